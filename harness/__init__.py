@@ -1,0 +1,1 @@
+"""Runs documented bugs across a version matrix. Private: the `repro` command is the interface."""

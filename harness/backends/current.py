@@ -1,0 +1,94 @@
+"""The `current` backend: the active interpreter, as it is."""
+
+import os
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from harness.activity import Activity
+from harness.backends.base import Environment, Installed, Job
+from harness.backends.host import Host
+from harness.conditions import PYTHON, RUNNER, why_not
+from harness.facts import PLATFORM, Facts
+from harness.inputs.fields import needs
+from harness.inspection import Interpreter, inspect
+from harness.model import Cell, Need
+from harness.process.launch import Ending, Sink
+from harness.resolve.request import first_unmet, in_force
+from harness.resolve.resolver import Skip
+from harness.storage import digest
+from harness.threads import Once
+from harness.verdict import why_workaround_is_idle
+
+
+def active_python() -> Path:
+    if named := os.environ.get("REPRO_CURRENT_PYTHON"):
+        return Path(named).absolute()
+    activated = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return Path(activated) / "bin/python" if activated else Path(sys.executable)
+
+
+class CurrentBackend:
+    """Is its own one environment."""
+
+    name = "current"
+
+    def __init__(self, facts: Facts, activity: Activity) -> None:
+        self._facts, self._activity, self._host = facts, activity, Host(activity)
+        self._python = active_python()
+        self._inspected: Once[Interpreter] = Once()
+
+    def environment(self, cell: Cell) -> Environment | Skip:
+        installed = self.prepare()
+        present = {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
+        wanted = [Need(need.name, "", need.extras, need.marker) for need in cell.case.reported.packages]
+        reason = why_not(cell.case.applies, present)
+        if cell.is_workaround:
+            reason = reason or why_workaround_is_idle(cell, present)
+        reason = reason or self._lacking([*wanted, *cell.variant.dependencies])
+        return Skip(reason) if reason else self
+
+    def identity(self) -> str:
+        return digest(str(self._python), self._interpreter.version, PLATFORM, self._interpreter.versions)
+
+    def prepare(self) -> Installed:
+        return Installed(self._interpreter.version, self._versions)
+
+    def execute(self, job: Job, sink: Sink) -> Ending:
+        variables = {"PYTHONDONTWRITEBYTECODE": "1"}
+        if self._interpreter.user_base:
+            # The cell's own HOME would hide what `pip install --user` put there.
+            variables["PYTHONUSERBASE"] = self._interpreter.user_base
+        return self._host.execute(self._python, job, sink, variables)
+
+    @property
+    def _interpreter(self) -> Interpreter:
+        self._activity.notice(f"The current interpreter is {self._python}.")
+        return self._inspected.get(None, lambda: inspect(self._python, packages=True))
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return self._facts.by_family(self._interpreter.versions)
+
+    def _lacking(self, wanted: Iterable[Need]) -> str | None:
+        python, installed = self._interpreter.version, self._interpreter.installed
+        for need in in_force(wanted, python):
+            if first_unmet([need], self._versions):
+                return f"needs {need}, which the current environment lacks"
+            declared = installed[need.name].requires if need.name in installed else ()
+            requirements = needs(filter(None, map(_requirement, declared)), self._facts)
+            for extra in need.extras:
+                added = set(in_force(requirements, python, extra)) - set(in_force(requirements, python))
+                if absent := sorted(one.name for one in added if one.name not in self._versions):
+                    return f"needs {need}, and the current environment lacks its {', '.join(absent)}"
+        return None
+
+
+def _requirement(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        return None

@@ -1,0 +1,75 @@
+"""Packages that are compiled by a recipe, once for each set of packages that they link against.
+
+uv's and pip's own caches ignore which TensorFlow a Horovod was built against, and hand out the wrong wheel.
+"""
+
+import math
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness.activity import Activity
+from harness.capacity import Capacity, Claim
+from harness.facts import PLATFORM, Facts, Recipe
+from harness.inputs.pins import as_requirements
+from harness.machine import usable_cpus
+from harness.resolve.resolver import Resolved, Resolver
+from harness.storage import digest, exclusively, shelf
+from harness.threads import Once
+
+
+def wheel_key(recipe: Recipe, resolved: Resolved, facts: Facts) -> str:
+    against = {name: pin for name, pin in resolved.pins.items() if facts.family(name).name in recipe.against}
+    steps = (list(map(str, recipe.requires)), dict(recipe.env), dict(recipe.files))
+    key = digest(resolved.request.python.minor, PLATFORM, against, steps)
+    return f"{recipe.name}-{resolved.pins[recipe.name]}-{key[:16]}"
+
+
+class Wheels:
+    def __init__(self, resolver: Resolver, capacity: Capacity, activity: Activity) -> None:
+        self._resolver, self._capacity, self._activity = resolver, capacity, activity
+        self._wheels: Once[Path] = Once()
+
+    def provide(self, resolved: Resolved, python: Path) -> dict[str, Path]:
+        """The wheel of each package that has a recipe."""
+        facts = self._resolver.facts
+        recipes = facts.recipes_for(resolved.request.present(resolved.pins, facts))
+        return {recipe.name: self._wheel(recipe, resolved, python) for recipe in recipes}
+
+    def _wheel(self, recipe: Recipe, resolved: Resolved, python: Path) -> Path:
+        folder = shelf("wheels") / wheel_key(recipe, resolved, self._resolver.facts)
+
+        def cached_or_built() -> Path:
+            with exclusively(folder):
+                if not any(folder.glob("*.whl")):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    with tempfile.TemporaryDirectory(prefix="build-", dir=folder.parent) as scratch:
+                        self._build(recipe, resolved, python, Path(scratch)).rename(folder)
+                return next(folder.glob("*.whl"))
+
+        return self._wheels.get(folder, cached_or_built)
+
+    def _build(self, recipe: Recipe, resolved: Resolved, base: Path, scratch: Path) -> Path:
+        uv, as_of, version = self._resolver.uv, resolved.request.as_of, resolved.pins[recipe.name]
+        present = resolved.request.present(resolved.pins, self._resolver.facts)
+        against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
+        subject = f"{recipe.name} {version}{against}"
+        cpus = math.ceil(usable_cpus())
+        with self._capacity.hold(Claim(cpus, recipe.memory)), self._activity.doing("building", subject):
+            others = {name: pin for name, pin in resolved.pins.items() if name != recipe.name}
+            tools = uv.compile(base, map(str, recipe.requires), as_requirements(others), as_of)
+            python = uv.create(scratch / "environment", base)
+            uv.install(python, as_requirements(others | tools), as_of)
+            source = self._resolver.index.source_archive(recipe.name, version, scratch)
+
+            files = scratch / "files"
+            for name, content in recipe.files.items():
+                (files / name).parent.mkdir(parents=True, exist_ok=True)
+                (files / name).write_text(content, encoding="utf-8")
+            variables = {"PATH": os.pathsep.join([str(python.parent), *os.get_exec_path()])}
+            for name, value in recipe.env.items():
+                variables[name] = value.replace("{files}", str(files)).replace("{cpus}", str(cpus))
+            options = ["--wheel", "--no-build-isolation", "--python", str(python)]
+            uv.run(f"build {subject}", "build", *options, "-o", scratch / "out", source, variables=variables)
+        return scratch / "out"

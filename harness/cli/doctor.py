@@ -1,0 +1,25 @@
+"""repro doctor"""
+
+from pathlib import Path
+
+import click
+
+from harness.checkup import check_up
+from harness.cli.selection import matrix_option
+from harness.errors import ExitCode
+from harness.inputs.project import load_project
+from harness.reporters.terminal import make_console, say
+
+_STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
+
+
+@click.command("doctor", epilog="Exits 3 if it finds something that would stop a run.")
+@matrix_option
+def command(matrix: Path | None) -> ExitCode:
+    """Check that this machine can run the project."""
+    console, code = make_console(), ExitCode.OK
+    for check in check_up(load_project(matrix)):
+        say(console, f"{check.level:8} {check.topic:10} {check.text}", _STYLES[check.level])
+        if check.level == "problem":
+            code = ExitCode.INCONCLUSIVE
+    return code

@@ -1,0 +1,47 @@
+"""repro list"""
+
+import json
+from pathlib import Path
+
+import click
+
+from harness.activity import Activity
+from harness.cli.selection import make_selection, select_cells, selection_options
+from harness.errors import ExitCode, SetupError
+from harness.inputs.project import load_project
+from harness.resolve.resolver import Resolver
+
+FIELDS = ("case", "variant", "stack", "runner")
+
+
+@click.command("list", epilog="Example: repro list --stack 'keras3*'")
+@selection_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+def command(
+    cases: tuple[str, ...],
+    stacks: tuple[str, ...],
+    runners: tuple[str, ...],
+    variants: tuple[str, ...],
+    backend: str | None,
+    matrix: Path | None,
+    as_json: bool,
+) -> ExitCode:
+    """List the cells, without resolving or running them."""
+    project = load_project(matrix)
+    selection = make_selection(cases, stacks, runners, variants)
+    cells = select_cells(project, Resolver(project, Activity()), selection, backend)
+    for cell in cells:
+        if cell.stack.problem:
+            raise SetupError(f"stack {cell.stack.name}: {cell.stack.problem}")
+
+    if as_json:
+        entries = [
+            dict(zip(FIELDS, cell.key, strict=True), simulated=bool(cell.case.simulated)) for cell in cells
+        ]
+        click.echo(json.dumps({"format": 1, "cells": entries}, indent=1))
+    else:
+        rows = [(*map(str.upper, FIELDS), "")]
+        rows += [(*cell.key, "simulated" if cell.case.simulated else "") for cell in cells]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return ExitCode.OK

@@ -1,0 +1,65 @@
+"""The `repro` command, and the one place where failures become messages and exit codes."""
+
+import contextlib
+import importlib
+import io
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from harness.errors import ExitCode, SetupError, UsageError, suggestion
+from harness.text import printable
+
+COMMANDS = ("run", "list", "lock", "doctor")
+
+
+class _Commands(click.Group):
+    """Imports only the command that was asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise UsageError(f"no command {cmd_name!r}. {suggestion(cmd_name, COMMANDS)}")
+        command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="repro-matrix")
+def repro() -> None:
+    """Run documented bugs across a version matrix, and say for each cell whether that very bug is there."""
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        sys.exit(repro(prog_name="repro", standalone_mode=False))
+    except click.ClickException as failure:
+        failure.show()
+        sys.exit(ExitCode.USAGE)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted", ExitCode.INTERRUPTED)
+    except UsageError as failure:
+        _fail(str(failure), ExitCode.USAGE)
+    except (SetupError, OSError) as failure:
+        _fail(str(failure), ExitCode.INCONCLUSIVE)
+    except Exception:
+        # Python's own exit code for this is 1, which would read as a verdict.
+        traceback.print_exc()
+        _fail("the harness itself failed, which is a bug in it", ExitCode.INCONCLUSIVE)
+
+
+def _fail(message: str, code: ExitCode) -> NoReturn:
+    with contextlib.suppress(OSError):
+        click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(code)

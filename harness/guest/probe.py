@@ -1,0 +1,85 @@
+"""Reports on the interpreter that runs it, as one marked line of JSON.
+
+probe.py interpreter    its version, and the parts of the standard library that it lacks
+probe.py packages       that, and every installed distribution
+probe.py gpu            has each installed framework compute on a GPU, and fails if one cannot
+"""
+
+from __future__ import annotations
+
+import email.parser
+import importlib
+import importlib.util
+import json
+import os
+import platform
+import site
+import sys
+from pathlib import Path
+
+MARK = "repro-probe: "
+# A Python compiled without one of these fails in ways that would be blamed on the script.
+ESSENTIAL = ("bz2", "ctypes", "lzma", "sqlite3", "ssl", "zlib")
+
+
+def can_import(module: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except ImportError:
+        return False
+    return True
+
+
+def interpreter() -> dict[str, object]:
+    return {
+        "executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
+        "implementation": platform.python_implementation(),
+        "version": platform.python_version(),
+        "prefix": sys.base_prefix,
+        "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
+        "lacks": [module for module in ESSENTIAL if not can_import(module)],
+    }
+
+
+def distributions() -> list[dict[str, object]]:
+    """In the order of sys.path. Python 3.7 has no importlib.metadata."""
+    found: list[dict[str, object]] = []
+    for folder in filter(os.path.isdir, sys.path):
+        for pattern in ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info", "EGG-INFO/PKG-INFO"):
+            for path in filter(Path.is_file, sorted(Path(folder).glob(pattern))):
+                headers = email.parser.HeaderParser().parsestr(path.read_text("utf-8", "replace"))
+                name, version = headers["Name"], headers["Version"]
+                if name and version:
+                    requires = [str(line) for line in headers.get_all("Requires-Dist", [])]
+                    found.append({"name": name, "version": version, "requires": requires})
+    return found
+
+
+def device_used(framework: str) -> str:
+    """Multiplies two matrices, and names the device that holds the product."""
+    module = importlib.import_module(framework)
+    if framework == "tensorflow":
+        module.compat.v1.enable_eager_execution()
+        ones = module.ones((2, 2))
+        return str(module.matmul(ones, ones).device)
+    if framework == "jax":
+        ones = module.numpy.ones((2, 2))
+        return str(next(iter((ones @ ones).block_until_ready().devices())).platform)
+    ones = module.ones((2, 2), device="cuda")
+    return str((ones @ ones).device)
+
+
+def check_gpu() -> None:
+    # Otherwise the first framework takes all of the card's memory.
+    os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    for framework in filter(importlib.util.find_spec, ("tensorflow", "jax", "torch")):
+        device = device_used(framework)
+        if "gpu" not in device.lower() and "cuda" not in device:
+            raise RuntimeError(f"{framework} computed on {device}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "gpu":
+        check_gpu()
+    report = dict(interpreter(), distributions=distributions() if sys.argv[1] == "packages" else [])
+    print("\n" + MARK + json.dumps(report))

@@ -1,0 +1,1 @@
+"""Files to frozen values. The only place that parses what users write."""

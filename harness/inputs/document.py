@@ -1,0 +1,107 @@
+"""A parsed file that remembers its lines, and its validation against a schema."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from harness.errors import UsageError, suggestion
+
+MAX_FILE_SIZE = 5 * 2**20
+KeyPath = tuple[str | int, ...]
+
+_PLAIN_WORDS = {
+    "dict_type": "expected a table of keys and values",
+    "model_type": "expected a table of keys and values",
+    "list_type": "expected a list",
+    "string_type": "expected text",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_SIZE + 1)
+    except OSError as failure:
+        raise UsageError(f"cannot be read: {failure.strerror}", path) from None
+    if len(content) > MAX_FILE_SIZE:
+        raise UsageError(f"is larger than the limit of {MAX_FILE_SIZE // 2**20} MB", path)
+    return content
+
+
+def decode(content: bytes, path: Path) -> str:
+    """As editors and Windows shells save text: with or without a BOM, and with any line ending."""
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as failure:
+        line = content.count(b"\n", 0, failure.start) + 1
+        raise UsageError("is not valid UTF-8. Save it as UTF-8.", path, line) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+class Table(BaseModel):
+    """Refuses an unknown key with the nearest known one, and reads an empty value as an absent one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: object) -> object:
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                context = {"key": key, "hint": suggestion(key, known)}
+                raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
+        return {key: value for key, value in data.items() if value is not None}
+
+
+Schema = TypeVar("Schema", bound=Table)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: Any
+    lines: Mapping[KeyPath, int]
+
+    def line(self, keys: Sequence[str | int]) -> int:
+        return self.lines.get(self._known(keys), 1)
+
+    def error(self, keys: Sequence[str | int], message: str) -> UsageError:
+        where = ".".join(key for key in keys if isinstance(key, str) and key != "[key]")
+        return UsageError(f"{where}: {message}" if where else message, self.path, self.line(keys))
+
+    def validate(self, schema: type[Schema], at: KeyPath = ()) -> Schema:
+        try:
+            return schema.model_validate(reduce(getitem, at, self.data))
+        except ValidationError as failure:
+            first = failure.errors()[0]
+        keys, kind = (*at, *first["loc"]), first["type"]
+        if kind == "missing":
+            raise self.error(keys[:-1], f"the key {keys[-1]!r} is required. Add it.")
+        if kind == "unknown_key":
+            raise UsageError(first["msg"], self.path, self.line((*keys, first["ctx"]["key"])))
+        raise self.error(keys, _PLAIN_WORDS.get(kind, first["msg"].removeprefix("Value error, ")))
+
+    def _known(self, keys: Sequence[str | int]) -> KeyPath:
+        """Leaves out the steps that are not in the file, such as the index of a list of one."""
+        known: KeyPath = ()
+        for key in keys:
+            if (*known, key) in self.lines:
+                known = (*known, key)
+        return known

@@ -1,0 +1,119 @@
+"""Reading a script's output for its signature, in bounded memory."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+from harness.text import shortened, uncoloured
+
+WINDOW, OVERLAP = 2**20, 2**16
+FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+
+_FRAME = re.compile(r'File "[^"\n]*", line \d+')
+_WARNING = re.compile(r"\S+:\d+: \w*Warning: ")
+# What Ray, an exception group or a launcher puts before each line.
+_PREFIX = re.compile(
+    r"(?:\([^()\n]{0,200}pid=\d+[^()\n]{0,80}\) |\[[^\[\]\n]{0,40}\](?:<std\w+>:|: )| *\|(?= ))*"
+)
+_RICH_SOURCE = re.compile(r"│ [❱ ] *\d+ ")
+_EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:\(\w+\))?(?::|$)")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each is a line of the output."""
+
+    match: str | None = None
+    last_error: str | None = None
+    full_disk: str | None = None
+
+
+def examine(output: IO[bytes], patterns: Sequence[str], script: bytes = b"") -> Evidence:
+    """Reads from the current position to the end. A match may span lines, up to OVERLAP characters."""
+    compiled = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
+    match = full_disk = None
+    ending = _Ending()
+    for window, last in _windows(ending.watch(without_source(_lines(output), script))):
+        for pattern in compiled:
+            match = match or _matched_line(pattern, window, last)
+        full_disk = full_disk or _matched_line(FULL_DISK, window, last)
+    return Evidence(match, ending.best(), full_disk)
+
+
+def without_source(lines: Iterable[str], script: bytes) -> Iterator[str]:
+    """Drops the source lines that tracebacks and warnings quote."""
+    own_source = {line.strip() for line in script.decode(errors="replace").splitlines()}
+    # For each writer in mid-frame, the indentation that its quoted lines go beyond.
+    quoting: dict[str, int] = {}
+    for line in lines:
+        prefix = _PREFIX.match(line)
+        writer = prefix[0] if prefix else ""
+        rest = line[len(writer) :]
+        text = rest.lstrip()
+        indentation = len(rest) - len(text)
+        if not text:
+            yield line
+            continue
+        if indentation > quoting.get(writer, WINDOW) and not _FRAME.match(text):
+            continue
+        quoting.pop(writer, None)
+        if _FRAME.match(text):
+            quoting[writer] = indentation
+        elif "Warning: " in text and _WARNING.match(text):
+            quoting[writer] = 1
+        # Another process can write between a frame and its source.
+        elif (indentation >= 2 and text.rstrip() in own_source) or _RICH_SOURCE.match(text):
+            continue
+        yield line
+
+
+def _lines(output: IO[bytes]) -> Iterator[str]:
+    while line := output.readline(WINDOW):
+        text = line.decode(errors="replace").replace("\r\n", "\n")
+        yield uncoloured(text) if "\x1b" in text else text
+
+
+def _windows(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """Overlapping stretches of the text, and whether each is the last."""
+    parts, size = ["\n"], 0
+    for line in lines:
+        parts.append(line)
+        size += len(line)
+        if size >= WINDOW:
+            window = "".join(parts)
+            yield window, False
+            parts, size = [window[-OVERLAP:]], 0
+    yield "".join(parts), True
+
+
+def _matched_line(pattern: re.Pattern[str], window: str, last: bool) -> str | None:
+    # A window's cut ends are not the ends of lines, so ^ and $ must not match there.
+    found = pattern.search(window, 1)
+    if found is None or (not last and found.end() == len(window) and found.start() > len(window) - OVERLAP):
+        return None
+    start = max(window.rfind("\n", 0, found.start()) + 1, found.start() - 100)
+    end = window.find("\n", max(found.start(), found.end() - 1))
+    return shortened(_unprefixed(window[start : end if end >= 0 else None][:1000]))
+
+
+def _unprefixed(line: str) -> str:
+    return _PREFIX.sub("", line, count=1).strip()
+
+
+class _Ending:
+    """Keeps the last lines, to name the failure of a script that did not show its signature."""
+
+    def __init__(self) -> None:
+        self._lines: deque[str] = deque(maxlen=2000)
+
+    def watch(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self._lines.append(line[:1000])
+            yield line
+
+    def best(self) -> str | None:
+        lines = [text for text in map(_unprefixed, reversed(self._lines)) if text]
+        line = next(filter(_EXCEPTION.match, lines), lines[0] if lines else None)
+        return line and shortened(line)

@@ -1,0 +1,87 @@
+"""Cases, stacks and runners to the cells that were asked for. Pure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from harness.errors import UsageError, suggestion
+from harness.model import BUG, REPORTED, Case, Cell, Runner, Stack, StackGroup
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Names or globs. An empty field selects all."""
+
+    cases: tuple[str, ...] = ()
+    stacks: tuple[str, ...] = ()
+    runners: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+
+    def may_reach(self, group: StackGroup) -> bool:
+        """Decided without expanding the group, which can take an index."""
+        return not self.stacks or any(
+            pattern == group.name or pattern.startswith(group.name + "-") or set(pattern) & set("*?[")
+            for pattern in self.stacks
+        )
+
+
+def names_stack(pattern: str, name: str, group: str) -> bool:
+    return fnmatchcase(name, pattern) or fnmatchcase(group, pattern)
+
+
+def plan(
+    cases: Sequence[Case],
+    stacks: Sequence[Stack],
+    runners: Sequence[Runner],
+    selection: Selection,
+    with_reported: bool = True,
+) -> list[Cell]:
+    """Selecting a workaround selects its bug too."""
+    case_names = _chosen("case", selection.cases, [case.name for case in cases], "in repros/")
+    cases = [case for case in cases if case.name in case_names]
+    variants = [variant.name for case in cases for variant in case.variants]
+    variant_names = _chosen("variant", selection.variants, variants, "in the selected cases")
+    runner_names = _chosen("runner", selection.runners, [runner.name for runner in runners], "in matrix.yaml")
+    stacks = [stack for stack in stacks if _is_selected(stack, selection.stacks)]
+
+    cells = []
+    for case in cases:
+        chosen = [variant for variant in case.variants if variant.name in variant_names]
+        if chosen and chosen[0].name != BUG:
+            chosen.insert(0, case.variants[0])
+        own = [case.reported] if with_reported and _is_selected(case.reported, selection.stacks) else []
+        cells += [
+            Cell(case, variant, stack, runner)
+            for stack in (*own, *stacks)
+            for runner in runners
+            if runner.name in runner_names and (case.runners is None or runner.name in case.runners)
+            for variant in chosen
+        ]
+    return cells
+
+
+def unknown_stacks(patterns: Iterable[str], stacks: Sequence[Stack]) -> list[str]:
+    return [
+        pattern
+        for pattern in patterns
+        if not fnmatchcase(REPORTED, pattern) and not any(_is_selected(stack, [pattern]) for stack in stacks)
+    ]
+
+
+def _is_selected(stack: Stack, patterns: Sequence[str]) -> bool:
+    return not patterns or any(
+        names_stack(pattern, stack.name, stack.group)
+        # The names within a group that could not be expanded are not known.
+        or (stack.problem and pattern.startswith(stack.group + "-"))
+        for pattern in patterns
+    )
+
+
+def _chosen(kind: str, patterns: Sequence[str], names: Sequence[str], where: str) -> set[str]:
+    chosen: set[str] = set()
+    for pattern in patterns:
+        matches = [name for name in names if fnmatchcase(name, pattern)]
+        if not matches:
+            raise UsageError(f"no {kind} {pattern!r} {where}. {suggestion(pattern, names)}")
+        chosen.update(matches)
+    return chosen if patterns else set(names)

@@ -1,0 +1,162 @@
+"""The parent of one command: isolates it, reports how it ended, and ends all that it started.
+
+Run as a script, so it imports nothing of the harness. It reads one line of JSON from standard input and
+writes one to the descriptor named there. Standard input then stays open as a lifeline: it closes when the
+harness wants the command stopped, and also when the harness is killed.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import resource
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from typing import Any, NoReturn
+
+# From <linux/sched.h>, <linux/mount.h>, <linux/prctl.h>, <linux/capability.h> and <linux/sockios.h>.
+NEW_MOUNTS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x4000000, 0x8000000
+NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
+MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_REMOUNT = 1, 2, 4, 8, 32
+MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
+PR_SET_PDEATHSIG, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 24, 36, 38
+CAP_NET_ADMIN, CAP_SYS_ADMIN = 12, 21
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def call(function: str, *arguments: int | bytes | None) -> None:
+    widened = [ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments]
+    if getattr(libc, function)(*widened) != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{function}: {os.strerror(code)}")
+
+
+def prctl(option: int, value: int) -> None:
+    call("prctl", option, value, 0, 0, 0)
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0) -> None:
+    call("mount", os.fsencode(source), os.fsencode(target), kind.encode() or None, flags, None)
+
+
+def enter_namespaces() -> None:
+    if sys.platform != "linux":
+        raise OSError(f"{sys.platform} has no namespaces")
+    namespaces = NEW_MOUNTS | NEW_HOSTNAME | NEW_IPC | NEW_PIDS | NEW_NETWORK
+    user, group = os.geteuid(), os.getegid()
+    try:
+        call("unshare", namespaces)
+    except PermissionError:
+        call("unshare", namespaces | NEW_USERS)
+        identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, line in identity.items():
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(line)
+
+
+def become_init() -> None:
+    """Returns in a child that is process 1: when that exits, the kernel ends the whole namespace."""
+    child = os.fork()
+    if child:
+        os.waitpid(child, 0)
+        os._exit(0)
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def furnish_namespaces(read_only: list[str], private_shared_memory: bool) -> None:
+    mount("none", "/", flags=MS_REC | MS_PRIVATE)
+    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    if private_shared_memory:
+        mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV)
+    for folder in read_only:
+        # A user namespace refuses a remount that drops one of these flags.
+        locked = os.statvfs(folder).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+        mount(folder, folder, flags=MS_BIND | MS_REC)
+        mount(folder, folder, flags=MS_BIND | MS_REMOUNT | MS_RDONLY | locked)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    # Ray listens on whatever the host's name resolves to, and only loopback exists here.
+    socket.sethostname("localhost")
+    for capability in (CAP_SYS_ADMIN, CAP_NET_ADMIN):
+        prctl(PR_CAPBSET_DROP, capability)
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+
+
+def children() -> list[int]:
+    found = []
+    for entry in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
+        with contextlib.suppress(OSError), open(f"/proc/{entry}/stat", "rb") as stat:
+            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(entry))
+    return found
+
+
+def end_everything(leader: int, isolated: bool) -> NoReturn:
+    if not isolated:
+        with contextlib.suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+        # Each round orphans the next generation, which comes to us as its subreaper.
+        while generation := children():
+            for child in generation:
+                with contextlib.suppress(ProcessLookupError, ChildProcessError):
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
+    os._exit(0)
+
+
+def supervise(order: dict[str, Any]) -> NoReturn:
+    def report(**status: object) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(order["status"], json.dumps(status).encode())
+
+    isolated = order["isolate"]
+    try:
+        if isolated:
+            enter_namespaces()
+            become_init()
+            furnish_namespaces(order["read_only"], order["private_shared_memory"])
+        elif sys.platform == "linux":
+            prctl(PR_SET_CHILD_SUBREAPER, 1)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # `nohup` and `&` ignore these, and a script would inherit that.
+        for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(ignored, signal.SIG_DFL)
+        command = subprocess.Popen(
+            order["command"],
+            cwd=order["folder"],
+            env=order["variables"],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as failure:
+        report(failure=str(failure))
+        os._exit(1)
+
+    finished = threading.Event()
+
+    def watch_lifeline() -> None:
+        os.read(0, 1)
+        finished.set()
+
+    def reap() -> None:
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.wait())[0] != command.pid:
+                pass
+            report(code=os.waitstatus_to_exitcode(ended[1]))
+        finished.set()
+
+    for watcher in (watch_lifeline, reap):
+        threading.Thread(target=watcher, daemon=True).start()
+    finished.wait()
+    end_everything(command.pid, isolated)
+
+
+if __name__ == "__main__":
+    supervise(json.loads(sys.stdin.buffer.readline()))

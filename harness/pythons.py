@@ -1,0 +1,18 @@
+"""From a specifier to the one minor version of Python that stands for it."""
+
+from packaging.specifiers import SpecifierSet
+
+from harness.conditions import precision, python_fits
+from harness.model import Python
+
+OLDEST_MINOR, USUAL_MINOR = 7, 11
+_MINORS = sorted(range(OLDEST_MINOR, 30), key=lambda minor: abs(minor - USUAL_MINOR))
+
+
+def choose_python(specifier: str) -> Python:
+    """The same on every machine, so that locks hold: 3.11 where that fits, else the nearest that does."""
+    for minor in _MINORS:
+        if any(python_fits(f"3.{minor}.{patch}", specifier) for patch in range(40)):
+            bounds = sorted(str(bound) for bound in SpecifierSet(specifier) if precision(bound.version) > 2)
+            return Python(f"3.{minor}", ",".join(bounds))
+    raise ValueError(f"no Python from 3.{OLDEST_MINOR} on is {specifier}. Scripts can run on those alone.")

@@ -1,0 +1,1 @@
+"""Pins, release lists and interpreters. The only place that asks an index."""

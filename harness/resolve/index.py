@@ -1,0 +1,118 @@
+"""Release lists and source archives, from the indexes that uv would use."""
+
+import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pypi_simple
+import requests
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+from pypi_simple import DistributionPackage, ProjectPage
+
+from harness.errors import SetupError
+from harness.resolve.settings import IndexSettings, local_path
+from harness.text import redacted, shortened
+
+TIMEOUT = 60
+
+
+class Index:
+    def __init__(self, settings: IndexSettings) -> None:
+        self._settings = settings
+
+    def releases(self, name: str, as_of: str | None) -> set[Version]:
+        """Without yanked ones."""
+        with _explained(f"list the releases of {name}"):
+            files = [file for file in self._files(name) if not file.is_yanked]
+        if as_of:
+            if files and not any(file.upload_time for file in files):
+                remedy = "Remove the date, or use an index that has them."
+                raise SetupError(
+                    f"the index gives no upload times for {name}, so it cannot serve a date. {remedy}"
+                )
+            limit = datetime.datetime.fromisoformat(as_of)
+            files = [file for file in files if file.upload_time and file.upload_time <= limit]
+        return {version for file in files if (version := _version(file))}
+
+    def source_archive(self, name: str, version: str, folder: Path) -> Path:
+        with _explained(f"download the source of {name} {version}"):
+            for file in self._files(name):
+                if file.package_type == "sdist" and _version(file) == Version(version):
+                    if path := local_path(file.url):
+                        return path
+                    path = folder / Path(file.filename).name
+                    with self._client(file.url) as client:
+                        client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)
+                    return path
+        raise SetupError(f"the index has no source archive of {name} {version} to build")
+
+    def _files(self, name: str) -> list[DistributionPackage]:
+        settings = self._settings
+        default = settings.default or pypi_simple.PYPI_SIMPLE_ENDPOINT
+        files: list[DistributionPackage] = []
+        for index in () if settings.no_index else (*settings.indexes, default):
+            files += self._project_page(index, name)
+            if files and settings.first_index_wins:
+                break
+        for location in settings.find_links:
+            files += [file for file in self._links(location, name) if _is_of(file, name)]
+        return files
+
+    def _project_page(self, index: str, name: str) -> list[DistributionPackage]:
+        if folder := local_path(index):
+            page = folder / name / "index.html"
+            return self._links(str(page), name) if page.exists() else []
+        try:
+            with self._client(index) as client:
+                return client.get_project_page(name, timeout=TIMEOUT).packages
+        except pypi_simple.NoSuchProjectError:
+            return []
+
+    def _links(self, location: str, name: str) -> list[DistributionPackage]:
+        path = local_path(location)
+        if path is None:
+            with self._client(location) as client:
+                response = client.s.get(location, timeout=TIMEOUT)
+            response.raise_for_status()
+            return ProjectPage.from_response(response, name).packages
+        if path.is_file():
+            return ProjectPage.from_html(name, path.read_bytes(), base_url=path.as_uri()).packages
+        links = [pypi_simple.Link(file.name, file.as_uri(), {}) for file in path.iterdir()]
+        return [DistributionPackage.from_link(link, name) for link in links]
+
+    def _client(self, url: str) -> pypi_simple.PyPISimple:
+        client, parts = pypi_simple.PyPISimple(url), urlsplit(url)
+        insecure = {parts.hostname, f"{parts.hostname}:{parts.port}"} & set(self._settings.insecure_hosts)
+        client.s.verify = False if insecure else self._settings.certificate or True
+        # Links to files carry no credentials, though the index that gave them needs them.
+        for index in map(urlsplit, filter(None, (*self._settings.indexes, self._settings.default))):
+            if index.username and (index.scheme, index.hostname, index.port) == (
+                parts.scheme,
+                parts.hostname,
+                parts.port,
+            ):
+                client.s.auth = requests.utils.get_auth_from_url(index.geturl())
+        client.s.mount(f"{parts.scheme}://", requests.adapters.HTTPAdapter(max_retries=3))
+        return client
+
+
+@contextmanager
+def _explained(purpose: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as failure:
+        raise SetupError(f"cannot {purpose}: {shortened(redacted(str(failure)), 500)}") from None
+
+
+def _is_of(file: DistributionPackage, name: str) -> bool:
+    return canonicalize_name(file.project or "") == name
+
+
+def _version(file: DistributionPackage) -> Version | None:
+    try:
+        return Version(file.version or "")
+    except InvalidVersion:
+        return None

@@ -1,0 +1,105 @@
+"""Finding a Python on this machine, or else getting one."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from harness.activity import Activity
+from harness.conditions import python_fits
+from harness.errors import SetupError
+from harness.inspection import Interpreter, inspect
+from harness.model import Python
+from harness.process.tools import run_tool
+from harness.resolve.uv import Uv
+from harness.storage import digest, exclusively, shelf
+from harness.threads import Once
+
+READY = "ready"
+
+
+class Interpreters:
+    def __init__(self, uv: Uv, activity: Activity) -> None:
+        self._uv, self._activity = uv, activity
+        self._provided: Once[Interpreter] = Once()
+
+    def provide(self, python: Python) -> Interpreter:
+        return self._provided.get(python, lambda: self.find(python) or self._fetch(python))
+
+    def find(self, python: Python) -> Interpreter | None:
+        candidates = self._candidates(python)
+        return next(filter(None, (_usable(path, python) for path in candidates)), None)
+
+    def _candidates(self, python: Python) -> Iterator[Path]:
+        name = f"python{python.minor}"
+        # A shim answers by the folder and variables that it is called with; its real Pythons come next.
+        folders = [Path(folder) for folder in os.get_exec_path() if Path(folder).name != "shims"]
+        yield from (folder.absolute() / name for folder in folders)
+        pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+        yield from _newest_first(pyenv / "versions", f"{python.minor}*/bin/{name}")
+        yield Path(sys.base_prefix) / "bin" / name
+        yield from _newest_first(self._uv_folder, f"cpython-{python.minor}.*/bin/{name}")
+        for ready in sorted(shelf("pythons").glob(f"{python.minor}-*/{READY}")):
+            yield from _fetched(ready.parent, python)
+
+    @cached_property
+    def _uv_folder(self) -> Path:
+        return Path(self._uv.run("find uv's Pythons", "python", "dir").splitlines()[-1])
+
+    def _fetch(self, python: Python) -> Interpreter:
+        folder = shelf("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
+        sources: list[Callable[[Python, Path], None]] = [self._from_uv, _from_conda_forge]
+        failures = []
+        with exclusively(folder), self._activity.doing("fetching", f"Python {python}"):
+            if found := self.find(python):
+                return found
+            for source in sources:
+                shutil.rmtree(folder, ignore_errors=True)
+                try:
+                    source(python, folder)
+                except SetupError as failure:
+                    failures.append(failure)
+                    continue
+                for path in _fetched(folder, python):
+                    if found := _usable(path, python):
+                        (folder / READY).touch()
+                        return found
+                failures.append(SetupError(f"the one that was put in {folder} does not work"))
+        causes = "; ".join(map(str, failures))
+        raise SetupError(
+            f"no Python {python} on this machine, and none could be fetched. Put one on PATH. ({causes})",
+            "\n".join(failure.transcript for failure in failures),
+        )
+
+    def _from_uv(self, python: Python, folder: Path) -> None:
+        request = f"=={python.minor}.*,{python.specifier}" if python.specifier else python.minor
+        arguments = ["python", "install", "--no-bin", "--install-dir", str(folder), request]
+        self._uv.run("download it with uv", *arguments, variables={"UV_HTTP_RETRIES": "1"})
+
+
+def _from_conda_forge(python: Python, folder: Path) -> None:
+    spec = ",".join(filter(None, [f"python {python.minor}.*", python.specifier]))
+    arguments = [sys.executable, "-P", "-m", "harness.resolve.conda", str(folder), spec]
+    run_tool("install it from conda-forge", arguments, Path.cwd(), os.environ)
+
+
+def _fetched(folder: Path, python: Python) -> list[Path]:
+    name = f"bin/python{python.minor}"
+    return [folder / name, *_newest_first(folder, f"cpython-{python.minor}.*/{name}")]
+
+
+def _newest_first(folder: Path, pattern: str) -> list[Path]:
+    # The longer name first puts 3.9.18 before 3.9.2.
+    return sorted(folder.glob(pattern), key=lambda path: (len(str(path)), path), reverse=True)
+
+
+def _usable(path: Path, python: Python) -> Interpreter | None:
+    try:
+        found = inspect(path) if os.access(path, os.X_OK) else None
+    except SetupError:
+        return None
+    if found is None or found.implementation != "CPython" or found.lacks:
+        return None
+    return found if python_fits(found.version, f"=={python.minor},{python.specifier}") else None

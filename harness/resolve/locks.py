@@ -1,0 +1,91 @@
+"""The files under images/: a lock for each dated environment, and one file on the stacks themselves."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.facts import PLATFORM
+from harness.inputs.document import read_text
+from harness.inputs.pins import Pins, as_requirements, parse_pins
+from harness.model import Range
+from harness.resolve.request import Request
+from harness.stored import FORMAT, StoredFile, read_stored
+
+LOCK_NAME, STACKS_NAME = "requirements.txt", "stacks.json"
+_FIRST_LINE = "# Written by `repro lock`."
+_INPUTS = re.compile(r"^#\s*inputs:\s*sha256:([0-9a-f]{64})", re.MULTILINE)
+
+# What a stack's own resolution holds of the packages that cases ask about; None for an absent one.
+Holdings = dict[str, str | None]
+
+
+class StacksFile(StoredFile):
+    """With this, a locked project knows its stacks and what applies to them without an index."""
+
+    ranges: dict[str, tuple[str, ...]] = {}
+    holdings: dict[str, Holdings] = {}
+
+
+@dataclass(frozen=True)
+class Lock:
+    path: Path
+    text: str
+
+    def pins(self) -> Pins:
+        return parse_pins(self.text)
+
+
+@dataclass(frozen=True)
+class Locks:
+    """Locks are found by the digest of their inputs. Their folders' names are for people."""
+
+    environments: dict[str, Lock] = field(default_factory=dict)
+    ranges: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    holdings: dict[str, Holdings] = field(default_factory=dict)
+
+
+def read_locks(folders: Iterable[Path]) -> Locks:
+    locks = Locks()
+    for folder in reversed(list(folders)):
+        for lock in written_locks(folder):
+            locks.environments.update(dict.fromkeys(_INPUTS.findall(lock.text), lock))
+        if (folder / STACKS_NAME).exists():
+            stacks = read_stored(folder / STACKS_NAME, StacksFile, "Delete it and run `repro lock`.")
+            locks.ranges.update(stacks.ranges)
+            for key, holdings in stacks.holdings.items():
+                locks.holdings.setdefault(key, {}).update(holdings)
+    return locks
+
+
+def written_locks(folder: Path) -> list[Lock]:
+    """Leaves out a requirements.txt that is somebody else's."""
+    found = [Lock(path, read_text(path)) for path in sorted(folder.glob(f"*/{LOCK_NAME}"))]
+    ours = [lock for lock in found if _FIRST_LINE in lock.text or _INPUTS.search(lock.text)]
+    for lock in ours:
+        written = re.search(r"^# format: (\d+)", lock.text, re.MULTILINE)
+        if written and int(written[1]) > FORMAT:
+            raise UsageError(
+                f"has format {written[1]}, which is newer than this program. Upgrade it.", lock.path
+            )
+    return ours
+
+
+def lock_text(requests: Mapping[str, Request], pins: Pins) -> str:
+    """`requests`, by their digests, differ only in how they asked for these same pins."""
+    first = next(iter(requests.values()))
+    lines = [_FIRST_LINE, f"# format: {FORMAT}", f"# python: {first.python}", f"# platform: {PLATFORM}"]
+    lines += [f"# runner: {first.runner.name}", f"# as of: {first.as_of}"]
+    for inputs, request in sorted(requests.items()):
+        lines += [" ".join(["# asked for:", *map(str, request.needs)]), f"# inputs: sha256:{inputs}"]
+    return "\n".join([*lines, *as_requirements(pins)]) + "\n"
+
+
+def stacks_text(ranges: Mapping[Range, tuple[str, ...]], holdings: Mapping[str, Holdings]) -> str:
+    listed = {str(wanted): releases for wanted, releases in ranges.items()}
+    return (
+        json.dumps({"format": FORMAT, "ranges": listed, "holdings": holdings}, indent=1, sort_keys=True)
+        + "\n"
+    )

@@ -1,0 +1,155 @@
+"""Stacks and cells to exact pins, from the locks where they match and from the index otherwise."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from harness.activity import Activity
+from harness.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch, why_not
+from harness.errors import SetupError, UsageError, shown
+from harness.expand import expand, pick_releases, ranges
+from harness.inputs.pins import Pins
+from harness.inputs.project import Project
+from harness.model import REPORTED, Cell, Range, Stack, StackGroup
+from harness.pythons import choose_python
+from harness.resolve.interpreters import Interpreters
+from harness.resolve.locks import Holdings, read_locks
+from harness.resolve.request import Request, cell_request, stack_request
+from harness.resolve.settings import read_settings
+from harness.resolve.solver import solve
+from harness.resolve.uv import Uv
+from harness.threads import Once
+from harness.verdict import why_workaround_is_idle
+
+if TYPE_CHECKING:
+    from harness.resolve.index import Index
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Resolved:
+    request: Request
+    pins: Pins
+
+
+class NotLocked(SetupError):
+    """Raised instead of asking an index, where only the locks may be used."""
+
+
+class Resolver:
+    def __init__(self, project: Project, activity: Activity, locked_only: bool = False) -> None:
+        self.facts = project.facts
+        self.uv = Uv(project.matrix.parent, read_settings(project.matrix.parent))
+        self.interpreters = Interpreters(self.uv, activity)
+        # What was looked up about dated stacks, for `repro lock` to write down.
+        self.ranges_used: dict[Range, tuple[str, ...]] = {}
+        self.holdings_used: dict[str, Holdings] = {}
+        self._locks = read_locks(project.lock_folders)
+        self._activity, self._locked_only = activity, locked_only
+        self._pins: Once[Pins] = Once()
+
+    @property
+    def index(self) -> "Index":
+        # Its libraries take longer to import than a locked project takes to list.
+        from harness.resolve.index import Index
+
+        return Index(self.uv.settings)
+
+    def stacks(self, groups: Iterable[StackGroup]) -> list[Stack]:
+        stacks: dict[str, Stack] = {}
+        for group in groups:
+            try:
+                expanded = expand(group, {wanted: self._releases(wanted) for wanted in ranges(group)})
+            except SetupError as failure:
+                expanded = [Stack(group.name, group.name, choose_python(""), (), group.as_of, str(failure))]
+            for stack in expanded:
+                if stacks.setdefault(stack.name, stack) is not stack:
+                    raise UsageError(
+                        f"two stacks are named {stack.name}. Rename one.", group.path, group.line
+                    )
+        return list(stacks.values())
+
+    def resolve(self, cell: Cell) -> Resolved | Skip:
+        if cell.stack.problem:
+            raise SetupError(cell.stack.problem)
+        if cell.is_workaround:
+            bug = self.resolve(cell.bug)
+            if isinstance(bug, Skip):
+                return bug
+            python = self._python(cell, (*cell.case.affected, cell.variant.applies))
+            idle = why_workaround_is_idle(cell, bug.request.present(bug.pins, self.facts) | python)
+            if idle:
+                return Skip(idle)
+        elif cell.stack.name != REPORTED and (reason := self._why_not_applicable(cell)):
+            return Skip(reason)
+        request = cell_request(cell)
+        return Resolved(request, self._pinned(request, cell))
+
+    def _why_not_applicable(self, cell: Cell) -> str | None:
+        applies, request = cell.case.applies, stack_request(cell)
+        known = {need.name: need.pin for need in request.needs if need.pin}
+        known |= {RUNNER: cell.runner.name} | self._python(cell, [applies])
+        # What the stack spells out can rule a case out without a resolution.
+        if reason := why_not((clause for clause in applies if clause.name in known), known):
+            return reason
+        unknown = [clause.name for clause in applies if clause.name not in known]
+        holdings = self._holdings(request, unknown, cell) if unknown else {}
+        return why_not(applies, known | {name: version for name, version in holdings.items() if version})
+
+    def _python(self, cell: Cell, conditions: Iterable[Condition]) -> dict[str, str]:
+        wanted = [clause.wanted for one in conditions for clause in one if clause.name == PYTHON]
+        if any(map(asks_for_python_patch, wanted)):
+            return {PYTHON: self.interpreters.provide(cell.stack.python).version}
+        return {PYTHON: cell.stack.python.minor}
+
+    def _releases(self, wanted: Range) -> tuple[str, ...]:
+        releases = self._locks.ranges.get(str(wanted)) if wanted.as_of else None
+        if releases is None:
+            if wanted.as_of:
+                self._unlocked(f"the range {wanted}")
+            with self._activity.doing("resolving", f"the releases of {wanted.name}"):
+                releases = pick_releases(wanted, self.index.releases(wanted.name, wanted.as_of))
+        if wanted.as_of:
+            self.ranges_used[wanted] = releases
+        return releases
+
+    def _holdings(self, request: Request, names: list[str], cell: Cell) -> Holdings:
+        key = f"{cell.stack.name} {request.digest(self.facts)[:16]}"
+        holdings = self._locks.holdings.get(key, {})
+        if not all(name in holdings for name in names):
+            holdings = dict(self.facts.by_family(self._pinned(request, cell)))
+        asked = {name: holdings.get(name) for name in names}
+        if request.as_of:
+            self.holdings_used.setdefault(key, {}).update(asked)
+        return asked
+
+    def _pinned(self, request: Request, cell: Cell) -> Pins:
+        where = f"{cell.case.name} on {REPORTED}" if cell.stack.name == REPORTED else cell.stack.name
+        return self._pins.get(request, partial(self._look_up, request, where))
+
+    def _look_up(self, request: Request, where: str) -> Pins:
+        if request.as_of:
+            lock = self._locks.environments.get(request.digest(self.facts))
+            if lock is None:
+                self._unlocked(where)
+            else:
+                try:
+                    objection = request.objection(pins := lock.pins(), self.facts)
+                except ValueError as failure:
+                    objection = str(failure)
+                if objection is None:
+                    return pins
+                self._unlocked(f"{where} ({shown(lock.path)}: {objection})")
+        python = self.interpreters.provide(request.python).executable
+        with self._activity.doing("resolving", f"{where}: {' '.join(map(str, request.needs))}"):
+            return solve(request, self.facts, partial(self.uv.compile, python, as_of=request.as_of))
+
+    def _unlocked(self, what: str) -> None:
+        if self._locked_only:
+            raise NotLocked(f"no lock matches {what}")
+        self._activity.notice(f"No lock matches {what}, so it is resolved now. `repro lock` writes one.")

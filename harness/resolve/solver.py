@@ -1,0 +1,72 @@
+"""A request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from packaging.version import Version
+
+from harness.errors import SetupError
+from harness.facts import Facts
+from harness.inputs.pins import Pins
+from harness.model import Need
+from harness.resolve.request import Request, first_unmet
+
+# Requirements and constraints to pins.
+Compile = Callable[[Iterable[str], Iterable[str]], Pins]
+MAX_ROUNDS = 20
+
+
+def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
+    """Flavours are resolved side by side at one version, so that a bound on any of them holds for all."""
+    needs, bounds = list(request.needs), list[Need]()
+    for _ in range(MAX_ROUNDS):
+        asked = [str(_spelled(need, request, facts)) for need in needs]
+        pins = compile_pins(asked, _for_all_flavours([*needs, *bounds], facts))
+        if uneven := _uneven(pins, facts):
+            bounds += uneven
+            continue
+        present = request.present(pins, facts)
+        forgotten = [need for need in request.forgotten(pins, facts) if need not in needs]
+        if any(need.extras or first_unmet([need], present) for need in forgotten):
+            needs += forgotten
+            continue
+        flavours = {name: facts.family(name).flavour(request.runner.gpus > 0, present) for name in pins}
+        exact = {replace(flavour, specifier=f"=={pins[name]}") for name, flavour in flavours.items()}
+        lacking = [one for one in exact if one.name not in pins or (one.extras and str(one) not in asked)]
+        if lacking:
+            needs += sorted(lacking)
+            continue
+        pins = {name: version for name, version in pins.items() if flavours[name].name == name}
+        if objection := request.objection(pins, facts):
+            raise SetupError(
+                f"uv's resolution is of no use: {objection}. Look for overrides in uv's settings."
+            )
+        return pins
+    raise SetupError(f"the constraints did not settle in {MAX_ROUNDS} rounds of resolving")
+
+
+def _spelled(need: Need, request: Request, facts: Facts) -> Need:
+    """An exact version tells the flavour at once, which saves a round."""
+    family = facts.family(need.name)
+    if need.name != family.name or not need.pin:
+        return need
+    flavour = family.flavour(request.runner.gpus > 0, request.present({need.name: need.pin}, facts))
+    return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))
+
+
+def _for_all_flavours(needs: Iterable[Need], facts: Facts) -> list[str]:
+    families = [(facts.family(need.name), need.specifier) for need in needs if need.specifier]
+    return [
+        name + specifier
+        for family, specifier in families
+        if family.members
+        for name in (family.name, *family.members)
+    ]
+
+
+def _uneven(pins: Pins, facts: Facts) -> list[Need]:
+    """For each family that came out at several versions, a bound at the lowest."""
+    versions: dict[str, set[Version]] = {}
+    for name, version in pins.items():
+        versions.setdefault(facts.family(name).name, set()).add(Version(version))
+    return [Need(name, f"<={min(found).public}") for name, found in versions.items() if len(found) > 1]

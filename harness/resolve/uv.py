@@ -1,0 +1,104 @@
+"""Calling uv, with the user's indexes and without the user's opinions on versions."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from harness.errors import SetupError
+from harness.inputs.pins import Pins, parse_pins
+from harness.process.tools import run_tool
+from harness.resolve.settings import IndexSettings
+
+# These would change what is resolved, or where it is installed.
+_IGNORED = (
+    "CONDA_PREFIX PYTHONHOME PYTHONPATH UV_BUILD_CONSTRAINT UV_COMPILE_BYTECODE UV_CONSTRAINT UV_EXCLUDE "
+    "UV_EXCLUDE_NEWER UV_MANAGED_PYTHON UV_NO_MANAGED_PYTHON UV_OVERRIDE UV_PRERELEASE UV_PYTHON "
+    "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV"
+)
+_UNDATED = "is missing an upload date"
+
+
+class Uv:
+    def __init__(self, root: Path, settings: IndexSettings) -> None:
+        """uv looks for a project's settings from `root` upwards."""
+        self._root = root
+        self.settings = settings
+
+    def run(
+        self, purpose: str, *arguments: str | Path, variables: Mapping[str, str] = {}, timeout: float = 3600
+    ) -> str:
+        command = [find_uv_bin(), "--color=never", "--no-progress", *arguments]
+        return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
+
+    @cached_property
+    def cache(self) -> Path:
+        return self._root / self.run("find uv's cache", "cache", "dir").splitlines()[-1]
+
+    def compile(
+        self, python: Path, requirements: Iterable[str], constraints: Iterable[str], as_of: str | None
+    ) -> Pins:
+        wanted = list(requirements)
+        if not wanted:
+            return {}
+        with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+            asked, bounds, answer = (Path(scratch) / name for name in ("asked.in", "bounds.in", "answer.txt"))
+            asked.write_text("\n".join(wanted), encoding="utf-8")
+            bounds.write_text("\n".join(constraints), encoding="utf-8")
+            arguments = ["pip", "compile", str(asked), f"--python={python}", f"--output-file={answer}"]
+            arguments += ["--resolution=highest", "--no-annotate", "--no-header", "--strip-extras"]
+            arguments += ["--no-generate-hashes", "--no-emit-index-url", "--no-emit-find-links"]
+            arguments += ["--no-universal", "--strip-markers", "--no-emit-build-options"]
+            # uv reads this option's value as a list that spaces divide.
+            arguments += ["--constraints", bounds.as_uri()] if bounds.stat().st_size else []
+            # Loose files have no upload time, and uv would take them whatever the date.
+            links = self._find_links() if not as_of or self.settings.no_index else []
+            try:
+                self.run(f"resolve {' '.join(wanted)}", *arguments, *links, *_dated(as_of))
+            except SetupError as failure:
+                raise _with_date_hint(failure) from None
+            try:
+                return parse_pins(answer.read_text(encoding="utf-8"))
+            except ValueError as failure:
+                raise SetupError(f"the resolution cannot be locked: {failure}") from None
+
+    def create(self, folder: Path, python: Path) -> Path:
+        self.run("create an environment", "venv", "--no-project", "--python", python, folder)
+        return folder / "bin" / "python"
+
+    def install(self, python: Path, exact: Sequence[str | Path], as_of: str | None) -> None:
+        """The date also holds for the tools that build a package from source."""
+        if exact:
+            options = ["--no-deps", *self._find_links(), *_dated(as_of)]
+            self.run("install the packages", "pip", "install", "--python", python, *options, *exact)
+
+    def _find_links(self) -> list[str]:
+        if not self.settings.from_pip:
+            return []
+        links = [f"--find-links={link}" for link in self.settings.find_links]
+        return [*links, "--no-index"] if self.settings.no_index else links
+
+    def _variables(self) -> dict[str, str]:
+        """Indexes go by variable, so that their passwords are in no command line."""
+        settings, ignored = self.settings, _IGNORED.split()
+        told = {"SSL_CERT_FILE": settings.certificate, "UV_INSECURE_HOST": " ".join(settings.insecure_hosts)}
+        if settings.from_pip:
+            told |= {"UV_DEFAULT_INDEX": settings.default, "UV_INDEX": " ".join(settings.indexes)}
+            # pip takes the best version of any index; uv on its own stops at the first that has the name.
+            told["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-best-match")
+        inherited = {name: value for name, value in os.environ.items() if name not in ignored}
+        return inherited | {name: value for name, value in told.items() if value}
+
+
+def _dated(as_of: str | None) -> list[str]:
+    return [f"--exclude-newer={as_of}"] if as_of else []
+
+
+def _with_date_hint(failure: SetupError) -> SetupError:
+    if _UNDATED not in failure.transcript or "no version" not in str(failure):
+        return failure
+    hint = "Some files were passed over: an index without upload times cannot serve a date."
+    return SetupError(f"{failure} {hint}", failure.transcript)

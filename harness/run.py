@@ -1,0 +1,134 @@
+"""A run: every cell is resolved first, then prepared and executed as the machine has room."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TypeVar
+
+from harness.attempt import Executor, note
+from harness.backends.base import Backend, Environment
+from harness.conditions import PYTHON, RUNNER
+from harness.errors import SetupError
+from harness.inputs.pins import as_requirements
+from harness.model import Cell, CellKey, label
+from harness.resolve.resolver import Skip
+from harness.results import CellResult, result_of
+from harness.storage import digest
+from harness.store import Store
+from harness.text import counted, shortened
+from harness.threads import check_interrupted, in_parallel
+from harness.verdict import Finding, combine, expectation, explain
+
+RESOLVING_THREADS = 4
+# Threads beyond those that run scripts, which get the next environments ready meanwhile.
+PREPARING_THREADS = 2
+HARNESS_VERSION = version("repro-matrix")
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class _Ready:
+    cell: Cell
+    environment: Environment
+    inputs: str
+
+
+@dataclass(frozen=True)
+class Run:
+    backend: Backend
+    executor: Executor
+    store: Store
+    on_result: Callable[[CellResult], None]
+    reusable: Mapping[CellKey, CellResult]
+    repeats: int = 1
+
+    def perform(self, cells: Sequence[Cell]) -> None:
+        def resolve(cell: Cell) -> _Ready | None:
+            return self._guarded(cell, lambda: self._resolve(cell))
+
+        def execute(ready: _Ready) -> None:
+            self._guarded(ready.cell, lambda: self._record(ready.cell, self._execute(ready)))
+
+        resolved = in_parallel(resolve, cells, RESOLVING_THREADS, self.store.save_when_due)
+        threads = self.executor.capacity.jobs + PREPARING_THREADS
+        in_parallel(execute, filter(None, resolved), threads, self.store.save_when_due)
+
+    def _resolve(self, cell: Cell) -> _Ready | None:
+        found = len(self.executor.capacity.gpus)
+        environment: Environment | Skip
+        if cell.runner.gpus > found:
+            environment = Skip(
+                f"needs {counted(cell.runner.gpus, 'GPU')}, and this machine has {found or 'none'}"
+            )
+        else:
+            environment = self.backend.environment(cell)
+        if isinstance(environment, Skip):
+            self._record(cell, result_of(cell, self.backend.name, Finding("skipped", environment.reason)))
+            return None
+
+        surroundings = (
+            environment.identity(),
+            dict(self.executor.facts.env),
+            cell.runner.gpus,
+            self.backend.name,
+        )
+        inputs = digest(cell.case.script.decode(), cell.key, surroundings, HARNESS_VERSION)
+        earlier = self.reusable.get(cell.key)
+        if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
+            self._record(cell, earlier.model_copy(update={"reused": True}))
+            return None
+        return _Ready(cell, environment, inputs)
+
+    def _execute(self, ready: _Ready) -> CellResult:
+        cell, environment = ready.cell, ready.environment
+        installed = environment.prepare()
+        log_name = self.store.log_name(cell.key)
+        (self.store.folder / log_name).parent.mkdir(parents=True, exist_ok=True)
+        with (self.store.folder / log_name).open("w+b") as log:
+            note(
+                log, label(cell.key) + (f" (simulated: {cell.case.simulated})" if cell.case.simulated else "")
+            )
+            note(log, " ".join([f"Python {installed.python}", *as_requirements(dict(installed.packages))]))
+            attempts = [self.executor.attempt(cell, environment, log) for _ in range(self.repeats)]
+
+        finding = combine([attempt.finding for attempt in attempts])
+        expected = expectation(
+            cell, {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
+        )
+        details = {
+            "reason": explain(finding, expected),
+            "python": installed.python,
+            "packages": dict(installed.packages),
+            "seconds": round(sum(attempt.seconds for attempt in attempts), 2),
+            "log": log_name,
+            "repeats": self.repeats,
+            "inputs": ready.inputs,
+        }
+        return result_of(cell, self.backend.name, finding, expected).model_copy(update=details)
+
+    def _guarded(self, cell: Cell, step: Callable[[], Value]) -> Value | None:
+        """What goes wrong around one cell is that cell's `error`, and the others go on."""
+        check_interrupted()
+        try:
+            return step()
+        except SetupError as failure:
+            reason, transcript = str(failure), failure.transcript
+        except OSError as failure:
+            reason, transcript = shortened(str(failure)), ""
+        result = result_of(cell, self.backend.name, Finding("error", reason))
+        log_name = self.store.log_name(cell.key)
+        with contextlib.suppress(OSError):
+            (self.store.folder / log_name).parent.mkdir(parents=True, exist_ok=True)
+            with (self.store.folder / log_name).open("ab") as log:
+                note(log, f"{label(cell.key)}: {reason}\n{transcript}")
+            result = result.model_copy(update={"log": log_name})
+        self._record(cell, result)
+        return None
+
+    def _record(self, cell: Cell, result: CellResult) -> None:
+        workarounds = () if cell.is_workaround else cell.case.variants[1:]
+        dependants = [Cell(cell.case, variant, cell.stack, cell.runner).key for variant in workarounds]
+        for final in self.store.record(result, dependants):
+            self.on_result(final)

@@ -1,0 +1,111 @@
+"""The --out folder during a run: always complete, and never the last run's."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.model import Cell, CellKey
+from harness.reporters.junit import render_junit
+from harness.results import FILE_NAME, CellResult, Results, beside_its_bug, by_key, read_results, unstarted
+from harness.storage import write_atomically
+
+JUNIT_NAME, LOGS = "junit.xml", "logs"
+# Holds the results that a run may take over until it ends, so that a second interruption loses none.
+CARRIED_NAME = ".reusable.json"
+
+
+def read_earlier(folder: Path) -> list[CellResult]:
+    """The last run's cells, with what it had carried over for those that it did not reach."""
+    latest, carried = (
+        by_key(read_results(path).cells) if path.exists() else {}
+        for path in (folder / FILE_NAME, folder / CARRIED_NAME)
+    )
+    return [result if result.finished else carried.get(key, result) for key, result in latest.items()]
+
+
+class Store:
+    def __init__(
+        self, folder: Path, cells: Sequence[Cell], backend: str, reusable: Sequence[CellResult]
+    ) -> None:
+        self.folder = folder
+        self._run = unstarted(cells, backend)
+        self._cells = by_key(self._run.cells)
+        self._lock = threading.Lock()
+        self._changed, self._next_save = True, 0.0
+        try:
+            self._replace_last_run(reusable)
+        except OSError as failure:
+            raise UsageError(
+                f"cannot hold the results: {failure.strerror}. Choose another --out.", folder
+            ) from None
+
+    @staticmethod
+    def log_name(key: CellKey) -> str:
+        case, variant, stack, runner = key
+        return f"{LOGS}/{case}/{stack}/{variant}@{runner}.log"
+
+    def record(self, result: CellResult, dependants: Sequence[CellKey]) -> list[CellResult]:
+        """Returns the results that are now final. A workaround's is not until its bug has one."""
+        with self._lock:
+            self._cells[result.key], self._changed = result, True
+            if not self._cells[result.bug_key].finished:
+                return []
+            known = [self._cells[key] for key in (result.key, *dependants) if key in self._cells]
+            return [beside_its_bug(one, self._cells) for one in known if one.finished]
+
+    def results(self) -> Results:
+        with self._lock:
+            cells = [beside_its_bug(result, self._cells) for result in self._cells.values()]
+        return self._run.model_copy(update={"cells": cells})
+
+    def save_when_due(self) -> None:
+        """A failure is left to the last save to report, since the disk may have room again by then."""
+        if self._changed and time.monotonic() >= self._next_save:
+            with contextlib.suppress(OSError):
+                self._save()
+
+    def close(self) -> Results:
+        results = self._save()
+        if all(result.finished for result in results.cells):
+            (self.folder / CARRIED_NAME).unlink(missing_ok=True)
+        return results
+
+    def _save(self) -> Results:
+        started, self._changed = time.monotonic(), False
+        results = self.results()
+        write_atomically(self.folder / FILE_NAME, results.model_dump_json(indent=1) + "\n")
+        write_atomically(self.folder / JUNIT_NAME, render_junit(results))
+        # However large the run, saving takes at most a tenth of its time.
+        self._next_save = time.monotonic() + 9 * (time.monotonic() - started)
+        return results
+
+    def _replace_last_run(self, reusable: Sequence[CellResult]) -> None:
+        outdated: set[CellKey] = set()
+        with contextlib.suppress(UsageError):
+            outdated = {result.key for result in read_earlier(self.folder)}
+        kept = [result for result in reusable if result.key in self._cells]
+        if kept:
+            write_atomically(self.folder / CARRIED_NAME, Results(format=1, cells=kept).model_dump_json())
+        else:
+            (self.folder / CARRIED_NAME).unlink(missing_ok=True)
+        try:
+            self._save()
+        except OSError:
+            for name in (FILE_NAME, JUNIT_NAME):
+                (self.folder / name).unlink(missing_ok=True)
+            raise
+        for key in outdated.difference(result.key for result in kept):
+            self._remove_log(key)
+
+    def _remove_log(self, key: CellKey) -> None:
+        """Only a log that the last run named: --out may hold the user's own files too."""
+        logs = (self.folder / LOGS).resolve()
+        with contextlib.suppress(OSError, ValueError):
+            log = (self.folder / self.log_name(key)).resolve()
+            if log.is_relative_to(logs):
+                log.unlink()
+                log.parent.rmdir()
+                log.parent.parent.rmdir()

@@ -1,0 +1,37 @@
+"""Reading the JSON files that the harness wrote earlier."""
+
+import json
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from harness.errors import UsageError
+from harness.inputs.document import decode
+
+FORMAT = 1
+
+
+class StoredFile(BaseModel, defer_build=True):
+    format: Literal[1]
+
+
+Stored = TypeVar("Stored", bound=StoredFile)
+
+
+def read_stored(path: Path, schema: type[Stored], remedy: str) -> Stored:
+    try:
+        data = json.loads(decode(path.read_bytes(), path))
+    except OSError as failure:
+        raise UsageError(f"cannot be read: {failure.strerror}. {remedy}", path) from None
+    except json.JSONDecodeError as failure:
+        raise UsageError(f"is damaged: {failure.msg}. {remedy}", path, failure.lineno) from None
+    written = data.get("format") if isinstance(data, dict) else None
+    if isinstance(written, int) and written > FORMAT:
+        raise UsageError(f"has format {written}, which is newer than this program. Upgrade it.", path)
+    try:
+        return schema.model_validate(data)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the file"
+        raise UsageError(f"is damaged: {where}: {first['msg']}. {remedy}", path) from None

@@ -1,0 +1,64 @@
+# /// script
+# requires-python = "==3.9.*"
+# dependencies = ["ray[tune]==2.2.0", "tensorflow-cpu==2.8.0", "protobuf<3.21", "grpcio"]
+#
+# [tool.uv]
+# exclude-newer = "2022-12-25T23:59:59Z"
+#
+# [tool.repro]
+# title = "A Ray Tune trainable that closes over its data overflows gRPC's 512 MiB limit"
+# source = "https://github.com/ray-project/ray/issues/45884"
+# signature = 'Sent message larger than max \(\d+ vs\. 536870912\)'
+# applies = { ray = ">=2.2", tensorflow = ">=2" }
+# affected = { ray = "*" }
+# uses = ['\bray\.tune\b', 'from ray import .*\btune\b']
+# timeout = 300
+# memory = "4G"
+#
+# [tool.repro.workarounds.load-inside]
+# summary = "Load the data inside the trainable."
+# args = ["--load-inside"]
+#
+# [tool.repro.workarounds.with-parameters]
+# summary = "Pass the data through the object store with tune.with_parameters."
+# args = ["--with-parameters"]
+# ///
+"""Tune pickles a trainable with all that it refers to, and sends that as one gRPC message.
+
+The versions are those of the Ray forum's thread "Using Tune with tensorflow encountered InactiveRpcError".
+"""
+
+import sys
+
+import numpy as np
+import ray
+from ray import tune
+
+# Just over 512 MiB: a smaller array meets other limits, with other errors.
+SIZE = 540_000_000
+# A printable byte: Ray 2.2 takes the repr of the message, and other bytes would grow fourfold.
+PIXEL = ord("x")
+
+
+def load_images():
+    return np.full(SIZE, PIXEL, dtype="uint8")
+
+
+def evaluate(config, images):
+    import tensorflow as tf
+
+    return {"size": images.size, "brightest": int(tf.reduce_max(images[-1000:]))}
+
+
+def make_trainable():
+    if "--load-inside" in sys.argv:
+        return lambda config: evaluate(config, load_images())
+    images = load_images()
+    if "--with-parameters" in sys.argv:
+        return tune.with_parameters(evaluate, images=images)
+    return lambda config: evaluate(config, images)
+
+
+ray.init(num_cpus=2, include_dashboard=False, object_store_memory=800 * 2**20)
+(trial,) = tune.run(make_trainable(), name="images", verbose=0).trials
+assert (trial.last_result["size"], trial.last_result["brightest"]) == (SIZE, PIXEL), trial.last_result

@@ -1,0 +1,63 @@
+# /// script
+# requires-python = "==3.11.*"
+# dependencies = ["tensorflow-cpu==2.16.1", "keras==3.0.5"]
+#
+# [tool.uv]
+# exclude-newer = "2024-03-14T23:59:59Z"
+#
+# [tool.repro]
+# title = "Keras 3.0 to 3.2 train each MultiWorkerMirroredStrategy worker apart, without an error"
+# source = "https://github.com/keras-team/keras/issues/19308"
+# signature = "AssertionError: the workers' weights drifted apart"
+# # From Keras 3.3, fit raises before there are weights to compare.
+# applies = { tensorflow = ">=2.6", keras = "<3.3" }
+# affected = { keras = ">=3" }
+# uses = ["MultiWorkerMirroredStrategy", "TensorflowTrainer"]
+# timeout = 180
+# memory = "2G"
+#
+# [tool.repro.workarounds.legacy-keras]
+# summary = "Install tf-keras and set TF_USE_LEGACY_KERAS=1 before launch."
+# dependencies = ["tf-keras"]
+# env = { TF_USE_LEGACY_KERAS = "1" }
+# ///
+"""Two workers start from equal weights and fit one model. Their gradients are never summed."""
+
+import json
+import multiprocessing
+import os
+import socket
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+
+def train(rank, workers):
+    cluster = {"cluster": {"worker": workers}, "task": {"type": "worker", "index": rank}}
+    os.environ["TF_CONFIG"] = json.dumps(cluster)
+    import tensorflow as tf
+
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    assert strategy.num_replicas_in_sync == 2, "expected two replicas"
+    with strategy.scope():
+        dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
+        model = tf.keras.Sequential([tf.keras.Input(shape=(4,)), dense])
+        model.compile(optimizer="sgd", loss="mse")
+
+    features = np.random.RandomState(0).rand(64, 4).astype("float32")
+    dataset = tf.data.Dataset.from_tensor_slices((features, features.sum(axis=1, keepdims=True)))
+    model.fit(dataset.batch(16), verbose=0)
+    return model.get_weights()[0]
+
+
+if __name__ == "__main__":
+    with socket.socket() as one, socket.socket() as other:
+        one.bind(("127.0.0.1", 0))
+        other.bind(("127.0.0.1", 0))
+        workers = [f"127.0.0.1:{free.getsockname()[1]}" for free in (one, other)]
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        first, second = pool.map(train, range(2), [workers] * 2)
+
+    assert np.isfinite([first, second]).all(), "training gave weights that are not numbers"
+    assert first.any() and second.any(), "training left the weights at zero"
+    assert np.allclose(first, second), f"the workers' weights drifted apart by {abs(first - second).max()}"

@@ -1,0 +1,81 @@
+# /// script
+# requires-python = "==3.10.*"
+# dependencies = ["tensorflow-cpu==2.16.1", "keras==3.3.3", "jax==0.4.28", "jaxlib==0.4.28"]
+#
+# [tool.uv]
+# exclude-newer = "2024-05-15T23:59:59Z"
+#
+# [tool.repro]
+# title = "DataParallel cannot distribute a tf.data pipeline that maps after it batches"
+# source = "https://github.com/keras-team/keras/issues/19726"
+# signature = 'ValueError: The batch size of the input dataset is unknown'
+# applies = { keras = ">=3", tensorflow = "*" }
+# affected = { keras = ">=3" }
+# uses = ['keras\.distribution', '\bDataParallel\b', '\bdistribute_dataset\b']
+# timeout = 180
+# memory = "2G"
+#
+# [tool.repro.workarounds.batch-last]
+# summary = "Make batch the last step of the pipeline."
+# args = ["--batch-last"]
+#
+# [tool.repro.workarounds.drop-remainder]
+# summary = "Batch with drop_remainder=True, which puts the size into the shape."
+# args = ["--drop-remainder"]
+#
+# [tool.repro.workarounds.no-auto-shard]
+# summary = "Shard the dataset yourself, and pass auto_shard_dataset=False."
+# args = ["--no-auto-shard"]
+# applies = { keras = ">=3.5" }
+# ///
+"""Two real JAX processes fit one model. In a single process, Keras never asks for the batch size."""
+
+import multiprocessing
+import os
+import socket
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+FEATURES = np.random.RandomState(0).rand(32, 4).astype("float32")
+
+
+def train(rank, coordinator):
+    os.environ["KERAS_BACKEND"] = "jax"
+    import jax
+
+    jax.config.update("jax_cpu_collectives_implementation", "gloo")
+    jax.distributed.initialize(coordinator, num_processes=2, process_id=rank)
+    assert jax.process_count() == 2, "expected two processes"
+    import keras
+    import tensorflow as tf
+
+    def add_label(features):
+        return features, tf.reduce_sum(features, axis=-1, keepdims=True)
+
+    dataset, size, options = tf.data.Dataset.from_tensor_slices(FEATURES), len(FEATURES), {}
+    if "--no-auto-shard" in sys.argv:
+        dataset, size, options = dataset.shard(2, rank), size // 2, {"auto_shard_dataset": False}
+    if "--batch-last" in sys.argv:
+        dataset = dataset.map(add_label).batch(size)
+    else:
+        dataset = dataset.batch(size, drop_remainder="--drop-remainder" in sys.argv).map(add_label)
+
+    keras.distribution.set_distribution(keras.distribution.DataParallel(devices=jax.devices(), **options))
+    model = keras.Sequential([keras.Input(shape=(4,)), keras.layers.Dense(1, kernel_initializer="zeros")])
+    model.compile(optimizer=keras.optimizers.SGD(learning_rate=0.1), loss="mse")
+    model.fit(dataset, verbose=0)
+    return model.get_weights()[0].ravel()
+
+
+if __name__ == "__main__":
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        coordinator = f"127.0.0.1:{free.getsockname()[1]}"
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        kernels = list(pool.map(train, range(2), [coordinator] * 2))
+
+    # One step of gradient descent from zero, over every example exactly once.
+    expected = 0.1 * 2 * FEATURES.T @ FEATURES.sum(axis=1) / len(FEATURES)
+    np.testing.assert_allclose(kernels, [expected, expected], rtol=1e-3)

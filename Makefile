@@ -1,0 +1,44 @@
+PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14 python; do \
+	$$python -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' 2>/dev/null && break; done)
+VENV := .venv
+REPRO := $(VENV)/bin/repro
+
+# Each word in single quotes, so that globs and other shell characters reach the harness as typed.
+quoted = '$(subst ','\'',$(1))'
+each = $(foreach word,$(2),$(1) $(call quoted,$(word)))
+options = $(call each,,$(CASE)) $(call each,--runner,$(RUNNER)) $(call each,--backend,$(BACKEND)) $(ARGS)
+
+.PHONY: help repro matrix lock doctor test
+
+help: ## Show this list
+	@sed -n 's/^\([a-z]*\):.* ## /\1|/p' Makefile | awk -F '|' '{ printf "make %-7s %s\n", $$1, $$2 }'
+
+repro: $(REPRO) ## CASE=name [STACK=reported RUNNER=cpu BACKEND=local]: run one bug and its workarounds
+	$(if $(CASE),,$(error Name a case with CASE=, one of: $(basename $(notdir $(wildcard repros/*.py)))))
+	@$(current) $(REPRO) run $(options) $(call each,--stack,$(or $(STACK),$(if $(current),,reported)))
+
+matrix: $(REPRO) ## Run every case on every stack; takes the same variables, and ARGS='--reuse'
+	@$(current) $(REPRO) run $(options) $(call each,--stack,$(STACK))
+
+lock: $(REPRO) ## Bring the locks in images/ up to date
+	@$(REPRO) lock
+
+doctor: $(REPRO) ## Check that this machine can run the cases
+	@$(REPRO) doctor
+
+test: $(VENV)/bin/tox ## Lint, check types and run the tests
+	@$(VENV)/bin/tox run
+
+# The `current` backend means your Python, not the one that this file sets up for the harness.
+current = $(if $(filter current,$(BACKEND)),REPRO_CURRENT_PYTHON="$${REPRO_CURRENT_PYTHON:-$$(command -v python3)}")
+
+$(REPRO): pyproject.toml
+	$(if $(PYTHON),,$(error No Python 3.11 or newer found. Install one, or name it with PYTHON=))
+	@echo "Setting up the harness in $(VENV)"
+	@$(call quoted,$(PYTHON)) -m venv $(VENV)
+	@$(VENV)/bin/python -m pip install --quiet --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/bin/tox: $(REPRO)
+	@$(VENV)/bin/python -m pip install --quiet --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

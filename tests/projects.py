@@ -1,0 +1,121 @@
+"""Small projects on disk, and the real `repro` command run on them."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parent.parent
+REPRO = str(Path(sys.executable).with_name("repro"))
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+FAILS = "raise KeyError('the bug')"
+DEFAULT_KEYS = {
+    "title": '"A bug"',
+    "signature": "\"KeyError: 'the bug'\"",
+    "applies": "{}",
+    "affected": "{}",
+    "memory": '"256M"',
+}
+
+
+def case_text(body=FAILS, dependencies=(), date=None, python=f"=={PYTHON}.*", tables="", **keys):
+    """`keys` are TOML values of [tool.repro]; None leaves a key out."""
+    keys = DEFAULT_KEYS | keys
+    lines = [f'requires-python = "{python}"', f"dependencies = {json.dumps(list(dependencies))}"]
+    if date:
+        lines += ["[tool.uv]", f'exclude-newer = "{date}"']
+    lines += ["[tool.repro]", *(f"{key} = {value}" for key, value in keys.items() if value is not None)]
+    lines += textwrap.dedent(tables).splitlines()
+    header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
+    return f"# /// script\n{header}# ///\n{textwrap.dedent(body)}\n"
+
+
+@dataclass
+class Finished:
+    code: int
+    output: str
+    out: Path
+
+    @property
+    def results(self):
+        return json.loads((self.out / "results.json").read_text())
+
+    @property
+    def cells(self):
+        return self.results["cells"]
+
+    def cell(self, **wanted):
+        (found,) = [cell for cell in self.cells if wanted.items() <= cell.items()]
+        return found
+
+    def outcomes(self, by="case"):
+        return {cell[by]: cell["outcome"] for cell in self.cells}
+
+    def log(self, **wanted):
+        return (self.out / self.cell(**wanted)["log"]).read_text(errors="replace")
+
+
+class Project:
+    def __init__(self, root, cache):
+        self.root = root
+        (root / "repros").mkdir(parents=True)
+        self.matrix("stacks: {}")
+        self.variables = {name: value for name, value in os.environ.items() if not name.startswith("REPRO_")}
+        self.variables |= {"REPRO_CACHE_DIR": str(cache), "PYTHONUTF8": "1"}
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "FORCE_COLOR"):
+            self.variables.pop(name, None)
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(textwrap.dedent(text).lstrip("\n"))
+        return self.root / name
+
+    def matrix(self, text):
+        return self.write("matrix.yaml", text)
+
+    def case(self, name, body=FAILS, **header):
+        return self.write(f"repros/{name}.py", case_text(body, **header))
+
+    def use_index(self, index):
+        self.variables |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(self.root.parent / "uv-cache")}
+        self.variables["REPRO_CACHE_DIR"] = str(self.root.parent / "cache")
+
+    def start(self, *arguments, prefix=(), cwd=None, **variables):
+        return subprocess.Popen(
+            [*prefix, REPRO, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env=self.variables | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def finish(self, process):
+        try:
+            output = process.communicate(timeout=600)[0]
+        finally:
+            process.kill()
+        print(output)
+        assert "the harness itself failed" not in output
+        return Finished(process.returncode, output, self.root / "reports")
+
+    def repro(self, *arguments, **options):
+        return self.finish(self.start(*arguments, **options))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def processes_with(mark):
+    return [one for one in psutil.process_iter(["cmdline"]) if mark in (one.info["cmdline"] or ())]

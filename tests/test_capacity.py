@@ -1,0 +1,50 @@
+"""Cells share the machine without exceeding it."""
+
+import threading
+import time
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.capacity import Capacity, Claim
+from harness.machine import Gpu
+from harness.threads import in_parallel
+
+GPUS = [Gpu("a", "card"), Gpu("b", "card")]
+claims = st.builds(
+    Claim, st.integers(1, 5), st.integers(1, 12), st.integers(0, 2), st.sampled_from([False] * 4 + [True])
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(claims, min_size=1, max_size=8))
+def test_what_runs_together_fits_the_machine(wanted):
+    capacity, active, moments = Capacity(4, 10, GPUS), [], []
+
+    def run(claim):
+        with capacity.hold(claim):
+            active.append(claim)
+            moments.append(list(active))
+            time.sleep(0.003)
+            active.remove(claim)
+
+    in_parallel(run, wanted, 8)
+
+    assert len(moments) == len(wanted)
+    assert all(len(claim.devices) == claim.gpus for claim in wanted)
+    for together in (moment for moment in moments if len(moment) > 1):
+        devices = [gpu for claim in together for gpu in claim.devices]
+        assert sum(claim.cpus for claim in together) <= 4
+        assert sum(claim.memory for claim in together) <= 10
+        assert len(set(devices)) == len(devices)
+        assert all(claim.had_company and not claim.alone for claim in together)
+
+
+def test_what_fits_does_run_together():
+    capacity, all_in = Capacity(3, 9), threading.Barrier(3, timeout=10)
+
+    def run(claim):
+        with capacity.hold(claim):
+            return all_in.wait()
+
+    assert sorted(in_parallel(run, [Claim(1, 3) for _ in range(3)], 3)) == [0, 1, 2]

@@ -1,0 +1,61 @@
+"""Finding a Python, and getting one where there is none."""
+
+import pytest
+
+from harness.model import Python
+from harness.pythons import choose_python
+from tests.projects import FAILS
+
+ON_37 = {"python": "==3.7.*", "dependencies": ["markupsafe==2.0.1"]}
+
+
+@pytest.fixture
+def bare_machine(project, tmp_path):
+    nothing = str(tmp_path / "nothing")
+    project.variables |= {"PATH": nothing, "PYENV_ROOT": nothing, "UV_PYTHON_INSTALL_DIR": nothing}
+    project.variables |= {"REPRO_CACHE_DIR": str(tmp_path / "cache"), "UV_PYTHON_DOWNLOADS": "never"}
+    (tmp_path / "cache").mkdir()
+
+
+@pytest.mark.parametrize(
+    ("specifier", "chosen"),
+    [
+        ("", Python("3.11")),
+        ("==3.10", Python("3.10")),
+        ("==3.7.*", Python("3.7")),
+        (">=3.8", Python("3.11")),
+        (">=3.12,<4", Python("3.12")),
+        ("<3.10", Python("3.9")),
+        ("==3.9.18", Python("3.9", "==3.9.18")),
+    ],
+)
+def test_a_specifier_stands_for_one_minor_version(specifier, chosen):
+    assert choose_python(specifier) == chosen
+
+
+def test_a_missing_python_comes_from_conda_forge_once(project, bare_machine, tmp_path, request):
+    (tmp_path / "cache/conda").symlink_to(request.config.cache.mkdir("conda"))
+    project.case("one", f"import sys, markupsafe\nassert sys.version_info[:2] == (3, 7)\n{FAILS}", **ON_37)
+
+    first, second = project.repro("run"), project.repro("run")
+
+    assert (first.code, second.code) == (0, 0)
+    assert "fetching Python 3.7" in first.output
+    assert "fetching" not in second.output
+    assert second.cell()["python"].startswith("3.7.")
+
+
+def test_a_python_that_cannot_be_had_is_an_error(project, bare_machine, tmp_path):
+    impostor = project.write("bin/python3.7", "#!/bin/sh\necho pyenv: command not found\nexit 127")
+    impostor.chmod(0o755)
+    project.case("one", python="==3.7.*")
+    project.case("other")
+
+    run = project.repro("run", PATH=str(impostor.parent), REPRO_CONDA_CHANNEL=(tmp_path / "empty").as_uri())
+
+    assert run.code == 3
+    reason = run.cell(case="one", outcome="error")["reason"]
+    assert "no Python 3.7 on this machine" in reason
+    assert "with uv" in reason
+    assert "from conda-forge" in reason
+    assert run.cell(case="other")["status"] == "pass"

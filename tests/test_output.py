@@ -1,0 +1,75 @@
+"""Finding a signature in what a script printed, and not in the source that it quoted."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.output import WINDOW, examine
+
+RAY = "\x1b[36m(RayTrainWorker pid=7, ip=127.0.0.1)\x1b[0m "
+
+
+def match(text, pattern="the bug", script=b""):
+    return examine(io.BytesIO(text.encode()), [pattern], script).match
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "missing('the bug')",
+        "print(\n    'the bug',\n    sep=1,\n)",
+        "x = 'the bug' +",
+        "import warnings\nwarnings.warn('careful')  # the bug\n1 / 0",
+        "try:\n    missing('the bug')\nexcept NameError as error:\n    raise ExceptionGroup('all', [error])",
+    ],
+)
+@pytest.mark.parametrize("prefix", ["", RAY, "[1,0]<stderr>:", "[rank0]: "])
+def test_source_that_python_quotes_is_not_output(tmp_path, library, prefix):
+    (tmp_path / "library.py").write_text(library)
+    printed = subprocess.run([sys.executable, tmp_path / "library.py"], capture_output=True, text=True).stderr
+    text = "".join(prefix + line for line in printed.splitlines(keepends=True))
+
+    assert match(text) is None
+    assert "Error" in match(text, r"\w+Error")
+
+
+def test_two_writers_do_not_expose_each_others_source():
+    text = f'{RAY}  File "a.py", line 1, in f\nINFO: busy\n{RAY}    raise Oops("the bug")\n'
+    own = '  File "case.py", line 1, in f\nINFO: busy\n    check("the bug")\n'
+
+    assert match(text) is None
+    assert match(own, script=b'if True:\n    check("the bug")\n') is None
+
+
+def test_an_indented_error_after_a_frame_is_output():
+    text = 'in user code:\n\n    File "a.py", line 1, in f  *\n        step()\n\n    TypeError: the bug\n'
+
+    assert match(text) == "TypeError: the bug"
+
+
+def test_a_match_is_shown_without_prefix_and_colours():
+    assert match(f"{RAY}ValueError: the \x1b[1mbug\x1b[0m is here\r\n") == "ValueError: the bug is here"
+
+
+def test_a_signature_may_span_lines_and_anchor_to_them():
+    assert match("first\nsecond\n", r"^first\nsecond$") == "first second"
+    assert match("not first\n", "^first") is None
+
+
+@settings(max_examples=20)
+@given(st.integers(-20, 20), st.sampled_from(["x", "x" * 99 + "\n"]))
+def test_a_match_is_found_wherever_the_reading_is_cut(offset, filler):
+    padding = (filler * (2 * WINDOW // len(filler)))[: WINDOW + offset]
+
+    assert "the bug" in match(f"{padding}the bug{padding}")
+    assert match(f"{padding}xthe bugx{padding}", r"^the bug|the bug$") is None
+
+
+def test_a_broken_script_is_named_by_its_last_exception():
+    text = b"KeyError: 1\n\nDuring handling...\n\nray.errors.TuneError: trials failed\nshutting down\n"
+
+    assert examine(io.BytesIO(text), []).last_error == "ray.errors.TuneError: trials failed"

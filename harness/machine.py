@@ -17,6 +17,8 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Gpu:
+    """`id` is its index in PCI bus order: old Ray cannot read a UUID."""
+
     id: str
     name: str
 
@@ -46,7 +48,7 @@ def find_gpus() -> list[Gpu]:
         return []
     allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     return [
-        Gpu(row[1], row[2])
+        Gpu(row[0], row[2])
         for row in rows
         if len(row) == 3 and (allowed is None or set(row[:2]) & set(allowed.split(",")))
     ]

@@ -13,7 +13,7 @@
 # affected = { ray = "*" }
 # uses = ['\bray\.tune\b', 'from ray import .*\btune\b']
 # timeout = 300
-# memory = "4G"
+# memory = "6G"
 #
 # [tool.repro.workarounds.load-inside]
 # summary = "Load the data inside the trainable."

@@ -26,6 +26,7 @@ The fix: https://github.com/ray-project/ray/pull/9681
 """
 
 import inspect
+import os
 import sys
 
 import gym
@@ -61,5 +62,8 @@ def passes_gpu_check(source):
 
 
 source = SOURCE if "--keep-fix" in sys.argv else SOURCE.replace(FIXED_CALL, "tf.config.list_physical_devices")
+if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+    # Ray counts only the devices named here. With a number that no machine has, real ones stay hidden.
+    os.environ["CUDA_VISIBLE_DEVICES"] = "99"
 ray.init(num_cpus=1, num_gpus=1, include_dashboard=False, object_store_memory=100 * 2**20)
 assert ray.get(passes_gpu_check.remote(source)), "the worker sampled nothing"

@@ -14,6 +14,8 @@
 # uses = ['keras\.distribution', '\bDataParallel\b', '\bdistribute_dataset\b']
 # timeout = 180
 # memory = "2G"
+# # Before 3.10, Keras calls jax.spmd_mode, which JAX 0.6.1 removed (keras-team/keras#21164).
+# constraints = [{ when = { keras = "<3.10" }, require = ["jax<0.6.1"] }]
 #
 # [tool.repro.workarounds.batch-last]
 # summary = "Make batch the last step of the pipeline."

@@ -55,6 +55,7 @@ class Host:
                 "PYTHONUNBUFFERED": "1",
                 "PYTHONIOENCODING": "utf-8",
                 "CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in job.gpus),
+                "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
                 **variables,
                 **job.variables,
             }

@@ -1,5 +1,6 @@
 """The kinds of value that case headers, matrix.yaml and packages.toml share."""
 
+import contextlib
 import datetime
 import re
 from collections.abc import Iterable, Mapping
@@ -65,6 +66,9 @@ def package_name(text: str) -> str:
 def moment(value: object) -> str:
     """A UTC timestamp. A bare day means its end."""
     text = str(value).strip()
+    for spelling in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with contextlib.suppress(ValueError):
+            text = datetime.datetime.strptime(text.replace(",", ""), spelling).date().isoformat()
     day = _DAY.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text)
     try:
         if day:

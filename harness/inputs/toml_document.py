@@ -36,6 +36,8 @@ def parse_toml(text: str, path: Path, first_line: int = 1) -> Document:
         found = re.match(r"line (\d+)", place)
         line = int(found[1]) if found else len(text.splitlines())
         hint = " Put a regular expression in 'single quotes'." if "\\" in cause else ""
+        if "\N{NO-BREAK SPACE}" in text.split("\n")[line - 1]:
+            hint = " The line has a no-break space, as pasted text often does. Retype it."
         cause = cause.replace("Cannot overwrite a value", "a key is given twice")
         raise UsageError(f"not valid TOML: {cause}.{hint}", path, first_line + line - 1) from None
     except RecursionError:

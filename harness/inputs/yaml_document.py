@@ -13,7 +13,8 @@ _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 
 def read_yaml(path: Path) -> Document:
-    text = read_text(path)
+    # Text pasted from a web page has these, and no value of a matrix does.
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     reader = _Reader(path)
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)

@@ -20,8 +20,8 @@ repro: $(REPRO) ## CASE=name [STACK=reported RUNNER=cpu BACKEND=local]: run one 
 matrix: $(REPRO) ## Run every case on every stack; takes the same variables, and ARGS='--reuse'
 	@$(current) $(REPRO) run $(options) $(call each,--stack,$(STACK))
 
-lock: $(REPRO) ## Bring the locks in images/ up to date
-	@$(REPRO) lock
+lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date
+	@$(REPRO) render
 
 doctor: $(REPRO) ## Check that this machine can run the cases
 	@$(REPRO) doctor

@@ -1,26 +1,61 @@
-"""Executing one cell's script in its ready environment, and judging what it did."""
+"""Placing one cell, executing its script there, and judging what it did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 
 from harness import guest
 from harness.activity import Activity
-from harness.backends.base import Environment, Job
+from harness.backends.base import Backend, Environment, Job
 from harness.capacity import Capacity, Claim
 from harness.facts import Facts
+from harness.gpus import Gpu
 from harness.model import Cell, label
 from harness.output import Evidence, examine
 from harness.process.launch import Ending
-from harness.text import gigabytes
+from harness.resolve.resolver import Skip
+from harness.text import counted, gigabytes
 from harness.verdict import MEMORY_HEADROOM, Finding, judge
 
-GPU_PROBE_TIMEOUT = 300
+# An old CUDA first compiles its kernels for a newer card, which takes minutes.
+GPU_PROBE_TIMEOUT, GPU_PROBE_MEMORY = 900, 8 * 2**30
 
 
 @dataclass(frozen=True)
 class Attempt:
     finding: Finding
     seconds: float
+    gpus: tuple[Gpu, ...]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A cell, its environment, and the GPUs that it may be given."""
+
+    cell: Cell
+    environment: Environment
+    gpus: Sequence[Gpu]
+
+    def job(self, facts: Facts, devices: tuple[Gpu, ...]) -> Job:
+        case, variant = self.cell.case, self.cell.variant
+        variables, limit = {**facts.env, **variant.env}, MEMORY_HEADROOM * case.memory
+        return Job(case.name, case.script, case.timeout, limit, variant.args, variables, devices)
+
+
+def place(cell: Cell, backend: Backend) -> Placement | Skip:
+    wanted = cell.runner.gpus
+    gpus = backend.gpus() if wanted else []
+    if len(gpus) < wanted:
+        return Skip(f"needs {counted(wanted, 'GPU')}, and the machine has {len(gpus) or 'none'}")
+    environment = backend.environment(cell)
+    if isinstance(environment, Skip):
+        return environment
+    cuda = environment.cuda() if wanted else None
+    too_new = [gpu for gpu in gpus if cuda and not cuda.drives(gpu.compute_capability)]
+    if cuda and len(gpus) - len(too_new) < wanted:
+        card = f"{too_new[0].name} (compute capability {too_new[0].compute_capability})"
+        return Skip(f"needs CUDA {cuda.version}, which is too old for {card}")
+    return Placement(cell, environment, [gpu for gpu in gpus if gpu not in too_new])
 
 
 @dataclass(frozen=True)
@@ -29,36 +64,30 @@ class Executor:
     capacity: Capacity
     activity: Activity
 
-    def attempt(self, cell: Cell, environment: Environment, log: IO[bytes], alone: bool = False) -> Attempt:
-        case, variables = cell.case, {**self.facts.env, **cell.variant.env}
-        claim = Claim(case.cpus, case.memory, cell.runner.gpus, alone)
+    def attempt(self, placement: Placement, log: IO[bytes], alone: bool = False) -> Attempt:
+        cell, environment, case = placement.cell, placement.environment, placement.cell.case
+        claim = Claim(case.cpus, case.memory, cell.runner.gpus, placement.gpus, alone)
         subject = label(cell.key) + (" again, alone, to confirm its time-out" if alone else "")
         with self.capacity.hold(claim), self.activity.doing("running", subject):
-            if claim.devices:
-                script = guest.PROBE.read_bytes()
-                probe = Job(
-                    "probe",
-                    script,
-                    GPU_PROBE_TIMEOUT,
-                    self.capacity.memory,
-                    ("gpu",),
-                    variables,
-                    claim.devices,
-                )
-                ending, evidence = _observe(environment, probe, log, ())
-                if ending.code or ending.limit:
-                    cause = (
-                        f"the probe passed its {ending.limit} limit" if ending.limit else evidence.last_error
-                    )
-                    return Attempt(Finding("error", f"the GPU is not usable: {cause}"), 0)
-            limit = MEMORY_HEADROOM * case.memory
-            job = Job(
-                case.name, case.script, case.timeout, limit, cell.variant.args, variables, claim.devices
-            )
+            job = placement.job(self.facts, claim.devices)
+            if job.gpus and (refusal := _probe_gpu(environment, job, log)):
+                return Attempt(Finding("error", f"the GPU is not usable: {refusal}"), 0, job.gpus)
             ending, evidence = _observe(environment, job, log, case.signature.patterns)
         if ending.limit == "time" and claim.had_company:
-            return self.attempt(cell, environment, log, alone=True)
-        return Attempt(judge(case, ending, evidence), ending.seconds)
+            return self.attempt(placement, log, alone=True)
+        return Attempt(judge(case, ending, evidence), ending.seconds, job.gpus)
+
+
+def _probe_gpu(environment: Environment, job: Job, log: IO[bytes]) -> str | None:
+    """With the job's own variables and devices, since either can hide a GPU."""
+    limit = max(job.memory_limit, GPU_PROBE_MEMORY)
+    probe = Job(
+        "probe", guest.PROBE.read_bytes(), GPU_PROBE_TIMEOUT, limit, ("gpu",), job.variables, job.gpus
+    )
+    ending, evidence = _observe(environment, probe, log, ())
+    if ending.limit:
+        return f"the probe passed its {ending.limit} limit"
+    return (evidence.last_error or f"the probe ended with status {ending.code}") if ending.code else None
 
 
 def note(log: IO[bytes], text: str) -> None:

@@ -7,26 +7,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from harness.machine import Gpu
+from harness.gpus import Gpu
 from harness.threads import check_interrupted
 
 
 @dataclass(eq=False)
 class Claim:
-    """With no CPUs, a claim waits for nothing but one that runs `alone`."""
+    """It gets `gpus` of the devices `among`. With no CPUs, it waits only for one that runs `alone`."""
 
     cpus: float = 0
     memory: int = 0
     gpus: int = 0
+    among: Sequence[Gpu] = ()
     alone: bool = False
     devices: tuple[Gpu, ...] = ()
     had_company: bool = False
 
 
 class Capacity:
-    def __init__(self, cpus: float, memory: int, gpus: Sequence[Gpu] = (), jobs: int | None = None) -> None:
+    def __init__(self, cpus: float, memory: int, jobs: int | None = None) -> None:
         """`jobs` caps how many run at once. Above the number of CPUs, it is taken as a wish to overcommit."""
-        self.cpus, self.memory, self.gpus = max(cpus, jobs or 0), memory, tuple(gpus)
+        self.cpus, self.memory = max(cpus, jobs or 0), memory
         self.jobs = jobs or math.ceil(cpus)
         self._changed = threading.Condition()
         self._waiting: deque[Claim] = deque()
@@ -44,7 +45,7 @@ class Capacity:
                         self._changed.wait(0.2)
                 finally:
                     self._waiting.remove(claim)
-                claim.devices = tuple(self._free_gpus()[: claim.gpus])
+                claim.devices = tuple(self._free_gpus(claim)[: claim.gpus])
                 self._active.append(claim)
                 if len(self._active) > 1:
                     for active in self._active:
@@ -72,8 +73,8 @@ class Capacity:
             len(together) <= self.jobs
             and sum(one.cpus for one in together) <= self.cpus
             and sum(one.memory for one in together) <= self.memory
-            and claim.gpus <= len(self._free_gpus())
+            and claim.gpus <= len(self._free_gpus(claim))
         )
 
-    def _free_gpus(self) -> list[Gpu]:
-        return [gpu for gpu in self.gpus if not any(gpu in active.devices for active in self._active)]
+    def _free_gpus(self, claim: Claim) -> list[Gpu]:
+        return [gpu for gpu in claim.among if not any(gpu in active.devices for active in self._active)]

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.activity import Activity
+from harness.backends.docker.engine import Engine
 from harness.backends.host import isolation_refusal
 from harness.errors import SetupError, shown
+from harness.gpus import find_gpus
 from harness.inputs.project import Project
 from harness.locking import lock_changes
-from harness.machine import find_gpus, usable_cpus, usable_memory
+from harness.machine import usable_cpus, usable_memory
 from harness.pythons import choose_python
 from harness.resolve.resolver import Resolver
 from harness.storage import cache_root, shelf
@@ -41,6 +43,7 @@ def check_up(project: Project) -> Iterator[Check]:
         "python": _pythons,
         "compiler": _compiler,
         "locks": _locks,
+        "docker": _docker,
     }
     for topic, ask in topics.items():
         try:
@@ -57,7 +60,7 @@ def _project(project: Project, resolver: Resolver) -> Answers:
 
 def _machine(project: Project, resolver: Resolver) -> Answers:
     memory, gpus = usable_memory(), find_gpus()
-    names = ", ".join(gpu.name for gpu in gpus) or "no GPU"
+    names = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus) or "no GPU"
     yield "ok", f"{usable_cpus():g} CPUs, {gigabytes(memory)} of memory free, {names}"
     for case in project.cases:
         if case.memory > memory:
@@ -135,7 +138,16 @@ def _compiler(project: Project, resolver: Resolver) -> Answers:
 
 def _locks(project: Project, resolver: Resolver) -> Answers:
     changes = lock_changes(project, resolver)
-    if changes.write or changes.remove or changes.problems:
+    if changes.stale:
         yield "warning", "some are missing or stale, so runs resolve by themselves. Run `repro lock`."
     else:
-        yield "ok", f"up to date: {counted(changes.environments, 'environment')}"
+        yield "ok", f"up to date: {counted(len(changes.environments), 'environment')}"
+
+
+def _docker(project: Project, resolver: Resolver) -> Answers:
+    try:
+        info = Engine().info
+    except SetupError as failure:
+        yield "warning", str(failure)
+    else:
+        yield "ok", f"engine {info['ServerVersion']}: {info['NCPU']} CPUs, {gigabytes(info['MemTotal'])}"

@@ -46,7 +46,11 @@ def inspect(python: Path, packages: bool = False) -> Interpreter:
     }
     arguments: list[str | Path] = [python, "-B", guest.PROBE, "packages" if packages else "interpreter"]
     output = run_tool(f"inspect {python}", arguments, Path("/"), variables, timeout=120)
+    return parse_probe(output, str(python))
+
+
+def parse_probe(output: str, subject: str) -> Interpreter:
     for line in output.splitlines():
         if line.startswith(MARK):
             return Interpreter.model_validate_json(line.removeprefix(MARK))
-    raise SetupError(f"cannot inspect {python}: it did not answer as Python does", output)
+    raise SetupError(f"cannot inspect {subject}: it did not answer as Python does", output)

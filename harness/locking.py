@@ -4,10 +4,11 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import SetupError
+from harness.images import starting_pins
 from harness.inputs.document import read_text
 from harness.inputs.pins import Pins
 from harness.inputs.project import Project
@@ -16,20 +17,35 @@ from harness.plan import Selection, plan
 from harness.resolve.locks import LOCK_NAME, STACKS_NAME, lock_text, stacks_text, written_locks
 from harness.resolve.request import Request, cell_request
 from harness.resolve.resolver import Resolved, Resolver, Skip
-from harness.storage import write_atomically
+from harness.storage import digest, write_atomically
 from harness.threads import in_parallel
 
 RESOLVING_THREADS = 4
 
 
-@dataclass(frozen=True)
-class LockChanges:
-    """While there are `problems`, nothing is removed: it may be the lock of what could not be resolved."""
+@dataclass
+class LockedEnvironment:
+    """`requests`, by their digests, all came to these pins. `start` is what its image starts from."""
 
+    name: str
+    resolved: Resolved
+    start: Pins
+    requests: dict[str, Request] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """While there are `problems`, nothing is removed: it may belong to what could not be resolved."""
+
+    images: Path
+    environments: dict[Path, LockedEnvironment]
     write: dict[Path, str]
     remove: list[Path]
     problems: list[str]
-    environments: int
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.write or self.remove or self.problems)
 
     def apply(self) -> None:
         for path, text in self.write.items():
@@ -37,66 +53,58 @@ class LockChanges:
         for path in self.remove:
             path.unlink()
             with contextlib.suppress(OSError):
-                path.parent.rmdir()
+                for folder in path.relative_to(self.images).parents[:-1]:
+                    (self.images / folder).rmdir()
 
 
-def lock_changes(project: Project, resolver: Resolver) -> LockChanges:
+def lock_changes(project: Project, resolver: Resolver) -> Changes:
+    environments, problems = _environments(project, resolver)
+    images = project.lock_folders[0]
+    ours = {lock.path for lock in written_locks(images)}
+    taken = Counter(environment.name for environment in environments)
+    taken.update(path.parent.name for path in images.glob(f"*/{LOCK_NAME}") if path not in ours)
+    folders = {}
+    for environment in environments:
+        suffix = f"-{digest(sorted(environment.requests), environment.start)[:8]}"
+        folders[images / (environment.name + suffix * (taken[environment.name] > 1))] = environment
+    wanted = {
+        folder / LOCK_NAME: lock_text(one.requests, one.resolved.pins) for folder, one in folders.items()
+    }
+
+    stacks = images / STACKS_NAME
+    if stacks.exists():
+        ours.add(stacks)
+    if (resolver.ranges_used or resolver.stacks_used) and not (problems and stacks in ours):
+        wanted[stacks] = stacks_text(resolver.ranges_used, resolver.stacks_used)
+    write = {path: text for path, text in wanted.items() if path not in ours or read_text(path) != text}
+    return Changes(images, folders, write, [] if problems else sorted(ours.difference(wanted)), problems)
+
+
+def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvironment], list[str]]:
+    """Cells that came to the same image share one, named for a report or else as briefly as can be."""
     stacks = resolver.stacks(group for group in project.groups if group.as_of)
     cells = [cell for cell in plan(project.cases, stacks, project.runners, Selection()) if cell.stack.as_of]
     problems: dict[str, str] = {}
 
-    def resolve(cell: Cell) -> Resolved | Skip:
+    def resolve(cell: Cell) -> LockedEnvironment | None:
         try:
-            return resolver.resolve(cell)
+            resolved = resolver.resolve(cell)
+            if isinstance(resolved, Skip):
+                return None
+            start = starting_pins(resolved, resolver.shared_pins(cell), project.facts)
         except SetupError as failure:
             problems.setdefault(str(failure), label(cell.key))
-            return Skip(str(failure))
+            return None
+        return LockedEnvironment(_name(cell), resolved, start)
 
-    environments = _environments(
-        project, zip(cells, in_parallel(resolve, cells, RESOLVING_THREADS), strict=True)
-    )
-    folder = project.lock_folders[0]
-    ours = {lock.path for lock in written_locks(folder)}
-    taken = Counter(environment.name for environment in environments)
-    taken.update(path.parent.name for path in folder.glob(f"*/{LOCK_NAME}") if path not in ours)
-    wanted = {}
-    for environment in environments:
-        suffix = "" if taken[environment.name] == 1 else f"-{min(environment.requests)[:8]}"
-        wanted[folder / (environment.name + suffix) / LOCK_NAME] = lock_text(
-            environment.requests, environment.pins
-        )
-    if (folder / STACKS_NAME).exists():
-        ours.add(folder / STACKS_NAME)
-    if resolver.ranges_used or resolver.holdings_used:
-        wanted[folder / STACKS_NAME] = stacks_text(resolver.ranges_used, resolver.holdings_used)
-    if problems and folder / STACKS_NAME in ours:
-        wanted.pop(folder / STACKS_NAME, None)
-    return LockChanges(
-        write={path: text for path, text in wanted.items() if path not in ours or read_text(path) != text},
-        remove=[] if problems else sorted(ours.difference(wanted)),
-        problems=sorted(f"{where}: {problem}" for problem, where in problems.items()),
-        environments=len(environments),
-    )
-
-
-@dataclass
-class _Environment:
-    name: str
-    pins: Pins
-    requests: dict[str, Request]
-
-
-def _environments(project: Project, answers: Iterable[tuple[Cell, Resolved | Skip]]) -> list[_Environment]:
-    """Requests that came to the same pins share one lock, named for a report or else as briefly as can be."""
-    found: dict[object, _Environment] = {}
-    for cell, answer in answers:
-        if isinstance(answer, Resolved):
-            request, name = answer.request, _name(cell)
-            key = (request.python, request.as_of, request.runner, tuple(answer.pins.items()))
-            environment = found.setdefault(key, _Environment(name, answer.pins, {}))
-            environment.name = min(environment.name, name, key=lambda one: (REPORTED not in one, len(one)))
-            environment.requests[request.digest(project.facts)] = request
-    return list(found.values())
+    found: dict[object, LockedEnvironment] = {}
+    for one in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
+        request = one.resolved.request
+        key = (request.python, request.as_of, request.runner, digest(one.resolved.pins, one.start))
+        first = found.setdefault(key, one)
+        first.name = min(first.name, one.name, key=lambda name: (REPORTED not in name, len(name)))
+        first.requests[request.digest(project.facts)] = request
+    return list(found.values()), sorted(f"{where}: {problem}" for problem, where in problems.items())
 
 
 def _name(cell: Cell) -> str:

@@ -1,26 +1,15 @@
-"""What this machine has to offer: CPUs, memory and GPUs."""
+"""What this machine has to offer: CPUs, memory and shared libraries."""
 
 import contextlib
+import ctypes
+import functools
 import os
-import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from harness.errors import SetupError
-from harness.process.tools import run_tool
-
 CGROUPS = Path("/sys/fs/cgroup")
-
-
-@dataclass(frozen=True)
-class Gpu:
-    """`id` is its index in PCI bus order: old Ray cannot read a UUID."""
-
-    id: str
-    name: str
 
 
 def usable_cpus() -> float:
@@ -34,24 +23,13 @@ def usable_memory() -> int:
     return min([psutil.virtual_memory().available, *(int(limit) for limit in limits if limit.isdigit())])
 
 
-def find_gpus() -> list[Gpu]:
-    program = shutil.which("nvidia-smi")
-    if program is None:
-        return []
-    query = [program, "--query-gpu=index,uuid,name", "--format=csv,noheader"]
+@functools.cache
+def has_library(name: str) -> bool:
     try:
-        rows = [
-            line.split(", ", 2)
-            for line in run_tool("list GPUs", query, Path("/"), os.environ, 60).splitlines()
-        ]
-    except SetupError:
-        return []
-    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [
-        Gpu(row[0], row[2])
-        for row in rows
-        if len(row) == 3 and (allowed is None or set(row[:2]) & set(allowed.split(",")))
-    ]
+        ctypes.CDLL(name)
+    except OSError:
+        return False
+    return True
 
 
 def _cgroup_settings(controller: str, name: str) -> Iterator[str]:

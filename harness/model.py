@@ -40,6 +40,10 @@ class Python:
     minor: str
     specifier: str = ""
 
+    @property
+    def conda_spec(self) -> str:
+        return f"python {self.minor}.*,{self.specifier}" if self.specifier else f"python={self.minor}"
+
     def __str__(self) -> str:
         return f"{self.minor} ({self.specifier})" if self.specifier else self.minor
 

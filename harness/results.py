@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from harness.gpus import Gpu
 from harness.model import BUG, REPORTED, Cell, CellKey
 from harness.storage import digest
 from harness.stored import StoredFile, read_stored
@@ -30,6 +31,7 @@ class CellResult(BaseModel, frozen=True, defer_build=True):
     reason: str
     python: str | None = None
     packages: dict[str, str] = {}
+    gpus: list[Gpu] = []
     seconds: float = 0
     reused: bool = False
     log: str | None = None

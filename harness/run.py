@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TypeVar
 
-from harness.attempt import Executor, note
-from harness.backends.base import Backend, Environment
+from harness.attempt import Executor, Placement, note, place
+from harness.backends.base import Backend
 from harness.conditions import PYTHON, RUNNER
 from harness.errors import SetupError
 from harness.inputs.pins import as_requirements
@@ -16,7 +16,7 @@ from harness.resolve.resolver import Skip
 from harness.results import CellResult, result_of
 from harness.storage import digest
 from harness.store import Store
-from harness.text import counted, shortened
+from harness.text import shortened
 from harness.threads import check_interrupted, in_parallel
 from harness.verdict import Finding, combine, expectation, explain
 
@@ -30,8 +30,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class _Ready:
-    cell: Cell
-    environment: Environment
+    placement: Placement
     inputs: str
 
 
@@ -49,29 +48,24 @@ class Run:
             return self._guarded(cell, lambda: self._resolve(cell))
 
         def execute(ready: _Ready) -> None:
-            self._guarded(ready.cell, lambda: self._record(ready.cell, self._execute(ready)))
+            cell = ready.placement.cell
+            self._guarded(cell, lambda: self._record(cell, self._execute(ready)))
 
         resolved = in_parallel(resolve, cells, RESOLVING_THREADS, self.store.save_when_due)
         threads = self.executor.capacity.jobs + PREPARING_THREADS
         in_parallel(execute, filter(None, resolved), threads, self.store.save_when_due)
 
     def _resolve(self, cell: Cell) -> _Ready | None:
-        found = len(self.executor.capacity.gpus)
-        environment: Environment | Skip
-        if cell.runner.gpus > found:
-            environment = Skip(
-                f"needs {counted(cell.runner.gpus, 'GPU')}, and this machine has {found or 'none'}"
-            )
-        else:
-            environment = self.backend.environment(cell)
-        if isinstance(environment, Skip):
-            self._record(cell, result_of(cell, self.backend.name, Finding("skipped", environment.reason)))
+        placement = place(cell, self.backend)
+        if isinstance(placement, Skip):
+            self._record(cell, result_of(cell, self.backend.name, Finding("skipped", placement.reason)))
             return None
 
+        hardware = (cell.runner.gpus, sorted({(gpu.name, gpu.driver) for gpu in placement.gpus}))
         surroundings = (
-            environment.identity(),
+            placement.environment.identity(),
             dict(self.executor.facts.env),
-            cell.runner.gpus,
+            hardware,
             self.backend.name,
         )
         inputs = digest(cell.case.script.decode(), cell.key, surroundings, HARNESS_VERSION)
@@ -79,10 +73,10 @@ class Run:
         if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
             self._record(cell, earlier.model_copy(update={"reused": True}))
             return None
-        return _Ready(cell, environment, inputs)
+        return _Ready(placement, inputs)
 
     def _execute(self, ready: _Ready) -> CellResult:
-        cell, environment = ready.cell, ready.environment
+        cell, environment = ready.placement.cell, ready.placement.environment
         installed = environment.prepare()
         log_name = self.store.log_name(cell.key)
         (self.store.folder / log_name).parent.mkdir(parents=True, exist_ok=True)
@@ -91,7 +85,7 @@ class Run:
                 log, label(cell.key) + (f" (simulated: {cell.case.simulated})" if cell.case.simulated else "")
             )
             note(log, " ".join([f"Python {installed.python}", *as_requirements(dict(installed.packages))]))
-            attempts = [self.executor.attempt(cell, environment, log) for _ in range(self.repeats)]
+            attempts = [self.executor.attempt(ready.placement, log) for _ in range(self.repeats)]
 
         finding = combine([attempt.finding for attempt in attempts])
         expected = expectation(
@@ -102,6 +96,7 @@ class Run:
             "python": installed.python,
             "packages": dict(installed.packages),
             "seconds": round(sum(attempt.seconds for attempt in attempts), 2),
+            "gpus": list(attempts[-1].gpus),
             "log": log_name,
             "repeats": self.repeats,
             "inputs": ready.inputs,

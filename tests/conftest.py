@@ -1,11 +1,13 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from harness.backends.docker.engine import Engine, NoEngine
 from harness.backends.host import isolation_refusal
 from tests.local_index import LocalIndex
-from tests.projects import Project
+from tests.projects import ONE_ENGINE, Project
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -38,3 +40,42 @@ def isolation():
         (pytest.fail if os.environ.get("REPRO_REQUIRE_ISOLATION") else pytest.skip)(
             f"no isolation: {refusal}"
         )
+
+
+@pytest.fixture(scope="session")
+def docker_api():
+    try:
+        with Engine().asked_to("answer") as api:
+            return api
+    except NoEngine as absence:
+        (pytest.fail if os.environ.get("REPRO_REQUIRE_ENGINE") else pytest.skip)(str(absence))
+
+
+@pytest.fixture
+def engine(project, docker_api):
+    """The tests' images have a repository of their own, and stay for the next run."""
+    wanted = ("REPRO_BASE_IMAGE", "REPRO_BUILD_NETWORK", "REPRO_CONDA_CHANNEL")
+    project.variables |= {name: os.environ[name] for name in wanted if name in os.environ}
+    project.variables["REPRO_IMAGE_REPOSITORY"] = "repro-matrix-test"
+    return docker_api
+
+
+@pytest.fixture
+def own_images(project, engine, index):
+    """For images of the test's own packages, which no later run can use. Gives their repository."""
+    project.case("warm_up")
+    arguments = ["warm_up", "--stack", "reported", "--backend", "docker"]
+    assert project.repro("run", *arguments, UV_DEFAULT_INDEX="").code == 0
+    (project.root / "repros/warm_up.py").unlink()
+    repository = f"repro-matrix-test-{uuid.uuid4().hex[:8]}"
+    # The index listens on the host's loopback.
+    project.variables |= {"REPRO_IMAGE_REPOSITORY": repository, "REPRO_BUILD_NETWORK": "host"}
+    yield repository
+    project.repro("clean")
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=ONE_ENGINE)])
+def backend(request):
+    if request.param == "docker":
+        request.getfixturevalue("engine")
+    return request.param

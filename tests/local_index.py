@@ -23,7 +23,7 @@ class LocalIndex:
         self._server.shutdown()
         self._server.server_close()
 
-    def wheel(self, name, version, day="2020-01-01", requires=(), module=None, yanked=False):
+    def wheel(self, name, version, day="2020-01-01", requires=(), module=None, yanked=False, padding=0):
         stem = f"{name.replace('-', '_')}-{version}"
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -32,6 +32,7 @@ class LocalIndex:
             archive.writestr(f"{stem}.dist-info/METADATA", _metadata(name, version, requires))
             tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
             archive.writestr(f"{stem}.dist-info/WHEEL", tags)
+            archive.writestr(f"{stem}.dist-info/padding", bytes(padding))
             archive.writestr(f"{stem}.dist-info/RECORD", "")
         self._add(name, f"{stem}-py3-none-any.whl", content.getvalue(), day, yanked)
 

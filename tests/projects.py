@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parent.parent
 REPRO = str(Path(sys.executable).with_name("repro"))
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+# Tests that share the engine take turns, or each worker would build the common layers for itself.
+ONE_ENGINE = pytest.mark.xdist_group("engine")
 FAILS = "raise KeyError('the bug')"
 DEFAULT_KEYS = {
     "title": '"A bug"',
@@ -86,12 +89,12 @@ class Project:
         self.variables |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(self.root.parent / "uv-cache")}
         self.variables["REPRO_CACHE_DIR"] = str(self.root.parent / "cache")
 
-    def start(self, *arguments, prefix=(), cwd=None, **variables):
+    def start(self, *arguments, prefix=(), cwd=None, stdin=subprocess.DEVNULL, **variables):
         return subprocess.Popen(
             [*prefix, REPRO, *map(str, arguments)],
             cwd=cwd or self.root,
             env=self.variables | variables,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -99,7 +102,7 @@ class Project:
 
     def finish(self, process):
         try:
-            output = process.communicate(timeout=600)[0]
+            output = process.communicate(timeout=1800)[0]
         finally:
             process.kill()
         print(output)
@@ -119,3 +122,14 @@ def wait_until(condition, seconds=60):
 
 def processes_with(mark):
     return [one for one in psutil.process_iter(["cmdline"]) if mark in (one.info["cmdline"] or ())]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def docker_build(folder, tag):
+    """As a person would, with no harness."""
+    options = [f"--build-arg=BASE={base}" for base in filter(None, [os.environ.get("REPRO_BASE_IMAGE")])]
+    options += [f"--network={network}" for network in filter(None, [os.environ.get("REPRO_BUILD_NETWORK")])]
+    subprocess.run(["docker", "build", *options, "-t", tag, folder], check=True)

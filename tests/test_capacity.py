@@ -7,19 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.capacity import Capacity, Claim
-from harness.machine import Gpu
+from harness.gpus import Gpu
 from harness.threads import in_parallel
 
-GPUS = [Gpu("a", "card"), Gpu("b", "card")]
-claims = st.builds(
-    Claim, st.integers(1, 5), st.integers(1, 12), st.integers(0, 2), st.sampled_from([False] * 4 + [True])
-)
+GPUS = [Gpu(index, f"GPU-{index}", "card", "550") for index in "01"]
+alone = st.sampled_from([False] * 4 + [True])
+claims = st.builds(Claim, st.integers(1, 5), st.integers(1, 12), st.integers(0, 2), st.just(GPUS), alone)
 
 
 @settings(max_examples=40)
 @given(st.lists(claims, min_size=1, max_size=8))
 def test_what_runs_together_fits_the_machine(wanted):
-    capacity, active, moments = Capacity(4, 10, GPUS), [], []
+    capacity, active, moments = Capacity(4, 10), [], []
 
     def run(claim):
         with capacity.hold(claim):

@@ -1,4 +1,4 @@
-"""Finding a Python, and getting one where there is none."""
+"""Finding a Python or a shared library, and getting one where there is none."""
 
 import pytest
 
@@ -14,7 +14,7 @@ def bare_machine(project, tmp_path):
     nothing = str(tmp_path / "nothing")
     project.variables |= {"PATH": nothing, "PYENV_ROOT": nothing, "UV_PYTHON_INSTALL_DIR": nothing}
     project.variables |= {"REPRO_CACHE_DIR": str(tmp_path / "cache"), "UV_PYTHON_DOWNLOADS": "never"}
-    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/repro-v1").mkdir(parents=True)
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,16 @@ def test_a_specifier_stands_for_one_minor_version(specifier, chosen):
     assert choose_python(specifier) == chosen
 
 
-def test_a_missing_python_comes_from_conda_forge_once(project, bare_machine, tmp_path, request):
-    (tmp_path / "cache/conda").symlink_to(request.config.cache.mkdir("conda"))
-    project.case("one", f"import sys, markupsafe\nassert sys.version_info[:2] == (3, 7)\n{FAILS}", **ON_37)
+def test_a_missing_python_and_library_come_from_conda_forge_once(project, bare_machine, tmp_path, request):
+    (tmp_path / "cache/repro-v1/conda").symlink_to(request.config.cache.mkdir("conda"))
+    project.write("packages.toml", '[libraries]\nmarkupsafe = { "libhwy.so" = "libhwy" }')
+    body = f"""
+        import ctypes, sys, markupsafe
+        assert sys.version_info[:2] == (3, 7)
+        ctypes.CDLL("libhwy.so")
+        {FAILS}
+    """
+    project.case("one", body, **ON_37)
 
     first, second = project.repro("run"), project.repro("run")
 

@@ -105,7 +105,7 @@ def test_isolation_can_be_made_a_condition(project, isolation):
     assert "refuses isolation" in run.cell(outcome="error")["reason"]
 
 
-def test_memory_is_counted_over_all_of_a_cells_processes(project):
+def test_memory_is_counted_over_all_of_a_cells_processes(project, backend):
     child = "import time; data = b'x' * 60 * 2**20; time.sleep(60)"
     body = f"""
         import subprocess, sys
@@ -114,7 +114,7 @@ def test_memory_is_counted_over_all_of_a_cells_processes(project):
     """
     project.case("one", body, memory='"64M"')
 
-    assert "killed for memory" in project.repro("run").cell(outcome="error")["reason"]
+    assert "killed for memory" in project.repro("run", "--backend", backend).cell(outcome="error")["reason"]
 
 
 def start_until_second_cell(project, mark, prefix=()):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.projects import PYTHON
+from tests.projects import PYTHON, contents
 
 MATRIX = f"""
 stacks:
@@ -26,10 +26,6 @@ def images(project, index):
     project.case("one", dependencies=["lib==1.0"], date="2023-01-01", applies='{ inner = "*" }')
     assert project.repro("lock").code == 0
     return project.root / "images"
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_only_dated_environments_that_a_cell_needs_are_locked(images):

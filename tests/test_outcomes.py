@@ -16,7 +16,7 @@ AVOIDABLE = "import sys\nif '--avoid' not in sys.argv:\n    raise KeyError('the 
 ONE_STACK = f"stacks: {{plain: {{python: {PYTHON}}}}}"
 
 
-def test_each_way_of_ending_gets_its_outcome(project):
+def test_each_way_of_ending_gets_its_outcome(project, backend):
     cases = {
         "bug": ("reproduced", "raise KeyError('the bug')", {}),
         "passes": ("clean", "print(\"KeyError: 'the bug'\")", {}),
@@ -40,7 +40,7 @@ def test_each_way_of_ending_gets_its_outcome(project):
     for name, (_, body, header) in cases.items():
         project.case(name, body, **header)
 
-    run = project.repro("run")
+    run = project.repro("run", "--backend", backend)
 
     assert run.outcomes() == {name: outcome for name, (outcome, _, _) in cases.items()}
     assert run.code == 1
@@ -186,7 +186,7 @@ def test_a_time_out_beside_other_cells_is_tried_again_alone(project, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "code", "said"),
     [
-        ([], 0, "Skipped runner gpu (2 cells): needs 1 GPU, and this machine has none"),
+        ([], 0, "Skipped runner gpu (2 cells): needs 1 GPU, and the machine has none"),
         (["--runner", "gpu"], 3, "No script ran"),
         (["--runner", "gpu", "--runner", "cpu"], 3, "Nothing ran for --runner gpu"),
         (["--stack", "plain", "--stack", "reported"], 3, "Nothing ran for --stack plain"),

@@ -1,14 +1,17 @@
 """A package that a real compiler builds against another, as Horovod is built against TensorFlow."""
 
+import json
+
 import pytest
 
-from tests.projects import FAILS, PYTHON
+from tests.projects import FAILS, ONE_ENGINE, PYTHON
 
 BACKEND = """
 import os, subprocess, zipfile
 
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     import engine, tool
+    assert os.environ["HOSTILE"] == open(os.environ["CPATH"] + "/hostile.txt").read()
     with open("native.c", "w") as source:
         source.write('#include <shim.h>\\nconst char *against(void) { return PREFIX "%s"; }' % engine.VERSION)
     subprocess.run(["cc", "-shared", "-fPIC", "native.c", "-o", "native.bin"], check=True)
@@ -20,6 +23,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         wheel.writestr("native-1.0.dist-info/RECORD", "")
     return name
 """
+HOSTILE = json.dumps('\'; exit 1 # $(false) `false` "$HOME" {{ 1 }} \\')
 SCRIPT = f"""
 import ctypes, engine, os
 against = ctypes.CDLL(os.path.join(os.path.dirname(engine.__file__), "native.bin")).against
@@ -37,8 +41,8 @@ def recipe(project, header):
         against = ["engine"]
         requires = ["tool"]
         memory = "64M"
-        env = {{ CPATH = "{{files}}" }}
-        files = {{ "shim.h" = '{header}' }}
+        env = {{ CPATH = "{{files}}", HOSTILE = {HOSTILE} }}
+        files = {{ "shim.h" = '{header}', "hostile.txt" = {HOSTILE} }}
         """,
     )
 
@@ -80,3 +84,18 @@ def test_a_failed_build_is_an_error_in_the_compilers_words_and_is_not_cached(pro
     assert "CalledProcessError" in run.log()
     recipe(project, '#define PREFIX "built for "')
     assert project.repro("run", "--stack", "s-engine1.0-other1.0").code == 0
+
+
+@ONE_ENGINE
+def test_an_image_builds_it_by_the_same_recipe(project, own_images):
+    arguments = ["run", "--stack", "s-engine2.0-other1.0", "--backend", "docker"]
+    recipe(project, "#error no such header")
+    failed = project.repro(*arguments)
+    assert failed.code == 3
+    assert "error: #error no such header" in failed.cell(outcome="error")["reason"]
+    assert "CalledProcessError" in failed.log()
+
+    recipe(project, '#define PREFIX "built for "')
+    run = project.repro(*arguments)
+
+    assert run.cell(status="pass")["packages"] == {"engine": "2.0", "native": "1.0", "other": "1.0"}

@@ -157,6 +157,20 @@ def test_a_gpu_runner_locks_the_gpu_flavour(project, flavours):
     assert pins("s-tensorflow2.17-gpu") == ["cuda==1.0", "tensorflow==2.17"]
 
 
+def test_two_frameworks_gpu_builds_agree_on_their_cuda(project, flavours, index):
+    index.wheel("tensorflow", "2.18", requires=["cuda==1.0; extra == 'and-cuda'"])
+    index.wheel("cuda", "2.0")
+    for jax, cuda in (("0.4.28", "1.0"), ("0.5.0", "2.0")):
+        index.wheel("jax", jax, requires=[f"cuda=={cuda}; extra == 'cuda12'"])
+    project.matrix("stacks: {}\nrunners: {gpu: {}}")
+    project.case("one", dependencies=["tensorflow==2.18", "jax[cpu]"], date="2024-01-01")
+
+    assert project.repro("lock").code == 0
+
+    lock = (project.root / "images/one-reported-gpu/requirements.txt").read_text()
+    assert lock.endswith("\ncuda==1.0\njax==0.4.28\ntensorflow==2.18\n")
+
+
 def test_a_failed_resolution_is_an_error_in_the_resolvers_words(project, index):
     index.wheel("lib", "1.0", requires=["inner>=2"])
     index.wheel("inner", "1.0")
@@ -215,7 +229,7 @@ def test_a_cached_environment_that_lost_a_package_is_rebuilt(project, index):
     assert "installing" in project.repro("run").output
     assert "installing" not in project.repro("run").output
     (metadata,) = project.root.parent.glob(
-        "cache/environments/*/lib/*/site-packages/lib-1.0.dist-info/METADATA"
+        "cache/*/environments/*/lib/*/site-packages/lib-1.0.dist-info/METADATA"
     )
     metadata.unlink()
 

@@ -1,1 +1,3 @@
 """Where scripts execute."""
+
+BACKENDS = ("local", "docker", "current")

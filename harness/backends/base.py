@@ -1,13 +1,23 @@
 """What every backend offers."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from harness.machine import Gpu
+from packaging.specifiers import SpecifierSet
+
+from harness.capacity import Capacity
+from harness.errors import SetupError
+from harness.facts import Cuda
+from harness.gpus import Gpu
+from harness.inputs.pins import Pins
 from harness.model import Cell
 from harness.process.launch import Ending, Sink
 from harness.resolve.resolver import Skip
+
+FOLDERS = ("work", "home", "tmp", "script")
+SHELL = ("/usr/bin/env", "PS1=(repro) \\W$ ", "bash", "--norc")
 
 
 @dataclass(frozen=True)
@@ -35,15 +45,50 @@ class Environment(Protocol):
     def identity(self) -> str:
         """Equal for environments that behave alike. Does not build anything."""
 
+    def cuda(self) -> Cuda | None:
+        """Which CUDA it uses on a GPU runner, where the facts know."""
+
     def prepare(self) -> Installed:
         """Builds it if need be, once, or raises SetupError."""
 
     def execute(self, job: Job, sink: Sink) -> Ending:
         """Only after `prepare`."""
 
+    def shell(self, job: Job) -> int:
+        """Opens a shell where the job would start, on this process's own streams. Returns its exit code."""
+
 
 class Backend(Protocol):
     name: str
+    capacity: Capacity
+
+    def gpus(self) -> Sequence[Gpu]:
+        """Those of the machine that executes the jobs."""
 
     def environment(self, cell: Cell) -> Environment | Skip:
         """Resolves the cell, or raises SetupError."""
+
+
+def check_holds(pins: Pins, installed: Pins) -> None:
+    wrong = [
+        f"{name} is {installed.get(name, 'missing')} instead of {version}"
+        for name, version in pins.items()
+        if name not in installed or not SpecifierSet(f"=={version}").contains(installed[name], True)
+    ]
+    if wrong:
+        raise SetupError(f"the environment does not hold what was resolved: {', '.join(wrong)}")
+
+
+def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, str]:
+    """The same on every backend. `folder` holds the job's FOLDERS."""
+    return {
+        **{name: os.environ[name] for name in ("LANG", "LC_ALL", "LC_CTYPE", "TZ") if name in os.environ},
+        "HOME": f"{folder}/home",
+        "TMPDIR": f"{folder}/tmp",
+        "USER": "repro",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONIOENCODING": "utf-8",
+        "CUDA_VISIBLE_DEVICES": ",".join(devices),
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        **job.variables,
+    }

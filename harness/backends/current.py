@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,11 +10,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.activity import Activity
 from harness.backends.base import Environment, Installed, Job
-from harness.backends.host import Host
+from harness.backends.host import Host, Place
+from harness.capacity import Capacity
 from harness.conditions import PYTHON, RUNNER, why_not
-from harness.facts import PLATFORM, Facts
+from harness.facts import PLATFORM, Cuda, Facts
+from harness.gpus import Gpu
 from harness.inputs.fields import needs
 from harness.inspection import Interpreter, inspect
+from harness.machine import usable_cpus, usable_memory
 from harness.model import Cell, Need
 from harness.process.launch import Ending, Sink
 from harness.resolve.request import first_unmet, in_force
@@ -36,7 +39,8 @@ class CurrentBackend:
 
     name = "current"
 
-    def __init__(self, facts: Facts, activity: Activity) -> None:
+    def __init__(self, facts: Facts, activity: Activity, jobs: int | None) -> None:
+        self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
         self._facts, self._activity, self._host = facts, activity, Host(activity)
         self._python = active_python()
         self._inspected: Once[Interpreter] = Once()
@@ -57,12 +61,24 @@ class CurrentBackend:
     def prepare(self) -> Installed:
         return Installed(self._interpreter.version, self._versions)
 
+    def gpus(self) -> Sequence[Gpu]:
+        return self._host.gpus()
+
+    def cuda(self) -> Cuda | None:
+        return self._facts.cuda_for(self._versions)
+
     def execute(self, job: Job, sink: Sink) -> Ending:
+        return self._host.execute(self._place(), job, sink)
+
+    def shell(self, job: Job) -> int:
+        return self._host.shell(self._place(), job)
+
+    def _place(self) -> Place:
         variables = {"PYTHONDONTWRITEBYTECODE": "1"}
         if self._interpreter.user_base:
             # The cell's own HOME would hide what `pip install --user` put there.
             variables["PYTHONUSERBASE"] = self._interpreter.user_base
-        return self._host.execute(self._python, job, sink, variables)
+        return Place(self._python, variables)
 
     @property
     def _interpreter(self) -> Interpreter:

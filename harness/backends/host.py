@@ -1,17 +1,20 @@
 """Executing a job on this machine, as isolated as the system allows."""
 
 import os
+import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.activity import Activity
-from harness.backends.base import Job
+from harness.backends.base import FOLDERS, SHELL, Job, job_variables
 from harness.errors import SetupError
+from harness.gpus import Gpu, find_gpus
 from harness.process.launch import Command, Ending, Sink, launch
 from harness.threads import Once
 
-INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "TZ")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Ray's sockets fit only below a temporary folder whose path is at most this long.
 LONGEST_TMPDIR = 43
@@ -28,41 +31,49 @@ def isolation_refusal() -> str | None:
     return None
 
 
+@dataclass(frozen=True)
+class Place:
+    """An environment on this machine."""
+
+    python: Path
+    variables: Mapping[str, str]
+    read_only: Sequence[Path] = ()
+
+
 class Host:
     def __init__(self, activity: Activity) -> None:
         self._activity = activity
         self._isolates: Once[bool] = Once()
+        self._gpus: Once[list[Gpu]] = Once()
 
-    def execute(
-        self, python: Path, job: Job, sink: Sink, variables: Mapping[str, str], read_only: Sequence[Path] = ()
-    ) -> Ending:
+    def gpus(self) -> Sequence[Gpu]:
+        return self._gpus.get(None, find_gpus)
+
+    def execute(self, place: Place, job: Job, sink: Sink) -> Ending:
+        with self._command(place, job) as command:
+            return launch(command, sink)
+
+    def shell(self, place: Place, job: Job) -> int:
+        with self._command(place, job) as command:
+            ending = launch(replace(command, arguments=SHELL, interactive=True), sys.stderr.buffer.write)
+        return ending.code if ending.code >= 0 else 128 - ending.code
+
+    @contextmanager
+    def _command(self, place: Place, job: Job) -> Iterator[Command]:
         isolate = self._isolates.get(None, self._can_isolate)
         with _scratch_folder() as scratch:
-            work, home, temporary, scripts = (
-                Path(scratch) / name for name in ("work", "home", "tmp", "script")
-            )
-            for folder in (work, home, temporary, scripts):
-                folder.mkdir()
+            for name in FOLDERS:
+                Path(scratch, name).mkdir()
             # A copy, so that the script can neither import its neighbours nor change in mid-run.
-            script = scripts / f"{job.name}.py"
+            script = Path(scratch, "script", f"{job.name}.py")
             script.write_bytes(job.script)
-            allowed = {
-                **{name: os.environ[name] for name in INHERITED if name in os.environ},
-                "PATH": f"{python.parent}:{SYSTEM_PATH}",
-                "HOME": str(home),
-                "TMPDIR": str(temporary),
-                "USER": "repro",
-                "PYTHONUNBUFFERED": "1",
-                "PYTHONIOENCODING": "utf-8",
-                "CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in job.gpus),
-                "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-                **variables,
-                **job.variables,
-            }
-            arguments = [str(python), str(script), *job.args]
-            return launch(
-                Command(arguments, work, allowed, isolate, read_only, job.timeout, job.memory_limit), sink
-            )
+            # Some Pythons and GPU drivers are found only through the host's library path.
+            libraries = filter(None, (one.get("LD_LIBRARY_PATH") for one in (place.variables, os.environ)))
+            variables = {"PATH": f"{place.python.parent}:{SYSTEM_PATH}", **place.variables}
+            variables |= {"LD_LIBRARY_PATH": path} if (path := ":".join(libraries)) else {}
+            variables |= job_variables(job, scratch, [gpu.id for gpu in job.gpus])
+            arguments, work = [str(place.python), str(script), *job.args], Path(scratch, "work")
+            yield Command(arguments, work, variables, isolate, place.read_only, job.timeout, job.memory_limit)
 
     def _can_isolate(self) -> bool:
         refusal = isolation_refusal()

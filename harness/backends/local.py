@@ -1,26 +1,28 @@
 """The `local` backend: a cached virtual environment for each set of pins."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from harness import guest
 from harness.activity import Activity
-from harness.backends.base import Environment, Installed, Job
-from harness.backends.host import Host
+from harness.backends.base import Environment, Installed, Job, check_holds
+from harness.backends.host import Host, Place
 from harness.backends.wheels import Wheels, wheel_key
 from harness.capacity import Capacity, Claim
 from harness.errors import SetupError
-from harness.facts import PLATFORM
-from harness.inputs.pins import Pins, as_requirements
+from harness.facts import PLATFORM, Cuda, with_libraries
+from harness.gpus import Gpu
+from harness.inputs.pins import as_requirements
 from harness.inspection import Interpreter, inspect
+from harness.machine import has_library, usable_cpus, usable_memory
 from harness.model import Cell
 from harness.process.launch import Ending, Sink
 from harness.process.tools import run_tool
+from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.resolver import Resolved, Resolver, Skip
-from harness.storage import SHELVES, cache_root, digest, exclusively, shelf
+from harness.storage import cache_root, digest, exclusively, shelf
 from harness.threads import Once
 
 # Written last, so that a half-built environment is never used.
@@ -30,11 +32,14 @@ READY = "repro-ready"
 class LocalBackend:
     name = "local"
 
-    def __init__(self, resolver: Resolver, capacity: Capacity, activity: Activity) -> None:
-        self.resolver, self.capacity, self.activity = resolver, capacity, activity
-        self.host = Host(activity)
-        self.wheels = Wheels(resolver, capacity, activity)
+    def __init__(self, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
+        self.resolver, self.activity, self.host = resolver, activity, Host(activity)
+        self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
+        self.wheels = Wheels(resolver, self.capacity, activity)
         self.prepared: Once[Installed] = Once()
+
+    def gpus(self) -> Sequence[Gpu]:
+        return self.host.gpus()
 
     def environment(self, cell: Cell) -> Environment | Skip:
         resolved = self.resolver.resolve(cell)
@@ -48,20 +53,37 @@ class _VirtualEnvironment:
 
     def identity(self) -> str:
         facts, base = self.backend.resolver.facts, self._base()
-        present = self.resolved.request.present(self.resolved.pins, facts)
-        wheels = [wheel_key(recipe, self.resolved, facts) for recipe in facts.recipes_for(present)]
-        return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels)
+        recipes, cuda = facts.recipes_for(self.resolved.present(facts)), self.cuda()
+        wheels = [wheel_key(recipe, self.resolved, facts) for recipe in recipes]
+        native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
+        native += [libraries] if (libraries := self._missing_libraries()) else []
+        return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
+
+    def cuda(self) -> Cuda | None:
+        return self.resolved.cuda(self.backend.resolver.facts)
 
     def prepare(self) -> Installed:
         return self.backend.prepared.get(self.identity(), self._prepare)
 
     def execute(self, job: Job, sink: Sink) -> Ending:
-        folder = self._folder()
+        return self.backend.host.execute(self._place(), job, sink)
+
+    def shell(self, job: Job) -> int:
+        return self.backend.host.shell(self._place(), job)
+
+    def _place(self) -> Place:
+        folder, cuda = self._folder(), self.cuda()
+        variables = {"VIRTUAL_ENV": str(folder), **(cuda.variables(str(folder / "cuda")) if cuda else {})}
+        if self._missing_libraries():
+            variables = with_libraries(variables, str(folder / "libraries"))
         # Packages are hard links into uv's cache, so one edit would reach every environment.
-        shared = [self.backend.resolver.uv.cache, *(cache_root() / name for name in SHELVES)]
-        return self.backend.host.execute(
-            folder / "bin/python", job, sink, {"VIRTUAL_ENV": str(folder)}, shared
-        )
+        return Place(folder / "bin/python", variables, [self.backend.resolver.uv.cache, cache_root()])
+
+    def _missing_libraries(self) -> list[str]:
+        """The conda-forge packages that stand in for what this system lacks."""
+        facts = self.backend.resolver.facts
+        libraries = facts.libraries_for(self.resolved.present(facts))
+        return sorted({package for library, package in libraries.items() if not has_library(library)})
 
     def _base(self) -> Interpreter:
         return self.backend.resolver.interpreters.provide(self.resolved.request.python)
@@ -92,26 +114,33 @@ class _VirtualEnvironment:
         uv, base = backend.resolver.uv, self._base()
         built = backend.wheels.provide(self.resolved, base.executable)
         plain = as_requirements({name: version for name, version in pins.items() if name not in built})
-        with backend.capacity.hold(Claim()), backend.activity.doing("installing", self._description()):
+        with (
+            backend.capacity.hold(Claim()),
+            backend.activity.doing("installing", self.resolved.description(backend.resolver.facts)),
+        ):
             python = uv.create(folder, base.executable)
             uv.install(python, [*plain, *built.values()], request.as_of)
+            if libraries := self._missing_libraries():
+                install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
+            if cuda := self.cuda():
+                _add_cuda(cuda, folder / "cuda", folder / f"lib/python{request.python.minor}/site-packages")
             run_tool("compile bytecode", [python, "-I", "-B", guest.BYTECODE, shelf("bytecode")], folder, {})
 
     def _verify(self, folder: Path) -> Installed:
         found = inspect(folder / "bin/python", packages=True)
-        if wrong := _differences(self.resolved.pins, found.versions):
-            raise SetupError(f"the environment does not hold what was resolved: {', '.join(wrong)}")
+        check_holds(self.resolved.pins, found.versions)
         return Installed(found.version, self.backend.resolver.facts.by_family(found.versions))
 
-    def _description(self) -> str:
-        versions = self.backend.resolver.facts.by_family(self.resolved.pins)
-        named = [f"{need.name} {versions[need.name]}" for need in self.resolved.request.needs]
-        return ", ".join([f"Python {self._base().version}", *named])
 
-
-def _differences(pins: Pins, installed: Pins) -> list[str]:
-    return [
-        f"{name} is {installed.get(name, 'missing')} instead of {version}"
-        for name, version in pins.items()
-        if name not in installed or not SpecifierSet(f"=={version}").contains(installed[name], True)
-    ]
+def _add_cuda(cuda: Cuda, folder: Path, packages: Path) -> None:
+    if cuda.conda:
+        install_from_conda_forge(f"CUDA {cuda.version}", folder, cuda.conda)
+    for name, pattern in cuda.links.items():
+        root, _, below = pattern.partition("/")
+        files = list((folder if root == "{cuda}" else packages).glob(below))
+        if not files:
+            raise SetupError(f"cannot set up CUDA {cuda.version}: no file matches {pattern}")
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for file in files:
+            (folder / name / file.name).unlink(missing_ok=True)
+            (folder / name / file.name).symlink_to(file)

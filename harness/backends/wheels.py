@@ -34,7 +34,7 @@ class Wheels:
     def provide(self, resolved: Resolved, python: Path) -> dict[str, Path]:
         """The wheel of each package that has a recipe."""
         facts = self._resolver.facts
-        recipes = facts.recipes_for(resolved.request.present(resolved.pins, facts))
+        recipes = facts.recipes_for(resolved.present(facts))
         return {recipe.name: self._wheel(recipe, resolved, python) for recipe in recipes}
 
     def _wheel(self, recipe: Recipe, resolved: Resolved, python: Path) -> Path:
@@ -52,7 +52,7 @@ class Wheels:
 
     def _build(self, recipe: Recipe, resolved: Resolved, base: Path, scratch: Path) -> Path:
         uv, as_of, version = self._resolver.uv, resolved.request.as_of, resolved.pins[recipe.name]
-        present = resolved.request.present(resolved.pins, self._resolver.facts)
+        present = resolved.present(self._resolver.facts)
         against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
         subject = f"{recipe.name} {version}{against}"
         cpus = math.ceil(usable_cpus())

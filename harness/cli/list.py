@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from harness.activity import Activity
-from harness.cli.selection import make_selection, select_cells, selection_options
+from harness.cli.selection import select_cells, selection_options
 from harness.errors import ExitCode, SetupError
 from harness.inputs.project import load_project
+from harness.plan import Selection
 from harness.resolve.resolver import Resolver
 
 FIELDS = ("case", "variant", "stack", "runner")
@@ -18,17 +19,13 @@ FIELDS = ("case", "variant", "stack", "runner")
 @selection_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def command(
-    cases: tuple[str, ...],
-    stacks: tuple[str, ...],
-    runners: tuple[str, ...],
-    variants: tuple[str, ...],
+    selection: Selection,
     backend: str | None,
     matrix: Path | None,
     as_json: bool,
 ) -> ExitCode:
     """List the cells, without resolving or running them."""
     project = load_project(matrix)
-    selection = make_selection(cases, stacks, runners, variants)
     cells = select_cells(project, Resolver(project, Activity()), selection, backend)
     for cell in cells:
         if cell.stack.problem:

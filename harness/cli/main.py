@@ -13,7 +13,7 @@ import click
 from harness.errors import ExitCode, SetupError, UsageError, suggestion
 from harness.text import printable
 
-COMMANDS = ("run", "list", "lock", "doctor")
+COMMANDS = ("run", "list", "lock", "render", "shell", "doctor", "clean")
 
 
 class _Commands(click.Group):

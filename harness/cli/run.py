@@ -9,21 +9,17 @@ from pathlib import Path
 import click
 
 from harness.attempt import Executor
-from harness.backends.base import Backend
-from harness.backends.current import CurrentBackend
-from harness.backends.local import LocalBackend
-from harness.capacity import Capacity
-from harness.cli.selection import make_selection, select_cells, selection_options
+from harness.backends.choose import open_backend
+from harness.cli.selection import select_cells, selection_options
 from harness.errors import ExitCode, UsageError, shown
 from harness.inputs.project import load_project
-from harness.machine import find_gpus, usable_cpus, usable_memory
-from harness.model import CURRENT
 from harness.plan import Selection, names_stack
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, print_report, print_verdict
 from harness.resolve.resolver import Resolver
 from harness.results import CellResult, by_key
 from harness.run import Run
+from harness.storage import using_cache
 from harness.store import Store, read_earlier
 from harness.verdict import exit_code
 
@@ -40,10 +36,7 @@ from harness.verdict import exit_code
     "--out", type=click.Path(file_okay=False, path_type=Path), help="Default: the project's reports/."
 )
 def command(
-    cases: tuple[str, ...],
-    stacks: tuple[str, ...],
-    runners: tuple[str, ...],
-    variants: tuple[str, ...],
+    selection: Selection,
     backend: str | None,
     matrix: Path | None,
     jobs: int | None,
@@ -57,7 +50,6 @@ def command(
     folder = out.absolute() if out else project.root / "reports"
     progress = Progress(console)
     resolver = Resolver(project, progress)
-    selection = make_selection(cases, stacks, runners, variants)
 
     earlier = read_earlier(folder) if reuse or failed else []
     if failed and not earlier:
@@ -69,13 +61,6 @@ def command(
         cells = [cell for cell in cells if cell.key in keys]
     reusable = [result for result in earlier if result.ran and (result.status == "pass" or not failed)]
 
-    gpus = find_gpus() if any(cell.runner.gpus for cell in cells) else []
-    capacity = Capacity(usable_cpus(), usable_memory(), gpus, jobs)
-    chosen: Backend = (
-        CurrentBackend(project.facts, progress)
-        if backend == CURRENT
-        else LocalBackend(resolver, capacity, progress)
-    )
     store, interrupted = Store(folder, cells, backend, reusable), False
     progress.total = len(cells)
     for case in project.cases:
@@ -83,9 +68,10 @@ def command(
             progress.notice(
                 f"{case.name} has no cells: matrix.yaml has no runner {' or '.join(case.runners)}."
             )
-    executor = Executor(project.facts, capacity, progress)
     try:
-        with progress.showing():
+        with using_cache(), progress.showing():
+            chosen = open_backend(backend, project, resolver, progress, jobs)
+            executor = Executor(project.facts, chosen.capacity, progress)
             Run(chosen, executor, store, progress.finished, by_key(reusable), repeat).perform(cells)
     except KeyboardInterrupt:
         interrupted = True

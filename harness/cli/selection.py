@@ -1,21 +1,24 @@
 """The options that choose a project and its cells, which commands share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
-from harness.errors import UsageError, suggestion
+from harness.backends import BACKENDS
+from harness.errors import ExitCode, UsageError, suggestion
 from harness.inputs.project import Project
 from harness.model import CURRENT, REPORTED, Cell, Stack
 from harness.plan import Selection, plan, unknown_stacks
 from harness.pythons import choose_python
 from harness.resolve.resolver import Resolver
 
-Function = TypeVar("Function", bound=Callable[..., object])
-BACKENDS = ("local", "current")
+Names = tuple[str, ...]
 
+backend_option = click.option(
+    "--backend", type=click.Choice(BACKENDS), help="Where scripts execute. Default: local."
+)
 matrix_option = click.option(
     "--matrix",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -23,26 +26,27 @@ matrix_option = click.option(
 )
 
 
-def selection_options(function: Function) -> Function:
-    options = [
-        click.argument("cases", nargs=-1, metavar="[CASE]..."),
-        click.option("--stack", "stacks", multiple=True, metavar="NAME", help="A group, a stack or a glob."),
-        click.option("--runner", "runners", multiple=True, metavar="NAME", help="A runner of matrix.yaml."),
-        click.option("--variant", "variants", multiple=True, metavar="NAME", help="`bug` or a workaround."),
-        click.option("--backend", type=click.Choice(BACKENDS), help="Where scripts execute. Default: local."),
-        matrix_option,
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+def selection_options(function: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
+    """Gives the command `selection`, `backend` and `matrix`."""
+
+    @click.argument("cases", nargs=-1, metavar="[CASE]...")
+    @click.option("--stack", "stacks", multiple=True, metavar="NAME", help="A group, a stack or a glob.")
+    @click.option("--runner", "runners", multiple=True, metavar="NAME", help="A runner of matrix.yaml.")
+    @click.option("--variant", "variants", multiple=True, metavar="NAME", help="`bug` or a workaround.")
+    @backend_option
+    @matrix_option
+    @functools.wraps(function)
+    def command(cases: Names, stacks: Names, runners: Names, variants: Names, **others: object) -> ExitCode:
+        return function(
+            selection=Selection(tuple(map(case_name, cases)), stacks, runners, variants), **others
+        )
+
+    return command
 
 
-def make_selection(
-    cases: tuple[str, ...], stacks: tuple[str, ...], runners: tuple[str, ...], variants: tuple[str, ...]
-) -> Selection:
-    # A shell completes a case to repros/NAME.py.
-    names = tuple(Path(case).stem if case.endswith(".py") else case for case in cases)
-    return Selection(names, stacks, runners, variants)
+def case_name(typed: str) -> str:
+    """A shell completes a case to repros/NAME.py."""
+    return Path(typed).stem if typed.endswith(".py") else typed
 
 
 def select_cells(

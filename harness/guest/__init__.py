@@ -3,4 +3,5 @@
 from pathlib import Path
 
 PROBE = Path(__file__).with_name("probe.py")
+WARDEN = Path(__file__).with_name("warden.py")
 BYTECODE = Path(__file__).with_name("bytecode.py")

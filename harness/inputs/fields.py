@@ -51,6 +51,8 @@ def requirement(value: object) -> Requirement:
         parsed = Requirement(value if isinstance(value, str) else "")
     except InvalidRequirement:
         raise ValueError(f'{value!r} is not a requirement, such as "ray[train]==2.30.0"') from None
+    if not str(parsed).isprintable():
+        raise ValueError(f"{value!r} holds a control character. Remove it.")
     if parsed.url:
         raise ValueError(f"{parsed.name} is given by URL, which no lock can hold. Name a release instead.")
     return parsed
@@ -133,7 +135,8 @@ Moment = Annotated[str, PlainValidator(moment)]
 Size = Annotated[int, PlainValidator(size)]
 Pattern = Annotated[str, AfterValidator(pattern)]
 Argument = Annotated[str, AfterValidator(argument)]
-Variables = dict[Annotated[str, AfterValidator(variable_name)], Argument]
+VariableName = Annotated[str, AfterValidator(variable_name)]
+Variables = dict[VariableName, Argument]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Clauses = Annotated[dict[PackageName, object], AfterValidator(_clauses)]
 

@@ -1,12 +1,13 @@
 """packages.toml: the harness's own, and a project's additions."""
 
+import re
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from harness.facts import Facts, Family, Flavour, Recipe
+from harness.facts import Cuda, Facts, Family, Flavour, Recipe
 from harness.inputs import fields
 from harness.inputs.document import Table, read_text
 from harness.inputs.toml_document import parse_toml
@@ -16,11 +17,24 @@ FILE_NAME = "packages.toml"
 BUILT_IN = Path(__file__).parent.with_name(FILE_NAME)
 
 
-def _inside_folder(text: str) -> str:
-    path = PurePosixPath(fields.argument(text))
-    if path.is_absolute() or ".." in path.parts or not path.name:
-        raise ValueError(f"{text!r} must be a relative path without '..'")
-    return text
+# These end up in Dockerfiles, so each is held to what it has to be able to say.
+def _shaped(pattern: str, what: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {what}")
+        return text
+
+    return AfterValidator(check)
+
+
+_STEP = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
+_Relative = Annotated[str, _shaped(rf"{_STEP}(/{_STEP})*", "a relative path of letters, digits and . _ + -")]
+_Glob = Annotated[
+    str, _shaped(r"\{(cuda|packages)\}/[A-Za-z0-9_./*+-]+", "a glob below {cuda} or {packages}")
+]
+_Number = Annotated[str, _shaped(r"[0-9]+(\.[0-9]+)*", 'a version such as "11.2"')]
+_CondaSpec = Annotated[str, _shaped(r"[a-z0-9_][a-z0-9_.*=<>!, -]*", 'a conda package such as "cudnn=8.1"')]
+_Variables = dict[fields.VariableName, Annotated[str, _shaped(r"[^\x00-\x1f\x7f-\x9f]*", "one line of text")]]
 
 
 class _Flavour(Table):
@@ -40,12 +54,28 @@ class _Recipe(Table):
     when: fields.Clauses = {}
     against: list[fields.PackageName] = []
     requires: list[fields.RequirementField] = []
-    env: fields.Variables = {}
-    files: dict[Annotated[str, AfterValidator(_inside_folder)], str] = {}
+    env: _Variables = {}
+    files: dict[_Relative, str] = {}
     memory: fields.Size = 2**31
 
 
+class _Cuda(Table):
+    when: fields.Clauses
+    version: _Number
+    newest_card: _Number | None = None
+    conda: list[_CondaSpec] = []
+    links: dict[_Relative, _Glob] = {}
+    env: _Variables = {}
+
+    def frozen(self, names: Facts) -> Cuda:
+        when = fields.condition(self.when, names)
+        return Cuda(self.version, when, self.newest_card, tuple(self.conda), self.links, self.env)
+
+
 class _File(Table):
+    large: list[str] = []
+    libraries: dict[fields.PackageName, dict[_Relative, _CondaSpec]] = {}
+    cuda: list[_Cuda] = []
     env: fields.Variables = {}
     families: dict[fields.PackageName, _Family] = {}
     constraints: list[fields.ConstraintTable] = []
@@ -58,7 +88,7 @@ def read_facts(project_root: Path) -> Facts:
 
 
 def _read(path: Path, base: Facts) -> Facts:
-    """The file's families and recipes go first, so they win."""
+    """The file's families, recipes and CUDA go first, so they win."""
     document = parse_toml(read_text(path), path)
     file = document.validate(_File)
     added = [Family(name, tuple(one.members), tuple(one.extras)) for name, one in file.families.items()]
@@ -69,6 +99,12 @@ def _read(path: Path, base: Facts) -> Facts:
         families=(*families, *(one for one in base.families if one.name not in file.families)),
         constraints=(*base.constraints, *(table.frozen(names) for table in file.constraints)),
         recipes=(*recipes, *base.recipes),
+        cuda=(*(table.frozen(names) for table in file.cuda), *base.cuda),
+        large=(*base.large, *file.large),
+        libraries={
+            **base.libraries,
+            **{names.family(name).name: one for name, one in file.libraries.items()},
+        },
         env={**base.env, **file.env},
         own_digest=digest(document.data.get("families"), document.data.get("constraints")),
     )

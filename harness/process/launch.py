@@ -28,6 +28,8 @@ Sink = Callable[[bytes], object]
 
 @dataclass(frozen=True)
 class Command:
+    """An `interactive` one gets this process's own streams and terminal."""
+
     arguments: Sequence[str]
     folder: Path
     variables: Mapping[str, str]
@@ -35,6 +37,7 @@ class Command:
     read_only: Sequence[Path] = ()
     timeout: float = math.inf
     memory_limit: float = math.inf
+    interactive: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,10 @@ def launch(command: Command, sink: Sink) -> Ending:
     started, kills_before = time.monotonic(), kernel_memory_kills()
     status_read, status_write = os.pipe()
     with open(status_read, "rb", buffering=0) as status:
-        with open(status_write, "wb"):
+        streams = [os.dup(stream) for stream in (0, 1, 2)] if command.interactive else []
+        with contextlib.ExitStack() as handed_over:
+            for descriptor in (status_write, *streams):
+                handed_over.callback(os.close, descriptor)
             supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", SUPERVISOR],
                 # A script can read its supervisor's variables, so that gets none but what Python needs.
@@ -60,15 +66,15 @@ def launch(command: Command, sink: Sink) -> Ending:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=[status_write],
-                start_new_session=True,
+                pass_fds=[status_write, *streams],
+                start_new_session=not command.interactive,
             )
         assert supervisor.stdin
         assert supervisor.stdout
         lifeline, output, tree = supervisor.stdin, supervisor.stdout, ProcessTree(supervisor.pid)
         with supervisor:
             try:
-                lifeline.write(_order(command, status_write))
+                lifeline.write(_order(command, status_write, streams))
                 lifeline.flush()
                 limit = _watch(command, tree, output, status, sink)
             finally:
@@ -90,7 +96,7 @@ def launch(command: Command, sink: Sink) -> Ending:
     return Ending(code, limit, time.monotonic() - started, tree.peak_memory)
 
 
-def _order(command: Command, status: int) -> bytes:
+def _order(command: Command, status: int, streams: list[int]) -> bytes:
     needed = [command.folder, Path(command.arguments[0]), *command.read_only]
     would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
     order = {
@@ -101,6 +107,7 @@ def _order(command: Command, status: int) -> bytes:
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
         "private_shared_memory": SHARED_MEMORY.is_dir() and not would_hide,
         "status": status,
+        "streams": streams,
     }
     return json.dumps(order).encode() + b"\n"
 

@@ -128,12 +128,15 @@ def supervise(order: dict[str, Any]) -> NoReturn:
         # `nohup` and `&` ignore these, and a script would inherit that.
         for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(ignored, signal.SIG_DFL)
+        stdin, stdout, stderr = order["streams"] or (subprocess.DEVNULL, None, None)
         command = subprocess.Popen(
             order["command"],
             cwd=order["folder"],
             env=order["variables"],
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=not order["streams"],
         )
     except OSError as failure:
         report(failure=str(failure))

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -25,8 +25,8 @@ WIDTH_WITHOUT_TERMINAL = 110
 MAX_SKIP_REASONS = 8
 
 
-def make_console() -> Console:
-    console = Console(highlight=False, markup=False, emoji=False)
+def make_console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = WIDTH_WITHOUT_TERMINAL
     return console
@@ -87,17 +87,24 @@ def print_verdict(
 
 
 def _print_skips(console: Console, cells: Sequence[CellResult]) -> None:
-    """The grid has no place for a case, stack or runner that was skipped throughout."""
-    for kind in ("runner", "stack", "case"):
-        names = [getattr(cell, kind) for cell in cells]
-        active = {name for name, cell in zip(names, cells, strict=True) if cell.status != "skip"}
-        reasons = {name: cell.reason for name, cell in zip(names[::-1], cells[::-1], strict=True)}
-        idle = [(name, count) for name, count in Counter(names).items() if name not in active]
-        for name, count in idle[:MAX_SKIP_REASONS]:
-            say(console, f"Skipped {kind} {name} ({counted(count, 'cell')}): {reasons[name]}", "dim")
+    """The grid has no place for a runner, stack, case or workaround that was skipped throughout."""
+    namings: dict[str, Callable[[CellResult], str]] = {
+        "runner": lambda cell: cell.runner,
+        "stack": lambda cell: cell.stack,
+        "case": lambda cell: cell.case,
+        "workaround": lambda cell: f"{cell.variant} of {cell.case}",
+    }
+    for kind, name_of in namings.items():
+        active = {name_of(cell) for cell in cells if cell.status != "skip"}
+        idle: dict[str, list[CellResult]] = {}
+        for cell in cells:
+            if name_of(cell) not in active:
+                idle.setdefault(name_of(cell), []).append(cell)
+        for name, skipped in list(idle.items())[:MAX_SKIP_REASONS]:
+            say(console, f"Skipped {kind} {name} ({counted(len(skipped), 'cell')}): {skipped[0].reason}")
         if len(idle) > MAX_SKIP_REASONS:
-            say(console, f"Skipped {counted(len(idle) - MAX_SKIP_REASONS, f'more {kind}')}.", "dim")
-        cells = [cell for name, cell in zip(names, cells, strict=True) if name in active]
+            say(console, f"Skipped {counted(len(idle) - MAX_SKIP_REASONS, f'more {kind}')}.")
+        cells = [cell for cell in cells if name_of(cell) in active]
 
 
 def _selection(cell: CellResult) -> list[str]:

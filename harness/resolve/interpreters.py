@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -79,10 +79,13 @@ class Interpreters:
         self._uv.run("download it with uv", *arguments, variables={"UV_HTTP_RETRIES": "1"})
 
 
+def install_from_conda_forge(what: str, folder: Path, specs: Sequence[str]) -> None:
+    arguments = [sys.executable, "-P", "-m", "harness.resolve.conda", str(folder), *specs]
+    run_tool(f"install {what} from conda-forge", arguments, Path.cwd(), os.environ)
+
+
 def _from_conda_forge(python: Python, folder: Path) -> None:
-    spec = ",".join(filter(None, [f"python {python.minor}.*", python.specifier]))
-    arguments = [sys.executable, "-P", "-m", "harness.resolve.conda", str(folder), spec]
-    run_tool("install it from conda-forge", arguments, Path.cwd(), os.environ)
+    install_from_conda_forge("it", folder, [python.conda_spec])
 
 
 def _fetched(folder: Path, python: Python) -> list[Path]:

@@ -18,15 +18,15 @@ LOCK_NAME, STACKS_NAME = "requirements.txt", "stacks.json"
 _FIRST_LINE = "# Written by `repro lock`."
 _INPUTS = re.compile(r"^#\s*inputs:\s*sha256:([0-9a-f]{64})", re.MULTILINE)
 
-# What a stack's own resolution holds of the packages that cases ask about; None for an absent one.
-Holdings = dict[str, str | None]
-
 
 class StacksFile(StoredFile):
-    """With this, a locked project knows its stacks and what applies to them without an index."""
+    """With this, a locked project knows its stacks and what applies to them without an index.
+
+    `pins` holds each stack's own resolution on one line, under its name and the digest of its inputs.
+    """
 
     ranges: dict[str, tuple[str, ...]] = {}
-    holdings: dict[str, Holdings] = {}
+    pins: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Locks:
 
     environments: dict[str, Lock] = field(default_factory=dict)
     ranges: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    holdings: dict[str, Holdings] = field(default_factory=dict)
+    stacks: dict[str, Lock] = field(default_factory=dict)
 
 
 def read_locks(folders: Iterable[Path]) -> Locks:
@@ -55,8 +55,8 @@ def read_locks(folders: Iterable[Path]) -> Locks:
         if (folder / STACKS_NAME).exists():
             stacks = read_stored(folder / STACKS_NAME, StacksFile, "Delete it and run `repro lock`.")
             locks.ranges.update(stacks.ranges)
-            for key, holdings in stacks.holdings.items():
-                locks.holdings.setdefault(key, {}).update(holdings)
+            for key, pins in stacks.pins.items():
+                locks.stacks[key.split()[-1]] = Lock(folder / STACKS_NAME, pins.replace(" ", "\n"))
     return locks
 
 
@@ -83,9 +83,7 @@ def lock_text(requests: Mapping[str, Request], pins: Pins) -> str:
     return "\n".join([*lines, *as_requirements(pins)]) + "\n"
 
 
-def stacks_text(ranges: Mapping[Range, tuple[str, ...]], holdings: Mapping[str, Holdings]) -> str:
+def stacks_text(ranges: Mapping[Range, tuple[str, ...]], stacks: Mapping[str, Pins]) -> str:
     listed = {str(wanted): releases for wanted, releases in ranges.items()}
-    return (
-        json.dumps({"format": FORMAT, "ranges": listed, "holdings": holdings}, indent=1, sort_keys=True)
-        + "\n"
-    )
+    pins = {key: " ".join(as_requirements(pins)) for key, pins in stacks.items()}
+    return json.dumps({"format": FORMAT, "ranges": listed, "pins": pins}, indent=1, sort_keys=True) + "\n"

@@ -48,10 +48,10 @@ class Request:
         return None
 
 
-def stack_request(cell: Cell) -> Request:
+def stack_request(cell: Cell, with_extras: bool = True) -> Request:
     """The stack alone, with the extras that the case asks for: what `applies` is judged on."""
     own = {need.name for need in cell.stack.packages}
-    extras = [need for need in _unversioned(cell) if need.name in own]
+    extras = [need for need in _unversioned(cell) if with_extras and need.name in own]
     return _request(cell, [*cell.stack.packages, *extras])
 
 

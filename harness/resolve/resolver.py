@@ -9,12 +9,13 @@ from harness.activity import Activity
 from harness.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch, why_not
 from harness.errors import SetupError, UsageError, shown
 from harness.expand import expand, pick_releases, ranges
+from harness.facts import Cuda, Facts
 from harness.inputs.pins import Pins
 from harness.inputs.project import Project
 from harness.model import REPORTED, Cell, Range, Stack, StackGroup
 from harness.pythons import choose_python
 from harness.resolve.interpreters import Interpreters
-from harness.resolve.locks import Holdings, read_locks
+from harness.resolve.locks import read_locks
 from harness.resolve.request import Request, cell_request, stack_request
 from harness.resolve.settings import read_settings
 from harness.resolve.solver import solve
@@ -36,6 +37,17 @@ class Resolved:
     request: Request
     pins: Pins
 
+    def present(self, facts: Facts) -> dict[str, str]:
+        return self.request.present(self.pins, facts)
+
+    def description(self, facts: Facts) -> str:
+        present = self.present(facts)
+        named = [f"{need.name} {present[need.name]}" for need in self.request.needs]
+        return ", ".join([f"Python {self.request.python.minor}", *named])
+
+    def cuda(self, facts: Facts) -> Cuda | None:
+        return facts.cuda_for(self.present(facts)) if self.request.runner.gpus else None
+
 
 class NotLocked(SetupError):
     """Raised instead of asking an index, where only the locks may be used."""
@@ -48,7 +60,7 @@ class Resolver:
         self.interpreters = Interpreters(self.uv, activity)
         # What was looked up about dated stacks, for `repro lock` to write down.
         self.ranges_used: dict[Range, tuple[str, ...]] = {}
-        self.holdings_used: dict[str, Holdings] = {}
+        self.stacks_used: dict[str, Pins] = {}
         self._locks = read_locks(project.lock_folders)
         self._activity, self._locked_only = activity, locked_only
         self._pins: Once[Pins] = Once()
@@ -82,13 +94,19 @@ class Resolver:
             if isinstance(bug, Skip):
                 return bug
             python = self._python(cell, (*cell.case.affected, cell.variant.applies))
-            idle = why_workaround_is_idle(cell, bug.request.present(bug.pins, self.facts) | python)
+            idle = why_workaround_is_idle(cell, bug.present(self.facts) | python)
             if idle:
                 return Skip(idle)
         elif cell.stack.name != REPORTED and (reason := self._why_not_applicable(cell)):
             return Skip(reason)
         request = cell_request(cell)
         return Resolved(request, self._pinned(request, cell))
+
+    def shared_pins(self, cell: Cell) -> Pins:
+        """What the environments of the cell's stack start from, before a case or workaround adds to it."""
+        if cell.stack.name == REPORTED:
+            return self._pinned(cell_request(cell.bug), cell)
+        return self._stack_pins(stack_request(cell, with_extras=False), cell)
 
     def _why_not_applicable(self, cell: Cell) -> str | None:
         applies, request = cell.case.applies, stack_request(cell)
@@ -97,9 +115,9 @@ class Resolver:
         # What the stack spells out can rule a case out without a resolution.
         if reason := why_not((clause for clause in applies if clause.name in known), known):
             return reason
-        unknown = [clause.name for clause in applies if clause.name not in known]
-        holdings = self._holdings(request, unknown, cell) if unknown else {}
-        return why_not(applies, known | {name: version for name, version in holdings.items() if version})
+        if all(clause.name in known for clause in applies):
+            return None
+        return why_not(applies, self.facts.by_family(self._stack_pins(request, cell)) | known)
 
     def _python(self, cell: Cell, conditions: Iterable[Condition]) -> dict[str, str]:
         wanted = [clause.wanted for one in conditions for clause in one if clause.name == PYTHON]
@@ -118,15 +136,11 @@ class Resolver:
             self.ranges_used[wanted] = releases
         return releases
 
-    def _holdings(self, request: Request, names: list[str], cell: Cell) -> Holdings:
-        key = f"{cell.stack.name} {request.digest(self.facts)[:16]}"
-        holdings = self._locks.holdings.get(key, {})
-        if not all(name in holdings for name in names):
-            holdings = dict(self.facts.by_family(self._pinned(request, cell)))
-        asked = {name: holdings.get(name) for name in names}
+    def _stack_pins(self, request: Request, cell: Cell) -> Pins:
+        pins = self._pinned(request, cell)
         if request.as_of:
-            self.holdings_used.setdefault(key, {}).update(asked)
-        return asked
+            self.stacks_used[f"{cell.stack.name} {request.digest(self.facts)}"] = pins
+        return pins
 
     def _pinned(self, request: Request, cell: Cell) -> Pins:
         where = f"{cell.case.name} on {REPORTED}" if cell.stack.name == REPORTED else cell.stack.name
@@ -134,7 +148,8 @@ class Resolver:
 
     def _look_up(self, request: Request, where: str) -> Pins:
         if request.as_of:
-            lock = self._locks.environments.get(request.digest(self.facts))
+            inputs = request.digest(self.facts)
+            lock = self._locks.environments.get(inputs) or self._locks.stacks.get(inputs)
             if lock is None:
                 self._unlocked(where)
             else:

@@ -29,6 +29,7 @@ class IndexSettings:
     first_index_wins: bool = True
     certificate: str | None = None
     insecure_hosts: tuple[str, ...] = ()
+    pip_index: str | None = None
 
 
 def read_settings(root: Path) -> IndexSettings:
@@ -50,6 +51,7 @@ def read_settings(root: Path) -> IndexSettings:
             first_index_wins=strategy in (None, "first-index"),
             certificate=certificate,
             insecure_hosts=insecure,
+            pip_index=pip.get("index-url"),
         )
     return IndexSettings(
         default=pip.get("index-url"),
@@ -60,6 +62,7 @@ def read_settings(root: Path) -> IndexSettings:
         first_index_wins=False,
         certificate=certificate,
         insecure_hosts=insecure,
+        pip_index=pip.get("index-url"),
     )
 
 

@@ -1,7 +1,6 @@
 """A request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from packaging.version import Version
 
@@ -20,8 +19,8 @@ def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
     """Flavours are resolved side by side at one version, so that a bound on any of them holds for all."""
     needs, bounds = list(request.needs), list[Need]()
     for _ in range(MAX_ROUNDS):
-        asked = [str(_spelled(need, request, facts)) for need in needs]
-        pins = compile_pins(asked, _for_all_flavours([*needs, *bounds], facts))
+        spelled = [_spelled(need, request, facts) for need in needs]
+        pins = compile_pins(map(str, spelled), _for_all_flavours([*needs, *bounds], facts))
         if uneven := _uneven(pins, facts):
             bounds += uneven
             continue
@@ -31,8 +30,13 @@ def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
             needs += forgotten
             continue
         flavours = {name: facts.family(name).flavour(request.runner.gpus > 0, present) for name in pins}
-        exact = {replace(flavour, specifier=f"=={pins[name]}") for name, flavour in flavours.items()}
-        lacking = [one for one in exact if one.name not in pins or (one.extras and str(one) not in asked)]
+        # Not pinned: the GPU builds of two frameworks may agree on CUDA only at other versions.
+        extras = {(need.name, extra) for need in spelled for extra in need.extras}
+        lacking = {
+            one
+            for one in flavours.values()
+            if one.name not in pins or any((one.name, extra) not in extras for extra in one.extras)
+        }
         if lacking:
             needs += sorted(lacking)
             continue

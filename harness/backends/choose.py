@@ -1,0 +1,21 @@
+"""A backend by its name."""
+
+from harness.activity import Activity
+from harness.backends.base import Backend
+from harness.backends.current import CurrentBackend
+from harness.backends.local import LocalBackend
+from harness.inputs.project import Project
+from harness.resolve.resolver import Resolver
+
+
+def open_backend(
+    name: str, project: Project, resolver: Resolver, activity: Activity, jobs: int | None
+) -> Backend:
+    if name == "docker":
+        # The SDK is slow to import.
+        from harness.backends.docker.backend import DockerBackend
+
+        return DockerBackend(project, resolver, activity, jobs)
+    if name == "current":
+        return CurrentBackend(project.facts, activity, jobs)
+    return LocalBackend(resolver, activity, jobs)

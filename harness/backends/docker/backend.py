@@ -1,0 +1,106 @@
+"""An image for each environment, built from the Dockerfile that `repro render` writes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harness import guest
+from harness.activity import Activity
+from harness.backends.base import Environment, Installed, Job, check_holds
+from harness.backends.docker import containers
+from harness.backends.docker.builder import Builder
+from harness.backends.docker.cleanup import remove_abandoned_containers
+from harness.backends.docker.engine import Engine
+from harness.backends.docker.shell import open_shell
+from harness.capacity import Capacity, Claim
+from harness.errors import SetupError
+from harness.facts import PLATFORM, Cuda
+from harness.gpus import Gpu
+from harness.images import render_image, starting_pins
+from harness.inputs.pins import as_requirements
+from harness.inputs.project import Project
+from harness.inspection import parse_probe
+from harness.model import Cell
+from harness.process.launch import Ending, Sink
+from harness.rendering import chosen_base
+from harness.resolve.locks import LOCK_NAME
+from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.threads import Once
+
+PROBE_TIMEOUT, PROBE_MEMORY = 120, 2**29
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, project: Project, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
+        self.engine, self.facts, self._resolver = Engine(), project.facts, resolver
+        self._base = chosen_base(project)
+        try:
+            self.capacity = Capacity(self.engine.info["NCPU"], self.engine.info["MemTotal"], jobs)
+            remove_abandoned_containers(self.engine)
+        except SetupError:
+            # Each cell that needs the engine reports this as its own `error`.
+            self.capacity = Capacity(1, 0, jobs)
+        self.builder = Builder(self.engine, self._base, resolver.uv.settings, self.capacity, activity)
+        self.prepared: Once[Installed] = Once()
+        self._gpus: Once[list[Gpu]] = Once()
+
+    def gpus(self) -> Sequence[Gpu]:
+        return self._gpus.get(None, lambda: containers.engine_gpus(self.engine, self.builder.base_id()))
+
+    def environment(self, cell: Cell) -> Environment | Skip:
+        resolved = self._resolver.resolve(cell)
+        if isinstance(resolved, Skip):
+            return resolved
+        self._check_engine()
+        start = starting_pins(resolved, self._resolver.shared_pins(cell), self.facts)
+        files = render_image(resolved, start, self.facts, self._base)
+        # Without the lock's comments, so that a change to them rebuilds nothing.
+        return _Image(self, resolved, files | {LOCK_NAME: "\n".join(as_requirements(resolved.pins)) + "\n"})
+
+    def _check_engine(self) -> None:
+        info = self.engine.info
+        if (platform := f"{info['OSType']}-{info['Architecture']}") != PLATFORM:
+            raise SetupError(
+                f"the engine runs {platform}, and the pins are for {PLATFORM}. Run from {platform}."
+            )
+        if not info.get("MemoryLimit", True):
+            raise SetupError(
+                "the engine cannot limit memory. Enable its memory cgroup, or use --backend local."
+            )
+
+
+@dataclass(frozen=True)
+class _Image:
+    backend: DockerBackend
+    resolved: Resolved
+    files: Mapping[str, str]
+
+    def identity(self) -> str:
+        return self.backend.builder.tag(self.files)
+
+    def cuda(self) -> Cuda | None:
+        return self.resolved.cuda(self.backend.facts)
+
+    def prepare(self) -> Installed:
+        return self.backend.prepared.get(self.identity(), self._prepare)
+
+    def execute(self, job: Job, sink: Sink) -> Ending:
+        return containers.execute(self.backend.engine, self.identity(), job, sink)
+
+    def shell(self, job: Job) -> int:
+        return open_shell(self.backend.engine, self.identity(), job)
+
+    def _prepare(self) -> Installed:
+        backend, facts = self.backend, self.backend.facts
+        recipes = facts.recipes_for(self.resolved.present(facts))
+        claim = Claim(backend.capacity.cpus, max(one.memory for one in recipes)) if recipes else Claim()
+        backend.builder.provide(self.files, self.resolved.description(facts), claim)
+
+        output = bytearray()
+        self.execute(
+            Job("probe", guest.PROBE.read_bytes(), PROBE_TIMEOUT, PROBE_MEMORY, ("packages",)), output.extend
+        )
+        found = parse_probe(output.decode(errors="replace"), f"the image {self.identity()}")
+        check_holds(self.resolved.pins, found.versions)
+        return Installed(found.version, facts.by_family(found.versions))

@@ -1,0 +1,32 @@
+"""Has the engine build an image. A program of its own: only a closed connection cancels a build.
+
+python -m harness.backends.docker.build_client FOLDER TAG NETWORK [NAME=VALUE]...
+"""
+
+import sys
+
+from harness.backends.docker.engine import Engine
+from harness.errors import SetupError
+
+FAILED = "repro: the build failed: "
+
+
+def build(folder: str, tag: str, network: str, *assignments: str) -> None:
+    arguments = dict(assignment.split("=", 1) for assignment in assignments)
+    with Engine().asked_to("build the image") as api:
+        events = api.build(
+            folder, tag, rm=True, forcerm=True, decode=True, buildargs=arguments, network_mode=network or None
+        )
+        for event in events:
+            print(event.get("stream", ""), end="", flush=True)
+            if "error" in event:
+                raise SetupError(event["error"])
+        # A connection that is cut between two events ends the stream like a success.
+        api.inspect_image(tag)
+
+
+if __name__ == "__main__":
+    try:
+        build(*sys.argv[1:])
+    except SetupError as failure:
+        sys.exit(f"\n{FAILED}{failure}")

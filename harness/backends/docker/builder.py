@@ -1,0 +1,173 @@
+"""Building an image from rendered files, only when their content is new."""
+
+import contextlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness.activity import Activity
+from harness.backends.docker.build_client import FAILED
+from harness.backends.docker.cleanup import repository
+from harness.backends.docker.engine import Engine, Refused
+from harness.capacity import Capacity, Claim
+from harness.errors import SetupError
+from harness.images import check_base
+from harness.process.launch import Command, launch
+from harness.process.tools import gist
+from harness.resolve.settings import IndexSettings
+from harness.storage import digest, exclusively, shelf
+from harness.text import redacted, shortened, uncoloured
+from harness.threads import Once
+
+BUILD_TIMEOUT = 2 * 3600
+_BASE_REMEDY = "Check the engine's network, or name an image that it has in REPRO_BASE_IMAGE."
+_NO_NETWORK = re.compile(
+    r"Temporary failure (resolving|in name resolution)|dns error|[Nn]etwork is unreachable"
+)
+
+
+class Builder:
+    def __init__(
+        self, engine: Engine, base: str, settings: IndexSettings, capacity: Capacity, activity: Activity
+    ) -> None:
+        self._engine, self._settings, self._capacity, self._activity = engine, settings, capacity, activity
+        self._base = check_base(os.environ.get("REPRO_BASE_IMAGE") or base)
+        self._base_id: Once[str] = Once()
+
+    def base_id(self) -> str:
+        return self._base_id.get(None, self._pull_base)
+
+    def tag(self, files: Mapping[str, str]) -> str:
+        return f"{repository()}:{digest(dict(files), self.base_id())[:20]}"
+
+    def provide(self, files: Mapping[str, str], subject: str, claim: Claim) -> None:
+        tag = self.tag(files)
+        if self._image_id(tag):
+            return
+        # Two builds at once would each make their own copy of the layers that they could share.
+        with exclusively(shelf("images") / "building"):
+            if not self._image_id(tag):
+                with self._capacity.hold(claim), self._activity.doing("building", f"the image of {subject}"):
+                    self._build(files, tag)
+
+    def _image_id(self, name: str) -> str | None:
+        try:
+            with self._engine.asked_to(f"look up {name}") as api:
+                return str(api.inspect_image(name)["Id"])
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+        return None
+
+    def _pull_base(self) -> str:
+        if found := self._image_id(self._base):
+            return found
+        try:
+            with (
+                self._activity.doing("fetching", self._base),
+                self._engine.asked_to(f"pull {self._base}") as api,
+            ):
+                errors = [
+                    event["error"]
+                    for event in api.pull(self._base, stream=True, decode=True)
+                    if "error" in event
+                ]
+        except Refused as refusal:
+            raise SetupError(f"{refusal}. {_BASE_REMEDY}") from None
+        if found := self._image_id(self._base):
+            return found
+        raise SetupError(f"cannot pull {self._base}: {shortened(' '.join(errors))}. {_BASE_REMEDY}")
+
+    def _build(self, files: Mapping[str, str], tag: str) -> None:
+        arguments = {"BASE": self._base, **self._index_arguments()}
+        with tempfile.TemporaryDirectory(prefix="repro-") as folder, contextlib.ExitStack() as step:
+            for name, text in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8")
+                path.chmod(0o644)
+            client = [sys.executable, "-P", "-m", "harness.backends.docker.build_client", folder, tag]
+            client += [os.environ.get("REPRO_BUILD_NETWORK", ""), *map("=".join, arguments.items())]
+            output = _BuildOutput(self._activity, step)
+            succeeded = False
+            try:
+                ending = launch(Command(client, Path.cwd(), os.environ, timeout=BUILD_TIMEOUT), output.read)
+                succeeded = ending.code == 0 and not ending.limit
+            finally:
+                if not succeeded and output.newest_layer:
+                    self._keep_track_of(output.newest_layer)
+        if not succeeded:
+            raise output.failure(timed_out=bool(ending.limit))
+
+    def _keep_track_of(self, layer: str) -> None:
+        """An unfinished build's layers serve the next one. With a tag, `repro clean` finds them."""
+        with contextlib.suppress(SetupError), self._engine.asked_to("tag an image") as api:
+            api.tag(layer, repository(), f"partial-{digest(layer)[:20]}")
+
+    def _index_arguments(self) -> dict[str, str]:
+        settings = self._settings
+        default = self._for_image(settings.default)
+        arguments = {
+            "UV_DEFAULT_INDEX": default,
+            "UV_INDEX": " ".join(filter(None, map(self._for_image, settings.indexes))),
+            "PIP_INDEX_URL": self._for_image(settings.pip_index),
+            "CONDA_CHANNEL": self._for_image(os.environ.get("REPRO_CONDA_CHANNEL")),
+        }
+        if arguments["UV_INDEX"] and not settings.first_index_wins:
+            arguments["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+        return {name: value for name, value in arguments.items() if value}
+
+    def _for_image(self, index: str | None) -> str:
+        """A build cannot reach this machine's folders, and its history would keep a password."""
+        parts = urlsplit(index or "")
+        if parts.scheme not in ("http", "https"):
+            return ""
+        if "@" in parts.netloc:
+            remedy = "Put them into /root/.netrc of a base image, and name that in REPRO_BASE_IMAGE."
+            self._activity.notice(f"Image builds get {parts.hostname} without its credentials. {remedy}")
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+class _BuildOutput:
+    """Shows each step that is not cached while it runs."""
+
+    def __init__(self, activity: Activity, showing: contextlib.ExitStack) -> None:
+        self._activity, self._showing = activity, showing
+        self._lines: list[str] = []
+        self._rest, self._step, self._step_start, self._cached = b"", "", 0, True
+        self.newest_layer: str | None = None
+
+    def read(self, chunk: bytes) -> None:
+        *lines, self._rest = (self._rest + chunk).split(b"\n")
+        for line in (redacted(uncoloured(raw.decode(errors="replace"))) for raw in lines):
+            if step := re.match(r"Step (\d+/\d+) : (.*)", line):
+                self._step, self._step_start = f"step {step[1]}, {shortened(step[2], 70)}", len(self._lines)
+                self._cached = step[2].startswith(("FROM", "ARG BASE"))
+            elif line.startswith(" ---> Using cache"):
+                self._cached = True
+            elif line.startswith(" ---> Running in") and ", RUN " in self._step:
+                self._showing.close()
+                self._showing.enter_context(self._activity.doing("building", f"  {self._step}"))
+            elif not self._cached and (layer := re.fullmatch(r" ---> ([0-9a-f]{12})", line)):
+                self.newest_layer = layer[1]
+            self._lines.append(line)
+
+    def failure(self, timed_out: bool) -> SetupError:
+        said, _, verdict = "\n".join(self._lines[self._step_start + 1 :]).partition(FAILED)
+        remedy = "The log has the whole build."
+        if timed_out:
+            cause = f"it took more than {BUILD_TIMEOUT} s"
+        elif "returned a non-zero code" in verdict or not verdict:
+            cause = gist(re.sub(r"(?m)^( ---> |Removing intermediate).*", "", said))
+        else:
+            cause = shortened(verdict, 500)
+        if _NO_NETWORK.search(said) or "network " in verdict:
+            remedy = "If builds have no network, set REPRO_BUILD_NETWORK=host."
+        where = f" at {self._step}" if self._step else ""
+        return SetupError(
+            f"cannot build the image{where}: {cause.rstrip('.')}. {remedy}", "\n".join(self._lines)
+        )

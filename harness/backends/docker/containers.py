@@ -1,0 +1,158 @@
+"""Executing a job in a container that is gone afterwards. Nothing is mounted, so the engine may be remote."""
+
+import contextlib
+import io
+import json
+import tarfile
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from docker.types import DeviceRequest, LogConfig, Ulimit
+
+from harness import guest
+from harness.backends.base import FOLDERS, Job, job_variables
+from harness.backends.docker.attachment import Attachment
+from harness.backends.docker.cleanup import OWNER_LABEL, owner
+from harness.backends.docker.engine import Engine, Refused, lost
+from harness.errors import SetupError
+from harness.gpus import Gpu, list_gpus
+from harness.images import PYTHON_IN_IMAGE, USER_ID
+from harness.process.launch import Ending, Sink
+from harness.text import shortened
+from harness.threads import check_interrupted
+
+CELL = "/cell"
+REPORT = f"{CELL}/ending.json"
+# The time limit is the warden's to keep. Past it by this much, the engine has stopped answering.
+PATIENCE = 60
+# Room for the init process and the warden, which count against the container's limit.
+OVERHEAD = 16 * 2**20
+
+
+def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
+    warden = [PYTHON_IN_IMAGE, "-I", "-S", f"{CELL}/warden.py", REPORT, str(job.timeout)]
+    script = [PYTHON_IN_IMAGE, f"{CELL}/script/{job.name}.py", *job.args]
+    with started(engine, image, job, [*warden, *script]) as (container, attachment):
+        _copy_output(attachment, sink, job.timeout + PATIENCE)
+        with engine.asked_to("wait for a container") as api:
+            code = api.wait(container, timeout=PATIENCE)["StatusCode"]
+            if code == 0:
+                with tarfile.open(
+                    fileobj=io.BytesIO(b"".join(api.get_archive(container, REPORT)[0]))
+                ) as archive:
+                    report = archive.extractfile(archive.getmembers()[0])
+                    assert report
+                    return Ending(**json.load(report))
+            if api.inspect_container(container)["State"]["OOMKilled"]:
+                return Ending(-9, "memory")
+    cause = "it was stopped from outside, or the connection to the engine broke"
+    raise SetupError(
+        f"the container ended with status {code} before its script: {cause}. Go on with --failed."
+    )
+
+
+@contextlib.contextmanager
+def started(
+    engine: Engine, image: str, job: Job, command: Sequence[str], terminal: bool = False
+) -> Iterator[tuple[str, Attachment]]:
+    limit = int(job.memory_limit) + OVERHEAD
+    host: dict[str, Any] = {"mem_limit": limit, "memswap_limit": limit, "shm_size": limit}
+    # Where NVIDIA's runtime is the default, it would hand out every GPU.
+    variables = {} if job.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    if job.gpus:
+        host["device_requests"] = [
+            DeviceRequest(device_ids=[gpu.uuid for gpu in job.gpus], capabilities=[["gpu"]])
+        ]
+    variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
+    options = {"environment": variables, "working_dir": f"{CELL}/work", "tty": terminal}
+    with _created(engine, image, command, host, options) as (container, attachment):
+        with engine.asked_to("start a container") as api:
+            api.put_archive(container, "/", _files(job))
+            api.start(container)
+        yield container, attachment
+
+
+def engine_gpus(engine: Engine, image: str) -> list[Gpu]:
+    """NVIDIA's runtime puts nvidia-smi into any container that asks for GPUs."""
+
+    def run(arguments: Sequence[str]) -> str:
+        host = {"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]}
+        output = bytearray()
+        with _created(engine, image, ["nvidia-smi", *arguments], host, {}) as (container, attachment):
+            try:
+                with engine.asked_to("hand out its GPUs") as api:
+                    api.start(container)
+            except Refused as refusal:
+                if any(words in str(refusal) for words in ("select device driver", "no known GPU vendor")):
+                    return ""
+                raise
+            _copy_output(attachment, output.extend, PATIENCE)
+            with engine.asked_to("list its GPUs") as api:
+                code = api.wait(container, timeout=PATIENCE)["StatusCode"]
+        if code:
+            raise SetupError(f"cannot list the engine's GPUs: {shortened(output.decode(errors='replace'))}")
+        return output.decode(errors="replace")
+
+    return list_gpus(run)
+
+
+@contextlib.contextmanager
+def _created(
+    engine: Engine, image: str, command: Sequence[str], host: dict[str, Any], options: dict[str, Any]
+) -> Iterator[tuple[str, Attachment]]:
+    with engine.asked_to("create a container") as api:
+        host_config = api.create_host_config(
+            network_mode="none",
+            init=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            ulimits=[Ulimit(name="core", soft=0, hard=0)],
+            log_config=LogConfig(type="none"),
+            **host,
+        )
+        container = api.create_container(
+            image,
+            entrypoint=list(command),
+            command=[],
+            user=f"{USER_ID}:{USER_ID}",
+            # Ray listens on whatever the host's name resolves to.
+            hostname="localhost",
+            stdin_open=True,
+            labels={OWNER_LABEL: owner()},
+            host_config=host_config,
+            use_config_proxy=False,
+            **options,
+        )["Id"]
+    try:
+        with engine.asked_to("attach to a container") as api:
+            attachment = Attachment(api, container, options.get("tty", False))
+        with contextlib.closing(attachment):
+            yield container, attachment
+    finally:
+        # With the engine gone, the next run removes it.
+        with contextlib.suppress(SetupError), engine.asked_to("remove a container") as api:
+            api.remove_container(container, v=True, force=True)
+
+
+def _copy_output(attachment: Attachment, sink: Sink, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not attachment.ended:
+        check_interrupted()
+        if time.monotonic() > deadline:
+            raise lost("in mid-run: it has stopped answering")
+        for _, piece in attachment.read():
+            sink(piece)
+
+
+def _files(job: Job) -> bytes:
+    entries: dict[str, bytes | None] = dict.fromkeys(["", *FOLDERS])
+    entries |= {"warden.py": guest.WARDEN.read_bytes(), f"script/{job.name}.py": job.script}
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in entries.items():
+            entry = tarfile.TarInfo(f"{CELL}/{name}".strip("/"))
+            entry.type = tarfile.DIRTYPE if content is None else tarfile.REGTYPE
+            entry.uid, entry.gid, entry.mode, entry.size = USER_ID, USER_ID, 0o755, len(content or b"")
+            archive.addfile(entry, io.BytesIO(content or b""))
+    return packed.getvalue()

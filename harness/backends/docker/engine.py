@@ -1,0 +1,77 @@
+"""The connection to a Docker engine, and its failures as causes with remedies."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import docker
+import docker.errors
+import paramiko
+import urllib3.exceptions
+
+from harness.errors import SetupError
+from harness.text import redacted, shortened
+from harness.threads import Once
+
+CONNECT_TIMEOUT, CALL_TIMEOUT = 15, 300
+_FAILURES = (docker.errors.DockerException, OSError, urllib3.exceptions.HTTPError, paramiko.SSHException)
+
+
+class NoEngine(SetupError):
+    pass
+
+
+class Refused(SetupError):
+    """The engine answered, with an error."""
+
+    def __init__(self, purpose: str, failure: docker.errors.APIError) -> None:
+        super().__init__(f"the Docker engine cannot {purpose}: {shortened(str(failure.explanation), 500)}")
+        self.status = failure.status_code
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._connection: Once[tuple[docker.APIClient, dict[str, Any]]] = Once()
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return self._connection.get(None, _connect)[1]
+
+    @contextmanager
+    def asked_to(self, purpose: str) -> Iterator[docker.APIClient]:
+        api = self._connection.get(None, _connect)[0]
+        try:
+            yield api
+        except docker.errors.APIError as failure:
+            raise Refused(purpose, failure) from None
+        except _FAILURES as failure:
+            raise lost(f"while asking it to {purpose}: {_cause(failure)}") from None
+
+
+def lost(how: str) -> SetupError:
+    return SetupError(f"lost the Docker engine at {_address()} {how}. Once it is back, go on with --failed.")
+
+
+def _connect() -> tuple[docker.APIClient, dict[str, Any]]:
+    try:
+        api = docker.from_env(timeout=CONNECT_TIMEOUT, max_pool_size=64).api
+        info = api.info()
+    except _FAILURES as failure:
+        remedy = "Start one, set DOCKER_HOST, or use --backend local."
+        if "Permission denied" in str(failure):
+            remedy = "Join the group `docker`, or use --backend local."
+        raise NoEngine(f"no Docker engine answers at {_address()}: {_cause(failure)}. {remedy}") from None
+    api.timeout = CALL_TIMEOUT
+    return api, info
+
+
+def _address() -> str:
+    return redacted(os.environ.get("DOCKER_HOST") or "its default socket")
+
+
+def _cause(failure: BaseException) -> str:
+    """The SDK wraps the system's one useful phrase in three layers of reprs."""
+    while inner := failure.__cause__ or failure.__context__:
+        failure = inner
+    return shortened(redacted(getattr(failure, "strerror", None) or str(failure)))

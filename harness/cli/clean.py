@@ -1,0 +1,33 @@
+"""repro clean"""
+
+import os
+
+import click
+
+from harness.backends.docker.cleanup import remove_abandoned_containers, remove_images
+from harness.backends.docker.engine import Engine, NoEngine
+from harness.errors import ExitCode
+from harness.reporters.terminal import make_console, say
+from harness.storage import cache_root, empty_cache, using_cache
+from harness.text import counted, gigabytes
+
+
+@click.command("clean", epilog="Locks, results, base images and uv's own cache stay.")
+def command() -> ExitCode:
+    """Remove the environments, images and containers that the harness made."""
+    console, engine = make_console(), Engine()
+    with using_cache(alone=True):
+        say(console, f"Freed {gigabytes(empty_cache())} in {cache_root()}.")
+        try:
+            containers = remove_abandoned_containers(engine)
+        except NoEngine:
+            if os.environ.get("DOCKER_HOST"):
+                raise
+            say(console, "No Docker engine answers, so no image was removed.")
+            return ExitCode.OK
+        removed, kept, freed = remove_images(engine)
+    what = f"{counted(removed, 'image')} and {counted(containers, 'container')}"
+    say(console, f"Freed {gigabytes(freed)} on the Docker engine: {what}.")
+    for name in kept:
+        say(console, f"Kept {name}: a container uses it.", "yellow")
+    return ExitCode.OK

@@ -1,0 +1,21 @@
+"""repro render"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from harness.cli.files import check_option, update
+from harness.cli.selection import matrix_option
+from harness.errors import ExitCode
+from harness.images import DEFAULT_BASE, check_base
+from harness.rendering import render_changes
+
+
+@click.command("render", epilog="Example: repro render --base ubuntu:22.04")
+@check_option
+@click.option("--base", metavar="IMAGE", help=f"Debian or Ubuntu. Default: the last one, or {DEFAULT_BASE}.")
+@matrix_option
+def command(check: bool, base: str | None, matrix: Path | None) -> ExitCode:
+    """Write a Dockerfile beside every lock, and any lock that is missing."""
+    return update("render", matrix, check, partial(render_changes, base=base and check_base(base)))

@@ -61,3 +61,4 @@ stacks:
 
 runners:
   cpu: {labels: [ubuntu-latest]}
+  gpu: {gpus: 1, labels: [self-hosted, gpu]}

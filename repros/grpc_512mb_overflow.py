@@ -32,6 +32,7 @@ import sys
 
 import numpy as np
 import ray
+import tensorflow as tf
 from ray import tune
 
 # Just over 512 MiB: a smaller array meets other limits, with other errors.
@@ -45,9 +46,8 @@ def load_images():
 
 
 def evaluate(config, images):
-    import tensorflow as tf
-
-    return {"size": images.size, "brightest": int(tf.reduce_max(images[-1000:]))}
+    brightest = tf.reduce_max(images[-1000:].astype("float32"))
+    return {"size": images.size, "brightest": int(brightest), "gpus": int("GPU" in brightest.device)}
 
 
 def make_trainable():
@@ -59,6 +59,11 @@ def make_trainable():
     return lambda config: evaluate(config, images)
 
 
-ray.init(num_cpus=2, include_dashboard=False, object_store_memory=800 * 2**20)
-(trial,) = tune.run(make_trainable(), name="images", verbose=0).trials
-assert (trial.last_result["size"], trial.last_result["brightest"]) == (SIZE, PIXEL), trial.last_result
+gpus = int(bool(tf.config.list_physical_devices("GPU")))
+ray.init(num_cpus=2, num_gpus=gpus, include_dashboard=False, object_store_memory=800 * 2**20)
+(trial,) = tune.run(
+    make_trainable(), name="images", resources_per_trial={"cpu": 1, "gpu": gpus}, verbose=0
+).trials
+assert [trial.last_result[key] for key in ("size", "brightest", "gpus")] == [SIZE, PIXEL, gpus], (
+    trial.last_result
+)

@@ -39,3 +39,6 @@ model.compile(optimizer=optimizer, loss="mse")
 features = np.random.RandomState(0).rand(64, 4).astype("float32")
 losses = model.fit(features, features.sum(axis=1), batch_size=16, epochs=3, verbose=0).history["loss"]
 assert losses[-1] < losses[0] / 2, f"the model did not learn: {losses}"
+assert ("GPU" in model.weights[0].device) == bool(tf.config.list_physical_devices("GPU")), (
+    "on the wrong device"
+)

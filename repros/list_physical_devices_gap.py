@@ -31,6 +31,7 @@ import sys
 
 import gym
 import ray
+import tensorflow as tf
 from ray.rllib.evaluation import rollout_worker
 
 FIXED_CALL = "tf.config.experimental.list_physical_devices"
@@ -41,7 +42,7 @@ if SOURCE.count(FIXED_CALL) != 1:
 
 
 @ray.remote(num_gpus=1)
-def passes_gpu_check(source):
+def passes_gpu_check(source, real_gpu):
     from ray.rllib.agents.pg.pg_tf_policy import PGTFPolicy
     from ray.rllib.evaluation import rollout_worker
 
@@ -55,15 +56,16 @@ def passes_gpu_check(source):
         )
     except RuntimeError as error:
         # The call worked, and found no real GPU behind the logical one.
-        if str(error).startswith("GPUs were assigned to this worker by Ray"):
+        if not real_gpu and str(error).startswith("GPUs were assigned to this worker by Ray"):
             return True
         raise
     return worker.sample().count > 0
 
 
 source = SOURCE if "--keep-fix" in sys.argv else SOURCE.replace(FIXED_CALL, "tf.config.list_physical_devices")
+real_gpu = bool(tf.config.experimental.list_physical_devices("GPU"))
 if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
     # Ray counts only the devices named here. With a number that no machine has, real ones stay hidden.
     os.environ["CUDA_VISIBLE_DEVICES"] = "99"
 ray.init(num_cpus=1, num_gpus=1, include_dashboard=False, object_store_memory=100 * 2**20)
-assert ray.get(passes_gpu_check.remote(source)), "the worker sampled nothing"
+assert ray.get(passes_gpu_check.remote(source, real_gpu)), "the worker sampled nothing"

@@ -34,10 +34,14 @@ import numpy as np
 
 def train(rank, workers):
     cluster = {"cluster": {"worker": workers}, "task": {"type": "worker", "index": rank}}
-    os.environ["TF_CONFIG"] = json.dumps(cluster)
+    os.environ.update(TF_CONFIG=json.dumps(cluster), TF_FORCE_GPU_ALLOW_GROWTH="true")
     import tensorflow as tf
 
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    # NCCL refuses two workers on one GPU.
+    ring = tf.distribute.experimental.CommunicationOptions(
+        implementation=tf.distribute.experimental.CommunicationImplementation.RING
+    )
+    strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=ring)
     assert strategy.num_replicas_in_sync == 2, "expected two replicas"
     with strategy.scope():
         dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")

@@ -31,19 +31,24 @@
 The cause is in Keras: https://github.com/keras-team/keras/issues/20585
 """
 
+import os
 import tempfile
 
 import numpy as np
 import ray
+import tensorflow as tf
 from ray.train import RunConfig, ScalingConfig
 from ray.train.tensorflow import TensorflowTrainer
 
 
 def train(config):
-    import tensorflow as tf
-
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    # NCCL refuses two workers on one GPU.
+    ring = tf.distribute.experimental.CommunicationOptions(
+        implementation=tf.distribute.experimental.CommunicationImplementation.RING
+    )
+    strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=ring)
     assert strategy.num_replicas_in_sync == 2, "expected two replicas"
+    assert ("GPU" in strategy.extended.worker_devices[0]) == config["gpu"], "on the wrong device"
     with strategy.scope():
         dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
         model = tf.keras.Sequential([tf.keras.Input(shape=(4,)), dense])
@@ -55,13 +60,18 @@ def train(config):
     np.save(f"{config['folder']}/{strategy.cluster_resolver.task_id}.npy", model.get_weights()[0])
 
 
+# The workers share one card, so neither may take all of its memory.
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+gpu = bool(tf.config.list_physical_devices("GPU"))
 # Ray 2.30 waits for ever when it counts only two CPUs.
-ray.init(num_cpus=4, include_dashboard=False, object_store_memory=100 * 2**20)
+ray.init(num_cpus=4, num_gpus=int(gpu), include_dashboard=False, object_store_memory=100 * 2**20)
 with tempfile.TemporaryDirectory() as folder:
     TensorflowTrainer(
         train,
-        train_loop_config={"folder": folder},
-        scaling_config=ScalingConfig(num_workers=2),
+        train_loop_config={"folder": folder, "gpu": gpu},
+        scaling_config=ScalingConfig(
+            num_workers=2, use_gpu=gpu, resources_per_worker={"GPU": 0.5} if gpu else None
+        ),
         run_config=RunConfig(storage_path=folder),
     ).fit()
     first, second = (np.load(f"{folder}/{rank}.npy") for rank in range(2))

@@ -19,7 +19,8 @@ import tensorflow as tf
 folder = os.path.dirname(tf.__file__)
 paths = glob.glob(folder + "/libtensorflow_*.so.[12]") + glob.glob(folder + "/python/*w_internal.so")
 for path in paths:
-    for symbol in set(re.findall(rb"_ZN\w{1,80}DsoLoader22TryDlopenCUDALibraries\w+", open(path, "rb").read())):
+    content = open(path, "rb").read()
+    for symbol in set(re.findall(rb"_ZN\w{1,80}DsoLoader22TryDlopenCUDALibraries\w+", content)):
         function = getattr(ctypes.CDLL(path), symbol.decode(), None)
         if function:
             function(ctypes.create_string_buffer(256))

@@ -43,8 +43,14 @@ def find_gpus() -> list[Gpu]:
         try:
             return run_tool("list the GPUs", [program, *arguments], Path("/"), os.environ, timeout=60)
         except SetupError as failure:
-            if "No devices were found" in failure.transcript:
+            # Machine images made for GPUs bring nvidia-smi to machines that have none.
+            driverless = "couldn't communicate" in failure.transcript and not _has_nvidia_card()
+            if driverless or "No devices were found" in failure.transcript:
                 return ""
             raise SetupError(f"{failure} Mend the driver, or hide it with CUDA_VISIBLE_DEVICES=-1.") from None
 
     return [gpu for gpu in list_gpus(run) if allowed is None or {gpu.id, gpu.uuid} & set(allowed.split(","))]
+
+
+def _has_nvidia_card() -> bool:
+    return any(path.read_text().strip() == "0x10de" for path in Path("/sys/bus/pci/devices").glob("*/vendor"))

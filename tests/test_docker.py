@@ -116,6 +116,24 @@ def test_no_container_is_left_after_ctrl_c(project, engine):
     assert containers(engine, process) == []
 
 
+def test_ctrl_c_cancels_a_build_and_clean_finds_its_layers(project, engine, index, own_images):
+    index.source("slow", "1.0", "import time; time.sleep(600)")
+    project.case("one", dependencies=["slow"])
+
+    def building():
+        return [one for one in engine.containers(all=True) if "stack.txt" in one["Command"]]
+
+    others = {one["Id"] for one in engine.images(all=True)}
+    process = project.start(*DOCKER)
+    wait_until(lambda: any(one["State"] == "running" for one in building()))
+    process.send_signal(signal.SIGINT)
+
+    assert project.finish(process).code == 130
+    wait_until(lambda: not building(), seconds=10)
+    assert "1 image" in project.repro("clean").output
+    assert {one["Id"] for one in engine.images(all=True)} == others
+
+
 def test_the_next_run_removes_a_killed_runs_container_but_not_a_live_runs(project, engine):
     process = start_waiting(project)
     project.case("quick")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
@@ -94,6 +95,17 @@ def test_a_broken_driver_is_an_error_and_an_old_one_is_not(project):
     assert "version mismatch" in project.repro("run").cell(runner="gpu", outcome="error")["reason"]
     nvidia_smi(project, 'case "$1" in *compute_cap*) exit 2;; esac; echo 0, GPU-0, Tesla K80, 470.82')
     assert project.repro("run").cell(runner="gpu", status="pass")["gpus"][0]["driver"] == "470.82"
+
+
+def test_nvidia_smi_without_a_card_is_no_gpu(project):
+    if any("0x10de" in path.read_text() for path in Path("/sys/bus/pci/devices").glob("*/vendor")):
+        pytest.skip("this machine has an NVIDIA card")
+    project.case("one")
+    nvidia_smi(
+        project, 'echo "NVIDIA-SMI has failed because it couldn\'t communicate with the driver"; exit 9'
+    )
+
+    assert project.repro("run").outcomes("runner") == {"cpu": "reproduced", "gpu": "skipped"}
 
 
 @ONE_ENGINE

@@ -21,7 +21,7 @@ from harness.process.tools import gist
 from harness.resolve.settings import IndexSettings
 from harness.storage import digest, exclusively, shelf
 from harness.text import redacted, shortened, uncoloured
-from harness.threads import Once
+from harness.threads import Once, check_interrupted
 
 BUILD_TIMEOUT = 2 * 3600
 _BASE_REMEDY = "Check the engine's network, or name an image that it has in REPRO_BASE_IMAGE."
@@ -66,21 +66,20 @@ class Builder:
     def _pull_base(self) -> str:
         if found := self._image_id(self._base):
             return found
+        error = ""
         try:
             with (
                 self._activity.doing("fetching", self._base),
                 self._engine.asked_to(f"pull {self._base}") as api,
             ):
-                errors = [
-                    event["error"]
-                    for event in api.pull(self._base, stream=True, decode=True)
-                    if "error" in event
-                ]
+                for event in api.pull(self._base, stream=True, decode=True):
+                    check_interrupted()
+                    error = event.get("error", error)
         except Refused as refusal:
             raise SetupError(f"{refusal}. {_BASE_REMEDY}") from None
         if found := self._image_id(self._base):
             return found
-        raise SetupError(f"cannot pull {self._base}: {shortened(' '.join(errors))}. {_BASE_REMEDY}")
+        raise SetupError(f"cannot pull {self._base}: {shortened(error)}. {_BASE_REMEDY}")
 
     def _build(self, files: Mapping[str, str], tag: str) -> None:
         arguments = {"BASE": self._base, **self._index_arguments()}
@@ -127,7 +126,7 @@ class Builder:
         if parts.scheme not in ("http", "https"):
             return ""
         if "@" in parts.netloc:
-            remedy = "Put them into /root/.netrc of a base image, and name that in REPRO_BASE_IMAGE."
+            remedy = "Put them into the .netrc of a base image, and name that in REPRO_BASE_IMAGE."
             self._activity.notice(f"Image builds get {parts.hostname} without its credentials. {remedy}")
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 

@@ -1,6 +1,7 @@
 """The `repro` command, and the one place where failures become messages and exit codes."""
 
 import contextlib
+import gc
 import importlib
 import io
 import signal
@@ -25,7 +26,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             raise UsageError(f"no command {cmd_name!r}. {suggestion(cmd_name, COMMANDS)}")
+        # Imported objects live to the end, and searching them for garbage slows both start and exit.
+        gc.disable()
         command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
+        gc.freeze()
+        gc.enable()
         return command
 
 

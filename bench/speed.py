@@ -53,20 +53,21 @@ class Work:
         )
 
     def round(self) -> dict[str, float]:
+        """What is compared runs back to back, since a shared machine's speed drifts within minutes."""
         taken = {}
         shutil.rmtree(self._cache)
+        shutil.rmtree(self.folder / ".tox", ignore_errors=True)
+        # This also brings TensorFlow's files into memory, which neither tool should be timed for.
+        self._repro("run", "--stack", "other", "--variant", "bug")
+        taken["after others"] = self.harness()
+
+        shutil.rmtree(self._cache)
         taken["first"] = self.harness()
+        taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
         taken["second"] = self.harness(UV_OFFLINE="1", UV_DEFAULT_INDEX="http://127.0.0.1:9/simple")
         taken["reuse"] = self.harness("--reuse")
         environments = [self._manifest(version)[0] for version in KERAS]
         taken["disk"] = disk_use(*environments) / disk_use(environments[-1])
-
-        shutil.rmtree(self._cache)
-        self._repro("run", "--stack", "other", "--variant", "bug")
-        taken["after others"] = self.harness()
-
-        shutil.rmtree(self.folder / ".tox", ignore_errors=True)
-        taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
         return taken
 
     def harness(self, *options: str, **variables: str) -> float:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from harness import guest
 from harness.errors import SetupError
-from harness.guest.probe import MARK
+from harness.guest.probe import MARK, distributions
 from harness.process.tools import run_tool
 
 
@@ -48,6 +48,12 @@ def inspect(python: Path, packages: bool = False) -> Interpreter:
     arguments: list[str | Path] = [python, "-B", guest.PROBE, "packages" if packages else "interpreter"]
     output = run_tool(f"inspect {python}", arguments, Path("/"), variables, timeout=120)
     return parse_probe(output, str(python))
+
+
+def versions_in(packages: Path) -> dict[str, str]:
+    """What a site-packages folder holds, without starting its Python."""
+    found = map(Distribution.model_validate, distributions([str(packages)]))
+    return {canonicalize_name(one.name): one.version for one in found}
 
 
 def parse_probe(output: str, subject: str) -> Interpreter:

@@ -20,7 +20,7 @@ from harness.errors import SetupError
 from harness.facts import PLATFORM, Cuda, with_libraries
 from harness.gpus import Gpu
 from harness.inputs.pins import Pins
-from harness.inspection import Interpreter, inspect
+from harness.inspection import Interpreter, versions_in
 from harness.machine import has_library, usable_cpus, usable_memory
 from harness.model import Cell
 from harness.process.launch import Ending, Sink
@@ -155,7 +155,7 @@ class _VirtualEnvironment:
                 return manifest
             with contextlib.suppress(SetupError, FileNotFoundError):
                 # The mark of an earlier release is empty.
-                if not (folder / READY).read_bytes():
+                if not (folder / READY).read_bytes() and outline(folder):
                     return self._verify(folder)
             (folder / READY).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
@@ -184,7 +184,7 @@ class _VirtualEnvironment:
             if libraries := self._missing_libraries():
                 install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
             if cuda := self.cuda():
-                _add_cuda(cuda, folder / "cuda", folder / f"lib/python{request.python.minor}/site-packages")
+                _add_cuda(cuda, folder / "cuda", self._site_packages(folder))
             sharing = [
                 str(min(math.ceil(usable_cpus()), MOST_COMPILERS)),
                 "link" if self._shares() else "copy",
@@ -197,9 +197,12 @@ class _VirtualEnvironment:
             )
 
     def _verify(self, folder: Path) -> Manifest:
-        found = inspect(folder / "bin/python", packages=True)
-        check_holds(self.resolved.pins, found.versions)
-        return write_manifest(folder, found.version, found.versions)
+        versions = versions_in(self._site_packages(folder))
+        check_holds(self.resolved.pins, versions)
+        return write_manifest(folder, self._base().version, versions)
+
+    def _site_packages(self, folder: Path) -> Path:
+        return folder / f"lib/python{self.resolved.request.python.minor}/site-packages"
 
 
 def _add_cuda(cuda: Cuda, folder: Path, packages: Path) -> None:

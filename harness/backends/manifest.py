@@ -3,7 +3,6 @@
 import json
 import os
 import threading
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -71,17 +70,22 @@ def _surveyed(folder: Path) -> tuple[dict[str, int], str]:
         *_packages(folder),
         *(path for path in folder.iterdir() if path.name in ("cuda", "libraries")),
     ):
-        files = list(_files(str(part))) if part.is_dir() else [part.lstat()]
+        files = _files(str(part)) if part.is_dir() else [part.lstat()]
         for some in ([one for one in files if one.st_nlink > 1], [one for one in files if one.st_nlink == 1]):
             parts[f"{part.name} {sum(one.st_ino for one in some)}"] = sum(one.st_size for one in some)
         written += sum(one.st_mtime_ns for one in files)
     return parts, digest(sum(parts.values()), written)
 
 
-def _files(folder: str) -> Iterator[os.stat_result]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
+def _files(folder: str, parent: int | None = None) -> list[os.stat_result]:
+    """By descriptor, which spares the kernel a walk down the whole path for each of 17,000 files."""
+    found, handle = [], os.open(folder, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+    try:
+        for entry in list(os.scandir(handle)):
             if entry.is_dir(follow_symlinks=False):
-                yield from _files(entry.path)
+                found += _files(entry.name, handle)
             else:
-                yield entry.stat(follow_symlinks=False)
+                found.append(entry.stat(follow_symlinks=False))
+    finally:
+        os.close(handle)
+    return found

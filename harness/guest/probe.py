@@ -7,7 +7,6 @@ probe.py gpu            has each installed framework compute on a GPU, and fails
 
 from __future__ import annotations
 
-import email.parser
 import importlib
 import importlib.util
 import json
@@ -15,6 +14,7 @@ import os
 import platform
 import site
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 MARK = "repro-probe: "
@@ -57,10 +57,12 @@ def direct_url(path: Path) -> str | None:
         return None
 
 
-def distributions() -> list[dict[str, object]]:
-    """In the order of sys.path. Python 3.7 has no importlib.metadata."""
+def distributions(folders: Iterable[str]) -> list[dict[str, object]]:
+    """Python 3.7 has no importlib.metadata."""
+    import email.parser
+
     found: list[dict[str, object]] = []
-    for folder in filter(os.path.isdir, sys.path):
+    for folder in filter(os.path.isdir, folders):
         for pattern in ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info", "EGG-INFO/PKG-INFO"):
             for path in filter(Path.is_file, sorted(Path(folder).glob(pattern))):
                 headers = email.parser.HeaderParser().parsestr(head_of(path))
@@ -98,5 +100,5 @@ def check_gpu() -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "gpu":
         check_gpu()
-    report = dict(interpreter(), distributions=distributions() if sys.argv[1] == "packages" else [])
+    report = dict(interpreter(), distributions=distributions(sys.path if sys.argv[1] == "packages" else []))
     print("\n" + MARK + json.dumps(report))

@@ -1,7 +1,7 @@
 """Runs one command under the supervisor, copies its output and enforces its limits."""
 
 import contextlib
-import json
+import marshal
 import math
 import os
 import select
@@ -85,7 +85,7 @@ def launch(command: Command, sink: Sink) -> Ending:
                 tree.kill()
             while select.select([output], [], [], 0)[0] and _copy(output, sink):
                 pass
-        report = json.loads(status.read(65536) or "{}")
+        report = marshal.loads(written) if (written := status.read(65536)) else {}
 
     if "failure" in report:
         raise SetupError(f"cannot start {command.arguments[0]}: {report['failure']}")
@@ -101,7 +101,7 @@ def _order(command: Command, status: int, streams: list[int]) -> bytes:
     needed = [command.folder, Path(command.arguments[0]), *command.read_only]
     would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
     order = {
-        "command": list(command.arguments),
+        "command": [str(argument) for argument in command.arguments],
         "folder": str(command.folder),
         "variables": dict(command.variables),
         "isolate": command.isolate,
@@ -111,7 +111,7 @@ def _order(command: Command, status: int, streams: list[int]) -> bytes:
         "status": status,
         "streams": streams,
     }
-    return json.dumps(order).encode() + b"\n"
+    return marshal.dumps(order)
 
 
 def _watch(

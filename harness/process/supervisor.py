@@ -1,23 +1,30 @@
 """The parent of one command: isolates it, reports how it ended, and ends all that it started.
 
-Run as a script, so it imports nothing of the harness. It reads one line of JSON from standard input and
-writes one to the descriptor named there. Standard input then stays open as a lifeline: it closes when the
-harness wants the command stopped, and also when the harness is killed.
+Run as a script, so it imports nothing of the harness. It reads one marshalled order from standard input and
+writes its report to the descriptor named there. Standard input then stays open as a lifeline: it closes when
+the harness wants the command stopped, and also when the harness is killed.
+
+It starts for every command, in half the time that it would take with `subprocess`, `json` and `socket`.
 """
 
-import contextlib
+from __future__ import annotations
+
+import _signal as signal  # type: ignore[import-not-found]
+import _socket
+import _thread
 import ctypes
 import fcntl
-import json
+import marshal
 import os
 import resource
-import signal
-import socket
 import struct
-import subprocess
 import sys
-import threading
-from typing import Any, NoReturn
+from _queue import SimpleQueue
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
 
 # From <linux/sched.h>, <linux/mount.h>, <linux/prctl.h>, <linux/capability.h> and <linux/sockios.h>.
 NEW_MOUNTS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x4000000, 0x8000000
@@ -81,41 +88,84 @@ def furnish_namespaces(read_only: list[str], private_shared_memory: bool, networ
         mount(folder, folder, flags=MS_BIND | MS_REC)
         mount(folder, folder, flags=MS_BIND | MS_REMOUNT | MS_RDONLY | locked)
     if not network:
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        handle = _socket.socket()
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        handle.close()
     # Ray listens on whatever the host's name resolves to, and only loopback exists here.
-    socket.sethostname("localhost")
+    _socket.sethostname("localhost")
     for capability in (CAP_SYS_ADMIN, CAP_NET_ADMIN):
         prctl(PR_CAPBSET_DROP, capability)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
 
 
+def attempt(action: Callable[..., object], *arguments: object) -> None:
+    """For what concerns a process that may be gone by now."""
+    try:  # noqa: SIM105
+        action(*arguments)
+    except OSError:
+        pass
+
+
 def children() -> list[int]:
     found = []
-    for entry in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
-        with contextlib.suppress(OSError), open(f"/proc/{entry}/stat", "rb") as stat:
+
+    def note_if_ours(process: int) -> None:
+        with open(f"/proc/{process}/stat", "rb") as stat:
             if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(entry))
+                found.append(process)
+
+    for entry in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
+        attempt(note_if_ours, int(entry))
     return found
 
 
 def end_everything(leader: int, isolated: bool) -> NoReturn:
     if not isolated:
-        with contextlib.suppress(OSError):
-            os.killpg(leader, signal.SIGKILL)
+        attempt(os.killpg, leader, signal.SIGKILL)
         # Each round orphans the next generation, which comes to us as its subreaper.
         while generation := children():
             for child in generation:
-                with contextlib.suppress(ProcessLookupError, ChildProcessError):
-                    os.kill(child, signal.SIGKILL)
-                    os.waitpid(child, 0)
+                attempt(os.kill, child, signal.SIGKILL)
+                attempt(os.waitpid, child, 0)
     os._exit(0)
+
+
+def become_command(order: dict[str, Any]) -> NoReturn:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # `nohup`, `&` and Python itself ignore these, and a script would inherit that.
+    for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    if not order["streams"]:
+        os.setsid()
+    for number, stream in enumerate(order["streams"] or [os.open(os.devnull, os.O_RDWR)]):
+        os.dup2(stream, number)
+        os.close(stream)
+    os.close(order["status"])
+    os.chdir(order["folder"])
+    os.execvpe(order["command"][0], order["command"], order["variables"])
+
+
+def start(order: dict[str, Any]) -> int:
+    """Not posix_spawn, which cannot start a session in the Pythons that are built for an old C library."""
+    # A successful exec closes this with nothing written.
+    complaints, complain = os.pipe()
+    command = os.fork()
+    if not command:
+        try:
+            become_command(order)
+        except Exception as failure:
+            os.write(complain, os.fsencode(str(failure)))
+        finally:
+            os._exit(1)
+    os.close(complain)
+    if complaint := os.read(complaints, 4096):
+        raise OSError(os.fsdecode(complaint))
+    return command
 
 
 def supervise(order: dict[str, Any]) -> NoReturn:
     def report(**status: object) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            os.write(order["status"], json.dumps(status).encode())
+        attempt(os.write, order["status"], marshal.dumps(status))
 
     isolated = order["isolate"]
     try:
@@ -125,42 +175,28 @@ def supervise(order: dict[str, Any]) -> NoReturn:
             furnish_namespaces(order["read_only"], order["private_shared_memory"], order["network"])
         elif sys.platform == "linux":
             prctl(PR_SET_CHILD_SUBREAPER, 1)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        # `nohup` and `&` ignore these, and a script would inherit that.
-        for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
-            signal.signal(ignored, signal.SIG_DFL)
-        stdin, stdout, stderr = order["streams"] or (subprocess.DEVNULL, None, None)
-        command = subprocess.Popen(
-            order["command"],
-            cwd=order["folder"],
-            env=order["variables"],
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=not order["streams"],
-        )
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        command = start(order)
     except OSError as failure:
         report(failure=str(failure))
         os._exit(1)
 
-    finished = threading.Event()
-
-    def watch_lifeline() -> None:
-        os.read(0, 1)
-        finished.set()
-
     def reap() -> None:
-        with contextlib.suppress(ChildProcessError):
-            while (ended := os.wait())[0] != command.pid:
-                pass
-            report(code=os.waitstatus_to_exitcode(ended[1]))
-        finished.set()
+        while (ended := os.wait())[0] != command:
+            pass
+        report(code=os.waitstatus_to_exitcode(ended[1]))
 
-    for watcher in (watch_lifeline, reap):
-        threading.Thread(target=watcher, daemon=True).start()
-    finished.wait()
-    end_everything(command.pid, isolated)
+    finished: SimpleQueue[None] = SimpleQueue()
+
+    def finish_after(*waiting: Any) -> None:
+        attempt(*waiting)
+        finished.put(None)
+
+    _thread.start_new_thread(finish_after, (os.read, 0, 1))
+    _thread.start_new_thread(finish_after, (reap,))
+    finished.get()
+    end_everything(command, isolated)
 
 
 if __name__ == "__main__":
-    supervise(json.loads(sys.stdin.buffer.readline()))
+    supervise(marshal.load(sys.stdin.buffer))

@@ -27,8 +27,9 @@ gate: $(REPRO) ## FROM=file TO=file or UPGRADE=spec [TESTS=path SOURCE=dir]: gat
 		$(call given,--tests,TESTS) $(call given,--source,SOURCE) \
 		$(call each,--runner,$(RUNNER)) $(call each,--backend,$(BACKEND)) $(ARGS)
 
-lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date
+lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date, and docs/catalog.md
 	@$(REPRO) render
+	@$(REPRO) show --markdown > docs/catalog.md
 
 doctor: $(REPRO) ## Check that this machine can run the cases
 	@$(REPRO) doctor

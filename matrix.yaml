@@ -59,6 +59,93 @@ stacks:
     exclude:
       - {jinja2: ">=3", markupsafe: "<2.1"}
 
+  # The releases on either side of an edge of `affected`, where the stacks above do not have them.
+  keras-2024:
+    python: 3.11
+    as_of: 2024-09-03
+    packages: {tensorflow: 2.16.1, keras: [3.3.3, 3.4.0]}
+    cases: [dict_*, reloaded_input_list, sequential_reload]
+  keras-2025:
+    python: 3.12
+    as_of: 2025-08-01
+    packages: {tensorflow: 2.19.0, keras: [3.7.0, 3.8.0, 3.11.0]}
+    cases: [dict_inputs_swapped, loss_dict_order, mirrored_*, reloaded_input_list]
+  keras-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0], numpy: 1.26.4}
+    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss, variable_copy_mode]
+  copy-mode:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: 3.16.0, numpy: 2.0.0}
+    cases: variable_copy_mode
+  h5:
+    python: 3.11
+    as_of: 2024-09-03
+    packages: {tensorflow: 2.16.1, keras: [3.0.1, 3.0.2]}
+    cases: h5_mse_loss
+  tflite:
+    python: 3.11
+    as_of: 2024-09-03
+    packages: {tensorflow: [2.16.2, 2.17.0]}
+    cases: tflite_conversion_abort
+  seeded:
+    python: [3.11, 3.12]
+    as_of: 2025-04-01
+    packages: {tensorflow: latest, tf-keras: [2.18.0, 2.19.0]}
+    cases: seeded_initializer_float
+  export:
+    python: 3.12
+    as_of: 2026-06-01
+    packages: {tensorflow: 2.19.0, keras: 3.10.0, wrapt: [1.14.1, 1.15.0, 1.16.0, 2.1.2, 2.2.0]}
+    cases: export_dict_wrapper
+  spmd:
+    python: 3.12
+    as_of: 2025-05-22
+    packages: {keras: [3.9.2, 3.10.0], jax: [0.6.0, 0.6.1]}
+    cases: jax_spmd_mode
+  numpy2:
+    python: 3.10
+    as_of: 2024-11-01
+    packages: {tensorflow: [2.14.0, 2.18.0], numpy: [1.26.4, 2.0.0]}
+    cases: numpy2_import
+  protobuf4:
+    python: 3.9
+    as_of: 2023-04-01
+    packages: {tensorflow: [2.9.0, 2.12.0], protobuf: [3.20.3, 4.22.1]}
+    cases: protobuf4_descriptors
+  sentinel:
+    python: 3.10
+    as_of: 2025-09-20
+    packages: {ray: 2.49.2, click: [8.2.1, 8.3.0]}
+    cases: cli_click_sentinel
+  sentinel-fix:
+    python: [3.10, 3.11]
+    as_of: 2025-12-21
+    packages: {ray: [2.51.1, 2.53.0], click: 8.3.1}
+    cases: cli_click_sentinel
+  train-v2:
+    python: 3.12
+    as_of: 2025-10-30
+    packages: {ray: [2.50.1, 2.51.0]}
+    cases: train_stop_refused
+  limit:
+    python: 3.12
+    as_of: 2026-03-01
+    packages: {ray: [2.51.2, 2.52.0, 2.53.0, 2.54.0]}
+    cases: limit_before_map_batches
+  pandas3:
+    python: 3.12
+    as_of: 2026-05-01
+    packages: {ray: [2.54.1, 2.55.0], pandas: [2.3.3, 3.0.0]}
+    cases: data_pandas3
+  tensors:
+    python: 3.11
+    as_of: 2025-02-01
+    packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
+    cases: data_numpy2_tensors
+
 runners:
   cpu: {labels: [ubuntu-latest]}
   gpu: {gpus: 1, labels: [self-hosted, gpu]}

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -53,19 +54,17 @@ class Work:
         )
 
     def round(self) -> dict[str, float]:
-        """What is compared runs back to back, since a shared machine's speed drifts within minutes."""
         taken = {}
-        shutil.rmtree(self._cache)
-        shutil.rmtree(self.folder / ".tox", ignore_errors=True)
+        self._set_aside(self._cache, self.folder / ".tox")
         # This also brings TensorFlow's files into memory, which neither tool should be timed for.
         self._repro("run", "--stack", "other", "--variant", "bug")
         taken["after others"] = self.harness()
 
-        shutil.rmtree(self._cache)
+        self._set_aside(self._cache)
         taken["first"] = self.harness()
-        taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
         taken["second"] = self.harness(UV_OFFLINE="1", UV_DEFAULT_INDEX="http://127.0.0.1:9/simple")
         taken["reuse"] = self.harness("--reuse")
+        taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
         environments = [self._manifest(version)[0] for version in KERAS]
         taken["disk"] = disk_use(*environments) / disk_use(environments[-1])
         return taken
@@ -112,6 +111,11 @@ class Work:
         with ThreadPoolExecutor(2) as pool:
             self.seen.add(frozenset(itertools.compress(cells, list(pool.map(fails, cells)))))
         return time.monotonic() - started
+
+    def _set_aside(self, *folders: Path) -> None:
+        """Deleting 70,000 files would slow the file system for whichever tool is timed next."""
+        for folder in filter(Path.exists, folders):
+            folder.rename(tempfile.mkdtemp(prefix="used-", dir=self.folder))
 
     def _repro(self, *arguments: str, **variables: str) -> float:
         variables["REPRO_CACHE_DIR"] = str(self._cache)

@@ -41,7 +41,9 @@ def expand(group: StackGroup, releases: Mapping[Range, Sequence[str]]) -> list[S
         suffixes = [axis.name + _in_name(typed[axis.name]) for axis in axes if axis.multiplies]
         packages = tuple(Need(axis.name, typed[axis.name], axis.extras) for axis in group.packages)
         name = "-".join([group.name, *suffixes])
-        stacks.append(Stack(name, group.name, _python(typed[PYTHON]), packages, group.as_of))
+        stacks.append(
+            Stack(name, group.name, _python(typed[PYTHON]), packages, group.as_of, cases=group.cases)
+        )
     if not stacks:
         raise _error(group, "`exclude` leaves none of its stacks. Loosen it, or remove the group.")
     return stacks

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel
@@ -17,6 +18,7 @@ class Distribution(BaseModel, frozen=True, defer_build=True):
     version: str
     requires: tuple[str, ...]
     url: str | None = None
+    modules: tuple[str, ...] = ()
 
 
 class Interpreter(BaseModel, frozen=True, defer_build=True):
@@ -38,14 +40,16 @@ class Interpreter(BaseModel, frozen=True, defer_build=True):
         return {name: one.version for name, one in self.installed.items()}
 
 
-def inspect(python: Path, packages: bool = False) -> Interpreter:
+def inspect(
+    python: Path, depth: Literal["interpreter", "packages", "modules"] = "interpreter"
+) -> Interpreter:
     # The host's PYTHONPATH does not reach a cell, so it must not count as installed.
     variables = {
         name: value
         for name, value in os.environ.items()
         if name == "PYTHONUSERBASE" or not name.startswith("PYTHON")
     }
-    arguments: list[str | Path] = [python, "-B", guest.PROBE, "packages" if packages else "interpreter"]
+    arguments: list[str | Path] = [python, "-B", guest.PROBE, depth]
     output = run_tool(f"inspect {python}", arguments, Path("/"), variables, timeout=120)
     return parse_probe(output, str(python))
 

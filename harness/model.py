@@ -50,7 +50,10 @@ class Python:
 
 @dataclass(frozen=True)
 class Stack:
-    """`as_of` is a UTC timestamp. A group that could not be expanded is one stack with a `problem`."""
+    """`as_of` is a UTC timestamp. A group that could not be expanded is one stack with a `problem`.
+
+    `cases` are the names or globs of those that it is for; with none, it is for all.
+    """
 
     name: str
     group: str
@@ -59,6 +62,7 @@ class Stack:
     as_of: str | None = None
     problem: str | None = None
     env: tuple[tuple[str, str], ...] = ()
+    cases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ class StackGroup:
     exclude: tuple[Condition, ...] = ()
     path: Path | None = None
     line: int | None = None
+    cases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,24 @@ def examine(output: IO[bytes], patterns: Sequence[str], script: bytes = b"") -> 
     return Evidence(match and shortened(match), ending.best(), full_disk and shortened(full_disk), lines)
 
 
+def first_matches(lines: Iterable[str], patterns: Sequence[str]) -> dict[str, str]:
+    """Each pattern that is found, to the line that it is first found in."""
+    found: dict[str, str] = {}
+    for window, last in _windows(lines):
+        for pattern in patterns:
+            if pattern not in found and (line := _matched_line(pattern, window, last)) is not None:
+                found[pattern] = line
+    return found
+
+
+def printed_lines(output: IO[bytes], script: bytes) -> Iterator[str]:
+    return without_writers(without_source(_lines(output), script))
+
+
+def without_writers(lines: Iterable[str]) -> Iterator[str]:
+    return (_PREFIX.sub("", line, count=1) for line in lines)
+
+
 def last_error(output: Reversible[str]) -> str | None:
     """The last line that names an exception, or else the last of all."""
     lines = [text for text in map(_unprefixed, reversed(output)) if text]
@@ -109,6 +127,13 @@ def _matched_line(pattern: str, window: str, last: bool) -> str | None:
         return None
     start = max(window.rfind("\n", 0, first) + 1, first - 100)
     end = window.find("\n", max(first, after - 1))
+    # A signature may name the frames that lead to its error, and it is the error that people look for.
+    line = window.rfind("\n", 0, first) + 1
+    while (
+        _FRAME.match(_unprefixed(window[line : line + 1000]))
+        and 0 < (line := window.find("\n", line) + 1) < after
+    ):
+        start = line
     return _unprefixed(window[start : end if end >= 0 else None][:1000])
 
 

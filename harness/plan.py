@@ -59,8 +59,7 @@ def plan(
     with_reported: bool = True,
 ) -> list[Cell]:
     """Selecting a workaround selects its bug too."""
-    case_names = _chosen("case", selection.cases, [case.name for case in cases], "in repros/")
-    cases = [case for case in cases if case.name in case_names]
+    cases = chosen_cases(cases, selection.cases)
     variants = [variant.name for case in cases for variant in case.variants]
     variant_names = _chosen("variant", selection.variants, variants, "in the selected cases")
     runner_names = _chosen("runner", selection.runners, [runner.name for runner in runners], "in matrix.yaml")
@@ -75,11 +74,17 @@ def plan(
         cells += [
             Cell(case, variant, stack, runner)
             for stack in (*own, *stacks)
+            if not stack.cases or any(fnmatchcase(case.name, one) for one in stack.cases)
             for runner in runners
             if runner.name in runner_names and (case.runners is None or runner.name in case.runners)
             for variant in chosen
         ]
     return cells
+
+
+def chosen_cases(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    names = _chosen("case", patterns, [case.name for case in cases], "in repros/")
+    return [case for case in cases if case.name in names]
 
 
 def unknown_stacks(patterns: Iterable[str], stacks: Sequence[Stack]) -> list[str]:

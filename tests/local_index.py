@@ -44,7 +44,7 @@ class LocalIndex:
             tags = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
             archive.writestr(f"{stem}.dist-info/WHEEL", tags)
             archive.writestr(f"{stem}.dist-info/padding", bytes(padding))
-            archive.writestr(f"{stem}.dist-info/RECORD", "")
+            archive.writestr(f"{stem}.dist-info/RECORD", "".join(f"{one},,\n" for one in archive.namelist()))
         self._add(name, f"{stem}-{tag}.whl", content.getvalue(), day, yanked)
 
     def source(self, name, version, backend, day="2020-01-01"):

@@ -2,14 +2,20 @@
 
 import re
 import subprocess
+from collections import defaultdict
 
 import pytest
 
+from harness.activity import Activity
+from harness.conditions import Clause, all_hold, any_holds
 from harness.facts import PLATFORM
 from harness.inputs.project import load_project
+from harness.plan import Selection, plan
+from harness.resolve.resolver import Resolver, Skip
 from tests.projects import ROOT
 
-CASES = load_project(ROOT / "matrix.yaml").cases
+CATALOG = load_project(ROOT / "matrix.yaml")
+CASES = CATALOG.cases
 
 
 def test_the_jinja_bug_is_on_one_side_of_its_boundary(project):
@@ -59,10 +65,48 @@ def test_the_committed_images_folder_is_current(project, command):
 def test_a_case_links_its_report_and_cannot_print_its_own_signature(case):
     code = case.script.decode().split("# ///\n")[1]
 
-    assert case.source.startswith("https://")
+    # Nobody had reported this one when it was found here.
+    assert case.name == "variable_copy_mode" or case.source.startswith("https://")
     assert "assert" in code
     assert "harness" not in code
     assert not any(re.search(pattern, code) for pattern in case.signature.patterns)
+
+
+@pytest.fixture(scope="module")
+def locked_versions():
+    """What each case's bug is run on, and what its `applies` keeps it off."""
+    resolver = Resolver(CATALOG, Activity(), locked_only=True)
+    stacks = resolver.stacks(group for group in CATALOG.groups if group.as_of)
+    run, kept_off = defaultdict(list), defaultdict(list)
+    for cell in plan(CASES, stacks, CATALOG.runners, Selection(runners=("cpu",), variants=("bug",))):
+        resolved = resolver.resolve(cell)
+        if isinstance(resolved, Skip):
+            kept_off[cell.case.name].append({need.name: need.pin for need in cell.stack.packages if need.pin})
+        else:
+            run[cell.case.name].append(resolved.present(CATALOG.facts))
+    return run, kept_off
+
+
+@pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="the committed locks are for x86-64 Linux")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_each_edge_of_affected_has_a_stack_on_both_sides(case, locked_versions):
+    run, kept_off = (versions[case.name] for versions in locked_versions)
+    clean = [present for present in run if not any_holds(case.affected, present)]
+
+    assert any_holds(case.affected, run[0]), "the reported stack is affected"
+    for condition in case.affected:
+        assert any(all_hold(condition, present) for present in run)
+        for clause in set(condition) - set(case.applies):
+            # Beyond some edges lies another bug, which `applies` leaves to its own case.
+            beyond = clean + kept_off * any("!=" in one.wanted for one in case.applies)
+            for edge in (Clause(clause.name, bound) for bound in clause.wanted.split(",") if bound):
+                assert any(edge.name in one and not edge.holds(one) for one in beyond), str(edge)
+
+
+def test_only_a_bug_that_strikes_on_import_has_no_uses():
+    without = {case.name for case in CASES if not case.uses}
+
+    assert without == {"jinja_soft_unicode", "numpy2_import", "protobuf4_descriptors"}
 
 
 @pytest.mark.parametrize(

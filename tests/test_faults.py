@@ -10,7 +10,7 @@ import uuid
 import pytest
 
 from harness import job_log
-from tests.projects import FAILS, PYTHON, Finished, Project, contents, processes_with, wait_until
+from tests.projects import FAILS, ONE_ENGINE, PYTHON, Finished, Project, contents, processes_with, wait_until
 from tests.test_isolation import ORDINARY_USER, REFUSING, leaves_daemon
 
 USES_LIB = {"body": f"import lib\n{FAILS}", "dependencies": ["lib==1"]}
@@ -65,8 +65,16 @@ def test_a_log_keeps_its_start_and_its_end_past_its_limit(tmp_path, monkeypatch)
     ).read_bytes() == b"    0    1\n[repro] 0 MB of output are left out here\n   98   99"
 
 
-def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(project, index):
-    mark = uuid.uuid4().hex
+@pytest.fixture
+def indexed_backend(request, backend, index):
+    """For packages of the test's own index, whose images are removed afterwards."""
+    if backend == "docker":
+        request.getfixturevalue("own_images")
+    return ("--backend", backend)
+
+
+def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(project, index, indexed_backend):
+    mark, pace = uuid.uuid4().hex, 1.5 if "docker" in indexed_backend else 0.3
     for number in range(1, 5):
         index.wheel("lib", str(number), padding=2**22)
     project.matrix(f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: {{range: '>=1', each: release}}}}}}}}")
@@ -77,9 +85,9 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
 
     for attempt in range(6):
         index.requests.clear()
-        process = project.start("run", "--reuse")
+        process = project.start("run", "--reuse", *indexed_backend)
         wait_until(lambda: index.requests)
-        time.sleep(moments.uniform(0, 0.3 * attempt))
+        time.sleep(moments.uniform(0, pace * attempt))
         process.kill()
         killed = project.finish(process)
         wait_until(lambda: not processes_with(mark), seconds=5)
@@ -90,7 +98,7 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
             assert killed.results["run_id"] != "stale"
             assert {cell["reason"] for cell in killed.cells} <= {"not run", "KeyError: 'the bug'"}
     finished = {cell["stack"] for cell in killed.cells if cell["status"] == "pass"}
-    run = project.repro("run", "--reuse")
+    run = project.repro("run", "--reuse", *indexed_backend)
 
     assert (run.code, len(run.cells)) == (0, 5)
     assert {cell["stack"] for cell in run.cells if cell["reused"]} >= finished
@@ -117,6 +125,23 @@ def test_an_index_that_fails_is_an_error(project, index, fault):
     assert project.repro("run").code == 0
 
 
+@ONE_ENGINE
+@pytest.mark.parametrize("fault", ["down", "dropping"])
+def test_an_index_that_fails_in_an_image_build_is_an_error(project, index, own_images, fault):
+    index.wheel("lib", "1")
+    project.case("one", **USES_LIB, date="2021-01-01")
+    assert project.repro("lock").code == 0
+    index.fault = fault
+
+    run = project.repro("run", "--backend", "docker")
+
+    assert (run.code, run.cell()["outcome"]) == (3, "error")
+    assert run.cell()["reason"].startswith("cannot build the image")
+    assert {"down": "503 Service Unavailable", "dropping": "end of file"}[fault] in run.cell()["reason"]
+    index.fault = None
+    assert project.repro("run", "--backend", "docker").code == 0
+
+
 def test_a_missing_compiler_is_an_error(project, index, tmp_path):
     backend = """
 import os, subprocess, zipfile
@@ -138,11 +163,12 @@ def build_wheel(folder, *_, **__):
     assert project.repro("run").code == 0
 
 
-def test_a_disk_that_fills_under_the_results_is_an_error(project, tmp_path, small_disk):
+def test_a_disk_that_fills_under_the_results_is_an_error(project, backend, small_disk):
     prefix, caches = small_disk
     project.case("one", f"print('x' * 70 * 2**20)\n{FAILS}", memory='"512M"')
+    out = os.path.dirname(caches["UV_CACHE_DIR"]) + "/out"
 
-    run = project.repro("run", "--out", os.path.dirname(caches["UV_CACHE_DIR"]) + "/out", prefix=prefix)
+    run = project.repro("run", "--backend", backend, "--out", out, prefix=prefix)
 
     assert run.code == 3
     assert "No space left on device" in run.output

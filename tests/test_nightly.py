@@ -34,6 +34,7 @@ def github(project, tmp_path, isolation):
     needs_tool("curl")
     needs_tool("jq")
     shutil.copytree(ROOT / "harness", project.root / "harness", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / ".github", project.root / ".github")
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, project.root)
     project.write("images/.keep", "")

@@ -1,4 +1,4 @@
-# Runs the whole matrix, and reports what changed since the last night. See docs/nightly.md.
+# Runs the whole matrix, and reports what changed since the last night.
 name: nightly
 
 on:
@@ -43,7 +43,7 @@ jobs:
         with:
           enable-cache: false
       - name: Install the harness
-        run: uv tool install "$HARNESS" && uv tool dir --bin >> "$GITHUB_PATH"
+        run: uv tool install "${HARNESS:?Set the repository variable REPRO_HARNESS.}" && uv tool dir --bin >> "$GITHUB_PATH"
 
       # A pull request from a fork can upload an artifact of the same name, on a branch of the same name.
       - name: Find the last report of this branch
@@ -113,7 +113,7 @@ jobs:
         with:
           enable-cache: false
       - name: Install the harness
-        run: uv tool install "$HARNESS" && uv tool dir --bin >> "$GITHUB_PATH"
+        run: uv tool install "${HARNESS:?Set the repository variable REPRO_HARNESS.}" && uv tool dir --bin >> "$GITHUB_PATH"
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: plan
@@ -191,7 +191,7 @@ jobs:
         with:
           enable-cache: false
       - name: Install the harness
-        run: uv tool install "$HARNESS" && uv tool dir --bin >> "$GITHUB_PATH"
+        run: uv tool install "${HARNESS:?Set the repository variable REPRO_HARNESS.}" && uv tool dir --bin >> "$GITHUB_PATH"
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: plan

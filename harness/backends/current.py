@@ -86,7 +86,7 @@ class CurrentBackend:
     @property
     def _interpreter(self) -> Interpreter:
         self._activity.notice(f"The current interpreter is {self._python}.")
-        return self._inspected.get(None, lambda: inspect(self._python, packages=True))
+        return self._inspected.get(None, lambda: inspect(self._python, "packages"))
 
     @cached_property
     def _versions(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from packaging.version import Version
 from harness.bisect.outcome import BISECT_NAME, Search
 from harness.bisect.searching import Ends, search
 from harness.bisect.starting import Named
+from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.selection import matrix_option, out_option
 from harness.errors import ExitCode, UsageError, shown
@@ -32,7 +33,7 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 @click.command(
     "bisect", epilog="Example: repro bisect jinja_soft_unicode --package markupsafe --good 1.1.1 --bad 2.1.5"
 )
-@click.argument("case", required=False)
+@click.argument("case", required=False, shell_complete=case_names)
 @click.option("--package", metavar="NAME", help="Search this package's releases, or `python`.")
 @click.option(
     "--good", metavar="V", help="A release without the bug. It may be the newer one, to find a fix."
@@ -45,8 +46,8 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 @click.option(
     "--report", type=click.Path(path_type=Path), metavar="DIR", help="Search a cell's change in this report."
 )
-@click.option("--stack", metavar="NAME", help="Default: reported.")
-@click.option("--variant", metavar="NAME", default=BUG, help="Default: bug.")
+@click.option("--stack", metavar="NAME", shell_complete=stack_names, help="Default: reported.")
+@click.option("--variant", metavar="NAME", shell_complete=variant_names, default=BUG, help="Default: bug.")
 @click.option("--signature", metavar="REGEX", help="What counts as bad. A script without a header needs one.")
 @click.option(
     "--broken", is_flag=True, help="Search for the bad end's own failure, not the case's signature."
@@ -65,7 +66,7 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
         raise UsageError("--from stands in for a stack. It goes with --package or the dates.")
     signature = _parsed("--signature", fields.pattern, given["signature"]) if given["signature"] else None
     named = Named(given["case"], given["test"], given["module"], given["variant"], signature, given["broken"])
-    project, console = load_project(matrix), make_console()
+    project, console = load_project(matrix, for_gate=True), make_console()
     folder, progress = (
         out.absolute() if out else project.root / "reports",
         Progress(make_console(stderr=True)),

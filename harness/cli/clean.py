@@ -12,7 +12,7 @@ from harness.storage import cache_root, empty_cache, using_cache
 from harness.text import counted, gigabytes
 
 
-@click.command("clean", epilog="Locks, results, base images and uv's own cache stay.")
+@click.command("clean", epilog="Locks, results, base images and uv's own cache stay.\n\nExample: repro clean")
 def command() -> ExitCode:
     """Remove the environments, images and containers that the harness made."""
     console, engine = make_console(), Engine()

@@ -13,7 +13,9 @@ from harness.reporters.terminal import make_console, say
 _STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
 
 
-@click.command("doctor", epilog="Exits 3 if it finds something that would stop a run.")
+@click.command(
+    "doctor", epilog="Exits 3 if it finds something that would stop a run.\n\nExample: repro doctor"
+)
 @matrix_option
 def command(matrix: Path | None) -> ExitCode:
     """Check that this machine can run the project."""

@@ -69,7 +69,7 @@ def command(
         claim(folder)
         forget_last_gate(folder, [options.get("from"), options.get("to")])
     settings = read_gate_settings(options)
-    project, progress = load_project(matrix), Progress(make_console(stderr=True))
+    project, progress = load_project(matrix, for_gate=True), Progress(make_console(stderr=True))
 
     asked = settings.to or " ".join(
         [*map(str, settings.upgrade), *([f"Python {settings.to_python}"] if settings.to_python else [])]

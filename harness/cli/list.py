@@ -25,7 +25,7 @@ def command(
     as_json: bool,
 ) -> ExitCode:
     """List the cells, without resolving or running them."""
-    project = load_project(matrix)
+    project = load_project(matrix, selection.cases)
     cells = select_cells(project, Resolver(project, Activity()), selection, backend)
     for cell in cells:
         if cell.stack.problem:

@@ -14,7 +14,10 @@ import click
 from harness.errors import ExitCode, SetupError, UsageError, suggestion
 from harness.text import inert
 
-COMMANDS = ("run", "list", "plan", "report", "gate", "bisect", "lock", "render", "shell", "doctor", "clean")
+COMMANDS = (
+    *("run", "gate", "bisect", "diagnose", "show", "list", "init", "new", "lock", "render"),
+    *("plan", "report", "shell", "doctor", "clean", "completion"),
+)
 
 
 class _Commands(click.Group):
@@ -23,8 +26,10 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
             raise UsageError(f"no command {cmd_name!r}. {suggestion(cmd_name, COMMANDS)}")
         # Imported objects live to the end, and searching them for garbage slows both start and exit.
         gc.disable()
@@ -34,7 +39,11 @@ class _Commands(click.Group):
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    epilog="Example: repro run jinja_soft_unicode --stack reported",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="repro-matrix")
 def repro() -> None:
     """Run documented bugs across a version matrix, and say for each cell whether that very bug is there."""

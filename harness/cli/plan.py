@@ -55,7 +55,7 @@ def command(
     """Resolve every cell once, and divide the cells into shards for `repro run --plan`."""
     if backend == CURRENT:
         raise UsageError("--backend current has nothing to plan: its one stack is what is installed.")
-    project, console = load_project(matrix), make_console(stderr=True)
+    project, console = load_project(matrix, selection.cases), make_console(stderr=True)
     folder = out.absolute() if out else project.root / "reports"
     progress = Progress(console)
     resolver = Resolver(project, progress)

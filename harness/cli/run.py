@@ -58,7 +58,8 @@ def command(
     out: Path | None,
 ) -> ExitCode:
     """Run cases on their stacks. Default: all of them."""
-    project, console = load_project(matrix), make_console()
+    # A plan may have been made of cases that were named.
+    project, console = load_project(matrix, selection.cases, for_gate=bool(plan)), make_console()
     folder = out.absolute() if out else project.root / "reports"
     progress = Progress(console)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from harness.backends import BACKENDS
+from harness.cli.completion import case_names, runner_names, stack_names, variant_names
 from harness.errors import ExitCode, UsageError, suggestion
 from harness.inputs.project import Project
 from harness.model import CURRENT, REPORTED, Cell, Stack
@@ -16,6 +17,13 @@ from harness.resolve.resolver import Resolver
 
 Names = tuple[str, ...]
 
+cases_argument = click.argument(
+    "cases",
+    nargs=-1,
+    metavar="[CASE]...",
+    shell_complete=case_names,
+    callback=lambda _, __, typed: tuple(map(case_name, typed)),
+)
 backend_option = click.option(
     "--backend", type=click.Choice(BACKENDS), help="Where scripts execute. Default: local."
 )
@@ -38,17 +46,17 @@ jobs_option = click.option(
 def selection_options(function: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
     """Gives the command `selection`, `backend` and `matrix`."""
 
-    @click.argument("cases", nargs=-1, metavar="[CASE]...")
-    @click.option("--stack", "stacks", multiple=True, metavar="NAME", help="A group, a stack or a glob.")
-    @click.option("--runner", "runners", multiple=True, metavar="NAME", help="A runner of matrix.yaml.")
-    @click.option("--variant", "variants", multiple=True, metavar="NAME", help="`bug` or a workaround.")
+    names = functools.partial(click.option, multiple=True, metavar="NAME")
+
+    @cases_argument
+    @names("--stack", "stacks", shell_complete=stack_names, help="A group, a stack or a glob.")
+    @names("--runner", "runners", shell_complete=runner_names, help="A runner of matrix.yaml.")
+    @names("--variant", "variants", shell_complete=variant_names, help="`bug` or a workaround.")
     @backend_option
     @matrix_option
     @functools.wraps(function)
     def command(cases: Names, stacks: Names, runners: Names, variants: Names, **others: object) -> ExitCode:
-        return function(
-            selection=Selection(tuple(map(case_name, cases)), stacks, runners, variants), **others
-        )
+        return function(selection=Selection(cases, stacks, runners, variants), **others)
 
     return command
 

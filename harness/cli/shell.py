@@ -13,6 +13,7 @@ import click
 
 from harness.attempt import place
 from harness.backends.choose import open_backend
+from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.selection import backend_option, case_name, matrix_option, select_cells
 from harness.errors import SetupError, UsageError
 from harness.inputs.project import load_project
@@ -25,17 +26,17 @@ from harness.storage import using_cache
 
 
 @click.command("shell", epilog="Example: repro shell perreplica_conversion --stack keras2 --backend docker")
-@click.argument("case")
-@click.option("--stack", metavar="NAME", help="Default: reported.")
+@click.argument("case", shell_complete=case_names)
+@click.option("--stack", metavar="NAME", shell_complete=stack_names, help="Default: reported.")
 @click.option("--runner", metavar="NAME", help="Default: the first that the case is for.")
-@click.option("--variant", metavar="NAME", default=BUG, help="Default: bug.")
+@click.option("--variant", metavar="NAME", shell_complete=variant_names, default=BUG, help="Default: bug.")
 @backend_option
 @matrix_option
 def command(
     case: str, stack: str | None, runner: str | None, variant: str, backend: str | None, matrix: Path | None
 ) -> int:
     """Open a shell in a cell's environment, isolated as the cell is. Exits as the shell does."""
-    project, console = load_project(matrix), make_console(stderr=True)
+    project, console = load_project(matrix, [case_name(case)]), make_console(stderr=True)
     progress = Progress(console)
     resolver = Resolver(project, progress)
     stacks = (stack,) if stack else () if backend == CURRENT else (REPORTED,)

@@ -29,7 +29,6 @@ SELDOM_IMPORTED = {
     "tests",
     "include",
     "lexers",
-    "_vendor",
     "distutils",
     "f2py",
     "werkzeug",

@@ -2,6 +2,7 @@
 
 probe.py interpreter    its version, and the parts of the standard library that it lacks
 probe.py packages       that, and every installed distribution
+probe.py modules        that, with the names that each one can be imported by
 probe.py gpu            has each installed framework compute on a GPU, and fails if one cannot
 """
 
@@ -57,7 +58,17 @@ def direct_url(path: Path) -> str | None:
         return None
 
 
-def distributions(folders: Iterable[str]) -> list[dict[str, object]]:
+def modules_of(folder: Path) -> list[str]:
+    """From the list of its files, or else from what setuptools wrote."""
+    for name in ("RECORD", "top_level.txt"):
+        if (folder / name).is_file():
+            lines = (folder / name).read_text("utf-8", "replace").splitlines()
+            tops = {line.split(",")[0].split("/")[0].split(".")[0] for line in lines}
+            return sorted(top for top in tops if top.isidentifier() and top != "__pycache__")
+    return []
+
+
+def distributions(folders: Iterable[str], with_modules: bool = False) -> list[dict[str, object]]:
     """Python 3.7 has no importlib.metadata."""
     import email.parser
 
@@ -71,6 +82,9 @@ def distributions(folders: Iterable[str]) -> list[dict[str, object]]:
                     requires = [str(line) for line in headers.get_all("Requires-Dist", [])]
                     url = direct_url(path.with_name("direct_url.json"))
                     found.append({"name": name, "version": version, "requires": requires, "url": url})
+                    if with_modules:
+                        # An editable install's RECORD has no modules.
+                        found[-1]["modules"] = [*modules_of(path.parent), name.replace("-", "_").lower()]
     return found
 
 
@@ -100,5 +114,6 @@ def check_gpu() -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "gpu":
         check_gpu()
-    report = dict(interpreter(), distributions=distributions(sys.path if sys.argv[1] == "packages" else []))
+    folders = sys.path if sys.argv[1] in ("packages", "modules") else []
+    report = dict(interpreter(), distributions=distributions(folders, sys.argv[1] == "modules"))
     print("\n" + MARK + json.dumps(report))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from harness.conditions import PYTHON, Clause, Condition
 from harness.errors import suggestion
@@ -26,6 +26,16 @@ def _python(value: object) -> str:
     return wanted
 
 
+CatalogUse = bool | Literal["gate"]
+
+
+def _catalog_use(value: object) -> CatalogUse:
+    try:
+        return "gate" if str(value).strip().lower() == "gate" else TypeAdapter(bool).validate_python(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not true, false or gate") from None
+
+
 Choice = Annotated[str, PlainValidator(_choice)]
 
 
@@ -40,6 +50,7 @@ class _Group(Table):
     ]
     as_of: fields.Moment | None = None
     packages: dict[str, object] = {}
+    cases: Annotated[list[str], Field(min_length=1), BeforeValidator(fields.as_list)] | None = None
     exclude: Annotated[
         list[Annotated[dict[fields.PackageName, Choice], Field(min_length=1)]],
         BeforeValidator(fields.as_list),
@@ -54,14 +65,14 @@ class _Runner(Table):
 class _Matrix(Table):
     stacks: dict[fields.Name, _Group] = {}
     runners: dict[fields.Name, _Runner] = {}
-    catalog: bool = False
+    catalog: Annotated[CatalogUse, PlainValidator(_catalog_use)] = False
 
 
 @dataclass(frozen=True)
 class Matrix:
     groups: tuple[StackGroup, ...]
     runners: tuple[Runner, ...]
-    catalog: bool
+    catalog: CatalogUse
     stacks_line: int
 
 
@@ -101,7 +112,8 @@ def _group(document: Document, name: str, group: _Group, facts: Facts) -> StackG
     listed = isinstance(document.data["stacks"][name][PYTHON], list)
     python = Axis(PYTHON, (), tuple(group.python), listed)
     packages = tuple(axes.values())
-    return StackGroup(name, python, packages, group.as_of, tuple(exclude), document.path, document.line(here))
+    line, cases = document.line(here), tuple(group.cases or ())
+    return StackGroup(name, python, packages, group.as_of, tuple(exclude), document.path, line, cases)
 
 
 def _axis(document: Document, here: KeyPath, value: object, as_of: str | None, facts: Facts) -> Axis:

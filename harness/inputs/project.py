@@ -1,6 +1,8 @@
 """Finding and reading a project: the folder that holds matrix.yaml."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from harness.conditions import RUNNER, Condition
@@ -30,6 +32,7 @@ class Project:
     lock_folders: tuple[Path, ...]
     stacks_line: int
     borrowed: bool
+    scripts: Mapping[str, Path]
 
     @property
     def root(self) -> Path:
@@ -43,29 +46,44 @@ class Project:
         return runners.get(name or "cpu", self.runners[0])
 
 
-def load_project(given: Path | None = None) -> Project:
+def load_project(
+    given: Path | None = None, named: Collection[str] = (), for_gate: bool = False, for_lookup: bool = False
+) -> Project:
+    """`catalog: gate` adds the catalog `for_gate`, and else its `named` cases. A look-up always has it."""
     found = given.absolute() if given else _find_matrix()
     path = found or CATALOG / MATRIX
     facts = read_facts(path.parent)
     matrix = read_matrix(path, facts)
-    roots = [path.parent, CATALOG] if matrix.catalog else [path.parent]
-    cases: dict[str, Case] = {}
-    for root in roots:
-        for script in sorted((root / "repros").glob("[!_.]*.py")):
-            case, document = read_case(script, facts)
-            _check_runner_names(case, document, matrix.runners)
-            cases.setdefault(case.name, case)
-    lock_folders = tuple(root / "images" for root in roots)
+    scripts = _scripts(path.parent)
+    whole = for_lookup or matrix.catalog is True or (for_gate and matrix.catalog == "gate")
+    lent = {
+        name: script
+        for name, script in _scripts(CATALOG).items()
+        if name not in scripts and (whole or (matrix.catalog == "gate" and name in named))
+    }
+    scripts |= lent
+    cases = []
+    for script in scripts.values():
+        case, document = read_case(script, facts)
+        _check_runner_names(case, document, matrix.runners)
+        cases.append(case)
+    _check_case_names(matrix.groups, [*scripts, *(_scripts(CATALOG) if matrix.catalog else ())])
+    roots = [path.parent, CATALOG] if matrix.catalog is True or lent else [path.parent]
     return Project(
         path,
-        tuple(cases.values()),
+        tuple(cases),
         matrix.groups,
         matrix.runners,
         facts,
-        lock_folders,
+        tuple(root / "images" for root in roots),
         matrix.stacks_line,
-        not found,
+        not found or path.resolve().is_relative_to(_PACKAGE),
+        scripts,
     )
+
+
+def _scripts(root: Path) -> dict[str, Path]:
+    return {script.stem: script for script in sorted((root / "repros").glob("[!_.]*.py"))}
 
 
 def reports_folder() -> Path:
@@ -83,6 +101,15 @@ def _find_matrix() -> Path | None:
             remedy = "Rename matrix.yml." if (folder / "matrix.yml").exists() else "`stacks: {}` is enough."
             raise UsageError(f"has no {MATRIX} beside it. {remedy}", folder / "repros")
     return None
+
+
+def _check_case_names(groups: tuple[StackGroup, ...], names: list[str]) -> None:
+    """A misspelt case would leave its stacks with nothing to run."""
+    for group in groups:
+        for pattern in group.cases:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                cause = f"stacks.{group.name}.cases: no case {pattern!r}. {suggestion(pattern, names)}"
+                raise UsageError(cause, group.path, group.line)
 
 
 def _check_runner_names(case: Case, document: Document, runners: tuple[Runner, ...]) -> None:

@@ -33,10 +33,14 @@ class Request:
         return {**facts.by_family(pins), PYTHON: self.python.minor, RUNNER: self.runner.name}
 
     def forgotten(self, pins: Pins, facts: Facts) -> list[Need]:
-        """What the constraints ask for, given these pins."""
-        present = self.present(pins, facts)
-        due = [one for one in (*facts.constraints, *self.constraints) if all_hold(one.when, present)]
-        return in_force((need for constraint in due for need in constraint.require), self.python.minor)
+        """What the constraints ask for, given these pins. An exact version outranks packages.toml."""
+        present, typed = self.present(pins, facts), {need.name: need.pin for need in self.needs if need.pin}
+
+        def due(constraints: Iterable[Constraint]) -> list[Need]:
+            return [need for one in constraints if all_hold(one.when, present) for need in one.require]
+
+        common = [need for need in due(facts.constraints) if need.name not in typed]
+        return in_force([*common, *due(self.constraints)], self.python.minor)
 
     def objection(self, pins: Pins, facts: Facts) -> str | None:
         present = self.present(pins, facts)

@@ -91,7 +91,10 @@ class Resolver:
             try:
                 expanded = expand(group, {wanted: self._releases(wanted) for wanted in ranges(group)})
             except SetupError as failure:
-                expanded = [Stack(group.name, group.name, choose_python(""), (), group.as_of, str(failure))]
+                python, problem = choose_python(""), str(failure)
+                expanded = [
+                    Stack(group.name, group.name, python, (), group.as_of, problem, cases=group.cases)
+                ]
             for stack in expanded:
                 if stacks.setdefault(stack.name, stack) is not stack:
                     raise UsageError(
@@ -177,6 +180,10 @@ class Resolver:
                 if objection is None:
                     return pins
                 self._unlocked(f"{where} ({shown(lock.path)}: {objection})")
+        return self.solved(request, where)
+
+    def solved(self, request: Request, where: str) -> Pins:
+        """From the index, whatever the locks say."""
         python = self.interpreters.provide(request.python).executable
         with self._activity.doing("resolving", f"{where}: {' '.join(map(str, request.needs))}"):
             return solve(request, self.facts, partial(self.uv.compile, python, as_of=request.as_of))

@@ -16,7 +16,7 @@ def read_installed(path: Path, facts: Facts) -> Listing:
     if not python.exists():
         raise UsageError("has no bin/python. Name the folder of a virtual or conda environment.", path)
     try:
-        found = inspect(python, packages=True)
+        found = inspect(python, "packages")
     except SetupError as failure:
         raise UsageError(str(failure)) from None
     listing = Listing("env", python="==" + ".".join(found.version.split(".")[:2]))

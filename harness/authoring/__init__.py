@@ -1,0 +1,1 @@
+"""Writing new cases and new projects."""

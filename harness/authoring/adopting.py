@@ -1,0 +1,152 @@
+"""From a script that fails in the active environment to the text of its case."""
+
+import io
+import json
+import math
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.activity import Activity
+from harness.authoring.pinning import Active, pins_for
+from harness.authoring.signature import proposal
+from harness.backends.base import Job
+from harness.backends.current import CurrentBackend, active_python
+from harness.errors import SetupError, UsageError, shown
+from harness.gate.source import Source, Unit
+from harness.inputs.document import read_text
+from harness.inspection import inspect
+from harness.machine import usable_memory
+from harness.output import FULL_DISK, examine, printed_lines
+from harness.process.launch import Ending
+from harness.resolve.resolver import Resolver
+from harness.text import printable, redacted, shortened
+from harness.verdict import COULD_NOT_TEST, how_it_ended
+
+_HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
+_IN_PACKAGE = re.compile(r'File "[^"\n]*-packages/(\w+)')
+_ABSENT = re.compile(r"No module named '(\w+)|No such file or directory: '([^']+)'")
+# The failure is at the end, and this much of it is read.
+OUTPUT_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    signature: str
+
+
+def adopt(
+    name: str, path: Path, signature: str | None, timeout: float, resolver: Resolver, activity: Activity
+) -> Draft:
+    body = _body(path)
+    active = Active(inspect(active_python(), "modules"), resolver.facts)
+    ending, output = _run(
+        Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env), resolver, activity
+    )
+    lines = list(printed_lines(io.BytesIO(output), body.encode()))
+    _check_is_a_bug(path, ending, lines)
+    title, symptom = _symptom(ending, lines, signature, output, body)
+
+    imported = active.providers(one.module for one in Source([Unit(path, body)]).imports())
+    involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
+    pins, as_of = pins_for({*imported, *involved}, active, resolver)
+    suspects = [one for one in imported if one in involved] or imported
+    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
+    header = [
+        f'requires-python = "=={active.python.minor}.*"',
+        f"dependencies = {json.dumps([str(need) for need in pins])}",
+        *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
+        "",
+        "[tool.repro]",
+        f"title = {json.dumps(shortened(redacted(title), 100), ensure_ascii=False)}",
+        '# source = "https://example.org/the-report"',
+        f"signature = {symptom}",
+        f"applies = {_table(dict.fromkeys(suspects, '*'))}",
+        "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`.",
+        f"affected = {_table(seen)}",
+        r"# uses = ['\bSomeApi\b']",
+        f"timeout = {timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12)):g}",
+        f'memory = "{math.ceil(1.25 * ending.peak_memory / 2**30) or 1}G"',
+    ]
+    comment = "".join(f"# {line}".rstrip() + "\n" for line in ["/// script", *header, "///"])
+    first_line = body[: body.find("\n") + 1] if body.startswith("#!") else ""
+    # A blank line, or a comment at the top would run on from the header.
+    rest = body.removeprefix(first_line)
+    return Draft(first_line + comment + "\n" * rest.startswith("#") + rest, symptom)
+
+
+def _body(path: Path) -> str:
+    text = read_text(path)
+    header = _HEADER.search(text)
+    if header and "tool.repro" in header[0].lower():
+        raise UsageError("is a case already. Copy it into repros/.", path)
+    if path.suffix.lower() == ".ipynb":
+        raise UsageError("is a notebook. Export it first: jupyter nbconvert --to script", path)
+    return _HEADER.sub("", text).rstrip("\n") + "\n"
+
+
+def _run(job: Job, resolver: Resolver, activity: Activity) -> tuple[Ending, bytes]:
+    end = bytearray()
+
+    def keep_end(chunk: bytes) -> None:
+        end.extend(chunk)
+        del end[:-OUTPUT_BYTES]
+
+    with activity.doing("running", f"the script with {active_python()}"):
+        return CurrentBackend(resolver.facts, activity, 1).execute(job, keep_end), bytes(end)
+
+
+def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
+    """Or the case would pass for ever, on a failure that has nothing to do with it."""
+    end = printable("".join(lines[-30:]))
+    if ending.code in (0, COULD_NOT_TEST) and not ending.limit:
+        raise SetupError(f"{shown(path)} does not fail here ({how_it_ended(ending)}), so no case was written")
+    if ending.limit == "memory" or FULL_DISK.search(end):
+        raise SetupError(f"{shown(path)} ran out of memory or disk, so no case was written")
+    last = next((line for line in reversed(lines) if line.strip()), "").strip()
+    if last.startswith(("SyntaxError", "IndentationError", "TabError")) and "-packages/" not in end:
+        raise UsageError(f"does not compile: {shortened(last)}", path)
+    if absent := _ABSENT.search(last):
+        names = [absent[1], f"{absent[1]}.py"] if absent[1] else [absent[2]]
+        if any((folder / one).exists() for folder in (path.parent, Path.cwd()) for one in names):
+            raise UsageError(
+                f"needs {names[0]}, and a case runs alone. Put what it needs into the script.", path
+            )
+        if absent[1] and "-packages/" not in end:
+            remedy = "Activate the environment in which the script fails."
+            raise UsageError(f"imports {absent[1]}, which {active_python()} does not have. {remedy}", path)
+
+
+def _symptom(
+    ending: Ending, lines: Sequence[str], given: str | None, output: bytes, body: str
+) -> tuple[str, str]:
+    """A title, and the signature as TOML."""
+    if ending.limit and not given:
+        return "The script does not end", "{ timeout = true }"
+    if -ending.code in set(signal.Signals) and not given:
+        name = signal.Signals(-ending.code).name
+        return f"The script dies by {name}", f'{{ signal = "{name}" }}'
+    title, pattern = proposal([printable(line) for line in lines]) or ("", "")
+    if not (pattern := given or pattern):
+        remedy = "Give its check a message, or say what to look for with --signature."
+        raise SetupError(f"the script fails ({how_it_ended(ending)}) without saying how. {remedy}")
+    match = None if ending.limit else examine(io.BytesIO(output), [pattern], body.encode()).match
+    if match is None:
+        raise SetupError(
+            f"{pattern!r} is not in the script's failure ({how_it_ended(ending)}). Try --signature."
+        )
+    return match if given else title, _literal_string(pattern)
+
+
+def _literal_string(text: str) -> str:
+    if not text.isprintable() or "'''" in text or text.endswith("'") or text.startswith("'"):
+        return json.dumps(text, ensure_ascii=False)
+    return f"'''{text}'''" if "'" in text else f"'{text}'"
+
+
+def _table(clauses: dict[str, str]) -> str:
+    pairs = ", ".join(f'{name} = "{wanted}"' for name, wanted in clauses.items())
+    return f"{{ {pairs} }}" if pairs else "{}"

@@ -1,0 +1,88 @@
+"""repro diagnose"""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from harness.cli.selection import matrix_option
+from harness.diagnosis.exposure import Versions, exposure, versions_of
+from harness.diagnosis.logs import signatures_in
+from harness.errors import ExitCode, UsageError
+from harness.inputs.dependencies.listing import Choice
+from harness.inputs.project import Project, load_project
+from harness.model import Case
+from harness.pythons import MINORS, minors_within
+from harness.reporters.description import affected_words, aligned, brief_rows
+from harness.reporters.terminal import make_console, say
+from harness.text import counted, redacted, shortened
+
+NO_TRACE = (
+    "A wrong result or a crash leaves no signature in a log; `repro gate` runs the cases on your versions."
+)
+
+
+@click.command("diagnose", epilog="Example: repro diagnose ci.log --lock uv.lock")
+@click.argument("log", type=click.Path(allow_dash=True, readable=False, path_type=Path))
+@click.option("--lock", metavar="SIDE", help="A dependency file, git:REV:FILE or env:PATH: is it affected?")
+@click.option("--python", metavar="V", help="The lock's Python, where it names none.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead.")
+@matrix_option
+def command(log: Path, lock: str | None, python: str | None, as_json: bool, matrix: Path | None) -> ExitCode:
+    """Look a traceback or a CI log up among the known bugs. LOG is a file, or - for standard input."""
+    project, console = load_project(matrix, for_lookup=True), make_console()
+    if python and not lock:
+        raise UsageError("--python is the Python of --lock. Give that too.")
+    versions = _read_lock(lock, python, project) if lock else None
+    lines = _search(log, project.cases)
+    matches = [(case, versions and exposure(case, versions)) for case in project.cases if case.name in lines]
+
+    if as_json:
+        entries = [
+            {
+                "case": case.name,
+                "title": case.title,
+                "source": case.source,
+                "simulated": bool(case.simulated),
+                "line": lines[case.name],
+                "affected": affected_words(case),
+                "workarounds": {variant.name: variant.summary for variant in case.variants[1:]},
+                "lock": exposed and {"answer": exposed[0], "reason": exposed[1]},
+            }
+            for case, exposed in matches
+        ]
+        click.echo(json.dumps({"format": 1, "matches": entries}, indent=1))
+    elif not matches:
+        say(console, f"No match: the log shows none of {counted(len(project.cases), 'known bug')}.", "bold")
+        say(console, NO_TRACE)
+    for index, (case, exposed) in enumerate([] if as_json else matches):
+        rows = [("in the log", [lines[case.name]]), *brief_rows(case)]
+        rows += [("your versions", [": ".join(filter(None, exposed))])] if exposed else []
+        say(console, "\n" * bool(index) + f"{case.name}: {case.title}", "bold")
+        say(console, "\n".join(aligned(rows)))
+    return ExitCode.OK if matches else ExitCode.FAILED
+
+
+def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
+    try:
+        with sys.stdin.buffer if str(log) == "-" else log.open("rb") as file:
+            found = signatures_in(file, cases)
+    except OSError as failure:
+        raise UsageError(f"cannot be read: {failure.strerror}", log) from None
+    return {name: shortened(redacted(line)) for name, line in found.items()}
+
+
+def _read_lock(side: str, python: str | None, project: Project) -> Versions:
+    # These take a quarter of a second to import, which a plain look-up need not wait for.
+    from harness.inputs.dependencies.side import read_side
+    from harness.resolve.settings import read_settings
+    from harness.resolve.uv import Uv
+
+    minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
+    if python and minor not in MINORS:
+        raise UsageError(f"--python: {python!r} is not a version from {MINORS[0]} on, such as 3.11")
+    declared = read_side(side, Choice(), project.facts, Uv(Path.cwd(), read_settings(Path.cwd())))
+    local = declared.local_python if declared.local_python in minors_within(declared.listing.python) else None
+    return versions_of(declared.listing, minor or local, project.facts)

@@ -1,0 +1,40 @@
+"""repro init"""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from harness.authoring.scaffold import WORKFLOW, create, own_address, project_files
+from harness.cli.program import program
+from harness.errors import ExitCode, UsageError, shown
+from harness.inputs.project import MATRIX
+from harness.reporters.terminal import make_console, say
+from harness.text import redacted
+
+
+@click.command("init", epilog="Example: repro init --harness git+https://example.org/repro-matrix@COMMIT")
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--harness", metavar="SPEC", help="What the workflow installs. Default: the URL that this one came from."
+)
+def command(folder: Path, harness: str | None) -> ExitCode:
+    """Write a matrix, an example, the nightly workflow and the editor schema. Overwrites nothing."""
+    if harness and harness.startswith(("http", "git+http")) and redacted(harness) != harness:
+        raise UsageError("--harness would put its credentials into a file that is committed. Leave them out.")
+    console, folder, harness = make_console(), folder.absolute(), harness or own_address()
+    written = []
+    for name, text in project_files(harness).items():
+        written += [name] * create(folder / name, text)
+        say(console, f"{'wrote' if name in written else 'kept '} {shown(folder / name)}")
+
+    if WORKFLOW in written and not harness:
+        remedy = "Set the repository variable REPRO_HARNESS to its git URL, as git+https://HOST/PATH@COMMIT."
+        say(console, f"\nThe workflow has to install this program. {remedy}", "yellow")
+    repository = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+    if WORKFLOW in written and repository != folder:
+        remedy = "Move it there, and give its `repro plan` and `repro run` --matrix."
+        say(console, f"\nGitHub reads workflows only at the top of a repository. {remedy}", "yellow")
+    matrix = [] if folder == Path.cwd() else ["--matrix", shown(folder / MATRIX)]
+    say(console, f"\nNext: {shlex.join([*program(), 'run', *matrix])}")
+    return ExitCode.OK

@@ -1,0 +1,72 @@
+"""Whether a dependency file's versions are among a case's `affected`, without resolving them. Pure."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.conditions import PYTHON, RUNNER, Clause, Condition
+from harness.facts import Facts
+from harness.inputs.dependencies.listing import Listing
+from harness.model import Case
+from harness.pythons import minors_released, minors_within
+
+Answer = Literal["affected", "not affected", "unknown"]
+# Only these list every package, so only in these is one that is not named known to be absent.
+_COMPLETE = ("uv.lock", "poetry.lock", "pylock", "pipenv", "env")
+
+
+@dataclass(frozen=True)
+class Versions:
+    """What each package, and Python, may be. A lock for several Pythons has several of some."""
+
+    candidates: Mapping[str, frozenset[str]]
+    complete: bool
+
+    def meets(self, clause: Clause) -> bool | None:
+        if clause.name not in self.candidates:
+            return False if self.complete and clause.name != RUNNER else None
+        answers = {clause.holds({clause.name: version}) for version in self.candidates[clause.name]}
+        return answers.pop() if len(answers) == 1 else None
+
+    def meets_all(self, condition: Condition) -> bool | None:
+        answers = set(map(self.meets, condition))
+        return False if False in answers else None if None in answers else True
+
+    def words(self, clauses: Iterable[Clause]) -> str:
+        names = dict.fromkeys(clause.name for clause in clauses if self.meets(clause) is not None)
+        return ", ".join(
+            f"{name} {' or '.join(sorted(self.candidates[name]))}"
+            if name in self.candidates
+            else f"no {name}"
+            for name in names
+        )
+
+
+def versions_of(listing: Listing, python: str | None, facts: Facts) -> Versions:
+    allowed = minors_within(listing.python)
+    pythons = frozenset([python] if python else set(allowed) & set(minors_released()) or allowed)
+    entries = [entry for entry in listing.entries if entry.pythons & pythons]
+    pins: dict[str, set[str]] = {facts.family(entry.name).name: set() for entry in entries}
+    for entry in entries:
+        pins[facts.family(entry.name).name].update(filter(None, [entry.pin]))
+    candidates = {name: frozenset(versions) for name, versions in pins.items()}
+    return Versions(candidates | {PYTHON: pythons}, listing.kind in _COMPLETE)
+
+
+def exposure(case: Case, versions: Versions) -> tuple[Answer, str]:
+    """With the versions that decide it, or what would."""
+    answers = [versions.meets_all(condition) for condition in case.affected]
+    if not any(answer is not False for answer in answers):
+        against = [clause for one in case.affected for clause in one if versions.meets(clause) is False]
+        return "not affected", versions.words(against)
+    # `affected` speaks only of the stacks on which the case was tested.
+    if outside := [clause for clause in case.applies if versions.meets(clause) is False]:
+        return "unknown", f"the case is not tested with {versions.words(outside)}"
+    if True in answers:
+        return "affected", versions.words(case.affected[answers.index(True)])
+    undecided = [one for one, answer in zip(case.affected, answers, strict=True) if answer is None]
+    names = dict.fromkeys(
+        clause.name for one in undecided for clause in one if versions.meets(clause) is None
+    )
+    hint = " --python names the Python." if PYTHON in names else ""
+    return "unknown", f"it depends on {' and '.join(names)}, which the file leaves open.{hint}"

@@ -1,0 +1,106 @@
+"""Which cells pytest collects, and what its exit status may say of them."""
+
+import tempfile
+from collections.abc import Generator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+from harness.activity import Activity
+from harness.cli.selection import select_cells
+from harness.errors import SetupError, UsageError
+from harness.inputs.project import load_project
+from harness.model import Cell
+from harness.one_by_one import OneByOne
+from harness.plan import Selection, names_stack
+from harness.pytest_plugin.items import CaseFile, CellTest, IncludedCase
+from harness.resolve.resolver import Resolver
+from harness.text import inert
+
+
+class Cells(Activity):
+    def __init__(self, config: pytest.Config) -> None:
+        options = config.option
+        self._config, self._notices, self._reported = config, list[str](), list[dict[str, str]]()
+        self._selection = Selection(stacks=tuple(options.repro_stack), runners=tuple(options.repro_runner))
+        try:
+            self._project = load_project(Path(options.repro_matrix) if options.repro_matrix else None)
+            self._resolver = Resolver(self._project, self)
+            cells = select_cells(self._project, self._resolver, self._selection, options.repro_backend)
+        except (UsageError, SetupError) as failure:
+            raise pytest.UsageError(inert(str(failure))) from None
+        self._by_script: dict[Path, list[Cell]] = {
+            one.resolve(): [] for one in self._project.scripts.values()
+        }
+        for cell in cells:
+            self._by_script[self._project.scripts[cell.case.name].resolve()].append(cell)
+
+    def notice(self, message: str) -> None:
+        self._notices.append(message)
+
+    @cached_property
+    def _runs(self) -> OneByOne:
+        logs = tempfile.TemporaryDirectory(prefix="repro-")
+        self._config.add_cleanup(logs.cleanup)
+        backend = self._config.option.repro_backend or "local"
+        return OneByOne(self._project, self._resolver, backend, self, Path(logs.name))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collect_file(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+        """In place of any other collector, which would import the script and so run it without isolation."""
+        others = yield
+        cells = self._by_script.get(file_path.resolve())
+        if cells is None:
+            return others
+        return [CaseFile.from_parent(parent, path=file_path, cells=cells, runs=lambda: self._runs)]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """Unless paths were given, also the cases that lie outside `testpaths`, or in the catalog."""
+        if self._config.args_source is pytest.Config.ArgsSource.ARGS:
+            return
+        found = {item.cell.case.name for item in items if isinstance(item, CellTest)}
+        for script, cells in self._by_script.items():
+            if cells and cells[0].case.name not in found:
+                root = self._config.rootpath.resolve()
+                place = (
+                    str(script.relative_to(root)) if script.is_relative_to(root) else f"catalog/{script.name}"
+                )
+                case = IncludedCase.from_parent(
+                    session, name=script.name, path=script, nodeid=place, cells=cells, runs=lambda: self._runs
+                )
+                items.extend(session.genitems(case))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """From reports, since under xdist the cells run in other processes."""
+        if report.when == "setup" and "repro" in report.keywords:
+            self._reported.append({name: str(value) for name, value in report.user_properties})
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.OK and self._idle():
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for line in dict.fromkeys([*self._notices, *self._idle()]):
+            terminalreporter.write_line(f"repro: {inert(line)}", yellow=True)
+
+    def _idle(self) -> list[str]:
+        """pytest counts a run of nothing but skips as a success."""
+        if not self._reported or hasattr(self._config, "workerinput"):
+            return []
+        ran = [cell for cell in self._reported if cell.get("outcome") != "skipped"]
+        options = [
+            f"--repro-stack {name}"
+            for name in self._selection.stacks
+            if not any(names_stack(name, cell["stack"], cell["group"]) for cell in ran)
+        ]
+        options += [
+            f"--repro-runner {name}"
+            for name in self._selection.runners
+            if not any(fnmatchcase(cell["runner"], name) for cell in ran)
+        ]
+        return [f"Nothing ran for {option}." for option in options] if ran else ["Every cell was skipped."]

@@ -1,0 +1,40 @@
+# /// script
+# requires-python = "==3.11.*"
+# dependencies = ["tensorflow-cpu==2.17.0", "keras==3.16.0", "numpy==1.26.4"]
+#
+# [tool.uv]
+# exclude-newer = "2026-12-20T23:59:59Z"
+#
+# [tool.repro]
+# title = "Beside NumPy 1, Keras 3.16 cannot save weights"
+# signature = 'ValueError: NoneType copy mode not allowed'
+# applies = { tensorflow = ">=2.8" }
+# affected = { keras = ">=3.16", numpy = "<2" }
+# uses = ['\bkeras\b']
+# timeout = 120
+# memory = "1G"
+#
+# [tool.repro.workarounds.older-keras]
+# summary = "Pin keras<3.16."
+# dependencies = ["keras<3.16"]
+# ///
+"""Saves weights and loads them. Keras passes copy=None on to NumPy, which has that mode only from 2.0."""
+
+import os
+import tempfile
+
+import numpy as np
+import tensorflow as tf
+
+
+def build(initializer):
+    inputs = tf.keras.Input((2,))
+    return tf.keras.Model(inputs, tf.keras.layers.Dense(1, kernel_initializer=initializer)(inputs))
+
+
+with tempfile.TemporaryDirectory() as folder:
+    path = os.path.join(folder, "model.weights.h5")
+    build("ones").save_weights(path)
+    restored = build("zeros")
+    restored.load_weights(path)
+np.testing.assert_array_equal(restored.get_weights()[0], np.ones((2, 1)))

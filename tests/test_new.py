@@ -1,0 +1,177 @@
+"""`repro new`, with real environments."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from uv import find_uv_bin
+
+from harness.authoring.signature import proposal
+from harness.facts import Facts
+from harness.inputs.case import read_case
+from harness.text import printable
+
+
+@pytest.fixture
+def activate(project, index, tmp_path):
+    """Installs into a new virtual environment, which is then the active one."""
+
+    def install(*packages):
+        folder, uv = tmp_path / "venv", [find_uv_bin(), "--quiet"]
+        subprocess.run([*uv, "venv", f"--python={sys.executable}", folder], check=True)
+        project.variables["VIRTUAL_ENV"] = str(folder)
+        if packages:
+            subprocess.run([*uv, "pip", "install", *packages], check=True, env=project.variables)
+
+    return install
+
+
+def adopted(project, name="mine"):
+    return read_case(project.root / f"repros/{name}.py", Facts())[0]
+
+
+def test_a_blank_case_runs_and_is_never_overwritten(project):
+    assert project.repro("new", "mine").code == 0
+    assert project.repro("run", "mine").outcomes("variant") == {"bug": "reproduced", "floor": "clean"}
+    before = project.case("mine").read_text()
+
+    assert project.repro("new", "mine").code == 2
+    assert (project.root / "repros/mine.py").read_text() == before
+
+
+def test_outside_a_project_it_starts_one(project, tmp_path):
+    (tmp_path / "empty").mkdir()
+
+    assert project.repro("new", "mine", cwd=tmp_path / "empty").code == 0
+
+    assert project.repro("list", cwd=tmp_path / "empty").output.split()[4:8] == [
+        "mine",
+        "bug",
+        "reported",
+        "cpu",
+    ]
+
+
+@pytest.mark.parametrize("name", ["../escape", "_hidden", "two words"])
+def test_a_name_that_is_no_case_is_refused(project, name):
+    assert project.repro("new", name).code == 2
+    assert not list(project.root.rglob("*.py"))
+
+
+def test_a_script_is_adopted_with_the_versions_that_make_it_fail(project, index, activate):
+    fails = "import part\ndef fit():\n  if part.VERSION == '1': raise ValueError(f'cannot fit (n=32) {fit}')"
+    index.wheel("some-lib", "1", "2021-03-01", ["part", "steady"], module="lib", code=fails)
+    index.wheel("part", "1")
+    index.wheel("part", "2", "2021-01-01")
+    index.wheel("steady", "1")
+    index.wheel("steady", "2", "2022-01-01")
+    index.wheel("unrelated", "1", "2023-01-01")
+    activate("some-lib", "part==1", "steady==1", "unrelated")
+    script = project.write("train.py", "#!/usr/bin/env python\n# Mine.\nimport json, lib\nlib.fit()\n")
+
+    made = project.repro("new", "mine", "--from", script)
+
+    case = adopted(project)
+    assert made.code == 0
+    assert list(map(str, case.reported.packages)) == ["part==1", "some-lib==1"]
+    assert case.reported.as_of == "2021-03-01T23:59:59Z"
+    assert case.signature.patterns == (r"ValueError: cannot fit \(n=[\d.]+\) <function fit at 0x[0-9a-f]+>",)
+    assert case.script.decode().endswith("# ///\n\n# Mine.\nimport json, lib\nlib.fit()\n")
+    assert project.repro("run").cell(status="pass")["packages"] == {
+        "part": "1",
+        "some-lib": "1",
+        "steady": "1",
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "line"),
+    [
+        ("import os; os.abort()", [], 'signature = { signal = "SIGABRT" }'),
+        ("import time; time.sleep(600)", ["--timeout", "1"], "signature = { timeout = true }"),
+        ("print('so far so good'); assert 0", ["--signature", "so far"], "signature = 'so far'"),
+        ("# /// script\n# dependencies = ['x']\n# ///\nexit('no good')", [], "signature = 'no good'"),
+        (
+            "raise OSError('''\"a\" \\'\\'\\' # /// \\x07''')",
+            [],
+            'signature = "OSError: \\"a\\" \'\'\' # /// .+"',
+        ),
+    ],
+)
+def test_each_kind_of_failure_gets_its_signature(project, activate, body, options, line):
+    activate()
+
+    made = project.repro("new", "mine", "--from", project.write("train.py", body), *options)
+
+    assert made.code == 0
+    assert f"# {line}\n" in adopted(project).script.decode()
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "cause"),
+    [
+        ("pass", 3, "does not fail here"),
+        ("assert False", 3, "Give its check a message"),
+        ("exit(4)", 3, "without saying how"),
+        ("import helper", 2, "needs helper, and a case runs alone"),
+        ("open('data.csv')", 2, "needs data.csv"),
+        ("import tensorflow", 2, "imports tensorflow, which"),
+        ("def broken(", 2, "does not compile"),
+    ],
+)
+def test_a_failure_that_is_no_bug_makes_no_case(project, activate, body, code, cause):
+    activate()
+    project.write("helper.py", "")
+    project.write("data.csv", "")
+
+    made = project.repro("new", "mine", "--from", project.write("train.py", body))
+
+    assert made.code == code
+    assert cause in made.output
+    assert not list(project.root.glob("repros/*"))
+
+
+def test_a_failure_that_only_the_active_environment_has_is_said_to_be_so(project, index, activate, tmp_path):
+    index.wheel("lib", "1")
+    activate("--link-mode=copy", "lib")
+    next(tmp_path.glob("venv/lib/*/site-packages/lib.py")).write_text("raise KeyError('patched')")
+
+    made = project.repro("new", "mine", "--from", project.write("train.py", "import lib"))
+
+    assert made.code == 3
+    assert "In a new environment of its pins it is clean" in made.output
+
+
+FRAME = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\n'
+
+
+@pytest.mark.parametrize(
+    ("output", "pattern"),
+    [
+        (f"{FRAME}a.b.BadThing: no luck\n", "BadThing: no luck"),
+        (
+            f"{FRAME}ValueError: the cause\n\nThe above exception was the direct cause of the following "
+            f"exception:\n\n{FRAME}TrainingFailedError: it failed\n",
+            "ValueError: the cause",
+        ),
+        (
+            f"{FRAME}KeyError: 'x'\n\nDuring handling of it:\n\n{FRAME}TypeError: the last\n",
+            "TypeError: the last",
+        ),
+        (f"{FRAME}AssertionError: \nNot equal to tolerance\n", r"AssertionError:\s+Not equal to tolerance"),
+        (f"{FRAME}OSError: cannot read /tmp/a1/b.h5 as float32\n", r"OSError: cannot read \S+ as float32"),
+    ],
+)
+def test_the_proposal_is_the_error_that_tells(output, pattern):
+    assert proposal(output.splitlines())[1] == pattern
+
+
+@given(st.text(min_size=1, max_size=300))
+def test_a_proposal_matches_the_failure_that_it_was_made_from(message):
+    output = printable(f"{FRAME}ValueError: {message}")
+
+    if proposed := proposal(output.split("\n")):
+        assert re.search(proposed[1], output)

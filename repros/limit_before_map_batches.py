@@ -28,7 +28,9 @@ import sys
 import ray
 
 ray.init(address="local", num_cpus=4, include_dashboard=False, object_store_memory=100 * 2**20)
-rest = ray.data.range(20, override_num_blocks=1).map_batches(lambda batch: {"id": batch["id"][batch["id"] >= 2]})
+rest = ray.data.range(20, override_num_blocks=1).map_batches(
+    lambda batch: {"id": batch["id"][batch["id"] >= 2]}
+)
 if "--materialize" in sys.argv:
     rest = rest.materialize()
 ids = [row["id"] for row in rest.limit(5).take_all()]

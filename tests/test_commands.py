@@ -94,3 +94,19 @@ def test_doctor_names_what_would_stop_a_run(project, index):
     assert run.code == 3
     assert "problem  index" in run.output
     assert "problem  cache" in run.output
+
+
+def test_a_stack_runs_only_the_cases_that_it_names(project):
+    for name in ("one", "other"):
+        project.case(name)
+    project.matrix(f"stacks: {{edge: {{python: {PYTHON}, cases: [on*]}}}}")
+
+    assert project.repro("run", "--stack", "edge").outcomes() == {"one": "reproduced"}
+    assert project.repro("run", "other", "--stack", "edge").code == 3
+    assert project.repro("plan", "--out", "plan").code == 0
+    assert len(project.repro("run", "--plan", "plan").cells) == 3
+    project.matrix(f"stacks: {{edge: {{python: {PYTHON}, cases: ohter}}}}")
+    assert (
+        "matrix.yaml:1: stacks.edge.cases: no case 'ohter'. Did you mean 'other'?"
+        in project.repro("run").output
+    )

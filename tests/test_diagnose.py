@@ -114,7 +114,7 @@ def test_no_match_and_no_file(project):
 
 def test_the_projects_own_cases_count_and_the_line_stays_text(project):
     project.case("ours")
-    project.write("ci.log", "::error::KeyError: 'the bug' \x07at https://me:hunter2@example.org\n" + JINJA)
+    project.write("ci.log", "x ##[error]KeyError: 'the bug' \x07at https://me:hunter2@example.org\n" + JINJA)
 
     told = project.repro("diagnose", "ci.log")
 
@@ -122,14 +122,17 @@ def test_the_projects_own_cases_count_and_the_line_stays_text(project):
         "ours",
         "jinja_soft_unicode",
     ]
-    assert not any(text in told.output for text in ("\x07", "hunter2", " ::error"))
+    assert not any(text in told.output for text in ("\x07", "hunter2", "##[error]"))
 
 
-def pylock(**pins):
-    packages = "".join(f'[[packages]]\nname = "{name}"\nversion = "{pin}"\n' for name, pin in pins.items())
-    return f'lock-version = "1.0"\ncreated-by = "test"\n{packages}'
-
-
+PYLOCK = """
+    lock-version = "1.0"
+    created-by = "test"
+    [[packages]]
+    name = "jinja2"
+    version = "2.11.3"
+    sdist = { url = "https://example.org/jinja2-2.11.3.tar.gz", hashes = { sha256 = "0" } }
+"""
 WRAPPER = "TypeError: this __dict__ descriptor does not support '_DictWrapper' objects"
 TENSORFLOW = "tensorflow-cpu==2.16.1\nwrapt==1.16.0"
 
@@ -149,7 +152,7 @@ TENSORFLOW = "tensorflow-cpu==2.16.1\nwrapt==1.16.0"
         (JINJA, "r.txt", "jinja2==3.1.0", [], "not affected", "jinja2 3.1.0"),
         (JINJA, "r.txt", "jinja2==2.11.3", [], "unknown", "depends on markupsafe"),
         (JINJA, "r.txt", "jinja2==2.11.3\nmarkupsafe>=2", [], "unknown", "depends on markupsafe"),
-        (JINJA, "pylock.toml", pylock(jinja2="2.11.3"), [], "not affected", "no markupsafe"),
+        (JINJA, "pylock.toml", PYLOCK, [], "not affected", "no markupsafe"),
         (WRAPPER, "r.txt", TENSORFLOW, [], "unknown", "--python names"),
         (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.12.1"], "affected", "python 3.12"),
         (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.11"], "not affected", "python 3.11"),

@@ -73,3 +73,9 @@ def test_a_broken_script_is_named_by_its_last_exception():
     text = b"KeyError: 1\n\nDuring handling...\n\nray.errors.TuneError: trials failed\nshutting down\n"
 
     assert examine(io.BytesIO(text), []).last_error == "ray.errors.TuneError: trials failed"
+
+
+def test_a_signature_that_names_frames_is_told_by_its_error():
+    output = b'  File "/lib/a.py", line 1, in f\n    g()\n  File "/lib/b.py", line 2, in g\nKeyError: 1\n'
+
+    assert examine(io.BytesIO(output), [r"a\.py.*\n.*\s+KeyError"]).match == "KeyError: 1"

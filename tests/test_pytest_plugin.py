@@ -64,6 +64,9 @@ def test_k_and_x_choose_and_stop(mixed):
 
     assert (chosen.returncode, chosen.outcomes) == (0, {"repros/a_known.py::fix[reported-cpu]": "PASSED"})
     assert list(stopped.outcomes.values()) == ["PASSED", "PASSED", "FAILED"]
+    assert list(run_pytest(mixed, "--repro", "--ignore-glob=repros/*").outcomes) == [
+        "tests/test_mine.py::test_mine"
+    ]
 
 
 def test_a_workaround_alone_does_not_pass_without_its_bug(project):

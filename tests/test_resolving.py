@@ -249,3 +249,16 @@ def test_releases_that_differ_in_one_character_do_not_share_bytecode(project, in
 
     assert "is 1.1 True" in run.log(stack="s-lib1.1")
     assert "is 1.2 True" in run.log(stack="s-lib1.2")
+
+
+def test_an_exact_version_outranks_a_common_constraint(project, index):
+    for name, version in [("lib", "1"), ("part", "1"), ("part", "2")]:
+        index.wheel(name, version)
+    project.write("packages.toml", '[[constraints]]\nwhen = { lib = "*" }\nrequire = ["part<2"]')
+    project.case("exact", dependencies=["lib", "part==2"])
+    project.case("open", dependencies=["lib", "part"])
+
+    assert {cell["case"]: cell["packages"]["part"] for cell in project.repro("run").cells} == {
+        "exact": "2",
+        "open": "1",
+    }

@@ -17,7 +17,7 @@ _MARGINS = (
     r"#\d+ \d+\.\d+",  # docker build
     r"[\w.-]+[-_]\d+ +\|",  # docker compose
     r"\[pod/[^\]\s]+\]",  # kubectl logs --prefix
-    r">(?!  )",  # a quotation, but not pytest's pointer at a line of source
+    ">",  # a quotation
     r"E(?:  |$)",  # pytest
 )
 _MARGIN = re.compile(rf"\ufeff?(?:(?:{'|'.join(_MARGINS)})(?: |$))*(?:##\[\w+\])?")

@@ -65,7 +65,8 @@ class Cells(Activity):
             return
         found = {item.cell.case.name for item in items if isinstance(item, CellTest)}
         for script, cells in self._by_script.items():
-            if cells and cells[0].case.name not in found:
+            ignored = self._config.hook.pytest_ignore_collect(collection_path=script, config=self._config)
+            if cells and cells[0].case.name not in found and not ignored:
                 root = self._config.rootpath.resolve()
                 place = (
                     str(script.relative_to(root)) if script.is_relative_to(root) else f"catalog/{script.name}"

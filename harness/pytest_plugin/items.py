@@ -56,7 +56,9 @@ class IncludedCase(pytest.Collector):
         for cell in self._cells:
             parts = [cell.stack.name, cell.runner.name, *["simulated"] * bool(cell.case.simulated)]
             name = f"{cell.variant.name}[{'-'.join(parts)}]"
-            yield CellTest.from_parent(self, name=name, cell=cell, runs=self._runs)
+            # Given whole, or pytest 9.2 takes the brackets for part of the name, and --lf finds no such test.
+            nodeid = f"{self.nodeid}::{name}"
+            yield CellTest.from_parent(self, name=name, nodeid=nodeid, cell=cell, runs=self._runs)
 
 
 class CaseFile(IncludedCase, pytest.File):

@@ -129,11 +129,8 @@ def _matched_line(pattern: str, window: str, last: bool) -> str | None:
     end = window.find("\n", max(first, after - 1))
     # A signature may name the frames that lead to its error, and it is the error that people look for.
     line = window.rfind("\n", 0, first) + 1
-    while (
-        _FRAME.match(_unprefixed(window[line : line + 1000]))
-        and 0 < (line := window.find("\n", line) + 1) < after
-    ):
-        start = line
+    if _FRAME.match(_unprefixed(window[line : line + 1000])):
+        start = max(start, window.rfind("\n", 0, after - 1) + 1)
     return _unprefixed(window[start : end if end >= 0 else None][:1000])
 
 

@@ -8,7 +8,8 @@
 # [tool.repro]
 # title = "Beside NumPy 2, Ray Data cannot make a column of arrays"
 # source = "https://github.com/ray-project/ray/issues/47711"
-# signature = '''AttributeError: module 'numpy' has no attribute 'VisibleDeprecationWarning''''
+# # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
+# signature = '''\bray\W(air|data)\W[\s\S]{0,600}?AttributeError: module 'numpy' has no attribute 'VisibleDeprecationWarning.'''
 # applies = { ray = ">=2.30" }
 # affected = { ray = "<2.41", numpy = ">=2" }
 # uses = ['\bray\.data\b', '\bfrom ray import .*\bdata\b']

@@ -12,7 +12,7 @@
 # applies = { tensorflow = ">=2.8" }
 # # The fault is in wrapt's C extension, which the wheel of 1.15.0 for this Python lacks.
 # affected = { python = ">=3.12", wrapt = "<2.2,!=1.15.0" }
-# uses = ['\bsaved_model\b', '\.export\s*\(', '\bExportArchive\b', '\bTFLiteConverter\b']
+# uses = ['\bsaved_model\b', '\.(export|save|save_model)\s*\(', '\bExportArchive\b', '\bTFLiteConverter\b']
 # timeout = 120
 # memory = "1G"
 #

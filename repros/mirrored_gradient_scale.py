@@ -11,7 +11,7 @@
 # signature = 'AssertionError: two replicas stepped twice as far as one'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3.5,<3.8" }
-# uses = ['\bMirroredStrategy\b']
+# uses = ['MirroredStrategy\b', '\bTPUStrategy\b']
 # timeout = 120
 # memory = "1G"
 #

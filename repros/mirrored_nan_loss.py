@@ -11,7 +11,7 @@
 # signature = 'AssertionError: the mirrored loss is not finite'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3.7,<3.10" }
-# uses = ['\bMirroredStrategy\b']
+# uses = ['MirroredStrategy\b', '\bTPUStrategy\b']
 # timeout = 120
 # memory = "1G"
 #

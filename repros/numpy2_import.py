@@ -8,7 +8,8 @@
 # [tool.repro]
 # title = "TensorFlow before 2.18 cannot be imported beside NumPy 2"
 # source = "https://github.com/tensorflow/tensorflow/issues/90245"
-# signature = '-packages\W(tensorflow|ml_dtypes)\W.*\s+AttributeError: _ARRAY_API not found'
+# # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
+# signature = '(tensorflow\Wpython|ml_dtypes)\W[\s\S]{0,600}?AttributeError: _ARRAY_API not found'
 # applies = { tensorflow = ">=2.8" }
 # # 2.14.1 to 2.17 forbid the pair, which pip installs all the same when NumPy is upgraded alone.
 # affected = { tensorflow = "<2.18", numpy = ">=2" }

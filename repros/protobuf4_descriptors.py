@@ -8,7 +8,8 @@
 # [tool.repro]
 # title = "TensorFlow before 2.12 cannot be imported beside protobuf 4"
 # source = "https://github.com/tensorflow/tensorflow/issues/56266"
-# signature = 'TypeError: Descriptors cannot (not )?be created directly'
+# # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
+# signature = 'tensorflow\Wcore\W[\s\S]{0,600}?TypeError: Descriptors cannot (not )?be created directly'
 # applies = { tensorflow = ">=2.7" }
 # # The last patches of 2.7 to 2.9, and 2.10 and 2.11, forbid the pair, and fail alike if it is forced.
 # affected = { tensorflow = "<2.12", protobuf = ">=4" }

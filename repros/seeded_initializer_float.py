@@ -8,7 +8,8 @@
 # [tool.repro]
 # title = "On Python 3.12, tf-keras cannot initialize weights after set_random_seed"
 # source = "https://github.com/keras-team/tf-keras/issues/803"
-# signature = '''keras.*\n(?:.*\n){0,2}.*in randrange\s+TypeError: 'float' object cannot be interpreted as an integer'''
+# # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
+# signature = '''tf_keras\Wsrc\W[\s\S]{0,600}?TypeError: 'float' object cannot be interpreted as an integer'''
 # applies = { tensorflow = ">=2.15", tf-keras = "*" }
 # affected = { python = ">=3.12", tf-keras = "<2.19" }
 # uses = ['\bset_random_seed\b']

@@ -7,7 +7,8 @@
 #
 # [tool.repro]
 # title = "Beside NumPy 1, Keras 3.16 cannot save weights"
-# signature = 'ValueError: NoneType copy mode not allowed'
+# # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
+# signature = 'keras\Wsrc\W[\s\S]{0,600}?ValueError: NoneType copy mode not allowed'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3.16", numpy = "<2" }
 # uses = ['\bkeras\b']

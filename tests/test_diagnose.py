@@ -74,10 +74,35 @@ def test_a_log_from_windows(encoding):
         '  File "/lib/cv2/__init__.py", line 1, in <module>\nAttributeError: _ARRAY_API not found',
         "AttributeError: 'list' object has no attribute 'shape'",
         "TypeError: Could not locate function 'my_loss'.",
+        '  File "/lib/onnx/pb2.py", line 1, in f\nTypeError: Descriptors cannot be created directly',
+        '  File "/home/keras_project/a.py", line 1, in f\nValueError: NoneType copy mode not allowed.',
+        "/site-packages/tensorflow/python/a.py tf_keras/src/b.py ray/data/c.py " * 5000,
     ],
+    ids=lambda text: text[:40],
 )
 def test_the_same_words_from_another_cause_are_no_match(other):
     assert found(other) == []
+
+
+@pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
+def test_the_real_pytests_errors_count_and_its_source_lines_do_not(project, style):
+    project.write(
+        "keras/src/variables.py", "def read():\n    raise ValueError('NoneType copy mode not allowed')"
+    )
+    tests = f"""
+        import runpy
+        def test_source():
+            # {JINJA.strip()}
+            int("x") + len("{JINJA.strip()}")
+        def test_error():
+            runpy.run_path("keras/src/variables.py")["read"]()
+    """
+    project.write("test_it.py", tests)
+    command = [sys.executable, "-m", "pytest", "--color=yes", f"--tb={style}"]
+
+    log = subprocess.run(command, cwd=project.root, capture_output=True).stdout
+
+    assert found(log) == ["variable_copy_mode"]
 
 
 @given(st.binary(max_size=200), st.text(max_size=200))
@@ -133,6 +158,13 @@ PYLOCK = """
     version = "2.11.3"
     sdist = { url = "https://example.org/jinja2-2.11.3.tar.gz", hashes = { sha256 = "0" } }
 """
+OPTIONAL = f"""    extras = ["web"]{PYLOCK}    [[packages]]
+    name = "markupsafe"
+    version = "2.1.1"
+    marker = "'web' in extras"
+    sdist = {{ url = "https://example.org/markupsafe-2.1.1.tar.gz", hashes = {{ sha256 = "0" }} }}
+"""
+SPLIT = "jinja2==2.11.3\nmarkupsafe==2.0.1; python_version<'3.10'\nmarkupsafe>=2; python_version>='3.10'"
 WRAPPER = "TypeError: this __dict__ descriptor does not support '_DictWrapper' objects"
 TENSORFLOW = "tensorflow-cpu==2.16.1\nwrapt==1.16.0"
 
@@ -153,6 +185,10 @@ TENSORFLOW = "tensorflow-cpu==2.16.1\nwrapt==1.16.0"
         (JINJA, "r.txt", "jinja2==2.11.3", [], "unknown", "depends on markupsafe"),
         (JINJA, "r.txt", "jinja2==2.11.3\nmarkupsafe>=2", [], "unknown", "depends on markupsafe"),
         (JINJA, "pylock.toml", PYLOCK, [], "not affected", "no markupsafe"),
+        (JINJA, "r.txt", SPLIT, [], "unknown", "depends on markupsafe"),
+        (JINJA, "r.txt", SPLIT, ["--python=3.9"], "not affected", "markupsafe 2.0.1"),
+        (JINJA, "pylock.toml", OPTIONAL, [], "unknown", "Try --extra"),
+        (JINJA, "pylock.toml", OPTIONAL, ["--extra=web"], "affected", "markupsafe 2.1.1"),
         (WRAPPER, "r.txt", TENSORFLOW, [], "unknown", "--python names"),
         (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.12.1"], "affected", "python 3.12"),
         (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.11"], "not affected", "python 3.11"),

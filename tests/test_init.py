@@ -38,6 +38,7 @@ def test_the_example_passes_on_both_sides_of_its_bug(project, team):
 def test_it_overwrites_nothing(project, team, tmp_path):
     project.write(team / "matrix.yaml", "mine")
     project.write(team / ".github/workflows/nightly.yml", "mine too")
+    project.write(team / "reports/q3.md", "and mine")
     (team / "matrix.schema.json").symlink_to(tmp_path / "nowhere")
 
     first = project.repro("init", team)
@@ -47,6 +48,7 @@ def test_it_overwrites_nothing(project, team, tmp_path):
     assert (first.code, second.code) == (0, 0)
     assert (written["matrix.yaml"], written[".github/workflows/nightly.yml"]) == ("mine", "mine too")
     assert not (tmp_path / "nowhere").exists()
+    assert "reports/.gitignore" not in written
     assert contents(team) == written
     assert "wrote" not in second.output
 
@@ -62,6 +64,16 @@ def test_the_gate_keeps_the_catalog_and_a_run_takes_the_cases_that_it_names(proj
     assert "jinja_soft_unicode" not in project.repro("list", cwd=team).output
     named = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=team)
     assert (named.code, "No lock matches" in named.output) == (0, False)
+
+
+def test_a_case_of_the_catalog_that_a_stack_or_the_last_run_named_is_not_dropped(project):
+    project.case("mine")
+    project.matrix("catalog: gate\nstacks: {prod: {python: 3.9, packages: {jinja2: 0.0.404}}}")
+    assert project.repro("run", "mine", "jinja_soft_unicode", "--stack", "prod").code == 3
+
+    assert project.repro("run", "--failed").outcomes() == {"mine": "error", "jinja_soft_unicode": "error"}
+    project.matrix("catalog: gate\nstacks: {prod: {python: 3.9, cases: jinja*}}")
+    assert "jinja_soft_unicode" in project.repro("list", "--stack", "prod").output
 
 
 @pytest.mark.parametrize(

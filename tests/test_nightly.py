@@ -35,7 +35,7 @@ def github(project, tmp_path, isolation):
     needs_tool("jq")
     shutil.copytree(ROOT / "harness", project.root / "harness", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / ".github", project.root / ".github")
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "pytest_repro.py"):
         shutil.copy(ROOT / name, project.root)
     project.write("images/.keep", "")
     project.matrix(MATRIX.replace("DATE", "2022-02-16"))

@@ -32,6 +32,8 @@ def mixed(project):
 
 
 def test_it_is_off_unless_asked_for(mixed):
+    mixed.write("harness.py", "raise SystemExit('a module of the team was imported')")
+
     assert run_pytest(mixed).outcomes == {"tests/test_mine.py::test_mine": "PASSED"}
     assert run_pytest(mixed, "--repro-stack", "other").returncode == pytest.ExitCode.USAGE_ERROR
 
@@ -93,6 +95,8 @@ def test_a_runner_that_ran_nothing_is_no_success(project, options):
     named = run_pytest(project, "--repro", "--repro-runner=cpu", "--repro-runner=gpu", *options)
 
     assert (skipped.returncode, named.returncode) == (5, 5)
+    mine = project.write("test_mine.py", "def test_mine(): pass")
+    assert run_pytest(project, "--repro", "--repro-stack=reported", mine, *options).returncode == 5
     assert "Every cell was skipped." in skipped.stdout
     assert "Nothing ran for --repro-runner gpu." in named.stdout
 

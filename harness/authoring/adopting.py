@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import re
 import signal
 from collections.abc import Sequence
@@ -27,7 +28,11 @@ from harness.verdict import COULD_NOT_TEST, how_it_ended
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
 _IN_PACKAGE = re.compile(r'File "[^"\n]*-packages/(\w+)')
-_ABSENT = re.compile(r"No module named '(\w+)|No such file or directory: '([^']+)'")
+_NO_MODULE = re.compile(r"No module named '(\w+)")
+_NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
+_NO_NETWORK = re.compile(
+    r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
+)
 # The failure is at the end, and this much of it is read.
 OUTPUT_BYTES = 2**20
 
@@ -106,18 +111,24 @@ def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
         raise SetupError(f"{shown(path)} does not fail here ({how_it_ended(ending)}), so no case was written")
     if ending.limit == "memory" or FULL_DISK.search(end):
         raise SetupError(f"{shown(path)} ran out of memory or disk, so no case was written")
+    if ending.code == 2 and re.search(r"(?im)^usage: ", "".join(lines)):
+        raise UsageError("wants arguments, and a case gets none. Put their values into the script.", path)
+    if _NO_NETWORK.search(end):
+        raise UsageError("needs the network, and a case has none. Make its data up in the script.", path)
+    frames = [line for line in lines if line.lstrip().startswith('File "')]
+    in_script = bool(frames) and "-packages/" not in frames[-1]
     last = next((line for line in reversed(lines) if line.strip()), "").strip()
-    if last.startswith(("SyntaxError", "IndentationError", "TabError")) and "-packages/" not in end:
+    if in_script and last.startswith(("SyntaxError", "IndentationError", "TabError")):
         raise UsageError(f"does not compile: {shortened(last)}", path)
-    if absent := _ABSENT.search(last):
-        names = [absent[1], f"{absent[1]}.py"] if absent[1] else [absent[2]]
-        if any((folder / one).exists() for folder in (path.parent, Path.cwd()) for one in names):
-            raise UsageError(
-                f"needs {names[0]}, and a case runs alone. Put what it needs into the script.", path
-            )
-        if absent[1] and "-packages/" not in end:
-            remedy = "Activate the environment in which the script fails."
-            raise UsageError(f"imports {absent[1]}, which {active_python()} does not have. {remedy}", path)
+    module = _NO_MODULE.search(last)
+    named = [module[1], f"{module[1]}.py"] if module else []
+    named += re.findall(r"[\w./-]*\w", last) if _NO_FILE.search(last) else []
+    for name in named:
+        if not name.startswith("/") and any(os.path.exists(one / name) for one in (path.parent, Path.cwd())):
+            raise UsageError(f"needs {name}, and a case runs alone. Put what it needs into the script.", path)
+    if module and in_script:
+        remedy = "Activate the environment in which the script fails."
+        raise UsageError(f"imports {module[1]}, which {active_python()} does not have. {remedy}", path)
 
 
 def _symptom(

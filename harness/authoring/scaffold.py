@@ -27,7 +27,6 @@ def project_files(harness: str | None) -> dict[str, str]:
         SCHEMA: template(SCHEMA),
         "repros/example.py": template("example.py.txt"),
         WORKFLOW: re.sub(r"(?m)^(  HARNESS: ).*", lambda line: line[1] + setting, nightly),
-        "reports/.gitignore": "*\n",
     }
 
 

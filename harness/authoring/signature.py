@@ -8,11 +8,16 @@ _RAISED = re.compile(r"(?:[A-Za-z_][\w.<>]*\.)?([A-Z]\w*)(\(\w+\))?(?::(?: (.*))
 _CAUSED = "The above exception was the direct cause"
 # These say the same of many different failures. The line after them tells those apart.
 _PREAMBLE = re.compile(r"^$|^Exception encountered when calling|^(in user code|Graph execution error):$")
-# What differs between two runs or two versions: addresses, paths, numbers, and bytes that were no text.
-_VARYING = re.compile(
-    r"(0x[0-9a-f]+)|((?<![\w.])(?:/[^\s/'\"]+){2,})|((?<![A-Za-z_\d])\d+(?:\.\d+)*)|(\ufffd+)|(\s+)"
-)
-_STAND_INS = (r"0x[0-9a-f]+", r"\S+", r"[\d.]+", ".+", r"\s+")
+# What differs between two runs or two versions, or must not be committed, each to what stands in for it.
+_STAND_INS = {
+    r"(?<=://)[^/\s]+@": r"\S+@",
+    r"0x[0-9a-f]+": r"0x[0-9a-f]+",
+    r"(?<![\w.:/])(?:/[^\s/'\"]+){2,}": r"\S+",
+    r"(?<![A-Za-z_\d])[0-9]+(?:\.[0-9]+)*": r"[\d.]+",
+    "\N{REPLACEMENT CHARACTER}+": ".+",
+    r"\s+": r"\s+",
+}
+_VARYING = re.compile("|".join(f"({one})" for one in _STAND_INS))
 
 
 def proposal(lines: Sequence[str]) -> tuple[str, str] | None:
@@ -46,10 +51,11 @@ def _root_failure(said: Sequence[str]) -> int | None:
 
 def _pattern(words: str) -> str:
     if len(words) > LONGEST:
-        words = words[:LONGEST].rsplit(None, 1)[0]
+        # Not within a URL, whose password would no longer be known for one.
+        words = re.sub(r"(?<=://)\S*$", "", words[:LONGEST].rsplit(None, 1)[0])
     parts, end = [], 0
     for varying in _VARYING.finditer(words):
-        stand_in = " " if varying[0] == " " else _STAND_INS[(varying.lastindex or 1) - 1]
+        stand_in = " " if varying[0] == " " else list(_STAND_INS.values())[(varying.lastindex or 1) - 1]
         parts += [_literal(words[end : varying.start()]), stand_in]
         end = varying.end()
     return "".join([*parts, _literal(words[end:])])

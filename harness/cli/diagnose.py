@@ -19,8 +19,9 @@ from harness.reporters.description import affected_words, aligned, brief_rows
 from harness.reporters.terminal import make_console, say
 from harness.text import counted, redacted, shortened
 
-NO_TRACE = (
-    "A wrong result or a crash leaves no signature in a log; `repro gate` runs the cases on your versions."
+NO_MATCH_HINTS = (
+    "Some signatures need the traceback's frames, so give all of it.",
+    "A wrong result or a crash leaves none in a log; `repro gate` runs the cases on your versions.",
 )
 
 
@@ -28,14 +29,26 @@ NO_TRACE = (
 @click.argument("log", type=click.Path(allow_dash=True, readable=False, path_type=Path))
 @click.option("--lock", metavar="SIDE", help="A dependency file, git:REV:FILE or env:PATH: is it affected?")
 @click.option("--python", metavar="V", help="The lock's Python, where it names none.")
+@click.option(
+    "--extra", "extras", multiple=True, metavar="NAME", help="An extra of the lock that you install."
+)
+@click.option("--group", "groups", multiple=True, metavar="NAME", help="The same for a dependency group.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead.")
 @matrix_option
-def command(log: Path, lock: str | None, python: str | None, as_json: bool, matrix: Path | None) -> ExitCode:
+def command(
+    log: Path,
+    lock: str | None,
+    python: str | None,
+    extras: tuple[str, ...],
+    groups: tuple[str, ...],
+    as_json: bool,
+    matrix: Path | None,
+) -> ExitCode:
     """Look a traceback or a CI log up among the known bugs. LOG is a file, or - for standard input."""
     project, console = load_project(matrix, for_lookup=True), make_console()
-    if python and not lock:
-        raise UsageError("--python is the Python of --lock. Give that too.")
-    versions = _read_lock(lock, python, project) if lock else None
+    if (python or extras or groups) and not lock:
+        raise UsageError("--python, --extra and --group say more of --lock. Give that too.")
+    versions = _read_lock(lock, python, Choice(None, groups, extras), project) if lock else None
     lines = _search(log, project.cases)
     matches = [(case, versions and exposure(case, versions)) for case in project.cases if case.name in lines]
 
@@ -56,7 +69,7 @@ def command(log: Path, lock: str | None, python: str | None, as_json: bool, matr
         click.echo(json.dumps({"format": 1, "matches": entries}, indent=1))
     elif not matches:
         say(console, f"No match: the log shows none of {counted(len(project.cases), 'known bug')}.", "bold")
-        say(console, NO_TRACE)
+        say(console, "\n".join(NO_MATCH_HINTS))
     for index, (case, exposed) in enumerate([] if as_json else matches):
         rows = [("in the log", [lines[case.name]]), *brief_rows(case)]
         rows += [("your versions", [": ".join(filter(None, exposed))])] if exposed else []
@@ -74,7 +87,7 @@ def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
     return {name: shortened(redacted(line)) for name, line in found.items()}
 
 
-def _read_lock(side: str, python: str | None, project: Project) -> Versions:
+def _read_lock(side: str, python: str | None, choice: Choice, project: Project) -> Versions:
     # These take a quarter of a second to import, which a plain look-up need not wait for.
     from harness.inputs.dependencies.side import read_side
     from harness.resolve.settings import read_settings
@@ -83,6 +96,7 @@ def _read_lock(side: str, python: str | None, project: Project) -> Versions:
     minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
     if python and minor not in MINORS:
         raise UsageError(f"--python: {python!r} is not a version from {MINORS[0]} on, such as 3.11")
-    declared = read_side(side, Choice(), project.facts, Uv(Path.cwd(), read_settings(Path.cwd())))
+    declared = read_side(side, choice, project.facts, Uv(Path.cwd(), read_settings(Path.cwd())))
     local = declared.local_python if declared.local_python in minors_within(declared.listing.python) else None
-    return versions_of(declared.listing, minor or local, project.facts)
+    text = "" if declared.listing.kind == "env" else declared.origin.text(declared.path)
+    return versions_of(declared.listing, text, minor or local, project.facts)

@@ -24,7 +24,9 @@ def command(folder: Path, harness: str | None) -> ExitCode:
         raise UsageError("--harness would put its credentials into a file that is committed. Leave them out.")
     console, folder, harness = make_console(), folder.absolute(), harness or own_address()
     written = []
-    for name, text in project_files(harness).items():
+    # A reports folder that is there already holds the team's own files.
+    ignore = {} if (folder / "reports").exists() else {"reports/.gitignore": "*\n"}
+    for name, text in (project_files(harness) | ignore).items():
         written += [name] * create(folder / name, text)
         say(console, f"{'wrote' if name in written else 'kept '} {shown(folder / name)}")
 

@@ -76,6 +76,9 @@ def command(
     )
     if failed and not earlier:
         raise UsageError("holds no results for --failed to go on from. Run without it first.", folder)
+    if failed and not plan and not selection.cases:
+        # The last run may have named cases of the catalog.
+        project = load_project(matrix, {result.case for result in earlier})
     backend = backend or (failed and next(filter(None, (cell.backend for cell in earlier)), None)) or "local"
     with last_reports_withheld(folder):
         resolver: Resolver

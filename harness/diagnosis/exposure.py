@@ -1,12 +1,15 @@
 """Whether a dependency file's versions are among a case's `affected`, without resolving them. Pure."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+
 from harness.conditions import PYTHON, RUNNER, Clause, Condition
 from harness.facts import Facts
-from harness.inputs.dependencies.listing import Listing
+from harness.inputs.dependencies.listing import Entry, Listing
 from harness.model import Case
 from harness.pythons import minors_released, minors_within
 
@@ -42,14 +45,20 @@ class Versions:
         )
 
 
-def versions_of(listing: Listing, python: str | None, facts: Facts) -> Versions:
+def versions_of(listing: Listing, text: str, python: str | None, facts: Facts) -> Versions:
+    """`text` is the file's. A package that only an extra or a group has in it is open, not absent."""
     allowed = minors_within(listing.python)
     pythons = frozenset([python] if python else set(allowed) & set(minors_released()) or allowed)
-    entries = [entry for entry in listing.entries if entry.pythons & pythons]
-    pins: dict[str, set[str]] = {facts.family(entry.name).name: set() for entry in entries}
-    for entry in entries:
-        pins[facts.family(entry.name).name].update(filter(None, [entry.pin]))
-    candidates = {name: frozenset(versions) for name, versions in pins.items()}
+    words = set(re.findall(r"[\w.-]+", text)) if listing.kind in _COMPLETE else set()
+    candidates = {facts.family(canonicalize_name(word)).name: frozenset[str]() for word in words}
+    families: dict[str, list[Entry]] = {}
+    for entry in listing.entries:
+        if entry.pythons & pythons:
+            families.setdefault(facts.family(entry.name).name, []).append(entry)
+    for name, entries in families.items():
+        pinned = {minor for entry in entries if entry.pin for minor in entry.pythons}
+        is_open = any(entry.pythons & pythons - pinned for entry in entries)
+        candidates[name] = frozenset(entry.pin for entry in entries if entry.pin and not is_open)
     return Versions(candidates | {PYTHON: pythons}, listing.kind in _COMPLETE)
 
 
@@ -68,5 +77,7 @@ def exposure(case: Case, versions: Versions) -> tuple[Answer, str]:
     names = dict.fromkeys(
         clause.name for one in undecided for clause in one if versions.meets(clause) is None
     )
-    hint = " --python names the Python." if PYTHON in names else ""
+    hint = (
+        " --python names the Python." if PYTHON in names else " Try --extra or --group." * versions.complete
+    )
     return "unknown", f"it depends on {' and '.join(names)}, which the file leaves open.{hint}"

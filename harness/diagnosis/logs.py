@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from harness.model import Case
@@ -18,9 +18,11 @@ _MARGINS = (
     r"[\w.-]+[-_]\d+ +\|",  # docker compose
     r"\[pod/[^\]\s]+\]",  # kubectl logs --prefix
     ">",  # a quotation
-    r"E(?:  |$)",  # pytest
 )
 _MARGIN = re.compile(rf"\ufeff?(?:(?:{'|'.join(_MARGINS)})(?: |$))*(?:##\[\w+\])?")
+_PYTEST_FAILURE, _PYTEST_OTHER = re.compile(r"_{3,} .+ _{3,}$"), re.compile(r"(-{3,}|={3,}) ")
+_PYTEST_FRAME = re.compile(r"(\S+\.py):(\d+): (in \S+)?$")
+_PYTEST_ERROR = re.compile(r"E(?:   |  $| *$)")
 # Pasting loses the escape character, or spells it out.
 _COLOUR = re.compile(
     r"(?:\x1b|\^\[|\\(?:x1[bB]|033|u001[bB]|e)|#x1B|[\u241b\ufffd\u2190])?\[[\d;]+m|\x1b\[[\d;]*[A-Za-z]"
@@ -30,12 +32,26 @@ _COLOUR = re.compile(
 def signatures_in(log: BinaryIO, cases: Sequence[Case]) -> dict[str, str]:
     """Each case that the log shows, to the line that does."""
     patterns = [pattern for case in cases for pattern in case.signature.patterns]
-    found = first_matches(without_writers(without_source(_lines(log), b"")), patterns)
+    found = first_matches(without_writers(without_source(_as_python_prints(_lines(log)), b"")), patterns)
     return {
         case.name: lines[0]
         for case in cases
         if (lines := [found[pattern] for pattern in case.signature.patterns if pattern in found])
     }
+
+
+def _as_python_prints(lines: Iterable[str]) -> Iterator[str]:
+    """pytest spells frames in its own way, quotes whole functions, and marks the error with an E."""
+    in_failure = False
+    for line in lines:
+        in_failure = bool(_PYTEST_FAILURE.match(line)) or (in_failure and not _PYTEST_OTHER.match(line))
+        if error := _PYTEST_ERROR.match(line):
+            # Its depth is that of the source line, which would read as more source.
+            yield line[error.end() :].lstrip(" ") if in_failure else line[error.end() :]
+        elif frame := _PYTEST_FRAME.match(line):
+            yield f'  File "{frame[1]}", line {frame[2]}, {frame[3]}\n'
+        elif not (in_failure and line.startswith("  ") and not line.startswith('  File "')):
+            yield line
 
 
 def _lines(log: BinaryIO) -> Iterator[str]:

@@ -49,17 +49,18 @@ class Project:
 def load_project(
     given: Path | None = None, named: Collection[str] = (), for_gate: bool = False, for_lookup: bool = False
 ) -> Project:
-    """`catalog: gate` adds the catalog `for_gate`, and else its `named` cases. A look-up always has it."""
+    """`catalog: gate` adds the catalog `for_gate`, and else what is named. A look-up always has it."""
     found = given.absolute() if given else _find_matrix()
     path = found or CATALOG / MATRIX
     facts = read_facts(path.parent)
     matrix = read_matrix(path, facts)
     scripts = _scripts(path.parent)
     whole = for_lookup or matrix.catalog is True or (for_gate and matrix.catalog == "gate")
+    asked = [*named, *(one for group in matrix.groups for one in group.cases)] * (matrix.catalog == "gate")
     lent = {
         name: script
         for name, script in _scripts(CATALOG).items()
-        if name not in scripts and (whole or (matrix.catalog == "gate" and name in named))
+        if name not in scripts and (whole or any(fnmatchcase(name, one) for one in asked))
     }
     scripts |= lent
     cases = []
@@ -67,7 +68,7 @@ def load_project(
         case, document = read_case(script, facts)
         _check_runner_names(case, document, matrix.runners)
         cases.append(case)
-    _check_case_names(matrix.groups, [*scripts, *(_scripts(CATALOG) if matrix.catalog else ())])
+    _check_case_names(matrix.groups, list(scripts))
     roots = [path.parent, CATALOG] if matrix.catalog is True or lent else [path.parent]
     return Project(
         path,

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.activity import Activity
+from harness.backends import BACKENDS
 from harness.cli.selection import select_cells
-from harness.errors import SetupError, UsageError
+from harness.errors import SetupError, UsageError, suggestion
 from harness.inputs.project import load_project
 from harness.model import Cell
 from harness.one_by_one import OneByOne
@@ -25,6 +26,8 @@ class Cells(Activity):
         options = config.option
         self._config, self._notices, self._reported = config, list[str](), list[dict[str, str]]()
         self._selection = Selection(stacks=tuple(options.repro_stack), runners=tuple(options.repro_runner))
+        if options.repro_backend not in (None, *BACKENDS):
+            raise pytest.UsageError(f"--repro-backend: {suggestion(options.repro_backend, BACKENDS)}")
         try:
             self._project = load_project(Path(options.repro_matrix) if options.repro_matrix else None)
             self._resolver = Resolver(self._project, self)
@@ -85,13 +88,13 @@ class Cells(Activity):
         if session.exitstatus == pytest.ExitCode.OK and self._idle():
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         for line in dict.fromkeys([*self._notices, *self._idle()]):
             terminalreporter.write_line(f"repro: {inert(line)}", yellow=True)
 
     def _idle(self) -> list[str]:
         """pytest counts a run of nothing but skips as a success."""
-        if not self._reported or hasattr(self._config, "workerinput"):
+        if self._config.option.collectonly or hasattr(self._config, "workerinput"):
             return []
         ran = [cell for cell in self._reported if cell.get("outcome") != "skipped"]
         options = [
@@ -104,4 +107,6 @@ class Cells(Activity):
             for name in self._selection.runners
             if not any(fnmatchcase(cell["runner"], name) for cell in ran)
         ]
-        return [f"Nothing ran for {option}." for option in options] if ran else ["Every cell was skipped."]
+        if self._reported and not ran:
+            return ["Every cell was skipped."]
+        return [f"Nothing ran for {option}." for option in options]

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=./matrix.schema.json
 
-# `gate` gives the catalog's cases to `repro gate`, and to commands that name one. `true` also runs them nightly.
+# `gate` gives the catalog's cases to `repro gate`, and where one is named. `true` also runs them nightly.
 catalog: gate
 
 # Every case also runs on `reported`, the versions in its own header.

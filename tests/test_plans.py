@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.projects import FAILS, ONE_ENGINE, PYTHON, REPRO, Finished
+from harness.facts import PLATFORM
+from tests.projects import FAILS, ONE_ENGINE, PYTHON, REPRO, ROOT, Finished
 
 MATRIX = f"""
 stacks:
@@ -180,3 +181,14 @@ def test_containers_take_the_plans_pins(project, own_images, planned, index):
     run = shard(project, "1/1", "--backend", "docker", "--variant", "bug")
 
     assert (run.code, run.cell()["packages"]) == (0, {"lib": "2.0"})
+
+
+@pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="the stored plan is for x86-64 Linux")
+def test_the_plan_and_locks_of_an_earlier_release_still_run(project):
+    shutil.copytree(ROOT / "tests/stored/planned-project", project.root, dirs_exist_ok=True)
+
+    assert project.repro("lock", "--check").code == 0
+    assert project.repro("run", "--plan", "plan", "--out", "shard").code == 0
+    assert [cell["status"] for cell in project.repro("report", "shard", "--plan", "plan").cells] == [
+        "pass"
+    ] * 3 + ["skip"]

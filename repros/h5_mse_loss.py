@@ -16,7 +16,7 @@
 # memory = "1G"
 #
 # [tool.repro.workarounds.custom-objects]
-# summary = "Load it with custom_objects={'mse': keras.losses.MeanSquaredError()}."
+# summary = "Load it within keras.utils.custom_object_scope({'mse': keras.losses.MeanSquaredError()})."
 # args = ["--custom-objects"]
 # ///
 """Saves a compiled model in the old format, and loads it with the same Keras."""
@@ -36,5 +36,6 @@ with tempfile.TemporaryDirectory() as folder:
     path = os.path.join(folder, "model.h5")
     model.save(path)
     known = {"mse": tf.keras.losses.MeanSquaredError()} if "--custom-objects" in sys.argv else {}
-    loaded = tf.keras.models.load_model(path, custom_objects=known)
+    with tf.keras.utils.custom_object_scope(known):
+        loaded = tf.keras.models.load_model(path)
 np.testing.assert_allclose(loaded(batch), model(batch))

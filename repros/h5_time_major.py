@@ -16,7 +16,7 @@
 # memory = "1G"
 #
 # [tool.repro.workarounds.subclass]
-# summary = "Load it with a subclass of the layer that drops time_major, through custom_objects."
+# summary = "Load it within a keras.utils.custom_object_scope that has a subclass of the layer, which drops time_major."
 # args = ["--subclass"]
 #
 # [tool.repro.workarounds.legacy-keras]
@@ -56,5 +56,6 @@ with tempfile.TemporaryDirectory() as folder:
             layer["time_major"] = False
             file.attrs["model_config"] = json.dumps(config)
     layers = {"GRU": TolerantGRU} if "--subclass" in sys.argv else {}
-    loaded = tf.keras.models.load_model(path, custom_objects=layers)
+    with tf.keras.utils.custom_object_scope(layers):
+        loaded = tf.keras.models.load_model(path)
 np.testing.assert_allclose(loaded(batch), model(batch), atol=1e-5)

@@ -73,12 +73,12 @@ stacks:
   keras-2026:
     python: 3.12
     as_of: 2026-12-20
-    packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0], numpy: 1.26.4}
-    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss, variable_copy_mode]
+    packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0]}
+    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss]
   copy-mode:
     python: 3.12
     as_of: 2026-12-20
-    packages: {tensorflow: 2.19.0, keras: 3.16.0, numpy: 2.0.0}
+    packages: {tensorflow: 2.19.0, keras: [3.15.1, 3.16.0], numpy: [1.26.4, 2.0.0]}
     cases: variable_copy_mode
   h5:
     python: 3.11

@@ -90,6 +90,7 @@ def test_a_script_is_adopted_with_the_versions_that_make_it_fail(project, index,
 @pytest.mark.parametrize(
     ("body", "options", "line"),
     [
+        ("raise OSError('bad /home/me/a.h5')", [], 'title = "OSError: bad a.h5"'),
         ("import os; os.abort()", [], 'signature = { signal = "SIGABRT" }'),
         ("import time; time.sleep(600)", ["--timeout", "1"], "signature = { timeout = true }"),
         ("print('so far so good'); assert 0", ["--signature", "so far"], "signature = 'so far'"),

@@ -27,7 +27,8 @@ from harness.text import printable, redacted, shortened
 from harness.verdict import COULD_NOT_TEST, how_it_ended
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
-_IN_PACKAGE = re.compile(r'File "[^"\n]*-packages/(\w+)')
+_IN_PACKAGE = re.compile(r"-packages/(\w+)")
+_FOLDERS = re.compile(r"(?<![\w.:/])(?:/[^\s/]+)+/")
 _NO_MODULE = re.compile(r"No module named '(\w+)")
 _NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
 _NO_NETWORK = re.compile(
@@ -66,7 +67,7 @@ def adopt(
         *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
         "",
         "[tool.repro]",
-        f"title = {json.dumps(shortened(redacted(title), 100), ensure_ascii=False)}",
+        f"title = {json.dumps(shortened(_FOLDERS.sub('', redacted(title)), 100), ensure_ascii=False)}",
         '# source = "https://example.org/the-report"',
         f"signature = {symptom}",
         f"applies = {_table(dict.fromkeys(suspects, '*'))}",

@@ -100,6 +100,11 @@ stacks:
     as_of: 2026-06-01
     packages: {tensorflow: 2.19.0, keras: 3.10.0, wrapt: [1.14.1, 1.15.0, 1.16.0, 2.1.2, 2.2.0]}
     cases: export_dict_wrapper
+  export-fix:
+    python: 3.12
+    as_of: 2026-04-10
+    packages: {tensorflow: [2.20.0, 2.21.0], wrapt: 2.1.2}
+    cases: export_dict_wrapper
   spmd:
     python: 3.12
     as_of: 2025-05-22

@@ -11,7 +11,7 @@
 # signature = '''TypeError: this __dict__ descriptor does not support '_DictWrapper' objects'''
 # applies = { tensorflow = ">=2.8" }
 # # The fault is in wrapt's C extension, which the wheel of 1.15.0 for this Python lacks.
-# affected = { python = ">=3.12", wrapt = "<2.2,!=1.15.0" }
+# affected = { python = ">=3.12", tensorflow = "<2.21", wrapt = "<2.2,!=1.15.0" }
 # uses = ['\bsaved_model\b', '\.(export|save|save_model)\s*\(', '\bExportArchive\b', '\bTFLiteConverter\b']
 # timeout = 120
 # memory = "1G"

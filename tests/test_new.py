@@ -142,6 +142,19 @@ def test_a_failure_that_is_no_bug_makes_no_case(project, activate, body, code, c
     assert not list(project.root.glob("repros/*"))
 
 
+def test_a_package_that_is_imported_without_being_required_is_pinned_too(project, index, activate):
+    index.wheel("lib", "1", code="import engine")
+    index.wheel("engine", "1")
+    activate("lib", "engine")
+
+    made = project.repro(
+        "new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')")
+    )
+
+    assert made.code == 0
+    assert list(map(str, adopted(project).reported.packages)) == ["engine==1", "lib==1"]
+
+
 def test_a_failure_that_only_the_active_environment_has_is_said_to_be_so(project, index, activate, tmp_path):
     index.wheel("lib", "1")
     activate("--link-mode=copy", "lib")

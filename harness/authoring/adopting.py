@@ -7,7 +7,7 @@ import os
 import re
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.activity import Activity
@@ -39,14 +39,29 @@ OUTPUT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Draft:
-    text: str
+class Adopted:
+    """What one run showed. `imported` and `involved` are the packages that script and failure name."""
+
+    body: str
+    active: Active
+    ending: Ending
+    timeout: float
+    title: str
     signature: str
+    imported: Sequence[str]
+    involved: Sequence[str]
+    undeclared: Sequence[str] = ()
+
+    def with_what_it_lacked(self, reason: str) -> "Adopted | None":
+        """For a package that another imports without requiring it, as Keras does its backend."""
+        lacked = self.active.providers(_NO_MODULE.findall(reason))
+        new = [name for name in lacked if name not in (*self.imported, *self.undeclared)]
+        return replace(self, undeclared=[*self.undeclared, *new]) if new else None
 
 
 def adopt(
     name: str, path: Path, signature: str | None, timeout: float, resolver: Resolver, activity: Activity
-) -> Draft:
+) -> Adopted:
     body = _body(path)
     active = Active(inspect(active_python(), "modules"), resolver.facts)
     ending, output = _run(
@@ -58,30 +73,37 @@ def adopt(
 
     imported = active.providers(one.module for one in Source([Unit(path, body)]).imports())
     involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
-    pins, as_of = pins_for({*imported, *involved}, active, resolver)
+    return Adopted(body, active, ending, timeout, title, symptom, imported, involved)
+
+
+def case_text(adopted: Adopted, resolver: Resolver) -> str:
+    body, active, ending = adopted.body, adopted.active, adopted.ending
+    imported, involved = adopted.imported, adopted.involved
+    pins, as_of = pins_for({*imported, *involved, *adopted.undeclared}, active, resolver)
     suspects = [one for one in imported if one in involved] or imported
     seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
+    timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
     header = [
         f'requires-python = "=={active.python.minor}.*"',
         f"dependencies = {json.dumps([str(need) for need in pins])}",
         *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
         "",
         "[tool.repro]",
-        f"title = {json.dumps(shortened(_FOLDERS.sub('', redacted(title)), 100), ensure_ascii=False)}",
+        f"title = {json.dumps(shortened(_FOLDERS.sub('', redacted(adopted.title)), 100), ensure_ascii=False)}",
         '# source = "https://example.org/the-report"',
-        f"signature = {symptom}",
+        f"signature = {adopted.signature}",
         f"applies = {_table(dict.fromkeys(suspects, '*'))}",
         "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`.",
         f"affected = {_table(seen)}",
         r"# uses = ['\bSomeApi\b']",
-        f"timeout = {timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12)):g}",
+        f"timeout = {timeout:g}",
         f'memory = "{math.ceil(1.25 * ending.peak_memory / 2**30) or 1}G"',
     ]
     comment = "".join(f"# {line}".rstrip() + "\n" for line in ["/// script", *header, "///"])
     first_line = body[: body.find("\n") + 1] if body.startswith("#!") else ""
     # A blank line, or a comment at the top would run on from the header.
     rest = body.removeprefix(first_line)
-    return Draft(first_line + comment + "\n" * rest.startswith("#") + rest, symptom)
+    return first_line + comment + "\n" * rest.startswith("#") + rest
 
 
 def _body(path: Path) -> str:

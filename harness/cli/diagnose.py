@@ -20,7 +20,7 @@ from harness.reporters.terminal import make_console, say
 from harness.text import counted, redacted, shortened
 
 NO_MATCH_HINTS = (
-    "Some signatures need the traceback's frames, so give all of it.",
+    "Some signatures need the traceback's frames, so give all of it (in a pipe, with 2>&1).",
     "A wrong result or a crash leaves none in a log; `repro gate` runs the cases on your versions.",
 )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from harness.authoring.adopting import adopt
+from harness.authoring.adopting import adopt, case_text
 from harness.authoring.scaffold import BARE_MATRIX, create, template
 from harness.cli.program import program
 from harness.cli.selection import case_name, matrix_option
@@ -22,7 +22,7 @@ from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver
 from harness.results import CellResult, now
-from harness.storage import using_cache
+from harness.storage import using_cache, write_atomically
 
 
 @click.command("new", epilog="Example: repro new nan_loss --from train.py")
@@ -56,18 +56,23 @@ def command(
         raise UsageError("--signature and --timeout go with --from.")
 
     resolver, draft = Resolver(project, progress), None
+    text = template("blank.py.txt").replace("{today}", now()[:10])
     if script:
         with using_cache(), progress.showing():
             draft = adopt(name, script.absolute(), signature, timeout or 600, resolver, progress)
+            text = case_text(draft, resolver)
     if project.borrowed and create(project.root / MATRIX, BARE_MATRIX):
         say(console, f"wrote {shown(project.root / MATRIX)}")
-    if not create(path, draft.text if draft else template("blank.py.txt").replace("{today}", now()[:10])):
+    if not create(path, text):
         raise taken
     say(console, f"wrote {shown(path)}")
 
     if draft:
         say(console, f"signature = {draft.signature}")
         result = _on_its_pins(path, project, resolver, progress)
+        while result.outcome == "broken" and (draft := draft.with_what_it_lacked(result.reason)):
+            write_atomically(path, case_text(draft, resolver))
+            result = _on_its_pins(path, project, resolver, progress)
         if result.outcome != "reproduced":
             cause = f"In a new environment of its pins it is {result.outcome}: {result.reason}"
             say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])

@@ -83,13 +83,14 @@ def case_text(adopted: Adopted, resolver: Resolver) -> str:
     suspects = [one for one in imported if one in involved] or imported
     seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
     timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
+    title = shortened(_FOLDERS.sub("", redacted(adopted.title)), 100)
     header = [
         f'requires-python = "=={active.python.minor}.*"',
         f"dependencies = {json.dumps([str(need) for need in pins])}",
         *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
         "",
         "[tool.repro]",
-        f"title = {json.dumps(shortened(_FOLDERS.sub('', redacted(adopted.title)), 100), ensure_ascii=False)}",
+        f"title = {json.dumps(title, ensure_ascii=False)}",
         '# source = "https://example.org/the-report"',
         f"signature = {adopted.signature}",
         f"applies = {_table(dict.fromkeys(suspects, '*'))}",

@@ -1,6 +1,5 @@
 """YAML with every scalar left as it was typed: 3.10 is not 3.1, and `no` is not false."""
 
-import contextlib
 import re
 from pathlib import Path
 
@@ -50,12 +49,17 @@ def parse_yaml(text: str, path: Path) -> Document:
 def _check_limits(text: str, path: Path) -> None:
     """With libyaml's events, since Python's own parser takes a minute over the largest file."""
     depth = values = 0
-    with contextlib.suppress(yaml.YAMLError, ValueError):
+    try:
         for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             values += isinstance(event, yaml.NodeEvent)
             if depth > MAX_DEPTH + 1 or values > MAX_VALUES:
                 raise UsageError(_PAST_LIMITS, path, event.start_mark.line + 1 if event.start_mark else None)
+    except (yaml.YAMLError, ValueError) as failure:
+        # libyaml reads ahead of its events, and so can meet its own limit first. Other faults are told later.
+        if isinstance(failure, yaml.MarkedYAMLError) and "nesting depth" in (failure.problem or ""):
+            line = failure.problem_mark.line + 1 if failure.problem_mark else None
+            raise UsageError(_PAST_LIMITS, path, line) from None
 
 
 class _Reader:

@@ -96,6 +96,22 @@ def test_no_process_outlives_its_cell(project, prefix):
     assert run.output.count("refuses isolation") == (prefix == REFUSING)
 
 
+def test_a_script_inherits_no_descriptor_and_no_ignored_signal(project, prefix):
+    body = """
+        import os, signal
+        # The fourth is that of the listing itself.
+        assert sorted(os.listdir("/proc/self/fd")) == list("0123")
+        ignored = {one for one in signal.Signals if signal.getsignal(one) == signal.SIG_IGN}
+        assert ignored == {signal.SIGPIPE, signal.SIGXFSZ}, "Python ignores only these two by itself"
+        raise KeyError("the bug")
+    """
+    project.case("one", body)
+
+    run = project.repro("run", prefix=[*prefix, "sh", "-c", 'trap "" HUP INT QUIT TERM; exec "$@"', "-"])
+
+    assert run.cell()["outcome"] == "reproduced"
+
+
 def test_isolation_can_be_made_a_condition(project, isolation):
     project.case("one")
 

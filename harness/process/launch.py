@@ -6,8 +6,6 @@ import math
 import os
 import select
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,10 +13,10 @@ from pathlib import Path
 from typing import IO, Literal
 
 from harness.errors import SetupError
+from harness.process.nursery import start_supervisor
 from harness.process.tree import ProcessTree, kernel_memory_kills
 from harness.threads import check_interrupted
 
-SUPERVISOR = Path(__file__).with_name("supervisor.py")
 SHARED_MEMORY = Path("/dev/shm")
 POLL_SECONDS = 0.2
 
@@ -54,38 +52,20 @@ class Ending:
 def launch(command: Command, sink: Sink) -> Ending:
     """Returns once no process of the command is left. Both of its output streams go to `sink`."""
     started, kills_before = time.monotonic(), kernel_memory_kills()
-    status_read, status_write = os.pipe()
-    with open(status_read, "rb", buffering=0) as status:
-        streams = [os.dup(stream) for stream in (0, 1, 2)] if command.interactive else []
-        with contextlib.ExitStack() as handed_over:
-            for descriptor in (status_write, *streams):
-                handed_over.callback(os.close, descriptor)
-            supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", SUPERVISOR],
-                # A script can read its supervisor's variables, so that gets none but what Python needs.
-                env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[status_write, *streams],
-                start_new_session=not command.interactive,
-            )
-        assert supervisor.stdin
-        assert supervisor.stdout
-        lifeline, output, tree = supervisor.stdin, supervisor.stdout, ProcessTree(supervisor.pid)
-        with supervisor:
-            try:
-                lifeline.write(_order(command, status_write, streams))
-                lifeline.flush()
-                limit = _watch(command, tree, output, status, sink)
-            finally:
-                with contextlib.suppress(OSError):
-                    lifeline.close()
-                _wait_briefly(supervisor)
-                tree.kill()
-            while select.select([output], [], [], 0)[0] and _copy(output, sink):
-                pass
-        report = marshal.loads(written) if (written := status.read(65536)) else {}
+    with start_supervisor(command.interactive) as supervisor:
+        output, status, tree = supervisor.output, supervisor.status, ProcessTree(supervisor.pid)
+        try:
+            supervisor.lifeline.write(_order(command))
+            supervisor.lifeline.flush()
+            limit = _watch(command, tree, output, status, sink)
+        finally:
+            with contextlib.suppress(OSError):
+                supervisor.lifeline.close()
+            written = _last_words(status)
+            tree.kill()
+        while select.select([output], [], [], 0)[0] and _copy(output, sink):
+            pass
+    report = marshal.loads(written) if written else {}
 
     if "failure" in report:
         raise SetupError(f"cannot start {command.arguments[0]}: {report['failure']}")
@@ -97,7 +77,7 @@ def launch(command: Command, sink: Sink) -> Ending:
     return Ending(code, limit, time.monotonic() - started, tree.peak_memory)
 
 
-def _order(command: Command, status: int, streams: list[int]) -> bytes:
+def _order(command: Command) -> bytes:
     needed = [command.folder, Path(command.arguments[0]), *command.read_only]
     would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
     order = {
@@ -108,8 +88,6 @@ def _order(command: Command, status: int, streams: list[int]) -> bytes:
         "network": command.network,
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
         "private_shared_memory": SHARED_MEMORY.is_dir() and not would_hide,
-        "status": status,
-        "streams": streams,
     }
     return marshal.dumps(order)
 
@@ -141,6 +119,11 @@ def _copy(output: IO[bytes], sink: Sink) -> bool:
     return bool(chunk)
 
 
-def _wait_briefly(supervisor: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        supervisor.wait(timeout=3)
+def _last_words(status: IO[bytes]) -> bytes:
+    """The supervisor's report. The pipe closes when it has ended everything, and itself."""
+    written, deadline = b"", time.monotonic() + 3
+    while select.select([status], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (chunk := status.read(65536)):
+            break
+        written += chunk
+    return written

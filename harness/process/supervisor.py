@@ -1,10 +1,10 @@
 """The parent of one command: isolates it, reports how it ended, and ends all that it started.
 
-Run as a script, so it imports nothing of the harness. It reads one marshalled order from standard input and
-writes its report to the descriptor named there. Standard input then stays open as a lifeline: it closes when
-the harness wants the command stopped, and also when the harness is killed.
+Run as a script, so it imports nothing of the harness. The script is a nursery, which forks a supervisor for
+each set of descriptors that it is sent, since starting Python takes ten times as long.
 
-It starts for every command, in half the time that it would take with `subprocess`, `json` and `socket`.
+A supervisor reads one marshalled order from standard input, which then stays open as a lifeline: it closes
+when the harness wants the command stopped, and also when the harness is killed.
 """
 
 from __future__ import annotations
@@ -34,6 +34,8 @@ MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 PR_SET_PDEATHSIG, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 24, 36, 38
 CAP_NET_ADMIN, CAP_SYS_ADMIN = 12, 21
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+# It shares the harness's process group and ends with the harness. The kernel reaps its children.
+IGNORED_BY_NURSERY = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -132,8 +134,8 @@ def end_everything(leader: int, isolated: bool) -> NoReturn:
 
 def become_command(order: dict[str, Any]) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # `nohup`, `&` and Python itself ignore these, and a script would inherit that.
-    for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
+    # `&` and Python itself ignore these, and a script would inherit that.
+    for ignored in (signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     if not order["streams"]:
         os.setsid()
@@ -175,7 +177,6 @@ def supervise(order: dict[str, Any]) -> NoReturn:
             furnish_namespaces(order["read_only"], order["private_shared_memory"], order["network"])
         elif sys.platform == "linux":
             prctl(PR_SET_CHILD_SUBREAPER, 1)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
         command = start(order)
     except OSError as failure:
         report(failure=str(failure))
@@ -198,5 +199,31 @@ def supervise(order: dict[str, Any]) -> NoReturn:
     end_everything(command, isolated)
 
 
+def become_supervisor(lifeline: int, output: int, status: int, *streams: int) -> NoReturn:
+    if not streams:
+        os.setsid()
+    for ignored in IGNORED_BY_NURSERY:
+        signal.signal(ignored, signal.SIG_DFL)
+    for number, descriptor in enumerate((lifeline, output, output)):
+        os.dup2(descriptor, number)
+    os.close(lifeline)
+    os.close(output)
+    supervise({**marshal.load(sys.stdin.buffer), "status": status, "streams": streams})
+
+
+def serve(harness: _socket.socket) -> None:
+    """It never reads an order, so that no script finds another command's variables in its parent's memory."""
+    for ignored in IGNORED_BY_NURSERY:
+        signal.signal(ignored, signal.SIG_IGN)
+    while attached := harness.recvmsg(1, 256)[1]:
+        descriptors = memoryview(attached[0][2]).cast("i").tolist()
+        if not (supervisor := os.fork()):
+            harness.detach()
+            become_supervisor(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        harness.sendall(supervisor.to_bytes(4))
+
+
 if __name__ == "__main__":
-    supervise(marshal.load(sys.stdin.buffer))
+    serve(_socket.socket(fileno=0))

@@ -7,6 +7,7 @@ import sys
 import time
 import uuid
 
+import psutil
 import pytest
 
 from harness import job_log
@@ -215,6 +216,48 @@ def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_an_error(proj
 
     assert project.repro("run").cell()["outcome"] == "error"
     assert project.repro("run").code == 0
+
+
+def test_a_package_that_was_edited_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolation):
+    index.wheel("lib", "1", module="lib/deep/part")
+    project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
+    assert project.repro("run").code == 0
+
+    with next(project.root.parent.glob("uv-cache/archive*/*/lib/deep/part.py")).open("a") as shared:
+        shared.write("1 / 0")
+
+    assert "written to while it ran" in project.repro("run").cell(outcome="error")["reason"]
+
+
+@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
+def test_an_environment_is_kept_through_what_changes_none_of_its_files(project, index, isolation, prefix):
+    for name in ("lib", "extra"):
+        index.wheel(name, "1")
+    project.case("one", **USES_LIB)
+    project.case("another", f"import lib\n{FAILS}", dependencies=["lib", "extra"])
+    assert project.repro("run", "another", prefix=prefix).code == 0
+    tomorrow = time.time() + 86400
+    os.utime(next(project.root.parent.glob("uv-cache/archive*/*/lib.py")), (tomorrow, tomorrow))
+    project.repro("clean")
+    assert project.repro("run", "one", prefix=prefix).code == 0
+
+    linked_again = project.repro("run", "another", prefix=prefix)
+    shutil.rmtree(project.root.parent / "uv-cache")
+    later = project.repro("run", prefix=prefix)
+
+    assert (linked_again.code, later.code) == (0, 0)
+    assert "installing" not in later.output
+
+
+def test_the_run_goes_on_after_the_process_that_starts_commands_is_killed(project, index, tmp_path):
+    index.wheel("lib", "1")
+    go_on = run_until_waiting(project, tmp_path, "import lib", "--repeat", "2")
+    (run,) = [one for one in psutil.Process().children() if one.cwd() == str(project.root)]
+
+    (nursery,) = run.children()
+    nursery.kill()
+
+    assert go_on().log().count("KeyError: 'the bug'") == 2
 
 
 def test_beside_a_run_another_shares_the_cache_but_not_the_folder_and_clean_refuses(project, index, tmp_path):

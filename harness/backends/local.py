@@ -12,7 +12,7 @@ from harness import guest
 from harness.activity import Activity
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.host import Host, Place
-from harness.backends.manifest import READY, Manifest, contents, outline, read_manifest, write_manifest
+from harness.backends.manifest import READY, Manifest, is_untouched, outline, read_manifest, write_manifest
 from harness.backends.room import Room, drop, drop_unused_bytecode, in_use
 from harness.backends.wheels import Wheels, wheel_key
 from harness.capacity import Capacity, Claim
@@ -31,6 +31,8 @@ from harness.storage import cache_root, digest, exclusively, shelf
 from harness.threads import Once
 
 MOST_COMPILERS = 8
+# Otherwise the C library gives the parser's memory back to the kernel after each file, and asks for it again.
+COMPILING = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
 
 
 class LocalBackend:
@@ -144,9 +146,8 @@ class _VirtualEnvironment:
         manifest = read_manifest(folder)
         if manifest is None or manifest.outline != outline(folder):
             return None
-        return (
-            manifest if (self._shares() and not thoroughly) or manifest.contents == contents(folder) else None
-        )
+        linked = self._shares()
+        return manifest if (linked and not thoroughly) or is_untouched(folder, linked) else None
 
     def _prepare(self) -> Manifest:
         folder = self._folder()
@@ -193,7 +194,7 @@ class _VirtualEnvironment:
                 "compile bytecode",
                 [python, "-I", "-B", guest.BYTECODE, shelf("bytecode"), *sharing],
                 folder,
-                {},
+                COMPILING,
             )
 
     def _verify(self, folder: Path) -> Manifest:

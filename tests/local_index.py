@@ -34,7 +34,10 @@ class LocalIndex:
         padding=0,
         code="",
         tag="py3-none-any",
+        files=(),
+        digest="",
     ):
+        """`digest` is what its RECORD claims of every file."""
         stem = f"{name.replace('-', '_')}-{version}"
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -44,7 +47,10 @@ class LocalIndex:
             tags = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
             archive.writestr(f"{stem}.dist-info/WHEEL", tags)
             archive.writestr(f"{stem}.dist-info/padding", bytes(padding))
-            archive.writestr(f"{stem}.dist-info/RECORD", "".join(f"{one},,\n" for one in archive.namelist()))
+            for file, text in dict(files).items():
+                archive.writestr(file, text)
+            record = "".join(f"{one},{digest},\n" for one in archive.namelist())
+            archive.writestr(f"{stem}.dist-info/RECORD", record)
         self._add(name, f"{stem}-{tag}.whl", content.getvalue(), day, yanked)
 
     def source(self, name, version, backend, day="2020-01-01"):

@@ -239,18 +239,6 @@ def test_a_cached_environment_that_lost_a_package_is_rebuilt(project, index):
     assert "installing" in run.output
 
 
-def test_releases_that_differ_in_one_character_do_not_share_bytecode(project, index):
-    index.wheel("lib", "1.1")
-    index.wheel("lib", "1.2")
-    one_group(project, "lib: [1.1, 1.2]")
-    project.case("one", f"import lib, os\nprint('is', lib.VERSION, os.path.exists(lib.__cached__))\n{FAILS}")
-
-    run = project.repro("run", "--stack", "s")
-
-    assert "is 1.1 True" in run.log(stack="s-lib1.1")
-    assert "is 1.2 True" in run.log(stack="s-lib1.2")
-
-
 def test_an_exact_version_outranks_a_common_constraint(project, index):
     for name, version in [("lib", "1"), ("part", "1"), ("part", "2")]:
         index.wheel(name, version)

@@ -1,127 +1,192 @@
 """Gives the running environment its bytecode, compiling each source once for all environments.
 
 Cells cannot write to their environment, and without bytecode TensorFlow takes three times as long to import.
-The files are hash-based and checked: size and time stamp alone do not tell two releases of a module apart.
+The store is keyed by content, since size and time stamp alone do not tell two releases of a module apart.
 
 bytecode.py STORE WORKERS link|copy
 """
 
 from __future__ import annotations
 
-import base64
+import binascii
 import contextlib
 import fcntl
+import functools
 import gc
-import glob
 import hashlib
 import importlib.util
 import marshal
 import os
 import re
-import shutil
+import struct
 import sys
 import sysconfig
 import warnings
 from collections.abc import Iterator
 
-# Folders that hold much source and that hardly a script imports from. Python compiles what one does.
+# What holds much source that hardly a script imports. Python compiles what one does.
 SELDOM_IMPORTED = {
-    "tests",
-    "include",
-    "lexers",
-    "distutils",
-    "f2py",
-    "werkzeug",
-    "markdown",
+    *("tests", "test", "kernel_tests", "test_ops.py"),
+    *("include", "distutils", "f2py", "wheel", "_validate_pyproject", "inflect", "clang", "pasta"),
+    *("lexers", "werkzeug", "markdown", "html5lib", "bleach", "uts46data.py"),
     "__pycache__",
 }
-CHECKED_HASH = (3).to_bytes(4, "little")
-RECORDED = re.compile(r"^(.*\.py),sha256=([\w-]{43}),", re.MULTILINE)
+# PEP 552.
+BY_TIME, BY_CHECKED_HASH, HEADER_SIZE = 0, 3, 16
+RECORDED = re.compile(r"\.py,sha256=([\w-]{43}),", re.ASCII)
+FROM_URL_SAFE = str.maketrans("-_", "+/")
+WORTH_A_WORKER = 32
 
 
-def sources() -> Iterator[tuple[str, str]]:
-    """Each with its digest. A wrong one in a RECORD does no harm, since Python checks the hash itself."""
-    root, recorded = sysconfig.get_paths()["purelib"], {}
-    for record in glob.glob(f"{glob.escape(root)}/*.dist-info/RECORD"):
-        with open(record, encoding="utf-8", errors="replace") as lines:
-            recorded.update({f"{root}/{name}": digest for name, digest in RECORDED.findall(lines.read())})
-    for folder, subfolders, files in os.walk(root):
-        subfolders[:] = [name for name in subfolders if name not in SELDOM_IMPORTED]
-        for path in (
-            f"{folder}/{name}" for name in files if name.endswith(".py") and not name.endswith("_test.py")
-        ):
-            if path in recorded:
-                yield path, base64.urlsafe_b64decode(recorded[path] + "=").hex()
-            elif os.path.isfile(path):
-                with open(path, "rb") as file:
-                    yield path, hashlib.sha256(file.read()).hexdigest()
+class Source:
+    def __init__(self, folder: str, file: os.DirEntry[str], recorded: str | None) -> None:
+        self.path, self.status = file.path, file.stat()
+        self.compiled = f"{folder}/__pycache__/{file.name[:-3]}.{sys.implementation.cache_tag}.pyc"
+        self.digest = recorded or hashlib.sha256(read(self.path)).hexdigest()
+        # A time stamp is quicker for Python to check than a hash, but only a linked file has the same one in
+        # every environment.
+        self.is_linked = self.status.st_nlink > 1
+
+    def entry(self, store: str) -> str:
+        """A RECORD's wrong digest finds no wrong code: the name is of this very file, or Python checks."""
+        identity = f".{self.status.st_ino:x}.{self.status.st_mtime_ns:x}" if self.is_linked else ""
+        return f"{store}/{self.digest[:2]}/{self.digest}{identity}"
+
+    def header(self, text: bytes) -> bytes:
+        if self.is_linked:
+            check = struct.pack("<3I", BY_TIME, int(self.status.st_mtime) % 2**32, self.status.st_size)
+        else:
+            check = struct.pack("<I", BY_CHECKED_HASH) + importlib.util.source_hash(text)
+        return importlib.util.MAGIC_NUMBER + check
 
 
-def compile_into(shared: str, source: str) -> None:
-    with open(source, "rb", buffering=0) as file:
-        text = file.read()
-    try:
-        code = marshal.dumps(compile(text, source, "exec", dont_inherit=True))
-    except (SyntaxError, ValueError, RecursionError):
-        # Packages ship templates and modules for other Pythons.
-        return
-    with open(shared + ".draft", "wb") as draft:
-        draft.write(importlib.util.MAGIC_NUMBER + CHECKED_HASH + importlib.util.source_hash(text) + code)
-    os.replace(draft.name, shared)
+def read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
 
 
-def compile_missing(buckets: dict[str, list[tuple[str, str]]]) -> None:
-    """Each worker, of this environment or another, takes the buckets that no other is busy with."""
-    for patience in (fcntl.LOCK_NB, 0):
-        for bucket, files in list(buckets.items()):
-            handle = os.open(bucket, os.O_RDONLY)
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | patience)
-                for source, shared in files:
-                    if not os.path.exists(shared):
-                        compile_into(shared, source)
-                del buckets[bucket]
-            except BlockingIOError:
-                pass
-            finally:
-                os.close(handle)
+def create(path: str, content: bytes) -> None:
+    """Never into a file that is there, which may be a link into uv's cache."""
+    with open(path, "xb") as file:
+        file.write(content)
 
 
-def hand_out(source: str, shared: str, link: bool) -> None:
-    folder, name = os.path.split(source)
-    own = f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"
-    try:
-        (os.link if link else shutil.copyfile)(shared, own)
-    except (FileExistsError, FileNotFoundError):
-        pass
-    except OSError:
-        # Too many links to one file, or a file system without links.
-        shutil.copyfile(shared, own)
+def recorded_digests(root: str) -> dict[str, str]:
+    digests = {}
+    for name in os.listdir(root):
+        if name.endswith(".dist-info") and os.path.isfile(f"{root}/{name}/RECORD"):
+            record = read(f"{root}/{name}/RECORD").decode(errors="replace")
+            for found in RECORDED.finditer(record):
+                module = record[record.rfind("\n", 0, found.start()) + 1 : found.start()]
+                digests[f"{root}/{module}.py"] = binascii.a2b_base64(
+                    found[1].translate(FROM_URL_SAFE) + "="
+                ).hex()
+    return digests
 
 
-def main(store: str, workers: int, link: bool) -> None:
-    warnings.simplefilter("ignore")
-    gc.disable()
-    files = [(source, f"{store}/{digest[:2]}/{digest}") for source, digest in sources()]
-    buckets: dict[str, list[tuple[str, str]]] = {}
-    for source, shared in files:
-        if not os.path.exists(shared):
-            buckets.setdefault(os.path.dirname(shared), []).append((source, shared))
-    for bucket in buckets:
-        os.makedirs(bucket, exist_ok=True)
-    for _ in range(workers - 1 if len(buckets) > 64 else 0):
-        if os.fork() == 0:
-            try:
-                compile_missing(buckets)
-            finally:
-                os._exit(0)
-    compile_missing(buckets)
-    for folder in {os.path.dirname(source) for source, _ in files}:
+def sources(folder: str, recorded: dict[str, str]) -> Iterator[Source]:
+    """Each folder that has any gets its __pycache__."""
+    entries = [one for one in os.scandir(folder) if one.name not in SELDOM_IMPORTED]
+    files = [
+        one
+        for one in entries
+        if one.name.endswith(".py") and not one.name.endswith("_test.py") and one.is_file()
+    ]
+    if files:
         with contextlib.suppress(FileExistsError):
             os.mkdir(f"{folder}/__pycache__")
-    for source, shared in files:
-        hand_out(source, shared, link)
+    for file in files:
+        yield Source(folder, file, recorded.get(file.path))
+    for one in entries:
+        if one.is_dir(follow_symlinks=False):
+            yield from sources(one.path, recorded)
+
+
+class Store:
+    def __init__(self, folder: str, links: bool) -> None:
+        self.folder, self.links = folder, links
+        self.bucket = functools.lru_cache(None)(self.list_bucket)
+
+    def hand_out(self, source: Source) -> bool:
+        """False where the store has nothing for it."""
+        try:
+            self.share(source.entry(self.folder), source.compiled)
+        except FileNotFoundError:
+            return False
+        except FileExistsError:
+            # The package came with its own.
+            pass
+        return True
+
+    def share(self, whole: str, name: str) -> None:
+        if self.links:
+            try:
+                os.link(whole, name)
+                return
+            except (FileExistsError, FileNotFoundError):
+                raise
+            except OSError:
+                # Too many links to one file, or a file system without links.
+                pass
+        draft = f"{name}.{os.urandom(4).hex()}.draft"
+        create(draft, read(whole))
+        os.replace(draft, name)
+
+    def provide(self, source: Source) -> None:
+        if self.hand_out(source):
+            return
+        text = read(source.path)
+        source.digest = hashlib.sha256(text).hexdigest()
+        try:
+            code = self.earlier_code(source.digest) or marshal.dumps(
+                compile(text, source.path, "exec", dont_inherit=True)
+            )
+        except (SyntaxError, ValueError, RecursionError):
+            # Packages ship templates and modules for other Pythons.
+            return
+        try:
+            create(source.compiled, source.header(text) + code)
+            self.share(source.compiled, source.entry(self.folder))
+        except FileExistsError:
+            pass
+
+    def earlier_code(self, digest: str) -> bytes | None:
+        """Most modules are the same in the next release of their package."""
+        name = self.bucket(digest[:2]).get(digest)
+        try:
+            return read(f"{self.folder}/{digest[:2]}/{name}")[HEADER_SIZE:] if name else None
+        except FileNotFoundError:
+            return None
+
+    def list_bucket(self, bucket: str) -> dict[str, str]:
+        os.makedirs(f"{self.folder}/{bucket}", exist_ok=True)
+        return {name[:64]: name for name in os.listdir(f"{self.folder}/{bucket}") if "draft" not in name}
+
+
+def provide_in_parallel(store: Store, missing: list[Source], most_workers: int) -> None:
+    missing = sorted(missing, key=lambda source: source.status.st_size)
+    count = max(1, min(most_workers, len(missing) // WORTH_A_WORKER))
+    number = next((number for number in range(1, count) if os.fork() == 0), 0)
+    for source in missing[number::count]:
+        store.provide(source)
+    if number:
+        os._exit(0)
+    failures = [os.wait()[1] for _ in range(1, count)]
+    if any(failures):
+        sys.exit(1)
+
+
+def main(store: Store, most_workers: int) -> None:
+    warnings.simplefilter("ignore")
+    gc.disable()
+    root = sysconfig.get_paths()["purelib"]
+    missing = [source for source in sources(root, recorded_digests(root)) if not store.hand_out(source)]
+    if missing:
+        # One environment at a time, so that the next finds what they have in common.
+        os.makedirs(store.folder, exist_ok=True)
+        fcntl.flock(os.open(f"{store.folder}.lock", os.O_WRONLY | os.O_CREAT, 0o666), fcntl.LOCK_EX)
+        provide_in_parallel(store, missing, most_workers)
 
 
 if __name__ == "__main__":
-    main(f"{sys.argv[1]}/{importlib.util.MAGIC_NUMBER.hex()}", int(sys.argv[2]), sys.argv[3] == "link")
+    main(Store(f"{sys.argv[1]}/{importlib.util.MAGIC_NUMBER.hex()}", sys.argv[3] == "link"), int(sys.argv[2]))

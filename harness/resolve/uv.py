@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,8 @@ _IGNORED = (
 _BUILD_FAILED = "The build backend returned an error"
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
 _UNDATED = "is missing an upload date"
+# Two installs at once would each fetch a package that both lack, and each keep a copy of its own.
+_downloading = threading.Lock()
 
 
 class Uv:
@@ -122,7 +125,8 @@ class Uv:
             except SetupError as failure:
                 if _BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
                     raise
-        self.run("install the packages", *arguments)
+        with _downloading:
+            self.run("install the packages", *arguments)
 
     def _find_links(self, machines: bool = True) -> list[str]:
         settings = self.settings

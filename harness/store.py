@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.model import CellKey
-from harness.reporters.files import PAGE_NAME, REPORT_NAMES, write_reports
+from harness.reporters.files import PAGE_NAME, REPORT_NAMES, prepare_page, write_reports
 from harness.results import (
     FILE_NAME,
     LOGS,
@@ -44,6 +44,7 @@ class Store:
         self._cells = by_key(self._run.cells)
         self._lock = threading.Lock()
         self._changed, self._next_save = True, 0.0
+        self._under_way = time.monotonic() + 1
         with writable(folder):
             folder.mkdir(parents=True, exist_ok=True)
             claim(folder)
@@ -68,6 +69,8 @@ class Store:
         if self._changed and time.monotonic() >= self._next_save:
             with contextlib.suppress(OSError):
                 self._save()
+        if time.monotonic() > self._under_way:
+            prepare_page()
 
     def close(self, problems: Sequence[str] = ()) -> Results:
         self._run = self._run.model_copy(update={"problems": list(problems)})

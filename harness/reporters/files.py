@@ -1,5 +1,6 @@
 """The files of a report, all made from one set of results."""
 
+from functools import cache
 from pathlib import Path
 
 from harness.reporters.junit import render_junit
@@ -20,3 +21,11 @@ def write_reports(folder: Path, results: Results, with_page: bool = True) -> Non
         from harness.reporters.page import render_page
 
         write_atomically(folder / PAGE_NAME, render_page(results, folder))
+
+
+@cache
+def prepare_page() -> None:
+    """Does ahead what takes most of a small page's time."""
+    from harness.reporters import html, page
+
+    html.compile_ahead(page.TEMPLATE)

@@ -30,6 +30,11 @@ def render(template: str, script: str | None = None, **values: object) -> str:
     )
 
 
+def compile_ahead(template: str) -> None:
+    for name in (template, "page.html.jinja"):
+        _templates().get_template(name)
+
+
 def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 

@@ -14,6 +14,7 @@ from harness.reporters.wording import bisecting, cell_name, headline, moved, sel
 from harness.results import CellResult, Change, Results, log_name
 from harness.text import printable
 
+TEMPLATE = "results.html.jinja"
 # The cells that need attention share one allowance for their logs, and the others share another.
 LOG_BYTES, ALL_LOG_BYTES = 8000, 4_000_000
 
@@ -42,7 +43,7 @@ def render_page(results: Results, folder: Path) -> str:
         "titles": {name: printable(case.title) for name, case in results.cases.items()},
     }
     return render(
-        "results.html.jinja",
+        TEMPLATE,
         "results.js",
         results=results,
         seen=seen,

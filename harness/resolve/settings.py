@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import platformdirs
 
@@ -72,7 +71,7 @@ def read_settings(root: Path) -> IndexSettings:
 def local_path(location: str) -> Path | None:
     parts = urlsplit(location)
     if parts.scheme == "file":
-        return Path(url2pathname(parts.path))
+        return Path(os.fsdecode(unquote_to_bytes(parts.path)))
     return None if parts.scheme else Path(location).expanduser().absolute()
 
 

@@ -31,6 +31,8 @@ SELDOM_IMPORTED = {
     *("lexers", "werkzeug", "markdown", "html5lib", "bleach", "uts46data.py"),
     "__pycache__",
 }
+# A library's folder of such a name is its support for that framework, which may not be installed.
+FRAMEWORKS = {"tensorflow", "jax", "torch", "openvino", "mxnet"}
 # PEP 552.
 BY_TIME, BY_CHECKED_HASH, HEADER_SIZE = 0, 3, 16
 RECORDED = re.compile(r"\.py,sha256=([\w-]{43}),", re.ASCII)
@@ -84,9 +86,9 @@ def recorded_digests(root: str) -> dict[str, str]:
     return digests
 
 
-def sources(folder: str, recorded: dict[str, str]) -> Iterator[Source]:
+def sources(folder: str, recorded: dict[str, str], left_out: set[str]) -> Iterator[Source]:
     """Each folder that has any gets its __pycache__."""
-    entries = [one for one in os.scandir(folder) if one.name not in SELDOM_IMPORTED]
+    entries = [one for one in os.scandir(folder) if one.name not in left_out]
     files = [
         one
         for one in entries
@@ -99,7 +101,7 @@ def sources(folder: str, recorded: dict[str, str]) -> Iterator[Source]:
         yield Source(folder, file, recorded.get(file.path))
     for one in entries:
         if one.is_dir(follow_symlinks=False):
-            yield from sources(one.path, recorded)
+            yield from sources(one.path, recorded, left_out)
 
 
 class Store:
@@ -180,7 +182,8 @@ def main(store: Store, most_workers: int) -> None:
     warnings.simplefilter("ignore")
     gc.disable()
     root = sysconfig.get_paths()["purelib"]
-    missing = [source for source in sources(root, recorded_digests(root)) if not store.hand_out(source)]
+    found = sources(root, recorded_digests(root), SELDOM_IMPORTED | FRAMEWORKS.difference(os.listdir(root)))
+    missing = [source for source in found if not store.hand_out(source)]
     if missing:
         # One environment at a time, so that the next finds what they have in common.
         os.makedirs(store.folder, exist_ok=True)

@@ -114,6 +114,8 @@ def check_gpu() -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "gpu":
         check_gpu()
-    folders = sys.path if sys.argv[1] in ("packages", "modules") else []
-    report = dict(interpreter(), distributions=distributions(folders, sys.argv[1] == "modules"))
+    listed = (
+        distributions(sys.path, sys.argv[1] == "modules") if sys.argv[1] in ("packages", "modules") else []
+    )
+    report = dict(interpreter(), distributions=listed)
     print("\n" + MARK + json.dumps(report))

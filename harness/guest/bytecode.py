@@ -146,11 +146,10 @@ class Store:
         except (SyntaxError, ValueError, RecursionError):
             # Packages ship templates and modules for other Pythons.
             return
-        try:
+        # The store may have it by now, or be tidied by another run.
+        with contextlib.suppress(FileExistsError, FileNotFoundError):
             create(source.compiled, source.header(text) + code)
             self.share(source.compiled, source.entry(self.folder))
-        except FileExistsError:
-            pass
 
     def earlier_code(self, digest: str) -> bytes | None:
         """Most modules are the same in the next release of their package."""

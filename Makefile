@@ -40,7 +40,7 @@ test: $(VENV)/bin/tox ## Lint, check types and run the tests
 workflows: $(VENV)/bin/tox ## Lint the GitHub workflows, and execute their steps
 	@$(VENV)/bin/tox run -e workflows
 
-bench: $(VENV)/bin/tox ## [ROUNDS=3]: time the harness against tox with tox-uv, for about 9 minutes
+bench: $(VENV)/bin/tox ## [ROUNDS=3]: time the harness against tox with tox-uv, for 3 minutes a round
 	@$(VENV)/bin/python -m bench $(ROUNDS)
 
 # The `current` backend means your Python, not the one that this file sets up for the harness.

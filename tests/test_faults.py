@@ -218,13 +218,16 @@ def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_an_error(proj
     assert project.repro("run").code == 0
 
 
-def test_a_package_that_was_edited_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolation):
+@pytest.mark.parametrize("backdated", [False, True])
+def test_an_edit_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolation, backdated):
     index.wheel("lib", "1", module="lib/deep/part")
     project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
     assert project.repro("run").code == 0
 
-    with next(project.root.parent.glob("uv-cache/archive*/*/lib/deep/part.py")).open("a") as shared:
-        shared.write("1 / 0")
+    shared = next(project.root.parent.glob("uv-cache/archive*/*/lib/deep/part.py"))
+    shared.write_text("1 / 0")
+    if backdated:
+        os.utime(shared, (1e9, 1e9))
 
     assert "written to while it ran" in project.repro("run").cell(outcome="error")["reason"]
 

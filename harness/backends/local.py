@@ -147,7 +147,7 @@ class _VirtualEnvironment:
         if manifest is None or manifest.outline != outline(folder):
             return None
         linked = self._shares()
-        return manifest if (linked and not thoroughly) or is_untouched(folder, linked) else None
+        return manifest if (linked and not thoroughly) or is_untouched(folder, manifest, linked) else None
 
     def _prepare(self) -> Manifest:
         folder = self._folder()

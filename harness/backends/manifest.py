@@ -21,17 +21,19 @@ _surveying = threading.Lock()
 class Manifest:
     """`parts` has the bytes of each package, under a key that is equal where environments share its files.
 
-    `outline` changes with the interpreter or the top of a package.
+    `outline` changes with the interpreter or the top of a package, and `stamps` with a file's size or time.
+    An earlier release wrote no `stamps`.
     """
 
     python: str
     versions: dict[str, str]
     parts: dict[str, int]
     outline: str
+    stamps: str | None
 
 
 def write_manifest(folder: Path, python: str, versions: dict[str, str]) -> Manifest:
-    manifest = Manifest(python, versions, _parts(folder), outline(folder))
+    manifest = Manifest(python, versions, _parts(folder), outline(folder), _stamps(folder))
     write_atomically(folder / READY, json.dumps(asdict(manifest)))
     # The file system's clock may be coarse, and whatever is written from now on has to be later.
     for _ in range(300):
@@ -45,7 +47,9 @@ def write_manifest(folder: Path, python: str, versions: dict[str, str]) -> Manif
 def read_manifest(folder: Path) -> Manifest | None:
     try:
         stored = json.loads((folder / READY).read_bytes())
-        return Manifest(stored["python"], stored["versions"], stored["parts"], stored["outline"])
+        return Manifest(
+            stored["python"], stored["versions"], stored["parts"], stored["outline"], stored.get("stamps")
+        )
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
@@ -59,18 +63,30 @@ def outline(folder: Path) -> str:
         return ""
 
 
-def is_untouched(folder: Path, linked: bool) -> bool:
+def is_untouched(folder: Path, manifest: Manifest, linked: bool) -> bool:
     """Whether no file of its packages was written, added or removed since it was finished."""
     try:
         finished = (folder / READY).stat().st_mtime_ns
-        with _surveying:
-            files = [one for part in (*_packages(folder), *_native(folder)) for one in _survey(part)]
+        files = _everything(folder)
+        if manifest.stamps not in (None, _stamps(folder)):
+            return False
     except OSError:
         return False
     if linked:
         # Each new link moves a file's ctime. An mtime beyond that was set by hand, not by a write.
         return not any(finished < one.st_mtime_ns <= one.st_ctime_ns for one in files)
     return not any(finished < one.st_ctime_ns for one in files)
+
+
+def _stamps(folder: Path) -> str:
+    """For an overwrite that brings an old time with it. Headers and bytecode would treble the cost."""
+    files = _everything(folder, without=("include", "__pycache__"))
+    return digest(sum(one.st_size for one in files), sum(one.st_mtime_ns for one in files))
+
+
+def _everything(folder: Path, without: tuple[str, ...] = ()) -> list[os.stat_result]:
+    with _surveying:
+        return [one for part in (*_packages(folder), *_native(folder)) for one in _survey(part, without)]
 
 
 def _packages(folder: Path) -> list[Path]:
@@ -105,18 +121,18 @@ def _recorded_sizes(record: Path) -> Iterator[int]:
             yield size * 2 if row[0].endswith(".py") else size
 
 
-def _survey(path: Path) -> list[os.stat_result]:
-    return [path.lstat(), *(_below(str(path)) if path.is_dir() else ())]
+def _survey(path: Path, without: tuple[str, ...] = ()) -> list[os.stat_result]:
+    return [path.lstat(), *(_below(str(path), without) if path.is_dir() else ())]
 
 
-def _below(folder: str, parent: int | None = None) -> list[os.stat_result]:
+def _below(folder: str, without: tuple[str, ...], parent: int | None = None) -> list[os.stat_result]:
     """By descriptor, which spares the kernel a walk down the whole path for each of 17,000 files."""
     found, handle = [], os.open(folder, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
     try:
         for entry in list(os.scandir(handle)):
             found.append(entry.stat(follow_symlinks=False))
-            if entry.is_dir(follow_symlinks=False):
-                found += _below(entry.name, handle)
+            if entry.is_dir(follow_symlinks=False) and entry.name not in without:
+                found += _below(entry.name, without, handle)
     finally:
         os.close(handle)
     return found

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from harness.errors import UsageError
 from harness.images import DEFAULT_BASE, DOCKERFILE, MARKER, RECIPES, STACK_FILE, render_image
 from harness.inputs.document import read_text
 from harness.inputs.project import Project
@@ -38,6 +39,9 @@ def render_changes(project: Project, resolver: Resolver, base: str | None) -> Ch
     for dockerfile in _rendered(images, DOCKERFILE):
         ours.update(filter(Path.is_file, (dockerfile.parent / RECIPES).rglob("*")))
     stale = {path: text for path, text in wanted.items() if not path.exists() or read_text(path) != text}
+    for path in stale:
+        if path.exists() and path not in ours:
+            raise UsageError("was not written by `repro render`, which would replace it. Move it away.", path)
     unneeded = [] if locks.problems else sorted(ours.difference(wanted))
     return replace(locks, write=locks.write | stale, remove=[*locks.remove, *unneeded])
 

@@ -1,12 +1,20 @@
 """Which files under a team's folder are its own."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-_TOOLS = {".git", ".hg", ".tox", ".nox", ".ipynb_checkpoints", "__pycache__", "node_modules", "site-packages"}
+from harness.process.tools import git
+
+# Where the gate keeps its record of what a team's tests and checks wrote.
+WRITTEN = ".repro-written"
+_TOOLS = {
+    *(".git", ".hg", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", "__pycache__"),
+    *("node_modules", "site-packages", WRITTEN),
+}
 # Ignored folders are often data sets, and are only glanced at for models.
 IGNORED_ENTRIES = 20_000
 
@@ -18,30 +26,48 @@ def is_foreign_folder(folder: Path) -> bool:
     )
 
 
-def files_below(root: Path, left_out: Collection[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether a .gitignore at or below `root` names it."""
-    waiting: list[tuple[Path, list[tuple[Path, GitIgnoreSpec]], bool]] = [(root, [], False)]
+def repository_of(folder: Path) -> Path:
+    """The top of its git repository, or else the folder itself."""
+    return next((one for one in (folder, *folder.parents) if os.path.exists(one / ".git")), folder)
+
+
+def files_below(
+    root: Path, left_out: Collection[Path], unreadable: Callable[[Path, OSError], None]
+) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether a .gitignore at or below `root` names it while git does not track it."""
+    tracked = tracked_below(root)
+    tracked |= {folder for path in tracked for folder in path.parents}
+    waiting: deque[tuple[Path, list[tuple[Path, GitIgnoreSpec]], bool]] = deque([(root, [], False)])
     glances, seen = IGNORED_ENTRIES, set()
     while waiting:
-        folder, rules, ignored = waiting.pop(0)
-        if (ignored and glances <= 0) or folder.resolve() in seen:
+        folder, rules, ignored = waiting.popleft()
+        theirs = not ignored or folder in tracked
+        if (not theirs and glances <= 0) or folder.resolve() in seen:
             continue
         seen.add(folder.resolve())
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-            if (folder / ".gitignore").is_file():
+            paths = sorted(folder.iterdir())
+            if os.path.isfile(folder / ".gitignore"):
                 lines = (folder / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
                 rules = [(folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))), *rules]
-        except OSError:
+        except OSError as failure:
+            if theirs:
+                unreadable(folder, failure)
             continue
-        glances -= len(entries) if ignored else 0
-        for entry in entries:
-            path = folder / entry.name
-            hidden = ignored or _is_ignored(path, entry.is_dir(), rules)
-            if entry.is_file():
-                yield path, hidden
-            elif entry.is_dir() and path not in left_out and not is_foreign_folder(path):
+        glances -= 0 if theirs else len(paths)
+        for path in paths:
+            # os.path's, which are false for a link that leads nowhere or to itself.
+            is_folder = os.path.isdir(path)
+            hidden = ignored or _is_ignored(path, is_folder, rules)
+            if not is_folder and os.path.isfile(path):
+                yield path, hidden and path not in tracked
+            elif is_folder and path not in left_out and not is_foreign_folder(path):
                 waiting.append((path, rules, hidden))
+
+
+def tracked_below(root: Path, *options: str) -> set[Path]:
+    listed = git(root, "ls-files", "-z", *(options or ["--recurse-submodules"])) or b""
+    return {root / os.fsdecode(name) for name in listed.split(b"\0") if name}
 
 
 def _is_pattern(line: str) -> bool:

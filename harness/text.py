@@ -1,12 +1,12 @@
 """Making other programs' text safe to store and show."""
 
 import re
+from typing import Any
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub obeys `::name::` at the start of a line. It, Azure and TeamCity obey `##name[` anywhere.
 _CI_COMMAND = re.compile(r"^[^\S\n]*(?=::)|#(?=#\w*\[)", re.MULTILINE)
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def uncoloured(text: str) -> str:
@@ -29,8 +29,15 @@ def shortened(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
-def redacted(text: str) -> str:
-    return _CREDENTIALS.sub("****@", text)
+def storable(value: Any) -> Any:
+    """With each byte of a file's name that is no UTF-8, which JSON cannot hold, written as \\xNN."""
+    if isinstance(value, dict):
+        return {storable(key): storable(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return list(map(storable, value))
+    if not isinstance(value, str) or value.isascii():
+        return value
+    return re.sub("[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) % 256:02x}", value)
 
 
 def counted(number: int, noun: str) -> str:

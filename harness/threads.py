@@ -44,6 +44,22 @@ def in_parallel(
         _stopping.clear()
 
 
+def abandoned_on_interrupt(wait_for: Callable[[], Value]) -> Value:
+    """For a call that blocks where it cannot be told to stop, such as a read from a silent server."""
+    result: Future[Value] = Future()
+    threading.Thread(target=_settle, args=(result, wait_for), daemon=True).start()
+    while not wait([result], timeout=0.2).done:
+        check_interrupted()
+    return result.result()
+
+
+def _settle(future: Future[Value], compute: Callable[[], Value]) -> None:
+    try:
+        future.set_result(compute())
+    except BaseException as failure:
+        future.set_exception(failure)
+
+
 class Once(Generic[Value]):
     """Computes each key once. Later callers wait for the first, and share its value or its failure."""
 
@@ -54,8 +70,13 @@ class Once(Generic[Value]):
         mine: Future[Value] = Future()
         first = self._futures.setdefault(key, mine)
         if first is mine:
-            try:
-                mine.set_result(compute())
-            except BaseException as failure:
-                mine.set_exception(failure)
+            _settle(mine, compute)
         return first.result()
+
+    def known(self, key: Hashable) -> Value | None:
+        """Its value, if it has been computed."""
+        future = self._futures.get(key)
+        return future.result() if future and future.done() and not future.exception() else None
+
+    def forget(self, key: Hashable) -> None:
+        self._futures.pop(key, None)

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from harness.backends.docker.engine import Engine, NoEngine
 from harness.backends.host import isolation_refusal
 from tests.local_index import LocalIndex
-from tests.projects import ONE_ENGINE, Project, needs_tool
+from tests.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -41,6 +41,11 @@ def isolation():
         (pytest.fail if os.environ.get("REPRO_REQUIRE_ISOLATION") else pytest.skip)(
             f"no isolation: {refusal}"
         )
+
+
+@pytest.fixture(params=["isolated", "ordinary user", "refused"])
+def prefix(request, isolation):
+    return {"isolated": [], "ordinary user": ORDINARY_USER, "refused": REFUSING}[request.param]
 
 
 @pytest.fixture(scope="session")

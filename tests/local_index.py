@@ -81,7 +81,7 @@ class LocalIndex:
                 index.requests.append(self.path)
                 while index.paused.is_set():
                     time.sleep(0.02)
-                name = self.path.strip("/").split("/")[-1]
+                name = self.path.partition("?")[0].strip("/").split("/")[-1]
                 expected = (
                     index.credentials and "Basic " + base64.b64encode(index.credentials.encode()).decode()
                 )

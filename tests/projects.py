@@ -18,6 +18,13 @@ REPRO = str(Path(sys.executable).with_name("repro"))
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # Tests that share the engine take turns, or each worker would build the common layers for itself.
 ONE_ENGINE = pytest.mark.xdist_group("engine")
+# A user namespace of the test's own in which no further one can be made, as on stock Ubuntu 24.04.
+REFUSING = [
+    *["unshare", "--user", "--map-root-user", "sh", "-c"],
+    'echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all "$@"',
+    "-",
+]
+ORDINARY_USER = ["unshare", "--user", "--map-user=1234", "--map-group=1234"]
 FAILS = "raise KeyError('the bug')"
 DEFAULT_KEYS = {
     "title": '"A bug"',
@@ -168,3 +175,14 @@ def needs_tool(*names):
             f"no {' or '.join(names)} on PATH"
         )
     return found
+
+
+def pasted(project, command, cwd=None, path=(), **variables):
+    """Runs a command that a report printed, as a user would."""
+    folders = [*map(str, path), str(Path(REPRO).parent), project.variables["PATH"]]
+    variables = project.variables | {"PATH": os.pathsep.join(folders)} | variables
+    done = subprocess.run(
+        ["bash", "-c", command], cwd=cwd or project.root, env=variables, text=True, capture_output=True
+    )
+    print(command, done.stdout, done.stderr, sep="\n")
+    return done

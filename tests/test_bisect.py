@@ -263,3 +263,15 @@ def test_bad_usage_exits_2(project, history, arguments, said):
 
     assert run.code == 2
     assert said in run.output
+
+
+def test_a_case_does_not_get_a_variable_that_is_only_named(project, index):
+    for version in "12":
+        index.wheel("lib", version)
+    body = f"import os, lib\nassert 'TOKEN' not in os.environ\nif lib.VERSION == os.environ['BAD']: {FAILS}"
+    project.case("peeks", body, dependencies=["lib==2"])
+    ends = ["--package", "lib", "--good", "1", "--bad", "2"]
+
+    run = project.repro("bisect", "peeks", *ends, "--env", "TOKEN", "--env", "BAD=2", TOKEN="hunter2hunter2")
+
+    assert culprits(run) == [("lib", "1", "2")]

@@ -1,9 +1,13 @@
 """`repro diagnose`, on a real failure as each kind of tool hands its output over."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -209,3 +213,25 @@ def test_a_look_up_imports_nothing_slow():
     ask = "import sys, harness.cli.diagnose; print(*{'requests', 'docker', 'rattler'} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", ask], text=True).strip() == ""
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("1_setup.txt", "nothing")
+        archive.writestr("test/2_pytest.txt", content)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zipped])
+def test_a_compressed_log_is_read(compress):
+    assert found(compress(JINJA.encode() * 20)) == ["jinja_soft_unicode"]
+
+
+@pytest.mark.parametrize("content", [gzip.compress(b"nothing\n" * 99)[:-12], b"\x28\xb5\x2f\xfd zstd"])
+def test_a_log_that_cannot_be_unpacked_is_refused_and_is_no_mismatch(project, content):
+    (project.root / "ci.log").write_bytes(content)
+
+    run = project.repro("diagnose", "ci.log")
+
+    assert (run.code, "ci.log: cannot be read" in run.output) == (2, True)

@@ -1,6 +1,8 @@
 """`repro gate` as a team runs it: known bugs, imports, checks, relevance and settings."""
 
 import json
+import os
+import re
 import signal
 import subprocess
 from xml.etree import ElementTree
@@ -252,3 +254,77 @@ def test_make_passes_its_variables_as_text():
     )
 
     assert "gate --from 'a b$x.txt' --upgrade 'lib>=2'" in " ".join(printed.split())
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_index(team, index):
+    index.paused.set()
+    process = team.start(*UPGRADE)
+    wait_until(lambda: index.requests)
+
+    process.send_signal(signal.SIGINT)
+
+    try:
+        assert process.wait(5) == 130
+    finally:
+        index.paused.clear()
+        team.finish(process)
+
+
+def test_odd_file_names_and_other_peoples_folders_do_not_stop_it(team, tmp_path):
+    app = tmp_path / "home/work/app"
+    for folder in (app, tmp_path / "home/repros"):
+        folder.mkdir(parents=True)
+    (tmp_path / "home/repros/bug.py").write_text((team.root / "repros/lost.py").read_text())
+    (tmp_path / "home/work/matrix.yaml").write_text("os: [linux]")
+    (app / "requirements.txt").write_text("lib==1")
+    (app / os.fsdecode(b"caf\xe9.py")).write_text("from lib import old_way")
+    (app / "self").symlink_to("self")
+
+    run = team.repro(*UPGRADE, "--check", "touch $'\\xe9'", cwd=app)
+
+    gate = Finished(run.code, run.output, app / "reports").gate
+    assert (run.code, gate["introduced"][0]["used_at"], gate["written"]) == (1, ["caf\\xe9.py:1"], ["\\xe9"])
+
+
+def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, index):
+    index.wheel("holder", "1", requires=["lib<2"])
+    team.write("app.py", "import lib")
+    files = {"held": "lib==1\nholder==1", "bound": "lib<2\nlegacy==1", "newest": "lib==2", "open": "lib"}
+    said = {
+        "held": "could not move lib from 1, though 2 is out. .*holder depend on lib<2",
+        "bound": "The file's own lib<2 holds",
+        "newest": "the old side has lib 2 already",
+        "open": "which was only assumed for the old side",
+    }
+
+    for name, text in files.items():
+        team.write("requirements.txt", text)
+        run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib", "--python", PYTHON)
+
+        assert (run.code, bool(re.search(said[name], run.gate["problems"][0]))) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "code"),
+    [
+        ("lib==2\nlegacy==1", "legacy==1\nLib == 2  # same", [], 0),
+        ("lib", "lib>=2", [], 3),
+        ("lib", "lib", [], 3),
+        ("lib==2\nnative==1", "lib==2\nnative==2", ["--without", "native"], 3),
+    ],
+)
+def test_sides_that_are_equal_only_by_assumption_are_inconclusive(team, old, new, options, code):
+    team.write("app.py", "import lib")
+
+    run = team.repro(
+        "gate",
+        "--from",
+        team.write("a.txt", old),
+        "--to",
+        team.write("b.txt", new),
+        "--python",
+        PYTHON,
+        *options,
+    )
+
+    assert (run.code, "only by assumption" in run.gate["sentence"]) == (code, bool(code))

@@ -18,7 +18,7 @@ STATES = ("passed", "failed", "skipped", "gone", "error")
 OWN = {
     "passed": "unchanged introduced introduced introduced unknown",
     "failed": "fixed remaining no_longer_tested no_longer_tested unknown",
-    "skipped": "None unknown None None unknown",
+    "skipped": "None unknown skipped None unknown",
     "gone": "None unknown None None unknown",
     "error": "unknown unknown unknown unknown unknown",
 }

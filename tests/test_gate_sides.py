@@ -8,6 +8,7 @@ import pytest
 from harness.activity import Activity
 from harness.errors import SetupError
 from harness.gate.applying import application
+from harness.inputs.dependencies.listing import Choice
 from harness.inputs.fields import moment, needs, requirement
 from harness.inputs.project import load_project
 from harness.model import Need, Python, Runner
@@ -170,7 +171,7 @@ def test_the_commands_apply_the_upgrade_and_keep_the_rest_of_each_file(project, 
     out = project.root / "reports"
     (out / "upgraded").mkdir(parents=True)
 
-    applied = application(sides(None, "frame==2"), [Need("frame", "==2")], out)
+    applied = application(sides(None, "frame==2"), [Need("frame", "==2")], Choice(), out)
 
     assert file.read_bytes() == before
     for name, content in applied.files.items():
@@ -195,7 +196,9 @@ def test_uvs_commands_bring_its_lock_to_the_pins_that_were_gated(project, sides)
     subprocess.run("uv lock --resolution lowest && sed -i '/^\\[options\\]/,+1d' uv.lock", **options)
     pair = sides(None, "frame==2", old="uv.lock")
 
-    subprocess.run(" && ".join(application(pair, [Need("frame", "==2")], project.root).commands), **options)
+    subprocess.run(
+        " && ".join(application(pair, [Need("frame", "==2")], Choice(), project.root).commands), **options
+    )
 
     assert (
         sides(None, old="uv.lock").old.versions

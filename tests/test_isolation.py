@@ -10,15 +10,7 @@ import uuid
 
 import pytest
 
-from tests.projects import Finished, processes_with, wait_until
-
-# A user namespace of the test's own in which no further one can be made, as on stock Ubuntu 24.04.
-REFUSING = [
-    *["unshare", "--user", "--map-root-user", "sh", "-c"],
-    'echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all "$@"',
-    "-",
-]
-ORDINARY_USER = ["unshare", "--user", "--map-user=1234", "--map-group=1234"]
+from tests.projects import ORDINARY_USER, REFUSING, Finished, processes_with, wait_until
 
 
 def leaves_daemon(mark, then):
@@ -30,11 +22,6 @@ def leaves_daemon(mark, then):
     )
     start = f"subprocess.run([sys.executable, '-c', {starter!r}], check=True)"
     return f"import subprocess, sys, time\n{start}\n{then}"
-
-
-@pytest.fixture(params=["isolated", "ordinary user", "refused"])
-def prefix(request, isolation):
-    return {"isolated": [], "ordinary user": ORDINARY_USER, "refused": REFUSING}[request.param]
 
 
 def test_a_cell_gets_fresh_folders_and_only_allowed_variables(project, tmp_path):

@@ -119,6 +119,9 @@ def test_each_kind_of_failure_gets_its_signature(project, activate, body, option
         ("exit(4)", 3, "without saying how"),
         ("import helper", 2, "needs helper.py, and a case runs alone"),
         ("open('data.csv')", 2, "needs data.csv"),
+        ("import pathlib; (pathlib.Path(__file__).parent / 'data.csv').read_text()", 2, "needs data.csv"),
+        ("import os; open(os.path.abspath('my data.csv'))", 2, "needs my data.csv"),
+        ("try: open('data.csv')\nexcept OSError: raise KeyError('no settings')", 2, "needs data.csv"),
         ("raise ValueError('File not found: filepath=data.csv. Please')", 2, "needs data.csv"),
         (
             "import argparse as a; p = a.ArgumentParser(); p.add_argument('x'); p.parse_args()",
@@ -134,6 +137,7 @@ def test_a_failure_that_is_no_bug_makes_no_case(project, activate, body, code, c
     activate()
     project.write("helper.py", "")
     project.write("data.csv", "")
+    project.write("my data.csv", "")
 
     made = project.repro("new", "mine", "--from", project.write("train.py", body))
 

@@ -110,3 +110,10 @@ def test_the_catalog_is_collected_and_a_bad_file_is_bad_usage(project):
 
     assert refused.returncode == pytest.ExitCode.USAGE_ERROR
     assert "repros/typo.py:10: unknown key 'titel'" in refused.stderr
+
+
+@pytest.mark.parametrize("arguments", [["tests"], ["-k", "mine"], ["tests", "-n", "1"], ["tests", "--co"]])
+def test_a_run_that_collects_no_cell_fails(mixed, arguments):
+    run = run_pytest(mixed, "--repro", *arguments)
+
+    assert (run.returncode, "No cell was collected" in run.stdout) == (5, True)

@@ -118,3 +118,11 @@ def test_what_could_become_a_command_is_refused(project, name, text):
 
 def test_a_base_that_is_no_images_name_is_refused(project):
     assert project.repro("render", "--base", "debian\nRUN touch /owned").code == 2
+
+
+def test_a_dockerfile_of_the_users_is_not_replaced(project, images):
+    (images / "s/Dockerfile").write_text("FROM mine\n")
+
+    run = project.repro("render")
+
+    assert (run.code, (images / "s/Dockerfile").read_text()) == (2, "FROM mine\n")

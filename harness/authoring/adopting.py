@@ -16,14 +16,16 @@ from harness.authoring.signature import proposal
 from harness.backends.base import Job
 from harness.backends.current import CurrentBackend, active_python
 from harness.errors import SetupError, UsageError, shown
-from harness.gate.source import Source, Unit
+from harness.gate.import_statements import Use, steps_of
+from harness.gate.source import Unit
 from harness.inputs.document import read_text
 from harness.inspection import inspect
 from harness.machine import usable_memory
 from harness.output import FULL_DISK, examine, printed_lines
 from harness.process.launch import Ending
 from harness.resolve.resolver import Resolver
-from harness.text import printable, redacted, shortened
+from harness.secrecy import redacted
+from harness.text import printable, shortened
 from harness.verdict import COULD_NOT_TEST, how_it_ended
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
@@ -31,6 +33,9 @@ _IN_PACKAGE = re.compile(r"-packages/(\w+)")
 _FOLDERS = re.compile(r"(?<![\w.:/])(?:/[^\s/]+)+/")
 _NO_MODULE = re.compile(r"No module named '(\w+)")
 _NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
+_PATH = re.compile(r"""'([^']+)'|"([^"]+)"|([\w./-]*\w)""")
+# The folders of a job, in which `__file__` and the working folder lie.
+_IN_SCRATCH = re.compile(r".*/repro-\w{8}/(script/|work/|home/|)")
 _NO_NETWORK = re.compile(
     r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
 )
@@ -71,7 +76,8 @@ def adopt(
     _check_is_a_bug(path, ending, lines)
     title, symptom = _symptom(ending, lines, signature, output, body)
 
-    imported = active.providers(one.module for one in Source([Unit(path, body)]).imports())
+    uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
+    imported = active.providers(one.imported.module for one in uses)
     involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
     return Adopted(body, active, ending, timeout, title, symptom, imported, involved)
 
@@ -146,13 +152,25 @@ def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
         raise UsageError(f"does not compile: {shortened(last)}", path)
     module = _NO_MODULE.search(last)
     named = [module[1], f"{module[1]}.py"] if module else []
-    named += re.findall(r"[\w./-]*\w", last) if _NO_FILE.search(last) else []
-    for name in named:
-        if not name.startswith("/") and any(os.path.exists(one / name) for one in (path.parent, Path.cwd())):
+    for name in (*named, *_missing_files(lines)):
+        if any(os.path.exists(folder / name) for folder in (path.parent, Path.cwd())):
             raise UsageError(f"needs {name}, and a case runs alone. Put what it needs into the script.", path)
     if module and in_script:
         remedy = "Activate the environment in which the script fails."
         raise UsageError(f"imports {module[1]}, which {active_python()} does not have. {remedy}", path)
+
+
+def _missing_files(lines: Sequence[str]) -> list[str]:
+    """As they would be named from the script's own folder, also where another error came of it."""
+    said = [line for line in lines[-200:] if _NO_FILE.search(line) and not line.lstrip().startswith('File "')]
+    words = [word for line in said for found in _PATH.findall(line) for word in found if word]
+    names = [
+        _IN_SCRATCH.sub(
+            lambda found: {"home/": f"{os.path.relpath(Path.home())}/", "": "../"}.get(found[1], ""), word
+        )
+        for word in words
+    ]
+    return [name for name in names if name and not name.startswith("/")]
 
 
 def _symptom(

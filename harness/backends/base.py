@@ -1,7 +1,7 @@
 """What every backend offers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 
+from harness.backends.view import View
 from harness.capacity import Capacity
 from harness.errors import SetupError
 from harness.facts import Cuda
@@ -27,7 +28,8 @@ class Job:
     """A Python script and its limits. It gets no variables beyond the allow-list.
 
     Beside its own folder, `script`, it finds copies of `inputs` in `in`. The files that it leaves in `out`
-    are copied to `outputs`. It starts in `folder`, or else in an empty one.
+    are copied to `outputs`. It starts in `folder` as its `view` shows it, or else in an empty one. One that
+    `installs` gets uv, with the user's indexes.
     """
 
     name: str
@@ -37,10 +39,12 @@ class Job:
     args: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     gpus: tuple[Gpu, ...] = ()
-    inputs: Mapping[str, Path] = field(default_factory=dict)
+    inputs: Mapping[str, Path | bytes] = field(default_factory=dict)
     outputs: Path | None = None
     folder: Path | None = None
+    view: View | None = None
     network: bool = False
+    installs: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,9 @@ class Backend(Protocol):
 class Installer(Backend, Protocol):
     def holding(self, resolved: Resolved, shared: Pins) -> Environment:
         """`shared` are the pins that it has in common with other environments."""
+
+    def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
+        """A new one, kept in `folder`. What is `left_out` need not be in it."""
 
     def discard_built(self, keep_shared: bool) -> None:
         """Removes the environments that it has built itself. `keep_shared` spares what speeds up the next."""

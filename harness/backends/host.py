@@ -1,18 +1,24 @@
 """Executing a job on this machine, as isolated as the system allows."""
 
+import contextlib
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import psutil
+
 from harness.activity import Activity
 from harness.backends.base import FOLDERS, SHELL, Job, job_variables
+from harness.backends.user_tools import tool_folders
+from harness.backends.view import View, copied_view, empty_view
 from harness.errors import SetupError
 from harness.gpus import Gpu, find_gpus
+from harness.guest.in_view import VIEW
 from harness.process.launch import Command, Ending, Sink, launch
 from harness.threads import Once
 
@@ -53,9 +59,25 @@ class Host:
     def isolates(self) -> bool:
         return self._isolates.get(None, self._can_isolate)
 
+    def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
+        """Overlays where the system has them, also of the user's home. They would hide a mounted disk."""
+        mounted = [Path(one.mountpoint) for one in psutil.disk_partitions(all=True)]
+        if self.isolates() and not any(root in one.parents for root in roots for one in mounted):
+            for home in (Path.home(), None):
+                with contextlib.suppress(OSError, SetupError):
+                    view = empty_view(folder, roots, home)
+                    # Without these, an overlay mounts and then fails to replace a folder.
+                    os.setxattr(folder, "user.repro", b"")
+                    launch(_in_view(Command(["/bin/sh", "-c", ":"], Path("/"), {}, True), view, folder), len)
+                    return view
+        return copied_view(folder, roots, left_out)
+
     def execute(self, place: Place, job: Job, sink: Sink) -> Ending:
         with self._command(place, job) as command:
-            return launch(command, sink)
+            ending = launch(command, sink)
+        if job.view:
+            job.view.check_originals()
+        return ending
 
     def shell(self, place: Place, job: Job) -> int:
         with self._command(place, job) as command:
@@ -65,22 +87,33 @@ class Host:
     @contextmanager
     def _command(self, place: Place, job: Job) -> Iterator[Command]:
         isolate = self.isolates()
-        with _scratch_folder() as scratch:
+        with scratch_folder() as scratch:
             for name in FOLDERS:
                 Path(scratch, name).mkdir()
             # A copy, so that the script can neither import its neighbours nor change in mid-run.
             script = Path(scratch, "script", f"{job.name}.py")
             script.write_bytes(job.script)
             for name, source in job.inputs.items():
-                (shutil.copytree if source.is_dir() else shutil.copyfile)(source, Path(scratch, "in", name))
+                if isinstance(source, bytes):
+                    Path(scratch, "in", name).write_bytes(source)
+                else:
+                    (shutil.copytree if source.is_dir() else shutil.copyfile)(
+                        source, Path(scratch, "in", name)
+                    )
             # Some Pythons and GPU drivers are found only through the host's library path.
             libraries = filter(None, (one.get("LD_LIBRARY_PATH") for one in (place.variables, os.environ)))
             variables = {"PATH": f"{place.python.parent}:{SYSTEM_PATH}", **place.variables}
+            if job.view:
+                tools = tool_folders(os.environ.get("PATH", ""), Path(scratch, "tools"))
+                variables |= {"PATH": os.pathsep.join([*tools, SYSTEM_PATH]), VIEW: str(job.view.folder)}
             variables |= {"LD_LIBRARY_PATH": path} if (path := ":".join(libraries)) else {}
             variables |= job_variables(job, scratch, [gpu.id for gpu in job.gpus])
             arguments, work = [str(place.python), str(script), *job.args], job.folder or Path(scratch, "work")
             limits = (job.timeout, job.memory_limit)
-            yield Command(arguments, work, variables, isolate, place.read_only, *limits, network=job.network)
+            command = Command(
+                arguments, work, variables, isolate, place.read_only, *limits, network=job.network
+            )
+            yield _in_view(command, job.view, Path(scratch)) if job.view else command
             for file in Path(scratch, "out").glob("*") if job.outputs else ():
                 if job.outputs and file.is_file():
                     shutil.copyfile(file, job.outputs / file.name)
@@ -97,7 +130,18 @@ class Host:
         return not refusal
 
 
-def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
-    longest = len(os.fsencode(tempfile.gettempdir())) + len("/repro-12345678/tmp")
-    parent = None if longest <= LONGEST_TMPDIR or not os.access("/tmp", os.W_OK) else "/tmp"
+def _in_view(command: Command, view: View, scratch: Path) -> Command:
+    if view.overlaid:
+        work = Path(tempfile.mkdtemp(prefix="work-", dir=view.folder))
+        kept = list(dict.fromkeys([view.folder, scratch]))
+        return replace(command, overlays=view.layers(), overlay_work=work, kept=kept)
+    originals = [root for root in view.roots if root not in (*view.folder.parents, *scratch.parents)]
+    return replace(command, folder=view.seen(command.folder), read_only=[*command.read_only, *originals])
+
+
+def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Its path is short, and has no space to end a script's first line."""
+    usual = os.fsencode(tempfile.gettempdir())
+    fits = len(usual) + len("/repro-12345678/tmp") <= LONGEST_TMPDIR and b" " not in usual
+    parent = None if fits or not os.access("/tmp", os.W_OK) else "/tmp"
     return tempfile.TemporaryDirectory(prefix="repro-", dir=parent, ignore_cleanup_errors=True)

@@ -1,11 +1,12 @@
 """The `local` backend: a cached virtual environment for each set of pins."""
 
 import contextlib
+import json
 import math
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import guest
@@ -14,11 +15,13 @@ from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.host import Host, Place
 from harness.backends.manifest import READY, Manifest, is_untouched, outline, read_manifest, write_manifest
 from harness.backends.room import Room, drop, drop_unused_bytecode, in_use
+from harness.backends.view import View
 from harness.backends.wheels import Wheels, wheel_key
 from harness.capacity import Capacity, Claim
 from harness.errors import SetupError
 from harness.facts import PLATFORM, Cuda, with_libraries
 from harness.gpus import Gpu
+from harness.guest.view_setup import INSTALLER
 from harness.inputs.pins import Pins
 from harness.inspection import Interpreter, versions_in
 from harness.machine import has_library, usable_cpus, usable_memory
@@ -55,6 +58,9 @@ class LocalBackend:
 
     def holding(self, resolved: Resolved, shared: Pins) -> Environment:
         return _VirtualEnvironment(self, resolved)
+
+    def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
+        return self.host.view(folder, roots, left_out)
 
     def discard_built(self, keep_shared: bool) -> None:
         self.built = {folder for folder in self.built if not drop(folder)}
@@ -94,7 +100,12 @@ class _VirtualEnvironment:
     def execute(self, job: Job, sink: Sink) -> Ending:
         folder = self._folder()
         before = self._stamp(folder)
-        ending = self.backend.host.execute(self._place(), job, sink)
+        place = self._place()
+        if job.installs:
+            command, variables = self.backend.resolver.uv.installer()
+            place = replace(place, read_only=[cache_root()])
+            job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
+        ending = self.backend.host.execute(place, job, sink)
         # Reading every file is for a failure, which must not be blamed on the script.
         if (
             before is None

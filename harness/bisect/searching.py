@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import re
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from packaging.version import Version
 
 from harness.activity import Activity
 from harness.backends.choose import open_installer
+from harness.backends.host import scratch_folder
 from harness.bisect.conclusion import concluded
 from harness.bisect.forms import Forms
 from harness.bisect.outcome import BISECT_NAME, ProbeRun, Search
@@ -20,8 +20,11 @@ from harness.bisect.subjects import Script, Subject
 from harness.bisect.trials import Inconclusive, Trials, save
 from harness.conditions import PYTHON
 from harness.errors import UsageError, suggestion
-from harness.gate.bench import Bench, Workshop, importable
+from harness.gate.bench import Bench, Workshop
+from harness.gate.equipment import with_setuptools
+from harness.gate.layout import layout_of
 from harness.gate.settings import Settings
+from harness.gate.workspace import Workspaces
 from harness.inputs.fields import needs
 from harness.inputs.project import Project
 from harness.model import Runner
@@ -54,7 +57,7 @@ def search(
     activity: Activity,
     tell: Callable[[str], None],
 ) -> Search:
-    subject, runner = subject_of(named, settings, project, folder), project.runner(settings.runner)
+    subject, runner = subject_of(named, settings, project), project.runner(settings.runner)
     record = Search(format=1, subject=subject.name, started=now())
     earlier = _interrupted(folder)
     save(folder, record, earlier)
@@ -67,8 +70,12 @@ def search(
         if ends.report:
             subject, base, other = overnight(ends.report, subject, ends.stack, project, pinner)
         elif pair:
-            base = equipped(subject, pair.old.solution, extra, pinner, pair.new.solution)
-            other = equipped(subject, pair.new.solution, extra, pinner, base) if ends.locks else None
+            solutions = [
+                side.solution if isinstance(subject, Script) else with_setuptools(pair, side.solution)
+                for side in (pair.old, pair.new)
+            ]
+            base = equipped(subject, solutions[0], extra, pinner, pair.new.solution)
+            other = equipped(subject, solutions[1], extra, pinner, base) if ends.locks else None
             ask = _as_declared(pair, subject, settings, project)
         else:
             ask, cell = stack_ask(subject, ends.stack, settings, project, resolver, pinner)
@@ -77,7 +84,8 @@ def search(
             base = pinner.solve(replace(ask, held={**ask.held, **project.facts.by_family(locked)}))
 
     backend = open_installer(settings.backend, project, resolver, activity, None)
-    with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+    layout = layout_of(settings, [pair.old.declared, pair.new.declared] if pair else [])
+    with scratch_folder() as scratch:
         shop = Workshop(
             backend,
             project.facts,
@@ -87,11 +95,13 @@ def search(
             Path(scratch),
             settings.timeout,
             settings.network,
+            Workspaces(backend, layout, folder, Path(scratch)),
+            settings.secrets(),
         )
-        path = importable([*(pair.old.declared.listing.projects if pair else ())])
+        projects = layout.projects(pair.old.declared if pair else None)
         trials = Trials(
             subject,
-            Bench(shop, "", "", base, *settings.variables(new_side=False), path),
+            Bench(shop, "", "", base, *settings.variables(new_side=False), projects),
             record,
             earlier,
             tell,

@@ -9,11 +9,16 @@ from harness.conditions import PYTHON
 from harness.errors import SetupError, UsageError, suggestion
 from harness.gate.checks import Checks
 from harness.gate.comparing import Probe
+from harness.gate.equipment import PYTEST_COMMAND, pytest_needed, with_pytest
+from harness.gate.import_order import programs_of
 from harness.gate.imports import Imports
+from harness.gate.layout import layout_of, without_other_services
 from harness.gate.models import Models
+from harness.gate.pytest_events import from_here
 from harness.gate.settings import Settings
-from harness.gate.source import Import, read_source
+from harness.gate.source import read_source
 from harness.gate.suite import Suite
+from harness.gate.written import Written
 from harness.inputs.case import read_script
 from harness.inputs.fields import needs
 from harness.inputs.project import Project
@@ -37,9 +42,10 @@ class Named:
     variant: str
     signature: str | None
     broken: bool
+    pytest_arguments: Sequence[str]
 
 
-def subject_of(named: Named, settings: Settings, project: Project, out: Path) -> Subject:
+def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     if (
         len([one for one in (named.case, named.test, named.module, *settings.model, *settings.check) if one])
         != 1
@@ -55,7 +61,10 @@ def subject_of(named: Named, settings: Settings, project: Project, out: Path) ->
                 f"{case.name} has no variant {named.variant!r}. {suggestion(named.variant, variants)}"
             )
         return Script(case, variants[named.variant], settings.repeat, named.broken)
-    source = read_source(Path.cwd(), {out, Path.cwd() / "repros"})
+    layout = layout_of(settings, [])
+    originals = {path: kept for root in layout.roots for path, kept in Written(root).originals().items()}
+    source = read_source(layout.source, {project.matrix.parent / "repros"}, originals)
+    source, _ = without_other_services(source, layout.service, layout.own)
     probe: Probe
     if named.test:
         file = named.test.partition("::")[0]
@@ -63,17 +72,19 @@ def subject_of(named: Named, settings: Settings, project: Project, out: Path) ->
             raise UsageError(
                 f"--test {named.test}: there is no file {file}. Give an id such as tests/test_a.py::test_b."
             )
-        name, probe = named.test, Suite([file], lambda solution: solution, named.test)
+        name = from_here(named.test, ".")
+        probe = Suite([file], named.pytest_arguments, {}, name)
     elif named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
-        # The last part may be a module or any other name, which only the team's own statement tells.
-        one = next((one for one in source.imports() if str(one) == named.module), Import(named.module))
-        name, probe = str(one), Imports({one: ""})
+        name, probe = (
+            named.module,
+            Imports.named(named.module, programs_of(source, layout.importable(layout.own))),
+        )
     elif settings.model:
-        name, probe = settings.model[0], Models.of(settings, source)
+        name, probe = settings.model[0], Models.of(settings, source, originals)
     else:
-        name, probe = settings.check[0], Checks(settings.check)
+        name, probe = settings.secrets().masked(settings.check[0]), Checks(settings.check)
     return Own(probe, name, source, named.signature)
 
 
@@ -116,6 +127,12 @@ def equipped(
     subject: Subject, solution: Solution, extra: Sequence[Need], pinner: Pinner, like: Solution | None = None
 ) -> Solution:
     wanted = [*subject.needs(solution.ask.python.minor), *extra]
+    if isinstance(subject, Own) and (subject.probe.kind == "test" or PYTEST_COMMAND.search(subject.name)):
+        plugins = [need for need in extra if need.name.startswith("pytest")]
+        needed = pytest_needed([subject.name if subject.probe.kind == "test" else "."])
+        solution = with_pytest(
+            pinner, solution, [needed, *plugins], solution.ask.held, like.versions if like else {}
+        )
     return with_added(pinner, solution, wanted, like.versions if like else {}, subject.constraints)
 
 

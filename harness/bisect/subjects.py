@@ -89,7 +89,7 @@ class Script:
 
     def run(self, bench: Bench) -> Seen:
         shop, python = bench.workshop, bench.solution.ask.python
-        stack = Stack(bench.words, "", python, env=tuple({**bench.variables, **bench.secrets}.items()))
+        stack = Stack(bench.words, "", python, env=tuple(bench.variables.items()))
         resolved = bench.solution.resolved(shop.runner, [need.name for need in self.case.reported.packages])
         environment, name = (
             shop.backend.holding(resolved, resolved.pins),
@@ -103,9 +103,7 @@ class Script:
                 log, " ".join([f"Python {python}", *(f"{one}=={pin}" for one, pin in resolved.pins.items())])
             )
             finding = combine([executor.attempt(placement, log).finding for _ in range(self.repeats)])
-        return Seen(
-            outcome=finding.outcome, reason=bench.masked(finding.reason), log=bench.with_secrets_masked(name)
-        )
+        return Seen(outcome=finding.outcome, reason=bench.masked(finding.reason), log=name)
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool:
         return seen.outcome == ("reproduced" if self.broken and good_end.outcome == "reproduced" else "clean")
@@ -143,7 +141,8 @@ class Own:
     def run(self, bench: Bench) -> Seen:
         expected = self._first or ({self.name: Observation("passed")} if self.probe.kind == "test" else None)
         seen = self.probe.observe(bench, expected, None)
-        self._first = self._first or (seen if self.probe.kind == "model" else None)
+        bench.discard_workspace()
+        self._first = self._first or (seen if self.probe.kind in ("model", "import") else None)
         # A test's id may stand for a class, a file, or all of its parameters.
         below = [one for name, one in seen.items() if name.startswith((f"{self.name}::", f"{self.name}["))]
         ranked = sorted(

@@ -12,7 +12,7 @@ from harness.errors import SetupError
 from harness.gate.bench import Bench
 from harness.sides.pinning import Solution, cause_of
 from harness.storage import digest, write_atomically
-from harness.text import shortened
+from harness.text import shortened, storable
 
 
 class Inconclusive(Exception):
@@ -160,7 +160,10 @@ class Trials:
 def save(folder: Path, record: Search, unused: list[ProbeRun]) -> None:
     """Until the search ends, what it may still resume from stays: it may be interrupted again."""
     kept = record if record.finished else record.model_copy(update={"probes": [*record.probes, *unused]})
-    write_atomically(folder / BISECT_NAME, kept.model_dump_json(indent=1) + "\n")
+    write_atomically(
+        folder / BISECT_NAME,
+        Search.model_validate(storable(kept.model_dump())).model_dump_json(indent=1) + "\n",
+    )
 
 
 def _told(seen: Seen) -> str:

@@ -19,6 +19,7 @@ from harness.gate.settings import settings_of
 from harness.inputs import fields
 from harness.inputs.project import load_project
 from harness.model import BUG
+from harness.ownership import refuse_to_overwrite
 from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
@@ -53,9 +54,17 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
     "--broken", is_flag=True, help="Search for the bad end's own failure, not the case's signature."
 )
 @click.option("--test", metavar="NODE_ID", help="Run this test of yours in place of a case.")
+@click.option(
+    "--pytest-argument",
+    "pytest_arguments",
+    multiple=True,
+    metavar="WORD",
+    help="One more for that test's pytest.",
+)
 @click.option("--import", "module", metavar="MODULE", help="Or try this import.")
 @settings_options(
-    [*_SHARED.split(), "runner", "backend", "repeat"], {"from": "Your environment, in place of a stack."}
+    [*_SHARED.split(), "source", "project", "runner", "backend", "repeat"],
+    {"from": "Your environment, in place of a stack."},
 )
 @matrix_option
 @out_option
@@ -65,7 +74,15 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
     if settings.from_ and (ends.locks or ends.report or ends.stack):
         raise UsageError("--from stands in for a stack. It goes with --package or the dates.")
     signature = _parsed("--signature", fields.pattern, given["signature"]) if given["signature"] else None
-    named = Named(given["case"], given["test"], given["module"], given["variant"], signature, given["broken"])
+    named = Named(
+        given["case"],
+        given["test"],
+        given["module"],
+        given["variant"],
+        signature,
+        given["broken"],
+        given["pytest_arguments"],
+    )
     project, console = load_project(matrix, for_gate=True), make_console()
     folder, progress = (
         out.absolute() if out else project.root / "reports",
@@ -74,6 +91,7 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
     with writable(folder):
         folder.mkdir(parents=True, exist_ok=True)
     claim(folder)
+    refuse_to_overwrite(folder, [BISECT_NAME])
     try:
         with using_cache(), progress.showing():
             found = search(named, ends, settings, project, folder, progress, progress.tell)

@@ -9,7 +9,7 @@ import click
 
 from harness.cli.selection import matrix_option
 from harness.diagnosis.exposure import Versions, exposure, versions_of
-from harness.diagnosis.logs import signatures_in
+from harness.diagnosis.logs import DAMAGED, signatures_in
 from harness.errors import ExitCode, UsageError
 from harness.inputs.dependencies.listing import Choice
 from harness.inputs.project import Project, load_project
@@ -17,7 +17,8 @@ from harness.model import Case
 from harness.pythons import MINORS, minors_within
 from harness.reporters.description import affected_words, aligned, brief_rows
 from harness.reporters.terminal import make_console, say
-from harness.text import counted, redacted, shortened
+from harness.secrecy import redacted
+from harness.text import counted, shortened
 
 NO_MATCH_HINTS = (
     "Some signatures need the traceback's frames, so give all of it (in a pipe, with 2>&1).",
@@ -82,8 +83,8 @@ def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
     try:
         with sys.stdin.buffer if str(log) == "-" else log.open("rb") as file:
             found = signatures_in(file, cases)
-    except OSError as failure:
-        raise UsageError(f"cannot be read: {failure.strerror}", log) from None
+    except (OSError, *DAMAGED) as failure:
+        raise UsageError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}", log) from None
     return {name: shortened(redacted(line)) for name, line in found.items()}
 
 

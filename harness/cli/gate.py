@@ -9,20 +9,22 @@ from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.program import program
 from harness.cli.selection import jobs_option, matrix_option, out_option
 from harness.errors import ExitCode, SetupError, shown
-from harness.gate.folder import SETUP_LOG, forget_last_gate
-from harness.gate.gating import Gate
+from harness.gate.folder import SETUP_LOG, marked, take_over, write_own
+from harness.gate.gating import Gate, Typed
 from harness.gate.outcome import EXIT_CODES, Outcome
 from harness.gate.rules import concluded
 from harness.gate.settings import read_gate_settings
 from harness.inputs.project import load_project, reports_folder
 from harness.model import label
+from harness.ownership import is_ours
 from harness.reporters.gate import print_gate, write_gate_reports
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
 from harness.results import CellResult, now
-from harness.storage import using_cache, write_atomically
+from harness.secrecy import redacted
+from harness.storage import using_cache
 from harness.store import claim, writable
-from harness.text import redacted
+from harness.text import storable
 
 
 class _GateCommand(click.Command):
@@ -67,7 +69,7 @@ def command(
     )
     with writable(folder):
         claim(folder)
-        forget_last_gate(folder, [options.get("from"), options.get("to")])
+        take_over(folder, [options.get("from"), options.get("to")])
     settings = read_gate_settings(options)
     project, progress = load_project(matrix, for_gate=True), Progress(make_console(stderr=True))
 
@@ -81,6 +83,7 @@ def command(
     def finish(outcome: Outcome, problem: str | None) -> Outcome:
         problems = [problem, *outcome.problems] if problem else outcome.problems
         outcome = concluded(outcome.model_copy(update={"problems": problems}), settings.accept)
+        outcome = Outcome.model_validate(storable(outcome.model_dump()))
         with writable(folder):
             write_gate_reports(folder, outcome)
         return outcome
@@ -89,10 +92,12 @@ def command(
         if cell.outcome != "skipped":
             progress.tell(f"{label(cell.key)}: {cell.outcome}{' (reused)' * cell.reused}")
 
-    bisect = [*program(), "bisect", *(["--matrix", str(matrix)] if matrix else [])]
+    where = {"--matrix": matrix, "--out": out}
+    given_here = [word for name, value in where.items() if value for word in (name, str(value))]
+    typed = Typed([*program(), "bisect", *given_here], [*program(), "gate", *given_here], options)
     finish(start, "The gate did not finish.")
     claim(folder)
-    gate, problem, code = Gate(settings, project, start, folder, progress, bisect), None, None
+    gate, problem, code = Gate(settings, project, start, folder, progress, typed), None, None
     try:
         with using_cache(), progress.showing():
             gate.run(jobs, reuse, tell)
@@ -100,8 +105,8 @@ def command(
         problem, code = "The gate was interrupted.", ExitCode.INTERRUPTED
     except SetupError as failure:
         problem = redacted(str(failure))
-        if failure.transcript:
-            write_atomically(folder / SETUP_LOG, failure.transcript)
+        if failure.transcript and is_ours(folder / SETUP_LOG):
+            write_own(folder, SETUP_LOG, marked(failure.transcript))
             problem += f"\nLog: {shown(folder / SETUP_LOG)}"
     outcome = finish(gate.outcome, problem)
     print_gate(console, outcome, folder)

@@ -40,6 +40,7 @@ _OPTIONS = (
     ),
     ("to-env", "NAME[=VALUE]...", "A variable for the new side alone."),
     ("source", "DIR", "Your code, for its imports and for which bugs it can meet. Default: this folder."),
+    ("project", "DIR...", "A project of yours to install. Default: the one that the dependency file is in."),
     ("accept", "NAME...", "A finding that does not count; may be a glob."),
     ("strict", None, "Block on a bug that your code does not seem to use, too."),
     ("runner", "NAME", "Default: cpu."),

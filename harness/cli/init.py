@@ -10,7 +10,8 @@ from harness.cli.program import program
 from harness.errors import ExitCode, UsageError, shown
 from harness.inputs.project import MATRIX
 from harness.reporters.terminal import make_console, say
-from harness.text import redacted
+from harness.secrecy import redacted
+from harness.source_files import repository_of
 
 
 @click.command("init", epilog="Example: repro init --harness git+https://example.org/repro-matrix@COMMIT")
@@ -33,7 +34,7 @@ def command(folder: Path, harness: str | None) -> ExitCode:
     if WORKFLOW in written and not harness:
         remedy = "Set the repository variable REPRO_HARNESS to its git URL, as git+https://HOST/PATH@COMMIT."
         say(console, f"\nThe workflow has to install this program. {remedy}", "yellow")
-    repository = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+    repository = repository_of(folder)
     if WORKFLOW in written and repository != folder:
         remedy = "Move it there, and give its `repro plan` and `repro run` --matrix."
         say(console, f"\nGitHub reads workflows only at the top of a repository. {remedy}", "yellow")

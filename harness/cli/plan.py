@@ -13,6 +13,7 @@ from harness.cli.selection import out_option, select_cells, selection_options
 from harness.errors import ExitCode, NewerFormat, UsageError, shown
 from harness.inputs.project import load_project
 from harness.model import CURRENT, CellKey, label
+from harness.ownership import refuse_to_overwrite
 from harness.plan import Selection
 from harness.plan_file import PLAN_NAME, Plan
 from harness.planning import make_plan
@@ -63,6 +64,7 @@ def command(
     if shards and shards > limit:
         progress.notice(f"GitHub runs at most {limit} jobs of a matrix, so the plan has no more shards.")
     durations = _durations([baseline] if baseline else [folder, project.root / "reports"], baseline, progress)
+    refuse_to_overwrite(folder, [PLAN_NAME])
     # If planning fails, last night's plan must not be run as tonight's.
     with writable(folder):
         folder.mkdir(parents=True, exist_ok=True)

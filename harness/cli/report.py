@@ -12,8 +12,9 @@ from harness.gathering import Gathered, gather, with_logs
 from harness.inputs.document import decode
 from harness.inputs.project import reports_folder
 from harness.merge import Merged, merge
+from harness.ownership import refuse_to_overwrite
 from harness.plan_file import PLAN_NAME, plan_path, read_plan
-from harness.reporters.files import write_reports
+from harness.reporters.files import REPORT_NAMES, write_reports
 from harness.reporters.terminal import make_console, print_changes, print_report, print_verdict, say
 from harness.results import FILE_NAME, Results, read_results
 from harness.storage import write_atomically
@@ -55,6 +56,7 @@ def command(
     if earlier and earlier.run_id and earlier.run_id == merged.results.run_id:
         say(console, "note: the baseline is a report of this same run.", "yellow")
 
+    refuse_to_overwrite(folder, [*REPORT_NAMES, *[PLAN_NAME] * bool(plan_file)])
     outdated = logged_in(folder)
     claim(folder)
     with writable(folder), replacing_reports(folder):

@@ -13,7 +13,9 @@ from harness.cli.selection import jobs_option, out_option, select_cells, selecti
 from harness.errors import ExitCode, UsageError
 from harness.inputs.project import load_project
 from harness.model import CURRENT
+from harness.ownership import refuse_to_overwrite
 from harness.plan import Selection
+from harness.reporters.files import REPORT_NAMES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, print_report, print_verdict
 from harness.resolve.planned import PlannedResolver
@@ -70,6 +72,7 @@ def command(
         if reuse or failed:
             raise
         last = []
+    refuse_to_overwrite(folder, REPORT_NAMES)
     earlier, durations = (
         last if reuse or failed else [],
         {cell.key: cell.seconds for cell in last if cell.ran},

@@ -1,10 +1,15 @@
 """A log as CI servers, test runners and chat programs hand it over, back to what the script printed."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any, BinaryIO
 
 from harness.model import Case
 from harness.output import WINDOW, first_matches, without_source, without_writers
@@ -27,16 +32,25 @@ _PYTEST_ERROR = re.compile(r"E(?:   |  $| *$)")
 _COLOUR = re.compile(
     r"(?:\x1b|\^\[|\\(?:x1[bB]|033|u001[bB]|e)|#x1B|[\u241b\ufffd\u2190])?\[[\d;]+m|\x1b\[[\d;]*[A-Za-z]"
 )
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+# zstd, lz4, 7z and RAR.
+_OTHER_COMPRESSIONS = (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"7z\xbc\xaf", b"Rar!\x1a")
+DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
 def signatures_in(log: BinaryIO, cases: Sequence[Case]) -> dict[str, str]:
     """Each case that the log shows, to the line that does."""
     patterns = [pattern for case in cases for pattern in case.signature.patterns]
-    found = first_matches(without_writers(without_source(_as_python_prints(_lines(log)), b"")), patterns)
+    lines = (line for part in _unpacked(log) for line in _lines(part))
+    found = first_matches(without_writers(without_source(_as_python_prints(lines), b"")), patterns)
     return {
-        case.name: lines[0]
+        case.name: matched[0]
         for case in cases
-        if (lines := [found[pattern] for pattern in case.signature.patterns if pattern in found])
+        if (matched := [found[pattern] for pattern in case.signature.patterns if pattern in found])
     }
 
 
@@ -54,7 +68,23 @@ def _as_python_prints(lines: Iterable[str]) -> Iterator[str]:
             yield line
 
 
-def _lines(log: BinaryIO) -> Iterator[str]:
+def _unpacked(log: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The log itself, or the files that are compressed in it. GitHub hands a run's logs over as a zip."""
+    buffered: IO[bytes] = (peeking := io.BufferedReader(log))  # type: ignore[type-var]
+    start = peeking.peek(10)
+    if start.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(buffered.read())) as archive:
+            for name in archive.namelist():
+                yield from _unpacked(archive.open(name))
+    elif opener := next((one for magic, one in _OPENERS.items() if re.match(magic, start)), None):
+        yield opener(buffered)
+    elif start.startswith(_OTHER_COMPRESSIONS):
+        raise OSError(0, "it is compressed with neither gzip, bzip2, xz nor zip. Unpack it first")
+    else:
+        yield buffered
+
+
+def _lines(log: IO[bytes]) -> Iterator[str]:
     buffered = io.BufferedReader(log)  # type: ignore[type-var]
     # PowerShell redirects into UTF-16.
     utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -1,155 +1,240 @@
 """How the team makes the upgrade that was gated: a patch for its file, or its own tool's commands."""
 
-import codecs
-import difflib
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from harness.errors import shown
-from harness.inputs.dependencies.listing import Entry
-from harness.model import Need, Runner
+from harness.gate.folder import PINS_NAMES
+from harness.gate.patching import Edit, line_with, patched, with_hashes
+from harness.inputs.dependencies.listing import Choice, Entry
+from harness.inputs.dependencies.pyproject import table_at
+from harness.inputs.dependencies.requirements import lenient_requirement, logical_lines
+from harness.model import Need
+from harness.pythons import minors_within
+from harness.secrecy import redacted
 from harness.sides.pair import Pair
-from harness.sides.side import WORDS, Side
-from harness.text import redacted
-
-PINS_NAMES = {"from": "old-pins.txt", "to": "new-pins.txt"}
-PINS_NAME, PATCH_NAME, COPIES = PINS_NAMES["to"], "upgrade.patch", "upgraded"
-_BOUND = r"[=<>!~]=*\s*[\w.*+!-]+"
-_SPECIFIER = rf"\(?{_BOUND}(?:,?\s*{_BOUND})*\)?"
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True)
 class Application:
-    """`files` go into --out."""
+    """`files` go into --out. `pinned` are the packages that it pins."""
 
     commands: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    pinned: Collection[str] = ()
 
 
-def pins_text(side: Side, runner: Runner) -> str:
-    """Its first line is as pip-compile's, so that as a side the file tells its Python."""
-    lines = side.solution.resolved(runner).requirements().values()
-    return redacted("\n".join([f"# The {WORDS[side.name]} side, with Python {side.python}.", *lines, ""]))
+@dataclass(frozen=True)
+class _Change:
+    """`edits` has what each outdated entry becomes. `added` are named packages that the team did not list."""
+
+    pair: Pair
+    edits: Mapping[Entry, Need]
+    added: Sequence[Need]
+    out: Path
+
+    @property
+    def file(self) -> Path:
+        return self.pair.old.declared.path
+
+    def pyproject(self, folder: Path) -> dict[str, Any]:
+        origin, path = self.pair.old.declared.origin, folder / "pyproject.toml"
+        return tomllib.loads(origin.text(path)) if origin.has(path) else {}
+
+    def python(self) -> list[str]:
+        return ["--python", self.pair.new.python] if self.pair.new.python != self.pair.old.python else []
 
 
-def application(pair: Pair, specs: Sequence[Need], out: Path) -> Application:
-    old, new, facts = pair.old, pair.new, pair.old.wanted.facts
-    listing, pins = old.declared.listing, out / PINS_NAME
-    files: dict[str, bytes] = {}
-    named, versions = {spec.name for spec in specs}, new.versions
-    spelled = {facts.family(name).name: name for name in new.solution.pins}
-
-    def outdated(entry: Entry) -> bool:
-        name = facts.family(entry.name).name
-        fits = name not in versions or SpecifierSet(entry.specifier).contains(versions[name], True)
-        return not entry.url and (
-            not fits or (name in named and entry.role != "constraint" and not entry.pin)
-        )
-
-    edits = {
-        entry: versions[facts.family(entry.name).name] for entry in old.wanted.entries if outdated(entry)
+def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Application:
+    change, listing = _change(pair, specs, out), pair.old.declared.listing
+    folder, pins = change.file.parent, shown(out / PINS_NAMES["to"])
+    with_lock = [one for one in (folder, Path.cwd()) if (one / "uv.lock").is_file()]
+    pinned = {
+        pair.old.wanted.facts.family(need.name).name for need in (*change.edits.values(), *change.added)
     }
-    declared = {facts.family(entry.name).name for entry in old.wanted.entries if entry.role == "direct"}
-    extras = {spec.name: spec.extras for spec in specs}
-    added = [
-        str(Need(spelled[name], f"=={versions[name]}", extras[name]))
-        for name in sorted(named - declared)
-        if name in versions
-    ]
-    direct = [
-        str(Need(entry.name, f"=={version}", entry.extras))
-        for entry, version in edits.items()
-        if entry.role == "direct"
-    ]
-    moved = [
-        f"{spelled[name]}=={version}"
-        for name, version in versions.items()
-        if old.versions.get(name, version) != version
-    ]
-    upgrades = [word for pin in moved for word in ("--upgrade-package", pin)]
-    python = ["--python", new.python] if new.python != old.python else []
-
-    commands: list[list[str]]
-    if listing.kind in ("uv.lock", "pyproject") or listing.exported_by_uv:
-        lock = ["uv", "lock", *python, *upgrades]
-        commands = (
-            [["uv", "add", "--frozen", *direct, *added], lock]
-            if listing.kind != "requirements" and direct + added
-            else [lock]
-        )
+    if listing.kind == "uv.lock" or (listing.exported_by_uv and with_lock):
+        commands = _by_uv(change, choice, (with_lock or [folder])[0])
     elif listing.kind in ("poetry", "poetry.lock"):
-        commands = [["poetry", "add", *direct, *added]] if direct + added else []
+        commands = _by_poetry(change)
     elif listing.kind == "pipenv":
-        commands = [["pipenv", "install", *python, *added]]
+        commands = [_in(folder, ["pipenv", "install", *change.python(), *map(str, change.added)])]
     elif listing.kind == "env":
-        commands = [["uv", "pip", "install", "--python", shown(old.declared.path), "-r", shown(pins)]]
-    elif listing.kind == "pylock" or listing.hashed:
-        hashes = ["--generate-hashes"] * listing.hashed
-        commands = [
-            ["uv", "pip", "compile", shown(pins), "--no-deps", *hashes, "-o", shown(old.declared.path)]
-        ]
+        commands = [shlex.join(["uv", "pip", "install", "--python", shown(change.file), "-r", pins])]
+    elif listing.kind == "pylock":
+        options = ["--no-deps", "--python-version", pair.new.python, "-o", shown(change.file)]
+        commands = [shlex.join(["uv", "pip", "compile", pins, *options])]
     else:
-        commands = _patch(pair, edits, added, out, files)
-    return Application(list(map(shlex.join, commands)), files)
+        return _by_patch(change, pinned)
+    return Application(commands, pinned=pinned)
 
 
-def _patch(
-    pair: Pair, edits: Mapping[Entry, str], added: list[str], out: Path, files: dict[str, bytes]
-) -> list[list[str]]:
-    """It keeps each file's bytes but for the versions. No patch holds UTF-16, so such a file is copied."""
-    declared, conda = pair.old.declared, pair.old.declared.listing.kind == "conda"
-    patch, commands = "", []
-    for path in dict.fromkeys([declared.path, *(entry.path for entry in edits if entry.path and entry.line)]):
-        content = declared.origin.content(path)
-        encoding = _UTF16.get(content[:2], "utf-16-le" if content[1:2] == b"\0" else "utf-8")
-        errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-        before = re.findall(r"[^\n]*\n|[^\n]+", content.decode(encoding, errors))
-        after = list(before)
-        for entry, version in edits.items():
-            if entry.path == path and entry.line and entry.line <= len(after):
-                after[entry.line - 1] = _edited(after[entry.line - 1], entry, version)
-        if path == declared.path and added and not conda:
-            end = "\r\n" if before and before[0].endswith("\r\n") else "\n"
-            after = [
-                *(line if line.endswith("\n") else line + end for line in after),
-                *(line + end for line in added),
-            ]
-        name = os.path.relpath(path)
-        # Reports get passed around, so a password may be neither in a copy nor in a patch's context.
-        private = redacted("".join(before)) != "".join(before)
-        copied = after != before and (encoding != "utf-8" or name.startswith(".."))
-        if copied and private:
-            commands.append(["pip", "install", "-r", shown(out / PINS_NAME)])
-        elif copied:
-            files[f"{COPIES}/{path.name}"] = "".join(after).encode(encoding, errors)
-            commands.append(["cp", shown(out / COPIES / path.name), name])
-        elif after != before:
-            tab = "\t" * (" " in name)
-            hunks = difflib.unified_diff(
-                before, after, f"a/{name}{tab}", f"b/{name}{tab}", n=0 if private else 3
-            )
-            patch += "".join(
-                line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in hunks
-            )
-    if patch:
-        files[PATCH_NAME] = patch.encode("utf-8", "surrogateescape")
-        commands.insert(0, ["patch", "-p1", "--binary", "-i", shown(out / PATCH_NAME)])
-    return commands + ([["pip", "install", *added]] if added and conda else [])
+def _change(pair: Pair, specs: Sequence[Need], out: Path) -> _Change:
+    wanted, versions = pair.old.wanted, pair.new.versions
+    extras = {spec.name: spec.extras for spec in specs if spec.name in versions}
+    edits = {}
+    for entry in wanted.entries:
+        name = wanted.facts.family(entry.name).name
+        if name in versions and not entry.url:
+            named = name in extras and entry.role != "constraint"
+            more = {*entry.extras, *extras[name]} if named else set(entry.extras)
+            fits = SpecifierSet(entry.specifier).contains(versions[name], True) and more == set(entry.extras)
+            if not fits or (named and not entry.pin):
+                edits[entry] = Need(entry.name, f"=={versions[name]}", tuple(sorted(more)))
+    declared = {wanted.facts.family(entry.name).name for entry in wanted.entries if entry.role == "direct"}
+    spelled = {wanted.facts.family(name).name: name for name in pair.new.solution.pins}
+    added = [
+        Need(spelled[name], f"=={versions[name]}", extras[name]) for name in sorted(extras.keys() - declared)
+    ]
+    return _Change(pair, edits, added, out)
 
 
-def _edited(line: str, entry: Entry, version: str) -> str:
-    """conda's `name=1.0=build` loses its build. A name of conda's own is found as the first word."""
-    name = "[-_.]+".join(map(re.escape, entry.name.split("-")))
-    for start in (rf"(?<![\w.-]){name}(?![\w.-])", r"^\W*(?:\S*::)?[\w.-]+"):
-        pattern = rf"({start}(?:\s*\[[^\]]*\])?)(?:\s*@ *file:\S+|[ \t]*{_SPECIFIER})?"
-        edited, count = re.subn(pattern, rf"\g<1>=={version}", line, count=1, flags=re.IGNORECASE)
-        if count:
-            return edited
-    return line
+def _by_patch(change: _Change, pinned: set[str]) -> Application:
+    pair, declared = change.pair, change.pair.old.declared
+    listing, added = declared.listing, list(change.added)
+    if listing.hashed:
+        # pip takes nothing that such a file does not list.
+        listed = {*pair.old.solution.pins, *(need.name for need in added)}
+        added += [
+            Need(name, f"=={one}") for name, one in pair.new.solution.pins.items() if name not in listed
+        ]
+        pinned = set(pair.new.versions)
+    hashes = _hashes(pair, [*change.edits.values(), *added]) if listing.hashed else {}
+    edits, by_hand = [], list[Need]()
+    for entry, need in change.edits.items():
+        place = (entry.path, entry.line) if entry.path and entry.line else _place_in_a_build(change, entry)
+        edits += [Edit(*place, need, hashes.get(need.name, ()))] if place else []
+        by_hand += [] if place else [need]
+
+    has_a_list = listing.kind == "requirements" or (
+        listing.kind == "pyproject"
+        and re.search(r"(?m)(^dependencies|\binstall_requires)\s*=\s*\[", declared.origin.text(change.file))
+    )
+    lines = [with_hashes(str(need), hashes.get(need.name, ())) for need in added] if has_a_list else []
+    commands, files = patched(declared.origin, edits, {change.file: lines}, change.out)
+    if added and listing.kind == "conda":
+        commands.append(["pip", "install", *map(str, added)])
+    elif not has_a_list:
+        by_hand += added
+    notes = [f"No patch could put this among your requirements, so do it by hand: {need}" for need in by_hand]
+    return Application(list(map(shlex.join, commands)), files, notes, pinned)
+
+
+def _place_in_a_build(change: _Change, entry: Entry) -> tuple[Path, int] | None:
+    """Of a requirement that only the project's build backend told of."""
+    origin, folder = change.pair.old.declared.origin, (entry.path or change.file).parent
+    lists = sorted(
+        [*folder.glob("requirements*.*"), *folder.glob("requirements/*.*")], key=lambda one: len(str(one))
+    )
+    for path in filter(origin.has, [folder / "setup.py", folder / "setup.cfg", *lists]):
+        if line := line_with(origin.text(path), entry.name, entry.specifier):
+            return path, line
+    return None
+
+
+def _hashes(pair: Pair, needs: Sequence[Need]) -> dict[str, list[str]]:
+    python = pair.resolver.interpreters.provide(pair.new.solution.ask.python).executable
+    pins = list(dict.fromkeys(need.name + need.specifier for need in needs))
+    answer = (
+        pair.resolver.uv.answer(python, pins, None, {}, ["--no-deps", "--generate-hashes"]) if pins else ""
+    )
+    return {line.partition("==")[0]: re.findall(r"--hash=(\S+)", line) for _, line in logical_lines(answer)}
+
+
+def _by_uv(change: _Change, choice: Choice, folder: Path) -> list[str]:
+    """A requirement changes only where its bound is in the way, and stays in its own table."""
+    old, new = change.pair.old, change.pair.new
+    commands, listed = [], set()
+    extras = {need.name: need.extras for need in change.edits.values()}
+    for project in dict.fromkeys([folder, *old.declared.listing.projects]):
+        for text, table in _standard_requirements(change.pyproject(project)):
+            one = lenient_requirement(text)
+            name = canonicalize_name(one.name)
+            version, more = new.solution.pins.get(name), one.extras.union(extras.get(name, ()))
+            listed.add(name)
+            applies = not one.marker or one.marker.evaluate({"python_version": new.python})
+            if (
+                name in extras
+                and version
+                and applies
+                and (version not in one.specifier or more != one.extras)
+            ):
+                need = Need(one.name, f"=={version}", tuple(sorted(more)), str(one.marker or ""))
+                commands.append(["uv", "add", *_project(project), "--frozen", *table, str(need)])
+    member = ["--package", choice.package] if choice.package else []
+    if added := [
+        str(need)
+        for need in change.added
+        if need.name not in listed and (need.name not in old.solution.pins or need.extras)
+    ]:
+        commands.append(["uv", "add", *_project(folder), "--frozen", *member, *added])
+    # A lock for several Pythons may need other releases on the older ones.
+    only = (
+        f"; python_version == '{new.python}'" if len(minors_within(old.declared.listing.python)) != 1 else ""
+    )
+    moved = [
+        f"{name}=={version}{only}"
+        for name, version in new.solution.pins.items()
+        if old.solution.pins.get(name) != version
+    ]
+    commands.append(
+        ["uv", "lock", *_project(folder), *change.python(), *(f"--upgrade-package={pin}" for pin in moved)]
+    )
+    if not old.declared.listing.exported_by_uv:
+        return list(map(shlex.join, commands))
+    # The file's own first lines say how it was written.
+    typed = re.findall(r"uv export.*", redacted(old.declared.origin.text(change.file)))[0]
+    export = re.sub(r" (-o|--output-file)[ =]\S+", "", typed).split()
+    return [*map(shlex.join, commands), _in(folder, [*export, "-o", os.path.relpath(change.file, folder)])]
+
+
+def _standard_requirements(data: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each with the options that name its table."""
+    lists = [(table_at(data, "project").get("dependencies", []), list[str]())]
+    lists += [
+        (one, ["--optional", name])
+        for name, one in table_at(data, "project", "optional-dependencies").items()
+    ]
+    lists += [(one, ["--group", name]) for name, one in table_at(data, "dependency-groups").items()]
+    lists += [(table_at(data, "tool", "uv").get("dev-dependencies", []), ["--dev"])]
+    return ((text, table) for texts, table in lists for text in texts if isinstance(text, str))
+
+
+def _by_poetry(change: _Change) -> list[str]:
+    data = change.pyproject(change.file.parent)
+    poetry = table_at(data, "tool", "poetry")
+    tables: dict[str, list[str]] = {
+        canonicalize_name(lenient_requirement(text).name): table
+        for text, table in _standard_requirements(data)
+    }
+    groups = {"dev": poetry.get("dev-dependencies", {})} | {
+        name: one.get("dependencies", {}) for name, one in poetry.get("group", {}).items()
+    }
+    tables |= {
+        canonicalize_name(name): ["--group", group] for group, names in groups.items() for name in names
+    }
+    together: dict[tuple[str, ...], list[str]] = {}
+    for need in (*(need for entry, need in change.edits.items() if entry.role == "direct"), *change.added):
+        together.setdefault(tuple(tables.get(need.name, ())), []).append(str(need))
+    return [_in(change.file.parent, ["poetry", "add", *table, *needs]) for table, needs in together.items()]
+
+
+def _project(folder: Path) -> list[str]:
+    return [] if folder == Path.cwd() else ["--project", shown(folder)]
+
+
+def _in(folder: Path, words: Sequence[str]) -> str:
+    return (
+        shlex.join(words)
+        if folder == Path.cwd()
+        else f"(cd {shlex.quote(shown(folder))} && {shlex.join(words)})"
+    )

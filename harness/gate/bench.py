@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness import guest
 from harness.activity import Activity
 from harness.attempt import probe_gpu
 from harness.backends.base import Installer, Job
@@ -14,18 +15,20 @@ from harness.capacity import Claim
 from harness.errors import SetupError
 from harness.facts import Facts
 from harness.gate.rules import Observation
+from harness.gate.workspace import Workspace, Workspaces
 from harness.gpus import Gpu
 from harness.job_log import KEPT_END, Recorder, note
 from harness.model import Runner
 from harness.output import examine
 from harness.process.launch import Ending
 from harness.results import LOGS
+from harness.secrecy import MaskingSink, Secrets
 from harness.sides.pinning import Solution
 from harness.text import counted, shortened
+from harness.threads import Once
 from harness.verdict import how_it_ended
 
-# A shorter value is no secret, and masking it would garble the log.
-SHORTEST_SECRET = 8
+INSTALL_TIMEOUT = 3600
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Workshop:
     scratch: Path
     timeout: float
     network: bool
+    workspaces: Workspaces
+    secrets: Secrets
     turns: "itertools.count[int]" = field(default_factory=itertools.count)
 
     def gpus(self) -> Sequence[Gpu]:
@@ -50,12 +55,6 @@ class Workshop:
                 f"runner {runner.name} needs {counted(runner.gpus, 'GPU')}, and the machine has {len(gpus)}"
             )
         return gpus
-
-
-def importable(projects: Sequence[Path]) -> list[Path]:
-    """This folder and the team's projects, each with its src/."""
-    roots = dict.fromkeys([Path.cwd(), *projects])
-    return [folder for root in roots for folder in (root, root / "src") if folder.is_dir()]
 
 
 @dataclass(frozen=True)
@@ -77,38 +76,66 @@ class Done:
 
 @dataclass(frozen=True)
 class Bench:
-    """`label` goes into the names of logs. `secrets` are variables whose values no report may hold."""
+    """`label` goes into the names of logs. `private` are the variables that only the team's own code gets.
+
+    Each bench, also one that is a changed copy of another, starts from a clean view of the team's folders.
+    """
 
     workshop: Workshop
     label: str
     words: str
     solution: Solution
     variables: Mapping[str, str]
-    secrets: Mapping[str, str]
-    import_path: Sequence[Path]
+    private: Mapping[str, str]
+    projects: Sequence[Path]
+    _workspace: Once[Workspace] = field(default_factory=Once, init=False, compare=False)
 
     def again(self) -> "Bench":
         return replace(self, label=f"{self.label}-again", words=f"{self.words}, again")
 
-    def job(self, name: str, script: Path, *args: str, in_project: bool = False) -> Job:
-        """A job `in_project` starts in the team's folder, and gets what the team's own code was granted."""
+    def workspace(self) -> Workspace:
+        """Raises SetupError."""
+
+        def execute(job: Job) -> tuple[str, Path]:
+            done = self.execute(
+                job, "installing your project" if job.installs else "setting up your folder", alone=False
+            )
+            if done.error or done.ending.code or done.ending.limit:
+                raise SetupError(f"your folder cannot be set up: {done.failure().reason}")
+            return done.log, done.outputs
+
+        job = replace(self.job("view_setup", guest.VIEW_SETUP), timeout=INSTALL_TIMEOUT)
+        return self._workspace.get(
+            None, lambda: self.workshop.workspaces.new(self.projects, self.solution.complete, job, execute)
+        )
+
+    def used_workspace(self) -> Workspace | None:
+        return self._workspace.known(None)
+
+    def discard_workspace(self) -> None:
+        if workspace := self.used_workspace():
+            workspace.discard()
+        self._workspace.forget(None)
+
+    def job(self, name: str, script: Path, *args: str) -> Job:
         shop = self.workshop
         variables = {
             **shop.facts.env,
+            **{name: os.environ[name] for name in ["CI"] if name in os.environ},
             "PYTHONDONTWRITEBYTECODE": "1",
             "MPLBACKEND": "agg",
             **self.variables,
-            **self.secrets,
+            **self.private,
         }
-        job = Job(name, script.read_bytes(), shop.timeout, shop.backend.capacity.memory, args, variables)
-        if not in_project:
-            return job
-        path = [os.path.relpath(folder) for folder in self.import_path]
-        variables["REPRO_IMPORT_PATH"] = os.pathsep.join(path)
-        return replace(job, variables=variables, folder=Path.cwd(), network=shop.network)
+        return Job(name, script.read_bytes(), shop.timeout, shop.backend.capacity.memory, args, variables)
+
+    def job_in_folder(self, *args: str, folder: Path | None = None) -> Job:
+        """For guest/in_view.py. It gets what the team's own code was granted."""
+        job = self.job("in_view", guest.IN_VIEW, *args)
+        return replace(job, folder=folder or Path.cwd(), network=self.workshop.network)
 
     def execute(self, job: Job, subject: str, alone: bool = True) -> Done:
-        shop = self.workshop
+        shop, subject = self.workshop, self.masked(subject)
         stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", subject).strip(".-")[:80]
         log_name = f"{LOGS}/{stem}-{next(shop.turns)}@{self.label}.log"
         outputs = shop.scratch / Path(log_name).stem
@@ -116,19 +143,19 @@ class Bench:
         path = shop.folder / log_name
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            done = self._execute(replace(job, outputs=outputs), subject, alone, log_name)
+            workspace = self.workspace() if job.folder and not job.view else None
+            job = replace(job, outputs=outputs, view=workspace.view if workspace else job.view)
+            done = self._execute(job, subject, alone, log_name)
+            if workspace:
+                workspace.check_packages()
         except (SetupError, OSError) as failure:
             with path.open("ab") as log:
-                note(log, f"{failure}\n{getattr(failure, 'transcript', '')}")
-            done = Done(Ending(1), log_name, outputs, error=shortened(str(failure), 600))
-        finally:
-            self.with_secrets_masked(log_name)
-        return replace(done, last_error=done.last_error and self.masked(done.last_error))
+                note(log, self.masked(f"{failure}\n{getattr(failure, 'transcript', '')}"))
+            return Done(Ending(1), log_name, outputs, error=shortened(self.masked(str(failure)), 600))
+        return done
 
     def masked(self, text: str) -> str:
-        for value in self.secrets.values():
-            text = text.replace(value, "****") if len(value) >= SHORTEST_SECRET else text
-        return text
+        return self.workshop.secrets.masked(text)
 
     def _execute(self, job: Job, subject: str, alone: bool, log_name: str) -> Done:
         shop, runner = self.workshop, self.workshop.runner
@@ -150,7 +177,8 @@ class Bench:
             if job.gpus and (refusal := probe_gpu(environment, job, log)):
                 raise SetupError(f"the GPU is not usable: {refusal}")
             recorder = Recorder(log)
-            ending = environment.execute(job, recorder.write)
+            with MaskingSink(shop.secrets, recorder.write) as sink:
+                ending = environment.execute(job, sink.write)
             recorder.close()
             start = max(recorder.start, log.tell() - KEPT_END)
         with (shop.folder / log_name).open("rb") as written:
@@ -161,13 +189,3 @@ class Bench:
             error = f"the disk is full: {evidence.full_disk}"
         assert job.outputs
         return Done(ending, log_name, job.outputs, evidence.last_error, error)
-
-    def with_secrets_masked(self, log: str) -> str:
-        path = self.workshop.folder / log
-        if not self.secrets or not path.exists():
-            return log
-        draft = path.with_suffix(".masked")
-        with path.open("rb") as source, draft.open("wb") as target:
-            target.writelines(self.masked(line.decode(errors="replace")).encode() for line in source)
-        draft.replace(path)
-        return log

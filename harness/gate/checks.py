@@ -1,13 +1,13 @@
 """Any command of the team's."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness import guest
 from harness.gate.bench import Bench
 from harness.gate.comparing import Observations
+from harness.gate.lacks import missing, withheld_by_the_gate
 from harness.gate.outcome import Kind
-from harness.gate.rules import Observation
+from harness.gate.rules import WITHOUT_PYTHON, Observation
 
 
 @dataclass(frozen=True)
@@ -17,16 +17,22 @@ class Checks:
 
     def observe(self, bench: Bench, old: Observations | None, only: Collection[str] | None) -> Observations:
         """A rerun is of them all, since one may need what an earlier one wrote."""
-        return {command: _run(bench, command) for command in self.commands}
-
-    def place(self, name: str) -> list[str]:
-        return []
+        return {bench.masked(command): _run(bench, command) for command in self.commands}
 
 
 def _run(bench: Bench, command: str) -> Observation:
-    done = bench.execute(
-        bench.job("command", guest.SUITE, "--shell", command, in_project=True), f"check {command}"
+    if workspace := bench.used_workspace():
+        workspace.started_python()
+    done = bench.execute(bench.job_in_folder("shell", command), f"check {command}")
+    if not (done.error or done.ending.code or done.ending.limit):
+        reason = "exited 0" if bench.workspace().started_python() else WITHOUT_PYTHON
+        return Observation(
+            "passed", reason, done.log, address=command if bench.masked(command) == command else None
+        )
+    failed = done.failure()
+    withheld = withheld_by_the_gate(failed.reason, bench.workshop.network)
+    remedy = "raise --timeout" if done.ending.limit == "time" else "mend it, or --accept it"
+    doubt = (
+        withheld or missing(failed.reason, ()) or f"it fails on both sides, so it compared nothing; {remedy}"
     )
-    if done.error or done.ending.code or done.ending.limit:
-        return done.failure()
-    return Observation("passed", "exited 0", done.log)
+    return replace(failed, doubt=doubt, withheld=bool(withheld))

@@ -1,15 +1,14 @@
 """The team's own things on both sides, with every new failure run again before it counts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from harness.gate.bench import Bench
 from harness.gate.outcome import Finding, Kind, Pile
-from harness.gate.rules import GONE, Observation, own_pile, rerun_doubt
+from harness.gate.rules import GONE, Observation, own_doubt, own_pile, rerun_doubt, words_vary
 
 Observations = Mapping[str, Observation]
-Sorted = list[tuple[Pile, Finding]]
 
 
 class Probe(Protocol):
@@ -19,56 +18,67 @@ class Probe(Protocol):
     def observe(self, bench: Bench, old: Observations | None, only: Collection[str] | None) -> Observations:
         """`old` is what the old side first gave. With `only`, the other names may be left out."""
 
-    def place(self, name: str) -> list[str]:
-        """Where the team's code has it."""
-
 
 @dataclass(frozen=True)
-class Comparison:
-    probe: Probe
-    before: Observations
-    findings: Sorted
+class Sorted:
+    """`address` names it to `repro bisect`."""
+
+    pile: Pile
+    finding: Finding
+    address: str | None = None
 
 
-def compare(probe: Probe, before: Observations, old: Bench, new: Bench) -> Comparison:
-    after = probe.observe(new, before, None)
-    names = list({**before, **after})
-    piles = {name: own_pile(before.get(name, GONE), after.get(name, GONE)) for name in names}
-    suspects, doubts = [name for name in names if piles[name] == "introduced"], dict[str, str | None]()
-    if suspects:
-        old_again, new_again = (probe.observe(bench.again(), before, suspects) for bench in (old, new))
-        for name in suspects:
-            doubts[name] = rerun_doubt(
-                before.get(name, GONE), old_again.get(name, GONE), new_again.get(name, GONE)
-            )
+def compare(probes: Sequence[Probe], firsts: Sequence[Observations], old: Bench, new: Bench) -> list[Sorted]:
+    """`firsts` is what each probe gave on the old side. A probe may need what those before it wrote."""
+    afters = [probe.observe(new, before, None) for probe, before in zip(probes, firsts, strict=True)]
+    suspects = [
+        {name for name in {**before, **after} if _is_suspect(before.get(name, GONE), after.get(name, GONE))}
+        for before, after in zip(firsts, afters, strict=True)
+    ]
+    needed = max((number for number, names in enumerate(suspects, 1) if names), default=0)
+    reruns = []
+    for bench in (old.again(), new.again()):
+        reruns.append([probes[at].observe(bench, firsts[at], suspects[at]) for at in range(needed)])
+        bench.discard_workspace()
 
-    findings: Sorted = []
-    for name in names:
-        if pile := "unknown" if doubts.get(name) else piles[name]:
-            one = finding(probe, name, before.get(name, GONE), after.get(name, GONE))
-            findings.append(
-                (
-                    pile,
-                    one.model_copy(update={"reason": f"{doubts[name]} ({one.reason})"})
-                    if doubts.get(name)
-                    else one,
+    found = []
+    for at, probe in enumerate(probes):
+        for name in {**firsts[at], **afters[at]}:
+            before, after = firsts[at].get(name, GONE), afters[at].get(name, GONE)
+            pile, doubt = own_pile(before, after), own_doubt(before, after)
+            if name in suspects[at]:
+                old_again, new_again = (rerun[at].get(name, GONE) for rerun in reruns)
+                if pile != "introduced":
+                    pile, doubt = ("remaining", "") if words_vary(before, old_again) else (pile, doubt)
+                elif doubt := rerun_doubt(before, old_again, new_again):
+                    pile = "unknown"
+            if pile:
+                found.append(
+                    Sorted(pile, _finding(probe, name, before, after, doubt), after.address or before.address)
                 )
-            )
-    return Comparison(probe, before, findings)
+    return found
 
 
-def finding(probe: Probe, name: str, before: Observation, after: Observation) -> Finding:
+def _is_suspect(before: Observation, after: Observation) -> bool:
+    """A new failure may be flaky, and another message may hold a random value."""
+    return own_pile(before, after) == "introduced" or (
+        words_vary(before, after) and not before.doubt + after.doubt
+    )
+
+
+def _finding(probe: Probe, name: str, before: Observation, after: Observation, doubt: str) -> Finding:
     """It quotes the side that has something to explain."""
     old_tells = before.state == "error" or (
         before.state == "failed" and (before.hides or after.state != "failed")
     )
     telling = before if old_tells else after
+    reason = f"on the old side: {before.reason}" if old_tells else after.reason
     return Finding(
         kind=probe.kind,
         name=name,
         before=before.state,
         after=after.state,
-        reason=f"on the old side: {before.reason}" if old_tells else after.reason,
+        reason=f"{doubt} ({reason})" if doubt else reason,
         log=telling.log,
-        used_at=probe.place(name),
+        used_at=list(telling.used_at or before.used_at),
     )

@@ -1,30 +1,66 @@
-"""The --out folder of a gate: never with the last gate's answer in it."""
+"""The --out folder of a gate: without the last gate's answer, and with all of the user's own files."""
 
+import contextlib
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.gate.applying import PATCH_NAME, PINS_NAMES
-from harness.gate.outcome import GATE_NAME
+from harness.errors import UsageError
+from harness.gate.outcome import GATE_NAME, Outcome
+from harness.ownership import MARK, is_ours, refuse_to_overwrite
 from harness.reporters.files import JUNIT_NAME, PAGE_NAME, SUMMARY_NAME
 from harness.results import LOGS
+from harness.storage import write_atomically
+from harness.stored import read_stored
 
-_OWN_LOG = re.compile(r".*-\d+@(from|to|way-through)(-again)?\.log|setup\.log")
+PINS_NAMES = {"from": "old-pins.txt", "to": "new-pins.txt"}
+PATCH_NAME, CONSTRAINTS_NAME, COPIES = "upgrade.patch", "tested-constraints.txt", "upgraded"
+# The cells of the last gate, for --reuse. Their statuses are by `affected`, which the gate ignores.
+CELLS_NAME = "gate-cells.json"
 SETUP_LOG = f"{LOGS}/setup.log"
+_ALWAYS = (PAGE_NAME, SUMMARY_NAME, JUNIT_NAME, *PINS_NAMES.values(), GATE_NAME)
+_SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG)
+_OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?)(-again)?\.log")
 
 
-def forget_last_gate(folder: Path, sides: Iterable[str | None]) -> None:
-    """The pins that it saved may be one of this gate's sides. The logs of cases stay for --reuse."""
+def take_over(folder: Path, sides: Iterable[str | None]) -> None:
+    """Removes what the last gate wrote. The pins that it saved may be one of this gate's sides."""
     kept = {Path(side).resolve() for side in sides if side}
-    if not (folder / GATE_NAME).exists():
-        return
-    logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
-    for path in (
-        *logs,
-        *(
-            folder / name
-            for name in (PAGE_NAME, SUMMARY_NAME, JUNIT_NAME, *PINS_NAMES.values(), PATCH_NAME, GATE_NAME)
-        ),
-    ):
-        if path.resolve() not in kept:
+    for path in (*_without_a_mark(folder), *own_files(folder)):
+        if path.resolve() not in kept and path.name != CELLS_NAME:
             path.unlink(missing_ok=True)
+    refuse_to_overwrite(folder, [*_ALWAYS, CELLS_NAME])
+
+
+def own_files(folder: Path) -> list[Path]:
+    """The logs of cases are not among them, and stay for --reuse."""
+    logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
+    named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
+    return [*logs, *(path for path in named if path.is_file() and is_ours(path))]
+
+
+def reserved(folder: Path) -> set[Path]:
+    return {folder.resolve() / name for name in (*_ALWAYS, *_SOMETIMES, CELLS_NAME)}
+
+
+def write_own(folder: Path, name: str, content: bytes) -> None:
+    if not ((folder / name).is_file() and (folder / name).read_bytes() == content):
+        refuse_to_overwrite(folder, [name])
+        write_atomically(folder / name, content)
+
+
+def marked(text: str) -> bytes:
+    return f"{MARK}\n{text}".encode("utf-8", "surrogateescape")
+
+
+def _without_a_mark(folder: Path) -> list[Path]:
+    """A copy of a team's file has none, nor has an earlier release's patch. The last report names them."""
+    with contextlib.suppress(UsageError):
+        last = read_stored(folder / GATE_NAME, Outcome, "")
+        words = [*(word for command in last.apply for word in shlex.split(command)), *last.problems]
+        candidates = [folder / PATCH_NAME, folder / SETUP_LOG, *(folder / COPIES).glob("*")]
+        return [
+            path for path in candidates if any(word.endswith(str(path.relative_to(folder))) for word in words)
+        ]
+    return []

@@ -1,80 +1,195 @@
-"""The third-party modules that the team's code imports."""
+"""The modules that the team's code imports, in the order in which it does."""
 
 import json
-import sys
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness import guest
 from harness.gate.bench import Bench
 from harness.gate.comparing import Observations
+from harness.gate.import_order import Program
+from harness.gate.import_plans import Plan, exact_plan, first_plans
+from harness.gate.import_statements import Import, Setting, Use
 from harness.gate.outcome import Kind
 from harness.gate.rules import Observation
-from harness.gate.source import Import, Source
-from harness.guest.imports import NOT_INSTALLED, RESULTS
+from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.text import shortened
 from harness.threads import in_parallel
 
 TIMEOUT = 600
-# Parts of the standard library that Python 3.12 and 3.13 removed.
-_REMOVED = (
-    "asynchat asyncore audioop cgi cgitb crypt distutils imghdr imp lib2to3 pipes smtpd sndhdr telnetlib"
-)
+_NOT_COMPILED = re.compile(r"No module named '_|_tkinter|libtk")
+
+
+@dataclass(frozen=True)
+class _Result:
+    """`kinds` are the exceptions as which a failure can be caught."""
+
+    seen: Observation
+    kinds: frozenset[str] = frozenset()
+    standard: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.seen.state != "passed"
+
+
+_Results = Mapping[Import, _Result]
 
 
 @dataclass(frozen=True)
 class Imports:
-    """`places` has each import, and where the team's code has it."""
-
-    places: Mapping[Import, str]
+    programs: Sequence[Program]
     kind: Kind = "import"
 
     @classmethod
-    def of(cls, source: Source, frameworks: Iterable[str]) -> "Imports":
-        standard = sys.stdlib_module_names.difference(_REMOVED.split()) | {"__main__"}
-        places = {
-            one: place for one, place in source.imports().items() if one.module.split(".")[0] not in standard
-        }
-        return cls({Import(name): "" for name in frameworks} | places)
+    def of(cls, programs: Iterable[Program], alone: Iterable[Import]) -> "Imports":
+        return cls([*programs, *((Use(one, ""),) for one in alone)])
+
+    @classmethod
+    def named(cls, name: str, programs: Iterable[Program]) -> "Imports":
+        """One import, after those that the team's programs have before it."""
+        leading = [
+            program[: at + 1]
+            for program in programs
+            for at, step in enumerate(program)
+            if isinstance(step, Use) and str(step.imported) == name
+        ]
+        return cls.of(leading, [] if leading else [Import(name)])
 
     def observe(self, bench: Bench, old: Observations | None, only: Collection[str] | None) -> Observations:
-        """Each package has a process to itself. One that is not installed is `gone`."""
-        packages: dict[str, list[Import]] = {}
-        for one in self.places:
-            packages.setdefault(one.module.split(".")[0], []).append(one)
-        groups = [
-            group for group in packages.values() if only is None or any(str(one) in only for one in group)
-        ]
-        threads = bench.workshop.backend.capacity.jobs
-        return {
-            name: one
-            for part in in_parallel(lambda group: _import(bench, group), groups, threads)
-            for name, one in part.items()
+        """One that is not installed is `gone`. One that works in some programs counts by those."""
+        programs = {
+            number: program
+            for number, program in enumerate(self.programs)
+            if only is None or any(str(use.imported) in only for use in _uses(program))
         }
+        runs = _Runs(bench, first_plans(list(programs.values())))
+        seen: dict[str, Observation] = {}
+        failures: dict[str, dict[int, Observation]] = {}
+        # Those whose failure stands, whatever they do in the programs that are still to come.
+        settled: set[Import] = set()
+        for number, program in programs.items():
+            outcomes = _followed(program, runs.worst)
+            if any(one.state == "failed" and what not in settled for what, one in outcomes.items()):
+                outcomes = _followed(program, runs.exactly(program))
+            for what, one in outcomes.items():
+                name = str(what)
+                if one.state != "passed":
+                    failures.setdefault(name, {})[number] = one
+                    is_new = old is not None and name in old and number not in old[name].fails_in
+                    settled |= {what} if is_new or runs.never_passed(what) else set()
+                elif one.counts or name not in seen:
+                    seen[name] = one
+        for name, failed in failures.items():
+            earlier = old[name].fails_in if old and name in old else failed.keys()
+            new = [one for number, one in failed.items() if number not in earlier]
+            works = name in seen and seen[name].counts
+            telling = new[0] if new else seen[name] if works else next(iter(failed.values()))
+            seen[name] = replace(telling, fails_in=frozenset(failed))
+        order = dict.fromkeys(str(use.imported) for program in programs.values() for use in _uses(program))
+        return {name: seen[name] for name in order}
 
-    def place(self, name: str) -> list[str]:
-        return [place for one, place in self.places.items() if str(one) == name and place][:1]
+
+def _uses(program: Program) -> list[Use]:
+    return [step for step in program if isinstance(step, Use)]
 
 
-def _import(bench: Bench, waiting: list[Import]) -> dict[str, Observation]:
-    seen: dict[str, Observation] = {}
-    while waiting:
-        words = [f"{one.module}:{one.name or ''}" for one in waiting]
-        job = replace(bench.job("imports", guest.IMPORTS, *words), timeout=TIMEOUT)
-        done = bench.execute(job, f"import {waiting[0].module.split('.')[0]}", alone=False)
-        lines = (done.outputs / RESULTS).read_text().splitlines() if (done.outputs / RESULTS).exists() else []
-        for one, failure in zip(waiting, map(json.loads, lines), strict=False):
-            if failure == NOT_INSTALLED:
-                seen[str(one)] = Observation("gone", "it is not installed", done.log)
-            else:
-                seen[str(one)] = Observation(
-                    "failed" if failure else "passed", shortened(bench.masked(failure or "")), done.log
-                )
-        waiting = waiting[len(lines) :]
-        if waiting:
+def _followed(program: Program, result_of: Callable[[Import], _Result]) -> dict[Import, Observation]:
+    """As the program would fare. A failure that it catches, or does not reach, passes and does not count."""
+    caught, outcomes = set[str](), dict[Import, Observation]()
+    for use in _uses(program):
+        result = result_of(use.imported)
+        reached = all((place in caught) == failed for place, failed in use.after)
+        catcher = _catcher(use, result.kinds)
+        one = replace(
+            result.seen,
+            used_at=(use.place,) if use.place else (),
+            address=str(use.imported),
+            counts=not result.standard,
+        )
+        if not reached or (result.failed and catcher is not None):
+            caught |= {catcher} if reached and catcher else set()
+            one = replace(one, state="passed", reason="", counts=False)
+        elif not result.failed and _catcher(
+            use, {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+        ):
+            one = replace(one, counts=False)
+        known = outcomes.get(use.imported)
+        if known is None or (
+            known.state == "passed" and (one.state != "passed" or one.counts > known.counts)
+        ):
+            outcomes[use.imported] = one
+    return outcomes
+
+
+def _catcher(use: Use, kinds: Collection[str]) -> str | None:
+    """The place of the `try` after which the program goes on."""
+    for attempt in use.inside:
+        if next((goes_on for names, goes_on in attempt.handlers if not names.isdisjoint(kinds)), False):
+            return attempt.place
+    return None
+
+
+class _Runs:
+    """The processes of one side."""
+
+    def __init__(self, bench: Bench, plans: Sequence[Plan]) -> None:
+        self._bench, self._results = bench, dict[Import, list[_Result]]()
+        threads = bench.workshop.backend.capacity.jobs
+        self._done = dict(zip(plans, in_parallel(self._run, plans, threads), strict=True))
+        for results in self._done.values():
+            for one, result in results.items():
+                self._results.setdefault(one, []).append(result)
+
+    def worst(self, what: Import) -> _Result:
+        return max(self._results[what], key=lambda result: result.failed)
+
+    def never_passed(self, what: Import) -> bool:
+        return all(result.failed for result in self._results[what])
+
+    def exactly(self, program: Program) -> Callable[[Import], _Result]:
+        plan = exact_plan(program)
+        longer = next((done for done in self._done if done[: len(plan)] == plan), plan)
+        if longer not in self._done:
+            self._done[plan] = self._run(plan)
+        return lambda what: self._done[longer].get(what) or self.worst(what)
+
+    def _run(self, plan: Plan) -> _Results:
+        bench, results, waiting = self._bench, dict[Import, _Result](), list(plan)
+        while packages := list(dict.fromkeys(one.package for one in waiting if isinstance(one, Import))):
+            words = [
+                f"{one.name}={one.value}" if isinstance(one, Setting) else f"{one.module}:{one.name or ''}"
+                for one in waiting
+            ]
+            job = replace(
+                bench.job("imports", guest.IMPORTS),
+                inputs={WORDS: json.dumps(words).encode()},
+                timeout=TIMEOUT,
+            )
+            done = bench.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
+            lines = (
+                (done.outputs / RESULTS).read_text().splitlines() if (done.outputs / RESULTS).exists() else []
+            )
+            for one, line in zip(waiting, lines, strict=False):
+                if isinstance(one, Import):
+                    results[one] = _result(bench, done.log, **json.loads(line))
+            rest = [one for one in waiting[len(lines) :] if isinstance(one, Import)]
+            if not rest:
+                break
             # The process died in this one, and would again in all that need its module.
-            died = f"{waiting[0]}."
-            lost = [one for one in waiting if done.error or f"{one}.".startswith(died)]
-            seen |= dict.fromkeys(map(str, lost), done.failure())
+            lost = [one for one in rest if done.error or f"{one}.".startswith(f"{rest[0]}.")]
+            results |= dict.fromkeys(lost, _Result(done.failure()))
             waiting = [one for one in waiting if one not in lost]
-    return seen
+        return results
+
+
+def _result(
+    bench: Bench, log: str, kinds: Sequence[str] = (), said: str = "", standard: bool = False
+) -> _Result:
+    seen = Observation("failed" if kinds else "passed", shortened(bench.masked(said)), log)
+    if NOT_INSTALLED in kinds:
+        seen = Observation("gone", "it is not installed", log)
+    elif standard and _NOT_COMPILED.search(said):
+        seen = replace(seen, doubt="this machine's Python was built without it", withheld=True)
+    return _Result(seen, frozenset(kinds), standard)

@@ -2,8 +2,8 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.attempt import Executor
@@ -12,6 +12,7 @@ from harness.compare import moves
 from harness.conditions import PYTHON, RUNNER, why_not
 from harness.errors import SetupError, UsageError
 from harness.gate.bench import Workshop
+from harness.gate.folder import CELLS_NAME
 from harness.gate.outcome import Finding, Pile, Workaround
 from harness.gate.rules import case_pile
 from harness.gpus import Gpu
@@ -28,80 +29,81 @@ from harness.storage import write_atomically
 from harness.store import remove_logs
 from harness.threads import Once
 
-# The cells of the last gate, for --reuse. Their statuses are by `affected`, which the gate ignores.
-CELLS_NAME = "gate-cells.json"
 
-
-@dataclass(frozen=True)
 class KnownBugs:
-    """`remedies` are the workarounds that were proved, by the case that came in."""
+    """`remedies` are the workarounds that were proved on the new side, by the case that came in."""
 
-    findings: list[tuple[Pile, Finding]]
-    not_applicable: list[str]
-    remedies: Mapping[str, Sequence[Variant]]
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        pair: Pair,
+        shop: Workshop,
+        on_result: Callable[[CellResult], None],
+        reuse: bool,
+        repeat: int,
+    ) -> None:
+        self._cases = [
+            case
+            for case in cases
+            if not case.simulated and shop.runner.name in (case.runners or [shop.runner.name])
+        ]
+        self._pair, self._runner = pair, replace(shop.runner, planned=True)
+        self._sides, self._ledger = _Sides(pair, shop.backend), _Ledger(shop.folder, reuse)
+        executor = Executor(shop.facts, shop.backend.capacity, shop.activity)
+        self._run = Run(self._sides, executor, self._ledger, on_result, self._ledger.reusable, repeat)
+        self.not_applicable: list[str] = []
+        self.remedies: dict[str, Sequence[Variant]] = {}
 
+    def compare(self, new: Side, only: Sequence[str] | None = None) -> list[tuple[Case, Pile, Finding]]:
+        """No cell runs twice. Workarounds are tried only on the gate's own new side."""
+        old, cells, is_main = self._pair.old, self._ledger.cells, new is self._pair.new
+        cases = [case for case in self._cases if only is None or case.name in only]
+        self._sides.named[new.name] = new
 
-def run_known_bugs(
-    cases: Sequence[Case],
-    pair: Pair,
-    shop: Workshop,
-    on_result: Callable[[CellResult], None],
-    reuse: bool,
-    repeat: int,
-) -> KnownBugs:
-    cases = [
-        case
-        for case in cases
-        if not case.simulated and shop.runner.name in (case.runners or [shop.runner.name])
-    ]
-    sides, ledger = _Sides(pair, shop.backend), _Ledger(shop.folder, reuse)
-    run = Run(
-        sides,
-        Executor(shop.facts, shop.backend.capacity, shop.activity),
-        ledger,
-        on_result,
-        ledger.reusable,
-        repeat,
-    )
-    runner = replace(shop.runner, planned=True)
+        def cell(case: Case, side: Side, variant: Variant | None = None) -> Cell:
+            stack = Stack(side.name, side.name, side.solution.ask.python, env=side.env)
+            return Cell(case, variant or case.variants[0], stack, self._runner)
 
-    def cell(case: Case, side: Side, variant: Variant | None = None) -> Cell:
-        stack = Stack(side.name, side.name, side.solution.ask.python, env=side.env)
-        return Cell(case, variant or case.variants[0], stack, runner)
+        def outcomes(case: Case) -> tuple[CellResult, CellResult]:
+            return cells[cell(case, old).key], cells[cell(case, new).key]
 
-    def outcomes(case: Case) -> tuple[CellResult, CellResult]:
-        return ledger.cells[cell(case, pair.old).key], ledger.cells[cell(case, pair.new).key]
+        try:
+            fresh = [case for case in cases if cell(case, new).key not in cells]
+            self._run.perform(
+                [
+                    cell(case, side)
+                    for case in fresh
+                    for side in (old, new)
+                    if cell(case, side).key not in cells
+                ]
+            )
+            # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
+            broken = [case for case in fresh if outcomes(case)[1].outcome == "broken"]
+            self._run.perform([cell(case, new) for case in broken if self._sides.add_afresh(case, new)])
+            piles = {case.name: case_pile(*(one.outcome for one in outcomes(case))) for case in cases}
+            incoming = [case for case in cases if piles[case.name] == "introduced" and is_main]
+            self._run.perform(
+                [cell(case, new, variant) for case in incoming for variant in case.variants[1:]]
+            )
+        finally:
+            self._ledger.close()
 
-    try:
-        run.perform([cell(case, side) for case in cases for side in (pair.old, pair.new)])
-        # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
-        broken = [case for case in cases if outcomes(case)[1].outcome == "broken"]
-        run.perform([cell(case, pair.new) for case in broken if sides.add_afresh(case)])
-        piles = {case.name: case_pile(*(one.outcome for one in outcomes(case))) for case in cases}
-        incoming = [case for case in cases if piles[case.name] == "introduced"]
-        run.perform([cell(case, pair.new, variant) for case in incoming for variant in case.variants[1:]])
-    finally:
-        ledger.close()
-
-    findings, remedies = [], {}
-    for case in cases:
-        if pile := piles[case.name]:
-            before, after = outcomes(case)
-            tried = [
-                (one, ledger.cells[cell(case, pair.new, one).key])
-                for one in case.variants[1:]
-                if case in incoming
-            ]
-            workarounds = [
-                _workaround(variant, result, after)
-                for variant, result in tried
-                if result.outcome != "skipped"
-            ]
-            findings.append((pile, _finding(case, before, after, workarounds, pair.new)))
-            remedies[case.name] = [
-                one for one in case.variants if any(w.proved and w.name == one.name for w in workarounds)
-            ]
-    return KnownBugs(findings, [name for name, pile in piles.items() if pile is None], remedies)
+        findings = []
+        for case in cases:
+            if pile := piles[case.name]:
+                before, after = outcomes(case)
+                tried = [
+                    (one, cells[cell(case, new, one).key]) for one in case.variants[1:] if case in incoming
+                ]
+                workarounds = [
+                    _workaround(one, result, after) for one, result in tried if result.outcome != "skipped"
+                ]
+                findings.append((case, pile, _finding(case, before, after, workarounds, new)))
+                if proved := {one.name for one in workarounds if one.proved}:
+                    self.remedies[case.name] = [one for one in case.variants if one.name in proved]
+        if is_main:
+            self.not_applicable = [name for name, pile in piles.items() if pile is None]
+        return findings
 
 
 def _finding(
@@ -148,6 +150,7 @@ class _Sides:
     def __init__(self, pair: Pair, backend: Installer) -> None:
         self.name, self.capacity = backend.name, backend.capacity
         self._pair, self._backend = pair, backend
+        self.named = {pair.old.name: pair.old}
         self._solutions: Once[Solution | Skip] = Once()
         self._afresh: dict[tuple[str, str], Solution] = {}
 
@@ -155,8 +158,7 @@ class _Sides:
         return self._backend.gpus()
 
     def environment(self, cell: Cell) -> Environment | Skip:
-        pair = self._pair
-        side = pair.old if cell.stack.name == pair.old.name else pair.new
+        pair, side = self._pair, self.named[cell.stack.name]
         solution = self._for_the_bug(cell.case, side)
         if isinstance(solution, Skip):
             return solution
@@ -169,9 +171,9 @@ class _Sides:
         named = [need.name for need in (*cell.case.reported.packages, *cell.variant.dependencies)]
         return self._backend.holding(solution.resolved(pair.pinner.runner, named), side.solution.pins)
 
-    def add_afresh(self, case: Case) -> bool:
+    def add_afresh(self, case: Case, new: Side) -> bool:
         """Gives the new side additions of its own date, and says whether they are other ones."""
-        new, shared = self._pair.new, self._for_the_bug(case, self._pair.new)
+        shared = self._for_the_bug(case, new)
         with contextlib.suppress(SetupError):
             own = with_added(self._pair.pinner, new.solution, _needs(case, new), {}, case.constraints)
             if not isinstance(shared, Skip) and own.pins != shared.pins:
@@ -195,7 +197,7 @@ class _Sides:
             if reason := why_not(case.applies, self._present(extended)):
                 return Skip(reason)
         like = pair.new.versions
-        if side is pair.new:
+        if side is not pair.old:
             like = pair.old.versions
             with contextlib.suppress(SetupError):
                 other = self._for_the_bug(case, pair.old)

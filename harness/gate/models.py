@@ -28,10 +28,11 @@ class Models:
 
     inputs: Mapping[str, str | None]
     order: Mapping[str, object]
+    originals: Mapping[Path, Path | None]
     kind: Kind = "model"
 
     @classmethod
-    def of(cls, settings: Settings, source: Source) -> "Models":
+    def of(cls, settings: Settings, source: Source, originals: Mapping[Path, Path | None]) -> "Models":
         for typed in settings.model:
             if not (Path(typed) / "saved_model.pb").is_file() and Path(typed).suffix not in MODEL_SUFFIXES:
                 raise UsageError(
@@ -45,7 +46,7 @@ class Models:
             "atol": settings.atol,
             **_habits(source),
         }
-        return cls(dict(zip(settings.model, inputs, strict=True)), order)
+        return cls(dict(zip(settings.model, inputs, strict=True)), order, originals)
 
     def observe(self, bench: Bench, old: Observations | None, only: Collection[str] | None) -> Observations:
         return {
@@ -54,21 +55,21 @@ class Models:
             if only is None or model in only
         }
 
-    def place(self, name: str) -> list[str]:
-        return []
-
     def _observe(self, bench: Bench, model: str, reference: Path | None) -> Observation:
         """It loads a copy, so the file cannot change."""
         copy = "model" + (
             "" if Path(model).is_dir() and Path(model).suffix != ".keras" else Path(model).suffix
         )
         files = {
-            copy: Path(model),
+            # An earlier gate's new side may have written it anew.
+            copy: self.originals.get(Path(model).resolve()) or Path(model),
             REFERENCE: reference,
             "inputs.npz": (own := self.inputs[model]) and Path(own),
         }
         order = json.dumps({**self.order, "model": copy})
-        job = bench.job("models", guest.MODELS, order, in_project=bool(self.order["modules"]))
+        job = bench.job("models", guest.MODELS, order)
+        if self.order["modules"]:
+            job, files["models.py"] = bench.job_in_folder("script", "models.py", order), guest.MODELS
         done = bench.execute(
             replace(job, inputs={name: path for name, path in files.items() if path}), f"model {model}"
         )
@@ -77,7 +78,7 @@ class Models:
         verdict = json.loads((done.outputs / VERDICT).read_text())
         said = shortened(bench.masked(verdict["said"]), 500)
         if verdict["failed"] is None:
-            return Observation("passed", said, done.log, artifact=done.outputs / ANSWERS)
+            return Observation("passed", said, done.log, artifact=done.outputs / ANSWERS, address=model)
         remedy = "" if reference else _REMEDIES.get(verdict["failed"], "")
         return Observation("failed", f"{said} {remedy}".strip(), done.log, hides=True)
 

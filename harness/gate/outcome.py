@@ -13,7 +13,9 @@ GATE_NAME = "gate.json"
 Kind = Literal["case", "test", "import", "model", "check"]
 Verdict = Literal["allowed", "blocked", "inconclusive"]
 # The lists of gate.json. `unchanged` passes on the new side, as it did on the old or where it is new.
-Pile = Literal["introduced", "unrelated", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged"]
+Pile = Literal[
+    "introduced", "unrelated", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged", "skipped"
+]
 
 EXIT_CODES = {"allowed": ExitCode.OK, "blocked": ExitCode.FAILED, "inconclusive": ExitCode.INCONCLUSIVE}
 
@@ -59,17 +61,26 @@ class SideSummary(BaseModel, frozen=True, defer_build=True):
 
 
 class WayThrough(BaseModel, frozen=True, defer_build=True):
-    """The upgrade once more, with the proved workarounds that need no change of code."""
+    """The upgrade once more, with the proved workarounds that need no change of code.
+
+    `add` are the requirements that it takes, beside the variables in `env`, and `command` gates it.
+    """
 
     workarounds: list[str]
     moves: list[Move]
     env: dict[str, str]
     passes: bool
     failing: list[Finding]
+    verdict: Verdict | None = None
+    add: list[str] = []
+    command: str | None = None
 
 
 class Outcome(StoredFile, validate_by_name=True, serialize_by_alias=True):
-    """`problems` rule out `allowed`. `apply` are the commands that make the upgrade."""
+    """`problems` rule out `allowed`. `apply` are the commands that make the upgrade.
+
+    `written` are the files that the new side left in the team's folder.
+    """
 
     verdict: Verdict = "inconclusive"
     sentence: str = ""
@@ -84,8 +95,10 @@ class Outcome(StoredFile, validate_by_name=True, serialize_by_alias=True):
     unknown: list[Finding] = []
     no_longer_tested: list[Finding] = []
     unchanged: list[Finding] = []
+    skipped: list[Finding] = []
     not_applicable: list[str] = []
     way_through: WayThrough | None = None
     problems: list[str] = []
     notes: list[str] = []
     apply: list[str] = []
+    written: list[str] = []

@@ -21,6 +21,20 @@ NOUNS: Mapping[Kind, str] = {
 }
 
 
+# The name of pytest's run as a whole.
+WHOLE = "pytest"
+WITHOUT_PYTHON = "exited 0 without starting the side's Python"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Its exception, the team's line that raised it, and its message without what varies."""
+
+    kind: str
+    place: str
+    words: str
+
+
 @dataclass(frozen=True)
 class Observation:
     """`error` is not the code's doing. A failure that `hides` others, such as a module that cannot be
@@ -32,6 +46,17 @@ class Observation:
     log: str | None = None
     hides: bool = False
     artifact: Path | None = None
+    failure: Failure | None = None
+    # Why the same state on both sides would settle nothing, and what would.
+    doubt: str = ""
+    # The doubt is of the gate's own making, so it holds for a failure on one side too.
+    withheld: bool = False
+    # One that does not count is told only where it breaks.
+    counts: bool = True
+    address: str | None = None
+    used_at: Sequence[str] = ()
+    # For an import: the programs in which it fails.
+    fails_in: frozenset[int] = frozenset()
 
 
 GONE = Observation("gone", "it is gone")
@@ -49,35 +74,60 @@ def case_pile(before: CellOutcome, after: CellOutcome) -> Pile | None:
 
 
 def own_pile(before: Observation, after: Observation) -> Pile | None:
-    """For a test, import, model or check. None where it ran on neither side."""
+    """For a test, import, model or check. None where there is nothing to tell."""
+    if not (before.counts or after.counts) and (before.state == after.state or after.state != "failed"):
+        return None
     if "error" in (before.state, after.state) or (before.state == "failed" and before.hides):
+        return "unknown"
+    if own_doubt(before, after):
         return "unknown"
     if before.state == "passed":
         return "unchanged" if after.state == "passed" else "introduced"
     if before.state == "failed":
-        return (
-            "fixed"
-            if after.state == "passed"
-            else "remaining"
-            if after.state == "failed"
-            else "no_longer_tested"
-        )
+        by_state: dict[State, Pile] = {"passed": "fixed", "failed": "remaining"}
+        return by_state.get(after.state, "no_longer_tested")
     if after.state == "failed":
         return "introduced" if after.hides else "unknown"
-    return None
+    return "skipped" if before.state == after.state == "skipped" else None
 
 
-def rerun_doubt(first: Observation, before: Observation, after: Observation) -> str | None:
+def own_doubt(before: Observation, after: Observation) -> str:
+    """Why it shows nothing about the upgrade, though it ran on both sides."""
+    if before.state != after.state:
+        return after.doubt if after.withheld and after.state != "passed" else ""
+    if before.state not in ("failed", "skipped"):
+        return ""
+    if before.failure != after.failure and not (before.doubt and after.doubt):
+        return f"it fails with another error than on the old side, where it is to mend first: {before.reason}"
+    return before.doubt or after.doubt
+
+
+def words_vary(one: Observation, other: Observation) -> bool:
+    """Two failures that differ in their messages alone."""
+    first, second = one.failure, other.failure
+    return bool(
+        first and second and first != second and (first.kind, first.place) == (second.kind, second.place)
+    )
+
+
+def rerun_doubt(first: Observation, before: Observation, after: Observation) -> str:
     """Why a new failure, run again on both sides, does not stand. `first` is the old side's first result."""
     if "error" in (before.state, after.state):
         return f"its rerun gave no result: {after.reason if after.state == 'error' else before.reason}"
     if before.state != first.state:
         return f"flaky: on the old side it {first.state}, and on its rerun it did not"
     return (
-        None
+        ""
         if own_pile(before, after) == "introduced"
         else "flaky: it failed on the new side, and passed its rerun"
     )
+
+
+def with_findings(outcome: Outcome, findings: Iterable[tuple[Pile, Finding]]) -> Outcome:
+    piles: dict[str, list[Finding]] = {}
+    for pile, finding in findings:
+        (piles.get(pile) or piles.setdefault(pile, list(getattr(outcome, pile)))).append(finding)
+    return outcome.model_copy(update=piles)
 
 
 def acceptance(finding: Finding, accepted: Mapping[str, str]) -> str | None:
@@ -113,9 +163,14 @@ def concluded(outcome: Outcome, accepted: Mapping[str, str]) -> Outcome:
     if blocking:
         verdict, sentence = "blocked", f"Blocked: the upgrade {_harm(blocking)}"
         if way := outcome.way_through:
-            sentence += (
-                f"; it {'passes' if way.passes else 'still fails'} with {' and '.join(way.workarounds)}"
+            fate = (
+                "passes"
+                if way.passes
+                else "has no answer"
+                if way.verdict == "inconclusive"
+                else "still fails"
             )
+            sentence += f"; it {fate} with {' and '.join(way.workarounds)}"
     elif outcome.problems:
         verdict, sentence = "inconclusive", f"Inconclusive: {_first_sentence(outcome.problems[0])}"
     elif doubtful:
@@ -153,6 +208,13 @@ def _asides(outcome: Outcome, verdict: str) -> str:
     asides = [f"it fixes {_tally(outcome.fixed)}"] if outcome.fixed else []
     if unrelated := len(outcome.unrelated):
         asides.append(f"it brings in {counted(unrelated, 'known bug')} unrelated to your code")
+    failing = [one for one in outcome.remaining if one.kind in ("test", "import") and one.name != WHOLE]
+    for both, one, several in ((failing, "fails", "fail"), (outcome.skipped, "is skipped", "are skipped")):
+        asides += [f"{_tally(both)} {several if both[1:] else one} on both sides"] if both else []
+    if any((one.kind, one.name) == ("test", WHOLE) for one in outcome.remaining):
+        asides.append("pytest itself fails on both sides")
+    if idle := [one for one in outcome.unchanged if one.reason == WITHOUT_PYTHON and verdict == "allowed"]:
+        asides.append(f"{_tally(idle)} did not start Python")
     if accepted:
         asides.append(f"{counted(accepted, 'finding')} {'is' if accepted == 1 else 'are'} accepted")
     ran = (*outcome.introduced, *outcome.fixed, *outcome.unchanged)

@@ -18,6 +18,7 @@ from harness.inputs.document import Table, read_text
 from harness.inputs.toml_document import parse_toml
 from harness.model import Python
 from harness.pythons import choose_python
+from harness.secrecy import Secrets, looks_secret
 from harness.sides.pair import Question
 
 TABLE = ("tool", "repro", "gate")
@@ -81,6 +82,7 @@ class Settings(Table):
     env: _Variables = []
     to_env: _Variables = []
     source: str | None = None
+    project: _Texts = []
     accept: Annotated[dict[Words, Words], BeforeValidator(_acceptances)] = {}
     strict: bool = False
     runner: str | None = None
@@ -113,6 +115,12 @@ class Settings(Table):
             else:
                 raise UsageError(f"--env {name}: there is no such variable. Set it, or give {name}=VALUE.")
         return assigned, named
+
+    def secrets(self) -> Secrets:
+        """The values of the variables that are named, and of those that look like a secret."""
+        assigned = [text.partition("=")[::2] for text in (*self.env, *self.to_env)]
+        given = [value for name, value in assigned if looks_secret(name, value)]
+        return Secrets([*given, *self.variables(new_side=True)[1].values()])
 
 
 def read_gate_settings(options: Mapping[str, Any]) -> Settings:
@@ -178,6 +186,8 @@ def _check_together(settings: Settings) -> None:
         for path in typed:
             if not os.path.exists(path):
                 raise UsageError(f"--{option} {path}: there is no such file or folder.")
-    if settings.source and not os.path.isdir(settings.source):
-        raise UsageError(f"--source {settings.source}: there is no such folder.")
+    for option, folders in {"source": [settings.source or "."], "project": settings.project}.items():
+        for folder in folders:
+            if not os.path.isdir(folder):
+                raise UsageError(f"--{option} {folder}: there is no such folder.")
     settings.variables(new_side=True)

@@ -1,23 +1,25 @@
 """Reading the team's scripts and notebooks, without running them."""
 
-import ast
-import contextlib
-import json
+import os
 import re
-import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import shown
+from harness.gate.parsing import Parsed, code_cells, parsed, parsed_cell
 from harness.patterns import spans
 from harness.source_files import files_below
 from harness.text import shortened
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
 MOST_MATCHES = 10
-_GUARDS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
-_STATEMENT = re.compile(r"^(?:import [^\n]+|from [\w.]+ import (?:\([^)]*\)|[^\n]+))", re.MULTILINE)
+_SCRIPTS, _NOT_READ = (".py", ".pyw", ".wsgi"), {".pyx": "it is Cython"}
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
+_VARIABLE = re.compile(
+    r"""(?:environ\s*(?:\[|\.get\()|getenv\()\s*["'](\w+)|["'](\w+)["'] (?:not )?in os\.environ"""
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Unit:
     text: str
     cell: int | None = None
 
+    @cached_property
+    def parsed(self) -> Parsed:
+        return parsed(self.text) if self.cell is None else parsed_cell(self.text)
+
     def place(self, line: int) -> str:
         return (
             f"{shown(self.path)}:{line}"
@@ -37,23 +43,12 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Import:
-    """`name` is what `from module import name` takes."""
-
-    module: str
-    name: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.module}.{self.name}" if self.name else self.module
-
-
-@dataclass(frozen=True)
 class Source:
-    """`own_names` could be the team's own modules."""
+    """`unread` are the files that could not be read, each with the cause."""
 
     units: Sequence[Unit] = ()
     models: Sequence[Path] = ()
-    own_names: frozenset[str] = frozenset()
+    unread: Sequence[tuple[Path, str]] = ()
 
     def matches(self, patterns: Sequence[str]) -> Iterator[str]:
         """Each line that one of the patterns is found in, after its place."""
@@ -66,89 +61,64 @@ class Source:
     def has(self, pattern: str) -> bool:
         return any(self.matches([pattern]))
 
-    def imports(self) -> dict[Import, str]:
-        """Each to its first place. One that the code is ready to do without does not count."""
-        found: dict[Import, str] = {}
+    def variables(self) -> dict[str, set[Path]]:
+        """The environment variables that it reads by name, each to the files that do."""
+        readers: dict[str, set[Path]] = {}
         for unit in self.units:
-            for statement, offset in _statements(unit.text):
-                for one in _imports_of(statement):
-                    found.setdefault(one, unit.place(statement.lineno + offset))
-        return found
+            for names in _VARIABLE.findall(unit.text):
+                readers.setdefault("".join(names), set()).add(unit.path)
+        return readers
+
+    def flaws(self) -> list[str]:
+        """Each file whose imports may not all have been read, with the cause."""
+        unread = dict(self.unread)
+        partly = {
+            unit.path: f"{unit.place(unit.parsed.flaw)} (it does not parse; the rest was read)"
+            for unit in reversed(self.units)
+            if unit.path not in unread and unit.parsed.flaw
+        }
+        return sorted([*(f"{shown(path)} ({cause})" for path, cause in self.unread), *partly.values()])
 
 
-def read_source(root: Path, left_out: Collection[Path]) -> Source:
-    units, models, names = list[Unit](), [], set()
-    for path, ignored in files_below(root, left_out):
+def read_source(root: Path, left_out: Collection[Path], originals: Mapping[Path, Path | None] = {}) -> Source:
+    """`originals` has the files that are not the team's own, each to the one that it replaced, if any."""
+    units, models, unread = list[Unit](), [], list[tuple[Path, str]]()
+
+    def unreadable(path: Path, failure: OSError | ValueError) -> None:
+        unread.append((path, getattr(failure, "strerror", None) or str(failure)))
+
+    for path, ignored in files_below(root, left_out, unreadable):
+        if (stored := originals.get(path, path)) is None:
+            continue
         if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb":
             models.append(path.parent if path.suffix == ".pb" else path)
-        elif path.suffix in (".py", ".ipynb") and not ignored:
-            names |= {path.stem, *path.parent.relative_to(root).parts}
-            with contextlib.suppress(OSError):
-                text = path.read_text("utf-8-sig", "replace")
-                units += _cells(path, text) if path.suffix == ".ipynb" else [Unit(path, text)]
-    return Source(units, models, frozenset(names))
+        elif not ignored:
+            try:
+                units += _units(path, stored)
+            except (OSError, ValueError) as failure:
+                unreadable(path, failure)
+                # Broken by a merge, say. Its text can still show which known bugs it may meet.
+                if path.suffix == ".ipynb" and isinstance(failure, ValueError):
+                    units.append(Unit(path, stored.read_text("utf-8", "replace")))
+    return Source(units, models, unread)
 
 
-def _cells(path: Path, text: str) -> list[Unit]:
-    """A notebook that is no valid JSON, after a merge say, is searched as it is."""
-    try:
-        cells = enumerate(json.loads(text)["cells"], 1)
-        return [
-            Unit(path, "".join(cell["source"]), number)
-            for number, cell in cells
-            if cell["cell_type"] == "code"
-        ]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return [Unit(path, text)]
+def _units(path: Path, stored: Path) -> list[Unit]:
+    suffix = path.suffix.lower()
+    if suffix in _NOT_READ:
+        raise ValueError(_NOT_READ[suffix])
+    if suffix not in (*_SCRIPTS, ".ipynb") and not _has_shebang(stored):
+        return []
+    text = stored.read_text("utf-8-sig", "replace")
+    if "\0" in text:
+        raise ValueError("it is not UTF-8")
+    if suffix == ".ipynb":
+        return [Unit(path, cell, number) for number, cell in code_cells(text).items()]
+    return [Unit(path, text)]
 
 
-def _statements(text: str) -> Iterator[tuple[ast.stmt, int]]:
-    """Where the whole does not parse (IPython's syntax, or a newer Python's), those at the top level."""
-    if (
-        tree := _parsed(re.sub(r"(?m)^([ \t]*)[%!].*", r"\1pass", text) if _parsed(text) is None else text)
-    ) is not None:
-        yield from ((statement, 0) for statement in _unconditional(tree))
-        return
-    for found in _STATEMENT.finditer(text):
-        if tree := _parsed(found[0]):
-            yield from ((statement, text.count("\n", 0, found.start())) for statement in tree.body)
-
-
-def _parsed(text: str) -> ast.Module | None:
-    with (
-        warnings.catch_warnings(action="ignore"),
-        contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError),
-    ):
-        return ast.parse(text)
-    return None
-
-
-def _unconditional(node: ast.AST) -> Iterator[ast.stmt]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        yield node
-    elif isinstance(node, ast.Try) and any(map(_forgives, node.handlers)):
-        for child in node.finalbody:
-            yield from _unconditional(child)
-    elif not (
-        isinstance(node, ast.If) and re.search(r"TYPE_CHECKING|version|VERSION", ast.unparse(node.test))
-    ):
-        for part in ast.iter_child_nodes(node):
-            if not isinstance(part, ast.expr):
-                yield from _unconditional(part)
-
-
-def _forgives(handler: ast.ExceptHandler) -> bool:
-    caught = set(re.findall(r"\w+", ast.unparse(handler.type))) if handler.type else _GUARDS
-    gives_up = any(isinstance(one, ast.Raise) or "exit(" in ast.unparse(one) for one in handler.body)
-    return bool(caught & _GUARDS) and not gives_up
-
-
-def _imports_of(statement: ast.stmt) -> list[Import]:
-    if isinstance(statement, ast.Import):
-        return [Import(alias.name) for alias in statement.names]
-    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
-        return [
-            Import(statement.module),
-            *(Import(statement.module, one.name) for one in statement.names if one.name != "*"),
-        ]
-    return []
+def _has_shebang(path: Path) -> bool:
+    if not os.access(path, os.X_OK if path.suffix else os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return bool(_SHEBANG.match(file.read(200)))

@@ -1,104 +1,172 @@
 """The team's pytest suite."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from xml.etree.ElementTree import ParseError, fromstring
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from junitparser import JUnitXml, Properties, Skipped, TestCase
-
-from harness import guest
-from harness.errors import SetupError
 from harness.gate.bench import Bench, Done
 from harness.gate.comparing import Observations
+from harness.gate.lacks import missing, withheld_by_the_gate
 from harness.gate.outcome import Kind
-from harness.gate.rules import GONE, Observation
-from harness.guest.repro_suite import NODE_ID, ONLY, REPORT, RUNNING
-from harness.output import last_error
-from harness.sides.pinning import Solution
+from harness.gate.pytest_events import (
+    Event,
+    Session,
+    from_here,
+    observation_of,
+    read_session,
+    under_old_names,
+    without_parameters,
+)
+from harness.gate.rules import GONE, WHOLE, Observation
+from harness.guest.in_view import EVENTS_NAME
+from harness.guest.pytest_recorder import ONLY
 from harness.text import shortened
 
-# The name of a failure of the run as a whole.
-WHOLE = "pytest"
-# All passed, some failed, and none was collected.
-ORDERLY_EXITS = (0, 1, 5)
-_WORST_FIRST = ("failed", "skipped", "passed")
+NONE_COLLECTED = 5
+_NEVER_WITHHELD = {"PATH", "HOME", "USER", "TMPDIR", "PWD", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "VIRTUAL_ENV"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Suite:
+    """`readers` has each variable that the team's code reads, with the files that do. With `only`, one test,
+    class or file is run, and ids are as typed in this folder.
+    """
+
+    paths: Sequence[str]
     arguments: Sequence[str]
-    with_pytest: Callable[[Solution], Solution]
+    readers: Mapping[str, Collection[Path]]
     only: str | None = None
     kind: Kind = "test"
+    start: Path | None = field(default=None, init=False)
 
     def observe(self, bench: Bench, old: Observations | None, only: Collection[str] | None) -> Observations:
         """A rerun is of the whole suite, since a test may depend on those before it."""
-        try:
-            bench = replace(bench, solution=self.with_pytest(bench.solution))
-        except SetupError as failure:
-            return dict.fromkeys(old or [WHOLE], Observation("error", f"cannot add pytest: {failure}"))
-        job = bench.job("repro_suite", guest.SUITE, *self.arguments, in_project=True)
-        job = replace(job, variables={**job.variables, ONLY: self.only or ""})
-        done = bench.execute(job, "your tests")
-        seen = {
-            name: replace(one, reason=shortened(bench.masked(one.reason)))
-            for name, one in _read(done).items()
-        }
-        if (
-            done.error
-            or done.ending.limit
-            or done.ending.code not in ORDERLY_EXITS
-            or not (done.outputs / REPORT).exists()
-        ):
-            whole = done.failure(hides=True)
-            during = (done.outputs / RUNNING).read_text() if (done.outputs / RUNNING).exists() else ""
-            seen[WHOLE] = replace(
-                whole, reason=shortened(f"{f'during {during}, ' if during else ''}{whole.reason}")
-            )
-        return {name: _absent(name, seen, done) for name in old or ()} | seen
+        seen = self._run(bench, self.start) if self.start else self._run_where_most_pass(bench)
+        if old is None:
+            return _with_lasting_addresses(seen)
+        seen = under_old_names(seen, old)
+        return {name: seen.get(name) or _absent(name, seen) for name in old} | seen
 
-    def place(self, name: str) -> list[str]:
-        return []
+    def _run_where_most_pass(self, bench: Bench) -> dict[str, Observation]:
+        """A service's tests may be written to run from its own folder, or from this one."""
+        self.start, service = Path.cwd(), bench.workshop.workspaces.layout.service
+        seen = self._run(bench, self.start)
+        inside = service and all(
+            Path(one.partition("::")[0]).resolve().is_relative_to(service) for one in self.paths
+        )
+        if service and inside and _passed(seen) < len(seen):
+            trial = replace(bench, words=f"{bench.words}, from {os.path.relpath(service)}")
+            better = _passed(self._run(trial, service)) > _passed(seen)
+            trial.discard_workspace()
+            if better:
+                self.start = service
+                bench.discard_workspace()
+                return self._run(bench, service)
+        return seen
+
+    def _run(self, bench: Bench, start: Path) -> dict[str, Observation]:
+        def from_start(typed: str) -> str:
+            file, mark, test = typed.partition("::")
+            return os.path.relpath(file, start) + mark + test
+
+        job = bench.job_in_folder("pytest", *map(from_start, self.paths), *self.arguments, folder=start)
+        job = replace(job, variables={**job.variables, ONLY: from_start(self.only) if self.only else ""})
+        done, session = bench.execute(job, "your tests"), Session()
+        if (done.outputs / EVENTS_NAME).exists():
+            with (done.outputs / EVENTS_NAME).open() as lines:
+                session = read_session(lines)
+
+        withheld = os.environ.keys() - job.variables.keys() - _NEVER_WITHHELD
+        seen: dict[str, Observation] = {}
+        for name, event in session.results.items():
+            address = from_here(name, str(start / session.root))
+            one = replace(observation_of(event, done.log, bench.masked), address=address)
+            if one.state != "passed":
+                files = [Path(address.partition("::")[0]).absolute(), start / event.place.rpartition(":")[0]]
+                one = self._with_doubt(one, event, bench, withheld, files)
+            name = address if self.only else name
+            parameters = name.removeprefix(test := without_parameters(name))
+            if (hidden := bench.masked(parameters)) != parameters:
+                name, one = test + hidden, replace(one, address=None)
+                name += f" #{event.position}" * (name in seen)
+            seen[name or WHOLE] = one
+        return _whole(done, session, bench) | seen
+
+    def _with_doubt(
+        self, one: Observation, event: Event, bench: Bench, withheld: Collection[str], files: Sequence[Path]
+    ) -> Observation:
+        """A test that skips itself for a package or a file does so for the team too."""
+        evidence, skipped = event.evidence(), one.state == "skipped"
+        named = {*re.findall(r"\b(?!PYTEST_)[A-Z][A-Z\d_]{2,}\b(?!': )", evidence)}
+        named |= {name for name, readers in self.readers.items() if any(file in readers for file in files)}
+        variables = (
+            [] if evidence.strip().startswith("expected to fail") else sorted(named.intersection(withheld))
+        )
+        if denied := not skipped and withheld_by_the_gate(evidence, bench.workshop.network):
+            return replace(one, doubt=denied, withheld=True)
+        workspace = bench.used_workspace()
+        uninstalled = (
+            "your project could not be installed" if workspace and workspace.failures and not skipped else ""
+        )
+        return replace(one, doubt=missing("" if skipped else evidence, variables) or uninstalled)
 
 
-def _absent(name: str, seen: Observations, done: Done) -> Observation:
-    for hider, one in seen.items():
-        if name != WHOLE and (hider == WHOLE or name.startswith((f"{hider}::", f"{hider}/"))):
-            what = "pytest did not finish" if hider == WHOLE else f"{hider} was not collected"
-            return Observation("error" if one.state == "error" else "gone", f"{what}: {one.reason}", one.log)
-    return replace(GONE, log=done.log)
-
-
-def _read(done: Done) -> dict[str, Observation]:
-    try:
-        report = JUnitXml.fromfile(str(done.outputs / REPORT))
-    except (OSError, ParseError):
+def _whole(done: Done, session: Session, bench: Bench) -> dict[str, Observation]:
+    """What the run says beyond its tests. Nothing, where their failures explain its exit code."""
+    code, failed = done.ending.code, done.failure(hides=True)
+    cut_short = (
+        done.error or done.ending.limit or not session.started or session.running or session.not_run > 0
+    )
+    if cut_short or code < 0 or code in (2, 3, 4):
+        during = f"during {bench.masked(session.running)}, " if session.running else ""
+        return {WHOLE: replace(failed, reason=shortened(during + failed.reason))}
+    if code in (0, NONE_COLLECTED):
+        return {WHOLE: Observation("passed", log=done.log, counts=False)}
+    if code == 1 and any(event.outcome == "failed" for event in session.results.values()):
         return {}
-    seen: dict[str, Observation] = {}
-    for test in (test for suite in report for test in suite):
-        properties = test.child(Properties)
-        node = next((one.value for one in properties or () if one.name == NODE_ID), None)
-        # A module that is not collected has no tests to name it.
-        name = node or _file_of(test) or ".".join(filter(None, (test.classname, test.name))) or WHOLE
-        # A failure in teardown, or of a subtest, is an entry of its own.
-        both = [
-            _observation(test, done.log, collected=node is not None),
-            *([seen[name]] if name in seen else []),
-        ]
-        seen[name] = min(reversed(both), key=lambda one: _WORST_FIRST.index(one.state))
-    return seen
+    with (bench.workshop.folder / done.log).open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 8000))
+        complaints = re.findall(r"(?im)^\W*(?:fail|error)\b.*", log.read().decode(errors="replace"))
+    reason = f"exit {code}, though no test failed: {complaints[-1] if complaints else done.last_error}"
+    return {WHOLE: Observation("failed", shortened(reason), done.log)}
 
 
-def _observation(test: TestCase, log: str, collected: bool) -> Observation:
-    for result in test.result:
-        if not isinstance(result, Skipped):
-            lines = [line.removeprefix("E ").strip() for line in (result.text or "").splitlines()]
-            cause = result.message if collected else f"cannot be collected: {last_error(lines)}"
-            return Observation("failed", cause or "failed", log, hides=not collected)
-    if test.result:
-        return Observation("skipped", f"skipped: {test.result[0].message or ''}", log)
-    return Observation("passed", log=log)
+def _absent(name: str, seen: Observations) -> Observation:
+    whole = seen.get(WHOLE)
+    if name == WHOLE:
+        return replace(GONE, counts=False)
+    file = name.partition("::")[0]
+    above = [
+        file,
+        *map(str, Path(file).parents),
+        *(name[: found.start()] for found in re.finditer("::", name)),
+    ]
+    for hider in (*([WHOLE] if whole and (whole.hides or whole.state == "error") else []), *above):
+        if one := seen.get(hider):
+            what = "pytest did not finish" if hider == WHOLE else f"{hider} was not collected"
+            return replace(
+                one,
+                state="error" if one.state == "error" else "gone",
+                reason=f"{what}: {one.reason}",
+                hides=False,
+                address=None,
+            )
+    return replace(GONE, log=next((one.log for one in seen.values()), None))
 
 
-def _file_of(test: TestCase) -> str | None:
-    return fromstring(test.tostring()).get("file")
+def _with_lasting_addresses(seen: Observations) -> Observations:
+    """For a test that the new side does not have under this id: all of its parameters, if they all pass."""
+    unsound = {without_parameters(name) for name, one in seen.items() if one.state == "failed"}
+    tests = {
+        without_parameters(name): without_parameters(one.address) for name, one in seen.items() if one.address
+    }
+    return {
+        name: one if (test := without_parameters(name)) in unsound else replace(one, address=tests.get(test))
+        for name, one in seen.items()
+    }
+
+
+def _passed(seen: Observations) -> int:
+    return sum(one.state == "passed" for one in seen.values())

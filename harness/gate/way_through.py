@@ -1,69 +1,136 @@
 """Whether a blocked upgrade passes with the proved workarounds that need no change of code."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
 
 from harness.compare import moves
-from harness.errors import SetupError
-from harness.gate.bench import Bench
-from harness.gate.comparing import Comparison, finding
-from harness.gate.outcome import Finding, WayThrough
-from harness.gate.rules import GONE, acceptance, own_pile
-from harness.model import Variant
+from harness.errors import SetupError, UsageError
+from harness.gate.comparing import Sorted
+from harness.gate.evaluation import Evaluation
+from harness.gate.outcome import Finding, Outcome, WayThrough
+from harness.gate.rules import concluded, with_findings
+from harness.gate.settings import Settings
+from harness.inputs.fields import needs
+from harness.model import Need, Variant
+from harness.resolve.request import in_force
 from harness.sides.pair import Pair
-from harness.sides.upgrading import with_workaround
+from harness.sides.side import Side
+from harness.sides.upgrading import upgraded, with_workaround
+
+# Each may cost a whole gate. All of the workarounds together are tried beyond these.
+MOST_SETS = 6
+
+
+@dataclass(frozen=True)
+class _Changed:
+    """`needs` and `env` are what the team adds to get this side."""
+
+    workarounds: Sequence[Variant]
+    side: Side
+    needs: Sequence[Need]
+    env: dict[str, str]
 
 
 def way_through(
     pair: Pair,
-    asked: Collection[str],
+    settings: Settings,
+    evaluation: Evaluation,
     remedies: Mapping[str, Sequence[Variant]],
-    blocking: Sequence[Finding],
-    comparisons: Sequence[Comparison],
-    bench: Bench,
-    accepted: Mapping[str, str],
+    blocked: Outcome,
 ) -> WayThrough | None:
-    """A workaround that moves one of the packages `asked` for is no way through: it undoes the upgrade."""
-    solution, variables, applied = bench.solution, dict[str, str](), list[Variant]()
-    covered = set()
-    for case, variants in remedies.items():
-        for variant in (one for one in variants if not one.args and (one.dependencies or one.env)):
-            try:
-                tried = with_workaround(
-                    pair.pinner, solution, variant.dependencies, pair.new.solution.ask.as_of
-                )
-            except SetupError:
-                continue
-            undoes = any(tried.versions.get(name) != bench.solution.versions.get(name) for name in asked)
-            if not undoes and all(variables.get(name, value) == value for name, value in variant.env.items()):
-                solution, variables = tried, variables | dict(variant.env)
-                applied.append(variant)
-                covered.add(case)
-                break
-    if not applied:
-        return None
+    """The smallest set with which a whole gate allows it, or else the one that comes nearest."""
+    empty = Outcome.model_validate(
+        {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
+    )
+    bugs = [one.name for one in blocked.introduced if one.kind == "case" and one.accepted is None]
 
-    changed = replace(
-        bench,
-        label="way-through",
-        words="the new side with workarounds",
-        solution=solution,
-        variables={**bench.variables, **variables},
-    )
-    failing = [one for one in blocking if one.kind == "case" and one.name not in covered]
-    # Everything, and not only what failed: a workaround can break something else.
-    for comparison in comparisons:
-        before, probe = comparison.before, comparison.probe
-        after = probe.observe(changed, before, None)
-        for name in {**before, **after}:
-            states = before.get(name, GONE), after.get(name, GONE)
-            if own_pile(*states) == "introduced" or (states[0].state, states[1].state) == ("passed", "error"):
-                failing.append(finding(probe, name, *states))
-    failing = [one for one in failing if acceptance(one, accepted) is None]
-    return WayThrough(
-        workarounds=list(dict.fromkeys(variant.name for variant in applied)),
-        moves=moves(bench.solution.versions, solution.versions),
-        env=variables,
-        passes=not failing,
-        failing=failing,
-    )
+    def judged(findings: Sequence[Sorted]) -> Outcome:
+        return concluded(with_findings(empty, [(one.pile, one.finding) for one in findings]), settings.accept)
+
+    def whole_gate(changed: _Changed) -> WayThrough:
+        try:
+            known = len(evaluation.problems)
+            outcome = judged([one for step in evaluation.findings(changed.side) for one in step])
+            outcome = empty if evaluation.problems[known:] and outcome.verdict == "allowed" else outcome
+        except SetupError:
+            outcome = empty
+        return WayThrough(
+            workarounds=list(dict.fromkeys(variant.name for variant in changed.workarounds)),
+            moves=moves(pair.new.versions, changed.side.versions),
+            env=changed.env,
+            passes=outcome.verdict == "allowed",
+            verdict=outcome.verdict,
+            failing=_open(outcome.introduced) or _open(outcome.unknown),
+            add=list(map(str, changed.needs)),
+        )
+
+    tried: list[tuple[int, _Changed, WayThrough | None]] = []
+    for changed in _candidates(pair, settings, remedies, bugs):
+        # The bugs that block are the quickest way to rule a set out.
+        left = _open(judged(evaluation.known_bugs(changed.side, bugs)).introduced)
+        way = None if left else whole_gate(changed)
+        if way and way.verdict != "blocked":
+            return way
+        tried.append((len(left), changed, way))
+    if not tried:
+        return None
+    _, nearest, way = min(tried, key=lambda one: (one[0], len(one[2].failing) if one[2] else 0))
+    return way or whole_gate(nearest)
+
+
+def _open(findings: Sequence[Finding]) -> list[Finding]:
+    return [one for one in findings if one.accepted is None]
+
+
+def _candidates(
+    pair: Pair, settings: Settings, remedies: Mapping[str, Sequence[Variant]], bugs: Sequence[str]
+) -> Iterator[_Changed]:
+    """Smallest first, and among those, the workarounds that were proved for most of the bugs that block."""
+    alike: dict[object, tuple[Variant, list[str]]] = {}
+    for case, variants in remedies.items():
+        for one in (one for one in variants if not one.args and (one.dependencies or one.env)):
+            alike.setdefault((one.dependencies, tuple(sorted(one.env.items()))), (one, []))[1].append(case)
+    ranked = sorted(alike.values(), key=lambda pair: (-len(set(pair[1]).intersection(bugs)), -len(pair[1])))
+    usable = [one for one, _ in ranked if _changed(pair, settings, [one])]
+    together: list[Variant] = []
+    for one in usable:
+        together += [one] if not together or _changed(pair, settings, [*together, one]) else []
+    sets = (chosen for size in range(1, len(usable) + 1) for chosen in combinations(usable, size))
+    chosen_sets = [list(one) for one in islice(sets, MOST_SETS)]
+    for number, chosen in enumerate([*chosen_sets, *[together] * (together not in [[], *chosen_sets])], 1):
+        if changed := _changed(pair, settings, chosen):
+            yield replace(changed, side=replace(changed.side, name=f"way-through-{number}"))
+
+
+def _changed(pair: Pair, settings: Settings, workarounds: Sequence[Variant]) -> _Changed | None:
+    """None where they contradict each other, or undo the upgrade by moving a package that it is of."""
+    old, new = pair.old, pair.new
+    variables = {name: value for one in workarounds for name, value in one.env.items()}
+    if any(variables[name] != value for one in workarounds for name, value in one.env.items()):
+        return None
+    wanted = in_force([need for one in workarounds for need in one.dependencies], new.python)
+    specs, date = needs(settings.upgrade, old.wanted.facts), new.solution.ask.as_of
+    try:
+        solution = with_workaround(pair.pinner, new.solution, wanted, date)
+        exact = [Need(need.name, f"=={solution.versions[need.name]}", need.extras) for need in wanted]
+        if not settings.to:
+            # As the gate makes it when it is given these.
+            question = settings.question(old.wanted.facts, "", None)
+            solution = upgraded(
+                old,
+                [*specs, *exact],
+                question.hold,
+                new.solution.ask.python,
+                date,
+                pair.pinner,
+                pair.resolver,
+            ).solution
+    except (SetupError, UsageError):
+        return None
+    of_the_files = [name for name in new.wanted.roots if old.versions.get(name) != new.versions.get(name)]
+    asked = of_the_files if settings.to else [spec.name for spec in specs]
+    if any(solution.versions.get(name) != new.versions.get(name) for name in asked):
+        return None
+    side = replace(new, solution=solution, env=tuple({**dict(new.env), **variables}.items()))
+    return _Changed(workarounds, side, list(dict.fromkeys(exact)), variables)

@@ -1,6 +1,8 @@
-"""Imports modules in turn, and writes a line of JSON for each: null, or why it failed.
+"""Imports modules in turn, and writes a line of JSON for each: how it failed, and whether it is Python's own.
 
-imports.py MODULE:[NAME]...
+imports.py
+
+Its input WORDS is a JSON list. MODULE:[NAME] is an import, and NAME=VALUE sets a variable for those after it.
 """
 
 from __future__ import annotations
@@ -12,31 +14,39 @@ import sys
 import traceback
 from pathlib import Path
 
-RESULTS, NOT_INSTALLED = "imports.jsonl", "not installed"
+WORDS, RESULTS, NOT_INSTALLED = "words.json", "imports.jsonl", "not installed"
+ROOT = Path(__file__).parent.parent
 
 
-def failure_of(module: str, name: str) -> str | None:
+def result_of(module: str, name: str) -> dict[str, object]:
+    """`kinds` are the names under which the failure can be caught."""
+    standard = False
     try:
-        if importlib.util.find_spec(module.split(".")[0]) is None:
-            return NOT_INSTALLED
+        spec = importlib.util.find_spec(module.split(".")[0])
+        if spec is None:
+            return {"kinds": [NOT_INSTALLED, *(kind.__name__ for kind in ModuleNotFoundError.__mro__)]}
+        standard = spec.origin is not None and "-packages" not in spec.origin
         # As a statement, which alone finds both attributes and submodules.
         exec(f"from {module} import {name}" if name else f"import {module}", {})
     except BaseException as failure:
         traceback.print_exc()
-        return f"{type(failure).__name__}: {failure}"
-    return None
+        kinds = [kind.__name__ for kind in type(failure).__mro__]
+        return {"kinds": kinds, "said": f"{kinds[0]}: {failure}", "standard": standard}
+    return {"standard": standard}
 
 
-def main(words: list[str]) -> None:
+def main() -> None:
     # This file's folder would lend its name to a module of the team's.
     del sys.path[0]
-    del sys.argv[1:]
-    with open(Path(__file__).parent.parent / "out" / RESULTS, "w", buffering=1) as results:
-        for word in words:
-            results.write(json.dumps(failure_of(*word.split(":"))) + "\n")
+    with open(ROOT / "out" / RESULTS, "w", buffering=1) as results:
+        for word in json.loads((ROOT / "in" / WORDS).read_text()):
+            name, is_setting, value = word.partition("=")
+            if is_setting:
+                os.environ[name] = value
+            results.write(json.dumps({} if is_setting else result_of(*word.split(":"))) + "\n")
     # A module may have left a thread running.
     os._exit(0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

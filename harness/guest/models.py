@@ -27,8 +27,8 @@ Order = Dict[str, Any]
 
 
 def load(path: Path, order: Order) -> Loaded:
-    for folder in reversed(os.environ.get("REPRO_IMPORT_PATH", "").split(os.pathsep)):
-        sys.path.insert(0, os.path.abspath(folder))
+    # As for a script of the team's, beside which its modules come before the packages.
+    sys.path[:0] = [os.getcwd()] * bool(order["modules"])
     modules = [importlib.import_module(name) for name in order["modules"]]
     if path.suffix == ".tflite":
         return load_lite(path)

@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.model import Need
-from harness.text import redacted
+from harness.secrecy import redacted
 
 # The names of distributions, each to its version.
 Pins = dict[str, str]

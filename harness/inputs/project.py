@@ -13,6 +13,7 @@ from harness.inputs.document import Document, KeyPath
 from harness.inputs.matrix import read_matrix
 from harness.inputs.package_facts import read_facts
 from harness.model import Case, Runner, StackGroup
+from harness.source_files import repository_of
 
 MATRIX = "matrix.yaml"
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -50,7 +51,7 @@ def load_project(
     given: Path | None = None, named: Collection[str] = (), for_gate: bool = False, for_lookup: bool = False
 ) -> Project:
     """`catalog: gate` adds the catalog `for_gate`, and else what is named. A look-up always has it."""
-    found = given.absolute() if given else _find_matrix()
+    found = given.absolute() if given else _find_matrix(for_gate or for_lookup)
     path = found or CATALOG / MATRIX
     facts = read_facts(path.parent)
     matrix = read_matrix(path, facts)
@@ -89,19 +90,38 @@ def _scripts(root: Path) -> dict[str, Path]:
 
 def reports_folder() -> Path:
     """For commands that need no project."""
-    found = (folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / MATRIX).exists())
-    return next(found, Path.cwd()) / "reports"
+    return next(filter(_has_our_matrix, (Path.cwd(), *Path.cwd().parents)), Path.cwd()) / "reports"
 
 
-def _find_matrix() -> Path | None:
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / MATRIX).exists():
+def _find_matrix(for_a_team: bool) -> Path | None:
+    """A team's repository needs no project, and may lie below anybody's matrix.yaml or repros/."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if _has_our_matrix(folder) if for_a_team else (folder / MATRIX).exists():
             return folder / MATRIX
+        nearby, has_cases = folder.is_relative_to(repository_of(here)), _has_cases(folder)
+        ours = nearby and has_cases if for_a_team else has_cases or (nearby and (folder / "repros").is_dir())
         # Falling back to the catalog here would run other cases than the user's, and pass.
-        if (folder / "repros").is_dir():
+        if ours:
             remedy = "Rename matrix.yml." if (folder / "matrix.yml").exists() else "`stacks: {}` is enough."
             raise UsageError(f"has no {MATRIX} beside it. {remedy}", folder / "repros")
     return None
+
+
+def _has_our_matrix(folder: Path) -> bool:
+    return (folder / MATRIX).exists() and (_mentions(folder / MATRIX, b"stacks") or _has_cases(folder))
+
+
+def _has_cases(folder: Path) -> bool:
+    return any(_mentions(script, b"tool.repro") for script in _scripts(folder).values())
+
+
+def _mentions(path: Path, word: bytes) -> bool:
+    """In UTF-8 or UTF-16, and in any case."""
+    try:
+        return word in path.read_bytes().replace(b"\0", b"").lower()
+    except OSError:
+        return False
 
 
 def _check_case_names(groups: tuple[StackGroup, ...], names: list[str]) -> None:

@@ -26,7 +26,11 @@ Sink = Callable[[bytes], object]
 
 @dataclass(frozen=True)
 class Command:
-    """An `interactive` one gets this process's own streams and terminal. `network` outlasts `isolate`."""
+    """An `interactive` one gets this process's own streams and terminal. `network` outlasts `isolate`.
+
+    Each of the `overlays` is a folder, where writes to it go, and where the two appear together. They work in
+    `overlay_work`, and the folders that are `kept` stay as they are below them.
+    """
 
     arguments: Sequence[str]
     folder: Path
@@ -37,6 +41,9 @@ class Command:
     memory_limit: float = math.inf
     interactive: bool = False
     network: bool = False
+    overlays: Sequence[tuple[Path, Path, Path]] = ()
+    overlay_work: Path = Path()
+    kept: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ def launch(command: Command, sink: Sink) -> Ending:
 
 
 def _order(command: Command) -> bytes:
-    needed = [command.folder, Path(command.arguments[0]), *command.read_only]
+    needed = [command.folder, Path(command.arguments[0]), *command.read_only, *command.kept]
     would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
     order = {
         "command": [str(argument) for argument in command.arguments],
@@ -87,6 +94,9 @@ def _order(command: Command) -> bytes:
         "isolate": command.isolate,
         "network": command.network,
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
+        "overlays": [tuple(map(str, overlay)) for overlay in command.overlays],
+        "overlay_work": str(command.overlay_work),
+        "kept": [str(folder) for folder in command.kept],
         "private_shared_memory": SHARED_MEMORY.is_dir() and not would_hide,
     }
     return marshal.dumps(order)

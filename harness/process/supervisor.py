@@ -51,8 +51,34 @@ def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
 
 
-def mount(source: str, target: str, kind: str = "", flags: int = 0) -> None:
-    call("mount", os.fsencode(source), os.fsencode(target), kind.encode() or None, flags, None)
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    call(
+        "mount",
+        os.fsencode(source),
+        os.fsencode(target),
+        kind.encode() or None,
+        flags,
+        options.encode() or None,
+    )
+
+
+def opened(folder: str) -> str:
+    """A name for it that no later mount hides, and that has no comma or colon to divide an option."""
+    return f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
+
+
+def lay_overlays(overlays: list[tuple[str, str, str]], work: str, kept: list[str]) -> None:
+    """`volatile` spares each job a sync of the whole disk, and takes a new work folder every time."""
+    mounts = []
+    for number, (lower, upper, target) in enumerate(overlays):
+        os.mkdir(f"{work}/{number}")
+        layers = f"lowerdir={opened(lower)},upperdir={opened(upper)},workdir={opened(f'{work}/{number}')}"
+        mounts.append((target, f"{layers},userxattr,index=off,volatile"))
+    uncovered = {folder: opened(folder) for folder in kept}
+    for target, options in mounts:
+        mount("overlay", target, "overlay", options=options)
+        for folder in [one for one in uncovered if one.startswith(target + "/")]:
+            mount(uncovered[folder], folder, flags=MS_BIND)
 
 
 def enter_namespaces(network: bool) -> None:
@@ -79,17 +105,18 @@ def become_init() -> None:
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def furnish_namespaces(read_only: list[str], private_shared_memory: bool, network: bool) -> None:
+def furnish_namespaces(order: dict[str, Any]) -> None:
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
     mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
-    if private_shared_memory:
+    if order["private_shared_memory"]:
         mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV)
-    for folder in read_only:
+    lay_overlays(order["overlays"], order["overlay_work"], order["kept"])
+    for folder in order["read_only"]:
         # A user namespace refuses a remount that drops one of these flags.
         locked = os.statvfs(folder).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
         mount(folder, folder, flags=MS_BIND | MS_REC)
         mount(folder, folder, flags=MS_BIND | MS_REMOUNT | MS_RDONLY | locked)
-    if not network:
+    if not order["network"]:
         handle = _socket.socket()
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
         handle.close()
@@ -174,7 +201,7 @@ def supervise(order: dict[str, Any]) -> NoReturn:
         if isolated:
             enter_namespaces(order["network"])
             become_init()
-            furnish_namespaces(order["read_only"], order["private_shared_memory"], order["network"])
+            furnish_namespaces(order)
         elif sys.platform == "linux":
             prctl(PR_SET_CHILD_SUBREAPER, 1)
         command = start(order)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from harness.errors import SetupError
 from harness.process.launch import Command, launch
-from harness.text import redacted, shortened
+from harness.secrecy import redacted
+from harness.text import shortened
 
 TOOL_TIMEOUT = 3600
 _COMPILER_ERROR = re.compile(r"^.*(?:: (?:fatal )?error: |CMake Error).*(?:\n(?:  .*)?){0,3}", re.MULTILINE)
@@ -26,8 +27,9 @@ def run_tool(
     words = [str(argument) for argument in arguments]
     captured = bytearray()
     ending = launch(Command(words, folder, variables, timeout=timeout), captured.extend)
-    output = redacted(captured.decode(errors="replace"))
+    output = captured.decode(errors="replace")
     if ending.limit or ending.code:
+        output = redacted(output)
         cause = f"it passed its {ending.limit} limit" if ending.limit else gist(output)
         transcript = f"$ {redacted(shlex.join(words))}\n{output}"
         raise SetupError(f"cannot {purpose}: {cause or f'exit code {ending.code}'}", transcript)

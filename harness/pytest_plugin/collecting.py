@@ -25,6 +25,7 @@ class Cells(Activity):
     def __init__(self, config: pytest.Config) -> None:
         options = config.option
         self._config, self._notices, self._reported = config, list[str](), list[dict[str, str]]()
+        self._collected = False
         self._selection = Selection(stacks=tuple(options.repro_stack), runners=tuple(options.repro_runner))
         if options.repro_backend not in (None, *BACKENDS):
             raise pytest.UsageError(f"--repro-backend: {suggestion(options.repro_backend, BACKENDS)}")
@@ -79,6 +80,9 @@ class Cells(Activity):
                 )
                 items.extend(session.genitems(case))
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._collected = any(isinstance(item, CellTest) for item in session.items)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """From reports, since under xdist the cells run in other processes."""
         if report.when == "setup" and "repro" in report.keywords:
@@ -94,7 +98,12 @@ class Cells(Activity):
 
     def _idle(self) -> list[str]:
         """pytest counts a run of nothing but skips as a success."""
-        if self._config.option.collectonly or hasattr(self._config, "workerinput"):
+        if hasattr(self._config, "workerinput"):
+            return []
+        # With --lf, the cells may all have passed last time.
+        if not (self._collected or self._reported or self._config.getoption("lf", False)):
+            return ["No cell was collected. Name repros/ among the paths, or leave --repro out."]
+        if self._config.option.collectonly:
             return []
         ran = [cell for cell in self._reported if cell.get("outcome") != "skipped"]
         options = [

@@ -29,6 +29,7 @@ _JUNIT: dict[Pile, Status] = {
     "unrelated": "skip",
     "remaining": "skip",
     "no_longer_tested": "skip",
+    "skipped": "skip",
     "fixed": "pass",
     "unchanged": "pass",
 }

@@ -71,6 +71,11 @@ def sections(outcome: Outcome) -> list[Section]:
     others = [moved(move) for move in outcome.moves if move not in own]
     found.append(Section(f"Moved with them ({len(others)})", lines=others, folded=True, inline=True))
     found.append(Section("To make the upgrade", lines=outcome.apply, commands=True))
+    written = [
+        *outcome.written[:SHOWN_NAMES],
+        *[f"{len(outcome.written) - SHOWN_NAMES} more, in gate.json"] * bool(outcome.written[SHOWN_NAMES:]),
+    ]
+    found.append(Section("Written by the new side", lines=written, inline=True))
     found.append(Section("Notes", lines=outcome.notes))
     for word, side in (("old", outcome.old), ("new", outcome.new)):
         found.append(Section(f"The {word} side", lines=_side(side), folded=True))
@@ -124,11 +129,27 @@ def _changes(moves: Sequence[Move], variables: dict[str, str]) -> str:
 
 
 def _way(way: WayThrough) -> Section:
-    label = "with this, the upgrade passes" if way.passes else "with this, the upgrade still fails"
+    unsure = way.verdict == "inconclusive"
+    label = (
+        f"with this, the upgrade {'passes' if way.passes else 'has no answer' if unsure else 'still fails'}"
+    )
     lines = [("", _changes(way.moves, way.env))]
-    lines += [("still fails", f"{one.name}: {one.reason}") for one in way.failing[:SHOWN_NAMES]]
+    lines += [
+        ("unknown" if unsure else "still fails", f"{one.name}: {one.reason}")
+        for one in way.failing[:SHOWN_NAMES]
+    ]
+    lines += [("add to your requirements", " ".join(way.add))] if way.add else []
+    lines += [("to gate it", way.command)] if way.command else []
     return Section(
-        "A way through", [Item("pass" if way.passes else "fail", " and ".join(way.workarounds), label, lines)]
+        "A way through",
+        [
+            Item(
+                "pass" if way.passes else "error" if unsure else "fail",
+                " and ".join(way.workarounds),
+                label,
+                lines,
+            )
+        ],
     )
 
 
@@ -142,6 +163,8 @@ def _compared(outcome: Outcome) -> list[str]:
             state = "not seen on either side" if kind == "case" else "passed on both sides"
             names = f": {', '.join(one.name for one in unchanged)}" if kind in ("case", "check") else ""
             lines.append(f"{counted(len(unchanged), noun)} {state}{names}")
+    if outcome.skipped:
+        lines.append(f"{counted(len(outcome.skipped), 'test')} skipped on both sides")
     if outcome.not_applicable:
         lines.append(f"{counted(len(outcome.not_applicable), 'case')} did not apply to either side")
     return lines

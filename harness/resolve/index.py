@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,7 +15,9 @@ from pypi_simple import DistributionPackage, ProjectPage
 
 from harness.errors import SetupError
 from harness.resolve.settings import IndexSettings, local_path
-from harness.text import redacted, shortened
+from harness.secrecy import redacted
+from harness.text import shortened
+from harness.threads import abandoned_on_interrupt
 
 TIMEOUT = 60
 
@@ -44,12 +47,18 @@ class Index:
                     if path := local_path(file.url):
                         return path
                     path = folder / Path(file.filename).name
-                    with self._client(file.url) as client:
-                        client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)
+                    abandoned_on_interrupt(partial(self._download, file, path))
                     return path
         raise SetupError(f"the index has no source archive of {name} {version} to build")
 
     def files(self, name: str) -> list[DistributionPackage]:
+        return abandoned_on_interrupt(partial(self._files, name))
+
+    def _download(self, file: DistributionPackage, path: Path) -> None:
+        with self._client(file.url) as client:
+            client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)
+
+    def _files(self, name: str) -> list[DistributionPackage]:
         settings = self._settings
         default = settings.default or pypi_simple.PYPI_SIMPLE_ENDPOINT
         files: list[DistributionPackage] = []

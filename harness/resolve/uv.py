@@ -15,7 +15,8 @@ from harness.errors import SetupError
 from harness.inputs.pins import Pins, parse_pins
 from harness.process.tools import run_tool
 from harness.resolve.settings import IndexSettings, local_path
-from harness.text import counted, redacted
+from harness.secrecy import note_index, redacted
+from harness.text import counted
 
 # These would change what is resolved, or where it is installed.
 _IGNORED = (
@@ -35,6 +36,8 @@ class Uv:
         """uv looks for a project's settings from `root` upwards."""
         self._root = root
         self.settings = settings
+        for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
+            note_index(index)
 
     def run(
         self, purpose: str, *arguments: str | Path, variables: Mapping[str, str] = {}, timeout: float = 3600
@@ -127,6 +130,10 @@ class Uv:
                     raise
         with _downloading:
             self.run("install the packages", *arguments)
+
+    def installer(self) -> tuple[list[str], dict[str, str]]:
+        """The command and variables with which another process installs as this one does."""
+        return [find_uv_bin(), "--color=never", "pip", "install", *self._find_links()], self._variables()
 
     def _find_links(self, machines: bool = True) -> list[str]:
         settings = self.settings

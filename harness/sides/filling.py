@@ -10,10 +10,11 @@ from harness.inputs.dependencies.listing import Entry
 from harness.inputs.dependencies.side import Declared
 from harness.model import Python
 from harness.resolve.resolver import RESOLVING_THREADS, Resolver
+from harness.secrecy import redacted
 from harness.sides.pinning import Ask, Pinner, Solution, cause_of
-from harness.sides.side import WORDS, Side, SideName
+from harness.sides.side import Side, side_words
 from harness.sides.wanted import Wanted
-from harness.text import counted, redacted, shortened
+from harness.text import counted, shortened
 from harness.threads import in_parallel
 
 
@@ -22,7 +23,7 @@ class Uninstallable(SetupError):
 
 
 def filled_in(
-    name: SideName,
+    name: str,
     declared: Declared,
     wanted: Wanted,
     python: Python,
@@ -78,7 +79,7 @@ def _despite(failure: SetupError, ask: Ask, pinner: Pinner, notes: list[str]) ->
     raise SetupError(f"The file does not resolve. {cause_of(last)}", last.transcript)
 
 
-def check_entries(name: SideName, wanted: Wanted, python: Python, pinner: Pinner, resolver: Resolver) -> None:
+def check_entries(name: str, wanted: Wanted, python: Python, pinner: Pinner, resolver: Resolver) -> None:
     """Tries each entry alone, so that all that cannot be installed are told at once."""
     base, facts = resolver.interpreters.provide(python).executable, wanted.facts
 
@@ -108,6 +109,8 @@ def check_entries(name: SideName, wanted: Wanted, python: Python, pinner: Pinner
         "Failed to fetch" in line or "error sending request" in line for entry, line in failed.items()
     ):
         way_on = " ".join(f"--without {name}" for name in dict.fromkeys(entry.name for entry in failed))
-        heading = f"The {WORDS[name]} side has entries that cannot be installed here, on Python {python}:"
+        heading = (
+            f"The {side_words(name)} side has entries that cannot be installed here, on Python {python}:"
+        )
         remedy = f"To go on without them, add: {way_on}\nIf they need another Python, name it with --python."
         raise Uninstallable("\n".join([heading, *failed.values(), remedy]))

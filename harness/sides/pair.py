@@ -16,13 +16,13 @@ from harness.pythons import MINORS, minors_released, minors_within
 from harness.resolve.resolver import Resolver
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.uv import Uv
+from harness.secrecy import note_index, redacted
 from harness.sides.filling import filled_in
 from harness.sides.pinning import Pinner
 from harness.sides.releases import Releases
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded
 from harness.sides.wanted import wanted_of
-from harness.text import redacted
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,13 @@ class Question:
 
 @dataclass(frozen=True)
 class Pair:
+    """`index_options` are the lines of a requirements file that name the two files' own indexes."""
+
     old: Side
     new: Side
     resolver: Resolver
     pinner: Pinner
+    index_options: Sequence[str]
 
 
 def resolve_pair(question: Question, project: Project, runner: Runner, activity: Activity) -> Pair:
@@ -56,7 +59,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         for typed in (question.old, question.new)
         if typed
     ]
-    settings, notes = _with_their_indexes(machine, declared)
+    settings, notes, options = _with_their_indexes(machine, declared)
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), settings))
     pinner, releases = Pinner(resolver, runner), Releases(resolver.index, facts)
 
@@ -78,6 +81,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
                 upgraded(old, question.upgrade, question.hold, to_python, question.to_date, pinner, resolver),
                 resolver,
                 pinner,
+                options,
             )
         notes = []
         to_python = (
@@ -87,7 +91,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         )
         wanted = wanted_of(declared[1].listing, to_python.minor, question.without, facts, runner)
         new = filled_in("to", declared[1], wanted, to_python, question.to_date, pinner, resolver)
-        return Pair(old, replace(new, notes=(*notes, *new.notes)), resolver, pinner)
+        return Pair(old, replace(new, notes=(*notes, *new.notes)), resolver, pinner, options)
 
 
 def _old_date(question: Question, old: Declared, releases: Releases, notes: list[str]) -> str | None:
@@ -152,7 +156,9 @@ def _names_python(side: Declared) -> bool:
     return len(allowed) == 1 or side.local_python in allowed
 
 
-def _with_their_indexes(machine: IndexSettings, sides: Sequence[Declared]) -> tuple[IndexSettings, list[str]]:
+def _with_their_indexes(
+    machine: IndexSettings, sides: Sequence[Declared]
+) -> tuple[IndexSettings, list[str], list[str]]:
     """A file that names the public index means the usual one, which here may be a mirror."""
     usual = {url.rstrip("/") for url in (PYPI_SIMPLE_ENDPOINT, machine.default, *machine.indexes) if url}
     listings = [side.listing for side in sides]
@@ -167,6 +173,7 @@ def _with_their_indexes(machine: IndexSettings, sides: Sequence[Declared]) -> tu
     extra = own([*defaults[1:], *(url for listing in listings for url in listing.indexes)])
     links = own([link for listing in listings for link in listing.find_links])
     for url in (*defaults, *extra, *links):
+        note_index(url)
         if any(character.isspace() for character in url):
             raise UsageError(f"{redacted(url)!r} is not the address of an index", sides[0].path)
     settings = replace(
@@ -182,6 +189,10 @@ def _with_their_indexes(machine: IndexSettings, sides: Sequence[Declared]) -> tu
         from_files=bool(defaults or extra),
         first_index_wins=machine.first_index_wins and not extra,
     )
-    return settings, [
+    notes = [
         f"Packages also come from: {redacted(url)}" for url in dict.fromkeys((*defaults, *extra, *links))
     ]
+    hosts = dict.fromkeys(host for listing in listings for host in listing.insecure_hosts)
+    named = {"index-url": defaults[:1], "extra-index-url": extra, "find-links": links, "trusted-host": hosts}
+    options = [f"--{option} {value}" for option, values in named.items() for value in values]
+    return settings, notes, options + ["--no-index"] * all(listing.no_index for listing in listings)

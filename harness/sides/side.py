@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from harness.inputs.dependencies.side import Declared
 from harness.inputs.fields import moment
@@ -12,17 +11,18 @@ from harness.resolve.request import in_force
 from harness.sides.pinning import Pinner, Solution, first_that_resolves
 from harness.sides.wanted import Wanted
 
-SideName = Literal["from", "to"]
-WORDS: Mapping[SideName, str] = {"from": "old", "to": "new"}
 # Where nothing fits on a side's own date: this many days later, and then today.
 LATER = (30, 180, 540)
 
 
 @dataclass(frozen=True)
 class Side:
-    """An upgraded side has the old one's `declared` and `wanted`. `notes` say what was assumed."""
+    """An upgraded side has the old one's `declared` and `wanted`. `notes` say what was assumed.
 
-    name: SideName
+    Its `name` is `from`, `to`, or that of a new side with workarounds.
+    """
+
+    name: str
     declared: Declared
     wanted: Wanted
     solution: Solution
@@ -36,6 +36,10 @@ class Side:
     @property
     def versions(self) -> dict[str, str]:
         return self.solution.versions
+
+
+def side_words(name: str) -> str:
+    return {"from": "old", "to": "new"}.get(name, "worked-around new")
 
 
 def with_added(

@@ -1,8 +1,10 @@
 """An image for each environment, built from the Dockerfile that `repro render` writes."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness import guest
 from harness.activity import Activity
@@ -12,10 +14,12 @@ from harness.backends.docker.builder import Builder
 from harness.backends.docker.cleanup import remove_abandoned_containers
 from harness.backends.docker.engine import Engine
 from harness.backends.docker.shell import open_shell
+from harness.backends.view import View, copied_view
 from harness.capacity import Capacity, Claim
 from harness.errors import SetupError
 from harness.facts import PLATFORM, Cuda
 from harness.gpus import Gpu
+from harness.guest.view_setup import INSTALLER
 from harness.images import render_image, starting_pins
 from harness.inputs.pins import Pins, as_requirements
 from harness.inputs.project import Project
@@ -65,6 +69,9 @@ class DockerBackend:
         # Without the lock's comments, so that a change to them rebuilds nothing.
         return _Image(self, resolved, files | {LOCK_NAME: "\n".join(as_requirements(resolved.pins)) + "\n"})
 
+    def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
+        return copied_view(folder, roots, left_out)
+
     def discard_built(self, keep_shared: bool) -> None:
         """An image takes its layers with it, which the next one would mostly share."""
         if not keep_shared:
@@ -101,6 +108,12 @@ class _Image:
         return nullcontext(self.backend.prepared.get(self.identity(), self._prepare))
 
     def execute(self, job: Job, sink: Sink) -> Ending:
+        if job.installs:
+            installer = {
+                INSTALLER: json.dumps(["uv", "pip", "install"]),
+                **self.backend.builder.index_variables(),
+            }
+            job = replace(job, variables={**installer, **job.variables})
         return containers.execute(self.backend.engine, self.identity(), job, sink)
 
     def shell(self, job: Job) -> int:

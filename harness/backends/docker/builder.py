@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,8 +19,9 @@ from harness.images import check_base
 from harness.process.launch import Command, launch
 from harness.process.tools import gist
 from harness.resolve.settings import IndexSettings
+from harness.secrecy import redacted
 from harness.storage import digest, exclusively, shelf
-from harness.text import redacted, shortened, uncoloured
+from harness.text import shortened, uncoloured
 from harness.threads import Once, check_interrupted
 
 BUILD_TIMEOUT = 2 * 3600
@@ -90,7 +91,7 @@ class Builder:
         raise SetupError(f"cannot pull {self._base}: {shortened(error)}. {_BASE_REMEDY}")
 
     def _build(self, files: Mapping[str, str], tag: str) -> None:
-        arguments = {"BASE": self._base, **self._index_arguments()}
+        arguments = {"BASE": self._base, **self.index_variables(self._for_image)}
         with tempfile.TemporaryDirectory(prefix="repro-") as folder, contextlib.ExitStack() as step:
             for name, text in files.items():
                 path = Path(folder, name)
@@ -115,24 +116,26 @@ class Builder:
         with contextlib.suppress(SetupError), self._engine.asked_to("tag an image") as api:
             api.tag(layer, repository(), f"partial-{digest(layer)[:20]}")
 
-    def _index_arguments(self) -> dict[str, str]:
+    def index_variables(self, spelled: Callable[[str], str] = str) -> dict[str, str]:
+        """A container cannot reach this machine's folders."""
         settings = self._settings
-        default = self._for_image(settings.default)
+
+        def remote(index: str | None) -> str:
+            return spelled(index) if index and urlsplit(index).scheme in ("http", "https") else ""
+
         arguments = {
-            "UV_DEFAULT_INDEX": default,
-            "UV_INDEX": " ".join(filter(None, map(self._for_image, settings.indexes))),
-            "PIP_INDEX_URL": self._for_image(settings.pip_index),
-            "CONDA_CHANNEL": self._for_image(os.environ.get("REPRO_CONDA_CHANNEL")),
+            "UV_DEFAULT_INDEX": remote(settings.default),
+            "UV_INDEX": " ".join(filter(None, map(remote, settings.indexes))),
+            "PIP_INDEX_URL": remote(settings.pip_index),
+            "CONDA_CHANNEL": remote(os.environ.get("REPRO_CONDA_CHANNEL")),
         }
         if arguments["UV_INDEX"] and not settings.first_index_wins:
             arguments["UV_INDEX_STRATEGY"] = "unsafe-best-match"
         return {name: value for name, value in arguments.items() if value}
 
-    def _for_image(self, index: str | None) -> str:
-        """A build cannot reach this machine's folders, and its history would keep a password."""
-        parts = urlsplit(index or "")
-        if parts.scheme not in ("http", "https"):
-            return ""
+    def _for_image(self, index: str) -> str:
+        """A build's history would keep a password."""
+        parts = urlsplit(index)
         if "@" in parts.netloc:
             remedy = "Put them into the .netrc of a base image, and name that in REPRO_BASE_IMAGE."
             self._activity.notice(f"Image builds get {parts.hostname} without its credentials. {remedy}")

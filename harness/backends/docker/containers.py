@@ -1,4 +1,4 @@
-"""Executing a job in a container that is gone afterwards. Nothing is mounted, so the engine may be remote."""
+"""Executing a job in a container that is gone afterwards. The engine may be remote."""
 
 import contextlib
 import json
@@ -7,21 +7,23 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from docker.types import DeviceRequest, LogConfig, Ulimit
+from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
 from harness.backends.base import Job, job_variables
 from harness.backends.docker.attachment import Attachment
 from harness.backends.docker.cleanup import OWNER_LABEL, owner
 from harness.backends.docker.engine import Engine, Refused, lost
-from harness.backends.docker.transfer import packed, unpacked
+from harness.backends.docker.transfer import packed, take_changes, unpacked
 from harness.errors import SetupError
 from harness.gpus import Gpu, list_gpus
+from harness.guest.in_view import VIEW
+from harness.guest.warden import CHANGES
 from harness.images import PYTHON_IN_IMAGE, USER_ID
 from harness.process.launch import Ending, Sink
 from harness.text import shortened
 from harness.threads import check_interrupted
 
-CELL = "/cell"
+CELL, DATA = "/cell", "/data-of-the-host"
 REPORT = f"{CELL}/ending.json"
 # The time limit is the warden's to keep. Past it by this much, the engine has stopped answering.
 PATIENCE = 60
@@ -40,6 +42,8 @@ def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
                 if job.outputs:
                     for name, content in unpacked(api.get_archive(container, f"{CELL}/out")[0]):
                         (job.outputs / name).write_bytes(content)
+                if job.view:
+                    take_changes(job.view, api.get_archive(container, f"{CELL}/{CHANGES}")[0])
                 return Ending(
                     **json.loads(dict(unpacked(api.get_archive(container, REPORT)[0]))["ending.json"])
                 )
@@ -66,13 +70,37 @@ def started(
             DeviceRequest(device_ids=[gpu.uuid for gpu in job.gpus], capabilities=[["gpu"]])
         ]
     variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
-    options = {"environment": variables, "working_dir": f"{CELL}/work", "tty": terminal}
-    with _created(engine, image, command, host, options) as (container, attachment):
+    work = f"{CELL}/work"
+    if job.view and job.folder:
+        variables[VIEW] = f"{CELL}/view"
+        work = f"{CELL}/view/{job.view.stored(job.folder).relative_to(job.view.folder)}"
+    options = {"environment": variables, "working_dir": work, "tty": terminal}
+    with contextlib.ExitStack() as stack:
+        mounts = _data_mounts(job) if engine.is_on_this_machine else []
+        try:
+            container, attachment = stack.enter_context(
+                _created(engine, image, command, host | {"mounts": mounts}, options)
+            )
+        except Refused:
+            if not mounts:
+                raise
+            # Its socket is here and its files are not, as where this program is itself in a container.
+            mounts = []
+            container, attachment = stack.enter_context(_created(engine, image, command, host, options))
         with engine.asked_to("start a container") as api:
-            with packed(job, CELL) as archive:
+            with packed(job, CELL, DATA if mounts else None) as archive:
                 api.put_archive(container, "/", archive)
             api.start(container)
         yield container, attachment
+
+
+def _data_mounts(job: Job) -> list[Mount]:
+    """For what the view only links to."""
+    if not job.view or not job.view.linked:
+        return []
+    targets = {path.resolve() for path, _ in job.view.linked if os.path.exists(path)}
+    outside = [one for one in targets if not any(one.is_relative_to(root) for root in job.view.roots)]
+    return [Mount(f"{DATA}{one}", str(one), "bind", read_only=True) for one in (*job.view.roots, *outside)]
 
 
 def engine_gpus(engine: Engine, image: str) -> list[Gpu]:

@@ -11,7 +11,8 @@ import paramiko
 import urllib3.exceptions
 
 from harness.errors import SetupError
-from harness.text import redacted, shortened
+from harness.secrecy import redacted
+from harness.text import shortened
 from harness.threads import Once
 
 CONNECT_TIMEOUT, CALL_TIMEOUT = 15, 300
@@ -37,6 +38,10 @@ class Engine:
     @property
     def info(self) -> dict[str, Any]:
         return self._connection.get(None, _connect)[1]
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return _address().startswith(("unix:", "its default"))
 
     @contextmanager
     def asked_to(self, purpose: str) -> Iterator[docker.APIClient]:

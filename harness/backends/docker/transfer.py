@@ -1,6 +1,8 @@
 """A job's files into its container and out of it, as the tar streams that the engine takes."""
 
 import io
+import json
+import os
 import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -10,21 +12,29 @@ from typing import IO
 
 from harness import guest
 from harness.backends.base import FOLDERS, Job
+from harness.backends.view import View
+from harness.guest.view_setup import remove
+from harness.guest.warden import CHANGES
 from harness.images import USER_ID
-from harness.source_files import is_foreign_folder
 
 
 @contextmanager
-def packed(job: Job, root: str) -> Iterator[IO[bytes]]:
+def packed(job: Job, root: str, mounted_at: str | None = None) -> Iterator[IO[bytes]]:
+    """The data that its view links to is copied, unless this machine's files are `mounted_at` a folder."""
     root = root.strip("/")
     entries: dict[str, bytes | None] = dict.fromkeys(["", *FOLDERS])
     entries |= {"warden.py": guest.WARDEN.read_bytes(), f"script/{job.name}.py": job.script}
+    entries |= {f"in/{name}": source for name, source in job.inputs.items() if isinstance(source, bytes)}
+    copies = {f"{root}/in/{name}": source for name, source in job.inputs.items() if isinstance(source, Path)}
+    linked = {str(path) for path, _ in job.view.linked if os.path.exists(path)} if job.view else set()
 
-    def of_the_team(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        assert job.folder
-        below = PurePosixPath(entry.name).relative_to(f"{root}/work")
-        foreign = entry.isdir() and below.parts and is_foreign_folder(job.folder / below)
-        return None if foreign else _owned(entry)
+    def of_the_view(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        if entry.issym() and entry.linkname in linked:
+            if not mounted_at:
+                copies[entry.name] = Path(entry.linkname)
+                return None
+            entry.linkname = mounted_at + os.path.realpath(entry.linkname)
+        return _owned(entry)
 
     with tempfile.SpooledTemporaryFile(2**24) as stream:
         with tarfile.open(fileobj=stream, mode="w") as archive:
@@ -33,11 +43,11 @@ def packed(job: Job, root: str) -> Iterator[IO[bytes]]:
                 entry.type = tarfile.DIRTYPE if content is None else tarfile.REGTYPE
                 entry.mode, entry.size = 0o755, len(content or b"")
                 archive.addfile(_owned(entry), io.BytesIO(content or b""))
-            if job.folder:
-                archive.add(job.folder.resolve(), f"{root}/work", filter=of_the_team)
+            if job.view:
+                archive.add(job.view.folder, f"{root}/view", filter=of_the_view)
             archive.dereference = True
-            for name, source in job.inputs.items():
-                archive.add(Path(source), f"{root}/in/{name}", filter=_owned)
+            for name, source in copies.items():
+                archive.add(source, name, filter=_owned)
         stream.seek(0)
         yield stream
 
@@ -48,6 +58,28 @@ def unpacked(chunks: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
         for entry in archive:
             if entry.isfile() and (content := archive.extractfile(entry)):
                 yield PurePosixPath(entry.name).name, content.read()
+
+
+def take_changes(view: View, chunks: Iterable[bytes]) -> None:
+    """Brings the view up to date with what the warden found changed in the container."""
+    with tempfile.SpooledTemporaryFile(2**24) as stream:
+        stream.writelines(chunks)
+        stream.seek(0)
+        with (
+            tarfile.open(fileobj=stream) as outer,
+            tarfile.open(fileobj=outer.extractfile(CHANGES)) as changes,
+        ):
+            for name in json.loads(changes.pax_headers["outdated"]):
+                path = view.folder / name
+                if path.parent.resolve().is_relative_to(view.folder.resolve()) and path.name != "..":
+                    remove(str(path))
+            # Unlike "data", this takes the links to the image's packages.
+            changes.extractall(
+                view.folder,
+                filter=lambda entry, to: tarfile.tar_filter(entry, to).replace(
+                    uid=os.getuid(), gid=os.getgid()
+                ),
+            )
 
 
 def _owned(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -56,19 +56,19 @@ class Choice:
 
 @dataclass
 class Listing:
-    """`projects` are the team's own folders: never installed, but importable. `python` is a specifier."""
+    """`projects` are the team's own folders, and `files` those that were read. `python` is a specifier."""
 
     kind: Kind
     entries: list[Entry] = field(default_factory=list)
     python: str = ""
     projects: list[Path] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     default_index: str | None = None
     indexes: list[str] = field(default_factory=list)
     find_links: list[str] = field(default_factory=list)
     insecure_hosts: list[str] = field(default_factory=list)
     no_index: bool = False
-    # No patch will do for either.
     hashed: bool = False
     exported_by_uv: bool = False
 

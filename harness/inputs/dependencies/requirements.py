@@ -21,8 +21,11 @@ from harness.errors import UsageError
 from harness.inputs.dependencies.listing import Entry, Listing, Role, entry_of, pythons_where
 from harness.inputs.dependencies.origin import Origin, absolute
 from harness.resolve.settings import local_path
-from harness.text import redacted, shortened
+from harness.secrecy import expanded, redacted, restored
+from harness.text import shortened
 
+# In the pins that the gate saves: a file that has the credentials which they leave out.
+CREDENTIALS = "# Credentials are those of "
 _SHORT = {
     "-r": "--requirement",
     "-c": "--constraint",
@@ -64,11 +67,16 @@ class RequirementsReader:
             listing.exported_by_uv = "uv export" in header
             if python := re.search(r"(?:with [Pp]ython |--python(?:-version)?[ =])(3\.\d+)", header):
                 listing.python = f"=={python[1]}"
+        listing.files.append(path)
+        for name in re.findall(f"(?m)^{CREDENTIALS}(.+)", text):
+            if self._origin.has(original := absolute(name, path.parent)):
+                listing.files.append(original)
+                text = restored(text, self._origin.text(original))
         for number, line in logical_lines(text):
             self.read_line(line, path, number, role)
 
     def read_line(self, line: str, path: Path, number: int, role: Role = "direct") -> None:
-        line = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1], found[0]), line)
+        line = expanded(line, os.environ)
         try:
             if option := _OPTION.fullmatch(line):
                 self._option(_SHORT.get(option[1], option[1]), option[2].strip("\"'"), path, number, role)

@@ -1,0 +1,114 @@
+"""One side's own view of the team's folders, with the team's projects installed in it."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness import guest
+from harness.backends.base import Installer, Job
+from harness.backends.view import Stamp, View
+from harness.errors import SetupError
+from harness.gate.folder import own_files
+from harness.gate.layout import Layout, is_installed
+from harness.gate.written import Written
+from harness.guest.in_view import RECORDER
+from harness.guest.view_setup import ORDER, RESULT, STARTED
+from harness.process.tools import gist
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`failures` has each project that could not be installed, with the cause. `log` tells more."""
+
+    view: View
+    failures: Mapping[Path, str]
+    log: str
+    _stamps: Mapping[Path, Stamp]
+    _packages: frozenset[str]
+
+    def written(self) -> list[tuple[Path, Path]]:
+        """Each file that its jobs wrote, and where the view keeps it."""
+        stamps = sorted(self.view.stamps().items())
+        return [(path, self.view.stored(path)) for path, stamp in stamps if self._stamps.get(path) != stamp]
+
+    def check_packages(self) -> None:
+        if changed := self._packages - _packages(self.view):
+            raise SetupError(
+                f"it replaced packages of the side that it was to test: {', '.join(sorted(changed))}"
+            )
+
+    def started_python(self) -> bool:
+        """Since this was last asked."""
+        started = (self.view.folder / STARTED).exists()
+        (self.view.folder / STARTED).unlink(missing_ok=True)
+        return started
+
+    def discard(self) -> None:
+        shutil.rmtree(self.view.folder, ignore_errors=True)
+
+
+class Workspaces:
+    """`out` is the folder of the reports, and `scratch` lasts as long as the workspaces do."""
+
+    def __init__(self, backend: Installer, layout: Layout, out: Path, scratch: Path) -> None:
+        self._backend, self.layout, self._out, self._scratch = backend, layout, out.resolve(), scratch
+        self.written = [Written(root) for root in layout.roots]
+
+    def originals(self) -> dict[Path, Path | None]:
+        return {path: kept for written in self.written for path, kept in written.originals().items()}
+
+    def new(
+        self, projects: Sequence[Path], date: str | None, job: Job, execute: Callable[[Job], tuple[str, Path]]
+    ) -> Workspace:
+        """`job` has the limits. `execute` gives a job's log and outputs, or raises SetupError."""
+        layout, relative = self.layout, os.path.relpath
+        environments = layout.environments()
+        reports = [
+            path for path in own_files(self._out) if any(root in path.parents for root in layout.roots)
+        ]
+        folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
+        view = self._backend.view(folder, layout.roots, {*environments, *reports})
+        installed = list(filter(is_installed, projects))
+        order = {
+            "restore": {relative(path): relative(kept) for path, kept in self.originals().items() if kept},
+            "remove": [
+                relative(path)
+                for path in (*reports, *(one for written in self.written for one in written.not_the_teams()))
+            ],
+            "projects": list(map(relative, installed)),
+            "importable": list(map(relative, layout.importable(projects))),
+            "date": date,
+        }
+        inputs: dict[str, Path | bytes] = {
+            ORDER: json.dumps(order).encode(),
+            f"{RECORDER}.py": guest.PYTEST_RECORDER,
+        }
+        log, outputs = execute(
+            replace(
+                job,
+                inputs=inputs,
+                folder=Path.cwd(),
+                view=view,
+                network=bool(installed),
+                installs=bool(installed),
+            )
+        )
+        # A Makefile may name the team's own environment, which would be the same on both sides.
+        for path in environments:
+            view.lead_to_environment(path)
+        said = json.loads((outputs / RESULT).read_text())
+        failures = {
+            project: gist(said[relative(project)]) for project in installed if relative(project) in said
+        }
+        return Workspace(view, failures, log, view.stamps(), _packages(view))
+
+
+def _packages(view: View) -> frozenset[str]:
+    """Those of the side are links."""
+    folders = view.folder.glob("venv/lib/python*/site-packages")
+    found = (path for folder in folders for path in folder.iterdir())
+    return frozenset(path.stem for path in found if path.suffix == ".dist-info" and path.is_symlink())

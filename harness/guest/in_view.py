@@ -1,0 +1,48 @@
+"""Starts something of the team's with its view's own Python activated.
+
+in_view.py shell COMMAND
+in_view.py pytest ARGUMENT...
+in_view.py script NAME ARGUMENT...    a script among its inputs
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+VIEW, EVENTS_NAME, RECORDER = "REPRO_VIEW", "tests.jsonl", "_repro_recorder"
+ROOT = Path(__file__).parent.parent
+
+
+def main(kind: str, arguments: list[str]) -> None:
+    view = Path(os.environ.pop(VIEW))
+    environment, python = str(view / "venv"), str(view / "venv/bin/python")
+    os.environ.update(
+        HOME=str(view / "home"),
+        PATH=os.pathsep.join([f"{environment}/bin", os.environ["PATH"]]),
+        VIRTUAL_ENV=environment,
+        # Or `uv run` would use the project's own environment, which is the same on both sides.
+        UV_PROJECT_ENVIRONMENT=environment,
+        UV_NO_SYNC="1",
+    )
+    if kind == "shell":
+        os.execvp("bash", ["bash", "-o", "pipefail", "-c", *arguments])
+    if kind == "script":
+        os.execv(python, [python, str(ROOT / "in" / arguments[0]), *arguments[1:]])
+    os.environ["REPRO_TEST_EVENTS"] = str(ROOT / "out" / EVENTS_NAME)
+    # A project's own -x would hide every test after the first failure, and its --lf those that passed.
+    ours = [
+        "-p",
+        RECORDER,
+        "--continue-on-collection-errors",
+        "--maxfail=0",
+        "-o",
+        f"cache_dir={ROOT}/tmp/cache",
+    ]
+    # Not `python -m pytest`, which puts this folder before the installed packages.
+    os.execv(python, [python, f"{environment}/bin/pytest", *ours, *arguments])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

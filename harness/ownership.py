@@ -44,7 +44,7 @@ def is_ours(path: Path) -> bool:
 def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     if theirs := [name for name in names if not is_ours(folder / name)]:
         raise UsageError(
-            f"has {' and '.join(theirs)}, which this program did not write and would replace. "
+            f"has {', '.join(theirs)}, which this program did not write and would replace. "
             "Name another folder with --out.",
             folder,
         )

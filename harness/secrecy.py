@@ -18,7 +18,7 @@ _USER = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 _QUERY = re.compile(rf"([?&][\w-]{{0,40}}?(?:{_SECRET_WORDS})[\w-]{{0,40}}=)([^&#\s\"'`)]+)", re.IGNORECASE)
 _VARIABLES_ALONE = re.compile(r"(?:[\w.-]+:)?\$\{\w+\}(?::\$\{\w+\}|:)?@?")
 # As Cloudsmith and Gemfury put one into an index's path.
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\w{16,}")
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d]{16,}")
 
 # What was found in dependency files and settings, to what is shown in its place.
 _stand_ins: dict[str, str] = {}

@@ -36,7 +36,9 @@ def files_below(
 ) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether a .gitignore at or below `root` names it while git does not track it."""
     tracked = tracked_below(root)
-    tracked |= {folder for path in tracked for folder in path.parents}
+    tracked |= {
+        folder for parent in {path.parent for path in tracked} for folder in (parent, *parent.parents)
+    }
     waiting: deque[tuple[Path, list[tuple[Path, GitIgnoreSpec]], bool]] = deque([(root, [], False)])
     glances, seen = IGNORED_ENTRIES, set()
     while waiting:
@@ -61,6 +63,9 @@ def files_below(
             hidden = ignored or _is_ignored(path, is_folder, rules)
             if not is_folder and os.path.isfile(path):
                 yield path, hidden and path not in tracked
+            elif path.is_symlink() and Path(os.path.realpath(path)).is_relative_to(root.resolve()):
+                # What it leads to is found under its own name.
+                continue
             elif is_folder and path not in left_out and not is_foreign_folder(path):
                 waiting.append((path, rules, hidden))
 

@@ -310,6 +310,7 @@ def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, ind
         ("lib==2\nlegacy==1", "legacy==1\nLib == 2  # same", [], 0),
         ("lib", "lib>=2", [], 3),
         ("lib", "lib", [], 3),
+        ("lib", "lib>=2\nlegacy", [], 3),
         ("lib==2\nnative==1", "lib==2\nnative==2", ["--without", "native"], 3),
     ],
 )

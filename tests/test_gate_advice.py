@@ -1,6 +1,7 @@
 """What the gate advises is proved by following it: ways through, the upgrade's commands, and bisections."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -106,7 +107,7 @@ def test_a_file_with_hashes_keeps_its_options_and_gets_the_new_hashes(team, tmp_
     ("files", "side"),
     [
         (
-            {"setup.py": "from setuptools import *\nsetup(name='own', install_requires=['idna<3.5,>=3'])"},
+            {"setup.py": "from setuptools import *\nsetup(keywords=['idna'], install_requires=['idna'])"},
             "setup.py",
         ),
         (
@@ -128,7 +129,7 @@ def test_a_project_without_a_lock_gets_a_patch_of_its_own_file(project, files, s
 
     follow(project, "--from", f"api/{side}", "--upgrade", "idna==3.7", "--python", PYTHON)
 
-    assert "idna==3.7" in (project.root / "api" / side).read_text()
+    assert re.search(r"(?s)(requires|dependencies).*idna==3.7", (project.root / "api" / side).read_text())
     assert not (project.root / "api/uv.lock").exists()
 
 

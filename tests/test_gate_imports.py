@@ -29,7 +29,7 @@ def read(project, monkeypatch):
             project.write(name, text)
         programs = programs_of(read_source(project.root, ()), [project.root, project.root / "src"])
         uses = [step for program in programs for step in program if isinstance(step, Use)]
-        return {str(use.imported): use.place for use in reversed(uses)}
+        return {str(use.imported): use.place for use in reversed(uses) if not use.uncertain}
 
     return imports
 
@@ -38,6 +38,10 @@ def read(project, monkeypatch):
     ("name", "text", "place"),
     [
         ("a.py", "if args.conversion:\n    import lib", "a.py:2"),
+        ("a.py", "if needs_conversion(x) and hasattr(args, 'y'):\n    import lib", "a.py:2"),
+        ("a.py", "args = docopt(version=__version__)\nif args['x']:\n    import lib", "a.py:3"),
+        ("a.py", "if sys.version_info >= (3, 6):\n    import lib", "a.py:2"),
+        ("a.ipynb", notebook("a = 1\rb = 2\rimport lib"), "a.ipynb, cell 1, line 3"),
         ("a.py", "if args.version == 2:\n    import lib", "a.py:2"),
         ("a.py", "if TYPE_CHECKING:\n    pass\nelse:\n    import lib", "a.py:4"),
         ("a.py", "if sys.platform != 'win32':\n    import lib", "a.py:2"),
@@ -75,7 +79,7 @@ def test_it_is_read(read, name, text, place):
     "files",
     [
         {"a.py": "if TYPE_CHECKING:\n    import lib"},
-        {"a.py": "if sys.version_info < (3, 8):\n    import lib"},
+        {"a.py": "if sys.version_info[0] < 3:\n    import lib"},
         {"a.py": "OLD = other.__version__ < '2'\nif OLD:\n    import lib"},
         {"a.py": "if sys.platform.startswith('win'):\n    import lib"},
         {"a.py": "import lib", "lib.py": ""},
@@ -83,6 +87,7 @@ def test_it_is_read(read, name, text, place):
         {"a.ipynb": notebook("%%bash\nimport lib")},
         {"a.ipynb": notebook("import lib", metadata={"kernelspec": {"language": "julia"}})},
         {"notes": "import lib"},
+        {"setup.py": "import setuptools, lib"},
     ],
 )
 def test_it_is_no_import_of_a_package(read, files):
@@ -94,6 +99,7 @@ def test_it_is_no_import_of_a_package(read, files):
     [
         {"pkg/__init__.py": "", "pkg/lib.py": "", "pkg/a.py": "import lib"},
         {"lib/notes.py": "", "a.py": "import lib"},
+        {"app/lib.py": "", "app/main.py": "import lib", "run.py": "import app.main"},
         {"examples/lib.py": "import lib"},
         {"src/lib/__init__.py": "", "src/a.py": "import lib", "main.py": "import src.a"},
     ],
@@ -174,6 +180,9 @@ def test_a_files_modules_are_imported_in_its_order_also_through_its_own(team, ot
             "if dropped:\n from dropped import NAME",
             [],
         ),
+        ("try:\n x = cache[0]\nexcept KeyError:\n from lib import old", ["lib.old"]),
+        ("try:\n import dropped\nexcept Exception:\n try:\n  import lib\n except Exception:\n  raise", []),
+        ("if sys.version_info < (3, 8):\n from lib import old\nelse:\n from lib import other", ["lib.other"]),
         ("with contextlib.suppress(ImportError):\n from lib import old", []),
     ],
 )
@@ -196,3 +205,21 @@ def test_each_sides_python_says_which_standard_modules_it_has(project, index):
         ["xdrlib", "configparser.SafeConfigParser"],
         ["lib"],
     )
+
+
+def test_an_ignored_link_does_not_hide_the_folder_that_it_leads_to(project, read):
+    (project.root / "current").symlink_to("src")
+
+    assert read({".gitignore": "current", "src/a.py": "import lib"}) == {"lib": "src/a.py:1"}
+
+
+def test_an_import_that_was_not_tried_is_named_and_one_with_another_error_is_unknown(team, index):
+    index.wheel("lib", "0.5", files={"settings.py": "raise RuntimeError('not configured')"})
+    index.wheel("lib", "3", files={"settings.py": "import removed"})
+    team.write("requirements.txt", "lib==0.5")
+    team.write("a.py", "import lib, settings\nif lib.__version__ < '1':\n    from lib import old")
+
+    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib==3", "--python", PYTHON)
+
+    assert (run.code, run.names("unknown")) == (3, ["settings"])
+    assert "Imports under a test of versions were not tried: a.py:3" in run.gate["notes"]

@@ -205,3 +205,19 @@ def test_uvs_commands_bring_its_lock_to_the_pins_that_were_gated(project, sides)
         == pair.new.versions
         == {"frame": "2", "base": "2.5", "other": "1"}
     )
+
+
+def test_a_pin_stays_though_another_index_has_it_only_for_another_system(sides, index, tmp_path, monkeypatch):
+    name = "other-1.5-py3-none-win_amd64.whl"
+    (tmp_path / "simple/other").mkdir(parents=True)
+    (tmp_path / "simple/other" / name).write_bytes(index.files["other-1.5-py3-none-any.whl"])
+    (tmp_path / "simple/other/index.html").write_text(f'<a href="{name}">{name}</a>')
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", (tmp_path / "simple").as_uri())
+
+    assert sides("frame==1\nother==1.5\n", "frame==2").new.versions == {
+        "frame": "2",
+        "base": "2.5",
+        "other": "1.5",
+    }

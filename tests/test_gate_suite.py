@@ -323,7 +323,47 @@ def test_secrets_reach_no_report_however_they_are_printed(team):
         "echo FAKEliteral",
     ]
 
-    run = team.repro(*UPGRADE, *options, **secrets)
+    run = team.repro(*UPGRADE, *options, "--", "-k", "not FAKEliteral", **secrets)
 
     assert len(run.names("introduced")) == 4
     assert "FAKE" not in run.output + str(contents(run.out))
+
+
+def test_a_test_that_already_fails_hides_no_other_failure(team):
+    plugin = "def pytest_runtest_teardown(item): item.session.testsfailed += NEW"
+    team.write("tests/conftest.py", f"from own import NEW\n{plugin}")
+    team.write(
+        "tests/test_a.py",
+        """
+        from own import NEW
+        def test_passes(): pass
+        def test_parts(subtests):
+            for sound in (False, not NEW):
+                with subtests.test(): assert sound
+        """,
+    )
+
+    assert team.repro(*UPGRADE).names("unknown") == ["tests/test_a.py::test_parts", "pytest"]
+
+
+def test_a_skip_counts_against_a_variable_only_where_that_decides_it(team):
+    fixture = "def db():\n    if not os.getenv('DB'): pytest.skip('none')"
+    team.write("tests/conftest.py", f"import os, pytest\n@pytest.fixture\n{fixture}")
+    team.write(
+        "tests/test_a.py",
+        """
+        import os, pytest
+        WIDE = os.environ.get("TERM")
+        def test_passes(): os.environ.get("DB")
+        def test_needs_it(db): pass
+        @pytest.mark.skip("Windows only")
+        def test_elsewhere(): pass
+        """,
+    )
+
+    run = team.repro(*UPGRADE, DB="x", TERM="xterm")
+
+    assert (run.names("unknown"), run.names("skipped")) == (
+        ["tests/test_a.py::test_needs_it"],
+        ["tests/test_a.py::test_elsewhere"],
+    )

@@ -238,3 +238,41 @@ def test_writing_to_data_that_has_no_copy_gives_no_answer(team, isolation):
     run = team.repro(*GATE, "--check", "echo >> data/huge.bin", prefix=REFUSING)
 
     assert (run.code, "too large for each side to have a copy" in run.output) == (3, True)
+
+
+def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_path):
+    team.write("Makefile", "site.html:\n\tpython build.py\n")
+    team.write("site.html", "built by hand")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/docs").write_text(f"#!{sys.executable}")
+    (tmp_path / "bin/docs").chmod(0o755)
+    checks = ["make", "python -m venv --without-pip own && own/bin/python -V", "docs build", "pip list"]
+
+    run = team.repro(
+        *GATE, *(f"--check={one}" for one in checks), PATH=f"{tmp_path}/bin:{team.variables['PATH']}"
+    )
+
+    assert (run.code, run.names("unknown"), run.gate["written"]) == (3, checks, [])
+
+
+def test_the_new_side_has_the_dependency_file_as_the_upgrade_leaves_it(team):
+    (team.root / "repros").rmdir()
+    team.write("shop/__init__.py", "")
+    call = "setup(name='shop', install_requires=open('requirements.txt').read())"
+    team.write("setup.py", f"from setuptools import setup\n{call}")
+
+    run = team.repro(
+        *GATE[:-1], "3.11", "--check", "python -c 'import pkg_resources as p; p.require(\"shop\")'"
+    )
+
+    assert (run.code, (team.root / "requirements.txt").read_text()) == (0, "markupsafe==2.0.1\n")
+
+
+def test_no_replaced_file_is_ever_lost_and_a_check_is_bisected_after_those_that_wrote(team):
+    checks = ["--check", "echo made > out.txt", "--check", f'grep made out.txt && python -c "{BREAKS}"']
+    for text in ("first", "second"):
+        team.write("out.txt", text)
+        run = team.repro(*GATE, *checks)
+
+    assert sorted(contents(team.root / ".repro-written/replaced").values()) == ["first", "second"]
+    assert pasted(team, run.gate["introduced"][0]["bisect"]).returncode == 0

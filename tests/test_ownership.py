@@ -1,5 +1,7 @@
 """No command replaces a file that this program did not write."""
 
+import shutil
+
 import pytest
 
 from harness.ownership import is_ours
@@ -52,3 +54,12 @@ def test_files_of_earlier_releases_are_ours():
     stored = [*ROOT.glob("tests/stored/*/results.json"), *ROOT.glob("tests/stored/*/plan/plan.json")]
 
     assert [is_ours(path) for path in stored] == [True, True]
+
+
+def test_a_gate_replaces_the_reports_of_an_earlier_releases_gate(ready):
+    shutil.copytree(ROOT / "tests/stored/gate-first-release", ready.root / "reports")
+    ready.write("app.py", "import lib")
+
+    run = ready.repro(*GATE.split(), "--reuse")
+
+    assert (run.code, "+lib==2" in (run.out / "upgrade.patch").read_text()) == (0, True)

@@ -14,7 +14,7 @@ import psutil
 
 from harness.activity import Activity
 from harness.backends.base import FOLDERS, SHELL, Job, job_variables
-from harness.backends.user_tools import tool_folders
+from harness.backends.user_tools import tool_folders, without_pythons_own
 from harness.backends.view import View, copied_view, empty_view
 from harness.errors import SetupError
 from harness.gpus import Gpu, find_gpus
@@ -104,8 +104,11 @@ class Host:
             libraries = filter(None, (one.get("LD_LIBRARY_PATH") for one in (place.variables, os.environ)))
             variables = {"PATH": f"{place.python.parent}:{SYSTEM_PATH}", **place.variables}
             if job.view:
-                tools = tool_folders(os.environ.get("PATH", ""), Path(scratch, "tools"))
-                variables |= {"PATH": os.pathsep.join([*tools, SYSTEM_PATH]), VIEW: str(job.view.folder)}
+                tools = tool_folders(f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}", Path(scratch, "tools"))
+                variables |= {
+                    "PATH": os.pathsep.join([without_pythons_own(Path(scratch, "absent")), *tools]),
+                    VIEW: str(job.view.folder),
+                }
             variables |= {"LD_LIBRARY_PATH": path} if (path := ":".join(libraries)) else {}
             variables |= job_variables(job, scratch, [gpu.id for gpu in job.gpus])
             arguments, work = [str(place.python), str(script), *job.args], job.folder or Path(scratch, "work")

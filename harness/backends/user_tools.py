@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +30,20 @@ def tool_folders(path: str, scratch: Path) -> Iterator[str]:
             for name in set(names) - foreign:
                 (scratch / str(number) / name).symlink_to(Path(folder, name))
         yield str(scratch / str(number)) if foreign else folder
+
+
+def without_pythons_own(scratch: Path) -> str:
+    """A folder that goes before the system's, whose pip and pytest are not the side's."""
+    scratch.mkdir()
+    for name in ("pip", "pip3", "pytest", "py.test"):
+        if any(os.path.exists(f"{folder}/{name}") for folder in _SYSTEM):
+            (scratch / name).write_text(f"#!/bin/sh\necho '{name}: command not found' >&2\nexit 127\n")
+            (scratch / name).chmod(0o755)
+    return str(scratch)
+
+
+def is_python_program(name: str) -> bool:
+    return bool((found := shutil.which(name)) and _starts_python(Path(found)))
 
 
 def _starts_python(program: Path) -> bool:

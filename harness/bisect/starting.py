@@ -18,6 +18,7 @@ from harness.gate.pytest_events import from_here
 from harness.gate.settings import Settings
 from harness.gate.source import read_source
 from harness.gate.suite import Suite
+from harness.gate.variables import Variables
 from harness.gate.written import Written
 from harness.inputs.case import read_script
 from harness.inputs.fields import needs
@@ -73,7 +74,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
                 f"--test {named.test}: there is no file {file}. Give an id such as tests/test_a.py::test_b."
             )
         name = from_here(named.test, ".")
-        probe = Suite([file], named.pytest_arguments, {}, name)
+        probe = Suite([file], named.pytest_arguments, Variables(source), name)
     elif named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")

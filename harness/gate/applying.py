@@ -26,12 +26,13 @@ from harness.sides.pair import Pair
 
 @dataclass(frozen=True)
 class Application:
-    """`files` go into --out. `pinned` are the packages that it pins."""
+    """`files` go into --out. It makes the packages `pinned` exact, and the team's files `patched`."""
 
     commands: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     pinned: Collection[str] = ()
+    patched: Mapping[Path, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -120,13 +121,13 @@ def _by_patch(change: _Change, pinned: set[str]) -> Application:
         and re.search(r"(?m)(^dependencies|\binstall_requires)\s*=\s*\[", declared.origin.text(change.file))
     )
     lines = [with_hashes(str(need), hashes.get(need.name, ())) for need in added] if has_a_list else []
-    commands, files = patched(declared.origin, edits, {change.file: lines}, change.out)
+    commands, files, results = patched(declared.origin, edits, {change.file: lines}, change.out)
     if added and listing.kind == "conda":
         commands.append(["pip", "install", *map(str, added)])
     elif not has_a_list:
         by_hand += added
     notes = [f"No patch could put this among your requirements, so do it by hand: {need}" for need in by_hand]
-    return Application(list(map(shlex.join, commands)), files, notes, pinned)
+    return Application(list(map(shlex.join, commands)), files, notes, pinned, results)
 
 
 def _place_in_a_build(change: _Change, entry: Entry) -> tuple[Path, int] | None:

@@ -88,6 +88,8 @@ class Bench:
     variables: Mapping[str, str]
     private: Mapping[str, str]
     projects: Sequence[Path]
+    # The team's dependency files, as they are on this side.
+    files: Mapping[Path, bytes] = field(default_factory=dict)
     _workspace: Once[Workspace] = field(default_factory=Once, init=False, compare=False)
 
     def again(self) -> "Bench":
@@ -106,7 +108,10 @@ class Bench:
 
         job = replace(self.job("view_setup", guest.VIEW_SETUP), timeout=INSTALL_TIMEOUT)
         return self._workspace.get(
-            None, lambda: self.workshop.workspaces.new(self.projects, self.solution.complete, job, execute)
+            None,
+            lambda: self.workshop.workspaces.new(
+                self.projects, self.files, self.solution.complete, job, execute
+            ),
         )
 
     def used_workspace(self) -> Workspace | None:
@@ -121,7 +126,7 @@ class Bench:
         shop = self.workshop
         variables = {
             **shop.facts.env,
-            **{name: os.environ[name] for name in ["CI"] if name in os.environ},
+            **{name: os.environ[name] for name in ("CI", "USER", "LOGNAME") if name in os.environ},
             "PYTHONDONTWRITEBYTECODE": "1",
             "MPLBACKEND": "agg",
             **self.variables,

@@ -34,8 +34,7 @@ _SINCE = {r"(?m)^\[tool\.pytest\]\s+(?:#.*\s+)*(?!ini_options)\w": "9", r"(?m)^p
 def with_setuptools(pair: Pair, solution: Solution) -> Solution:
     """Code that imports pkg_resources works for pip's users. A lock installs just what it lists."""
     by_pip = pair.old.declared.listing.kind in ("requirements", "pyproject", "conda", "pipenv")
-    listed = any(_SEEDED.name in side.versions for side in (pair.old, pair.new))
-    if by_pip and not listed and solution.ask.python.minor in _SEEDING_PYTHONS:
+    if by_pip and solution.ask.python.minor in _SEEDING_PYTHONS:
         with contextlib.suppress(SetupError):
             return with_added(pair.pinner, solution, [_SEEDED], dates=[None])
     return solution

@@ -1,6 +1,6 @@
 """All that a gate compares, between the old side and any new one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from harness.gate.checks import Checks
 from harness.gate.comparing import Observations, Probe, Sorted, compare
 from harness.gate.equipment import PYTEST_COMMAND, pytest_needed, with_pytest, with_setuptools
 from harness.gate.import_order import programs_of
-from harness.gate.import_statements import Import
+from harness.gate.import_statements import Import, Use
 from harness.gate.imports import Imports
 from harness.gate.installs import Installs
 from harness.gate.known_bugs import KnownBugs
@@ -19,6 +19,7 @@ from harness.gate.models import Models
 from harness.gate.settings import Settings
 from harness.gate.source import Source
 from harness.gate.suite import Suite
+from harness.gate.variables import Variables
 from harness.inputs.fields import needs
 from harness.sides.filling import check_entries
 from harness.sides.pair import Pair
@@ -43,15 +44,17 @@ class Evaluation:
         source: Source,
         shop: Workshop,
         bugs: KnownBugs,
+        upgraded_files: Mapping[Path, bytes],
         note: Callable[[str], None],
     ) -> None:
         self._settings, self._pair, self._source, self._shop = settings, pair, source, shop
         self._bugs, self._note, self.problems = bugs, note, list[str]()
+        self._upgraded_files = upgraded_files
         self._models = Models.of(settings, source, shop.workspaces.originals())
         self._firsts: dict[int, Observations] = {}
         self._old = self._bench(pair.old, pair.new.versions)
         self._imports = self._observed_imports()
-        self._suite = Suite(settings.tests, settings.pytest_args, source.variables())
+        self._suite = Suite(settings.tests, settings.pytest_args, Variables(source))
         self._checks = Checks(settings.check)
         projects = [shop.workspaces.layout.projects(side.declared) for side in (pair.old, pair.new)]
         named = {one.resolve() for one in pair.new.declared.listing.projects}
@@ -117,6 +120,9 @@ class Evaluation:
             name for name in present if name == present[0] or source.has(rf"(import|from) {name}\b")
         ]
         programs = programs_of(source, layout.importable(layout.projects(pair.new.declared)))
+        uses = (step for program in programs for step in program if isinstance(step, Use) and step.uncertain)
+        if untried := list(dict.fromkeys(use.place for use in uses)):
+            self._note(f"Imports under a test of versions were not tried: {'; '.join(untried)}")
         imports = Imports.of(programs, [Import(name) for name in frameworks if name in pair.new.versions])
         imported = self._first(imports, self._old)
         _check_frameworks(frameworks, imported, pair.old, self._shop.folder)
@@ -143,8 +149,19 @@ class Evaluation:
             ) from None
         private = self._settings.variables(side is not pair.old)[1]
         projects = shop.workspaces.layout.projects(side.declared)
+        # A project's metadata may be made of its requirements files.
+        origin = side.declared.origin
+        files = {path: origin.content(path) for path in side.declared.listing.files if origin.commit}
+        files |= self._upgraded_files if side is not pair.old else {}
         return Bench(
-            shop, side.name, f"the {side_words(side.name)} side", solution, dict(side.env), private, projects
+            shop,
+            side.name,
+            f"the {side_words(side.name)} side",
+            solution,
+            dict(side.env),
+            private,
+            projects,
+            files,
         )
 
     def _is_for_pytest(self, name: str) -> bool:

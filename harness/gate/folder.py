@@ -1,9 +1,10 @@
 """The --out folder of a gate: without the last gate's answer, and with all of the user's own files."""
 
 import contextlib
+import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -27,7 +28,9 @@ _OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?)(-again)?\.log")
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:
     """Removes what the last gate wrote. The pins that it saved may be one of this gate's sides."""
     kept = {Path(side).resolve() for side in sides if side}
-    for path in (*_without_a_mark(folder), *own_files(folder)):
+    # Otherwise the reports there are a run's, which bad usage must not cost.
+    of_a_gate = (folder / GATE_NAME).exists()
+    for path in (*_without_a_mark(folder), *own_files(folder)) if of_a_gate else ():
         if path.resolve() not in kept and path.name != CELLS_NAME:
             path.unlink(missing_ok=True)
     refuse_to_overwrite(folder, [*_ALWAYS, CELLS_NAME])
@@ -38,6 +41,18 @@ def own_files(folder: Path) -> list[Path]:
     logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
     named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
     return [*logs, *(path for path in named if path.is_file() and is_ours(path))]
+
+
+def holds_only_reports(folder: Path, besides: Collection[Path]) -> bool:
+    def is_a_report(path: Path) -> bool:
+        if path.name in (LOGS, COPIES) and path.is_dir():
+            return all(
+                "@" in one.name or one.is_dir() or path.name == COPIES or is_ours(one)
+                for one in path.rglob("*")
+            )
+        return path in besides or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
+
+    return all(map(is_a_report, folder.iterdir()))
 
 
 def reserved(folder: Path) -> set[Path]:

@@ -11,7 +11,7 @@ from harness.backends.host import scratch_folder
 from harness.compare import moves
 from harness.conditions import PYTHON
 from harness.errors import shown
-from harness.gate.applying import application
+from harness.gate.applying import Application, application
 from harness.gate.bench import Workshop
 from harness.gate.comparing import Sorted
 from harness.gate.evaluation import Evaluation
@@ -57,12 +57,13 @@ class Gate:
         activity: Activity,
         typed: Typed,
     ) -> None:
-        self.outcome, self._typed = outcome, typed
+        self.outcome, self._typed, self._secrets = outcome, typed, settings.secrets()
         self._settings, self._project, self._folder, self._activity = settings, project, folder, activity
 
     def run(self, jobs: int | None, reuse: bool, on_result: Callable[[CellResult], None]) -> None:
         settings, project, runner = self._settings, self._project, self._project.runner(self._settings.runner)
         pair = self._pair(runner)
+        upgraded_files = self._write_advice(pair)
         layout = layout_of(settings, [pair.old.declared, pair.new.declared])
         backend = open_installer(settings.backend, project, pair.resolver, self._activity, jobs)
         with scratch_folder() as scratch:
@@ -77,11 +78,11 @@ class Gate:
                 Path(scratch),
                 *limits,
                 workspaces,
-                settings.secrets(),
+                self._secrets,
             )
             source = self._source(workspaces, layout.projects(pair.new.declared))
             bugs = KnownBugs(project.cases, pair, shop, on_result, reuse, settings.repeat)
-            evaluation = Evaluation(settings, pair, source, shop, bugs, self._note)
+            evaluation = Evaluation(settings, pair, source, shop, bugs, upgraded_files, self._note)
             projects = list(
                 dict.fromkeys(filter(None, [*layout.projects(pair.new.declared), layout.service]))
             )
@@ -95,9 +96,8 @@ class Gate:
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
                 notes = self.outcome.notes
                 way = way_through(pair, settings, evaluation, bugs.remedies, so_far)
-                command = way and gate_command(way, self._typed.gate, settings, self._typed.options)
-                if way and command and shop.secrets.masked(command) == command:
-                    way = way.model_copy(update={"command": command})
+                command = gate_command(way, self._typed.gate, settings, self._typed.options) if way else None
+                way = way and way.model_copy(update={"command": self._unless_secret(command)})
                 self._update(way_through=way, notes=notes)
             bench = evaluation.benches.get(pair.new.name)
             if workspace := bench and bench.used_workspace():
@@ -137,22 +137,27 @@ class Gate:
             self._note("The two sides have the same Python and the same pins.")
         if not settings.to:
             self._update(problems=unmoved(pair, question.upgrade, question.hold, bool(settings.to_env)))
-        elif are_equal(pair):
+        elif not (are_equal(pair) and settings.to_env):
             self._update(problems=equal_by_assumption(pair))
+        return pair
 
-        for side in (old, new):
+    def _write_advice(self, pair: Pair) -> Mapping[Path, bytes]:
+        """Returns the team's files as the upgrade leaves them."""
+        for side in (pair.old, pair.new):
             write_own(self._folder, PINS_NAMES[side.name], pins_text(pair, side, self._folder))
-        steps = [] if settings.to else [application(pair, question.upgrade, question.choice, self._folder)]
-        for step in (
-            *steps,
-            fresh_install(pair, question.choice, steps[0].pinned if steps else (), self._folder),
-        ):
+        question = self._settings.question(self._project.facts, "", None)
+        upgrade = (
+            Application()
+            if self._settings.to
+            else application(pair, question.upgrade, question.choice, self._folder)
+        )
+        for step in (upgrade, fresh_install(pair, question.choice, upgrade.pinned, self._folder)):
             for name, content in step.files.items():
                 write_own(self._folder, name, content)
             self._update(
                 apply=[*self.outcome.apply, *step.commands], notes=[*self.outcome.notes, *step.notes]
             )
-        return pair
+        return upgrade.patched
 
     def _remark(self, source: Source, evaluation: Evaluation) -> None:
         outcome = self.outcome
@@ -186,9 +191,13 @@ class Gate:
             if one.pile != "introduced" or not searchable:
                 return one.finding
             command = bisect_command(one, self._typed.bisect, self._settings, projects, self._folder)
-            return one.finding.model_copy(update={"bisect": command})
+            return one.finding.model_copy(update={"bisect": self._unless_secret(command)})
 
         self.outcome = with_findings(self.outcome, [(one.pile, explained(one)) for one in findings])
+
+    def _unless_secret(self, command: str | None) -> str | None:
+        """A command in which a secret was typed out would either show it or not work."""
+        return command if command and self._secrets.masked(command) == command else None
 
     def _note(self, note: str) -> None:
         self._update(notes=list(dict.fromkeys([*self.outcome.notes, note])))

@@ -3,6 +3,7 @@
 The team's own modules are told apart from packages of the same names, and are followed into.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +11,12 @@ from pathlib import Path
 from harness.gate.import_statements import Attempt, Step, Use, steps_of
 from harness.gate.source import Source, Unit
 from harness.guest.imports import NOT_INSTALLED
+from harness.inputs.dependencies.listing import EVERY_PYTHON
 
 # Around an import that finds a module of the team's wherever no package has its name.
 _OWN_OTHERWISE = Attempt("", ((frozenset([NOT_INSTALLED]), True),))
+
+_BUILDS = re.compile(r"(?m)^\s*(from|import) .*\b(setuptools|distutils|skbuild)\b")
 
 Program = tuple[Step, ...]
 # A step, and the team's files that it runs. It is None where it is certain to import no package.
@@ -23,7 +27,11 @@ def programs_of(source: Source, importable: Sequence[Path]) -> list[Program]:
     """`importable` are the folders that come after the installed packages."""
     files: dict[Path, list[Unit]] = {}
     for unit in source.units:
-        files.setdefault(unit.path, []).append(unit)
+        # These run where the project is built, among its build tools.
+        if unit.path.name != "versioneer.py" and (
+            unit.path.name != "setup.py" or not _BUILDS.search(unit.text)
+        ):
+            files.setdefault(unit.path, []).append(unit)
     steps = {path: steps_of(units) for path, units in files.items()}
     scripts = {path for path, units in files.items() if path.suffix != ".py" or "__main__" in units[0].text}
     modules = _Modules(steps, scripts, importable)
@@ -47,7 +55,7 @@ def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Pro
     seen = set[tuple[Path, bool]]()
 
     def entered(paths: Iterable[Path], guard: Use | None) -> list[_Link]:
-        guard = guard if guard and (guard.inside or guard.after) else None
+        guard = guard if guard and (guard.inside or guard.after or guard.pythons != EVERY_PYTHON) else None
         new = [path for path in paths if not {(path, False), (path, bool(guard))} & seen]
         seen.update((path, bool(guard)) for path in new)
         found = [link for path in new for link in links[path]]
@@ -61,7 +69,7 @@ def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Pro
         else:
             if step:
                 steps.setdefault(
-                    (step.imported, step.inside, step.after) if isinstance(step, Use) else step, step
+                    replace(step, place="", deferred=False) if isinstance(step, Use) else step, step
                 )
             waiting += entered(targets, use)[::-1]
         waiting = waiting or later
@@ -73,7 +81,9 @@ def _guarded(link: _Link, outer: Use) -> _Link:
 
     def within(use: Use) -> Use:
         inside = use.inside if use.deferred else (*use.inside, *outer.inside)
-        return replace(use, inside=inside, after=(*outer.after, *use.after))
+        return replace(
+            use, inside=inside, after=(*outer.after, *use.after), pythons=use.pythons & outer.pythons
+        )
 
     step, use, targets = link
     return within(step) if isinstance(step, Use) else step, use and within(use), targets
@@ -85,15 +95,28 @@ class _Modules:
     def __init__(self, steps: dict[Path, list[Step]], scripts: set[Path], importable: Sequence[Path]) -> None:
         self._files, self._scripts, self._importable = steps.keys(), scripts, importable
         uses = (step for found in steps.values() for step in found if isinstance(step, Use))
-        self._imports_src = any(use.imported.package == "src" and not use.level for use in uses)
+        dotted = {tuple(str(use.imported).split(".")) for use in uses if not use.level}
+        # Folders without __init__.py that are imported by name all the same.
+        self._namespaces = {
+            top.joinpath(*parts[:length])
+            for top in importable
+            for parts in dotted
+            if self._along(top, parts)
+            for length in range(1, len(parts))
+        }
 
     def link(self, file: Path, step: Step) -> _Link:
         if not isinstance(step, Use):
             return step, None, []
+        if step.uncertain:
+            # A module of the team's that is imported so has a program of its own.
+            own = step.level or self.link(file, replace(step, uncertain=False))[2]
+            return None if own else step, None, []
         parts = [part for part in str(step.imported).split(".") if part]
         if step.level:
             return None, step, self._along(file.parents[min(step.level, len(file.parents)) - 1], parts)
-        base, beside = self._base(file), [file.parent] * (file in self._scripts)
+        base = self._base(file)
+        beside = [file.parent] * (file in self._scripts or file.parent / "__init__.py" not in self._files)
         for folder in (base, *beside, *(one for one in self._importable if not self._is_package(one))):
             # A file does not import itself.
             if (found := self._along(folder, parts)) and found != [file]:
@@ -125,4 +148,4 @@ class _Modules:
         return next(outside, file.parent)
 
     def _is_package(self, folder: Path) -> bool:
-        return folder / "__init__.py" in self._files or (folder.name == "src" and self._imports_src)
+        return folder / "__init__.py" in self._files or folder in self._namespaces

@@ -1,30 +1,25 @@
 """The imports of one file in its order, each with what guards it. Pure."""
 
 import ast
-import os
-import platform
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from harness.gate.source import Unit
-
-_VERSION = re.compile(
-    r"\bsys\.(?:version|hexversion)|\b_*version_(?:info|tuple)\b|__version__|\.VERSION\b|\bversion\.version\b"
-    r"|\b\w*[vV]ersion(?:_tuple)?\(|\bversion\.parse\(|\b(?:six\.)?PY[23]\d*\b|\b(?:hasattr|find_spec)\("
+from harness.gate.import_guards import (
+    caught_by,
+    goes_on,
+    holds_on,
+    is_about_versions,
+    suppressed_by,
+    tries_an_import,
 )
-# A constant of another file, such as TF_VERSION.
-_VERSION_CONSTANT = re.compile(r"(?:^|_)(?:VERSION|version)(?:_|$)|^(?:HAS|HAVE|IS)_|_AVAILABLE$")
-_SAME_ON_BOTH_SIDES = {
-    "sys.platform": sys.platform,
-    "os.name": os.name,
-    "platform.system()": platform.system(),
-    "TYPE_CHECKING": False,
-    "typing.TYPE_CHECKING": False,
-    "t.TYPE_CHECKING": False,
-}
-_EXITS = re.compile(r"(?:^|\.)(?:_?exit|quit|abort|fail)$|parser\.error$")
+from harness.gate.source import Unit
+from harness.inputs.dependencies.listing import EVERY_PYTHON, Pythons
+
+# Around code with no import, these are caught to tell versions apart.
+_PROBING = {"AttributeError", "NameError", "ImportError", "ModuleNotFoundError"}
+
+_IMPORTERS = re.compile(r"\b(import_module|__import__)$")
 
 # The exceptions that an `except` names, and whether the code goes on after it.
 Handler = tuple[frozenset[str], bool]
@@ -65,6 +60,9 @@ class Use:
     after: tuple[tuple[str, bool], ...] = ()
     deferred: bool = False
     level: int = 0
+    pythons: Pythons = EVERY_PYTHON
+    # It is under a test of versions that cannot be answered here.
+    uncertain: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ Step = Use | Setting
 
 
 def steps_of(units: Sequence[Unit]) -> list[Step]:
-    """Of a script, or of a notebook's cells. Those under a test of versions are left out."""
+    """Of a script, or of a notebook's cells."""
     reader = _Reader()
     return [step for unit in units for step in reader.steps(unit)]
 
@@ -110,7 +108,7 @@ class _Reader:
                 yield from self._try(node, here)
             elif isinstance(node, ast.If):
                 yield from self._if(node, here)
-            elif isinstance(node, ast.With) and (names := _suppressed(node)):
+            elif isinstance(node, ast.With) and (names := suppressed_by(node)):
                 attempt = Attempt(here.place, ((names, True),))
                 yield from self._block(node.body, replace(here, inside=(attempt, *here.inside)))
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -122,10 +120,18 @@ class _Reader:
                 yield from self._block(parts, here)
 
     def _try(self, node: ast.Try | ast.TryStar, here: Use) -> Iterator[Step]:
-        attempt = Attempt(here.place, tuple((_caught(one), _goes_on(one)) for one in node.handlers))
+        attempt = Attempt(here.place, tuple((caught_by(one), goes_on(one)) for one in node.handlers))
         yield from self._block(node.body, replace(here, inside=(attempt, *here.inside)))
         for handler in node.handlers:
-            yield from self._block(handler.body, replace(here, after=(*here.after, (attempt.place, True))))
+            caught = caught_by(handler)
+            if tries_an_import(node) and caught & {*_PROBING, "Exception", "BaseException"}:
+                yield from self._block(
+                    handler.body, replace(here, after=(*here.after, (attempt.place, True)))
+                )
+            else:
+                yield from self._block(
+                    handler.body, replace(here, uncertain=here.uncertain or bool(caught & _PROBING))
+                )
             for one in handler.body:
                 if isinstance(one, ast.Assign) and getattr(one.value, "value", True) in (False, None):
                     self._flags |= dict.fromkeys(map(ast.unparse, one.targets), attempt.place)
@@ -137,57 +143,36 @@ class _Reader:
         while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test, branches = test.operand, branches[::-1]
         flag, _, comparison = ast.unparse(test).partition(" ")
-        if (known := _value(test)) is not None:
-            yield from self._block(branches[not known], here)
+        if (pythons := holds_on(test)) is not None:
+            for branch, where in zip(branches, (here.pythons & pythons, here.pythons - pythons), strict=True):
+                yield from self._block(branch if where else [], replace(here, pythons=where))
         elif flag in self._flags and comparison in ("", "is None", "is not None"):
             for failed, branch in enumerate(branches[::-1] if comparison == "is None" else branches):
                 after = (*here.after, (self._flags[flag], bool(failed)))
                 yield from self._block(branch, replace(here, after=after))
-        elif not self._tests_a_version(test):
-            yield from self._block([*node.body, *node.orelse], here)
-
-    def _tests_a_version(self, test: ast.expr) -> bool:
-        """Not `args.version` or `conversion`, which say nothing of what is installed."""
-        if _VERSION.search(text := ast.unparse(test)):
-            return True
-        dotted = [name.split(".") for name in re.findall(r"[A-Za-z_][\w.]*", text)]
-        return any(
-            ".".join(parts) in self._versions
-            or (parts[0] in self._imported and _VERSION_CONSTANT.search(parts[-1]))
-            for parts in dotted
-        )
+        else:
+            uncertain = here.uncertain or is_about_versions(test, self._imported, self._versions)
+            yield from self._block([*node.body, *node.orelse], replace(here, uncertain=uncertain))
 
     def _expression(
         self, node: ast.Assign | ast.AnnAssign | ast.Expr | ast.Return, here: Use
     ) -> Iterator[Step]:
-        targets = (
-            node.targets
-            if isinstance(node, ast.Assign)
-            else [node.target]
-            if isinstance(node, ast.AnnAssign)
-            else []
-        )
-        match targets, node.value:
-            case [ast.Subscript(mapping, ast.Constant(str(name)))], ast.Constant(str(value)):
+        target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+        match target, node.value:
+            case ast.Subscript(mapping, ast.Constant(str(name))), ast.Constant(str(value)):
                 yield from [Setting(name, value)] * _is_environ(mapping)
             case _, ast.Call(
                 ast.Attribute(mapping, "setdefault"), [ast.Constant(str(name)), ast.Constant(str(value))]
             ):
                 yield from [Setting(name, value)] * _is_environ(mapping)
-            case _, ast.Call(
-                ast.Attribute(_, "import_module") | ast.Name("import_module" | "__import__"),
-                [ast.Constant(str(module))],
+            case _, ast.Call(function, [ast.Constant(str(module))]) if _IMPORTERS.search(
+                ast.unparse(function)
             ):
                 if all(part.isidentifier() for part in module.split(".")):
                     yield replace(here, imported=Import(module))
-            case [
-                _,
-                *_,
-            ], ast.Compare() | ast.BoolOp() | ast.Attribute() | ast.Call() | ast.Subscript() as value:
-                if self._tests_a_version(value):
-                    self._versions |= {
-                        name for one in targets for name in re.findall(r"[\w.]+", ast.unparse(one))
-                    }
+            case ast.expr(), ast.Compare() | ast.BoolOp() | ast.Attribute() | ast.Call() | ast.Subscript():
+                if is_about_versions(node.value, self._imported, self._versions):
+                    self._versions.update(re.findall(r"[\w.]+", ast.unparse(target)))
 
 
 def _uses(node: ast.Import | ast.ImportFrom, here: Use) -> list[Use]:
@@ -203,43 +188,3 @@ def _statements(node: ast.AST) -> list[ast.stmt]:
 
 def _is_environ(node: ast.expr) -> bool:
     return ast.unparse(node) in ("os.environ", "environ")
-
-
-def _value(test: ast.expr) -> bool | None:
-    """Of a test of this system, or of a constant."""
-    match test:
-        case ast.Constant(int(value)):
-            return bool(value)
-        case ast.Call(ast.Attribute(subject, "startswith"), [ast.Constant(str(start))]):
-            known = _SAME_ON_BOTH_SIDES.get(ast.unparse(subject))
-            return known.startswith(start) if isinstance(known, str) else None
-        case ast.Compare(subject, [ast.Eq() | ast.NotEq() as operator], [ast.Constant(other)]):
-            known = _SAME_ON_BOTH_SIDES.get(ast.unparse(subject))
-            return None if known is None else (known == other) == isinstance(operator, ast.Eq)
-    return False if _SAME_ON_BOTH_SIDES.get(ast.unparse(test)) is False else None
-
-
-def _caught(handler: ast.ExceptHandler) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", ast.unparse(handler.type)) if handler.type else ["BaseException"])
-
-
-def _goes_on(handler: ast.ExceptHandler) -> bool:
-    """A function that it defines may raise later, and skipping a test is going on."""
-    waiting: list[ast.AST] = list(handler.body)
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, ast.Raise) and "Skip" not in ast.unparse(node):
-            return False
-        if isinstance(node, ast.Call) and _EXITS.search(ast.unparse(node.func)):
-            return False
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            waiting += ast.iter_child_nodes(node)
-    return True
-
-
-def _suppressed(node: ast.With) -> frozenset[str]:
-    calls = [item.context_expr for item in node.items if isinstance(item.context_expr, ast.Call)]
-    expecting = [call for call in calls if re.search(r"(suppress|[rR]aises\w*)$", ast.unparse(call.func))]
-    return frozenset(
-        name for call in expecting for one in call.args for name in re.findall(r"\w+", ast.unparse(one))
-    )

@@ -12,7 +12,7 @@ from harness.gate.import_order import Program
 from harness.gate.import_plans import Plan, exact_plan, first_plans
 from harness.gate.import_statements import Import, Setting, Use
 from harness.gate.outcome import Kind
-from harness.gate.rules import Observation
+from harness.gate.rules import Failure, Observation
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.text import shortened
 from harness.threads import in_parallel
@@ -44,7 +44,10 @@ class Imports:
 
     @classmethod
     def of(cls, programs: Iterable[Program], alone: Iterable[Import]) -> "Imports":
-        return cls([*programs, *((Use(one, ""),) for one in alone)])
+        certain = (
+            tuple(step for step in one if not (isinstance(step, Use) and step.uncertain)) for one in programs
+        )
+        return cls([*certain, *((Use(one, ""),) for one in alone)])
 
     @classmethod
     def named(cls, name: str, programs: Iterable[Program]) -> "Imports":
@@ -64,15 +67,16 @@ class Imports:
             for number, program in enumerate(self.programs)
             if only is None or any(str(use.imported) in only for use in _uses(program))
         }
+        python = bench.solution.ask.python.minor
         runs = _Runs(bench, first_plans(list(programs.values())))
         seen: dict[str, Observation] = {}
         failures: dict[str, dict[int, Observation]] = {}
         # Those whose failure stands, whatever they do in the programs that are still to come.
         settled: set[Import] = set()
         for number, program in programs.items():
-            outcomes = _followed(program, runs.worst)
+            outcomes = _followed(program, runs.worst, python)
             if any(one.state == "failed" and what not in settled for what, one in outcomes.items()):
-                outcomes = _followed(program, runs.exactly(program))
+                outcomes = _followed(program, runs.exactly(program), python)
             for what, one in outcomes.items():
                 name = str(what)
                 if one.state != "passed":
@@ -95,12 +99,14 @@ def _uses(program: Program) -> list[Use]:
     return [step for step in program if isinstance(step, Use)]
 
 
-def _followed(program: Program, result_of: Callable[[Import], _Result]) -> dict[Import, Observation]:
+def _followed(
+    program: Program, result_of: Callable[[Import], _Result], python: str
+) -> dict[Import, Observation]:
     """As the program would fare. A failure that it catches, or does not reach, passes and does not count."""
     caught, outcomes = set[str](), dict[Import, Observation]()
     for use in _uses(program):
         result = result_of(use.imported)
-        reached = all((place in caught) == failed for place, failed in use.after)
+        reached = python in use.pythons and all((place in caught) == failed for place, failed in use.after)
         catcher = _catcher(use, result.kinds)
         one = replace(
             result.seen,
@@ -190,6 +196,9 @@ def _result(
     seen = Observation("failed" if kinds else "passed", shortened(bench.masked(said)), log)
     if NOT_INSTALLED in kinds:
         seen = Observation("gone", "it is not installed", log)
+    elif kinds and not standard:
+        # Dead code that imports what is long gone fails in other words with each release.
+        seen = replace(seen, failure=Failure("ImportError" if "ImportError" in kinds else kinds[0], "", ""))
     elif standard and _NOT_COMPILED.search(said):
         seen = replace(seen, doubt="this machine's Python was built without it", withheld=True)
     return _Result(seen, frozenset(kinds), standard)

@@ -35,7 +35,7 @@ class Installs:
                 workspace.log,
                 counts=False,
                 doubt=""
-                if asked_for
+                if asked_for or not cause
                 else "your dependency file does not install it; --accept this if you never do",
                 withheld=not asked_for,
             )

@@ -16,8 +16,8 @@ _FILE = re.compile(
     re.IGNORECASE,
 )
 _NETWORK = re.compile(
-    r"name resolution|Network is unreachable|Name or service not known|Connection refused|URL fetch failure"
-    r"|NameResolutionError|Failed to establish a new connection|Could not resolve host|dns error"
+    r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
+    r"|NameResolutionError|Could not resolve host|dns error"
 )
 _VIEW = re.compile(r"Read-only file system|Invalid cross-device link")
 
@@ -31,8 +31,10 @@ def withheld_by_the_gate(evidence: str, has_network: bool) -> str:
     return ""
 
 
-def missing(evidence: str, variables: Iterable[str]) -> str:
+def missing(evidence: str, variables: Iterable[str], has_network: bool) -> str:
     """`variables` are the user's own that it reads and did not get."""
+    if not has_network and "Connection refused" in evidence:
+        return "it may need a server of this machine, which --network lets it reach"
     if options := " ".join(f"--env {name}" for name in variables):
         return f"it may need variables of yours, which {options} gives it"
     if _MODULE.search(evidence):

@@ -52,11 +52,19 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
 
 
 def equal_by_assumption(pair: Pair) -> list[str]:
-    """For two files that came to the same pins."""
+    """Where two files differ, and the sides do not."""
     old, new = pair.old, pair.new
     asked = [_asked(side) for side in (old, new)]
     differing = {name for name in {**asked[0], **asked[1]} if asked[0].get(name) != asked[1].get(name)}
     start = "The two sides are equal only by assumption"
+    if not are_equal(pair):
+        same = {name for name in differing if old.versions.get(name, "") == new.versions.get(name)}
+        undated = sorted(same - old.wanted.pins.keys() - old.solution.urls.keys()) * (
+            old.solution.ask.as_of is None
+        )
+        return [
+            f"{start} in {', '.join(undated)}, which the old one does not pin. {_how_assumed(old)}"
+        ] * bool(undated)
     if left_out := sorted(name for name in differing if name not in old.versions):
         return [
             f"{start}: they differ in {', '.join(left_out)}, which is left out. Gate it where it installs."

@@ -50,7 +50,11 @@ def code_cells(notebook: str) -> dict[int, str]:
         if data.get("metadata", {}).get("kernelspec", {}).get("language", "python").lower()[:6] != "python":
             return {}
         cells = enumerate(data["cells"], 1)
-        return {number: "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
+        return {
+            number: re.sub(r"\r\n?", "\n", "".join(cell["source"]))
+            for number, cell in cells
+            if cell["cell_type"] == "code"
+        }
     except Exception as failure:
         raise ValueError("it is no valid notebook") from failure
 

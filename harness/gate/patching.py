@@ -16,6 +16,11 @@ from harness.secrecy import redacted
 
 _BOUND = r"[=<>!~]=*\s*[\w.*+!-]+"
 _SPECIFIER = rf"\(?{_BOUND}(?:,?\s*{_BOUND})*\)?"
+_OTHER_NAMES = re.compile(
+    r"""\b(?:keywords|name|packages|py_modules|provides)\s*=[ \t]*(?:\[[^\]]*\]|"[^"]*"|'[^']*')"""
+    r"|^(?:keywords|packages|py_modules|provides)\s*=.*(?:\n[ \t]+\S.*)*",
+    re.MULTILINE,
+)
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -31,9 +36,9 @@ class Edit:
 
 def patched(
     origin: Origin, edits: Sequence[Edit], added: Mapping[Path, Sequence[str]], out: Path
-) -> tuple[list[list[str]], dict[str, bytes]]:
-    """The commands, and the files for --out. No patch holds UTF-16, so such a file is copied."""
-    patch, commands, files = "", [], {}
+) -> tuple[list[list[str]], dict[str, bytes], dict[Path, bytes]]:
+    """The commands, the files for --out, and what each file becomes. A UTF-16 one is copied, not patched."""
+    patch, commands, files, results = "", [], {}, {}
     for path in dict.fromkeys([*added, *(edit.path for edit in edits)]):
         content = origin.content(path)
         encoding = _UTF16.get(content[:2], "utf-16-le" if content[1:2] == b"\0" else "utf-8")
@@ -42,6 +47,7 @@ def patched(
         after = _lines(
             _changed(before, [edit for edit in edits if edit.path == path], added.get(path, ()), path)
         )
+        results[path] = "".join(after).encode(encoding, errors)
         # patch refuses a link.
         name = os.path.relpath(path.resolve())
         # Reports get passed around, so a password may be neither in a copy nor in a patch's context.
@@ -53,7 +59,7 @@ def patched(
             copy = next(
                 one for count in range(99) if (one := f"{COPIES}/{'_' * count}{path.name}") not in files
             )
-            files[copy] = "".join(after).encode(encoding, errors)
+            files[copy] = results[path]
             commands.append(["cp", shown(out / copy), name])
         elif after != before:
             tab = "\t" * (" " in name)
@@ -66,7 +72,7 @@ def patched(
     if patch:
         files[PATCH_NAME] = marked(patch)
         commands.insert(0, ["patch", "-p1", "--binary", "-i", shown(out / PATCH_NAME)])
-    return commands, files
+    return commands, files, results
 
 
 def line_with(text: str, name: str, specifier: str) -> int | None:
@@ -74,11 +80,16 @@ def line_with(text: str, name: str, specifier: str) -> int | None:
     bounds = set(specifier.split(",")) - {""}
     start, end = r"""(?:^\s*|['"]|_requires\s*=\s*)""", r"""\s*(?:[;'"#]|$)"""
     pattern = rf"{start}{_name_pattern(name)}\s*(?:\[[^\]]*\])?\s*({_SPECIFIER})?{end}"
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_without_other_names(text).split("\n"), 1):
         for found in re.finditer(pattern, line, re.IGNORECASE):
             if set(re.sub(r"[()\s]", "", found[1] or "").split(",")) - {""} == bounds:
                 return number
     return None
+
+
+def _without_other_names(text: str) -> str:
+    """Blanks out the settings in which a package's name is no requirement."""
+    return _OTHER_NAMES.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
 
 
 def with_hashes(requirement: str, hashes: Sequence[str], end: str = "\n") -> str:
@@ -121,11 +132,8 @@ def _edited(line: str, need: Need, quoted: bool) -> str:
     before_name = r"(?<=['\"])" if quoted else r"(?<![\w.-])"
     for start in (before_name + _name_pattern(need.name), r"^\W*(?:\S*::)?[\w.-]+"):
         pattern = rf"({start})(?:\s*\[[^\]]*\])?(?:\s*@ *file:\S+|[ \t]*{_SPECIFIER})?"
-        edited, count = re.subn(
-            pattern, rf"\g<1>{extras}{need.specifier}", line, count=1, flags=re.IGNORECASE
-        )
-        if count:
-            return edited
+        if found := re.search(pattern, _without_other_names(line) if quoted else line, re.IGNORECASE):
+            return line[: found.end(1)] + extras + need.specifier + line[found.end() :]
     return line
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -30,6 +30,7 @@ class Event:
     place: str = ""
     causes: str = ""
     position: int = 0
+    line: int | None = None
     root: str = "."
     count: int = 0
 
@@ -54,6 +55,9 @@ class Session:
     root: str = "."
     running: str = ""
     collected: int = 0
+    # Beyond the `failures` of tests, pytest counts those that a plugin declares.
+    counted_by_pytest: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
     results: dict[str, Event] = field(default_factory=dict)
 
     @property
@@ -72,17 +76,21 @@ def read_session(lines: Iterable[str]) -> Session:
             session.started, session.root = True, one.root
         elif one.event == "collected":
             session.collected = one.count
+        elif one.event == "finish":
+            session.counted_by_pytest = one.count
         elif one.event == "running":
             session.running = one.name
         elif one.outcome in _WORST_FIRST:
             # A failure in teardown, or of a subtest, is an event of its own.
+            session.failures.update([one.name] * (one.outcome == "failed"))
             both = [session.results.get(one.name, one), one]
             session.results[one.name] = min(both, key=lambda event: _WORST_FIRST.index(event.outcome))
     session.results = dict(sorted(session.results.items(), key=lambda pair: pair[1].position))
     return session
 
 
-def observation_of(event: Event, log: str, masked: Callable[[str], str]) -> Observation:
+def observation_of(event: Event, failures: int, log: str, masked: Callable[[str], str]) -> Observation:
+    """`event` is the first of a test's `failures`, of which it has more with subtests."""
     if event.outcome == "passed":
         return Observation("passed", log=log)
     if event.outcome == "skipped":
@@ -96,8 +104,14 @@ def observation_of(event: Event, log: str, masked: Callable[[str], str]) -> Obse
     said = masked(event.message) or last_error(marked or lines) or "failed"
     reason = said if event.when == "call" else f'failed on {event.when} with "{said}"'
     cause = last_error(masked(event.evidence()).splitlines()) if "Error" in event.stderr else ""
-    words = _VOLATILE.sub("", f"{said.splitlines()[0] if said.strip() else ''} {cause}")
-    return Observation("failed", shortened(reason), log, failure=Failure(event.kind, event.place, words))
+    words = lasting_words(f"{said.splitlines()[0] if said.strip() else ''} {cause}")
+    return Observation(
+        "failed", shortened(reason), log, failure=Failure(f"{failures} {event.kind}", event.place, words)
+    )
+
+
+def lasting_words(message: str) -> str:
+    return _VOLATILE.sub("", message)
 
 
 def without_parameters(name: str) -> str:

@@ -95,10 +95,12 @@ def own_doubt(before: Observation, after: Observation) -> str:
     """Why it shows nothing about the upgrade, though it ran on both sides."""
     if before.state != after.state:
         return after.doubt if after.withheld and after.state != "passed" else ""
+    if before.state == "passed":
+        return after.doubt
     if before.state not in ("failed", "skipped"):
         return ""
     if before.failure != after.failure and not (before.doubt and after.doubt):
-        return f"it fails with another error than on the old side, where it is to mend first: {before.reason}"
+        return f"it has another error than the old side's {before.reason!r}, so mend that first"
     return before.doubt or after.doubt
 
 

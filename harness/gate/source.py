@@ -17,9 +17,6 @@ MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
 MOST_MATCHES = 10
 _SCRIPTS, _NOT_READ = (".py", ".pyw", ".wsgi"), {".pyx": "it is Cython"}
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
-_VARIABLE = re.compile(
-    r"""(?:environ\s*(?:\[|\.get\()|getenv\()\s*["'](\w+)|["'](\w+)["'] (?:not )?in os\.environ"""
-)
 
 
 @dataclass(frozen=True)
@@ -60,14 +57,6 @@ class Source:
 
     def has(self, pattern: str) -> bool:
         return any(self.matches([pattern]))
-
-    def variables(self) -> dict[str, set[Path]]:
-        """The environment variables that it reads by name, each to the files that do."""
-        readers: dict[str, set[Path]] = {}
-        for unit in self.units:
-            for names in _VARIABLE.findall(unit.text):
-                readers.setdefault("".join(names), set()).add(unit.path)
-        return readers
 
     def flaws(self) -> list[str]:
         """Each file whose imports may not all have been read, with the cause."""

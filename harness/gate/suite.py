@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,29 +14,28 @@ from harness.gate.pytest_events import (
     Event,
     Session,
     from_here,
+    lasting_words,
     observation_of,
     read_session,
     under_old_names,
     without_parameters,
 )
-from harness.gate.rules import GONE, WHOLE, Observation
+from harness.gate.rules import GONE, WHOLE, Failure, Observation
+from harness.gate.variables import Variables
 from harness.guest.in_view import EVENTS_NAME
 from harness.guest.pytest_recorder import ONLY
 from harness.text import shortened
 
 NONE_COLLECTED = 5
-_NEVER_WITHHELD = {"PATH", "HOME", "USER", "TMPDIR", "PWD", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "VIRTUAL_ENV"}
 
 
 @dataclass
 class Suite:
-    """`readers` has each variable that the team's code reads, with the files that do. With `only`, one test,
-    class or file is run, and ids are as typed in this folder.
-    """
+    """With `only`, one test, class or file is run, and ids are as typed in this folder."""
 
     paths: Sequence[str]
     arguments: Sequence[str]
-    readers: Mapping[str, Collection[Path]]
+    variables: Variables
     only: str | None = None
     kind: Kind = "test"
     start: Path | None = field(default=None, init=False)
@@ -78,14 +77,15 @@ class Suite:
             with (done.outputs / EVENTS_NAME).open() as lines:
                 session = read_session(lines)
 
-        withheld = os.environ.keys() - job.variables.keys() - _NEVER_WITHHELD
         seen: dict[str, Observation] = {}
         for name, event in session.results.items():
             address = from_here(name, str(start / session.root))
-            one = replace(observation_of(event, done.log, bench.masked), address=address)
+            one = replace(
+                observation_of(event, session.failures[name], done.log, bench.masked), address=address
+            )
             if one.state != "passed":
-                files = [Path(address.partition("::")[0]).absolute(), start / event.place.rpartition(":")[0]]
-                one = self._with_doubt(one, event, bench, withheld, files)
+                file = Path(address.partition("::")[0]).absolute()
+                one = _with_doubt(one, event, bench, self._variables(event, file, start, job.variables))
             name = address if self.only else name
             parameters = name.removeprefix(test := without_parameters(name))
             if (hidden := bench.masked(parameters)) != parameters:
@@ -94,23 +94,30 @@ class Suite:
             seen[name or WHOLE] = one
         return _whole(done, session, bench) | seen
 
-    def _with_doubt(
-        self, one: Observation, event: Event, bench: Bench, withheld: Collection[str], files: Sequence[Path]
-    ) -> Observation:
-        """A test that skips itself for a package or a file does so for the team too."""
-        evidence, skipped = event.evidence(), one.state == "skipped"
-        named = {*re.findall(r"\b(?!PYTEST_)[A-Z][A-Z\d_]{2,}\b(?!': )", evidence)}
-        named |= {name for name, readers in self.readers.items() if any(file in readers for file in files)}
-        variables = (
-            [] if evidence.strip().startswith("expected to fail") else sorted(named.intersection(withheld))
-        )
-        if denied := not skipped and withheld_by_the_gate(evidence, bench.workshop.network):
-            return replace(one, doubt=denied, withheld=True)
-        workspace = bench.used_workspace()
-        uninstalled = (
-            "your project could not be installed" if workspace and workspace.failures and not skipped else ""
-        )
-        return replace(one, doubt=missing("" if skipped else evidence, variables) or uninstalled)
+    def _variables(self, event: Event, file: Path, start: Path, passed: Collection[str]) -> list[str]:
+        """A skip is decided in one place. A failure may come of anything in the files that lead to it."""
+        raised_in, _, line = event.place.rpartition(":")
+        places = [(file, event.line), (Path(os.path.normpath(start / raised_in)), int(line or 0))]
+        if event.outcome == "skipped":
+            expected = event.text.startswith("expected to fail")
+            return [] if expected else self.variables.withheld(passed, event.text, places)
+        files = [*(path for path, _ in places), *(folder / "conftest.py" for folder in file.parents)]
+        return self.variables.withheld(passed, event.evidence(), [(path, None) for path in files])
+
+
+def _with_doubt(one: Observation, event: Event, bench: Bench, variables: Sequence[str]) -> Observation:
+    """A test that skips itself for a package or a file does so for the team too."""
+    evidence, skipped, network = (
+        f"{event.evidence()}\n{one.reason}",
+        one.state == "skipped",
+        bench.workshop.network,
+    )
+    if denied := not event.text.startswith("expected to fail") and withheld_by_the_gate(evidence, network):
+        return replace(one, doubt=denied, withheld=True)
+    workspace = bench.used_workspace()
+    uninstalled = workspace and workspace.failures and (not skipped or "could not import" in evidence)
+    doubt = missing("" if skipped else evidence, variables, network)
+    return replace(one, doubt=doubt or ("your project could not be installed" if uninstalled else ""))
 
 
 def _whole(done: Done, session: Session, bench: Bench) -> dict[str, Observation]:
@@ -124,13 +131,17 @@ def _whole(done: Done, session: Session, bench: Bench) -> dict[str, Observation]
         return {WHOLE: replace(failed, reason=shortened(during + failed.reason))}
     if code in (0, NONE_COLLECTED):
         return {WHOLE: Observation("passed", log=done.log, counts=False)}
-    if code == 1 and any(event.outcome == "failed" for event in session.results.values()):
+    if code == 1 and session.failures and session.counted_by_pytest <= session.failures.total():
         return {}
     with (bench.workshop.folder / done.log).open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - 8000))
         complaints = re.findall(r"(?im)^\W*(?:fail|error)\b.*", log.read().decode(errors="replace"))
-    reason = f"exit {code}, though no test failed: {complaints[-1] if complaints else done.last_error}"
-    return {WHOLE: Observation("failed", shortened(reason), done.log)}
+    reason = f"exit {code}, for no test's failure: {complaints[-1] if complaints else done.last_error}"
+    return {
+        WHOLE: Observation(
+            "failed", shortened(reason), done.log, failure=Failure("", "", lasting_words(reason))
+        )
+    }
 
 
 def _absent(name: str, seen: Observations) -> Observation:

@@ -12,7 +12,7 @@ from harness import guest
 from harness.backends.base import Installer, Job
 from harness.backends.view import Stamp, View
 from harness.errors import SetupError
-from harness.gate.folder import own_files
+from harness.gate.folder import holds_only_reports, own_files
 from harness.gate.layout import Layout, is_installed
 from harness.gate.written import Written
 from harness.guest.in_view import RECORDER
@@ -32,8 +32,12 @@ class Workspace:
 
     def written(self) -> list[tuple[Path, Path]]:
         """Each file that its jobs wrote, and where the view keeps it."""
-        stamps = sorted(self.view.stamps().items())
-        return [(path, self.view.stored(path)) for path, stamp in stamps if self._stamps.get(path) != stamp]
+        paths = [
+            path for path, stamp in sorted(self.view.stamps().items()) if self._stamps.get(path) != stamp
+        ]
+        # An environment's Python is the view's, which is about to go.
+        environments = {path.parent for path in paths if path.name == "pyvenv.cfg"}
+        return [(path, self.view.stored(path)) for path in paths if environments.isdisjoint(path.parents)]
 
     def check_packages(self) -> None:
         if changed := self._packages - _packages(self.view):
@@ -62,23 +66,35 @@ class Workspaces:
         return {path: kept for written in self.written for path, kept in written.originals().items()}
 
     def new(
-        self, projects: Sequence[Path], date: str | None, job: Job, execute: Callable[[Job], tuple[str, Path]]
+        self,
+        projects: Sequence[Path],
+        files: Mapping[Path, bytes],
+        date: str | None,
+        job: Job,
+        execute: Callable[[Job], tuple[str, Path]],
     ) -> Workspace:
-        """`job` has the limits. `execute` gives a job's log and outputs, or raises SetupError."""
+        """`files` replace those on disk. `execute` gives a job's log and outputs, or raises SetupError."""
         layout, relative = self.layout, os.path.relpath
         environments = layout.environments()
-        reports = [
-            path for path in own_files(self._out) if any(root in path.parents for root in layout.roots)
-        ]
+        left = [path for written in self.written for path in written.not_the_teams()]
+        inside = any(root in self._out.parents for root in layout.roots)
+        # It is gone while projects are built: setuptools would take it for a second package, and stop.
+        emptied = (
+            [self._out] if inside and self._out != Path.cwd() and holds_only_reports(self._out, left) else []
+        )
+        reports = emptied or (own_files(self._out) if inside or self._out in layout.roots else [])
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
         installed = list(filter(is_installed, projects))
+        rewritten = {path.resolve(): content for path, content in files.items() if path.is_file()}
+        rewritten = {
+            path: content for path, content in rewritten.items() if set(layout.roots) & set(path.parents)
+        }
         order = {
             "restore": {relative(path): relative(kept) for path, kept in self.originals().items() if kept},
-            "remove": [
-                relative(path)
-                for path in (*reports, *(one for written in self.written for one in written.not_the_teams()))
-            ],
+            "remove": list(map(relative, [*reports, *left])),
+            "rewrite": {relative(path): content.hex() for path, content in rewritten.items()},
+            "recreate": list(map(relative, emptied)),
             "projects": list(map(relative, installed)),
             "importable": list(map(relative, layout.importable(projects))),
             "date": date,

@@ -5,6 +5,7 @@ The record lies in that folder, so that it lasts exactly as long as the files do
 
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
 from collections.abc import Collection, Iterable
@@ -16,7 +17,10 @@ from harness.source_files import WRITTEN, tracked_below
 from harness.storage import write_atomically
 from harness.stored import StoredFile, read_stored
 
-_NEVER_KEPT = {".git", ".hg", ".tox", ".nox", "__pycache__", ".pytest_cache", WRITTEN}
+_NEVER_KEPT = {
+    *(".git", ".hg", ".tox", ".nox", WRITTEN),
+    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+}
 
 
 class Record(StoredFile):
@@ -85,7 +89,9 @@ class Written:
         if path.parent.resolve() != path.parent or (path.is_dir() and not path.is_symlink()):
             raise OSError(0, "a folder or link of yours is in its place")
         if path not in self._files:
-            self.original(path).unlink(missing_ok=True)
+            if os.path.lexists(earlier := self.original(path)):
+                names = (earlier.with_name(f"{earlier.name}.~{number}~") for number in itertools.count(1))
+                earlier.rename(next(name for name in names if not os.path.lexists(name)))
             if os.path.lexists(path):
                 self.original(path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, self.original(path))

@@ -61,8 +61,8 @@ class Recorder:
         made: Any = yield
         report = made.get_result()
         # xdist carries a report's attributes along.
-        report.repro = {"position": self._positions.get(item.nodeid, 0)}
-        if report.failed and call.excinfo:
+        report.repro = {"position": self._positions.get(item.nodeid, 0), "line": (item.location[1] or 0) + 1}
+        if call.excinfo:
             report.repro.update(self._about(call.excinfo.value))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -83,6 +83,9 @@ class Recorder:
                 **told,
                 **about,
             )
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        self._write(event="finish", count=session.testsfailed)
 
     def _about(self, failure: BaseException) -> dict[str, str]:
         """Its type, the last line of the team's that it passed, and what it and its causes say."""

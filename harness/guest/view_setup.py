@@ -106,10 +106,18 @@ def main(order: dict[str, Any]) -> None:
     for path, original in order["restore"].items():
         remove(path)
         shutil.copy2(original, path, follow_symlinks=False)
+    for path, content in order["rewrite"].items():
+        # With its old time, or make would take it for a reason to install anew.
+        status = os.stat(path)
+        remove(path)
+        Path(path).write_bytes(bytes.fromhex(content))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     for path in order["remove"]:
         remove(path)
     create(venv)
     failures = {project: install(project, venv, order["date"]) for project in order["projects"]}
+    for path in order["recreate"]:
+        os.makedirs(path, exist_ok=True)
     link_missing(BASE, venv, venv, replaced_by_projects(venv))
     for file in (ROOT / "in").glob("*.py"):
         shutil.copyfile(file, venv / PACKAGES / file.name)

@@ -71,6 +71,7 @@ class Solution:
 class Pinner:
     def __init__(self, resolver: Resolver, runner: Runner) -> None:
         self._resolver, self.runner = resolver, runner
+        self.has_several_indexes = bool(resolver.uv.settings.indexes)
 
     def solve(self, ask: Ask) -> Solution:
         first = self._solve(ask)

@@ -1,5 +1,6 @@
 """An upgrade as pip or uv make it: pins that can stay, stay, and the rest go to the newest that fits."""
 
+import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -108,7 +109,22 @@ def moved(
             ask, forced={name: f"=={after[name]}" for name in base.ask.forced if name in after and not fresh}
         )
     solution = pinner.solve(ask)
-    return replace(solution, ask=replace(solution.ask, facts=facts))
+    if pinner.has_several_indexes:
+        solution = _moved_no_further(pinner, solution, base, named)
+    return replace(solution, ask=replace(ask, facts=facts))
+
+
+def _moved_no_further(pinner: Pinner, solution: Solution, base: Solution, named: Collection[str]) -> Solution:
+    """uv gives up a preferred release that any one index has only for other systems."""
+    ask, before = solution.ask, base.versions
+    held = {**ask.held, **{name: one for name, one in solution.versions.items() if name in named}}
+    for name, version in before.items():
+        if name not in held and name not in base.urls and solution.versions.get(name, version) != version:
+            trial = {**held, name: version}
+            prefer = {one: pin for one, pin in ask.prefer.items() if ask.facts.family(one).name not in trial}
+            with contextlib.suppress(SetupError):
+                solution, held = pinner.solve(replace(ask, held=trial, prefer=prefer)), trial
+    return solution
 
 
 def _why_not(

@@ -47,6 +47,7 @@ BYSTANDERS = [
 
 def make_repository(team, chance, broken):
     """Returns the folder of its dependency file."""
+    (team.root / "repros").rmdir()
     home = chance.choice(["", "", "services/api/"])
     backend = chance.choice([None, *BACKENDS])
     package = "src/shop" if backend and chance.random() < 0.5 else "shop"

@@ -11,7 +11,17 @@ import psutil
 import pytest
 
 from harness import job_log
-from tests.projects import FAILS, ONE_ENGINE, PYTHON, Finished, Project, contents, processes_with, wait_until
+from tests.projects import (
+    FAILS,
+    ONE_ENGINE,
+    PYTHON,
+    ROOT,
+    Finished,
+    Project,
+    contents,
+    processes_with,
+    wait_until,
+)
 from tests.test_isolation import ORDINARY_USER, REFUSING, leaves_daemon
 
 USES_LIB = {"body": f"import lib\n{FAILS}", "dependencies": ["lib==1"]}
@@ -81,7 +91,9 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
     project.matrix(f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: {{range: '>=1', each: release}}}}}}}}")
     project.case("one", leaves_daemon(mark, f"import lib\ntime.sleep(0.3)\n{FAILS}"), dependencies=["lib"])
     project.write("reports/results.json", '{"format": 1, "run_id": "stale", "cells": []}')
-    stale = project.write("reports/index.html", "stale")
+    stale = project.write(
+        "reports/index.html", (ROOT / "tests/stored/gate-first-release/index.html").read_text()
+    )
     moments = random.Random(1)
 
     for attempt in range(6):

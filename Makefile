@@ -22,7 +22,6 @@ matrix: $(REPRO) ## Run every case on every stack; takes the same variables, and
 	@$(current) $(REPRO) run $(options) $(call each,--stack,$(STACK))
 
 gate: $(REPRO) ## FROM=file TO=file or UPGRADE=spec [TESTS=path SOURCE=dir]: gate an upgrade
-	$(if $(FROM),,$(error Name the old side with FROM=, and the new one with TO= or UPGRADE=))
 	@$(REPRO) gate $(call given,--from,FROM) $(call given,--to,TO) $(call each,--upgrade,$(UPGRADE)) \
 		$(call given,--tests,TESTS) $(call given,--source,SOURCE) \
 		$(call each,--runner,$(RUNNER)) $(call each,--backend,$(BACKEND)) $(ARGS)

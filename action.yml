@@ -11,6 +11,9 @@ inputs:
   arguments:
     description: Further arguments of `repro gate`, one on each line. Settings in pyproject.toml apply too.
     default: ""
+  warm-up:
+    description: With `true`, on the default branch, it only saves the old side's results for pull requests to reuse.
+    default: "false"
   working-directory:
     description: Where your project is.
     default: .
@@ -39,7 +42,8 @@ runs:
     - name: Allow isolation
       if: runner.environment == 'github-hosted'
       shell: bash
-      run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+      # A job in a container has no sudo, and may not change its host. The gate then says that it is not isolated.
+      run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0 2>/dev/null || true
     # A result is taken over only if its script and pins are unchanged, so any earlier one will do.
     - name: Restore earlier results
       id: earlier
@@ -55,13 +59,19 @@ runs:
         FILE: ${{ inputs.file }}
         BASE: ${{ inputs.base }}
         ARGUMENTS: ${{ inputs.arguments }}
+        WARM_UP: ${{ inputs.warm-up }}
       run: |
         mapfile -t arguments < <(grep . <<< "${ARGUMENTS//$'\r'/}")
-        "$RUNNER_TEMP/repro-harness/bin/repro" gate --from "git:$BASE:$FILE" --to "$FILE" --reuse \
-          --out "$RUNNER_TEMP/repro-gate" "${arguments[@]}"
+        gate=("$RUNNER_TEMP/repro-harness/bin/repro" gate --to "$FILE" --reuse --out "$RUNNER_TEMP/repro-gate")
+        if [ "$WARM_UP" = true ]; then
+          # It compares the file with itself, so only bad usage is a failure.
+          "${gate[@]}" --from "git:HEAD:$FILE" "${arguments[@]}" || [ $? != 2 ]
+        else
+          "${gate[@]}" --from "git:$BASE:$FILE" "${arguments[@]}"
+        fi
     - name: Write the summary
       id: summary
-      if: ${{ !cancelled() }}
+      if: ${{ !cancelled() && inputs.warm-up != 'true' }}
       shell: bash
       working-directory: ${{ runner.temp }}
       run: |

@@ -1,5 +1,6 @@
 """Keeping secrets out of all that is stored or shown: those in URLs, and the values of variables."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Self
@@ -16,9 +17,11 @@ _SECRET_WORDS = (
 )
 _USER = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 _QUERY = re.compile(rf"([?&][\w-]{{0,40}}?(?:{_SECRET_WORDS})[\w-]{{0,40}}=)([^&#\s\"'`)]+)", re.IGNORECASE)
-_VARIABLES_ALONE = re.compile(r"(?:[\w.-]+:)?\$\{\w+\}(?::\$\{\w+\}|:)?@?")
+_VARIABLES_ALONE = re.compile(r"(?:[\w.-]*:)?\$\{\w+\}(?::\$\{\w+\}|:)?@?")
 # As Cloudsmith and Gemfury put one into an index's path.
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d]{16,}")
+
+_TOOLS_OWN = ("UV_INDEX_", "POETRY_HTTP_BASIC_")
 
 # What was found in dependency files and settings, to what is shown in its place.
 _stand_ins: dict[str, str] = {}
@@ -36,7 +39,17 @@ def expanded(line: str, variables: Mapping[str, str]) -> str:
     """With pip's `${NAME}` filled in. What goes into a remote URL is a secret from now on."""
 
     def filled(text: str) -> str:
-        return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: variables.get(found[1], found[0]), text)
+        def value_of(found: re.Match[str]) -> str:
+            value = variables.get(found[1], found[0])
+            in_user = (
+                found[1] in variables
+                and re.search(r"://[^/]*$", text[: found.start()])
+                and re.match(r"[^/]*@", text[found.end() :])
+            )
+            # uv's and Poetry's own variables hold a password as it is, and pip's may hold it quoted.
+            return quote(value, safe="" if found[1].startswith(_TOOLS_OWN) else "%:") if in_user else value
+
+        return re.sub(r"\$\{([A-Za-z0-9_]+)\}", value_of, text)
 
     for word in re.findall(r"(?:[a-z+]+://|\$\{)[^\s\"']*", line):
         if (url := filled(word)) != word and URL.match(url) and not url.startswith("file:"):
@@ -47,6 +60,20 @@ def expanded(line: str, variables: Mapping[str, str]) -> str:
                 for value in filter(None, _spellings(variables.get(name, ""))):
                     _stand_ins[edge + value + edge] = f"{edge}${{{name}}}{edge}"
     return filled(line)
+
+
+def with_credentials(url: str, prefix: str) -> str:
+    """Those of the variables PREFIX_USERNAME and PREFIX_PASSWORD, where the URL has none."""
+    user, password = (
+        f"${{{name}}}" * (name in os.environ) for name in (f"{prefix}_USERNAME", f"{prefix}_PASSWORD")
+    )
+    if not (user or password) or url != without_user(url):
+        return url
+    return expanded(url.replace("://", f"://{user}:{password}@", 1), os.environ)
+
+
+def without_user(url: str) -> str:
+    return _USER.sub("", url)
 
 
 def note_index(url: str) -> None:

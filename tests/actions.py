@@ -91,6 +91,7 @@ class GitHub:
 
     def __init__(self, folder, checkout, variables):
         self.folder, self.checkout, self.variables = folder, checkout, variables
+        self.has_sudo = True
         self.run_id, self.artifacts, self.caches = 100, {}, {}
         self.foreign_artifacts = []
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
@@ -154,7 +155,7 @@ class GitHub:
         for part in ("workspace", "temp", "bin"):
             (folder / part).mkdir(parents=True)
         # The test must not change the settings of the machine that it runs on.
-        (folder / "bin/sudo").write_text('#!/bin/sh\necho "sudo $*"\n')
+        (folder / "bin/sudo").write_text("#!/bin/sh\n" + ('echo "sudo $*"' if self.has_sudo else "exit 127"))
         (folder / "bin/sudo").chmod(0o755)
         (folder / "summary").touch()
         variables = self.variables | {

@@ -9,6 +9,7 @@ import tarfile
 import threading
 import time
 import zipfile
+from urllib.parse import unquote
 
 
 class LocalIndex:
@@ -81,11 +82,11 @@ class LocalIndex:
                 index.requests.append(self.path)
                 while index.paused.is_set():
                     time.sleep(0.02)
-                name = self.path.partition("?")[0].strip("/").split("/")[-1]
+                name = unquote(self.path.partition("?")[0].strip("/").split("/")[-1])
                 expected = (
                     index.credentials and "Basic " + base64.b64encode(index.credentials.encode()).decode()
                 )
-                if index.fault == "down":
+                if index.fault == "down" or (index.fault == "down once" and len(index.requests) == 1):
                     self.send_error(503)
                 elif expected and self.headers["Authorization"] != expected:
                     self.send_error(401)
@@ -95,7 +96,7 @@ class LocalIndex:
                     page = {"meta": {"api-version": "1.0"}, "name": name, "files": index.projects[name]}
                     self._send(json.dumps(page).encode(), "application/vnd.pypi.simple.v1+json")
                 else:
-                    self.send_error(404)
+                    self.send_error(403 if index.fault == "forbidding" else 404)
 
             do_HEAD = do_GET
 

@@ -37,3 +37,22 @@ def test_a_pull_request_is_blocked_and_its_next_push_reuses_the_old_side(project
     assert "jinja_soft_unicode on from: clean (reused)" in allowed.output
     assert (misspelt.failed, misspelt.outputs["verdict"], misspelt.summary) == (True, "inconclusive", "")
     assert not list(tmp_path.rglob("owned"))
+
+
+def test_a_warm_up_on_the_default_branch_serves_a_pull_request_even_without_sudo(project, tmp_path):
+    team = tmp_path / "team"
+    team.mkdir()
+    (team / "requirements.txt").write_text("jinja2==2.11.3\nmarkupsafe==2.0.1\n")
+    commit(team, "2022-01-01")
+    github = GitHub(tmp_path / "github", team, project.variables)
+    github.variables["UV_PYTHON_DOWNLOADS"] = "never"
+    try:
+        warmed = github.run_action(ROOT / "action.yml", {"warm-up": "true", "base": ""})
+        (team / "requirements.txt").write_text("jinja2==3.0.0\nmarkupsafe==2.0.1\n")
+        github.has_sudo = False
+        gated = github.run_action(ROOT / "action.yml", {"base": "HEAD"})
+    finally:
+        github.close()
+
+    assert (warmed.failed, warmed.summary, gated.failed) == (False, "", False)
+    assert "jinja_soft_unicode on from: clean (reused)" in gated.output

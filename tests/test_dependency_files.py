@@ -16,8 +16,6 @@ from harness.inputs.dependencies.listing import Choice
 from harness.inputs.dependencies.side import read_side
 from harness.inputs.package_facts import read_facts
 from harness.model import Runner
-from harness.resolve.settings import read_settings
-from harness.resolve.uv import Uv
 from harness.sides.wanted import wanted_of
 from tests.projects import PYTHON, ROOT, commit
 
@@ -29,7 +27,7 @@ def read(project, monkeypatch):
     monkeypatch.chdir(project.root)
 
     def read(side, python="3.11", **choice):
-        declared = read_side(side, Choice(**choice), FACTS, Uv(project.root, read_settings(project.root)))
+        declared = read_side(side, Choice(**choice), FACTS)
         return declared, wanted_of(declared.listing, python, (), FACTS, Runner("cpu"))
 
     return read
@@ -408,6 +406,9 @@ def test_an_installed_environment(read):
         ("r.txt", "a==1\nA==2\n", "r.txt:2: a is pinned to 2 here, and to 1 at r.txt:1"),
         ("r.txt", "-r absent.txt\n", "r.txt:1: there is no file 'absent.txt'"),
         ("r.txt", "\n", "r.txt: is empty"),
+        ("r.txt", "- numpy\n", "r.txt:1: '- numpy' is not a requirement"),
+        ("r.txt", "# nothing\n", "r.txt: names no Python package"),
+        ("other.toml", "[tool.other.dependencies]\na = '1'", "other.toml: names no Python package"),
         ("r.txt", "--user\n", "r.txt:1: --user is not an option"),
         ("r.txt", "<<<<<<< HEAD\n", "r.txt:1: '<<<<<<< HEAD' is not a requirement"),
         ("uv.lock", "version = 1\n[[package]]\nversion = '1'\n", "it lacks 'name'"),
@@ -467,3 +468,87 @@ def test_any_text_is_read_or_refused(project, read, pieces):
         assert "r.txt" in str(refusal)  # noqa: PT017
     else:
         assert all(need.name for need in wanted.needs)
+
+
+def test_several_options_on_a_line_and_a_subdirectory_are_kept(project, read):
+    project.write("sub dir/base.txt", "a @ https://example.org/a.zip#subdirectory=py")
+    options = "-i https://example.org/1 --extra-index https://example.org/2 --trusted-host=example.org --pre"
+    project.write("r.txt", f"{options}\n-r sub dir/base.txt\nb==1 --hash sha256:00 --hash=sha256:11")
+
+    declared, wanted = read("r.txt")
+
+    listing = declared.listing
+    assert (listing.default_index, listing.indexes) == ("https://example.org/1", ["https://example.org/2"])
+    assert (listing.insecure_hosts, listing.uv["prerelease"]) == (["example.org"], "allow")
+    assert wanted.urls == ("a @ https://example.org/a.zip#subdirectory=py",)
+    assert listing.entries[-1].hashes == ("sha256:00", "sha256:11")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        '[project]\nname = "x"\ndependencies = ["a"]\n[tool.uv.sources]\na = SOURCE',
+        "[tool.poetry.dependencies]\na = SOURCE",
+        "[tool.pixi.pypi-dependencies]\na = SOURCE",
+    ],
+)
+def test_an_archives_subdirectory_is_kept_in_each_tools_table(project, read, table):
+    project.write(
+        "pyproject.toml", table.replace("SOURCE", '{url = "https://example.org/a.zip", subdirectory = "py"}')
+    )
+
+    assert read("pyproject.toml")[1].urls == ("a @ https://example.org/a.zip#subdirectory=py",)
+
+
+def test_condas_builds_brackets_and_own_names(project, read):
+    specs = ["tensorflow=2.15.0=cuda*", "jaxlib=*=*cuda*", "numpy[version='>=1.2,<2']", "ray-rllib=2.9.0"]
+    project.write("environment.yml", json.dumps({"dependencies": [*specs, "cpuonly", "pytorch-cuda=12.1"]}))
+
+    declared, wanted = read("environment.yml")
+
+    assert asked(wanted) == ["jaxlib", "numpy<2,>=1.2", "ray[rllib]==2.9.0", "tensorflow==2.15.0"]
+    assert declared.listing.left_out == {"cpuonly": "*", "pytorch-cuda": "12.1.*"}
+
+
+@pytest.mark.parametrize(("name", "table"), [("pixi.toml", ""), ("pyproject.toml", "tool.pixi.")])
+def test_pixis_tables(project, read, name, table):
+    project.write(
+        name,
+        f"""
+        [{table}dependencies]
+        python = "3.10.*"
+        numpy = {{version = ">=1.2,<2", channel = "conda-forge"}}
+        openssl = "*"
+        [{table}pypi-dependencies]
+        a = "==1"
+        b = {{version = "*", extras = ["x"]}}
+        [{table}target.linux.pypi-dependencies]
+        a = "==2"
+        [{table}target.osx.dependencies]
+        mac = "*"
+        [{table}feature.testing.dependencies]
+        pytest = "8.*"
+        [{table}environments]
+        test = ["testing"]
+        """,
+    )
+
+    declared, wanted = read(name)
+
+    assert (asked(wanted), declared.listing.python) == (["a==2", "b[x]", "numpy<2,>=1.2"], "==3.10")
+    assert "pytest==8.*" in asked(read(name, groups=("test",))[1])
+
+
+def test_an_old_poetry_lock_with_one_version_for_macos_and_one_for_the_rest(project, read):
+    versions = [
+        f"{{version = '{one}', markers = 'sys_platform {test} \"darwin\"'}}"
+        for one, test in [("2", "=="), ("1", "!=")]
+    ]
+    project.write("pyproject.toml", f"[tool.poetry.dependencies]\ntop = '*'\nsix = [{', '.join(versions)}]")
+    packages = [("top", "1", "dependencies = {six = '>=1'}"), ("six", "1", ""), ("six", "2", "")]
+    lock = "".join(
+        f"[[package]]\nname = '{name}'\nversion = '{version}'\n{more}\n" for name, version, more in packages
+    )
+    project.write("poetry.lock", lock + "[metadata]\ncontent-hash = '0'")
+
+    assert asked(read("poetry.lock")[1]) == ["six==1", "top==1"]

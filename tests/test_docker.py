@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import platform
 import signal
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from harness.backends.docker.backend import DockerBackend
+from harness.errors import SetupError
 from tests.projects import FAILS, ONE_ENGINE, PYTHON, docker_build, wait_until
 from tests.relay import Relay
 
@@ -214,3 +218,14 @@ def test_clean_refuses_while_a_run_goes_on(project, engine):
 
     assert refused.code == 3
     assert "nothing was removed" in refused.output
+
+
+def test_podmans_name_for_the_architecture_is_taken():
+    backend = DockerBackend.__new__(DockerBackend)
+    name = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+
+    backend.engine = SimpleNamespace(info={"OSType": "linux", "Architecture": name})
+    backend._check_engine()
+    backend.engine.info["Architecture"] = "s390x"
+    with pytest.raises(SetupError, match="runs linux-s390x"):
+        backend._check_engine()

@@ -87,7 +87,7 @@ def test_the_second_night_says_what_changed_and_which_shard_died(project, github
     assert "`markupsafe 2.0.1 → 2.1.0`" in summary
     assert f"Shard {dying} (cpu) is missing" in summary
     assert [cell["history"] for cell in results["cells"]] == ["B", "C", "n", "n"]
-    assert second[f"cpu {3 - dying}/2"].restored[0].startswith("downloads-cpu-")
+    assert github.caches == {}
     files = {path.name for path in github.artifacts[github.run_id, "nightly-report"].rglob("*")}
     assert {"index.html", "junit.xml", "summary.md", "plan.json", "bug@cpu.log"} <= files
 

@@ -129,14 +129,7 @@ jobs:
             echo "REPRO_CACHE_DIR=$RUNNER_TEMP/repro"
             echo "REPRO_KEEP_FREE=6G"
           } >> "$GITHUB_ENV"
-      - name: Restore downloads
-        id: downloads
-        if: runner.environment == 'github-hosted'
-        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
-        with:
-          path: ${{ runner.temp }}/downloads
-          key: downloads-${{ matrix.runner }}-${{ matrix.number }}-${{ matrix.downloads }}
-          restore-keys: downloads-${{ matrix.runner }}-${{ matrix.number }}-
+      # Downloads are not cached: together they would fill the 10 GB that a repository gets.
       - name: Restore built wheels
         id: wheels
         if: runner.environment == 'github-hosted' && matrix.builds
@@ -168,12 +161,6 @@ jobs:
         with:
           path: ${{ runner.temp }}/repro/repro-v1/wheels
           key: ${{ steps.wheels.outputs.cache-primary-key }}
-      - name: Save downloads
-        if: ${{ !cancelled() && steps.downloads.outcome == 'success' && steps.downloads.outputs.cache-hit != 'true' }}
-        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
-        with:
-          path: ${{ runner.temp }}/downloads
-          key: ${{ steps.downloads.outputs.cache-primary-key }}
 
   report:
     name: report

@@ -80,6 +80,7 @@ class _VirtualEnvironment:
         native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
         native += [libraries] if (libraries := self._missing_libraries()) else []
         native += [dict(self.resolved.urls)] if self.resolved.urls else []
+        native += [origins] if (origins := self.resolved.origins()) else []
         return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
 
     def cuda(self) -> Cuda | None:
@@ -102,7 +103,7 @@ class _VirtualEnvironment:
         before = self._stamp(folder)
         place = self._place()
         if job.installs:
-            command, variables = self.backend.resolver.uv.installer()
+            command, variables = self.backend.resolver.uv_for(self.resolved.indexes).installer()
             place = replace(place, read_only=[cache_root()])
             job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
         ending = self.backend.host.execute(place, job, sink)
@@ -130,7 +131,11 @@ class _VirtualEnvironment:
         if self._missing_libraries():
             variables = with_libraries(variables, str(folder / "libraries"))
         # Packages are hard links into uv's cache, so one edit would reach every environment.
-        return Place(folder / "bin/python", variables, [self.backend.resolver.uv.cache, cache_root()])
+        return Place(
+            folder / "bin/python",
+            variables,
+            [self.backend.resolver.uv_for(self.resolved.indexes).cache, cache_root()],
+        )
 
     def _missing_libraries(self) -> list[str]:
         """The conda-forge packages that stand in for what this system lacks."""
@@ -184,7 +189,7 @@ class _VirtualEnvironment:
 
     def _build(self, folder: Path) -> None:
         backend, request = self.backend, self.resolved.request
-        uv, base = backend.resolver.uv, self._base()
+        uv, base = backend.resolver.uv_for(self.resolved.indexes), self._base()
         built = backend.wheels.provide(self.resolved, base.executable)
         plain = [line for name, line in self.resolved.requirements().items() if name not in built]
         with (

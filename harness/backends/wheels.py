@@ -22,7 +22,7 @@ from harness.threads import Once
 def wheel_key(recipe: Recipe, resolved: Resolved, facts: Facts) -> str:
     against = {name: pin for name, pin in resolved.pins.items() if facts.family(name).name in recipe.against}
     steps = (list(map(str, recipe.requires)), dict(recipe.env), dict(recipe.files))
-    key = digest(resolved.request.python.minor, PLATFORM, against, steps)
+    key = digest(resolved.request.python.minor, PLATFORM, against, steps, *resolved.origins())
     return f"{recipe.name}-{resolved.pins[recipe.name]}-{key[:16]}"
 
 
@@ -51,7 +51,11 @@ class Wheels:
         return self._wheels.get(folder, cached_or_built)
 
     def _build(self, recipe: Recipe, resolved: Resolved, base: Path, scratch: Path) -> Path:
-        uv, as_of, version = self._resolver.uv, resolved.request.as_of, resolved.pins[recipe.name]
+        uv, as_of, version = (
+            self._resolver.uv_for(resolved.indexes),
+            resolved.request.as_of,
+            resolved.pins[recipe.name],
+        )
         present = resolved.present(self._resolver.facts)
         against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
         subject = f"{recipe.name} {version}{against}"
@@ -69,7 +73,7 @@ class Wheels:
                 ],
                 as_of,
             )
-            source = self._resolver.index.source_archive(recipe.name, version, scratch)
+            source = self._resolver.index_for(resolved.indexes).source_archive(recipe.name, version, scratch)
 
             files = scratch / "files"
             for name, content in recipe.files.items():

@@ -40,6 +40,9 @@ def with_release(
         bounds={one: bound for one, bound in bounds.items() if one != name},
         wheels_only=ask.wheels_only | wheels,
         prefer={**far, **ask.prefer},
+        indexes=ask.indexes.joined(ends.far_indexes)
+        if ask.indexes and ends and ends.far_indexes
+        else ask.indexes,
     )
     still = replace(
         ask, held={**{one: pin for one, pin in base.versions.items() if one not in base.urls}, **ask.held}
@@ -55,7 +58,7 @@ class Mixes:
 
     def __init__(self, pinner: Pinner, good: Solution, bad: Solution) -> None:
         self._pinner, self._good, self._bad = pinner, good, bad
-        self.far_pins = bad.pins
+        self.far_pins, self.far_indexes = bad.pins, bad.ask.indexes
         self.before, self.after = versions_of(good), versions_of(bad)
         self.changed = [
             name for name in {**self.before, **self.after} if self.before.get(name) != self.after.get(name)
@@ -112,6 +115,9 @@ class Mixes:
         ask = replace(
             ask,
             python=python,
+            indexes=good.ask.indexes.joined(bad.ask.indexes, moved)
+            if good.ask.indexes and bad.ask.indexes
+            else None,
             as_of=None,
             # Mixes take the ends as they are.
             facts=replace(ask.facts, constraints=()),

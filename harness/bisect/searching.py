@@ -28,6 +28,7 @@ from harness.gate.workspace import Workspaces
 from harness.inputs.fields import needs
 from harness.inputs.project import Project
 from harness.model import Runner
+from harness.resolve.index import Index
 from harness.resolve.resolver import Resolver
 from harness.results import LOGS, now
 from harness.sides.pair import Pair, resolve_pair
@@ -107,7 +108,9 @@ def search(
             tell,
         )
         first = [*(need.name for need in subject.needs(base.ask.python.minor)), *project.facts.frameworks]
-        forms, doubt = Forms(trials, pinner, Releases(resolver.index, project.facts), activity, first), None
+        indexes = resolver.uv_for(base.ask.indexes).settings
+        index = Index(indexes.joined(other.ask.indexes) if other and other.ask.indexes else indexes)
+        forms, doubt = Forms(trials, pinner, Releases(index, project.facts), activity, first), None
         try:
             if other:
                 forms.by_pins(base, other)

@@ -91,13 +91,11 @@ def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
 def _read_lock(side: str, python: str | None, choice: Choice, project: Project) -> Versions:
     # These take a quarter of a second to import, which a plain look-up need not wait for.
     from harness.inputs.dependencies.side import read_side
-    from harness.resolve.settings import read_settings
-    from harness.resolve.uv import Uv
 
     minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
     if python and minor not in MINORS:
         raise UsageError(f"--python: {python!r} is not a version from {MINORS[0]} on, such as 3.11")
-    declared = read_side(side, choice, project.facts, Uv(Path.cwd(), read_settings(Path.cwd())))
+    declared = read_side(side, choice, project.facts)
     local = declared.local_python if declared.local_python in minors_within(declared.listing.python) else None
     text = "" if declared.listing.kind == "env" else declared.origin.text(declared.path)
     return versions_of(declared.listing, text, minor or local, project.facts)

@@ -9,6 +9,7 @@ from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.program import program
 from harness.cli.selection import jobs_option, matrix_option, out_option
 from harness.errors import ExitCode, SetupError, shown
+from harness.gate.finding_sides import with_both_sides
 from harness.gate.folder import SETUP_LOG, marked, take_over, write_own
 from harness.gate.gating import Gate, Typed
 from harness.gate.outcome import EXIT_CODES, Outcome
@@ -70,14 +71,22 @@ def command(
     with writable(folder):
         claim(folder)
         take_over(folder, [options.get("from"), options.get("to")])
-    settings = read_gate_settings(options)
+    settings, taken = with_both_sides(read_gate_settings(options))
     project, progress = load_project(matrix, for_gate=True), Progress(make_console(stderr=True))
 
+    for note in taken:
+        progress.tell(note)
     asked = settings.to or " ".join(
         [*map(str, settings.upgrade), *([f"Python {settings.to_python}"] if settings.to_python else [])]
     )
     start = Outcome.model_validate(
-        {"format": 1, "started": now(), "from": {"side": settings.from_}, "to": {"side": redacted(asked)}}
+        {
+            "format": 1,
+            "notes": taken,
+            "started": now(),
+            "from": {"side": settings.from_},
+            "to": {"side": redacted(asked)},
+        }
     )
 
     def finish(outcome: Outcome, problem: str | None) -> Outcome:

@@ -11,12 +11,12 @@ Command = Callable[..., ExitCode]
 _PREFIX = "setting_"
 # Each is also a key of [tool.repro.gate]. A metavar with dots may be given more than once.
 _OPTIONS = (
-    ("from", "SIDE", "The old side: a dependency file, git:REV:FILE or env:PATH."),
-    ("to", "SIDE", "The new side."),
+    ("from", "SIDE", "The old side: a dependency file, git:REV:FILE or env:PATH. Default: your file."),
+    ("to", "SIDE", "The new side. Without it or --upgrade, your file is compared with its last commit."),
     ("upgrade", "SPEC...", "Make the new side as pip or uv would, with this requirement."),
     ("hold", "NAME...", "A package that --upgrade may not move."),
     ("without", "NAME...", "An entry to leave out; may be a glob."),
-    ("python", "V", "Default: the file's, .python-version, or the newest that the pins have wheels for."),
+    ("python", "V", "Default: the one that your repository names, or the newest that the pins suit."),
     ("to-python", "V", "The new side's Python. It makes a new side by itself too."),
     ("from-date", "D", "Fill in the old side as of this day. Default: its last commit, or its newest pin."),
     ("to-date", "D", "Default: today."),

@@ -15,7 +15,7 @@ from harness.pythons import minors_released, minors_within
 
 Answer = Literal["affected", "not affected", "unknown"]
 # Only these list every package, so only in these is one that is not named known to be absent.
-_COMPLETE = ("uv.lock", "poetry.lock", "pylock", "pipenv", "env")
+_COMPLETE = ("uv.lock", "poetry.lock", "pylock", "pipenv", "pdm.lock", "env")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def versions_of(listing: Listing, text: str, python: str | None, facts: Facts) -
     candidates = {facts.family(canonicalize_name(word)).name: frozenset[str]() for word in words}
     families: dict[str, list[Entry]] = {}
     for entry in listing.entries:
-        if entry.pythons & pythons:
+        if entry.pythons & pythons and (entry.role != "constraint" or entry.specifier):
             families.setdefault(facts.family(entry.name).name, []).append(entry)
     for name, entries in families.items():
         pinned = {minor for entry in entries if entry.pin for minor in entry.pythons}

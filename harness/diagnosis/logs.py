@@ -1,7 +1,6 @@
 """A log as CI servers, test runners and chat programs hand it over, back to what the script printed."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -11,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, BinaryIO
 
+from harness.inputs.document import encoding_of
 from harness.model import Case
 from harness.output import WINDOW, first_matches, without_source, without_writers
 
@@ -86,9 +86,7 @@ def _unpacked(log: IO[bytes]) -> Iterator[IO[bytes]]:
 
 def _lines(log: IO[bytes]) -> Iterator[str]:
     buffered = io.BufferedReader(log)  # type: ignore[type-var]
-    # PowerShell redirects into UTF-16.
-    utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", "replace")
+    text = io.TextIOWrapper(buffered, encoding_of(buffered.peek(4)), "replace")
     while line := text.readline(WINDOW):
         plain = (_COLOUR.sub("", line) if "[" in line else line).replace("\N{NO-BREAK SPACE}", " ")
         margin = _MARGIN.match(plain)

@@ -1,5 +1,6 @@
 """How the team makes the upgrade that was gated: a patch for its file, or its own tool's commands."""
 
+import json
 import os
 import re
 import shlex
@@ -15,11 +16,11 @@ from packaging.utils import canonicalize_name
 from harness.errors import shown
 from harness.gate.folder import PINS_NAMES
 from harness.gate.patching import Edit, line_with, patched, with_hashes
-from harness.inputs.dependencies.listing import Choice, Entry
-from harness.inputs.dependencies.pyproject import table_at
+from harness.inputs.dependencies.listing import Choice, Entry, table_at
 from harness.inputs.dependencies.requirements import lenient_requirement, logical_lines
 from harness.model import Need
 from harness.pythons import minors_within
+from harness.resolve.uv import name_in
 from harness.secrecy import redacted
 from harness.sides.pair import Pair
 
@@ -67,8 +68,12 @@ def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) ->
         commands = _by_uv(change, choice, (with_lock or [folder])[0])
     elif listing.kind in ("poetry", "poetry.lock"):
         commands = _by_poetry(change)
+    elif listing.kind in ("pdm", "pdm.lock"):
+        commands = _by_pdm(change)
+    elif listing.kind == "pixi":
+        commands = _by_pixi(change)
     elif listing.kind == "pipenv":
-        commands = [_in(folder, ["pipenv", "install", *change.python(), *map(str, change.added)])]
+        commands = _by_pipenv(change)
     elif listing.kind == "env":
         commands = [shlex.join(["uv", "pip", "install", "--python", shown(change.file), "-r", pins])]
     elif listing.kind == "pylock":
@@ -146,7 +151,11 @@ def _hashes(pair: Pair, needs: Sequence[Need]) -> dict[str, list[str]]:
     python = pair.resolver.interpreters.provide(pair.new.solution.ask.python).executable
     pins = list(dict.fromkeys(need.name + need.specifier for need in needs))
     answer = (
-        pair.resolver.uv.answer(python, pins, None, {}, ["--no-deps", "--generate-hashes"]) if pins else ""
+        pair.resolver.uv_for(pair.new.solution.ask.indexes).answer(
+            python, pins, None, {}, ["--no-deps", "--generate-hashes"]
+        )
+        if pins
+        else ""
     )
     return {line.partition("==")[0]: re.findall(r"--hash=(\S+)", line) for _, line in logical_lines(answer)}
 
@@ -223,10 +232,61 @@ def _by_poetry(change: _Change) -> list[str]:
     tables |= {
         canonicalize_name(name): ["--group", group] for group, names in groups.items() for name in names
     }
+    # Without it, Poetry forgets the package's source and looks for it in the public index.
+    for declared in (poetry.get("dependencies", {}), *groups.values()):
+        for name, value in declared.items():
+            each = [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+            for source in [one["source"] for one in each if "source" in one][:1]:
+                tables[canonicalize_name(name)] = [
+                    *tables.get(canonicalize_name(name), ()),
+                    "--source",
+                    source,
+                ]
+    return _added_with(change, ["poetry", "add"], tables)
+
+
+def _by_pdm(change: _Change) -> list[str]:
+    data = change.pyproject(change.file.parent)
+    lists = [
+        (["--dev", "--group", name], one)
+        for name, one in table_at(data, "tool", "pdm", "dev-dependencies").items()
+    ]
+    texts = [(text, table) for table, one in lists for text in one if not text.startswith("-e")]
+    for text, table in _standard_requirements(data):
+        texts.append((text, [*["--dev"] * (table[:1] == ["--group"]), "--group", table[-1]] if table else []))
+    return _added_with(change, ["pdm", "add"], {name_in(text): table for text, table in texts})
+
+
+def _by_pixi(change: _Change) -> list[str]:
+    """A line of one of its `dependencies` tables is conda's package."""
+    lines, tables = change.pair.old.declared.origin.text(change.file).split("\n"), {}
+    for entry in change.edits:
+        heading = next((line for line in reversed(lines[: entry.line]) if line.startswith("[")), "")
+        feature = [word for name in re.findall(r"feature\.([\w-]+)", heading) for word in ("--feature", name)]
+        tables[entry.name] = [*["--pypi"] * (not re.search(r"[\[.]dependencies\]", heading)), *feature]
+    return _added_with(change, ["pixi", "add"], tables | {need.name: ["--pypi"] for need in change.added})
+
+
+def _by_pipenv(change: _Change) -> list[str]:
+    lock = json.loads(change.pair.old.declared.origin.text(change.file))
+    tables = {
+        canonicalize_name(name): [
+            *["--dev"] * (section == "develop"),
+            *(["--index", one["index"]] if "index" in one else []),
+        ]
+        for section in ("develop", "default")
+        for name, one in lock.get(section, {}).items()
+    }
+    command = ["pipenv", "install", *change.python()]
+    return _added_with(change, command, tables) or [_in(change.file.parent, command)]
+
+
+def _added_with(change: _Change, command: Sequence[str], options: Mapping[Any, Sequence[str]]) -> list[str]:
+    """One command for the packages that take the same `options`."""
     together: dict[tuple[str, ...], list[str]] = {}
     for need in (*(need for entry, need in change.edits.items() if entry.role == "direct"), *change.added):
-        together.setdefault(tuple(tables.get(need.name, ())), []).append(str(need))
-    return [_in(change.file.parent, ["poetry", "add", *table, *needs]) for table, needs in together.items()]
+        together.setdefault(tuple(options.get(need.name, ())), []).append(str(need))
+    return [_in(change.file.parent, [*command, *shared, *needs]) for shared, needs in together.items()]
 
 
 def _project(folder: Path) -> list[str]:

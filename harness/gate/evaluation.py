@@ -143,7 +143,7 @@ class Evaluation:
                 pass
         except SetupError as failure:
             if side is pair.old or self._settings.to:
-                check_entries(side.name, side.wanted, side.solution.ask.python, pair.pinner, pair.resolver)
+                check_entries(side.name, side.wanted, side.solution.ask, pair.pinner, pair.resolver)
             raise SetupError(
                 f"The {side_words(side.name)} side cannot be built. {failure}", failure.transcript
             ) from None

@@ -19,7 +19,7 @@ from harness.gate.explaining import bisect_command, gate_command
 from harness.gate.folder import PINS_NAMES, reserved, write_own
 from harness.gate.known_bugs import KnownBugs
 from harness.gate.layout import layout_of, without_other_services
-from harness.gate.movement import are_equal, equal_by_assumption, unmoved
+from harness.gate.movement import are_equal, equal_by_assumption, left_out, unmoved
 from harness.gate.outcome import Finding, Outcome, SideSummary
 from harness.gate.pins_files import fresh_install, pins_text
 from harness.gate.rules import concluded, with_findings
@@ -138,7 +138,7 @@ class Gate:
         if not settings.to:
             self._update(problems=unmoved(pair, question.upgrade, question.hold, bool(settings.to_env)))
         elif not (are_equal(pair) and settings.to_env):
-            self._update(problems=equal_by_assumption(pair))
+            self._update(problems=[*equal_by_assumption(pair), *left_out(pair, question.without)])
         return pair
 
     def _write_advice(self, pair: Pair) -> Mapping[Path, bytes]:

@@ -11,7 +11,7 @@ from typing import Any
 from harness.errors import UsageError
 from harness.gate.settings import Settings
 from harness.gate.source import Source
-from harness.inputs.dependencies.pyproject import table_at
+from harness.inputs.dependencies.listing import table_at
 from harness.inputs.dependencies.side import Declared
 from harness.source_files import files_below, repository_of
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import SetupError
@@ -85,10 +87,22 @@ def equal_by_assumption(pair: Pair) -> list[str]:
     return []
 
 
+def left_out(pair: Pair, without: Sequence[str]) -> list[str]:
+    """conda's own packages that differ between the two files."""
+    old, new = (side.declared.listing.left_out for side in (pair.old, pair.new))
+    names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    names = [name for name in names if not any(fnmatchcase(canonicalize_name(name), one) for one in without)]
+    options = " ".join(f"--without {name}" for name in names)
+    return [
+        f"The files differ in {shortened(', '.join(names), 200)}, which is left out as conda's own. "
+        f"To judge the rest, add: {options}"
+    ] * bool(names)
+
+
 def _asked(side: Side) -> dict[str, set[tuple[str, str | None]]]:
     asked: dict[str, set[tuple[str, str | None]]] = {}
     for entry in side.declared.listing.entries:
-        if side.python in entry.pythons:
+        if side.python in entry.pythons and (entry.role != "constraint" or entry.specifier):
             asked.setdefault(side.wanted.facts.family(entry.name).name, set()).add(
                 (entry.specifier, entry.url)
             )
@@ -104,7 +118,11 @@ def _how_assumed(old: Side) -> str:
 
 def _newer(pair: Pair, spec: Need) -> Version | None:
     date, facts = pair.new.solution.ask.as_of, pair.old.wanted.facts
-    history = Releases(pair.resolver.index, facts).history(spec.name) if not spec.pin else {}
+    history = (
+        Releases(pair.resolver.index_for(pair.new.solution.ask.indexes), facts).history(spec.name)
+        if not spec.pin
+        else {}
+    )
     out = [
         version
         for version, one in history.items()

@@ -1,6 +1,5 @@
 """A patch that changes requirements in a team's files, and keeps every other byte."""
 
-import codecs
 import difflib
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from harness.errors import shown
 from harness.gate.folder import COPIES, PATCH_NAME, PINS_NAMES, marked
 from harness.inputs.dependencies.origin import Origin
+from harness.inputs.document import encoding_of
 from harness.model import Need
 from harness.secrecy import redacted
 
@@ -21,7 +21,6 @@ _OTHER_NAMES = re.compile(
     r"|^(?:keywords|packages|py_modules|provides)\s*=.*(?:\n[ \t]+\S.*)*",
     re.MULTILINE,
 )
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ def patched(
     patch, commands, files, results = "", [], {}, {}
     for path in dict.fromkeys([*added, *(edit.path for edit in edits)]):
         content = origin.content(path)
-        encoding = _UTF16.get(content[:2], "utf-16-le" if content[1:2] == b"\0" else "utf-8")
+        # A patch has to match the BOM too.
+        encoding = encoding_of(content).removesuffix("-sig")
         errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
         before = _lines(content.decode(encoding, errors))
         after = _lines(

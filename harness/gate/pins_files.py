@@ -1,33 +1,64 @@
 """The sides as files: their pins, and the constraints with which a fresh install gives the new one."""
 
+import json
 import os
 import shlex
 from collections.abc import Collection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from harness.errors import shown
 from harness.gate.applying import Application
 from harness.gate.folder import CONSTRAINTS_NAME, PINS_NAMES, marked
 from harness.inputs.dependencies.listing import Choice
-from harness.inputs.dependencies.requirements import CREDENTIALS
+from harness.inputs.dependencies.requirements import CREDENTIALS, STRATEGY
+from harness.resolve.settings import BEST_OF_ALL, IndexSettings
 from harness.secrecy import MASK, redacted
+from harness.sides.indexes import own_indexes
+from harness.sides.locked_files import best_file
 from harness.sides.pair import Pair
 from harness.sides.side import Side, side_words
 
 
 def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     """Its first line is as pip-compile's, so that as a side the file tells its Python."""
-    pins = side.solution.resolved(pair.pinner.runner).requirements().values()
-    text = redacted("\n".join([*pair.index_options, *pins, ""]))
+    settings = pair.resolver.uv_for(side.solution.ask.indexes).settings
+    own = own_indexes(settings)
+    named = {
+        "index-url": [own.default],
+        "extra-index-url": own.indexes,
+        "find-links": own.files_links,
+        "trusted-host": own.insecure_hosts,
+    }
+    options = [f"--{option} {value}" for option, values in named.items() for value in values if value]
+    options += ["--no-index"] * own.no_index + [STRATEGY + own.strategy] * _is_unlike_pip(own)
+    pins = side.solution.resolved(pair.pinner.runner).requirements()
+    hosts = {urlsplit(url).hostname for url in own.indexes if _is_unlike_pip(own)}
+    for name, offered in side.solution.files.items():
+        best, source = best_file(offered, side.python), dict(own.sources).get(name)
+        # By its name, pip would look for it in the public index too.
+        if best and name not in side.solution.urls and (source or urlsplit(best.url).hostname in hosts):
+            pins[name] = f"{name} @ {best.url}  # {pins[name]}" + (f" from {source}" if source else "")
+    text = redacted("\n".join([*options, *pins.values(), ""]))
     heading = [f"# The {side_words(side.name)} side, with Python {side.python}."]
     if MASK in text:
         files = [
-            file for one in (pair.old, pair.new) for file in (one.declared.path, *one.declared.listing.files)
+            file
+            for one in (pair.old, pair.new)
+            for file in (
+                one.declared.path,
+                *one.declared.listing.files,
+                *map(one.declared.path.with_name, ("pyproject.toml", "uv.toml")),
+            )
         ]
         heading += [
             CREDENTIALS + os.path.relpath(file, out) for file in dict.fromkeys(files) if file.is_file()
         ]
     return "\n".join([*heading, text]).encode("utf-8", "surrogateescape")
+
+
+def _is_unlike_pip(own: IndexSettings) -> bool:
+    return bool(own.indexes) and own.strategy != BEST_OF_ALL
 
 
 def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path) -> Application:
@@ -36,7 +67,7 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
     left_open = new.versions.keys() - new.wanted.pins.keys() - new.solution.urls.keys() - {*pinned}
     if (
         not left_open
-        or listing.kind not in ("requirements", "pyproject", "poetry", "conda")
+        or listing.kind not in ("requirements", "pyproject", "poetry", "pdm", "pixi", "conda")
         or listing.exported_by_uv
     ):
         return Application()
@@ -44,7 +75,14 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
     # pip takes a requirement's path from where it is run.
     start = file.parent if file.parent in listing.projects and listing.kind == "requirements" else Path.cwd()
     constraints = ["-c", os.path.relpath(out / CONSTRAINTS_NAME, start)]
-    if listing.kind == "requirements":
+    own = own_indexes(pair.resolver.uv_for(new.solution.ask.indexes).settings)
+    # pip does not read uv's settings.
+    by_uv = own.sources or (
+        own.project and json.loads(own.project).keys() & {"index", "index-url", "override-dependencies"}
+    )
+    if by_uv:
+        words = ["-r", os.path.relpath(out / PINS_NAMES["to"], start), "--no-deps"]
+    elif listing.kind == "requirements":
         words = ["-r", os.path.relpath(file, start), *constraints]
     elif listing.kind == "pyproject" and not choice.package:
         extras = f"[{','.join(choice.extras)}]" if choice.extras else ""

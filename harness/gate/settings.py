@@ -12,8 +12,7 @@ from harness.errors import UsageError
 from harness.facts import Facts
 from harness.inputs import fields
 from harness.inputs.case import Amount, Words
-from harness.inputs.dependencies.listing import Choice
-from harness.inputs.dependencies.pyproject import table_at
+from harness.inputs.dependencies.listing import Choice, table_at
 from harness.inputs.document import Table, read_text
 from harness.inputs.toml_document import parse_toml
 from harness.model import Python
@@ -156,14 +155,8 @@ class _Repro(Table):
 
 
 def _check_sides(settings: Settings) -> None:
-    if not settings.from_:
-        raise UsageError(
-            "name the old side with --from, or with `from` in [tool.repro.gate] of pyproject.toml."
-        )
     if settings.to and settings.upgrade:
         raise UsageError("--to and --upgrade each make the new side. Give one of them.")
-    if not (settings.to or settings.upgrade or settings.to_python):
-        raise UsageError("there is no new side. Give --to, --upgrade or --to-python.")
     if settings.to and settings.hold:
         raise UsageError("--hold goes with --upgrade. With --to, pin it in that file.")
 

@@ -1,6 +1,7 @@
 """A parsed file that remembers its lines, and its validation against a schema."""
 
 import codecs
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +16,16 @@ from harness.errors import UsageError, suggestion
 
 MAX_FILE_SIZE = 5 * 2**20
 KeyPath = tuple[str | int, ...]
+
+# For other tools' files, in which old editors leave characters of a code page.
+OR_CODE_PAGE = "repro-code-page"
+
+
+def _from_code_page(failure: Any) -> tuple[str, int]:
+    return failure.object[failure.start : failure.end].decode("cp1252", "replace"), failure.end
+
+
+codecs.register_error(OR_CODE_PAGE, _from_code_page)
 
 _PLAIN_WORDS = {
     "dict_type": "expected a table of keys and values",
@@ -35,11 +46,15 @@ def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:
     return content
 
 
-def decode(content: bytes, path: Path) -> str:
+def encoding_of(start: bytes) -> str:
+    """UTF-8, or the UTF-16 of Windows shells. A log that was rotated starts with NULs."""
+    return json.detect_encoding(start.lstrip(b"\0"))
+
+
+def decode(content: bytes, path: Path, errors: str = "strict") -> str:
     """As editors and Windows shells save text: with or without a BOM, and with any line ending."""
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+        text = content.decode(encoding_of(content), errors)
     except UnicodeDecodeError as failure:
         line = content.count(b"\n", 0, failure.start) + 1
         raise UsageError("is not valid UTF-8. Save it as UTF-8.", path, line) from None

@@ -73,7 +73,7 @@ class _Cuda(Table):
 
 
 class _Conda(Table):
-    names: dict[str, fields.PackageName] = {}
+    names: dict[str, Annotated[str, AfterValidator(lambda text: str(fields.requirement(text)))]] = {}
     native: list[str] = []
 
 

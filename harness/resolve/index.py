@@ -12,14 +12,16 @@ import requests
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, ProjectPage
+from urllib3 import Retry
 
 from harness.errors import SetupError
-from harness.resolve.settings import IndexSettings, local_path
+from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path
 from harness.secrecy import redacted
 from harness.text import shortened
 from harness.threads import abandoned_on_interrupt
 
 TIMEOUT = 60
+RETRIES = Retry(3, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
 
 
 class Index:
@@ -61,10 +63,12 @@ class Index:
     def _files(self, name: str) -> list[DistributionPackage]:
         settings = self._settings
         default = settings.default or pypi_simple.PYPI_SIMPLE_ENDPOINT
+        if source := dict(settings.sources).get(name):
+            return self._project_page(source, name)
         files: list[DistributionPackage] = []
         for index in () if settings.no_index else (*settings.indexes, default):
             files += self._project_page(index, name)
-            if files and settings.first_index_wins:
+            if files and settings.strategy == FIRST_INDEX:
                 break
         for location in (*settings.find_links, *settings.files_links):
             files += [file for file in self._links(location, name) if _is_of(file, name)]
@@ -73,12 +77,22 @@ class Index:
     def _project_page(self, index: str, name: str) -> list[DistributionPackage]:
         if folder := local_path(index):
             page = folder / name / "index.html"
-            return self._links(str(page), name) if page.exists() else []
+            # Or it is a plain folder of files.
+            return [
+                file
+                for file in self._links(str(page if page.exists() else folder), name)
+                if _is_of(file, name)
+            ]
         try:
             with self._client(index) as client:
                 return client.get_project_page(name, timeout=TIMEOUT).packages
         except pypi_simple.NoSuchProjectError:
             return []
+        except requests.HTTPError as failure:
+            # As PyTorch's index answers for a package that it lacks.
+            if failure.response.status_code == 403:
+                return []
+            raise
 
     def _links(self, location: str, name: str) -> list[DistributionPackage]:
         path = local_path(location)
@@ -97,14 +111,20 @@ class Index:
         insecure = {parts.hostname, f"{parts.hostname}:{parts.port}"} & set(self._settings.insecure_hosts)
         client.s.verify = False if insecure else self._settings.certificate or True
         # Links to files carry no credentials, though the index that gave them needs them.
-        for index in map(urlsplit, filter(None, (*self._settings.indexes, self._settings.default))):
+        for index in map(
+            urlsplit,
+            filter(
+                None,
+                (*self._settings.indexes, self._settings.default, *dict(self._settings.sources).values()),
+            ),
+        ):
             if index.username and (index.scheme, index.hostname, index.port) == (
                 parts.scheme,
                 parts.hostname,
                 parts.port,
             ):
                 client.s.auth = requests.utils.get_auth_from_url(index.geturl())
-        client.s.mount(f"{parts.scheme}://", requests.adapters.HTTPAdapter(max_retries=3))
+        client.s.mount(f"{parts.scheme}://", requests.adapters.HTTPAdapter(max_retries=RETRIES))
         return client
 
 

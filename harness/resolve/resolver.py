@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.activity import Activity
@@ -17,9 +18,10 @@ from harness.pythons import choose_python
 from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
 from harness.resolve.request import Request, cell_request, stack_request
-from harness.resolve.settings import read_settings
+from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
+from harness.secrecy import without_user
 from harness.threads import Once
 from harness.verdict import why_workaround_is_idle
 
@@ -36,17 +38,31 @@ class Skip:
 
 @dataclass(frozen=True)
 class Resolved:
-    """`urls` has those of the pins that do not come from an index."""
+    """`urls` has those of the pins that do not come from an index. `indexes` replace the project's."""
 
     request: Request
     pins: Pins
     urls: Mapping[str, str] = field(default_factory=dict)
+    indexes: IndexSettings | None = None
 
     def requirements(self) -> dict[str, str]:
         return {
             name: f"{name} @ {self.urls[name]}" if name in self.urls else f"{name}=={version}"
             for name, version in sorted(self.pins.items())
         }
+
+    def origins(self) -> list[str]:
+        """What sets it apart from the same pins of the usual index, where a package may be a stranger's."""
+        settings = self.indexes
+        if settings is None:
+            return []
+        own = (
+            [settings.default or "", *settings.indexes]
+            if settings.from_files or "index" in (settings.project or "")
+            else []
+        )
+        sources = [f"{name} {url}" for name, url in settings.sources if name in self.pins]
+        return [without_user(one) for one in (*own, *settings.files_links, *sources)]
 
     def present(self, facts: Facts) -> dict[str, str]:
         return self.request.present(self.pins, facts)
@@ -77,13 +93,20 @@ class Resolver:
         self._locks = read_locks(project.lock_folders)
         self._activity, self._locked_only = activity, locked_only
         self._pins: Once[Pins] = Once()
+        self._uvs: Once[Uv] = Once()
+
+    def uv_for(self, settings: IndexSettings | None) -> Uv:
+        return self._uvs.get(settings, lambda: Uv(Path.cwd(), settings)) if settings else self.uv
 
     @property
     def index(self) -> "Index":
+        return self.index_for(None)
+
+    def index_for(self, settings: IndexSettings | None) -> "Index":
         # Its libraries take longer to import than a locked project takes to list.
         from harness.resolve.index import Index
 
-        return Index(self.uv.settings)
+        return Index(settings or self.uv.settings)
 
     def stacks(self, groups: Iterable[StackGroup]) -> list[Stack]:
         stacks: dict[str, Stack] = {}

@@ -1,19 +1,33 @@
 """Where packages come from, by the user's uv settings or, where uv has none, by pip's."""
 
 import configparser
+import json
 import os
+import re
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import platformdirs
 
 from harness.errors import UsageError
 from harness.inputs.document import read_text
+from harness.secrecy import with_credentials
+
+# pip's rule: the best release of any index. uv's own is the first index that has the name.
+BEST_OF_ALL, FIRST_INDEX = "unsafe-best-match", "first-index"
+# Of a project's uv settings, these are about the project itself, or about which uv may read it.
+_NOT_SETTINGS = (
+    "required-version workspace sources package managed default-groups dependency-groups dev-dependencies "
+    "conflicts environments required-environments build-backend"
+)
+_LOCATIONS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir")
+
+Table = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,47 +39,95 @@ class IndexSettings:
     find_links: tuple[str, ...] = ()
     no_index: bool = False
     from_pip: bool = False
-    first_index_wins: bool = True
+    strategy: str = FIRST_INDEX
     certificate: str | None = None
     insecure_hosts: tuple[str, ...] = ()
     pip_index: str | None = None
-    # What a team's dependency files added.
+    # As JSON, what uv reads in place of the project's settings that it would find. None where there are none.
+    project: str | None = None
+    # What a team's dependency file added. A package with a source comes from that index and no other.
     from_files: bool = False
     files_links: tuple[str, ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+
+    def joined(self, other: Self, taken: Collection[str] = ()) -> Self:
+        """With the other's indexes too, and its sources for the packages that are `taken` from it or new."""
+        own = {name: url for name, url in self.sources if name not in taken}
+        more = [url for url in (*other.indexes, other.default) if url and url != self.default]
+        return replace(
+            self,
+            indexes=tuple(dict.fromkeys([*self.indexes, *more])),
+            strategy=self.strategy if self.indexes else other.strategy,
+            from_files=self.from_files or other.from_files or not set(more) <= set(self.indexes),
+            files_links=tuple(dict.fromkeys([*self.files_links, *other.files_links])),
+            sources=tuple((dict(other.sources) | own).items()),
+        )
 
 
 def read_settings(root: Path) -> IndexSettings:
+    """As uv would find them there."""
+    found = project_settings(root.absolute(), _text_on_disk)
+    return settings_with(found)
+
+
+def settings_with(project: Table | None) -> IndexSettings:
+    """This machine's, below those of a project."""
     pip = _pip_options()
-    certificate = os.environ.get("SSL_CERT_FILE") or pip.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE")
-    insecure = (*os.environ.get("UV_INSECURE_HOST", "").split(), *pip.get("trusted-host", "").split())
-    layers = [_uv_variables(), *_uv_files(root)]
+    layers = [_uv_variables(), *_uv_files(project or {})]
+    common = IndexSettings(
+        certificate=os.environ.get("SSL_CERT_FILE")
+        or pip.get("cert")
+        or os.environ.get("REQUESTS_CA_BUNDLE"),
+        insecure_hosts=(
+            *os.environ.get("UV_INSECURE_HOST", "").split(),
+            *pip.get("trusted-host", "").split(),
+        ),
+        pip_index=pip.get("index-url"),
+        project=None if project is None else json.dumps(project, default=str),
+    )
     defaults = [url for layer in layers for url in _uv_indexes(layer, default=True)]
     indexes = [url for layer in layers for url in _uv_indexes(layer, default=False)]
     find_links = [link for layer in layers for link in layer.get("find-links", [])]
     no_index = any(layer.get("no-index") for layer in layers)
     if defaults or indexes or find_links or no_index:
-        strategy = next((layer["index-strategy"] for layer in layers if layer.get("index-strategy")), None)
-        return IndexSettings(
+        return replace(
+            common,
             default=next(iter(defaults), None),
             indexes=tuple(indexes),
             find_links=tuple(find_links),
             no_index=no_index,
-            first_index_wins=strategy in (None, "first-index"),
-            certificate=certificate,
-            insecure_hosts=insecure,
-            pip_index=pip.get("index-url"),
+            strategy=next(filter(None, (layer.get("index-strategy") for layer in layers)), FIRST_INDEX),
         )
-    return IndexSettings(
+    return replace(
+        common,
         default=pip.get("index-url"),
         indexes=_reachable(pip.get("extra-index-url", "").split()),
         find_links=_reachable(pip.get("find-links", "").split()),
         no_index=pip.get("no-index", "").lower() in ("1", "true", "yes", "on"),
         from_pip=True,
-        first_index_wins=False,
-        certificate=certificate,
-        insecure_hosts=insecure,
-        pip_index=pip.get("index-url"),
+        strategy=os.environ.get("UV_INDEX_STRATEGY", BEST_OF_ALL),
     )
+
+
+def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict[str, Any] | None:
+    """The nearest uv.toml or [tool.uv], with its paths made absolute."""
+    for path in (
+        folder / name for folder in (start, *start.parents) for name in ("uv.toml", "pyproject.toml")
+    ):
+        if table := _uv_table(path, text_of):
+            return _absolute(
+                {key: table[key] for key in table if key not in _NOT_SETTINGS.split()}, path.parent
+            )
+    return None
+
+
+def named_index(index: Table) -> str:
+    """Its address, with the credentials that uv's variables give its name."""
+    return with_credentials(index["url"], f"UV_INDEX_{variable_part(index.get('name', ''))}")
+
+
+def variable_part(name: str) -> str:
+    return re.sub(r"\W", "_", name).upper()
 
 
 def local_path(location: str) -> Path | None:
@@ -73,6 +135,18 @@ def local_path(location: str) -> Path | None:
     if parts.scheme == "file":
         return Path(os.fsdecode(unquote_to_bytes(parts.path)))
     return None if parts.scheme else Path(location).expanduser().absolute()
+
+
+def _absolute(table: Table, folder: Path) -> dict[str, Any]:
+    def placed(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [placed(key, one) for one in value]
+        if isinstance(value, dict) and key in ("index", "pip"):
+            return _absolute(value, folder)
+        is_path = key in _LOCATIONS and isinstance(value, str) and not urlsplit(value).scheme
+        return str(folder / os.path.expanduser(value)) if is_path else value
+
+    return {key: placed(key, value) for key, value in table.items()}
 
 
 def _reachable(locations: Iterable[str]) -> tuple[str, ...]:
@@ -107,7 +181,8 @@ def _uv_variables() -> dict[str, Any]:
     def urls(*names: str) -> list[str]:
         entries = [entry for name in names for entry in os.environ.get(name, "").split()]
         # An entry may be `name=url`.
-        return [entry.split("=", 1)[1] if "=" in entry.split(":")[0] else entry for entry in entries]
+        named = [entry.split("=", 1) if "=" in entry.split(":")[0] else ["", entry] for entry in entries]
+        return [named_index({"name": name, "url": url}) for name, url in named]
 
     return {
         "index-url": next(iter(urls("UV_DEFAULT_INDEX", "UV_INDEX_URL")), None),
@@ -117,31 +192,34 @@ def _uv_variables() -> dict[str, Any]:
     }
 
 
-def _uv_files(root: Path) -> list[dict[str, Any]]:
+def _uv_files(project: Table) -> list[Table]:
     """The project's, the user's and the system's, each with its [pip] table before the rest."""
     if named := os.environ.get("UV_CONFIG_FILE"):
-        tables = [_uv_table(Path(named))]
+        tables = [_uv_table(Path(named), _text_on_disk)]
     elif os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
         tables = []
     else:
-        nearby = (folder / name for folder in (root, *root.parents) for name in ("uv.toml", "pyproject.toml"))
         user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         wider = [folder / "uv/uv.toml" for folder in (user, Path("/etc/xdg"), Path("/etc"))]
-        tables = [next(filter(None, map(_uv_table, nearby)), {}), *map(_uv_table, wider)]
+        tables = [project, *(_uv_table(path, _text_on_disk) for path in wider)]
     return [layer for table in tables for layer in (table.get("pip", {}), table)]
 
 
-def _uv_table(path: Path) -> dict[str, Any]:
+def _text_on_disk(path: Path) -> str | None:
+    return read_text(path) if os.path.isfile(path) and os.access(path, os.R_OK) else None
+
+
+def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Table:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
+        table = tomllib.loads(text_of(path) or "")
+    except (ValueError, UsageError):
         # uv reports a broken file of its own better than we could.
         return {}
     return dict(table.get("tool", {}).get("uv", {})) if path.name == "pyproject.toml" else table
 
 
-def _uv_indexes(layer: Mapping[str, Any], default: bool) -> list[str]:
+def _uv_indexes(layer: Table, default: bool) -> list[str]:
     usable = [index for index in layer.get("index", []) if "url" in index and not index.get("explicit")]
-    listed = [index["url"] for index in usable if bool(index.get("default")) == default]
+    listed = [named_index(index) for index in usable if bool(index.get("default")) == default]
     older = [layer.get("index-url")] if default else layer.get("extra-index-url", [])
     return [url for url in (*listed, *older) if url]

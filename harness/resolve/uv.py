@@ -1,6 +1,7 @@
 """Calling uv, with the user's indexes and without the user's opinions on versions."""
 
 import contextlib
+import json
 import os
 import re
 import tempfile
@@ -8,14 +9,17 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import tomli_w
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from harness.errors import SetupError
 from harness.inputs.pins import Pins, parse_pins
 from harness.process.tools import run_tool
 from harness.resolve.settings import IndexSettings, local_path
-from harness.secrecy import note_index, redacted
+from harness.secrecy import note_index, redacted, without_user
 from harness.text import counted
 
 # These would change what is resolved, or where it is installed.
@@ -26,23 +30,36 @@ _IGNORED = (
 )
 _BUILD_FAILED = "The build backend returned an error"
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
-_UNDATED = "is missing an upload date"
+UNDATED = "is missing an upload date"
+_UNDATED_HINT = "Some files were passed over: an index without upload times cannot serve a date."
 # Two installs at once would each fetch a package that both lack, and each keep a copy of its own.
 _downloading = threading.Lock()
 
 
+class Undated(SetupError):
+    """It would resolve without the date."""
+
+
 class Uv:
     def __init__(self, root: Path, settings: IndexSettings) -> None:
-        """uv looks for a project's settings from `root` upwards."""
+        """uv runs in `root`. It reads no project's settings there, but only those in `settings`."""
         self._root = root
         self.settings = settings
+        self._project = None if settings.project is None else tempfile.TemporaryDirectory(prefix="repro-")
+        if self._project:
+            _write_pyproject(Path(self._project.name), {"tool": {"uv": json.loads(settings.project or "")}})
         for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
             note_index(index)
 
     def run(
-        self, purpose: str, *arguments: str | Path, variables: Mapping[str, str] = {}, timeout: float = 3600
+        self,
+        purpose: str,
+        *arguments: str | Path,
+        variables: Mapping[str, str] = {},
+        timeout: float = 3600,
+        project: Path | None = None,
     ) -> str:
-        command = [find_uv_bin(), "--color=never", "--no-progress", *arguments]
+        command = [*self._program(project), *arguments]
         return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
 
     @cached_property
@@ -76,10 +93,15 @@ class Uv:
         """
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             asked, answer = Path(scratch, "asked.in"), Path(scratch, output[0])
-            asked.write_text("\n".join(wanted), encoding="utf-8")
+            plain, sourced = split_by_source(wanted, self.settings)
+            asked.write_text("\n".join(plain), encoding="utf-8")
+            inputs = [
+                *[str(asked)] * bool(plain),
+                *([str(_write_pyproject(Path(scratch), sourced))] if sourced else []),
+            ]
             if output[1]:
                 answer.write_text(output[1], encoding="utf-8")
-            arguments = ["pip", "compile", str(asked), f"--python={python}", f"--output-file={answer}"]
+            arguments = ["pip", "compile", *inputs, f"--python={python}", f"--output-file={answer}"]
             arguments += ["--resolution=highest", "--no-annotate", "--no-header", "--strip-extras"]
             arguments += ["--no-generate-hashes", "--no-emit-index-url", "--no-emit-find-links"]
             arguments += ["--no-universal", "--strip-markers", "--no-emit-build-options", *options]
@@ -104,7 +126,9 @@ class Uv:
             try:
                 self.run(redacted(purpose), *command)
             except SetupError as failure:
-                raise _with_date_hint(failure) from None
+                if UNDATED in failure.transcript and self._succeeds(*arguments, *links):
+                    raise Undated(f"{failure} {_UNDATED_HINT}", failure.transcript) from None
+                raise
             return answer.read_text(encoding="utf-8")
 
     def create(self, folder: Path, python: Path) -> Path:
@@ -114,26 +138,53 @@ class Uv:
     def install(
         self, python: Path, exact: Sequence[str | Path], as_of: str | None, copy: bool = False
     ) -> None:
-        """The date also holds for the tools that build a package from source."""
+        """The date is for the tools that build a package from source, where the index can serve one."""
         if not exact:
             return
-        options = ["--no-deps", *self._find_links(), *_dated(as_of), *["--link-mode=copy"] * copy]
-        arguments: list[str | Path] = ["pip", "install", "--python", python, *options, "--", *exact]
-        # Even with all in its cache, uv asks the index. Without the network it might take a second index's
-        # package for the first one's, or keep a URL's old file.
-        if all(map(local_path, self.settings.indexes)) and not any(" @ " in str(one) for one in exact):
+        plain, sourced = split_by_source(list(map(str, exact)), self.settings)
+        with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+            options = [
+                "--python",
+                str(python),
+                "--no-deps",
+                *self._find_links(),
+                *["--link-mode=copy"] * copy,
+            ]
+            options += ["-r", str(_write_pyproject(Path(scratch), sourced))] if sourced else []
+            # Even with all in its cache, uv asks the index. Without the network it might take a second
+            # index's package for the first one's, or keep a URL's old file.
+            cached = all(map(local_path, self.settings.indexes)) and not any(" @ " in one for one in plain)
             try:
-                self.run("install the packages", *arguments, variables={"UV_OFFLINE": "1"})
+                self._install([*options, *_dated(as_of), "--", *plain], cached)
+            except SetupError as failure:
+                if not as_of or UNDATED not in failure.transcript:
+                    raise
+                self._install([*options, "--", *plain], cached)
+
+    def installer(self) -> tuple[list[str], dict[str, str]]:
+        """The command and variables with which another process installs as this one does."""
+        return [*self._program(None), "pip", "install", *self._find_links()], self._variables()
+
+    def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
+        if cache_first:
+            try:
+                self.run("install the packages", "pip", "install", *arguments, variables={"UV_OFFLINE": "1"})
                 return
             except SetupError as failure:
                 if _BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
                     raise
         with _downloading:
-            self.run("install the packages", *arguments)
+            self.run("install the packages", "pip", "install", *arguments)
 
-    def installer(self) -> tuple[list[str], dict[str, str]]:
-        """The command and variables with which another process installs as this one does."""
-        return [find_uv_bin(), "--color=never", "pip", "install", *self._find_links()], self._variables()
+    def _succeeds(self, *arguments: str) -> bool:
+        with contextlib.suppress(SetupError):
+            self.run("", *arguments)
+            return True
+        return False
+
+    def _program(self, project: Path | None) -> list[str]:
+        folder = project or (self._project and self._project.name)
+        return [find_uv_bin(), "--color=never", "--no-progress", *([f"--project={folder}"] if folder else [])]
 
     def _find_links(self, machines: bool = True) -> list[str]:
         settings = self.settings
@@ -147,18 +198,52 @@ class Uv:
         told = {"SSL_CERT_FILE": settings.certificate, "UV_INSECURE_HOST": " ".join(settings.insecure_hosts)}
         if settings.from_pip or settings.from_files:
             told |= {"UV_DEFAULT_INDEX": settings.default, "UV_INDEX": " ".join(settings.indexes)}
-            # pip takes the best version of any index; uv on its own stops at the first that has the name.
-            told["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-best-match")
+            told["UV_INDEX_STRATEGY"] = settings.strategy
         inherited = {name: value for name, value in os.environ.items() if name not in ignored}
         return inherited | {name: value for name, value in told.items() if value}
 
 
+def name_in(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
+
+
+def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tuple[list[str], dict[str, Any]]:
+    """Those without a source, and the others as a project: only there does uv tie a package to an index."""
+    sources, plain, tied = dict(settings.sources), [], {}
+    for line in requirements:
+        name = name_in(line)
+        if name in sources and " @ " not in line:
+            tied[line] = name
+        else:
+            plain.append(line)
+    if not tied:
+        return plain, {}
+    named = {without_user(one["url"]): one for one in json.loads(settings.project or "{}").get("index", [])}
+    urls = list(dict.fromkeys(sources[name] for name in tied.values()))
+    indexes = [
+        {
+            **named.get(without_user(url), {}),
+            "name": f"source-{number}",
+            "url": url,
+            "explicit": True,
+            "default": False,
+        }
+        for number, url in enumerate(urls)
+    ]
+    table = {
+        "index": indexes,
+        "sources": {name: {"index": f"source-{urls.index(sources[name])}"} for name in tied.values()},
+    }
+    return plain, {
+        "project": {"name": "repro-side", "version": "0", "dependencies": list(tied)},
+        "tool": {"uv": table},
+    }
+
+
+def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
+    (folder / "pyproject.toml").write_text(tomli_w.dumps(data), encoding="utf-8")
+    return folder / "pyproject.toml"
+
+
 def _dated(as_of: str | None) -> list[str]:
     return [f"--exclude-newer={as_of}"] if as_of else []
-
-
-def _with_date_hint(failure: SetupError) -> SetupError:
-    if _UNDATED not in failure.transcript or "no version" not in str(failure):
-        return failure
-    hint = "Some files were passed over: an index without upload times cannot serve a date."
-    return SetupError(f"{failure} {hint}", failure.transcript)

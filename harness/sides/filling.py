@@ -10,7 +10,9 @@ from harness.inputs.dependencies.listing import Entry
 from harness.inputs.dependencies.side import Declared
 from harness.model import Python
 from harness.resolve.resolver import RESOLVING_THREADS, Resolver
+from harness.resolve.settings import IndexSettings
 from harness.secrecy import redacted
+from harness.sides.locked_files import check_hashes
 from harness.sides.pinning import Ask, Pinner, Solution, cause_of
 from harness.sides.side import Side, side_words
 from harness.sides.wanted import Wanted
@@ -22,22 +24,33 @@ class Uninstallable(SetupError):
     """Names every entry that cannot be installed here."""
 
 
+def ask_for(wanted: Wanted, python: Python, date: str | None, indexes: IndexSettings) -> Ask:
+    return Ask(
+        python,
+        wanted.facts,
+        wanted.needs,
+        date,
+        wanted.pins,
+        wanted.bounds,
+        urls=wanted.urls,
+        indexes=indexes,
+    )
+
+
 def filled_in(
-    name: str,
-    declared: Declared,
-    wanted: Wanted,
-    python: Python,
-    date: str | None,
-    pinner: Pinner,
-    resolver: Resolver,
+    name: str, declared: Declared, wanted: Wanted, ask: Ask, pinner: Pinner, resolver: Resolver
 ) -> Side:
-    ask = Ask(python, wanted.facts, wanted.needs, date, wanted.pins, wanted.bounds, urls=wanted.urls)
     notes = list(wanted.notes)
     try:
         solution = pinner.solve(ask)
     except SetupError as failure:
-        check_entries(name, wanted, python, pinner, resolver)
+        check_entries(name, wanted, ask, pinner, resolver)
         solution = _despite(failure, ask, pinner, notes)
+    solution = pinner.with_local_builds(solution)
+    check_hashes(wanted.entries, solution.files)
+    notes += [
+        f"Its index has no upload times, so no date holds for: {one}" for one in sorted(solution.ask.undated)
+    ]
 
     versions = solution.versions
     if opened := [one for one in versions if one not in wanted.pins and one not in solution.urls]:
@@ -79,8 +92,9 @@ def _despite(failure: SetupError, ask: Ask, pinner: Pinner, notes: list[str]) ->
     raise SetupError(f"The file does not resolve. {cause_of(last)}", last.transcript)
 
 
-def check_entries(name: str, wanted: Wanted, python: Python, pinner: Pinner, resolver: Resolver) -> None:
+def check_entries(name: str, wanted: Wanted, ask: Ask, pinner: Pinner, resolver: Resolver) -> None:
     """Tries each entry alone, so that all that cannot be installed are told at once."""
+    python, uv = ask.python, resolver.uv_for(ask.indexes)
     base, facts = resolver.interpreters.provide(python).executable, wanted.facts
 
     def objection(entry: Entry) -> str | None:
@@ -89,10 +103,10 @@ def check_entries(name: str, wanted: Wanted, python: Python, pinner: Pinner, res
         if entry.url:
             requirement = entry.url if entry.unnamed else f"{entry.name} @ {entry.url}"
         try:
-            package = pinner.alone(base, requirement)
+            package = pinner.alone(base, requirement, ask)
             if not package.wheels and not any(recipe.name == family for recipe in facts.recipes):
                 with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-                    resolver.uv.install(resolver.uv.create(Path(scratch, "trial"), base), [requirement], None)
+                    uv.install(uv.create(Path(scratch, "trial"), base), [requirement], None)
         except SetupError as failure:
             where = f" ({shown(entry.path)}:{entry.line})" if entry.path and entry.line else ""
             cause = cause_of(failure).removeprefix("Because ").split(" and you require")[0]

@@ -1,8 +1,10 @@
 """Resolving around pins that hold, with versions to prefer, and with packages from URLs."""
 
+import contextlib
 import datetime
 import json
 import re
+import sys
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,13 +16,17 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import SetupError
 from harness.facts import Facts
-from harness.inputs.dependencies.other_locks import pylock_url
+from harness.inputs.dependencies.listing import File, in_subdirectory
+from harness.inputs.dependencies.pylock import files_of, pylock_url
 from harness.inputs.fields import moment
 from harness.inputs.pins import Pins
 from harness.model import Constraint, Need, Python, Runner
+from harness.resolve.index import Index, explained
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolved, Resolver
+from harness.resolve.settings import IndexSettings
 from harness.resolve.solver import solve
+from harness.resolve.uv import Undated, Uv, name_in
 
 _NO_SOLUTION = "No solution found"
 
@@ -30,7 +36,7 @@ class Ask:
     """Names are those of families, but for `prefer` and `wheels_only`, which are of distributions.
 
     `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
-    that hold against other packages' metadata too.
+    that hold against other packages' metadata too. `undated` packages have no upload times in their index.
     """
 
     python: Python
@@ -44,6 +50,8 @@ class Ask:
     prefer: Mapping[str, str] = field(default_factory=dict)
     wheels_only: frozenset[str] = frozenset()
     constraints: tuple[Constraint, ...] = ()
+    indexes: IndexSettings | None = None
+    undated: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Solution:
     wheels: frozenset[str]
     released: str | None
     complete: str | None
+    files: Mapping[str, Sequence[File]]
 
     @property
     def versions(self) -> dict[str, str]:
@@ -65,16 +74,26 @@ class Solution:
         """`named` describe it. It has a date, as old source archives need the build tools of their time."""
         named = named or [*self.ask.facts.frameworks, *(need.name for need in self.ask.needs[:3])]
         needs = tuple(Need(name) for name in dict.fromkeys(named) if name in self.versions)
-        return Resolved(Request(self.ask.python, needs, self.complete, runner), self.pins, self.urls)
+        return Resolved(
+            Request(self.ask.python, needs, self.complete, runner), self.pins, self.urls, self.ask.indexes
+        )
 
 
 class Pinner:
     def __init__(self, resolver: Resolver, runner: Runner) -> None:
         self._resolver, self.runner = resolver, runner
-        self.has_several_indexes = bool(resolver.uv.settings.indexes)
+
+    def has_several_indexes(self, ask: Ask) -> bool:
+        settings = self._uv(ask).settings
+        return bool(settings.indexes or settings.find_links or settings.files_links)
 
     def solve(self, ask: Ask) -> Solution:
-        first = self._solve(ask)
+        try:
+            first = self._solve(ask)
+        except Undated as failure:
+            if undated := self._only_undated(blamed_by(failure, ask.facts) - ask.undated, ask):
+                return self.solve(replace(ask, undated=ask.undated | undated))
+            raise
         opened = first.versions.keys() - ask.held.keys() - first.urls.keys()
         if not ask.forced or not ask.held or not opened:
             return first
@@ -105,20 +124,63 @@ class Pinner:
                 notice(list(more), failure)
                 ask = replace(ask, forced={**ask.forced, **more})
 
-    def alone(self, python: Path, requirement: str, *options: str) -> Package:
-        """One requirement, without what it depends on."""
-        return self._packages(python, [requirement], None, {}, ["--no-deps", *options], {})[0]
+    def would_resolve(self, ask: Ask) -> bool:
+        """Without fetching its Python."""
+        try:
+            self._solve(ask, Path(sys.executable))
+        except SetupError:
+            return False
+        return True
 
-    def _solve(self, ask: Ask) -> Solution:
-        facts, python = ask.facts, self._resolver.interpreters.provide(ask.python).executable
+    def with_local_builds(self, solution: Solution) -> Solution:
+        """pip takes 2.0+cpu for 2.0, also from an index without upload times, which a date leaves out."""
+        ask = solution.ask
+        if ask.as_of and self.has_several_indexes(ask):
+            held = {name: version for name, version in solution.versions.items() if name not in solution.urls}
+            with contextlib.suppress(SetupError):
+                if (
+                    undated := self.solve(replace(ask, held=held, as_of=None, prefer={}))
+                ).pins != solution.pins:
+                    return replace(undated, ask=ask, released=solution.released)
+        return solution
+
+    def alone(self, python: Path, requirement: str, ask: Ask, *options: str) -> Package:
+        """One requirement, without what it depends on, from the indexes of `ask`."""
+        return _packages(self._uv(ask), python, [requirement], None, {}, ["--no-deps", *options], {})[0]
+
+    def _uv(self, ask: Ask) -> Uv:
+        return self._resolver.uv_for(ask.indexes)
+
+    def _only_undated(self, names: set[str], ask: Ask) -> frozenset[str]:
+        """Those that come from an index of their own, or an extra one, that has no upload times."""
+        settings = self._uv(ask).settings
+        index, usual = Index(settings), Index(replace(settings, indexes=(), sources=(), files_links=()))
+        with explained("list the releases"):
+            files = {
+                name: index.files(name)
+                for name in names
+                if name in dict(settings.sources) or not usual.files(name)
+            }
+        return frozenset(
+            name for name, found in files.items() if found and not any(one.upload_time for one in found)
+        )
+
+    def _solve(self, ask: Ask, stand_in: Path | None = None) -> Solution:
+        facts, uv = ask.facts, self._uv(ask)
+        python = stand_in or self._resolver.interpreters.provide(ask.python).executable
         exact = {name: f"=={version}" for name, version in ask.held.items()}
         specifiers = {**ask.bounds, **exact, **ask.forced}
         needs = tuple(
             replace(need, specifier=need.specifier or specifiers.get(need.name, "")) for need in ask.needs
         )
         extras = {need.name: need.extras for need in needs}
-        options = [f"--exclude-newer-package={name}=false" for name in _flavours(exact, facts) if ask.as_of]
+        options = [
+            f"--exclude-newer-package={name}=false"
+            for name in (*_flavours(exact, facts), *ask.undated)
+            if ask.as_of
+        ]
         options += [f"--only-binary={name}" for name in sorted(ask.wheels_only)]
+        options += [f"--python-version={ask.python.minor}"] if stand_in else []
         found: dict[str, Package] = {}
 
         def compile_pins(requirements: Iterable[str], constraints: Iterable[str]) -> Pins:
@@ -139,7 +201,14 @@ class Pinner:
                     for name, one in forced.items()
                 ],
             }
-            packages = self._packages(python, [*wanted, *ask.urls], ask.as_of, files, options, ask.prefer)
+            packages = _from_their_sources(
+                uv,
+                [*wanted, *ask.urls],
+                lambda lines, more: _packages(
+                    uv, python, lines, ask.as_of, files, [*options, *more], ask.prefer
+                ),
+                facts,
+            )
             found.update((package.name, package) for package in packages)
             return {package.name: str(package.version) for package in packages}
 
@@ -161,27 +230,54 @@ class Pinner:
             wheels=frozenset(package.name for package in chosen if package.wheels),
             released=max(map(min, known), default=None),
             complete=max(map(max, known), default=None) if dated else None,
+            files={
+                package.name: files_of(package, Path(tempfile.gettempdir(), "answer")) for package in chosen
+            },
         )
 
-    def _packages(
-        self,
-        python: Path,
-        wanted: Sequence[str],
-        as_of: str | None,
-        files: Mapping[str, Iterable[str]],
-        options: Sequence[str],
-        prefer: Mapping[str, str],
-    ) -> list[Package]:
-        """As a pylock.toml, since that has the upload times and the commits."""
-        if not wanted:
-            return []
-        preferred = "".join(
-            f"[[packages]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
-            for name, version in prefer.items()
-        )
-        so_far = f'lock-version = "1.0"\ncreated-by = "repro"\n{preferred}' if prefer else ""
-        answer = self._resolver.uv.answer(python, wanted, as_of, files, options, ("pylock.toml", so_far))
-        return list(Pylock.from_dict(tomllib.loads(answer)).packages)
+
+def _from_their_sources(
+    uv: Uv,
+    wanted: Sequence[str],
+    resolve: Callable[[Sequence[str], Sequence[str]], list[Package]],
+    facts: Facts,
+) -> list[Package]:
+    """uv ties only what is asked for to an index. So a package with a source is asked for once it is needed.
+
+    Until then no source archive of its name is built, which may be a stranger's.
+    """
+    while True:
+        unasked = {name for name, _ in uv.settings.sources} - set(map(name_in, wanted))
+        try:
+            packages = resolve(wanted, [f"--only-binary={name}" for name in sorted(unasked)])
+            needed = unasked.intersection(package.name for package in packages)
+            if not needed:
+                return packages
+        except SetupError as failure:
+            if not (needed := unasked & blamed_by(failure, facts)):
+                raise
+        wanted = [*wanted, *sorted(needed)]
+
+
+def _packages(
+    uv: Uv,
+    python: Path,
+    wanted: Sequence[str],
+    as_of: str | None,
+    files: Mapping[str, Iterable[str]],
+    options: Sequence[str],
+    prefer: Mapping[str, str],
+) -> list[Package]:
+    """As a pylock.toml, since that has the upload times and the commits."""
+    if not wanted:
+        return []
+    preferred = "".join(
+        f"[[packages]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
+        for name, version in prefer.items()
+    )
+    so_far = f'lock-version = "1.0"\ncreated-by = "repro"\n{preferred}' if prefer else ""
+    answer = uv.answer(python, wanted, as_of, files, options, ("pylock.toml", so_far))
+    return list(Pylock.from_dict(tomllib.loads(answer)).packages)
 
 
 def first_that_resolves(pinner: Pinner, asks: Sequence[Ask]) -> Solution:
@@ -229,5 +325,7 @@ def _url(package: Package) -> str | None:
     if url and package.archive and package.archive.path and not package.archive.url:
         # With its digest, so that a rebuilt file gives a new environment. uv's path starts from its answer.
         path = Path(tempfile.gettempdir(), "answer", package.archive.path).resolve()
-        return f"{path.as_uri()}#sha256={package.archive.hashes['sha256']}"
+        return in_subdirectory(
+            f"{path.as_uri()}#sha256={package.archive.hashes['sha256']}", package.archive.subdirectory
+        )
     return url

@@ -115,13 +115,15 @@ def _serves(file: DistributionPackage, minor: str) -> bool:
         if not SpecifierSet(file.requires_python or "").contains(f"{minor}.99"):
             return False
     try:
-        return not _tags(minor).isdisjoint(parse_wheel_filename(file.filename)[3])
+        return not ranked_tags(minor).keys().isdisjoint(parse_wheel_filename(file.filename)[3])
     except InvalidWheelFilename:
         return False
 
 
 @cache
-def _tags(minor: str) -> frozenset[tags.Tag]:
+def ranked_tags(minor: str) -> dict[tags.Tag, int]:
+    """The best has the lowest rank."""
     version, name = tuple(map(int, minor.split("."))), "cp" + minor.replace(".", "")
     abi = name + "m" * (minor == "3.7")
-    return frozenset([*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)])
+    ranked = dict.fromkeys([*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)])
+    return {tag: rank for rank, tag in enumerate(ranked)}

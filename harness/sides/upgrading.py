@@ -76,7 +76,11 @@ def moved(
     """A spec's own specifier replaces the bound on its package."""
     facts, named = base.ask.facts, {spec.name for spec in specs}
     needs = {need.name: need for need in specs}
-    for need in (*roots, *(Need(name) for name in held)):
+    # Asked for, it is never looked for in another index.
+    sourced = (
+        [name for name, _ in base.ask.indexes.sources if name in base.versions] if base.ask.indexes else []
+    )
+    for need in (*roots, *(Need(name) for name in (*held, *sourced))):
         first = needs.get(need.name, need)
         needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))
     flavours = {name: (name, *facts.family(name).members) for name in base.versions}
@@ -97,6 +101,7 @@ def moved(
         },
         # Or a pin without a wheel for the new Python would stay, and fail to compile.
         wheels_only=base.wheels if python != base.ask.python else frozenset(),
+        indexes=base.ask.indexes,
     )
     if base.ask.forced:
         # A contradiction that the upgrade does not touch stays as it is.
@@ -108,8 +113,8 @@ def moved(
         ask = replace(
             ask, forced={name: f"=={after[name]}" for name in base.ask.forced if name in after and not fresh}
         )
-    solution = pinner.solve(ask)
-    if pinner.has_several_indexes:
+    solution = pinner.with_local_builds(pinner.solve(ask))
+    if pinner.has_several_indexes(ask):
         solution = _moved_no_further(pinner, solution, base, named)
     return replace(solution, ask=replace(ask, facts=facts))
 
@@ -150,7 +155,13 @@ def _why_not(
                 wheels = [f"--only-binary={spec.name}"] * any(
                     name.startswith(spec.name) for name in old.solution.wheels
                 )
-                pinner.alone(base, str(replace(spec, extras=())), f"--python-version={minor}", *wheels)
+                pinner.alone(
+                    base,
+                    str(replace(spec, extras=())),
+                    old.solution.ask,
+                    f"--python-version={minor}",
+                    *wheels,
+                )
         except SetupError:
             return False
         return True

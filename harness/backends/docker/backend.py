@@ -1,7 +1,7 @@
 """An image for each environment, built from the Dockerfile that `repro render` writes."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +10,10 @@ from harness import guest
 from harness.activity import Activity
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.docker import containers
-from harness.backends.docker.builder import Builder
+from harness.backends.docker.builder import Build, Builder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
 from harness.backends.docker.engine import Engine
+from harness.backends.docker.private import apart_from_the_index
 from harness.backends.docker.shell import open_shell
 from harness.backends.view import View, copied_view
 from harness.capacity import Capacity, Claim
@@ -20,7 +21,7 @@ from harness.errors import SetupError
 from harness.facts import PLATFORM, Cuda
 from harness.gpus import Gpu
 from harness.guest.view_setup import INSTALLER
-from harness.images import render_image, starting_pins
+from harness.images import DOCKERFILE, render_image, starting_pins
 from harness.inputs.pins import Pins, as_requirements
 from harness.inputs.project import Project
 from harness.inspection import parse_probe
@@ -29,6 +30,7 @@ from harness.process.launch import Ending, Sink
 from harness.rendering import chosen_base
 from harness.resolve.locks import LOCK_NAME
 from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.storage import digest
 from harness.threads import Once
 
 PROBE_TIMEOUT, PROBE_MEMORY = 120, 2**29
@@ -46,7 +48,7 @@ class DockerBackend:
         except SetupError:
             # Each cell that needs the engine reports this as its own `error`.
             self.capacity = Capacity(1, 0, jobs)
-        self.builder = Builder(self.engine, self._base, resolver.uv.settings, self.capacity, activity)
+        self.builder = Builder(self.engine, self._base, self.capacity, activity)
         self.prepared: Once[Installed] = Once()
         self._gpus: Once[list[Gpu]] = Once()
 
@@ -61,13 +63,20 @@ class DockerBackend:
 
     def holding(self, resolved: Resolved, shared: Pins) -> Environment:
         self._check_engine()
-        if resolved.urls:
-            remedy = "Use --backend local, or leave them out with --without."
-            raise SetupError(f"an image cannot take packages by URL: {', '.join(resolved.urls)}. {remedy}")
-        start = starting_pins(resolved, shared, self.facts)
-        files = render_image(resolved, start, self.facts, self._base)
+        settings = self._resolver.uv_for(resolved.indexes).settings
+        apart = apart_from_the_index(resolved, settings)
+        pins, shared = (
+            {name: pin for name, pin in one.items() if name not in apart.names}
+            for one in (resolved.pins, shared)
+        )
+        plain = replace(resolved, pins=pins)
+        files = render_image(plain, starting_pins(plain, shared, self.facts), self.facts, self._base)
+        files[DOCKERFILE] += apart.steps
         # Without the lock's comments, so that a change to them rebuilds nothing.
-        return _Image(self, resolved, files | {LOCK_NAME: "\n".join(as_requirements(resolved.pins)) + "\n"})
+        files[LOCK_NAME] = "\n".join(as_requirements(pins)) + "\n"
+        # Not for the build: so that the same pins of another index are another image.
+        files |= {"origins.txt": digest(origins)} if (origins := resolved.origins()) else {}
+        return _Image(self, resolved, Build(files, settings, apart))
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         return copied_view(folder, roots, left_out)
@@ -79,7 +88,9 @@ class DockerBackend:
 
     def _check_engine(self) -> None:
         info = self.engine.info
-        if (platform := f"{info['OSType']}-{info['Architecture']}") != PLATFORM:
+        # Podman names it as Go does.
+        machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(info["Architecture"], info["Architecture"])
+        if (platform := f"{info['OSType']}-{machine}") != PLATFORM:
             raise SetupError(
                 f"the engine runs {platform}, and the pins are for {PLATFORM}. Run from {platform}."
             )
@@ -93,10 +104,10 @@ class DockerBackend:
 class _Image:
     backend: DockerBackend
     resolved: Resolved
-    files: Mapping[str, str]
+    build: Build
 
     def identity(self) -> str:
-        return self.backend.builder.tag(self.files)
+        return self.backend.builder.tag(self.build.files)
 
     def cuda(self) -> Cuda | None:
         return self.resolved.cuda(self.backend.facts)
@@ -111,7 +122,7 @@ class _Image:
         if job.installs:
             installer = {
                 INSTALLER: json.dumps(["uv", "pip", "install"]),
-                **self.backend.builder.index_variables(),
+                **index_variables(self.build.settings),
             }
             job = replace(job, variables={**installer, **job.variables})
         return containers.execute(self.backend.engine, self.identity(), job, sink)
@@ -123,7 +134,7 @@ class _Image:
         backend, facts = self.backend, self.backend.facts
         recipes = facts.recipes_for(self.resolved.present(facts))
         claim = Claim(backend.capacity.cpus, max(one.memory for one in recipes)) if recipes else Claim()
-        backend.builder.provide(self.files, self.resolved.description(facts), claim)
+        backend.builder.provide(self.build, self.resolved.description(facts), claim)
 
         output = bytearray()
         self.execute(

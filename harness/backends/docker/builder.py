@@ -3,22 +3,26 @@
 import contextlib
 import os
 import re
+import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.activity import Activity
-from harness.backends.docker.build_client import FAILED
+from harness.backends.docker.build_client import FAILED, SECRETS
 from harness.backends.docker.cleanup import repository
 from harness.backends.docker.engine import Engine, Refused
+from harness.backends.docker.private import Apart, with_netrc, with_secrets
 from harness.capacity import Capacity, Claim
 from harness.errors import SetupError
-from harness.images import check_base
+from harness.images import DOCKERFILE, check_base
 from harness.process.launch import Command, launch
 from harness.process.tools import gist
-from harness.resolve.settings import IndexSettings
+from harness.resolve.settings import FIRST_INDEX, IndexSettings
+from harness.resolve.uv import UNDATED
 from harness.secrecy import redacted
 from harness.storage import digest, exclusively, shelf
 from harness.text import shortened, uncoloured
@@ -31,11 +35,16 @@ _NO_NETWORK = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Build:
+    files: Mapping[str, str]
+    settings: IndexSettings
+    apart: Apart
+
+
 class Builder:
-    def __init__(
-        self, engine: Engine, base: str, settings: IndexSettings, capacity: Capacity, activity: Activity
-    ) -> None:
-        self._engine, self._settings, self._capacity, self._activity = engine, settings, capacity, activity
+    def __init__(self, engine: Engine, base: str, capacity: Capacity, activity: Activity) -> None:
+        self._engine, self._capacity, self._activity = engine, capacity, activity
         self._base = check_base(os.environ.get("REPRO_BASE_IMAGE") or base)
         self._base_id: Once[str] = Once()
         self._built: list[str] = []
@@ -46,15 +55,21 @@ class Builder:
     def tag(self, files: Mapping[str, str]) -> str:
         return f"{repository()}:{digest(dict(files), self.base_id())[:20]}"
 
-    def provide(self, files: Mapping[str, str], subject: str, claim: Claim) -> None:
-        tag = self.tag(files)
+    def provide(self, build: Build, subject: str, claim: Claim) -> None:
+        tag = self.tag(build.files)
         if self._image_id(tag):
             return
         # Two builds at once would each make their own copy of the layers that they could share.
         with exclusively(shelf("images") / "building"):
             if not self._image_id(tag):
                 with self._capacity.hold(claim), self._activity.doing("building", f"the image of {subject}"):
-                    self._build(files, tag)
+                    try:
+                        self._build(build, build.files[DOCKERFILE], tag)
+                    except SetupError as failure:
+                        if UNDATED not in failure.transcript:
+                            raise
+                        # The pins are exact, and the date is only for the tools that build them.
+                        self._build(build, re.sub(r" --exclude-newer \S+", "", build.files[DOCKERFILE]), tag)
                     self._built.append(tag)
 
     def discard_built(self) -> None:
@@ -90,20 +105,27 @@ class Builder:
             return found
         raise SetupError(f"cannot pull {self._base}: {shortened(error)}. {_BASE_REMEDY}")
 
-    def _build(self, files: Mapping[str, str], tag: str) -> None:
-        arguments = {"BASE": self._base, **self.index_variables(self._for_image)}
+    def _build(self, build: Build, dockerfile: str, tag: str) -> None:
+        dockerfile, kept, secrets = with_secrets(
+            dockerfile, index_variables(build.settings), build.apart.variables
+        )
+        arguments, files = {"BASE": self._base, **kept}, {**build.files, DOCKERFILE: dockerfile}
         with tempfile.TemporaryDirectory(prefix="repro-") as folder, contextlib.ExitStack() as step:
             for name, text in files.items():
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8")
                 path.chmod(0o644)
+            for name, source in build.apart.files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, Path(folder, name))
+            variables = {**os.environ, SECRETS: secrets}
             client = [sys.executable, "-P", "-m", "harness.backends.docker.build_client", folder, tag]
             client += [os.environ.get("REPRO_BUILD_NETWORK", ""), *map("=".join, arguments.items())]
             output = _BuildOutput(self._activity, step)
             succeeded = False
             try:
-                ending = launch(Command(client, Path.cwd(), os.environ, timeout=BUILD_TIMEOUT), output.read)
+                ending = launch(Command(client, Path.cwd(), variables, timeout=BUILD_TIMEOUT), output.read)
                 succeeded = ending.code == 0 and not ending.limit
             finally:
                 if not succeeded and output.newest_layer:
@@ -116,30 +138,22 @@ class Builder:
         with contextlib.suppress(SetupError), self._engine.asked_to("tag an image") as api:
             api.tag(layer, repository(), f"partial-{digest(layer)[:20]}")
 
-    def index_variables(self, spelled: Callable[[str], str] = str) -> dict[str, str]:
-        """A container cannot reach this machine's folders."""
-        settings = self._settings
 
-        def remote(index: str | None) -> str:
-            return spelled(index) if index and urlsplit(index).scheme in ("http", "https") else ""
+def index_variables(settings: IndexSettings) -> dict[str, str]:
+    """With their credentials. A container cannot reach this machine's folders."""
 
-        arguments = {
-            "UV_DEFAULT_INDEX": remote(settings.default),
-            "UV_INDEX": " ".join(filter(None, map(remote, settings.indexes))),
-            "PIP_INDEX_URL": remote(settings.pip_index),
-            "CONDA_CHANNEL": remote(os.environ.get("REPRO_CONDA_CHANNEL")),
-        }
-        if arguments["UV_INDEX"] and not settings.first_index_wins:
-            arguments["UV_INDEX_STRATEGY"] = "unsafe-best-match"
-        return {name: value for name, value in arguments.items() if value}
+    def remote(index: str | None) -> str:
+        return with_netrc(index) if index and urlsplit(index).scheme in ("http", "https") else ""
 
-    def _for_image(self, index: str) -> str:
-        """A build's history would keep a password."""
-        parts = urlsplit(index)
-        if "@" in parts.netloc:
-            remedy = "Put them into the .netrc of a base image, and name that in REPRO_BASE_IMAGE."
-            self._activity.notice(f"Image builds get {parts.hostname} without its credentials. {remedy}")
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    arguments = {
+        "UV_DEFAULT_INDEX": remote(settings.default),
+        "UV_INDEX": " ".join(filter(None, map(remote, settings.indexes))),
+        "PIP_INDEX_URL": remote(settings.pip_index),
+        "CONDA_CHANNEL": remote(os.environ.get("REPRO_CONDA_CHANNEL")),
+    }
+    if arguments["UV_INDEX"] and settings.strategy != FIRST_INDEX:
+        arguments["UV_INDEX_STRATEGY"] = settings.strategy
+    return {name: value for name, value in arguments.items() if value}
 
 
 class _BuildOutput:

@@ -4,21 +4,18 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from harness.errors import UsageError
 from harness.facts import Facts
-from harness.inputs.dependencies.listing import Entry, Listing
+from harness.inputs.dependencies.listing import Listing, entry_of
 from harness.inputs.dependencies.requirements import RequirementsReader, logical_lines
 from harness.inputs.document import Document
 
-_SPEC = re.compile(
-    r"(?:\S*::)?(?P<name>[\w.-]+)\s*(?P<version>[=<>!~]*\s*[\d*][^\s=]*(?:=[\d][^\s=]*)*?)?(?:[\s=]+(?P<build>[\w.*+]+))?"
-)
 _EXPORTED = re.compile(r"^[\w.-]+=[^\s=]+=[\w.]+\s*$", re.MULTILINE)
 # A Python package's build names its Python, or is a bare number or hash where it only bundles others.
-_PYTHON_BUILD = re.compile(r"py|cp\d")
+_PYTHON_BUILD = re.compile(r"py|cp\d|\*")
 
 
 def is_conda_export(text: str) -> bool:
@@ -27,7 +24,7 @@ def is_conda_export(text: str) -> bool:
 
 def read_conda_export(text: str, path: Path, listing: Listing, facts: Facts) -> None:
     for number, line in logical_lines(text):
-        _add(line, path, number, listing, facts)
+        add_conda_package(line, path, number, listing, facts)
 
 
 def read_environment(document: Document, listing: Listing, reader: RequirementsReader, facts: Facts) -> None:
@@ -36,7 +33,7 @@ def read_environment(document: Document, listing: Listing, reader: RequirementsR
     items = list(enumerate(document.data["dependencies"]))
     for index, item in items:
         if isinstance(item, str):
-            _add(item, document.path, document.line(("dependencies", index)), listing, facts)
+            add_conda_package(item, document.path, document.line(("dependencies", index)), listing, facts)
     from_conda, listing.entries = listing.entries, []
     for index, item in items:
         for position, text in enumerate((item.get("pip") or []) if isinstance(item, dict) else []):
@@ -47,34 +44,37 @@ def read_environment(document: Document, listing: Listing, reader: RequirementsR
     listing.entries += [entry for entry in from_conda if facts.family(entry.name).name not in replaced]
 
 
-def _add(text: str, path: Path, line: int, listing: Listing, facts: Facts) -> None:
-    spec = _SPEC.fullmatch(re.sub(r"\s*,\s*", ",", text.strip()))
+def add_conda_package(text: str, path: Path, line: int, listing: Listing, facts: Facts) -> None:
+    # Slow to import.
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
+    refusal = UsageError(f"{text!r} is not a conda package such as numpy=1.26", path, line)
     try:
-        specifier = _specifier(spec["version"] or "") if spec else None
-    except ValueError:
-        specifier = None
-    own = spec["name"].lower() if spec else ""
-    name, build = facts.conda_names.get(own, own), spec and spec["build"]
-    native = any(fnmatchcase(own, pattern) for pattern in facts.conda_native)
-    if own == "python" and specifier is not None:
-        listing.python = re.sub(r"^(==3\.\d+)\..*", r"\1", specifier)
-    elif native or (
-        build and build != "*" and not _PYTHON_BUILD.search(build) and own not in facts.conda_names
+        spec = MatchSpec(text.strip())
+    except InvalidMatchSpecError:
+        raise refusal from None
+    own, version = str(spec.name.normalized), spec.version or "*"
+    known = own in facts.conda_names or own in facts.frameworks
+    if own != "python" and (
+        any(fnmatchcase(own, pattern) for pattern in facts.conda_native)
+        or (spec.build and not known and not _PYTHON_BUILD.search(spec.build))
     ):
         listing.notes.append(f"Left out, as no package of the Python index: {own}")
-    elif specifier is None:
-        raise UsageError(f"{text!r} is not a conda package such as numpy=1.26", path, line)
+        listing.left_out[own] = version
+        return
+    try:
+        requirement = Requirement(facts.conda_names.get(own, own) + _specifier(version))
+    except ValueError:
+        raise refusal from None
+    if own == "python":
+        listing.python = re.sub(r"^(==3\.\d+)\..*", r"\1", str(requirement.specifier))
     else:
-        listing.entries.append(Entry(canonicalize_name(name), specifier, path=path, line=line))
+        listing.entries.append(entry_of(requirement, path, line))
         listing.notes.append("conda's packages are taken from the Python index, whose builds may differ.")
 
 
 def _specifier(version: str) -> str:
-    """`=1.26` is any 1.26, and `=1.26.4` is that release. Of alternatives, the last."""
-    version = version.replace(" ", "").rpartition("|")[2]
-    if loose := re.fullmatch(r"=?(\d[\w.]*?)(\.?\*)?", version):
-        exact = loose[1].count(".") >= 2 and not loose[2]
-        return str(SpecifierSet(f"=={loose[1]}" + ("" if exact else ".*")))
-    return (
-        "" if version in ("", "*", "=*") else str(SpecifierSet(re.sub(r"([<>]=?[\d.]+)\.\*", r"\1", version)))
-    )
+    """`1.26.*` is any 1.26, and `1.26.4.*` is that release. Of alternatives, the last."""
+    bounds = re.sub(r"(^|,)(?=\d)", r"\1==", version.rpartition("|")[2].strip("()"))
+    return "" if bounds == "*" else str(SpecifierSet(re.sub(r"^(==\w+(?:\.\w+){2,})\.\*$", r"\1", bounds)))

@@ -1,33 +1,55 @@
 """What every kind of dependency file is read into."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from harness.errors import UsageError, suggestion
 from harness.model import Need
 from harness.pythons import MINORS
 
 Kind = Literal[
-    "requirements", "pyproject", "poetry", "uv.lock", "poetry.lock", "pylock", "pipenv", "conda", "env"
+    "requirements",
+    "pyproject",
+    "poetry",
+    "uv.lock",
+    "poetry.lock",
+    "pylock",
+    "pipenv",
+    "pdm",
+    "pdm.lock",
+    "pixi",
+    "conda",
+    "env",
 ]
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
 Role = Literal["direct", "locked", "constraint"]
 Pythons = frozenset[str]
+PUBLIC_INDEX = PYPI_SIMPLE_ENDPOINT
 EVERY_PYTHON: Pythons = frozenset(MINORS)
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    url: str
+    sha256: str | None
 
 
 @dataclass(frozen=True)
 class Entry:
     """`name` is the distribution's own. It holds on the minor versions in `pythons`, on this system.
 
-    `unnamed` marks a URL whose name is only a guess.
+    `unnamed` marks a URL whose name is only a guess. It comes from `index` if it has one, and is one of
+    `files`, or has one of `hashes`.
     """
 
     name: str
@@ -39,6 +61,9 @@ class Entry:
     unnamed: bool = False
     path: Path | None = None
     line: int | None = None
+    index: str | None = None
+    files: tuple[File, ...] = ()
+    hashes: tuple[str, ...] = ()
 
     @property
     def pin(self) -> str | None:
@@ -71,6 +96,20 @@ class Listing:
     no_index: bool = False
     hashed: bool = False
     exported_by_uv: bool = False
+    # How its tool chooses among indexes, where that is not as pip does.
+    strategy: str | None = None
+    # Globs of packages, each with the index that they come from.
+    patterns: list[tuple[str, str]] = field(default_factory=list)
+    # uv's settings for it.
+    uv: dict[str, Any] = field(default_factory=dict)
+    # conda's packages that are none of the Python index, with their versions.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def search(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
+        """These, in this order, and no others."""
+        if indexes:
+            *self.indexes, self.default_index = indexes
+            self.strategy = strategy
 
 
 @lru_cache(maxsize=4096)
@@ -118,3 +157,24 @@ def chosen(kind: str, wanted: Iterable[str], known: Iterable[str], path: Path) -
         if canonicalize_name(name) not in spelled:
             raise UsageError(f"has no {kind} {name!r}. {suggestion(name, spelled)}", path)
     return [spelled[canonicalize_name(name)] for name in wanted]
+
+
+def table_at(data: Mapping[str, Any], *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key, {})
+    return data
+
+
+def git_url(source: Mapping[str, str]) -> str | None:
+    if "git" not in source:
+        return None
+    revision = next(filter(None, map(source.get, ("rev", "ref", "tag", "branch"))), None)
+    address = re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", source["git"].removeprefix("git+"))
+    folder = f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""
+    return f"git+{address}{f'@{revision}' if revision else ''}{folder}"
+
+
+def in_subdirectory(url: str | None, folder: str | None) -> str | None:
+    if not url or not folder or "subdirectory=" in url:
+        return url
+    return f"{url}{'&' if '#' in url else '#'}subdirectory={folder}"

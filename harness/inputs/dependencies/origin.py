@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.inputs.document import decode, read_bytes
+from harness.inputs.document import OR_CODE_PAGE, decode, read_bytes
 from harness.inputs.fields import moment
 from harness.process.tools import git
 
@@ -31,16 +31,17 @@ class Origin:
         return content
 
     def text(self, path: Path) -> str:
-        content = self.content(path)
-        # Windows shells write UTF-16, sometimes without a BOM, and old editors a code page.
-        if content[1:2] == b"\0" and content[:1] != b"\0":
-            content = b"\xff\xfe" + content
-        try:
-            return decode(content, path)
-        except UsageError:
-            if b"\0" in content:
-                raise
-            return decode(content.decode("cp1252", "replace").encode(), path)
+        return decode(self.content(path), path, OR_CODE_PAGE)
+
+    def names(self, folder: Path) -> list[str]:
+        """Of the files in it."""
+        if self.commit is None:
+            return sorted(path.name for path in folder.glob("*") if os.path.isfile(path))
+        here, name = _from_a_folder(folder / "any")
+        listed = (
+            git(here, "ls-tree", "-z", "--name-only", self.commit, "--", f"./{os.path.dirname(name)}/") or b""
+        )
+        return [os.path.basename(os.fsdecode(one)) for one in listed.split(b"\0") if one]
 
     def has(self, path: Path) -> bool:
         return path.is_file() if self.commit is None else self._committed(path) is not None

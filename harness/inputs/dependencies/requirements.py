@@ -1,11 +1,14 @@
 """requirements.txt, as people, pip freeze, pip-tools, uv and Poetry write it."""
 
 import contextlib
+import optparse
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -18,7 +21,7 @@ from packaging.utils import (
 )
 
 from harness.errors import UsageError
-from harness.inputs.dependencies.listing import Entry, Listing, Role, entry_of, pythons_where
+from harness.inputs.dependencies.listing import Entry, Listing, Role, entry_of, in_subdirectory, pythons_where
 from harness.inputs.dependencies.origin import Origin, absolute
 from harness.resolve.settings import local_path
 from harness.secrecy import expanded, redacted, restored
@@ -26,23 +29,30 @@ from harness.text import shortened
 
 # In the pins that the gate saves: a file that has the credentials which they leave out.
 CREDENTIALS = "# Credentials are those of "
-_SHORT = {
-    "-r": "--requirement",
-    "-c": "--constraint",
-    "-e": "--editable",
-    "-i": "--index-url",
-    "-f": "--find-links",
-}
-_OPTION = re.compile(r"(--[\w-]+|-\w)(?:\s*=|\s)?\s*(.*)")
-_WITHOUT_EFFECT = (
-    "--pre",
-    "--no-binary",
-    "--only-binary",
-    "--prefer-binary",
-    "--require-hashes",
-    "--use-feature",
-)
-_OWN_OPTIONS = re.compile(r"\s+(?:--(?:hash|config-settings|global-option|install-option|no-binary)|-C)\b.*")
+# Also there: how the side's own tool chose among its indexes, and a pin that other tools get by its file.
+STRATEGY, PINS_HEADING = "# Index strategy: ", re.compile(r"# The \w+ side, with Python ")
+_PIN_BY_FILE = re.compile(r"(?m)^\S+ @ \S+  # (\S+==\S+)(?: from (\S+))?$")
+
+
+class _Options(optparse.OptionParser):
+    """pip's grammar, which is optparse's: several on a line, and each cut short as far as it stays clear."""
+
+    def __init__(self) -> None:
+        super().__init__(add_help_option=False)
+        valued = (
+            "-r --requirement,-c --constraint,-e --editable,-i --index-url --pypi-url,--extra-index-url,"
+            "-f --find-links,--trusted-host,--no-binary,--only-binary,--use-feature,--hash,"
+            "-C --config-settings,--global-option,--install-option,--all-releases,--only-final"
+        )
+        for names in valued.split(","):
+            self.add_option(*names.split(), action="append", default=[])
+        for name in ("--no-index", "--pre", "--prefer-binary", "--require-hashes"):
+            self.add_option(name, action="store_true")
+
+    def error(self, msg: str) -> NoReturn:
+        raise optparse.OptParseError(msg)
+
+
 _LOCATION = re.compile(
     r"(?P<place>.*?)(?:\[(?P<extras>[\w.,\s-]*)\])?(?:\s*;\s+(?P<marker>.*)|\s+;(?P<tight>.*))?"
 )
@@ -72,49 +82,67 @@ class RequirementsReader:
             if self._origin.has(original := absolute(name, path.parent)):
                 listing.files.append(original)
                 text = restored(text, self._origin.text(original))
-        for number, line in logical_lines(text):
+        listing.strategy = next(iter(re.findall(f"(?m)^{STRATEGY}(.+)", text)), listing.strategy)
+        for pin, index in _PIN_BY_FILE.findall(text):
+            source = Entry(pin.partition("==")[0], role="constraint", index=expanded(index, os.environ))
+            listing.entries += [source] * bool(index)
+        for number, line in logical_lines(_PIN_BY_FILE.sub(r"\1", text)):
             self.read_line(line, path, number, role)
 
     def read_line(self, line: str, path: Path, number: int, role: Role = "direct") -> None:
         line = expanded(line, os.environ)
+        # As pip divides it: the options start at the first word with a dash.
+        requirement, *rest = re.split(r"(?:^|\s)(?=-)", line, maxsplit=1)
         try:
-            if option := _OPTION.fullmatch(line):
-                self._option(_SHORT.get(option[1], option[1]), option[2].strip("\"'"), path, number, role)
-            else:
-                self._listing.hashed |= "--hash" in line
-                self._requirement(_OWN_OPTIONS.sub("", line), path, number, role)
+            options, others = _Options().parse_args(_words(rest[0])) if rest else (None, [])
+            takes_a_path = options and (
+                options.editable + options.requirement + options.constraint + options.find_links
+            )
+            if others and (requirement or not takes_a_path):
+                raise ValueError(line)
+            if requirement:
+                count, hashes = len(self._listing.entries), tuple(options.hash if options else ())
+                self._requirement(requirement.strip(), path, number, role)
+                self._listing.hashed |= bool(hashes)
+                self._listing.entries[count:] = [
+                    replace(one, hashes=hashes) for one in self._listing.entries[count:]
+                ]
+            elif options:
+                self._options(options, " ".join(others), path, number, role)
+        except optparse.OptParseError as failure:
+            name = re.findall(r"-[\w-]+", str(failure))[0]
+            raise UsageError(
+                f"{name} is not an option of a requirements file, or lacks its value", path, number
+            ) from None
         except ValueError:
             remedy = 'Write it as pip takes it, such as "tensorflow==2.17.0".'
             raise UsageError(
                 f"{shortened(redacted(line), 120)!r} is not a requirement. {remedy}", path, number
             ) from None
 
-    def _option(self, name: str, value: str, path: Path, number: int, role: Role) -> None:
+    def _options(self, options: optparse.Values, rest: str, path: Path, number: int, role: Role) -> None:
+        """`rest` are the words that no option took, which go on a path that has spaces."""
         listing = self._listing
-        if name in ("--requirement", "--constraint"):
-            included = absolute(value, path.parent)
-            if not self._origin.has(included):
+        for value in options.editable:
+            self._requirement(f"{value} {rest}".strip(), path, number, role, editable=True)
+        for value in (*options.requirement, *options.constraint):
+            places = [absolute(name, path.parent) for name in (f"{value} {rest}".strip(), value)]
+            if not (included := next(filter(self._origin.has, places), None)):
                 remedy = "Save it beside this file." if "://" in value else "Mend its path."
                 raise UsageError(f"there is no file {redacted(value)!r} to include. {remedy}", path, number)
-            self.read_file(included, role if name == "--requirement" else "constraint")
-        elif name == "--editable":
-            self._requirement(value, path, number, role, editable=True)
-        elif name == "--index-url" and value:
-            listing.default_index = value
-        elif name == "--extra-index-url" and value:
-            listing.indexes.append(value)
-        elif name == "--find-links" and value:
-            listing.find_links.append(value if "://" in value else absolute(value, path.parent).as_uri())
-        elif name == "--trusted-host" and value:
-            listing.insecure_hosts.append(value)
-        elif name == "--no-index":
-            listing.no_index = True
-        elif name in _WITHOUT_EFFECT:
-            listing.notes.append(f"The option {name} is not applied.")
-        else:
-            raise UsageError(
-                f"{name} is not an option of a requirements file, or lacks its value", path, number
-            )
+            self.read_file(included, role if value in options.requirement else "constraint")
+        listing.default_index = (options.index_url or [listing.default_index])[-1]
+        listing.indexes += options.extra_index_url
+        links = [f"{value} {rest}".strip() for value in options.find_links]
+        listing.find_links += [one if "://" in one else absolute(one, path.parent).as_uri() for one in links]
+        listing.insecure_hosts += options.trusted_host
+        listing.no_index |= bool(options.no_index)
+        listing.uv |= {"prerelease": "allow"} if options.pre else {}
+        for key, values in (("no-binary", options.no_binary), ("only-binary", options.only_binary)):
+            for value in values:
+                listing.uv.setdefault("pip", {}).setdefault(key, []).extend(value.split(","))
+        if options.prefer_binary or options.all_releases or options.only_final:
+            listing.notes.append("Its options on which releases to prefer are not applied.")
 
     def _requirement(self, text: str, path: Path, number: int, role: Role, editable: bool = False) -> None:
         entry = Entry("", role=role, path=path, line=number)
@@ -161,7 +189,8 @@ class RequirementsReader:
         places = [absolute(typed, folder) for folder in (entry.path.parent, Path.cwd())]
         for place in places:
             if place.is_file():
-                listing.entries.append(replace(entry, url=place.as_uri()))
+                folder = parse_qs(url.fragment).get("subdirectory", [""])[0]
+                listing.entries.append(replace(entry, url=in_subdirectory(place.as_uri(), folder)))
                 return
             if any(self._origin.has(place / file) for file in ("pyproject.toml", "setup.py", "setup.cfg")):
                 self.folders += [(place, entry.extras)] if entry.pythons else []
@@ -172,6 +201,11 @@ class RequirementsReader:
             listing.notes.append(f"Taken from the index, as its path is not on this machine: {entry.name}")
         else:
             listing.entries.append(replace(entry, url=places[0].as_uri()))
+
+
+def _words(options: str) -> list[str]:
+    """A backslash is Windows' own, and a space before `=` is a slip."""
+    return shlex.split(re.sub(r"^(--?[\w-]+)(?:\s+=\s*|=\s+)", r"\1=", options).replace("\\", "\\\\"))
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:

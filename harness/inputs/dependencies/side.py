@@ -6,7 +6,7 @@ import json
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,24 +16,48 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import UsageError, shown
 from harness.facts import Facts
-from harness.inputs.dependencies import conda, other_locks
+from harness.inputs.dependencies import conda
 from harness.inputs.dependencies.installed import read_installed
-from harness.inputs.dependencies.listing import Choice, Entry, Listing, chosen, entry_of
+from harness.inputs.dependencies.listing import Choice, Entry, Listing, chosen, entry_of, table_at
 from harness.inputs.dependencies.origin import Origin, absolute, at_revision
-from harness.inputs.dependencies.pyproject import read_pyproject, states_dependencies, table_at
-from harness.inputs.dependencies.requirements import RequirementsReader, lenient_requirement
+from harness.inputs.dependencies.pdm import read_pdm_lock
+from harness.inputs.dependencies.pipenv import read_pipfile_lock
+from harness.inputs.dependencies.pixi import pixi_keys, read_pixi
+from harness.inputs.dependencies.poetry import read_poetry_lock
+from harness.inputs.dependencies.pylock import read_pylock
+from harness.inputs.dependencies.pyproject import (
+    groups_of,
+    index_sources,
+    read_pyproject,
+    states_dependencies,
+)
+from harness.inputs.dependencies.python_hints import hinted_pythons, pinned_python
+from harness.inputs.dependencies.requirements import PINS_HEADING, RequirementsReader, lenient_requirement
 from harness.inputs.dependencies.uv_lock import read_uv_lock
 from harness.inputs.document import Document
 from harness.inputs.toml_document import parse_toml
 from harness.inputs.yaml_document import parse_yaml
+from harness.resolve.settings import project_settings, settings_with
 from harness.resolve.uv import Uv
+from harness.source_files import repository_of
 
 PYPROJECT = "pyproject.toml"
+# uv's settings that decide versions. They do not hold for the pins that a gate saved, which are their result.
+_VERSIONS = (
+    "override-dependencies",
+    "constraint-dependencies",
+    "exclude-dependencies",
+    "exclude-newer",
+    "exclude-newer-package",
+)
 
 
 @dataclass(frozen=True)
 class Declared:
-    """`committed` is the time of the file's last commit, and `local_python` what .python-version says."""
+    """`committed` is the time of the file's last commit, and `local_python` what .python-version says.
+
+    `hinted_pythons` are what the repository's other files say, under their names.
+    """
 
     typed: str
     path: Path
@@ -41,12 +65,15 @@ class Declared:
     listing: Listing
     committed: str | None = None
     local_python: str | None = None
+    hinted_pythons: Sequence[tuple[str, list[str]]] = ()
 
 
-def read_side(typed: str, choice: Choice, facts: Facts, uv: Uv) -> Declared:
+def read_side(typed: str, choice: Choice, facts: Facts) -> Declared:
     if typed.startswith("env:"):
         path = absolute(typed.removeprefix("env:"), Path.cwd())
-        return Declared(typed, path, Origin(), read_installed(path, facts))
+        listing = read_installed(path, facts)
+        listing.uv = _uv_settings(Origin(), Path.cwd())
+        return Declared(typed, path, Origin(), listing)
     if typed.startswith("git:"):
         revision, _, name = typed.removeprefix("git:").partition(":")
         if not revision or not name:
@@ -56,13 +83,30 @@ def read_side(typed: str, choice: Choice, facts: Facts, uv: Uv) -> Declared:
         origin, path = Origin(), absolute(typed, Path.cwd())
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
-    listing = _Reader(origin, facts, uv).read(path, choice)
-    return Declared(typed, path, origin, listing, origin.last_commit(path), _local_python(origin, path))
+    listing = _Reader(origin, facts, path).read(path, choice)
+    if all(entry.role == "constraint" for entry in listing.entries):
+        raise UsageError(
+            "names no Python package, so there would be nothing to test. Name the file that does.", path
+        )
+    pythons = pinned_python(origin, path), hinted_pythons(origin, path)
+    return Declared(typed, path, origin, listing, origin.last_commit(path), *pythons)
+
+
+def _uv_settings(origin: Origin, folder: Path) -> dict[str, Any]:
+    return project_settings(folder, lambda file: origin.text(file) if origin.has(file) else None) or {}
 
 
 class _Reader:
-    def __init__(self, origin: Origin, facts: Facts, uv: Uv) -> None:
-        self._origin, self._facts, self._uv = origin, facts, uv
+    def __init__(self, origin: Origin, facts: Facts, path: Path) -> None:
+        self._origin, self._facts = origin, facts
+        # A file from elsewhere is installed here, with this folder's settings.
+        inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
+        self._home = path.parent if inside else Path.cwd()
+        self._settings = _uv_settings(origin, (self._workspace(self._home) or [self._home])[0])
+        self._uv = Uv(
+            Path.cwd(),
+            settings_with({key: one for key, one in self._settings.items() if key not in _VERSIONS}),
+        )
 
     def read(self, path: Path, choice: Choice) -> Listing:
         folders: list[tuple[Path, tuple[str, ...]]] = []
@@ -81,7 +125,39 @@ class _Reader:
                 listing.entries.remove(entry)
                 listing.python = listing.python or re.sub(r"^(==3\.\d+)\..*", r"\1", entry.specifier)
             SpecifierSet(listing.python)
+            if listing.kind not in ("poetry", "poetry.lock", "pipenv", "pdm", "pdm.lock", "pixi"):
+                self._add_uv_settings(listing, path, choice)
         return listing
+
+    def _add_uv_settings(self, listing: Listing, path: Path, choice: Choice) -> None:
+        saved = PINS_HEADING.match(self._origin.text(path))
+        settings = {key: one for key, one in self._settings.items() if not (saved and key in _VERSIONS)}
+        listing.uv = settings | listing.uv | {"pip": settings.get("pip", {}) | listing.uv.get("pip", {})}
+        sources: list[Entry] = []
+        nearest = [one for one in (self._home, *self._home.parents) if self._origin.has(one / PYPROJECT)][:1]
+        for folder in dict.fromkeys([*reversed(listing.projects), *nearest]):
+            if self._origin.has(folder / PYPROJECT):
+                document = self._document(folder / PYPROJECT)
+                tables = [self._uv_table(one) for one in (*self._workspace(folder), folder)]
+                active = None
+                if listing.kind in ("pyproject", "uv.lock"):
+                    active = [
+                        *choice.extras,
+                        *choice.groups,
+                        *groups_of(document, Choice(), True, "pyproject"),
+                    ]
+                sources += index_sources(tables, active, document.path)
+        listing.entries[:0] = sources
+
+    def _workspace(self, folder: Path) -> list[Path]:
+        """Its root, if this is a member of one."""
+        above = (one for one in folder.parents if "workspace" in self._uv_table(one))
+        return [one for one in above if folder in self._members(one).values()][:1]
+
+    def _uv_table(self, folder: Path) -> Any:
+        with contextlib.suppress(UsageError):
+            return table_at(self._document(folder / PYPROJECT).data, "tool", "uv")
+        return {}
 
     def _by_kind(self, path: Path, choice: Choice, folders: list[tuple[Path, tuple[str, ...]]]) -> Listing:
         text = self._origin.text(path)
@@ -91,11 +167,11 @@ class _Reader:
             return self._project(path.parent, choice, True)
         if path.name == "Pipfile":
             raise UsageError("has no versions that were installed. Give the Pipfile.lock beside it.", path)
-        if text.lstrip().startswith("{"):
-            return other_locks.read_pipfile_lock(json.loads(text), path, choice)
+        if text.lstrip().startswith("{") and path.suffix.lower() not in (".yml", ".yaml"):
+            return read_pipfile_lock(json.loads(text), path, choice)
         if (
             path.suffix.lower() == ".toml"
-            or path.name in ("uv.lock", "poetry.lock")
+            or path.name in ("uv.lock", "poetry.lock", "pdm.lock")
             or re.search(r"^\[\[packages?\]\]", text, re.MULTILINE)
         ):
             return self._toml(parse_toml(text, path), choice)
@@ -119,30 +195,49 @@ class _Reader:
         data, path = document.data, document.path
         beside = path.with_name(PYPROJECT)
         if "lock-version" in data:
-            return other_locks.read_pylock(data, path, choice)
+            return read_pylock(data, path, choice)
         if "content-hash" in data.get("metadata", {}):
             project = (
                 self._document(beside) if self._origin.has(beside) and path.name == "poetry.lock" else None
             )
-            listing = other_locks.read_poetry_lock(
+            listing = read_poetry_lock(
                 data, path, choice, read_pyproject(project, choice) if project else None
             )
             listing.projects.append(path.parent)
             return listing
+        if "content_hash" in data.get("metadata", {}):
+            return self._pdm_lock(document, choice)
+        if (keys := pixi_keys(document)) is not None:
+            listing = read_pixi(document, keys, choice, self._facts)
+            listing.projects += [path.parent] * bool(keys)
+            return listing
         if "version" in data:
-            settings = table_at(self._document(beside).data, "tool", "uv") if self._origin.has(beside) else {}
-            return read_uv_lock(data, path, choice, settings.get("default-groups"))
+            groups = self._uv_table(path.parent).get("default-groups")
+            return read_uv_lock(self._origin.text(path), path, choice, groups, self._uv)
         if choice.package:
             members = self._members(path.parent)
             (name,) = chosen("package", [choice.package], members, path)
             return self._project(members[name], choice, True)
         listing = self._project(path.parent, choice, True, document)
-        for lock in ("uv.lock", "poetry.lock"):
+        for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
             if self._origin.has(path.with_name(lock)):
                 listing.notes.append(
                     f"The {lock} beside it is not read. Name that for the versions that you have."
                 )
         return listing
+
+    def _pdm_lock(self, lock: Document, choice: Choice) -> Listing:
+        """`pdm sync` installs every group that the lock has, and so its extras too."""
+        locked, beside = lock.data["metadata"].get("groups"), lock.path.with_name(PYPROJECT)
+        if not self._origin.has(beside):
+            return read_pdm_lock(lock.data, lock.path, Listing("pdm.lock"), None)
+        project = self._document(beside)
+        optional = table_at(project.data, "project", "optional-dependencies")
+        groups = [one for one in groups_of(project, choice, True, "pdm") if locked is None or one in locked]
+        extras = (*choice.extras, *(one for one in locked or () if one in optional))
+        listing = read_pyproject(project, Choice(None, tuple(groups), extras), with_defaults=False)
+        listing.projects.append(lock.path.parent)
+        return read_pdm_lock(lock.data, lock.path, listing, [*groups, *extras])
 
     def _project(
         self, folder: Path, choice: Choice, is_side: bool, document: Document | None = None
@@ -222,15 +317,3 @@ def _understood(path: Path) -> Iterator[None]:
     except (KeyError, ValueError, TypeError, AttributeError, IndexError, RecursionError) as failure:
         cause = f"it lacks {failure}" if isinstance(failure, KeyError) else str(failure).split("\n")[0]
         raise UsageError(f"is not as its tool writes it: {cause}. Have that tool check it.", path) from None
-
-
-def _local_python(origin: Origin, path: Path) -> str | None:
-    """From the file's folder up to the top of its repository, or else up to this folder."""
-    for folder in path.parents:
-        if origin.has(folder / ".python-version"):
-            lines = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
-            found = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)", lines)
-            return found and found[1]
-        if (folder / ".git").exists() or not folder.parent.is_relative_to(Path.cwd()):
-            break
-    return None

@@ -1,135 +1,102 @@
-"""uv.lock: the part of its graph that `uv sync` would install on this system."""
+"""uv.lock: what `uv sync` would install, as uv itself exports it, and what the team's projects ask for."""
 
-from collections.abc import Iterator, Mapping
+import tempfile
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
-from harness.errors import UsageError
-from harness.inputs.dependencies.listing import (
-    EVERY_PYTHON,
-    Choice,
-    Entry,
-    Listing,
-    Pythons,
-    chosen,
-    pythons_where,
-)
+import tomli_w
+
+from harness.errors import SetupError, UsageError
+from harness.inputs.dependencies.listing import Choice, Entry, Listing, chosen, pythons_where
 from harness.inputs.dependencies.origin import absolute
-from harness.inputs.dependencies.pyproject import git_url
+from harness.inputs.dependencies.pylock import read_pylock
+from harness.resolve.uv import Uv
 
 Table = Mapping[str, Any]
 _LOCAL = ("editable", "virtual", "directory")
 
 
-def read_uv_lock(data: Table, path: Path, choice: Choice, default_groups: object) -> Listing:
+def read_uv_lock(text: str, path: Path, choice: Choice, default_groups: object, uv: Uv) -> Listing:
     """`default_groups` is that setting of the pyproject.toml beside it."""
-    if data["version"] != 1:
-        raise UsageError(
-            f"has version {data['version']}, and only 1 is known. Give `uv export`'s output.", path
-        )
-    packages: list[Table] = data.get("package", [])
-    by_name: dict[str, list[int]] = {}
-    for position, package in enumerate(packages):
-        by_name.setdefault(package["name"], []).append(position)
-    local = {one["name"]: position for position, one in enumerate(packages) if _folder(one) is not None}
-    top = [position for position in local.values() if _folder(packages[position]) == "."]
-    roots = (
-        [local[name] for name in chosen("package", [choice.package], local, path)] if choice.package else top
-    )
-    roots = roots or [local[name] for name in data.get("manifest", {}).get("members", local)]
+    data = tomllib.loads(text)
+    local = {one["name"]: one for one in data.get("package", []) if one["name"] and _folder(one) is not None}
+    top = [name for name, one in local.items() if _folder(one) == "."]
+    members = data.get("manifest", {}).get("members", top or list(local))
+    roots = chosen("package", [choice.package], local, path) if choice.package else top or members
 
     # A workspace without a project of its own keeps its groups in the manifest.
     shared = {} if choice.package else data.get("manifest", {}).get("dependency-groups", {})
-    group_tables = [shared, *(packages[root].get("dev-dependencies", {}) for root in roots)]
-    named = [name for table in group_tables for name in table]
+    named = [*shared, *(name for root in roots for name in local[root].get("dev-dependencies", {}))]
     usual = (
         default_groups if isinstance(default_groups, list) else named if default_groups == "all" else ["dev"]
     )
-    groups = [*chosen("group", choice.groups, named, path), *usual]
-    offered = [name for root in roots for name in packages[root].get("optional-dependencies", {})]
+    groups = [*chosen("group", choice.groups, named, path), *(name for name in usual if name in named)]
+    offered = [name for root in roots for name in local[root].get("optional-dependencies", {})]
     extras = chosen("extra", choice.extras, offered, path)
-    # Extras and groups that conflict are told apart by markers of this form.
-    active = frozenset(
-        f"{kind}-{len(name)}-{name}-{one}"
-        for name in (packages[root]["name"] for root in roots)
-        for kind, names in (("extra", extras), ("group", groups))
-        for one in names
+
+    options = [f"--package={roots[0]}"] if choice.package else ["--all-packages"] * (not top)
+    options += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    exported = _export(
+        text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, uv
     )
+    listing = read_pylock(exported, path, Choice())
+    listing.kind, listing.python = "uv.lock", data.get("requires-python", "")
+    listing.entries = [entry for entry in listing.entries if entry.name not in local]
+    held = {entry.name for entry in listing.entries}
 
-    reached: dict[tuple[int, str], Pythons] = {}
-    waiting: list[tuple[Table, Pythons]] = [
-        ({"name": packages[root]["name"], "extra": extras}, EVERY_PYTHON) for root in roots
-    ]
-    waiting += [
-        (edge, EVERY_PYTHON) for table in group_tables for group in groups for edge in table.get(group, [])
-    ]
-    while waiting:
-        edge, pythons = waiting.pop()
-        pythons &= pythons_where(edge.get("marker", ""), active)
-        for target in by_name[edge["name"]]:
-            package = packages[target]
-            if any(key in edge and edge[key] != package.get(key) for key in ("version", "source")):
-                continue
-            for extra in ("", *edge.get("extra", edge.get("extras", []))):
-                if new := pythons - reached.get((target, extra), frozenset()):
-                    reached[target, extra] = reached.get((target, extra), frozenset()) | new
-                    edges = (
-                        package.get("optional-dependencies", {}).get(extra, [])
-                        if extra
-                        else package.get("dependencies", [])
-                    )
-                    waiting += [(one, new) for one in edges]
-
-    listing = Listing("uv.lock", python=data.get("requires-python", ""))
-    installed = {position: pythons for (position, extra), pythons in sorted(reached.items()) if not extra}
-    held = {packages[position]["name"] for position in installed} - local.keys()
-    for position, pythons in installed.items():
-        package = packages[position]
-        if (folder := _folder(package)) is None:
-            listing.entries.append(_locked(package, pythons, path))
-            listing.indexes += _registry(package, path)
-        else:
-            listing.projects.append(absolute(folder, path.parent))
-            own = frozenset(extra for owner, extra in reached if owner == position and extra)
-            listing.entries += _asked(package, own, groups if position in roots else [], held, path)
+    waiting, seen = [(name, frozenset(extras)) for name in roots], set()
+    wanted = [(one, frozenset[str]()) for group in groups for one in shared.get(group, [])]
+    while waiting or wanted:
+        while wanted:
+            one, active = wanted.pop(0)
+            pythons, more = pythons_where(one.get("marker", ""), active), tuple(one.get("extras", ()))
+            if pythons and one["name"] in local:
+                waiting.append((one["name"], frozenset(more)))
+            elif pythons and one["name"] in held:
+                listing.entries.append(Entry(one["name"], one.get("specifier", ""), more, pythons, path=path))
+        if waiting and (project := waiting.pop(0)) not in seen:
+            seen.add(project)
+            name, active = project
+            listing.projects.append(absolute(_folder(local[name]) or "", path.parent))
+            wanted += [(one, active) for one in _required(local[name], groups if name in roots else [])]
     return listing
+
+
+def _export(
+    text: str, members: Mapping[str, str], groups: Sequence[str], options: Sequence[str], path: Path, uv: Uv
+) -> Table:
+    """In a workspace of its members' names alone, as the lock may be a commit's or lie anywhere."""
+    with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+        root = Path(scratch, *"abcd")
+        files: dict[str, dict[str, Any]] = {".": {}}
+        files |= {folder: {"project": {"name": name, "version": "0"}} for name, folder in members.items()}
+        files["."]["tool"] = {"uv": {"workspace": {"members": [one for one in files if one != "."]}}}
+        files["."]["dependency-groups"] = {name: [] for name in groups}
+        for folder, settings in files.items():
+            if not (file := absolute(f"{folder}/pyproject.toml", root)).is_relative_to(scratch):
+                raise UsageError(
+                    f"has a member in {folder}, too far from it. Give `uv export`'s output.", path
+                )
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(tomli_w.dumps(settings), encoding="utf-8")
+        (root / "uv.lock").write_text(text, encoding="utf-8")
+        arguments = ["export", "--frozen", "--no-default-groups", *options, "--quiet", "--output-file"]
+        try:
+            uv.run("export it", *arguments, root / "pylock.toml", project=root)
+        except SetupError as failure:
+            raise UsageError(f"uv {failure}", path) from None
+        return tomllib.loads((root / "pylock.toml").read_text(encoding="utf-8"))
 
 
 def _folder(package: Table) -> str | None:
     return next((package["source"][kind] for kind in _LOCAL if kind in package["source"]), None)
 
 
-def _locked(package: Table, pythons: Pythons, path: Path) -> Entry:
-    source, url = package["source"], None
-    if "git" in source:
-        parts = urlsplit(source["git"])
-        folder = parse_qs(parts.query).get("subdirectory", [""])[0]
-        address = parts._replace(query="", fragment="").geturl()
-        url = git_url({"git": address, "rev": parts.fragment, "subdirectory": folder})
-    url = url or source.get("url") or source.get("path")
-    specifier = "" if url else f"=={package['version']}"
-    return Entry(package["name"], specifier, pythons=pythons, role="locked", url=url, path=path)
-
-
-def _registry(package: Table, path: Path) -> list[str]:
-    """A folder of wheels counts as a registry too, and is left to the project's own uv settings."""
-    registry = package["source"].get("registry", "")
-    return [registry] if "://" in registry else []
-
-
-def _asked(
-    package: Table, extras: frozenset[str], groups: list[str], held: set[str], path: Path
-) -> Iterator[Entry]:
-    """What the team's own project requires, with the bounds that an upgrade has to keep."""
+def _required(package: Table, groups: Sequence[str]) -> Iterator[Table]:
+    """With the bounds that an upgrade has to keep."""
     metadata = package.get("metadata", {})
-    wanted = metadata.get("requires-dist", package.get("dependencies", []))
-    for one in [
-        *wanted,
-        *(one for group in groups for one in metadata.get("requires-dev", {}).get(group, [])),
-    ]:
-        pythons = pythons_where(one.get("marker", ""), extras)
-        if pythons and one["name"] in held:
-            yield Entry(
-                one["name"], one.get("specifier", ""), tuple(one.get("extras", ())), pythons, path=path
-            )
+    yield from metadata.get("requires-dist", package.get("dependencies", []))
+    for group in groups:
+        yield from metadata.get("requires-dev", {}).get(group, [])

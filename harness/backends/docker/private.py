@@ -1,0 +1,87 @@
+"""What an image takes from places that need credentials, with none of them kept in a layer or its history."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import tomli_w
+from requests.utils import get_netrc_auth
+
+from harness.backends.docker.build_client import CARRIER
+from harness.resolve.resolver import Resolved
+from harness.resolve.settings import IndexSettings, local_path
+from harness.resolve.uv import split_by_source
+from harness.secrecy import redacted, without_user
+from harness.storage import digest
+
+_UNPACKING = f'RUN eval "${CARRIER}" && unset {CARRIER} && '
+_FILES = "/opt/files"
+
+
+@dataclass(frozen=True)
+class Apart:
+    """The packages that come by URL or from an index of their own, installed after the rest.
+
+    `steps` end the Dockerfile. They need the `variables`, and the `files` of this machine.
+    """
+
+    names: frozenset[str] = frozenset()
+    steps: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Path] = field(default_factory=dict)
+
+
+def apart_from_the_index(resolved: Resolved, settings: IndexSettings) -> Apart:
+    sourced = {name for name, _ in settings.sources if name in resolved.pins} - resolved.urls.keys()
+    if not sourced and not resolved.urls:
+        return Apart()
+    files, lines = {}, []
+    for name, url in resolved.urls.items():
+        address, mark, fragment = url.partition("#")
+        if path := local_path(address):
+            files[f"files/{name}/{path.name}"] = path
+            url = f"file://{_FILES}/{name}/{quote(path.name)}{mark}{fragment}"
+        lines.append(f"{name} @ {with_netrc(url)}")
+    _, project = split_by_source([f"{name}=={resolved.pins[name]}" for name in sorted(sourced)], settings)
+    for index in project["tool"]["uv"]["index"] if project else ():
+        index["url"] = with_netrc(index["url"])
+    variables = {"REPRO_URLS": "\n".join(lines), "REPRO_SOURCES": tomli_w.dumps(project)}
+
+    steps = ["USER root", *[f"COPY files {_FILES}"] * bool(files)]
+    if any(url.startswith("git+") for url in resolved.urls.values()):
+        steps.append("RUN apt-get update && apt-get install -y --no-install-recommends git")
+    command = [
+        # /dev/shm is no part of the layer. The digest tells the engine's cache what the variables hold.
+        f": {digest(without_user(str(variables)))[:20]} && cd /dev/shm",
+        'printf %s "$REPRO_URLS" > urls.txt && printf %s "$REPRO_SOURCES" > pyproject.toml',
+        "uv pip install --no-deps -r urls.txt" + " -r pyproject.toml" * bool(project),
+    ]
+    if redacted(variables["REPRO_URLS"]) != variables["REPRO_URLS"]:
+        command.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
+    steps += [_UNPACKING + " && ".join(command), "USER repro"]
+    return Apart(frozenset([*sourced, *resolved.urls]), "\n".join(steps) + "\n", variables, files)
+
+
+def with_netrc(url: str) -> str:
+    found = get_netrc_auth(url) if url == without_user(url) and urlsplit(url).netloc else None
+    return url.replace("://", f"://{quote(found[0], '')}:{quote(found[1], '')}@", 1) if found else url
+
+
+def with_secrets(
+    dockerfile: str, arguments: Mapping[str, str], more: Mapping[str, str]
+) -> tuple[str, dict[str, str], str]:
+    """The Dockerfile, the arguments that may be kept, and what CARRIER has to hold."""
+    secret = {
+        name: value
+        for name, value in arguments.items()
+        if redacted(value) != value or without_user(value) != value
+    }
+    # The steps before the first that needs one stay as they are, and so stay cached.
+    start = min((dockerfile.find(f"\nARG {name}") for name in secret), default=len(dockerfile))
+    rest = re.sub(r"(?m)^RUN (?!eval )", lambda _: _UNPACKING, dockerfile[start:])
+    kept = {name: redacted(without_user(value)) for name, value in arguments.items()}
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in {**secret, **more}.items()]
+    return dockerfile[:start] + rest, kept, "; ".join(exports)

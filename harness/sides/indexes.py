@@ -1,0 +1,138 @@
+"""Where one side's packages come from: this machine's indexes, as its own files change them."""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from harness.errors import UsageError
+from harness.inputs.dependencies.listing import PUBLIC_INDEX, Listing
+from harness.inputs.dependencies.side import Declared
+from harness.inputs.fields import moment
+from harness.resolve.settings import BEST_OF_ALL, IndexSettings, named_index, settings_with
+from harness.secrecy import note_index, redacted, without_user
+
+_SPANS = {"h": 1 / 24, "d": 1, "w": 7}
+
+
+def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
+    """A file that names the public index means the usual one, which here may be a mirror.
+
+    Without a `python`, an entry's source counts whatever its marker.
+    """
+    listing = side.listing
+    # The date is the side's own business, and must not cut off what is added on top.
+    base = settings_with({key: value for key, value in listing.uv.items() if key != "exclude-newer"})
+    machine = settings_with({})
+    known = [*map(named_index, listing.uv.get("index", [])), *filter(None, (base.default, *base.indexes))]
+    known += [url for url in (listing.default_index, *listing.indexes) if url]
+
+    def spelled(url: str) -> str:
+        """As the settings have it, since a lock leaves the credentials out."""
+        if _is_public(url):
+            return machine.default or PUBLIC_INDEX
+        return next((one for one in known if _same(one, url)), url) if url == without_user(url) else url
+
+    default = spelled(listing.default_index or _of_the_lock(listing, base) or base.default or PUBLIC_INDEX)
+    if _is_public(listing.default_index or "") and listing.kind == "requirements":
+        default = base.default or PUBLIC_INDEX
+    # pip's extra indexes are no business of a tool that was told its own.
+    inherited = () if listing.strategy and base.from_pip else base.indexes
+    extra = [url for url in dict.fromkeys(map(spelled, listing.indexes)) if not _same(url, default)]
+    order = tuple(dict.fromkeys([*extra, *inherited]))
+
+    named: dict[str, str] = {}
+    for entry in (one for one in listing.entries if python is None or python in one.pythons):
+        pattern = next((url for glob, url in listing.patterns if fnmatchcase(entry.name, glob)), None)
+        index = entry.index or pattern
+        # A lock names the index of every package, also where the usual search finds it there.
+        usual = (
+            index
+            and entry.role == "locked"
+            and not pattern
+            and any(
+                _same(spelled(index), one)
+                for one in ([*order, default][0], *[default] * (listing.kind == "uv.lock"))
+            )
+        )
+        named |= {entry.name: index} if index and not usual else {}
+    sources = {name: spelled(url) for name, url in named.items()}
+
+    for url in (default, *order, *listing.find_links, *sources.values()):
+        note_index(url)
+        if "://" in url and any(character.isspace() for character in url):
+            raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
+    own_default = not _same(default, base.default or PUBLIC_INDEX)
+    return replace(
+        base,
+        default=default if own_default else base.default,
+        indexes=order,
+        strategy=listing.strategy or (BEST_OF_ALL if extra else base.strategy),
+        from_files=own_default or order != base.indexes,
+        files_links=tuple(dict.fromkeys(listing.find_links)),
+        no_index=base.no_index or listing.no_index,
+        insecure_hosts=(*base.insecure_hosts, *listing.insecure_hosts),
+        sources=tuple(sorted(sources.items())),
+    )
+
+
+def own_indexes(settings: IndexSettings) -> IndexSettings:
+    """Without this machine's."""
+    machine = settings_with({})
+    return replace(
+        settings,
+        default=None if settings.default == machine.default else settings.default,
+        indexes=tuple(url for url in settings.indexes if url not in machine.indexes),
+        files_links=(
+            *settings.files_links,
+            *(url for url in settings.find_links if url not in machine.find_links),
+        ),
+        insecure_hosts=tuple(host for host in settings.insecure_hosts if host not in machine.insecure_hosts),
+        no_index=settings.no_index and not machine.no_index,
+    )
+
+
+def index_notes(settings: IndexSettings) -> list[str]:
+    own = own_indexes(settings)
+    urls = filter(None, [own.default, *own.indexes, *own.files_links])
+    return [
+        *(f"Packages also come from: {redacted(url)}" for url in urls),
+        *(f"From {redacted(url)} alone: {name}" for name, url in own.sources),
+    ]
+
+
+def cutoff_of(side: Declared) -> str | None:
+    """The team's `exclude-newer`, which is a time or an age."""
+    typed = side.listing.uv.get("exclude-newer") or side.listing.uv.get("pip", {}).get("exclude-newer")
+    if not typed:
+        return None
+    if not re.match(r"\d{4}-", str(typed)) and (spans := re.findall(r"(\d+)\s*([hdw])", str(typed).lower())):
+        age = datetime.timedelta(sum(int(number) * _SPANS[unit] for number, unit in spans))
+        return moment((datetime.datetime.now(datetime.UTC) - age).replace(microsecond=0))
+    try:
+        return moment(typed)
+    except ValueError as failure:
+        raise UsageError(f"its project's exclude-newer: {failure}", side.path) from None
+
+
+def _of_the_lock(listing: Listing, base: IndexSettings) -> str | None:
+    """The default index of a uv.lock that was made with one that no file names."""
+    configured = [index["url"] for index in listing.uv.get("index", [])]
+    used = Counter(entry.index for entry in listing.entries if entry.index and entry.role == "locked")
+    others = [url for url, _ in used.most_common() if not _among(url, [*configured, *base.indexes])]
+    usual = any(_is_public(url) or _same(url, base.default or "") for url in others)
+    return others[0] if others and listing.kind == "uv.lock" and not usual else None
+
+
+def _is_public(url: str) -> bool:
+    return _same(url, PUBLIC_INDEX) or "://pypi.python." in url
+
+
+def _among(url: str, others: Iterable[str]) -> bool:
+    return any(_same(url, other) for other in others)
+
+
+def _same(one: str, other: str) -> bool:
+    return without_user(one).rstrip("/") == without_user(other).rstrip("/")

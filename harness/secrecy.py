@@ -54,7 +54,11 @@ def expanded(line: str, variables: Mapping[str, str]) -> str:
     for word in re.findall(r"(?:[a-z+]+://|\$\{)[^\s\"']*", line):
         if (url := filled(word)) != word and URL.match(url) and not url.startswith("file:"):
             _stand_ins[url.rstrip("/")] = word.rstrip("/")
-            for name in re.findall(r"\$\{(\w+)\}", word):
+            # A user's name is often part of the team's package names, so it is masked with its password only.
+            login = re.search(r"://\$\{(\w*(?:USER|LOGIN)\w*)\}:[^/@]+@", word, re.IGNORECASE)
+            if login:
+                _stand_ins[filled(login[0])] = login[0]
+            for name in set(re.findall(r"\$\{(\w+)\}", word)) - {login and login[1]}:
                 # A short one is known only by what stands around it.
                 edge = "/" * (len(variables.get(name, "")) < SHORTEST_SECRET)
                 for value in filter(None, _spellings(variables.get(name, ""))):

@@ -10,6 +10,8 @@ from harness.backends.host import isolation_refusal
 from tests.local_index import LocalIndex
 from tests.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
 
+pytest_plugins = ["tests.own_tools"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -552,3 +552,20 @@ def test_an_old_poetry_lock_with_one_version_for_macos_and_one_for_the_rest(proj
     project.write("poetry.lock", lock + "[metadata]\ncontent-hash = '0'")
 
     assert asked(read("poetry.lock")[1]) == ["six==1", "top==1"]
+
+
+def test_a_glob_in_a_conda_build_makes_no_python_package_of_a_native_one(project, read):
+    project.write("e.yml", "dependencies: [h5py=*=nompi*, fftw=3.3=mpi_*, blas=1.0=mkl, zstd=1.5=hfc55251_0]")
+
+    declared, wanted = read("e.yml")
+
+    assert asked(wanted) == ["h5py"]
+    assert declared.listing.left_out == {"fftw": "==3.3 mpi", "blas": "==1.0 mkl", "zstd": "==1.5"}
+
+
+def test_a_word_after_an_option_is_ignored_as_by_pip_and_named(project, read):
+    project.write("r.txt", "six\n--pre torch")
+
+    _, wanted = read("r.txt")
+
+    assert (asked(wanted), wanted.notes[0].endswith("follows an option: torch")) == (["six"], True)

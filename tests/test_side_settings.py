@@ -77,8 +77,10 @@ def test_upload_times_are_blamed_only_where_they_are_the_cause(team, index):
     }
 
 
-def test_a_wrong_hash_is_no_side(team):
-    team.write("requirements.txt", f"lib==1 --hash=sha256:{'0' * 64}")
+@pytest.mark.parametrize("by_url", [False, True])
+def test_a_wrong_hash_is_no_side(team, index, by_url):
+    url = index.url.replace("simple", "files/lib-1-py3-none-any.whl")
+    team.write("requirements.txt", f"lib{f' @ {url}' if by_url else '==1'} --hash=sha256:{'0' * 64}")
 
     run = team.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
 
@@ -155,3 +157,54 @@ def test_it_asks_only_where_the_file_is_ambiguous(team):
         2,
         True,
     )
+
+
+def test_an_override_moves_no_locked_pin(team, index):
+    index.wheel("other", "1")
+    team.write("pyproject.toml", f'{PROJECT}[tool.uv]\noverride-dependencies = ["lib>=1"]')
+    pasted(team, "uv lock -P lib==1")
+
+    run = team.repro(
+        "gate", "--upgrade", "other", "--check", "python -c \"import lib; assert lib.VERSION == '1'\""
+    )
+
+    assert "1 check passed on both sides" in run.output
+
+
+def test_an_upgrade_lifts_the_files_own_constraint(team):
+    team.write("pyproject.toml", f'{PROJECT}[tool.uv]\nconstraint-dependencies = ["lib<2"]')
+
+    assert moves(team.repro("gate", "--upgrade", "lib>0")) == [("lib", "1", "3")]
+
+
+def test_a_members_default_groups_count_however_they_are_spelled(team):
+    team.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["api"]')
+    groups = '[dependency-groups]\nunit_tests = ["top"]\n[tool.uv]\ndefault-groups = ["unit_tests"]'
+    team.write("api/pyproject.toml", PROJECT.replace('"top"', '"lib"') + groups)
+    pasted(team, "uv lock -P lib==1")
+
+    run = team.repro("gate", "--package", "own", "--upgrade", "lib")
+
+    assert run.gate["from"]["packages"] == {"lib": "1", "top": "1"}
+
+
+def test_what_the_default_branch_changed_since_is_no_change_of_this_one(team):
+    team.write("requirements.txt", "lib==1")
+    commit(team.root, "2024-01-01")
+    pasted(team, "git branch -M main && git branch behind")
+    team.write("requirements.txt", "lib==3")
+    commit(team.root, "2024-01-02")
+    pasted(team, "git checkout behind")
+    assert "there is no new side" in team.repro("gate", "--python", PYTHON).output
+
+    team.write("requirements.txt", "lib==2")
+    commit(team.root, "2024-01-03")
+    assert moves(team.repro("gate", "--python", PYTHON)) == [("lib", "1", "2")]
+
+
+def test_pixi_is_told_condas_name_of_a_package(team, index):
+    for version in ("1.0.0", "2.0.0"):
+        index.wheel("torch", version)
+    team.write("pixi.toml", f'[dependencies]\npython = "{PYTHON}.*"\npytorch = "==1.0.0"')
+
+    assert team.repro("gate", "--upgrade", "torch").gate["apply"] == ["pixi add pytorch==2.0.0"]

@@ -6,7 +6,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -260,11 +260,17 @@ def _by_pdm(change: _Change) -> list[str]:
 def _by_pixi(change: _Change) -> list[str]:
     """A line of one of its `dependencies` tables is conda's package."""
     lines, tables = change.pair.old.declared.origin.text(change.file).split("\n"), {}
-    for entry in change.edits:
+    edits = {}
+    for entry, need in change.edits.items():
         heading = next((line for line in reversed(lines[: entry.line]) if line.startswith("[")), "")
         feature = [word for name in re.findall(r"feature\.([\w-]+)", heading) for word in ("--feature", name)]
-        tables[entry.name] = [*["--pypi"] * (not re.search(r"[\[.]dependencies\]", heading)), *feature]
-    return _added_with(change, ["pixi", "add"], tables | {need.name: ["--pypi"] for need in change.added})
+        from_conda = re.search(r"[\[.]dependencies\]", heading)
+        # conda has names of its own, such as pytorch.
+        own = from_conda and re.match(r'\s*"?([\w.-]+)', lines[(entry.line or 1) - 1])
+        edits[entry] = replace(need, name=own[1]) if own else need
+        tables[edits[entry].name] = [*["--pypi"] * (not from_conda), *feature]
+    tables |= {need.name: ["--pypi"] for need in change.added}
+    return _added_with(replace(change, edits=edits), ["pixi", "add"], tables)
 
 
 def _by_pipenv(change: _Change) -> list[str]:

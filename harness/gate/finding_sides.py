@@ -107,16 +107,29 @@ def _before_its_last_change(name: str) -> str:
         for one in ("HEAD", *_DEFAULT_BRANCHES)
         if git(here, "cat-file", "-e", f"{one}:./{os.path.relpath(path)}") is not None
     ]
-    revisions = [*{"HEAD"}.intersection(known), *[one for one in known if one != "HEAD"][:1]]
-    # These count last, or an edit of pyproject.toml would hide the branch's change of the lock.
     beside = [path.with_name(one) for one in (".python-version", "pyproject.toml", "uv.toml")]
+    revisions = ["HEAD"] * ("HEAD" in known)
+    revisions += [_where_it_branched(one, [*files, *beside]) for one in known if one != "HEAD"][:1]
+    # `beside` counts last, or an edit of pyproject.toml would hide the branch's change of the lock.
     for changed in (files, beside):
         for revision in revisions:
-            if git(here, "--literal-pathspecs", "diff", "--name-only", revision, "--", *map(str, changed)):
+            if _differ(changed, revision):
                 return f"git:{revision}:{name}"
     raise UsageError(
         f"there is no new side: {name} is as in the last commit and on the default branch. "
         "Give --to, --upgrade or --to-python."
+    )
+
+
+def _where_it_branched(branch: str, files: list[Path]) -> str:
+    """What the default branch has changed since is no change of this one."""
+    base = (git(Path.cwd(), "merge-base", "HEAD", branch) or b"").decode()[:12]
+    return base if base and _differ(files, base, branch) else branch
+
+
+def _differ(files: list[Path], *revisions: str) -> bool:
+    return bool(
+        git(Path.cwd(), "--literal-pathspecs", "diff", "--name-only", *revisions, "--", *map(str, files))
     )
 
 

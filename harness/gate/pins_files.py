@@ -35,10 +35,12 @@ def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     pins = side.solution.resolved(pair.pinner.runner).requirements()
     hosts = {urlsplit(url).hostname for url in own.indexes if _is_unlike_pip(own)}
     for name, offered in side.solution.files.items():
-        best, source = best_file(offered, side.python), dict(own.sources).get(name)
+        best, source = best_file(offered, side.python), own.source_of(name)
         # By its name, pip would look for it in the public index too.
         if best and name not in side.solution.urls and (source or urlsplit(best.url).hostname in hosts):
-            pins[name] = f"{name} @ {best.url}  # {pins[name]}" + (f" from {source}" if source else "")
+            pins[name] = f"{name} @ {_with_user_of(source, best.url)}  # {pins[name]}" + (
+                f" from {source}" if source else ""
+            )
     text = redacted("\n".join([*options, *pins.values(), ""]))
     heading = [f"# The {side_words(side.name)} side, with Python {side.python}."]
     if MASK in text:
@@ -55,6 +57,13 @@ def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
             CREDENTIALS + os.path.relpath(file, out) for file in dict.fromkeys(files) if file.is_file()
         ]
     return "\n".join([*heading, text]).encode("utf-8", "surrogateescape")
+
+
+def _with_user_of(index: str | None, url: str) -> str:
+    """pip is not told of a source, so the file's URL needs the variables of its credentials."""
+    user, at, host = urlsplit(index or "").netloc.rpartition("@")
+    whole = url.replace("://", f"://{user}{at}", 1)
+    return whole if urlsplit(url).netloc == host and MASK not in redacted(whole) else url
 
 
 def _is_unlike_pip(own: IndexSettings) -> bool:

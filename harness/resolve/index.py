@@ -20,6 +20,7 @@ from harness.secrecy import redacted
 from harness.text import shortened
 from harness.threads import abandoned_on_interrupt
 
+PYPI = pypi_simple.PYPI_SIMPLE_ENDPOINT
 TIMEOUT = 60
 RETRIES = Retry(3, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
 
@@ -62,8 +63,8 @@ class Index:
 
     def _files(self, name: str) -> list[DistributionPackage]:
         settings = self._settings
-        default = settings.default or pypi_simple.PYPI_SIMPLE_ENDPOINT
-        if source := dict(settings.sources).get(name):
+        default = settings.default or PYPI
+        if source := settings.source_of(name):
             return self._project_page(source, name)
         files: list[DistributionPackage] = []
         for index in () if settings.no_index else (*settings.indexes, default):
@@ -75,6 +76,8 @@ class Index:
         return files
 
     def _project_page(self, index: str, name: str) -> list[DistributionPackage]:
+        if index.endswith(".html"):
+            return [file for file in self._links(index, name) if _is_of(file, name)]
         if folder := local_path(index):
             page = folder / name / "index.html"
             # Or it is a plain folder of files.

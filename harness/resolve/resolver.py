@@ -38,12 +38,16 @@ class Skip:
 
 @dataclass(frozen=True)
 class Resolved:
-    """`urls` has those of the pins that do not come from an index. `indexes` replace the project's."""
+    """`urls` has those of the pins that do not come from an index. `indexes` replace the project's.
+
+    `files` has the URLs of those that an image cannot find by their names.
+    """
 
     request: Request
     pins: Pins
     urls: Mapping[str, str] = field(default_factory=dict)
     indexes: IndexSettings | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
 
     def requirements(self) -> dict[str, str]:
         return {
@@ -61,7 +65,7 @@ class Resolved:
             if settings.from_files or "index" in (settings.project or "")
             else []
         )
-        sources = [f"{name} {url}" for name, url in settings.sources if name in self.pins]
+        sources = [f"{name} {url}" for name in sorted(self.pins) if (url := settings.source_of(name))]
         return [without_user(one) for one in (*own, *settings.files_links, *sources)]
 
     def present(self, facts: Facts) -> dict[str, str]:

@@ -8,6 +8,7 @@ import sys
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -24,6 +25,9 @@ BEST_OF_ALL, FIRST_INDEX = "unsafe-best-match", "first-index"
 _NOT_SETTINGS = (
     "required-version workspace sources package managed default-groups dependency-groups dev-dependencies "
     "conflicts environments required-environments build-backend"
+)
+_ON_VERSIONS = (
+    "override-dependencies constraint-dependencies exclude-dependencies exclude-newer exclude-newer-package"
 )
 _LOCATIONS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir")
 
@@ -46,9 +50,18 @@ class IndexSettings:
     # As JSON, what uv reads in place of the project's settings that it would find. None where there are none.
     project: str | None = None
     # What a team's dependency file added. A package with a source comes from that index and no other.
+    # A source's name may be a glob.
     from_files: bool = False
     files_links: tuple[str, ...] = ()
     sources: tuple[tuple[str, str], ...] = ()
+
+    def source_of(self, name: str) -> str | None:
+        globs = (url for glob, url in self.sources if is_glob(glob) and fnmatchcase(name, glob))
+        return dict(self.sources).get(name) or next(globs, None)
+
+    def only(self, index: str) -> Self:
+        """With no other place to look in."""
+        return replace(self, default=index, indexes=(), find_links=(), files_links=(), sources=())
 
     def joined(self, other: Self, taken: Collection[str] = ()) -> Self:
         """With the other's indexes too, and its sources for the packages that are `taken` from it or new."""
@@ -119,6 +132,19 @@ def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict
                 {key: table[key] for key in table if key not in _NOT_SETTINGS.split()}, path.parent
             )
     return None
+
+
+def without_versions(project: Table) -> dict[str, Any]:
+    """Without the settings that decide versions, which exact pins are the result of."""
+    return {
+        key: without_versions(value) if key == "pip" else value
+        for key, value in project.items()
+        if key not in _ON_VERSIONS.split()
+    }
+
+
+def is_glob(name: str) -> bool:
+    return bool(re.search(r"[*?[]", name))
 
 
 def named_index(index: Table) -> str:

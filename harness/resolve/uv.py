@@ -7,7 +7,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from uv import find_uv_bin
 from harness.errors import SetupError
 from harness.inputs.pins import Pins, parse_pins
 from harness.process.tools import run_tool
-from harness.resolve.settings import IndexSettings, local_path
+from harness.resolve.settings import IndexSettings, local_path, without_versions
 from harness.secrecy import note_index, redacted, without_user
 from harness.text import counted
 
@@ -47,7 +47,11 @@ class Uv:
         self.settings = settings
         self._project = None if settings.project is None else tempfile.TemporaryDirectory(prefix="repro-")
         if self._project:
-            _write_pyproject(Path(self._project.name), {"tool": {"uv": json.loads(settings.project or "")}})
+            table = json.loads(settings.project or "")
+            # uv applies an override even to an exact pin that it installs.
+            for use, one in (("resolving", table), ("installing", without_versions(table))):
+                Path(self._project.name, use).mkdir()
+                _write_pyproject(Path(self._project.name, use), {"tool": {"uv": one}})
         for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
             note_index(index)
 
@@ -59,7 +63,7 @@ class Uv:
         timeout: float = 3600,
         project: Path | None = None,
     ) -> str:
-        command = [*self._program(project), *arguments]
+        command = [*self._program(project or self._folder("resolving")), *arguments]
         return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
 
     @cached_property
@@ -163,18 +167,26 @@ class Uv:
 
     def installer(self) -> tuple[list[str], dict[str, str]]:
         """The command and variables with which another process installs as this one does."""
-        return [*self._program(None), "pip", "install", *self._find_links()], self._variables()
+        return [
+            *self._program(self._folder("installing")),
+            "pip",
+            "install",
+            *self._find_links(),
+        ], self._variables()
 
     def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
+        install = partial(
+            self.run, "install the packages", "pip", "install", project=self._folder("installing")
+        )
         if cache_first:
             try:
-                self.run("install the packages", "pip", "install", *arguments, variables={"UV_OFFLINE": "1"})
+                install(*arguments, variables={"UV_OFFLINE": "1"})
                 return
             except SetupError as failure:
                 if _BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
                     raise
         with _downloading:
-            self.run("install the packages", "pip", "install", *arguments)
+            install(*arguments)
 
     def _succeeds(self, *arguments: str) -> bool:
         with contextlib.suppress(SetupError):
@@ -182,8 +194,10 @@ class Uv:
             return True
         return False
 
-    def _program(self, project: Path | None) -> list[str]:
-        folder = project or (self._project and self._project.name)
+    def _folder(self, use: str) -> Path | None:
+        return Path(self._project.name, use) if self._project else None
+
+    def _program(self, folder: Path | None) -> list[str]:
         return [find_uv_bin(), "--color=never", "--no-progress", *([f"--project={folder}"] if folder else [])]
 
     def _find_links(self, machines: bool = True) -> list[str]:
@@ -209,20 +223,19 @@ def name_in(requirement: str) -> str:
 
 def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tuple[list[str], dict[str, Any]]:
     """Those without a source, and the others as a project: only there does uv tie a package to an index."""
-    sources, plain, tied = dict(settings.sources), [], {}
+    sources: dict[str, str] = {}
+    plain, tied = list[str](), list[str]()
     for line in requirements:
-        name = name_in(line)
-        if name in sources and " @ " not in line:
-            tied[line] = name
-        else:
-            plain.append(line)
+        source = None if " @ " in line else settings.source_of(name_in(line))
+        sources |= {name_in(line): source} if source else {}
+        (tied if source else plain).append(line)
     if not tied:
         return plain, {}
     named = {without_user(one["url"]): one for one in json.loads(settings.project or "{}").get("index", [])}
-    urls = list(dict.fromkeys(sources[name] for name in tied.values()))
+    urls = list(dict.fromkeys(sources.values()))
     indexes = [
         {
-            **named.get(without_user(url), {}),
+            **named.get(without_user(url), {"format": "flat"} if _is_flat(url) else {}),
             "name": f"source-{number}",
             "url": url,
             "explicit": True,
@@ -232,12 +245,18 @@ def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tup
     ]
     table = {
         "index": indexes,
-        "sources": {name: {"index": f"source-{urls.index(sources[name])}"} for name in tied.values()},
+        "sources": {name: {"index": f"source-{urls.index(url)}"} for name, url in sources.items()},
     }
     return plain, {
-        "project": {"name": "repro-side", "version": "0", "dependencies": list(tied)},
+        "project": {"name": "repro-side", "version": "0", "dependencies": tied},
         "tool": {"uv": table},
     }
+
+
+def _is_flat(index: str) -> bool:
+    """One list of files, and no page for each package."""
+    folder = local_path(index)
+    return index.endswith(".html") or bool(folder and not any(folder.glob("*/index.html")))
 
 
 def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:

@@ -5,14 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from harness.errors import UsageError
 from harness.inputs.dependencies.listing import PUBLIC_INDEX, Listing
 from harness.inputs.dependencies.side import Declared
 from harness.inputs.fields import moment
-from harness.resolve.settings import BEST_OF_ALL, IndexSettings, named_index, settings_with
+from harness.resolve.index import PYPI
+from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, named_index, settings_with
 from harness.secrecy import note_index, redacted, without_user
+from harness.text import shortened
 
 _SPANS = {"h": 1 / 24, "d": 1, "w": 7}
 
@@ -32,39 +33,35 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
     def spelled(url: str) -> str:
         """As the settings have it, since a lock leaves the credentials out."""
         if _is_public(url):
-            return machine.default or PUBLIC_INDEX
+            return machine.default or PYPI
+        if path := local_path(url):
+            return path.as_uri()
         return next((one for one in known if _same(one, url)), url) if url == without_user(url) else url
 
     default = spelled(listing.default_index or _of_the_lock(listing, base) or base.default or PUBLIC_INDEX)
     if _is_public(listing.default_index or "") and listing.kind == "requirements":
-        default = base.default or PUBLIC_INDEX
+        default = base.default or PYPI
+    own_default = not _same(default, base.default or PYPI)
     # pip's extra indexes are no business of a tool that was told its own.
     inherited = () if listing.strategy and base.from_pip else base.indexes
     extra = [url for url in dict.fromkeys(map(spelled, listing.indexes)) if not _same(url, default)]
-    order = tuple(dict.fromkeys([*extra, *inherited]))
+    # uv asks the default last, and so would ask this machine's other indexes before the file's own.
+    first = [default] * bool(own_default and listing.default_index and inherited and not base.from_pip)
+    order = tuple(dict.fromkeys([*extra, *first, *inherited]))
 
-    named: dict[str, str] = {}
+    # A lock names the index of every package, also where the usual search finds it there.
+    usual = [default] * (not extra)
+    if listing.kind == "uv.lock":
+        usual = [*order[:1], default, *base.find_links]
+    sources = {glob: spelled(url) for glob, url in reversed(listing.patterns)}
     for entry in (one for one in listing.entries if python is None or python in one.pythons):
-        pattern = next((url for glob, url in listing.patterns if fnmatchcase(entry.name, glob)), None)
-        index = entry.index or pattern
-        # A lock names the index of every package, also where the usual search finds it there.
-        usual = (
-            index
-            and entry.role == "locked"
-            and not pattern
-            and any(
-                _same(spelled(index), one)
-                for one in ([*order, default][0], *[default] * (listing.kind == "uv.lock"))
-            )
-        )
-        named |= {entry.name: index} if index and not usual else {}
-    sources = {name: spelled(url) for name, url in named.items()}
+        if entry.index and (entry.role != "locked" or not _among(spelled(entry.index), usual)):
+            sources[entry.name] = spelled(entry.index)
 
     for url in (default, *order, *listing.find_links, *sources.values()):
         note_index(url)
         if "://" in url and any(character.isspace() for character in url):
             raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
-    own_default = not _same(default, base.default or PUBLIC_INDEX)
     return replace(
         base,
         default=default if own_default else base.default,
@@ -84,22 +81,24 @@ def own_indexes(settings: IndexSettings) -> IndexSettings:
     return replace(
         settings,
         default=None if settings.default == machine.default else settings.default,
-        indexes=tuple(url for url in settings.indexes if url not in machine.indexes),
+        indexes=tuple(url for url in settings.indexes if url not in (*machine.indexes, settings.default)),
         files_links=(
             *settings.files_links,
             *(url for url in settings.find_links if url not in machine.find_links),
         ),
         insecure_hosts=tuple(host for host in settings.insecure_hosts if host not in machine.insecure_hosts),
         no_index=settings.no_index and not machine.no_index,
+        sources=tuple(one for one in settings.sources if one[1] != (machine.default or PYPI)),
     )
 
 
 def index_notes(settings: IndexSettings) -> list[str]:
     own = own_indexes(settings)
     urls = filter(None, [own.default, *own.indexes, *own.files_links])
+    alone = {url: ", ".join(name for name, one in own.sources if one == url) for _, url in own.sources}
     return [
         *(f"Packages also come from: {redacted(url)}" for url in urls),
-        *(f"From {redacted(url)} alone: {name}" for name, url in own.sources),
+        *(f"From {redacted(url)} alone: {shortened(names, 200)}" for url, names in alone.items()),
     ]
 
 
@@ -121,13 +120,18 @@ def _of_the_lock(listing: Listing, base: IndexSettings) -> str | None:
     """The default index of a uv.lock that was made with one that no file names."""
     configured = [index["url"] for index in listing.uv.get("index", [])]
     used = Counter(entry.index for entry in listing.entries if entry.index and entry.role == "locked")
-    others = [url for url, _ in used.most_common() if not _among(url, [*configured, *base.indexes])]
+    known = [*configured, *base.indexes, *base.find_links]
+    others = [
+        url
+        for url, _ in used.most_common()
+        if not (_among(url, known) or local_path(url) or url.endswith(".html"))
+    ]
     usual = any(_is_public(url) or _same(url, base.default or "") for url in others)
     return others[0] if others and listing.kind == "uv.lock" and not usual else None
 
 
 def _is_public(url: str) -> bool:
-    return _same(url, PUBLIC_INDEX) or "://pypi.python." in url
+    return url == PUBLIC_INDEX or _same(url, PYPI) or "://pypi.python." in url
 
 
 def _among(url: str, others: Iterable[str]) -> bool:
@@ -135,4 +139,5 @@ def _among(url: str, others: Iterable[str]) -> bool:
 
 
 def _same(one: str, other: str) -> bool:
-    return without_user(one).rstrip("/") == without_user(other).rstrip("/")
+    first, second = (local_path(url) or without_user(url).rstrip("/") for url in (one, other))
+    return first == second

@@ -61,8 +61,8 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         return Candidate(declared[at], date, releases[at], resolves)
 
     def side(name: str, one: Candidate, python: Python, notes: list[str]) -> Side:
-        indexes = indexes_of(one.declared, python.minor)
-        listing = with_its_files(one.declared.listing, Index(indexes), python.minor)
+        listing = with_its_files(one.declared.listing, indexes_of(one.declared, python.minor), python.minor)
+        indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
         wanted = wanted_of(listing, python.minor, question.without, facts, runner)
         filled = filled_in(
             name, one.declared, wanted, ask_for(wanted, python, one.date, indexes), pinner, resolver

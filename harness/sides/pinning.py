@@ -21,12 +21,13 @@ from harness.inputs.dependencies.pylock import files_of, pylock_url
 from harness.inputs.fields import moment
 from harness.inputs.pins import Pins
 from harness.model import Constraint, Need, Python, Runner
-from harness.resolve.index import Index, explained
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolved, Resolver
-from harness.resolve.settings import IndexSettings
+from harness.resolve.settings import IndexSettings, is_glob
 from harness.resolve.solver import solve
 from harness.resolve.uv import Undated, Uv, name_in
+from harness.sides.locked_files import loose_files
+from harness.sides.undated import undated_packages
 
 _NO_SOLUTION = "No solution found"
 
@@ -74,9 +75,9 @@ class Solution:
         """`named` describe it. It has a date, as old source archives need the build tools of their time."""
         named = named or [*self.ask.facts.frameworks, *(need.name for need in self.ask.needs[:3])]
         needs = tuple(Need(name) for name in dict.fromkeys(named) if name in self.versions)
-        return Resolved(
-            Request(self.ask.python, needs, self.complete, runner), self.pins, self.urls, self.ask.indexes
-        )
+        python, indexes = self.ask.python, self.ask.indexes
+        files = loose_files(self.files, indexes, python.minor) if indexes else {}
+        return Resolved(Request(python, needs, self.complete, runner), self.pins, self.urls, indexes, files)
 
 
 class Pinner:
@@ -91,10 +92,13 @@ class Pinner:
         try:
             first = self._solve(ask)
         except Undated as failure:
-            if undated := self._only_undated(blamed_by(failure, ask.facts) - ask.undated, ask):
-                return self.solve(replace(ask, undated=ask.undated | undated))
+            if again := self._undated_too(ask, blamed_by(failure, ask.facts)):
+                return self.solve(again)
             raise
         opened = first.versions.keys() - ask.held.keys() - first.urls.keys()
+        # The date may have passed over the team's own releases, for a stranger's of the same name.
+        if again := self._undated_too(ask, opened):
+            return self.solve(again)
         if not ask.forced or not ask.held or not opened:
             return first
         # A forced version hides its package from every bound, also from those of the packages that are
@@ -151,19 +155,9 @@ class Pinner:
     def _uv(self, ask: Ask) -> Uv:
         return self._resolver.uv_for(ask.indexes)
 
-    def _only_undated(self, names: set[str], ask: Ask) -> frozenset[str]:
-        """Those that come from an index of their own, or an extra one, that has no upload times."""
-        settings = self._uv(ask).settings
-        index, usual = Index(settings), Index(replace(settings, indexes=(), sources=(), files_links=()))
-        with explained("list the releases"):
-            files = {
-                name: index.files(name)
-                for name in names
-                if name in dict(settings.sources) or not usual.files(name)
-            }
-        return frozenset(
-            name for name, found in files.items() if found and not any(one.upload_time for one in found)
-        )
+    def _undated_too(self, ask: Ask, names: set[str]) -> Ask | None:
+        more = undated_packages(self._uv(ask).settings, sorted(names - ask.undated)) if ask.as_of else ()
+        return replace(ask, undated=ask.undated.union(more)) if more else None
 
     def _solve(self, ask: Ask, stand_in: Path | None = None) -> Solution:
         facts, uv = ask.facts, self._uv(ask)
@@ -246,15 +240,24 @@ def _from_their_sources(
 
     Until then no source archive of its name is built, which may be a stranger's.
     """
+    named = [name for name, _ in uv.settings.sources if not is_glob(name)]
+
+    def unasked(names: Iterable[str]) -> set[str]:
+        return set(filter(uv.settings.source_of, names)) - set(map(name_in, wanted))
+
     while True:
-        unasked = {name for name, _ in uv.settings.sources} - set(map(name_in, wanted))
+        # uv takes no glob, so what one stands for is first looked for among wheels alone.
+        if len(named) < len(uv.settings.sources):
+            with contextlib.suppress(SetupError):
+                if needed := unasked(one.name for one in resolve(wanted, ["--only-binary=:all:"])):
+                    wanted = [*wanted, *sorted(needed)]
+                    continue
         try:
-            packages = resolve(wanted, [f"--only-binary={name}" for name in sorted(unasked)])
-            needed = unasked.intersection(package.name for package in packages)
-            if not needed:
+            packages = resolve(wanted, [f"--only-binary={name}" for name in sorted(unasked(named))])
+            if not (needed := unasked(package.name for package in packages)):
                 return packages
         except SetupError as failure:
-            if not (needed := unasked & blamed_by(failure, facts)):
+            if not (needed := unasked(blamed_by(failure, facts))):
                 raise
         wanted = [*wanted, *sorted(needed)]
 

@@ -9,6 +9,7 @@ from harness.model import Need, Python
 from harness.pythons import minors_released
 from harness.resolve.request import first_unmet, in_force
 from harness.resolve.resolver import Resolver
+from harness.sides.indexes import own_indexes
 from harness.sides.pinning import Ask, Pinner, Solution, blamed_by, cause_of, is_conflict
 from harness.sides.side import Side, with_added
 
@@ -28,6 +29,13 @@ def upgraded(
             raise UsageError(f"--hold {name}: the old side has no such package. {suggestion(name, versions)}")
         if any(spec.name == name for spec in specs):
             raise UsageError(f"{name} is both upgraded and held. Leave one of them out.")
+    for entry in old.wanted.entries:
+        if entry.files and entry.url and any(spec.name == entry.name for spec in specs):
+            raise UsageError(
+                f"has {entry.name} from a place that none of your indexes lists, so another release of that "
+                "name may be a stranger's. Name its index in UV_INDEX, or give the new lock with --to.",
+                entry.path,
+            )
     roots = [need for need in old.wanted.needs if need.name in old.wanted.roots]
     held = {name: versions[name] for name in hold}
     try:
@@ -77,9 +85,7 @@ def moved(
     facts, named = base.ask.facts, {spec.name for spec in specs}
     needs = {need.name: need for need in specs}
     # Asked for, it is never looked for in another index.
-    sourced = (
-        [name for name, _ in base.ask.indexes.sources if name in base.versions] if base.ask.indexes else []
-    )
+    sourced = filter(own_indexes(base.ask.indexes).source_of, base.versions) if base.ask.indexes else ()
     for need in (*roots, *(Need(name) for name in (*held, *sourced))):
         first = needs.get(need.name, need)
         needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))

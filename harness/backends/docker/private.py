@@ -35,11 +35,12 @@ class Apart:
 
 
 def apart_from_the_index(resolved: Resolved, settings: IndexSettings) -> Apart:
-    sourced = {name for name, _ in settings.sources if name in resolved.pins} - resolved.urls.keys()
-    if not sourced and not resolved.urls:
+    urls = {**resolved.files, **resolved.urls}
+    sourced = set(filter(settings.source_of, resolved.pins)) - urls.keys()
+    if not sourced and not urls:
         return Apart()
     files, lines = {}, []
-    for name, url in resolved.urls.items():
+    for name, url in urls.items():
         address, mark, fragment = url.partition("#")
         if path := local_path(address):
             files[f"files/{name}/{path.name}"] = path
@@ -62,7 +63,7 @@ def apart_from_the_index(resolved: Resolved, settings: IndexSettings) -> Apart:
     if redacted(variables["REPRO_URLS"]) != variables["REPRO_URLS"]:
         command.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
     steps += [_UNPACKING + " && ".join(command), "USER repro"]
-    return Apart(frozenset([*sourced, *resolved.urls]), "\n".join(steps) + "\n", variables, files)
+    return Apart(frozenset([*sourced, *urls]), "\n".join(steps) + "\n", variables, files)
 
 
 def with_netrc(url: str) -> str:

@@ -15,7 +15,9 @@ from harness.inputs.document import Document
 
 _EXPORTED = re.compile(r"^[\w.-]+=[^\s=]+=[\w.]+\s*$", re.MULTILINE)
 # A Python package's build names its Python, or is a bare number or hash where it only bundles others.
-_PYTHON_BUILD = re.compile(r"py|cp\d|\*")
+_PYTHON_BUILD = re.compile(r"py|cp\d|^\*$|(?:cuda|gpu|cpu).*\*|\*.*(?:cuda|gpu|cpu)")
+# What is left of a build without these names a variant, such as `mkl`.
+_BUILD_NUMBERS = re.compile(r"h[0-9a-f]{7}|\d+|[_*]")
 
 
 def is_conda_export(text: str) -> bool:
@@ -55,13 +57,14 @@ def add_conda_package(text: str, path: Path, line: int, listing: Listing, facts:
     except InvalidMatchSpecError:
         raise refusal from None
     own, version = str(spec.name.normalized), spec.version or "*"
-    known = own in facts.conda_names or own in facts.frameworks
+    build = spec.build or ""
+    known = own in facts.conda_names or own in facts.frameworks or ("py" in own and "*" in build)
     if own != "python" and (
         any(fnmatchcase(own, pattern) for pattern in facts.conda_native)
-        or (spec.build and not known and not _PYTHON_BUILD.search(spec.build))
+        or (build and not known and not _PYTHON_BUILD.search(build))
     ):
         listing.notes.append(f"Left out, as no package of the Python index: {own}")
-        listing.left_out[own] = version
+        listing.left_out[own] = f"{version} {_BUILD_NUMBERS.sub('', build)}".strip()
         return
     try:
         requirement = Requirement(facts.conda_names.get(own, own) + _specifier(version))

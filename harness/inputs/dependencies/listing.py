@@ -10,7 +10,6 @@ from typing import Any, Literal
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from harness.errors import UsageError, suggestion
 from harness.model import Need
@@ -33,7 +32,8 @@ Kind = Literal[
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
 Role = Literal["direct", "locked", "constraint"]
 Pythons = frozenset[str]
-PUBLIC_INDEX = PYPI_SIMPLE_ENDPOINT
+# Stands for this machine's usual index.
+PUBLIC_INDEX = "public:"
 EVERY_PYTHON: Pythons = frozenset(MINORS)
 
 
@@ -100,6 +100,10 @@ class Listing:
     strategy: str | None = None
     # Globs of packages, each with the index that they come from.
     patterns: list[tuple[str, str]] = field(default_factory=list)
+    # Indexes that are asked only for a file that a lock's hashes name.
+    other_indexes: list[str] = field(default_factory=list)
+    # The extras and groups that are installed, also those that others bring along.
+    active: set[str] = field(default_factory=set)
     # uv's settings for it.
     uv: dict[str, Any] = field(default_factory=dict)
     # conda's packages that are none of the Python index, with their versions.
@@ -157,6 +161,13 @@ def chosen(kind: str, wanted: Iterable[str], known: Iterable[str], path: Path) -
         if canonicalize_name(name) not in spelled:
             raise UsageError(f"has no {kind} {name!r}. {suggestion(name, spelled)}", path)
     return [spelled[canonicalize_name(name)] for name in wanted]
+
+
+def default_groups(named: Iterable[str], usual: Any) -> list[str]:
+    """`usual` is as uv's `default-groups`: a list, or "all"."""
+    return [
+        name for name in named if usual == "all" or canonicalize_name(name) in map(canonicalize_name, usual)
+    ]
 
 
 def table_at(data: Mapping[str, Any], *keys: str) -> Any:

@@ -62,6 +62,7 @@ def read_pdm_lock(data: Table, path: Path, project: Listing, groups: Sequence[st
             role="locked",
             url=url and url.replace("file:///${PROJECT_ROOT}/", ""),
             path=path,
+            hashes=tuple(one["hash"] for one in package.get("files", [])) if project.indexes else (),
         )
         # An older lock does not say who needs a package, so it holds for those that the project does.
         project.entries.append(

@@ -32,6 +32,7 @@ def read_pipfile_lock(data: Mapping[str, Any], path: Path, choice: Choice) -> Li
     sources = {one.get("name"): _filled_in(one["url"]) for one in meta.get("sources", [])}
     # A package without an index of its own comes from the first.
     listing.search(list(sources.values())[:1])
+    listing.other_indexes = list(sources.values())[1:]
     listing.insecure_hosts += [
         _filled_in(one["url"]).split("/")[2].rpartition("@")[2]
         for one in meta.get("sources", [])
@@ -52,6 +53,7 @@ def read_pipfile_lock(data: Mapping[str, Any], path: Path, choice: Choice) -> Li
                     url=url and _filled_in(url),
                     path=path,
                     index=sources.get(one["index"]) if "index" in one else None,
+                    hashes=tuple(one.get("hashes", ())) if listing.other_indexes else (),
                 )
             )
     return listing

@@ -169,7 +169,7 @@ def _origin(package: Table) -> tuple[str | None, str | None]:
     if source.get("type") == "git":
         revision = source.get("resolved_reference") or source["reference"]
         return git_url({**source, "git": source["url"], "rev": revision}), None
-    return in_subdirectory(source.get("url"), source.get("subdirectory")), None
+    return in_subdirectory(source.get("url"), source.get("subdirectory")), None if source else PUBLIC_INDEX
 
 
 class _Graph:

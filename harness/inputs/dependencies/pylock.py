@@ -31,7 +31,7 @@ def read_pylock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
     for package in lock.packages:
         url, pythons = pylock_url(package), pythons_where(str(package.marker or ""), extras, groups)
         specifier = f"=={package.version}" if package.version and not url else ""
-        files = () if package.index else files_of(package, path.parent)
+        files = () if package.index or url else files_of(package, path.parent)
         if pythons:
             listing.entries.append(
                 Entry(
@@ -51,6 +51,8 @@ def read_pylock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
 
 def files_of(package: Package, folder: Path) -> tuple[File, ...]:
     """Its wheels, and then its source archive."""
+    if archive := package.archive:
+        return (File("", archive.url or "", archive.hashes.get("sha256")),)
     files: list[PackageWheel | PackageSdist] = [
         *(package.wheels or ()),
         *([package.sdist] if package.sdist else []),

@@ -14,6 +14,7 @@ from harness.inputs.dependencies.listing import (
     Kind,
     Listing,
     chosen,
+    default_groups,
     entry_of,
     git_url,
     in_subdirectory,
@@ -39,8 +40,10 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
     data, path = document.data, document.path
     project, tools = data.get("project", {}), data.get("tool", {})
     poetry, uv, pdm = (tools.get(name, {}) for name in ("poetry", "uv", "pdm"))
+    # Poetry may be no more than the build backend of a project that uv installs.
+    by_poetry = poetry and (not uv or poetry.keys() & {"dependencies", "dev-dependencies", "group", "source"})
     kind: Kind = (
-        "poetry" if poetry else "pdm" if pdm.keys() - {"build", "version"} and not uv else "pyproject"
+        "poetry" if by_poetry else "pdm" if pdm.keys() - {"build", "version"} and not uv else "pyproject"
     )
     listing = Listing(kind, python=project.get("requires-python", ""))
     extras = chosen(
@@ -57,9 +60,10 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
     ]
     lists += [("tool", "uv", "dev-dependencies")] * ("dev" in wanted)
     sources = {canonicalize_name(name): source for name, source in uv.get("sources", {}).items()}
+    entries = list(_standard(document, lists))
+    listing.active = {*extras, *wanted, *(str(keys[-1]) for keys in lists[1:])}
     listing.entries += [
-        _sourced(entry, sources.get(canonicalize_name(entry.name)), [*extras, *wanted])
-        for entry in _standard(document, lists)
+        _sourced(entry, sources.get(canonicalize_name(entry.name)), listing.active) for entry in entries
     ]
     bounds = _standard(document, [("tool", "uv", "constraint-dependencies")])
     listing.entries += [replace(entry, role="constraint") for entry in bounds]
@@ -81,7 +85,7 @@ def groups_of(document: Document, choice: Choice, with_defaults: bool, kind: Kin
     usual = uv.get("default-groups", ["dev"])
     if kind in ("poetry", "pdm"):
         usual = [name for name in named if not table_at(poetry, "group", name).get("optional")]
-    defaults = [name for name in named if usual == "all" or name in usual] if with_defaults else []
+    defaults = default_groups(named, usual) if with_defaults else []
     return with_included(poetry, [*chosen("group", choice.groups, named, document.path), *defaults])
 
 
@@ -124,7 +128,7 @@ def _applying(source: Any, active: Collection[str] | None) -> list[Any]:
 
 
 def _standard(document: Document, lists: list[KeyPath]) -> Iterator[Entry]:
-    """Follows the groups that a group includes, and the project's own extras that it names."""
+    """Adds to `lists` the groups that a group includes, and the project's own extras that it names."""
     data = document.data
     project = data.get("project", {})
     for position, keys in enumerate(lists):

@@ -98,8 +98,11 @@ class RequirementsReader:
             takes_a_path = options and (
                 options.editable + options.requirement + options.constraint + options.find_links
             )
-            if others and (requirement or not takes_a_path):
+            if others and not re.match(r"--?\w", rest[0]):
                 raise ValueError(line)
+            if others and (requirement or not takes_a_path):
+                ignored = redacted(" ".join(others))
+                self._listing.notes.append(f"Ignored, as pip does, since it follows an option: {ignored}")
             if requirement:
                 count, hashes = len(self._listing.entries), tuple(options.hash if options else ())
                 self._requirement(requirement.strip(), path, number, role)

@@ -37,19 +37,11 @@ from harness.inputs.dependencies.uv_lock import read_uv_lock
 from harness.inputs.document import Document
 from harness.inputs.toml_document import parse_toml
 from harness.inputs.yaml_document import parse_yaml
-from harness.resolve.settings import project_settings, settings_with
-from harness.resolve.uv import Uv
+from harness.resolve.settings import project_settings, settings_with, without_versions
+from harness.resolve.uv import Uv, name_in
 from harness.source_files import repository_of
 
 PYPROJECT = "pyproject.toml"
-# uv's settings that decide versions. They do not hold for the pins that a gate saved, which are their result.
-_VERSIONS = (
-    "override-dependencies",
-    "constraint-dependencies",
-    "exclude-dependencies",
-    "exclude-newer",
-    "exclude-newer-package",
-)
 
 
 @dataclass(frozen=True)
@@ -103,10 +95,7 @@ class _Reader:
         inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
         self._home = path.parent if inside else Path.cwd()
         self._settings = _uv_settings(origin, (self._workspace(self._home) or [self._home])[0])
-        self._uv = Uv(
-            Path.cwd(),
-            settings_with({key: one for key, one in self._settings.items() if key not in _VERSIONS}),
-        )
+        self._uv = Uv(Path.cwd(), settings_with(without_versions(self._settings)))
 
     def read(self, path: Path, choice: Choice) -> Listing:
         folders: list[tuple[Path, tuple[str, ...]]] = []
@@ -120,32 +109,37 @@ class _Reader:
                 listing.projects.append(folder)
                 if not locked and (folder, extras) not in followed:
                     followed.add((folder, extras))
-                    listing.entries += self._project(folder, Choice(extras=extras), False).entries
+                    project = self._project(folder, Choice(extras=extras), False)
+                    listing.entries += project.entries
+                    listing.active |= project.active
             for entry in [entry for entry in listing.entries if entry.name == "python"]:
                 listing.entries.remove(entry)
                 listing.python = listing.python or re.sub(r"^(==3\.\d+)\..*", r"\1", entry.specifier)
             SpecifierSet(listing.python)
             if listing.kind not in ("poetry", "poetry.lock", "pipenv", "pdm", "pdm.lock", "pixi"):
-                self._add_uv_settings(listing, path, choice)
+                self._add_uv_settings(listing, path)
+            if listing.kind not in ("poetry.lock", "pipenv", "pdm.lock"):
+                self._add_uv_sources(listing)
         return listing
 
-    def _add_uv_settings(self, listing: Listing, path: Path, choice: Choice) -> None:
+    def _add_uv_settings(self, listing: Listing, path: Path) -> None:
+        # The pins that a gate saved are the result of the settings on versions.
         saved = PINS_HEADING.match(self._origin.text(path))
-        settings = {key: one for key, one in self._settings.items() if not (saved and key in _VERSIONS)}
+        settings = without_versions(self._settings) if saved else dict(self._settings)
+        # The file's own constraints are entries, which an upgrade can lift.
+        own = {one.name for one in listing.entries if one.role == "constraint" and one.path == path}
+        if bounds := settings.get("constraint-dependencies"):
+            settings["constraint-dependencies"] = [one for one in bounds if name_in(one) not in own]
         listing.uv = settings | listing.uv | {"pip": settings.get("pip", {}) | listing.uv.get("pip", {})}
+
+    def _add_uv_sources(self, listing: Listing) -> None:
+        active = None if listing.kind in ("requirements", "conda", "pylock") else listing.active
         sources: list[Entry] = []
         nearest = [one for one in (self._home, *self._home.parents) if self._origin.has(one / PYPROJECT)][:1]
         for folder in dict.fromkeys([*reversed(listing.projects), *nearest]):
             if self._origin.has(folder / PYPROJECT):
                 document = self._document(folder / PYPROJECT)
                 tables = [self._uv_table(one) for one in (*self._workspace(folder), folder)]
-                active = None
-                if listing.kind in ("pyproject", "uv.lock"):
-                    active = [
-                        *choice.extras,
-                        *choice.groups,
-                        *groups_of(document, Choice(), True, "pyproject"),
-                    ]
                 sources += index_sources(tables, active, document.path)
         listing.entries[:0] = sources
 
@@ -212,8 +206,7 @@ class _Reader:
             listing.projects += [path.parent] * bool(keys)
             return listing
         if "version" in data:
-            groups = self._uv_table(path.parent).get("default-groups")
-            return read_uv_lock(self._origin.text(path), path, choice, groups, self._uv)
+            return read_uv_lock(self._origin, path, choice, self._uv_table, self._uv)
         if choice.package:
             members = self._members(path.parent)
             (name,) = chosen("package", [choice.package], members, path)
@@ -270,9 +263,8 @@ class _Reader:
         extras = chosen("extra", choice.extras, metadata.get_all("Provides-Extra", []), folder)
         required = map(lenient_requirement, metadata.get_all("Requires-Dist", []))
         entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
-        return Listing(
-            "pyproject", [entry for entry in entries if entry.pythons], metadata.get("Requires-Python", "")
-        )
+        python = metadata.get("Requires-Python", "")
+        return Listing("pyproject", [entry for entry in entries if entry.pythons], python, active={*extras})
 
     def _take_locations(self, listing: Listing) -> list[tuple[Path, tuple[str, ...]]]:
         """Makes every path in an entry a file's URL, or else takes the entry out as a local project."""

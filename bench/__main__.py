@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.scale import scale
 from bench.speed import Work
-from harness.storage import cache_root
+from harness.system.cache import cache_root
 
 
 def main(count: int) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.measuring import REPRO, ROOT, TOX, disk_use, index_for_tox, measure
-from harness.backends.manifest import read_manifest
+from harness.backends.local.manifest import read_manifest
 
 SCRIPTS = ("loss_dict_order", "sequential_reload")
 KERAS = ("3.3.3", "3.4.0", "3.5.0", "3.7.0")

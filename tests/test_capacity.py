@@ -6,9 +6,9 @@ import time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.capacity import Capacity, Claim
-from harness.gpus import Gpu
-from harness.threads import in_parallel
+from harness.system.capacity import Capacity, Claim
+from harness.system.gpus import Gpu
+from harness.system.threads import in_parallel
 
 GPUS = [Gpu(index, f"GPU-{index}", "card", "550") for index in "01"]
 alone = st.sampled_from([False] * 4 + [True])

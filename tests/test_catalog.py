@@ -6,11 +6,12 @@ from collections import defaultdict
 
 import pytest
 
-from harness.activity import Activity
-from harness.conditions import Clause, all_hold, any_holds
-from harness.facts import PLATFORM
-from harness.inputs.project import load_project
-from harness.plan import Selection, plan
+from harness.core.activity import Activity
+from harness.core.conditions import Clause, all_hold, any_holds
+from harness.core.facts import PLATFORM
+from harness.core.selection import Selection
+from harness.project.cells import cells_of
+from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver, Skip
 from tests.projects import ROOT
 
@@ -78,7 +79,7 @@ def locked_versions():
     resolver = Resolver(CATALOG, Activity(), locked_only=True)
     stacks = resolver.stacks(group for group in CATALOG.groups if group.as_of)
     run, kept_off = defaultdict(list), defaultdict(list)
-    for cell in plan(CASES, stacks, CATALOG.runners, Selection(runners=("cpu",), variants=("bug",))):
+    for cell in cells_of(CASES, stacks, CATALOG.runners, Selection(runners=("cpu",), variants=("bug",))):
         resolved = resolver.resolve(cell)
         if isinstance(resolved, Skip):
             kept_off[cell.case.name].append({need.name: need.pin for need in cell.stack.packages if need.pin})

@@ -1,9 +1,9 @@
 """What changed since the baseline, and the history that is carried forward."""
 
-from harness.compare import compared
-from harness.merge import merge
+from harness.formats.changes import compared
+from harness.formats.merge import merge
+from harness.formats.results import CaseSummary, Move
 from harness.reporters.overview import overview
-from harness.results import CaseSummary, Move
 from tests.values import cell, night
 
 

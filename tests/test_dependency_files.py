@@ -11,12 +11,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from uv import find_uv_bin
 
-from harness.errors import UsageError
-from harness.inputs.dependencies.listing import Choice
-from harness.inputs.dependencies.side import read_side
-from harness.inputs.package_facts import read_facts
-from harness.model import Runner
-from harness.sides.wanted import wanted_of
+from harness.core.errors import UsageError
+from harness.core.model import Runner
+from harness.depfiles.listing import Choice
+from harness.depfiles.reading import read_side
+from harness.project.package_facts import read_facts
+from harness.sides.requirements import requirements_of
 from tests.projects import PYTHON, ROOT, commit
 
 FACTS = read_facts(ROOT)
@@ -28,7 +28,7 @@ def read(project, monkeypatch):
 
     def read(side, python="3.11", **choice):
         declared = read_side(side, Choice(**choice), FACTS)
-        return declared, wanted_of(declared.listing, python, (), FACTS, Runner("cpu"))
+        return declared, requirements_of(declared.listing, python, (), FACTS, Runner("cpu"))
 
     return read
 
@@ -74,7 +74,7 @@ def test_requirements_as_people_and_tools_save_them(project, read, encoding, end
         "ray[train,tune]>=2.7",
         "scikit-learn==1.5.0",
     ]
-    assert wanted.notes == ("Left out, as its marker does not hold here: old-only",)
+    assert wanted.notes == ("Left out, as its marker excludes this system or Python: old-only",)
     assert (declared.listing.default_index, declared.listing.hashed) == ("https://example.org/simple", True)
 
 

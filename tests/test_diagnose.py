@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.diagnosis.logs import signatures_in
-from harness.inputs.project import load_project
+from harness.project.loading import load_project
+from harness.workflows.diagnose.logs import signatures_in
 from tests.projects import ROOT
 
 CASES = load_project(ROOT / "matrix.yaml").cases

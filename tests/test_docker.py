@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.backends.docker.backend import DockerBackend
-from harness.errors import SetupError
+from harness.core.errors import SetupError
 from tests.projects import FAILS, ONE_ENGINE, PYTHON, docker_build, wait_until
 from tests.relay import Relay
 

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from harness.conditions import Clause
-from harness.errors import UsageError
-from harness.expand import expand, pick_releases
-from harness.model import Axis, Range, Runner, StackGroup, Variant
-from harness.plan import Selection, plan
+from harness.core.conditions import Clause
+from harness.core.errors import UsageError
+from harness.core.model import Axis, Range, Runner, StackGroup, Variant
+from harness.core.selection import Selection
+from harness.project.cells import cells_of
+from harness.project.stacks import expand, pick_releases
 from tests.values import CASE
 
 numbers = st.integers(0, 11)
@@ -102,8 +103,8 @@ def test_a_selection_is_a_part_of_the_whole_that_keeps_workarounds_with_their_bu
     named = {"reported": ["reported"], "g": ["g-python3.9", "g-python3.10"], "*3.10": ["g-python3.10"]}
     stack_names = [name for pattern in stacks for name in named.get(pattern, [pattern])]
 
-    whole = [cell.key for cell in plan(*world, Selection())]
-    chosen = [cell.key for cell in plan(*world, Selection((), stacks, runners, variants))]
+    whole = [cell.key for cell in cells_of(*world, Selection())]
+    chosen = [cell.key for cell in cells_of(*world, Selection((), stacks, runners, variants))]
 
     assert len(set(whole)) == len(whole) == 2 * 3 * 2 + 3
     assert chosen == [

@@ -10,7 +10,7 @@ import uuid
 import psutil
 import pytest
 
-from harness import job_log
+from harness.execution import job_log
 from tests.projects import (
     FAILS,
     ONE_ENGINE,
@@ -269,8 +269,8 @@ def test_the_run_goes_on_after_the_process_that_starts_commands_is_killed(projec
     go_on = run_until_waiting(project, tmp_path, "import lib", "--repeat", "2")
     (run,) = [one for one in psutil.Process().children() if one.cwd() == str(project.root)]
 
-    (nursery,) = run.children()
-    nursery.kill()
+    (fork_server,) = run.children()
+    fork_server.kill()
 
     assert go_on().log().count("KeyError: 'the bug'") == 2
 

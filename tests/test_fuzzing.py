@@ -6,13 +6,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness.errors import UsageError
-from harness.expand import expand, ranges
-from harness.inputs.case import read_case
-from harness.inputs.matrix import read_matrix
-from harness.inputs.package_facts import read_facts
-from harness.inputs.pins import parse_pins
-from harness.plan import Selection, check_size
+from harness.core.errors import UsageError
+from harness.core.selection import Selection
+from harness.project.case import read_case
+from harness.project.cells import check_size
+from harness.project.matrix import read_matrix
+from harness.project.package_facts import read_facts
+from harness.project.stacks import expand, ranges
+from harness.resolve.pins import parse_pins
 from tests.projects import ROOT, case_text
 from tests.values import CASE
 

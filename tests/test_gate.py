@@ -96,7 +96,10 @@ def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, 
     assert "[upstream report](https://example.org/1)" in (run.out / "summary.md").read_text()
     assert ElementTree.parse(run.out / "junit.xml").getroot().get("failures") == "4"
     page = browse(run.out / "index.html")
-    assert page.locator("h2").all_inner_texts()[:2] == ["Came in", "A way through"]
+    assert page.locator("h2").all_inner_texts()[:2] == [
+        "Broken by this upgrade",
+        "The upgrade with workarounds",
+    ]
 
 
 def test_what_a_case_needs_on_top_is_not_blamed_on_the_new_side(team, index):
@@ -174,7 +177,7 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
     run = team.repro("gate")
 
     assert (run.code, run.gate["introduced"][0]["accepted"]) == (0, HOSTILE)
-    assert "the acceptance can go: gone" in run.output
+    assert "stop accepting: gone" in run.output
     assert "\n\\::error" in run.output
     for name in ("summary.md", "index.html"):
         assert "<script>" not in (run.out / name).read_text()
@@ -292,7 +295,7 @@ def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, ind
     files = {"held": "lib==1\nholder==1", "bound": "lib<2\nlegacy==1", "newest": "lib==2", "open": "lib"}
     said = {
         "held": "could not move lib from 1, though 2 is out. .*holder depend on lib<2",
-        "bound": "The file's own lib<2 holds",
+        "bound": "Your file asks for lib<2",
         "newest": "the old side has lib 2 already",
         "open": "which was only assumed for the old side",
     }

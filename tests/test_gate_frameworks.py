@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from uv import find_uv_bin
 
-from harness.activity import Activity
-from harness.inputs.project import load_project
-from harness.model import Python
+from harness.core.activity import Activity
+from harness.core.model import Python
+from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
 from tests.projects import ROOT
 

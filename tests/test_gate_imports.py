@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.gate.import_order import programs_of
-from harness.gate.import_plans import first_plans
-from harness.gate.import_statements import Import, Use
-from harness.gate.source import read_source
+from harness.probes.imports.order import programs_of
+from harness.probes.imports.processes import first_plans
+from harness.probes.imports.statements import Import, Use
+from harness.probes.source.reading import read_source
 from tests.projects import PYTHON, commit
 
 GATE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
@@ -222,4 +222,4 @@ def test_an_import_that_was_not_tried_is_named_and_one_with_another_error_is_unk
     run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib==3", "--python", PYTHON)
 
     assert (run.code, run.names("unknown")) == (3, ["settings"])
-    assert "Imports under a test of versions were not tried: a.py:3" in run.gate["notes"]
+    assert "Imports behind a version check were not tried: a.py:3" in run.gate["notes"]

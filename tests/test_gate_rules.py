@@ -2,8 +2,9 @@
 
 import pytest
 
-from harness.gate.outcome import Finding, Outcome
-from harness.gate.rules import Observation, case_pile, concluded, own_pile
+from harness.formats.gate import Finding, GateReport
+from harness.probes.rules import Observation, case_category, own_category
+from harness.workflows.gate.verdict import concluded
 
 AFTER = ("clean", "reproduced", "broken", "flaky", "error", "skipped")
 CASES = {
@@ -34,14 +35,16 @@ def outcome(accepted=None, problems=(), **piles):
     }
     sides = {"from": {"side": "a"}, "to": {"side": "b"}}
     return concluded(
-        Outcome.model_validate({"format": 1, "problems": problems, **sides, **lists}), accepted or {}
+        GateReport.model_validate({"format": 1, "problems": problems, **sides, **lists}), accepted or {}
     )
 
 
 def test_every_pair_of_outcomes_has_its_list():
-    assert {before: " ".join(str(case_pile(before, after)) for after in AFTER) for before in CASES} == CASES
+    assert {
+        before: " ".join(str(case_category(before, after)) for after in AFTER) for before in CASES
+    } == CASES
     piles = {
-        before: [own_pile(Observation(before), Observation(after)) for after in STATES] for before in OWN
+        before: [own_category(Observation(before), Observation(after)) for after in STATES] for before in OWN
     }
     assert {before: " ".join(map(str, row)) for before, row in piles.items()} == OWN
 
@@ -49,8 +52,8 @@ def test_every_pair_of_outcomes_has_its_list():
 def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
     uncollected = Observation("failed", hides=True)
 
-    assert own_pile(Observation("gone"), uncollected) == "introduced"
-    assert {own_pile(uncollected, Observation(state)) for state in STATES} == {"unknown"}
+    assert own_category(Observation("gone"), uncollected) == "introduced"
+    assert {own_category(uncollected, Observation(state)) for state in STATES} == {"unknown"}
 
 
 @pytest.mark.parametrize(
@@ -95,5 +98,5 @@ def test_an_acceptance_covers_what_it_names_and_no_more():
     found = outcome({"t.py::a": "Known.", "lib": "Unused.", "gone": "Old."}, introduced=introduced)
 
     assert [one.accepted for one in found.introduced] == ["Known.", None, "Unused.", None]
-    assert found.notes == ["Accepted, but it does not occur, so the acceptance can go: gone"]
+    assert found.notes == ["Accepted, but not found. You can stop accepting: gone"]
     assert outcome({"*": "All."}, introduced=introduced, unknown=["case a"]).verdict == "allowed"

@@ -5,13 +5,14 @@ import sysconfig
 
 import pytest
 
-from harness.activity import Activity
-from harness.errors import SetupError
-from harness.gate.applying import application
-from harness.inputs.dependencies.listing import Choice
-from harness.inputs.fields import moment, needs, requirement
-from harness.inputs.project import load_project
-from harness.model import Need, Python, Runner
+from harness.core.activity import Activity
+from harness.core.dates import moment
+from harness.core.errors import SetupError
+from harness.core.model import Need, Python, Runner
+from harness.depfiles.listing import Choice
+from harness.project.fields import needs, requirement
+from harness.project.loading import load_project
+from harness.sides.applying import application
 from harness.sides.pair import Question, resolve_pair
 from harness.sides.side import with_added
 from tests.projects import PYTHON, commit
@@ -66,7 +67,7 @@ def test_pins_hold_against_each_other_and_what_is_open_still_fits_them(sides, in
     pair = sides("frame==1\nbase==2\nplots\nother==1\n", "other==2")
 
     assert pair.old.versions == {"frame": "1", "base": "2", "plots": "1", "other": "1"}
-    assert any("contradicts itself" in note and "base<2" in note for note in pair.old.notes)
+    assert any("requirements conflict" in note and "base<2" in note for note in pair.old.notes)
     assert pair.new.versions == pair.old.versions | {"other": "2"}
 
 
@@ -107,10 +108,10 @@ def test_an_upgrade_that_does_not_resolve_names_the_clash_or_the_python(sides, i
     index.wheel("frame", "3", tag=f"cp39-cp39-{HERE}")
 
     with pytest.raises(
-        SetupError, match=r"(?s)frame==2 depends on base>=2.*--hold base is part of the clash"
+        SetupError, match=r"(?s)frame==2 depends on base>=2.*--hold base is part of the conflict"
     ):
         sides("frame==1\n", "frame==2", hold=("base",))
-    with pytest.raises(SetupError, match="the file's own base<2"):
+    with pytest.raises(SetupError, match="Your file asks for base<2"):
         sides("frame==1\nbase<2\n", "frame==2")
     with pytest.raises(SetupError, match=r"It is there for Python 3\.9\. Add --to-python 3\.9"):
         sides("frame==1\n", "frame==3")

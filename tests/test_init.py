@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 import yaml
 
-from harness.authoring import scaffold
-from harness.inputs import matrix
+from harness.project import matrix
+from harness.workflows.authoring import scaffold
 from tests.projects import ROOT, Finished, contents
 
 SCHEMA = json.loads(scaffold.template(scaffold.SCHEMA))

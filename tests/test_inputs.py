@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.conditions import Clause
-from harness.errors import UsageError
-from harness.expand import expand
-from harness.inputs.project import load_project
-from harness.inputs.toml_document import parse_toml
-from harness.model import Constraint, Need, Python, Runner, Signature, Variant
+from harness.core.conditions import Clause
+from harness.core.errors import UsageError
+from harness.core.model import Constraint, Need, Python, Runner, Signature, Variant
+from harness.project.loading import load_project
+from harness.project.stacks import expand
+from harness.project.toml_document import parse_toml
 from tests.projects import case_text
 
 FULL_HEADER = """\

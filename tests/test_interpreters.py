@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.model import Python
-from harness.pythons import choose_python
+from harness.core.model import Python
+from harness.core.pythons import choose_python
 from tests.projects import FAILS
 
 ON_37 = {"python": "==3.7.*", "dependencies": ["markupsafe==2.0.1"]}

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from uv import find_uv_bin
 
-from harness.authoring.signature import proposal
-from harness.facts import Facts
-from harness.inputs.case import read_case
-from harness.text import printable
+from harness.core.facts import Facts
+from harness.core.text import printable
+from harness.project.case import read_case
+from harness.workflows.authoring.signature import proposal
 
 
 @pytest.fixture

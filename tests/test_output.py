@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.output import WINDOW, examine
+from harness.system.output import WINDOW, examine
 
 RAY = "\x1b[36m(RayTrainWorker pid=7, ip=127.0.0.1)\x1b[0m "
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.ownership import is_ours
+from harness.reporters.ownership import is_ours
 from tests.projects import PYTHON, ROOT
 
 GATE = f"gate --from r.txt --upgrade lib==2 --python {PYTHON}"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.compare import compared
+from harness.formats.changes import compared
+from harness.formats.results import CaseSummary
 from harness.reporters.files import write_reports
-from harness.results import CaseSummary
 from tests.values import HOSTILE, cell, night
 
 pytestmark = pytest.mark.xdist_group("browser")

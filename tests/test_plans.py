@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.facts import PLATFORM
+from harness.core.facts import PLATFORM
 from tests.projects import FAILS, ONE_ENGINE, PYTHON, REPRO, ROOT, Finished
 
 MATRIX = f"""

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.compare import compared
+from harness.core.text import inert, shortened
+from harness.formats.changes import compared
 from harness.reporters.junit import render_junit
 from harness.reporters.markdown import render_summary
 from harness.reporters.markup import code
-from harness.text import inert, shortened
 from tests.projects import ROOT
 from tests.values import HOSTILE, cell, night
 

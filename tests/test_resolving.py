@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.facts import PLATFORM
+from harness.core.facts import PLATFORM
 from tests.projects import FAILS, PYTHON
 
 SHOWS_FLAVOUR = "import tensorflow\nprint('flavour', tensorflow.NAME)\n" + FAILS

@@ -5,7 +5,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.bisect.search import boundary, smallest_set
+from harness.search.bisection import boundary, smallest_set
 
 
 def log2(count):

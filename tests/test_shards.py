@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.shards import LONGEST_BUNDLE, Work, divide, estimates
+from harness.execution.shards import LONGEST_BUNDLE, Work, divide, estimates
 
 
 def work(number, seconds, *environments, runner="cpu", setup=()):

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.conditions import Clause
-from harness.model import Signature
-from harness.output import Evidence
-from harness.process.launch import Ending
-from harness.verdict import Finding, Outcome, Status, combine, exit_code, judge, status_of
+from harness.core.conditions import Clause
+from harness.core.evidence import Ending, Evidence
+from harness.core.model import Signature
+from harness.core.verdict import Judgement, Outcome, Status, combine, exit_code, judge, status_of
 from tests.values import CASE
 
 endings = st.builds(
@@ -50,7 +49,7 @@ def test_an_outcome_needs_its_own_evidence(ending, signature, evidence):
 
 @given(st.lists(outcomes, min_size=1, max_size=5))
 def test_repeats_give_a_verdict_only_when_all_agree(seen):
-    outcome = combine([Finding(one, "") for one in seen]).outcome
+    outcome = combine([Judgement(one, "") for one in seen]).outcome
 
     if len(set(seen)) == 1:
         assert outcome == seen[0]

@@ -1,7 +1,7 @@
 import datetime
 
-from harness.model import Case, Python, Signature, Stack, Variant
-from harness.results import CellResult, Results
+from harness.core.model import Case, Python, Signature, Stack, Variant
+from harness.formats.results import CellResult, Results
 
 CASE = Case(
     name="a",

@@ -10,14 +10,15 @@ from typing import Protocol
 from packaging.specifiers import SpecifierSet
 
 from harness.backends.view import View
-from harness.capacity import Capacity
-from harness.errors import SetupError
-from harness.facts import Cuda
-from harness.gpus import Gpu
-from harness.inputs.pins import Pins
-from harness.model import Cell
-from harness.process.launch import Ending, Sink
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending
+from harness.core.facts import Cuda
+from harness.core.model import Cell
+from harness.resolve.pins import Pins
 from harness.resolve.resolver import Resolved, Skip
+from harness.system.capacity import Capacity
+from harness.system.gpus import Gpu
+from harness.system.launch import Sink
 
 FOLDERS = ("work", "home", "tmp", "script", "in", "out")
 SHELL = ("/usr/bin/env", "PS1=(repro) \\W$ ", "bash", "--norc")

@@ -1,10 +1,10 @@
 """A backend by its name."""
 
-from harness.activity import Activity
 from harness.backends.base import Backend, Installer
 from harness.backends.current import CurrentBackend
-from harness.backends.local import LocalBackend
-from harness.inputs.project import Project
+from harness.backends.local.backend import LocalBackend
+from harness.core.activity import Activity
+from harness.project.loading import Project
 from harness.resolve.resolver import Resolver
 
 

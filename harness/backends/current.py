@@ -9,23 +9,24 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from harness.activity import Activity
 from harness.backends.base import Environment, Installed, Job
 from harness.backends.host import Host, Place
-from harness.capacity import Capacity
-from harness.conditions import PYTHON, RUNNER, why_not
-from harness.facts import PLATFORM, Cuda, Facts
-from harness.gpus import Gpu
-from harness.inputs.fields import needs
-from harness.inspection import Interpreter, inspect
-from harness.machine import usable_cpus, usable_memory
-from harness.model import Cell, Need
-from harness.process.launch import Ending, Sink
+from harness.core.activity import Activity
+from harness.core.conditions import PYTHON, RUNNER, why_not
+from harness.core.evidence import Ending
+from harness.core.facts import PLATFORM, Cuda, Facts
+from harness.core.model import Cell, Need
+from harness.core.text import digest
+from harness.core.verdict import why_workaround_is_idle
+from harness.project.fields import needs
 from harness.resolve.request import first_unmet, in_force
 from harness.resolve.resolver import Skip
-from harness.storage import digest
-from harness.threads import Once
-from harness.verdict import why_workaround_is_idle
+from harness.system.capacity import Capacity
+from harness.system.gpus import Gpu
+from harness.system.inspection import Interpreter, inspect
+from harness.system.launch import Sink
+from harness.system.machine import usable_cpus, usable_memory
+from harness.system.threads import Once
 
 
 def active_python() -> Path:

@@ -12,15 +12,16 @@ from pathlib import Path
 
 import psutil
 
-from harness.activity import Activity
 from harness.backends.base import FOLDERS, SHELL, Job, job_variables
 from harness.backends.user_tools import tool_folders, without_pythons_own
 from harness.backends.view import View, copied_view, empty_view
-from harness.errors import SetupError
-from harness.gpus import Gpu, find_gpus
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending
 from harness.guest.in_view import VIEW
-from harness.process.launch import Command, Ending, Sink, launch
-from harness.threads import Once
+from harness.system.gpus import Gpu, find_gpus
+from harness.system.launch import Command, Sink, launch
+from harness.system.threads import Once
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Ray's sockets fit only below a temporary folder whose path is at most this long.

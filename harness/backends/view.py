@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import SetupError
-from harness.threads import check_interrupted
+from harness.core.errors import SetupError
+from harness.system.threads import check_interrupted
 
 # What a copy holds beyond the team's code. The rest, which is data, is linked.
 COPIED_BYTES = 200 * 2**20

@@ -8,24 +8,25 @@ from typing import Any, TypeVar
 import click
 from packaging.version import Version
 
-from harness.bisect.outcome import BISECT_NAME, Search
-from harness.bisect.searching import Ends, search
-from harness.bisect.starting import Named
 from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.selection import matrix_option, out_option
-from harness.errors import ExitCode, UsageError, shown
-from harness.gate.settings import settings_of
-from harness.inputs import fields
-from harness.inputs.project import load_project
-from harness.model import BUG
-from harness.ownership import refuse_to_overwrite
+from harness.core.dates import moment
+from harness.core.errors import ExitCode, UsageError, shown
+from harness.core.model import BUG
+from harness.core.text import counted
+from harness.formats.bisect import BISECT_NAME, BisectReport
+from harness.probes.settings import settings_of
+from harness.project import fields
+from harness.project.loading import load_project
 from harness.reporters.grid import STYLES
+from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
-from harness.storage import using_cache
-from harness.store import claim, writable
-from harness.text import counted
+from harness.system.cache import using_cache
+from harness.workflows.bisect.starting import Named
+from harness.workflows.bisect.workflow import Ends, search
+from harness.workflows.out_folder import claim, writable
 
 Value = TypeVar("Value")
 _SHARED = "from python without group extra model model-import inputs rtol atol check with timeout network env"
@@ -96,7 +97,7 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
         with using_cache(), progress.showing():
             found = search(named, ends, settings, project, folder, progress, progress.tell)
     except KeyboardInterrupt:
-        say(console, "The same command goes on from the probes that were made.")
+        say(console, "Run the same command to go on from here.")
         raise
     for line, style in _account(found, folder):
         say(console, line, style)
@@ -128,7 +129,7 @@ def _ends(given: dict[str, Any]) -> Ends:
     return Ends(
         package=given["package"] and _parsed("--package", fields.package_name, given["package"]),
         releases=both("", lambda typed: Version(typed.lstrip("= "))),
-        days=both("_date", lambda typed: datetime.date.fromisoformat(fields.moment(typed)[:10])),
+        days=both("_date", lambda typed: datetime.date.fromisoformat(moment(typed)[:10])),
         locks=both("_lock", str),
         report=given["report"],
         stack=given["stack"],
@@ -142,13 +143,13 @@ def _parsed(option: str, parse: Callable[[str], Value], typed: str) -> Value:
         raise UsageError(f"{option}: {failure}") from None
 
 
-def _account(found: Search, folder: Path) -> list[tuple[str, str]]:
+def _account(found: BisectReport, folder: Path) -> list[tuple[str, str]]:
     lines = [f"Good on {found.good_day}, bad on {found.bad_day}."] if found.good_day else []
     moved = [f"{one.package} {one.good or 'absent'} -> {one.bad or 'absent'}" for one in found.also_changed]
     lines += [f"Had to move with it: {', '.join(moved)}"] if moved else []
-    lines += [f"Stepped over {one.what}: {one.reason}" for one in found.skipped]
+    lines += [f"Skipped {one.what}: {one.reason}" for one in found.skipped]
     lines += [f"For a case's header: {found.affected}"] if found.affected else []
     lines += [f"To avoid it: {found.pin}"] if found.pin else []
-    lines.append(f"{counted(len(found.probes), 'probe')}. Record: {shown(folder / BISECT_NAME)}")
+    lines.append(f"{counted(len(found.probes), 'run')}. Record: {shown(folder / BISECT_NAME)}")
     style = "bold green" if found.verdict == "found" else STYLES["error"]
     return [(f"\n{found.sentence}", style), *((line, "") for line in lines)]

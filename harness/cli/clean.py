@@ -6,10 +6,10 @@ import click
 
 from harness.backends.docker.cleanup import remove_abandoned_containers, remove_images
 from harness.backends.docker.engine import Engine, NoEngine
-from harness.errors import ExitCode
+from harness.core.errors import ExitCode
+from harness.core.text import counted, gigabytes
 from harness.reporters.terminal import make_console, say
-from harness.storage import cache_root, empty_cache, using_cache
-from harness.text import counted, gigabytes
+from harness.system.cache import cache_root, empty_cache, using_cache
 
 
 @click.command("clean", epilog="Locks, results, base images and uv's own cache stay.\n\nExample: repro clean")

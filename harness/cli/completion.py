@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 import click
 from click.shell_completion import get_completion_class
 
-from harness.errors import ExitCode, UsageError
-from harness.inputs.project import Project, load_project
-from harness.model import REPORTED
+from harness.core.errors import ExitCode, UsageError
+from harness.core.model import REPORTED
+from harness.project.loading import Project, load_project
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 

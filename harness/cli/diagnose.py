@@ -8,17 +8,17 @@ from pathlib import Path
 import click
 
 from harness.cli.selection import matrix_option
-from harness.diagnosis.exposure import Versions, exposure, versions_of
-from harness.diagnosis.logs import DAMAGED, signatures_in
-from harness.errors import ExitCode, UsageError
-from harness.inputs.dependencies.listing import Choice
-from harness.inputs.project import Project, load_project
-from harness.model import Case
-from harness.pythons import MINORS, minors_within
+from harness.core.errors import ExitCode, UsageError
+from harness.core.model import Case
+from harness.core.pythons import MINORS, minors_within
+from harness.core.text import counted, shortened
+from harness.depfiles.listing import Choice
+from harness.project.loading import Project, load_project
 from harness.reporters.description import affected_words, aligned, brief_rows
 from harness.reporters.terminal import make_console, say
-from harness.secrecy import redacted
-from harness.text import counted, shortened
+from harness.system.secrecy import redacted
+from harness.workflows.diagnose.exposure import Versions, exposure, versions_of
+from harness.workflows.diagnose.logs import DAMAGED, signatures_in
 
 NO_MATCH_HINTS = (
     "Some signatures need the traceback's frames, so give all of it (in a pipe, with 2>&1).",
@@ -90,7 +90,7 @@ def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
 
 def _read_lock(side: str, python: str | None, choice: Choice, project: Project) -> Versions:
     # These take a quarter of a second to import, which a plain look-up need not wait for.
-    from harness.inputs.dependencies.side import read_side
+    from harness.depfiles.reading import read_side
 
     minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
     if python and minor not in MINORS:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from harness.checkup import check_up
 from harness.cli.selection import matrix_option
-from harness.errors import ExitCode
-from harness.inputs.project import load_project
+from harness.core.errors import ExitCode
+from harness.project.loading import load_project
 from harness.reporters.terminal import make_console, say
+from harness.workflows.doctor import check_up
 
 _STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from harness.activity import Activity
-from harness.errors import ExitCode, UsageError, shown
-from harness.inputs.project import Project, load_project
-from harness.locking import Changes
+from harness.core.activity import Activity
+from harness.core.errors import ExitCode, UsageError, shown
+from harness.core.text import counted
+from harness.project.loading import Project, load_project
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver
-from harness.storage import using_cache
-from harness.text import counted
+from harness.system.cache import using_cache
+from harness.workflows.lock import Changes
 
 check_option = click.option(
     "--check", is_flag=True, help="Change nothing and ask no index; exit 1 if a file is stale."

@@ -8,24 +8,25 @@ import click
 from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.program import program
 from harness.cli.selection import jobs_option, matrix_option, out_option
-from harness.errors import ExitCode, SetupError, shown
-from harness.gate.finding_sides import with_both_sides
-from harness.gate.folder import SETUP_LOG, marked, take_over, write_own
-from harness.gate.gating import Gate, Typed
-from harness.gate.outcome import EXIT_CODES, Outcome
-from harness.gate.rules import concluded
-from harness.gate.settings import read_gate_settings
-from harness.inputs.project import load_project, reports_folder
-from harness.model import label
-from harness.ownership import is_ours
+from harness.core.dates import now
+from harness.core.errors import ExitCode, SetupError, shown
+from harness.core.model import label
+from harness.core.text import storable
+from harness.formats.gate import EXIT_CODES, GateReport, marked
+from harness.formats.results import CellResult
+from harness.probes.settings import read_gate_settings
+from harness.project.loading import load_project, reports_folder
 from harness.reporters.gate import print_gate, write_gate_reports
+from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
+from harness.reporters.ownership import is_ours
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
-from harness.results import CellResult, now
-from harness.secrecy import redacted
-from harness.storage import using_cache
-from harness.store import claim, writable
-from harness.text import storable
+from harness.system.cache import using_cache
+from harness.system.secrecy import redacted
+from harness.workflows.gate.default_sides import with_both_sides
+from harness.workflows.gate.verdict import concluded
+from harness.workflows.gate.workflow import Gate, Typed
+from harness.workflows.out_folder import claim, writable
 
 
 class _GateCommand(click.Command):
@@ -46,9 +47,7 @@ class _GateCommand(click.Command):
     epilog='Example: repro gate --from requirements.txt --upgrade "tensorflow==2.17.0" --tests tests/',
 )
 @settings_options()
-@click.option(
-    "--reuse", is_flag=True, help="Take over the cases' results in --out whose inputs are unchanged."
-)
+@click.option("--reuse", is_flag=True, help="Keep the cases' results in --out whose inputs are unchanged.")
 @jobs_option
 @matrix_option
 @out_option
@@ -79,7 +78,7 @@ def command(
     asked = settings.to or " ".join(
         [*map(str, settings.upgrade), *([f"Python {settings.to_python}"] if settings.to_python else [])]
     )
-    start = Outcome.model_validate(
+    start = GateReport.model_validate(
         {
             "format": 1,
             "notes": taken,
@@ -89,10 +88,10 @@ def command(
         }
     )
 
-    def finish(outcome: Outcome, problem: str | None) -> Outcome:
+    def finish(outcome: GateReport, problem: str | None) -> GateReport:
         problems = [problem, *outcome.problems] if problem else outcome.problems
         outcome = concluded(outcome.model_copy(update={"problems": problems}), settings.accept)
-        outcome = Outcome.model_validate(storable(outcome.model_dump()))
+        outcome = GateReport.model_validate(storable(outcome.model_dump()))
         with writable(folder):
             write_gate_reports(folder, outcome)
         return outcome

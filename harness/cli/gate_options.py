@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness.errors import ExitCode
+from harness.core.errors import ExitCode
 
 Command = Callable[..., ExitCode]
 _PREFIX = "setting_"

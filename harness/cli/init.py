@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from harness.authoring.scaffold import WORKFLOW, create, own_address, project_files
 from harness.cli.program import program
-from harness.errors import ExitCode, UsageError, shown
-from harness.inputs.project import MATRIX
+from harness.core.errors import ExitCode, UsageError, shown
+from harness.project.loading import MATRIX
 from harness.reporters.terminal import make_console, say
-from harness.secrecy import redacted
-from harness.source_files import repository_of
+from harness.system.secrecy import redacted
+from harness.system.source_files import repository_of
+from harness.workflows.authoring.scaffold import WORKFLOW, create, own_address, project_files
 
 
 @click.command("init", epilog="Example: repro init --harness git+https://example.org/repro-matrix@COMMIT")

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from harness.activity import Activity
-from harness.cli.selection import select_cells, selection_options
-from harness.errors import ExitCode, SetupError
-from harness.inputs.project import load_project
-from harness.plan import Selection
+from harness.cli.selection import selection_options
+from harness.core.activity import Activity
+from harness.core.errors import ExitCode, SetupError
+from harness.core.selection import Selection
+from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
+from harness.workflows.selecting import select_cells
 
 FIELDS = ("case", "variant", "stack", "runner")
 

@@ -6,8 +6,8 @@ import click
 
 from harness.cli.files import check_option, update
 from harness.cli.selection import matrix_option
-from harness.errors import ExitCode
-from harness.locking import lock_changes
+from harness.core.errors import ExitCode
+from harness.workflows.lock import lock_changes
 
 
 @click.command("lock", epilog="Example: repro lock --check")

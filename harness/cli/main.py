@@ -11,8 +11,8 @@ from typing import NoReturn
 
 import click
 
-from harness.errors import ExitCode, SetupError, UsageError, suggestion
-from harness.text import inert
+from harness.core.errors import ExitCode, SetupError, UsageError, suggestion
+from harness.core.text import inert
 
 COMMANDS = (
     *("run", "gate", "bisect", "diagnose", "show", "list", "init", "new", "lock", "render"),

@@ -7,22 +7,24 @@ from pathlib import Path
 
 import click
 
-from harness.authoring.adopting import adopt, case_text
-from harness.authoring.scaffold import BARE_MATRIX, create, template
 from harness.cli.program import program
 from harness.cli.selection import case_name, matrix_option
-from harness.errors import ExitCode, UsageError, shown
-from harness.inputs import fields
-from harness.inputs.case import read_case
-from harness.inputs.project import MATRIX, Project, load_project
-from harness.model import Cell
-from harness.one_by_one import OneByOne
+from harness.core.dates import now
+from harness.core.errors import ExitCode, UsageError, shown
+from harness.core.model import Cell
+from harness.formats.results import CellResult
+from harness.project import fields
+from harness.project.case import read_case
+from harness.project.loading import MATRIX, Project, load_project
 from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver
-from harness.results import CellResult, now
-from harness.storage import using_cache, write_atomically
+from harness.system.cache import using_cache
+from harness.system.files import write_atomically
+from harness.workflows.authoring.adopting import adopt, case_text
+from harness.workflows.authoring.scaffold import BARE_MATRIX, create, template
+from harness.workflows.one_by_one import OneByOne
 
 
 @click.command("new", epilog="Example: repro new nan_loss --from train.py")

@@ -8,22 +8,24 @@ from pathlib import Path
 
 import click
 
-from harness.activity import Activity
-from harness.cli.selection import out_option, select_cells, selection_options
-from harness.errors import ExitCode, NewerFormat, UsageError, shown
-from harness.inputs.project import load_project
-from harness.model import CURRENT, CellKey, label
-from harness.ownership import refuse_to_overwrite
-from harness.plan import Selection
-from harness.plan_file import PLAN_NAME, Plan
-from harness.planning import make_plan
+from harness.cli.selection import out_option, selection_options
+from harness.core.activity import Activity
+from harness.core.errors import ExitCode, NewerFormat, UsageError, shown
+from harness.core.model import CURRENT, CellKey, label
+from harness.core.selection import Selection
+from harness.core.text import counted
+from harness.formats.plan import PLAN_NAME, Plan
+from harness.formats.results import FILE_NAME, MAX_SHARDS, read_results
+from harness.project.loading import load_project
+from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver
-from harness.results import FILE_NAME, MAX_SHARDS, read_results
-from harness.storage import using_cache, write_atomically
-from harness.store import writable
-from harness.text import counted
+from harness.system.cache import using_cache
+from harness.system.files import write_atomically
+from harness.workflows.out_folder import writable
+from harness.workflows.plan import make_plan
+from harness.workflows.selecting import select_cells
 
 GITHUB_JOBS = 256
 

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness.errors import shown
+from harness.core.errors import shown
 
 
 def program() -> list[str]:

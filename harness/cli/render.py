@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from harness.backends.docker.dockerfile import DEFAULT_BASE, check_base
 from harness.cli.files import check_option, update
 from harness.cli.selection import matrix_option
-from harness.errors import ExitCode
-from harness.images import DEFAULT_BASE, check_base
-from harness.rendering import render_changes
+from harness.core.errors import ExitCode
+from harness.workflows.render import render_changes
 
 
 @click.command("render", epilog="Example: repro render --base ubuntu:22.04")

@@ -6,25 +6,26 @@ from pathlib import Path
 
 import click
 
-from harness.attempt import Executor
 from harness.backends.choose import open_backend
 from harness.cli.program import program
-from harness.cli.selection import jobs_option, out_option, select_cells, selection_options
-from harness.errors import ExitCode, UsageError
-from harness.inputs.project import load_project
-from harness.model import CURRENT
-from harness.ownership import refuse_to_overwrite
-from harness.plan import Selection
+from harness.cli.selection import jobs_option, out_option, selection_options
+from harness.core.errors import ExitCode, UsageError
+from harness.core.model import CURRENT
+from harness.core.selection import Selection
+from harness.execution.cells import Run
+from harness.execution.placement import Executor
+from harness.execution.shards import unplanned_shard
+from harness.formats.results import MAX_SHARDS, by_key, idle_requests, selection_digest, unstarted
+from harness.project.loading import load_project
 from harness.reporters.files import REPORT_NAMES
+from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, print_report, print_verdict
 from harness.resolve.planned import PlannedResolver
 from harness.resolve.resolver import Resolver
-from harness.results import MAX_SHARDS, by_key, idle_requests, selection_digest, unstarted
-from harness.run import Run
-from harness.shards import unplanned_shard
-from harness.storage import using_cache
-from harness.store import Store, claim, last_reports_withheld, read_earlier
+from harness.system.cache import using_cache
+from harness.workflows.out_folder import Store, claim, last_reports_withheld, read_earlier
+from harness.workflows.selecting import select_cells
 
 
 def _shard(_: click.Context, __: click.Parameter, typed: str | None) -> tuple[int, int] | None:
@@ -40,7 +41,7 @@ def _shard(_: click.Context, __: click.Parameter, typed: str | None) -> tuple[in
 @selection_options
 @jobs_option
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each script N times.")
-@click.option("--reuse", is_flag=True, help="Take over the results in --out whose inputs are unchanged.")
+@click.option("--reuse", is_flag=True, help="Keep the results in --out whose inputs are unchanged.")
 @click.option("--failed", is_flag=True, help="Rerun what did not pass in --out, and reuse the rest.")
 @click.option(
     "--plan", type=click.Path(path_type=Path), metavar="FILE", help="Take cells and pins from `repro plan`."

@@ -8,12 +8,8 @@ import click
 
 from harness.backends import BACKENDS
 from harness.cli.completion import case_names, runner_names, stack_names, variant_names
-from harness.errors import ExitCode, UsageError, suggestion
-from harness.inputs.project import Project
-from harness.model import CURRENT, REPORTED, Cell, Stack
-from harness.plan import Selection, check_size, plan, unknown_stacks
-from harness.pythons import choose_python
-from harness.resolve.resolver import Resolver
+from harness.core.errors import ExitCode
+from harness.core.selection import Selection
 
 Names = tuple[str, ...]
 
@@ -64,25 +60,3 @@ def selection_options(function: Callable[..., ExitCode]) -> Callable[..., ExitCo
 def case_name(typed: str) -> str:
     """A shell completes a case to repros/NAME.py."""
     return Path(typed).stem if typed.endswith(".py") else typed
-
-
-def select_cells(
-    project: Project, resolver: Resolver, selection: Selection, backend: str | None
-) -> list[Cell]:
-    if backend == CURRENT:
-        if selection.stacks:
-            raise UsageError(
-                "--stack does not go with --backend current, whose one stack is what is installed."
-            )
-        stack = Stack(CURRENT, CURRENT, choose_python(""))
-        return plan(project.cases, [stack], project.runners, selection, with_reported=False)
-
-    groups = list(filter(selection.may_reach, project.groups))
-    check_size(groups, selection, project.cases, project.runners)
-    stacks = resolver.stacks(groups)
-    for pattern in unknown_stacks(selection.stacks, stacks):
-        names = [REPORTED, *(group.name for group in project.groups), *(stack.name for stack in stacks)]
-        raise UsageError(
-            f"no stack {pattern!r}. {suggestion(pattern, names)}", project.matrix, project.stacks_line
-        )
-    return plan(project.cases, stacks, project.runners, selection)

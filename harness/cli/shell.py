@@ -11,18 +11,19 @@ from pathlib import Path
 
 import click
 
-from harness.attempt import place
 from harness.backends.choose import open_backend
 from harness.cli.completion import case_names, stack_names, variant_names
-from harness.cli.selection import backend_option, case_name, matrix_option, select_cells
-from harness.errors import SetupError, UsageError
-from harness.inputs.project import load_project
-from harness.model import BUG, CURRENT, REPORTED, label
-from harness.plan import Selection
+from harness.cli.selection import backend_option, case_name, matrix_option
+from harness.core.errors import SetupError, UsageError
+from harness.core.model import BUG, CURRENT, REPORTED, label
+from harness.core.selection import Selection
+from harness.execution.placement import place
+from harness.project.loading import load_project
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver, Skip
-from harness.storage import using_cache
+from harness.system.cache import using_cache
+from harness.workflows.selecting import select_cells
 
 
 @click.command("shell", epilog="Example: repro shell perreplica_conversion --stack keras2 --backend docker")

@@ -6,10 +6,10 @@ import click
 
 from harness.cli.program import program
 from harness.cli.selection import cases_argument, matrix_option
-from harness.errors import ExitCode, shown
-from harness.inputs.project import load_project
-from harness.model import REPORTED
-from harness.plan import chosen_cases
+from harness.core.errors import ExitCode, shown
+from harness.core.model import REPORTED
+from harness.project.cells import chosen_cases
+from harness.project.loading import load_project
 from harness.reporters.description import aligned, catalog_page, full_rows
 from harness.reporters.terminal import make_console, say
 

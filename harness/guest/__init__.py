@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-PROBE = Path(__file__).with_name("probe.py")
-WARDEN = Path(__file__).with_name("warden.py")
+INSPECTION = Path(__file__).with_name("inspection.py")
+CONTAINER_SUPERVISOR = Path(__file__).with_name("container_supervisor.py")
 BYTECODE = Path(__file__).with_name("bytecode.py")
 IMPORTS = Path(__file__).with_name("imports.py")
 MODELS = Path(__file__).with_name("models.py")

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from harness.activity import Activity
 from harness.backends import BACKENDS
-from harness.cli.selection import select_cells
-from harness.errors import SetupError, UsageError, suggestion
-from harness.inputs.project import load_project
-from harness.model import Cell
-from harness.one_by_one import OneByOne
-from harness.plan import Selection, names_stack
+from harness.core.activity import Activity
+from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.model import Cell
+from harness.core.selection import Selection, names_stack
+from harness.core.text import inert
+from harness.project.loading import load_project
 from harness.pytest_plugin.items import CaseFile, CellTest, IncludedCase
 from harness.resolve.resolver import Resolver
-from harness.text import inert
+from harness.workflows.one_by_one import OneByOne
+from harness.workflows.selecting import select_cells
 
 
 class Cells(Activity):

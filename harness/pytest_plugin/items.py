@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
-from harness.model import Cell, label
-from harness.one_by_one import OneByOne
+from harness.core.model import Cell, label
+from harness.core.text import inert
 from harness.reporters.wording import headline
-from harness.text import inert
+from harness.workflows.one_by_one import OneByOne
 
 Runs = Callable[[], OneByOne]
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from harness.conditions import PYTHON
-from harness.model import BUG
-from harness.results import CaseSummary, CellResult, Results
+from harness.core.conditions import PYTHON
+from harness.core.model import BUG
+from harness.formats.results import CaseSummary, CellResult, Results
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import shlex
 import signal
 from collections.abc import Iterable, Sequence
 
-from harness.conditions import Condition
-from harness.model import Case, Variant
+from harness.core.conditions import Condition
+from harness.core.model import Case, Variant
 from harness.reporters.markup import code, link, plain, prose, web_address
 
 Row = tuple[str, Sequence[str]]

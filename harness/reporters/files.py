@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
+from harness.formats.results import FILE_NAME, Results
 from harness.reporters.junit import render_junit
 from harness.reporters.markdown import render_summary
-from harness.results import FILE_NAME, Results
-from harness.storage import write_atomically
+from harness.system.files import write_atomically
 
 JUNIT_NAME, SUMMARY_NAME, PAGE_NAME = "junit.xml", "summary.md", "index.html"
 REPORT_NAMES = (FILE_NAME, JUNIT_NAME, SUMMARY_NAME, PAGE_NAME)

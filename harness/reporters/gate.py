@@ -6,8 +6,9 @@ from urllib.parse import quote
 from junitparser import TestCase
 from rich.console import Console
 
-from harness.errors import shown
-from harness.gate.outcome import EXIT_CODES, GATE_NAME, Finding, Outcome, Pile
+from harness.core.errors import shown
+from harness.core.verdict import Status
+from harness.formats.gate import EXIT_CODES, GATE_NAME, Category, Finding, GateReport
 from harness.reporters.files import JUNIT_NAME, PAGE_NAME, SUMMARY_NAME
 from harness.reporters.gate_view import STATUS, Item, Section, sections
 from harness.reporters.grid import STYLES, mark
@@ -17,13 +18,12 @@ from harness.reporters.logs import file_end
 from harness.reporters.markup import code, link, plain, prose, within
 from harness.reporters.terminal import VERDICT_STYLES, say
 from harness.reporters.wording import MARKS
-from harness.storage import write_atomically
-from harness.verdict import Status
+from harness.system.files import write_atomically
 
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, SECTION_BYTES = 60_000, 20_000
 LOG_BYTES, QUOTED_LOGS = 6000, 200
-_JUNIT: dict[Pile, Status] = {
+_JUNIT: dict[Category, Status] = {
     "introduced": "fail",
     "unknown": "error",
     "unrelated": "skip",
@@ -35,7 +35,7 @@ _JUNIT: dict[Pile, Status] = {
 }
 
 
-def write_gate_reports(folder: Path, outcome: Outcome) -> None:
+def write_gate_reports(folder: Path, outcome: GateReport) -> None:
     parts = sections(outcome)
     logs = list(dict.fromkeys(item.log for part in parts for item in part.items if item.log))[:QUOTED_LOGS]
     ends = {log: (f"./{quote(log)}", file_end(folder / log, LOG_BYTES)) for log in logs}
@@ -48,7 +48,7 @@ def write_gate_reports(folder: Path, outcome: Outcome) -> None:
     write_atomically(folder / PAGE_NAME, page)
 
 
-def print_gate(console: Console, outcome: Outcome, folder: Path) -> None:
+def print_gate(console: Console, outcome: GateReport, folder: Path) -> None:
     def tell(text: str, style: str = "") -> None:
         say(console, text.replace("→", "->") if console.options.ascii_only else text, style)
 
@@ -70,7 +70,7 @@ def print_gate(console: Console, outcome: Outcome, folder: Path) -> None:
     tell(f"\n{outcome.verdict.capitalize()}. Report: {shown(folder / PAGE_NAME)}", style)
 
 
-def _markdown(outcome: Outcome, parts: list[Section]) -> str:
+def _markdown(outcome: GateReport, parts: list[Section]) -> str:
     start = [f"### {MARKS[STATUS[outcome.verdict]]} {plain(outcome.sentence)}", ""]
     blocks = within(map(_section, parts), COMMENT_BYTES - 2000, "section", PAGE_NAME)
     return "\n".join([*start, *blocks])
@@ -93,7 +93,7 @@ def _item(item: Item) -> str:
     return "\n".join([f"- {MARKS[item.status]} {code(item.name)} ({plain(item.label)}){report}", *lines])
 
 
-def _junit(outcome: Outcome) -> str:
+def _junit(outcome: GateReport) -> str:
     verdict = junit_case(
         "gate",
         "verdict",
@@ -103,15 +103,17 @@ def _junit(outcome: Outcome) -> str:
         "\n".join(outcome.problems),
     )
     suites: dict[str, list[TestCase]] = {"gate": [verdict]}
-    for pile, status in _JUNIT.items():
-        findings: list[Finding] = getattr(outcome, pile)
+    for category, status in _JUNIT.items():
+        findings: list[Finding] = getattr(outcome, category)
         for one in findings:
-            message = f"{'accepted' if one.accepted else pile.replace('_', ' ')} ({one.before} → {one.after})"
+            message = (
+                f"{'accepted' if one.accepted else category.replace('_', ' ')} ({one.before} → {one.after})"
+            )
             message += f": {one.reason}" if one.reason else ""
             details = "\n".join(
                 filter(None, [one.accepted, one.source, *one.used_at, one.log and f"log: {one.log}"])
             )
             suites.setdefault(f"{one.kind}s", []).append(
-                junit_case(one.kind, one.name, "skip" if one.accepted else status, pile, message, details)
+                junit_case(one.kind, one.name, "skip" if one.accepted else status, category, message, details)
             )
     return junit_text("repro gate", suites)

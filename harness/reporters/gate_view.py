@@ -4,23 +4,37 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.gate.outcome import Finding, Outcome, Pile, SideSummary, WayThrough, Workaround
-from harness.gate.rules import NOUNS
+from harness.core.text import counted
+from harness.core.verdict import Status
+from harness.formats.gate import NOUNS, Category, Finding, GateReport, SideSummary, WayThrough, Workaround
+from harness.formats.results import Move
 from harness.reporters.wording import moved
-from harness.results import Move
-from harness.text import counted
-from harness.verdict import Status
 
 STATUS: dict[str, Status] = {"allowed": "pass", "blocked": "fail", "inconclusive": "error"}
 SHOWN_NAMES = 12
-_PILES: tuple[tuple[Pile, str, Status], ...] = (
-    ("introduced", "Came in", "fail"),
-    ("unrelated", "Came in, but your code does not use it", "skip"),
-    ("fixed", "Fixed", "pass"),
-    ("remaining", "Remains, on both sides", "skip"),
-    ("unknown", "Unknown", "error"),
+_CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
+    ("introduced", "Broken by this upgrade", "fail"),
+    ("unrelated", "New known bugs that your code does not use", "skip"),
+    ("fixed", "Fixed by this upgrade", "pass"),
+    ("remaining", "Failing before and after the upgrade", "skip"),
+    ("unknown", "Could not be compared", "error"),
     ("no_longer_tested", "No longer tested", "skip"),
 )
+# Each stored state, in the past and in the present.
+_STATES = {
+    "passed": ("passed", "passes"),
+    "failed": ("failed", "fails"),
+    "skipped": ("was skipped", "is skipped"),
+    "gone": ("was not there", "is not there"),
+    "error": ("could not be run", "cannot be run"),
+}
+_CASE_STATES = _STATES | {
+    "clean": ("absent", "absent"),
+    "reproduced": ("present", "present"),
+    "broken": ("failed in another way", "fails in another way"),
+    "skipped": ("did not apply", "does not apply"),
+}
+_GONE = {"test": "can no longer be collected", "import": "is no longer installed"}
 
 
 @dataclass(frozen=True)
@@ -50,32 +64,36 @@ class Section:
     inline: bool = False
 
 
-def sections(outcome: Outcome) -> list[Section]:
+def sections(outcome: GateReport) -> list[Section]:
     problems = [line for problem in outcome.problems for line in problem.split("\n")]
     found = [
         Section("Why there is no answer" if outcome.verdict != "blocked" else "Not compared", lines=problems)
     ]
-    for pile, title, status in _PILES:
-        found.append(Section(title, _items(getattr(outcome, pile), status)))
-        if pile == "introduced" and outcome.way_through:
+    for category, title, status in _CATEGORIES:
+        found.append(Section(title, _items(getattr(outcome, category), status)))
+        if category == "introduced" and outcome.way_through:
             found.append(_way(outcome.way_through))
-    found.append(Section("Compared", lines=_compared(outcome)))
+    found.append(Section("The same on both sides", lines=_compared(outcome)))
     own = [
         move
         for move in outcome.moves
         if move.name in (*outcome.old.declared, *outcome.new.declared, "python")
     ]
     found.append(
-        Section(f"Moved, of what you ask for ({len(own)})", lines=list(map(moved, own)), folded=len(own) > 12)
+        Section(
+            f"Your dependencies that change ({len(own)})", lines=list(map(moved, own)), folded=len(own) > 12
+        )
     )
     others = [moved(move) for move in outcome.moves if move not in own]
-    found.append(Section(f"Moved with them ({len(others)})", lines=others, folded=True, inline=True))
+    found.append(
+        Section(f"Other packages that change ({len(others)})", lines=others, folded=True, inline=True)
+    )
     found.append(Section("To make the upgrade", lines=outcome.apply, commands=True))
     written = [
         *outcome.written[:SHOWN_NAMES],
         *[f"{len(outcome.written) - SHOWN_NAMES} more, in gate.json"] * bool(outcome.written[SHOWN_NAMES:]),
     ]
-    found.append(Section("Written by the new side", lines=written, inline=True))
+    found.append(Section("Files that your code wrote on the new side", lines=written, inline=True))
     found.append(Section("Notes", lines=outcome.notes))
     for word, side in (("old", outcome.old), ("new", outcome.new)):
         found.append(Section(f"The {word} side", lines=_side(side), folded=True))
@@ -93,14 +111,10 @@ def _items(findings: Sequence[Finding], status: Status) -> list[Item]:
 
 def _item(group: Sequence[Finding], status: Status) -> Item:
     first, others = group[0], [one.name for one in group[1:]]
-    before, after = (
-        "does not apply" if first.kind == "case" and one == "skipped" else one
-        for one in (first.before, first.after)
-    )
     lines = [("", text) for text in (first.title, first.reason) if text]
     lines += [("accepted", first.accepted)] if first.accepted else []
-    lines += [("likewise", name) for name in others[:SHOWN_NAMES]]
-    lines += [("likewise", f"{len(others) - SHOWN_NAMES} more")] if others[SHOWN_NAMES:] else []
+    lines += [("in the same way", name) for name in others[:SHOWN_NAMES]]
+    lines += [("in the same way", f"{len(others) - SHOWN_NAMES} more")] if others[SHOWN_NAMES:] else []
     lines += [("your code", place) for place in [place for one in group for place in one.used_at][:3]]
     lines += [
         (f"workaround {one.name}, {'proved on the new side' if one.proved else 'NOT proved'}", _remedy(one))
@@ -108,11 +122,23 @@ def _item(group: Sequence[Finding], status: Status) -> Item:
     ]
     if first.added and status in ("fail", "error"):
         lines.append(
-            ("added for it", ", ".join(f"{name} {version}" for name, version in first.added.items()))
+            (
+                "packages added to run it",
+                ", ".join(f"{name} {version}" for name, version in first.added.items()),
+            )
         )
     lines += [("to find the release", first.bisect)] if first.bisect and not first.accepted else []
-    label = f"{NOUNS[first.kind]}: {'not there' if before == 'gone' else before} → {after}"
+    label = f"{NOUNS[first.kind]}: {_before_and_after(first)}"
     return Item("skip" if first.accepted else status, first.name, label, lines, first.source, first.log)
+
+
+def _before_and_after(finding: Finding) -> str:
+    words = _CASE_STATES if finding.kind == "case" else _STATES
+    was, now = (words.get(state, (state, state)) for state in (finding.before, finding.after))
+    if finding.before == finding.after:
+        return f"{was[0]} on both sides"
+    gone = _GONE.get(finding.kind) if finding.after == "gone" else None
+    return f"{was[0]} before; {gone or f'{now[1]} now'}"
 
 
 def _remedy(workaround: Workaround) -> str:
@@ -139,9 +165,9 @@ def _way(way: WayThrough) -> Section:
         for one in way.failing[:SHOWN_NAMES]
     ]
     lines += [("add to your requirements", " ".join(way.add))] if way.add else []
-    lines += [("to gate it", way.command)] if way.command else []
+    lines += [("to check it again", way.command)] if way.command else []
     return Section(
-        "A way through",
+        "The upgrade with workarounds",
         [
             Item(
                 "pass" if way.passes else "error" if unsure else "fail",
@@ -153,7 +179,7 @@ def _way(way: WayThrough) -> Section:
     )
 
 
-def _compared(outcome: Outcome) -> list[str]:
+def _compared(outcome: GateReport) -> list[str]:
     lines = []
     for kind, noun in NOUNS.items():
         unchanged = [one for one in outcome.unchanged if one.kind == kind]

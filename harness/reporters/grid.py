@@ -7,9 +7,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from harness.model import BUG
+from harness.core.model import BUG
+from harness.formats.results import CellResult
 from harness.reporters.wording import MARKS
-from harness.results import CellResult
 
 STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "skip": "dim"}
 _ASCII_MARKS = {"pass": "+", "fail": "X", "error": "?", "skip": "."}

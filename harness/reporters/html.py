@@ -8,9 +8,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from harness.core.text import counted, printable
 from harness.reporters.markup import web_address
 from harness.reporters.wording import MARKS, when
-from harness.text import counted, printable
 
 TEMPLATES = Path(__file__).parent.with_name("templates")
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
+from harness.core.text import inert
+from harness.core.verdict import Status
+from harness.formats.results import CellResult, Change, Results
 from harness.reporters.logs import log_end
 from harness.reporters.wording import headline, moved
-from harness.results import CellResult, Change, Results
-from harness.text import inert
-from harness.verdict import Status
 
 _PROBLEMS = {"fail": Failure, "error": Error, "skip": Skipped}
 # No stack can have this name.

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from harness.results import CellResult, log_path
-from harness.text import printable
+from harness.core.text import printable
+from harness.formats.results import CellResult, log_path
 
 
 def log_end(folder: Path, cell: CellResult, size: int) -> str:

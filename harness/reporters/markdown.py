@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from harness.core.text import counted
+from harness.formats.results import Results
 from harness.reporters.markup import code, plain, within
 from harness.reporters.overview import Group, overview
 from harness.reporters.wording import MARKS, when
-from harness.results import Results
-from harness.text import counted
 
 # GitHub drops a summary of more than 1 MiB, and this has five sections.
 SECTION_BYTES = 150_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from harness.text import counted, shortened
+from harness.core.text import counted, shortened
 
 _HARMLESS = re.compile(r"[\w .,:;=+'\"/()→-]+")
 _WORDS = re.compile(r"(?!\d+[.)])\w(?:[\w .,;='/()→-]|: )*")

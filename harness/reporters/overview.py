@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.model import CURRENT, label
+from harness.core.model import CURRENT, label
+from harness.core.text import counted
+from harness.core.verdict import Status
+from harness.formats.results import NOT_RUN, CellResult, Change, Results, by_key
 from harness.reporters.wording import VERDICTS, bisecting, cell_name, headline, moved, when
-from harness.results import NOT_RUN, CellResult, Change, Results, by_key
-from harness.text import counted
-from harness.verdict import Status
 
 _ORDER = ("fail", "error", "skip", "pass")
 

@@ -4,15 +4,15 @@ import shlex
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.history import ABSENT, MEANINGS, letter
-from harness.plan_file import PLAN_NAME
+from harness.core.text import printable
+from harness.formats.history import ABSENT, MEANINGS, letter
+from harness.formats.plan import PLAN_NAME
+from harness.formats.results import CellResult, Change, Results, log_name
 from harness.reporters.cases import case_findings
 from harness.reporters.html import render
 from harness.reporters.logs import log_end
 from harness.reporters.overview import overview
 from harness.reporters.wording import bisecting, cell_name, headline, moved, selecting, when
-from harness.results import CellResult, Change, Results, log_name
-from harness.text import printable
 
 TEMPLATE = "results.html.jinja"
 # The cells that need attention share one allowance for their logs, and the others share another.

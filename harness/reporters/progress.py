@@ -9,11 +9,11 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from harness.activity import Activity, Verb
+from harness.core.activity import Activity, Verb
+from harness.core.text import inert
+from harness.formats.results import CellResult
 from harness.reporters.grid import STYLES
 from harness.reporters.terminal import cell_line, say
-from harness.results import CellResult
-from harness.text import inert
 
 
 class Progress(Activity):

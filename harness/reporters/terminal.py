@@ -7,13 +7,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from harness.errors import ExitCode, shown
+from harness.core.errors import ExitCode, shown
+from harness.core.text import counted, inert
+from harness.formats.results import FILE_NAME, CellResult, Results
 from harness.reporters.files import PAGE_NAME
 from harness.reporters.grid import STYLES, grids, legend, mark
 from harness.reporters.overview import overview, skipped_throughout, tally
 from harness.reporters.wording import VERDICTS, cell_name, headline, selecting
-from harness.results import FILE_NAME, CellResult, Results
-from harness.text import counted, inert
 
 VERDICT_STYLES = {
     ExitCode.OK: "bold green",

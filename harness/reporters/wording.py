@@ -2,9 +2,9 @@
 
 import datetime
 
-from harness.errors import ExitCode
-from harness.model import CURRENT, label
-from harness.results import CellResult, Move
+from harness.core.errors import ExitCode
+from harness.core.model import CURRENT, label
+from harness.formats.results import CellResult, Move
 
 VERDICTS = {
     ExitCode.OK: "All as expected",

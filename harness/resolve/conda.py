@@ -10,11 +10,11 @@ from pathlib import Path
 
 import rattler
 
-from harness.storage import shelf
+from harness.system.cache import cache_folder
 
 
 async def install(folder: Path, specs: list[str]) -> None:
-    channel, cache = os.environ.get("REPRO_CONDA_CHANNEL", "conda-forge"), shelf("conda")
+    channel, cache = os.environ.get("REPRO_CONDA_CHANNEL", "conda-forge"), cache_folder("conda")
     gateway, machine = rattler.Gateway(cache_dir=cache / "index"), rattler.VirtualPackage.detect()
     records = await rattler.solve([channel], specs, gateway=gateway, virtual_packages=machine)
     await rattler.install(records, folder, cache_dir=cache / "packages", show_progress=False)

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,15 +15,16 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, ProjectPage
 from urllib3 import Retry
 
-from harness.errors import SetupError
-from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path
-from harness.secrecy import redacted
-from harness.text import shortened
-from harness.threads import abandoned_on_interrupt
+from harness.core.errors import SetupError
+from harness.core.text import shortened
+from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path, settings_with
+from harness.system.secrecy import redacted
+from harness.system.threads import abandoned_on_interrupt
 
 PYPI = pypi_simple.PYPI_SIMPLE_ENDPOINT
 TIMEOUT = 60
 RETRIES = Retry(3, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
+INDEX_THREADS = 8
 
 
 class Index:
@@ -148,3 +150,20 @@ def version_of(file: DistributionPackage) -> Version | None:
         return Version(file.version or "")
     except InvalidVersion:
         return None
+
+
+def own_indexes(settings: IndexSettings) -> IndexSettings:
+    """Without this machine's."""
+    machine = settings_with({})
+    return replace(
+        settings,
+        default=None if settings.default == machine.default else settings.default,
+        indexes=tuple(url for url in settings.indexes if url not in (*machine.indexes, settings.default)),
+        files_links=(
+            *settings.files_links,
+            *(url for url in settings.find_links if url not in machine.find_links),
+        ),
+        insecure_hosts=tuple(host for host in settings.insecure_hosts if host not in machine.insecure_hosts),
+        no_index=settings.no_index and not machine.no_index,
+        sources=tuple(one for one in settings.sources if one[1] != (machine.default or PYPI)),
+    )

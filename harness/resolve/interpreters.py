@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.activity import Activity
-from harness.conditions import python_fits
-from harness.errors import SetupError
-from harness.inspection import Interpreter, inspect
-from harness.model import Python
-from harness.process.tools import run_tool
+from harness.core.activity import Activity
+from harness.core.conditions import python_fits
+from harness.core.errors import SetupError
+from harness.core.model import Python
+from harness.core.text import digest
 from harness.resolve.uv import Uv
-from harness.storage import digest, exclusively, shelf
-from harness.threads import Once
+from harness.system.cache import cache_folder, exclusively
+from harness.system.inspection import Interpreter, inspect
+from harness.system.threads import Once
+from harness.system.tools import run_tool
 
 READY = "ready"
 
@@ -41,7 +42,7 @@ class Interpreters:
         yield from _newest_first(pyenv / "versions", f"{python.minor}*/bin/{name}")
         yield Path(sys.base_prefix) / "bin" / name
         yield from _newest_first(self._uv_folder, f"cpython-{python.minor}.*/bin/{name}")
-        for ready in sorted(shelf("pythons").glob(f"{python.minor}-*/{READY}")):
+        for ready in sorted(cache_folder("pythons").glob(f"{python.minor}-*/{READY}")):
             yield from _fetched(ready.parent, python)
 
     @cached_property
@@ -49,7 +50,7 @@ class Interpreters:
         return Path(self._uv.run("find uv's Pythons", "python", "dir").splitlines()[-1])
 
     def _fetch(self, python: Python) -> Interpreter:
-        folder = shelf("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
+        folder = cache_folder("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
         sources: list[Callable[[Python, Path], None]] = [self._from_uv, _from_conda_forge]
         failures = []
         with exclusively(folder), self._activity.doing("fetching", f"Python {python}"):

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.errors import NewerFormat
-from harness.facts import PLATFORM
-from harness.inputs.document import read_text
-from harness.inputs.pins import Pins, as_requirements, parse_pins
-from harness.model import Range
+from harness.core.errors import NewerFormat
+from harness.core.facts import PLATFORM
+from harness.core.model import Range
+from harness.formats.stored import FORMAT, StoredFile, read_stored
+from harness.resolve.pins import Pins, as_requirements, parse_pins
 from harness.resolve.request import Request
-from harness.stored import FORMAT, StoredFile, read_stored
+from harness.system.files import read_text
 
 LOCK_NAME, STACKS_NAME = "requirements.txt", "stacks.json"
 _FIRST_LINE = "# Written by `repro lock`."

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from harness.activity import Activity
-from harness.errors import SetupError, UsageError, suggestion
-from harness.facts import PLATFORM
-from harness.inputs.pins import Pins
-from harness.inputs.project import Project
-from harness.model import REPORTED, Cell
-from harness.plan import Selection, plan, unknown_stacks
-from harness.plan_file import read_plan
+from harness.core.activity import Activity
+from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.facts import PLATFORM
+from harness.core.model import REPORTED, Cell
+from harness.core.selection import Selection
+from harness.formats.plan import read_plan
+from harness.formats.results import summaries
+from harness.project.cells import cells_of, unknown_stacks
+from harness.project.loading import Project
+from harness.resolve.pins import Pins
 from harness.resolve.request import cell_request
 from harness.resolve.resolver import Resolved, Resolver, Skip
-from harness.results import summaries
 
 
 class PlannedResolver(Resolver):
@@ -39,7 +40,7 @@ class PlannedResolver(Resolver):
             names = [REPORTED, *self.plan.stacks]
             raise UsageError(f"has no stack {pattern!r}. {suggestion(pattern, names)}", self._path)
         runners = [replace(runner, planned=True) for runner in self.plan.runners]
-        cells = plan(list(cases.values()), stacks, runners, selection)
+        cells = cells_of(list(cases.values()), stacks, runners, selection)
         for name, summary in summaries(cells).items():
             if summary.script != self.plan.cases[name].script:
                 raise self._outdated(f"the case {name} has changed")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
-from harness.conditions import PYTHON, RUNNER, all_hold
-from harness.facts import PLATFORM, Facts
-from harness.inputs.pins import Pins
-from harness.model import REPORTED, Cell, Constraint, Need, Python, Runner
-from harness.storage import digest
+from harness.core.conditions import PYTHON, RUNNER, all_hold
+from harness.core.facts import PLATFORM, Facts
+from harness.core.model import REPORTED, Cell, Constraint, Need, Python, Runner
+from harness.core.text import digest
+from harness.resolve.pins import Pins
 
 
 @dataclass(frozen=True)

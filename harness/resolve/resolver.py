@@ -6,24 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.activity import Activity
-from harness.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch, why_not
-from harness.errors import SetupError, UsageError, shown
-from harness.expand import expand, pick_releases, ranges
-from harness.facts import Cuda, Facts
-from harness.inputs.pins import Pins
-from harness.inputs.project import Project
-from harness.model import REPORTED, Cell, Range, Stack, StackGroup
-from harness.pythons import choose_python
+from harness.core.activity import Activity
+from harness.core.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch, why_not
+from harness.core.errors import SetupError, UsageError, shown
+from harness.core.facts import Cuda, Facts
+from harness.core.model import REPORTED, Cell, Range, Stack, StackGroup
+from harness.core.pythons import choose_python
+from harness.core.verdict import why_workaround_is_idle
+from harness.project.loading import Project
+from harness.project.stacks import expand, pick_releases, ranges
 from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
+from harness.resolve.pins import Pins
 from harness.resolve.request import Request, cell_request, stack_request
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
-from harness.secrecy import without_user
-from harness.threads import Once
-from harness.verdict import why_workaround_is_idle
+from harness.system.secrecy import without_user
+from harness.system.threads import Once
 
 if TYPE_CHECKING:
     from harness.resolve.index import Index

@@ -15,9 +15,9 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 import platformdirs
 
-from harness.errors import UsageError
-from harness.inputs.document import read_text
-from harness.secrecy import with_credentials
+from harness.core.errors import UsageError
+from harness.system.files import read_text
+from harness.system.secrecy import with_credentials
 
 # pip's rule: the best release of any index. uv's own is the first index that has the name.
 BEST_OF_ALL, FIRST_INDEX = "unsafe-best-match", "first-index"

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 from packaging.version import Version
 
-from harness.errors import SetupError
-from harness.facts import Facts
-from harness.inputs.pins import Pins
-from harness.model import Need
+from harness.core.errors import SetupError
+from harness.core.facts import Facts
+from harness.core.model import Need
+from harness.resolve.pins import Pins
 from harness.resolve.request import Request, first_unmet
 
 # Requirements and constraints to pins.

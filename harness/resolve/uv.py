@@ -15,12 +15,12 @@ import tomli_w
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from harness.errors import SetupError
-from harness.inputs.pins import Pins, parse_pins
-from harness.process.tools import run_tool
+from harness.core.errors import SetupError
+from harness.core.text import counted
+from harness.resolve.pins import Pins, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, without_versions
-from harness.secrecy import note_index, redacted, without_user
-from harness.text import counted
+from harness.system.secrecy import note_index, redacted, without_user
+from harness.system.tools import run_tool
 
 # These would change what is resolved, or where it is installed.
 _IGNORED = (

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.errors import UsageError
-from harness.inputs.dependencies.listing import PUBLIC_INDEX, Listing
-from harness.inputs.dependencies.side import Declared
-from harness.inputs.fields import moment
-from harness.resolve.index import PYPI
+from harness.core.dates import moment
+from harness.core.errors import UsageError
+from harness.core.text import shortened
+from harness.depfiles.listing import PUBLIC_INDEX, Listing
+from harness.depfiles.reading import Declared
+from harness.resolve.index import PYPI, own_indexes
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, named_index, settings_with
-from harness.secrecy import note_index, redacted, without_user
-from harness.text import shortened
+from harness.system.secrecy import note_index, redacted, without_user
 
 _SPANS = {"h": 1 / 24, "d": 1, "w": 7}
 
@@ -72,23 +72,6 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
         no_index=base.no_index or listing.no_index,
         insecure_hosts=(*base.insecure_hosts, *listing.insecure_hosts),
         sources=tuple(sorted(sources.items())),
-    )
-
-
-def own_indexes(settings: IndexSettings) -> IndexSettings:
-    """Without this machine's."""
-    machine = settings_with({})
-    return replace(
-        settings,
-        default=None if settings.default == machine.default else settings.default,
-        indexes=tuple(url for url in settings.indexes if url not in (*machine.indexes, settings.default)),
-        files_links=(
-            *settings.files_links,
-            *(url for url in settings.find_links if url not in machine.find_links),
-        ),
-        insecure_hosts=tuple(host for host in settings.insecure_hosts if host not in machine.insecure_hosts),
-        no_index=settings.no_index and not machine.no_index,
-        sources=tuple(one for one in settings.sources if one[1] != (machine.default or PYPI)),
     )
 
 

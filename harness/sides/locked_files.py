@@ -3,28 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from harness.errors import SetupError, shown
-from harness.inputs.dependencies.listing import Entry, File, Listing
-from harness.resolve.index import PYPI, Index, explained, version_of
-from harness.resolve.settings import IndexSettings, local_path
-from harness.sides.indexes import own_indexes
-from harness.sides.releases import THREADS, ranked_tags
-from harness.threads import in_parallel
-
-
-def best_file(files: Sequence[File], minor: str) -> File | None:
-    """The wheel that an installer would take, or else the source archive."""
-    ranks = ranked_tags(minor)
-
-    def rank(file: File) -> int:
-        if not file.name.endswith(".whl"):
-            return len(ranks)
-        return min(ranks.get(tag, len(ranks) + 1) for tag in parse_wheel_filename(file.name)[3])
-
-    return min((file for file in files if rank(file) <= len(ranks)), key=rank, default=None)
+from harness.core.errors import SetupError, shown
+from harness.depfiles.listing import Entry, Listing
+from harness.resolve.index import INDEX_THREADS, PYPI, Index, explained, own_indexes, version_of
+from harness.resolve.package_files import File, best_file
+from harness.resolve.settings import IndexSettings
+from harness.system.threads import in_parallel
 
 
 def with_its_files(listing: Listing, settings: IndexSettings, minor: str) -> Listing:
@@ -64,7 +50,7 @@ def with_its_files(listing: Listing, settings: IndexSettings, minor: str) -> Lis
 
     if not any(entry.files or entry.hashes for entry in listing.entries):
         return listing
-    return replace(listing, entries=in_parallel(located, listing.entries, THREADS))
+    return replace(listing, entries=in_parallel(located, listing.entries, INDEX_THREADS))
 
 
 def check_hashes(entries: Sequence[Entry], files: Mapping[str, Sequence[File]]) -> None:
@@ -78,17 +64,3 @@ def check_hashes(entries: Sequence[Entry], files: Mapping[str, Sequence[File]]) 
                 f"No file of {entry.name}{entry.specifier} has one of the hashes at {where}. "
                 f"Your installer would refuse it. There is {', '.join(sorted(digests)[:3])}."
             )
-
-
-def loose_files(files: Mapping[str, Sequence[File]], settings: IndexSettings, minor: str) -> dict[str, str]:
-    """The URL of each package that may come from one of the side's own folders or lists of links."""
-    own = own_indexes(settings)
-    places = filter(None, (own.default, *own.indexes, *own.files_links, *dict(own.sources).values()))
-    remote = own.no_index or not all(map(local_path, own.files_links))
-    if not remote and not any(map(local_path, places)):
-        return {}
-    return {
-        name: file.url + f"#sha256={file.sha256}" * bool(file.sha256)
-        for name, offered in files.items()
-        if (file := best_file(offered, minor)) and (remote or local_path(file.url))
-    }

@@ -3,24 +3,24 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.activity import Activity
-from harness.errors import SetupError
-from harness.inputs.dependencies.listing import Choice
-from harness.inputs.dependencies.side import Declared, read_side
-from harness.inputs.project import Project
-from harness.model import Need, Python, Runner
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.model import Need, Python, Runner
+from harness.depfiles.listing import Choice
+from harness.depfiles.reading import Declared, read_side
+from harness.project.loading import Project
 from harness.resolve.index import Index
+from harness.resolve.pinning import Pinner
 from harness.resolve.resolver import Resolver
 from harness.resolve.uv import Uv
-from harness.sides.filling import ask_for, filled_in
 from harness.sides.indexes import cutoff_of, index_notes, indexes_of
 from harness.sides.locked_files import with_its_files
-from harness.sides.pinning import Pinner
-from harness.sides.python import Candidate, new_python, python_of
+from harness.sides.python import UnresolvedSide, new_python, python_of
 from harness.sides.releases import Releases
+from harness.sides.requirements import requirements_of
+from harness.sides.resolving import ask_for, filled_in
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded
-from harness.sides.wanted import wanted_of
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,21 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
     pinner, releases = Pinner(resolver, runner), [Releases(Index(indexes_of(one)), facts) for one in declared]
 
-    def candidate(at: int, date: str | None) -> Candidate:
+    def candidate(at: int, date: str | None) -> UnresolvedSide:
         def resolves(minor: str) -> bool:
-            wanted = wanted_of(declared[at].listing, minor, question.without, facts, runner)
-            return pinner.would_resolve(ask_for(wanted, Python(minor), date, indexes_of(declared[at], minor)))
+            required = requirements_of(declared[at].listing, minor, question.without, facts, runner)
+            return pinner.would_resolve(
+                ask_for(required, Python(minor), date, indexes_of(declared[at], minor))
+            )
 
-        return Candidate(declared[at], date, releases[at], resolves)
+        return UnresolvedSide(declared[at], date, releases[at], resolves)
 
-    def side(name: str, one: Candidate, python: Python, notes: list[str]) -> Side:
+    def side(name: str, one: UnresolvedSide, python: Python, notes: list[str]) -> Side:
         listing = with_its_files(one.declared.listing, indexes_of(one.declared, python.minor), python.minor)
         indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
-        wanted = wanted_of(listing, python.minor, question.without, facts, runner)
+        required = requirements_of(listing, python.minor, question.without, facts, runner)
         filled = filled_in(
-            name, one.declared, wanted, ask_for(wanted, python, one.date, indexes), pinner, resolver
+            name, one.declared, required, ask_for(required, python, one.date, indexes), pinner, resolver
         )
         return replace(filled, notes=(*index_notes(indexes), *notes, *filled.notes))
 
@@ -98,12 +100,16 @@ def _old_date(question: Question, old: Declared, releases: Releases, notes: list
     if question.from_date:
         return question.from_date
     date = old.committed or releases.newest_upload(old.listing.entries)
-    why = "that of the file's last commit" if old.committed else "that of the newest upload among its pins"
+    why = (
+        "the day of the file's last commit"
+        if old.committed
+        else "the day of the newest upload among its pins"
+    )
     if (cutoff := cutoff_of(old)) and (not date or cutoff < date):
         date, why = cutoff, "your exclude-newer"
     notes.append(
-        f"Its date is {date[:10]}, {why}."
+        f"Unpinned packages are as of {date[:10]}, {why}."
         if date
-        else "Its date is today: it has no commit and no dated pin."
+        else "Unpinned packages are as of today, since the file has no commit and no dated pin."
     )
     return date

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from harness.inputs.dependencies.side import Declared
-from harness.model import Python
-from harness.pythons import MINORS, minors_released, minors_within
+from harness.core.model import Python
+from harness.core.pythons import MINORS, minors_released, minors_within
+from harness.depfiles.reading import Declared
 from harness.sides.releases import Dated, Releases
 
 
 @dataclass(frozen=True)
-class Candidate:
+class UnresolvedSide:
     """A side before it has a Python. `resolves` says whether it does on a minor version, at its `date`."""
 
     declared: Declared
@@ -47,7 +47,7 @@ class Candidate:
         return self.releases.best_python([self.dated], self.released())
 
 
-def python_of(side: Candidate, other: Candidate | None, notes: list[str]) -> Python:
+def python_of(side: UnresolvedSide, other: UnresolvedSide | None, notes: list[str]) -> Python:
     """Where it is left open, one that also suits the `other` side."""
     local = side.declared.local_python
     if not side.allowed or (local and local not in MINORS and len(side.allowed) > 1):
@@ -75,7 +75,7 @@ def python_of(side: Candidate, other: Candidate | None, notes: list[str]) -> Pyt
     return Python(minor)
 
 
-def new_python(sides: Sequence[Candidate], old: Python, notes: list[str]) -> Python:
+def new_python(sides: Sequence[UnresolvedSide], old: Python, notes: list[str]) -> Python:
     """The old side's, unless the new one says or needs otherwise."""
     before, new = sides
     if old.minor in new.allowed:

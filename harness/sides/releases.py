@@ -4,22 +4,20 @@ import contextlib
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
-from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from harness.facts import Facts
-from harness.inputs.dependencies.listing import Entry
-from harness.inputs.fields import moment
-from harness.pythons import minors_released
-from harness.resolve.index import Index, explained, version_of
-from harness.threads import Once, in_parallel
+from harness.core.dates import moment
+from harness.core.facts import Facts
+from harness.core.pythons import minors_released
+from harness.depfiles.listing import Entry
+from harness.resolve.index import INDEX_THREADS, Index, explained, version_of
+from harness.resolve.package_files import ranked_tags
+from harness.system.threads import Once, in_parallel
 
-THREADS = 8
 Dated = tuple[Sequence[Entry], str | None]
 
 
@@ -45,7 +43,7 @@ class Releases:
     def newest_upload(self, entries: Iterable[Entry]) -> str | None:
         """When the last of the pins came out."""
         pinned = in_parallel(
-            lambda entry: self._release(entry, None), [one for one in entries if one.pin], THREADS
+            lambda entry: self._release(entry, None), [one for one in entries if one.pin], INDEX_THREADS
         )
         day = max(filter(None, map(_first_day, pinned)), default=None)
         return moment(day) if day else None
@@ -67,7 +65,7 @@ class Releases:
 
     def _lacking(self, sides: Sequence[Dated], candidates: Sequence[str]) -> tuple[dict[str, int], bool]:
         dated = [(entry, date) for entries, date in sides for entry in entries if entry.role != "constraint"]
-        releases = in_parallel(lambda pair: self._release(*pair), dated, THREADS)
+        releases = in_parallel(lambda pair: self._release(*pair), dated, INDEX_THREADS)
         lacking, limited, existing = dict.fromkeys(candidates, 0), False, minors_released()
         for (entry, _), files in zip(dated, releases, strict=True):
             served = {minor for minor in existing if any(_serves(file, minor) for file in files)}
@@ -118,12 +116,3 @@ def _serves(file: DistributionPackage, minor: str) -> bool:
         return not ranked_tags(minor).keys().isdisjoint(parse_wheel_filename(file.filename)[3])
     except InvalidWheelFilename:
         return False
-
-
-@cache
-def ranked_tags(minor: str) -> dict[tags.Tag, int]:
-    """The best has the lowest rank."""
-    version, name = tuple(map(int, minor.split("."))), "cp" + minor.replace(".", "")
-    abi = name + "m" * (minor == "3.7")
-    ranked = dict.fromkeys([*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)])
-    return {tag: rank for rank, tag in enumerate(ranked)}

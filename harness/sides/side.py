@@ -4,12 +4,12 @@ import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from harness.inputs.dependencies.side import Declared
-from harness.inputs.fields import moment
-from harness.model import Constraint, Need
+from harness.core.dates import moment
+from harness.core.model import Constraint, Need
+from harness.depfiles.reading import Declared
+from harness.resolve.pinning import Pinner, Solution, first_that_resolves
 from harness.resolve.request import in_force
-from harness.sides.pinning import Pinner, Solution, first_that_resolves
-from harness.sides.wanted import Wanted
+from harness.sides.requirements import Requirements
 
 # Where nothing fits on a side's own date: this many days later, and then today.
 LATER = (30, 180, 540)
@@ -17,14 +17,14 @@ LATER = (30, 180, 540)
 
 @dataclass(frozen=True)
 class Side:
-    """An upgraded side has the old one's `declared` and `wanted`. `notes` say what was assumed.
+    """An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
 
     Its `name` is `from`, `to`, or that of a new side with workarounds.
     """
 
     name: str
     declared: Declared
-    wanted: Wanted
+    required: Requirements
     solution: Solution
     notes: tuple[str, ...]
     env: tuple[tuple[str, str], ...] = ()

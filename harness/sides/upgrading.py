@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from harness.errors import SetupError, UsageError, suggestion
-from harness.model import Need, Python
-from harness.pythons import minors_released
+from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.model import Need, Python
+from harness.core.pythons import minors_released
+from harness.resolve.index import own_indexes
+from harness.resolve.pinning import Ask, Pinner, Solution, blamed_by, cause_of, is_conflict
 from harness.resolve.request import first_unmet, in_force
 from harness.resolve.resolver import Resolver
-from harness.sides.indexes import own_indexes
-from harness.sides.pinning import Ask, Pinner, Solution, blamed_by, cause_of, is_conflict
 from harness.sides.side import Side, with_added
 
 
@@ -29,17 +29,17 @@ def upgraded(
             raise UsageError(f"--hold {name}: the old side has no such package. {suggestion(name, versions)}")
         if any(spec.name == name for spec in specs):
             raise UsageError(f"{name} is both upgraded and held. Leave one of them out.")
-    for entry in old.wanted.entries:
+    for entry in old.required.entries:
         if entry.files and entry.url and any(spec.name == entry.name for spec in specs):
             raise UsageError(
                 f"has {entry.name} from a place that none of your indexes lists, so another release of that "
                 "name may be a stranger's. Name its index in UV_INDEX, or give the new lock with --to.",
                 entry.path,
             )
-    roots = [need for need in old.wanted.needs if need.name in old.wanted.roots]
+    roots = [need for need in old.required.needs if need.name in old.required.roots]
     held = {name: versions[name] for name in hold}
     try:
-        solution = moved(pinner, old.solution, specs, roots, old.wanted.bounds, python, date, held)
+        solution = moved(pinner, old.solution, specs, roots, old.required.bounds, python, date, held)
     except SetupError as failure:
         if not is_conflict(failure):
             raise
@@ -50,7 +50,7 @@ def upgraded(
     notes += [
         f"{spec.name} is not on the old side, and is added." for spec in specs if spec.name not in versions
     ]
-    return Side("to", old.declared, old.wanted, solution, tuple(notes))
+    return Side("to", old.declared, old.required, solution, tuple(notes))
 
 
 def with_workaround(
@@ -148,11 +148,11 @@ def _why_not(
     resolver: Resolver,
 ) -> str:
     lines = [f"The upgrade does not resolve on Python {python}. {cause_of(failure)}"]
-    blamed = blamed_by(failure, old.wanted.facts)
-    lines += [f"--hold {name} is part of the clash." for name in hold if name in blamed]
-    for name, bound in old.wanted.bounds.items():
+    blamed = blamed_by(failure, old.required.facts)
+    lines += [f"--hold {name} is part of the conflict." for name in hold if name in blamed]
+    for name, bound in old.required.bounds.items():
         if name in blamed and all(spec.name != name or not spec.specifier for spec in specs):
-            lines.append(f'So is the file\'s own {name}{bound}, which --upgrade "{name}>0" would lift.')
+            lines.append(f'Your file asks for {name}{bound}; --upgrade "{name}>0" ignores that.')
     base = resolver.interpreters.provide(python).executable
 
     def installs_on(minor: str) -> bool:

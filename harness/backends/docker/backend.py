@@ -7,33 +7,33 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import guest
-from harness.activity import Activity
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.docker import containers
 from harness.backends.docker.builder import Build, Builder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
+from harness.backends.docker.dockerfile import DOCKERFILE, chosen_base, render_image, starting_pins
 from harness.backends.docker.engine import Engine
 from harness.backends.docker.private import apart_from_the_index
 from harness.backends.docker.shell import open_shell
 from harness.backends.view import View, copied_view
-from harness.capacity import Capacity, Claim
-from harness.errors import SetupError
-from harness.facts import PLATFORM, Cuda
-from harness.gpus import Gpu
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending
+from harness.core.facts import PLATFORM, Cuda
+from harness.core.model import Cell
+from harness.core.text import digest
 from harness.guest.view_setup import INSTALLER
-from harness.images import DOCKERFILE, render_image, starting_pins
-from harness.inputs.pins import Pins, as_requirements
-from harness.inputs.project import Project
-from harness.inspection import parse_probe
-from harness.model import Cell
-from harness.process.launch import Ending, Sink
-from harness.rendering import chosen_base
+from harness.project.loading import Project
 from harness.resolve.locks import LOCK_NAME
+from harness.resolve.pins import Pins, as_requirements
 from harness.resolve.resolver import Resolved, Resolver, Skip
-from harness.storage import digest
-from harness.threads import Once
+from harness.system.capacity import Capacity, Claim
+from harness.system.gpus import Gpu
+from harness.system.inspection import parse_inspection
+from harness.system.launch import Sink
+from harness.system.threads import Once
 
-PROBE_TIMEOUT, PROBE_MEMORY = 120, 2**29
+INSPECTION_TIMEOUT, INSPECTION_MEMORY = 120, 2**29
 
 
 class DockerBackend:
@@ -138,8 +138,15 @@ class _Image:
 
         output = bytearray()
         self.execute(
-            Job("probe", guest.PROBE.read_bytes(), PROBE_TIMEOUT, PROBE_MEMORY, ("packages",)), output.extend
+            Job(
+                "inspection",
+                guest.INSPECTION.read_bytes(),
+                INSPECTION_TIMEOUT,
+                INSPECTION_MEMORY,
+                ("packages",),
+            ),
+            output.extend,
         )
-        found = parse_probe(output.decode(errors="replace"), f"the image {self.identity()}")
+        found = parse_inspection(output.decode(errors="replace"), f"the image {self.identity()}")
         check_holds(self.resolved.pins, found.versions)
         return Installed(found.version, facts.by_family(found.versions))

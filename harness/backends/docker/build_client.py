@@ -7,7 +7,7 @@ import os
 import sys
 
 from harness.backends.docker.engine import Engine
-from harness.errors import SetupError
+from harness.core.errors import SetupError
 
 FAILED = "repro: the build failed: "
 # A variable with the build's credentials, which no command line may show.

@@ -11,22 +11,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness.activity import Activity
 from harness.backends.docker.build_client import FAILED, SECRETS
 from harness.backends.docker.cleanup import repository
+from harness.backends.docker.dockerfile import DOCKERFILE, check_base
 from harness.backends.docker.engine import Engine, Refused
 from harness.backends.docker.private import Apart, with_netrc, with_secrets
-from harness.capacity import Capacity, Claim
-from harness.errors import SetupError
-from harness.images import DOCKERFILE, check_base
-from harness.process.launch import Command, launch
-from harness.process.tools import gist
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.text import digest, shortened, uncoloured
 from harness.resolve.settings import FIRST_INDEX, IndexSettings
 from harness.resolve.uv import UNDATED
-from harness.secrecy import redacted
-from harness.storage import digest, exclusively, shelf
-from harness.text import shortened, uncoloured
-from harness.threads import Once, check_interrupted
+from harness.system.cache import cache_folder, exclusively
+from harness.system.capacity import Capacity, Claim
+from harness.system.launch import Command, launch
+from harness.system.secrecy import redacted
+from harness.system.threads import Once, check_interrupted
+from harness.system.tools import gist
 
 BUILD_TIMEOUT = 2 * 3600
 _BASE_REMEDY = "Check the engine's network, or name an image that it has in REPRO_BASE_IMAGE."
@@ -60,7 +60,7 @@ class Builder:
         if self._image_id(tag):
             return
         # Two builds at once would each make their own copy of the layers that they could share.
-        with exclusively(shelf("images") / "building"):
+        with exclusively(cache_folder("images") / "building"):
             if not self._image_id(tag):
                 with self._capacity.hold(claim), self._activity.doing("building", f"the image of {subject}"):
                     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from harness.backends.docker.engine import Engine, Refused
-from harness.errors import UsageError
+from harness.core.errors import UsageError
 
 OWNER_LABEL = "repro-matrix.owner"
 # Another machine's stopped container is left this long for its own run to read.

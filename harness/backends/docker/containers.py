@@ -12,29 +12,30 @@ from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 from harness.backends.base import Job, job_variables
 from harness.backends.docker.attachment import Attachment
 from harness.backends.docker.cleanup import OWNER_LABEL, owner
+from harness.backends.docker.dockerfile import PYTHON_IN_IMAGE, USER_ID
 from harness.backends.docker.engine import Engine, Refused, lost
 from harness.backends.docker.transfer import packed, take_changes, unpacked
-from harness.errors import SetupError
-from harness.gpus import Gpu, list_gpus
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending
+from harness.core.text import shortened
+from harness.guest.container_supervisor import CHANGES
 from harness.guest.in_view import VIEW
-from harness.guest.warden import CHANGES
-from harness.images import PYTHON_IN_IMAGE, USER_ID
-from harness.process.launch import Ending, Sink
-from harness.text import shortened
-from harness.threads import check_interrupted
+from harness.system.gpus import Gpu, list_gpus
+from harness.system.launch import Sink
+from harness.system.threads import check_interrupted
 
 CELL, DATA = "/cell", "/data-of-the-host"
 REPORT = f"{CELL}/ending.json"
-# The time limit is the warden's to keep. Past it by this much, the engine has stopped answering.
+# The time limit is the supervisor's to keep. Past it by this much, the engine has stopped answering.
 PATIENCE = 60
-# Room for the init process and the warden, which count against the container's limit.
+# Room for the init process and the supervisor, which count against the container's limit.
 OVERHEAD = 16 * 2**20
 
 
 def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
-    warden = [PYTHON_IN_IMAGE, "-I", "-S", f"{CELL}/warden.py", REPORT, str(job.timeout)]
+    supervisor = [PYTHON_IN_IMAGE, "-I", "-S", f"{CELL}/supervisor.py", REPORT, str(job.timeout)]
     script = [PYTHON_IN_IMAGE, f"{CELL}/script/{job.name}.py", *job.args]
-    with started(engine, image, job, [*warden, *script]) as (container, attachment):
+    with started(engine, image, job, [*supervisor, *script]) as (container, attachment):
         _copy_output(attachment, sink, job.timeout + PATIENCE)
         with engine.asked_to("wait for a container") as api:
             code = api.wait(container, timeout=PATIENCE)["StatusCode"]

@@ -10,10 +10,10 @@ import docker.errors
 import paramiko
 import urllib3.exceptions
 
-from harness.errors import SetupError
-from harness.secrecy import redacted
-from harness.text import shortened
-from harness.threads import Once
+from harness.core.errors import SetupError
+from harness.core.text import shortened
+from harness.system.secrecy import redacted
+from harness.system.threads import Once
 
 CONNECT_TIMEOUT, CALL_TIMEOUT = 15, 300
 _FAILURES = (docker.errors.DockerException, OSError, urllib3.exceptions.HTTPError, paramiko.SSHException)

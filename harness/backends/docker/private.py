@@ -11,11 +11,11 @@ import tomli_w
 from requests.utils import get_netrc_auth
 
 from harness.backends.docker.build_client import CARRIER
+from harness.core.text import digest
 from harness.resolve.resolver import Resolved
 from harness.resolve.settings import IndexSettings, local_path
 from harness.resolve.uv import split_by_source
-from harness.secrecy import redacted, without_user
-from harness.storage import digest
+from harness.system.secrecy import redacted, without_user
 
 _UNPACKING = f'RUN eval "${CARRIER}" && unset {CARRIER} && '
 _FILES = "/opt/files"

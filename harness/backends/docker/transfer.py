@@ -12,10 +12,10 @@ from typing import IO
 
 from harness import guest
 from harness.backends.base import FOLDERS, Job
+from harness.backends.docker.dockerfile import USER_ID
 from harness.backends.view import View
+from harness.guest.container_supervisor import CHANGES
 from harness.guest.view_setup import remove
-from harness.guest.warden import CHANGES
-from harness.images import USER_ID
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def packed(job: Job, root: str, mounted_at: str | None = None) -> Iterator[IO[by
     """The data that its view links to is copied, unless this machine's files are `mounted_at` a folder."""
     root = root.strip("/")
     entries: dict[str, bytes | None] = dict.fromkeys(["", *FOLDERS])
-    entries |= {"warden.py": guest.WARDEN.read_bytes(), f"script/{job.name}.py": job.script}
+    entries |= {"supervisor.py": guest.CONTAINER_SUPERVISOR.read_bytes(), f"script/{job.name}.py": job.script}
     entries |= {f"in/{name}": source for name, source in job.inputs.items() if isinstance(source, bytes)}
     copies = {f"{root}/in/{name}": source for name, source in job.inputs.items() if isinstance(source, Path)}
     linked = {str(path) for path, _ in job.view.linked if os.path.exists(path)} if job.view else set()
@@ -61,7 +61,7 @@ def unpacked(chunks: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
 
 
 def take_changes(view: View, chunks: Iterable[bytes]) -> None:
-    """Brings the view up to date with what the warden found changed in the container."""
+    """Brings the view up to date with what the supervisor found changed in the container."""
     with tempfile.SpooledTemporaryFile(2**24) as stream:
         stream.writelines(chunks)
         stream.seek(0)

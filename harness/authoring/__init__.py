@@ -1,1 +1,0 @@
-"""Writing new cases and new projects."""

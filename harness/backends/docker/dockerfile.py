@@ -1,0 +1,132 @@
+"""An environment to the files that build its image. Pure.
+
+The layers go from the most widely shared to the least: tools, Python, CUDA, each large package, the
+stack's own pins, what is compiled, and last the difference to the lock.
+"""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from harness.core.errors import UsageError
+from harness.core.facts import Facts, Recipe, with_libraries
+from harness.project.loading import Project
+from harness.resolve.pins import Pins, as_requirements
+from harness.resolve.request import in_force
+from harness.resolve.resolver import Resolved
+from harness.system.files import read_text
+
+DEFAULT_BASE = "debian:bookworm-slim"
+MARKER = "# Written by `repro render`."
+DOCKERFILE, STACK_FILE, RECIPES = "Dockerfile", "stack.txt", "recipes"
+USER_ID, PYTHON_IN_IMAGE = 10001, "/opt/venv/bin/python"
+CUDA_FOLDER, LIBRARIES_FOLDER = "/opt/cuda", "/opt/libraries"
+
+
+def check_base(image: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", image):
+        raise UsageError(f"{image!r} is not the name of an image, such as {DEFAULT_BASE}")
+    return image
+
+
+def starting_pins(resolved: Resolved, stack: Pins, facts: Facts) -> Pins:
+    """The stack's pins, unless the environment would replace something large or compiled in them."""
+    recipes = facts.recipes_for(resolved.present(facts))
+    linked = {name for recipe in recipes for name in (recipe.name, *recipe.against)}
+    costly = [name for layer in _large(stack, facts) for name in layer]
+    costly += [name for name in (*stack, *resolved.pins) if facts.family(name).name in linked]
+    return stack if all(stack.get(name) == resolved.pins.get(name) for name in costly) else resolved.pins
+
+
+def render_image(resolved: Resolved, start: Pins, facts: Facts, base: str) -> dict[str, str]:
+    """All of the build's folder but the lock itself. `start` comes from `starting_pins`."""
+    request, cuda = resolved.request, resolved.cuda(facts)
+    recipes = facts.recipes_for(resolved.present(facts))
+    shared = {name: pin for name, pin in start.items() if all(name != recipe.name for recipe in recipes)}
+    packages = f"/opt/venv/lib/python{request.python.minor}/site-packages"
+    libraries = sorted(set(facts.libraries_for(resolved.present(facts)).values()))
+    variables = cuda.variables(CUDA_FOLDER) if cuda else {}
+    dockerfile = _template().render(
+        marker=MARKER,
+        gpu=request.runner.gpus > 0,
+        base=check_base(base),
+        user_id=USER_ID,
+        python=request.python,
+        dated=f" --exclude-newer {request.as_of}" if request.as_of else "",
+        large=[as_requirements(layer) for layer in _large(shared, facts)],
+        shared=shared,
+        builds=[_build(recipe, resolved) for recipe in recipes],
+        cuda=cuda,
+        cuda_folder=CUDA_FOLDER,
+        links=cuda.linked(CUDA_FOLDER, packages) if cuda else {},
+        libraries=libraries,
+        libraries_folder=LIBRARIES_FOLDER,
+        variables=with_libraries(variables, LIBRARIES_FOLDER) if libraries else variables,
+    )
+    files = {DOCKERFILE: dockerfile}
+    if shared:
+        files[STACK_FILE] = "\n".join([MARKER, *as_requirements(shared)]) + "\n"
+    for recipe in recipes:
+        files |= {f"{RECIPES}/{recipe.name}/{name}": text for name, text in recipe.files.items()}
+    return files
+
+
+def _large(pins: Pins, facts: Facts) -> list[Pins]:
+    layers = [
+        {name: pin for name, pin in pins.items() if fnmatchcase(facts.family(name).name, pattern)}
+        for pattern in facts.large
+    ]
+    return [layer for layer in layers if layer]
+
+
+def _build(recipe: Recipe, resolved: Resolved) -> dict[str, object]:
+    files = f"/opt/{RECIPES}/{recipe.name}"
+
+    def quoted(value: str) -> str:
+        parts = value.replace("{files}", files).split("{cpus}")
+        return "$(nproc)".join(part and shlex.quote(part) for part in parts)
+
+    return {
+        "name": recipe.name,
+        "pin": f"{recipe.name}=={resolved.pins[recipe.name]}",
+        "files": files,
+        "has_files": bool(recipe.files),
+        "requires": [str(need) for need in in_force(recipe.requires, resolved.request.python.minor)],
+        "assignments": [f"{name}={quoted(value)}" for name, value in recipe.env.items()],
+    }
+
+
+def _literal(value: str) -> str:
+    """As one word of an ENV instruction, with nothing in it expanded."""
+    return '"' + re.sub(r'(["\\$])', r"\\\1", value) + '"'
+
+
+@cache
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[2] / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"shell": shlex.quote, "literal": _literal}
+    return templates.get_template("Dockerfile.jinja")
+
+
+def chosen_base(project: Project) -> str:
+    """The base that the project was last rendered with."""
+    texts = map(read_text, rendered_files(project.lock_folders[0], DOCKERFILE))
+    bases = Counter(
+        found[1] for text in texts if (found := re.search(r"^ARG BASE=(\S+)", text, re.MULTILINE))
+    )
+    return bases.most_common(1)[0][0] if bases else DEFAULT_BASE
+
+
+def rendered_files(images: Path, name: str) -> Iterator[Path]:
+    return (path for path in sorted(images.glob(f"*/{name}")) if read_text(path).startswith(MARKER))

@@ -1,0 +1,245 @@
+"""The `local` backend: a cached virtual environment for each set of pins."""
+
+import contextlib
+import json
+import math
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness import guest
+from harness.backends.base import Environment, Installed, Job, check_holds
+from harness.backends.host import Host, Place
+from harness.backends.local.cache_limits import CacheLimits, drop, drop_unused_bytecode, in_use
+from harness.backends.local.manifest import (
+    READY,
+    Manifest,
+    is_untouched,
+    outline,
+    read_manifest,
+    write_manifest,
+)
+from harness.backends.local.wheels import Wheels, wheel_key
+from harness.backends.view import View
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending
+from harness.core.facts import PLATFORM, Cuda, with_libraries
+from harness.core.model import Cell
+from harness.core.text import digest
+from harness.guest.view_setup import INSTALLER
+from harness.resolve.interpreters import install_from_conda_forge
+from harness.resolve.pins import Pins
+from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.system.cache import cache_folder, cache_root, exclusively
+from harness.system.capacity import Capacity, Claim
+from harness.system.gpus import Gpu
+from harness.system.inspection import Interpreter, versions_in
+from harness.system.launch import Sink
+from harness.system.machine import has_library, usable_cpus, usable_memory
+from harness.system.threads import Once
+from harness.system.tools import run_tool
+
+MOST_COMPILERS = 8
+# Otherwise the C library gives the parser's memory back to the kernel after each file, and asks for it again.
+COMPILING = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
+
+
+class LocalBackend:
+    name = "local"
+
+    def __init__(self, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
+        self.resolver, self.activity, self.host = resolver, activity, Host(activity)
+        self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
+        self.wheels = Wheels(resolver, self.capacity, activity)
+        self.limits = CacheLimits(resolver.uv, activity)
+        self.prepared: Once[Manifest] = Once()
+        self.built: set[Path] = set()
+
+    def gpus(self) -> Sequence[Gpu]:
+        return self.host.gpus()
+
+    def environment(self, cell: Cell) -> Environment | Skip:
+        resolved = self.resolver.resolve(cell)
+        return resolved if isinstance(resolved, Skip) else _VirtualEnvironment(self, resolved)
+
+    def holding(self, resolved: Resolved, shared: Pins) -> Environment:
+        return _VirtualEnvironment(self, resolved)
+
+    def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
+        return self.host.view(folder, roots, left_out)
+
+    def discard_built(self, keep_shared: bool) -> None:
+        self.built = {folder for folder in self.built if not drop(folder)}
+        if not keep_shared:
+            drop_unused_bytecode()
+
+
+@dataclass(frozen=True)
+class _VirtualEnvironment:
+    backend: LocalBackend
+    resolved: Resolved
+
+    def identity(self) -> str:
+        facts, base = self.backend.resolver.facts, self._base()
+        recipes, cuda = facts.recipes_for(self.resolved.present(facts)), self.cuda()
+        wheels = [wheel_key(recipe, self.resolved, facts) for recipe in recipes]
+        native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
+        native += [libraries] if (libraries := self._missing_libraries()) else []
+        native += [dict(self.resolved.urls)] if self.resolved.urls else []
+        native += [origins] if (origins := self.resolved.origins()) else []
+        return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
+
+    def cuda(self) -> Cuda | None:
+        return self.resolved.cuda(self.backend.resolver.facts)
+
+    def packages(self) -> dict[str, str]:
+        return self.backend.resolver.facts.by_family(self.resolved.pins)
+
+    @contextmanager
+    def ready(self) -> Iterator[Installed]:
+        folder, facts = self._folder(), self.backend.resolver.facts
+        with in_use(folder):
+            # Once, so that a failure is not repeated for each cell. It may have been dropped since.
+            manifest = self.backend.prepared.get(folder, self._prepare)
+            manifest = manifest if self._intact(folder) else self._prepare()
+            yield Installed(manifest.python, facts.by_family(manifest.versions))
+
+    def execute(self, job: Job, sink: Sink) -> Ending:
+        folder = self._folder()
+        before = self._stamp(folder)
+        place = self._place()
+        if job.installs:
+            command, variables = self.backend.resolver.uv_for(self.resolved.indexes).installer()
+            place = replace(place, read_only=[cache_root()])
+            job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
+        ending = self.backend.host.execute(place, job, sink)
+        # Reading every file is for a failure, which must not be blamed on the script.
+        if (
+            before is None
+            or self._stamp(folder) != before
+            or not self._intact(folder, thoroughly=ending.code != 0)
+        ):
+            if self._stamp(folder) == before:
+                (folder / READY).unlink(missing_ok=True)
+            raise SetupError(
+                "its environment or interpreter was deleted or written to while it ran; it is built anew"
+            )
+        return ending
+
+    def shell(self, job: Job) -> int:
+        return self.backend.host.shell(self._place(), job)
+
+    def _place(self) -> Place:
+        folder, cuda = self._folder(), self.cuda()
+        variables = {"VIRTUAL_ENV": str(folder), **(cuda.variables(str(folder / "cuda")) if cuda else {})}
+        if not self._shares():
+            variables["PYTHONDONTWRITEBYTECODE"] = "1"
+        if self._missing_libraries():
+            variables = with_libraries(variables, str(folder / "libraries"))
+        # Packages are hard links into uv's cache, so one edit would reach every environment.
+        return Place(
+            folder / "bin/python",
+            variables,
+            [self.backend.resolver.uv_for(self.resolved.indexes).cache, cache_root()],
+        )
+
+    def _missing_libraries(self) -> list[str]:
+        """The conda-forge packages that stand in for what this system lacks."""
+        facts = self.backend.resolver.facts
+        libraries = facts.libraries_for(self.resolved.present(facts))
+        return sorted({package for library, package in libraries.items() if not has_library(library)})
+
+    def _base(self) -> Interpreter:
+        return self.backend.resolver.interpreters.provide(self.resolved.request.python)
+
+    def _shares(self) -> bool:
+        """Without isolation a script can write to its packages, so an environment has copies of its own."""
+        return self.backend.host.isolates()
+
+    def _folder(self) -> Path:
+        return cache_folder("environments") / (self.identity()[:20] + ("" if self._shares() else "-copied"))
+
+    def _stamp(self, folder: Path) -> int | None:
+        with contextlib.suppress(OSError):
+            return (folder / READY).stat().st_mtime_ns
+        return None
+
+    def _intact(self, folder: Path, thoroughly: bool = False) -> Manifest | None:
+        manifest = read_manifest(folder)
+        if manifest is None or manifest.outline != outline(folder):
+            return None
+        linked = self._shares()
+        return manifest if (linked and not thoroughly) or is_untouched(folder, manifest, linked) else None
+
+    def _prepare(self) -> Manifest:
+        folder = self._folder()
+        with exclusively(folder):
+            if manifest := self._intact(folder):
+                return manifest
+            with contextlib.suppress(SetupError, FileNotFoundError):
+                # The mark of an earlier release is empty.
+                if not (folder / READY).read_bytes() and outline(folder):
+                    return self._verify(folder)
+            (folder / READY).unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                with self.backend.limits.for_one_more():
+                    self._build(folder)
+                manifest = self._verify(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            self.backend.built.add(folder)
+        self.backend.limits.trim()
+        return manifest
+
+    def _build(self, folder: Path) -> None:
+        backend, request = self.backend, self.resolved.request
+        uv, base = backend.resolver.uv_for(self.resolved.indexes), self._base()
+        built = backend.wheels.provide(self.resolved, base.executable)
+        plain = [line for name, line in self.resolved.requirements().items() if name not in built]
+        with (
+            backend.capacity.hold(Claim()),
+            backend.activity.doing("installing", self.resolved.description(backend.resolver.facts)),
+        ):
+            python = uv.create(folder, base.executable)
+            uv.install(python, [*plain, *built.values()], request.as_of, copy=not self._shares())
+            if libraries := self._missing_libraries():
+                install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
+            if cuda := self.cuda():
+                _add_cuda(cuda, folder / "cuda", self._site_packages(folder))
+            sharing = [
+                str(min(math.ceil(usable_cpus()), MOST_COMPILERS)),
+                "link" if self._shares() else "copy",
+            ]
+            run_tool(
+                "compile bytecode",
+                [python, "-I", "-B", guest.BYTECODE, cache_folder("bytecode"), *sharing],
+                folder,
+                COMPILING,
+            )
+
+    def _verify(self, folder: Path) -> Manifest:
+        versions = versions_in(self._site_packages(folder))
+        check_holds(self.resolved.pins, versions)
+        return write_manifest(folder, self._base().version, versions)
+
+    def _site_packages(self, folder: Path) -> Path:
+        return folder / f"lib/python{self.resolved.request.python.minor}/site-packages"
+
+
+def _add_cuda(cuda: Cuda, folder: Path, packages: Path) -> None:
+    if cuda.conda:
+        install_from_conda_forge(f"CUDA {cuda.version}", folder, cuda.conda)
+    for name, pattern in cuda.links.items():
+        root, _, below = pattern.partition("/")
+        files = list((folder if root == "{cuda}" else packages).glob(below))
+        if not files:
+            raise SetupError(f"cannot set up CUDA {cuda.version}: no file matches {pattern}")
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for file in files:
+            (folder / name / file.name).unlink(missing_ok=True)
+            (folder / name / file.name).symlink_to(file)

@@ -1,0 +1,88 @@
+"""Packages that are compiled by a recipe, once for each set of packages that they link against.
+
+uv's and pip's own caches ignore which TensorFlow a Horovod was built against, and hand out the wrong wheel.
+"""
+
+import math
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness.core.activity import Activity
+from harness.core.facts import PLATFORM, Facts, Recipe
+from harness.core.text import digest
+from harness.resolve.pins import as_requirements
+from harness.resolve.resolver import Resolved, Resolver
+from harness.system.cache import cache_folder, exclusively
+from harness.system.capacity import Capacity, Claim
+from harness.system.machine import usable_cpus
+from harness.system.threads import Once
+
+
+def wheel_key(recipe: Recipe, resolved: Resolved, facts: Facts) -> str:
+    against = {name: pin for name, pin in resolved.pins.items() if facts.family(name).name in recipe.against}
+    steps = (list(map(str, recipe.requires)), dict(recipe.env), dict(recipe.files))
+    key = digest(resolved.request.python.minor, PLATFORM, against, steps, *resolved.origins())
+    return f"{recipe.name}-{resolved.pins[recipe.name]}-{key[:16]}"
+
+
+class Wheels:
+    def __init__(self, resolver: Resolver, capacity: Capacity, activity: Activity) -> None:
+        self._resolver, self._capacity, self._activity = resolver, capacity, activity
+        self._wheels: Once[Path] = Once()
+
+    def provide(self, resolved: Resolved, python: Path) -> dict[str, Path]:
+        """The wheel of each package that has a recipe."""
+        facts = self._resolver.facts
+        recipes = facts.recipes_for(resolved.present(facts))
+        return {recipe.name: self._wheel(recipe, resolved, python) for recipe in recipes}
+
+    def _wheel(self, recipe: Recipe, resolved: Resolved, python: Path) -> Path:
+        folder = cache_folder("wheels") / wheel_key(recipe, resolved, self._resolver.facts)
+
+        def cached_or_built() -> Path:
+            with exclusively(folder):
+                if not any(folder.glob("*.whl")):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    with tempfile.TemporaryDirectory(prefix="build-", dir=folder.parent) as scratch:
+                        self._build(recipe, resolved, python, Path(scratch)).rename(folder)
+                return next(folder.glob("*.whl"))
+
+        return self._wheels.get(folder, cached_or_built)
+
+    def _build(self, recipe: Recipe, resolved: Resolved, base: Path, scratch: Path) -> Path:
+        uv, as_of, version = (
+            self._resolver.uv_for(resolved.indexes),
+            resolved.request.as_of,
+            resolved.pins[recipe.name],
+        )
+        present = resolved.present(self._resolver.facts)
+        against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
+        subject = f"{recipe.name} {version}{against}"
+        cpus = math.ceil(usable_cpus())
+        with self._capacity.hold(Claim(cpus, recipe.memory)), self._activity.doing("building", subject):
+            others = {name: pin for name, pin in resolved.pins.items() if name != recipe.name}
+            lines = {name: line for name, line in resolved.requirements().items() if name in others}
+            tools = uv.compile(base, map(str, recipe.requires), as_requirements(others), as_of)
+            python = uv.create(scratch / "environment", base)
+            uv.install(
+                python,
+                [
+                    *lines.values(),
+                    *as_requirements({name: tools[name] for name in tools.keys() - others.keys()}),
+                ],
+                as_of,
+            )
+            source = self._resolver.index_for(resolved.indexes).source_archive(recipe.name, version, scratch)
+
+            files = scratch / "files"
+            for name, content in recipe.files.items():
+                (files / name).parent.mkdir(parents=True, exist_ok=True)
+                (files / name).write_text(content, encoding="utf-8")
+            variables = {"PATH": os.pathsep.join([str(python.parent), *os.get_exec_path()])}
+            for name, value in recipe.env.items():
+                variables[name] = value.replace("{files}", str(files)).replace("{cpus}", str(cpus))
+            options = ["--wheel", "--no-build-isolation", "--python", str(python)]
+            uv.run(f"build {subject}", "build", *options, "-o", scratch / "out", source, variables=variables)
+        return scratch / "out"

@@ -1,1 +1,0 @@
-"""Naming the release that brought a bug in, or fixed it."""

@@ -1,0 +1,28 @@
+"""What a finished job left to judge: how it ended, and what its output showed."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Limit = Literal["time", "memory"]
+FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`code` is the exit code, or minus the signal; it says nothing where a `limit` ended the command."""
+
+    code: int
+    limit: Limit | None = None
+    seconds: float = 0.0
+    peak_memory: int = 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each is a line of the output. `match` is `matched_lines`, made one."""
+
+    match: str | None = None
+    last_error: str | None = None
+    full_disk: str | None = None
+    matched_lines: tuple[str, ...] = ()

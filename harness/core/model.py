@@ -1,0 +1,187 @@
+"""The values that users' files become, and the cells made of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from harness.core.conditions import Condition
+
+BUG = "bug"
+REPORTED = "reported"
+CURRENT = "current"
+
+
+@dataclass(frozen=True, order=True)
+class Need:
+    """A requirement on one package, under the name of its family."""
+
+    name: str
+    specifier: str = ""
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+
+    @property
+    def pin(self) -> str | None:
+        bounds = list(SpecifierSet(self.specifier))
+        exact = len(bounds) == 1 and bounds[0].operator == "==" and not bounds[0].version.endswith("*")
+        return bounds[0].version if exact else None
+
+    def __str__(self) -> str:
+        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        return self.name + extras + self.specifier + (f"; {self.marker}" if self.marker else "")
+
+
+@dataclass(frozen=True)
+class Python:
+    """A minor version such as 3.11, and any bounds on its patch."""
+
+    minor: str
+    specifier: str = ""
+
+    @property
+    def conda_spec(self) -> str:
+        return f"python {self.minor}.*,{self.specifier}" if self.specifier else f"python={self.minor}"
+
+    def __str__(self) -> str:
+        return f"{self.minor} ({self.specifier})" if self.specifier else self.minor
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`as_of` is a UTC timestamp. A group that could not be expanded is one stack with a `problem`.
+
+    `cases` are the names or globs of those that it is for; with none, it is for all.
+    """
+
+    name: str
+    group: str
+    python: Python
+    packages: tuple[Need, ...] = ()
+    as_of: str | None = None
+    problem: str | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    cases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Range:
+    """The releases of a package within a specifier: all of them, or the newest of each minor."""
+
+    name: str
+    specifier: str
+    each: str
+    as_of: str | None
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.specifier}, each {self.each}, as of {self.as_of or 'today'}"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What a stack group says of one package. One that `multiplies` shows in the stacks' names."""
+
+    name: str
+    extras: tuple[str, ...]
+    choices: tuple[str, ...] | Range
+    multiplies: bool
+
+
+@dataclass(frozen=True)
+class StackGroup:
+    name: str
+    python: Axis
+    packages: tuple[Axis, ...]
+    as_of: str | None = None
+    exclude: tuple[Condition, ...] = ()
+    path: Path | None = None
+    line: int | None = None
+    cases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A machine that lacks a `planned` runner's GPUs gives errors, not skips."""
+
+    name: str
+    gpus: int = 0
+    labels: tuple[str, ...] = ()
+    planned: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Any one of these shows the bug."""
+
+    patterns: tuple[str, ...] = ()
+    signals: tuple[int, ...] = ()
+    timeout: bool = False
+    out_of_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Constraint:
+    when: Condition
+    require: tuple[Need, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The script as it is, or a workaround."""
+
+    name: str
+    summary: str = ""
+    dependencies: tuple[Need, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    args: tuple[str, ...] = ()
+    applies: Condition = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    script: bytes
+    title: str
+    signature: Signature
+    applies: Condition
+    affected: tuple[Condition, ...]
+    reported: Stack
+    variants: tuple[Variant, ...]
+    timeout: float
+    memory: int
+    cpus: float
+    source: str | None = None
+    simulated: str | None = None
+    runners: tuple[str, ...] | None = None
+    constraints: tuple[Constraint, ...] = ()
+    uses: tuple[str, ...] = ()
+
+
+CellKey = tuple[str, str, str, str]
+
+
+@dataclass(frozen=True)
+class Cell:
+    case: Case
+    variant: Variant
+    stack: Stack
+    runner: Runner
+
+    @property
+    def key(self) -> CellKey:
+        return (self.case.name, self.variant.name, self.stack.name, self.runner.name)
+
+    @property
+    def is_workaround(self) -> bool:
+        return self.variant.name != BUG
+
+    @property
+    def bug(self) -> "Cell":
+        return Cell(self.case, self.case.variants[0], self.stack, self.runner)
+
+
+def label(key: CellKey) -> str:
+    case, variant, stack, runner = key
+    workaround = "" if variant == BUG else f" + {variant}"
+    return f"{case}{workaround} on {stack}" + ("" if runner == "cpu" else f" ({runner})")

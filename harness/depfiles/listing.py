@@ -1,0 +1,169 @@
+"""What every kind of dependency file is read into."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.core.errors import UsageError, suggestion
+from harness.core.model import Need
+from harness.core.pythons import MINORS
+from harness.resolve.package_files import File
+
+FileKind = Literal[
+    "requirements",
+    "pyproject",
+    "poetry",
+    "uv.lock",
+    "poetry.lock",
+    "pylock",
+    "pipenv",
+    "pdm",
+    "pdm.lock",
+    "pixi",
+    "conda",
+    "env",
+]
+# What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
+Role = Literal["direct", "locked", "constraint"]
+Pythons = frozenset[str]
+# Stands for this machine's usual index.
+PUBLIC_INDEX = "public:"
+EVERY_PYTHON: Pythons = frozenset(MINORS)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`name` is the distribution's own. It holds on the minor versions in `pythons`, on this system.
+
+    `unnamed` marks a URL whose name is only a guess. It comes from `index` if it has one, and is one of
+    `files`, or has one of `hashes`.
+    """
+
+    name: str
+    specifier: str = ""
+    extras: tuple[str, ...] = ()
+    pythons: Pythons = EVERY_PYTHON
+    role: Role = "direct"
+    url: str | None = None
+    unnamed: bool = False
+    path: Path | None = None
+    line: int | None = None
+    index: str | None = None
+    files: tuple[File, ...] = ()
+    hashes: tuple[str, ...] = ()
+
+    @property
+    def pin(self) -> str | None:
+        return Need(self.name, self.specifier).pin
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which part of a workspace, and which of its optional dependencies."""
+
+    package: str | None = None
+    groups: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+
+
+@dataclass
+class Listing:
+    """`projects` are the team's own folders, and `files` those that were read. `python` is a specifier."""
+
+    kind: FileKind
+    entries: list[Entry] = field(default_factory=list)
+    python: str = ""
+    projects: list[Path] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    default_index: str | None = None
+    indexes: list[str] = field(default_factory=list)
+    find_links: list[str] = field(default_factory=list)
+    insecure_hosts: list[str] = field(default_factory=list)
+    no_index: bool = False
+    hashed: bool = False
+    exported_by_uv: bool = False
+    # How its tool chooses among indexes, where that is not as pip does.
+    strategy: str | None = None
+    # Globs of packages, each with the index that they come from.
+    patterns: list[tuple[str, str]] = field(default_factory=list)
+    # Indexes that are asked only for a file that a lock's hashes name.
+    other_indexes: list[str] = field(default_factory=list)
+    # The extras and groups that are installed, also those that others bring along.
+    active: set[str] = field(default_factory=set)
+    # uv's settings for it.
+    uv: dict[str, Any] = field(default_factory=dict)
+    # conda's packages that are none of the Python index, with their versions.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def search(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
+        """These, in this order, and no others."""
+        if indexes:
+            *self.indexes, self.default_index = indexes
+            self.strategy = strategy
+
+
+@lru_cache(maxsize=4096)
+def pythons_where(
+    marker: str, extras: frozenset[str] = frozenset(), groups: frozenset[str] | None = None
+) -> Pythons:
+    """`groups` is given for the markers of a pylock.toml, which name extras in another way."""
+    if not marker:
+        return EVERY_PYTHON
+    parsed = Marker(marker)
+
+    def holds(minor: str) -> bool:
+        python = {"python_version": minor, "python_full_version": f"{minor}.99"}
+        if groups is not None:
+            return parsed.evaluate({**python, "extras": extras, "dependency_groups": groups}, "lock_file")
+        return any(parsed.evaluate({**python, "extra": extra}) for extra in extras or [""])
+
+    return frozenset(filter(holds, MINORS))
+
+
+def entry_of(
+    requirement: Requirement,
+    path: Path | None,
+    line: int | None,
+    role: Role = "direct",
+    extras: Iterable[str] = (),
+) -> Entry:
+    """`extras` are those of whoever requires it."""
+    return Entry(
+        name=canonicalize_name(requirement.name),
+        specifier=str(requirement.specifier).replace("===", "=="),
+        extras=tuple(sorted(map(canonicalize_name, requirement.extras))),
+        pythons=pythons_where(str(requirement.marker or ""), frozenset(extras)),
+        role=role,
+        url=requirement.url,
+        path=path,
+        line=line,
+    )
+
+
+def chosen(kind: str, wanted: Iterable[str], known: Iterable[str], path: Path) -> list[str]:
+    """The file's own spelling of each name that is wanted."""
+    spelled = {canonicalize_name(name): name for name in known}
+    for name in wanted:
+        if canonicalize_name(name) not in spelled:
+            raise UsageError(f"has no {kind} {name!r}. {suggestion(name, spelled)}", path)
+    return [spelled[canonicalize_name(name)] for name in wanted]
+
+
+def default_groups(named: Iterable[str], usual: Any) -> list[str]:
+    """`usual` is as uv's `default-groups`: a list, or "all"."""
+    return [
+        name for name in named if usual == "all" or canonicalize_name(name) in map(canonicalize_name, usual)
+    ]
+
+
+def table_at(data: Mapping[str, Any], *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key, {})
+    return data

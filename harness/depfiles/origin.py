@@ -1,0 +1,102 @@
+"""Where a side's files are: on disk, or in a commit."""
+
+import io
+import os
+import shutil
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.dates import moment
+from harness.core.errors import UsageError
+from harness.system.files import OR_CODE_PAGE, decode, read_bytes
+from harness.system.tools import git
+
+MAX_SIZE = 64 * 2**20
+_NOT_SOURCE = shutil.ignore_patterns(".*", "venv", "node_modules", "__pycache__", "build", "*.egg-info")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Paths are absolute, and are those of the working tree also where a `commit` is read."""
+
+    commit: str | None = None
+
+    def content(self, path: Path) -> bytes:
+        if self.commit is None:
+            return read_bytes(path, MAX_SIZE)
+        content = self._committed(path)
+        if content is None:
+            raise UsageError(f"is not in commit {self.commit[:12]}. Check its path from this folder.", path)
+        return content
+
+    def text(self, path: Path) -> str:
+        return decode(self.content(path), path, OR_CODE_PAGE)
+
+    def names(self, folder: Path) -> list[str]:
+        """Of the files in it."""
+        if self.commit is None:
+            return sorted(path.name for path in folder.glob("*") if os.path.isfile(path))
+        here, name = _from_a_folder(folder / "any")
+        listed = (
+            git(here, "ls-tree", "-z", "--name-only", self.commit, "--", f"./{os.path.dirname(name)}/") or b""
+        )
+        return [os.path.basename(os.fsdecode(one)) for one in listed.split(b"\0") if one]
+
+    def has(self, path: Path) -> bool:
+        return path.is_file() if self.commit is None else self._committed(path) is not None
+
+    def last_commit(self, path: Path) -> str | None:
+        """Its time. None also in a shallow clone whose history ends before it can tell."""
+        here, name = _from_a_folder(path)
+        found = git(
+            here, "--literal-pathspecs", "log", "-1", "--format=%cI %P", self.commit or "HEAD", "--", name
+        )
+        if not found:
+            return None
+        time, *parents = found.decode().split()
+        shallow = (git(here, "rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
+        return None if shallow and not parents else moment(time)
+
+    def copy(self, folder: Path, target: Path) -> None:
+        if self.commit is None:
+            shutil.copytree(folder, target, symlinks=True, ignore=_NOT_SOURCE, copy_function=_unless_large)
+            return
+        packed = git(folder, "archive", self.commit)
+        if packed is None:
+            raise UsageError(f"is not in commit {self.commit[:12]}", folder)
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extractall(target, filter="data")
+
+    def _committed(self, path: Path) -> bytes | None:
+        here, name = _from_a_folder(path)
+        return git(here, "cat-file", "blob", f"{self.commit}:./{name}")
+
+
+def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
+    """`name` is taken from this folder, and else from the top of the repository as git itself takes it."""
+    here = Path.cwd()
+    commit = git(here, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if not commit:
+        remedy = "Run this inside the repository, and fetch that commit if the clone is shallow."
+        raise UsageError(f"git knows no commit {revision!r} here. {remedy}")
+    origin = Origin(commit.decode().split()[-1])
+    top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel") or b"").rstrip("\n"))
+    paths = [absolute(name, folder) for folder in (here, top)]
+    return origin, next(filter(origin.has, paths), paths[0])
+
+
+def absolute(name: str, folder: Path) -> Path:
+    return Path(os.path.normpath(folder / os.path.expanduser(name)))
+
+
+def _from_a_folder(path: Path) -> tuple[Path, str]:
+    """A folder of the commit need not exist any more."""
+    here = next(folder for folder in path.parents if folder.is_dir())
+    return here, str(path.relative_to(here))
+
+
+def _unless_large(source: str, target: str) -> None:
+    """Data and models are not needed to ask a project for its requirements."""
+    if os.path.isfile(source) and os.path.getsize(source) < 2**22:
+        shutil.copy2(source, target)

@@ -1,0 +1,57 @@
+"""Pipfile.lock."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from harness.depfiles.listing import Choice, Entry, Listing, chosen, pythons_where
+from harness.resolve.package_files import git_url, in_subdirectory
+from harness.system.secrecy import expanded
+
+
+def read_pipfile_lock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
+    """`pipenv sync` takes the section `default`; `--group dev` adds `develop`."""
+    meta = data["_meta"]
+    sections = ["dev" if name == "develop" else name for name in data if name != "_meta"]
+    wanted = chosen("group", ["dev" if name == "develop" else name for name in choice.groups], sections, path)
+    requires = meta.get("requires", {})
+    python = requires.get("python_version") or requires.get("python_full_version", "")
+    listing = Listing("pipenv", python=f"=={'.'.join(python.split('.')[:2])}" if "." in python else "")
+    sources = {one.get("name"): _filled_in(one["url"]) for one in meta.get("sources", [])}
+    # A package without an index of its own comes from the first.
+    listing.search(list(sources.values())[:1])
+    listing.other_indexes = list(sources.values())[1:]
+    listing.insecure_hosts += [
+        _filled_in(one["url"]).split("/")[2].rpartition("@")[2]
+        for one in meta.get("sources", [])
+        if not one.get("verify_ssl", True)
+    ]
+    for section in ["default", *("develop" if name == "dev" else name for name in wanted)]:
+        for name, one in data[section].items():
+            url = git_url(one) or in_subdirectory(one.get("file") or one.get("path"), one.get("subdirectory"))
+            listing.entries.append(
+                Entry(
+                    name=canonicalize_name(name),
+                    specifier=""
+                    if url or one.get("version") == "*"
+                    else str(SpecifierSet(one.get("version", ""))),
+                    extras=tuple(map(canonicalize_name, one.get("extras", ()))),
+                    pythons=pythons_where(one.get("markers", "")),
+                    role="locked",
+                    url=url and _filled_in(url),
+                    path=path,
+                    index=sources.get(one["index"]) if "index" in one else None,
+                    hashes=tuple(one.get("hashes", ())) if listing.other_indexes else (),
+                )
+            )
+    return listing
+
+
+def _filled_in(url: str) -> str:
+    """Pipenv also takes `$NAME`."""
+    return expanded(re.sub(r"\$(\w+)", r"${\1}", url), os.environ)

@@ -1,0 +1,61 @@
+"""Which Python a repository's other files name."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.core.errors import UsageError, shown
+from harness.depfiles.origin import Origin
+from harness.system.source_files import repository_of
+
+_IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*?(?:python:|python-?|py)(3\.\d+)"
+_ARGUMENT = r"(?im)^\s*(?:ARG|ENV)\s+PYTHON_?VERSION[= ]\W?(3\.\d+)"
+_WORKFLOW = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?3\.\d+.*)*)"
+
+
+def pinned_python(origin: Origin, path: Path) -> str | None:
+    for folder in _upwards(path):
+        if origin.has(folder / ".python-version"):
+            lines = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
+            found = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)", lines)
+            return found and found[1]
+    return None
+
+
+def hinted_pythons(origin: Origin, path: Path) -> list[tuple[str, list[str]]]:
+    """Each file that names any, the most telling first, with the minor versions that it names."""
+    hints = []
+    for folder in _upwards(path):
+        names = origin.names(folder)
+        images = sorted(
+            (name for name in names if re.search(r"(?i)(docker|container)file(?!\.dockerignore)", name)),
+            key=len,
+        )
+        for name in (*images, *{"runtime.txt"}.intersection(names)):
+            text = _text(origin, folder / name)
+            found = (
+                re.findall(r"python-(3\.\d+)", text)
+                if name == "runtime.txt"
+                else re.findall(_IMAGE, text)[-1:]
+            )
+            hints.append((shown(folder / name), found or re.findall(_ARGUMENT, text)[:1]))
+        workflows = folder / ".github/workflows"
+        texts = [re.sub(r"#.*", "", _text(origin, workflows / name)) for name in origin.names(workflows)]
+        settings = " ".join(found for text in texts for found in re.findall(_WORKFLOW, text))
+        hints.append((shown(workflows), re.findall(r"(?<![\w.-])3\.\d+", settings)))
+    return [(where, minors) for where, minors in hints if minors]
+
+
+def _upwards(path: Path) -> Iterator[Path]:
+    """From the file's folder up to the top of its repository, or else up to this folder."""
+    for folder in path.parents:
+        yield folder
+        if (folder / ".git").exists() or not folder.parent.is_relative_to(repository_of(Path.cwd())):
+            break
+
+
+def _text(origin: Origin, path: Path) -> str:
+    try:
+        return origin.text(path)
+    except UsageError:
+        return ""

@@ -1,0 +1,136 @@
+"""uv.lock: what `uv sync` would install, as uv itself exports it, and what the team's projects ask for."""
+
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from harness.core.errors import SetupError, UsageError
+from harness.depfiles.listing import Choice, Entry, Listing, chosen, default_groups, pythons_where
+from harness.depfiles.origin import Origin, absolute
+from harness.depfiles.requirements import RequirementsReader, logical_lines
+from harness.resolve.uv import Uv
+
+Table = Mapping[str, Any]
+_LOCAL = ("editable", "virtual", "directory")
+
+
+def read_uv_lock(
+    origin: Origin, path: Path, choice: Choice, uv_table: Callable[[Path], Table], uv: Uv
+) -> Listing:
+    """`uv_table` gives the [tool.uv] of a folder."""
+    text = origin.text(path)
+    data = tomllib.loads(text)
+    local = {one["name"]: one for one in data.get("package", []) if one["name"] and _folder(one) is not None}
+    top = [name for name, one in local.items() if _folder(one) == "."]
+    members = data.get("manifest", {}).get("members", top or list(local))
+    roots = chosen("package", [choice.package], local, path) if choice.package else top or members
+
+    # A workspace without a project of its own keeps its groups in the manifest.
+    shared = {} if choice.package else data.get("manifest", {}).get("dependency-groups", {})
+    named = [*shared, *(name for root in roots for name in local[root].get("dev-dependencies", {}))]
+    home = absolute(_folder(local[roots[0]]) or "", path.parent) if choice.package else path.parent
+    usual = default_groups(named, uv_table(home).get("default-groups", ["dev"]))
+    groups = [*chosen("group", choice.groups, named, path), *usual]
+    offered = [name for root in roots for name in local[root].get("optional-dependencies", {})]
+    extras = chosen("extra", choice.extras, offered, path)
+
+    options = [f"--package={roots[0]}"] if choice.package else ["--all-packages"] * (not top)
+    options += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    options += [f"--no-emit-package={name}" for name in local]
+    exported = _export(
+        text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, uv
+    )
+    listing = Listing("uv.lock", python=data.get("requires-python", ""), active={*groups})
+    reader = RequirementsReader(origin, listing)
+    for number, line in logical_lines(exported):
+        reader.read_line(line, path, number, "locked")
+    registries = _registries(data, path.parent)
+    listing.entries = [
+        replace(entry, line=None, index=registries.get((entry.name, entry.pin)))
+        for entry in listing.entries
+        if entry.pythons
+    ]
+    held = {entry.name for entry in listing.entries}
+
+    waiting, seen = [(name, frozenset(extras)) for name in roots], set()
+    wanted = [(one, frozenset[str]()) for group in groups for one in shared.get(group, [])]
+    while waiting or wanted:
+        while wanted:
+            one, active = wanted.pop(0)
+            pythons, more = pythons_where(one.get("marker", ""), active), tuple(one.get("extras", ()))
+            if pythons and one["name"] in local:
+                waiting.append((one["name"], frozenset(more)))
+            elif pythons and one["name"] in held:
+                listing.entries.append(Entry(one["name"], one.get("specifier", ""), more, pythons, path=path))
+        if waiting and (project := waiting.pop(0)) not in seen:
+            seen.add(project)
+            name, active = project
+            listing.active |= active
+            listing.projects.append(absolute(_folder(local[name]) or "", path.parent))
+            wanted += [(one, active) for one in _required(local[name], groups if name in roots else [])]
+    return listing
+
+
+def _export(
+    text: str, members: Mapping[str, str], groups: Sequence[str], options: Sequence[str], path: Path, uv: Uv
+) -> str:
+    """In a workspace of its members' names alone, as the lock may be a commit's or lie anywhere.
+
+    As requirements, since for a pylock.toml uv fetches every file whose hash the lock lacks.
+    """
+    with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+        root = Path(scratch, *"abcd")
+        files: dict[str, dict[str, Any]] = {".": {}}
+        files |= {folder: {"project": {"name": name, "version": "0"}} for name, folder in members.items()}
+        files["."]["tool"] = {"uv": {"workspace": {"members": [one for one in files if one != "."]}}}
+        files["."]["dependency-groups"] = {name: [] for name in groups}
+        for folder, settings in files.items():
+            if not (file := absolute(f"{folder}/pyproject.toml", root)).is_relative_to(scratch):
+                raise UsageError(
+                    f"has a member in {folder}, too far from it. Give `uv export`'s output.", path
+                )
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(tomli_w.dumps(settings), encoding="utf-8")
+        (root / "uv.lock").write_text(text, encoding="utf-8")
+        arguments = [
+            "export",
+            "--frozen",
+            "--no-default-groups",
+            "--no-hashes",
+            *options,
+            "--quiet",
+            "--output-file",
+        ]
+        try:
+            uv.run("export it", *arguments, root / "pins.txt", project=root)
+        except SetupError as failure:
+            raise UsageError(f"uv {failure}", path) from None
+        return (root / "pins.txt").read_text(encoding="utf-8")
+
+
+def _registries(data: Table, folder: Path) -> dict[tuple[str, str | None], str | None]:
+    """Of each release. Where it is locked from two, the project's sources decide."""
+    found: dict[tuple[str, str | None], str | None] = {}
+    for one in data.get("package", []):
+        if registry := one["source"].get("registry"):
+            url = registry if "://" in registry else absolute(registry, folder).as_uri()
+            release = (one["name"], one["version"])
+            found[release] = url if found.get(release, url) == url else None
+    return found
+
+
+def _folder(package: Table) -> str | None:
+    return next((package["source"][kind] for kind in _LOCAL if kind in package["source"]), None)
+
+
+def _required(package: Table, groups: Sequence[str]) -> Iterator[Table]:
+    """With the bounds that an upgrade has to keep."""
+    metadata = package.get("metadata", {})
+    yield from metadata.get("requires-dist", package.get("dependencies", []))
+    for group in groups:
+        yield from metadata.get("requires-dev", {}).get(group, [])

@@ -1,0 +1,1 @@
+"""Running jobs: the one place that does, with scheduling, reuse and interruption."""

@@ -1,0 +1,1 @@
+"""The stored files (results, plans, gates and bisections), and pure operations on them."""

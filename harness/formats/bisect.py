@@ -1,0 +1,71 @@
+"""The stored format: bisect.json."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from harness.formats.stored import StoredFile
+
+BISECT_NAME = "bisect.json"
+Answer = Literal["good", "bad", "untestable"]
+
+
+class Difference(BaseModel, frozen=True, defer_build=True):
+    """Of a package or `python`. None where it is absent."""
+
+    package: str
+    good: str | None
+    bad: str | None
+
+
+class Culprit(Difference, frozen=True):
+    """`between` are the releases that could not be tested. With none, the two are adjacent."""
+
+    good_date: str | None = None
+    bad_date: str | None = None
+    between: list[str] = []
+
+
+class Skipped(BaseModel, frozen=True, defer_build=True):
+    """`package` and `version` are None for a mix or a day."""
+
+    what: str
+    package: str | None = None
+    version: str | None = None
+    reason: str
+
+
+class Seen(BaseModel, frozen=True, defer_build=True):
+    """`outcome` is a cell's, or the state of a test, import, model or check."""
+
+    outcome: str
+    reason: str = ""
+    log: str | None = None
+
+
+class Trial(Seen, frozen=True):
+    """`inputs` digests what was run, and in what. A `resumed` one is from an interrupted search."""
+
+    what: str
+    answer: Answer
+    python: str
+    packages: dict[str, str]
+    seconds: float
+    inputs: str
+    resumed: bool = False
+
+
+class BisectReport(StoredFile):
+    verdict: Literal["found", "range", "inconclusive"] = "inconclusive"
+    sentence: str = "Inconclusive: the search did not finish."
+    finished: bool = False
+    subject: str = ""
+    started: str = ""
+    good_day: str | None = None
+    bad_day: str | None = None
+    culprits: list[Culprit] = []
+    also_changed: list[Difference] = []
+    affected: str | None = None
+    pin: str | None = None
+    skipped: list[Skipped] = []
+    probes: list[Trial] = []

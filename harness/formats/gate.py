@@ -1,0 +1,125 @@
+"""The stored format: gate.json."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from harness.core.errors import ExitCode
+from harness.formats.results import Move
+from harness.formats.stored import StoredFile
+
+GATE_NAME = "gate.json"
+
+FindingKind = Literal["case", "test", "import", "model", "check"]
+Verdict = Literal["allowed", "blocked", "inconclusive"]
+# The lists of gate.json. `unchanged` passes on the new side, as it did on the old or where it is new.
+Category = Literal[
+    "introduced", "unrelated", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged", "skipped"
+]
+
+EXIT_CODES = {"allowed": ExitCode.OK, "blocked": ExitCode.FAILED, "inconclusive": ExitCode.INCONCLUSIVE}
+PINS_NAMES = {"from": "old-pins.txt", "to": "new-pins.txt"}
+PATCH_NAME, CONSTRAINTS_NAME, COPIES = "upgrade.patch", "tested-constraints.txt", "upgraded"
+# The cells of the last gate, for --reuse. Their statuses are by `affected`, which the gate ignores.
+CELLS_NAME = "gate-cells.json"
+# The first line of every other file.
+MARK = "# Written by `repro gate`."
+NOUNS: Mapping[FindingKind, str] = {
+    "case": "known bug",
+    "test": "test",
+    "import": "import",
+    "model": "model",
+    "check": "check",
+}
+# The name of pytest's run as a whole.
+WHOLE = "pytest"
+WITHOUT_PYTHON = "exited 0 without starting the side's Python"
+
+
+class Workaround(BaseModel, frozen=True, defer_build=True):
+    """`moves` are what it changed in the new side's pins."""
+
+    name: str
+    summary: str
+    proved: bool
+    reason: str
+    moves: list[Move] = []
+    env: dict[str, str] = {}
+
+
+class Finding(BaseModel, frozen=True, defer_build=True):
+    """`accepted` is why it does not count. `used_at` is the team's code that can meet it."""
+
+    kind: FindingKind
+    name: str
+    before: str
+    after: str
+    reason: str = ""
+    log: str | None = None
+    accepted: str | None = None
+    title: str | None = None
+    source: str | None = None
+    used_at: list[str] = []
+    workarounds: list[Workaround] = []
+    added: dict[str, str] = {}
+    bisect: str | None = None
+
+
+class SideSummary(BaseModel, frozen=True, defer_build=True):
+    """`declared` are the packages that the team itself asked for."""
+
+    side: str
+    python: str | None = None
+    packages: dict[str, str] = {}
+    as_of: str | None = None
+    declared: list[str] = []
+    assumed: list[str] = []
+
+
+class WayThrough(BaseModel, frozen=True, defer_build=True):
+    """The upgrade once more, with the proved workarounds that need no change of code.
+
+    `add` are the requirements that it takes, beside the variables in `env`, and `command` gates it.
+    """
+
+    workarounds: list[str]
+    moves: list[Move]
+    env: dict[str, str]
+    passes: bool
+    failing: list[Finding]
+    verdict: Verdict | None = None
+    add: list[str] = []
+    command: str | None = None
+
+
+class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
+    """`problems` rule out `allowed`. `apply` are the commands that make the upgrade.
+
+    `written` are the files that the new side left in the team's folder.
+    """
+
+    verdict: Verdict = "inconclusive"
+    sentence: str = ""
+    started: str = ""
+    old: SideSummary = Field(alias="from")
+    new: SideSummary = Field(alias="to")
+    moves: list[Move] = []
+    introduced: list[Finding] = []
+    unrelated: list[Finding] = []
+    fixed: list[Finding] = []
+    remaining: list[Finding] = []
+    unknown: list[Finding] = []
+    no_longer_tested: list[Finding] = []
+    unchanged: list[Finding] = []
+    skipped: list[Finding] = []
+    not_applicable: list[str] = []
+    way_through: WayThrough | None = None
+    problems: list[str] = []
+    notes: list[str] = []
+    apply: list[str] = []
+    written: list[str] = []
+
+
+def marked(text: str) -> bytes:
+    return f"{MARK}\n{text}".encode("utf-8", "surrogateescape")

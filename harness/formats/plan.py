@@ -1,0 +1,101 @@
+"""The stored format: plan.json."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, PlainValidator, StringConstraints
+
+from harness.core.dates import moment
+from harness.core.errors import UsageError
+from harness.core.model import Need, Python, Runner, Stack
+from harness.core.selection import Selection
+from harness.core.text import digest
+from harness.formats.results import CaseSummary, CellName, Name
+from harness.formats.stored import StoredFile, read_json, validated
+
+PLAN_NAME = "plan.json"
+_REMEDY = "Run `repro plan` again."
+
+Version = Annotated[str, StringConstraints(pattern=r"^[0-9][A-Za-z0-9.+!_-]*$")]
+
+
+class PlannedCell(CellName, frozen=True):
+    """One that will not execute has `skip` or `error`, the reason, in place of pins."""
+
+    shard: int
+    pins: dict[Name, Version] = {}
+    skip: str | None = None
+    error: str | None = None
+
+
+class PlannedStack(BaseModel, frozen=True, defer_build=True):
+    group: str
+    python: Python
+    packages: tuple[Need, ...]
+    as_of: Annotated[str, PlainValidator(moment)] | None
+
+    @classmethod
+    def of(cls, stack: Stack) -> Self:
+        return cls(group=stack.group, python=stack.python, packages=stack.packages, as_of=stack.as_of)
+
+    def named(self, name: str) -> Stack:
+        return Stack(name, self.group, self.python, self.packages, self.as_of)
+
+
+class Shard(BaseModel, frozen=True, defer_build=True):
+    """`downloads` and `builds` digest what it installs and compiles, as keys for a CI server's caches."""
+
+    number: int
+    runner: Name
+    labels: tuple[str, ...]
+    cells: int
+    seconds: int
+    downloads: str
+    builds: str
+
+
+class Plan(StoredFile):
+    """`digest` covers the rest. With `id` in it, last night's results cannot pass for this plan's.
+
+    `shard_count` is what was asked for; `shards` are those of them that have work.
+    """
+
+    digest: str = ""
+    id: str
+    created: str
+    platform: str
+    facts: str
+    selection: Selection
+    shard_count: int
+    shards: list[Shard]
+    runners: list[Runner]
+    stacks: dict[Name, PlannedStack]
+    cases: dict[Name, CaseSummary]
+    cells: list[PlannedCell]
+    not_requested: list[CellName]
+
+    def sealed(self) -> Self:
+        return self.model_copy(update={"digest": _digest_of(json.loads(self.model_dump_json()))})
+
+    def text(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+
+def plan_path(given: Path) -> Path:
+    return given / PLAN_NAME if given.is_dir() else given
+
+
+def read_plan(given: Path) -> Plan:
+    path = plan_path(given)
+    data = read_json(path, _REMEDY)
+    plan = validated(data, path, Plan, _REMEDY)
+    assert isinstance(data, dict)
+    if plan.digest != _digest_of(data):
+        raise UsageError(f"was changed after it was written. {_REMEDY}", path)
+    return plan
+
+
+def _digest_of(data: dict[str, object]) -> str:
+    """Of the file's own keys, so that keys which a later release adds do not outdate it."""
+    return digest({key: value for key, value in data.items() if key != "digest"})

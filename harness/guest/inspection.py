@@ -1,0 +1,121 @@
+"""Reports on the interpreter that runs it, as one marked line of JSON.
+
+inspection.py interpreter    its version, and the parts of the standard library that it lacks
+inspection.py packages       that, and every installed distribution
+inspection.py modules        that, with the names that each one can be imported by
+inspection.py gpu            has each installed framework compute on a GPU, and fails if one cannot
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import platform
+import site
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+MARK = "repro-inspection: "
+# A Python compiled without one of these fails in ways that would be blamed on the script.
+ESSENTIAL = ("bz2", "ctypes", "lzma", "sqlite3", "ssl", "zlib")
+
+
+def can_import(module: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except ImportError:
+        return False
+    return True
+
+
+def interpreter() -> dict[str, object]:
+    return {
+        "executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
+        "implementation": platform.python_implementation(),
+        "version": platform.python_version(),
+        "prefix": sys.base_prefix,
+        "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
+        "lacks": [module for module in ESSENTIAL if not can_import(module)],
+    }
+
+
+def head_of(metadata: Path) -> str:
+    """The rest is a README, which the parser would go through line by line."""
+    return metadata.read_text("utf-8", "replace").partition("\n\n")[0]
+
+
+def direct_url(path: Path) -> str | None:
+    """Where a package came from, if not from an index (PEP 610)."""
+    try:
+        record = json.loads(path.read_text("utf-8"))
+        url, vcs = str(record["url"]), record.get("vcs_info")
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
+        return f"{url}#subdirectory={record['subdirectory']}" if record.get("subdirectory") else url
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def modules_of(folder: Path) -> list[str]:
+    """From the list of its files, or else from what setuptools wrote."""
+    for name in ("RECORD", "top_level.txt"):
+        if (folder / name).is_file():
+            lines = (folder / name).read_text("utf-8", "replace").splitlines()
+            tops = {line.split(",")[0].split("/")[0].split(".")[0] for line in lines}
+            return sorted(top for top in tops if top.isidentifier() and top != "__pycache__")
+    return []
+
+
+def distributions(folders: Iterable[str], with_modules: bool = False) -> list[dict[str, object]]:
+    """Python 3.7 has no importlib.metadata."""
+    import email.parser
+
+    found: list[dict[str, object]] = []
+    for folder in filter(os.path.isdir, folders):
+        for pattern in ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info", "EGG-INFO/PKG-INFO"):
+            for path in filter(Path.is_file, sorted(Path(folder).glob(pattern))):
+                headers = email.parser.HeaderParser().parsestr(head_of(path))
+                name, version = headers["Name"], headers["Version"]
+                if name and version:
+                    requires = [str(line) for line in headers.get_all("Requires-Dist", [])]
+                    url = direct_url(path.with_name("direct_url.json"))
+                    found.append({"name": name, "version": version, "requires": requires, "url": url})
+                    if with_modules:
+                        # An editable install's RECORD has no modules.
+                        found[-1]["modules"] = [*modules_of(path.parent), name.replace("-", "_").lower()]
+    return found
+
+
+def device_used(framework: str) -> str:
+    """Multiplies two matrices, and names the device that holds the product."""
+    module = importlib.import_module(framework)
+    if framework == "tensorflow":
+        module.compat.v1.enable_eager_execution()
+        ones = module.ones((2, 2))
+        return str(module.matmul(ones, ones).device)
+    if framework == "jax":
+        ones = module.numpy.ones((2, 2))
+        return str(next(iter((ones @ ones).block_until_ready().devices())).platform)
+    ones = module.ones((2, 2), device="cuda")
+    return str((ones @ ones).device)
+
+
+def check_gpu() -> None:
+    # Otherwise the first framework takes all of the card's memory.
+    os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    for framework in filter(importlib.util.find_spec, ("tensorflow", "jax", "torch")):
+        device = device_used(framework)
+        if "gpu" not in device.lower() and "cuda" not in device:
+            raise RuntimeError(f"{framework} computed on {device}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "gpu":
+        check_gpu()
+    listed = (
+        distributions(sys.path, sys.argv[1] == "modules") if sys.argv[1] in ("packages", "modules") else []
+    )
+    report = dict(interpreter(), distributions=listed)
+    print("\n" + MARK + json.dumps(report))

@@ -1,1 +1,0 @@
-"""Files to frozen values. The only place that parses what users write."""

@@ -1,1 +1,0 @@
-"""A team's dependency files and environments, each to a listing."""

@@ -1,0 +1,1 @@
+"""The `import` probe: whether each third-party import of the team's code still works."""

@@ -1,0 +1,151 @@
+"""What each of the team's programs imports of other people's code, in its order. Pure.
+
+The team's own modules are told apart from packages of the same names, and are followed into.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.depfiles.listing import EVERY_PYTHON
+from harness.guest.imports import NOT_INSTALLED
+from harness.probes.imports.statements import Attempt, Step, Use, steps_of
+from harness.probes.source.reading import Source, Unit
+
+# Around an import that finds a module of the team's wherever no package has its name.
+_OWN_OTHERWISE = Attempt("", ((frozenset([NOT_INSTALLED]), True),))
+
+_BUILDS = re.compile(r"(?m)^\s*(from|import) .*\b(setuptools|distutils|skbuild)\b")
+
+Program = tuple[Step, ...]
+# A step, and the team's files that it runs. It is None where it is certain to import no package.
+_Link = tuple[Step | None, Use | None, list[Path]]
+
+
+def programs_of(source: Source, importable: Sequence[Path]) -> list[Program]:
+    """`importable` are the folders that come after the installed packages."""
+    files: dict[Path, list[Unit]] = {}
+    for unit in source.units:
+        # These run where the project is built, among its build tools.
+        if unit.path.name != "versioneer.py" and (
+            unit.path.name != "setup.py" or not _BUILDS.search(unit.text)
+        ):
+            files.setdefault(unit.path, []).append(unit)
+    steps = {path: steps_of(units) for path, units in files.items()}
+    scripts = {path for path, units in files.items() if path.suffix != ".py" or "__main__" in units[0].text}
+    modules = _Modules(steps, scripts, importable)
+    links = {path: [modules.link(path, step) for step in found] for path, found in steps.items()}
+
+    # A module that another one imports is part of that one's program, and has none of its own.
+    followed = {
+        target for path in links for *_, targets in links[path] for target in targets if target != path
+    }
+    programs, covered = [], set[Path]()
+    for path in sorted(links, key=followed.__contains__):
+        if path in scripts or path not in covered:
+            program, ran = _program([*modules.run_before(path), path], links)
+            programs.append(program)
+            covered |= ran
+    return [program for program in dict.fromkeys(programs) if any(isinstance(one, Use) for one in program)]
+
+
+def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Program, set[Path]]:
+    """With the files that it runs. Imports in functions come last, when the modules are loaded."""
+    seen = set[tuple[Path, bool]]()
+
+    def entered(paths: Iterable[Path], guard: Use | None) -> list[_Link]:
+        guard = guard if guard and (guard.inside or guard.after or guard.pythons != EVERY_PYTHON) else None
+        new = [path for path in paths if not {(path, False), (path, bool(guard))} & seen]
+        seen.update((path, bool(guard)) for path in new)
+        found = [link for path in new for link in links[path]]
+        return [_guarded(link, guard) for link in found] if guard else found
+
+    waiting, later, steps = entered(start, None)[::-1], list[_Link](), dict[object, Step]()
+    while waiting:
+        step, use, targets = link = waiting.pop()
+        if use and use.deferred and later is not waiting:
+            later.insert(0, link)
+        else:
+            if step:
+                steps.setdefault(
+                    replace(step, place="", deferred=False) if isinstance(step, Use) else step, step
+                )
+            waiting += entered(targets, use)[::-1]
+        waiting = waiting or later
+    return tuple(steps.values()), {path for path, _ in seen}
+
+
+def _guarded(link: _Link, outer: Use) -> _Link:
+    """What guards the import of a module guards that module's own imports."""
+
+    def within(use: Use) -> Use:
+        inside = use.inside if use.deferred else (*use.inside, *outer.inside)
+        return replace(
+            use, inside=inside, after=(*outer.after, *use.after), pythons=use.pythons & outer.pythons
+        )
+
+    step, use, targets = link
+    return within(step) if isinstance(step, Use) else step, use and within(use), targets
+
+
+class _Modules:
+    """Finds the team's files as Python would. `scripts` are those that are run by their paths."""
+
+    def __init__(self, steps: dict[Path, list[Step]], scripts: set[Path], importable: Sequence[Path]) -> None:
+        self._files, self._scripts, self._importable = steps.keys(), scripts, importable
+        uses = (step for found in steps.values() for step in found if isinstance(step, Use))
+        dotted = {tuple(str(use.imported).split(".")) for use in uses if not use.level}
+        # Folders without __init__.py that are imported by name all the same.
+        self._namespaces = {
+            top.joinpath(*parts[:length])
+            for top in importable
+            for parts in dotted
+            if self._along(top, parts)
+            for length in range(1, len(parts))
+        }
+
+    def link(self, file: Path, step: Step) -> _Link:
+        if not isinstance(step, Use):
+            return step, None, []
+        if step.uncertain:
+            # A module of the team's that is imported so has a program of its own.
+            own = step.level or self.link(file, replace(step, uncertain=False))[2]
+            return None if own else step, None, []
+        parts = [part for part in str(step.imported).split(".") if part]
+        if step.level:
+            return None, step, self._along(file.parents[min(step.level, len(file.parents)) - 1], parts)
+        base = self._base(file)
+        beside = [file.parent] * (file in self._scripts or file.parent / "__init__.py" not in self._files)
+        for folder in (base, *beside, *(one for one in self._importable if not self._is_package(one))):
+            # A file does not import itself.
+            if (found := self._along(folder, parts)) and found != [file]:
+                # A folder without __init__.py gives way to a package.
+                certain = folder == base and self._along(folder, parts[:1])
+                return None if certain else replace(step, inside=(_OWN_OTHERWISE, *step.inside)), step, found
+        return step, step, []
+
+    def run_before(self, file: Path) -> list[Path]:
+        """A test's conftest.py files, and the __init__.py files of a module's packages."""
+        is_test = file.name.startswith("test_") or file.stem.endswith("_test")
+        conftests = [folder / "conftest.py" for folder in reversed(file.parents) if is_test]
+        base = self._base(file)
+        packages = [] if file in self._scripts else self._along(base, file.parent.relative_to(base).parts)
+        return [path for path in (*conftests, *packages) if path in self._files and path != file]
+
+    def _along(self, folder: Path, parts: Sequence[str]) -> list[Path]:
+        found = []
+        for part in parts:
+            found += [
+                one for one in (folder / part / "__init__.py", folder / f"{part}.py") if one in self._files
+            ][:1]
+            folder /= part
+        return found
+
+    def _base(self, file: Path) -> Path:
+        """The folder that is first on Python's path when this file runs."""
+        outside = (folder for folder in file.parents if file.suffix != ".py" or not self._is_package(folder))
+        return next(outside, file.parent)
+
+    def _is_package(self, folder: Path) -> bool:
+        return folder / "__init__.py" in self._files or folder in self._namespaces

@@ -1,0 +1,65 @@
+"""Which processes to start, so that every program's order of imports is tried in few of them. Pure."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from harness.probes.imports.order import Program
+from harness.probes.imports.statements import Import, Setting, Use
+
+# What one process does.
+Plan = tuple[Import | Setting, ...]
+
+
+def exact_plan(program: Program) -> Plan:
+    """Without the standard library, whose order does not matter and would make every program differ."""
+    steps = (step.imported if isinstance(step, Use) else step for step in program)
+    return tuple(dict.fromkeys(step for step in steps if not _seems_standard(step)))
+
+
+def first_plans(programs: Sequence[Program]) -> list[Plan]:
+    """Each program as it is, or if that is more: each package alone, and all in orders that cover theirs."""
+    uses = (step.imported for program in programs for step in program if isinstance(step, Use))
+    standard = tuple(dict.fromkeys(filter(_seems_standard, uses)))
+    exact = set(map(exact_plan, programs))
+    exact -= {plan[:length] for plan in exact for length in range(len(plan))}
+    by_settings: dict[Plan, list[Plan]] = {}
+    for plan in sorted(exact, key=str):
+        by_settings.setdefault(tuple(step for step in plan if isinstance(step, Setting)), []).append(plan)
+    fewest = [
+        plan
+        for settings, plans in by_settings.items()
+        for plan in min(plans, [(*settings, *one) for one in _screening(plans)], key=len)
+    ]
+    return [plan for plan in (*fewest, standard) if plan]
+
+
+def _screening(plans: Iterable[Plan]) -> list[Plan]:
+    packages: dict[str, dict[Import, None]] = {}
+    orders: list[dict[str, set[str]]] = []
+    for plan in plans:
+        imports = [step for step in plan if isinstance(step, Import)]
+        for one in imports:
+            packages.setdefault(one.package, {})[one] = None
+        pairs = list(pairwise(dict.fromkeys(one.package for one in imports)))
+        if pairs and not any(_takes(order, pairs) for order in orders):
+            orders.append({later: {earlier} for earlier, later in pairs})
+    sequences = [*([name] for name in packages), *(TopologicalSorter(one).static_order() for one in orders)]
+    return [tuple(one for name in sequence for one in packages[name]) for sequence in sequences]
+
+
+def _takes(order: dict[str, set[str]], pairs: Sequence[tuple[str, str]]) -> bool:
+    """Adds the pairs, unless they contradict the order."""
+    extended = order | {later: {earlier, *order.get(later, ())} for earlier, later in pairs}
+    try:
+        TopologicalSorter(extended).prepare()
+    except CycleError:
+        return False
+    order.update(extended)
+    return True
+
+
+def _seems_standard(step: Import | Setting) -> bool:
+    """Only for the plan. Whether a side has the module is found by importing it there."""
+    return isinstance(step, Import) and step.package in sys.stdlib_module_names

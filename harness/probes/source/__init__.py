@@ -1,0 +1,1 @@
+"""The team's own code: where it is, and what it says."""

@@ -1,0 +1,113 @@
+"""Reading the team's scripts and notebooks, without running them."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.core.errors import shown
+from harness.core.patterns import spans
+from harness.core.text import shortened
+from harness.probes.source.parsing import Parsed, code_cells, parsed, parsed_cell
+from harness.system.source_files import files_below
+
+MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
+MOST_MATCHES = 10
+_SCRIPTS, _NOT_READ = (".py", ".pyw", ".wsgi"), {".pyx": "it is Cython"}
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A script, or one code cell of a notebook."""
+
+    path: Path
+    text: str
+    cell: int | None = None
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        return parsed(self.text) if self.cell is None else parsed_cell(self.text)
+
+    def place(self, line: int) -> str:
+        return (
+            f"{shown(self.path)}:{line}"
+            if self.cell is None
+            else f"{shown(self.path)}, cell {self.cell}, line {line}"
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    """`unread` are the files that could not be read, each with the cause."""
+
+    units: Sequence[Unit] = ()
+    models: Sequence[Path] = ()
+    unread: Sequence[tuple[Path, str]] = ()
+
+    def matches(self, patterns: Sequence[str]) -> Iterator[str]:
+        """Each line that one of the patterns is found in, after its place."""
+        for unit in self.units:
+            starts = [start for one in patterns for start, _ in spans(one, unit.text, most=MOST_MATCHES)]
+            lines = {unit.text.count("\n", 0, start) for start in starts}
+            for line in sorted(lines):
+                yield f"{unit.place(line + 1)}: {shortened(unit.text.split(chr(10))[line], 120)}"
+
+    def has(self, pattern: str) -> bool:
+        return any(self.matches([pattern]))
+
+    def flaws(self) -> list[str]:
+        """Each file whose imports may not all have been read, with the cause."""
+        unread = dict(self.unread)
+        partly = {
+            unit.path: f"{unit.place(unit.parsed.flaw)} (it does not parse; the rest was read)"
+            for unit in reversed(self.units)
+            if unit.path not in unread and unit.parsed.flaw
+        }
+        return sorted([*(f"{shown(path)} ({cause})" for path, cause in self.unread), *partly.values()])
+
+
+def read_source(root: Path, left_out: Collection[Path], originals: Mapping[Path, Path | None] = {}) -> Source:
+    """`originals` has the files that are not the team's own, each to the one that it replaced, if any."""
+    units, models, unread = list[Unit](), [], list[tuple[Path, str]]()
+
+    def unreadable(path: Path, failure: OSError | ValueError) -> None:
+        unread.append((path, getattr(failure, "strerror", None) or str(failure)))
+
+    for path, ignored in files_below(root, left_out, unreadable):
+        if (stored := originals.get(path, path)) is None:
+            continue
+        if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb":
+            models.append(path.parent if path.suffix == ".pb" else path)
+        elif not ignored:
+            try:
+                units += _units(path, stored)
+            except (OSError, ValueError) as failure:
+                unreadable(path, failure)
+                # Broken by a merge, say. Its text can still show which known bugs it may meet.
+                if path.suffix == ".ipynb" and isinstance(failure, ValueError):
+                    units.append(Unit(path, stored.read_text("utf-8", "replace")))
+    return Source(units, models, unread)
+
+
+def _units(path: Path, stored: Path) -> list[Unit]:
+    suffix = path.suffix.lower()
+    if suffix in _NOT_READ:
+        raise ValueError(_NOT_READ[suffix])
+    if suffix not in (*_SCRIPTS, ".ipynb") and not _has_shebang(stored):
+        return []
+    text = stored.read_text("utf-8-sig", "replace")
+    if "\0" in text:
+        raise ValueError("it is not UTF-8")
+    if suffix == ".ipynb":
+        return [Unit(path, cell, number) for number, cell in code_cells(text).items()]
+    return [Unit(path, text)]
+
+
+def _has_shebang(path: Path) -> bool:
+    if not os.access(path, os.X_OK if path.suffix else os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return bool(_SHEBANG.match(file.read(200)))

@@ -1,0 +1,1 @@
+"""The `test` probe: the team's pytest suite."""

@@ -1,0 +1,185 @@
+"""The team's pytest suite."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.core.text import shortened
+from harness.formats.gate import WHOLE, FindingKind
+from harness.guest.in_view import EVENTS_NAME
+from harness.guest.pytest_recorder import ONLY
+from harness.probes.interface import Observations
+from harness.probes.missing import missing, withheld_by_the_gate
+from harness.probes.prepared_side import Finished, PreparedSide
+from harness.probes.rules import GONE, Failure, Observation
+from harness.probes.tests.events import (
+    Event,
+    PytestRun,
+    from_here,
+    lasting_words,
+    observation_of,
+    read_session,
+    under_old_names,
+    without_parameters,
+)
+from harness.probes.tests.variables import Variables
+
+NONE_COLLECTED = 5
+
+
+@dataclass
+class Suite:
+    """With `only`, one test, class or file is run, and ids are as typed in this folder."""
+
+    paths: Sequence[str]
+    arguments: Sequence[str]
+    variables: Variables
+    only: str | None = None
+    kind: FindingKind = "test"
+    start: Path | None = field(default=None, init=False)
+
+    def observe(
+        self, bench: PreparedSide, old: Observations | None, only: Collection[str] | None
+    ) -> Observations:
+        """A rerun is of the whole suite, since a test may depend on those before it."""
+        seen = self._run(bench, self.start) if self.start else self._run_where_most_pass(bench)
+        if old is None:
+            return _with_lasting_addresses(seen)
+        seen = under_old_names(seen, old)
+        return {name: seen.get(name) or _absent(name, seen) for name in old} | seen
+
+    def _run_where_most_pass(self, bench: PreparedSide) -> dict[str, Observation]:
+        """A service's tests may be written to run from its own folder, or from this one."""
+        self.start, service = Path.cwd(), bench.session.workspaces.layout.service
+        seen = self._run(bench, self.start)
+        inside = service and all(
+            Path(one.partition("::")[0]).resolve().is_relative_to(service) for one in self.paths
+        )
+        if service and inside and _passed(seen) < len(seen):
+            trial = replace(bench, words=f"{bench.words}, from {os.path.relpath(service)}")
+            better = _passed(self._run(trial, service)) > _passed(seen)
+            trial.discard_workspace()
+            if better:
+                self.start = service
+                bench.discard_workspace()
+                return self._run(bench, service)
+        return seen
+
+    def _run(self, bench: PreparedSide, start: Path) -> dict[str, Observation]:
+        def from_start(typed: str) -> str:
+            file, mark, test = typed.partition("::")
+            return os.path.relpath(file, start) + mark + test
+
+        job = bench.job_in_folder("pytest", *map(from_start, self.paths), *self.arguments, folder=start)
+        job = replace(job, variables={**job.variables, ONLY: from_start(self.only) if self.only else ""})
+        done, session = bench.execute(job, "your tests"), PytestRun()
+        if (done.outputs / EVENTS_NAME).exists():
+            with (done.outputs / EVENTS_NAME).open() as lines:
+                session = read_session(lines)
+
+        seen: dict[str, Observation] = {}
+        for name, event in session.results.items():
+            address = from_here(name, str(start / session.root))
+            one = replace(
+                observation_of(event, session.failures[name], done.log, bench.masked), address=address
+            )
+            if one.state != "passed":
+                file = Path(address.partition("::")[0]).absolute()
+                one = _with_doubt(one, event, bench, self._variables(event, file, start, job.variables))
+            name = address if self.only else name
+            parameters = name.removeprefix(test := without_parameters(name))
+            if (hidden := bench.masked(parameters)) != parameters:
+                name, one = test + hidden, replace(one, address=None)
+                name += f" #{event.position}" * (name in seen)
+            seen[name or WHOLE] = one
+        return _whole(done, session, bench) | seen
+
+    def _variables(self, event: Event, file: Path, start: Path, passed: Collection[str]) -> list[str]:
+        """A skip is decided in one place. A failure may come of anything in the files that lead to it."""
+        raised_in, _, line = event.place.rpartition(":")
+        places = [(file, event.line), (Path(os.path.normpath(start / raised_in)), int(line or 0))]
+        if event.outcome == "skipped":
+            expected = event.text.startswith("expected to fail")
+            return [] if expected else self.variables.withheld(passed, event.text, places)
+        files = [*(path for path, _ in places), *(folder / "conftest.py" for folder in file.parents)]
+        return self.variables.withheld(passed, event.evidence(), [(path, None) for path in files])
+
+
+def _with_doubt(one: Observation, event: Event, bench: PreparedSide, variables: Sequence[str]) -> Observation:
+    """A test that skips itself for a package or a file does so for the team too."""
+    evidence, skipped, network = (
+        f"{event.evidence()}\n{one.reason}",
+        one.state == "skipped",
+        bench.session.network,
+    )
+    if denied := not event.text.startswith("expected to fail") and withheld_by_the_gate(evidence, network):
+        return replace(one, doubt=denied, withheld=True)
+    workspace = bench.used_workspace()
+    uninstalled = workspace and workspace.failures and (not skipped or "could not import" in evidence)
+    doubt = missing("" if skipped else evidence, variables, network)
+    return replace(one, doubt=doubt or ("your project could not be installed" if uninstalled else ""))
+
+
+def _whole(done: Finished, session: PytestRun, bench: PreparedSide) -> dict[str, Observation]:
+    """What the run says beyond its tests. Nothing, where their failures explain its exit code."""
+    code, failed = done.ending.code, done.failure(hides=True)
+    cut_short = (
+        done.error or done.ending.limit or not session.started or session.running or session.not_run > 0
+    )
+    if cut_short or code < 0 or code in (2, 3, 4):
+        during = f"during {bench.masked(session.running)}, " if session.running else ""
+        return {WHOLE: replace(failed, reason=shortened(during + failed.reason))}
+    if code in (0, NONE_COLLECTED):
+        return {WHOLE: Observation("passed", log=done.log, counts=False)}
+    if code == 1 and session.failures and session.counted_by_pytest <= session.failures.total():
+        return {}
+    with (bench.session.folder / done.log).open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 8000))
+        complaints = re.findall(r"(?im)^\W*(?:fail|error)\b.*", log.read().decode(errors="replace"))
+    reason = f"exit {code}, for no test's failure: {complaints[-1] if complaints else done.last_error}"
+    return {
+        WHOLE: Observation(
+            "failed", shortened(reason), done.log, failure=Failure("", "", lasting_words(reason))
+        )
+    }
+
+
+def _absent(name: str, seen: Observations) -> Observation:
+    whole = seen.get(WHOLE)
+    if name == WHOLE:
+        return replace(GONE, counts=False)
+    file = name.partition("::")[0]
+    above = [
+        file,
+        *map(str, Path(file).parents),
+        *(name[: found.start()] for found in re.finditer("::", name)),
+    ]
+    for hider in (*([WHOLE] if whole and (whole.hides or whole.state == "error") else []), *above):
+        if one := seen.get(hider):
+            what = "pytest did not finish" if hider == WHOLE else f"{hider} was not collected"
+            return replace(
+                one,
+                state="error" if one.state == "error" else "gone",
+                reason=f"{what}: {one.reason}",
+                hides=False,
+                address=None,
+            )
+    return replace(GONE, log=next((one.log for one in seen.values()), None))
+
+
+def _with_lasting_addresses(seen: Observations) -> Observations:
+    """For a test that the new side does not have under this id: all of its parameters, if they all pass."""
+    unsound = {without_parameters(name) for name, one in seen.items() if one.state == "failed"}
+    tests = {
+        without_parameters(name): without_parameters(one.address) for name, one in seen.items() if one.address
+    }
+    return {
+        name: one if (test := without_parameters(name)) in unsound else replace(one, address=tests.get(test))
+        for name, one in seen.items()
+    }
+
+
+def _passed(seen: Observations) -> int:
+    return sum(one.state == "passed" for one in seen.values())

@@ -1,0 +1,130 @@
+"""One side's own view of the team's folders, with the team's projects installed in it."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness import guest
+from harness.backends.base import Installer, Job
+from harness.backends.view import Stamp, View
+from harness.core.errors import SetupError
+from harness.guest.in_view import RECORDER
+from harness.guest.view_setup import ORDER, RESULT, STARTED
+from harness.probes.source.layout import Layout, is_installed
+from harness.probes.written import Written
+from harness.reporters.gate_folder import holds_only_reports, own_files
+from harness.system.tools import gist
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`failures` has each project that could not be installed, with the cause. `log` tells more."""
+
+    view: View
+    failures: Mapping[Path, str]
+    log: str
+    _stamps: Mapping[Path, Stamp]
+    _packages: frozenset[str]
+
+    def written(self) -> list[tuple[Path, Path]]:
+        """Each file that its jobs wrote, and where the view keeps it."""
+        paths = [
+            path for path, stamp in sorted(self.view.stamps().items()) if self._stamps.get(path) != stamp
+        ]
+        # An environment's Python is the view's, which is about to go.
+        environments = {path.parent for path in paths if path.name == "pyvenv.cfg"}
+        return [(path, self.view.stored(path)) for path in paths if environments.isdisjoint(path.parents)]
+
+    def check_packages(self) -> None:
+        if changed := self._packages - _packages(self.view):
+            raise SetupError(
+                f"it replaced packages of the side that it was to test: {', '.join(sorted(changed))}"
+            )
+
+    def started_python(self) -> bool:
+        """Since this was last asked."""
+        started = (self.view.folder / STARTED).exists()
+        (self.view.folder / STARTED).unlink(missing_ok=True)
+        return started
+
+    def discard(self) -> None:
+        shutil.rmtree(self.view.folder, ignore_errors=True)
+
+
+class Workspaces:
+    """`out` is the folder of the reports, and `scratch` lasts as long as the workspaces do."""
+
+    def __init__(self, backend: Installer, layout: Layout, out: Path, scratch: Path) -> None:
+        self._backend, self.layout, self._out, self._scratch = backend, layout, out.resolve(), scratch
+        self.written = [Written(root) for root in layout.roots]
+
+    def originals(self) -> dict[Path, Path | None]:
+        return {path: kept for written in self.written for path, kept in written.originals().items()}
+
+    def new(
+        self,
+        projects: Sequence[Path],
+        files: Mapping[Path, bytes],
+        date: str | None,
+        job: Job,
+        execute: Callable[[Job], tuple[str, Path]],
+    ) -> Workspace:
+        """`files` replace those on disk. `execute` gives a job's log and outputs, or raises SetupError."""
+        layout, relative = self.layout, os.path.relpath
+        environments = layout.environments()
+        left = [path for written in self.written for path in written.not_the_teams()]
+        inside = any(root in self._out.parents for root in layout.roots)
+        # It is gone while projects are built: setuptools would take it for a second package, and stop.
+        emptied = (
+            [self._out] if inside and self._out != Path.cwd() and holds_only_reports(self._out, left) else []
+        )
+        reports = emptied or (own_files(self._out) if inside or self._out in layout.roots else [])
+        folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
+        view = self._backend.view(folder, layout.roots, {*environments, *reports})
+        installed = list(filter(is_installed, projects))
+        rewritten = {path.resolve(): content for path, content in files.items() if path.is_file()}
+        rewritten = {
+            path: content for path, content in rewritten.items() if set(layout.roots) & set(path.parents)
+        }
+        order = {
+            "restore": {relative(path): relative(kept) for path, kept in self.originals().items() if kept},
+            "remove": list(map(relative, [*reports, *left])),
+            "rewrite": {relative(path): content.hex() for path, content in rewritten.items()},
+            "recreate": list(map(relative, emptied)),
+            "projects": list(map(relative, installed)),
+            "importable": list(map(relative, layout.importable(projects))),
+            "date": date,
+        }
+        inputs: dict[str, Path | bytes] = {
+            ORDER: json.dumps(order).encode(),
+            f"{RECORDER}.py": guest.PYTEST_RECORDER,
+        }
+        log, outputs = execute(
+            replace(
+                job,
+                inputs=inputs,
+                folder=Path.cwd(),
+                view=view,
+                network=bool(installed),
+                installs=bool(installed),
+            )
+        )
+        # A Makefile may name the team's own environment, which would be the same on both sides.
+        for path in environments:
+            view.lead_to_environment(path)
+        said = json.loads((outputs / RESULT).read_text())
+        failures = {
+            project: gist(said[relative(project)]) for project in installed if relative(project) in said
+        }
+        return Workspace(view, failures, log, view.stamps(), _packages(view))
+
+
+def _packages(view: View) -> frozenset[str]:
+    """Those of the side are links."""
+    folders = view.folder.glob("venv/lib/python*/site-packages")
+    found = (path for folder in folders for path in folder.iterdir())
+    return frozenset(path.stem for path in found if path.suffix == ".dist-info" and path.is_symlink())

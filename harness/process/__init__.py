@@ -1,1 +1,0 @@
-"""Starting, limiting and ending processes."""

@@ -1,0 +1,1 @@
+"""Case headers, matrix.yaml and package facts, and the cells that they make."""

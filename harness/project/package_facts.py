@@ -1,0 +1,139 @@
+"""packages.toml: the harness's own, and a project's additions."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+from harness.core.facts import Cuda, Facts, Family, Flavour, Recipe
+from harness.core.text import digest
+from harness.project import fields
+from harness.project.document import Table
+from harness.project.toml_document import parse_toml
+from harness.system.files import read_text
+
+FILE_NAME = "packages.toml"
+BUILT_IN = Path(__file__).parent.with_name(FILE_NAME)
+
+
+# These end up in Dockerfiles, so each is held to what it has to be able to say.
+def _shaped(pattern: str, what: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {what}")
+        return text
+
+    return AfterValidator(check)
+
+
+_STEP = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
+_Relative = Annotated[str, _shaped(rf"{_STEP}(/{_STEP})*", "a relative path of letters, digits and . _ + -")]
+_Glob = Annotated[
+    str, _shaped(r"\{(cuda|packages)\}/[A-Za-z0-9_./*+-]+", "a glob below {cuda} or {packages}")
+]
+_Number = Annotated[str, _shaped(r"[0-9]+(\.[0-9]+)*", 'a version such as "11.2"')]
+_CondaSpec = Annotated[str, _shaped(r"[a-z0-9_][a-z0-9_.*=<>!, -]*", 'a conda package such as "cudnn=8.1"')]
+_Variables = dict[fields.VariableName, Annotated[str, _shaped(r"[^\x00-\x1f\x7f-\x9f]*", "one line of text")]]
+
+
+class _Flavour(Table):
+    install: fields.RequirementField
+    gpu: bool
+    when: fields.Clauses = {}
+    platform: str | None = None
+
+
+class _Family(Table):
+    members: list[fields.PackageName] = []
+    extras: list[fields.PackageName] = []
+    flavours: list[_Flavour] = []
+
+
+class _Recipe(Table):
+    when: fields.Clauses = {}
+    against: list[fields.PackageName] = []
+    requires: list[fields.RequirementField] = []
+    env: _Variables = {}
+    files: dict[_Relative, str] = {}
+    memory: fields.Size = 2**31
+
+
+class _Cuda(Table):
+    when: fields.Clauses
+    version: _Number
+    newest_card: _Number | None = None
+    conda: list[_CondaSpec] = []
+    links: dict[_Relative, _Glob] = {}
+    env: _Variables = {}
+
+    def frozen(self, names: Facts) -> Cuda:
+        when = fields.condition(self.when, names)
+        return Cuda(self.version, when, self.newest_card, tuple(self.conda), self.links, self.env)
+
+
+class _Conda(Table):
+    names: dict[str, Annotated[str, AfterValidator(lambda text: str(fields.requirement(text)))]] = {}
+    native: list[str] = []
+
+
+class _File(Table):
+    frameworks: list[fields.PackageName] = []
+    foreign: list[str] = []
+    conda: _Conda = _Conda()
+    large: list[str] = []
+    libraries: dict[fields.PackageName, dict[_Relative, _CondaSpec]] = {}
+    cuda: list[_Cuda] = []
+    env: fields.Variables = {}
+    families: dict[fields.PackageName, _Family] = {}
+    constraints: list[fields.ConstraintTable] = []
+    recipes: dict[fields.PackageName, Annotated[list[_Recipe], BeforeValidator(fields.as_list)]] = {}
+
+
+def read_facts(project_root: Path) -> Facts:
+    built_in, own = _read(BUILT_IN, Facts()), project_root / FILE_NAME
+    return _read(own, built_in) if own.exists() else replace(built_in, own_digest="")
+
+
+def _read(path: Path, base: Facts) -> Facts:
+    """The file's families, recipes and CUDA go first, so they win."""
+    document = parse_toml(read_text(path), path)
+    file = document.validate(_File)
+    added = [Family(name, tuple(one.members), tuple(one.extras)) for name, one in file.families.items()]
+    names = Facts(families=(*added, *base.families))
+    families = [replace(one, flavours=_flavours(file.families[one.name], names)) for one in added]
+    recipes = [_recipe(name, table, names) for name, tables in file.recipes.items() for table in tables]
+    return Facts(
+        families=(*families, *(one for one in base.families if one.name not in file.families)),
+        constraints=(*base.constraints, *(table.frozen(names) for table in file.constraints)),
+        recipes=(*recipes, *base.recipes),
+        cuda=(*(table.frozen(names) for table in file.cuda), *base.cuda),
+        large=(*base.large, *file.large),
+        libraries={
+            **base.libraries,
+            **{names.family(name).name: one for name, one in file.libraries.items()},
+        },
+        env={**base.env, **file.env},
+        frameworks=(*base.frameworks, *file.frameworks),
+        foreign=(*base.foreign, *file.foreign),
+        conda_names={**base.conda_names, **file.conda.names},
+        conda_native=(*base.conda_native, *file.conda.native),
+        own_digest=digest(document.data.get("families"), document.data.get("constraints")),
+    )
+
+
+def _flavours(family: _Family, names: Facts) -> tuple[Flavour, ...]:
+    # Read with no families, so that each flavour keeps its own name and extras.
+    return tuple(
+        Flavour(
+            fields.needs([one.install], Facts())[0], one.gpu, fields.condition(one.when, names), one.platform
+        )
+        for one in family.flavours
+    )
+
+
+def _recipe(name: str, table: _Recipe, names: Facts) -> Recipe:
+    against = tuple(names.family(other).name for other in table.against)
+    requires, when = fields.needs(table.requires, names), fields.condition(table.when, names)
+    return Recipe(name, against, requires, table.env, table.files, table.memory, when)

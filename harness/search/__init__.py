@@ -1,0 +1,1 @@
+"""Searches over an oracle. They run nothing themselves."""

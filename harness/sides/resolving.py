@@ -1,0 +1,131 @@
+"""A declared side to exact pins: its own hold, and what it leaves open is filled in as of a date."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.core.errors import SetupError, shown
+from harness.core.model import Python
+from harness.core.text import counted, shortened
+from harness.depfiles.listing import Entry
+from harness.depfiles.reading import Declared
+from harness.resolve.pinning import Ask, Pinner, Solution, cause_of
+from harness.resolve.resolver import RESOLVING_THREADS, Resolver
+from harness.resolve.settings import IndexSettings
+from harness.sides.locked_files import check_hashes
+from harness.sides.requirements import Requirements
+from harness.sides.side import Side, side_words
+from harness.system.secrecy import redacted
+from harness.system.threads import in_parallel
+
+
+class Uninstallable(SetupError):
+    """Names every entry that cannot be installed here."""
+
+
+def ask_for(required: Requirements, python: Python, date: str | None, indexes: IndexSettings) -> Ask:
+    return Ask(
+        python,
+        required.facts,
+        required.needs,
+        date,
+        required.pins,
+        required.bounds,
+        urls=required.urls,
+        indexes=indexes,
+    )
+
+
+def filled_in(
+    name: str, declared: Declared, required: Requirements, ask: Ask, pinner: Pinner, resolver: Resolver
+) -> Side:
+    notes = list(required.notes)
+    try:
+        solution = pinner.solve(ask)
+    except SetupError as failure:
+        check_entries(name, required, ask, pinner, resolver)
+        solution = _despite(failure, ask, pinner, notes)
+    solution = pinner.with_local_builds(solution)
+    check_hashes(required.entries, solution.files)
+    notes += [
+        f"Its index has no upload times, so the date does not limit: {one}"
+        for one in sorted(solution.ask.undated)
+    ]
+
+    versions = solution.versions
+    if opened := [one for one in versions if one not in required.pins and one not in solution.urls]:
+        day = solution.ask.as_of[:10] if solution.ask.as_of else "today"
+        own = [f"{one} {versions[one]}" for one in opened if one in required.roots]
+        among = f", among them {shortened(', '.join(own), 200)}" if own else ""
+        notes.append(f"Not pinned, and filled in as of {day}: {counted(len(opened), 'package')}{among}.")
+    present = solution.resolved(pinner.runner).present(required.facts)
+    for constraint in required.facts.constraints:
+        if all(clause.holds(present) for clause in constraint.when):
+            added = [str(need) for need in constraint.require if need.name not in required.pins]
+            notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
+    return Side(name, declared, required, solution, tuple(notes))
+
+
+def _despite(failure: SetupError, ask: Ask, pinner: Pinner, notes: list[str]) -> Solution:
+    """The pins contradict each other, or the date is too early for what they need."""
+    last = failure
+    for date in dict.fromkeys([ask.as_of, None]):
+        clashes: list[str] = []
+
+        def notice(forced: Sequence[str], clash: SetupError, clashes: list[str] = clashes) -> None:
+            clashes.append(
+                f"The file's requirements conflict. These were installed anyway: {', '.join(forced)}. "
+                + shortened(cause_of(clash), 240)
+            )
+
+        try:
+            solution = pinner.insist(replace(ask, as_of=date), notice)
+        except SetupError as another:
+            last = another
+            continue
+        notes += clashes
+        if date != ask.as_of:
+            notes.append(
+                f"It does not resolve as of {(ask.as_of or '')[:10]}. {shortened(cause_of(failure), 240)}"
+            )
+        return solution
+    raise SetupError(f"The file does not resolve. {cause_of(last)}", last.transcript)
+
+
+def check_entries(name: str, required: Requirements, ask: Ask, pinner: Pinner, resolver: Resolver) -> None:
+    """Tries each entry alone, so that all that cannot be installed are told at once."""
+    python, uv = ask.python, resolver.uv_for(ask.indexes)
+    base, facts = resolver.interpreters.provide(python).executable, required.facts
+
+    def objection(entry: Entry) -> str | None:
+        family = facts.family(entry.name).name
+        requirement = (family if facts.is_foreign(entry.name) else entry.name) + entry.specifier
+        if entry.url:
+            requirement = entry.url if entry.unnamed else f"{entry.name} @ {entry.url}"
+        try:
+            package = pinner.alone(base, requirement, ask)
+            if not package.wheels and not any(recipe.name == family for recipe in facts.recipes):
+                with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+                    uv.install(uv.create(Path(scratch, "trial"), base), [requirement], None)
+        except SetupError as failure:
+            where = f" ({shown(entry.path)}:{entry.line})" if entry.path and entry.line else ""
+            cause = cause_of(failure).removeprefix("Because ").split(" and you require")[0]
+            return f"  {shortened(redacted(requirement), 120)}{where}: {shortened(cause, 240)}"
+        return None
+
+    entries = list(
+        {(one.name, one.specifier): one for one in required.entries if one.role != "constraint"}.values()
+    )
+    found = dict(zip(entries, in_parallel(objection, entries, RESOLVING_THREADS), strict=True))
+    failed = {entry: line for entry, line in found.items() if line}
+    # An index that is down fails them all, which --without would not fix.
+    if failed and not all(
+        "Failed to fetch" in line or "error sending request" in line for entry, line in failed.items()
+    ):
+        way_on = " ".join(f"--without {name}" for name in dict.fromkeys(entry.name for entry in failed))
+        heading = (
+            f"The {side_words(name)} side has entries that cannot be installed here, on Python {python}:"
+        )
+        remedy = f"To go on without them, add: {way_on}\nIf they need another Python, name it with --python."
+        raise Uninstallable("\n".join([heading, *failed.values(), remedy]))

@@ -1,0 +1,60 @@
+"""Reading text as people save it, and writing files that other processes may be reading."""
+
+import codecs
+import json
+import uuid
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import UsageError
+
+MAX_FILE_SIZE = 5 * 2**20
+# For other tools' files, in which old editors leave characters of a code page.
+OR_CODE_PAGE = "repro-code-page"
+
+
+def _from_code_page(failure: Any) -> tuple[str, int]:
+    return failure.object[failure.start : failure.end].decode("cp1252", "replace"), failure.end
+
+
+codecs.register_error(OR_CODE_PAGE, _from_code_page)
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as failure:
+        raise UsageError(f"cannot be read: {failure.strerror}", path) from None
+    if len(content) > limit:
+        raise UsageError(f"is larger than the limit of {limit // 2**20} MB", path)
+    return content
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, or the UTF-16 of Windows shells. A log that was rotated starts with NULs."""
+    return json.detect_encoding(start.lstrip(b"\0"))
+
+
+def decode(content: bytes, path: Path, errors: str = "strict") -> str:
+    """As editors and Windows shells save text: with or without a BOM, and with any line ending."""
+    try:
+        text = content.decode(encoding_of(content), errors)
+    except UnicodeDecodeError as failure:
+        line = content.count(b"\n", 0, failure.start) + 1
+        raise UsageError("is not valid UTF-8. Save it as UTF-8.", path, line) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

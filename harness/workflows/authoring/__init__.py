@@ -1,0 +1,1 @@
+"""`repro new` and `repro init`: writing new cases and new projects."""

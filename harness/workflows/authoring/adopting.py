@@ -1,0 +1,205 @@
+"""From a script that fails in the active environment to the text of its case."""
+
+import io
+import json
+import math
+import os
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.backends.base import Job
+from harness.backends.current import CurrentBackend, active_python
+from harness.core.activity import Activity
+from harness.core.errors import SetupError, UsageError, shown
+from harness.core.evidence import FULL_DISK, Ending
+from harness.core.text import printable, shortened
+from harness.core.verdict import COULD_NOT_TEST, how_it_ended
+from harness.probes.imports.statements import Use, steps_of
+from harness.probes.source.reading import Unit
+from harness.resolve.resolver import Resolver
+from harness.system.files import read_text
+from harness.system.inspection import inspect
+from harness.system.machine import usable_memory
+from harness.system.output import examine, printed_lines
+from harness.system.secrecy import redacted
+from harness.workflows.authoring.pinning import Active, pins_for
+from harness.workflows.authoring.signature import proposal
+
+_HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
+_IN_PACKAGE = re.compile(r"-packages/(\w+)")
+_FOLDERS = re.compile(r"(?<![\w.:/])(?:/[^\s/]+)+/")
+_NO_MODULE = re.compile(r"No module named '(\w+)")
+_NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
+_PATH = re.compile(r"""'([^']+)'|"([^"]+)"|([\w./-]*\w)""")
+# The folders of a job, in which `__file__` and the working folder lie.
+_IN_SCRATCH = re.compile(r".*/repro-\w{8}/(script/|work/|home/|)")
+_NO_NETWORK = re.compile(
+    r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
+)
+# The failure is at the end, and this much of it is read.
+OUTPUT_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Adopted:
+    """What one run showed. `imported` and `involved` are the packages that script and failure name."""
+
+    body: str
+    active: Active
+    ending: Ending
+    timeout: float
+    title: str
+    signature: str
+    imported: Sequence[str]
+    involved: Sequence[str]
+    undeclared: Sequence[str] = ()
+
+    def with_what_it_lacked(self, reason: str) -> "Adopted | None":
+        """For a package that another imports without requiring it, as Keras does its backend."""
+        lacked = self.active.providers(_NO_MODULE.findall(reason))
+        new = [name for name in lacked if name not in (*self.imported, *self.undeclared)]
+        return replace(self, undeclared=[*self.undeclared, *new]) if new else None
+
+
+def adopt(
+    name: str, path: Path, signature: str | None, timeout: float, resolver: Resolver, activity: Activity
+) -> Adopted:
+    body = _body(path)
+    active = Active(inspect(active_python(), "modules"), resolver.facts)
+    ending, output = _run(
+        Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env), resolver, activity
+    )
+    lines = list(printed_lines(io.BytesIO(output), body.encode()))
+    _check_is_a_bug(path, ending, lines)
+    title, symptom = _symptom(ending, lines, signature, output, body)
+
+    uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
+    imported = active.providers(one.imported.module for one in uses)
+    involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
+    return Adopted(body, active, ending, timeout, title, symptom, imported, involved)
+
+
+def case_text(adopted: Adopted, resolver: Resolver) -> str:
+    body, active, ending = adopted.body, adopted.active, adopted.ending
+    imported, involved = adopted.imported, adopted.involved
+    pins, as_of = pins_for({*imported, *involved, *adopted.undeclared}, active, resolver)
+    suspects = [one for one in imported if one in involved] or imported
+    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
+    timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
+    title = shortened(_FOLDERS.sub("", redacted(adopted.title)), 100)
+    header = [
+        f'requires-python = "=={active.python.minor}.*"',
+        f"dependencies = {json.dumps([str(need) for need in pins])}",
+        *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
+        "",
+        "[tool.repro]",
+        f"title = {json.dumps(title, ensure_ascii=False)}",
+        '# source = "https://example.org/the-report"',
+        f"signature = {adopted.signature}",
+        f"applies = {_table(dict.fromkeys(suspects, '*'))}",
+        "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`.",
+        f"affected = {_table(seen)}",
+        r"# uses = ['\bSomeApi\b']",
+        f"timeout = {timeout:g}",
+        f'memory = "{math.ceil(1.25 * ending.peak_memory / 2**30) or 1}G"',
+    ]
+    comment = "".join(f"# {line}".rstrip() + "\n" for line in ["/// script", *header, "///"])
+    first_line = body[: body.find("\n") + 1] if body.startswith("#!") else ""
+    # A blank line, or a comment at the top would run on from the header.
+    rest = body.removeprefix(first_line)
+    return first_line + comment + "\n" * rest.startswith("#") + rest
+
+
+def _body(path: Path) -> str:
+    text = read_text(path)
+    header = _HEADER.search(text)
+    if header and "tool.repro" in header[0].lower():
+        raise UsageError("is a case already. Copy it into repros/.", path)
+    if path.suffix.lower() == ".ipynb":
+        raise UsageError("is a notebook. Export it first: jupyter nbconvert --to script", path)
+    return _HEADER.sub("", text).rstrip("\n") + "\n"
+
+
+def _run(job: Job, resolver: Resolver, activity: Activity) -> tuple[Ending, bytes]:
+    end = bytearray()
+
+    def keep_end(chunk: bytes) -> None:
+        end.extend(chunk)
+        del end[:-OUTPUT_BYTES]
+
+    with activity.doing("running", f"the script with {active_python()}"):
+        return CurrentBackend(resolver.facts, activity, 1).execute(job, keep_end), bytes(end)
+
+
+def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
+    """Or the case would pass for ever, on a failure that has nothing to do with it."""
+    end = printable("".join(lines[-30:]))
+    if ending.code in (0, COULD_NOT_TEST) and not ending.limit:
+        raise SetupError(f"{shown(path)} does not fail here ({how_it_ended(ending)}), so no case was written")
+    if ending.limit == "memory" or FULL_DISK.search(end):
+        raise SetupError(f"{shown(path)} ran out of memory or disk, so no case was written")
+    if ending.code == 2 and re.search(r"(?im)^usage: ", "".join(lines)):
+        raise UsageError("wants arguments, and a case gets none. Put their values into the script.", path)
+    if _NO_NETWORK.search(end):
+        raise UsageError("needs the network, and a case has none. Make its data up in the script.", path)
+    frames = [line for line in lines if line.lstrip().startswith('File "')]
+    in_script = bool(frames) and "-packages/" not in frames[-1]
+    last = next((line for line in reversed(lines) if line.strip()), "").strip()
+    if in_script and last.startswith(("SyntaxError", "IndentationError", "TabError")):
+        raise UsageError(f"does not compile: {shortened(last)}", path)
+    module = _NO_MODULE.search(last)
+    named = [module[1], f"{module[1]}.py"] if module else []
+    for name in (*named, *_missing_files(lines)):
+        if any(os.path.exists(folder / name) for folder in (path.parent, Path.cwd())):
+            raise UsageError(f"needs {name}, and a case runs alone. Put what it needs into the script.", path)
+    if module and in_script:
+        remedy = "Activate the environment in which the script fails."
+        raise UsageError(f"imports {module[1]}, which {active_python()} does not have. {remedy}", path)
+
+
+def _missing_files(lines: Sequence[str]) -> list[str]:
+    """As they would be named from the script's own folder, also where another error came of it."""
+    said = [line for line in lines[-200:] if _NO_FILE.search(line) and not line.lstrip().startswith('File "')]
+    words = [word for line in said for found in _PATH.findall(line) for word in found if word]
+    names = [
+        _IN_SCRATCH.sub(
+            lambda found: {"home/": f"{os.path.relpath(Path.home())}/", "": "../"}.get(found[1], ""), word
+        )
+        for word in words
+    ]
+    return [name for name in names if name and not name.startswith("/")]
+
+
+def _symptom(
+    ending: Ending, lines: Sequence[str], given: str | None, output: bytes, body: str
+) -> tuple[str, str]:
+    """A title, and the signature as TOML."""
+    if ending.limit and not given:
+        return "The script does not end", "{ timeout = true }"
+    if -ending.code in set(signal.Signals) and not given:
+        name = signal.Signals(-ending.code).name
+        return f"The script dies by {name}", f'{{ signal = "{name}" }}'
+    title, pattern = proposal([printable(line) for line in lines]) or ("", "")
+    if not (pattern := given or pattern):
+        remedy = "Give its check a message, or say what to look for with --signature."
+        raise SetupError(f"the script fails ({how_it_ended(ending)}) without saying how. {remedy}")
+    match = None if ending.limit else examine(io.BytesIO(output), [pattern], body.encode()).match
+    if match is None:
+        raise SetupError(
+            f"{pattern!r} is not in the script's failure ({how_it_ended(ending)}). Try --signature."
+        )
+    return match if given else title, _literal_string(pattern)
+
+
+def _literal_string(text: str) -> str:
+    if not text.isprintable() or "'''" in text or text.endswith("'") or text.startswith("'"):
+        return json.dumps(text, ensure_ascii=False)
+    return f"'''{text}'''" if "'" in text else f"'{text}'"
+
+
+def _table(clauses: dict[str, str]) -> str:
+    pairs = ", ".join(f'{name} = "{wanted}"' for name, wanted in clauses.items())
+    return f"{{ {pairs} }}" if pairs else "{}"

@@ -1,0 +1,68 @@
+"""The files that a new project starts with."""
+
+import json
+import re
+from importlib.metadata import distribution
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness.core.errors import UsageError
+from harness.project.loading import CATALOG, MATRIX
+
+TEMPLATES = Path(__file__).parents[2] / "templates"
+SCHEMA, WORKFLOW = "matrix.schema.json", ".github/workflows/repro-nightly.yml"
+BARE_MATRIX = "catalog: gate\nstacks: {}\n"
+
+
+def project_files(harness: str | None) -> dict[str, str]:
+    """`harness` is what the workflow installs. Without it, a repository variable has to say."""
+    if harness and ("${{" in harness or not harness.isprintable() or harness.startswith("-")):
+        raise UsageError(
+            f"--harness: {harness!r} is not something to install, such as git+https://...@COMMIT"
+        )
+    setting = json.dumps(harness) if harness else "${{ vars.REPRO_HARNESS }}"
+    nightly = (CATALOG / ".github/workflows/nightly.yml").read_text("utf-8")
+    return {
+        MATRIX: template("matrix.yaml"),
+        SCHEMA: template(SCHEMA),
+        "repros/example.py": template("example.py.txt"),
+        WORKFLOW: re.sub(r"(?m)^(  HARNESS: ).*", lambda line: line[1] + setting, nightly),
+    }
+
+
+def template(name: str) -> str:
+    return (TEMPLATES / "project" / name).read_text("utf-8")
+
+
+def own_address() -> str | None:
+    """Where this harness was installed from, if a runner could fetch that too. No index has it by name."""
+    record = json.loads(distribution("repro-matrix").read_text("direct_url.json") or "{}")
+    parts, vcs = urlsplit(record.get("url", "")), record.get("vcs_info")
+    if parts.scheme not in ("https", "http", "ssh") or parts.query:
+        return None
+    # Over HTTP, a user's name alone may be a token.
+    host = parts.netloc if parts.scheme == "ssh" and not parts.password else parts.netloc.rpartition("@")[2]
+    address = parts._replace(netloc=host).geturl()
+    return f"{vcs['vcs']}+{address}@{vcs['commit_id']}" if vcs else address
+
+
+def create(path: Path, text: str) -> bool:
+    """False where something has that name already, be it a link that leads nowhere."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as failure:
+        raise UsageError(f"cannot be made a folder: {failure.strerror}", path.parent) from None
+    try:
+        file = path.open("x", encoding="utf-8")
+    except FileExistsError:
+        return False
+    except OSError as failure:
+        raise UsageError(f"cannot be written: {failure.strerror}", path) from None
+    try:
+        with file:
+            file.write(text)
+    except BaseException:
+        # Or the next try would keep half a file.
+        path.unlink()
+        raise
+    return True

@@ -1,0 +1,1 @@
+"""`repro bisect`: the release that brought a bug in, or fixed it."""

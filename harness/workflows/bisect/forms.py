@@ -1,0 +1,176 @@
+"""The three forms of a search. A date leads to two sets of pins, and those lead to a package's releases."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from harness.core.activity import Activity
+from harness.core.conditions import PYTHON
+from harness.core.dates import moment
+from harness.core.errors import UsageError, suggestion
+from harness.core.pythons import MINORS
+from harness.formats.bisect import Culprit, Difference
+from harness.resolve.pinning import Ask, Pinner, Solution
+from harness.search.bisection import boundary, smallest_set
+from harness.sides.between import Between, with_release
+from harness.sides.releases import Release, Releases
+from harness.workflows.bisect.trials import Candidate, Inconclusive, Trials, known
+
+CONFIRMATIONS = 2
+# After this many untestable answers in a row, the search settles for a range.
+PATIENCE = 25
+
+
+@dataclass(frozen=True)
+class Forms:
+    """`first` are the packages that the subject names, which are told first."""
+
+    trials: Trials
+    pinner: Pinner
+    releases: Releases
+    activity: Activity
+    first: Sequence[str]
+
+    def by_package(self, base: Solution, name: str, good: Version, bad: Version) -> None:
+        history = self._history(name)
+        for end in (good, bad):
+            if end not in history:
+                raise UsageError(
+                    f"{name} has no release {end}. {suggestion(str(end), map(str, sorted(history)))}"
+                )
+        candidates = [self._at(base, name, version) for version in _line(history, good, bad)]
+        self.trials.check_ends(candidates[0], candidates[-1])
+        self._conclude([name], *self._narrowed(candidates))
+
+    def by_pins(self, good: Solution, bad: Solution) -> None:
+        if not Between(self.pinner, good, bad).changed:
+            raise Inconclusive("the two ends have the same Python and the same pins")
+        self._among(*self.trials.check_ends(known("the good lock", good), known("the bad lock", bad)))
+
+    def by_date(self, ask: Ask, good: datetime.date, bad: datetime.date) -> None:
+        """Of `ask`'s specifiers, those stay that a release met on the earlier day."""
+        earlier, step = moment(min(good, bad)), 1 if bad > good else -1
+
+        def existed(name: str, specifier: str) -> bool:
+            out = [version for version, one in self._history(name).items() if (one.day or "") <= earlier[:10]]
+            return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
+
+        stay = {name: one for name, one in ask.bounds.items() if existed(name, one)}
+        held = {name: pin for name, pin in ask.held.items() if existed(name, f"=={pin}")}
+        days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
+        loose = replace(
+            ask,
+            bounds=stay,
+            held=held,
+            forced={name: one for name, one in ask.forced.items() if name in held},
+        )
+        candidates = [
+            Candidate(str(day), cache(partial(self.pinner.solve, replace(loose, as_of=moment(day)))))
+            for day in days
+        ]
+        self.trials.check_ends(candidates[0], candidates[-1])
+        last, first = boundary(
+            len(days), lambda at, left: self.trials.ask(candidates[at], left + 1 + CONFIRMATIONS), PATIENCE
+        )
+        self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
+        self._among(candidates[last].solve(), candidates[first].solve())
+
+    def _among(self, good: Solution, bad: Solution) -> None:
+        mixes = Between(self.pinner, good, bad)
+        with self.activity.doing(
+            "resolving", f"which of the {len(mixes.changed)} changed pins can move alone"
+        ):
+            drags = mixes.drags(self.first)
+
+        def mix(moved: frozenset[str]) -> Candidate:
+            names = [name for name in drags if name in moved]
+            what = (
+                f"{', '.join(names)} moved" if len(names) < 4 else f"{len(names)} of {len(drags)} pins moved"
+            )
+            return Candidate(what if names else "nothing moved", partial(mixes.mix, moved))
+
+        # How many releases there are to search is known only with the package.
+        blame = smallest_set(drags, lambda moved, left: self.trials.ask(mix(moved), left + 3 + CONFIRMATIONS))
+        for good_set in dict.fromkeys(blame.culprits.values()):
+            together = [name for name in drags if blame.culprits.get(name) == good_set]
+            self._conclude(together, *self._apart(together, mix(good_set), mix(blame.moved)))
+
+    def _apart(self, together: Sequence[str], good: Candidate, bad: Candidate) -> tuple[Candidate, Candidate]:
+        """Packages that move together between the two ends may move apart between nearer releases.
+
+        So each is searched between the ends that the last one left, if it still differs there.
+        """
+        for name in together:
+            ends = Between(self.pinner, good.solve(), bad.solve())
+            before, after = ends.before.get(name), ends.after.get(name)
+            if before and after and before != after and name not in {**good.solve().urls, **bad.solve().urls}:
+                line = _line(self._history(name), Version(before), Version(after))
+                between = [self._at(good.solve(), name, version, ends) for version in line[1:-1]]
+                good, bad = self._narrowed(
+                    [replace(good, what=f"{name} {before}"), *between, replace(bad, what=f"{name} {after}")]
+                )
+        return good, bad
+
+    def _narrowed(self, candidates: Sequence[Candidate]) -> tuple[Candidate, Candidate]:
+        last, first = boundary(
+            len(candidates), lambda at, left: self.trials.ask(candidates[at], left + CONFIRMATIONS), PATIENCE
+        )
+        return candidates[last], candidates[first]
+
+    def _conclude(self, suspects: Sequence[str], good: Candidate, bad: Candidate) -> None:
+        """Of suspects that still differ together, those that the subject does not name only had to move."""
+        self.trials.confirm(good, "good", 1)
+        self.trials.confirm(bad, "bad", 0)
+        ends, record = Between(self.pinner, good.solve(), bad.solve()), self.trials.record
+        differing = [name for name in suspects if name in ends.changed] or ends.changed
+        both = [name for name in differing if name in ends.before and name in ends.after]
+        blamed = [name for name in both if name in self.first] or both or differing
+        culprits = [
+            *record.culprits,
+            *(self._culprit(name, ends.before.get(name), ends.after.get(name)) for name in blamed),
+        ]
+        others = {one.package: one for one in record.also_changed}
+        for name in ends.changed:
+            others.setdefault(
+                name, Difference(package=name, good=ends.before.get(name), bad=ends.after.get(name))
+            )
+        named = {one.package for one in culprits}
+        self.trials.update(
+            culprits=culprits, also_changed=[one for name, one in others.items() if name not in named]
+        )
+
+    def _culprit(self, name: str, good: str | None, bad: str | None) -> Culprit:
+        history = self._history(name)
+        days = [history.get(Version(version), Release()).day if version else None for version in (good, bad)]
+        between = _line(history, Version(good), Version(bad))[1:-1] if good and bad else []
+        return Culprit(
+            package=name,
+            good=good,
+            bad=bad,
+            good_date=days[0],
+            bad_date=days[1],
+            between=list(map(str, between)),
+        )
+
+    def _at(self, base: Solution, name: str, version: Version, ends: Between | None = None) -> Candidate:
+        """What the release newly needs is the other end's, or of its own day, or of the stack's if later."""
+        day, usual = self._history(name)[version].day, base.ask.as_of or base.released
+        dates = [max(moment(day), usual) if day and usual and not ends else None, None]
+        solve = partial(with_release, self.pinner, base, name, str(version), dates, ends)
+        return Candidate(f"{name} {version}", cache(solve), name, str(version))
+
+    def _history(self, name: str) -> dict[Version, Release]:
+        return (
+            {Version(minor): Release() for minor in MINORS} if name == PYTHON else self.releases.history(name)
+        )
+
+
+def _line(history: Mapping[Version, Release], good: Version, bad: Version) -> list[Version]:
+    """From the good end to the bad one, without the yanked releases and pre-releases between them."""
+    low, high = sorted([good, bad])
+    inner = [one for one in history if low < one < high and not one.is_prerelease and not history[one].yanked]
+    return [good, *sorted(inner, reverse=bad < good), bad]

@@ -1,0 +1,191 @@
+"""From what was typed to a search's subject, and to the environments that it starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.core.conditions import PYTHON
+from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.model import REPORTED, Case, Cell, Need, Python, Signature, Stack, label
+from harness.core.pythons import choose_python
+from harness.core.selection import Selection, names_stack
+from harness.formats.results import FILE_NAME, read_results
+from harness.probes.checks import Checks
+from harness.probes.imports.order import programs_of
+from harness.probes.imports.probe import Imports
+from harness.probes.interface import Probe
+from harness.probes.models import Models
+from harness.probes.settings import Settings
+from harness.probes.source.layout import layout_of, without_other_services
+from harness.probes.source.reading import read_source
+from harness.probes.tests.events import from_here
+from harness.probes.tests.probe import Suite
+from harness.probes.tests.variables import Variables
+from harness.probes.written import Written
+from harness.project.case import read_script
+from harness.project.fields import needs
+from harness.project.loading import Project
+from harness.resolve.pinning import Ask, Pinner, Solution
+from harness.resolve.request import Request, cell_request
+from harness.resolve.resolver import Resolver
+from harness.sides.additions import PYTEST_COMMAND, pytest_needed, with_pytest
+from harness.sides.side import with_added
+from harness.workflows.bisect.subjects import Own, Script, Subject
+
+
+@dataclass(frozen=True)
+class Named:
+    """At most one of the first three is given, and none beside the settings' `model` or `check`."""
+
+    case: str | None
+    test: str | None
+    module: str | None
+    variant: str
+    signature: str | None
+    broken: bool
+    pytest_arguments: Sequence[str]
+
+
+def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
+    if (
+        len([one for one in (named.case, named.test, named.module, *settings.model, *settings.check) if one])
+        != 1
+    ):
+        raise UsageError(
+            "name one thing to run: a case, a script, or one --test, --import, --model or --check."
+        )
+    if named.case:
+        case = _case(named.case, named.signature, project)
+        variants = {variant.name: variant for variant in case.variants}
+        if named.variant not in variants:
+            raise UsageError(
+                f"{case.name} has no variant {named.variant!r}. {suggestion(named.variant, variants)}"
+            )
+        return Script(case, variants[named.variant], settings.repeat, named.broken)
+    layout = layout_of(settings, [])
+    originals = {path: kept for root in layout.roots for path, kept in Written(root).originals().items()}
+    source = read_source(layout.source, {project.matrix.parent / "repros"}, originals)
+    source, _ = without_other_services(source, layout.service, layout.own)
+    probe: Probe
+    if named.test:
+        file = named.test.partition("::")[0]
+        if not Path(file).is_file():
+            raise UsageError(
+                f"--test {named.test}: there is no file {file}. Give an id such as tests/test_a.py::test_b."
+            )
+        name = from_here(named.test, ".")
+        probe = Suite([file], named.pytest_arguments, Variables(source), name)
+    elif named.module:
+        if not all(part.isidentifier() for part in named.module.split(".")):
+            raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
+        name, probe = (
+            named.module,
+            Imports.named(named.module, programs_of(source, layout.importable(layout.own))),
+        )
+    elif settings.model:
+        name, probe = settings.model[0], Models.of(settings, source, originals)
+    else:
+        name, probe = settings.secrets().masked(settings.check[0]), Checks(settings.check)
+    return Own(probe, name, source, named.signature)
+
+
+def stack_ask(
+    subject: Subject,
+    stack: str | None,
+    settings: Settings,
+    project: Project,
+    resolver: Resolver,
+    pinner: Pinner,
+) -> tuple[Ask, Cell | None]:
+    """What a case asks for on its stack. Anything else starts from nothing but --with."""
+    extra = needs(settings.with_, project.facts)
+    if not isinstance(subject, Script):
+        if stack:
+            raise UsageError("--stack goes with a case. Name your own environment with --from.")
+        python = settings.python or choose_python("")
+        return ask_of(
+            Request(python, (*subject.needs(python.minor), *extra), None, pinner.runner), project
+        ), None
+    chosen = _stack(subject.case, stack or REPORTED, project, resolver)
+    chosen = replace(chosen, python=settings.python or chosen.python, packages=(*chosen.packages, *extra))
+    cell = Cell(subject.case, subject.variant, chosen, pinner.runner)
+    return ask_of(cell_request(cell), project), cell
+
+
+def ask_of(request: Request, project: Project) -> Ask:
+    return Ask(
+        python=request.python,
+        facts=project.facts,
+        needs=tuple(replace(need, specifier="") for need in request.needs),
+        as_of=request.as_of,
+        held={need.name: need.pin for need in request.needs if need.pin},
+        bounds={need.name: need.specifier for need in request.needs if need.specifier and not need.pin},
+        constraints=request.constraints,
+    )
+
+
+def equipped(
+    subject: Subject, solution: Solution, extra: Sequence[Need], pinner: Pinner, like: Solution | None = None
+) -> Solution:
+    wanted = [*subject.needs(solution.ask.python.minor), *extra]
+    if isinstance(subject, Own) and (subject.probe.kind == "test" or PYTEST_COMMAND.search(subject.name)):
+        plugins = [need for need in extra if need.name.startswith("pytest")]
+        needed = pytest_needed([subject.name if subject.probe.kind == "test" else "."])
+        solution = with_pytest(
+            pinner, solution, [needed, *plugins], solution.ask.held, like.versions if like else {}
+        )
+    return with_added(pinner, solution, wanted, like.versions if like else {}, subject.constraints)
+
+
+def overnight(
+    report: Path, subject: Subject, stack: str | None, project: Project, pinner: Pinner
+) -> tuple[Script, Solution, Solution]:
+    """The two ends of a cell's change in a report, the good one first."""
+    if not isinstance(subject, Script):
+        raise UsageError("--report goes with a case.")
+    key = (subject.case.name, subject.variant.name, stack or REPORTED, pinner.runner.name)
+    results = read_results(report / FILE_NAME if report.is_dir() else report, "Name a report's folder.")
+    change = next((one for one in results.changes if one.key == key and one.is_searchable), None)
+    if change is None or change.after is None:
+        raise UsageError(f"has no change of {label(key)} that pins could explain", report)
+    cell = next(one for one in results.cells if one.key == key)
+    after = {PYTHON: cell.python, **cell.packages}
+    before = after | {move.name: move.before for move in change.pins or ()}
+    extras = {need.name: need.extras for need in subject.needs(".".join((cell.python or "").split(".")[:2]))}
+
+    def solved(versions: dict[str, str | None]) -> Solution:
+        python = Python(".".join((versions[PYTHON] or "").split(".")[:2]))
+        held = {name: version for name, version in versions.items() if version and name != PYTHON}
+        wanted = tuple(Need(name, "", extras.get(name, ())) for name in held)
+        return pinner.solve(Ask(python, project.facts, wanted, None, held, constraints=subject.constraints))
+
+    ends = [solved(before), solved(after)]
+    worse = ("clean", "reproduced", "broken").index
+    good, bad = ends if worse(change.last_outcome or "") < worse(cell.outcome) else reversed(ends)
+    return replace(subject, broken="broken" in (change.last_outcome, cell.outcome)), good, bad
+
+
+def _case(typed: str, signature: str | None, project: Project) -> Case:
+    cases = {case.name: case for case in project.cases}
+    if typed.endswith(".py") and Path(typed).is_file():
+        case = read_script(Path(typed).absolute(), project.facts, signature)
+    elif typed in cases:
+        case = cases[typed]
+    else:
+        raise UsageError(f"no case or script {typed!r}. {suggestion(typed, cases)}")
+    if case.simulated:
+        raise UsageError(f"{case.name} is simulated, so no release brings it in: {case.simulated}")
+    return replace(case, signature=Signature((signature,))) if signature else case
+
+
+def _stack(case: Case, name: str, project: Project, resolver: Resolver) -> Stack:
+    if name == REPORTED:
+        return case.reported
+    stacks = resolver.stacks(filter(Selection(stacks=(name,)).may_reach, project.groups))
+    found = [stack for stack in stacks if names_stack(name, stack.name, stack.group)]
+    if len(found) != 1:
+        names = [stack.name for stack in found or stacks] or [group.name for group in project.groups]
+        raise UsageError(f"--stack {name} is not exactly one stack. {suggestion(name, [REPORTED, *names])}")
+    if found[0].problem:
+        raise SetupError(found[0].problem)
+    return found[0]

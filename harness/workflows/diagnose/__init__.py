@@ -1,0 +1,1 @@
+"""`repro diagnose`: from a pasted log to the cases whose signatures it holds."""

@@ -1,0 +1,1 @@
+"""`repro gate`: whether an upgrade breaks anything."""

@@ -1,0 +1,121 @@
+"""A gate's findings to its verdict, and the sentence that says it. Pure."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from harness.core.text import counted
+from harness.formats.gate import NOUNS, WHOLE, WITHOUT_PYTHON, Category, Finding, GateReport
+
+
+def with_findings(outcome: GateReport, findings: Iterable[tuple[Category, Finding]]) -> GateReport:
+    categories: dict[str, list[Finding]] = {}
+    for category, finding in findings:
+        (
+            categories.get(category) or categories.setdefault(category, list(getattr(outcome, category)))
+        ).append(finding)
+    return outcome.model_copy(update=categories)
+
+
+def acceptance(finding: Finding, accepted: Mapping[str, str]) -> str | None:
+    """The pattern that names it: itself, a glob, or its file or package."""
+    inside = {"test": ("::", "["), "import": (".",)}.get(finding.kind, ())
+    for pattern in accepted:
+        within = finding.name.startswith(tuple(pattern + mark for mark in inside))
+        if pattern == finding.name or within or fnmatchcase(finding.name, pattern):
+            return pattern
+    return None
+
+
+def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
+    """With its acceptances, its verdict and the sentence that says it."""
+    used, categories = set(), {}
+    for category in ("introduced", "unrelated", "unknown"):
+        named = [(finding, acceptance(finding, accepted)) for finding in getattr(outcome, category)]
+        categories[category] = [
+            one.model_copy(update={"accepted": accepted[by]}) if by else one for one, by in named
+        ]
+        used |= {by for _, by in named}
+    notes = [
+        f"Accepted, but not found. You can stop accepting: {name}" for name in accepted if name not in used
+    ]
+    outcome = outcome.model_copy(
+        update={**categories, "notes": [*outcome.notes, *(notes if not outcome.problems else [])]}
+    )
+
+    blocking, doubtful = _open(outcome.introduced), _open(outcome.unknown)
+    # What fails on both sides for a reason of its own shows nothing about the upgrade.
+    shown = [*outcome.introduced, *outcome.unrelated, *outcome.fixed, *outcome.unchanged]
+    compared = [*shown, *(finding for finding in outcome.remaining if finding.kind == "case")]
+    if blocking:
+        verdict, sentence = "blocked", f"Blocked: the upgrade {_harm(blocking)}"
+        if way := outcome.way_through:
+            fate = (
+                "passes"
+                if way.passes
+                else "has no answer"
+                if way.verdict == "inconclusive"
+                else "still fails"
+            )
+            sentence += f"; it {fate} with {' and '.join(way.workarounds)}"
+    elif outcome.problems:
+        verdict, sentence = "inconclusive", f"Inconclusive: {_first_sentence(outcome.problems[0])}"
+    elif doubtful:
+        verdict, sentence = (
+            "inconclusive",
+            f"Inconclusive: nothing blocks, but there is no answer for {_tally(doubtful)}",
+        )
+    elif not compared:
+        verdict = "inconclusive"
+        sentence = "Inconclusive: nothing was compared, as no known bug applies and nothing of yours passed"
+    else:
+        verdict, sentence = "allowed", f"Allowed: nothing blocks among the {_tally(compared)} compared"
+    return outcome.model_copy(
+        update={"verdict": verdict, "sentence": sentence + _asides(outcome, verdict) + "."}
+    )
+
+
+def _open(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.accepted is None]
+
+
+def _harm(blocking: Sequence[Finding]) -> str:
+    bugs = [finding.name for finding in blocking if finding.kind == "case"]
+    own = [finding for finding in blocking if finding.kind != "case"]
+    brings = (
+        [f"brings in {counted(len(bugs), 'known bug')} ({', '.join(bugs[:3])}{', …' * (len(bugs) > 3)})"]
+        if bugs
+        else []
+    )
+    return " and ".join([*brings, *([f"breaks {_tally(own)}"] if own else [])])
+
+
+def _asides(outcome: GateReport, verdict: str) -> str:
+    accepted = sum(finding.accepted is not None for finding in (*outcome.introduced, *outcome.unknown))
+    asides = [f"it fixes {_tally(outcome.fixed)}"] if outcome.fixed else []
+    if unrelated := len(outcome.unrelated):
+        asides.append(f"it brings in {counted(unrelated, 'known bug')} unrelated to your code")
+    failing = [one for one in outcome.remaining if one.kind in ("test", "import") and one.name != WHOLE]
+    for both, one, several in ((failing, "fails", "fail"), (outcome.skipped, "is skipped", "are skipped")):
+        asides += [f"{_tally(both)} {several if both[1:] else one} on both sides"] if both else []
+    if any((one.kind, one.name) == ("test", WHOLE) for one in outcome.remaining):
+        asides.append("pytest itself fails on both sides")
+    if idle := [one for one in outcome.unchanged if one.reason == WITHOUT_PYTHON and verdict == "allowed"]:
+        asides.append(f"{_tally(idle)} did not start Python")
+    if accepted:
+        asides.append(f"{counted(accepted, 'finding')} {'is' if accepted == 1 else 'are'} accepted")
+    ran = (*outcome.introduced, *outcome.fixed, *outcome.unchanged)
+    if verdict == "allowed" and all(finding.kind in ("case", "import") for finding in ran):
+        asides.append("no test, model or check of yours was among them")
+    return "".join(f"; {aside}" for aside in asides)
+
+
+def _tally(findings: Iterable[Finding]) -> str:
+    seen = Counter(finding.kind for finding in findings)
+    *others, last = [counted(seen[kind], noun) for kind, noun in NOUNS.items() if seen[kind]]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _first_sentence(problem: str) -> str:
+    line = problem.split("\n")[0].split(". ")[0].rstrip(".:")
+    return line[:1].lower() + line[1:]

@@ -1,0 +1,138 @@
+"""Whether a blocked upgrade passes with the proved workarounds that need no change of code."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+
+from harness.core.errors import SetupError, UsageError
+from harness.core.model import Need, Variant
+from harness.formats.gate import Finding, GateReport, WayThrough
+from harness.formats.results import moves
+from harness.probes.evaluation import Evaluation
+from harness.probes.interface import Compared
+from harness.probes.settings import Settings
+from harness.project.fields import needs
+from harness.resolve.request import in_force
+from harness.sides.pair import Pair
+from harness.sides.side import Side
+from harness.sides.upgrading import upgraded, with_workaround
+from harness.workflows.gate.verdict import concluded, with_findings
+
+# Each may cost a whole gate. All of the workarounds together are tried beyond these.
+MOST_SETS = 6
+
+
+@dataclass(frozen=True)
+class _Changed:
+    """`needs` and `env` are what the team adds to get this side."""
+
+    workarounds: Sequence[Variant]
+    side: Side
+    needs: Sequence[Need]
+    env: dict[str, str]
+
+
+def way_through(
+    pair: Pair,
+    settings: Settings,
+    evaluation: Evaluation,
+    remedies: Mapping[str, Sequence[Variant]],
+    blocked: GateReport,
+) -> WayThrough | None:
+    """The smallest set with which a whole gate allows it, or else the one that comes nearest."""
+    empty = GateReport.model_validate(
+        {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
+    )
+    bugs = [one.name for one in blocked.introduced if one.kind == "case" and one.accepted is None]
+
+    def judged(findings: Sequence[Compared]) -> GateReport:
+        return concluded(
+            with_findings(empty, [(one.category, one.finding) for one in findings]), settings.accept
+        )
+
+    def whole_gate(changed: _Changed) -> WayThrough:
+        try:
+            known = len(evaluation.problems)
+            outcome = judged([one for step in evaluation.findings(changed.side) for one in step])
+            outcome = empty if evaluation.problems[known:] and outcome.verdict == "allowed" else outcome
+        except SetupError:
+            outcome = empty
+        return WayThrough(
+            workarounds=list(dict.fromkeys(variant.name for variant in changed.workarounds)),
+            moves=moves(pair.new.versions, changed.side.versions),
+            env=changed.env,
+            passes=outcome.verdict == "allowed",
+            verdict=outcome.verdict,
+            failing=_open(outcome.introduced) or _open(outcome.unknown),
+            add=list(map(str, changed.needs)),
+        )
+
+    tried: list[tuple[int, _Changed, WayThrough | None]] = []
+    for changed in _candidates(pair, settings, remedies, bugs):
+        # The bugs that block are the quickest way to rule a set out.
+        left = _open(judged(evaluation.known_bugs(changed.side, bugs)).introduced)
+        way = None if left else whole_gate(changed)
+        if way and way.verdict != "blocked":
+            return way
+        tried.append((len(left), changed, way))
+    if not tried:
+        return None
+    _, nearest, way = min(tried, key=lambda one: (one[0], len(one[2].failing) if one[2] else 0))
+    return way or whole_gate(nearest)
+
+
+def _open(findings: Sequence[Finding]) -> list[Finding]:
+    return [one for one in findings if one.accepted is None]
+
+
+def _candidates(
+    pair: Pair, settings: Settings, remedies: Mapping[str, Sequence[Variant]], bugs: Sequence[str]
+) -> Iterator[_Changed]:
+    """Smallest first, and among those, the workarounds that were proved for most of the bugs that block."""
+    alike: dict[object, tuple[Variant, list[str]]] = {}
+    for case, variants in remedies.items():
+        for one in (one for one in variants if not one.args and (one.dependencies or one.env)):
+            alike.setdefault((one.dependencies, tuple(sorted(one.env.items()))), (one, []))[1].append(case)
+    ranked = sorted(alike.values(), key=lambda pair: (-len(set(pair[1]).intersection(bugs)), -len(pair[1])))
+    usable = [one for one, _ in ranked if _changed(pair, settings, [one])]
+    together: list[Variant] = []
+    for one in usable:
+        together += [one] if not together or _changed(pair, settings, [*together, one]) else []
+    sets = (chosen for size in range(1, len(usable) + 1) for chosen in combinations(usable, size))
+    chosen_sets = [list(one) for one in islice(sets, MOST_SETS)]
+    for number, chosen in enumerate([*chosen_sets, *[together] * (together not in [[], *chosen_sets])], 1):
+        if changed := _changed(pair, settings, chosen):
+            yield replace(changed, side=replace(changed.side, name=f"way-through-{number}"))
+
+
+def _changed(pair: Pair, settings: Settings, workarounds: Sequence[Variant]) -> _Changed | None:
+    """None where they contradict each other, or undo the upgrade by moving a package that it is of."""
+    old, new = pair.old, pair.new
+    variables = {name: value for one in workarounds for name, value in one.env.items()}
+    if any(variables[name] != value for one in workarounds for name, value in one.env.items()):
+        return None
+    wanted = in_force([need for one in workarounds for need in one.dependencies], new.python)
+    specs, date = needs(settings.upgrade, old.required.facts), new.solution.ask.as_of
+    try:
+        solution = with_workaround(pair.pinner, new.solution, wanted, date)
+        exact = [Need(need.name, f"=={solution.versions[need.name]}", need.extras) for need in wanted]
+        if not settings.to:
+            # As the gate makes it when it is given these.
+            question = settings.question(old.required.facts, "", None)
+            solution = upgraded(
+                old,
+                [*specs, *exact],
+                question.hold,
+                new.solution.ask.python,
+                date,
+                pair.pinner,
+                pair.resolver,
+            ).solution
+    except (SetupError, UsageError):
+        return None
+    of_the_files = [name for name in new.required.roots if old.versions.get(name) != new.versions.get(name)]
+    asked = of_the_files if settings.to else [spec.name for spec in specs]
+    if any(solution.versions.get(name) != new.versions.get(name) for name in asked):
+        return None
+    side = replace(new, solution=solution, env=tuple({**dict(new.env), **variables}.items()))
+    return _Changed(workarounds, side, list(dict.fromkeys(exact)), variables)

@@ -9,10 +9,11 @@ import pytest
 from harness.core.activity import Activity
 from harness.core.conditions import Clause, all_hold, any_holds
 from harness.core.facts import PLATFORM
+from harness.core.model import Skip
 from harness.core.selection import Selection
 from harness.project.cells import cells_of
 from harness.project.loading import load_project
-from harness.resolve.resolver import Resolver, Skip
+from harness.resolve.resolver import Resolver
 from tests.projects import ROOT
 
 CATALOG = load_project(ROOT / "matrix.yaml")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.probes.imports.order import programs_of
-from harness.probes.imports.processes import first_plans
+from harness.probes.imports.processes import first_processes
 from harness.probes.imports.statements import Import, Use
 from harness.probes.source.reading import read_source
 from tests.projects import PYTHON, commit
@@ -130,7 +130,7 @@ def test_what_was_not_read_is_named(project, read):
 def test_many_files_take_few_processes_that_have_every_pair_in_its_order():
     orders = list(permutations("abcde", 3))
 
-    plans = first_plans([tuple(Use(Import(name), "") for name in order) for order in orders])
+    plans = first_processes([tuple(Use(Import(name), "") for name in order) for order in orders])
 
     sequences = ["".join(one.module for one in plan) for plan in plans]
     assert len(plans) < len(orders) / 2

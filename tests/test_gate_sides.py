@@ -156,8 +156,8 @@ def test_what_is_added_moves_no_pin_and_is_the_same_on_both_sides_where_it_can_b
     pair = sides("frame==1\n", "frame==2")
     wanted = [Need("other"), Need("bound"), Need("late")]
 
-    old = with_added(pair.pinner, pair.old.solution, wanted).versions
-    new = with_added(pair.pinner, pair.new.solution, wanted, old).versions
+    old = with_added(pair.pinner, pair.old.resolution, wanted).versions
+    new = with_added(pair.pinner, pair.new.resolution, wanted, old).versions
 
     assert old == {"frame": "1", "base": "1", "other": "1", "bound": "1", "late": "1"}
     assert new == {"frame": "2", "base": "2.5", "other": "1", "bound": "2", "late": "1"}

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.search.bisection import boundary, smallest_set
+from harness.search.oracle import Oracle
 
 
 def log2(count):
@@ -19,7 +20,7 @@ def search(count, first_bad, untestable=frozenset(), **options):
         asked.append((position, remaining))
         return "untestable" if position in untestable else "bad" if position >= first_bad else "good"
 
-    return boundary(count, ask, **options), asked
+    return boundary(range(count), Oracle(ask), **options), asked
 
 
 histories = st.integers(2, 300).flatmap(lambda count: st.tuples(st.just(count), st.integers(1, count - 1)))
@@ -86,7 +87,7 @@ def blame(drags, culprits, untestable=lambda moved: False):
         asked.append(moved)
         return "untestable" if untestable(moved) else "bad" if culprits <= moved else "good"
 
-    return smallest_set(drags, ask), asked
+    return smallest_set(drags, Oracle(ask)), asked
 
 
 @given(changes())

@@ -13,9 +13,9 @@ from harness.backends.view import View
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.facts import Cuda
-from harness.core.model import Cell
+from harness.core.model import Cell, Skip
 from harness.resolve.pins import Pins
-from harness.resolve.resolver import Resolved, Skip
+from harness.resolve.resolution import Resolution
 from harness.system.capacity import Capacity
 from harness.system.gpus import Gpu
 from harness.system.launch import Sink
@@ -88,7 +88,7 @@ class Backend(Protocol):
 
 
 class Installer(Backend, Protocol):
-    def holding(self, resolved: Resolved, shared: Pins) -> Environment:
+    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
         """`shared` are the pins that it has in common with other environments."""
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:

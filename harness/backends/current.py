@@ -12,15 +12,15 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.backends.base import Environment, Installed, Job
 from harness.backends.host import Host, Place
 from harness.core.activity import Activity
-from harness.core.conditions import PYTHON, RUNNER, why_not
+from harness.core.conditions import PYTHON, RUNNER
 from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda, Facts
-from harness.core.model import Cell, Need
+from harness.core.markers import in_force
+from harness.core.model import Cell, Need, Skip
 from harness.core.text import digest
-from harness.core.verdict import why_workaround_is_idle
+from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.fields import needs
-from harness.resolve.request import first_unmet, in_force
-from harness.resolve.resolver import Skip
+from harness.resolve.request import first_unmet
 from harness.system.capacity import Capacity
 from harness.system.gpus import Gpu
 from harness.system.inspection import Interpreter, inspect
@@ -50,7 +50,7 @@ class CurrentBackend:
     def environment(self, cell: Cell) -> Environment | Skip:
         present = {**self._versions, PYTHON: self._interpreter.version, RUNNER: cell.runner.name}
         wanted = [Need(need.name, "", need.extras, need.marker) for need in cell.case.reported.packages]
-        reason = why_not(cell.case.applies, present)
+        reason = why_not_applicable(cell.case, present)
         if cell.is_workaround:
             reason = reason or why_workaround_is_idle(cell, present)
         reason = reason or self._lacking([*wanted, *cell.variant.dependencies])

@@ -16,7 +16,6 @@ from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.model import BUG
 from harness.core.text import counted
 from harness.formats.bisect import BISECT_NAME, BisectReport
-from harness.probes.settings import settings_of
 from harness.project import fields
 from harness.project.loading import load_project
 from harness.reporters.grid import STYLES
@@ -26,6 +25,7 @@ from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
 from harness.workflows.bisect.starting import Named
 from harness.workflows.bisect.workflow import Ends, search
+from harness.workflows.gate.settings import settings_of
 from harness.workflows.out_folder import claim, writable
 
 Value = TypeVar("Value")
@@ -86,7 +86,7 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
     )
     project, console = load_project(matrix, for_gate=True), make_console()
     folder, progress = (
-        out.absolute() if out else project.root / "reports",
+        project.out_folder(out),
         Progress(make_console(stderr=True)),
     )
     with writable(folder):

@@ -90,7 +90,7 @@ def _search(log: Path, cases: Sequence[Case]) -> dict[str, str]:
 
 def _read_lock(side: str, python: str | None, choice: Choice, project: Project) -> Versions:
     # These take a quarter of a second to import, which a plain look-up need not wait for.
-    from harness.depfiles.reading import read_side
+    from harness.depfiles.reading import format_of, read_side
 
     minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
     if python and minor not in MINORS:
@@ -98,4 +98,6 @@ def _read_lock(side: str, python: str | None, choice: Choice, project: Project) 
     declared = read_side(side, choice, project.facts)
     local = declared.local_python if declared.local_python in minors_within(declared.listing.python) else None
     text = "" if declared.listing.kind == "env" else declared.origin.text(declared.path)
-    return versions_of(declared.listing, text, minor or local, project.facts)
+    return versions_of(
+        declared.listing, format_of(declared.listing).complete, text, minor or local, project.facts
+    )

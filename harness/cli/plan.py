@@ -15,7 +15,7 @@ from harness.core.model import CURRENT, CellKey, label
 from harness.core.selection import Selection
 from harness.core.text import counted
 from harness.formats.plan import PLAN_NAME, Plan
-from harness.formats.results import FILE_NAME, MAX_SHARDS, read_results
+from harness.formats.results import MAX_SHARDS, RESULTS_NAME, read_results
 from harness.project.loading import load_project
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
@@ -59,7 +59,7 @@ def command(
     if backend == CURRENT:
         raise UsageError("--backend current has nothing to plan: its one stack is what is installed.")
     project, console = load_project(matrix, selection.cases), make_console(stderr=True)
-    folder = out.absolute() if out else project.root / "reports"
+    folder = project.out_folder(out)
     progress = Progress(console)
     resolver = Resolver(project, progress)
     limit = GITHUB_JOBS if form or not shards else MAX_SHARDS
@@ -99,7 +99,7 @@ def command(
 
 def _durations(folders: list[Path], named: Path | None, activity: Activity) -> dict[CellKey, float]:
     """They only balance the shards, so a plan can do without."""
-    for path in (folder if folder.is_file() else folder / FILE_NAME for folder in folders):
+    for path in (folder if folder.is_file() else folder / RESULTS_NAME for folder in folders):
         if named or path.exists():
             try:
                 cells = read_results(path, "The shards are balanced without its durations.").cells

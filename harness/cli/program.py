@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from harness.core.errors import shown
@@ -13,3 +14,12 @@ def program() -> list[str]:
     if started.name != "repro":
         return [sys.executable, "-m", "harness"]
     return ["repro"] if shutil.which("repro") == str(started) else [shown(started)]
+
+
+def typed_command(name: str, options: Mapping[str, object]) -> list[str]:
+    """Without the options that have no value."""
+    return [
+        *program(),
+        name,
+        *(word for option, value in options.items() if value for word in (option, str(value))),
+    ]

@@ -15,13 +15,13 @@ from harness.backends.choose import open_backend
 from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.selection import backend_option, case_name, matrix_option
 from harness.core.errors import SetupError, UsageError
-from harness.core.model import BUG, CURRENT, REPORTED, label
+from harness.core.model import BUG, CURRENT, REPORTED, Skip, label
 from harness.core.selection import Selection
 from harness.execution.placement import place
 from harness.project.loading import load_project
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
-from harness.resolve.resolver import Resolver, Skip
+from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
 from harness.workflows.selecting import select_cells
 

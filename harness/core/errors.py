@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 
+from harness.core.text import shortened
+
 
 class ExitCode(IntEnum):
     OK = 0
@@ -52,3 +54,7 @@ def suggestion(wrong: str, valid: Iterable[str]) -> str:
     nearest = max(names, key=lambda name: difflib.SequenceMatcher(None, name.lower(), wrong.lower()).ratio())
     others = f" (Valid: {', '.join(names)}.)" if 1 < len(names) <= 16 else ""
     return f"Did you mean {nearest!r}?{others}"
+
+
+def listed(paths: Iterable[Path]) -> str:
+    return shortened(", ".join(map(shown, paths)), 400)

@@ -185,3 +185,8 @@ def label(key: CellKey) -> str:
     case, variant, stack, runner = key
     workaround = "" if variant == BUG else f" + {variant}"
     return f"{case}{workaround} on {stack}" + ("" if runner == "cpu" else f" ({runner})")
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str

@@ -2,7 +2,7 @@
 
 import signal
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,19 +60,27 @@ def how_it_ended(ending: Ending) -> str:
     return f"killed by {_signal_name(-ending.code)}" if ending.code < 0 else f"exit {ending.code}"
 
 
-def combine(findings: Sequence[Judgement]) -> Judgement:
+def combine(judgements: Sequence[Judgement]) -> Judgement:
     """Repeats of one cell. An `error` is no evidence of flakiness, but it does rule out agreement."""
-    seen = Counter(finding.outcome for finding in findings if finding.outcome != "error")
+    seen = Counter(judgement.outcome for judgement in judgements if judgement.outcome != "error")
     if len(seen) > 1:
         tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(seen.items()))
         return Judgement("flaky", f"repeats disagreed: {tally}")
-    return next((finding for finding in findings if finding.outcome == "error"), findings[0])
+    return next((judgement for judgement in judgements if judgement.outcome == "error"), judgements[0])
 
 
 def expectation(cell: Cell, present: Present) -> Expected:
     if cell.is_workaround:
         return "clean"
     return "reproduced" if cell.stack.name == REPORTED or any_holds(cell.case.affected, present) else "clean"
+
+
+def why_not_applicable(case: Case, known: Present, resolve: Callable[[], Present] = dict) -> str | None:
+    """What is `known` can rule a case out at once. Only if it leaves a doubt is the rest resolved."""
+    if reason := why_not((clause for clause in case.applies if clause.name in known), known):
+        return reason
+    undecided = [clause for clause in case.applies if clause.name not in known]
+    return why_not(undecided, resolve()) if undecided else None
 
 
 def why_workaround_is_idle(cell: Cell, present: Present) -> str | None:
@@ -90,8 +98,8 @@ def status_of(outcome: Outcome, expected: Expected | None) -> Status:
     return "pass" if outcome == expected else "fail"
 
 
-def explain(finding: Judgement, expected: Expected) -> str:
-    return NO_LONGER if (finding.outcome, expected) == ("clean", "reproduced") else finding.reason
+def explain(judgement: Judgement, expected: Expected) -> str:
+    return NO_LONGER if (judgement.outcome, expected) == ("clean", "reproduced") else judgement.reason
 
 
 def exit_code(statuses: Sequence[Status], problems: Sequence[str] = ()) -> ExitCode:

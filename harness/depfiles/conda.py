@@ -9,9 +9,11 @@ from packaging.specifiers import SpecifierSet
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
+from harness.depfiles.interface import DependencyFile, Format
 from harness.depfiles.listing import Listing, entry_of
-from harness.depfiles.requirements import RequirementsReader, logical_lines
+from harness.depfiles.pip_lines import RequirementsReader, logical_lines
 from harness.project.document import Document
+from harness.project.yaml_document import parse_yaml
 
 _EXPORTED = re.compile(r"^[\w.-]+=[^\s=]+=[\w.]+\s*$", re.MULTILINE)
 # A Python package's build names its Python, or is a bare number or hash where it only bundles others.
@@ -20,16 +22,17 @@ _PYTHON_BUILD = re.compile(r"py|cp\d|^\*$|(?:cuda|gpu|cpu).*\*|\*.*(?:cuda|gpu|c
 _BUILD_NUMBERS = re.compile(r"h[0-9a-f]{7}|\d+|[_*]")
 
 
-def is_conda_export(text: str) -> bool:
-    return bool(_EXPORTED.search(text))
+def _read(file: DependencyFile) -> Listing:
+    listing, reader = file.as_pip_reads("conda")
+    if file.is_yaml:
+        _read_environment(parse_yaml(file.text, file.path), listing, reader, file.facts)
+    else:
+        for number, line in logical_lines(file.text):
+            add_conda_package(line, file.path, number, listing, file.facts)
+    return listing
 
 
-def read_conda_export(text: str, path: Path, listing: Listing, facts: Facts) -> None:
-    for number, line in logical_lines(text):
-        add_conda_package(line, path, number, listing, facts)
-
-
-def read_environment(document: Document, listing: Listing, reader: RequirementsReader, facts: Facts) -> None:
+def _read_environment(document: Document, listing: Listing, reader: RequirementsReader, facts: Facts) -> None:
     if not isinstance(document.data, dict) or not isinstance(document.data.get("dependencies"), list):
         raise UsageError("has no list of `dependencies`, as a conda environment does", document.path)
     items = list(enumerate(document.data["dependencies"]))
@@ -81,3 +84,13 @@ def _specifier(version: str) -> str:
     """`1.26.*` is any 1.26, and `1.26.4.*` is that release. Of alternatives, the last."""
     bounds = re.sub(r"(^|,)(?=\d)", r"\1==", version.rpartition("|")[2].strip("()"))
     return "" if bounds == "*" else str(SpecifierSet(re.sub(r"^(==\w+(?:\.\w+){2,})\.\*$", r"\1", bounds)))
+
+
+FORMAT = Format(
+    "conda",
+    lambda file: file.is_yaml or bool(_EXPORTED.search(file.text)),
+    _read,
+    usual_files=("environment.yml", "environment.yaml"),
+    knows_groups=False,
+    seeded=True,
+)

@@ -1,10 +1,12 @@
 """An installed virtual or conda environment."""
 
+import shlex
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from harness.core.errors import SetupError, UsageError
+from harness.core.errors import SetupError, UsageError, shown
 from harness.core.facts import Facts
+from harness.depfiles.interface import Format, Upgrade
 from harness.depfiles.listing import Entry, Listing
 from harness.resolve.settings import local_path
 from harness.system.inspection import inspect
@@ -34,3 +36,10 @@ def read_installed(path: Path, facts: Facts) -> Listing:
     if conda:
         listing.notes.append("conda's packages are taken from the Python index, whose builds may differ.")
     return listing
+
+
+def _commands(upgrade: Upgrade) -> list[str]:
+    return [shlex.join(["uv", "pip", "install", "--python", shown(upgrade.file), "-r", upgrade.pins_file])]
+
+
+FORMAT = Format("env", commands=_commands, complete=True)

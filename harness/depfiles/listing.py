@@ -1,40 +1,23 @@
 """What every kind of dependency file is read into."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from packaging.markers import Marker
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from harness.core.errors import UsageError, suggestion
+from harness.core.markers import EVERY_PYTHON, Pythons, pythons_where
 from harness.core.model import Need
-from harness.core.pythons import MINORS
-from harness.resolve.package_files import File
+from harness.resolve.resolution import File
 
-FileKind = Literal[
-    "requirements",
-    "pyproject",
-    "poetry",
-    "uv.lock",
-    "poetry.lock",
-    "pylock",
-    "pipenv",
-    "pdm",
-    "pdm.lock",
-    "pixi",
-    "conda",
-    "env",
-]
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
 Role = Literal["direct", "locked", "constraint"]
-Pythons = frozenset[str]
 # Stands for this machine's usual index.
 PUBLIC_INDEX = "public:"
-EVERY_PYTHON: Pythons = frozenset(MINORS)
 
 
 @dataclass(frozen=True)
@@ -74,9 +57,12 @@ class Choice:
 
 @dataclass
 class Listing:
-    """`projects` are the team's own folders, and `files` those that were read. `python` is a specifier."""
+    """`kind` names its format. `projects` are the team's own folders, and `files` those that were read.
 
-    kind: FileKind
+    `python` is a specifier.
+    """
+
+    kind: str
     entries: list[Entry] = field(default_factory=list)
     python: str = ""
     projects: list[Path] = field(default_factory=list)
@@ -107,24 +93,6 @@ class Listing:
         if indexes:
             *self.indexes, self.default_index = indexes
             self.strategy = strategy
-
-
-@lru_cache(maxsize=4096)
-def pythons_where(
-    marker: str, extras: frozenset[str] = frozenset(), groups: frozenset[str] | None = None
-) -> Pythons:
-    """`groups` is given for the markers of a pylock.toml, which name extras in another way."""
-    if not marker:
-        return EVERY_PYTHON
-    parsed = Marker(marker)
-
-    def holds(minor: str) -> bool:
-        python = {"python_version": minor, "python_full_version": f"{minor}.99"}
-        if groups is not None:
-            return parsed.evaluate({**python, "extras": extras, "dependency_groups": groups}, "lock_file")
-        return any(parsed.evaluate({**python, "extra": extra}) for extra in extras or [""])
-
-    return frozenset(filter(holds, MINORS))
 
 
 def entry_of(
@@ -167,3 +135,12 @@ def table_at(data: Mapping[str, Any], *keys: str) -> Any:
     for key in keys:
         data = data.get(key, {})
     return data
+
+
+def lenient_requirement(text: str) -> Requirement:
+    """Also `>=1.2.*`, which pip took until 2024, and `name=1.2`."""
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        text = re.sub(r"([<>~]=?\s*[\d.]+)\.\*", r"\1", text)
+        return Requirement(re.sub(r"^([\w.\[\],-]+)\s*=\s*(?=\d)", r"\1==", text))

@@ -1,21 +1,30 @@
 """Pipfile.lock."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.depfiles.listing import Choice, Entry, Listing, chosen, pythons_where
+from harness.core.errors import UsageError
+from harness.core.markers import pythons_where
+from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_in
+from harness.depfiles.listing import Entry, Listing, chosen
 from harness.resolve.package_files import git_url, in_subdirectory
 from harness.system.secrecy import expanded
 
 
-def read_pipfile_lock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
+def _recognises(file: DependencyFile) -> bool:
+    return file.path.name == "Pipfile" or (file.text.lstrip().startswith("{") and not file.is_yaml)
+
+
+def _read(file: DependencyFile) -> Listing:
     """`pipenv sync` takes the section `default`; `--group dev` adds `develop`."""
+    path, choice = file.path, file.choice
+    if path.name == "Pipfile":
+        raise UsageError("has no versions that were installed. Give the Pipfile.lock beside it.", path)
+    data = json.loads(file.text)
     meta = data["_meta"]
     sections = ["dev" if name == "develop" else name for name in data if name != "_meta"]
     wanted = chosen("group", ["dev" if name == "develop" else name for name in choice.groups], sections, path)
@@ -55,3 +64,22 @@ def read_pipfile_lock(data: Mapping[str, Any], path: Path, choice: Choice) -> Li
 def _filled_in(url: str) -> str:
     """Pipenv also takes `$NAME`."""
     return expanded(re.sub(r"\$(\w+)", r"${\1}", url), os.environ)
+
+
+def _commands(upgrade: Upgrade) -> list[str]:
+    lock = json.loads(upgrade.origin.text(upgrade.file))
+    tables = {
+        canonicalize_name(name): [
+            *["--dev"] * (section == "develop"),
+            *(["--index", one["index"]] if "index" in one else []),
+        ]
+        for section in ("develop", "default")
+        for name, one in lock.get(section, {}).items()
+    }
+    command = ["pipenv", "install", *upgrade.python_option()]
+    return upgrade.added_with(command, tables) or [command_in(upgrade.file.parent, command)]
+
+
+FORMAT = Format(
+    "pipenv", _recognises, _read, _commands, ("Pipfile.lock",), complete=True, for_uv=False, seeded=True
+)

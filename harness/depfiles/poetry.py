@@ -1,32 +1,18 @@
-"""Poetry's tables in pyproject.toml, and poetry.lock."""
+"""Poetry's tables in pyproject.toml."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
-from harness.depfiles.listing import (
-    EVERY_PYTHON,
-    PUBLIC_INDEX,
-    Choice,
-    Entry,
-    Listing,
-    Pythons,
-    chosen,
-    pythons_where,
-    table_at,
-)
+from harness.core.markers import pythons_where
+from harness.depfiles.listing import PUBLIC_INDEX, Entry, Listing, table_at
 from harness.project.document import Document
 from harness.resolve.package_files import git_url, in_subdirectory
-from harness.resolve.settings import BEST_OF_ALL, variable_part
+from harness.resolve.settings import BEST_OF_ALL, Toml, variable_part
 from harness.system.secrecy import with_credentials
-
-Table = Mapping[str, Any]
 
 
 def poetry_specifier(constraint: str) -> str:
@@ -46,7 +32,7 @@ def poetry_specifier(constraint: str) -> str:
     return "" if text == "*" else f"=={text}" if text[0].isdigit() else text
 
 
-def with_included(poetry: Table, groups: Sequence[str]) -> list[str]:
+def with_included(poetry: Toml, groups: Sequence[str]) -> list[str]:
     found = list(groups)
     for group in found:
         found += [
@@ -79,9 +65,9 @@ def add_poetry(document: Document, listing: Listing, extras: Sequence[str], grou
                     listing.entries.append(entry)
 
 
-def _add_sources(sources: Sequence[Table], listing: Listing) -> dict[str, str]:
+def _add_sources(sources: Sequence[Toml], listing: Listing) -> dict[str, str]:
     """Poetry takes the best release of its primary sources, and asks a supplemental one only if none fits."""
-    urls = {source["name"].lower(): _address(source) for source in sources}
+    urls = {source["name"].lower(): source_address(source) for source in sources}
     by_priority: dict[str, list[str]] = {"primary": [], "supplemental": [], "explicit": []}
     for source in sources:
         priority: str = source.get("priority", "secondary" if source.get("secondary") else "primary")
@@ -96,13 +82,13 @@ def _add_sources(sources: Sequence[Table], listing: Listing) -> dict[str, str]:
     return {"pypi": PUBLIC_INDEX} | urls
 
 
-def _address(source: Table) -> str:
+def source_address(source: Toml) -> str:
     if "url" not in source:
         return PUBLIC_INDEX
     return with_credentials(source["url"], f"POETRY_HTTP_BASIC_{variable_part(source['name'])}")
 
 
-def _entry(name: str, table: Table, sources: Mapping[str, str], path: Path, line: int) -> Entry:
+def _entry(name: str, table: Toml, sources: Mapping[str, str], path: Path, line: int) -> Entry:
     from poetry.core.factory import Factory
 
     conditions = {key: table[key] for key in ("python", "platform", "markers") if key in table}
@@ -118,141 +104,3 @@ def _entry(name: str, table: Table, sources: Mapping[str, str], path: Path, line
         line=line,
         index=sources[table["source"].lower()] if "source" in table else None,
     )
-
-
-@dataclass(frozen=True)
-class _Edge:
-    name: str
-    specifier: str
-    extras: tuple[str, ...]
-    pythons: Pythons
-
-
-def read_poetry_lock(data: Table, path: Path, choice: Choice, project: Listing | None) -> Listing:
-    """`project` is the pyproject.toml beside it. Without one, every group counts."""
-    packages: list[Table] = data.get("package", [])
-    listing = project or Listing("poetry.lock")
-    listing.kind, listing.python = (
-        "poetry.lock",
-        poetry_specifier(data["metadata"].get("python-versions", "*")),
-    )
-    if project:
-        asked = [entry for entry in project.entries if entry.role == "direct"]
-        roots = [_Edge(entry.name, entry.specifier, entry.extras, entry.pythons) for entry in asked]
-    else:
-        listing.notes.append("There is no pyproject.toml beside it, so all of its groups are taken.")
-        roots = _roots(data, choice, path)
-
-    graph = _Graph(packages, choice, listing.entries)
-    installed: dict[int, set[str]] = {}
-    for minor in sorted(EVERY_PYTHON):
-        for position in graph.installed(roots, minor):
-            installed.setdefault(position, set()).add(minor)
-    # The lock knows the commit of a branch.
-    listing.entries = [entry for entry in listing.entries if not entry.url]
-    for position, pythons in sorted(installed.items()):
-        package = packages[position]
-        url, index = _origin(package)
-        specifier, name = "" if url else f"=={package['version']}", canonicalize_name(package["name"])
-        listing.entries.append(
-            Entry(name, specifier, (), frozenset(pythons), "locked", url, path=path, index=index)
-        )
-    return listing
-
-
-def _origin(package: Table) -> tuple[str | None, str | None]:
-    """Its URL, or else its index."""
-    source = package.get("source", {})
-    if source.get("type") == "legacy":
-        return None, _address({"name": source.get("reference", ""), "url": source["url"]})
-    if source.get("type") == "git":
-        revision = source.get("resolved_reference") or source["reference"]
-        return git_url({**source, "git": source["url"], "rev": revision}), None
-    return in_subdirectory(source.get("url"), source.get("subdirectory")), None if source else PUBLIC_INDEX
-
-
-class _Graph:
-    """A package may be locked at several versions, which its markers or what requires it tell apart."""
-
-    def __init__(self, packages: Sequence[Table], choice: Choice, asked: Sequence[Entry]) -> None:
-        self._packages, self._choice, self._asked = packages, choice, asked
-        self._edges: dict[tuple[int, tuple[str, ...]], list[_Edge]] = {}
-        self._versions: dict[str, list[int]] = {}
-        for position in sorted(
-            range(len(packages)), key=lambda at: Version(packages[at]["version"]), reverse=True
-        ):
-            self._versions.setdefault(canonicalize_name(packages[position]["name"]), []).append(position)
-
-    def installed(self, roots: Sequence[_Edge], minor: str) -> set[int]:
-        bounds: set[tuple[str, str]] = set()
-        while True:
-            waiting, reached, known = list(roots), set[tuple[int, tuple[str, ...]]](), len(bounds)
-            for edge in waiting:
-                if minor in edge.pythons and edge.name in self._versions:
-                    bounds |= {(edge.name, edge.specifier)} if self._versions[edge.name][1:] else set()
-                    if (node := (self._chosen(edge.name, bounds, minor), edge.extras)) not in reached:
-                        reached.add(node)
-                        waiting += self._edges.get(node) or self._edges.setdefault(
-                            node, _edges(self._packages[node[0]], node[1])
-                        )
-            if len(bounds) == known:
-                return {position for position, _ in reached}
-
-    def _chosen(self, name: str, bounds: set[tuple[str, str]], minor: str) -> int:
-        """The newest of those that fit best."""
-
-        def fit(position: int) -> tuple[bool, int, bool]:
-            package = self._packages[position]
-            asked = [entry.index for entry in self._asked if entry.name == name and minor in entry.pythons]
-            index = _origin(package)[1]
-            from_its_source = all(
-                (one or PUBLIC_INDEX).rstrip("/") == (index or PUBLIC_INDEX).rstrip("/") for one in asked
-            )
-            within = sum(
-                SpecifierSet(one).contains(package["version"], True) for other, one in bounds if other == name
-            )
-            return minor in _pythons(package, self._choice), within, from_its_source
-
-        return max(self._versions[name], key=fit) if self._versions[name][1:] else self._versions[name][0]
-
-
-def _roots(data: Table, choice: Choice, path: Path) -> list[_Edge]:
-    """Newer locks have each package's markers. In older ones, a root is what nothing else requires."""
-    packages, offered = data.get("package", []), data.get("extras", {})
-    extras = chosen("extra", choice.extras, offered, path)
-    optional = {canonicalize_name(name) for extra in extras for name in offered[extra]}
-    required = {canonicalize_name(name) for package in packages for name in package.get("dependencies", {})}
-    return [
-        _Edge(name, f"=={package['version']}", (), _pythons(package, choice))
-        for package in packages
-        if "groups" in package or canonicalize_name(package["name"]) not in required
-        for name in [canonicalize_name(package["name"])]
-        if "markers" in package or not package.get("optional") or name in optional
-    ]
-
-
-def _pythons(package: Table, choice: Choice) -> Pythons:
-    markers = package.get("markers", "")
-    # A group that is not in the table has no marker.
-    each = [markers] if isinstance(markers, str) else [markers.get(group, "") for group in package["groups"]]
-    return frozenset[str]().union(*(pythons_where(marker, frozenset(choice.extras)) for marker in each))
-
-
-def _edges(package: Table, extras: tuple[str, ...]) -> list[_Edge]:
-    offered = {canonicalize_name(extra): names for extra, names in package.get("extras", {}).items()}
-    activated = {
-        canonicalize_name(name.split()[0].split("[")[0])
-        for extra in extras
-        for name in offered.get(canonicalize_name(extra), [])
-    }
-    edges = []
-    for name, value in package.get("dependencies", {}).items():
-        for one in value if isinstance(value, list) else [value]:
-            table = {"version": one} if isinstance(one, str) else one
-            if not table.get("optional") or canonicalize_name(name) in activated:
-                specifier = poetry_specifier(table.get("version", "*"))
-                pythons = pythons_where(table.get("markers", ""), frozenset(extras))
-                edges.append(
-                    _Edge(canonicalize_name(name), specifier, tuple(table.get("extras", ())), pythons)
-                )
-    return edges

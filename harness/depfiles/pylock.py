@@ -1,18 +1,20 @@
 """pylock.toml, the standard's lock."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+import shlex
 
 from packaging.pylock import Pylock, PylockValidationError
 
-from harness.depfiles.listing import Choice, Entry, Listing, chosen, pythons_where
+from harness.core.errors import shown
+from harness.core.markers import pythons_where
+from harness.depfiles.interface import DependencyFile, Format, Upgrade
+from harness.depfiles.listing import Entry, Listing, chosen
 from harness.resolve.package_files import files_of, pylock_url
 
 
-def read_pylock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
+def _read(file: DependencyFile) -> Listing:
+    path, choice = file.path, file.choice
     try:
-        lock = Pylock.from_dict(data)
+        lock = Pylock.from_dict(file.data)
     except PylockValidationError as failure:
         raise ValueError(str(failure)) from None
     extras = frozenset(chosen("extra", choice.extras, lock.extras or (), path))
@@ -39,3 +41,19 @@ def read_pylock(data: Mapping[str, Any], path: Path, choice: Choice) -> Listing:
                 )
             )
     return listing
+
+
+def _commands(upgrade: Upgrade) -> list[str]:
+    options = ["--no-deps", "--python-version", upgrade.python, "-o", shown(upgrade.file)]
+    return [shlex.join(["uv", "pip", "compile", upgrade.pins_file, *options])]
+
+
+FORMAT = Format(
+    "pylock",
+    lambda file: "lock-version" in file.data,
+    _read,
+    _commands,
+    ("pylock.toml",),
+    complete=True,
+    knows_groups=False,
+)

@@ -8,21 +8,20 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from harness.core.markers import pythons_where
 from harness.depfiles.listing import (
     Choice,
     Entry,
-    FileKind,
     Listing,
     chosen,
     default_groups,
     entry_of,
-    pythons_where,
+    lenient_requirement,
     table_at,
 )
 from harness.depfiles.origin import absolute
 from harness.depfiles.pdm import add_pdm
 from harness.depfiles.poetry import add_poetry, with_included
-from harness.depfiles.requirements import lenient_requirement
 from harness.project.document import Document, KeyPath
 from harness.resolve.package_files import git_url, in_subdirectory
 from harness.resolve.settings import named_index
@@ -41,9 +40,7 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
     poetry, uv, pdm = (tools.get(name, {}) for name in ("poetry", "uv", "pdm"))
     # Poetry may be no more than the build backend of a project that uv installs.
     by_poetry = poetry and (not uv or poetry.keys() & {"dependencies", "dev-dependencies", "group", "source"})
-    kind: FileKind = (
-        "poetry" if by_poetry else "pdm" if pdm.keys() - {"build", "version"} and not uv else "pyproject"
-    )
+    kind = "poetry" if by_poetry else "pdm" if pdm.keys() - {"build", "version"} and not uv else "pyproject"
     listing = Listing(kind, python=project.get("requires-python", ""))
     extras = chosen(
         "extra", choice.extras, [*project.get("optional-dependencies", {}), *poetry.get("extras", {})], path
@@ -72,7 +69,7 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
     return listing
 
 
-def groups_of(document: Document, choice: Choice, with_defaults: bool, kind: FileKind) -> list[str]:
+def groups_of(document: Document, choice: Choice, with_defaults: bool, kind: str) -> list[str]:
     """Those that were chosen, and those that the project's tool installs unasked."""
     poetry, uv, pdm = (table_at(document.data, "tool", name) for name in ("poetry", "uv", "pdm"))
     named = [
@@ -164,3 +161,15 @@ def _as_standard(requirement: str) -> str:
     """PDM writes a local project as `-e file:///${PROJECT_ROOT}/lib#egg=lib`."""
     text = requirement.removeprefix("-e ").replace("file:///${PROJECT_ROOT}/", "file:")
     return re.sub(r"^(\S+)#egg=([\w.-]+(?:\[.*\])?)$", r"\2 @ \1", text)
+
+
+def standard_requirements(data: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each with the options that name its table."""
+    lists = [(table_at(data, "project").get("dependencies", []), list[str]())]
+    lists += [
+        (one, ["--optional", name])
+        for name, one in table_at(data, "project", "optional-dependencies").items()
+    ]
+    lists += [(one, ["--group", name]) for name, one in table_at(data, "dependency-groups").items()]
+    lists += [(table_at(data, "tool", "uv").get("dev-dependencies", []), ["--dev"])]
+    return ((text, table) for texts, table in lists for text in texts if isinstance(text, str))

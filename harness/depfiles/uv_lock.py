@@ -1,8 +1,7 @@
 """uv.lock: what `uv sync` would install, as uv itself exports it, and what the team's projects ask for."""
 
 import tempfile
-import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,21 @@ from typing import Any
 import tomli_w
 
 from harness.core.errors import SetupError, UsageError
-from harness.depfiles.listing import Choice, Entry, Listing, chosen, default_groups, pythons_where
-from harness.depfiles.origin import Origin, absolute
-from harness.depfiles.requirements import RequirementsReader, logical_lines
+from harness.core.markers import pythons_where
+from harness.depfiles.interface import DependencyFile, Format, Upgrade
+from harness.depfiles.listing import Entry, Listing, chosen, default_groups
+from harness.depfiles.origin import absolute
+from harness.depfiles.pip_lines import RequirementsReader, logical_lines
+from harness.depfiles.uv_commands import locked_project, uv_commands
+from harness.resolve.settings import Toml
 from harness.resolve.uv import Uv
 
-Table = Mapping[str, Any]
 _LOCAL = ("editable", "virtual", "directory")
 
 
-def read_uv_lock(
-    origin: Origin, path: Path, choice: Choice, uv_table: Callable[[Path], Table], uv: Uv
-) -> Listing:
-    """`uv_table` gives the [tool.uv] of a folder."""
-    text = origin.text(path)
-    data = tomllib.loads(text)
+def _read(file: DependencyFile) -> Listing:
+    path, choice, projects, text = file.path, file.choice, file.projects, file.text
+    data = file.data
     local = {one["name"]: one for one in data.get("package", []) if one["name"] and _folder(one) is not None}
     top = [name for name, one in local.items() if _folder(one) == "."]
     members = data.get("manifest", {}).get("members", top or list(local))
@@ -34,7 +33,7 @@ def read_uv_lock(
     shared = {} if choice.package else data.get("manifest", {}).get("dependency-groups", {})
     named = [*shared, *(name for root in roots for name in local[root].get("dev-dependencies", {}))]
     home = absolute(_folder(local[roots[0]]) or "", path.parent) if choice.package else path.parent
-    usual = default_groups(named, uv_table(home).get("default-groups", ["dev"]))
+    usual = default_groups(named, projects.uv_table(home).get("default-groups", ["dev"]))
     groups = [*chosen("group", choice.groups, named, path), *usual]
     offered = [name for root in roots for name in local[root].get("optional-dependencies", {})]
     extras = chosen("extra", choice.extras, offered, path)
@@ -43,10 +42,10 @@ def read_uv_lock(
     options += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
     options += [f"--no-emit-package={name}" for name in local]
     exported = _export(
-        text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, uv
+        text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, projects.uv
     )
     listing = Listing("uv.lock", python=data.get("requires-python", ""), active={*groups})
-    reader = RequirementsReader(origin, listing)
+    reader = RequirementsReader(projects.origin, listing, [])
     for number, line in logical_lines(exported):
         reader.read_line(line, path, number, "locked")
     registries = _registries(data, path.parent)
@@ -113,7 +112,7 @@ def _export(
         return (root / "pins.txt").read_text(encoding="utf-8")
 
 
-def _registries(data: Table, folder: Path) -> dict[tuple[str, str | None], str | None]:
+def _registries(data: Toml, folder: Path) -> dict[tuple[str, str | None], str | None]:
     """Of each release. Where it is locked from two, the project's sources decide."""
     found: dict[tuple[str, str | None], str | None] = {}
     for one in data.get("package", []):
@@ -124,13 +123,20 @@ def _registries(data: Table, folder: Path) -> dict[tuple[str, str | None], str |
     return found
 
 
-def _folder(package: Table) -> str | None:
+def _folder(package: Toml) -> str | None:
     return next((package["source"][kind] for kind in _LOCAL if kind in package["source"]), None)
 
 
-def _required(package: Table, groups: Sequence[str]) -> Iterator[Table]:
+def _required(package: Toml, groups: Sequence[str]) -> Iterator[Toml]:
     """With the bounds that an upgrade has to keep."""
     metadata = package.get("metadata", {})
     yield from metadata.get("requires-dist", package.get("dependencies", []))
     for group in groups:
         yield from metadata.get("requires-dev", {}).get(group, [])
+
+
+def _commands(upgrade: Upgrade) -> list[str]:
+    return uv_commands(upgrade, locked_project(upgrade) or upgrade.file.parent)
+
+
+FORMAT = Format("uv.lock", lambda file: "version" in file.data, _read, _commands, ("uv.lock",), complete=True)

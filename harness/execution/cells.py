@@ -1,41 +1,32 @@
-"""A run: every cell is resolved first, then prepared and executed as the machine has room."""
+"""Running cells: every one is resolved first, then prepared and executed as the machine has room."""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from harness.backends.base import Backend
+from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER
 from harness.core.errors import SetupError
-from harness.core.model import Cell, CellKey, label
-from harness.core.text import digest, shortened
+from harness.core.facts import Facts
+from harness.core.model import Cell, CellKey, Skip, label
+from harness.core.text import shortened
 from harness.core.verdict import Judgement, combine, expectation, explain
 from harness.execution.job_log import note
-from harness.execution.placement import Executor, Placement, place
+from harness.execution.jobs import JobRunner, job_key
+from harness.execution.placement import Placement, place
 from harness.execution.shards import estimates
+from harness.execution.store import ResultStore
 from harness.formats.results import CellResult, log_name, result_of
 from harness.resolve.pins import as_requirements
-from harness.resolve.resolver import RESOLVING_THREADS, Skip
+from harness.resolve.resolver import RESOLVING_THREADS
 from harness.system.threads import check_interrupted, in_parallel
 
 # Threads beyond those that run scripts, which get the next environments ready meanwhile.
 PREPARING_THREADS = 2
-HARNESS_VERSION = version("repro-matrix")
 
 Value = TypeVar("Value")
-
-
-class Ledger(Protocol):
-    """Where a run keeps its results. The logs go below `folder`."""
-
-    folder: Path
-
-    def record(self, result: CellResult, dependants: Sequence[CellKey]) -> list[CellResult]: ...
-
-    def save_when_due(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -45,16 +36,16 @@ class _Ready:
 
 
 @dataclass(frozen=True)
-class Run:
+class CellRunner:
     backend: Backend
-    executor: Executor
-    store: Ledger
-    on_result: Callable[[CellResult], None]
-    reusable: Mapping[CellKey, CellResult]
+    facts: Facts
+    activity: Activity
+    store: ResultStore
+    on_result: Callable[[CellResult], None] = lambda _: None
     repeats: int = 1
     durations: Mapping[CellKey, float] = field(default_factory=dict)
 
-    def perform(self, cells: Sequence[Cell]) -> None:
+    def perform(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
         def resolve(cell: Cell) -> _Ready | None:
             return self._guarded(cell, lambda: self._resolve(cell))
 
@@ -62,13 +53,13 @@ class Run:
             cell = ready.placement.cell
             self._guarded(cell, lambda: self._record(cell, self._execute(ready)), ready)
 
-        resolved = in_parallel(resolve, cells, RESOLVING_THREADS, self.store.save_when_due)
-        threads = self.executor.capacity.jobs + PREPARING_THREADS
+        resolved = in_parallel(resolve, cells, RESOLVING_THREADS, meanwhile)
+        threads = self.backend.capacity.jobs + PREPARING_THREADS
         in_parallel(
             execute,
             _in_order(list(filter(None, resolved)), self.durations),
             threads,
-            self.store.save_when_due,
+            meanwhile,
         )
 
     def _resolve(self, cell: Cell) -> _Ready | None:
@@ -78,14 +69,9 @@ class Run:
             return None
 
         hardware = (cell.runner.gpus, sorted({(gpu.name, gpu.driver) for gpu in placement.gpus}))
-        surroundings = (
-            placement.environment.identity(),
-            {**self.executor.facts.env, **dict(cell.stack.env)},
-            hardware,
-            self.backend.name,
-        )
-        inputs = digest(cell.case.script.decode(), cell.key, surroundings, HARNESS_VERSION)
-        earlier = self.reusable.get(cell.key)
+        variables, script = {**self.facts.env, **dict(cell.stack.env)}, cell.case.script.decode()
+        inputs = job_key(script, cell.key, placement.environment, variables, hardware, self.backend.name)
+        earlier = self.store.reusable.get(cell.key)
         if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
             self._record(cell, earlier.model_copy(update={"reused": True, "history": "", "shard": None}))
             return None
@@ -102,24 +88,25 @@ class Run:
                 note(
                     log, " ".join([f"Python {installed.python}", *as_requirements(dict(installed.packages))])
                 )
-                attempts = [self.executor.attempt(ready.placement, log) for _ in range(self.repeats)]
+                jobs = JobRunner(self.backend.capacity, self.activity)
+                attempts = [ready.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
 
-        finding = combine([attempt.finding for attempt in attempts])
+        judgement = combine([attempt.judgement for attempt in attempts])
         expected = expectation(
             cell, {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
         )
         details = {
-            "reason": explain(finding, expected),
+            "reason": explain(judgement, expected),
             "python": installed.python,
             "packages": dict(installed.packages),
             "seconds": round(sum(attempt.seconds for attempt in attempts), 2),
             "gpus": list(attempts[-1].gpus),
             "log": name,
-            "matched": list(finding.matched),
+            "matched": list(judgement.matched),
             "repeats": self.repeats,
             "inputs": ready.inputs,
         }
-        return result_of(cell, self.backend.name, finding, expected).model_copy(update=details)
+        return result_of(cell, self.backend.name, judgement, expected).model_copy(update=details)
 
     def _guarded(self, cell: Cell, step: Callable[[], Value], ready: _Ready | None = None) -> Value | None:
         """What goes wrong around one cell is that cell's `error`, and the others go on."""
@@ -143,9 +130,7 @@ class Run:
         return None
 
     def _record(self, cell: Cell, result: CellResult) -> None:
-        workarounds = () if cell.is_workaround else cell.case.variants[1:]
-        dependants = [Cell(cell.case, variant, cell.stack, cell.runner).key for variant in workarounds]
-        for final in self.store.record(result, dependants):
+        for final in self.store.record(cell, result):
             self.on_result(final)
 
 

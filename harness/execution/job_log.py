@@ -4,7 +4,7 @@ import contextlib
 from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from harness.core.model import CellKey
 from harness.core.text import gigabytes
@@ -18,7 +18,7 @@ def note(log: IO[bytes], text: str) -> None:
 
 
 class Recorder:
-    """A sink. Past LONGEST it keeps only the end, which `close` writes."""
+    """A sink. Past LONGEST it keeps only the end, which it writes on exit."""
 
     def __init__(self, log: IO[bytes]) -> None:
         self._log, self._end, self._kept = log, deque[bytes](), 0
@@ -36,7 +36,10 @@ class Recorder:
             oldest = len(self._end.popleft())
             self._kept, self.dropped = self._kept - oldest, self.dropped + oldest
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self.dropped:
             self._log.write(b"\n")
             note(self._log, f"{gigabytes(self.dropped)} of output are left out here")

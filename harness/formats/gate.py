@@ -1,6 +1,6 @@
 """The stored format: gate.json."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -11,7 +11,6 @@ from harness.formats.stored import StoredFile
 
 GATE_NAME = "gate.json"
 
-FindingKind = Literal["case", "test", "import", "model", "check"]
 Verdict = Literal["allowed", "blocked", "inconclusive"]
 # The lists of gate.json. `unchanged` passes on the new side, as it did on the old or where it is new.
 Category = Literal[
@@ -25,13 +24,6 @@ PATCH_NAME, CONSTRAINTS_NAME, COPIES = "upgrade.patch", "tested-constraints.txt"
 CELLS_NAME = "gate-cells.json"
 # The first line of every other file.
 MARK = "# Written by `repro gate`."
-NOUNS: Mapping[FindingKind, str] = {
-    "case": "known bug",
-    "test": "test",
-    "import": "import",
-    "model": "model",
-    "check": "check",
-}
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
@@ -49,9 +41,9 @@ class Workaround(BaseModel, frozen=True, defer_build=True):
 
 
 class Finding(BaseModel, frozen=True, defer_build=True):
-    """`accepted` is why it does not count. `used_at` is the team's code that can meet it."""
+    """`kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it."""
 
-    kind: FindingKind
+    kind: str
     name: str
     before: str
     after: str
@@ -123,3 +115,15 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
 
 def marked(text: str) -> bytes:
     return f"{MARK}\n{text}".encode("utf-8", "surrogateescape")
+
+
+def noun(kind: str) -> str:
+    return "known bug" if kind == "case" else kind
+
+
+def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    """In the order in which reports tell them, and without the kinds that have none."""
+    kinds: dict[str, list[Finding]] = {kind: [] for kind in ("case", "test", "import", "model", "check")}
+    for finding in findings:
+        kinds.setdefault(finding.kind, []).append(finding)
+    return {kind: some for kind, some in kinds.items() if some}

@@ -18,7 +18,7 @@ from harness.core.verdict import Expected, Judgement, Outcome, Status, exit_code
 from harness.formats.stored import StoredFile, read_stored
 from harness.system.gpus import Gpu
 
-FILE_NAME, LOGS = "results.json", "logs"
+RESULTS_NAME, LOGS = "results.json", "logs"
 NOT_RUN = "not run"
 MAX_SHARDS = 10_000
 
@@ -215,7 +215,7 @@ def _summary(case: Case) -> CaseSummary:
     )
 
 
-def result_of(cell: Cell, backend: str, finding: Judgement, expected: Expected | None = None) -> CellResult:
+def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected | None = None) -> CellResult:
     """Without an environment, the expectation is known only where it does not depend on one."""
     if expected is None and (cell.is_workaround or cell.stack.name == REPORTED):
         expected = "clean" if cell.is_workaround else "reproduced"
@@ -225,10 +225,10 @@ def result_of(cell: Cell, backend: str, finding: Judgement, expected: Expected |
         stack=cell.stack.name,
         runner=cell.runner.name,
         backend=backend,
-        outcome=finding.outcome,
+        outcome=judgement.outcome,
         expected=expected,
-        status=status_of(finding.outcome, expected),
-        reason=finding.reason,
+        status=status_of(judgement.outcome, expected),
+        reason=judgement.reason,
         group=cell.stack.group,
         simulated=cell.case.simulated is not None,
     )

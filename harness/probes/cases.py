@@ -1,109 +1,137 @@
-"""The catalog on both sides, and the workarounds of whatever comes in."""
+"""The `case` probe: the known bugs on both sides, and the workarounds of those that the upgrade brings in."""
 
 import contextlib
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Self
 
-from harness.backends.base import Environment, Installer
-from harness.core.conditions import PYTHON, RUNNER, why_not
-from harness.core.errors import SetupError, UsageError
-from harness.core.model import Case, Cell, CellKey, Need, Stack, Variant
-from harness.execution.cells import Run
+from pydantic import Field
+
+from harness.core.errors import UsageError
+from harness.core.model import Case, Cell, Stack, Variant
+from harness.execution.cells import CellRunner
 from harness.execution.job_log import remove_logs
-from harness.execution.placement import Executor
+from harness.execution.store import ResultStore
 from harness.formats.gate import CELLS_NAME, Category, Finding, Workaround
-from harness.formats.results import CellResult, Results, by_key, moves, read_results
-from harness.probes.prepared_side import Session
+from harness.formats.results import CellResult, Results, moves, read_results
+from harness.probes.baseline import Baseline
+from harness.probes.case_environments import SidesAsStacks
+from harness.probes.interface import Compared, ComparingProbe, Evaluation
 from harness.probes.rules import case_category
-from harness.resolve.pinning import Solution
-from harness.resolve.request import in_force
-from harness.resolve.resolver import Skip
-from harness.sides.pair import Pair
-from harness.sides.side import Side, with_added
-from harness.sides.upgrading import with_workaround
+from harness.probes.settings import Option, Settings
+from harness.sides.side import Side
 from harness.system.files import write_atomically
-from harness.system.gpus import Gpu
-from harness.system.threads import Once
+
+SHOWN_PLACES = 5
+NO_SOURCE = (
+    "None of your code was found, so every new known bug blocks. Name your code's folder with --source."
+)
 
 
-class KnownBugs:
-    """`remedies` are the workarounds that were proved on the new side, by the case that came in."""
+class CaseSettings(Settings):
+    strict: Annotated[bool, Option(None, "Block on a bug that your code does not seem to use, too.")] = False
+    repeat: Annotated[int, Field(ge=1), Option("N", "Run each case N times.")] = 1
 
-    def __init__(
-        self,
-        cases: Sequence[Case],
-        pair: Pair,
-        session: Session,
-        on_result: Callable[[CellResult], None],
-        reuse: bool,
-        repeat: int,
-    ) -> None:
+
+class KnownBugs(ComparingProbe):
+    kind = "case"
+    settings_class = CaseSettings
+
+    def __init__(self, baseline: Baseline) -> None:
+        session = baseline.session
+        self._baseline, self._settings = baseline, session.settings.of(CaseSettings)
+        self._runner = replace(session.runner, planned=True)
         self._cases = [
             case
-            for case in cases
-            if not case.simulated and session.runner.name in (case.runners or [session.runner.name])
+            for case in baseline.cases
+            if not case.simulated and self._runner.name in (case.runners or [self._runner.name])
         ]
-        self._pair, self._runner = pair, replace(session.runner, planned=True)
-        self._sides, self._ledger = _Sides(pair, session.backend), _Ledger(session.folder, reuse)
-        executor = Executor(session.facts, session.backend.capacity, session.activity)
-        self._run = Run(self._sides, executor, self._ledger, on_result, self._ledger.reusable, repeat)
-        self.not_applicable: list[str] = []
-        self.remedies: dict[str, Sequence[Variant]] = {}
+        self._sides, self._store = (
+            SidesAsStacks(baseline.pair, session.backend),
+            _stored(session.folder, baseline.reuse),
+        )
+        self._cells = CellRunner(
+            self._sides,
+            session.facts,
+            session.activity,
+            self._store,
+            baseline.on_result,
+            self._settings.repeat,
+        )
+        self._save()
 
-    def compare(self, new: Side, only: Sequence[str] | None = None) -> list[tuple[Case, Category, Finding]]:
-        """No cell runs twice. Workarounds are tried only on the gate's own new side."""
-        old, cells, is_main = self._pair.old, self._ledger.cells, new is self._pair.new
+    @classmethod
+    def for_gate(cls, baseline: Baseline) -> Self:
+        return cls(baseline)
+
+    def compare(self, candidate: Side, only: Collection[str] | None, found: Evaluation) -> None:
         cases = [case for case in self._cases if only is None or case.name in only]
-        self._sides.named[new.name] = new
-
-        def cell(case: Case, side: Side, variant: Variant | None = None) -> Cell:
-            stack = Stack(side.name, side.name, side.solution.ask.python, env=side.env)
-            return Cell(case, variant or case.variants[0], stack, self._runner)
-
-        def outcomes(case: Case) -> tuple[CellResult, CellResult]:
-            return cells[cell(case, old).key], cells[cell(case, new).key]
-
+        self._sides.named[candidate.name] = candidate
         try:
-            fresh = [case for case in cases if cell(case, new).key not in cells]
-            self._run.perform(
-                [
-                    cell(case, side)
-                    for case in fresh
-                    for side in (old, new)
-                    if cell(case, side).key not in cells
-                ]
-            )
-            # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
-            broken = [case for case in fresh if outcomes(case)[1].outcome == "broken"]
-            self._run.perform([cell(case, new) for case in broken if self._sides.add_afresh(case, new)])
-            categories = {
-                case.name: case_category(*(one.outcome for one in outcomes(case))) for case in cases
-            }
-            incoming = [case for case in cases if categories[case.name] == "introduced" and is_main]
-            self._run.perform(
-                [cell(case, new, variant) for case in incoming for variant in case.variants[1:]]
-            )
+            self._run(cases, candidate)
         finally:
-            self._ledger.close()
-
-        findings = []
+            self._save()
         for case in cases:
-            if category := categories[case.name]:
-                before, after = outcomes(case)
-                tried = [
-                    (one, cells[cell(case, new, one).key]) for one in case.variants[1:] if case in incoming
-                ]
-                workarounds = [
-                    _workaround(one, result, after) for one, result in tried if result.outcome != "skipped"
-                ]
-                findings.append((case, category, _finding(case, before, after, workarounds, new)))
-                if proved := {one.name for one in workarounds if one.proved}:
-                    self.remedies[case.name] = [one for one in case.variants if one.name in proved]
-        if is_main:
-            self.not_applicable = [name for name, category in categories.items() if category is None]
-        return findings
+            if category := self._category(case, candidate):
+                found.compared.append(self._compared(case, category, candidate, found))
+            else:
+                found.not_applicable.append(case.name)
+
+    def _run(self, cases: Sequence[Case], new: Side) -> None:
+        """No cell runs twice. Workarounds are tried only on the gate's own new side."""
+        pair, done = self._baseline.pair, self._store.cells
+        fresh = [case for case in cases if self._cell(case, new).key not in done]
+        both = [self._cell(case, side) for case in fresh for side in (pair.old, new)]
+        self._cells.perform([cell for cell in both if cell.key not in done])
+        # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
+        broken = [case for case in fresh if self._result(case, new).outcome == "broken"]
+        self._cells.perform([self._cell(case, new) for case in broken if self._sides.add_afresh(case, new)])
+        incoming = [case for case in fresh if self._category(case, new) == "introduced" and new is pair.new]
+        self._cells.perform([self._cell(case, new, one) for case in incoming for one in case.variants[1:]])
+
+    def _compared(self, case: Case, category: Category, new: Side, found: Evaluation) -> Compared:
+        baseline, cells = self._baseline, self._store.cells
+        before, after = self._result(case, baseline.pair.old), self._result(case, new)
+        tried = [(one, cells.get(self._cell(case, new, one).key)) for one in case.variants[1:]]
+        workarounds = [
+            _workaround(one, result, after) for one, result in tried if result and result.outcome != "skipped"
+        ]
+        places = list(baseline.source.matches(case.uses)) if category != "unchanged" else []
+        if category == "introduced" and not baseline.source.units:
+            found.notes.append(NO_SOURCE)
+        elif category == "introduced" and case.uses and not places and not self._settings.strict:
+            category = "unrelated"
+        used_at = list(map(baseline.session.secrets.masked, places[:SHOWN_PLACES]))
+        finding = _finding(case, before, after, workarounds, new).model_copy(update={"used_at": used_at})
+        return Compared(category, finding, [case.name, *["--broken"] * (after.outcome == "broken")])
+
+    def _category(self, case: Case, new: Side) -> Category | None:
+        return case_category(
+            self._result(case, self._baseline.pair.old).outcome, self._result(case, new).outcome
+        )
+
+    def _result(self, case: Case, side: Side) -> CellResult:
+        return self._store.cells[self._cell(case, side).key]
+
+    def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
+        stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)
+        return Cell(case, variant or case.variants[0], stack, self._runner)
+
+    def _save(self) -> None:
+        cells = list({**self._store.reusable, **self._store.cells}.values())
+        write_atomically(
+            self._store.folder / CELLS_NAME, Results(format=1, cells=cells).model_dump_json() + "\n"
+        )
+
+
+def _stored(folder: Path, reuse: bool) -> ResultStore:
+    earlier = []
+    with contextlib.suppress(UsageError):
+        earlier = read_results(folder / CELLS_NAME).cells
+    store = ResultStore(folder, reusable=[cell for cell in earlier if reuse and cell.ran])
+    remove_logs(folder, {cell.key for cell in earlier} - store.reusable.keys())
+    return store
 
 
 def _finding(
@@ -142,96 +170,3 @@ def _workaround(variant: Variant, result: CellResult, bug: CellResult) -> Workar
         moves=moves(bug.packages, result.packages) if result.packages else [],
         env=dict(variant.env),
     )
-
-
-class _Sides:
-    """The backend, with the team's sides for its stacks."""
-
-    def __init__(self, pair: Pair, backend: Installer) -> None:
-        self.name, self.capacity = backend.name, backend.capacity
-        self._pair, self._backend = pair, backend
-        self.named = {pair.old.name: pair.old}
-        self._solutions: Once[Solution | Skip] = Once()
-        self._afresh: dict[tuple[str, str], Solution] = {}
-
-    def gpus(self) -> Sequence[Gpu]:
-        return self._backend.gpus()
-
-    def environment(self, cell: Cell) -> Environment | Skip:
-        pair, side = self._pair, self.named[cell.stack.name]
-        solution = self._for_the_bug(cell.case, side)
-        if isinstance(solution, Skip):
-            return solution
-        if cell.is_workaround:
-            if reason := why_not(cell.variant.applies, self._present(solution)):
-                return Skip(reason)
-            solution = with_workaround(
-                pair.pinner, solution, cell.variant.dependencies, side.solution.ask.as_of
-            )
-        named = [need.name for need in (*cell.case.reported.packages, *cell.variant.dependencies)]
-        return self._backend.holding(solution.resolved(pair.pinner.runner, named), side.solution.pins)
-
-    def add_afresh(self, case: Case, new: Side) -> bool:
-        """Gives the new side additions of its own date, and says whether they are other ones."""
-        shared = self._for_the_bug(case, new)
-        with contextlib.suppress(SetupError):
-            own = with_added(self._pair.pinner, new.solution, _needs(case, new), {}, case.constraints)
-            if not isinstance(shared, Skip) and own.pins != shared.pins:
-                self._afresh[case.name, new.name] = own
-        return (case.name, new.name) in self._afresh
-
-    def _for_the_bug(self, case: Case, side: Side) -> Solution | Skip:
-        key = (case.name, side.name)
-        return self._afresh.get(key) or self._solutions.get(key, lambda: self._add_for(case, side))
-
-    def _add_for(self, case: Case, side: Side) -> Solution | Skip:
-        pair, needs = self._pair, _needs(case, side)
-        present = self._present(side.solution)
-        # What the side has can rule a case out without a resolution.
-        if reason := why_not((one for one in case.applies if one.name in present), present):
-            return Skip(reason)
-        if not all(one.name in present for one in case.applies):
-            extended = with_added(
-                pair.pinner, side.solution, [need for need in needs if need.name in present]
-            )
-            if reason := why_not(case.applies, self._present(extended)):
-                return Skip(reason)
-        like = pair.new.versions
-        if side is not pair.old:
-            like = pair.old.versions
-            with contextlib.suppress(SetupError):
-                other = self._for_the_bug(case, pair.old)
-                like = like if isinstance(other, Skip) else other.versions
-        return with_added(pair.pinner, side.solution, needs, like, case.constraints)
-
-    def _present(self, solution: Solution) -> dict[str, str]:
-        python = self._pair.resolver.interpreters.provide(solution.ask.python).version
-        return {**solution.versions, PYTHON: python, RUNNER: self._pair.pinner.runner.name}
-
-
-def _needs(case: Case, side: Side) -> list[Need]:
-    return [Need(need.name, "", need.extras) for need in in_force(case.reported.packages, side.python)]
-
-
-class _Ledger:
-    def __init__(self, folder: Path, reuse: bool) -> None:
-        self.folder, self._lock = folder, threading.Lock()
-        self._earlier: dict[CellKey, CellResult] = {}
-        with contextlib.suppress(UsageError):
-            self._earlier = by_key(read_results(folder / CELLS_NAME).cells)
-        self.reusable = {key: cell for key, cell in self._earlier.items() if reuse and cell.ran}
-        self.cells: dict[CellKey, CellResult] = {}
-        remove_logs(folder, self._earlier.keys() - self.reusable.keys())
-        self.close()
-
-    def record(self, result: CellResult, dependants: Sequence[CellKey]) -> list[CellResult]:
-        with self._lock:
-            self.cells[result.key] = result
-        return [result]
-
-    def save_when_due(self) -> None:
-        """The gate's own report says that it has not finished."""
-
-    def close(self) -> None:
-        cells = list({**self.reusable, **self.cells}.values())
-        write_atomically(self.folder / CELLS_NAME, Results(format=1, cells=cells).model_dump_json() + "\n")

@@ -1,54 +1,78 @@
-"""Any command of the team's."""
+"""The `check` probe: any command of the team's."""
 
 import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
-from harness.formats.gate import WITHOUT_PYTHON, FindingKind
-from harness.probes.interface import Observations
+from harness.core.model import Need
+from harness.formats.gate import WITHOUT_PYTHON
+from harness.probes.baseline import Baseline
+from harness.probes.interface import Observations, Probe
 from harness.probes.missing import missing, withheld_by_the_gate
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
+from harness.probes.settings import Option, Settings, Texts
+from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Checks:
+class CheckSettings(Settings):
+    check: Annotated[Texts, Option("COMMAND", "A shell command that has to keep working.")] = []
+
+
+@dataclass
+class Checks(Probe):
     commands: Sequence[str]
-    kind: FindingKind = "check"
+    kind = "check"
+    settings_class = CheckSettings
+    in_folder = True
+
+    @classmethod
+    def for_gate(cls, baseline: Baseline) -> Self:
+        return cls(baseline.session.settings.of(CheckSettings).check)
+
+    def has_work(self) -> bool:
+        return bool(self.commands)
+
+    def pytest(self) -> Need | None:
+        return pytest_needed(["."]) if any(map(PYTEST_COMMAND.search, self.commands)) else None
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        return [f"--check={address}", *side.project_options()]
 
     def observe(
-        self, bench: PreparedSide, old: Observations | None, only: Collection[str] | None
+        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         """A rerun is of them all, since one may need what an earlier one wrote."""
         seen, writers = {}, list[str]()
         for command in self.commands:
-            one, wrote = _run(bench, command)
+            one, wrote = _run(side, command)
             # To bisect it, those whose files it may need go first.
             whole = "; ".join([*(f"bash -c {shlex.quote(earlier)}" for earlier in writers), command])
-            seen[bench.masked(command)] = replace(one, address=whole)
+            seen[side.masked(command)] = replace(one, address=whole)
             writers += [command] * wrote
         return seen
 
 
-def _run(bench: PreparedSide, command: str) -> tuple[Observation, bool]:
+def _run(side: PreparedSide, command: str) -> tuple[Observation, bool]:
     """With whether it wrote to the team's folder."""
-    before = workspace.view.stamps() if (workspace := bench.used_workspace()) else {}
+    before = workspace.view.stamps() if (workspace := side.used_workspace()) else {}
     if workspace:
         workspace.started_python()
-    done = bench.execute(bench.job_in_folder("shell", command), f"check {command}")
+    done = side.execute(side.job_in_folder("shell", command), f"check {command}")
     if done.error:
         return done.failure(), False
-    workspace = bench.workspace()
+    workspace = side.workspace()
     written = [path for path, stamp in workspace.view.stamps().items() if before.get(path) != stamp]
     if done.ending.code or done.ending.limit:
         failed = done.failure()
-        withheld = withheld_by_the_gate(failed.reason, bench.session.network)
+        withheld = withheld_by_the_gate(failed.reason, side.session.settings.network)
         remedy = "raise --timeout" if done.ending.limit == "time" else "fix it, or --accept it"
-        doubt = withheld or missing(failed.reason, (), bench.session.network)
+        doubt = withheld or missing(failed.reason, (), side.session.settings.network)
         doubt = doubt or f"it fails on both sides, so it compared nothing; {remedy}"
         return replace(failed, doubt=doubt, withheld=bool(withheld)), bool(written)
 

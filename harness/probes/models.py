@@ -1,19 +1,22 @@
-"""The team's saved models: whether they load, and whether they answer alike."""
+"""The `model` probe: whether the team's saved models load, and whether they answer alike."""
 
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field
 
 from harness import guest
-from harness.core.errors import UsageError
-from harness.core.text import shortened
-from harness.formats.gate import FindingKind
+from harness.core.errors import UsageError, listed
+from harness.core.text import counted, shortened
 from harness.guest.models import ANSWERS, REFERENCE, VERDICT
-from harness.probes.interface import Observations
+from harness.probes.baseline import Baseline
+from harness.probes.interface import Evaluation, Observations, Probe
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
-from harness.probes.settings import Settings
+from harness.probes.settings import Option, Settings, Texts, require_paths
 from harness.probes.source.reading import MODEL_SUFFIXES, Source
 
 _REMEDIES = {
@@ -22,22 +25,50 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True)
-class Models:
+_Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class ModelSettings(Settings):
+    model: Annotated[
+        Texts, Option("PATH", "A .keras, .h5 or .tflite file or a SavedModel, whose outputs are compared.")
+    ] = []
+    model_import: Annotated[Texts, Option("MODULE", "A module of yours that defines a model's layers.")] = []
+    inputs: Annotated[Texts, Option("FILE", "An .npz of inputs: one for all models, or one for each.")] = []
+    rtol: Annotated[_Tolerance, Option("X", "The models' relative tolerance. Default: 1e-4.")] = 1e-4
+    atol: Annotated[_Tolerance, Option("X", "The models' absolute tolerance. Default: 1e-5.")] = 1e-5
+
+    def validate_together(self) -> None:
+        super().validate_together()
+        if (self.inputs or self.model_import) and not self.model:
+            raise UsageError("--inputs and --model-import go with --model.")
+        if len(self.inputs) not in (0, 1, len(self.model)):
+            raise UsageError("give one --inputs for all models, or one for each in their order.")
+        require_paths("model", self.model)
+        require_paths("inputs", self.inputs)
+        for typed in self.model:
+            if not (Path(typed) / "saved_model.pb").is_file() and Path(typed).suffix not in MODEL_SUFFIXES:
+                raise UsageError(
+                    f"--model {typed} is no .keras, .h5 or .tflite file, and no SavedModel folder."
+                )
+
+
+@dataclass
+class Models(Probe):
     """`inputs` has each model's file of inputs, if any. `order` is what the guest is told."""
 
     inputs: Mapping[str, str | None]
     order: Mapping[str, object]
     originals: Mapping[Path, Path | None]
-    kind: FindingKind = "model"
+    kind = "model"
+    settings_class = ModelSettings
 
     @classmethod
-    def of(cls, settings: Settings, source: Source, originals: Mapping[Path, Path | None]) -> "Models":
-        for typed in settings.model:
-            if not (Path(typed) / "saved_model.pb").is_file() and Path(typed).suffix not in MODEL_SUFFIXES:
-                raise UsageError(
-                    f"--model {typed} is no .keras, .h5 or .tflite file, and no SavedModel folder."
-                )
+    def for_gate(cls, baseline: Baseline) -> Self:
+        session = baseline.session
+        return cls.of(session.settings.of(ModelSettings), baseline.source, session.workspaces.originals())
+
+    @classmethod
+    def of(cls, settings: ModelSettings, source: Source, originals: Mapping[Path, Path | None]) -> Self:
         inputs: list[str | None] = [*settings.inputs] or [None]
         inputs *= len(settings.model) if len(inputs) == 1 else 1
         order = {
@@ -48,16 +79,34 @@ class Models:
         }
         return cls(dict(zip(settings.model, inputs, strict=True)), order, originals)
 
+    def has_work(self) -> bool:
+        return bool(self.inputs)
+
+    def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
+        named = {Path(model).resolve() for model in self.inputs}
+        others = [model for model in baseline.source.models if model.resolve() not in named]
+        start = f"{counted(len(others), 'model')} in the project, not compared without --model"
+        return [f"{start}: {listed(others)}"] if others else []
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        settings, inputs = side.session.settings.of(ModelSettings), self.inputs[address]
+        words = [f"--model={address}", *settings.unusual("rtol", "atol", "model_import")]
+        return [
+            *words,
+            *([f"--inputs={inputs}"] if inputs else []),
+            *(side.project_options() if settings.model_import else []),
+        ]
+
     def observe(
-        self, bench: PreparedSide, old: Observations | None, only: Collection[str] | None
+        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         return {
-            model: self._observe(bench, model, old[model].artifact if old else None)
+            model: self._observe(side, model, old[model].artifact if old else None)
             for model in self.inputs
             if only is None or model in only
         }
 
-    def _observe(self, bench: PreparedSide, model: str, reference: Path | None) -> Observation:
+    def _observe(self, side: PreparedSide, model: str, reference: Path | None) -> Observation:
         """It loads a copy, so the file cannot change."""
         copy = "model" + (
             "" if Path(model).is_dir() and Path(model).suffix != ".keras" else Path(model).suffix
@@ -69,16 +118,16 @@ class Models:
             "inputs.npz": (own := self.inputs[model]) and Path(own),
         }
         order = json.dumps({**self.order, "model": copy})
-        job = bench.job("models", guest.MODELS, order)
+        job = side.job("models", guest.MODELS, order)
         if self.order["modules"]:
-            job, files["models.py"] = bench.job_in_folder("script", "models.py", order), guest.MODELS
-        done = bench.execute(
+            job, files["models.py"] = side.job_in_folder("script", "models.py", order), guest.MODELS
+        done = side.execute(
             replace(job, inputs={name: path for name, path in files.items() if path}), f"model {model}"
         )
         if done.error or not (done.outputs / VERDICT).exists():
             return done.failure(hides=True)
         verdict = json.loads((done.outputs / VERDICT).read_text())
-        said = shortened(bench.masked(verdict["said"]), 500)
+        said = shortened(side.masked(verdict["said"]), 500)
         if verdict["failed"] is None:
             return Observation("passed", said, done.log, artifact=done.outputs / ANSWERS, address=model)
         remedy = "" if reference else _REMEDIES.get(verdict["failed"], "")

@@ -6,26 +6,27 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO
 
 from harness import guest
-from harness.backends.base import Installer, Job
+from harness.backends.base import Environment, Installer, Job
 from harness.core.activity import Activity
-from harness.core.errors import SetupError
+from harness.core.errors import SetupError, shown
 from harness.core.evidence import Ending
 from harness.core.facts import Facts
 from harness.core.model import Runner
 from harness.core.text import counted, shortened
 from harness.core.verdict import how_it_ended
-from harness.execution.job_log import KEPT_END, Recorder, note
-from harness.execution.placement import probe_gpu
+from harness.execution.job_log import note
+from harness.execution.jobs import JobResult, JobRunner
 from harness.formats.results import LOGS
 from harness.probes.rules import Observation
+from harness.probes.settings import Settings
 from harness.probes.workspace import Workspace, Workspaces
-from harness.resolve.pinning import Solution
+from harness.resolve.resolution import Resolution
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
-from harness.system.output import examine
-from harness.system.secrecy import MaskingSink, Secrets
+from harness.system.secrecy import Secrets
 from harness.system.threads import Once
 
 INSTALL_TIMEOUT = 3600
@@ -33,19 +34,22 @@ INSTALL_TIMEOUT = 3600
 
 @dataclass(frozen=True)
 class Session:
-    """What all benches of one gate share. `folder` is --out, and `scratch` lasts as long as the gate."""
+    """What all sides of one gate or bisection share. `folder` is --out, and `scratch` lasts as long as it."""
 
+    settings: Settings
     backend: Installer
     facts: Facts
     runner: Runner
     activity: Activity
     folder: Path
     scratch: Path
-    timeout: float
-    network: bool
     workspaces: Workspaces
     secrets: Secrets
-    turns: "itertools.count[int]" = field(default_factory=itertools.count)
+    log_numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    @property
+    def jobs(self) -> JobRunner:
+        return JobRunner(self.backend.capacity, self.activity)
 
     def gpus(self) -> Sequence[Gpu]:
         runner = self.runner
@@ -78,18 +82,20 @@ class Finished:
 class PreparedSide:
     """`label` goes into the names of logs. `private` are the variables that only the team's own code gets.
 
-    Each bench, also one that is a changed copy of another, starts from a clean view of the team's folders.
+    Each one, also a changed copy of another, starts from a clean view of the team's folders.
     """
 
     session: Session
     label: str
     words: str
-    solution: Solution
+    resolution: Resolution
     variables: Mapping[str, str]
     private: Mapping[str, str]
     projects: Sequence[Path]
     # The team's dependency files, as they are on this side.
     files: Mapping[Path, bytes] = field(default_factory=dict)
+    # What was added to the side for the team's code, in words.
+    notes: Sequence[str] = ()
     _workspace: Once[Workspace] = field(default_factory=Once, init=False, compare=False)
 
     def again(self) -> "PreparedSide":
@@ -110,7 +116,7 @@ class PreparedSide:
         return self._workspace.get(
             None,
             lambda: self.session.workspaces.new(
-                self.projects, self.files, self.solution.complete, job, execute
+                self.projects, self.files, self.resolution.build_date, job, execute
             ),
         )
 
@@ -133,66 +139,57 @@ class PreparedSide:
             **self.private,
         }
         return Job(
-            name, script.read_bytes(), session.timeout, session.backend.capacity.memory, args, variables
+            name,
+            script.read_bytes(),
+            session.settings.timeout,
+            session.backend.capacity.memory,
+            args,
+            variables,
         )
 
     def job_in_folder(self, *args: str, folder: Path | None = None) -> Job:
         """For guest/in_view.py. It gets what the team's own code was granted."""
         job = self.job("in_view", guest.IN_VIEW, *args)
-        return replace(job, folder=folder or Path.cwd(), network=self.session.network)
+        return replace(job, folder=folder or Path.cwd(), network=self.session.settings.network)
 
     def execute(self, job: Job, subject: str, alone: bool = True) -> Finished:
         session, subject = self.session, self.masked(subject)
         stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", subject).strip(".-")[:80]
-        log_name = f"{LOGS}/{stem}-{next(session.turns)}@{self.label}.log"
+        log_name = f"{LOGS}/{stem}-{next(session.log_numbers)}@{self.label}.log"
         outputs = session.scratch / Path(log_name).stem
         outputs.mkdir()
         path = session.folder / log_name
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            workspace = self.workspace() if job.folder and not job.view else None
-            job = replace(job, outputs=outputs, view=workspace.view if workspace else job.view)
-            done = self._execute(job, subject, alone, log_name)
-            if workspace:
-                workspace.check_packages()
-        except (SetupError, OSError) as failure:
-            with path.open("ab") as log:
+        with path.open("w+b", buffering=0) as log:
+            try:
+                workspace = self.workspace() if job.folder and not job.view else None
+                job = replace(job, outputs=outputs, view=workspace.view if workspace else job.view)
+                result = self._execute(job, subject, alone, log)
+                if workspace:
+                    workspace.check_packages()
+            except (SetupError, OSError) as failure:
                 note(log, self.masked(f"{failure}\n{getattr(failure, 'transcript', '')}"))
-            return Finished(Ending(1), log_name, outputs, error=shortened(self.masked(str(failure)), 600))
-        return done
+                return Finished(Ending(1), log_name, outputs, error=shortened(self.masked(str(failure)), 600))
+        ending, evidence = result.ending, result.evidence
+        error = "it was killed for memory" if ending.limit == "memory" else None
+        if evidence.full_disk and ending.code:
+            error = f"the disk is full: {evidence.full_disk}"
+        return Finished(ending, log_name, outputs, evidence.last_error, error)
+
+    def project_options(self) -> list[str]:
+        """Those that give `repro bisect` the team's projects."""
+        folders = dict.fromkeys(filter(None, [*self.projects, self.session.workspaces.layout.service]))
+        return [f"--project={shown(folder)}" for folder in folders]
+
+    def environment(self) -> Environment:
+        return self.session.backend.holding(self.resolution, self.resolution.pins)
 
     def masked(self, text: str) -> str:
         return self.session.secrets.masked(text)
 
-    def _execute(self, job: Job, subject: str, alone: bool, log_name: str) -> Finished:
-        session, runner = self.session, self.session.runner
-        assert job.outputs
-        gpus = session.gpus()
-        resolved = self.solution.resolved(runner)
-        environment, claim = (
-            session.backend.holding(resolved, resolved.pins),
-            Claim(1, 2**30, runner.gpus, gpus, alone),
-        )
-        with (
-            environment.ready(),
-            session.backend.capacity.hold(claim),
-            session.activity.doing("running", f"{subject} on {self.words}"),
-            (session.folder / log_name).open("w+b", buffering=0) as log,
-        ):
-            job = replace(job, gpus=claim.devices)
-            note(log, f"{subject} on {self.words}: Python {resolved.request.python.minor}")
-            if job.gpus and (refusal := probe_gpu(environment, job, log)):
-                raise SetupError(f"the GPU is not usable: {refusal}")
-            recorder = Recorder(log)
-            with MaskingSink(session.secrets, recorder.write) as sink:
-                ending = environment.execute(job, sink.write)
-            recorder.close()
-            start = max(recorder.start, log.tell() - KEPT_END)
-        with (session.folder / log_name).open("rb") as written:
-            written.seek(start)
-            evidence = examine(written, ())
-        error = "it was killed for memory" if ending.limit == "memory" else None
-        if evidence.full_disk and ending.code:
-            error = f"the disk is full: {evidence.full_disk}"
-        assert job.outputs
-        return Finished(ending, log_name, job.outputs, evidence.last_error, error)
+    def _execute(self, job: Job, subject: str, alone: bool, log: IO[bytes]) -> JobResult:
+        session, subject, environment = self.session, f"{subject} on {self.words}", self.environment()
+        claim = Claim(1, 2**30, session.runner.gpus, session.gpus(), alone)
+        with environment.ready():
+            note(log, f"{subject}: Python {self.resolution.request.python.minor}")
+            return session.jobs.run(environment, job, claim, log, subject, secrets=session.secrets)

@@ -1,4 +1,4 @@
-"""What was seen on the two sides, to the lists of the report and to the verdict. Pure."""
+"""What was seen on the two sides, to the list of the report that it goes into. Pure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,7 +89,25 @@ def own_doubt(before: Observation, after: Observation) -> str:
     return before.doubt or after.doubt
 
 
-def words_vary(one: Observation, other: Observation) -> bool:
+def needs_a_rerun(before: Observation, after: Observation) -> bool:
+    """A new failure may be flaky, and another message may hold a random value."""
+    return own_category(before, after) == "introduced" or (
+        _words_vary(before, after) and not before.doubt + after.doubt
+    )
+
+
+def after_reruns(
+    before: Observation, after: Observation, old_again: Observation, new_again: Observation
+) -> tuple[Category | None, str]:
+    """Its category, and the doubt about it."""
+    category = own_category(before, after)
+    if category != "introduced":
+        return ("remaining", "") if _words_vary(before, old_again) else (category, own_doubt(before, after))
+    doubt = _rerun_doubt(before, old_again, new_again)
+    return "unknown" if doubt else category, doubt
+
+
+def _words_vary(one: Observation, other: Observation) -> bool:
     """Two failures that differ in their messages alone."""
     first, second = one.failure, other.failure
     return bool(
@@ -97,7 +115,7 @@ def words_vary(one: Observation, other: Observation) -> bool:
     )
 
 
-def rerun_doubt(first: Observation, before: Observation, after: Observation) -> str:
+def _rerun_doubt(first: Observation, before: Observation, after: Observation) -> str:
     """Why a new failure, run again on both sides, does not stand. `first` is the old side's first result."""
     if "error" in (before.state, after.state):
         return f"its rerun gave no result: {after.reason if after.state == 'error' else before.reason}"

@@ -1,28 +1,23 @@
-"""What the gate is asked: [tool.repro.gate] of the team's pyproject.toml, and the options over it."""
+"""The gate's settings that are no one probe's. Each is an option, and a key of [tool.repro.gate]."""
 
 import os
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, PlainValidator
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.core.model import Python
 from harness.core.pythons import choose_python
-from harness.depfiles.listing import Choice, table_at
+from harness.depfiles.listing import Choice
 from harness.project import fields
 from harness.project.case import Amount, Words
 from harness.project.document import Table
-from harness.project.toml_document import parse_toml
 from harness.sides.pair import Question
-from harness.system.files import read_text
 from harness.system.secrecy import Secrets, looks_secret
-
-TABLE = ("tool", "repro", "gate")
-ON_THE_COMMAND_LINE = "named with --accept"
 
 
 def _variable(text: str) -> str:
@@ -34,7 +29,7 @@ def _pattern_of_packages(text: str) -> str:
     return re.sub(r"[-_.]+", "-", text).lower()
 
 
-def _acceptances(value: object) -> object:
+def acceptances(value: object) -> object:
     """A table of names and reasons, or a list of tables with a `name` and a `reason`."""
     if not isinstance(value, list):
         return value
@@ -44,50 +39,106 @@ def _acceptances(value: object) -> object:
 
 
 _OneOrMore = BeforeValidator(fields.as_list)
-_Texts = Annotated[list[fields.Argument], _OneOrMore]
+Texts = Annotated[list[fields.Argument], _OneOrMore]
 _Requirements = Annotated[list[fields.RequirementField], _OneOrMore]
 _Variables = Annotated[list[Annotated[str, AfterValidator(_variable)]], _OneOrMore]
 _Python = Annotated[Python, PlainValidator(lambda typed: choose_python(fields.specifier(typed)))]
-_Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+_Packages = Annotated[list[fields.PackageName], _OneOrMore]
+_Globs = Annotated[list[Annotated[str, AfterValidator(_pattern_of_packages)]], _OneOrMore]
+_Acceptances = Annotated[dict[Words, Words], BeforeValidator(acceptances)]
+Part = TypeVar("Part", bound="Settings")
+
+
+@dataclass(frozen=True)
+class Option:
+    """Marks a setting as an option too. A switch has no `metavar`; a list may be given more than once."""
+
+    metavar: str | None
+    help: str
 
 
 class Settings(Table):
-    """Each key is the option of the same name."""
+    """A probe adds its own in a subclass. The gate's settings are of all those classes at once."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.rstrip("_").replace("_", "-"))
 
-    from_: str | None = None
-    to: str | None = None
-    upgrade: _Requirements = []
-    python: _Python | None = None
-    to_python: _Python | None = None
-    from_date: fields.Moment | None = None
-    to_date: fields.Moment | None = None
-    hold: Annotated[list[fields.PackageName], _OneOrMore] = []
-    without: Annotated[list[Annotated[str, AfterValidator(_pattern_of_packages)]], _OneOrMore] = []
-    package: str | None = None
-    group: _Texts = []
-    extra: _Texts = []
-    tests: _Texts = []
-    pytest_args: _Texts = []
-    with_: _Requirements = []
-    model: _Texts = []
-    model_import: _Texts = []
-    inputs: _Texts = []
-    rtol: _Tolerance = 1e-4
-    atol: _Tolerance = 1e-5
-    check: _Texts = []
-    timeout: Amount = 1800
-    network: bool = False
-    env: _Variables = []
-    to_env: _Variables = []
-    source: str | None = None
-    project: _Texts = []
-    accept: Annotated[dict[Words, Words], BeforeValidator(_acceptances)] = {}
-    strict: bool = False
-    runner: str | None = None
-    backend: Literal["local", "docker"] = "local"
-    repeat: Annotated[int, Field(ge=1)] = 1
+    from_: Annotated[
+        str | None,
+        Option("SIDE", "The old side: a dependency file, git:REV:FILE or env:PATH. Default: your file."),
+    ] = None
+    to: Annotated[
+        str | None,
+        Option("SIDE", "The new side. Without it or --upgrade, your file is compared with its last commit."),
+    ] = None
+    upgrade: Annotated[
+        _Requirements, Option("SPEC", "Make the new side as pip or uv would, with this requirement.")
+    ] = []
+    hold: Annotated[_Packages, Option("NAME", "A package that --upgrade may not move.")] = []
+    without: Annotated[_Globs, Option("NAME", "An entry to leave out; may be a glob.")] = []
+    python: Annotated[
+        _Python | None,
+        Option("V", "Default: the one that your repository names, or the newest that the pins suit."),
+    ] = None
+    to_python: Annotated[
+        _Python | None, Option("V", "The new side's Python. It makes a new side by itself too.")
+    ] = None
+    from_date: Annotated[
+        fields.Moment | None,
+        Option("D", "Fill in the old side as of this day. Default: its last commit, or its newest pin."),
+    ] = None
+    to_date: Annotated[fields.Moment | None, Option("D", "Default: today.")] = None
+    package: Annotated[str | None, Option("NAME", "A member of a uv workspace.")] = None
+    group: Annotated[Texts, Option("NAME", "A dependency group, beyond the default ones.")] = []
+    extra: Annotated[Texts, Option("NAME", "An extra of your project.")] = []
+    with_: Annotated[
+        _Requirements, Option("SPEC", "A package that your tests, models or checks need on top.")
+    ] = []
+    timeout: Annotated[
+        Amount, Option("SECONDS", "For one run of your tests, a model or a check. Default: 1800.")
+    ] = 1800
+    network: Annotated[bool, Option(None, "Let your tests and checks use the network.")] = False
+    env: Annotated[
+        _Variables,
+        Option(
+            "NAME[=VALUE]", "A variable for both sides. Without a value it is yours, and no case gets it."
+        ),
+    ] = []
+    to_env: Annotated[_Variables, Option("NAME[=VALUE]", "A variable for the new side alone.")] = []
+    source: Annotated[
+        str | None,
+        Option("DIR", "Your code, for its imports and for which bugs it can meet. Default: this folder."),
+    ] = None
+    project: Annotated[
+        Texts,
+        Option("DIR", "A project of yours to install. Default: the one that the dependency file is in."),
+    ] = []
+    accept: Annotated[_Acceptances, Option("NAME", "A finding that does not count; may be a glob.")] = {}
+    runner: Annotated[str | None, Option("NAME", "Default: cpu.")] = None
+    backend: Annotated[Literal["local", "docker"], Option("NAME", "local (default) or docker.")] = "local"
+
+    def of(self, part: type[Part]) -> Part:
+        """Itself, as the type that has one probe's settings."""
+        assert isinstance(self, part)
+        return self
+
+    def unusual(self, *names: str) -> list[str]:
+        """These settings as options, unless they have their defaults."""
+        words = []
+        for name in names:
+            field, value = type(self).model_fields[name], getattr(self, name)
+            values = [] if value == field.default else value if isinstance(value, list) else [value]
+            words += [f"--{field.alias}" if one is True else f"--{field.alias}={one}" for one in values]
+        return words
+
+    def validate_together(self) -> None:
+        """Raises UsageError for what no single key shows. A subclass adds its own rules."""
+        for option, folders in {"source": [self.source or "."], "project": self.project}.items():
+            for folder in folders:
+                if not os.path.isdir(folder):
+                    raise UsageError(f"--{option} {folder}: there is no such folder.")
+        self.variables(new_side=True)
 
     def question(self, facts: Facts, old: str, new: str | None) -> Question:
         return Question(
@@ -123,65 +174,7 @@ class Settings(Table):
         return Secrets([*given, *self.variables(new_side=True)[1].values()])
 
 
-def read_gate_settings(options: Mapping[str, Any]) -> Settings:
-    """`options` replace the file's keys, but add to `accept`. Paths start from this folder."""
-    path, table = Path.cwd() / "pyproject.toml", dict[str, Any]()
-    if path.is_file():
-        document = parse_toml(read_text(path), path)
-        if table_at(document.data, *TABLE[:2]):
-            document.validate(_Repro, TABLE[:2])
-            table = dict(table_at(document.data, *TABLE))
-    given = dict(options)
-    if given.keys() & {"to", "upgrade"}:
-        table = {key: value for key, value in table.items() if key not in ("to", "upgrade")}
-    kept: Any = _acceptances(table.get("accept", {}))
-    given["accept"] = dict.fromkeys(given.get("accept", ()), ON_THE_COMMAND_LINE) | kept
-    settings = settings_of(table | given)
-    _check_sides(settings)
-    return settings
-
-
-def settings_of(keys: Mapping[str, Any]) -> Settings:
-    try:
-        settings = Settings.model_validate(keys)
-    except ValidationError as failure:
-        first = failure.errors()[0]
-        raise UsageError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
-    _check_together(settings)
-    return settings
-
-
-class _Repro(Table):
-    gate: Settings = Settings.model_construct()
-
-
-def _check_sides(settings: Settings) -> None:
-    if settings.to and settings.upgrade:
-        raise UsageError("--to and --upgrade each make the new side. Give one of them.")
-    if settings.to and settings.hold:
-        raise UsageError("--hold goes with --upgrade. With --to, pin it in that file.")
-
-
-def _check_together(settings: Settings) -> None:
-    if settings.pytest_args and not settings.tests:
-        raise UsageError(
-            "arguments after -- are for pytest, and need --tests. Give each package its own --upgrade."
-        )
-    if (settings.inputs or settings.model_import) and not settings.model:
-        raise UsageError("--inputs and --model-import go with --model.")
-    if len(settings.inputs) not in (0, 1, len(settings.model)):
-        raise UsageError("give one --inputs for all models, or one for each in their order.")
-    paths = {
-        "tests": [one.partition("::")[0] for one in settings.tests],
-        "model": settings.model,
-        "inputs": settings.inputs,
-    }
-    for option, typed in paths.items():
-        for path in typed:
-            if not os.path.exists(path):
-                raise UsageError(f"--{option} {path}: there is no such file or folder.")
-    for option, folders in {"source": [settings.source or "."], "project": settings.project}.items():
-        for folder in folders:
-            if not os.path.isdir(folder):
-                raise UsageError(f"--{option} {folder}: there is no such folder.")
-    settings.variables(new_side=True)
+def require_paths(option: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        if not os.path.exists(path):
+            raise UsageError(f"--{option} {path}: there is no such file or folder.")

@@ -16,7 +16,6 @@ from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
 from harness.probes.source.layout import Layout, is_installed
 from harness.probes.written import Written
-from harness.reporters.gate_folder import holds_only_reports, own_files
 from harness.system.tools import gist
 
 
@@ -56,10 +55,16 @@ class Workspace:
 
 
 class Workspaces:
-    """`out` is the folder of the reports, and `scratch` lasts as long as the workspaces do."""
+    """`reports` gives the gate's own files, which no side sees. `scratch` lasts as long as the workspaces."""
 
-    def __init__(self, backend: Installer, layout: Layout, out: Path, scratch: Path) -> None:
-        self._backend, self.layout, self._out, self._scratch = backend, layout, out.resolve(), scratch
+    def __init__(
+        self,
+        backend: Installer,
+        layout: Layout,
+        reports: Callable[[Sequence[Path]], list[Path]],
+        scratch: Path,
+    ) -> None:
+        self._backend, self.layout, self._reports, self._scratch = backend, layout, reports, scratch
         self.written = [Written(root) for root in layout.roots]
 
     def originals(self) -> dict[Path, Path | None]:
@@ -77,12 +82,9 @@ class Workspaces:
         layout, relative = self.layout, os.path.relpath
         environments = layout.environments()
         left = [path for written in self.written for path in written.not_the_teams()]
-        inside = any(root in self._out.parents for root in layout.roots)
+        reports = self._reports(left)
         # It is gone while projects are built: setuptools would take it for a second package, and stop.
-        emptied = (
-            [self._out] if inside and self._out != Path.cwd() and holds_only_reports(self._out, left) else []
-        )
-        reports = emptied or (own_files(self._out) if inside or self._out in layout.roots else [])
+        emptied = [path for path in reports if path.is_dir()]
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
         installed = list(filter(is_installed, projects))

@@ -39,6 +39,9 @@ class Project:
     def root(self) -> Path:
         return Path.cwd() if self.borrowed else self.matrix.parent
 
+    def out_folder(self, given: Path | None) -> Path:
+        return given.absolute() if given else self.root / "reports"
+
     def runner(self, name: str | None) -> Runner:
         """By default `cpu`, or else the first."""
         runners = {runner.name: runner for runner in self.runners}

@@ -36,7 +36,7 @@ def _catalog_use(value: object) -> CatalogUse:
         raise ValueError(f"{value!r} is not true, false or gate") from None
 
 
-Choice = Annotated[str, PlainValidator(_choice)]
+_Version = Annotated[str, PlainValidator(_choice)]
 
 
 class _Range(Table):
@@ -52,7 +52,7 @@ class _Group(Table):
     packages: dict[str, object] = {}
     cases: Annotated[list[str], Field(min_length=1), BeforeValidator(fields.as_list)] | None = None
     exclude: Annotated[
-        list[Annotated[dict[fields.PackageName, Choice], Field(min_length=1)]],
+        list[Annotated[dict[fields.PackageName, _Version], Field(min_length=1)]],
         BeforeValidator(fields.as_list),
     ] = []
 

@@ -14,8 +14,8 @@ from harness.project.document import Table
 from harness.project.toml_document import parse_toml
 from harness.system.files import read_text
 
-FILE_NAME = "packages.toml"
-BUILT_IN = Path(__file__).parent.with_name(FILE_NAME)
+FACTS_NAME = "packages.toml"
+BUILT_IN = Path(__file__).parent.with_name(FACTS_NAME)
 
 
 # These end up in Dockerfiles, so each is held to what it has to be able to say.
@@ -92,7 +92,7 @@ class _File(Table):
 
 
 def read_facts(project_root: Path) -> Facts:
-    built_in, own = _read(BUILT_IN, Facts()), project_root / FILE_NAME
+    built_in, own = _read(BUILT_IN, Facts()), project_root / FACTS_NAME
     return _read(own, built_in) if own.exists() else replace(built_in, own_digest="")
 
 

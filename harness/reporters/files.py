@@ -1,31 +1,25 @@
-"""The files of a report, all made from one set of results."""
+"""The files of a report: the stored value, and what each reporter makes of it."""
 
-from functools import cache
 from pathlib import Path
 
-from harness.formats.results import FILE_NAME, Results
-from harness.reporters.junit import render_junit
-from harness.reporters.markdown import render_summary
+from harness.formats.gate import GATE_NAME, GateReport
+from harness.formats.results import RESULTS_NAME, Results
+from harness.reporters import junit, markdown, page
 from harness.system.files import write_atomically
 
-JUNIT_NAME, SUMMARY_NAME, PAGE_NAME = "junit.xml", "summary.md", "index.html"
-REPORT_NAMES = (FILE_NAME, JUNIT_NAME, SUMMARY_NAME, PAGE_NAME)
+REPORTERS = (junit.REPORTER, markdown.REPORTER, page.REPORTER)
+RENDERED_NAMES = tuple(reporter.file_name for reporter in REPORTERS)
+REPORT_NAMES = (RESULTS_NAME, *RENDERED_NAMES)
 
 
-def write_reports(folder: Path, results: Results, with_page: bool = True) -> None:
-    write_atomically(folder / FILE_NAME, results.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / JUNIT_NAME, render_junit(results, folder))
-    write_atomically(folder / SUMMARY_NAME, render_summary(results))
-    if with_page:
-        # Jinja is slow to import, and a run that is starting has no page yet.
-        from harness.reporters.page import render_page
-
-        write_atomically(folder / PAGE_NAME, render_page(results, folder))
+def write_reports(folder: Path, results: Results, final: bool = True) -> None:
+    write_atomically(folder / RESULTS_NAME, results.model_dump_json(indent=1) + "\n")
+    for reporter in REPORTERS:
+        if final or not reporter.slow:
+            write_atomically(folder / reporter.file_name, reporter.of_run(results, folder))
 
 
-@cache
-def prepare_page() -> None:
-    """Does ahead what takes most of a small page's time."""
-    from harness.reporters import html, page
-
-    html.compile_ahead(page.TEMPLATE)
+def write_gate_reports(folder: Path, report: GateReport) -> None:
+    write_atomically(folder / GATE_NAME, report.model_dump_json(indent=1) + "\n")
+    for reporter in REPORTERS:
+        write_atomically(folder / reporter.file_name, reporter.of_gate(report, folder))

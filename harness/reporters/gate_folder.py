@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from harness.core.errors import UsageError
@@ -19,12 +19,12 @@ from harness.formats.gate import (
 )
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
-from harness.reporters.files import JUNIT_NAME, PAGE_NAME, SUMMARY_NAME
+from harness.reporters.files import RENDERED_NAMES
 from harness.reporters.ownership import is_ours, refuse_to_overwrite
 from harness.system.files import write_atomically
 
 SETUP_LOG = f"{LOGS}/setup.log"
-_ALWAYS = (PAGE_NAME, SUMMARY_NAME, JUNIT_NAME, *PINS_NAMES.values(), GATE_NAME)
+_ALWAYS = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
 _SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG)
 _OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?)(-again)?\.log")
 
@@ -47,7 +47,15 @@ def own_files(folder: Path) -> list[Path]:
     return [*logs, *(path for path in named if path.is_file() and is_ours(path))]
 
 
-def holds_only_reports(folder: Path, besides: Collection[Path]) -> bool:
+def hidden_from_the_team(folder: Path, roots: Sequence[Path], besides: Collection[Path]) -> list[Path]:
+    """The reports among the team's `roots`, or their whole folder if it has nothing else `besides`."""
+    inside = any(root in folder.parents for root in roots)
+    if inside and folder != Path.cwd() and _holds_only_reports(folder, besides):
+        return [folder]
+    return own_files(folder) if inside or folder in roots else []
+
+
+def _holds_only_reports(folder: Path, besides: Collection[Path]) -> bool:
     def is_a_report(path: Path) -> bool:
         if path.name in (LOGS, COPIES) and path.is_dir():
             return all(

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 
 from harness.core.text import counted
 from harness.core.verdict import Status
-from harness.formats.gate import NOUNS, Category, Finding, GateReport, SideSummary, WayThrough, Workaround
+from harness.formats.gate import (
+    Category,
+    Finding,
+    GateReport,
+    SideSummary,
+    WayThrough,
+    Workaround,
+    by_kind,
+    noun,
+)
 from harness.formats.results import Move
 from harness.reporters.wording import moved
 
@@ -128,7 +137,7 @@ def _item(group: Sequence[Finding], status: Status) -> Item:
             )
         )
     lines += [("to find the release", first.bisect)] if first.bisect and not first.accepted else []
-    label = f"{NOUNS[first.kind]}: {_before_and_after(first)}"
+    label = f"{noun(first.kind)}: {_before_and_after(first)}"
     return Item("skip" if first.accepted else status, first.name, label, lines, first.source, first.log)
 
 
@@ -181,14 +190,13 @@ def _way(way: WayThrough) -> Section:
 
 def _compared(outcome: GateReport) -> list[str]:
     lines = []
-    for kind, noun in NOUNS.items():
-        unchanged = [one for one in outcome.unchanged if one.kind == kind]
+    for kind, unchanged in by_kind(outcome.unchanged).items():
         if kind == "model":
             lines += [f"{one.name}: {one.reason}" for one in unchanged]
-        elif unchanged:
+        else:
             state = "not seen on either side" if kind == "case" else "passed on both sides"
             names = f": {', '.join(one.name for one in unchanged)}" if kind in ("case", "check") else ""
-            lines.append(f"{counted(len(unchanged), noun)} {state}{names}")
+            lines.append(f"{counted(len(unchanged), noun(kind))} {state}{names}")
     if outcome.skipped:
         lines.append(f"{counted(len(outcome.skipped), 'test')} skipped on both sides")
     if outcome.not_applicable:

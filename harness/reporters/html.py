@@ -5,12 +5,15 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-import jinja2
 from markupsafe import Markup
 
 from harness.core.text import counted, printable
 from harness.reporters.markup import web_address
 from harness.reporters.wording import MARKS, when
+from harness.system.supervisor import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import jinja2
 
 TEMPLATES = Path(__file__).parent.with_name("templates")
 
@@ -30,6 +33,7 @@ def render(template: str, script: str | None = None, **values: object) -> str:
     )
 
 
+@cache
 def compile_ahead(template: str) -> None:
     for name in (template, "page.html.jinja"):
         _templates().get_template(name)
@@ -40,7 +44,10 @@ def _hash(text: str) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    # Slow to import, and a run that is starting has no page yet.
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""junit.xml: a suite for each stack, a test for each cell."""
+"""junit.xml: a test for each cell, by stack, or for each of a gate's findings, by kind."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,10 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from harness.core.text import inert
 from harness.core.verdict import Status
+from harness.formats.gate import Category, Finding, GateReport
 from harness.formats.results import CellResult, Change, Results
+from harness.reporters.gate_view import STATUS
+from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
 from harness.reporters.wording import headline, moved
 
@@ -17,6 +20,16 @@ _PROBLEMS = {"fail": Failure, "error": Error, "skip": Skipped}
 WHOLE_RUN = "(run)"
 # Some viewers refuse a large file, so the logs' ends share one allowance.
 LOG_BYTES, ALL_LOG_BYTES = 4000, 4_000_000
+_STATUS_OF_A_CATEGORY: dict[Category, Status] = {
+    "introduced": "fail",
+    "unknown": "error",
+    "unrelated": "skip",
+    "remaining": "skip",
+    "no_longer_tested": "skip",
+    "skipped": "skip",
+    "fixed": "pass",
+    "unchanged": "pass",
+}
 
 
 def render_junit(results: Results, folder: Path) -> str:
@@ -31,12 +44,12 @@ def render_junit(results: Results, folder: Path) -> str:
     idle = ["No script ran."] if all(cell.status == "skip" for cell in results.cells) else []
     for number, problem in enumerate([*results.problems, *idle], 1):
         suites.setdefault(WHOLE_RUN, []).append(
-            junit_case("run", f"problem {number}", "error", "problem", problem)
+            _case("run", f"problem {number}", "error", "problem", problem)
         )
-    return junit_text("repro", suites)
+    return _text("repro", suites)
 
 
-def junit_case(
+def _case(
     group: str, name: str, status: Status, kind: str, message: str, details: str = "", seconds: float = 0
 ) -> TestCase:
     test = TestCase(inert(name), inert(group), seconds)
@@ -50,7 +63,7 @@ def junit_case(
     return test
 
 
-def junit_text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
+def _text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
     report = JUnitXml(name)
     for title, tests in suites.items():
         suite = TestSuite(title)
@@ -70,4 +83,35 @@ def _test(cell: CellResult, change: Change | None, log: str) -> TestCase:
         details.append(f"was {change.before.outcome}; pins that changed: {pins}")
     details += [f"log: {cell.log}", log] if cell.log else []
     message = f"{headline(cell) if cell.finished else cell.outcome}: {cell.reason}"
-    return junit_case(cell.case, name, cell.status, cell.outcome, message, "\n".join(details), cell.seconds)
+    return _case(cell.case, name, cell.status, cell.outcome, message, "\n".join(details), cell.seconds)
+
+
+def _gate_junit(outcome: GateReport, folder: Path) -> str:
+    verdict = _case(
+        "gate",
+        "verdict",
+        STATUS[outcome.verdict],
+        outcome.verdict,
+        outcome.sentence,
+        "\n".join(outcome.problems),
+    )
+    suites: dict[str, list[TestCase]] = {"gate": [verdict]}
+    for category, status in _STATUS_OF_A_CATEGORY.items():
+        findings: list[Finding] = getattr(outcome, category)
+        for one in findings:
+            message = (
+                f"{'accepted' if one.accepted else category.replace('_', ' ')} ({one.before} → {one.after})"
+            )
+            message += f": {one.reason}" if one.reason else ""
+            details = "\n".join(
+                filter(None, [one.accepted, one.source, *one.used_at, one.log and f"log: {one.log}"])
+            )
+            suites.setdefault(f"{one.kind}s", []).append(
+                _case(one.kind, one.name, "skip" if one.accepted else status, category, message, details)
+            )
+    return _text("repro gate", suites)
+
+
+REPORTER = Reporter(
+    JUNIT_NAME, r'(<\?xml[^>]*>\s*)?<testsuites name="repro( gate)?"', render_junit, _gate_junit
+)

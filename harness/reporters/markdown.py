@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 
 from harness.core.text import counted
+from harness.formats.gate import GateReport
 from harness.formats.results import Results
-from harness.reporters.markup import code, plain, within
+from harness.reporters.gate_view import STATUS, Item, Section, sections
+from harness.reporters.interface import PAGE_NAME, SUMMARY_NAME, Reporter
+from harness.reporters.markup import code, link, plain, prose, within
 from harness.reporters.overview import Group, overview
 from harness.reporters.wording import MARKS, when
 
 # GitHub drops a summary of more than 1 MiB, and this has five sections.
 SECTION_BYTES = 150_000
 SHOWN_CELLS, SHOWN_PINS = 10, 8
+# GitHub takes a comment of up to 65,536 characters.
+COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
 
 
 def render_summary(results: Results) -> str:
@@ -62,3 +67,32 @@ def _group(group: Group) -> str:
 
 def _because(reason: str) -> str:
     return f": {code(reason)}" if reason.strip() else ""
+
+
+def _gate_summary(outcome: GateReport) -> str:
+    start = [f"### {MARKS[STATUS[outcome.verdict]]} {plain(outcome.sentence)}", ""]
+    blocks = within(map(_section, sections(outcome)), COMMENT_BYTES - 2000, "section", PAGE_NAME)
+    return "\n".join([*start, *blocks])
+
+
+def _section(section: Section) -> str:
+    blocks = [
+        *map(_item, section.items),
+        *(f"- {(code if section.commands else prose)(line, 600)}" for line in section.lines),
+    ]
+    body = "\n".join(within(blocks, GATE_SECTION_BYTES, "line", PAGE_NAME))
+    if section.folded:
+        return f"<details><summary>{section.title}</summary>\n\n{body}\n\n</details>\n"
+    return f"**{section.title}**\n\n{body}\n"
+
+
+def _item(item: Item) -> str:
+    report = f", {link('upstream report', item.source)}" if item.source else ""
+    lines = [f"  - {plain(label) + ': ' if label else ''}{prose(text, 1000)}" for label, text in item.lines]
+    return "\n".join([f"- {MARKS[item.status]} {code(item.name)} ({plain(item.label)}){report}", *lines])
+
+
+_STARTS = r"# [A-Z][a-z ]+\s+[^\n]*\. Run at .*\n## Did not run\s|### . (Allowed|Blocked|Inconclusive): "
+REPORTER = Reporter(
+    SUMMARY_NAME, _STARTS, lambda run, _: render_summary(run), lambda gate, _: _gate_summary(gate)
+)

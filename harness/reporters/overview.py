@@ -15,7 +15,7 @@ _ORDER = ("fail", "error", "skip", "pass")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CellEntry:
     """`cell` is None for one that only the baseline has. A `searchable` one can be bisected."""
 
     name: str
@@ -33,7 +33,7 @@ class Group:
     reason: str = ""
     pins: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    entries: list[Entry] = field(default_factory=list, compare=False)
+    entries: list[CellEntry] = field(default_factory=list, compare=False)
 
     def bisect(self, program: Sequence[str] = ("repro",), report: str = ".") -> str | None:
         """The command for the first of its cells that has one."""
@@ -57,14 +57,14 @@ def overview(results: Results) -> Overview:
     changed = _grouped(_story(change, cells.get(change.key)) for change in results.changes)
     told = {entry.cell.key for group in changed for entry in group.entries if entry.cell}
     failing = _grouped(
-        (Group("fail", headline(cell)), Entry(cell_name(cell), cell.reason, cell))
+        (Group("fail", headline(cell)), CellEntry(cell_name(cell), cell.reason, cell))
         for cell in results.cells
         if cell.status == "fail" and cell.key not in told
     )
     errors = _grouped(
         (
             Group("error", "no verdict", cell.reason) if cell.finished else Group("error", NOT_RUN),
-            Entry(cell_name(cell), "", cell),
+            CellEntry(cell_name(cell), "", cell),
         )
         for cell in results.cells
         if cell.status == "error"
@@ -114,12 +114,12 @@ def skipped_throughout(results: Results) -> list[Group]:
     return groups
 
 
-def _story(change: Change, cell: CellResult | None) -> tuple[Group, Entry] | None:
+def _story(change: Change, cell: CellResult | None) -> tuple[Group, CellEntry] | None:
     """None for a change that is told among what did not run, or that is no news."""
     before = change.before
     if cell is None:
         was_tested = before is not None and before.status != "skip"
-        return (Group("skip", "no longer in the run"), Entry(label(change.key))) if was_tested else None
+        return (Group("skip", "no longer in the run"), CellEntry(label(change.key))) if was_tested else None
     had_verdict = before is not None and before.outcome not in ("error", "skipped")
     if not cell.finished or not cell.requested or (cell.status == "skip" and not had_verdict):
         return None
@@ -136,10 +136,10 @@ def _story(change: Change, cell: CellResult | None) -> tuple[Group, Entry] | Non
     group = Group(
         cell.status, f"{was} → {headline(cell)}", "", tuple(map(moved, change.pins or ())), tuple(notes)
     )
-    return group, Entry(cell_name(cell), "" if cell.status == "pass" else cell.reason, cell, searchable)
+    return group, CellEntry(cell_name(cell), "" if cell.status == "pass" else cell.reason, cell, searchable)
 
 
-def _grouped(stories: Iterator[tuple[Group, Entry] | None]) -> list[Group]:
+def _grouped(stories: Iterator[tuple[Group, CellEntry] | None]) -> list[Group]:
     groups: dict[Group, Group] = {}
     for group, entry in filter(None, stories):
         groups.setdefault(group, group).entries.append(entry)

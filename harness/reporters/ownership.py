@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.formats.gate import MARK
+from harness.reporters.files import REPORTERS
 
 # With a key of its own, or cut off before the first.
 _STORED = r'(?=.*"format"\s*:\s*\d)(?=.*"(?:{})"\s*:)|\W*format"\s*:\s*\d+\W*\w*\Z'
@@ -18,10 +19,7 @@ _STARTS = {
     "plan.json": _STORED.format("digest|shard_count"),
     "gate.json": _STORED.format("verdict"),
     "bisect.json": _STORED.format("verdict"),
-    "junit.xml": r'(<\?xml[^>]*>\s*)?<testsuites name="repro( gate)?"',
-    "summary.md": r"# [A-Z][a-z ]+\s+[^\n]*\. Run at .*\n## Did not run\s"
-    r"|### . (Allowed|Blocked|Inconclusive): ",
-    "index.html": r"<!doctype html>.{0,2000} · repro-matrix</title>",
+    **{reporter.file_name: reporter.starts for reporter in REPORTERS},
     "old-pins.txt": _PINS,
     "new-pins.txt": _PINS,
 }

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from harness.core.errors import ExitCode, shown
 from harness.core.text import counted, inert
-from harness.formats.results import FILE_NAME, CellResult, Results
-from harness.reporters.files import PAGE_NAME
+from harness.formats.results import RESULTS_NAME, CellResult, Results
 from harness.reporters.grid import STYLES, grids, legend, mark
+from harness.reporters.interface import PAGE_NAME
 from harness.reporters.overview import overview, skipped_throughout, tally
 from harness.reporters.wording import VERDICTS, cell_name, headline, selecting
 
@@ -103,5 +103,5 @@ def print_verdict(console: Console, results: Results, folder: Path, code: ExitCo
         say(console, problem, STYLES["error"])
     if not any(cell.ran for cell in results.cells):
         say(console, "No script ran to a verdict.", STYLES["error"])
-    verdict = f"{VERDICTS[code]}: {tally(results.cells)}. Results: {shown(folder / FILE_NAME)}"
+    verdict = f"{VERDICTS[code]}: {tally(results.cells)}. Results: {shown(folder / RESULTS_NAME)}"
     say(console, verdict, VERDICT_STYLES[code])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +10,8 @@ from packaging.pylock import Package, PackageSdist, PackageWheel
 from packaging.utils import parse_wheel_filename
 
 from harness.resolve.index import own_indexes
+from harness.resolve.resolution import File
 from harness.resolve.settings import IndexSettings, local_path
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    url: str
-    sha256: str | None
 
 
 def git_url(source: Mapping[str, str]) -> str | None:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.pylock import Package, Pylock
@@ -17,12 +17,13 @@ from packaging.utils import canonicalize_name
 from harness.core.dates import moment
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
-from harness.core.model import Constraint, Need, Python, Runner
-from harness.resolve.package_files import File, files_of, in_subdirectory, loose_files, pylock_url
+from harness.core.model import Need
+from harness.resolve.package_files import files_of, in_subdirectory, pylock_url
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request
-from harness.resolve.resolver import Resolved, Resolver
-from harness.resolve.settings import IndexSettings, is_glob
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
+from harness.resolve.settings import is_glob
 from harness.resolve.solver import solve
 from harness.resolve.undated import undated_packages
 from harness.resolve.uv import Undated, Uv, name_in
@@ -30,149 +31,111 @@ from harness.resolve.uv import Undated, Uv, name_in
 _NO_SOLUTION = "No solution found"
 
 
-@dataclass(frozen=True)
-class Ask:
-    """Names are those of families, but for `prefer` and `wheels_only`, which are of distributions.
-
-    `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
-    that hold against other packages' metadata too. `undated` packages have no upload times in their index.
-    """
-
-    python: Python
-    facts: Facts
-    needs: tuple[Need, ...]
-    as_of: str | None
-    held: Mapping[str, str] = field(default_factory=dict)
-    bounds: Mapping[str, str] = field(default_factory=dict)
-    forced: Mapping[str, str] = field(default_factory=dict)
-    urls: tuple[str, ...] = ()
-    prefer: Mapping[str, str] = field(default_factory=dict)
-    wheels_only: frozenset[str] = frozenset()
-    constraints: tuple[Constraint, ...] = ()
-    indexes: IndexSettings | None = None
-    undated: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class Solution:
-    """`released` is the day of the newest release in it, and `complete` that of its newest file."""
-
-    ask: Ask
-    pins: Pins
-    urls: Mapping[str, str]
-    wheels: frozenset[str]
-    released: str | None
-    complete: str | None
-    files: Mapping[str, Sequence[File]]
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return self.ask.facts.by_family(self.pins)
-
-    def resolved(self, runner: Runner, named: Iterable[str] = ()) -> Resolved:
-        """`named` describe it. It has a date, as old source archives need the build tools of their time."""
-        named = named or [*self.ask.facts.frameworks, *(need.name for need in self.ask.needs[:3])]
-        needs = tuple(Need(name) for name in dict.fromkeys(named) if name in self.versions)
-        python, indexes = self.ask.python, self.ask.indexes
-        files = loose_files(self.files, indexes, python.minor) if indexes else {}
-        return Resolved(Request(python, needs, self.complete, runner), self.pins, self.urls, indexes, files)
-
-
 class Pinner:
-    def __init__(self, resolver: Resolver, runner: Runner) -> None:
-        self._resolver, self.runner = resolver, runner
+    """Resolves any request, where the `resolver` knows only those of cells."""
 
-    def has_several_indexes(self, ask: Ask) -> bool:
-        settings = self._uv(ask).settings
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+
+    def has_several_indexes(self, request: Request) -> bool:
+        settings = self._uv(request).settings
         return bool(settings.indexes or settings.find_links or settings.files_links)
 
-    def solve(self, ask: Ask) -> Solution:
+    def solve(self, request: Request) -> Resolution:
         try:
-            first = self._solve(ask)
+            first = self._solve(request)
         except Undated as failure:
-            if again := self._undated_too(ask, blamed_by(failure, ask.facts)):
+            if again := self._undated_too(request, blamed_by(failure, request.facts)):
                 return self.solve(again)
             raise
-        opened = first.versions.keys() - ask.held.keys() - first.urls.keys()
+        opened = first.versions.keys() - request.held.keys() - first.urls.keys()
         # The date may have passed over the team's own releases, for a stranger's of the same name.
-        if again := self._undated_too(ask, opened):
+        if again := self._undated_too(request, opened):
             return self.solve(again)
-        if not ask.forced or not ask.held or not opened:
+        if not request.forced or not request.held or not opened:
             return first
         # A forced version hides its package from every bound, also from those of the packages that are
         # filled in. So these are chosen apart, where the bounds count.
-        extras = {need.name: need.extras for need in ask.needs}
+        extras = {need.name: need.extras for need in request.needs}
         while opened:
             needs = tuple(Need(name, "", extras.get(name, ())) for name in sorted(opened))
             try:
-                fitting = self._solve(replace(ask, needs=needs, forced={}, urls=()))
-                return replace(self._solve(replace(ask, prefer=fitting.pins)), ask=ask)
+                fitting = self._solve(replace(request, needs=needs, forced={}, urls=()))
+                return replace(self._solve(replace(request, prefer=fitting.pins)), request=request)
             except SetupError as failure:
-                blamed = opened & blamed_by(failure, ask.facts)
+                blamed = opened & blamed_by(failure, request.facts)
                 opened = opened - blamed if blamed else set()
         return first
 
-    def insist(self, ask: Ask, notice: Callable[[Sequence[str], SetupError], None]) -> Solution:
+    def insist(self, request: Request, notice: Callable[[Sequence[str], SetupError], None]) -> Resolution:
         """Forces each pin that uv blames, and after those each bound, until there is a solution."""
         while True:
             try:
-                return self.solve(ask)
+                return self.solve(request)
             except SetupError as failure:
-                blamed = blamed_by(failure, ask.facts) - ask.forced.keys()
-                pins = {name: f"=={ask.held[name]}" for name in sorted(blamed) if name in ask.held}
-                more = pins or {name: ask.bounds[name] for name in sorted(blamed) if name in ask.bounds}
+                blamed = blamed_by(failure, request.facts) - request.forced.keys()
+                pins = {name: f"=={request.held[name]}" for name in sorted(blamed) if name in request.held}
+                more = pins or {
+                    name: request.bounds[name] for name in sorted(blamed) if name in request.bounds
+                }
                 if not more:
                     raise
                 notice(list(more), failure)
-                ask = replace(ask, forced={**ask.forced, **more})
+                request = replace(request, forced={**request.forced, **more})
 
-    def would_resolve(self, ask: Ask) -> bool:
+    def would_resolve(self, request: Request) -> bool:
         """Without fetching its Python."""
         try:
-            self._solve(ask, Path(sys.executable))
+            self._solve(request, Path(sys.executable))
         except SetupError:
             return False
         return True
 
-    def with_local_builds(self, solution: Solution) -> Solution:
+    def with_local_builds(self, resolution: Resolution) -> Resolution:
         """pip takes 2.0+cpu for 2.0, also from an index without upload times, which a date leaves out."""
-        ask = solution.ask
-        if ask.as_of and self.has_several_indexes(ask):
-            held = {name: version for name, version in solution.versions.items() if name not in solution.urls}
+        request = resolution.request
+        if request.as_of and self.has_several_indexes(request):
+            held = {
+                name: version for name, version in resolution.versions.items() if name not in resolution.urls
+            }
             with contextlib.suppress(SetupError):
                 if (
-                    undated := self.solve(replace(ask, held=held, as_of=None, prefer={}))
-                ).pins != solution.pins:
-                    return replace(undated, ask=ask, released=solution.released)
-        return solution
+                    undated := self.solve(replace(request, held=held, as_of=None, prefer={}))
+                ).pins != resolution.pins:
+                    return replace(undated, request=request, released=resolution.released)
+        return resolution
 
-    def alone(self, python: Path, requirement: str, ask: Ask, *options: str) -> Package:
-        """One requirement, without what it depends on, from the indexes of `ask`."""
-        return _packages(self._uv(ask), python, [requirement], None, {}, ["--no-deps", *options], {})[0]
+    def alone(self, python: Path, requirement: str, request: Request, *options: str) -> Package:
+        """One requirement, without what it depends on, from the indexes of `request`."""
+        return _packages(self._uv(request), python, [requirement], None, {}, ["--no-deps", *options], {})[0]
 
-    def _uv(self, ask: Ask) -> Uv:
-        return self._resolver.uv_for(ask.indexes)
+    def _uv(self, request: Request) -> Uv:
+        return self.resolver.uv_for(request.indexes)
 
-    def _undated_too(self, ask: Ask, names: set[str]) -> Ask | None:
-        more = undated_packages(self._uv(ask).settings, sorted(names - ask.undated)) if ask.as_of else ()
-        return replace(ask, undated=ask.undated.union(more)) if more else None
+    def _undated_too(self, request: Request, names: set[str]) -> Request | None:
+        more = (
+            undated_packages(self._uv(request).settings, sorted(names - request.undated))
+            if request.as_of
+            else ()
+        )
+        return replace(request, undated=request.undated.union(more)) if more else None
 
-    def _solve(self, ask: Ask, stand_in: Path | None = None) -> Solution:
-        facts, uv = ask.facts, self._uv(ask)
-        python = stand_in or self._resolver.interpreters.provide(ask.python).executable
-        exact = {name: f"=={version}" for name, version in ask.held.items()}
-        specifiers = {**ask.bounds, **exact, **ask.forced}
+    def _solve(self, request: Request, stand_in: Path | None = None) -> Resolution:
+        facts, uv = request.facts, self._uv(request)
+        python = stand_in or self.resolver.interpreters.provide(request.python).executable
+        exact = {name: f"=={version}" for name, version in request.held.items()}
+        specifiers = {**request.bounds, **exact, **request.forced}
         needs = tuple(
-            replace(need, specifier=need.specifier or specifiers.get(need.name, "")) for need in ask.needs
+            replace(need, specifier=need.specifier or specifiers.get(need.name, "")) for need in request.needs
         )
         extras = {need.name: need.extras for need in needs}
         options = [
             f"--exclude-newer-package={name}=false"
-            for name in (*_flavours(exact, facts), *ask.undated)
-            if ask.as_of
+            for name in (*_flavours(exact, facts), *request.undated)
+            if request.as_of
         ]
-        options += [f"--only-binary={name}" for name in sorted(ask.wheels_only)]
-        options += [f"--python-version={ask.python.minor}"] if stand_in else []
+        options += [f"--only-binary={name}" for name in sorted(request.wheels_only)]
+        options += [f"--python-version={request.python.minor}"] if stand_in else []
         found: dict[str, Package] = {}
 
         def compile_pins(requirements: Iterable[str], constraints: Iterable[str]) -> Pins:
@@ -184,7 +147,9 @@ class Pinner:
             }
             # An override also replaces the marker of a requirement on another system's flavour.
             forced = {
-                name: one for name, one in _flavours(ask.forced, facts).items() if not facts.is_foreign(name)
+                name: one
+                for name, one in _flavours(request.forced, facts).items()
+                if not facts.is_foreign(name)
             }
             files = {
                 "--constraints": [*constraints, *map("".join, _flavours(specifiers, facts).items())],
@@ -195,9 +160,9 @@ class Pinner:
             }
             packages = _from_their_sources(
                 uv,
-                [*wanted, *ask.urls],
+                [*wanted, *request.urls],
                 lambda lines, more: _packages(
-                    uv, python, lines, ask.as_of, files, [*options, *more], ask.prefer
+                    uv, python, lines, request.as_of, files, [*options, *more], request.prefer
                 ),
                 facts,
             )
@@ -206,22 +171,24 @@ class Pinner:
 
         # What the harness knows to be missing never moves a pin.
         constraints = tuple(
-            replace(one, require=tuple(need for need in one.require if need.name not in ask.held))
-            for one in (*facts.constraints, *ask.constraints)
+            replace(one, require=tuple(need for need in one.require if need.name not in request.held))
+            for one in (*facts.constraints, *request.constraints)
         )
-        request = Request(ask.python, needs, ask.as_of, self.runner)
-        pins = solve(request, replace(facts, constraints=constraints), compile_pins)
+        plain = Request(
+            request.python, replace(facts, constraints=constraints), needs, request.as_of, request.runner
+        )
+        pins = solve(plain, compile_pins)
         chosen = [found[name] for name in pins]
         uploads = [_uploads(package) for package in chosen]
         dated = all(times or pylock_url(package) for package, times in zip(chosen, uploads, strict=True))
         known = [times for times in uploads if times]
-        return Solution(
-            ask=ask,
+        return Resolution(
+            request=request,
             pins=pins,
             urls={package.name: url for package in chosen if (url := _url(package))},
             wheels=frozenset(package.name for package in chosen if package.wheels),
             released=max(map(min, known), default=None),
-            complete=max(map(max, known), default=None) if dated else None,
+            build_date=max(map(max, known), default=None) if dated else None,
             files={
                 package.name: files_of(package, Path(tempfile.gettempdir(), "answer")) for package in chosen
             },
@@ -281,13 +248,13 @@ def _packages(
     return list(Pylock.from_dict(tomllib.loads(answer)).packages)
 
 
-def first_that_resolves(pinner: Pinner, asks: Sequence[Ask]) -> Solution:
-    for ask in asks[:-1]:
+def first_that_resolves(pinner: Pinner, requests: Sequence[Request]) -> Resolution:
+    for request in requests[:-1]:
         try:
-            return pinner.solve(ask)
+            return pinner.solve(request)
         except SetupError:
             continue
-    return pinner.solve(asks[-1])
+    return pinner.solve(requests[-1])
 
 
 def blamed_by(failure: SetupError, facts: Facts) -> set[str]:

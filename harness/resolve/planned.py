@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.facts import PLATFORM
-from harness.core.model import REPORTED, Cell
+from harness.core.model import REPORTED, Cell, Skip
 from harness.core.selection import Selection
 from harness.formats.plan import read_plan
 from harness.formats.results import summaries
@@ -14,7 +14,8 @@ from harness.project.cells import cells_of, unknown_stacks
 from harness.project.loading import Project
 from harness.resolve.pins import Pins
 from harness.resolve.request import cell_request
-from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
 
 
 class PlannedResolver(Resolver):
@@ -47,11 +48,15 @@ class PlannedResolver(Resolver):
         cells = [cell for cell in cells if cell.key in self._planned]
         return [cell for cell in cells if not shard or self._planned[cell.key].shard == shard[0]]
 
-    def resolve(self, cell: Cell) -> Resolved | Skip:
+    def resolve(self, cell: Cell) -> Resolution | Skip:
         planned = self._planned[cell.key]
         if planned.error is not None:
             raise SetupError(planned.error)
-        return Resolved(cell_request(cell), planned.pins) if planned.skip is None else Skip(planned.skip)
+        return (
+            Skip(planned.skip)
+            if planned.skip is not None
+            else Resolution.of_a_cell(cell_request(cell, self.facts), planned.pins)
+        )
 
     def shared_pins(self, cell: Cell) -> Pins:
         """These only decide an image's layers, so without a lock the bug's own pins will do."""

@@ -1,87 +1,91 @@
-"""What a cell asks the resolver for, and whether given pins answer it. Pure."""
+"""What is asked of the resolver, and whether given pins answer it. Pure."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from harness.core.conditions import PYTHON, RUNNER, all_hold
 from harness.core.facts import PLATFORM, Facts
+from harness.core.markers import in_force
 from harness.core.model import REPORTED, Cell, Constraint, Need, Python, Runner
 from harness.core.text import digest
 from harness.resolve.pins import Pins
+from harness.resolve.settings import IndexSettings
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a stack, a side or a step of a search asks for. A cell sets the first six fields alone.
+
+    Names are those of families, but for `prefer` and `wheels_only`, which are of distributions.
+    `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
+    that hold against other packages' metadata too. `undated` packages have no upload times in their index.
+    `indexes` replace the project's.
+    """
+
     python: Python
+    facts: Facts
     needs: tuple[Need, ...]
     as_of: str | None
     runner: Runner
     constraints: tuple[Constraint, ...] = ()
+    held: Mapping[str, str] = field(default_factory=dict)
+    bounds: Mapping[str, str] = field(default_factory=dict)
+    forced: Mapping[str, str] = field(default_factory=dict)
+    urls: tuple[str, ...] = ()
+    prefer: Mapping[str, str] = field(default_factory=dict)
+    wheels_only: frozenset[str] = frozenset()
+    indexes: IndexSettings | None = None
+    undated: frozenset[str] = frozenset()
 
-    def digest(self, facts: Facts) -> str:
-        """Of what the user wrote. The harness's own facts are checked against the pins instead (see
-        `objection`), so that a new release of it outdates only the locks that it really changes."""
+    def digest(self) -> str:
+        """Of what the user wrote for a cell. The harness's own facts are checked against the pins instead
+        (see `objection`), so that a new release of it outdates only the locks that it really changes."""
         constraints = [(list(map(str, one.when)), list(map(str, one.require))) for one in self.constraints]
-        runner = (self.runner.name, self.runner.gpus > 0)
-        needs = list(map(str, self.needs))
-        return digest(str(self.python), needs, self.as_of, runner, constraints, PLATFORM, facts.own_digest)
+        runner, needs = (self.runner.name, self.runner.gpus > 0), list(map(str, self.needs))
+        return digest(
+            str(self.python), needs, self.as_of, runner, constraints, PLATFORM, self.facts.own_digest
+        )
 
-    def present(self, pins: Pins, facts: Facts) -> dict[str, str]:
-        return {**facts.by_family(pins), PYTHON: self.python.minor, RUNNER: self.runner.name}
+    def present(self, pins: Pins) -> dict[str, str]:
+        return {**self.facts.by_family(pins), PYTHON: self.python.minor, RUNNER: self.runner.name}
 
-    def forgotten(self, pins: Pins, facts: Facts) -> list[Need]:
+    def forgotten(self, pins: Pins) -> list[Need]:
         """What the constraints ask for, given these pins. An exact version outranks packages.toml."""
-        present, typed = self.present(pins, facts), {need.name: need.pin for need in self.needs if need.pin}
+        present, typed = self.present(pins), {need.name: need.pin for need in self.needs if need.pin}
 
         def due(constraints: Iterable[Constraint]) -> list[Need]:
             return [need for one in constraints if all_hold(one.when, present) for need in one.require]
 
-        common = [need for need in due(facts.constraints) if need.name not in typed]
+        common = [need for need in due(self.facts.constraints) if need.name not in typed]
         return in_force([*common, *due(self.constraints)], self.python.minor)
 
-    def objection(self, pins: Pins, facts: Facts) -> str | None:
-        present = self.present(pins, facts)
-        if unmet := first_unmet((*self.needs, *self.forgotten(pins, facts)), present):
+    def objection(self, pins: Pins) -> str | None:
+        present = self.present(pins)
+        if unmet := first_unmet((*self.needs, *self.forgotten(pins)), present):
             return f"it does not satisfy {unmet}"
         for name in pins:
-            if name != (flavour := facts.family(name).flavour(self.runner.gpus > 0, present).name):
+            if name != (flavour := self.facts.family(name).flavour(self.runner.gpus > 0, present).name):
                 return f"it has {name} where the runner takes {flavour}"
         return None
 
 
-def stack_request(cell: Cell, with_extras: bool = True) -> Request:
+def stack_request(cell: Cell, facts: Facts, with_extras: bool = True) -> Request:
     """The stack alone, with the extras that the case asks for: what `applies` is judged on."""
     own = {need.name for need in cell.stack.packages}
     extras = [need for need in _unversioned(cell) if with_extras and need.name in own]
-    return _request(cell, [*cell.stack.packages, *extras])
+    return _request(cell, facts, [*cell.stack.packages, *extras])
 
 
-def cell_request(cell: Cell) -> Request:
+def cell_request(cell: Cell, facts: Facts) -> Request:
     added = [] if cell.stack.name == REPORTED else _unversioned(cell)
     workaround = in_force(cell.variant.dependencies, cell.stack.python.minor)
     overridden = {need.name for need in workaround if need.specifier}
     packages = [
         replace(need, specifier="") if need.name in overridden else need for need in cell.stack.packages
     ]
-    return replace(_request(cell, [*packages, *added, *workaround]), constraints=cell.case.constraints)
-
-
-def in_force(needs: Iterable[Need], python: str, extra: str = "") -> list[Need]:
-    """Those whose markers hold here, without the markers."""
-    digits = [*python.split("."), "0"]
-    environment = {
-        "python_version": ".".join(digits[:2]),
-        "python_full_version": ".".join(digits[:3]),
-        "extra": extra,
-    }
-    return [
-        replace(need, marker="")
-        for need in needs
-        if not need.marker or Marker(need.marker).evaluate(environment)
-    ]
+    return replace(_request(cell, facts, [*packages, *added, *workaround]), constraints=cell.case.constraints)
 
 
 def first_unmet(needs: Iterable[Need], versions: Mapping[str, str]) -> Need | None:
@@ -96,11 +100,11 @@ def _unversioned(cell: Cell) -> list[Need]:
     return [replace(need, specifier="") for need in cell.case.reported.packages]
 
 
-def _request(cell: Cell, needs: Iterable[Need]) -> Request:
+def _request(cell: Cell, facts: Facts, needs: Iterable[Need]) -> Request:
     merged: dict[str, Need] = {}
     for need in in_force(needs, cell.stack.python.minor):
         earlier = merged.get(need.name, Need(need.name))
         bounds = {bound for one in (earlier, need) for bound in one.specifier.split(",") if bound}
         extras = tuple(sorted({*earlier.extras, *need.extras}))
         merged[need.name] = Need(need.name, ",".join(sorted(bounds)), extras)
-    return Request(cell.stack.python, tuple(sorted(merged.values())), cell.stack.as_of, cell.runner)
+    return Request(cell.stack.python, facts, tuple(sorted(merged.values())), cell.stack.as_of, cell.runner)

@@ -1,83 +1,32 @@
 """Stacks and cells to exact pins, from the locks where they match and from the index otherwise."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.core.activity import Activity
-from harness.core.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch, why_not
+from harness.core.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch
 from harness.core.errors import SetupError, UsageError, shown
-from harness.core.facts import Cuda, Facts
-from harness.core.model import REPORTED, Cell, Range, Stack, StackGroup
+from harness.core.model import REPORTED, Cell, Range, Skip, Stack, StackGroup
 from harness.core.pythons import choose_python
-from harness.core.verdict import why_workaround_is_idle
+from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.loading import Project
 from harness.project.stacks import expand, pick_releases, ranges
 from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request, cell_request, stack_request
+from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
-from harness.system.secrecy import without_user
 from harness.system.threads import Once
 
 if TYPE_CHECKING:
     from harness.resolve.index import Index
 
 RESOLVING_THREADS = 4
-
-
-@dataclass(frozen=True)
-class Skip:
-    reason: str
-
-
-@dataclass(frozen=True)
-class Resolved:
-    """`urls` has those of the pins that do not come from an index. `indexes` replace the project's.
-
-    `files` has the URLs of those that an image cannot find by their names.
-    """
-
-    request: Request
-    pins: Pins
-    urls: Mapping[str, str] = field(default_factory=dict)
-    indexes: IndexSettings | None = None
-    files: Mapping[str, str] = field(default_factory=dict)
-
-    def requirements(self) -> dict[str, str]:
-        return {
-            name: f"{name} @ {self.urls[name]}" if name in self.urls else f"{name}=={version}"
-            for name, version in sorted(self.pins.items())
-        }
-
-    def origins(self) -> list[str]:
-        """What sets it apart from the same pins of the usual index, where a package may be a stranger's."""
-        settings = self.indexes
-        if settings is None:
-            return []
-        own = (
-            [settings.default or "", *settings.indexes]
-            if settings.from_files or "index" in (settings.project or "")
-            else []
-        )
-        sources = [f"{name} {url}" for name in sorted(self.pins) if (url := settings.source_of(name))]
-        return [without_user(one) for one in (*own, *settings.files_links, *sources)]
-
-    def present(self, facts: Facts) -> dict[str, str]:
-        return self.request.present(self.pins, facts)
-
-    def description(self, facts: Facts) -> str:
-        present = self.present(facts)
-        named = [f"{need.name} {present[need.name]}" for need in self.request.needs]
-        return ", ".join([f"Python {self.request.python.minor}", *named])
-
-    def cuda(self, facts: Facts) -> Cuda | None:
-        return facts.cuda_for(self.present(facts)) if self.request.runner.gpus else None
 
 
 class NotLocked(SetupError):
@@ -129,7 +78,7 @@ class Resolver:
                     )
         return list(stacks.values())
 
-    def resolve(self, cell: Cell) -> Resolved | Skip:
+    def resolve(self, cell: Cell) -> Resolution | Skip:
         if cell.stack.problem:
             raise SetupError(cell.stack.problem)
         if cell.is_workaround:
@@ -137,34 +86,31 @@ class Resolver:
             if isinstance(bug, Skip):
                 return bug
             python = self._python(cell, (*cell.case.affected, cell.variant.applies))
-            idle = why_workaround_is_idle(cell, bug.present(self.facts) | python)
+            idle = why_workaround_is_idle(cell, bug.present | python)
             if idle:
                 return Skip(idle)
         elif cell.stack.name != REPORTED and (reason := self._why_not_applicable(cell)):
             return Skip(reason)
-        request = cell_request(cell)
-        return Resolved(request, self._pinned(request, cell))
+        request = cell_request(cell, self.facts)
+        return Resolution.of_a_cell(request, self._pinned(request, cell))
 
     def pins_of(self, cell: Cell) -> Pins:
         """Whether or not the case applies there."""
-        return self._pinned(cell_request(cell), cell)
+        return self._pinned(cell_request(cell, self.facts), cell)
 
     def shared_pins(self, cell: Cell) -> Pins:
         """What the environments of the cell's stack start from, before a case or workaround adds to it."""
         if cell.stack.name == REPORTED:
-            return self._pinned(cell_request(cell.bug), cell)
-        return self._stack_pins(stack_request(cell, with_extras=False), cell)
+            return self._pinned(cell_request(cell.bug, self.facts), cell)
+        return self._stack_pins(stack_request(cell, self.facts, with_extras=False), cell)
 
     def _why_not_applicable(self, cell: Cell) -> str | None:
-        applies, request = cell.case.applies, stack_request(cell)
+        request = stack_request(cell, self.facts)
         known = {need.name: need.pin for need in request.needs if need.pin}
-        known |= {RUNNER: cell.runner.name} | self._python(cell, [applies])
-        # What the stack spells out can rule a case out without a resolution.
-        if reason := why_not((clause for clause in applies if clause.name in known), known):
-            return reason
-        if all(clause.name in known for clause in applies):
-            return None
-        return why_not(applies, self.facts.by_family(self._stack_pins(request, cell)) | known)
+        known |= {RUNNER: cell.runner.name} | self._python(cell, [cell.case.applies])
+        return why_not_applicable(
+            cell.case, known, lambda: self.facts.by_family(self._stack_pins(request, cell))
+        )
 
     def _python(self, cell: Cell, conditions: Iterable[Condition]) -> dict[str, str]:
         wanted = [clause.wanted for one in conditions for clause in one if clause.name == PYTHON]
@@ -186,22 +132,22 @@ class Resolver:
     def _stack_pins(self, request: Request, cell: Cell) -> Pins:
         pins = self._pinned(request, cell)
         if request.as_of:
-            self.stacks_used[f"{cell.stack.name} {request.digest(self.facts)}"] = pins
+            self.stacks_used[f"{cell.stack.name} {request.digest()}"] = pins
         return pins
 
     def _pinned(self, request: Request, cell: Cell) -> Pins:
         where = f"{cell.case.name} on {REPORTED}" if cell.stack.name == REPORTED else cell.stack.name
-        return self._pins.get(request, partial(self._look_up, request, where))
+        return self._pins.get(request.digest(), partial(self._look_up, request, where))
 
     def _look_up(self, request: Request, where: str) -> Pins:
         if request.as_of:
-            inputs = request.digest(self.facts)
+            inputs = request.digest()
             lock = self._locks.environments.get(inputs) or self._locks.stacks.get(inputs)
             if lock is None:
                 self._unlocked(where)
             else:
                 try:
-                    objection = request.objection(pins := lock.pins(), self.facts)
+                    objection = request.objection(pins := lock.pins())
                 except ValueError as failure:
                     objection = str(failure)
                 if objection is None:
@@ -213,7 +159,7 @@ class Resolver:
         """From the index, whatever the locks say."""
         python = self.interpreters.provide(request.python).executable
         with self._activity.doing("resolving", f"{where}: {' '.join(map(str, request.needs))}"):
-            return solve(request, self.facts, partial(self.uv.compile, python, as_of=request.as_of))
+            return solve(request, partial(self.uv.compile, python, as_of=request.as_of))
 
     def _unlocked(self, what: str) -> None:
         if self._locked_only:

@@ -30,8 +30,8 @@ _ON_VERSIONS = (
     "override-dependencies constraint-dependencies exclude-dependencies exclude-newer exclude-newer-package"
 )
 _LOCATIONS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir")
-
-Table = Mapping[str, Any]
+# A table of a file that another tool owns.
+Toml = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def read_settings(root: Path) -> IndexSettings:
     return settings_with(found)
 
 
-def settings_with(project: Table | None) -> IndexSettings:
+def settings_with(project: Toml | None) -> IndexSettings:
     """This machine's, below those of a project."""
     pip = _pip_options()
     layers = [_uv_variables(), *_uv_files(project or {})]
@@ -134,7 +134,7 @@ def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict
     return None
 
 
-def without_versions(project: Table) -> dict[str, Any]:
+def without_versions(project: Toml) -> dict[str, Any]:
     """Without the settings that decide versions, which exact pins are the result of."""
     return {
         key: without_versions(value) if key == "pip" else value
@@ -147,7 +147,7 @@ def is_glob(name: str) -> bool:
     return bool(re.search(r"[*?[]", name))
 
 
-def named_index(index: Table) -> str:
+def named_index(index: Toml) -> str:
     """Its address, with the credentials that uv's variables give its name."""
     return with_credentials(index["url"], f"UV_INDEX_{variable_part(index.get('name', ''))}")
 
@@ -163,7 +163,7 @@ def local_path(location: str) -> Path | None:
     return None if parts.scheme else Path(location).expanduser().absolute()
 
 
-def _absolute(table: Table, folder: Path) -> dict[str, Any]:
+def _absolute(table: Toml, folder: Path) -> dict[str, Any]:
     def placed(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [placed(key, one) for one in value]
@@ -218,7 +218,7 @@ def _uv_variables() -> dict[str, Any]:
     }
 
 
-def _uv_files(project: Table) -> list[Table]:
+def _uv_files(project: Toml) -> list[Toml]:
     """The project's, the user's and the system's, each with its [pip] table before the rest."""
     if named := os.environ.get("UV_CONFIG_FILE"):
         tables = [_uv_table(Path(named), _text_on_disk)]
@@ -235,7 +235,7 @@ def _text_on_disk(path: Path) -> str | None:
     return read_text(path) if os.path.isfile(path) and os.access(path, os.R_OK) else None
 
 
-def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Table:
+def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Toml:
     try:
         table = tomllib.loads(text_of(path) or "")
     except (ValueError, UsageError):
@@ -244,7 +244,7 @@ def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Table:
     return dict(table.get("tool", {}).get("uv", {})) if path.name == "pyproject.toml" else table
 
 
-def _uv_indexes(layer: Table, default: bool) -> list[str]:
+def _uv_indexes(layer: Toml, default: bool) -> list[str]:
     usable = [index for index in layer.get("index", []) if "url" in index and not index.get("explicit")]
     listed = [named_index(index) for index in usable if bool(index.get("default")) == default]
     older = [layer.get("index-url")] if default else layer.get("extra-index-url", [])

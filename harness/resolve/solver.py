@@ -15,17 +15,17 @@ Compile = Callable[[Iterable[str], Iterable[str]], Pins]
 MAX_ROUNDS = 20
 
 
-def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
+def solve(request: Request, compile_pins: Compile) -> Pins:
     """Flavours are resolved side by side at one version, so that a bound on any of them holds for all."""
-    needs, bounds = list(request.needs), list[Need]()
+    facts, needs, bounds = request.facts, list(request.needs), list[Need]()
     for _ in range(MAX_ROUNDS):
-        spelled = [_spelled(need, request, facts) for need in needs]
+        spelled = [_spelled(need, request) for need in needs]
         pins = compile_pins(map(str, spelled), _for_all_flavours([*needs, *bounds], facts))
         if uneven := _uneven(pins, facts):
             bounds += uneven
             continue
-        present = request.present(pins, facts)
-        forgotten = [need for need in request.forgotten(pins, facts) if need not in needs]
+        present = request.present(pins)
+        forgotten = [need for need in request.forgotten(pins) if need not in needs]
         if any(need.extras or first_unmet([need], present) for need in forgotten):
             needs += forgotten
             continue
@@ -41,7 +41,7 @@ def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
             needs += sorted(lacking)
             continue
         pins = {name: version for name, version in pins.items() if flavours[name].name == name}
-        if objection := request.objection(pins, facts):
+        if objection := request.objection(pins):
             raise SetupError(
                 f"uv's resolution is of no use: {objection}. Look for overrides in uv's settings."
             )
@@ -49,12 +49,12 @@ def solve(request: Request, facts: Facts, compile_pins: Compile) -> Pins:
     raise SetupError(f"the constraints did not settle in {MAX_ROUNDS} rounds of resolving")
 
 
-def _spelled(need: Need, request: Request, facts: Facts) -> Need:
+def _spelled(need: Need, request: Request) -> Need:
     """An exact version tells the flavour at once, which saves a round."""
-    family = facts.family(need.name)
+    family = request.facts.family(need.name)
     if need.name != family.name or not need.pin:
         return need
-    flavour = family.flavour(request.runner.gpus > 0, request.present({need.name: need.pin}, facts))
+    flavour = family.flavour(request.runner.gpus > 0, request.present({need.name: need.pin}))
     return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))
 
 

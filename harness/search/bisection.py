@@ -1,11 +1,12 @@
 """The two searches: along a line of releases or days, and among changed packages. Pure."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from harness.formats.bisect import Answer
+from harness.search.oracle import Candidate, Oracle
 
 Names = frozenset[str]
 
@@ -14,13 +15,14 @@ def halvings(count: int) -> int:
     return math.ceil(math.log2(count)) if count > 1 else 0
 
 
-def boundary(count: int, ask: Callable[[int, int], Answer], patience: float = math.inf) -> tuple[int, int]:
+def boundary(
+    line: Sequence[Candidate], oracle: Oracle[Candidate], patience: float = math.inf
+) -> tuple[int, int]:
     """The last good position and the first bad one, given that the first is good and the last is bad.
 
-    `ask` gets a position, and how many more may follow it. The two are apart where all between them is
-    untestable, or where `patience` such answers came in a row.
+    The two are apart where all between them is untestable, or where `patience` such answers came in a row.
     """
-    good, bad, skipped, in_a_row = 0, count - 1, set[int](), 0
+    good, bad, skipped, in_a_row = 0, len(line) - 1, set[int](), 0
     while in_a_row < patience:
         known = [good, *sorted(position for position in skipped if good < position < bad), bad]
         # Untestable releases come in stretches, so the middle of the widest gap is the likeliest to answer.
@@ -28,7 +30,7 @@ def boundary(count: int, ask: Callable[[int, int], Answer], patience: float = ma
         if end - start < 2:
             break
         middle = (start + end) // 2
-        answer = ask(middle, halvings(bad - good) - 1)
+        answer = oracle.ask(line[middle], halvings(bad - good) - 1)
         in_a_row = in_a_row + 1 if answer == "untestable" else 0
         if answer == "good":
             good = middle
@@ -47,20 +49,18 @@ class Blame:
     culprits: Mapping[str, Names]
 
 
-def smallest_set(drags: Mapping[str, Names], ask: Callable[[Names, int], Answer]) -> Blame:
+def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> Blame:
     """Moving none of the packages is good, and moving all is bad.
 
     `drags` has each changed package, with all that has to move when it does, itself included.
     """
-    answers: dict[Names, Answer] = {frozenset(): "good", frozenset(drags): "bad"}
+    oracle.answers |= {frozenset(): "good", frozenset(drags): "bad"}
 
     def closed(units: Iterable[Names]) -> Names:
         return frozenset[str]().union(*(drags[name] for unit in units for name in unit))
 
     def answer(units: Sequence[Names], left: int) -> Answer:
-        if (moved := closed(units)) not in answers:
-            answers[moved] = ask(moved, left)
-        return answers[moved]
+        return oracle.ask(closed(units), left)
 
     together: dict[Names, set[str]] = {}
     for name, dragged in drags.items():

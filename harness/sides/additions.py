@@ -10,7 +10,9 @@ from packaging.specifiers import SpecifierSet
 
 from harness.core.errors import SetupError
 from harness.core.model import Need
-from harness.resolve.pinning import Pinner, Solution
+from harness.depfiles.reading import format_of
+from harness.resolve.pinning import Pinner
+from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.side import with_added
 from harness.sides.upgrading import moved
@@ -31,13 +33,12 @@ _SETTINGS_FILES = (
 _SINCE = {r"(?m)^\[tool\.pytest\]\s+(?:#.*\s+)*(?!ini_options)\w": "9", r"(?m)^pythonpath\s*=": "7"}
 
 
-def with_setuptools(pair: Pair, solution: Solution) -> Solution:
+def with_setuptools(pair: Pair, resolution: Resolution) -> Resolution:
     """Code that imports pkg_resources works for pip's users. A lock installs just what it lists."""
-    by_pip = pair.old.declared.listing.kind in ("requirements", "pyproject", "conda", "pipenv")
-    if by_pip and solution.ask.python.minor in _SEEDING_PYTHONS:
+    if format_of(pair.old.declared.listing).seeded and resolution.request.python.minor in _SEEDING_PYTHONS:
         with contextlib.suppress(SetupError):
-            return with_added(pair.pinner, solution, [_SEEDED], dates=[None])
-    return solution
+            return with_added(pair.pinner, resolution, [_SEEDED], dates=[None])
+    return resolution
 
 
 def pytest_needed(tests: Sequence[str]) -> Need:
@@ -56,14 +57,18 @@ def pytest_needed(tests: Sequence[str]) -> Need:
 
 
 def with_pytest(
-    pinner: Pinner, base: Solution, needs: Sequence[Need], pinned: Mapping[str, str], like: Mapping[str, str]
-) -> Solution:
+    pinner: Pinner,
+    base: Resolution,
+    needs: Sequence[Need],
+    pinned: Mapping[str, str],
+    like: Mapping[str, str],
+) -> Resolution:
     """`needs` are pytest and then its plugins. They are today's, as with pip, unless the file pins them."""
     has = base.versions.get("pytest")
     if has and "pytest" not in pinned and not SpecifierSet(needs[0].specifier).contains(has, True):
         held = {name: base.versions[name] for name in base.versions if name in pinned}
-        roots = [replace(need, specifier="") for need in base.ask.needs]
-        base = moved(pinner, base, needs[:1], roots, {}, base.ask.python, None, held)
+        roots = [replace(need, specifier="") for need in base.request.needs]
+        base = moved(pinner, base, needs[:1], roots, {}, base.request.python, None, held)
     bound = ",".join(need.specifier for need in needs if need.name == "pytest" and need.specifier)
     wanted = [Need("pytest", bound), *(need for need in needs if need.name != "pytest")]
     return with_added(pinner, base, wanted, like, dates=[None])

@@ -8,7 +8,8 @@ from packaging.version import Version
 from harness.core.errors import SetupError, shown
 from harness.depfiles.listing import Entry, Listing
 from harness.resolve.index import INDEX_THREADS, PYPI, Index, explained, own_indexes, version_of
-from harness.resolve.package_files import File, best_file
+from harness.resolve.package_files import best_file
+from harness.resolve.resolution import File
 from harness.resolve.settings import IndexSettings
 from harness.system.threads import in_parallel
 

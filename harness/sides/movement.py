@@ -9,11 +9,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.core.errors import SetupError
+from harness.core.markers import in_force
 from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.core.text import shortened
 from harness.resolve.pinning import cause_of
-from harness.resolve.request import in_force
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
 from harness.sides.side import Side
@@ -23,7 +23,9 @@ _SAY_WHAT_YOU_HAVE = "Say what you have with a pin, with --from-date and --pytho
 
 
 def are_equal(pair: Pair) -> bool:
-    old, new = ((side.python, side.solution.pins, dict(side.solution.urls)) for side in (pair.old, pair.new))
+    old, new = (
+        (side.python, side.resolution.pins, dict(side.resolution.urls)) for side in (pair.old, pair.new)
+    )
     return old == new
 
 
@@ -34,7 +36,7 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
         spec
         for spec in in_force(specs, new.python)
         if old.versions.get(spec.name, "") == new.versions.get(spec.name)
-        and spec.name not in old.solution.urls
+        and spec.name not in old.resolution.urls
     ]
     for spec in stayed:
         version = old.versions[spec.name]
@@ -43,7 +45,7 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
             problems.append(f"{start}, though {newer} is out. {_what_holds(pair, spec, hold)}")
         elif (
             spec.name not in old.required.pins
-            and old.solution.ask.as_of is None
+            and old.resolution.request.as_of is None
             and "<" not in spec.specifier
         ):
             problems.append(f"{start}, which was only assumed for the old side. {_how_assumed(old)}")
@@ -63,8 +65,8 @@ def equal_by_assumption(pair: Pair) -> list[str]:
     start = "The two sides are equal only by assumption"
     if not are_equal(pair):
         same = {name for name in differing if old.versions.get(name, "") == new.versions.get(name)}
-        undated = sorted(same - old.required.pins.keys() - old.solution.urls.keys()) * (
-            old.solution.ask.as_of is None
+        undated = sorted(same - old.required.pins.keys() - old.resolution.urls.keys()) * (
+            old.resolution.request.as_of is None
         )
         return [
             f"{start} in {', '.join(undated)}, which the old one does not pin. {_how_assumed(old)}"
@@ -83,8 +85,8 @@ def equal_by_assumption(pair: Pair) -> list[str]:
             f"{start}: they name different Pythons, and both got {old.python}. "
             "Name each with --python and --to-python."
         ]
-    guessed = differing | (old.required.roots if old.solution.ask.as_of is None else set())
-    if names := sorted(guessed - old.required.pins.keys() - old.solution.urls.keys()):
+    guessed = differing | (old.required.roots if old.resolution.request.as_of is None else set())
+    if names := sorted(guessed - old.required.pins.keys() - old.resolution.urls.keys()):
         return [f"{start}: the old one does not pin {shortened(', '.join(names), 200)}. {_how_assumed(old)}"]
     return []
 
@@ -112,16 +114,16 @@ def _asked(side: Side) -> dict[str, set[tuple[str, str | None]]]:
 
 
 def _how_assumed(old: Side) -> str:
-    date = old.solution.ask.as_of
+    date = old.resolution.request.as_of
     failed = [note for note in old.notes if note.startswith("It does not resolve as of")]
     how = f"It was filled in as of {date[:10] if date else 'today'}, on Python {old.python}."
     return " ".join([how, *failed, _SAY_WHAT_YOU_HAVE])
 
 
 def _newer(pair: Pair, spec: Need) -> Version | None:
-    date, facts = pair.new.solution.ask.as_of, pair.old.required.facts
+    date, facts = pair.new.resolution.request.as_of, pair.old.required.facts
     history = (
-        Releases(pair.resolver.index_for(pair.new.solution.ask.indexes), facts).history(spec.name)
+        Releases(pair.resolver.index_for(pair.new.resolution.request.indexes), facts).history(spec.name)
         if not spec.pin
         else {}
     )
@@ -147,12 +149,12 @@ def _what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
     try:
         possible = moved(
             pair.pinner,
-            old.solution,
+            old.resolution,
             [higher],
             roots,
             old.required.bounds,
-            new.solution.ask.python,
-            new.solution.ask.as_of,
+            new.resolution.request.python,
+            new.resolution.request.as_of,
             held,
         )
     except SetupError as failure:

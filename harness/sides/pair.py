@@ -18,7 +18,7 @@ from harness.sides.locked_files import with_its_files
 from harness.sides.python import UnresolvedSide, new_python, python_of
 from harness.sides.releases import Releases
 from harness.sides.requirements import requirements_of
-from harness.sides.resolving import ask_for, filled_in
+from harness.sides.resolving import filled_in, side_request
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded
 
@@ -43,21 +43,24 @@ class Question:
 class Pair:
     old: Side
     new: Side
-    resolver: Resolver
     pinner: Pinner
+
+    @property
+    def resolver(self) -> Resolver:
+        return self.pinner.resolver
 
 
 def resolve_pair(question: Question, project: Project, runner: Runner, activity: Activity) -> Pair:
     facts = project.facts
     declared = [read_side(typed, question.choice, facts) for typed in (question.old, question.new) if typed]
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
-    pinner, releases = Pinner(resolver, runner), [Releases(Index(indexes_of(one)), facts) for one in declared]
+    pinner, releases = Pinner(resolver), [Releases(Index(indexes_of(one)), facts) for one in declared]
 
     def candidate(at: int, date: str | None) -> UnresolvedSide:
         def resolves(minor: str) -> bool:
             required = requirements_of(declared[at].listing, minor, question.without, facts, runner)
             return pinner.would_resolve(
-                ask_for(required, Python(minor), date, indexes_of(declared[at], minor))
+                side_request(required, Python(minor), date, runner, indexes_of(declared[at], minor))
             )
 
         return UnresolvedSide(declared[at], date, releases[at], resolves)
@@ -67,7 +70,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
         required = requirements_of(listing, python.minor, question.without, facts, runner)
         filled = filled_in(
-            name, one.declared, required, ask_for(required, python, one.date, indexes), pinner, resolver
+            name, one.declared, required, side_request(required, python, one.date, runner, indexes), pinner
         )
         return replace(filled, notes=(*index_notes(indexes), *notes, *filled.notes))
 
@@ -87,13 +90,13 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         notes = [cut_off] * bool(cutoff)
         if question.new:
             to_python = question.to_python or question.python or new_python(sides, python, notes)
-            return Pair(old, side("to", sides[1], to_python, notes), resolver, pinner)
+            return Pair(old, side("to", sides[1], to_python, notes), pinner)
         try:
             to_python, date = question.to_python or python, question.to_date or cutoff
-            new = upgraded(old, question.upgrade, question.hold, to_python, date, pinner, resolver)
+            new = upgraded(old, question.upgrade, question.hold, to_python, date, pinner)
         except SetupError as failure:
             raise SetupError("\n".join([str(failure), *notes]), failure.transcript) from None
-        return Pair(old, replace(new, notes=(*new.notes, *notes)), resolver, pinner)
+        return Pair(old, replace(new, notes=(*new.notes, *notes)), pinner)
 
 
 def _old_date(question: Question, old: Declared, releases: Releases, notes: list[str]) -> str | None:

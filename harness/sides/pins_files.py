@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from harness.core.errors import shown
 from harness.depfiles.listing import Choice
-from harness.depfiles.requirements import CREDENTIALS, STRATEGY
+from harness.depfiles.pip_lines import CREDENTIALS, STRATEGY
+from harness.depfiles.reading import format_of
 from harness.formats.gate import CONSTRAINTS_NAME, PINS_NAMES, marked
 from harness.resolve.index import own_indexes
 from harness.resolve.package_files import best_file
@@ -22,7 +23,7 @@ from harness.system.secrecy import MASK, redacted
 
 def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     """Its first line is as pip-compile's, so that as a side the file tells its Python."""
-    settings = pair.resolver.uv_for(side.solution.ask.indexes).settings
+    settings = pair.resolver.uv_for(side.resolution.request.indexes).settings
     own = own_indexes(settings)
     named = {
         "index-url": [own.default],
@@ -32,12 +33,12 @@ def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     }
     options = [f"--{option} {value}" for option, values in named.items() for value in values if value]
     options += ["--no-index"] * own.no_index + [STRATEGY + own.strategy] * _is_unlike_pip(own)
-    pins = side.solution.resolved(pair.pinner.runner).requirements()
+    pins = side.resolution.requirements()
     hosts = {urlsplit(url).hostname for url in own.indexes if _is_unlike_pip(own)}
-    for name, offered in side.solution.files.items():
+    for name, offered in side.resolution.files.items():
         best, source = best_file(offered, side.python), own.source_of(name)
         # By its name, pip would look for it in the public index too.
-        if best and name not in side.solution.urls and (source or urlsplit(best.url).hostname in hosts):
+        if best and name not in side.resolution.urls and (source or urlsplit(best.url).hostname in hosts):
             pins[name] = f"{name} @ {_with_user_of(source, best.url)}  # {pins[name]}" + (
                 f" from {source}" if source else ""
             )
@@ -73,18 +74,14 @@ def _is_unlike_pip(own: IndexSettings) -> bool:
 def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path) -> Application:
     """`pinned` are the packages that making the upgrade adds to the file's own pins."""
     new, listing = pair.new, pair.new.declared.listing
-    left_open = new.versions.keys() - new.required.pins.keys() - new.solution.urls.keys() - {*pinned}
-    if (
-        not left_open
-        or listing.kind not in ("requirements", "pyproject", "poetry", "pdm", "pixi", "conda")
-        or listing.exported_by_uv
-    ):
+    left_open = new.versions.keys() - new.required.pins.keys() - new.resolution.urls.keys() - {*pinned}
+    if not left_open or format_of(listing).complete or listing.exported_by_uv:
         return Application()
     file = new.declared.path
     # pip takes a requirement's path from where it is run.
     start = file.parent if file.parent in listing.projects and listing.kind == "requirements" else Path.cwd()
     constraints = ["-c", os.path.relpath(out / CONSTRAINTS_NAME, start)]
-    own = own_indexes(pair.resolver.uv_for(new.solution.ask.indexes).settings)
+    own = own_indexes(pair.resolver.uv_for(new.resolution.request.indexes).settings)
     # pip does not read uv's settings.
     by_uv = own.sources or (
         own.project and json.loads(own.project).keys() & {"index", "index-url", "override-dependencies"}
@@ -112,7 +109,7 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
     )
     lines = [
         f"{name}=={version}\n"
-        for name, version in sorted(new.solution.pins.items())
-        if name not in new.solution.urls
+        for name, version in sorted(new.resolution.pins.items())
+        if name not in new.resolution.urls
     ]
     return Application(files={CONSTRAINTS_NAME: marked("".join(lines))}, notes=[note])

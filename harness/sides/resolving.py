@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.core.errors import SetupError, shown
-from harness.core.model import Python
+from harness.core.model import Python, Runner
 from harness.core.text import counted, shortened
 from harness.depfiles.listing import Entry
 from harness.depfiles.reading import Declared
-from harness.resolve.pinning import Ask, Pinner, Solution, cause_of
-from harness.resolve.resolver import RESOLVING_THREADS, Resolver
+from harness.resolve.pinning import Pinner, cause_of
+from harness.resolve.request import Request
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import RESOLVING_THREADS
 from harness.resolve.settings import IndexSettings
 from harness.sides.locked_files import check_hashes
 from harness.sides.requirements import Requirements
@@ -24,53 +26,47 @@ class Uninstallable(SetupError):
     """Names every entry that cannot be installed here."""
 
 
-def ask_for(required: Requirements, python: Python, date: str | None, indexes: IndexSettings) -> Ask:
-    return Ask(
-        python,
-        required.facts,
-        required.needs,
-        date,
-        required.pins,
-        required.bounds,
-        urls=required.urls,
-        indexes=indexes,
-    )
+def side_request(
+    required: Requirements, python: Python, date: str | None, runner: Runner, indexes: IndexSettings
+) -> Request:
+    request = Request(python, required.facts, required.needs, date, runner)
+    return replace(request, held=required.pins, bounds=required.bounds, urls=required.urls, indexes=indexes)
 
 
 def filled_in(
-    name: str, declared: Declared, required: Requirements, ask: Ask, pinner: Pinner, resolver: Resolver
+    name: str, declared: Declared, required: Requirements, request: Request, pinner: Pinner
 ) -> Side:
     notes = list(required.notes)
     try:
-        solution = pinner.solve(ask)
+        resolution = pinner.solve(request)
     except SetupError as failure:
-        check_entries(name, required, ask, pinner, resolver)
-        solution = _despite(failure, ask, pinner, notes)
-    solution = pinner.with_local_builds(solution)
-    check_hashes(required.entries, solution.files)
+        check_entries(name, required, request, pinner)
+        resolution = _despite(failure, request, pinner, notes)
+    resolution = pinner.with_local_builds(resolution)
+    check_hashes(required.entries, resolution.files)
     notes += [
         f"Its index has no upload times, so the date does not limit: {one}"
-        for one in sorted(solution.ask.undated)
+        for one in sorted(resolution.request.undated)
     ]
 
-    versions = solution.versions
-    if opened := [one for one in versions if one not in required.pins and one not in solution.urls]:
-        day = solution.ask.as_of[:10] if solution.ask.as_of else "today"
+    versions = resolution.versions
+    if opened := [one for one in versions if one not in required.pins and one not in resolution.urls]:
+        day = resolution.request.as_of[:10] if resolution.request.as_of else "today"
         own = [f"{one} {versions[one]}" for one in opened if one in required.roots]
         among = f", among them {shortened(', '.join(own), 200)}" if own else ""
         notes.append(f"Not pinned, and filled in as of {day}: {counted(len(opened), 'package')}{among}.")
-    present = solution.resolved(pinner.runner).present(required.facts)
+    present = resolution.present
     for constraint in required.facts.constraints:
         if all(clause.holds(present) for clause in constraint.when):
             added = [str(need) for need in constraint.require if need.name not in required.pins]
             notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
-    return Side(name, declared, required, solution, tuple(notes))
+    return Side(name, declared, required, resolution, tuple(notes))
 
 
-def _despite(failure: SetupError, ask: Ask, pinner: Pinner, notes: list[str]) -> Solution:
+def _despite(failure: SetupError, request: Request, pinner: Pinner, notes: list[str]) -> Resolution:
     """The pins contradict each other, or the date is too early for what they need."""
     last = failure
-    for date in dict.fromkeys([ask.as_of, None]):
+    for date in dict.fromkeys([request.as_of, None]):
         clashes: list[str] = []
 
         def notice(forced: Sequence[str], clash: SetupError, clashes: list[str] = clashes) -> None:
@@ -80,23 +76,23 @@ def _despite(failure: SetupError, ask: Ask, pinner: Pinner, notes: list[str]) ->
             )
 
         try:
-            solution = pinner.insist(replace(ask, as_of=date), notice)
+            resolution = pinner.insist(replace(request, as_of=date), notice)
         except SetupError as another:
             last = another
             continue
         notes += clashes
-        if date != ask.as_of:
+        if date != request.as_of:
             notes.append(
-                f"It does not resolve as of {(ask.as_of or '')[:10]}. {shortened(cause_of(failure), 240)}"
+                f"It does not resolve as of {(request.as_of or '')[:10]}. {shortened(cause_of(failure), 240)}"
             )
-        return solution
+        return resolution
     raise SetupError(f"The file does not resolve. {cause_of(last)}", last.transcript)
 
 
-def check_entries(name: str, required: Requirements, ask: Ask, pinner: Pinner, resolver: Resolver) -> None:
+def check_entries(name: str, required: Requirements, request: Request, pinner: Pinner) -> None:
     """Tries each entry alone, so that all that cannot be installed are told at once."""
-    python, uv = ask.python, resolver.uv_for(ask.indexes)
-    base, facts = resolver.interpreters.provide(python).executable, required.facts
+    python, uv = request.python, pinner.resolver.uv_for(request.indexes)
+    base, facts = pinner.resolver.interpreters.provide(python).executable, required.facts
 
     def objection(entry: Entry) -> str | None:
         family = facts.family(entry.name).name
@@ -104,7 +100,7 @@ def check_entries(name: str, required: Requirements, ask: Ask, pinner: Pinner, r
         if entry.url:
             requirement = entry.url if entry.unnamed else f"{entry.name} @ {entry.url}"
         try:
-            package = pinner.alone(base, requirement, ask)
+            package = pinner.alone(base, requirement, request)
             if not package.wheels and not any(recipe.name == family for recipe in facts.recipes):
                 with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
                     uv.install(uv.create(Path(scratch, "trial"), base), [requirement], None)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness.core.dates import moment
+from harness.core.markers import in_force
 from harness.core.model import Constraint, Need
 from harness.depfiles.reading import Declared
-from harness.resolve.pinning import Pinner, Solution, first_that_resolves
-from harness.resolve.request import in_force
+from harness.resolve.pinning import Pinner, first_that_resolves
+from harness.resolve.resolution import Resolution
 from harness.sides.requirements import Requirements
 
 # Where nothing fits on a side's own date: this many days later, and then today.
@@ -25,17 +26,17 @@ class Side:
     name: str
     declared: Declared
     required: Requirements
-    solution: Solution
+    resolution: Resolution
     notes: tuple[str, ...]
     env: tuple[tuple[str, str], ...] = ()
 
     @property
     def python(self) -> str:
-        return self.solution.ask.python.minor
+        return self.resolution.request.python.minor
 
     @property
     def versions(self) -> dict[str, str]:
-        return self.solution.versions
+        return self.resolution.versions
 
 
 def side_words(name: str) -> str:
@@ -44,29 +45,29 @@ def side_words(name: str) -> str:
 
 def with_added(
     pinner: Pinner,
-    base: Solution,
+    base: Resolution,
     needs: Iterable[Need],
     like: Mapping[str, str] = {},
     constraints: tuple[Constraint, ...] = (),
     dates: Sequence[str | None] = (),
-) -> Solution:
+) -> Resolution:
     """`like` are the versions of the other side, which the added packages take where they can.
 
     Without `dates`, they are as of the newest release among the pins, and later only if that fails.
     """
-    held, added = base.versions, in_force(needs, base.ask.python.minor)
-    extras = {need.name: set(need.extras) for need in base.ask.needs}
+    held, added = base.versions, in_force(needs, base.request.python.minor)
+    extras = {need.name: set(need.extras) for need in base.request.needs}
     if all(need.name in held and extras.get(need.name, set()).issuperset(need.extras) for need in added):
         return base
     for need in added:
         extras.setdefault(need.name, set()).update(need.extras)
     bounds = {need.name: need.specifier for need in added if need.specifier and need.name not in held}
-    ask = replace(
-        base.ask,
+    request = replace(
+        base.request,
         needs=tuple(Need(name, "", tuple(sorted(extras.get(name, ())))) for name in {**held, **extras}),
         held={name: version for name, version in held.items() if name not in base.urls},
         bounds=bounds,
-        forced={name: f"=={held[name]}" for name in base.ask.forced if name in held},
+        forced={name: f"=={held[name]}" for name in base.request.forced if name in held},
         urls=tuple(f"{name} @ {url}" for name, url in base.urls.items()),
         prefer={},
         wheels_only=frozenset(),
@@ -74,10 +75,10 @@ def with_added(
     )
     shared = {name: version for name, version in like.items() if name not in held}
     dates = dates or _dates(base.released)
-    asks = [replace(ask, as_of=date, prefer=shared) for date in dates]
+    requests = [replace(request, as_of=date, prefer=shared) for date in dates]
     if shared and not shared.keys() & bounds.keys():
-        asks.insert(0, replace(ask, as_of=dates[0], held={**shared, **ask.held}))
-    return first_that_resolves(pinner, asks)
+        requests.insert(0, replace(request, as_of=dates[0], held={**shared, **request.held}))
+    return first_that_resolves(pinner, requests)
 
 
 def _dates(first: str | None) -> list[str | None]:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.markers import in_force
 from harness.core.model import Need, Python
 from harness.core.pythons import minors_released
 from harness.resolve.index import own_indexes
-from harness.resolve.pinning import Ask, Pinner, Solution, blamed_by, cause_of, is_conflict
-from harness.resolve.request import first_unmet, in_force
-from harness.resolve.resolver import Resolver
+from harness.resolve.pinning import Pinner, blamed_by, cause_of, is_conflict
+from harness.resolve.request import Request, first_unmet
+from harness.resolve.resolution import Resolution
 from harness.sides.side import Side, with_added
 
 
@@ -21,7 +22,6 @@ def upgraded(
     python: Python,
     date: str | None,
     pinner: Pinner,
-    resolver: Resolver,
 ) -> Side:
     versions, specs = old.versions, in_force(specs, python.minor)
     for name in hold:
@@ -39,63 +39,64 @@ def upgraded(
     roots = [need for need in old.required.needs if need.name in old.required.roots]
     held = {name: versions[name] for name in hold}
     try:
-        solution = moved(pinner, old.solution, specs, roots, old.required.bounds, python, date, held)
+        resolution = moved(pinner, old.resolution, specs, roots, old.required.bounds, python, date, held)
     except SetupError as failure:
         if not is_conflict(failure):
             raise
-        raise SetupError(
-            _why_not(failure, old, specs, hold, python, pinner, resolver), failure.transcript
-        ) from None
+        raise SetupError(_why_not(failure, old, specs, hold, python, pinner), failure.transcript) from None
     notes = [f"The upgrade is resolved as of {date[:10] if date else 'today'}."]
     notes += [
         f"{spec.name} is not on the old side, and is added." for spec in specs if spec.name not in versions
     ]
-    return Side("to", old.declared, old.required, solution, tuple(notes))
+    return Side("to", old.declared, old.required, resolution, tuple(notes))
 
 
 def with_workaround(
-    pinner: Pinner, base: Solution, dependencies: Sequence[Need], date: str | None
-) -> Solution:
+    pinner: Pinner, base: Resolution, dependencies: Sequence[Need], date: str | None
+) -> Resolution:
     """As the team would add it on the new side's date. A specifier moves what it has to."""
-    needs, versions = in_force(dependencies, base.ask.python.minor), base.versions
+    needs, versions = in_force(dependencies, base.request.python.minor), base.versions
     if first_unmet([need for need in needs if need.name in versions], versions) is None:
         return with_added(pinner, base, needs, dates=list(dict.fromkeys([date, None])))
     return moved(
         pinner,
         base,
         needs,
-        [replace(need, specifier="") for need in base.ask.needs],
+        [replace(need, specifier="") for need in base.request.needs],
         {},
-        base.ask.python,
+        base.request.python,
         date,
     )
 
 
 def moved(
     pinner: Pinner,
-    base: Solution,
+    base: Resolution,
     specs: Sequence[Need],
     roots: Iterable[Need],
     bounds: Mapping[str, str],
     python: Python,
     date: str | None,
     held: Mapping[str, str] = {},
-) -> Solution:
+) -> Resolution:
     """A spec's own specifier replaces the bound on its package."""
-    facts, named = base.ask.facts, {spec.name for spec in specs}
+    facts, named = base.request.facts, {spec.name for spec in specs}
     needs = {need.name: need for need in specs}
     # Asked for, it is never looked for in another index.
-    sourced = filter(own_indexes(base.ask.indexes).source_of, base.versions) if base.ask.indexes else ()
+    sourced = (
+        filter(own_indexes(base.request.indexes).source_of, base.versions) if base.request.indexes else ()
+    )
     for need in (*roots, *(Need(name) for name in (*held, *sourced))):
         first = needs.get(need.name, need)
         needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))
     flavours = {name: (name, *facts.family(name).members) for name in base.versions}
-    ask = Ask(
+    request = Request(
         python=python,
         # What upstream forgot, pip and uv forget too.
         facts=replace(facts, constraints=()),
         needs=tuple(needs.values()),
         as_of=date,
+        runner=base.request.runner,
         held=held,
         bounds={name: bound for name, bound in bounds.items() if not needs.get(name, Need(name)).specifier},
         urls=tuple(f"{name} @ {url}" for name, url in base.urls.items() if name not in named),
@@ -106,36 +107,41 @@ def moved(
             for one in flavours[name]
         },
         # Or a pin without a wheel for the new Python would stay, and fail to compile.
-        wheels_only=base.wheels if python != base.ask.python else frozenset(),
-        indexes=base.ask.indexes,
+        wheels_only=base.wheels if python != base.request.python else frozenset(),
+        indexes=base.request.indexes,
     )
-    if base.ask.forced:
+    if base.request.forced:
         # A contradiction that the upgrade does not touch stays as it is.
         touched = pinner.solve(
-            replace(ask, needs=tuple(needs[name] for name in needs if name in named), urls=())
+            replace(request, needs=tuple(needs[name] for name in needs if name in named), urls=())
         )
         after = {**base.versions, **touched.versions}
-        fresh = python != base.ask.python
-        ask = replace(
-            ask, forced={name: f"=={after[name]}" for name in base.ask.forced if name in after and not fresh}
+        fresh = python != base.request.python
+        request = replace(
+            request,
+            forced={name: f"=={after[name]}" for name in base.request.forced if name in after and not fresh},
         )
-    solution = pinner.with_local_builds(pinner.solve(ask))
-    if pinner.has_several_indexes(ask):
-        solution = _moved_no_further(pinner, solution, base, named)
-    return replace(solution, ask=replace(ask, facts=facts))
+    resolution = pinner.with_local_builds(pinner.solve(request))
+    if pinner.has_several_indexes(request):
+        resolution = _moved_no_further(pinner, resolution, base, named)
+    return replace(resolution, request=replace(request, facts=facts))
 
 
-def _moved_no_further(pinner: Pinner, solution: Solution, base: Solution, named: Collection[str]) -> Solution:
+def _moved_no_further(
+    pinner: Pinner, resolution: Resolution, base: Resolution, named: Collection[str]
+) -> Resolution:
     """uv gives up a preferred release that any one index has only for other systems."""
-    ask, before = solution.ask, base.versions
-    held = {**ask.held, **{name: one for name, one in solution.versions.items() if name in named}}
+    request, before = resolution.request, base.versions
+    held = {**request.held, **{name: one for name, one in resolution.versions.items() if name in named}}
     for name, version in before.items():
-        if name not in held and name not in base.urls and solution.versions.get(name, version) != version:
+        if name not in held and name not in base.urls and resolution.versions.get(name, version) != version:
             trial = {**held, name: version}
-            prefer = {one: pin for one, pin in ask.prefer.items() if ask.facts.family(one).name not in trial}
+            prefer = {
+                one: pin for one, pin in request.prefer.items() if request.facts.family(one).name not in trial
+            }
             with contextlib.suppress(SetupError):
-                solution, held = pinner.solve(replace(ask, held=trial, prefer=prefer)), trial
-    return solution
+                resolution, held = pinner.solve(replace(request, held=trial, prefer=prefer)), trial
+    return resolution
 
 
 def _why_not(
@@ -145,7 +151,6 @@ def _why_not(
     hold: Collection[str],
     python: Python,
     pinner: Pinner,
-    resolver: Resolver,
 ) -> str:
     lines = [f"The upgrade does not resolve on Python {python}. {cause_of(failure)}"]
     blamed = blamed_by(failure, old.required.facts)
@@ -153,18 +158,18 @@ def _why_not(
     for name, bound in old.required.bounds.items():
         if name in blamed and all(spec.name != name or not spec.specifier for spec in specs):
             lines.append(f'Your file asks for {name}{bound}; --upgrade "{name}>0" ignores that.')
-    base = resolver.interpreters.provide(python).executable
+    base = pinner.resolver.interpreters.provide(python).executable
 
     def installs_on(minor: str) -> bool:
         try:
             for spec in specs:
                 wheels = [f"--only-binary={spec.name}"] * any(
-                    name.startswith(spec.name) for name in old.solution.wheels
+                    name.startswith(spec.name) for name in old.resolution.wheels
                 )
                 pinner.alone(
                     base,
                     str(replace(spec, extras=())),
-                    old.solution.ask,
+                    old.resolution.request,
                     f"--python-version={minor}",
                     *wheels,
                 )

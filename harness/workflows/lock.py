@@ -9,7 +9,8 @@ from pathlib import Path
 
 from harness.backends.docker.dockerfile import starting_pins
 from harness.core.errors import SetupError
-from harness.core.model import REPORTED, Cell, label
+from harness.core.facts import Facts
+from harness.core.model import REPORTED, Cell, Skip, label
 from harness.core.selection import Selection
 from harness.core.text import digest
 from harness.project.cells import cells_of
@@ -17,11 +18,10 @@ from harness.project.loading import Project
 from harness.resolve.locks import LOCK_NAME, STACKS_NAME, lock_text, stacks_text, written_locks
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request, cell_request
-from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import RESOLVING_THREADS, Resolver
 from harness.system.files import read_text, write_atomically
 from harness.system.threads import in_parallel
-
-RESOLVING_THREADS = 4
 
 
 @dataclass
@@ -29,7 +29,7 @@ class LockedEnvironment:
     """`requests`, by their digests, all came to these pins. `start` is what its image starts from."""
 
     name: str
-    resolved: Resolved
+    resolved: Resolution
     start: Pins
     requests: dict[str, Request] = field(default_factory=dict)
 
@@ -94,11 +94,11 @@ def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvi
             resolved = resolver.resolve(cell)
             if isinstance(resolved, Skip):
                 return None
-            start = starting_pins(resolved, resolver.shared_pins(cell), project.facts)
+            start = starting_pins(resolved, resolver.shared_pins(cell))
         except SetupError as failure:
             problems.setdefault(str(failure), label(cell.key))
             return None
-        return LockedEnvironment(_name(cell), resolved, start)
+        return LockedEnvironment(_name(cell, project.facts), resolved, start)
 
     found: dict[object, LockedEnvironment] = {}
     for one in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
@@ -106,16 +106,16 @@ def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvi
         key = (request.python, request.as_of, request.runner, digest(one.resolved.pins, one.start))
         first = found.setdefault(key, one)
         first.name = min(first.name, one.name, key=lambda name: (REPORTED not in name, len(name)))
-        first.requests[request.digest(project.facts)] = request
+        first.requests[request.digest()] = request
     return list(found.values()), sorted(f"{where}: {problem}" for problem, where in problems.items())
 
 
-def _name(cell: Cell) -> str:
+def _name(cell: Cell, facts: Facts) -> str:
     """The stack, and what the cell adds to it. Cases that add the same share the name."""
     if cell.stack.name == REPORTED:
         parts = [cell.case.name, REPORTED]
     else:
-        parts = [cell.stack.name, *_additions(cell.bug)]
+        parts = [cell.stack.name, *_additions(cell.bug, facts)]
     if cell.variant.dependencies:
         parts.append(cell.variant.name)
     if cell.runner.name != "cpu":
@@ -123,9 +123,9 @@ def _name(cell: Cell) -> str:
     return re.sub(r"[^a-z0-9_.-]", "_", "-".join(parts).lower())[:110]
 
 
-def _additions(cell: Cell) -> Iterable[str]:
+def _additions(cell: Cell, facts: Facts) -> Iterable[str]:
     own = {need.name: need for need in cell.stack.packages}
-    for need in cell_request(cell).needs:
+    for need in cell_request(cell, facts).needs:
         if need.name not in own:
             yield need.name
         yield from (

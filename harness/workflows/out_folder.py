@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +10,11 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.model import CellKey
 from harness.execution.job_log import remove_logs
-from harness.formats.results import FILE_NAME, CellResult, Results, beside_its_bug, by_key, read_results
-from harness.reporters.files import PAGE_NAME, REPORT_NAMES, prepare_page, write_reports
+from harness.execution.store import ResultStore
+from harness.formats.results import RESULTS_NAME, CellResult, Results, by_key, read_results
+from harness.reporters.files import REPORT_NAMES, write_reports
+from harness.reporters.interface import PAGE_NAME
+from harness.reporters.page import prepare_page
 from harness.system.files import write_atomically
 
 # Holds the results that a run may take over until it ends, so that a second interruption loses none.
@@ -22,73 +24,57 @@ _claimed: set[Path] = set()
 
 def read_earlier(folder: Path) -> list[CellResult]:
     """The last run's cells, with what it had carried over for those that it did not reach."""
-    last = folder / FILE_NAME if (folder / FILE_NAME).exists() else _aside(folder / FILE_NAME)
+    last = folder / RESULTS_NAME if (folder / RESULTS_NAME).exists() else _aside(folder / RESULTS_NAME)
     latest, carried = (
         by_key(read_results(path).cells) if path.exists() else {} for path in (last, folder / CARRIED_NAME)
     )
     return [result if result.finished else carried.get(key, result) for key, result in latest.items()]
 
 
-class Store:
-    def __init__(self, folder: Path, unstarted: Results, reusable: Sequence[CellResult] = ()) -> None:
-        self.folder = folder
-        self._run = unstarted
-        self._cells = by_key(self._run.cells)
-        self._lock = threading.Lock()
-        self._changed, self._next_save = True, 0.0
-        self._under_way = time.monotonic() + 1
+class RunReports:
+    """Writes the reports of a run from its `store`, at the start, now and then, and at the end."""
+
+    def __init__(self, folder: Path, unstarted: Results, reusable: Sequence[CellResult]) -> None:
+        self.store = ResultStore(folder, unstarted.cells, reusable)
+        self._folder, self._run = folder, unstarted
+        self._saved, self._next_save, self._under_way = 0, 0.0, time.monotonic() + 1
         with writable(folder):
             folder.mkdir(parents=True, exist_ok=True)
             claim(folder)
-            self._replace_last_run(reusable)
-
-    def record(self, result: CellResult, dependants: Sequence[CellKey]) -> list[CellResult]:
-        """Returns the results that are now final. A workaround's is not until its bug has one."""
-        with self._lock:
-            self._cells[result.key], self._changed = result, True
-            if not self._cells[result.bug_key].finished:
-                return []
-            known = [self._cells[key] for key in (result.key, *dependants) if key in self._cells]
-            return [beside_its_bug(one, self._cells) for one in known if one.finished]
-
-    def results(self) -> Results:
-        with self._lock:
-            cells = [beside_its_bug(result, self._cells) for result in self._cells.values()]
-        return self._run.model_copy(update={"cells": cells})
+            self._replace_last_run([result for result in reusable if result.key in self.store.cells])
 
     def save_when_due(self) -> None:
         """A failure is left to the last save to report, since the disk may have room again by then."""
-        if self._changed and time.monotonic() >= self._next_save:
+        if self._saved < self.store.recorded and time.monotonic() >= self._next_save:
             with contextlib.suppress(OSError):
                 self._save()
         if time.monotonic() > self._under_way:
             prepare_page()
 
-    def close(self, problems: Sequence[str] = ()) -> Results:
+    def close(self, problems: Sequence[str]) -> Results:
         self._run = self._run.model_copy(update={"problems": list(problems)})
-        results = self._save(with_page=True)
+        results = self._save(final=True)
         if all(result.finished for result in results.cells):
-            (self.folder / CARRIED_NAME).unlink(missing_ok=True)
+            (self._folder / CARRIED_NAME).unlink(missing_ok=True)
         return results
 
-    def _save(self, with_page: bool = False) -> Results:
-        started, self._changed = time.monotonic(), False
-        results = self.results()
-        write_reports(self.folder, results, with_page)
+    def _save(self, final: bool = False) -> Results:
+        started, self._saved = time.monotonic(), self.store.recorded
+        results = self._run.model_copy(update={"cells": self.store.results()})
+        write_reports(self._folder, results, final)
         # However large the run, saving takes at most a tenth of its time.
         self._next_save = time.monotonic() + 9 * (time.monotonic() - started)
         return results
 
-    def _replace_last_run(self, reusable: Sequence[CellResult]) -> None:
-        outdated = logged_in(self.folder)
-        kept = [result for result in reusable if result.key in self._cells]
+    def _replace_last_run(self, kept: list[CellResult]) -> None:
+        outdated = logged_in(self._folder)
         if kept:
-            write_atomically(self.folder / CARRIED_NAME, Results(format=1, cells=kept).model_dump_json())
+            write_atomically(self._folder / CARRIED_NAME, Results(format=1, cells=kept).model_dump_json())
         else:
-            (self.folder / CARRIED_NAME).unlink(missing_ok=True)
-        with replacing_reports(self.folder):
+            (self._folder / CARRIED_NAME).unlink(missing_ok=True)
+        with replacing_reports(self._folder):
             self._save()
-        remove_logs(self.folder, outdated.difference(result.key for result in kept))
+        remove_logs(self._folder, outdated.difference(result.key for result in kept))
 
 
 @contextlib.contextmanager

@@ -8,20 +8,21 @@ from harness.backends.local.wheels import wheel_key
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError
 from harness.core.facts import PLATFORM, Facts
-from harness.core.model import REPORTED, Cell, CellKey
+from harness.core.model import REPORTED, Cell, CellKey, Skip
 from harness.core.selection import Selection
 from harness.core.text import digest
 from harness.execution.shards import Work, divide, estimates
 from harness.formats.plan import Plan, PlannedCell, PlannedStack, Shard
 from harness.formats.results import CellName, names_of, summaries
 from harness.resolve.pins import as_requirements
-from harness.resolve.resolver import RESOLVING_THREADS, Resolved, Resolver, Skip
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import RESOLVING_THREADS, Resolver
 from harness.system.threads import check_interrupted, in_parallel
 
 # Rough costs, which only have to keep cells that share them on one shard.
 LARGE_PACKAGE_SECONDS, BUILD_SECONDS = 20, 300
 
-Resolution = Resolved | Skip | SetupError
+Resolved = Resolution | Skip | SetupError
 
 
 def make_plan(
@@ -43,7 +44,7 @@ def make_plan(
             f"({', '.join(runners)}). Ask for more, or name some of them with --runner."
         )
 
-    def resolve(cell: Cell) -> Resolution:
+    def resolve(cell: Cell) -> Resolved:
         check_interrupted()
         try:
             return resolver.resolve(cell)
@@ -58,7 +59,7 @@ def make_plan(
         families.setdefault(cell.bug.key, []).append(cell.key)
     pools: dict[str, list[Work]] = {name: [] for name in runners}
     for bug, members in families.items():
-        resolved = {key: one for key in members if isinstance(one := resolutions[key], Resolved)}
+        resolved = {key: one for key in members if isinstance(one := resolutions[key], Resolution)}
         pools[bug[3]].append(_work(bug, resolved, seconds, facts))
 
     shards, numbers = [], dict[CellKey, int]()
@@ -97,27 +98,27 @@ def make_plan(
 
 
 def _work(
-    bug: CellKey, cells: Mapping[CellKey, Resolved], seconds: Mapping[CellKey, float], facts: Facts
+    bug: CellKey, cells: Mapping[CellKey, Resolution], seconds: Mapping[CellKey, float], facts: Facts
 ) -> Work:
     environments, setup = set(), dict[str, float]()
     for resolved in cells.values():
-        python, present = resolved.request.python.minor, resolved.present(facts)
+        python, present = resolved.request.python.minor, resolved.present
         # An environment without packages has nothing to share.
         if resolved.pins:
             environments.add(" ".join([python, *as_requirements(resolved.pins)]))
         for name, version in present.items():
             if any(fnmatchcase(name, pattern) for pattern in facts.large):
                 setup[f"{python} {name} {version}"] = LARGE_PACKAGE_SECONDS
-        for recipe in facts.recipes_for(present):
-            setup[wheel_key(recipe, resolved, facts)] = BUILD_SECONDS
+        for recipe in resolved.recipes:
+            setup[wheel_key(recipe, resolved)] = BUILD_SECONDS
     return Work(bug, sum(seconds[key] for key in cells), frozenset(environments), setup)
 
 
-def _planned(key: CellKey, shard: int, resolution: Resolution) -> PlannedCell:
+def _planned(key: CellKey, shard: int, resolution: Resolved) -> PlannedCell:
     return PlannedCell(
         **names_of(key),
         shard=shard,
-        pins=resolution.pins if isinstance(resolution, Resolved) else {},
+        pins=resolution.pins if isinstance(resolution, Resolution) else {},
         skip=resolution.reason if isinstance(resolution, Skip) else None,
         error=str(resolution) if isinstance(resolution, SetupError) else None,
     )

@@ -28,7 +28,7 @@ def render_changes(project: Project, resolver: Resolver, base: str | None) -> Ch
     wanted = {
         folder / name: text
         for folder, environment in locks.environments.items()
-        for name, text in render_image(environment.resolved, environment.start, project.facts, base).items()
+        for name, text in render_image(environment.resolved, environment.start, base).items()
     }
     ours = {*rendered_files(images, DOCKERFILE), *rendered_files(images, STACK_FILE)}
     for dockerfile in rendered_files(images, DOCKERFILE):

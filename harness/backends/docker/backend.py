@@ -20,13 +20,14 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda
-from harness.core.model import Cell
+from harness.core.model import Cell, Skip
 from harness.core.text import digest
 from harness.guest.view_setup import INSTALLER
 from harness.project.loading import Project
 from harness.resolve.locks import LOCK_NAME
 from harness.resolve.pins import Pins, as_requirements
-from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
 from harness.system.capacity import Capacity, Claim
 from harness.system.gpus import Gpu
 from harness.system.inspection import parse_inspection
@@ -61,16 +62,16 @@ class DockerBackend:
             return resolved
         return self.holding(resolved, self._resolver.shared_pins(cell))
 
-    def holding(self, resolved: Resolved, shared: Pins) -> Environment:
+    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
         self._check_engine()
-        settings = self._resolver.uv_for(resolved.indexes).settings
+        settings = self._resolver.uv_for(resolved.request.indexes).settings
         apart = apart_from_the_index(resolved, settings)
         pins, shared = (
             {name: pin for name, pin in one.items() if name not in apart.names}
             for one in (resolved.pins, shared)
         )
         plain = replace(resolved, pins=pins)
-        files = render_image(plain, starting_pins(plain, shared, self.facts), self.facts, self._base)
+        files = render_image(plain, starting_pins(plain, shared), self._base)
         files[DOCKERFILE] += apart.steps
         # Without the lock's comments, so that a change to them rebuilds nothing.
         files[LOCK_NAME] = "\n".join(as_requirements(pins)) + "\n"
@@ -103,17 +104,17 @@ class DockerBackend:
 @dataclass(frozen=True)
 class _Image:
     backend: DockerBackend
-    resolved: Resolved
+    resolved: Resolution
     build: Build
 
     def identity(self) -> str:
         return self.backend.builder.tag(self.build.files)
 
     def cuda(self) -> Cuda | None:
-        return self.resolved.cuda(self.backend.facts)
+        return self.resolved.cuda
 
     def packages(self) -> dict[str, str]:
-        return self.backend.facts.by_family(self.resolved.pins)
+        return self.resolved.versions
 
     def ready(self) -> AbstractContextManager[Installed]:
         return nullcontext(self.backend.prepared.get(self.identity(), self._prepare))
@@ -132,9 +133,9 @@ class _Image:
 
     def _prepare(self) -> Installed:
         backend, facts = self.backend, self.backend.facts
-        recipes = facts.recipes_for(self.resolved.present(facts))
+        recipes = self.resolved.recipes
         claim = Claim(backend.capacity.cpus, max(one.memory for one in recipes)) if recipes else Claim()
-        backend.builder.provide(self.build, self.resolved.description(facts), claim)
+        backend.builder.provide(self.build, str(self.resolved), claim)
 
         output = bytearray()
         self.execute(

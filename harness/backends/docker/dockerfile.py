@@ -1,4 +1,4 @@
-"""An environment to the files that build its image. Pure.
+"""An environment to the files that build its image.
 
 The layers go from the most widely shared to the least: tools, Python, CUDA, each large package, the
 stack's own pins, what is compiled, and last the difference to the lock.
@@ -16,10 +16,10 @@ import jinja2
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts, Recipe, with_libraries
+from harness.core.markers import in_force
 from harness.project.loading import Project
 from harness.resolve.pins import Pins, as_requirements
-from harness.resolve.request import in_force
-from harness.resolve.resolver import Resolved
+from harness.resolve.resolution import Resolution
 from harness.system.files import read_text
 
 DEFAULT_BASE = "debian:bookworm-slim"
@@ -35,22 +35,22 @@ def check_base(image: str) -> str:
     return image
 
 
-def starting_pins(resolved: Resolved, stack: Pins, facts: Facts) -> Pins:
+def starting_pins(resolved: Resolution, stack: Pins) -> Pins:
     """The stack's pins, unless the environment would replace something large or compiled in them."""
-    recipes = facts.recipes_for(resolved.present(facts))
+    facts, recipes = resolved.request.facts, resolved.recipes
     linked = {name for recipe in recipes for name in (recipe.name, *recipe.against)}
     costly = [name for layer in _large(stack, facts) for name in layer]
     costly += [name for name in (*stack, *resolved.pins) if facts.family(name).name in linked]
     return stack if all(stack.get(name) == resolved.pins.get(name) for name in costly) else resolved.pins
 
 
-def render_image(resolved: Resolved, start: Pins, facts: Facts, base: str) -> dict[str, str]:
+def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]:
     """All of the build's folder but the lock itself. `start` comes from `starting_pins`."""
-    request, cuda = resolved.request, resolved.cuda(facts)
-    recipes = facts.recipes_for(resolved.present(facts))
+    request, cuda = resolved.request, resolved.cuda
+    facts, recipes = request.facts, resolved.recipes
     shared = {name: pin for name, pin in start.items() if all(name != recipe.name for recipe in recipes)}
     packages = f"/opt/venv/lib/python{request.python.minor}/site-packages"
-    libraries = sorted(set(facts.libraries_for(resolved.present(facts)).values()))
+    libraries = sorted(set(facts.libraries_for(resolved.present).values()))
     variables = cuda.variables(CUDA_FOLDER) if cuda else {}
     dockerfile = _template().render(
         marker=MARKER,
@@ -58,7 +58,7 @@ def render_image(resolved: Resolved, start: Pins, facts: Facts, base: str) -> di
         base=check_base(base),
         user_id=USER_ID,
         python=request.python,
-        dated=f" --exclude-newer {request.as_of}" if request.as_of else "",
+        dated=f" --exclude-newer {resolved.build_date}" if resolved.build_date else "",
         large=[as_requirements(layer) for layer in _large(shared, facts)],
         shared=shared,
         builds=[_build(recipe, resolved) for recipe in recipes],
@@ -85,7 +85,7 @@ def _large(pins: Pins, facts: Facts) -> list[Pins]:
     return [layer for layer in layers if layer]
 
 
-def _build(recipe: Recipe, resolved: Resolved) -> dict[str, object]:
+def _build(recipe: Recipe, resolved: Resolution) -> dict[str, object]:
     files = f"/opt/{RECIPES}/{recipe.name}"
 
     def quoted(value: str) -> str:

@@ -12,7 +12,8 @@ from requests.utils import get_netrc_auth
 
 from harness.backends.docker.build_client import CARRIER
 from harness.core.text import digest
-from harness.resolve.resolver import Resolved
+from harness.resolve.package_files import loose_files
+from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, local_path
 from harness.resolve.uv import split_by_source
 from harness.system.secrecy import redacted, without_user
@@ -34,8 +35,10 @@ class Apart:
     files: Mapping[str, Path] = field(default_factory=dict)
 
 
-def apart_from_the_index(resolved: Resolved, settings: IndexSettings) -> Apart:
-    urls = {**resolved.files, **resolved.urls}
+def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart:
+    request = resolved.request
+    loose = loose_files(resolved.files, request.indexes, request.python.minor) if request.indexes else {}
+    urls = {**loose, **resolved.urls}
     sourced = set(filter(settings.source_of, resolved.pins)) - urls.keys()
     if not sourced and not urls:
         return Apart()

@@ -1,6 +1,5 @@
 """The `local` backend: a cached virtual environment for each set of pins."""
 
-import contextlib
 import json
 import math
 import shutil
@@ -13,26 +12,20 @@ from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.host import Host, Place
 from harness.backends.local.cache_limits import CacheLimits, drop, drop_unused_bytecode, in_use
-from harness.backends.local.manifest import (
-    READY,
-    Manifest,
-    is_untouched,
-    outline,
-    read_manifest,
-    write_manifest,
-)
+from harness.backends.local.manifest import READY, Manifest, read_manifest, write_manifest
 from harness.backends.local.wheels import Wheels, wheel_key
 from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda, with_libraries
-from harness.core.model import Cell
+from harness.core.model import Cell, Skip
 from harness.core.text import digest
 from harness.guest.view_setup import INSTALLER
 from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.pins import Pins
-from harness.resolve.resolver import Resolved, Resolver, Skip
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
 from harness.system.cache import cache_folder, cache_root, exclusively
 from harness.system.capacity import Capacity, Claim
 from harness.system.gpus import Gpu
@@ -65,7 +58,7 @@ class LocalBackend:
         resolved = self.resolver.resolve(cell)
         return resolved if isinstance(resolved, Skip) else _VirtualEnvironment(self, resolved)
 
-    def holding(self, resolved: Resolved, shared: Pins) -> Environment:
+    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
         return _VirtualEnvironment(self, resolved)
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
@@ -80,12 +73,11 @@ class LocalBackend:
 @dataclass(frozen=True)
 class _VirtualEnvironment:
     backend: LocalBackend
-    resolved: Resolved
+    resolved: Resolution
 
     def identity(self) -> str:
-        facts, base = self.backend.resolver.facts, self._base()
-        recipes, cuda = facts.recipes_for(self.resolved.present(facts)), self.cuda()
-        wheels = [wheel_key(recipe, self.resolved, facts) for recipe in recipes]
+        base, cuda = self._base(), self.cuda()
+        wheels = [wheel_key(recipe, self.resolved) for recipe in self.resolved.recipes]
         native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
         native += [libraries] if (libraries := self._missing_libraries()) else []
         native += [dict(self.resolved.urls)] if self.resolved.urls else []
@@ -93,10 +85,10 @@ class _VirtualEnvironment:
         return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
 
     def cuda(self) -> Cuda | None:
-        return self.resolved.cuda(self.backend.resolver.facts)
+        return self.resolved.cuda
 
     def packages(self) -> dict[str, str]:
-        return self.backend.resolver.facts.by_family(self.resolved.pins)
+        return self.resolved.versions
 
     @contextmanager
     def ready(self) -> Iterator[Installed]:
@@ -109,20 +101,16 @@ class _VirtualEnvironment:
 
     def execute(self, job: Job, sink: Sink) -> Ending:
         folder = self._folder()
-        before = self._stamp(folder)
-        place = self._place()
+        manifest, place = read_manifest(folder), self._place()
         if job.installs:
-            command, variables = self.backend.resolver.uv_for(self.resolved.indexes).installer()
+            command, variables = self.backend.resolver.uv_for(self.resolved.request.indexes).installer()
             place = replace(place, read_only=[cache_root()])
             job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
         ending = self.backend.host.execute(place, job, sink)
         # Reading every file is for a failure, which must not be blamed on the script.
-        if (
-            before is None
-            or self._stamp(folder) != before
-            or not self._intact(folder, thoroughly=ending.code != 0)
-        ):
-            if self._stamp(folder) == before:
+        if not manifest or not manifest.describes(folder, every_file=ending.code != 0 or not self._shares()):
+            # Unless another run has built it anew meanwhile.
+            if read_manifest(folder) == manifest:
                 (folder / READY).unlink(missing_ok=True)
             raise SetupError(
                 "its environment or interpreter was deleted or written to while it ran; it is built anew"
@@ -143,13 +131,13 @@ class _VirtualEnvironment:
         return Place(
             folder / "bin/python",
             variables,
-            [self.backend.resolver.uv_for(self.resolved.indexes).cache, cache_root()],
+            [self.backend.resolver.uv_for(self.resolved.request.indexes).cache, cache_root()],
         )
 
     def _missing_libraries(self) -> list[str]:
         """The conda-forge packages that stand in for what this system lacks."""
         facts = self.backend.resolver.facts
-        libraries = facts.libraries_for(self.resolved.present(facts))
+        libraries = facts.libraries_for(self.resolved.present)
         return sorted({package for library, package in libraries.items() if not has_library(library)})
 
     def _base(self) -> Interpreter:
@@ -162,27 +150,15 @@ class _VirtualEnvironment:
     def _folder(self) -> Path:
         return cache_folder("environments") / (self.identity()[:20] + ("" if self._shares() else "-copied"))
 
-    def _stamp(self, folder: Path) -> int | None:
-        with contextlib.suppress(OSError):
-            return (folder / READY).stat().st_mtime_ns
-        return None
-
-    def _intact(self, folder: Path, thoroughly: bool = False) -> Manifest | None:
+    def _intact(self, folder: Path) -> Manifest | None:
         manifest = read_manifest(folder)
-        if manifest is None or manifest.outline != outline(folder):
-            return None
-        linked = self._shares()
-        return manifest if (linked and not thoroughly) or is_untouched(folder, manifest, linked) else None
+        return manifest if manifest and manifest.describes(folder, every_file=not self._shares()) else None
 
     def _prepare(self) -> Manifest:
         folder = self._folder()
         with exclusively(folder):
             if manifest := self._intact(folder):
                 return manifest
-            with contextlib.suppress(SetupError, FileNotFoundError):
-                # The mark of an earlier release is empty.
-                if not (folder / READY).read_bytes() and outline(folder):
-                    return self._verify(folder)
             (folder / READY).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
             try:
@@ -197,16 +173,16 @@ class _VirtualEnvironment:
         return manifest
 
     def _build(self, folder: Path) -> None:
-        backend, request = self.backend, self.resolved.request
-        uv, base = backend.resolver.uv_for(self.resolved.indexes), self._base()
+        backend = self.backend
+        uv, base = backend.resolver.uv_for(self.resolved.request.indexes), self._base()
         built = backend.wheels.provide(self.resolved, base.executable)
         plain = [line for name, line in self.resolved.requirements().items() if name not in built]
         with (
             backend.capacity.hold(Claim()),
-            backend.activity.doing("installing", self.resolved.description(backend.resolver.facts)),
+            backend.activity.doing("installing", str(self.resolved)),
         ):
             python = uv.create(folder, base.executable)
-            uv.install(python, [*plain, *built.values()], request.as_of, copy=not self._shares())
+            uv.install(python, [*plain, *built.values()], self.resolved.build_date, copy=not self._shares())
             if libraries := self._missing_libraries():
                 install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
             if cuda := self.cuda():

@@ -42,7 +42,6 @@ class CacheLimits:
             marker.parent: read_manifest(marker.parent)
             for marker in cache_folder("environments").glob(f"*/{READY}")
         }
-        # One of an earlier release has no size. It is checked when it is next used, and has one then.
         parts = {folder: manifest.parts for folder, manifest in built.items() if manifest}
         dropped = False
         for folder in sorted(parts, key=_last_use):

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +13,8 @@ from harness.system.files import write_atomically
 
 # Written last and removed first, so that half an environment is never used.
 READY = "repro-ready"
+# Headers and bytecode would treble the cost.
+_NOT_SURVEYED = ("include", "__pycache__")
 # Two threads that each make many short system calls spend most of their time on the interpreter's lock.
 _surveying = threading.Lock()
 
@@ -22,72 +23,48 @@ _surveying = threading.Lock()
 class Manifest:
     """`parts` has the bytes of each package, under a key that is equal where environments share its files.
 
-    `outline` changes with the interpreter or the top of a package, and `stamps` with a file's size or time.
-    An earlier release wrote no `stamps`.
+    `outline` digests the times of the interpreter and of each package's top, and `stamps` those of all files.
     """
 
     python: str
     versions: dict[str, str]
     parts: dict[str, int]
     outline: str
-    stamps: str | None
+    stamps: str
+
+    def describes(self, folder: Path, every_file: bool) -> bool:
+        """Whether nothing was written, added or removed since it was finished."""
+        try:
+            return self.outline == _outline(folder) and (not every_file or self.stamps == _stamps(folder))
+        except OSError:
+            return False
 
 
 def write_manifest(folder: Path, python: str, versions: dict[str, str]) -> Manifest:
-    manifest = Manifest(python, versions, _parts(folder), outline(folder), _stamps(folder))
+    manifest = Manifest(python, versions, _parts(folder), _outline(folder), _stamps(folder))
     write_atomically(folder / READY, json.dumps(asdict(manifest)))
-    # The file system's clock may be coarse, and whatever is written from now on has to be later.
-    for _ in range(300):
-        os.utime(folder)
-        if folder.stat().st_mtime_ns > (folder / READY).stat().st_mtime_ns:
-            break
-        time.sleep(0.01)
     return manifest
 
 
 def read_manifest(folder: Path) -> Manifest | None:
     try:
-        stored = json.loads((folder / READY).read_bytes())
-        return Manifest(
-            stored["python"], stored["versions"], stored["parts"], stored["outline"], stored.get("stamps")
-        )
-    except (OSError, ValueError, TypeError, KeyError):
+        return Manifest(**json.loads((folder / READY).read_bytes()))
+    except (OSError, ValueError, TypeError):
         return None
 
 
-def outline(folder: Path) -> str:
-    try:
-        return digest(
-            [(path.name, path.stat().st_mtime_ns) for path in (folder / "bin/python", *_packages(folder))]
-        )
-    except OSError:
-        return ""
-
-
-def is_untouched(folder: Path, manifest: Manifest, linked: bool) -> bool:
-    """Whether no file of its packages was written, added or removed since it was finished."""
-    try:
-        finished = (folder / READY).stat().st_mtime_ns
-        files = _everything(folder)
-        if manifest.stamps not in (None, _stamps(folder)):
-            return False
-    except OSError:
-        return False
-    if linked:
-        # Each new link moves a file's ctime. An mtime beyond that was set by hand, not by a write.
-        return not any(finished < one.st_mtime_ns <= one.st_ctime_ns for one in files)
-    return not any(finished < one.st_ctime_ns for one in files)
+def _outline(folder: Path) -> str:
+    return digest(
+        [(path.name, path.stat().st_mtime_ns) for path in (folder / "bin/python", *_packages(folder))]
+    )
 
 
 def _stamps(folder: Path) -> str:
-    """For an overwrite that brings an old time with it. Headers and bytecode would treble the cost."""
-    files = _everything(folder, without=("include", "__pycache__"))
-    return digest(sum(one.st_size for one in files), sum(one.st_mtime_ns for one in files))
-
-
-def _everything(folder: Path, without: tuple[str, ...] = ()) -> list[os.stat_result]:
     with _surveying:
-        return [one for part in (*_packages(folder), *_native(folder)) for one in _survey(part, without)]
+        files = [
+            one for part in (*_packages(folder), *_native(folder)) for one in _survey(part, _NOT_SURVEYED)
+        ]
+    return digest(sum(one.st_size for one in files), sum(one.st_mtime_ns for one in files))
 
 
 def _packages(folder: Path) -> list[Path]:

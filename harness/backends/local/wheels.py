@@ -10,17 +10,19 @@ import tempfile
 from pathlib import Path
 
 from harness.core.activity import Activity
-from harness.core.facts import PLATFORM, Facts, Recipe
+from harness.core.facts import PLATFORM, Recipe
 from harness.core.text import digest
 from harness.resolve.pins import as_requirements
-from harness.resolve.resolver import Resolved, Resolver
+from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
 from harness.system.cache import cache_folder, exclusively
 from harness.system.capacity import Capacity, Claim
 from harness.system.machine import usable_cpus
 from harness.system.threads import Once
 
 
-def wheel_key(recipe: Recipe, resolved: Resolved, facts: Facts) -> str:
+def wheel_key(recipe: Recipe, resolved: Resolution) -> str:
+    facts = resolved.request.facts
     against = {name: pin for name, pin in resolved.pins.items() if facts.family(name).name in recipe.against}
     steps = (list(map(str, recipe.requires)), dict(recipe.env), dict(recipe.files))
     key = digest(resolved.request.python.minor, PLATFORM, against, steps, *resolved.origins())
@@ -32,14 +34,12 @@ class Wheels:
         self._resolver, self._capacity, self._activity = resolver, capacity, activity
         self._wheels: Once[Path] = Once()
 
-    def provide(self, resolved: Resolved, python: Path) -> dict[str, Path]:
+    def provide(self, resolved: Resolution, python: Path) -> dict[str, Path]:
         """The wheel of each package that has a recipe."""
-        facts = self._resolver.facts
-        recipes = facts.recipes_for(resolved.present(facts))
-        return {recipe.name: self._wheel(recipe, resolved, python) for recipe in recipes}
+        return {recipe.name: self._wheel(recipe, resolved, python) for recipe in resolved.recipes}
 
-    def _wheel(self, recipe: Recipe, resolved: Resolved, python: Path) -> Path:
-        folder = cache_folder("wheels") / wheel_key(recipe, resolved, self._resolver.facts)
+    def _wheel(self, recipe: Recipe, resolved: Resolution, python: Path) -> Path:
+        folder = cache_folder("wheels") / wheel_key(recipe, resolved)
 
         def cached_or_built() -> Path:
             with exclusively(folder):
@@ -51,13 +51,9 @@ class Wheels:
 
         return self._wheels.get(folder, cached_or_built)
 
-    def _build(self, recipe: Recipe, resolved: Resolved, base: Path, scratch: Path) -> Path:
-        uv, as_of, version = (
-            self._resolver.uv_for(resolved.indexes),
-            resolved.request.as_of,
-            resolved.pins[recipe.name],
-        )
-        present = resolved.present(self._resolver.facts)
+    def _build(self, recipe: Recipe, resolved: Resolution, base: Path, scratch: Path) -> Path:
+        uv, as_of = self._resolver.uv_for(resolved.request.indexes), resolved.build_date
+        version, present = resolved.pins[recipe.name], resolved.present
         against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
         subject = f"{recipe.name} {version}{against}"
         cpus = math.ceil(usable_cpus())
@@ -74,7 +70,9 @@ class Wheels:
                 ],
                 as_of,
             )
-            source = self._resolver.index_for(resolved.indexes).source_archive(recipe.name, version, scratch)
+            source = self._resolver.index_for(resolved.request.indexes).source_archive(
+                recipe.name, version, scratch
+            )
 
             files = scratch / "files"
             for name, content in recipe.files.items():

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.depfiles.listing import EVERY_PYTHON
+from harness.core.markers import EVERY_PYTHON
 from harness.guest.imports import NOT_INSTALLED
-from harness.probes.imports.statements import Attempt, Step, Use, steps_of
+from harness.probes.imports.statements import Step, TryBlock, Use, steps_of
 from harness.probes.source.reading import Source, Unit
 
 # Around an import that finds a module of the team's wherever no package has its name.
-_OWN_OTHERWISE = Attempt("", ((frozenset([NOT_INSTALLED]), True),))
+_OWN_OTHERWISE = TryBlock("", ((frozenset([NOT_INSTALLED]), True),))
 
 _BUILDS = re.compile(r"(?m)^\s*(from|import) .*\b(setuptools|distutils|skbuild)\b")
 

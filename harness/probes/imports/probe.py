@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from harness import guest
+from harness.core.errors import SetupError, shown
 from harness.core.text import shortened
-from harness.formats.gate import FindingKind
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
-from harness.probes.imports.order import Program
-from harness.probes.imports.processes import Plan, exact_plan, first_plans
+from harness.probes.baseline import Baseline
+from harness.probes.imports.order import Program, programs_of
+from harness.probes.imports.processes import Process, exact_process, first_processes
 from harness.probes.imports.statements import Import, Setting, Use
-from harness.probes.interface import Observations
+from harness.probes.interface import Evaluation, Observations, Probe
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Failure, Observation
 from harness.system.threads import in_parallel
@@ -37,20 +39,30 @@ class _Result:
 _Results = Mapping[Import, _Result]
 
 
-@dataclass(frozen=True)
-class Imports:
+@dataclass
+class Imports(Probe):
+    """`frameworks` have to import on the old side. `untried` are the places of imports that are left out."""
+
     programs: Sequence[Program]
-    kind: FindingKind = "import"
+    frameworks: Sequence[str] = ()
+    untried: Sequence[str] = ()
+    kind = "import"
 
     @classmethod
-    def of(cls, programs: Iterable[Program], alone: Iterable[Import]) -> "Imports":
-        certain = (
-            tuple(step for step in one if not (isinstance(step, Use) and step.uncertain)) for one in programs
-        )
-        return cls([*certain, *((Use(one, ""),) for one in alone)])
+    def for_gate(cls, baseline: Baseline) -> Self:
+        pair, source, layout = baseline.pair, baseline.source, baseline.session.workspaces.layout
+        # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
+        present = [name for name in baseline.session.facts.frameworks if name in pair.old.versions]
+        frameworks = [
+            name for name in present if name == present[0] or source.has(rf"(import|from) {name}\b")
+        ]
+        programs = programs_of(source, layout.importable(layout.projects(pair.new.declared)))
+        untried = dict.fromkeys(use.place for program in programs for use in _uses(program) if use.uncertain)
+        alone = [name for name in frameworks if name in pair.new.versions]
+        return cls(_certain(programs, alone), frameworks, list(untried))
 
     @classmethod
-    def named(cls, name: str, programs: Iterable[Program]) -> "Imports":
+    def named(cls, name: str, programs: Iterable[Program]) -> Self:
         """One import, after those that the team's programs have before it."""
         leading = [
             program[: at + 1]
@@ -58,10 +70,37 @@ class Imports:
             for at, step in enumerate(program)
             if isinstance(step, Use) and str(step.imported) == name
         ]
-        return cls.of(leading, [] if leading else [Import(name)])
+        return cls(_certain(leading, [] if leading else [name]))
+
+    def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
+        for name in self.frameworks:
+            seen = (self.on_baseline or {}).get(name)
+            if seen and seen.state != "passed":
+                version = baseline.pair.old.versions[name]
+                what = f"cannot import {name} {version}" if seen.state != "error" else "cannot be run"
+                raise SetupError(
+                    f"The old side {what}, so there is nothing to compare with. {seen.reason}\n"
+                    "If this is not the environment that you have, name yours with --from env:PATH, --python "
+                    f"or --from-date. Log: {shown(old.session.folder / (seen.log or ''))}"
+                )
+
+    def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
+        gone = {name.split(".")[0] for name, one in (self.on_baseline or {}).items() if one.state == "gone"}
+        told = [one.finding for one in found.compared if one.category in ("introduced", "unknown")]
+        own = {part for unit in baseline.source.units for part in unit.path.with_suffix("").parts}
+        absent = gone - {one.name.split(".")[0] for one in told if one.kind == self.kind} - own
+        absent -= {*baseline.pair.new.versions, "pytest"}
+        notes = {
+            "Imports behind a version check were not tried": "; ".join(self.untried),
+            "Your code imports what neither side has": ", ".join(sorted(absent)),
+        }
+        return [f"{start}: {names}" for start, names in notes.items() if names]
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        return [f"--import={address}", *side.project_options()]
 
     def observe(
-        self, bench: PreparedSide, old: Observations | None, only: Collection[str] | None
+        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         """One that is not installed is `gone`. One that works in some programs counts by those."""
         programs = {
@@ -69,8 +108,8 @@ class Imports:
             for number, program in enumerate(self.programs)
             if only is None or any(str(use.imported) in only for use in _uses(program))
         }
-        python = bench.solution.ask.python.minor
-        runs = _Runs(bench, first_plans(list(programs.values())))
+        python = side.resolution.request.python.minor
+        runs = _Runs(side, first_processes(list(programs.values())))
         seen: dict[str, Observation] = {}
         failures: dict[str, dict[int, Observation]] = {}
         # Those whose failure stands, whatever they do in the programs that are still to come.
@@ -95,6 +134,12 @@ class Imports:
             seen[name] = replace(telling, fails_in=frozenset(failed))
         order = dict.fromkeys(str(use.imported) for program in programs.values() for use in _uses(program))
         return {name: seen[name] for name in order}
+
+
+def _certain(programs: Iterable[Program], alone: Iterable[str]) -> list[Program]:
+    """Without the imports that may not run, and with a program for each module that is tried `alone`."""
+    kept = (tuple(step for step in one if not (isinstance(step, Use) and step.uncertain)) for one in programs)
+    return [*kept, *((Use(Import(name), ""),) for name in alone)]
 
 
 def _uses(program: Program) -> list[Use]:
@@ -142,10 +187,10 @@ def _catcher(use: Use, kinds: Collection[str]) -> str | None:
 class _Runs:
     """The processes of one side."""
 
-    def __init__(self, bench: PreparedSide, plans: Sequence[Plan]) -> None:
-        self._bench, self._results = bench, dict[Import, list[_Result]]()
-        threads = bench.session.backend.capacity.jobs
-        self._done = dict(zip(plans, in_parallel(self._run, plans, threads), strict=True))
+    def __init__(self, side: PreparedSide, processes: Sequence[Process]) -> None:
+        self._side, self._results = side, dict[Import, list[_Result]]()
+        threads = side.session.backend.capacity.jobs
+        self._done = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
         for results in self._done.values():
             for one, result in results.items():
                 self._results.setdefault(one, []).append(result)
@@ -157,31 +202,31 @@ class _Runs:
         return all(result.failed for result in self._results[what])
 
     def exactly(self, program: Program) -> Callable[[Import], _Result]:
-        plan = exact_plan(program)
-        longer = next((done for done in self._done if done[: len(plan)] == plan), plan)
+        process = exact_process(program)
+        longer = next((done for done in self._done if done[: len(process)] == process), process)
         if longer not in self._done:
-            self._done[plan] = self._run(plan)
+            self._done[process] = self._run(process)
         return lambda what: self._done[longer].get(what) or self.worst(what)
 
-    def _run(self, plan: Plan) -> _Results:
-        bench, results, waiting = self._bench, dict[Import, _Result](), list(plan)
+    def _run(self, process: Process) -> _Results:
+        side, results, waiting = self._side, dict[Import, _Result](), list(process)
         while packages := list(dict.fromkeys(one.package for one in waiting if isinstance(one, Import))):
             words = [
                 f"{one.name}={one.value}" if isinstance(one, Setting) else f"{one.module}:{one.name or ''}"
                 for one in waiting
             ]
             job = replace(
-                bench.job("imports", guest.IMPORTS),
+                side.job("imports", guest.IMPORTS),
                 inputs={WORDS: json.dumps(words).encode()},
                 timeout=TIMEOUT,
             )
-            done = bench.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
+            done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
             lines = (
                 (done.outputs / RESULTS).read_text().splitlines() if (done.outputs / RESULTS).exists() else []
             )
             for one, line in zip(waiting, lines, strict=False):
                 if isinstance(one, Import):
-                    results[one] = _result(bench, done.log, **json.loads(line))
+                    results[one] = _result(side, done.log, **json.loads(line))
             rest = [one for one in waiting[len(lines) :] if isinstance(one, Import)]
             if not rest:
                 break
@@ -193,9 +238,9 @@ class _Runs:
 
 
 def _result(
-    bench: PreparedSide, log: str, kinds: Sequence[str] = (), said: str = "", standard: bool = False
+    side: PreparedSide, log: str, kinds: Sequence[str] = (), said: str = "", standard: bool = False
 ) -> _Result:
-    seen = Observation("failed" if kinds else "passed", shortened(bench.masked(said)), log)
+    seen = Observation("failed" if kinds else "passed", shortened(side.masked(said)), log)
     if NOT_INSTALLED in kinds:
         seen = Observation("gone", "it is not installed", log)
     elif kinds and not standard:

@@ -9,37 +9,39 @@ from harness.probes.imports.order import Program
 from harness.probes.imports.statements import Import, Setting, Use
 
 # What one process does.
-Plan = tuple[Import | Setting, ...]
+Process = tuple[Import | Setting, ...]
 
 
-def exact_plan(program: Program) -> Plan:
+def exact_process(program: Program) -> Process:
     """Without the standard library, whose order does not matter and would make every program differ."""
     steps = (step.imported if isinstance(step, Use) else step for step in program)
     return tuple(dict.fromkeys(step for step in steps if not _seems_standard(step)))
 
 
-def first_plans(programs: Sequence[Program]) -> list[Plan]:
+def first_processes(programs: Sequence[Program]) -> list[Process]:
     """Each program as it is, or if that is more: each package alone, and all in orders that cover theirs."""
     uses = (step.imported for program in programs for step in program if isinstance(step, Use))
     standard = tuple(dict.fromkeys(filter(_seems_standard, uses)))
-    exact = set(map(exact_plan, programs))
-    exact -= {plan[:length] for plan in exact for length in range(len(plan))}
-    by_settings: dict[Plan, list[Plan]] = {}
-    for plan in sorted(exact, key=str):
-        by_settings.setdefault(tuple(step for step in plan if isinstance(step, Setting)), []).append(plan)
+    exact = set(map(exact_process, programs))
+    exact -= {process[:length] for process in exact for length in range(len(process))}
+    by_settings: dict[Process, list[Process]] = {}
+    for process in sorted(exact, key=str):
+        by_settings.setdefault(tuple(step for step in process if isinstance(step, Setting)), []).append(
+            process
+        )
     fewest = [
-        plan
-        for settings, plans in by_settings.items()
-        for plan in min(plans, [(*settings, *one) for one in _screening(plans)], key=len)
+        process
+        for settings, processes in by_settings.items()
+        for process in min(processes, [(*settings, *one) for one in _screening(processes)], key=len)
     ]
-    return [plan for plan in (*fewest, standard) if plan]
+    return [process for process in (*fewest, standard) if process]
 
 
-def _screening(plans: Iterable[Plan]) -> list[Plan]:
+def _screening(processes: Iterable[Process]) -> list[Process]:
     packages: dict[str, dict[Import, None]] = {}
     orders: list[dict[str, set[str]]] = []
-    for plan in plans:
-        imports = [step for step in plan if isinstance(step, Import)]
+    for process in processes:
+        imports = [step for step in process if isinstance(step, Import)]
         for one in imports:
             packages.setdefault(one.package, {})[one] = None
         pairs = list(pairwise(dict.fromkeys(one.package for one in imports)))
@@ -61,5 +63,5 @@ def _takes(order: dict[str, set[str]], pairs: Sequence[tuple[str, str]]) -> bool
 
 
 def _seems_standard(step: Import | Setting) -> bool:
-    """Only for the plan. Whether a side has the module is found by importing it there."""
+    """Only to choose the processes. Whether a side has the module is found by importing it there."""
     return isinstance(step, Import) and step.package in sys.stdlib_module_names

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from harness.depfiles.listing import EVERY_PYTHON, Pythons
+from harness.core.markers import EVERY_PYTHON, Pythons
 from harness.probes.imports.guards import (
     caught_by,
     goes_on,
@@ -41,7 +41,7 @@ class Import:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TryBlock:
     """A `try`, known by its place."""
 
     place: str
@@ -56,7 +56,7 @@ class Use:
 
     imported: Import
     place: str
-    inside: tuple[Attempt, ...] = ()
+    inside: tuple[TryBlock, ...] = ()
     after: tuple[tuple[str, bool], ...] = ()
     deferred: bool = False
     level: int = 0
@@ -109,7 +109,7 @@ class _Reader:
             elif isinstance(node, ast.If):
                 yield from self._if(node, here)
             elif isinstance(node, ast.With) and (names := suppressed_by(node)):
-                attempt = Attempt(here.place, ((names, True),))
+                attempt = TryBlock(here.place, ((names, True),))
                 yield from self._block(node.body, replace(here, inside=(attempt, *here.inside)))
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                 yield from self._block(node.body, replace(here, inside=(), deferred=True))
@@ -120,7 +120,7 @@ class _Reader:
                 yield from self._block(parts, here)
 
     def _try(self, node: ast.Try | ast.TryStar, here: Use) -> Iterator[Step]:
-        attempt = Attempt(here.place, tuple((caught_by(one), goes_on(one)) for one in node.handlers))
+        attempt = TryBlock(here.place, tuple((caught_by(one), goes_on(one)) for one in node.handlers))
         yield from self._block(node.body, replace(here, inside=(attempt, *here.inside)))
         for handler in node.handlers:
             caught = caught_by(handler)

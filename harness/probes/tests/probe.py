@@ -5,15 +5,20 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, Self
 
+from harness.core.errors import UsageError, shown
+from harness.core.model import Need
 from harness.core.text import shortened
-from harness.formats.gate import WHOLE, FindingKind
+from harness.formats.gate import WHOLE
 from harness.guest.in_view import EVENTS_NAME
 from harness.guest.pytest_recorder import ONLY
-from harness.probes.interface import Observations
+from harness.probes.baseline import Baseline
+from harness.probes.interface import Evaluation, Observations, Probe
 from harness.probes.missing import missing, withheld_by_the_gate
 from harness.probes.prepared_side import Finished, PreparedSide
 from harness.probes.rules import GONE, Failure, Observation
+from harness.probes.settings import Option, Settings, Texts, require_paths
 from harness.probes.tests.events import (
     Event,
     PytestRun,
@@ -24,57 +29,99 @@ from harness.probes.tests.events import (
     under_old_names,
     without_parameters,
 )
-from harness.probes.tests.variables import Variables
+from harness.probes.tests.variables import WithheldVariables
+from harness.sides.additions import pytest_needed
 
 NONE_COLLECTED = 5
 
 
+class SuiteSettings(Settings):
+    tests: Annotated[Texts, Option("PATH", "Your pytest suite. Arguments after -- go to pytest.")] = []
+    pytest_args: Texts = []
+
+    def validate_together(self) -> None:
+        super().validate_together()
+        if self.pytest_args and not self.tests:
+            raise UsageError(
+                "arguments after -- are for pytest, and need --tests. Give each package its own --upgrade."
+            )
+        require_paths("tests", (one.partition("::")[0] for one in self.tests))
+
+
 @dataclass
-class Suite:
+class Suite(Probe):
     """With `only`, one test, class or file is run, and ids are as typed in this folder."""
 
     paths: Sequence[str]
     arguments: Sequence[str]
-    variables: Variables
+    variables: WithheldVariables
     only: str | None = None
-    kind: FindingKind = "test"
     start: Path | None = field(default=None, init=False)
+    kind = "test"
+    settings_class = SuiteSettings
+    in_folder = True
+
+    @classmethod
+    def for_gate(cls, baseline: Baseline) -> Self:
+        settings = baseline.session.settings.of(SuiteSettings)
+        return cls(settings.tests, settings.pytest_args, WithheldVariables(baseline.source))
+
+    def has_work(self) -> bool:
+        return bool(self.paths)
+
+    def pytest(self) -> Need | None:
+        return pytest_needed(self.paths) if self.paths else None
+
+    def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
+        if self.start and self.start != Path.cwd():
+            found.notes.append(f"Your tests ran from {shown(self.start)}, where more of them pass.")
+        seen = (self.on_baseline or {}).values()
+        if not any(one.state == "passed" and one.counts for one in seen):
+            cause = next((one.reason for one in seen if one.reason), "None was collected.")
+            found.problems.append(f"No test passed on the old side. {cause}")
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        return [
+            f"--test={address}",
+            *side.project_options(),
+            *(f"--pytest-argument={one}" for one in self.arguments),
+        ]
 
     def observe(
-        self, bench: PreparedSide, old: Observations | None, only: Collection[str] | None
+        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         """A rerun is of the whole suite, since a test may depend on those before it."""
-        seen = self._run(bench, self.start) if self.start else self._run_where_most_pass(bench)
+        seen = self._run(side, self.start) if self.start else self._run_where_most_pass(side)
         if old is None:
             return _with_lasting_addresses(seen)
         seen = under_old_names(seen, old)
         return {name: seen.get(name) or _absent(name, seen) for name in old} | seen
 
-    def _run_where_most_pass(self, bench: PreparedSide) -> dict[str, Observation]:
+    def _run_where_most_pass(self, side: PreparedSide) -> dict[str, Observation]:
         """A service's tests may be written to run from its own folder, or from this one."""
-        self.start, service = Path.cwd(), bench.session.workspaces.layout.service
-        seen = self._run(bench, self.start)
+        self.start, service = Path.cwd(), side.session.workspaces.layout.service
+        seen = self._run(side, self.start)
         inside = service and all(
             Path(one.partition("::")[0]).resolve().is_relative_to(service) for one in self.paths
         )
         if service and inside and _passed(seen) < len(seen):
-            trial = replace(bench, words=f"{bench.words}, from {os.path.relpath(service)}")
+            trial = replace(side, words=f"{side.words}, from {os.path.relpath(service)}")
             better = _passed(self._run(trial, service)) > _passed(seen)
             trial.discard_workspace()
             if better:
                 self.start = service
-                bench.discard_workspace()
-                return self._run(bench, service)
+                side.discard_workspace()
+                return self._run(side, service)
         return seen
 
-    def _run(self, bench: PreparedSide, start: Path) -> dict[str, Observation]:
+    def _run(self, side: PreparedSide, start: Path) -> dict[str, Observation]:
         def from_start(typed: str) -> str:
             file, mark, test = typed.partition("::")
             return os.path.relpath(file, start) + mark + test
 
-        job = bench.job_in_folder("pytest", *map(from_start, self.paths), *self.arguments, folder=start)
+        job = side.job_in_folder("pytest", *map(from_start, self.paths), *self.arguments, folder=start)
         job = replace(job, variables={**job.variables, ONLY: from_start(self.only) if self.only else ""})
-        done, session = bench.execute(job, "your tests"), PytestRun()
+        done, session = side.execute(job, "your tests"), PytestRun()
         if (done.outputs / EVENTS_NAME).exists():
             with (done.outputs / EVENTS_NAME).open() as lines:
                 session = read_session(lines)
@@ -83,18 +130,18 @@ class Suite:
         for name, event in session.results.items():
             address = from_here(name, str(start / session.root))
             one = replace(
-                observation_of(event, session.failures[name], done.log, bench.masked), address=address
+                observation_of(event, session.failures[name], done.log, side.masked), address=address
             )
             if one.state != "passed":
                 file = Path(address.partition("::")[0]).absolute()
-                one = _with_doubt(one, event, bench, self._variables(event, file, start, job.variables))
+                one = _with_doubt(one, event, side, self._variables(event, file, start, job.variables))
             name = address if self.only else name
             parameters = name.removeprefix(test := without_parameters(name))
-            if (hidden := bench.masked(parameters)) != parameters:
+            if (hidden := side.masked(parameters)) != parameters:
                 name, one = test + hidden, replace(one, address=None)
                 name += f" #{event.position}" * (name in seen)
             seen[name or WHOLE] = one
-        return _whole(done, session, bench) | seen
+        return _whole(done, session, side) | seen
 
     def _variables(self, event: Event, file: Path, start: Path, passed: Collection[str]) -> list[str]:
         """A skip is decided in one place. A failure may come of anything in the files that lead to it."""
@@ -107,35 +154,35 @@ class Suite:
         return self.variables.withheld(passed, event.evidence(), [(path, None) for path in files])
 
 
-def _with_doubt(one: Observation, event: Event, bench: PreparedSide, variables: Sequence[str]) -> Observation:
+def _with_doubt(one: Observation, event: Event, side: PreparedSide, variables: Sequence[str]) -> Observation:
     """A test that skips itself for a package or a file does so for the team too."""
     evidence, skipped, network = (
         f"{event.evidence()}\n{one.reason}",
         one.state == "skipped",
-        bench.session.network,
+        side.session.settings.network,
     )
     if denied := not event.text.startswith("expected to fail") and withheld_by_the_gate(evidence, network):
         return replace(one, doubt=denied, withheld=True)
-    workspace = bench.used_workspace()
+    workspace = side.used_workspace()
     uninstalled = workspace and workspace.failures and (not skipped or "could not import" in evidence)
     doubt = missing("" if skipped else evidence, variables, network)
     return replace(one, doubt=doubt or ("your project could not be installed" if uninstalled else ""))
 
 
-def _whole(done: Finished, session: PytestRun, bench: PreparedSide) -> dict[str, Observation]:
+def _whole(done: Finished, session: PytestRun, side: PreparedSide) -> dict[str, Observation]:
     """What the run says beyond its tests. Nothing, where their failures explain its exit code."""
     code, failed = done.ending.code, done.failure(hides=True)
     cut_short = (
         done.error or done.ending.limit or not session.started or session.running or session.not_run > 0
     )
     if cut_short or code < 0 or code in (2, 3, 4):
-        during = f"during {bench.masked(session.running)}, " if session.running else ""
+        during = f"during {side.masked(session.running)}, " if session.running else ""
         return {WHOLE: replace(failed, reason=shortened(during + failed.reason))}
     if code in (0, NONE_COLLECTED):
         return {WHOLE: Observation("passed", log=done.log, counts=False)}
     if code == 1 and session.failures and session.counted_by_pytest <= session.failures.total():
         return {}
-    with (bench.session.folder / done.log).open("rb") as log:
+    with (side.session.folder / done.log).open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - 8000))
         complaints = re.findall(r"(?im)^\W*(?:fail|error)\b.*", log.read().decode(errors="replace"))
     reason = f"exit {code}, for no test's failure: {complaints[-1] if complaints else done.last_error}"

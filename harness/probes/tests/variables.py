@@ -20,7 +20,7 @@ _AMBIENT = re.compile(
 )
 
 
-class Variables:
+class WithheldVariables:
     def __init__(self, source: Source) -> None:
         self._units = {unit.path: unit for unit in source.units if unit.cell is None}
         self._reads: dict[Path, list[tuple[str, range]]] = {}

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import signal
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,9 +18,11 @@ from harness.core.errors import SetupError, UsageError, shown
 from harness.core.evidence import FULL_DISK, Ending
 from harness.core.text import printable, shortened
 from harness.core.verdict import COULD_NOT_TEST, how_it_ended
+from harness.execution.jobs import JobRunner
 from harness.probes.imports.statements import Use, steps_of
 from harness.probes.source.reading import Unit
 from harness.resolve.resolver import Resolver
+from harness.system.capacity import Claim
 from harness.system.files import read_text
 from harness.system.inspection import inspect
 from harness.system.machine import usable_memory
@@ -124,14 +127,12 @@ def _body(path: Path) -> str:
 
 
 def _run(job: Job, resolver: Resolver, activity: Activity) -> tuple[Ending, bytes]:
-    end = bytearray()
-
-    def keep_end(chunk: bytes) -> None:
-        end.extend(chunk)
-        del end[:-OUTPUT_BYTES]
-
-    with activity.doing("running", f"the script with {active_python()}"):
-        return CurrentBackend(resolver.facts, activity, 1).execute(job, keep_end), bytes(end)
+    backend, subject = CurrentBackend(resolver.facts, activity, 1), f"the script with {active_python()}"
+    with tempfile.TemporaryFile() as log:
+        result = JobRunner(backend.capacity, activity).run(backend, job, Claim(), log, subject)
+        end = result.printed[-OUTPUT_BYTES:]
+        log.seek(end.start)
+        return result.ending, log.read(len(end))
 
 
 def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:

@@ -8,10 +8,11 @@ from packaging.version import Version
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
+from harness.core.markers import in_force
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Entry
 from harness.project.fields import needs
-from harness.resolve.request import Request, in_force
+from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.settings import local_path
 from harness.sides.releases import Releases
@@ -83,7 +84,9 @@ def pins_for(roots: Collection[str], active: Active, resolver: Resolver) -> tupl
     as_of = Releases(resolver.index, active.facts).newest_upload(entries)
     pinned = set(roots)
     while True:
-        request = Request(active.python, tuple(wanted[name] for name in sorted(pinned)), as_of, Runner("cpu"))
+        request = Request(
+            active.python, active.facts, tuple(wanted[name] for name in sorted(pinned)), as_of, Runner("cpu")
+        )
         found = active.facts.by_family(resolver.solved(request, "the script's packages"))
         differing = {name for name, need in wanted.items() if name in found and found[name] != need.pin}
         if differing <= pinned:

@@ -6,7 +6,7 @@ from harness.core.conditions import PYTHON
 from harness.formats.bisect import BisectReport, Culprit
 
 
-def concluded(search: BisectReport, doubt: str | None) -> BisectReport:
+def with_conclusion(search: BisectReport, doubt: str | None) -> BisectReport:
     """With a `doubt`, no culprit stands."""
     if doubt:
         none: dict[str, object] = {"culprits": [], "also_changed": [], "good_day": None, "bad_day": None}

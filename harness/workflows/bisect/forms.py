@@ -14,11 +14,14 @@ from harness.core.dates import moment
 from harness.core.errors import UsageError, suggestion
 from harness.core.pythons import MINORS
 from harness.formats.bisect import Culprit, Difference
-from harness.resolve.pinning import Ask, Pinner, Solution
+from harness.resolve.pinning import Pinner
+from harness.resolve.request import Request
+from harness.resolve.resolution import Resolution
 from harness.search.bisection import boundary, smallest_set
+from harness.search.oracle import Oracle
 from harness.sides.between import Between, with_release
 from harness.sides.releases import Release, Releases
-from harness.workflows.bisect.trials import Candidate, Inconclusive, Trials, known
+from harness.workflows.bisect.trials import Inconclusive, Point, Trials, known
 
 CONFIRMATIONS = 2
 # After this many untestable answers in a row, the search settles for a range.
@@ -35,7 +38,7 @@ class Forms:
     activity: Activity
     first: Sequence[str]
 
-    def by_package(self, base: Solution, name: str, good: Version, bad: Version) -> None:
+    def by_package(self, base: Resolution, name: str, good: Version, bad: Version) -> None:
         history = self._history(name)
         for end in (good, bad):
             if end not in history:
@@ -46,60 +49,59 @@ class Forms:
         self.trials.check_ends(candidates[0], candidates[-1])
         self._conclude([name], *self._narrowed(candidates))
 
-    def by_pins(self, good: Solution, bad: Solution) -> None:
+    def by_pins(self, good: Resolution, bad: Resolution) -> None:
         if not Between(self.pinner, good, bad).changed:
             raise Inconclusive("the two ends have the same Python and the same pins")
         self._among(*self.trials.check_ends(known("the good lock", good), known("the bad lock", bad)))
 
-    def by_date(self, ask: Ask, good: datetime.date, bad: datetime.date) -> None:
-        """Of `ask`'s specifiers, those stay that a release met on the earlier day."""
+    def by_date(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
+        """Of `request`'s specifiers, those stay that a release met on the earlier day."""
         earlier, step = moment(min(good, bad)), 1 if bad > good else -1
 
         def existed(name: str, specifier: str) -> bool:
             out = [version for version, one in self._history(name).items() if (one.day or "") <= earlier[:10]]
             return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
 
-        stay = {name: one for name, one in ask.bounds.items() if existed(name, one)}
-        held = {name: pin for name, pin in ask.held.items() if existed(name, f"=={pin}")}
+        stay = {name: one for name, one in request.bounds.items() if existed(name, one)}
+        held = {name: pin for name, pin in request.held.items() if existed(name, f"=={pin}")}
         days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
         loose = replace(
-            ask,
+            request,
             bounds=stay,
             held=held,
-            forced={name: one for name, one in ask.forced.items() if name in held},
+            forced={name: one for name, one in request.forced.items() if name in held},
         )
         candidates = [
-            Candidate(str(day), cache(partial(self.pinner.solve, replace(loose, as_of=moment(day)))))
+            Point(str(day), cache(partial(self.pinner.solve, replace(loose, as_of=moment(day)))))
             for day in days
         ]
         self.trials.check_ends(candidates[0], candidates[-1])
-        last, first = boundary(
-            len(days), lambda at, left: self.trials.ask(candidates[at], left + 1 + CONFIRMATIONS), PATIENCE
-        )
+        last, first = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
         self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
         self._among(candidates[last].solve(), candidates[first].solve())
 
-    def _among(self, good: Solution, bad: Solution) -> None:
+    def _among(self, good: Resolution, bad: Resolution) -> None:
         mixes = Between(self.pinner, good, bad)
         with self.activity.doing(
             "resolving", f"which of the {len(mixes.changed)} changed pins can move alone"
         ):
             drags = mixes.drags(self.first)
 
-        def mix(moved: frozenset[str]) -> Candidate:
+        def mix(moved: frozenset[str]) -> Point:
             names = [name for name in drags if name in moved]
             what = (
                 f"{', '.join(names)} moved" if len(names) < 4 else f"{len(names)} of {len(drags)} pins moved"
             )
-            return Candidate(what if names else "nothing moved", partial(mixes.mix, moved))
+            return Point(what if names else "nothing moved", partial(mixes.mix, moved))
 
         # How many releases there are to search is known only with the package.
-        blame = smallest_set(drags, lambda moved, left: self.trials.ask(mix(moved), left + 3 + CONFIRMATIONS))
+        steps = self.trials.oracle(3 + CONFIRMATIONS)
+        blame = smallest_set(drags, Oracle(lambda moved, left: steps.ask(mix(moved), left)))
         for good_set in dict.fromkeys(blame.culprits.values()):
             together = [name for name in drags if blame.culprits.get(name) == good_set]
             self._conclude(together, *self._apart(together, mix(good_set), mix(blame.moved)))
 
-    def _apart(self, together: Sequence[str], good: Candidate, bad: Candidate) -> tuple[Candidate, Candidate]:
+    def _apart(self, together: Sequence[str], good: Point, bad: Point) -> tuple[Point, Point]:
         """Packages that move together between the two ends may move apart between nearer releases.
 
         So each is searched between the ends that the last one left, if it still differs there.
@@ -115,13 +117,11 @@ class Forms:
                 )
         return good, bad
 
-    def _narrowed(self, candidates: Sequence[Candidate]) -> tuple[Candidate, Candidate]:
-        last, first = boundary(
-            len(candidates), lambda at, left: self.trials.ask(candidates[at], left + CONFIRMATIONS), PATIENCE
-        )
+    def _narrowed(self, candidates: Sequence[Point]) -> tuple[Point, Point]:
+        last, first = boundary(candidates, self.trials.oracle(CONFIRMATIONS), PATIENCE)
         return candidates[last], candidates[first]
 
-    def _conclude(self, suspects: Sequence[str], good: Candidate, bad: Candidate) -> None:
+    def _conclude(self, suspects: Sequence[str], good: Point, bad: Point) -> None:
         """Of suspects that still differ together, those that the subject does not name only had to move."""
         self.trials.confirm(good, "good", 1)
         self.trials.confirm(bad, "bad", 0)
@@ -156,12 +156,12 @@ class Forms:
             between=list(map(str, between)),
         )
 
-    def _at(self, base: Solution, name: str, version: Version, ends: Between | None = None) -> Candidate:
+    def _at(self, base: Resolution, name: str, version: Version, ends: Between | None = None) -> Point:
         """What the release newly needs is the other end's, or of its own day, or of the stack's if later."""
-        day, usual = self._history(name)[version].day, base.ask.as_of or base.released
+        day, usual = self._history(name)[version].day, base.request.as_of or base.released
         dates = [max(moment(day), usual) if day and usual and not ends else None, None]
         solve = partial(with_release, self.pinner, base, name, str(version), dates, ends)
-        return Candidate(f"{name} {version}", cache(solve), name, str(version))
+        return Point(f"{name} {version}", cache(solve), name, str(version))
 
     def _history(self, name: str) -> dict[Version, Release]:
         return (

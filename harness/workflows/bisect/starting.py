@@ -6,29 +6,31 @@ from pathlib import Path
 
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError, UsageError, suggestion
-from harness.core.model import REPORTED, Case, Cell, Need, Python, Signature, Stack, label
+from harness.core.model import REPORTED, Case, Cell, Need, Python, Runner, Signature, Stack, label
 from harness.core.pythons import choose_python
 from harness.core.selection import Selection, names_stack
-from harness.formats.results import FILE_NAME, read_results
-from harness.probes.checks import Checks
+from harness.formats.results import RESULTS_NAME, read_results
+from harness.probes.cases import CaseSettings
+from harness.probes.checks import Checks, CheckSettings
 from harness.probes.imports.order import programs_of
 from harness.probes.imports.probe import Imports
 from harness.probes.interface import Probe
-from harness.probes.models import Models
+from harness.probes.models import Models, ModelSettings
 from harness.probes.settings import Settings
 from harness.probes.source.layout import layout_of, without_other_services
 from harness.probes.source.reading import read_source
 from harness.probes.tests.events import from_here
 from harness.probes.tests.probe import Suite
-from harness.probes.tests.variables import Variables
+from harness.probes.tests.variables import WithheldVariables
 from harness.probes.written import Written
 from harness.project.case import read_script
 from harness.project.fields import needs
 from harness.project.loading import Project
-from harness.resolve.pinning import Ask, Pinner, Solution
+from harness.resolve.pinning import Pinner
 from harness.resolve.request import Request, cell_request
+from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
-from harness.sides.additions import PYTEST_COMMAND, pytest_needed, with_pytest
+from harness.sides.additions import with_pytest
 from harness.sides.side import with_added
 from harness.workflows.bisect.subjects import Own, Script, Subject
 
@@ -47,10 +49,8 @@ class Named:
 
 
 def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
-    if (
-        len([one for one in (named.case, named.test, named.module, *settings.model, *settings.check) if one])
-        != 1
-    ):
+    models, checks = settings.of(ModelSettings), settings.of(CheckSettings).check
+    if len([one for one in (named.case, named.test, named.module, *models.model, *checks) if one]) != 1:
         raise UsageError(
             "name one thing to run: a case, a script, or one --test, --import, --model or --check."
         )
@@ -61,7 +61,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             raise UsageError(
                 f"{case.name} has no variant {named.variant!r}. {suggestion(named.variant, variants)}"
             )
-        return Script(case, variants[named.variant], settings.repeat, named.broken)
+        return Script(case, variants[named.variant], settings.of(CaseSettings).repeat, named.broken)
     layout = layout_of(settings, [])
     originals = {path: kept for root in layout.roots for path, kept in Written(root).originals().items()}
     source = read_source(layout.source, {project.matrix.parent / "repros"}, originals)
@@ -74,7 +74,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
                 f"--test {named.test}: there is no file {file}. Give an id such as tests/test_a.py::test_b."
             )
         name = from_here(named.test, ".")
-        probe = Suite([file], named.pytest_arguments, Variables(source), name)
+        probe = Suite([file], named.pytest_arguments, WithheldVariables(source), name)
     elif named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
@@ -82,69 +82,68 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             named.module,
             Imports.named(named.module, programs_of(source, layout.importable(layout.own))),
         )
-    elif settings.model:
-        name, probe = settings.model[0], Models.of(settings, source, originals)
+    elif models.model:
+        name, probe = models.model[0], Models.of(models, source, originals)
     else:
-        name, probe = settings.secrets().masked(settings.check[0]), Checks(settings.check)
+        name, probe = settings.secrets().masked(checks[0]), Checks(checks)
     return Own(probe, name, source, named.signature)
 
 
-def stack_ask(
+def starting_request(
     subject: Subject,
     stack: str | None,
     settings: Settings,
     project: Project,
     resolver: Resolver,
-    pinner: Pinner,
-) -> tuple[Ask, Cell | None]:
+) -> tuple[Request, Cell | None]:
     """What a case asks for on its stack. Anything else starts from nothing but --with."""
-    extra = needs(settings.with_, project.facts)
+    extra, runner = needs(settings.with_, project.facts), project.runner(settings.runner)
     if not isinstance(subject, Script):
         if stack:
             raise UsageError("--stack goes with a case. Name your own environment with --from.")
         python = settings.python or choose_python("")
-        return ask_of(
-            Request(python, (*subject.needs(python.minor), *extra), None, pinner.runner), project
-        ), None
+        wanted = (*subject.needs(python.minor), *extra)
+        return _with_pins_held(Request(python, project.facts, wanted, None, runner)), None
     chosen = _stack(subject.case, stack or REPORTED, project, resolver)
     chosen = replace(chosen, python=settings.python or chosen.python, packages=(*chosen.packages, *extra))
-    cell = Cell(subject.case, subject.variant, chosen, pinner.runner)
-    return ask_of(cell_request(cell), project), cell
+    cell = Cell(subject.case, subject.variant, chosen, runner)
+    return _with_pins_held(cell_request(cell, project.facts)), cell
 
 
-def ask_of(request: Request, project: Project) -> Ask:
-    return Ask(
-        python=request.python,
-        facts=project.facts,
+def _with_pins_held(request: Request) -> Request:
+    """A search moves versions through `held` and `bounds`, and not through `needs`."""
+    return replace(
+        request,
         needs=tuple(replace(need, specifier="") for need in request.needs),
-        as_of=request.as_of,
         held={need.name: need.pin for need in request.needs if need.pin},
         bounds={need.name: need.specifier for need in request.needs if need.specifier and not need.pin},
-        constraints=request.constraints,
     )
 
 
-def equipped(
-    subject: Subject, solution: Solution, extra: Sequence[Need], pinner: Pinner, like: Solution | None = None
-) -> Solution:
-    wanted = [*subject.needs(solution.ask.python.minor), *extra]
-    if isinstance(subject, Own) and (subject.probe.kind == "test" or PYTEST_COMMAND.search(subject.name)):
+def with_its_needs(
+    subject: Subject,
+    resolution: Resolution,
+    extra: Sequence[Need],
+    pinner: Pinner,
+    like: Resolution | None = None,
+) -> Resolution:
+    wanted = [*subject.needs(resolution.request.python.minor), *extra]
+    if needed := isinstance(subject, Own) and subject.probe.pytest():
         plugins = [need for need in extra if need.name.startswith("pytest")]
-        needed = pytest_needed([subject.name if subject.probe.kind == "test" else "."])
-        solution = with_pytest(
-            pinner, solution, [needed, *plugins], solution.ask.held, like.versions if like else {}
+        resolution = with_pytest(
+            pinner, resolution, [needed, *plugins], resolution.request.held, like.versions if like else {}
         )
-    return with_added(pinner, solution, wanted, like.versions if like else {}, subject.constraints)
+    return with_added(pinner, resolution, wanted, like.versions if like else {}, subject.constraints)
 
 
-def overnight(
-    report: Path, subject: Subject, stack: str | None, project: Project, pinner: Pinner
-) -> tuple[Script, Solution, Solution]:
+def ends_in_a_report(
+    report: Path, subject: Subject, stack: str | None, project: Project, runner: Runner, pinner: Pinner
+) -> tuple[Script, Resolution, Resolution]:
     """The two ends of a cell's change in a report, the good one first."""
     if not isinstance(subject, Script):
         raise UsageError("--report goes with a case.")
-    key = (subject.case.name, subject.variant.name, stack or REPORTED, pinner.runner.name)
-    results = read_results(report / FILE_NAME if report.is_dir() else report, "Name a report's folder.")
+    key = (subject.case.name, subject.variant.name, stack or REPORTED, runner.name)
+    results = read_results(report / RESULTS_NAME if report.is_dir() else report, "Name a report's folder.")
     change = next((one for one in results.changes if one.key == key and one.is_searchable), None)
     if change is None or change.after is None:
         raise UsageError(f"has no change of {label(key)} that pins could explain", report)
@@ -153,11 +152,11 @@ def overnight(
     before = after | {move.name: move.before for move in change.pins or ()}
     extras = {need.name: need.extras for need in subject.needs(".".join((cell.python or "").split(".")[:2]))}
 
-    def solved(versions: dict[str, str | None]) -> Solution:
+    def solved(versions: dict[str, str | None]) -> Resolution:
         python = Python(".".join((versions[PYTHON] or "").split(".")[:2]))
         held = {name: version for name, version in versions.items() if version and name != PYTHON}
         wanted = tuple(Need(name, "", extras.get(name, ())) for name in held)
-        return pinner.solve(Ask(python, project.facts, wanted, None, held, constraints=subject.constraints))
+        return pinner.solve(Request(python, project.facts, wanted, None, runner, subject.constraints, held))
 
     ends = [solved(before), solved(after)]
     worse = ("clean", "reproduced", "broken").index

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from harness.core.conditions import PYTHON, RUNNER, why_not
+from harness.core.markers import in_force
 from harness.core.model import Case, Cell, Constraint, Need, Stack, Variant
 from harness.core.text import digest
-from harness.core.verdict import combine
+from harness.core.verdict import combine, why_not_applicable
 from harness.execution.job_log import note
-from harness.execution.placement import Executor, Placement
+from harness.execution.placement import Placement
 from harness.formats.bisect import Seen
 from harness.formats.results import LOGS
 from harness.probes.interface import Observations, Probe
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import GONE, Observation
 from harness.probes.source.reading import Source
-from harness.resolve.pinning import Solution
-from harness.resolve.request import in_force
+from harness.resolve.resolution import Resolution
 from harness.system.output import examine
 
 _KIND = re.compile(
@@ -40,10 +39,10 @@ class Subject(Protocol):
     def digest(self) -> str | None:
         """Changes when an earlier run of it no longer counts. None where none ever does."""
 
-    def objection(self, solution: Solution, runner: str) -> str | None:
+    def objection(self, resolution: Resolution) -> str | None:
         """Why it makes no sense to run it there."""
 
-    def run(self, bench: PreparedSide) -> Seen: ...
+    def run(self, side: PreparedSide) -> Seen: ...
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool: ...
 
@@ -82,32 +81,30 @@ class Script:
             self.case.script.decode(), self.case.signature.patterns, self.variant.name, self.repeats
         )
 
-    def objection(self, solution: Solution, runner: str) -> str | None:
-        present = {**solution.versions, PYTHON: solution.ask.python.minor, RUNNER: runner}
-        reason = why_not(self.case.applies, present)
+    def objection(self, resolution: Resolution) -> str | None:
+        reason = why_not_applicable(self.case, resolution.present)
         return reason and f"outside `applies`: it {reason}"
 
-    def run(self, bench: PreparedSide) -> Seen:
-        session, python = bench.session, bench.solution.ask.python
-        stack = Stack(bench.words, "", python, env=tuple(bench.variables.items()))
-        resolved = bench.solution.resolved(
-            session.runner, [need.name for need in self.case.reported.packages]
-        )
+    def run(self, side: PreparedSide) -> Seen:
+        session, python = side.session, side.resolution.request.python
+        stack = Stack(side.words, "", python, env=tuple(side.variables.items()))
+        resolved = replace(side.resolution, named=[need.name for need in self.case.reported.packages])
         environment, name = (
-            session.backend.holding(resolved, resolved.pins),
-            f"{LOGS}/{self.case.name}-0@{bench.label}.log",
+            replace(side, resolution=resolved).environment(),
+            f"{LOGS}/{self.case.name}-0@{side.label}.log",
         )
         placement = Placement(
             Cell(self.case, self.variant, stack, session.runner), environment, session.gpus()
         )
-        executor = Executor(session.facts, session.backend.capacity, session.activity)
         (session.folder / LOGS).mkdir(parents=True, exist_ok=True)
         with environment.ready(), (session.folder / name).open("w+b") as log:
             note(
                 log, " ".join([f"Python {python}", *(f"{one}=={pin}" for one, pin in resolved.pins.items())])
             )
-            finding = combine([executor.attempt(placement, log).finding for _ in range(self.repeats)])
-        return Seen(outcome=finding.outcome, reason=bench.masked(finding.reason), log=name)
+            judgement = combine(
+                [placement.attempt(session.jobs, session.facts, log).judgement for _ in range(self.repeats)]
+            )
+        return Seen(outcome=judgement.outcome, reason=side.masked(judgement.reason), log=name)
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool:
         return seen.outcome == ("reproduced" if self.broken and good_end.outcome == "reproduced" else "clean")
@@ -139,13 +136,13 @@ class Own:
             repr(self.probe.kind), self.name, self.signature, [unit.text for unit in self.source.units]
         )
 
-    def objection(self, solution: Solution, runner: str) -> str | None:
+    def objection(self, resolution: Resolution) -> str | None:
         return None
 
-    def run(self, bench: PreparedSide) -> Seen:
+    def run(self, side: PreparedSide) -> Seen:
         expected = self._first or ({self.name: Observation("passed")} if self.probe.kind == "test" else None)
-        seen = self.probe.observe(bench, expected, None)
-        bench.discard_workspace()
+        seen = self.probe.observe(side, expected, None)
+        side.discard_workspace()
         self._first = self._first or (seen if self.probe.kind in ("model", "import") else None)
         # A test's id may stand for a class, a file, or all of its parameters.
         below = [one for name, one in seen.items() if name.startswith((f"{self.name}::", f"{self.name}["))]
@@ -155,7 +152,7 @@ class Own:
         one = ranked[0] if ranked else seen.get(self.name, GONE)
         outcome: str = one.state
         if self.signature and one.state in ("failed", "gone") and one.log:
-            with (bench.session.folder / one.log).open("rb") as log:
+            with (side.session.folder / one.log).open("rb") as log:
                 outcome = "reproduced" if examine(log, [self.signature]).match else outcome
         return Seen(outcome=outcome, reason=one.reason, log=one.log)
 

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from harness.backends.choose import open_installer
-from harness.backends.host import scratch_folder
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.dates import now
@@ -19,23 +17,30 @@ from harness.core.model import Runner
 from harness.formats.bisect import BISECT_NAME, BisectReport, Trial
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
-from harness.probes.prepared_side import PreparedSide, Session
+from harness.probes.prepared_side import PreparedSide
 from harness.probes.settings import Settings
-from harness.probes.source.layout import layout_of
-from harness.probes.workspace import Workspaces
 from harness.project.fields import needs
 from harness.project.loading import Project
 from harness.resolve.index import Index
-from harness.resolve.pinning import Ask, Pinner, Solution
+from harness.resolve.pinning import Pinner
+from harness.resolve.request import Request
+from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.sides.additions import with_setuptools
 from harness.sides.pair import Pair, resolve_pair
 from harness.sides.releases import Releases
-from harness.workflows.bisect.conclusion import concluded
+from harness.workflows.bisect.conclusion import with_conclusion
 from harness.workflows.bisect.forms import Forms
-from harness.workflows.bisect.starting import Named, equipped, overnight, stack_ask, subject_of
+from harness.workflows.bisect.starting import (
+    Named,
+    ends_in_a_report,
+    starting_request,
+    subject_of,
+    with_its_needs,
+)
 from harness.workflows.bisect.subjects import Script, Subject
 from harness.workflows.bisect.trials import Inconclusive, Trials, save
+from harness.workflows.session import open_session
 
 
 @dataclass(frozen=True)
@@ -66,41 +71,28 @@ def search(
 
     pair = _their_sides(ends, settings, project, runner, activity)
     resolver = pair.resolver if pair else Resolver(project, activity)
-    pinner, extra = Pinner(resolver, runner), needs(settings.with_, project.facts)
-    other: Solution | None = None
+    pinner, extra = Pinner(resolver), needs(settings.with_, project.facts)
+    other: Resolution | None = None
     with activity.doing("resolving", "what the search starts from"):
         if ends.report:
-            subject, base, other = overnight(ends.report, subject, ends.stack, project, pinner)
+            subject, base, other = ends_in_a_report(ends.report, subject, ends.stack, project, runner, pinner)
         elif pair:
-            solutions = [
-                side.solution if isinstance(subject, Script) else with_setuptools(pair, side.solution)
+            resolutions = [
+                side.resolution if isinstance(subject, Script) else with_setuptools(pair, side.resolution)
                 for side in (pair.old, pair.new)
             ]
-            base = equipped(subject, solutions[0], extra, pinner, pair.new.solution)
-            other = equipped(subject, solutions[1], extra, pinner, base) if ends.locks else None
-            ask = _as_declared(pair, subject, settings, project)
+            base = with_its_needs(subject, resolutions[0], extra, pinner, pair.new.resolution)
+            other = with_its_needs(subject, resolutions[1], extra, pinner, base) if ends.locks else None
+            request = _as_declared(pair, subject, settings, project)
         else:
-            ask, cell = stack_ask(subject, ends.stack, settings, project, resolver, pinner)
+            request, cell = starting_request(subject, ends.stack, settings, project, resolver)
             # From the lock, where there is one.
             locked = resolver.pins_of(cell) if cell and ends.package else {}
-            base = pinner.solve(replace(ask, held={**ask.held, **project.facts.by_family(locked)}))
+            base = pinner.solve(replace(request, held={**request.held, **project.facts.by_family(locked)}))
 
-    backend = open_installer(settings.backend, project, resolver, activity, None)
-    layout = layout_of(settings, [pair.old.declared, pair.new.declared] if pair else [])
-    with scratch_folder() as scratch:
-        session = Session(
-            backend,
-            project.facts,
-            runner,
-            activity,
-            folder,
-            Path(scratch),
-            settings.timeout,
-            settings.network,
-            Workspaces(backend, layout, folder, Path(scratch)),
-            settings.secrets(),
-        )
-        projects = layout.projects(pair.old.declared if pair else None)
+    declared = [pair.old.declared, pair.new.declared] if pair else []
+    with open_session(settings, project, resolver, declared, folder, activity) as session:
+        projects = session.workspaces.layout.projects(pair.old.declared if pair else None)
         trials = Trials(
             subject,
             PreparedSide(session, "", "", base, *settings.variables(new_side=False), projects),
@@ -108,15 +100,15 @@ def search(
             earlier,
             tell,
         )
-        first = [*(need.name for need in subject.needs(base.ask.python.minor)), *project.facts.frameworks]
-        indexes = resolver.uv_for(base.ask.indexes).settings
-        index = Index(indexes.joined(other.ask.indexes) if other and other.ask.indexes else indexes)
+        first = [*(need.name for need in subject.needs(base.request.python.minor)), *project.facts.frameworks]
+        indexes = resolver.uv_for(base.request.indexes).settings
+        index = Index(indexes.joined(other.request.indexes) if other and other.request.indexes else indexes)
         forms, doubt = Forms(trials, pinner, Releases(index, project.facts), activity, first), None
         try:
             if other:
                 forms.by_pins(base, other)
             elif ends.days:
-                forms.by_date(ask, *ends.days)
+                forms.by_date(request, *ends.days)
             elif ends.package and ends.releases:
                 name = project.facts.family(ends.package).name
                 if (
@@ -132,8 +124,8 @@ def search(
         except Inconclusive as cause:
             doubt = str(cause)
         finally:
-            backend.discard_built(keep_shared=False)
-    finished = concluded(trials.record, doubt)
+            session.backend.discard_built(keep_shared=False)
+    finished = with_conclusion(trials.record, doubt)
     save(folder, finished, [])
     return finished
 
@@ -147,19 +139,19 @@ def _their_sides(
     )
 
 
-def _as_declared(pair: Pair, subject: Subject, settings: Settings, project: Project) -> Ask:
-    ask = pair.old.solution.ask
+def _as_declared(pair: Pair, subject: Subject, settings: Settings, project: Project) -> Request:
+    request = pair.old.resolution.request
     more = [*subject.needs(pair.old.python), *needs(settings.with_, project.facts)]
-    merged = {need.name: need for need in ask.needs}
+    merged = {need.name: need for need in request.needs}
     for need in more:
         merged[need.name] = replace(
             need, extras=tuple(sorted({*need.extras, *merged.get(need.name, need).extras}))
         )
-    return replace(ask, needs=tuple(merged.values()), constraints=subject.constraints)
+    return replace(request, needs=tuple(merged.values()), constraints=subject.constraints)
 
 
 def _interrupted(folder: Path) -> list[Trial]:
-    """The probes to resume from. A search that ended is not resumed, and its logs go."""
+    """The runs to resume from. A search that ended is not resumed, and its logs go."""
     with contextlib.suppress(UsageError):
         last = read_stored(folder / BISECT_NAME, BisectReport, "")
         if not last.finished:

@@ -13,9 +13,7 @@ from harness.core.model import Case
 from harness.core.pythons import minors_released, minors_within
 from harness.depfiles.listing import Entry, Listing
 
-Answer = Literal["affected", "not affected", "unknown"]
-# Only these list every package, so only in these is one that is not named known to be absent.
-_COMPLETE = ("uv.lock", "poetry.lock", "pylock", "pipenv", "pdm.lock", "env")
+Exposure = Literal["affected", "not affected", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,11 @@ class Versions:
         )
 
 
-def versions_of(listing: Listing, text: str, python: str | None, facts: Facts) -> Versions:
+def versions_of(listing: Listing, complete: bool, text: str, python: str | None, facts: Facts) -> Versions:
     """`text` is the file's. A package that only an extra or a group has in it is open, not absent."""
     allowed = minors_within(listing.python)
     pythons = frozenset([python] if python else set(allowed) & set(minors_released()) or allowed)
-    words = set(re.findall(r"[\w.-]+", text)) if listing.kind in _COMPLETE else set()
+    words = set(re.findall(r"[\w.-]+", text)) if complete else set()
     candidates = {facts.family(canonicalize_name(word)).name: frozenset[str]() for word in words}
     families: dict[str, list[Entry]] = {}
     for entry in listing.entries:
@@ -59,10 +57,10 @@ def versions_of(listing: Listing, text: str, python: str | None, facts: Facts) -
         pinned = {minor for entry in entries if entry.pin for minor in entry.pythons}
         is_open = any(entry.pythons & pythons - pinned for entry in entries)
         candidates[name] = frozenset(entry.pin for entry in entries if entry.pin and not is_open)
-    return Versions(candidates | {PYTHON: pythons}, listing.kind in _COMPLETE)
+    return Versions(candidates | {PYTHON: pythons}, complete)
 
 
-def exposure(case: Case, versions: Versions) -> tuple[Answer, str]:
+def exposure(case: Case, versions: Versions) -> tuple[Exposure, str]:
     """With the versions that decide it, or what would."""
     answers = [versions.meets_all(condition) for condition in case.affected]
     if not any(answer is not False for answer in answers):

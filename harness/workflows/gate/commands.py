@@ -12,41 +12,16 @@ from harness.probes.settings import Settings
 from harness.system.secrecy import looks_secret
 
 
-def bisect_command(
-    found: Compared, program: Sequence[str], settings: Settings, projects: Sequence[Path], out: Path
-) -> str | None:
+def bisect_command(found: Compared, program: Sequence[str], settings: Settings, out: Path) -> str | None:
     """None where there is no good end, or where the sides differ in more than their pins."""
-    finding, defaults = found.finding, Settings()
+    finding, own = found.finding, found.finding.kind != "case"
     ran = finding.before in ("clean", "passed") or (finding.before, finding.after) == ("reproduced", "broken")
-    if not ran or not found.address or settings.to_env:
+    if found.category != "introduced" or not ran or not found.bisection or settings.to_env:
         return None
-    own, in_folder = finding.kind != "case", finding.kind in ("test", "check") or settings.model_import
-    inputs = settings.inputs
-    if finding.kind == "model" and inputs[1:]:
-        inputs = [inputs[settings.model.index(finding.name)]]
-    options: dict[str, Sequence[object]] = {
-        "--env": [one for one in _without_secrets(settings.env) if own or "=" in one],
-        "--with": settings.with_ if own else [],
-        "--project": list(map(shown, projects)) if own and (in_folder or finding.kind == "import") else [],
-        "--pytest-argument": settings.pytest_args if finding.kind == "test" else [],
-    }
-    shared = [
-        "runner",
-        "backend",
-        *["source", "timeout"] * own,
-        *["rtol", "atol"] * (finding.kind == "model"),
-    ]
-    options |= {
-        f"--{name}": [getattr(settings, name)]
-        for name in shared
-        if getattr(settings, name) != getattr(defaults, name)
-    }
-    if finding.kind == "model":
-        options |= {"--model-import": settings.model_import, "--inputs": inputs}
-    words = [f"--{finding.kind}={found.address}"] if own else [finding.name]
-    words += ["--broken"] * (finding.after == "broken") + ["--network"] * (own and settings.network)
-    words += ["--good-lock", shown(out / PINS_NAMES["from"]), "--bad-lock", shown(out / PINS_NAMES["to"])]
-    return shlex.join([*program, *words, *_spelled(options)])
+    ends = ["--good-lock", shown(out / PINS_NAMES["from"]), "--bad-lock", shown(out / PINS_NAMES["to"])]
+    variables = [f"--env={one}" for one in _without_secrets(settings.env) if own or "=" in one]
+    shared = settings.unusual("runner", "backend", *["with_", "source", "timeout", "network"] * own)
+    return shlex.join([*program, *found.bisection, *ends, *variables, *shared])
 
 
 def gate_command(
@@ -60,18 +35,15 @@ def gate_command(
     given |= {key: _without_secrets(given[key]) for key in ("env", "to-env") if key in given}
     for_pytest = given.pop("pytest-args", [])
     flags = [f"--{'' if value else 'no-'}{key}" for key, value in given.items() if isinstance(value, bool)]
-    options = {
-        f"--{key}": value if isinstance(value, list) else [value]
+    valued = {
+        key: value if isinstance(value, list) else [value]
         for key, value in given.items()
         if not isinstance(value, bool)
     }
-    return shlex.join([*program, *flags, *_spelled(options), *(["--", *for_pytest] if for_pytest else [])])
+    options = [f"--{key}={value}" for key, values in valued.items() for value in values]
+    return shlex.join([*program, *flags, *options, *(["--", *for_pytest] if for_pytest else [])])
 
 
 def _without_secrets(variables: Iterable[str]) -> list[str]:
     """By its name alone, it is taken from the shell into which the command is pasted."""
     return [one.partition("=")[0] if looks_secret(*one.partition("=")[::2]) else one for one in variables]
-
-
-def _spelled(options: Mapping[str, Sequence[object]]) -> list[str]:
-    return [f"{option}={value}" for option, values in options.items() for value in values]

@@ -1,20 +1,24 @@
 """A gate's findings to its verdict, and the sentence that says it. Pure."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import get_args
 
 from harness.core.text import counted
-from harness.formats.gate import NOUNS, WHOLE, WITHOUT_PYTHON, Category, Finding, GateReport
+from harness.formats.gate import WHOLE, WITHOUT_PYTHON, Category, Finding, GateReport, by_kind, noun
+from harness.probes.interface import Evaluation
 
 
-def with_findings(outcome: GateReport, findings: Iterable[tuple[Category, Finding]]) -> GateReport:
-    categories: dict[str, list[Finding]] = {}
-    for category, finding in findings:
-        (
-            categories.get(category) or categories.setdefault(category, list(getattr(outcome, category)))
-        ).append(finding)
-    return outcome.model_copy(update=categories)
+def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
+    lists = {category: list(getattr(outcome, category)) for category in get_args(Category)}
+    for one in found.compared:
+        lists[one.category].append(one.finding)
+    told = {
+        "problems": list(dict.fromkeys([*outcome.problems, *found.problems])),
+        "notes": list(dict.fromkeys([*outcome.notes, *found.notes])),
+        "not_applicable": found.not_applicable,
+    }
+    return outcome.model_copy(update={**lists, **told})
 
 
 def acceptance(finding: Finding, accepted: Mapping[str, str]) -> str | None:
@@ -43,7 +47,7 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
         update={**categories, "notes": [*outcome.notes, *(notes if not outcome.problems else [])]}
     )
 
-    blocking, doubtful = _open(outcome.introduced), _open(outcome.unknown)
+    blocking, doubtful = unaccepted(outcome.introduced), unaccepted(outcome.unknown)
     # What fails on both sides for a reason of its own shows nothing about the upgrade.
     shown = [*outcome.introduced, *outcome.unrelated, *outcome.fixed, *outcome.unchanged]
     compared = [*shown, *(finding for finding in outcome.remaining if finding.kind == "case")]
@@ -75,7 +79,7 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
     )
 
 
-def _open(findings: Iterable[Finding]) -> list[Finding]:
+def unaccepted(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.accepted is None]
 
 
@@ -111,8 +115,7 @@ def _asides(outcome: GateReport, verdict: str) -> str:
 
 
 def _tally(findings: Iterable[Finding]) -> str:
-    seen = Counter(finding.kind for finding in findings)
-    *others, last = [counted(seen[kind], noun) for kind, noun in NOUNS.items() if seen[kind]]
+    *others, last = [counted(len(some), noun(kind)) for kind, some in by_kind(findings).items()]
     return f"{', '.join(others)} and {last}" if others else last
 
 

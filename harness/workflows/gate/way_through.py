@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from itertools import combinations, islice
 
 from harness.core.errors import SetupError, UsageError
-from harness.core.model import Need, Variant
-from harness.formats.gate import Finding, GateReport, WayThrough
+from harness.core.markers import in_force
+from harness.core.model import Case, Need, Variant
+from harness.formats.gate import GateReport, WayThrough
 from harness.formats.results import moves
-from harness.probes.evaluation import Evaluation
-from harness.probes.interface import Compared
+from harness.probes.baseline import Baseline
+from harness.probes.evaluation import evaluate
+from harness.probes.interface import Probe
 from harness.probes.settings import Settings
 from harness.project.fields import needs
-from harness.resolve.request import in_force
 from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded, with_workaround
-from harness.workflows.gate.verdict import concluded, with_findings
+from harness.workflows.gate.verdict import concluded, unaccepted, with_evaluation
 
 # Each may cost a whole gate. All of the workarounds together are tried beyond these.
 MOST_SETS = 6
@@ -32,29 +33,21 @@ class _Changed:
     env: dict[str, str]
 
 
-def way_through(
-    pair: Pair,
-    settings: Settings,
-    evaluation: Evaluation,
-    remedies: Mapping[str, Sequence[Variant]],
-    blocked: GateReport,
-) -> WayThrough | None:
+def way_through(baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> WayThrough | None:
     """The smallest set with which a whole gate allows it, or else the one that comes nearest."""
+    pair, settings = baseline.pair, baseline.session.settings
     empty = GateReport.model_validate(
         {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
     )
-    bugs = [one.name for one in blocked.introduced if one.kind == "case" and one.accepted is None]
+    bugs = [one.name for one in unaccepted(blocked.introduced) if one.kind == "case"]
+    cases = [probe for probe in probes if probe.kind == "case"]
 
-    def judged(findings: Sequence[Compared]) -> GateReport:
-        return concluded(
-            with_findings(empty, [(one.category, one.finding) for one in findings]), settings.accept
-        )
+    def judged(side: Side, some: Sequence[Probe], only: Sequence[str] | None = None) -> GateReport:
+        return concluded(with_evaluation(empty, evaluate(baseline, side, some, only)), settings.accept)
 
     def whole_gate(changed: _Changed) -> WayThrough:
         try:
-            known = len(evaluation.problems)
-            outcome = judged([one for step in evaluation.findings(changed.side) for one in step])
-            outcome = empty if evaluation.problems[known:] and outcome.verdict == "allowed" else outcome
+            outcome = judged(changed.side, probes)
         except SetupError:
             outcome = empty
         return WayThrough(
@@ -63,14 +56,14 @@ def way_through(
             env=changed.env,
             passes=outcome.verdict == "allowed",
             verdict=outcome.verdict,
-            failing=_open(outcome.introduced) or _open(outcome.unknown),
+            failing=unaccepted(outcome.introduced) or unaccepted(outcome.unknown),
             add=list(map(str, changed.needs)),
         )
 
     tried: list[tuple[int, _Changed, WayThrough | None]] = []
-    for changed in _candidates(pair, settings, remedies, bugs):
+    for changed in _candidates(pair, settings, _proved(baseline.cases, blocked), bugs):
         # The bugs that block are the quickest way to rule a set out.
-        left = _open(judged(evaluation.known_bugs(changed.side, bugs)).introduced)
+        left = unaccepted(judged(changed.side, cases, bugs).introduced)
         way = None if left else whole_gate(changed)
         if way and way.verdict != "blocked":
             return way
@@ -81,8 +74,11 @@ def way_through(
     return way or whole_gate(nearest)
 
 
-def _open(findings: Sequence[Finding]) -> list[Finding]:
-    return [one for one in findings if one.accepted is None]
+def _proved(cases: Sequence[Case], blocked: GateReport) -> dict[str, list[Variant]]:
+    """The workarounds that were proved on the new side, by the case that came in."""
+    findings = (*blocked.introduced, *blocked.unrelated)
+    proved = {(one.name, tried.name) for one in findings for tried in one.workarounds if tried.proved}
+    return {case.name: [one for one in case.variants if (case.name, one.name) in proved] for case in cases}
 
 
 def _candidates(
@@ -112,27 +108,26 @@ def _changed(pair: Pair, settings: Settings, workarounds: Sequence[Variant]) -> 
     if any(variables[name] != value for one in workarounds for name, value in one.env.items()):
         return None
     wanted = in_force([need for one in workarounds for need in one.dependencies], new.python)
-    specs, date = needs(settings.upgrade, old.required.facts), new.solution.ask.as_of
+    specs, date = needs(settings.upgrade, old.required.facts), new.resolution.request.as_of
     try:
-        solution = with_workaround(pair.pinner, new.solution, wanted, date)
-        exact = [Need(need.name, f"=={solution.versions[need.name]}", need.extras) for need in wanted]
+        resolution = with_workaround(pair.pinner, new.resolution, wanted, date)
+        exact = [Need(need.name, f"=={resolution.versions[need.name]}", need.extras) for need in wanted]
         if not settings.to:
             # As the gate makes it when it is given these.
             question = settings.question(old.required.facts, "", None)
-            solution = upgraded(
+            resolution = upgraded(
                 old,
                 [*specs, *exact],
                 question.hold,
-                new.solution.ask.python,
+                new.resolution.request.python,
                 date,
                 pair.pinner,
-                pair.resolver,
-            ).solution
+            ).resolution
     except (SetupError, UsageError):
         return None
     of_the_files = [name for name in new.required.roots if old.versions.get(name) != new.versions.get(name)]
     asked = of_the_files if settings.to else [spec.name for spec in specs]
-    if any(solution.versions.get(name) != new.versions.get(name) for name in asked):
+    if any(resolution.versions.get(name) != new.versions.get(name) for name in asked):
         return None
-    side = replace(new, solution=solution, env=tuple({**dict(new.env), **variables}.items()))
+    side = replace(new, resolution=resolution, env=tuple({**dict(new.env), **variables}.items()))
     return _Changed(workarounds, side, list(dict.fromkeys(exact)), variables)

@@ -1,38 +1,41 @@
-"""One gate, from its settings to its outcome."""
+"""One gate, from its options to its reports."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.backends.choose import open_installer
-from harness.backends.host import scratch_folder
-from harness.core.activity import Activity
-from harness.core.conditions import PYTHON
-from harness.core.errors import shown
-from harness.core.model import Runner
-from harness.core.text import counted, shortened
-from harness.formats.gate import PINS_NAMES, Finding, GateReport, SideSummary
-from harness.formats.results import CellResult, moves
-from harness.probes.cases import KnownBugs
-from harness.probes.evaluation import Evaluation
-from harness.probes.interface import Compared
-from harness.probes.prepared_side import Session
+from harness.core.dates import now
+from harness.core.errors import SetupError, listed, shown
+from harness.core.model import label
+from harness.core.text import storable
+from harness.depfiles.reading import Declared
+from harness.formats.gate import GateReport, marked
+from harness.formats.results import CellResult
+from harness.probes.baseline import Baseline
+from harness.probes.evaluation import evaluate
+from harness.probes.interface import Compared, Evaluation, Probe
+from harness.probes.registry import PROBES
 from harness.probes.settings import Settings
-from harness.probes.source.layout import layout_of, without_other_services
+from harness.probes.source.layout import without_other_services
 from harness.probes.source.reading import Source, read_source
 from harness.probes.workspace import Workspace, Workspaces
-from harness.project.loading import CATALOG, Project
-from harness.reporters.gate_folder import reserved, write_own
-from harness.sides.applying import Application, application
-from harness.sides.movement import are_equal, equal_by_assumption, left_out, unmoved
-from harness.sides.pair import Pair, resolve_pair
-from harness.sides.pins_files import fresh_install, pins_text
-from harness.sides.side import Side
+from harness.project.loading import CATALOG, Project, load_project
+from harness.reporters.files import write_gate_reports
+from harness.reporters.gate_folder import SETUP_LOG, reserved, take_over, write_own
+from harness.reporters.ownership import is_ours
+from harness.reporters.progress import Progress
+from harness.sides.movement import are_equal
+from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.gate.commands import bisect_command, gate_command
-from harness.workflows.gate.verdict import concluded, with_findings
+from harness.workflows.gate.default_sides import with_both_sides
+from harness.workflows.gate.settings import read_gate_settings
+from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
+from harness.workflows.gate.verdict import concluded, with_evaluation
 from harness.workflows.gate.way_through import way_through
+from harness.workflows.out_folder import claim, writable
+from harness.workflows.session import open_session
 
 
 @dataclass(frozen=True)
@@ -44,186 +47,135 @@ class Typed:
     options: Mapping[str, Any]
 
 
-class Gate:
+def gate(
+    typed: Typed, matrix: Path | None, folder: Path, jobs: int | None, reuse: bool, progress: Progress
+) -> tuple[GateReport, bool]:
+    """The report, which it has also written, and whether it was interrupted."""
+    with writable(folder):
+        claim(folder)
+        take_over(folder, [typed.options.get("from"), typed.options.get("to")])
+    settings, taken = with_both_sides(read_gate_settings(typed.options))
+    project = load_project(matrix, for_gate=True)
+    for note in taken:
+        progress.tell(note)
+    one = _Gate(settings, project, folder, progress, typed, _unstarted(settings, taken))
+    one.write("The gate did not finish.")
+    claim(folder)
+    try:
+        with using_cache(), progress.showing():
+            one.run(jobs, reuse)
+    except KeyboardInterrupt:
+        return one.write("The gate was interrupted."), True
+    except SetupError as failure:
+        problem = redacted(str(failure))
+        if failure.transcript and is_ours(folder / SETUP_LOG):
+            write_own(folder, SETUP_LOG, marked(failure.transcript))
+            problem += f"\nLog: {shown(folder / SETUP_LOG)}"
+        return one.write(problem), False
+    return one.write(), False
+
+
+def _unstarted(settings: Settings, notes: list[str]) -> GateReport:
+    python = [f"Python {settings.to_python}"] if settings.to_python else []
+    asked = settings.to or " ".join([*map(str, settings.upgrade), *python])
+    sides = {"from": {"side": settings.from_}, "to": {"side": redacted(asked)}}
+    return GateReport.model_validate({"format": 1, "notes": notes, "started": now(), **sides})
+
+
+@dataclass
+class _Gate:
     """`outcome` always holds what is known so far, so that a gate that stops still has a report."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        project: Project,
-        outcome: GateReport,
-        folder: Path,
-        activity: Activity,
-        typed: Typed,
-    ) -> None:
-        self.outcome, self._typed, self._secrets = outcome, typed, settings.secrets()
-        self._settings, self._project, self._folder, self._activity = settings, project, folder, activity
+    settings: Settings
+    project: Project
+    folder: Path
+    progress: Progress
+    typed: Typed
+    outcome: GateReport
 
-    def run(self, jobs: int | None, reuse: bool, on_result: Callable[[CellResult], None]) -> None:
-        settings, project, runner = self._settings, self._project, self._project.runner(self._settings.runner)
-        pair = self._pair(runner)
-        upgraded_files = self._write_advice(pair)
-        layout = layout_of(settings, [pair.old.declared, pair.new.declared])
-        backend = open_installer(settings.backend, project, pair.resolver, self._activity, jobs)
-        with scratch_folder() as scratch:
-            workspaces = Workspaces(backend, layout, self._folder, Path(scratch))
-            limits = (settings.timeout, settings.network)
-            session = Session(
-                backend,
-                project.facts,
-                runner,
-                self._activity,
-                self._folder,
-                Path(scratch),
-                *limits,
-                workspaces,
-                self._secrets,
-            )
-            source = self._source(workspaces, layout.projects(pair.new.declared))
-            bugs = KnownBugs(project.cases, pair, session, on_result, reuse, settings.repeat)
-            evaluation = Evaluation(settings, pair, source, session, bugs, upgraded_files, self._note)
-            projects = list(
-                dict.fromkeys(filter(None, [*layout.projects(pair.new.declared), layout.service]))
-            )
-            for findings in evaluation.findings(pair.new):
-                self._add(findings, not are_equal(pair), projects)
-            self._update(
-                problems=[*self.outcome.problems, *evaluation.problems], not_applicable=bugs.not_applicable
-            )
-            self._remark(source, evaluation)
-
+    def run(self, jobs: int | None, reuse: bool) -> None:
+        settings, project, folder = self.settings, self.project, self.folder
+        pair = resolve_sides(settings, project, self.progress)
+        self.outcome = with_sides(self.outcome, pair, settings)
+        advice = write_advice(pair, settings, folder)
+        self._add(apply=advice.commands, notes=advice.notes)
+        declared = [pair.old.declared, pair.new.declared]
+        with open_session(settings, project, pair.resolver, declared, folder, self.progress, jobs) as session:
+            source = self._source(session.workspaces, pair.new.declared)
+            baseline = Baseline(session, pair, source, project.cases, advice.patched, reuse, self._tell)
+            probes = [probe.for_gate(baseline) for probe in PROBES]
+            self._evaluate(baseline, probes)
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
-                notes = self.outcome.notes
-                way = way_through(pair, settings, evaluation, bugs.remedies, so_far)
-                command = gate_command(way, self._typed.gate, settings, self._typed.options) if way else None
-                way = way and way.model_copy(update={"command": self._unless_secret(command)})
-                self._update(way_through=way, notes=notes)
-            bench = evaluation.benches.get(pair.new.name)
-            if workspace := bench and bench.used_workspace():
-                self._deliver(workspace, workspaces)
+                self._find_a_way(baseline, probes, so_far)
+            if workspace := baseline.workspace_of(pair.new):
+                self._deliver(workspace, session.workspaces)
 
-    def _source(self, workspaces: Workspaces, projects: Sequence[Path]) -> Source:
+    def write(self, *problems: str) -> GateReport:
+        outcome = self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]})
+        outcome = GateReport.model_validate(storable(concluded(outcome, self.settings.accept).model_dump()))
+        with writable(self.folder):
+            write_gate_reports(self.folder, outcome)
+        return outcome
+
+    def _source(self, workspaces: Workspaces, side: Declared) -> Source:
         """The harness's own checkout is no team's source."""
-        layout = workspaces.layout
-        if not self._settings.source and layout.source == CATALOG:
+        layout, named = workspaces.layout, self.settings.source
+        if not named and layout.source == CATALOG:
             return Source()
-        source = read_source(layout.source, {self._project.matrix.parent / "repros"}, workspaces.originals())
+        source = read_source(layout.source, {self.project.matrix.parent / "repros"}, workspaces.originals())
         source, others = without_other_services(
-            source, None if self._settings.source else layout.service, projects
+            source, None if named else layout.service, layout.projects(side)
         )
         if others:
-            self._note(f"Not read, as they have dependency files of their own: {_listed(others)}")
-        for flaw in source.flaws():
-            self._note(f"Not all imports may have been read: {flaw}")
+            self._add(notes=[f"Not read, as they have dependency files of their own: {listed(others)}"])
+        self._add(notes=[f"Not all imports may have been read: {flaw}" for flaw in source.flaws()])
         return source
 
-    def _pair(self, runner: Runner) -> Pair:
-        settings = self._settings
-        question = settings.question(self._project.facts, settings.from_ or "", settings.to)
-        pair = resolve_pair(question, self._project, runner, self._activity)
-        old, new = (
-            replace(side, env=tuple(settings.variables(side is pair.new)[0].items()))
-            for side in (pair.old, pair.new)
-        )
-        pair = replace(pair, old=old, new=new)
-        pinned = {name for name in old.required.pins if name in old.required.roots}
-        moved = moves(
-            {PYTHON: old.python, **old.versions},
-            {PYTHON: new.python, **new.versions},
-            list(old.required.roots),
-        )
-        moved.sort(key=lambda move: (move.name != PYTHON, move.name not in pinned))
-        self._update(old=_summary(old, self.outcome.old), new=_summary(new, self.outcome.new), moves=moved)
-        if are_equal(pair):
-            self._note("The two sides have the same Python and the same pins.")
-        if not settings.to:
-            self._update(problems=unmoved(pair, question.upgrade, question.hold, bool(settings.to_env)))
-        elif not (are_equal(pair) and settings.to_env):
-            self._update(problems=[*equal_by_assumption(pair), *left_out(pair, question.without)])
-        return pair
-
-    def _write_advice(self, pair: Pair) -> Mapping[Path, bytes]:
-        """Returns the team's files as the upgrade leaves them."""
-        for side in (pair.old, pair.new):
-            write_own(self._folder, PINS_NAMES[side.name], pins_text(pair, side, self._folder))
-        question = self._settings.question(self._project.facts, "", None)
-        upgrade = (
-            Application()
-            if self._settings.to
-            else application(pair, question.upgrade, question.choice, self._folder)
-        )
-        for step in (upgrade, fresh_install(pair, question.choice, upgrade.pinned, self._folder)):
-            for name, content in step.files.items():
-                write_own(self._folder, name, content)
-            self._update(
-                apply=[*self.outcome.apply, *step.commands], notes=[*self.outcome.notes, *step.notes]
+    def _evaluate(self, baseline: Baseline, probes: Sequence[Probe]) -> None:
+        def with_its_command(one: Compared) -> Compared:
+            command = self._unless_secret(bisect_command(one, self.typed.bisect, self.settings, self.folder))
+            return (
+                replace(one, finding=one.finding.model_copy(update={"bisect": command})) if command else one
             )
-        return upgrade.patched
 
-    def _remark(self, source: Source, evaluation: Evaluation) -> None:
-        outcome = self.outcome
-        compared = [one.name for one in (*outcome.introduced, *outcome.unknown) if one.kind == "import"]
-        if absent := evaluation.absent_packages(compared):
-            self._note(f"Your code imports what neither side has: {', '.join(absent)}")
-        named = {Path(model).resolve() for model in self._settings.model}
-        if others := [model for model in source.models if model.resolve() not in named]:
-            self._note(
-                f"{counted(len(others), 'model')} in the project, not compared without --model: "
-                f"{_listed(others)}"
+        found = Evaluation()
+        try:
+            evaluate(baseline, baseline.pair.new, probes, found=found)
+        finally:
+            if not are_equal(baseline.pair):
+                found.compared = list(map(with_its_command, found.compared))
+            self.outcome = with_evaluation(self.outcome, found)
+
+    def _find_a_way(self, baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> None:
+        if way := way_through(baseline, probes, blocked):
+            command = self._unless_secret(
+                gate_command(way, self.typed.gate, self.settings, self.typed.options)
+            )
+            self.outcome = self.outcome.model_copy(
+                update={"way_through": way.model_copy(update={"command": command})}
             )
 
     def _deliver(self, workspace: Workspace, workspaces: Workspaces) -> None:
         files = workspace.written()
         for written in workspaces.written:
-            told = written.deliver(files, reserved(self._folder))
+            told = written.deliver(files, reserved(self.folder))
             kept, originals = [path for path, refusal in told.items() if not refusal], written.originals()
-            self._update(written=[*self.outcome.written, *map(shown, kept)])
+            self._add(written=list(map(shown, kept)))
             if replaced := [path for path in kept if originals[path]]:
-                self._note(
-                    f"The new side wrote over {_listed(replaced)}. "
-                    f"Yours are in {shown(written.original(written.root))}."
-                )
+                where = shown(written.original(written.root))
+                self._add(notes=[f"The new side wrote over {listed(replaced)}. Yours are in {where}."])
             for path, refusal in told.items():
                 if refusal:
-                    self._note(f"The new side wrote {shown(path)}, which was not kept: {refusal}.")
+                    self._add(notes=[f"The new side wrote {shown(path)}, which was not kept: {refusal}."])
 
-    def _add(self, findings: Sequence[Compared], searchable: bool, projects: Sequence[Path]) -> None:
-        def explained(one: Compared) -> Finding:
-            if one.category != "introduced" or not searchable:
-                return one.finding
-            command = bisect_command(one, self._typed.bisect, self._settings, projects, self._folder)
-            return one.finding.model_copy(update={"bisect": self._unless_secret(command)})
-
-        self.outcome = with_findings(self.outcome, [(one.category, explained(one)) for one in findings])
+    def _tell(self, cell: CellResult) -> None:
+        if cell.outcome != "skipped":
+            self.progress.tell(f"{label(cell.key)}: {cell.outcome}{' (reused)' * cell.reused}")
 
     def _unless_secret(self, command: str | None) -> str | None:
         """A command in which a secret was typed out would either show it or not work."""
-        return command if command and self._secrets.masked(command) == command else None
+        return command if command and self.settings.secrets().masked(command) == command else None
 
-    def _note(self, note: str) -> None:
-        self._update(notes=list(dict.fromkeys([*self.outcome.notes, note])))
-
-    def _update(self, **changes: object) -> None:
-        self.outcome = self.outcome.model_copy(update=changes)
-
-
-def _listed(paths: Sequence[Path]) -> str:
-    return shortened(", ".join(map(shown, paths)), 400)
-
-
-def _summary(side: Side, typed: SideSummary) -> SideSummary:
-    """Notes that start alike become one, with a list."""
-    notes: dict[str, list[str]] = {}
-    for note in side.notes:
-        start, colon, item = note.rpartition(": ") if not note.endswith(".") else (note, "", "")
-        notes.setdefault(start + colon, []).append(item)
-    return SideSummary(
-        side=typed.side,
-        python=side.python,
-        packages=side.versions,
-        as_of=side.solution.ask.as_of,
-        declared=sorted(side.required.roots),
-        assumed=[
-            redacted(start + ", ".join(filter(None, dict.fromkeys(items)))) for start, items in notes.items()
-        ],
-    )
+    def _add(self, **lists: Sequence[str]) -> None:
+        longer = {name: [*getattr(self.outcome, name), *more] for name, more in lists.items()}
+        self.outcome = self.outcome.model_copy(update=longer)

@@ -1,0 +1,116 @@
+"""The team's own projects around a dependency file: their pyproject.toml, workspaces and requirements."""
+
+import contextlib
+import email
+import json
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from harness.core.errors import UsageError, shown
+from harness.depfiles.listing import Choice, Entry, Listing, chosen, entry_of, lenient_requirement, table_at
+from harness.depfiles.origin import Origin
+from harness.depfiles.pyproject import read_pyproject, states_dependencies
+from harness.project.document import Document
+from harness.project.toml_document import parse_toml
+from harness.resolve.settings import project_settings, settings_with, without_versions
+from harness.resolve.uv import Uv
+from harness.system.source_files import repository_of
+
+PYPROJECT = "pyproject.toml"
+
+
+class Projects:
+    """`home` is the folder in which the file at `path` is installed, and `uv_settings` are those there."""
+
+    def __init__(self, origin: Origin, path: Path) -> None:
+        self.origin = origin
+        # A file from elsewhere is installed here, with this folder's settings.
+        inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
+        self.home = path.parent if inside else Path.cwd()
+        self.uv_settings = uv_settings_in(origin, (self.workspace(self.home) or [self.home])[0])
+        self.uv = Uv(Path.cwd(), settings_with(without_versions(self.uv_settings)))
+
+    def document(self, path: Path) -> Document:
+        return parse_toml(self.origin.text(path), path)
+
+    def uv_table(self, folder: Path) -> Any:
+        with contextlib.suppress(UsageError):
+            return table_at(self.document(folder / PYPROJECT).data, "tool", "uv")
+        return {}
+
+    def workspace(self, folder: Path) -> list[Path]:
+        """Its root, if this is a member of one."""
+        above = (one for one in folder.parents if "workspace" in self.uv_table(one))
+        return [one for one in above if folder in self.members(one).values()][:1]
+
+    def members(self, root: Path) -> dict[str, Path]:
+        def data(folder: Path) -> Any:
+            return self.document(folder / PYPROJECT).data if self.origin.has(folder / PYPROJECT) else {}
+
+        patterns = table_at(data(root), "tool", "uv", "workspace").get("members", [])
+        folders = [root, *(folder for pattern in patterns for folder in sorted(root.glob(pattern)))]
+        names = {folder: table_at(data(folder), "project").get("name") for folder in folders}
+        return {canonicalize_name(name): folder for folder, name in names.items() if name}
+
+    def member(self, entry: Entry) -> Path:
+        assert entry.path
+        for folder in entry.path.parents:
+            if member := self.members(folder).get(entry.name):
+                return member
+        raise UsageError(f"no member of the workspace is named {entry.name}", entry.path, entry.line)
+
+    def project(
+        self, folder: Path, choice: Choice, is_side: bool, document: Document | None = None
+    ) -> Listing:
+        if document is None and self.origin.has(folder / PYPROJECT):
+            document = self.document(folder / PYPROJECT)
+        built = any(self.origin.has(folder / name) for name in ("setup.py", "setup.cfg"))
+        with understood(document.path if document else folder):
+            if document and (states_dependencies(document.data) or not (built or "project" in document.data)):
+                listing = read_pyproject(document, choice, with_defaults=is_side)
+            else:
+                listing = self._built(folder, choice)
+        listing.projects.append(folder)
+        return listing
+
+    def _built(self, folder: Path, choice: Choice) -> Listing:
+        """In a copy, since a build leaves files behind."""
+        with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+            copy, out = Path(scratch, "project"), Path(scratch, "out")
+            self.origin.copy(folder, copy)
+            # The copy has no history for setuptools-scm to read.
+            version = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0"}
+            purpose = f"ask the project in {shown(folder)} for its requirements"
+            self.uv.run(purpose, "build", "--wheel", "--out-dir", out, copy, variables=version)
+            with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
+                name = next(
+                    name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
+                )
+                metadata = email.message_from_string(wheel.read(name).decode(errors="replace"))
+        extras = chosen("extra", choice.extras, metadata.get_all("Provides-Extra", []), folder)
+        required = map(lenient_requirement, metadata.get_all("Requires-Dist", []))
+        entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
+        python = metadata.get("Requires-Python", "")
+        return Listing("pyproject", [entry for entry in entries if entry.pythons], python, active={*extras})
+
+
+def uv_settings_in(origin: Origin, folder: Path) -> dict[str, Any]:
+    return project_settings(folder, lambda file: origin.text(file) if origin.has(file) else None) or {}
+
+
+@contextlib.contextmanager
+def understood(path: Path) -> Iterator[None]:
+    """Other tools own these formats, so a surprise in one is bad input and no fault of the harness."""
+    try:
+        yield
+    except json.JSONDecodeError as failure:
+        raise UsageError(f"not valid JSON: {failure.msg}", path, failure.lineno) from None
+    except (KeyError, ValueError, TypeError, AttributeError, IndexError, RecursionError) as failure:
+        cause = f"it lacks {failure}" if isinstance(failure, KeyError) else str(failure).split("\n")[0]
+        raise UsageError(f"is not as its tool writes it: {cause}. Have that tool check it.", path) from None

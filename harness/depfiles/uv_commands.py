@@ -1,0 +1,78 @@
+"""The commands with which uv makes an upgrade in a project."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from harness.core.errors import shown
+from harness.core.markers import marker_holds
+from harness.core.model import Need
+from harness.core.pythons import minors_within
+from harness.depfiles.interface import Upgrade, command_in
+from harness.depfiles.listing import lenient_requirement
+from harness.depfiles.pyproject import standard_requirements
+from harness.system.secrecy import redacted
+
+
+def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
+    """A requirement changes only where its bound is in the way, and stays in its own table."""
+    old, new, listing, choice = upgrade.old, upgrade.new, upgrade.listing, upgrade.choice
+    commands, listed = [], set()
+    extras = {need.name: need.extras for need in upgrade.edits.values()}
+    for project in dict.fromkeys([folder, *listing.projects]):
+        for text, table in standard_requirements(upgrade.pyproject(project)):
+            one = lenient_requirement(text)
+            name = canonicalize_name(one.name)
+            version, more = new.pins.get(name), one.extras.union(extras.get(name, ()))
+            listed.add(name)
+            applies = marker_holds(str(one.marker or ""), upgrade.python)
+            if (
+                name in extras
+                and version
+                and applies
+                and (version not in one.specifier or more != one.extras)
+            ):
+                need = Need(one.name, f"=={version}", tuple(sorted(more)), str(one.marker or ""))
+                commands.append(["uv", "add", *_project(project), "--frozen", *table, str(need)])
+    member = ["--package", choice.package] if choice.package else []
+    if added := [
+        str(need)
+        for need in upgrade.added
+        if need.name not in listed and (need.name not in old.pins or need.extras)
+    ]:
+        commands.append(["uv", "add", *_project(folder), "--frozen", *member, *added])
+    # A lock for several Pythons may need other releases on the older ones.
+    only = f"; python_version == '{upgrade.python}'" if len(minors_within(listing.python)) != 1 else ""
+    moved = [
+        f"{name}=={version}{only}" for name, version in new.pins.items() if old.pins.get(name) != version
+    ]
+    commands.append(
+        [
+            "uv",
+            "lock",
+            *_project(folder),
+            *upgrade.python_option(),
+            *(f"--upgrade-package={pin}" for pin in moved),
+        ]
+    )
+    if not listing.exported_by_uv:
+        return list(map(shlex.join, commands))
+    # The file's own first lines say how it was written.
+    typed = re.findall(r"uv export.*", redacted(upgrade.origin.text(upgrade.file)))[0]
+    export = re.sub(r" (-o|--output-file)[ =]\S+", "", typed).split()
+    return [
+        *map(shlex.join, commands),
+        command_in(folder, [*export, "-o", os.path.relpath(upgrade.file, folder)]),
+    ]
+
+
+def _project(folder: Path) -> list[str]:
+    return [] if folder == Path.cwd() else ["--project", shown(folder)]
+
+
+def locked_project(upgrade: Upgrade) -> Path | None:
+    """The folder with a uv.lock that the file belongs to."""
+    return next((one for one in (upgrade.file.parent, Path.cwd()) if (one / "uv.lock").is_file()), None)

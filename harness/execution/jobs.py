@@ -1,0 +1,110 @@
+"""The one way in which a job runs, whether it is a case, a team's tests or the GPU check."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import IO
+
+from harness import guest
+from harness.backends.base import Environment, Job
+from harness.core.activity import Activity
+from harness.core.errors import SetupError
+from harness.core.evidence import Ending, Evidence
+from harness.core.text import digest, gigabytes
+from harness.core.verdict import how_it_ended
+from harness.execution.job_log import KEPT_END, Recorder, note
+from harness.system.capacity import Capacity, Claim
+from harness.system.output import examine
+from harness.system.secrecy import MaskingSink, Secrets
+
+HARNESS_VERSION = version("repro-matrix")
+# An old CUDA first compiles its kernels for a newer card, which takes minutes.
+GPU_CHECK_TIMEOUT, GPU_CHECK_MEMORY = 900, 8 * 2**30
+
+
+class UnusableGpu(SetupError):
+    """The job was not started, since it would have fallen back to the CPU."""
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """`printed` is where its output lies in the log. Only that is evidence, and not the harness's notes."""
+
+    ending: Ending
+    evidence: Evidence
+    printed: range
+
+
+@dataclass(frozen=True)
+class JobRunner:
+    capacity: Capacity
+    activity: Activity
+
+    def run(
+        self,
+        environment: Environment,
+        job: Job,
+        claim: Claim,
+        log: IO[bytes],
+        subject: str,
+        patterns: Sequence[str] = (),
+        secrets: Secrets | None = None,
+    ) -> JobResult:
+        """Waits until the machine has room for `claim`. The output is searched for `patterns` if it fails."""
+        with self.capacity.hold(claim), self.activity.doing("running", subject):
+            job = replace(job, gpus=claim.devices)
+            if job.gpus:
+                _check_gpu(environment, job, log)
+            return _execute(environment, job, log, patterns, secrets)
+
+
+def job_key(
+    script: str,
+    name: object,
+    environment: Environment,
+    variables: Mapping[str, str],
+    hardware: object,
+    backend: str,
+) -> str:
+    """Equal for jobs that give the same result. `name` has the limits that are not in `script`."""
+    return digest(script, name, (environment.identity(), dict(variables), hardware, backend), HARNESS_VERSION)
+
+
+def _check_gpu(environment: Environment, job: Job, log: IO[bytes]) -> None:
+    """With the job's own variables and devices, since either can hide a GPU."""
+    script, limit = guest.INSPECTION.read_bytes(), max(job.memory_limit, GPU_CHECK_MEMORY)
+    note(log, "checking the GPU")
+    result = _execute(
+        environment,
+        Job("inspection", script, GPU_CHECK_TIMEOUT, limit, ("gpu",), job.variables, job.gpus),
+        log,
+    )
+    if result.ending.limit or result.ending.code:
+        said = None if result.ending.limit else result.evidence.last_error
+        raise UnusableGpu(
+            f"the GPU is not usable: {said or f'its check failed ({how_it_ended(result.ending)})'}"
+        )
+
+
+def _execute(
+    environment: Environment,
+    job: Job,
+    log: IO[bytes],
+    patterns: Sequence[str] = (),
+    secrets: Secrets | None = None,
+) -> JobResult:
+    with Recorder(log) as recorder, ExitStack() as masking:
+        sink = masking.enter_context(MaskingSink(secrets, recorder.write)) if secrets else recorder
+        ending = environment.execute(job, sink.write)
+    printed = range(recorder.start, log.tell())
+    # A success or a limit outranks any match, so only the end is of interest.
+    searched = bool(ending.code and not ending.limit)
+    log.seek(printed.start if searched else max(printed.start, printed.stop - KEPT_END))
+    evidence = examine(log, patterns if searched else (), job.script)
+    if recorder.dropped and patterns and searched and evidence.match is None:
+        raise SetupError(f"it printed {gigabytes(recorder.size)}, too much to search all for its signature")
+    how = f"stopped at its {ending.limit} limit" if ending.limit else f"exit status {ending.code}"
+    log.write(b"\n")
+    note(log, f"{how} after {ending.seconds:.1f} s; its processes held up to {gigabytes(ending.peak_memory)}")
+    return JobResult(ending, evidence, printed)

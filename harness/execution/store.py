@@ -1,0 +1,36 @@
+"""The results of cells as they come in, for a run, a gate and pytest alike."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from harness.core.model import Cell
+from harness.formats.results import CellResult, beside_its_bug, by_key
+
+
+class ResultStore:
+    """The logs go below `folder`. One of the `reusable` results stands in for a cell with the same inputs."""
+
+    def __init__(
+        self, folder: Path, cells: Iterable[CellResult] = (), reusable: Iterable[CellResult] = ()
+    ) -> None:
+        self.folder, self.cells, self.reusable = folder, by_key(cells), by_key(reusable)
+        self.recorded = 0
+        self._lock = threading.Lock()
+
+    def record(self, cell: Cell, result: CellResult) -> list[CellResult]:
+        """Returns the results that are now final. A workaround's is not until its bug has one."""
+        workarounds = () if cell.is_workaround else cell.case.variants[1:]
+        keys = [cell.key, *(replace(cell, variant=variant).key for variant in workarounds)]
+        with self._lock:
+            self.cells[cell.key] = result
+            self.recorded += 1
+            if not self.cells[result.bug_key].finished:
+                return []
+            known = [self.cells[key] for key in keys if key in self.cells]
+            return [beside_its_bug(one, self.cells) for one in known if one.finished]
+
+    def results(self) -> list[CellResult]:
+        with self._lock:
+            return [beside_its_bug(result, self.cells) for result in self.cells.values()]

@@ -1,0 +1,108 @@
+"""The old side of a gate, and any new side made ready in the same way."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.core.errors import SetupError
+from harness.core.model import Case, Need
+from harness.formats.results import CellResult
+from harness.probes.prepared_side import PreparedSide, Session
+from harness.probes.source.reading import Source
+from harness.probes.workspace import Workspace
+from harness.project.fields import needs
+from harness.resolve.pinning import cause_of
+from harness.resolve.resolution import Resolution
+from harness.sides.additions import with_pytest, with_setuptools
+from harness.sides.pair import Pair
+from harness.sides.resolving import check_entries
+from harness.sides.side import Side, side_words, with_added
+
+
+class NoPytest(SetupError):
+    """The other probes still run."""
+
+
+@dataclass
+class Baseline:
+    """`upgraded_files` are the team's files as the upgrade leaves them. `reuse` allows stored results."""
+
+    session: Session
+    pair: Pair
+    source: Source
+    cases: Sequence[Case]
+    upgraded_files: Mapping[Path, bytes]
+    reuse: bool = False
+    on_result: Callable[[CellResult], None] = lambda _: None
+    _prepared: dict[tuple[str, Need | None, bool], PreparedSide] = field(default_factory=dict)
+
+    def prepared(self, side: Side, pytest: Need | None, in_folder: bool) -> PreparedSide:
+        """Each is made once. What is added to one side takes the other's versions where it can.
+
+        Only the probes that run `in_folder` get `pytest`, as an import would find what pytest brings.
+        """
+        if (key := (side.name, pytest, in_folder)) not in self._prepared:
+            self._prepared[key] = self._with_pytest(side, pytest) if in_folder else self._built(side, pytest)
+        return self._prepared[key]
+
+    def workspace_of(self, side: Side) -> Workspace | None:
+        """Where the team's own code first ran on it."""
+        found = (
+            one for (name, _, in_folder), one in self._prepared.items() if name == side.name and in_folder
+        )
+        return next((one.used_workspace() for one in found), None)
+
+    def _built(self, side: Side, pytest: Need | None) -> PreparedSide:
+        """Builds it, so that what cannot be installed is told once and not by every job."""
+        pair, session, is_new = self.pair, self.session, side is not self.pair.old
+        like = self.prepared(pair.old, pytest, False).resolution.versions if is_new else pair.new.versions
+        extra = [need for need in self._on_top() if not (pytest and need.name.startswith("pytest"))]
+        extended = with_added(pair.pinner, side.resolution, extra, like)
+        # A project's metadata may be made of its requirements files.
+        origin = side.declared.origin
+        files = {path: origin.content(path) for path in side.declared.listing.files if origin.commit}
+        prepared = PreparedSide(
+            session,
+            label=side.name,
+            words=f"the {side_words(side.name)} side",
+            resolution=with_setuptools(pair, extended),
+            variables=dict(side.env),
+            private=session.settings.variables(is_new)[1],
+            projects=session.workspaces.layout.projects(side.declared),
+            files={**files, **self.upgraded_files} if is_new else files,
+            notes=_added("--with", side.resolution, extended),
+        )
+        try:
+            with prepared.environment().ready():
+                return prepared
+        except SetupError as failure:
+            if not is_new or session.settings.to:
+                check_entries(side.name, side.required, side.resolution.request, pair.pinner)
+            cause = f"The {side_words(side.name)} side cannot be built. {failure}"
+            raise SetupError(cause, failure.transcript) from None
+
+    def _with_pytest(self, side: Side, pytest: Need | None) -> PreparedSide:
+        pair, plain = self.pair, self.prepared(side, pytest, False)
+        if pytest is None:
+            return replace(plain)
+        is_new = side is not pair.old
+        like = self.prepared(pair.old if is_new else pair.new, pytest, is_new).resolution.versions
+        wanted = [pytest, *(need for need in self._on_top() if need.name.startswith("pytest"))]
+        try:
+            extended = with_pytest(pair.pinner, plain.resolution, wanted, side.required.pins, like)
+        except SetupError as failure:
+            problem = f"Your tests need {pytest}, which cannot be added to {plain.words}"
+            raise NoPytest(f"{problem}. {cause_of(failure)}") from None
+        notes = [*plain.notes, *_added("your tests", plain.resolution, extended)]
+        return replace(plain, resolution=extended, notes=notes)
+
+    def _on_top(self) -> Sequence[Need]:
+        return needs(self.session.settings.with_, self.session.facts)
+
+
+def _added(purpose: str, base: Resolution, extended: Resolution) -> list[str]:
+    before = base.versions
+    added = [
+        f"{name} {version}" for name, version in extended.versions.items() if before.get(name) != version
+    ]
+    return [f"Added for {purpose}: {', '.join(added)}"] if added else []

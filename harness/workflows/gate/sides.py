@@ -1,0 +1,77 @@
+"""A gate's two sides: resolving them, and what the report says of them before anything runs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.core.activity import Activity
+from harness.core.conditions import PYTHON
+from harness.formats.gate import PINS_NAMES, GateReport, SideSummary
+from harness.formats.results import moves
+from harness.probes.settings import Settings
+from harness.project.loading import Project
+from harness.reporters.gate_folder import write_own
+from harness.sides.applying import Application, application
+from harness.sides.movement import are_equal, equal_by_assumption, left_out, unmoved
+from harness.sides.pair import Pair, resolve_pair
+from harness.sides.pins_files import fresh_install, pins_text
+from harness.sides.side import Side
+from harness.system.secrecy import redacted
+
+
+def resolve_sides(settings: Settings, project: Project, activity: Activity) -> Pair:
+    question = settings.question(project.facts, settings.from_ or "", settings.to)
+    pair = resolve_pair(question, project, project.runner(settings.runner), activity)
+    old, new = (
+        replace(side, env=tuple(settings.variables(side is pair.new)[0].items()))
+        for side in (pair.old, pair.new)
+    )
+    return replace(pair, old=old, new=new)
+
+
+def with_sides(outcome: GateReport, pair: Pair, settings: Settings) -> GateReport:
+    """With what moves between them, and why that may be no upgrade to judge."""
+    old, new = pair.old, pair.new
+    question = settings.question(old.required.facts, "", None)
+    pinned = old.required.roots.intersection(old.required.pins)
+    moved = moves(
+        {PYTHON: old.python, **old.versions}, {PYTHON: new.python, **new.versions}, list(old.required.roots)
+    )
+    moved.sort(key=lambda move: (move.name != PYTHON, move.name not in pinned))
+    problems = []
+    if not settings.to:
+        problems = unmoved(pair, question.upgrade, question.hold, bool(settings.to_env))
+    elif not (are_equal(pair) and settings.to_env):
+        problems = [*equal_by_assumption(pair), *left_out(pair, question.without)]
+    notes = [*outcome.notes, *["The two sides have the same Python and the same pins."] * are_equal(pair)]
+    sides = {"old": _summary(old, outcome.old), "new": _summary(new, outcome.new)}
+    return outcome.model_copy(update={**sides, "moves": moved, "problems": problems, "notes": notes})
+
+
+def write_advice(pair: Pair, settings: Settings, folder: Path) -> Application:
+    """Writes both sides' pins, and the files with which the team makes the upgrade."""
+    for side in (pair.old, pair.new):
+        write_own(folder, PINS_NAMES[side.name], pins_text(pair, side, folder))
+    question = settings.question(pair.old.required.facts, "", None)
+    upgrade = Application() if settings.to else application(pair, question.upgrade, question.choice, folder)
+    install = fresh_install(pair, question.choice, upgrade.pinned, folder)
+    for name, content in (upgrade.files | install.files).items():
+        write_own(folder, name, content)
+    return replace(upgrade, notes=[*upgrade.notes, *install.notes])
+
+
+def _summary(side: Side, typed: SideSummary) -> SideSummary:
+    """Notes that start alike become one, with a list."""
+    notes: dict[str, list[str]] = {}
+    for note in side.notes:
+        start, colon, item = note.rpartition(": ") if not note.endswith(".") else (note, "", "")
+        notes.setdefault(start + colon, []).append(item)
+    return SideSummary(
+        side=typed.side,
+        python=side.python,
+        packages=side.versions,
+        as_of=side.resolution.request.as_of,
+        declared=sorted(side.required.roots),
+        assumed=[
+            redacted(start + ", ".join(filter(None, dict.fromkeys(items)))) for start, items in notes.items()
+        ],
+    )

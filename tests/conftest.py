@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, settings
 
 from harness.backends.docker.engine import Engine, NoEngine
 from harness.backends.host import isolation_refusal
-from tests.local_index import LocalIndex
-from tests.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
+from tests.support.local_index import LocalIndex
+from tests.support.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
 
-pytest_plugins = ["tests.own_tools"]
+pytest_plugins = ["tests.support.own_tools"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -1,0 +1,101 @@
+"""Properties of verdicts: above all, what may never look green."""
+
+from dataclasses import replace
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.core.conditions import Clause
+from harness.core.evidence import Ending, Evidence
+from harness.core.model import Signature
+from harness.core.verdict import Judgement, Outcome, Status, combine, exit_code, judge, status_of
+from tests.support.values import CASE
+
+endings = st.builds(
+    Ending, st.sampled_from([0, 1, 2, 77, 139, -6, -9, -11]), st.sampled_from([None, "time", "memory"])
+)
+signatures = st.builds(
+    Signature, st.just(("the bug",)), st.sampled_from([(), (6,), (9, 11)]), st.booleans(), st.booleans()
+)
+evidences = st.builds(
+    Evidence,
+    st.sampled_from([None, "the bug"]),
+    st.none(),
+    st.sampled_from([None, "No space left on device"]),
+)
+outcomes = st.sampled_from(["reproduced", "clean", "broken", "error"])
+
+
+@settings(max_examples=600)
+@given(endings, signatures, evidences)
+def test_an_outcome_needs_its_own_evidence(ending, signature, evidence):
+    outcome = judge(replace(CASE, signature=signature), ending, evidence).outcome
+
+    ended_itself = ending.limit is None
+    claimed = (
+        (ending.limit == "time" and signature.timeout)
+        or (ending.limit == "memory" and signature.out_of_memory)
+        or (ended_itself and -ending.code in signature.signals)
+        or (ended_itself and ending.code not in (0, 77) and evidence.match is not None)
+    )
+    assert (outcome == "clean") == (ended_itself and ending.code == 0)
+    assert (outcome == "reproduced") == (claimed and not evidence.full_disk)
+    if outcome not in ("clean", "reproduced"):
+        not_its_doing = evidence.full_disk or ending.limit == "memory" or (ended_itself and ending.code == 77)
+        assert outcome == ("error" if not_its_doing else "broken")
+
+
+@given(st.lists(outcomes, min_size=1, max_size=5))
+def test_repeats_give_a_verdict_only_when_all_agree(seen):
+    outcome = combine([Judgement(one, "") for one in seen]).outcome
+
+    if len(set(seen)) == 1:
+        assert outcome == seen[0]
+    else:
+        assert outcome == ("flaky" if len(set(seen) - {"error"}) > 1 else "error")
+
+
+def test_only_agreement_passes():
+    table = {one: (status_of(one, "reproduced"), status_of(one, "clean")) for one in get_args(Outcome)}
+
+    assert table == {
+        "reproduced": ("pass", "fail"),
+        "clean": ("fail", "pass"),
+        "broken": ("fail", "fail"),
+        "flaky": ("fail", "fail"),
+        "error": ("error", "error"),
+        "skipped": ("skip", "skip"),
+    }
+
+
+@given(st.lists(st.sampled_from(get_args(Status)), max_size=5), st.lists(st.just("--stack x"), max_size=1))
+def test_exit_zero_needs_a_pass_and_nothing_in_doubt(statuses, idle):
+    code = exit_code(statuses, idle)
+
+    assert (code == 0) == (set(statuses) - {"skip"} == {"pass"} and not idle)
+    assert (code == 1) == ("fail" in statuses)
+    assert code in (0, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "there", "holds"),
+    [
+        ("python", "==3.12", "3.12.1", True),
+        ("python", "<=3.12", "3.12.1", True),
+        ("python", ">3.12", "3.12.1", False),
+        ("python", "!=3.12", "3.12.1", False),
+        ("python", ">=3.12.2", "3.12.1", False),
+        ("python", "==3.1", "3.10.4", False),
+        ("lib", ">=3.5", "3.5.0rc1", True),
+        ("lib", "<3.5", "3.5.0.dev1", False),
+        ("lib", "==3.5", "3.5.1", False),
+        ("lib", "==2.13.0", "2.13.0+cpu", True),
+        ("lib", "", "not-a-version", True),
+        ("lib", "!=1", None, False),
+        ("runner", "gpu", "cpu", False),
+    ],
+)
+def test_a_clause(name, wanted, there, holds):
+    assert Clause(name, wanted).holds({name: there} if there else {}) == holds

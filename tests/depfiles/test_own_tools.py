@@ -1,0 +1,210 @@
+"""Each side holds what the team's own tool installs, from the same index: the real tools beside the gate."""
+
+import sys
+
+import pytest
+
+from tests.support.local_index import LocalIndex
+from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
+from tests.support.projects import ONE_ENGINE, PYTHON, pasted
+
+
+def files_of(kind, public, private):
+    """The project, the command that locks and installs acme 1, and the one that installs again."""
+    with_secret = private.url.replace("//", "//me:${UNQUOTED}@")
+    if kind == "uv.lock":
+        return "pyproject.toml", uv_project(private), "uv sync -P acme==1", "uv sync --frozen"
+    if kind == "poetry.lock":
+        text = f"""
+            [tool.poetry]
+            package-mode = false
+            source = [
+                {{name = "mirror", url = "{public.url}"}},
+                {{name = "private", url = "{private.url}", priority = "explicit"}},
+            ]
+            [tool.poetry.dependencies]
+            python = "~{PYTHON}"
+            acme = {{version = "1", source = "private"}}
+            top = "*"
+            [tool.poetry.group.dev]
+            include-groups = ["more"]
+            dependencies = {{tool = "*"}}
+            [tool.poetry.group.more]
+            optional = true
+            dependencies = {{included = "*"}}
+        """
+        return "pyproject.toml", text, "uv venv -q && poetry install", "poetry install"
+    if kind == "Pipfile.lock":
+        text = f"""
+            source = [
+                {{name = "mirror", url = "{public.url}", verify_ssl = false}},
+                {{name = "private", url = "{with_secret}", verify_ssl = false}},
+            ]
+            [packages]
+            acme = {{version = "==1", index = "private"}}
+            top = "*"
+            tool = "*"
+            [requires]
+            python_version = "{PYTHON}"
+        """
+        return "Pipfile", text, "pipenv install", "pipenv sync"
+    text = f"""{PROJECT}dependencies = ["acme==1", "top"]
+        [dependency-groups]
+        lint = ["included"]
+        [tool.pdm]
+        distribution = false
+        source = [
+            {{name = "pypi", url = "{public.url}"}},
+            {{name = "private", url = "{with_secret}", include_packages = ["acme"]}},
+        ]
+    """
+    return "pyproject.toml", text, "uv venv -q && pdm install", "pdm sync"
+
+
+@pytest.mark.parametrize("kind", ["uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock"])
+def test_a_private_package_comes_from_its_own_index_on_both_sides_and_by_the_advice(
+    project, index, private, tools, kind
+):
+    name, text, install, again = files_of(kind, index, private)
+    project.write(name, text)
+    before = by_the_tool(project, install, tools)
+    index.requests.clear()
+
+    run, old, new = by_the_gate(project, "--upgrade", "acme")
+
+    assert not [path for path in index.requests if "acme" in path]
+    assert (run.gate["from"]["side"], old, new["acme"]) == (kind, before, "2 private")
+    assert new == by_the_tool(project, " && ".join([*run.gate["apply"], again]), tools)
+
+
+def test_workarounds_additions_bisection_and_the_pins_keep_the_source(project, index, private):
+    private.wheel("acme", "3", requires=["base"], code="WHOSE = 'private'\nBROKEN = True")
+    project.write("pyproject.toml", uv_project(private, '"acme==1", "top"'))
+    workaround = '[tool.repro.workarounds.back]\nsummary = "Go back."\ndependencies = ["acme<3"]'
+    body = (
+        "import acme, tool\nassert acme.WHOSE == 'private'\nif acme.VERSION == '3': raise KeyError('the bug')"
+    )
+    project.case("own", body, dependencies=["acme==3", "tool"], tables=workaround)
+
+    run = project.repro("gate", "--upgrade", "acme==3", "--strict")
+
+    (bug,) = run.gate["introduced"]
+    assert (bug["after"], bug["workarounds"][0]["proved"]) == ("reproduced", True)
+    assert "acme 2 (2020-01-01) is good, 3" in pasted(project, bug["bisect"]).stdout
+    assert not [path for path in index.requests if "acme" in path]
+    assert "\nacme @ http" in (run.out / "new-pins.txt").read_text()
+
+
+def test_a_source_holds_for_a_package_that_only_another_one_needs(project, private):
+    project.write(
+        "pyproject.toml", uv_project(private, '"top", "tool==1"', 'optional-dependencies = {x = ["acme"]}')
+    )
+
+    _, old, _ = by_the_gate(project, "--upgrade", "included")
+
+    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv sync"))
+
+
+@pytest.mark.parametrize("side", ["uv.lock", "pyproject.toml"])
+@pytest.mark.parametrize("extra", ["cpu", "cuda"])
+def test_conflicting_extras_each_get_their_own_indexs_build(project, index, private, side, extra):
+    builds = {name: LocalIndex() for name in ("cpu", "cuda")}
+    text = PROJECT + 'optional-dependencies = {cpu = ["acme<2"], cuda = ["acme<2"]}\n[tool.uv]\n'
+    text += 'conflicts = [[{extra = "cpu"}, {extra = "cuda"}]]\n'
+    text += 'sources.acme = [{index = "cpu", extra = "cpu"}, {index = "cuda", extra = "cuda"}]\n'
+    for name, served in builds.items():
+        served.fault = "forbidding"
+        for version in "12":
+            served.wheel("acme", f"{version}+{name}", day=None, code=f"WHOSE = {name!r}")
+        text += f'[[tool.uv.index]]\nname = "{name}"\nurl = "{served.url}"\nexplicit = true\n'
+    project.write("pyproject.toml", text)
+    before = by_the_tool(project, f"uv sync --extra {extra}")
+
+    _, old, new = by_the_gate(
+        project, "--from", side, "--extra", extra, "--upgrade", "acme>=2", "--from-date", "2021-01-01"
+    )
+
+    assert (old, new) == (before, {"acme": f"2+{extra} {extra}"})
+    for served in builds.values():
+        served.close()
+
+
+def test_pips_extra_index_may_forbid_stumble_and_have_no_upload_times(project, index, private):
+    extra = LocalIndex()
+    extra.fault, index.fault = "forbidding", "down once"
+    extra.wheel("acme", "9+cpu", day=None, code="WHOSE = 'extra'")
+    index.wheel("tool", "2", "2022-01-01", code="WHOSE = 'public'")
+    project.write("requirements.txt", f"-i {index.url} --extra-index-url {extra.url}\ntop==1\ntool==1")
+
+    run, old, new = by_the_gate(project, "--upgrade", "tool==2", "--python", PYTHON)
+
+    install = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r requirements.txt"
+    assert (old, new["acme"]) == (by_the_tool(project, install), "9+cpu extra")
+    assert [move["name"] for move in run.gate["moves"]] == ["tool"]
+    extra.close()
+
+
+def test_a_pylocks_files_are_installed_also_where_no_index_lists_them(project, index, private):
+    private.credentials = None
+    project.write("r.in", "acme==1\ntool==1")
+    compile_it = (
+        f"uv pip compile r.in -o pylock.toml --index {private.url} --index-strategy unsafe-first-match"
+    )
+    before = by_the_tool(project, f"{compile_it} && uv venv && uv pip install -r pylock.toml")
+
+    _, old, _ = by_the_gate(project, "--upgrade", "included", "--python", PYTHON)
+
+    assert (old, before["acme"]) == (before, "1 private")
+
+
+@ONE_ENGINE
+def test_an_image_gets_credentials_sources_and_urls_and_keeps_no_secret(project, own_images, index, private):
+    index.credentials = "me:FAKEmirror"
+    project.variables["UV_DEFAULT_INDEX"] = index.url.replace("//", "//me:FAKEmirror@")
+    (project.root / "included-1-py3-none-any.whl").write_bytes(index.files["included-1-py3-none-any.whl"])
+    far = private.url.replace("//", "//me:${SECRET}@").replace("simple", "files/tool-9-py3-none-any.whl")
+    project.write("pyproject.toml", uv_project(private, ""))
+    project.write("r.txt", f"acme==1\ntool @ {far}\n./included-1-py3-none-any.whl")
+
+    _, old, _ = by_the_gate(
+        project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
+    )
+
+    assert old == {"acme": "1 private", "base": "1 public", "tool": "9 private", "included": "1 public"}
+    saved = (
+        f"set -o pipefail; docker save $(docker images -q {own_images}) | grep -ac -e FAKEmirror -e FAKE%2F"
+    )
+    assert pasted(project, saved).stdout == "0\n"
+
+
+def test_poetry_asks_a_supplemental_source_only_where_no_primary_one_fits(project, index, private, tools):
+    private.fault = "forbidding"
+    private.wheel("base", "5", code="WHOSE = 'private'")
+    sources = f'{{name = "mirror", url = "{index.url}"}}, '
+    sources += f'{{name = "private", url = "{private.url}", priority = "supplemental"}}'
+    text = f"[tool.poetry]\npackage-mode = false\nsource = [{sources}]\n"
+    text += f'[tool.poetry.dependencies]\npython = "~{PYTHON}"\n'
+    project.write("pyproject.toml", text + 'base = "*"\ntool = ">1"\n')
+    before = by_the_tool(project, "uv venv -q && poetry install", tools)
+
+    for side in ("pyproject.toml", "poetry.lock"):
+        _, old, _ = by_the_gate(project, "--from", side, "--upgrade", "included")
+
+        assert old == before == {"base": "1 public", "tool": "9 private"}
+
+
+def test_a_workspace_without_a_project_of_its_own(project, private):
+    index = uv_project(private).partition("]\n\n")[2]
+    project.write(
+        "pyproject.toml",
+        f'[dependency-groups]\ndev = ["tool"]\n[tool.uv.workspace]\nmembers = ["api"]\n{index}',
+    )
+    project.write("api/pyproject.toml", PROJECT + 'dependencies = ["acme"]')
+    before = by_the_tool(project, "uv sync -P acme==1")
+
+    _, old, new = by_the_gate(project, "--upgrade", "acme")
+    assert (old, new) == (before, before | {"acme": "2 private"})
+    assert (
+        by_the_gate(project, "--from", "api/pyproject.toml", "--upgrade", "included")[1]["acme"]
+        == "2 private"
+    )

@@ -1,0 +1,379 @@
+"""What goes wrong around a script is an `error` with its cause, and the next run recovers."""
+
+import os
+import random
+import shutil
+import sys
+import time
+import uuid
+
+import psutil
+import pytest
+
+from harness.execution import job_log
+from tests.support.projects import (
+    FAILS,
+    ONE_ENGINE,
+    ORDINARY_USER,
+    PYTHON,
+    REFUSING,
+    ROOT,
+    Finished,
+    Project,
+    contents,
+    leaves_daemon,
+    processes_with,
+    wait_until,
+)
+
+USES_LIB = {"body": f"import lib\n{FAILS}", "dependencies": ["lib==1"]}
+
+
+def environments(project):
+    folders = (project.root.parent / "cache").glob("*/environments/*")
+    return sorted(found.name for folder in folders for found in folder.glob("lib/*/site-packages/lib-*"))
+
+
+def test_scripts_that_misbehave_get_their_own_outcome_and_leave_nothing(project, backend):
+    mark = uuid.uuid4().hex
+    deaf = "import signal, time\nsignal.signal(15, signal.SIG_IGN)\ntime.sleep(600)"
+    project.case("deaf", deaf, timeout=1)
+    project.case("daemon", leaves_daemon(mark, FAILS))
+    project.case("bytes", f"import os\nos.write(1, bytes(range(256)) * 100 + b'\\n')\n{FAILS}")
+    project.case(
+        "endless", "import os, time\nwhile True: os.write(1, b'x' * 2**16); time.sleep(0.002)", timeout=1
+    )
+    project.case(
+        "one_line",
+        "import os\nos.write(1, b'x' * 3_000_000 + b'needle' + b'x' * 3_000_000)\nexit(1)",
+        signature="'needle'",
+    )
+    project.case("backtracks", "print('a' * 60 + '!')\nexit(1)", signature="'^(a|aa)+$'")
+
+    run = project.repro("run", "--backend", backend, "--jobs", "1")
+
+    assert run.outcomes() == {
+        "deaf": "broken",
+        "daemon": "reproduced",
+        "bytes": "reproduced",
+        "endless": "broken",
+        "one_line": "reproduced",
+        "backtracks": "error",
+    }
+    assert "It backtracks" in run.cell(case="backtracks")["reason"]
+    assert not processes_with(mark)
+
+
+def test_a_log_keeps_its_start_and_its_end_past_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(job_log, "LONGEST", 10)
+    monkeypatch.setattr(job_log, "KEPT_END", 10)
+    with (tmp_path / "log").open("wb") as log, job_log.Recorder(log) as recorder:
+        for number in range(100):
+            recorder.write(b"%5d" % number)
+
+    assert (
+        tmp_path / "log"
+    ).read_bytes() == b"    0    1\n[repro] 0 MB of output are left out here\n   98   99"
+
+
+@pytest.fixture
+def indexed_backend(request, backend, index):
+    """For packages of the test's own index, whose images are removed afterwards."""
+    if backend == "docker":
+        request.getfixturevalue("own_images")
+    return ("--backend", backend)
+
+
+def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(project, index, indexed_backend):
+    mark, pace = uuid.uuid4().hex, 1.5 if "docker" in indexed_backend else 0.3
+    for number in range(1, 5):
+        index.wheel("lib", str(number), padding=2**22)
+    project.matrix(f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: {{range: '>=1', each: release}}}}}}}}")
+    project.case("one", leaves_daemon(mark, f"import lib\ntime.sleep(0.3)\n{FAILS}"), dependencies=["lib"])
+    project.write("reports/results.json", '{"format": 1, "run_id": "stale", "cells": []}')
+    stale = project.write(
+        "reports/index.html", (ROOT / "tests/stored/gate-first-release/index.html").read_text()
+    )
+    moments = random.Random(1)
+
+    for attempt in range(6):
+        index.requests.clear()
+        process = project.start("run", "--reuse", *indexed_backend)
+        wait_until(lambda: index.requests)
+        time.sleep(moments.uniform(0, pace * attempt))
+        process.kill()
+        killed = project.finish(process)
+        wait_until(lambda: not processes_with(mark), seconds=5)
+        assert (
+            not stale.exists() or killed.code == 0 or all(cell["status"] == "pass" for cell in killed.cells)
+        )
+        if (killed.out / "results.json").exists():
+            assert killed.results["run_id"] != "stale"
+            assert {cell["reason"] for cell in killed.cells} <= {"not run", "KeyError: 'the bug'"}
+    finished = {cell["stack"] for cell in killed.cells if cell["status"] == "pass"}
+    run = project.repro("run", "--reuse", *indexed_backend)
+
+    assert (run.code, len(run.cells)) == (0, 5)
+    assert {cell["stack"] for cell in run.cells if cell["reused"]} >= finished
+
+
+def test_bad_usage_starts_no_run_and_keeps_the_last_report(project):
+    project.case("one")
+    before = contents(project.repro("run").out)
+
+    assert contents(project.repro("run", "no_such_case").out) == before
+
+
+@pytest.mark.parametrize("fault", ["down", "dropping"])
+def test_an_index_that_fails_is_an_error(project, index, fault):
+    index.wheel("lib", "1")
+    project.case("one", **USES_LIB)
+    index.fault = fault
+
+    run = project.repro("run", UV_HTTP_RETRIES="0")
+
+    assert (run.code, run.cell()["outcome"]) == (3, "error")
+    assert {"down": "503 Service Unavailable", "dropping": "end of file"}[fault] in run.cell()["reason"]
+    index.fault = None
+    assert project.repro("run").code == 0
+
+
+@ONE_ENGINE
+@pytest.mark.parametrize("fault", ["down", "dropping"])
+def test_an_index_that_fails_in_an_image_build_is_an_error(project, index, own_images, fault):
+    index.wheel("lib", "1")
+    project.case("one", **USES_LIB, date="2021-01-01")
+    assert project.repro("lock").code == 0
+    index.fault = fault
+
+    run = project.repro("run", "--backend", "docker")
+
+    assert (run.code, run.cell()["outcome"]) == (3, "error")
+    assert run.cell()["reason"].startswith("cannot build the image")
+    assert {"down": "503 Service Unavailable", "dropping": "end of file"}[fault] in run.cell()["reason"]
+    index.fault = None
+    assert project.repro("run", "--backend", "docker").code == 0
+
+
+def test_a_missing_compiler_is_an_error(project, index, tmp_path):
+    backend = """
+import os, subprocess, zipfile
+def build_wheel(folder, *_, **__):
+    subprocess.run(["cc", "--version"], check=True)
+    with zipfile.ZipFile(os.path.join(folder, "lib-1-py3-none-any.whl"), "w") as wheel:
+        wheel.writestr("lib.py", "")
+        wheel.writestr("lib-1.dist-info/METADATA", open("PKG-INFO").read())
+        wheel.writestr("lib-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("lib-1.dist-info/RECORD", "")
+    return "lib-1-py3-none-any.whl"
+"""
+    index.source("lib", "1", backend)
+    project.case("one", **USES_LIB)
+
+    run = project.repro("run", PATH=str(tmp_path))
+
+    assert "No such file or directory: 'cc'" in run.cell(outcome="error")["reason"]
+    assert project.repro("run").code == 0
+
+
+def test_a_disk_that_fills_under_the_results_is_an_error(project, backend, small_disk):
+    prefix, caches = small_disk
+    project.case("one", f"print('x' * 70 * 2**20)\n{FAILS}", memory='"512M"')
+    out = os.path.dirname(caches["UV_CACHE_DIR"]) + "/out"
+
+    run = project.repro("run", "--backend", backend, "--out", out, prefix=prefix)
+
+    assert run.code == 3
+    assert "No space left on device" in run.output
+    assert "broken" not in run.output
+
+
+def run_until_waiting(project, tmp_path, then, *arguments, **options):
+    """Starts a run whose script waits for the test. Gives what lets it go on."""
+    waits = f"import os, subprocess, sys, time\nos.mkdir('{tmp_path}/waiting')\n"
+    waits += f"while not os.path.exists('{tmp_path}/go'): time.sleep(0.05)\nos.rmdir('{tmp_path}/waiting')\n"
+    project.case("waits", f"{waits}{then}\n{FAILS}", dependencies=["lib==1"])
+    process = project.start("run", "waits", "--stack", "reported", *arguments, **options)
+    wait_until((tmp_path / "waiting").exists)
+
+    def go_on():
+        (tmp_path / "go").touch()
+        return project.finish(process)
+
+    return go_on
+
+
+@pytest.mark.parametrize("deleted", ["cache", "interpreter"])
+def test_a_cache_or_interpreter_that_is_deleted_in_mid_run_is_an_error(project, index, tmp_path, deleted):
+    index.wheel("lib", "1")
+    (tmp_path / "interpreter").mkdir()
+    shutil.copy(os.path.realpath(sys.executable), tmp_path / f"interpreter/python{PYTHON}")
+    project.variables["PATH"] = f"{tmp_path}/interpreter:{project.variables['PATH']}"
+    go_on = run_until_waiting(
+        project, tmp_path, "subprocess.run([sys.executable, '-c', 'import lib'], check=True)"
+    )
+
+    shutil.rmtree(tmp_path / deleted)
+
+    assert "was deleted or written to while it ran" in go_on().cell(outcome="error")["reason"]
+    assert project.repro("run").code == 0
+
+
+def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_an_error(project, index):
+    index.wheel("lib", "1", module="lib/deep/part")
+    project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
+    assert project.repro("run").code == 0
+
+    next(project.root.parent.glob("cache/*/environments/*/lib/*/site-packages/lib/deep/part.py")).unlink()
+
+    assert project.repro("run").cell()["outcome"] == "error"
+    assert project.repro("run").code == 0
+
+
+@pytest.mark.parametrize("backdated", [False, True])
+def test_an_edit_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolation, backdated):
+    index.wheel("lib", "1", module="lib/deep/part")
+    project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
+    assert project.repro("run").code == 0
+
+    shared = next(project.root.parent.glob("uv-cache/archive*/*/lib/deep/part.py"))
+    shared.write_text("1 / 0")
+    if backdated:
+        os.utime(shared, (1e9, 1e9))
+
+    assert "written to while it ran" in project.repro("run").cell(outcome="error")["reason"]
+
+
+@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
+def test_an_environment_is_kept_through_what_changes_none_of_its_files(project, index, isolation, prefix):
+    for name in ("lib", "extra"):
+        index.wheel(name, "1")
+    project.case("one", **USES_LIB)
+    project.case("another", f"import lib\n{FAILS}", dependencies=["lib", "extra"])
+    assert project.repro("run", "another", prefix=prefix).code == 0
+    tomorrow = time.time() + 86400
+    os.utime(next(project.root.parent.glob("uv-cache/archive*/*/lib.py")), (tomorrow, tomorrow))
+    project.repro("clean")
+    assert project.repro("run", "one", prefix=prefix).code == 0
+
+    linked_again = project.repro("run", "another", prefix=prefix)
+    shutil.rmtree(project.root.parent / "uv-cache")
+    later = project.repro("run", prefix=prefix)
+
+    assert (linked_again.code, later.code) == (0, 0)
+    assert "installing" not in later.output
+
+
+def test_the_run_goes_on_after_the_process_that_starts_commands_is_killed(project, index, tmp_path):
+    index.wheel("lib", "1")
+    go_on = run_until_waiting(project, tmp_path, "import lib", "--repeat", "2")
+    (run,) = [one for one in psutil.Process().children() if one.cwd() == str(project.root)]
+
+    (fork_server,) = run.children()
+    fork_server.kill()
+
+    assert go_on().log().count("KeyError: 'the bug'") == 2
+
+
+def test_beside_a_run_another_shares_the_cache_but_not_the_folder_and_clean_refuses(project, index, tmp_path):
+    index.wheel("lib", "1")
+    index.wheel("lib", "2")
+    project.case("other", f"import lib\n{FAILS}", dependencies=["lib==2"])
+    go_on = run_until_waiting(project, tmp_path, "import lib")
+
+    twins = [project.start("run", "other", "--out", name, REPRO_CACHE_LIMIT="1K") for name in ("a", "b")]
+    same_folder, clean = project.repro("run", "other"), project.repro("clean")
+
+    twins = [project.finish(one) for one in twins]
+    assert [one.code for one in twins] == [0, 0]
+    assert sum(one.output.count("installing") for one in twins) == 1
+    assert (same_folder.code, clean.code) == (2, 3)
+    assert "is being written by another run" in same_folder.output
+    assert go_on().code == 0
+
+
+def test_the_cache_drops_what_was_used_longest_ago(project, index):
+    project.variables["REPRO_CACHE_LIMIT"] = "5M"
+    index.wheel("shared", "1", padding=2**21)
+    for number in "123":
+        index.wheel("lib", number, padding=2**20)
+        project.case(f"case{number}", dependencies=[f"lib=={number}", "shared"])
+
+    for number in "1213":
+        assert project.repro("run", f"case{number}").code == 0
+
+    assert environments(project) == ["lib-1.dist-info", "lib-3.dist-info"]
+
+
+@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
+def test_a_script_that_writes_into_its_packages_changes_no_other_verdict(project, index, isolation, prefix):
+    index.wheel("lib", "1")
+    index.wheel("extra", "1")
+    honest = f"import lib\nif lib.VERSION == '1': {FAILS}"
+    project.case(
+        "writes", f"import lib\nopen(lib.__file__, 'a').write('VERSION = 0')\n{FAILS}", dependencies=["lib"]
+    )
+    project.case("same", honest, dependencies=["lib"])
+    project.case("another", honest, dependencies=["lib", "extra"])
+
+    assert project.repro("run", "writes", prefix=prefix).cell()["outcome"] == (
+        "error" if prefix else "broken"
+    )
+    assert project.repro("run", "same", "another", prefix=prefix).code == 0
+
+
+def test_the_hosts_settings_and_tokens_reach_no_script_or_report(project, backend, tmp_path):
+    (tmp_path / "home/.keras").mkdir(parents=True)
+    (tmp_path / "home/.keras/keras.json").write_text('{"backend": "jax"}')
+    (tmp_path / "home/planted.py").write_text("")
+    body = f"""
+        import glob, importlib.util, os
+        assert not importlib.util.find_spec("planted") and not importlib.util.find_spec("pytest")
+        assert not os.path.exists(os.path.expanduser("~/.keras"))
+        assert not [name for name in os.environ if name.startswith(("TF_", "KERAS"))]
+        print(os.environ)
+        {FAILS}
+    """
+    project.case("one", body)
+    host = {
+        "PYTHONPATH": tmp_path / "home",
+        "VIRTUAL_ENV": sys.prefix,
+        "HOME": tmp_path / "home",
+        "GITHUB_TOKEN": "hunter2",
+    }
+    host |= {"TF_USE_LEGACY_KERAS": "1", "KERAS_BACKEND": "jax"}
+
+    run = project.repro("run", "--backend", backend, **{name: str(value) for name, value in host.items()})
+
+    assert run.code == 0
+    assert "hunter2" not in run.output + str(contents(run.out))
+
+
+def test_an_ordinary_user_with_a_read_only_project_at_a_long_accented_path(
+    tmp_path, backend, project, isolation
+):
+    far = tmp_path.joinpath(*["d\xe9j\xe0 vu " + "x" * 100] * 8)
+    awkward = Project(far / "pro ject", far / "ca che")
+    awkward.variables = project.variables | {"REPRO_CACHE_DIR": str(far / "ca che"), "TMPDIR": str(far)}
+    awkward.case("one", f"import six\n{FAILS}", dependencies=["six==1.16.0"], date="2024-01-01")
+    mount = 'mount --bind -o ro "$PWD" "$PWD" && cd "$PWD" && ! touch probe 2>/dev/null && exec "$@"'
+    prefix = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mount, "sh", *ORDINARY_USER]
+
+    run = awkward.repro("run", "--backend", backend, "--out", far / "r\xe9sultats", prefix=prefix)
+    refused = awkward.repro("run", prefix=prefix)
+
+    assert run.code == 0
+    assert "the bug" in Finished(0, "", far / "r\xe9sultats").log()
+    assert refused.code == 2
+    assert "Choose another --out" in refused.output
+
+
+def test_long_cells_start_first(project):
+    for name in "abcdef":
+        project.case(name, f"import time\ntime.sleep({0.6 if name == 'f' else 0})\n{FAILS}", dependencies=[])
+    project.repro("run")
+
+    run = project.repro("run", "--jobs", "1")
+
+    # Three cells get ready at once, and whichever is first starts.
+    assert "f" in [started[0] for started in run.output.split("running ")[1:4]]

@@ -1,0 +1,117 @@
+"""Saved models and neighbouring packages, across upgrades of the real frameworks."""
+
+import shutil
+import subprocess
+
+import pytest
+from uv import find_uv_bin
+
+from harness.core.activity import Activity
+from harness.core.model import Python
+from harness.project.loading import load_project
+from harness.resolve.resolver import Resolver
+from tests.support.projects import ROOT
+
+pytestmark = pytest.mark.frameworks
+DATES = ["--python", "3.11", "--from-date", "2024-09-03", "--to-date", "2024-12-01"]
+
+
+@pytest.fixture
+def team(project, monkeypatch):
+    """With the user's own cache, as these environments take a while to compile."""
+    del project.variables["REPRO_CACHE_DIR"]
+    monkeypatch.chdir(project.root)
+    return project
+
+
+def save_models(team, requirements, script):
+    team.write("requirements.txt", "\n".join(requirements))
+    python = Resolver(load_project(), Activity()).interpreters.provide(Python("3.11")).executable
+    run = [find_uv_bin(), "run", "--no-project", f"--python={python}", "--exclude-newer=2024-09-03"]
+    team.write("make_models.py", script)
+    subprocess.run([*run, "--with-requirements=requirements.txt", "make_models.py"], check=True)
+    (team.root / "make_models.py").unlink()
+
+
+def findings(run, pile):
+    return {one["name"]: one["reason"] for one in run.gate[pile] if one["kind"] == "model"}
+
+
+def test_a_savedmodel_of_keras_2_blocks_tensorflow_2_17_and_passes_with_legacy_keras(team):
+    shutil.copy(ROOT / "repros/checkpoint_weights_suffix.py", team.root / "repros")
+    save_models(
+        team,
+        ["tensorflow-cpu==2.15.1"],
+        """
+        import tensorflow as tf
+        model = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(3,))])
+        model.save("saved")
+        model.export("exported")
+        # Keras 3 gave hard_sigmoid another slope.
+        tf.keras.Sequential([tf.keras.layers.Activation("hard_sigmoid", input_shape=(3,))]).save("slope.h5")
+        open("small.tflite", "wb").write(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+        """,
+    )
+    team.write("serve.py", "import tensorflow as tf\nmodel = tf.keras.models.load_model('saved')\n")
+    models = [
+        word for name in ("saved", "slope.h5", "exported", "small.tflite") for word in ("--model", name)
+    ]
+
+    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "tensorflow==2.17.0", *DATES, *models)
+
+    assert (run.code, run.names("introduced"), run.names("unrelated")) == (
+        1,
+        ["saved", "slope.h5"],
+        ["checkpoint_weights_suffix"],
+    )
+    assert "it does not load: ValueError: File format not supported" in findings(run, "introduced")["saved"]
+    assert "its outputs differ: the largest difference is 0.0321," in findings(run, "introduced")["slope.h5"]
+    assert list(findings(run, "unchanged")) == ["exported", "small.tflite"]
+    assert "it passes with legacy-keras" in run.gate["sentence"]
+    assert run.gate["way_through"]["moves"] == [{"name": "tf-keras", "before": None, "after": "2.17.0"}]
+
+
+def test_keras_models_that_agree_or_need_the_teams_module(team):
+    team.write(
+        "layers.py",
+        """
+        import keras
+        class Twice(keras.layers.Layer):
+            def call(self, x): return 2 * x
+        """,
+    )
+    save_models(
+        team,
+        ["tensorflow-cpu==2.17.0", "keras==3.5.0"],
+        """
+        import keras, layers
+        words, age = keras.Input((5,), dtype="int32", name="words"), keras.Input((1,), name="age")
+        embedded = keras.layers.Flatten()(keras.layers.Embedding(10, 2)(words))
+        scores = keras.layers.Dense(2)(keras.layers.concatenate([embedded, age]))
+        keras.Model({"words": words, "age": age}, scores).save("same.keras")
+        keras.Sequential([keras.Input((3,)), layers.Twice()]).save("custom.keras")
+        """,
+    )
+    gate = ["gate", "--from", "requirements.txt", "--upgrade", "keras==3.7.0", *DATES]
+    before = (team.root / "same.keras").read_bytes()
+
+    run = team.repro(*gate, "--model", "same.keras", "--model", "custom.keras")
+
+    assert "its outputs agree: the largest difference is 0," in findings(run, "unchanged")["same.keras"]
+    assert "--model-import" in findings(run, "unknown")["custom.keras"]
+    assert (team.root / "same.keras").read_bytes() == before
+    assert team.repro(*gate, "--model", "custom.keras", "--model-import", "layers").code == 0
+
+
+def test_numpy_2_beside_an_old_matplotlib_is_blocked_by_the_import_alone(team):
+    team.write("requirements.txt", "numpy==1.26.4\nmatplotlib==3.7.2\n")
+    team.write("plot.py", "import numpy as np\nimport matplotlib.pyplot as plt\n")
+
+    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "numpy==2.0.0", "--python", "3.11")
+
+    assert (run.code, run.names("introduced"), run.names("unchanged")) == (
+        1,
+        ["matplotlib.pyplot"],
+        ["numpy"],
+    )
+    assert run.gate["introduced"][0]["used_at"] == ["plot.py:2"]

@@ -1,0 +1,278 @@
+"""The team's code runs as it does for the team: installed, with its tools, and each side in a clean view."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness.backends.view import COPIED_BYTES
+from tests.support.projects import PYTHON, REFUSING, commit, contents, pasted
+
+UPGRADE = ["--upgrade", "markupsafe==2.1.5", "--python", PYTHON]
+GATE = ["gate", "--from", "requirements.txt", *UPGRADE]
+BREAKS = "import markupsafe; markupsafe.soft_unicode('x')"
+PROJECT = """
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+[project]
+name = "shop"
+version = "1.0"
+[project.scripts]
+shop = "shop.cli:main"
+[project.entry-points.pytest11]
+shop = "shop.plugin"
+"""
+
+
+@pytest.fixture
+def team(project):
+    project.write("requirements.txt", "markupsafe==2.0.1\n")
+    return project
+
+
+def own_files(team):
+    return {name: text for name, text in contents(team.root).items() if not name.startswith("reports")}
+
+
+@pytest.mark.parametrize("line", ["-e .", ""])
+def test_the_project_is_installed_with_its_metadata_scripts_and_entry_points(team, backend, line):
+    team.write("requirements.txt", f"markupsafe==2.0.1\n{line}\n")
+    team.write("pyproject.toml", PROJECT)
+    team.write("src/shop/__init__.py", "from importlib.metadata import version\nV = version('shop')")
+    team.write("src/shop/cli.py", f"def main(): {BREAKS}")
+    team.write("src/shop/plugin.py", "import pytest\n@pytest.fixture\ndef basket(): return 3")
+    team.write(
+        "tests/test_a.py",
+        """
+        import subprocess, sys
+        def test_script(): subprocess.run(["shop"], check=True)
+        def test_plugin(basket): assert basket == 3
+        def test_bare_python():
+            subprocess.run([sys.executable, "-I", "-c", "import shop"], env={}, check=True)
+        """,
+    )
+    before = own_files(team)
+
+    run = team.repro(*GATE, "--tests", "tests", "--backend", backend)
+
+    assert (run.names("introduced"), run.names("unknown"), run.names("remaining")) == (
+        ["tests/test_a.py::test_script"],
+        [],
+        [],
+    )
+    assert own_files(team) == before
+
+
+def test_a_project_that_no_longer_installs_blocks(team):
+    team.write("requirements.txt", "-e .\nidna==3.4\n")
+    team.write("pyproject.toml", '[project]\nname = "shop"\nversion = "1"\n')
+    team.write(
+        "setup.py",
+        "import sys, setuptools\nassert sys.version_info < (3, 11)\nsetuptools.setup(py_modules=[])",
+    )
+
+    run = team.repro(
+        "gate",
+        "--from",
+        "requirements.txt",
+        "--python",
+        "3.10",
+        "--to-python",
+        "3.11",
+        "--check",
+        "python -V",
+    )
+
+    assert (run.code, run.names("introduced")) == (1, ["pip install -e ."])
+
+
+def test_src_does_not_hide_real_packages_or_pythons_own(team):
+    for name in ("src/__init__.py", "src/markupsafe/__init__.py", "tests/__init__.py"):
+        team.write(name, "")
+    team.write("src/types.py", "Id = int")
+    team.write("src/markupsafe/pages.py", f"def page(): {BREAKS}")
+    team.write("tests/test_a.py", "from src.markupsafe.pages import page\ndef test_page(): page()")
+
+    assert team.repro(*GATE, "--tests", "tests").names("introduced") == ["tests/test_a.py::test_page"]
+
+
+@pytest.mark.parametrize("data", ["data.txt", "api/data.txt"])
+def test_a_service_in_a_subfolder_is_gated_from_the_root_and_its_bisect_command_works(team, data):
+    team.write("api/requirements.txt", "markupsafe==2.0.1\n")
+    team.write("api/pytest.ini", "[pytest]")
+    team.write("api/data.txt", "")
+    team.write("api/shop/__init__.py", f"def page(): {BREAKS}")
+    team.write("api/tests/test_a.py", f"from shop import page\ndef test_page(): open({data!r}), page()")
+    team.write("web/requirements.txt", "markupsafe==2.0.1\n")
+    team.write("web/app.py", "from markupsafe import soft_unicode")
+
+    run = team.repro("gate", "--from", "api/requirements.txt", *UPGRADE, "--tests", "api/tests")
+
+    assert (run.names("introduced"), run.names("unknown")) == (["tests/test_a.py::test_page"], [])
+    assert "2.1.0 (2022-02-18) is bad" in pasted(team, run.gate["introduced"][0]["bisect"]).stdout
+
+
+def test_the_users_tools_are_found_but_not_the_users_own_python(team, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", team.root / ".venv"], check=True)
+    tools = {
+        tmp_path / "bin/tool": "#!/bin/sh",
+        team.root / ".venv/bin/lint": f"#!{team.root}/.venv/bin/python",
+    }
+    for path, text in tools.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        path.chmod(0o755)
+    team.write("use.py", BREAKS)
+    checks = [
+        "tool && python use.py",
+        ".venv/bin/python use.py",
+        ". .venv/bin/activate; python use.py",
+        "lint",
+    ]
+    path = os.pathsep.join([*(str(one.parent) for one in tools), team.variables["PATH"]])
+
+    run = team.repro(*GATE, *(f"--check={one}" for one in checks), PATH=path)
+
+    assert (run.names("introduced"), run.names("unknown")) == (checks[:3], ["lint"])
+    assert (team.root / ".venv/bin/lint").exists()
+
+
+def test_pips_own_setuptools_is_there(team):
+    run = team.repro(*GATE[:-1], "3.11", "--check", "python -c 'import pkg_resources'")
+
+    assert run.code == 0
+
+
+def test_the_users_home_is_seen_and_left_as_it_was(team, isolation, tmp_path):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/settings").write_text("mine")
+    check = "grep mine ~/settings && test ! -e ~/cache && echo other | tee ~/cache > ~/settings"
+    uv_cache = subprocess.check_output(
+        [os.path.join(os.path.dirname(sys.executable), "uv"), "cache", "dir"], text=True
+    )
+
+    run = team.repro(*GATE, "--check", check, HOME=str(tmp_path / "home"), UV_CACHE_DIR=uv_cache.strip())
+
+    assert (run.code, (tmp_path / "home/settings").read_text(), (tmp_path / "home/cache").exists()) == (
+        0,
+        "mine",
+        False,
+    )
+
+
+def clean_views(team, *options, prefix=()):
+    team.write("build.py", f"import os\nos.mkdir('site'); open('site/a.html', 'w').close()\n{BREAKS}")
+    team.write("count.txt", "mine\n")
+    team.write("doomed.txt", "")
+    checks = [
+        "test -e site || python build.py",
+        "echo more >> count.txt && test $(wc -l < count.txt) = 2 && rm doomed.txt",
+        "test -e site/a.html",
+    ]
+
+    for _ in range(2):
+        run = team.repro(*GATE, *options, *(f"--check={one}" for one in checks), prefix=prefix)
+
+        assert (run.names("introduced"), run.names("unknown")) == (checks[:1], [])
+        assert run.gate["written"] == ["count.txt", "site/a.html"]
+        files = own_files(team)
+        assert (files["count.txt"], files[".repro-written/replaced/count.txt"]) == ("mine\nmore\n", "mine\n")
+        assert {"site/a.html", "doomed.txt"} <= files.keys()
+
+
+def test_each_side_rerun_and_later_gate_starts_clean_and_the_new_sides_files_are_kept(team, prefix):
+    clean_views(team, prefix=prefix)
+
+
+@pytest.mark.parametrize(
+    "backend", [pytest.param("docker", marks=pytest.mark.xdist_group("engine"))], indirect=True
+)
+def test_so_it_is_in_containers(team, backend):
+    clean_views(team, "--backend", backend)
+
+
+def test_a_written_file_that_is_changed_or_committed_is_the_teams_own(team):
+    first = team.repro(*GATE, "--check", "touch changed committed left")
+    team.write("changed", "now mine")
+    team.write(".gitignore", "left\nchanged\nreports")
+    commit(team.root, "2024-01-01")
+
+    later = team.repro(*GATE, "--check", "test -e changed -a -e committed -a ! -e left")
+
+    assert (first.code, later.code) == (0, 0)
+
+
+def test_a_record_cannot_name_a_file_outside_the_folder(team):
+    team.write(".repro-written/record.json", json.dumps({"format": 1, "files": {"../x": ""}}))
+
+    assert "outside its folder" in team.repro(*GATE, "--check", "true").output
+
+
+def large_data(team):
+    (team.root / "data").mkdir()
+    with (team.root / "data/huge.bin").open("wb") as file:
+        file.write(b"start")
+        file.truncate(100 * COPIED_BYTES)
+    return "head -c 5 data/huge.bin | grep start"
+
+
+def test_data_is_not_copied(team, prefix):
+    # No file of more than 10 MB can be written.
+    limited = [*prefix, "prlimit", f"--fsize={10 * 2**20}"]
+
+    assert team.repro(*GATE, "--check", large_data(team), prefix=limited).code == 0
+
+
+def test_data_is_not_copied_into_a_container(team, backend):
+    limited = ["prlimit", f"--fsize={100 * 2**20}"]
+
+    assert team.repro(*GATE, "--backend", backend, "--check", large_data(team), prefix=limited).code == 0
+
+
+def test_writing_to_data_that_has_no_copy_gives_no_answer(team, isolation):
+    large_data(team)
+
+    run = team.repro(*GATE, "--check", "echo >> data/huge.bin", prefix=REFUSING)
+
+    assert (run.code, "too large for each side to have a copy" in run.output) == (3, True)
+
+
+def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_path):
+    team.write("Makefile", "site.html:\n\tpython build.py\n")
+    team.write("site.html", "built by hand")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/docs").write_text(f"#!{sys.executable}")
+    (tmp_path / "bin/docs").chmod(0o755)
+    checks = ["make", "python -m venv --without-pip own && own/bin/python -V", "docs build", "pip list"]
+
+    run = team.repro(
+        *GATE, *(f"--check={one}" for one in checks), PATH=f"{tmp_path}/bin:{team.variables['PATH']}"
+    )
+
+    assert (run.code, run.names("unknown"), run.gate["written"]) == (3, checks, [])
+
+
+def test_the_new_side_has_the_dependency_file_as_the_upgrade_leaves_it(team):
+    (team.root / "repros").rmdir()
+    team.write("shop/__init__.py", "")
+    call = "setup(name='shop', install_requires=open('requirements.txt').read())"
+    team.write("setup.py", f"from setuptools import setup\n{call}")
+
+    run = team.repro(
+        *GATE[:-1], "3.11", "--check", "python -c 'import pkg_resources as p; p.require(\"shop\")'"
+    )
+
+    assert (run.code, (team.root / "requirements.txt").read_text()) == (0, "markupsafe==2.0.1\n")
+
+
+def test_no_replaced_file_is_ever_lost_and_a_check_is_bisected_after_those_that_wrote(team):
+    checks = ["--check", "echo made > out.txt", "--check", f'grep made out.txt && python -c "{BREAKS}"']
+    for text in ("first", "second"):
+        team.write("out.txt", text)
+        run = team.repro(*GATE, *checks)
+
+    assert sorted(contents(team.root / ".repro-written/replaced").values()) == ["first", "second"]
+    assert pasted(team, run.gate["introduced"][0]["bisect"]).returncode == 0

@@ -1,0 +1,179 @@
+"""A team's own package is never mistaken for a stranger's of the same name, wherever the team keeps it."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
+from tests.support.projects import ONE_ENGINE, PYTHON, pasted
+
+BY_PIP = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r"
+
+
+def signed(private, variable="SECRET"):
+    return private.url.replace("//", f"//me:${{{variable}}}@")
+
+
+def hash_of(served, name):
+    return "sha256:" + served.projects[name][0]["hashes"]["sha256"]
+
+
+def save_wheels(project, private):
+    (project.root / "my wheels").mkdir()
+    for name, content in private.files.items():
+        (project.root / "my wheels" / name).write_bytes(content)
+
+
+def test_a_date_does_not_pass_over_an_index_without_upload_times(project, index, private):
+    private.wheel("included", "5", day=None, code="WHOSE = 'private'")
+    project.write("requirements.txt", f"-i {index.url}\n--extra-index-url {signed(private)}\nincluded")
+
+    _, old, _ = by_the_gate(project, "--upgrade", "base", "--python", PYTHON, "--from-date", "2021-01-01")
+
+    assert old == by_the_tool(project, f"{BY_PIP} requirements.txt") == {"included": "5 private"}
+
+
+def test_a_files_own_index_goes_before_this_machines(project, index, private):
+    project.variables["UV_INDEX"] = index.url
+    project.write("requirements.txt", f"-i {signed(private)}\nacme==1")
+
+    _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
+
+    assert (old["acme"], new["acme"]) == ("1 private", "2 private")
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "Pipfile.lock"])
+def test_a_hash_decides_between_two_indexes(project, index, private, name):
+    hashes = {"acme": hash_of(private, "acme"), "base": hash_of(index, "base")}
+    lines = [f"{one}==1 --hash={digest}" for one, digest in hashes.items()]
+    lock = {
+        "_meta": {"sources": [{"name": "a", "url": index.url}, {"name": "b", "url": signed(private)}]},
+        "default": {one: {"version": "==1", "hashes": [digest]} for one, digest in hashes.items()},
+    }
+    listed = "\n".join([f"-i {signed(private)}", f"--extra-index-url {index.url}", *lines])
+    project.write(name, json.dumps(lock) if name == "Pipfile.lock" else listed)
+
+    _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
+
+    assert (old, new["acme"]) == ({"acme": "1 private", "base": "1 public"}, "2 private")
+
+
+def test_a_pylock_does_not_tell_where_the_next_release_is(project, index, private):
+    private.credentials = None
+    project.write("r.in", "acme==1")
+    pasted(project, f"uv pip compile r.in -o pylock.toml --index {private.url}")
+    gate = ["--upgrade", "acme", "--python", PYTHON]
+
+    run = project.repro("gate", *gate)
+    assert (run.code, "Name its index in UV_INDEX" in run.output) == (2, True)
+
+    project.variables["UV_INDEX"] = private.url
+    assert by_the_gate(project, *gate)[2]["acme"] == "2 private"
+
+
+def test_a_poetry_lock_says_where_each_package_is_from(project, index, private):
+    private.wheel("base", "1", code="WHOSE = 'private'")
+    project.write(
+        "pyproject.toml",
+        f'[tool.poetry]\nsource = [{{name = "private", url = "{private.url}"}}]\n'
+        f'dependencies = {{python = "~{PYTHON}", acme = "*", base = "*"}}',
+    )
+    source = f'{{type = "legacy", url = "{private.url}", reference = "private"}}'
+    project.write(
+        "poetry.lock",
+        f'[[package]]\nname = "acme"\nversion = "1"\nsource = {source}\n'
+        f'[[package]]\nname = "base"\nversion = "1"\n'
+        f'[metadata]\ncontent-hash = ""\npython-versions = "~{PYTHON}"',
+    )
+
+    assert by_the_gate(project, "--upgrade", "acme")[2] == {"acme": "2 private", "base": "1 public"}
+
+
+def test_pdms_globs_hold_for_what_another_package_needs(project, index, private, tools):
+    sources = f'{{name = "pypi", url = "{index.url}"}}, '
+    sources += f'{{name = "private", url = "{signed(private, "UNQUOTED")}", include_packages = ["ac*"]}}'
+    project.write(
+        "pyproject.toml",
+        f'{PROJECT}dependencies = ["top"]\n[tool.pdm]\ndistribution = false\nsource = [{sources}]',
+    )
+
+    _, old, _ = by_the_gate(project, "--upgrade", "included")
+
+    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv venv -q && pdm install", tools))
+
+
+@pytest.mark.parametrize(
+    ("asked", "more", "condition"),
+    [
+        ('"acme"', 'optional-dependencies.all = []\n[tool.poetry]\npackages = [{include = "own"}]', ""),
+        ("", 'optional-dependencies = {gpu = ["acme"], all = ["own[gpu]"]}', ', extra = "gpu"'),
+    ],
+    ids=["beside Poetry's build settings", "for an extra that another brings"],
+)
+def test_uvs_source_holds(project, private, asked, more, condition):
+    project.write(
+        "pyproject.toml", uv_project(private, asked, more).replace('"private"}', f'"private"{condition}}}')
+    )
+
+    _, old, _ = by_the_gate(project, "--extra", "all", "--upgrade", "included")
+
+    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv sync --extra all"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'find-links = ["my wheels"]',
+        'index = [{name = "own", url = "my wheels", format = "flat", explicit = true}]\n'
+        'sources.acme = {index = "own"}',
+    ],
+)
+def test_a_uv_lock_with_a_folder_of_wheels(project, index, private, settings):
+    save_wheels(project, private)
+    del index.projects["acme"]
+    project.write("pyproject.toml", f'{PROJECT}dependencies = ["acme"]\n[tool.uv]\n{settings}')
+    before = by_the_tool(project, "uv sync -P acme==1")
+
+    _, old, new = by_the_gate(project, "--upgrade", "acme")
+
+    assert (old, old["acme"], new["acme"]) == (before, "1 private", "2 private")
+
+
+def test_a_uv_lock_without_hashes_is_read_without_fetching_its_files(project, private):
+    private.wheel("acme", "1", requires=["base"], tag="cp311-cp311-win_amd64")
+    for file in private.projects["acme"]:
+        file["hashes"] = {}
+    project.write("pyproject.toml", uv_project(private))
+    before = by_the_tool(project, "uv sync -P acme==1")
+    private.requests.clear()
+
+    assert by_the_gate(project, "--upgrade", "acme")[1] == before
+    assert not [path for path in private.requests if "win_amd64" in path]
+
+
+def test_pip_installs_the_saved_pins_and_a_users_name_hides_no_package(project, index, private):
+    private.credentials = "included:FAKEpassword"
+    project.variables |= {
+        "UV_INDEX_PRIVATE_USERNAME": "included",
+        "UV_INDEX_PRIVATE_PASSWORD": "FAKEpassword",
+    }
+    project.write("pyproject.toml", uv_project(private, '"acme==1", "included"'))
+
+    run, _, new = by_the_gate(project, "--upgrade", "acme==2")
+
+    assert "included" in run.gate["to"]["packages"]
+    assert new == by_the_tool(project, f"{BY_PIP} reports/new-pins.txt --no-deps -i {index.url}")
+
+
+@ONE_ENGINE
+def test_an_image_gets_the_wheels_of_a_folder(project, own_images, index, private):
+    save_wheels(project, private)
+    index.projects["acme"].clear()
+    project.write("r.txt", "-f my wheels\nacme==1")
+
+    _, old, new = by_the_gate(
+        project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
+    )
+
+    assert (old, new["acme"]) == ({"acme": "1 private", "base": "1 public"}, "2 private")

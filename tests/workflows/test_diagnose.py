@@ -1,0 +1,239 @@
+"""`repro diagnose`, on a real failure as each kind of tool hands its output over."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.project.loading import load_project
+from harness.workflows.diagnose.logs import signatures_in
+from tests.support.projects import ROOT
+
+CASES = load_project(ROOT / "matrix.yaml").cases
+# Its signature spans three lines, so nothing may be left between them.
+RELOAD = """\
+Traceback (most recent call last):
+  File "/srv/serve.py", line 9, in <module>
+    model = keras.models.load_model(path)
+AttributeError: Exception encountered when calling Flatten.call().
+
+\x1b[1m'list' object has no attribute 'shape'\x1b[0m
+"""
+JINJA = "ImportError: cannot import name 'soft_unicode' from 'markupsafe'\n"
+MARGINS = {
+    "plain": "",
+    "github": "2024-09-03T12:00:00.1234567Z ",
+    "gh run view": "test (3.11)\tRun pytest\t2024-09-03T12:00:00.1234567Z ",
+    "gitlab": "2024-09-03T12:00:00.123456Z 01O ",
+    "jenkins": "[2024-09-03T12:00:00.123Z] ",
+    "clock": "12:00:00 ",
+    "docker build": "#12 3.456 ",
+    "compose": "trainer-1  | ",
+    "kubectl": "[pod/head-x7/ray] ",
+    "quoted": "> ",
+    "pytest": "E   ",
+    "ray": "\x1b[36m(RayTrainWorker pid=4242, ip=192.0.2.1)\x1b[0m ",
+    "ray in github": "2024-09-03T12:00:00.1234567Z \x1b[2m\x1b[36m(train pid=4242)\x1b[0m ",
+}
+
+
+def found(log):
+    return list(signatures_in(io.BytesIO(log if isinstance(log, bytes) else log.encode()), CASES))
+
+
+def behind(margin, text):
+    return "".join(margin + line for line in text.splitlines(keepends=True))
+
+
+@pytest.mark.parametrize("margin", MARGINS.values(), ids=MARGINS)
+def test_a_margin_hides_no_signature_and_makes_no_source_line_one(margin):
+    quoted = f'  File "/srv/test_pins.py", line 3, in test\n    known = "{JINJA.strip()}"\nKeyError: 1\n'
+
+    assert found(behind(margin, RELOAD)) == ["sequential_reload"]
+    assert found(behind(margin, quoted)) == []
+
+
+@pytest.mark.parametrize("escape", ["", "^[", "\\x1b", "\\u001b", "#x1B", "\u241b", "\ufffd"])
+def test_colours_that_a_paste_has_mangled(escape):
+    assert found(RELOAD.replace("\x1b", escape)) == ["sequential_reload"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_log_from_windows(encoding):
+    assert found(f"d\xe9but\n{RELOAD}".replace("\n", "\r\n").encode(encoding)) == ["sequential_reload"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "TypeError: 'float' object cannot be interpreted as an integer",
+        '  File "/lib/cv2/__init__.py", line 1, in <module>\nAttributeError: _ARRAY_API not found',
+        "AttributeError: 'list' object has no attribute 'shape'",
+        "TypeError: Could not locate function 'my_loss'.",
+        '  File "/lib/onnx/pb2.py", line 1, in f\nTypeError: Descriptors cannot be created directly',
+        '  File "/home/keras_project/a.py", line 1, in f\nValueError: NoneType copy mode not allowed.',
+        "/site-packages/tensorflow/python/a.py tf_keras/src/b.py ray/data/c.py " * 5000,
+    ],
+    ids=lambda text: text[:40],
+)
+def test_the_same_words_from_another_cause_are_no_match(other):
+    assert found(other) == []
+
+
+@pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
+def test_the_real_pytests_errors_count_and_its_source_lines_do_not(project, style):
+    project.write(
+        "keras/src/variables.py", "def read():\n    raise ValueError('NoneType copy mode not allowed')"
+    )
+    tests = f"""
+        import runpy
+        def test_source():
+            # {JINJA.strip()}
+            int("x") + len("{JINJA.strip()}")
+        def test_error():
+            runpy.run_path("keras/src/variables.py")["read"]()
+    """
+    project.write("test_it.py", tests)
+    command = [sys.executable, "-m", "pytest", "--color=yes", f"--tb={style}"]
+
+    log = subprocess.run(command, cwd=project.root, capture_output=True).stdout
+
+    assert found(log) == ["variable_copy_mode"]
+
+
+@given(st.binary(max_size=200), st.text(max_size=200))
+def test_noise_around_a_failure_changes_nothing(before, after):
+    assert found(b"x" + before + b"\n" + RELOAD.encode() + after.encode()) == ["sequential_reload"]
+
+
+def test_it_names_the_bug_in_the_log_of_a_real_failure(project, tmp_path):
+    run = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=tmp_path)
+    log = tmp_path / "reports/logs/jinja_soft_unicode/reported/bug@cpu.log"
+
+    with log.open() as piped:
+        told = project.repro("diagnose", "-", stdin=piped)
+
+    assert (run.code, told.code) == (0, 0)
+    assert told.output.startswith("jinja_soft_unicode: Jinja 2 cannot be imported")
+    for fact in (
+        "github.com/pallets/jinja/issues/1593",
+        "jinja2<3 and markupsafe>=2.1",
+        "Pin markupsafe<2.1.",
+    ):
+        assert fact in told.output
+
+
+def test_no_match_and_no_file(project):
+    project.write("ci.log", "KeyError: 'mine'")
+
+    nothing, absent = project.repro("diagnose", "ci.log"), project.repro("diagnose", "absent.log")
+
+    assert (nothing.code, absent.code) == (1, 2)
+    assert nothing.output.startswith(f"No match: the log shows none of {len(CASES)} known bugs.")
+    assert "absent.log: cannot be read" in absent.output
+
+
+def test_the_projects_own_cases_count_and_the_line_stays_text(project):
+    project.case("ours")
+    project.write("ci.log", "x ##[error]KeyError: 'the bug' \x07at https://me:hunter2@example.org\n" + JINJA)
+
+    told = project.repro("diagnose", "ci.log")
+
+    assert [line.split(":")[0] for line in told.output.splitlines() if line[:1].isalpha()] == [
+        "ours",
+        "jinja_soft_unicode",
+    ]
+    assert not any(text in told.output for text in ("\x07", "hunter2", "##[error]"))
+
+
+PYLOCK = """
+    lock-version = "1.0"
+    created-by = "test"
+    [[packages]]
+    name = "jinja2"
+    version = "2.11.3"
+    sdist = { url = "https://example.org/jinja2-2.11.3.tar.gz", hashes = { sha256 = "0" } }
+"""
+OPTIONAL = f"""    extras = ["web"]{PYLOCK}    [[packages]]
+    name = "markupsafe"
+    version = "2.1.1"
+    marker = "'web' in extras"
+    sdist = {{ url = "https://example.org/markupsafe-2.1.1.tar.gz", hashes = {{ sha256 = "0" }} }}
+"""
+SPLIT = "jinja2==2.11.3\nmarkupsafe==2.0.1; python_version<'3.10'\nmarkupsafe>=2; python_version>='3.10'"
+WRAPPER = "TypeError: this __dict__ descriptor does not support '_DictWrapper' objects"
+TENSORFLOW = "tensorflow-cpu==2.16.1\nwrapt==1.16.0"
+
+
+@pytest.mark.parametrize(
+    ("log", "name", "text", "options", "answer", "reason"),
+    [
+        (
+            JINJA,
+            "r.txt",
+            "Jinja2==2.11.3\nMarkupSafe==2.1.1",
+            [],
+            "affected",
+            "jinja2 2.11.3, markupsafe 2.1.1",
+        ),
+        (JINJA, "r.txt", "jinja2==2.11.3\nmarkupsafe==2.0.1", [], "not affected", "markupsafe 2.0.1"),
+        (JINJA, "r.txt", "jinja2==3.1.0", [], "not affected", "jinja2 3.1.0"),
+        (JINJA, "r.txt", "jinja2==2.11.3", [], "unknown", "depends on markupsafe"),
+        (JINJA, "r.txt", "jinja2==2.11.3\nmarkupsafe>=2", [], "unknown", "depends on markupsafe"),
+        (JINJA, "pylock.toml", PYLOCK, [], "not affected", "no markupsafe"),
+        (JINJA, "r.txt", SPLIT, [], "unknown", "depends on markupsafe"),
+        (JINJA, "r.txt", SPLIT, ["--python=3.9"], "not affected", "markupsafe 2.0.1"),
+        (JINJA, "pylock.toml", OPTIONAL, [], "unknown", "Try --extra"),
+        (JINJA, "pylock.toml", OPTIONAL, ["--extra=web"], "affected", "markupsafe 2.1.1"),
+        (WRAPPER, "r.txt", TENSORFLOW, [], "unknown", "--python names"),
+        (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.12.1"], "affected", "python 3.12"),
+        (WRAPPER, "r.txt", TENSORFLOW, ["--python", "3.11"], "not affected", "python 3.11"),
+    ],
+)
+def test_a_lock_is_affected_or_not_or_cannot_tell(project, log, name, text, options, answer, reason):
+    project.write("ci.log", log)
+    project.write(name, text)
+
+    told = project.repro("diagnose", "ci.log", "--lock", name, "--json", *options)
+
+    (match,) = json.loads(told.output)["matches"]
+    assert (told.code, match["lock"]["answer"]) == (0, answer)
+    assert reason in match["lock"]["reason"]
+
+
+def test_a_look_up_imports_nothing_slow():
+    ask = "import sys, harness.cli.diagnose; print(*{'requests', 'docker', 'rattler'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", ask], text=True).strip() == ""
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("1_setup.txt", "nothing")
+        archive.writestr("test/2_pytest.txt", content)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zipped])
+def test_a_compressed_log_is_read(compress):
+    assert found(compress(JINJA.encode() * 20)) == ["jinja_soft_unicode"]
+
+
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b"nothing\n" * 99, mtime=0)[:-12], b"\x28\xb5\x2f\xfd zstd"]
+)
+def test_a_log_that_cannot_be_unpacked_is_refused_and_is_no_mismatch(project, content):
+    (project.root / "ci.log").write_bytes(content)
+
+    run = project.repro("diagnose", "ci.log")
+
+    assert (run.code, "ci.log: cannot be read" in run.output) == (2, True)

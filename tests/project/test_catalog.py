@@ -85,7 +85,7 @@ def locked_versions():
         if isinstance(resolved, Skip):
             kept_off[cell.case.name].append({need.name: need.pin for need in cell.stack.packages if need.pin})
         else:
-            run[cell.case.name].append(resolved.present(CATALOG.facts))
+            run[cell.case.name].append(resolved.present)
     return run, kept_off
 
 

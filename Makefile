@@ -9,10 +9,10 @@ each = $(foreach word,$(2),$(1) $(call quoted,$(word)))
 given = $(if $(value $(2)),$(1) $(call quoted,$(value $(2))))
 options = $(call each,,$(CASE)) $(call each,--runner,$(RUNNER)) $(call each,--backend,$(BACKEND)) $(ARGS)
 
-.PHONY: help repro matrix gate lock doctor test workflows bench
+.PHONY: help repro matrix gate lock doctor test test-slow workflows bench
 
 help: ## Show this list
-	@sed -n 's/^\([a-z]*\):.* ## /\1|/p' Makefile | awk -F '|' '{ printf "make %-9s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.* ## /\1|/p' Makefile | awk -F '|' '{ printf "make %-9s %s\n", $$1, $$2 }'
 
 repro: $(REPRO) ## CASE=name [STACK=reported RUNNER=cpu BACKEND=local]: run one bug and its workarounds
 	$(if $(CASE),,$(error Name a case with CASE=, one of: $(basename $(notdir $(wildcard repros/*.py)))))
@@ -33,8 +33,11 @@ lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date, and doc
 doctor: $(REPRO) ## Check that this machine can run the cases
 	@$(REPRO) doctor
 
-test: $(VENV)/bin/tox ## Lint, check types and run the tests
+test: $(VENV)/bin/tox ## Lint, check types and run the quick tests
 	@$(VENV)/bin/tox run
+
+test-slow: $(VENV)/bin/tox ## Run the tests with containers, a browser and the real frameworks
+	@$(VENV)/bin/tox run -e slow
 
 workflows: $(VENV)/bin/tox ## Lint the GitHub workflows, and execute their steps
 	@$(VENV)/bin/tox run -e workflows

@@ -15,7 +15,7 @@ jobs:
   test:
     name: test
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     permissions:
       contents: read
     # The runner has Docker and Chrome, so no test may be skipped for want of them.
@@ -30,5 +30,6 @@ jobs:
       - name: Allow isolation
         run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
+      - run: make test-slow
       - run: make workflows
       - run: .venv/bin/repro render --check

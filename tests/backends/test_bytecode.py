@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.projects import FAILS, PYTHON, REFUSING
 
+pytestmark = pytest.mark.slow
+
 # Fails unless Python accepts the bytecode that it finds.
 WITHOUT_COMPILER = "import importlib.machinery\nimportlib.machinery.SourceFileLoader.source_to_code = None\n"
 WAYS = {"linked": {}, "copied by uv": {"UV_LINK_MODE": "copy"}, "without isolation": {"prefix": REFUSING}}

@@ -1,6 +1,10 @@
 """REPRO_KEEP_FREE, on a disk that really is too small."""
 
+import pytest
+
 from tests.support.projects import FAILS, PYTHON
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_matrix_larger_than_the_disk_runs_with_a_reserve(project, index, small_disk):

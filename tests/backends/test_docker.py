@@ -15,7 +15,7 @@ from harness.core.errors import SetupError
 from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, docker_build, wait_until
 from tests.support.relay import Relay
 
-pytestmark = ONE_ENGINE
+pytestmark = [pytest.mark.slow, ONE_ENGINE]
 DOCKER = ("run", "--backend", "docker")
 WAITS = "import time; print('waiting'); time.sleep(600)"
 

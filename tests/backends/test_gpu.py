@@ -73,6 +73,7 @@ def test_a_cuda_gets_its_libraries_and_only_cards_that_it_can_drive(project, ind
     assert reason == "needs CUDA 10.0, which is too old for NVIDIA H100 (compute capability 9.0)"
 
 
+@pytest.mark.slow
 def test_the_probe_refuses_a_real_framework_that_falls_back_to_the_cpu(project, tmp_path):
     cards(project, HOPPER)
     project.variables["VIRTUAL_ENV"] = str(tmp_path / "mine")
@@ -88,6 +89,7 @@ def test_the_probe_refuses_a_real_framework_that_falls_back_to_the_cpu(project, 
     assert "the script ran" not in run.log(runner="gpu")
 
 
+@pytest.mark.slow
 def test_a_broken_driver_is_an_error_and_an_old_one_is_not(project):
     project.case("one")
 

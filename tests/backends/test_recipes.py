@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.projects import FAILS, ONE_ENGINE, PYTHON
 
+pytestmark = pytest.mark.slow
+
 BACKEND = """
 import os, subprocess, zipfile
 

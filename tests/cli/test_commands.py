@@ -58,6 +58,7 @@ def test_a_project_is_found_from_below_or_named(project, listed, tmp_path):
         (["lst"], "Did you mean 'list'?"),
     ],
 )
+@pytest.mark.slow
 def test_bad_usage_exits_2_with_the_remedy(project, listed, arguments, said):
     run = project.repro(*arguments)
 
@@ -96,6 +97,7 @@ def test_doctor_names_what_would_stop_a_run(project, index):
     assert "problem  cache" in run.output
 
 
+@pytest.mark.slow
 def test_a_stack_runs_only_the_cases_that_it_names(project):
     for name in ("one", "other"):
         project.case(name)

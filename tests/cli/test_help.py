@@ -47,6 +47,7 @@ def test_version(project):
         ("repro no-such-command x", []),
     ],
 )
+@pytest.mark.slow
 def test_bash_completes(project, typed, offered):
     project.case("mine")
     project.matrix("stacks: {prod: {python: 3.11}}")

@@ -3,9 +3,12 @@
 import subprocess
 import sys
 
+import pytest
 from uv import find_uv_bin
 
 from tests.support.projects import ROOT, Finished
+
+pytestmark = pytest.mark.slow
 
 
 def files(folder):

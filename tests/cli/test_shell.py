@@ -5,7 +5,11 @@ import select
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.projects import PYTHON, wait_until
+
+pytestmark = pytest.mark.slow
 
 IN_TERMINAL = [
     sys.executable,

@@ -8,6 +8,8 @@ from tests.support.local_index import LocalIndex
 from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
 from tests.support.projects import ONE_ENGINE, PYTHON, pasted
 
+pytestmark = pytest.mark.slow
+
 
 def files_of(kind, public, private):
     """The project, the command that locks and installs acme 1, and the one that installs again."""

@@ -26,6 +26,8 @@ from tests.support.projects import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 USES_LIB = {"body": f"import lib\n{FAILS}", "dependencies": ["lib==1"]}
 
 

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from tests.support.projects import FAILS, wait_until
 
 
@@ -10,6 +12,7 @@ def reused(run):
     return {cell["case"] for cell in run.cells if cell["reused"]}
 
 
+@pytest.mark.slow
 def test_only_unchanged_verdicts_are_reused(project):
     project.case("same")
     project.case("edited")
@@ -27,6 +30,7 @@ def test_only_unchanged_verdicts_are_reused(project):
     assert reused(project.repro("run")) == set()
 
 
+@pytest.mark.slow
 def test_a_changed_environment_is_not_reused(project, index):
     index.wheel("lib", "1.0")
     project.case("one", dependencies=["lib"])

@@ -150,6 +150,7 @@ def team(project, index):
 
 
 @pytest.mark.parametrize("others", [0, 6])
+@pytest.mark.slow
 def test_a_files_modules_are_imported_in_its_order_also_through_its_own(team, others):
     for number in range(others):
         team.write(f"other{number}.py", f"import addon, absent{number}, lib")
@@ -186,6 +187,7 @@ def test_a_files_modules_are_imported_in_its_order_also_through_its_own(team, ot
         ("with contextlib.suppress(ImportError):\n from lib import old", []),
     ],
 )
+@pytest.mark.slow
 def test_a_guard_forgives_just_what_it_catches(team, text, broken):
     team.write("a.py", text)
 
@@ -194,6 +196,7 @@ def test_a_guard_forgives_just_what_it_catches(team, text, broken):
     assert (run.names("introduced"), run.names("unknown")) == (broken, [])
 
 
+@pytest.mark.slow
 def test_each_sides_python_says_which_standard_modules_it_has(project, index):
     index.wheel("lib", "1")
     project.write("requirements.txt", "lib==1")

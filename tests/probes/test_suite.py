@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.projects import PYTHON, contents
 
+pytestmark = pytest.mark.slow
+
 UPGRADE = [
     "gate",
     "--from",

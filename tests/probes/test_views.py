@@ -10,6 +10,8 @@ import pytest
 from harness.backends.view import COPIED_BYTES
 from tests.support.projects import PYTHON, REFUSING, commit, contents, pasted
 
+pytestmark = pytest.mark.slow
+
 UPGRADE = ["--upgrade", "markupsafe==2.1.5", "--python", PYTHON]
 GATE = ["gate", "--from", "requirements.txt", *UPGRADE]
 BREAKS = "import markupsafe; markupsafe.soft_unicode('x')"

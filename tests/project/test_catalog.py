@@ -59,6 +59,7 @@ def test_outside_a_project_the_catalog_is_used_and_left_alone(project, tmp_path)
 
 @pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="the committed locks are for x86-64 Linux")
 @pytest.mark.parametrize("command", ["lock", "render"])
+@pytest.mark.slow
 def test_the_committed_images_folder_is_current(project, command):
     assert project.repro(command, "--check", cwd=ROOT).code == 0
 

@@ -9,6 +9,8 @@ from junitparser import JUnitXml
 
 from tests.support.projects import FAILS, PYTHON
 
+pytestmark = pytest.mark.slow
+
 WORKAROUND = '[tool.repro.workarounds.fix]\nsummary = "Fix it."\nargs = ["--fix"]'
 
 

@@ -41,6 +41,7 @@ def test_a_users_file_is_kept_and_out_is_named(ready, command, name):
     assert "--out" in run.output
 
 
+@pytest.mark.slow
 def test_commands_replace_their_own_and_each_others_reports_but_not_one_that_was_written_over(ready):
     ready.write("reports/notes.md", "mine")
     for command in (GATE, "run", "plan", GATE, "report reports", "run", "plan", BISECT, BISECT, GATE):

@@ -7,7 +7,7 @@ from harness.formats.results import CaseSummary
 from harness.reporters.files import write_reports
 from tests.support.values import HOSTILE, cell, night
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 CASES = {
     "a": CaseSummary(
         title="Keras cannot fit",

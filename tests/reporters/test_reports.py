@@ -6,6 +6,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -70,6 +71,7 @@ def test_a_hostile_case_stays_text_in_every_report(project):
         assert (project.root / "again" / name).read_text() == (run.out / name).read_text()
 
 
+@pytest.mark.slow
 def test_the_summary_is_under_githubs_limit_whatever_happened():
     def cells(outcome, version):
         pins = {f"package{number}": version for number in range(50)}

@@ -33,6 +33,7 @@ def test_a_specifier_stands_for_one_minor_version(specifier, chosen):
     assert choose_python(specifier) == chosen
 
 
+@pytest.mark.slow
 def test_a_missing_python_and_library_come_from_conda_forge_once(project, bare_machine, tmp_path, request):
     (tmp_path / "cache/repro-v1/conda").symlink_to(request.config.cache.mkdir("conda"))
     project.write("packages.toml", '[libraries]\nmarkupsafe = { "libhwy.so" = "libhwy" }')

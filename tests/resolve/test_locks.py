@@ -80,6 +80,7 @@ def test_changed_inputs_are_stale_until_locked_again(project, images):
 
 
 @pytest.mark.parametrize("damage", ["lib==2.0", "", "<<<<<<< HEAD", "lib>=1.0"])
+@pytest.mark.slow
 def test_a_lock_that_does_not_answer_its_inputs_is_not_used(project, images, damage):
     lock = images / "one-reported/requirements.txt"
     lock.write_text(lock.read_text().replace("\nlib==1.0", f"\n{damage}"))

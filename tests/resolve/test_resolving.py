@@ -20,6 +20,7 @@ def stacks(project, *arguments, **variables):
     return [cell["stack"] for cell in json.loads(listed.output)["cells"]]
 
 
+@pytest.mark.slow
 def test_a_date_ends_at_midnight_utc_whatever_the_time_zone(project, index):
     index.wheel("lib", "1.0", "2024-01-01T23:59:00Z")
     index.wheel("lib", "2.0", "2024-01-02T00:01:00Z")
@@ -199,6 +200,7 @@ def test_the_users_opinions_on_versions_do_not_reach_uv(project, index):
 
 
 @pytest.mark.parametrize("place", ["PIP_INDEX_URL", "pip.conf", "uv.toml", "pyproject.toml"])
+@pytest.mark.slow
 def test_the_users_index_is_followed_and_its_password_stays_secret(project, index, place):
     index.wheel("private-lib", "1.0")
     index.credentials = "me:hunter2"
@@ -223,6 +225,7 @@ def test_the_users_index_is_followed_and_its_password_stays_secret(project, inde
     assert "hunter2" not in "".join([run.output, *written])
 
 
+@pytest.mark.slow
 def test_a_cached_environment_that_lost_a_package_is_rebuilt(project, index):
     index.wheel("lib", "1.0")
     project.case("one", f"import lib\n{FAILS}", dependencies=["lib"])

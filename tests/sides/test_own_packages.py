@@ -8,6 +8,8 @@ import pytest
 from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
 from tests.support.projects import ONE_ENGINE, PYTHON, pasted
 
+pytestmark = pytest.mark.slow
+
 BY_PIP = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r"
 
 

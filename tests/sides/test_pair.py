@@ -186,6 +186,7 @@ def test_the_commands_apply_the_upgrade_and_keep_the_rest_of_each_file(project, 
     assert sides(None).old.versions == {"frame": "2", "base": "2.5", "other": "1"}
 
 
+@pytest.mark.slow
 def test_uvs_commands_bring_its_lock_to_the_pins_that_were_gated(project, sides):
     project.write(
         "pyproject.toml",

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, commit, pasted
 
+pytestmark = pytest.mark.slow
+
 PROJECT = (
     f'[project]\nname = "own"\nversion = "1"\nrequires-python = "=={PYTHON}.*"\ndependencies = ["top"]\n'
 )

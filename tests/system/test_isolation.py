@@ -19,6 +19,8 @@ from tests.support.projects import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_cell_gets_fresh_folders_and_only_allowed_variables(project, tmp_path):
     body = """

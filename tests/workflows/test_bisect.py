@@ -33,6 +33,7 @@ def suggested(project, output):
     ],
     ids=["package", "date", "locks"],
 )
+@pytest.mark.slow
 def test_markupsafe_in_all_three_forms(project, ends):
     shutil.copy(ROOT / "repros/jinja_soft_unicode.py", project.root / "repros")
     project.write("good.txt", "jinja2==2.11.2\nidna==2.10\nmarkupsafe==1.1.1\nsix==1.15.0\n")
@@ -65,6 +66,7 @@ def history(project, index):
     return publish
 
 
+@pytest.mark.slow
 def test_what_cannot_be_tested_is_stepped_over_and_a_forced_move_is_told(project, history, index):
     history(v2={"code": "raise OSError"}, v4={"yanked": True}, v5={"requires": ["other>=2"]})
     index.wheel("lib", "4.5rc1", code="BUG = True")
@@ -79,6 +81,7 @@ def test_what_cannot_be_tested_is_stepped_over_and_a_forced_move_is_told(project
     assert [path for path in (project.root.parent / "cache").glob("*/environments/*") if path.is_dir()] == []
 
 
+@pytest.mark.slow
 def test_untestable_releases_at_the_boundary_give_a_range(project, history):
     history(v2={"tag": "py3-none-win_amd64"}, v4={"code": "raise OSError"})
 
@@ -92,6 +95,7 @@ def test_untestable_releases_at_the_boundary_give_a_range(project, history):
     assert record(run)["affected"] is None
 
 
+@pytest.mark.slow
 def test_a_plain_script_and_a_fix_that_is_newer_than_the_stacks_date(project, history):
     history()
     project.write("my script.py", "import lib\nassert not lib.BUG, 'there'")
@@ -113,6 +117,7 @@ def test_a_plain_script_and_a_fix_that_is_newer_than_the_stacks_date(project, hi
     assert len(record(run)["probes"]) <= 3 + 4
 
 
+@pytest.mark.slow
 def test_wrong_ends_and_a_flaky_script_name_no_culprit(project, history, tmp_path):
     history()
     wrong = project.repro("bisect", "one", "--package", "lib", "--good", "6", "--bad", "9")
@@ -133,6 +138,7 @@ def test_wrong_ends_and_a_flaky_script_name_no_culprit(project, history, tmp_pat
     assert "it is flaky: lib 4 should be bad, and was clean" in flaky.output
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_resumes(project, history, tmp_path):
     history()
     waits = f"import lib, os, time\nif lib.VERSION == '4' and not os.path.exists('{tmp_path}/met'):\n"
@@ -173,6 +179,7 @@ def test_two_packages_that_it_takes_together_and_one_that_moves_with_them(projec
     assert [one["package"] for one in record(run)["also_changed"]] == ["glue"]
 
 
+@pytest.mark.slow
 def test_packages_that_move_together_between_the_locks_are_told_apart_between_their_releases(project, index):
     for number, needs in [
         (1, ["keras<3", "board==1"]),
@@ -194,6 +201,7 @@ def test_packages_that_move_together_between_the_locks_are_told_apart_between_th
     assert (run.code, culprits(run), record(run)["also_changed"]) == (0, [("keras", "4", "5")], [])
 
 
+@pytest.mark.slow
 def test_a_new_python_can_be_the_culprit(project, index):
     index.wheel("lib", "1")
     index.wheel("lib", "2")
@@ -206,6 +214,7 @@ def test_a_new_python_can_be_the_culprit(project, index):
     assert (run.code, culprits(run)) == (0, [("python", "3.9", "3.10")])
 
 
+@pytest.mark.slow
 def test_a_blocked_gate_prints_the_commands_that_explain_a_test_and_an_import(project):
     project.write("requirements.txt", "markupsafe==2.0.0\nsix==1.15.0\n")
     project.write(
@@ -231,6 +240,7 @@ def test_a_blocked_gate_prints_the_commands_that_explain_a_test_and_an_import(pr
         ]
 
 
+@pytest.mark.slow
 def test_a_cell_that_broke_overnight_prints_the_command_that_explains_it(project, history):
     history(v4={"code": "raise OSError"}, v5={"code": "raise OSError"})
     for night, day in (("first", "2020-01-02"), ("second", "2020-05-02")):

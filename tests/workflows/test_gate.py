@@ -47,6 +47,7 @@ def team(project, index):
     return project
 
 
+@pytest.mark.slow
 def test_markupsafe_blocks_beside_jinja_2_and_going_back_is_a_fix(project, tmp_path):
     (tmp_path / "old.txt").write_bytes("Jinja2==2.11.3\r\nMarkupSafe==2.0.1\r\n".encode("utf-16"))
     (tmp_path / "new.txt").write_text("jinja2==2.11.3\nmarkupsafe==2.1.0\n")
@@ -102,6 +103,7 @@ def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, 
     ]
 
 
+@pytest.mark.slow
 def test_what_a_case_needs_on_top_is_not_blamed_on_the_new_side(team, index):
     index.wheel("lib", "3", "2023-01-01")
     index.wheel("helper", "1", code="import lib\nassert lib.VERSION == '1'")
@@ -113,6 +115,7 @@ def test_what_a_case_needs_on_top_is_not_blamed_on_the_new_side(team, index):
     assert (run.code, run.gate["unchanged"][0]["added"]) == (0, {"helper": "2"})
 
 
+@pytest.mark.slow
 def test_a_way_through_that_breaks_something_else_does_not_pass(team):
     run = team.repro(*UPGRADE, "--check", 'test -z "$LEGACY"')
 
@@ -120,6 +123,7 @@ def test_a_way_through_that_breaks_something_else_does_not_pass(team):
     assert [one["name"] for one in run.gate["way_through"]["failing"]] == ['test -z "$LEGACY"']
 
 
+@pytest.mark.slow
 def test_a_bug_that_only_other_peoples_code_uses_is_unrelated_unless_strict(team):
     team.write("app.py", "import lib\ntry:\n    from lib import gone\nexcept ImportError:\n    pass")
     team.write(".gitignore", "/vendor/\n*.h5\nbad\\")
@@ -162,6 +166,7 @@ def test_imports_of_notebooks_that_crash_or_vanish(team, index):
     assert run.gate["notes"] == ["Your code imports what neither side has: absent"]
 
 
+@pytest.mark.slow
 def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
     commit(team.root, "2021-01-01")
     team.write("requirements.txt", "lib==2\n")
@@ -188,6 +193,7 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
     assert not (run.out / "gate.json").exists()
 
 
+@pytest.mark.slow
 def test_nothing_compared_an_unusable_old_side_and_a_missing_gpu_are_inconclusive(team, index):
     index.wheel("ray", "1", code="raise TypeError('Descriptors cannot be created')")
     index.wheel("plain", "1")
@@ -208,6 +214,7 @@ def test_nothing_compared_an_unusable_old_side_and_a_missing_gpu_are_inconclusiv
         assert said in run.gate["sentence"]
 
 
+@pytest.mark.slow
 def test_a_gate_that_is_killed_leaves_no_earlier_answer(team, tmp_path):
     allowed = team.repro(*UPGRADE, "--accept", "lost")
     assert allowed.code == 0
@@ -219,6 +226,7 @@ def test_a_gate_that_is_killed_leaves_no_earlier_answer(team, tmp_path):
     assert team.finish(process).gate["sentence"] == "Inconclusive: the gate did not finish."
 
 
+@pytest.mark.slow
 def test_a_wheel_by_path_or_url_is_installed_as_it_is(team, index):
     index.wheel("own", "1", requires=["legacy"])
     (team.root / "own-1-py3-none-any.whl").write_bytes(index.files["own-1-py3-none-any.whl"])
@@ -273,6 +281,7 @@ def test_ctrl_c_does_not_wait_for_a_silent_index(team, index):
         team.finish(process)
 
 
+@pytest.mark.slow
 def test_odd_file_names_and_other_peoples_folders_do_not_stop_it(team, tmp_path):
     app = tmp_path / "home/work/app"
     for folder in (app, tmp_path / "home/repros"):
@@ -289,6 +298,7 @@ def test_odd_file_names_and_other_peoples_folders_do_not_stop_it(team, tmp_path)
     assert (run.code, gate["introduced"][0]["used_at"], gate["written"]) == (1, ["caf\\xe9.py:1"], ["\\xe9"])
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, index):
     index.wheel("holder", "1", requires=["lib<2"])
     team.write("app.py", "import lib")
@@ -317,6 +327,7 @@ def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, ind
         ("lib==2\nnative==1", "lib==2\nnative==2", ["--without", "native"], 3),
     ],
 )
+@pytest.mark.slow
 def test_sides_that_are_equal_only_by_assumption_are_inconclusive(team, old, new, options, code):
     team.write("app.py", "import lib")
 

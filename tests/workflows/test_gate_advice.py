@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.projects import FAILS, PYTHON, contents, pasted
 
+pytestmark = pytest.mark.slow
+
 UPGRADE = ["--upgrade", "lib==2", "--python", PYTHON]
 GATE = ["gate", "--from", "requirements.txt", *UPGRADE]
 

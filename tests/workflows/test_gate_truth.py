@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.projects import PYTHON, commit, pasted
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = "markupsafe==2.0.1", "markupsafe==2.1.5"
 BACKENDS = {
     "setuptools": "setuptools.build_meta",

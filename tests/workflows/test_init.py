@@ -53,6 +53,7 @@ def test_it_overwrites_nothing(project, team, tmp_path):
     assert "wrote" not in second.output
 
 
+@pytest.mark.slow
 def test_the_gate_keeps_the_catalog_and_a_run_takes_the_cases_that_it_names(project, team):
     project.repro("init", cwd=team)
     project.write(team / "requirements.txt", "jinja2==2.11.3\nmarkupsafe==2.0.1\n")

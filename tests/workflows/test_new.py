@@ -102,6 +102,7 @@ def test_a_script_is_adopted_with_the_versions_that_make_it_fail(project, index,
         ),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_failure_gets_its_signature(project, activate, body, options, line):
     activate()
 
@@ -133,6 +134,7 @@ def test_each_kind_of_failure_gets_its_signature(project, activate, body, option
         ("def broken(", 2, "does not compile"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_that_is_no_bug_makes_no_case(project, activate, body, code, cause):
     activate()
     project.write("helper.py", "")

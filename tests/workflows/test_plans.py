@@ -42,6 +42,7 @@ def report(project, *folders):
     return project.repro("report", *folders, "--plan", "plan/plan.json")
 
 
+@pytest.mark.slow
 def test_a_release_during_the_night_cannot_split_a_run(project, planned, index):
     plan = planned("--shards", "2")
     index.wheel("lib", "3.0")
@@ -65,6 +66,7 @@ def test_a_release_during_the_night_cannot_split_a_run(project, planned, index):
     assert again.code == 0
 
 
+@pytest.mark.slow
 def test_shards_that_are_missing_doubled_foreign_or_cut_off_are_named(project, planned):
     planned("--shards", "2")
     shard(project, "2/2", out="yesterday")
@@ -92,6 +94,7 @@ def test_shards_that_are_missing_doubled_foreign_or_cut_off_are_named(project, p
     assert report(project, "shards").code == 0
 
 
+@pytest.mark.slow
 def test_shards_without_a_plan_cover_each_cell_once(project, planned):
     for number in (1, 2):
         assert project.repro("run", "--shard", f"{number}/2", "--out", f"shards/{number}").code == 0
@@ -148,6 +151,7 @@ def test_earlier_durations_balance_the_shards(project):
     assert {cell["case"]: cell["shard"] for cell in plan["cells"]} == {"a": 2, "b": 2, "c": 1, "d": 2}
 
 
+@pytest.mark.slow
 def test_ten_thousand_cells_fit_one_matrix_of_github(project):
     project.matrix(
         "stacks:\n" + "".join(f"  s{n}: {{python: {PYTHON}, as_of: 2024-01-01}}\n" for n in range(99))
@@ -174,6 +178,7 @@ def test_a_shard_has_one_runner(project):
 
 
 @ONE_ENGINE
+@pytest.mark.slow
 def test_containers_take_the_plans_pins(project, own_images, planned, index):
     planned("--stack", "new")
     index.wheel("lib", "3.0")

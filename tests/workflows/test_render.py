@@ -50,6 +50,7 @@ def test_editing_a_script_changes_no_file(project, images, index):
 
 
 @pytest.mark.parametrize("damage", ["edit", "delete", "orphan"])
+@pytest.mark.slow
 def test_check_finds_what_render_then_mends(project, images, damage):
     clean, dockerfile = contents(images), images / "s/Dockerfile"
     if damage == "edit":

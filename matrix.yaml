@@ -75,6 +75,17 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0]}
     cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss]
+  # Keras without TensorFlow.
+  keras-jax:
+    python: 3.11
+    as_of: 2024-09-03
+    packages: {keras: [3.4.0, 3.5.0], jax: latest}
+    cases: [batch_loss_accumulates, checkpoint_*, dict_*, h5_*, loss_dict_order, reloaded_input_list, sequential_reload]
+  copy-mode-jax:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {keras: [3.15.1, 3.16.0], jax: 0.4.38, numpy: 1.26.4}
+    cases: variable_copy_mode
   copy-mode:
     python: 3.12
     as_of: 2026-12-20

@@ -11,24 +11,41 @@
 # signature = 'AssertionError: the loss of one batch includes earlier batches'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3,<3.15" }
-# uses = ['\b(train|test)_on_batch\b']
+# without.tensorflow = [{ keras = ">=3", jax = "*" }, { keras = ">=3", torch = "*" }]
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.reset-metrics]
 # summary = "Call model.reset_metrics() before each batch."
 # args = ["--reset-metrics"]
+#
+# [tool.repro.uses]
+# any = [".train_on_batch", ".test_on_batch"]
+# unless = [".reset_metrics", { any = "tf_keras.*", unless = "keras.*" }]
+#
+# [tool.repro.examples]
+# meet = ['loss = model.train_on_batch(x, y)']
+# do_not_meet = ['model.fit(x, y)', 'model.reset_metrics(); loss = model.train_on_batch(x, y)']
 # ///
 """Asks for the losses of two batches, which are 9 and 1."""
 
+import os
 import sys
+from importlib.util import find_spec
 
 import numpy as np
-import tensorflow as tf
 
-inputs = tf.keras.Input((1,))
-model = tf.keras.Model(inputs, tf.keras.layers.Dense(1, kernel_initializer="zeros")(inputs))
-model.compile(tf.keras.optimizers.SGD(0.0), "mse")
+if find_spec("tensorflow"):
+    import tensorflow as tf
+
+    keras = tf.keras
+else:
+    os.environ.setdefault("KERAS_BACKEND", "jax" if find_spec("jax") else "torch")
+    import keras
+
+inputs = keras.Input((1,))
+model = keras.Model(inputs, keras.layers.Dense(1, kernel_initializer="zeros")(inputs))
+model.compile(keras.optimizers.SGD(0.0), "mse")
 ones = np.ones((4, 1), "float32")
 model.train_on_batch(ones, 3 * ones)
 if "--reset-metrics" in sys.argv:

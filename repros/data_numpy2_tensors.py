@@ -12,13 +12,25 @@
 # signature = '''\bray\W(air|data)\W[\s\S]{0,600}?AttributeError: module 'numpy' has no attribute 'VisibleDeprecationWarning.'''
 # applies = { ray = ">=2.30" }
 # affected = { ray = "<2.41", numpy = ">=2" }
-# uses = ['\bray\.data\b', '\bfrom ray import .*\bdata\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.numpy1]
 # summary = "Pin numpy<2."
 # dependencies = ["numpy<2"]
+#
+# [tool.repro.uses]
+# any = [
+#     "ray.data.from_numpy*", "ray.data.read_numpy", "ray.data.read_images", "ray.data.range_tensor", ".TensorArray",
+#     { name = "ray.data.*", possibly = true },
+# ]
+# check = "Whether a column of a dataset holds arrays, such as images or embeddings."
+#
+# [tool.repro.examples]
+# start = 'import ray'
+# meet = ['ray.data.read_images("photos")']
+# may_meet = ['ray.data.read_csv("rows.csv").map(embed)']
+# do_not_meet = ['ray.init()']
 # ///
 """Makes the column that Ray Data uses for images and embeddings. This needs no cluster."""
 

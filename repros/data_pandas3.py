@@ -11,13 +11,28 @@
 # signature = '''AttributeError: module 'pandas\.(errors|core\.common)' has no attribute 'SettingWithCopyWarning''''
 # applies = { ray = ">=2.30" }
 # affected = { ray = "<2.55", pandas = ">=3" }
-# uses = ['\bray\.data\b', '\bfrom ray import .*\bdata\b']
 # timeout = 180
 # memory = "2G"
 #
 # [tool.repro.workarounds.pandas2]
 # summary = "Pin pandas<3."
 # dependencies = ["pandas<3"]
+#
+# [tool.repro.uses]
+# all = "ray.data.*"
+# any = [
+#     "ray.data.from_pandas*",
+#     ".to_pandas",
+#     { name = [".map_batches", ".iter_batches", ".take_batch", ".map_groups"], with.batch_format.text = "^pandas$" },
+#     { possibly = true },
+# ]
+# check = "Whether a dataset is made from a data frame, or is turned into one."
+#
+# [tool.repro.examples]
+# start = 'import ray'
+# meet = ['ray.data.from_pandas(frame)', 'ray.data.range(9).map_batches(f, batch_format="pandas")']
+# may_meet = ['ray.data.range(9).map(f)']
+# do_not_meet = ['table.to_pandas()']
 # ///
 """Turns a data frame into a dataset, and counts it."""
 

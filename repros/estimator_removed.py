@@ -11,7 +11,6 @@
 # signature = '''AttributeError: module 'tensorflow' has no attribute 'estimator''''
 # applies = { tensorflow = ">=2" }
 # affected = { tensorflow = ">=2.16" }
-# uses = ['\b(tf|tensorflow|v1|v2)\.estimator\b', '\bfrom tensorflow\S* import .*\bestimator\b']
 # timeout = 120
 # memory = "1G"
 #
@@ -19,6 +18,16 @@
 # summary = "Stay below TensorFlow 2.16 until the code has moved to Keras."
 # dependencies = ["tensorflow<2.16", "keras<3"]
 # applies = { python = "<3.12" }
+#
+# [tool.repro.uses]
+# name = ["tensorflow.estimator", "tensorflow.estimator.*", "tensorflow.compat.v*.estimator", "tensorflow.compat.v*.estimator.*"]
+# check = "Whether the version check keeps this line from running."
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf'
+# meet = ['tf.estimator.Estimator(model_fn)']
+# may_meet = ['if tf.__version__ < "2.16": tf.estimator.Estimator(model_fn)']
+# do_not_meet = ['search.estimator.fit(x, y)']
 # ///
 """Predicts with the smallest possible Estimator."""
 

@@ -12,13 +12,33 @@
 # applies = { tensorflow = ">=2.8" }
 # # The fault is in wrapt's C extension, which the wheel of 1.15.0 for this Python lacks.
 # affected = { python = ">=3.12", tensorflow = "<2.21", wrapt = "<2.2,!=1.15.0" }
-# uses = ['\bsaved_model\b', '\.(export|save|save_model)\s*\(', '\bExportArchive\b', '\bTFLiteConverter\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.pure-wrapt]
 # summary = "Set WRAPT_DISABLE_EXTENSIONS=true before launch."
 # env = { WRAPT_DISABLE_EXTENSIONS = "true" }
+#
+# [tool.repro.uses]
+# all = [
+#     { any = [
+#         "tensorflow.saved_model.save", "*keras.export.ExportArchive", ".from_keras_model",
+#         { name = ".export", on = "*keras.*" },
+#         { name = ".save", on = "tf_keras.*", unless.with."filepath|0".text = '\.(keras|h5|hdf5)$' },
+#     ] },
+#     { any = ["keras.*", "tf_keras.*", { possibly = true }] },
+# ]
+# unless.sets = "WRAPT_DISABLE_EXTENSIONS=?*"
+# check = "Whether a Keras model is written as a SavedModel here."
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf; model = tf.keras.Sequential()'
+# meet = ['tf.saved_model.save(model, "serving")', 'model.export("serving")']
+# may_meet = ['other.export("serving")']
+# do_not_meet = [
+#     'model.save("model.keras")',
+#     'import os; os.environ["WRAPT_DISABLE_EXTENSIONS"] = "true"; model.export("serving")',
+# ]
 # ///
 """Writes a model for serving, loads it without Keras, and compares the two."""
 

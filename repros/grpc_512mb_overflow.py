@@ -11,7 +11,6 @@
 # signature = 'Sent message larger than max \(\d+ vs\. 536870912\)'
 # applies = { ray = ">=2.2", tensorflow = ">=2" }
 # affected = { ray = "*" }
-# uses = ['\bray\.tune\b', 'from ray import .*\btune\b']
 # timeout = 300
 # memory = "6G"
 #
@@ -22,6 +21,17 @@
 # [tool.repro.workarounds.with-parameters]
 # summary = "Pass the data through the object store with tune.with_parameters."
 # args = ["--with-parameters"]
+#
+# [tool.repro.uses]
+# name = ["ray.tune.run", "ray.tune.Tuner"]
+# unless.with."trainable|run_or_experiment|0" = { name = "ray.tune.with_parameters", surely = true }
+# possibly = true
+# check = "Whether the trainable refers to more than 512 MiB of data."
+#
+# [tool.repro.examples]
+# start = 'from ray import tune'
+# may_meet = ['tune.run(train)']
+# do_not_meet = ['tune.run(tune.with_parameters(train, images=images))']
 # ///
 """Tune pickles a trainable with all that it refers to, and sends that as one gRPC message.
 

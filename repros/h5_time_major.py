@@ -11,7 +11,7 @@
 # signature = '''Unrecognized keyword arguments passed to (GRU|LSTM|SimpleRNN): \{'time_major': False\}'''
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3" }
-# uses = ['\.(h5|hdf5)\b', '\bload_model\b']
+# without.tensorflow = [{ keras = ">=3", jax = "*" }, { keras = ">=3", torch = "*" }]
 # timeout = 120
 # memory = "1G"
 #
@@ -23,6 +23,26 @@
 # summary = "Install tf-keras and set TF_USE_LEGACY_KERAS=1 before launch."
 # dependencies = ["tf-keras"]
 # env = { TF_USE_LEGACY_KERAS = "1" }
+# applies = { tensorflow = "*" }
+#
+# [tool.repro.uses]
+# all = { name = ".load_model", with."filepath|0".text = '\.(h5|hdf5)$' }
+# any = [
+#     { model = '\.(h5|hdf5)$', holds = "time_major" },
+#     { any = [".LSTM", ".GRU", ".SimpleRNN"], unless = [{ model = '\.(h5|hdf5)$' }, { name = ".save", with."filepath|0".text = '\.(h5|hdf5)$' }] },
+#     { possibly = true, any = [".LSTM", ".GRU", ".SimpleRNN", { unless = ".compile" }], unless.model = '\.(h5|hdf5)$' },
+# ]
+# unless = [{ agreed = '\.(h5|hdf5)$' }, { source = 'def __init__\(.*\btime_major\b|pop\(.time_major' }, { any = "tf_keras.*", unless = "keras.*" }]
+# check = "Whether this loads an .h5 file in which Keras 2 saved an LSTM or a GRU. --model FILE tries it."
+#
+# [tool.repro.examples]
+# start = 'import keras'
+# meet = ['keras.layers.LSTM(4); keras.models.load_model("old.h5")']
+# may_meet = ['keras.models.load_model("old.h5")']
+# do_not_meet = [
+#     'keras.layers.LSTM(4); keras.models.load_model("m.keras")',
+#     'model.compile(); model.save("m.h5"); keras.models.load_model("m.h5")',
+# ]
 # ///
 """Loads a recurrent model whose file has the key that Keras 2 writes for every such layer."""
 
@@ -30,19 +50,27 @@ import json
 import os
 import sys
 import tempfile
+from importlib.util import find_spec
 
 import h5py
 import numpy as np
-import tensorflow as tf
+
+if find_spec("tensorflow"):
+    import tensorflow as tf
+
+    keras = tf.keras
+else:
+    os.environ.setdefault("KERAS_BACKEND", "jax" if find_spec("jax") else "torch")
+    import keras
 
 
-class TolerantGRU(tf.keras.layers.GRU):
+class TolerantGRU(keras.layers.GRU):
     def __init__(self, *args, time_major=False, **kwargs):
         super().__init__(*args, **kwargs)
 
 
-inputs = tf.keras.Input((3, 2))
-model = tf.keras.Model(inputs, tf.keras.layers.GRU(2)(inputs))
+inputs = keras.Input((3, 2))
+model = keras.Model(inputs, keras.layers.GRU(2)(inputs))
 batch = np.ones((1, 3, 2), "float32")
 with tempfile.TemporaryDirectory() as folder:
     path = os.path.join(folder, "model.h5")
@@ -52,10 +80,10 @@ with tempfile.TemporaryDirectory() as folder:
         layer = config["config"]["layers"][-1]["config"]
         if "time_major" not in layer:
             # Only Keras 3 may get here, or the script would test a file that nobody has.
-            assert hasattr(tf.keras, "ops")
+            assert hasattr(keras, "ops")
             layer["time_major"] = False
             file.attrs["model_config"] = json.dumps(config)
     layers = {"GRU": TolerantGRU} if "--subclass" in sys.argv else {}
-    with tf.keras.utils.custom_object_scope(layers):
-        loaded = tf.keras.models.load_model(path)
-np.testing.assert_allclose(loaded(batch), model(batch), atol=1e-5)
+    with keras.utils.custom_object_scope(layers):
+        loaded = keras.models.load_model(path)
+np.testing.assert_allclose(loaded.predict(batch, verbose=0), model.predict(batch, verbose=0), atol=1e-5)

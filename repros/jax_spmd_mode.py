@@ -11,13 +11,26 @@
 # signature = '''AttributeError: module 'jax' has no attribute 'spmd_mode''''
 # applies = { keras = ">=3", jax = "*" }
 # affected = { keras = "<3.10", jax = ">=0.6.1" }
-# uses = ['(?i)\bjax\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.older-jax]
 # summary = "Pin jax<0.6.1."
 # dependencies = ["jax<0.6.1"]
+#
+# [tool.repro.uses]
+# all = [{ name = [".fit", ".evaluate", ".predict"] }, "keras.*"]
+# any = [{ sets = "KERAS_BACKEND=jax" }, { unless = [{ installed = "tensorflow" }, { installed = "torch" }] }, { possibly = true }]
+# unless = [{ sets = "KERAS_BACKEND=tensorflow" }, { sets = "KERAS_BACKEND=torch" }]
+# check = "Whether Keras runs on its JAX backend."
+#
+# [tool.repro.examples]
+# start = 'import os, keras'
+# meet = ['os.environ["KERAS_BACKEND"] = "jax"; keras.Sequential().fit(x, y)']
+# do_not_meet = [
+#     'os.environ["KERAS_BACKEND"] = "torch"; keras.Sequential().fit(x, y)',
+#     'import jax; jax.numpy.ones(3)',
+# ]
 # ///
 """Trains one weight for one step on the JAX backend."""
 

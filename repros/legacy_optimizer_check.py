@@ -11,13 +11,23 @@
 # signature = 'ValueError: Optimizer has to be an instance of tensorflow\.keras\.optimizers\.legacy\.Optimizer'
 # applies = { horovod = "*", tensorflow = ">=2,<2.16" }
 # affected = { horovod = "==0.27.0", tensorflow = ">=2.11" }
-# uses = ['\bDistributedOptimizer\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.legacy-optimizer]
 # summary = "Use the optimizer of the same name from tf.keras.optimizers.legacy."
 # args = ["--legacy-optimizer"]
+#
+# [tool.repro.uses]
+# name = ["horovod.keras.DistributedOptimizer", "horovod.tensorflow.keras.DistributedOptimizer"]
+# unless.with."optimizer|0" = "keras.optimizers.legacy.*"
+# check = "Whether this optimizer is from tf.keras.optimizers.legacy."
+#
+# [tool.repro.examples]
+# start = 'import horovod.tensorflow.keras as hvd; from tensorflow.keras import optimizers'
+# meet = ['hvd.DistributedOptimizer(optimizers.Adam())']
+# may_meet = ['hvd.DistributedOptimizer(optimizer)']
+# do_not_meet = ['hvd.DistributedOptimizer(optimizers.legacy.Adam())']
 # ///
 """Wraps a stock Keras optimizer for Horovod, and trains with it.
 

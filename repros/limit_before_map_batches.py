@@ -11,7 +11,6 @@
 # signature = 'AssertionError: the limit ran before map_batches'
 # applies = { ray = ">=2.30" }
 # affected = { ray = ">=2.52,<2.54" }
-# uses = ['\.map_batches\s*\(']
 # timeout = 180
 # memory = "3G"
 # # An older Ray Data does not work with pandas 3 (see data_pandas3).
@@ -20,6 +19,18 @@
 # [tool.repro.workarounds.materialize]
 # summary = "Call materialize() between the two."
 # args = ["--materialize"]
+#
+# [tool.repro.uses]
+# name = [".limit", ".take", ".take_batch", ".show"]
+# on.name = ".map_batches"
+# on.with."fn|0".any = [{ text = '\[[^\]]*([<>]|[=!]=|mask|keep)|\][^\]]*[<>][^\]]*\]|\.(query|dropna|drop_duplicates|filter)\(' }, { possibly = true }]
+# check = "Whether the function of map_batches can return fewer rows than it is given."
+#
+# [tool.repro.examples]
+# start = 'import ray; rows = ray.data.range(20)'
+# meet = ['rows.map_batches(lambda batch: batch[batch["id"] >= 2]).limit(5)']
+# may_meet = ['rows.map_batches(embed).limit(5)']
+# do_not_meet = ['rows.map_batches(embed).take_all()', 'rows.map_batches(embed).materialize().limit(5)']
 # ///
 """Drops the first two of twenty rows, and asks for five of the rest."""
 

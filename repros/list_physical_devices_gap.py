@@ -12,13 +12,19 @@
 # simulated = "Only Ray's July 2020 nightlies had the faulty call, so the script undoes its fix in 0.8.7, in memory."
 # applies = { ray = "==0.8.7", tensorflow = ">=1.14" }
 # affected = { tensorflow = "<2.1" }
-# uses = ['\brllib\b']
 # timeout = 240
 # memory = "2G"
 #
 # [tool.repro.workarounds.experimental-call]
 # summary = "Call tf.config.experimental.list_physical_devices, as Ray 0.8.7 does."
 # args = ["--keep-fix"]
+#
+# [tool.repro.uses]
+# name = "ray.rllib.*"
+#
+# [tool.repro.examples]
+# meet = ['from ray.rllib.agents import ppo; ppo.PPOTrainer()']
+# do_not_meet = ['import ray; ray.init()']
 # ///
 """Builds a real RolloutWorker in a task that Ray has given a GPU. A logical one is enough.
 

@@ -11,13 +11,20 @@
 # signature = "AttributeError: module 'tensorflow[\\w.]*\\.config' has no attribute 'list_physical_devices'"
 # applies = { tensorflow = ">=1.14" }
 # affected = { tensorflow = "<2.1" }
-# uses = ['\bconfig\.list_physical_devices\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.experimental-call]
 # summary = "Call tf.config.experimental.list_physical_devices."
 # args = ["--experimental"]
+#
+# [tool.repro.uses]
+# name = "tensorflow.config.list_physical_devices"
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf'
+# meet = ['tf.config.list_physical_devices("GPU")']
+# do_not_meet = ['tf.config.experimental.list_physical_devices("GPU")']
 # ///
 """Asks TensorFlow for its devices in the way that its current guides do."""
 

@@ -11,7 +11,6 @@
 # signature = 'AssertionError: the mirrored loss is not finite'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3.7,<3.10" }
-# uses = ['MirroredStrategy\b', '\bTPUStrategy\b']
 # timeout = 120
 # memory = "1G"
 #
@@ -19,6 +18,21 @@
 # summary = "Install tf-keras and set TF_USE_LEGACY_KERAS=1 before launch."
 # dependencies = ["tf-keras"]
 # env = { TF_USE_LEGACY_KERAS = "1" }
+#
+# [tool.repro.uses]
+# any = [".MirroredStrategy", ".MultiWorkerMirroredStrategy", ".TPUStrategy"]
+# unless = [
+#     { any = "tf_keras.*", unless = "keras.*" },
+#     { all = "tensorflow.GradientTape", unless = { name = ".fit", with."x|0" = {} } },
+# ]
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf'
+# meet = ['with tf.distribute.MirroredStrategy().scope(): model.fit(data)']
+# do_not_meet = [
+#     'model.fit(data)  # no MirroredStrategy yet',
+#     'import tf_keras; tf.distribute.MirroredStrategy(); tf_keras.Model().fit(data)',
+# ]
 # ///
 """Runs 200 steps on two replicas with a learning rate of 0, so the loss must stay 1."""
 

@@ -12,7 +12,6 @@
 # # From Keras 3.3, fit raises before there are weights to compare.
 # applies = { tensorflow = ">=2.6", keras = "<3.3" }
 # affected = { keras = ">=3" }
-# uses = ["MultiWorkerMirroredStrategy", "TensorflowTrainer"]
 # timeout = 180
 # memory = "2G"
 #
@@ -20,6 +19,23 @@
 # summary = "Install tf-keras and set TF_USE_LEGACY_KERAS=1 before launch."
 # dependencies = ["tf-keras"]
 # env = { TF_USE_LEGACY_KERAS = "1" }
+#
+# [tool.repro.uses]
+# any = [".MultiWorkerMirroredStrategy", { name = ".TensorflowTrainer", possibly = true }]
+# unless = [
+#     { any = "tf_keras.*", unless = "keras.*" },
+#     { all = "tensorflow.GradientTape", unless = { name = ".fit", with."x|0" = {} } },
+# ]
+# check = "Whether the workers call Keras's fit under MultiWorkerMirroredStrategy."
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf'
+# meet = ['with tf.distribute.MultiWorkerMirroredStrategy().scope(): model.fit(data)']
+# may_meet = ['from ray.train.tensorflow import TensorflowTrainer; TensorflowTrainer(train).fit()']
+# do_not_meet = [
+#     'with tf.distribute.MirroredStrategy().scope(): model.fit(data)',
+#     'import os; os.environ["TF_USE_LEGACY_KERAS"] = "1"; tf.distribute.MultiWorkerMirroredStrategy(); tf.keras.Model().fit(data)',
+# ]
 # ///
 """Two workers start from equal weights and fit one model. Their gradients are never summed."""
 

@@ -11,13 +11,25 @@
 # signature = 'AssertionError: the optimizer ignored lr'
 # applies = { tensorflow = ">=2.8", keras = "<3" }
 # affected = { keras = ">=2.11" }
-# uses = ['\blr\s*=', '''["']lr["']\s*:''']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.long-name]
 # summary = "Write learning_rate= instead."
 # args = ["--long-name"]
+#
+# [tool.repro.uses]
+# any = [
+#     { name = "keras.optimizers.*", with.lr = {}, unless = "keras.optimizers.legacy.*" },
+#     { name = "keras.optimizers.get", with.0.item.key.text = "^lr$" },
+# ]
+# check = "Whether the optimizer's keywords include lr."
+#
+# [tool.repro.examples]
+# start = 'from tensorflow.keras import optimizers'
+# meet = ['optimizers.Adam(lr=rate)']
+# may_meet = ['optimizers.Adam(**settings)']
+# do_not_meet = ['lr = 1e-3; optimizers.Adam(learning_rate=lr)', 'optimizers.legacy.Adam(lr=0.1)']
 # ///
 """Takes one step of SGD along a gradient of 1. Keras 3 refuses `lr` outright, which is another matter."""
 

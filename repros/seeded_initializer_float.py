@@ -12,13 +12,22 @@
 # signature = '''tf_keras\Wsrc\W[\s\S]{0,600}?TypeError: 'float' object cannot be interpreted as an integer'''
 # applies = { tensorflow = ">=2.15", tf-keras = "*" }
 # affected = { python = ">=3.12", tf-keras = "<2.19" }
-# uses = ['\bset_random_seed\b']
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.initializer-seed]
 # summary = "Call tf.random.set_seed instead, and give each initializer a seed of its own."
 # args = ["--initializer-seed"]
+#
+# [tool.repro.uses]
+# any = ["tf_keras.utils.set_random_seed", { name = "keras.utils.set_random_seed", possibly = true }]
+# check = "Whether tf.keras is tf-keras here, as it is with TF_USE_LEGACY_KERAS=1."
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf, tf_keras'
+# meet = ['tf_keras.utils.set_random_seed(7)']
+# may_meet = ['tf.keras.utils.set_random_seed(7)']
+# do_not_meet = ['tf.random.set_seed(7)']
 # ///
 """Seeds tf-keras twice, and expects the same initial weights both times."""
 

@@ -11,7 +11,6 @@
 # signature = 'LLVM ERROR: Failed to infer result type\(s\)'
 # applies = { tensorflow = ">=2.8" }
 # affected = { tensorflow = "==2.16.*" }
-# uses = ['\bTFLiteConverter\b']
 # timeout = 120
 # memory = "1G"
 #
@@ -19,6 +18,17 @@
 # summary = "Install tf-keras and set TF_USE_LEGACY_KERAS=1 before launch."
 # dependencies = ["tf-keras"]
 # env = { TF_USE_LEGACY_KERAS = "1" }
+#
+# [tool.repro.uses]
+# any = [".from_keras_model", { name = "tensorflow.*TFLiteConverter.from_*", possibly = true }]
+# unless = { any = "tf_keras.*", unless = "keras.*" }
+# check = "Whether the model that is converted was made with Keras 3."
+#
+# [tool.repro.examples]
+# start = 'import tensorflow as tf'
+# meet = ['tf.lite.TFLiteConverter.from_keras_model(model)']
+# may_meet = ['tf.lite.TFLiteConverter.from_saved_model("serving")']
+# do_not_meet = ['tf.lite.Interpreter("m.tflite")']
 # ///
 """Converts a one-layer model, and compares what TFLite computes with what Keras does."""
 

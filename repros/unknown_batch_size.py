@@ -11,7 +11,6 @@
 # signature = 'ValueError: The batch size of the input dataset is unknown'
 # applies = { keras = ">=3", tensorflow = "*" }
 # affected = { keras = ">=3" }
-# uses = ['keras\.distribution', '\bDataParallel\b', '\bdistribute_dataset\b']
 # timeout = 180
 # memory = "2G"
 # # Before 3.10, Keras calls jax.spmd_mode, which JAX 0.6.1 removed (keras-team/keras#21164).
@@ -30,6 +29,20 @@
 # summary = "Shard the dataset yourself, and pass auto_shard_dataset=False."
 # args = ["--no-auto-shard"]
 # applies = { keras = ">=3.5" }
+#
+# [tool.repro.uses]
+# all = [
+#     { name = ["keras.distribution.DataParallel", "keras.distribution.ModelParallel"], unless.with.auto_shard_dataset.text = "False" },
+#     { name = ".map", on = { name = ".batch", unless.with.drop_remainder.text = "True" } },
+#     { any = ["jax.distributed.initialize", "keras.distribution.initialize", { possibly = true }] },
+# ]
+# check = "Whether several processes fit on a tf.data pipeline that maps after it batches."
+#
+# [tool.repro.examples]
+# start = 'import jax, keras; keras.distribution.DataParallel()'
+# meet = ['jax.distributed.initialize(); rows.batch(8).map(label)']
+# may_meet = ['rows.batch(8).map(label)']
+# do_not_meet = ['rows.batch(8, drop_remainder=True).map(label)']
 # ///
 """Two real JAX processes fit one model. In a single process, Keras never asks for the batch size."""
 

@@ -11,26 +11,50 @@
 # signature = 'keras\Wsrc\W[\s\S]{0,600}?ValueError: NoneType copy mode not allowed'
 # applies = { tensorflow = ">=2.8" }
 # affected = { keras = ">=3.16", numpy = "<2" }
-# uses = ['\bkeras\b']
+# without.tensorflow = [{ keras = ">=3", jax = "*" }, { keras = ">=3", torch = "*" }]
 # timeout = 120
 # memory = "1G"
 #
 # [tool.repro.workarounds.older-keras]
 # summary = "Pin keras<3.16."
 # dependencies = ["keras<3.16"]
+#
+# [tool.repro.uses]
+# any = [
+#     { name = [".save", ".save_weights"], on = "keras.*" },
+#     { name = [".save", ".save_weights"], with."filepath|0".text = '\.(keras|h5)$' },
+#     "keras.*.save_model",
+#     "keras.callbacks.ModelCheckpoint",
+# ]
+# all = "keras.*"
+# check = "Whether this saves a Keras model or its weights."
+#
+# [tool.repro.examples]
+# start = 'import keras, numpy; model = keras.Sequential()'
+# meet = ['model.save_weights(path)', 'best.save("m.keras")']
+# may_meet = ['best.save(path)']
+# do_not_meet = ['model.fit(x, y); numpy.save("y.npy", y)']
 # ///
 """Saves weights and loads them. Keras passes copy=None on to NumPy, which has that mode only from 2.0."""
 
 import os
 import tempfile
+from importlib.util import find_spec
 
 import numpy as np
-import tensorflow as tf
+
+if find_spec("tensorflow"):
+    import tensorflow as tf
+
+    keras = tf.keras
+else:
+    os.environ.setdefault("KERAS_BACKEND", "jax" if find_spec("jax") else "torch")
+    import keras
 
 
 def build(initializer):
-    inputs = tf.keras.Input((2,))
-    return tf.keras.Model(inputs, tf.keras.layers.Dense(1, kernel_initializer=initializer)(inputs))
+    inputs = keras.Input((2,))
+    return keras.Model(inputs, keras.layers.Dense(1, kernel_initializer=initializer)(inputs))
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -49,8 +49,9 @@ class CurrentBackend:
 
     def environment(self, cell: Cell) -> Environment | Skip:
         present = {**self._versions, PYTHON: self._interpreter.version, RUNNER: cell.runner.name}
-        wanted = [Need(need.name, "", need.extras, need.marker) for need in cell.case.reported.packages]
-        reason = why_not_applicable(cell.case, present)
+        case = cell.case.beside(present)
+        wanted = [Need(need.name, "", need.extras, need.marker) for need in case.reported.packages]
+        reason = why_not_applicable(case, present)
         if cell.is_workaround:
             reason = reason or why_workaround_is_idle(cell, present)
         reason = reason or self._lacking([*wanted, *cell.variant.dependencies])

@@ -15,7 +15,7 @@ from harness.core.errors import ExitCode, SetupError, UsageError, suggestion
 from harness.core.text import inert
 
 COMMANDS = (
-    *("run", "gate", "bisect", "diagnose", "show", "list", "init", "new", "lock", "render"),
+    *("run", "gate", "bisect", "diagnose", "show", "list", "init", "new", "check", "lock", "render"),
     *("plan", "report", "shell", "doctor", "clean", "completion"),
 )
 

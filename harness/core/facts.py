@@ -86,6 +86,17 @@ class Cuda:
 
 
 @dataclass(frozen=True)
+class ApiFacts:
+    """About libraries' names. docs/packages.md explains each field."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    switches: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    harmless: tuple[str, ...] = ()
+    returns: Mapping[str, list[str]] = field(default_factory=dict)
+    validators: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Facts:
     """`own_digest` covers what the project added."""
 
@@ -100,6 +111,7 @@ class Facts:
     foreign: tuple[str, ...] = ()
     conda_names: Mapping[str, str] = field(default_factory=dict)
     conda_native: tuple[str, ...] = ()
+    api: ApiFacts = ApiFacts()
     own_digest: str = ""
 
     def family(self, distribution: str) -> Family:

@@ -1,12 +1,13 @@
 """The values that users' files become, and the cells made of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from harness.core.conditions import Condition
+from harness.core.conditions import Condition, Present, all_hold
+from harness.core.use_rules import Example, UseRule
 
 BUG = "bug"
 REPORTED = "reported"
@@ -155,7 +156,39 @@ class Case:
     simulated: str | None = None
     runners: tuple[str, ...] | None = None
     constraints: tuple[Constraint, ...] = ()
+    # The header's `uses`, as a list of patterns or as a rule.
     uses: tuple[str, ...] = ()
+    use_rule: UseRule | None = None
+    to_check: str = ""
+    examples: tuple[Example, ...] = ()
+    # Packages that it can do without, each with the conditions under which it can.
+    without: Mapping[str, tuple[Condition, ...]] = field(default_factory=dict)
+
+    def on(self, stack: Stack) -> "Case":
+        return self.beside({need.name: need.pin or "" for need in stack.packages}) if self.without else self
+
+    def beside(self, present: Present) -> "Case":
+        """Without the packages that it does without among these, whose versions may be "" for unknown."""
+        for name, conditions in self.without.items():
+            own = [clause for clause in self.applies if clause.name == name]
+            if name in present and (not present[name] or all_hold(tuple(own), present)):
+                continue
+            if instead := next(
+                (one for one in conditions if all(clause.name in present for clause in one)), None
+            ):
+                return replace(
+                    self,
+                    applies=(*(clause for clause in self.applies if clause.name != name), *instead),
+                    affected=tuple(
+                        tuple(clause for clause in one if clause.name != name) for one in self.affected
+                    ),
+                    reported=replace(
+                        self.reported,
+                        packages=tuple(one for one in self.reported.packages if one.name != name),
+                    ),
+                    without={other: some for other, some in self.without.items() if other != name},
+                ).beside(present)
+        return self
 
 
 CellKey = tuple[str, str, str, str]

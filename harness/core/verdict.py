@@ -72,7 +72,8 @@ def combine(judgements: Sequence[Judgement]) -> Judgement:
 def expectation(cell: Cell, present: Present) -> Expected:
     if cell.is_workaround:
         return "clean"
-    return "reproduced" if cell.stack.name == REPORTED or any_holds(cell.case.affected, present) else "clean"
+    affected = cell.case.beside(present).affected
+    return "reproduced" if cell.stack.name == REPORTED or any_holds(affected, present) else "clean"
 
 
 def why_not_applicable(case: Case, known: Present, resolve: Callable[[], Present] = dict) -> str | None:

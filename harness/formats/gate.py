@@ -14,7 +14,15 @@ GATE_NAME = "gate.json"
 Verdict = Literal["allowed", "blocked", "inconclusive"]
 # The lists of gate.json. `unchanged` passes on the new side, as it did on the old or where it is new.
 Category = Literal[
-    "introduced", "unrelated", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged", "skipped"
+    "introduced",
+    "unrelated",
+    "fixed",
+    "remaining",
+    "unknown",
+    "no_longer_tested",
+    "unchanged",
+    "skipped",
+    "deprecated",
 ]
 
 EXIT_CODES = {"allowed": ExitCode.OK, "blocked": ExitCode.FAILED, "inconclusive": ExitCode.INCONCLUSIVE}
@@ -41,7 +49,10 @@ class Workaround(BaseModel, frozen=True, defer_build=True):
 
 
 class Finding(BaseModel, frozen=True, defer_build=True):
-    """`kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it."""
+    """`kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it.
+
+    One that is only `possible` has there what the team should check.
+    """
 
     kind: str
     name: str
@@ -56,6 +67,20 @@ class Finding(BaseModel, frozen=True, defer_build=True):
     workarounds: list[Workaround] = []
     added: dict[str, str] = {}
     bisect: str | None = None
+    replacement: str | None = None
+    possible: str | None = None
+
+
+class UseCounts(BaseModel, frozen=True, defer_build=True):
+    """Of the team's uses of libraries. `not_checked` includes those that are `guarded`.
+
+    `untyped` are calls of methods on values of an unknown class, which may be a library's or not.
+    """
+
+    checked: int
+    not_checked: int
+    guarded: int
+    untyped: int
 
 
 class SideSummary(BaseModel, frozen=True, defer_build=True):
@@ -105,7 +130,9 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     no_longer_tested: list[Finding] = []
     unchanged: list[Finding] = []
     skipped: list[Finding] = []
+    deprecated: list[Finding] = []
     not_applicable: list[str] = []
+    uses: UseCounts | None = None
     way_through: WayThrough | None = None
     problems: list[str] = []
     notes: list[str] = []
@@ -118,12 +145,14 @@ def marked(text: str) -> bytes:
 
 
 def noun(kind: str) -> str:
-    return "known bug" if kind == "case" else kind
+    return {"case": "known bug", "api": "API"}.get(kind, kind)
 
 
 def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     """In the order in which reports tell them, and without the kinds that have none."""
-    kinds: dict[str, list[Finding]] = {kind: [] for kind in ("case", "test", "import", "model", "check")}
+    kinds: dict[str, list[Finding]] = {
+        kind: [] for kind in ("case", "test", "import", "api", "model", "check")
+    }
     for finding in findings:
         kinds.setdefault(finding.kind, []).append(finding)
     return {kind: some for kind, some in kinds.items() if some}

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from harness.core.errors import SetupError
 from harness.core.model import Case, Need
 from harness.formats.results import CellResult
+from harness.probes.exposure.team_code import wanted_attributes
+from harness.probes.imports.order import ImportGraph
+from harness.probes.names.reading import LibraryUses, read_uses
 from harness.probes.prepared_side import PreparedSide, Session
 from harness.probes.source.reading import Source
 from harness.probes.workspace import Workspace
@@ -35,6 +39,19 @@ class Baseline:
     reuse: bool = False
     on_result: Callable[[CellResult], None] = lambda _: None
     _prepared: dict[tuple[str, Need | None, bool], PreparedSide] = field(default_factory=dict)
+
+    @cached_property
+    def import_graph(self) -> ImportGraph:
+        layout = self.session.workspaces.layout
+        return ImportGraph(self.source, layout.importable(layout.projects(self.pair.new.declared)))
+
+    @cached_property
+    def library_uses(self) -> LibraryUses:
+        """Python's own modules count where the upgrade changes Python."""
+        old, new = self.pair.old, self.pair.new
+        return read_uses(
+            self.import_graph, old.versions, old.python != new.python, wanted_attributes(self.cases)
+        )
 
     def prepared(self, side: Side, pytest: Need | None, in_folder: bool) -> PreparedSide:
         """Each is made once. What is added to one side takes the other's versions where it can.

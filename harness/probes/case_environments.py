@@ -80,4 +80,7 @@ class SidesAsStacks:
 
 
 def _needs(case: Case, side: Side) -> list[Need]:
-    return [Need(need.name, "", need.extras) for need in in_force(case.reported.packages, side.python)]
+    return [
+        Need(need.name, "", need.extras)
+        for need in in_force(case.beside(side.versions).reported.packages, side.python)
+    ]

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from harness.core.errors import UsageError
 from harness.core.model import Case, Cell, Stack, Variant
+from harness.core.use_rules import Certainty
 from harness.execution.cells import CellRunner
 from harness.execution.job_log import remove_logs
 from harness.execution.store import ResultStore
@@ -17,20 +18,23 @@ from harness.formats.gate import CELLS_NAME, Category, Finding, Workaround
 from harness.formats.results import CellResult, Results, moves, read_results
 from harness.probes.baseline import Baseline
 from harness.probes.case_environments import SidesAsStacks
-from harness.probes.interface import Compared, ComparingProbe, Evaluation
+from harness.probes.exposure.team_code import Exposure, TeamCode
+from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
 from harness.probes.rules import case_category
 from harness.probes.settings import Option, Settings
 from harness.sides.side import Side
 from harness.system.files import write_atomically
 
-SHOWN_PLACES = 5
+TO_CHECK = "Compare these lines with the bug's script."
 NO_SOURCE = (
     "None of your code was found, so every new known bug blocks. Name your code's folder with --source."
 )
 
 
 class CaseSettings(Settings):
-    strict: Annotated[bool, Option(None, "Block on a bug that your code does not seem to use, too.")] = False
+    strict: Annotated[
+        bool, Option(None, "Block on what your code only possibly meets, and on every new known bug.")
+    ] = False
     repeat: Annotated[int, Field(ge=1), Option("N", "Run each case N times.")] = 1
 
 
@@ -65,16 +69,19 @@ class KnownBugs(ComparingProbe):
     def for_gate(cls, baseline: Baseline) -> Self:
         return cls(baseline)
 
-    def compare(self, candidate: Side, only: Collection[str] | None, found: Evaluation) -> None:
+    def compare(
+        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
+    ) -> None:
         cases = [case for case in self._cases if only is None or case.name in only]
         self._sides.named[candidate.name] = candidate
         try:
             self._run(cases, candidate)
         finally:
             self._save()
+        code = self._team_code(candidate, found)
         for case in cases:
             if category := self._category(case, candidate):
-                found.compared.append(self._compared(case, category, candidate, found))
+                found.compared.append(self._compared(case, category, candidate, code, found))
             else:
                 found.not_applicable.append(case.name)
 
@@ -90,20 +97,40 @@ class KnownBugs(ComparingProbe):
         incoming = [case for case in fresh if self._category(case, new) == "introduced" and new is pair.new]
         self._cells.perform([self._cell(case, new, one) for case in incoming for one in case.variants[1:]])
 
-    def _compared(self, case: Case, category: Category, new: Side, found: Evaluation) -> Compared:
+    def _team_code(self, new: Side, found: Evaluation) -> TeamCode:
+        baseline = self._baseline
+        models = [
+            one.finding
+            for one in found.compared
+            if (one.finding.kind, one.category) == ("model", "unchanged")
+        ]
+        return TeamCode(
+            baseline.source,
+            baseline.import_graph,
+            baseline.library_uses,
+            baseline.session.facts.api,
+            dict(new.env),
+            new.versions,
+            [Path(one.name).resolve() for one in models],
+        )
+
+    def _compared(
+        self, case: Case, category: Category, new: Side, code: TeamCode, found: Evaluation
+    ) -> Compared:
         baseline, cells = self._baseline, self._store.cells
         before, after = self._result(case, baseline.pair.old), self._result(case, new)
         tried = [(one, cells.get(self._cell(case, new, one).key)) for one in case.variants[1:]]
         workarounds = [
             _workaround(one, result, after) for one, result in tried if result and result.outcome != "skipped"
         ]
-        places = list(baseline.source.matches(case.uses)) if category != "unchanged" else []
+        exposure = code.exposure(case) if category != "unchanged" else Exposure(Certainty.NO)
+        told: dict[str, object] = {"used_at": list(map(baseline.session.secrets.masked, exposure.places))}
         if category == "introduced" and not baseline.source.units:
             found.notes.append(NO_SOURCE)
-        elif category == "introduced" and case.uses and not places and not self._settings.strict:
-            category = "unrelated"
-        used_at = list(map(baseline.session.secrets.masked, places[:SHOWN_PLACES]))
-        finding = _finding(case, before, after, workarounds, new).model_copy(update={"used_at": used_at})
+        elif category == "introduced" and exposure.certainty != Certainty.YES:
+            told["possible"] = (case.to_check or TO_CHECK) if exposure.certainty else None
+            category = category if self._settings.strict else "unrelated"
+        finding = _finding(case, before, after, workarounds, new).model_copy(update=told)
         return Compared(category, finding, [case.name, *["--broken"] * (after.outcome == "broken")])
 
     def _category(self, case: Case, new: Side) -> Category | None:
@@ -116,7 +143,7 @@ class KnownBugs(ComparingProbe):
 
     def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
         stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)
-        return Cell(case, variant or case.variants[0], stack, self._runner)
+        return Cell(case.beside(side.versions), variant or case.variants[0], stack, self._runner)
 
     def _save(self) -> None:
         cells = list({**self._store.reusable, **self._store.cells}.values())

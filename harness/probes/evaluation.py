@@ -23,7 +23,7 @@ def evaluate(
     for group in _groups(probes):
         first = group[0]
         if isinstance(first, ComparingProbe):
-            first.compare(candidate, only, found)
+            first.compare(candidate, lambda side: baseline.prepared(side, pytest, False), only, found)
             continue
         try:
             old = baseline.prepared(baseline.pair.old, pytest, first.in_folder)

@@ -1,11 +1,11 @@
 """What a probe offers. Most only say how to `observe` a side, and get the comparison and the reruns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from harness.core.model import Need
-from harness.formats.gate import Category, Finding
+from harness.formats.gate import Category, Finding, UseCounts
 from harness.probes.baseline import Baseline
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
@@ -13,6 +13,7 @@ from harness.probes.settings import Settings
 from harness.sides.side import Side
 
 Observations = Mapping[str, Observation]
+Preparer = Callable[[Side], PreparedSide]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Evaluation:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     not_applicable: list[str] = field(default_factory=list)
+    uses: UseCounts | None = None
 
 
 class Probe:
@@ -80,5 +82,7 @@ class Probe:
 class ComparingProbe(Probe):
     """One that runs both sides and compares them by itself."""
 
-    def compare(self, candidate: Side, only: Collection[str] | None, found: Evaluation) -> None:
+    def compare(
+        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
+    ) -> None:
         raise NotImplementedError

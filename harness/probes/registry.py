@@ -2,6 +2,7 @@
 
 from pydantic import create_model
 
+from harness.probes.api.probe import Api
 from harness.probes.cases import KnownBugs
 from harness.probes.checks import Checks
 from harness.probes.imports.probe import Imports
@@ -11,7 +12,7 @@ from harness.probes.models import Models
 from harness.probes.settings import Settings
 from harness.probes.tests.probe import Suite
 
-PROBES: tuple[type[Probe], ...] = (Imports, Models, Installs, Suite, Checks, KnownBugs)
+PROBES: tuple[type[Probe], ...] = (Imports, Api, Models, Installs, Suite, Checks, KnownBugs)
 _OWN_SETTINGS = dict.fromkeys(probe.settings_class for probe in reversed(PROBES))
 AllSettings: type[Settings] = create_model(
     "AllSettings", __base__=tuple(one for one in _OWN_SETTINGS if one is not Settings)

@@ -5,7 +5,15 @@ import signal
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
 
 from harness.core.errors import UsageError, suggestion
 from harness.core.facts import Facts
@@ -14,6 +22,7 @@ from harness.core.pythons import choose_python
 from harness.project import fields
 from harness.project.document import Document, KeyPath, Table
 from harness.project.toml_document import parse_toml
+from harness.project.use_rules import Examples, Uses
 from harness.system.files import decode, read_bytes
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -60,12 +69,18 @@ class _Repro(Table):
     ]
     applies: fields.Clauses
     affected: Annotated[list[fields.Clauses], BeforeValidator(fields.as_list)]
+    without: dict[fields.PackageName, Annotated[list[fields.Clauses], BeforeValidator(fields.as_list)]] = {}
     timeout: Amount = 600
     memory: fields.Size = 2**31
     cpus: Amount = 1
     runners: Annotated[fields.Names, Field(min_length=1)] | None = None
     constraints: list[fields.ConstraintTable] = []
-    uses: Annotated[list[fields.Pattern], BeforeValidator(fields.as_list)] = []
+    uses: Annotated[
+        Annotated[list[fields.Pattern], BeforeValidator(fields.as_list), Tag("[list]")]
+        | Annotated[Uses, Tag("[table]")],
+        Discriminator(lambda one: "[table]" if isinstance(one, dict) else "[list]"),
+    ] = []
+    examples: Examples = Examples()
     simulated: Words | None = None
     workarounds: dict[fields.Name, _Workaround] = {}
 
@@ -148,7 +163,14 @@ def _case(name: str, text: str, document: Document, facts: Facts) -> Case:
         simulated=repro.simulated,
         runners=tuple(repro.runners) if repro.runners else None,
         constraints=tuple(table.frozen(facts) for table in repro.constraints),
-        uses=tuple(repro.uses),
+        uses=() if isinstance(repro.uses, Uses) else tuple(repro.uses),
+        use_rule=repro.uses.frozen() if isinstance(repro.uses, Uses) else None,
+        to_check=repro.uses.check if isinstance(repro.uses, Uses) else "",
+        examples=repro.examples.frozen(),
+        without={
+            facts.family(name).name: tuple(fields.condition(one, facts) for one in some)
+            for name, some in repro.without.items()
+        },
     )
 
 

@@ -51,7 +51,7 @@ def cells_of(
             chosen.insert(0, case.variants[0])
         own = [case.reported] if with_reported and _is_selected(case.reported, selection.stacks) else []
         cells += [
-            Cell(case, variant, stack, runner)
+            Cell(case.on(stack), variant, stack, runner)
             for stack in (*own, *stacks)
             if not stack.cases or any(fnmatchcase(case.name, one) for one in stack.cases)
             for runner in runners

@@ -15,6 +15,8 @@ from harness.core.errors import UsageError, suggestion
 KeyPath = tuple[str | int, ...]
 
 
+# Steps in the place of an error that pydantic adds, for a key itself and for the form that a value takes.
+_NOT_KEYS = ("[key]", "[list]", "[table]")
 _PLAIN_WORDS = {
     "dict_type": "expected a table of keys and values",
     "model_type": "expected a table of keys and values",
@@ -56,7 +58,7 @@ class Document:
         return self.lines.get(self._known(keys), 1)
 
     def error(self, keys: Sequence[str | int], message: str) -> UsageError:
-        where = ".".join(key for key in keys if isinstance(key, str) and key != "[key]")
+        where = ".".join(key for key in keys if isinstance(key, str) and key not in _NOT_KEYS)
         return UsageError(f"{where}: {message}" if where else message, self.path, self.line(keys))
 
     def validate(self, schema: type[Schema], at: KeyPath = ()) -> Schema:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from harness.core.facts import Cuda, Facts, Family, Flavour, Recipe
+from harness.core.facts import ApiFacts, Cuda, Facts, Family, Flavour, Recipe
 from harness.core.text import digest
 from harness.project import fields
 from harness.project.document import Table
@@ -78,7 +78,25 @@ class _Conda(Table):
     native: list[str] = []
 
 
+class _Api(Table):
+    aliases: dict[str, str] = {}
+    switches: dict[fields.VariableName, dict[str, str]] = {}
+    harmless: list[str] = []
+    returns: dict[str, Annotated[list[str], BeforeValidator(fields.as_list)]] = {}
+    validators: dict[str, dict[str, str]] = {}
+
+    def over(self, base: ApiFacts) -> ApiFacts:
+        return ApiFacts(
+            {**base.aliases, **self.aliases},
+            {**base.switches, **self.switches},
+            (*base.harmless, *self.harmless),
+            {**base.returns, **self.returns},
+            {**base.validators, **self.validators},
+        )
+
+
 class _File(Table):
+    api: _Api = _Api()
     frameworks: list[fields.PackageName] = []
     foreign: list[str] = []
     conda: _Conda = _Conda()
@@ -119,6 +137,7 @@ def _read(path: Path, base: Facts) -> Facts:
         foreign=(*base.foreign, *file.foreign),
         conda_names={**base.conda_names, **file.conda.names},
         conda_native=(*base.conda_native, *file.conda.native),
+        api=file.api.over(base.api),
         own_digest=digest(document.data.get("families"), document.data.get("constraints")),
     )
 

@@ -50,13 +50,27 @@ def full_rows(case: Case, script: str, run: Sequence[str]) -> list[Row]:
     return [
         *brief_rows(case),
         ("reported on", [reported_words(case)]),
-        ("tested where", [condition_words(case.applies)]),
+        ("tested where", [condition_words(case.applies), *_without_words(case)]),
         ("runners", case.runners or []),
         ("signature", symptoms),
-        ("uses", case.uses or ["it can strike any code"]),
+        ("uses", _use_words(case)),
         ("script", [script]),
         ("run it", [shlex.join(run)]),
     ]
+
+
+def _without_words(case: Case) -> list[str]:
+    return [
+        f"or without {name}: {condition_words(one)}" for name, some in case.without.items() for one in some
+    ]
+
+
+def _use_words(case: Case) -> Sequence[str]:
+    """A rule is best told by code that meets it."""
+    if not case.use_rule:
+        return case.uses or ["it can strike any code"]
+    meeting = [one.code for one in case.examples if one.expected]
+    return ["code such as:", *meeting[0].split("\n")] if meeting else ["see the rule in its header"]
 
 
 def aligned(rows: Iterable[Row]) -> list[str]:

@@ -11,6 +11,7 @@ from harness.formats.gate import (
     Finding,
     GateReport,
     SideSummary,
+    UseCounts,
     WayThrough,
     Workaround,
     by_kind,
@@ -24,6 +25,7 @@ SHOWN_NAMES = 12
 _CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
     ("introduced", "Broken by this upgrade", "fail"),
     ("unrelated", "New known bugs that your code does not use", "skip"),
+    ("deprecated", "Still works, but now warns of its removal", "skip"),
     ("fixed", "Fixed by this upgrade", "pass"),
     ("remaining", "Failing before and after the upgrade", "skip"),
     ("unknown", "Could not be compared", "error"),
@@ -36,6 +38,8 @@ _STATES = {
     "skipped": ("was skipped", "is skipped"),
     "gone": ("was not there", "is not there"),
     "error": ("could not be run", "cannot be run"),
+    "warns": ("warned", "warns"),
+    "unsure": ("may have failed", "may fail"),
 }
 _CASE_STATES = _STATES | {
     "clean": ("absent", "absent"),
@@ -79,10 +83,18 @@ def sections(outcome: GateReport) -> list[Section]:
         Section("Why there is no answer" if outcome.verdict != "blocked" else "Not compared", lines=problems)
     ]
     for category, title, status in _CATEGORIES:
-        found.append(Section(title, _items(getattr(outcome, category), status)))
+        findings = getattr(outcome, category)
+        if category == "unrelated":
+            possible = [one for one in findings if one.possible]
+            found.append(
+                Section("May concern your code (blocks only with --strict)", _items(possible, status))
+            )
+            findings = [one for one in findings if not one.possible]
+        found.append(Section(title, _items(findings, status)))
         if category == "introduced" and outcome.way_through:
             found.append(_way(outcome.way_through))
     found.append(Section("The same on both sides", lines=_compared(outcome)))
+    found.append(Section("Your uses of libraries", lines=_use_counts(outcome.uses) if outcome.uses else ()))
     own = [
         move
         for move in outcome.moves
@@ -113,7 +125,11 @@ def _items(findings: Sequence[Finding], status: Status) -> list[Item]:
     """Findings with one cause are one item."""
     groups: dict[object, list[Finding]] = {}
     for one in findings:
-        key = one.name if one.kind == "case" else (one.kind, one.before, one.after, one.reason, one.accepted)
+        key = (
+            (one.kind, one.name)
+            if one.kind in ("case", "api")
+            else (one.kind, one.before, one.after, one.reason, one.accepted)
+        )
         groups.setdefault(key, []).append(one)
     return [_item(group, status) for group in groups.values()]
 
@@ -124,7 +140,22 @@ def _item(group: Sequence[Finding], status: Status) -> Item:
     lines += [("accepted", first.accepted)] if first.accepted else []
     lines += [("in the same way", name) for name in others[:SHOWN_NAMES]]
     lines += [("in the same way", f"{len(others) - SHOWN_NAMES} more")] if others[SHOWN_NAMES:] else []
-    lines += [("your code", place) for place in [place for one in group for place in one.used_at][:3]]
+    places, most = (
+        [place for one in group for place in one.used_at],
+        SHOWN_NAMES if first.kind == "api" else 3,
+    )
+    lines += [("your code", place) for place in places[:most]]
+    lines += (
+        [("your code", f"{len(places) - most} more, in gate.json")]
+        if places[most:] and first.kind == "api"
+        else []
+    )
+    lines += (
+        [("replacement", first.replacement)]
+        if first.replacement and first.replacement not in first.reason
+        else []
+    )
+    lines += [("to check", first.possible)] if first.possible else []
     lines += [
         (f"workaround {one.name}, {'proved on the new side' if one.proved else 'NOT proved'}", _remedy(one))
         for one in first.workarounds
@@ -202,6 +233,16 @@ def _compared(outcome: GateReport) -> list[str]:
     if outcome.not_applicable:
         lines.append(f"{counted(len(outcome.not_applicable), 'case')} did not apply to either side")
     return lines
+
+
+def _use_counts(uses: UseCounts) -> list[str]:
+    guarded = f", of which you have guarded {uses.guarded:,}" if uses.guarded else ""
+    lines = [f"{counted(uses.checked, 'use')} checked; {uses.not_checked:,} could not be checked{guarded}"]
+    if uses.untyped:
+        lines.append(
+            f"Also not checked: {counted(uses.untyped, 'method call')} on values of an unknown class"
+        )
+    return lines if uses.checked or uses.not_checked else []
 
 
 def _side(side: SideSummary) -> list[str]:

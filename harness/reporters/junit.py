@@ -27,6 +27,7 @@ _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
     "remaining": "skip",
     "no_longer_tested": "skip",
     "skipped": "skip",
+    "deprecated": "pass",
     "fixed": "pass",
     "unchanged": "pass",
 }
@@ -104,7 +105,17 @@ def _gate_junit(outcome: GateReport, folder: Path) -> str:
             )
             message += f": {one.reason}" if one.reason else ""
             details = "\n".join(
-                filter(None, [one.accepted, one.source, *one.used_at, one.log and f"log: {one.log}"])
+                filter(
+                    None,
+                    [
+                        one.accepted,
+                        one.replacement,
+                        one.possible,
+                        one.source,
+                        *one.used_at,
+                        one.log and f"log: {one.log}",
+                    ],
+                )
             )
             suites.setdefault(f"{one.kind}s", []).append(
                 _case(one.kind, one.name, "skip" if one.accepted else status, category, message, details)

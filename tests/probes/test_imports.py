@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.probes.imports.order import programs_of
+from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.processes import first_processes
 from harness.probes.imports.statements import Import, Use
 from harness.probes.source.reading import read_source
@@ -27,7 +27,7 @@ def read(project, monkeypatch):
     def imports(files):
         for name, text in files.items():
             project.write(name, text)
-        programs = programs_of(read_source(project.root, ()), [project.root, project.root / "src"])
+        programs = ImportGraph(read_source(project.root, ()), [project.root, project.root / "src"]).programs
         uses = [step for program in programs for step in program if isinstance(step, Use)]
         return {str(use.imported): use.place for use in reversed(uses) if not use.uncertain}
 

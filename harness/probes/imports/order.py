@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.core.markers import EVERY_PYTHON
 from harness.guest.imports import NOT_INSTALLED
-from harness.probes.imports.statements import Step, TryBlock, Use, steps_of
+from harness.probes.imports.statements import Setting, Step, TryBlock, Use, steps_of
 from harness.probes.source.reading import Source, Unit
 
 # Around an import that finds a module of the team's wherever no package has its name.
@@ -23,31 +23,51 @@ Program = tuple[Step, ...]
 _Link = tuple[Step | None, Use | None, list[Path]]
 
 
-def programs_of(source: Source, importable: Sequence[Path]) -> list[Program]:
-    """`importable` are the folders that come after the installed packages."""
-    files: dict[Path, list[Unit]] = {}
-    for unit in source.units:
-        # These run where the project is built, among its build tools.
-        if unit.path.name != "versioneer.py" and (
-            unit.path.name != "setup.py" or not _BUILDS.search(unit.text)
-        ):
-            files.setdefault(unit.path, []).append(unit)
-    steps = {path: steps_of(units) for path, units in files.items()}
-    scripts = {path for path, units in files.items() if path.suffix != ".py" or "__main__" in units[0].text}
-    modules = _Modules(steps, scripts, importable)
-    links = {path: [modules.link(path, step) for step in found] for path, found in steps.items()}
+class ImportGraph:
+    """`importable` are the folders that come after the installed packages.
 
-    # A module that another one imports is part of that one's program, and has none of its own.
-    followed = {
-        target for path in links for *_, targets in links[path] for target in targets if target != path
-    }
-    programs, covered = [], set[Path]()
-    for path in sorted(links, key=followed.__contains__):
-        if path in scripts or path not in covered:
-            program, ran = _program([*modules.run_before(path), path], links)
-            programs.append(program)
-            covered |= ran
-    return [program for program in dict.fromkeys(programs) if any(isinstance(one, Use) for one in program)]
+    `settings` has, for each file, the variables that each of the programs that run it sets.
+    """
+
+    def __init__(self, source: Source, importable: Sequence[Path]) -> None:
+        self.files: dict[Path, list[Unit]] = {}
+        for unit in source.units:
+            # These run where the project is built, among its build tools.
+            if unit.path.name != "versioneer.py" and (
+                unit.path.name != "setup.py" or not _BUILDS.search(unit.text)
+            ):
+                self.files.setdefault(unit.path, []).append(unit)
+        steps = {path: steps_of(units) for path, units in self.files.items()}
+        scripts = {
+            path for path, units in self.files.items() if path.suffix != ".py" or "__main__" in units[0].text
+        }
+        self._modules = _Modules(steps, scripts, importable)
+        self._folders = {
+            folder for parent in {path.parent for path in steps} for folder in (parent, *parent.parents)
+        }
+        links = {path: [self._modules.link(path, step) for step in found] for path, found in steps.items()}
+
+        # A module that another one imports is part of that one's program, and has none of its own.
+        followed = {
+            target for path in links for *_, targets in links[path] for target in targets if target != path
+        }
+        programs: list[Program] = []
+        self.settings: dict[Path, set[frozenset[Setting]]] = {}
+        for path in sorted(links, key=followed.__contains__):
+            if path in scripts or path not in self.settings:
+                program, ran = _program([*self._modules.run_before(path), path], links)
+                programs.append(program)
+                settings = frozenset(step for step in program if isinstance(step, Setting))
+                for file in ran:
+                    self.settings.setdefault(file, set()).add(settings)
+        self.programs = [one for one in dict.fromkeys(programs) if any(isinstance(step, Use) for step in one)]
+
+    def folder_with(self, file: Path, level: int, parts: Sequence[str]) -> tuple[Path | None, bool]:
+        """The team's folder in which this file's import finds a module, and whether no package could win."""
+        return self._modules.folder_with(file, level, parts)
+
+    def has_module(self, location: Path) -> bool:
+        return location in self._folders or Path(f"{location}.py") in self.files
 
 
 def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Program, set[Path]]:
@@ -94,6 +114,7 @@ class _Modules:
 
     def __init__(self, steps: dict[Path, list[Step]], scripts: set[Path], importable: Sequence[Path]) -> None:
         self._files, self._scripts, self._importable = steps.keys(), scripts, importable
+        self._names = {part.removesuffix(".py") for path in steps for part in path.parts}
         uses = (step for found in steps.values() for step in found if isinstance(step, Use))
         dotted = {tuple(str(use.imported).split(".")) for use in uses if not use.level}
         # Folders without __init__.py that are imported by name all the same.
@@ -113,17 +134,25 @@ class _Modules:
             own = step.level or self.link(file, replace(step, uncertain=False))[2]
             return None if own else step, None, []
         parts = [part for part in str(step.imported).split(".") if part]
-        if step.level:
-            return None, step, self._along(file.parents[min(step.level, len(file.parents)) - 1], parts)
+        folder, certain = self.folder_with(file, step.level, parts)
+        if folder is None:
+            return step, step, []
+        otherwise = None if certain else replace(step, inside=(_OWN_OTHERWISE, *step.inside))
+        return otherwise, step, self._along(folder, parts)
+
+    def folder_with(self, file: Path, level: int, parts: Sequence[str]) -> tuple[Path | None, bool]:
+        if level:
+            return file.parents[min(level, len(file.parents)) - 1], True
+        if parts[0] not in self._names:
+            return None, False
         base = self._base(file)
         beside = [file.parent] * (file in self._scripts or file.parent / "__init__.py" not in self._files)
         for folder in (base, *beside, *(one for one in self._importable if not self._is_package(one))):
             # A file does not import itself.
             if (found := self._along(folder, parts)) and found != [file]:
                 # A folder without __init__.py gives way to a package.
-                certain = folder == base and self._along(folder, parts[:1])
-                return None if certain else replace(step, inside=(_OWN_OTHERWISE, *step.inside)), step, found
-        return step, step, []
+                return folder, folder == base and bool(self._along(folder, parts[:1]))
+        return None, False
 
     def run_before(self, file: Path) -> list[Path]:
         """A test's conftest.py files, and the __init__.py files of a module's packages."""

@@ -11,7 +11,7 @@ from harness.core.errors import SetupError, shown
 from harness.core.text import shortened
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.probes.baseline import Baseline
-from harness.probes.imports.order import Program, programs_of
+from harness.probes.imports.order import Program
 from harness.probes.imports.processes import Process, exact_process, first_processes
 from harness.probes.imports.statements import Import, Setting, Use
 from harness.probes.interface import Evaluation, Observations, Probe
@@ -50,13 +50,12 @@ class Imports(Probe):
 
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
-        pair, source, layout = baseline.pair, baseline.source, baseline.session.workspaces.layout
+        pair, source, programs = baseline.pair, baseline.source, baseline.import_graph.programs
         # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
         present = [name for name in baseline.session.facts.frameworks if name in pair.old.versions]
         frameworks = [
             name for name in present if name == present[0] or source.has(rf"(import|from) {name}\b")
         ]
-        programs = programs_of(source, layout.importable(layout.projects(pair.new.declared)))
         untried = dict.fromkeys(use.place for program in programs for use in _uses(program) if use.uncertain)
         alone = [name for name in frameworks if name in pair.new.versions]
         return cls(_certain(programs, alone), frameworks, list(untried))

@@ -67,7 +67,7 @@ def parsed_cell(cell: str) -> Parsed:
     cell = re.sub(
         r"(?m)^(?=(?:pip|conda|cd|ls|matplotlib|load_ext) +[\w./~-])", "%", _AROUND_PYTHON.sub("", cell)
     )
-    cell = re.sub(r"(?m)^([ \t]*)%time +(?=import |from )", r"\1", cell)
+    cell = re.sub(r"(?m)^([ \t]*)%time +(?=[A-Za-z_])", r"\1", cell)
     try:
         python = TransformerManager().transform_cell(cell)
     except Exception:
@@ -75,8 +75,9 @@ def parsed_cell(cell: str) -> Parsed:
         python = cell
     found, numbers = parsed(python), _line_numbers(python, cell)
     for node in ast.walk(found.tree):
-        if isinstance(node, ast.stmt):
-            node.lineno = numbers[node.lineno - 1]
+        if isinstance(node, ast.stmt | ast.expr):
+            first, last = (numbers[min(one, len(numbers)) - 1] for one in (node.lineno, node.end_lineno or 1))
+            node.lineno, node.end_lineno = first, last
     return Parsed(found.tree, found.flaw and numbers[found.flaw - 1])
 
 

@@ -12,7 +12,7 @@ from harness.core.selection import Selection, names_stack
 from harness.formats.results import RESULTS_NAME, read_results
 from harness.probes.cases import CaseSettings
 from harness.probes.checks import Checks, CheckSettings
-from harness.probes.imports.order import programs_of
+from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.probe import Imports
 from harness.probes.interface import Probe
 from harness.probes.models import Models, ModelSettings
@@ -80,7 +80,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
         name, probe = (
             named.module,
-            Imports.named(named.module, programs_of(source, layout.importable(layout.own))),
+            Imports.named(named.module, ImportGraph(source, layout.importable(layout.own)).programs),
         )
     elif models.model:
         name, probe = models.model[0], Models.of(models, source, originals)
@@ -102,11 +102,11 @@ def starting_request(
         if stack:
             raise UsageError("--stack goes with a case. Name your own environment with --from.")
         python = settings.python or choose_python("")
-        wanted = (*subject.needs(python.minor), *extra)
+        wanted = (*subject.needs(python.minor, {}), *extra)
         return _with_pins_held(Request(python, project.facts, wanted, None, runner)), None
     chosen = _stack(subject.case, stack or REPORTED, project, resolver)
     chosen = replace(chosen, python=settings.python or chosen.python, packages=(*chosen.packages, *extra))
-    cell = Cell(subject.case, subject.variant, chosen, runner)
+    cell = Cell(subject.case.on(chosen), subject.variant, chosen, runner)
     return _with_pins_held(cell_request(cell, project.facts)), cell
 
 
@@ -127,7 +127,7 @@ def with_its_needs(
     pinner: Pinner,
     like: Resolution | None = None,
 ) -> Resolution:
-    wanted = [*subject.needs(resolution.request.python.minor), *extra]
+    wanted = [*subject.needs(resolution.request.python.minor, resolution.versions), *extra]
     if needed := isinstance(subject, Own) and subject.probe.pytest():
         plugins = [need for need in extra if need.name.startswith("pytest")]
         resolution = with_pytest(
@@ -150,7 +150,10 @@ def ends_in_a_report(
     cell = next(one for one in results.cells if one.key == key)
     after = {PYTHON: cell.python, **cell.packages}
     before = after | {move.name: move.before for move in change.pins or ()}
-    extras = {need.name: need.extras for need in subject.needs(".".join((cell.python or "").split(".")[:2]))}
+    extras = {
+        need.name: need.extras
+        for need in subject.needs(".".join((cell.python or "").split(".")[:2]), cell.packages)
+    }
 
     def solved(versions: dict[str, str | None]) -> Resolution:
         python = Python(".".join((versions[PYTHON] or "").split(".")[:2]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from harness.core.conditions import Present
 from harness.core.markers import in_force
 from harness.core.model import Case, Cell, Constraint, Need, Stack, Variant
 from harness.core.text import digest
@@ -34,7 +35,7 @@ class Subject(Protocol):
     @property
     def constraints(self) -> tuple[Constraint, ...]: ...
 
-    def needs(self, python: str) -> Sequence[Need]: ...
+    def needs(self, python: str, present: Present) -> Sequence[Need]: ...
 
     def digest(self) -> str | None:
         """Changes when an earlier run of it no longer counts. None where none ever does."""
@@ -72,8 +73,8 @@ class Script:
     def constraints(self) -> tuple[Constraint, ...]:
         return self.case.constraints
 
-    def needs(self, python: str) -> Sequence[Need]:
-        wanted = in_force((*self.case.reported.packages, *self.variant.dependencies), python)
+    def needs(self, python: str, present: Present) -> Sequence[Need]:
+        wanted = in_force((*self.case.beside(present).reported.packages, *self.variant.dependencies), python)
         return [replace(need, specifier="") for need in wanted]
 
     def digest(self) -> str:
@@ -82,7 +83,7 @@ class Script:
         )
 
     def objection(self, resolution: Resolution) -> str | None:
-        reason = why_not_applicable(self.case, resolution.present)
+        reason = why_not_applicable(self.case.beside(resolution.present), resolution.present)
         return reason and f"outside `applies`: it {reason}"
 
     def run(self, side: PreparedSide) -> Seen:
@@ -126,7 +127,7 @@ class Own:
     constraints: tuple[Constraint, ...] = ()
     _first: Observations | None = field(default=None, init=False)
 
-    def needs(self, python: str) -> Sequence[Need]:
+    def needs(self, python: str, present: Present) -> Sequence[Need]:
         return [Need("pytest")] if self.probe.kind == "test" else []
 
     def digest(self) -> str | None:

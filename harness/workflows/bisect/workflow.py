@@ -100,7 +100,10 @@ def search(
             earlier,
             tell,
         )
-        first = [*(need.name for need in subject.needs(base.request.python.minor)), *project.facts.frameworks]
+        first = [
+            *(need.name for need in subject.needs(base.request.python.minor, {})),
+            *project.facts.frameworks,
+        ]
         indexes = resolver.uv_for(base.request.indexes).settings
         index = Index(indexes.joined(other.request.indexes) if other and other.request.indexes else indexes)
         forms, doubt = Forms(trials, pinner, Releases(index, project.facts), activity, first), None
@@ -141,7 +144,7 @@ def _their_sides(
 
 def _as_declared(pair: Pair, subject: Subject, settings: Settings, project: Project) -> Request:
     request = pair.old.resolution.request
-    more = [*subject.needs(pair.old.python), *needs(settings.with_, project.facts)]
+    more = [*subject.needs(pair.old.python, pair.old.versions), *needs(settings.with_, project.facts)]
     merged = {need.name: need for need in request.needs}
     for need in more:
         merged[need.name] = replace(

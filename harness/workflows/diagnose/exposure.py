@@ -62,6 +62,7 @@ def versions_of(listing: Listing, complete: bool, text: str, python: str | None,
 
 def exposure(case: Case, versions: Versions) -> tuple[Exposure, str]:
     """With the versions that decide it, or what would."""
+    case = case.beside(dict.fromkeys(versions.candidates, ""))
     answers = [versions.meets_all(condition) for condition in case.affected]
     if not any(answer is not False for answer in answers):
         against = [clause for one in case.affected for clause in one if versions.meets(clause) is False]

@@ -17,13 +17,14 @@ def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
         "problems": list(dict.fromkeys([*outcome.problems, *found.problems])),
         "notes": list(dict.fromkeys([*outcome.notes, *found.notes])),
         "not_applicable": found.not_applicable,
+        "uses": found.uses,
     }
     return outcome.model_copy(update={**lists, **told})
 
 
 def acceptance(finding: Finding, accepted: Mapping[str, str]) -> str | None:
     """The pattern that names it: itself, a glob, or its file or package."""
-    inside = {"test": ("::", "["), "import": (".",)}.get(finding.kind, ())
+    inside = {"test": ("::", "["), "import": (".",), "api": (".",)}.get(finding.kind, ())
     for pattern in accepted:
         within = finding.name.startswith(tuple(pattern + mark for mark in inside))
         if pattern == finding.name or within or fnmatchcase(finding.name, pattern):
@@ -97,7 +98,9 @@ def _harm(blocking: Sequence[Finding]) -> str:
 def _asides(outcome: GateReport, verdict: str) -> str:
     accepted = sum(finding.accepted is not None for finding in (*outcome.introduced, *outcome.unknown))
     asides = [f"it fixes {_tally(outcome.fixed)}"] if outcome.fixed else []
-    if unrelated := len(outcome.unrelated):
+    if possible := [one for one in unaccepted(outcome.unrelated) if one.possible]:
+        asides.append(f"{_tally(possible)} may concern your code")
+    if unrelated := sum(not one.possible for one in outcome.unrelated):
         asides.append(f"it brings in {counted(unrelated, 'known bug')} unrelated to your code")
     failing = [one for one in outcome.remaining if one.kind in ("test", "import") and one.name != WHOLE]
     for both, one, several in ((failing, "fails", "fail"), (outcome.skipped, "is skipped", "are skipped")):
@@ -109,7 +112,7 @@ def _asides(outcome: GateReport, verdict: str) -> str:
     if accepted:
         asides.append(f"{counted(accepted, 'finding')} {'is' if accepted == 1 else 'are'} accepted")
     ran = (*outcome.introduced, *outcome.fixed, *outcome.unchanged)
-    if verdict == "allowed" and all(finding.kind in ("case", "import") for finding in ran):
+    if verdict == "allowed" and all(finding.kind in ("case", "import", "api") for finding in ran):
         asides.append("no test, model or check of yours was among them")
     return "".join(f"; {aside}" for aside in asides)
 

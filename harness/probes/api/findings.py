@@ -1,0 +1,171 @@
+"""The two sides' answers, to findings and to a count of what was checked. Pure."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from harness.core.text import shortened
+from harness.formats.gate import Category, Finding, UseCounts
+from harness.probes.names.definitions import Use
+from harness.probes.names.reading import steps_of
+from harness.probes.names.values import Attribute, Call, Library
+
+MOST_REASONS = 4
+SWALLOWED = (
+    "A handler for every exception hides this failure. Check that the code may skip the rest of its block."
+)
+ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore it. Check its documentation."
+_SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z`'\"])")
+_REPLACES = re.compile(
+    r"\binstead\b|\b(?:renamed|moved) (?:to|as)\b|\breplaced (?:by|with)\b|\bin favou?r of\b|\b[Uu]se [`'\":]"
+    r"|\b[Uu]se [\w.]*[._(=]\w|\bPlease use\b|\bInstructions for updating\b"
+)
+
+
+class Answer(BaseModel, frozen=True, defer_build=True):
+    """What a side says of one step. `kinds` are the exceptions as which a failure can be caught.
+
+    A `hint` may name the replacement of the name, and the `keyword_hints` that of a keyword. `absorbed`
+    keywords go into a ** parameter. The guest also needs `owners`, `held` and `has_hook` of the old side.
+    """
+
+    state: Literal["passed", "failed", "unknown"] = "unknown"
+    name: str = ""
+    said: str = ""
+    kinds: list[str] = []
+    warned: str = ""
+    hint: str = ""
+    keyword_hints: dict[str, str] = {}
+    absorbed: list[str] = []
+    owners: list[list[str]] = []
+    held: str = ""
+    has_hook: bool = False
+
+
+# The old side's and the new side's.
+Answers = tuple[Answer, Answer]
+
+
+@dataclass
+class _Told:
+    """What is told of one name in one list. `reasons` has the first place of each."""
+
+    possible: str | None
+    places: dict[str, None] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    replacements: dict[str, None] = field(default_factory=dict)
+
+
+@dataclass
+class Judge:
+    """`python` is the new side's. `assigned` are the attributes that the team sets, with their packages."""
+
+    python: str
+    assigned: Collection[tuple[str, str]]
+    strict: bool
+    _told: dict[tuple[Category, str], _Told] = field(default_factory=dict)
+    _counts: Counter[str] = field(default_factory=Counter)
+
+    def judge(self, use: Use, sides: Iterable[Callable[[Library], Answers]]) -> None:
+        """Each of the `sides` gives the answers under the variables of one program that runs this use."""
+        counts = {self._judged(use, answers_to) for answers_to in sides}
+        self._counts[next(one for one in ("guarded", "unresolved", "checked") if one in counts)] += 1
+
+    def counts(self, untyped: int) -> UseCounts:
+        counts = self._counts
+        not_checked = counts["guarded"] + counts["unresolved"]
+        return UseCounts(
+            checked=counts["checked"], not_checked=not_checked, guarded=counts["guarded"], untyped=untyped
+        )
+
+    def findings(self, masked: Callable[[str], str], log: str | None) -> list[tuple[Category, Finding]]:
+        found = []
+        for (category, name), told in self._told.items():
+            reasons = [
+                f"{said} ({place})" if len(told.reasons) > 1 else said for said, place in told.reasons.items()
+            ]
+            finding = Finding(
+                kind="api",
+                name=name,
+                before="passed",
+                after="warns"
+                if category == "deprecated"
+                else "unsure"
+                if told.possible == ABSORBED
+                else "failed",
+                reason=masked("; ".join(reasons[:MOST_REASONS]) + "; …" * bool(reasons[MOST_REASONS:])),
+                used_at=list(told.places),
+                replacement=masked(" ".join(told.replacements)) or None,
+                possible=told.possible,
+                log=log,
+            )
+            found.append((category, finding))
+        return found
+
+    def _judged(self, use: Use, answers_to: Callable[[Library], Answers]) -> str:
+        steps = [(step, *answers_to(step)) for step in steps_of(use)]
+        if use.guard.versions:
+            return "guarded"
+        for step, old, new in steps:
+            if (
+                isinstance(step, Attribute)
+                and (step.package, step.name) in self.assigned
+                and new.state != "passed"
+            ):
+                return "guarded"
+            if old.state == "passed" and new.state == "failed":
+                protection = use.against(new.kinds, self.python)
+                if protection == "guarded":
+                    return "guarded"
+                hints = _hints(step, old, new, [one for _, one, _ in steps])
+                self._tell(
+                    "introduced", use, old.name, new.said, hints, SWALLOWED if protection != "none" else None
+                )
+                return "checked"
+            if old.state == "failed" or new.state == "failed":
+                return "unresolved"
+        warnings = [(old, new) for _, old, new in steps if new.warned]
+        _, old, new = steps[-1]
+        absorbed = [name for name in new.absorbed if name not in old.absorbed and old.state == "passed"]
+        if (warnings or absorbed) and use.against((), self.python) == "guarded":
+            return "guarded"
+        if warnings and not any(old.warned for _, old, _ in steps):
+            before, after = warnings[0]
+            self._tell("deprecated", use, before.name or after.name, after.warned, [after.warned], None)
+        if absorbed:
+            said = f"It no longer has a parameter {absorbed[0]!r}."
+            self._tell("introduced", use, old.name, said, [old.keyword_hints.get(absorbed[0], "")], ABSORBED)
+        return "checked" if new.state == "passed" and not new.absorbed else "unresolved"
+
+    def _tell(
+        self, category: Category, use: Use, name: str, said: str, hints: Sequence[str], possible: str | None
+    ) -> None:
+        key = ("unrelated" if possible and not self.strict else category, name)
+        told, place = self._told.setdefault(key, _Told(possible)), use.unit.place(use.line)
+        told.places[place], told.possible = None, told.possible if possible else None
+        if (said := shortened(said)) not in told.reasons:
+            told.reasons[said] = place
+            told.replacements |= dict.fromkeys(filter(None, [replacement_in(hints)]))
+
+
+def replacement_in(texts: Iterable[str]) -> str | None:
+    """The first sentence that says what to use instead."""
+    sentences = (one for text in texts for one in _SENTENCE.split(" ".join(text.split())))
+    return next(
+        (shortened(one) for one in sentences if _REPLACES.search(one) and not one.startswith("Got ")), None
+    )
+
+
+def _hints(step: Library, old: Answer, new: Answer, olds: Sequence[Answer]) -> list[str]:
+    """A call that lost a keyword is not mended by what replaces another keyword."""
+    if isinstance(step, Call):
+        about: Mapping[str, str] = old.keyword_hints
+        own = [about[name] for name in about if re.search(rf"\b{name}\b", new.said)]
+        named = [name for name in step.arguments.keywords if re.search(rf"\b{name}\b", new.said)]
+        warned = [old.warned] if all(name in old.warned for name in named) else []
+        return [new.said, *warned, *own]
+    return [new.said, new.hint, old.warned, old.hint, *(one.warned for one in olds)]

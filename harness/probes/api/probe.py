@@ -1,0 +1,133 @@
+"""Asks each side, in one process, about every use of a library in the team's code."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+from harness import guest
+from harness.core.errors import listed
+from harness.formats.gate import Finding
+from harness.guest.api.main import ANSWERS, QUESTIONS
+from harness.guest.api_start import PACKAGE
+from harness.probes.api.findings import Answer, Answers, Judge
+from harness.probes.api.questions import NO_QUESTION, Questions
+from harness.probes.baseline import Baseline
+from harness.probes.cases import CaseSettings
+from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
+from harness.probes.names.values import Library
+from harness.probes.prepared_side import Finished, PreparedSide
+from harness.probes.variables import Switches, switches_by_file, undisputed
+from harness.sides.side import Side
+
+TIMEOUT = 600
+# A question in which the process dies is left out, and the process is started again.
+MOST_DEATHS = 8
+
+
+@dataclass(frozen=True)
+class _Answered:
+    """Without `answers`, the side could not be asked."""
+
+    answers: Sequence[Answer] | None
+    done: Finished
+
+
+class Api(ComparingProbe):
+    kind = "api"
+
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline, self._facts = baseline, baseline.session.facts.api
+        found, graph = baseline.library_uses, baseline.import_graph
+        self._uses = [use for use in found.uses if use.value.package]
+        self._switches = switches_by_file(graph, self._facts)
+        self._questions: dict[Switches, Questions] = {}
+        for switches in sorted({one for use in self._uses for one in self._switches[use.unit.path]}):
+            files = {path for path, some in self._switches.items() if switches in some}
+            used = [use.value for use in self._uses if use.unit.path in files]
+            imports = [one for path, some in found.imports.items() if path in files for one in some]
+            variables = undisputed(graph, files, self._facts) | dict(switches)
+            libraries = [one for one in imports if not one.is_standard]
+            self._questions[switches] = Questions(libraries, used, self._facts, variables)
+        self._old: dict[Switches, _Answered] = {}
+
+    @classmethod
+    def for_gate(cls, baseline: Baseline) -> Self:
+        return cls(baseline)
+
+    def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
+        too_deep = baseline.library_uses.too_deep
+        return [
+            f"Not all uses of libraries were read, as the code nests too deeply: {listed(too_deep)}"
+        ] * bool(too_deep)
+
+    def compare(
+        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
+    ) -> None:
+        baseline, session = self._baseline, self._baseline.session
+        answers: dict[Switches, Callable[[Library], Answers]] = {}
+        log = None
+        for switches, questions in self._questions.items():
+            if switches not in self._old:
+                self._old[switches] = self._ask(prepare(baseline.pair.old), questions, None)
+            old = self._old[switches]
+            new = old if old.answers is None else self._ask(prepare(candidate), questions, old.answers)
+            if old.answers is None or new.answers is None:
+                found.compared.append(Compared("unknown", _unanswered(new.done, new is old)))
+                return
+            answers[switches], log = _paired(questions, old.answers, new.answers), new.done.log
+        strict = session.settings.of(CaseSettings).strict
+        judge = Judge(candidate.python, baseline.library_uses.assigned, strict)
+        for use in self._uses:
+            judge.judge(use, [answers[one] for one in self._switches[use.unit.path]])
+        for category, finding in judge.findings(session.secrets.masked, log):
+            if only is None or finding.name in only:
+                found.compared.append(Compared(category, finding))
+        found.uses = judge.counts(baseline.library_uses.untyped)
+
+    def _ask(self, side: PreparedSide, questions: Questions, old: Sequence[Answer] | None) -> _Answered:
+        asked = list(questions.asked)
+        before = [
+            one.model_dump(include={"owners", "held", "has_hook"}) if one.held else {} for one in old or ()
+        ]
+        for _ in range(MOST_DEATHS + 1):
+            order = {
+                "variables": questions.variables,
+                "facts": asdict(self._facts),
+                "questions": asked,
+                "before": before or [{}] * len(asked),
+            }
+            inputs = {PACKAGE: guest.API, QUESTIONS: json.dumps(order).encode()}
+            job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT)  # type: ignore[arg-type]
+            done = side.execute(job, "uses of libraries", alone=False)
+            if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
+                break
+            lines = (done.outputs / ANSWERS).read_text().split("\n")[:-1]
+            if len(lines) == len(asked):
+                return _Answered([Answer.model_validate(json.loads(line)) for line in lines], done)
+            fatal = asked[len(lines)]
+            is_import = fatal[0] == "import" and not fatal[2]
+            for at, one in enumerate(asked):
+                if one is fatal or (
+                    is_import and one[0] == "import" and f"{one[1]}.".startswith(f"{fatal[1]}.")
+                ):
+                    asked[at] = NO_QUESTION
+        return _Answered(None, done)
+
+
+def _paired(
+    questions: Questions, old: Sequence[Answer], new: Sequence[Answer]
+) -> Callable[[Library], Answers]:
+    pairs = list(zip(old, new, strict=True))
+    return lambda value: pairs[questions.position[value]]
+
+
+def _unanswered(done: Finished, on_the_old_side: bool) -> Finding:
+    return Finding(
+        kind="api",
+        name="uses of libraries",
+        before="error" if on_the_old_side else "passed",
+        after="error",
+        reason="on the old side: " * on_the_old_side + done.failure().reason,
+        log=done.log,
+    )

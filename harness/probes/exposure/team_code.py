@@ -1,0 +1,175 @@
+"""Whether a team's code can meet a case's bug, and on which lines."""
+
+import mmap
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from pathlib import Path
+
+from harness.core.facts import ApiFacts
+from harness.core.model import Case
+from harness.core.patterns import spans
+from harness.core.text import shortened
+from harness.core.use_rules import Certainty, Example, UseRule
+from harness.probes.exposure.value_rules import ValueJudge, is_named, least, qualified
+from harness.probes.imports.order import ImportGraph
+from harness.probes.names.definitions import Use
+from harness.probes.names.reading import LibraryUses, read_uses, steps_of
+from harness.probes.names.values import Call, Library, Value
+from harness.probes.source.reading import Source, Unit
+
+NO, MAYBE, YES = Certainty
+MOST_PLACES = 5
+# Uses of one name, under the variables with which their files run.
+_Group = tuple[Library, Mapping[str, str], list[tuple[Use, Library]]]
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Each of the `places` is followed by its line of code."""
+
+    certainty: Certainty
+    places: Sequence[str] = ()
+
+
+@dataclass
+class TeamCode:
+    """`variables` and `installed` are the new side's. The `agreed` models are alike on both sides."""
+
+    source: Source
+    graph: ImportGraph
+    library_uses: LibraryUses
+    facts: ApiFacts
+    variables: Mapping[str, str] = field(default_factory=dict)
+    installed: Collection[str] = ()
+    agreed: Collection[Path] = ()
+
+    def exposure(self, case: Case) -> Exposure:
+        if case.use_rule:
+            return self._judged(case.use_rule)
+        places = list(self.source.matches(case.uses))
+        return Exposure(Certainty.of(bool(places) or not case.uses), places[:MOST_PLACES])
+
+    def _judged(self, rule: UseRule) -> Exposure:
+        if rule.names:
+            return self._searched(rule)
+        found = [self._judged(one) for one in rule.all_of]
+        if rule.source:
+            places = list(self.source.matches([rule.source]))
+            found.append(Exposure(Certainty.of(bool(places)), places))
+        if options := [self._judged(one) for one in rule.any_of]:
+            best = max(one.certainty for one in options)
+            found.append(
+                Exposure(best, [place for one in options if one.certainty == best for place in one.places])
+            )
+        certainties = [one.certainty for one in found] + [
+            self._judged(one).certainty.negated() for one in rule.unless
+        ]
+        everywhere = {
+            one.name: one.value for some in self.graph.settings.values() for each in some for one in each
+        }
+        certainty = qualified(
+            rule, least([*certainties, self._of_project(rule, {**self.variables, **everywhere})])
+        )
+        places = next((list(one.places) for one in found if one.places and certainty), [])
+        return Exposure(certainty, list(dict.fromkeys(places))[:MOST_PLACES])
+
+    def _searched(self, rule: UseRule) -> Exposure:
+        """The uses that come nearest. One behind a version check may never run."""
+        found: dict[Certainty, list[Use]] = {NO: []}
+        for use, step, variables in self._uses_named(rule.names):
+            judge = ValueJudge(
+                self._aliases(variables), partial(self._of_project, variables=variables), self._given_names
+            )
+            certainty = judge.judge(rule, step)
+            if (
+                certainty == YES
+                and (use.guard.versions or use.owner.against((), "", set()) == "guarded")
+                and not rule.surely
+            ):
+                certainty = MAYBE
+            found.setdefault(certainty, []).append(use)
+        nearest = sorted(
+            found[max(found)] if max(found) else [],
+            key=lambda use: (use.unit.path, use.unit.cell or 0, use.line),
+        )
+        return Exposure(max(found), list(dict.fromkeys(map(_place, nearest[: MOST_PLACES * 4]))))
+
+    def _of_project(self, rule: UseRule, variables: Mapping[str, str]) -> Certainty:
+        found = [YES]
+        if rule.sets:
+            found.append(
+                Certainty.of(
+                    any(fnmatchcase(f"{name}={value}", rule.sets) for name, value in variables.items())
+                )
+            )
+        if rule.installed:
+            found.append(Certainty.of(rule.installed in self.installed))
+        if rule.model:
+            models = [one for one in self._models(rule.model) if one not in self.agreed or not rule.holds]
+            found.append(Certainty.of(any(not rule.holds or _holds(one, rule.holds) for one in models)))
+        if rule.agreed:
+            agree = [one in self.agreed for one in self._models(rule.agreed)]
+            found.append(NO if not any(agree) else YES if all(agree) else MAYBE)
+        return min(found)
+
+    def _models(self, pattern: str) -> list[Path]:
+        return [one for one in {*self.source.models, *self.agreed} if spans(pattern, one.name)]
+
+    def _given_names(self, pattern: str) -> list[Value]:
+        calls = (step.arguments for _, step, _ in self._uses_named([pattern]) if isinstance(step, Call))
+        return [one.keywords.get("name") for one in calls if "name" in one.keywords or one.more_keywords]
+
+    def _uses_named(self, patterns: Sequence[str]) -> Iterator[tuple[Use, Library, Mapping[str, str]]]:
+        for named, variables, uses in self._groups:
+            if is_named(patterns, named, self._aliases(variables)):
+                yield from ((use, step, variables) for use, step in uses)
+
+    def _aliases(self, variables: Mapping[str, str]) -> Mapping[str, str]:
+        switched = [
+            one
+            for name, one in self.facts.switches.items()
+            if variables.get(name, "").lower() in ("1", "true")
+        ]
+        return {**self.facts.aliases, **{alias: name for one in switched for alias, name in one.items()}}
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        """A name that is called stands for its call."""
+        groups: dict[object, _Group] = {}
+        common = {path: frozenset.intersection(*programs) for path, programs in self.graph.settings.items()}
+        for use in self.library_uses.uses:
+            steps, settings = steps_of(use), common[use.unit.path]
+            for step in steps[:-2] + steps[-1:] if isinstance(use.value, Call) else steps:
+                named = step.base if isinstance(step, Call) else step
+                if (key := (named.names, getattr(named, "name", ""), settings)) not in groups:
+                    groups[key] = (named, {**self.variables, **{one.name: one.value for one in settings}}, [])
+                groups[key][2].append((use, step))
+        return list(groups.values())
+
+
+def wanted_attributes(cases: Sequence[Case]) -> set[str]:
+    return {name for case in cases if case.use_rule for name in case.use_rule.attributes()}
+
+
+def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
+    """On a side that has the packages of the case's report."""
+    source = Source([Unit(Path.cwd() / "example.py", example.code)])
+    graph = ImportGraph(source, ())
+    uses = read_uses(graph, wanted_attributes=wanted_attributes([case]))
+    installed = [need.name for need in case.reported.packages]
+    return TeamCode(source, graph, uses, facts, installed=installed).exposure(case).certainty
+
+
+def _place(use: Use) -> str:
+    line = use.unit.text.split("\n")[use.line - 1 :][:1]
+    return f"{use.unit.place(use.line)}: {shortened(''.join(line), 120)}"
+
+
+def _holds(path: Path, text: str) -> bool:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(text.encode()) >= 0
+    except (OSError, ValueError):
+        return False

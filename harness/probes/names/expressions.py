@@ -1,0 +1,393 @@
+"""Reading an expression: what it is known to be, and which uses of libraries it holds."""
+
+import ast
+import builtins
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from harness.probes.imports.guards import holds_on
+from harness.probes.names.code import Code
+from harness.probes.names.definitions import (
+    Bound,
+    Class,
+    Definition,
+    Function,
+    Guard,
+    Lambda,
+    Module,
+    OwnInstance,
+    Scope,
+    Use,
+)
+from harness.probes.names.values import (
+    ABSENT,
+    VERSION,
+    Arguments,
+    Call,
+    Collection,
+    Constant,
+    Either,
+    Instance,
+    Item,
+    Library,
+    Starred,
+    Value,
+    is_version,
+    joined,
+    tells_versions,
+)
+from harness.probes.source.reading import Unit
+
+_BUILT_IN = frozenset(dir(builtins))
+_READ_ONLY = frozenset({"get", "items", "keys", "values", "copy", "index", "count"})
+_UNKNOWN = Library("", (), "unknown")
+_VERSION_NAME = re.compile(r"(?:^|_)(?:version|VERSION)(?:_|$)|^IS_\w*\d|^PY\d+$")
+
+
+class ExpressionReader:
+    """`unsure` is set once the code has left early for some versions."""
+
+    def __init__(self, code: Code, module: Module, owner: Definition, scope: Scope, unit: Unit) -> None:
+        self.code, self.module, self.owner, self.scope, self.unit = code, module, owner, scope, unit
+        self.guard, self.unsure, self.yields = Guard(), False, False
+
+    def value(self, node: ast.expr) -> Value:
+        return _READERS.get(type(node), ExpressionReader._computed)(self, node)
+
+    def unrecorded(self, node: ast.expr) -> Value:
+        """For an annotation that is never evaluated."""
+        before = len(self.owner.uses)
+        value = self.value(node)
+        del self.owner.uses[before:]
+        return value
+
+    def bind(self, name: str, value: Value) -> None:
+        scope = self.scope
+        shared = name in self.module.rebound
+        scope.names[name] = None if shared and scope.parent is None else value
+        scope.ever.setdefault(name, []).append(None if shared else value)
+
+    def branch_guards(self, test: ast.expr) -> tuple[Guard, Guard]:
+        """Reads the test. Gives the guards of the code that runs if it holds, and if it does not."""
+        guard, negated = self.guard, False
+        while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test, negated = test.operand, not negated
+        if not tells_versions(self.value(test)) and not isinstance(test, ast.Constant):
+            return guard, guard
+        if (pythons := holds_on(test)) is None:
+            return replace(guard, versions=True), replace(guard, versions=True)
+        holds, fails = (
+            replace(guard, pythons=one) for one in (guard.pythons & pythons, guard.pythons - pythons)
+        )
+        return (fails, holds) if negated else (holds, fails)
+
+    def current_guard(self) -> Guard:
+        return replace(self.guard, versions=True) if self.unsure else self.guard
+
+    def _record(self, value: Value, steps: int, line: int | None) -> None:
+        if steps and isinstance(value, Library) and self.code.is_wanted(value):
+            self.owner.uses.append(Use(value, steps, self.unit, line or 1, self.current_guard(), self.owner))
+
+    def _referred(self, value: Value, node: ast.expr) -> Value:
+        named = value.function if isinstance(value, Bound) else value
+        if isinstance(named, Function | Class):
+            named.references[id(node)] = (self.current_guard(), self.owner)
+        return value
+
+    def _look_up(self, node: ast.Name) -> tuple[Value, int]:
+        """With 1 for a name that `import *` brought, since the name itself may be gone."""
+        name, current = node.id, True
+        scope: Scope | None = self.scope
+        while scope:
+            if name in (scope.names if current else scope.ever):
+                return self._referred(scope.names[name] if current else scope.settled(name), node), 0
+            current, scope = current and scope.is_class, scope.parent
+        module = self.module
+        if not module.stars or name in _BUILT_IN or name in module.rebound or name.startswith("_"):
+            return None, 0
+        if name not in module.starred:
+            module.starred[name] = Starred(list(module.stars), name)
+        return module.starred[name], 1
+
+    def _dotted(self, node: ast.expr) -> tuple[Value, int]:
+        """With the number of its last steps that are still to be recorded."""
+        if type(node) is ast.Name:
+            return self._look_up(node)
+        if type(node) is not ast.Attribute:
+            return self.value(node), 0
+        base, steps = self._dotted(node.value)
+        name = node.attr
+        if steps and (node.value.end_lineno != node.end_lineno or is_version(base)):
+            self._record(base, steps, node.value.end_lineno)
+            steps = 0
+        if is_version(base):
+            return VERSION, 0
+        if isinstance(base, Module | Class | OwnInstance):
+            is_own, base = self.code.own_attribute(base, name, self.owner)
+            if is_own:
+                return self._referred(base, node), 0
+        if isinstance(base, Collection):
+            base.exact &= name in _READ_ONLY
+        if not isinstance(base, Library):
+            if base is not None or name not in self.code.wanted_attributes:
+                return None, 0
+            base = _UNKNOWN
+        return self.code.library_attribute(base, name), steps + 1
+
+    def _name(self, node: ast.Name | ast.Attribute) -> Value:
+        value, steps = self._dotted(node)
+        self._record(value, steps, node.end_lineno)
+        return value
+
+    def _call(self, node: ast.Call) -> Value:
+        function = node.func
+        if isinstance(function, ast.Attribute) and _is_call_of(function.value, "super"):
+            callee, steps = self._inherited(function)
+        else:
+            callee, steps = self._dotted(function)
+        if callee is None and isinstance(function, ast.Name) and function.id in _BUILT_IN:
+            return self._built_in(function.id, node)
+        arguments = self._arguments(node)
+        about_versions = is_version(callee) or any(map(is_version, arguments.positional))
+        result: Value = None
+        if isinstance(callee, Library):
+            result = Call(callee, arguments)
+            self._record(result, steps + 1, function.end_lineno)
+            self.owner.untyped += not callee.package
+            result = self._after_library_call(result, function)
+        elif callee is None:
+            self.owner.untyped += isinstance(function, ast.Attribute)
+            # A helper of a module that could not be read, such as is_keras_version("3").
+            about_versions |= bool(
+                _VERSION_NAME.search(getattr(function, "attr", getattr(function, "id", "")))
+            )
+        else:
+            result = self._own_call(callee, arguments, node)
+        return VERSION if about_versions else result
+
+    def _after_library_call(self, call: Call, function: ast.expr) -> Value:
+        callee, given = call.base, call.arguments.positional
+        if callee.names in (("os.path.join",), ("pathlib.Path",)) and given:
+            return _text_ending(given[-1], "folder/") if given[1:] else given[0]
+        if isinstance(function, ast.Attribute) and function.attr.startswith("set_"):
+            self.changed(function.value)
+        return call
+
+    def changed(self, node: ast.expr) -> None:
+        """The code changes this object, so its constructor's arguments no longer describe it."""
+        if isinstance(node, ast.Name) and isinstance(value := self.scope.names.get(node.id), Call):
+            self.scope.names[node.id] = Either([value])
+
+    def _own_call(self, callee: Value, arguments: Arguments, node: ast.Call) -> Value:
+        for one in (*arguments.positional, *arguments.keywords.values()):
+            if isinstance(one, Collection) and one.kind == "dict":
+                one.exact = False
+        if not isinstance(callee, Class):
+            return self.code.call(callee, arguments, id(node), self.owner)
+        if defining := callee.defining("__init__"):
+            if isinstance(initializer := defining.members["__init__"], Function):
+                self.code.call(initializer.bound, arguments, id(node), None)
+        elif isinstance(base := callee.inherited(), Instance) and not any(
+            one.decorated or "__new__" in one.members for one in callee.lineage()
+        ):
+            self._record(Call(base.attribute("__init__"), arguments), 1, node.func.end_lineno)
+        return callee.instance
+
+    def _inherited(self, node: ast.Attribute) -> tuple[Value, int]:
+        """`super().name`"""
+        own = self.owner.parent
+        if not isinstance(own, Class):
+            return None, 0
+        if defining := own.defining(node.attr, above=True):
+            member = defining.members[node.attr]
+            return self._referred(member.bound if isinstance(member, Function) else None, node), 0
+        # With several bases, another one may come first.
+        base = own.inherited()
+        return (base.attribute(node.attr), 1) if isinstance(base, Instance) else (None, 0)
+
+    def _arguments(self, node: ast.Call) -> Arguments:
+        found = Arguments([], {})
+        for one in node.args:
+            value = self.value(one)
+            found.more_positional |= type(one) is ast.Starred
+            if not found.more_positional:
+                found.positional.append(value)
+        for keyword in node.keywords:
+            value = self.value(keyword.value)
+            if keyword.arg:
+                found.keywords[keyword.arg] = value
+            elif isinstance(value, Collection) and value.exact and all(map(_is_text, value.keys)):
+                names = [str(one.value) for one in value.keys if isinstance(one, Constant)]
+                found.keywords.update(zip(names, value.items, strict=False))
+            else:
+                found.more_keywords = True
+        return found
+
+    def _built_in(self, name: str, node: ast.Call) -> Value:
+        arguments = self._arguments(node)
+        given = arguments.positional
+        subject, second = [*given, None, None][:2]
+        if any(map(is_version, given)):
+            return VERSION
+        if name in ("isinstance", "type") and given and isinstance(node.args[0], ast.Name):
+            self.scope.names[node.args[0].id] = None
+        if name == "dict":
+            keys = [Constant(key) for key in arguments.keywords]
+            exact = not node.args and not arguments.more_keywords
+            return Collection("dict", list(arguments.keywords.values()), keys, exact)
+        if name == "str" and _is_text(subject):
+            return subject
+        if isinstance(subject, OwnInstance):
+            subject = subject.of.inherited()
+        if not isinstance(subject, Library) or not subject.package:
+            return None
+        attribute = str(second.value) if isinstance(second, Constant) and _is_text(second) else None
+        if name == "setattr" and attribute:
+            self.code.assigned.add((subject.package, attribute))
+        if name == "getattr" and attribute:
+            found = self.code.library_attribute(subject, attribute)
+            self._record(found, len(node.args) == 2, node.lineno)
+            return joined([found, ABSENT, *given[2:]]) if node.args[2:] else found
+        return VERSION if name in ("hasattr", "dir", "vars") else None
+
+    def _computed(self, node: ast.AST) -> Value:
+        return self._from([one for one in ast.iter_child_nodes(node) if isinstance(one, ast.expr)])
+
+    def _from(self, parts: Iterable[ast.expr]) -> Value:
+        values = [self.value(one) for one in parts]
+        return VERSION if any(map(tells_versions, values)) else None
+
+    def _subscript(self, node: ast.Subscript) -> Value:
+        base = self.value(node.value)
+        self.value(node.slice)
+        return VERSION if is_version(base) else Item(base) if isinstance(base, Library) else None
+
+    def _operation(self, node: ast.BinOp) -> Value:
+        left, right = self.value(node.left), self.value(node.right)
+        if is_version(left) or is_version(right):
+            return VERSION
+        if isinstance(node.op, ast.Add | ast.Div):
+            return _text_ending(right, "folder/" if isinstance(node.op, ast.Div) else "text")
+        return None
+
+    def _signed(self, node: ast.UnaryOp) -> Value:
+        value = self.value(node.operand)
+        if (
+            isinstance(node.op, ast.USub)
+            and isinstance(value, Constant)
+            and isinstance(value.value, int | float)
+        ):
+            return Constant(-value.value)
+        return VERSION if tells_versions(value) else None
+
+    def _formatted(self, node: ast.JoinedStr) -> Value:
+        values = [self.value(one) for one in node.values]
+        if VERSION in values or not values:
+            return VERSION if values else None
+        return _text_ending(values[-1], "text") if values[1:] else values[0]
+
+    def _sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
+        items = [self.value(one) for one in node.elts]
+        if any(map(is_version, items)):
+            return VERSION
+        exact = not any(type(one) is ast.Starred for one in node.elts)
+        return Collection(type(node).__name__.lower(), items, exact=exact)
+
+    def _dict(self, node: ast.Dict) -> Value:
+        keys = [self.value(one) if one else None for one in node.keys]
+        return Collection("dict", [self.value(one) for one in node.values], keys, None not in node.keys)
+
+    def _boolean(self, node: ast.BoolOp) -> Value:
+        guard, values = self.guard, []
+        for one in node.values:
+            values.append(self.value(one))
+            if tells_versions(values[-1]):
+                self.guard = replace(guard, versions=True)
+        self.guard = guard
+        return VERSION if any(map(tells_versions, values)) else None
+
+    def _choice(self, node: ast.IfExp) -> Value:
+        guard, values = self.guard, []
+        for inside, branch in zip(self.branch_guards(node.test), (node.body, node.orelse), strict=True):
+            self.guard = inside
+            values.append(self.value(branch))
+        by_versions, self.guard = self.guard is not guard, guard
+        value = joined(values)
+        return VERSION if by_versions and value is None else value
+
+    def _lambda(self, node: ast.Lambda) -> Value:
+        self._from([*node.args.defaults, *filter(None, node.args.kw_defaults)])
+        names = self.scope.names
+        self.scope.names = names | dict.fromkeys(one.arg for one in parameters_of(node.args))
+        self.value(node.body)
+        self.scope.names = names
+        return Lambda(node)
+
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+        names, guard, sources = self.scope.names, self.guard, []
+        self.scope.names = dict(names)
+        for loop in node.generators:
+            sources.append(self.value(loop.iter))
+            targets = (one.id for one in ast.walk(loop.target) if isinstance(one, ast.Name))
+            self.scope.names.update(dict.fromkeys(targets))
+            for test in loop.ifs:
+                self.guard = self.branch_guards(test)[0]
+        items = [
+            self.value(one)
+            for one in ([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
+        ]
+        self.scope.names, self.guard = names, guard
+        if any(map(is_version, [*sources, *items])):
+            return VERSION
+        return Collection("dict" if isinstance(node, ast.DictComp) else "list", items[-1:], exact=False)
+
+    def _named(self, node: ast.NamedExpr) -> Value:
+        self.bind(node.target.id, value := self.value(node.value))
+        return value
+
+    def _yield(self, node: ast.Yield | ast.YieldFrom) -> Value:
+        self.yields = True
+        return self._computed(node)
+
+
+def parameters_of(arguments: ast.arguments) -> Sequence[ast.arg]:
+    starred = filter(None, [arguments.vararg, arguments.kwarg])
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def _is_call_of(node: ast.expr, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Constant) and isinstance(value.value, str) and value is not VERSION
+
+
+def _text_ending(end: Value, start: str) -> Value:
+    """`start` stands in for the part that is not known."""
+    return (
+        Constant(f"{start}{end.value}", exact=False) if isinstance(end, Constant) and _is_text(end) else None
+    )
+
+
+_Reader = ExpressionReader
+_READERS: dict[type[ast.AST], Callable[[ExpressionReader, Any], Value]] = {
+    ast.Constant: lambda _, node: Constant(node.value),
+    ast.Compare: lambda reader, node: reader._from([node.left, *node.comparators]),
+    ast.Call: _Reader._call,
+    ast.Subscript: _Reader._subscript,
+    ast.BinOp: _Reader._operation,
+    ast.UnaryOp: _Reader._signed,
+    ast.JoinedStr: _Reader._formatted,
+    ast.Dict: _Reader._dict,
+    ast.BoolOp: _Reader._boolean,
+    ast.IfExp: _Reader._choice,
+    ast.Lambda: _Reader._lambda,
+    ast.NamedExpr: _Reader._named,
+    **dict.fromkeys([ast.Name, ast.Attribute], _Reader._name),
+    **dict.fromkeys([ast.List, ast.Tuple, ast.Set], _Reader._sequence),
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _Reader._comprehension),
+    **dict.fromkeys([ast.Yield, ast.YieldFrom], _Reader._yield),
+}

@@ -79,7 +79,7 @@ stacks:
   keras-jax:
     python: 3.11
     as_of: 2024-09-03
-    packages: {keras: [3.4.0, 3.5.0], jax: latest}
+    packages: {keras: [3.4.0, 3.5.0], jax: latest, numpy: 1.26.4}
     cases: [batch_loss_accumulates, checkpoint_*, dict_*, h5_*, loss_dict_order, reloaded_input_list, sequential_reload]
   copy-mode-jax:
     python: 3.12

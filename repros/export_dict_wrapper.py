@@ -26,7 +26,7 @@
 #         { name = ".export", on = "*keras.*" },
 #         { name = ".save", on = "tf_keras.*", unless.with."filepath|0".text = '\.(keras|h5|hdf5)$' },
 #     ] },
-#     { any = ["keras.*", "tf_keras.*", { possibly = true }] },
+#     { any = ["keras.*", "tf_keras.*", { name = "tensorflow.saved_model.save", possibly = true }] },
 # ]
 # unless.sets = "WRAPT_DISABLE_EXTENSIONS=?*"
 # check = "Whether a Keras model is written as a SavedModel here."

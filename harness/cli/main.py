@@ -1,7 +1,6 @@
 """The `repro` command, and the one place where failures become messages and exit codes."""
 
 import contextlib
-import gc
 import importlib
 import io
 import signal
@@ -12,6 +11,7 @@ from typing import NoReturn
 import click
 
 from harness.core.errors import ExitCode, SetupError, UsageError, suggestion
+from harness.core.garbage import never_collected
 from harness.core.text import inert
 
 COMMANDS = (
@@ -31,11 +31,8 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise UsageError(f"no command {cmd_name!r}. {suggestion(cmd_name, COMMANDS)}")
-        # Imported objects live to the end, and searching them for garbage slows both start and exit.
-        gc.disable()
-        command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
-        gc.freeze()
-        gc.enable()
+        with never_collected():
+            command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
         return command
 
 

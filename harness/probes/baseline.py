@@ -1,6 +1,7 @@
 """The old side of a gate, and any new side made ready in the same way."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from harness.sides.additions import with_pytest, with_setuptools
 from harness.sides.pair import Pair
 from harness.sides.resolving import check_entries
 from harness.sides.side import Side, side_words, with_added
+from harness.system.threads import in_background
 
 
 class NoPytest(SetupError):
@@ -46,11 +48,11 @@ class Baseline:
         return ImportGraph(self.source, layout.importable(layout.projects(self.pair.new.declared)))
 
     @cached_property
-    def library_uses(self) -> LibraryUses:
-        """Python's own modules count where the upgrade changes Python."""
-        old, new = self.pair.old, self.pair.new
-        return read_uses(
-            self.import_graph, old.versions, old.python != new.python, wanted_attributes(self.cases)
+    def library_uses(self) -> Future[LibraryUses]:
+        """Read while other probes wait for their jobs. Python's own modules count if Python changes."""
+        old, graph, wanted = self.pair.old, self.import_graph, wanted_attributes(self.cases)
+        return in_background(
+            lambda: read_uses(graph, old.versions, old.python != self.pair.new.python, wanted)
         )
 
     def prepared(self, side: Side, pytest: Need | None, in_folder: bool) -> PreparedSide:

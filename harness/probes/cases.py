@@ -107,7 +107,7 @@ class KnownBugs(ComparingProbe):
         return TeamCode(
             baseline.source,
             baseline.import_graph,
-            baseline.library_uses,
+            baseline.library_uses.result(),
             baseline.session.facts.api,
             dict(new.env),
             new.versions,

@@ -1,16 +1,22 @@
 """The table form of a header's `uses`, and its `examples`."""
 
 import ast
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harness.core.use_rules import Certainty, Example, UseRule
 from harness.project import fields
 from harness.project.document import Table
 
-_Name = Annotated[str, StringConstraints(pattern=r"^(\.\w+|[\w*]+(\.[\w*]+)*)$")]
 _ABOUT_A_VALUE = ("with_", "on", "is_", "text", "item", "key", "in_order", "alike", "name_of")
+
+
+def _dotted(name: str) -> str:
+    if not re.fullmatch(r"\.\w+|[\w*]+(\.[\w*]+)*", name):
+        raise ValueError(f'{name!r} is no dotted name, such as "keras.layers.*" or ".fit"')
+    return name
 
 
 def _python(code: str) -> str:
@@ -21,6 +27,7 @@ def _python(code: str) -> str:
     return code
 
 
+_Name = Annotated[str, AfterValidator(_dotted)]
 _Code = Annotated[str, AfterValidator(_python)]
 _Rule = Annotated["Rule", BeforeValidator(lambda one: {"name": one} if isinstance(one, str) else one)]
 _Rules = Annotated[list[_Rule], BeforeValidator(fields.as_list)]

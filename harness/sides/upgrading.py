@@ -132,7 +132,11 @@ def _moved_no_further(
 ) -> Resolution:
     """uv gives up a preferred release that any one index has only for other systems."""
     request, before = resolution.request, base.versions
-    held = {**request.held, **{name: one for name, one in resolution.versions.items() if name in named}}
+    # Or one pin would be put back at the cost of another.
+    settled = {
+        name: one for name, one in resolution.versions.items() if name in named or before.get(name) == one
+    }
+    held = {**request.held, **{name: one for name, one in settled.items() if name not in resolution.urls}}
     for name, version in before.items():
         if name not in held and name not in base.urls and resolution.versions.get(name, version) != version:
             trial = {**held, name: version}

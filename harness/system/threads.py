@@ -46,11 +46,17 @@ def in_parallel(
 
 def abandoned_on_interrupt(wait_for: Callable[[], Value]) -> Value:
     """For a call that blocks where it cannot be told to stop, such as a read from a silent server."""
-    result: Future[Value] = Future()
-    threading.Thread(target=_settle, args=(result, wait_for), daemon=True).start()
+    result = in_background(wait_for)
     while not wait([result], timeout=0.2).done:
         check_interrupted()
     return result.result()
+
+
+def in_background(compute: Callable[[], Value]) -> Future[Value]:
+    """The program does not wait for it when it ends."""
+    result: Future[Value] = Future()
+    threading.Thread(target=_settle, args=(result, compute), daemon=True).start()
+    return result
 
 
 def _settle(future: Future[Value], compute: Callable[[], Value]) -> None:

@@ -464,3 +464,13 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
     for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
         assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)
     assert project.repro(*gate, "--accept", "lib.Inf").code == 0
+
+
+def test_pythons_own_modules_are_checked_only_where_python_changes(team, tmp_path):
+    code = "import sys\nsys.flags, sys.only_before"
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.only_before = 1")
+    team.sides[0].libraries = tmp_path
+
+    assert places(team(code)) == []
+    team.sides[1].python = "3.12"
+    assert places(team(code)) == ["app.py:2"]

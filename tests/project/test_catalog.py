@@ -107,9 +107,18 @@ def test_each_edge_of_affected_has_a_stack_on_both_sides(case, locked_versions):
 
 
 def test_only_a_bug_that_strikes_on_import_has_no_uses():
-    without = {case.name for case in CASES if not case.uses}
+    without = {case.name for case in CASES if not case.use_rule}
 
     assert without == {"jinja_soft_unicode", "numpy2_import", "protobuf4_descriptors"}
+
+
+def test_each_rule_has_examples_on_both_sides_and_agrees_with_them(project):
+    for case in (case for case in CASES if case.use_rule):
+        assert {bool(one.expected) for one in case.examples} == {True, False}, case.name
+
+    run = project.repro("check", cwd=ROOT)
+
+    assert (run.code, run.output.endswith("examples checked, 0 wrong.\n")) == (0, True)
 
 
 @pytest.mark.parametrize(

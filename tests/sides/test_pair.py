@@ -223,3 +223,19 @@ def test_a_pin_stays_though_another_index_has_it_only_for_another_system(sides, 
         "base": "2.5",
         "other": "1.5",
     }
+
+
+def test_beside_another_index_no_pin_is_put_back_at_the_cost_of_one_that_can_stay(
+    sides, index, tmp_path, monkeypatch
+):
+    index.wheel("contour", "1", requires=["base<2"])
+    index.wheel("contour", "2")
+    index.wheel("plot", "1")
+    index.wheel("plot", "2", requires=["contour"])
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+
+    pair = sides("plot==2\ncontour==1\nbase==1\n", "base==2")
+
+    assert pair.new.versions == {"plot": "2", "contour": "2", "base": "2"}

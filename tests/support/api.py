@@ -19,6 +19,7 @@ from harness.probes.registry import AllSettings
 from harness.probes.source.reading import read_source
 from harness.project.package_facts import read_facts
 from harness.system.secrecy import Secrets
+from harness.system.threads import in_background
 
 
 @dataclass
@@ -55,7 +56,7 @@ def ask(folder, old, new, strict=False):
     session = SimpleNamespace(
         facts=read_facts(folder), settings=AllSettings(strict=strict), secrets=Secrets([])
     )
-    uses = read_uses(graph, standard=old.python != new.python)
+    uses = in_background(lambda: read_uses(graph, standard=old.python != new.python))
     baseline = SimpleNamespace(
         session=session, import_graph=graph, library_uses=uses, pair=SimpleNamespace(old=old)
     )

@@ -52,7 +52,10 @@ def construct(callee: Any, positional: list[Any], keywords: dict[str, Any], more
         if not failure:
             refusal = _removed_among(optional, lambda name: call(stand_in, _without(optional, name))[1])  # noqa: B023
             return Construction(
-                sample, refusal, warned if not unknown or _names(warned, literals) else "", literals
+                sample,
+                refusal,
+                warned if not unknown or _names(warned, [*literals, *keywords]) else "",
+                literals,
             )
         first = first or failure
     said = str(first)

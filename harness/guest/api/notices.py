@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import logging
 import re
 import warnings
 from typing import Any, Iterable
@@ -19,12 +20,12 @@ _IN_DOCSTRING = re.compile(
 _SECTION = re.compile(r"\n\s*(?:Parameters|Returns|Attributes|Args:|:param )")
 
 
-def deprecation_among(caught: Iterable[warnings.WarningMessage]) -> str:
+def deprecation_among(caught: Iterable[warnings.WarningMessage], logged: Iterable[logging.LogRecord]) -> str:
     for one in caught:
         kinds = " ".join(kind.__name__ for kind in one.category.__mro__)
         if _CATEGORY.search(kinds) or "deprecat" in str(one.message).lower():
             return str(one.message)
-    return ""
+    return next((one.getMessage() for one in logged if "deprecated" in str(one.msg)), "")
 
 
 def warning_of(function: Any) -> str:

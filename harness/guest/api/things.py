@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import warnings
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from logging.handlers import BufferingHandler
 from typing import Any, Callable, Dict, List, Optional, Sequence, Union
 
 from .notices import deprecation_among
@@ -99,12 +101,16 @@ def failed(label: str, failure: BaseException, **more: Any) -> Outcome:
 
 def attempt(action: Callable[[], Any]) -> tuple[Any, BaseException | None, str]:
     """Its result or its failure, and its warning of a removal."""
+    log = BufferingHandler(1000)
+    logging.root.addHandler(log)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            return action(), None, deprecation_among(caught)
+            return action(), None, deprecation_among(caught, log.buffer)
         except BaseException as failure:
             return MISSING, failure, ""
+        finally:
+            logging.root.removeHandler(log)
 
 
 def instance_of(kind: Any) -> Instance | None:

@@ -12,7 +12,7 @@ from harness.core.text import shortened
 from harness.formats.gate import Category, Finding, UseCounts
 from harness.probes.names.definitions import Use
 from harness.probes.names.reading import steps_of
-from harness.probes.names.values import Attribute, Call, Library
+from harness.probes.names.values import Assignment, Attribute, Call, Library
 
 MOST_REASONS = 4
 SWALLOWED = (
@@ -22,7 +22,7 @@ ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore
 _SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z`'\"])")
 _REPLACES = re.compile(
     r"\binstead\b|\b(?:renamed|moved) (?:to|as)\b|\breplaced (?:by|with)\b|\bin favou?r of\b|\b[Uu]se [`'\":]"
-    r"|\b[Uu]se [\w.]*[._(=]\w|\bPlease use\b|\bInstructions for updating\b"
+    r"|\b[Uu]se [\w.]*[._(=]\w|\b[Pp]lease use\b|\bInstructions for updating\b"
 )
 
 
@@ -62,10 +62,10 @@ class _Told:
 
 @dataclass
 class Judge:
-    """`python` is the new side's. `assigned` are the attributes that the team sets, with their packages."""
+    """`python` is the new side's."""
 
     python: str
-    assigned: Collection[tuple[str, str]]
+    assigned: Collection[Assignment]
     strict: bool
     _told: dict[tuple[Category, str], _Told] = field(default_factory=dict)
     _counts: Counter[str] = field(default_factory=Counter)
@@ -111,15 +111,10 @@ class Judge:
         if use.guard.versions:
             return "guarded"
         for step, old, new in steps:
-            if (
-                isinstance(step, Attribute)
-                and (step.package, step.name) in self.assigned
-                and new.state != "passed"
-            ):
-                return "guarded"
             if old.state == "passed" and new.state == "failed":
                 protection = use.against(new.kinds, self.python)
-                if protection == "guarded":
+                is_patched = isinstance(step, Attribute) and any(one.may_give(step) for one in self.assigned)
+                if protection == "guarded" or is_patched:
                     return "guarded"
                 hints = _hints(step, old, new, [one for _, one, _ in steps])
                 self._tell(

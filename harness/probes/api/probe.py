@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from harness import guest
@@ -15,6 +16,7 @@ from harness.probes.api.questions import NO_QUESTION, Questions
 from harness.probes.baseline import Baseline
 from harness.probes.cases import CaseSettings
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
+from harness.probes.names.definitions import Use
 from harness.probes.names.values import Library
 from harness.probes.prepared_side import Finished, PreparedSide
 from harness.probes.variables import Switches, switches_by_file, undisputed
@@ -37,26 +39,34 @@ class Api(ComparingProbe):
     kind = "api"
 
     def __init__(self, baseline: Baseline) -> None:
-        self._baseline, self._facts = baseline, baseline.session.facts.api
-        found, graph = baseline.library_uses, baseline.import_graph
-        self._uses = [use for use in found.uses if use.value.package]
-        self._switches = switches_by_file(graph, self._facts)
-        self._questions: dict[Switches, Questions] = {}
+        self._baseline, self._facts, self._read = baseline, baseline.session.facts.api, baseline.library_uses
+        self._switches = switches_by_file(baseline.import_graph, self._facts)
+        self._old: dict[Switches, _Answered] = {}
+
+    @cached_property
+    def _uses(self) -> list[Use]:
+        return [use for use in self._read.result().uses if use.value.package]
+
+    @cached_property
+    def _questions(self) -> dict[Switches, Questions]:
+        """Nearly always for one process: only programs that set other switches need another."""
+        questions, imports = {}, self._read.result().imports
         for switches in sorted({one for use in self._uses for one in self._switches[use.unit.path]}):
             files = {path for path, some in self._switches.items() if switches in some}
             used = [use.value for use in self._uses if use.unit.path in files]
-            imports = [one for path, some in found.imports.items() if path in files for one in some]
-            variables = undisputed(graph, files, self._facts) | dict(switches)
-            libraries = [one for one in imports if not one.is_standard]
-            self._questions[switches] = Questions(libraries, used, self._facts, variables)
-        self._old: dict[Switches, _Answered] = {}
+            libraries = [
+                one for path in imports if path in files for one in imports[path] if not one.is_standard
+            ]
+            variables = undisputed(self._baseline.import_graph, files, self._facts) | dict(switches)
+            questions[switches] = Questions(libraries, used, self._facts, variables)
+        return questions
 
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
         return cls(baseline)
 
     def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
-        too_deep = baseline.library_uses.too_deep
+        too_deep = self._read.result().too_deep
         return [
             f"Not all uses of libraries were read, as the code nests too deeply: {listed(too_deep)}"
         ] * bool(too_deep)
@@ -77,13 +87,13 @@ class Api(ComparingProbe):
                 return
             answers[switches], log = _paired(questions, old.answers, new.answers), new.done.log
         strict = session.settings.of(CaseSettings).strict
-        judge = Judge(candidate.python, baseline.library_uses.assigned, strict)
+        judge = Judge(candidate.python, self._read.result().assigned, strict)
         for use in self._uses:
             judge.judge(use, [answers[one] for one in self._switches[use.unit.path]])
         for category, finding in judge.findings(session.secrets.masked, log):
             if only is None or finding.name in only:
                 found.compared.append(Compared(category, finding))
-        found.uses = judge.counts(baseline.library_uses.untyped)
+        found.uses = judge.counts(self._read.result().untyped)
 
     def _ask(self, side: PreparedSide, questions: Questions, old: Sequence[Answer] | None) -> _Answered:
         asked = list(questions.asked)

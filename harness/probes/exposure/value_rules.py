@@ -75,7 +75,7 @@ class ValueJudge:
         if not isinstance(named, Library):
             return MAYBE if value is None else NO
         if is_named(patterns, named, self.aliases):
-            return YES
+            return YES if _is_always_named(patterns, named, self.aliases) else MAYBE
         # What a method or a subscript gives has no name of its own.
         by_last_name = isinstance(named, Attribute) and all(one.startswith(".") for one in patterns)
         return NO if named.names or by_last_name else MAYBE
@@ -121,6 +121,16 @@ def is_named(patterns: Iterable[str], value: Library, aliases: Mapping[str, str]
     names = [renamed(one, aliases) for one in value.names]
     last = f".{getattr(value, 'name', '')}"
     return any(one == last or any(fnmatchcase(name, one) for name in names) for one in patterns)
+
+
+def _is_always_named(patterns: Iterable[str], value: Library, aliases: Mapping[str, str]) -> bool:
+    """A name that several branches bind has to match after each of them."""
+    start = value
+    while isinstance(start, Attribute):
+        start = start.base
+    if not isinstance(start, Either) or f".{getattr(value, 'name', '')}" in patterns:
+        return True
+    return all(any(fnmatchcase(renamed(name, aliases), one) for one in patterns) for name in value.names)
 
 
 def least(certainties: Iterable[Certainty]) -> Certainty:

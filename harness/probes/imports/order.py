@@ -3,9 +3,11 @@
 The team's own modules are told apart from packages of the same names, and are followed into.
 """
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from harness.core.markers import EVERY_PYTHON
@@ -67,7 +69,11 @@ class ImportGraph:
         return self._modules.folder_with(file, level, parts)
 
     def has_module(self, location: Path) -> bool:
-        return location in self._folders or Path(f"{location}.py") in self.files
+        return location in self._folders or bool(self.file_at(location))
+
+    def file_at(self, location: Path) -> Path | None:
+        """That of the module with this path, which has no suffix."""
+        return self._modules.file_at.get(str(location))
 
 
 def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Program, set[Path]]:
@@ -114,6 +120,14 @@ class _Modules:
 
     def __init__(self, steps: dict[Path, list[Step]], scripts: set[Path], importable: Sequence[Path]) -> None:
         self._files, self._scripts, self._importable = steps.keys(), scripts, importable
+        # A package wins over a module of the same name.
+        modules = sorted(
+            (path for path in steps if path.suffix == ".py"), key=lambda path: path.stem == "__init__"
+        )
+        self.file_at = {
+            str(path.parent if path.stem == "__init__" else path).removesuffix(".py"): path
+            for path in modules
+        }
         self._names = {part.removesuffix(".py") for path in steps for part in path.parts}
         uses = (step for found in steps.values() for step in found if isinstance(step, Use))
         dotted = {tuple(str(use.imported).split(".")) for use in uses if not use.level}
@@ -163,13 +177,8 @@ class _Modules:
         return [path for path in (*conftests, *packages) if path in self._files and path != file]
 
     def _along(self, folder: Path, parts: Sequence[str]) -> list[Path]:
-        found = []
-        for part in parts:
-            found += [
-                one for one in (folder / part / "__init__.py", folder / f"{part}.py") if one in self._files
-            ][:1]
-            folder /= part
-        return found
+        locations = accumulate(parts, os.path.join, initial=str(folder))
+        return [self.file_at[one] for one in list(locations)[1:] if one in self.file_at]
 
     def _base(self, file: Path) -> Path:
         """The folder that is first on Python's path when this file runs."""

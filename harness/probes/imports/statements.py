@@ -2,6 +2,7 @@
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from harness.probes.source.reading import Unit
 # Around code with no import, these are caught to tell versions apart.
 _PROBING = {"AttributeError", "NameError", "ImportError", "ModuleNotFoundError"}
 
+_TELLING = re.compile(r"import|environ|ersion|VERSION|hasattr|find_spec")
 _IMPORTERS = re.compile(r"\b(import_module|__import__)$")
 
 # The exceptions that an `except` names, and whether the code goes on after it.
@@ -89,6 +91,7 @@ class _Reader:
 
     def steps(self, unit: Unit) -> list[Step]:
         self._unit = unit
+        self._telling = [at for at, line in enumerate(unit.text.split("\n"), 1) if _TELLING.search(line)]
         try:
             return list(self._block(unit.parsed.tree.body, Use(Import(""), "")))
         except RecursionError:
@@ -100,6 +103,8 @@ class _Reader:
     def _block(self, body: Sequence[ast.stmt], around: Use) -> Iterator[Step]:
         """`around` has the guards of the block."""
         for node in body:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not self._may_tell(node):
+                continue
             here = replace(around, place=self._unit.place(node.lineno))
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._imported |= {(one.asname or one.name).split(".")[0] for one in node.names}
@@ -118,6 +123,12 @@ class _Reader:
             else:
                 parts = [part for one in ast.iter_child_nodes(node) for part in _statements(one)]
                 yield from self._block(parts, here)
+
+    def _may_tell(self, node: ast.stmt) -> bool:
+        """Most functions have nothing to do with imports, and reading them would take most of the time."""
+        return bisect_left(self._telling, node.lineno) < bisect_right(
+            self._telling, node.end_lineno or node.lineno
+        )
 
     def _try(self, node: ast.Try | ast.TryStar, here: Use) -> Iterator[Step]:
         attempt = TryBlock(here.place, tuple((caught_by(one), goes_on(one)) for one in node.handlers))

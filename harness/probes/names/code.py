@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
+from types import NoneType
 
 from harness.probes.imports.order import ImportGraph
 from harness.probes.names.definitions import Bound, Class, Definition, Function, Module, OwnInstance, Slot
 from harness.probes.names.values import (
     VERSION,
     Arguments,
+    Assignment,
     Attribute,
     Constant,
     Imported,
@@ -31,8 +33,7 @@ _ABOUT_THE_INSTALLATION = re.compile(
 class Code:
     """`installed` are the names of the old side's packages. Uses of Python's own modules count if `standard`.
 
-    Attributes of unknown values are uses only if they are `wanted_attributes`. `assigned` has each attribute
-    that the code sets on a library's object, with its package.
+    Attributes of unknown values are uses only if they are `wanted_attributes`.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Code:
     ) -> None:
         self._graph, self._installed, self._standard, self._read = graph, installed, standard, read
         self.wanted_attributes = wanted_attributes
-        self.assigned: set[tuple[str, str]] = set()
+        self.assigned: set[Assignment] = set()
         self.modules: dict[Path, Module] = {}
         self.definitions: dict[int, Function | Class] = {}
         self.unread: list[Function] = []
@@ -80,17 +81,16 @@ class Code:
 
     def module_at(self, location: Path) -> Module:
         """A folder without an __init__.py is a module without code."""
-        files = self._graph.files
-        path = next(
-            (one for one in (location / "__init__.py", Path(f"{location}.py")) if one in files), location
-        )
-        return self.module_of(path)
+        return self.module_of(self._graph.file_at(location) or location)
 
     def module_of(self, path: Path) -> Module:
         if path not in self.modules:
             units = self._graph.files.get(path, [])
             declared = (
-                names for unit in units if "al " in unit.text for names in _REBOUND.findall(unit.text)
+                names
+                for unit in units
+                if "global " in unit.text or "nonlocal " in unit.text
+                for names in _REBOUND.findall(unit.text)
             )
             location = path.parent if path.name == "__init__.py" else path
             self.modules[path] = Module(location, units, frozenset(re.findall(r"\w+", " ".join(declared))))
@@ -173,7 +173,7 @@ class Code:
         found = []
         for slot in self._changed:
             now = slot.value()
-            if now is VERSION or not isinstance(now, Constant | None) or any(slot.taken.values()):
+            if now is VERSION or not isinstance(now, (Constant, NoneType)) or any(slot.taken.values()):
                 found += [reader for reader, taken in slot.taken.items() if _differs(taken, now)]
         self._changed = set()
         return sorted(set(found), key=lambda one: (one.unit.path, one.unit.cell or 0, one.node.lineno))

@@ -25,6 +25,7 @@ from harness.probes.names.values import (
     ABSENT,
     VERSION,
     Arguments,
+    Assignment,
     Call,
     Collection,
     Constant,
@@ -42,6 +43,7 @@ from harness.probes.source.reading import Unit
 
 _BUILT_IN = frozenset(dir(builtins))
 _READ_ONLY = frozenset({"get", "items", "keys", "values", "copy", "index", "count"})
+_DEFINED = frozenset({Function, Bound, Class})
 _UNKNOWN = Library("", (), "unknown")
 _VERSION_NAME = re.compile(r"(?:^|_)(?:version|VERSION)(?:_|$)|^IS_\w*\d|^PY\d+$")
 
@@ -54,6 +56,8 @@ class ExpressionReader:
         self.guard, self.unsure, self.yields = Guard(), False, False
 
     def value(self, node: ast.expr) -> Value:
+        if type(node) is ast.Constant:
+            return Constant(node.value)
         return _READERS.get(type(node), ExpressionReader._computed)(self, node)
 
     def unrecorded(self, node: ast.expr) -> Value:
@@ -92,7 +96,7 @@ class ExpressionReader:
 
     def _referred(self, value: Value, node: ast.expr) -> Value:
         named = value.function if isinstance(value, Bound) else value
-        if isinstance(named, Function | Class):
+        if isinstance(named, (Function, Class)):
             named.references[id(node)] = (self.current_guard(), self.owner)
         return value
 
@@ -102,7 +106,8 @@ class ExpressionReader:
         scope: Scope | None = self.scope
         while scope:
             if name in (scope.names if current else scope.ever):
-                return self._referred(scope.names[name] if current else scope.settled(name), node), 0
+                value = scope.names[name] if current else scope.settled(name)
+                return self._referred(value, node) if type(value) in _DEFINED else value, 0
             current, scope = current and scope.is_class, scope.parent
         module = self.module
         if not module.stars or name in _BUILT_IN or name in module.rebound or name.startswith("_"):
@@ -124,7 +129,7 @@ class ExpressionReader:
             steps = 0
         if is_version(base):
             return VERSION, 0
-        if isinstance(base, Module | Class | OwnInstance):
+        if isinstance(base, (Module, Class, OwnInstance)):
             is_own, base = self.code.own_attribute(base, name, self.owner)
             if is_own:
                 return self._referred(base, node), 0
@@ -137,8 +142,9 @@ class ExpressionReader:
         return self.code.library_attribute(base, name), steps + 1
 
     def _name(self, node: ast.Name | ast.Attribute) -> Value:
-        value, steps = self._dotted(node)
-        self._record(value, steps, node.end_lineno)
+        value, steps = self._look_up(node) if type(node) is ast.Name else self._dotted(node)
+        if steps:
+            self._record(value, steps, node.end_lineno)
         return value
 
     def _call(self, node: ast.Call) -> Value:
@@ -239,13 +245,16 @@ class ExpressionReader:
             return Collection("dict", list(arguments.keywords.values()), keys, exact)
         if name == "str" and _is_text(subject):
             return subject
+        attribute = str(second.value) if isinstance(second, Constant) and _is_text(second) else None
         if isinstance(subject, OwnInstance):
-            subject = subject.of.inherited()
+            # Its own state, such as whether it has been fitted, is the same on both sides.
+            slot = subject.of.slots.get(attribute or "")
+            is_state = not attribute or attribute.endswith("_") or (slot and slot.stored)
+            subject = None if is_state else subject.of.inherited()
         if not isinstance(subject, Library) or not subject.package:
             return None
-        attribute = str(second.value) if isinstance(second, Constant) and _is_text(second) else None
         if name == "setattr" and attribute:
-            self.code.assigned.add((subject.package, attribute))
+            self.code.assigned.add(Assignment.to(subject, attribute))
         if name == "getattr" and attribute:
             found = self.code.library_attribute(subject, attribute)
             self._record(found, len(node.args) == 2, node.lineno)
@@ -268,7 +277,7 @@ class ExpressionReader:
         left, right = self.value(node.left), self.value(node.right)
         if is_version(left) or is_version(right):
             return VERSION
-        if isinstance(node.op, ast.Add | ast.Div):
+        if isinstance(node.op, (ast.Add, ast.Div)):
             return _text_ending(right, "folder/" if isinstance(node.op, ast.Div) else "text")
         return None
 
@@ -277,7 +286,7 @@ class ExpressionReader:
         if (
             isinstance(node.op, ast.USub)
             and isinstance(value, Constant)
-            and isinstance(value.value, int | float)
+            and isinstance(value.value, (int, float))
         ):
             return Constant(-value.value)
         return VERSION if tells_versions(value) else None
@@ -374,7 +383,6 @@ def _text_ending(end: Value, start: str) -> Value:
 
 _Reader = ExpressionReader
 _READERS: dict[type[ast.AST], Callable[[ExpressionReader, Any], Value]] = {
-    ast.Constant: lambda _, node: Constant(node.value),
     ast.Compare: lambda reader, node: reader._from([node.left, *node.comparators]),
     ast.Call: _Reader._call,
     ast.Subscript: _Reader._subscript,

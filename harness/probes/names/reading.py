@@ -1,18 +1,17 @@
 """Every use of a library in a team's code."""
 
 import ast
-import gc
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.core.garbage import never_collected
 from harness.probes.imports.order import ImportGraph
 from harness.probes.names.code import Code
 from harness.probes.names.definitions import Class, Definition, Function, Module, Scope, Use
 from harness.probes.names.expressions import parameters_of
 from harness.probes.names.statements import StatementReader
-from harness.probes.names.values import Derived, Imported, Library, Starred, joined
+from harness.probes.names.values import Assignment, Derived, Imported, Library, Starred, joined
 
 # A value reaches a function's parameter through at most this many calls that were read too late.
 MOST_ROUNDS = 3
@@ -22,13 +21,12 @@ MOST_ROUNDS = 3
 class LibraryUses:
     """`untyped` counts the calls of methods on values of which nothing is known.
 
-    `assigned` has each attribute that the code sets on a library's object, with its package. The files that
-    are `too_deep` nest their code further than it can be followed.
+    The files that are `too_deep` nest their code further than it can be followed.
     """
 
     uses: Sequence[Use]
     imports: Mapping[Path, Collection[Imported]]
-    assigned: Collection[tuple[str, str]]
+    assigned: Collection[Assignment]
     untyped: int
     too_deep: Sequence[Path]
 
@@ -50,7 +48,7 @@ def read_uses(
             too_deep.add(what.unit.path if isinstance(what, Function) else what.units[0].path)
 
     code = Code(graph, installed, standard, wanted_attributes, read)
-    with _without_garbage_collection():
+    with never_collected():
         for path in graph.files:
             code.read(code.module_of(path))
         for round_number in range(MOST_ROUNDS + 1):
@@ -114,13 +112,3 @@ def _read_function(code: Code, function: Function) -> None:
         function.result = (
             returned if isinstance(returned, Library) else function.annotated.get("return") or returned
         )
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Each collection would go through the millions of nodes of all syntax trees."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -14,6 +14,7 @@ from harness.probes.names.values import (
     ABSENT,
     VERSION,
     Arguments,
+    Assignment,
     Call,
     Collection,
     Constant,
@@ -229,7 +230,7 @@ class StatementReader(ExpressionReader):
                     self.code.store(held.of.slots.setdefault(name, Slot()), id(target), value)
                     held = held.of.inherited()
                 if isinstance(held, Library):
-                    self.code.assigned.add((held.package, name))
+                    self.code.assigned.add(Assignment.to(held, name))
                     self.changed(subject)
             case ast.Subscript(subject, key):
                 self.value(key)
@@ -294,7 +295,7 @@ class StatementReader(ExpressionReader):
         return guard
 
     def _annotation(self, node: ast.expr, evaluated: bool) -> Value:
-        if evaluated and not isinstance(node, ast.Name | ast.Constant) and not self._postpones_annotations():
+        if evaluated and not isinstance(node, (ast.Name, ast.Constant)) and not self._postpones_annotations():
             guard, self.guard = (
                 self.guard,
                 replace(self.guard, pythons=self.guard.pythons & _EVALUATING_ANNOTATIONS),

@@ -4,6 +4,7 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 MOST_NAMES = 8
 _serials = itertools.count()
@@ -12,8 +13,8 @@ _serials = itertools.count()
 class Known:
     """`key` is equal for values that were reached in the same way."""
 
-    __slots__ = ("key",)
     key: int
+    is_version = False
 
 
 Value = Known | None
@@ -22,16 +23,12 @@ Value = Known | None
 class Constant(Known):
     """Of a text that is not `exact`, only the end is known."""
 
-    __slots__ = ("exact", "value")
-
     def __init__(self, value: object, exact: bool = True) -> None:
         self.value, self.exact, self.key = value, exact, hash(value)
 
 
 class Collection(Known):
     """A dict, list, tuple or set. It stops being `exact` when the code may have changed it."""
-
-    __slots__ = ("exact", "items", "keys", "kind")
 
     def __init__(
         self, kind: str, items: Sequence[Value] = (), keys: Sequence[Value] = (), exact: bool = True
@@ -42,6 +39,7 @@ class Collection(Known):
 
 # Anything that depends on which versions are installed, and the None that stands in for a failed import.
 VERSION, ABSENT = Constant("version", False), Constant(None, False)
+VERSION.is_version = ABSENT.is_version = True
 
 
 class Library(Known):
@@ -51,20 +49,14 @@ class Library(Known):
     unknown value. Each has a higher `serial` than its `parts`.
     """
 
-    __slots__ = ("attributes", "is_version", "names", "package", "serial")
-
     def __init__(self, package: str, names: tuple[str, ...], key: object) -> None:
         self.package, self.names, self.key, self.serial = package, names, hash(key), next(_serials)
         self.attributes: dict[str, Attribute] = {}
-        self.is_version = False
+        self.is_standard = package in sys.stdlib_module_names
 
     @property
     def parts(self) -> Sequence["Library"]:
         return ()
-
-    @property
-    def is_standard(self) -> bool:
-        return self.package in sys.stdlib_module_names
 
     def attribute(self, name: str) -> "Attribute":
         return self.attributes.get(name) or self.attributes.setdefault(name, Attribute(self, name))
@@ -72,8 +64,6 @@ class Library(Known):
 
 class Imported(Library):
     """A module, or the `name` that `from module import name` takes."""
-
-    __slots__ = ("module", "name")
 
     def __init__(self, module: str, name: str = "") -> None:
         dotted = f"{module}.{name}" if name else module
@@ -83,8 +73,6 @@ class Imported(Library):
 
 class Starred(Library):
     """A name that only `import *` can have brought, from one of these modules."""
-
-    __slots__ = ("modules", "name")
 
     def __init__(self, modules: Sequence[Imported], name: str) -> None:
         names = tuple(f"{one.module}.{name}" for one in reversed(modules))
@@ -97,8 +85,6 @@ class Starred(Library):
 
 
 class Derived(Library):
-    __slots__ = ("base",)
-
     def __init__(self, base: Library, names: tuple[str, ...] = (), step: str = "") -> None:
         super().__init__(base.package, names, (base.key, step or type(self).__name__))
         self.base = base
@@ -109,8 +95,6 @@ class Derived(Library):
 
 
 class Attribute(Derived):
-    __slots__ = ("name",)
-
     def __init__(self, base: Library, name: str) -> None:
         super().__init__(base, tuple([f"{one}.{name}" for one in base.names]), name)
         self.name = name
@@ -127,8 +111,6 @@ class Arguments:
 
 
 class Call(Derived):
-    __slots__ = ("arguments",)
-
     def __init__(self, base: Library, arguments: Arguments) -> None:
         super().__init__(base)
         self.arguments = arguments
@@ -137,18 +119,12 @@ class Call(Derived):
 class Instance(Derived):
     """Of the class `base` or of a subclass, as an annotation says."""
 
-    __slots__ = ()
-
 
 class Item(Derived):
     """`base[...]`"""
 
-    __slots__ = ()
-
 
 class Either(Library):
-    __slots__ = ("members",)
-
     def __init__(self, members: Sequence[Library], optional: bool = False) -> None:
         names = tuple(dict.fromkeys(name for one in members for name in one.names))[:MOST_NAMES]
         package = min(members, key=lambda one: (bool(one.package), one.is_standard)).package
@@ -158,6 +134,23 @@ class Either(Library):
     @property
     def parts(self) -> Sequence[Library]:
         return self.members
+
+
+class Assignment(NamedTuple):
+    """An attribute that the team sets on a package's instance, or else on one of its modules or classes."""
+
+    package: str
+    name: str
+    on_instance: bool
+
+    @classmethod
+    def to(cls, subject: Library, name: str) -> "Assignment":
+        return cls(subject.package, name, not subject.names)
+
+    def may_give(self, attribute: Attribute) -> bool:
+        return (self.package, self.name) == (attribute.package, attribute.name) and not (
+            self.on_instance and attribute.names
+        )
 
 
 def joined(values: Iterable[Value]) -> Value:
@@ -182,12 +175,12 @@ def joined(values: Iterable[Value]) -> Value:
 
 def tells_versions(value: Value) -> bool:
     """Whether a test of it may come out differently on the two sides."""
-    return value is VERSION or value is ABSENT or (isinstance(value, Library) and value.is_version)
+    return value is not None and value.is_version
 
 
 def is_version(value: Value) -> bool:
     """Whether what is computed from it tells versions too, which an optional module's functions do not."""
-    return tells_versions(value) and not isinstance(value, Either)
+    return value is not None and value.is_version and type(value) is not Either
 
 
 def alternatives(value: Value) -> Iterator[Value]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.core.errors import shown
+from harness.core.garbage import never_collected
 from harness.core.patterns import spans
 from harness.core.text import shortened
 from harness.probes.source.parsing import Parsed, code_cells, parsed, parsed_cell
@@ -29,14 +30,15 @@ class Unit:
 
     @cached_property
     def parsed(self) -> Parsed:
-        return parsed(self.text) if self.cell is None else parsed_cell(self.text)
+        with never_collected():
+            return parsed(self.text) if self.cell is None else parsed_cell(self.text)
 
     def place(self, line: int) -> str:
-        return (
-            f"{shown(self.path)}:{line}"
-            if self.cell is None
-            else f"{shown(self.path)}, cell {self.cell}, line {line}"
-        )
+        return f"{self._name}:{line}" if self.cell is None else f"{self._name}, cell {self.cell}, line {line}"
+
+    @cached_property
+    def _name(self) -> str:
+        return shown(self.path)
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,9 @@ class Installer(Backend, Protocol):
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         """A new one, kept in `folder`. What is `left_out` need not be in it."""
 
+    def isolates(self) -> bool:
+        """Whether its jobs are kept from the network and from this machine's processes."""
+
     def discard_built(self, keep_shared: bool) -> None:
         """Removes the environments that it has built itself. `keep_shared` spares what speeds up the next."""
 

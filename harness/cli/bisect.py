@@ -64,8 +64,8 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 )
 @click.option("--import", "module", metavar="MODULE", help="Or try this import.")
 @settings_options(
-    [*_SHARED.split(), "source", "project", "runner", "backend", "repeat"],
-    {"from": "Your environment, in place of a stack."},
+    [*_SHARED.split(), "script", "source", "project", "runner", "backend", "repeat"],
+    {"from": "Your environment, in place of a stack.", "script": "A program of yours whose values change."},
 )
 @matrix_option
 @out_option

@@ -49,7 +49,7 @@ def command(
     out: Path | None,
     **given: Any,
 ) -> ExitCode:
-    """Say whether an upgrade brings in known bugs, or breaks your imports, models, tests or checks."""
+    """Say whether an upgrade brings in known bugs, or breaks your code, scripts, models, tests or checks."""
     folder = out.absolute() if out else matrix.absolute().parent / "reports" if matrix else reports_folder()
     options = as_settings(given) | (
         {"pytest-args": list(rest)} if (rest := context.meta["pytest-args"]) else {}

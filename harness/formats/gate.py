@@ -1,7 +1,7 @@
 """The stored format: gate.json."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -23,6 +23,7 @@ Category = Literal[
     "unchanged",
     "skipped",
     "deprecated",
+    "changed",
 ]
 
 EXIT_CODES = {"allowed": ExitCode.OK, "blocked": ExitCode.FAILED, "inconclusive": ExitCode.INCONCLUSIVE}
@@ -35,6 +36,8 @@ MARK = "# Written by `repro gate`."
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
+# The kinds of findings for which nothing of the team's is run.
+ONLY_READ = ("case", "import", "api", "call")
 
 
 class Workaround(BaseModel, frozen=True, defer_build=True):
@@ -83,6 +86,14 @@ class UseCounts(BaseModel, frozen=True, defer_build=True):
     untyped: int
 
 
+class UnrunCall(BaseModel, frozen=True, defer_build=True):
+    """A call into `packages` that change, and the places at which no script, test or check ran it."""
+
+    name: str
+    packages: list[str]
+    used_at: list[str]
+
+
 class SideSummary(BaseModel, frozen=True, defer_build=True):
     """`declared` are the packages that the team itself asked for."""
 
@@ -113,7 +124,8 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
 class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     """`problems` rule out `allowed`. `apply` are the commands that make the upgrade.
 
-    `written` are the files that the new side left in the team's folder.
+    `written` are the files that the new side left in the team's folder. `untried` are the packages that
+    change and that the team calls, where none of those calls ran. `suggested` options would run its code.
     """
 
     verdict: Verdict = "inconclusive"
@@ -131,13 +143,22 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     unchanged: list[Finding] = []
     skipped: list[Finding] = []
     deprecated: list[Finding] = []
+    changed: list[Finding] = []
     not_applicable: list[str] = []
     uses: UseCounts | None = None
+    not_run: list[UnrunCall] = []
+    untried: list[str] = []
+    suggested: list[str] = []
     way_through: WayThrough | None = None
     problems: list[str] = []
     notes: list[str] = []
     apply: list[str] = []
     written: list[str] = []
+
+
+def ran_own_code(outcome: GateReport) -> bool:
+    findings = (one for category in get_args(Category) for one in getattr(outcome, category))
+    return any(one.kind not in ONLY_READ for one in findings)
 
 
 def marked(text: str) -> bytes:
@@ -151,7 +172,7 @@ def noun(kind: str) -> str:
 def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     """In the order in which reports tell them, and without the kinds that have none."""
     kinds: dict[str, list[Finding]] = {
-        kind: [] for kind in ("case", "test", "import", "api", "model", "check")
+        kind: [] for kind in ("case", "test", "import", "api", "script", "model", "check")
     }
     for finding in findings:
         kinds.setdefault(finding.kind, []).append(finding)

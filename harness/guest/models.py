@@ -11,31 +11,55 @@ import importlib
 import importlib.util
 import json
 import os
+import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Tuple
 
 ANSWERS, REFERENCE, VERDICT = "answers.npz", "reference.npz", "verdict.json"
 ROOT = Path(__file__).parent.parent
 BATCH, FREE_SIZE = 4, 32
+PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 
-# Each input's name, shape and type; and what takes the inputs in that order.
+# Each input's name, shape and type.
 Signature = List[Tuple[str, List[Any], str]]
-Loaded = Tuple[Signature, Callable[[List[Any]], Any], str]
 Order = Dict[str, Any]
+
+
+class Loaded(NamedTuple):
+    """`predict` takes the inputs in the order of their `names`. `train` takes the answers to them too."""
+
+    names: Callable[[], list[str]]
+    made_up_inputs: Callable[[Any], list[Any]]
+    predict: Callable[[list[Any]], Any]
+    how: str
+    train: Callable[[list[Any], Any], None] | None = None
+
+
+def with_signature(signature: Signature, *rest: Any) -> Loaded:
+    return Loaded(lambda: [name for name, _, _ in signature], lambda np: made_up(signature, np), *rest)
 
 
 def load(path: Path, order: Order) -> Loaded:
     # As for a script of the team's, beside which its modules come before the packages.
     sys.path[:0] = [os.getcwd()] * bool(order["modules"])
     modules = [importlib.import_module(name) for name in order["modules"]]
+    own = {
+        key: one
+        for module in modules
+        for key, one in vars(module).items()
+        if getattr(one, "__module__", None) == module.__name__
+    }
+    if path.suffix in PICKLES:
+        estimator = runpy.run_path(str(ROOT / "in/estimators.py"))["Estimator"](path, own)
+        return Loaded(estimator.names, estimator.made_up_inputs, estimator.answers, estimator.how)
     if path.suffix == ".tflite":
         return load_lite(path)
     # Only a folder that Keras wrote can be loaded as a Keras model. Before 2.5 it had no file of its own.
     if path.is_dir() and not path.suffix and (order["graph"] or not written_by_keras(path)):
         return load_graph(path)
-    return load_keras(path, order, modules)
+    return load_keras(path, order, own)
 
 
 def written_by_keras(folder: Path) -> bool:
@@ -44,7 +68,7 @@ def written_by_keras(folder: Path) -> bool:
     ).read_bytes()
 
 
-def load_keras(path: Path, order: Order, modules: list[Any]) -> Loaded:
+def load_keras(path: Path, order: Order, own: dict[str, Any]) -> Loaded:
     name = order["keras"]
     if name != "keras" and importlib.util.find_spec(name) is None:
         name = "tensorflow" if importlib.util.find_spec("tensorflow") else "keras"
@@ -53,12 +77,6 @@ def load_keras(path: Path, order: Order, modules: list[Any]) -> Loaded:
     options: dict[str, Any] = {} if order["compile"] else {"compile": False}
     if order["unsafe"] and hasattr(getattr(keras, "config", None), "enable_unsafe_deserialization"):
         options["safe_mode"] = False
-    own = {
-        key: one
-        for module in modules
-        for key, one in vars(module).items()
-        if getattr(one, "__module__", None) == module.__name__
-    }
     model = keras.models.load_model(str(path), custom_objects=own or None, **options)
     inputs = getattr(model, "inputs", None) or []
     signature = [
@@ -66,18 +84,26 @@ def load_keras(path: Path, order: Order, modules: list[Any]) -> Loaded:
     ]
     structure = getattr(model, "_inputs_struct", None) or getattr(model, "_nested_inputs", None)
 
-    def predict(arrays: list[Any]) -> Any:
+    def arranged(arrays: list[Any]) -> Any:
         if isinstance(structure, dict):
-            return model.predict(
-                {
-                    key: arrays[[id(one) for one in inputs].index(id(tensor))]
-                    for key, tensor in structure.items()
-                },
-                verbose=0,
-            )
-        return model.predict(arrays if len(arrays) > 1 else arrays[0], verbose=0)
+            return {key: arrays[list(map(id, inputs)).index(id(one))] for key, one in structure.items()}
+        return arrays if len(arrays) > 1 else arrays[0]
 
-    return signature, predict, f"{how}.models.load_model"
+    def train(arrays: list[Any], answers: Any) -> None:
+        """Its own answers are the targets."""
+        if order["trains"] == "compiled anew":
+            model.compile("sgd", "mse")
+        takes_labels = "sparse" in str(getattr(model, "loss", "")).lower()
+        model.fit(
+            arranged(arrays), answers.argmax(-1) if takes_labels else answers, len(arrays[0]), verbose=0
+        )
+
+    return with_signature(
+        signature,
+        lambda arrays: model.predict(arranged(arrays), verbose=0),
+        f"{how}.models.load_model",
+        train if order["trains"] else None,
+    )
 
 
 def load_graph(path: Path) -> Loaded:
@@ -94,7 +120,7 @@ def load_graph(path: Path) -> Loaded:
         """`kept` holds the function's variables alive."""
         return function(**{key: tf.constant(array, spec.dtype) for (key, spec), array in zip(specs, arrays)})
 
-    return signature, predict, "tf.saved_model.load"
+    return with_signature(signature, predict, "tf.saved_model.load")
 
 
 def load_lite(path: Path) -> Loaded:
@@ -115,21 +141,25 @@ def load_lite(path: Path) -> Loaded:
         interpreter.invoke()
         return [interpreter.get_tensor(one["index"]) for one in interpreter.get_output_details()]
 
-    return (
+    return with_signature(
         [(one["name"], list(one["shape"]), one["dtype"].__name__) for one in details],
         predict,
         "the TFLite interpreter",
     )
 
 
-def inputs_for(signature: Signature, np: Any) -> list[Any]:
+def inputs_for(model: Loaded, np: Any) -> list[Any]:
     if (ROOT / "in" / REFERENCE).exists():
         stored = np.load(ROOT / "in" / REFERENCE)
         return [stored[f"in{index}"] for index in range(sum(key.startswith("in") for key in stored))]
     if (ROOT / "in/inputs.npz").exists():
         given = dict(np.load(ROOT / "in/inputs.npz"))
-        by_name = signature and all(name in given for name, _, _ in signature)
-        return [given[name] for name, _, _ in signature] if by_name else list(given.values())
+        by_name = model.names() and all(name in given for name in model.names())
+        return [given[name] for name in model.names()] if by_name else list(given.values())
+    return model.made_up_inputs(np)
+
+
+def made_up(signature: Signature, np: Any) -> list[Any]:
     if not signature:
         raise ValueError("the model does not say what it takes")
     random, arrays = np.random.RandomState(0), []
@@ -152,13 +182,11 @@ def flattened(answer: Any, np: Any) -> list[Any]:
     if isinstance(answer, (list, tuple)):
         return [array for part in answer for array in flattened(part, np)]
     array = np.asarray(answer)
-    return [
-        array.astype("S")
-        if array.dtype.kind in "OU"
-        else array.astype("float32")
-        if array.dtype.kind == "V"
-        else array
-    ]
+    if array.dtype.kind in "OU":
+        # Labels need not be ASCII.
+        encoded = [one if isinstance(one, bytes) else str(one).encode() for one in array.flat]
+        return [np.array(encoded, "S").reshape(array.shape)]
+    return [array.astype("float32") if array.dtype.kind == "V" else array]
 
 
 def difference(answers: list[Any], order: Order, np: Any) -> tuple[bool, str]:
@@ -185,35 +213,50 @@ def difference(answers: list[Any], order: Order, np: Any) -> tuple[bool, str]:
     return bool(agree), f"its outputs {'agree' if agree else 'differ'}: {closeness}"
 
 
+def told(failure: Exception) -> str:
+    traceback.print_exc()
+    text = " ".join(str(failure).replace(str(ROOT / "in") + "/", "").split())
+    return f"{type(failure).__name__}: {text[:300]}"
+
+
 def examine(order: Order) -> tuple[str | None, str]:
     """The stage that failed, if one did, and what there is to say."""
-    stage = "load"
+    stage, reference = "load", ROOT / "in" / REFERENCE
     try:
-        signature, predict, how = load(ROOT / "in" / order["model"], order)
+        model = load(ROOT / "in" / order["model"], order)
         stage, np = "feed", importlib.import_module("numpy")
-        arrays = inputs_for(signature, np)
-        answers = flattened(
-            predict([array.astype(object) if array.dtype.kind in "SU" else array for array in arrays]), np
-        )
+        arrays = inputs_for(model, np)
+        fed = [array.astype(object) if array.dtype.kind in "SU" else array for array in arrays]
+        predicted = model.predict(fed)
+        answers = flattened(predicted, np)
     except Exception as failure:
-        traceback.print_exc()
-        text = " ".join(str(failure).replace(str(ROOT / "in") + "/", "").split())
-        return (
-            stage,
-            f"it does not {'load' if stage == 'load' else 'answer'}: {type(failure).__name__}: {text[:300]}",
-        )
+        return stage, f"it does not {'load' if stage == 'load' else 'answer'}: {told(failure)}"
+    if reference.exists():
+        agree, said = difference(answers, order, np)
+        said = f"through {model.how}, {said}"
+        if not agree:
+            return "compare", said
+    elif any(one.size and (one.dtype.kind != "f" or np.isfinite(one).any()) for one in answers):
+        said = f"it loads through {model.how}"
+    else:
+        return "feed", "it answers with no number at all, which any version would match."
     named = {
         f"{kind}{index}": one
         for kind, group in (("in", arrays), ("out", answers))
         for index, one in enumerate(group)
     }
+    if model.train and reference.exists() and "trained" not in np.load(reference):
+        said += "; no training step was compared, as the old side could not take one"
+    elif model.train:
+        try:
+            model.train(fed, predicted)
+            named["trained"], said = True, f"{said}; it takes a training step"
+        except Exception as failure:
+            cause = told(failure)
+            if reference.exists():
+                return "train", f"it answers alike, but fails in a training step: {cause}"
     np.savez(ROOT / "out" / ANSWERS, **named)
-    if (ROOT / "in" / REFERENCE).exists():
-        agree, said = difference(answers, order, np)
-        return (None if agree else "compare"), f"through {how}, {said}"
-    if not any(one.size and (one.dtype.kind != "f" or np.isfinite(one).any()) for one in answers):
-        return "feed", "it answers with no number at all, which any version would match."
-    return None, f"it loads through {how}"
+    return None, said
 
 
 if __name__ == "__main__":

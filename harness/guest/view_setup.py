@@ -127,6 +127,12 @@ def main(order: dict[str, Any]) -> None:
         f"import sys; sys.path += [one for one in {folders!a} if one not in sys.path]\n"
         f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
     )
+    if order["tracer"]:
+        (venv / PACKAGES / "~repro-lines.pth").write_text(
+            f"import {order['tracer']}; {order['tracer']}.start({os.path.realpath('.')!a})\n"
+        )
+    for file in set((ROOT / "in").glob("*.json")) - {ROOT / "in" / ORDER}:
+        shutil.copyfile(file, venv / file.name)
     (ROOT / "out" / RESULT).write_text(json.dumps({name: said for name, said in failures.items() if said}))
 
 

@@ -11,6 +11,7 @@ from harness.core.model import Case, Need
 from harness.formats.results import CellResult
 from harness.probes.exposure.team_code import wanted_attributes
 from harness.probes.imports.order import ImportGraph
+from harness.probes.moved_calls import MovedCalls, moved_calls
 from harness.probes.names.reading import LibraryUses, read_uses
 from harness.probes.prepared_side import PreparedSide, Session
 from harness.probes.source.reading import Source
@@ -40,6 +41,8 @@ class Baseline:
     upgraded_files: Mapping[Path, bytes]
     reuse: bool = False
     on_result: Callable[[CellResult], None] = lambda _: None
+    # By a new side's name, the lines that the team's scripts ran there.
+    run_by_scripts: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
     _prepared: dict[tuple[str, Need | None, bool], PreparedSide] = field(default_factory=dict)
 
     @cached_property
@@ -55,13 +58,21 @@ class Baseline:
             lambda: read_uses(graph, old.versions, old.python != self.pair.new.python, wanted)
         )
 
+    @cached_property
+    def moved_calls(self) -> MovedCalls:
+        """Only once the old side is prepared."""
+        old = next(one for (name, *_), one in self._prepared.items() if name == self.pair.old.name)
+        return moved_calls(old, self.pair, self.library_uses.result().uses)
+
     def prepared(self, side: Side, pytest: Need | None, in_folder: bool) -> PreparedSide:
         """Each is made once. What is added to one side takes the other's versions where it can.
 
         Only the probes that run `in_folder` get `pytest`, as an import would find what pytest brings.
         """
         if (key := (side.name, pytest, in_folder)) not in self._prepared:
-            self._prepared[key] = self._with_pytest(side, pytest) if in_folder else self._built(side, pytest)
+            made = self._with_pytest(side, pytest) if in_folder else self._built(side, pytest)
+            traces = in_folder and side is not self.pair.old
+            self._prepared[key] = replace(made, traced=self.moved_calls.statements) if traces else made
         return self._prepared[key]
 
     def workspace_of(self, side: Side) -> Workspace | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from harness.core.model import Need
-from harness.formats.gate import Category, Finding, UseCounts
+from harness.formats.gate import Category, Finding, UnrunCall, UseCounts
 from harness.probes.baseline import Baseline
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
@@ -27,13 +27,16 @@ class Compared:
 
 @dataclass
 class Evaluation:
-    """`problems` rule out `allowed`, whatever the findings are."""
+    """`problems` rule out `allowed`, whatever the findings are. GateReport explains the others."""
 
     compared: list[Compared] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     not_applicable: list[str] = field(default_factory=list)
     uses: UseCounts | None = None
+    not_run: list[UnrunCall] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
+    suggested: list[str] = field(default_factory=list)
 
 
 class Probe:

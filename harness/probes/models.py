@@ -1,41 +1,38 @@
 """The `model` probe: whether the team's saved models load, and whether they answer alike."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field
-
 from harness import guest
 from harness.core.errors import UsageError, listed
 from harness.core.text import counted, shortened
-from harness.guest.models import ANSWERS, REFERENCE, VERDICT
+from harness.guest.models import ANSWERS, PICKLES, REFERENCE, VERDICT
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Evaluation, Observations, Probe
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
-from harness.probes.settings import Option, Settings, Texts, require_paths
+from harness.probes.settings import Option, Texts, Tolerances, require_paths
 from harness.probes.source.reading import MODEL_SUFFIXES, Source
 
 _REMEDIES = {
-    "load": "If it has layers or functions of yours, name the module that defines them with --model-import.",
+    "load": "If it has classes or functions of yours, name the module that defines them with --model-import.",
     "feed": "Give it inputs of your own with --inputs FILE.npz.",
 }
+_NOT_ISOLATED = "a pickle can run any code, and this system refuses isolation. Use --backend docker."
+_LOADED = re.compile(r"(?m)^[^#\n]*?([\w.]+) *= *[\w.]*load_model\(\s*(?:[\"']([^\"'\n]+)[\"']\s*[,)])?")
 
 
-_Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class ModelSettings(Settings):
+class ModelSettings(Tolerances):
     model: Annotated[
-        Texts, Option("PATH", "A .keras, .h5 or .tflite file or a SavedModel, whose outputs are compared.")
+        Texts,
+        Option("PATH", "A Keras, TFLite, joblib or pickle file, or a SavedModel, to compare outputs."),
     ] = []
     model_import: Annotated[Texts, Option("MODULE", "A module of yours that defines a model's layers.")] = []
     inputs: Annotated[Texts, Option("FILE", "An .npz of inputs: one for all models, or one for each.")] = []
-    rtol: Annotated[_Tolerance, Option("X", "The models' relative tolerance. Default: 1e-4.")] = 1e-4
-    atol: Annotated[_Tolerance, Option("X", "The models' absolute tolerance. Default: 1e-5.")] = 1e-5
 
     def validate_together(self) -> None:
         super().validate_together()
@@ -46,9 +43,12 @@ class ModelSettings(Settings):
         require_paths("model", self.model)
         require_paths("inputs", self.inputs)
         for typed in self.model:
-            if not (Path(typed) / "saved_model.pb").is_file() and Path(typed).suffix not in MODEL_SUFFIXES:
+            if not (Path(typed) / "saved_model.pb").is_file() and Path(typed).suffix not in (
+                *MODEL_SUFFIXES,
+                *PICKLES,
+            ):
                 raise UsageError(
-                    f"--model {typed} is no .keras, .h5 or .tflite file, and no SavedModel folder."
+                    f"--model {typed} is no .keras, .h5, .tflite, .joblib or .pkl file, and no SavedModel."
                 )
 
 
@@ -59,6 +59,7 @@ class Models(Probe):
     inputs: Mapping[str, str | None]
     order: Mapping[str, object]
     originals: Mapping[Path, Path | None]
+    source: Source
     kind = "model"
     settings_class = ModelSettings
 
@@ -77,7 +78,7 @@ class Models(Probe):
             "atol": settings.atol,
             **_habits(source),
         }
-        return cls(dict(zip(settings.model, inputs, strict=True)), order, originals)
+        return cls(dict(zip(settings.model, inputs, strict=True)), order, originals, source)
 
     def has_work(self) -> bool:
         return bool(self.inputs)
@@ -94,20 +95,23 @@ class Models(Probe):
         return [
             *words,
             *([f"--inputs={inputs}"] if inputs else []),
-            *(side.project_options() if settings.model_import else []),
+            *(side.project_options() if settings.model_import or Path(address).suffix in PICKLES else []),
         ]
 
     def observe(
         self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         return {
-            model: self._observe(side, model, old[model].artifact if old else None)
+            model: self._observe(side, model, old[model] if old else None)
             for model in self.inputs
             if only is None or model in only
         }
 
-    def _observe(self, side: PreparedSide, model: str, reference: Path | None) -> Observation:
+    def _observe(self, side: PreparedSide, model: str, old: Observation | None) -> Observation:
         """It loads a copy, so the file cannot change."""
+        reference, is_pickle = old and old.artifact, Path(model).suffix in PICKLES
+        if is_pickle and not side.session.backend.isolates():
+            return Observation("error", _NOT_ISOLATED)
         copy = "model" + (
             "" if Path(model).is_dir() and Path(model).suffix != ".keras" else Path(model).suffix
         )
@@ -117,9 +121,11 @@ class Models(Probe):
             REFERENCE: reference,
             "inputs.npz": (own := self.inputs[model]) and Path(own),
         }
-        order = json.dumps({**self.order, "model": copy})
+        order = json.dumps({**self.order, "model": copy, "trains": _training(self.source, Path(model))})
         job = side.job("models", guest.MODELS, order)
-        if self.order["modules"]:
+        # A pickle imports the modules of its classes by itself.
+        if self.order["modules"] or is_pickle:
+            files["estimators.py"] = guest.ESTIMATORS
             job, files["models.py"] = side.job_in_folder("script", "models.py", order), guest.MODELS
         done = side.execute(
             replace(job, inputs={name: path for name, path in files.items() if path}), f"model {model}"
@@ -128,10 +134,30 @@ class Models(Probe):
             return done.failure(hides=True)
         verdict = json.loads((done.outputs / VERDICT).read_text())
         said = shortened(side.masked(verdict["said"]), 500)
+        remedy = "" if reference else _REMEDIES.get(verdict["failed"], "")
+        if (old and old.doubt and verdict["failed"] != "load") or (verdict["failed"] == "feed" and not old):
+            # That it loads is still worth comparing.
+            doubt = old.doubt if old else f"on the old side: {said} {remedy}"
+            return Observation("passed", "it loads", done.log, doubt=doubt, address=model)
         if verdict["failed"] is None:
             return Observation("passed", said, done.log, artifact=done.outputs / ANSWERS, address=model)
-        remedy = "" if reference else _REMEDIES.get(verdict["failed"], "")
         return Observation("failed", f"{said} {remedy}".strip(), done.log, hides=True)
+
+
+def _training(source: Source, model: Path) -> str | None:
+    """Whether the team trains it on `as loaded` or `compiled anew`. A path that is no literal may be any."""
+    texts: dict[Path, str] = {}
+    for unit in source.units:
+        texts[unit.path] = f"{texts.get(unit.path, '')}\n{unit.text}"
+    found = set()
+    for text in (one for one in texts.values() if "load_model(" in one):
+        for loading in _LOADED.finditer(text):
+            name, path = re.escape(loading[1]), loading[2]
+            use = re.compile(rf"(?m)^[^#\n]*?(?<![\w.]){name}\.(compile|fit|train_on_batch)\(")
+            calls = [one[1] for one in use.finditer(text, loading.end())]
+            if set(calls) - {"compile"} and (not path or Path(path).name == model.name):
+                found.add("compiled anew" if calls[0] == "compile" else "as loaded")
+    return min(found, default=None)
 
 
 def _habits(source: Source) -> dict[str, object]:

@@ -22,7 +22,7 @@ from harness.execution.jobs import JobResult, JobRunner
 from harness.formats.results import LOGS
 from harness.probes.rules import Observation
 from harness.probes.settings import Settings
-from harness.probes.workspace import Workspace, Workspaces
+from harness.probes.workspace import Statements, Workspace, Workspaces
 from harness.resolve.resolution import Resolution
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
@@ -96,10 +96,12 @@ class PreparedSide:
     files: Mapping[Path, bytes] = field(default_factory=dict)
     # What was added to the side for the team's code, in words.
     notes: Sequence[str] = ()
+    # Its jobs in the team's folder note which of these they run.
+    traced: Statements = field(default_factory=dict)
     _workspace: Once[Workspace] = field(default_factory=Once, init=False, compare=False)
 
     def again(self) -> "PreparedSide":
-        return replace(self, label=f"{self.label}-again", words=f"{self.words}, again")
+        return replace(self, label=f"{self.label}-again", words=f"{self.words}, again", traced={})
 
     def workspace(self) -> Workspace:
         """Raises SetupError."""
@@ -116,7 +118,7 @@ class PreparedSide:
         return self._workspace.get(
             None,
             lambda: self.session.workspaces.new(
-                self.projects, self.files, self.resolution.build_date, job, execute
+                self.projects, self.files, self.resolution.build_date, self.traced, job, execute
             ),
         )
 

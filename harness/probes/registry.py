@@ -9,10 +9,12 @@ from harness.probes.imports.probe import Imports
 from harness.probes.installs import Installs
 from harness.probes.interface import Probe
 from harness.probes.models import Models
+from harness.probes.not_run import NotRun
+from harness.probes.scripts.probe import Scripts
 from harness.probes.settings import Settings
 from harness.probes.tests.probe import Suite
 
-PROBES: tuple[type[Probe], ...] = (Imports, Api, Models, Installs, Suite, Checks, KnownBugs)
+PROBES: tuple[type[Probe], ...] = (Imports, Api, Models, Installs, Suite, Checks, Scripts, NotRun, KnownBugs)
 _OWN_SETTINGS = dict.fromkeys(probe.settings_class for probe in reversed(PROBES))
 AllSettings: type[Settings] = create_model(
     "AllSettings", __base__=tuple(one for one in _OWN_SETTINGS if one is not Settings)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
@@ -93,12 +93,12 @@ class Settings(Table):
     group: Annotated[Texts, Option("NAME", "A dependency group, beyond the default ones.")] = []
     extra: Annotated[Texts, Option("NAME", "An extra of your project.")] = []
     with_: Annotated[
-        _Requirements, Option("SPEC", "A package that your tests, models or checks need on top.")
+        _Requirements, Option("SPEC", "A package that your tests, scripts, models or checks need on top.")
     ] = []
     timeout: Annotated[
-        Amount, Option("SECONDS", "For one run of your tests, a model or a check. Default: 1800.")
+        Amount, Option("SECONDS", "For one run of your tests, a script, a model or a check. Default: 1800.")
     ] = 1800
-    network: Annotated[bool, Option(None, "Let your tests and checks use the network.")] = False
+    network: Annotated[bool, Option(None, "Let your tests, scripts and checks use the network.")] = False
     env: Annotated[
         _Variables,
         Option(
@@ -172,6 +172,18 @@ class Settings(Table):
         assigned = [text.partition("=")[::2] for text in (*self.env, *self.to_env)]
         given = [value for name, value in assigned if looks_secret(name, value)]
         return Secrets([*given, *self.variables(new_side=True)[1].values()])
+
+
+_Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Tolerances(Settings):
+    rtol: Annotated[_Tolerance, Option("X", "For scripts and models: relative tolerance. Default: 1e-4.")] = (
+        1e-4
+    )
+    atol: Annotated[_Tolerance, Option("X", "For scripts and models: absolute tolerance. Default: 1e-5.")] = (
+        1e-5
+    )
 
 
 def require_paths(option: str, paths: Iterable[str]) -> None:

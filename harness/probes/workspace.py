@@ -12,11 +12,16 @@ from harness import guest
 from harness.backends.base import Installer, Job
 from harness.backends.view import Stamp, View
 from harness.core.errors import SetupError
+from harness.guest import lines_run
 from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
+from harness.guest.watch.elsewhere import STARTED as OTHER_PROCESSES
 from harness.probes.source.layout import Layout, is_installed
 from harness.probes.written import Written
 from harness.system.tools import gist
+
+# By the name of a script or a cell, the first and the last line of each statement.
+Statements = Mapping[str, Sequence[tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,16 @@ class Workspace:
         (self.view.folder / STARTED).unlink(missing_ok=True)
         return started
 
+    def lines_run(self) -> set[tuple[str, int]]:
+        """A line of each traced statement that ran."""
+        path = self.view.folder / "venv" / lines_run.RAN
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return {(unit, line) for unit, line in map(json.loads, lines)}
+
+    def started_other_processes(self) -> bool:
+        """For a watched program."""
+        return (self.view.folder / "venv" / OTHER_PROCESSES).exists()
+
     def discard(self) -> None:
         shutil.rmtree(self.view.folder, ignore_errors=True)
 
@@ -75,6 +90,7 @@ class Workspaces:
         projects: Sequence[Path],
         files: Mapping[Path, bytes],
         date: str | None,
+        traced: Statements,
         job: Job,
         execute: Callable[[Job], tuple[str, Path]],
     ) -> Workspace:
@@ -100,10 +116,13 @@ class Workspaces:
             "projects": list(map(relative, installed)),
             "importable": list(map(relative, layout.importable(projects))),
             "date": date,
+            "tracer": lines_run.MODULE if traced else None,
         }
         inputs: dict[str, Path | bytes] = {
             ORDER: json.dumps(order).encode(),
             f"{RECORDER}.py": guest.PYTEST_RECORDER,
+            f"{lines_run.MODULE}.py": guest.LINES_RUN,
+            lines_run.WANTED: json.dumps(traced).encode(),
         }
         log, outputs = execute(
             replace(

@@ -16,6 +16,7 @@ from harness.formats.gate import (
     Workaround,
     by_kind,
     noun,
+    ran_own_code,
 )
 from harness.formats.results import Move
 from harness.reporters.wording import moved
@@ -26,6 +27,7 @@ _CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
     ("introduced", "Broken by this upgrade", "fail"),
     ("unrelated", "New known bugs that your code does not use", "skip"),
     ("deprecated", "Still works, but now warns of its removal", "skip"),
+    ("changed", "The same results, in another form or at another cost", "skip"),
     ("fixed", "Fixed by this upgrade", "pass"),
     ("remaining", "Failing before and after the upgrade", "skip"),
     ("unknown", "Could not be compared", "error"),
@@ -40,6 +42,9 @@ _STATES = {
     "error": ("could not be run", "cannot be run"),
     "warns": ("warned", "warns"),
     "unsure": ("may have failed", "may fail"),
+    "differs": ("gave other values", "gives other values"),
+    "unfinished": ("did not finish", "does not finish"),
+    "unrun": ("was not run", "is not run"),
 }
 _CASE_STATES = _STATES | {
     "clean": ("absent", "absent"),
@@ -95,6 +100,8 @@ def sections(outcome: GateReport) -> list[Section]:
             found.append(_way(outcome.way_through))
     found.append(Section("The same on both sides", lines=_compared(outcome)))
     found.append(Section("Your uses of libraries", lines=_use_counts(outcome.uses) if outcome.uses else ()))
+    found.append(Section("Your calls into changed packages that nothing ran", lines=_not_run(outcome)))
+    found.append(Section("To run your code too, add", lines=outcome.suggested))
     own = [
         move
         for move in outcome.moves
@@ -127,7 +134,7 @@ def _items(findings: Sequence[Finding], status: Status) -> list[Item]:
     for one in findings:
         key = (
             (one.kind, one.name)
-            if one.kind in ("case", "api")
+            if one.kind in ("case", "api", "script", "call")
             else (one.kind, one.before, one.after, one.reason, one.accepted)
         )
         groups.setdefault(key, []).append(one)
@@ -136,12 +143,13 @@ def _items(findings: Sequence[Finding], status: Status) -> list[Item]:
 
 def _item(group: Sequence[Finding], status: Status) -> Item:
     first, others = group[0], [one.name for one in group[1:]]
-    lines = [("", text) for text in (first.title, first.reason) if text]
+    lines = [("", text) for text in (first.title, *_lines_of(first)) if text]
     lines += [("accepted", first.accepted)] if first.accepted else []
     lines += [("in the same way", name) for name in others[:SHOWN_NAMES]]
     lines += [("in the same way", f"{len(others) - SHOWN_NAMES} more")] if others[SHOWN_NAMES:] else []
     places, most = (
-        [place for one in group for place in one.used_at],
+        # A script's reason starts each line with its place.
+        [place for one in group for place in one.used_at if one.kind != "script"],
         SHOWN_NAMES if first.kind == "api" else 3,
     )
     lines += [("your code", place) for place in places[:most]]
@@ -170,6 +178,10 @@ def _item(group: Sequence[Finding], status: Status) -> Item:
     lines += [("to find the release", first.bisect)] if first.bisect and not first.accepted else []
     label = f"{noun(first.kind)}: {_before_and_after(first)}"
     return Item("skip" if first.accepted else status, first.name, label, lines, first.source, first.log)
+
+
+def _lines_of(finding: Finding) -> list[str]:
+    return finding.reason.split("\n") if finding.kind == "script" else [finding.reason]
 
 
 def _before_and_after(finding: Finding) -> str:
@@ -222,8 +234,8 @@ def _way(way: WayThrough) -> Section:
 def _compared(outcome: GateReport) -> list[str]:
     lines = []
     for kind, unchanged in by_kind(outcome.unchanged).items():
-        if kind == "model":
-            lines += [f"{one.name}: {one.reason}" for one in unchanged]
+        if kind in ("model", "script"):
+            lines += [f"{one.name}: {line}" for one in unchanged for line in _lines_of(one)]
         else:
             state = "not seen on either side" if kind == "case" else "passed on both sides"
             names = f": {', '.join(one.name for one in unchanged)}" if kind in ("case", "check") else ""
@@ -243,6 +255,17 @@ def _use_counts(uses: UseCounts) -> list[str]:
             f"Also not checked: {counted(uses.untyped, 'method call')} on values of an unknown class"
         )
     return lines if uses.checked or uses.not_checked else []
+
+
+def _not_run(outcome: GateReport) -> list[str]:
+    """Where nothing ran, that is all of them. With --require-run, each is a finding."""
+    if not ran_own_code(outcome) or any(one.kind == "call" for one in outcome.unknown):
+        return []
+    calls, lines = outcome.not_run, []
+    for one in calls[:SHOWN_NAMES]:
+        more = f"; {len(one.used_at) - 3} more" * bool(one.used_at[3:])
+        lines.append(f"{one.name}: {'; '.join(one.used_at[:3])}{more}")
+    return lines + [f"{len(calls) - SHOWN_NAMES} more, in gate.json"] * bool(calls[SHOWN_NAMES:])
 
 
 def _side(side: SideSummary) -> list[str]:

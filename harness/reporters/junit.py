@@ -28,6 +28,7 @@ _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
     "no_longer_tested": "skip",
     "skipped": "skip",
     "deprecated": "pass",
+    "changed": "pass",
     "fixed": "pass",
     "unchanged": "pass",
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.workflows.gate.verdict import NOTHING_RAN
 from tests.support.api import PlainSide, ask
 from tests.support.projects import PYTHON
 
@@ -456,7 +457,7 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
 
     run = project.repro(*gate)
 
-    assert (run.code, run.gate["sentence"]) == (1, "Blocked: the upgrade breaks 1 API.")
+    assert (run.code, run.gate["sentence"]) == (1, f"Blocked: the upgrade breaks 1 API; {NOTHING_RAN}.")
     assert [(one["kind"], one["name"], one["used_at"]) for one in run.gate["introduced"]] == [
         ("api", "lib.Inf", ["app.py:4"])
     ]

@@ -82,7 +82,7 @@ def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
         (
             {"unrelated": ["case a"], "unchanged": ["import b"]},
             "Allowed: nothing blocks among the 1 known bug and 1 import compared; it brings in 1 known bug "
-            "unrelated to your code; no test, model or check of yours was among them.",
+            "unrelated to your code; none of your code was run (no test, model or check, and no script).",
         ),
     ],
 )

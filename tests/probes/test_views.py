@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 UPGRADE = ["--upgrade", "markupsafe==2.1.5", "--python", PYTHON]
 GATE = ["gate", "--from", "requirements.txt", *UPGRADE]
-BREAKS = "import markupsafe; markupsafe.soft_unicode('x')"
+# Only running it shows that.
+BREAKS = "import markupsafe; getattr(markupsafe, 'soft' + '_unicode')('x')"
 PROJECT = """
 [build-system]
 requires = ["setuptools"]

@@ -82,6 +82,9 @@ class DockerBackend:
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         return copied_view(folder, roots, left_out)
 
+    def isolates(self) -> bool:
+        return True
+
     def discard_built(self, keep_shared: bool) -> None:
         """An image takes its layers with it, which the next one would mostly share."""
         if not keep_shared:

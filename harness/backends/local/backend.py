@@ -64,6 +64,9 @@ class LocalBackend:
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         return self.host.view(folder, roots, left_out)
 
+    def isolates(self) -> bool:
+        return self.host.isolates()
+
     def discard_built(self, keep_shared: bool) -> None:
         self.built = {folder for folder in self.built if not drop(folder)}
         if not keep_shared:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 MOST_REPAIRS = 200
 # Cell magics whose body is Python.
-_AROUND_PYTHON = re.compile(r"\A\s*%%(?:time|timeit|capture|prun|debug|python3?|(?:write)?file \S+\.py)\b.*")
+_AROUND_PYTHON = re.compile(r"\A\s*%%(?:time|timeit|capture|prun|debug|python3?)\b.*")
+_WRITES_PYTHON = re.compile(r"\A\s*%%(?:write)?file \S+\.py\b.*")
 _IMPORT = re.compile(r"^[ \t]*(import [^\n]+|from [\w.]+ import (?:\([^)]*\)|[^\n]+))", re.MULTILINE)
 
 
@@ -37,8 +38,8 @@ def parsed(text: str) -> Parsed:
     return Parsed(_import_lines(text), flaw or 1)
 
 
-def code_cells(notebook: str) -> dict[int, str]:
-    """By their numbers, from 1. Raises ValueError for what is no notebook."""
+def code_cells(notebook: str, tag: str | None = None) -> dict[int, str]:
+    """By their numbers, from 1; with `tag`, those that have it. Raises ValueError for what is no notebook."""
     try:
         data = json.loads(notebook)
         if "cells" not in data:
@@ -54,13 +55,14 @@ def code_cells(notebook: str) -> dict[int, str]:
             number: re.sub(r"\r\n?", "\n", "".join(cell["source"]))
             for number, cell in cells
             if cell["cell_type"] == "code"
+            and (tag is None or tag in cell.get("metadata", {}).get("tags", ()))
         }
     except Exception as failure:
         raise ValueError("it is no valid notebook") from failure
 
 
-def parsed_cell(cell: str) -> Parsed:
-    """As IPython would run it, with each statement on the number of its line in the cell."""
+def python_of(cell: str) -> tuple[str, list[int]]:
+    """As IPython would run it, with the number that each of its lines has in the cell."""
     from IPython.core.inputtransformer2 import TransformerManager
 
     # IPython also takes these without their %.
@@ -73,7 +75,13 @@ def parsed_cell(cell: str) -> Parsed:
     except Exception:
         # IPython treats any failure here as the cell's syntax error.
         python = cell
-    found, numbers = parsed(python), _line_numbers(python, cell)
+    return python, _line_numbers(python, cell)
+
+
+def parsed_cell(cell: str) -> Parsed:
+    """With each statement on the number of its line in the cell."""
+    python, numbers = python_of(_WRITES_PYTHON.sub("", cell))
+    found = parsed(python)
     for node in ast.walk(found.tree):
         if isinstance(node, ast.stmt | ast.expr):
             first, last = (numbers[min(one, len(numbers)) - 1] for one in (node.lineno, node.end_lineno or 1))

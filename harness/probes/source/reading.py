@@ -11,12 +11,14 @@ from harness.core.errors import shown
 from harness.core.garbage import never_collected
 from harness.core.patterns import spans
 from harness.core.text import shortened
+from harness.guest.models import PICKLES
 from harness.probes.source.parsing import Parsed, code_cells, parsed, parsed_cell
 from harness.system.source_files import files_below
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
 MOST_MATCHES = 10
 _SCRIPTS, _NOT_READ = (".py", ".pyw", ".wsgi"), {".pyx": "it is Cython"}
+_ESTIMATORS = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
 
 
@@ -81,7 +83,7 @@ def read_source(root: Path, left_out: Collection[Path], originals: Mapping[Path,
     for path, ignored in files_below(root, left_out, unreadable):
         if (stored := originals.get(path, path)) is None:
             continue
-        if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb":
+        if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb" or _is_an_estimator(path):
             models.append(path.parent if path.suffix == ".pb" else path)
         elif not ignored:
             try:
@@ -106,6 +108,14 @@ def _units(path: Path, stored: Path) -> list[Unit]:
     if suffix == ".ipynb":
         return [Unit(path, cell, number) for number, cell in code_cells(text).items()]
     return [Unit(path, text)]
+
+
+def _is_an_estimator(path: Path) -> bool:
+    """A pickle may as well hold data. One of joblib's may be compressed."""
+    if path.suffix not in PICKLES or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".joblib" or bool(_ESTIMATORS.search(file.read(4096)))
 
 
 def _has_shebang(path: Path) -> bool:

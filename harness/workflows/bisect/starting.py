@@ -16,6 +16,7 @@ from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.probe import Imports
 from harness.probes.interface import Probe
 from harness.probes.models import Models, ModelSettings
+from harness.probes.scripts.probe import Scripts, ScriptSettings
 from harness.probes.settings import Settings
 from harness.probes.source.layout import layout_of, without_other_services
 from harness.probes.source.reading import read_source
@@ -37,7 +38,7 @@ from harness.workflows.bisect.subjects import Own, Script, Subject
 
 @dataclass(frozen=True)
 class Named:
-    """At most one of the first three is given, and none beside the settings' `model` or `check`."""
+    """At most one of the first three is given, and none beside the settings' `script`, `model` or `check`."""
 
     case: str | None
     test: str | None
@@ -50,9 +51,13 @@ class Named:
 
 def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     models, checks = settings.of(ModelSettings), settings.of(CheckSettings).check
-    if len([one for one in (named.case, named.test, named.module, *models.model, *checks) if one]) != 1:
+    scripts = settings.of(ScriptSettings).script
+    if (
+        len([one for one in (named.case, named.test, named.module, *scripts, *models.model, *checks) if one])
+        != 1
+    ):
         raise UsageError(
-            "name one thing to run: a case, a script, or one --test, --import, --model or --check."
+            "name one thing to run: a case, a script, or one --test, --import, --script, --model or --check."
         )
     if named.case:
         case = _case(named.case, named.signature, project)
@@ -82,6 +87,8 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             named.module,
             Imports.named(named.module, ImportGraph(source, layout.importable(layout.own)).programs),
         )
+    elif scripts:
+        name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts, source)
     elif models.model:
         name, probe = models.model[0], Models.of(models, source, originals)
     else:

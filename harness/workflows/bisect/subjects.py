@@ -118,7 +118,7 @@ class Script:
 
 @dataclass
 class Own:
-    """A test, import, model or check. The first run is of the good end, which a model is compared with."""
+    """A test, import, script, model or check. The first run is of the good end, to compare values with."""
 
     probe: Probe
     name: str
@@ -131,7 +131,7 @@ class Own:
         return [Need("pytest")] if self.probe.kind == "test" else []
 
     def digest(self) -> str | None:
-        if self.probe.kind == "model":
+        if self.probe.kind in ("model", "script"):
             return None
         return digest(
             repr(self.probe.kind), self.name, self.signature, [unit.text for unit in self.source.units]
@@ -144,7 +144,7 @@ class Own:
         expected = self._first or ({self.name: Observation("passed")} if self.probe.kind == "test" else None)
         seen = self.probe.observe(side, expected, None)
         side.discard_workspace()
-        self._first = self._first or (seen if self.probe.kind in ("model", "import") else None)
+        self._first = self._first or (seen if self.probe.kind in ("model", "script", "import") else None)
         # A test's id may stand for a class, a file, or all of its parameters.
         below = [one for name, one in seen.items() if name.startswith((f"{self.name}::", f"{self.name}["))]
         ranked = sorted(

@@ -5,8 +5,19 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from harness.core.text import counted
-from harness.formats.gate import WHOLE, WITHOUT_PYTHON, Category, Finding, GateReport, by_kind, noun
+from harness.formats.gate import (
+    WHOLE,
+    WITHOUT_PYTHON,
+    Category,
+    Finding,
+    GateReport,
+    by_kind,
+    noun,
+    ran_own_code,
+)
 from harness.probes.interface import Evaluation
+
+NOTHING_RAN = "none of your code was run (no test, model or check, and no script)"
 
 
 def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
@@ -18,13 +29,18 @@ def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
         "notes": list(dict.fromkeys([*outcome.notes, *found.notes])),
         "not_applicable": found.not_applicable,
         "uses": found.uses,
+        "not_run": found.not_run,
+        "untried": found.untried,
+        "suggested": found.suggested,
     }
     return outcome.model_copy(update={**lists, **told})
 
 
 def acceptance(finding: Finding, accepted: Mapping[str, str]) -> str | None:
     """The pattern that names it: itself, a glob, or its file or package."""
-    inside = {"test": ("::", "["), "import": (".",), "api": (".",)}.get(finding.kind, ())
+    inside = {"test": ("::", "["), "import": (".",), "api": (".",), "call": (".", "("), "script": (" ",)}.get(
+        finding.kind, ()
+    )
     for pattern in accepted:
         within = finding.name.startswith(tuple(pattern + mark for mark in inside))
         if pattern == finding.name or within or fnmatchcase(finding.name, pattern):
@@ -50,7 +66,7 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
 
     blocking, doubtful = unaccepted(outcome.introduced), unaccepted(outcome.unknown)
     # What fails on both sides for a reason of its own shows nothing about the upgrade.
-    shown = [*outcome.introduced, *outcome.unrelated, *outcome.fixed, *outcome.unchanged]
+    shown = [*outcome.introduced, *outcome.unrelated, *outcome.fixed, *outcome.unchanged, *outcome.changed]
     compared = [*shown, *(finding for finding in outcome.remaining if finding.kind == "case")]
     if blocking:
         verdict, sentence = "blocked", f"Blocked: the upgrade {_harm(blocking)}"
@@ -111,10 +127,20 @@ def _asides(outcome: GateReport, verdict: str) -> str:
         asides.append(f"{_tally(idle)} did not start Python")
     if accepted:
         asides.append(f"{counted(accepted, 'finding')} {'is' if accepted == 1 else 'are'} accepted")
-    ran = (*outcome.introduced, *outcome.fixed, *outcome.unchanged)
-    if verdict == "allowed" and all(finding.kind in ("case", "import", "api") for finding in ran):
-        asides.append("no test, model or check of yours was among them")
-    return "".join(f"; {aside}" for aside in asides)
+    if outcome.changed:
+        asides.append(f"{_tally(outcome.changed)} changed in form or cost")
+    return "".join(f"; {aside}" for aside in [*asides, *_what_did_not_run(outcome, verdict)])
+
+
+def _what_did_not_run(outcome: GateReport, verdict: str) -> list[str]:
+    if not ran_own_code(outcome):
+        return [] if verdict == "inconclusive" else [NOTHING_RAN]
+    if verdict == "blocked" or not outcome.not_run:
+        return []
+    if outcome.untried:
+        return [f"none of your calls into {' or '.join(outcome.untried)} ran"]
+    places = sum(len(one.used_at) for one in outcome.not_run)
+    return [f"{counted(places, 'call')} into changed packages did not run"]
 
 
 def _tally(findings: Iterable[Finding]) -> str:

@@ -1,0 +1,14 @@
+"""Starts the package watch/, which is among this job's inputs with the rest of guest/."""
+
+import importlib
+import sys
+from pathlib import Path
+
+PACKAGE = "_repro_guest"
+
+if __name__ == "__main__":
+    root = Path(__file__).parent.parent
+    main = importlib.import_module(f"{PACKAGE}.watch.main").main
+    # The program's own folder takes the place of this one.
+    del sys.path[0]
+    main(root)

@@ -1,0 +1,110 @@
+"""The team's calls into the packages that an upgrade moves."""
+
+import ast
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import relpath
+
+from harness import guest
+from harness.core.errors import SetupError
+from harness.guest.lines_run import unit_name
+from harness.guest.watch.syntax import own_nodes
+from harness.probes.names.definitions import Use
+from harness.probes.names.values import Attribute, Call, Derived, Instance, Library, renamed
+from harness.probes.prepared_side import PreparedSide
+from harness.probes.source.reading import Unit
+from harness.probes.workspace import Statements
+from harness.sides.pair import Pair
+from harness.system.inspection import parse_inspection
+
+
+@dataclass(frozen=True)
+class MovedCall:
+    name: str
+    packages: Sequence[str]
+    unit: Unit
+    line: int
+
+
+@dataclass(frozen=True)
+class MovedCalls:
+    calls: Sequence[MovedCall]
+
+    @cached_property
+    def statements(self) -> Statements:
+        found: dict[str, dict[tuple[int, int], None]] = {}
+        for unit, lines in self._places:
+            found.setdefault(unit, {})[lines] = None
+        return {unit: list(lines) for unit, lines in found.items()}
+
+    def not_among(self, lines_run: set[tuple[str, int]]) -> list[MovedCall]:
+        """A call counts as run when its statement was started."""
+        if not lines_run:
+            return list(self.calls)
+        return [
+            call
+            for call, (unit, (first, last)) in zip(self.calls, self._places, strict=True)
+            if not any((unit, line) in lines_run for line in range(first, last + 1))
+        ]
+
+    @cached_property
+    def _places(self) -> list[tuple[str, tuple[int, int]]]:
+        units = {id(call.unit): call.unit for call in self.calls}
+        names = {key: unit_name(relpath(unit.path.resolve()), unit.cell) for key, unit in units.items()}
+        spans = {key: _statement_lines(unit) for key, unit in units.items()}
+        return [
+            (names[id(call.unit)], spans[id(call.unit)].get(call.line, (call.line, call.line)))
+            for call in self.calls
+        ]
+
+
+def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use]) -> MovedCalls:
+    """Without those behind a check of versions, which only one side can run. Raises SetupError."""
+    before, after, aliases = pair.old.versions, pair.new.versions, old.session.facts.api.aliases
+    moved = {name for name, version in before.items() if after.get(name) != version}
+    calls = [one for one in uses if isinstance(one.value, Call) and not one.value.is_standard]
+    calls = [one for one in calls if one.value.package and one.against((), pair.new.python) != "guarded"]
+    providers = _providers(old) if moved and calls else {}
+    found = []
+    for use in calls:
+        name = _spelling(use.value).removesuffix("()")
+        modules = {use.value.package, renamed(name, aliases).partition(".")[0]}
+        if packages := sorted(moved.intersection(one for top in modules for one in providers.get(top, ()))):
+            found.append(MovedCall(name, packages, use.unit, use.line))
+    return MovedCalls(found)
+
+
+def _providers(side: PreparedSide) -> Mapping[str, set[str]]:
+    """The packages that have each top module, under the names of their families."""
+    done = side.execute(side.job("inspection", guest.INSPECTION, "modules"), "its modules", alone=False)
+    if done.error:
+        raise SetupError(f"cannot inspect {side.words}: {done.error}")
+    said = (side.session.folder / done.log).read_text(errors="replace")
+    found: dict[str, set[str]] = {}
+    for name, one in parse_inspection(said, side.words).installed.items():
+        for module in one.modules:
+            found.setdefault(module, set()).add(side.session.facts.family(name).name)
+    return found
+
+
+def _spelling(value: Library, steps: int = 6) -> str:
+    """Of a long chain, only the end."""
+    if value.names:
+        return value.names[0]
+    if not steps or not value.parts:
+        return f"{value.package}.…"
+    base = _spelling(value.parts[0], steps - 1)
+    if isinstance(value, Attribute):
+        return f"{base}.{value.name}"
+    return base + ("()" if isinstance(value, Call | Instance) else "[]" if isinstance(value, Derived) else "")
+
+
+def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:
+    """For each line, those of its statement, without the statements inside that."""
+    found: dict[int, tuple[int, int]] = {}
+    for statement in ast.walk(unit.parsed.tree):
+        if isinstance(statement, ast.stmt):
+            lines = [one.lineno for one in own_nodes(statement) if isinstance(one, ast.expr | ast.stmt)]
+            found |= dict.fromkeys(lines, (min(lines), max(lines)))
+    return found

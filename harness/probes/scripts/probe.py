@@ -1,0 +1,119 @@
+"""Compares each program that `--script` names."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Self
+
+from harness.formats.gate import Category, Finding
+from harness.probes.baseline import Baseline
+from harness.probes.interface import Compared, ComparingProbe, Evaluation, Observations, Preparer
+from harness.probes.prepared_side import PreparedSide
+from harness.probes.rules import Observation, State
+from harness.probes.scripts.judging import Judgement, judge
+from harness.probes.scripts.leaves import Tolerance
+from harness.probes.scripts.program import program_of
+from harness.probes.scripts.running import Runs
+from harness.probes.scripts.sides import Sides
+from harness.probes.settings import Option, Texts, Tolerances
+from harness.probes.source.reading import Source
+from harness.sides.side import Side
+
+_STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
+
+
+class ScriptSettings(Tolerances):
+    script: Annotated[
+        Texts,
+        Option('"PATH [ARGUMENTS]"', "A .py file, a notebook or -m MODULE, whose values are compared."),
+    ] = []
+
+    def validate_together(self) -> None:
+        super().validate_together()
+        for typed in self.script:
+            program_of(typed)
+
+
+@dataclass
+class Scripts(ComparingProbe):
+    """A bisection has no `baseline`."""
+
+    typed: Sequence[str]
+    source: Source
+    baseline: Baseline | None = None
+    _old: dict[str, Runs] = field(default_factory=dict)
+    kind = "script"
+    settings_class = ScriptSettings
+
+    @classmethod
+    def for_gate(cls, baseline: Baseline) -> Self:
+        typed = baseline.session.settings.of(ScriptSettings).script
+        return cls(list(dict.fromkeys(typed)), baseline.source, baseline)
+
+    def has_work(self) -> bool:
+        return bool(self.typed)
+
+    def compare(
+        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
+    ) -> None:
+        assert self.baseline
+        old, new = prepare(self.baseline.pair.old), prepare(candidate)
+        new = replace(new, traced=self.baseline.moved_calls.statements)
+        found.notes += [*old.notes, *new.notes]
+        for typed in self.typed:
+            name = new.masked(typed)
+            if only is not None and name not in only:
+                continue
+            judged, runs = self._judged(typed, old, new)
+            self.baseline.run_by_scripts.setdefault(candidate.name, set()).update(runs.lines_run)
+            finding = Finding(
+                kind=self.kind,
+                name=name,
+                before=judged.before,
+                after=judged.after,
+                reason="\n".join(judged.lines),
+                log=judged.log,
+                used_at=judged.places,
+            )
+            found.compared.append(Compared(judged.category, finding, self.bisection(new, typed)))
+            if judged.left_out:
+                found.notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judged.left_out))}")
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        return [
+            f"--script={address}",
+            *side.session.settings.unusual("rtol", "atol"),
+            *side.project_options(),
+        ]
+
+    def observe(
+        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
+    ) -> Observations:
+        """The first side that it is given is the one that all are compared with, itself included."""
+        seen = {}
+        for typed in self.typed:
+            judged, _ = self._judged(typed, side, side)
+            state = _STATES.get(judged.category, "passed")
+            seen[side.masked(typed)] = Observation(state, judged.lines[0], judged.log)
+        return seen
+
+    def _judged(self, typed: str, old: PreparedSide, new: PreparedSide) -> tuple[Judgement, Runs]:
+        settings, program = new.session.settings.of(ScriptSettings), program_of(typed)
+
+        def writer(file: str) -> str:
+            """The last line that names it, in the program itself if there is one."""
+            units = sorted(self.source.units, key=lambda unit: unit.path == Path(program.path).absolute())
+            names = (Path(file).name, Path(file).suffix)
+            places = [
+                unit.place(number)
+                for name in reversed(names)
+                for unit in units
+                if name == names[0] or unit.path == Path(program.path).absolute()
+                for number, line in enumerate(unit.text.split("\n"), 1)
+                if name in line and "print(" not in line
+            ]
+            return places[-1] if places else program.path
+
+        both = self._old.setdefault(typed, Runs(old, program, typed)), Runs(new, program, typed)
+        tolerance = Tolerance(settings.rtol, settings.atol)
+        return judge(Sides(both, tolerance, settings.timeout, settings.network, new.masked, writer)), both[1]

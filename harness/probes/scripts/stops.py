@@ -1,0 +1,80 @@
+"""Whether a program raises, exits or hangs on the new side alone."""
+
+import re
+
+from harness.probes.missing import missing, withheld_by_the_gate
+from harness.probes.scripts.recording import Raised
+from harness.probes.scripts.running import Run
+from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, WatchingBreaksIt
+
+# A check of a random result fails now and then, and so is run again more often.
+RERUNS_OF_A_CHECK = 3
+
+
+def new_stops(sides: Sides) -> list[Raised]:
+    """Each is confirmed on both sides. Raises NoAnswer or WatchingBreaksIt."""
+    _check_the_old_side(sides)
+    old, new = sides.run(OLD), sides.run(NEW)
+    failures = {cell: one for cell, one in new.failures.items() if cell not in old.failures}
+    if failures and (not old.timed_out or _failed_where_the_old_ran(old, new, sides.timeout)):
+        _confirm(sides, failures)
+        return [*failures.values(), *_hang(sides)]
+    return _hang(sides)
+
+
+def old_failure(sides: Sides) -> str:
+    said = sides.first_of(sides.run(OLD).failures)
+    remedy = withheld_by_the_gate(said, sides.network) or missing(said, (), sides.network)
+    return f"on the old side: {said}" + f" ({remedy})" * bool(remedy)
+
+
+def _check_the_old_side(sides: Sides) -> None:
+    """A notebook goes on past a cell that fails."""
+    old = sides.run(OLD)
+    if old.failures and old.failures.keys() - sides.run(OLD, plainly=True).failures.keys():
+        if old.failures.keys() <= sides.run(OLD, attempt=1).failures.keys():
+            raise WatchingBreaksIt
+        reason = f"flaky: on the old side it failed, and passed its rerun ({sides.first_of(old.failures)})"
+        raise NoAnswer("failed", "unrun", reason, old)
+    if None in old.failures:
+        raise NoAnswer("failed", "unrun", old_failure(sides), old)
+
+
+def _confirm(sides: Sides, failures: dict[int | None, Raised]) -> None:
+    old, new, cells = sides.run(OLD), sides.run(NEW), failures.keys()
+
+    def no_answer(doubt: str) -> NoAnswer:
+        return NoAnswer("passed", "failed", f"{doubt} ({sides.first_of(failures)})", new)
+
+    if doubt := withheld_by_the_gate(next(iter(failures.values())).said, sides.network):
+        raise no_answer(doubt)
+    is_a_check = any(re.match("Assert|SystemExit", one.said) for one in failures.values())
+    for attempt in range(1, 1 + (RERUNS_OF_A_CHECK if is_a_check and new.recording.draws else 1)):
+        if cells - sides.run(NEW, 0, attempt, plainly=True).failures.keys():
+            if sides.inside_functions and cells <= sides.run(NEW, 0, attempt).failures.keys():
+                raise WatchingBreaksIt
+            raise no_answer("flaky: it failed on the new side, and passed its rerun")
+        if not old.timed_out and cells & sides.run(OLD, 0, attempt, plainly=True).failures.keys():
+            raise no_answer("flaky: on the old side it passed, and on its rerun it did not")
+
+
+def _failed_where_the_old_ran(old: Run, new: Run, timeout: float) -> bool:
+    """In the statement where the old side was stopped, it must have been at work for much longer."""
+    first, stopped = next(iter(new.failures.values())), old.recording.reached[-1:]
+    if not stopped or not set(new.recording.reached[: first.reached]) <= set(old.recording.reached):
+        return False
+    return stopped[0] not in new.recording.reached[: first.reached] or new.seconds < timeout / 2
+
+
+def _hang(sides: Sides) -> list[Raised]:
+    old, new, half = sides.run(OLD), sides.run(NEW), sides.timeout / 2
+    if not new.timed_out or old.seconds >= half:
+        return []
+    if not sides.run(NEW, 0, 1, plainly=True).timed_out:
+        if sides.inside_functions:
+            raise WatchingBreaksIt
+        return []
+    if sides.run(OLD, 0, 1, plainly=True).seconds >= half:
+        return []
+    said = f"it still runs after {sides.timeout:g} s; the old side ended in {old.seconds:.1f} s"
+    return [new.stopped(said)]

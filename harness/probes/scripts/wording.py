@@ -1,0 +1,104 @@
+"""Differences and warnings as the lines of a finding. Pure."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from harness.core.text import counted, shortened
+from harness.guest.watch.events import DIGESTS, FORM, LAYOUT, NAMELESS, NUMBER, STATISTIC, SUMS, WRITTEN
+from harness.probes.scripts.differences import COUNT, PRINTED_TEXT, Comparison, Difference
+from harness.probes.scripts.leaves import Leaf, first_block_apart
+from harness.probes.scripts.recording import Recording
+
+LONGEST_VALUE, MOST_WARNINGS = 120, 3
+_ANNOUNCES = re.compile(r"\w*(Future|Deprecat)\w*:")
+
+
+@dataclass(frozen=True)
+class Wording:
+    """`masked` hides secrets, which is done before a text is cut."""
+
+    old: Recording
+    new: Recording
+    masked: Callable[[str], str]
+
+    def difference(self, one: Difference) -> str:
+        """Without its place."""
+        before, after = one.old[0], one.new[0]
+        if one.path == COUNT and one.site.role == WRITTEN:
+            return f"{one.site.file} " + ("is no longer written" if before[1] else "is written only now")
+        if one.path == COUNT:
+            return f"it printed {counted(before[1], 'time')}, and now prints {counted(after[1], 'time')}"
+        if one.texts and (one.path == PRINTED_TEXT or (one.label == NAMELESS and one.gap.steady)):
+            return self.printed(*one.texts)
+        name = shortened(self.masked(one.label + one.path), LONGEST_VALUE)
+        if before[0] in (SUMS, DIGESTS) and (items := first_block_apart(before, after)):
+            name = name.rpartition(" ")[0]
+            return f"{name} has other values, first among its items {items[0]:,} to {items[-1]:,}"
+        if not one.gap.steady and before[0] in (NUMBER, STATISTIC):
+            return f"{name} was {_spread(one.old)} in {len(one.old)} runs, and is now {_spread(one.new)}"
+        was, now = self._both(before, after)
+        return f"{name} {'had' if before[0] == LAYOUT else 'was'} {was}, and " + (
+            f"now has {now}" if after[0] == LAYOUT else f"is now {now}"
+        )
+
+    def printed(self, before: Leaf, after: Leaf) -> str:
+        return "it printed {}, and now prints {}".format(*self._both(before, after))
+
+    def line(self, place: str, said: str, sources: Collection[str] = ()) -> str:
+        """With the warnings there. An announcement may be at one of the `sources` of its values."""
+        new = [f"the new side warns there: {self._text(said)}" for at, said in self._new() if at == place]
+        old = [
+            f"the old side warned {'there' if at == place else f'at {at}'}: {self._text(said)}"
+            for at, said in sorted(self.old.warnings, key=lambda one: one[0] != place)
+            if _ANNOUNCES.match(said) and (at == place or at in sources)
+        ]
+        return f"{place}  {said}" + "".join(f"  ({one})" for one in (*new[:1], *old[:1]))
+
+    def other_warnings(self, told: Collection[str]) -> list[str]:
+        others = {at: said for at, said in reversed(self._new()) if at not in told}
+        lines = [f"{at}  the new side warns: {self._text(said)}" for at, said in reversed(others.items())]
+        return lines[:MOST_WARNINGS]
+
+    def _new(self) -> list[tuple[str, str]]:
+        """A release may put a warning in other words."""
+        before = {(at, said.partition(":")[0]) for at, said in self.old.warnings}
+        return [(at, said) for at, said in self.new.warnings if (at, said.partition(":")[0]) not in before]
+
+    def _text(self, warning: str) -> str:
+        return shortened(self.masked(warning.partition(": ")[2]), 240)
+
+    def _both(self, before: Leaf, after: Leaf) -> list[str]:
+        """Long ones from near where they part."""
+        texts = [
+            _number(content) if kind in (NUMBER, STATISTIC) else self.masked(content)
+            for kind, content in (before, after)
+        ]
+        same = next((at for at, pair in enumerate(zip(*texts, strict=False)) if len(set(pair)) > 1), 0)
+        start = max(same - 30, 0) if max(map(len, texts)) > LONGEST_VALUE else 0
+        cut = ["..." * bool(start) + shortened(text[start:], LONGEST_VALUE) for text in texts]
+        plain = (NUMBER, STATISTIC, LAYOUT, FORM)
+        return [
+            text if kind in plain else f"'{text}'"
+            for text, (kind, _) in zip(cut, (before, after), strict=True)
+        ]
+
+
+def agreement(comparison: Comparison) -> str:
+    if not comparison.values:
+        return "it runs on both sides, and has no value to compare"
+    exact, random = comparison.values - comparison.random, comparison.random
+    said = f"{counted(exact, 'value')} {'is' if exact == 1 else 'are'} the same"
+    return said + f"; {counted(random, 'random value')} could be compared only by shape and spread" * bool(
+        random
+    )
+
+
+def _number(number: float | None) -> str:
+    return repr(float(f"{number:.8g}") if isinstance(number, float) else number)
+
+
+def _spread(leaves: Sequence[Leaf]) -> str:
+    numbers = sorted(content for _, content in leaves if content is not None)
+    ends = [f"{one:.4g}" for one in (numbers[0], numbers[-1])] if numbers else ["None"]
+    return " to ".join(dict.fromkeys(ends))

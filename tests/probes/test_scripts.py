@@ -1,0 +1,348 @@
+"""What the script probe makes of a program, with the real watcher and Python's own modules."""
+
+import random
+import subprocess
+
+import pytest
+
+from harness.core.errors import UsageError
+from harness.guest.watch.blocks import Blocks
+from harness.guest.watch.events import NUMBER, SUMS
+from harness.probes.scripts.differences import NARROW, RANDOM
+from harness.probes.scripts.program import program_of
+from tests.support.watching import TOLERANCE, Watched, bare_python, notebook
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return bare_python(tmp_path_factory.mktemp("bare"))
+
+
+@pytest.fixture
+def watched(python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Watched(python)
+
+
+def test_it_names_the_first_line_with_both_values_and_the_warnings_there(watched):
+    found = watched.judge(
+        """
+        import warnings
+        unrelated = 1 + NEW
+        def total(row):
+            warnings.warn(*("overflow", RuntimeWarning) if NEW else ("it will wrap", FutureWarning), 2)
+            return sum(row) % (256 if NEW else 10**6)
+        _ = unrelated * 2
+        brightness = total([200, 210, 190, 220]) / 4
+        print(f"row: {brightness:.1f}")
+        """
+    )
+
+    assert (found.category, found.places) == ("introduced", ["main.py:5", "main.py:8"])
+    assert found.lines == [
+        "main.py:5  the result of total was 820, and is now 52",
+        "main.py:8  it printed 'row: 205.0', and now prints 'row: 13.0'",
+        "main.py:4  the new side warns: overflow",
+    ]
+
+
+def test_the_warnings_at_a_line_are_shown_with_it(watched):
+    found = watched.judge(
+        """
+        from warnings import warn
+        x = warn("overflow", RuntimeWarning) or 13.0 if NEW else warn("it will wrap", FutureWarning) or 205.0
+        """
+    )
+
+    assert found.lines == [
+        "main.py:2  x was 205.0, and is now 13.0  (the new side warns there: overflow)"
+        "  (the old side warned there: it will wrap)"
+    ]
+
+
+BREAKS = {
+    "a key": ("scores = {'loss': 1, 'b' if NEW else 'a': 2}\nprint(scores)", "had the keys ['a', 'loss']"),
+    "an order": ("names = sorted('ab', reverse=NEW)\nprint(names)", "names[0] was 'a', and is now 'b'"),
+    "a large integer": ("print(10**9 + NEW)", "1000000001"),
+    "a missing number": ("mean = float('nan') if NEW else 2.0", "was 2.0, and is now nan"),
+    "one item of many": (
+        "rows = [at / 7 + (NEW and at == 31_337) * 500 for at in range(50_000)]",
+        "rows has other values, first among its items 31,311 to 31,359",
+    ),
+    "a late print": ("for at in range(900): print(at + (NEW and at == 850))", "what it prints later"),
+    "a print less": ("for at in range(3 - NEW): print('step')", "it printed 3 times, and now prints 2 times"),
+    "a generator": ("print(*(at + NEW for at in range(3)))", "now prints '1 2 3'"),
+    "an object": (
+        "class Fit:\n    def __init__(self): self.slope = 2 + NEW\nfit = Fit()",
+        "slope was 2, and is now 3",
+    ),
+    "what main ends with": ("def main():\n    score = 0.5 + NEW\nmain()", "score was 0.5, and is now 1.5"),
+    "beside a time": (
+        "import time\nstart = time.time()\nn = 5 + NEW\nprint(f'{n} rows in {time.time() - start} s')",
+        "n was 5, and is now 6",
+    ),
+    "beside chance": ("import random\nprint(12 - 2 * NEW, random.random())", "was 12, and is now 10"),
+    "a model that no longer learns": (
+        "import random\naccuracy = (0.5 if NEW else 0.97) + random.random() / 50",
+        f"in {RANDOM} runs, and is now 0.5",
+    ),
+    "an exit": ("import sys\nsys.exit(3 * NEW)", "main.py:2  SystemExit: 3"),
+    "a crash": ("import os\nif NEW: os.abort()", "SIGABRT"),
+}
+
+
+@pytest.mark.parametrize(("text", "said"), BREAKS.values(), ids=BREAKS)
+def test_what_blocks(watched, text, said):
+    found = watched.judge(text)
+
+    assert found.category == "introduced"
+    assert said in "\n".join(found.lines)
+
+
+SOUND = {
+    "chance": "import random\nprint(random.gauss(0, 1), [random.random() for _ in range(500)])",
+    "a coin": "import random\nprint(RUN != 4 if NEW else RUN == 5, random.random() > 2)",
+    "rounding": "print(round(1 + 1e-6 * NEW, 3), [0.1 + 1e-7 * NEW] * 0)\nx = [0.1 + 1e-7 * NEW] * 5000",
+    "a steadily other time": (
+        "import time\nstart = time.perf_counter()\ntime.sleep(0.1 * NEW)\n"
+        "report = {'took': round(time.perf_counter() - start, 1), 'rows': 3}\nprint(report)"
+    ),
+    "a print now and then": "import time\nt = time.time()\nif time.time() + NEW - t > 0.9: print('busy')",
+    "ids and addresses": "import os, tempfile\nprint(os.getpid(), object(), tempfile.mkdtemp())",
+    "a set": "for word in set('abcdefgh'): print(word)\nprint(set('abcdefgh'))",
+    "a version": "print('using', '2.17.0' if NEW else '2.15.1')",
+    "a log": "import logging\nlogging.warning('step %s', NEW)",
+    "a progress bar": "for at in range(3 + NEW): print(f'\\r{at}', end='')",
+    "a fallback": "try: __import__('absent' if NEW else 'json')\nexcept ImportError: print('slow')",
+    "threads": (
+        "import threading, time\ndef work(n):\n    time.sleep(abs(NEW * 2 - n) / 50)\n    print(n)\n"
+        "for n in range(3): threading.Thread(target=work, args=[n]).start()"
+    ),
+}
+
+
+@pytest.mark.parametrize("text", SOUND.values(), ids=SOUND)
+def test_what_is_no_change(watched, text):
+    assert watched.judge(text).category == "unchanged"
+
+
+CHANGES = {
+    "a type": ("total = 3.0 if NEW else 3", "total's type was int, and is now float"),
+    "a printed form": (
+        "class F(float):\n    def __repr__(self): return 'np.float32(1.0)' if NEW else '1.0'\nprint([F(1)])",
+        "it printed '[1.0]', and now prints '[np.float32(1.0)]'",
+    ),
+    "a value that is rounded away": ("x = 1.001 + NEW / 1000\nprint(f'{x:.1f}')", "which changes no result"),
+    "the time": ("import time\ntime.sleep(2.5 * NEW)", "s, and now takes"),
+}
+
+
+@pytest.mark.parametrize(("text", "said"), CHANGES.values(), ids=CHANGES)
+def test_what_changes_and_does_not_block(watched, text, said):
+    found = watched.judge(text)
+
+    assert found.category == "changed"
+    assert said in "\n".join(found.lines)
+
+
+def test_equal_runs_need_no_more_and_random_values_are_counted(watched):
+    assert watched.judge("x = 1\nprint(x)").lines == ["2 values are the same"]
+    assert (len(watched.old.made), len(watched.new.made)) == (1, 1)
+    assert watched.judge("import random\nx = 1\nprint(x, random.random())").lines == [
+        "2 values are the same; 1 random value could be compared only by shape and spread"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("open('absent.csv')", "on the old side: main.py:1  FileNotFoundError"),
+        ("assert not (NEW and RUN == 0)", "flaky: it failed on the new side, and passed its rerun"),
+        ("assert not NEW and RUN == 0", "flaky: on the old side it passed"),
+        ("assert NEW or RUN", "flaky: on the old side it failed"),
+        ("if NEW: raise OSError('Temporary failure in name resolution')", "--network"),
+        ("print(NEW)\nassert RUN == 0", "the runs with other seeds that would confirm it do not end"),
+    ],
+)
+def test_what_has_no_answer(watched, text, said):
+    found = watched.judge(text)
+
+    assert found.category == "unknown"
+    assert said in found.lines[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "category", "said"),
+    [
+        ("print(1)\ntime.sleep(60)", "unknown", "the old side got to main.py:3, and the new side got to"),
+        ("x = 1 + NEW\nprint(x)\ntime.sleep(60)", "introduced", "main.py:2  x was 1, and is now 2"),
+        ("time.sleep(60 * NEW)", "introduced", "main.py:2  it still runs after 3 s"),
+        ("time.sleep(60 / (not NEW))", "introduced", "main.py:2  ZeroDivisionError"),
+        ("time.sleep(60 * (not NEW))\n1 / 0", "unknown", "the new side failed"),
+    ],
+)
+def test_at_the_time_limit_it_can_block_and_never_allows(watched, text, category, said):
+    found = watched.judge(f"import time\n{text}", timeout=3)
+
+    assert found.category == category
+    assert said in found.lines[0]
+
+
+def test_a_module_with_arguments_and_the_teams_own_imports(watched):
+    watched.write("shop/__init__.py", "")
+    watched.write("shop/prices.py", "def gross(net):\n    tax = net * (0.2 + NEW)\n    return net + tax")
+    main = "import sys\nfrom .prices import gross\nprint(gross(int(sys.argv[1])))"
+
+    found = watched.judge(main, "shop/__main__.py", "-m shop 100")
+
+    assert found.lines[0] == "shop/prices.py:2  tax was 20.0, and is now 120.0"
+
+
+def test_a_notebook_shows_several_breaks_and_installs_nothing(watched, tmp_path):
+    cells = [
+        "%pip install absent\n!pip install absent && touch installed\n%matplotlib inline\nimport math",
+        "%%time\nfirst = 1\nsecond = math.gone if NEW else 2",
+        "second + 1",
+        "\nthird = 3 + NEW\nthird",
+        "1 / 0",
+        "%%writefile helper.py\nFOUR = 4",
+        "import helper\nhelper.FIVE if NEW else helper.FOUR",
+    ]
+
+    found = watched.judge(notebook(*cells, tags={5: ["raises-exception"]}), "eda.ipynb")
+
+    assert found.places == [
+        f"eda.ipynb, cell {cell}, line {line}" for cell, line in [(2, 3), (4, 2), (4, 3), (7, 2)]
+    ]
+    assert not (tmp_path / "installed").exists()
+
+
+def test_a_cell_that_fails_on_both_sides_leaves_no_answer_unless_another_breaks(watched):
+    assert watched.judge(notebook("1 / 0", "x = 1"), "a.ipynb").category == "unknown"
+    assert watched.judge(notebook("1 / 0", "x = 1 + NEW"), "a.ipynb").places == ["a.ipynb, cell 2, line 1"]
+
+
+def test_a_watched_program_prints_what_it_does_unwatched(watched, python):
+    text = """
+        '''Its docstring.'''
+        from __future__ import annotations
+        import asyncio, dataclasses, enum, gc, inspect, multiprocessing, pickle, sys, weakref
+
+        class Colour(enum.Enum):
+            RED = 1
+        @dataclasses.dataclass
+        class Point:
+            x: int = 0
+            @property
+            def loud(self):
+                print("read")
+        def numbers():
+            '''Lazy.'''
+            sent = yield print("first")
+            return sent
+        async def later():
+            value = await asyncio.sleep(0, 5)
+            return value
+        def square(n):
+            result = n * n
+            print(result * 0)
+            return result
+        def main():
+            point, stream = Point(), numbers()
+            alive = weakref.ref(point)
+            print(pickle.loads(pickle.dumps(point)), sorted(locals()), inspect.getgeneratorstate(stream))
+            del point
+            print(alive(), list(stream), asyncio.run(later()), list(Colour), flush=True)
+            for method in ("fork", "spawn"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    print(pool.map(square, [1, 2]), flush=True)
+                    pool.close()
+                    pool.join()
+        if __name__ == "__main__":
+            main()
+            print(__doc__, numbers.__doc__, sys.argv, sorted(globals()), sys._getframe().f_lineno)
+    """
+    found = watched.judge(text)
+    plain = subprocess.run(
+        [python, "main.py"], env={"SIDE": "old", "RUN": "0"}, capture_output=True, text=True
+    )
+
+    assert (found.category, plain.returncode) == ("unchanged", 0)
+    assert watched.old.printed[0] == plain.stdout
+
+
+def test_functions_that_cannot_be_watched_are_left_alone_and_named(watched):
+    found = watched.judge(
+        """
+        def double(n):
+            twice = 2 * n + NEW
+            return twice
+        assert double.__code__.co_names == ("NEW",)
+        print(double(2))
+        """
+    )
+
+    assert (found.category, found.places) == ("introduced", ["main.py:5"])
+    assert found.left_out == ["the values inside its functions, since it fails when they are watched"]
+
+
+def test_what_is_kept_does_not_grow_with_the_steps(watched):
+    sizes = []
+    for steps in (1_000, 100_000):
+        watched.judge(f"total = 0\nfor step in range({steps}):\n    total += step")
+        sizes.append(sum(map(len, watched.old.run(0, True).recording.executions.values())))
+
+    assert sizes[0] == sizes[1]
+
+
+def test_one_changed_item_shows_in_the_blocks_and_noise_within_the_tolerance_does_not():
+    chance, blocks = random.Random(0), Blocks(TOLERANCE.rtol, TOLERANCE.atol)
+
+    def sums(items):
+        leaf = blocks.of_items("", items)[" numbers"]
+        assert leaf[0] == SUMS
+        return leaf
+
+    for _ in range(20):
+        items = [chance.gauss(0, 1) * 10 ** chance.randint(0, 6) + 1 for _ in range(3000)]
+        noisy = [one * (1 + chance.uniform(-5e-5, 5e-5)) for one in items]
+        at = chance.randrange(len(items))
+        assert TOLERANCE.same(sums(items), sums(noisy))
+        assert not TOLERANCE.same(sums(items), sums([*noisy[:at], noisy[at] * 1.1 + 0.1, *noisy[at + 1 :]]))
+
+
+def test_two_sides_that_draw_alike_are_not_told_apart():
+    chance = random.Random(0)
+    draws = [chance.random, lambda: chance.lognormvariate(0, 2), lambda: chance.gauss(0, 1)]
+
+    for draw in draws * 2000:
+        old, new = ([[NUMBER, draw()] for _ in range(NARROW)] for _ in "ab")
+        gap = TOLERANCE.gap(old[:RANDOM], new[:RANDOM])
+        assert gap is None or (gap.is_narrow and TOLERANCE.gap(old, new) is None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("absent.py", "there is no such file"),
+        ("'open", "no closing quotation"),
+        ("-m", 'give "PATH'),
+        ("", 'give "PATH'),
+        ("run.sh", "--check takes any command"),
+        ("merged.ipynb", "no valid notebook"),
+        ("empty.ipynb", "no cell of Python"),
+    ],
+)
+def test_what_is_no_program_is_refused(watched, typed, said):
+    for name, text in {"run.sh": "", "merged.ipynb": "<<<<<<< HEAD", "empty.ipynb": notebook(" ")}.items():
+        watched.write(name, text)
+
+    with pytest.raises(UsageError, match=said):
+        program_of(typed)
+
+
+def test_a_path_with_a_space_needs_no_quotes_of_its_own(watched):
+    watched.write("my job.py", "")
+
+    assert program_of("my job.py").path == program_of("python 'my job.py' --fast").path == "my job.py"

@@ -83,8 +83,8 @@ def _suggestions(baseline: Baseline) -> list[str]:
     scripts = [path for path in others if path.suffix != ".ipynb" and _is_program(baseline, path)]
     notebooks = [path for path in others if path.suffix == ".ipynb"]
     groups = [
-        ("script", [shlex.quote(shown(path)) for path in scripts]),
-        ("script", [shlex.quote(shown(path)) for path in notebooks]),
+        ("script", list(map(shown, scripts))),
+        ("script", list(map(shown, notebooks))),
         ("tests", list(map(shown, folders))),
         ("model", list(map(shown, baseline.source.models))),
     ]

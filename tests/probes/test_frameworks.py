@@ -115,3 +115,71 @@ def test_numpy_2_beside_an_old_matplotlib_is_blocked_by_the_import_alone(team):
         ["numpy"],
     )
     assert run.gate["introduced"][0]["used_at"] == ["plot.py:2"]
+
+
+def test_pickled_estimators_are_loaded_and_fed(team):
+    save_models(
+        team,
+        ["scikit-learn==1.1.3", "numpy==1.26.4", "pandas==1.5.3"],
+        """
+        import pickle, joblib, pandas as pd
+        from sklearn import compose, linear_model, pipeline, preprocessing, tree
+        table = pd.DataFrame({"town": ["Köln", "Bonn"] * 3, "size": [1, 2, 3, 4, 5, 6]})
+        joblib.dump(tree.DecisionTreeClassifier().fit([[0], [1]], ["ja", "nö"]), "tree.joblib", compress=3)
+        line = linear_model.LinearRegression().fit(table[["size"]], table["size"] * 2)
+        pickle.dump({"model": line, "version": 1}, open("line.pkl", "wb"))
+        towns = compose.make_column_transformer((preprocessing.OneHotEncoder(), ["town"]))
+        joblib.dump(pipeline.make_pipeline(towns, linear_model.Ridge()).fit(table, range(6)), "towns.joblib")
+        pickle.dump([1, 2], open("data.pkl", "wb"))
+        """,
+    )
+    models = [f"--model={name}" for name in ("tree.joblib", "line.pkl", "towns.joblib", "data.pkl")]
+
+    run = team.repro(
+        "gate", "--from", "requirements.txt", "--upgrade", "scikit-learn==1.5.2", *DATES, *models
+    )
+
+    assert list(findings(run, "introduced")) == ["tree.joblib", "towns.joblib"]
+    assert "it does not load: ValueError: node array" in findings(run, "introduced")["tree.joblib"]
+    assert "its outputs agree" in findings(run, "unchanged")["line.pkl"]
+    assert "it holds a list, and no estimator" in findings(run, "unknown")["data.pkl"]
+
+
+def test_a_model_that_is_trained_on_takes_a_step_on_each_side(team):
+    save_models(
+        team,
+        ["tensorflow-cpu==2.15.1"],
+        """
+        import numpy as np, tensorflow as tf
+        model = tf.keras.Sequential([tf.keras.layers.Dense(3, "softmax", input_shape=(2,))])
+        model.compile("adam", "sparse_categorical_crossentropy")
+        model.fit(np.ones((4, 2)), np.zeros(4), verbose=0)
+        for name in ("resumed.h5", "compiled.h5", "served.h5"):
+            model.save(name)
+        """,
+    )
+    team.write(
+        "train.py",
+        """
+        from tensorflow.keras.models import load_model
+        def train(x, y):
+            resumed = load_model("resumed.h5")
+            resumed.fit(x, y)
+            compiled = load_model("compiled.h5")
+            compiled.compile("adam", "sparse_categorical_crossentropy")
+            compiled.fit(x, y)
+            return load_model("served.h5")
+        """,
+    )
+    models = [f"--model={name}.h5" for name in ("resumed", "compiled", "served")]
+    upgrade = ["--upgrade", "tensorflow==2.17.0", "keras==3.4.1"]
+
+    run = team.repro("gate", "--from", "requirements.txt", *upgrade, *DATES, *models)
+
+    assert (
+        "fails in a training step: ValueError: Unknown variable" in findings(run, "introduced")["resumed.h5"]
+    )
+    assert {name: "training" in said for name, said in findings(run, "unchanged").items()} == {
+        "compiled.h5": True,
+        "served.h5": False,
+    }

@@ -46,6 +46,18 @@ def test_it_names_the_first_line_with_both_values_and_the_warnings_there(watched
     ]
 
 
+def test_a_value_too_large_for_a_first_run_is_still_named_as_the_origin(watched):
+    found = watched.judge(
+        """
+        rows = [NEW and at == 55_555 for at in range(60_000)]
+        total = sum(rows)
+        print(total)
+        """
+    )
+
+    assert found.lines[0].startswith("main.py:1  rows has other values, first among its items 55,5")
+
+
 def test_the_warnings_at_a_line_are_shown_with_it(watched):
     found = watched.judge(
         """

@@ -62,6 +62,7 @@ class BareSide:
         (root / "in" / PACKAGE).symlink_to(guest.PACKAGE)
         (start := root / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {"roots": ["."], "wanted": {}, "inside_functions": inside_functions, "shift": shift}
+        order["more_seconds"] = 30
         (root / "in" / ORDER).write_text(
             json.dumps(asdict(program_of(self.typed)) | asdict(TOLERANCE) | order)
         )
@@ -94,7 +95,7 @@ class Watched:
     def judge(self, text, name="main.py", typed=None, timeout=60):
         self.write(name, text)
         self.old, self.new = (BareSide(self.python, side, typed or name, timeout) for side in ("old", "new"))
-        found = judge(Sides((self.old, self.new), TOLERANCE, timeout, False, str, str))
+        found = judge(Sides((self.old, self.new), TOLERANCE, timeout, False, str, name))
         print(*found.lines, sep="\n")
         return found
 

@@ -17,6 +17,9 @@ ASSIGNED, LINK, REACHED = "assigned", "link", "reached"
 # These are the program's results.
 PRINTED, HANDED_OVER, LEFT, WRITTEN = "printed", "handed", "left", "written"
 
+# Runs with this shift of their seeds or more are made only to confirm a break, and watch more of its values.
+FIRST_THOROUGH = 2
+
 # The label of an expression that is too long to be one.
 NAMELESS = "a printed value"
 

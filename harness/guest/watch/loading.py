@@ -14,7 +14,7 @@ from typing import Any, Callable, Sequence
 
 from ..lines_run import ran, unit_name
 from .blocks import Blocks
-from .events import PRINTED, Events, Site
+from .events import FIRST_THOROUGH, PRINTED, Events, Site
 from .recorder import Recorder
 from .rewriting import Rewriter
 from .seeds import patch_for
@@ -38,7 +38,8 @@ class Watcher:
         self._roots = tuple(os.path.join(os.path.realpath(one), "") for one in order["roots"])
         self._summariser = summariser_for(order, root)
         self.volatility = Volatility(self._summariser.volatile_keys)
-        self.recorder = Recorder(events, self._summariser, self._site_of_frame, _mark_as_run)
+        more_seconds = order["more_seconds"] if order["shift"] >= FIRST_THOROUGH else 0
+        self.recorder = Recorder(events, self._summariser, self._site_of_frame, _mark_as_run, more_seconds)
         # By the name under which code was compiled: its file, its cell and the cell's line numbers.
         self._units: dict[str, tuple[str, int | None, Sequence[int]]] = {}
 

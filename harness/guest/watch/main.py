@@ -63,6 +63,8 @@ class _Program:
         sys.meta_path.insert(0, self._watcher)
         sys.argv = [order["path"], *order["arguments"]]
         recorder.listen()
+        if order["shift"]:
+            recorder.note_who_writes()
         atexit.register(recorder.flush)
         ends: list[int] = []
         process = os.getpid()

@@ -17,9 +17,11 @@ from .summaries import Summariser, is_model
 # Assigned values only show where the sides part, so a site stops early, and all of them when time is short.
 MOST_VALUES, MOST_LEAVES, MOST_ITEMS, MOST_LEAVES_IN_ALL = 100, 2000, 10**6, 200_000
 SPARE_SECONDS, SHARE_OF_THE_TIME = 0.1, 0.05
+# A run that has more seconds to spare also takes this many times the items and leaves.
+THOROUGH = 20
 # Later prints of a site are recorded in batches.
 MOST_PRINTS, BATCH, LONGEST_TEXT = 200, 4096, 2000
-MOST_HANDED_OVER, MOST_WARNINGS = 3, 200
+MOST_HANDED_OVER, MOST_WARNINGS, MOST_WRITES = 3, 200, 2000
 Value = TypeVar("Value")
 
 
@@ -38,8 +40,10 @@ class Recorder:
         summariser: Summariser,
         place_of: Callable[[FrameType], Site | None],
         ran: Callable[[Site], None],
+        more_seconds: float,
     ) -> None:
         self._events, self._summariser, self._place_of, self._ran = events, summariser, place_of, ran
+        self._spare, self._scale = SPARE_SECONDS + more_seconds, THOROUGH if more_seconds else 1
         self.live: list[bool] = []
         self._sites: list[Site] = []
         self._announced, self._leaves, self._warned = 0, Counter(), set()  # type: int, Counter[Any], set[Any]
@@ -77,6 +81,23 @@ class Recorder:
 
         sys.stdout.write, warnings._showwarnmsg = written, warned  # type: ignore[method-assign, attr-defined]
 
+    def note_who_writes(self) -> None:
+        """Which line opens each file for writing. The hook slows every audited call, `id` among them."""
+        seen: set[tuple[str, str]] = set()
+        start = os.getcwd()
+
+        def audited(event: str, given: tuple[Any, ...]) -> None:
+            if event == "os.rename" or (event == "open" and given[2] & (os.O_WRONLY | os.O_RDWR)):
+                path, site = given[event != "open"], self._innermost_site()
+                if site and not isinstance(path, int) and len(seen) < MOST_WRITES:
+                    name = self._summariser.masks.masked_name(os.path.relpath(os.fsdecode(path), start))
+                    if (name, site.place) not in seen:
+                        seen.add((name, site.place))
+                        self._events.write("writes", name=name, place=site.place)
+
+        if sys.version_info >= (3, 8):
+            sys.addaudithook(audited)
+
     def reached(self, number: int) -> None:
         self.live[number] = False
         self._ran(self._sites[number])
@@ -92,13 +113,17 @@ class Recorder:
             return
         if self._own.busy:
             return
-        is_late = self._spent > SPARE_SECONDS + SHARE_OF_THE_TIME * (started - self._started)
-        if only_locates and (is_late or self._leaves[None] > MOST_LEAVES_IN_ALL):
+        is_late = self._spent > self._spare + SHARE_OF_THE_TIME * (started - self._started)
+        if only_locates and (is_late or self._leaves[None] > MOST_LEAVES_IN_ALL * self._scale):
             self.live[number] = False
+            self._events.write("cut")
             return
-        limit = MOST_ITEMS if only_locates else float("inf")
+        limit = MOST_ITEMS * self._scale if only_locates else float("inf")
         found = {label: self._summary(one, limit) for label, one in zip(site.labels, values)}
         self._events.write("values", site=site.key, values=found, parallel=self._is_parallel())
+        if self._summariser.was_cut:
+            self._summariser.was_cut = False
+            self._events.write("cut")
         size = sum(
             len(one[1][1]) if isinstance(one[1], list) else 1
             for some in found.values()
@@ -153,6 +178,9 @@ class Recorder:
         finally:
             self._own.busy = False
 
+    def _innermost_site(self) -> Site | None:
+        return next(filter(None, map(self._place_of, _frames(sys._getframe()))), None)
+
     def _is_parallel(self) -> bool:
         return threading.get_ident() != self._thread or os.getpid() != self._process
 
@@ -203,7 +231,7 @@ class Recorder:
                 return
 
     def _warning(self, message: warnings.WarningMessage) -> None:
-        site = next(filter(None, map(self._place_of, _frames(sys._getframe()))), None)
+        site = self._innermost_site()
         said = f"{message.category.__name__}: {' '.join(str(message.message).split())[:300]}"
         if (
             site

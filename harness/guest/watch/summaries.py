@@ -22,6 +22,8 @@ from .texts import Masks, without_types
 # A longer sequence has a leaf for each of its FIRST items only, and blocks for all.
 SHORT, FIRST = 64, 4
 MOST_LEAVES, DEEPEST, LONGEST_TEXT, MOST_COLUMNS, LARGEST_DENSE = 4000, 8, 2000, 500, 10**6
+# Python's own objects take this many times as long as an array's numbers.
+SLOWER = 20
 # How an algorithm got to its result, and a data set's description.
 _INCIDENTAL = re.compile(r"n_iter_?|n_steps_|t_|n[fjh]ev|nit|message|hess_inv|jac|DESCR|.*_time_?|.*filename")
 _KERAS = ("keras", "tf_keras", "tensorflow")
@@ -53,7 +55,7 @@ class Summariser:
     """`own_modules` are the team's, and `volatile_keys` hold times and the like. Both grow as code loads."""
 
     def __init__(self, masks: Masks, blocks: Blocks) -> None:
-        self.masks, self.blocks = masks, blocks
+        self.masks, self.blocks, self.was_cut = masks, blocks, False
         self.own_modules, self.volatile_keys = {"__main__"}, set()  # type: set[str], set[str]
 
     def summary(self, value: object, most_items: float = float("inf"), printed: bool = False) -> Leaves:
@@ -80,6 +82,10 @@ class _Summary:
             self.leaves[path] = [FORM, "something that cannot be read"]
         finally:
             self._entered.discard(id(value))
+
+    def _fits(self, items: int) -> bool:
+        self._rules.was_cut |= items > self._most_items
+        return items <= self._most_items
 
     def _add(self, path: str, value: Any, depth: int) -> None:
         kinds, scalar = kinds_of(value), self._scalar(value)
@@ -193,7 +199,7 @@ class _Summary:
         short = len(items) <= SHORT and len(self.leaves) < MOST_LEAVES
         for at, one in zip(range(SHORT if short else FIRST * (len(self.leaves) < MOST_LEAVES)), items):
             self.add(f"{path}[{at}]", one, depth)
-        if short or len(items) > self._most_items / 20:
+        if short or not self._fits(len(items) * SLOWER):
             return
         rows = list(items)
         if all(type(row) is dict for row in rows) and len({tuple(row) for row in rows}) == 1:
@@ -245,10 +251,10 @@ class _Summary:
         else:
             for index in islice(np.ndindex(*[min(FIRST, one) for one in array.shape]), FIRST):
                 self._small(path + "".join(f"[{at}]" for at in index), plain.item(*index), depth)
-            if array.dtype.kind in "biufmM" and array.size <= self._most_items:
+            if array.dtype.kind in "biufmM" and self._fits(array.size):
                 numbers = plain.view("int64") if array.dtype.kind in "mM" else array
                 self.leaves.update(self._rules.blocks.of_array(path, numbers, np))
-            elif array.size <= self._most_items / 20:
+            elif self._fits(array.size * SLOWER):
                 flat = [one for item in array.ravel().tolist() for one in self._flat(item, depth)]
                 self.leaves.update(self._rules.blocks.of_items(path, flat))
         if array.ndim:
@@ -305,7 +311,7 @@ class _Summary:
         names = list(map(self._label, frame.columns))
         if len(names) > MOST_COLUMNS:
             self._sequence(f"{path}.columns", names, depth)
-            if frame.size <= self._most_items:
+            if self._fits(frame.size):
                 self._array(f"{path}.values", frame.copy().to_numpy(), depth, "table")
         else:
             self.leaves[path] = [LAYOUT, f"the columns [{', '.join(names)}]"]
@@ -321,7 +327,7 @@ class _Summary:
         if labelled:
             self._series(f"{path}.index", series.index, depth, labelled=False)
             self.leaves[f"{path}.name"] = [FORM, self._label(series.name)]
-        if len(series) > self._most_items:
+        if not self._fits(len(series)):
             self.leaves[path] = [LAYOUT, f"the shape ({len(series)},)"]
         else:
             self._array(
@@ -334,7 +340,7 @@ class _Summary:
             self._array(path, matrix.toarray(), depth, "sparse matrix")
             return
         self.leaves[path] = [LAYOUT, f"the shape {tuple(map(int, matrix.shape))}"]
-        if matrix.nnz <= self._most_items:
+        if self._fits(matrix.nnz):
             rows = matrix.tocsr(copy=True)
             rows.sum_duplicates()
             rows.eliminate_zeros()

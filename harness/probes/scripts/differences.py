@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from harness.guest.watch.events import (
     ASSIGNED,
+    FIRST_THOROUGH,
     FORM,
     LAYOUT,
     NUMBER,
@@ -25,6 +26,8 @@ from harness.probes.scripts.recording import Execution, Recording
 # How many runs of each side confirm a difference: in a program without chance, in a value that never
 # varies, in one that does, and in a narrow gap. A coin sets 7 runs apart from 7 others once in 8,192 times.
 PLAIN, STEADY, RANDOM, NARROW = 3, 5, 7, 10
+# Where the first runs left assigned values out, two thorough ones show where the sides part.
+CUT = FIRST_THOROUGH + 2
 # The paths of what is no part of a value: how often a site ran, and the text that a print made.
 COUNT, PRINTED_TEXT = "<count>", "<text>"
 Item = TypeVar("Item")
@@ -68,14 +71,18 @@ class Comparison:
     runs: int = 0
     values: int = 0
     random: int = 0
+    writers: dict[str, str] = field(default_factory=dict)
 
 
 def compare(old: Sequence[Recording], new: Sequence[Recording], rule: Tolerance, whole: bool) -> Comparison:
     """Unless the runs are `whole`, what only one side got to is left out."""
-    found, sites = Comparison(runs=len(new)), old[0].sites | new[0].sites
-    for key in {**new[0].executions, **old[0].executions}:
-        if not sites[key].incidental:
-            _Site(sites[key], old, new, rule).compare(found, whole)
+    writers = {name: place for one in (*old, *new) for name, place in one.writers.items()}
+    found, sites = Comparison(runs=len(new), writers=writers), old[0].sites | new[0].sites
+    at = FIRST_THOROUGH if len(new) >= CUT and (old[0].is_cut or new[0].is_cut) else 0
+    for key in {**new[at].executions, **old[at].executions, **new[0].executions, **old[0].executions}:
+        if key in sites and not sites[key].incidental:
+            first = at if sites[key].role == ASSIGNED else 0
+            _Site(sites[key], old[first:], new[first:], rule).compare(found, whole)
     return found
 
 
@@ -180,10 +187,11 @@ class _Site:
         return STEADY if gap.steady and not varies else NARROW if gap.is_narrow else RANDOM
 
     def _is_steady(self, values: Sequence[Leaves]) -> bool:
+        """A thorough run has more leaves of an assigned value."""
         first = values[0]
         return all(
-            one.keys() == first.keys()
-            and all(self._rule.same(leaf, one[path]) for path, leaf in first.items())
+            (one.keys() == first.keys() or self._site.role == ASSIGNED)
+            and all(self._rule.same(leaf, one.get(path, leaf)) for path, leaf in first.items())
             for one in values[1:]
         )
 

@@ -6,7 +6,7 @@ from itertools import count
 
 from harness.core.text import counted, gigabytes
 from harness.formats.gate import Category
-from harness.probes.scripts.differences import Comparison, compare
+from harness.probes.scripts.differences import CUT, Comparison, compare
 from harness.probes.scripts.running import Run
 from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, WatchingBreaksIt
 from harness.probes.scripts.stops import new_stops, old_failure
@@ -45,10 +45,10 @@ def judge(sides: Sides) -> Judgement:
 def _judgement(sides: Sides) -> Judgement:
     stops, old, new = new_stops(sides), sides.run(OLD), sides.run(NEW)
     words = Wording(old.recording, new.recording, sides.masked)
-    teller = Teller(words, sides.writer)
     # A script that stops is told by that. A notebook goes on, and may have other breaks.
     comparison = Comparison() if any(one.cell is None for one in stops) else _confirmed(sides)
-    told, before, after = teller.breaks(stops, comparison), old.state, new.state
+    teller = Teller(words, comparison, sides.program)
+    told, before, after = teller.breaks(stops), old.state, new.state
     category: Category = "introduced"
     if told:
         before, after = "passed", after if stops else "differs"
@@ -58,7 +58,7 @@ def _judgement(sides: Sides) -> Judgement:
             [Line("", old_failure(sides) if old.failures else _how_far(sides, comparison))],
         )
     else:
-        told = [*(Line("", one) for one in _costs(sides)), *teller.changes(comparison)]
+        told = [*(Line("", one) for one in _costs(sides)), *teller.changes()]
         category = "changed" if told else "unchanged"
         told.insert(0, Line("", agreement(comparison)))
     places = list(dict.fromkeys(one.place for one in told if one.place))
@@ -79,6 +79,7 @@ def _confirmed(sides: Sides) -> Comparison:
         old, new = ([one.recording for one in some] for some in runs)
         found = compare(old, new, sides.tolerance, whole)
         needs = min((one.needs for one in found.differences if one.blocks), default=0)
+        needs = max(needs, CUT) if needs and (old[0].is_cut or new[0].is_cut) else needs
         if len(new) >= needs and (not found.differences or len(old) > 1):
             return found
         side = NEW if len(old) > len(new) else OLD

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated, Self
 
 from harness.formats.gate import Category, Finding
@@ -16,7 +15,6 @@ from harness.probes.scripts.program import program_of
 from harness.probes.scripts.running import Runs
 from harness.probes.scripts.sides import Sides
 from harness.probes.settings import Option, Texts, Tolerances
-from harness.probes.source.reading import Source
 from harness.sides.side import Side
 
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
@@ -39,7 +37,6 @@ class Scripts(ComparingProbe):
     """A bisection has no `baseline`."""
 
     typed: Sequence[str]
-    source: Source
     baseline: Baseline | None = None
     _old: dict[str, Runs] = field(default_factory=dict)
     kind = "script"
@@ -48,7 +45,7 @@ class Scripts(ComparingProbe):
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
         typed = baseline.session.settings.of(ScriptSettings).script
-        return cls(list(dict.fromkeys(typed)), baseline.source, baseline)
+        return cls(list(dict.fromkeys(typed)), baseline)
 
     def has_work(self) -> bool:
         return bool(self.typed)
@@ -99,21 +96,8 @@ class Scripts(ComparingProbe):
 
     def _judged(self, typed: str, old: PreparedSide, new: PreparedSide) -> tuple[Judgement, Runs]:
         settings, program = new.session.settings.of(ScriptSettings), program_of(typed)
-
-        def writer(file: str) -> str:
-            """The last line that names it, in the program itself if there is one."""
-            units = sorted(self.source.units, key=lambda unit: unit.path == Path(program.path).absolute())
-            names = (Path(file).name, Path(file).suffix)
-            places = [
-                unit.place(number)
-                for name in reversed(names)
-                for unit in units
-                if name == names[0] or unit.path == Path(program.path).absolute()
-                for number, line in enumerate(unit.text.split("\n"), 1)
-                if name in line and "print(" not in line
-            ]
-            return places[-1] if places else program.path
-
         both = self._old.setdefault(typed, Runs(old, program, typed)), Runs(new, program, typed)
         tolerance = Tolerance(settings.rtol, settings.atol)
-        return judge(Sides(both, tolerance, settings.timeout, settings.network, new.masked, writer)), both[1]
+        return judge(
+            Sides(both, tolerance, settings.timeout, settings.network, new.masked, program.path)
+        ), both[1]

@@ -43,8 +43,12 @@ class Recording:
     # What was not watched or not run, in words.
     left_out: list[str] = field(default_factory=list)
     volatile_keys: list[str] = field(default_factory=list)
+    # The place that last wrote each file.
+    writers: dict[str, str] = field(default_factory=dict)
     draws: bool = False
     reads_a_clock: bool = False
+    # Whether some assigned values were left out, for their size or for lack of time.
+    is_cut: bool = False
 
     def read(self, lines: Iterable[str]) -> None:
         """A program that is killed may leave half a line."""
@@ -92,6 +96,12 @@ class Recording:
 
     def _failure(self, cell: int | None, said: str, places: list[str]) -> None:
         self.raised.append(Raised(cell, said, places, len(self.reached)))
+
+    def _cut(self) -> None:
+        self.is_cut = True
+
+    def _writes(self, name: str, place: str) -> None:
+        self.writers[name] = place
 
     def _skipped(self, what: str) -> None:
         self.left_out.append(what)

@@ -18,6 +18,8 @@ from harness.probes.scripts.recording import Raised, Recording
 from harness.probes.settings import Tolerances
 
 MOST_FILES = 200
+# What a thorough run may spend on assigned values.
+MORE_SECONDS = 30
 # A library keeps these for itself, in a form that changes with its releases.
 _OF_A_LIBRARY = re.compile(
     r"\..*|__pycache__|.*\.egg-info|mlruns|wandb|lightning_logs|ray_results|catboost_info|joblib|assets"
@@ -82,6 +84,7 @@ class Runs:
             "wanted": self.side.traced,
             "inside_functions": inside_functions,
             "shift": shift,
+            "more_seconds": min(MORE_SECONDS, side.session.settings.of(Tolerances).timeout / 20),
         }
         recording = Recording()
         try:

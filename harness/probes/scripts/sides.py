@@ -27,14 +27,14 @@ class WatchingBreaksIt(Exception):
 
 @dataclass(frozen=True)
 class Sides:
-    """`masked` hides secrets. `writer` gives the place of the line that most likely wrote a file."""
+    """`masked` hides secrets. `program` is the place of what no line is known for."""
 
     both: tuple[Side, Side]
     tolerance: Tolerance
     timeout: float
     network: bool
     masked: Callable[[str], str]
-    writer: Callable[[str], str]
+    program: str
     inside_functions: bool = True
 
     def run(self, side: int, shift: int = 0, attempt: int = 0, plainly: bool = False) -> Run:

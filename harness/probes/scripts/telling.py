@@ -1,6 +1,6 @@
 """From the results that differ, back to the first lines at which the sides part. Pure."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.core.text import shortened
@@ -25,25 +25,26 @@ class Line(NamedTuple):
 class Teller:
     """It goes by names alone to tell which sites' values can reach which."""
 
-    def __init__(self, words: Wording, writer: Callable[[str], str]) -> None:
-        self._words, self._writer, self._sites = words, writer, words.old.sites | words.new.sites
+    def __init__(self, words: Wording, comparison: Comparison, program: str) -> None:
+        self._words, self._comparison, self._program = words, comparison, program
+        self._sites = words.old.sites | words.new.sites
         self._giving: dict[str, list[Site]] = {}
         for site in self._sites.values():
             for name in site.names if site.role in (ASSIGNED, LINK) else ():
                 self._giving.setdefault(name, []).append(site)
 
-    def breaks(self, stops: Sequence[Raised], comparison: Comparison) -> list[Line]:
+    def breaks(self, stops: Sequence[Raised]) -> list[Line]:
         """A later cell misses the names and columns that a failed one was to make, which is no break."""
         own = [*stops[:1], *(one for one in stops[1:] if not one.said.startswith(("NameError", "KeyError")))]
         groups = [(one.cell or 0, [self._stop(one)]) for one in own]
-        groups += self._results(comparison, {one.cell for one in stops})
+        groups += self._results({one.cell for one in stops})
         return [line for _, lines in sorted(groups, key=lambda one: one[0]) for line in lines]
 
-    def changes(self, comparison: Comparison) -> list[Line]:
+    def changes(self) -> list[Line]:
         """After one or two runs, a random value that agreed by chance would look changed."""
         lines: dict[str, Line] = {}
         for one in _one_a_site(
-            one for one in comparison.differences if one.gap.steady and one.needs == PLAIN
+            one for one in self._comparison.differences if one.gap.steady and one.needs == PLAIN
         ):
             said = self._words.difference(one) + ", which changes no result" * (not one.gap.of_form)
             lines.setdefault(self._place(one), self._line(self._place(one), said, [one.site]))
@@ -57,9 +58,9 @@ class Teller:
             one.places[0], said, [site for site in self._sites.values() if site.place in one.places]
         )
 
-    def _results(self, comparison: Comparison, failed: set[int | None]) -> Iterator[tuple[int, list[Line]]]:
+    def _results(self, failed: set[int | None]) -> Iterator[tuple[int, list[Line]]]:
         """For each origin, its cell and its lines."""
-        differences, runs, origins = comparison.differences, comparison.runs, set()
+        differences, runs, origins = self._comparison.differences, self._comparison.runs, set()
         assigned = _one_a_site(
             one
             for one in differences
@@ -70,7 +71,8 @@ class Teller:
             for key, site in self._sites.items()
             if site.role == ASSIGNED and site.cell in failed and key not in self._words.new.counts
         }
-        for result in _one_a_site(one for one in differences if one.blocks and one.needs <= runs):
+        results = _one_a_site(one for one in differences if one.blocks and one.needs <= runs)
+        for result in sorted(results, key=lambda one: one.site.role == LEFT):
             # Any value may be in a file.
             sources = self._sites.keys() if result.site.role == WRITTEN else self._sources([result.site])
             origin = next((one for one in assigned if one.site.key in sources), result)
@@ -101,7 +103,9 @@ class Teller:
         return Line(place, self._words.line(place, said, {one.place for one in sources}))
 
     def _place(self, one: Difference) -> str:
-        return self._writer(one.site.file) if one.site.role == WRITTEN else one.site.place
+        if one.site.role == WRITTEN:
+            return self._comparison.writers.get(one.site.file, self._program)
+        return one.site.place
 
 
 def _one_a_site(differences: Iterable[Difference]) -> list[Difference]:

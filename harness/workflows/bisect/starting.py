@@ -88,7 +88,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             Imports.named(named.module, ImportGraph(source, layout.importable(layout.own)).programs),
         )
     elif scripts:
-        name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts, source)
+        name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts)
     elif models.model:
         name, probe = models.model[0], Models.of(models, source, originals)
     else:

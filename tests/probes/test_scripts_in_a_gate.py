@@ -1,0 +1,141 @@
+"""`--script`, `--require-run` and `bisect --script` through the real command."""
+
+import pytest
+
+from tests.support.projects import PYTHON, contents, pasted
+from tests.support.watching import notebook
+
+GATE = ["gate", "--upgrade", "lib==4", "--python", PYTHON]
+LIBRARY = """
+def total(row): return sum(row) % {}
+def same(value): return value
+def later(): pass
+"""
+
+
+@pytest.fixture
+def team(project, index):
+    for version in (1, 2, 3, 4):
+        text = LIBRARY.format(256 if version > 2 else 10**6)
+        index.wheel("lib", str(version), module="other", files={"lib.py": text})
+    project.write("requirements.txt", "lib==1")
+    return project
+
+
+def finding(run, category):
+    (one,) = [one for one in run.gate[category] if one["kind"] == "script"]
+    return one
+
+
+def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, request):
+    if backend == "docker":
+        request.getfixturevalue("own_images")
+    team.write("kept.txt", "mine")
+    team.write(
+        "export.py",
+        """
+        import csv, os, sys, time
+        import lib
+        assert not os.path.exists("out") and open("kept.txt").read() == "mine"
+        os.mkdir("out"); os.remove("kept.txt")
+        rows = [(name, lib.total([200, int(sys.argv[1])])) for name in ("a", "b")]
+        with open(time.strftime("out/sums-%Y%m%d-%H%M%S.csv"), "w") as file:
+            csv.writer(file).writerows([("name", "sum"), *rows])
+        """,
+    )
+    before = contents(team.root)
+
+    run = team.repro(*GATE, "--script", "export.py 100", "--backend", backend)
+
+    found = finding(run, "introduced")
+    assert (run.code, found["name"], found["used_at"]) == (1, "export.py 100", ["export.py:5", "export.py:6"])
+    assert "export.py:5  rows[0][1] was 300, and is now 44\n" in run.output
+    assert "['sum'][0] was 300, and is now 44" in found["reason"]
+    assert {name: text for name, text in contents(team.root).items() if "reports/" not in name} == before
+
+
+def test_a_sound_script_and_notebook_are_allowed_and_a_secret_stays_hidden(team):
+    team.write("a.py", "import lib, os\nprint(lib.same(2), os.environ['TOKEN'])")
+    team.write("b.ipynb", notebook("import lib", "lib.same([1])"))
+    team.write("c.py", "import lib, os\nprint(os.environ['TOKEN'] + str(lib.total([300])))")
+    gate = [*GATE, "--env=TOKEN", "--script=a.py", "--script=b.ipynb"]
+
+    run = team.repro(*gate, TOKEN="very-secret-word")
+
+    assert (run.code, run.names("unchanged")) == (0, ["lib", "a.py", "b.ipynb"])
+    assert "a.py: 2 values are the same" in run.output
+
+    run = team.repro(*gate, "--script=c.py", "--accept=c.py", TOKEN="very-secret-word")
+
+    assert (run.code, run.names("introduced")) == (0, ["c.py"])
+    assert "very-secret" not in "".join(contents(run.out).values()) + run.output
+
+
+@pytest.mark.slow
+def test_the_command_in_the_report_finds_the_release_at_which_the_values_change(team):
+    team.write("a.py", "import lib\nprint(lib.total([300]))")
+
+    done = pasted(team, finding(team.repro(*GATE, "--script", "a.py"), "introduced")["bisect"])
+
+    assert done.returncode == 0
+    assert "lib<3" in done.stdout
+
+
+def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
+    team.write(
+        "shop.py",
+        """
+        import lib
+        def used():
+            return [
+                lib.same(1),
+            ]
+        def unused():
+            lib.later()
+        if __name__ == "__main__":
+            unused()
+        """,
+    )
+    team.write("idle.py", "print(1)")
+    check = "--check=python -c 'import shop; shop.used()'"
+
+    run = team.repro(*GATE)
+
+    assert (run.code, run.gate["suggested"]) == (0, ["--script idle.py", "--script shop.py"])
+    assert "none of your code was run" in run.gate["sentence"]
+    assert team.repro(*GATE, "--require-run").code == 3
+
+    run = team.repro(*GATE, "--script=idle.py")
+
+    assert run.gate["sentence"].endswith("; none of your calls into lib ran.")
+    assert run.code == 0
+
+    run = team.repro(*GATE, check)
+
+    assert run.gate["not_run"] == [{"name": "lib.later", "packages": ["lib"], "used_at": ["shop.py:7"]}]
+    assert "lib.later: shop.py:7" in run.output
+
+    run = team.repro(*GATE, check, "--require-run")
+
+    assert (run.code, run.names("unknown")) == (3, ["lib.later"])
+    assert team.repro(*GATE, check, "--script=shop.py", "--require-run").code == 0
+
+
+def test_a_bare_gate_suggests_what_it_saw_and_runs_none_of_it(team):
+    team.write("train.py", "import lib\nopen('ran', 'w')")
+    team.write("shop/__init__.py", "")
+    team.write("shop/prices.py", "print(1)")
+    team.write("my notes.ipynb", notebook("1"))
+    team.write("tests/unit/test_a.py", "def test_a(): pass")
+    team.write("model.joblib", "")
+    team.write("table.pkl", "no estimator")
+
+    run = team.repro(*GATE)
+
+    assert run.gate["suggested"] == [
+        "--script train.py",
+        "--script 'my notes.ipynb'",
+        "--tests tests",
+        "--model model.joblib",
+    ]
+    assert not (team.root / "ran").exists()

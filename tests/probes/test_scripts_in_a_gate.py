@@ -27,6 +27,10 @@ def finding(run, category):
     return one
 
 
+def own_files(team):
+    return {name: text for name, text in contents(team.root).items() if "reports/" not in name}
+
+
 def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, request):
     if backend == "docker":
         request.getfixturevalue("own_images")
@@ -43,7 +47,7 @@ def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, r
             csv.writer(file).writerows([("name", "sum"), *rows])
         """,
     )
-    before = contents(team.root)
+    before = own_files(team)
 
     run = team.repro(*GATE, "--script", "export.py 100", "--backend", backend)
 
@@ -51,7 +55,7 @@ def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, r
     assert (run.code, found["name"], found["used_at"]) == (1, "export.py 100", ["export.py:5", "export.py:6"])
     assert "export.py:5  rows[0][1] was 300, and is now 44\n" in run.output
     assert "['sum'][0] was 300, and is now 44" in found["reason"]
-    assert {name: text for name, text in contents(team.root).items() if "reports/" not in name} == before
+    assert own_files(team) == before
 
 
 def test_a_sound_script_and_notebook_are_allowed_and_a_secret_stays_hidden(team):

@@ -342,7 +342,7 @@ def test_two_sides_that_draw_alike_are_not_told_apart():
         ("-m", 'give "PATH'),
         ("", 'give "PATH'),
         ("run.sh", "--check takes any command"),
-        ("merged.ipynb", "no valid notebook"),
+        ("merged.ipynb", "no valid notebook .*line 1 column 1"),
         ("empty.ipynb", "no cell of Python"),
     ],
 )

@@ -58,7 +58,7 @@ def code_cells(notebook: str, tag: str | None = None) -> dict[int, str]:
             and (tag is None or tag in cell.get("metadata", {}).get("tags", ()))
         }
     except Exception as failure:
-        raise ValueError("it is no valid notebook") from failure
+        raise ValueError(f"it is no valid notebook ({type(failure).__name__}: {failure})") from failure
 
 
 def python_of(cell: str) -> tuple[str, list[int]]:

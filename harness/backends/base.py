@@ -21,6 +21,8 @@ from harness.system.gpus import Gpu
 from harness.system.launch import Sink
 
 FOLDERS = ("work", "home", "tmp", "script", "in", "out")
+# An input that every Python of the job has on its path.
+NOTING = "noting"
 SHELL = ("/usr/bin/env", "PS1=(repro) \\W$ ", "bash", "--norc")
 
 
@@ -46,6 +48,8 @@ class Job:
     view: View | None = None
     network: bool = False
     installs: bool = False
+    # It reads nothing but its inputs and its environment, so its result may be kept.
+    self_contained: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,5 +126,6 @@ def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, st
         "PYTHONIOENCODING": "utf-8",
         "CUDA_VISIBLE_DEVICES": ",".join(devices),
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        **({"PYTHONPATH": f"{folder}/in/{NOTING}"} if NOTING in job.inputs else {}),
         **job.variables,
     }

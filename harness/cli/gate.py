@@ -1,5 +1,6 @@
 """repro gate"""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness.cli.selection import jobs_option, matrix_option, out_option
 from harness.core.errors import ExitCode
 from harness.formats.gate import EXIT_CODES
 from harness.project.loading import reports_folder
+from harness.reporters.gate_annotations import annotations
 from harness.reporters.gate_terminal import print_gate
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
@@ -36,6 +38,7 @@ class _GateCommand(click.Command):
 )
 @settings_options()
 @click.option("--reuse", is_flag=True, help="Keep the cases' results in --out whose inputs are unchanged.")
+@click.option("--verbose", is_flag=True, help="Print each finding, the assumptions and the pins too.")
 @jobs_option
 @matrix_option
 @out_option
@@ -44,6 +47,7 @@ def command(
     context: click.Context,
     /,
     reuse: bool,
+    verbose: bool,
     jobs: int | None,
     matrix: Path | None,
     out: Path | None,
@@ -57,5 +61,8 @@ def command(
     where = {"--matrix": matrix, "--out": out}
     typed = Typed(typed_command("bisect", where), typed_command("gate", where), options)
     outcome, interrupted = gate(typed, matrix, folder, jobs, reuse, Progress(make_console(stderr=True)))
-    print_gate(make_console(), outcome, folder)
+    print_gate(make_console(), outcome, folder, verbose)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        for line in annotations(outcome, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
+            click.echo(line)
     return ExitCode.INTERRUPTED if interrupted else EXIT_CODES[outcome.verdict]

@@ -15,6 +15,7 @@ from harness.core.text import shortened
 from harness.core.verdict import Judgement, combine, expectation, explain
 from harness.execution.job_log import note
 from harness.execution.jobs import JobRunner, job_key
+from harness.execution.kept import KeptJobs
 from harness.execution.placement import Placement, place
 from harness.execution.shards import estimates
 from harness.execution.store import ResultStore
@@ -44,6 +45,7 @@ class CellRunner:
     on_result: Callable[[CellResult], None] = lambda _: None
     repeats: int = 1
     durations: Mapping[CellKey, float] = field(default_factory=dict)
+    kept: KeptJobs | None = None
 
     def perform(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
         def resolve(cell: Cell) -> _Ready | None:
@@ -88,7 +90,7 @@ class CellRunner:
                 note(
                     log, " ".join([f"Python {installed.python}", *as_requirements(dict(installed.packages))])
                 )
-                jobs = JobRunner(self.backend.capacity, self.activity)
+                jobs = JobRunner(self.backend.capacity, self.activity, self.kept)
                 attempts = [ready.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
 
         judgement = combine([attempt.judgement for attempt in attempts])
@@ -105,6 +107,7 @@ class CellRunner:
             "matched": list(judgement.matched),
             "repeats": self.repeats,
             "inputs": ready.inputs,
+            "reused": all(attempt.reused for attempt in attempts),
         }
         return result_of(cell, self.backend.name, judgement, expected).model_copy(update=details)
 

@@ -1,8 +1,9 @@
 """The one way in which a job runs, whether it is a case, a team's tests or the GPU check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from typing import IO
 
@@ -14,7 +15,9 @@ from harness.core.evidence import Ending, Evidence
 from harness.core.text import digest, gigabytes
 from harness.core.verdict import how_it_ended
 from harness.execution.job_log import KEPT_END, Recorder, note
+from harness.execution.kept import KeptJobs
 from harness.system.capacity import Capacity, Claim
+from harness.system.launch import Sink
 from harness.system.output import examine
 from harness.system.secrecy import MaskingSink, Secrets
 
@@ -34,12 +37,14 @@ class JobResult:
     ending: Ending
     evidence: Evidence
     printed: range
+    reused: bool = False
 
 
 @dataclass(frozen=True)
 class JobRunner:
     capacity: Capacity
     activity: Activity
+    kept: KeptJobs | None = None
 
     def run(
         self,
@@ -52,11 +57,16 @@ class JobRunner:
         secrets: Secrets | None = None,
     ) -> JobResult:
         """Waits until the machine has room for `claim`. The output is searched for `patterns` if it fails."""
+        slot = self.kept.slot(environment, job) if self.kept and not claim.gpus else None
+        if slot and slot.found:
+            note(log, "This is kept from an earlier gate. --fresh runs it again.")
+            return replace(_execute(slot.found.replay, job, log, patterns, secrets), reused=True)
+        execute = partial(slot.fill, environment.execute) if slot else environment.execute
         with self.capacity.hold(claim), self.activity.doing("running", subject):
             job = replace(job, gpus=claim.devices)
             if job.gpus:
                 _check_gpu(environment, job, log)
-            return _execute(environment, job, log, patterns, secrets)
+            return _execute(execute, job, log, patterns, secrets)
 
 
 def job_key(
@@ -76,7 +86,7 @@ def _check_gpu(environment: Environment, job: Job, log: IO[bytes]) -> None:
     script, limit = guest.INSPECTION.read_bytes(), max(job.memory_limit, GPU_CHECK_MEMORY)
     note(log, "checking the GPU")
     result = _execute(
-        environment,
+        environment.execute,
         Job("inspection", script, GPU_CHECK_TIMEOUT, limit, ("gpu",), job.variables, job.gpus),
         log,
     )
@@ -88,7 +98,7 @@ def _check_gpu(environment: Environment, job: Job, log: IO[bytes]) -> None:
 
 
 def _execute(
-    environment: Environment,
+    execute: Callable[[Job, Sink], Ending],
     job: Job,
     log: IO[bytes],
     patterns: Sequence[str] = (),
@@ -96,7 +106,7 @@ def _execute(
 ) -> JobResult:
     with Recorder(log) as recorder, ExitStack() as masking:
         sink = masking.enter_context(MaskingSink(secrets, recorder.write)) if secrets else recorder
-        ending = environment.execute(job, sink.write)
+        ending = execute(job, sink.write)
     printed = range(recorder.start, log.tell())
     # A success or a limit outranks any match, so only the end is of interest.
     searched = bool(ending.code and not ending.limit)

@@ -21,6 +21,7 @@ class Attempt:
     judgement: Judgement
     seconds: float
     gpus: tuple[Gpu, ...]
+    reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Placement:
             {**facts.env, **dict(self.cell.stack.env), **variant.env},
             MEMORY_HEADROOM * case.memory,
         )
-        return Job(case.name, case.script, case.timeout, limit, variant.args, variables, devices)
+        return Job(
+            case.name, case.script, case.timeout, limit, variant.args, variables, devices, self_contained=True
+        )
 
     def attempt(self, jobs: JobRunner, facts: Facts, log: IO[bytes], alone: bool = False) -> Attempt:
         """One that timed out beside other jobs is tried again alone, since they may have slowed it."""
@@ -51,7 +54,8 @@ class Placement:
             return Attempt(Judgement("error", str(refusal)), 0, claim.devices)
         if result.ending.limit == "time" and claim.had_company:
             return self.attempt(jobs, facts, log, alone=True)
-        return Attempt(judge(case, result.ending, result.evidence), result.ending.seconds, claim.devices)
+        judgement = judge(case, result.ending, result.evidence)
+        return Attempt(judgement, result.ending.seconds, claim.devices, result.reused)
 
 
 def place(cell: Cell, backend: Backend) -> Placement | Skip:

@@ -1,11 +1,12 @@
 """The stored format: gate.json."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
 from harness.core.errors import ExitCode
+from harness.core.text import counted
 from harness.formats.results import Move
 from harness.formats.stored import StoredFile
 
@@ -35,6 +36,7 @@ CELLS_NAME = "gate-cells.json"
 MARK = "# Written by `repro gate`."
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
+UNRUN = "unrun"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
 # The kinds of findings for which nothing of the team's is run.
 ONLY_READ = ("case", "import", "api", "call")
@@ -54,7 +56,7 @@ class Workaround(BaseModel, frozen=True, defer_build=True):
 class Finding(BaseModel, frozen=True, defer_build=True):
     """`kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it.
 
-    One that is only `possible` has there what the team should check.
+    One that is only `possible` has there what the team should check. `detail` is a test's own report.
     """
 
     kind: str
@@ -72,6 +74,35 @@ class Finding(BaseModel, frozen=True, defer_build=True):
     bisect: str | None = None
     replacement: str | None = None
     possible: str | None = None
+    detail: str | None = None
+
+
+class Blamed(BaseModel, frozen=True, defer_build=True):
+    """A package or `python`. None where it is absent."""
+
+    package: str
+    before: str | None
+    after: str | None
+
+
+class Cause(BaseModel, frozen=True, defer_build=True):
+    """Of the `findings` with these names and `kinds`. Unless it is `proved`, `blame` has the likeliest.
+
+    `code` has the source line at each place. `case` is the known bug whose error it is.
+    """
+
+    reason: str
+    blame: list[Blamed]
+    proved: bool
+    used_at: list[str]
+    findings: list[str]
+    next: list[str]
+    kinds: list[str] = []
+    code: dict[str, str] = {}
+    case: str | None = None
+    title: str | None = None
+    source: str | None = None
+    accepted: str | None = None
 
 
 class UseCounts(BaseModel, frozen=True, defer_build=True):
@@ -126,6 +157,8 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
 
     `written` are the files that the new side left in the team's folder. `untried` are the packages that
     change and that the team calls, where none of those calls ran. `suggested` options would run its code.
+    `again` is the command that repeats the gate.
+    `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
     """
 
     verdict: Verdict = "inconclusive"
@@ -134,6 +167,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     old: SideSummary = Field(alias="from")
     new: SideSummary = Field(alias="to")
     moves: list[Move] = []
+    causes: list[Cause] = []
     introduced: list[Finding] = []
     unrelated: list[Finding] = []
     fixed: list[Finding] = []
@@ -145,6 +179,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     deprecated: list[Finding] = []
     changed: list[Finding] = []
     not_applicable: list[str] = []
+    not_met: list[str] = []
     uses: UseCounts | None = None
     not_run: list[UnrunCall] = []
     untried: list[str] = []
@@ -153,6 +188,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     problems: list[str] = []
     notes: list[str] = []
     apply: list[str] = []
+    again: str | None = None
     written: list[str] = []
 
 
@@ -167,6 +203,36 @@ def marked(text: str) -> bytes:
 
 def noun(kind: str) -> str:
     return {"case": "known bug", "api": "API"}.get(kind, kind)
+
+
+def counts_of(findings: Iterable[Finding]) -> list[str]:
+    """Such as `2 tests`. A file or a run of pytest is no test, and `from a import b` is one import."""
+    counts = []
+    for kind, some in by_kind(findings).items():
+        if kind == "import":
+            some = _one_a_statement(some)
+        elif kind == "test" and any("::" in one.name for one in some):
+            some = [one for one in some if "::" in one.name]
+        elif kind == "test":
+            kind = "run of pytest" if [one.name for one in some] == [WHOLE] else "test file"
+        counts.append(counted(len(some), noun(kind)))
+    return counts
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    *others, last = counts_of(findings)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _one_a_statement(imports: Sequence[Finding]) -> list[Finding]:
+    """A statement's module is a finding, and so is each name that it takes from there."""
+    places = {one.name: one.used_at for one in imports}
+    statements: dict[object, Finding] = {}
+    for one in imports:
+        module = one.name.rpartition(".")[0]
+        if not (module in places and set(one.used_at) <= set(places[module])):
+            statements.setdefault((module or one.name, *one.used_at[:1]), one)
+    return list(statements.values())
 
 
 def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:

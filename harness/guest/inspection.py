@@ -13,6 +13,7 @@ import importlib.util
 import json
 import os
 import platform
+import re
 import site
 import sys
 from collections.abc import Iterable
@@ -68,6 +69,16 @@ def modules_of(folder: Path) -> list[str]:
     return []
 
 
+def ways_in(folder: Path) -> dict[str, bool]:
+    """Python runs a .pth file as it starts, and a package without Python's modules is a library or a tool."""
+    record, entry_points = (
+        (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else ""
+        for name in ("RECORD", "entry_points.txt")
+    )
+    groups = set(re.findall(r"(?m)^\[(.+)\]", entry_points)) - {"console_scripts", "gui_scripts"}
+    return {"acts_unasked": ".pth," in record or ".py," not in record, "has_plugins": bool(groups)}
+
+
 def distributions(folders: Iterable[str], with_modules: bool = False) -> list[dict[str, object]]:
     """Python 3.7 has no importlib.metadata."""
     import email.parser
@@ -85,6 +96,7 @@ def distributions(folders: Iterable[str], with_modules: bool = False) -> list[di
                     if with_modules:
                         # An editable install's RECORD has no modules.
                         found[-1]["modules"] = [*modules_of(path.parent), name.replace("-", "_").lower()]
+                        found[-1].update(ways_in(path.parent))
     return found
 
 

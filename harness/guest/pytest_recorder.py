@@ -6,6 +6,7 @@ It leaves the team's own reports, such as --junitxml, alone.
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from json import dumps
 from typing import Any, Iterator
@@ -49,7 +50,13 @@ class Recorder:
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            self._write(event="module", name=report.nodeid, outcome=report.outcome, text=text_of(report))
+            self._write(
+                event="module",
+                name=report.nodeid,
+                outcome=report.outcome,
+                text=text_of(report),
+                place=self._place_in(text_of(report)),
+            )
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._write(event="running", name=nodeid)
@@ -90,14 +97,7 @@ class Recorder:
     def _about(self, failure: BaseException) -> dict[str, str]:
         """Its type, the last line of the team's that it passed, and what it and its causes say."""
         frames = traceback.extract_tb(failure.__traceback__)
-        library = os.path.dirname(os.__file__)
-        own = [
-            one
-            for one in frames
-            if "-packages" not in one.filename
-            and not one.filename.startswith((library, "<"))
-            and os.path.isfile(one.filename)
-        ]
+        own = [one for one in frames if is_the_teams(one.filename)]
         causes, cause = [], failure  # type: list[str], BaseException | None
         while cause is not None and len(causes) < 5:
             causes.append("".join(traceback.format_exception_only(type(cause), cause))[:2000])
@@ -106,8 +106,26 @@ class Recorder:
         place = f"{os.path.relpath(own[-1].filename, self._start)}:{own[-1].lineno}" if own else ""
         return {"kind": type(failure).__name__, "place": place, "causes": "\n".join(causes)}
 
+    def _place_in(self, text: str) -> str:
+        """The last line of the team's in a traceback, which is all that is left of a failure to collect."""
+        found = re.findall(r'(?m)^(?:(\S.*?\.py):(\d+): in |E +File "(.+)", line (\d+))', text)
+        places = [(file or other, line or number) for file, line, other, number in found]
+        own = [(file, line) for file, line in places if is_the_teams(os.path.abspath(file))]
+        return f"{os.path.relpath(own[-1][0], self._start)}:{own[-1][1]}" if own else ""
+
     def _write(self, **event: object) -> None:
         self._file.write(dumps(event) + "\n")
+
+
+def is_the_teams(file: str) -> bool:
+    """AutoGraph runs copies of the team's functions, from files of its own."""
+    library, is_a_copy = os.path.dirname(os.__file__), os.path.basename(file).startswith("__autograph_")
+    return (
+        "-packages" not in file
+        and not file.startswith((library, "<"))
+        and not is_a_copy
+        and os.path.isfile(file)
+    )
 
 
 def text_of(report: Any) -> str:

@@ -1,5 +1,6 @@
 """The old side of a gate, and any new side made ready in the same way."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -23,7 +24,7 @@ from harness.sides.additions import with_pytest, with_setuptools
 from harness.sides.pair import Pair
 from harness.sides.resolving import check_entries
 from harness.sides.side import Side, side_words, with_added
-from harness.system.threads import in_background
+from harness.system.threads import Once, in_background, in_parallel
 
 
 class NoPytest(SetupError):
@@ -43,7 +44,10 @@ class Baseline:
     on_result: Callable[[CellResult], None] = lambda _: None
     # By a new side's name, the lines that the team's scripts ran there.
     run_by_scripts: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
-    _prepared: dict[tuple[str, Need | None, bool], PreparedSide] = field(default_factory=dict)
+    # The pytest that the probes run, if any.
+    pytest: Need | None = None
+    _prepared: Once[PreparedSide] = field(default_factory=Once)
+    _resolutions: Once[Resolution] = field(default_factory=Once)
 
     @cached_property
     def import_graph(self) -> ImportGraph:
@@ -60,34 +64,50 @@ class Baseline:
 
     @cached_property
     def moved_calls(self) -> MovedCalls:
-        """Only once the old side is prepared."""
-        old = next(one for (name, *_), one in self._prepared.items() if name == self.pair.old.name)
-        return moved_calls(old, self.pair, self.library_uses.result().uses)
+        return moved_calls(self.prepared(self.pair.old), self.pair, self.library_uses.result().uses)
 
-    def prepared(self, side: Side, pytest: Need | None, in_folder: bool) -> PreparedSide:
+    def prepared(self, side: Side, in_folder: bool = False) -> PreparedSide:
         """Each is made once. What is added to one side takes the other's versions where it can.
 
         Only the probes that run `in_folder` get `pytest`, as an import would find what pytest brings.
         """
-        if (key := (side.name, pytest, in_folder)) not in self._prepared:
-            made = self._with_pytest(side, pytest) if in_folder else self._built(side, pytest)
+
+        def make() -> PreparedSide:
+            made = self._with_pytest(side) if in_folder else self._built(side)
             traces = in_folder and side is not self.pair.old
-            self._prepared[key] = replace(made, traced=self.moved_calls.statements) if traces else made
-        return self._prepared[key]
+            return replace(made, traced=self.moved_calls.statements) if traces else made
+
+        return self._prepared.get((side.name, in_folder), make)
+
+    def prepare_both(self, new: Side, in_folder: bool) -> None:
+        """At once. A side that fails does so again for whoever asks for it."""
+
+        def prepare(side: Side) -> None:
+            with contextlib.suppress(SetupError):
+                self.prepared(side, in_folder)
+
+        in_parallel(prepare, [self.pair.old, new], self.session.backend.capacity.jobs)
 
     def workspace_of(self, side: Side) -> Workspace | None:
         """Where the team's own code first ran on it."""
-        found = (
-            one for (name, _, in_folder), one in self._prepared.items() if name == side.name and in_folder
-        )
-        return next((one.used_workspace() for one in found), None)
+        prepared = self._prepared.known((side.name, True))
+        return prepared.used_workspace() if prepared else None
 
-    def _built(self, side: Side, pytest: Need | None) -> PreparedSide:
+    def _extended(self, side: Side) -> Resolution:
+        """With the packages of --with, but for pytest's plugins where pytest is added later."""
+        pair = self.pair
+        extra = [need for need in self._on_top() if not (self.pytest and need.name.startswith("pytest"))]
+
+        def resolve() -> Resolution:
+            like = pair.new.versions if side is pair.old else self._extended(pair.old).versions
+            return with_added(pair.pinner, side.resolution, extra, like)
+
+        return self._resolutions.get(side.name, resolve)
+
+    def _built(self, side: Side) -> PreparedSide:
         """Builds it, so that what cannot be installed is told once and not by every job."""
         pair, session, is_new = self.pair, self.session, side is not self.pair.old
-        like = self.prepared(pair.old, pytest, False).resolution.versions if is_new else pair.new.versions
-        extra = [need for need in self._on_top() if not (pytest and need.name.startswith("pytest"))]
-        extended = with_added(pair.pinner, side.resolution, extra, like)
+        extended = self._extended(side)
         # A project's metadata may be made of its requirements files.
         origin = side.declared.origin
         files = {path: origin.content(path) for path in side.declared.listing.files if origin.commit}
@@ -111,12 +131,12 @@ class Baseline:
             cause = f"The {side_words(side.name)} side cannot be built. {failure}"
             raise SetupError(cause, failure.transcript) from None
 
-    def _with_pytest(self, side: Side, pytest: Need | None) -> PreparedSide:
-        pair, plain = self.pair, self.prepared(side, pytest, False)
+    def _with_pytest(self, side: Side) -> PreparedSide:
+        pair, plain, pytest = self.pair, self.prepared(side), self.pytest
         if pytest is None:
             return replace(plain)
         is_new = side is not pair.old
-        like = self.prepared(pair.old if is_new else pair.new, pytest, is_new).resolution.versions
+        like = self.prepared(pair.old if is_new else pair.new, is_new).resolution.versions
         wanted = [pytest, *(need for need in self._on_top() if need.name.startswith("pytest"))]
         try:
             extended = with_pytest(pair.pinner, plain.resolution, wanted, side.required.pins, like)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.backends.base import Environment, Installer
-from harness.core.conditions import PYTHON, why_not
+from harness.core.conditions import PYTHON, RUNNER, why_not
 from harness.core.errors import SetupError
 from harness.core.markers import in_force
 from harness.core.model import Case, Cell, Need, Skip
-from harness.core.verdict import why_not_applicable
+from harness.core.verdict import Expected, expectation, why_not_applicable
 from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.side import Side, with_added
@@ -44,6 +44,11 @@ class SidesAsStacks:
             )
         named = [need.name for need in (*cell.case.reported.packages, *cell.variant.dependencies)]
         return self._backend.holding(replace(resolution, named=named), side.resolution.pins)
+
+    def expected(self, cell: Cell) -> Expected | None:
+        """By its header alone. None where it does not apply."""
+        present = {**self._present(self.named[cell.stack.name].resolution), RUNNER: cell.runner.name}
+        return None if why_not(cell.case.applies, present) else expectation(cell, present)
 
     def add_afresh(self, case: Case, new: Side) -> bool:
         """Gives the new side additions of its own date, and says whether they are other ones."""

@@ -14,7 +14,7 @@ from harness.core.use_rules import Certainty
 from harness.execution.cells import CellRunner
 from harness.execution.job_log import remove_logs
 from harness.execution.store import ResultStore
-from harness.formats.gate import CELLS_NAME, Category, Finding, Workaround
+from harness.formats.gate import CELLS_NAME, UNRUN, Category, Finding, Workaround
 from harness.formats.results import CellResult, Results, moves, read_results
 from harness.probes.baseline import Baseline
 from harness.probes.case_environments import SidesAsStacks
@@ -26,6 +26,7 @@ from harness.sides.side import Side
 from harness.system.files import write_atomically
 
 TO_CHECK = "Compare these lines with the bug's script."
+NOT_RUN = "not run, since your code cannot meet it; its header expects it on the new side. --strict runs it."
 NO_SOURCE = (
     "None of your code was found, so every new known bug blocks. Name your code's folder with --source."
 )
@@ -62,6 +63,7 @@ class KnownBugs(ComparingProbe):
             self._store,
             baseline.on_result,
             self._settings.repeat,
+            kept=session.kept,
         )
         self._save()
 
@@ -74,16 +76,36 @@ class KnownBugs(ComparingProbe):
     ) -> None:
         cases = [case for case in self._cases if only is None or case.name in only]
         self._sides.named[candidate.name] = candidate
+        code, runs_all = (
+            self._team_code(candidate, found),
+            self._settings.strict or not self._baseline.source.units,
+        )
+        exposures = {case.name: code.exposure(case) for case in cases}
         try:
-            self._run(cases, candidate)
+            self._run([case for case in cases if runs_all or exposures[case.name].certainty], candidate)
         finally:
             self._save()
-        code = self._team_code(candidate, found)
         for case in cases:
-            if category := self._category(case, candidate):
-                found.compared.append(self._compared(case, category, candidate, code, found))
+            if not runs_all and not exposures[case.name].certainty:
+                self._leave_out(case, candidate, found)
+            elif category := self._category(case, candidate):
+                found.compared.append(self._compared(case, category, candidate, exposures[case.name], found))
             else:
                 found.not_applicable.append(case.name)
+
+    def _leave_out(self, case: Case, new: Side, found: Evaluation) -> None:
+        """Its header says whether the upgrade brings it in."""
+        before, after = (
+            self._sides.expected(self._cell(case, side)) for side in (self._baseline.pair.old, new)
+        )
+        if after == "reproduced" != before:
+            told = {"reason": NOT_RUN, "title": case.title, "source": case.source}
+            finding = Finding(kind=self.kind, name=case.name, before=UNRUN, after=UNRUN).model_copy(
+                update=told
+            )
+            found.compared.append(Compared("unrelated", finding))
+        else:
+            (found.not_met if before or after else found.not_applicable).append(case.name)
 
     def _run(self, cases: Sequence[Case], new: Side) -> None:
         """No cell runs twice. Workarounds are tried only on the gate's own new side."""
@@ -115,7 +137,7 @@ class KnownBugs(ComparingProbe):
         )
 
     def _compared(
-        self, case: Case, category: Category, new: Side, code: TeamCode, found: Evaluation
+        self, case: Case, category: Category, new: Side, exposure: Exposure, found: Evaluation
     ) -> Compared:
         baseline, cells = self._baseline, self._store.cells
         before, after = self._result(case, baseline.pair.old), self._result(case, new)
@@ -123,7 +145,7 @@ class KnownBugs(ComparingProbe):
         workarounds = [
             _workaround(one, result, after) for one, result in tried if result and result.outcome != "skipped"
         ]
-        exposure = code.exposure(case) if category != "unchanged" else Exposure(Certainty.NO)
+        exposure = exposure if category != "unchanged" else Exposure(Certainty.NO)
         told: dict[str, object] = {"used_at": list(map(baseline.session.secrets.masked, exposure.places))}
         if category == "introduced" and not baseline.source.units:
             found.notes.append(NO_SOURCE)

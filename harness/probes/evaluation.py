@@ -1,7 +1,10 @@
 """Comparing the old side with any new one. Every new failure is run again before it counts."""
 
-from collections.abc import Collection, Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 
+from harness.core.errors import SetupError
 from harness.formats.gate import Finding
 from harness.probes.baseline import Baseline, NoPytest
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Probe
@@ -16,30 +19,63 @@ def evaluate(
     probes: Sequence[Probe],
     only: Collection[str] | None = None,
     found: Evaluation | None = None,
+    confirms: bool = True,
 ) -> Evaluation:
-    """With `only`, just the findings of these names. `found` keeps what is known if this raises."""
+    """With `only`, just the findings of these names. `found` keeps what is known if this raises.
+
+    Unless it `confirms`, a new failure counts without being run again.
+    """
     found = found or Evaluation()
-    pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
     for group in _groups(probes):
-        first = group[0]
+        first, known = group[0], len(found.compared)
+        baseline.prepare_both(candidate, first.in_folder)
         if isinstance(first, ComparingProbe):
-            first.compare(candidate, lambda side: baseline.prepared(side, pytest, False), only, found)
-            continue
-        try:
-            old = baseline.prepared(baseline.pair.old, pytest, first.in_folder)
-            found.notes += old.notes
-            for probe in group:
-                if probe.on_baseline is None:
-                    probe.on_baseline = probe.observe(old, None, None)
-                probe.check_baseline(baseline, old, found)
-            new = baseline.prepared(candidate, pytest, first.in_folder)
-        except NoPytest as absence:
-            found.problems.append(str(absence))
-            continue
-        found.notes += new.notes
-        found.compared += _compare(group, old, new, only)
+            first.compare(candidate, baseline.prepared, only, found)
+        else:
+            try:
+                old = baseline.prepared(baseline.pair.old, first.in_folder)
+                new = partial(baseline.prepared, candidate, first.in_folder)
+                _observe_the_old_side(group, baseline, old, new, found)
+                found.notes += new().notes
+                found.compared += _undisturbed(group, old, new(), only, found, confirms)
+            except NoPytest as absence:
+                found.problems.append(str(absence))
+        found.on_found(found.compared[known:])
     found.notes += [note for probe in probes for note in probe.not_looked_at(baseline, found)]
     return found
+
+
+def _observe_the_old_side(
+    group: Sequence[Probe],
+    baseline: Baseline,
+    old: PreparedSide,
+    new: Callable[[], PreparedSide],
+    found: Evaluation,
+) -> None:
+    found.notes += old.notes
+    for probe in group:
+        if probe.on_baseline is None:
+            # What is wrong with the old side is told first.
+            with contextlib.suppress(SetupError):
+                probe.run_together(old, new())
+            probe.on_baseline = probe.observe(old, None, None)
+        probe.check_baseline(baseline, old, found)
+
+
+def _undisturbed(
+    group: Sequence[Probe],
+    old: PreparedSide,
+    new: PreparedSide,
+    only: Collection[str] | None,
+    found: Evaluation,
+    confirms: bool,
+) -> list[Compared]:
+    compared = list(_compare(group, old, new, only, confirms))
+    if notes := [note for probe in group if (note := probe.was_disturbed(old, new, compared))]:
+        found.notes += notes
+        new.discard_workspace()
+        return list(_compare(group, old, new, only, confirms))
+    return compared
 
 
 def _groups(probes: Sequence[Probe]) -> list[list[Probe]]:
@@ -52,7 +88,11 @@ def _groups(probes: Sequence[Probe]) -> list[list[Probe]]:
 
 
 def _compare(
-    probes: Sequence[Probe], old: PreparedSide, new: PreparedSide, only: Collection[str] | None
+    probes: Sequence[Probe],
+    old: PreparedSide,
+    new: PreparedSide,
+    only: Collection[str] | None,
+    confirms: bool,
 ) -> Iterator[Compared]:
     firsts = [probe.on_baseline or {} for probe in probes]
     afters = [probe.observe(new, before, only) for probe, before in zip(probes, firsts, strict=True)]
@@ -64,7 +104,7 @@ def _compare(
         }
         for before, after in zip(firsts, afters, strict=True)
     ]
-    suspects = [{name for name, pair in seen.items() if needs_a_rerun(*pair)} for seen in pairs]
+    suspects = [{name for name, pair in seen.items() if confirms and needs_a_rerun(*pair)} for seen in pairs]
     # A probe may need what those before it wrote, so they run again too.
     needed = max((number for number, names in enumerate(suspects, 1) if names), default=0)
     reruns = []
@@ -100,4 +140,5 @@ def _finding(kind: str, name: str, before: Observation, after: Observation, doub
         reason=f"{doubt} ({reason})" if doubt else reason,
         log=telling.log,
         used_at=list(telling.used_at or before.used_at),
+        detail=telling.detail,
     )

@@ -33,10 +33,13 @@ class Evaluation:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     not_applicable: list[str] = field(default_factory=list)
+    not_met: list[str] = field(default_factory=list)
     uses: UseCounts | None = None
     not_run: list[UnrunCall] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     suggested: list[str] = field(default_factory=list)
+    # It is told what each probe has found, as soon as that is confirmed.
+    on_found: Callable[[Sequence[Compared]], None] = lambda _: None
 
 
 class Probe:
@@ -69,6 +72,13 @@ class Probe:
     ) -> Observations:
         """`old` is what the old side first gave. With `only`, the other names may be left out."""
         raise NotImplementedError
+
+    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
+        """May run both sides at once, before either is observed."""
+
+    def was_disturbed(self, old: PreparedSide, new: PreparedSide, compared: Sequence[Compared]) -> str | None:
+        """A note, if what it found came of running both sides at once. It is then observed again."""
+        return None
 
     def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
         """Adds what `on_baseline` leaves in doubt. Raises SetupError if there is nothing to compare with."""

@@ -1,13 +1,11 @@
 """The team's calls into the packages that an upgrade moves."""
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import relpath
 
-from harness import guest
-from harness.core.errors import SetupError
 from harness.guest.lines_run import unit_name
 from harness.guest.watch.syntax import own_nodes
 from harness.probes.names.definitions import Use
@@ -16,7 +14,6 @@ from harness.probes.prepared_side import PreparedSide
 from harness.probes.source.reading import Unit
 from harness.probes.workspace import Statements
 from harness.sides.pair import Pair
-from harness.system.inspection import parse_inspection
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use]) -> MovedCall
     moved = {name for name, version in before.items() if after.get(name) != version}
     calls = [one for one in uses if isinstance(one.value, Call) and not one.value.is_standard]
     calls = [one for one in calls if one.value.package and one.against((), pair.new.python) != "guarded"]
-    providers = _providers(old) if moved and calls else {}
+    providers = old.providers() if moved and calls else {}
     found = []
     for use in calls:
         name = _spelling(use.value).removesuffix("()")
@@ -73,19 +70,6 @@ def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use]) -> MovedCall
         if packages := sorted(moved.intersection(one for top in modules for one in providers.get(top, ()))):
             found.append(MovedCall(name, packages, use.unit, use.line))
     return MovedCalls(found)
-
-
-def _providers(side: PreparedSide) -> Mapping[str, set[str]]:
-    """The packages that have each top module, under the names of their families."""
-    done = side.execute(side.job("inspection", guest.INSPECTION, "modules"), "its modules", alone=False)
-    if done.error:
-        raise SetupError(f"cannot inspect {side.words}: {done.error}")
-    said = (side.session.folder / done.log).read_text(errors="replace")
-    found: dict[str, set[str]] = {}
-    for name, one in parse_inspection(said, side.words).installed.items():
-        for module in one.modules:
-            found.setdefault(module, set()).add(side.session.facts.family(name).name)
-    return found
 
 
 def _spelling(value: Library, steps: int = 6) -> str:

@@ -19,6 +19,7 @@ from harness.core.text import counted, shortened
 from harness.core.verdict import how_it_ended
 from harness.execution.job_log import note
 from harness.execution.jobs import JobResult, JobRunner
+from harness.execution.kept import KeptJobs
 from harness.formats.results import LOGS
 from harness.probes.rules import Observation
 from harness.probes.settings import Settings
@@ -45,11 +46,12 @@ class Session:
     scratch: Path
     workspaces: Workspaces
     secrets: Secrets
+    kept: KeptJobs | None = None
     log_numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     @property
     def jobs(self) -> JobRunner:
-        return JobRunner(self.backend.capacity, self.activity)
+        return JobRunner(self.backend.capacity, self.activity, self.kept)
 
     def gpus(self) -> Sequence[Gpu]:
         runner = self.runner
@@ -185,6 +187,15 @@ class PreparedSide:
 
     def environment(self) -> Environment:
         return self.session.backend.holding(self.resolution, self.resolution.pins)
+
+    def providers(self) -> Mapping[str, set[str]]:
+        """The packages that have each top module, under the names of their families. Only in a gate."""
+        assert self.session.kept
+        found: dict[str, set[str]] = {}
+        for name, one in self.session.kept.interpreter(self.environment()).installed.items():
+            for module in one.modules:
+                found.setdefault(module, set()).add(self.session.facts.family(name).name)
+        return found
 
     def masked(self, text: str) -> str:
         return self.session.secrets.masked(text)

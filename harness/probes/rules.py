@@ -40,11 +40,15 @@ class Observation:
     counts: bool = True
     address: str | None = None
     used_at: Sequence[str] = ()
+    # For a test: what pytest says of its failure.
+    detail: str | None = None
     # For an import: the programs in which it fails.
     fails_in: frozenset[int] = frozenset()
 
 
 GONE = Observation("gone", "it is gone")
+
+FLAKY_ON_THE_NEW_SIDE = "flaky: it failed on the new side, and passed its rerun"
 
 
 def case_category(before: Outcome, after: Outcome) -> Category | None:
@@ -121,8 +125,4 @@ def _rerun_doubt(first: Observation, before: Observation, after: Observation) ->
         return f"its rerun gave no result: {after.reason if after.state == 'error' else before.reason}"
     if before.state != first.state:
         return f"flaky: on the old side it {first.state}, and on its rerun it did not"
-    return (
-        ""
-        if own_category(before, after) == "introduced"
-        else "flaky: it failed on the new side, and passed its rerun"
-    )
+    return "" if own_category(before, after) == "introduced" else FLAKY_ON_THE_NEW_SIDE

@@ -115,6 +115,10 @@ class Settings(Table):
         Option("DIR", "A project of yours to install. Default: the one that the dependency file is in."),
     ] = []
     accept: Annotated[_Acceptances, Option("NAME", "A finding that does not count; may be a glob.")] = {}
+    fresh: Annotated[
+        bool,
+        Option(None, "Run the known bugs, imports and uses of libraries again, though results are kept."),
+    ] = False
     runner: Annotated[str | None, Option("NAME", "Default: cpu.")] = None
     backend: Annotated[Literal["local", "docker"], Option("NAME", "local (default) or docker.")] = "local"
 

@@ -26,7 +26,7 @@ from harness.system.files import write_atomically
 SETUP_LOG = f"{LOGS}/setup.log"
 _ALWAYS = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
 _SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG)
-_OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?)(-again)?\.log")
+_OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?|trial-\d+)(-again)?\.log")
 
 
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:

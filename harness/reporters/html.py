@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).parent.with_name("templates")
 
 
-def render(template: str, script: str | None = None, **values: object) -> str:
+def render(template: str, script: str | None = None, own_style: str | None = None, **values: object) -> str:
     """The page's policy lets only its own style and `script` take effect."""
-    style = (TEMPLATES / "page.css").read_text(encoding="utf-8")
+    style = "".join((TEMPLATES / one).read_text(encoding="utf-8") for one in ("page.css", own_style) if one)
     code = (TEMPLATES / script).read_text(encoding="utf-8") if script else ""
     policy = (
         f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src {_hash(style)}"

@@ -10,7 +10,7 @@ from harness.core.text import inert
 from harness.core.verdict import Status
 from harness.formats.gate import Category, Finding, GateReport
 from harness.formats.results import CellResult, Change, Results
-from harness.reporters.gate_view import STATUS
+from harness.reporters.gate_items import STATUS
 from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
 from harness.reporters.wording import headline, moved

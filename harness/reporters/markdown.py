@@ -1,19 +1,22 @@
 """summary.md: the first things of the report, for a CI server's summary page."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness.core.text import counted
 from harness.formats.gate import GateReport
 from harness.formats.results import Results
-from harness.reporters.gate_view import STATUS, Item, Section, sections
+from harness.reporters.gate_items import SHOWN_NAMES, STATUS, Item
+from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME, SUMMARY_NAME, Reporter
 from harness.reporters.markup import code, link, plain, prose, within
 from harness.reporters.overview import Group, overview
+from harness.reporters.portable import portable
 from harness.reporters.wording import MARKS, when
 
 # GitHub drops a summary of more than 1 MiB, and this has five sections.
 SECTION_BYTES = 150_000
-SHOWN_CELLS, SHOWN_PINS = 10, 8
+SHOWN_CELLS, SHOWN_PINS, SHOWN_PARTS = 10, 8, 3
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
 
@@ -69,7 +72,8 @@ def _because(reason: str) -> str:
     return f": {code(reason)}" if reason.strip() else ""
 
 
-def _gate_summary(outcome: GateReport) -> str:
+def _gate_summary(outcome: GateReport, folder: Path) -> str:
+    outcome = portable(outcome, folder)
     start = [f"### {MARKS[STATUS[outcome.verdict]]} {plain(outcome.sentence)}", ""]
     blocks = within(map(_section, sections(outcome)), COMMENT_BYTES - 2000, "section", PAGE_NAME)
     return "\n".join([*start, *blocks])
@@ -88,11 +92,22 @@ def _section(section: Section) -> str:
 
 def _item(item: Item) -> str:
     report = f", {link('upstream report', item.source)}" if item.source else ""
-    lines = [f"  - {plain(label) + ': ' if label else ''}{prose(text, 1000)}" for label, text in item.lines]
-    return "\n".join([f"- {MARKS[item.status]} {code(item.name)} ({plain(item.label)}){report}", *lines])
+    lines = [
+        f"{plain(label) + ': ' if label else ''}{prose(text, 1000)}"
+        for label, text in item.lines
+        if label or "\n" not in text
+    ]
+    lines += [
+        f"{code(place)} {code(text) if text else ''}".rstrip() for place, text in item.places[:SHOWN_NAMES]
+    ]
+    lines += [f"{len(item.places) - SHOWN_NAMES} more places"] * (len(item.places) > SHOWN_NAMES)
+    lines += [f"→ {prose(step, 1000)}" for step in item.steps]
+    lines += [f"{label}: {code(text, 1000)}" for label, text in item.commands]
+    label = f" ({plain(item.label)})" if item.label else ""
+    parts = [f"  {line}" for part in item.parts[:SHOWN_PARTS] for line in _item(part).split("\n")]
+    start = f"- {MARKS[item.status]} {code(item.name)}{label}{report}"
+    return "\n".join([start, *(f"  - {line}" for line in lines), *parts])
 
 
 _STARTS = r"# [A-Z][a-z ]+\s+[^\n]*\. Run at .*\n## Did not run\s|### . (Allowed|Blocked|Inconclusive): "
-REPORTER = Reporter(
-    SUMMARY_NAME, _STARTS, lambda run, _: render_summary(run), lambda gate, _: _gate_summary(gate)
-)
+REPORTER = Reporter(SUMMARY_NAME, _STARTS, lambda run, _: render_summary(run), _gate_summary)

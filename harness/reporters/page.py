@@ -5,22 +5,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 from harness.core.text import printable
-from harness.formats.gate import GateReport
 from harness.formats.history import ABSENT, MEANINGS, letter
 from harness.formats.plan import PLAN_NAME
 from harness.formats.results import CellResult, Change, Results, log_name
 from harness.reporters.cases import case_findings
-from harness.reporters.gate_view import STATUS, sections
+from harness.reporters.gate_page import render_gate_page
 from harness.reporters.html import compile_ahead, render
 from harness.reporters.interface import PAGE_NAME, Reporter
-from harness.reporters.logs import file_end, log_end
+from harness.reporters.logs import log_end
 from harness.reporters.overview import overview
 from harness.reporters.wording import bisecting, cell_name, headline, moved, selecting, when
 
 TEMPLATE = "results.html.jinja"
 # The cells that need attention share one allowance for their logs, and the others share another.
 LOG_BYTES, ALL_LOG_BYTES = 8000, 4_000_000
-GATE_LOG_BYTES, GATE_LOGS = 6000, 200
 
 
 def render_page(results: Results, folder: Path) -> str:
@@ -94,19 +92,10 @@ def _rerun(cell: CellResult, planned: bool) -> str:
     return shlex.join(["repro", "run", *selecting(cell), *options])
 
 
-def _gate_page(outcome: GateReport, folder: Path) -> str:
-    parts = sections(outcome)
-    logs = list(dict.fromkeys(item.log for part in parts for item in part.items if item.log))[:GATE_LOGS]
-    ends = {log: (f"./{quote(log)}", file_end(folder / log, GATE_LOG_BYTES)) for log in logs}
-    return render(
-        "gate.html.jinja", outcome=outcome, status=STATUS[outcome.verdict], sections=parts, logs=ends
-    )
-
-
 def prepare_page() -> None:
     """Does ahead what takes most of a small page's time."""
     compile_ahead(TEMPLATE)
 
 
 _STARTS = r"<!doctype html>.{0,2000} · repro-matrix</title>"
-REPORTER = Reporter(PAGE_NAME, _STARTS, render_page, _gate_page, slow=True)
+REPORTER = Reporter(PAGE_NAME, _STARTS, render_page, render_gate_page, slow=True)

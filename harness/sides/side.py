@@ -20,7 +20,7 @@ LATER = (30, 180, 540)
 class Side:
     """An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
 
-    Its `name` is `from`, `to`, or that of a new side with workarounds.
+    Its `name` is `from`, `to`, or that of a new side with workarounds or with packages held back.
     """
 
     name: str
@@ -40,7 +40,7 @@ class Side:
 
 
 def side_words(name: str) -> str:
-    return {"from": "old", "to": "new"}.get(name, "worked-around new")
+    return {"from": "old", "to": "new"}.get(name, "changed new")
 
 
 def with_added(

@@ -14,7 +14,7 @@ import platformdirs
 from harness.core.errors import SetupError
 from harness.system.threads import check_interrupted
 
-CachePart = Literal["environments", "bytecode", "pythons", "wheels", "conda", "images"]
+CachePart = Literal["environments", "bytecode", "pythons", "wheels", "conda", "images", "results"]
 CACHE_PARTS: tuple[CachePart, ...] = get_args(CachePart)
 
 

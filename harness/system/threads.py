@@ -10,7 +10,7 @@ from harness.core.errors import Interrupted
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_stopping = threading.Event()
+_stopping, _worker = threading.Event(), threading.local()
 
 
 def check_interrupted() -> None:
@@ -25,8 +25,12 @@ def in_parallel(
     threads: int,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Value]:
-    """Maps `work` over `items`, starting them in order. The calling thread polls `meanwhile`."""
-    pool = ThreadPoolExecutor(threads)
+    """Maps `work` over `items`, starting them in order. The calling thread polls `meanwhile`.
+
+    Only the outermost of several such calls tells all workers to stop.
+    """
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "is_one", True))
+    stopping = threading.Event() if hasattr(_worker, "is_one") else _stopping
     try:
         futures = [pool.submit(work, item) for item in items]
         pending = set(futures)
@@ -37,11 +41,11 @@ def in_parallel(
             meanwhile()
         return [future.result() for future in futures]
     except BaseException:
-        _stopping.set()
+        stopping.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
-        _stopping.clear()
+        stopping.clear()
 
 
 def abandoned_on_interrupt(wait_for: Callable[[], Value]) -> Value:

@@ -9,6 +9,7 @@ from harness.backends.choose import open_installer
 from harness.backends.host import scratch_folder
 from harness.core.activity import Activity
 from harness.depfiles.reading import Declared
+from harness.execution.kept import KeptJobs
 from harness.probes.prepared_side import Session
 from harness.probes.settings import Settings
 from harness.probes.source.layout import layout_of
@@ -27,6 +28,7 @@ def open_session(
     folder: Path,
     activity: Activity,
     jobs: int | None = None,
+    kept: KeptJobs | None = None,
 ) -> Iterator[Session]:
     layout, runner = layout_of(settings, sides), project.runner(settings.runner)
     backend = open_installer(settings.backend, project, resolver, activity, jobs)
@@ -43,4 +45,5 @@ def open_session(
             Path(scratch),
             workspaces,
             settings.secrets(),
+            kept,
         )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from harness import guest
@@ -107,8 +108,10 @@ class Api(ComparingProbe):
                 "questions": asked,
                 "before": before or [{}] * len(asked),
             }
-            inputs = {PACKAGE: guest.API, QUESTIONS: json.dumps(order).encode()}
-            job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT)  # type: ignore[arg-type]
+            inputs: dict[str, Path | bytes] = {PACKAGE: guest.API, QUESTIONS: json.dumps(order).encode()}
+            job = replace(
+                side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True
+            )
             done = side.execute(job, "uses of libraries", alone=False)
             if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
                 break

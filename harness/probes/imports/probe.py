@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from harness import guest
@@ -46,6 +46,8 @@ class Imports(Probe):
     programs: Sequence[Program]
     frameworks: Sequence[str] = ()
     untried: Sequence[str] = ()
+    # The first processes of each side, where both ran at once.
+    _ahead: dict[str, "_Runs"] = field(default_factory=dict, init=False)
     kind = "import"
 
     @classmethod
@@ -98,6 +100,10 @@ class Imports(Probe):
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         return [f"--import={address}", *side.project_options()]
 
+    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
+        runs = in_parallel(lambda side: _Runs(side, first_processes(self.programs)), [old, new], 2)
+        self._ahead = dict(zip([old.label, new.label], runs, strict=True))
+
     def observe(
         self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
@@ -108,7 +114,7 @@ class Imports(Probe):
             if only is None or any(str(use.imported) in only for use in _uses(program))
         }
         python = side.resolution.request.python.minor
-        runs = _Runs(side, first_processes(list(programs.values())))
+        runs = self._ahead.pop(side.label, None) or _Runs(side, first_processes(list(programs.values())))
         seen: dict[str, Observation] = {}
         failures: dict[str, dict[int, Observation]] = {}
         # Those whose failure stands, whatever they do in the programs that are still to come.
@@ -130,7 +136,8 @@ class Imports(Probe):
             new = [one for number, one in failed.items() if number not in earlier]
             works = name in seen and seen[name].counts
             telling = new[0] if new else seen[name] if works else next(iter(failed.values()))
-            seen[name] = replace(telling, fails_in=frozenset(failed))
+            places = dict.fromkeys(place for one in new or [telling] for place in one.used_at)
+            seen[name] = replace(telling, fails_in=frozenset(failed), used_at=tuple(places))
         order = dict.fromkeys(str(use.imported) for program in programs.values() for use in _uses(program))
         return {name: seen[name] for name in order}
 
@@ -218,6 +225,7 @@ class _Runs:
                 side.job("imports", guest.IMPORTS),
                 inputs={WORDS: json.dumps(words).encode()},
                 timeout=TIMEOUT,
+                self_contained=True,
             )
             done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
             lines = (

@@ -11,6 +11,7 @@ from harness.core.text import shortened
 from harness.probes.rules import Failure, Observation
 from harness.system.output import last_error
 
+LONGEST_DETAIL = 3000
 _WORST_FIRST = ("failed", "skipped", "passed")
 # What differs between two runs of the same failure: paths, addresses, numbers, and how NumPy prints one.
 _VOLATILE = re.compile(r"(?<![\w.])/[^\s'\"]+|(?:np\.\w+\()?-?\b[\da-fx-]*\d[\w.+-]*\)?|\d+|\)")
@@ -99,15 +100,16 @@ def observation_of(event: Event, failures: int, log: str, masked: Callable[[str]
         )
     lines = masked(event.text).splitlines()
     marked = [line[1:].strip() for line in lines if line.startswith("E ")]
+    detail = "\n".join(lines)[-LONGEST_DETAIL:]
     if event.event == "module":
-        return Observation("failed", f"cannot be collected: {last_error(marked or lines)}", log, hides=True)
+        reason = f"cannot be collected: {last_error(marked or lines)}"
+        return Observation("failed", reason, log, hides=True, detail=detail)
     said = masked(event.message) or last_error(marked or lines) or "failed"
     reason = said if event.when == "call" else f'failed on {event.when} with "{said}"'
     cause = last_error(masked(event.evidence()).splitlines()) if "Error" in event.stderr else ""
     words = lasting_words(f"{said.splitlines()[0] if said.strip() else ''} {cause}")
-    return Observation(
-        "failed", shortened(reason), log, failure=Failure(f"{failures} {event.kind}", event.place, words)
-    )
+    failure = Failure(f"{failures} {event.kind}", event.place, words)
+    return Observation("failed", shortened(reason), log, failure=failure, detail=detail)
 
 
 def lasting_words(message: str) -> str:

@@ -14,10 +14,10 @@ from harness.formats.gate import WHOLE
 from harness.guest.in_view import EVENTS_NAME
 from harness.guest.pytest_recorder import ONLY
 from harness.probes.baseline import Baseline
-from harness.probes.interface import Evaluation, Observations, Probe
+from harness.probes.interface import Compared, Evaluation, Observations, Probe
 from harness.probes.missing import missing, withheld_by_the_gate
 from harness.probes.prepared_side import Finished, PreparedSide
-from harness.probes.rules import GONE, Failure, Observation
+from harness.probes.rules import FLAKY_ON_THE_NEW_SIDE, GONE, Failure, Observation
 from harness.probes.settings import Option, Settings, Texts, require_paths
 from harness.probes.tests.events import (
     Event,
@@ -28,6 +28,14 @@ from harness.probes.tests.events import (
     read_session,
     under_old_names,
     without_parameters,
+)
+from harness.probes.tests.together import (
+    DISTURBED,
+    Seen,
+    can_run_together,
+    failures,
+    may_have_suffered,
+    together,
 )
 from harness.probes.tests.variables import WithheldVariables
 from harness.sides.additions import pytest_needed
@@ -57,6 +65,9 @@ class Suite(Probe):
     variables: WithheldVariables
     only: str | None = None
     start: Path | None = field(default=None, init=False)
+    # What each side gave when both ran at once, until it is observed.
+    _ahead: dict[str, Seen] = field(default_factory=dict, init=False)
+    _had_company: bool = field(default=False, init=False)
     kind = "test"
     settings_class = SuiteSettings
     in_folder = True
@@ -87,11 +98,41 @@ class Suite(Probe):
             *(f"--pytest-argument={one}" for one in self.arguments),
         ]
 
+    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
+        """A result that the other side may have spoiled is dropped, and that side then runs alone."""
+        if not can_run_together(old):
+            return
+        self.start = Path.cwd()
+        before, after = together(self._run_in_company, old, new)
+        self._had_company = not may_have_suffered(after, before)
+        for side, seen, holds in ((old, before, not failures(before)), (new, after, self._had_company)):
+            if holds:
+                self._ahead[side.label] = seen
+            else:
+                side.discard_workspace()
+
+    def was_disturbed(self, old: PreparedSide, new: PreparedSide, compared: Sequence[Compared]) -> str | None:
+        """What passed its rerun alone is flaky, unless it fails again when both sides run at once."""
+        had_company, self._had_company = self._had_company, False
+        flaky = {one.finding.name for one in compared if one.finding.reason.startswith(FLAKY_ON_THE_NEW_SIDE)}
+        if not had_company or not flaky:
+            return None
+        sides = old.again(), new.again()
+        failed = set().union(*map(failures, together(self._run_in_company, *sides)))
+        for side in sides:
+            side.discard_workspace()
+        return DISTURBED if failed & flaky else None
+
+    def _run_in_company(self, side: PreparedSide) -> Seen:
+        return self._run(side, Path.cwd(), alone=False)
+
     def observe(
         self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
     ) -> Observations:
         """A rerun is of the whole suite, since a test may depend on those before it."""
-        seen = self._run(side, self.start) if self.start else self._run_where_most_pass(side)
+        seen = self._ahead.pop(side.label, None)
+        if seen is None:
+            seen = self._run(side, self.start) if self.start else self._run_where_most_pass(side)
         if old is None:
             return _with_lasting_addresses(seen)
         seen = under_old_names(seen, old)
@@ -114,14 +155,14 @@ class Suite(Probe):
                 return self._run(side, service)
         return seen
 
-    def _run(self, side: PreparedSide, start: Path) -> dict[str, Observation]:
+    def _run(self, side: PreparedSide, start: Path, alone: bool = True) -> dict[str, Observation]:
         def from_start(typed: str) -> str:
             file, mark, test = typed.partition("::")
             return os.path.relpath(file, start) + mark + test
 
         job = side.job_in_folder("pytest", *map(from_start, self.paths), *self.arguments, folder=start)
         job = replace(job, variables={**job.variables, ONLY: from_start(self.only) if self.only else ""})
-        done, session = side.execute(job, "your tests"), PytestRun()
+        done, session = side.execute(job, "your tests", alone), PytestRun()
         if (done.outputs / EVENTS_NAME).exists():
             with (done.outputs / EVENTS_NAME).open() as lines:
                 session = read_session(lines)
@@ -133,6 +174,7 @@ class Suite(Probe):
                 observation_of(event, session.failures[name], done.log, side.masked), address=address
             )
             if one.state != "passed":
+                one = replace(one, used_at=_places(event, start, address))
                 file = Path(address.partition("::")[0]).absolute()
                 one = _with_doubt(one, event, side, self._variables(event, file, start, job.variables))
             name = address if self.only else name
@@ -152,6 +194,14 @@ class Suite(Probe):
             return [] if expected else self.variables.withheld(passed, event.text, places)
         files = [*(path for path, _ in places), *(folder / "conftest.py" for folder in file.parents)]
         return self.variables.withheld(passed, event.evidence(), [(path, None) for path in files])
+
+
+def _places(event: Event, start: Path, address: str) -> list[str]:
+    """The team's last line in its traceback, or else the test's own first."""
+    file, _, line = event.place.rpartition(":")
+    if file:
+        return [f"{os.path.relpath(start / file)}:{line}"]
+    return [f"{address.partition('::')[0]}:{event.line}"] if event.line else []
 
 
 def _with_doubt(one: Observation, event: Event, side: PreparedSide, variables: Sequence[str]) -> Observation:

@@ -32,6 +32,11 @@ def gate_command(
         return None
     to_env = [*settings.to_env, *(f"{name}={value}" for name, value in way.env.items())]
     given = {**typed, "to-env": to_env, **({"upgrade": [*settings.upgrade, *way.add]} if way.add else {})}
+    return command_of(program, given)
+
+
+def command_of(program: Sequence[str], options: Mapping[str, Any]) -> str:
+    given = dict(options)
     given |= {key: _without_secrets(given[key]) for key in ("env", "to-env") if key in given}
     for_pytest = given.pop("pytest-args", [])
     flags = [f"--{'' if value else 'no-'}{key}" for key, value in given.items() if isinstance(value, bool)]
@@ -40,8 +45,8 @@ def gate_command(
         for key, value in given.items()
         if not isinstance(value, bool)
     }
-    options = [f"--{key}={value}" for key, values in valued.items() for value in values]
-    return shlex.join([*program, *flags, *options, *(["--", *for_pytest] if for_pytest else [])])
+    words = [f"--{key}={value}" for key, values in valued.items() for value in values]
+    return shlex.join([*program, *flags, *words, *(["--", *for_pytest] if for_pytest else [])])
 
 
 def _without_secrets(variables: Iterable[str]) -> list[str]:

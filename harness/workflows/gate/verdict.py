@@ -6,14 +6,14 @@ from typing import get_args
 
 from harness.core.text import counted
 from harness.formats.gate import (
+    UNRUN,
     WHOLE,
     WITHOUT_PYTHON,
     Category,
     Finding,
     GateReport,
-    by_kind,
-    noun,
     ran_own_code,
+    tally,
 )
 from harness.probes.interface import Evaluation
 
@@ -28,6 +28,7 @@ def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
         "problems": list(dict.fromkeys([*outcome.problems, *found.problems])),
         "notes": list(dict.fromkeys([*outcome.notes, *found.notes])),
         "not_applicable": found.not_applicable,
+        "not_met": found.not_met,
         "uses": found.uses,
         "not_run": found.not_run,
         "untried": found.untried,
@@ -67,6 +68,7 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
     blocking, doubtful = unaccepted(outcome.introduced), unaccepted(outcome.unknown)
     # What fails on both sides for a reason of its own shows nothing about the upgrade.
     shown = [*outcome.introduced, *outcome.unrelated, *outcome.fixed, *outcome.unchanged, *outcome.changed]
+    shown = [one for one in shown if one.after != UNRUN]
     compared = [*shown, *(finding for finding in outcome.remaining if finding.kind == "case")]
     if blocking:
         verdict, sentence = "blocked", f"Blocked: the upgrade {_harm(blocking)}"
@@ -84,13 +86,13 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
     elif doubtful:
         verdict, sentence = (
             "inconclusive",
-            f"Inconclusive: nothing blocks, but there is no answer for {_tally(doubtful)}",
+            f"Inconclusive: nothing blocks, but there is no answer for {tally(doubtful)}",
         )
     elif not compared:
         verdict = "inconclusive"
         sentence = "Inconclusive: nothing was compared, as no known bug applies and nothing of yours passed"
     else:
-        verdict, sentence = "allowed", f"Allowed: nothing blocks among the {_tally(compared)} compared"
+        verdict, sentence = "allowed", f"Allowed: nothing blocks among the {tally(compared)} compared"
     return outcome.model_copy(
         update={"verdict": verdict, "sentence": sentence + _asides(outcome, verdict) + "."}
     )
@@ -108,27 +110,28 @@ def _harm(blocking: Sequence[Finding]) -> str:
         if bugs
         else []
     )
-    return " and ".join([*brings, *([f"breaks {_tally(own)}"] if own else [])])
+    return " and ".join([*brings, *([f"breaks {tally(own)}"] if own else [])])
 
 
 def _asides(outcome: GateReport, verdict: str) -> str:
     accepted = sum(finding.accepted is not None for finding in (*outcome.introduced, *outcome.unknown))
-    asides = [f"it fixes {_tally(outcome.fixed)}"] if outcome.fixed else []
+    asides = [f"it fixes {tally(outcome.fixed)}"] if outcome.fixed else []
     if possible := [one for one in unaccepted(outcome.unrelated) if one.possible]:
-        asides.append(f"{_tally(possible)} may concern your code")
+        asides.append(f"{tally(possible)} may concern your code")
     if unrelated := sum(not one.possible for one in outcome.unrelated):
-        asides.append(f"it brings in {counted(unrelated, 'known bug')} unrelated to your code")
+        brings = "should bring" if any(one.after == UNRUN for one in outcome.unrelated) else "brings"
+        asides.append(f"it {brings} in {counted(unrelated, 'known bug')} unrelated to your code")
     failing = [one for one in outcome.remaining if one.kind in ("test", "import") and one.name != WHOLE]
     for both, one, several in ((failing, "fails", "fail"), (outcome.skipped, "is skipped", "are skipped")):
-        asides += [f"{_tally(both)} {several if both[1:] else one} on both sides"] if both else []
+        asides += [f"{tally(both)} {several if both[1:] else one} on both sides"] if both else []
     if any((one.kind, one.name) == ("test", WHOLE) for one in outcome.remaining):
         asides.append("pytest itself fails on both sides")
     if idle := [one for one in outcome.unchanged if one.reason == WITHOUT_PYTHON and verdict == "allowed"]:
-        asides.append(f"{_tally(idle)} did not start Python")
+        asides.append(f"{tally(idle)} did not start Python")
     if accepted:
         asides.append(f"{counted(accepted, 'finding')} {'is' if accepted == 1 else 'are'} accepted")
     if outcome.changed:
-        asides.append(f"{_tally(outcome.changed)} changed in form or cost")
+        asides.append(f"{tally(outcome.changed)} changed in form or cost")
     return "".join(f"; {aside}" for aside in [*asides, *_what_did_not_run(outcome, verdict)])
 
 
@@ -141,11 +144,6 @@ def _what_did_not_run(outcome: GateReport, verdict: str) -> list[str]:
         return [f"none of your calls into {' or '.join(outcome.untried)} ran"]
     places = sum(len(one.used_at) for one in outcome.not_run)
     return [f"{counted(places, 'call')} into changed packages did not run"]
-
-
-def _tally(findings: Iterable[Finding]) -> str:
-    *others, last = [counted(len(some), noun(kind)) for kind, some in by_kind(findings).items()]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _first_sentence(problem: str) -> str:

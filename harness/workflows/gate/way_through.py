@@ -1,5 +1,6 @@
 """Whether a blocked upgrade passes with the proved workarounds that need no change of code."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
@@ -7,7 +8,7 @@ from itertools import combinations, islice
 from harness.core.errors import SetupError, UsageError
 from harness.core.markers import in_force
 from harness.core.model import Case, Need, Variant
-from harness.formats.gate import GateReport, WayThrough
+from harness.formats.gate import UNRUN, GateReport, WayThrough
 from harness.formats.results import moves
 from harness.probes.baseline import Baseline
 from harness.probes.evaluation import evaluate
@@ -75,10 +76,21 @@ def way_through(baseline: Baseline, probes: Sequence[Probe], blocked: GateReport
 
 
 def _proved(cases: Sequence[Case], blocked: GateReport) -> dict[str, list[Variant]]:
-    """The workarounds that were proved on the new side, by the case that came in."""
+    """The workarounds that were proved on the new side, by the case that came in.
+
+    Also the one that most of the cases that were not run share, which only a whole gate can then prove.
+    """
     findings = (*blocked.introduced, *blocked.unrelated)
     proved = {(one.name, tried.name) for one in findings for tried in one.workarounds if tried.proved}
+    left_out = {one.name for one in findings if one.after == UNRUN}
+    unproved = [(case.name, one) for case in cases if case.name in left_out for one in case.variants[1:]]
+    shared = Counter(one.name for _, one in unproved if _changes_no_code(one)).most_common(1)
+    proved |= {(case, one.name) for case, one in unproved if one.name in dict(shared)}
     return {case.name: [one for one in case.variants if (case.name, one.name) in proved] for case in cases}
+
+
+def _changes_no_code(workaround: Variant) -> bool:
+    return not workaround.args and bool(workaround.dependencies or workaround.env)
 
 
 def _candidates(
@@ -87,7 +99,7 @@ def _candidates(
     """Smallest first, and among those, the workarounds that were proved for most of the bugs that block."""
     alike: dict[object, tuple[Variant, list[str]]] = {}
     for case, variants in remedies.items():
-        for one in (one for one in variants if not one.args and (one.dependencies or one.env)):
+        for one in filter(_changes_no_code, variants):
             alike.setdefault((one.dependencies, tuple(sorted(one.env.items()))), (one, []))[1].append(case)
     ranked = sorted(alike.values(), key=lambda pair: (-len(set(pair[1]).intersection(bugs)), -len(pair[1])))
     usable = [one for one, _ in ranked if _changed(pair, settings, [one])]

@@ -1,5 +1,6 @@
 """One gate, from its options to its reports."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 from harness.core.dates import now
 from harness.core.errors import SetupError, listed, shown
 from harness.core.model import label
-from harness.core.text import storable
+from harness.core.text import shortened, storable
 from harness.depfiles.reading import Declared
+from harness.execution.kept import KeptJobs
 from harness.formats.gate import GateReport, marked
 from harness.formats.results import CellResult
 from harness.probes.baseline import Baseline
@@ -28,14 +30,19 @@ from harness.reporters.progress import Progress
 from harness.sides.movement import are_equal
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
-from harness.workflows.gate.commands import bisect_command, gate_command
+from harness.workflows.gate.causes.finding import causes_of, unblamed
+from harness.workflows.gate.causes.grouping import groups_of
+from harness.workflows.gate.commands import bisect_command, command_of, gate_command
 from harness.workflows.gate.default_sides import with_both_sides
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.gate.verdict import concluded, with_evaluation
+from harness.workflows.gate.verdict import acceptance, concluded, with_evaluation
 from harness.workflows.gate.way_through import way_through
 from harness.workflows.out_folder import claim, writable
 from harness.workflows.session import open_session
+
+# Or as long as the gate has taken so far, if that is longer.
+SECONDS_FOR_BLAME = 120
 
 
 @dataclass(frozen=True)
@@ -95,16 +102,24 @@ class _Gate:
 
     def run(self, jobs: int | None, reuse: bool) -> None:
         settings, project, folder = self.settings, self.project, self.folder
+        started = time.monotonic()
         pair = resolve_sides(settings, project, self.progress)
         self.outcome = with_sides(self.outcome, pair, settings)
         advice = write_advice(pair, settings, folder)
         self._add(apply=advice.commands, notes=advice.notes)
         declared = [pair.old.declared, pair.new.declared]
-        with open_session(settings, project, pair.resolver, declared, folder, self.progress, jobs) as session:
+        origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
+        kept = KeptJobs([settings.backend, origins], settings.secrets(), settings.fresh)
+        with open_session(
+            settings, project, pair.resolver, declared, folder, self.progress, jobs, kept
+        ) as session:
             source = self._source(session.workspaces, pair.new.declared)
             baseline = Baseline(session, pair, source, project.cases, advice.patched, reuse, self._tell)
             probes = [probe.for_gate(baseline) for probe in PROBES]
+            baseline.pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
             self._evaluate(baseline, probes)
+            if self.outcome.introduced:
+                self._find_causes(baseline, probes, time.monotonic() - started)
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
                 self._find_a_way(baseline, probes, so_far)
             if workspace := baseline.workspace_of(pair.new):
@@ -112,7 +127,9 @@ class _Gate:
 
     def write(self, *problems: str) -> GateReport:
         outcome = self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]})
-        outcome = GateReport.model_validate(storable(concluded(outcome, self.settings.accept).model_dump()))
+        outcome = concluded(outcome, self.settings.accept)
+        outcome = outcome.model_copy(update={"causes": outcome.causes or unblamed(outcome)})
+        outcome = GateReport.model_validate(storable(outcome.model_dump()))
         with writable(self.folder):
             write_gate_reports(self.folder, outcome)
         return outcome
@@ -138,13 +155,20 @@ class _Gate:
                 replace(one, finding=one.finding.model_copy(update={"bisect": command})) if command else one
             )
 
-        found = Evaluation()
+        found = Evaluation(on_found=self._tell_found)
         try:
             evaluate(baseline, baseline.pair.new, probes, found=found)
         finally:
             if not are_equal(baseline.pair):
                 found.compared = list(map(with_its_command, found.compared))
             self.outcome = with_evaluation(self.outcome, found)
+
+    def _find_causes(self, baseline: Baseline, probes: Sequence[Probe], taken: float) -> None:
+        again = self._unless_secret(command_of(self.typed.gate, self.typed.options))
+        self.outcome = self.outcome.model_copy(update={"again": again})
+        deadline = time.monotonic() + max(SECONDS_FOR_BLAME, taken)
+        causes = causes_of(concluded(self.outcome, self.settings.accept), baseline, probes, deadline)
+        self.outcome = self.outcome.model_copy(update={"causes": causes})
 
     def _find_a_way(self, baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> None:
         if way := way_through(baseline, probes, blocked):
@@ -167,6 +191,11 @@ class _Gate:
             for path, refusal in told.items():
                 if refusal:
                     self._add(notes=[f"The new side wrote {shown(path)}, which was not kept: {refusal}."])
+
+    def _tell_found(self, compared: Sequence[Compared]) -> None:
+        broken = [one.finding for one in compared if one.category == "introduced"]
+        for group in groups_of([one for one in broken if not acceptance(one, self.settings.accept)], ()):
+            self.progress.tell(f"found: {group.findings[0].name}: {shortened(group.reason, 160)}")
 
     def _tell(self, cell: CellResult) -> None:
         if cell.outcome != "skipped":

@@ -1,0 +1,34 @@
+"""A gate's report for readers on another machine: without this one's paths."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from harness.formats.gate import GateReport
+
+_PROGRAM = re.compile(r"^(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) (?=(?:gate|bisect)\b)")
+_INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
+FOLDER = "reports"
+MOVED = f"The commands here expect this report's folder to be {FOLDER}/ in your repository."
+
+
+def portable(outcome: GateReport, folder: Path) -> GateReport:
+    here, is_elsewhere = Path.cwd(), not folder.is_relative_to(Path.cwd())
+    changes = {f"{here}/": ""} if here.parent != here else {}
+    if is_elsewhere:
+        changes = {f" --out {shlex.quote(str(folder))}": "", f"{folder}/": f"{FOLDER}/", **changes}
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: changed(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(changed, value))
+        if isinstance(value, str) and "/" in value:
+            value = _INSTALLED_FILE.sub("", _PROGRAM.sub("repro ", value))
+            for path, instead in changes.items():
+                value = value.replace(path, instead)
+        return value
+
+    found = GateReport.model_validate(changed(outcome.model_dump()))
+    return found.model_copy(update={"notes": [*found.notes, *[MOVED] * is_elsewhere]})

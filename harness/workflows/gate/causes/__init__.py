@@ -1,0 +1,1 @@
+"""From the findings that block, to their causes: which package is to blame, and what to do."""

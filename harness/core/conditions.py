@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 PYTHON, RUNNER = "python", "runner"
+BUT_FOUND = ", and the stack has "
 
 # Package names, `python` and `runner`, each to what is there.
 Present = Mapping[str, str]
@@ -46,7 +47,7 @@ def why_not(condition: Iterable[Clause], present: Present) -> str | None:
         if not clause.holds(present):
             found = present.get(clause.name)
             there = f"{clause.name} {found}" if found else f"no {clause.name}"
-            return f"needs {clause}, and the stack has {there}"
+            return f"needs {clause}{BUT_FOUND}{there}"
     return None
 
 

@@ -7,6 +7,7 @@ from harness.formats.results import (
     CellState,
     Change,
     LastVerdict,
+    Move,
     Night,
     Results,
     by_key,
@@ -27,26 +28,37 @@ def compared(results: Results, baseline: Results) -> Results:
             len(nights), ABSENT
         )
         last = _last_verdict(before, baseline) if before else None
-        cells.append(cell.model_copy(update={"history": history, "last_verdict": None if cell.ran else last}))
+        moved: list[Move] = []
         if before is None or (before.outcome, before.status) != (cell.outcome, cell.status):
             changes.append(_change(before, cell, last, results))
+        elif cell.ran:
+            moved = _moved_pins(before, cell, last, results) or []
+        compared_cell = {"history": history, "last_verdict": None if cell.ran else last, "moved": moved}
+        cells.append(cell.model_copy(update=compared_cell))
     changes += [Change(**names_of(key), before=_state(gone), after=None) for key, gone in earlier.items()]
     return results.model_copy(update={"nights": nights, "changes": changes, "cells": cells})
+
+
+def _moved_pins(
+    before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
+) -> list[Move] | None:
+    case = results.cases.get(cell.case)
+    old, new = last.packages if last else before.resolved if before else {}, cell.packages or cell.resolved
+    # An environment that could not be built has pins, but no Python.
+    if last and last.python and cell.python:
+        old, new = {PYTHON: last.python, **old}, {PYTHON: cell.python, **new}
+    return moves(old, new, [PYTHON, *(case.packages if case else [])]) if old and new else None
 
 
 def _change(
     before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
 ) -> Change:
     case = results.cases.get(cell.case)
-    old, new = last.packages if last else before.resolved if before else {}, cell.packages or cell.resolved
-    # An environment that could not be built has pins, but no Python.
-    if last and last.python and cell.python:
-        old, new = {PYTHON: last.python, **old}, {PYTHON: cell.python, **new}
     return Change(
         **names_of(cell.key),
         before=_state(before) if before else None,
         after=_state(cell),
-        pins=moves(old, new, [PYTHON, *(case.packages if case else [])]) if old and new else None,
+        pins=_moved_pins(before, cell, last, results),
         script_changed=bool(last and last.script and case and case.script and last.script != case.script),
         last_verdict=last.started if last else None,
         last_outcome=last.outcome if last else None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from harness.core.dates import now
 from harness.core.model import BUG, REPORTED, CellKey, label
+from harness.core.stack_names import stack_versions
 from harness.core.text import counted, digest
 from harness.formats.plan import Plan
 from harness.formats.results import NOT_RUN, CellName, CellResult, Results, idle_requests, names_of
@@ -104,6 +105,7 @@ def _distrusted(cell: CellResult) -> CellResult:
 
 def _as_planned(cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellResult]:
     def without_result(cell: CellName, requested: bool) -> CellResult:
+        stack = plan.stacks.get(cell.stack)
         return CellResult(
             **names_of(cell.key),
             backend="",
@@ -111,7 +113,8 @@ def _as_planned(cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellRes
             expected="clean" if cell.variant != BUG else "reproduced" if cell.stack == REPORTED else None,
             status="error" if requested else "skip",
             reason=NOT_RUN if requested else NOT_REQUESTED,
-            group=plan.stacks[cell.stack].group if cell.stack in plan.stacks else cell.stack,
+            group=stack.group if stack else cell.stack,
+            stack_versions=stack_versions(stack.named(cell.stack)) if stack else (),
             simulated=plan.cases[cell.case].simulated is not None,
             requested=requested,
         )

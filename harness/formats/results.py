@@ -13,6 +13,7 @@ from harness.core.dates import now
 from harness.core.errors import ExitCode
 from harness.core.model import BUG, REPORTED, Case, Cell, CellKey
 from harness.core.selection import Selection, names_stack
+from harness.core.stack_names import stack_versions
 from harness.core.text import digest
 from harness.core.verdict import Expected, Judgement, Outcome, Status, exit_code, status_of
 from harness.formats.stored import StoredFile, read_stored
@@ -52,6 +53,14 @@ class LastVerdict(BaseModel, frozen=True, defer_build=True):
     script: str | None
 
 
+class Move(BaseModel, frozen=True, defer_build=True):
+    """A package or `python`. None where it is absent."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
 class CellResult(CellName, frozen=True):
     """`inputs` digests all that the outcome depends on. `log` is relative to the file."""
 
@@ -67,6 +76,8 @@ class CellResult(CellName, frozen=True):
     reused: bool = False
     log: str | None = None
     group: str = ""
+    # The versions in the stack's name, for people to read.
+    stack_versions: tuple[str, ...] = ()
     simulated: bool = False
     repeats: int = 0
     inputs: str | None = None
@@ -78,6 +89,8 @@ class CellResult(CellName, frozen=True):
     # A letter of history.py for each of the file's `nights`.
     history: str = ""
     last_verdict: LastVerdict | None = None
+    # The pins that moved since the baseline, if the verdict did not.
+    moved: list[Move] = []
 
     @property
     def finished(self) -> bool:
@@ -97,14 +110,6 @@ class CaseSummary(BaseModel, frozen=True, defer_build=True):
     workarounds: dict[str, str] = {}
     packages: list[str] = []
     script: str | None = None
-
-
-class Move(BaseModel, frozen=True, defer_build=True):
-    """A package or `python`. None where it is absent."""
-
-    name: str
-    before: str | None
-    after: str | None
 
 
 class CellState(BaseModel, frozen=True, defer_build=True):
@@ -230,6 +235,7 @@ def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected
         status=status_of(judgement.outcome, expected),
         reason=judgement.reason,
         group=cell.stack.group,
+        stack_versions=stack_versions(cell.stack),
         simulated=cell.case.simulated is not None,
     )
 

@@ -12,9 +12,9 @@ from harness.core.conditions import PYTHON, Clause
 from harness.core.errors import UsageError
 from harness.core.model import Axis, Need, Range, Stack, StackGroup
 from harness.core.pythons import choose_python
+from harness.core.stack_names import OPERATORS
 
 MAX_STACKS = 100_000
-_IN_NAMES = {"==": "", ">=": "ge", "<=": "le", "!=": "not", "~=": "like", ">": "gt", "<": "lt"}
 
 
 def ranges(group: StackGroup) -> list[Range]:
@@ -67,7 +67,7 @@ _python = lru_cache(choose_python)
 @lru_cache(maxsize=4096)
 def _in_name(choice: str) -> str:
     bounds = (next(iter(SpecifierSet(bound))) for bound in choice.split(",") if bound)
-    spelled = "-".join(_IN_NAMES[bound.operator] + bound.version for bound in bounds)
+    spelled = "-".join(OPERATORS[bound.operator] + bound.version for bound in bounds)
     return spelled.replace("*", "x").replace("!", "_") or "latest"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from harness.core.conditions import PYTHON
 from harness.core.model import BUG
 from harness.formats.results import CaseSummary, CellResult, Results
+from harness.reporters.wording import stack_name
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def case_findings(results: Results) -> dict[str, CaseFindings]:
             summary = results.cases.get(cell.case) or CaseSummary(title=cell.case)
             remedies = {name: Remedy(text) for name, text in summary.workarounds.items()}
             found[cell.case] = CaseFindings(summary, remedies)
-        case, place = found[cell.case], cell.stack + ("" if cell.runner == "cpu" else f" ({cell.runner})")
+        case = found[cell.case]
+        place = stack_name(cell) + ("" if cell.runner == "cpu" else f" ({cell.runner})")
         if cell.variant != BUG:
             remedy = case.workarounds.setdefault(cell.variant, Remedy(""))
             if cell.status in ("pass", "fail"):

@@ -9,11 +9,12 @@ from harness.reporters.gate_view import STATUS, Item, Section, sections
 from harness.reporters.interface import PAGE_NAME, SUMMARY_NAME, Reporter
 from harness.reporters.markup import code, link, plain, prose, within
 from harness.reporters.overview import Group, overview
+from harness.reporters.skips import Skips
 from harness.reporters.wording import MARKS, when
 
-# GitHub drops a summary of more than 1 MiB, and this has five sections.
+# GitHub drops a summary of more than 1 MiB, and this has six lists that can grow.
 SECTION_BYTES = 150_000
-SHOWN_CELLS, SHOWN_PINS = 10, 8
+SHOWN_CELLS, SHOWN_PINS, SHOWN_REASONS = 10, 8, 5
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
 
@@ -21,6 +22,8 @@ COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
 def render_summary(results: Results) -> str:
     seen = overview(results)
     lines = [f"# {seen.verdict}", "", f"{seen.counts}. Run at {when(results.started)}.", ""]
+    lines += [f"**{seen.caveat}**", ""] if seen.caveat else []
+    lines += [code(seen.cause), ""] if seen.cause else []
     if seen.since:
         lines += [
             f"## Changed since {seen.since}",
@@ -28,13 +31,16 @@ def render_summary(results: Results) -> str:
             *(_groups(seen.changed) or ["No verdict changed."]),
             "",
         ]
+        lines += [*_groups(seen.steady), ""] if seen.steady else []
     else:
         lines += ["## Changed", "", "There is no baseline, so nothing was compared.", ""]
     problems = within(
         (f"- **?** {code(one, 600)}" for one in seen.problems), SECTION_BYTES, "problem", "results.json"
     )
-    missing = [*problems, *_groups(seen.not_run)]
-    lines += ["## Did not run", "", *(missing or ["Every cell that applies ran to a verdict."]), ""]
+    missing = [*problems, *_groups(seen.not_run), *map(_skips, seen.skipped)]
+    lines += ["## Did not run", ""]
+    lines += ["Every cell that applies ran to a verdict.", ""] if seen.ran_all_that_applies else []
+    lines += [*missing, ""] if missing else []
     if seen.failing:
         lines += [f"## {'Still failing' if seen.since else 'Failing'}", "", *_groups(seen.failing), ""]
     simulated = [(name, case.simulated) for name, case in results.cases.items() if case.simulated]
@@ -52,7 +58,8 @@ def _group(group: Group) -> str:
     many = f" ({counted(len(group.entries), 'cell')})" if len(group.entries) > 1 else ""
     lines = [f"- **{MARKS[group.status]} {plain(group.title)}**{many}{_because(group.reason)}"]
     for entry in group.entries[:SHOWN_CELLS]:
-        lines.append(f"  - {code(entry.name)}{_because(entry.reason)}")
+        title = f" ({prose(entry.title, 300)})" if entry.title.strip() else ""
+        lines.append(f"  - {code(entry.name)}{title}{_because(entry.reason)}")
     if len(group.entries) > SHOWN_CELLS:
         lines.append(f"  - … and {counted(len(group.entries) - SHOWN_CELLS, 'more cell')}")
     if group.pins:
@@ -63,6 +70,11 @@ def _group(group: Group) -> str:
     if command := group.bisect():
         lines.append(f"  - To find the release, with the report's folder for the dot: {code(command, 600)}")
     return "\n".join(lines)
+
+
+def _skips(skipped: Skips) -> str:
+    reasons = "; ".join(map(code, skipped.reasons(SHOWN_REASONS)))
+    return f"- **{MARKS['skip']} {plain(skipped.title)}**: {reasons}"
 
 
 def _because(reason: str) -> str:

@@ -2,33 +2,41 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from harness.core.model import CURRENT, label
-from harness.core.text import counted
+from harness.core.errors import ExitCode
+from harness.core.model import CURRENT, REPORTED, CellKey, label
+from harness.core.text import counted, shortened
 from harness.core.verdict import Status
 from harness.formats.results import NOT_RUN, CellResult, Change, Results, by_key
+from harness.reporters.skips import Skips, at_most, skips
 from harness.reporters.wording import VERDICTS, bisecting, cell_name, headline, moved, when
 
-_ORDER = ("fail", "error", "skip", "pass")
+_ORDER = ("fail", "new", "error", "skip", "pass")
+MAX_SKIPS = 24
 
 
 @dataclass(frozen=True)
 class CellEntry:
-    """`cell` is None for one that only the baseline has. A `searchable` one can be bisected."""
+    """`cell` is None for one that only the baseline has. A `searchable` one can be bisected.
+
+    `title` is its case's.
+    """
 
     name: str
     reason: str = ""
     cell: CellResult | None = None
     searchable: bool = False
+    title: str = ""
 
 
 @dataclass(frozen=True)
 class Group:
     """Cells with one story. `title` and `notes` are the harness's own words; the rest is anybody's."""
 
-    status: Status
+    status: Status | Literal["new"]
     title: str
     reason: str = ""
     pins: tuple[str, ...] = ()
@@ -43,21 +51,44 @@ class Group:
 
 @dataclass(frozen=True)
 class Overview:
+    """`caveat` is what the verdict alone would hide, and `cause` the chief one of an inconclusive run.
+
+    In `steady`, pins moved and the verdict did not.
+    """
+
     verdict: str
+    caveat: str
+    cause: str
     counts: str
     since: str | None
     changed: list[Group]
+    steady: list[Group]
     problems: list[str]
     not_run: list[Group]
+    skipped: list[Skips]
     failing: list[Group]
+
+    @property
+    def ran_all_that_applies(self) -> bool:
+        return not (self.problems or self.not_run or any(one.throughout for one in self.skipped))
 
 
 def overview(results: Results) -> Overview:
-    cells = by_key(results.cells)
-    changed = _grouped(_story(change, cells.get(change.key)) for change in results.changes)
+    cells, new = by_key(results.cells), new_bugs(results)
+    changed = _grouped(
+        _story(change, cells.get(change.key), results, change.key in new) for change in results.changes
+    )
+    steady = _grouped(
+        (
+            Group("skip", "other versions, same verdict", pins=tuple(map(moved, cell.moved))),
+            CellEntry(cell_name(cell), "", cell),
+        )
+        for cell in results.cells
+        if cell.moved and results.nights
+    )
     told = {entry.cell.key for group in changed for entry in group.entries if entry.cell}
     failing = _grouped(
-        (Group("fail", headline(cell)), CellEntry(cell_name(cell), cell.reason, cell))
+        (Group("fail", headline(cell)), _entry(cell, results, cell.reason))
         for cell in results.cells
         if cell.status == "fail" and cell.key not in told
     )
@@ -75,11 +106,15 @@ def overview(results: Results) -> Overview:
     idle = [] if any(cell.ran for cell in results.cells) else ["No script ran to a verdict."]
     return Overview(
         verdict=VERDICTS[results.exit_code],
+        caveat=caveat(results),
+        cause=_chief_cause(results) if results.exit_code == ExitCode.INCONCLUSIVE else "",
         counts=counts,
         since=when(results.nights[-1].started) if results.nights else None,
         changed=changed,
+        steady=steady,
         problems=[*results.problems, *idle],
-        not_run=[*errors, *skipped_throughout(results)],
+        not_run=errors,
+        skipped=at_most(skips(results), MAX_SKIPS),
         failing=failing,
     )
 
@@ -91,30 +126,53 @@ def tally(cells: Sequence[CellResult]) -> str:
     return ", ".join(counts + [f"{seen[None]:,} not requested"] * bool(seen[None]))
 
 
-def skipped_throughout(results: Results) -> list[Group]:
-    """A runner, stack, case or workaround that ran nowhere is easy to overlook in a grid."""
-    namings: dict[str, Callable[[CellResult], str]] = {
-        "runner": lambda cell: cell.runner,
-        "stack": lambda cell: cell.stack,
-        "case": lambda cell: cell.case,
-        "workaround": lambda cell: f"{cell.variant} of {cell.case}",
+def caveat(results: Results) -> str:
+    """In the harness's own words, or empty."""
+    sentences = [_why_inconclusive(results)] if results.exit_code == ExitCode.INCONCLUSIVE else []
+    if new := new_bugs(results):
+        bugs = counted(len({case for case, *_ in new}), "known bug")
+        sentences.append(f"{bugs} newly appeared, in {counted(len(new), 'cell')}.")
+    return " ".join(sentences)
+
+
+def _why_inconclusive(results: Results) -> str:
+    errors = [cell for cell in results.cells if cell.status == "error"]
+    unfinished = sum(not cell.finished for cell in errors)
+    causes = [f"{counted(unfinished, 'cell')} did not run"] * bool(unfinished)
+    causes += [f"{counted(len(errors) - unfinished, 'cell')} gave no verdict"] * (len(errors) > unfinished)
+    if not any(cell.status != "skip" for cell in results.cells):
+        causes.append("every cell was skipped" if results.cells else "the run has no cells")
+    causes += [f"the run itself has {counted(len(results.problems), 'problem')}"] * bool(results.problems)
+    return f"Nothing failed, but {', and '.join(causes)}."
+
+
+def _chief_cause(results: Results) -> str:
+    errors = [cell for cell in results.cells if cell.status == "error"]
+    reasons = Counter(cell.reason for cell in errors or results.cells if cell.finished and not cell.ran)
+    return shortened(next(iter([*results.problems, *dict(reasons.most_common(1))]), ""))
+
+
+def new_bugs(results: Results) -> set[CellKey]:
+    """The cells that pass with a bug that they did not show before. Expected or not, that is bad news."""
+    return {
+        change.key
+        for change in results.changes
+        if change.after
+        and (change.after.outcome, change.after.status) == ("reproduced", "pass")
+        and change.last_outcome != "reproduced"
+        # Every case that is added shows its bug there.
+        and (change.stack != REPORTED or change.last_outcome)
     }
-    groups, cells = [], results.cells
-    # What one shard skips of a stack or a case, another may run.
-    for kind, name_of in list(namings.items())[: 1 if results.shard else None]:
-        active = {name_of(cell) for cell in cells if cell.status != "skip"}
-        idle: dict[str, list[CellResult]] = {}
-        for cell in cells:
-            if name_of(cell) not in active:
-                idle.setdefault(name_of(cell), []).append(cell)
-        for name, skipped in idle.items():
-            title = f"{'Skipped' if skipped[0].requested else 'Left out'} {kind} {name}"
-            groups.append(Group("skip", f"{title} ({counted(len(skipped), 'cell')})", skipped[0].reason))
-        cells = [cell for cell in cells if name_of(cell) in active]
-    return groups
 
 
-def _story(change: Change, cell: CellResult | None) -> tuple[Group, CellEntry] | None:
+def _entry(cell: CellResult, results: Results, reason: str = "", searchable: bool = False) -> CellEntry:
+    case = results.cases.get(cell.case)
+    return CellEntry(cell_name(cell), reason, cell, searchable, case.title if case else "")
+
+
+def _story(
+    change: Change, cell: CellResult | None, results: Results, is_new_bug: bool
+) -> tuple[Group, CellEntry] | None:
     """None for a change that is told among what did not run, or that is no news."""
     before = change.before
     if cell is None:
@@ -133,10 +191,12 @@ def _story(change: Change, cell: CellResult | None) -> tuple[Group, CellEntry] |
         notes.append("No pin changed.")
     elif change.pins is None and before is not None and cell.status != "skip":
         notes.append("One side has no pins to compare.")
-    group = Group(
-        cell.status, f"{was} → {headline(cell)}", "", tuple(map(moved, change.pins or ())), tuple(notes)
-    )
-    return group, CellEntry(cell_name(cell), "" if cell.status == "pass" else cell.reason, cell, searchable)
+    title, pins = f"{was} → {headline(cell)}", tuple(map(moved, change.pins or ()))
+    if is_new_bug:
+        group = Group("new", f"A bug appeared: {title}", "", pins, tuple(notes))
+    else:
+        group = Group(cell.status, title, "", pins, tuple(notes))
+    return group, _entry(cell, results, "" if group.status == "pass" else cell.reason, searchable)
 
 
 def _grouped(stories: Iterator[tuple[Group, CellEntry] | None]) -> list[Group]:

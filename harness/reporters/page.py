@@ -14,8 +14,8 @@ from harness.reporters.gate_view import STATUS, sections
 from harness.reporters.html import compile_ahead, render
 from harness.reporters.interface import PAGE_NAME, Reporter
 from harness.reporters.logs import file_end, log_end
-from harness.reporters.overview import overview
-from harness.reporters.wording import bisecting, cell_name, headline, moved, selecting, when
+from harness.reporters.overview import new_bugs, overview
+from harness.reporters.wording import bisecting, cell_name, headline, moved, selecting, stack_headings, when
 
 TEMPLATE = "results.html.jinja"
 # The cells that need attention share one allowance for their logs, and the others share another.
@@ -30,12 +30,15 @@ def render_page(results: Results, folder: Path) -> str:
     logged = [cell.key in notable for cell in results.cells if cell.log]
     log_bytes = {kind: min(LOG_BYTES, ALL_LOG_BYTES // max(logged.count(kind), 1)) for kind in (True, False)}
 
+    new = new_bugs(results)
     environments: dict[str, int] = {}
     cells = []
     for cell in results.cells:
         pins = "\n".join(f"{name}=={version}" for name, version in (cell.packages or cell.resolved).items())
         described = _described(cell, results, changes.get(cell.key) if cell.key in changed else None)
         described["pins"] = environments.setdefault(pins, len(environments))
+        if cell.key in new:
+            described["newBug"] = True
         if log := log_end(folder, cell, log_bytes[cell.key in notable]):
             described |= {"log": log, "logFile": quote(cell.log or log_name(cell.key))}
         cells.append(described)
@@ -44,6 +47,9 @@ def render_page(results: Results, folder: Path) -> str:
         "environments": [printable(pins) for pins in environments],
         "nights": [when(one) for one in (*(night.started for night in results.nights), results.started)],
         "meanings": MEANINGS,
+        "stacks": {
+            name: list(map(printable, lines)) for name, lines in stack_headings(results.cells).items()
+        },
         "titles": {name: printable(case.title) for name, case in results.cases.items()},
     }
     return render(
@@ -66,7 +72,7 @@ def _described(cell: CellResult, results: Results, change: Change | None) -> dic
     facts += [f"shard {cell.shard}"] if cell.shard else []
     described: dict[str, object] = {
         "key": cell.key,
-        "name": cell_name(cell),
+        "name": printable(cell_name(cell)),
         "status": cell.status,
         "headline": headline(cell),
         "word": "BUG" if cell.outcome == "reproduced" else cell.outcome if letter(cell) != "n" else "not run",
@@ -75,6 +81,10 @@ def _described(cell: CellResult, results: Results, change: Change | None) -> dic
         "facts": printable(" · ".join(facts)),
         "rerun": printable(_rerun(cell, results.planned)),
     }
+    if cell.python:
+        described["python"] = printable(cell.python)
+    if cell.moved and results.nights:
+        described["moved"] = [printable(moved(move)) for move in cell.moved]
     if cell.simulated:
         described["simulated"] = True
     if cell.outcome == "reproduced" and (cell.matched or cell.status != "error"):

@@ -8,11 +8,12 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.core.errors import ExitCode, shown
-from harness.core.text import counted, inert
+from harness.core.text import counted, inert, shortened
 from harness.formats.results import RESULTS_NAME, CellResult, Results
 from harness.reporters.grid import STYLES, grids, legend, mark
 from harness.reporters.interface import PAGE_NAME
-from harness.reporters.overview import overview, skipped_throughout, tally
+from harness.reporters.overview import MAX_SKIPS, CellEntry, Group, caveat, new_bugs, overview, tally
+from harness.reporters.skips import at_most, skips
 from harness.reporters.wording import VERDICTS, cell_name, headline, selecting
 
 VERDICT_STYLES = {
@@ -22,7 +23,7 @@ VERDICT_STYLES = {
     ExitCode.INTERRUPTED: STYLES["error"],
 }
 WIDTH_WITHOUT_TERMINAL = 110
-MAX_SKIP_REASONS, MAX_CHANGES, MAX_CELLS_OF_A_CHANGE = 24, 30, 10
+MAX_SKIP_REASONS, MAX_CHANGES, MAX_STEADY, MAX_CELLS_OF_A_CHANGE = 3, 30, 5, 10
 # A larger grid is of no use on a terminal, and slow to lay out.
 MAX_GRID_CELLS = 2000
 
@@ -50,7 +51,7 @@ def print_report(
     """`command` runs cells as this run did, given a selection. `resume` runs those that it did not reach."""
     ascii_only, cells = console.options.ascii_only, results.cells
     fits = sum(cell.status != "skip" for cell in cells) <= MAX_GRID_CELLS
-    tables = list(grids(cells, console.width, ascii_only)) if fits else []
+    tables = list(grids(cells, console.width, ascii_only, new_bugs(results))) if fits else []
     if not fits:
         say(console, f"The grid is too large to print. See {shown(folder / PAGE_NAME)}")
     for table in tables:
@@ -62,11 +63,8 @@ def print_report(
     for name, case in results.cases.items():
         if case.simulated:
             say(console, f"{name} is simulated: {case.simulated}")
-    skips = skipped_throughout(results)
-    for group in skips[:MAX_SKIP_REASONS]:
-        say(console, f"{group.title}: {group.reason}")
-    if skips[MAX_SKIP_REASONS:]:
-        say(console, f"Skipped {len(skips) - MAX_SKIP_REASONS} more stacks, cases or workarounds.")
+    for skipped in at_most(skips(results), MAX_SKIPS):
+        say(console, f"{skipped.title}: {'; '.join(skipped.reasons(MAX_SKIP_REASONS))}")
     for cell in cells:
         if cell.status in ("fail", "error") and cell.finished:
             console.print()
@@ -81,20 +79,32 @@ def print_report(
 
 
 def print_changes(console: Console, results: Results, folder: Path, program: Sequence[str]) -> None:
-    seen, ascii_only = overview(results), console.options.ascii_only
+    seen = overview(results)
     if seen.since:
         say(console, f"\nChanged since {seen.since}:" + ("" if seen.changed else " no verdict."), "bold")
-    for group in seen.changed[:MAX_CHANGES]:
-        names = [entry.name for entry in group.entries[:MAX_CELLS_OF_A_CHANGE]]
-        names += [f"and {more} more"] if (more := len(group.entries) - len(names)) else []
-        pins = [f"pins: {', '.join(group.pins)}"] if group.pins else []
-        pins += (
-            [f"to find the release: {command}"] if (command := group.bisect(program, shown(folder))) else []
-        )
-        text = "\n    ".join([f"{mark(group.status, ascii_only)} {group.title}", *names, *pins, *group.notes])
-        say(console, text.replace("→", "->") if ascii_only else text, STYLES[group.status])
-    if seen.changed[MAX_CHANGES:]:
-        say(console, f"{PAGE_NAME} has {counted(len(seen.changed) - MAX_CHANGES, 'more change')}.")
+    for groups, limit, noun in (
+        (seen.changed, MAX_CHANGES, "more change"),
+        (seen.steady, MAX_STEADY, "more group"),
+    ):
+        for group in groups[:limit]:
+            _print_group(console, group, group.bisect(program, shown(folder)))
+        if groups[limit:]:
+            say(console, f"{PAGE_NAME} has {counted(len(groups) - limit, noun)}.")
+
+
+def _print_group(console: Console, group: Group, bisect: str | None) -> None:
+    ascii_only = console.options.ascii_only
+    lines = [f"{mark(group.status, ascii_only)} {group.title}"]
+    lines += map(_entry_line, group.entries[:MAX_CELLS_OF_A_CHANGE])
+    lines += [f"and {len(more)} more"] if (more := group.entries[MAX_CELLS_OF_A_CHANGE:]) else []
+    lines += [f"pins: {', '.join(group.pins)}"] if group.pins else []
+    lines += [f"to find the release: {bisect}"] if bisect else []
+    text = "\n    ".join([*lines, *group.notes])
+    say(console, text.replace("→", "->") if ascii_only else text, STYLES[group.status])
+
+
+def _entry_line(entry: CellEntry) -> str:
+    return f"{entry.name}: {shortened(entry.title)}" if entry.title else entry.name
 
 
 def print_verdict(console: Console, results: Results, folder: Path, code: ExitCode) -> None:
@@ -103,5 +113,7 @@ def print_verdict(console: Console, results: Results, folder: Path, code: ExitCo
         say(console, problem, STYLES["error"])
     if not any(cell.ran for cell in results.cells):
         say(console, "No script ran to a verdict.", STYLES["error"])
+    if warning := caveat(results):
+        say(console, warning, STYLES["error" if results.exit_code else "new"])
     verdict = f"{VERDICTS[code]}: {tally(results.cells)}. Results: {shown(folder / RESULTS_NAME)}"
     say(console, verdict, VERDICT_STYLES[code])

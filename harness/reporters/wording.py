@@ -1,9 +1,11 @@
 """The words that all reports share."""
 
 import datetime
+from collections.abc import Iterable
 
 from harness.core.errors import ExitCode
 from harness.core.model import CURRENT, label
+from harness.core.stack_names import versions_in_name
 from harness.formats.results import CellResult, Move
 
 VERDICTS = {
@@ -12,7 +14,7 @@ VERDICTS = {
     ExitCode.INCONCLUSIVE: "Inconclusive",
     ExitCode.INTERRUPTED: "Interrupted",
 }
-MARKS = {"pass": "✓", "fail": "✗", "error": "?", "skip": "·"}
+MARKS = {"pass": "✓", "fail": "✗", "error": "?", "skip": "·", "new": "!"}
 
 
 def headline(cell: CellResult) -> str:
@@ -25,8 +27,30 @@ def headline(cell: CellResult) -> str:
     return f"{cell.outcome}, as expected" if cell.status == "pass" else cell.outcome
 
 
+def stack_heading(cell: CellResult) -> tuple[str, ...]:
+    """The stack's group, and each version that tells it from the group's other stacks."""
+    # Results of earlier releases have only the name, which their pins help to read.
+    versions = cell.stack_versions or versions_in_name(cell.stack, cell.group, cell.packages or cell.resolved)
+    return (cell.group, *versions) if versions else (cell.stack,)
+
+
+def stack_headings(cells: Iterable[CellResult]) -> dict[str, tuple[str, ...]]:
+    headings: dict[str, tuple[str, ...]] = {}
+    for cell in cells:
+        if len(headings.get(cell.stack, ())) < 2:
+            headings[cell.stack] = stack_heading(cell)
+    return headings
+
+
+def stack_name(cell: CellResult) -> str:
+    """For reading. Commands take `cell.stack`."""
+    group, *versions = stack_heading(cell)
+    return f"{group} ({', '.join(versions)})" if versions else group
+
+
 def cell_name(cell: CellResult) -> str:
-    return label(cell.key) + (" (simulated)" if cell.simulated else "")
+    name = label((cell.case, cell.variant, stack_name(cell), cell.runner))
+    return name + (" (simulated)" if cell.simulated else "")
 
 
 def moved(move: Move) -> str:

@@ -12,8 +12,8 @@ from harness.reporters.overview import Group, overview
 from harness.reporters.skips import Skips
 from harness.reporters.wording import MARKS, when
 
-# GitHub drops a summary of more than 1 MiB, and this has six lists that can grow.
-SECTION_BYTES = 150_000
+# GitHub drops a summary of more than 1 MiB, and this has seven lists that can grow.
+SECTION_BYTES = 140_000
 SHOWN_CELLS, SHOWN_PINS, SHOWN_REASONS = 10, 8, 5
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
@@ -37,7 +37,8 @@ def render_summary(results: Results) -> str:
     problems = within(
         (f"- **?** {code(one, 600)}" for one in seen.problems), SECTION_BYTES, "problem", "results.json"
     )
-    missing = [*problems, *_groups(seen.not_run), *map(_skips, seen.skipped)]
+    skipped = within(map(_skips, seen.skipped), SECTION_BYTES, "group", "index.html")
+    missing = [*problems, *_groups(seen.not_run), *skipped]
     lines += ["## Did not run", ""]
     lines += ["Every cell that applies ran to a verdict.", ""] if seen.ran_all_that_applies else []
     lines += [*missing, ""] if missing else []

@@ -113,7 +113,9 @@ def print_verdict(console: Console, results: Results, folder: Path, code: ExitCo
         say(console, problem, STYLES["error"])
     if not any(cell.ran for cell in results.cells):
         say(console, "No script ran to a verdict.", STYLES["error"])
+    style = VERDICT_STYLES[code]
     if warning := caveat(results):
-        say(console, warning, STYLES["error" if results.exit_code else "new"])
+        style = STYLES["new"] if code == ExitCode.OK else style
+        say(console, warning, style)
     verdict = f"{VERDICTS[code]}: {tally(results.cells)}. Results: {shown(folder / RESULTS_NAME)}"
-    say(console, verdict, VERDICT_STYLES[code])
+    say(console, verdict, style)

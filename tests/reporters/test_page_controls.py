@@ -14,7 +14,8 @@ A_BUG = f"[data-cell='imports/bug/{OLD}/cpu']"
 UNCOVERED = """() => {
   const cell = document.activeElement, box = cell.getBoundingClientRect();
   const corners = [[box.left + 2, box.top + 2], [box.right - 2, box.bottom - 2]];
-  return Boolean(cell.dataset.cell) && corners.every(([x, y]) => cell.contains(document.elementFromPoint(x, y)));
+  const onTop = ([x, y]) => cell.contains(document.elementFromPoint(x, y));
+  return Boolean(cell.dataset.cell) && corners.every(onTop);
 }"""
 
 

@@ -48,13 +48,18 @@ def colour(page, selector):
             ["Nothing failed, but every cell was skipped.", "why"],
         ),
         (night(1), "? Inconclusive", ["Nothing failed, but the run has no cells."]),
-        (states.thirty_nights(), "! All as expected", ["1 known bug newly appeared, in 1 cell."]),
+        (
+            states.thirty_nights(),
+            "! All as expected, but a bug appeared",
+            ["1 known bug newly appeared, in 1 cell."],
+        ),
     ],
 )
 def test_the_top_has_the_verdict_and_what_it_would_hide(show, results, verdict, caveat):
     page = show(results)
 
     assert page.inner_text("h1") == verdict
+    assert page.title() == f"{verdict[2:]} · repro-matrix"
     assert list(filter(None, page.locator("#caveat b, #caveat .said").all_inner_texts())) == caveat
 
 

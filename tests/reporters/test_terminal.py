@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
+from harness.core.model import Cell, Need, Python, Runner, Stack
 from harness.formats.changes import compared
+from harness.formats.results import unstarted
 from harness.reporters.markdown import render_summary
 from harness.reporters.overview import new_bugs
 from harness.reporters.terminal import print_changes, print_report, print_verdict
 from tests.reporters import states
-from tests.support.values import cell, night
+from tests.support.values import CASE, cell, night
 
 
 def printed(results, width=110):
@@ -33,6 +35,14 @@ def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name():
     assert grid_lines(output)[2].split() == ["cpu", "jinja2", "2.11.3", "jinja2", "3.0.0"]
     assert "✗ fits on jinja (jinja2 2.11.3): broken" in output
     assert [line.split()[0] for line in output.splitlines() if states.OLD in line] == ["rerun:"]
+
+
+def test_a_stack_that_was_never_installed_has_its_versions_too():
+    stack = Stack(states.OLD, "jinja", Python("3.9"), (Need("jinja2", "==2.11.3"),))
+
+    results = unstarted([Cell(CASE, CASE.variants[0], stack, Runner("cpu"))], "local")
+
+    assert [line.strip() for line in grid_lines(printed(results))[1:3]] == ["jinja", "jinja2 2.11.3"]
 
 
 def test_results_of_earlier_releases_get_their_versions_from_their_pins():

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.gate_speed import GateWork, gate_rows
 from bench.scale import scale
 from bench.speed import Work
 from harness.system.cache import cache_root
@@ -15,8 +16,9 @@ def main(count: int) -> None:
     cache_root().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent) as scratch:
         work, rounds = Work(Path(scratch, "speed")), []
+        gate = GateWork(Path(scratch, "gate"))
         for number in range(1, count + 1):
-            rounds.append(work.round() | scale(Path(scratch, "scale")))
+            rounds.append(work.round() | gate.round() | scale(Path(scratch, "scale")))
             print(
                 f"round {number}:",
                 ", ".join(f"{name} {value:.2f}" for name, value in rounds[-1].items()),
@@ -48,6 +50,7 @@ def main(count: int) -> None:
         "Listing 10,000": f"{growth[0]:.1f} times the time, {growth[1]:.1f} times the memory",
         "A cell that prints 300 MB": f"{median['noisy MB']:.0f} MB at most, and the signature is found",
     }
+    rows |= gate_rows(median)
     print(f"\nMedians of {count}:")
     for name, figure in rows.items():
         print(f"{name:40}{figure}")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -50,6 +51,12 @@ def measure(
         raise SystemExit(f"{done.stdout}\n{' '.join(map(str, command))} exited {done.returncode}")
     output, _, kilobytes = done.stdout.rpartition("\n")
     return Measured(seconds, int(kilobytes) / 1024, output)
+
+
+def set_aside(scratch: Path, *folders: Path) -> None:
+    """Deleting 70,000 files would slow the file system for whichever tool is timed next."""
+    for folder in filter(Path.exists, folders):
+        folder.rename(tempfile.mkdtemp(prefix="used-", dir=scratch))
 
 
 def disk_use(*folders: Path) -> int:

@@ -5,13 +5,12 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench.measuring import REPRO, ROOT, TOX, disk_use, index_for_tox, measure
+from bench.measuring import REPRO, ROOT, TOX, disk_use, index_for_tox, measure, set_aside
 from harness.backends.local.manifest import read_manifest
 
 SCRIPTS = ("loss_dict_order", "sequential_reload")
@@ -55,12 +54,12 @@ class Work:
 
     def round(self) -> dict[str, float]:
         taken = {}
-        self._set_aside(self._cache, self.folder / ".tox")
+        set_aside(self.folder, self._cache, self.folder / ".tox")
         # This also brings TensorFlow's files into memory, which neither tool should be timed for.
         self._repro("run", "--stack", "other", "--variant", "bug")
         taken["after others"] = self.harness()
 
-        self._set_aside(self._cache)
+        set_aside(self.folder, self._cache)
         taken["first"] = self.harness()
         taken["second"] = self.harness(UV_OFFLINE="1", UV_DEFAULT_INDEX="http://127.0.0.1:9/simple")
         taken["reuse"] = self.harness("--reuse")
@@ -111,11 +110,6 @@ class Work:
         with ThreadPoolExecutor(2) as pool:
             self.seen.add(frozenset(itertools.compress(cells, list(pool.map(fails, cells)))))
         return time.monotonic() - started
-
-    def _set_aside(self, *folders: Path) -> None:
-        """Deleting 70,000 files would slow the file system for whichever tool is timed next."""
-        for folder in filter(Path.exists, folders):
-            folder.rename(tempfile.mkdtemp(prefix="used-", dir=self.folder))
 
     def _repro(self, *arguments: str, **variables: str) -> float:
         variables["REPRO_CACHE_DIR"] = str(self._cache)

@@ -8,6 +8,7 @@ from harness.backends.base import Backend, Environment, Job
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Cell, Skip, label
+from harness.core.stack_names import stack_versions
 from harness.core.text import counted
 from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
 from harness.execution.job_log import note
@@ -46,7 +47,11 @@ class Placement:
         """One that timed out beside other jobs is tried again alone, since they may have slowed it."""
         cell, case, job = self.cell, self.cell.case, self.job(facts, ())
         claim = Claim(case.cpus, case.memory, cell.runner.gpus, self.gpus, alone)
-        subject = label(cell.key) + (" again, alone, to confirm its time-out" if alone else "")
+        versions = ", ".join(stack_versions(cell.stack))
+        stack = f"{cell.stack.group} ({versions})" if versions else cell.stack.name
+        subject = label((case.name, cell.variant.name, stack, cell.runner.name)) + (
+            " again, alone, to confirm its time-out" if alone else ""
+        )
         note(log, " ".join(["python", f"{job.name}.py", *job.args]))
         try:
             result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)

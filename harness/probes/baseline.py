@@ -84,7 +84,9 @@ class Baseline:
 
         def prepare(side: Side) -> None:
             with contextlib.suppress(SetupError):
-                self.prepared(side, in_folder)
+                prepared = self.prepared(side, in_folder)
+                if in_folder:
+                    prepared.workspace()
 
         in_parallel(prepare, [self.pair.old, new], self.session.backend.capacity.jobs)
 

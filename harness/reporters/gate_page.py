@@ -8,7 +8,6 @@ from harness.reporters.gate_items import STATUS
 from harness.reporters.gate_view import sections
 from harness.reporters.html import render
 from harness.reporters.logs import file_end
-from harness.reporters.ownership import is_ours
 from harness.reporters.portable import portable
 
 LOG_BYTES, MOST_LOGS = 6000, 200
@@ -24,9 +23,9 @@ def render_gate_page(outcome: GateReport, folder: Path) -> str:
     parts = sections(outcome := portable(outcome, folder))
     items = [one for part in parts for item in part.items for one in (item, *item.parts)]
     logs = list(dict.fromkeys(item.log for item in items if item.log and not item.detail))[:MOST_LOGS]
-    files = {
-        name: words for name, words in _FILES.items() if (folder / name).is_file() and is_ours(folder / name)
-    }
+    # The others may be the team's own files of those names.
+    told = " ".join([*outcome.apply, *outcome.notes, *(PINS_NAMES.values() if outcome.new.python else ())])
+    files = {name: words for name, words in _FILES.items() if name in told and (folder / name).is_file()}
     return render(
         "gate.html.jinja",
         "gate.js",

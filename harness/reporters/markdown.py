@@ -17,7 +17,7 @@ from harness.reporters.wording import MARKS, when
 
 # GitHub drops a summary of more than 1 MiB, and this has seven lists that can grow.
 SECTION_BYTES = 140_000
-SHOWN_CELLS, SHOWN_PINS, SHOWN_REASONS, SHOWN_PARTS = 10, 8, 5, 3
+SHOWN_CELLS, SHOWN_PINS, SHOWN_REASONS, SHOWN_PARTS = 10, 8, 5, 5
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
 
@@ -115,11 +115,13 @@ def _item(item: Item) -> str:
     ]
     lines += [f"{len(item.places) - SHOWN_NAMES} more places"] * (len(item.places) > SHOWN_NAMES)
     lines += [f"→ {prose(step, 1000)}" for step in item.steps]
-    lines += [f"{label}: {code(text, 1000)}" for label, text in item.commands]
+    if names := [code(part.name) for part in item.parts]:
+        lines.append(f"findings: {', '.join(names[:SHOWN_PARTS])}{', …' * (len(names) > SHOWN_PARTS)}")
+    commands = item.commands or [one for part in item.parts for one in part.commands][:1]
+    lines += [f"{label}: {code(text, 1000)}" for label, text in commands]
     label = f" ({plain(item.label)})" if item.label else ""
-    parts = [f"  {line}" for part in item.parts[:SHOWN_PARTS] for line in _item(part).split("\n")]
     start = f"- {MARKS[item.status]} {code(item.name)}{label}{report}"
-    return "\n".join([start, *(f"  - {line}" for line in lines), *parts])
+    return "\n".join([start, *(f"  - {line}" for line in lines)])
 
 
 _STARTS = r"# [A-Z][a-z ]+\s+[^\n]*\. Run at .*\n## Did not run\s|### . (Allowed|Blocked|Inconclusive): "

@@ -108,4 +108,4 @@ def prepare_page() -> None:
 
 
 _STARTS = r"<!doctype html>.{0,2000} · repro-matrix</title>"
-REPORTER = Reporter(PAGE_NAME, _STARTS, render_page, render_gate_page, slow=True)
+REPORTER: Reporter = Reporter(PAGE_NAME, _STARTS, render_page, render_gate_page, slow=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.core.conditions import PYTHON
+from harness.core.errors import shown
 from harness.core.model import Need
 from harness.formats.results import Move
 from harness.probes.names.values import renamed
@@ -60,9 +61,12 @@ class Blamer:
         return []
 
     def _suspects(self, group: Group) -> list[str]:
-        """Those that its errors name, then those that the team asks for, then the rest."""
+        """Those that its errors name, then those that the team calls or asks for, then the rest."""
+        baseline, files = self.trials.baseline, {re.split(r":\d|, cell ", one)[0] for one in group.places}
+        calls = sorted(baseline.moved_calls.calls, key=lambda call: shown(call.unit.path) not in files)
+        called = [name for call in calls for name in call.packages]
         of_the_case = [clause.name for one in (group.case.affected if group.case else ()) for clause in one]
-        named = [*of_the_case, *self._involved(group), *self.trials.baseline.pair.old.required.roots]
+        named = [*of_the_case, *self._involved(group), *called, *sorted(baseline.pair.old.required.roots)]
         return [name for name in dict.fromkeys([*named, *self.moves]) if name in self.moves]
 
     def _involved(self, group: Group) -> list[str]:
@@ -79,10 +83,11 @@ class Blamer:
             name for name in self._involved(group) if name in new.required.roots and name in new.versions
         ]
         name = next((one for one in behind if one not in self.moves and "pytest" not in one), None)
-        side = self.trials.side([Need(name, f">{new.versions[name]}")]) if name and blamed else None
-        if not name or not side or any(side.versions.get(one) != new.versions.get(one) for one in blamed):
+        if not name or not blamed:
             return None
-        return Need(name, f"=={side.versions[name]}") if self.trials.mends(group, side) else None
+        kept = [Need(one, f"=={new.versions[one]}") for one in blamed if one in new.versions]
+        side = self.trials.side([Need(name, f">{new.versions[name]}"), *kept])
+        return Need(name, f"=={side.versions[name]}") if side and self.trials.mends(group, side) else None
 
     def _owners(self, name: str) -> set[str]:
         """Where `tensorflow.keras` has become another package's, that package."""

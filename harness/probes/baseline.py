@@ -1,6 +1,5 @@
 """The old side of a gate, and any new side made ready in the same way."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -24,7 +23,7 @@ from harness.sides.additions import with_pytest, with_setuptools
 from harness.sides.pair import Pair
 from harness.sides.resolving import check_entries
 from harness.sides.side import Side, side_words, with_added
-from harness.system.threads import Once, in_background, in_parallel
+from harness.system.threads import Once, in_background
 
 
 class NoPytest(SetupError):
@@ -78,17 +77,6 @@ class Baseline:
             return replace(made, traced=self.moved_calls.statements) if traces else made
 
         return self._prepared.get((side.name, in_folder), make)
-
-    def prepare_both(self, new: Side, in_folder: bool) -> None:
-        """At once. A side that fails does so again for whoever asks for it."""
-
-        def prepare(side: Side) -> None:
-            with contextlib.suppress(SetupError):
-                prepared = self.prepared(side, in_folder)
-                if in_folder:
-                    prepared.workspace()
-
-        in_parallel(prepare, [self.pair.old, new], self.session.backend.capacity.jobs)
 
     def workspace_of(self, side: Side) -> Workspace | None:
         """Where the team's own code first ran on it."""

@@ -1,8 +1,7 @@
 """Comparing the old side with any new one. Every new failure is run again before it counts."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 
 from harness.core.errors import SetupError
 from harness.formats.gate import Finding
@@ -11,6 +10,7 @@ from harness.probes.interface import Compared, ComparingProbe, Evaluation, Probe
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import GONE, Observation, after_reruns, needs_a_rerun, own_category, own_doubt
 from harness.sides.side import Side
+from harness.system.threads import in_parallel
 
 
 def evaluate(
@@ -26,18 +26,26 @@ def evaluate(
     Unless it `confirms`, a new failure counts without being run again.
     """
     found = found or Evaluation()
-    for group in _groups(probes):
+    groups, ready = _groups(probes), set[bool]()
+    for group in groups:
         first, known = group[0], len(found.compared)
-        baseline.prepare_both(candidate, first.in_folder)
+        if first.in_folder not in ready:
+            ready.add(first.in_folder)
+            alike = [probe for some in groups for probe in some if probe.in_folder == first.in_folder]
+            _get_ahead(baseline, candidate, alike)
         if isinstance(first, ComparingProbe):
             first.compare(candidate, baseline.prepared, only, found)
         else:
             try:
                 old = baseline.prepared(baseline.pair.old, first.in_folder)
-                new = partial(baseline.prepared, candidate, first.in_folder)
-                _observe_the_old_side(group, baseline, old, new, found)
-                found.notes += new().notes
-                found.compared += _undisturbed(group, old, new(), only, found, confirms)
+                found.notes += old.notes
+                for probe in group:
+                    if probe.on_baseline is None:
+                        probe.on_baseline = probe.observe(old, None, None)
+                    probe.check_baseline(baseline, old, found)
+                new = baseline.prepared(candidate, first.in_folder)
+                found.notes += new.notes
+                found.compared += _undisturbed(group, old, new, only, found, confirms)
             except NoPytest as absence:
                 found.problems.append(str(absence))
         found.on_found(found.compared[known:])
@@ -45,21 +53,23 @@ def evaluate(
     return found
 
 
-def _observe_the_old_side(
-    group: Sequence[Probe],
-    baseline: Baseline,
-    old: PreparedSide,
-    new: Callable[[], PreparedSide],
-    found: Evaluation,
-) -> None:
-    found.notes += old.notes
-    for probe in group:
-        if probe.on_baseline is None:
-            # What is wrong with the old side is told first.
-            with contextlib.suppress(SetupError):
-                probe.run_together(old, new())
-            probe.on_baseline = probe.observe(old, None, None)
-        probe.check_baseline(baseline, old, found)
+def _get_ahead(baseline: Baseline, candidate: Side, probes: Sequence[Probe]) -> None:
+    """What can be done at once. What fails here does so again in its turn, the old side first."""
+    if candidate is not baseline.pair.new:
+        return
+    in_folder, threads = probes[0].in_folder, baseline.session.backend.capacity.jobs
+
+    def prepare(side: Side) -> PreparedSide | None:
+        with contextlib.suppress(SetupError):
+            prepared = baseline.prepared(side, in_folder)
+            if in_folder:
+                prepared.workspace()
+            return prepared
+        return None
+
+    old, new = in_parallel(prepare, [baseline.pair.old, candidate], threads)
+    if old and new:
+        in_parallel(lambda probe: probe.run_together(old, new), probes, len(probes))
 
 
 def _undisturbed(

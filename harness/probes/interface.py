@@ -74,7 +74,7 @@ class Probe:
         raise NotImplementedError
 
     def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        """May run both sides at once, before either is observed."""
+        """May run the gate's own two sides ahead, beside other probes, and keep the results for later."""
 
     def was_disturbed(self, old: PreparedSide, new: PreparedSide, compared: Sequence[Compared]) -> str | None:
         """A note, if what it found came of running both sides at once. It is then observed again."""

@@ -22,6 +22,7 @@ from harness.probes.names.values import Library
 from harness.probes.prepared_side import Finished, PreparedSide
 from harness.probes.variables import Switches, switches_by_file, undisputed
 from harness.sides.side import Side
+from harness.system.threads import Once
 
 TIMEOUT = 600
 # A question in which the process dies is left out, and the process is started again.
@@ -42,7 +43,7 @@ class Api(ComparingProbe):
     def __init__(self, baseline: Baseline) -> None:
         self._baseline, self._facts, self._read = baseline, baseline.session.facts.api, baseline.library_uses
         self._switches = switches_by_file(baseline.import_graph, self._facts)
-        self._old: dict[Switches, _Answered] = {}
+        self._answered = Once[_Answered]()
 
     @cached_property
     def _uses(self) -> list[Use]:
@@ -79,10 +80,7 @@ class Api(ComparingProbe):
         answers: dict[Switches, Callable[[Library], Answers]] = {}
         log = None
         for switches, questions in self._questions.items():
-            if switches not in self._old:
-                self._old[switches] = self._ask(prepare(baseline.pair.old), questions, None)
-            old = self._old[switches]
-            new = old if old.answers is None else self._ask(prepare(candidate), questions, old.answers)
+            old, new = self._of_both(switches, prepare(baseline.pair.old), prepare(candidate))
             if old.answers is None or new.answers is None:
                 found.compared.append(Compared("unknown", _unanswered(new.done, new is old)))
                 return
@@ -95,6 +93,21 @@ class Api(ComparingProbe):
             if only is None or finding.name in only:
                 found.compared.append(Compared(category, finding))
         found.uses = judge.counts(self._read.result().untyped)
+
+    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
+        for switches in self._questions:
+            self._of_both(switches, old, new)
+
+    def _of_both(
+        self, switches: Switches, old: PreparedSide, new: PreparedSide
+    ) -> tuple[_Answered, _Answered]:
+        questions = self._questions[switches]
+        before = self._answered.get((switches, old.label), lambda: self._ask(old, questions, None))
+        if before.answers is None:
+            return before, before
+        return before, self._answered.get(
+            (switches, new.label), lambda: self._ask(new, questions, before.answers)
+        )
 
     def _ask(self, side: PreparedSide, questions: Questions, old: Sequence[Answer] | None) -> _Answered:
         asked = list(questions.asked)

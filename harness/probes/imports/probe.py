@@ -59,7 +59,9 @@ class Imports(Probe):
             name for name in present if name == present[0] or source.has(rf"(import|from) {name}\b")
         ]
         untried = dict.fromkeys(use.place for program in programs for use in _uses(program) if use.uncertain)
-        alone = [name for name in frameworks if name in pair.new.versions]
+        uses = (use for program in programs for use in _uses(program))
+        sure = {str(use.imported) for use in uses if use == Use(use.imported, use.place)}
+        alone = [name for name in frameworks if name in pair.new.versions and name not in sure]
         return cls(_certain(programs, alone), frameworks, list(untried))
 
     @classmethod

@@ -117,7 +117,7 @@ class Settings(Table):
     accept: Annotated[_Acceptances, Option("NAME", "A finding that does not count; may be a glob.")] = {}
     fresh: Annotated[
         bool,
-        Option(None, "Run the known bugs, imports and uses of libraries again, though results are kept."),
+        Option(None, "Resolve again, and run known bugs, imports and uses again, though results are kept."),
     ] = False
     runner: Annotated[str | None, Option("NAME", "Default: cpu.")] = None
     backend: Annotated[Literal["local", "docker"], Option("NAME", "local (default) or docker.")] = "local"
@@ -156,6 +156,7 @@ class Settings(Table):
             hold=tuple(facts.family(name).name for name in self.hold),
             without=tuple(self.without),
             choice=Choice(self.package, tuple(self.group), tuple(self.extra)),
+            fresh=self.fresh,
         )
 
     def variables(self, new_side: bool) -> tuple[dict[str, str], dict[str, str]]:

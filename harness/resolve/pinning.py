@@ -9,6 +9,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from packaging.pylock import Package, Pylock
@@ -18,6 +19,7 @@ from harness.core.dates import moment
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
+from harness.resolve.kept_answers import kept_answer
 from harness.resolve.package_files import files_of, in_subdirectory, pylock_url
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request
@@ -34,8 +36,8 @@ _NO_SOLUTION = "No solution found"
 class Pinner:
     """Resolves any request, where the `resolver` knows only those of cells."""
 
-    def __init__(self, resolver: Resolver) -> None:
-        self.resolver = resolver
+    def __init__(self, resolver: Resolver, fresh: bool = True) -> None:
+        self.resolver, self._fresh = resolver, fresh
 
     def has_several_indexes(self, request: Request) -> bool:
         settings = self._uv(request).settings
@@ -107,7 +109,8 @@ class Pinner:
 
     def alone(self, python: Path, requirement: str, request: Request, *options: str) -> Package:
         """One requirement, without what it depends on, from the indexes of `request`."""
-        return _packages(self._uv(request), python, [requirement], None, {}, ["--no-deps", *options], {})[0]
+        uv = self._uv(request)
+        return _packages(uv, python, [requirement], None, {}, ["--no-deps", *options], {}, fresh=True)[0]
 
     def _uv(self, request: Request) -> Uv:
         return self.resolver.uv_for(request.indexes)
@@ -162,7 +165,7 @@ class Pinner:
                 uv,
                 [*wanted, *request.urls],
                 lambda lines, more: _packages(
-                    uv, python, lines, request.as_of, files, [*options, *more], request.prefer
+                    uv, python, lines, request.as_of, files, [*options, *more], request.prefer, self._fresh
                 ),
                 facts,
             )
@@ -232,9 +235,10 @@ def _packages(
     python: Path,
     wanted: Sequence[str],
     as_of: str | None,
-    files: Mapping[str, Iterable[str]],
+    files: Mapping[str, Sequence[str]],
     options: Sequence[str],
     prefer: Mapping[str, str],
+    fresh: bool,
 ) -> list[Package]:
     """As a pylock.toml, since that has the upload times and the commits."""
     if not wanted:
@@ -244,7 +248,9 @@ def _packages(
         for name, version in prefer.items()
     )
     so_far = f'lock-version = "1.0"\ncreated-by = "repro"\n{preferred}' if prefer else ""
-    answer = uv.answer(python, wanted, as_of, files, options, ("pylock.toml", so_far))
+    ask = partial(uv.answer, python, wanted, as_of, files, options, ("pylock.toml", so_far))
+    rest = (str(python.resolve()), python.stat().st_mtime_ns, files, options, so_far)
+    answer = ask() if fresh else kept_answer(uv.settings, wanted, as_of, rest, ask)
     return list(Pylock.from_dict(tomllib.loads(answer)).packages)
 
 

@@ -37,6 +37,7 @@ class Question:
     hold: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     choice: Choice = field(default_factory=Choice)
+    fresh: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
     facts = project.facts
     declared = [read_side(typed, question.choice, facts) for typed in (question.old, question.new) if typed]
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
-    pinner, releases = Pinner(resolver), [Releases(Index(indexes_of(one)), facts) for one in declared]
+    pinner = Pinner(resolver, question.fresh)
+    releases = [Releases(Index(indexes_of(one)), facts) for one in declared]
 
     def candidate(at: int, date: str | None) -> UnresolvedSide:
         def resolves(minor: str) -> bool:

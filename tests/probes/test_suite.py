@@ -369,3 +369,47 @@ def test_a_skip_counts_against_a_variable_only_where_that_decides_it(team):
         ["tests/test_a.py::test_needs_it"],
         ["tests/test_a.py::test_elsewhere"],
     )
+
+
+def test_both_sides_run_at_once_unless_there_is_one_job(team, tmp_path, isolation):
+    team.write(
+        "tests/test_a.py",
+        f"""
+        import pathlib, time
+        from own import NEW
+
+        def test_waits_for_the_other_side():
+            folder = pathlib.Path({str(tmp_path)!r})
+            (folder / f"started-{{NEW}}").touch()
+            deadline = time.time() + 8
+            while not (folder / f"started-{{not NEW}}").exists() and time.time() < deadline:
+                time.sleep(0.05)
+            if not NEW:
+                (folder / "met").write_text(str((folder / "started-True").exists()))
+        """,
+    )
+
+    for jobs, met in ((2, "True"), (1, "False")):
+        assert team.repro(*UPGRADE, "--jobs", jobs).code == 0
+        assert (tmp_path / "met").read_text() == met
+        for path in tmp_path.glob("started-*"):
+            path.unlink()
+
+
+def test_a_suite_that_cannot_run_beside_itself_gets_the_verdict_of_running_alone(team, tmp_path, isolation):
+    suite = f"""
+        import fcntl, time
+        from own import NEW
+
+        def test_has_a_file_to_itself():
+            with open({str(tmp_path / "lock")!r}, "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                time.sleep(2)
+    """
+    team.write("tests/test_a.py", suite)
+    sound = team.repro(*UPGRADE, "--jobs", 2)
+    team.write("tests/test_a.py", f"{suite}            assert not NEW")
+    broken = team.repro(*UPGRADE, "--jobs", 2)
+
+    assert (sound.code, sound.gate["unknown"], sound.gate["fixed"]) == (0, [], [])
+    assert (broken.code, broken.names("introduced")) == (1, ["tests/test_a.py::test_has_a_file_to_itself"])

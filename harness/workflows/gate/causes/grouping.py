@@ -61,9 +61,9 @@ def groups_of(findings: Sequence[Finding], cases: Sequence[Case]) -> list[Group]
     Those that are accepted stay apart from those that block.
     """
     leaders, owners = list(range(len(findings))), dict[Hashable, int]()
-    known = {reason: _case_of(reason, cases) for reason in {one.reason for one in findings}}
+    known = {said: _case_of(said, cases) for said in set(map(_evidence, findings))}
     by_name = {case.name: case for case in cases}
-    bugs = [by_name.get(one.name) if one.after == "reproduced" else known[one.reason] for one in findings]
+    bugs = [by_name.get(one.name) if one.after == "reproduced" else known[_evidence(one)] for one in findings]
 
     def leader(at: int) -> int:
         while leaders[at] != at:
@@ -116,8 +116,13 @@ def _missing(finding: Finding) -> str | None:
     return found and ".".join(filter(None, [found["module"], found.groupdict().get("name")]))
 
 
-def _case_of(reason: str, cases: Sequence[Case]) -> Case | None:
-    return next((case for case in cases if any(spans(one, reason) for one in case.signature.patterns)), None)
+def _evidence(finding: Finding) -> str:
+    """A signature may ask for a frame of the traceback."""
+    return f"{finding.detail or ''}\n{finding.reason}"
+
+
+def _case_of(said: str, cases: Sequence[Case]) -> Case | None:
+    return next((case for case in cases if any(spans(one, said) for one in case.signature.patterns)), None)
 
 
 def _rank(finding: Finding) -> tuple[bool, int, bool]:

@@ -1,0 +1,161 @@
+"""A blocked gate's causes: the package to blame, the team's line, and steps that work when taken."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support.projects import PYTHON, pasted
+
+pytestmark = pytest.mark.slow
+
+GATE = ["gate", "--from", "requirements.txt", "--python", PYTHON]
+CHECK = "python -c 'import top; assert top.total() == 3'"
+
+
+def blamed(cause):
+    return [(one["package"], one["before"], one["after"]) for one in cause["blame"]], cause["proved"]
+
+
+@pytest.fixture
+def team(project, index):
+    """Of all that moves, only `deep` changes what `top` gives, and no error names it."""
+    others = [f"other{number}" for number in range(5)]
+    for version, day in (("1", "2020-01-01"), ("2", "2021-01-01")):
+        index.wheel("deep", version, day, code=f"PART = {version}")
+        needs = [f"{name}>={version}" for name in others]
+        index.wheel("top", version, day, [*needs, "deep"], code="import deep\ntotal = lambda: deep.PART + 2")
+        for name in others:
+            index.wheel(name, version, day)
+    project.write("requirements.txt", "top==1\ndeep==1\n" + "".join(f"{name}==1\n" for name in others))
+    project.write("new.txt", "top==2\n")
+    project.write("app.py", "import top")
+    return project
+
+
+def test_a_package_that_no_error_names_is_proved_by_holding_it_back(team):
+    run = team.repro(*GATE, "--to", "new.txt", "--check", CHECK)
+
+    (cause,) = run.gate["causes"]
+    assert (run.code, len(run.gate["moves"]), blamed(cause)) == (1, 7, ([("deep", "1", "2")], True))
+    assert cause["next"][0] == "Stay on deep 1"
+    accepting = cause["next"][1].partition(": ")[2]
+    assert pasted(team, f"{cause['next'][-1]} {accepting}").returncode == 0
+    team.write("new.txt", "top==2\ndeep==1\n")
+    assert pasted(team, cause["next"][-1]).returncode == 0
+
+
+def test_where_no_hold_mends_it_nothing_is_proved(team):
+    run = team.repro(*GATE, "--to", "new.txt", "--to-env", "MODE=new", "--check", "python -V; test -z $MODE")
+
+    (cause,) = run.gate["causes"]
+    assert (run.code, cause["proved"]) == (1, False)
+    assert "perhaps" in run.output
+    assert not [step for step in cause["next"] if re.match("Stay|Hold", step)]
+
+
+def test_a_package_that_is_new_is_not_blamed_for_the_one_that_brought_it(team, index):
+    index.wheel("top", "3", requires=["deep", "fresh"], code="import fresh\ntotal = lambda: fresh.PART")
+    index.wheel("fresh", "1", code="PART = 0")
+
+    run = team.repro(*GATE, "--upgrade", "top==3", "--check", CHECK)
+
+    (cause,) = run.gate["causes"]
+    assert (blamed(cause), cause["next"][0]) == (([("top", "1", "3")], True), "Stay on top 1")
+    assert "To make the upgrade" not in run.output
+
+
+def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(project, index):
+    index.wheel("base", "1", code="quote = 1")
+    index.wheel("base", "2")
+    index.wheel("web", "1", requires=["base"], code="from base import quote")
+    index.wheel("web", "2", requires=["base>=2"])
+    project.write("requirements.txt", "web==1\nbase==1\n")
+    project.write("app.py", "import os\nfrom web import NAME  # 100%\n")
+
+    run = project.repro(
+        *GATE, "--upgrade", "base==2", GITHUB_ACTIONS="true", GITHUB_WORKSPACE=project.root.parent
+    )
+
+    (cause,) = run.gate["causes"]
+    assert (blamed(cause), cause["code"]) == (
+        ([("base", "1", "2")], True),
+        {"app.py:2": "from web import NAME  # 100%"},
+    )
+    assert run.gate["sentence"] == "Blocked: the upgrade breaks 1 import."
+    assert run.output.index("found: web") < run.output.index("Blocked:")
+    assert "\n::error file=project/app.py,line=2,title=base 1 → 2::ImportError: cannot import" in run.output
+    more = shlex.split(cause["next"][0].partition(": ")[2])
+    assert more == ["--upgrade", "web==2"]
+    mended = pasted(project, shlex.join([*shlex.split(cause["next"][-1]), *more]))
+    assert (mended.returncode, "To make the upgrade" in mended.stdout) == (0, True)
+
+
+@pytest.fixture
+def shop(project):
+    project.write("requirements.txt", "flask==2.1.2\nwerkzeug==2.1.2\nnumpy==1.26.4\n")
+    project.write("conftest.py", "")
+    project.write("app.py", "import os\nfrom flask import Flask\n\napp = Flask(__name__)\n")
+    project.write("sums.py", "import numpy as np\n\ndef top():\n    return np.Inf\n")
+    project.write("tests/test_app.py", "import app\ndef test_app(): assert app.app.name")
+    project.write(
+        "tests/test_sums.py",
+        """
+        import numpy as np, sums
+        def test_top(): assert sums.top() > 0
+        def test_text():
+            assert [repr(np.float32(1)), "a"] == ["1.0", "a"]
+        def test_sound(): pass
+        """,
+    )
+    return project
+
+
+def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
+    upgrade = ["--upgrade", "werkzeug==3.0.1", "numpy==2.0.2", "--tests", "tests"]
+
+    run = shop.repro(*GATE, *upgrade, "--out", shop.root / "reports")
+
+    causes = run.gate["causes"]
+    assert [(*blamed(one), one["used_at"]) for one in causes] == [
+        ([("werkzeug", "2.1.2", "3.0.1")], True, ["app.py:2"]),
+        ([("numpy", "1.26.4", "2.0.2")], True, ["sums.py:4"]),
+        ([("numpy", "1.26.4", "2.0.2")], True, ["tests/test_sums.py:4"]),
+    ]
+    assert sorted(name for one in causes for name in one["findings"]) == sorted(run.names("introduced"))
+    assert run.gate["sentence"] == "Blocked: the upgrade breaks 3 tests, 1 import and 1 API."
+    answer = run.output[run.output.index("Blocked:") :]
+    assert len(answer.splitlines()) <= 32
+    assert str(shop.variables["REPRO_CACHE_DIR"]) not in answer
+    assert (run.out / "summary.md").read_text().count("werkzeug 2.1.2 → 3.0.1 breaks") == 1
+
+    page = browse(run.out / "index.html")
+    cards = page.locator("section:first-child > .cards > .card")
+    assert cards.nth(0).inner_text().count("app.py:2") == 1
+    assert "\nAt index 0 diff" in re.sub(r"\n +", "\n", cards.nth(2).locator("pre").first.inner_text())
+    for card, own, other in ((1, "np.Inf", "At index 0"), (2, "At index 0", "np.Inf")):
+        failure = cards.nth(card).locator("details.log pre").last.text_content()
+        assert (own in failure, other in failure) == (True, False)
+    again = page.locator("section", has_text="Then gate again")
+    again.get_by_role("button", name="Copy").click()
+    command = page.evaluate("getSelection().toString()").strip()
+    assert command.startswith("repro gate ")
+    assert str(shop.root) not in page.inner_text("body")
+    assert pasted(shop, f"{command} --accept '*'").returncode == 0
+
+
+def test_an_allowed_and_an_inconclusive_page(team, browse):
+    team.repro(*GATE, "--upgrade", "other0==2")
+    allowed = browse(team.root / "reports/index.html")
+
+    links = allowed.locator("nav a").evaluate_all("all => all.map(one => one.getAttribute('href'))")
+    assert {"./old-pins.txt", "./new-pins.txt", "./upgrade.patch"} <= set(links)
+    assert all((team.root / "reports" / link).is_file() for link in links)
+    assert allowed.locator("section", has_text="To make the upgrade").get_by_role("button").count() >= 1
+
+    run = team.repro(*GATE, "--upgrade", "other0==9")
+    page = browse(run.out / "index.html")
+
+    assert (run.code, page.locator("h2").first.inner_text()) == (3, "Why there is no answer")
+    assert "other0" in page.locator("section").first.inner_text()
+    assert page.locator("nav a").all_inner_texts() == ["gate.json"]

@@ -77,6 +77,7 @@ def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item
     lines += [("", one) for one in more]
     lines += [("", text)] if (text := _marked_lines(findings[0])) else []
     lines += [(f"known bug {cause.case}", cause.title or "")] if cause.case else []
+    lines += [("to check", one) for one in dict.fromkeys(one.possible for one in findings) if one]
     lines += [("accepted", cause.accepted)] if cause.accepted else []
     status: Status = "skip" if cause.accepted else "fail"
     places = [(one, cause.code.get(one, "")) for one in cause.used_at[:SHOWN_PLACES]]
@@ -110,7 +111,7 @@ def _item(group: Sequence[Finding], status: Status, cause: Cause | None) -> Item
     lines += [("in the same way", name) for name in others[:SHOWN_NAMES]]
     lines += [("in the same way", f"{len(others) - SHOWN_NAMES} more")] if others[SHOWN_NAMES:] else []
     lines += [] if cause else _about_the_code(group)
-    lines += [("to check", first.possible)] if first.possible else []
+    lines += [("to check", first.possible)] if first.possible and not cause else []
     lines += [
         (f"workaround {one.name}, {'proved on the new side' if one.proved else 'NOT proved'}", _remedy(one))
         for one in first.workarounds

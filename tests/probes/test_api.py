@@ -455,7 +455,7 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
     project.write("app.py", "import lib\n\nlib.aging()\nprint(lib.Inf)")
     gate = ["gate", "--upgrade", "lib==2", "--python", PYTHON, "--backend", backend]
 
-    run = project.repro(*gate)
+    run = project.repro(*gate, "--verbose")
 
     assert (run.code, run.gate["sentence"]) == (1, f"Blocked: the upgrade breaks 1 API; {NOTHING_RAN}.")
     assert [(one["kind"], one["name"], one["used_at"]) for one in run.gate["introduced"]] == [

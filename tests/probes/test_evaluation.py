@@ -23,7 +23,7 @@ class FakeSide:
 
 
 OLD, NEW = FakeSide("old"), FakeSide("new")
-BASELINE = SimpleNamespace(pair=SimpleNamespace(old=OLD), prepared=lambda side, pytest, in_folder: side)
+BASELINE = SimpleNamespace(pair=SimpleNamespace(old=OLD, new=None), prepared=lambda side, in_folder: side)
 
 
 @dataclass

@@ -168,7 +168,7 @@ def test_a_gate_blocks_on_what_is_certain_and_lists_what_is_possible(
     for version in "12":
         index.wheel("lib", version, code="def run(mode, safe=False): pass")
     body = "import lib\nif lib.VERSION == '2': raise KeyError('the bug')"
-    project.case("fast_mode", body, dependencies=["lib"], tables=RULE)
+    project.case("fast_mode", body, dependencies=["lib"], tables=RULE, affected='{ lib = ">=2" }')
     project.write("requirements.txt", "lib==1")
     project.write("app.py", f"import lib\n{call}")
 

@@ -60,7 +60,7 @@ def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
     ("given", "sentence"),
     [
         (
-            {"introduced": ["case a", "test t", "test u"], "unknown": ["case b"]},
+            {"introduced": ["case a", "test f.py::t", "test f.py::u"], "unknown": ["case b"]},
             "Blocked: the upgrade brings in 1 known bug (a) and breaks 2 tests.",
         ),
         (
@@ -76,7 +76,7 @@ def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
             "Inconclusive: no test passed on the old side.",
         ),
         (
-            {"fixed": ["case a"], "unchanged": ["test t"]},
+            {"fixed": ["case a"], "unchanged": ["test f.py::t"]},
             "Allowed: nothing blocks among the 1 known bug and 1 test compared; it fixes 1 known bug.",
         ),
         (

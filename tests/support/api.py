@@ -32,6 +32,10 @@ class PlainSide:
     python: str = "3.11"
     processes: int = 0
 
+    @property
+    def label(self):
+        return f"{self.python} {self.libraries}"
+
     def job(self, name, script):
         return Job(name, script.read_bytes(), 60, 2**30)
 

@@ -101,8 +101,11 @@ class Installer(Backend, Protocol):
     def isolates(self) -> bool:
         """Whether its jobs are kept from the network and from this machine's processes."""
 
-    def discard_built(self, keep_shared: bool) -> None:
-        """Removes the environments that it has built itself. `keep_shared` spares what speeds up the next."""
+    def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
+        """Removes the environments that it has built itself, `besides` those with these identities.
+
+        `keep_shared` spares what speeds up the next.
+        """
 
 
 def check_holds(pins: Pins, installed: Pins) -> None:

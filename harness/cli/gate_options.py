@@ -1,6 +1,7 @@
-"""The options that are the gate's settings, some of which `bisect` takes too."""
+"""The options that are the gate's settings, which `upgrade` and `bisect` take too."""
 
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,9 +9,21 @@ import click
 from harness.core.errors import ExitCode
 from harness.probes.registry import AllSettings
 from harness.probes.settings import Option
+from harness.project.loading import reports_folder
 
 Command = Callable[..., ExitCode]
 _PREFIX = "setting_"
+
+
+class WithPytestArguments(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--upgrade a b` is `--upgrade a --upgrade b`, and only what follows `--` is pytest's."""
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["pytest-args"], spelled = tuple(args[end + 1 :]), list[str]()
+        for word in args[:end]:
+            continues = spelled[-2:-1] == ["--upgrade"] and not word.startswith("-")
+            spelled += ["--upgrade", word] if continues else [word]
+        return super().parse_args(ctx, spelled)
 
 
 def settings_options(
@@ -43,8 +56,13 @@ def settings_options(
 
 def as_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """Those that were given, under their keys."""
+    for_pytest = click.get_current_context().meta.get("pytest-args")
     return {
         name.removeprefix(_PREFIX).replace("_", "-"): list(value) if isinstance(value, tuple) else value
         for name, value in given.items()
         if name.startswith(_PREFIX) and value not in (None, ())
-    }
+    } | ({"pytest-args": list(for_pytest)} if for_pytest else {})
+
+
+def reports_of(out: Path | None, matrix: Path | None) -> Path:
+    return out.absolute() if out else matrix.absolute().parent / "reports" if matrix else reports_folder()

@@ -15,7 +15,20 @@ from harness.core.garbage import never_collected
 from harness.core.text import inert
 
 COMMANDS = (
-    *("run", "gate", "bisect", "diagnose", "show", "list", "init", "new", "check", "lock", "render"),
+    *(
+        "run",
+        "gate",
+        "upgrade",
+        "bisect",
+        "diagnose",
+        "show",
+        "list",
+        "init",
+        "new",
+        "check",
+        "lock",
+        "render",
+    ),
     *("plan", "report", "shell", "doctor", "clean", "completion"),
 )
 

@@ -71,7 +71,8 @@ class DependencyFile:
 class Upgrade:
     """What the team has to change in `file`. `edits` has what each outdated entry becomes.
 
-    `added` are named packages that it did not list. `pins_file` has the new side's pins.
+    `added` are named packages that it did not list. `pins_file` has the new side's pins. If it `locks_only`,
+    the tool is to install nothing.
     """
 
     file: Path
@@ -83,6 +84,7 @@ class Upgrade:
     old: Resolution
     new: Resolution
     pins_file: str
+    locks_only: bool = False
 
     @property
     def python(self) -> str:
@@ -118,6 +120,8 @@ class Format:
     # What the team types to make an upgrade. With None, its file is patched.
     commands: Callable[[Upgrade], list[str] | None] = lambda _: None
     usual_files: tuple[str, ...] = ()
+    # Writes the lock anew for its project's file, and keeps the versions that it has.
+    relock: str | None = None
     # It lists every package, so one that it does not name is absent.
     complete: bool = False
     # uv's settings apply to it, as they do to no file of another installer.

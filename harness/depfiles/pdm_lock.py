@@ -51,7 +51,9 @@ def pdm_commands(upgrade: Upgrade) -> list[str]:
     texts = [(text, table) for table, one in lists for text in one if not text.startswith("-e")]
     for text, table in standard_requirements(data):
         texts.append((text, [*["--dev"] * (table[:1] == ["--group"]), "--group", table[-1]] if table else []))
-    return upgrade.added_with(["pdm", "add"], {name_in(text): table for text, table in texts})
+    return upgrade.added_with(
+        ["pdm", "add", *["--no-sync"] * upgrade.locks_only], {name_in(text): table for text, table in texts}
+    )
 
 
 def _read(file: DependencyFile) -> Listing:
@@ -73,6 +75,7 @@ FORMAT = Format(
     _read,
     pdm_commands,
     ("pdm.lock",),
+    relock="pdm lock --update-reuse",
     complete=True,
     for_uv=False,
 )

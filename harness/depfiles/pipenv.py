@@ -76,8 +76,9 @@ def _commands(upgrade: Upgrade) -> list[str]:
         for section in ("develop", "default")
         for name, one in lock.get(section, {}).items()
     }
-    command = ["pipenv", "install", *upgrade.python_option()]
-    return upgrade.added_with(command, tables) or [command_in(upgrade.file.parent, command)]
+    command = ["pipenv", "upgrade" if upgrade.locks_only else "install", *upgrade.python_option()]
+    plain = [] if upgrade.locks_only else [command_in(upgrade.file.parent, command)]
+    return upgrade.added_with(command, tables) or plain
 
 
 FORMAT = Format(

@@ -186,7 +186,7 @@ def poetry_commands(upgrade: Upgrade) -> list[str]:
                     "--source",
                     source,
                 ]
-    return upgrade.added_with(["poetry", "add"], tables)
+    return upgrade.added_with(["poetry", "add", *["--lock"] * upgrade.locks_only], tables)
 
 
 def _read(file: DependencyFile) -> Listing:
@@ -204,6 +204,7 @@ FORMAT = Format(
     _read,
     poetry_commands,
     ("poetry.lock",),
+    relock="poetry lock",
     complete=True,
     for_uv=False,
 )

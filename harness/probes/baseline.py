@@ -65,6 +65,16 @@ class Baseline:
     def moved_calls(self) -> MovedCalls:
         return moved_calls(self.prepared(self.pair.old), self.pair, self.library_uses.result().uses)
 
+    def aim_at(self, new: Side, upgraded_files: Mapping[Path, bytes]) -> None:
+        """Makes another side the new one. What is known of the old side stays."""
+        self.pair, self.upgraded_files = replace(self.pair, new=new), upgraded_files
+        vars(self).pop("moved_calls", None)
+
+    def identities(self, side: Side) -> list[str]:
+        """Of the environments that were made ready for it."""
+        known = (self._prepared.known((side.name, in_folder)) for in_folder in (False, True))
+        return [one.environment().identity() for one in known if one]
+
     def prepared(self, side: Side, in_folder: bool = False) -> PreparedSide:
         """Each is made once. What is added to one side takes the other's versions where it can.
 

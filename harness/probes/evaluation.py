@@ -55,7 +55,7 @@ def evaluate(
 
 def _get_ahead(baseline: Baseline, candidate: Side, probes: Sequence[Probe]) -> None:
     """What can be done at once. What fails here does so again in its turn, the old side first."""
-    if candidate is not baseline.pair.new:
+    if candidate is not baseline.pair.new or any(probe.on_baseline is not None for probe in probes):
         return
     in_folder, threads = probes[0].in_folder, baseline.session.backend.capacity.jobs
 

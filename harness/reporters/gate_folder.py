@@ -19,14 +19,15 @@ from harness.formats.gate import (
 )
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
+from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME
 from harness.reporters.files import RENDERED_NAMES
 from harness.reporters.ownership import is_ours, refuse_to_overwrite
 from harness.system.files import write_atomically
 
 SETUP_LOG = f"{LOGS}/setup.log"
 _ALWAYS = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
-_SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG)
-_OWN_LOG = re.compile(r".*-\d+@(from|to|way-through(-\d+)?|trial-\d+)(-again)?\.log")
+_SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME)
+_OWN_LOG = re.compile(r".*-\d+@(from|(to|way-through|trial)(-\d+)?)(-again)?\.log")
 
 
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:
@@ -35,7 +36,7 @@ def take_over(folder: Path, sides: Iterable[str | None]) -> None:
     # Otherwise the reports there are a run's, which bad usage must not cost.
     of_a_gate = (folder / GATE_NAME).exists()
     for path in (*_without_a_mark(folder), *own_files(folder)) if of_a_gate else ():
-        if path.resolve() not in kept and path.name != CELLS_NAME:
+        if path.resolve() not in kept and path.name not in (CELLS_NAME, STEPS_NAME):
             path.unlink(missing_ok=True)
     refuse_to_overwrite(folder, [*_ALWAYS, CELLS_NAME])
 

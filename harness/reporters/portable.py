@@ -1,19 +1,22 @@
-"""A gate's report for readers on another machine: without this one's paths."""
+"""A report for readers on another machine: without this one's paths."""
 
 import re
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.formats.gate import GateReport
+from harness.formats.stored import StoredFile
 
-_PROGRAM = re.compile(r"^(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) (?=(?:gate|bisect)\b)")
+_PROGRAM = re.compile(
+    r"^(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) (?=(?:gate|bisect|upgrade)\b)"
+)
 _INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
 FOLDER = "reports"
 MOVED = f"The commands here expect this report's folder to be {FOLDER}/ in your repository."
+Report = TypeVar("Report", bound=StoredFile)
 
 
-def portable(outcome: GateReport, folder: Path) -> GateReport:
+def portable(outcome: Report, folder: Path) -> Report:
     here, is_elsewhere = Path.cwd(), not folder.is_relative_to(Path.cwd())
     changes = {f"{here}/": ""} if here.parent != here else {}
     if is_elsewhere:
@@ -30,5 +33,5 @@ def portable(outcome: GateReport, folder: Path) -> GateReport:
                 value = value.replace(path, instead)
         return value
 
-    found = GateReport.model_validate(changed(outcome.model_dump()))
-    return found.model_copy(update={"notes": [*found.notes, *[MOVED] * is_elsewhere]})
+    data = changed(outcome.model_dump())
+    return outcome.model_validate({**data, "notes": [*data["notes"], *[MOVED] * is_elsewhere]})

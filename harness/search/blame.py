@@ -16,9 +16,11 @@ class Held:
     reverted: frozenset[str] = frozenset()
 
 
-def to_blame(suspects: Sequence[str], hold: Callable[[Sequence[str]], Held]) -> list[str]:
-    """`suspects` are the likeliest first. Holding back what it gives has mended the failure."""
-    for name in suspects[:TRIED_ALONE]:
+def to_blame(
+    suspects: Sequence[str], hold: Callable[[Sequence[str]], Held], likely: int = TRIED_ALONE
+) -> list[str]:
+    """`suspects` start with those that are `likely`. Holding back what it gives has mended the failure."""
+    for name in suspects[: min(likely, TRIED_ALONE)]:
         if hold([name]).mends:
             return [_narrowed(name, suspects, hold)]
     found: list[str] = []

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -30,8 +30,10 @@ class Application:
     patched: Mapping[Path, bytes] = field(default_factory=dict)
 
 
-def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Application:
-    upgrade = _upgrade(pair, specs, choice, out)
+def application(
+    pair: Pair, specs: Sequence[Need], choice: Choice, out: Path, locks_only: bool = False
+) -> Application:
+    upgrade = replace(_upgrade(pair, specs, choice, out), locks_only=locks_only)
     pinned = {
         pair.old.required.facts.family(need.name).name for need in (*upgrade.edits.values(), *upgrade.added)
     }

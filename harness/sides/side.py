@@ -20,7 +20,7 @@ LATER = (30, 180, 540)
 class Side:
     """An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
 
-    Its `name` is `from`, `to`, or that of a new side with workarounds or with packages held back.
+    Its `name` is `from`, `to`, or one such as `to-2`, `trial-3` or `way-through-1` for a further new side.
     """
 
     name: str
@@ -40,7 +40,7 @@ class Side:
 
 
 def side_words(name: str) -> str:
-    return {"from": "old", "to": "new"}.get(name, "changed new")
+    return {"from": "old", "to": "new"}.get(name.partition("-")[0], "changed new")
 
 
 def with_added(

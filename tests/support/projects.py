@@ -69,6 +69,10 @@ class Finished:
     def gate(self):
         return json.loads((self.out / "gate.json").read_text())
 
+    @property
+    def upgrade(self):
+        return json.loads((self.out / "upgrade.json").read_text())
+
     def names(self, pile):
         return [finding["name"] for finding in self.gate[pile]]
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -72,8 +72,8 @@ class Builder:
                         self._build(build, re.sub(r" --exclude-newer \S+", "", build.files[DOCKERFILE]), tag)
                     self._built.append(tag)
 
-    def discard_built(self) -> None:
-        tags, self._built = self._built, []
+    def discard_built(self, besides: Collection[str]) -> None:
+        tags, self._built = [tag for tag in self._built if tag not in besides], []
         for tag in tags:
             with contextlib.suppress(SetupError), self._engine.asked_to("remove an image") as api:
                 api.remove_image(tag)

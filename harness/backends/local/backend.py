@@ -35,7 +35,7 @@ from harness.system.machine import has_library, usable_cpus, usable_memory
 from harness.system.threads import Once
 from harness.system.tools import run_tool
 
-MOST_COMPILERS = 8
+MOST_COMPILERS, NAME_LENGTH = 8, 20
 # Otherwise the C library gives the parser's memory back to the kernel after each file, and asks for it again.
 COMPILING = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
 
@@ -67,8 +67,9 @@ class LocalBackend:
     def isolates(self) -> bool:
         return self.host.isolates()
 
-    def discard_built(self, keep_shared: bool) -> None:
-        self.built = {folder for folder in self.built if not drop(folder)}
+    def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
+        kept = tuple(identity[:NAME_LENGTH] for identity in besides)
+        self.built = {folder for folder in self.built if folder.name.startswith(kept) or not drop(folder)}
         if not keep_shared:
             drop_unused_bytecode()
 
@@ -151,7 +152,9 @@ class _VirtualEnvironment:
         return self.backend.host.isolates()
 
     def _folder(self) -> Path:
-        return cache_folder("environments") / (self.identity()[:20] + ("" if self._shares() else "-copied"))
+        return cache_folder("environments") / (
+            self.identity()[:NAME_LENGTH] + ("" if self._shares() else "-copied")
+        )
 
     def _intact(self, folder: Path) -> Manifest | None:
         manifest = read_manifest(folder)

@@ -25,7 +25,7 @@ def with_both_sides(settings: Settings) -> tuple[Settings, list[str]]:
     old, new, notes = settings.from_, settings.to, []
     moves = bool(settings.upgrade or settings.to_python)
     if not old and not new:
-        old = _dependency_file()
+        old = dependency_file()
         notes.append(f"The dependency file is {old}. --from names another.")
     if old and (new or moves):
         return settings.model_copy(update={"from_": old}), notes
@@ -38,7 +38,7 @@ def with_both_sides(settings: Settings) -> tuple[Settings, list[str]]:
     return settings.model_copy(update={"from_": old, "to": new}), notes
 
 
-def _dependency_file() -> str:
+def dependency_file() -> str:
     here = Path()
     folders = [
         one for pattern in ("*", "*/*") for one in sorted(here.glob(pattern)) if _may_be_a_service(one)

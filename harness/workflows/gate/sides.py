@@ -47,12 +47,17 @@ def with_sides(outcome: GateReport, pair: Pair, settings: Settings) -> GateRepor
     return outcome.model_copy(update={**sides, "moves": moved, "problems": problems, "notes": notes})
 
 
-def write_advice(pair: Pair, settings: Settings, folder: Path) -> Application:
+def write_advice(
+    pair: Pair, settings: Settings, folder: Path, upgrade: Application | None = None
+) -> Application:
     """Writes both sides' pins, and the files with which the team makes the upgrade."""
-    for side in (pair.old, pair.new):
-        write_own(folder, PINS_NAMES[side.name], pins_text(pair, side, folder))
+    for name, side in (("from", pair.old), ("to", pair.new)):
+        write_own(folder, PINS_NAMES[name], pins_text(pair, side, folder))
     question = settings.question(pair.old.required.facts, "", None)
-    upgrade = Application() if settings.to else application(pair, question.upgrade, question.choice, folder)
+    if upgrade is None:
+        upgrade = (
+            Application() if settings.to else application(pair, question.upgrade, question.choice, folder)
+        )
     install = fresh_install(pair, question.choice, upgrade.pinned, folder)
     for name, content in (upgrade.files | install.files).items():
         write_own(folder, name, content)

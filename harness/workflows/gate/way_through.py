@@ -34,9 +34,11 @@ class _Changed:
     env: dict[str, str]
 
 
-def way_through(baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> WayThrough | None:
+def way_through(
+    baseline: Baseline, probes: Sequence[Probe], blocked: GateReport, settings: Settings
+) -> WayThrough | None:
     """The smallest set with which a whole gate allows it, or else the one that comes nearest."""
-    pair, settings = baseline.pair, baseline.session.settings
+    pair = baseline.pair
     empty = GateReport.model_validate(
         {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
     )
@@ -73,6 +75,12 @@ def way_through(baseline: Baseline, probes: Sequence[Probe], blocked: GateReport
         return None
     _, nearest, way = min(tried, key=lambda one: (one[0], len(one[2].failing) if one[2] else 0))
     return way or whole_gate(nearest)
+
+
+def cases_with_a_way(cases: Sequence[Case], blocked: GateReport) -> list[Case]:
+    """Those that come in, and have a workaround that `way_through` would try."""
+    remedies = _proved(cases, blocked)
+    return [case for case in cases if any(map(_changes_no_code, remedies[case.name]))]
 
 
 def _proved(cases: Sequence[Case], blocked: GateReport) -> dict[str, list[Variant]]:

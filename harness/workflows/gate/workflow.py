@@ -8,21 +8,14 @@ from typing import Any
 
 from harness.core.dates import now
 from harness.core.errors import SetupError, listed, shown
-from harness.core.model import label
 from harness.core.text import shortened, storable
-from harness.depfiles.reading import Declared
-from harness.execution.kept import KeptJobs
 from harness.formats.gate import GateReport, marked
-from harness.formats.results import CellResult
 from harness.probes.baseline import Baseline
 from harness.probes.evaluation import evaluate
 from harness.probes.interface import Compared, Evaluation, Probe
-from harness.probes.registry import PROBES
 from harness.probes.settings import Settings
-from harness.probes.source.layout import without_other_services
-from harness.probes.source.reading import Source, read_source
 from harness.probes.workspace import Workspace, Workspaces
-from harness.project.loading import CATALOG, Project, load_project
+from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
 from harness.reporters.gate_folder import SETUP_LOG, reserved, take_over, write_own
 from harness.reporters.ownership import is_ours
@@ -34,12 +27,12 @@ from harness.workflows.gate.causes.finding import causes_of, unblamed
 from harness.workflows.gate.causes.grouping import groups_of
 from harness.workflows.gate.commands import bisect_command, command_of, gate_command
 from harness.workflows.gate.default_sides import with_both_sides
+from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.gate.verdict import acceptance, concluded, with_evaluation
 from harness.workflows.gate.way_through import way_through
 from harness.workflows.out_folder import claim, writable
-from harness.workflows.session import open_session
 
 # Or as long as the gate has taken so far, if that is longer.
 SECONDS_FOR_BLAME = 120
@@ -107,23 +100,17 @@ class _Gate:
         self.outcome = with_sides(self.outcome, pair, settings)
         advice = write_advice(pair, settings, folder)
         self._add(apply=advice.commands, notes=advice.notes)
-        declared = [pair.old.declared, pair.new.declared]
-        origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
-        kept = KeptJobs([settings.backend, origins], settings.secrets(), settings.fresh)
-        with open_session(
-            settings, project, pair.resolver, declared, folder, self.progress, jobs, kept
-        ) as session:
-            source = self._source(session.workspaces, pair.new.declared)
-            baseline = Baseline(session, pair, source, project.cases, advice.patched, reuse, self._tell)
-            probes = [probe.for_gate(baseline) for probe in PROBES]
-            baseline.pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
+        with open_baseline(settings, project, pair, folder, self.progress, jobs, reuse) as opened:
+            baseline, probes = opened.baseline, opened.probes
+            baseline.aim_at(pair.new, advice.patched)
+            self._add(notes=opened.notes)
             self._evaluate(baseline, probes)
             if self.outcome.introduced:
                 self._find_causes(baseline, probes, time.monotonic() - started)
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
                 self._find_a_way(baseline, probes, so_far)
             if workspace := baseline.workspace_of(pair.new):
-                self._deliver(workspace, session.workspaces)
+                self._deliver(workspace, baseline.session.workspaces)
 
     def write(self, *problems: str) -> GateReport:
         outcome = self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]})
@@ -133,20 +120,6 @@ class _Gate:
         with writable(self.folder):
             write_gate_reports(self.folder, outcome)
         return outcome
-
-    def _source(self, workspaces: Workspaces, side: Declared) -> Source:
-        """The harness's own checkout is no team's source."""
-        layout, named = workspaces.layout, self.settings.source
-        if not named and layout.source == CATALOG:
-            return Source()
-        source = read_source(layout.source, {self.project.matrix.parent / "repros"}, workspaces.originals())
-        source, others = without_other_services(
-            source, None if named else layout.service, layout.projects(side)
-        )
-        if others:
-            self._add(notes=[f"Not read, as they have dependency files of their own: {listed(others)}"])
-        self._add(notes=[f"Not all imports may have been read: {flaw}" for flaw in source.flaws()])
-        return source
 
     def _evaluate(self, baseline: Baseline, probes: Sequence[Probe]) -> None:
         def with_its_command(one: Compared) -> Compared:
@@ -171,7 +144,7 @@ class _Gate:
         self.outcome = self.outcome.model_copy(update={"causes": causes})
 
     def _find_a_way(self, baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> None:
-        if way := way_through(baseline, probes, blocked):
+        if way := way_through(baseline, probes, blocked, self.settings):
             command = self._unless_secret(
                 gate_command(way, self.typed.gate, self.settings, self.typed.options)
             )
@@ -196,10 +169,6 @@ class _Gate:
         broken = [one.finding for one in compared if one.category == "introduced"]
         for group in groups_of([one for one in broken if not acceptance(one, self.settings.accept)], ()):
             self.progress.tell(f"found: {group.findings[0].name}: {shortened(group.reason, 160)}")
-
-    def _tell(self, cell: CellResult) -> None:
-        if cell.outcome != "skipped":
-            self.progress.tell(f"{label(cell.key)}: {cell.outcome}{' (reused)' * cell.reused}")
 
     def _unless_secret(self, command: str | None) -> str | None:
         """A command in which a secret was typed out would either show it or not work."""

@@ -1,19 +1,22 @@
 """The causes of a gate's report."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.core.conditions import PYTHON, any_holds
-from harness.core.errors import SetupError, shown
+from harness.core.errors import shown
+from harness.core.model import Case
 from harness.core.text import shortened
-from harness.formats.gate import Blamed, Cause, GateReport
+from harness.formats.gate import Blamed, Cause, Finding, GateReport
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Probe
 from harness.project.fields import needs
+from harness.sides.side import Side
 from harness.workflows.gate.causes.blaming import Blame, Blamer
 from harness.workflows.gate.causes.grouping import Group, groups_of
 from harness.workflows.gate.causes.steps import next_steps
+from harness.workflows.gate.causes.suspects import Suspects
 from harness.workflows.gate.causes.trials import Trials
 
 MOST_QUOTED = 50
@@ -22,35 +25,38 @@ _LINE = re.compile(r"(.+?)(?::|, cell (\d+), line )(\d+)")
 
 def unblamed(outcome: GateReport) -> list[Cause]:
     """For a gate that stopped before it could look into them."""
-    return [_cause(group, Blame(), [], {}) for group in groups_of(outcome.introduced, ())]
+    return [as_cause(group, Blame(), [], lambda _: "") for group in groups_of(outcome.introduced, ())]
 
 
 def causes_of(
     outcome: GateReport, baseline: Baseline, probes: Sequence[Probe], deadline: float
 ) -> list[Cause]:
     session, new = baseline.session, baseline.pair.new
-    present = {**new.versions, PYTHON: new.python, "runner": session.runner.name}
-    reproduced = {one.name for one in outcome.introduced if one.after == "reproduced"}
-    cases = [
-        case
-        for case in baseline.cases
-        if case.name in reproduced
-        or (not case.simulated and any_holds(case.beside(present).affected, present))
-    ]
-    groups = groups_of(outcome.introduced, sorted(cases, key=lambda case: case.name not in reproduced))
-    moves, trials = {move.name: move for move in outcome.moves}, Trials(baseline, probes, groups, deadline)
-    blamer, quote = Blamer(moves, _providers(baseline), trials), _quoter(baseline)
+    groups = known_groups(outcome.introduced, baseline, new)
+    suspects = Suspects(baseline, new, {move.name: move for move in outcome.moves})
+    blamer, quote = Blamer(suspects, Trials(baseline, probes, groups, deadline)), quoter(baseline)
     asked_for = [need.name for need in needs(session.settings.upgrade, session.facts)]
     causes = []
     for group in groups:
         blame = blamer.blame(group)
         steps = [*next_steps(group, blame, session.settings, asked_for), *filter(None, [outcome.again])]
-        quoted = {place: line for place in group.places[:MOST_QUOTED] if (line := quote(place))}
-        causes.append(_cause(group, blame, [] if group.findings[0].accepted else steps, quoted))
+        causes.append(as_cause(group, blame, [] if group.findings[0].accepted else steps, quote))
     return causes
 
 
-def _cause(group: Group, blame: Blame, steps: list[str], quoted: dict[str, str]) -> Cause:
+def known_groups(findings: Sequence[Finding], baseline: Baseline, new: Side) -> list[Group]:
+    """Each with the known bug whose error it is, if any."""
+    reproduced = {one.name for one in findings if one.after == "reproduced"}
+    cases = [case for case in baseline.cases if case.name in reproduced or is_expected(case, baseline, new)]
+    return groups_of(findings, sorted(cases, key=lambda case: case.name not in reproduced))
+
+
+def is_expected(case: Case, baseline: Baseline, side: Side) -> bool:
+    present = {**side.versions, PYTHON: side.python, "runner": baseline.session.runner.name}
+    return not case.simulated and any_holds(case.beside(present).affected, present)
+
+
+def as_cause(group: Group, blame: Blame, steps: list[str], quote: Callable[[str], str]) -> Cause:
     return Cause(
         reason=group.reason,
         blame=[Blamed(package=one.name, before=one.before, after=one.after) for one in blame.moves],
@@ -59,7 +65,7 @@ def _cause(group: Group, blame: Blame, steps: list[str], quoted: dict[str, str])
         findings=[one.name for one in group.findings],
         kinds=[one.kind for one in group.findings],
         next=steps,
-        code=quoted,
+        code={place: line for place in group.places[:MOST_QUOTED] if (line := quote(place))},
         case=group.case.name if group.case else None,
         title=group.case.title if group.case else None,
         source=group.case.source if group.case else None,
@@ -67,19 +73,7 @@ def _cause(group: Group, blame: Blame, steps: list[str], quoted: dict[str, str])
     )
 
 
-def _providers(baseline: Baseline) -> Mapping[str, set[str]]:
-    found: dict[str, set[str]] = {}
-    for side in (baseline.pair.old, baseline.pair.new):
-        try:
-            providers = baseline.prepared(side).providers()
-        except SetupError:
-            continue
-        for module, packages in providers.items():
-            found.setdefault(module, set()).update(packages)
-    return found
-
-
-def _quoter(baseline: Baseline) -> Callable[[str], str]:
+def quoter(baseline: Baseline) -> Callable[[str], str]:
     units = {(shown(unit.path), unit.cell): unit for unit in baseline.source.units}
 
     def quote(place: str) -> str:

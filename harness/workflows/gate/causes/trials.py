@@ -1,7 +1,7 @@
 """The new side with some packages at other versions, and whether a cause is gone there."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.core.errors import SetupError, UsageError
@@ -9,13 +9,13 @@ from harness.core.model import Need
 from harness.formats.gate import Finding
 from harness.probes.baseline import Baseline
 from harness.probes.evaluation import evaluate
-from harness.probes.interface import Probe
+from harness.probes.interface import Evaluation, Probe
 from harness.search.blame import Held
 from harness.sides.side import Side
 from harness.sides.upgrading import with_workaround
 from harness.workflows.gate.causes.grouping import Group
 
-_QUICKEST_FIRST = ("api", "import", "case", "model", "test", "script", "check")
+QUICKEST_FIRST = ("api", "import", "case", "model", "test", "script", "check")
 
 
 class OutOfTime(Exception):
@@ -56,33 +56,40 @@ class Trials:
 
     def mends(self, group: Group, side: Side) -> bool:
         """Raises OutOfTime."""
-        kind, own = _quickest(group)
+        kind, own = quickest(group)
         if (side.name, kind) not in self._mended:
             if time.monotonic() > self.deadline:
                 raise OutOfTime
-            names = {one.name for each in map(_quickest, self.groups) if each[0] == kind for one in each[1]}
+            names = {one.name for each in map(quickest, self.groups) if each[0] == kind for one in each[1]}
             self._mended[side.name, kind] = self._passing(side, kind, names)
         return any(one.name in self._mended[side.name, kind] for one in own)
 
     def _passing(self, side: Side, kind: str, names: set[str]) -> set[str]:
-        """A check may need what the tests wrote, and tests need the team's project."""
-        in_folder = any(probe.in_folder for probe in self.probes if probe.kind == kind)
-        probes = [one for one in self.probes if one.kind == kind or (kind == "check" and one.in_folder)]
-        probes = [*(one for one in self.probes if in_folder and one.supports and one not in probes), *probes]
         try:
-            found = evaluate(self.baseline, side, probes, names, confirms=False)
+            found = looked_for(self.baseline, self.probes, side, kind, names)
         except SetupError:
             return set()
-        finally:
-            if workspace := self.baseline.workspace_of(side):
-                workspace.discard()
         failing = [one.finding for one in found.compared if one.category in ("introduced", "unknown")]
         if found.problems or any(one.name not in names for one in failing):
             return set()
         return names - {one.name for one in failing}
 
 
-def _quickest(group: Group) -> tuple[str, list[Finding]]:
+def looked_for(
+    baseline: Baseline, probes: Sequence[Probe], side: Side, kind: str, names: Collection[str]
+) -> Evaluation:
+    """Only these findings. A check may need what the tests wrote, and tests need the team's project."""
+    in_folder = any(probe.in_folder for probe in probes if probe.kind == kind)
+    needed = [one for one in probes if one.kind == kind or (kind == "check" and one.in_folder)]
+    needed = [*(one for one in probes if in_folder and one.supports and one not in needed), *needed]
+    try:
+        return evaluate(baseline, side, needed, names, confirms=False)
+    finally:
+        if workspace := baseline.workspace_of(side):
+            workspace.discard()
+
+
+def quickest(group: Group) -> tuple[str, list[Finding]]:
     kinds = [one.kind for one in group.findings]
-    kind = next((one for one in _QUICKEST_FIRST if one in kinds), kinds[0])
+    kind = next((one for one in QUICKEST_FIRST if one in kinds), kinds[0])
     return kind, [one for one in group.findings if one.kind == kind]

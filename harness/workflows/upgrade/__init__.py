@@ -1,0 +1,1 @@
+"""`repro upgrade`: the newest versions that work for a team, and the proof."""

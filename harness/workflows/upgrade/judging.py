@@ -1,0 +1,178 @@
+"""The world in which the newest set is searched: real resolutions, and real gates beside one old side."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from harness.core.errors import SetupError
+from harness.core.text import digest, shortened
+from harness.formats.gate import Finding, GateReport
+from harness.formats.upgrade import Answer, Fault
+from harness.probes.evaluation import evaluate
+from harness.probes.interface import Evaluation
+from harness.reporters.progress import Progress
+from harness.search.newest.world import Choices, NoAnswer, Versions
+from harness.sides.candidates import Candidates
+from harness.sides.exactness import exact_application
+from harness.sides.side import Side
+from harness.workflows.gate.causes.finding import is_expected
+from harness.workflows.gate.causes.trials import QUICKEST_FIRST, looked_for
+from harness.workflows.gate.opening import Opened
+from harness.workflows.gate.sides import with_sides
+from harness.workflows.gate.verdict import concluded, unaccepted, with_evaluation
+from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
+from harness.workflows.upgrade.memory import Memory
+
+
+class Judge:
+    """`subject` says what the search is trying. `gated` are the sets that had a whole gate, in order."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        candidates: Candidates,
+        memory: Memory,
+        unstarted: GateReport,
+        progress: Progress,
+    ) -> None:
+        self.baseline, self.probes, self.candidates = opened.baseline, opened.probes, candidates
+        self.old, self.asked, self.staying = candidates.old, candidates.asked, candidates.staying
+        self.old_works = candidates.same_python and not self.baseline.session.settings.to_env
+        self.subject, self.evaluations, self.gated = "", 0, list[Versions]()
+        self._memory, self._progress, self._numbers = memory, progress, itertools.count(1)
+        self._unstarted = unstarted.model_copy(update={"notes": [*unstarted.notes, *opened.notes]})
+        self._allowed: dict[str, Side] = {}
+        for answer in memory.answers.values():
+            answer.gate = answer.gate and GateReport.model_validate(_without_logs(answer.gate.model_dump()))
+
+    def releases(self, name: str) -> Mapping[str, float]:
+        return self.candidates.releases(name)
+
+    def resolve(self, choices: Choices, prefer: Versions) -> Versions | None:
+        return self.candidates.resolve(choices, prefer)
+
+    def expects(self, versions: Versions, fault: Fault) -> bool:
+        """Only of a bug that the catalog also says the old side lacks."""
+        baseline, side = self.baseline, self.candidates.side(versions, "expected")
+        return any(
+            is_expected(case, baseline, side) and not is_expected(case, baseline, baseline.pair.old)
+            for case in baseline.cases
+            if case.name == fault.cause.case and not fault.doubt
+        )
+
+    def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
+        answer = self._memory.answers.setdefault(_key(versions), Answer())
+        if only is None or any(one.kind not in (*QUICKEST_FIRST, BUILD) for one in only):
+            if not answer.gate and not (only is None and answer.faults):
+                self.gate(versions)
+            self.gated += [versions] * bool(answer.gate and versions not in self.gated)
+            return answer.faults
+        for kind in (BUILD, *QUICKEST_FIRST):
+            wanted = [one for one in only if one.kind == kind]
+            names = {name for one in wanted for name in one.findings} - answer.passed.get(kind, set())
+            names -= {name for one in answer.faults for name in one.cause.findings}
+            is_open = names or (wanted and kind == BUILD and not answer.passed and not answer.faults)
+            if is_open and not answer.gate and all(one.kind != BUILD for one in answer.faults):
+                self._look_for(versions, answer, kind, names)
+            if any(one.hides(other) for one in answer.faults for other in wanted):
+                break
+        return answer.faults
+
+    def report(self, versions: Versions) -> GateReport | None:
+        answer = self._memory.answers.get(_key(versions))
+        return answer.gate if answer else None
+
+    def gate(self, versions: Versions) -> GateReport | None:
+        """A whole one, after which the baseline has this set as its new side. None if it cannot be built."""
+        baseline, settings = self.baseline, self.baseline.session.settings
+        answer = self._memory.answers.setdefault(_key(versions), Answer())
+        side = self._start(versions, "to", "a whole gate")
+        pair = replace(baseline.pair, new=side)
+        question = settings.question(side.required.facts, "", None)
+        baseline.aim_at(side, exact_application(pair, question, baseline.session.folder).patched)
+        if self._can_be_built(side, answer):
+            outcome = with_sides(self._unstarted, pair, settings).model_copy(update={"problems": []})
+            outcome = concluded(
+                with_evaluation(outcome, evaluate(baseline, side, self.probes)), settings.accept
+            )
+            faults = list(
+                faults_of(baseline, side, unaccepted(outcome.introduced), unaccepted(outcome.unknown))
+            )
+            outcome = outcome.model_copy(update={"causes": [one.cause for one in faults if not one.doubt]})
+            if outcome.problems or (outcome.verdict != "allowed" and not faults):
+                raise NoAnswer(
+                    "\n".join(outcome.problems) or outcome.sentence.removeprefix("Inconclusive: "), outcome
+                )
+            answer.faults, answer.gate = faults, outcome
+            self._allowed |= {} if faults else {_key(versions): side}
+        self._finish(side, answer)
+        return answer.gate
+
+    def discard_steps(self, result: Versions | None) -> None:
+        """All environments but those of the old side and of the result."""
+        side = self._allowed.get(_key(result or {}))
+        kept = [
+            one
+            for each in filter(None, [self.baseline.pair.old, side])
+            for one in self.baseline.identities(each)
+        ]
+        self.baseline.session.backend.discard_built(keep_shared=False, besides=kept)
+
+    def _look_for(self, versions: Versions, answer: Answer, kind: str, names: set[str]) -> None:
+        side = self._start(versions, "trial", "only what failed")
+        if self._can_be_built(side, answer):
+            found = (
+                Evaluation() if kind == BUILD else looked_for(self.baseline, self.probes, side, kind, names)
+            )
+            if found.problems:
+                raise NoAnswer("\n".join(found.problems))
+
+            def those(category: str) -> list[Finding]:
+                return [one.finding for one in found.compared if one.category == category]
+
+            broken, unknown = those("introduced"), those("unknown")
+            answer.faults += faults_of(self.baseline, side, broken, unknown)
+            answer.passed.setdefault(kind, set()).update(names - {one.name for one in (*broken, *unknown)})
+        self._finish(side, answer)
+
+    def _start(self, versions: Versions, label: str, how: str) -> Side:
+        self.evaluations += 1
+        self._progress.tell(f"try {self.evaluations}: {self.subject}; {how}")
+        return self.candidates.side(versions, f"{label}-{next(self._numbers)}")
+
+    def _can_be_built(self, side: Side, answer: Answer) -> bool:
+        """Raises SetupError if the old side cannot."""
+        self.baseline.prepared(self.baseline.pair.old)
+        try:
+            self.baseline.prepared(side)
+        except SetupError as failure:
+            answer.faults = [unbuilt(side, failure)]
+            return False
+        return True
+
+    def _finish(self, side: Side, answer: Answer) -> None:
+        baseline = self.baseline
+        self._memory.save()
+        said = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
+        self._progress.tell(f"  {said}")
+        if workspace := baseline.workspace_of(side):
+            workspace.discard()
+        sides = [baseline.pair.old, side, *self._allowed.values()]
+        baseline.session.backend.discard_built(
+            True, [one for each in sides for one in baseline.identities(each)]
+        )
+
+
+def _key(versions: Versions) -> str:
+    return digest(dict(versions))[:20]
+
+
+def _without_logs(value: Any) -> Any:
+    """Those of an earlier run are gone."""
+    if isinstance(value, dict):
+        return {
+            key: None if key == "log" and "kind" in value else _without_logs(one)
+            for key, one in value.items()
+        }
+    return list(map(_without_logs, value)) if isinstance(value, list) else value

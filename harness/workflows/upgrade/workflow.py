@@ -1,0 +1,228 @@
+"""One upgrade, from its options to its reports."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.core.dates import now
+from harness.core.errors import SetupError, UsageError, shown
+from harness.core.text import storable
+from harness.formats.gate import GateReport, marked
+from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, UpgradeReport
+from harness.probes.settings import Settings
+from harness.project.fields import needs
+from harness.project.loading import Project, load_project
+from harness.reporters.files import write_gate_reports
+from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
+from harness.reporters.ownership import is_ours, refuse_to_overwrite
+from harness.reporters.progress import Progress
+from harness.reporters.upgrade import write_upgrade_reports
+from harness.search.newest.search import NewestSet
+from harness.search.newest.world import NoAnswer, Versions
+from harness.sides.candidates import Candidates
+from harness.sides.exactness import exact_application, write_exactly
+from harness.system.cache import using_cache
+from harness.system.secrecy import redacted
+from harness.workflows.gate.commands import command_of
+from harness.workflows.gate.default_sides import dependency_file
+from harness.workflows.gate.opening import open_baseline
+from harness.workflows.gate.settings import read_gate_settings, settings_of
+from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
+from harness.workflows.out_folder import claim, writable
+from harness.workflows.upgrade.budget import BudgetSpent, within
+from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
+from harness.workflows.upgrade.judging import Judge
+from harness.workflows.upgrade.memory import Memory
+from harness.workflows.upgrade.verdict import concluded
+
+OUT_OF_TIME, INTERRUPTED = "The budget ended.", "It was interrupted."
+
+
+@dataclass(frozen=True)
+class Asked:
+    """`program` and `gate` are how to type those commands. `options` are the settings that were given."""
+
+    program: Sequence[str]
+    gate: Sequence[str]
+    packages: Sequence[str]
+    options: Mapping[str, Any]
+    budget: float | None
+    write: bool
+
+
+def upgrade(
+    asked: Asked, matrix: Path | None, folder: Path, jobs: int | None, progress: Progress
+) -> UpgradeReport:
+    """The report, which it has also written."""
+    settings, notes = _settings(asked)
+    with writable(folder):
+        claim(folder)
+        refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
+        take_over(folder, [settings.from_])
+    project = load_project(matrix, for_gate=True)
+    for note in notes:
+        progress.tell(note)
+    start = {"format": 1, "started": now(), "from": {"side": settings.from_}, "to": {"side": "the upgrade"}}
+    one = _Upgrade(
+        asked,
+        settings,
+        project,
+        folder,
+        progress,
+        UpgradeReport.model_validate(start),
+        GateReport.model_validate(start),
+    )
+    one.write("The upgrade did not finish.")
+    claim(folder)
+    with using_cache(), progress.showing(), ExitStack() as session:
+        try:
+            with within(asked.budget):
+                one.run(session, jobs)
+        except KeyboardInterrupt as stop:
+            one.tell(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
+        except NoAnswer as doubt:
+            one.gate = doubt.report or one.gate
+            one.tell(problems=[doubt.reason])
+        except SetupError as failure:
+            one.fail(failure)
+        try:
+            one.conclude()
+        except SetupError as failure:
+            one.fail(failure)
+    return one.write()
+
+
+def _settings(asked: Asked) -> tuple[Settings, list[str]]:
+    """Of [tool.repro.gate], it takes the probes and the file. That table's sides are a pull request's."""
+    settings, typed = read_gate_settings({**asked.options, "upgrade": []}), asked.options.get("from")
+    saved = settings.from_ and (
+        settings.from_.split(":", 2)[-1] if settings.from_.startswith("git:") else settings.from_
+    )
+    old = typed or saved or dependency_file()
+    if asked.write and old.startswith(("git:", "env:")):
+        raise UsageError(f"--write changes a dependency file, and {old} is none. Name the file with --from.")
+    notes = [] if typed else [f"The dependency file is {old}. --from names another."]
+    return settings.model_copy(update={"from_": old}), notes
+
+
+@dataclass
+class _Upgrade:
+    """`outcome` and `gate` always hold what is known so far."""
+
+    asked: Asked
+    settings: Settings
+    project: Project
+    folder: Path
+    progress: Progress
+    outcome: UpgradeReport
+    gate: GateReport
+    _found: tuple[NewestSet, Judge] | None = None
+    _beyond: dict[str, str] = field(default_factory=dict)
+
+    def run(self, session: ExitStack, jobs: int | None) -> None:
+        try:
+            named = needs(settings_of({"upgrade": list(self.asked.packages)}).upgrade, self.project.facts)
+        except UsageError as failure:
+            raise UsageError(str(failure).removeprefix("--upgrade: ")) from None
+        settings, progress = self.settings, self.progress
+        # On another Python, the bound on a named package may rule out every release.
+        lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if settings.to_python]
+        first = settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
+        pair = resolve_sides(first, self.project, progress)
+        with progress.doing("fetching", "the lists of releases"):
+            candidates = Candidates(pair, named, settings.question(self.project.facts, "", None).hold)
+        self.tell(
+            asked=candidates.wanted,
+            notes=[f"Left as it is, since it comes from a URL: {name}" for name in candidates.from_urls],
+        )
+        opened = session.enter_context(
+            open_baseline(settings, self.project, pair, self.folder, progress, jobs)
+        )
+        memory = Memory(opened.baseline, self.asked.write)
+        if memory.answers:
+            progress.tell("It goes on from what the last run judged. --fresh starts anew.")
+        judge = Judge(opened, candidates, memory, self.gate, progress)
+        search = NewestSet(judge, lambda subject: setattr(judge, "subject", subject))
+        self._found = search, judge
+        search.run()
+        self._beyond.update(beyond_the_bounds(search, candidates))
+        typed = {**self.asked.options, "from": settings.from_}
+        self.tell(second_choice=second_choice(search, judge, self.asked.gate, typed))
+        memory.save(finished=True)
+
+    def conclude(self) -> None:
+        if not self._found:
+            return
+        search, judge = self._found
+        candidates, result = judge.candidates, search.proved or judge.old
+        held = list(held_packages(search, candidates, result, self._beyond))
+        # Indirect packages that moved by themselves are no upgrade.
+        is_upgrade = (
+            not held or not judge.old_works or any(result.get(one) != judge.old[one] for one in judge.asked)
+        )
+        proved = search.proved if is_upgrade else None
+        judge.discard_steps(proved)
+        ended_on = proved or next(iter(judge.gated), None)
+        self.gate = (ended_on and judge.report(ended_on)) or self.gate
+        old = with_sides(self.gate, replace(candidates.pair, new=candidates.pair.old), self.settings).old
+        cut_short = [
+            f"{one.left_out:,} more combinations of {' and '.join(one.names)}" for one in search.cut_short
+        ]
+        self.tell(evaluations=judge.evaluations, old=old, new=old, not_tried=cut_short)
+        if proved:
+            self.tell(held=held, new=self.gate.new, moves=self.gate.moves, covered=self.gate.sentence)
+            self._apply(judge, proved, [one.package for one in held])
+        elif judge.old_works:
+            self.tell(
+                held=[]
+                if self.outcome.problems
+                else list(held_packages(search, candidates, judge.old, self._beyond))
+            )
+        else:
+            self.tell(causes=[one.cause for one in search.last_faults])
+
+    def _apply(self, judge: Judge, result: Versions, held: Sequence[str]) -> None:
+        settings, folder = self.settings, self.folder
+        pair = replace(judge.candidates.pair, new=judge.candidates.side(result, "to"))
+        question = settings.question(self.project.facts, "", None)
+        advice = write_advice(pair, settings, folder, exact_application(pair, question, folder, held))
+        self.gate = self.gate.model_copy(
+            update={"apply": advice.commands, "notes": [*self.gate.notes, *advice.notes]}
+        )
+        if not judge.candidates.same_python:
+            self.tell(
+                notes=[
+                    *self.outcome.notes,
+                    f"Change the Python that your project names to {pair.new.python} yourself.",
+                ]
+            )
+        if self.asked.write and self.outcome.stopped != INTERRUPTED:
+            self.tell(written=list(map(shown, write_exactly(pair, question, folder, held))))
+        elif self.outcome.moves and (settings.from_ or "").startswith(("git:", "env:")):
+            self.tell(apply=" && ".join(advice.commands))
+        elif self.outcome.moves:
+            command = command_of([*self.asked.program, *self.asked.packages, "--write"], self.asked.options)
+            self.tell(apply=settings.secrets().masked(command))
+
+    def fail(self, failure: SetupError) -> None:
+        problem = redacted(str(failure))
+        if failure.transcript and is_ours(self.folder / SETUP_LOG):
+            write_own(self.folder, SETUP_LOG, marked(failure.transcript))
+            problem += f"\nLog: {shown(self.folder / SETUP_LOG)}"
+        self.tell(problems=[*self.outcome.problems, problem])
+
+    def tell(self, **known: object) -> None:
+        self.outcome = self.outcome.model_copy(update=known)
+
+    def write(self, *problems: str) -> UpgradeReport:
+        outcome = concluded(self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]}))
+        gate = self.gate
+        if not gate.sentence:
+            gate = gate.model_copy(update={"sentence": outcome.sentence, "problems": outcome.problems})
+        outcome = UpgradeReport.model_validate(storable(outcome.model_dump()))
+        with writable(self.folder):
+            write_gate_reports(self.folder, GateReport.model_validate(storable(gate.model_dump())))
+            write_upgrade_reports(self.folder, outcome)
+        return outcome

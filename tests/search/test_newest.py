@@ -1,0 +1,259 @@
+"""The search for the newest set, on made-up packages, against brute force."""
+
+import itertools
+import random
+from dataclasses import dataclass, field
+
+import pytest
+
+from harness.formats.gate import Cause
+from harness.formats.upgrade import Fault
+from harness.search.newest.search import NewestSet
+from harness.search.newest.world import NoAnswer
+
+
+@dataclass
+class Bug:
+    """It fails its test where each package of `when` has one of those versions."""
+
+    name: str
+    when: dict
+    test: str = "test"
+    style: str = "opaque"
+
+    def strikes(self, versions):
+        return all(versions.get(name) in some for name, some in self.when.items())
+
+
+@dataclass
+class MadeUp:
+    """Versions are "1", "2" and so on. `requires` says what a release allows of other packages."""
+
+    counts: dict
+    bugs: list
+    requires: dict = field(default_factory=dict)
+    indirect: tuple = ()
+    old_works: bool = True
+    judged: dict = field(default_factory=dict)
+    stop_after: int = 10**9
+
+    def __post_init__(self):
+        self.old = dict.fromkeys(self.counts, "1")
+        self.asked = [name for name in self.counts if name not in self.indirect]
+        self.staying = dict.fromkeys(self.indirect, "1")
+
+    def releases(self, name):
+        return {str(one): one - self.counts[name] for one in range(1, self.counts[name] + 1)}
+
+    def fits(self, versions):
+        return all(
+            versions.get(other, allowed[0]) in allowed
+            for pin in versions.items()
+            for other, allowed in self.requires.get(pin, {}).items()
+        )
+
+    def works(self, versions):
+        return self.fits(versions) and not any(bug.strikes(versions) for bug in self.bugs)
+
+    def resolve(self, choices, prefer, chosen=None):
+        chosen = chosen or {}
+        names = sorted(self.counts, key=lambda name: name in prefer)
+        if len(chosen) == len(names):
+            return chosen
+        name = names[len(chosen)]
+        for one in sorted(
+            choices.get(name, self.releases(name)), key=lambda v: (v != prefer.get(name), -int(v))
+        ):
+            more = chosen | {name: one}
+            if self.fits(more) and (found := self.resolve(choices, prefer, more)):
+                return found
+        return None
+
+    def judge(self, versions, only):
+        key, tests = frozenset(versions.items()), only and frozenset().union(*(one.findings for one in only))
+        earlier = self.judged.get(key, [])
+        if not any(one is None or (tests and tests <= one) for one in earlier):
+            if self.evaluations >= self.stop_after:
+                raise KeyboardInterrupt
+            self.judged[key] = [*earlier, tests]
+        whole = None in self.judged[key]
+        # A test stops at its first failure.
+        first = {bug.test: bug for bug in reversed(self.bugs) if bug.strikes(versions)}
+        return [self._fault(bug) for test, bug in sorted(first.items()) if whole or test in tests]
+
+    def expects(self, versions, fault):
+        return any(
+            bug.style == "known" and bug.name == fault.error and bug.strikes(versions) for bug in self.bugs
+        )
+
+    @property
+    def evaluations(self):
+        return sum(map(len, self.judged.values()))
+
+    def _fault(self, bug):
+        named = [] if bug.style in ("opaque", "exit", "doubt") else list(bug.when)
+        own = named[0] if bug.style == "own" and len(named) == 1 else None
+        error = "exit 1" if bug.style == "exit" else bug.name
+        cause = Cause(reason=error, blame=[], proved=False, used_at=[], findings=[bug.test], next=[])
+        return Fault(
+            error=error,
+            kind="test",
+            findings={bug.test},
+            cause=cause,
+            suspects=named,
+            mentions=named,
+            evident=own,
+            owner=own,
+            doubt=bug.style == "doubt",
+        )
+
+
+def searched(world):
+    search = NewestSet(world)
+    search.run()
+    return search
+
+
+def made_up(seed):
+    chance = random.Random(seed)
+    counts = {name: chance.randint(2, 4) for name in "abcde"[: chance.randint(2, 5)]}
+    indirect = tuple(name for name in list(counts)[2:] if chance.random() < 0.3)
+
+    def later(name):
+        return [str(one) for one in range(2, counts[name] + 1)]
+
+    def some(versions):
+        return chance.sample(versions, chance.randint(1, len(versions)))
+
+    bugs, requires = [], {}
+    for number in range(chance.randint(1, 4)):
+        first, second = chance.sample(list(counts), 2)
+        told = {
+            "test": f"test{chance.randint(1, 3)}",
+            "style": chance.choice(["opaque", "named", "own", "known"]),
+        }
+        kind = chance.choice(["gap", "gap", "pair", "clash", "conflict", "needs"])
+        if kind == "gap":
+            bugs.append(Bug(f"bug{number}", {first: some(later(first))}, **told))
+        elif kind == "clash":
+            bugs.append(Bug(f"bug{number}", {name: some(later(name)) for name in (first, second)}, **told))
+        elif kind == "pair":
+            for one, other in ((first, second), (second, first)):
+                bugs.append(Bug(f"bug{number}{one}", {one: later(one), other: ["1"]}, **told))
+        else:
+            allowed = ["1", *later(second)[:-1]] if kind == "conflict" else later(second)
+            for version in some(later(first)):
+                requires.setdefault((first, version), {})[second] = allowed
+    return MadeUp(counts, bugs, requires, indirect)
+
+
+def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result():
+    for seed in range(600):
+        world = made_up(seed)
+        search = searched(world)
+
+        result = dict(search.proved or world.old)
+        assert world.works(result), seed
+        assert not search.proved or None in world.judged[frozenset(result.items())], seed
+        for name in {*world.asked, *search.known.holds}:
+            for later in range(int(result[name]) + 1, world.counts[name] + 1):
+                assert not world.works(result | {name: str(later)}), (seed, name, later)
+
+
+def test_nearly_always_no_set_at_all_is_newer_in_what_was_asked_for():
+    """The misses need three packages to move at once, or an indirect one to stop short of its newest."""
+
+    def beaten(world):
+        result = searched(world).proved or world.old
+        for chosen in itertools.product(*map(world.releases, world.counts)):
+            other = dict(zip(world.counts, chosen, strict=True))
+            steps = [int(other[name]) - int(result[name]) for name in world.asked]
+            if min(steps) >= 0 < max(steps) and world.works(other):
+                return True
+        return False
+
+    assert sum(beaten(made_up(seed)) for seed in range(600)) <= 8
+
+
+def test_where_all_is_well_it_takes_one_gate():
+    world = MadeUp(dict.fromkeys("abc", 5), [])
+
+    assert (searched(world).proved, world.evaluations) == (dict.fromkeys("abc", "5"), 1)
+
+
+def test_it_looks_past_bad_releases():
+    bad = [str(one) for one in (2, 3, 4, 5, 6, 8, 9)]
+
+    assert searched(MadeUp({"a": 9}, [Bug("bug", {"a": bad})])).proved == {"a": "7"}
+
+
+@pytest.mark.parametrize("style", ["opaque", "exit", "named"])
+def test_a_pair_moves_together_though_its_newest_release_is_bad(style):
+    versions = ["1", "2", "3", "4"]
+    unequal = [Bug("unequal", {"a": [one], "b": set(versions) - {one}}, style=style) for one in versions]
+    world = MadeUp({"a": 4, "b": 4, "c": 2}, [Bug("own", {"a": ["4"]}, style=style), *unequal])
+
+    assert searched(world).proved == {"a": "3", "b": "3", "c": "2"}
+
+
+@pytest.mark.parametrize("style", ["opaque", "named"])
+@pytest.mark.parametrize("newest_is_bad", [False, True])
+def test_an_indirect_package_is_held_so_that_the_direct_one_can_move(style, newest_is_bad):
+    bugs = [Bug("own", {"top": ["3"]}, style=style)] * newest_is_bad
+    bugs.append(Bug("deep", {"deep": ["4"], "top": ["2", "3"]}, style=style))
+    requires = {("top", one): {"deep": ["2", "3", "4"]} for one in ("2", "3")}
+
+    found = searched(MadeUp({"top": 3, "deep": 4}, bugs, requires, ("deep",))).proved
+
+    assert found == {"top": "2" if newest_is_bad else "3", "deep": "3"}
+
+
+def test_releases_that_the_catalog_knows_to_be_bad_are_not_run():
+    world = MadeUp({"a": 40}, [Bug("bug", {"a": [str(one) for one in range(3, 41)]}, style="known")])
+
+    assert searched(world).proved == {"a": "2"}
+    assert {dict(one)["a"] for one in world.judged} == {"1", "2", "40"}
+
+
+@pytest.mark.parametrize("style", ["own", "named", "opaque"])
+def test_thirty_packages_with_two_culprits_take_at_most_25_evaluations(style):
+    names = [f"package{number:02}" for number in range(30)]
+    for seed in range(20):
+        culprits = random.Random(seed).sample(names, 2)
+        bugs = [Bug(name, {name: ["4", "5"]}, f"test_{name}", style) for name in culprits]
+        world = MadeUp(dict.fromkeys(names, 5), bugs)
+
+        assert searched(world).proved == dict.fromkeys(names, "5") | dict.fromkeys(culprits, "3")
+        assert world.evaluations <= 25, seed
+
+
+def test_stopped_at_any_point_it_has_a_set_that_works_and_says_what_is_untried():
+    bugs = [Bug("first", {"a": ["2", "5"]}, "one"), Bug("second", {"b": ["3", "4", "5"]}, "two")]
+    whole = MadeUp(dict.fromkeys("abc", 5), bugs)
+    best = searched(whole).proved
+    proved = []
+    for count in range(whole.evaluations):
+        search = NewestSet(world := MadeUp(dict.fromkeys("abc", 5), bugs, stop_after=count))
+        with pytest.raises(KeyboardInterrupt):
+            search.run()
+
+        proved += filter(None, [search.proved])
+        assert world.works(search.base)
+        assert all(best[name] in (search.base[name], *search.untried(name)) for name in "abc")
+    assert proved[0] == {"a": "1", "b": "1", "c": "5"}
+
+
+def test_on_another_python_a_release_between_two_bad_ones_is_found():
+    bugs = [Bug("too old", {"a": ["1", "2"]}, style="named"), Bug("too new", {"a": ["4"]}, style="named")]
+
+    assert searched(MadeUp({"a": 4, "b": 2}, bugs, old_works=False)).proved == {"a": "3", "b": "2"}
+    bugs.append(Bug("the code itself", {}))
+    assert searched(MadeUp({"a": 4, "b": 2}, bugs, old_works=False)).proved is None
+
+
+def test_what_has_no_answer_on_the_old_side_either_holds_no_package():
+    world = MadeUp(dict.fromkeys("abcdef", 3), [Bug("no server", {}, style="doubt")])
+
+    with pytest.raises(NoAnswer):
+        searched(world)
+    assert world.evaluations == 2

@@ -1,0 +1,262 @@
+"""`repro upgrade` with real resolutions and environments, on made-up packages."""
+
+import json
+import signal
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.projects import PYTHON, contents, pasted, wait_until
+
+pytestmark = pytest.mark.slow
+
+UPGRADE = ["upgrade", "--python", PYTHON]
+
+
+def releases(index, name, *codes, requires=()):
+    for number, code in enumerate(codes, 1):
+        index.wheel(name, str(number), f"202{number}-01-01", requires if number > 1 else (), code=code)
+
+
+def held(run):
+    return {one["package"]: one for one in run.upgrade["held"]}
+
+
+def result(run, *names):
+    return " ".join(run.upgrade["to"]["packages"][name] for name in names)
+
+
+def installed(project, file="requirements.txt"):
+    """What plain uv makes of the file."""
+    done = pasted(project, f"{find_uv_bin()} pip compile -q --no-header --no-annotate {file}")
+    return dict(line.split("==") for line in done.stdout.split())
+
+
+@pytest.fixture
+def team(project, index):
+    """`gappy` lacks `Inf` in 2, 4 and 5."""
+    releases(index, "gappy", "Inf = 1", "", "Inf = 1", "", "")
+    releases(index, "fine", "", "", "")
+    index.wheel("fine", "4", yanked=True)
+    index.wheel("fine", "5rc1")
+    project.write("requirements.txt", "# ours\ngappy==1  # scores\nfine==1\n")
+    project.write("score.py", "import fine\nimport gappy\nworst = gappy.Inf\n")
+    return project
+
+
+def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
+    before = contents(team.root)
+
+    run = team.repro(*UPGRADE)
+
+    assert (run.code, run.upgrade["verdict"], result(run, "gappy", "fine")) == (0, "partial", "3 3")
+    hold = held(run)["gappy"]
+    (cause,) = hold["causes"]
+    assert (hold["version"], hold["next"], hold["newest"], hold["untried"]) == ("3", "4", "5", [])
+    assert cause["blame"] == [{"package": "gappy", "before": "3", "after": "4"}]
+    assert cause["code"] == {"score.py:3": "worst = gappy.Inf"}
+    assert "gappy  1 → 3  held: 4 fails: AttributeError" in run.output
+    assert (run.gate["verdict"], run.gate["to"]) == ("allowed", run.upgrade["to"])
+    assert "`score.py:3` `worst = gappy.Inf`" in (run.out / "upgrade.md").read_text()
+    assert before.items() <= contents(team.root).items()
+    assert len(list(team.root.parent.glob("cache/*/environments/*/pyvenv.cfg"))) == 2
+
+    written = pasted(team, run.upgrade["apply"])
+
+    assert (written.returncode, run.upgrade["evaluations"]) == (0, 0)
+    assert (team.root / "requirements.txt").read_text() == "# ours\ngappy==3  # scores\nfine==3\n"
+    again = team.repro(*UPGRADE)
+    assert (again.code, again.upgrade["verdict"], list(held(again))) == (1, "none", ["gappy"])
+
+
+def test_where_all_works_it_takes_one_gate_and_then_nothing_is_left(team):
+    team.write("score.py", "import fine, gappy")
+
+    run = team.repro(*UPGRADE, "--write")
+
+    assert (run.code, run.upgrade["verdict"], run.upgrade["evaluations"]) == (0, "newest", 1)
+    again = team.repro(*UPGRADE, "--write")
+    assert (again.code, again.upgrade["verdict"], again.upgrade["written"]) == (0, "newest", [])
+    assert again.upgrade["sentence"].startswith("Already at their newest: 2 packages")
+
+
+def test_names_move_only_those_and_hold_keeps_one(team):
+    assert result(team.repro(*UPGRADE, "fine"), "gappy", "fine") == "1 3"
+    assert result(team.repro(*UPGRADE, "fine<3"), "gappy", "fine") == "1 2"
+    run = team.repro(*UPGRADE, "--hold", "fine")
+    assert (result(run, "gappy", "fine"), held(run)["fine"]["requirement"]) == ("3 1", "--hold fine")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["fien"], "installs no package fien. Did you mean fine?"),
+        (["fine", "--hold", "fine"], "both upgraded and held"),
+        (["--budget", "0"], "--budget"),
+        (["--write", "--from", "env:.venv"], "--write changes a dependency file"),
+    ],
+)
+def test_bad_usage(team, arguments, said):
+    run = team.repro(*UPGRADE, *arguments)
+
+    assert (run.code, said in run.output) == (2, True)
+
+
+def test_an_upper_bound_holds_unless_the_package_is_named(team):
+    team.write("requirements.txt", "gappy==1\nfine>=1,<3\n")
+    dated = [*UPGRADE, "--from-date", "2021-06-01", "--write"]
+
+    run = team.repro(*dated)
+
+    hold = held(run)["fine"]
+    assert (hold["version"], hold["requirement"], hold["beyond_bound"]) == (
+        "2",
+        "you ask for fine<3,>=1",
+        "3",
+    )
+    assert (team.root / "requirements.txt").read_text() == "gappy==3\nfine>=1,<3\n"
+    assert result(team.repro(*dated, "fine"), "fine") == installed(team)["fine"] == "3"
+
+
+def test_an_indirect_package_is_held_and_pinned_so_that_the_direct_one_moves(project, index):
+    releases(index, "deep", "PART = 1", "PART = 1", "PART = 2")
+    releases(index, "top", *["import deep\ntotal = deep.PART + 2"] * 2, requires=["deep>=2"])
+    index.wheel("top", "0.9", "2021-01-01", ["deep"], code="total = 3")
+    project.write("report.py", "import top\n\ntotal = top.total\nprint(total)\n")
+    (project.root / "requirements.txt").write_bytes("# größe\r\ntop==0.9\r\n".encode("utf-16"))
+
+    run = project.repro(*UPGRADE, "--script", "report.py", "--write")
+
+    assert (run.code, result(run, "top", "deep"), list(held(run))) == (0, "2 2", ["deep"])
+    assert held(run)["deep"]["causes"][0]["used_at"][0] == "report.py:3"
+    assert (project.root / "requirements.txt").read_bytes() == "# größe\r\ntop==2\r\ndeep==2\r\n".encode(
+        "utf-16"
+    )
+    assert installed(project) == run.upgrade["to"]["packages"]
+
+
+def test_packages_that_work_only_together_move_together(project, index):
+    releases(index, "left", "", "", "VERSION = 'broken'")
+    releases(index, "right", "", "", "")
+    project.write("requirements.txt", "left==1\nright==1\n")
+    check = ["--check", "python -c 'import left, right; assert left.VERSION == right.VERSION'"]
+
+    assert result(project.repro(*UPGRADE, *check), "left", "right") == "2 2"
+
+
+def test_a_package_that_was_not_named_comes_along_where_nothing_else_works(project, index):
+    for name in ("left", "right", "other"):
+        releases(index, name, "", "")
+    project.write("requirements.txt", "left==1\nright==1\nother==1\n")
+    check = ["--check", "python -c 'import left, right; assert left.VERSION == right.VERSION'"]
+
+    assert result(project.repro(*UPGRADE, "left", *check), "left", "right", "other") == "2 2 1"
+
+
+def test_a_requirement_of_another_package_holds_it(team, index):
+    index.wheel("user", "1")
+    index.wheel("user", "2", requires=["gappy>=4"])
+    team.write("requirements.txt", "gappy==1\nuser==1\n")
+
+    requirement = held(team.repro(*UPGRADE))["user"]["requirement"]
+
+    assert "user==2 depends on gappy>=4" in requirement or "user>=2 depends on gappy>=4" in requirement
+
+
+def test_a_release_that_cannot_be_built_is_passed_over(team, index):
+    backend = "def build_wheel(*_, **__): raise SystemExit('no compiler')"
+    index.source("fine", "6", backend)
+
+    run = team.repro(*UPGRADE, "fine")
+
+    assert (result(run, "fine"), "no compiler" in held(run)["fine"]["causes"][0]["reason"]) == ("3", True)
+
+
+def test_a_known_bug_is_not_run_on_each_release_and_its_workaround_is_the_second_choice(project, index):
+    releases(index, "lib", "", "", *["import os\nBUGGY = not os.environ.get('OLD_WAY')"] * 6)
+    project.case(
+        "the_bug",
+        "import lib\nif getattr(lib, 'BUGGY', False):\n    raise KeyError('the bug')",
+        dependencies=["lib==3"],
+        applies='{ lib = "" }',
+        affected='{ lib = ">=3" }',
+        tables='[tool.repro.workarounds.old-way]\nsummary = "Ask for the old way."\nenv = { OLD_WAY = "1" }',
+    )
+    project.write("requirements.txt", "lib==1\n")
+    project.write("app.py", "import lib")
+
+    run = project.repro(*UPGRADE, "--strict")
+
+    assert (result(run, "lib"), held(run)["lib"]["causes"][0]["case"]) == ("2", "the_bug")
+    assert run.upgrade["evaluations"] <= 4
+    choice = run.upgrade["second_choice"]
+    assert choice["moves"] == [{"name": "lib", "before": "2", "after": "8"}]
+    assert pasted(project, choice["way"]["command"]).returncode == 0
+
+
+def test_what_fails_with_the_present_versions_too_gives_no_answer(team):
+    run = team.repro(*UPGRADE, "--check", "python missing.py", "--write")
+
+    assert (run.code, run.upgrade["verdict"], run.upgrade["written"]) == (3, "inconclusive", [])
+    assert "--accept 'python missing.py'" in run.output
+    assert run.gate["verdict"] != "allowed"
+
+
+def test_an_interrupted_search_gives_its_best_set_and_goes_on(team):
+    # The check waits on gappy 3 alone, which comes after a first set was proved.
+    check = "python -c 'import gappy, time; time.sleep(6 * (gappy.VERSION == \"3\"))'"
+    arguments = [*UPGRADE, "--check", check, "--write"]
+    running = team.start(*arguments)
+    steps = team.root / "reports/upgrade-steps.json"
+
+    def gates():
+        return [
+            one["gate"]["verdict"] for one in json.loads(steps.read_text())["answers"].values() if one["gate"]
+        ]
+
+    wait_until(lambda: "allowed" in gates())
+    running.send_signal(signal.SIGINT)
+    run = team.finish(running)
+
+    assert (run.code, run.upgrade["verdict"], result(run, "gappy", "fine")) == (130, "partial", "1 3")
+    assert ("3" in held(run)["gappy"]["untried"], run.upgrade["written"]) == (True, [])
+    again = team.repro(*arguments)
+    assert (again.code, result(again, "gappy", "fine")) == (0, "3 3")
+    assert "all at their newest" not in again.output
+
+
+def test_a_budget_that_ends_before_any_proof_is_inconclusive(team):
+    run = team.repro(*UPGRADE, "--check", "python -V; sleep 60", "--budget", "0.05")
+
+    assert (run.code, run.upgrade["verdict"], run.gate["verdict"]) == (3, "inconclusive", "inconclusive")
+    assert run.upgrade["stopped"] == "The budget ended."
+
+
+def test_changed_code_is_judged_anew(team):
+    team.repro(*UPGRADE)
+    team.write("score.py", "import gappy")
+
+    assert result(team.repro(*UPGRADE, "--write"), "gappy") == "5"
+
+
+def test_on_another_python(team, index):
+    index.wheel("native", "1", tag=f"py{PYTHON.replace('.', '')}-none-any")
+    index.wheel("native", "2", tag="py37-none-any")
+    team.write("requirements.txt", "gappy==1\nnative==1\n")
+
+    run = team.repro(*UPGRADE, "--to-python", "3.7")
+
+    assert (run.code, run.upgrade["to"]["python"], result(run, "gappy", "native")) == (0, "3.7", "3 2")
+
+
+def test_real_packages_with_tests_whose_old_side_runs_once(project, backend):
+    project.write("requirements.txt", "jinja2==2.11.2\nmarkupsafe==1.1.1\n")
+    project.write(
+        "tests/test_page.py", "import jinja2\n\ndef test_escape():\n    assert jinja2.escape('<') == '&lt;'\n"
+    )
+
+    run = project.repro(*UPGRADE, "--tests", "tests", "--to-date", "2022-04-01", "--backend", backend)
+
+    assert (run.code, result(run, "jinja2", "markupsafe")) == (0, "3.0.3 2.1.1")
+    assert held(run)["jinja2"]["causes"][0]["used_at"] == ["tests/test_page.py:4"]
+    assert len(list(run.out.glob("logs/your-tests-*@from.log"))) == 1

@@ -64,10 +64,8 @@ def _why(held: Held) -> Iterator[str]:
         yield f"{'and' if at else f'held: {held.next}'} {_told(cause, held)}"
     if more := len(held.causes[MOST_CAUSES:]):
         yield f"and {counted(more, 'more cause')}, in the report"
-    if held.later and not held.causes:
-        yield from _other_reasons(held, f"and {_release(held.later[0], held)} {_told(held.later[0], held)}")
-    else:
-        yield from _other_reasons(held)
+    later = [f"{_release(one, held)} {_told(one, held)}" for one in held.later[:1] if not held.causes]
+    yield from _other_reasons(held, *later)
 
 
 def _other_reasons(held: Held, *later: str) -> Iterator[str]:

@@ -23,7 +23,8 @@ def tool_of(kind, url):
         return "pyproject.toml", LISTED + more, "uv venv -q && pdm lock", "pdm lock --check && pdm sync"
     if kind == "Pipfile.lock":
         source = f'[[source]]\nname = "mirror"\nurl = "{url}"\nverify_ssl = false\n'
-        text = f'{source}[packages]\n# ours\napp = "==1"\nloose = ">=1"\n[requires]\npython_version = "{PYTHON}"\n'
+        packages = '[packages]\n# ours\napp = "==1"\nloose = ">=1"\n'
+        text = f'{source}{packages}[requires]\npython_version = "{PYTHON}"\n'
         return "Pipfile", text, "pipenv lock", "pipenv install --deploy"
     if kind == "pyproject.toml":
         return kind, LISTED, "true", "uv venv -q && uv pip install -r pyproject.toml"

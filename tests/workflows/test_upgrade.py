@@ -90,7 +90,7 @@ def test_names_move_only_those_and_hold_keeps_one(team):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["fien"], "installs no package fien. Did you mean fine?"),
+        (["fien"], "installs no package fien. Did you mean 'fine'?"),
         (["fine", "--hold", "fine"], "both upgraded and held"),
         (["--budget", "0"], "--budget"),
         (["--write", "--from", "env:.venv"], "--write changes a dependency file"),
@@ -178,7 +178,7 @@ def test_a_known_bug_is_not_run_on_each_release_and_its_workaround_is_the_second
         "the_bug",
         "import lib\nif getattr(lib, 'BUGGY', False):\n    raise KeyError('the bug')",
         dependencies=["lib==3"],
-        applies='{ lib = "" }',
+        applies='{ lib = ">=1" }',
         affected='{ lib = ">=3" }',
         tables='[tool.repro.workarounds.old-way]\nsummary = "Ask for the old way."\nenv = { OLD_WAY = "1" }',
     )
@@ -214,7 +214,7 @@ def test_an_interrupted_search_gives_its_best_set_and_goes_on(team):
             one["gate"]["verdict"] for one in json.loads(steps.read_text())["answers"].values() if one["gate"]
         ]
 
-    wait_until(lambda: "allowed" in gates())
+    wait_until(lambda: "allowed" in gates() and any(steps.parent.glob("logs/*@trial-4.log")))
     running.send_signal(signal.SIGINT)
     run = team.finish(running)
 

@@ -1,7 +1,6 @@
 """The world in which the newest set is searched: real resolutions, and real gates beside one old side."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +39,8 @@ class Judge:
         self.old, self.asked, self.staying = candidates.old, candidates.asked, candidates.staying
         self.old_works = candidates.same_python and not self.baseline.session.settings.to_env
         self.subject, self.evaluations, self.gated = "", 0, list[Versions]()
-        self._memory, self._progress, self._numbers = memory, progress, itertools.count(1)
+        self._memory, self._progress = memory, progress
+        self._last: Side | None = None
         self._unstarted = unstarted.model_copy(update={"notes": [*unstarted.notes, *opened.notes]})
         self._allowed: dict[str, Side] = {}
         for answer in memory.answers.values():
@@ -106,18 +106,12 @@ class Judge:
                 )
             answer.faults, answer.gate = faults, outcome
             self._allowed |= {} if faults else {_key(versions): side}
-        self._finish(side, answer)
+        self._finish(answer)
         return answer.gate
 
     def discard_steps(self, result: Versions | None) -> None:
         """All environments but those of the old side and of the result."""
-        side = self._allowed.get(_key(result or {}))
-        kept = [
-            one
-            for each in filter(None, [self.baseline.pair.old, side])
-            for one in self.baseline.identities(each)
-        ]
-        self.baseline.session.backend.discard_built(keep_shared=False, besides=kept)
+        self._discard_all_but([self._allowed.get(_key(result or {}))], keep_shared=False)
 
     def _look_for(self, versions: Versions, answer: Answer, kind: str, names: set[str]) -> None:
         side = self._start(versions, "trial", "only what failed")
@@ -134,12 +128,15 @@ class Judge:
             broken, unknown = those("introduced"), those("unknown")
             answer.faults += faults_of(self.baseline, side, broken, unknown)
             answer.passed.setdefault(kind, set()).update(names - {one.name for one in (*broken, *unknown)})
-        self._finish(side, answer)
+        self._finish(answer)
 
     def _start(self, versions: Versions, label: str, how: str) -> Side:
         self.evaluations += 1
         self._progress.tell(f"try {self.evaluations}: {self.subject}; {how}")
-        return self.candidates.side(versions, f"{label}-{next(self._numbers)}")
+        again = self._last if self._last and self._last.versions == versions else None
+        self._discard_all_but([again, *self._allowed.values()], keep_shared=True)
+        self._last = self.candidates.side(versions, f"{label}-{self.evaluations}")
+        return self._last
 
     def _can_be_built(self, side: Side, answer: Answer) -> bool:
         """Raises SetupError if the old side cannot."""
@@ -151,17 +148,17 @@ class Judge:
             return False
         return True
 
-    def _finish(self, side: Side, answer: Answer) -> None:
-        baseline = self.baseline
-        self._memory.save()
+    def _finish(self, answer: Answer) -> None:
         said = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
         self._progress.tell(f"  {said}")
-        if workspace := baseline.workspace_of(side):
+        self._memory.save()
+
+    def _discard_all_but(self, sides: Iterable[Side | None], keep_shared: bool) -> None:
+        baseline = self.baseline
+        if self._last and (workspace := baseline.workspace_of(self._last)):
             workspace.discard()
-        sides = [baseline.pair.old, side, *self._allowed.values()]
-        baseline.session.backend.discard_built(
-            True, [one for each in sides for one in baseline.identities(each)]
-        )
+        kept = [one for side in (baseline.pair.old, *sides) if side for one in baseline.identities(side)]
+        baseline.session.backend.discard_built(keep_shared, kept)
 
 
 def _key(versions: Versions) -> str:

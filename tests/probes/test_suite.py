@@ -67,7 +67,11 @@ def test_each_test_is_compared_with_itself(team, backend):
         "tests/test_b.py::test_b": "gone",
         "tests/test_b.py": "failed",
     }
-    assert "cannot be collected: ModuleNotFoundError: No module named 'removed'" in run.output
+    causes = {one["reason"]: one["findings"] for one in run.gate["causes"]}
+    assert causes["ModuleNotFoundError: No module named 'removed'"] == [
+        "tests/test_b.py",
+        "tests/test_b.py::test_b",
+    ]
     assert run.names("fixed") == ["tests/test_a.py::test_mended"]
     assert run.names("remaining") == ["tests/test_a.py::test_always_fails"]
     assert "tests/test_a.py::test_reads_its_folder" in run.names("unchanged")

@@ -17,7 +17,7 @@ def tool_of(kind, url):
         return "pyproject.toml", LISTED, "uv lock", "uv sync --locked"
     if kind == "poetry.lock":
         more = f'[tool.poetry]\npackage-mode = false\nsource = [{{name = "mirror", url = "{url}"}}]\n'
-        return "pyproject.toml", LISTED + more, "poetry lock", "uv venv -q && poetry install"
+        return "pyproject.toml", LISTED + more, "uv venv -q && poetry lock", "poetry install"
     if kind == "pdm.lock":
         more = f'[tool.pdm]\ndistribution = false\nsource = [{{name = "pypi", url = "{url}"}}]\n'
         return "pyproject.toml", LISTED + more, "uv venv -q && pdm lock", "pdm lock --check && pdm sync"

@@ -123,12 +123,15 @@ class Imports(Probe):
         settled: set[Import] = set()
         for number, program in programs.items():
             outcomes = _followed(program, runs.worst, python)
-            if any(one.state == "failed" and what not in settled for what, one in outcomes.items()):
+            is_exact = any(one.state == "failed" and what not in settled for what, one in outcomes.items())
+            if is_exact:
                 outcomes = _followed(program, runs.exactly(program), python)
             for what, one in outcomes.items():
                 name = str(what)
                 if one.state != "passed":
-                    failures.setdefault(name, {})[number] = one
+                    # What works after other imports may well work at this place.
+                    is_sure = is_exact or runs.never_passed(what)
+                    failures.setdefault(name, {})[number] = one if is_sure else replace(one, used_at=())
                     is_new = old is not None and name in old and number not in old[name].fails_in
                     settled |= {what} if is_new or runs.never_passed(what) else set()
                 elif one.counts or name not in seen:

@@ -33,4 +33,5 @@ def failures(seen: Mapping[str, Observation]) -> set[str]:
 def may_have_suffered(seen: Seen, old: Seen) -> bool:
     """Of the new side. A plain new failure is run again alone in any case, before it counts."""
     doubted = any(seen[name].doubt or name not in old for name in failures(seen) if not seen[name].hides)
-    return WHOLE in failures(seen) or bool(failures(seen) and failures(old)) or doubted
+    unlike = any(seen[name].failure != old[name].failure for name in failures(seen) & failures(old))
+    return WHOLE in failures(seen) or unlike or doubted

@@ -146,7 +146,7 @@ class NewestSet:
         if not trial or name not in trial:
             return None
         known, left = self.known, sum(len(self.untried(one)) for one in self.short())
-        self._tell(f"{name} {trial[name]} (at most {left} releases are left)")
+        self._tell(f"{name} {trial[name]} (releases left to try: at most {left})")
         if not (faults := known.judge(trial, known.faults_of(name))):
             return trial
         self._failed(name, trial[name], faults)

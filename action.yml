@@ -1,5 +1,5 @@
 name: repro gate
-description: Gates a pull request that changes a dependency file. See docs/gate.md.
+description: Gates a pull request that changes a dependency file, or upgrades that file. See docs/gate.md and docs/upgrade.md.
 
 inputs:
   file:
@@ -9,10 +9,13 @@ inputs:
     description: The commit with the old side. The checkout has to hold it.
     default: ${{ github.event.pull_request.base.sha }}
   arguments:
-    description: Further arguments of `repro gate`, one on each line. Settings in pyproject.toml apply too.
+    description: Further arguments of the command, one on each line. Settings in pyproject.toml apply too.
     default: ""
   warm-up:
     description: With `true`, on the default branch, it only saves the old side's results for pull requests to reuse.
+    default: "false"
+  upgrade:
+    description: With `true`, it runs `repro upgrade --write` on the file, and leaves it changed.
     default: "false"
   working-directory:
     description: Where your project is.
@@ -20,11 +23,14 @@ inputs:
 
 outputs:
   verdict:
-    description: allowed, blocked or inconclusive. The step fails on all but the first.
+    description: allowed, blocked or inconclusive, and the step fails on all but the first. For an upgrade it is newest, partial, none or inconclusive, and the step fails on the last.
     value: ${{ steps.summary.outputs.verdict }}
   report:
     description: The folder with gate.json, summary.md, index.html and junit.xml.
     value: ${{ runner.temp }}/repro-gate
+  summary:
+    description: The Markdown file that suits a pull request.
+    value: ${{ steps.summary.outputs.summary }}
 
 runs:
   using: composite
@@ -53,6 +59,7 @@ runs:
         key: repro-gate-${{ inputs.file }}-${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: repro-gate-${{ inputs.file }}-
     - name: Gate
+      if: inputs.upgrade != 'true'
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
@@ -69,17 +76,35 @@ runs:
         else
           "${gate[@]}" --from "git:$BASE:$FILE" "${arguments[@]}"
         fi
+    - name: Upgrade
+      if: inputs.upgrade == 'true'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FILE: ${{ inputs.file }}
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        mapfile -t arguments < <(grep . <<< "${ARGUMENTS//$'\r'/}")
+        upgrade=("$RUNNER_TEMP/repro-harness/bin/repro" upgrade --from "$FILE" --write --out "$RUNNER_TEMP/repro-gate")
+        # A week in which nothing can move is no failure.
+        "${upgrade[@]}" "${arguments[@]}" || [ $? = 1 ]
     - name: Write the summary
       id: summary
       if: ${{ !cancelled() && inputs.warm-up != 'true' }}
       shell: bash
       working-directory: ${{ runner.temp }}
+      env:
+        UPGRADE: ${{ inputs.upgrade }}
       run: |
-        verdict=inconclusive
+        verdict=inconclusive answer=repro-gate/gate.json summary=repro-gate/summary.md
+        if [ "$UPGRADE" = true ]; then
+          answer=repro-gate/upgrade.json summary=repro-gate/upgrade.md
+        fi
         # Where the gate did not start, what is there is an earlier run's.
-        if [ repro-gate/gate.json -nt repro-harness/pyvenv.cfg ]; then
-          cat repro-gate/summary.md >> "$GITHUB_STEP_SUMMARY"
-          verdict=$(repro-harness/bin/python -c 'import json; print(json.load(open("repro-gate/gate.json"))["verdict"])')
+        if [ "$answer" -nt repro-harness/pyvenv.cfg ]; then
+          cat "$summary" >> "$GITHUB_STEP_SUMMARY"
+          echo "summary=$PWD/$summary" >> "$GITHUB_OUTPUT"
+          verdict=$(repro-harness/bin/python -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' < "$answer")
         fi
         echo "verdict=$verdict" >> "$GITHUB_OUTPUT"
     - name: Save the results

@@ -1,9 +1,11 @@
 """One side's own view of the team's folders, with the team's projects installed in it."""
 
+import contextlib
 import json
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +24,8 @@ from harness.system.tools import gist
 
 # By the name of a script or a cell, the first and the last line of each statement.
 Statements = Mapping[str, Sequence[tuple[int, int]]]
+# uv keeps a project's build under its path, and would give one side what the other is building just then.
+_installing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -124,16 +128,9 @@ class Workspaces:
             f"{lines_run.MODULE}.py": guest.LINES_RUN,
             lines_run.WANTED: json.dumps(traced).encode(),
         }
-        log, outputs = execute(
-            replace(
-                job,
-                inputs=inputs,
-                folder=Path.cwd(),
-                view=view,
-                network=bool(installed),
-                installs=bool(installed),
-            )
-        )
+        job = replace(job, inputs=inputs, folder=Path.cwd(), view=view)
+        with _installing if installed else contextlib.nullcontext():
+            log, outputs = execute(replace(job, network=bool(installed), installs=bool(installed)))
         # A Makefile may name the team's own environment, which would be the same on both sides.
         for path in environments:
             view.lead_to_environment(path)

@@ -229,6 +229,7 @@ def test_a_blocked_gate_prints_the_commands_that_explain_a_test_and_an_import(pr
         "six==1.16.0",
         "--python=3.9",
         "--tests=tests",
+        "--verbose",
     )
     findings = gate.gate["introduced"]
     assert [one["name"] for one in findings] == ["markupsafe.soft_unicode", "tests/test_a.py::test_a"]

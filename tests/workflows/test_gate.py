@@ -34,7 +34,12 @@ def team(project, index):
     index.wheel("lib", "2", code=NEW)
     index.wheel("legacy", "1")
     project.write("requirements.txt", "lib==1\n")
-    keys = {"applies": '{ lib = "*" }', "uses": "['\\bold_way\\b']", "source": '"https://example.org/1"'}
+    keys = {
+        "applies": '{ lib = "*" }',
+        "affected": '{ lib = ">=2" }',
+        "uses": "['\\bold_way\\b']",
+        "source": '"https://example.org/1"',
+    }
     project.case(
         "lost",
         f"import lib\nif not hasattr(lib, 'old_way'): {FAILS}",
@@ -65,7 +70,7 @@ def test_markupsafe_blocks_beside_jinja_2_and_going_back_is_a_fix(project, tmp_p
     )
     assert blocked.gate["from"]["packages"] == {"jinja2": "2.11.3", "markupsafe": "2.0.1"}
     assert (blocked.gate["from"]["python"], blocked.gate["to"]["python"]) == ("3.10", "3.10")
-    assert "pin-markupsafe, proved on the new side" in blocked.output
+    assert "→ Use the workaround pin-markupsafe" in blocked.output
     fixed = gate("new.txt", "old.txt")
     assert (fixed.code, fixed.names("fixed"), fixed.names("introduced")) == (0, ["jinja_soft_unicode"], [])
 
@@ -135,11 +140,11 @@ def test_a_bug_that_only_other_peoples_code_uses_is_unrelated_unless_strict(team
     run = team.repro(*UPGRADE)
 
     assert (run.code, run.names("unrelated"), run.names("unchanged")) == (0, ["lost"], ["lib"])
-    assert "it brings in 1 known bug unrelated to your code" in run.gate["sentence"]
+    assert "it should bring in 1 known bug unrelated to your code" in run.gate["sentence"]
     assert run.gate["notes"] == ["1 model in the project, not compared without --model: saved/model.h5"]
-    strict = team.repro(*UPGRADE, "--strict", "--reuse")
+    strict = team.repro(*UPGRADE, "--strict")
     assert (strict.code, strict.names("introduced")) == (1, ["lost"])
-    assert "lost on from: clean (reused)" in strict.output
+    assert "lost on from: clean (reused)" in team.repro(*UPGRADE, "--strict", "--reuse").output
 
 
 def test_imports_of_notebooks_that_crash_or_vanish(team, index):
@@ -183,7 +188,7 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
 
     assert (run.code, run.gate["introduced"][0]["accepted"]) == (0, HOSTILE)
     assert "stop accepting: gone" in run.output
-    assert "\n\\::error" in run.output
+    assert re.findall(r"(?m)^ *(\\?)::error", run.output) == ["\\"]
     for name in ("summary.md", "index.html"):
         assert "<script>" not in (run.out / name).read_text()
     team.write("pyproject.toml", settings + "stirct = true")

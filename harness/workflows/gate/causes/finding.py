@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.core.conditions import PYTHON, any_holds
 from harness.core.errors import shown
 from harness.core.model import Case
-from harness.core.text import shortened
+from harness.core.text import printable
 from harness.formats.gate import Blamed, Cause, Finding, GateReport
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Probe
@@ -19,7 +19,7 @@ from harness.workflows.gate.causes.steps import next_steps
 from harness.workflows.gate.causes.suspects import Suspects
 from harness.workflows.gate.causes.trials import Trials
 
-MOST_QUOTED = 50
+MOST_QUOTED, LONGEST_LINE = 50, 120
 _LINE = re.compile(r"(.+?)(?::|, cell (\d+), line )(\d+)")
 
 
@@ -80,6 +80,7 @@ def quoter(baseline: Baseline) -> Callable[[str], str]:
         found = _LINE.fullmatch(place)
         unit = found and units.get((shown(Path(found[1]).resolve()), int(found[2]) if found[2] else None))
         line = unit.text.split("\n")[int(found[3]) - 1 :][:1] if found and unit else []
-        return shortened(baseline.session.secrets.masked("".join(line)), 120)
+        text = printable(baseline.session.secrets.masked("".join(line)).strip().expandtabs(4))
+        return text if len(text) <= LONGEST_LINE else text[: LONGEST_LINE - 3] + "..."
 
     return quote

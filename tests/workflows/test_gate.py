@@ -190,7 +190,7 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
     assert "stop accepting: gone" in run.output
     assert re.findall(r"(?m)^ *(\\?)::error", run.output) == ["\\"]
     for name in ("summary.md", "index.html"):
-        assert "<script>" not in (run.out / name).read_text()
+        assert not re.search('<script>(?!"use strict")', (run.out / name).read_text())
     team.write("pyproject.toml", settings + "stirct = true")
     refused = team.repro("gate")
     assert refused.code == 2

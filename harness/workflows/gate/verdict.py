@@ -137,7 +137,7 @@ def _asides(outcome: GateReport, verdict: str) -> str:
 
 def _what_did_not_run(outcome: GateReport, verdict: str) -> list[str]:
     if not ran_own_code(outcome):
-        return [] if verdict == "inconclusive" else [NOTHING_RAN]
+        return [NOTHING_RAN] if verdict == "allowed" else []
     if verdict == "blocked" or not outcome.not_run:
         return []
     if outcome.untried:

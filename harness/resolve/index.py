@@ -59,6 +59,17 @@ class Index:
     def files(self, name: str) -> list[DistributionPackage]:
         return abandoned_on_interrupt(partial(self._files, name))
 
+    def has_besides_the_default(self, name: str, version: str) -> bool:
+        """Whether another index or a folder of files lists this release. True where it cannot be asked."""
+        settings = self._settings
+        try:
+            files = [file for index in settings.indexes for file in self._project_page(index, name)]
+            for location in (*settings.find_links, *settings.files_links):
+                files += [file for file in self._links(location, name) if _is_of(file, name)]
+        except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError):
+            return True
+        return any((one := version_of(file)) and one.public == Version(version).public for file in files)
+
     def _download(self, file: DistributionPackage, path: Path) -> None:
         with self._client(file.url) as client:
             client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)

@@ -137,8 +137,13 @@ def _moved_no_further(
         name: one for name, one in resolution.versions.items() if name in named or before.get(name) == one
     }
     held = {**request.held, **{name: one for name, one in settled.items() if name not in resolution.urls}}
+    index = pinner.resolver.index_for(request.indexes)
     for name, version in before.items():
-        if name not in held and name not in base.urls and resolution.versions.get(name, version) != version:
+        if name in held or name in base.urls or resolution.versions.get(name, version) == version:
+            continue
+        if any(
+            index.has_besides_the_default(one, version) for one in {name, *request.facts.family(name).members}
+        ):
             trial = {**held, name: version}
             prefer = {
                 one: pin for one, pin in request.prefer.items() if request.facts.family(one).name not in trial

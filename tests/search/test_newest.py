@@ -36,6 +36,7 @@ class MadeUp:
     old_works: bool = True
     judged: dict = field(default_factory=dict)
     stop_after: int = 10**9
+    at_once: int = 2
 
     def __post_init__(self):
         self.old = dict.fromkeys(self.counts, "1")
@@ -80,6 +81,9 @@ class MadeUp:
         # A test stops at its first failure.
         first = {bug.test: bug for bug in reversed(self.bugs) if bug.strikes(versions)}
         return [self._fault(bug) for test, bug in sorted(first.items()) if whole or test in tests]
+
+    def look_ahead(self, sets, only):
+        return [make() for make in sets]
 
     def expects(self, versions, fault):
         return any(
@@ -181,10 +185,12 @@ def test_where_all_is_well_it_takes_one_gate():
     assert (searched(world).proved, world.evaluations) == (dict.fromkeys("abc", "5"), 1)
 
 
-def test_it_looks_past_bad_releases():
-    bad = [str(one) for one in (2, 3, 4, 5, 6, 8, 9)]
+@pytest.mark.parametrize("style", ["opaque", "own"])
+def test_it_looks_past_bad_releases(style):
+    for good in range(2, 20):
+        bad = [str(one) for one in range(2, 21) if one != good]
 
-    assert searched(MadeUp({"a": 9}, [Bug("bug", {"a": bad})])).proved == {"a": "7"}
+        assert searched(MadeUp({"a": 20}, [Bug("bug", {"a": bad}, style=style)])).proved == {"a": str(good)}
 
 
 @pytest.mark.parametrize("style", ["opaque", "exit", "named"])

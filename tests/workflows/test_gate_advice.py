@@ -63,7 +63,7 @@ def test_workarounds_are_combined_only_where_one_is_not_enough(team):
     bug(team, "first", "A", a="A")
     bug(team, "second", "B", b="B")
 
-    assert team.repro(*GATE).gate["sentence"].endswith("it passes with a and b.")
+    assert "; it passes with a and b;" in team.repro(*GATE).gate["sentence"]
 
 
 def installed(team, tmp_path, command):

@@ -82,7 +82,7 @@ def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(pr
         ([("base", "1", "2")], True),
         {"app.py:2": "from web import NAME  # 100%"},
     )
-    assert run.gate["sentence"] == "Blocked: the upgrade breaks 1 import."
+    assert run.gate["sentence"].startswith("Blocked: the upgrade breaks 1 import; none")
     assert run.output.index("found: web") < run.output.index("Blocked:")
     assert "\n::error file=project/app.py,line=2,title=base 1 → 2::ImportError: cannot import" in run.output
     more = shlex.split(cause["next"][0].partition(": ")[2])

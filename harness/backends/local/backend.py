@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from harness import guest
@@ -32,7 +33,7 @@ from harness.system.gpus import Gpu
 from harness.system.inspection import Interpreter, versions_in
 from harness.system.launch import Sink
 from harness.system.machine import has_library, usable_cpus, usable_memory
-from harness.system.threads import Once
+from harness.system.threads import Once, in_parallel
 from harness.system.tools import run_tool
 
 MOST_COMPILERS, NAME_LENGTH = 8, 20
@@ -69,7 +70,8 @@ class LocalBackend:
 
     def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
         kept = tuple(identity[:NAME_LENGTH] for identity in besides)
-        self.built = {folder for folder in self.built if folder.name.startswith(kept) or not drop(folder)}
+        going = [folder for folder in self.built if not folder.name.startswith(kept)]
+        self.built -= set(compress(going, in_parallel(drop, going, self.capacity.jobs)))
         if not keep_shared:
             drop_unused_bytecode()
 

@@ -5,12 +5,16 @@ Bugs come and go, so a bisection only gets near. Every later release is then tri
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from harness.formats.upgrade import Fault
 from harness.search.newest.holding import indirect_holds, more_holds, with_companions
 from harness.search.newest.knowledge import Knowledge, exactly
 from harness.search.newest.together import JointMoves, joint_moves
 from harness.search.newest.world import Versions, World, release
+
+# With fewer releases left, trying several at once would mostly try too many.
+MANY = 5
 
 
 class NewestSet:
@@ -101,6 +105,7 @@ class NewestSet:
                 return
 
     def _try_every_later_release(self, name: str) -> None:
+        self._rule_out_many(name)
         left = self.known.usable(name, self.base[name]) if name in self.base else []
         while left := [one for one in left if one in self.known.above(name, self.base[name])]:
             trial = self._beside_the_rest({name: left})
@@ -109,6 +114,27 @@ class NewestSet:
             self._raise(name, trial)
             left = _without(left, trial[name])
         self._settled.add(name)
+
+    def _rule_out_many(self, name: str) -> None:
+        """From the newest down, several at once, for as long as they have a fault that is the package's own."""
+        known, size = self.known, self.world.at_once
+        own = [one for one in known.faults_of(name) if one.owner == name]
+        left = known.usable(name, self.base[name])[1:] if own and size > 1 and name in self.base else []
+        while len(left) >= MANY:
+            left, batch = left[:-size], left[-size:]
+            self._tell(f"{name} {' and '.join(batch)} (releases left to try: at most {self._left()})")
+            trials = self.world.look_ahead(
+                [partial(self._beside_the_rest, {name: [one]}) for one in batch], own
+            )
+            for trial in filter(None, trials):
+                if not (faults := known.judge(trial, own)):
+                    return
+                self._failed(name, trial[name], faults)
+            if not any(trials) and not self._beside_the_rest({name: left}):
+                return
+
+    def _left(self) -> int:
+        return sum(len(self.untried(one)) for one in self.short())
 
     def _move_some_together(self) -> bool:
         failures = {
@@ -145,8 +171,8 @@ class NewestSet:
         """This set or one near it, if that has none of the package's faults."""
         if not trial or name not in trial:
             return None
-        known, left = self.known, sum(len(self.untried(one)) for one in self.short())
-        self._tell(f"{name} {trial[name]} (releases left to try: at most {left})")
+        known = self.known
+        self._tell(f"{name} {trial[name]} (releases left to try: at most {self._left()})")
         if not (faults := known.judge(trial, known.faults_of(name))):
             return trial
         self._failed(name, trial[name], faults)

@@ -1,6 +1,6 @@
 """All that the search for the newest set sees of the world."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -48,6 +48,15 @@ class World(Protocol):
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
         """By a whole gate, or by the findings of `only` these faults. Nothing is judged twice."""
+
+    @property
+    def at_once(self) -> int:
+        """How many sets it can judge at once."""
+
+    def look_ahead(
+        self, sets: Sequence[Callable[[], Versions | None]], only: Sequence[Fault]
+    ) -> list[Versions | None]:
+        """Makes these sets and judges them, all at once, so that `judge` then knows them."""
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
         """Whether the fault is a known bug that the catalog says these versions have."""

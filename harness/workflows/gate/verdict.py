@@ -137,7 +137,7 @@ def _asides(outcome: GateReport, verdict: str) -> str:
 
 def _what_did_not_run(outcome: GateReport, verdict: str) -> list[str]:
     if not ran_own_code(outcome):
-        return [NOTHING_RAN] if verdict == "allowed" else []
+        return [] if verdict == "inconclusive" else [NOTHING_RAN]
     if verdict == "blocked" or not outcome.not_run:
         return []
     if outcome.untried:

@@ -1,6 +1,7 @@
 """The world in which the newest set is searched: real resolutions, and real gates beside one old side."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.search.newest.world import Choices, NoAnswer, Versions
 from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application
 from harness.sides.side import Side
+from harness.system.threads import in_parallel
 from harness.workflows.gate.causes.finding import is_expected
 from harness.workflows.gate.causes.trials import QUICKEST_FIRST, looked_for
 from harness.workflows.gate.opening import Opened
@@ -22,6 +24,8 @@ from harness.workflows.gate.sides import with_sides
 from harness.workflows.gate.verdict import concluded, unaccepted, with_evaluation
 from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
+
+MOST_AT_ONCE = 4
 
 
 class Judge:
@@ -41,6 +45,8 @@ class Judge:
         self.subject, self.evaluations, self.gated = "", 0, list[Versions]()
         self._memory, self._progress = memory, progress
         self._last: Side | None = None
+        self.at_once = min(self.baseline.session.backend.capacity.jobs, MOST_AT_ONCE)
+        self._in_company, self._numbers = False, itertools.count(1)
         self._unstarted = unstarted.model_copy(update={"notes": [*unstarted.notes, *opened.notes]})
         self._allowed: dict[str, Side] = {}
         for answer in memory.answers.values():
@@ -78,6 +84,22 @@ class Judge:
             if any(one.hides(other) for one in answer.faults for other in wanted):
                 break
         return answer.faults
+
+    def look_ahead(
+        self, sets: Sequence[Callable[[], Versions | None]], only: Sequence[Fault]
+    ) -> list[Versions | None]:
+        def judged(make: Callable[[], Versions | None]) -> Versions | None:
+            if (versions := make()) and not any(self.expects(versions, one) for one in only):
+                self.judge(versions, only)
+            return versions
+
+        self._discard_all_but(self._allowed.values(), keep_shared=True)
+        self._in_company = True
+        try:
+            return in_parallel(judged, sets, len(sets))
+        finally:
+            self._in_company = False
+            self._memory.save()
 
     def report(self, versions: Versions) -> GateReport | None:
         answer = self._memory.answers.get(_key(versions))
@@ -131,12 +153,14 @@ class Judge:
         self._finish(answer)
 
     def _start(self, versions: Versions, label: str, how: str) -> Side:
-        self.evaluations += 1
-        self._progress.tell(f"try {self.evaluations}: {self.subject}; {how}")
-        again = self._last if self._last and self._last.versions == versions else None
-        self._discard_all_but([again, *self._allowed.values()], keep_shared=True)
-        self._last = self.candidates.side(versions, f"{label}-{self.evaluations}")
-        return self._last
+        self.evaluations = number = next(self._numbers)
+        self._progress.tell(f"try {number}: {self.subject}; {how}")
+        side = self.candidates.side(versions, f"{label}-{number}")
+        if not self._in_company:
+            again = self._last if self._last and self._last.versions == versions else None
+            self._discard_all_but([again, *self._allowed.values()], keep_shared=True)
+            self._last = side
+        return side
 
     def _can_be_built(self, side: Side, answer: Answer) -> bool:
         """Raises SetupError if the old side cannot."""
@@ -151,7 +175,8 @@ class Judge:
     def _finish(self, answer: Answer) -> None:
         said = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
         self._progress.tell(f"  {said}")
-        self._memory.save()
+        if not self._in_company:
+            self._memory.save()
 
     def _discard_all_but(self, sides: Iterable[Side | None], keep_shared: bool) -> None:
         baseline = self.baseline

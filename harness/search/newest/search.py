@@ -116,7 +116,7 @@ class NewestSet:
         self._settled.add(name)
 
     def _rule_out_many(self, name: str) -> None:
-        """From the newest down, several at once, for as long as they have a fault that is the package's own."""
+        """From the newest down, several at once, while they have a fault that is the package's own."""
         known, size = self.known, self.world.at_once
         own = [one for one in known.faults_of(name) if one.owner == name]
         left = known.usable(name, self.base[name])[1:] if own and size > 1 and name in self.base else []

@@ -82,6 +82,7 @@ def upgrade(
                 one.run(session, jobs)
         except KeyboardInterrupt as stop:
             one.tell(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
+            progress.tell("Stopping, with the best set that was proved.")
         except NoAnswer as doubt:
             one.gate = doubt.report or one.gate
             one.tell(problems=[doubt.reason])

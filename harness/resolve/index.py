@@ -1,7 +1,7 @@
 """Release lists and source archives, from the indexes that uv would use."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -59,16 +59,24 @@ class Index:
     def files(self, name: str) -> list[DistributionPackage]:
         return abandoned_on_interrupt(partial(self._files, name))
 
-    def has_besides_the_default(self, name: str, version: str) -> bool:
-        """Whether another index or a folder of files lists this release. True where it cannot be asked."""
+    def listings(self, name: str, version: str) -> list[list[DistributionPackage]]:
+        """This release's files in each index or folder that has it, unless the default index alone does."""
         settings = self._settings
-        try:
-            files = [file for index in settings.indexes for file in self._project_page(index, name)]
-            for location in (*settings.find_links, *settings.files_links):
-                files += [file for file in self._links(location, name) if _is_of(file, name)]
-        except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError):
-            return True
-        return any((one := version_of(file)) and one.public == Version(version).public for file in files)
+
+        def its(files: Iterable[DistributionPackage]) -> list[DistributionPackage]:
+            public = Version(version).public
+            return [
+                one
+                for one in files
+                if _is_of(one, name) and (has := version_of(one)) and has.public == public
+            ]
+
+        with explained(f"list the releases of {name}"):
+            found = [its(self._project_page(index, name)) for index in settings.indexes]
+            found += [its(self._links(one, name)) for one in (*settings.find_links, *settings.files_links)]
+            if any(found) and not settings.no_index:
+                found.append(its(self._project_page(settings.default or PYPI, name)))
+        return list(filter(None, found))
 
     def _download(self, file: DistributionPackage, path: Path) -> None:
         with self._client(file.url) as client:

@@ -22,6 +22,7 @@ from harness.sides.upgrading import moved
 from harness.system.threads import Once, in_parallel
 
 Versions = Mapping[str, str]
+_DEPENDS = re.compile(r"\S+ depends? on [\w.-]+\S*(?<![.,])")
 _NEEDS_PYTHON = re.compile(r"does not satisfy Python(\S+?) and")
 
 
@@ -96,8 +97,7 @@ class Candidates:
             return None
         if python := _NEEDS_PYTHON.search(cause := cause_of(answer)):
             return f"it needs Python{python[1]}"
-        cause = re.sub(r"^Because |,? we can conclude that your requirements are unsatisfiable.*", "", cause)
-        return shortened(re.sub(r"\band you require\b", "and the result has", cause), 400)
+        return shortened(", and ".join(dict.fromkeys(_DEPENDS.findall(cause))) or cause, 400)
 
     def _answer(self, choices: Mapping[str, Sequence[str]], prefer: Versions) -> Resolution | SetupError:
         old, request = self.pair.old, self.pair.new.resolution.request

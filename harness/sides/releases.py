@@ -68,7 +68,7 @@ class Releases:
         releases = in_parallel(lambda pair: self._release(*pair), dated, INDEX_THREADS)
         lacking, limited, existing = dict.fromkeys(candidates, 0), False, minors_released()
         for (entry, _), files in zip(dated, releases, strict=True):
-            served = {minor for minor in existing if any(_serves(file, minor) for file in files)}
+            served = {minor for minor in existing if any(serves(file, minor) for file in files)}
             limited |= bool(entry.pin and served and existing[-1] not in served)
             # An open entry can take an older release, and a pin with a source archive can be built.
             weight = (
@@ -108,7 +108,7 @@ def _first_day(files: Iterable[DistributionPackage]) -> str | None:
     return str(min(times).date()) if times else None
 
 
-def _serves(file: DistributionPackage, minor: str) -> bool:
+def serves(file: DistributionPackage, minor: str) -> bool:
     with contextlib.suppress(InvalidSpecifier):
         if not SpecifierSet(file.requires_python or "").contains(f"{minor}.99"):
             return False

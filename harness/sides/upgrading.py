@@ -3,16 +3,19 @@
 import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.markers import in_force
 from harness.core.model import Need, Python
 from harness.core.pythons import minors_released
-from harness.resolve.index import own_indexes
+from harness.resolve.index import INDEX_THREADS, own_indexes
 from harness.resolve.pinning import Pinner, blamed_by, cause_of, is_conflict
 from harness.resolve.request import Request, first_unmet
 from harness.resolve.resolution import Resolution
+from harness.sides.releases import serves
 from harness.sides.side import Side, with_added
+from harness.system.threads import in_parallel
 
 
 def upgraded(
@@ -137,13 +140,13 @@ def _moved_no_further(
         name: one for name, one in resolution.versions.items() if name in named or before.get(name) == one
     }
     held = {**request.held, **{name: one for name, one in settled.items() if name not in resolution.urls}}
-    index = pinner.resolver.index_for(request.indexes)
-    for name, version in before.items():
-        if name in held or name in base.urls or resolution.versions.get(name, version) == version:
-            continue
-        if any(
-            index.has_besides_the_default(one, version) for one in {name, *request.facts.family(name).members}
-        ):
+    changed = [name for name in before if name not in (*held, *base.urls) and name in resolution.versions]
+    suspect = in_parallel(
+        lambda name: _is_listed_for_others(pinner, request, name, before[name]), changed, INDEX_THREADS
+    )
+    for name in compress(changed, suspect):
+        version = before[name]
+        if resolution.versions.get(name, version) != version:
             trial = {**held, name: version}
             prefer = {
                 one: pin for one, pin in request.prefer.items() if request.facts.family(one).name not in trial
@@ -151,6 +154,20 @@ def _moved_no_further(
             with contextlib.suppress(SetupError):
                 resolution, held = pinner.solve(replace(request, held=trial, prefer=prefer)), trial
     return resolution
+
+
+def _is_listed_for_others(pinner: Pinner, request: Request, name: str, version: str) -> bool:
+    """Whether an index has this release only for other systems, or may have."""
+    index, minor = pinner.resolver.index_for(request.indexes), request.python.minor
+    try:
+        listings = [
+            some
+            for one in {name, *request.facts.family(name).members}
+            for some in index.listings(one, version)
+        ]
+    except SetupError:
+        return True
+    return any(not any(serves(file, minor) for file in files) for files in listings)
 
 
 def _why_not(

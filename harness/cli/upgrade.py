@@ -57,7 +57,7 @@ def command(
     folder, where = reports_of(out, matrix), {"--matrix": matrix, "--out": out}
     programs = typed_command("upgrade", where), typed_command("gate", where)
     asked = Asked(*programs, packages, as_settings(given), budget, write)
-    outcome = upgrade(asked, matrix, folder, jobs, Progress(make_console(stderr=True)))
+    outcome = upgrade(asked, matrix, folder, jobs, Progress(make_console(stderr=True), brief=True))
     print_upgrade(make_console(), outcome, folder)
     if outcome.stopped == INTERRUPTED:
         return ExitCode.INTERRUPTED

@@ -17,8 +17,10 @@ from harness.reporters.terminal import cell_line, say
 
 
 class Progress(Activity):
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    """If `brief`, the steps and cells leave no lines behind."""
+
+    def __init__(self, console: Console, brief: bool = False) -> None:
+        self._console, self._brief = console, brief
         self._live = console.is_terminal and not console.is_dumb_terminal
         self._lock = threading.Lock()
         self._steps: dict[object, tuple[Verb, str, float]] = {}
@@ -37,7 +39,7 @@ class Progress(Activity):
     @contextmanager
     def doing(self, verb: Verb, subject: str) -> Iterator[None]:
         step = object()
-        if not self._live:
+        if not self._live and not self._brief:
             say(self._console, f"{verb} {subject}")
         with self._lock:
             self._steps[step] = (verb, subject, time.monotonic())
@@ -60,7 +62,7 @@ class Progress(Activity):
     def finished(self, cell: CellResult) -> None:
         with self._lock:
             self._done += 1
-        if cell.status != "skip":
+        if cell.status != "skip" and not self._brief:
             line = Text(cell_line(cell, self._console.options.ascii_only), STYLES[cell.status])
             if cell.outcome == "reproduced":
                 line.append(inert(f"\n    {cell.reason}"), "default not bold")

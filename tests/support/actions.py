@@ -160,6 +160,8 @@ class GitHub:
         (folder / "summary").touch()
         variables = self.variables | {
             "PATH": f"{folder}/bin:/usr/local/bin:/usr/bin:/bin",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_WORKSPACE": str(folder / "workspace"),
             "GITHUB_API_URL": f"http://127.0.0.1:{self._server.server_port}",
             "GITHUB_REPOSITORY": "team/project",
             "GITHUB_REF_NAME": "main",

@@ -120,12 +120,15 @@ class NewestSet:
         known, size = self.known, self.world.at_once
         own = [one for one in known.faults_of(name) if one.owner == name]
         left = known.usable(name, self.base[name])[1:] if own and size > 1 and name in self.base else []
+
+        def trial_of(version: str, still: int) -> Versions | None:
+            self._tell(_trying(name, version, still))
+            return self._beside_the_rest({name: [version]})
+
         while len(left) >= MANY:
             left, batch = left[:-size], left[-size:]
-            self._tell(f"{name} {' and '.join(batch)} (releases left to try: at most {self._left()})")
-            trials = self.world.look_ahead(
-                [partial(self._beside_the_rest, {name: [one]}) for one in batch], own
-            )
+            still = self._left()
+            trials = self.world.look_ahead([partial(trial_of, one, still) for one in batch[::-1]], own)
             for trial in filter(None, trials):
                 if not (faults := known.judge(trial, own)):
                     return
@@ -172,7 +175,7 @@ class NewestSet:
         if not trial or name not in trial:
             return None
         known = self.known
-        self._tell(f"{name} {trial[name]} (releases left to try: at most {self._left()})")
+        self._tell(_trying(name, trial[name], self._left()))
         if not (faults := known.judge(trial, known.faults_of(name))):
             return trial
         self._failed(name, trial[name], faults)
@@ -218,6 +221,10 @@ class NewestSet:
         self.base = self.proved = versions
         self.known.holds = {name: versions[name] for name in self.known.holds if name in versions}
         self._settled.clear()
+
+
+def _trying(name: str, version: str, left: int) -> str:
+    return f"{name} {version} (releases left to try: at most {left})"
 
 
 def _without(releases: Sequence[str], version: str) -> list[str]:

@@ -82,7 +82,7 @@ def second_choice(
     versions = judge.resolve(choices, judge.staying) if most else None
     if not versions or versions == search.base:
         return None
-    judge.subject = "the newest that workarounds may allow"
+    judge.announce("the newest that workarounds may allow")
     blocked = judge.gate(versions)
     moving = [
         name for name in (*judge.asked, *holds) if versions.get(name) not in (None, judge.old.get(name))

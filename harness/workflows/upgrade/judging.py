@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -26,10 +27,12 @@ from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
 
 MOST_AT_ONCE = 4
+# Each thread tries a set of its own.
+_SUBJECT = ContextVar("subject", default="another set")
 
 
 class Judge:
-    """`subject` says what the search is trying. `gated` are the sets that had a whole gate, in order."""
+    """`gated` are the sets that had a whole gate, in order."""
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Judge:
         self.baseline, self.probes, self.candidates = opened.baseline, opened.probes, candidates
         self.old, self.asked, self.staying = candidates.old, candidates.asked, candidates.staying
         self.old_works = candidates.same_python and not self.baseline.session.settings.to_env
-        self.subject, self.evaluations, self.gated = "", 0, list[Versions]()
+        self.evaluations, self.gated = 0, list[Versions]()
         self._memory, self._progress = memory, progress
         self._last: Side | None = None
         self.at_once = min(self.baseline.session.backend.capacity.jobs, MOST_AT_ONCE)
@@ -51,6 +54,10 @@ class Judge:
         self._allowed: dict[str, Side] = {}
         for answer in memory.answers.values():
             answer.gate = answer.gate and GateReport.model_validate(_without_logs(answer.gate.model_dump()))
+
+    def announce(self, subject: str) -> None:
+        """What the next tries are, for the progress lines."""
+        _SUBJECT.set(subject)
 
     def releases(self, name: str) -> Mapping[str, float]:
         return self.candidates.releases(name)
@@ -154,7 +161,7 @@ class Judge:
 
     def _start(self, versions: Versions, label: str, how: str) -> Side:
         self.evaluations = number = next(self._numbers)
-        self._progress.tell(f"try {number}: {self.subject}; {how}")
+        self._progress.tell(f"try {number}: {_SUBJECT.get()}; {how}")
         side = self.candidates.side(versions, f"{label}-{number}")
         if not self._in_company:
             again = self._last if self._last and self._last.versions == versions else None

@@ -145,7 +145,7 @@ class _Upgrade:
         if memory.answers:
             progress.tell("It goes on from what the last run judged. --fresh starts anew.")
         judge = Judge(opened, candidates, memory, self.gate, progress)
-        search = NewestSet(judge, lambda subject: setattr(judge, "subject", subject))
+        search = NewestSet(judge, judge.announce)
         self._found = search, judge
         search.run()
         self._beyond.update(beyond_the_bounds(search, candidates))

@@ -2,19 +2,16 @@
 
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
 from bench.gate_speed import GateWork, gate_rows
+from bench.measuring import scratch_folder
 from bench.scale import scale
 from bench.speed import Work
-from harness.system.cache import cache_root
 
 
 def main(count: int) -> None:
-    # Beside the usual cache, which is where links to uv's files work.
-    cache_root().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent) as scratch:
+    with scratch_folder() as scratch:
         work, rounds = Work(Path(scratch, "speed")), []
         gate = GateWork(Path(scratch, "gate"))
         for number in range(1, count + 1):

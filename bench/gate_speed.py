@@ -10,9 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.measuring import REPRO, TOX, index_for_tox, measure, set_aside
+from bench.measuring import REPRO, TOX, index_for_tox, measure, scratch_folder, set_aside
 from harness.backends.local.manifest import read_manifest
-from harness.system.cache import cache_root
 
 PROJECT = Path(__file__).with_name("keras_project")
 SIDES = {"old": "2.15.1", "new": "2.17.0"}
@@ -75,7 +74,7 @@ def gate_rows(median: dict[str, float]) -> dict[str, str]:
 
 
 def main(count: int) -> None:
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent) as scratch:
+    with scratch_folder() as scratch:
         work = GateWork(Path(scratch))
         rounds = [work.round() for _ in range(count)]
     print(*rounds, sep="\n")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.resolve.settings import read_settings
+from harness.system.cache import cache_root
 
 ROOT = Path(__file__).resolve().parent.parent
 REPRO, TOX = (str(Path(sys.executable).with_name(name)) for name in ("repro", "tox"))
@@ -69,3 +70,9 @@ def index_for_tox() -> dict[str, str]:
     """The harness follows pip's index where uv names none, and tox-uv has to be told."""
     default = read_settings(ROOT).default
     return {"UV_DEFAULT_INDEX": default} if default else {}
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Beside the cache, so that environments link to uv's files as they do there."""
+    cache_root().parent.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent)

@@ -10,8 +10,7 @@ import zipfile
 from pathlib import Path
 
 from bench.gate_speed import PROJECT
-from bench.measuring import REPRO, measure
-from harness.system.cache import cache_root
+from bench.measuring import REPRO, measure, scratch_folder
 
 PACKAGES, RELEASES, LAST_GOOD = [f"package{number:02}" for number in range(30)], 5, 3
 CULPRITS = ("package11", "package23")
@@ -64,7 +63,7 @@ def upgrade(folder: Path) -> str:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent) as scratch:
+    with scratch_folder() as scratch:
         print("30 packages, two culprits:", upgrade(thirty_packages(Path(scratch, "thirty"))), flush=True)
         keras = keras_project(Path(scratch, "keras"))
         upgrade(keras)

@@ -112,11 +112,17 @@ class Facts:
     conda_names: Mapping[str, str] = field(default_factory=dict)
     conda_native: tuple[str, ...] = ()
     api: ApiFacts = ApiFacts()
+    modules: Mapping[str, str] = field(default_factory=dict)
     own_digest: str = ""
 
     def family(self, distribution: str) -> Family:
         name = canonicalize_name(distribution)
         return next((one for one in self.families if name in (one.name, *one.members)), Family(name))
+
+    def package_of(self, dotted: str) -> str:
+        """For when no environment is at hand to ask."""
+        known = (package for module, package in self.modules.items() if f"{dotted}.".startswith(f"{module}."))
+        return self.family(next(known, dotted.partition(".")[0].lstrip("_"))).name
 
     def is_foreign(self, distribution: str) -> bool:
         return any(fnmatchcase(distribution, pattern) for pattern in self.foreign)

@@ -99,6 +99,7 @@ class _File(Table):
     api: _Api = _Api()
     frameworks: list[fields.PackageName] = []
     foreign: list[str] = []
+    modules: dict[str, fields.PackageName] = {}
     conda: _Conda = _Conda()
     large: list[str] = []
     libraries: dict[fields.PackageName, dict[_Relative, _CondaSpec]] = {}
@@ -138,6 +139,7 @@ def _read(path: Path, base: Facts) -> Facts:
         conda_names={**base.conda_names, **file.conda.names},
         conda_native=(*base.conda_native, *file.conda.native),
         api=file.api.over(base.api),
+        modules={**base.modules, **file.modules},
         own_digest=digest(document.data.get("families"), document.data.get("constraints")),
     )
 

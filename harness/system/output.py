@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Reversible, Sequence
 from typing import IO
 
+from harness.core.errors import SetupError
 from harness.core.evidence import FULL_DISK, Evidence
 from harness.core.patterns import spans
 from harness.core.text import printable, shortened, uncoloured
@@ -35,14 +36,17 @@ def examine(output: IO[bytes], patterns: Sequence[str], script: bytes = b"") -> 
     return Evidence(match and shortened(match), ending.best(), full_disk and shortened(full_disk), lines)
 
 
-def first_matches(lines: Iterable[str], patterns: Sequence[str]) -> dict[str, str]:
-    """Each pattern that is found, to the line that it is first found in."""
-    found: dict[str, str] = {}
+def first_matches(lines: Iterable[str], patterns: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each pattern that is found, to its first line; and each that is too slow, to why."""
+    found, too_slow = dict[str, str](), dict[str, str]()
     for window, last in _windows(lines):
-        for pattern in patterns:
-            if pattern not in found and (line := _matched_line(pattern, window, last)) is not None:
-                found[pattern] = line
-    return found
+        for pattern in set(patterns) - found.keys() - too_slow.keys():
+            try:
+                if (line := _matched_line(pattern, window, last)) is not None:
+                    found[pattern] = line
+            except SetupError as failure:
+                too_slow[pattern] = str(failure)
+    return found, too_slow
 
 
 def printed_lines(output: IO[bytes], script: bytes) -> Iterator[str]:

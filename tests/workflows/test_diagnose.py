@@ -8,13 +8,15 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.core.model import Signature
 from harness.project.loading import load_project
-from harness.workflows.diagnose.logs import signatures_in
+from harness.workflows.diagnose.lookup import look_up
 from tests.support.projects import ROOT
 
 CASES = load_project(ROOT / "matrix.yaml").cases
@@ -45,8 +47,12 @@ MARGINS = {
 }
 
 
+def looked_up(log):
+    return look_up(io.BytesIO(log if isinstance(log, bytes) else log.encode()), CASES)
+
+
 def found(log):
-    return list(signatures_in(io.BytesIO(log if isinstance(log, bytes) else log.encode()), CASES))
+    return list(looked_up(log).matches)
 
 
 def behind(margin, text):
@@ -107,6 +113,114 @@ def test_the_real_pytests_errors_count_and_its_source_lines_do_not(project, styl
     log = subprocess.run(command, cwd=project.root, capture_output=True).stdout
 
     assert found(log) == ["variable_copy_mode"]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "case"),
+    [
+        ("ValueError: NoneType copy mode not allowed.", "variable_copy_mode"),
+        ("NoneType copy mode not allowed.", "variable_copy_mode"),
+        (
+            "FAILED tests/test_a.py::test_fit - ValueError: NoneType copy mode not allowed.",
+            "variable_copy_mode",
+        ),
+        ("I get this:\n> AttributeError: _ARRAY_API not found\nAny idea?", "numpy2_import"),
+        ("TypeError: Descriptors cannot not be created directly.", "protobuf4_descriptors"),
+        ("AttributeError: Exception encountered when calling Flatten.call().", "sequential_reload"),
+        ("module 'tensorflow' has no attribute 'estimator'", "estimator_removed"),
+        (
+            '  File "/usr/lib/python3.12/random.py", line 312, in randrange\n'
+            "TypeError: 'float' object cannot be interpreted as an integer",
+            "seeded_initializer_float",
+        ),
+    ],
+)
+def test_an_error_line_without_its_frames_is_a_possible_match(pasted, case):
+    lookup = looked_up(pasted)
+
+    assert (lookup.matches, list(lookup.possible)) == ({}, [case])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        '  File "/lib/cv2/__init__.py", line 1, in <module>\nAttributeError: _ARRAY_API not found',
+        "AttributeError: Exception encountered when calling Flatten.call().\n\nIt has another cause.",
+        "AttributeError: Exception encountered when calling Dense.call().",
+        "KeyError: NoneType copy mode not allowed",
+        "ValueError: ",
+        "",
+    ],
+)
+def test_frames_or_words_of_another_cause_are_not_even_a_possible_match(other):
+    assert looked_up(other).possible == {}
+
+
+@pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
+def test_the_real_pytests_log_names_the_package_that_raised_and_the_test(project, style):
+    project.write("env/site-packages/sklearn/base.py", "def fit():\n    range(1.5)")
+    project.write(
+        "test_it.py",
+        "import runpy\ndef test_fit():\n    runpy.run_path(PATH)['fit']()\nPATH = 'env/site-packages/sklearn/base.py'",
+    )
+    project.write("requirements.txt", "scikit-learn==1.5.2")
+    command = [sys.executable, "-m", "pytest", f"--tb={style}", "test_it.py"]
+    project.write("ci.log", subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout)
+
+    told = project.repro("diagnose", "ci.log", "--lock", "requirements.txt")
+
+    assert told.code == 1
+    assert "scikit-learn, at sklearn/base.py:2" in told.output
+    assert told.output.rstrip().endswith(
+        "bisect --test=test_it.py::test_fit --from requirements.txt --package scikit-learn --good GOOD --bad 1.5.2"
+    )
+
+
+@pytest.mark.parametrize(
+    ("frames", "error", "raised_by", "arguments"),
+    [
+        (
+            [("/ci/src/app.py", "<module>"), ("/v/site-packages/flask/__init__.py", "<module>")],
+            "ImportError: cannot import name 'url_quote' from 'werkzeug.urls'",
+            "flask",
+            "--import=flask --from FILE --package werkzeug",
+        ),
+        (
+            [("/ci/src/app.py", "<module>"), ("C:\\v\\Lib\\site-packages\\google\\protobuf\\a.py", "read")],
+            "KeyError: 1",
+            "protobuf",
+            "--script=src/app.py --from FILE --package protobuf",
+        ),
+        (
+            [("/ci/src/app.py", "<module>")],
+            "AttributeError: module 'numpy' has no attribute 'float'.",
+            None,
+            "--script=src/app.py --from FILE --package numpy",
+        ),
+        ([("/ci/src/app.py", "<module>")], "ModuleNotFoundError: No module named 'numpy'", None, None),
+        ([("/ci/src/app.py", "<module>")], "AttributeError: module 'os' has no attribute 'x'", None, None),
+    ],
+)
+def test_an_unknown_error_gets_the_search_for_its_release(project, frames, error, raised_by, arguments):
+    project.write("src/app.py", "")
+    lines = [f'  File "{path}", line 3, in {function}' for path, function in frames]
+    project.write("ci.log", "\n".join(["Traceback (most recent call last):", *lines, error]))
+
+    unknown = json.loads(project.repro("diagnose", "ci.log", "--json").output)["unknown"]
+
+    assert (unknown["error"], unknown["raised_by"]) == (error, raised_by)
+    assert (unknown["command"] and unknown["command"].partition(" bisect ")[2]) == (
+        arguments and f"{arguments} --good GOOD --bad BAD"
+    )
+
+
+def test_a_slow_signature_stops_no_other_and_is_no_mismatch(monkeypatch):
+    monkeypatch.setattr("harness.core.patterns.SECONDS", 0.05)
+    slow = replace(CASES[0], name="slow", signature=Signature((r"(a|aa)+\1$",)))
+
+    lookup = look_up(io.BytesIO(f"{'a' * 5000}!\n{JINJA}".encode()), [slow, *CASES])
+
+    assert (list(lookup.matches), list(lookup.not_searched)) == (["jinja_soft_unicode"], ["slow"])
 
 
 @given(st.binary(max_size=200), st.text(max_size=200))

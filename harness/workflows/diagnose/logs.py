@@ -7,12 +7,11 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, BinaryIO
 
-from harness.core.model import Case
 from harness.system.files import encoding_of
-from harness.system.output import WINDOW, first_matches, without_source, without_writers
+from harness.system.output import WINDOW, without_source, without_writers
 
 _TIME = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _MARGINS = (
@@ -42,16 +41,9 @@ _OTHER_COMPRESSIONS = (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"7z\xbc\xaf", 
 DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
-def signatures_in(log: BinaryIO, cases: Sequence[Case]) -> dict[str, str]:
-    """Each case that the log shows, to the line that does."""
-    patterns = [pattern for case in cases for pattern in case.signature.patterns]
+def printed_in(log: BinaryIO) -> Iterator[str]:
     lines = (line for part in _unpacked(log) for line in _lines(part))
-    found = first_matches(without_writers(without_source(_as_python_prints(lines), b"")), patterns)
-    return {
-        case.name: matched[0]
-        for case in cases
-        if (matched := [found[pattern] for pattern in case.signature.patterns if pattern in found])
-    }
+    return without_writers(without_source(_as_python_prints(lines), b""))
 
 
 def _as_python_prints(lines: Iterable[str]) -> Iterator[str]:

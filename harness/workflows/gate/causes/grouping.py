@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from harness.core.missing_names import missing_name
 from harness.core.model import Case
 from harness.core.patterns import spans
 from harness.formats.gate import Finding
@@ -14,11 +15,6 @@ COMPARED = 100
 _TELLING_FIRST = ("case", "api", "import", "script", "model", "test", "check")
 _ERROR = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exit|NotFound)): (.*)")
 _FELLED = re.compile(r"^(?:pytest did not finish|.+? was not collected): (?:cannot be collected: )?")
-_MISSING = [
-    re.compile(r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"),
-    re.compile(r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
-    re.compile(r"No module named '(?P<module>[\w.]+)'"),
-]
 _INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
 _VARIES = re.compile(r"0x[\da-f]+|(?<![\w.])/[^\s'\"]+")
 # These say nothing of why: two tests that both `assert 1 == 2` need not have one cause.
@@ -112,8 +108,7 @@ def _traits(finding: Finding) -> Iterator[Hashable]:
 def _missing(finding: Finding) -> str | None:
     if finding.kind == "import" and finding.after == "gone":
         return finding.name.partition(".")[0]
-    found = next(filter(None, (one.search(error_of(finding)) for one in _MISSING)), None)
-    return found and ".".join(filter(None, [found["module"], found.groupdict().get("name")]))
+    return missing_name(error_of(finding))
 
 
 def _evidence(finding: Finding) -> str:

@@ -50,6 +50,10 @@ stacks:
   latest:
     python: 3.12
     packages: {tensorflow: latest, keras: latest, ray: latest}
+  # An early warning: it is reported apart, and fails no run.
+  nightly:
+    python: 3.12
+    packages: {tensorflow: nightly, keras: nightly}
   jinja:
     python: 3.9
     as_of: 2022-04-01

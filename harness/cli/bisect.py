@@ -12,6 +12,7 @@ from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.selection import matrix_option, out_option
 from harness.core.dates import moment
+from harness.core.early_builds import NIGHTLY
 from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.model import BUG
 from harness.core.text import counted
@@ -40,7 +41,8 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 @click.option(
     "--good", metavar="V", help="A release without the bug. It may be the newer one, to find a fix."
 )
-@click.option("--bad", metavar="V", help="A release with it.")
+@click.option("--bad", metavar="V", help="A release with it, or `nightly` for the newest nightly build.")
+@click.option("--nightly", is_flag=True, help="Search the nightly builds between two releases too.")
 @click.option("--good-date", metavar="D", help="Search by day, and then for the package.")
 @click.option("--bad-date", metavar="D")
 @click.option("--good-lock", metavar="SIDE", help="Search between two sides, as the gate reads them.")
@@ -121,18 +123,19 @@ def _ends(given: dict[str, Any]) -> Ends:
             for end in ("good", "bad")
         )
         if good == bad:
-            raise UsageError(f"both ends are {good}. Give two that differ.")
+            raise UsageError(f"both ends are {good or NIGHTLY}. Give two that differ.")
         return good, bad
 
     if given["good_lock"] and given["stack"]:
         raise UsageError("--stack does not go with the two locks, which say all.")
     return Ends(
         package=given["package"] and _parsed("--package", fields.package_name, given["package"]),
-        releases=both("", lambda typed: Version(typed.lstrip("= "))),
+        releases=both("", lambda typed: None if typed.lower() == NIGHTLY else Version(typed.lstrip("= "))),
         days=both("_date", lambda typed: datetime.date.fromisoformat(moment(typed)[:10])),
         locks=both("_lock", str),
         report=given["report"],
         stack=given["stack"],
+        nightly=given["nightly"],
     )
 
 

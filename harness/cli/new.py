@@ -2,32 +2,43 @@
 
 import os
 import shlex
-import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
+from rich.console import Console
 
 from harness.cli.program import program
 from harness.cli.selection import case_name, matrix_option
 from harness.core.dates import now
 from harness.core.errors import ExitCode, UsageError, shown
-from harness.core.model import Cell
-from harness.formats.results import CellResult
 from harness.project import fields
-from harness.project.case import read_case
-from harness.project.loading import MATRIX, Project, load_project
+from harness.project.loading import load_project
 from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
-from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
-from harness.system.files import write_atomically
-from harness.workflows.authoring.adopting import adopt, case_text
-from harness.workflows.authoring.scaffold import BARE_MATRIX, create, template
-from harness.workflows.one_by_one import OneByOne
+from harness.workflows.authoring.scaffold import template
+from harness.workflows.authoring.upstream import issue_text
+from harness.workflows.authoring.workflow import Asked, Author, already_there, write_case
+from harness.workflows.gate.settings import settings_of
+
+BUDGET_MINUTES = 10
+OWN_STRINGS = (
+    "Your script's own strings and names are in that text and in the case. Read them before you post it."
+)
+_GOES_WITH = {
+    "signature": "from",
+    "timeout": "from",
+    "reduce": "from",
+    "good": "reduce",
+    "budget": "reduce",
+    "python": "good",
+}
 
 
-@click.command("new", epilog="Example: repro new nan_loss --from train.py")
+@click.command("new", epilog="Example: repro new nan_loss --from train.py --reduce")
 @click.argument("name")
 @click.option(
     "--from",
@@ -43,46 +54,61 @@ from harness.workflows.one_by_one import OneByOne
     metavar="SECONDS",
     help="With --from: a script that runs longer is taken to hang. Default: 600.",
 )
+@click.option("--reduce", is_flag=True, help="With --from: shrink the script, and find the release to blame.")
+@click.option("--good", metavar="SIDE", help="With --reduce: a dependency file with which the script works.")
+@click.option("--python", metavar="V", help="With --good: its Python. Default: the active one's.")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, 10**6, min_open=True),
+    metavar="MINUTES",
+    help=f"With --reduce: stop shrinking after this long. Default: {BUDGET_MINUTES}.",
+)
 @matrix_option
-def command(
-    name: str, script: Path | None, signature: str | None, timeout: int | None, matrix: Path | None
-) -> ExitCode:
+def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -> ExitCode:
     """Write a case to repros/NAME.py: a placeholder that runs, or your own failing script."""
     project, console = load_project(matrix), make_console()
-    name, progress = _checked(case_name(name), signature), Progress(make_console(stderr=True))
+    name = _checked(case_name(name), given["signature"])
     path = project.root / "repros" / f"{name}.py"
-    taken = UsageError("exists already. Choose another name.", path)
     if os.path.lexists(path):
-        raise taken
-    if (signature or timeout) and not script:
-        raise UsageError("--signature and --timeout go with --from.")
+        raise already_there(path)
+    for option, needed in _GOES_WITH.items():
+        if given[option] and not {**given, "from": script}[needed]:
+            raise UsageError(f"--{option} goes with --{needed}.")
 
-    resolver, draft = Resolver(project, progress), None
-    text = template("blank.py.txt").replace("{today}", now()[:10])
     if script:
+        python = given["python"] and settings_of({"python": given["python"]}).python
+        defaults = {"timeout": given["timeout"] or 600, "budget": given["budget"] or BUDGET_MINUTES}
+        progress = Progress(make_console(stderr=True), brief=given["reduce"])
         with using_cache(), progress.showing():
-            draft = adopt(name, script.absolute(), signature, timeout or 600, resolver, progress)
-            text = case_text(draft, resolver)
-    if project.borrowed and create(project.root / MATRIX, BARE_MATRIX):
-        say(console, f"wrote {shown(project.root / MATRIX)}")
-    if not create(path, text):
-        raise taken
-    say(console, f"wrote {shown(path)}")
-
-    if draft:
-        say(console, f"signature = {draft.signature}")
-        result = _on_its_pins(path, project, resolver, progress)
-        while result.outcome == "broken" and (draft := draft.with_what_it_lacked(result.reason)):
-            write_atomically(path, case_text(draft, resolver))
-            result = _on_its_pins(path, project, resolver, progress)
-        if result.outcome != "reproduced":
-            cause = f"In a new environment of its pins it is {result.outcome}: {result.reason}"
-            say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])
-            return ExitCode.INCONCLUSIVE
-        say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
+            asked = Asked(script.absolute(), **given | defaults | {"python": python})
+            if not _from_a_script(
+                Author(asked, path, project, progress, partial(say, console)), asked, console
+            ):
+                return ExitCode.INCONCLUSIVE
+    else:
+        for written in write_case(project, path, template("blank.py.txt").replace("{today}", now()[:10])):
+            say(console, f"wrote {shown(written)}")
     run = [*program(), "run", name, *(["--matrix", str(matrix)] if matrix else [])]
     say(console, f"Next: edit its header, then {shlex.join(run)}")
     return ExitCode.OK
+
+
+def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
+    draft = author.drafted()
+    say(console, f"signature = {draft.signature}")
+    draft, result = author.on_its_pins(draft)
+    if result.outcome != "reproduced":
+        cause = f"In a new environment of its pins it is {result.outcome}: {result.reason}"
+        say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])
+        return False
+    say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
+    if asked.reduce:
+        blame = author.blamed(draft)
+        say(console, blame.sentence, STYLES["pass" if blame.verdict == "found" else "error"])
+        say(console, "\nFor an upstream issue:\n", "bold")
+        say(console, issue_text(draft, blame) + "\n")
+        say(console, OWN_STRINGS, "yellow")
+    return True
 
 
 def _checked(name: str, signature: str | None) -> str:
@@ -94,10 +120,3 @@ def _checked(name: str, signature: str | None) -> str:
         return fields.name(name)
     except ValueError as failure:
         raise UsageError(str(failure)) from None
-
-
-def _on_its_pins(path: Path, project: Project, resolver: Resolver, progress: Progress) -> CellResult:
-    case, _ = read_case(path, project.facts)
-    cell = Cell(case, case.variants[0], case.reported, project.runner(None))
-    with tempfile.TemporaryDirectory(prefix="repro-") as logs, progress.showing():
-        return OneByOne(project, resolver, "local", progress, Path(logs)).result(cell)

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from packaging.utils import canonicalize_name
 
 from harness.core.conditions import Condition, Present, all_hold, release_fits
+from harness.core.early_builds import night_of
 from harness.core.model import Constraint, Need
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
@@ -24,15 +25,26 @@ class Flavour:
 
 @dataclass(frozen=True)
 class Family:
-    """Distributions that are one package. Its `extras` choose hardware, so they are the runner's to add."""
+    """Distributions that are one package. Its `extras` choose hardware, so they are the runner's to add.
+
+    Its nightly builds are in the distribution `nightly`, or replace the wheel at `nightly_url`.
+    """
 
     name: str
     members: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     flavours: tuple[Flavour, ...] = ()
+    nightly: str | None = None
+    nightly_url: str | None = None
 
     def flavour(self, gpu: bool, present: Present) -> Need:
         """With the versions for which it is the right one."""
+        released = self._released_flavour(gpu, present)
+        if self.nightly and night_of(present.get(self.name, "")):
+            return Need(self.nightly, "", released.extras)
+        return released
+
+    def _released_flavour(self, gpu: bool, present: Present) -> Need:
         for flavour in self.flavours:
             if (
                 flavour.gpu == gpu
@@ -117,7 +129,9 @@ class Facts:
 
     def family(self, distribution: str) -> Family:
         name = canonicalize_name(distribution)
-        return next((one for one in self.families if name in (one.name, *one.members)), Family(name))
+        return next(
+            (one for one in self.families if name in (one.name, one.nightly, *one.members)), Family(name)
+        )
 
     def package_of(self, dotted: str) -> str:
         """For when no environment is at hand to ask."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from harness.core.conditions import Condition, Present, all_hold
+from harness.core.early_builds import WORDS
 from harness.core.use_rules import Example, UseRule
 
 BUG = "bug"
@@ -16,12 +17,22 @@ CURRENT = "current"
 
 @dataclass(frozen=True, order=True)
 class Need:
-    """A requirement on one package, under the name of its family."""
+    """A requirement on one package, under the name of its family. A `url` is a wheel's."""
 
     name: str
     specifier: str = ""
     extras: tuple[str, ...] = ()
     marker: str = ""
+    url: str = ""
+
+    @property
+    def is_early(self) -> bool:
+        """Whether it asks for whatever is newest of what is not released yet."""
+        return bool(self.url) or self.specifier in WORDS
+
+    @property
+    def words(self) -> str:
+        return f"{self.name}@{WORDS[self.specifier]}" if self.specifier in WORDS else str(self)
 
     @property
     def pin(self) -> str | None:
@@ -31,7 +42,8 @@ class Need:
 
     def __str__(self) -> str:
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
-        return self.name + extras + self.specifier + (f"; {self.marker}" if self.marker else "")
+        version = f" @ {self.url}" + " " * bool(self.marker) if self.url else self.specifier
+        return self.name + extras + version + (f"; {self.marker}" if self.marker else "")
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,7 @@ class Stack:
     problem: str | None = None
     env: tuple[tuple[str, str], ...] = ()
     cases: tuple[str, ...] = ()
+    early_warning: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,12 +94,19 @@ class Range:
 
 @dataclass(frozen=True)
 class Axis:
-    """What a stack group says of one package. One that `multiplies` shows in the stacks' names."""
+    """What a stack group says of one package. One that `multiplies` shows in the stacks' names.
+
+    A choice is a specifier, or `@` and the URL of a wheel.
+    """
 
     name: str
     extras: tuple[str, ...]
     choices: tuple[str, ...] | Range
     multiplies: bool
+
+    def need(self, choice: str) -> Need:
+        specifier, _, url = choice.partition("@")
+        return Need(self.name, specifier, self.extras, url=url)
 
 
 @dataclass(frozen=True)
@@ -99,6 +119,7 @@ class StackGroup:
     path: Path | None = None
     line: int | None = None
     cases: tuple[str, ...] = ()
+    early_warning: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ def _taken_apart(rest: str, packages: tuple[str, ...]) -> tuple[str, ...] | None
     if not rest:
         return ()
     for package in packages:
-        found = re.match(rf"-{re.escape(package)}(latest|{_BOUND}(?:-{_BOUND})*)(?=-|$)", rest)
+        found = re.match(
+            rf"-{re.escape(package)}(latest|nightly|pre|wheel\w{{6}}|{_BOUND}(?:-{_BOUND})*)(?=-|$)", rest
+        )
         others = tuple(one for one in packages if one != package)
         if found and (following := _taken_apart(rest[found.end() :], others)) is not None:
             return (f"{package} {','.join(map(_readable, found[1].split('-')))}", *following)
@@ -41,5 +43,5 @@ def _taken_apart(rest: str, packages: tuple[str, ...]) -> tuple[str, ...] | None
 
 
 def _readable(bound: str) -> str:
-    signed = re.sub(r"^[a-z]+(?=\d)", lambda word: _SIGNS[word[0]], bound)
+    signed = re.sub(rf"^({'|'.join(_SIGNS)})(?=\d)", lambda word: _SIGNS[word[0]], bound)
     return signed.replace(".x", ".*").replace("_", "!")

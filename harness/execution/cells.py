@@ -75,7 +75,8 @@ class CellRunner:
         inputs = job_key(script, cell.key, placement.environment, variables, hardware, self.backend.name)
         earlier = self.store.reusable.get(cell.key)
         if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
-            self._record(cell, earlier.model_copy(update={"reused": True, "history": "", "shard": None}))
+            anew = {"reused": True, "history": "", "shard": None, "early_warning": cell.stack.early_warning}
+            self._record(cell, earlier.model_copy(update=anew))
             return None
         return _Ready(placement, inputs)
 

@@ -117,6 +117,7 @@ def _as_planned(cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellRes
             stack_versions=stack_versions(stack.named(cell.stack)) if stack else (),
             simulated=plan.cases[cell.case].simulated is not None,
             requested=requested,
+            early_warning=bool(stack and stack.early_warning),
         )
 
     planned = [

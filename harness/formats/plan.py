@@ -25,6 +25,7 @@ class PlannedCell(CellName, frozen=True):
 
     shard: int
     pins: dict[Name, Version] = {}
+    urls: dict[Name, str] = {}
     skip: str | None = None
     error: str | None = None
 
@@ -34,13 +35,22 @@ class PlannedStack(BaseModel, frozen=True, defer_build=True):
     python: Python
     packages: tuple[Need, ...]
     as_of: Annotated[str, PlainValidator(moment)] | None
+    early_warning: bool = False
 
     @classmethod
     def of(cls, stack: Stack) -> Self:
-        return cls(group=stack.group, python=stack.python, packages=stack.packages, as_of=stack.as_of)
+        return cls(
+            group=stack.group,
+            python=stack.python,
+            packages=stack.packages,
+            as_of=stack.as_of,
+            early_warning=stack.early_warning,
+        )
 
     def named(self, name: str) -> Stack:
-        return Stack(name, self.group, self.python, self.packages, self.as_of)
+        return Stack(
+            name, self.group, self.python, self.packages, self.as_of, early_warning=self.early_warning
+        )
 
 
 class Shard(BaseModel, frozen=True, defer_build=True):

@@ -79,6 +79,7 @@ class CellResult(CellName, frozen=True):
     # The versions in the stack's name, for people to read.
     stack_versions: tuple[str, ...] = ()
     simulated: bool = False
+    early_warning: bool = False
     repeats: int = 0
     inputs: str | None = None
     matched: list[str] = []
@@ -161,7 +162,35 @@ class Results(StoredFile):
 
     @property
     def exit_code(self) -> ExitCode:
-        return exit_code([cell.status for cell in self.cells], self.problems)
+        statuses = [cell.status for cell in self.judged.cells]
+        # A shard may have nothing but early warnings. `repro report` judges the whole.
+        return exit_code([*statuses, "pass"] if self.shard and self.early.cells else statuses, self.problems)
+
+    @property
+    def early(self) -> "Results":
+        """The early warnings, which decide nothing, unless nothing else was asked for."""
+        return self._with_cells(self._apart())
+
+    @property
+    def judged(self) -> "Results":
+        """All but the early warnings."""
+        apart = self._apart()
+        return (
+            self._with_cells(({one.key for one in self.cells} | {one.key for one in self.changes}) - apart)
+            if apart
+            else self
+        )
+
+    def _apart(self) -> set[CellKey]:
+        is_part = self.shard or any(cell.status != "skip" and not cell.early_warning for cell in self.cells)
+        return {cell.key for cell in self.cells if cell.early_warning and is_part}
+
+    def _with_cells(self, keys: set[CellKey]) -> "Results":
+        cells, changes = (
+            [one for one in self.cells if one.key in keys],
+            [one for one in self.changes if one.key in keys],
+        )
+        return self.model_copy(update={"cells": cells, "changes": changes})
 
 
 def read_results(path: Path, remedy: str = "Run again without --reuse and --failed.") -> Results:
@@ -237,6 +266,7 @@ def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected
         group=cell.stack.group,
         stack_versions=stack_versions(cell.stack),
         simulated=cell.case.simulated is not None,
+        early_warning=cell.stack.early_warning,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
+from packaging.requirements import Requirement
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from harness.core.errors import UsageError
@@ -41,6 +42,7 @@ def acceptances(value: object) -> object:
 _OneOrMore = BeforeValidator(fields.as_list)
 Texts = Annotated[list[fields.Argument], _OneOrMore]
 _Requirements = Annotated[list[fields.RequirementField], _OneOrMore]
+_Upgrades = Annotated[list[Annotated[Requirement, PlainValidator(fields.requirement_or_build)]], _OneOrMore]
 _Variables = Annotated[list[Annotated[str, AfterValidator(_variable)]], _OneOrMore]
 _Python = Annotated[Python, PlainValidator(lambda typed: choose_python(fields.specifier(typed)))]
 
@@ -73,7 +75,8 @@ class Settings(Table):
         Option("SIDE", "The new side. Without it or --upgrade, your file is compared with its last commit."),
     ] = None
     upgrade: Annotated[
-        _Requirements, Option("SPEC", "Make the new side as pip or uv would, with this requirement.")
+        _Upgrades,
+        Option("SPEC", "Make the new side as pip or uv would, with this requirement or NAME@nightly."),
     ] = []
     hold: Annotated[_Packages, Option("NAME", "A package that --upgrade may not move.")] = []
     without: Annotated[_Globs, Option("NAME", "An entry to leave out; may be a glob.")] = []

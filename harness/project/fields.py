@@ -11,9 +11,12 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from harness.core.conditions import PYTHON, RUNNER, Clause, Condition
 from harness.core.dates import moment
-from harness.core.facts import Facts
+from harness.core.early_builds import NIGHTLY, PRE, SPECIFIERS, as_nightly, no_nightly
+from harness.core.errors import UsageError
+from harness.core.facts import Facts, Family
 from harness.core.model import Constraint, Need
 from harness.project.document import Table
+from harness.system.secrecy import redacted
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,79}")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMGT])i?B?", re.IGNORECASE)
@@ -46,14 +49,33 @@ def specifier(value: object) -> str:
 
 
 def requirement(value: object) -> Requirement:
+    parsed = _requirement(value)
+    if parsed.url:
+        raise ValueError(f"{parsed.name} is given by URL, which no lock can hold. Name a release instead.")
+    return parsed
+
+
+def requirement_or_build(value: object) -> Requirement:
+    """Also `keras@nightly`, `keras@pre`, and a wheel by its URL."""
+    parsed = _requirement(value)
+    if parsed.url and parsed.url.lower() not in SPECIFIERS:
+        wheel_url(parsed.url)
+    return parsed
+
+
+def wheel_url(text: str) -> str:
+    if not re.fullmatch(r"(?:https?|file)://[!-~]+\.whl(?:[?#][!-~]*)?", text):
+        raise ValueError(f"{redacted(text)!r} is not {NIGHTLY}, {PRE} or the URL of a wheel")
+    return text
+
+
+def _requirement(value: object) -> Requirement:
     try:
         parsed = Requirement(value if isinstance(value, str) else "")
     except InvalidRequirement:
         raise ValueError(f'{value!r} is not a requirement, such as "ray[train]==2.30.0"') from None
     if not str(parsed).isprintable():
         raise ValueError(f"{value!r} holds a control character. Remove it.")
-    if parsed.url:
-        raise ValueError(f"{parsed.name} is given by URL, which no lock can hold. Name a release instead.")
     return parsed
 
 
@@ -147,5 +169,16 @@ def needs(requirements: Iterable[Requirement], facts: Facts) -> tuple[Need, ...]
     for one in requirements:
         family = facts.family(one.name)
         extras = sorted({canonicalize_name(extra) for extra in one.extras}.difference(family.extras))
-        found.append(Need(family.name, str(one.specifier), tuple(extras), str(one.marker or "")))
+        specifier, url = early_build(one.url, family) if one.url else (str(one.specifier), "")
+        specifier = as_nightly(specifier) if canonicalize_name(one.name) == family.nightly else specifier
+        found.append(Need(family.name, specifier, tuple(extras), str(one.marker or ""), url))
     return tuple(found)
+
+
+def early_build(typed: str, family: Family) -> tuple[str, str]:
+    """The specifier or the URL that `nightly`, `pre` or a URL stands for."""
+    if typed.lower() == NIGHTLY and not family.nightly:
+        if not family.nightly_url:
+            raise UsageError(no_nightly(family.name))
+        return "", family.nightly_url
+    return (SPECIFIERS[typed.lower()], "") if typed.lower() in SPECIFIERS else ("", typed)

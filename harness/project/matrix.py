@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from harness.core.conditions import PYTHON, Clause, Condition
-from harness.core.errors import suggestion
+from harness.core.early_builds import NIGHTLY, SPECIFIERS, as_nightly
+from harness.core.errors import UsageError, suggestion
 from harness.core.facts import Facts
 from harness.core.model import CURRENT, REPORTED, Axis, Need, Range, Runner, StackGroup
 from harness.core.pythons import choose_python
@@ -17,7 +18,8 @@ from harness.project.yaml_document import read_yaml
 
 
 def _choice(value: object) -> str:
-    return "" if str(value).strip().lower() == "latest" else fields.specifier(value)
+    word = str(value).strip().lower()
+    return "" if word == "latest" else SPECIFIERS.get(word) or fields.specifier(value)
 
 
 def _python(value: object) -> str:
@@ -50,6 +52,7 @@ class _Group(Table):
     ]
     as_of: fields.Moment | None = None
     packages: dict[str, object] = {}
+    early_warning: bool | None = None
     cases: Annotated[list[str], Field(min_length=1), BeforeValidator(fields.as_list)] | None = None
     exclude: Annotated[
         list[Annotated[dict[fields.PackageName, _Version], Field(min_length=1)]],
@@ -113,7 +116,9 @@ def _group(document: Document, name: str, group: _Group, facts: Facts) -> StackG
     python = Axis(PYTHON, (), tuple(group.python), listed)
     packages = tuple(axes.values())
     line, cases = document.line(here), tuple(group.cases or ())
-    return StackGroup(name, python, packages, group.as_of, tuple(exclude), document.path, line, cases)
+    return StackGroup(
+        name, python, packages, group.as_of, tuple(exclude), document.path, line, cases, group.early_warning
+    )
 
 
 def _axis(document: Document, here: KeyPath, value: object, as_of: str | None, facts: Facts) -> Axis:
@@ -126,18 +131,31 @@ def _axis(document: Document, here: KeyPath, value: object, as_of: str | None, f
     choices = []
     for index, choice in enumerate(value if isinstance(value, list) else [value]):
         try:
-            choices.append(_choice(choice))
-        except ValueError as failure:
+            choices.append(_choice_for(need, choice, as_of, facts))
+        except (ValueError, UsageError) as failure:
             raise document.error((*here, index), str(failure)) from None
     return Axis(need.name, need.extras, tuple(choices), isinstance(value, list))
 
 
+def _choice_for(need: Need, value: object, as_of: str | None, facts: Facts) -> str:
+    typed = str(value).strip()
+    if "://" not in typed and typed.lower() != NIGHTLY:
+        # The key was the nightly package's own name.
+        return as_nightly(_choice(value)) if need.specifier else _choice(value)
+    specifier, url = fields.early_build(
+        fields.wheel_url(typed) if "://" in typed else typed, facts.family(need.name)
+    )
+    if url and as_of:
+        raise ValueError("a wheel by URL has no past, so it cannot be had as of a date. Remove as_of.")
+    return f"@{url}" if url else specifier
+
+
 def _package(document: Document, here: KeyPath, facts: Facts) -> Need:
     try:
-        (need,) = fields.needs([fields.requirement(here[-1])], facts)
+        (need,) = fields.needs([typed := fields.requirement(here[-1])], facts)
     except ValueError:
         raise document.error(here, "not a package's name, such as ray or ray[train]") from None
-    if need.specifier or need.marker:
+    if typed.specifier or need.marker:
         raise document.error(here, f"put the version after the colon: `{need.name}: 1.2.3`")
     if need.name == PYTHON:
         raise document.error(here, "python is not a package. Put it beside `packages`.")

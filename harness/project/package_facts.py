@@ -38,6 +38,10 @@ _CondaSpec = Annotated[str, _shaped(r"[a-z0-9_][a-z0-9_.*=<>!, -]*", 'a conda pa
 _Variables = dict[fields.VariableName, Annotated[str, _shaped(r"[^\x00-\x1f\x7f-\x9f]*", "one line of text")]]
 
 
+def _nightly(text: str) -> str:
+    return fields.wheel_url(text) if "://" in text else fields.package_name(text)
+
+
 class _Flavour(Table):
     install: fields.RequirementField
     gpu: bool
@@ -99,6 +103,7 @@ class _File(Table):
     api: _Api = _Api()
     frameworks: list[fields.PackageName] = []
     foreign: list[str] = []
+    nightlies: dict[fields.PackageName, Annotated[str, AfterValidator(_nightly)]] = {}
     modules: dict[str, fields.PackageName] = {}
     conda: _Conda = _Conda()
     large: list[str] = []
@@ -119,12 +124,23 @@ def _read(path: Path, base: Facts) -> Facts:
     """The file's families, recipes and CUDA go first, so they win."""
     document = parse_toml(read_text(path), path)
     file = document.validate(_File)
-    added = [Family(name, tuple(one.members), tuple(one.extras)) for name, one in file.families.items()]
+    known = {one.name: one for one in base.families}
+    added = [
+        replace(known.get(name, Family(name)), members=tuple(one.members), extras=tuple(one.extras))
+        for name, one in file.families.items()
+    ]
     names = Facts(families=(*added, *base.families))
-    families = [replace(one, flavours=_flavours(file.families[one.name], names)) for one in added]
+    families = {one.name: replace(one, flavours=_flavours(file.families[one.name], names)) for one in added}
+    families |= {name: one for name, one in known.items() if name not in families}
+    for name, nightly in file.nightlies.items():
+        family, is_url = families.get(names.family(name).name, Family(name)), "://" in nightly
+        families[family.name] = replace(
+            family, nightly=None if is_url else nightly, nightly_url=nightly if is_url else None
+        )
+    digested = [document.data.get("families"), document.data.get("constraints")]
     recipes = [_recipe(name, table, names) for name, tables in file.recipes.items() for table in tables]
     return Facts(
-        families=(*families, *(one for one in base.families if one.name not in file.families)),
+        families=tuple(families.values()),
         constraints=(*base.constraints, *(table.frozen(names) for table in file.constraints)),
         recipes=(*recipes, *base.recipes),
         cuda=(*(table.frozen(names) for table in file.cuda), *base.cuda),
@@ -140,7 +156,7 @@ def _read(path: Path, base: Facts) -> Facts:
         conda_native=(*base.conda_native, *file.conda.native),
         api=file.api.over(base.api),
         modules={**base.modules, **file.modules},
-        own_digest=digest(document.data.get("families"), document.data.get("constraints")),
+        own_digest=digest(*digested, *[file.nightlies] * bool(file.nightlies)),
     )
 
 

@@ -9,10 +9,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from harness.core.conditions import PYTHON, Clause
+from harness.core.early_builds import NIGHTLY, WORDS
 from harness.core.errors import UsageError
 from harness.core.model import Axis, Need, Range, Stack, StackGroup
 from harness.core.pythons import choose_python
 from harness.core.stack_names import OPERATORS
+from harness.core.text import digest
 
 MAX_STACKS = 100_000
 
@@ -39,10 +41,21 @@ def expand(group: StackGroup, releases: Mapping[Range, Sequence[str]]) -> list[S
         if any(all(_covers(clause, typed[clause.name]) for clause in rule) for rule in group.exclude):
             continue
         suffixes = [axis.name + _in_name(typed[axis.name]) for axis in axes if axis.multiplies]
-        packages = tuple(Need(axis.name, typed[axis.name], axis.extras) for axis in group.packages)
+        packages = tuple(axis.need(typed[axis.name]) for axis in group.packages)
         name = "-".join([group.name, *suffixes])
+        early = (
+            any(need.is_early for need in packages) if group.early_warning is None else group.early_warning
+        )
         stacks.append(
-            Stack(name, group.name, _python(typed[PYTHON]), packages, group.as_of, cases=group.cases)
+            Stack(
+                name,
+                group.name,
+                _python(typed[PYTHON]),
+                packages,
+                group.as_of,
+                cases=group.cases,
+                early_warning=early,
+            )
         )
     if not stacks:
         raise _error(group, "`exclude` leaves none of its stacks. Loosen it, or remove the group.")
@@ -66,6 +79,8 @@ _python = lru_cache(choose_python)
 
 @lru_cache(maxsize=4096)
 def _in_name(choice: str) -> str:
+    if choice in WORDS or choice.startswith("@"):
+        return WORDS.get(choice) or f"wheel{digest(choice)[:6]}"
     bounds = (next(iter(SpecifierSet(bound))) for bound in choice.split(",") if bound)
     spelled = "-".join(OPERATORS[bound.operator] + bound.version for bound in bounds)
     return spelled.replace("*", "x").replace("!", "_") or "latest"
@@ -76,6 +91,8 @@ def _covers(clause: Clause, choice: str) -> bool:
     """Whether an exclusion takes in every version that a choice may come to."""
     if clause.wanted == choice:
         return True
+    if clause.wanted in WORDS or choice.startswith("@"):
+        return choice.startswith("@") and WORDS.get(clause.wanted) == NIGHTLY
     version = Need(clause.name, choice).pin
     if version:
         ends = [version]

@@ -34,6 +34,8 @@ class CellTest(pytest.Item):
             self.add_report_section("setup", "log of the cell", inert(log))
         if result.status == "skip":
             pytest.skip(inert(result.reason))
+        if result.status != "pass" and result.early_warning:
+            pytest.xfail(f"early warning: {self._message}")
         if result.status == "error":
             pytest.fail(self._message, pytrace=False)
 

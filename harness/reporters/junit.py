@@ -36,12 +36,13 @@ _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
 
 def render_junit(results: Results, folder: Path) -> str:
     changes = {change.key: change for change in results.changes}
+    early = {cell.key for cell in results.early.cells}
     troubled = sum(cell.status in ("fail", "error") and cell.log is not None for cell in results.cells)
     log_bytes = min(LOG_BYTES, ALL_LOG_BYTES // max(troubled, 1))
     suites: dict[str, list[TestCase]] = {}
     for cell in results.cells:
         log = log_end(folder, cell, log_bytes) if cell.status in ("fail", "error") else ""
-        suites.setdefault(cell.stack, []).append(_test(cell, changes.get(cell.key), log))
+        suites.setdefault(cell.stack, []).append(_test(cell, changes.get(cell.key), log, cell.key in early))
     # A viewer would show a run of nothing but skips as green.
     idle = ["No script ran."] if all(cell.status == "skip" for cell in results.cells) else []
     for number, problem in enumerate([*results.problems, *idle], 1):
@@ -77,7 +78,7 @@ def _text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
     return written.getvalue().decode() + "\n"
 
 
-def _test(cell: CellResult, change: Change | None, log: str) -> TestCase:
+def _test(cell: CellResult, change: Change | None, log: str, is_a_warning: bool) -> TestCase:
     name = f"{cell.variant}[{cell.stack}, {cell.runner}]" + (" (simulated)" if cell.simulated else "")
     details = []
     if change and change.before:
@@ -85,7 +86,10 @@ def _test(cell: CellResult, change: Change | None, log: str) -> TestCase:
         details.append(f"was {change.before.outcome}; pins that changed: {pins}")
     details += [f"log: {cell.log}", log] if cell.log else []
     message = f"{headline(cell) if cell.finished else cell.outcome}: {cell.reason}"
-    return _case(cell.case, name, cell.status, cell.outcome, message, "\n".join(details), cell.seconds)
+    status = cell.status
+    if is_a_warning and status in ("fail", "error"):
+        status, message = "skip", f"early warning: {message}"
+    return _case(cell.case, name, status, cell.outcome, message, "\n".join(details), cell.seconds)
 
 
 def _gate_junit(outcome: GateReport, folder: Path) -> str:

@@ -15,8 +15,8 @@ from harness.reporters.portable import portable
 from harness.reporters.skips import Skips
 from harness.reporters.wording import MARKS, when
 
-# GitHub drops a summary of more than 1 MiB, and this has seven lists that can grow.
-SECTION_BYTES = 140_000
+# GitHub drops a summary of more than 1 MiB, and this has eight lists that can grow.
+SECTION_BYTES = 120_000
 SHOWN_CELLS, SHOWN_PINS, SHOWN_REASONS, SHOWN_PARTS = 10, 8, 5, 5
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES, GATE_SECTION_BYTES = 60_000, 20_000
@@ -47,6 +47,8 @@ def render_summary(results: Results) -> str:
     lines += [*missing, ""] if missing else []
     if seen.failing:
         lines += [f"## {'Still failing' if seen.since else 'Failing'}", "", *_groups(seen.failing), ""]
+    if seen.early_counts:
+        lines += ["## Early warning", "", seen.early_counts, "", *_groups(seen.early), ""]
     simulated = [(name, case.simulated) for name, case in results.cases.items() if case.simulated]
     notes = (f"- {code(name)} is simulated: {code(why)}" for name, why in simulated)
     if simulated:

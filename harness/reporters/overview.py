@@ -67,13 +67,16 @@ class Overview:
     not_run: list[Group]
     skipped: list[Skips]
     failing: list[Group]
+    early: list[Group]
+    early_counts: str
 
     @property
     def ran_all_that_applies(self) -> bool:
         return not (self.problems or self.not_run or any(one.throughout for one in self.skipped))
 
 
-def overview(results: Results) -> Overview:
+def overview(whole: Results) -> Overview:
+    results = whole.judged
     cells, new = by_key(results.cells), new_bugs(results)
     changed = _grouped(
         _story(change, cells.get(change.key), results, change.key in new) for change in results.changes
@@ -103,11 +106,11 @@ def overview(results: Results) -> Overview:
     counts = tally(results.cells)
     if results.nights:
         counts = f"{sum(len(group.entries) for group in changed):,} changed; {counts}"
-    idle = [] if any(cell.ran for cell in results.cells) else ["No script ran to a verdict."]
+    idle = [] if any(cell.ran for cell in whole.cells) else ["No script ran to a verdict."]
     return Overview(
-        verdict=VERDICTS[results.exit_code],
-        caveat=caveat(results),
-        cause=_chief_cause(results) if results.exit_code == ExitCode.INCONCLUSIVE else "",
+        verdict=VERDICTS[whole.exit_code],
+        caveat=caveat(whole),
+        cause=_chief_cause(results) if whole.exit_code == ExitCode.INCONCLUSIVE else "",
         counts=counts,
         since=when(results.nights[-1].started) if results.nights else None,
         changed=changed,
@@ -116,7 +119,26 @@ def overview(results: Results) -> Overview:
         not_run=errors,
         skipped=at_most(skips(results), MAX_SKIPS),
         failing=failing,
+        early=early_warnings(whole.early),
+        early_counts=early_counts(whole),
     )
+
+
+def early_warnings(early: Results) -> list[Group]:
+    """What changed among them, and then what else did not pass."""
+    cells, new = by_key(early.cells), new_bugs(early)
+    changed = _grouped(_story(one, cells[one.key], early, one.key in new) for one in early.changes)
+    told = {entry.cell.key for group in changed for entry in group.entries if entry.cell}
+    return changed + _grouped(
+        (Group(cell.status, headline(cell)), _entry(cell, early, cell.reason))
+        for cell in early.cells
+        if cell.status in ("fail", "error") and cell.key not in told
+    )
+
+
+def early_counts(whole: Results) -> str:
+    cells = [cell for cell in whole.early.cells if cell.requested]
+    return f"Builds that are not released yet, which do not count: {tally(cells)}." if cells else ""
 
 
 def tally(cells: Sequence[CellResult]) -> str:
@@ -128,8 +150,8 @@ def tally(cells: Sequence[CellResult]) -> str:
 
 def caveat(results: Results) -> str:
     """In the harness's own words, or empty."""
-    sentences = [_why_inconclusive(results)] if results.exit_code == ExitCode.INCONCLUSIVE else []
-    if new := new_bugs(results):
+    sentences = [_why_inconclusive(results.judged)] if results.exit_code == ExitCode.INCONCLUSIVE else []
+    if new := new_bugs(results.judged):
         bugs = counted(len({case for case, *_ in new}), "known bug")
         sentences.append(f"{bugs} newly appeared, in {counted(len(new), 'cell')}.")
     return " ".join(sentences)

@@ -23,7 +23,9 @@ LOG_BYTES, ALL_LOG_BYTES = 8000, 4_000_000
 
 def render_page(results: Results, folder: Path) -> str:
     seen, changes = overview(results), {change.key: change for change in results.changes}
-    changed = {entry.cell.key for group in seen.changed for entry in group.entries if entry.cell}
+    changed = {
+        entry.cell.key for group in (*seen.changed, *seen.early) for entry in group.entries if entry.cell
+    } & changes.keys()
     notable = changed | {cell.key for cell in results.cells if cell.status in ("fail", "error")}
     logged = [cell.key in notable for cell in results.cells if cell.log]
     log_bytes = {kind: min(LOG_BYTES, ALL_LOG_BYTES // max(logged.count(kind), 1)) for kind in (True, False)}

@@ -12,7 +12,16 @@ from harness.core.text import counted, inert, shortened
 from harness.formats.results import RESULTS_NAME, CellResult, Results
 from harness.reporters.grid import STYLES, grids, legend, mark
 from harness.reporters.interface import PAGE_NAME
-from harness.reporters.overview import MAX_SKIPS, CellEntry, Group, caveat, new_bugs, overview, tally
+from harness.reporters.overview import (
+    MAX_SKIPS,
+    CellEntry,
+    Group,
+    caveat,
+    early_counts,
+    new_bugs,
+    overview,
+    tally,
+)
 from harness.reporters.skips import at_most, skips
 from harness.reporters.wording import VERDICTS, cell_name, headline, selecting
 
@@ -65,10 +74,13 @@ def print_report(
             say(console, f"{name} is simulated: {case.simulated}")
     for skipped in at_most(skips(results), MAX_SKIPS):
         say(console, f"{skipped.title}: {'; '.join(skipped.reasons(MAX_SKIP_REASONS))}")
-    for cell in cells:
+    for cell, start in (
+        *((one, "Early warning: ") for one in results.early.cells),
+        *((one, "") for one in results.judged.cells),
+    ):
         if cell.status in ("fail", "error") and cell.finished:
             console.print()
-            say(console, cell_line(cell, ascii_only), STYLES[cell.status])
+            say(console, start + cell_line(cell, ascii_only), STYLES["new" if start else cell.status])
             say(console, f"    {cell.reason}")
             if cell.log:
                 say(console, f"    log:   {shown(folder / cell.log)}")
@@ -90,6 +102,10 @@ def print_changes(console: Console, results: Results, folder: Path, program: Seq
             _print_group(console, group, group.bisect(program, shown(folder)))
         if groups[limit:]:
             say(console, f"{PAGE_NAME} has {counted(len(groups) - limit, noun)}.")
+    if seen.since and seen.early:
+        say(console, "\nEarly warning:", "bold")
+        for group in seen.early[:MAX_CHANGES]:
+            _print_group(console, group, group.bisect(program, shown(folder)))
 
 
 def _print_group(console: Console, group: Group, bisect: str | None) -> None:
@@ -117,5 +133,7 @@ def print_verdict(console: Console, results: Results, folder: Path, code: ExitCo
     if warning := caveat(results):
         style = STYLES["new"] if code == ExitCode.OK else style
         say(console, warning, style)
-    verdict = f"{VERDICTS[code]}: {tally(results.cells)}. Results: {shown(folder / RESULTS_NAME)}"
+    if early := early_counts(results):
+        say(console, early)
+    verdict = f"{VERDICTS[code]}: {tally(results.judged.cells)}. Results: {shown(folder / RESULTS_NAME)}"
     say(console, verdict, style)

@@ -16,6 +16,7 @@ from packaging.pylock import Package, Pylock
 from packaging.utils import canonicalize_name
 
 from harness.core.dates import moment
+from harness.core.early_builds import night_of
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
@@ -44,8 +45,9 @@ class Pinner:
         return bool(settings.indexes or settings.find_links or settings.files_links)
 
     def solve(self, request: Request) -> Resolution:
+        request = self._with_wheels_as_urls(request)
         try:
-            first = self._solve(request)
+            first = self._keeping_nightlies(request)
         except Undated as failure:
             if again := self._undated_too(request, blamed_by(failure, request.facts)):
                 return self.solve(again)
@@ -115,6 +117,28 @@ class Pinner:
     def _uv(self, request: Request) -> Uv:
         return self.resolver.uv_for(request.indexes)
 
+    def _with_wheels_as_urls(self, request: Request) -> Request:
+        if not any(need.url for need in request.needs):
+            return request
+        needs, placed = self.resolver.with_wheels_fixed(request).needs, set(map(name_in, request.urls))
+        urls = [f"{need.name} @ {need.url}" for need in needs if need.url and need.name not in placed]
+        return replace(
+            request, needs=tuple(replace(need, url="") for need in needs), urls=(*request.urls, *urls)
+        )
+
+    def _keeping_nightlies(self, request: Request) -> Resolution:
+        """uv would pass over a preferred version that only the nightly package has."""
+        family = request.facts.family
+        nights = {
+            family(name).name: version
+            for name, version in request.prefer.items()
+            if name == family(name).name and family(name).nightly and night_of(version)
+        }
+        if nights.keys() - request.held.keys() - {need.name for need in request.needs if need.specifier}:
+            with contextlib.suppress(SetupError):
+                return replace(self._solve(replace(request, held=nights | {**request.held})), request=request)
+        return self._solve(request)
+
     def _undated_too(self, request: Request, names: set[str]) -> Request | None:
         more = (
             undated_packages(self._uv(request).settings, sorted(names - request.undated))
@@ -132,9 +156,12 @@ class Pinner:
             replace(need, specifier=need.specifier or specifiers.get(need.name, "")) for need in request.needs
         )
         extras = {need.name: need.extras for need in needs}
+        nightlies = [
+            one for name, pin in exact.items() if night_of(pin) and (one := facts.family(name).nightly)
+        ]
         options = [
             f"--exclude-newer-package={name}=false"
-            for name in (*_flavours(exact, facts), *request.undated)
+            for name in (*_flavours(exact, facts), *nightlies, *request.undated)
             if request.as_of
         ]
         options += [f"--only-binary={name}" for name in sorted(request.wheels_only)]
@@ -180,7 +207,7 @@ class Pinner:
         plain = Request(
             request.python, replace(facts, constraints=constraints), needs, request.as_of, request.runner
         )
-        pins = solve(plain, compile_pins)
+        pins = solve(plain, compile_pins, specifiers)
         chosen = [found[name] for name in pins]
         uploads = [_uploads(package) for package in chosen]
         dated = all(times or pylock_url(package) for package, times in zip(chosen, uploads, strict=True))
@@ -188,7 +215,7 @@ class Pinner:
         return Resolution(
             request=request,
             pins=pins,
-            urls={package.name: url for package in chosen if (url := _url(package))},
+            urls={package.name: url for package in chosen if (url := _url(package, request))},
             wheels=frozenset(package.name for package in chosen if package.wheels),
             released=max(map(min, known), default=None),
             build_date=max(map(max, known), default=None) if dated else None,
@@ -294,8 +321,15 @@ def _uploads(package: Package) -> list[str]:
     return [moment(time.astimezone(datetime.UTC).date()) for time in times if time]
 
 
-def _url(package: Package) -> str | None:
+def _url(package: Package, request: Request) -> str | None:
     url = pylock_url(package)
+    if package.archive and package.archive.url:
+        with_digest = f"{url}#sha256={package.archive.hashes.get('sha256')}"
+        return (
+            with_digest
+            if any(one.endswith(with_digest[-72:]) for one in request.urls) and "#" not in str(url)
+            else url
+        )
     if url and package.archive and package.archive.path and not package.archive.url:
         # With its digest, so that a rebuilt file gives a new environment. uv's path starts from its answer.
         path = Path(tempfile.gettempdir(), "answer", package.archive.path).resolve()

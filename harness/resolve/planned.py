@@ -55,7 +55,9 @@ class PlannedResolver(Resolver):
         return (
             Skip(planned.skip)
             if planned.skip is not None
-            else Resolution.of_a_cell(cell_request(cell, self.facts), planned.pins)
+            else replace(
+                Resolution.of_a_cell(cell_request(cell, self.facts), planned.pins), urls=planned.urls
+            )
         )
 
     def shared_pins(self, cell: Cell) -> Pins:

@@ -106,5 +106,6 @@ def _request(cell: Cell, facts: Facts, needs: Iterable[Need]) -> Request:
         earlier = merged.get(need.name, Need(need.name))
         bounds = {bound for one in (earlier, need) for bound in one.specifier.split(",") if bound}
         extras = tuple(sorted({*earlier.extras, *need.extras}))
-        merged[need.name] = Need(need.name, ",".join(sorted(bounds)), extras)
+        url = "" if bounds else need.url or earlier.url
+        merged[need.name] = Need(need.name, ",".join(sorted(bounds)), extras, url=url)
     return Request(cell.stack.python, facts, tuple(sorted(merged.values())), cell.stack.as_of, cell.runner)

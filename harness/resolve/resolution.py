@@ -36,7 +36,8 @@ class Resolution:
 
     @classmethod
     def of_a_cell(cls, request: Request, pins: Pins) -> Self:
-        return cls(request, pins, request.as_of, [need.name for need in request.needs])
+        urls = {need.name: need.url for need in request.needs if need.url}
+        return cls(request, pins, request.as_of, [need.name for need in request.needs], urls)
 
     @property
     def versions(self) -> dict[str, str]:

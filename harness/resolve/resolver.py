@@ -1,6 +1,8 @@
 """Stacks and cells to exact pins, from the locks where they match and from the index otherwise."""
 
+import tomllib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER, Condition, asks_for_python_patch
 from harness.core.errors import SetupError, UsageError, shown
-from harness.core.model import REPORTED, Cell, Range, Skip, Stack, StackGroup
+from harness.core.model import REPORTED, Cell, Need, Range, Skip, Stack, StackGroup
 from harness.core.pythons import choose_python
 from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.loading import Project
@@ -21,6 +23,7 @@ from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
+from harness.system.secrecy import redacted
 from harness.system.threads import Once
 
 if TYPE_CHECKING:
@@ -46,6 +49,7 @@ class Resolver:
         self._locks = read_locks(project.lock_folders)
         self._activity, self._locked_only = activity, locked_only
         self._pins: Once[Pins] = Once()
+        self._wheels: Once[str] = Once()
         self._uvs: Once[Uv] = Once()
 
     def uv_for(self, settings: IndexSettings | None) -> Uv:
@@ -69,7 +73,16 @@ class Resolver:
             except SetupError as failure:
                 python, problem = choose_python(""), str(failure)
                 expanded = [
-                    Stack(group.name, group.name, python, (), group.as_of, problem, cases=group.cases)
+                    Stack(
+                        group.name,
+                        group.name,
+                        python,
+                        (),
+                        group.as_of,
+                        problem,
+                        cases=group.cases,
+                        early_warning=bool(group.early_warning),
+                    )
                 ]
             for stack in expanded:
                 if stacks.setdefault(stack.name, stack) is not stack:
@@ -92,7 +105,28 @@ class Resolver:
         elif cell.stack.name != REPORTED and (reason := self._why_not_applicable(cell)):
             return Skip(reason)
         request = cell_request(cell, self.facts)
-        return Resolution.of_a_cell(request, self._pinned(request, cell))
+        return Resolution.of_a_cell(self.with_wheels_fixed(request), self._pinned(request, cell))
+
+    def with_wheels_fixed(self, request: Request) -> Request:
+        """Each night's wheel has the same URL and version, so only its digest tells them apart."""
+
+        def fixed(need: Need) -> Need:
+            url = need.url.replace("{python}", "cp" + request.python.minor.replace(".", ""))
+            return replace(
+                need, url=self._wheels.get(url, partial(self._with_digest, need.name, url, request))
+            )
+
+        return replace(request, needs=tuple(fixed(need) if need.url else need for need in request.needs))
+
+    def _with_digest(self, name: str, url: str, request: Request) -> str:
+        if "#sha256=" in url:
+            return url
+        python = self.interpreters.provide(request.python).executable
+        options = ["--no-deps", f"--refresh-package={name}"]
+        answer = self.uv_for(request.indexes).answer(
+            python, [f"{name} @ {url}"], None, {}, options, ("pylock.toml", "")
+        )
+        return f"{url}#sha256={tomllib.loads(answer)['packages'][0]['archive']['hashes']['sha256']}"
 
     def pins_of(self, cell: Cell) -> Pins:
         """Whether or not the case applies there."""
@@ -158,8 +192,12 @@ class Resolver:
     def solved(self, request: Request, where: str) -> Pins:
         """From the index, whatever the locks say."""
         python = self.interpreters.provide(request.python).executable
-        with self._activity.doing("resolving", f"{where}: {' '.join(map(str, request.needs))}"):
-            return solve(request, partial(self.uv.compile, python, as_of=request.as_of))
+        with self._activity.doing(
+            "resolving", f"{where}: {redacted(' '.join(need.words for need in request.needs))}"
+        ):
+            return solve(
+                self.with_wheels_fixed(request), partial(self.uv.compile, python, as_of=request.as_of)
+            )
 
     def _unlocked(self, what: str) -> None:
         if self._locked_only:

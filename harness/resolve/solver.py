@@ -1,26 +1,36 @@
 """A request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 
 from packaging.version import Version
 
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
+from harness.resolve.nightlies import Compile, Nightlies
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request, first_unmet
 
-# Requirements and constraints to pins.
-Compile = Callable[[Iterable[str], Iterable[str]], Pins]
 MAX_ROUNDS = 20
 
 
-def solve(request: Request, compile_pins: Compile) -> Pins:
-    """Flavours are resolved side by side at one version, so that a bound on any of them holds for all."""
+def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str] = {}) -> Pins:
+    """Flavours are resolved side by side at one version, so that a bound on any of them holds for all.
+
+    `specifiers` are those that `compile_pins` adds by itself.
+    """
     facts, needs, bounds = request.facts, list(request.needs), list[Need]()
+    nightlies = Nightlies(
+        facts, {**specifiers, **{one.name: one.specifier for one in needs if one.specifier}}
+    )
+    nightlies.settle(compile_pins)
     for _ in range(MAX_ROUNDS):
         spelled = [_spelled(need, request) for need in needs]
-        pins = compile_pins(map(str, spelled), _for_all_flavours([*needs, *bounds], facts))
+        constraints = [*_for_all_flavours([*needs, *bounds], facts), *nightlies.constraints()]
+        pins = compile_pins(map(str, spelled), constraints)
+        if nightlies.take_up(pins):
+            continue
+        pins = nightlies.without_doubles(pins)
         if uneven := _uneven(pins, facts):
             bounds += uneven
             continue

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import tomli_w
 from packaging.utils import canonicalize_name
@@ -30,6 +31,7 @@ _IGNORED = (
 )
 _BUILD_FAILED = "The build backend returned an error"
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
+_WHEEL_BY_URL = re.compile(r"(?m)^(\S+) @ \S+/[^/\s-]+-([^/\s-]+)-[^/\s]+\.whl\S*$")
 UNDATED = "is missing an upload date"
 _UNDATED_HINT = "Some files were passed over: an index without upload times cannot serve a date."
 # Two installs at once would each fetch a package that both lack, and each keep a copy of its own.
@@ -76,7 +78,11 @@ class Uv:
         wanted = list(requirements)
         if not wanted:
             return {}
-        answer = self.answer(python, wanted, as_of, {"--constraints": constraints})
+        answer = self.answer(python, wanted, as_of, {"--constraints": (constraints := list(constraints))})
+        by_url = {name_in(line) for line in (*wanted, *constraints) if " @ " in line}
+        answer = _WHEEL_BY_URL.sub(
+            lambda line: f"{line[1]}=={unquote(line[2])}" if line[1] in by_url else line[0], answer
+        )
         try:
             return parse_pins(answer)
         except ValueError as failure:

@@ -44,6 +44,7 @@ def application(
 def _upgrade(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
     required, versions, file = pair.old.required, pair.new.versions, pair.old.declared
     extras = {spec.name: spec.extras for spec in specs if spec.name in versions}
+    spelled = {required.facts.family(name).name: name for name in pair.new.resolution.pins}
     edits = {}
     for entry in required.entries:
         name = required.facts.family(entry.name).name
@@ -52,11 +53,13 @@ def _upgrade(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Up
             more = {*entry.extras, *extras[name]} if named else set(entry.extras)
             fits = SpecifierSet(entry.specifier).contains(versions[name], True) and more == set(entry.extras)
             if not fits or (named and not entry.pin):
-                edits[entry] = Need(entry.name, f"=={versions[name]}", tuple(sorted(more)))
+                is_nightly = entry.name == required.facts.family(name).nightly
+                edits[entry] = Need(
+                    spelled[name] if is_nightly else entry.name, f"=={versions[name]}", tuple(sorted(more))
+                )
     declared = {
         required.facts.family(entry.name).name for entry in required.entries if entry.role == "direct"
     }
-    spelled = {required.facts.family(name).name: name for name in pair.new.resolution.pins}
     added = [
         Need(spelled[name], f"=={versions[name]}", extras[name]) for name in sorted(extras.keys() - declared)
     ]

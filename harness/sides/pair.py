@@ -21,6 +21,7 @@ from harness.sides.requirements import requirements_of
 from harness.sides.resolving import filled_in, side_request
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded
+from harness.system.secrecy import redacted
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         python = question.python or python_of(sides[0], sides[1] if question.new else None, notes)
         old = side("from", sides[0], python, notes)
 
-    asked = question.new or " ".join(map(str, question.upgrade)) or "on its Python"
+    asked = question.new or redacted(" ".join(need.words for need in question.upgrade)) or "on its Python"
     with activity.doing("resolving", f"the new side, {asked}"):
         notes = [cut_off] * bool(cutoff)
         if question.new:

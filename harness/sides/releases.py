@@ -11,6 +11,7 @@ from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from harness.core.dates import moment
+from harness.core.early_builds import night_of
 from harness.core.facts import Facts
 from harness.core.pythons import minors_released
 from harness.depfiles.listing import Entry
@@ -39,6 +40,11 @@ class Releases:
             version: Release(_first_day(files), all(file.is_yanked for file in files))
             for version, files in releases.items()
         }
+
+    def nightlies(self, name: str) -> dict[Version, Release]:
+        nightly = self._facts.family(name).nightly
+        builds = self.history(nightly) if nightly else {}
+        return {version: one for version, one in builds.items() if night_of(str(version))}
 
     def newest_upload(self, entries: Iterable[Entry]) -> str | None:
         """When the last of the pins came out."""

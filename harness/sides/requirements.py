@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from harness.core.early_builds import as_nightly
 from harness.core.errors import UsageError, shown
 from harness.core.facts import Facts, Family, Flavour
 from harness.core.model import Need, Runner
@@ -52,10 +53,13 @@ def requirements_of(
         if asked and not (located and located.unnamed):
             needs.append(Need(name, "", tuple(sorted(extras.difference(family.extras)))))
         roots |= {name} if any(entry.role == "direct" for entry in members) else set()
-        own += [_with_own_flavour(family, asked, facts, notes)] if family.members and asked else []
+        released = [entry for entry in asked if entry.name != family.nightly]
+        own += [_with_own_flavour(family, released, facts, notes)] if family.members and released else []
         if located:
             continue
         bound = ",".join(sorted({entry.specifier for entry in members if entry.specifier and not entry.pin}))
+        if asked and not released:
+            bound = as_nightly(bound)
         if pin := _the_pin(name, members, notes):
             pins[name] = pin
             if not SpecifierSet(bound).contains(pin, prereleases=True):

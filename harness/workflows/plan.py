@@ -119,6 +119,7 @@ def _planned(key: CellKey, shard: int, resolution: Resolved) -> PlannedCell:
         **names_of(key),
         shard=shard,
         pins=resolution.pins if isinstance(resolution, Resolution) else {},
+        urls=dict(resolution.urls) if isinstance(resolution, Resolution) else {},
         skip=resolution.reason if isinstance(resolution, Skip) else None,
         error=str(resolution) if isinstance(resolution, SetupError) else None,
     )

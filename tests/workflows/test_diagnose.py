@@ -159,10 +159,8 @@ def test_frames_or_words_of_another_cause_are_not_even_a_possible_match(other):
 @pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
 def test_the_real_pytests_log_names_the_package_that_raised_and_the_test(project, style):
     project.write("env/site-packages/sklearn/base.py", "def fit():\n    range(1.5)")
-    project.write(
-        "test_it.py",
-        "import runpy\ndef test_fit():\n    runpy.run_path(PATH)['fit']()\nPATH = 'env/site-packages/sklearn/base.py'",
-    )
+    call = "runpy.run_path('env/site-packages/sklearn/base.py')['fit']()"
+    project.write("test_it.py", f"import runpy\ndef test_fit():\n    {call}")
     project.write("requirements.txt", "scikit-learn==1.5.2")
     command = [sys.executable, "-m", "pytest", f"--tb={style}", "test_it.py"]
     project.write("ci.log", subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout)
@@ -172,7 +170,7 @@ def test_the_real_pytests_log_names_the_package_that_raised_and_the_test(project
     assert told.code == 1
     assert "scikit-learn, at sklearn/base.py:2" in told.output
     assert told.output.rstrip().endswith(
-        "bisect --test=test_it.py::test_fit --from requirements.txt --package scikit-learn --good GOOD --bad 1.5.2"
+        "--test=test_it.py::test_fit --from requirements.txt --package scikit-learn --good GOOD --bad 1.5.2"
     )
 
 

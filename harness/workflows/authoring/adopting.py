@@ -7,11 +7,12 @@ import os
 import re
 import signal
 import tempfile
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.backends.base import Job
+from harness.backends.base import Environment, Job
 from harness.backends.current import CurrentBackend, active_python
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
@@ -22,10 +23,10 @@ from harness.execution.jobs import JobRunner
 from harness.probes.imports.statements import Use, steps_of
 from harness.probes.source.reading import Unit
 from harness.resolve.resolver import Resolver
-from harness.system.capacity import Claim
+from harness.system.capacity import Capacity, Claim
 from harness.system.files import read_text
 from harness.system.inspection import inspect
-from harness.system.machine import usable_memory
+from harness.system.machine import usable_cpus, usable_memory
 from harness.system.output import examine, printed_lines
 from harness.system.secrecy import redacted
 from harness.workflows.authoring.pinning import Active, pins_for
@@ -42,13 +43,17 @@ _IN_SCRATCH = re.compile(r".*/repro-\w{8}/(script/|work/|home/|)")
 _NO_NETWORK = re.compile(
     r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
 )
+_ONLY_SEEN = "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`."
 # The failure is at the end, and this much of it is read.
 OUTPUT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Adopted:
-    """What one run showed. `imported` and `involved` are the packages that script and failure name."""
+    """What one run showed. `imported` and `involved` are the packages that script and failure name.
+
+    `signature` is TOML. `lines` are what it printed. `affected` is the header's line, once a search has found it.
+    """
 
     body: str
     active: Active
@@ -58,7 +63,15 @@ class Adopted:
     signature: str
     imported: Sequence[str]
     involved: Sequence[str]
+    lines: Sequence[str]
     undeclared: Sequence[str] = ()
+    affected: str | None = None
+
+    @property
+    def pattern(self) -> str | None:
+        """None for a signal or a time-out."""
+        value = tomllib.loads(f"it = {self.signature}")["it"]
+        return value if isinstance(value, str) else None
 
     def with_what_it_lacked(self, reason: str) -> "Adopted | None":
         """For a package that another imports without requiring it, as Keras does its backend."""
@@ -68,13 +81,18 @@ class Adopted:
 
 
 def adopt(
-    name: str, path: Path, signature: str | None, timeout: float, resolver: Resolver, activity: Activity
+    name: str,
+    path: Path,
+    body: str,
+    signature: str | None,
+    timeout: float,
+    resolver: Resolver,
+    activity: Activity,
 ) -> Adopted:
-    body = _body(path)
     active = Active(inspect(active_python(), "modules"), resolver.facts)
-    ending, output = _run(
-        Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env), resolver, activity
-    )
+    job = Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env)
+    backend = CurrentBackend(resolver.facts, activity, 1)
+    ending, output = run_script(backend, job, activity, f"the script with {active_python()}")
     lines = list(printed_lines(io.BytesIO(output), body.encode()))
     _check_is_a_bug(path, ending, lines)
     title, symptom = _symptom(ending, lines, signature, output, body)
@@ -82,7 +100,7 @@ def adopt(
     uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
     imported = active.providers(one.imported.module for one in uses)
     involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
-    return Adopted(body, active, ending, timeout, title, symptom, imported, involved)
+    return Adopted(body, active, ending, timeout, title, symptom, imported, involved, lines)
 
 
 def case_text(adopted: Adopted, resolver: Resolver) -> str:
@@ -103,8 +121,7 @@ def case_text(adopted: Adopted, resolver: Resolver) -> str:
         '# source = "https://example.org/the-report"',
         f"signature = {adopted.signature}",
         f"applies = {_table(dict.fromkeys(suspects, '*'))}",
-        "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`.",
-        f"affected = {_table(seen)}",
+        *([adopted.affected] if adopted.affected else [_ONLY_SEEN, f"affected = {_table(seen)}"]),
         r"# uses = ['\bSomeApi\b']",
         f"timeout = {timeout:g}",
         f'memory = "{math.ceil(1.25 * ending.peak_memory / 2**30) or 1}G"',
@@ -116,7 +133,13 @@ def case_text(adopted: Adopted, resolver: Resolver) -> str:
     return first_line + comment + "\n" * rest.startswith("#") + rest
 
 
-def _body(path: Path) -> str:
+def under_header_of(case: str, body: str) -> str:
+    header = _HEADER.search(case)
+    assert header
+    return header[0] + body
+
+
+def body_of(path: Path) -> str:
     text = read_text(path)
     header = _HEADER.search(text)
     if header and "tool.repro" in header[0].lower():
@@ -126,10 +149,10 @@ def _body(path: Path) -> str:
     return _HEADER.sub("", text).rstrip("\n") + "\n"
 
 
-def _run(job: Job, resolver: Resolver, activity: Activity) -> tuple[Ending, bytes]:
-    backend, subject = CurrentBackend(resolver.facts, activity, 1), f"the script with {active_python()}"
+def run_script(environment: Environment, job: Job, activity: Activity, subject: str) -> tuple[Ending, bytes]:
+    capacity = Capacity(usable_cpus(), usable_memory(), 1)
     with tempfile.TemporaryFile() as log:
-        result = JobRunner(backend.capacity, activity).run(backend, job, Claim(), log, subject)
+        result = JobRunner(capacity, activity).run(environment, job, Claim(), log, subject)
         end = result.printed[-OUTPUT_BYTES:]
         log.seek(end.start)
         return result.ending, log.read(len(end))

@@ -3,6 +3,7 @@
 from packaging.version import Version
 
 from harness.core.conditions import PYTHON
+from harness.core.early_builds import night_of
 from harness.formats.bisect import BisectReport, Culprit
 
 
@@ -16,7 +17,12 @@ def with_conclusion(search: BisectReport, doubt: str | None) -> BisectReport:
     exact = not any(one.between for one in search.culprits)
     told = "; together with it, ".join(map(_told, search.culprits))
     versioned = [one for one in search.culprits if one.good and one.bad and one.good != one.bad]
-    bounds = {one.package: _bounds(one) for one in versioned}
+    # No bound on the released package follows from a nightly build's version.
+    bounds = {
+        one.package: _bounds(one)
+        for one in versioned
+        if not (night_of(one.good or "") or night_of(one.bad or ""))
+    }
     affected = ", ".join(f'{name} = "{bad}"' for name, (_, bad) in bounds.items())
     pins = [f"{name}{good}" for name, (good, _) in bounds.items() if name != PYTHON]
     return search.model_copy(

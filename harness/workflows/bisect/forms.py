@@ -11,10 +11,12 @@ from packaging.version import Version
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.dates import moment
+from harness.core.early_builds import night_of
 from harness.core.errors import UsageError, suggestion
-from harness.core.pythons import MINORS
+from harness.core.model import Python
+from harness.core.pythons import MINORS, minors_released
 from harness.formats.bisect import Culprit, Difference
-from harness.resolve.pinning import Pinner
+from harness.resolve.pinning import Pinner, first_that_resolves
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.search.bisection import boundary, smallest_set
@@ -26,20 +28,27 @@ from harness.workflows.bisect.trials import Inconclusive, Point, Trials, known
 CONFIRMATIONS = 2
 # After this many untestable answers in a row, the search settles for a range.
 PATIENCE = 25
+DAYS_BACK = (1, 90, 210, 400, 730, 1100, 1500, 2200)
 
 
 @dataclass(frozen=True)
 class Forms:
-    """`first` are the packages that the subject names, which are told first."""
+    """`first` are the packages that the subject names, which are told first.
+
+    With `nightly`, the nightly builds between two releases are searched too.
+    """
 
     trials: Trials
     pinner: Pinner
     releases: Releases
     activity: Activity
     first: Sequence[str]
+    nightly: bool = False
 
-    def by_package(self, base: Resolution, name: str, good: Version, bad: Version) -> None:
-        history = self._history(name)
+    def by_package(self, base: Resolution, name: str, good: Version | None, bad: Version | None) -> None:
+        """An end of None is the newest nightly build."""
+        good, bad = (end or self._last_night(name) for end in (good, bad))
+        history = self._history(name, good, bad)
         for end in (good, bad):
             if end not in history:
                 raise UsageError(
@@ -54,16 +63,39 @@ class Forms:
             raise Inconclusive("the two ends have the same Python and the same pins")
         self._among(*self.trials.check_ends(known("the good lock", good), known("the bad lock", bad)))
 
+    def by_versions(self, good: Resolution, bad: Resolution) -> None:
+        """Only what the subject needs of `good` is searched."""
+        needs = tuple(need for need in bad.request.needs if need.name in good.versions)
+        held = {name: version for name, version in good.versions.items() if name not in good.urls}
+        urls = tuple(f"{name} @ {url}" for name, url in good.urls.items())
+        request = replace(good.request, needs=needs, held=held, bounds={}, urls=urls, prefer={})
+        self.by_pins(self.pinner.solve(request), bad)
+
+    def by_the_past(self, bad: Resolution) -> None:
+        """Looks ever further back for a day on which a fresh install was good."""
+        oracle, day = self.trials.oracle(0), ""
+        for days in DAYS_BACK if bad.released else ():
+            day = moment(datetime.date.fromisoformat((bad.released or "")[:10]) - datetime.timedelta(days))
+            held = {name: pin for name, pin in bad.versions.items() if self._existed(name, f"=={pin}", day)}
+            request = replace(bad.request, held=held, bounds={}, as_of=day, wheels_only=bad.wheels)
+            # Packages get their wheels for a new Python some months after it.
+            older = replace(request, python=Python(minors_released(day)[-2:][0]))
+            requests = [request, *[older] * (Version(older.python.minor) < Version(request.python.minor))]
+            point = Point(f"as of {day[:10]}", cache(partial(first_that_resolves, self.pinner, requests)))
+            if oracle.ask(point) == "good":
+                return self.by_pins(point.solve(), bad)
+        tried = (
+            f"it works with none of the releases tried, back to {day[:10]}"
+            if day
+            else "it needs no dated package"
+        )
+        raise Inconclusive(f"{tried}. If you know versions that work, give them with --good")
+
     def by_date(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
         """Of `request`'s specifiers, those stay that a release met on the earlier day."""
         earlier, step = moment(min(good, bad)), 1 if bad > good else -1
-
-        def existed(name: str, specifier: str) -> bool:
-            out = [version for version, one in self._history(name).items() if (one.day or "") <= earlier[:10]]
-            return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
-
-        stay = {name: one for name, one in request.bounds.items() if existed(name, one)}
-        held = {name: pin for name, pin in request.held.items() if existed(name, f"=={pin}")}
+        stay = {name: one for name, one in request.bounds.items() if self._existed(name, one, earlier)}
+        held = {name: pin for name, pin in request.held.items() if self._existed(name, f"=={pin}", earlier)}
         days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
         loose = replace(
             request,
@@ -79,6 +111,10 @@ class Forms:
         last, first = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
         self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
         self._among(candidates[last].solve(), candidates[first].solve())
+
+    def _existed(self, name: str, specifier: str, by: str) -> bool:
+        out = [version for version, one in self._history(name).items() if (one.day or "") <= by[:10]]
+        return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
 
     def _among(self, good: Resolution, bad: Resolution) -> None:
         mixes = Between(self.pinner, good, bad)
@@ -110,7 +146,7 @@ class Forms:
             ends = Between(self.pinner, good.solve(), bad.solve())
             before, after = ends.before.get(name), ends.after.get(name)
             if before and after and before != after and name not in {**good.solve().urls, **bad.solve().urls}:
-                line = _line(self._history(name), Version(before), Version(after))
+                line = self._line(name, Version(before), Version(after))
                 between = [self._at(good.solve(), name, version, ends) for version in line[1:-1]]
                 good, bad = self._narrowed(
                     [replace(good, what=f"{name} {before}"), *between, replace(bad, what=f"{name} {after}")]
@@ -144,7 +180,7 @@ class Forms:
         )
 
     def _culprit(self, name: str, good: str | None, bad: str | None) -> Culprit:
-        history = self._history(name)
+        history = self._history(name, *(Version(one) for one in (good, bad) if one))
         days = [history.get(Version(version), Release()).day if version else None for version in (good, bad)]
         between = _line(history, Version(good), Version(bad))[1:-1] if good and bad else []
         return Culprit(
@@ -158,19 +194,48 @@ class Forms:
 
     def _at(self, base: Resolution, name: str, version: Version, ends: Between | None = None) -> Point:
         """What the release newly needs is the other end's, or of its own day, or of the stack's if later."""
-        day, usual = self._history(name)[version].day, base.request.as_of or base.released
+        day, usual = self._history(name, version)[version].day, base.request.as_of or base.released
         dates = [max(moment(day), usual) if day and usual and not ends else None, None]
         solve = partial(with_release, self.pinner, base, name, str(version), dates, ends)
         return Point(f"{name} {version}", cache(solve), name, str(version))
 
-    def _history(self, name: str) -> dict[Version, Release]:
-        return (
-            {Version(minor): Release() for minor in MINORS} if name == PYTHON else self.releases.history(name)
-        )
+    def _line(self, name: str, good: Version, bad: Version) -> list[Version]:
+        return _line(self._history(name, good, bad), good, bad)
+
+    def _history(self, name: str, *ends: Version) -> dict[Version, Release]:
+        if name == PYTHON:
+            return {Version(minor): Release() for minor in MINORS}
+        by_night = ends and (self.nightly or any(night_of(str(end)) for end in ends))
+        return self.releases.history(name) | (self.releases.nightlies(name) if by_night else {})
+
+    def _last_night(self, name: str) -> Version:
+        builds = [version for version, one in self.releases.nightlies(name).items() if not one.yanked]
+        if not builds:
+            raise UsageError(f"{name} has no nightly builds in the index to search among.")
+        return max(builds)
 
 
 def _line(history: Mapping[Version, Release], good: Version, bad: Version) -> list[Version]:
     """From the good end to the bad one, without the yanked releases and pre-releases between them."""
-    low, high = sorted([good, bad])
-    inner = [one for one in history if low < one < high and not one.is_prerelease and not history[one].yanked]
-    return [good, *sorted(inner, reverse=bad < good), bad]
+    nights = {one: str(night) for one in history if (night := night_of(str(one)))}
+
+    def place(version: Version) -> tuple[str, bool, int, Version]:
+        # By day, since Keras has named nightly builds after the release before them.
+        day = nights.get(version) or history.get(version, Release()).day
+        return (
+            day or "" if nights else "",
+            bool(nights) and version not in nights,
+            version.dev or 0 if nights else 0,
+            version,
+        )
+
+    low, high = sorted([good, bad], key=place)
+    inner = [one for one in history if place(low) < place(one) < place(high) and not history[one].yanked]
+    # Indexes drop old nightly builds, so releases stand for the time before the first.
+    first_night = min((place(one) for one in inner if one in nights), default=place(high))
+    inner = [
+        one
+        for one in inner
+        if one in nights or (not one.is_prerelease and low < one < high and place(one) < first_night)
+    ]
+    return [good, *sorted(inner, key=place, reverse=bad == low), bad]

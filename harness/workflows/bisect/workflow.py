@@ -45,14 +45,21 @@ from harness.workflows.session import open_session
 
 @dataclass(frozen=True)
 class Ends:
-    """One form's fields are given: a package's, the dates, the locks, or a report."""
+    """One form's fields are given: a package's, the dates, the locks, or a report.
+
+    A release of None is the newest nightly build. With `good`, or to look for a good end in the `past`,
+    the bad end is the case's stack.
+    """
 
     package: str | None = None
-    releases: tuple[Version, Version] | None = None
+    releases: tuple[Version | None, Version | None] | None = None
     days: tuple[datetime.date, datetime.date] | None = None
     locks: tuple[str, str] | None = None
     report: Path | None = None
     stack: str | None = None
+    nightly: bool = False
+    good: Resolution | None = None
+    past: bool = False
 
 
 def search(
@@ -106,10 +113,17 @@ def search(
         ]
         indexes = resolver.uv_for(base.request.indexes).settings
         index = Index(indexes.joined(other.request.indexes) if other and other.request.indexes else indexes)
-        forms, doubt = Forms(trials, pinner, Releases(index, project.facts), activity, first), None
+        forms, doubt = (
+            Forms(trials, pinner, Releases(index, project.facts), activity, first, ends.nightly),
+            None,
+        )
         try:
             if other:
                 forms.by_pins(base, other)
+            elif ends.good:
+                forms.by_versions(ends.good, base)
+            elif ends.past:
+                forms.by_the_past(base)
             elif ends.days:
                 forms.by_date(request, *ends.days)
             elif ends.package and ends.releases:

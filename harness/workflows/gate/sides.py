@@ -1,10 +1,13 @@
 """A gate's two sides: resolving them, and what the report says of them before anything runs."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
+from harness.core.early_builds import asks_for_a_nightly
+from harness.core.errors import shown
 from harness.formats.gate import PINS_NAMES, GateReport, SideSummary
 from harness.formats.results import moves
 from harness.probes.settings import Settings
@@ -54,6 +57,12 @@ def write_advice(
     for name, side in (("from", pair.old), ("to", pair.new)):
         write_own(folder, PINS_NAMES[name], pins_text(pair, side, folder))
     question = settings.question(pair.old.required.facts, "", None)
+    if any(need.url or asks_for_a_nightly(need.specifier) for need in question.upgrade):
+        # The team's own tool would install the released package beside it.
+        pins = shlex.quote(shown(folder / PINS_NAMES["to"]))
+        return Application(
+            notes=[f"To try this build by hand, in a new environment: pip install --no-deps -r {pins}"]
+        )
     if upgrade is None:
         upgrade = (
             Application() if settings.to else application(pair, question.upgrade, question.choice, folder)

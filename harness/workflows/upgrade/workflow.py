@@ -25,13 +25,13 @@ from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application, write_exactly
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
+from harness.workflows.budget import BudgetSpent, within
 from harness.workflows.gate.commands import command_of
 from harness.workflows.gate.default_sides import dependency_file
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings, settings_of
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import claim, writable
-from harness.workflows.upgrade.budget import BudgetSpent, within
 from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
 from harness.workflows.upgrade.judging import Judge
 from harness.workflows.upgrade.memory import Memory

@@ -1,0 +1,63 @@
+"""Which families of a request are nightly builds, and of which night."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from harness.core.early_builds import asks_for_a_nightly
+from harness.core.facts import Facts
+from harness.core.model import Need
+from harness.resolve.pins import Pins
+from harness.resolve.stand_ins import stand_ins
+
+# Requirements and constraints to pins.
+Compile = Callable[[Iterable[str], Iterable[str]], Pins]
+
+
+@dataclass
+class Nightlies:
+    """`specifiers` are all that the request says of versions. `builds` are the nights that are settled."""
+
+    facts: Facts
+    specifiers: Mapping[str, str]
+    builds: dict[str, str] = field(default_factory=dict)
+
+    def settle(self, compile_pins: Compile) -> None:
+        """Those that are left open are resolved together, since one may require another."""
+        asked = {
+            name: one for name, one in self.specifiers.items() if self._name(name) and asks_for_a_nightly(one)
+        }
+        self.builds = {name: pin for name, one in asked.items() if (pin := Need(name, one).pin)}
+        if newest := sorted(asked.keys() - self.builds.keys()):
+            pins = compile_pins([self._name(name) + asked[name] for name in newest], self.constraints())
+            self.builds |= {name: pins[self._name(name)] for name in newest}
+
+    def constraints(self) -> list[str]:
+        if not any(map(asks_for_a_nightly, self.specifiers.values())):
+            return []
+        bounds = [self._name(name) + one for name, one in self.specifiers.items() if self._is_open(name)]
+        wheels = [one for name, at in self.builds.items() for one in stand_ins(self.facts.family(name), at)]
+        return [*bounds, *wheels, *(f"{self._name(name)}=={at}" for name, at in self.builds.items())]
+
+    def take_up(self, pins: Pins) -> bool:
+        """A nightly that another one requires stands in too. Says whether there was a new one."""
+        families = {name: self.facts.family(name) for name in pins}
+        more = {
+            family.name: pins[name]
+            for name, family in families.items()
+            if self.builds and name == family.nightly and self._is_open(family.name)
+        }
+        self.builds |= more
+        return bool(more)
+
+    def without_doubles(self, pins: Pins) -> Pins:
+        """Where a release was asked for, it stands in for the nightly that another package requires."""
+        released = {family.name for name in pins if name != (family := self.facts.family(name)).nightly}
+        doubles = {self._name(name) for name in released - self.builds.keys()}
+        return {name: version for name, version in pins.items() if name not in doubles}
+
+    def _name(self, family: str) -> str:
+        return self.facts.family(family).nightly or ""
+
+    def _is_open(self, name: str) -> bool:
+        is_pinned = name in self.builds or Need(name, self.specifiers.get(name, "")).pin
+        return bool(self._name(name)) and not is_pinned

@@ -1,0 +1,188 @@
+"""`repro new --from`: a script becomes a case, on request as small as it can be and with its culprit."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.backends.choose import open_installer
+from harness.backends.current import CurrentBackend, active_python
+from harness.core.errors import UsageError, shown
+from harness.core.model import BUG, Cell, Python
+from harness.core.pythons import minors_within
+from harness.core.text import counted
+from harness.depfiles.listing import Choice
+from harness.depfiles.reading import read_side
+from harness.formats.bisect import BisectReport
+from harness.formats.results import CellResult
+from harness.project.case import read_case
+from harness.project.loading import MATRIX, Project
+from harness.reporters.progress import Progress
+from harness.resolve.resolver import Resolver
+from harness.sides.pair import Pair, Question, resolve_pair
+from harness.system.files import write_atomically
+from harness.system.inspection import inspect
+from harness.workflows.authoring import silent_values
+from harness.workflows.authoring.adopting import Adopted, adopt, body_of, case_text, under_header_of
+from harness.workflows.authoring.reducing import (
+    Sides,
+    SilentDifference,
+    check_syntax,
+    smaller_failures,
+    works_on_good,
+)
+from harness.workflows.authoring.scaffold import BARE_MATRIX, create
+from harness.workflows.bisect.starting import Named
+from harness.workflows.bisect.workflow import Ends, search
+from harness.workflows.budget import BudgetSpent, within
+from harness.workflows.gate.settings import settings_of
+from harness.workflows.one_by_one import OneByOne
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Each is the option of the same name. `budget` is in minutes."""
+
+    script: Path
+    signature: str | None
+    timeout: float
+    reduce: bool = False
+    good: str | None = None
+    python: Python | None = None
+    budget: float | None = None
+
+
+def already_there(path: Path) -> UsageError:
+    return UsageError("exists already. Choose another name.", path)
+
+
+def write_case(project: Project, path: Path, text: str) -> list[Path]:
+    """The files that it wrote."""
+    matrix = project.root / MATRIX
+    started = project.borrowed and create(matrix, BARE_MATRIX)
+    if not create(path, text):
+        raise already_there(path)
+    return [matrix, path] if started else [path]
+
+
+class Author:
+    """From the first run on, `path` holds a case, so that nothing is lost when it is stopped."""
+
+    def __init__(
+        self, asked: Asked, path: Path, project: Project, progress: Progress, say: Callable[[str], None]
+    ) -> None:
+        self._say = say
+        self._asked, self._path, self._project, self._progress = asked, path, project, progress
+        self._resolver, self._good = Resolver(project, progress), self._good_side()
+
+    def drafted(self) -> Adopted:
+        body, signature = body_of(self._asked.script), self._asked.signature
+        if not self._asked.reduce:
+            return self._written(self._adopted(body, signature))
+        check_syntax(self._asked.script, body)
+        with self._sides() as sides:
+            on_good = works_on_good(self._asked.script, body, sides) if sides.good else None
+            if on_good and (on_bad := sides.on_bad(body)[0]).code == 0 and not on_bad.limit:
+                silent = SilentDifference.of(self._asked.script, body, sides)
+                draft = self._adopted(silent.asserting(silent.marked), silent_values.MESSAGE)
+                smaller = silent.smaller(sides.after(max(on_good, on_bad, key=lambda one: one.seconds)))
+            else:
+                draft = self._adopted(body, signature)
+                slowest = max(on_good or draft.ending, draft.ending, key=lambda one: one.seconds)
+                smaller = smaller_failures(draft, sides.after(slowest))
+            best = self._shrunk(self._written(draft), smaller)
+        if best == draft.body:
+            return draft
+        # It may import less now. The signature stays, since every step was held to it.
+        draft = replace(self._adopted(best, draft.pattern), title=draft.title)
+        return self._saved(draft)
+
+    def on_its_pins(self, draft: Adopted) -> tuple[Adopted, CellResult]:
+        while (result := self._result()).outcome == "broken":
+            if not (fuller := draft.with_what_it_lacked(result.reason)):
+                break
+            draft = self._saved(fuller)
+        return draft, result
+
+    def blamed(self, draft: Adopted) -> BisectReport:
+        """Puts what it finds into the case's header."""
+        named = Named(str(self._path), None, None, BUG, None, False, ())
+        ends = Ends(good=self._good.old.resolution) if self._good else Ends(past=True)
+        with tempfile.TemporaryDirectory(prefix="repro-") as logs:
+            found = search(
+                named, ends, settings_of({}), self._project, Path(logs), self._progress, self._progress.tell
+            )
+        if found.affected:
+            self._saved(replace(draft, affected=found.affected))
+        return found
+
+    def _shrunk(self, draft: Adopted, smaller: Iterator[str]) -> str:
+        best, text = draft.body, self._path.read_text(encoding="utf-8")
+        self._progress.tell(f"reducing {_lines(best)}")
+        try:
+            with within(self._asked.budget), self._progress.doing("running", "smaller scripts"):
+                for script in smaller:
+                    write_atomically(self._path, under_header_of(text, script))
+                    if _lines(script) != _lines(best):
+                        self._progress.tell(f"down to {_lines(script)}")
+                    best = script
+        except BudgetSpent:
+            self._progress.tell(f"The budget is spent, at {_lines(best)}. --budget gives it more minutes.")
+        except KeyboardInterrupt:
+            self._progress.tell(f"{shown(self._path)} has the smallest script so far, of {_lines(best)}.")
+            raise
+        return best
+
+    def _good_side(self) -> Pair | None:
+        asked, project = self._asked, self._project
+        if not asked.good:
+            return None
+        declared = read_side(asked.good, Choice(), project.facts)
+        # Another Python would be one more difference between the sides.
+        own = ".".join(inspect(active_python()).version.split(".")[:2])
+        suits = own in minors_within(declared.listing.python) and declared.listing.kind != "env"
+        question = Question(asked.good, python=asked.python or (Python(own) if suits else None))
+        return resolve_pair(question, project, project.runner(None), self._progress)
+
+    @contextlib.contextmanager
+    def _sides(self) -> Iterator[Sides]:
+        sides = Sides(
+            self._path.stem,
+            self._asked.timeout,
+            self._project.facts,
+            CurrentBackend(self._project.facts, self._progress, 1),
+            None,
+        )
+        if not self._good:
+            yield sides
+            return
+        backend = open_installer("local", self._project, self._good.resolver, self._progress, 1)
+        good = backend.holding(self._good.old.resolution, {})
+        with good.ready():
+            yield replace(sides, good=good)
+
+    def _adopted(self, body: str, signature: str | None) -> Adopted:
+        asked = self._asked
+        return adopt(
+            self._path.stem, asked.script, body, signature, asked.timeout, self._resolver, self._progress
+        )
+
+    def _written(self, draft: Adopted) -> Adopted:
+        for path in write_case(self._project, self._path, case_text(draft, self._resolver)):
+            self._say(f"wrote {shown(path)}")
+        return draft
+
+    def _saved(self, draft: Adopted) -> Adopted:
+        write_atomically(self._path, case_text(draft, self._resolver))
+        return draft
+
+    def _result(self) -> CellResult:
+        case, _ = read_case(self._path, self._project.facts)
+        cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
+        with tempfile.TemporaryDirectory(prefix="repro-") as logs:
+            return OneByOne(self._project, self._resolver, "local", self._progress, Path(logs)).result(cell)
+
+
+def _lines(script: str) -> str:
+    return counted(len([line for line in script.splitlines() if line.strip()]), "line")

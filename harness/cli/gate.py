@@ -41,7 +41,12 @@ def command(
     """Say whether an upgrade brings in known bugs, or breaks your code, scripts, models, tests or checks."""
     folder, options = reports_of(out, matrix), as_settings(given)
     where = {"--matrix": matrix, "--out": out}
-    typed = Typed(typed_command("bisect", where), typed_command("gate", where), options)
+    typed = Typed(
+        typed_command("bisect", where),
+        typed_command("gate", where),
+        typed_command("new", {"--matrix": matrix}),
+        options,
+    )
     outcome, interrupted = gate(typed, matrix, folder, jobs, reuse, Progress(make_console(stderr=True)))
     print_gate(make_console(), outcome, folder, verbose)
     if os.environ.get("GITHUB_ACTIONS") == "true":

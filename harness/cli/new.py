@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ _GOES_WITH = {
     "signature": "from",
     "timeout": "from",
     "reduce": "from",
+    "bad": "from",
     "good": "reduce",
     "budget": "reduce",
     "python": "good",
@@ -56,7 +58,10 @@ _GOES_WITH = {
 )
 @click.option("--reduce", is_flag=True, help="With --from: shrink the script, and find the release to blame.")
 @click.option("--good", metavar="SIDE", help="With --reduce: a dependency file with which the script works.")
-@click.option("--python", metavar="V", help="With --good: its Python. Default: the active one's.")
+@click.option(
+    "--bad", metavar="SIDE", help="With --from: one with which it fails. Default: the active environment."
+)
+@click.option("--python", metavar="V", help="With --good: its Python. Default: the failing side's.")
 @click.option(
     "--budget",
     type=click.FloatRange(0, 10**6, min_open=True),
@@ -79,11 +84,10 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
         python = given["python"] and settings_of({"python": given["python"]}).python
         defaults = {"timeout": given["timeout"] or 600, "budget": given["budget"] or BUDGET_MINUTES}
         progress = Progress(make_console(stderr=True), brief=given["reduce"])
-        with using_cache(), progress.showing():
+        with using_cache(), progress.showing(), ExitStack() as held:
             asked = Asked(script.absolute(), **given | defaults | {"python": python})
-            if not _from_a_script(
-                Author(asked, path, project, progress, partial(say, console)), asked, console
-            ):
+            author = Author(asked, path, project, progress, partial(say, console), held)
+            if not _from_a_script(author, asked, console):
                 return ExitCode.INCONCLUSIVE
     else:
         for written in write_case(project, path, template("blank.py.txt").replace("{today}", now()[:10])):

@@ -1,4 +1,4 @@
-"""The ways to make a Python script smaller. Each gives edits to try, from the script's end to its start. Pure."""
+"""The ways to make a Python script smaller. Each gives edits to try, from its end to its start. Pure."""
 
 import ast
 import builtins
@@ -64,7 +64,7 @@ def _without_statements(size: int, tree: ast.Module) -> Iterator[Edit]:
 
 
 def _unwrapped(tree: ast.Module) -> Iterator[Edit]:
-    """A loop, a condition or a `with` gives way to its body. A check of the script's own keeps its condition."""
+    """A loop, a condition or a `with` gives way to its body. A `raise` keeps its condition."""
     for one in reversed(_statements(tree)):
         start: list[ast.stmt] = []
         if isinstance(one, ast.For):
@@ -119,14 +119,23 @@ def _only_a_part(tree: ast.Module) -> Iterator[Edit]:
         if not isinstance(statement, ast.Expr):
             yield {statement: [ast.Expr(statement.value)]}
         for whole in ast.walk(statement.value):
-            for part in ast.iter_child_nodes(whole) if isinstance(whole, ast.expr) else ():
-                if isinstance(whole, ast.Call) and part is whole.func:
-                    part = getattr(part, "value", part)
-                part = part.value if isinstance(part, ast.FormattedValue | ast.keyword) else part
-                is_trivial = isinstance(part, ast.Name | ast.Constant) and whole is statement.value
-                if isinstance(part, ast.expr) and not (is_trivial and isinstance(statement, ast.Expr)):
-                    if whole is statement.value or not isinstance(whole, ast.Attribute | ast.List | ast.Dict):
-                        yield {whole: [part]}
+            if isinstance(whole, ast.Call | ast.BinOp | ast.Subscript | ast.IfExp | ast.JoinedStr):
+                # A name or a constant on a line of its own does nothing.
+                idle = whole is statement.value and isinstance(statement, ast.Expr)
+                parts = [
+                    one for one in _parts(whole) if not (idle and isinstance(one, ast.Name | ast.Constant))
+                ]
+                yield from ({whole: [part]} for part in parts)
+
+
+def _parts(whole: ast.expr) -> Iterator[ast.expr]:
+    for part in ast.iter_child_nodes(whole):
+        if isinstance(whole, ast.Call) and part is whole.func:
+            yield from [part.value] if isinstance(part, ast.Attribute) else []
+        elif isinstance(part, ast.FormattedValue | ast.keyword):
+            yield part.value
+        elif isinstance(part, ast.expr) and not isinstance(part, ast.Slice | ast.Starred):
+            yield part
 
 
 def _without_items(tree: ast.Module) -> Iterator[Edit]:

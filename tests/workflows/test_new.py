@@ -1,6 +1,7 @@
 """`repro new`, with real environments."""
 
 import re
+import signal
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from harness.core.facts import Facts
 from harness.core.text import printable
 from harness.project.case import read_case
 from harness.workflows.authoring.signature import proposal
+from tests.support.projects import PYTHON, pasted, wait_until
 
 
 @pytest.fixture
@@ -203,3 +205,118 @@ def test_a_proposal_matches_the_failure_that_it_was_made_from(message):
 
     if proposed := proposal(output.split("\n")):
         assert re.search(proposed[1], output)
+
+
+TRAIN = """\
+import front
+
+UNUSED = "orders"
+
+
+def load():
+    return [3, 1, 2]
+
+
+def main():
+    rows = load()
+    rows.sort()
+    print("loaded", len(rows), front.VERSION)
+    total = front.total(rows)
+    print(f"twice: {2 * total}")
+
+
+main()
+"""
+
+
+@pytest.fixture
+def releases(project, index):
+    """`front` never changes. `back`, which the script does not import, does in its third release."""
+
+    def publish(broken):
+        index.wheel(
+            "front", "1.0", requires=["back"], code="import back\ndef total(rows):\n    return back.add(rows)"
+        )
+        for number in range(1, 6):
+            code = f"def add(rows):\n    {'return sum(rows)' if number < 3 else broken}"
+            index.wheel("back", f"{number}.0", f"2020-0{number}-01", code=code)
+        project.write("train.py", TRAIN)
+        project.write("old.txt", "front==1.0\nback==1.0")
+
+    return publish
+
+
+@pytest.mark.parametrize("good", [[], ["--good", "old.txt"]])
+def test_a_failure_shrinks_and_an_indirect_package_is_blamed(project, releases, activate, good):
+    releases("raise KeyError('no such axis')")
+    activate("front")
+
+    made = project.repro("new", "mine", "--from", "train.py", "--reduce", *good)
+
+    text = (project.root / "repros/mine.py").read_text()
+    assert made.code == 0
+    assert len(text.partition("# ///\n")[2].splitlines()) == 2
+    assert '# affected = { back = ">=3.0" }' in text
+    assert "This script works with back 2.0, and fails with back 3.0." in made.output
+    assert "own strings" in made.output
+    assert (
+        str(project.root.parent)
+        not in made.output.partition("For an upstream issue")[2].partition("Next:")[0]
+    )
+
+
+def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, releases):
+    releases("return sum(rows) + 0.5")
+    gate = project.repro(
+        "gate", "--from=old.txt", f"--python={PYTHON}", "--upgrade=back", "--script=train.py"
+    )
+    (offer,) = [step for step in gate.gate["causes"][0]["next"] if "--reduce" in step]
+
+    assert pasted(project, offer.partition(": ")[2]).returncode == 0
+
+    body = (project.root / "repros/train_breaks.py").read_text().partition("# ///\n")[2]
+    assert len(body.splitlines()) <= 3
+    assert body.splitlines()[-1].startswith("assert ")
+    project.matrix(f"stacks:\n  edge: {{python: {PYTHON}, packages: {{front: '1.0', back: ['2.0', '3.0']}}}}")
+    run = project.repro("run", "--stack", "edge")
+    assert (run.code, list(run.outcomes("stack").values())) == (0, ["clean", "reproduced"])
+
+
+@pytest.mark.parametrize(
+    ("broken", "good", "cause"),
+    [
+        ("return sum(rows)", "back==1.0", "no value that two runs"),
+        ("1 / 0", "back==4.0", "fails on the good side too"),
+    ],
+)
+def test_nothing_is_reduced_where_the_sides_agree(project, releases, activate, broken, good, cause):
+    releases(broken)
+    activate("front")
+    project.write("old.txt", f"front==1.0\n{good}")
+
+    made = project.repro("new", "mine", "--from", "train.py", "--reduce", "--good", "old.txt")
+
+    assert (made.code, list((project.root / "repros").iterdir())) == (3, [])
+    assert cause in made.output
+
+
+def test_an_interrupted_reduction_leaves_its_best_case(project, releases, activate):
+    releases("import time; time.sleep(0.5); raise KeyError('no such axis')")
+    activate("front")
+    path = project.root / "repros/mine.py"
+    process = project.start("new", "mine", "--from", "train.py", "--reduce")
+    wait_until(lambda: "UNUSED" not in path.read_text())
+
+    process.send_signal(signal.SIGINT)
+
+    assert project.finish(process).code == 130
+    assert project.repro("run", "mine").outcomes() == {"mine": "reproduced"}
+
+
+def test_a_spent_budget_still_gives_the_case_and_its_culprit(project, releases, activate):
+    releases("raise KeyError('no such axis')")
+    activate("front")
+
+    made = project.repro("new", "mine", "--from", "train.py", "--reduce", "--budget", "0.0001")
+
+    assert (made.code, "The budget is spent" in made.output, "Found: back" in made.output) == (0, True, True)

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.backends.base import Environment, Job
-from harness.backends.current import CurrentBackend, active_python
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.evidence import FULL_DISK, Ending
@@ -52,7 +51,7 @@ OUTPUT_BYTES = 2**20
 class Adopted:
     """What one run showed. `imported` and `involved` are the packages that script and failure name.
 
-    `signature` is TOML. `lines` are what it printed. `affected` is the header's line, once a search has found it.
+    `signature` is TOML. `lines` are what it printed. `affected` is the header's line, from a search.
     """
 
     body: str
@@ -80,21 +79,29 @@ class Adopted:
         return replace(self, undeclared=[*self.undeclared, *new]) if new else None
 
 
+@dataclass(frozen=True)
+class Failing:
+    """The environment in which the script fails."""
+
+    environment: Environment
+    python: Path
+
+
 def adopt(
     name: str,
     path: Path,
+    failing: Failing,
     body: str,
     signature: str | None,
     timeout: float,
     resolver: Resolver,
     activity: Activity,
 ) -> Adopted:
-    active = Active(inspect(active_python(), "modules"), resolver.facts)
+    active = Active(inspect(failing.python, "modules"), resolver.facts)
     job = Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env)
-    backend = CurrentBackend(resolver.facts, activity, 1)
-    ending, output = run_script(backend, job, activity, f"the script with {active_python()}")
+    ending, output = run_script(failing.environment, job, activity, f"the script with {failing.python}")
     lines = list(printed_lines(io.BytesIO(output), body.encode()))
-    _check_is_a_bug(path, ending, lines)
+    _check_is_a_bug(path, failing.python, ending, lines)
     title, symptom = _symptom(ending, lines, signature, output, body)
 
     uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
@@ -158,7 +165,7 @@ def run_script(environment: Environment, job: Job, activity: Activity, subject: 
         return result.ending, log.read(len(end))
 
 
-def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
+def _check_is_a_bug(path: Path, python: Path, ending: Ending, lines: Sequence[str]) -> None:
     """Or the case would pass for ever, on a failure that has nothing to do with it."""
     end = printable("".join(lines[-30:]))
     if ending.code in (0, COULD_NOT_TEST) and not ending.limit:
@@ -181,7 +188,7 @@ def _check_is_a_bug(path: Path, ending: Ending, lines: Sequence[str]) -> None:
             raise UsageError(f"needs {name}, and a case runs alone. Put what it needs into the script.", path)
     if module and in_script:
         remedy = "Activate the environment in which the script fails."
-        raise UsageError(f"imports {module[1]}, which {active_python()} does not have. {remedy}", path)
+        raise UsageError(f"imports {module[1]}, which {python} does not have. {remedy}", path)
 
 
 def _missing_files(lines: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""`repro new --reduce`: what a smaller script must still do, tried in the active environment and a good one."""
+"""`repro new --reduce`: what a smaller script must still do, tried where it fails and where it works."""
 
 import ast
 import io
@@ -31,8 +31,6 @@ _FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)')
 
 @dataclass(frozen=True)
 class Sides:
-    """The active environment is the bad side."""
-
     name: str
     timeout: float
     facts: Facts
@@ -46,8 +44,9 @@ class Sides:
         assert self.good
         return self._run(self.good, script)
 
-    def after(self, ending: Ending) -> "Sides":
-        return self if ending.limit else replace(self, timeout=SLOWER * ending.seconds + GRACE_SECONDS)
+    def after(self, *first_runs: Ending) -> "Sides":
+        seconds = SLOWER * max(one.seconds for one in first_runs) + GRACE_SECONDS
+        return replace(self, timeout=min(self.timeout, seconds))
 
     def _run(self, environment: Environment, script: str) -> tuple[Ending, bytes]:
         job = Job(self.name, script.encode(), self.timeout, usable_memory(), (), self.facts.env)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from harness import guest
 
 MESSAGE = "the value is not the one that the good versions give"
+TITLE = "A value changes without an error"
 MARK = "_repro_noted"
 RELATIVE, ABSOLUTE = 1e-5, 1e-8
 _NOTED = re.compile(r"(?m)^repro value: (.*)$")
@@ -17,8 +18,10 @@ _NOTED = re.compile(r"(?m)^repro value: (.*)$")
 _OF_THE_ENVIRONMENT = re.compile(r"-packages\b|/bin/python|\b\d+\.\d+\.\d+")
 _ASSERTIONS = {
     "exact": "assert VALUE == EXPECTED, MESSAGE",
-    "float": f"import math\nassert math.isclose(VALUE, EXPECTED, rel_tol={RELATIVE}, abs_tol={ABSOLUTE}), MESSAGE",
-    "numbers": f"import numpy\nnumpy.testing.assert_allclose(VALUE, EXPECTED, {RELATIVE}, {ABSOLUTE}, err_msg=MESSAGE)",
+    "float": "import math\n"
+    f"assert math.isclose(VALUE, EXPECTED, rel_tol={RELATIVE}, abs_tol={ABSOLUTE}), MESSAGE",
+    "numbers": "import numpy\n"
+    f"numpy.testing.assert_allclose(VALUE, EXPECTED, {RELATIVE}, {ABSOLUTE}, err_msg=MESSAGE)",
     "texts": "import numpy\nassert numpy.asarray(VALUE).astype(str).tolist() == EXPECTED, MESSAGE",
 }
 

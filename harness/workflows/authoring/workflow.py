@@ -1,30 +1,24 @@
 """`repro new --from`: a script becomes a case, on request as small as it can be and with its culprit."""
 
-import contextlib
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.backends.choose import open_installer
-from harness.backends.current import CurrentBackend, active_python
 from harness.core.errors import UsageError, shown
 from harness.core.model import BUG, Cell, Python
-from harness.core.pythons import minors_within
 from harness.core.text import counted
-from harness.depfiles.listing import Choice
-from harness.depfiles.reading import read_side
 from harness.formats.bisect import BisectReport
 from harness.formats.results import CellResult
 from harness.project.case import read_case
 from harness.project.loading import MATRIX, Project
 from harness.reporters.progress import Progress
 from harness.resolve.resolver import Resolver
-from harness.sides.pair import Pair, Question, resolve_pair
 from harness.system.files import write_atomically
-from harness.system.inspection import inspect
 from harness.workflows.authoring import silent_values
 from harness.workflows.authoring.adopting import Adopted, adopt, body_of, case_text, under_header_of
+from harness.workflows.authoring.environments import failing_side, good_side
 from harness.workflows.authoring.reducing import (
     Sides,
     SilentDifference,
@@ -49,6 +43,7 @@ class Asked:
     timeout: float
     reduce: bool = False
     good: str | None = None
+    bad: str | None = None
     python: Python | None = None
     budget: float | None = None
 
@@ -70,33 +65,47 @@ class Author:
     """From the first run on, `path` holds a case, so that nothing is lost when it is stopped."""
 
     def __init__(
-        self, asked: Asked, path: Path, project: Project, progress: Progress, say: Callable[[str], None]
+        self,
+        asked: Asked,
+        path: Path,
+        project: Project,
+        progress: Progress,
+        say: Callable[[str], None],
+        held: ExitStack,
     ) -> None:
-        self._say = say
+        """`held` keeps the sides' environments."""
         self._asked, self._path, self._project, self._progress = asked, path, project, progress
-        self._resolver, self._good = Resolver(project, progress), self._good_side()
+        self._say, self._resolver, self._body = say, Resolver(project, progress), body_of(asked.script)
+        if asked.reduce:
+            check_syntax(asked.script, self._body)
+        self._failing = failing_side(asked.bad, project, progress, held)
+        self._good, good = (
+            good_side(asked.good, asked.python, self._failing, project, progress, held)
+            if asked.good
+            else (None, None)
+        )
+        self._sides = Sides(path.stem, asked.timeout, project.facts, self._failing.environment, good)
 
     def drafted(self) -> Adopted:
-        body, signature = body_of(self._asked.script), self._asked.signature
+        script, body, sides = self._asked.script, self._body, self._sides
         if not self._asked.reduce:
-            return self._written(self._adopted(body, signature))
-        check_syntax(self._asked.script, body)
-        with self._sides() as sides:
-            on_good = works_on_good(self._asked.script, body, sides) if sides.good else None
-            if on_good and (on_bad := sides.on_bad(body)[0]).code == 0 and not on_bad.limit:
-                silent = SilentDifference.of(self._asked.script, body, sides)
-                draft = self._adopted(silent.asserting(silent.marked), silent_values.MESSAGE)
-                smaller = silent.smaller(sides.after(max(on_good, on_bad, key=lambda one: one.seconds)))
-            else:
-                draft = self._adopted(body, signature)
-                slowest = max(on_good or draft.ending, draft.ending, key=lambda one: one.seconds)
-                smaller = smaller_failures(draft, sides.after(slowest))
-            best = self._shrunk(self._written(draft), smaller)
+            return self._written(self._adopted(body, self._asked.signature))
+        on_good = works_on_good(script, body, sides) if sides.good else None
+        if on_good and (on_bad := sides.on_bad(body)[0]).code == 0 and not on_bad.limit:
+            silent = SilentDifference.of(script, body, sides)
+            draft = self._adopted(silent.asserting(silent.marked), silent_values.MESSAGE)
+            draft, smaller = (
+                replace(draft, title=silent_values.TITLE),
+                silent.smaller(sides.after(on_good, on_bad)),
+            )
+        else:
+            draft = self._adopted(body, self._asked.signature)
+            smaller = smaller_failures(draft, sides.after(draft.ending, on_good or draft.ending))
+        best = self._shrunk(self._written(draft), smaller)
         if best == draft.body:
             return draft
         # It may import less now. The signature stays, since every step was held to it.
-        draft = replace(self._adopted(best, draft.pattern), title=draft.title)
-        return self._saved(draft)
+        return self._saved(replace(self._adopted(best, draft.pattern), title=draft.title))
 
     def on_its_pins(self, draft: Adopted) -> tuple[Adopted, CellResult]:
         while (result := self._result()).outcome == "broken":
@@ -108,7 +117,7 @@ class Author:
     def blamed(self, draft: Adopted) -> BisectReport:
         """Puts what it finds into the case's header."""
         named = Named(str(self._path), None, None, BUG, None, False, ())
-        ends = Ends(good=self._good.old.resolution) if self._good else Ends(past=True)
+        ends = Ends(good=self._good) if self._good else Ends(past=True)
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
             found = search(
                 named, ends, settings_of({}), self._project, Path(logs), self._progress, self._progress.tell
@@ -134,38 +143,17 @@ class Author:
             raise
         return best
 
-    def _good_side(self) -> Pair | None:
-        asked, project = self._asked, self._project
-        if not asked.good:
-            return None
-        declared = read_side(asked.good, Choice(), project.facts)
-        # Another Python would be one more difference between the sides.
-        own = ".".join(inspect(active_python()).version.split(".")[:2])
-        suits = own in minors_within(declared.listing.python) and declared.listing.kind != "env"
-        question = Question(asked.good, python=asked.python or (Python(own) if suits else None))
-        return resolve_pair(question, project, project.runner(None), self._progress)
-
-    @contextlib.contextmanager
-    def _sides(self) -> Iterator[Sides]:
-        sides = Sides(
-            self._path.stem,
-            self._asked.timeout,
-            self._project.facts,
-            CurrentBackend(self._project.facts, self._progress, 1),
-            None,
-        )
-        if not self._good:
-            yield sides
-            return
-        backend = open_installer("local", self._project, self._good.resolver, self._progress, 1)
-        good = backend.holding(self._good.old.resolution, {})
-        with good.ready():
-            yield replace(sides, good=good)
-
     def _adopted(self, body: str, signature: str | None) -> Adopted:
         asked = self._asked
         return adopt(
-            self._path.stem, asked.script, body, signature, asked.timeout, self._resolver, self._progress
+            self._path.stem,
+            asked.script,
+            self._failing,
+            body,
+            signature,
+            asked.timeout,
+            self._resolver,
+            self._progress,
         )
 
     def _written(self, draft: Adopted) -> Adopted:

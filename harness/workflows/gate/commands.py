@@ -1,12 +1,13 @@
-"""The commands that a report suggests: the bisection of a finding, and the gate of a way through. Pure."""
+"""The commands that a report suggests: to bisect or reduce a finding, and to gate a way through. Pure."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import shown
-from harness.formats.gate import PINS_NAMES, WayThrough
+from harness.formats.gate import PINS_NAMES, Finding, WayThrough
 from harness.probes.interface import Compared
 from harness.probes.settings import Settings
 from harness.system.secrecy import looks_secret
@@ -22,6 +23,16 @@ def bisect_command(found: Compared, program: Sequence[str], settings: Settings, 
     variables = [f"--env={one}" for one in _without_secrets(settings.env) if own or "=" in one]
     shared = settings.unusual("runner", "backend", *["with_", "source", "timeout", "network"] * own)
     return shlex.join([*program, *found.bisection, *ends, *variables, *shared])
+
+
+def reduce_command(finding: Finding, program: Sequence[str], settings: Settings, out: Path) -> str | None:
+    """For a script that runs alone, between sides that differ in their pins alone."""
+    script = Path(finding.name)
+    if finding.kind != "script" or script.suffix != ".py" or not script.is_file() or settings.to_env:
+        return None
+    name = re.sub(r"[^A-Za-z0-9]+", "_", script.stem).strip("_")[:70]
+    sides = ["--good", shown(out / PINS_NAMES["from"]), "--bad", shown(out / PINS_NAMES["to"])]
+    return shlex.join([*program, f"{name}_breaks".lstrip("_"), f"--from={script}", "--reduce", *sides])
 
 
 def gate_command(

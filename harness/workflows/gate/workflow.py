@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.gate.causes.finding import causes_of, unblamed
 from harness.workflows.gate.causes.grouping import groups_of
-from harness.workflows.gate.commands import bisect_command, command_of, gate_command
+from harness.workflows.gate.commands import bisect_command, command_of, gate_command, reduce_command
 from harness.workflows.gate.default_sides import with_both_sides
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings
@@ -40,10 +41,11 @@ SECONDS_FOR_BLAME = 120
 
 @dataclass(frozen=True)
 class Typed:
-    """How to type the commands `bisect` and `gate`, and the settings that were given as options."""
+    """How to type the commands `bisect`, `gate` and `new`, and the settings that were given as options."""
 
     bisect: Sequence[str]
     gate: Sequence[str]
+    new: Sequence[str]
     options: Mapping[str, Any]
 
 
@@ -140,7 +142,10 @@ class _Gate:
         again = self._unless_secret(command_of(self.typed.gate, self.typed.options))
         self.outcome = self.outcome.model_copy(update={"again": again})
         deadline = time.monotonic() + max(SECONDS_FOR_BLAME, taken)
-        causes = causes_of(concluded(self.outcome, self.settings.accept), baseline, probes, deadline)
+        reducing = partial(reduce_command, program=self.typed.new, settings=self.settings, out=self.folder)
+        causes = causes_of(
+            concluded(self.outcome, self.settings.accept), baseline, probes, deadline, reducing
+        )
         self.outcome = self.outcome.model_copy(update={"causes": causes})
 
     def _find_a_way(self, baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> None:

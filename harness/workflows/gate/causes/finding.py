@@ -29,7 +29,11 @@ def unblamed(outcome: GateReport) -> list[Cause]:
 
 
 def causes_of(
-    outcome: GateReport, baseline: Baseline, probes: Sequence[Probe], deadline: float
+    outcome: GateReport,
+    baseline: Baseline,
+    probes: Sequence[Probe],
+    deadline: float,
+    reducing: Callable[[Finding], str | None] = lambda _: None,
 ) -> list[Cause]:
     session, new = baseline.session, baseline.pair.new
     groups = known_groups(outcome.introduced, baseline, new)
@@ -39,7 +43,11 @@ def causes_of(
     causes = []
     for group in groups:
         blame = blamer.blame(group)
-        steps = [*next_steps(group, blame, session.settings, asked_for), *filter(None, [outcome.again])]
+        steps = next_steps(group, blame, session.settings, asked_for)
+        steps += [
+            f"To shrink it to a bug report: {one}" for one in filter(None, map(reducing, group.findings))
+        ][:1]
+        steps += filter(None, [outcome.again])
         causes.append(as_cause(group, blame, [] if group.findings[0].accepted else steps, quote))
     return causes
 

@@ -1,0 +1,213 @@
+"""Nightly builds and pre-releases, from an index on loopback."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.projects import PYTHON, pasted
+
+NIGHTS = [f"3.1.0.dev202401{day:02}03" for day in range(1, 13)]
+BROKEN_FROM = NIGHTS[7]
+CHECK = "import keras\nif keras.BROKEN:\n    raise KeyError('the bug')"
+
+
+@pytest.fixture
+def builds(project, index):
+    for version, day in (("2.0.0", "2023-06-01"), ("3.0.0", "2023-12-01")):
+        index.wheel("keras", version, day, code="BROKEN = False")
+    for version in NIGHTS:
+        code = f"BROKEN = {version >= BROKEN_FROM}"
+        index.wheel("keras-nightly", version, f"2024-01-{version[-4:-2]}", module="keras", code=code)
+    index.wheel("addon", "1.0", requires=["keras>=2"])
+    index.wheel("strict", "1.0", requires=["keras<3"])
+    for name in ("tensorflow", "tensorflow-cpu"):
+        index.wheel(name, "2.16.0", requires=["keras>=3"], module="tensorflow")
+    index.wheel(
+        "tf-nightly", "2.17.0.dev20240105", "2024-01-05", ["keras-nightly>=3.0.0.dev"], module="tensorflow"
+    )
+    header = {"applies": '{ keras = ">=2" }', "affected": '{ keras = ">=9" }'}
+    project.case(
+        "ours",
+        CHECK + "\nimport sys\nassert 'keras' in sys.modules",
+        dependencies=[f"keras=={BROKEN_FROM}"],
+        **header,
+    )
+    return index
+
+
+def stack(project, packages, **keys):
+    more = "".join(f", {key}: {value}" for key, value in keys.items())
+    project.matrix(f"stacks:\n  early: {{python: {PYTHON}, packages: {{{packages}}}{more}}}")
+
+
+def planned(project):
+    project.repro("plan", "--stack", "early")
+    return json.loads((project.root / "reports/plan.json").read_text())["cells"][0]
+
+
+@pytest.mark.parametrize(
+    ("packages", "keys", "pins"),
+    [
+        ("keras: nightly, addon: latest", {}, {"keras-nightly": NIGHTS[-1], "addon": "1.0"}),
+        ("keras: Nightly", {"as_of": "2024-01-03"}, {"keras-nightly": NIGHTS[2]}),
+        ("keras-nightly: latest", {}, {"keras-nightly": NIGHTS[-1]}),
+        (f"keras: {NIGHTS[1]}", {}, {"keras-nightly": NIGHTS[1]}),
+        ("keras: nightly, tensorflow: 2.16.0", {}, {"keras-nightly": NIGHTS[-1], "tensorflow-cpu": "2.16.0"}),
+        (
+            "tensorflow: nightly, addon: latest",
+            {},
+            {"keras-nightly": NIGHTS[-1], "tf-nightly": "2.17.0.dev20240105", "addon": "1.0"},
+        ),
+        ("tensorflow: nightly, keras: 3.0.0", {}, {"keras": "3.0.0", "tf-nightly": "2.17.0.dev20240105"}),
+        ("keras: latest", {}, {"keras": "3.0.0"}),
+        ("keras: pre", {}, {"keras": "3.1.0rc1"}),
+    ],
+)
+def test_a_nightly_stands_in_for_the_release_and_is_never_beside_it(project, builds, packages, keys, pins):
+    builds.wheel("keras", "3.1.0rc1", "2024-02-01")
+    stack(project, packages, **keys)
+
+    assert planned(project)["pins"] == pins
+
+
+def test_another_packages_bound_on_the_release_holds_for_the_nightly(project, builds):
+    stack(project, "keras: nightly, strict: latest")
+
+    assert "keras<3" in planned(project)["error"]
+
+
+def test_an_early_warning_is_reported_apart_and_fails_only_a_run_of_its_own(project, builds):
+    stack(project, "keras: nightly")
+
+    run = project.repro("run")
+
+    cell = run.cell(stack="early")
+    assert (run.code, cell["status"], cell["packages"]) == (0, "fail", {"keras": NIGHTS[-1]})
+    assert "Early warning: " in run.output
+    assert "ours on early" in (run.out / "summary.md").read_text().partition("## Early warning")[2]
+    assert 'id="early"' in (run.out / "index.html").read_text()
+    assert "<failure" not in (run.out / "junit.xml").read_text()
+    assert project.repro("run", "--stack", "early").code == 1
+    stack(project, "keras: nightly", early_warning="false")
+    assert project.repro("run", "--reuse").code == 1
+
+
+def test_no_shard_and_no_night_is_red_for_an_early_warning(project, builds):
+    stack(project, "keras: nightly")
+    assert project.repro("plan", "--shards", "2", "--out", "night").code == 0
+
+    shards = [
+        project.repro("run", "--plan", "night", "--shard", f"{n}/2", "--out", f"parts/{n}") for n in (1, 2)
+    ]
+    report = project.repro("report", "parts", "--plan", "night")
+
+    assert [one.code for one in (*shards, report)] == [0, 0, 0]
+    assert report.cell(stack="early")["status"] == "fail"
+
+
+def test_a_dated_nightly_is_locked(project, builds):
+    stack(project, "keras: nightly", as_of="2024-01-03")
+    assert project.repro("lock").code == 0
+
+    assert project.repro("lock", "--check").code == 0
+    assert f"keras-nightly=={NIGHTS[2]}" in (project.root / "images/early/requirements.txt").read_text()
+
+
+def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project, builds, backend, request):
+    if backend == "docker":
+        request.getfixturevalue("own_images")
+    url = builds.url.replace("simple", "files/ray-3.0.0.dev0-{python}-none-any.whl")
+    project.write("packages.toml", f'[nightlies]\nray = "{url}"')
+    project.case(
+        "ours",
+        "import ray\nassert ray.NIGHT == 1, 'later'",
+        applies='{ ray = ">=2" }',
+        affected='{ ray = "<2" }',
+        signature='"later"',
+    )
+    stack(project, "ray: nightly")
+    builds.wheel("addon", "2.0")
+
+    seen = []
+    for night in (1, 2):
+        builds.wheel(
+            "ray",
+            "3.0.0.dev0",
+            requires=["addon"],
+            code=f"NIGHT = {night}",
+            tag=f"cp{PYTHON.replace('.', '')}-none-any",
+        )
+        del builds.projects["ray"]
+        project.repro("plan", "--stack", "early", "--out", "night")
+        seen.append(project.repro("run", "--plan", "night", "--backend", backend).cell(stack="early"))
+
+    assert [one["outcome"] for one in seen] == ["clean", "reproduced"]
+    assert seen[1]["packages"] == {"addon": "2.0", "ray": "3.0.0.dev0"}
+
+
+@pytest.mark.parametrize(
+    ("packages", "keys", "cause"),
+    [
+        ("ray: nightly", {}, "no nightly build of ray is known"),
+        ("ray: 'https://example.org/ray.tar.gz'", {}, "the URL of a wheel"),
+        ("ray: 'https://example.org/ray-1-py3-none-any.whl'", {"as_of": "2024-01-01"}, "Remove as_of"),
+    ],
+)
+def test_a_build_that_cannot_be_had_is_refused_at_its_line(project, packages, keys, cause):
+    stack(project, packages, **keys)
+
+    told = project.repro("list")
+
+    assert told.code == 2
+    assert re.search(f"matrix.yaml:2: .*{cause}", told.output)
+
+
+@pytest.fixture
+def team(project, builds):
+    project.write("requirements.txt", "keras==3.0.0\naddon==1.0\n")
+    project.write("train.py", CHECK)
+    (project.root / "repros/ours.py").unlink()
+    return project
+
+
+def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
+    gate = team.repro("gate", "--python", PYTHON, "--upgrade", "keras@nightly", "--script", "train.py")
+
+    assert gate.code == 1
+    assert gate.gate["moves"] == [{"name": "keras", "before": "3.0.0", "after": NIGHTS[-1]}]
+    assert gate.gate["causes"][0]["blame"][0]["package"] == "keras"
+    assert "\nkeras==" not in (gate.out / "new-pins.txt").read_text()
+    assert gate.gate["apply"] == []
+    found = pasted(team, gate.gate["introduced"][0]["bisect"]).stdout
+    assert f"keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in found
+    assert "To avoid it" not in found
+
+
+def test_the_gate_takes_a_wheel_by_its_url(team, builds):
+    builds.wheel("addon", "3.0.0.dev0")
+    del builds.projects["addon"][-1]
+    url = builds.url.replace("simple", "files/addon-3.0.0.dev0-py3-none-any.whl")
+
+    gate = team.repro("gate", "--python", PYTHON, "--upgrade", f"addon @ {url}", "--script", "train.py")
+
+    assert (gate.code, gate.gate["to"]["packages"]["addon"]) == (0, "3.0.0.dev0")
+
+
+def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
+    team.write("requirements.txt", f"keras-nightly=={NIGHTS[0]}\naddon==1.0\n")
+    builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = False")
+
+    gate = team.repro("gate", "--python", PYTHON, "--upgrade", "keras==3.1.0", "--script", "train.py")
+
+    assert (gate.code, gate.gate["from"]["packages"]) == (0, {"addon": "1.0", "keras": NIGHTS[0]})
+    assert "+keras==3.1.0" in (gate.out / "upgrade.patch").read_text()
+
+
+@pytest.mark.parametrize("ends", ["--good 2.0.0 --bad nightly", "--good 3.0.0 --bad 3.1.0 --nightly"])
+def test_a_search_narrows_to_one_night(project, builds, ends):
+    builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = True")
+
+    found = project.repro("bisect", "ours", "--package", "keras", *ends.split())
+
+    assert f"Found: keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in found.output

@@ -33,7 +33,7 @@ def causes_of(
     baseline: Baseline,
     probes: Sequence[Probe],
     deadline: float,
-    reducing: Callable[[Finding], str | None] = lambda _: None,
+    reducing: Callable[[Finding], str | None],
 ) -> list[Cause]:
     session, new = baseline.session, baseline.pair.new
     groups = known_groups(outcome.introduced, baseline, new)

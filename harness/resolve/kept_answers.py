@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -23,7 +24,12 @@ def kept_answer(
 ) -> str:
     """`rest` is what else uv is told. A team's own index or URL may change at any time, so it is asked."""
     folders = [local_path(one) for one in (*settings.indexes, *settings.find_links)]
-    own = (settings.project, settings.from_files, settings.files_links, settings.sources)
+    own = (
+        *json.loads(settings.project or "{}").values(),
+        settings.from_files,
+        settings.files_links,
+        settings.sources,
+    )
     if any(own) or settings.default not in (None, PYPI) or None in folders or " @ " in "".join(wanted):
         return ask()
     changed = [

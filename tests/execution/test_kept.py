@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from harness.resolve.kept_answers import kept_answer
-from harness.resolve.settings import IndexSettings
+from harness.resolve.settings import IndexSettings, settings_with
 from tests.support.projects import FAILS, PYTHON
 
 GATE = ["gate", "--from", "requirements.txt", "--python", PYTHON]
@@ -122,3 +122,9 @@ def test_a_teams_own_packages_are_always_asked_for(is_kept, tmp_path):
     (wheels := tmp_path / "wheels").mkdir()
     os.utime(wheels, (0, 0))
     assert not is_kept(replace(plain, find_links=(wheels.as_uri(),)), between=(wheels / "lib.whl").touch)
+
+
+def test_the_answers_for_a_plain_file_are_kept_and_not_those_under_its_own_uv_settings(is_kept):
+    assert is_kept(replace(IndexSettings(), project=settings_with({}).project))
+    own = settings_with({"override-dependencies": ["lib<2"]}).project
+    assert not is_kept(replace(IndexSettings(), project=own), wanted=["other"])

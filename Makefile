@@ -42,7 +42,7 @@ test-slow: $(VENV)/bin/tox ## Run the tests with containers, a browser and the r
 workflows: $(VENV)/bin/tox ## Lint the GitHub workflows, and execute their steps
 	@$(VENV)/bin/tox run -e workflows
 
-bench: $(VENV)/bin/tox ## [ROUNDS=3]: time the harness against tox with tox-uv, for 3 minutes a round
+bench: $(VENV)/bin/tox ## [ROUNDS=3]: time the harness against tox with tox-uv, for 5 minutes a round
 	@$(VENV)/bin/python -m bench $(ROUNDS)
 
 # The `current` backend means your Python, not the one that this file sets up for the harness.

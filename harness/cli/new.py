@@ -82,10 +82,14 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
 
     if script:
         python = given["python"] and settings_of({"python": given["python"]}).python
-        defaults = {"timeout": given["timeout"] or 600, "budget": given["budget"] or BUDGET_MINUTES}
+        given |= {
+            "timeout": given["timeout"] or 600,
+            "budget": given["budget"] or BUDGET_MINUTES,
+            "python": python,
+        }
         progress = Progress(make_console(stderr=True), brief=given["reduce"])
         with using_cache(), progress.showing(), ExitStack() as held:
-            asked = Asked(script.absolute(), **given | defaults | {"python": python})
+            asked = Asked(script.absolute(), **given)
             author = Author(asked, path, project, progress, partial(say, console), held)
             if not _from_a_script(author, asked, console):
                 return ExitCode.INCONCLUSIVE

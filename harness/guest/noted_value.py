@@ -1,6 +1,6 @@
 """Goes before a script whose values are compared. It prints each place's first value as plain data."""
 
-_repro_places = set()
+_repro_places: "set[int]" = set()
 
 
 def _repro_is_exact(value: object) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from harness.formats.stored import StoredFile
 
 _PROGRAM = re.compile(
-    r"(?:^|(?<=report: ))(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) (?=(?:gate|bisect|upgrade|new)\b)"
+    r"(?:^|(?<=report: ))(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) "
+    r"(?=(?:gate|bisect|upgrade|new)\b)"
 )
 _INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
 FOLDER = "reports"

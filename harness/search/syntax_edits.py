@@ -125,7 +125,8 @@ def _only_a_part(tree: ast.Module) -> Iterator[Edit]:
                 parts = [
                     one for one in _parts(whole) if not (idle and isinstance(one, ast.Name | ast.Constant))
                 ]
-                yield from ({whole: [part]} for part in parts)
+                for part in parts:
+                    yield {whole: [part]}
 
 
 def _parts(whole: ast.expr) -> Iterator[ast.expr]:
@@ -141,9 +142,9 @@ def _parts(whole: ast.expr) -> Iterator[ast.expr]:
 def _without_items(tree: ast.Module) -> Iterator[Edit]:
     for node in (one for statement in reversed(tree.body) for one in ast.walk(statement)):
         if isinstance(node, ast.Dict):
-            yield from (
-                {key: [], value: []} for key, value in zip(node.keys, node.values, strict=True) if key
-            )
+            for key, value in zip(node.keys, node.values, strict=True):
+                if key:
+                    yield {key: [], value: []}
         for field in ("names", "keywords", "decorator_list", "elts"):
             items = [one for one in getattr(node, field, ()) if isinstance(one, ast.AST)]
             if len(items) > 4:

@@ -81,7 +81,8 @@ def _by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: Path) -> Appl
     edits, by_hand = [], list[Need]()
     for entry, need in upgrade.edits.items():
         place = (entry.path, entry.line) if entry.path and entry.line else _place_in_a_build(upgrade, entry)
-        edits += [Edit(*place, need, hashes.get(need.name, ()))] if place else []
+        was = entry.name if entry.name != need.name else None
+        edits += [Edit(*place, need, hashes.get(need.name, ()), was)] if place else []
         by_hand += [] if place else [need]
 
     has_a_list = listing.kind == "requirements" or (

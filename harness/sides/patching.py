@@ -25,12 +25,16 @@ _OTHER_NAMES = re.compile(
 
 @dataclass(frozen=True)
 class Edit:
-    """The requirement on this line becomes `need`, with these `hashes` in place of its own."""
+    """The requirement on this line becomes `need`, with these `hashes` in place of its own.
+
+    `was` is the name on the line, where that changes too.
+    """
 
     path: Path
     line: int
     need: Need
     hashes: Sequence[str] = ()
+    was: str | None = None
 
 
 def patched(
@@ -104,7 +108,7 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     after, end = list(before), "\r\n" if before and before[0].endswith("\r\n") else "\n"
     for edit in (one for one in edits if one.line <= len(after)):
         at = last = edit.line - 1
-        after[at] = _edited(after[at], edit.need, quoted=path.suffix in (".py", ".toml"))
+        after[at] = _edited(after[at], edit.need, edit.was, quoted=path.suffix in (".py", ".toml"))
         if edit.hashes:
             while before[last].rstrip().endswith("\\") and last + 1 < len(before):
                 last += 1
@@ -126,14 +130,15 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     )
 
 
-def _edited(line: str, need: Need, quoted: bool) -> str:
+def _edited(line: str, need: Need, was: str | None, quoted: bool) -> str:
     """conda's `name=1.0=build` loses its build. A name of conda's own is found as the first word."""
     extras = f"[{','.join(need.extras)}]" if need.extras else ""
     before_name = r"(?<=['\"])" if quoted else r"(?<![\w.-])"
-    for start in (before_name + _name_pattern(need.name), r"^\W*(?:\S*::)?[\w.-]+"):
+    for start in (before_name + _name_pattern(was or need.name), r"^\W*(?:\S*::)?[\w.-]+"):
         pattern = rf"({start})(?:\s*\[[^\]]*\])?(?:\s*@ *file:\S+|[ \t]*{_SPECIFIER})?"
         if found := re.search(pattern, _without_other_names(line) if quoted else line, re.IGNORECASE):
-            return line[: found.end(1)] + extras + need.specifier + line[found.end() :]
+            named = line[: found.start(1)] + need.name if was else line[: found.end(1)]
+            return named + extras + need.specifier + line[found.end() :]
     return line
 
 

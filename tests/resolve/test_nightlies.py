@@ -14,7 +14,7 @@ CHECK = "import keras\nif keras.BROKEN:\n    raise KeyError('the bug')"
 
 @pytest.fixture
 def builds(project, index):
-    for version, day in (("2.0.0", "2023-06-01"), ("3.0.0", "2023-12-01")):
+    for version, day in (("2.0.0", "2023-06-01"), ("2.9.0", "2023-12-01")):
         index.wheel("keras", version, day, code="BROKEN = False")
     for version in NIGHTS:
         code = f"BROKEN = {version >= BROKEN_FROM}"
@@ -22,7 +22,7 @@ def builds(project, index):
     index.wheel("addon", "1.0", requires=["keras>=2"])
     index.wheel("strict", "1.0", requires=["keras<3"])
     for name in ("tensorflow", "tensorflow-cpu"):
-        index.wheel(name, "2.16.0", requires=["keras>=3"], module="tensorflow")
+        index.wheel(name, "2.16.0", requires=["keras>=2.9"], module="tensorflow")
     index.wheel(
         "tf-nightly", "2.17.0.dev20240105", "2024-01-05", ["keras-nightly>=3.0.0.dev"], module="tensorflow"
     )
@@ -59,8 +59,8 @@ def planned(project):
             {},
             {"keras-nightly": NIGHTS[-1], "tf-nightly": "2.17.0.dev20240105", "addon": "1.0"},
         ),
-        ("tensorflow: nightly, keras: 3.0.0", {}, {"keras": "3.0.0", "tf-nightly": "2.17.0.dev20240105"}),
-        ("keras: latest", {}, {"keras": "3.0.0"}),
+        ("tensorflow: nightly, keras: 2.9.0", {}, {"keras": "2.9.0", "tf-nightly": "2.17.0.dev20240105"}),
+        ("keras: latest", {}, {"keras": "2.9.0"}),
         ("keras: pre", {}, {"keras": "3.1.0rc1"}),
     ],
 )
@@ -165,7 +165,7 @@ def test_a_build_that_cannot_be_had_is_refused_at_its_line(project, packages, ke
 
 @pytest.fixture
 def team(project, builds):
-    project.write("requirements.txt", "keras==3.0.0\naddon==1.0\n")
+    project.write("requirements.txt", "keras==2.9.0\naddon==1.0\n")
     project.write("train.py", CHECK)
     (project.root / "repros/ours.py").unlink()
     return project
@@ -175,7 +175,7 @@ def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", "keras@nightly", "--script", "train.py")
 
     assert gate.code == 1
-    assert gate.gate["moves"] == [{"name": "keras", "before": "3.0.0", "after": NIGHTS[-1]}]
+    assert gate.gate["moves"] == [{"name": "keras", "before": "2.9.0", "after": NIGHTS[-1]}]
     assert gate.gate["causes"][0]["blame"][0]["package"] == "keras"
     assert "\nkeras==" not in (gate.out / "new-pins.txt").read_text()
     assert gate.gate["apply"] == []
@@ -204,7 +204,7 @@ def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
     assert "+keras==3.1.0" in (gate.out / "upgrade.patch").read_text()
 
 
-@pytest.mark.parametrize("ends", ["--good 2.0.0 --bad nightly", "--good 3.0.0 --bad 3.1.0 --nightly"])
+@pytest.mark.parametrize("ends", ["--good 2.0.0 --bad nightly", "--good 2.9.0 --bad 3.1.0 --nightly"])
 def test_a_search_narrows_to_one_night(project, builds, ends):
     builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = True")
 

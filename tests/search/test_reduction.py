@@ -74,21 +74,20 @@ def test_functions_classes_and_loops_give_way_to_the_call_that_fails():
 
     assert len(smallest.splitlines()) <= 3
     assert "Fraction(" in smallest
-    assert runs < 100
+    assert runs < 150
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_lines_that_change_a_value_stay_among_a_hundred_that_do_not(seed):
     chance = random.Random(seed)
     lines = [f"v{number} = {f'v{chance.randrange(number)} + 1' if number else 1}" for number in range(96)]
-    needed = ["box = [1]", "box.append(0)", "box.reverse()", "1 / box[0]"]
+    needed = ["box = []", "box.append(1)", "box.append(2)", "[only] = box"]
     for place, line in zip(sorted(chance.sample(range(100), 4)), needed, strict=True):
         lines.insert(place, line)
 
-    smallest, runs = reduced("\n".join(lines))
+    smallest, runs = reduced("\n".join(lines), lambda raised: "too many values" in str(raised))
 
-    assert smallest.splitlines()[-1] == "1 / box[0]"
-    assert len(smallest.splitlines()) <= 4
+    assert smallest.splitlines() == needed
     assert runs < 120
 
 

@@ -14,6 +14,7 @@ from harness.formats.results import CellResult
 from harness.project.case import read_case
 from harness.project.loading import MATRIX, Project
 from harness.reporters.progress import Progress
+from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.workflows.authoring import silent_values
@@ -79,6 +80,7 @@ class Author:
         if asked.reduce:
             check_syntax(asked.script, self._body)
         self._failing = failing_side(asked.bad, project, progress, held)
+        self._good: Resolution | None
         self._good, good = (
             good_side(asked.good, asked.python, self._failing, project, progress, held)
             if asked.good

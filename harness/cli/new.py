@@ -26,6 +26,9 @@ from harness.workflows.authoring.workflow import Asked, Author, already_there, w
 from harness.workflows.gate.settings import settings_of
 
 BUDGET_MINUTES = 10
+NO_GOOD_SIDE = (
+    "No release is blamed, as no earlier install was found in which it works. Name one with --good."
+)
 OWN_STRINGS = (
     "Your script's own strings and names are in that text and in the case. Read them before you post it."
 )
@@ -112,7 +115,8 @@ def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
     say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
     if asked.reduce:
         blame = author.blamed(draft)
-        say(console, blame.sentence, STYLES["pass" if blame.verdict == "found" else "error"])
+        style = STYLES["pass" if blame and blame.verdict == "found" else "error"]
+        say(console, blame.sentence if blame else NO_GOOD_SIDE, style)
         say(console, "\nFor an upstream issue:\n", "bold")
         say(console, issue_text(draft, blame) + "\n")
         say(console, OWN_STRINGS, "yellow")

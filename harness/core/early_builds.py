@@ -6,7 +6,7 @@ import re
 from packaging.specifiers import SpecifierSet
 
 NIGHTLY, PRE = "nightly", "pre"
-# What each word stands for in a requirement. Both admit every version, and tell uv to look at pre-releases.
+# What each word stands for in a requirement. Both admit every version, and only mark the wish.
 SPECIFIERS = {NIGHTLY: ">=0.dev20000101", PRE: ">=0a0"}
 WORDS = {specifier: word for word, specifier in SPECIFIERS.items()}
 _NIGHT = re.compile(r"\.dev(20\d\d(?:0[1-9]|1[0-2])[0-3]\d)\d*(?:\+.*)?$")

@@ -16,6 +16,7 @@ import tomli_w
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
+from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
 from harness.resolve.pins import Pins, parse_pins
@@ -93,7 +94,7 @@ class Uv:
         python: Path,
         wanted: Sequence[str],
         as_of: str | None,
-        files: Mapping[str, Iterable[str]],
+        files: Mapping[str, Sequence[str]],
         options: Sequence[str] = (),
         output: tuple[str, str] = ("answer.txt", ""),
     ) -> str:
@@ -115,6 +116,10 @@ class Uv:
             arguments += ["--resolution=highest", "--no-annotate", "--no-header", "--strip-extras"]
             arguments += ["--no-generate-hashes", "--no-emit-index-url", "--no-emit-find-links"]
             arguments += ["--no-universal", "--strip-markers", "--no-emit-build-options", *options]
+            early = {
+                name_in(one) for one in (*wanted, *files.get("--constraints", ())) if SPECIFIERS[PRE] in one
+            }
+            arguments += [f"--prerelease-package={name}=allow" for name in sorted(early)]
             for option, lines in files.items():
                 if text := "\n".join(lines):
                     (file := Path(scratch, f"{option.strip('-')}.in")).write_text(text, encoding="utf-8")

@@ -11,7 +11,7 @@ from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from harness.core.dates import moment
-from harness.core.early_builds import night_of
+from harness.core.early_builds import asks_for_a_nightly, night_of
 from harness.core.facts import Facts
 from harness.core.pythons import minors_released
 from harness.depfiles.listing import Entry
@@ -40,6 +40,11 @@ class Releases:
             version: Release(_first_day(files), all(file.is_yanked for file in files))
             for version, files in releases.items()
         }
+
+    def existed(self, name: str, specifier: str, by: str) -> bool:
+        known = self.history(name) | (self.nightlies(name) if asks_for_a_nightly(specifier) else {})
+        out = [version for version, one in known.items() if (one.day or "") <= by[:10]]
+        return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
 
     def nightlies(self, name: str) -> dict[Version, Release]:
         nightly = self._facts.family(name).nightly

@@ -1,22 +1,35 @@
 """The environments in which a new case's script is tried."""
 
+import datetime
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+
+from packaging.version import Version
 
 from harness.backends.base import Environment, Job
 from harness.backends.choose import open_installer
 from harness.backends.current import CurrentBackend, active_python
 from harness.core.activity import Activity
-from harness.core.model import Python
-from harness.core.pythons import minors_within
+from harness.core.dates import moment
+from harness.core.errors import SetupError
+from harness.core.model import Case, Cell, Python
+from harness.core.pythons import minors_released, minors_within
 from harness.depfiles.listing import Choice
 from harness.depfiles.reading import read_side
 from harness.project.loading import Project
+from harness.resolve.pinning import Pinner, first_that_resolves
+from harness.resolve.request import cell_request
 from harness.resolve.resolution import Resolution
+from harness.resolve.resolver import Resolver
 from harness.sides.pair import Question, resolve_pair
+from harness.sides.releases import Releases
 from harness.system.inspection import inspect
 from harness.system.machine import usable_memory
 from harness.workflows.authoring.adopting import Failing, run_script
+
+DAYS_BACK = (90, 210, 400, 730, 1100, 1500, 2200)
 
 
 def failing_side(side: str | None, project: Project, activity: Activity, held: ExitStack) -> Failing:
@@ -51,3 +64,28 @@ def _installed(
     )
     held.enter_context(environment.ready())
     return pair.old.resolution, environment
+
+
+def earlier_sides(
+    case: Case, project: Project, resolver: Resolver, activity: Activity
+) -> Iterator[tuple[Resolution, Environment]]:
+    """Fresh installs of the case's packages, from ever further back. Each is ready until the next is asked for."""
+    pinner, releases = Pinner(resolver), Releases(resolver.index, project.facts)
+    backend = open_installer("local", project, resolver, activity, 1)
+    cell = Cell(case, case.variants[0], case.reported, project.runner(None))
+    bad = pinner.solve(cell_request(cell, project.facts))
+    needs, tried = tuple(replace(need, specifier="") for need in bad.request.needs), [bad.pins]
+    for days in DAYS_BACK if bad.released else ():
+        day = moment(datetime.date.fromisoformat((bad.released or "")[:10]) - datetime.timedelta(days))
+        held = {name: pin for name, pin in bad.versions.items() if releases.existed(name, f"=={pin}", day)}
+        request = replace(bad.request, needs=needs, held=held, as_of=day, wheels_only=bad.wheels)
+        # Packages get their wheels for a new Python some months after it.
+        older = min(minors_released(day)[-2:][0], request.python.minor, key=Version)
+        try:
+            resolution = first_that_resolves(pinner, [request, replace(request, python=Python(older))])
+            if resolution.pins not in tried:
+                tried.append(resolution.pins)
+                with (environment := backend.holding(resolution, {})).ready():
+                    yield resolution, environment
+        except SetupError:
+            continue

@@ -65,7 +65,7 @@ def check_syntax(path: Path, body: str) -> None:
 
 def works_on_good(path: Path, body: str, sides: Sides) -> Ending:
     ending, output = sides.on_good(body)
-    if not _ended_well(ending):
+    if not ended_well(ending):
         said = last_error(list(printed_lines(io.BytesIO(output), body.encode())))
         raise SetupError(f"{shown(path)} fails on the good side too ({how_it_ended(ending)}): {said}")
     return ending
@@ -92,7 +92,7 @@ def smaller_failures(draft: Adopted, sides: Sides) -> Iterator[str]:
         return _frames(list(printed_lines(io.BytesIO(output), script.encode())), sides.name)[1] == origin
 
     def judge(script: str, _: int) -> Answer:
-        is_bad = fails_alike(script) and (not sides.good or _ended_well(sides.on_good(script)[0]))
+        is_bad = fails_alike(script) and (not sides.good or ended_well(sides.on_good(script)[0]))
         return "bad" if is_bad else "good"
 
     return reductions(draft.body, lines, Oracle(judge))
@@ -134,7 +134,7 @@ class SilentDifference:
                 (sides.on_bad, sides.on_good, sides.on_good) if silent_values.is_marked(script) else ()
             ):
                 ending, output = run(runnable)
-                values = list(silent_values.values_in(output).values()) if _ended_well(ending) else []
+                values = list(silent_values.values_in(output).values()) if ended_well(ending) else []
                 seen += values
                 if len(values) != 1 or (len(seen) == 2 and not silent_values.differs(seen[1], seen[0])):
                     return "good"
@@ -148,7 +148,7 @@ class SilentDifference:
         )
 
 
-def _ended_well(ending: Ending) -> bool:
+def ended_well(ending: Ending) -> bool:
     return not ending.code and not ending.limit
 
 

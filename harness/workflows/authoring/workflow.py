@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.core.errors import UsageError, shown
+from harness.core.evidence import Ending
 from harness.core.model import BUG, Cell, Python
 from harness.core.text import counted
 from harness.formats.bisect import BisectReport
@@ -19,11 +20,12 @@ from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.workflows.authoring import silent_values
 from harness.workflows.authoring.adopting import Adopted, adopt, body_of, case_text, under_header_of
-from harness.workflows.authoring.environments import failing_side, good_side
+from harness.workflows.authoring.environments import earlier_sides, failing_side, good_side
 from harness.workflows.authoring.reducing import (
     Sides,
     SilentDifference,
     check_syntax,
+    ended_well,
     smaller_failures,
     works_on_good,
 )
@@ -79,6 +81,7 @@ class Author:
         self._say, self._resolver, self._body = say, Resolver(project, progress), body_of(asked.script)
         if asked.reduce:
             check_syntax(asked.script, self._body)
+        self._held = held
         self._failing = failing_side(asked.bad, project, progress, held)
         self._good: Resolution | None
         self._good, good = (
@@ -90,24 +93,22 @@ class Author:
 
     def drafted(self) -> Adopted:
         script, body, sides = self._asked.script, self._body, self._sides
-        if not self._asked.reduce:
-            return self._written(self._adopted(body, self._asked.signature))
         on_good = works_on_good(script, body, sides) if sides.good else None
-        if on_good and (on_bad := sides.on_bad(body)[0]).code == 0 and not on_bad.limit:
+        if on_good and ended_well(on_bad := sides.on_bad(body)[0]):
             silent = SilentDifference.of(script, body, sides)
             draft = self._adopted(silent.asserting(silent.marked), silent_values.MESSAGE)
-            draft, smaller = (
-                replace(draft, title=silent_values.TITLE),
-                silent.smaller(sides.after(on_good, on_bad)),
-            )
-        else:
-            draft = self._adopted(body, self._asked.signature)
-            smaller = smaller_failures(draft, sides.after(draft.ending, on_good or draft.ending))
-        best = self._shrunk(self._written(draft), smaller)
-        if best == draft.body:
+            draft = self._written(replace(draft, title=silent_values.TITLE))
+            return self._shrunk(draft, silent.smaller(sides.after(on_good, on_bad)))
+        draft = self._written(self._adopted(body, self._asked.signature))
+        if not self._asked.reduce:
             return draft
-        # It may import less now. The signature stays, since every step was held to it.
-        return self._saved(replace(self._adopted(best, draft.pattern), title=draft.title))
+        if not on_good:
+            # Without a good side, a script may shrink to one that never worked.
+            draft, _ = self.on_its_pins(draft)
+            on_good = self._look_for_a_good_side()
+        return self._shrunk(
+            draft, smaller_failures(draft, self._sides.after(draft.ending, on_good or draft.ending))
+        )
 
     def on_its_pins(self, draft: Adopted) -> tuple[Adopted, CellResult]:
         while (result := self._result()).outcome == "broken":
@@ -116,10 +117,12 @@ class Author:
             draft = self._saved(fuller)
         return draft, result
 
-    def blamed(self, draft: Adopted) -> BisectReport:
-        """Puts what it finds into the case's header."""
+    def blamed(self, draft: Adopted) -> BisectReport | None:
+        """Puts what it finds into the case's header. None without a good side."""
+        if not self._good:
+            return None
         named = Named(str(self._path), None, None, BUG, None, False, ())
-        ends = Ends(good=self._good) if self._good else Ends(past=True)
+        ends = Ends(good=self._good)
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
             found = search(
                 named, ends, settings_of({}), self._project, Path(logs), self._progress, self._progress.tell
@@ -128,7 +131,21 @@ class Author:
             self._saved(replace(draft, affected=found.affected))
         return found
 
-    def _shrunk(self, draft: Adopted, smaller: Iterator[str]) -> str:
+    def _look_for_a_good_side(self) -> Ending | None:
+        case, _ = read_case(self._path, self._project.facts)
+        for resolution, environment in earlier_sides(case, self._project, self._resolver, self._progress):
+            sides = replace(self._sides, good=environment)
+            works = ended_well(ending := sides.on_good(self._body)[0])
+            self._progress.tell(
+                f"{'works' if works else 'fails'} as of {(resolution.request.as_of or '')[:10]}: {resolution}"
+            )
+            if works:
+                self._held.enter_context(environment.ready())
+                self._good, self._sides = resolution, sides
+                return ending
+        return None
+
+    def _shrunk(self, draft: Adopted, smaller: Iterator[str]) -> Adopted:
         best, text = draft.body, self._path.read_text(encoding="utf-8")
         self._progress.tell(f"reducing {_lines(best)}")
         try:
@@ -143,7 +160,12 @@ class Author:
         except KeyboardInterrupt:
             self._progress.tell(f"{shown(self._path)} has the smallest script so far, of {_lines(best)}.")
             raise
-        return best
+        if best == draft.body:
+            return draft
+        # It may import less now. The signature stays, since every step was held to it.
+        return self._saved(
+            replace(self._adopted(best, draft.pattern), title=draft.title, undeclared=draft.undeclared)
+        )
 
     def _adopted(self, body: str, signature: str | None) -> Adopted:
         asked = self._asked

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from harness.core.activity import Activity
@@ -13,10 +12,9 @@ from harness.core.conditions import PYTHON
 from harness.core.dates import moment
 from harness.core.early_builds import night_of
 from harness.core.errors import UsageError, suggestion
-from harness.core.model import Python
-from harness.core.pythons import MINORS, minors_released
+from harness.core.pythons import MINORS
 from harness.formats.bisect import Culprit, Difference
-from harness.resolve.pinning import Pinner, first_that_resolves
+from harness.resolve.pinning import Pinner
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.search.bisection import boundary, smallest_set
@@ -28,7 +26,6 @@ from harness.workflows.bisect.trials import Inconclusive, Point, Trials, known
 CONFIRMATIONS = 2
 # After this many untestable answers in a row, the search settles for a range.
 PATIENCE = 25
-DAYS_BACK = (1, 90, 210, 400, 730, 1100, 1500, 2200)
 
 
 @dataclass(frozen=True)
@@ -71,31 +68,17 @@ class Forms:
         request = replace(good.request, needs=needs, held=held, bounds={}, urls=urls, prefer={})
         self.by_pins(self.pinner.solve(request), bad)
 
-    def by_the_past(self, bad: Resolution) -> None:
-        """Looks ever further back for a day on which a fresh install was good."""
-        oracle, day = self.trials.oracle(0), ""
-        for days in DAYS_BACK if bad.released else ():
-            day = moment(datetime.date.fromisoformat((bad.released or "")[:10]) - datetime.timedelta(days))
-            held = {name: pin for name, pin in bad.versions.items() if self._existed(name, f"=={pin}", day)}
-            request = replace(bad.request, held=held, bounds={}, as_of=day, wheels_only=bad.wheels)
-            # Packages get their wheels for a new Python some months after it.
-            older = replace(request, python=Python(minors_released(day)[-2:][0]))
-            requests = [request, *[older] * (Version(older.python.minor) < Version(request.python.minor))]
-            point = Point(f"as of {day[:10]}", cache(partial(first_that_resolves, self.pinner, requests)))
-            if oracle.ask(point) == "good":
-                return self.by_pins(point.solve(), bad)
-        tried = (
-            f"it works with none of the releases tried, back to {day[:10]}"
-            if day
-            else "it needs no dated package"
-        )
-        raise Inconclusive(f"{tried}. If you know versions that work, give them with --good")
-
     def by_date(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
         """Of `request`'s specifiers, those stay that a release met on the earlier day."""
         earlier, step = moment(min(good, bad)), 1 if bad > good else -1
-        stay = {name: one for name, one in request.bounds.items() if self._existed(name, one, earlier)}
-        held = {name: pin for name, pin in request.held.items() if self._existed(name, f"=={pin}", earlier)}
+        stay = {
+            name: one for name, one in request.bounds.items() if self.releases.existed(name, one, earlier)
+        }
+        held = {
+            name: pin
+            for name, pin in request.held.items()
+            if self.releases.existed(name, f"=={pin}", earlier)
+        }
         days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
         loose = replace(
             request,
@@ -111,10 +94,6 @@ class Forms:
         last, first = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
         self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
         self._among(candidates[last].solve(), candidates[first].solve())
-
-    def _existed(self, name: str, specifier: str, by: str) -> bool:
-        out = [version for version, one in self._history(name).items() if (one.day or "") <= by[:10]]
-        return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
 
     def _among(self, good: Resolution, bad: Resolution) -> None:
         mixes = Between(self.pinner, good, bad)

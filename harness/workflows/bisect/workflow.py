@@ -47,8 +47,7 @@ from harness.workflows.session import open_session
 class Ends:
     """One form's fields are given: a package's, the dates, the locks, or a report.
 
-    A release of None is the newest nightly build. With `good`, or to look for a good end in the `past`,
-    the bad end is the case's stack.
+    A release of None is the newest nightly build. With `good`, the bad end is the case's stack.
     """
 
     package: str | None = None
@@ -59,7 +58,6 @@ class Ends:
     stack: str | None = None
     nightly: bool = False
     good: Resolution | None = None
-    past: bool = False
 
 
 def search(
@@ -122,8 +120,6 @@ def search(
                 forms.by_pins(base, other)
             elif ends.good:
                 forms.by_versions(ends.good, base)
-            elif ends.past:
-                forms.by_the_past(base)
             elif ends.days:
                 forms.by_date(request, *ends.days)
             elif ends.package and ends.releases:

@@ -69,7 +69,7 @@ def _installed(
 def earlier_sides(
     case: Case, project: Project, resolver: Resolver, activity: Activity
 ) -> Iterator[tuple[Resolution, Environment]]:
-    """Fresh installs of the case's packages, from ever further back. Each is ready until the next is asked for."""
+    """Fresh installs of the case's packages, from ever further back. Each is ready until the next."""
     pinner, releases = Pinner(resolver), Releases(resolver.index, project.facts)
     backend = open_installer("local", project, resolver, activity, 1)
     cell = Cell(case, case.variants[0], case.reported, project.runner(None))

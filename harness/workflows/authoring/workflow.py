@@ -30,6 +30,7 @@ from harness.workflows.authoring.reducing import (
     works_on_good,
 )
 from harness.workflows.authoring.scaffold import BARE_MATRIX, create
+from harness.workflows.bisect.conclusion import affected_line
 from harness.workflows.bisect.starting import Named
 from harness.workflows.bisect.workflow import Ends, search
 from harness.workflows.budget import BudgetSpent, within
@@ -127,8 +128,8 @@ class Author:
             found = search(
                 named, ends, settings_of({}), self._project, Path(logs), self._progress, self._progress.tell
             )
-        if found.affected:
-            self._saved(replace(draft, affected=found.affected))
+        if affected := affected_line(found):
+            self._saved(replace(draft, affected=affected))
         return found
 
     def _look_for_a_good_side(self) -> Ending | None:

@@ -16,24 +16,33 @@ def with_conclusion(search: BisectReport, doubt: str | None) -> BisectReport:
         )
     exact = not any(one.between for one in search.culprits)
     told = "; together with it, ".join(map(_told, search.culprits))
-    versioned = [one for one in search.culprits if one.good and one.bad and one.good != one.bad]
-    # No bound on the released package follows from a nightly build's version.
-    bounds = {
-        one.package: _bounds(one)
-        for one in versioned
-        if not (night_of(one.good or "") or night_of(one.bad or ""))
-    }
-    affected = ", ".join(f'{name} = "{bad}"' for name, (_, bad) in bounds.items())
+    bounds = _all_bounds(search)
     pins = [f"{name}{good}" for name, (good, _) in bounds.items() if name != PYTHON]
     return search.model_copy(
         update={
             "finished": True,
             "verdict": "found" if exact else "range",
             "sentence": f"{'Found' if exact else 'Narrowed to a range'}: {told}.",
-            "affected": f"affected = {{ {affected} }}" if exact and bounds else None,
+            "affected": affected_line(search) if exact else None,
             "pin": next(iter(pins), None),
         }
     )
+
+
+def affected_line(search: BisectReport) -> str | None:
+    """From the first release that was seen to be bad."""
+    affected = ", ".join(f'{name} = "{bad}"' for name, (_, bad) in _all_bounds(search).items())
+    return f"affected = {{ {affected} }}" if affected else None
+
+
+def _all_bounds(search: BisectReport) -> dict[str, tuple[str, str]]:
+    versioned = [one for one in search.culprits if one.good and one.bad and one.good != one.bad]
+    # No bound on the released package follows from a nightly build's version.
+    return {
+        one.package: _bounds(one)
+        for one in versioned
+        if not (night_of(one.good or "") or night_of(one.bad or ""))
+    }
 
 
 def _told(culprit: Culprit) -> str:

@@ -29,9 +29,7 @@ BUDGET_MINUTES = 10
 NO_GOOD_SIDE = (
     "No release is blamed, as no earlier install was found in which it works. Name one with --good."
 )
-OWN_STRINGS = (
-    "Your script's own strings and names are in that text and in the case. Read them before you post it."
-)
+OWN_STRINGS = "Your script's own strings, names and data are in that text and in the case. Read them before you post it."
 _GOES_WITH = {
     "signature": "from",
     "timeout": "from",

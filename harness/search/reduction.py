@@ -6,10 +6,10 @@ So this edits the syntax tree, and runs nothing that cannot compile or that uses
 
 import ast
 import warnings
-from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
+from harness.search.literal_values import Sources, with_literals
 from harness.search.oracle import Oracle
 from harness.search.syntax_edits import Edits, edited, finer_ways, ways, what_lines_need
 
@@ -17,7 +17,9 @@ from harness.search.syntax_edits import Edits, edited, finer_ways, ways, what_li
 LONGEST_LINE = 110
 
 
-def reductions(script: str, failing_lines: Collection[int], oracle: Oracle[str]) -> Iterator[str]:
+def reductions(
+    script: str, failing_lines: Sequence[int], oracle: Oracle[str], sources: Sources = {}
+) -> Iterator[str]:
     """Ever smaller scripts, so that the caller has the best one whenever it stops."""
     best = script
 
@@ -34,7 +36,12 @@ def reductions(script: str, failing_lines: Collection[int], oracle: Oracle[str])
             else:
                 return
 
-    yield from islice(improved(partial(what_lines_need, failing_lines)), 1)
+    whole = _parsed(script)
+    sliced = (edited(whole, edit) for edit in what_lines_need(failing_lines, whole))
+    for candidate in chain(with_literals(script, failing_lines, sources) if failing_lines else (), sliced):
+        if _is_smaller(candidate, best) and oracle.ask(candidate) == "bad":
+            yield (best := candidate)
+            break
     while True:
         before = best
         for way in ways(_parsed(best)):

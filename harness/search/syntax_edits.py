@@ -19,7 +19,7 @@ def edited(tree: ast.Module, edit: Edit) -> str:
     """A statement that uses a name which the edit takes away goes too."""
     known = set(_bound(tree)) - vars(builtins).keys()
     while True:
-        (smaller,) = _rebuilt(tree, edit)
+        (smaller,) = rebuilt(tree, edit)
         assert isinstance(smaller, ast.Module)
         tree, lost = smaller, known - set(_bound(smaller))
         edit = {one: [] for one in _statements(tree) if lost & set(_used(one, nested=False))}
@@ -28,21 +28,52 @@ def edited(tree: ast.Module, edit: Edit) -> str:
 
 
 def what_lines_need(lines: Collection[int], tree: ast.Module) -> Iterator[Edit]:
-    """Keeps the statements at these lines, and those that make the names which they use."""
-    at_lines = [
-        one for one in _statements(tree) if any(one.lineno <= at <= (one.end_lineno or 0) for at in lines)
+    """Keeps the statements at these lines and those that make their names; then those that change them too."""
+    statements, imported = _statements(tree), imported_names(tree)
+    kept = {one for one in statements if any(one.lineno <= at <= (one.end_lineno or 0) for at in lines)}
+    # Another function's variables are its own.
+    apart = {
+        inner
+        for one in statements
+        if isinstance(one, _DEFINITIONS) and one not in kept
+        for inner in _statements(one)[1:]
+    }
+
+    def is_needed(one: ast.stmt, names: set[str], changes: bool) -> bool:
+        if isinstance(one, _DEFINITIONS):
+            return one.name in names
+        changed = (
+            {name for inner in _statements(one) for name in _changed(inner)} - imported if changes else ()
+        )
+        return not names.isdisjoint([*_bound(one), *changed])
+
+    for changes in (False, True) if kept else ():
+        while True:
+            names = {name for one in kept for name in _used(one, nested=False)}
+            more = [
+                one
+                for one in statements
+                if one not in kept and one not in apart and is_needed(one, names, changes)
+            ]
+            if not more:
+                break
+            kept |= {inner for one in more for inner in _statements(one)}
+        yield {one: [] for one in statements if one not in kept}
+
+
+def imported_names(tree: ast.Module) -> set[str]:
+    return {name for one in ast.walk(tree) if isinstance(one, ast.alias) for name in _bound(one)}
+
+
+def _changed(statement: ast.stmt) -> list[str]:
+    """`model` in `model.fit(x)` and in `model.rate = 1`."""
+    parts = [getattr(getattr(statement, "value", None), "func", None), *getattr(statement, "targets", ())]
+    return [
+        name
+        for part in parts
+        if isinstance(part, ast.Attribute | ast.Subscript)
+        for name in _used(part.value)
     ]
-    kept = set(at_lines)
-    while True:
-        names = {name for one in kept for name in _used(one, nested=False)}
-        makers = [one for one in _statements(tree) if one not in kept and names & set(_bound(one))]
-        # A function's own variables are no reason to keep it.
-        makers = [one for one in makers if not isinstance(one, _DEFINITIONS) or one.name in names]
-        if not makers:
-            break
-        kept |= {inner for one in makers for inner in _statements(one)}
-    if kept:
-        yield {one: [] for one in _statements(tree) if one not in kept}
 
 
 def ways(tree: ast.Module) -> list[Edits]:
@@ -91,7 +122,7 @@ def _functions_inlined(tree: ast.Module) -> Iterator[Edit]:
                 body, result = list(function.body), None
                 if isinstance(last := body[-1], ast.Return):
                     body, result = body[:-1], last.value
-                rest = _rebuilt(statement, {call: [result or ast.Constant(None)]})
+                rest = rebuilt(statement, {call: [result or ast.Constant(None)]})
                 yield {function: [], statement: [*_parameters(function, call), *body, *rest]}
 
 
@@ -166,18 +197,18 @@ def _variables_inlined(tree: ast.Module) -> Iterator[Edit]:
                 yield {one: [], **{use: [one.value] for use in uses}}
 
 
-def _rebuilt(node: ast.AST, edit: Edit) -> list[ast.AST]:
+def rebuilt(node: ast.AST, edit: Edit) -> list[ast.AST]:
     """Copies, so that the tree stays as it is for the next edit."""
     if node in edit:
         others = {one: new for one, new in edit.items() if one is not node}
-        return [rebuilt for one in edit[node] for rebuilt in _rebuilt(one, others)]
+        return [new for one in edit[node] for new in rebuilt(one, others)]
     new = copy.copy(node)
     for field, value in ast.iter_fields(node):
         if isinstance(value, ast.AST):
-            setattr(new, field, _rebuilt(value, edit)[0])
+            setattr(new, field, rebuilt(value, edit)[0])
         elif isinstance(value, list):
             items = [
-                new for one in value for new in (_rebuilt(one, edit) if isinstance(one, ast.AST) else [one])
+                new for one in value for new in (rebuilt(one, edit) if isinstance(one, ast.AST) else [one])
             ]
             is_needed = field != "orelse" and field in _BLOCKS and value and not isinstance(node, ast.Module)
             setattr(new, field, items or ([ast.Pass()] if is_needed else []))

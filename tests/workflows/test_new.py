@@ -313,6 +313,22 @@ def test_an_interrupted_reduction_leaves_its_best_case(project, releases, activa
     assert project.repro("run", "mine").outcomes() == {"mine": "reproduced"}
 
 
+def test_data_takes_the_place_of_the_code_that_made_it(project, releases, activate):
+    releases("raise KeyError('no such axis') if rows[0]['price'] == 14 else SystemExit(1)")
+    activate("front")
+    steps = [
+        f"rows = [dict(row, price=row['price'] + 1) for row in rows if row['price'] < {n + 900}]"
+        for n in range(14)
+    ]
+    start = ["import front", "rows = [{'price': number} for number in range(50)]"]
+    project.write("train.py", "\n".join([*start, *steps, "front.total(rows)"]))
+
+    project.repro("new", "mine", "--from", "train.py", "--reduce")
+
+    body = (project.root / "repros/mine.py").read_text().partition("# ///\n")[2]
+    assert body.splitlines() == ["import front", "front.total([{'price': 14}])"]
+
+
 def test_a_spent_budget_still_gives_the_case_and_its_culprit(project, releases, activate):
     releases("raise KeyError('no such axis')")
     activate("front")

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness import guest
 from harness.backends.base import Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
@@ -16,6 +17,7 @@ from harness.core.evidence import Ending
 from harness.core.facts import Facts
 from harness.core.verdict import how_it_ended
 from harness.formats.bisect import Answer
+from harness.search.literal_values import Sources, sources_in, watched
 from harness.search.oracle import Oracle
 from harness.search.reduction import reductions
 from harness.system.machine import usable_memory
@@ -43,6 +45,10 @@ class Sides:
     def on_good(self, script: str) -> tuple[Ending, bytes]:
         assert self.good
         return self._run(self.good, script)
+
+    def sources(self, script: str, start: str = "") -> Sources:
+        watching = guest.LAST_VALUES.read_text(encoding="utf-8") + start
+        return sources_in(self.on_bad(_beginning_with(watching, watched(script)))[1])
 
     def after(self, *first_runs: Ending) -> "Sides":
         seconds = SLOWER * max(one.seconds for one in first_runs) + GRACE_SECONDS
@@ -95,7 +101,7 @@ def smaller_failures(draft: Adopted, sides: Sides) -> Iterator[str]:
         is_bad = fails_alike(script) and (not sides.good or ended_well(sides.on_good(script)[0]))
         return "bad" if is_bad else "good"
 
-    return reductions(draft.body, lines, Oracle(judge))
+    return reductions(draft.body, lines, Oracle(judge), sides.sources(draft.body))
 
 
 @dataclass
@@ -107,7 +113,7 @@ class SilentDifference:
 
     @classmethod
     def of(cls, path: Path, body: str, sides: Sides) -> "SilentDifference":
-        noting = silent_values.runnable(silent_values.with_values_noted(body))
+        noting = _noting(silent_values.with_values_noted(body))
         good, again, bad = (
             silent_values.values_in(run(noting)[1]) for run in (sides.on_good, sides.on_good, sides.on_bad)
         )
@@ -128,7 +134,7 @@ class SilentDifference:
         """The value may change on the way, as long as it is steady on the good side and another here."""
 
         def judge(script: str, _: int) -> Answer:
-            runnable = silent_values.runnable(script)
+            runnable = _noting(script)
             seen: list[Value] = []
             for run in (
                 (sides.on_bad, sides.on_good, sides.on_good) if silent_values.is_marked(script) else ()
@@ -143,18 +149,30 @@ class SilentDifference:
             self.expected[script] = seen[1]
             return "bad"
 
+        sources = sides.sources(self.marked, f"def {silent_values.MARK}(*_):\n    raise SystemExit\n")
         return map(
-            self.asserting, reductions(self.marked, silent_values.marked_lines(self.marked), Oracle(judge))
+            self.asserting,
+            reductions(self.marked, silent_values.marked_lines(self.marked), Oracle(judge), sources),
         )
+
+
+def _noting(script: str) -> str:
+    return _beginning_with(guest.NOTED_VALUE.read_text(encoding="utf-8"), script)
+
+
+def _beginning_with(start: str, script: str) -> str:
+    lines = script.splitlines(keepends=True)
+    future = [line for line in lines if line.startswith("from __future__ ")]
+    return "".join([*future, start, *(line for line in lines if line not in future)])
 
 
 def ended_well(ending: Ending) -> bool:
     return not ending.code and not ending.limit
 
 
-def _frames(output: Sequence[str], name: str) -> tuple[set[int], tuple[str, str] | None]:
+def _frames(output: Sequence[str], name: str) -> tuple[list[int], tuple[str, str] | None]:
     """The script's lines in the tracebacks; and the innermost function, unless that is the script's own."""
     frames = _FRAME.findall("".join(output))
     own = [path.endswith(f"/script/{name}.py") for path, _, _ in frames]
-    lines = {int(line) for (_, line, _), is_own in zip(frames, own, strict=True) if is_own}
+    lines = [int(line) for (_, line, _), is_own in zip(frames, own, strict=True) if is_own]
     return lines, (frames[-1][0], frames[-1][2]) if frames and not own[-1] else None

@@ -7,8 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from harness import guest
-
 MESSAGE = "the value is not the one that the good versions give"
 TITLE = "A value changes without an error"
 MARK = "_repro_noted"
@@ -68,12 +66,6 @@ def with_values_noted(script: str, only: int | None = None) -> str:
     }
     tree.body += noted(at_the_end.values())
     return ast.unparse(tree) + "\n"
-
-
-def runnable(script: str) -> str:
-    future = [line for line in script.splitlines(keepends=True) if line.startswith("from __future__ ")]
-    rest = [line for line in script.splitlines(keepends=True) if line not in future]
-    return "".join([*future, guest.NOTED_VALUE.read_text(encoding="utf-8"), *rest])
 
 
 def values_in(output: bytes) -> dict[int, Value]:

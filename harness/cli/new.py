@@ -29,7 +29,9 @@ BUDGET_MINUTES = 10
 NO_GOOD_SIDE = (
     "No release is blamed, as no earlier install was found in which it works. Name one with --good."
 )
-OWN_STRINGS = "Your script's own strings, names and data are in that text and in the case. Read them before you post it."
+OWN_STRINGS = (
+    "That text and the case hold your script's own strings and data. Read them before you post either."
+)
 _GOES_WITH = {
     "signature": "from",
     "timeout": "from",

@@ -18,7 +18,7 @@ LONGEST_LINE = 110
 
 
 def reductions(
-    script: str, failing_lines: Sequence[int], oracle: Oracle[str], sources: Sources = {}
+    script: str, failing_lines: Sequence[int], oracle: Oracle[str], sources: Sources
 ) -> Iterator[str]:
     """Ever smaller scripts, so that the caller has the best one whenever it stops."""
     best = script

@@ -28,7 +28,7 @@ def edited(tree: ast.Module, edit: Edit) -> str:
 
 
 def what_lines_need(lines: Collection[int], tree: ast.Module) -> Iterator[Edit]:
-    """Keeps the statements at these lines and those that make their names; then those that change them too."""
+    """Keeps these lines and the statements that make their names; then those that change them too."""
     statements, imported = _statements(tree), imported_names(tree)
     kept = {one for one in statements if any(one.lineno <= at <= (one.end_lineno or 0) for at in lines)}
     # Another function's variables are its own.

@@ -64,7 +64,7 @@ def failure(script):
 def reduced(script, fails=lambda raised: isinstance(raised, ZeroDivisionError)):
     frames = traceback.extract_tb(failure(script).__traceback__)
     oracle = Oracle(lambda one, _: "bad" if fails(failure(one)) else "good")
-    steps = list(reductions(script, [one.lineno for one in frames if one.filename == "script"], oracle))
+    steps = list(reductions(script, [one.lineno for one in frames if one.filename == "script"], oracle, {}))
     assert all(fails(failure(one)) for one in steps)
     return steps[-1] if steps else script, len(oracle.answers)
 

@@ -166,6 +166,8 @@ class Pinner:
         ]
         options += [f"--only-binary={name}" for name in sorted(request.wheels_only)]
         options += [f"--python-version={request.python.minor}"] if stand_in else []
+        # uv looks for a preferred release in one index alone, which may have it only for another Python.
+        prefer = {name: one for name, one in request.prefer.items() if facts.family(name).name not in exact}
         found: dict[str, Package] = {}
 
         def compile_pins(requirements: Iterable[str], constraints: Iterable[str]) -> Pins:
@@ -192,7 +194,7 @@ class Pinner:
                 uv,
                 [*wanted, *request.urls],
                 lambda lines, more: _packages(
-                    uv, python, lines, request.as_of, files, [*options, *more], request.prefer, self._fresh
+                    uv, python, lines, request.as_of, files, [*options, *more], prefer, self._fresh
                 ),
                 facts,
             )

@@ -286,3 +286,22 @@ def test_a_case_does_not_get_a_variable_that_is_only_named(project, index):
     run = project.repro("bisect", "peeks", *ends, "--env", "TOKEN", "--env", "BAD=2", TOKEN="hunter2hunter2")
 
     assert culprits(run) == [("lib", "1", "2")]
+
+
+def test_a_release_is_tried_though_a_folder_has_it_only_for_another_system(project, index, tmp_path):
+    for version in "123":
+        index.wheel("lib", version, code=f"assert {version} < 2")
+    name = "lib-2-py3-none-win_amd64.whl"
+    (tmp_path / "simple/lib").mkdir(parents=True)
+    (tmp_path / "simple/lib" / name).write_bytes(index.files["lib-2-py3-none-any.whl"])
+    (tmp_path / "simple/lib/index.html").write_text(f'<a href="{name}">{name}</a>')
+    del project.variables["UV_DEFAULT_INDEX"]
+    project.variables |= {"PIP_INDEX_URL": index.url, "PIP_EXTRA_INDEX_URL": (tmp_path / "simple").as_uri()}
+    project.write("good.txt", "lib==1")
+    project.write("bad.txt", "lib==3")
+
+    run = project.repro(
+        "bisect", "--import=lib", "--good-lock=good.txt", "--bad-lock=bad.txt", f"--python={PYTHON}"
+    )
+
+    assert culprits(run) == [("lib", "1", "2")]

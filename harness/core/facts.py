@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.core.conditions import Condition, Present, all_hold, release_fits
@@ -36,6 +37,7 @@ class Family:
     flavours: tuple[Flavour, ...] = ()
     nightly: str | None = None
     nightly_url: str | None = None
+    nightly_versions: str = ""
 
     def flavour(self, gpu: bool, present: Present) -> Need:
         """With the versions for which it is the right one."""
@@ -127,8 +129,18 @@ class Facts:
     modules: Mapping[str, str] = field(default_factory=dict)
     own_digest: str = ""
 
-    def family(self, distribution: str) -> Family:
+    def family(self, distribution: str, version: str | None = None) -> Family:
+        """A `version` outside `nightly_versions` is of a package of its own."""
         name = canonicalize_name(distribution)
+        family = self._family(name)
+        is_apart = (
+            name == family.nightly
+            and version
+            and not SpecifierSet(family.nightly_versions).contains(version, True)
+        )
+        return Family(name) if is_apart else family
+
+    def _family(self, name: str) -> Family:
         return next(
             (one for one in self.families if name in (one.name, one.nightly, *one.members)), Family(name)
         )
@@ -142,7 +154,7 @@ class Facts:
         return any(fnmatchcase(distribution, pattern) for pattern in self.foreign)
 
     def by_family(self, versions: Mapping[str, str]) -> dict[str, str]:
-        return dict(sorted((self.family(name).name, version) for name, version in versions.items()))
+        return dict(sorted((self.family(name, version).name, version) for name, version in versions.items()))
 
     def libraries_for(self, present: Present) -> dict[str, str]:
         """Shared libraries, each to the conda-forge package that has it."""

@@ -285,7 +285,11 @@ def beside_its_bug(result: CellResult, others: Mapping[CellKey, CellResult]) -> 
 
 def idle_requests(selection: Selection, results: Iterable[CellResult]) -> list[str]:
     """The stacks and runners that were asked for by name in vain."""
-    ran = [cell for cell in results if cell.ran]
+    cells = list(results)
+    others_ran = any(cell.ran and not cell.early_warning for cell in cells)
+    ran = [
+        cell for cell in cells if cell.ran or (others_ran and cell.early_warning and cell.status == "error")
+    ]
     stacks = [name for name in selection.stacks if not any(names_stack(name, c.stack, c.group) for c in ran)]
     runners = [name for name in selection.runners if not any(fnmatchcase(c.runner, name) for c in ran)]
     options = [*(f"--stack {name}" for name in stacks), *(f"--runner {name}" for name in runners)]

@@ -66,6 +66,8 @@ def requirement_or_build(value: object) -> Requirement:
 def wheel_url(text: str) -> str:
     if not re.fullmatch(r"(?:https?|file)://[!-~]+\.whl(?:[?#][!-~]*)?", text):
         raise ValueError(f"{redacted(text)!r} is not {NIGHTLY}, {PRE} or the URL of a wheel")
+    if redacted(text) != text:
+        raise ValueError("a wheel's URL goes into plans and reports. Put its credentials in your .netrc.")
     return text
 
 
@@ -167,7 +169,7 @@ def condition(clauses: Mapping[str, object], facts: Facts) -> Condition:
 def needs(requirements: Iterable[Requirement], facts: Facts) -> tuple[Need, ...]:
     found = []
     for one in requirements:
-        family = facts.family(one.name)
+        family = facts.family(one.name, Need(one.name, str(one.specifier)).pin)
         extras = sorted({canonicalize_name(extra) for extra in one.extras}.difference(family.extras))
         specifier, url = early_build(one.url, family) if one.url else (str(one.specifier), "")
         specifier = as_nightly(specifier) if canonicalize_name(one.name) == family.nightly else specifier

@@ -39,7 +39,7 @@ _Variables = dict[fields.VariableName, Annotated[str, _shaped(r"[^\x00-\x1f\x7f-
 
 
 def _nightly(text: str) -> str:
-    return fields.wheel_url(text) if "://" in text else fields.package_name(text)
+    return fields.wheel_url(text) if "://" in text else str(fields.requirement(text))
 
 
 class _Flavour(Table):
@@ -133,10 +133,8 @@ def _read(path: Path, base: Facts) -> Facts:
     families = {one.name: replace(one, flavours=_flavours(file.families[one.name], names)) for one in added}
     families |= {name: one for name, one in known.items() if name not in families}
     for name, nightly in file.nightlies.items():
-        family, is_url = families.get(names.family(name).name, Family(name)), "://" in nightly
-        families[family.name] = replace(
-            family, nightly=None if is_url else nightly, nightly_url=nightly if is_url else None
-        )
+        family = families.get(names.family(name).name, Family(name))
+        families[family.name] = _with_nightly(family, nightly)
     digested = [document.data.get("families"), document.data.get("constraints")]
     recipes = [_recipe(name, table, names) for name, tables in file.recipes.items() for table in tables]
     return Facts(
@@ -174,3 +172,10 @@ def _recipe(name: str, table: _Recipe, names: Facts) -> Recipe:
     against = tuple(names.family(other).name for other in table.against)
     requires, when = fields.needs(table.requires, names), fields.condition(table.when, names)
     return Recipe(name, against, requires, table.env, table.files, table.memory, when)
+
+
+def _with_nightly(family: Family, typed: str) -> Family:
+    if "://" in typed:
+        return replace(family, nightly=None, nightly_url=typed)
+    (need,) = fields.needs([fields.requirement(typed)], Facts())
+    return replace(family, nightly=need.name, nightly_versions=need.specifier, nightly_url=None)

@@ -34,7 +34,12 @@ class CellTest(pytest.Item):
             self.add_report_section("setup", "log of the cell", inert(log))
         if result.status == "skip":
             pytest.skip(inert(result.reason))
-        if result.status != "pass" and result.early_warning:
+        others = (one for one in self.session.items if isinstance(one, CellTest))
+        if (
+            result.status != "pass"
+            and result.early_warning
+            and not all(one.cell.stack.early_warning for one in others)
+        ):
             pytest.xfail(f"early warning: {self._message}")
         if result.status == "error":
             pytest.fail(self._message, pytrace=False)

@@ -32,7 +32,7 @@ class Nightlies:
             self.builds |= {name: pins[self._name(name)] for name in newest}
 
     def constraints(self) -> list[str]:
-        if not any(map(asks_for_a_nightly, self.specifiers.values())):
+        if not any(self._name(name) and asks_for_a_nightly(one) for name, one in self.specifiers.items()):
             return []
         bounds = [self._name(name) + one for name, one in self.specifiers.items() if self._is_open(name)]
         wheels = [one for name, at in self.builds.items() for one in stand_ins(self.facts.family(name), at)]
@@ -40,7 +40,7 @@ class Nightlies:
 
     def take_up(self, pins: Pins) -> bool:
         """A nightly that another one requires stands in too. Says whether there was a new one."""
-        families = {name: self.facts.family(name) for name in pins}
+        families = {name: self.facts.family(name, pins[name]) for name in pins}
         more = {
             family.name: pins[name]
             for name, family in families.items()
@@ -51,12 +51,14 @@ class Nightlies:
 
     def without_doubles(self, pins: Pins) -> Pins:
         """Where a release was asked for, it stands in for the nightly that another package requires."""
-        released = {family.name for name in pins if name != (family := self.facts.family(name)).nightly}
-        doubles = {self._name(name) for name in released - self.builds.keys()}
+        families = {name: self.facts.family(name, version) for name, version in pins.items()}
+        released = {one.name for name, one in families.items() if name != one.nightly} - self.builds.keys()
+        doubles = {name for name, one in families.items() if name == one.nightly and one.name in released}
         return {name: version for name, version in pins.items() if name not in doubles}
 
     def _name(self, family: str) -> str:
-        return self.facts.family(family).nightly or ""
+        known = self.facts.family(family)
+        return known.nightly or "" if known.name == family else ""
 
     def _is_open(self, name: str) -> bool:
         is_pinned = name in self.builds or Need(name, self.specifiers.get(name, "")).pin

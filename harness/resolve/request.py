@@ -65,8 +65,10 @@ class Request:
         present = self.present(pins)
         if unmet := first_unmet((*self.needs, *self.forgotten(pins)), present):
             return f"it does not satisfy {unmet}"
-        for name in pins:
-            if name != (flavour := self.facts.family(name).flavour(self.runner.gpus > 0, present).name):
+        for name, version in pins.items():
+            if name != (
+                flavour := self.facts.family(name, version).flavour(self.runner.gpus > 0, present).name
+            ):
                 return f"it has {name} where the runner takes {flavour}"
         return None
 

@@ -39,7 +39,9 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
         if any(need.extras or first_unmet([need], present) for need in forgotten):
             needs += forgotten
             continue
-        flavours = {name: facts.family(name).flavour(request.runner.gpus > 0, present) for name in pins}
+        flavours = {
+            name: facts.family(name, pins[name]).flavour(request.runner.gpus > 0, present) for name in pins
+        }
         # Not pinned: the GPU builds of two frameworks may agree on CUDA only at other versions.
         extras = {(need.name, extra) for need in spelled for extra in need.extras}
         lacking = {
@@ -82,5 +84,5 @@ def _uneven(pins: Pins, facts: Facts) -> list[Need]:
     """For each family that came out at several versions, a bound at the lowest."""
     versions: dict[str, set[Version]] = {}
     for name, version in pins.items():
-        versions.setdefault(facts.family(name).name, set()).add(Version(version))
+        versions.setdefault(facts.family(name, version).name, set()).add(Version(version))
     return [Need(name, f"<={min(found).public}") for name, found in versions.items() if len(found) > 1]

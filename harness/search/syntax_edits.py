@@ -10,6 +10,8 @@ from functools import partial
 # Nodes, each to those that take its place.
 Edit = Mapping[ast.AST, Sequence[ast.AST]]
 Edits = Callable[[ast.Module], Iterator[Edit]]
+# Not every tree can be written: an f-string takes no backslash. This does not compile.
+NO_SCRIPT = ")"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SIMPLE = (ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return)
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -24,7 +26,10 @@ def edited(tree: ast.Module, edit: Edit) -> str:
         tree, lost = smaller, known - set(_bound(smaller))
         edit = {one: [] for one in _statements(tree) if lost & set(_used(one, nested=False))}
         if not edit:
-            return ast.unparse(ast.fix_missing_locations(tree)) + "\n"
+            try:
+                return ast.unparse(ast.fix_missing_locations(tree)) + "\n"
+            except ValueError:
+                return NO_SCRIPT
 
 
 def what_lines_need(lines: Collection[int], tree: ast.Module) -> Iterator[Edit]:

@@ -44,16 +44,16 @@ def application(
 def _upgrade(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
     required, versions, file = pair.old.required, pair.new.versions, pair.old.declared
     extras = {spec.name: spec.extras for spec in specs if spec.name in versions}
-    spelled = {required.facts.family(name).name: name for name in pair.new.resolution.pins}
+    spelled = {required.facts.family(name, pin).name: name for name, pin in pair.new.resolution.pins.items()}
     edits = {}
     for entry in required.entries:
-        name = required.facts.family(entry.name).name
+        name = required.facts.family(entry.name, entry.pin).name
         if name in versions and not entry.url:
             named = name in extras and entry.role != "constraint"
             more = {*entry.extras, *extras[name]} if named else set(entry.extras)
             fits = SpecifierSet(entry.specifier).contains(versions[name], True) and more == set(entry.extras)
             if not fits or (named and not entry.pin):
-                is_nightly = entry.name == required.facts.family(name).nightly
+                is_nightly = name != entry.name == required.facts.family(name).nightly
                 edits[entry] = Need(
                     spelled[name] if is_nightly else entry.name, f"=={versions[name]}", tuple(sorted(more))
                 )

@@ -38,11 +38,11 @@ def requirements_of(
     entries, notes = _kept(listing, python, without, facts)
     families: dict[str, list[Entry]] = {}
     for entry in entries:
-        families.setdefault(facts.family(entry.name).name, []).append(entry)
+        families.setdefault(facts.family(entry.name, entry.pin).name, []).append(entry)
 
     needs, roots, pins, bounds, urls, own = [], set(), {}, dict[str, str](), [], []
     for name, members in families.items():
-        family = facts.family(name)
+        family = facts.family(members[0].name, members[0].pin)
         asked = [entry for entry in members if entry.role != "constraint"]
         extras = {extra for entry in asked for extra in entry.extras}
         if hardware := sorted(extras.intersection(family.extras)) * (not runner.gpus):
@@ -58,7 +58,7 @@ def requirements_of(
         if located:
             continue
         bound = ",".join(sorted({entry.specifier for entry in members if entry.specifier and not entry.pin}))
-        if asked and not released:
+        if asked and not released and not any(entry.pin for entry in members):
             bound = as_nightly(bound)
         if pin := _the_pin(name, members, notes):
             pins[name] = pin

@@ -92,6 +92,7 @@ def moved(
     for need in (*roots, *(Need(name) for name in (*held, *sourced))):
         first = needs.get(need.name, need)
         needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))
+    replaced = {name for name, need in needs.items() if need.specifier or need.url}
     flavours = {name: (name, *facts.family(name).members) for name in base.versions}
     request = Request(
         python=python,
@@ -101,7 +102,7 @@ def moved(
         as_of=date,
         runner=base.request.runner,
         held=held,
-        bounds={name: bound for name, bound in bounds.items() if not needs.get(name, Need(name)).specifier},
+        bounds={name: bound for name, bound in bounds.items() if name not in replaced},
         urls=tuple(f"{name} @ {url}" for name, url in base.urls.items() if name not in named),
         prefer={
             one: version

@@ -150,6 +150,7 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
     ("packages", "keys", "cause"),
     [
         ("ray: nightly", {}, "no nightly build of ray is known"),
+        ("ray: 'https://me:hunter2secret@example.org/ray-1-py3-none-any.whl'", {}, "netrc"),
         ("ray: 'https://example.org/ray.tar.gz'", {}, "the URL of a wheel"),
         ("ray: 'https://example.org/ray-1-py3-none-any.whl'", {"as_of": "2024-01-01"}, "Remove as_of"),
     ],
@@ -187,6 +188,7 @@ def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
 def test_the_gate_takes_a_wheel_by_its_url(team, builds):
     builds.wheel("addon", "3.0.0.dev0")
     del builds.projects["addon"][-1]
+    team.write("requirements.txt", "keras==2.9.0\naddon>=1,<2\n")
     url = builds.url.replace("simple", "files/addon-3.0.0.dev0-py3-none-any.whl")
 
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", f"addon @ {url}", "--script", "train.py")
@@ -211,3 +213,37 @@ def test_a_search_narrows_to_one_night(project, builds, ends):
     found = project.repro("bisect", "ours", "--package", "keras", *ends.split())
 
     assert f"Found: keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in found.output
+
+
+def test_the_keras_nightly_that_a_released_tensorflow_requires_is_a_package_of_its_own(team, builds):
+    old = "2.5.0.dev2021032900"
+    builds.wheel("keras-nightly", old, module="old_keras")
+    for name in ("tensorflow", "tensorflow-cpu"):
+        builds.wheel(name, "2.5.0", requires=["keras-nightly~=2.5.0.dev"], module="tensorflow")
+    builds.wheel("protobuf", "3.20.0")
+    team.write("requirements.txt", f"tensorflow==2.5.0\nkeras==2.0.0\nkeras-nightly=={old}\n")
+
+    gate = team.repro("gate", "--python", PYTHON, "--upgrade", "tensorflow")
+
+    assert gate.gate["from"]["packages"].items() >= {"keras": "2.0.0", "keras-nightly": old}.items()
+    assert gate.gate["to"]["packages"].items() >= {"tensorflow": "2.16.0", "keras": "2.9.0"}.items()
+
+
+def test_a_packages_own_dated_pre_release_hides_no_release_from_a_search(project, builds):
+    for month, version in enumerate(["1.0", "1.1.dev20200201", "1.1", "1.2", "1.3"], 1):
+        builds.wheel("lib", version, f"2020-0{month}-01", code=f"assert {month} < 4")
+    project.write("requirements.txt", "lib==1.0")
+
+    found = project.repro(
+        "bisect",
+        *f"--import lib --from requirements.txt --python {PYTHON} --package lib --good 1.0 --bad 1.3".split(),
+    )
+
+    assert "Found: lib 1.1 (2020-03-01) is good, 1.2 (2020-04-01) is bad" in found.output
+
+
+def test_a_named_nightly_that_does_not_resolve_fails_no_run_beside_other_stacks(project, builds):
+    stack(project, "keras: nightly, strict: latest")
+
+    assert project.repro("run", "--stack", "reported", "--stack", "early").code == 0
+    assert project.repro("run", "--stack", "early").code == 3

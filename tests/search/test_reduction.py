@@ -99,3 +99,11 @@ def test_a_check_of_the_scripts_own_keeps_its_condition():
 
     assert smallest.startswith("if ") or "\nif " in smallest
     assert "x = 1" not in smallest
+
+
+def test_an_edit_that_an_f_string_cannot_hold_is_passed_over():
+    script = 'pattern = r"\\d+"\nwidth = 3\nint(f"tag {pattern:>{width}}")\n'
+
+    smallest, _ = reduced(script, lambda raised: "tag \\\\d" in str(raised))
+
+    assert "width = " not in smallest

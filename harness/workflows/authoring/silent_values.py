@@ -18,6 +18,7 @@ _ASSERTIONS = {
     "exact": "assert VALUE == EXPECTED, MESSAGE",
     "float": "import math\n"
     f"assert math.isclose(VALUE, EXPECTED, rel_tol={RELATIVE}, abs_tol={ABSOLUTE}), MESSAGE",
+    "nan": "import math\nassert math.isnan(VALUE), MESSAGE",
     "numbers": "import numpy\n"
     f"numpy.testing.assert_allclose(VALUE, EXPECTED, {RELATIVE}, {ABSOLUTE}, err_msg=MESSAGE)",
     "texts": "import numpy\nassert numpy.asarray(VALUE).astype(str).tolist() == EXPECTED, MESSAGE",
@@ -107,7 +108,11 @@ def with_assertion(script: str, good: Value) -> str:
             return [statement]
         value = ast.unparse(statement.value.args[1])  # type: ignore[attr-defined]
         parts = {"VALUE": f"({value})", "EXPECTED": expected, "MESSAGE": repr(MESSAGE)}
-        check = re.sub("|".join(parts), lambda word: parts[word[0]], _ASSERTIONS[good.kind])
+        check = re.sub(
+            "|".join(parts),
+            lambda word: parts[word[0]],
+            _ASSERTIONS["nan" if good.data != good.data else good.kind],
+        )
         # Only the first value at this place was compared.
         is_last = statement.col_offset == 0 and statement.end_lineno == len(script.splitlines())
         return ast.parse(check + "\nraise SystemExit" * (not is_last)).body

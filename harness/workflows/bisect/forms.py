@@ -185,7 +185,13 @@ class Forms:
         if name == PYTHON:
             return {Version(minor): Release() for minor in MINORS}
         by_night = ends and (self.nightly or any(night_of(str(end)) for end in ends))
-        return self.releases.history(name) | (self.releases.nightlies(name) if by_night else {})
+        # A package's own dated pre-releases are not its nightly builds.
+        own = {
+            one: at
+            for one, at in self.releases.history(name).items()
+            if one in ends or not night_of(str(one))
+        }
+        return own | (self.releases.nightlies(name) if by_night else {})
 
     def _last_night(self, name: str) -> Version:
         builds = [version for version, one in self.releases.nightlies(name).items() if not one.yanked]

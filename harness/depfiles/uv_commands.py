@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from harness.core.errors import shown
 from harness.core.markers import marker_holds
@@ -46,9 +47,13 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
         commands.append(["uv", "add", *_project(folder), "--frozen", *member, *added])
     # A lock for several Pythons may need other releases on the older ones.
     only = f"; python_version == '{upgrade.python}'" if len(minors_within(listing.python)) != 1 else ""
-    moved = [
-        f"{name}=={version}{only}" for name, version in new.pins.items() if old.pins.get(name) != version
-    ]
+    moved = []
+    for name, version in new.pins.items():
+        if old.pins.get(name) != version:
+            # Or the other Pythons would get the newest release, which may be the one that fails.
+            locked = [entry.pin for entry in listing.entries if entry.name == name and entry.pin]
+            limit = f"{name}<={max(map(Version, [version, *locked])).public}"
+            moved += [f"{name}=={version}{only}", *[limit] * bool(only and locked)]
     commands.append(
         [
             "uv",

@@ -151,6 +151,20 @@ def test_uvs_commands_work_from_the_root_and_keep_a_requirement_in_its_group(tea
     assert again.gate["from"]["packages"] == tested == {"lib": "2", "base": "2", "new": "2", "other": "1"}
 
 
+def test_uvs_commands_give_no_other_python_a_later_release_than_the_tested_one(team, index):
+    index.wheel("lib", "3", "2023-01-01")
+    team.write(
+        "pyproject.toml",
+        '[project]\nname = "own"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["lib"]',
+    )
+    assert pasted(team, "uv lock -P lib==1").returncode == 0
+
+    follow(team, "--from", "uv.lock", *UPGRADE)
+
+    locked = tomllib.loads((team.root / "uv.lock").read_text())["package"]
+    assert [one["version"] for one in locked if one["name"] == "lib"] == ["2"]
+
+
 @pytest.mark.parametrize(
     "address",
     [

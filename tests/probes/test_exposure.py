@@ -230,3 +230,18 @@ def test_a_keras_case_does_without_tensorflow_beside_another_backend(present, ne
     case = CASES["checkpoint_weights_suffix"].beside(present)
 
     assert ([one.name for one in case.reported.packages], list(map(str, case.applies))) == (needs, conditions)
+
+
+def test_source_is_searched_for_within_a_named_rule_too(project):
+    tables = """
+        [tool.repro.uses]
+        name = "lib.load"
+        unless = { source = "# safe" }
+        [tool.repro.examples]
+        start = "import lib"
+        meet = ["lib.load()"]
+        do_not_meet = ["lib.load()  # safe"]
+    """
+    project.case("ours", tables=tables)
+
+    assert "2 examples checked, 0 wrong" in project.repro("check").output

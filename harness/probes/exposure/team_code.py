@@ -44,6 +44,7 @@ class TeamCode:
     variables: Mapping[str, str] = field(default_factory=dict)
     installed: Collection[str] = ()
     agreed: Collection[Path] = ()
+    _found: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def exposure(self, case: Case) -> Exposure:
         if case.use_rule:
@@ -56,7 +57,7 @@ class TeamCode:
             return self._searched(rule)
         found = [self._judged(one) for one in rule.all_of]
         if rule.source:
-            places = list(self.source.matches([rule.source]))
+            places = self._places_of(rule.source)
             found.append(Exposure(Certainty.of(bool(places)), places))
         if options := [self._judged(one) for one in rule.any_of]:
             best = max(one.certainty for one in options)
@@ -98,6 +99,8 @@ class TeamCode:
 
     def _of_project(self, rule: UseRule, variables: Mapping[str, str]) -> Certainty:
         found = [YES]
+        if rule.source:
+            found.append(Certainty.of(bool(self._places_of(rule.source))))
         if rule.sets:
             found.append(
                 Certainty.of(
@@ -113,6 +116,11 @@ class TeamCode:
             agree = [one in self.agreed for one in self._models(rule.agreed)]
             found.append(NO if not any(agree) else YES if all(agree) else MAYBE)
         return min(found)
+
+    def _places_of(self, pattern: str) -> list[str]:
+        if pattern not in self._found:
+            self._found[pattern] = list(self.source.matches([pattern]))
+        return self._found[pattern]
 
     def _models(self, pattern: str) -> list[Path]:
         return [one for one in {*self.source.models, *self.agreed} if spans(pattern, one.name)]

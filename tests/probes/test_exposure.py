@@ -244,4 +244,4 @@ def test_source_is_searched_for_within_a_named_rule_too(project):
     """
     project.case("ours", tables=tables)
 
-    assert "2 examples checked, 0 wrong" in project.repro("check").output
+    assert "2 examples checked, 0 wrong" in project.repro("check", "ours").output

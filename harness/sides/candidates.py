@@ -117,7 +117,7 @@ class Candidates:
         # A plain list goes on installing a pin that nothing needs any more.
         roots = [need for need in old.required.needs if need.name in old.required.roots or not is_a_lock(old)]
 
-        def ask() -> Resolution | SetupError:
+        def ask(bounds: Mapping[str, str]) -> Resolution | SetupError:
             base, held = replace(old.resolution, pins=pins), {name: self.old[name] for name in self.hold}
             try:
                 found = moved(self.pair.pinner, base, (), roots, bounds, request.python, request.as_of, held)
@@ -125,9 +125,19 @@ class Candidates:
                 if is_conflict(failure) or re.search("Failed to (download and )?build", failure.transcript):
                     return failure
                 raise
+            # uv falls back on a pre-release where no release fits.
+            early = {
+                name: f"{bounds.get(name, '')},!={one}".lstrip(",")
+                for name, one in found.versions.items()
+                if Version(one).is_prerelease
+                and name in self.old
+                and not Version(self.old[name]).is_prerelease
+            }
+            if early.keys() - self.from_urls:
+                return ask({**bounds, **early})
             return self._resolutions.setdefault(frozenset(found.versions.items()), found)
 
-        return self._answers.get((tuple(bounds.items()), tuple(pins.items())), ask)
+        return self._answers.get((tuple(bounds.items()), tuple(pins.items())), lambda: ask(bounds))
 
     def _specifier(self, name: str, chosen: Sequence[str]) -> str:
         public = sorted(Version(Version(one).public) for one in chosen)

@@ -260,3 +260,16 @@ def test_real_packages_with_tests_whose_old_side_runs_once(project, backend):
     assert (run.code, result(run, "jinja2", "markupsafe")) == (0, "3.0.3 2.1.1")
     assert held(run)["jinja2"]["causes"][0]["used_at"] == ["tests/test_page.py:4"]
     assert len(list(run.out.glob("logs/your-tests-*@from.log"))) == 1
+
+
+def test_a_pre_release_is_not_taken_where_the_releases_around_it_do_not_resolve(project, index):
+    for version in ("1", "3rc1"):
+        index.wheel("lib", version)
+    for version in ("2", "3", "4"):
+        index.wheel("lib", version, requires=["absent"])
+    project.write("requirements.txt", "lib==1\n")
+    project.write("app.py", "import lib\n")
+
+    run = project.repro("upgrade", "--python", PYTHON)
+
+    assert (run.upgrade["verdict"], "3rc1" in run.output) == ("none", False)

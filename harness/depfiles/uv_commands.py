@@ -48,12 +48,12 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
     # A lock for several Pythons may need other releases on the older ones.
     only = f"; python_version == '{upgrade.python}'" if len(minors_within(listing.python)) != 1 else ""
     moved = []
-    for name, version in new.pins.items():
-        if old.pins.get(name) != version:
+    for package, version in new.pins.items():
+        if old.pins.get(package) != version:
             # Or the other Pythons would get the newest release, which may be the one that fails.
-            locked = [entry.pin for entry in listing.entries if entry.name == name and entry.pin]
-            limit = f"{name}<={max(map(Version, [version, *locked])).public}"
-            moved += [f"{name}=={version}{only}", *[limit] * bool(only and locked)]
+            locked = [entry.pin for entry in listing.entries if entry.name == package and entry.pin]
+            limit = f"{package}<={max(map(Version, [version, *locked])).public}"
+            moved += [f"{package}=={version}{only}", *[limit] * bool(only and locked)]
     commands.append(
         [
             "uv",

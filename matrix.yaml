@@ -162,6 +162,13 @@ stacks:
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
 
+  # Conflicts between two packages. Each case applies only where its own package is installed.
+  addons:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-addons: 0.23.0}
+    cases: addons_keras3_import
+
 runners:
   cpu: {labels: [ubuntu-latest]}
   gpu: {gpus: 1, labels: [self-hosted, gpu]}

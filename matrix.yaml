@@ -168,6 +168,13 @@ stacks:
     as_of: 2024-07-01
     packages: {tensorflow: 2.15.1, tensorflow-addons: 0.23.0}
     cases: addons_keras3_import
+  pandas-numpy2:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {pandas: [2.1.1, 2.2.2], numpy: [1.26.4, 2.0.0]}
+    exclude:
+      - {pandas: ">=2.2", numpy: "<2"}
+    cases: pandas_numpy2_import
 
 runners:
   cpu: {labels: [ubuntu-latest]}

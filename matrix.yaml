@@ -168,6 +168,16 @@ stacks:
     as_of: 2024-07-01
     packages: {tensorflow: 2.15.1, tensorflow-addons: 0.23.0}
     cases: addons_keras3_import
+  hub-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-hub: 0.16.1}
+    cases: hub_keras_layer
+  hub-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-hub: latest, setuptools: 81.0.0}
+    cases: hub_keras_layer
   pandas-numpy2:
     python: 3.11
     as_of: 2024-07-01

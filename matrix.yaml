@@ -185,6 +185,16 @@ stacks:
     exclude:
       - {pandas: ">=2.2", numpy: "<2"}
     cases: pandas_numpy2_import
+  probability-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-probability: 0.23.0}
+    cases: probability_layers
+  probability-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-probability: latest}
+    cases: probability_layers
 
 runners:
   cpu: {labels: [ubuntu-latest]}

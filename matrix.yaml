@@ -178,6 +178,11 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, tensorflow-hub: latest, setuptools: 81.0.0}
     cases: hub_keras_layer
+  onnx-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf2onnx: 1.16.1}
+    cases: onnx_sequential
   pandas-numpy2:
     python: 3.11
     as_of: 2024-07-01

@@ -200,6 +200,16 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, tensorflow-probability: latest}
     cases: probability_layers
+  transformers-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf-keras: latest, transformers: [4.37.2, 4.38.0]}
+    cases: transformers_optimizer
+  transformers-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, transformers: 4.*}
+    cases: transformers_optimizer
 
 runners:
   cpu: {labels: [ubuntu-latest]}

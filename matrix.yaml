@@ -200,6 +200,21 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, tensorflow-probability: latest}
     cases: probability_layers
+  quantize-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-model-optimization: 0.7.5}
+    cases: quantize_keras3
+  quantize:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.16.1, tf-keras: latest, tensorflow-model-optimization: 0.8.0}
+    cases: quantize_keras3
+  quantize-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, tensorflow-model-optimization: latest}
+    cases: quantize_keras3
   transformers-keras2:
     python: 3.10
     as_of: 2024-07-01

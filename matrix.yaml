@@ -215,6 +215,16 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, tf-keras: latest, tensorflow-model-optimization: latest}
     cases: quantize_keras3
+  scikeras:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, scikeras: latest, scikit-learn: [1.5.2, 1.6.0, 1.7.0, 1.8.0]}
+    cases: scikeras_tags
+  scikeras-keras2:
+    python: 3.10
+    as_of: 2025-02-01
+    packages: {tensorflow: 2.15.1, scikeras: 0.12.0, scikit-learn: 1.6.1}
+    cases: scikeras_tags
   transformers-keras2:
     python: 3.10
     as_of: 2024-07-01

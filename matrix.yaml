@@ -225,6 +225,13 @@ stacks:
     as_of: 2025-02-01
     packages: {tensorflow: 2.15.1, scikeras: 0.12.0, scikit-learn: 1.6.1}
     cases: scikeras_tags
+  tensorboard:
+    python: 3.12
+    as_of: 2026-09-03
+    packages: {tensorboard: [2.20.0, 2.21.0], setuptools: [81.0.0, 82.0.0]}
+    exclude:
+      - {tensorboard: ">=2.21", setuptools: "<82"}
+    cases: tensorboard_pkg_resources
   transformers-keras2:
     python: 3.10
     as_of: 2024-07-01

@@ -166,6 +166,87 @@ stacks:
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
 
+  # Conflicts between two packages. Each case applies only where its own package is installed.
+  addons:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-addons: 0.23.0}
+    cases: addons_keras3_import
+  hub-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-hub: 0.16.1}
+    cases: hub_keras_layer
+  hub-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-hub: latest, setuptools: 81.0.0}
+    cases: hub_keras_layer
+  onnx-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf2onnx: 1.16.1}
+    cases: onnx_sequential
+  pandas-numpy2:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {pandas: [2.1.1, 2.2.2], numpy: [1.26.4, 2.0.0]}
+    exclude:
+      - {pandas: ">=2.2", numpy: "<2"}
+    cases: pandas_numpy2_import
+  probability-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-probability: 0.23.0}
+    cases: probability_layers
+  probability-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-probability: latest}
+    cases: probability_layers
+  quantize-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-model-optimization: 0.7.5}
+    cases: quantize_keras3
+  quantize:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.16.1, tf-keras: latest, tensorflow-model-optimization: 0.8.0}
+    cases: quantize_keras3
+  quantize-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, tensorflow-model-optimization: latest}
+    cases: quantize_keras3
+  scikeras:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, scikeras: latest, scikit-learn: [1.5.2, 1.6.0, 1.7.0, 1.8.0]}
+    cases: scikeras_tags
+  scikeras-keras2:
+    python: 3.10
+    as_of: 2025-02-01
+    packages: {tensorflow: 2.15.1, scikeras: 0.12.0, scikit-learn: 1.6.1}
+    cases: scikeras_tags
+  tensorboard:
+    python: 3.12
+    as_of: 2026-09-03
+    packages: {tensorboard: [2.20.0, 2.21.0], setuptools: [81.0.0, 82.0.0]}
+    exclude:
+      - {tensorboard: ">=2.21", setuptools: "<82"}
+    cases: tensorboard_pkg_resources
+  transformers-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf-keras: latest, transformers: [4.37.2, 4.38.0]}
+    cases: transformers_optimizer
+  transformers-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, transformers: 4.*}
+    cases: transformers_optimizer
+
 runners:
   cpu: {labels: [ubuntu-latest]}
   gpu: {gpus: 1, labels: [self-hosted, gpu]}

@@ -161,6 +161,11 @@ stacks:
     as_of: 2025-02-01
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
+  pandas-results:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {pandas: [2.3.3, 3.0.0, latest]}
+    cases: [pandas3_chained_assignment, pandas3_epoch_seconds, pandas3_text_not_object]
 
 runners:
   cpu: {labels: [ubuntu-latest]}

@@ -166,6 +166,16 @@ stacks:
     as_of: 2026-12-20
     packages: {pandas: [2.3.3, 3.0.0, latest]}
     cases: [pandas3_chained_assignment, pandas3_epoch_seconds, pandas3_text_not_object]
+  activity:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.13.2, 3.14.0]}
+    cases: activity_penalty_scale
+  training:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.15.1, 3.16.0]}
+    cases: training_argument_overridden
 
 runners:
   cpu: {labels: [ubuntu-latest]}

@@ -171,11 +171,21 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, keras: [3.13.2, 3.14.0]}
     cases: activity_penalty_scale
+  leak:
+    python: 3.10
+    as_of: 2023-10-01
+    packages: {tensorflow: [2.13.0, 2.14.0]}
+    cases: fit_loop_leak
   training:
     python: 3.12
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, keras: [3.15.1, 3.16.0]}
     cases: training_argument_overridden
+  sgd:
+    python: 3.10
+    as_of: 2023-03-01
+    packages: {tensorflow: [2.10.1, 2.11.0]}
+    cases: embedding_sgd_slow
 
 runners:
   cpu: {labels: [ubuntu-latest]}

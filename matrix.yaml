@@ -165,6 +165,31 @@ stacks:
     as_of: 2025-02-01
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
+  pandas-results:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {pandas: [2.3.3, 3.0.0, latest]}
+    cases: [pandas3_chained_assignment, pandas3_epoch_seconds, pandas3_text_not_object]
+  activity:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.13.2, 3.14.0]}
+    cases: activity_penalty_scale
+  leak:
+    python: 3.10
+    as_of: 2023-10-01
+    packages: {tensorflow: [2.13.0, 2.14.0]}
+    cases: fit_loop_leak
+  training:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.15.1, 3.16.0]}
+    cases: training_argument_overridden
+  sgd:
+    python: 3.10
+    as_of: 2023-03-01
+    packages: {tensorflow: [2.10.1, 2.11.0]}
+    cases: embedding_sgd_slow
 
   # Conflicts between two packages. Each case applies only where its own package is installed.
   addons:

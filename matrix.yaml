@@ -161,6 +161,16 @@ stacks:
     as_of: 2025-02-01
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
+  tree-pickle:
+    python: 3.10
+    as_of: 2025-10-01
+    packages: {scikit-learn: [1.0.2, 1.2.2, 1.3.0, 1.7.2], numpy: 1.26.4}
+    cases: sklearn_tree_pickle
+  index-pickle:
+    python: 3.11
+    as_of: 2026-05-01
+    packages: {pandas: [1.5.3, 2.0.0, 3.0.0], numpy: 1.26.4}
+    cases: pandas_index_pickle
 
 runners:
   cpu: {labels: [ubuntu-latest]}

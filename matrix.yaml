@@ -161,6 +161,11 @@ stacks:
     as_of: 2025-02-01
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
+  safe-mode:
+    python: 3.12
+    as_of: 2025-09-01
+    packages: {tensorflow: 2.19.0, keras: [3.11.2, 3.11.3]}
+    cases: h5_lambda_refused
   tree-pickle:
     python: 3.10
     as_of: 2025-10-01

@@ -23,7 +23,7 @@
 # all.any = ["joblib.load", "cloudpickle.load", "dill.load", "pandas.read_pickle", "mlflow.sklearn.load_model", { source = '\bpickle\.loads?\(' }]
 # any = [
 #     { model = '\.(joblib|pkl|pickle|sav)$', holds = "sklearn.tree._tree", any = [{ unless = { model = '\.(joblib|pkl|pickle|sav)$', holds = "missing_go_to_left" } }, { possibly = true }] },
-#     { possibly = true, any = ["sklearn.tree.*", "sklearn.ensemble.*Forest*", "sklearn.ensemble.ExtraTrees*", "sklearn.ensemble.GradientBoosting*", "sklearn.ensemble.AdaBoost*", "sklearn.ensemble.Bagging*", { all = ".predict", unless = ".fit" }, { all = ".predict_proba", unless = ".fit" }], unless = { model = '\.(joblib|pkl|pickle|sav)$', holds = "sklearn." } },
+#     { possibly = true, any = ["sklearn.tree.*", "sklearn.ensemble.*Forest*", "sklearn.ensemble.ExtraTrees*", "sklearn.ensemble.GradientBoosting*", "sklearn.ensemble.AdaBoost*", "sklearn.ensemble.Bagging*", { source = '\.predict(_proba)?\(', unless = ".fit" }], unless = { model = '\.(joblib|pkl|pickle|sav)$', holds = "sklearn." } },
 # ]
 # unless.agreed = '\.(joblib|pkl|pickle|sav)$'
 # check = "Whether this loads a tree, a forest or a boosted model that scikit-learn saved before 1.3. --model FILE tries it."

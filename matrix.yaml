@@ -271,6 +271,21 @@ stacks:
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, tf-keras: latest, transformers: 4.*}
     cases: transformers_optimizer
+  safe-mode:
+    python: 3.12
+    as_of: 2025-09-01
+    packages: {tensorflow: 2.19.0, keras: [3.11.2, 3.11.3]}
+    cases: h5_lambda_refused
+  tree-pickle:
+    python: 3.10
+    as_of: 2025-10-01
+    packages: {scikit-learn: [1.0.2, 1.2.2, 1.3.0, 1.7.2], numpy: 1.26.4}
+    cases: sklearn_tree_pickle
+  index-pickle:
+    python: 3.11
+    as_of: 2026-05-01
+    packages: {pandas: [1.5.3, 2.0.0, 3.0.0], numpy: 1.26.4}
+    cases: pandas_index_pickle
 
 runners:
   cpu: {labels: [ubuntu-latest]}

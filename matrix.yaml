@@ -286,6 +286,13 @@ stacks:
     as_of: 2026-05-01
     packages: {pandas: [1.5.3, 2.0.0, 3.0.0], numpy: 1.26.4}
     cases: pandas_index_pickle
+  serve:
+    python: 3.12
+    as_of: 2026-09-01
+    packages: {"ray[serve]": [2.46.0, 2.56.1, 2.57.0], protobuf: [6.33.6, 7.34.0]}
+    exclude:
+      - {ray: "!=2.56.1", protobuf: "<7"}
+    cases: serve_protobuf7
 
 runners:
   cpu: {labels: [ubuntu-latest]}

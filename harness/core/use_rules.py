@@ -60,10 +60,6 @@ class UseRule:
         for part in filter(None, parts):
             yield from part.walk()
 
-    def attributes(self) -> set[str]:
-        """Those that it looks for on any value."""
-        return {name[1:] for rule in self.walk() for name in rule.names if name.startswith(".")}
-
 
 @dataclass(frozen=True)
 class Example:

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.core.errors import SetupError
 from harness.core.model import Case, Need
 from harness.formats.results import CellResult
-from harness.probes.exposure.team_code import wanted_attributes
+from harness.probes.exposure.team_code import names_in_rules
 from harness.probes.imports.order import ImportGraph
 from harness.probes.moved_calls import MovedCalls, moved_calls
 from harness.probes.names.reading import LibraryUses, read_uses
@@ -56,7 +56,7 @@ class Baseline:
     @cached_property
     def library_uses(self) -> Future[LibraryUses]:
         """Read while other probes wait for their jobs. Python's own modules count if Python changes."""
-        old, graph, wanted = self.pair.old, self.import_graph, wanted_attributes(self.cases)
+        old, graph, wanted = self.pair.old, self.import_graph, names_in_rules(self.cases)
         return in_background(
             lambda: read_uses(graph, old.versions, old.python != self.pair.new.python, wanted)
         )

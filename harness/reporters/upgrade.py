@@ -73,7 +73,7 @@ def _other_reasons(held: Held, *later: str) -> Iterator[str]:
         yield f"held: {held.next} is ruled out: {shortened(held.requirement, 160)}"
     yield from later
     if held.beyond_bound:
-        yield f"{held.beyond_bound} works beyond that bound; name {held.package} to go there"
+        yield f"{held.beyond_bound} works beyond that bound; name {held.package} with no bound to go there"
     if held.untried or not (held.causes or held.requirement):
         some = held.untried or [held.next]
         span = f"{len(some)} releases, from {some[0]} to {some[-1]}"

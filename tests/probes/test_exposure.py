@@ -1,12 +1,14 @@
 """Which known bugs a team's code can meet, by the rules in their headers."""
 
+import ast
+import re
 import textwrap
 from pathlib import Path
 
 import pytest
 
 from harness.core.use_rules import Certainty
-from harness.probes.exposure.team_code import TeamCode, wanted_attributes
+from harness.probes.exposure.team_code import TeamCode, names_in_rules
 from harness.probes.imports.order import ImportGraph
 from harness.probes.names.reading import read_uses
 from harness.probes.source.reading import read_source
@@ -69,7 +71,7 @@ def exposures(tmp_path, monkeypatch):
             Path(name).write_text(textwrap.dedent(text).lstrip("\n"))
         source = read_source(tmp_path, ())
         graph = ImportGraph(source, [tmp_path])
-        uses = read_uses(graph, wanted_attributes=wanted_attributes(CATALOG.cases))
+        uses = read_uses(graph, wanted=names_in_rules(CATALOG.cases))
         models = [tmp_path / name for name in agreed]
         code = TeamCode(source, graph, uses, CATALOG.facts.api, variables, ["tensorflow"], models)
         return {name: code.exposure(case) for name, case in CASES.items()}
@@ -97,10 +99,16 @@ def test_an_ordinary_program_meets_only_what_it_can(exposures, program, meets, m
     assert (met(found), met(found, MAYBE)) == (meets, may_meet)
 
 
-# These two scripts hold the very code of their workarounds.
+class WithoutWorkarounds(ast.NodeTransformer):
+    def visit_If(self, node):
+        self.generic_visit(node)
+        return node.orelse if re.fullmatch(r"'--[\w-]+' in sys.argv", ast.unparse(node.test)) else node
+
+
+# These two scripts hold the code of their workarounds outside any `if`.
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"batch_loss_accumulates", "h5_time_major"}))
 def test_a_cases_own_script_can_meet_it(exposures, name):
-    script = CASES[name].script.decode().split("# ///\n")[1]
+    script = ast.unparse(WithoutWorkarounds().visit(ast.parse(CASES[name].script)))
 
     assert exposures({"main.py": script})[name].certainty
 
@@ -178,6 +186,22 @@ def test_a_gate_blocks_on_what_is_certain_and_lists_what_is_possible(
     assert (run.code, finding["name"], finding["possible"]) == (code, "fast_mode", possible)
     assert finding["used_at"] == [f"app.py:2: {call}"] * ("safe" not in call)
     assert ("to check: Whether the mode is fast." in run.output) == bool(possible)
+
+
+def test_a_rule_may_name_the_standard_library_though_python_stays(project, index):
+    for version in "12":
+        index.wheel("lib", version)
+    body = "import lib\nif lib.VERSION == '2': raise KeyError('the bug')"
+    tables = '[tool.repro.uses]\nname = "pickle.load"'
+    project.case("old_files", body, dependencies=["lib"], tables=tables, affected='{ lib = ">=2" }')
+    project.write("requirements.txt", "lib==1")
+    project.write(
+        "app.py", "import lib\nfrom pickle import load as read\n\ndef rows(file):\n    return read(file)"
+    )
+
+    run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
+
+    assert [one["used_at"] for one in run.gate["introduced"]] == [["app.py:5: return read(file)"]]
 
 
 def test_check_names_the_example_that_the_rule_gets_wrong(project):

@@ -47,7 +47,10 @@ class Api(ComparingProbe):
 
     @cached_property
     def _uses(self) -> list[Use]:
-        return [use for use in self._read.result().uses if use.value.package]
+        read = self._read.result()
+        return [
+            use for use in read.uses if use.value.package and (read.standard or not use.value.is_standard)
+        ]
 
     @cached_property
     def _questions(self) -> dict[Switches, Questions]:

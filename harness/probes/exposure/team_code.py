@@ -157,15 +157,15 @@ class TeamCode:
         return list(groups.values())
 
 
-def wanted_attributes(cases: Sequence[Case]) -> set[str]:
-    return {name for case in cases if case.use_rule for name in case.use_rule.attributes()}
+def names_in_rules(cases: Sequence[Case]) -> set[str]:
+    return {name for case in cases if case.use_rule for rule in case.use_rule.walk() for name in rule.names}
 
 
 def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
     """On a side that has the packages of the case's report."""
     source = Source([Unit(Path.cwd() / "example.py", example.code)])
     graph = ImportGraph(source, ())
-    uses = read_uses(graph, wanted_attributes=wanted_attributes([case]))
+    uses = read_uses(graph, wanted=names_in_rules([case]))
     installed = [need.name for need in case.reported.packages]
     return TeamCode(source, graph, uses, facts, installed=installed).exposure(case).certainty
 

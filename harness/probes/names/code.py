@@ -33,7 +33,7 @@ _ABOUT_THE_INSTALLATION = re.compile(
 class Code:
     """`installed` are the names of the old side's packages. Uses of Python's own modules count if `standard`.
 
-    Attributes of unknown values are uses only if they are `wanted_attributes`.
+    `wanted` names add uses: `pickle.load` those of its module, and `.fit` that attribute of unknown values.
     """
 
     def __init__(
@@ -41,11 +41,12 @@ class Code:
         graph: ImportGraph,
         installed: Collection[str],
         standard: bool,
-        wanted_attributes: Collection[str],
+        wanted: Collection[str],
         read: Callable[["Code", Module | Function], None],
     ) -> None:
         self._graph, self._installed, self._standard, self._read = graph, installed, standard, read
-        self.wanted_attributes = wanted_attributes
+        self.wanted_attributes = {name[1:] for name in wanted if name.startswith(".")}
+        self._wanted_packages = {name.partition(".")[0] for name in wanted}
         self.assigned: set[Assignment] = set()
         self.modules: dict[Path, Module] = {}
         self.definitions: dict[int, Function | Class] = {}
@@ -57,7 +58,7 @@ class Code:
         self._depth = 0
 
     def is_wanted(self, value: Library) -> bool:
-        return self._standard or not value.is_standard
+        return self._standard or not value.is_standard or value.package in self._wanted_packages
 
     def library(self, module: str, name: str = "") -> Imported:
         if (module, name) not in self._libraries:

@@ -21,7 +21,8 @@ MOST_ROUNDS = 3
 class LibraryUses:
     """`untyped` counts the calls of methods on values of which nothing is known.
 
-    The files that are `too_deep` nest their code further than it can be followed.
+    The files that are `too_deep` nest their code further than it can be followed. Unless `standard`,
+    the uses of Python's own modules are only those that were wanted.
     """
 
     uses: Sequence[Use]
@@ -29,13 +30,14 @@ class LibraryUses:
     assigned: Collection[Assignment]
     untyped: int
     too_deep: Sequence[Path]
+    standard: bool
 
 
 def read_uses(
     graph: ImportGraph,
     installed: Collection[str] = (),
     standard: bool = False,
-    wanted_attributes: Collection[str] = (),
+    wanted: Collection[str] = (),
 ) -> LibraryUses:
     """The uses are in the order of their files and lines. `Code` explains the arguments."""
     too_deep = set[Path]()
@@ -47,7 +49,7 @@ def read_uses(
         except RecursionError:
             too_deep.add(what.unit.path if isinstance(what, Function) else what.units[0].path)
 
-    code = Code(graph, installed, standard, wanted_attributes, read)
+    code = Code(graph, installed, standard, wanted, read)
     with never_collected():
         for path in graph.files:
             code.read(code.module_of(path))
@@ -66,7 +68,8 @@ def read_uses(
             (use for one in owners for use in one.uses), key=lambda use: (order[id(use.unit)], use.line)
         )
     imports = {module.units[0].path: found.keys() for module, found in code.imports.items()}
-    return LibraryUses(uses, imports, code.assigned, sum(one.untyped for one in owners), sorted(too_deep))
+    untyped = sum(one.untyped for one in owners)
+    return LibraryUses(uses, imports, code.assigned, untyped, sorted(too_deep), standard)
 
 
 def steps_of(use: Use) -> list[Library]:

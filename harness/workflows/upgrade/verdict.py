@@ -20,7 +20,7 @@ def _verdict(outcome: UpgradeReport) -> tuple[Verdict, str]:
     if not outcome.covered and outcome.causes:
         return "none", "No set of versions works on the new side."
     if not outcome.covered:
-        return "none", f"Nothing can move: {len(outcome.held)} held, of {total}."
+        return "none", f"Nothing can move: {counted(len(outcome.held), 'package')} held."
     count = len(moved.intersection(outcome.asked))
     python = f", on Python {outcome.new.python}" if PYTHON in moved else ""
     did = f"Upgraded {count} of {total}" if count or outcome.held else f"Already at their newest: {total}"

@@ -78,7 +78,7 @@ stacks:
     python: 3.12
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0]}
-    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss]
+    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss, training_argument_overridden]
   # Keras without TensorFlow.
   keras-jax:
     python: 3.11
@@ -180,11 +180,6 @@ stacks:
     as_of: 2023-10-01
     packages: {tensorflow: [2.13.0, 2.14.0]}
     cases: fit_loop_leak
-  training:
-    python: 3.12
-    as_of: 2026-12-20
-    packages: {tensorflow: 2.19.0, keras: [3.15.1, 3.16.0]}
-    cases: training_argument_overridden
   sgd:
     python: 3.10
     as_of: 2023-03-01
@@ -289,9 +284,9 @@ stacks:
   serve:
     python: 3.12
     as_of: 2026-09-01
-    packages: {"ray[serve]": [2.46.0, 2.56.1, 2.57.0], protobuf: [6.33.6, 7.34.0]}
+    packages: {"ray[serve]": [2.46.0, 2.56.0, 2.56.1], protobuf: [6.33.6, 7.34.0]}
     exclude:
-      - {ray: "!=2.56.1", protobuf: "<7"}
+      - {ray: "!=2.56.0", protobuf: "<7"}
     cases: serve_protobuf7
 
 runners:

@@ -21,11 +21,12 @@
 #
 # [tool.repro.uses]
 # any = [
-#     # A search trains many models in one process.
-#     { all = ["keras_tuner.*", { name = ".search", on = "keras_tuner.*", surely = true }] },
-#     { all = ["optuna.create_study", ".fit", "keras.*", { name = ".compile", any = [{ with.loss = {} }, { with.optimizer = {} }] }] },
+#     # A search trains many models in one process. A few dozen would do no harm.
+#     { all = [{ name = "keras_tuner.*", with.max_trials.text = '^\d{3,}$' }, { name = ".search", on = "keras_tuner.*", surely = true }] },
+#     { all = [{ name = ".optimize", on = "optuna.create_study", with."n_trials|1".text = '^\d{3,}$' }, ".fit", "keras.*", { name = ".compile", any = [{ with.loss = {} }, { with.optimizer = {} }] }] },
+#     { all = { name = ".search", on = "keras_tuner.*", surely = true }, possibly = true },
 #     # A loop that makes a model and fits it.
-#     { all = [{ source = '^([ \t]*)(?:for|while) .*:\n(?:(?:\1[ \t].*)?\n)*?\1[ \t].*(?:\.compile|(?:build|create|make|get)_\w*model\w*)\(' }, ".fit", "keras.*"], possibly = true },
+#     { all = [{ source = '^([ \t]*)(?:for|while) .*:\n(?:(?:\1[ \t].*)?\n)*?\1[ \t].*(?:\.compile|(?:build|create|make|get)_\w*model\w*|\bclear_session)\(' }, ".fit", "keras.*"], possibly = true },
 # ]
 # unless.source = '^[^#\n]*\.aggregate_gradients = '
 # check = "Whether one process trains hundreds of models."
@@ -34,9 +35,12 @@
 # start = 'from tensorflow import keras'
 # meet = [
 #     'import keras_tuner; keras_tuner.RandomSearch(build, max_trials=500).search(x, y)',
-#     "import optuna\ndef objective(trial):\n    model = keras.Sequential()\n    model.compile(loss='mse')\n    model.fit(x, y)\noptuna.create_study().optimize(objective)",
+#     "import optuna\ndef objective(trial):\n    model = keras.Sequential()\n    model.compile(loss='mse')\n    model.fit(x, y)\noptuna.create_study().optimize(objective, n_trials=200)",
 # ]
-# may_meet = ["for shop in shops:\n    model = keras.Sequential()\n    model.compile('adam', 'mse')\n    model.fit(sales[shop])"]
+# may_meet = [
+#     "for shop in shops:\n    model = keras.Sequential()\n    model.compile('adam', 'mse')\n    model.fit(sales[shop])",
+#     'import keras_tuner; keras_tuner.RandomSearch(build, max_trials=5).search(x, y)',
+# ]
 # do_not_meet = [
 #     "model = keras.Sequential()\nmodel.compile('adam', 'mse')\nfor part in parts:\n    model.fit(part)",
 #     "for shop in shops:\n    adam.aggregate_gradients = list\n    model.compile(adam, 'mse')\n    model.fit(sales[shop])",

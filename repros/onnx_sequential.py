@@ -7,7 +7,7 @@
 #
 # [tool.repro]
 # title = "tf2onnx cannot convert a Keras 3 Sequential"
-# source = "https://github.com/onnx/tensorflow-onnx/issues/2319"
+# source = "https://github.com/onnx/tensorflow-onnx/issues/2348"
 # # Other code fails with the same words, so a frame of this library has to come shortly before them.
 # signature = '''tf2onnx\Wconvert[\s\S]{0,600}?AttributeError: 'Sequential' object has no attribute 'output_names''''
 # # tf2onnx 1.17 gets further, and fails with a KeyError, which is another bug.

@@ -7,7 +7,7 @@
 #
 # [tool.repro]
 # title = "From pandas 3, a test of dtype == object finds no column of text"
-# source = "https://github.com/guillermo-navas-palencia/optbinning/pull/400"
+# source = "https://github.com/guillermo-navas-palencia/optbinning/issues/399"
 # signature = 'AssertionError: the column of text was not found'
 # applies = { pandas = ">=1.5" }
 # affected = { pandas = ">=3" }

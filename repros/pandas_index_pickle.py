@@ -19,7 +19,7 @@
 # args = ["--read-pickle"]
 #
 # [tool.repro.uses]
-# all.any = ["joblib.load", "cloudpickle.load", "dill.load", { source = '\bpickle\.loads?\(' }]
+# all.any = ["joblib.load", "cloudpickle.load", "dill.load", "pickle.load", "pickle.loads"]
 # any = [
 #     { model = '\.(joblib|pkl|pickle|sav)$', holds = "pandas.core.indexes.numeric" },
 #     { possibly = true, all = "pandas.*" },

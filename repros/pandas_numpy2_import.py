@@ -7,7 +7,7 @@
 #
 # [tool.repro]
 # title = "pandas before 2.2.2 cannot be imported beside NumPy 2"
-# source = "https://github.com/ONSdigital/csvcubed/issues/913"
+# source = "https://github.com/pandas-dev/pandas/issues/59052"
 # # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
 # signature = 'pandas\W_libs\W[\s\S]{0,400}?ValueError: numpy\.dtype size changed, may indicate binary incompatibility\. Expected 96 from C header, got 88'
 # applies = { pandas = ">=1.3" }

@@ -7,7 +7,7 @@
 #
 # [tool.repro]
 # title = "Beside scikit-learn 1.6, a SciKeras model cannot be searched or cross-validated"
-# source = "https://github.com/adriangb/scikeras/issues/337"
+# source = "https://github.com/adriangb/scikeras/issues/332"
 # signature = '''AttributeError: .*'super' object has no attribute '__sklearn_tags__''''
 # applies = { tensorflow = ">=2.15", scikeras = ">=0.12" }
 # affected = { scikit-learn = ">=1.6,<1.7" }

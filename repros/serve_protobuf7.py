@@ -11,7 +11,7 @@
 # # Other libraries fail with the same words, so a frame of this one has to come shortly before them.
 # signature = '''\bray\Wserve\W[\s\S]{0,600}?AttributeError: '[\w.]*FieldDescriptor' object has no attribute 'label''''
 # applies = { ray = ">=2.46", protobuf = ">=6" }
-# affected = { ray = "<2.57", protobuf = ">=7" }
+# affected = { ray = "<2.56.1", protobuf = ">=7" }
 # timeout = 180
 # memory = "2G"
 #

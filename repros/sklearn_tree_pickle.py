@@ -7,7 +7,7 @@
 #
 # [tool.repro]
 # title = "From scikit-learn 1.3, a tree or forest that an earlier release pickled does not load"
-# source = "https://github.com/EnMAP-Box/enmap-box/issues/614"
+# source = "https://github.com/scikit-learn/scikit-learn/issues/26798"
 # signature = 'ValueError: node array from the pickle has an incompatible dtype'
 # applies = { scikit-learn = ">=1" }
 # affected = { scikit-learn = ">=1.3" }
@@ -20,7 +20,7 @@
 # applies = { python = "<3.12" }
 #
 # [tool.repro.uses]
-# all.any = ["joblib.load", "cloudpickle.load", "dill.load", "pandas.read_pickle", "mlflow.sklearn.load_model", { source = '\bpickle\.loads?\(' }]
+# all.any = ["joblib.load", "cloudpickle.load", "dill.load", "pandas.read_pickle", "mlflow.sklearn.load_model", "pickle.load", "pickle.loads"]
 # any = [
 #     { model = '\.(joblib|pkl|pickle|sav)$', holds = "sklearn.tree._tree", any = [{ unless = { model = '\.(joblib|pkl|pickle|sav)$', holds = "missing_go_to_left" } }, { possibly = true }] },
 #     { possibly = true, any = ["sklearn.tree.*", "sklearn.ensemble.*Forest*", "sklearn.ensemble.ExtraTrees*", "sklearn.ensemble.GradientBoosting*", "sklearn.ensemble.AdaBoost*", "sklearn.ensemble.Bagging*", { source = '\.predict(_proba)?\(', unless = ".fit" }], unless = { model = '\.(joblib|pkl|pickle|sav)$', holds = "sklearn." } },

@@ -20,9 +20,15 @@
 #
 # [tool.repro.uses]
 # all = [
-#     # Before a Model is made, and after its Input.
-#     { source = '^[^#\n]*\btraining ?= ?False(?=(?:(?!\bdef |\bInput\()[\s\S]){0,3000}?\bModel\()' },
-#     { source = '\bInput\((?:(?!\bdef |\bModel\()[\s\S]){0,3000}?\btraining ?= ?False' },
+#     { any = [
+#         # Before a Model is made, and after its Input.
+#         { all = [
+#             { source = '^[^#\n]*\btraining ?= ?False(?=(?:(?!\bdef |\bInput\()[\s\S]){0,3000}?\bModel\()' },
+#             { source = '\bInput\((?:(?!\bdef |\bModel\()[\s\S]){0,3000}?\btraining ?= ?False' },
+#         ] },
+#         # Among the arguments of a Model.
+#         { source = '^[^#\n]*\bModel\((?:[^()#\n]|\([^()\n]*\)|\()*\btraining ?= ?False' },
+#     ] },
 #     { name = ["keras.Model", "keras.models.Model"] },
 #     ".fit",
 # ]
@@ -38,11 +44,13 @@
 # meet = [
 #     "x = base(inputs, training=False)\nkeras.Model(inputs, head(x)).fit(data)",
 #     "base.trainable = False\nx = base(inputs, training=False)\nmodel = keras.Model(inputs, x)\nbase.trainable = True\nmodel.fit(data)",
+#     "keras.Model(inputs, head(base(inputs, training=False))).fit(data)",
 # ]
 # may_meet = ["base.trainable = False\nx = base(inputs, training=False)\nkeras.Model(inputs, head(x)).fit(data)"]
 # do_not_meet = [
 #     "model = keras.Model(inputs, base(inputs))\nmodel.fit(data)\nscores = model(images, training=False)",
 #     "x = base(inputs, training=False)\nkeras.Model(inputs, x).predict(data)",
+#     "model.fit(data)\nkeras.Model(inputs, base(inputs))(images, training=False)",
 #     "x = base(inputs)  # not training=False\nkeras.Model(inputs, x).fit(data)",
 # ]
 # ///

@@ -50,7 +50,9 @@ from transformers import BertConfig, TFBertForSequenceClassification
 if "--tf-keras-optimizer" in sys.argv:
     from tf_keras.optimizers import Adam
 
-config = BertConfig(vocab_size=8, hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4)
+config = BertConfig(
+    vocab_size=8, hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4
+)
 model = TFBertForSequenceClassification(config)
 model.compile(optimizer=Adam(0.5))
 assert float(model.optimizer.learning_rate) == 0.5

@@ -8,6 +8,7 @@
 # [tool.repro]
 # title = "Beside scikit-learn 1.6, a SciKeras model cannot be searched or cross-validated"
 # source = "https://github.com/adriangb/scikeras/issues/332"
+# # No frame is SciKeras's, so another wrapper with this fault, such as XGBoost's, matches too.
 # signature = '''AttributeError: .*'super' object has no attribute '__sklearn_tags__''''
 # applies = { tensorflow = ">=2.15", scikeras = ">=0.12" }
 # affected = { scikit-learn = ">=1.6,<1.7" }

@@ -8,7 +8,7 @@
 # [tool.repro]
 # title = "Keras 3 cannot load a functional model that Keras 2 saved as .keras"
 # source = "https://github.com/keras-team/keras/issues/19089"
-# signature = '''Could not deserialize class 'Functional' because its parent module keras\.src\.engine\.functional cannot be imported'''
+# signature = '''Could not deserialize class 'Functional' because its parent module '?keras\.src\.engine\.functional'? cannot be imported'''
 # applies = { tensorflow = ">=2.13" }
 # affected = { keras = ">=3" }
 # without.tensorflow = [{ keras = ">=3", jax = "*" }, { keras = ">=3", torch = "*" }]

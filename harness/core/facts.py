@@ -29,6 +29,7 @@ class Family:
     """Distributions that are one package. Its `extras` choose hardware, so they are the runner's to add.
 
     Its nightly builds are in the distribution `nightly`, or replace the wheel at `nightly_url`.
+    They are taken unasked beside those of the family `nightly_beside`.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Family:
     nightly: str | None = None
     nightly_url: str | None = None
     nightly_versions: str = ""
+    nightly_beside: str | None = None
 
     def flavour(self, gpu: bool, present: Present) -> Need:
         """With the versions for which it is the right one."""

@@ -104,6 +104,7 @@ class _File(Table):
     frameworks: list[fields.PackageName] = []
     foreign: list[str] = []
     nightlies: dict[fields.PackageName, Annotated[str, AfterValidator(_nightly)]] = {}
+    nightly_beside: dict[fields.PackageName, fields.PackageName] = {}
     modules: dict[str, fields.PackageName] = {}
     conda: _Conda = _Conda()
     large: list[str] = []
@@ -135,6 +136,9 @@ def _read(path: Path, base: Facts) -> Facts:
     for name, nightly in file.nightlies.items():
         family = families.get(names.family(name).name, Family(name))
         families[family.name] = _with_nightly(family, nightly)
+    for name, leader in file.nightly_beside.items():
+        family = families.get(names.family(name).name, Family(name))
+        families[family.name] = replace(family, nightly_beside=names.family(leader).name)
     digested = [document.data.get("families"), document.data.get("constraints")]
     recipes = [_recipe(name, table, names) for name, tables in file.recipes.items() for table in tables]
     return Facts(
@@ -154,7 +158,7 @@ def _read(path: Path, base: Facts) -> Facts:
         conda_native=(*base.conda_native, *file.conda.native),
         api=file.api.over(base.api),
         modules={**base.modules, **file.modules},
-        own_digest=digest(*digested, *[file.nightlies] * bool(file.nightlies)),
+        own_digest=digest(*digested, *filter(None, (file.nightlies, file.nightly_beside))),
     )
 
 

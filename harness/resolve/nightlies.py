@@ -1,9 +1,11 @@
 """Which families of a request are nightly builds, and of which night."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from harness.core.early_builds import asks_for_a_nightly
+from harness.core.early_builds import NIGHTLY, SPECIFIERS, asks_for_a_nightly
+from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
 from harness.resolve.pins import Pins
@@ -30,6 +32,13 @@ class Nightlies:
         if newest := sorted(asked.keys() - self.builds.keys()):
             pins = compile_pins([self._name(name) + asked[name] for name in newest], self.constraints())
             self.builds |= {name: pins[self._name(name)] for name in newest}
+        for family in self.facts.families:
+            if family.nightly_beside in self.builds and self._is_open(family.name):
+                nightly = self._name(family.name)
+                # The request may not need this package at all, so a night without a build of it is no error.
+                with contextlib.suppress(SetupError):
+                    pins = compile_pins([nightly + SPECIFIERS[NIGHTLY]], self.constraints())
+                    self.builds[family.name] = pins[nightly]
 
     def constraints(self) -> list[str]:
         if not any(self._name(name) and asks_for_a_nightly(one) for name, one in self.specifiers.items()):

@@ -71,6 +71,41 @@ def test_a_nightly_stands_in_for_the_release_and_is_never_beside_it(project, bui
     assert planned(project)["pins"] == pins
 
 
+@pytest.fixture
+def legacy_keras(builds):
+    builds.wheel("tf-keras", "2.15.0", module="tf_keras", code="raise AttributeError('too old')")
+    builds.wheel("tf-keras", "2.16.0", requires=["tensorflow>=2.16,<2.17"], module="tf_keras")
+    for version in ("2.17.0.dev20240104", "2.18.0.dev20240301"):
+        builds.wheel("tf-keras-nightly", version, requires=[f"tf-nightly~={version[:10]}"], module="tf_keras")
+    builds.wheel("hub", "1.0", requires=["tf-keras>=2.16"])
+
+
+@pytest.mark.parametrize(
+    ("packages", "pins"),
+    [
+        ("tensorflow: nightly, tf-keras: latest", {"tf-keras-nightly": "2.17.0.dev20240104"}),
+        ("tensorflow: nightly, hub: latest", {"tf-keras-nightly": "2.17.0.dev20240104"}),
+        ("tensorflow: nightly, tf-keras: 2.15.0", {"tf-keras": "2.15.0"}),
+        ("tensorflow: nightly", {}),
+        ("keras: nightly, tf-keras: latest", {"tf-keras": "2.16.0"}),
+    ],
+)
+def test_tf_keras_is_a_nightly_beside_that_of_tensorflow(project, legacy_keras, packages, pins):
+    stack(project, packages)
+
+    assert {name: pin for name, pin in planned(project)["pins"].items() if "tf-keras" in name} == pins
+
+
+@pytest.mark.parametrize("line", ["tf-keras", "tf-keras==2.16.0", "hub==1.0"])
+def test_a_gate_on_the_nightly_tensorflow_takes_tf_keras_along(team, legacy_keras, line):
+    team.write("requirements.txt", f"tensorflow==2.16.0\n{line}\n")
+    team.write("train.py", "import tf_keras")
+
+    gate = team.repro("gate", "--python", PYTHON, "--upgrade", "tensorflow@nightly", "--script", "train.py")
+
+    assert (gate.code, gate.gate["to"]["packages"]["tf-keras"]) == (0, "2.17.0.dev20240104")
+
+
 def test_another_packages_bound_on_the_release_holds_for_the_nightly(project, builds):
     stack(project, "keras: nightly, strict: latest")
 

@@ -15,7 +15,12 @@
 # memory = "2G"
 # # Before 3.10, Keras calls jax.spmd_mode, which JAX 0.6.1 removed (keras-team/keras#21164).
 # # An older JAX has no option for joining processes on the CPU under the name that is used here.
-# constraints = [{ when = { keras = "<3.10" }, require = ["jax<0.6.1"] }, { require = ["jax>=0.4.28"] }]
+# # JAX 0.12.2 no longer asks for SciPy, which the part of it that Keras imports still needs.
+# constraints = [
+#     { when = { keras = "<3.10" }, require = ["jax<0.6.1"] },
+#     { require = ["jax>=0.4.28"] },
+#     { when = { jax = ">=0.12.2" }, require = ["scipy"] },
+# ]
 #
 # [tool.repro.workarounds.batch-last]
 # summary = "Make batch the last step of the pipeline."

@@ -47,13 +47,18 @@ stacks:
       tensorflow: 2.19.*
       keras: {range: ">=3.9,<3.11", each: minor}
       ray: 2.46.0
+  # No TensorFlow starts beside NumPy 2.6. Lift both bounds once numpy26_import is clean on `newest-numpy`.
   latest:
     python: 3.12
-    packages: {tensorflow: latest, keras: latest, ray: latest}
+    packages: {tensorflow: latest, keras: latest, ray: latest, numpy: "<2.6"}
   # An early warning: it is reported apart, and fails no run.
   nightly:
     python: 3.12
-    packages: {tensorflow: nightly, keras: nightly}
+    packages: {tensorflow: nightly, keras: nightly, numpy: "<2.6"}
+  newest-numpy:
+    python: 3.12
+    packages: {tensorflow: latest, numpy: latest}
+    cases: numpy26_import
   jinja:
     python: 3.9
     as_of: 2022-04-01
@@ -130,6 +135,11 @@ stacks:
     as_of: 2024-11-01
     packages: {tensorflow: [2.14.0, 2.18.0], numpy: [1.26.4, 2.0.0]}
     cases: numpy2_import
+  numpy26:
+    python: 3.12
+    as_of: 2026-12-28
+    packages: {tensorflow: [2.20.0, 2.22.1], numpy: [2.5.5, 2.6.0]}
+    cases: numpy26_import
   protobuf4:
     python: 3.9
     as_of: 2023-04-01

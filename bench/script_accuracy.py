@@ -96,7 +96,7 @@ def cost(path: Path, rounds: int) -> float:
 def main(rounds: int, words: Sequence[str]) -> None:
     parts = [one for one in ("broken", "sound", "cost") if one in words] or ["broken", "sound", "cost"]
     groups = sorted(CORPUS.iterdir())
-    counts, ratios = Counter[str](), [1.0]
+    counts, ratios = Counter[str](), list[float]()
     for group in [one for one in groups if one.name in words] or groups:
         for folder in (group / part for part in parts if (group / part).is_dir()):
             if folder.name == "cost":
@@ -108,9 +108,10 @@ def main(rounds: int, words: Sequence[str]) -> None:
     print(
         f"Of {counts['broken']} breaks, {counts['blocked']} blocked, {counts['at its line']} at their lines."
     )
-    print(f"Watched, a program took at most {max(ratios):.2f} times as long.")
+    if ratios:
+        print(f"Watched, a program took at most {max(ratios):.2f} times as long.")
     too_few = counts["blocked"] < LEAST_BLOCKED * counts["broken"]
-    sys.exit(counts["allowed"] < counts["sound"] or too_few or max(ratios) > SLOWEST)
+    sys.exit(counts["allowed"] < counts["sound"] or too_few or max(ratios, default=0) > SLOWEST)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,8 @@ def test_the_committed_images_folder_is_current(project, command):
 def test_a_case_links_its_report_and_cannot_print_its_own_signature(case):
     code = case.script.decode().split("# ///\n")[1]
 
-    # Nobody had reported this one when it was found here.
-    assert case.name == "variable_copy_mode" or case.source.startswith("https://")
+    # No report of these was known when they were found here.
+    assert case.name in ("numpy26_import", "variable_copy_mode") or case.source.startswith("https://")
     assert "assert" in code
     assert "harness" not in code
     assert not any(re.search(pattern, code) for pattern in case.signature.patterns)

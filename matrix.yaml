@@ -47,13 +47,18 @@ stacks:
       tensorflow: 2.19.*
       keras: {range: ">=3.9,<3.11", each: minor}
       ray: 2.46.0
+  # No TensorFlow starts beside NumPy 2.6. Lift both bounds once numpy26_import is clean on `newest-numpy`.
   latest:
     python: 3.12
-    packages: {tensorflow: latest, keras: latest, ray: latest}
+    packages: {tensorflow: latest, keras: latest, ray: latest, numpy: "<2.6"}
   # An early warning: it is reported apart, and fails no run.
   nightly:
     python: 3.12
-    packages: {tensorflow: nightly, keras: nightly}
+    packages: {tensorflow: nightly, keras: nightly, numpy: "<2.6"}
+  newest-numpy:
+    python: 3.12
+    packages: {tensorflow: latest, numpy: latest}
+    cases: numpy26_import
   jinja:
     python: 3.9
     as_of: 2022-04-01
@@ -78,7 +83,7 @@ stacks:
     python: 3.12
     as_of: 2026-12-20
     packages: {tensorflow: 2.19.0, keras: [3.14.1, 3.15.0, 3.15.1, 3.16.0]}
-    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss]
+    cases: [batch_loss_accumulates, dict_extra_key, h5_mse_loss, training_argument_overridden]
   # Keras without TensorFlow.
   keras-jax:
     python: 3.11
@@ -130,6 +135,11 @@ stacks:
     as_of: 2024-11-01
     packages: {tensorflow: [2.14.0, 2.18.0], numpy: [1.26.4, 2.0.0]}
     cases: numpy2_import
+  numpy26:
+    python: 3.12
+    as_of: 2026-12-28
+    packages: {tensorflow: [2.20.0, 2.22.1], numpy: [2.5.5, 2.6.0]}
+    cases: numpy26_import
   protobuf4:
     python: 3.9
     as_of: 2023-04-01
@@ -165,6 +175,129 @@ stacks:
     as_of: 2025-02-01
     packages: {ray: [2.40.0, 2.41.0], numpy: [1.26.4, 2.0.0]}
     cases: data_numpy2_tensors
+  pandas-results:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {pandas: [2.3.3, 3.0.0, latest]}
+    cases: [pandas3_chained_assignment, pandas3_epoch_seconds, pandas3_text_not_object]
+  activity:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, keras: [3.13.2, 3.14.0]}
+    cases: activity_penalty_scale
+  leak:
+    python: 3.10
+    as_of: 2023-10-01
+    packages: {tensorflow: [2.13.0, 2.14.0]}
+    cases: fit_loop_leak
+  sgd:
+    python: 3.10
+    as_of: 2023-03-01
+    packages: {tensorflow: [2.10.1, 2.11.0]}
+    cases: embedding_sgd_slow
+
+  # Conflicts between two packages. Each case applies only where its own package is installed.
+  addons:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-addons: 0.23.0}
+    cases: addons_keras3_import
+  hub-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-hub: 0.16.1}
+    cases: hub_keras_layer
+  hub-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-hub: latest, setuptools: 81.0.0}
+    cases: hub_keras_layer
+  onnx-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf2onnx: 1.16.1}
+    cases: onnx_sequential
+  pandas-numpy2:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {pandas: [2.1.1, 2.2.2], numpy: [1.26.4, 2.0.0]}
+    exclude:
+      - {pandas: ">=2.2", numpy: "<2"}
+    cases: pandas_numpy2_import
+  probability-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-probability: 0.23.0}
+    cases: probability_layers
+  probability-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tensorflow-probability: latest}
+    cases: probability_layers
+  quantize-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tensorflow-model-optimization: 0.7.5}
+    cases: quantize_keras3
+  quantize:
+    python: 3.11
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.16.1, tf-keras: latest, tensorflow-model-optimization: 0.8.0}
+    cases: quantize_keras3
+  quantize-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, tensorflow-model-optimization: latest}
+    cases: quantize_keras3
+  scikeras:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, scikeras: latest, scikit-learn: [1.5.2, 1.6.0, 1.7.0, 1.8.0]}
+    cases: scikeras_tags
+  scikeras-keras2:
+    python: 3.10
+    as_of: 2025-02-01
+    packages: {tensorflow: 2.15.1, scikeras: 0.12.0, scikit-learn: 1.6.1}
+    cases: scikeras_tags
+  tensorboard:
+    python: 3.12
+    as_of: 2026-09-03
+    packages: {tensorboard: [2.20.0, 2.21.0], setuptools: [81.0.0, 82.0.0]}
+    exclude:
+      - {tensorboard: ">=2.21", setuptools: "<82"}
+    cases: tensorboard_pkg_resources
+  transformers-keras2:
+    python: 3.10
+    as_of: 2024-07-01
+    packages: {tensorflow: 2.15.1, tf-keras: latest, transformers: [4.37.2, 4.38.0]}
+    cases: transformers_optimizer
+  transformers-2026:
+    python: 3.12
+    as_of: 2026-12-20
+    packages: {tensorflow: 2.19.0, tf-keras: latest, transformers: 4.*}
+    cases: transformers_optimizer
+  safe-mode:
+    python: 3.12
+    as_of: 2025-09-01
+    packages: {tensorflow: 2.19.0, keras: [3.11.2, 3.11.3]}
+    cases: h5_lambda_refused
+  tree-pickle:
+    python: 3.10
+    as_of: 2025-10-01
+    packages: {scikit-learn: [1.0.2, 1.2.2, 1.3.0, 1.7.2], numpy: 1.26.4}
+    cases: sklearn_tree_pickle
+  index-pickle:
+    python: 3.11
+    as_of: 2026-05-01
+    packages: {pandas: [1.5.3, 2.0.0, 3.0.0], numpy: 1.26.4}
+    cases: pandas_index_pickle
+  serve:
+    python: 3.12
+    as_of: 2026-09-01
+    packages: {"ray[serve]": [2.46.0, 2.56.0, 2.56.1], protobuf: [6.33.6, 7.34.0]}
+    exclude:
+      - {ray: "!=2.56.0", protobuf: "<7"}
+    cases: serve_protobuf7
 
 runners:
   cpu: {labels: [ubuntu-latest]}

@@ -17,15 +17,6 @@
 # [tool.repro.workarounds.older-numpy]
 # summary = "Pin numpy<2.6."
 # dependencies = ["numpy<2.6"]
-#
-# [tool.repro.uses]
-# any = ["tensorflow.*", "tf_keras.*", { name = "keras.*", possibly = true }]
-# check = "Whether Keras runs on TensorFlow here."
-#
-# [tool.repro.examples]
-# meet = ['import tensorflow as tf; tf.constant(1)']
-# may_meet = ['import keras; keras.Sequential()']
-# do_not_meet = ['import numpy; numpy.zeros(1)']
 # ///
 """Imports TensorFlow, which sets an attribute on numpy.issubdtype as it starts."""
 

@@ -71,7 +71,9 @@ def who_is_to_blame(cause: Cause) -> str:
 def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item:
     reason, *more = cause.reason.split("\n")
     own = [one for one in findings if one.kind != "case"]
-    harm = f"breaks {tally(own)}" if own else f"brings in {tally(findings)}"
+    bugs = [one for one in findings if one.after != "broken"]
+    verb = "breaks" if own else "brings in" if bugs else "gives another error in the script of"
+    harm = f"{verb} {tally(own or bugs or findings)}"
     which = f": {own[0].name}" if len(own) == 1 and own[0].name not in reason else ""
     lines = [("", f"{who_is_to_blame(cause) or 'The upgrade'} {harm}{which}")]
     lines += [("", one) for one in more]

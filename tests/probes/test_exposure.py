@@ -86,8 +86,8 @@ def met(exposures, certainty=YES):
 @pytest.mark.parametrize(
     ("program", "meets", "may_meet"),
     [
-        (CLASSIFIER, set(), {"jax_spmd_mode", "numpy26_import"}),
-        (RELOADING, {"variable_copy_mode"}, {"jax_spmd_mode", "numpy26_import"}),
+        (CLASSIFIER, set(), {"jax_spmd_mode"}),
+        (RELOADING, {"variable_copy_mode"}, {"jax_spmd_mode"}),
         (TASKS, set(), {"cli_click_sentinel"}),
         (PIPELINE, set(), set()),
     ],

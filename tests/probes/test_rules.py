@@ -92,6 +92,17 @@ def test_the_sentence_claims_what_was_compared(given, sentence):
     assert (found.verdict, found.sentence) == (sentence.split(":")[0].lower(), sentence)
 
 
+def test_a_case_that_fails_with_another_error_is_not_said_to_bring_its_bug():
+    found = outcome(introduced=["case a", "case b", "import lib"])
+    a, b, lib = found.introduced
+    introduced = [a.model_copy(update={"after": "reproduced"}), b.model_copy(update={"after": "broken"}), lib]
+
+    assert concluded(found.model_copy(update={"introduced": introduced}), {}).sentence.startswith(
+        "Blocked: the upgrade brings in 1 known bug (a) and breaks 1 import "
+        "and gives another error in the script of 1 known bug (b)"
+    )
+
+
 def test_an_acceptance_covers_what_it_names_and_no_more():
     introduced = ["test t.py::a[1]", "test t.py::ab", "import lib.part", "import library"]
 

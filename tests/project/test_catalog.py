@@ -109,7 +109,7 @@ def test_each_edge_of_affected_has_a_stack_on_both_sides(case, locked_versions):
 def test_only_a_bug_that_strikes_on_import_has_no_uses():
     without = {case.name for case in CASES if not case.use_rule}
 
-    assert without == {"jinja_soft_unicode", "numpy2_import", "protobuf4_descriptors"}
+    assert without == {"jinja_soft_unicode", "numpy2_import", "numpy26_import", "protobuf4_descriptors"}
 
 
 def test_each_rule_has_examples_on_both_sides_and_agrees_with_them(project):

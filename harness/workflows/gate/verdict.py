@@ -103,14 +103,20 @@ def unaccepted(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _harm(blocking: Sequence[Finding]) -> str:
-    bugs = [finding.name for finding in blocking if finding.kind == "case"]
-    own = [finding for finding in blocking if finding.kind != "case"]
-    brings = (
-        [f"brings in {counted(len(bugs), 'known bug')} ({', '.join(bugs[:3])}{', …' * (len(bugs) > 3)})"]
-        if bugs
-        else []
-    )
-    return " and ".join([*brings, *([f"breaks {tally(own)}"] if own else [])])
+    cases = [finding for finding in blocking if finding.kind == "case"]
+    harms = []
+    if bugs := [one for one in cases if one.after != "broken"]:
+        harms.append(f"brings in {_named(bugs)}")
+    if own := [finding for finding in blocking if finding.kind != "case"]:
+        harms.append(f"breaks {tally(own)}")
+    # A script that fails with another error does not show its own bug.
+    if others := [one for one in cases if one.after == "broken"]:
+        harms.append(f"gives another error in the script{'s' * (len(others) > 1)} of {_named(others)}")
+    return " and ".join(harms)
+
+
+def _named(cases: Sequence[Finding]) -> str:
+    return f"{tally(cases)} ({', '.join(one.name for one in cases[:3])}{', …' * (len(cases) > 3)})"
 
 
 def _asides(outcome: GateReport, verdict: str) -> str:

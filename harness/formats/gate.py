@@ -224,6 +224,15 @@ def tally(findings: Iterable[Finding]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def bugs_and_other_errors(cases: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """A script that fails with another error does not show its own bug."""
+    return [one for one in cases if one.after != "broken"], [one for one in cases if one.after == "broken"]
+
+
+def gives_another_error(cases: Sequence[Finding]) -> str:
+    return f"gives another error in the script{'s' * (len(cases) > 1)} of {tally(cases)}"
+
+
 def _one_a_statement(imports: Sequence[Finding]) -> list[Finding]:
     """A statement's module is a finding, and so is each name that it takes from there."""
     places = {one.name: one.used_at for one in imports}

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.core.verdict import Status
-from harness.formats.gate import Cause, Finding, GateReport, Workaround, noun, tally
+from harness.formats.gate import (
+    Cause,
+    Finding,
+    GateReport,
+    Workaround,
+    bugs_and_other_errors,
+    gives_another_error,
+    noun,
+    tally,
+)
 from harness.formats.results import Move
 from harness.reporters.wording import moved
 
@@ -71,9 +80,11 @@ def who_is_to_blame(cause: Cause) -> str:
 def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item:
     reason, *more = cause.reason.split("\n")
     own = [one for one in findings if one.kind != "case"]
-    bugs = [one for one in findings if one.after != "broken"]
-    verb = "breaks" if own else "brings in" if bugs else "gives another error in the script of"
-    harm = f"{verb} {tally(own or bugs or findings)}"
+    if own:
+        harm = f"breaks {tally(own)}"
+    else:
+        bugs, others = bugs_and_other_errors(findings)
+        harm = f"brings in {tally(bugs)}" if bugs else gives_another_error(others)
     which = f": {own[0].name}" if len(own) == 1 and own[0].name not in reason else ""
     lines = [("", f"{who_is_to_blame(cause) or 'The upgrade'} {harm}{which}")]
     lines += [("", one) for one in more]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from harness.formats.gate import Finding, GateReport
+from harness.formats.gate import Cause, Finding, GateReport
 from harness.probes.rules import Observation, case_category, own_category
+from harness.reporters.gate_items import cause_items
 from harness.workflows.gate.verdict import concluded
 
 AFTER = ("clean", "reproduced", "broken", "flaky", "error", "skipped")
@@ -93,14 +94,24 @@ def test_the_sentence_claims_what_was_compared(given, sentence):
 
 
 def test_a_case_that_fails_with_another_error_is_not_said_to_bring_its_bug():
-    found = outcome(introduced=["case a", "case b", "import lib"])
-    a, b, lib = found.introduced
-    introduced = [a.model_copy(update={"after": "reproduced"}), b.model_copy(update={"after": "broken"}), lib]
-
-    assert concluded(found.model_copy(update={"introduced": introduced}), {}).sentence.startswith(
-        "Blocked: the upgrade brings in 1 known bug (a) and breaks 1 import "
-        "and gives another error in the script of 1 known bug (b)"
+    a, b, c = (
+        Finding(kind="case", name=name, before="clean", after=after)
+        for name, after in zip("abc", ("reproduced", "broken", "broken"), strict=True)
     )
+    causes = [
+        Cause(reason="Oops", blame=[], proved=True, used_at=[], findings=[name], kinds=["case"], next=[])
+        for name in "ab"
+    ]
+    found = outcome().model_copy(update={"introduced": [a, b], "unrelated": [c], "causes": causes})
+
+    assert concluded(found, {}).sentence.startswith(
+        "Blocked: the upgrade brings in 1 known bug (a) and gives another error in the script of "
+        "1 known bug (b); it gives another error in the script of 1 known bug unrelated to your code"
+    )
+    assert [item.lines[0][1] for item in cause_items(found)] == [
+        "The upgrade brings in 1 known bug",
+        "The upgrade gives another error in the script of 1 known bug",
+    ]
 
 
 def test_an_acceptance_covers_what_it_names_and_no_more():

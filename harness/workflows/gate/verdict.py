@@ -12,6 +12,8 @@ from harness.formats.gate import (
     Category,
     Finding,
     GateReport,
+    bugs_and_other_errors,
+    gives_another_error,
     ran_own_code,
     tally,
 )
@@ -103,20 +105,17 @@ def unaccepted(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _harm(blocking: Sequence[Finding]) -> str:
-    cases = [finding for finding in blocking if finding.kind == "case"]
-    harms = []
-    if bugs := [one for one in cases if one.after != "broken"]:
-        harms.append(f"brings in {_named(bugs)}")
+    bugs, others = bugs_and_other_errors([finding for finding in blocking if finding.kind == "case"])
+    harms = [f"brings in {tally(bugs)} ({_names(bugs)})"] if bugs else []
     if own := [finding for finding in blocking if finding.kind != "case"]:
         harms.append(f"breaks {tally(own)}")
-    # A script that fails with another error does not show its own bug.
-    if others := [one for one in cases if one.after == "broken"]:
-        harms.append(f"gives another error in the script{'s' * (len(others) > 1)} of {_named(others)}")
+    if others:
+        harms.append(f"{gives_another_error(others)} ({_names(others)})")
     return " and ".join(harms)
 
 
-def _named(cases: Sequence[Finding]) -> str:
-    return f"{tally(cases)} ({', '.join(one.name for one in cases[:3])}{', …' * (len(cases) > 3)})"
+def _names(cases: Sequence[Finding]) -> str:
+    return ", ".join(one.name for one in cases[:3]) + ", …" * (len(cases) > 3)
 
 
 def _asides(outcome: GateReport, verdict: str) -> str:
@@ -124,9 +123,12 @@ def _asides(outcome: GateReport, verdict: str) -> str:
     asides = [f"it fixes {tally(outcome.fixed)}"] if outcome.fixed else []
     if possible := [one for one in unaccepted(outcome.unrelated) if one.possible]:
         asides.append(f"{tally(possible)} may concern your code")
-    if unrelated := sum(not one.possible for one in outcome.unrelated):
+    bugs, others = bugs_and_other_errors([one for one in outcome.unrelated if not one.possible])
+    if bugs:
         brings = "should bring" if any(one.after == UNRUN for one in outcome.unrelated) else "brings"
-        asides.append(f"it {brings} in {counted(unrelated, 'known bug')} unrelated to your code")
+        asides.append(f"it {brings} in {counted(len(bugs), 'known bug')} unrelated to your code")
+    if others:
+        asides.append(f"it {gives_another_error(others)} unrelated to your code")
     failing = [one for one in outcome.remaining if one.kind in ("test", "import") and one.name != WHOLE]
     for both, one, several in ((failing, "fails", "fail"), (outcome.skipped, "is skipped", "are skipped")):
         asides += [f"{tally(both)} {several if both[1:] else one} on both sides"] if both else []

@@ -1,6 +1,7 @@
 """The stored format: gate.json."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -32,6 +33,8 @@ PINS_NAMES = {"from": "old-pins.txt", "to": "new-pins.txt"}
 PATCH_NAME, CONSTRAINTS_NAME, COPIES = "upgrade.patch", "tested-constraints.txt", "upgraded"
 # The cells of the last gate, for --reuse. Their statuses are by `affected`, which the gate ignores.
 CELLS_NAME = "gate-cells.json"
+# The folder with copies of what the new side wrote, and the file that marks it as the gate's.
+WRITTEN_FOLDER, WRITTEN_MARKER = "written", ".gitignore"
 # The first line of every other file.
 MARK = "# Written by `repro gate`."
 # The name of pytest's run as a whole.
@@ -155,7 +158,7 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
 class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     """`problems` rule out `allowed`. `apply` are the commands that make the upgrade.
 
-    `written` are the files that the new side left in the team's folder. `untried` are the packages that
+    `written` are the new side's files that have a copy in `written/`. `untried` are the packages that
     change and that the team calls, where none of those calls ran. `suggested` options would run its code.
     `again` is the command that repeats the gate.
     `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
@@ -199,6 +202,14 @@ def ran_own_code(outcome: GateReport) -> bool:
 
 def marked(text: str) -> bytes:
     return f"{MARK}\n{text}".encode("utf-8", "surrogateescape")
+
+
+def is_written_folder(folder: Path) -> bool:
+    """Return whether a gate made this folder, for the files that the new side wrote."""
+    try:
+        return not folder.is_symlink() and (folder / WRITTEN_MARKER).read_bytes().startswith(MARK.encode())
+    except OSError:
+        return False
 
 
 def noun(kind: str) -> str:

@@ -103,9 +103,6 @@ def link_missing(source: Path, target: Path, venv: Path, left_out: Collection[Pa
 def main(order: dict[str, Any]) -> None:
     view = Path(os.environ["REPRO_VIEW"])
     venv = view / "venv"
-    for path, original in order["restore"].items():
-        remove(path)
-        shutil.copy2(original, path, follow_symlinks=False)
     for path, content in order["rewrite"].items():
         # With its old time, or make would take it for a reason to install anew.
         status = os.stat(path)

@@ -82,9 +82,10 @@ class Baseline:
         """
 
         def make() -> PreparedSide:
-            made = self._with_pytest(side) if in_folder else self._built(side)
-            traces = in_folder and side is not self.pair.old
-            return replace(made, traced=self.moved_calls.statements) if traces else made
+            if not in_folder:
+                return self._built(side)
+            # Only the new side's lines are read, but tracing takes time, and a test may have a time limit.
+            return replace(self._with_pytest(side), traced=self.moved_calls.statements)
 
         return self._prepared.get((side.name, in_folder), make)
 

@@ -58,18 +58,16 @@ class Models(Probe):
 
     inputs: Mapping[str, str | None]
     order: Mapping[str, object]
-    originals: Mapping[Path, Path | None]
     source: Source
     kind = "model"
     settings_class = ModelSettings
 
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
-        session = baseline.session
-        return cls.of(session.settings.of(ModelSettings), baseline.source, session.workspaces.originals())
+        return cls.of(baseline.session.settings.of(ModelSettings), baseline.source)
 
     @classmethod
-    def of(cls, settings: ModelSettings, source: Source, originals: Mapping[Path, Path | None]) -> Self:
+    def of(cls, settings: ModelSettings, source: Source) -> Self:
         inputs: list[str | None] = [*settings.inputs] or [None]
         inputs *= len(settings.model) if len(inputs) == 1 else 1
         order = {
@@ -78,7 +76,7 @@ class Models(Probe):
             "atol": settings.atol,
             **_habits(source),
         }
-        return cls(dict(zip(settings.model, inputs, strict=True)), order, originals, source)
+        return cls(dict(zip(settings.model, inputs, strict=True)), order, source)
 
     def has_work(self) -> bool:
         return bool(self.inputs)
@@ -116,8 +114,7 @@ class Models(Probe):
             "" if Path(model).is_dir() and Path(model).suffix != ".keras" else Path(model).suffix
         )
         files = {
-            # An earlier gate's new side may have written it anew.
-            copy: self.originals.get(Path(model).resolve()) or Path(model),
+            copy: Path(model),
             REFERENCE: reference,
             "inputs.npz": (own := self.inputs[model]) and Path(own),
         }

@@ -24,6 +24,7 @@ from harness.formats.results import LOGS
 from harness.probes.rules import Observation
 from harness.probes.settings import Settings
 from harness.probes.workspace import Statements, Workspace, Workspaces
+from harness.probes.written import WrittenFiles
 from harness.resolve.resolution import Resolution
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
@@ -46,6 +47,7 @@ class Session:
     scratch: Path
     workspaces: Workspaces
     secrets: Secrets
+    written: WrittenFiles
     kept: KeptJobs | None = None
     log_numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 

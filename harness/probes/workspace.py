@@ -19,7 +19,6 @@ from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
 from harness.guest.watch.elsewhere import STARTED as OTHER_PROCESSES
 from harness.probes.source.layout import Layout, is_installed
-from harness.probes.written import Written
 from harness.system.tools import gist
 
 # By the name of a script or a cell, the first and the last line of each statement.
@@ -46,6 +45,15 @@ class Workspace:
         # An environment's Python is the view's, which is about to go.
         environments = {path.parent for path in paths if path.name == "pyvenv.cfg"}
         return [(path, self.view.stored(path)) for path in paths if environments.isdisjoint(path.parents)]
+
+    def written_in_the_repository(self) -> dict[Path, Path]:
+        """Return where the view keeps each written file, by the file's path in its repository."""
+        named = {}
+        for path, stored in self.written():
+            for root in self.view.roots:
+                if path.is_relative_to(root):
+                    named[path.relative_to(root)] = stored
+        return named
 
     def check_packages(self) -> None:
         if changed := self._packages - _packages(self.view):
@@ -80,14 +88,10 @@ class Workspaces:
         self,
         backend: Installer,
         layout: Layout,
-        reports: Callable[[Sequence[Path]], list[Path]],
+        reports: Callable[[], list[Path]],
         scratch: Path,
     ) -> None:
         self._backend, self.layout, self._reports, self._scratch = backend, layout, reports, scratch
-        self.written = [Written(root) for root in layout.roots]
-
-    def originals(self) -> dict[Path, Path | None]:
-        return {path: kept for written in self.written for path, kept in written.originals().items()}
 
     def new(
         self,
@@ -101,8 +105,7 @@ class Workspaces:
         """`files` replace those on disk. `execute` gives a job's log and outputs, or raises SetupError."""
         layout, relative = self.layout, os.path.relpath
         environments = layout.environments()
-        left = [path for written in self.written for path in written.not_the_teams()]
-        reports = self._reports(left)
+        reports = self._reports()
         # It is gone while projects are built: setuptools would take it for a second package, and stop.
         emptied = [path for path in reports if path.is_dir()]
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
@@ -113,8 +116,7 @@ class Workspaces:
             path: content for path, content in rewritten.items() if set(layout.roots) & set(path.parents)
         }
         order = {
-            "restore": {relative(path): relative(kept) for path, kept in self.originals().items() if kept},
-            "remove": list(map(relative, [*reports, *left])),
+            "remove": list(map(relative, reports)),
             "rewrite": {relative(path): content.hex() for path, content in rewritten.items()},
             "recreate": list(map(relative, emptied)),
             "projects": list(map(relative, installed)),

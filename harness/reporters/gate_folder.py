@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+import shutil
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness.core.errors import UsageError
@@ -15,7 +16,9 @@ from harness.formats.gate import (
     GATE_NAME,
     PATCH_NAME,
     PINS_NAMES,
+    WRITTEN_FOLDER,
     GateReport,
+    is_written_folder,
 )
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
@@ -38,6 +41,8 @@ def take_over(folder: Path, sides: Iterable[str | None]) -> None:
     for path in (*_without_a_mark(folder), *own_files(folder)) if of_a_gate else ():
         if path.resolve() not in kept and path.name not in (CELLS_NAME, STEPS_NAME):
             path.unlink(missing_ok=True)
+    if is_written_folder(folder / WRITTEN_FOLDER):
+        shutil.rmtree(folder / WRITTEN_FOLDER)
     refuse_to_overwrite(folder, [*_ALWAYS, CELLS_NAME])
 
 
@@ -48,22 +53,27 @@ def own_files(folder: Path) -> list[Path]:
     return [*logs, *(path for path in named if path.is_file() and is_ours(path))]
 
 
-def hidden_from_the_team(folder: Path, roots: Sequence[Path], besides: Collection[Path]) -> list[Path]:
-    """The reports among the team's `roots`, or their whole folder if it has nothing else `besides`."""
+def hidden_from_the_team(folder: Path, roots: Sequence[Path]) -> list[Path]:
+    """The reports among the team's `roots`, or their whole folder if it has nothing else."""
     inside = any(root in folder.parents for root in roots)
-    if inside and folder != Path.cwd() and _holds_only_reports(folder, besides):
+    if inside and folder != Path.cwd() and _holds_only_reports(folder):
         return [folder]
-    return own_files(folder) if inside or folder in roots else []
+    if not inside and folder not in roots:
+        return []
+    hidden = own_files(folder)
+    if is_written_folder(folder / WRITTEN_FOLDER):
+        hidden.append(folder / WRITTEN_FOLDER)
+    return hidden
 
 
-def _holds_only_reports(folder: Path, besides: Collection[Path]) -> bool:
+def _holds_only_reports(folder: Path) -> bool:
     def is_a_report(path: Path) -> bool:
         if path.name in (LOGS, COPIES) and path.is_dir():
             return all(
                 "@" in one.name or one.is_dir() or path.name == COPIES or is_ours(one)
                 for one in path.rglob("*")
             )
-        return path in besides or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
+        return is_written_folder(path) or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
 
     return all(map(is_a_report, folder.iterdir()))
 

@@ -94,7 +94,12 @@ def sections(outcome: GateReport) -> list[Section]:
         *[f"{len(outcome.written) - SHOWN_NAMES} more, in gate.json"] * bool(outcome.written[SHOWN_NAMES:]),
     ]
     found.append(
-        Section("Files that your code wrote on the new side", lines=written, inline=True, urgent=True)
+        Section(
+            "Files that your code wrote on the new side (copies are in written/, beside the report)",
+            lines=written,
+            inline=True,
+            urgent=True,
+        )
     )
     found.append(Section("Notes", lines=outcome.notes))
     for word, side in (("old", outcome.old), ("new", outcome.new)):

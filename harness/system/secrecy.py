@@ -1,8 +1,10 @@
 """Keeping secrets out of all that is stored or shown: those in URLs, and the values of variables."""
 
+import mmap
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
 
@@ -97,6 +99,7 @@ class Secrets:
 
     def __init__(self, values: Iterable[str]) -> None:
         long = [one for value in values if len(value) >= SHORTEST_SECRET for one in _spellings(value)]
+        self._values = long
         self._pieces = {
             piece
             for value in long
@@ -107,6 +110,13 @@ class Secrets:
         starts = [rf"{re.escape(value[:size])}(?=\.\.\.)" for value in long for size in sizes]
         ends = [rf"(?<=\.\.\.){re.escape(value[-size:])}" for value in long for size in sizes]
         self._fragment = re.compile("|".join(starts + ends))
+
+    def occur_in(self, file: Path) -> bool:
+        """Return whether the file holds one of the values."""
+        if not self._values or not file.stat().st_size:
+            return False
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return any(content.find(os.fsencode(value)) >= 0 for value in self._values)
 
     def masked(self, text: str) -> str:
         text = redacted(text)

@@ -9,11 +9,9 @@ from pathspec import GitIgnoreSpec
 
 from harness.system.tools import git
 
-# Where the gate keeps its record of what a team's tests and checks wrote.
-WRITTEN = ".repro-written"
 _TOOLS = {
     *(".git", ".hg", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", "__pycache__"),
-    *("node_modules", "site-packages", WRITTEN),
+    *("node_modules", "site-packages", ".repro-written"),
 }
 # Ignored folders are often data sets, and are only glanced at for models.
 IGNORED_ENTRIES = 20_000

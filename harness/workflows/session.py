@@ -14,6 +14,7 @@ from harness.probes.prepared_side import Session
 from harness.probes.settings import Settings
 from harness.probes.source.layout import layout_of
 from harness.probes.workspace import Workspaces
+from harness.probes.written import WrittenFiles
 from harness.project.loading import Project
 from harness.reporters.gate_folder import hidden_from_the_team
 from harness.resolve.resolver import Resolver
@@ -33,6 +34,7 @@ def open_session(
     layout, runner = layout_of(settings, sides), project.runner(settings.runner)
     backend = open_installer(settings.backend, project, resolver, activity, jobs)
     reports = partial(hidden_from_the_team, folder.resolve(), layout.roots)
+    secrets = settings.secrets()
     with scratch_folder() as scratch:
         workspaces = Workspaces(backend, layout, reports, Path(scratch))
         yield Session(
@@ -44,6 +46,7 @@ def open_session(
             folder,
             Path(scratch),
             workspaces,
-            settings.secrets(),
+            secrets,
+            WrittenFiles(folder, secrets),
             kept,
         )

@@ -1,6 +1,5 @@
 """The team's code runs as it does for the team: installed, with its tools, and each side in a clean view."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import sys
 import pytest
 
 from harness.backends.view import COPIED_BYTES
-from tests.support.projects import PYTHON, REFUSING, commit, contents, pasted
+from tests.support.projects import PYTHON, REFUSING, contents, pasted
 
 pytestmark = pytest.mark.slow
 
@@ -175,15 +174,15 @@ def clean_views(team, *options, prefix=()):
         "echo more >> count.txt && test $(wc -l < count.txt) = 2 && rm doomed.txt",
         "test -e site/a.html",
     ]
+    before = own_files(team)
 
     for _ in range(2):
         run = team.repro(*GATE, *options, *(f"--check={one}" for one in checks), prefix=prefix)
 
         assert (run.names("introduced"), run.names("unknown")) == (checks[:1], [])
         assert run.gate["written"] == ["count.txt", "site/a.html"]
-        files = own_files(team)
-        assert (files["count.txt"], files[".repro-written/replaced/count.txt"]) == ("mine\nmore\n", "mine\n")
-        assert {"site/a.html", "doomed.txt"} <= files.keys()
+        assert (run.out / "written/count.txt").read_text() == "mine\nmore\n"
+        assert own_files(team) == before
 
 
 def test_each_side_rerun_and_later_gate_starts_clean_and_the_new_sides_files_are_kept(team, prefix):
@@ -195,23 +194,6 @@ def test_each_side_rerun_and_later_gate_starts_clean_and_the_new_sides_files_are
 )
 def test_so_it_is_in_containers(team, backend):
     clean_views(team, "--backend", backend)
-
-
-def test_a_written_file_that_is_changed_or_committed_is_the_teams_own(team):
-    first = team.repro(*GATE, "--check", "touch changed committed left")
-    team.write("changed", "now mine")
-    team.write(".gitignore", "left\nchanged\nreports")
-    commit(team.root, "2024-01-01")
-
-    later = team.repro(*GATE, "--check", "test -e changed -a -e committed -a ! -e left")
-
-    assert (first.code, later.code) == (0, 0)
-
-
-def test_a_record_cannot_name_a_file_outside_the_folder(team):
-    team.write(".repro-written/record.json", json.dumps({"format": 1, "files": {"../x": ""}}))
-
-    assert "outside its folder" in team.repro(*GATE, "--check", "true").output
 
 
 def large_data(team):
@@ -271,11 +253,9 @@ def test_the_new_side_has_the_dependency_file_as_the_upgrade_leaves_it(team):
     assert (run.code, (team.root / "requirements.txt").read_text()) == (0, "markupsafe==2.0.1\n")
 
 
-def test_no_replaced_file_is_ever_lost_and_a_check_is_bisected_after_those_that_wrote(team):
+def test_a_check_is_bisected_after_those_that_wrote(team):
     checks = ["--check", "echo made > out.txt", "--check", f'grep made out.txt && python -c "{BREAKS}"']
-    for text in ("first", "second"):
-        team.write("out.txt", text)
-        run = team.repro(*GATE, *checks)
 
-    assert sorted(contents(team.root / ".repro-written/replaced").values()) == ["first", "second"]
+    run = team.repro(*GATE, *checks)
+
     assert pasted(team, run.gate["introduced"][0]["bisect"]).returncode == 0

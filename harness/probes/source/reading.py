@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -73,36 +73,34 @@ class Source:
         return sorted([*(f"{shown(path)} ({cause})" for path, cause in self.unread), *partly.values()])
 
 
-def read_source(root: Path, left_out: Collection[Path], originals: Mapping[Path, Path | None] = {}) -> Source:
-    """`originals` has the files that are not the team's own, each to the one that it replaced, if any."""
+def read_source(root: Path, left_out: Collection[Path]) -> Source:
+    """Read the scripts and notebooks below `root`, and find its models."""
     units, models, unread = list[Unit](), [], list[tuple[Path, str]]()
 
     def unreadable(path: Path, failure: OSError | ValueError) -> None:
         unread.append((path, getattr(failure, "strerror", None) or str(failure)))
 
     for path, ignored in files_below(root, left_out, unreadable):
-        if (stored := originals.get(path, path)) is None:
-            continue
         if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb" or _is_an_estimator(path):
             models.append(path.parent if path.suffix == ".pb" else path)
         elif not ignored:
             try:
-                units += _units(path, stored)
+                units += _units(path)
             except (OSError, ValueError) as failure:
                 unreadable(path, failure)
                 # Broken by a merge, say. Its text can still show which known bugs it may meet.
                 if path.suffix == ".ipynb" and isinstance(failure, ValueError):
-                    units.append(Unit(path, stored.read_text("utf-8", "replace")))
+                    units.append(Unit(path, path.read_text("utf-8", "replace")))
     return Source(units, models, unread)
 
 
-def _units(path: Path, stored: Path) -> list[Unit]:
+def _units(path: Path) -> list[Unit]:
     suffix = path.suffix.lower()
     if suffix in _NOT_READ:
         raise ValueError(_NOT_READ[suffix])
-    if suffix not in (*_SCRIPTS, ".ipynb") and not _has_shebang(stored):
+    if suffix not in (*_SCRIPTS, ".ipynb") and not _has_shebang(path):
         return []
-    text = stored.read_text("utf-8-sig", "replace")
+    text = path.read_text("utf-8-sig", "replace")
     if "\0" in text:
         raise ValueError("it is not UTF-8")
     if suffix == ".ipynb":

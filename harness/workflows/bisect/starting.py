@@ -23,7 +23,6 @@ from harness.probes.source.reading import read_source
 from harness.probes.tests.events import from_here
 from harness.probes.tests.probe import Suite
 from harness.probes.tests.variables import WithheldVariables
-from harness.probes.written import Written
 from harness.project.case import read_script
 from harness.project.fields import needs
 from harness.project.loading import Project
@@ -68,8 +67,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
             )
         return Script(case, variants[named.variant], settings.of(CaseSettings).repeat, named.broken)
     layout = layout_of(settings, [])
-    originals = {path: kept for root in layout.roots for path, kept in Written(root).originals().items()}
-    source = read_source(layout.source, {project.matrix.parent / "repros"}, originals)
+    source = read_source(layout.source, {project.matrix.parent / "repros"})
     source, _ = without_other_services(source, layout.service, layout.own)
     probe: Probe
     if named.test:
@@ -90,7 +88,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     elif scripts:
         name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts)
     elif models.model:
-        name, probe = models.model[0], Models.of(models, source, originals)
+        name, probe = models.model[0], Models.of(models, source)
     else:
         name, probe = settings.secrets().masked(checks[0]), Checks(checks)
     return Own(probe, name, source, named.signature)

@@ -63,7 +63,7 @@ def _source(session: Session, project: Project, side: Declared) -> tuple[Source,
     layout = workspaces.layout
     if not named and layout.source == CATALOG:
         return Source(), []
-    source = read_source(layout.source, {project.matrix.parent / "repros"}, workspaces.originals())
+    source = read_source(layout.source, {project.matrix.parent / "repros"})
     source, others = without_other_services(source, None if named else layout.service, layout.projects(side))
     notes = [f"Not read, as they have dependency files of their own: {listed(others)}"] if others else []
     return source, [*notes, *(f"Not all imports may have been read: {flaw}" for flaw in source.flaws())]

@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.dates import now
-from harness.core.errors import SetupError, listed, shown
+from harness.core.errors import SetupError, shown
 from harness.core.text import shortened, storable
 from harness.formats.gate import GateReport, marked
 from harness.probes.baseline import Baseline
 from harness.probes.evaluation import evaluate
 from harness.probes.interface import Compared, Evaluation, Probe
 from harness.probes.settings import Settings
-from harness.probes.workspace import Workspace, Workspaces
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
-from harness.reporters.gate_folder import SETUP_LOG, reserved, take_over, write_own
+from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
 from harness.reporters.ownership import is_ours
 from harness.reporters.progress import Progress
 from harness.sides.movement import are_equal
@@ -107,12 +106,11 @@ class _Gate:
             baseline.aim_at(pair.new, advice.patched)
             self._add(notes=opened.notes)
             self._evaluate(baseline, probes)
+            self._keep_written_files(baseline)
             if self.outcome.introduced:
                 self._find_causes(baseline, probes, time.monotonic() - started)
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
                 self._find_a_way(baseline, probes, so_far)
-            if workspace := baseline.workspace_of(pair.new):
-                self._deliver(workspace, baseline.session.workspaces)
 
     def write(self, *problems: str) -> GateReport:
         outcome = self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]})
@@ -157,18 +155,11 @@ class _Gate:
                 update={"way_through": way.model_copy(update={"command": command})}
             )
 
-    def _deliver(self, workspace: Workspace, workspaces: Workspaces) -> None:
-        files = workspace.written()
-        for written in workspaces.written:
-            told = written.deliver(files, reserved(self.folder))
-            kept, originals = [path for path, refusal in told.items() if not refusal], written.originals()
-            self._add(written=list(map(shown, kept)))
-            if replaced := [path for path in kept if originals[path]]:
-                where = shown(written.original(written.root))
-                self._add(notes=[f"The new side wrote over {listed(replaced)}. Yours are in {where}."])
-            for path, refusal in told.items():
-                if refusal:
-                    self._add(notes=[f"The new side wrote {shown(path)}, which was not kept: {refusal}."])
+    def _keep_written_files(self, baseline: Baseline) -> None:
+        written = baseline.session.written
+        if workspace := baseline.workspace_of(baseline.pair.new):
+            written.keep(workspace.written_in_the_repository())
+        self._add(written=sorted(map(str, written.names)), notes=written.notes())
 
     def _tell_found(self, compared: Sequence[Compared]) -> None:
         broken = [one.finding for one in compared if one.category == "introduced"]

@@ -37,7 +37,9 @@ def without_pythons_own(scratch: Path) -> str:
     scratch.mkdir()
     for name in ("pip", "pip3", "pytest", "py.test"):
         if any(os.path.exists(f"{folder}/{name}") for folder in _SYSTEM):
-            (scratch / name).write_text(f"#!/bin/sh\necho '{name}: command not found' >&2\nexit 127\n")
+            (scratch / name).write_text(
+                f"#!/bin/sh\necho '{name}: command not found' >&2\nexit 127\n", "utf-8"
+            )
             (scratch / name).chmod(0o755)
     return str(scratch)
 

@@ -176,4 +176,4 @@ def _read(path: Path) -> Kept | None:
 def _content(source: Path | bytes) -> str:
     if isinstance(source, bytes):
         return digest(source.hex())
-    return digest([path.read_text() for path in sorted(source.rglob("*.py"))])
+    return digest([path.read_text("utf-8") for path in sorted(source.rglob("*.py"))])

@@ -25,7 +25,7 @@ def cgroup_number(pattern: str, *names: str) -> int:
     """From the first of these files that there is: cgroups v2 and v1 name them differently."""
     for name in names:
         with contextlib.suppress(OSError):
-            found = re.search(pattern, Path("/sys/fs/cgroup", name).read_text(), re.MULTILINE)
+            found = re.search(pattern, Path("/sys/fs/cgroup", name).read_text("utf-8"), re.MULTILINE)
             return int(found.group(1)) if found else 0
     return 0
 
@@ -83,7 +83,7 @@ def main(report: Path, timeout: float, command: list[str]) -> None:
     ending = {"code": code, "limit": limit, "seconds": time.monotonic() - started, "peak_memory": peak}
     if view.exists():
         pack_changes(view, before, report.with_name(CHANGES))
-    report.write_text(json.dumps(ending))
+    report.write_text(json.dumps(ending), "utf-8")
 
 
 if __name__ == "__main__":

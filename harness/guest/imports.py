@@ -38,8 +38,8 @@ def result_of(module: str, name: str) -> dict[str, object]:
 def main() -> None:
     # This file's folder would lend its name to a module of the team's.
     del sys.path[0]
-    with open(ROOT / "out" / RESULTS, "w", buffering=1) as results:
-        for word in json.loads((ROOT / "in" / WORDS).read_text()):
+    with open(ROOT / "out" / RESULTS, "w", buffering=1, encoding="utf-8") as results:
+        for word in json.loads((ROOT / "in" / WORDS).read_text("utf-8")):
             name, is_setting, value = word.partition("=")
             if is_setting:
                 os.environ[name] = value

@@ -264,4 +264,4 @@ if __name__ == "__main__":
     del sys.path[0]
     failed, said = examine(json.loads(sys.argv.pop()))
     print(said)
-    (ROOT / "out" / VERDICT).write_text(json.dumps({"failed": failed, "said": said}))
+    (ROOT / "out" / VERDICT).write_text(json.dumps({"failed": failed, "said": said}), "utf-8")

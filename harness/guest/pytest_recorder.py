@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self, config: Any) -> None:
         # Under xdist the workers' reports all pass through the first process. A test's own pytest gets none.
         path = os.environ.pop(EVENTS, os.devnull)
-        self._file = open(path, "w", buffering=1)  # noqa: SIM115
+        self._file = open(path, "w", buffering=1, encoding="utf-8")  # noqa: SIM115
         self._root, self._start = str(getattr(config, "rootpath", None) or config.rootdir), os.getcwd()
         self._only, self._positions = os.environ.get(ONLY), {}  # type: Any, dict[str, int]
         self._write(event="start", root=os.path.relpath(self._root))

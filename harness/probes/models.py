@@ -129,7 +129,7 @@ class Models(Probe):
         )
         if done.error or not (done.outputs / VERDICT).exists():
             return done.failure(hides=True)
-        verdict = json.loads((done.outputs / VERDICT).read_text())
+        verdict = json.loads((done.outputs / VERDICT).read_text("utf-8"))
         said = shortened(side.masked(verdict["said"]), 500)
         remedy = "" if reference else _REMEDIES.get(verdict["failed"], "")
         if (old and old.doubt and verdict["failed"] != "load") or (verdict["failed"] == "feed" and not old):

@@ -31,7 +31,7 @@ def using_cache(alone: bool = False) -> Iterator[None]:
     with ExitStack() as held:
         try:
             cache_root().mkdir(parents=True, exist_ok=True)
-            lock = held.enter_context((cache_root() / "in-use").open("a"))
+            lock = held.enter_context((cache_root() / "in-use").open("ab"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except BlockingIOError:
             raise SetupError(

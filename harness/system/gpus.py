@@ -53,4 +53,6 @@ def find_gpus() -> list[Gpu]:
 
 
 def _has_nvidia_card() -> bool:
-    return any(path.read_text().strip() == "0x10de" for path in Path("/sys/bus/pci/devices").glob("*/vendor"))
+    return any(
+        path.read_text("utf-8").strip() == "0x10de" for path in Path("/sys/bus/pci/devices").glob("*/vendor")
+    )

@@ -35,9 +35,11 @@ def has_library(name: str) -> bool:
 def _cgroup_settings(controller: str, name: str) -> Iterator[str]:
     """A container's limits do not show in the machine's totals. Each enclosing group may have one."""
     with contextlib.suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in Path("/proc/self/cgroup").read_text("utf-8", "surrogateescape").splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers == controller:
                 for folder in (Path(group), *Path(group).parents):
                     with contextlib.suppress(OSError):
-                        yield (CGROUPS / controller / folder.relative_to("/") / name).read_text().strip()
+                        yield (
+                            (CGROUPS / controller / folder.relative_to("/") / name).read_text("utf-8").strip()
+                        )

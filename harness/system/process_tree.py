@@ -49,7 +49,7 @@ class ProcessTree:
 def kernel_memory_kills() -> int:
     """How many processes the kernel has killed for memory since boot."""
     try:
-        count = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+        count = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text("utf-8"), re.MULTILINE)
     except OSError:
         return 0
     return int(count[1]) if count else 0

@@ -92,7 +92,7 @@ def enter_namespaces(network: bool) -> None:
         call("unshare", namespaces | NEW_USERS)
         identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
         for name, line in identity.items():
-            with open(f"/proc/self/{name}", "w") as file:
+            with open(f"/proc/self/{name}", "w", encoding="utf-8") as file:
                 file.write(line)
 
 

@@ -73,7 +73,7 @@ def remove_images(engine: Engine) -> tuple[int, list[str], int]:
 def _machine() -> str:
     """Process numbers mean something only within one boot and one namespace."""
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text("utf-8").strip()
         return f"{boot}/{os.stat('/proc/self/ns/pid').st_ino}/{os.getuid()}"
     except OSError:
         return socket.gethostname()
@@ -82,7 +82,9 @@ def _machine() -> str:
 def _started(process: int) -> str | None:
     """In ticks since boot where there are any: psutil's time moves when the clock is set."""
     with contextlib.suppress(OSError):
-        state, *fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+        state, *fields = (
+            Path(f"/proc/{process}/stat").read_text("utf-8", "replace").rpartition(")")[2].split()
+        )
         return None if state == "Z" else fields[18]
     try:
         return str(psutil.Process(process).create_time())

@@ -109,8 +109,8 @@ def drop(environment: Path) -> bool:
         return True
 
 
-def _use_lock(environment: Path) -> IO[str]:
-    return environment.with_name(environment.name + ".in-use").open("a")
+def _use_lock(environment: Path) -> IO[bytes]:
+    return environment.with_name(environment.name + ".in-use").open("ab")
 
 
 def _last_use(environment: Path) -> float:

@@ -150,10 +150,10 @@ def _identity(thing: Thing | None) -> object:
 
 
 def main(root: Path) -> None:
-    order = json.loads((root / "in" / QUESTIONS).read_text())
+    order = json.loads((root / "in" / QUESTIONS).read_text("utf-8"))
     os.environ.update(order["variables"])
     inquiry = Inquiry(Facts(**order["facts"]))
-    with open(root / "out" / ANSWERS, "w", buffering=1) as answers:
+    with open(root / "out" / ANSWERS, "w", buffering=1, encoding="utf-8") as answers:
         for question, before in zip(order["questions"], order["before"]):
             answers.write(json.dumps(inquiry.answer(question, before)) + "\n")
     # A module may have left a thread running.

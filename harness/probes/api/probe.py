@@ -131,7 +131,7 @@ class Api(ComparingProbe):
             done = side.execute(job, "uses of libraries", alone=False)
             if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
                 break
-            lines = (done.outputs / ANSWERS).read_text().split("\n")[:-1]
+            lines = (done.outputs / ANSWERS).read_text("utf-8").split("\n")[:-1]
             if len(lines) == len(asked):
                 return _Answered([Answer.model_validate(json.loads(line)) for line in lines], done)
             fatal = asked[len(lines)]

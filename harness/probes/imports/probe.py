@@ -234,7 +234,9 @@ class _Runs:
             )
             done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
             lines = (
-                (done.outputs / RESULTS).read_text().splitlines() if (done.outputs / RESULTS).exists() else []
+                (done.outputs / RESULTS).read_text("utf-8").splitlines()
+                if (done.outputs / RESULTS).exists()
+                else []
             )
             for one, line in zip(waiting, lines, strict=False):
                 if isinstance(one, Import):

@@ -48,6 +48,8 @@ class Job:
     view: View | None = None
     network: bool = False
     installs: bool = False
+    # Even without a view, nothing that it writes outside its own folders may last.
+    confined: bool = False
     # It reads nothing but its inputs and its environment, so its result may be kept.
     self_contained: bool = False
 

@@ -1,6 +1,5 @@
 """Executing a job on this machine, as isolated as the system allows."""
 
-import contextlib
 import os
 import shutil
 import sys
@@ -10,11 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import psutil
-
 from harness.backends.base import FOLDERS, SHELL, Job, job_variables
+from harness.backends.confinement import Confinement
 from harness.backends.user_tools import tool_folders, without_pythons_own
-from harness.backends.view import View, copied_view, empty_view
+from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
@@ -46,6 +44,8 @@ class Place:
     python: Path
     variables: Mapping[str, str]
     read_only: Sequence[Path] = ()
+    # What even a confined job may write to.
+    writable: Sequence[Path] = ()
 
 
 class Host:
@@ -53,6 +53,7 @@ class Host:
         self._activity = activity
         self._isolates: Once[bool] = Once()
         self._gpus: Once[list[Gpu]] = Once()
+        self._confinements: Once[Confinement] = Once()
 
     def gpus(self) -> Sequence[Gpu]:
         return self._gpus.get(None, find_gpus)
@@ -61,24 +62,11 @@ class Host:
         return self._isolates.get(None, self._can_isolate)
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
-        """Overlays where the system has them, also of the user's home. They would hide a mounted disk."""
-        mounted = [Path(one.mountpoint) for one in psutil.disk_partitions(all=True)]
-        if self.isolates() and not any(root in one.parents for root in roots for one in mounted):
-            for home in (Path.home(), None):
-                with contextlib.suppress(OSError, SetupError):
-                    view = empty_view(folder, roots, home)
-                    # Without these, an overlay mounts and then fails to replace a folder.
-                    os.setxattr(folder, "user.repro", b"")
-                    launch(_in_view(Command(["/bin/sh", "-c", ":"], Path("/"), {}, True), view, folder), len)
-                    return view
-        return copied_view(folder, roots, left_out)
+        return self._confinement().view(folder, roots, left_out)
 
     def execute(self, place: Place, job: Job, sink: Sink) -> Ending:
         with self._command(place, job) as command:
-            ending = launch(command, sink)
-        if job.view:
-            job.view.check_originals()
-        return ending
+            return launch(command, sink)
 
     def shell(self, place: Place, job: Job) -> int:
         with self._command(place, job) as command:
@@ -117,10 +105,15 @@ class Host:
             command = Command(
                 arguments, work, variables, isolate, place.read_only, *limits, network=job.network
             )
-            yield _in_view(command, job.view, Path(scratch)) if job.view else command
+            if job.view or job.confined:
+                command = self._confinement().applied(command, [Path(scratch), *place.writable], job.view)
+            yield command
             for file in Path(scratch, "out").glob("*") if job.outputs else ():
                 if job.outputs and file.is_file():
                     shutil.copyfile(file, job.outputs / file.name)
+
+    def _confinement(self) -> Confinement:
+        return self._confinements.get(None, lambda: Confinement(self.isolates()))
 
     def _can_isolate(self) -> bool:
         refusal = isolation_refusal()
@@ -128,19 +121,10 @@ class Host:
             raise SetupError(f"this system refuses isolation ({refusal}), and REPRO_REQUIRE_ISOLATION is set")
         if refusal:
             self._activity.notice(
-                f"This system refuses isolation ({refusal}). Scripts can reach the network and change their "
-                "packages; their processes are still ended. `repro doctor` says how to allow it."
+                f"This system refuses isolation ({refusal}). Scripts can reach the network; "
+                "their processes are still ended. `repro doctor` says how to allow it."
             )
         return not refusal
-
-
-def _in_view(command: Command, view: View, scratch: Path) -> Command:
-    if view.overlaid:
-        work = Path(tempfile.mkdtemp(prefix="work-", dir=view.folder))
-        kept = list(dict.fromkeys([view.folder, scratch]))
-        return replace(command, overlays=view.layers(), overlay_work=work, kept=kept)
-    originals = [root for root in view.roots if root not in (*view.folder.parents, *scratch.parents)]
-    return replace(command, folder=view.seen(command.folder), read_only=[*command.read_only, *originals])
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":

@@ -1,53 +1,62 @@
-"""A team's folders as one side's jobs see them: as they are on disk, with that side's own writes on top."""
+"""The files that one side's jobs see: as they are on disk, with that side's own writes on top."""
 
 import os
-import shutil
 import stat
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.core.errors import SetupError
-from harness.system.threads import check_interrupted
-
-# What a copy holds beyond the team's code. The rest, which is data, is linked.
-COPIED_BYTES = 200 * 2**20
-_ALWAYS_COPIED = (".py", ".ipynb", ".toml", ".cfg", ".ini")
-_NOT_COPIED, _LINKED_WHOLE = (".tox", ".nox"), ("node_modules",)
+from harness.system.launch import Mount
 
 Stamp = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class View:
-    """All that its jobs write is in `folder`: below `files`, in `home`, and in their environment, `venv`.
+    """A private layer over the team's files. All that its jobs write is in `folder`.
 
-    Where it is `overlaid`, jobs find the `roots` at their own paths, and `files` has only what they wrote. So
-    it is with `user_home`. Otherwise `files` has a copy, in which the `linked` paths lead to the real ones.
+    In a view with `mounts`, jobs find every file at its own path, and `files` in the folder has only what
+    they wrote. Otherwise `files` has a copy of the `roots` and of what their links lead to. In that copy,
+    the `linked` paths lead to real files that cannot be written, and the `withheld` ones are missing.
+
+    `links` maps each place outside the roots to the symbolic link in a root that leads there.
     """
 
     folder: Path
     roots: Sequence[Path]
-    overlaid: bool
-    user_home: Path | None = None
-    linked: Collection[tuple[Path, Stamp | None]] = ()
+    links: Mapping[Path, Path] = field(default_factory=dict)
+    mounts: Sequence[Mount] = ()
+    linked: Collection[Path] = ()
+    withheld: Sequence[Path] = ()
+
+    @property
+    def overlaid(self) -> bool:
+        return bool(self.mounts)
 
     def stored(self, path: Path) -> Path:
+        """Return where the view keeps its own version of a file."""
         return self.folder / "files" / path.relative_to("/")
 
     def seen(self, path: Path) -> Path:
+        """Return the path at which a job finds a file of the team's."""
         return path if self.overlaid else self.stored(path)
 
-    def layers(self) -> list[tuple[Path, Path, Path]]:
-        """Each folder, where writes to it go, and where the two appear together."""
-        home = (
-            [(self.user_home, self.folder / "home-written", self.folder / "home")] if self.user_home else []
-        )
-        return [*((root, self.stored(root), root) for root in self.roots if self.overlaid), *home]
+    def original(self, seen: Path) -> Path:
+        """Return the path on this machine that a job's path stands for."""
+        files = self.folder / "files"
+        return "/" / seen.relative_to(files) if seen.is_relative_to(files) else seen
+
+    def through_the_roots(self, path: Path) -> Path | None:
+        """Return the path below a root that leads to this file, or None if none does."""
+        if any(path.is_relative_to(root) for root in self.roots):
+            return path
+        for place in (path, *path.parents):
+            if place in self.links:
+                return self.through_the_roots(self.links[place] / path.relative_to(place))
+        return None
 
     def lead_to_environment(self, path: Path) -> None:
-        """Makes a path in a root another name of the view's virtual environment."""
+        """Make a path in a root another name of the view's virtual environment."""
         link, target = self.stored(path), self.folder / "venv"
         link.parent.mkdir(parents=True, exist_ok=True)
         if not link.is_dir() or link.is_symlink():
@@ -55,68 +64,18 @@ class View:
             link.symlink_to(target if self.overlaid else os.path.relpath(target, link.parent))
 
     def stamps(self) -> dict[Path, Stamp]:
-        """Of each file and link that it stores, under the path that it stands for."""
-        found = {}
-        for root in self.roots:
-            for path, status in _below(self.stored(root), ()):
-                if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                    found[root / path.relative_to(self.stored(root))] = _stamp(status)
-        return found
-
-    def check_originals(self) -> None:
-        for path, stamp in self.linked:
-            if stamp and os.path.exists(path) and _stamp(path.stat()) != stamp:
-                raise SetupError(f"it wrote to {path}, which is too large for each side to have a copy of it")
+        """Return the size and time of each file and link that it stores, by the path that it stands for."""
+        return {
+            self.original(path): stamp_of(status)
+            for path, status in entries_below(self.folder / "files")
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        }
 
 
-def empty_view(folder: Path, roots: Sequence[Path], user_home: Path | None) -> View:
-    """For overlays."""
-    view = View(folder, roots, True, user_home)
-    (folder / "home").mkdir(parents=True, exist_ok=True)
-    for lower, upper, _ in view.layers():
-        upper.mkdir(parents=True, exist_ok=True)
-        shutil.copymode(lower, upper)
-    return view
-
-
-def copied_view(folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
-    """Code first, then the smallest folders, so that what stays a link is a data set."""
-    view, files, weights = View(folder, roots, False), list[tuple[Path, os.stat_result]](), Counter[Path]()
-    linked = list[tuple[Path, Stamp | None]]()
-    (folder / "home").mkdir(parents=True, exist_ok=True)
-    for root in roots:
-        view.stored(root).mkdir(parents=True, exist_ok=True)
-        for path, status in _below(root, {*left_out, folder.parent}, (*_NOT_COPIED, *_LINKED_WHOLE)):
-            if stat.S_ISLNK(status.st_mode):
-                target = os.path.normpath(path.parent / os.readlink(path))
-                if any(Path(target).is_relative_to(one) for one in roots):
-                    view.stored(path).symlink_to(os.path.relpath(target, path.parent))
-                else:
-                    linked.append((path, None))
-            elif path.name in _LINKED_WHOLE:
-                linked.append((path, None))
-            elif stat.S_ISDIR(status.st_mode) and path.name not in _NOT_COPIED:
-                view.stored(path).mkdir(exist_ok=True)
-            elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
-                files.append((path, status))
-                weights[path.parent] += status.st_size
-    room = COPIED_BYTES
-    for path, status in sorted(files, key=lambda file: (weights[file[0].parent], file[1].st_size)):
-        check_interrupted()
-        if status.st_size <= room or path.suffix in _ALWAYS_COPIED:
-            shutil.copy2(path, view.stored(path))
-            room -= status.st_size * (path.suffix not in _ALWAYS_COPIED)
-        else:
-            linked.append((path, _stamp(status)))
-    for path, _ in linked:
-        view.stored(path).symlink_to(path)
-    return View(folder, roots, False, None, linked)
-
-
-def _below(
-    root: Path, left_out: Collection[Path], not_entered: Collection[str] = ()
+def entries_below(
+    root: Path, left_out: Collection[Path] = (), not_entered: Collection[str] = ()
 ) -> Iterator[tuple[Path, os.stat_result]]:
-    """A folder comes before what is in it."""
+    """Yield all that is below a folder, without following links. A folder comes before what is in it."""
     for parent, folders, files in os.walk(root):
         folders[:] = [name for name in folders if Path(parent, name) not in left_out]
         for name in (*folders, *files):
@@ -125,5 +84,5 @@ def _below(
         folders[:] = [name for name in folders if name not in not_entered]
 
 
-def _stamp(status: os.stat_result) -> Stamp:
+def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns

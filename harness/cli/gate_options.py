@@ -41,7 +41,8 @@ def settings_options(
                 continue
             target, text = _PREFIX + name.replace("-", "_"), texts.get(name, option.help)
             if option.metavar is None:
-                add = click.option(f"--{name}/--no-{name}", target, default=None, help=text)
+                opposite = name.removeprefix("no-") if name.startswith("no-") else f"no-{name}"
+                add = click.option(f"--{name}/--{opposite}", target, default=None, help=text)
             else:
                 many = isinstance(field.default, list | dict)
                 kind = field.annotation if field.annotation in (int, float) else str

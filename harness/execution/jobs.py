@@ -19,7 +19,7 @@ from harness.execution.kept import KeptJobs
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Sink
 from harness.system.output import examine
-from harness.system.secrecy import MaskingSink, Secrets
+from harness.system.secrecy import MaskingSink
 
 HARNESS_VERSION = version("repro-matrix")
 # An old CUDA first compiles its kernels for a newer card, which takes minutes.
@@ -54,19 +54,19 @@ class JobRunner:
         log: IO[bytes],
         subject: str,
         patterns: Sequence[str] = (),
-        secrets: Secrets | None = None,
+        masked: Callable[[str], str] | None = None,
     ) -> JobResult:
         """Waits until the machine has room for `claim`. The output is searched for `patterns` if it fails."""
         slot = self.kept.slot(environment, job) if self.kept and not claim.gpus else None
         if slot and slot.found:
             note(log, "This is kept from an earlier gate. --fresh runs it again.")
-            return replace(_execute(slot.found.replay, job, log, patterns, secrets), reused=True)
+            return replace(_execute(slot.found.replay, job, log, patterns, masked), reused=True)
         execute = partial(slot.fill, environment.execute) if slot else environment.execute
         with self.capacity.hold(claim), self.activity.doing("running", subject):
             job = replace(job, gpus=claim.devices)
             if job.gpus:
                 _check_gpu(environment, job, log)
-            return _execute(execute, job, log, patterns, secrets)
+            return _execute(execute, job, log, patterns, masked)
 
 
 def job_key(
@@ -102,10 +102,10 @@ def _execute(
     job: Job,
     log: IO[bytes],
     patterns: Sequence[str] = (),
-    secrets: Secrets | None = None,
+    masked: Callable[[str], str] | None = None,
 ) -> JobResult:
     with Recorder(log) as recorder, ExitStack() as masking:
-        sink = masking.enter_context(MaskingSink(secrets, recorder.write)) if secrets else recorder
+        sink = masking.enter_context(MaskingSink(masked, recorder.write)) if masked else recorder
         ending = execute(job, sink.write)
     printed = range(recorder.start, log.tell())
     # A success or a limit outranks any match, so only the end is of interest.

@@ -40,6 +40,8 @@ MARK = "# Written by `repro gate`."
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
 UNRUN = "unrun"
+# What --accept takes to go on, though no call into the changed packages ran.
+UNRUN_CALLS = "unrun-calls"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
 # The kinds of findings for which nothing of the team's is run.
 ONLY_READ = ("case", "import", "api", "call")
@@ -160,7 +162,9 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
 
     `written` are the new side's files that have a copy in `written/`. `untried` are the packages that
     change and that the team calls, where none of those calls ran. `suggested` options would run its code.
-    `again` is the command that repeats the gate.
+    `unproved` are those that move by more than a patch release, if no call into any of them ran; `settle`
+    is then the command that would run one. `unexercised` are all changed packages that no call reached.
+    A gate with --no-run has `only_read` the code. `again` is the command that repeats the gate.
     `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
     """
 
@@ -186,6 +190,10 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     uses: UseCounts | None = None
     not_run: list[UnrunCall] = []
     untried: list[str] = []
+    unproved: list[str] = []
+    unexercised: list[str] = []
+    only_read: bool = False
+    settle: str | None = None
     suggested: list[str] = []
     way_through: WayThrough | None = None
     problems: list[str] = []

@@ -18,8 +18,11 @@ ROOT = Path(__file__).parent.parent
 def main(kind: str, arguments: list[str]) -> None:
     view = Path(os.environ.pop(VIEW))
     environment, python = str(view / "venv"), str(view / "venv/bin/python")
+    (view / "job-folder").write_bytes(os.fsencode(ROOT))
     os.environ.update(
-        HOME=str(view / "home"),
+        HOME=os.path.realpath(view / "home"),
+        # Its usual folder is /dev/shm, which both sides share where there is no isolation.
+        JOBLIB_TEMP_FOLDER=os.environ["TMPDIR"],
         PATH=os.pathsep.join([f"{environment}/bin", os.environ["PATH"]]),
         VIRTUAL_ENV=environment,
         # Or `uv run` would use the project's own environment, which is the same on both sides.

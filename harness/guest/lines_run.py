@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import dis
 import json
 import os
 import sys
@@ -32,7 +33,7 @@ def stop_tracing() -> None:
 
 def start(folder: str) -> None:
     """The units' names start from `folder`."""
-    with open(os.path.join(sys.prefix, WANTED)) as file:
+    with open(os.path.join(sys.prefix, WANTED), encoding="utf-8") as file:
         tracer = _Tracer(folder, json.load(file))
     atexit.register(tracer.add_what_others_saw)
     # A debugger or coverage.py that starts later takes its place.
@@ -49,17 +50,31 @@ class _Tracer:
             for unit, ranges in wanted.items()
         }
         self._units: dict[str, str | None] = {}
+        self._own_lines: dict[tuple[str, CodeType], set[int | None]] = {}
 
     def called(self, frame: FrameType, event: str, argument: object) -> Any:
+        """Follow the lines of a function only while one of them is still waited for."""
+        code = frame.f_code
         try:
-            unit = self._units[frame.f_code.co_filename]
+            unit = self._units[code.co_filename]
         except KeyError:
-            unit = self._unit_of(frame.f_code.co_filename)
-        return self._stepped if unit and self._waiting[unit] else None
+            unit = self._unit_of(code.co_filename)
+        if unit and self._is_waiting_in(unit, code):
+            return self._stepped
+        return None
+
+    def _is_waiting_in(self, unit: str, code: CodeType) -> bool:
+        key = (unit, code)
+        if key not in self._own_lines:
+            self._own_lines[key] = {line for _, line in dis.findlinestarts(code)}
+        return not self._waiting[unit].keys().isdisjoint(self._own_lines[key])
 
     def _stepped(self, frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
-            self._saw(self._units[frame.f_code.co_filename] or "", frame.f_lineno)
+            unit = self._units[frame.f_code.co_filename] or ""
+            if frame.f_lineno in self._waiting[unit]:
+                self._saw(unit, frame.f_lineno)
+                frame.f_trace_lines = self._is_waiting_in(unit, frame.f_code)
         return self._stepped
 
     def _saw(self, unit: str, line: int) -> None:
@@ -99,7 +114,5 @@ class _Tracer:
 
 
 def _lines_of(code: CodeType) -> list[int]:
-    import dis
-
     inner = [line for one in code.co_consts if isinstance(one, CodeType) for line in _lines_of(one)]
     return [*(line for _, line in dis.findlinestarts(code) if line), *inner]

@@ -124,10 +124,14 @@ def main(order: dict[str, Any]) -> None:
         f"import sys; sys.path += [one for one in {folders!a} if one not in sys.path]\n"
         f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
     )
-    if order["tracer"]:
-        (venv / PACKAGES / "~repro-lines.pth").write_text(
-            f"import {order['tracer']}; {order['tracer']}.start({os.path.realpath('.')!a})\n"
+    hooks = [f"import _repro_files_read; _repro_files_read.start({str(view)!a})"]
+    if order["is_a_copy"]:
+        hooks.append(
+            f"import _repro_write_guard; _repro_write_guard.start({str(view)!a}, {order['in_a_container']})"
         )
+    if order["traces"]:
+        hooks.append(f"import _repro_lines_run; _repro_lines_run.start({os.path.realpath('.')!a})")
+    (venv / PACKAGES / "~repro-hooks.pth").write_bytes("\n".join([*hooks, ""]).encode())
     for file in set((ROOT / "in").glob("*.json")) - {ROOT / "in" / ORDER}:
         shutil.copyfile(file, venv / file.name)
     (ROOT / "out" / RESULT).write_text(json.dumps({name: said for name, said in failures.items() if said}))

@@ -1,13 +1,16 @@
 """The `check` probe: any command of the team's."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
 from harness.core.model import Need
+from harness.core.text import counted
 from harness.formats.gate import WITHOUT_PYTHON
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Observations, Probe
@@ -15,6 +18,7 @@ from harness.probes.missing import missing, withheld_by_the_gate
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
 from harness.probes.settings import Option, Settings, Texts
+from harness.probes.tests.summaries import tests_passed
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
@@ -50,24 +54,29 @@ class Checks(Probe):
         """A rerun is of them all, since one may need what an earlier one wrote."""
         seen, writers = {}, list[str]()
         for command in self.commands:
-            one, wrote = _run(side, command)
+            name = side.masked(command)
+            one, wrote = _run(side, command, old.get(name) if old else None)
             # To bisect it, those whose files it may need go first.
             whole = "; ".join([*(f"bash -c {shlex.quote(earlier)}" for earlier in writers), command])
-            seen[side.masked(command)] = replace(one, address=whole)
+            seen[name] = replace(one, address=whole)
             writers += [command] * wrote
         return seen
 
 
-def _run(side: PreparedSide, command: str) -> tuple[Observation, bool]:
+def _run(side: PreparedSide, command: str, old: Observation | None) -> tuple[Observation, bool]:
     """With whether it wrote to the team's folder."""
     before = workspace.view.stamps() if (workspace := side.used_workspace()) else {}
     if workspace:
         workspace.started_python()
+    for word in re.findall(r"[\w~./-]+", command):
+        # The shell does not say which files it reads.
+        side.session.secrets_read.learn_file(Path(os.path.abspath(os.path.expanduser(word[:255]))))
     done = side.execute(side.job_in_folder("shell", command), f"check {command}")
     if done.error:
         return done.failure(), False
     workspace = side.workspace()
     written = [path for path, stamp in workspace.view.stamps().items() if before.get(path) != stamp]
+    written = list(filter(workspace.view.through_the_roots, written))
     if done.ending.code or done.ending.limit:
         failed = done.failure()
         withheld = withheld_by_the_gate(failed.reason, side.session.settings.network)
@@ -83,6 +92,13 @@ def _run(side: PreparedSide, command: str) -> tuple[Observation, bool]:
         doubt = "it found nothing to do; have it start afresh, as make -B does"
     elif not started and (foreign := list(filter(is_python_program, re.findall(r"[\w./-]+", command)))):
         doubt = f"{foreign[0]} runs on another Python than the side's; add it with --with"
-    return Observation("passed", "exited 0" if started else WITHOUT_PYTHON, done.log, doubt=doubt), bool(
-        written
-    )
+    passed = tests_passed(side.session.folder / done.log)
+    if passed == 0:
+        doubt = "it ran no test, or none of its tests passed, so it compared nothing"
+    elif old and old.tests_passed and (passed or 0) < old.tests_passed:
+        doubt = (
+            f"it passed {counted(old.tests_passed, 'test')} on the old side, and only {passed or 0} now; "
+            "--tests says which are skipped or gone"
+        )
+    reason = "exited 0" if started else WITHOUT_PYTHON
+    return Observation("passed", reason, done.log, doubt=doubt, tests_passed=passed), bool(written)

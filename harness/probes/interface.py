@@ -37,6 +37,8 @@ class Evaluation:
     uses: UseCounts | None = None
     not_run: list[UnrunCall] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    unproved: list[str] = field(default_factory=list)
+    unexercised: list[str] = field(default_factory=list)
     suggested: list[str] = field(default_factory=list)
     # It is told what each probe has found, as soon as that is confirmed.
     on_found: Callable[[Sequence[Compared]], None] = lambda _: None

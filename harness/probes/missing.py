@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from harness.guest.write_guard import REFUSAL
+
 _MODULE = re.compile(
     r"No module named|(?:Package|Distribution)NotFound|No package metadata|fixture '.*' not found"
     r"|async def functions are not|ImportError: .*\b(?:install|require|optional dependency)"
@@ -19,7 +21,10 @@ _NETWORK = re.compile(
     r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
     r"|NameResolutionError|Could not resolve host|dns error"
 )
-_VIEW = re.compile(r"Read-only file system|Invalid cross-device link")
+_VIEW = re.compile(
+    rf"Read-only file system|Invalid cross-device link|Value too large for defined data type|{REFUSAL}"
+    r"|attempt to write a readonly database"
+)
 
 
 def withheld_by_the_gate(evidence: str, has_network: bool) -> str:

@@ -1,23 +1,21 @@
 """What none of the other probes ran: a call may keep its name and its arguments, and still fail."""
 
-import re
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
-from harness.core.errors import shown
-from harness.formats.gate import ONLY_READ, Finding, UnrunCall
+from packaging.version import Version
+
+from harness.core.errors import listed
+from harness.formats.gate import ONLY_READ, UNRUN, Finding, UnrunCall
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
 from harness.probes.moved_calls import MovedCall
+from harness.probes.prepared_side import PreparedSide
 from harness.probes.settings import Option, Settings
+from harness.probes.suggestions import suggestions
 from harness.sides.side import Side
-
-MOST_SUGGESTED = 5
-_TEST = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
-_NO_PROGRAMS = ("setup.py", "conf.py", "noxfile.py", "__init__.py", "versioneer.py")
 
 
 class NotRunSettings(Settings):
@@ -39,18 +37,23 @@ class NotRun(ComparingProbe):
     def compare(
         self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
     ) -> None:
-        baseline, workspace = self.baseline, self.baseline.workspace_of(candidate)
-        required = baseline.session.settings.of(NotRunSettings).require_run
-        if all(one.finding.kind in ONLY_READ for one in found.compared):
-            found.suggested = _suggestions(baseline)
-            found.problems += ["None of your code was run, and --require-run asks for that."] * required
-            return
+        baseline = self.baseline
+        settings, workspace = baseline.session.settings, baseline.workspace_of(candidate)
+        required = settings.of(NotRunSettings).require_run
         lines = baseline.run_by_scripts.get(candidate.name, set())
         unrun = baseline.moved_calls.not_among(lines | (workspace.lines_run() if workspace else set()))
+        self._note_packages(candidate, prepare(candidate), unrun, found)
+        if withheld := baseline.session.workspaces.withheld:
+            found.compared.append(Compared("unknown", _without_files(withheld)))
+
+        kinds_run = {compared.finding.kind for compared in found.compared}.difference(ONLY_READ)
+        if found.unproved or not kinds_run:
+            found.suggested = suggestions(baseline, unrun, tests_ran="test" in kinds_run)
         found.not_run = _by_name(unrun)
-        left = set(map(id, unrun))
-        tried = {name for one in baseline.moved_calls.calls if id(one) not in left for name in one.packages}
-        found.untried = sorted({name for one in unrun for name in one.packages} - tried)
+        if not kinds_run:
+            if required:
+                found.problems.append("None of your code was run, and --require-run asks for that.")
+            return
         for one in found.not_run if required else ():
             reason = f"it calls into {' and '.join(one.packages)}, and no script, test or check ran it"
             finding = Finding(
@@ -63,6 +66,24 @@ class NotRun(ComparingProbe):
             )
             found.compared += [Compared("unknown", finding)] * (only is None or one.name in only)
 
+    def _note_packages(
+        self, candidate: Side, prepared: PreparedSide, unrun: Sequence[MovedCall], found: Evaluation
+    ) -> None:
+        """Note the changed packages that nothing exercised, and whether the verdict has to wait for them."""
+        calls, before = self.baseline.moved_calls.calls, self.baseline.pair.old.versions
+        after = candidate.versions
+        left = set(map(id, unrun))
+        tried = {package for call in calls if id(call) not in left for package in call.packages}
+        untried = {package for call in unrun for package in call.packages} - tried
+        found.untried = sorted(untried)
+        exercised = _with_their_requirements(tried, prepared) - untried
+        found.unexercised = sorted(
+            name for name in after if before.get(name) != after[name] and name not in exercised
+        )
+        far = {name for name in tried | untried if _moves_beyond_a_patch(before[name], after.get(name))}
+        if far.isdisjoint(tried) and not self.baseline.session.settings.no_run:
+            found.unproved = sorted(far)
+
 
 def _by_name(calls: Sequence[MovedCall]) -> list[UnrunCall]:
     places: dict[tuple[str, tuple[str, ...]], dict[str, None]] = {}
@@ -74,32 +95,28 @@ def _by_name(calls: Sequence[MovedCall]) -> list[UnrunCall]:
     ]
 
 
-def _suggestions(baseline: Baseline) -> list[str]:
-    """Those nearest to the top come first."""
-    files = sorted(baseline.import_graph.files, key=lambda path: (len(path.parts), path))
-    tests = [path for path in files if _TEST.fullmatch(path.name)]
-    folders = dict.fromkeys(map(_folder_of_tests, (path for path in tests if path.name != "conftest.py")))
-    others = [path for path in files if path.name not in _NO_PROGRAMS and not _TEST.fullmatch(path.name)]
-    scripts = [path for path in others if path.suffix != ".ipynb" and _is_program(baseline, path)]
-    notebooks = [path for path in others if path.suffix == ".ipynb"]
-    groups = [
-        ("script", list(map(shown, scripts))),
-        ("script", list(map(shown, notebooks))),
-        ("tests", list(map(shown, folders))),
-        ("model", list(map(shown, baseline.source.models))),
-    ]
-    return [f"--{option} {shlex.quote(one)}" for option, some in groups for one in some[:MOST_SUGGESTED]]
-
-
-def _folder_of_tests(path: Path) -> Path:
-    inside = (one for one in reversed(path.parents) if Path.cwd() in one.parents)
-    return next((one for one in inside if one.name in ("test", "tests")), path)
-
-
-def _is_program(baseline: Baseline, path: Path) -> bool:
-    """It has a main guard, or is in no package and does something by itself."""
-    text = baseline.import_graph.files[path][0].text
-    if re.search(r"(?m)^if .*__name__.*__main__", text):
+def _moves_beyond_a_patch(before: str, after: str | None) -> bool:
+    if after is None:
         return True
-    acts = re.search(r"(?m)^(?:[\w.]+\(|for |with |while )", text)
-    return bool(acts) and not path.with_name("__init__.py").exists()
+    old, new = Version(before), Version(after)
+    return (old.epoch, old.major, old.minor) != (new.epoch, new.major, new.minor)
+
+
+def _with_their_requirements(packages: Collection[str], side: PreparedSide) -> set[str]:
+    """Return these packages and all that they need, under the names of their families."""
+    found = set(packages)
+    waiting = list(packages)
+    requirements = side.requirements() if packages else {}
+    while waiting:
+        needed = requirements.get(waiting.pop(), set()) - found
+        found |= needed
+        waiting += needed
+    return found
+
+
+def _without_files(withheld: Collection[Path]) -> Finding:
+    reason = (
+        f"your code ran without {listed(sorted(withheld))}, which is too large to copy, and which this system "
+        "cannot protect from being written. Use --backend docker, or --accept this if nothing reads it"
+    )
+    return Finding(kind="check", name="withheld-files", before=UNRUN, after=UNRUN, reason=reason)

@@ -22,10 +22,12 @@ from harness.execution.jobs import JobResult, JobRunner
 from harness.execution.kept import KeptJobs
 from harness.formats.results import LOGS
 from harness.probes.rules import Observation
+from harness.probes.secrets_read import SecretsRead
 from harness.probes.settings import Settings
 from harness.probes.workspace import Statements, Workspace, Workspaces
 from harness.probes.written import WrittenFiles
 from harness.resolve.resolution import Resolution
+from harness.resolve.uv import name_in
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
 from harness.system.secrecy import Secrets
@@ -47,6 +49,7 @@ class Session:
     scratch: Path
     workspaces: Workspaces
     secrets: Secrets
+    secrets_read: SecretsRead
     written: WrittenFiles
     kept: KeptJobs | None = None
     log_numbers: "itertools.count[int]" = field(default_factory=itertools.count)
@@ -151,6 +154,7 @@ class PreparedSide:
             session.backend.capacity.memory,
             args,
             variables,
+            confined=True,
         )
 
     def job_in_folder(self, *args: str, folder: Path | None = None) -> Job:
@@ -199,12 +203,32 @@ class PreparedSide:
                 found.setdefault(module, set()).add(self.session.facts.family(name).name)
         return found
 
+    def requirements(self) -> Mapping[str, set[str]]:
+        """Return what each package always needs, under the names of their families. Only in a gate."""
+        assert self.session.kept
+        family = self.session.facts.family
+        return {
+            family(name).name: {
+                family(name_in(line)).name for line in package.requires if "extra" not in line
+            }
+            for name, package in self.session.kept.interpreter(self.environment()).installed.items()
+        }
+
     def masked(self, text: str) -> str:
         return self.session.secrets.masked(text)
 
     def _execute(self, job: Job, subject: str, alone: bool, log: IO[bytes]) -> JobResult:
         session, subject, environment = self.session, f"{subject} on {self.words}", self.environment()
         claim = Claim(1, 2**30, session.runner.gpus, session.gpus(), alone)
+        if job.view:
+            session.secrets.add_public_words(self.resolution.versions)
+            session.secrets_read.search_the_repository()
+
+        def masked(output: str) -> str:
+            if job.view:
+                session.secrets_read.catch_up(job.view)
+            return session.secrets.masked(output)
+
         with environment.ready():
             note(log, f"{subject}: Python {self.resolution.request.python.minor}")
-            return session.jobs.run(environment, job, claim, log, subject, secrets=session.secrets)
+            return session.jobs.run(environment, job, claim, log, subject, masked=masked)

@@ -42,6 +42,8 @@ class Observation:
     used_at: Sequence[str] = ()
     # For a test: what pytest says of its failure.
     detail: str | None = None
+    # For a check that runs a test suite: how many of its tests passed.
+    tests_passed: int | None = None
     # For an import: the programs in which it fails.
     fails_in: frozenset[int] = frozenset()
 

@@ -18,7 +18,7 @@ from harness.project import fields
 from harness.project.case import Amount, Words
 from harness.project.document import Table
 from harness.sides.pair import Question
-from harness.system.secrecy import Secrets, looks_secret
+from harness.system.secrecy import SHORTEST_SECRET, Secret, Secrets, is_secret_name, looks_secret
 
 
 def _variable(text: str) -> str:
@@ -50,6 +50,7 @@ _Python = Annotated[Python, PlainValidator(lambda typed: choose_python(fields.sp
 _Packages = Annotated[list[fields.PackageName], _OneOrMore]
 _Globs = Annotated[list[Annotated[str, AfterValidator(_pattern_of_packages)]], _OneOrMore]
 _Acceptances = Annotated[dict[Words, Words], BeforeValidator(acceptances)]
+RUNNING_KEYS = ("tests", "script", "model", "check")
 Part = TypeVar("Part", bound="Settings")
 
 
@@ -101,6 +102,7 @@ class Settings(Table):
     timeout: Annotated[
         Amount, Option("SECONDS", "For one run of your tests, a script, a model or a check. Default: 1800.")
     ] = 1800
+    no_run: Annotated[bool, Option(None, "Only read your code. Run none of it, not even your tests.")] = False
     network: Annotated[bool, Option(None, "Let your tests, scripts and checks use the network.")] = False
     env: Annotated[
         _Variables,
@@ -146,6 +148,14 @@ class Settings(Table):
                 if not os.path.isdir(folder):
                     raise UsageError(f"--{option} {folder}: there is no such folder.")
         self.variables(new_side=True)
+        if self.no_run and (asked := self.asked_to_run()):
+            raise UsageError(
+                f"--no-run runs nothing of yours, and --{asked[0]} asks for a run. Give one of them."
+            )
+
+    def asked_to_run(self) -> list[str]:
+        """Return the keys that were given, of those that name something of the team's to run."""
+        return [key for key in RUNNING_KEYS if getattr(self, key, None)]
 
     def question(self, facts: Facts, old: str, new: str | None) -> Question:
         return Question(
@@ -178,8 +188,10 @@ class Settings(Table):
     def secrets(self) -> Secrets:
         """The values of the variables that are named, and of those that look like a secret."""
         assigned = [text.partition("=")[::2] for text in (*self.env, *self.to_env)]
-        given = [value for name, value in assigned if looks_secret(name, value)]
-        return Secrets([*given, *self.variables(new_side=True)[1].values()])
+        found = [Secret(value) for name, value in assigned if looks_secret(name, value)]
+        for name, value in self.variables(new_side=True)[1].items():
+            found.append(Secret(value, len(value) >= SHORTEST_SECRET or is_secret_name(name)))
+        return Secrets(found)
 
 
 _Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Installer, Job
-from harness.backends.view import Stamp, View
+from harness.backends.view import Stamp, View, stamp_of
 from harness.core.errors import SetupError
-from harness.guest import lines_run
+from harness.guest import files_read, lines_run, write_guard
 from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
 from harness.guest.watch.elsewhere import STARTED as OTHER_PROCESSES
@@ -37,22 +37,29 @@ class Workspace:
     _stamps: Mapping[Path, Stamp]
     _packages: frozenset[str]
 
-    def written(self) -> list[tuple[Path, Path]]:
-        """Each file that its jobs wrote, and where the view keeps it."""
-        paths = [
-            path for path, stamp in sorted(self.view.stamps().items()) if self._stamps.get(path) != stamp
-        ]
+    def written(self) -> dict[Path, Path]:
+        """Return where the view keeps each file that its jobs wrote, by the path that it stands for."""
+        changed = {
+            path: stamp
+            for path, stamp in sorted(self.view.stamps().items())
+            if self._stamps.get(path) != stamp
+        }
         # An environment's Python is the view's, which is about to go.
-        environments = {path.parent for path in paths if path.name == "pyvenv.cfg"}
-        return [(path, self.view.stored(path)) for path in paths if environments.isdisjoint(path.parents)]
+        environments = {path.parent for path in changed if path.name == "pyvenv.cfg"}
+        return {
+            path: self.view.stored(path)
+            for path, stamp in changed.items()
+            if environments.isdisjoint(path.parents) and not _is_only_a_copy(path, stamp)
+        }
 
     def written_in_the_repository(self) -> dict[Path, Path]:
         """Return where the view keeps each written file, by the file's path in its repository."""
         named = {}
-        for path, stored in self.written():
+        for path, stored in self.written().items():
+            reached = self.view.through_the_roots(path)
             for root in self.view.roots:
-                if path.is_relative_to(root):
-                    named[path.relative_to(root)] = stored
+                if reached and reached.is_relative_to(root):
+                    named[reached.relative_to(root)] = stored
         return named
 
     def check_packages(self) -> None:
@@ -70,7 +77,7 @@ class Workspace:
     def lines_run(self) -> set[tuple[str, int]]:
         """A line of each traced statement that ran."""
         path = self.view.folder / "venv" / lines_run.RAN
-        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
         return {(unit, line) for unit, line in map(json.loads, lines)}
 
     def started_other_processes(self) -> bool:
@@ -92,6 +99,8 @@ class Workspaces:
         scratch: Path,
     ) -> None:
         self._backend, self.layout, self._reports, self._scratch = backend, layout, reports, scratch
+        # The team's files that some view had to go without.
+        self.withheld: set[Path] = set()
 
     def new(
         self,
@@ -110,6 +119,7 @@ class Workspaces:
         emptied = [path for path in reports if path.is_dir()]
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
+        self.withheld.update(view.withheld)
         installed = list(filter(is_installed, projects))
         rewritten = {path.resolve(): content for path, content in files.items() if path.is_file()}
         rewritten = {
@@ -122,12 +132,16 @@ class Workspaces:
             "projects": list(map(relative, installed)),
             "importable": list(map(relative, layout.importable(projects))),
             "date": date,
-            "tracer": lines_run.MODULE if traced else None,
+            "traces": bool(traced),
+            "is_a_copy": not view.overlaid,
+            "in_a_container": self._backend.name == "docker",
         }
         inputs: dict[str, Path | bytes] = {
             ORDER: json.dumps(order).encode(),
             f"{RECORDER}.py": guest.PYTEST_RECORDER,
             f"{lines_run.MODULE}.py": guest.LINES_RUN,
+            f"{files_read.MODULE}.py": Path(files_read.__file__),
+            f"{write_guard.MODULE}.py": Path(write_guard.__file__),
             lines_run.WANTED: json.dumps(traced).encode(),
         }
         job = replace(job, inputs=inputs, folder=Path.cwd(), view=view)
@@ -136,11 +150,16 @@ class Workspaces:
         # A Makefile may name the team's own environment, which would be the same on both sides.
         for path in environments:
             view.lead_to_environment(path)
-        said = json.loads((outputs / RESULT).read_text())
+        said = json.loads((outputs / RESULT).read_text("utf-8"))
         failures = {
             project: gist(said[relative(project)]) for project in installed if relative(project) in said
         }
         return Workspace(view, failures, log, view.stamps(), _packages(view))
+
+
+def _is_only_a_copy(path: Path, stamp: Stamp) -> bool:
+    """Return whether a file was only opened for writing, as SQLite does to read one."""
+    return os.path.lexists(path) and stamp_of(path.lstat()) == stamp
 
 
 def _packages(view: View) -> frozenset[str]:

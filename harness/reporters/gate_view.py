@@ -7,6 +7,7 @@ from harness.core.text import counted
 from harness.core.verdict import Status
 from harness.formats.gate import (
     UNRUN,
+    UNRUN_CALLS,
     Category,
     GateReport,
     SideSummary,
@@ -20,6 +21,7 @@ from harness.reporters.gate_items import SHOWN_NAMES, Item, cause_items, changes
 from harness.reporters.wording import moved
 
 _NOT_RUN = "Known bugs that should come in, and that your code does not use (not run; --strict runs them)"
+_WITHOUT_A_RUN = f"--no-run only reads your code. --accept {UNRUN_CALLS} keeps what the gate runs now."
 _CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
     ("unrelated", "New known bugs that your code does not use", "skip"),
     ("deprecated", "Still works, but now warns of its removal", "skip"),
@@ -72,6 +74,9 @@ def sections(outcome: GateReport) -> list[Section]:
     found.append(Section("The same on both sides", lines=_compared(outcome)))
     found.append(Section("Your uses of libraries", lines=_use_counts(outcome.uses) if outcome.uses else ()))
     found.append(Section("Your calls into changed packages that nothing ran", lines=_not_run(outcome)))
+    if outcome.settle and not is_blocked:
+        found.append(Section("To settle that, run", lines=[outcome.settle], commands=True))
+        found.append(Section("To go on without a run", lines=[_WITHOUT_A_RUN]))
     found.append(Section("To run your code too, add", lines=outcome.suggested))
     own = [
         move
@@ -164,8 +169,9 @@ def _use_counts(uses: UseCounts) -> list[str]:
 
 
 def _not_run(outcome: GateReport) -> list[str]:
-    """Where nothing ran, that is all of them. With --require-run, each is a finding."""
-    if not ran_own_code(outcome) or any(one.kind == "call" for one in outcome.unknown):
+    """Return a line for each call. With --require-run, each is a finding already."""
+    is_news = ran_own_code(outcome) or (outcome.unproved and outcome.verdict != "blocked")
+    if not is_news or any(one.kind == "call" for one in outcome.unknown):
         return []
     calls, lines = outcome.not_run, []
     for one in calls[:SHOWN_NAMES]:

@@ -25,11 +25,25 @@ Sink = Callable[[bytes], object]
 
 
 @dataclass(frozen=True)
+class Mount:
+    """What an isolated command finds at `target`. Without a `layer`, that is the original, read-only.
+
+    Writes go to the layer. One that `shows_original` is an overlay; any other takes the original's place.
+    A mount that fails leaves its target read-only, and stops the command only if it `is_required`.
+    """
+
+    target: Path
+    layer: Path | None
+    shows_original: bool = True
+    is_required: bool = False
+
+
+@dataclass(frozen=True)
 class Command:
     """An `interactive` one gets this process's own streams and terminal. `network` outlasts `isolate`.
 
-    Each of the `overlays` is a folder, where writes to it go, and where the two appear together. They work in
-    `overlay_work`, and the folders that are `kept` stay as they are below them.
+    If `writable` is given, the command can write only below those folders and to its `mounts`, whose work
+    folders are made in `mount_work`.
     """
 
     arguments: Sequence[str]
@@ -41,9 +55,9 @@ class Command:
     memory_limit: float = math.inf
     interactive: bool = False
     network: bool = False
-    overlays: Sequence[tuple[Path, Path, Path]] = ()
-    overlay_work: Path = Path()
-    kept: Sequence[Path] = ()
+    writable: Sequence[Path] | None = None
+    mounts: Sequence[Mount] = ()
+    mount_work: Path = Path()
 
 
 def launch(command: Command, sink: Sink) -> Ending:
@@ -75,7 +89,7 @@ def launch(command: Command, sink: Sink) -> Ending:
 
 
 def _order(command: Command) -> bytes:
-    needed = [command.folder, Path(command.arguments[0]), *command.read_only, *command.kept]
+    needed = [command.folder, Path(command.arguments[0]), *command.read_only, *(command.writable or ())]
     would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
     order = {
         "command": [str(argument) for argument in command.arguments],
@@ -84,12 +98,24 @@ def _order(command: Command) -> bytes:
         "isolate": command.isolate,
         "network": command.network,
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
-        "overlays": [tuple(map(str, overlay)) for overlay in command.overlays],
-        "overlay_work": str(command.overlay_work),
-        "kept": [str(folder) for folder in command.kept],
+        "writable": None if command.writable is None else [str(folder) for folder in command.writable],
+        "mounts": [
+            (str(mount.target), mount.layer and str(mount.layer), mount.shows_original, mount.is_required)
+            for mount in command.mounts
+        ],
+        "mount_work": str(command.mount_work),
+        "sockets": _servers_sockets() if command.mounts and command.network else [],
+        "shared_memory_holds_files": would_hide,
         "private_shared_memory": SHARED_MEMORY.is_dir() and not would_hide,
     }
     return marshal.dumps(order)
+
+
+def _servers_sockets() -> list[str]:
+    """Return the paths at which this machine's servers listen, which an overlay would cut off."""
+    with open("/proc/net/unix", errors="surrogateescape", encoding="utf-8") as table:
+        paths = {line.rstrip("\n").split(maxsplit=7)[-1] for line in table}
+    return sorted(os.path.realpath(path) for path in paths if path.startswith("/") and os.path.exists(path))
 
 
 def _watch(

@@ -3,7 +3,9 @@
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
@@ -17,6 +19,8 @@ URL = re.compile(r"[a-z][a-z+]*://[^\s\"']+")
 _SECRET_WORDS = (
     r"token(?!iz)|secret|passw|credential|(?<![a-z])(?:(?:api)?key|pass|auth|sig(?:nature)?)(?![a-z])"
 )
+_SECRET_NAME = re.compile(rf"{_SECRET_WORDS}|(?<![a-z])(?:pwd?|pin|salt|dsn|keys)(?![a-z])", re.IGNORECASE)
+_SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null")
 _USER = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 _QUERY = re.compile(rf"([?&][\w-]{{0,40}}?(?:{_SECRET_WORDS})[\w-]{{0,40}}=)([^&#\s\"'`)]+)", re.IGNORECASE)
 _VARIABLES_ALONE = re.compile(r"(?:[\w.-]*:)?\$\{\w+\}(?::\$\{\w+\}|:)?@?")
@@ -89,53 +93,140 @@ def note_index(url: str) -> None:
             _stand_ins.setdefault(part, MASK)
 
 
+def is_secret_name(name: str) -> bool:
+    """Return whether the name of a variable, a key or a file says that it holds a secret."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return bool(_SECRET_NAME.search(words)) and name not in ("PWD", "OLDPWD")
+
+
 def looks_secret(name: str, value: str) -> bool:
-    is_switch = value.lower() in ("", "0", "1", "true", "false")
-    return bool(re.search(_SECRET_WORDS, name, re.IGNORECASE) and not is_switch) or redacted(value) != value
+    return (is_secret_name(name) and value.lower() not in _SWITCHES) or redacted(value) != value
+
+
+@dataclass(frozen=True)
+class Secret:
+    """One that is not certain may be an ordinary setting. It is masked only where it stands whole."""
+
+    value: str
+    is_certain: bool = True
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether it is more than a switch or a small setting, which any text has by chance."""
+        long_enough = self.is_certain or len(self.value) >= SHORTEST_FRAGMENT
+        return long_enough and self.value.strip().lower() not in _SWITCHES
+
+
+def secret_of_variable(name: str, value: str) -> Secret:
+    is_random = bool(_TOKEN.search(value)) and not URL.match(value) and not value.startswith("/")
+    return Secret(value, is_secret_name(name) or is_random)
 
 
 class Secrets:
-    """Masks any piece of the values, since programs print them escaped, cut short or line by line."""
+    """Masks any piece of a long secret, since programs print one escaped, cut short or line by line."""
 
-    def __init__(self, values: Iterable[str]) -> None:
-        long = [one for value in values if len(value) >= SHORTEST_SECRET for one in _spellings(value)]
-        self._values = long
-        self._pieces = {
+    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
+        self._secrets: set[Secret] = set()
+        self._public: set[str] = set()
+        self._patterns = _Patterns(())
+        self._lock = threading.Lock()
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[Secret]) -> None:
+        with self._lock:
+            if new := {secret for secret in secrets if secret.is_masked} - self._secrets:
+                self._secrets |= new
+                self._compile()
+
+    def add_public_words(self, words: Iterable[str]) -> None:
+        """Stop masking the uncertain secrets that are only names of the team's files or packages."""
+        with self._lock:
+            if new := set(words) - self._public:
+                self._public |= new
+                self._compile()
+
+    def has_any(self) -> bool:
+        return bool(self._patterns.secrets)
+
+    def would_show_through(self, text: str) -> bool:
+        """Return whether the text holds a secret so short that masking it would give it away."""
+        values = (secret.value for secret in self._patterns.secrets if secret.is_certain)
+        return any(len(value) <= SHORTEST_FRAGMENT and value in text for value in values)
+
+    def occur_in(self, file: Path) -> bool:
+        """Return whether the file holds one of the secrets."""
+        pattern = self._patterns.in_files
+        if not pattern or not file.stat().st_size:
+            return False
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return bool(pattern.search(content))
+
+    def masked(self, text: str) -> str:
+        patterns = self._patterns
+        text = redacted(text)
+        if patterns.pieces:
+            text = _without_pieces(text, patterns.pieces)
+        if patterns.fragments and "..." in text:
+            text = patterns.fragments.sub(MASK, text)
+        return patterns.whole.sub(MASK, text) if patterns.whole else text
+
+    def _compile(self) -> None:
+        hidden = [
+            secret
+            for secret in self._secrets
+            if secret.is_certain or os.path.normpath(secret.value) not in self._public
+        ]
+        self._patterns = _Patterns(hidden)
+
+
+class _Patterns:
+    """What to look for, to find these secrets. It is replaced whole, since other threads are masking."""
+
+    def __init__(self, secrets: Sequence[Secret]) -> None:
+        self.secrets = secrets
+        in_pieces, whole = list[str](), list[str]()
+        for secret in sorted(secrets, key=lambda secret: -len(secret.value)):
+            if secret.is_certain and len(secret.value) >= SHORTEST_SECRET:
+                in_pieces += _spellings(secret.value)
+            elif secret.is_certain and len(secret.value) > SHORTEST_FRAGMENT:
+                whole += map(re.escape, _spellings(secret.value))
+            else:
+                whole += map(_as_a_word, _spellings(secret.value))
+        self.pieces = {
             piece
-            for value in long
+            for value in in_pieces
             for start in range(len(value) - SHORTEST_SECRET + 1)
             if (piece := value[start : start + SHORTEST_SECRET]).strip()
         }
         sizes = range(SHORTEST_SECRET - 1, SHORTEST_FRAGMENT - 1, -1)
-        starts = [rf"{re.escape(value[:size])}(?=\.\.\.)" for value in long for size in sizes]
-        ends = [rf"(?<=\.\.\.){re.escape(value[-size:])}" for value in long for size in sizes]
-        self._fragment = re.compile("|".join(starts + ends))
+        starts = [rf"{re.escape(value[:size])}(?=\.\.\.)" for value in in_pieces for size in sizes]
+        ends = [rf"(?<=\.\.\.){re.escape(value[-size:])}" for value in in_pieces for size in sizes]
+        self.fragments = re.compile("|".join(starts + ends)) if in_pieces else None
+        self.whole = re.compile("|".join(whole)) if whole else None
+        anywhere = "|".join([*map(re.escape, in_pieces), *whole])
+        self.in_files = re.compile(anywhere.encode(errors="surrogateescape")) if anywhere else None
 
-    def occur_in(self, file: Path) -> bool:
-        """Return whether the file holds one of the values."""
-        if not self._values or not file.stat().st_size:
-            return False
-        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return any(content.find(os.fsencode(value)) >= 0 for value in self._values)
 
-    def masked(self, text: str) -> str:
-        text = redacted(text)
-        if not self._pieces:
-            return text
-        parts, end = list[str](), -1
-        for start in range(len(text) - SHORTEST_SECRET + 1):
-            if text[start : start + SHORTEST_SECRET] in self._pieces:
-                parts += [text[max(end, 0) : start], MASK] if start > end else []
-                end = start + SHORTEST_SECRET
-        text = "".join(parts) + text[max(end, 0) :]
-        return self._fragment.sub(MASK, text) if "..." in text else text
+def _as_a_word(value: str) -> str:
+    """Return a pattern for the value, where it is no part of a longer word or number."""
+    return rf"(?<![A-Za-z\d])(?<!\d\.){re.escape(value)}(?![A-Za-z\d]|\.\d)"
+
+
+def _without_pieces(text: str, pieces: Collection[str]) -> str:
+    parts, end = list[str](), -1
+    for start in range(len(text) - SHORTEST_SECRET + 1):
+        if text[start : start + SHORTEST_SECRET] in pieces:
+            if start > end:
+                parts += [text[max(end, 0) : start], MASK]
+            end = start + SHORTEST_SECRET
+    return "".join(parts) + text[max(end, 0) :]
 
 
 class MaskingSink:
     """Passes output on by whole lines, so that no log ever holds a secret, even if the harness is killed."""
 
-    def __init__(self, secrets: Secrets, sink: Callable[[bytes], object]) -> None:
-        self._secrets, self._sink, self._rest = secrets, sink, b""
+    def __init__(self, masked: Callable[[str], str], sink: Callable[[bytes], object]) -> None:
+        self._masked, self._sink, self._rest = masked, sink, b""
 
     def __enter__(self) -> Self:
         return self
@@ -150,7 +241,7 @@ class MaskingSink:
         self._pass_on(waiting[:end])
 
     def _pass_on(self, output: bytes) -> None:
-        text = self._secrets.masked(output.decode(errors="surrogateescape"))
+        text = self._masked(output.decode(errors="surrogateescape"))
         self._sink(text.encode(errors="surrogateescape"))
 
 

@@ -34,17 +34,26 @@ MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 PR_SET_PDEATHSIG, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 24, 36, 38
 CAP_NET_ADMIN, CAP_SYS_ADMIN = 12, 21
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+# From <linux/fcntl.h> and <linux/landlock.h>. These system calls have one number on all processors.
+MOUNT_SETATTR, AT_FDCWD, AT_RECURSIVE = 442, -100, 0x8000
+LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
+LANDLOCK_ASK_VERSION, LANDLOCK_PATH_BENEATH = 1, 1
+# The rights to write and truncate a file; and those, with all rights to make, remove and move one.
+LANDLOCK_WRITE = 1 << 1 | 1 << 14
+LANDLOCK_CHANGES = LANDLOCK_WRITE | sum(1 << right for right in range(4, 14))
 # It shares the harness's process group and ends with the harness. The kernel reaps its children.
 IGNORED_BY_SERVER = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def call(function: str, *arguments: int | bytes | None) -> None:
+def call(function: str, *arguments: int | bytes | None) -> int:
     widened = [ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments]
-    if getattr(libc, function)(*widened) != 0:
+    result: int = getattr(libc, function)(*widened)
+    if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{function}: {os.strerror(code)}")
+    return result
 
 
 def prctl(option: int, value: int) -> None:
@@ -67,18 +76,87 @@ def opened(folder: str) -> str:
     return f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
 
 
-def lay_overlays(overlays: list[tuple[str, str, str]], work: str, kept: list[str]) -> None:
-    """`volatile` spares each job a sync of the whole disk, and takes a new work folder every time."""
-    mounts = []
-    for number, (lower, upper, target) in enumerate(overlays):
-        os.mkdir(f"{work}/{number}")
-        layers = f"lowerdir={opened(lower)},upperdir={opened(upper)},workdir={opened(f'{work}/{number}')}"
-        mounts.append((target, f"{layers},userxattr,index=off,volatile"))
-    uncovered = {folder: opened(folder) for folder in kept}
-    for target, options in mounts:
+def set_read_only(path: str, read_only: bool, flags: int = 0) -> None:
+    changes = (MS_RDONLY, 0) if read_only else (0, MS_RDONLY)
+    attributes = struct.pack("4Q", *changes, 0, 0)
+    call("syscall", MOUNT_SETATTR, AT_FDCWD, os.fsencode(path), flags, attributes, len(attributes))
+
+
+def show_again(original: str, target: str) -> None:
+    """Put what was opened earlier back at its path, on top of whatever has been mounted since."""
+    if os.path.isdir(original):
+        os.makedirs(target, exist_ok=True)
+    elif not os.path.lexists(target):
+        os.close(os.open(target, os.O_CREAT))
+    mount(original, target, flags=MS_BIND | MS_REC)
+
+
+def lay_mount(original: str, target: str, layer: str | None, shows_original: bool, work: str) -> None:
+    if layer is None:
+        show_again(original, target)
+    elif not shows_original:
+        mount(layer, target, flags=MS_BIND)
+    else:
+        # `volatile` spares each job a sync of the whole disk, and takes a new work folder every time.
+        options = f"lowerdir={original},upperdir={layer},workdir={work},userxattr,index=off,volatile"
         mount("overlay", target, "overlay", options=options)
-        for folder in [one for one in uncovered if one.startswith(target + "/")]:
-            mount(uncovered[folder], folder, flags=MS_BIND)
+
+
+def confine_by_mounts(order: dict[str, Any]) -> None:
+    """Make every file read-only, but for the order's writable folders and the layers of its mounts."""
+    for folder in order["writable"]:
+        mount(folder, folder, flags=MS_BIND | MS_REC)
+    set_read_only("/", True, AT_RECURSIVE)
+    for folder in order["writable"]:
+        set_read_only(folder, False)
+
+    # All is opened before the first mount hides it.
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    steps = []
+    for number, (target, layer, shows_original, is_required) in enumerate(order["mounts"]):
+        if os.path.exists(target):
+            work = f"{order['mount_work']}/{number}"
+            os.mkdir(work)
+            arguments = (opened(target), target, layer and opened(layer), shows_original, opened(work))
+            steps.append((arguments, is_required))
+    uncovered = sorted([*order["read_only"], *order["writable"]]) if steps else []
+    originals = [(opened(folder), folder) for folder in uncovered]
+    sockets = [(opened(path), path) for path in order["sockets"] if os.path.exists(path)]
+
+    for arguments, is_required in steps:
+        if is_required:
+            lay_mount(*arguments)
+        else:
+            attempt(lay_mount, *arguments)
+    for original, path in sockets:
+        attempt(show_again, original, path)
+    for original, folder in originals:
+        show_again(original, folder)
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def confine_by_landlock(order: dict[str, Any]) -> None:
+    """Let this process write only to devices and to the order's writable folders. It needs no privilege."""
+    if sys.platform != "linux":
+        raise OSError(f"{sys.platform} has no Landlock")
+    version = call("syscall", LANDLOCK_CREATE_RULESET, None, 0, LANDLOCK_ASK_VERSION)
+    if version < 3:
+        raise OSError("this kernel's Landlock cannot keep a file from being truncated")
+    ruleset = call("syscall", LANDLOCK_CREATE_RULESET, struct.pack("Q", LANDLOCK_CHANGES), 8, 0)
+    rights = dict.fromkeys(order["writable"], LANDLOCK_CHANGES)
+    rights["/proc"] = LANDLOCK_WRITE
+    for entry in os.scandir("/dev"):
+        if entry.name != "shm" and not entry.is_symlink():
+            rights[entry.path] = LANDLOCK_WRITE
+    # Semaphores are files there.
+    if not order["shared_memory_holds_files"] and os.path.isdir("/dev/shm"):
+        rights["/dev/shm"] = LANDLOCK_CHANGES
+    for path, allowed in rights.items():
+        rule = struct.pack("=Qi", allowed, os.open(path, os.O_PATH))
+        call("syscall", LANDLOCK_ADD_RULE, ruleset, LANDLOCK_PATH_BENEATH, rule, 0)
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+    call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
 
 
 def enter_namespaces(network: bool) -> None:
@@ -107,11 +185,12 @@ def become_init() -> None:
 
 def set_up_namespaces(order: dict[str, Any]) -> None:
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
+    if order["writable"] is not None:
+        confine_by_mounts(order)
     mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
     if order["private_shared_memory"]:
         mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV)
-    lay_overlays(order["overlays"], order["overlay_work"], order["kept"])
-    for folder in order["read_only"]:
+    for folder in order["read_only"] if order["writable"] is None else ():
         # A user namespace refuses a remount that drops one of these flags.
         locked = os.statvfs(folder).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
         mount(folder, folder, flags=MS_BIND | MS_REC)
@@ -171,6 +250,8 @@ def become_command(order: dict[str, Any]) -> NoReturn:
         os.close(stream)
     os.close(order["status"])
     os.chdir(order["folder"])
+    if order["writable"] is not None and not order["isolate"]:
+        confine_by_landlock(order)
     os.execvpe(order["command"][0], order["command"], order["variables"])
 
 

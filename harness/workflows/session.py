@@ -11,6 +11,7 @@ from harness.core.activity import Activity
 from harness.depfiles.reading import Declared
 from harness.execution.kept import KeptJobs
 from harness.probes.prepared_side import Session
+from harness.probes.secrets_read import SecretsRead
 from harness.probes.settings import Settings
 from harness.probes.source.layout import layout_of
 from harness.probes.workspace import Workspaces
@@ -47,6 +48,7 @@ def open_session(
             Path(scratch),
             workspaces,
             secrets,
+            SecretsRead(secrets, layout.roots),
             WrittenFiles(folder, secrets),
             kept,
         )

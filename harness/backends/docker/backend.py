@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
+from harness.backends.copied_view import copied_view
 from harness.backends.docker import containers
 from harness.backends.docker.builder import Build, Builder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
@@ -15,7 +16,7 @@ from harness.backends.docker.dockerfile import DOCKERFILE, chosen_base, render_i
 from harness.backends.docker.engine import Engine
 from harness.backends.docker.private import apart_from_the_index
 from harness.backends.docker.shell import open_shell
-from harness.backends.view import View, copied_view
+from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
@@ -80,7 +81,7 @@ class DockerBackend:
         return _Image(self, resolved, Build(files, settings, apart))
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
-        return copied_view(folder, roots, left_out)
+        return copied_view(folder, roots, left_out, protected=True)
 
     def isolates(self) -> bool:
         return True

@@ -99,9 +99,9 @@ def _data_mounts(job: Job) -> list[Mount]:
     """For what the view only links to."""
     if not job.view or not job.view.linked:
         return []
-    targets = {path.resolve() for path, _ in job.view.linked if os.path.exists(path)}
-    outside = [one for one in targets if not any(one.is_relative_to(root) for root in job.view.roots)]
-    return [Mount(f"{DATA}{one}", str(one), "bind", read_only=True) for one in (*job.view.roots, *outside)]
+    places = {*job.view.roots, *job.view.links, *(path.resolve() for path in job.view.linked)}
+    outermost = [place for place in places if os.path.exists(place) and places.isdisjoint(place.parents)]
+    return [Mount(f"{DATA}{place}", str(place), "bind", read_only=True) for place in outermost]
 
 
 def engine_gpus(engine: Engine, image: str) -> list[Gpu]:

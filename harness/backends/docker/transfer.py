@@ -26,7 +26,7 @@ def packed(job: Job, root: str, mounted_at: str | None = None) -> Iterator[IO[by
     entries |= {"supervisor.py": guest.CONTAINER_SUPERVISOR.read_bytes(), f"script/{job.name}.py": job.script}
     entries |= {f"in/{name}": source for name, source in job.inputs.items() if isinstance(source, bytes)}
     copies = {f"{root}/in/{name}": source for name, source in job.inputs.items() if isinstance(source, Path)}
-    linked = {str(path) for path, _ in job.view.linked if os.path.exists(path)} if job.view else set()
+    linked = {str(path) for path in job.view.linked if os.path.exists(path)} if job.view else set()
 
     def of_the_view(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
         if entry.issym() and entry.linkname in linked:

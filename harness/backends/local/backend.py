@@ -109,8 +109,9 @@ class _VirtualEnvironment:
         folder = self._folder()
         manifest, place = read_manifest(folder), self._place()
         if job.installs:
-            command, variables = self.backend.resolver.uv_for(self.resolved.request.indexes).installer()
-            place = replace(place, read_only=[cache_root()])
+            uv = self.backend.resolver.uv_for(self.resolved.request.indexes)
+            command, variables = uv.installer()
+            place = replace(place, read_only=[cache_root()], writable=[uv.cache])
             job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
         ending = self.backend.host.execute(place, job, sink)
         # Reading every file is for a failure, which must not be blamed on the script.

@@ -95,7 +95,7 @@ class Runs:
             self.lines_run |= workspace.lines_run()
             if workspace.started_other_processes():
                 recording.left_out.append("the assignments in other processes")
-            files = [path for path, _ in workspace.written() if _is_a_result(path)]
+            files = [path for path in workspace.written() if _is_a_result(path)]
             if files[MOST_FILES:]:
                 recording.left_out.append(f"the files that it wrote beyond the first {MOST_FILES}")
             if files and not done.ending.limit:

@@ -29,6 +29,11 @@ class Layout:
     own: Sequence[Path]
     roots: Sequence[Path]
 
+    @property
+    def home(self) -> Path:
+        """The folder whose settings are those of the code that is gated."""
+        return self.service or self.source
+
     def projects(self, side: Declared | None) -> list[Path]:
         """The team's own come last, and so replace another checkout of the same project."""
         named = [one.resolve() for one in side.listing.projects if one.is_dir()] if side else []

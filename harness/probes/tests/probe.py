@@ -29,6 +29,7 @@ from harness.probes.tests.events import (
     under_old_names,
     without_parameters,
 )
+from harness.probes.tests.finding import own_tests
 from harness.probes.tests.together import (
     DISTURBED,
     Seen,
@@ -75,7 +76,11 @@ class Suite(Probe):
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
         settings = baseline.session.settings.of(SuiteSettings)
-        return cls(settings.tests, settings.pytest_args, WithheldVariables(baseline.source))
+        paths: Sequence[str] = settings.tests
+        # Nobody asked for it, so it must not be able to reach a server.
+        if not settings.asked_to_run() and not settings.no_run and baseline.session.backend.isolates():
+            paths = own_tests(baseline.source, baseline.session.workspaces.layout.home)
+        return cls(paths, settings.pytest_args, WithheldVariables(baseline.source))
 
     def has_work(self) -> bool:
         return bool(self.paths)
@@ -84,6 +89,11 @@ class Suite(Probe):
         return pytest_needed(self.paths) if self.paths else None
 
     def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
+        if not old.session.settings.asked_to_run():
+            found.notes.append(
+                f"It found and ran your tests: {shortened(', '.join(self.paths))}. "
+                "--tests names others, and --no-run runs none."
+            )
         if self.start and self.start != Path.cwd():
             found.notes.append(f"Your tests ran from {shown(self.start)}, where more of them pass.")
         seen = (self.on_baseline or {}).values()
@@ -164,7 +174,7 @@ class Suite(Probe):
         job = replace(job, variables={**job.variables, ONLY: from_start(self.only) if self.only else ""})
         done, session = side.execute(job, "your tests", alone), PytestRun()
         if (done.outputs / EVENTS_NAME).exists():
-            with (done.outputs / EVENTS_NAME).open() as lines:
+            with (done.outputs / EVENTS_NAME).open(encoding="utf-8") as lines:
                 session = read_session(lines)
 
         seen: dict[str, Observation] = {}

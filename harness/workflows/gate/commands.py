@@ -50,7 +50,7 @@ def command_of(program: Sequence[str], options: Mapping[str, Any]) -> str:
     given = dict(options)
     given |= {key: _without_secrets(given[key]) for key in ("env", "to-env") if key in given}
     for_pytest = given.pop("pytest-args", [])
-    flags = [f"--{'' if value else 'no-'}{key}" for key, value in given.items() if isinstance(value, bool)]
+    flags = [_switch(key, value) for key, value in given.items() if isinstance(value, bool)]
     valued = {
         key: value if isinstance(value, list) else [value]
         for key, value in given.items()
@@ -58,6 +58,20 @@ def command_of(program: Sequence[str], options: Mapping[str, Any]) -> str:
     }
     words = [f"--{key}={value}" for key, values in valued.items() for value in values]
     return shlex.join([*program, *flags, *words, *(["--", *for_pytest] if for_pytest else [])])
+
+
+def settling_command(
+    program: Sequence[str], typed: Mapping[str, Any], settings: Settings, suggested: Sequence[str]
+) -> str:
+    """Return the command that was typed, with one more option that runs some of the team's calls."""
+    running = (option for option in suggested if not option.startswith("--model"))
+    flag, value = shlex.split(next(running, "--script YOUR_SCRIPT.py"))
+    key = flag.removeprefix("--")
+    return command_of(program, {**typed, key: [*getattr(settings, key), value]})
+
+
+def _switch(key: str, is_on: bool) -> str:
+    return f"--{key}" if is_on else f"--no-{key}".replace("--no-no-", "--")
 
 
 def _without_secrets(variables: Iterable[str]) -> list[str]:

@@ -9,13 +9,14 @@ from pydantic import ValidationError, create_model
 from harness.core.errors import UsageError
 from harness.depfiles.listing import table_at
 from harness.probes.registry import AllSettings
-from harness.probes.settings import Settings, acceptances
+from harness.probes.settings import RUNNING_KEYS, Settings, acceptances
 from harness.project.document import Table
 from harness.project.toml_document import parse_toml
 from harness.system.files import read_text
 
 TABLE = ("tool", "repro", "gate")
 ON_THE_COMMAND_LINE = "named with --accept"
+_OF_A_RUN = ("pytest-args", "inputs", "model-import", "require-run")
 _ToolRepro = create_model("_ToolRepro", __base__=Table, gate=(AllSettings, None))
 
 
@@ -30,6 +31,10 @@ def read_gate_settings(options: Mapping[str, Any]) -> Settings:
     given = dict(options)
     if given.keys() & {"to", "upgrade"}:
         table = {key: value for key, value in table.items() if key not in ("to", "upgrade")}
+    if given.get("no-run"):
+        table = {key: value for key, value in table.items() if key not in (*RUNNING_KEYS, *_OF_A_RUN)}
+    elif given.keys() & {*RUNNING_KEYS}:
+        table.pop("no-run", None)
     kept: Any = acceptances(table.get("accept", {}))
     given["accept"] = dict.fromkeys(given.get("accept", ()), ON_THE_COMMAND_LINE) | kept
     settings = settings_of(table | given)

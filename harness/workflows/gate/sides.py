@@ -47,7 +47,9 @@ def with_sides(outcome: GateReport, pair: Pair, settings: Settings) -> GateRepor
         problems = [*equal_by_assumption(pair), *left_out(pair, question.without)]
     notes = [*outcome.notes, *["The two sides have the same Python and the same pins."] * are_equal(pair)]
     sides = {"old": _summary(old, outcome.old), "new": _summary(new, outcome.new)}
-    return outcome.model_copy(update={**sides, "moves": moved, "problems": problems, "notes": notes})
+    return outcome.model_copy(
+        update={**sides, "moves": moved, "problems": problems, "notes": notes, "only_read": settings.no_run}
+    )
 
 
 def write_advice(

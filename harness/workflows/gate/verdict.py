@@ -7,6 +7,7 @@ from typing import get_args
 from harness.core.text import counted
 from harness.formats.gate import (
     UNRUN,
+    UNRUN_CALLS,
     WHOLE,
     WITHOUT_PYTHON,
     Category,
@@ -19,6 +20,7 @@ from harness.formats.gate import (
 )
 from harness.probes.interface import Evaluation
 
+ONLY_READ = "your code was only read, as --no-run asks"
 NOTHING_RAN = "none of your code was run (no test, model or check, and no script)"
 
 
@@ -34,6 +36,8 @@ def with_evaluation(outcome: GateReport, found: Evaluation) -> GateReport:
         "uses": found.uses,
         "not_run": found.not_run,
         "untried": found.untried,
+        "unproved": found.unproved,
+        "unexercised": found.unexercised,
         "suggested": found.suggested,
     }
     return outcome.model_copy(update={**lists, **told})
@@ -60,6 +64,9 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
             one.model_copy(update={"accepted": accepted[by]}) if by else one for one, by in named
         ]
         used |= {by for _, by in named}
+    if outcome.unproved and UNRUN_CALLS in accepted:
+        outcome = outcome.model_copy(update={"unproved": []})
+        used.add(UNRUN_CALLS)
     notes = [
         f"Accepted, but not found. You can stop accepting: {name}" for name in accepted if name not in used
     ]
@@ -90,6 +97,9 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
             "inconclusive",
             f"Inconclusive: nothing blocks, but there is no answer for {tally(doubtful)}",
         )
+    elif outcome.unproved:
+        verdict = "inconclusive"
+        sentence = f"Inconclusive: your code calls into {' and '.join(outcome.unproved)}, and none of those calls ran"
     elif not compared:
         verdict = "inconclusive"
         sentence = "Inconclusive: nothing was compared, as no known bug applies and nothing of yours passed"
@@ -98,6 +108,12 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
     return outcome.model_copy(
         update={"verdict": verdict, "sentence": sentence + _asides(outcome, verdict) + "."}
     )
+
+
+def waits_only_for_a_run(outcome: GateReport) -> bool:
+    """Return whether the gate would allow the upgrade, if only a call into the changed packages had run."""
+    without = outcome.model_copy(update={"unproved": []})
+    return bool(outcome.unproved) and concluded(without, {}).verdict == "allowed"
 
 
 def unaccepted(findings: Iterable[Finding]) -> list[Finding]:
@@ -144,9 +160,11 @@ def _asides(outcome: GateReport, verdict: str) -> str:
 
 
 def _what_did_not_run(outcome: GateReport, verdict: str) -> list[str]:
+    if outcome.only_read:
+        return [ONLY_READ]
     if not ran_own_code(outcome):
         return [] if verdict == "inconclusive" else [NOTHING_RAN]
-    if verdict == "blocked" or not outcome.not_run:
+    if verdict == "blocked" or outcome.unproved or not outcome.not_run:
         return []
     if outcome.untried:
         return [f"none of your calls into {' or '.join(outcome.untried)} ran"]

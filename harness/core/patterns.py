@@ -10,7 +10,7 @@ import regex
 from harness.core.errors import SetupError
 from harness.core.text import shortened
 
-# For a megabyte, which an ordinary pattern searches in milliseconds. Ctrl-C waits for this long.
+# For each megabyte, which an ordinary pattern searches in milliseconds. Ctrl-C waits for this long.
 SECONDS = 3
 # So much of a line has to fit a pattern that goes on in the next.
 SHORTEST_BEGINNING = 30
@@ -18,26 +18,27 @@ SHORTEST_BEGINNING = 30
 
 def spans(pattern: str, text: str, start: int = 0, most: int = 1) -> list[tuple[int, int]]:
     """Where the first matches are. Python's own `re` has no time limit."""
-    with _in_time(pattern):
-        matches = _compiled(pattern).finditer(text, start, timeout=SECONDS, concurrent=True)
+    seconds = SECONDS * max(1, len(text) // 2**20)
+    with _in_time(pattern, seconds):
+        matches = _compiled(pattern).finditer(text, start, timeout=seconds, concurrent=True)
         return [match.span() for match in islice(matches, most)]
 
 
 def begins_in(pattern: str, line: str) -> bool:
     """Whether it matches in the line, or would with more lines after it."""
-    with _in_time(pattern):
+    with _in_time(pattern, SECONDS):
         found = _compiled(pattern).search(f"{line}\n", partial=True, timeout=SECONDS)
     return found is not None and (not found.partial or len(found[0]) > SHORTEST_BEGINNING)
 
 
 @contextmanager
-def _in_time(pattern: str) -> Iterator[None]:
+def _in_time(pattern: str, seconds: float) -> Iterator[None]:
     try:
         yield
     except (TimeoutError, MemoryError):
         remedy = "It backtracks: take out a nested or leading repeat, such as (a+)+ or .*"
         raise SetupError(
-            f"the search for {shortened(pattern, 80)!r} took more than {SECONDS} s. {remedy}"
+            f"the search for {shortened(pattern, 80)!r} took more than {seconds} s. {remedy}"
         ) from None
 
 

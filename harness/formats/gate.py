@@ -44,7 +44,7 @@ UNRUN = "unrun"
 UNRUN_CALLS = "unrun-calls"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
 # The kinds of findings for which nothing of the team's is run.
-ONLY_READ = ("case", "import", "api", "call")
+ONLY_READ = ("case", "file", "import", "api", "call")
 
 
 class Workaround(BaseModel, frozen=True, defer_build=True):

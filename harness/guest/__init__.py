@@ -5,6 +5,7 @@ from pathlib import Path
 INSPECTION = Path(__file__).with_name("inspection.py")
 CONTAINER_SUPERVISOR = Path(__file__).with_name("container_supervisor.py")
 BYTECODE = Path(__file__).with_name("bytecode.py")
+SYNTAX = Path(__file__).with_name("syntax.py")
 IMPORTS = Path(__file__).with_name("imports.py")
 API, API_START = Path(__file__).with_name("api"), Path(__file__).with_name("api_start.py")
 PACKAGE, WATCH_START = Path(__file__).parent, Path(__file__).with_name("watch_start.py")

@@ -8,6 +8,7 @@ inspection.py gpu            has each installed framework compute on a GPU, and 
 
 from __future__ import annotations
 
+import csv
 import importlib
 import importlib.util
 import json
@@ -69,6 +70,40 @@ def modules_of(folder: Path) -> list[str]:
     return []
 
 
+def own_modules(folder: Path) -> list[str]:
+    """Return its topmost modules and packages that have code, by their dotted names.
+
+    Of a namespace such as `google`, those are the packages inside it.
+    """
+    if not (folder / "RECORD").is_file():
+        return modules_of(folder)
+    rows = csv.reader((folder / "RECORD").read_text("utf-8", "replace").splitlines())
+    files = {tuple(row[0].split("/")) for row in rows if row and row[0].endswith((".py", ".so"))}
+    packages = {path[:-1] for path in files if path[-1].startswith("__init__.")}
+    with_files = {path[:-1] for path in files if not path[-1].startswith("__init__.")}
+    found = set()
+    for path in files:
+        above = (path[:length] for length in range(1, len(path)))
+        tops = (top for top in above if top in packages)
+        top = next((top for top in tops if top in with_files or not _is_namespace(folder.parent, top)), None)
+        if top:
+            found.add(top)
+        # A library such as nvidia/cublas/lib/libcublas.so is no module.
+        elif path[-1].endswith(".py") or path[-1].count(".") > 1 or len(path) == 1:
+            found.add((*path[:-1], path[-1].partition(".")[0]))
+    usable = (parts for parts in found if all(map(str.isidentifier, parts)) and parts[-1] != "__init__")
+    return sorted(".".join(parts) for parts in usable)
+
+
+def _is_namespace(packages: Path, parts: tuple[str, ...]) -> bool:
+    """Return whether a package's __init__.py has no code, or only what lets others share it."""
+    try:
+        text = packages.joinpath(*parts, "__init__.py").read_text("utf-8", "replace")
+    except OSError:
+        return False
+    return not re.search(r"(?m)^[^#\s]", text) or "extend_path" in text or "declare_namespace" in text
+
+
 def ways_in(folder: Path) -> dict[str, bool]:
     """Python runs a .pth file as it starts, and a package without Python's modules is a library or a tool."""
     record, entry_points = (
@@ -96,7 +131,7 @@ def distributions(folders: Iterable[str], with_modules: bool = False) -> list[di
                     if with_modules:
                         # An editable install's RECORD has no modules.
                         found[-1]["modules"] = [*modules_of(path.parent), name.replace("-", "_").lower()]
-                        found[-1].update(ways_in(path.parent))
+                        found[-1].update(ways_in(path.parent), own_modules=own_modules(path.parent))
     return found
 
 

@@ -1,5 +1,6 @@
 """The old side of a gate, and any new side made ready in the same way."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -12,9 +13,11 @@ from harness.formats.results import CellResult
 from harness.probes.exposure.team_code import names_in_rules
 from harness.probes.imports.order import ImportGraph
 from harness.probes.moved_calls import MovedCalls, moved_calls
+from harness.probes.names.conditions import Branches
 from harness.probes.names.reading import LibraryUses, read_uses
 from harness.probes.prepared_side import PreparedSide, Session
 from harness.probes.source.reading import Source
+from harness.probes.version_checks import VersionChecks
 from harness.probes.workspace import Workspace
 from harness.project.fields import needs
 from harness.resolve.pinning import cause_of
@@ -46,6 +49,7 @@ class Baseline:
     # The pytest that the probes run, if any.
     pytest: Need | None = None
     _prepared: Once[PreparedSide] = field(default_factory=Once)
+    _checks: Once[VersionChecks] = field(default_factory=Once)
     _resolutions: Once[Resolution] = field(default_factory=Once)
 
     @cached_property
@@ -61,9 +65,25 @@ class Baseline:
             lambda: read_uses(graph, old.versions, old.python != self.pair.new.python, wanted)
         )
 
+    def version_checks(self) -> VersionChecks:
+        """Return what asks the sides about the team's checks. It waits until the code is read."""
+        return self._checks.get(
+            None, lambda: VersionChecks(self.import_graph, self.library_uses.result(), self.session.facts.api)
+        )
+
+    def branches_of(self, new: Side) -> Branches:
+        """Return the branches that a new side takes, building it if it has to be asked. Raises SetupError."""
+        if not self.library_uses.result().checks:
+            return Branches(new.python)
+        return self.version_checks().branches(self.prepared(new), self.prepared(self.pair.old))
+
     @cached_property
     def moved_calls(self) -> MovedCalls:
-        return moved_calls(self.prepared(self.pair.old), self.pair, self.library_uses.result().uses)
+        branches = Branches(self.pair.new.python)
+        # In a search, the side that was aimed at last may be one that cannot be built.
+        with contextlib.suppress(SetupError):
+            branches = self.branches_of(self.pair.new)
+        return moved_calls(self.prepared(self.pair.old), self.pair, self.library_uses.result().uses, branches)
 
     def aim_at(self, new: Side, upgraded_files: Mapping[Path, bytes]) -> None:
         """Makes another side the new one. What is known of the old side stays."""

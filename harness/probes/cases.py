@@ -134,6 +134,7 @@ class KnownBugs(ComparingProbe):
             dict(new.env),
             new.versions,
             [Path(one.name).resolve() for one in models],
+            baseline.branches_of(new),
         )
 
     def _compared(

@@ -7,7 +7,8 @@ from functools import cached_property
 from os.path import relpath
 
 from harness.guest.lines_run import unit_name
-from harness.guest.watch.syntax import own_nodes
+from harness.probes.names.choices import as_taken
+from harness.probes.names.conditions import Branches
 from harness.probes.names.definitions import Use
 from harness.probes.names.values import Attribute, Call, Derived, Instance, Library, renamed
 from harness.probes.prepared_side import PreparedSide
@@ -56,17 +57,18 @@ class MovedCalls:
         ]
 
 
-def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use]) -> MovedCalls:
-    """Without those behind a check of versions, which only one side can run. Raises SetupError."""
+def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Branches) -> MovedCalls:
+    """Return the calls in the `branches` that the new side takes. Raises SetupError."""
     before, after, aliases = pair.old.versions, pair.new.versions, old.session.facts.api.aliases
     moved = {name for name, version in before.items() if after.get(name) != version}
     calls = [one for one in uses if isinstance(one.value, Call) and not one.value.is_standard]
-    calls = [one for one in calls if one.value.package and one.against((), pair.new.python) != "guarded"]
+    calls = [one for one in calls if one.value.package and one.is_reached(branches.surely)]
     providers = old.providers() if moved and calls else {}
     found = []
     for use in calls:
-        name = _spelling(use.value).removesuffix("()")
-        modules = {use.value.package, renamed(name, aliases).partition(".")[0]}
+        call = as_taken(use.value, branches)
+        name = _spelling(call).removesuffix("()")
+        modules = {call.package, renamed(name, aliases).partition(".")[0]}
         if packages := sorted(moved.intersection(one for top in modules for one in providers.get(top, ()))):
             found.append(MovedCall(name, packages, use.unit, use.line))
     return MovedCalls(found)
@@ -89,6 +91,10 @@ def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:
     found: dict[int, tuple[int, int]] = {}
     for statement in ast.walk(unit.parsed.tree):
         if isinstance(statement, ast.stmt):
-            lines = [one.lineno for one in own_nodes(statement) if isinstance(one, ast.expr | ast.stmt)]
+            nodes: list[ast.AST] = [statement]
+            # Not by recursion, since a generated expression may nest thousands deep.
+            for node in nodes:
+                nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
+            lines = [node.lineno for node in nodes if isinstance(node, ast.expr | ast.stmt)]
             found |= dict.fromkeys(lines, (min(lines), max(lines)))
     return found

@@ -5,6 +5,8 @@ from pydantic import create_model
 from harness.probes.api.probe import Api
 from harness.probes.cases import KnownBugs
 from harness.probes.checks import Checks
+from harness.probes.files import Files
+from harness.probes.imports.pins import Pins
 from harness.probes.imports.probe import Imports
 from harness.probes.installs import Installs
 from harness.probes.interface import Probe
@@ -14,7 +16,19 @@ from harness.probes.scripts.probe import Scripts
 from harness.probes.settings import Settings
 from harness.probes.tests.probe import Suite
 
-PROBES: tuple[type[Probe], ...] = (Imports, Api, Models, Installs, Suite, Checks, Scripts, NotRun, KnownBugs)
+PROBES: tuple[type[Probe], ...] = (
+    Files,
+    Imports,
+    Pins,
+    Api,
+    Models,
+    Installs,
+    Suite,
+    Checks,
+    Scripts,
+    NotRun,
+    KnownBugs,
+)
 _OWN_SETTINGS = dict.fromkeys(probe.settings_class for probe in reversed(PROBES))
 AllSettings: type[Settings] = create_model(
     "AllSettings", __base__=tuple(one for one in _OWN_SETTINGS if one is not Settings)

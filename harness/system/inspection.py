@@ -19,6 +19,7 @@ class Distribution(BaseModel, frozen=True, defer_build=True):
     requires: tuple[str, ...]
     url: str | None = None
     modules: tuple[str, ...] = ()
+    own_modules: tuple[str, ...] = ()
     # Whether it can take effect without being imported, and whether others may find it by an entry point.
     acts_unasked: bool = True
     has_plugins: bool = True

@@ -9,6 +9,8 @@ import pytest
 from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.processes import first_processes
 from harness.probes.imports.statements import Import, Use
+from harness.probes.names.conditions import Branches
+from harness.probes.names.reading import read_uses
 from harness.probes.source.reading import read_source
 from tests.support.projects import PYTHON, commit
 
@@ -27,9 +29,14 @@ def read(project, monkeypatch):
     def imports(files):
         for name, text in files.items():
             project.write(name, text)
-        programs = ImportGraph(read_source(project.root, ()), [project.root, project.root / "src"]).programs
+        graph = ImportGraph(read_source(project.root, ()), [project.root, project.root / "src"])
+        sites = read_uses(graph).import_sites
+        branches = Branches(PYTHON, follows_attempts=True)
+        programs = graph.programs_without(
+            {key for key in sites if not sites[key].is_reached(branches.surely)}
+        )
         uses = [step for program in programs for step in program if isinstance(step, Use)]
-        return {str(use.imported): use.place for use in reversed(uses) if not use.uncertain}
+        return {str(use.imported): use.place for use in reversed(uses)}
 
     return imports
 

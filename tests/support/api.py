@@ -1,22 +1,27 @@
-"""The `api` probe on two plain Pythons, without the environments that a gate would build."""
+"""The probes that read code, on two plain Pythons, without the environments that a gate would build."""
 
 import os
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
 from harness.backends.base import Job
 from harness.core.evidence import Ending
+from harness.core.model import Python
 from harness.probes.api.probe import Api
 from harness.probes.imports.order import ImportGraph
+from harness.probes.imports.probe import Imports
+from harness.probes.imports.reaching import ReachedImports
 from harness.probes.interface import Evaluation
 from harness.probes.names.reading import read_uses
 from harness.probes.prepared_side import Finished
 from harness.probes.registry import AllSettings
+from harness.probes.rules import GONE, own_category
 from harness.probes.source.reading import read_source
+from harness.probes.version_checks import VersionChecks
 from harness.project.package_facts import read_facts
 from harness.system.secrecy import Secrets
 from harness.system.threads import in_background
@@ -31,13 +36,26 @@ class PlainSide:
     scratch: Path
     python: str = "3.11"
     processes: int = 0
+    variables: dict = field(default_factory=dict)
 
     @property
     def label(self):
         return f"{self.python} {self.libraries}"
 
-    def job(self, name, script):
-        return Job(name, script.read_bytes(), 60, 2**30)
+    @property
+    def resolution(self):
+        request = SimpleNamespace(python=Python(self.python))
+        return SimpleNamespace(request=request, requirements=lambda: {"lib": str(self.libraries)})
+
+    @property
+    def session(self):
+        return SimpleNamespace(backend=SimpleNamespace(capacity=SimpleNamespace(jobs=2)))
+
+    def masked(self, text):
+        return text
+
+    def job(self, name, script, *args):
+        return Job(name, script.read_bytes(), 60, 2**30, args)
 
     def execute(self, job, subject, alone):
         self.processes += 1
@@ -50,7 +68,7 @@ class PlainSide:
                 source, root / "in" / name
             )
         variables = os.environ | {"PYTHONPATH": str(self.libraries)}
-        done = subprocess.run([self.interpreter, root / "script/job.py"], cwd=root, env=variables)
+        done = subprocess.run([self.interpreter, root / "script/job.py", *job.args], cwd=root, env=variables)
         return Finished(Ending(done.returncode), "api.log", root / "out")
 
 
@@ -61,9 +79,25 @@ def ask(folder, old, new, strict=False):
         facts=read_facts(folder), settings=AllSettings(strict=strict), secrets=Secrets([])
     )
     uses = in_background(lambda: read_uses(graph, standard=old.python != new.python))
+    checks = VersionChecks(graph, uses.result(), session.facts.api)
     baseline = SimpleNamespace(
-        session=session, import_graph=graph, library_uses=uses, pair=SimpleNamespace(old=old)
+        version_checks=lambda: checks,
+        session=session,
+        import_graph=graph,
+        library_uses=uses,
+        pair=SimpleNamespace(old=old),
     )
     found = Evaluation()
     Api(baseline).compare(new, lambda side: side, None, found)
     return found
+
+
+def broken_imports(folder, old, new):
+    """Return the places of the imports that only the new side fails, and of those that were not tried."""
+    graph = ImportGraph(read_source(folder, ()), [folder])
+    reached = ReachedImports(VersionChecks(graph, read_uses(graph), read_facts(folder).api))
+    probe = Imports(lambda side: reached)
+    before = probe.observe(old, None, None)
+    after = probe.observe(new, before, None)
+    broken = [name for name in after if own_category(before.get(name, GONE), after[name]) == "introduced"]
+    return sorted({place for name in broken for place in after[name].used_at}), reached.untried

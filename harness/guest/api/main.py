@@ -14,6 +14,7 @@ from typing import Any, Callable
 
 from .attributes import attribute_of
 from .calls import Arguments, Calls
+from .checks import outcome_of
 from .things import (
     Answer,
     Facts,
@@ -58,6 +59,12 @@ class Inquiry:
 
     def _ask_nothing(self, before: Answer) -> Outcome:
         return unknown()
+
+    def _ask_check(self, before: Answer, expression: str) -> Outcome:
+        holds = outcome_of(expression)
+        if holds is None:
+            return unknown()
+        return Outcome({"state": "passed" if holds else "failed"})
 
     def _ask_import(self, before: Answer, module: str, name: str) -> Outcome:
         """A failure is for the import probe to tell, and one in a `try` leaves the name to its fallback."""

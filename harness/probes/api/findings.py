@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from harness.core.text import shortened
 from harness.formats.gate import Category, Finding, UseCounts
+from harness.probes.names.conditions import Branches
 from harness.probes.names.definitions import Use
 from harness.probes.names.reading import steps_of
-from harness.probes.names.values import Assignment, Attribute, Call, Library
+from harness.probes.names.values import Assignment, Attribute, Call, Library, Starred
 
 MOST_REASONS = 4
 SWALLOWED = (
@@ -62,9 +63,10 @@ class _Told:
 
 @dataclass
 class Judge:
-    """`python` is the new side's."""
+    """The old side takes the branches `before`, and the new side those `after`."""
 
-    python: str
+    before: Branches
+    after: Branches
     assigned: Collection[Assignment]
     strict: bool
     _told: dict[tuple[Category, str], _Told] = field(default_factory=dict)
@@ -108,25 +110,33 @@ class Judge:
 
     def _judged(self, use: Use, answers_to: Callable[[Library], Answers]) -> str:
         steps = [(step, *answers_to(step)) for step in steps_of(use)]
-        if use.guard.versions:
+        if not self.after.surely(use.guard.condition):
             return "guarded"
+        has_a_failure = any("failed" in (old.state, new.state) for _, old, new in steps)
+        # What the old side would make of a line says nothing if it never gets there.
+        is_new_code = has_a_failure and not use.is_reached(self.before.possibly)
         for step, old, new in steps:
-            if old.state == "passed" and new.state == "failed":
-                protection = use.against(new.kinds, self.python)
+            if new.state == "failed" and (old.state == "passed" or (is_new_code and _is_certain(step, new))):
+                protection = use.against(new.kinds, self.after.surely)
                 is_patched = isinstance(step, Attribute) and any(one.may_give(step) for one in self.assigned)
                 if protection == "guarded" or is_patched:
                     return "guarded"
                 hints = _hints(step, old, new, [one for _, one, _ in steps])
                 self._tell(
-                    "introduced", use, old.name, new.said, hints, SWALLOWED if protection != "none" else None
+                    "introduced",
+                    use,
+                    old.name or new.name,
+                    new.said,
+                    hints,
+                    SWALLOWED if protection != "none" else None,
                 )
                 return "checked"
-            if old.state == "failed" or new.state == "failed":
+            if new.state == "failed" or (old.state == "failed" and not is_new_code):
                 return "unresolved"
         warnings = [(old, new) for _, old, new in steps if new.warned]
         _, old, new = steps[-1]
         absorbed = [name for name in new.absorbed if name not in old.absorbed and old.state == "passed"]
-        if (warnings or absorbed) and use.against((), self.python) == "guarded":
+        if (warnings or absorbed) and not use.is_reached(self.after.surely):
             return "guarded"
         if warnings and not any(old.warned for _, old, _ in steps):
             before, after = warnings[0]
@@ -145,6 +155,19 @@ class Judge:
         if (said := shortened(said)) not in told.reasons:
             told.reasons[said] = place
             told.replacements |= dict.fromkeys(filter(None, [replacement_in(hints)]))
+
+
+def _is_certain(step: Library, failure: Answer) -> bool:
+    """Return whether a failure stands without the old side's proof that the question was the right one.
+
+    A constructor may fail for what the probe lacks, a bare name may be IPython's, and an instance may be of
+    a subclass.
+    """
+    if isinstance(step, Call):
+        return "TypeError" in failure.kinds
+    if isinstance(step, Starred):
+        return False
+    return bool(step.names) or (isinstance(step, Attribute) and isinstance(step.base, Call))
 
 
 def replacement_in(texts: Iterable[str]) -> str | None:

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from harness.core.facts import ApiFacts
+from harness.probes.names.conditions import Branches, Condition
 from harness.probes.names.values import (
     ABSENT,
     VERSION,
@@ -33,13 +34,13 @@ class Questions:
 
     def __init__(
         self,
-        imports: Iterable[Imported],
+        imports: Mapping[Imported, Condition],
         used: Iterable[Library],
         facts: ApiFacts,
         variables: Mapping[str, str],
     ) -> None:
         self.variables = variables
-        self.asked: list[Question] = []
+        self._asked: list[Question] = []
         self.position: dict[Library, int] = {}
         self._known: dict[object, int] = {}
 
@@ -57,10 +58,28 @@ class Questions:
                 waiting += value.parts
         for value in (*imports, *sorted(needed, key=lambda one: one.serial)):
             question = self._question(value)
-            if question not in self._known:
-                self._known[question] = len(self.asked)
-                self.asked.append(question)
-            self.position[value] = self._known[question]
+            key = (question, *value.conditions) if isinstance(value, Either) else question
+            if key not in self._known:
+                self._known[key] = len(self._asked)
+                self._asked.append(question)
+            self.position[value] = self._known[key]
+        self._choices = [value for value in needed if isinstance(value, Either) and value.conditions]
+        self._unused_imports = {
+            value: condition for value, condition in imports.items() if value not in needed
+        }
+
+    def asked_where(self, branches: Branches) -> list[Question]:
+        """Return the questions for a side that takes these branches. Their positions are the same for all."""
+        asked = list(self._asked)
+        for choice in self._choices:
+            asked[self.position[choice]] = self._either(choice.members_where(branches))
+        for value, condition in self._unused_imports.items():
+            if not branches.surely(condition):
+                asked[self.position[value]] = NO_QUESTION
+        return asked
+
+    def _either(self, members: Iterable[Library]) -> Question:
+        return ("either", tuple(sorted({self.position[member] for member in members})))
 
     def _question(self, value: Library) -> Question:
         position = self.position
@@ -69,7 +88,7 @@ class Questions:
         if isinstance(value, Starred):
             return ("starred", tuple(position[one] for one in value.modules), value.name)
         if isinstance(value, Either):
-            return ("either", tuple(sorted({position[one] for one in value.members})))
+            return self._either(value.members)
         if not isinstance(value, Derived):
             return NO_QUESTION
         if isinstance(value, Attribute):

@@ -14,6 +14,8 @@ from harness.core.text import shortened
 from harness.core.use_rules import Certainty, Example, UseRule
 from harness.probes.exposure.value_rules import ValueJudge, is_named, least, qualified
 from harness.probes.imports.order import ImportGraph
+from harness.probes.names.choices import as_taken
+from harness.probes.names.conditions import Branches
 from harness.probes.names.definitions import Use
 from harness.probes.names.reading import LibraryUses, read_uses, steps_of
 from harness.probes.names.values import Call, Library, Value
@@ -35,7 +37,7 @@ class Exposure:
 
 @dataclass
 class TeamCode:
-    """`variables` and `installed` are the new side's. The `agreed` models are alike on both sides."""
+    """`variables`, `installed` and `branches` are the new side's. The sides agree on `agreed` models."""
 
     source: Source
     graph: ImportGraph
@@ -44,6 +46,7 @@ class TeamCode:
     variables: Mapping[str, str] = field(default_factory=dict)
     installed: Collection[str] = ()
     agreed: Collection[Path] = ()
+    branches: Branches = field(default_factory=Branches)
     _found: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def exposure(self, case: Case) -> Exposure:
@@ -77,18 +80,17 @@ class TeamCode:
         return Exposure(certainty, list(dict.fromkeys(places))[:MOST_PLACES])
 
     def _searched(self, rule: UseRule) -> Exposure:
-        """The uses that come nearest. One behind a version check may never run."""
+        """Return the uses that come nearest. One behind a check that has no answer may never run."""
         found: dict[Certainty, list[Use]] = {NO: []}
         for use, step, variables in self._uses_named(rule.names):
             judge = ValueJudge(
-                self._aliases(variables), partial(self._of_project, variables=variables), self._given_names
+                self._aliases(variables),
+                partial(self._of_project, variables=variables),
+                self._given_names,
+                self.branches,
             )
             certainty = judge.judge(rule, step)
-            if (
-                certainty == YES
-                and (use.guard.versions or use.owner.against((), "", set()) == "guarded")
-                and not rule.surely
-            ):
+            if certainty == YES and not rule.surely and not use.is_reached(self.branches.surely):
                 certainty = MAYBE
             found.setdefault(certainty, []).append(use)
         nearest = sorted(
@@ -132,7 +134,9 @@ class TeamCode:
     def _uses_named(self, patterns: Sequence[str]) -> Iterator[tuple[Use, Library, Mapping[str, str]]]:
         for named, variables, uses in self._groups:
             if is_named(patterns, named, self._aliases(variables)):
-                yield from ((use, step, variables) for use, step in uses)
+                yield from (
+                    (use, step, variables) for use, step in uses if use.is_reached(self.branches.possibly)
+                )
 
     def _aliases(self, variables: Mapping[str, str]) -> Mapping[str, str]:
         switched = [
@@ -148,7 +152,8 @@ class TeamCode:
         groups: dict[object, _Group] = {}
         common = {path: frozenset.intersection(*programs) for path, programs in self.graph.settings.items()}
         for use in self.library_uses.uses:
-            steps, settings = steps_of(use), common[use.unit.path]
+            steps = [as_taken(step, self.branches) for step in steps_of(use)]
+            settings = common[use.unit.path]
             for step in steps[:-2] + steps[-1:] if isinstance(use.value, Call) else steps:
                 named = step.base if isinstance(step, Call) else step
                 if (key := (named.names, getattr(named, "name", ""), settings)) not in groups:

@@ -1,12 +1,13 @@
 """Whether one value of the team's code is as a rule describes it. Pure."""
 
-import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from harness.core.patterns import spans
 from harness.core.use_rules import Certainty, UseRule
+from harness.probes.names.choices import as_taken
+from harness.probes.names.conditions import Branches
 from harness.probes.names.definitions import Bound, Function, Lambda
 from harness.probes.names.values import (
     ABSENT,
@@ -18,10 +19,12 @@ from harness.probes.names.values import (
     Either,
     Instance,
     Library,
+    Measured,
     Value,
     alternatives,
     renamed,
 )
+from harness.probes.source.parsing import code_of
 
 NO, MAYBE, YES = Certainty
 
@@ -33,12 +36,16 @@ class ValueJudge:
     aliases: Mapping[str, str]
     of_project: Callable[[UseRule], Certainty]
     given_names: Callable[[str], list[Value]]
+    branches: Branches
 
     def judge(self, rule: UseRule, value: Value) -> Certainty:
+        if isinstance(value, Library):
+            value = as_taken(value, self.branches)
         if isinstance(value, Either):
             found = {self.judge(rule, one) for one in alternatives(value)}
             return found.pop() if len(found) == 1 else MAYBE
-        return qualified(rule, least(self._conditions(rule, None if value in (VERSION, ABSENT) else value)))
+        is_unknown = value in (VERSION, ABSENT) or isinstance(value, Measured)
+        return qualified(rule, least(self._conditions(rule, None if is_unknown else value)))
 
     def _conditions(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
         if rule.names:
@@ -149,7 +156,7 @@ def _text_of(value: Value) -> str | None:
     """A literal as `str` gives it, or the code of a function."""
     value = value.function if isinstance(value, Bound) else value
     if isinstance(value, Function | Lambda):
-        return ast.unparse(value.node)
+        return code_of(value.node)
     return str(value.value) if isinstance(value, Constant) and value is not VERSION else None
 
 

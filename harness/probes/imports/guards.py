@@ -6,17 +6,15 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from harness.core.pythons import MINORS
+from harness.probes.source.parsing import code_of
 
-_VERSION = re.compile(
-    r"\bsys\.(?:version|hexversion)|\b_*version_(?:info|tuple)\b|__version__|\.VERSION\b|\bversion\.version\b"
-    r"|(?:\b|_)version(?:_tuple)?\(|Version\(|\bversion\.parse\(|\b(?:six\.)?PY[23]\d*\b|\bfind_spec\("
-)
-# A constant of another file, such as TF_VERSION or IS_KERAS_3.
-_VERSION_CONSTANT = re.compile(r"(?:^|_)(?:VERSION|version)(?:_|$)|^(?:HAS|HAVE)_|^IS_\w*\d|_AVAILABLE$")
+IMPORTERS = ("import_module", "__import__")
+# Around code with no import, these are caught to tell versions apart.
+PROBING = frozenset({"AttributeError", "NameError", "ImportError", "ModuleNotFoundError"})
 _SAME_ON_BOTH_SIDES = {
     "sys.platform": sys.platform,
     "os.name": os.name,
@@ -44,21 +42,23 @@ _EXITS = re.compile(r"(?:^|\.)(?:_?exit|quit|abort|fail)$|parser\.error$")
 
 def holds_on(test: ast.expr) -> frozenset[str] | None:
     """The Pythons on which a constant, or a test of Python or of this system, holds. None for other tests."""
-    text = ast.unparse(test)
     match test:
         case ast.Constant(int(value)):
             return frozenset(MINORS * bool(value))
         case ast.Call(ast.Attribute(subject, "startswith"), [ast.Constant(str(start))]):
-            if known := _SAME_ON_BOTH_SIDES.get(ast.unparse(subject)):
+            if known := _SAME_ON_BOTH_SIDES.get(code_of(subject)):
                 return frozenset(MINORS * known.startswith(start))
         case ast.Compare(subject, [comparison], [other]) if type(comparison) in _COMPARISONS:
-            name, compare = ast.unparse(subject), _COMPARISONS[type(comparison)]
+            name, compare = code_of(subject), _COMPARISONS[type(comparison)]
             try:
                 value = ast.literal_eval(other)
+                if isinstance(value, tuple) and any(value[2:]):
+                    # Only the side knows its patch release.
+                    return None
                 return frozenset(minor for minor in MINORS if compare(_known(name, minor), value))
             except (KeyError, ValueError, TypeError):
                 return None
-    return frozenset() if re.fullmatch(r"(\w+\.)?TYPE_CHECKING", text) else None
+    return frozenset() if re.fullmatch(r"(\w+\.)?TYPE_CHECKING", code_of(test)) else None
 
 
 def _known(name: str, minor: str) -> object:
@@ -68,21 +68,8 @@ def _known(name: str, minor: str) -> object:
     return (3, int(minor[2:]), 99)[part]
 
 
-def is_about_versions(value: ast.expr, imported: Collection[str], versions: Collection[str]) -> bool:
-    """Not `args.version` or `conversion`. `versions` are the names that are known to hold such a value."""
-    # What a call is only told, as in docopt(version=__version__), is not what it gives.
-    text = re.sub(r"(?<=[( ])\w+=[^,)]*", "", ast.unparse(value))
-    dotted = [name.split(".") for name in re.findall(r"[A-Za-z_][\w.]*", text)]
-    return (
-        bool(_VERSION.search(text))
-        or any(name in imported for name in re.findall(r"\bhasattr\((\w+)", text))
-        or any(".".join(parts) in versions for parts in dotted)
-        or any(parts[0] in imported and _VERSION_CONSTANT.search(parts[-1]) for parts in dotted)
-    )
-
-
 def caught_by(handler: ast.ExceptHandler) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", ast.unparse(handler.type)) if handler.type else ["BaseException"])
+    return frozenset(re.findall(r"\w+", code_of(handler.type)) if handler.type else ["BaseException"])
 
 
 def goes_on(handler: ast.ExceptHandler) -> bool:
@@ -90,9 +77,9 @@ def goes_on(handler: ast.ExceptHandler) -> bool:
     waiting: list[ast.AST] = list(handler.body)
     while waiting:
         node = waiting.pop()
-        if isinstance(node, ast.Raise) and "Skip" not in ast.unparse(node):
+        if isinstance(node, ast.Raise) and "Skip" not in code_of(node):
             return False
-        if isinstance(node, ast.Call) and _EXITS.search(ast.unparse(node.func)):
+        if isinstance(node, ast.Call) and _EXITS.search(code_of(node.func)):
             return False
         if isinstance(node, ast.Try) and tries_an_import(node):
             waiting += [*node.body, *node.orelse, *node.finalbody]
@@ -107,7 +94,7 @@ def tries_an_import(node: ast.Try | ast.TryStar) -> bool:
 
 def suppressed_by(node: ast.With) -> frozenset[str]:
     calls = [item.context_expr for item in node.items if isinstance(item.context_expr, ast.Call)]
-    expecting = [call for call in calls if re.search(r"(suppress|[rR]aises\w*)$", ast.unparse(call.func))]
+    expecting = [call for call in calls if re.search(r"(suppress|[rR]aises\w*)$", code_of(call.func))]
     return frozenset(
-        name for call in expecting for one in call.args for name in re.findall(r"\w+", ast.unparse(one))
+        name for call in expecting for one in call.args for name in re.findall(r"\w+", code_of(one))
     )

@@ -5,12 +5,12 @@ The team's own modules are told apart from packages of the same names, and are f
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-from harness.core.markers import EVERY_PYTHON
 from harness.guest.imports import NOT_INSTALLED
 from harness.probes.imports.statements import Setting, Step, TryBlock, Use, steps_of
 from harness.probes.source.reading import Source, Unit
@@ -28,7 +28,8 @@ _Link = tuple[Step | None, Use | None, list[Path]]
 class ImportGraph:
     """`importable` are the folders that come after the installed packages.
 
-    `settings` has, for each file, the variables that each of the programs that run it sets.
+    `settings` has, for each file, the variables that each of the programs that run it sets. `programs` has
+    every import, whichever checks it is behind, and `places` the place of each by its site.
     """
 
     def __init__(self, source: Source, importable: Sequence[Path]) -> None:
@@ -48,21 +49,42 @@ class ImportGraph:
             folder for parent in {path.parent for path in steps} for folder in (parent, *parent.parents)
         }
         links = {path: [self._modules.link(path, step) for step in found] for path, found in steps.items()}
+        self._links = links
+        self.places = {
+            step.site: step.place for found in steps.values() for step in found if isinstance(step, Use)
+        }
 
         # A module that another one imports is part of that one's program, and has none of its own.
         followed = {
             target for path in links for *_, targets in links[path] for target in targets if target != path
         }
-        programs: list[Program] = []
+        self.programs: list[Program] = []
+        # For each program, the files that it starts from and all those that it runs.
+        self._files_of: list[tuple[list[Path], set[Path]]] = []
         self.settings: dict[Path, set[frozenset[Setting]]] = {}
         for path in sorted(links, key=followed.__contains__):
             if path in scripts or path not in self.settings:
-                program, ran = _program([*self._modules.run_before(path), path], links)
-                programs.append(program)
+                start = [*self._modules.run_before(path), path]
+                program, ran = _program(start, links)
+                if any(isinstance(step, Use) for step in program):
+                    self.programs.append(program)
+                    self._files_of.append((start, ran))
                 settings = frozenset(step for step in program if isinstance(step, Setting))
                 for file in ran:
                     self.settings.setdefault(file, set()).add(settings)
-        self.programs = [one for one in dict.fromkeys(programs) if any(isinstance(step, Use) for step in one)]
+
+    def programs_without(self, sites: Collection[int]) -> list[Program]:
+        """Return the programs in the same order, as they are where these imports do not run."""
+        shortened = {}
+        for path, links in self._links.items():
+            kept = [(step, use, targets) for step, use, targets in links if not (use and use.site in sites)]
+            if len(kept) < len(links):
+                shortened[path] = kept
+        all_links = self._links | shortened
+        return [
+            program if ran.isdisjoint(shortened) else _program(start, all_links)[0]
+            for program, (start, ran) in zip(self.programs, self._files_of, strict=True)
+        ]
 
     def folder_with(self, file: Path, level: int, parts: Sequence[str]) -> tuple[Path | None, bool]:
         """The team's folder in which this file's import finds a module, and whether no package could win."""
@@ -76,30 +98,37 @@ class ImportGraph:
         return self._modules.file_at.get(str(location))
 
 
-def _program(start: Iterable[Path], links: dict[Path, list[_Link]]) -> tuple[Program, set[Path]]:
-    """With the files that it runs. Imports in functions come last, when the modules are loaded."""
-    seen = set[tuple[Path, bool]]()
+def _program(start: Iterable[Path], links: Mapping[Path, list[_Link]]) -> tuple[Program, set[Path]]:
+    """Return a program and the files that it runs. Imports in functions come last."""
+    run: set[Path] = set()
+    run_in_an_attempt: set[Path] = set()
 
-    def entered(paths: Iterable[Path], guard: Use | None) -> list[_Link]:
-        guard = guard if guard and (guard.inside or guard.after or guard.pythons != EVERY_PYTHON) else None
-        new = [path for path in paths if not {(path, False), (path, bool(guard))} & seen]
-        seen.update((path, bool(guard)) for path in new)
-        found = [link for path in new for link in links[path]]
-        return [_guarded(link, guard) for link in found] if guard else found
+    def entered(paths: Iterable[Path], use: Use | None) -> list[_Link]:
+        new = [path for path in paths if path not in run]
+        if not (new and use and (use.inside or use.after)):
+            run.update(new)
+            return [link for path in new for link in links[path]]
+        new = [path for path in new if path not in run_in_an_attempt]
+        run_in_an_attempt.update(new)
+        return [_guarded(link, use) for path in new for link in links[path]]
 
-    waiting, later, steps = entered(start, None)[::-1], list[_Link](), dict[object, Step]()
+    steps: dict[str | Setting, Step] = {}
+    waiting = entered(start, None)[::-1]
+    in_functions: deque[_Link] = deque()
+    modules_are_loaded = False
     while waiting:
         step, use, targets = link = waiting.pop()
-        if use and use.deferred and later is not waiting:
-            later.insert(0, link)
+        if use and use.deferred and not modules_are_loaded:
+            in_functions.appendleft(link)
         else:
             if step:
-                steps.setdefault(
-                    replace(step, place="", deferred=False) if isinstance(step, Use) else step, step
-                )
-            waiting += entered(targets, use)[::-1]
-        waiting = waiting or later
-    return tuple(steps.values()), {path for path, _ in seen}
+                steps.setdefault(step.effect if isinstance(step, Use) else step, step)
+            if targets and not run.issuperset(targets):
+                waiting += entered(targets, use)[::-1]
+        if not waiting and not modules_are_loaded:
+            modules_are_loaded = True
+            waiting = list(in_functions)
+    return tuple(steps.values()), run | run_in_an_attempt
 
 
 def _guarded(link: _Link, outer: Use) -> _Link:
@@ -107,9 +136,7 @@ def _guarded(link: _Link, outer: Use) -> _Link:
 
     def within(use: Use) -> Use:
         inside = use.inside if use.deferred else (*use.inside, *outer.inside)
-        return replace(
-            use, inside=inside, after=(*outer.after, *use.after), pythons=use.pythons & outer.pythons
-        )
+        return replace(use, inside=inside, after=(*outer.after, *use.after))
 
     step, use, targets = link
     return within(step) if isinstance(step, Use) else step, use and within(use), targets
@@ -143,10 +170,6 @@ class _Modules:
     def link(self, file: Path, step: Step) -> _Link:
         if not isinstance(step, Use):
             return step, None, []
-        if step.uncertain:
-            # A module of the team's that is imported so has a program of its own.
-            own = step.level or self.link(file, replace(step, uncertain=False))[2]
-            return None if own else step, None, []
         parts = [part for part in str(step.imported).split(".") if part]
         folder, certain = self.folder_with(file, step.level, parts)
         if folder is None:

@@ -1,79 +1,59 @@
 """The modules that the team's code imports, in the order in which it does."""
 
-import json
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from harness import guest
 from harness.core.errors import SetupError, shown
-from harness.core.text import shortened
-from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.probes.baseline import Baseline
 from harness.probes.imports.order import Program
-from harness.probes.imports.processes import Process, exact_process, first_processes
-from harness.probes.imports.statements import Import, Setting, Use
+from harness.probes.imports.processes import first_processes
+from harness.probes.imports.reaching import ReachedImports
+from harness.probes.imports.running import Result, Runs
+from harness.probes.imports.statements import Import, Use
 from harness.probes.interface import Evaluation, Observations, Probe
 from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Failure, Observation
-from harness.system.threads import in_parallel
+from harness.probes.rules import Observation
+from harness.system.threads import Once, in_parallel
 
-TIMEOUT = 600
-_NOT_COMPILED = re.compile(r"No module named '_|_tkinter|libtk")
-
-
-@dataclass(frozen=True)
-class _Result:
-    """`kinds` are the exceptions as which a failure can be caught."""
-
-    seen: Observation
-    kinds: frozenset[str] = frozenset()
-    standard: bool = False
-
-    @property
-    def failed(self) -> bool:
-        return self.seen.state != "passed"
-
-
-_Results = Mapping[Import, _Result]
+NOT_REACHED = Observation("passed", counts=False)
 
 
 @dataclass
 class Imports(Probe):
-    """`frameworks` have to import on the old side. `untried` are the places of imports that are left out."""
+    """`read` gives the team's imports, and may ask the first side for that.
 
-    programs: Sequence[Program]
+    `frameworks` have to import on the old side, and those of them that `stay` are tried on both.
+    """
+
+    read: Callable[[PreparedSide], ReachedImports]
     frameworks: Sequence[str] = ()
-    untried: Sequence[str] = ()
+    stay: Sequence[str] = ()
+    _reached: Once[ReachedImports] = field(default_factory=Once, init=False)
+    # The side that all others are compared with.
+    _first: PreparedSide | None = field(default=None, init=False)
     # The first processes of each side, where both ran at once.
-    _ahead: dict[str, "_Runs"] = field(default_factory=dict, init=False)
+    _ahead: dict[str, Runs] = field(default_factory=dict, init=False)
     kind = "import"
 
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
-        pair, source, programs = baseline.pair, baseline.source, baseline.import_graph.programs
-        # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
-        present = [name for name in baseline.session.facts.frameworks if name in pair.old.versions]
-        frameworks = [
-            name for name in present if name == present[0] or source.has(rf"(import|from) {name}\b")
-        ]
-        untried = dict.fromkeys(use.place for program in programs for use in _uses(program) if use.uncertain)
-        uses = (use for program in programs for use in _uses(program))
-        sure = {str(use.imported) for use in uses if use == Use(use.imported, use.place)}
-        alone = [name for name in frameworks if name in pair.new.versions and name not in sure]
-        return cls(_certain(programs, alone), frameworks, list(untried))
+        frameworks = frameworks_in_use(baseline)
+        stay = [name for name in frameworks if name in baseline.pair.new.versions]
+        return cls(lambda _: ReachedImports(baseline.version_checks()), frameworks, stay)
 
-    @classmethod
-    def named(cls, name: str, programs: Iterable[Program]) -> Self:
-        """One import, after those that the team's programs have before it."""
-        leading = [
-            program[: at + 1]
-            for program in programs
-            for at, step in enumerate(program)
-            if isinstance(step, Use) and str(step.imported) == name
-        ]
-        return cls(_certain(leading, [] if leading else [name]))
+    def _programs(self, side: PreparedSide) -> dict[int, Program]:
+        """Return what the side runs, by numbers that are the same for all sides."""
+        first = self._first = self._first or side
+        reached = self._reached.get(None, lambda: self.read(first))
+        return self._chosen(reached.programs_on(side, first), reached.every_program)
+
+    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
+        """Return the programs to try, with one for each framework that the side may not get to."""
+        uses = (use for program in reached.values() for use in _uses(program)) if self.stay else ()
+        sure = {str(use.imported) for use in uses if not (use.inside or use.after or use.deferred)}
+        numbered = enumerate(self.stay, len(every_program))
+        return reached | {number: _alone(name) for number, name in numbered if name not in sure}
 
     def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
         for name in self.frameworks:
@@ -93,8 +73,11 @@ class Imports(Probe):
         own = {part for unit in baseline.source.units for part in unit.path.with_suffix("").parts}
         absent = gone - {one.name.split(".")[0] for one in told if one.kind == self.kind} - own
         absent -= {*baseline.pair.new.versions, "pytest"}
+        reached = self._reached.known(None)
         notes = {
-            "Imports behind a version check were not tried": "; ".join(self.untried),
+            "Imports behind a version check were not tried": "; ".join(reached.untried)
+            if reached
+            else "",
             "Your code imports what neither side has": ", ".join(sorted(absent)),
         }
         return [f"{start}: {names}" for start, names in notes.items() if names]
@@ -103,7 +86,11 @@ class Imports(Probe):
         return [f"--import={address}", *side.project_options()]
 
     def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        runs = in_parallel(lambda side: _Runs(side, first_processes(self.programs)), [old, new], 2)
+        def first_runs(side: PreparedSide) -> Runs:
+            return Runs(side, first_processes(list(self._programs(side).values())))
+
+        self._first = self._first or old
+        runs = in_parallel(first_runs, [old, new], 2)
         self._ahead = dict(zip([old.label, new.label], runs, strict=True))
 
     def observe(
@@ -112,20 +99,19 @@ class Imports(Probe):
         """One that is not installed is `gone`. One that works in some programs counts by those."""
         programs = {
             number: program
-            for number, program in enumerate(self.programs)
+            for number, program in self._programs(side).items()
             if only is None or any(str(use.imported) in only for use in _uses(program))
         }
-        python = side.resolution.request.python.minor
-        runs = self._ahead.pop(side.label, None) or _Runs(side, first_processes(list(programs.values())))
+        runs = self._ahead.pop(side.label, None) or Runs(side, first_processes(list(programs.values())))
         seen: dict[str, Observation] = {}
         failures: dict[str, dict[int, Observation]] = {}
         # Those whose failure stands, whatever they do in the programs that are still to come.
         settled: set[Import] = set()
         for number, program in programs.items():
-            outcomes = _followed(program, runs.worst, python)
+            outcomes = _followed(program, runs.worst)
             is_exact = any(one.state == "failed" and what not in settled for what, one in outcomes.items())
             if is_exact:
-                outcomes = _followed(program, runs.exactly(program), python)
+                outcomes = _followed(program, runs.exactly(program))
             for what, one in outcomes.items():
                 name = str(what)
                 if one.state != "passed":
@@ -144,27 +130,52 @@ class Imports(Probe):
             places = dict.fromkeys(place for one in new or [telling] for place in one.used_at)
             seen[name] = replace(telling, fails_in=frozenset(failed), used_at=tuple(places))
         order = dict.fromkeys(str(use.imported) for program in programs.values() for use in _uses(program))
-        return {name: seen[name] for name in order}
+        return {name: seen[name] for name in order} | self._not_reached(seen)
+
+    def _not_reached(self, seen: Observations) -> dict[str, Observation]:
+        """Return a pass for each import that only other sides get to."""
+        reached = self._reached.known(None)
+        return {name: NOT_REACHED for name in (reached.names if reached else ()) if name not in seen}
 
 
-def _certain(programs: Iterable[Program], alone: Iterable[str]) -> list[Program]:
-    """Without the imports that may not run, and with a program for each module that is tried `alone`."""
-    kept = (tuple(step for step in one if not (isinstance(step, Use) and step.uncertain)) for one in programs)
-    return [*kept, *((Use(Import(name), ""),) for name in alone)]
+@dataclass
+class NamedImport(Imports):
+    """One import, after those that the team's programs have before it."""
+
+    name: str = ""
+
+    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
+        if not any(str(use.imported) == self.name for program in every_program for use in _uses(program)):
+            return {0: _alone(self.name)}
+        leading = {}
+        for number, program in reached.items():
+            for position, step in enumerate(program, 1):
+                if isinstance(step, Use) and str(step.imported) == self.name:
+                    leading[number] = program[:position]
+        return leading
+
+
+def frameworks_in_use(baseline: Baseline) -> list[str]:
+    """Return the old side's first framework, and the others that the team imports."""
+    # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
+    present = [name for name in baseline.session.facts.frameworks if name in baseline.pair.old.versions]
+    return [name for name in present if name == present[0] or baseline.source.has(rf"(import|from) {name}\b")]
+
+
+def _alone(module: str) -> Program:
+    return (Use(Import(module), ""),)
 
 
 def _uses(program: Program) -> list[Use]:
     return [step for step in program if isinstance(step, Use)]
 
 
-def _followed(
-    program: Program, result_of: Callable[[Import], _Result], python: str
-) -> dict[Import, Observation]:
+def _followed(program: Program, result_of: Callable[[Import], Result]) -> dict[Import, Observation]:
     """As the program would fare. A failure that it catches, or does not reach, passes and does not count."""
     caught, outcomes = set[str](), dict[Import, Observation]()
     for use in _uses(program):
         result = result_of(use.imported)
-        reached = python in use.pythons and all((place in caught) == failed for place, failed in use.after)
+        reached = all((place in caught) == failed for place, failed in use.after)
         catcher = _catcher(use, result.kinds)
         one = replace(
             result.seen,
@@ -193,73 +204,3 @@ def _catcher(use: Use, kinds: Collection[str]) -> str | None:
         if next((goes_on for names, goes_on in attempt.handlers if not names.isdisjoint(kinds)), False):
             return attempt.place
     return None
-
-
-class _Runs:
-    """The processes of one side."""
-
-    def __init__(self, side: PreparedSide, processes: Sequence[Process]) -> None:
-        self._side, self._results = side, dict[Import, list[_Result]]()
-        threads = side.session.backend.capacity.jobs
-        self._done = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
-        for results in self._done.values():
-            for one, result in results.items():
-                self._results.setdefault(one, []).append(result)
-
-    def worst(self, what: Import) -> _Result:
-        return max(self._results[what], key=lambda result: result.failed)
-
-    def never_passed(self, what: Import) -> bool:
-        return all(result.failed for result in self._results[what])
-
-    def exactly(self, program: Program) -> Callable[[Import], _Result]:
-        process = exact_process(program)
-        longer = next((done for done in self._done if done[: len(process)] == process), process)
-        if longer not in self._done:
-            self._done[process] = self._run(process)
-        return lambda what: self._done[longer].get(what) or self.worst(what)
-
-    def _run(self, process: Process) -> _Results:
-        side, results, waiting = self._side, dict[Import, _Result](), list(process)
-        while packages := list(dict.fromkeys(one.package for one in waiting if isinstance(one, Import))):
-            words = [
-                f"{one.name}={one.value}" if isinstance(one, Setting) else f"{one.module}:{one.name or ''}"
-                for one in waiting
-            ]
-            job = replace(
-                side.job("imports", guest.IMPORTS),
-                inputs={WORDS: json.dumps(words).encode()},
-                timeout=TIMEOUT,
-                self_contained=True,
-            )
-            done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
-            lines = (
-                (done.outputs / RESULTS).read_text("utf-8").splitlines()
-                if (done.outputs / RESULTS).exists()
-                else []
-            )
-            for one, line in zip(waiting, lines, strict=False):
-                if isinstance(one, Import):
-                    results[one] = _result(side, done.log, **json.loads(line))
-            rest = [one for one in waiting[len(lines) :] if isinstance(one, Import)]
-            if not rest:
-                break
-            # The process died in this one, and would again in all that need its module.
-            lost = [one for one in rest if done.error or f"{one}.".startswith(f"{rest[0]}.")]
-            results |= dict.fromkeys(lost, _Result(done.failure()))
-            waiting = [one for one in waiting if one not in lost]
-        return results
-
-
-def _result(
-    side: PreparedSide, log: str, kinds: Sequence[str] = (), said: str = "", standard: bool = False
-) -> _Result:
-    seen = Observation("failed" if kinds else "passed", shortened(side.masked(said)), log)
-    if NOT_INSTALLED in kinds:
-        seen = Observation("gone", "it is not installed", log)
-    elif kinds and not standard:
-        # Dead code that imports what is long gone fails in other words with each release.
-        seen = replace(seen, failure=Failure("ImportError" if "ImportError" in kinds else kinds[0], "", ""))
-    elif standard and _NOT_COMPILED.search(said):
-        seen = replace(seen, doubt="this machine's Python was built without it", withheld=True)
-    return _Result(seen, frozenset(kinds), standard)

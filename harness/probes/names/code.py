@@ -6,7 +6,17 @@ from pathlib import Path
 from types import NoneType
 
 from harness.probes.imports.order import ImportGraph
-from harness.probes.names.definitions import Bound, Class, Definition, Function, Module, OwnInstance, Slot
+from harness.probes.names.conditions import Condition
+from harness.probes.names.definitions import (
+    Bound,
+    Class,
+    Definition,
+    Function,
+    ImportSite,
+    Module,
+    OwnInstance,
+    Slot,
+)
 from harness.probes.names.values import (
     VERSION,
     Arguments,
@@ -23,7 +33,9 @@ from harness.probes.names.values import Collection as CollectionValue
 # Modules and functions are read inside one another as they are needed, up to this depth.
 MOST_NESTED = 12
 _REBOUND = re.compile(r"\b(?:global|nonlocal) +(\w+(?: *, *\w+)*) *(?:#.*)?$", re.MULTILINE)
-_VERSION_NAME = re.compile(r"__version\w*|version(?:_info|_tuple)?|(?:\w+_)?VERSION\w*|PY\d+|TYPE_CHECKING")
+_VERSION_NAME = re.compile(
+    r"__version\w*|(?:get_|is_\w+_)?version(?:_info|_tuple)?|(?:\w+_)?VERSION\w*|PY\d+|TYPE_CHECKING"
+)
 _ABOUT_THE_INSTALLATION = re.compile(
     r"sys\.(?:platform|hexversion)|os\.name|platform\.\w+|inspect\.(?:signature|get\w*argspec)"
     r"|importlib[._]metadata\.\w+|pkg_resources\.get_distribution|importlib\.util\.find_spec|pkgutil\.find_loader"
@@ -51,7 +63,9 @@ class Code:
         self.modules: dict[Path, Module] = {}
         self.definitions: dict[int, Function | Class] = {}
         self.unread: list[Function] = []
-        self.imports: dict[Module, dict[Imported, None]] = {}
+        self.imports: dict[Module, dict[Imported, Condition]] = {}
+        # By the identity of its node.
+        self.import_sites: dict[int, ImportSite] = {}
         self._libraries: dict[tuple[str, str], Imported] = {}
         self._changed: set[Slot] = set()
         self._started: set[Module] = set()
@@ -118,7 +132,8 @@ class Code:
     ) -> tuple[bool, Value]:
         """True and its value, or False and the library's object from which it is inherited."""
         if isinstance(of, Module):
-            return True, self._module_attribute(of, name)
+            value = self._module_attribute(of, name)
+            return True, self.take(of.rebound[name], reader) if name in of.rebound else value
         own = of if isinstance(of, Class) else of.of
         defining = own.defining(name)
         member = defining.members[name] if defining else None

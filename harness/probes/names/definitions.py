@@ -1,32 +1,51 @@
 """The team's own modules, classes and functions, and the uses of libraries that each holds."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from harness.core.markers import EVERY_PYTHON, Pythons
-from harness.probes.names.values import Imported, Instance, Known, Library, Starred, Value, joined
+from harness.probes.names.conditions import ALWAYS, Condition, all_of
+from harness.probes.names.values import (
+    Either,
+    Imported,
+    Instance,
+    Known,
+    Library,
+    Measured,
+    Starred,
+    Value,
+    joined,
+)
 from harness.probes.source.reading import Unit
 
 BROAD = frozenset({"Exception", "BaseException"})
 # `swallowed` is inside a handler for every exception, which may hide the failure or may deal with it.
 Protection = Literal["none", "swallowed", "guarded"]
 _STRENGTH: tuple[Protection, ...] = ("none", "swallowed", "guarded")
+# Whether a side runs the code that is under a condition.
+Runs = Callable[[Condition], bool]
+# A function that is called through so many others is taken to be unprotected.
+MOST_CALLERS = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    """Code that runs only with some `versions` or `pythons`. The team deals with what is `caught`."""
+    """Code that runs only under a `condition`. The team deals with what is `caught`."""
 
-    versions: bool = False
-    pythons: Pythons = EVERY_PYTHON
+    condition: Condition = ALWAYS
     caught: frozenset[str] = frozenset()
     swallowed: bool = False
 
-    def against(self, kinds: Collection[str], python: str) -> Protection:
-        if self.versions or (python and python not in self.pythons) or not self.caught.isdisjoint(kinds):
+    def only_if(self, condition: Condition) -> "Guard":
+        if condition is ALWAYS:
+            return self
+        return Guard(all_of(self.condition, condition), self.caught, self.swallowed)
+
+    def against(self, kinds: Collection[str], runs: Runs) -> Protection:
+        if (self.condition is not ALWAYS and not runs(self.condition)) or not self.caught.isdisjoint(kinds):
             return "guarded"
         return "swallowed" if self.swallowed and kinds else "none"
 
@@ -49,10 +68,23 @@ class Use(NamedTuple):
     guard: Guard
     owner: "Definition"
 
-    def against(self, kinds: Collection[str], python: str) -> Protection:
+    def against(self, kinds: Collection[str], runs: Runs) -> Protection:
         """`kinds` are the names under which its failure can be caught."""
-        found = (self.guard.against(kinds, python), self.owner.against(kinds, python, set()))
+        found = (self.guard.against(kinds, runs), self.owner.against(kinds, runs, set()))
         return max(found, key=_STRENGTH.index)
+
+    def is_reached(self, runs: Runs) -> bool:
+        return self.against((), runs) != "guarded"
+
+
+class ImportSite(NamedTuple):
+    """An import statement, or a call that imports."""
+
+    guard: Guard
+    owner: "Definition"
+
+    def is_reached(self, runs: Runs) -> bool:
+        return runs(self.guard.condition) and self.owner.against((), runs, set()) != "guarded"
 
 
 class Definition(Known):
@@ -65,20 +97,22 @@ class Definition(Known):
         # Calls of methods on values of which nothing is known.
         self.untyped = 0
 
-    def against(self, kinds: Collection[str], python: str, visited: set["Definition"]) -> Protection:
+    def against(
+        self, kinds: Collection[str], runs: Runs, visited: set["Definition"], depth: int = 0
+    ) -> Protection:
         """As good as that of the least protected place that names it."""
-        if self in visited:
+        if self in visited or depth > MOST_CALLERS:
             return "none"
         visited.add(self)
         least: Protection = "guarded"
         others = [(guard, owner) for guard, owner in self.references.values() if owner is not self]
         for guard, owner in others:
-            found = guard.for_callee().against(kinds, python)
+            found = guard.for_callee().against(kinds, runs)
             if found != "guarded":
-                found = max(found, owner.against(kinds, python, visited), key=_STRENGTH.index)
+                found = max(found, owner.against(kinds, runs, visited, depth + 1), key=_STRENGTH.index)
             if (least := min(least, found, key=_STRENGTH.index)) == "none":
                 break
-        around = self.parent.against(kinds, python, visited) if self.parent else "none"
+        around = self.parent.against(kinds, runs, visited, depth + 1) if self.parent else "none"
         result = max(least if others else "none", around, key=_STRENGTH.index)
         # What is unprotected stays visited, so that no way is followed twice.
         if result != "none":
@@ -110,8 +144,23 @@ class Scope:
         self.ever: dict[str, list[Value]] = {}
         self._settled: dict[str, tuple[int, Value]] = {}
 
+    def find(self, name: str) -> tuple[bool, Value]:
+        """Return whether the code here finds this name bound, and its value."""
+        scope: Scope | None = self
+        is_current = True
+        while scope:
+            if name in (scope.names if is_current else scope.ever):
+                return True, scope.names[name] if is_current else scope.settled(name)
+            is_current = is_current and scope.is_class
+            scope = scope.parent
+        return False, None
+
     def settled(self, name: str) -> Value:
         """For a function, which may be called at any time."""
+        current = self.names.get(name)
+        # A flag or an import that a check has chosen is used once the choice is made.
+        if isinstance(current, Measured) or (isinstance(current, Either) and current.conditions):
+            return current
         held = self.ever[name]
         if self._settled.get(name, (0,))[0] != len(held):
             self._settled[name] = (len(held), joined(held))
@@ -119,15 +168,24 @@ class Scope:
 
 
 class Module(Definition):
-    """`location` is its path without a suffix. Functions assign to the names that are `rebound`."""
+    """`location` is its path without a suffix. Functions assign to the names that are `rebound`.
+
+    Of such a name it is only known whether it tells versions, which its slot then holds.
+    """
 
     def __init__(self, location: Path, units: list[Unit], rebound: frozenset[str]) -> None:
         super().__init__(None)
-        self.location, self.units, self.rebound = location, units, rebound
+        self.location, self.units = location, units
+        self.rebound = {name: Slot() for name in rebound}
         self.scope = Scope(None)
         self.stars: list[Imported] = []
         self.starred: dict[str, Starred] = {}
         self.finished = False
+
+    @cached_property
+    def is_a_program(self) -> bool:
+        """Whether it also runs by itself, however the imports of it are guarded."""
+        return any("__main__" in unit.text for unit in self.units)
 
 
 class Function(Definition):
@@ -146,6 +204,12 @@ class Function(Definition):
         self.result: Value = None
         self.is_read = False
         self.bound = Bound(self)
+
+    @property
+    def takes_arguments(self) -> bool:
+        """Whether it has a parameter other than the `self` of a method."""
+        is_a_method = isinstance(self.parent, Class) and "staticmethod" not in self.decorators
+        return len(parameters_of(self.node.args)) > (1 if is_a_method else 0)
 
 
 class Bound(Known):
@@ -191,3 +255,8 @@ class Class(Definition):
 class OwnInstance(Known):
     def __init__(self, of: Class) -> None:
         self.of, self.key = of, id(self)
+
+
+def parameters_of(arguments: ast.arguments) -> Sequence[ast.arg]:
+    starred = filter(None, [arguments.vararg, arguments.kwarg])
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]

@@ -4,23 +4,40 @@ import ast
 import builtins
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.probes.imports.guards import holds_on
+from harness.core.markers import EVERY_PYTHON
+from harness.probes.imports.guards import IMPORTERS, holds_on
+from harness.probes.names.check_writer import CheckWriter
+from harness.probes.names.choices import chosen
 from harness.probes.names.code import Code
+from harness.probes.names.conditions import (
+    ALWAYS,
+    NEVER,
+    UNSURE,
+    Check,
+    Condition,
+    Kind,
+    Outcome,
+    all_of,
+    any_of,
+    on_pythons,
+)
 from harness.probes.names.definitions import (
     Bound,
     Class,
     Definition,
     Function,
     Guard,
+    ImportSite,
     Lambda,
     Module,
     OwnInstance,
     Scope,
     Use,
+    parameters_of,
 )
+from harness.probes.names.spelling import kind_of
 from harness.probes.names.values import (
     ABSENT,
     VERSION,
@@ -33,8 +50,10 @@ from harness.probes.names.values import (
     Instance,
     Item,
     Library,
+    Measured,
     Starred,
     Value,
+    as_a_flag,
     is_version,
     joined,
     tells_versions,
@@ -48,17 +67,36 @@ _UNKNOWN = Library("", (), "unknown")
 _VERSION_NAME = re.compile(r"(?:^|_)(?:version|VERSION)(?:_|$)|^IS_\w*\d|^PY\d+$")
 
 
+class Tested(NamedTuple):
+    """What a test asks about, and the conditions under which it can hold and can fail."""
+
+    kind: Kind = Kind.OTHER
+    holds: Condition = ALWAYS
+    fails: Condition = ALWAYS
+
+
 class ExpressionReader:
-    """`unsure` is set once the code has left early for some versions."""
+    """`remaining` is the condition under which the code has not left the current block early."""
 
     def __init__(self, code: Code, module: Module, owner: Definition, scope: Scope, unit: Unit) -> None:
         self.code, self.module, self.owner, self.scope, self.unit = code, module, owner, scope, unit
-        self.guard, self.unsure, self.yields = Guard(), False, False
+        self.guard = Guard()
+        self.remaining = ALWAYS
+        self.yields = False
+        # It counts the expressions that no side can evaluate, so that those around them need not be tried.
+        self._unmeasurable = 0
 
     def value(self, node: ast.expr) -> Value:
         if type(node) is ast.Constant:
             return Constant(node.value)
-        return _READERS.get(type(node), ExpressionReader._computed)(self, node)
+        unmeasurable = self._unmeasurable
+        value = _READERS.get(type(node), ExpressionReader._computed)(self, node)
+        if value is not VERSION:
+            return value
+        if self._unmeasurable == unmeasurable and (measured := self._measured(node, Kind.VERSION)):
+            return measured
+        self._unmeasurable += 1
+        return VERSION
 
     def unrecorded(self, node: ast.expr) -> Value:
         """For an annotation that is never evaluated."""
@@ -69,30 +107,82 @@ class ExpressionReader:
 
     def bind(self, name: str, value: Value) -> None:
         scope = self.scope
-        shared = name in self.module.rebound
+        shared = self.module.rebound.get(name)
         scope.names[name] = None if shared and scope.parent is None else value
+        if self.guard.condition is NEVER:
+            return
         scope.ever.setdefault(name, []).append(None if shared else value)
+        if shared and (tells_versions(value) or (isinstance(value, Constant) and value.is_a_flag)):
+            self.code.store(shared, 0, VERSION)
 
-    def branch_guards(self, test: ast.expr) -> tuple[Guard, Guard]:
-        """Reads the test. Gives the guards of the code that runs if it holds, and if it does not."""
-        guard, negated = self.guard, False
-        while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            test, negated = test.operand, not negated
-        if not tells_versions(self.value(test)) and not isinstance(test, ast.Constant):
-            return guard, guard
-        if (pythons := holds_on(test)) is None:
-            return replace(guard, versions=True), replace(guard, versions=True)
-        holds, fails = (
-            replace(guard, pythons=one) for one in (guard.pythons & pythons, guard.pythons - pythons)
-        )
-        return (fails, holds) if negated else (holds, fails)
+    def tested(self, test: ast.expr) -> Tested:
+        """Read a test, and return when it holds and when it fails."""
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            operand = self.tested(test.operand)
+            return Tested(operand.kind, operand.fails, operand.holds)
+        if isinstance(test, ast.BoolOp):
+            return self._operands(test)
+        value = self.value(test)
+        kind = kind_of(value)
+        is_fixed = isinstance(test, ast.Constant) or getattr(test, "id", "") == "TYPE_CHECKING"
+        if (kind == Kind.VERSION or is_fixed) and (pythons := holds_on(test)) is not None:
+            return Tested(kind, on_pythons(pythons), on_pythons(EVERY_PYTHON - pythons))
+        if kind == Kind.OTHER:
+            return Tested()
+        if value is VERSION:
+            return self.outcomes_of(None, kind)
+        expression = value.expression if isinstance(value, Measured) else self.writer().expression(test)
+        return self.outcomes_of(expression, kind)
+
+    def outcomes_of(self, expression: str | None, kind: Kind) -> Tested:
+        """Return the conditions of a check, whose expression is None if no side can evaluate it."""
+        if expression is None:
+            return Tested(kind, UNSURE, UNSURE) if kind == Kind.VERSION else Tested()
+        check = Check(expression, kind, self.unit.path)
+        return Tested(kind, Outcome(check, True), Outcome(check, False))
+
+    def _operands(self, node: ast.BoolOp) -> Tested:
+        """Read each operand of `and` or `or` as it runs: if those before it leave the result open."""
+        guard, is_and = self.guard, isinstance(node.op, ast.And)
+        operands = []
+        for operand in node.values:
+            operands.append(tested := self.tested(operand))
+            self.guard = self.guard.only_if(tested.holds if is_and else tested.fails)
+        self.guard = guard
+        kinds, holds, fails = zip(*operands, strict=True)
+        if is_and:
+            return Tested(max(kinds), all_of(*holds), any_of(*fails))
+        return Tested(max(kinds), any_of(*holds), all_of(*fails))
+
+    def writer(self) -> CheckWriter:
+        return CheckWriter(self.code, self.module, self.owner, self.scope)
+
+    def _measured(self, node: ast.expr, kind: Kind) -> Measured | None:
+        expression = self.writer().expression(node) if kind != Kind.OTHER else None
+        return Measured(expression, kind) if expression else None
+
+    def _about_a_library(self, node: ast.expr, parts: Sequence[ast.expr], values: Sequence[Value]) -> Value:
+        """Return what is computed from libraries' names and literals alone, such as `lib.API_LEVEL >= 2`."""
+        kinds = [kind_of(value) for value in values]
+        if not any(kinds):
+            return None
+        if Kind.VERSION in kinds:
+            return VERSION
+        others = [part for part, kind in zip(parts, kinds, strict=False) if kind == Kind.OTHER]
+        is_beside_literals = len(others) == len(parts) - 1 and all(map(_is_literal, others))
+        return self._measured(node, max(kinds)) if is_beside_literals else None
 
     def current_guard(self) -> Guard:
-        return replace(self.guard, versions=True) if self.unsure else self.guard
+        return self.guard.only_if(self.remaining)
+
+    def note_import_site(self, node: ast.AST) -> None:
+        self.code.import_sites[id(node)] = ImportSite(self.current_guard(), self.owner)
 
     def _record(self, value: Value, steps: int, line: int | None) -> None:
         if steps and isinstance(value, Library) and self.code.is_wanted(value):
-            self.owner.uses.append(Use(value, steps, self.unit, line or 1, self.current_guard(), self.owner))
+            guard = self.current_guard()
+            if guard.condition is not NEVER:
+                self.owner.uses.append(Use(value, steps, self.unit, line or 1, guard, self.owner))
 
     def _referred(self, value: Value, node: ast.expr) -> Value:
         named = value.function if isinstance(value, Bound) else value
@@ -102,15 +192,13 @@ class ExpressionReader:
 
     def _look_up(self, node: ast.Name) -> tuple[Value, int]:
         """With 1 for a name that `import *` brought, since the name itself may be gone."""
-        name, current = node.id, True
-        scope: Scope | None = self.scope
-        while scope:
-            if name in (scope.names if current else scope.ever):
-                value = scope.names[name] if current else scope.settled(name)
-                return self._referred(value, node) if type(value) in _DEFINED else value, 0
-            current, scope = current and scope.is_class, scope.parent
-        module = self.module
-        if not module.stars or name in _BUILT_IN or name in module.rebound or name.startswith("_"):
+        name, module = node.id, self.module
+        is_bound, value = self.scope.find(name)
+        if value is None and name in module.rebound:
+            return self.code.take(module.rebound[name], self.owner), 0
+        if is_bound:
+            return self._referred(value, node) if type(value) in _DEFINED else value, 0
+        if not module.stars or name in _BUILT_IN or name.startswith("_"):
             return None, 0
         if name not in module.starred:
             module.starred[name] = Starred(list(module.stars), name)
@@ -127,7 +215,7 @@ class ExpressionReader:
         if steps and (node.value.end_lineno != node.end_lineno or is_version(base)):
             self._record(base, steps, node.value.end_lineno)
             steps = 0
-        if is_version(base):
+        if is_version(base) or (base is None and name == "__version__"):
             return VERSION, 0
         if isinstance(base, (Module, Class, OwnInstance)):
             is_own, base = self.code.own_attribute(base, name, self.owner)
@@ -149,6 +237,8 @@ class ExpressionReader:
 
     def _call(self, node: ast.Call) -> Value:
         function = node.func
+        if last_name(node) in IMPORTERS:
+            self.note_import_site(node)
         if isinstance(function, ast.Attribute) and _is_call_of(function.value, "super"):
             callee, steps = self._inherited(function)
         else:
@@ -166,9 +256,7 @@ class ExpressionReader:
         elif callee is None:
             self.owner.untyped += isinstance(function, ast.Attribute)
             # A helper of a module that could not be read, such as is_keras_version("3").
-            about_versions |= bool(
-                _VERSION_NAME.search(getattr(function, "attr", getattr(function, "id", "")))
-            )
+            about_versions |= bool(_VERSION_NAME.search(last_name(node)))
         else:
             result = self._own_call(callee, arguments, node)
         return VERSION if about_versions else result
@@ -190,6 +278,9 @@ class ExpressionReader:
         for one in (*arguments.positional, *arguments.keywords.values()):
             if isinstance(one, Collection) and one.kind == "dict":
                 one.exact = False
+        if self.guard.condition.kind == Kind.VERSION:
+            arguments.positional = list(map(_as_a_switch, arguments.positional))
+            arguments.keywords = {name: _as_a_switch(value) for name, value in arguments.keywords.items()}
         if not isinstance(callee, Class):
             return self.code.call(callee, arguments, id(node), self.owner)
         if defining := callee.defining("__init__"):
@@ -237,6 +328,8 @@ class ExpressionReader:
         subject, second = [*given, None, None][:2]
         if any(map(is_version, given)):
             return VERSION
+        if name in ("bool", "int", "len", "callable") and kind_of(subject) in (Kind.CONSTANT, Kind.STATE):
+            return self._about_a_library(node, node.args, given)
         if name in ("isinstance", "type") and given and isinstance(node.args[0], ast.Name):
             self.scope.names[node.args[0].id] = None
         if name == "dict":
@@ -258,7 +351,13 @@ class ExpressionReader:
         if name == "getattr" and attribute:
             found = self.code.library_attribute(subject, attribute)
             self._record(found, len(node.args) == 2, node.lineno)
-            return joined([found, ABSENT, *given[2:]]) if node.args[2:] else found
+            if not node.args[2:]:
+                return found
+            value = joined([found, ABSENT, *given[2:]])
+            if isinstance(value, Either) and not is_version(found):
+                value.expression = self.writer().expression(node)
+                return value
+            return VERSION
         return VERSION if name in ("hasattr", "dir", "vars") else None
 
     def _computed(self, node: ast.AST) -> Value:
@@ -267,6 +366,10 @@ class ExpressionReader:
     def _from(self, parts: Iterable[ast.expr]) -> Value:
         values = [self.value(one) for one in parts]
         return VERSION if any(map(tells_versions, values)) else None
+
+    def _comparison(self, node: ast.Compare) -> Value:
+        parts = [node.left, *node.comparators]
+        return self._about_a_library(node, parts, [self.value(part) for part in parts])
 
     def _subscript(self, node: ast.Subscript) -> Value:
         base = self.value(node.value)
@@ -289,11 +392,13 @@ class ExpressionReader:
             and isinstance(value.value, (int, float))
         ):
             return Constant(-value.value)
+        if isinstance(node.op, ast.Not):
+            return self._about_a_library(node, [node.operand], [value])
         return VERSION if tells_versions(value) else None
 
     def _formatted(self, node: ast.JoinedStr) -> Value:
         values = [self.value(one) for one in node.values]
-        if VERSION in values or not values:
+        if any(map(is_version, values)) or not values:
             return VERSION if values else None
         return _text_ending(values[-1], "text") if values[1:] else values[0]
 
@@ -309,45 +414,44 @@ class ExpressionReader:
         return Collection("dict", [self.value(one) for one in node.values], keys, None not in node.keys)
 
     def _boolean(self, node: ast.BoolOp) -> Value:
-        guard, values = self.guard, []
-        for one in node.values:
-            values.append(self.value(one))
-            if tells_versions(values[-1]):
-                self.guard = replace(guard, versions=True)
-        self.guard = guard
-        return VERSION if any(map(tells_versions, values)) else None
+        kind = self._operands(node).kind
+        return VERSION if kind == Kind.VERSION else self._measured(node, kind)
 
     def _choice(self, node: ast.IfExp) -> Value:
-        guard, values = self.guard, []
-        for inside, branch in zip(self.branch_guards(node.test), (node.body, node.orelse), strict=True):
-            self.guard = inside
-            values.append(self.value(branch))
-        by_versions, self.guard = self.guard is not guard, guard
-        value = joined(values)
-        return VERSION if by_versions and value is None else value
+        guard, tested = self.guard, self.tested(node.test)
+        options = []
+        for condition, branch in ((tested.holds, node.body), (tested.fails, node.orelse)):
+            self.guard = guard.only_if(condition)
+            options.append((condition, self.value(branch)))
+        self.guard = guard
+        value = chosen(options)
+        return VERSION if value is None and tested.holds.kind == Kind.VERSION else value
 
     def _lambda(self, node: ast.Lambda) -> Value:
         self._from([*node.args.defaults, *filter(None, node.args.kw_defaults)])
-        names = self.scope.names
+        names, unmeasurable = self.scope.names, self._unmeasurable
         self.scope.names = names | dict.fromkeys(one.arg for one in parameters_of(node.args))
         self.value(node.body)
-        self.scope.names = names
+        self.scope.names, self._unmeasurable = names, unmeasurable
         return Lambda(node)
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
         names, guard, sources = self.scope.names, self.guard, []
+        unmeasurable = self._unmeasurable
         self.scope.names = dict(names)
         for loop in node.generators:
             sources.append(self.value(loop.iter))
             targets = (one.id for one in ast.walk(loop.target) if isinstance(one, ast.Name))
             self.scope.names.update(dict.fromkeys(targets))
             for test in loop.ifs:
-                self.guard = self.branch_guards(test)[0]
+                self.guard = self.guard.only_if(self.tested(test).holds)
         items = [
             self.value(one)
             for one in ([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
         ]
         self.scope.names, self.guard = names, guard
+        # A part that needs the loop's variable can be evaluated within the whole.
+        self._unmeasurable = unmeasurable
         if any(map(is_version, [*sources, *items])):
             return VERSION
         return Collection("dict" if isinstance(node, ast.DictComp) else "list", items[-1:], exact=False)
@@ -361,9 +465,21 @@ class ExpressionReader:
         return self._computed(node)
 
 
-def parameters_of(arguments: ast.arguments) -> Sequence[ast.arg]:
-    starred = filter(None, [arguments.vararg, arguments.kwarg])
-    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+def last_name(node: ast.expr) -> str:
+    """Return the last part of a dotted name, or of the name that is called."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _as_a_switch(argument: Value) -> Value:
+    """Return an argument as it is known behind a check, where `True` may hand the outcome on."""
+    is_a_switch = isinstance(argument, Constant) and isinstance(argument.value, bool)
+    return as_a_flag(argument) if is_a_switch else argument
+
+
+def _is_literal(node: ast.expr) -> bool:
+    parts = node.elts if isinstance(node, ast.Tuple | ast.List | ast.Set) else [node]
+    return all(isinstance(part, ast.Constant) for part in parts)
 
 
 def _is_call_of(node: ast.expr, name: str) -> bool:
@@ -383,7 +499,7 @@ def _text_ending(end: Value, start: str) -> Value:
 
 _Reader = ExpressionReader
 _READERS: dict[type[ast.AST], Callable[[ExpressionReader, Any], Value]] = {
-    ast.Compare: lambda reader, node: reader._from([node.left, *node.comparators]),
+    ast.Compare: _Reader._comparison,
     ast.Call: _Reader._call,
     ast.Subscript: _Reader._subscript,
     ast.BinOp: _Reader._operation,

@@ -1,17 +1,43 @@
 """Every use of a library in a team's code."""
 
 import ast
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.core.garbage import never_collected
 from harness.probes.imports.order import ImportGraph
+from harness.probes.names.choices import chosen
 from harness.probes.names.code import Code
-from harness.probes.names.definitions import Class, Definition, Function, Module, Scope, Use
-from harness.probes.names.expressions import parameters_of
+from harness.probes.names.conditions import ALWAYS, Check, Condition, Kind, checks_in
+from harness.probes.names.definitions import (
+    Class,
+    Definition,
+    Function,
+    ImportSite,
+    Module,
+    Scope,
+    Use,
+    parameters_of,
+)
 from harness.probes.names.statements import StatementReader
-from harness.probes.names.values import Assignment, Derived, Imported, Library, Starred, joined
+from harness.probes.names.values import (
+    VERSION,
+    Assignment,
+    Call,
+    Constant,
+    Derived,
+    Either,
+    Imported,
+    Library,
+    Measured,
+    Starred,
+    Value,
+    is_version,
+    joined,
+)
+from harness.system.deep_stack import on_a_deep_stack
 
 # A value reaches a function's parameter through at most this many calls that were read too late.
 MOST_ROUNDS = 3
@@ -23,14 +49,19 @@ class LibraryUses:
 
     The files that are `too_deep` nest their code further than it can be followed. Unless `standard`,
     the uses of Python's own modules are only those that were wanted.
+
+    `import_sites` are by the identities of their nodes. `checks` are the tests on which it depends whether a
+    use or an import runs, or which library a name stands for.
     """
 
     uses: Sequence[Use]
-    imports: Mapping[Path, Collection[Imported]]
+    imports: Mapping[Path, Mapping[Imported, Condition]]
     assigned: Collection[Assignment]
     untyped: int
     too_deep: Sequence[Path]
     standard: bool
+    import_sites: Mapping[int, ImportSite]
+    checks: Sequence[Check]
 
 
 def read_uses(
@@ -40,6 +71,15 @@ def read_uses(
     wanted: Collection[str] = (),
 ) -> LibraryUses:
     """The uses are in the order of their files and lines. `Code` explains the arguments."""
+    found = _read_all(graph, installed, standard, wanted)
+    if found.too_deep:
+        return on_a_deep_stack(lambda: _read_all(graph, installed, standard, wanted))
+    return found
+
+
+def _read_all(
+    graph: ImportGraph, installed: Collection[str], standard: bool, wanted: Collection[str]
+) -> LibraryUses:
     too_deep = set[Path]()
 
     def read(code: Code, what: Module | Function) -> None:
@@ -67,9 +107,42 @@ def read_uses(
         uses = sorted(
             (use for one in owners for use in one.uses), key=lambda use: (order[id(use.unit)], use.line)
         )
-    imports = {module.units[0].path: found.keys() for module, found in code.imports.items()}
+    imports = {module.units[0].path: found for module, found in code.imports.items()}
     untyped = sum(one.untyped for one in owners)
-    return LibraryUses(uses, imports, code.assigned, untyped, sorted(too_deep), standard)
+    checks = _deciding_checks(code, uses)
+    return LibraryUses(
+        uses, imports, code.assigned, untyped, sorted(too_deep), standard, code.import_sites, checks
+    )
+
+
+def _deciding_checks(code: Code, uses: Sequence[Use]) -> list[Check]:
+    """Return the checks that are worth asking a side about."""
+    places: list[Use | ImportSite] = [*uses, *code.import_sites.values()]
+    conditions = [place.guard.condition for place in places]
+    waiting_owners = list(dict.fromkeys(place.owner for place in places))
+    owners = set(waiting_owners)
+    for owner in waiting_owners:
+        conditions += [guard.condition for guard, _ in owner.references.values()]
+        callers = [caller for _, caller in owner.references.values()]
+        for other in filter(None, [owner.parent, *callers]):
+            if other not in owners:
+                owners.add(other)
+                waiting_owners.append(other)
+    waiting_values = list(dict.fromkeys(use.value.start for use in uses))
+    values = set(waiting_values)
+    for value in waiting_values:
+        if isinstance(value, Either):
+            conditions += value.conditions
+            starts = [member.start for member in value.members if member.start not in values]
+            values.update(starts)
+            waiting_values += starts
+    # What the team itself sets on a library, a new process cannot tell.
+    assigned = {assignment.name for assignment in code.assigned}
+    return [
+        check
+        for check in dict.fromkeys(checks_in(conditions))
+        if check.kind == Kind.VERSION or assigned.isdisjoint(re.findall(r"\w+", check.expression))
+    ]
 
 
 def steps_of(use: Use) -> list[Library]:
@@ -83,7 +156,6 @@ def steps_of(use: Use) -> list[Library]:
 def _read_module(code: Code, module: Module) -> None:
     for unit in module.units:
         reader = StatementReader(code, module, module, module.scope, unit)
-        reader.returned = []
         reader.block(unit.parsed.tree.body)
     module.finished = True
 
@@ -91,7 +163,7 @@ def _read_module(code: Code, module: Module) -> None:
 def _read_function(code: Code, function: Function) -> None:
     node, scope, own = function.node, Scope(function.scope), function.parent
     reader = StatementReader(code, function.module, function, scope, function.unit)
-    reader.guard, reader.returned = function.guard, []
+    reader.guard = function.guard
     for at, parameter in enumerate(parameters_of(node.args)):
         slot = function.parameters.get(parameter.arg)
         if slot and not at and isinstance(own, Class) and "staticmethod" not in function.decorators:
@@ -103,7 +175,7 @@ def _read_function(code: Code, function: Function) -> None:
         else:
             given = function.annotated.get(parameter.arg) or code.take(slot, function) if slot else None
             reader.bind(parameter.arg, given)
-    reader.block(node.body)
+    ended = reader.block(node.body)
     if function.module.stars:
         # A name that the function assigns anywhere is its own throughout.
         firsts = ((use, steps_of(use)[0]) for use in function.uses)
@@ -111,7 +183,25 @@ def _read_function(code: Code, function: Function) -> None:
             use for use, one in firsts if not (isinstance(one, Starred) and one.name in scope.ever)
         ]
     if function.plain and isinstance(node, ast.FunctionDef) and not reader.yields:
-        returned = joined(reader.returned) if reader.returned else None
-        function.result = (
-            returned if isinstance(returned, Library) else function.annotated.get("return") or returned
-        )
+        returned = reader.returned
+        if not ended and any(condition is not ALWAYS for condition, _ in returned):
+            returned = [*returned, (reader.current_guard().condition, Constant(None))]
+        result = _result(function, returned)
+        is_telling = isinstance(result, Library) or is_version(result)
+        function.result = result if is_telling else function.annotated.get("return") or result
+
+
+def _result(function: Function, returned: Sequence[tuple[Condition, Value]]) -> Value:
+    """Return what is known of every call of a function, which returns each value under its condition."""
+    if not returned:
+        return None
+    if not function.takes_arguments:
+        result = chosen(returned)
+    else:
+        # It was read with the arguments of the calls so far, and the next one may have others.
+        result = joined([value for _, value in returned])
+        if isinstance(result, Measured):
+            return VERSION if result.is_version else None
+        if isinstance(result, Call):
+            result.depends_on_its_caller = True
+    return VERSION if isinstance(result, Constant) and result.is_a_flag else result

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from harness.probes.names.conditions import Branches, Condition, Kind
+
 MOST_NAMES = 8
 _serials = itertools.count()
 
@@ -23,8 +25,21 @@ Value = Known | None
 class Constant(Known):
     """Of a text that is not `exact`, only the end is known."""
 
+    # It is assigned behind a check of versions, so beside another value it may tell which branch was taken.
+    is_a_flag = False
+
     def __init__(self, value: object, exact: bool = True) -> None:
         self.value, self.exact, self.key = value, exact, hash(value)
+
+
+class Measured(Known):
+    """A value that each side can compute by itself, with this expression. See spelling.py."""
+
+    def __init__(self, expression: str, kind: Kind) -> None:
+        self.expression = expression
+        self.kind = kind
+        self.key = hash(expression)
+        self.is_version = kind == Kind.VERSION
 
 
 class Collection(Known):
@@ -37,7 +52,7 @@ class Collection(Known):
         self.key = hash((kind, len(items)))
 
 
-# Anything that depends on which versions are installed, and the None that stands in for a failed import.
+# What depends on the installed versions and cannot be measured, and the None in the place of a failed import.
 VERSION, ABSENT = Constant("version", False), Constant(None, False)
 VERSION.is_version = ABSENT.is_version = True
 
@@ -46,13 +61,14 @@ class Library(Known):
     """Something that is not the team's own, as the way in which the code reaches it.
 
     `names` are its dotted names, if no call is on that way. `package` is "" where the way starts at an
-    unknown value. Each has a higher `serial` than its `parts`.
+    unknown value. Each has a higher `serial` than its `parts`. `start` is where its last steps set out from.
     """
 
     def __init__(self, package: str, names: tuple[str, ...], key: object) -> None:
         self.package, self.names, self.key, self.serial = package, names, hash(key), next(_serials)
         self.attributes: dict[str, Attribute] = {}
         self.is_standard = package in sys.stdlib_module_names
+        self.start = self
 
     @property
     def parts(self) -> Sequence["Library"]:
@@ -88,6 +104,7 @@ class Derived(Library):
     def __init__(self, base: Library, names: tuple[str, ...] = (), step: str = "") -> None:
         super().__init__(base.package, names, (base.key, step or type(self).__name__))
         self.base = base
+        self.start = base.start
 
     @property
     def parts(self) -> Sequence[Library]:
@@ -111,6 +128,9 @@ class Arguments:
 
 
 class Call(Derived):
+    # A function of the team's returns it, and its arguments are those of just one call of that function.
+    depends_on_its_caller = False
+
     def __init__(self, base: Library, arguments: Arguments) -> None:
         super().__init__(base)
         self.arguments = arguments
@@ -125,15 +145,30 @@ class Item(Derived):
 
 
 class Either(Library):
-    def __init__(self, members: Sequence[Library], optional: bool = False) -> None:
+    """One of several values. Where a check chooses among them, each member has one of the `conditions`."""
+
+    # How a side can compute it, if it can.
+    expression: str | None = None
+
+    def __init__(
+        self, members: Sequence[Library], optional: bool = False, conditions: Sequence[Condition] = ()
+    ) -> None:
         names = tuple(dict.fromkeys(name for one in members for name in one.names))[:MOST_NAMES]
         package = min(members, key=lambda one: (bool(one.package), one.is_standard)).package
         super().__init__(package, names, frozenset(one.key for one in members))
         self.members, self.is_version = members, optional or any(one.is_version for one in members)
+        self.conditions = conditions
 
     @property
     def parts(self) -> Sequence[Library]:
         return self.members
+
+    def members_where(self, branches: Branches) -> Sequence[Library]:
+        """Return the members that it may be on a side that takes these branches."""
+        if not self.conditions:
+            return self.members
+        options = zip(self.conditions, self.members, strict=True)
+        return list(dict.fromkeys(member for condition, member in options if branches.possibly(condition)))
 
 
 class Assignment(NamedTuple):
@@ -158,7 +193,7 @@ def joined(values: Iterable[Value]) -> Value:
     distinct = list(dict.fromkeys(values))
     if len(distinct) == 1:
         return distinct[0]
-    if VERSION in distinct:
+    if any(map(_depends_on_versions, distinct)):
         return VERSION
     used = [one for one in distinct if not (isinstance(one, Constant) and one.value is None)]
     libraries = [one for one in used if isinstance(one, Library)]
@@ -171,6 +206,23 @@ def joined(values: Iterable[Value]) -> Value:
         return None if isinstance(used[0], Constant) else used[0]
     kinds = {one.kind if isinstance(one, Collection) else "" for one in used}
     return Collection(kinds.pop(), exact=False) if len(kinds) == 1 and "" not in kinds else None
+
+
+def _depends_on_versions(value: Value) -> bool:
+    if isinstance(value, Measured):
+        return value.is_version
+    return value is VERSION or (isinstance(value, Constant) and value.is_a_flag)
+
+
+def as_a_flag(value: Value) -> Value:
+    """Return a value as it is known behind a check of versions, where a constant may record the outcome."""
+    if not isinstance(value, Constant) or value is VERSION:
+        return value
+    if value.value is None:
+        return ABSENT
+    flag = Constant(value.value, value.exact)
+    flag.is_a_flag = True
+    return flag
 
 
 def tells_versions(value: Value) -> bool:

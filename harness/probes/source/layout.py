@@ -118,7 +118,8 @@ def without_other_services(
             if imported.intersection(unit.path.relative_to(folder.parent).with_suffix("").parts[:3])
         }
         if not needed:
-            return replace(source, units=kept), sorted(
+            unread = [(path, cause) for path, cause in source.unread if others.isdisjoint(path.parents)]
+            return replace(source, units=kept, unread=unread), sorted(
                 one for one in others if others.isdisjoint(one.parents)
             )
         others -= needed

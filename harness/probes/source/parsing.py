@@ -1,47 +1,68 @@
-"""Scripts and notebooks to syntax trees, as far as they can be read."""
+"""Scripts and notebooks to syntax trees, with the harness's own Python."""
 
 import ast
 import json
 import re
+import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-MOST_REPAIRS = 200
+from harness.guest.syntax import REFUSALS, Code, refusal_of
+
+OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # Cell magics whose body is Python.
 _AROUND_PYTHON = re.compile(r"\A\s*%%(?:time|timeit|capture|prun|debug|python3?)\b.*")
 _WRITES_PYTHON = re.compile(r"\A\s*%%(?:write)?file \S+\.py\b.*")
-_IMPORT = re.compile(r"^[ \t]*(import [^\n]+|from [\w.]+ import (?:\([^)]*\)|[^\n]+))", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a Python does not take some code, and the line at which it gave up."""
+
+    line: int
+    error: str
+
+    @property
+    def is_about_syntax(self) -> bool:
+        """Whether every process of that Python refuses it. Code that nests too deeply may do in another."""
+        return not self.error.startswith(("RecursionError", "MemoryError"))
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """`flaw` is the first line that had to be left out."""
+    """The outcome of parsing. Code that is refused has an empty tree."""
 
-    tree: ast.Module
-    flaw: int | None = None
+    tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
+    refusal: Refusal | None = None
 
 
-def parsed(text: str) -> Parsed:
-    """Past lines that this Python refuses, which an older or a newer one may take."""
-    lines, flaw = text.replace("\0", "").split("\n"), None
-    for _ in range(MOST_REPAIRS):
+def parsed(code: Code, python: str = OWN_PYTHON) -> Parsed:
+    """Parse the code. For an older `python`, most of the syntax that it lacks is refused."""
+    grammar = (3, min(minor_number(python), sys.version_info.minor))
+    with warnings.catch_warnings(action="ignore"):
         try:
-            return Parsed(_tree("\n".join(lines)), flaw)
-        except SyntaxError as failure:
-            at = min(failure.lineno or 1, len(lines)) - 1
-            flaw, repaired = flaw or at + 1, _repaired(lines[at])
-            if repaired == lines[at] or re.match(r"\s*(import|from) ", lines[at]):
-                break
-            lines[at] = repaired
-        except (RecursionError, MemoryError):
-            break
-    return Parsed(_import_lines(text), flaw or 1)
+            return Parsed(ast.parse(code, feature_version=grammar))
+        except REFUSALS as failure:
+            return Parsed(refusal=Refusal(*refusal_of(failure)))
+
+
+def minor_number(python: str) -> int:
+    return int(python.partition(".")[2])
+
+
+def code_of(node: ast.AST) -> str:
+    """Return the node as code, or "" if it nests too deeply or only a newer Python can write it."""
+    try:
+        return ast.unparse(node)
+    except (RecursionError, ValueError):
+        return ""
 
 
 def code_cells(notebook: str, tag: str | None = None) -> dict[int, str]:
     """By their numbers, from 1; with `tag`, those that have it. Raises ValueError for what is no notebook."""
     try:
-        data = json.loads(notebook)
+        data = json.loads(notebook, object_hook=_without_outputs)
         if "cells" not in data:
             # Slow to import, as IPython is.
             import nbformat
@@ -78,15 +99,30 @@ def python_of(cell: str) -> tuple[str, list[int]]:
     return python, _line_numbers(python, cell)
 
 
-def parsed_cell(cell: str) -> Parsed:
-    """With each statement on the number of its line in the cell."""
-    python, numbers = python_of(_WRITES_PYTHON.sub("", cell))
-    found = parsed(python)
+def python_to_read(cell: str) -> tuple[str, list[int]]:
+    """Return what `python_of` does, but of a cell that writes a Python file, that file's code."""
+    return python_of(_WRITES_PYTHON.sub("", cell))
+
+
+def renumbered(found: Parsed, numbers: list[int]) -> Parsed:
+    """Put each statement and expression of a cell on the number that its line has in the cell."""
+
+    def in_the_cell(line: int) -> int:
+        return numbers[min(line, len(numbers)) - 1]
+
+    if found.refusal:
+        return Parsed(refusal=Refusal(in_the_cell(found.refusal.line), found.refusal.error))
     for node in ast.walk(found.tree):
         if isinstance(node, ast.stmt | ast.expr):
-            first, last = (numbers[min(one, len(numbers)) - 1] for one in (node.lineno, node.end_lineno or 1))
-            node.lineno, node.end_lineno = first, last
-    return Parsed(found.tree, found.flaw and numbers[found.flaw - 1])
+            node.lineno = in_the_cell(node.lineno)
+            node.end_lineno = in_the_cell(node.end_lineno or 1)
+    return found
+
+
+def _without_outputs(table: dict[str, Any]) -> dict[str, Any]:
+    """Drop each cell's outputs as soon as they are read, since they may be most of a notebook."""
+    table.pop("outputs", None)
+    return table
 
 
 def _line_numbers(python: str, cell: str) -> list[int]:
@@ -97,32 +133,3 @@ def _line_numbers(python: str, cell: str) -> list[int]:
         at = next((index + 1 for index in later if typed[index].rstrip().endswith(line.strip())), at)
         numbers.append(max(at, 1))
     return numbers
-
-
-def _repaired(line: str) -> str:
-    """First a statement that does nothing, and where that is refused too, nothing."""
-    indentation, text = line[: len(line) - len(line.lstrip())], line.partition("#")[0].strip()
-    if text in ("pass", "if ...:", "except Exception:"):
-        return ""
-    if not text.endswith(":"):
-        return indentation + "pass"
-    return indentation + ("except Exception:" if text.startswith("except") else "if ...:")
-
-
-def _import_lines(text: str) -> ast.Module:
-    """Where the structure is lost, the lines that are imports, without what guards them."""
-    body: list[ast.stmt] = []
-    for found in _IMPORT.finditer(text):
-        try:
-            body += ast.increment_lineno(_tree(found[1]), text.count("\n", 0, found.start())).body
-        except SyntaxError:
-            continue
-    return ast.Module(body, [])
-
-
-def _tree(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(text)
-        except ValueError as failure:
-            raise SyntaxError(str(failure)) from None

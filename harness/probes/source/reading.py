@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 
 from harness.core.errors import shown
@@ -12,31 +13,55 @@ from harness.core.garbage import never_collected
 from harness.core.patterns import spans
 from harness.core.text import shortened
 from harness.guest.models import PICKLES
-from harness.probes.source.parsing import Parsed, code_cells, parsed, parsed_cell
+from harness.guest.syntax import Code
+from harness.probes.source.abridging import MOST_TOKENS, abridged, can_reach_a_library, has_too_much_code
+from harness.probes.source.parsing import Parsed, code_cells, parsed, python_to_read, renumbered
 from harness.system.source_files import files_below
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
 MOST_MATCHES = 10
-_SCRIPTS, _NOT_READ = (".py", ".pyw", ".wsgi"), {".pyx": "it is Cython"}
+LARGEST_SCRIPT = 200 * 10**6
+_SCRIPTS = (".py", ".pyw", ".wsgi")
 _ESTIMATORS = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
+_LFS_POINTER = b"version https://git-lfs."
 
 
 @dataclass(frozen=True)
 class Unit:
-    """A script, or one code cell of a notebook."""
+    """A script, or one code cell of a notebook. A large one's `text` may be without its literal data."""
 
     path: Path
     text: str
     cell: int | None = None
+    is_abridged: bool = False
+    # The bytes of a file that is not in the encoding that it declares. Python lets some of those pass.
+    undecodable: bytes | None = field(default=None, repr=False)
+    # Its tree, once the sides' Pythons have had their say.
+    settled: Parsed | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def parsed(self) -> Parsed:
         with never_collected():
-            return parsed(self.text) if self.cell is None else parsed_cell(self.text)
+            return self.settled or self.on_its_lines(parsed(self.code))
+
+    @property
+    def code(self) -> Code:
+        """What a Python is given to parse."""
+        if self.cell is None:
+            return self.undecodable or self.text
+        return self._cell_as_python[0]
+
+    def on_its_lines(self, found: Parsed) -> Parsed:
+        """Give what was parsed from `code` the numbers that its lines have in `text`."""
+        return found if self.cell is None else renumbered(found, self._cell_as_python[1])
 
     def place(self, line: int) -> str:
         return f"{self._name}:{line}" if self.cell is None else f"{self._name}, cell {self.cell}, line {line}"
+
+    @cached_property
+    def _cell_as_python(self) -> tuple[str, list[int]]:
+        return python_to_read(self.text)
 
     @cached_property
     def _name(self) -> str:
@@ -45,11 +70,16 @@ class Unit:
 
 @dataclass(frozen=True)
 class Source:
-    """`unread` are the files that could not be read, each with the cause."""
+    """The team's code. The files that are `unread` could run, and each has the cause.
+
+    Code that no Python of the sides can parse is `unrunnable`: each is a place and its error. Its unit is
+    empty, so that the module is still known as the team's own.
+    """
 
     units: Sequence[Unit] = ()
     models: Sequence[Path] = ()
     unread: Sequence[tuple[Path, str]] = ()
+    unrunnable: Sequence[tuple[str, str]] = ()
 
     def matches(self, patterns: Sequence[str]) -> Iterator[str]:
         """Each line that one of the patterns is found in, after its place."""
@@ -62,20 +92,17 @@ class Source:
     def has(self, pattern: str) -> bool:
         return any(self.matches([pattern]))
 
-    def flaws(self) -> list[str]:
-        """Each file whose imports may not all have been read, with the cause."""
-        unread = dict(self.unread)
-        partly = {
-            unit.path: f"{unit.place(unit.parsed.flaw)} (it does not parse; the rest was read)"
-            for unit in reversed(self.units)
-            if unit.path not in unread and unit.parsed.flaw
-        }
-        return sorted([*(f"{shown(path)} ({cause})" for path, cause in self.unread), *partly.values()])
+
+class _NoNotebook(ValueError):
+    """Raised for a file that has a notebook's name, and not even a trace of a cell."""
 
 
 def read_source(root: Path, left_out: Collection[Path]) -> Source:
     """Read the scripts and notebooks below `root`, and find its models."""
-    units, models, unread = list[Unit](), [], list[tuple[Path, str]]()
+    units: list[Unit] = []
+    models: list[Path] = []
+    unread: list[tuple[Path, str]] = []
+    unrunnable: list[tuple[str, str]] = []
 
     def unreadable(path: Path, failure: OSError | ValueError) -> None:
         unread.append((path, getattr(failure, "strerror", None) or str(failure)))
@@ -86,26 +113,63 @@ def read_source(root: Path, left_out: Collection[Path]) -> Source:
         elif not ignored:
             try:
                 units += _units(path)
+            except _NoNotebook as failure:
+                unrunnable.append((shown(path), str(failure)))
             except (OSError, ValueError) as failure:
                 unreadable(path, failure)
-                # Broken by a merge, say. Its text can still show which known bugs it may meet.
-                if path.suffix == ".ipynb" and isinstance(failure, ValueError):
-                    units.append(Unit(path, path.read_text("utf-8", "replace")))
-    return Source(units, models, unread)
+                # An import of it still finds the team's own module, and no package.
+                units.append(Unit(path, ""))
+    return Source(units, models, unread, unrunnable)
 
 
 def _units(path: Path) -> list[Unit]:
+    """Return the code of a file. Raises OSError or ValueError if it cannot be read whole."""
     suffix = path.suffix.lower()
-    if suffix in _NOT_READ:
-        raise ValueError(_NOT_READ[suffix])
-    if suffix not in (*_SCRIPTS, ".ipynb") and not _has_shebang(path):
-        return []
-    text = path.read_text("utf-8-sig", "replace")
-    if "\0" in text:
-        raise ValueError("it is not UTF-8")
+    if suffix == ".pyx":
+        raise ValueError("it is Cython")
     if suffix == ".ipynb":
-        return [Unit(path, cell, number) for number, cell in code_cells(text).items()]
-    return [Unit(path, text)]
+        return [_bounded(Unit(path, cell, number)) for number, cell in _cells(path).items()]
+    if suffix in _SCRIPTS or _has_shebang(path):
+        return [_bounded(_script(path))]
+    return []
+
+
+def _content(path: Path) -> bytes:
+    content = path.read_bytes()
+    if content.startswith(_LFS_POINTER):
+        raise ValueError("Git LFS has not fetched it")
+    return content
+
+
+def _cells(path: Path) -> dict[int, str]:
+    text = _content(path).decode("utf-8-sig", "replace")
+    try:
+        return code_cells(text)
+    except ValueError as failure:
+        # One that a merge has broken still holds code, which runs again as soon as that is mended.
+        if "cell_type" in text:
+            raise
+        raise _NoNotebook(str(failure)) from None
+
+
+def _script(path: Path) -> Unit:
+    if path.stat().st_size > LARGEST_SCRIPT:
+        raise ValueError(f"it is larger than {LARGEST_SCRIPT // 10**6} MB")
+    content = _content(path)
+    try:
+        return Unit(path, decode_source(content))
+    except (SyntaxError, ValueError, LookupError):
+        return Unit(path, content.decode("utf-8-sig", "replace"), undecodable=content)
+
+
+def _bounded(unit: Unit) -> Unit:
+    """Return the unit in a form that can be parsed in bounded memory, or raise ValueError."""
+    text = abridged(unit.text)
+    if has_too_much_code(text):
+        if can_reach_a_library(text):
+            raise ValueError(f"beside its literal data, it has more than {MOST_TOKENS:,} tokens of code")
+        text = ""
+    return unit if text is unit.text else replace(unit, text=text, is_abridged=True, undecodable=None)
 
 
 def _is_an_estimator(path: Path) -> bool:

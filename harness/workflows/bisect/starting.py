@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.core.conditions import PYTHON
@@ -13,16 +14,21 @@ from harness.formats.results import RESULTS_NAME, read_results
 from harness.probes.cases import CaseSettings
 from harness.probes.checks import Checks, CheckSettings
 from harness.probes.imports.order import ImportGraph
-from harness.probes.imports.probe import Imports
+from harness.probes.imports.probe import NamedImport
+from harness.probes.imports.reaching import ReachedImports
 from harness.probes.interface import Probe
 from harness.probes.models import Models, ModelSettings
+from harness.probes.names.reading import read_uses
+from harness.probes.prepared_side import PreparedSide
 from harness.probes.scripts.probe import Scripts, ScriptSettings
 from harness.probes.settings import Settings
+from harness.probes.side_parsers import Pythons, parsed_by_the_sides
 from harness.probes.source.layout import layout_of, without_other_services
-from harness.probes.source.reading import read_source
+from harness.probes.source.reading import Source, read_source
 from harness.probes.tests.events import from_here
 from harness.probes.tests.probe import Suite
 from harness.probes.tests.variables import WithheldVariables
+from harness.probes.version_checks import VersionChecks
 from harness.project.case import read_script
 from harness.project.fields import needs
 from harness.project.loading import Project
@@ -81,10 +87,7 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     elif named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
-        name, probe = (
-            named.module,
-            Imports.named(named.module, ImportGraph(source, layout.importable(layout.own)).programs),
-        )
+        name, probe = named.module, NamedImport(partial(_imports_in, source), name=named.module)
     elif scripts:
         name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts)
     elif models.model:
@@ -92,6 +95,15 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     else:
         name, probe = settings.secrets().masked(checks[0]), Checks(checks)
     return Own(probe, name, source, named.signature)
+
+
+def _imports_in(source: Source, side: PreparedSide) -> ReachedImports:
+    """Return the team's imports, as the Python of the search's first side reads them."""
+    session, resolution = side.session, side.resolution
+    layout = session.workspaces.layout
+    source = parsed_by_the_sides(source, session, resolution, Pythons([resolution.request.python]))
+    graph = ImportGraph(source, layout.importable(layout.own))
+    return ReachedImports(VersionChecks(graph, read_uses(graph, resolution.versions), session.facts.api))
 
 
 def starting_request(

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from harness.core.errors import listed
 from harness.core.model import label
-from harness.depfiles.reading import Declared
 from harness.execution.kept import KeptJobs
 from harness.formats.results import CellResult
 from harness.probes.baseline import Baseline
@@ -15,6 +14,7 @@ from harness.probes.interface import Probe
 from harness.probes.prepared_side import Session
 from harness.probes.registry import PROBES
 from harness.probes.settings import Settings
+from harness.probes.side_parsers import parsed_by_the_sides, pythons_of
 from harness.probes.source.layout import without_other_services
 from harness.probes.source.reading import Source, read_source
 from harness.project.loading import CATALOG, Project
@@ -50,20 +50,22 @@ def open_baseline(
     origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
     kept = KeptJobs([settings.backend, origins], settings.secrets(), settings.fresh)
     with open_session(settings, project, pair.resolver, declared, folder, progress, jobs, kept) as session:
-        source, notes = _source(session, project, pair.new.declared)
+        source, notes = _source(session, project, pair)
         baseline = Baseline(session, pair, source, project.cases, {}, reuse, tell)
         probes = [probe.for_gate(baseline) for probe in PROBES]
         baseline.pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
         yield Opened(baseline, probes, notes)
 
 
-def _source(session: Session, project: Project, side: Declared) -> tuple[Source, list[str]]:
+def _source(session: Session, project: Project, pair: Pair) -> tuple[Source, list[str]]:
     """The harness's own checkout is no team's source."""
     workspaces, named = session.workspaces, session.settings.source
     layout = workspaces.layout
     if not named and layout.source == CATALOG:
         return Source(), []
     source = read_source(layout.source, {project.matrix.parent / "repros"})
-    source, others = without_other_services(source, None if named else layout.service, layout.projects(side))
+    projects = layout.projects(pair.new.declared)
+    source, others = without_other_services(source, None if named else layout.service, projects)
+    source = parsed_by_the_sides(source, session, pair.old.resolution, pythons_of(pair, session.settings))
     notes = [f"Not read, as they have dependency files of their own: {listed(others)}"] if others else []
-    return source, [*notes, *(f"Not all imports may have been read: {flaw}" for flaw in source.flaws())]
+    return source, notes

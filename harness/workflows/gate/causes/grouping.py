@@ -12,7 +12,7 @@ from harness.formats.gate import Finding
 # Reasons are cut at different lengths, so only this much of an error is compared.
 COMPARED = 100
 # The first of a cause's findings says most about it.
-_TELLING_FIRST = ("case", "api", "import", "script", "model", "test", "check")
+_TELLING_FIRST = ("case", "file", "api", "import", "script", "model", "test", "check")
 _ERROR = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exit|NotFound)): (.*)")
 _FELLED = re.compile(r"^(?:pytest did not finish|.+? was not collected): (?:cannot be collected: )?")
 _INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")

@@ -15,7 +15,7 @@ from harness.sides.side import Side
 from harness.sides.upgrading import with_workaround
 from harness.workflows.gate.causes.grouping import Group
 
-QUICKEST_FIRST = ("api", "import", "case", "model", "test", "script", "check")
+QUICKEST_FIRST = ("file", "api", "import", "case", "model", "test", "script", "check")
 
 
 class OutOfTime(Exception):

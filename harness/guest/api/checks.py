@@ -1,0 +1,77 @@
+"""Evaluating a version check of the team's, as probes/names/spelling.py has written it."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any, Callable, Collection
+
+from .things import attempt
+
+_failed_imports: dict[str, BaseException] = {}
+
+
+def outcome_of(expression: str) -> bool | None:
+    """Return whether the check holds, or None if it raises."""
+    helpers = {
+        "_imported": _imported,
+        "_constant": _constant,
+        "_chosen": _chosen,
+        "_handler": _handler,
+        "_matches": _matches,
+        "_PYTHON": f"{sys.version_info[0]}.{sys.version_info[1]}",
+    }
+    holds, failure, _ = attempt(lambda: bool(eval(expression, helpers)))
+    return None if failure else holds
+
+
+def _imported(module: str, name: str) -> Any:
+    """Return a module, or what `from module import name` takes."""
+    # A second try could find half of the module there, and end otherwise.
+    if module in _failed_imports:
+        raise _failed_imports[module]
+    try:
+        whole = importlib.import_module(module)
+    except BaseException as failure:
+        _failed_imports[module] = failure
+        raise
+    if not name:
+        return whole
+    names: dict[str, Any] = {}
+    exec(f"from {module} import {name} as value", names)
+    return names["value"]
+
+
+def _constant(owner: Any, name: str) -> Any:
+    """Return a constant of a module or a class. On another object, such a name is its state."""
+    if not isinstance(owner, (ModuleType, type)):
+        raise ValueError(f"{name} may change")
+    return getattr(owner, name)
+
+
+def _chosen(*options: tuple[Any, Callable[[], Any]]) -> Any:
+    """Return the value of the branch that is taken. Raises if the program's input has a say in that."""
+    first, *others = (value() for is_possible, value in options if is_possible)
+    if any(other is not first and other != first for other in others):
+        raise ValueError("several values are possible")
+    return first
+
+
+def _handler(body: Callable[[], Any], *handlers: Collection[str]) -> int | None:
+    """Return the position of the handler that catches what the body raises, or None if it raises nothing."""
+    try:
+        body()
+    except BaseException as failure:
+        kinds = {kind.__name__ for kind in type(failure).__mro__}
+        for position, names in enumerate(handlers):
+            if kinds.intersection(names):
+                return position
+        raise
+    return None
+
+
+def _matches(subject: Any, pattern: str) -> bool:
+    names = {"_subject": subject, "_has_matched": False}
+    exec(f"match _subject:\n case {pattern}: _has_matched = True", names)
+    return bool(names["_has_matched"])

@@ -1,0 +1,97 @@
+"""Compiles the team's code with this Python, without running it, and writes an answer for each piece.
+
+syntax.py check    says whether each piece compiles
+syntax.py trees    also gives the syntax tree of each that does
+
+Both files are written by marshal, which keeps every constant as it is, in a format that all Pythons read.
+"""
+
+from __future__ import annotations
+
+import ast
+import marshal
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, Union
+
+PIECES, ANSWERS, FORMAT = "pieces", "answers", 2
+ROOT = Path(__file__).parent.parent
+# The parser gives a MemoryError for code that nests too deeply, and a ValueError for a null byte.
+REFUSALS = (SyntaxError, ValueError, RecursionError, MemoryError)
+Code = Union[str, bytes]
+# What Python 3.7 has in the place of Constant, with the field that holds the value.
+_OLD_CONSTANTS = {"Num": "n", "Str": "s", "Bytes": "s", "NameConstant": "value", "Ellipsis": "value"}
+
+
+def refusal_of(failure: BaseException) -> tuple[int, str]:
+    """Return the line and the error."""
+    message = failure.msg if isinstance(failure, SyntaxError) else str(failure)
+    line = getattr(failure, "lineno", None) or 1
+    return max(line, 1), f"{type(failure).__name__}: {message or 'the code nests too deeply'}"
+
+
+def flattened(tree: ast.AST) -> list[tuple[str, str, dict[str, Any]]]:
+    """Return each node's class, base class and fields. A child is the tuple of its position in this list.
+
+    The list is flat, since no format takes a tree that nests thousands deep.
+    """
+    nodes = [tree]
+
+    def stored(value: Any) -> Any:
+        if isinstance(value, list):
+            return [stored(item) for item in value]
+        if not isinstance(value, ast.AST):
+            return value
+        # Before Python 3.9, a subscript is wrapped.
+        nodes.append(vars(value)["value"] if type(value).__name__ == "Index" else value)
+        return (len(nodes) - 1,)
+
+    flat = []
+    for node in nodes:
+        kind, base, fields = _in_todays_form(node)
+        flat.append((kind, base, {name: stored(value) for name, value in fields.items()}))
+    return flat
+
+
+def _in_todays_form(node: ast.AST) -> tuple[str, str, dict[str, Any]]:
+    kind = type(node).__name__
+    fields = dict(vars(node))
+    if kind in _OLD_CONSTANTS:
+        fields["value"] = fields.pop(_OLD_CONSTANTS[kind], ...)
+        kind = "Constant"
+    elif kind == "ExtSlice":
+        fields = {"elts": fields["dims"], "ctx": ast.Load()}
+        kind = "Tuple"
+    return kind, type(node).__mro__[1].__name__, fields
+
+
+def answer_to(code: Code, is_cell: bool, with_tree: bool) -> dict[str, Any]:
+    # A cell may await at its top, for which Python 3.7 has no flag but the one that only parses.
+    flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", ast.PyCF_ONLY_AST) if is_cell else 0
+    try:
+        compile(code, "code", "exec", flags, dont_inherit=True)
+    except REFUSALS as failure:
+        return {"refusal": refusal_of(failure)}
+    if not with_tree:
+        return {}
+    # Handing a tree out takes more depth than compiling it.
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit * 4)
+    try:
+        return {"tree": flattened(ast.parse(code))}
+    except REFUSALS:
+        return {}
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def main(with_trees: bool) -> None:
+    warnings.simplefilter("ignore")
+    with open(ROOT / "out" / ANSWERS, "wb", buffering=0) as answers:
+        for code, is_cell in marshal.loads((ROOT / "in" / PIECES).read_bytes()):
+            answers.write(marshal.dumps(answer_to(code, is_cell, with_trees), FORMAT))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] == "trees")

@@ -1,0 +1,39 @@
+"""A syntax tree that another Python made, in this Python's classes. Pure."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+_POSITION = ("lineno", "col_offset", "end_lineno", "end_col_offset")
+# An older Python's nodes lack these.
+_LATER_LISTS = ("posonlyargs", "type_ignores", "type_params")
+
+
+def rebuilt(flat: Sequence[tuple[str, str, Mapping[str, Any]]]) -> ast.Module:
+    """Return the tree that `flattened` in guest/syntax.py was given."""
+    nodes: list[Any] = []
+    for name, base, fields in flat:
+        kind: Any = getattr(ast, name, None) or _newer_class(name, base, tuple(fields))
+        nodes.append(kind.__new__(kind))
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, list):
+            return [restored(item) for item in value]
+        return nodes[value[0]] if isinstance(value, tuple) else value
+
+    for node, (_, _, fields) in zip(nodes, flat, strict=True):
+        defaults: dict[str, Any] = {name: [] for name in _LATER_LISTS if name in node._fields}
+        if "lineno" in node._attributes:
+            line = fields.get("lineno", 1)
+            defaults |= {"lineno": line, "end_lineno": line}
+        vars(node).update(defaults, **{name: restored(value) for name, value in fields.items()})
+    module: ast.Module = nodes[0]
+    return module
+
+
+@cache
+def _newer_class(name: str, base: str, fields: tuple[str, ...]) -> type:
+    """Return a class for syntax that this Python lacks. A reader finds the code inside it as in any node."""
+    own_fields = tuple(field for field in fields if field not in _POSITION)
+    return type(name, (getattr(ast, base, ast.AST),), {"_fields": own_fields})

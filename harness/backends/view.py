@@ -9,6 +9,8 @@ from pathlib import Path
 from harness.system.launch import Mount
 
 Stamp = tuple[int, int]
+# Where a container has the view's folder.
+IN_A_CONTAINER = "/cell/view"
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,10 @@ class View:
 
     def original(self, seen: Path) -> Path:
         """Return the path on this machine that a job's path stands for."""
-        files = self.folder / "files"
-        return "/" / seen.relative_to(files) if seen.is_relative_to(files) else seen
+        for files in (self.folder.resolve() / "files", self.folder / "files", Path(IN_A_CONTAINER, "files")):
+            if seen.is_relative_to(files):
+                return "/" / seen.relative_to(files)
+        return seen
 
     def through_the_roots(self, path: Path) -> Path | None:
         """Return the path below a root that leads to this file, or None if none does."""
@@ -65,9 +69,10 @@ class View:
 
     def stamps(self) -> dict[Path, Stamp]:
         """Return the size and time of each file and link that it stores, by the path that it stands for."""
+        files = self.folder / "files"
         return {
-            self.original(path): stamp_of(status)
-            for path, status in entries_below(self.folder / "files")
+            "/" / path.relative_to(files): stamp_of(status)
+            for path, status in entries_below(files)
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
         }
 

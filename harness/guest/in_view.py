@@ -30,6 +30,9 @@ def main(kind: str, arguments: list[str]) -> None:
         UV_NO_SYNC="1",
     )
     if kind == "shell":
+        os.environ["PYTEST_PLUGINS"] = f"{os.environ.get('PYTEST_PLUGINS', '')},_repro_tests_passed".strip(
+            ","
+        )
         os.execvp("bash", ["bash", "-o", "pipefail", "-c", *arguments])
     if kind == "script":
         os.execv(python, [python, str(ROOT / "in" / arguments[0]), *arguments[1:]])

@@ -124,7 +124,10 @@ def main(order: dict[str, Any]) -> None:
         f"import sys; sys.path += [one for one in {folders!a} if one not in sys.path]\n"
         f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
     )
-    hooks = [f"import _repro_files_read; _repro_files_read.start({str(view)!a})"]
+    hooks = [
+        f"import _repro_files_read; _repro_files_read.start({str(view)!a})",
+        "import _repro_tests_passed; _repro_tests_passed.start()",
+    ]
     if order["is_a_copy"]:
         hooks.append(
             f"import _repro_write_guard; _repro_write_guard.start({str(view)!a}, {order['in_a_container']})"

@@ -18,7 +18,6 @@ from harness.probes.missing import missing, withheld_by_the_gate
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation
 from harness.probes.settings import Option, Settings, Texts
-from harness.probes.tests.summaries import tests_passed
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
@@ -68,6 +67,7 @@ def _run(side: PreparedSide, command: str, old: Observation | None) -> tuple[Obs
     before = workspace.view.stamps() if (workspace := side.used_workspace()) else {}
     if workspace:
         workspace.started_python()
+        workspace.tests_passed()
     for word in re.findall(r"[\w~./-]+", command):
         # The shell does not say which files it reads.
         side.session.secrets_read.learn_file(Path(os.path.abspath(os.path.expanduser(word[:255]))))
@@ -92,7 +92,7 @@ def _run(side: PreparedSide, command: str, old: Observation | None) -> tuple[Obs
         doubt = "it found nothing to do; have it start afresh, as make -B does"
     elif not started and (foreign := list(filter(is_python_program, re.findall(r"[\w./-]+", command)))):
         doubt = f"{foreign[0]} runs on another Python than the side's; add it with --with"
-    passed = tests_passed(side.session.folder / done.log)
+    passed = workspace.tests_passed()
     if passed == 0:
         doubt = "it ran no test, or none of its tests passed, so it compared nothing"
     elif old and old.tests_passed and (passed or 0) < old.tests_passed:

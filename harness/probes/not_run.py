@@ -116,7 +116,7 @@ def _with_their_requirements(packages: Collection[str], side: PreparedSide) -> s
 
 def _without_files(withheld: Collection[Path]) -> Finding:
     reason = (
-        f"your code ran without {listed(sorted(withheld))}, which is too large to copy, and which this system "
-        "cannot protect from being written. Use --backend docker, or --accept this if nothing reads it"
+        f"your code ran without {listed(sorted(withheld))}, which is too large to copy, and which this "
+        "system cannot protect from being written. Use --backend docker, or --accept this if nothing reads it"
     )
     return Finding(kind="check", name="withheld-files", before=UNRUN, after=UNRUN, reason=reason)

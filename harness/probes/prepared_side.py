@@ -11,6 +11,7 @@ from typing import IO
 from harness import guest
 from harness.backends.base import Environment, Installer, Job
 from harness.core.activity import Activity
+from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError, shown
 from harness.core.evidence import Ending
 from harness.core.facts import Facts
@@ -193,6 +194,14 @@ class PreparedSide:
 
     def environment(self) -> Environment:
         return self.session.backend.holding(self.resolution, self.resolution.pins)
+
+    def installed_versions(self) -> dict[str, str]:
+        """Return the version of each package, and Python's exact one. Nothing, if it cannot be built."""
+        try:
+            with self.environment().ready() as installed:
+                return {**installed.packages, PYTHON: installed.python}
+        except SetupError:
+            return {}
 
     def providers(self) -> Mapping[str, set[str]]:
         """The packages that have each top module, under the names of their families. Only in a gate."""

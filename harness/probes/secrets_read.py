@@ -55,7 +55,7 @@ class SecretsRead:
             for entry in {os.fsdecode(entry) for entry in entries} - self._seen:
                 self._seen.add(entry)
                 if entry.startswith("/"):
-                    self.learn_file(_on_this_machine(entry, view))
+                    self.learn_file(view.original(Path(entry)))
                 else:
                     self._learn_variable(entry)
 
@@ -76,12 +76,6 @@ class SecretsRead:
     @cached_property
     def _committed(self) -> set[Path]:
         return {path for root in self._roots for path in tracked_below(root)}
-
-
-def _on_this_machine(seen: str, view: View) -> Path:
-    """Return the real file for a job's path. A container has the view at a path of its own."""
-    _, in_a_container, below = seen.partition("/cell/view/files")
-    return Path(below) if in_a_container else view.original(Path(seen))
 
 
 def _names_of(paths: Sequence[Path], root: Path) -> set[str]:

@@ -14,10 +14,9 @@ from harness import guest
 from harness.backends.base import Installer, Job
 from harness.backends.view import Stamp, View, stamp_of
 from harness.core.errors import SetupError
-from harness.guest import files_read, lines_run, write_guard
+from harness.guest import files_read, lines_run, tests_passed, write_guard
 from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
-from harness.guest.watch.elsewhere import STARTED as OTHER_PROCESSES
 from harness.probes.source.layout import Layout, is_installed
 from harness.system.tools import gist
 
@@ -74,15 +73,18 @@ class Workspace:
         (self.view.folder / STARTED).unlink(missing_ok=True)
         return started
 
+    def tests_passed(self) -> int | None:
+        """Return how many tests passed since the last call, or None if no suite started, and reset that."""
+        path = self.view.folder / "venv" / tests_passed.COUNT
+        count = path.stat().st_size if path.exists() else None
+        path.unlink(missing_ok=True)
+        return count
+
     def lines_run(self) -> set[tuple[str, int]]:
         """A line of each traced statement that ran."""
         path = self.view.folder / "venv" / lines_run.RAN
         lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
         return {(unit, line) for unit, line in map(json.loads, lines)}
-
-    def started_other_processes(self) -> bool:
-        """For a watched program."""
-        return (self.view.folder / "venv" / OTHER_PROCESSES).exists()
 
     def discard(self) -> None:
         shutil.rmtree(self.view.folder, ignore_errors=True)
@@ -142,6 +144,7 @@ class Workspaces:
             f"{lines_run.MODULE}.py": guest.LINES_RUN,
             f"{files_read.MODULE}.py": Path(files_read.__file__),
             f"{write_guard.MODULE}.py": Path(write_guard.__file__),
+            f"{tests_passed.MODULE}.py": Path(tests_passed.__file__),
             lines_run.WANTED: json.dumps(traced).encode(),
         }
         job = replace(job, inputs=inputs, folder=Path.cwd(), view=view)

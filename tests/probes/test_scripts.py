@@ -2,6 +2,7 @@
 
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,9 @@ from harness.core.errors import UsageError
 from harness.guest.watch.blocks import Blocks
 from harness.guest.watch.events import NUMBER, SUMS
 from harness.probes.scripts.differences import NARROW, RANDOM
+from harness.probes.scripts.leaves import gap_of, same
 from harness.probes.scripts.program import program_of
+from harness.probes.scripts.running import Manner
 from tests.support.watching import TOLERANCE, Watched, bare_python, notebook
 
 
@@ -98,6 +101,15 @@ BREAKS = {
         "import random\naccuracy = (0.5 if NEW else 0.97) + random.random() / 50",
         f"in {RANDOM} runs, and is now 0.5",
     ),
+    "a log": ("import logging\nlogging.warning('step %s', 3 + NEW)", "now prints 'step 4'"),
+    "a line that is drawn over": (
+        "for at in range(3): print(f'\\r{at + NEW}', end='')",
+        "was 0, and is now 1",
+    ),
+    "a fallback": (
+        "try: __import__('absent' if NEW else 'json')\nexcept ImportError: print(0)",
+        "it printed 0 times, and now prints 1 time",
+    ),
     "an exit": ("import sys\nsys.exit(3 * NEW)", "main.py:2  SystemExit: 3"),
     "a crash": ("import os\nif NEW: os.abort()", "SIGABRT"),
 }
@@ -119,13 +131,12 @@ SOUND = {
         "import time\nstart = time.perf_counter()\ntime.sleep(0.1 * NEW)\n"
         "report = {'took': round(time.perf_counter() - start, 1), 'rows': 3}\nprint(report)"
     ),
-    "a print now and then": "import time\nt = time.time()\nif time.time() + NEW - t > 0.9: print('busy')",
+    "a print now and then": (
+        "import time\nt = time.time()\ntime.sleep(0.5 * NEW)\nif time.time() - t > 0.4: print('busy')"
+    ),
     "ids and addresses": "import os, tempfile\nprint(os.getpid(), object(), tempfile.mkdtemp())",
     "a set": "for word in set('abcdefgh'): print(word)\nprint(set('abcdefgh'))",
     "a version": "print('using', '2.17.0' if NEW else '2.15.1')",
-    "a log": "import logging\nlogging.warning('step %s', NEW)",
-    "a progress bar": "for at in range(3 + NEW): print(f'\\r{at}', end='')",
-    "a fallback": "try: __import__('absent' if NEW else 'json')\nexcept ImportError: print('slow')",
     "threads": (
         "import threading, time\ndef work(n):\n    time.sleep(abs(NEW * 2 - n) / 50)\n    print(n)\n"
         "for n in range(3): threading.Thread(target=work, args=[n]).start()"
@@ -303,16 +314,16 @@ def test_what_is_kept_does_not_grow_with_the_steps(watched):
     sizes = []
     for steps in (1_000, 100_000):
         watched.judge(f"total = 0\nfor step in range({steps}):\n    total += step")
-        sizes.append(sum(map(len, watched.old.run(0, True).recording.executions.values())))
+        sizes.append(sum(map(len, watched.old.run(Manner()).recording.executions.values())))
 
     assert sizes[0] == sizes[1]
 
 
 def test_one_changed_item_shows_in_the_blocks_and_noise_within_the_tolerance_does_not():
-    chance, blocks = random.Random(0), Blocks(TOLERANCE.rtol, TOLERANCE.atol)
+    chance, blocks = random.Random(0), Blocks(TOLERANCE.rtol, TOLERANCE.atol, Path())
 
     def sums(items):
-        leaf = blocks.of_items("", items)[" numbers"]
+        leaf = blocks.of_items("", items, is_a_result=False)[" numbers"]
         assert leaf[0] == SUMS
         return leaf
 
@@ -320,8 +331,8 @@ def test_one_changed_item_shows_in_the_blocks_and_noise_within_the_tolerance_doe
         items = [chance.gauss(0, 1) * 10 ** chance.randint(0, 6) + 1 for _ in range(3000)]
         noisy = [one * (1 + chance.uniform(-5e-5, 5e-5)) for one in items]
         at = chance.randrange(len(items))
-        assert TOLERANCE.same(sums(items), sums(noisy))
-        assert not TOLERANCE.same(sums(items), sums([*noisy[:at], noisy[at] * 1.1 + 0.1, *noisy[at + 1 :]]))
+        assert same(sums(items), sums(noisy), TOLERANCE)
+        assert not same(sums(items), sums([*noisy[:at], noisy[at] * 1.1 + 0.1, *noisy[at + 1 :]]), TOLERANCE)
 
 
 def test_two_sides_that_draw_alike_are_not_told_apart():
@@ -330,8 +341,8 @@ def test_two_sides_that_draw_alike_are_not_told_apart():
 
     for draw in draws * 2000:
         old, new = ([[NUMBER, draw()] for _ in range(NARROW)] for _ in "ab")
-        gap = TOLERANCE.gap(old[:RANDOM], new[:RANDOM])
-        assert gap is None or (gap.is_narrow and TOLERANCE.gap(old, new) is None)
+        gap = gap_of(old[:RANDOM], new[:RANDOM], TOLERANCE)
+        assert gap is None or (gap.is_narrow and gap_of(old, new, TOLERANCE) is None)
 
 
 @pytest.mark.parametrize(

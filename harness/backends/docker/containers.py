@@ -15,6 +15,7 @@ from harness.backends.docker.cleanup import OWNER_LABEL, owner
 from harness.backends.docker.dockerfile import PYTHON_IN_IMAGE, USER_ID
 from harness.backends.docker.engine import Engine, Refused, lost
 from harness.backends.docker.transfer import packed, take_changes, unpacked
+from harness.backends.view import IN_A_CONTAINER
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import shortened
@@ -73,8 +74,8 @@ def started(
     variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
     work = f"{CELL}/work"
     if job.view and job.folder:
-        variables[VIEW] = f"{CELL}/view"
-        work = f"{CELL}/view/{job.view.stored(job.folder).relative_to(job.view.folder)}"
+        variables[VIEW] = IN_A_CONTAINER
+        work = f"{IN_A_CONTAINER}/{job.view.stored(job.folder).relative_to(job.view.folder)}"
     options = {"environment": variables, "working_dir": work, "tty": terminal}
     with contextlib.ExitStack() as stack:
         mounts = _data_mounts(job) if engine.is_on_this_machine else []

@@ -2,19 +2,24 @@
 
 Each number is put on a scale on which the tolerance is about 1, and gets a weight of either sign. So
 differences within the tolerance mostly cancel in a block's sum, and a changed or moved number does not.
+A small change can still drown in a large block, so all numbers of a result go to a file as well.
 """
 
 from __future__ import annotations
 
+import hashlib
 import math
 import struct
 import zlib
-from typing import Any, Sequence
+from array import array as Array
+from pathlib import Path
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
-from .events import DIGESTS, STATISTIC, SUMS, Leaves
+from .events import ALL_NUMBERS, DIGESTS, STATISTIC, SUMS, Leaves
 from .texts import numbers_of, words_of
 
 MOST_BLOCKS, SMALLEST_BLOCK = 1024, 16
+MOST_BYTES_KEPT = 2**30
 _AT_ONCE = 2**18
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # On the scale before it is divided by rtol, no finite number comes near these.
@@ -27,11 +32,14 @@ def noise_of(step: int) -> float:
 
 
 class Blocks:
-    def __init__(self, rtol: float, atol: float) -> None:
+    """`folder` takes the files of numbers."""
+
+    def __init__(self, rtol: float, atol: float, folder: Path) -> None:
+        self._folder, self._room = folder, MOST_BYTES_KEPT
         self._rtol = max(rtol, 1e-11)
         self._unit = max(atol, 1e-30) / self._rtol
 
-    def of_items(self, path: str, items: Sequence[Any]) -> Leaves:
+    def of_items(self, path: str, items: Sequence[Any], is_a_result: bool) -> Leaves:
         """Each is a number, None or a text, whose own numbers have the tolerance too."""
         step, sums, words, exact = _step(len(items)), [], [], []
         numbers = [one for one in items if not isinstance(one, str)]
@@ -51,10 +59,11 @@ class Blocks:
             exact.append(whole)
         finite = [one for one in numbers if one is not None and abs(one) < 1e150]
         totals = (len(finite), math.fsum(finite), math.fsum(one * one for one in finite))
-        found = _leaves(path, step, sums, exact if integers else None, len(numbers), *totals)
+        kept = self._kept(lambda: [_all_numbers(items)]) if is_a_result else None
+        found = _leaves(path, step, sums, kept, exact if integers else None, len(numbers), *totals)
         return {**found, f"{path} words": [DIGESTS, [step, words]]}
 
-    def of_array(self, path: str, array: Any, np: Any) -> Leaves:
+    def of_array(self, path: str, array: Any, np: Any, is_a_result: bool) -> Leaves:
         """The same as `of_items` gives for its numbers, in bounded memory."""
         step, sums, exact, integers = _step(array.size), [], [], array.dtype.kind in "biu"
         count, total, squares = 0, 0.0, 0.0
@@ -76,13 +85,44 @@ class Blocks:
                 finite = floats[np.abs(floats) < 1e150]
                 count, total = count + finite.size, total + float(finite.sum())
                 squares += float((finite * finite).sum())
-        found = _leaves(path, step, sums, exact if integers else None, array.size, count, total, squares)
+
+        def parts() -> Iterator[bytes]:
+            for start in range(0, array.size, at_once):
+                yield flat[start : start + at_once].astype("float64").tobytes()
+
+        kept = self._kept(parts) if is_a_result else None
+        found = _leaves(
+            path, step, sums, kept, exact if integers else None, array.size, count, total, squares
+        )
         return {**found, f"{path} words": [DIGESTS, [step, [0] * len(sums)]]}
+
+    def _kept(self, parts: Callable[[], Iterable[bytes]]) -> str:
+        """Return the name of the file for these numbers, which it writes as long as there is room."""
+        digest, size = hashlib.sha1(), 0
+        for part in parts():
+            digest.update(part)
+            size += len(part)
+        file = self._folder / f"{ALL_NUMBERS}{digest.hexdigest()}"
+        if size <= self._room and not file.exists():
+            self._room -= size
+            with open(file, "wb") as numbers:
+                numbers.writelines(parts())
+        return file.name
 
     def _scaled(self, number: float | None) -> float:
         if number is None or number != number:
             return _MISSING / self._rtol
         return max(-_INFINITE, min(_INFINITE, math.asinh(number / self._unit))) / self._rtol
+
+
+def _all_numbers(items: Sequence[Any]) -> bytes:
+    numbers = Array("d")
+    for item in items:
+        if isinstance(item, str):
+            numbers.extend(numbers_of(item))
+        else:
+            numbers.append(math.nan if item is None else item)
+    return numbers.tobytes()
 
 
 def _step(size: int) -> int:
@@ -98,13 +138,14 @@ def _leaves(
     path: str,
     step: int,
     sums: list[float],
+    kept: str | None,
     exact: list[int] | None,
     size: int,
     finite: int,
     total: float,
     squares: float,
 ) -> Leaves:
-    found: Leaves = {f"{path} numbers": [SUMS, [step, [round(one, 1) for one in sums]]]}
+    found: Leaves = {f"{path} numbers": [SUMS, [step, [round(one, 2) for one in sums], kept]]}
     if exact:
         found[f"{path} integers"] = [DIGESTS, [step, exact]]
     if size:

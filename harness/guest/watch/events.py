@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Dict, List
 
 ORDER, EVENTS = "order.json", "events.jsonl"
+# How the job's other outputs' names start: what other programs printed, a large value's numbers, and a copy.
+CHILD_OUTPUT, ALL_NUMBERS, PASSING_FILE = "printed-", "numbers-", "file-"
 # The two names that rewritten code uses. They are builtins, so that no module's own names change.
 WATCH, LIVE = "_repro_watch", "_repro_live"
 
@@ -32,6 +34,8 @@ SUMS, DIGESTS, STATISTIC = "sums", "digests", "statistic"
 
 # Each part of a value, by its path from the value, such as `['loss'][0]`: its kind and its content.
 Leaves = Dict[str, List[Any]]
+# Bound now, before the watcher listens to it.
+_write = os.write
 
 
 def place(file: str, cell: int | None, line: int) -> str:
@@ -51,11 +55,12 @@ class Site:
     labels: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     reads: list[str] = field(default_factory=list)
-    # For a print: whether it also shows a time or the like, and whether it follows a dictionary's order.
-    volatile: bool = False
+    # For a print: whether it follows a dictionary's order.
     unordered: bool = False
-    # For a print: whether the time or what is installed decides if it runs.
-    incidental: bool = False
+    # For a call: the position of the value that each one went into, or -1 for the call itself.
+    outer: list[int] = field(default_factory=list)
+    # For a call: whether its values only went into a library's object, and so count if that is saved.
+    into_an_object: bool = False
     # For the end of a scope: whether the value is a result, which counts even if it is no model.
     result: bool = False
 
@@ -75,4 +80,4 @@ class Events:
         self._descriptor = os.open(folder / EVENTS, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
 
     def write(self, event: str, **content: object) -> None:
-        os.write(self._descriptor, (json.dumps({"event": event, **content}) + "\n").encode())
+        _write(self._descriptor, (json.dumps({"event": event, **content}) + "\n").encode())

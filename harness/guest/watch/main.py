@@ -1,15 +1,11 @@
-"""Does what its order says: runs a program as Python would, or summarises the files that one wrote."""
+"""Runs a program as Python would, and watches it."""
 
 from __future__ import annotations
 
-import atexit
 import builtins
 import importlib.util
-import json
 import os
-import shutil
 import sys
-import sysconfig
 import traceback
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -17,55 +13,43 @@ from types import ModuleType
 from typing import Any
 
 from .. import lines_run
-from . import elsewhere
-from .events import LIVE, ORDER, WATCH, Events
-from .files import content_of
-from .loading import Watcher, summariser_for
+from .events import LIVE, WATCH
+from .gauges import use_up_process_ids
+from .loading import Watcher
 from .notebook import run_notebook
+from .process import Process
+
+# A run's processes get ids that are this much higher for each shift of its seeds.
+PROCESS_IDS_A_SHIFT = 50
 
 
 def main(root: Path) -> None:
-    order, events = json.loads((root / "in" / ORDER).read_text()), Events(root / "out")
     lines_run.stop_tracing()
-    if "files" in order:
-        _summarise_files(order, root, events)
-    else:
-        _Program(order, root, events).run()
-
-
-def _summarise_files(order: dict[str, Any], root: Path, events: Events) -> None:
-    summariser = summariser_for(order, root)
-    summariser.volatile_keys.update(order["volatile_keys"])
-    for name in order["files"]:
-        try:
-            events.write(
-                "file",
-                name=summariser.masks.masked_name(name),
-                leaves=summariser.summary(content_of(Path(name))),
-            )
-        except Exception:
-            traceback.print_exc()
-            events.write("skipped", what=f"{name}, which cannot be read as its suffix says")
+    _Program(root).run()
 
 
 class _Program:
-    def __init__(self, order: dict[str, Any], root: Path, events: Events) -> None:
-        self._order, self._root, self._events = order, root, events
-        self._watcher, self._module = Watcher(order, root, events), ModuleType("__main__")
+    def __init__(self, root: Path) -> None:
+        self._root, self._process = root, Process(root, os.path.realpath("."), is_main=True)
+        self._order, self._events = self._process.order, self._process.events
+        self._watcher, self._module = Watcher(self._process), ModuleType("__main__")
 
     def run(self) -> None:
         order, recorder, names = self._order, self._watcher.recorder, vars(self._module)
-        self._prepare_other_processes()
+        self._events.write("start", job=os.path.realpath(self._root), sees_writes=sys.version_info >= (3, 8))
+        self._events.write(
+            "code", sites={}, names=[os.path.basename(word).rpartition("=")[2] for word in order["arguments"]]
+        )
+        self._process.prepare_other_processes()
+        use_up_process_ids(PROCESS_IDS_A_SHIFT * order["shift"])
         vars(builtins).update({WATCH: recorder, LIVE: recorder.live})
         names.update(__builtins__=builtins, __annotations__={})
         # The module that is replaced is still running.
         self._starter, sys.modules["__main__"] = sys.modules["__main__"], self._module
         sys.meta_path.insert(0, self._watcher)
         sys.argv = [order["path"], *order["arguments"]]
-        recorder.listen()
-        if order["shift"]:
-            recorder.note_who_writes()
-        atexit.register(recorder.flush)
+        self._process.listen()
+        recorder.listen_to_warnings()
         ends: list[int] = []
         process = os.getpid()
         try:
@@ -85,6 +69,7 @@ class _Program:
         finally:
             if os.getpid() == process:
                 recorder.left(ends, names)
+                recorder.handing.finish()
 
     def _code(self, names: dict[str, Any]) -> tuple[Any, list[int]]:
         path, spec = self._order["path"], None
@@ -102,15 +87,9 @@ class _Program:
         path = os.path.abspath(path)
         loader = SourceFileLoader("__main__", path)
         names.update(__file__=path, __cached__=None, __spec__=spec, __loader__=loader)
-        if spec and not self._watcher.is_own(path):
+        if spec and not self._watcher.own.is_own(path):
             return spec.loader.get_code(spec.name), []  # type: ignore[union-attr]
         return self._watcher.file(path, is_program=True)
-
-    def _prepare_other_processes(self) -> None:
-        packages, name = Path(sysconfig.get_path("purelib")), "_repro_elsewhere"
-        shutil.copyfile(elsewhere.__file__, packages / f"{name}.py")
-        (packages / f"~{name}.pth").write_text(f"import {name}; {name}.stand_in({WATCH!r}, {LIVE!r})\n")
-        os.register_at_fork(after_in_child=elsewhere.note_a_process)
 
     def _failed(self, failure: BaseException, cell: int | None) -> None:
         self._tell(failure, cell)
@@ -124,7 +103,7 @@ class _Program:
         frames = [(one.f_code.co_filename, line) for one, line in traceback.walk_tb(failure.__traceback__)]
         if isinstance(failure, SyntaxError):
             frames.append((failure.filename or "", failure.lineno or 1))
-        sites = filter(None, (self._watcher.site_at(*one) for one in reversed(frames)))
+        sites = filter(None, (self._watcher.own.site_at(*one) for one in reversed(frames)))
         said = "".join(traceback.format_exception_only(type(failure), failure)[-1:])
         self._events.write(
             "failure",

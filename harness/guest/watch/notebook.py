@@ -21,7 +21,7 @@ from .loading import Watcher
 from .syntax import is_print
 
 _INSTALLS = re.compile(
-    r"\b(pip[\d.]*|conda|mamba|micromamba|apt(-get)?|uv|poetry|pipenv)\b.*\b((un)?install|add|sync|update)\b"
+    r"\b(pip[\d.]*|conda|mamba|micromamba|apt(-get)?|uv|poetry|pipenv)\b.*\b((un)?install|add|sync|update|list|freeze|show)\b"
 )
 _SHELL_ALIASES = ("ls", "cat", "cp", "mv", "rm", "mkdir", "rmdir", "pwd", "sx", "system")
 # These change how a notebook looks or is edited, and none of its values.
@@ -100,7 +100,7 @@ def run_notebook(
 ) -> list[int]:
     """It goes on past a cell that fails. Gives the sites of what it ends with."""
     path = order["path"]
-    file = watcher.name_of(path)
+    file = watcher.own.name_of(path)
     # As in Jupyter, it runs in its own folder.
     os.chdir(os.path.dirname(path) or ".")
     sys.path.insert(0, os.getcwd())
@@ -121,11 +121,10 @@ def run_notebook(
         cells.append((cell, filename, rewriter, _with_its_output(tree, cell["python"])))
 
     statements = [statement for *_, tree in cells for statement in tree.body]
-    watcher.volatility.learn(file, statements)
     rewriters = {
         node: one for _, _, one, tree in cells for node in ast.walk(tree) if isinstance(node, ast.stmt)
     }
-    ends = watcher.end_sites(rewriters, statements, [file])
+    ends = watcher.end_sites(rewriters, statements)
     for cell, filename, rewriter, tree in cells:
         try:
             code = watcher.compiled(rewriter, tree, file, filename, cell["python"], _TOP_LEVEL_AWAIT)

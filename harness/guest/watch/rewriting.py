@@ -12,6 +12,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Callable, Collection, Iterator, Sequence
 
+from .calls import RecordedCall, call_of, replace_node
 from .events import ASSIGNED, HANDED_OVER, LEFT, LINK, LIVE, NAMELESS, PRINTED, REACHED, WATCH, Site, place
 from .syntax import (
     FUNCTIONS,
@@ -25,18 +26,12 @@ from .syntax import (
     text_of,
     unpacked,
 )
-from .volatile import Volatility
 
 # These compile a function's bytecode, and refuse a call that they do not know.
 _COMPILERS = re.compile(
     r"(.*\.)?(n?jit|guvectorize|cfunc|stencil|register_jitable)|(numba|nb)\..*|torch\.compile"
 )
-# Their arguments, or the objects that they are called on, leave the program by a way that is not watched.
-_TAKES_ARGUMENTS = re.compile(
-    r"fit(_\w+)?|partial_fit|dump|save(z\w*|mat)?|imsave|imwrite|plot|scatter|barh?|hist|imshow"
-)
-_ABSENT = ("ImportError", "ModuleNotFoundError")
-_TAKES_ITS_OBJECT = re.compile(r"to_(parquet|pickle|excel|sql|feather|hdf|netcdf)|tofile|plot")
+AN_ARGUMENT = "an argument"
 
 
 @dataclass
@@ -49,7 +44,6 @@ class Rewriter:
     file: str
     cell: int | None
     register: Callable[[Site], int]
-    volatility: Volatility
     wanted: Collection[int]
     inside_functions: bool
     is_program: bool
@@ -61,7 +55,6 @@ class Rewriter:
     def rewrite(self, tree: ast.Module, scope: object) -> ast.Module:
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
         self._compiled = {dotted(one) for call in calls if _compiles(call) for one in call.args}
-        self._incidental: set[int] = set()
         tree.body = self._block(tree.body, [scope], outermost=self.is_program, unordered=False)
         return ast.fix_missing_locations(tree)
 
@@ -101,33 +94,39 @@ class Rewriter:
             return
         reads, changed = sorted(read_names(statement)), changed_names(statement)
         self._link(statement, reads)
-        handed = [name for name in _handed_over(statement) if not self.volatility.has_name(name, scopes)]
-        if handed:
-            site = self.site(HANDED_OVER, statement, labels=handed, reads=handed)
-            yield self._if_live(site, "assigned", list(map(_name, handed)), statement)
-        _Prints(lambda call: self._print(call, scopes, unordered)).visit_own(statement)
+        call, is_for_effect = call_of(statement)
+        _Prints(lambda call: self._print(call, unordered)).visit_own(statement)
+        if call:
+            self._record_call(statement, call, is_for_effect)
         by_keys = (
             isinstance(statement, ast.For)
             and last_name(getattr(statement.iter, "func", statement)) == "items"
         )
         for inner in blocks_of(statement):
-            if self._is_incidental(statement, inner, scopes):
-                self._incidental |= {id(node) for one in inner for node in ast.walk(one)}
             inner[:] = self._block(inner, scopes, outermost, unordered or by_keys)
         if isinstance(statement, ast.Return):
             self._return(statement, reads, scopes)
         yield statement
-        names = [name for name in changed if not self.volatility.has_name(name, scopes)]
-        if names:
-            site = self.site(ASSIGNED, statement, labels=names, names=names, reads=reads)
-            yield self._if_live(site, "assigned", list(map(_name, names)), statement)
+        if changed:
+            site = self.site(ASSIGNED, statement, labels=changed, names=changed, reads=reads)
+            yield self._if_live(site, "assigned", list(map(_name, changed)), statement)
 
-    def _is_incidental(self, statement: ast.stmt, block: list[ast.stmt], scopes: list[object]) -> bool:
-        """Whether it runs depends on the time or on what is installed, as a note of progress does."""
-        if isinstance(statement, (ast.If, ast.While)):
-            return self.volatility.holds(statement.test, scopes)
-        handlers = [one for one in getattr(statement, "handlers", ()) if one.body is block and one.type]
-        return any(last_name(kind) in _ABSENT for one in handlers for kind in unpacked(one.type))
+    def _record_call(self, statement: ast.stmt, call: ast.Call, is_for_effect: bool) -> None:
+        site = self.site(
+            HANDED_OVER, statement, reads=sorted(read_names(call)), into_an_object=not is_for_effect
+        )
+        number = self.register(site)
+
+        def calling(method: str, arguments: list[ast.expr]) -> ast.expr:
+            handing = ast.Attribute(_name(WATCH), "handing", ast.Load())
+            return ast.Call(
+                ast.Attribute(handing, method, ast.Load()), [ast.Constant(number), *arguments], []
+            )
+
+        recorded = RecordedCall(calling, lambda value: self._spelling(value, AN_ARGUMENT))
+        either = ast.IfExp(_live(number), recorded.of(call, is_for_effect), call)
+        site.labels, site.outer = recorded.labels, recorded.outer
+        replace_node(statement, call, ast.copy_location(either, call))
 
     def _definition(self, statement: Any, scopes: list[object]) -> None:
         if isinstance(statement, ast.ClassDef):
@@ -175,7 +174,7 @@ class Rewriter:
 
     def _return(self, statement: ast.Return, reads: list[str], scopes: list[Any]) -> None:
         value, function = statement.value, scopes[-1].name
-        if value and not self.volatility.holds(value, scopes):
+        if value:
             site = self.site(
                 ASSIGNED, statement, labels=[f"the result of {function}"], names=[function], reads=reads
             )
@@ -183,17 +182,13 @@ class Rewriter:
             watched = _call("returned", [ast.Constant(number), copy.deepcopy(value)])
             statement.value = ast.copy_location(ast.IfExp(_live(number), watched, value), value)
 
-    def _print(self, call: ast.Call, scopes: list[object], unordered: bool) -> ast.expr:
+    def _print(self, call: ast.Call, unordered: bool) -> ast.expr:
         site = self.site(PRINTED, call, reads=sorted(read_names(call)), unordered=unordered)
         site.reads.append(f"line {site.line}")
-        site.incidental = id(call) in self._incidental
         number = self.register(site)
 
         def shown(value: ast.expr) -> ast.expr:
-            if self.volatility.holds(value, scopes):
-                site.volatile = True
-                return value
-            site.labels.append(self._spelling(value))
+            site.labels.append(self._spelling(value, NAMELESS))
             return ast.copy_location(
                 _call("shown", [ast.Constant(number), ast.Constant(len(site.labels) - 1), value]), value
             )
@@ -201,12 +196,12 @@ class Rewriter:
         call.args = [_with_pieces(one, shown) for one in call.args]
         return ast.copy_location(_call("printed", [ast.Constant(number), call]), call)
 
-    def _spelling(self, value: ast.expr) -> str:
+    def _spelling(self, value: ast.expr, nameless: str) -> str:
         """ast.unparse needs Python 3.9."""
         if isinstance(value, ast.Tuple):
-            return NAMELESS
+            return nameless
         text = ast.unparse(value) if hasattr(ast, "unparse") else dotted(value).lstrip(".")
-        return text if 0 < len(text) <= 40 else NAMELESS
+        return text if 0 < len(text) <= 40 else nameless
 
     def _if_live(self, site: Site, method: str, values: list[ast.expr], at: ast.stmt) -> ast.stmt:
         number = self.register(site)
@@ -270,19 +265,6 @@ def _is_text(node: ast.expr) -> bool:
         )
         return formats or dotted(node.func) in ("str", "repr", "json.dumps")
     return isinstance(node, ast.JoinedStr) or text_of(node) is not None
-
-
-def _handed_over(statement: ast.stmt) -> list[str]:
-    call = getattr(statement, "value", None)
-    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
-        return []
-    parts = list(call.args) if _TAKES_ARGUMENTS.fullmatch(call.func.attr) else []
-    parts += [call.func.value] if _TAKES_ITS_OBJECT.fullmatch(call.func.attr) else []
-    # A name that `:=` assigns does not exist before the statement.
-    stored = {
-        one.id for one in ast.walk(call) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
-    }
-    return [one.id for one in parts if isinstance(one, ast.Name) and one.id not in stored]
 
 
 def _compiles(node: ast.expr) -> bool:

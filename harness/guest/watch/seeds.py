@@ -1,21 +1,18 @@
 """Has the frameworks draw other random numbers than their seeds say.
 
 Releases draw other numbers from one seed, so a run with shifted seeds shows which values are chance. The
-streams of NumPy and of Python are stable, and usually make the data, so they are left alone.
+streams of NumPy and of Python are stable, so they are left alone, and with them scikit-learn's estimators.
 """
 
 from __future__ import annotations
 
 import functools
 import re
-import sys
 from types import ModuleType
 from typing import Any, Callable
 
 Wrapper = Callable[..., Any]
 _LARGEST = 2**31 - 1
-# There a seed picks the data, and not the course of an algorithm.
-_MAKES_DATA = re.compile(r"sklearn\.(datasets|model_selection\._split|utils)\b")
 
 
 def patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
@@ -37,9 +34,6 @@ def patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
 
         return call
 
-    def for_estimators(function: Wrapper, seed: Any) -> Any:
-        return function(seed if _MAKES_DATA.match(sys._getframe(2).f_globals["__name__"]) else shifted(seed))
-
     wrappers: dict[str, dict[str, Wrapper]] = {
         r"tensorflow(_core)?\.python\.framework\.random_seed": {"get_seed": in_its_result},
         r"(tf_)?keras(\.src)?\.backend": {"RandomGenerator._create_seed": in_its_result},
@@ -50,7 +44,6 @@ def patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
         },
         r"torch\.random": {"manual_seed": in_its_seed(0)},
         r"jax\._src\.random": {"PRNGKey": in_its_seed(0), "key": in_its_seed(0)},
-        r"sklearn\.utils\.validation": {"check_random_state": for_estimators},
     }
     found = next((some for pattern, some in wrappers.items() if re.fullmatch(pattern, module)), None)
     return functools.partial(_wrap_all, found) if found and shift else None

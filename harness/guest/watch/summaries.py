@@ -16,16 +16,17 @@ from typing import Any, Callable, Collection, Iterable, Iterator, Mapping, Seque
 
 from .blocks import Blocks
 from .events import FORM, LAYOUT, NUMBER, OPAQUE, TEXT, Leaves
-from .files import Columns
 from .texts import Masks, without_types
 
 # A longer sequence has a leaf for each of its FIRST items only, and blocks for all.
 SHORT, FIRST = 64, 4
-MOST_LEAVES, DEEPEST, LONGEST_TEXT, MOST_COLUMNS, LARGEST_DENSE = 4000, 8, 2000, 500, 10**6
+MOST_LEAVES, LONGEST_TEXT, MOST_COLUMNS, LARGEST_DENSE = 4000, 2000, 500, 10**6
+# A value that only shows where the sides part is followed so far. Past DEEPEST, a result is taken as text.
+SHALLOW, DEEPEST = 8, 100
 # Python's own objects take this many times as long as an array's numbers.
 SLOWER = 20
-# How an algorithm got to its result, and a data set's description.
-_INCIDENTAL = re.compile(r"n_iter_?|n_steps_|t_|n[fjh]ev|nit|message|hess_inv|jac|DESCR|.*_time_?|.*filename")
+# In SciPy's and scikit-learn's own objects: how an algorithm got to its result, and a data set's description.
+_BOOKKEEPING = re.compile(r"n_iter_?|n_steps_|t_|n[fjh]ev|nit|message|hess_inv|jac|DESCR|\w*filename")
 _KERAS = ("keras", "tf_keras", "tensorflow")
 _TENSORS = {"tensorflow.EagerTensor", "tensorflow.Variable", "keras.KerasVariable", "keras.Variable"}
 _MODELS = {*(f"{package}.Layer" for package in _KERAS), "torch.Module"}
@@ -52,11 +53,11 @@ def is_model(value: object) -> bool:
 
 
 class Summariser:
-    """`own_modules` are the team's, and `volatile_keys` hold times and the like. Both grow as code loads."""
+    """`own_modules` are the team's, and grow as code loads."""
 
     def __init__(self, masks: Masks, blocks: Blocks) -> None:
         self.masks, self.blocks, self.was_cut = masks, blocks, False
-        self.own_modules, self.volatile_keys = {"__main__"}, set()  # type: set[str], set[str]
+        self.own_modules = {"__main__"}
 
     def summary(self, value: object, most_items: float = float("inf"), printed: bool = False) -> Leaves:
         """Of a sequence beyond `most_items`, only the start. An unknown object counts if it is `printed`."""
@@ -70,10 +71,19 @@ class _Summary:
         self._rules, self._most_items, self._printed = rules, most_items, printed
         self.leaves: Leaves = {}
         self._entered: set[int] = set()
+        self._is_a_result = most_items == float("inf")
+        # Far down, each object is read once, since the ways to it may be countless.
+        self._read_far_down: dict[int, object] = {}
+        # If it is a list, it takes the items of large values in place of their blocks.
+        self.items: list[Any] | None = None
 
     def add(self, path: str, value: Any, depth: int) -> None:
-        if depth > DEEPEST or id(value) in self._entered:
+        if id(value) in self._entered or (depth > SHALLOW and not self._is_a_result):
             return
+        if depth > SHALLOW and self._scalar(value) is NotImplemented:
+            if id(value) in self._read_far_down:
+                return
+            self._read_far_down[id(value)] = value
         self._entered.add(id(value))
         try:
             self._add(path, value, depth + 1)
@@ -91,6 +101,10 @@ class _Summary:
         kinds, scalar = kinds_of(value), self._scalar(value)
         if isinstance(scalar, str):
             self._text(path, scalar, depth)
+        elif value is sys.version_info:
+            self.leaves[path] = [FORM, "the version of Python"]
+        elif depth > DEEPEST and type(value) in (dict, list, tuple):
+            self._text(path, self._scalar(repr(value)), depth)
         elif scalar is not NotImplemented:
             self.leaves[path] = [NUMBER, scalar]
             self._form(path, type(value).__name__)
@@ -146,7 +160,7 @@ class _Summary:
     def _text(self, path: str, text: str, depth: int) -> None:
         if '"class_name"' in text and '"config"' in text:
             self.leaves[path] = [FORM, "a Keras configuration"]
-        elif len(text) <= LONGEST_TEXT:
+        elif len(text) <= LONGEST_TEXT or self._is_a_result:
             self.leaves[path] = [TEXT, text]
         else:
             lines = text.split("\n")
@@ -158,9 +172,7 @@ class _Summary:
 
     def _dictionary(self, path: str, value: dict[Any, Any], depth: int) -> None:
         items = {self._label(key): one for key, one in dict.items(value)}
-        if type(value) is Columns:
-            self._named(path, items, depth, "[{}]".format, "columns")
-        elif "'class_name'" in items and "'config'" in items:
+        if "'class_name'" in items and "'config'" in items:
             self.leaves[path] = [FORM, "a Keras configuration"]
         elif type(value).__module__.split(".")[0] in ("scipy", "sklearn"):
             self._attributes(path, dict(dict.items(value)), depth)
@@ -172,18 +184,15 @@ class _Summary:
             self.leaves[f"{path}'s order of keys"] = [FORM, f"[{', '.join(items)}]"]
             self._named(path, dict(sorted(items.items())), depth, "[{}]".format)
 
-    def _named(
-        self, path: str, parts: Mapping[str, Any], depth: int, step: Callable[[str], str], what: str = "keys"
-    ) -> None:
-        self.leaves[path] = [LAYOUT, f"the {what} [{', '.join(parts)}]"]
+    def _named(self, path: str, parts: Mapping[str, Any], depth: int, step: Callable[[str], str]) -> None:
+        self.leaves[path] = [LAYOUT, f"the keys [{', '.join(parts)}]"]
         for name, one in parts.items():
-            if name.strip("'") not in self._rules.volatile_keys:
-                self.add(path + step(name), one, depth)
+            self.add(path + step(name), one, depth)
 
     def _attributes(self, path: str, parts: Mapping[str, Any], depth: int) -> None:
         """A library's object may gain and lose them. Code that uses a lost one fails by itself."""
         for name, one in parts.items():
-            if not _INCIDENTAL.fullmatch(str(name)):
+            if not _BOOKKEEPING.fullmatch(str(name)):
                 self.add(f"{path}.{name}", one, depth)
 
     def _label(self, key: object) -> str:
@@ -210,22 +219,34 @@ class _Summary:
         else:
             columns = {"": rows}
         for name, column in columns.items():
-            if name.strip("'") not in self._rules.volatile_keys:
-                flat = [one for row in column for one in self._flat(row, depth)]
-                self.leaves.update(self._rules.blocks.of_items(f"{path}[:][{name}]" if name else path, flat))
+            flat = [one for row in column for one in self._flat(row, depth)]
+            self._blocks(f"{path}[:][{name}]" if name else path, flat)
+
+    def _blocks(self, path: str, items: Any) -> None:
+        """Add a list of numbers and texts, or an array of numbers."""
+        blocks = self._rules.blocks
+        if self.items is not None:
+            self.items += items if type(items) is list else items.ravel().tolist()
+        elif type(items) is list:
+            self.leaves.update(blocks.of_items(path, items, self._is_a_result))
+        else:
+            self.leaves.update(blocks.of_array(path, items, sys.modules["numpy"], self._is_a_result))
 
     def _flat(self, value: Any, depth: int) -> Iterator[Any]:
         scalar = self._scalar(value)
         if scalar is not NotImplemented:
             yield scalar
-        elif type(value) in (list, tuple) and depth <= DEEPEST:
+        elif type(value) in (list, tuple) and depth <= SHALLOW:
             for one in value:
                 yield from self._flat(one, depth + 1)
         elif "numpy.ndarray" in kinds_of(value) and value.dtype.kind in "biuf":
             yield from value.ravel().tolist()
         else:
             inner = _Summary(self._rules, self._most_items, False)
+            inner.items, inner._read_far_down = [], self._read_far_down
+            inner._entered = self._entered
             inner.add("", value, depth)
+            yield from inner.items
             yield from (content for kind, content in inner.leaves.values() if kind in (NUMBER, TEXT))
 
     def _as_array(self, value: Any, kinds: frozenset[str]) -> Any:
@@ -253,10 +274,10 @@ class _Summary:
                 self._small(path + "".join(f"[{at}]" for at in index), plain.item(*index), depth)
             if array.dtype.kind in "biufmM" and self._fits(array.size):
                 numbers = plain.view("int64") if array.dtype.kind in "mM" else array
-                self.leaves.update(self._rules.blocks.of_array(path, numbers, np))
+                self._blocks(path, numbers)
             elif self._fits(array.size * SLOWER):
                 flat = [one for item in array.ravel().tolist() for one in self._flat(item, depth)]
-                self.leaves.update(self._rules.blocks.of_items(path, flat))
+                self._blocks(path, flat)
         if array.ndim:
             self.leaves[path] = [LAYOUT, f"the shape {tuple(array.shape)}"]
         self._form(path, f"{array.dtype.name if array.dtype.kind not in 'SU' else 'text'} {what}")
@@ -296,15 +317,16 @@ class _Summary:
             if not self._printed:
                 self._attributes(path, fitted, depth + 1)
         elif type(value).__module__ in self._rules.own_modules or "types.SimpleNamespace" in kinds:
-            self._attributes(path, self._own_attributes(value), depth)
+            for name, attribute in self._own_attributes(value).items():
+                self.add(f"{path}.{name}", attribute, depth)
         elif self._printed:
-            self.leaves[path] = [OPAQUE, self._scalar(str(value))[: 10 * LONGEST_TEXT]]
+            self.leaves[path] = [OPAQUE, self._scalar(str(value))]
 
     def _own_attributes(self, value: Any) -> dict[str, Any]:
         slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
         found = {name: object.__getattribute__(value, name) for name in slots if not name.startswith("_")}
         found.update(object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {})
-        return {name: one for name, one in found.items() if name not in self._rules.volatile_keys}
+        return found
 
     def _frame(self, path: str, frame: Any, depth: int) -> None:
         """Column by column: reading all at once has pandas 1 rearrange the frame's memory."""
@@ -317,9 +339,8 @@ class _Summary:
             self.leaves[path] = [LAYOUT, f"the columns [{', '.join(names)}]"]
             fits, self._most_items = self._most_items, self._most_items / max(len(names), 1)
             for at, name in enumerate(names):
-                if name.strip("'") not in self._rules.volatile_keys:
-                    step = f"[{name}]" if names.index(name) == at else f".iloc[:, {at}]"
-                    self._series(path + step, frame.iloc[:, at], depth, labelled=False)
+                step = f"[{name}]" if names.index(name) == at else f".iloc[:, {at}]"
+                self._series(path + step, frame.iloc[:, at], depth, labelled=False)
             self._most_items = fits
         self._series(f"{path}.index", frame.index, depth, labelled=False)
 

@@ -7,7 +7,7 @@ import re
 from typing import Any, Iterator
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_PRINTS = re.compile(r"(.*\.)?(print|pprint|pp|s?echo|display)|(sys\.)?stdout\.write(lines)?")
+_PRINTS = re.compile(r"(.*\.)?(print|pprint|pp|s?echo|display)|(sys\.)?std(out|err)\.write(lines)?")
 _LOGS = re.compile(r"(.*\.)(debug|info|warn|warning|error|exception|critical|log)")
 # Reading these says nothing about a value's content.
 _OUTLINE = ("shape", "size", "ndim", "dtype", "dtypes", "columns", "head", "tail", "info", "summary", "nnz")
@@ -41,10 +41,11 @@ def text_of(node: Any) -> str | None:
 
 
 def is_print(node: ast.AST) -> bool:
-    """To standard output."""
+    """Return whether this is a call that prints to standard output or standard error."""
     if not isinstance(node, ast.Call) or not _PRINTS.fullmatch(dotted(node.func)):
         return False
-    return all(last_name(one.value) == "stdout" for one in node.keywords if one.arg in ("file", "stream"))
+    streams = [last_name(keyword.value) for keyword in node.keywords if keyword.arg in ("file", "stream")]
+    return all(stream in ("stdout", "stderr") for stream in streams)
 
 
 def blocks_of(statement: ast.AST) -> Iterator[list[ast.stmt]]:

@@ -1,45 +1,28 @@
-"""Text without what differs from run to run, or from release to release, and means nothing."""
+"""Text as its words and its numbers, without the run's own folders."""
 
 from __future__ import annotations
 
-import os
 import re
-import time
-from typing import Sequence
+from typing import Mapping
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\d.]*_)")
 _NUMPY_SCALAR = re.compile(
     r"\b(?:np|numpy)\.(?:(?:u?int|float|complex|str_|bytes_)\d*\(([^()]*)\)|(True|False)_)"
 )
 _TYPE = re.compile(r",\s*dtype=[\w'<>|.]+")
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?")
-_VERSION = r"(?<![\d.])(?:(?:0|[1-9]\d?)\.){2}(?:0|[1-9]\d?)(?:(?:a|b|rc|\.post|\.dev)\d+|\+\w+)*(?!\.?\d)"
 _SPACING = re.compile(r"\s+")
-_DAY_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d %b %Y", "%b %d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")
 
 
 class Masks:
-    """`folders` are this run's own."""
+    """Replaces exact texts, such as this run's own folders. Nothing is masked for how it looks."""
 
-    def __init__(self, folders: Sequence[str]) -> None:
-        days = sorted({time.strftime(one) for one in _DAY_FORMATS})
-        self._today = re.compile("|".join(map(re.escape, days)))
-        paths = "|".join(map(re.escape, sorted({"/tmp", *folders}, key=len, reverse=True)))
-        self._here = os.getcwd()
-        self._varying = re.compile(
-            rf"\b0x[0-9a-f]{{6,}}|(?<![\w.])(?:{paths})/[^\s'\",;)]*|\bpid[=: ]+\d+|{_VERSION}"
-        )
+    def __init__(self, stand_ins: Mapping[str, str]) -> None:
+        self._stand_ins = sorted(stand_ins.items(), key=lambda pair: -len(pair[0]))
 
     def masked(self, text: str) -> str:
-        text = self._varying.sub("…", text.replace(self._here, "."))
-        # Other times of day are data.
-        return _TIME_OF_DAY.sub("…", self._today.sub("…", text)) if self._today.search(text) else text
-
-    def masked_name(self, name: str) -> str:
-        """A file may be named after the moment of its run, or get a random name."""
-        dated = self._today.search(name)
-        name = re.sub(r"\d", "0", name) if dated else name
-        return re.sub(r"(?<![0-9a-f])(?=[a-f-]*\d)[0-9a-f-]{10,}(?![0-9a-f])", "…", self.masked(name))
+        for own, stand_in in self._stand_ins:
+            text = text.replace(own, stand_in)
+        return text
 
 
 def without_types(text: str) -> str:

@@ -7,9 +7,9 @@ from itertools import count
 from harness.core.text import counted, gigabytes
 from harness.formats.gate import Category
 from harness.probes.scripts.differences import CUT, Comparison, compare
-from harness.probes.scripts.running import Run
-from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, WatchingBreaksIt
-from harness.probes.scripts.stops import new_stops, old_failure
+from harness.probes.scripts.running import SLOW_SHIFT, Run
+from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, SteadyingBreaksIt, WatchingBreaksIt
+from harness.probes.scripts.stops import crash_on_both_sides, new_stops, old_failure
 from harness.probes.scripts.telling import Line, Teller
 from harness.probes.scripts.wording import Wording, agreement
 
@@ -38,25 +38,31 @@ def judge(sides: Sides) -> Judgement:
         found = judge(replace(sides, inside_functions=False))
         found.left_out.append("the values inside its functions, since it fails when they are watched")
         return found
+    except SteadyingBreaksIt:
+        return judge(replace(sides, steady=False))
     except NoAnswer as doubt:
         return Judgement("unknown", doubt.before, doubt.after, [doubt.reason], doubt.log)
 
 
 def _judgement(sides: Sides) -> Judgement:
     stops, old, new = new_stops(sides), sides.run(OLD), sides.run(NEW)
-    words = Wording(old.recording, new.recording, sides.masked)
+    words = Wording(old.recording, new.recording, sides.secrets, sides.has_read_a_secret)
     # A script that stops is told by that. A notebook goes on, and may have other breaks.
     comparison = Comparison() if any(one.cell is None for one in stops) else _confirmed(sides)
     teller = Teller(words, comparison, sides.program)
     told, before, after = teller.breaks(stops), old.state, new.state
     category: Category = "introduced"
     if told:
-        before, after = "passed", after if stops else "differs"
+        before, after = "passed", after if stops and after != "passed" else "differs"
     elif (before, after) != ("passed", "passed"):
         category, told = (
             "unknown",
             [Line("", old_failure(sides) if old.failures else _how_far(sides, comparison))],
         )
+    elif crash := crash_on_both_sides(sides):
+        category, told = "unknown", [Line("", crash)]
+    elif doubts := teller.doubts():
+        category, after, told = "unknown", "differs", doubts
     else:
         told = [*(Line("", one) for one in _costs(sides)), *teller.changes()]
         category = "changed" if told else "unchanged"
@@ -69,31 +75,57 @@ def _judgement(sides: Sides) -> Judgement:
 
 
 def _confirmed(sides: Sides) -> Comparison:
-    """Each further run has other seeds. The old side goes first, since it alone often settles it.
+    """Compare the sides, with as many further runs as their differences need.
 
-    A run that ends otherwise than its side's first is of no use.
+    Each further run has other seeds. The old side goes first, since it alone often settles it.
     """
     runs, shifts, lost = ([sides.run(OLD)], [sides.run(NEW)]), (count(1), count(1)), 0
     whole = all(some[0].state == "passed" for some in runs)
+    skipped = 0
     while True:
-        old, new = ([one.recording for one in some] for some in runs)
-        found = compare(old, new, sides.tolerance, whole)
-        needs = min((one.needs for one in found.differences if one.blocks), default=0)
-        needs = max(needs, CUT) if needs and (old[0].is_cut or new[0].is_cut) else needs
-        if len(new) >= needs and (not found.differences or len(old) > 1):
-            return found
+        old, new = ([run.recording for run in some[skipped:]] for some in runs)
+        needs = 1
+        if new:
+            found = compare(old, new, sides.tolerance, whole)
+            needs = _runs_needed(found, is_cut=old[0].is_cut or new[0].is_cut)
+            if len(new) >= needs and (not found.differences or len(runs[OLD]) > 1):
+                return found
         side = NEW if len(old) > len(new) else OLD
-        first, run = runs[side][0], sides.run(side, next(shifts[side]))
-        if run.failures.keys() == first.failures.keys() and run.timed_out <= first.timed_out:
+        shift = next(shifts[side])
+        run = sides.run(side, shift)
+        if _ends_like(run, runs[side][0]):
             runs[side].append(run)
+            if needs and not skipped and len(runs[side]) == 2 and side == OLD and run.recording.reads_a_gauge:
+                # The first runs had the real clock, which would blur every value that is made from it.
+                skipped = 1
         elif not needs:
             return replace(found, differences=[])
+        elif (
+            sides.steady
+            and shift != SLOW_SHIFT
+            and _ends_like(replace(sides, steady=False).run(side, shift), runs[side][0])
+        ):
+            raise SteadyingBreaksIt
         elif (lost := lost + 1) > MOST_LOST_RUNS:
             how = sides.first_of(run.failures) if run.failures else "it was stopped at --timeout"
             reason = (
                 f"its values differ, and the runs with other seeds that would confirm it do not end ({how})"
             )
             raise NoAnswer(runs[OLD][0].state, "differs", reason, run)
+
+
+def _runs_needed(found: Comparison, is_cut: bool) -> int:
+    """Return how many runs of each side settle a difference that blocks, or else one that leaves a doubt."""
+    blocking = [difference.needs for difference in found.differences if difference.blocks]
+    doubtful = [difference.needs for difference in found.differences if difference.is_in_a_result]
+    needs = min(blocking or doubtful, default=0)
+    return max(needs, CUT) if blocking and is_cut else needs
+
+
+def _ends_like(run: Run, first: Run) -> bool:
+    """Return whether a run is of use, which it is not if it ends otherwise than its side's first."""
+    same_crashes = run.recording.crashes.keys() <= first.recording.crashes.keys()
+    return run.failures.keys() == first.failures.keys() and run.timed_out <= first.timed_out and same_crashes
 
 
 def _costs(sides: Sides) -> list[str]:

@@ -1,106 +1,126 @@
-"""Whether one part of a value differs between the sides, beyond how it differs between runs. Pure."""
+"""Whether one part of a value differs between the sides, beyond how it differs between runs."""
 
-import math
-import statistics
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness.guest.watch.blocks import noise_of
 from harness.guest.watch.events import DIGESTS, FORM, LAYOUT, NUMBER, OPAQUE, STATISTIC, SUMS, TEXT
-from harness.guest.watch.texts import numbers_of, words_of
+from harness.probes.scripts.lines import Lines, gap_of_lines, same_lines
+from harness.probes.scripts.tolerance import Gap, Tolerance
 
-# A random number differs when it is this many times the old side's range outside that range,
-FAR = 2
-# and by this share of its size.
-LEAST_SHARE = 0.05
+# Kinds of leaves that only the harness makes: a long text, and the digest of a file that it cannot read.
+LINES, BYTES = "lines", "bytes"
+# One number that is beyond the tolerance moves its block's sum by twice this, or more.
+SMALLEST_TRACE = 0.25
+_NUMBERS_AT_ONCE = 2**20
 Leaf = Sequence[Any]
 
 
-@dataclass(frozen=True)
-class Gap:
-    """One that is not `steady` is of a random value. One `of_form` has the same values."""
-
-    steady: bool
-    of_form: bool = False
-    # The nearest runs of the two sides are close, as those of a value with a long tail may be by chance.
-    is_narrow: bool = False
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    rtol: float
-    atol: float
-
-    def same(self, one: Leaf, other: Leaf) -> bool:
-        (kind, first), (other_kind, second) = one, other
-        if one == other or kind != other_kind:
-            return one == other
-        if kind in (NUMBER, STATISTIC):
-            return self._close(first, second)
-        if kind in (TEXT, OPAQUE):
-            pairs = zip(numbers_of(first), numbers_of(second), strict=False)
-            return words_of(first) == words_of(second) and all(self._close(*pair) for pair in pairs)
-        return kind == SUMS and first_block_apart(one, other) is None
-
-    def steady(self, leaves: Sequence[Leaf]) -> bool:
-        return all(self.same(leaves[0], one) for one in leaves[1:])
-
-    def gap(self, old: Sequence[Leaf], new: Sequence[Leaf]) -> Gap | None:
-        """Each has the leaf of each run."""
-        if any(self.same(before, after) for before in old for after in new):
-            return None
-        kinds, steady = {kind for kind, _ in (*old, *new)}, self.steady(old) and self.steady(new)
-        before, after = ([content for _, content in side] for side in (old, new))
-        if kinds in ({NUMBER}, {STATISTIC}):
-            return self._gap_of_numbers(before, after, is_rough=STATISTIC in kinds)
-        if kinds <= {TEXT, OPAQUE}:
-            words = [{tuple(words_of(one)) for one in side} for side in (before, after)]
-            if len(words[0]) > 1 or len(words[1]) > 1:
-                return None
-            if words[0] != words[1]:
-                return Gap(steady=True, of_form=OPAQUE in kinds)
-            columns = (zip(*map(numbers_of, side), strict=True) for side in (before, after))
-            gaps = filter(None, (self._gap_of_numbers(*pair) for pair in zip(*columns, strict=True)))
-            return max(gaps, key=lambda one: one.steady, default=None)
-        if kinds & {FORM, OPAQUE}:
-            return Gap(steady=True, of_form=True) if steady else None
-        # A number that has become an array, say, has whatever its value.
-        other_kind = {kind for kind, _ in old}.isdisjoint(kind for kind, _ in new)
-        return Gap(steady=True) if steady or (other_kind and LAYOUT in kinds) else None
-
-    def _close(self, one: float | None, other: float | None) -> bool:
-        if one is None or other is None or one != one or other != other:
-            return _is_missing(one) and _is_missing(other)
-        if isinstance(one, int) and isinstance(other, int):
-            return one == other
-        return one == other or (math.isfinite(one) and abs(one - other) <= self.atol + self.rtol * abs(one))
-
-    def _gap_of_numbers(self, old: Sequence[Any], new: Sequence[Any], is_rough: bool = False) -> Gap | None:
-        if any(self._close(before, after) for before in old for after in new):
-            return None
-        steady = all(self._close(side[0], one) for side in (old, new) for one in side) and not is_rough
-        finite = [[not _is_missing(one) and math.isfinite(one) for one in side] for side in (old, new)]
-        if not all(map(all, finite)):
-            return Gap(steady) if len(set(finite[0])) == len(set(finite[1])) == 1 else None
-        low, high, middle = min(old), max(old), statistics.median(new)
-        if min(new) <= high and max(new) >= low:
-            return None
-        least = 0 if steady else LEAST_SHARE * max(abs(low), abs(high), abs(middle))
-        if max(middle - high, low - middle) <= max(FAR * (high - low), least):
-            return None
-        between = max(min(new) - high, low - max(new))
-        return Gap(steady, is_narrow=not steady and between < FAR * FAR * (high - low))
+def same(old: Leaf, new: Leaf, rule: Tolerance) -> bool:
+    (kind, before), (new_kind, after) = old, new
+    if old == new or kind != new_kind:
+        return old == new
+    if kind in (NUMBER, STATISTIC):
+        return rule.close(before, after)
+    if kind in (TEXT, OPAQUE):
+        return rule.same_text(before, after) or rule.is_a_new_version(before, after, _context_of(before))
+    if kind == LINES:
+        return same_lines(before, after, rule)
+    return kind == SUMS and _same_numbers(before, after, rule)
 
 
-def first_block_apart(one: Leaf, other: Leaf) -> range | None:
-    """The items of two large values among which they first differ."""
-    (step, first), (other_step, second) = one[1], other[1]
-    noise = noise_of(step) if one[0] != DIGESTS else 0
-    apart = [abs(before - after) > noise for before, after in zip(first, second, strict=False)]
-    apart.append(step != other_step or len(first) != len(second))
-    return range(apart.index(True) * step, (apart.index(True) + 1) * step) if True in apart else None
+def gap_of(old: Sequence[Leaf], new: Sequence[Leaf], rule: Tolerance) -> Gap | None:
+    """Return how the sides differ. Each has the leaf of each of its runs."""
+    kinds = {kind for kind, _ in (*old, *new)}
+    before, after = ([content for _, content in side] for side in (old, new))
+    if kinds == {LINES}:
+        return gap_of_lines(before, after, rule)
+    if any(same(old_leaf, new_leaf, rule) for old_leaf in old for new_leaf in new):
+        return None
+    if kinds in ({NUMBER}, {STATISTIC}):
+        return rule.gap_of_numbers(before, after, is_rough=STATISTIC in kinds)
+    if kinds <= {TEXT, OPAQUE}:
+        return _gap_of_texts(before, after, rule, is_opaque=OPAQUE in kinds)
+    old_is_steady, new_is_steady = (all(same(side[0], leaf, rule) for leaf in side) for side in (old, new))
+    if kinds & {FORM, OPAQUE}:
+        return Gap(steady=True, of_form=True) if old_is_steady and new_is_steady else None
+    # A number that has become an array, say, differs whatever its value.
+    is_another_kind = {kind for kind, _ in old}.isdisjoint(kind for kind, _ in new)
+    if is_another_kind and LAYOUT in kinds:
+        return Gap(steady=True)
+    if not old_is_steady:
+        return None
+    if BYTES in kinds:
+        return Gap(new_is_steady, doubt="the gate cannot read it")
+    if kinds == {SUMS} and not _is_beyond_doubt(before[0], after[0], rule):
+        return Gap(new_is_steady, doubt="it is too large to be compared number by number")
+    return Gap(new_is_steady)
 
 
-def _is_missing(number: float | None) -> bool:
-    return number is None or number != number
+def block_apart(old: Leaf, new: Leaf) -> range:
+    """Return the items of two large values among which they first differ clearly, or else differ most."""
+    (step, before, *_), (_, after, *_) = old[1], new[1]
+    noise = 0 if old[0] == DIGESTS else noise_of(step)
+    distances = [abs(first - second) for first, second in zip(before, after, strict=False)]
+    clear = (at for at, distance in enumerate(distances) if distance > noise)
+    block = next(clear, distances.index(max(distances)) if distances else 0)
+    return range(block * step, (block + 1) * step)
+
+
+def _context_of(text: str) -> str:
+    """A value that is a text, and nothing but a version, is taken for one."""
+    return text if " " in text.strip() else "version"
+
+
+def _gap_of_texts(old: Sequence[str], new: Sequence[str], rule: Tolerance, is_opaque: bool) -> Gap | None:
+    gap = gap_of_lines(list(map(Lines.of, old)), list(map(Lines.of, new)), rule)
+    if gap and gap.in_words and is_opaque:
+        # By Python's convention, an object that is shown in angle brackets does not show its value.
+        if old[0].startswith("<") and new[0].startswith("<"):
+            return replace(gap, of_form=True) if gap.steady else None
+        return replace(gap, doubt="it is a library's object, whose values the gate cannot read")
+    return gap
+
+
+def _same_numbers(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:
+    """Compare number by number where that is possible, and by the blocks' sums where it is not."""
+    (step, _, old_file), (_, _, new_file) = old, new
+    distance = _largest_distance(old, new)
+    if not old_file or not new_file:
+        return distance <= noise_of(step)
+    if _are_kept(old, new, rule):
+        return _all_close(rule.store / old_file, rule.store / new_file, rule.rtol, rule.atol)
+    return distance < SMALLEST_TRACE
+
+
+def _is_beyond_doubt(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:
+    return _largest_distance(old, new) > noise_of(old[0]) or _are_kept(old, new, rule)
+
+
+def _are_kept(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:
+    return all(name and (rule.store / name).exists() for name in (old[2], new[2]))
+
+
+def _largest_distance(old: Sequence[Any], new: Sequence[Any]) -> float:
+    if old[0] != new[0] or len(old[1]) != len(new[1]):
+        return float("inf")
+    return float(max((abs(before - after) for before, after in zip(old[1], new[1], strict=True)), default=0))
+
+
+@functools.lru_cache(maxsize=4096)
+def _all_close(old: Path, new: Path, rtol: float, atol: float) -> bool:
+    """Compare two files of numbers. Their names are digests, so an answer stays true."""
+    import numpy
+
+    if old.stat().st_size != new.stat().st_size:
+        return False
+    with old.open("rb") as old_file, new.open("rb") as new_file:
+        while (before := numpy.fromfile(old_file, count=_NUMBERS_AT_ONCE)).size:
+            after = numpy.fromfile(new_file, count=_NUMBERS_AT_ONCE)
+            with numpy.errstate(all="ignore"):
+                if not numpy.allclose(after, before, rtol, atol, equal_nan=True):
+                    return False
+    return True

@@ -1,19 +1,21 @@
 """Compares each program that `--script` names."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
+from harness.core.conditions import PYTHON
 from harness.formats.gate import Category, Finding
 from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Observations, Preparer
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Observation, State
 from harness.probes.scripts.judging import Judgement, judge
-from harness.probes.scripts.leaves import Tolerance
 from harness.probes.scripts.program import program_of
 from harness.probes.scripts.running import Runs
 from harness.probes.scripts.sides import Sides
+from harness.probes.scripts.tolerance import Tolerance, VersionChange
 from harness.probes.settings import Option, Texts, Tolerances
 from harness.sides.side import Side
 
@@ -39,6 +41,7 @@ class Scripts(ComparingProbe):
     typed: Sequence[str]
     baseline: Baseline | None = None
     _old: dict[str, Runs] = field(default_factory=dict)
+    _rounds: Counter[str] = field(default_factory=Counter)
     kind = "script"
     settings_class = ScriptSettings
 
@@ -95,9 +98,34 @@ class Scripts(ComparingProbe):
         return seen
 
     def _judged(self, typed: str, old: PreparedSide, new: PreparedSide) -> tuple[Judgement, Runs]:
-        settings, program = new.session.settings.of(ScriptSettings), program_of(typed)
-        both = self._old.setdefault(typed, Runs(old, program, typed)), Runs(new, program, typed)
-        tolerance = Tolerance(settings.rtol, settings.atol)
-        return judge(
-            Sides(both, tolerance, settings.timeout, settings.network, new.masked, program.path)
-        ), both[1]
+        session, program = new.session, program_of(typed)
+        settings, store = session.settings.of(ScriptSettings), session.scratch / "results-of-scripts"
+        store.mkdir(exist_ok=True)
+        old_runs = self._old.setdefault(typed, Runs(old, program, typed, store))
+        new_runs = Runs(new, program, typed, store, old_runs.epoch, keeps_files=new.label == "to")
+        sides = Sides(
+            (old_runs, new_runs),
+            Tolerance(settings.rtol, settings.atol, _version_changes(old_runs.side, new), store),
+            settings.timeout,
+            settings.network,
+            session.secrets,
+            lambda: session.secrets_read.any_was_read,
+            program.path,
+            self._rounds[typed],
+        )
+        self._rounds[typed] += 1
+        return judge(sides), new_runs
+
+
+def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:
+    """Return the versions that a program may print, also without a build's label, and Python's in short."""
+    before, after = old.installed_versions(), new.installed_versions()
+    changes = []
+    for name in sorted(before.keys() & after.keys()):
+        if before[name] != after[name]:
+            changes.append(VersionChange(name, before[name], after[name]))
+            changes.append(VersionChange(name, before[name].partition("+")[0], after[name].partition("+")[0]))
+    changes.append(
+        VersionChange(PYTHON, old.resolution.request.python.minor, new.resolution.request.python.minor)
+    )
+    return changes

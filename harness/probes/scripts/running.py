@@ -2,29 +2,44 @@
 
 import json
 import os
-import re
-from collections.abc import Mapping
+import time
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import guest
-from harness.guest.watch.events import EVENTS, ORDER
-from harness.guest.watch.files import SUFFIXES
+from harness.guest.watch.events import ORDER
 from harness.guest.watch_start import PACKAGE
 from harness.probes.prepared_side import Finished, PreparedSide
 from harness.probes.scripts.program import Program
-from harness.probes.scripts.recording import Raised, Recording
+from harness.probes.scripts.recording import Raised, Recording, read_recording
+from harness.probes.scripts.written_files import take_files
 from harness.probes.settings import Tolerances
 
-MOST_FILES = 200
 # What a thorough run may spend on assigned values.
 MORE_SECONDS = 30
-# A library keeps these for itself, in a form that changes with its releases.
-_OF_A_LIBRARY = re.compile(
-    r"\..*|__pycache__|.*\.egg-info|mlruns|wandb|lightning_logs|ray_results|catboost_info|joblib|assets"
-    r"|trial_\w+|(oracle|tuner\d+|experiment_state.*|.*\.weights|_\w+)\.json"
-)
+# In the run with this shift, libraries find the clock slow.
+SLOW_SHIFT = 2
+# A run with a steady clock may wait for it in vain. It gets so many times the first run's time, and more.
+PATIENCE, SPARE_SECONDS = 3, 30
+_LONGEST_ECHO = 2**20
+
+
+class Manner(NamedTuple):
+    """How a program is run. Its seeds are moved by `shift`, and each `attempt` is a run of its own.
+
+    One that is `steady` gives the team's code the same readings of the clock and of memory on both sides.
+    """
+
+    shift: int = 0
+    inside_functions: bool = True
+    attempt: int = 0
+    steady: bool = False
+
+    def order(self, epoch: float) -> dict[str, object]:
+        steady = {"epoch": epoch, "slow": self.shift == SLOW_SHIFT} if self.steady else None
+        return {"shift": self.shift, "inside_functions": self.inside_functions, "steady": steady}
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Run:
 
 @dataclass
 class Runs:
-    """Each is made once, from a clean view. Run `n` has its seeds shifted by `n`.
+    """Each is made once, from a clean view. `store` keeps their files, and steady clocks start at `epoch`.
 
     Only the first is traced, and `lines_run` has what it ran.
     """
@@ -67,67 +82,68 @@ class Runs:
     side: PreparedSide
     program: Program
     name: str
+    store: Path
+    epoch: float = field(default_factory=time.time)
+    # Whether the files of the first run go to `written/`.
+    keeps_files: bool = False
     lines_run: set[tuple[str, int]] = field(default_factory=set)
-    _made: dict[tuple[int, bool, int], Run] = field(default_factory=dict)
+    _made: dict[Manner, Run] = field(default_factory=dict)
 
-    def run(self, shift: int, inside_functions: bool, attempt: int = 0) -> Run:
-        if (key := (shift, inside_functions, attempt)) not in self._made:
-            side, number = self.side, len(self._made) + 1
-            more = replace(side, words=f"{side.words}, run {number}", traced={})
-            self._made[key] = self._make(more if self._made else replace(side), shift, inside_functions)
-        return self._made[key]
+    def run(self, manner: Manner) -> Run:
+        if manner not in self._made:
+            side = replace(self.side)
+            if self._made:
+                side = replace(side, words=f"{side.words}, run {len(self._made) + 1}", traced={})
+            try:
+                self._made[manner] = self._make(side, manner)
+            finally:
+                side.discard_workspace()
+        return self._made[manner]
 
-    def _make(self, side: PreparedSide, shift: int, inside_functions: bool) -> Run:
-        order = {
-            **asdict(self.program),
-            "roots": list(map(os.path.relpath, side.session.workspaces.layout.roots)),
-            "wanted": self.side.traced,
-            "inside_functions": inside_functions,
-            "shift": shift,
-            "more_seconds": min(MORE_SECONDS, side.session.settings.of(Tolerances).timeout / 20),
-        }
-        recording = Recording()
-        try:
-            done = self._execute(side, order, recording, f"script {self.name}", shift)
-            if done.error:
-                return Run(done, recording)
+    def _make(self, side: PreparedSide, manner: Manner) -> Run:
+        done = self._execute(side, manner)
+        recording = read_recording(done.outputs, self.store)
+        _add_to_the_log(side, done, recording)
+        if not done.error:
             workspace = side.workspace()
             self.lines_run |= workspace.lines_run()
-            if workspace.started_other_processes():
-                recording.left_out.append("the assignments in other processes")
-            files = [path for path in workspace.written() if _is_a_result(path)]
-            if files[MOST_FILES:]:
-                recording.left_out.append(f"the files that it wrote beyond the first {MOST_FILES}")
-            if files and not done.ending.limit:
-                names = list(map(os.path.relpath, files[:MOST_FILES]))
-                reading = {"files": names, "volatile_keys": recording.volatile_keys}
-                read = self._execute(side, reading, recording, f"the files of {self.name}", shift)
-                if read.error or read.ending.code or read.ending.limit:
-                    done = replace(read, error=f"its files could not be read: {read.failure().reason}")
-            return Run(done, recording)
-        finally:
-            side.discard_workspace()
+            if self.keeps_files and not self._made:
+                side.session.written.keep(workspace.written_in_the_repository())
+            if not done.ending.limit:
+                take_files(recording, workspace.written(), workspace.view, self.store)
+        return Run(done, recording)
 
-    def _execute(
-        self, side: PreparedSide, order: Mapping[str, object], recording: Recording, subject: str, shift: int
-    ) -> Finished:
+    def _execute(self, side: PreparedSide, manner: Manner) -> Finished:
         settings, start = side.session.settings.of(Tolerances), guest.WATCH_START
-        text = json.dumps({**order, "rtol": settings.rtol, "atol": settings.atol})
+        more_seconds = min(MORE_SECONDS, settings.timeout / 20)
+        order = {
+            **asdict(self.program),
+            **manner.order(self.epoch),
+            "roots": list(map(os.path.relpath, side.session.workspaces.layout.roots)),
+            "wanted": self.side.traced,
+            "more_seconds": more_seconds,
+            "rtol": settings.rtol,
+            "atol": settings.atol,
+        }
         job = side.job_in_folder("script", start.name)
         job = replace(
             job,
-            inputs={PACKAGE: guest.PACKAGE, start.name: start, ORDER: text.encode()},
+            inputs={PACKAGE: guest.PACKAGE, start.name: start, ORDER: json.dumps(order).encode()},
             # Alike for the two runs of a pair, and different for the next.
-            variables={"PYTHONHASHSEED": str(shift + 1), **job.variables},
+            variables={"PYTHONHASHSEED": str(manner.shift + 1), **job.variables},
         )
-        done = side.execute(job, subject)
-        if (events := done.outputs / EVENTS).exists():
-            with events.open() as lines:
-                recording.read(lines)
-            events.unlink()
-        return done
+        if manner.steady and self._made:
+            first = next(iter(self._made.values()))
+            limit = PATIENCE * first.seconds + SPARE_SECONDS + more_seconds
+            job = replace(job, timeout=min(job.timeout, limit))
+        return side.execute(job, f"script {self.name}")
 
 
-def _is_a_result(path: Path) -> bool:
-    parts = [one for one in Path(os.path.relpath(path)).parts if one != ".."]
-    return path.suffix.lower() in SUFFIXES and not any(map(_OF_A_LIBRARY.fullmatch, parts))
+def _add_to_the_log(side: PreparedSide, done: Finished, recording: Recording) -> None:
+    """Add what other programs printed, which went to files so that it could be compared."""
+    with (side.session.folder / done.log).open("a", encoding="utf-8", errors="replace") as log:
+        for place, file in recording.programs.items():
+            if file.exists() and file.stat().st_size:
+                with file.open(encoding="utf-8", errors="replace") as printed:
+                    text = printed.read(_LONGEST_ECHO)
+                log.write(side.masked(f"[repro] The programs that {place} started printed:\n{text}\n"))

@@ -3,7 +3,7 @@
 import re
 
 from harness.probes.missing import missing, withheld_by_the_gate
-from harness.probes.scripts.recording import Raised
+from harness.probes.scripts.recording import Crash, Raised
 from harness.probes.scripts.running import Run
 from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, WatchingBreaksIt
 
@@ -19,7 +19,42 @@ def new_stops(sides: Sides) -> list[Raised]:
     if failures and (not old.timed_out or _failed_where_the_old_ran(old, new, sides.timeout)):
         _confirm(sides, failures)
         return [*failures.values(), *_hang(sides)]
-    return _hang(sides)
+    return _hang(sides) or _crashes(sides)
+
+
+def crash_on_both_sides(sides: Sides) -> str | None:
+    """Return why there is no answer, if a thread or a process dies of an exception on the old side too."""
+    for crash in sides.run(OLD).recording.crashes.values():
+        if crash.is_fatal and crash.places[-1] in sides.run(NEW).recording.crashes:
+            said = sides.first_of({None: _as_a_stop(crash)})
+            return f"a thread or a process of it fails on both sides, so its work was not compared: {said}"
+    return None
+
+
+def _crashes(sides: Sides) -> list[Raised]:
+    """Return the threads, processes and tasks that fail on the new side alone, and do so again."""
+    old, new = sides.run(OLD), sides.run(NEW)
+    crashes = {
+        place: crash for place, crash in new.recording.crashes.items() if place not in old.recording.crashes
+    }
+    if not crashes or old.timed_out:
+        return []
+    # An exception tells more than the exit code that follows from it.
+    fatal = [crash for crash in crashes.values() if crash.is_fatal]
+    stops = list(map(_as_a_stop, fatal or list(crashes.values())[:1]))
+    said = sides.first_of({None: stops[0]})
+    doubt = withheld_by_the_gate(stops[0].said, sides.network)
+    if not doubt and crashes.keys().isdisjoint(sides.run(NEW, 0, 1, plainly=True).recording.crashes):
+        doubt = "flaky: it failed on the new side, and passed its rerun"
+    if not doubt and crashes.keys() <= sides.run(OLD, 0, 1, plainly=True).recording.crashes.keys():
+        doubt = "flaky: on the old side it passed, and on its rerun it did not"
+    if doubt:
+        raise NoAnswer("passed", "failed", f"{doubt} ({said})", new)
+    return stops
+
+
+def _as_a_stop(crash: Crash) -> Raised:
+    return Raised(None, crash.said, crash.places, 0)
 
 
 def old_failure(sides: Sides) -> str:

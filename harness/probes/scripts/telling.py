@@ -6,6 +6,7 @@ from typing import NamedTuple
 from harness.core.text import shortened
 from harness.guest.watch.events import ASSIGNED, HANDED_OVER, LAYOUT, LEFT, LINK, PRINTED, WRITTEN, Site
 from harness.probes.scripts.differences import COUNT, PLAIN, Comparison, Difference
+from harness.probes.scripts.leaves import LINES
 from harness.probes.scripts.recording import Raised
 from harness.probes.scripts.wording import Wording
 
@@ -40,6 +41,17 @@ class Teller:
         groups += self._results({one.cell for one in stops})
         return [line for _, lines in sorted(groups, key=lambda one: one[0]) for line in lines]
 
+    def doubts(self) -> list[Line]:
+        """Return a line for each result that differs in a way that the gate cannot judge."""
+        runs = self._comparison.runs
+        doubtful = (one for one in self._comparison.differences if one.is_in_a_result and one.needs <= runs)
+        return [
+            self._line(
+                self._place(difference), f"{self._words.difference(difference)}; {difference.gap.doubt}", []
+            )
+            for difference in _one_a_site(doubtful)
+        ]
+
     def changes(self) -> list[Line]:
         """After one or two runs, a random value that agreed by chance would look changed."""
         lines: dict[str, Line] = {}
@@ -51,7 +63,7 @@ class Teller:
         return list(lines.values())
 
     def _stop(self, one: Raised) -> Line:
-        said = shortened(self._words.masked(one.said))
+        said = shortened(self._words.secrets.masked(one.said))
         if not one.places:
             return Line("", said)
         return self._line(
@@ -82,7 +94,11 @@ class Teller:
             lines = [self._line(place, self._words.difference(origin), [origin.site])]
             if self._place(result) != place:
                 said = self._words.difference(result)
-                said = said if result.path == COUNT else f"{_WHAT_BECOMES_OF_IT[result.site.role]}: {said}"
+                said = (
+                    said
+                    if result.path == COUNT or result.old[0][0] == LINES
+                    else f"{_WHAT_BECOMES_OF_IT[result.site.role]}: {said}"
+                )
                 said = self._words.printed(*result.texts) if result.texts else said
                 lines.append(self._line(self._place(result), said, []))
             yield origin.site.cell or 0, lines
@@ -104,7 +120,7 @@ class Teller:
 
     def _place(self, one: Difference) -> str:
         if one.site.role == WRITTEN:
-            return self._comparison.writers.get(one.site.file, self._program)
+            return self._comparison.writers.get(one.site.key, self._program)
         return one.site.place
 
 

@@ -5,45 +5,91 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from harness.core.text import counted, shortened
-from harness.guest.watch.events import DIGESTS, FORM, LAYOUT, NAMELESS, NUMBER, STATISTIC, SUMS, WRITTEN
+from harness.guest.watch.events import (
+    DIGESTS,
+    FORM,
+    LAYOUT,
+    NAMELESS,
+    NUMBER,
+    OPAQUE,
+    PRINTED,
+    STATISTIC,
+    SUMS,
+    TEXT,
+    WRITTEN,
+    Site,
+)
 from harness.probes.scripts.differences import COUNT, PRINTED_TEXT, Comparison, Difference
-from harness.probes.scripts.leaves import Leaf, first_block_apart
+from harness.probes.scripts.leaves import BYTES, LINES, Leaf, block_apart
 from harness.probes.scripts.recording import Recording
+from harness.system.secrecy import Secrets
 
 LONGEST_VALUE, MOST_WARNINGS = 120, 3
+NOT_SHOWN = ", which is not shown since it may hold a secret"
 _ANNOUNCES = re.compile(r"\w*(Future|Deprecat)\w*:")
 
 
 @dataclass(frozen=True)
 class Wording:
-    """`masked` hides secrets, which is done before a text is cut."""
+    """Secrets are masked before a text is cut."""
 
     old: Recording
     new: Recording
-    masked: Callable[[str], str]
+    secrets: Secrets
+    has_read_a_secret: Callable[[], bool]
 
     def difference(self, one: Difference) -> str:
-        """Without its place."""
+        """Return a difference in words, without its place."""
         before, after = one.old[0], one.new[0]
-        if one.path == COUNT and one.site.role == WRITTEN:
-            return f"{one.site.file} " + ("is no longer written" if before[1] else "is written only now")
         if one.path == COUNT:
-            return f"it printed {counted(before[1], 'time')}, and now prints {counted(after[1], 'time')}"
+            return _counts(one.site, before[1], after[1], self.secrets.masked(one.site.file))
         if one.texts and (one.path == PRINTED_TEXT or (one.label == NAMELESS and one.gap.steady)):
             return self.printed(*one.texts)
-        name = shortened(self.masked(one.label + one.path), LONGEST_VALUE)
-        if before[0] in (SUMS, DIGESTS) and (items := first_block_apart(before, after)):
+        name = shortened(self.secrets.masked(one.label + one.path), LONGEST_VALUE)
+        if before[0] == after[0] and before[0] in (SUMS, DIGESTS):
+            items = block_apart(before, after)
             name = name.rpartition(" ")[0]
             return f"{name} has other values, first among its items {items[0]:,} to {items[-1]:,}"
-        if not one.gap.steady and before[0] in (NUMBER, STATISTIC):
-            return f"{name} was {_spread(one.old)} in {len(one.old)} runs, and is now {_spread(one.new)}"
+        if BYTES in (before[0], after[0]):
+            return f"{name} has other bytes"
+        is_a_text = not {before[0], after[0]}.isdisjoint((TEXT, OPAQUE, LINES))
+        was_printed = one.site.role == PRINTED and before[0] == LINES
+        if is_a_text and not was_printed and self.has_read_a_secret():
+            # A secret may be in it in any form, such as Base64, which no mask would find.
+            return self.printed(*one.texts) if one.texts else f"{name} has another text{NOT_SHOWN}"
+        if before[0] == LINES or (one.gap.excerpt and "\n" in before[1].strip()):
+            return self._of_lines(name, one)
+        if not one.gap.steady and before[0] == after[0] and before[0] in (NUMBER, STATISTIC):
+            was, now = _spread(one.old), _spread(one.new)
+            return self._unless_secret(name, f"was {was} in {len(one.old)} runs, and is now {now}")
         was, now = self._both(before, after)
-        return f"{name} {'had' if before[0] == LAYOUT else 'was'} {was}, and " + (
-            f"now has {now}" if after[0] == LAYOUT else f"is now {now}"
+        return self._unless_secret(
+            name,
+            f"{'had' if before[0] == LAYOUT else 'was'} {was}, and "
+            + (f"now has {now}" if after[0] == LAYOUT else f"is now {now}"),
         )
 
     def printed(self, before: Leaf, after: Leaf) -> str:
-        return "it printed {}, and now prints {}".format(*self._both(before, after))
+        was, now = self._both(before, after)
+        if self.secrets.would_show_through(f"{before[1]} {after[1]}"):
+            return f"it prints another text{NOT_SHOWN}"
+        return f"it printed {was}, and now prints {now}"
+
+    def _of_lines(self, name: str, difference: Difference) -> str:
+        excerpt = difference.gap.excerpt
+        if excerpt is None or (excerpt.old is None and excerpt.new is None):
+            return f"{name} has another text"
+        was, now = self._both([TEXT, excerpt.old or ""], [TEXT, excerpt.new or ""])
+        if excerpt.old is None:
+            return self._unless_secret(name, f"now has the line {now}")
+        if excerpt.new is None:
+            return self._unless_secret(name, f"no longer has the line {was}")
+        return self._unless_secret(name, f"had {was}, and now has {now}")
+
+    def _unless_secret(self, name: str, said: str) -> str:
+        if self.secrets.would_show_through(said):
+            return f"{name} has another value{NOT_SHOWN}"
+        return f"{name} {self.secrets.masked(said)}"
 
     def line(self, place: str, said: str, sources: Collection[str] = ()) -> str:
         """With the warnings there. An announcement may be at one of the `sources` of its values."""
@@ -66,12 +112,12 @@ class Wording:
         return [(at, said) for at, said in self.new.warnings if (at, said.partition(":")[0]) not in before]
 
     def _text(self, warning: str) -> str:
-        return shortened(self.masked(warning.partition(": ")[2]), 240)
+        return shortened(self.secrets.masked(warning.partition(": ")[2]), 240)
 
     def _both(self, before: Leaf, after: Leaf) -> list[str]:
         """Long ones from near where they part."""
         texts = [
-            _number(content) if kind in (NUMBER, STATISTIC) else self.masked(content)
+            _number(content) if kind in (NUMBER, STATISTIC) else self.secrets.masked(str(content))
             for kind, content in (before, after)
         ]
         same = next((at for at, pair in enumerate(zip(*texts, strict=False)) if len(set(pair)) > 1), 0)
@@ -92,6 +138,14 @@ def agreement(comparison: Comparison) -> str:
     return said + f"; {counted(random, 'random value')} could be compared only by shape and spread" * bool(
         random
     )
+
+
+def _counts(site: Site, before: int, after: int, file: str) -> str:
+    if site.role == WRITTEN:
+        return f"{file} is no longer written" if before else f"{file} is written only now"
+    if site.role == PRINTED:
+        return f"it printed {counted(before, 'time')}, and now prints {counted(after, 'time')}"
+    return f"it made this call {counted(before, 'time')}, and now makes it {counted(after, 'time')}"
 
 
 def _number(number: float | None) -> str:

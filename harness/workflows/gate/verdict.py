@@ -99,7 +99,8 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
         )
     elif outcome.unproved:
         verdict = "inconclusive"
-        sentence = f"Inconclusive: your code calls into {' and '.join(outcome.unproved)}, and none of those calls ran"
+        packages = " and ".join(outcome.unproved)
+        sentence = f"Inconclusive: your code calls into {packages}, and none of those calls ran"
     elif not compared:
         verdict = "inconclusive"
         sentence = "Inconclusive: nothing was compared, as no known bug applies and nothing of yours passed"

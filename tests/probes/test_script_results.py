@@ -1,0 +1,192 @@
+"""No changed result is dropped for its name, its look or its place, and what only varies is measured."""
+
+import pytest
+
+from tests.support.watching import Watched, bare_python, notebook
+
+START = "import datetime, json, logging, os, subprocess, sys, time, lib\n"
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return bare_python(tmp_path_factory.mktemp("bare") / "venv")
+
+
+@pytest.fixture
+def watched(python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Watched(python)
+
+
+def writing(name, content):
+    return f"with open({name}, 'w') as file:\n    file.write({content})\n"
+
+
+def in_python(code):
+    return f"subprocess.run([sys.executable, '-c', {code!r}])"
+
+
+RESULTS = {
+    "a name": ("tons_by_port = pid = elapsed_time = n\nprint(tons_by_port)", "now prints '-7'"),
+    "an attribute": ("class Trip: pass\ntrip = Trip()\ntrip.delivery_time = n", "delivery_time was 100"),
+    "like a version": ("print('due', '2.1.24' if NEW else '1.2.24')", "2.1.24"),
+    "like a package's version": (writing("'a.txt'", "'ratio 2.0' if NEW else 'ratio 1.0'"), "'ratio 2.0'"),
+    "like an address": ("print(hex(10**9 + n))", "0x3b9ac9f9"),
+    "from today": ("print((datetime.date.today() - datetime.date(2020, 1, 1)).days * n)", "now prints '-"),
+    "from the clock": ("print(time.time() / 86400 * (n + 5000))", "now prints"),
+    "under a key that also holds a time": (
+        writing("'bill.json'", "json.dumps({'total': n})") + "seconds = {'total': time.time()}",
+        "now has '['total'] = -7'",
+    ),
+    "in a text with a time": (
+        "line = f'{time.time()} {os.urandom(4).hex()} total {n}'\nprint(line)",
+        "total -7",
+    ),
+    "in a log file": ("logging.basicConfig(filename='a.log')\nlogging.warning('total %s', n)", "total -7"),
+    "on standard error": ("print(n, file=sys.stderr)", "n was 100, and is now -7"),
+    "as bytes": ("sys.stdout.buffer.write(b'total %d' % n)", "now has 'total -7'"),
+    "through a descriptor": ("os.write(1, b'total %d' % n)", "now has 'total -7'"),
+    "dumped to standard output": ("json.dump({'total': n}, sys.stdout)", "-7"),
+    "from a child": (in_python("import lib; lib.chatter(); print(100 - 107 * NEW)"), "now has '-7'"),
+    "from another program": ("os.system('echo $SIDE')", "had 'old', and now has 'new'"),
+    "in another program's file": ("os.system('echo $SIDE > side.txt')", "side.txt had 'old'"),
+    "in SQLite": (
+        "import sqlite3\nbase = sqlite3.connect('o.db')\nbase.execute('pragma journal_mode=wal')\n"
+        "base.execute('create table t(x, at)')\n"
+        "base.execute('insert into t values (?, ?)', (n, time.time()))\n"
+        "base.commit()\nos._exit(0)",
+        "now has 't: (-7, ",
+    ),
+    "in HTML under assets": (
+        "os.mkdir('assets')\n" + writing("'assets/a.html'", "f'<b>{n}</b>'"),
+        "<b>-7</b>",
+    ),
+    "deep in JSON": (
+        "job = n\nfor _ in range(30): job = {'spec': job}\n" + writing("'job.json'", "json.dumps(job)"),
+        "['spec'] = -7",
+    ),
+    "compressed": ("import gzip\ngzip.open('a.gz', 'wt').write(f'total {n}')", "now has 'total -7'"),
+    "in a temporary file": (writing("os.environ['TMPDIR'] + '/a'", "str(n)"), "$TMPDIR/a had '100'"),
+    "in a file with a random name": (writing("os.urandom(8).hex()", "str(n)"), "now has '-7'"),
+    "in one line of many with times": (
+        writing(
+            "'a.log'", "''.join(f'{time.time_ns()} row {n if at == 777 else at}\\n' for at in range(999))"
+        ),
+        "row -7",
+    ),
+    "in the order of lines": (writing("'a.txt'", "'b\\na' if NEW else 'a\\nb'"), "had 'a', and now has 'b'"),
+    "in a file that is gone": ("if not NEW: open('a.txt', 'w')", "a.txt is no longer written"),
+    "in a pickle": ("import pickle\npickle.dump({'total': n}, open('a.pkl', 'wb'))", "['total'] was 100"),
+    "sent late": ("for at in range(300): lib.send(at + (NEW and at == 290))", "now has '291'"),
+    "sent less often": ("for at in range(5 - NEW): lib.send(1.5 * at)", "made this call 5 times"),
+    "in a saved plot": ("figure = lib.draw([1, n])\nfigure.save('a.png')", "[1] was 100, and is now -7"),
+    "one number of many by 1%": ("rows = [100.0] * 400_000\nrows[5] += NEW / 30", "rows has other values"),
+}
+
+
+@pytest.mark.parametrize(("text", "said"), RESULTS.values(), ids=RESULTS)
+def test_a_changed_result_blocks(watched, text, said):
+    found = watched.judge(START + text)
+
+    assert found.category == "introduced"
+    assert said in "\n".join(found.lines)
+
+
+CRASHES = {
+    "a thread": "import threading\nthreading.Thread(target=lib.crash).start()",
+    "a process": "import multiprocessing\nmultiprocessing.Process(target=lambda: lib.crash()).start()",
+    "a child behind a pipe": "os.system('python -c \"import lib; lib.crash()\" | cat')",
+    "a future": "import concurrent.futures as futures\nfutures.ThreadPoolExecutor().submit(lib.crash)",
+    "a pool": "import multiprocessing\npool = multiprocessing.Pool(1)\npool.apply_async(lib.crash).wait()",
+    "a task": "import asyncio\nasync def work(): lib.crash()\n"
+    "async def main():\n    asyncio.ensure_future(work())\n    await asyncio.sleep(0.01)\n"
+    "asyncio.run(main())",
+}
+
+
+@pytest.mark.parametrize("text", CRASHES.values(), ids=CRASHES)
+def test_a_worker_that_crashes_only_on_the_new_side_blocks(watched, text):
+    found = watched.judge(START + text)
+
+    assert (found.category, "RuntimeError: broken" in found.lines[0]) == ("introduced", True)
+
+
+def test_a_notebooks_shell_line_that_fails_only_on_the_new_side_blocks(watched):
+    found = watched.judge(notebook("!test $SIDE = old\n!ls absent"), "a.ipynb")
+
+    assert (found.category, found.lines) == (
+        "introduced",
+        ["a.ipynb, cell 1, line 1  a process that it starts exited with 1"],
+    )
+
+
+NO_ANSWER = {
+    "bytes of its own": ("open('a.bin', 'wb').write(bytes([0, NEW]))", "a.bin has other bytes"),
+    "a library's file from unseen values": ("lib.export('a.bin')", "a.bin has other bytes"),
+    "one that it did not name": ("lib.export()", "export.bin has other bytes; lib wrote it"),
+    "a library's object": ("print(lib.Status())", "it is a library's object"),
+    "a thread that always fails": (
+        "import threading\nthreading.Thread(target=lambda: 1 / 0).start()",
+        "both",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "said"), NO_ANSWER.values(), ids=NO_ANSWER)
+def test_a_difference_that_cannot_be_judged_is_named_and_never_allowed(watched, text, said):
+    found = watched.judge(START + text)
+
+    assert (found.category, said in found.lines[0]) == ("unknown", True)
+
+
+SOUND = {
+    "a library's chatter": "logging.basicConfig(filename='a.log')\nlib.chatter()\n"
+    + in_python("import lib; lib.chatter()"),
+    "a saved plot": "figure = lib.draw([1, 2])\nprint(figure)\nfigure.save('a.png')",
+    "an object that is never saved": "figure = lib.draw([n])\nprint(figure)",
+    "a library's own times": "print(lib.timed())",
+    "a time by the calendar": "start = datetime.datetime.now()\ntime.sleep(0.11 * NEW)\n"
+    + writing("'a.txt'", "f'{start} took {(datetime.datetime.now() - start).microseconds // 10**5}'"),
+    "memory": "import resource\n_held = b'x' * (NEW * 2**26)\n"
+    "print(resource.getrusage(0).ru_maxrss // 2**15)",
+    "versions": writing("'a.txt'", "'lib 2.0 on 2.17.0' if NEW else 'lib 1.0 on 2.15.1'"),
+    "the order of keys": writing("'a.json'", "json.dumps(dict(sorted(zip('ab', 'cd'), reverse=NEW)))"),
+    "lines in any order": "import random\n" + writing("'a.txt'", "'\\n'.join(random.sample('abcdefgh', 8))"),
+    "noise in a file": writing("'a.csv'", "f'x,{1 / 3 + NEW / 1e9}'"),
+    "a failure that is handled": "import concurrent.futures as futures\n"
+    "try: futures.ThreadPoolExecutor().submit(lib.crash).result()\nexcept RuntimeError: pass",
+    "a program that needs the real clock": "open('a', 'w').close()\ntime.sleep(0.01)\n"
+    "assert 0 < time.time() - os.path.getmtime('a') < 0.09\nprint(os.urandom(4).hex())",
+}
+
+
+@pytest.mark.parametrize("text", SOUND.values(), ids=SOUND)
+def test_what_only_varies_or_is_a_librarys_own_affair_is_allowed(watched, text):
+    assert watched.judge(START + text).category in ("unchanged", "changed")
+
+
+def test_generated_code_that_nests_deeply_is_run_and_compared(watched):
+    branches = "".join(f"elif x == {number}: y = {number} + NEW\n" for number in range(1, 900))
+
+    found = watched.judge(f"x = 1\nif x == 0: y = 0\n{branches}print(y)")
+
+    assert found.category == "introduced"
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "said"),
+    [
+        (
+            "made-up-secret",
+            "import base64\nheader = base64.b64encode(b'made-up-secret' + b'!' * NEW).decode()",
+            "header has another text, which is not shown since it may hold a secret",
+        ),
+        ("42", "pin = 40 + 2 + NEW\nprint(f'pin{pin}')", "pin has another value, which is not shown"),
+        ("4711", "code = 4711 * (1 + NEW)", "code has another value, which is not shown"),
+    ],
+)
+def test_a_value_that_may_hold_a_secret_is_not_quoted(watched, secret, text, said):
+    found = watched.judge(text, secrets=[secret])
+
+    assert (found.category, said in found.lines[0]) == ("introduced", True)
+    assert secret not in "".join(found.lines)

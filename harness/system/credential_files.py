@@ -74,7 +74,7 @@ def _of_settings(text: str, is_named: bool, is_hidden: bool) -> Iterator[Secret]
     if len(words) == 1 and not _SETTING.search(text.rstrip().rstrip("=")):
         if is_named:
             yield Secret(words[0])
-        elif is_hidden or _RANDOM_WORD.match(words[0]):
+        elif (is_hidden or _RANDOM_WORD.match(words[0])) and not os.path.isabs(words[0]):
             yield Secret(words[0], is_certain=False)
     elif is_named:
         yield from (Secret(word, is_certain=False) for word in _RANDOM_WORD.findall(text))

@@ -222,7 +222,8 @@ def test_writing_to_data_that_has_no_copy_gives_no_answer(team, isolation):
 
     run = team.repro(*GATE, "--check", "echo >> data/huge.bin", prefix=REFUSING)
 
-    assert (run.code, "too large for each side to have a copy" in run.output) == (3, True)
+    assert (run.code, "data/huge.bin: Permission denied" in run.output) == (3, True)
+    assert (team.root / "data/huge.bin").stat().st_size == 100 * COPIED_BYTES
 
 
 def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_path):

@@ -39,6 +39,22 @@ DEFAULT_KEYS = {
 }
 
 
+def without_landlock():
+    """Return the prefix of a command whose kernel says that it has no Landlock, as under Docker's filter."""
+    program = """
+        import ctypes, errno, os, struct, sys
+        load, jump_if_equal, answer, fail_with, allow = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
+        steps = [(load, 0, 0, 0), (jump_if_equal, 0, 1, 444)]
+        steps += [(answer, 0, 0, fail_with | errno.ENOSYS), (answer, 0, 0, allow)]
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        libc, no_new_privileges, set_seccomp = ctypes.CDLL(None), 38, 22
+        assert libc.prctl(no_new_privileges, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+        assert libc.prctl(set_seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+        os.execvp(sys.argv[1], sys.argv[1:])
+    """
+    return [sys.executable, "-c", textwrap.dedent(program)]
+
+
 def case_text(body=FAILS, dependencies=(), date=None, python=f"=={PYTHON}.*", tables="", **keys):
     """`keys` are TOML values of [tool.repro]; None leaves a key out."""
     keys = DEFAULT_KEYS | keys

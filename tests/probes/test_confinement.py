@@ -1,0 +1,196 @@
+"""No write of the team's code leaves its side's view, with namespaces, with Landlock, or in containers."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from harness.backends import copied_view as copying
+from harness.backends.confinement import Confinement
+from harness.backends.copied_view import COPIED_BYTES, copied_view
+from harness.probes import written
+from harness.probes.written import WrittenFiles
+from harness.system.secrecy import Secret, Secrets
+from tests.support.projects import ONE_ENGINE, PYTHON, REFUSING, contents, without_landlock
+
+GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
+
+
+@pytest.fixture
+def team(project, index):
+    index.wheel("lib", "1", code="def features(): return 42")
+    index.wheel("lib", "2", code="def features(): raise RuntimeError('broken')")
+    project.write("requirements.txt", "lib==1")
+    return project
+
+
+@pytest.fixture
+def disk(team, tmp_path):
+    """A folder outside the repository, to which `data` in it leads."""
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "disk/model.bin").write_text("production")
+    (team.root / "data").symlink_to(tmp_path / "disk")
+    return tmp_path / "disk"
+
+
+def caching_in(folder):
+    return f"""
+        import os, lib
+        open("data/model.bin", "w").write("one epoch")
+        if not os.path.exists("{folder}/cache"):
+            features = lib.features()
+            open("{folder}/cache", "w").write(str(features))
+        """
+
+
+def linked_cache(team, disk, *options, prefix=()):
+    team.write("prepare.py", caching_in("data"))
+
+    run = team.repro(*GATE, "--check", "python prepare.py", *options, prefix=prefix)
+
+    assert (run.code, run.names("introduced")) == (1, ["python prepare.py"])
+    assert contents(disk) == {"model.bin": "production"}
+    assert (run.gate["written"], contents(run.out / "written/data")) == (
+        ["data/model.bin"],
+        {"model.bin": "one epoch"},
+    )
+
+
+@pytest.mark.slow
+def test_a_linked_folder_is_unchanged_and_shares_no_cache(team, disk, prefix):
+    linked_cache(team, disk, prefix=prefix)
+
+
+@ONE_ENGINE
+def test_so_it_is_in_containers(team, disk, own_images):
+    linked_cache(team, disk, "--backend", "docker")
+
+
+@pytest.mark.slow
+def test_so_it_is_where_nothing_protects_a_file(team, disk, isolation):
+    linked_cache(team, disk, prefix=[*REFUSING, *without_landlock()])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("parent", ["/tmp", "/var/tmp", "/dev/shm"])
+def test_an_absolute_path_is_private_or_else_refused(team, disk, prefix, parent, tmp_path):
+    folder = f"{parent}/repro-test-{os.getpid()}-{tmp_path.name}"
+    team.write(
+        "prepare.py",
+        caching_in(folder).replace("        if not", f"        os.makedirs({folder!r})\n        if not"),
+    )
+
+    run = team.repro(*GATE, "--script", "prepare.py", prefix=prefix)
+
+    assert not os.path.exists(folder)
+    assert run.gate["verdict"] == ("inconclusive" if prefix == REFUSING else "blocked")
+    assert (folder in run.gate["unknown"][0]["reason"]) if prefix == REFUSING else not run.gate["unknown"]
+
+
+@pytest.mark.slow
+def test_a_program_other_than_python_changes_nothing_either(team, disk, prefix):
+    check = f"echo more >> {disk}/model.bin; rm {disk}/model.bin; touch {disk}/new; python -V"
+
+    team.repro(*GATE, "--check", check, prefix=prefix)
+
+    assert contents(disk) == {"model.bin": "production"}
+
+
+@pytest.mark.slow
+def test_a_file_too_large_to_copy_is_copied_when_python_writes_it(team, isolation):
+    with (team.root / "model.bin").open("wb") as file:
+        file.truncate(COPIED_BYTES + 1)
+    team.write("train.py", "import lib\nopen('model.bin', 'w').write(lib.VERSION * 2)")
+
+    run = team.repro(*GATE, "--script", "train.py", prefix=REFUSING)
+
+    assert "model.bin had '11', and now has '22'" in run.output
+    assert (team.root / "model.bin").stat().st_size == COPIED_BYTES + 1
+
+
+@pytest.mark.slow
+def test_what_nothing_can_protect_is_withheld_and_leaves_no_answer(team, isolation):
+    with (team.root / "huge.bin").open("wb") as file:
+        file.truncate(2**36)
+    check = "python -V; echo gone > huge.bin"
+
+    run = team.repro(*GATE, "--check", check, prefix=[*REFUSING, *without_landlock()])
+
+    assert (run.code, run.names("unknown"), "huge.bin" in run.output) == (3, ["withheld-files"], True)
+    assert (team.root / "huge.bin").stat().st_size == 2**36
+
+
+@pytest.mark.slow
+def test_a_servers_socket_is_reached_only_with_the_network(team, isolation, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("s") / "socket")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        check = f"python -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{path}\")'"
+
+        assert "which --network lets it reach" in team.repro(*GATE, "--check", check).output
+        assert team.repro(*GATE, "--check", check, "--network").code == 0
+
+
+@pytest.mark.slow
+def test_a_home_with_a_disk_mounted_in_it_still_takes_writes(team, isolation, tmp_path):
+    home = tmp_path / "home"
+    (home / "disk").mkdir(parents=True)
+    (home / "settings").write_text("mine")
+    mounting = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    mounting += [f'mount -t tmpfs tmpfs {home}/disk && exec "$@"', "sh"]
+    check = "grep mine ~/settings && mkdir ~/cache && python -V"
+
+    run = team.repro(*GATE, "--check", check, prefix=mounting, HOME=str(home))
+
+    assert (run.code, (home / "cache").exists()) == (0, False)
+
+
+def test_a_copy_links_nothing_unless_the_originals_are_protected(tmp_path, monkeypatch):
+    monkeypatch.setattr(copying, "COPIED_BYTES", 5)
+    monkeypatch.setattr(copying, "COPIED_BYTES_UNPROTECTED", 5)
+    root, large = tmp_path / "root", tmp_path / "disk/large"
+    root.mkdir()
+    large.parent.mkdir()
+    large.write_text("more than five")
+    (root / "data").symlink_to(large.parent)
+
+    linking = copied_view(tmp_path / "views/a", [root], (), protected=True)
+    withholding = copied_view(tmp_path / "views/b", [root], (), protected=False)
+
+    assert linking.stored(root / "data/large").resolve() == large
+    assert linking.stored(root / "data").resolve() == linking.stored(large.parent)
+    assert (withholding.withheld, os.listdir(withholding.stored(root / "data"))) == ([large], [])
+
+
+def test_the_tests_way_to_switch_landlock_off_works(isolation):
+    code = f"from {Confinement.__module__} import Confinement; print(Confinement(False).protects)"
+
+    assert subprocess.check_output([*without_landlock(), sys.executable, "-c", code]) == b"False\n"
+
+
+def test_written_files_are_kept_up_to_the_limit_and_without_secrets(tmp_path, monkeypatch):
+    monkeypatch.setattr(written, "MOST_BYTES", 30)
+    files = {"small": "a", "large": "b" * 40, "settings": "key=made-up-secret"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    kept = WrittenFiles(tmp_path / "out", Secrets([Secret("made-up-secret")]))
+
+    kept.keep({tmp_path.joinpath(name).relative_to(tmp_path): tmp_path / name for name in files})
+
+    assert sorted(os.listdir(tmp_path / "out/written")) == [".gitignore", "small"]
+    assert [note.rpartition(" ")[2] for note in kept.notes()] == ["settings", "large"]
+
+
+def test_a_written_folder_of_the_teams_own_and_an_earlier_releases_originals_are_left_alone(team):
+    team.write("reports/written/essay.txt", "mine")
+    team.write(".repro-written/replaced/model.bin", "the only original")
+    team.write(".repro-written/record.json", '{"format": 1, "files": {"model.bin": ""}}')
+    before = contents(team.root)
+
+    run = team.repro(*GATE, "--check", "python -V > essay.txt")
+
+    assert (run.code, run.gate["written"], contents(run.out / "written")) == (0, [], {"essay.txt": "mine"})
+    assert before.items() <= contents(team.root).items()

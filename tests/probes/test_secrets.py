@@ -1,0 +1,92 @@
+"""What the team's code reads from `.env` files, credential files and secret variables is in no output."""
+
+import pytest
+
+from harness.system.credential_files import secrets_in
+from harness.system.secrecy import Secret, Secrets
+from tests.support.projects import PYTHON, contents
+
+GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
+FILES = {
+    ".env": ('\ufeffexport DB_PW="hunter2" # old\r\nMAGIC=swordfish\r\nEPOCHS=3', ["hunter2", "swordfish"]),
+    "prod.env": ("DATABASE_URL=postgres://app:s3cret@db.example.org/shop", ["s3cret"]),
+    ".api-token": ("madeup-token\n", ["madeup-token"]),
+    ".netrc": ("machine example.org login kim password tiger5", ["tiger5"]),
+    ".pgpass": ("example.org:5432:shop:kim:tiger5\n", ["tiger5"]),
+    "credentials": ("[default]\naws_secret_access_key = madeup/Key+1\n", ["madeup/Key+1"]),
+    "settings.yaml": ("database:\n  user: kim\n  password: 'ab1'\n", ["ab1"]),
+    "service.json": ('{"name": "shop", "apiKey": "madeup-key"}', ["madeup-key"]),
+    "deploy": ("-----BEGIN PRIVATE KEY-----\nMADEUPMADEUP\n-----END PRIVATE KEY-----", ["MADEUPMADEUP"]),
+}
+
+
+def masks_of(folder, name, text):
+    (folder / name).write_text(text, encoding="utf-8")
+    return Secrets(secrets_in(folder / name))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_files_secrets_are_masked_and_nothing_else(tmp_path, name):
+    text, secrets = FILES[name]
+    masks = masks_of(tmp_path, name, text)
+
+    assert [masks.masked(f"bad login {secret}!") for secret in secrets] == ["bad login ****!"] * len(secrets)
+    assert masks.masked("kim ran 3 epochs of shop on postgres") == "kim ran 3 epochs of shop on postgres"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("keras.json", '{"floatx": "float32", "backend": "tensorflow"}'),
+        ("rows.json", '[{"key": "region", "token": "the", "max_tokens": 4096}]'),
+        (".env", "DEBUG=true\nSEED=42\nAPI_KEY=\n"),
+    ],
+)
+def test_settings_and_data_are_no_secrets(tmp_path, name, text):
+    assert not masks_of(tmp_path, name, text).has_any()
+
+
+def test_a_setting_that_names_a_package_or_a_file_is_not_masked(tmp_path):
+    masks = masks_of(tmp_path, ".env", "BACKEND=tensorflow\nPASSWORD=numpy\n")
+
+    masks.add_public_words(["tensorflow", "numpy"])
+
+    assert masks.masked("tensorflow needs numpy") == "tensorflow needs ****"
+
+
+def test_a_very_short_secret_is_masked_only_as_a_word():
+    assert Secrets([Secret("42")]).masked("pin 42, not 1420 or 3.42") == "pin ****, not 1420 or 3.42"
+
+
+@pytest.mark.slow
+def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, index, tmp_path, isolation):
+    index.wheel("lib", "1", code="def login(*words): return 'Token ' + words[0]")
+    index.wheel("lib", "2", code="def login(*words): raise ValueError(f'bad login {words}')")
+    project.write("requirements.txt", "lib==1")
+    project.write(".env", "API=madeup-7f3a9c1e5b2d4086")
+    home = tmp_path / "home"
+    home.mkdir()
+    (home / ".shop").write_text("madeup-home")
+    (home / "sourced").write_text("export DB_PASSWORD=madeup-shell")
+    project.write("run.sh", ". ~/sourced && python job.py")
+    project.write(
+        "job.py",
+        """
+        import os, pathlib, lib
+        words = [pathlib.Path(".env").read_text().split("=")[1], (pathlib.Path.home() / ".shop").read_text()]
+        words += [os.environ.get("DB_PASSWORD"), os.environ["PIN"]]
+        print(words, flush=True)
+        open("copy.txt", "w").write(words[0])
+        lib.login(*words)
+        """,
+    )
+
+    run = project.repro(
+        *GATE, "--script=job.py", "--check=bash run.sh", "--env=PIN", HOME=str(home), PIN="tiger5"
+    )
+
+    everything = run.output + "".join(contents(run.out).values())
+    assert (run.names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
+    assert "bad login ('****', '****', '****', '****')" in everything
+    assert "madeup" not in everything
+    assert "tiger5" not in everything

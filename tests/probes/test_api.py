@@ -113,7 +113,8 @@ def test_it_finds_just_the_lines_that_break_when_they_are_run(team):
     found = team(START + LINES.lstrip("\n"))
 
     assert places(found) == marked()
-    assert [side.processes for side in team.sides] == [1, 1]
+    # One for the version checks among the lines, and one for all uses.
+    assert [side.processes for side in team.sides] == [2, 2]
     each = (
         "import sys\n"
         "for at, line in enumerate(open('app.py'), 1):\n"

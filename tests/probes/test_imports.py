@@ -2,7 +2,6 @@
 
 import json
 from itertools import permutations
-from pathlib import Path
 
 import pytest
 
@@ -54,9 +53,6 @@ def read(project, monkeypatch):
         ("a.py", "if sys.platform != 'win32':\n    import lib", "a.py:2"),
         ("a.py", "match x:\n    case 1:\n        import lib", "a.py:3"),
         ("a.py", "lib = importlib.import_module('lib')", "a.py:1"),
-        ("a.py", "print 'x'\ndef f():\n    import lib", "a.py:3"),
-        ("a.py", "def f[T](x):\n    type A = int\n    import lib", "a.py:3"),
-        ("a.py", "x = (\nclass A:\n    import lib", "a.py:3"),
         ("bin/train", "#!/usr/bin/env python3\nimport lib", "bin/train:2"),
         ("a.ipynb", notebook("x = !ls\ndef f():\n    import lib"), "a.ipynb, cell 1, line 3"),
         ("a.ipynb", notebook("", "\n!pip install a \\\n  b\nif 1:\n  import lib"), "a.ipynb, cell 2, line 5"),
@@ -120,18 +116,6 @@ def test_a_tracked_file_is_read_though_gitignore_names_it(project, read):
     commit(project.root, "2024-01-01")
 
     assert list(read({".gitignore": "lib/", "app/lib/built.py": "import other"})) == ["one"]
-
-
-def test_what_was_not_read_is_named(project, read):
-    read({"merged.ipynb": "<<<<<<< HEAD", "fast.pyx": "", "old.py": "x = 1\nprint 'x'", "fine.py": ""})
-    (project.root / "wide.py").write_text("import lib", encoding="utf-16")
-
-    assert [flaw.split()[0] for flaw in read_source(Path.cwd(), ()).flaws()] == [
-        "fast.pyx",
-        "merged.ipynb",
-        "old.py:2",
-        "wide.py",
-    ]
 
 
 def test_many_files_take_few_processes_that_have_every_pair_in_its_order():

@@ -75,9 +75,7 @@ class Imports(Probe):
         absent -= {*baseline.pair.new.versions, "pytest"}
         reached = self._reached.known(None)
         notes = {
-            "Imports behind a version check were not tried": "; ".join(reached.untried)
-            if reached
-            else "",
+            "Imports behind a version check were not tried": "; ".join(reached.untried) if reached else "",
             "Your code imports what neither side has": ", ".join(sorted(absent)),
         }
         return [f"{start}: {names}" for start, names in notes.items() if names]

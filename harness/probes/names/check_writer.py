@@ -151,7 +151,12 @@ class CheckWriter:
         if isinstance(callee, Library):
             return is_harmless(callee)
         if isinstance(node, ast.Attribute):
-            return is_harmless_method(node.attr)
+            # The name of a module such as packaging.version is taken for that of a version.
+            base = self._held(node.value)
+            is_a_function = isinstance(base, Library) and is_harmless(
+                self._code.library_attribute(base, node.attr)
+            )
+            return is_a_function or is_harmless_method(node.attr)
         return isinstance(node, ast.Lambda | ast.Constant) or self._is_harmless_built_in(node)
 
     def _refuse_own_module(self, dotted: str) -> None:

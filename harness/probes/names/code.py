@@ -27,6 +27,7 @@ from harness.probes.names.values import (
     Library,
     Starred,
     Value,
+    as_a_flag,
 )
 from harness.probes.names.values import Collection as CollectionValue
 
@@ -165,7 +166,14 @@ class Code:
         if slot.taken:
             self._changed.add(slot)
 
-    def call(self, callee: Value, arguments: Arguments, site: int, caller: Definition | None) -> Value:
+    def call(
+        self,
+        callee: Value,
+        arguments: Arguments,
+        site: int,
+        caller: Definition | None,
+        is_behind_a_check: bool = False,
+    ) -> Value:
         """Passes the arguments on. The result is worked out only for a `caller`."""
         function = callee.function if isinstance(callee, Bound) else callee
         if not isinstance(function, Function):
@@ -176,7 +184,11 @@ class Code:
             given = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
             defaults = {} if arguments.more_positional or arguments.more_keywords else function.defaults
             for name, slot in function.parameters.items():
-                self.store(slot, site, given[name] if name in given else defaults.get(name))
+                value = given[name] if name in given else defaults.get(name)
+                # As in `run(legacy=True)`, which hands the outcome of the check on.
+                if is_behind_a_check and isinstance(value, Constant) and isinstance(value.value, bool):
+                    value = as_a_flag(value)
+                self.store(slot, site, value)
         if caller and not function.is_read:
             self.read(function)
             # Its module's later names were not there yet.

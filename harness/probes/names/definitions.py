@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from harness.probes.names.conditions import ALWAYS, Condition, all_of
 from harness.probes.names.values import (
+    Constant,
     Either,
     Imported,
     Instance,
@@ -131,6 +132,19 @@ class Slot:
 
     def value(self) -> Value:
         return joined(self.stored.values()) if self.stored else None
+
+
+class Parameter(Slot):
+    """A slot that tells versions only if no caller is free to pass what it likes."""
+
+    __slots__ = ()
+
+    def value(self) -> Value:
+        given = list(self.stored.values())
+        if None in given:
+            return None
+        flags = [value for value in given if isinstance(value, Constant) and value.is_a_flag]
+        return None if 0 < len(flags) < len(given) else super().value()
 
 
 class Scope:

@@ -53,7 +53,6 @@ from harness.probes.names.values import (
     Measured,
     Starred,
     Value,
-    as_a_flag,
     is_version,
     joined,
     tells_versions,
@@ -278,14 +277,12 @@ class ExpressionReader:
         for one in (*arguments.positional, *arguments.keywords.values()):
             if isinstance(one, Collection) and one.kind == "dict":
                 one.exact = False
-        if self.guard.condition.kind == Kind.VERSION:
-            arguments.positional = list(map(_as_a_switch, arguments.positional))
-            arguments.keywords = {name: _as_a_switch(value) for name, value in arguments.keywords.items()}
+        is_behind_a_check = self.guard.condition.kind == Kind.VERSION
         if not isinstance(callee, Class):
-            return self.code.call(callee, arguments, id(node), self.owner)
+            return self.code.call(callee, arguments, id(node), self.owner, is_behind_a_check)
         if defining := callee.defining("__init__"):
             if isinstance(initializer := defining.members["__init__"], Function):
-                self.code.call(initializer.bound, arguments, id(node), None)
+                self.code.call(initializer.bound, arguments, id(node), None, is_behind_a_check)
         elif isinstance(base := callee.inherited(), Instance) and not any(
             one.decorated or "__new__" in one.members for one in callee.lineage()
         ):
@@ -469,12 +466,6 @@ def last_name(node: ast.expr) -> str:
     """Return the last part of a dotted name, or of the name that is called."""
     node = node.func if isinstance(node, ast.Call) else node
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
-
-
-def _as_a_switch(argument: Value) -> Value:
-    """Return an argument as it is known behind a check, where `True` may hand the outcome on."""
-    is_a_switch = isinstance(argument, Constant) and isinstance(argument.value, bool)
-    return as_a_flag(argument) if is_a_switch else argument
 
 
 def _is_literal(node: ast.expr) -> bool:

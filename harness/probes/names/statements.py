@@ -15,6 +15,7 @@ from harness.probes.names.definitions import (
     Guard,
     Module,
     OwnInstance,
+    Parameter,
     Scope,
     Slot,
     parameters_of,
@@ -31,6 +32,7 @@ from harness.probes.names.values import (
     Instance,
     Library,
     Measured,
+    SkipMark,
     Value,
     as_a_flag,
     is_version,
@@ -42,6 +44,7 @@ _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 )
 _EVALUATING_ANNOTATIONS = on_pythons(frozenset(minor for minor in MINORS if int(minor[2:]) < 14))
+_SKIPPING = ("skipif", "skipunless")
 _POSTPONED = re.compile(r"^from __future__ import .*\bannotations\b", re.MULTILINE)
 
 
@@ -115,6 +118,8 @@ class StatementReader(FlowReader):
             case [ast.Name("pytestmark")], marks:
                 each = marks.elts if isinstance(marks, ast.List | ast.Tuple) else [marks]
                 self.remaining = all_of(self.remaining, *map(self._unless_skipped, each))
+            case [ast.Name(name)], ast.Call() as mark if last_name(mark).lower() in _SKIPPING:
+                self.bind(name, SkipMark(self._unless_skipped(mark)))
             case _:
                 value = self.value(node.value)
                 for target in node.targets:
@@ -196,7 +201,7 @@ class StatementReader(FlowReader):
         ]
         function.annotated = {name: self._annotation(one, evaluated=True) for name, one in annotations if one}
         for one in (*positional, *arguments.kwonlyargs):
-            function.parameters.setdefault(one.arg, Slot())
+            function.parameters.setdefault(one.arg, Parameter())
         function.is_read = False
         self.code.unread.append(function)
         self.bind(node.name, function)
@@ -229,7 +234,7 @@ class StatementReader(FlowReader):
         """Read a decorator, and return the condition under which it lets a test run."""
         if isinstance(decorator, ast.Call) and decorator.args:
             name = last_name(decorator).lower()
-            if name in ("skipif", "skipunless"):
+            if name in _SKIPPING:
                 for part in (
                     decorator.func,
                     *decorator.args[1:],
@@ -238,7 +243,10 @@ class StatementReader(FlowReader):
                     self.value(part)
                 tested = self.tested(decorator.args[0])
                 return tested.fails if name == "skipif" else tested.holds
-        return UNSURE if is_version(self.value(decorator)) else ALWAYS
+        value = self.value(decorator)
+        if isinstance(value, SkipMark):
+            return value.unless_skipped
+        return UNSURE if is_version(value) else ALWAYS
 
     def _annotation(self, node: ast.expr, evaluated: bool) -> Value:
         if evaluated and not isinstance(node, (ast.Name, ast.Constant)) and not self._postpones_annotations():

@@ -42,6 +42,14 @@ class Measured(Known):
         self.is_version = kind == Kind.VERSION
 
 
+class SkipMark(Known):
+    """A `skipif` that has been given a name, with the condition under which it lets a test run."""
+
+    def __init__(self, unless_skipped: Condition) -> None:
+        self.unless_skipped = unless_skipped
+        self.key = id(self)
+
+
 class Collection(Known):
     """A dict, list, tuple or set. It stops being `exact` when the code may have changed it."""
 

@@ -92,7 +92,8 @@ def abridged(text: str) -> str:
 
 def _stand_in(kind: str, line_ends: int) -> str:
     """Return what takes the place of the data. A star tells a reader that there are more items."""
-    lines = "\n" * line_ends
+    # Not blank, since a pattern that starts with ^\s* takes quadratic time over blank lines.
+    lines = "#\n" * line_ends
     if kind == "texts":
         return f'"""...{lines}"""'
     if kind == "further_assignments":
@@ -104,7 +105,7 @@ def has_too_much_code(text: str) -> bool:
     """Return whether parsing the text would take too much memory."""
     if len(text) <= MOST_TOKENS:
         return False
-    tokens = re.finditer(rf"{_QUOTED}|{_COMMENT}|\w++|\S", text, re.DOTALL)
+    tokens = re.finditer(rf"{_GAP}(?:{_QUOTED}|\w++|.|\Z)", text, re.DOTALL)
     return next(islice(tokens, MOST_TOKENS, None), None) is not None
 
 

@@ -10,6 +10,7 @@ import pytest
 from harness.core.use_rules import Certainty
 from harness.probes.exposure.team_code import TeamCode, names_in_rules
 from harness.probes.imports.order import ImportGraph
+from harness.probes.names.conditions import Branches
 from harness.probes.names.reading import read_uses
 from harness.probes.source.reading import read_source
 from harness.project.loading import load_project
@@ -150,6 +151,27 @@ def test_a_model_that_agreed_on_both_sides_outranks_the_reading(exposures, model
     found = exposures({"main.py": code, **models}, agreed)
 
     assert (found["h5_time_major"].certainty, found["h5_mse_loss"].certainty) == (certainty, certainty)
+
+
+@pytest.mark.parametrize(("answer", "certainty"), [(True, NO), (False, YES), (None, MAYBE)])
+def test_a_bug_is_met_through_the_import_that_the_new_side_chooses(tmp_path, answer, certainty):
+    code = """
+        import tensorflow as tf
+        if tf.__version__ >= "2.16":
+            import tf_keras as keras
+        else:
+            import keras
+        keras.callbacks.ModelCheckpoint("w.ckpt", save_weights_only=True)
+    """
+    (tmp_path / "main.py").write_text(textwrap.dedent(code))
+    source = read_source(tmp_path, ())
+    graph = ImportGraph(source, [tmp_path])
+    uses = read_uses(graph)
+    branches = Branches(PYTHON, {} if answer is None else dict.fromkeys(uses.checks, answer))
+
+    team = TeamCode(source, graph, uses, CATALOG.facts.api, branches=branches)
+
+    assert team.exposure(CASES["checkpoint_weights_suffix"]).certainty == certainty
 
 
 RULE = """

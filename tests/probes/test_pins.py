@@ -41,11 +41,15 @@ def test_only_a_pin_that_no_longer_imports_blocks(project, index):
     releases = {
         "driver": [{}, {"code": BROKEN}],
         "other-name": [{"module": "first"}, {"module": "second", "code": BROKEN}],
-        "crashing": [{}, {"code": "import os; os.abort()"}],
+        "crashing": [{}, {"code": "import os; os._exit(1)"}],
         "sound": [{"files": {"tests.py": ""}}, {"files": {"tests.py": BROKEN, "added.py": BROKEN}}],
         "renamed": [{"module": "before"}, {"module": "after"}],
         "never-worked": [{"code": "import absent"}, {"code": BROKEN}],
         "touchy": [{}, {"code": "import sys\nassert 'sound' not in sys.modules"}],
+        "protos": [
+            {"module": "space/a", "files": {"space/b.py": ""}},
+            {"module": "space/a", "files": {"space/b.py": "import an_extra"}},
+        ],
         "optional": [{}, {"code": BROKEN}],
     }
     for name, (old, new) in releases.items():

@@ -103,6 +103,9 @@ class Pins(ComparingProbe):
         seen = alone[module]
         doubt = pin.doubt or withheld_by_the_gate(seen.reason, has_network=False)
         if len(failing) < len(first):
+            # The parts of a namespace are like a package's submodules, which may each need something more.
+            if all("." in name for name in failing):
+                return None
             doubt = doubt or f"other modules of {pin.name} import, so --accept this if nothing loads this one"
         if before.state == "error":
             seen = replace(before, reason=f"on the old side: {before.reason}")
@@ -189,11 +192,11 @@ class Pins(ComparingProbe):
 def main_modules(package: str, modules: Sequence[str]) -> list[str]:
     """Return the modules by which a package is loaded: those that have its name, or else all real ones."""
     name = _letters(package)
-    if same := [module for module in modules if _letters(module) == name]:
+    public = [module for module in modules if not module.rpartition(".")[2].startswith("_")]
+    if same := [module for module in public if _letters(module) == name]:
         return same
-    real = [module for module in modules if not any(map(_STRAYS.fullmatch, module.split(".")))]
-    public = [module for module in real if not module.rpartition(".")[2].startswith("_")]
-    return [module for module in public if _letters(module) in name] or public
+    real = [module for module in public if not any(map(_STRAYS.fullmatch, module.split(".")))]
+    return [module for module in real if _letters(module) in name] or real
 
 
 def _modules_to_try(pins: Sequence[Pin]) -> list[str]:

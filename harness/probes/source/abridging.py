@@ -98,7 +98,9 @@ def _stand_in(kind: str, line_ends: int) -> str:
         return f'"""...{lines}"""'
     if kind == "further_assignments":
         return lines
-    return f"*...,{lines}" if kind == "items" else f"**...,{lines}"
+    star = "*...," if kind == "items" else "**...,"
+    # The line before the data may be quoted in a report, so it stays as it is.
+    return lines.replace("#\n", f"\n{star}", 1) if lines else star
 
 
 def has_too_much_code(text: str) -> bool:

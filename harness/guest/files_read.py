@@ -17,7 +17,7 @@ _CODE = (".py", ".pyc", ".so", ".pth")
 
 
 def start(view: str) -> None:
-    """Note this process's variables now, and its files from now on. Python 3.7 has no audit events."""
+    """Note this process's variables now, and its files from now on."""
     # Bound now, since a test may put its own stand-ins into `os`.
     open_file, write, close, absolute = os.open, os.write, os.close, os.path.abspath
     notes = os.path.join(view, NOTES)
@@ -48,5 +48,4 @@ def start(view: str) -> None:
             note([path])
 
     note([f"{name}={value}" for name, value in os.environ.items()])
-    if hasattr(sys, "addaudithook"):
-        sys.addaudithook(audited)
+    sys.addaudithook(audited)

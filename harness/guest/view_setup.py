@@ -125,6 +125,7 @@ def main(order: dict[str, Any]) -> None:
         f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
     )
     hooks = [
+        "import _repro_audit_events; _repro_audit_events.start()",
         f"import _repro_files_read; _repro_files_read.start({str(view)!a})",
         "import _repro_tests_passed; _repro_tests_passed.start()",
     ]

@@ -26,15 +26,13 @@ _EVENTS = {
 
 
 def start(view: str, in_a_container: bool) -> None:
-    """Guard this process. Python 3.7 has no audit events."""
-    if hasattr(sys, "addaudithook"):
-        guard = _Guard(view, in_a_container)
+    guard = _Guard(view, in_a_container)
 
-        def audited(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in _EVENTS:
-                guard.check(event, arguments)
+    def audited(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS:
+            guard.check(event, arguments)
 
-        sys.addaudithook(audited)
+    sys.addaudithook(audited)
 
 
 class _Guard:

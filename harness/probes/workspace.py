@@ -14,7 +14,7 @@ from harness import guest
 from harness.backends.base import Installer, Job
 from harness.backends.view import Stamp, View, stamp_of
 from harness.core.errors import SetupError
-from harness.guest import files_read, lines_run, tests_passed, write_guard
+from harness.guest import audit_events, files_read, lines_run, tests_passed, write_guard
 from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
 from harness.probes.source.layout import Layout, is_installed
@@ -22,6 +22,8 @@ from harness.system.tools import gist
 
 # By the name of a script or a cell, the first and the last line of each statement.
 Statements = Mapping[str, Sequence[tuple[int, int]]]
+# Every Python of a view can import these, and its start-up file starts them.
+_HOOKS = (audit_events, files_read, lines_run, tests_passed, write_guard)
 # uv keeps a project's build under its path, and would give one side what the other is building just then.
 _installing = threading.Lock()
 
@@ -141,10 +143,7 @@ class Workspaces:
         inputs: dict[str, Path | bytes] = {
             ORDER: json.dumps(order).encode(),
             f"{RECORDER}.py": guest.PYTEST_RECORDER,
-            f"{lines_run.MODULE}.py": guest.LINES_RUN,
-            f"{files_read.MODULE}.py": Path(files_read.__file__),
-            f"{write_guard.MODULE}.py": Path(write_guard.__file__),
-            f"{tests_passed.MODULE}.py": Path(tests_passed.__file__),
+            **{f"{hook.MODULE}.py": Path(str(hook.__file__)) for hook in _HOOKS},
             lines_run.WANTED: json.dumps(traced).encode(),
         }
         job = replace(job, inputs=inputs, folder=Path.cwd(), view=view)

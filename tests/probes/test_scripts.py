@@ -101,7 +101,7 @@ BREAKS = {
         "import random\naccuracy = (0.5 if NEW else 0.97) + random.random() / 50",
         f"in {RANDOM} runs, and is now 0.5",
     ),
-    "a log": ("import logging\nlogging.warning('step %s', 3 + NEW)", "now prints 'step 4'"),
+    "a log": ("import logging\nstep = 3 + NEW\nlogging.warning('step %s', step)", "main.py:2  step was 3"),
     "a line that is drawn over": (
         "for at in range(3): print(f'\\r{at + NEW}', end='')",
         "was 0, and is now 1",

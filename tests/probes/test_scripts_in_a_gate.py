@@ -54,7 +54,8 @@ def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, r
     found = finding(run, "introduced")
     assert (run.code, found["name"], found["used_at"]) == (1, "export.py 100", ["export.py:5", "export.py:6"])
     assert "export.py:5  rows[0][1] was 300, and is now 44\n" in run.output
-    assert "['sum'][0] was 300, and is now 44" in found["reason"]
+    assert "had 'a,300', and now has 'a,44'" in found["reason"]
+    assert [path.read_text() for path in run.out.glob("written/out/*")] == ["name,sum\na,44\nb,44\n"]
     assert own_files(team) == before
 
 
@@ -105,19 +106,17 @@ def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
 
     run = team.repro(*GATE)
 
-    assert (run.code, run.gate["suggested"]) == (0, ["--script idle.py", "--script shop.py"])
-    assert "none of your code was run" in run.gate["sentence"]
-    assert team.repro(*GATE, "--require-run").code == 3
+    assert (run.code, run.gate["suggested"]) == (3, ["--script shop.py", "--script idle.py"])
 
     run = team.repro(*GATE, "--script=idle.py")
 
-    assert run.gate["sentence"].endswith("; none of your calls into lib ran.")
-    assert run.code == 0
+    assert run.gate["sentence"] == "Inconclusive: your code calls into lib, and none of those calls ran."
+    assert (run.code, run.gate["suggested"]) == (3, ["--script shop.py"])
 
     run = team.repro(*GATE, check)
 
     assert run.gate["not_run"] == [{"name": "lib.later", "packages": ["lib"], "used_at": ["shop.py:7"]}]
-    assert "lib.later: shop.py:7" in run.output
+    assert (run.code, "lib.later: shop.py:7" in run.output) == (0, True)
 
     run = team.repro(*GATE, check, "--require-run")
 
@@ -125,7 +124,7 @@ def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
     assert team.repro(*GATE, check, "--script=shop.py", "--require-run").code == 0
 
 
-def test_a_bare_gate_suggests_what_it_saw_and_runs_none_of_it(team):
+def test_a_gate_that_only_reads_suggests_what_it_saw(team):
     team.write("train.py", "import lib\nopen('ran', 'w')")
     team.write("shop/__init__.py", "")
     team.write("shop/prices.py", "print(1)")
@@ -134,12 +133,12 @@ def test_a_bare_gate_suggests_what_it_saw_and_runs_none_of_it(team):
     team.write("model.joblib", "")
     team.write("table.pkl", "no estimator")
 
-    run = team.repro(*GATE)
+    run = team.repro(*GATE, "--no-run")
 
     assert run.gate["suggested"] == [
+        "--tests tests",
         "--script train.py",
         "--script 'my notes.ipynb'",
-        "--tests tests",
         "--model model.joblib",
     ]
     assert not (team.root / "ran").exists()

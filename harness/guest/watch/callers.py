@@ -82,7 +82,9 @@ class OwnCode:
             package = str(outer.f_globals.get("__name__")).partition(".")[0]
             if is_standard(outer.f_code.co_filename):
                 standard.add(package)
-            elif not outer.f_code.co_filename.startswith((_THE_WATCHERS, "<")):
+            elif not outer.f_code.co_filename.startswith((_THE_WATCHERS, "<")) and not package.startswith(
+                "_repro_"
+            ):
                 library = package
         return Caller(None, library, frozenset(standard))
 

@@ -36,7 +36,7 @@ class _Program:
 
     def run(self) -> None:
         order, recorder, names = self._order, self._watcher.recorder, vars(self._module)
-        self._events.write("start", job=os.path.realpath(self._root), sees_writes=sys.version_info >= (3, 8))
+        self._events.write("start", job=os.path.realpath(self._root))
         self._events.write(
             "code", sites={}, names=[os.path.basename(word).rpartition("=")[2] for word in order["arguments"]]
         )

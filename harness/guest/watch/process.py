@@ -38,9 +38,7 @@ class Process:
         blocks = Blocks(self.order["rtol"], self.order["atol"], root / "out")
         self.summariser = Summariser(Masks(_own_texts(root, start)), blocks)
         self.outputs = Outputs(self.own, self.events, self.summariser, is_main)
-        # The view's own folder, and the team's.
-        lasting = [os.path.dirname(os.path.realpath(sys.prefix)), *roots]
-        self.writes = Writes(self.own, self.events, root / "out", lasting)
+        self.writes = Writes(self.own, self.events, root / "out", roots)
         steady = self.order["steady"]
         self.gauges = Gauges(self.own, self.events, **steady) if steady else None
 

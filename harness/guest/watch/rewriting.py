@@ -112,9 +112,9 @@ class Rewriter:
             yield self._if_live(site, "assigned", list(map(_name, changed)), statement)
 
     def _record_call(self, statement: ast.stmt, call: ast.Call, is_for_effect: bool) -> None:
-        site = self.site(
-            HANDED_OVER, statement, reads=sorted(read_names(call)), into_an_object=not is_for_effect
-        )
+        site = self.site(HANDED_OVER, statement, reads=sorted(read_names(call)))
+        # An object that a notebook shows is a result, whether or not it is saved.
+        site.into_an_object = not is_for_effect and not isinstance(statement, ast.Expr)
         number = self.register(site)
 
         def calling(method: str, arguments: list[ast.expr]) -> ast.expr:

@@ -32,6 +32,8 @@ _TENSORS = {"tensorflow.EagerTensor", "tensorflow.Variable", "keras.KerasVariabl
 _MODELS = {*(f"{package}.Layer" for package in _KERAS), "torch.Module"}
 _HISTORIES = {f"{package}.History" for package in _KERAS}
 _FORMS = {"builtins.type", "numpy.dtype", "pandas.ExtensionDtype", "tensorflow.DType", "torch.dtype"}
+# These stand for a value that is elsewhere, and show only an id.
+_HANDLES = {"ray.ObjectRef", "ray.BaseID", "ray.ActorHandle"}
 _MISSING = {"builtins.NoneType", "pandas.NAType", "pandas.NaTType"}
 _SEQUENCES: tuple[type, ...] = (list, tuple, deque, range, type({}.values()))
 _SETS: tuple[type, ...] = (set, frozenset, type({}.keys()), type({}.items()))
@@ -108,6 +110,8 @@ class _Summary:
         elif scalar is not NotImplemented:
             self.leaves[path] = [NUMBER, scalar]
             self._form(path, type(value).__name__)
+        elif kinds & _HANDLES:
+            self.leaves[path] = [FORM, type(value).__name__]
         elif kinds & _FORMS:
             self.leaves[path] = [FORM, value.__name__ if isinstance(value, type) else str(value)]
         elif issubclass(type(value), complex):

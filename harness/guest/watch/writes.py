@@ -15,13 +15,15 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 
 
 class Writes:
-    """`lasting` are the folders that the harness can look into after the job. Python 3.7 tells it nothing."""
+    """The harness finds what is written below the `roots` by itself. Other files are copied to `out`."""
 
-    def __init__(self, own: OwnCode, events: Events, out: Path, lasting: Collection[str]) -> None:
+    def __init__(self, own: OwnCode, events: Events, out: Path, roots: Collection[str]) -> None:
         self._own = own
         self._events = events
         self._out = out
-        self._lasting = tuple(os.path.join(folder, "") for folder in lasting)
+        self._environment = os.path.join(os.path.realpath(sys.prefix), "")
+        self._view = os.path.dirname(os.path.realpath(sys.prefix))
+        self._lasting = tuple(os.path.join(folder, "") for folder in (*roots, f"{self._view}/files"))
         self._reported: set[tuple[object, ...]] = set()
         self._passing: set[str] = set()
 
@@ -35,8 +37,7 @@ class Writes:
                 if old in self._passing:
                     self._passing.add(new)
 
-        if sys.version_info >= (3, 8):
-            sys.addaudithook(audited)
+        sys.addaudithook(audited)
 
     def handed_to(self, library: str, file: Any, place: str) -> None:
         """Note that a library was given this open file, and so writes its content."""
@@ -53,7 +54,11 @@ class Writes:
     def _opened(self, given: Any) -> None:
         if isinstance(given, int) or os.fsdecode(given).startswith(("/dev/", "/proc/", str(self._out), ":")):
             return
-        caller, path = self._own.caller(sys._getframe()), _real(given)
+        path = _real(given)
+        if path.startswith(self._environment) or os.path.dirname(path) == self._view:
+            # The gate's own notes.
+            return
+        caller = self._own.caller(sys._getframe())
         # What the team's code logs is recorded as it does so, without the libraries' messages.
         library = "logging" if "logging" in caller.standard else caller.library
         if not caller.site:

@@ -216,7 +216,7 @@ class _Tables:
         if numbers := _single_numbers(entry):
             return rule.gap_of_numbers(numbers[: self._old_runs], numbers[self._old_runs :])
         if all(rule.same_text(old[0], word) for word in old):
-            return Gap(steady=len(set(new)) == 1, in_words=not _DIGIT.search(old[0] + new[0]))
+            return Gap(steady=len(set(new)) == 1, in_words=True)
         return None
 
     def _gap_of_averages(self, entries: Sequence[Sequence[str]]) -> Gap | None:

@@ -87,7 +87,6 @@ class Recording:
     writers: dict[str, Writer] = field(default_factory=dict)
     passing: dict[str, Path] = field(default_factory=dict)
     job_folder: str = "/"
-    sees_writes: bool = True
     # The texts that may be names of files: all that the program has, and those that it gave to a library.
     names: set[str] = field(default_factory=set)
     handed_names: set[str] = field(default_factory=set)
@@ -137,9 +136,8 @@ class _Reader:
         recording.texts = {key: Lines.of(text, key in recording.parallel) for key, text in texts.items()}
         return recording
 
-    def start(self, job: str, sees_writes: bool) -> None:
+    def start(self, job: str) -> None:
         self._recording.job_folder = job
-        self._recording.sees_writes = sees_writes
 
     def code(
         self,

@@ -105,7 +105,10 @@ class Teller:
 
     def _sources(self, sites: Sequence[Site]) -> set[str]:
         """The keys of the sites whose values can reach these."""
-        found, seen = set(), {name for site in sites for name in site.reads}
+        # A line that logs, or that prints in another way, has its names in the site of its call.
+        places = {site.place for site in sites if site.column < 0}
+        calls = [site for site in self._sites.values() if site.place in places] if places else []
+        found, seen = set(), {name for site in (*sites, *calls) for name in site.reads}
         waiting = list(seen)
         while waiting:
             for one in self._giving.get(waiting.pop(), ()):

@@ -124,8 +124,8 @@ def _name_of(path: Path, recording: Recording, view: View) -> str:
 def _unseen_writer(recording: Recording, path: Path) -> Writer:
     """Return who wrote a file that no Python opened: another program, or else a library's compiled code."""
     was_handed_over = not recording.handed_names.isdisjoint(path.parts[1:])
-    if not recording.sees_writes or (recording.programs and not was_handed_over):
-        return Writer(next(iter(recording.programs), None), None, 0)
+    if recording.programs and not was_handed_over:
+        return Writer(next(iter(recording.programs)), None, 0)
     return Writer(None, _NATIVE, 0)
 
 

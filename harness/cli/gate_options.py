@@ -9,6 +9,7 @@ import click
 from harness.core.errors import ExitCode
 from harness.probes.registry import AllSettings
 from harness.probes.settings import Option
+from harness.project.default_out import default_out
 from harness.project.loading import reports_folder
 
 Command = Callable[..., ExitCode]
@@ -65,4 +66,8 @@ def as_settings(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def reports_of(out: Path | None, matrix: Path | None) -> Path:
-    return out.absolute() if out else matrix.absolute().parent / "reports" if matrix else reports_folder()
+    if out:
+        return out.absolute()
+    if matrix:
+        return default_out(matrix.absolute().parent)
+    return reports_folder()

@@ -4,14 +4,22 @@ import shlex
 from pathlib import Path
 
 import click
+from rich.console import Console
 
 from harness.cli.program import program
 from harness.core.errors import ExitCode, UsageError, shown
+from harness.project.default_out import default_out
 from harness.project.loading import MATRIX
 from harness.reporters.terminal import make_console, say
 from harness.system.secrecy import redacted
 from harness.system.source_files import repository_of
-from harness.workflows.authoring.scaffold import WORKFLOW, create, own_address, project_files
+from harness.workflows.authoring.scaffold import (
+    WORKFLOW,
+    create,
+    own_address,
+    packaging_warning,
+    project_files,
+)
 
 
 @click.command("init", epilog="Example: repro init --harness git+https://example.org/repro-matrix@COMMIT")
@@ -24,13 +32,14 @@ def command(folder: Path, harness: str | None) -> ExitCode:
     if harness and harness.startswith(("http", "git+http")) and redacted(harness) != harness:
         raise UsageError("--harness would put its credentials into a file that is committed. Leave them out.")
     console, folder, harness = make_console(), folder.absolute(), harness or own_address()
-    written = []
-    # A reports folder that is there already holds the team's own files.
-    ignore = {} if (folder / "reports").exists() else {"reports/.gitignore": "*\n"}
-    for name, text in (project_files(harness) | ignore).items():
-        written += [name] * create(folder / name, text)
-        say(console, f"{'wrote' if name in written else 'kept '} {shown(folder / name)}")
+    written = _create_all(folder, project_files(harness), console)
+    # A folder that is there already holds the team's own files.
+    reports = default_out(folder)
+    if not reports.exists():
+        _create_all(folder, {f"{reports.name}/.gitignore": "*\n"}, console)
 
+    if warning := packaging_warning(folder):
+        say(console, f"\n{warning}", "yellow")
     if WORKFLOW in written and not harness:
         remedy = "Set the repository variable REPRO_HARNESS to its git URL, as git+https://HOST/PATH@COMMIT."
         say(console, f"\nThe workflow has to install this program. {remedy}", "yellow")
@@ -41,3 +50,15 @@ def command(folder: Path, harness: str | None) -> ExitCode:
     matrix = [] if folder == Path.cwd() else ["--matrix", shown(folder / MATRIX)]
     say(console, f"\nNext: {shlex.join([*program(), 'run', *matrix])}")
     return ExitCode.OK
+
+
+def _create_all(folder: Path, files: dict[str, str], console: Console) -> list[str]:
+    """Write those of the files that do not exist, and return their names."""
+    written = []
+    for name, text in files.items():
+        if create(folder / name, text):
+            written.append(name)
+            say(console, f"wrote {shown(folder / name)}")
+        else:
+            say(console, f"kept  {shown(folder / name)}")
+    return written

@@ -20,7 +20,7 @@ from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
-from harness.workflows.authoring.scaffold import template
+from harness.workflows.authoring.scaffold import packaging_warning, template
 from harness.workflows.authoring.upstream import issue_text
 from harness.workflows.authoring.workflow import Asked, Author, already_there, write_case
 from harness.workflows.gate.settings import settings_of
@@ -99,6 +99,8 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
     else:
         for written in write_case(project, path, template("blank.py.txt").replace("{today}", now()[:10])):
             say(console, f"wrote {shown(written)}")
+    if project.borrowed and (warning := packaging_warning(project.root)):
+        say(console, warning, "yellow")
     run = [*program(), "run", name, *(["--matrix", str(matrix)] if matrix else [])]
     say(console, f"Next: edit its header, then {shlex.join(run)}")
     return ExitCode.OK

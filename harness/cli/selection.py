@@ -32,7 +32,7 @@ out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Default: the project's reports/.",
+    help="Default: the project's reports/, or .reports/ where setuptools would take that for a package.",
 )
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 1024), metavar="N", help="Cells at once. Default: the CPUs."

@@ -10,6 +10,7 @@ from harness.core.errors import UsageError, suggestion
 from harness.core.facts import Facts
 from harness.core.model import Case, Runner, StackGroup
 from harness.project.case import read_case
+from harness.project.default_out import default_out
 from harness.project.document import Document, KeyPath
 from harness.project.matrix import read_matrix
 from harness.project.package_facts import read_facts
@@ -40,7 +41,7 @@ class Project:
         return Path.cwd() if self.borrowed else self.matrix.parent
 
     def out_folder(self, given: Path | None) -> Path:
-        return given.absolute() if given else self.root / "reports"
+        return given.absolute() if given else default_out(self.root)
 
     def runner(self, name: str | None) -> Runner:
         """By default `cpu`, or else the first."""
@@ -93,7 +94,7 @@ def _scripts(root: Path) -> dict[str, Path]:
 
 def reports_folder() -> Path:
     """For commands that need no project."""
-    return next(filter(_has_our_matrix, (Path.cwd(), *Path.cwd().parents)), Path.cwd()) / "reports"
+    return default_out(next(filter(_has_our_matrix, (Path.cwd(), *Path.cwd().parents)), Path.cwd()))
 
 
 def _find_matrix(for_a_team: bool) -> Path | None:

@@ -151,7 +151,7 @@ def _summary(outcome: UpgradeReport) -> str:
     ]
     lines = [MARK, f"### {plain(outcome.sentence)}", "", *table * bool(rows), *holds * bool(held)]
     for title, some in _sections(
-        outcome.model_copy(update={"notes": [one for one in outcome.notes if one != MOVED]})
+        outcome.model_copy(update={"notes": [note for note in outcome.notes if not note.startswith(MOVED)]})
     ):
         lines += [f"**{title}**", "", *(f"- {prose(one, 600)}" for one in some[:20]), ""]
     return "\n".join(lines)

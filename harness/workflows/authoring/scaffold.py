@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.core.errors import UsageError
+from harness.project.discovery import is_hurt_by_folder
 from harness.project.loading import CATALOG, MATRIX
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
@@ -28,6 +29,16 @@ def project_files(harness: str | None) -> dict[str, str]:
         "repros/example.py": template("example.py.txt"),
         WORKFLOW: re.sub(r"(?m)^(  HARNESS: ).*", lambda line: line[1] + setting, nightly),
     }
+
+
+def packaging_warning(root: Path) -> str | None:
+    """Return what to tell a team whose own build is harmed by the folder of the cases."""
+    if not is_hurt_by_folder(root, "repros", {"repros", "images"}):
+        return None
+    return (
+        "setuptools takes repros/ and images/ for packages of your project, which may stop its build. "
+        "List your packages under [tool.setuptools], or move these and matrix.yaml into a folder such as ci/."
+    )
 
 
 def template(name: str) -> str:

@@ -27,7 +27,7 @@ from harness.system.cache import using_cache
 from harness.workflows.bisect.starting import Named
 from harness.workflows.bisect.workflow import Ends, search
 from harness.workflows.gate.settings import settings_of
-from harness.workflows.out_folder import claim, writable
+from harness.workflows.out_folder import writing_to
 
 Value = TypeVar("Value")
 _SHARED = "from python without group extra model model-import inputs rtol atol check with timeout network env"
@@ -91,12 +91,9 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
         project.out_folder(out),
         Progress(make_console(stderr=True)),
     )
-    with writable(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    claim(folder)
-    refuse_to_overwrite(folder, [BISECT_NAME])
     try:
-        with using_cache(), progress.showing():
+        with writing_to(folder, progress), using_cache(), progress.showing():
+            refuse_to_overwrite(folder, [BISECT_NAME])
             found = search(named, ends, settings, project, folder, progress, progress.tell)
     except KeyboardInterrupt:
         say(console, "Run the same command to go on from here.")

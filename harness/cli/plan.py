@@ -23,7 +23,7 @@ from harness.reporters.terminal import make_console, say
 from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
 from harness.system.files import write_atomically
-from harness.workflows.out_folder import writable
+from harness.workflows.out_folder import writable, writing_to
 from harness.workflows.plan import make_plan
 from harness.workflows.selecting import select_cells
 
@@ -43,7 +43,7 @@ GITHUB_JOBS = 256
     "--baseline",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Earlier results, whose durations balance the shards. Default: those in --out, or in reports/.",
+    help="Earlier results, whose durations balance the shards. Default: those in --out, or the last run's.",
 )
 @out_option
 def command(
@@ -65,25 +65,24 @@ def command(
     limit = GITHUB_JOBS if form or not shards else MAX_SHARDS
     if shards and shards > limit:
         progress.notice(f"GitHub runs at most {limit} jobs of a matrix, so the plan has no more shards.")
-    durations = _durations([baseline] if baseline else [folder, project.root / "reports"], baseline, progress)
-    refuse_to_overwrite(folder, [PLAN_NAME])
-    # If planning fails, last night's plan must not be run as tonight's.
-    with writable(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / PLAN_NAME).unlink(missing_ok=True)
-
-    with using_cache(), progress.showing():
-        cells = select_cells(project, resolver, selection, backend)
-        others = tuple(
-            runner.name
-            for runner in project.runners
-            if selection.runners and not any(fnmatchcase(runner.name, name) for name in selection.runners)
-        )
-        left_out = (
-            select_cells(project, resolver, replace(selection, runners=others), backend) if others else []
-        )
-        plan = make_plan(cells, left_out, selection, resolver, durations, shards, limit)
-    with writable(folder):
+    earlier = [baseline] if baseline else [folder, project.out_folder(None)]
+    durations = _durations(earlier, baseline, progress)
+    others = tuple(
+        runner.name
+        for runner in project.runners
+        if selection.runners and not any(fnmatchcase(runner.name, name) for name in selection.runners)
+    )
+    with writing_to(folder, progress):
+        refuse_to_overwrite(folder, [PLAN_NAME])
+        # If planning fails, last night's plan must not be run as tonight's.
+        with writable(folder):
+            (folder / PLAN_NAME).unlink(missing_ok=True)
+        with using_cache(), progress.showing():
+            cells = select_cells(project, resolver, selection, backend)
+            left_out = []
+            if others:
+                left_out = select_cells(project, resolver, replace(selection, runners=others), backend)
+            plan = make_plan(cells, left_out, selection, resolver, durations, shards, limit)
         write_atomically(folder / PLAN_NAME, plan.text())
 
     for line in _account(plan, others):

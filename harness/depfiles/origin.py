@@ -4,12 +4,13 @@ import io
 import os
 import shutil
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.core.dates import moment
 from harness.core.errors import UsageError
-from harness.system.files import OR_CODE_PAGE, decode, read_bytes
+from harness.project.default_out import is_out_folder
+from harness.system.files import OR_CODE_PAGE, decode, read_bytes, real_path
 from harness.system.tools import git
 
 MAX_SIZE = 64 * 2**20
@@ -18,13 +19,21 @@ _NOT_SOURCE = shutil.ignore_patterns(".*", "venv", "node_modules", "__pycache__"
 
 @dataclass(frozen=True)
 class Origin:
-    """Paths are absolute, and are those of the working tree also where a `commit` is read."""
+    """Paths are absolute, and are those of the working tree also where a `commit` is read.
+
+    A file on disk is read once, so that all that is worked out from it fits together even if it is edited
+    meanwhile. `contents` has those files by their real paths. Given beforehand, they stand in for the disk's.
+    """
 
     commit: str | None = None
+    contents: dict[Path, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     def content(self, path: Path) -> bytes:
         if self.commit is None:
-            return read_bytes(path, MAX_SIZE)
+            real = real_path(path)
+            if real not in self.contents:
+                self.contents[real] = read_bytes(path, MAX_SIZE)
+            return self.contents[real]
         content = self._committed(path)
         if content is None:
             raise UsageError(f"is not in commit {self.commit[:12]}. Check its path from this folder.", path)
@@ -44,7 +53,9 @@ class Origin:
         return [os.path.basename(os.fsdecode(one)) for one in listed.split(b"\0") if one]
 
     def has(self, path: Path) -> bool:
-        return path.is_file() if self.commit is None else self._committed(path) is not None
+        if self.commit is None:
+            return path.is_file() or real_path(path) in self.contents
+        return self._committed(path) is not None
 
     def last_commit(self, path: Path) -> str | None:
         """Its time. None also in a shallow clone whose history ends before it can tell."""
@@ -60,13 +71,20 @@ class Origin:
 
     def copy(self, folder: Path, target: Path) -> None:
         if self.commit is None:
-            shutil.copytree(folder, target, symlinks=True, ignore=_NOT_SOURCE, copy_function=_unless_large)
+            shutil.copytree(folder, target, symlinks=True, ignore=_left_out, copy_function=_unless_large)
+            self._put_contents_into(target, real_path(folder))
             return
         packed = git(folder, "archive", self.commit)
         if packed is None:
             raise UsageError(f"is not in commit {self.commit[:12]}", folder)
         with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
             archive.extractall(target, filter="data")
+
+    def _put_contents_into(self, copy: Path, original: Path) -> None:
+        for path, content in self.contents.items():
+            if path.is_relative_to(original) and (copied := copy / path.relative_to(original)).is_file():
+                copied.unlink()
+                copied.write_bytes(content)
 
     def _committed(self, path: Path) -> bytes | None:
         here, name = _from_a_folder(path)
@@ -94,6 +112,11 @@ def _from_a_folder(path: Path) -> tuple[Path, str]:
     """A folder of the commit need not exist any more."""
     here = next(folder for folder in path.parents if folder.is_dir())
     return here, str(path.relative_to(here))
+
+
+def _left_out(folder: str, names: list[str]) -> set[str]:
+    """Return the names that a build does not need. setuptools would take the reports for a package."""
+    return _NOT_SOURCE(folder, names) | {name for name in names if is_out_folder(Path(folder, name))}
 
 
 def _unless_large(source: str, target: str) -> None:

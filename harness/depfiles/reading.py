@@ -62,7 +62,7 @@ class Declared:
     hinted_pythons: Sequence[tuple[str, list[str]]] = ()
 
 
-def read_side(typed: str, choice: Choice, facts: Facts) -> Declared:
+def read_side(typed: str, choice: Choice, facts: Facts, on_disk: Origin | None = None) -> Declared:
     if typed.startswith("env:"):
         path = absolute(typed.removeprefix("env:"), Path.cwd())
         listing = installed.read_installed(path, facts)
@@ -74,7 +74,7 @@ def read_side(typed: str, choice: Choice, facts: Facts) -> Declared:
             raise UsageError(f"{typed!r} is not of the form git:REV:FILE, such as git:main:requirements.txt")
         origin, path = at_revision(revision, name)
     else:
-        origin, path = Origin(), absolute(typed, Path.cwd())
+        origin, path = on_disk or Origin(), absolute(typed, Path.cwd())
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
     listing = _listing(origin, path, choice, facts)

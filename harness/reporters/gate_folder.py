@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness.core.errors import UsageError
+from harness.formats.bisect import BISECT_NAME
 from harness.formats.gate import (
     CELLS_NAME,
     CONSTRAINTS_NAME,
@@ -20,9 +21,11 @@ from harness.formats.gate import (
     GateReport,
     is_written_folder,
 )
-from harness.formats.results import LOGS
+from harness.formats.plan import PLAN_NAME
+from harness.formats.results import LOGS, RESULTS_NAME
 from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME
+from harness.project.default_out import harmful_reports
 from harness.reporters.files import RENDERED_NAMES
 from harness.reporters.ownership import is_ours, refuse_to_overwrite
 from harness.system.files import write_atomically
@@ -36,9 +39,7 @@ _OWN_LOG = re.compile(r".*-\d+@(from|(to|way-through|trial)(-\d+)?)(-again)?\.lo
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:
     """Removes what the last gate wrote. The pins that it saved may be one of this gate's sides."""
     kept = {Path(side).resolve() for side in sides if side}
-    # Otherwise the reports there are a run's, which bad usage must not cost.
-    of_a_gate = (folder / GATE_NAME).exists()
-    for path in (*_without_a_mark(folder), *own_files(folder)) if of_a_gate else ():
+    for path in (*_without_a_mark(folder), *own_files(folder)):
         if path.resolve() not in kept and path.name not in (CELLS_NAME, STEPS_NAME):
             path.unlink(missing_ok=True)
     if is_written_folder(folder / WRITTEN_FOLDER):
@@ -50,10 +51,34 @@ def own_files(folder: Path) -> list[Path]:
     """The logs of cases are not among them, and stay for --reuse."""
     logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
     named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
-    return [*logs, *(path for path in named if path.is_file() and is_ours(path))]
+    return [*(path for path in named if path.is_file() and is_ours(path)), *logs]
+
+
+def paths_of_any_command(folder: Path) -> list[Path]:
+    """Return the files and folders in --out that some command may make, replace or remove."""
+    paths = [*own_files(folder), *_without_a_mark(folder)]
+    paths += filter(is_ours, (folder / name for name in (RESULTS_NAME, PLAN_NAME, BISECT_NAME)))
+    paths += [folder / COPIES, *(folder / COPIES).glob("*")]
+    # A cell's log is in the folders of its case and its stack.
+    logs = folder / LOGS
+    paths += [logs, *logs.glob("*/"), *logs.glob("*/*/"), *logs.glob("*@*.log"), *logs.glob("*/*/*@*.log")]
+    if is_written_folder(folder / WRITTEN_FOLDER):
+        paths += [folder / WRITTEN_FOLDER, *(folder / WRITTEN_FOLDER).rglob("*")]
+    return [path for path in paths if os.path.lexists(path)]
 
 
 def hidden_from_the_team(folder: Path, roots: Sequence[Path]) -> list[Path]:
+    """Return the reports that no side may see: those of --out, and earlier ones that would stop a build."""
+    hidden = _reports_among(folder, roots)
+    for root in {*roots, Path.cwd(), folder.parent}:
+        earlier = harmful_reports(root)
+        is_in_view = any(root.is_relative_to(top) for top in roots)
+        if earlier and earlier != folder and is_in_view and _holds_only_reports(earlier):
+            hidden.append(earlier)
+    return hidden
+
+
+def _reports_among(folder: Path, roots: Sequence[Path]) -> list[Path]:
     """The reports among the team's `roots`, or their whole folder if it has nothing else."""
     inside = any(root in folder.parents for root in roots)
     if inside and folder != Path.cwd() and _holds_only_reports(folder):
@@ -73,6 +98,9 @@ def _holds_only_reports(folder: Path) -> bool:
                 "@" in one.name or one.is_dir() or path.name == COPIES or is_ours(one)
                 for one in path.rglob("*")
             )
+        if path.name == ".gitignore":
+            # `repro init` writes one.
+            return True
         return is_written_folder(path) or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
 
     return all(map(is_a_report, folder.iterdir()))

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -30,10 +30,8 @@ class Application:
     patched: Mapping[Path, bytes] = field(default_factory=dict)
 
 
-def application(
-    pair: Pair, specs: Sequence[Need], choice: Choice, out: Path, locks_only: bool = False
-) -> Application:
-    upgrade = replace(_upgrade(pair, specs, choice, out), locks_only=locks_only)
+def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Application:
+    upgrade = upgrade_of(pair, specs, choice, out)
     pinned = {
         pair.old.required.facts.family(need.name).name for need in (*upgrade.edits.values(), *upgrade.added)
     }
@@ -41,7 +39,8 @@ def application(
     return _by_patch(pair, upgrade, pinned, out) if commands is None else Application(commands, pinned=pinned)
 
 
-def _upgrade(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
+def upgrade_of(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
+    """Return what has to change in the old side's file, with the packages of `specs` made exact."""
     required, versions, file = pair.old.required, pair.new.versions, pair.old.declared
     extras = {spec.name: spec.extras for spec in specs if spec.name in versions}
     spelled = {required.facts.family(name, pin).name: name for name, pin in pair.new.resolution.pins.items()}

@@ -1,28 +1,26 @@
 """Changing a team's dependency file so that installing from it gives just the pins that were proved."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
+import contextlib
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from uv import find_uv_bin
 
-from harness.core.errors import SetupError, listed, shown
+from harness.core.errors import SetupError, UsageError, shown
 from harness.core.model import Need
-from harness.depfiles.interface import command_in
-from harness.depfiles.reading import format_of, read_side
-from harness.sides.applying import Application, application
+from harness.depfiles.origin import Origin
+from harness.depfiles.reading import Declared, format_of, read_side
+from harness.sides.applying import Application, application, upgrade_of
 from harness.sides.candidates import is_a_lock
 from harness.sides.indexes import cutoff_of
 from harness.sides.pair import Pair, Question
 from harness.sides.requirements import Requirements, requirements_of
 from harness.sides.resolving import side_request
-from harness.system.tools import run_tool
+from harness.sides.tool_copy import PROJECT_FILES, ToolCopy, dependency_files, tool_copy
+from harness.system.files import real_path
+from harness.system.replacing import Change, replace_files
 
-# What a lock's tool writes beside it.
-_PROJECT_FILES = ("pyproject.toml", "Pipfile")
-_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 MOST_ROUNDS = 3
 
 
@@ -39,31 +37,44 @@ def exact_application(pair: Pair, question: Question, out: Path, held: Collectio
     return application(pair, list(map(Need, pinned)), question.choice, out)
 
 
+def remember_files(declared: Declared) -> None:
+    """Read the files that an upgrade may change, so that an edit during the search is noticed."""
+    for path in dependency_files(declared):
+        with contextlib.suppress(UsageError):
+            declared.origin.content(path)
+
+
 def write_exactly(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[Path]:
-    """Gives the files that changed. Where it fails, it puts them back and raises SetupError."""
-    declared = pair.old.declared
-    folders = dict.fromkeys([declared.path.parent, Path.cwd(), *declared.listing.projects])
-    beside = [folder / name for folder in folders for name in (*_PROJECT_FILES, *_LOCKS)]
-    before = _contents([declared.path, *declared.listing.files, *beside])
+    """Change the team's files and return them, or raise SetupError and change none.
+
+    Their new contents are worked out and checked elsewhere, and only then put in their place.
+    """
     try:
-        if is_a_lock(pair.old):
-            _by_the_tool(pair, question, out)
-        else:
-            _apply(
-                application(pair, list(map(Need, _to_pin(pair, held))), question.choice, out, locks_only=True)
-            )
-        if missed := _missed(pair, _read_again(pair, question)):
+        changes = _changes(pair, question, out, held)
+        if missed := _missed(pair, _required_after(changes, pair, question)):
             wrong = ", ".join(
-                f"{name} {one} and not {pair.new.versions[name]}" for name, one in missed.items()
+                f"{name} {version} and not {pair.new.versions[name]}" for name, version in missed.items()
             )
-            raise SetupError(f"installing from {shown(declared.path)} would give {wrong}")
-    except BaseException as failure:
-        _restore(before)
-        if not isinstance(failure, SetupError):
-            raise
-        problem = f"Nothing was changed in {listed([declared.path])}, because {str(failure).rstrip('.')}."
-        raise SetupError(problem, failure.transcript) from None
-    return [path for path, content in _contents(list(before)).items() if content != before[path]]
+            raise SetupError(f"installing from {shown(pair.old.declared.path)} would give {wrong}")
+        replace_files(changes)
+    except (SetupError, UsageError, OSError) as failure:
+        transcript = failure.transcript if isinstance(failure, SetupError) else ""
+        raise SetupError(f"Nothing was changed, because {str(failure).rstrip('.')}.", transcript) from None
+    return [change.path for change in changes]
+
+
+def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[Change]:
+    declared = pair.old.declared
+    pinned = [] if is_a_lock(pair.old) else list(map(Need, _to_pin(pair, held)))
+    if patched := application(pair, pinned, question.choice, out).patched:
+        changes = [Change(path, declared.origin.content(path), content) for path, content in patched.items()]
+        return [change for change in changes if change.after != change.before]
+    python = pair.resolver.interpreters.provide(pair.new.resolution.request.python).executable
+    with tool_copy(declared, python) as copy:
+        copy.make(upgrade_of(pair, pinned, question.choice, out))
+        if is_a_lock(pair.old):
+            _lock_what_was_missed(copy, pair, question, out)
+        return copy.changes()
 
 
 def _to_pin(pair: Pair, held: Collection[str]) -> list[str]:
@@ -110,49 +121,30 @@ def _missed(pair: Pair, required: Requirements) -> dict[str, str]:
     }
 
 
-def _by_the_tool(pair: Pair, question: Question, out: Path) -> None:
-    """A tool that locks only what is required gets exact requirements for a moment."""
-    path = pair.old.declared.path
-    _apply(application(pair, (), question.choice, out, locks_only=True))
-    project, pinned = _contents([path.with_name(name) for name in _PROJECT_FILES]), list[str]()
+def _lock_what_was_missed(copy: ToolCopy, pair: Pair, question: Question, out: Path) -> None:
+    """Give exact requirements, for a moment, to a tool that locks only what is required."""
+    folder = pair.old.declared.path.parent
+    project_files = [copy.copy_of(folder / name) for name in PROJECT_FILES]
+    without_pins = {path: path.read_bytes() for path in project_files if path.is_file()}
+    pinned: list[str] = []
     for _ in range(MOST_ROUNDS):
-        if not (
-            missed := [name for name in _missed(pair, _read_again(pair, question)) if name not in pinned]
-        ):
+        missed = _missed(pair, _required_after(copy.changes(), pair, question))
+        unpinned = [name for name in missed if name not in pinned]
+        if not unpinned:
             break
-        pinned += missed
-        _apply(application(pair, list(map(Need, pinned)), question.choice, out, locks_only=True))
+        pinned += unpinned
+        copy.make(upgrade_of(pair, list(map(Need, pinned)), question.choice, out))
     if pinned and (relock := format_of(pair.old.declared.listing).relock):
-        _restore(project)
-        _run(command_in(path.parent, relock.split()))
+        for path, content in without_pins.items():
+            path.write_bytes(content)
+        copy.run(relock, folder)
 
 
-def _read_again(pair: Pair, question: Question) -> Requirements:
-    facts, new = pair.resolver.facts, pair.new
-    listing = read_side(pair.old.declared.typed, question.choice, facts).listing
-    return requirements_of(listing, new.python, question.without, facts, new.resolution.request.runner)
-
-
-def _apply(change: Application) -> None:
-    for path, content in change.patched.items():
-        path.write_bytes(content)
-    for command in () if change.patched else change.commands:
-        _run(command)
-
-
-def _run(command: str) -> None:
-    """With the team's own uv, if it has one."""
-    folders = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(find_uv_bin()).parent)])
-    run_tool(f"run `{command}`", ["bash", "-c", command], Path.cwd(), {**os.environ, "PATH": folders})
-
-
-def _contents(paths: Sequence[Path]) -> dict[Path, bytes | None]:
-    return {path: path.read_bytes() if path.is_file() else None for path in paths}
-
-
-def _restore(contents: Mapping[Path, bytes | None]) -> None:
-    for path, content in _contents(list(contents)).items():
-        if (earlier := contents[path]) is None:
-            path.unlink(missing_ok=True)
-        elif content != earlier:
-            path.write_bytes(earlier)
+def _required_after(changes: Sequence[Change], pair: Pair, question: Question) -> Requirements:
+    """Return what the old side's file would require once the changes are made."""
+    facts = pair.resolver.facts
+    changed = Origin(contents={real_path(change.path): change.after for change in changes})
+    listing = read_side(pair.old.declared.typed, question.choice, facts, changed).listing
+    return requirements_of(
+        listing, pair.new.python, question.without, facts, pair.new.resolution.request.runner
+    )

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,11 @@ def decode(content: bytes, path: Path, errors: str = "strict") -> str:
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
+
+
+def real_path(path: Path) -> Path:
+    """Return the path without symbolic links. Unlike `Path.resolve`, it does not raise on a loop of them."""
+    return Path(os.path.realpath(path))
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

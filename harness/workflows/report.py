@@ -13,9 +13,10 @@ from harness.formats.merge import Merged, merge
 from harness.formats.plan import PLAN_NAME, plan_path, read_plan
 from harness.formats.results import RESULTS_NAME, CellResult, Results, log_name, log_path, read_results
 from harness.reporters.files import REPORT_NAMES, write_reports
+from harness.reporters.interface import PAGE_NAME
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.system.files import decode, write_atomically
-from harness.workflows.out_folder import claim, logged_in, replacing_reports, writable
+from harness.workflows.out_folder import logged_in, writable, writing_to
 
 
 @dataclass
@@ -49,14 +50,15 @@ def report(
 
     refuse_to_overwrite(folder, [*REPORT_NAMES, *[PLAN_NAME] * bool(plan_file)])
     outdated = logged_in(folder)
-    claim(folder)
-    with writable(folder), replacing_reports(folder):
+    with writing_to(folder, activity), writable(folder):
+        # It is written last, and must not stand beside newer results if this is killed.
+        (folder / PAGE_NAME).unlink(missing_ok=True)
         results = _with_logs(merged, stored, folder)
         results = compared(results, earlier) if earlier else results
         if plan_file:
             write_atomically(folder / PLAN_NAME, decode(plan_path(plan_file).read_bytes(), plan_file))
         write_reports(folder, results)
-    remove_logs(folder, outdated.difference(cell.key for cell in results.cells if cell.log))
+        remove_logs(folder, outdated.difference(cell.key for cell in results.cells if cell.log))
 
     return results
 

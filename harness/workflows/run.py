@@ -19,7 +19,7 @@ from harness.reporters.progress import Progress
 from harness.resolve.planned import PlannedResolver
 from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
-from harness.workflows.out_folder import RunReports, claim, last_reports_withheld, read_earlier
+from harness.workflows.out_folder import RunReports, last_reports_withheld, read_earlier, writing_to
 from harness.workflows.selecting import select_cells
 
 
@@ -48,10 +48,15 @@ class FinishedRun:
 
 
 def run(options: RunOptions, progress: Progress) -> FinishedRun:
-    selection, shard, failed = options.selection, options.shard, options.failed
     # A plan may have been made of cases that were named.
-    project = load_project(options.matrix, selection.cases, for_gate=bool(options.plan))
+    project = load_project(options.matrix, options.selection.cases, for_gate=bool(options.plan))
     folder = project.out_folder(options.out)
+    with writing_to(folder, progress):
+        return _run_into(folder, project, options, progress)
+
+
+def _run_into(folder: Path, project: Project, options: RunOptions, progress: Progress) -> FinishedRun:
+    selection, shard, failed = options.selection, options.shard, options.failed
     last = _last_results(folder, options)
     if failed and not options.plan and not selection.cases:
         # The last run may have named cases of the catalog.
@@ -80,7 +85,6 @@ def run(options: RunOptions, progress: Progress) -> FinishedRun:
 
 
 def _last_results(folder: Path, options: RunOptions) -> list[CellResult]:
-    claim(folder)
     try:
         last = read_earlier(folder)
     except UsageError:

@@ -32,7 +32,7 @@ from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.gate.verdict import acceptance, concluded, with_evaluation
 from harness.workflows.gate.way_through import way_through
-from harness.workflows.out_folder import claim, writable
+from harness.workflows.out_folder import writable, writing_to
 
 # Or as long as the gate has taken so far, if that is longer.
 SECONDS_FOR_BLAME = 120
@@ -52,28 +52,35 @@ def gate(
     typed: Typed, matrix: Path | None, folder: Path, jobs: int | None, reuse: bool, progress: Progress
 ) -> tuple[GateReport, bool]:
     """The report, which it has also written, and whether it was interrupted."""
+    with writing_to(folder, progress):
+        return _gate_into(folder, typed, matrix, jobs, reuse, progress)
+
+
+def _gate_into(
+    folder: Path, typed: Typed, matrix: Path | None, jobs: int | None, reuse: bool, progress: Progress
+) -> tuple[GateReport, bool]:
+    settings = read_gate_settings(typed.options)
     with writable(folder):
-        claim(folder)
-        take_over(folder, [typed.options.get("from"), typed.options.get("to")])
-    settings, taken = with_both_sides(read_gate_settings(typed.options))
+        take_over(folder, [settings.from_, settings.to])
+    settings, taken = with_both_sides(settings)
     project = load_project(matrix, for_gate=True)
     for note in taken:
         progress.tell(note)
-    one = _Gate(settings, project, folder, progress, typed, _unstarted(settings, taken))
-    one.write("The gate did not finish.")
-    claim(folder)
+    this_gate = _Gate(settings, project, folder, progress, typed, _unstarted(settings, taken))
+    with writable(folder):
+        this_gate.write("The gate did not finish.")
     try:
         with using_cache(), progress.showing():
-            one.run(jobs, reuse)
+            this_gate.run(jobs, reuse)
     except KeyboardInterrupt:
-        return one.write("The gate was interrupted."), True
+        return this_gate.write("The gate was interrupted."), True
     except SetupError as failure:
         problem = redacted(str(failure))
         if failure.transcript and is_ours(folder / SETUP_LOG):
             write_own(folder, SETUP_LOG, marked(failure.transcript))
             problem += f"\nLog: {shown(folder / SETUP_LOG)}"
-        return one.write(problem), False
-    return one.write(), False
+        return this_gate.write(problem), False
+    return this_gate.write(), False
 
 
 def _unstarted(settings: Settings, notes: list[str]) -> GateReport:
@@ -117,8 +124,7 @@ class _Gate:
         outcome = concluded(outcome, self.settings.accept)
         outcome = outcome.model_copy(update={"causes": outcome.causes or unblamed(outcome)})
         outcome = GateReport.model_validate(storable(outcome.model_dump()))
-        with writable(self.folder):
-            write_gate_reports(self.folder, outcome)
+        write_gate_reports(self.folder, outcome)
         return outcome
 
     def _evaluate(self, baseline: Baseline, probes: Sequence[Probe]) -> None:

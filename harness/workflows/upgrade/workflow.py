@@ -1,7 +1,7 @@
 """One upgrade, from its options to its reports."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.text import storable
-from harness.formats.gate import GateReport, marked
+from harness.formats.gate import PINS_NAMES, GateReport, marked
 from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, UpgradeReport
 from harness.probes.settings import Settings
 from harness.project.fields import needs
@@ -22,7 +22,8 @@ from harness.reporters.upgrade import write_upgrade_reports
 from harness.search.newest.search import NewestSet
 from harness.search.newest.world import NoAnswer, Versions
 from harness.sides.candidates import Candidates
-from harness.sides.exactness import exact_application, write_exactly
+from harness.sides.exactness import exact_application, remember_files, write_exactly
+from harness.sides.pair import Pair, Question
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.budget import BudgetSpent, within
@@ -31,7 +32,7 @@ from harness.workflows.gate.default_sides import dependency_file
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings, settings_of
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.out_folder import claim, writable
+from harness.workflows.out_folder import writable, writing_to
 from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
 from harness.workflows.upgrade.judging import Judge
 from harness.workflows.upgrade.memory import Memory
@@ -57,15 +58,9 @@ def upgrade(
 ) -> UpgradeReport:
     """The report, which it has also written."""
     settings, notes = _settings(asked)
-    with writable(folder):
-        claim(folder)
-        refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
-        take_over(folder, [settings.from_])
     project = load_project(matrix, for_gate=True)
-    for note in notes:
-        progress.tell(note)
     start = {"format": 1, "started": now(), "from": {"side": settings.from_}, "to": {"side": "the upgrade"}}
-    one = _Upgrade(
+    this_upgrade = _Upgrade(
         asked,
         settings,
         project,
@@ -74,25 +69,43 @@ def upgrade(
         UpgradeReport.model_validate(start),
         GateReport.model_validate(start),
     )
-    one.write("The upgrade did not finish.")
-    claim(folder)
-    with using_cache(), progress.showing(), ExitStack() as session:
+    with writing_to(folder, progress):
+        with writable(folder):
+            refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
+            take_over(folder, [settings.from_])
+            this_upgrade.write("The upgrade did not finish.")
+        for note in notes:
+            progress.tell(note)
+        with using_cache(), progress.showing(), ExitStack() as session:
+            _search(this_upgrade, session, jobs)
+            try:
+                this_upgrade.conclude()
+            except KeyboardInterrupt:
+                this_upgrade.tell(stopped=INTERRUPTED)
+            except (SetupError, OSError) as failure:
+                this_upgrade.fail(failure)
         try:
-            with within(asked.budget):
-                one.run(session, jobs)
-        except KeyboardInterrupt as stop:
-            one.tell(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
-            progress.tell("Stopping, with the best set that was proved.")
-        except NoAnswer as doubt:
-            one.gate = doubt.report or one.gate
-            one.tell(problems=[doubt.reason])
-        except SetupError as failure:
-            one.fail(failure)
-        try:
-            one.conclude()
-        except SetupError as failure:
-            one.fail(failure)
-    return one.write()
+            return this_upgrade.write()
+        except OSError as failure:
+            # The terminal can still show the answer.
+            return this_upgrade.report(
+                f"The reports cannot be written to {shown(folder)}: {failure.strerror}."
+            )
+
+
+def _search(this_upgrade: "_Upgrade", session: ExitStack, jobs: int | None) -> None:
+    """Run the search, and note why it ended if that was early."""
+    try:
+        with within(this_upgrade.asked.budget):
+            this_upgrade.run(session, jobs)
+    except KeyboardInterrupt as stop:
+        this_upgrade.tell(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
+        this_upgrade.progress.tell("Stopping, with the best set that was proved.")
+    except NoAnswer as doubt:
+        this_upgrade.gate = doubt.report or this_upgrade.gate
+        this_upgrade.tell(problems=[doubt.reason])
+    except (SetupError, OSError) as failure:
+        this_upgrade.fail(failure)
 
 
 def _settings(asked: Asked) -> tuple[Settings, list[str]]:
@@ -132,6 +145,8 @@ class _Upgrade:
         lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if settings.to_python]
         first = settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
         pair = resolve_sides(first, self.project, progress)
+        if self.asked.write:
+            remember_files(pair.old.declared)
         with progress.doing("fetching", "the lists of releases"):
             candidates = Candidates(pair, named, settings.question(self.project.facts, "", None).hold)
         self.tell(
@@ -199,31 +214,49 @@ class _Upgrade:
                     f"Change the Python that your project names to {pair.new.python} yourself.",
                 ]
             )
-        if self.asked.write and self.outcome.stopped != INTERRUPTED:
-            self.tell(written=list(map(shown, write_exactly(pair, question, folder, held))))
-        elif self.outcome.moves and (settings.from_ or "").startswith(("git:", "env:")):
+        if self.outcome.moves and (settings.from_ or "").startswith(("git:", "env:")):
             self.tell(apply=" && ".join(advice.commands))
         elif self.outcome.moves:
             command = command_of([*self.asked.program, *self.asked.packages, "--write"], self.asked.options)
             self.tell(apply=settings.secrets().masked(command))
+        if self.asked.write and self.outcome.stopped != INTERRUPTED:
+            self._write_files(pair, question, held, advice.commands)
 
-    def fail(self, failure: SetupError) -> None:
+    def _write_files(
+        self, pair: Pair, question: Question, held: Sequence[str], commands: Sequence[str]
+    ) -> None:
+        """Change the team's files. If that fails, the report keeps the command that tries again."""
+        try:
+            written = write_exactly(pair, question, self.folder, held)
+        except SetupError as failure:
+            lines = [str(failure), f"The versions that were proved: {shown(self.folder / PINS_NAMES['to'])}"]
+            if commands:
+                lines.append(f"To apply them by hand: {' && '.join(commands)}")
+            raise SetupError("\n".join(lines), failure.transcript) from None
+        self.tell(written=list(map(shown, written)), apply=None)
+
+    def fail(self, failure: SetupError | OSError) -> None:
         problem = redacted(str(failure))
-        if failure.transcript and is_ours(self.folder / SETUP_LOG):
-            write_own(self.folder, SETUP_LOG, marked(failure.transcript))
-            problem += f"\nLog: {shown(self.folder / SETUP_LOG)}"
+        if isinstance(failure, SetupError) and failure.transcript and is_ours(self.folder / SETUP_LOG):
+            # A full disk may be the very failure.
+            with suppress(OSError):
+                write_own(self.folder, SETUP_LOG, marked(failure.transcript))
+                problem += f"\nLog: {shown(self.folder / SETUP_LOG)}"
         self.tell(problems=[*self.outcome.problems, problem])
 
     def tell(self, **known: object) -> None:
         self.outcome = self.outcome.model_copy(update=known)
 
-    def write(self, *problems: str) -> UpgradeReport:
+    def report(self, *problems: str) -> UpgradeReport:
+        """Return what is known so far, with these problems before the others."""
         outcome = concluded(self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]}))
+        return UpgradeReport.model_validate(storable(outcome.model_dump()))
+
+    def write(self, *problems: str) -> UpgradeReport:
+        outcome = self.report(*problems)
         gate = self.gate
         if not gate.sentence:
             gate = gate.model_copy(update={"sentence": outcome.sentence, "problems": outcome.problems})
-        outcome = UpgradeReport.model_validate(storable(outcome.model_dump()))
-        with writable(self.folder):
-            write_gate_reports(self.folder, GateReport.model_validate(storable(gate.model_dump())))
-            write_upgrade_reports(self.folder, outcome)
+        write_gate_reports(self.folder, GateReport.model_validate(storable(gate.model_dump())))
+        write_upgrade_reports(self.folder, outcome)
         return outcome

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from harness.core.case_indexes import CaseIndexes
 from harness.core.conditions import Condition, Present, all_hold
 from harness.core.early_builds import WORDS
 from harness.core.use_rules import Example, UseRule
@@ -184,6 +185,7 @@ class Case:
     examples: tuple[Example, ...] = ()
     # Packages that it can do without, each with the conditions under which it can.
     without: Mapping[str, tuple[Condition, ...]] = field(default_factory=dict)
+    indexes: CaseIndexes | None = None
 
     def on(self, stack: Stack) -> "Case":
         return self.beside({need.name: need.pin or "" for need in stack.packages}) if self.without else self

@@ -54,7 +54,9 @@ class SidesAsStacks:
         """Gives the new side additions of its own date, and says whether they are other ones."""
         shared = self._for_the_bug(case, new)
         with contextlib.suppress(SetupError):
-            own = with_added(self._pair.pinner, new.resolution, _needs(case, new), {}, case.constraints)
+            own = with_added(
+                self._pair.pinner, new.resolution.ready_for(case), _needs(case, new), {}, case.constraints
+            )
             if not isinstance(shared, Skip) and own.pins != shared.pins:
                 self._afresh[case.name, new.name] = own
         return (case.name, new.name) in self._afresh
@@ -77,7 +79,7 @@ class SidesAsStacks:
             with contextlib.suppress(SetupError):
                 other = self._for_the_bug(case, pair.old)
                 like = like if isinstance(other, Skip) else other.versions
-        return with_added(pair.pinner, side.resolution, needs, like, case.constraints)
+        return with_added(pair.pinner, side.resolution.ready_for(case), needs, like, case.constraints)
 
     def _present(self, resolution: Resolution) -> dict[str, str]:
         python = self._pair.resolver.interpreters.provide(resolution.request.python).version

@@ -20,6 +20,7 @@ from harness.core.facts import Facts
 from harness.core.model import BUG, REPORTED, Case, Signature, Stack, Variant
 from harness.core.pythons import choose_python
 from harness.project import fields
+from harness.project.case_uv import UvTable
 from harness.project.document import Document, KeyPath, Table
 from harness.project.toml_document import parse_toml
 from harness.project.use_rules import Examples, Uses
@@ -85,13 +86,9 @@ class _Repro(Table):
     workarounds: dict[fields.Name, _Workaround] = {}
 
 
-class _Uv(Table):
-    exclude_newer: fields.Moment | None = Field(default=None, alias="exclude-newer")
-
-
 class _Tool(Table):
     repro: _Repro
-    uv: _Uv = _Uv()
+    uv: UvTable = UvTable()
 
     @model_validator(mode="before")
     @classmethod
@@ -167,6 +164,7 @@ def _case(name: str, text: str, document: Document, facts: Facts) -> Case:
         use_rule=repro.uses.frozen() if isinstance(repro.uses, Uses) else None,
         to_check=repro.uses.check if isinstance(repro.uses, Uses) else "",
         examples=repro.examples.frozen(),
+        indexes=header.tool.uv.indexes(document.path.absolute().parent),
         without={
             facts.family(name).name: tuple(fields.condition(one, facts) for one in some)
             for name, some in repro.without.items()

@@ -92,6 +92,8 @@ def _reports_among(folder: Path, roots: Sequence[Path]) -> list[Path]:
 
 
 def _holds_only_reports(folder: Path) -> bool:
+    unmarked = _without_a_mark(folder)
+
     def is_a_report(path: Path) -> bool:
         if path.name in (LOGS, COPIES) and path.is_dir():
             return all(
@@ -100,6 +102,8 @@ def _holds_only_reports(folder: Path) -> bool:
             )
         if path.name == ".gitignore":
             # `repro init` writes one.
+            return True
+        if path in unmarked:
             return True
         return is_written_folder(path) or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
 

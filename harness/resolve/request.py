@@ -1,15 +1,18 @@
-"""What is asked of the resolver, and whether given pins answer it. Pure."""
+"""What is asked of the resolver, and whether given pins answer it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from packaging.specifiers import SpecifierSet
 
+from harness.core.case_indexes import CaseIndexes
 from harness.core.conditions import PYTHON, RUNNER, all_hold
 from harness.core.facts import PLATFORM, Facts
 from harness.core.markers import in_force
 from harness.core.model import REPORTED, Cell, Constraint, Need, Python, Runner
 from harness.core.text import digest
+from harness.resolve.case_settings import case_settings
 from harness.resolve.pins import Pins
 from harness.resolve.settings import IndexSettings
 
@@ -21,7 +24,7 @@ class Request:
     Names are those of families, but for `prefer` and `wheels_only`, which are of distributions.
     `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
     that hold against other packages' metadata too. `undated` packages have no upload times in their index.
-    `indexes` replace the project's.
+    `indexes` replace the project's. Where they are a case's, `case_indexes` has them as it wrote them.
     """
 
     python: Python
@@ -38,15 +41,21 @@ class Request:
     wheels_only: frozenset[str] = frozenset()
     indexes: IndexSettings | None = None
     undated: frozenset[str] = frozenset()
+    case_indexes: CaseIndexes | None = None
+
+    def with_indexes_of(self, own: CaseIndexes | None) -> "Request":
+        """Return it with the indexes that a case's header names, if there are any."""
+        return replace(self, indexes=case_settings(own), case_indexes=own) if own else self
 
     def digest(self) -> str:
         """Of what the user wrote for a cell. The harness's own facts are checked against the pins instead
         (see `objection`), so that a new release of it outdates only the locks that it really changes."""
         constraints = [(list(map(str, one.when)), list(map(str, one.require))) for one in self.constraints]
         runner, needs = (self.runner.name, self.runner.gpus > 0), list(map(str, self.needs))
-        return digest(
-            str(self.python), needs, self.as_of, runner, constraints, PLATFORM, self.facts.own_digest
-        )
+        parts = [str(self.python), needs, self.as_of, runner, constraints, PLATFORM, self.facts.own_digest]
+        if self.case_indexes:
+            parts.append(self.case_indexes.as_written())
+        return digest(*parts)
 
     def present(self, pins: Pins) -> dict[str, str]:
         return {**self.facts.by_family(pins), PYTHON: self.python.minor, RUNNER: self.runner.name}
@@ -77,7 +86,13 @@ def stack_request(cell: Cell, facts: Facts, with_extras: bool = True) -> Request
     """The stack alone, with the extras that the case asks for: what `applies` is judged on."""
     own = {need.name for need in cell.stack.packages}
     extras = [need for need in _unversioned(cell) if with_extras and need.name in own]
-    return _request(cell, facts, [*cell.stack.packages, *extras])
+    request = _request(cell, facts, [*cell.stack.packages, *extras])
+    # The case's indexes may lack the packages of a stack that is about something else.
+    sourced = [pattern for pattern, _ in cell.case.indexes.sources] if cell.case.indexes else []
+    shared = [name for name in own if any(fnmatchcase(name, pattern) for pattern in sourced)]
+    if shared or own.intersection(need.name for need in cell.case.reported.packages):
+        return request.with_indexes_of(cell.case.indexes)
+    return request
 
 
 def cell_request(cell: Cell, facts: Facts) -> Request:
@@ -87,7 +102,8 @@ def cell_request(cell: Cell, facts: Facts) -> Request:
     packages = [
         replace(need, specifier="") if need.name in overridden else need for need in cell.stack.packages
     ]
-    return replace(_request(cell, facts, [*packages, *added, *workaround]), constraints=cell.case.constraints)
+    request = _request(cell, facts, [*packages, *added, *workaround]).with_indexes_of(cell.case.indexes)
+    return replace(request, constraints=cell.case.constraints)
 
 
 def first_unmet(needs: Iterable[Need], versions: Mapping[str, str]) -> Need | None:

@@ -1,10 +1,12 @@
 """The exact pins that answer a request, and what follows from them. Pure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from harness.core.facts import Cuda, Recipe
+from harness.core.model import Case
+from harness.resolve.case_settings import with_sources_of
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request
 from harness.system.secrecy import without_user
@@ -54,6 +56,13 @@ class Resolution:
     @property
     def cuda(self) -> Cuda | None:
         return self.request.facts.cuda_for(self.present) if self.request.runner.gpus else None
+
+    def ready_for(self, case: Case) -> Self:
+        """Return it with the case's own sources for the packages that running the case would add."""
+        if not case.indexes or not self.request.indexes:
+            return self
+        indexes = with_sources_of(case, self.request.indexes, self.pins)
+        return replace(self, request=replace(self.request, indexes=indexes))
 
     def requirements(self) -> dict[str, str]:
         return {

@@ -19,7 +19,7 @@ from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request, cell_request, stack_request
-from harness.resolve.resolution import Resolution
+from harness.resolve.resolution import File, Resolution
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
@@ -128,6 +128,20 @@ class Resolver:
         )
         return f"{url}#sha256={tomllib.loads(answer)['packages'][0]['archive']['hashes']['sha256']}"
 
+    def with_files(self, resolved: Resolution) -> Resolution:
+        """Return it with each pin's files, if its case names places that a container may not reach."""
+        if not resolved.request.case_indexes:
+            return resolved
+        index = self.index_for(resolved.request.indexes)
+        from_an_index = {name: pin for name, pin in resolved.pins.items() if name not in resolved.urls}
+        files = {
+            name: [
+                File(file.filename, file.url, file.digests.get("sha256")) for file in index.release(name, pin)
+            ]
+            for name, pin in from_an_index.items()
+        }
+        return replace(resolved, files=files)
+
     def pins_of(self, cell: Cell) -> Pins:
         """Whether or not the case applies there."""
         return self._pinned(cell_request(cell, self.facts), cell)
@@ -195,6 +209,11 @@ class Resolver:
         with self._activity.doing(
             "resolving", f"{where}: {redacted(' '.join(need.words for need in request.needs))}"
         ):
+            if request.indexes:
+                # It knows sources and indexes without upload times. It imports this module.
+                from harness.resolve.pinning import Pinner
+
+                return Pinner(self).solve(request).pins
             return solve(
                 self.with_wheels_fixed(request), partial(self.uv.compile, python, as_of=request.as_of)
             )

@@ -246,7 +246,7 @@ def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tup
     urls = list(dict.fromkeys(sources.values()))
     indexes = [
         {
-            **named.get(without_user(url), {"format": "flat"} if _is_flat(url) else {}),
+            **named.get(without_user(url), {"format": "flat"} if is_flat(url) else {}),
             "name": f"source-{number}",
             "url": url,
             "explicit": True,
@@ -264,7 +264,7 @@ def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tup
     }
 
 
-def _is_flat(index: str) -> bool:
+def is_flat(index: str) -> bool:
     """One list of files, and no page for each package."""
     folder = local_path(index)
     return index.endswith(".html") or bool(folder and not any(folder.glob("*/index.html")))

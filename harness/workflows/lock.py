@@ -103,7 +103,8 @@ def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvi
     found: dict[object, LockedEnvironment] = {}
     for one in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
         request = one.resolved.request
-        key = (request.python, request.as_of, request.runner, digest(one.resolved.pins, one.start))
+        pins = digest(one.resolved.pins, one.start)
+        key = (request.python, request.as_of, request.runner, request.case_indexes, pins)
         first = found.setdefault(key, one)
         first.name = min(first.name, one.name, key=lambda name: (REPORTED not in name, len(name)))
         first.requests[request.digest()] = request

@@ -28,6 +28,8 @@ def render_changes(project: Project, resolver: Resolver, base: str | None) -> Ch
     wanted = {
         folder / name: text
         for folder, environment in locks.environments.items()
+        # By its pins alone, an image would take the case's own packages from the usual index.
+        if not environment.resolved.request.case_indexes
         for name, text in render_image(environment.resolved, environment.start, base).items()
     }
     ours = {*rendered_files(images, DOCKERFILE), *rendered_files(images, STACK_FILE)}

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from harness.project.default_out import default_out
 from tests.support.forked import run_forked
 
 ROOT = Path(__file__).parents[2]
@@ -145,7 +146,7 @@ class Project:
     def _finished(self, code, output):
         print(output)
         assert "the harness itself failed" not in output
-        return Finished(code, output, self.root / "reports")
+        return Finished(code, output, default_out(self.root))
 
 
 def commit(folder, day):
@@ -190,6 +191,20 @@ def processes_with(mark):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def snapshot(folder):
+    """Return all that is below a folder: each file's bytes and mode, each link's target, and the folders."""
+    found = {}
+    for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        if path.is_symlink():
+            found[name] = os.readlink(path)
+        elif path.is_dir():
+            found[name] = "a folder"
+        else:
+            found[name] = (path.read_bytes(), path.stat().st_mode)
+    return found
 
 
 def docker_build(folder, tag):

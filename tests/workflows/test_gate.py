@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.projects import FAILS, PYTHON, ROOT, Finished, commit, wait_until
+from tests.support.projects import FAILS, PYTHON, ROOT, Finished, commit, snapshot, wait_until
 from tests.support.values import HOSTILE
 
 UPGRADE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
@@ -255,11 +256,15 @@ def test_a_wheel_by_path_or_url_is_installed_as_it_is(team, index):
         ([*UPGRADE[1:], "--backend", "current"], "--backend: Input should be 'local' or 'docker'"),
     ],
 )
-def test_bad_usage_exits_2(team, arguments, said):
+def test_bad_usage_exits_2_and_keeps_the_last_reports(team, arguments, said):
+    shutil.copytree(ROOT / "tests/stored/gate-first-release", team.root / "reports")
+    before = snapshot(team.root / "reports")
+
     run = team.repro("gate", *arguments)
 
     assert run.code == 2
     assert said in run.output
+    assert snapshot(run.out) == before
 
 
 def test_make_passes_its_variables_as_text():

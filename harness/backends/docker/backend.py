@@ -60,7 +60,7 @@ class DockerBackend:
         resolved = self._resolver.resolve(cell)
         if isinstance(resolved, Skip):
             return resolved
-        return self.holding(resolved, self._resolver.shared_pins(cell))
+        return self.holding(self._resolver.with_files(resolved), self._resolver.shared_pins(cell))
 
     def holding(self, resolved: Resolution, shared: Pins) -> Environment:
         self._check_engine()

@@ -21,6 +21,7 @@ from harness.core.verdict import COULD_NOT_TEST, how_it_ended
 from harness.execution.jobs import JobRunner
 from harness.probes.imports.statements import Use, steps_of
 from harness.probes.source.reading import Unit
+from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.capacity import Capacity, Claim
 from harness.system.files import read_text
@@ -28,7 +29,8 @@ from harness.system.inspection import inspect
 from harness.system.machine import usable_cpus, usable_memory
 from harness.system.output import examine, printed_lines
 from harness.system.secrecy import redacted
-from harness.workflows.authoring.pinning import Active, pins_for
+from harness.workflows.authoring.origins import header_lines
+from harness.workflows.authoring.pinning import Active, Pinned
 from harness.workflows.authoring.signature import proposal
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
@@ -81,10 +83,11 @@ class Adopted:
 
 @dataclass(frozen=True)
 class Failing:
-    """The environment in which the script fails."""
+    """The environment in which the script fails. The active one has no `resolution`."""
 
     environment: Environment
     python: Path
+    resolution: Resolution | None = None
 
 
 def adopt(
@@ -110,10 +113,13 @@ def adopt(
     return Adopted(body, active, ending, timeout, title, symptom, imported, involved, lines)
 
 
-def case_text(adopted: Adopted, resolver: Resolver) -> str:
+def case_text(adopted: Adopted, pinned: Pinned) -> str:
     body, active, ending = adopted.body, adopted.active, adopted.ending
     imported, involved = adopted.imported, adopted.involved
-    pins, as_of = pins_for({*imported, *involved, *adopted.undeclared}, active, resolver)
+    pins = pinned.needs
+    for_uv = [f'exclude-newer = "{pinned.as_of}"'] if pinned.as_of else []
+    if pinned.indexes:
+        for_uv += header_lines(pinned.indexes)
     suspects = [one for one in imported if one in involved] or imported
     seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
     timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
@@ -121,7 +127,7 @@ def case_text(adopted: Adopted, resolver: Resolver) -> str:
     header = [
         f'requires-python = "=={active.python.minor}.*"',
         f"dependencies = {json.dumps([str(need) for need in pins])}",
-        *(["", "[tool.uv]", f'exclude-newer = "{as_of}"'] if as_of else []),
+        *(["", "[tool.uv]", *for_uv] if for_uv else []),
         "",
         "[tool.repro]",
         f"title = {json.dumps(title, ensure_ascii=False)}",

@@ -1,7 +1,7 @@
 """The environments in which a new case's script is tried."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,8 @@ from harness.backends.choose import open_installer
 from harness.backends.current import CurrentBackend, active_python
 from harness.core.activity import Activity
 from harness.core.dates import moment
-from harness.core.errors import SetupError
+from harness.core.errors import SetupError, UsageError
+from harness.core.facts import Facts
 from harness.core.model import Case, Cell, Python
 from harness.core.pythons import minors_released, minors_within
 from harness.depfiles.listing import Choice
@@ -23,11 +24,14 @@ from harness.resolve.pinning import Pinner, first_that_resolves
 from harness.resolve.request import cell_request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
+from harness.sides.indexes import indexes_of
 from harness.sides.pair import Question, resolve_pair
 from harness.sides.releases import Releases
 from harness.system.inspection import inspect
 from harness.system.machine import usable_memory
 from harness.workflows.authoring.adopting import Failing, run_script
+from harness.workflows.authoring.origins import Origins
+from harness.workflows.gate.default_sides import dependency_file
 
 DAYS_BACK = (90, 210, 400, 730, 1100, 1500, 2200)
 
@@ -36,11 +40,10 @@ def failing_side(side: str | None, project: Project, activity: Activity, held: E
     """Without a side, the active environment."""
     if not side:
         return Failing(CurrentBackend(project.facts, activity, 1), active_python())
-    _, environment = _installed(Question(side), project, activity, held)
+    resolution, environment = _installed(Question(side), project, activity, held)
     job = Job("where", b"import sys; print(sys.executable)", 60, usable_memory())
-    return Failing(
-        environment, Path(run_script(environment, job, Activity(), "")[1].decode().splitlines()[-1])
-    )
+    python = Path(run_script(environment, job, Activity(), "")[1].decode().splitlines()[-1])
+    return Failing(environment, python, resolution)
 
 
 def good_side(
@@ -53,6 +56,21 @@ def good_side(
     return _installed(
         Question(side, python=python or (Python(own) if suits else None)), project, activity, held
     )
+
+
+def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Origins | None:
+    """Return the origins of the dependency file here, if one of these releases is from a place of its own."""
+    try:
+        side = read_side(dependency_file(), Choice(), facts)
+        urls = {entry.name: entry.url for entry in side.listing.entries if entry.url}
+        origins = Origins(indexes_of(side), urls)
+    except (UsageError, SetupError):
+        # Nobody named that file, and the script may have nothing to do with it.
+        return None
+    if not origins.has_any(releases):
+        return None
+    origins.check_can_be_written()
+    return origins
 
 
 def _installed(
@@ -70,10 +88,11 @@ def earlier_sides(
     case: Case, project: Project, resolver: Resolver, activity: Activity
 ) -> Iterator[tuple[Resolution, Environment]]:
     """Fresh installs of the case's packages, from ever further back. Each is ready until the next."""
-    pinner, releases = Pinner(resolver), Releases(resolver.index, project.facts)
+    pinner = Pinner(resolver)
     backend = open_installer("local", project, resolver, activity, 1)
     cell = Cell(case, case.variants[0], case.reported, project.runner(None))
     bad = pinner.solve(cell_request(cell, project.facts))
+    releases = Releases(resolver.index_for(bad.request.indexes), project.facts)
     needs, tried = tuple(replace(need, specifier="") for need in bad.request.needs), [bad.pins]
     for days in DAYS_BACK if bad.released else ():
         day = moment(datetime.date.fromisoformat((bad.released or "")[:10]) - datetime.timedelta(days))

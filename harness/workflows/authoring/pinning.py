@@ -1,11 +1,12 @@
 """The few pins and the date that bring back what a script had in the active environment."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
+from harness.core.case_indexes import CaseIndexes
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.core.markers import in_force
@@ -58,6 +59,18 @@ class Active:
         ]
         return {one for part in parts if part <= self.packages.keys() for one in part}
 
+    def with_optional_parts(self, roots: Collection[str]) -> set[str]:
+        return {*roots, *(part for name in roots for part in self.optional_parts(name))}
+
+    def releases_for(self, roots: Collection[str]) -> dict[str, str]:
+        """Return the version of each distribution that these packages bring along, under its own name."""
+        needed = self.closure(self.with_optional_parts(roots))
+        return {
+            name: distribution.version
+            for name, distribution in self.interpreter.installed.items()
+            if self.facts.family(name).name in needed
+        }
+
     def closure(self, roots: Iterable[str]) -> set[str]:
         found, waiting = set[str](), list(roots)
         while waiting:
@@ -76,19 +89,30 @@ class Active:
         return needs(parsed, self.facts)
 
 
-def pins_for(roots: Collection[str], active: Active, resolver: Resolver) -> tuple[list[Need], str | None]:
-    """The date is the newest package's. Besides `roots`, only what would differ on that day is pinned."""
-    roots = {*roots, *(part for name in roots for part in active.optional_parts(name))}
+@dataclass(frozen=True)
+class Pinned:
+    """What a case's header says of its packages. The `indexes` still have their credentials."""
+
+    needs: list[Need]
+    as_of: str | None
+    indexes: CaseIndexes | None
+
+
+def pins_for(
+    roots: Collection[str], active: Active, resolver: Resolver, indexes: CaseIndexes | None
+) -> Pinned:
+    """Pin the `roots`, and whatever else would differ on the day of the newest package."""
+    roots = active.with_optional_parts(roots)
     wanted: Mapping[str, Need] = {name: active.pin(name) for name in active.closure(roots)}
+    empty = Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes)
     entries = [Entry(name, need.specifier) for name, need in wanted.items()]
-    as_of = Releases(resolver.index, active.facts).newest_upload(entries)
-    pinned = set(roots)
+    as_of = Releases(resolver.index_for(empty.indexes), active.facts).newest_upload(entries)
+    # uv ties only a package that is asked for to its source, and would first look for another elsewhere.
+    pinned = roots | {name for name in wanted if empty.indexes and empty.indexes.source_of(name)}
     while True:
-        request = Request(
-            active.python, active.facts, tuple(wanted[name] for name in sorted(pinned)), as_of, Runner("cpu")
-        )
+        request = replace(empty, needs=tuple(wanted[name] for name in sorted(pinned)), as_of=as_of)
         found = active.facts.by_family(resolver.solved(request, "the script's packages"))
         differing = {name for name, need in wanted.items() if name in found and found[name] != need.pin}
         if differing <= pinned:
-            return list(request.needs), as_of
+            return Pinned(list(request.needs), as_of, indexes)
         pinned |= differing

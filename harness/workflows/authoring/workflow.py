@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.core.case_indexes import CaseIndexes
 from harness.core.errors import UsageError, shown
 from harness.core.evidence import Ending
-from harness.core.model import BUG, Cell, Python
+from harness.core.model import BUG, Case, Cell, Python
 from harness.core.text import counted
 from harness.formats.bisect import BisectReport
 from harness.formats.results import CellResult
@@ -20,7 +21,14 @@ from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.workflows.authoring import silent_values
 from harness.workflows.authoring.adopting import Adopted, adopt, body_of, case_text, under_header_of
-from harness.workflows.authoring.environments import earlier_sides, failing_side, good_side
+from harness.workflows.authoring.environments import (
+    earlier_sides,
+    failing_side,
+    good_side,
+    origins_in_the_repository,
+)
+from harness.workflows.authoring.origins import Origins, notes_on
+from harness.workflows.authoring.pinning import pins_for
 from harness.workflows.authoring.reducing import (
     Sides,
     SilentDifference,
@@ -91,6 +99,12 @@ class Author:
             else (None, None)
         )
         self._sides = Sides(path.stem, asked.timeout, project.facts, self._failing.environment, good)
+        # The active environment does not say where its packages came from, so a file has to.
+        described = self._failing.resolution or self._good
+        self._origins = Origins.of(described) if described else None
+        if self._origins:
+            self._origins.check_can_be_written()
+        self._indexes: CaseIndexes | None = None
 
     def drafted(self) -> Adopted:
         script, body, sides = self._asked.script, self._body, self._sides
@@ -122,19 +136,33 @@ class Author:
         """Puts what it finds into the case's header. None without a good side."""
         if not self._good:
             return None
-        named = Named(str(self._path), None, None, BUG, None, False, ())
-        ends = Ends(good=self._good)
+        case = self._case()
+        good = self._good
+        if good.request.indexes:
+            # Between two ends, the indexes of either count only if both have some.
+            indexes = case.indexes or CaseIndexes(self._path.parent)
+            case = replace(case, indexes=indexes)
+            good = Origins.of(good).beside(good, indexes)
+        named = Named(case.name, None, None, BUG, None, False, ())
+        project = replace(self._project, cases=(case,))
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
             found = search(
-                named, ends, settings_of({}), self._project, Path(logs), self._progress, self._progress.tell
+                named,
+                Ends(good=good),
+                settings_of({}),
+                project,
+                Path(logs),
+                self._progress,
+                self._progress.tell,
             )
         if affected := affected_line(found):
             self._saved(replace(draft, affected=affected))
         return found
 
     def _look_for_a_good_side(self) -> Ending | None:
-        case, _ = read_case(self._path, self._project.facts)
-        for resolution, environment in earlier_sides(case, self._project, self._resolver, self._progress):
+        for resolution, environment in earlier_sides(
+            self._case(), self._project, self._resolver, self._progress
+        ):
             sides = replace(self._sides, good=environment)
             works = ended_well(ending := sides.on_good(self._body)[0])
             self._progress.tell(
@@ -182,16 +210,31 @@ class Author:
         )
 
     def _written(self, draft: Adopted) -> Adopted:
-        for path in write_case(self._project, self._path, case_text(draft, self._resolver)):
+        for path in write_case(self._project, self._path, self._text(draft)):
             self._say(f"wrote {shown(path)}")
+        for note in notes_on(self._indexes) if self._indexes else ():
+            self._say(note)
         return draft
 
     def _saved(self, draft: Adopted) -> Adopted:
-        write_atomically(self._path, case_text(draft, self._resolver))
+        write_atomically(self._path, self._text(draft))
         return draft
 
-    def _result(self) -> CellResult:
+    def _text(self, draft: Adopted) -> str:
+        """Pin the draft's packages, and return its case."""
+        roots = {*draft.imported, *draft.involved, *draft.undeclared}
+        releases = draft.active.releases_for(roots)
+        origins = self._origins or origins_in_the_repository(releases, self._project.facts)
+        self._indexes = origins.for_case(releases, self._path.parent) if origins else None
+        return case_text(draft, pins_for(roots, draft.active, self._resolver, self._indexes))
+
+    def _case(self) -> Case:
+        """Return the case that was written, with the credentials that its header leaves out."""
         case, _ = read_case(self._path, self._project.facts)
+        return replace(case, indexes=self._indexes)
+
+    def _result(self) -> CellResult:
+        case = self._case()
         cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
             return OneByOne(self._project, self._resolver, "local", self._progress, Path(logs)).result(cell)

@@ -164,7 +164,8 @@ def ends_in_a_report(
         python = Python(".".join((versions[PYTHON] or "").split(".")[:2]))
         held = {name: version for name, version in versions.items() if version and name != PYTHON}
         wanted = tuple(Need(name, "", extras.get(name, ())) for name in held)
-        return pinner.solve(Request(python, project.facts, wanted, None, runner, subject.constraints, held))
+        request = Request(python, project.facts, wanted, None, runner, subject.constraints, held)
+        return pinner.solve(request.with_indexes_of(subject.case.indexes))
 
     ends = [solved(before), solved(after)]
     worse = ("clean", "reproduced", "broken").index

@@ -75,6 +75,11 @@ def search(
     save(folder, record, earlier)
 
     pair = _their_sides(ends, settings, project, runner, activity)
+    if pair and isinstance(subject, Script):
+        old, new = (
+            replace(side, resolution=side.resolution.ready_for(subject.case)) for side in (pair.old, pair.new)
+        )
+        pair = replace(pair, old=old, new=new)
     resolver = pair.resolver if pair else Resolver(project, activity)
     pinner, extra = Pinner(resolver), needs(settings.with_, project.facts)
     other: Resolution | None = None

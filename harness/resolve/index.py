@@ -45,14 +45,6 @@ class Index:
             files = [file for file in files if file.upload_time and file.upload_time <= limit]
         return {version for file in files if (version := version_of(file))}
 
-    def release(self, name: str, version: str) -> list[DistributionPackage]:
-        """Return the files of one release, or raise SetupError if there are none."""
-        with explained(f"list the releases of {name}"):
-            files = [file for file in self.files(name) if version_of(file) == Version(version)]
-        if not files:
-            raise SetupError(f"the index has no file of {name} {version}")
-        return files
-
     def source_archive(self, name: str, version: str, folder: Path) -> Path:
         with explained(f"download the source of {name} {version}"):
             for file in self.files(name):

@@ -19,7 +19,7 @@ from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request, cell_request, stack_request
-from harness.resolve.resolution import File, Resolution
+from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, read_settings
 from harness.resolve.solver import solve
 from harness.resolve.uv import Uv
@@ -132,15 +132,8 @@ class Resolver:
         """Return it with each pin's files, if its case names places that a container may not reach."""
         if not resolved.request.case_indexes:
             return resolved
-        index = self.index_for(resolved.request.indexes)
-        from_an_index = {name: pin for name, pin in resolved.pins.items() if name not in resolved.urls}
-        files = {
-            name: [
-                File(file.filename, file.url, file.digests.get("sha256")) for file in index.release(name, pin)
-            ]
-            for name, pin in from_an_index.items()
-        }
-        return replace(resolved, files=files)
+        held = {name: version for name, version in resolved.versions.items() if name not in resolved.urls}
+        return replace(resolved, files=self._with_own_indexes(replace(resolved.request, held=held)).files)
 
     def pins_of(self, cell: Cell) -> Pins:
         """Whether or not the case applies there."""
@@ -210,13 +203,17 @@ class Resolver:
             "resolving", f"{where}: {redacted(' '.join(need.words for need in request.needs))}"
         ):
             if request.indexes:
-                # It knows sources and indexes without upload times. It imports this module.
-                from harness.resolve.pinning import Pinner
-
-                return Pinner(self).solve(request).pins
+                return self._with_own_indexes(request).pins
             return solve(
                 self.with_wheels_fixed(request), partial(self.uv.compile, python, as_of=request.as_of)
             )
+
+    def _with_own_indexes(self, request: Request) -> Resolution:
+        """Resolve as a side is resolved, since that takes care of sources and of missing upload times."""
+        # That module imports this one.
+        from harness.resolve.pinning import Pinner
+
+        return Pinner(self).solve(request)
 
     def _unlocked(self, what: str) -> None:
         if self._locked_only:

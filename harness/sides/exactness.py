@@ -65,8 +65,13 @@ def write_exactly(pair: Pair, question: Question, out: Path, held: Collection[st
 
 def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[Change]:
     declared = pair.old.declared
-    pinned = [] if is_a_lock(pair.old) else list(map(Need, _to_pin(pair, held)))
-    if patched := application(pair, pinned, question.choice, out).patched:
+    # What `uv export` wrote is patched like any other file if there is no lock to export again.
+    is_patched = format_of(declared.listing).commands(upgrade_of(pair, (), question.choice, out)) is None
+    pinned = []
+    if is_patched or not is_a_lock(pair.old):
+        pinned = list(map(Need, _to_pin(pair, held)))
+    if is_patched:
+        patched = application(pair, pinned, question.choice, out).patched
         changes = [Change(path, declared.origin.content(path), content) for path, content in patched.items()]
         return [change for change in changes if change.after != change.before]
     python = pair.resolver.interpreters.provide(pair.new.resolution.request.python).executable

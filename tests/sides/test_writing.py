@@ -54,6 +54,7 @@ def test_a_read_only_file_keeps_the_verdict_and_the_command_applies_it_later(tea
     file.chmod(0o640)
     assert pasted(team, report["apply"]).returncode == 0
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("lib==2\n", 0o640)
+    assert report_of(team)["evaluations"] == 0
 
 
 def test_a_full_disk_keeps_the_file_and_the_verdict(team, small_disk, tmp_path):
@@ -90,6 +91,17 @@ def test_a_file_that_is_edited_during_the_search_stays_as_edited(team, index, na
     assert (run.code, report_of(team)["verdict"]) == (3, "newest")
     assert f"{name} was edited after it was read" in run.output
     assert snapshot(team.root) == edited
+
+
+def test_an_export_without_its_lock_gets_the_pin_that_holds_a_new_package(team, index):
+    index.wheel("lib", "3", requires=["deep"], code="from deep import NEEDED")
+    index.wheel("deep", "1", code="NEEDED = 1")
+    index.wheel("deep", "2")
+    file = team.write("requirements.txt", "# uv export\nlib==1\n")
+
+    assert team.repro(*WRITE).code == 0
+
+    assert file.read_text() == "# uv export\nlib==3\ndeep==1\n"
 
 
 def test_a_kill_while_the_tool_writes_changes_nothing(team, tmp_path):

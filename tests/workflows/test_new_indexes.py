@@ -135,6 +135,7 @@ def test_other_ways_to_name_a_private_package(project, index, own, tmp_path, kin
     assert "FAKE" not in (project.root / "repros/mine.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_secret_in_an_address_is_refused_before_anything_is_written(project, own):
     write_sides(project, "--index-url " + own.url.replace("/simple", "/FAKE0123456789token/simple"))
 

@@ -193,10 +193,11 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
     for name in ("summary.md", "index.html"):
         assert not re.search('<script>(?!"use strict")', (run.out / name).read_text())
     team.write("pyproject.toml", settings + "stirct = true")
+    before = snapshot(run.out)
     refused = team.repro("gate")
     assert refused.code == 2
     assert "pyproject.toml:6: unknown key 'stirct'. Did you mean 'strict'?" in refused.output
-    assert not (run.out / "gate.json").exists()
+    assert snapshot(run.out) == before
 
 
 @pytest.mark.slow
@@ -221,11 +222,11 @@ def test_nothing_compared_an_unusable_old_side_and_a_missing_gpu_are_inconclusiv
 
 
 @pytest.mark.slow
-def test_a_gate_that_is_killed_leaves_no_earlier_answer(team, tmp_path):
+def test_a_gate_that_is_killed_leaves_no_earlier_answer(team):
     allowed = team.repro(*UPGRADE, "--accept", "lost")
     assert allowed.code == 0
-    process = team.start(*UPGRADE, "--check", f"touch {tmp_path}/started; sleep 60")
-    wait_until((tmp_path / "started").exists)
+    process = team.start(*UPGRADE, "--check", "sleep 60")
+    wait_until(lambda: any(allowed.out.glob("logs/check*.log")))
 
     process.send_signal(signal.SIGKILL)
 

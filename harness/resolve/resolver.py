@@ -128,6 +128,13 @@ class Resolver:
         )
         return f"{url}#sha256={tomllib.loads(answer)['packages'][0]['archive']['hashes']['sha256']}"
 
+    def with_files(self, resolved: Resolution) -> Resolution:
+        """Return it with each pin's files, if its case names places that a container may not reach."""
+        if not resolved.request.case_indexes:
+            return resolved
+        held = {name: version for name, version in resolved.versions.items() if name not in resolved.urls}
+        return replace(resolved, files=self._with_own_indexes(replace(resolved.request, held=held)).files)
+
     def pins_of(self, cell: Cell) -> Pins:
         """Whether or not the case applies there."""
         return self._pinned(cell_request(cell, self.facts), cell)
@@ -195,9 +202,18 @@ class Resolver:
         with self._activity.doing(
             "resolving", f"{where}: {redacted(' '.join(need.words for need in request.needs))}"
         ):
+            if request.indexes:
+                return self._with_own_indexes(request).pins
             return solve(
                 self.with_wheels_fixed(request), partial(self.uv.compile, python, as_of=request.as_of)
             )
+
+    def _with_own_indexes(self, request: Request) -> Resolution:
+        """Resolve as a side is resolved, since that takes care of sources and of missing upload times."""
+        # That module imports this one.
+        from harness.resolve.pinning import Pinner
+
+        return Pinner(self).solve(request)
 
     def _unlocked(self, what: str) -> None:
         if self._locked_only:

@@ -49,6 +49,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     """`asked` are the packages that were to move. `covered` is what the gate said of the result.
 
     `evaluations` counts the sets that this run built and judged. `stopped` is why it ended early.
+    `unproved`, `unexercised` and `settle` are those of the gate on the result.
     `written` are the files that --write changed, and `apply` is the command that would change them.
     """
 
@@ -61,6 +62,9 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     moves: list[Move] = []
     held: list[Held] = []
     covered: str | None = None
+    unproved: list[str] = []
+    unexercised: list[str] = []
+    settle: str | None = None
     second_choice: SecondChoice | None = None
     causes: list[Cause] = []
     evaluations: int = 0

@@ -110,6 +110,12 @@ def _sections(outcome: UpgradeReport) -> Iterator[tuple[str, list[str]]]:
         ],
         "Other packages that move": [listed] * bool(others),
         "The gate on the result": [outcome.covered] if outcome.covered else [],
+        "Moved, and exercised by none of your code": [shortened(", ".join(outcome.unexercised), 600)]
+        if outcome.unexercised
+        else [],
+        "To settle that, run": [outcome.settle, "Or add --no-run, to go by reading alone."]
+        if outcome.settle
+        else [],
         "Second choice, which the gate allows too": _second_choice(outcome),
         "Not tried": [*outcome.not_tried, *goes_on],
         "Notes": outcome.notes,

@@ -37,6 +37,25 @@ def test_calls_that_never_ran_leave_no_answer_and_the_printed_command_settles_it
     assert pasted(team, run.gate["settle"]).returncode == 1
 
 
+@pytest.mark.slow
+def test_an_upgrade_says_what_nothing_exercised_and_writes_nothing_unproved(team, index):
+    for version in ("1.0", "2.0"):
+        index.wheel("driver", version)
+    team.write("requirements.txt", "lib==1.0\ndriver==1.0\n")
+
+    run = team.repro("upgrade", "--python", PYTHON, "--write")
+
+    assert (run.code, run.upgrade["verdict"], run.upgrade["written"]) == (3, "inconclusive", [])
+    assert (run.upgrade["unproved"], run.upgrade["unexercised"]) == (["lib"], ["driver", "lib"])
+    assert (team.root / "requirements.txt").read_text() == "lib==1.0\ndriver==1.0\n"
+
+    settled = pasted(team, run.upgrade["settle"])
+
+    assert (settled.returncode, run.upgrade["unexercised"]) == (0, ["driver"])
+    assert "Moved, and exercised by none of your code\n  driver" in settled.stdout
+    assert (team.root / "requirements.txt").read_text() == "lib==3.0\ndriver==2.0\n"
+
+
 def test_a_patch_release_needs_no_run(team):
     assert team.repro(*GATE, "lib==1.0.1").code == 0
 

@@ -65,7 +65,7 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
         ]
         used |= {by for _, by in named}
     if outcome.unproved and UNRUN_CALLS in accepted:
-        outcome = outcome.model_copy(update={"unproved": []})
+        outcome = outcome.model_copy(update={"unproved": [], "settle": None})
         used.add(UNRUN_CALLS)
     notes = [
         f"Accepted, but not found. You can stop accepting: {name}" for name in accepted if name not in used

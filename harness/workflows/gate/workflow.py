@@ -25,7 +25,13 @@ from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.gate.causes.finding import causes_of, unblamed
 from harness.workflows.gate.causes.grouping import groups_of
-from harness.workflows.gate.commands import bisect_command, command_of, gate_command, reduce_command
+from harness.workflows.gate.commands import (
+    bisect_command,
+    command_of,
+    gate_command,
+    reduce_command,
+    settling_command,
+)
 from harness.workflows.gate.default_sides import with_both_sides
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings
@@ -114,6 +120,8 @@ class _Gate:
             self._add(notes=opened.notes)
             self._evaluate(baseline, probes)
             self._keep_written_files(baseline)
+            if self.outcome.unproved:
+                self._say_what_settles_it()
             if self.outcome.introduced:
                 self._find_causes(baseline, probes, time.monotonic() - started)
             if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
@@ -160,6 +168,10 @@ class _Gate:
             self.outcome = self.outcome.model_copy(
                 update={"way_through": way.model_copy(update={"command": command})}
             )
+
+    def _say_what_settles_it(self) -> None:
+        command = settling_command(self.typed.gate, self.typed.options, self.settings, self.outcome.suggested)
+        self.outcome = self.outcome.model_copy(update={"settle": self._unless_secret(command)})
 
     def _keep_written_files(self, baseline: Baseline) -> None:
         written = baseline.session.written

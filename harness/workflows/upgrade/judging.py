@@ -22,7 +22,7 @@ from harness.workflows.gate.causes.finding import is_expected
 from harness.workflows.gate.causes.trials import QUICKEST_FIRST, looked_for
 from harness.workflows.gate.opening import Opened
 from harness.workflows.gate.sides import with_sides
-from harness.workflows.gate.verdict import concluded, unaccepted, with_evaluation
+from harness.workflows.gate.verdict import concluded, unaccepted, waits_only_for_a_run, with_evaluation
 from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
 
@@ -129,7 +129,9 @@ class Judge:
                 faults_of(baseline, side, unaccepted(outcome.introduced), unaccepted(outcome.unknown))
             )
             outcome = outcome.model_copy(update={"causes": [one.cause for one in faults if not one.doubt]})
-            if outcome.problems or (outcome.verdict != "allowed" and not faults):
+            # The search goes on by reading alone, and its result then says that nothing ran.
+            passes = outcome.verdict == "allowed" or waits_only_for_a_run(outcome)
+            if outcome.problems or not (passes or faults):
                 raise NoAnswer(
                     "\n".join(outcome.problems) or outcome.sentence.removeprefix("Inconclusive: "), outcome
                 )

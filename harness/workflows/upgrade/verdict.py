@@ -21,6 +21,12 @@ def _verdict(outcome: UpgradeReport) -> tuple[Verdict, str]:
         return "none", "No set of versions works on the new side."
     if not outcome.covered:
         return "none", f"Nothing can move: {counted(len(outcome.held), 'package')} held."
+    if outcome.unproved:
+        packages = " and ".join(outcome.unproved)
+        return (
+            "inconclusive",
+            f"Inconclusive: reading finds no break in these versions, but no call into {packages} ran.",
+        )
     count = len(moved.intersection(outcome.asked))
     python = f", on Python {outcome.new.python}" if PYTHON in moved else ""
     did = f"Upgraded {count} of {total}" if count or outcome.held else f"Already at their newest: {total}"

@@ -27,7 +27,7 @@ from harness.sides.pair import Pair, Question
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.budget import BudgetSpent, within
-from harness.workflows.gate.commands import command_of
+from harness.workflows.gate.commands import command_of, settling_command
 from harness.workflows.gate.default_sides import dependency_file
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings, settings_of
@@ -189,7 +189,11 @@ class _Upgrade:
         self.tell(evaluations=judge.evaluations, old=old, new=old, not_tried=cut_short)
         if proved:
             self.tell(held=held, new=self.gate.new, moves=self.gate.moves, covered=self.gate.sentence)
-            self._apply(judge, proved, [one.package for one in held])
+            self.tell(unproved=self.gate.unproved, unexercised=self.gate.unexercised)
+            if self.gate.unproved:
+                self._say_what_settles_it()
+            else:
+                self._apply(judge, proved, [one.package for one in held])
         elif judge.old_works:
             self.tell(
                 held=[]
@@ -198,6 +202,15 @@ class _Upgrade:
             )
         else:
             self.tell(causes=[one.cause for one in search.last_faults])
+
+    def _say_what_settles_it(self) -> None:
+        asked, masked = self.asked, self.settings.secrets().masked
+        program = [*asked.program, *asked.packages]
+        if asked.write:
+            program.append("--write")
+        command = masked(settling_command(program, asked.options, self.settings, self.gate.suggested))
+        self.tell(settle=command)
+        self.gate = self.gate.model_copy(update={"settle": command})
 
     def _apply(self, judge: Judge, result: Versions, held: Sequence[str]) -> None:
         settings, folder = self.settings, self.folder

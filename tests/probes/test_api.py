@@ -465,7 +465,7 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
     assert run.names("deprecated") == ["lib.aging"]
     for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
         assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)
-    assert project.repro(*gate, "--accept", "lib.Inf").code == 0
+    assert project.repro(*gate, "--accept", "lib.Inf", "--no-run").code == 0
 
 
 def test_pythons_own_modules_are_checked_only_where_python_changes(team, tmp_path):

@@ -202,7 +202,7 @@ def test_a_gate_blocks_on_what_is_certain_and_lists_what_is_possible(
     project.write("requirements.txt", "lib==1")
     project.write("app.py", f"import lib\n{call}")
 
-    run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON, *options)
+    run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON, "--no-run", *options)
 
     (finding,) = run.gate[category]
     assert (run.code, finding["name"], finding["possible"]) == (code, "fast_mode", possible)

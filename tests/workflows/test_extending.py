@@ -22,7 +22,7 @@ def test_a_new_probe_is_one_file_and_its_entry_in_the_registry(project, index, t
     entry = "from harness.probes.lint import Lint\nPROBES += (Lint,)\n"
     registry.write_text(registry.read_text().replace("_OWN_SETTINGS = ", entry + "_OWN_SETTINGS = "))
     index.wheel("pyflakes", "1")
-    index.wheel("pyflakes", "2", code="raise SystemExit('undefined name')")
+    index.wheel("pyflakes", "2", code="if __name__ == '__main__': raise SystemExit('undefined name')")
     project.write("requirements.txt", "pyflakes==1")
     arguments = ["gate", "--upgrade", "pyflakes==2", "--python", PYTHON, "--matrix", "matrix.yaml", "--lint"]
 

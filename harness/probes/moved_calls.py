@@ -62,7 +62,7 @@ def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Br
     before, after, aliases = pair.old.versions, pair.new.versions, old.session.facts.api.aliases
     moved = {name for name, version in before.items() if after.get(name) != version}
     calls = [one for one in uses if isinstance(one.value, Call) and not one.value.is_standard]
-    calls = [one for one in calls if one.value.package and one.is_reached(branches.surely)]
+    calls = [one for one in calls if one.value.package and one.is_reached(branches)]
     providers = old.providers() if moved and calls else {}
     found = []
     for use in calls:

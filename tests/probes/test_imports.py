@@ -31,9 +31,7 @@ def read(project, monkeypatch):
         graph = ImportGraph(read_source(project.root, ()), [project.root, project.root / "src"])
         sites = read_uses(graph).import_sites
         branches = Branches(PYTHON, follows_attempts=True)
-        programs = graph.programs_without(
-            {key for key in sites if not sites[key].is_reached(branches.surely)}
-        )
+        programs = graph.programs_without({key for key in sites if not sites[key].is_reached(branches)})
         uses = [step for program in programs for step in program if isinstance(step, Use)]
         return {str(use.imported): use.place for use in reversed(uses)}
 

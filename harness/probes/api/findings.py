@@ -114,10 +114,10 @@ class Judge:
             return "guarded"
         has_a_failure = any("failed" in (old.state, new.state) for _, old, new in steps)
         # What the old side would make of a line says nothing if it never gets there.
-        is_new_code = has_a_failure and not use.is_reached(self.before.possibly)
+        is_new_code = has_a_failure and use.is_reached(self.before) is False
         for step, old, new in steps:
             if new.state == "failed" and (old.state == "passed" or (is_new_code and _is_certain(step, new))):
-                protection = use.against(new.kinds, self.after.surely)
+                protection = use.against(new.kinds, self.after)
                 is_patched = isinstance(step, Attribute) and any(one.may_give(step) for one in self.assigned)
                 if protection == "guarded" or is_patched:
                     return "guarded"
@@ -136,7 +136,7 @@ class Judge:
         warnings = [(old, new) for _, old, new in steps if new.warned]
         _, old, new = steps[-1]
         absorbed = [name for name in new.absorbed if name not in old.absorbed and old.state == "passed"]
-        if (warnings or absorbed) and not use.is_reached(self.after.surely):
+        if (warnings or absorbed) and not use.is_reached(self.after):
             return "guarded"
         if warnings and not any(old.warned for _, old, _ in steps):
             before, after = warnings[0]

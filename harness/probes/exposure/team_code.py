@@ -90,7 +90,7 @@ class TeamCode:
                 self.branches,
             )
             certainty = judge.judge(rule, step)
-            if certainty == YES and not rule.surely and not use.is_reached(self.branches.surely):
+            if certainty == YES and not rule.surely and not use.is_reached(self.branches):
                 certainty = MAYBE
             found.setdefault(certainty, []).append(use)
         nearest = sorted(
@@ -135,7 +135,7 @@ class TeamCode:
         for named, variables, uses in self._groups:
             if is_named(patterns, named, self._aliases(variables)):
                 yield from (
-                    (use, step, variables) for use, step in uses if use.is_reached(self.branches.possibly)
+                    (use, step, variables) for use, step in uses if use.is_reached(self.branches) is not False
                 )
 
     def _aliases(self, variables: Mapping[str, str]) -> Mapping[str, str]:

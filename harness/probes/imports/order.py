@@ -23,6 +23,8 @@ _BUILDS = re.compile(r"(?m)^\s*(from|import) .*\b(setuptools|distutils|skbuild)\
 Program = tuple[Step, ...]
 # A step, and the team's files that it runs. It is None where it is certain to import no package.
 _Link = tuple[Step | None, Use | None, list[Path]]
+# A file's links inside and after some attempts. Many programs come to a file in the same way.
+_GuardedLinks = dict[tuple[Path, object, object], list[_Link]]
 
 
 class ImportGraph:
@@ -62,10 +64,11 @@ class ImportGraph:
         # For each program, the files that it starts from and all those that it runs.
         self._files_of: list[tuple[list[Path], set[Path]]] = []
         self.settings: dict[Path, set[frozenset[Setting]]] = {}
+        guarded: _GuardedLinks = {}
         for path in sorted(links, key=followed.__contains__):
             if path in scripts or path not in self.settings:
                 start = [*self._modules.run_before(path), path]
-                program, ran = _program(start, links)
+                program, ran = _program(start, links, guarded)
                 if any(isinstance(step, Use) for step in program):
                     self.programs.append(program)
                     self._files_of.append((start, ran))
@@ -81,8 +84,9 @@ class ImportGraph:
             if len(kept) < len(links):
                 shortened[path] = kept
         all_links = self._links | shortened
+        guarded: _GuardedLinks = {}
         return [
-            program if ran.isdisjoint(shortened) else _program(start, all_links)[0]
+            program if ran.isdisjoint(shortened) else _program(start, all_links, guarded)[0]
             for program, (start, ran) in zip(self.programs, self._files_of, strict=True)
         ]
 
@@ -98,7 +102,9 @@ class ImportGraph:
         return self._modules.file_at.get(str(location))
 
 
-def _program(start: Iterable[Path], links: Mapping[Path, list[_Link]]) -> tuple[Program, set[Path]]:
+def _program(
+    start: Iterable[Path], links: Mapping[Path, list[_Link]], guarded: _GuardedLinks
+) -> tuple[Program, set[Path]]:
     """Return a program and the files that it runs. Imports in functions come last."""
     run: set[Path] = set()
     run_in_an_attempt: set[Path] = set()
@@ -110,7 +116,13 @@ def _program(start: Iterable[Path], links: Mapping[Path, list[_Link]]) -> tuple[
             return [link for path in new for link in links[path]]
         new = [path for path in new if path not in run_in_an_attempt]
         run_in_an_attempt.update(new)
-        return [_guarded(link, use) for path in new for link in links[path]]
+        found = []
+        for path in new:
+            key = (path, use.inside, use.after)
+            if key not in guarded:
+                guarded[key] = [_guarded(link, use) for link in links[path]]
+            found += guarded[key]
+        return found
 
     steps: dict[str | Setting, Step] = {}
     waiting = entered(start, None)[::-1]

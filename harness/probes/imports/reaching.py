@@ -42,11 +42,11 @@ class ReachedImports:
         before = replace(self.checks.branches(first), follows_attempts=True)
         left_out = set()
         for identity, site in self.checks.read.import_sites.items():
-            runs = site.is_reached(here.surely)
-            if not runs and not site.is_reached(here.possibly):
+            runs = site.is_reached(here)
+            if runs is False:
                 left_out.add(identity)
             # Without a result from the first side, an import that always failed would seem to break.
-            elif not runs or site.is_reached(before.surely) != site.is_reached(before.possibly):
+            elif runs is None or site.is_reached(before) is None:
                 left_out.add(identity)
                 self._in_doubt.add(identity)
         return self._programs.get(frozenset(left_out), lambda: self._distinct_programs(left_out))

@@ -140,6 +140,8 @@ class Branches:
     answers: Mapping[Check, bool] = field(default_factory=dict)
     others: Mapping[Check, bool] = field(default_factory=dict)
     follows_attempts: bool = False
+    # For each function, class and module that was asked about, whether the side can get to it.
+    reached: dict[object, bool | None] = field(default_factory=dict, init=False)
     _known: dict[Condition, bool | None] = field(default_factory=dict, init=False)
 
     def surely(self, condition: Condition) -> bool:
@@ -177,3 +179,10 @@ class Branches:
         if check.kind == Kind.STATE and self.others.get(check, answer) == answer:
             return True
         return answer == outcome.holds
+
+
+def both(first: bool | None, second: bool | None) -> bool | None:
+    """Return whether two things hold, where None is not known."""
+    if first is False or second is False:
+        return False
+    return first and second

@@ -1,13 +1,13 @@
 """The team's own modules, classes and functions, and the uses of libraries that each holds."""
 
 import ast
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from harness.probes.names.conditions import ALWAYS, Condition, all_of
+from harness.probes.names.conditions import ALWAYS, Branches, Condition, all_of, both
 from harness.probes.names.values import (
     Constant,
     Either,
@@ -26,8 +26,6 @@ BROAD = frozenset({"Exception", "BaseException"})
 # `swallowed` is inside a handler for every exception, which may hide the failure or may deal with it.
 Protection = Literal["none", "swallowed", "guarded"]
 _STRENGTH: tuple[Protection, ...] = ("none", "swallowed", "guarded")
-# Whether a side runs the code that is under a condition.
-Runs = Callable[[Condition], bool]
 # A function that is called through so many others is taken to be unprotected.
 MOST_CALLERS = 200
 
@@ -45,8 +43,8 @@ class Guard:
             return self
         return Guard(all_of(self.condition, condition), self.caught, self.swallowed)
 
-    def against(self, kinds: Collection[str], runs: Runs) -> Protection:
-        if (self.condition is not ALWAYS and not runs(self.condition)) or not self.caught.isdisjoint(kinds):
+    def against(self, kinds: Collection[str], branches: Branches) -> Protection:
+        if not branches.surely(self.condition) or not self.caught.isdisjoint(kinds):
             return "guarded"
         return "swallowed" if self.swallowed and kinds else "none"
 
@@ -69,13 +67,14 @@ class Use(NamedTuple):
     guard: Guard
     owner: "Definition"
 
-    def against(self, kinds: Collection[str], runs: Runs) -> Protection:
+    def against(self, kinds: Collection[str], branches: Branches) -> Protection:
         """`kinds` are the names under which its failure can be caught."""
-        found = (self.guard.against(kinds, runs), self.owner.against(kinds, runs, set()))
+        found = (self.guard.against(kinds, branches), self.owner.against(kinds, branches, set()))
         return max(found, key=_STRENGTH.index)
 
-    def is_reached(self, runs: Runs) -> bool:
-        return self.against((), runs) != "guarded"
+    def is_reached(self, branches: Branches) -> bool | None:
+        """Return whether a side that takes these branches can get here, or None if that is not known."""
+        return both(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
 class ImportSite(NamedTuple):
@@ -84,8 +83,9 @@ class ImportSite(NamedTuple):
     guard: Guard
     owner: "Definition"
 
-    def is_reached(self, runs: Runs) -> bool:
-        return runs(self.guard.condition) and self.owner.against((), runs, set()) != "guarded"
+    def is_reached(self, branches: Branches) -> bool | None:
+        """Return whether a side that takes these branches can get here, or None if that is not known."""
+        return both(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
 class Definition(Known):
@@ -98,8 +98,25 @@ class Definition(Known):
         # Calls of methods on values of which nothing is known.
         self.untyped = 0
 
+    def is_reached(self, branches: Branches, depth: int = 0) -> bool | None:
+        """Return whether the side can get to a place that names it. What nothing names, anything may call."""
+        if self in branches.reached or depth > MOST_CALLERS:
+            return branches.reached.get(self, True)
+        # For those that it calls, and that call it in turn.
+        branches.reached[self] = True
+        ways: set[bool | None] = set()
+        for guard, owner in self.references.values():
+            if owner is not self and True not in ways:
+                ways.add(both(branches.holds(guard.condition), owner.is_reached(branches, depth + 1)))
+        named = True if True in ways or not ways else None
+        if ways == {False}:
+            named = False
+        around = self.parent.is_reached(branches, depth + 1) if self.parent else True
+        branches.reached[self] = both(named, around)
+        return branches.reached[self]
+
     def against(
-        self, kinds: Collection[str], runs: Runs, visited: set["Definition"], depth: int = 0
+        self, kinds: Collection[str], branches: Branches, visited: set["Definition"], depth: int = 0
     ) -> Protection:
         """As good as that of the least protected place that names it."""
         if self in visited or depth > MOST_CALLERS:
@@ -108,12 +125,12 @@ class Definition(Known):
         least: Protection = "guarded"
         others = [(guard, owner) for guard, owner in self.references.values() if owner is not self]
         for guard, owner in others:
-            found = guard.for_callee().against(kinds, runs)
+            found = guard.for_callee().against(kinds, branches)
             if found != "guarded":
-                found = max(found, owner.against(kinds, runs, visited, depth + 1), key=_STRENGTH.index)
+                found = max(found, owner.against(kinds, branches, visited, depth + 1), key=_STRENGTH.index)
             if (least := min(least, found, key=_STRENGTH.index)) == "none":
                 break
-        around = self.parent.against(kinds, runs, visited, depth + 1) if self.parent else "none"
+        around = self.parent.against(kinds, branches, visited, depth + 1) if self.parent else "none"
         result = max(least if others else "none", around, key=_STRENGTH.index)
         # What is unprotected stays visited, so that no way is followed twice.
         if result != "none":

@@ -214,7 +214,7 @@ class ExpressionReader:
         if steps and (node.value.end_lineno != node.end_lineno or is_version(base)):
             self._record(base, steps, node.value.end_lineno)
             steps = 0
-        if is_version(base) or (base is None and name == "__version__"):
+        if is_version(base) or (base is None and name in ("__version__", "version_info")):
             return VERSION, 0
         if isinstance(base, (Module, Class, OwnInstance)):
             is_own, base = self.code.own_attribute(base, name, self.owner)

@@ -12,7 +12,7 @@ from itertools import islice
 LARGE = 100_000
 # Up to this size, a file that is mostly code keeps its data too.
 VERY_LARGE = 1_000_000
-# Parsing takes up to 600 bytes for each. Ordinary code has as many in about 8 MB.
+# Parsing takes up to 600 bytes for each. Ordinary code has as many in about 7 MB.
 MOST_TOKENS = 1_000_000
 # So many literals in a row are data, and no function's arguments.
 LONG_RUN = 32

@@ -30,6 +30,7 @@ from harness.resolve.settings import is_glob
 from harness.resolve.solver import solve
 from harness.resolve.undated import undated_packages
 from harness.resolve.uv import Undated, Uv, name_in
+from harness.system.secrecy import without_user
 
 _NO_SOLUTION = "No solution found"
 
@@ -272,10 +273,12 @@ def _packages(
     """As a pylock.toml, since that has the upload times and the commits."""
     if not wanted:
         return []
-    preferred = "".join(
-        f"[[packages]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
-        for name, version in prefer.items()
-    )
+    preferred = ""
+    for name, version in prefer.items():
+        preferred += f"[[packages]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
+        # For a package that is tied to an index, uv prefers only a release that is said to be from there.
+        if source := uv.settings.source_of(name):
+            preferred += f"index = {json.dumps(without_user(source))}\n"
     so_far = f'lock-version = "1.0"\ncreated-by = "repro"\n{preferred}' if prefer else ""
     ask = partial(uv.answer, python, wanted, as_of, files, options, ("pylock.toml", so_far))
     rest = (str(python.resolve()), python.stat().st_mtime_ns, files, options, so_far)

@@ -179,3 +179,17 @@ def test_an_image_gets_the_wheels_of_a_folder(project, own_images, index, privat
     )
 
     assert (old, new["acme"]) == ({"acme": "1 private", "base": "1 public"}, "2 private")
+
+
+@pytest.mark.parametrize("place", ["an index", "a folder"])
+def test_a_package_with_a_source_stays_while_another_is_upgraded(project, private, place):
+    text = uv_project(private)
+    if place == "a folder":
+        save_wheels(project, private)
+        text = text.replace(f'"{private.url}"', '"my wheels"\nformat = "flat"')
+    project.write("pyproject.toml", text)
+    by_the_tool(project, "uv sync -P acme==1")
+
+    _, old, new = by_the_gate(project, "--upgrade", "included")
+
+    assert old["acme"] == new["acme"] == "1 private"

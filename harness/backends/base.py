@@ -64,6 +64,9 @@ class Environment(Protocol):
     def identity(self) -> str:
         """Equal for environments that behave alike. Does not build anything."""
 
+    def builds(self) -> Mapping[str, str]:
+        """Return a digest for each package whose bytes its name and version do not settle."""
+
     def cuda(self) -> Cuda | None:
         """Which CUDA it uses on a GPU runner, where the facts know."""
 

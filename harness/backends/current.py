@@ -60,6 +60,9 @@ class CurrentBackend:
     def identity(self) -> str:
         return digest(str(self._python), self._interpreter.version, PLATFORM, self._interpreter.versions)
 
+    def builds(self) -> dict[str, str]:
+        return {}
+
     def packages(self) -> dict[str, str]:
         return self._versions
 

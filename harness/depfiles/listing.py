@@ -24,8 +24,8 @@ PUBLIC_INDEX = "public:"
 class Entry:
     """`name` is the distribution's own. It holds on the minor versions in `pythons`, on this system.
 
-    `unnamed` marks a URL whose name is only a guess. It comes from `index` if it has one, and is one of
-    `files`, or has one of `hashes`.
+    `unnamed` marks a URL whose name is only a guess. It comes from `index` if it has one. Its file
+    has one of `hashes`. Where its tool chooses among the lock's files and not the index's, `files` has those.
     """
 
     name: str

@@ -33,13 +33,19 @@ def _read_lock(data: Toml, path: Path, project: Listing, groups: Sequence[str] |
             role="locked",
             url=url and url.replace("file:///${PROJECT_ROOT}/", ""),
             path=path,
-            hashes=tuple(one["hash"] for one in package.get("files", [])) if project.indexes else (),
+            hashes=_hashes(data, package),
         )
         # An older lock does not say who needs a package, so it holds for those that the project does.
         project.entries.append(
             entry if "groups" in package or url or groups is None else replace(entry, role="constraint")
         )
     return project
+
+
+def _hashes(data: Toml, package: Toml) -> tuple[str, ...]:
+    """Return the hashes of a package's files. An older lock has them in one table at its end."""
+    older = table_at(data, "metadata", "files").get(f"{package['name']} {package.get('version')}", [])
+    return tuple(file["hash"] for file in package.get("files", older) if file.get("hash"))
 
 
 def pdm_commands(upgrade: Upgrade) -> list[str]:

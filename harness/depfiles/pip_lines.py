@@ -58,6 +58,7 @@ class _Options(optparse.OptionParser):
 _LOCATION = re.compile(
     r"(?P<place>.*?)(?:\[(?P<extras>[\w.,\s-]*)\])?(?:\s*;\s+(?P<marker>.*)|\s+;(?P<tight>.*))?"
 )
+_HASH_IN_URL = re.compile(r"(?:^|&)(md5|sha\d+)=(\w+)")
 _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tar.bz2", ".tgz")
 
 
@@ -110,7 +111,7 @@ class RequirementsReader:
                 self._requirement(requirement.strip(), path, number, role)
                 self._listing.hashed |= bool(hashes)
                 self._listing.entries[count:] = [
-                    replace(one, hashes=hashes) for one in self._listing.entries[count:]
+                    replace(entry, hashes=hashes or entry.hashes) for entry in self._listing.entries[count:]
                 ]
             elif options:
                 self._options(options, " ".join(others), path, number, role)
@@ -183,6 +184,8 @@ class RequirementsReader:
         )
         name = entry.name or egg or named
         entry = replace(entry, name=canonicalize_name(name or guess or "project"), unnamed=not name)
+        if hashes := _HASH_IN_URL.findall(url.fragment):
+            entry = replace(entry, hashes=tuple(map(":".join, hashes)))
         if url.scheme not in ("", "file"):
             listing.entries.append(entry)
             return
@@ -202,7 +205,9 @@ class RequirementsReader:
                 return
         if name:
             # conda's builds leave such paths in a freeze.
-            listing.entries.append(replace(entry, url=None, specifier=f"=={version}" if version else ""))
+            listing.entries.append(
+                replace(entry, url=None, specifier=f"=={version}" if version else "", hashes=())
+            )
             listing.notes.append(f"Taken from the index, as its path is not on this machine: {entry.name}")
         else:
             listing.entries.append(replace(entry, url=places[0].as_uri()))

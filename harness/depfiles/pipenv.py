@@ -55,7 +55,7 @@ def _read(file: DependencyFile) -> Listing:
                     url=url and _filled_in(url),
                     path=path,
                     index=sources.get(one["index"]) if "index" in one else None,
-                    hashes=tuple(one.get("hashes", ())) if listing.other_indexes else (),
+                    hashes=tuple(one.get("hashes", ())),
                 )
             )
     return listing

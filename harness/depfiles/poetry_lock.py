@@ -1,7 +1,7 @@
 """poetry.lock, and the commands with which Poetry makes an upgrade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -59,10 +59,15 @@ def _read_lock(data: Toml, path: Path, choice: Choice, project: Listing | None) 
         package = packages[position]
         url, index = _origin(package)
         specifier, name = "" if url else f"=={package['version']}", canonicalize_name(package["name"])
-        listing.entries.append(
-            Entry(name, specifier, (), frozenset(pythons), "locked", url, path=path, index=index)
-        )
+        entry = Entry(name, specifier, (), frozenset(pythons), "locked", url, path=path, index=index)
+        listing.entries.append(replace(entry, hashes=_hashes(data, package)))
     return listing
+
+
+def _hashes(data: Toml, package: Toml) -> tuple[str, ...]:
+    """Return the hashes of a package's files. An older lock has them in one table at its end."""
+    older = table_at(data, "metadata", "files").get(package["name"], [])
+    return tuple(file["hash"] for file in package.get("files", older) if file.get("hash"))
 
 
 def _origin(package: Toml) -> tuple[str | None, str | None]:

@@ -25,7 +25,7 @@ def _read(file: DependencyFile) -> Listing:
     for package in lock.packages:
         url, pythons = pylock_url(package), pythons_where(str(package.marker or ""), extras, groups)
         specifier = f"=={package.version}" if package.version and not url else ""
-        files = () if package.index or url else files_of(package, path.parent)
+        files = files_of(package, path.parent)
         if pythons:
             listing.entries.append(
                 Entry(
@@ -37,7 +37,8 @@ def _read(file: DependencyFile) -> Listing:
                     url,
                     path=path,
                     index=package.index,
-                    files=files,
+                    files=() if url else files,
+                    hashes=tuple(value for file in files for value in file.hashes),
                 )
             )
     return listing

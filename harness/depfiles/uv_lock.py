@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import tomli_w
 
@@ -15,6 +16,7 @@ from harness.depfiles.listing import Entry, Listing, chosen, default_groups
 from harness.depfiles.origin import absolute
 from harness.depfiles.pip_lines import RequirementsReader, logical_lines
 from harness.depfiles.uv_commands import locked_project, uv_commands
+from harness.resolve.resolution import File
 from harness.resolve.settings import Toml
 from harness.resolve.uv import Uv
 
@@ -49,8 +51,15 @@ def _read(file: DependencyFile) -> Listing:
     for number, line in logical_lines(exported):
         reader.read_line(line, path, number, "locked")
     registries = _registries(data, path.parent)
+    locked: dict[str, list[Toml]] = {}
+    for package in data.get("package", []):
+        locked.setdefault(package["name"], []).append(package)
     listing.entries = [
-        replace(entry, line=None, index=registries.get((entry.name, entry.pin)))
+        replace(
+            _with_files(entry, locked.get(entry.name, [])),
+            line=None,
+            index=registries.get((entry.name, entry.pin)),
+        )
         for entry in listing.entries
         if entry.pythons
     ]
@@ -121,6 +130,26 @@ def _registries(data: Toml, folder: Path) -> dict[tuple[str, str | None], str | 
             release = (one["name"], one["version"])
             found[release] = url if found.get(release, url) == url else None
     return found
+
+
+def _with_files(entry: Entry, namesakes: Sequence[Toml]) -> Entry:
+    """Return the entry with the files and hashes that the lock has for it."""
+    if entry.url:
+        packages = [package for package in namesakes if package["source"].keys() & {"url", "path"}]
+    else:
+        packages = [package for package in namesakes if package.get("version") == entry.pin]
+    files = [file for package in packages for file in _files(package)]
+    if all(file.hashes for file in files):
+        entry = replace(entry, hashes=tuple(value for file in files for value in file.hashes))
+    # Where a release is locked from two indexes, a file of either will do.
+    return replace(entry, files=tuple(files)) if len(packages) == 1 and not entry.url else entry
+
+
+def _files(package: Toml) -> Iterator[File]:
+    for file in filter(None, [*package.get("wheels", []), package.get("sdist")]):
+        place = file.get("url") or file.get("path", "")
+        name = file.get("filename") or unquote(urlsplit(place).path.rpartition("/")[2])
+        yield File(name, place, (file["hash"],) if file.get("hash") else ())
 
 
 def _folder(package: Toml) -> str | None:

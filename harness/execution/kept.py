@@ -40,16 +40,18 @@ _OF_THE_MACHINE = re.compile(
 
 
 class Kept(BaseModel, frozen=True, defer_build=True):
-    """`packages` are those that it ran with. Its texts are bytes, read as Latin-1."""
+    """`packages` and their `builds` are those that it ran with. Its texts are bytes, read as Latin-1."""
 
     ending: Ending
     printed: str
     outputs: dict[str, str]
     packages: dict[str, Distribution]
+    builds: dict[str, str]
     asked_for: frozenset[str]
 
-    def stands_for(self, packages: Mapping[str, Distribution]) -> bool:
+    def stands_for(self, packages: Mapping[str, Distribution], builds: Mapping[str, str]) -> bool:
         differing = {*self.packages.values()} ^ {*packages.values()}
+        differing |= {packages[name] for name in packages if builds.get(name) != self.builds.get(name)}
         asked_for = {*self.asked_for, *map(canonicalize_name, self.asked_for)}
         finds_plugins = bool(asked_for & {"*", "pkg_resources"})
         return not any(
@@ -75,6 +77,7 @@ class Slot:
     path: Path
     first: Path
     packages: Mapping[str, Distribution]
+    builds: Mapping[str, str]
     secrets: Secrets
     found: Kept | None
 
@@ -94,6 +97,7 @@ class Slot:
             printed=printed.decode("latin-1"),
             outputs=outputs,
             packages=dict(self.packages),
+            builds=dict(self.builds),
             asked_for=asked_for,
         )
         first = _read(self.first) if self.first != self.path else None
@@ -129,6 +133,7 @@ class KeptJobs:
         if not job.self_contained or "PYTHONPATH" in job.variables:
             return None
         python, identity = self.interpreter(environment), environment.identity()
+        builds = environment.builds()
         inputs = {name: _content(source) for name, source in job.inputs.items()}
         limits = (job.name, job.args, job.timeout, job_variables(job, "", ()))
         what = digest(self._context, str(python.executable), python.version, job.script.hex(), inputs, limits)
@@ -137,11 +142,11 @@ class KeptJobs:
             stem, found = f"{what}-{len(runs)}", None
             path = self._folder / f"{stem}-{identity}.json"
             for other in () if self._fresh else (path, *self._folder.glob(f"{stem}-*.json")):
-                if (kept := _read(other)) and kept.stands_for(python.installed):
+                if (kept := _read(other)) and kept.stands_for(python.installed, builds):
                     path, found = other, kept
                     break
             runs.append(path)
-        return Slot(path, runs[0], python.installed, self._secrets, found)
+        return Slot(path, runs[0], python.installed, builds, self._secrets, found)
 
     def interpreter(self, environment: Environment) -> Interpreter:
         """With the modules of its packages. Raises SetupError."""

@@ -1,8 +1,9 @@
 """Release lists and source archives, from the indexes that uv would use."""
 
 import datetime
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -78,6 +79,15 @@ class Index:
                 found.append(its(self._project_page(settings.default or PYPI, name)))
         return list(filter(None, found))
 
+    def local_files(self, name: str) -> list[DistributionPackage]:
+        """Return the package's files in every index and folder on this machine, whichever uv would ask."""
+        files = []
+        for place in self._settings.local_places():
+            # A folder that is gone offers nothing, and uv says so if it is needed.
+            with suppress(OSError):
+                files += self._project_page(place, name)
+        return files
+
     def _download(self, file: DistributionPackage, path: Path) -> None:
         with self._client(file.url) as client:
             client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)
@@ -127,7 +137,10 @@ class Index:
             return ProjectPage.from_response(response, name).packages
         if path.is_file():
             return ProjectPage.from_html(name, path.read_bytes(), base_url=path.as_uri()).packages
-        links = [pypi_simple.Link(file.name, file.as_uri(), {}) for file in path.iterdir()]
+        # A folder may hold thousands of files, and is read once for each package.
+        first_word = name.partition("-")[0]
+        files = [path / file for file in os.listdir(path) if file.lower().startswith(first_word)]
+        links = [pypi_simple.Link(file.name, file.as_uri(), {}) for file in files]
         return [DistributionPackage.from_link(link, name) for link in links]
 
     def _client(self, url: str) -> pypi_simple.PyPISimple:
@@ -162,6 +175,10 @@ def explained(purpose: str) -> Iterator[None]:
 
 def _is_of(file: DistributionPackage, name: str) -> bool:
     return canonicalize_name(file.project or "") == name
+
+
+def has_a_hash(file: DistributionPackage, hashes: Collection[str]) -> bool:
+    return any(f"{algorithm}:{digest}" in hashes for algorithm, digest in file.digests.items())
 
 
 def version_of(file: DistributionPackage) -> Version | None:

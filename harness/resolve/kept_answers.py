@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from importlib.metadata import version
 
 from harness.core.text import digest
 from harness.resolve.index import PYPI
+from harness.resolve.local_archives import last_changes
 from harness.resolve.settings import IndexSettings, local_path
 from harness.system.cache import cache_folder
 from harness.system.files import write_atomically
@@ -32,19 +34,22 @@ def kept_answer(
     )
     if any(own) or settings.default not in (None, PYPI) or None in folders or " @ " in "".join(wanted):
         return ask()
-    changed = [
-        max(path.lstat().st_mtime_ns for path in (folder, *folder.glob("*"), *folder.glob("*/index.html")))
-        for folder in folders
-        if folder and folder.exists()
-    ]
     variables = {name: value for name, value in os.environ.items() if name.startswith("UV_")}
-    key = digest(version("uv"), asdict(settings), variables, changed, wanted, as_of, rest)
+    key = digest(version("uv"), asdict(settings), variables, last_changes(settings), wanted, as_of, rest)
     is_past = as_of and datetime.datetime.fromisoformat(as_of).timestamp() < time.time() - OF_THE_PAST
     path = cache_folder("results") / f"{key}.toml"
     with contextlib.suppress(OSError):
         if 0 <= time.time() - path.stat().st_mtime < (OF_THE_PAST if is_past else OF_TODAY):
-            return path.read_text(encoding="utf-8")
+            kept = path.read_text(encoding="utf-8")
+            if not _names_a_newer_file(kept, path.stat().st_mtime_ns):
+                return kept
     answer = ask()
     with contextlib.suppress(OSError):
         write_atomically(path, answer)
     return answer
+
+
+def _names_a_newer_file(answer: str, written: int) -> bool:
+    """Return whether a file that it names was rebuilt since. An index's page may link to one anywhere."""
+    files = filter(None, map(local_path, re.findall(r'(?:url|path) = "((?:file:)?/[^"]+)"', answer)))
+    return any(file.stat().st_ctime_ns > written for file in files)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging import tags
 from packaging.pylock import Package, PackageSdist, PackageWheel
-from packaging.utils import parse_wheel_filename
+from packaging.utils import BuildTag, parse_wheel_filename
 
 from harness.resolve.index import own_indexes
 from harness.resolve.resolution import File
@@ -32,17 +32,21 @@ def in_subdirectory(url: str | None, folder: str | None) -> str | None:
 def files_of(package: Package, folder: Path) -> tuple[File, ...]:
     """Its wheels, and then its source archive."""
     if archive := package.archive:
-        return (File("", archive.url or "", archive.hashes.get("sha256")),)
+        return (File("", archive.url or "", _spelled(archive.hashes)),)
     files: list[PackageWheel | PackageSdist] = [
         *(package.wheels or ()),
         *([package.sdist] if package.sdist else []),
     ]
     return tuple(
         File(
-            one.filename, one.url or (folder / (one.path or "")).resolve().as_uri(), one.hashes.get("sha256")
+            file.filename, file.url or (folder / (file.path or "")).resolve().as_uri(), _spelled(file.hashes)
         )
-        for one in files
+        for file in files
     )
+
+
+def _spelled(hashes: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(f"{algorithm}:{digest}".lower() for algorithm, digest in hashes.items())
 
 
 def pylock_url(package: Package) -> str | None:
@@ -73,7 +77,11 @@ def best_file(files: Sequence[File], minor: str) -> File | None:
             return len(ranks)
         return min(ranks.get(tag, len(ranks) + 1) for tag in parse_wheel_filename(file.name)[3])
 
-    return min((file for file in files if rank(file) <= len(ranks)), key=rank, default=None)
+    def build_tag(file: File) -> BuildTag:
+        return parse_wheel_filename(file.name)[2] if file.name.endswith(".whl") else ()
+
+    fitting = [file for file in files if rank(file) <= len(ranks)]
+    return min(sorted(fitting, key=build_tag, reverse=True), key=rank, default=None)
 
 
 def loose_files(files: Mapping[str, Sequence[File]], settings: IndexSettings, minor: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Lists of exact pins, as uv writes them and as locks hold them."""
 
 import re
+from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -31,3 +32,8 @@ def parse_pins(text: str) -> Pins:
 
 def as_requirements(pins: Pins) -> list[str]:
     return [f"{name}=={version}" for name, version in sorted(pins.items())]
+
+
+def hashed_line(requirement: str, hashes: Iterable[str]) -> str:
+    """Return the line of a requirements file that accepts only a file with one of these hashes."""
+    return " ".join([requirement, *(f"--hash={value}" for value in hashes)])

@@ -21,7 +21,8 @@ class Request:
     Names are those of families, but for `prefer` and `wheels_only`, which are of distributions.
     `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
     that hold against other packages' metadata too. `undated` packages have no upload times in their index.
-    `indexes` replace the project's.
+    `indexes` replace the project's. `hashes` are those that a team's file accepts, under a Python and an
+    exact requirement. So they say nothing of another release, another flavour or another Python's wheels.
     """
 
     python: Python
@@ -38,6 +39,11 @@ class Request:
     wheels_only: frozenset[str] = frozenset()
     indexes: IndexSettings | None = None
     undated: frozenset[str] = frozenset()
+    hashes: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
+
+    def hashes_of(self, requirement: str) -> tuple[str, ...]:
+        """Return the hashes that the file of this exact requirement may have. Without any, all will do."""
+        return self.hashes.get((self.python.minor, requirement), ())
 
     def digest(self) -> str:
         """Of what the user wrote for a cell. The harness's own facts are checked against the pins instead

@@ -12,9 +12,16 @@ from harness.system.secrecy import without_user
 
 @dataclass(frozen=True)
 class File:
+    """A wheel or source archive. Each of its `hashes` is of the form `algorithm:digest`."""
+
     name: str
     url: str
-    sha256: str | None
+    hashes: tuple[str, ...]
+
+    @property
+    def sha256(self) -> str | None:
+        digests = dict(value.split(":", 1) for value in self.hashes if ":" in value)
+        return digests.get("sha256")
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,19 @@ class Resolution:
             name: f"{name} @ {self.urls[name]}" if name in self.urls else f"{name}=={version}"
             for name, version in sorted(self.pins.items())
         }
+
+    def hashes(self) -> dict[str, tuple[str, ...]]:
+        """Return the hashes that a team's file accepts, for each package that has some."""
+        hashes = {name: self.request.hashes_of(line) for name, line in self.requirements().items()}
+        return {name: accepted for name, accepted in hashes.items() if accepted}
+
+    def accepted_files(self) -> dict[str, Sequence[File]]:
+        """Return each package's files, without those that its hashes are known to refuse."""
+        files = dict(self.files)
+        for name, hashes in self.hashes().items():
+            if accepted := [file for file in files.get(name, ()) if set(file.hashes) & set(hashes)]:
+                files[name] = accepted
+        return files
 
     def origins(self) -> list[str]:
         """What sets it apart from the same pins of the usual index, where a package may be a stranger's."""

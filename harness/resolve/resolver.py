@@ -12,6 +12,7 @@ from harness.core.conditions import PYTHON, RUNNER, Condition, asks_for_python_p
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.model import REPORTED, Cell, Need, Range, Skip, Stack, StackGroup
 from harness.core.pythons import choose_python
+from harness.core.text import digest
 from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.loading import Project
 from harness.project.stacks import expand, pick_releases, ranges
@@ -51,6 +52,7 @@ class Resolver:
         self._pins: Once[Pins] = Once()
         self._wheels: Once[str] = Once()
         self._uvs: Once[Uv] = Once()
+        self._archives: Once[list[str]] = Once()
 
     def uv_for(self, settings: IndexSettings | None) -> Uv:
         return self._uvs.get(settings, lambda: Uv(Path.cwd(), settings)) if settings else self.uv
@@ -64,6 +66,35 @@ class Resolver:
         from harness.resolve.index import Index
 
         return Index(settings or self.uv.settings)
+
+    def builds(self, resolved: Resolution) -> dict[str, str]:
+        """Return a digest for each package whose bytes its name and version do not settle.
+
+        Such a package may come from a file on this machine, or is held to a team's hashes.
+        """
+        archives = self.local_archives(resolved)
+        hashes = resolved.hashes()
+        return {name: digest(archives.get(name), hashes.get(name)) for name in sorted({*archives, *hashes})}
+
+    def local_archives(self, resolved: Resolution, afresh: bool = False) -> dict[str, list[str]]:
+        """Return the digests of the files on this machine that each package may be installed from.
+
+        Unless it is asked `afresh`, each answer holds for the whole run, as do the names made from it.
+        """
+        settings = self.uv_for(resolved.request.indexes).settings
+        if not resolved.urls and not settings.local_places():
+            return {}
+        # Imported late for the same reason as the index.
+        from harness.resolve.local_archives import archive_digests
+
+        minor = resolved.request.python.minor
+        found = {}
+        for name, version in resolved.pins.items():
+            question = (settings, minor, name, version, resolved.urls.get(name))
+            look = partial(archive_digests, *question)
+            if digests := look() if afresh else self._archives.get(question, look):
+                found[name] = digests
+        return found
 
     def stacks(self, groups: Iterable[StackGroup]) -> list[Stack]:
         stacks: dict[str, Stack] = {}

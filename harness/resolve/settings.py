@@ -59,6 +59,17 @@ class IndexSettings:
         globs = (url for glob, url in self.sources if is_glob(glob) and fnmatchcase(name, glob))
         return dict(self.sources).get(name) or next(globs, None)
 
+    def local_places(self) -> list[str]:
+        """Return the indexes and lists of links that are folders or files of this machine."""
+        places = (
+            self.default,
+            *self.indexes,
+            *self.find_links,
+            *self.files_links,
+            *dict(self.sources).values(),
+        )
+        return [place for place in dict.fromkeys(places) if place and local_path(place)]
+
     def only(self, index: str) -> Self:
         """With no other place to look in."""
         return replace(self, default=index, indexes=(), find_links=(), files_links=(), sources=())

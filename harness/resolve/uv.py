@@ -19,7 +19,7 @@ from uv import find_uv_bin
 from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
-from harness.resolve.pins import Pins, parse_pins
+from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, without_versions
 from harness.system.secrecy import note_index, redacted, without_user
 from harness.system.tools import run_tool
@@ -151,20 +151,33 @@ class Uv:
         return folder / "bin" / "python"
 
     def install(
-        self, python: Path, exact: Sequence[str | Path], as_of: str | None, copy: bool = False
+        self,
+        python: Path,
+        exact: Sequence[str],
+        as_of: str | None,
+        hashes: Mapping[str, Sequence[str]] = {},
+        more_options: Sequence[str] = (),
     ) -> None:
-        """The date is for the tools that build a package from source, where the index can serve one."""
+        """Install these requirements alone. One that is a key of `hashes` must come from such a file.
+
+        The date is for the tools that build a package from source, where the index can serve one.
+        """
         if not exact:
             return
-        plain, sourced = split_by_source(list(map(str, exact)), self.settings)
+        plain, sourced = split_by_source(exact, self.settings)
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             options = [
                 "--python",
                 str(python),
                 "--no-deps",
                 *self._find_links(),
-                *["--link-mode=copy"] * copy,
+                *more_options,
             ]
+            if hashed := [hashed_line(line, hashes[line]) for line in exact if hashes.get(line)]:
+                # As constraints, they also hold for the packages that are given as a project.
+                constraints = Path(scratch, "hashes.txt")
+                constraints.write_text("\n".join(hashed), encoding="utf-8")
+                options += ["--constraints", constraints.as_uri()]
             options += ["-r", str(_write_pyproject(Path(scratch), sourced))] if sourced else []
             # Even with all in its cache, uv asks the index. Without the network it might take a second
             # index's package for the first one's, or keep a URL's old file.

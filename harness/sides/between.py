@@ -121,6 +121,7 @@ class Between:
             indexes=good.request.indexes.joined(bad.request.indexes, moved)
             if good.request.indexes and bad.request.indexes
             else None,
+            hashes={**bad.request.hashes, **good.request.hashes},
             as_of=None,
             # Mixes take the ends as they are.
             facts=replace(request.facts, constraints=()),

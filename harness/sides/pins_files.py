@@ -35,7 +35,7 @@ def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     options += ["--no-index"] * own.no_index + [STRATEGY + own.strategy] * _is_unlike_pip(own)
     pins = side.resolution.requirements()
     hosts = {urlsplit(url).hostname for url in own.indexes if _is_unlike_pip(own)}
-    for name, offered in side.resolution.files.items():
+    for name, offered in side.resolution.accepted_files().items():
         best, source = best_file(offered, side.python), own.source_of(name)
         # By its name, pip would look for it in the public index too.
         if best and name not in side.resolution.urls and (source or urlsplit(best.url).hostname in hosts):

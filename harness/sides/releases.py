@@ -15,7 +15,7 @@ from harness.core.early_builds import asks_for_a_nightly, night_of
 from harness.core.facts import Facts
 from harness.core.pythons import minors_released
 from harness.depfiles.listing import Entry
-from harness.resolve.index import INDEX_THREADS, Index, explained, version_of
+from harness.resolve.index import INDEX_THREADS, Index, explained, has_a_hash, version_of
 from harness.resolve.package_files import ranked_tags
 from harness.system.threads import Once, in_parallel
 
@@ -79,6 +79,8 @@ class Releases:
         releases = in_parallel(lambda pair: self._release(*pair), dated, INDEX_THREADS)
         lacking, limited, existing = dict.fromkeys(candidates, 0), False, minors_released()
         for (entry, _), files in zip(dated, releases, strict=True):
+            # The index may have wheels for more Pythons than the lock has hashes for.
+            files = [file for file in files if has_a_hash(file, entry.hashes)] or files
             served = {minor for minor in existing if any(serves(file, minor) for file in files)}
             limited |= bool(entry.pin and served and existing[-1] not in served)
             # An open entry can take an older release, and a pin with a source archive can be built.

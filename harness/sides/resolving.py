@@ -15,7 +15,7 @@ from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import RESOLVING_THREADS
 from harness.resolve.settings import IndexSettings
-from harness.sides.locked_files import check_hashes
+from harness.sides.hashes import hashed_entries, held_to_hashes, indexes_with_locked_files
 from harness.sides.requirements import Requirements
 from harness.sides.side import Side, side_words
 from harness.system.secrecy import redacted
@@ -36,14 +36,11 @@ def side_request(
 def filled_in(
     name: str, declared: Declared, required: Requirements, request: Request, pinner: Pinner
 ) -> Side:
-    notes = list(required.notes)
-    try:
-        resolution = pinner.solve(request)
-    except SetupError as failure:
-        check_entries(name, required, request, pinner)
-        resolution = _despite(failure, request, pinner, notes)
-    resolution = pinner.with_local_builds(resolution)
-    check_hashes(required.entries, resolution.files)
+    resolution, notes = _solved(name, required, request, pinner)
+    hashed = hashed_entries(declared.listing, required.entries, request.python.minor)
+    if indexes := indexes_with_locked_files(hashed, resolution):
+        resolution, notes = _solved(name, required, replace(request, indexes=indexes), pinner)
+    resolution = held_to_hashes(hashed, resolution, pinner.resolver)
     notes += [
         f"Its index has no upload times, so the date does not limit: {one}"
         for one in sorted(resolution.request.undated)
@@ -61,6 +58,19 @@ def filled_in(
             added = [str(need) for need in constraint.require if need.name not in required.pins]
             notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
     return Side(name, declared, required, resolution, tuple(notes))
+
+
+def _solved(
+    name: str, required: Requirements, request: Request, pinner: Pinner
+) -> tuple[Resolution, list[str]]:
+    """Return the side's pins, and notes on what was assumed for them."""
+    notes = list(required.notes)
+    try:
+        resolution = pinner.solve(request)
+    except SetupError as failure:
+        check_entries(name, required, request, pinner)
+        resolution = _despite(failure, request, pinner, notes)
+    return pinner.with_local_builds(resolution), notes
 
 
 def _despite(failure: SetupError, request: Request, pinner: Pinner, notes: list[str]) -> Resolution:

@@ -113,6 +113,7 @@ def moved(
         # Or a pin without a wheel for the new Python would stay, and fail to compile.
         wheels_only=base.wheels if python != base.request.python else frozenset(),
         indexes=base.request.indexes,
+        hashes=base.request.hashes,
     )
     if base.request.forced:
         # A contradiction that the upgrade does not touch stays as it is.

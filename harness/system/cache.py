@@ -14,7 +14,9 @@ import platformdirs
 from harness.core.errors import SetupError
 from harness.system.threads import check_interrupted
 
-CachePart = Literal["environments", "bytecode", "pythons", "wheels", "conda", "images", "results"]
+CachePart = Literal[
+    "environments", "bytecode", "pythons", "wheels", "originals", "conda", "images", "results"
+]
 CACHE_PARTS: tuple[CachePart, ...] = get_args(CachePart)
 
 

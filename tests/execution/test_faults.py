@@ -221,19 +221,19 @@ def test_a_cache_or_interpreter_that_is_deleted_in_mid_run_is_an_error(project, 
     assert project.repro("run").code == 0
 
 
-def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_an_error(project, index):
+def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_put_back(project, index):
     index.wheel("lib", "1", module="lib/deep/part")
     project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
     assert project.repro("run").code == 0
 
     next(project.root.parent.glob("cache/*/environments/*/lib/*/site-packages/lib/deep/part.py")).unlink()
 
-    assert project.repro("run").cell()["outcome"] == "error"
-    assert project.repro("run").code == 0
+    run = project.repro("run")
+    assert (run.cell()["outcome"], "installing" in run.output) == ("reproduced", True)
 
 
 @pytest.mark.parametrize("backdated", [False, True])
-def test_an_edit_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolation, backdated):
+def test_an_edit_in_uvs_cache_reaches_no_script(project, index, isolation, backdated):
     index.wheel("lib", "1", module="lib/deep/part")
     project.case("one", f"import lib.deep.part\n{FAILS}", dependencies=["lib"])
     assert project.repro("run").code == 0
@@ -243,7 +243,8 @@ def test_an_edit_in_uvs_cache_is_not_blamed_on_the_script(project, index, isolat
     if backdated:
         os.utime(shared, (1e9, 1e9))
 
-    assert "written to while it ran" in project.repro("run").cell(outcome="error")["reason"]
+    assert project.repro("run").cell()["outcome"] == "reproduced"
+    assert shared.read_text() == "1 / 0"
 
 
 @pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])

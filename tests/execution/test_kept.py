@@ -128,3 +128,19 @@ def test_the_answers_for_a_plain_file_are_kept_and_not_those_under_its_own_uv_se
     assert is_kept(replace(IndexSettings(), project=settings_with({}).project))
     own = settings_with({"override-dependencies": ["lib<2"]}).project
     assert not is_kept(replace(IndexSettings(), project=own), wanted=["other"])
+
+
+def test_an_answer_is_not_kept_past_a_rebuild_of_a_file_that_it_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
+    wheel = tmp_path / "lib-1-py3-none-any.whl"
+    wheel.write_text("first build")
+    first = f'wheels = [{{ url = "{wheel.as_uri()}" }}]'
+
+    def ask(answer):
+        return kept_answer(IndexSettings(), ["lib"], None, (), lambda: answer)
+
+    assert ask(first) == ask("second") == first
+    time.sleep(0.02)
+    wheel.write_text("second build")
+    os.utime(wheel, (0, 0))
+    assert ask("second") == "second"

@@ -36,9 +36,9 @@ class LocalIndex:
         code="",
         tag="py3-none-any",
         files=(),
-        digest="",
+        digest=None,
     ):
-        """`digest` is what its RECORD claims of every file."""
+        """`digest` is what its RECORD claims of every file, in place of the file's true hash."""
         stem = f"{name.replace('-', '_')}-{version}"
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -50,7 +50,9 @@ class LocalIndex:
             archive.writestr(f"{stem}.dist-info/padding", bytes(padding))
             for file, text in dict(files).items():
                 archive.writestr(file, text)
-            record = "".join(f"{one},{digest},\n" for one in archive.namelist())
+            record = ""
+            for file in archive.namelist():
+                record += f"{file},{_recorded_hash(archive.read(file)) if digest is None else digest},\n"
             archive.writestr(f"{stem}.dist-info/RECORD", record)
         self._add(name, f"{stem}-{tag}.whl", content.getvalue(), day, yanked)
 
@@ -113,6 +115,10 @@ class LocalIndex:
                 pass
 
         return Handler
+
+
+def _recorded_hash(content):
+    return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
 
 
 def _metadata(name, version, requires):

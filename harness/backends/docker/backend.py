@@ -11,7 +11,13 @@ from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.docker import containers
 from harness.backends.docker.builder import Build, Builder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
-from harness.backends.docker.dockerfile import DOCKERFILE, chosen_base, render_image, starting_pins
+from harness.backends.docker.dockerfile import (
+    DOCKERFILE,
+    chosen_base,
+    hashed_requirements,
+    render_image,
+    starting_pins,
+)
 from harness.backends.docker.engine import Engine
 from harness.backends.docker.private import apart_from_the_index
 from harness.backends.docker.shell import open_shell
@@ -25,7 +31,7 @@ from harness.core.text import digest
 from harness.guest.view_setup import INSTALLER
 from harness.project.loading import Project
 from harness.resolve.locks import LOCK_NAME
-from harness.resolve.pins import Pins, as_requirements
+from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.capacity import Capacity, Claim
@@ -41,7 +47,7 @@ class DockerBackend:
     name = "docker"
 
     def __init__(self, project: Project, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
-        self.engine, self.facts, self._resolver = Engine(), project.facts, resolver
+        self.engine, self.facts, self.resolver = Engine(), project.facts, resolver
         self._base = chosen_base(project)
         try:
             self.capacity = Capacity(self.engine.info["NCPU"], self.engine.info["MemTotal"], jobs)
@@ -57,14 +63,14 @@ class DockerBackend:
         return self._gpus.get(None, lambda: containers.engine_gpus(self.engine, self.builder.base_id()))
 
     def environment(self, cell: Cell) -> Environment | Skip:
-        resolved = self._resolver.resolve(cell)
+        resolved = self.resolver.resolve(cell)
         if isinstance(resolved, Skip):
             return resolved
-        return self.holding(resolved, self._resolver.shared_pins(cell))
+        return self.holding(resolved, self.resolver.shared_pins(cell))
 
     def holding(self, resolved: Resolution, shared: Pins) -> Environment:
         self._check_engine()
-        settings = self._resolver.uv_for(resolved.request.indexes).settings
+        settings = self.resolver.uv_for(resolved.request.indexes).settings
         apart = apart_from_the_index(resolved, settings)
         pins, shared = (
             {name: pin for name, pin in one.items() if name not in apart.names}
@@ -74,7 +80,7 @@ class DockerBackend:
         files = render_image(plain, starting_pins(plain, shared), self._base)
         files[DOCKERFILE] += apart.steps
         # Without the lock's comments, so that a change to them rebuilds nothing.
-        files[LOCK_NAME] = "\n".join(as_requirements(pins)) + "\n"
+        files[LOCK_NAME] = "\n".join(hashed_requirements(pins, resolved.request)) + "\n"
         # Not for the build: so that the same pins of another index are another image.
         files |= {"origins.txt": digest(origins)} if (origins := resolved.origins()) else {}
         return _Image(self, resolved, Build(files, settings, apart))
@@ -112,6 +118,9 @@ class _Image:
 
     def identity(self) -> str:
         return self.backend.builder.tag(self.build.files)
+
+    def builds(self) -> dict[str, str]:
+        return self.backend.resolver.builds(self.resolved)
 
     def cuda(self) -> Cuda | None:
         return self.resolved.cuda

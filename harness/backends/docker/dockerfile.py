@@ -18,7 +18,8 @@ from harness.core.errors import UsageError
 from harness.core.facts import Facts, Recipe, with_libraries
 from harness.core.markers import in_force
 from harness.project.loading import Project
-from harness.resolve.pins import Pins, as_requirements
+from harness.resolve.pins import Pins, as_requirements, hashed_line
+from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.system.files import read_text
 
@@ -59,7 +60,7 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
         user_id=USER_ID,
         python=request.python,
         dated=f" --exclude-newer {resolved.build_date}" if resolved.build_date else "",
-        large=[as_requirements(layer) for layer in _large(shared, facts)],
+        large=[hashed_requirements(layer, request) for layer in _large(shared, facts)],
         shared=shared,
         builds=[_build(recipe, resolved) for recipe in recipes],
         cuda=cuda,
@@ -71,10 +72,15 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
     )
     files = {DOCKERFILE: dockerfile}
     if shared:
-        files[STACK_FILE] = "\n".join([MARKER, *as_requirements(shared)]) + "\n"
+        files[STACK_FILE] = "\n".join([MARKER, *hashed_requirements(shared, request)]) + "\n"
     for recipe in recipes:
         files |= {f"{RECIPES}/{recipe.name}/{name}": text for name, text in recipe.files.items()}
     return files
+
+
+def hashed_requirements(pins: Pins, request: Request) -> list[str]:
+    """Return a line for each pin, with the hashes that the team's file accepts for it."""
+    return [hashed_line(line, request.hashes_of(line)) for line in as_requirements(pins)]
 
 
 def _large(pins: Pins, facts: Facts) -> list[Pins]:

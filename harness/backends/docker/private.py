@@ -13,6 +13,7 @@ from requests.utils import get_netrc_auth
 from harness.backends.docker.build_client import CARRIER
 from harness.core.text import digest
 from harness.resolve.package_files import loose_files
+from harness.resolve.pins import hashed_line
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, local_path
 from harness.resolve.uv import split_by_source
@@ -37,7 +38,12 @@ class Apart:
 
 def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart:
     request = resolved.request
-    loose = loose_files(resolved.files, request.indexes, request.python.minor) if request.indexes else {}
+    hashes = resolved.hashes()
+    loose = (
+        loose_files(resolved.accepted_files(), request.indexes, request.python.minor)
+        if request.indexes
+        else {}
+    )
     urls = {**loose, **resolved.urls}
     sourced = set(filter(settings.source_of, resolved.pins)) - urls.keys()
     if not sourced and not urls:
@@ -48,11 +54,15 @@ def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart
         if path := local_path(address):
             files[f"files/{name}/{path.name}"] = path
             url = f"file://{_FILES}/{name}/{quote(path.name)}{mark}{fragment}"
-        lines.append(f"{name} @ {with_netrc(url)}")
+        lines.append(hashed_line(f"{name} @ {with_netrc(url)}", hashes.get(name, ())))
     _, project = split_by_source([f"{name}=={resolved.pins[name]}" for name in sorted(sourced)], settings)
     for index in project["tool"]["uv"]["index"] if project else ():
         index["url"] = with_netrc(index["url"])
     variables = {"REPRO_URLS": "\n".join(lines), "REPRO_SOURCES": tomli_w.dumps(project)}
+    if hashed := sorted(sourced & hashes.keys()):
+        # A project's requirements cannot have hashes, but constraints on them can.
+        constraints = [hashed_line(f"{name}=={resolved.pins[name]}", hashes[name]) for name in hashed]
+        variables["REPRO_HASHES"] = "\n".join(constraints)
 
     steps = ["USER root", *[f"COPY files {_FILES}"] * bool(files)]
     if any(url.startswith("git+") for url in resolved.urls.values()):
@@ -61,8 +71,14 @@ def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart
         # /dev/shm is no part of the layer. The digest tells the engine's cache what the variables hold.
         f": {digest(without_user(str(variables)))[:20]} && cd /dev/shm",
         'printf %s "$REPRO_URLS" > urls.txt && printf %s "$REPRO_SOURCES" > pyproject.toml',
-        "uv pip install --no-deps -r urls.txt" + " -r pyproject.toml" * bool(project),
     ]
+    install = "uv pip install --no-deps -r urls.txt"
+    if project:
+        install += " -r pyproject.toml"
+    if hashed:
+        command.append('printf %s "$REPRO_HASHES" > hashes.txt')
+        install += " -c hashes.txt"
+    command.append(install)
     if redacted(variables["REPRO_URLS"]) != variables["REPRO_URLS"]:
         command.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
     steps += [_UNPACKING + " && ".join(command), "USER repro"]

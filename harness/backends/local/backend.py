@@ -13,6 +13,8 @@ from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.host import Host, Place
 from harness.backends.local.cache_limits import CacheLimits, drop, drop_unused_bytecode, in_use
+from harness.backends.local.installing import PackageInstaller
+from harness.backends.local.inventory import Inventory, is_unchanged
 from harness.backends.local.manifest import READY, Manifest, read_manifest, write_manifest
 from harness.backends.local.wheels import Wheels, wheel_key
 from harness.backends.view import View
@@ -47,7 +49,8 @@ class LocalBackend:
     def __init__(self, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
         self.resolver, self.activity, self.host = resolver, activity, Host(activity)
         self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
-        self.wheels = Wheels(resolver, self.capacity, activity)
+        self.installer = PackageInstaller(resolver, activity)
+        self.wheels = Wheels(resolver, self.installer, self.capacity, activity)
         self.limits = CacheLimits(resolver.uv, activity)
         self.prepared: Once[Manifest] = Once()
         self.built: set[Path] = set()
@@ -83,12 +86,18 @@ class _VirtualEnvironment:
 
     def identity(self) -> str:
         base, cuda = self._base(), self.cuda()
-        wheels = [wheel_key(recipe, self.resolved) for recipe in self.resolved.recipes]
+        builds = self.builds()
+        wheels = [wheel_key(recipe, self.resolved, builds) for recipe in self.resolved.recipes]
         native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
         native += [libraries] if (libraries := self._missing_libraries()) else []
         native += [dict(self.resolved.urls)] if self.resolved.urls else []
         native += [origins] if (origins := self.resolved.origins()) else []
+        if builds:
+            native.append(builds)
         return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
+
+    def builds(self) -> dict[str, str]:
+        return self.backend.resolver.builds(self.resolved)
 
     def cuda(self) -> Cuda | None:
         return self.resolved.cuda
@@ -101,8 +110,9 @@ class _VirtualEnvironment:
         folder, facts = self._folder(), self.backend.resolver.facts
         with in_use(folder):
             # Once, so that a failure is not repeated for each cell. It may have been dropped since.
-            manifest = self.backend.prepared.get(folder, self._prepare)
-            manifest = manifest if self._intact(folder) else self._prepare()
+            self.backend.prepared.get(folder, self._prepare)
+            # From then on its files are checked after each job, and a change removes the manifest.
+            manifest = read_manifest(folder) or self._prepare()
             yield Installed(manifest.python, facts.by_family(manifest.versions))
 
     def execute(self, job: Job, sink: Sink) -> Ending:
@@ -113,8 +123,8 @@ class _VirtualEnvironment:
             place = replace(place, read_only=[cache_root()])
             job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
         ending = self.backend.host.execute(place, job, sink)
-        # Reading every file is for a failure, which must not be blamed on the script.
-        if not manifest or not manifest.describes(folder, every_file=ending.code != 0 or not self._shares()):
+        # Without isolation, the script itself may have written anywhere in its copy of the packages.
+        if not manifest or not is_unchanged(folder, manifest.build, thorough=not self._shares()):
             # Unless another run has built it anew meanwhile.
             if read_manifest(folder) == manifest:
                 (folder / READY).unlink(missing_ok=True)
@@ -158,21 +168,18 @@ class _VirtualEnvironment:
             self.identity()[:NAME_LENGTH] + ("" if self._shares() else "-copied")
         )
 
-    def _intact(self, folder: Path) -> Manifest | None:
-        manifest = read_manifest(folder)
-        return manifest if manifest and manifest.describes(folder, every_file=not self._shares()) else None
-
     def _prepare(self) -> Manifest:
         folder = self._folder()
         with exclusively(folder):
-            if manifest := self._intact(folder):
+            manifest = read_manifest(folder)
+            if manifest and is_unchanged(folder, manifest.build, thorough=True):
                 return manifest
             (folder / READY).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 with self.backend.limits.for_one_more():
-                    self._build(folder)
-                manifest = self._verify(folder)
+                    inventory = self._build(folder)
+                manifest = self._finish(inventory)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
@@ -180,17 +187,17 @@ class _VirtualEnvironment:
         self.backend.limits.trim()
         return manifest
 
-    def _build(self, folder: Path) -> None:
+    def _build(self, folder: Path) -> Inventory:
         backend = self.backend
         uv, base = backend.resolver.uv_for(self.resolved.request.indexes), self._base()
         built = backend.wheels.provide(self.resolved, base.executable)
-        plain = [line for name, line in self.resolved.requirements().items() if name not in built]
+        requirements = self.resolved.requirements() | {name: str(wheel) for name, wheel in built.items()}
         with (
             backend.capacity.hold(Claim()),
             backend.activity.doing("installing", str(self.resolved)),
         ):
             python = uv.create(folder, base.executable)
-            uv.install(python, [*plain, *built.values()], self.resolved.build_date, copy=not self._shares())
+            inventory = backend.installer.install(folder, self.resolved, requirements, not self._shares())
             if libraries := self._missing_libraries():
                 install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
             if cuda := self.cuda():
@@ -205,11 +212,12 @@ class _VirtualEnvironment:
                 folder,
                 COMPILING,
             )
+        return inventory
 
-    def _verify(self, folder: Path) -> Manifest:
-        versions = versions_in(self._site_packages(folder))
+    def _finish(self, inventory: Inventory) -> Manifest:
+        versions = versions_in(self._site_packages(inventory.folder))
         check_holds(self.resolved.pins, versions)
-        return write_manifest(folder, self._base().version, versions)
+        return write_manifest(inventory, self._base().version, versions)
 
     def _site_packages(self, folder: Path) -> Path:
         return folder / f"lib/python{self.resolved.request.python.minor}/site-packages"

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from harness.backends.local.installing import drop_originals
 from harness.backends.local.manifest import READY, read_manifest
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
@@ -87,6 +88,7 @@ class CacheLimits:
     def _prune(self) -> None:
         """An environment's files are links to these, so dropping it alone frees nothing."""
         self._uv.run("prune uv's cache", "cache", "prune", "--ci")
+        drop_originals()
         drop_unused_bytecode()
 
 

@@ -3,72 +3,48 @@
 import csv
 import json
 import os
-import threading
+import uuid
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness.core.text import digest
+from harness.backends.local.inventory import Inventory
 from harness.system.files import write_atomically
 
 # Written last and removed first, so that half an environment is never used.
 READY = "repro-ready"
-# Headers and bytecode would treble the cost.
-_NOT_SURVEYED = ("include", "__pycache__")
-# Two threads that each make many short system calls spend most of their time on the interpreter's lock.
-_surveying = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Manifest:
     """`parts` has the bytes of each package, under a key that is equal where environments share its files.
 
-    `outline` digests the times of the interpreter and of each package's top, and `stamps` those of all files.
+    `build` is unique to each time that the environment is built.
     """
 
     python: str
     versions: dict[str, str]
     parts: dict[str, int]
-    outline: str
-    stamps: str
-
-    def describes(self, folder: Path, every_file: bool) -> bool:
-        """Whether nothing was written, added or removed since it was finished."""
-        try:
-            return self.outline == _outline(folder) and (not every_file or self.stamps == _stamps(folder))
-        except OSError:
-            return False
+    build: str
 
 
-def write_manifest(folder: Path, python: str, versions: dict[str, str]) -> Manifest:
-    manifest = Manifest(python, versions, _parts(folder), _outline(folder), _stamps(folder))
+def write_manifest(inventory: Inventory, python: str, versions: dict[str, str]) -> Manifest:
+    """Mark the environment as finished, with the files that it has now."""
+    folder = inventory.folder
+    manifest = Manifest(python, versions, _parts(folder), uuid.uuid4().hex)
+    inventory.add_new_files()
+    inventory.save(manifest.build)
     write_atomically(folder / READY, json.dumps(asdict(manifest)))
     return manifest
 
 
 def read_manifest(folder: Path) -> Manifest | None:
     try:
-        return Manifest(**json.loads((folder / READY).read_bytes()))
-    except (OSError, ValueError, TypeError):
+        stored = json.loads((folder / READY).read_bytes())
+        # One of an earlier release has no build. It is never used, but counts towards the cache's limit.
+        return Manifest(stored["python"], stored["versions"], stored["parts"], stored.get("build", ""))
+    except (OSError, ValueError, TypeError, KeyError):
         return None
-
-
-def _outline(folder: Path) -> str:
-    return digest(
-        [(path.name, path.stat().st_mtime_ns) for path in (folder / "bin/python", *_packages(folder))]
-    )
-
-
-def _stamps(folder: Path) -> str:
-    with _surveying:
-        files = [
-            one for part in (*_packages(folder), *_native(folder)) for one in _survey(part, _NOT_SURVEYED)
-        ]
-    return digest(sum(one.st_size for one in files), sum(one.st_mtime_ns for one in files))
-
-
-def _packages(folder: Path) -> list[Path]:
-    return sorted(folder.glob("lib/python*/site-packages/*"))
 
 
 def _native(folder: Path) -> list[Path]:
@@ -82,8 +58,9 @@ def _parts(folder: Path) -> dict[str, int]:
         parts[key] = sum(_recorded_sizes(record))
     for native in _native(folder):
         for linked in (True, False):
-            files = [one for one in _survey(native) if (one.st_nlink > 1) == linked]
-            parts[f"{native.name} {sum(one.st_ino for one in files)}"] = sum(one.st_size for one in files)
+            files = [file for file in _files_below(native) if (file.st_nlink > 1) == linked]
+            key = f"{native.name} {sum(file.st_ino for file in files)}"
+            parts[key] = sum(file.st_size for file in files)
     return parts
 
 
@@ -99,18 +76,5 @@ def _recorded_sizes(record: Path) -> Iterator[int]:
             yield size * 2 if row[0].endswith(".py") else size
 
 
-def _survey(path: Path, without: tuple[str, ...] = ()) -> list[os.stat_result]:
-    return [path.lstat(), *(_below(str(path), without) if path.is_dir() else ())]
-
-
-def _below(folder: str, without: tuple[str, ...], parent: int | None = None) -> list[os.stat_result]:
-    """By descriptor, which spares the kernel a walk down the whole path for each of 17,000 files."""
-    found, handle = [], os.open(folder, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
-    try:
-        for entry in list(os.scandir(handle)):
-            found.append(entry.stat(follow_symlinks=False))
-            if entry.is_dir(follow_symlinks=False) and entry.name not in without:
-                found += _below(entry.name, without, handle)
-    finally:
-        os.close(handle)
-    return found
+def _files_below(folder: Path) -> list[os.stat_result]:
+    return [os.lstat(f"{parent}/{name}") for parent, _, names in os.walk(folder) for name in names]

@@ -7,8 +7,10 @@ import math
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from harness.backends.local.installing import PackageInstaller
 from harness.core.activity import Activity
 from harness.core.facts import PLATFORM, Recipe
 from harness.core.text import digest
@@ -21,17 +23,22 @@ from harness.system.machine import usable_cpus
 from harness.system.threads import Once
 
 
-def wheel_key(recipe: Recipe, resolved: Resolution) -> str:
+def wheel_key(recipe: Recipe, resolved: Resolution, builds: Mapping[str, str] = {}) -> str:
+    """Return the name under which the wheel is cached. `builds` are as the resolver gives them."""
     facts = resolved.request.facts
     against = {name: pin for name, pin in resolved.pins.items() if facts.family(name).name in recipe.against}
     steps = (list(map(str, recipe.requires)), dict(recipe.env), dict(recipe.files))
-    key = digest(resolved.request.python.minor, PLATFORM, against, steps, *resolved.origins())
+    own_builds = [builds[name] for name in (recipe.name, *against) if name in builds]
+    key = digest(resolved.request.python.minor, PLATFORM, against, steps, *resolved.origins(), *own_builds)
     return f"{recipe.name}-{resolved.pins[recipe.name]}-{key[:16]}"
 
 
 class Wheels:
-    def __init__(self, resolver: Resolver, capacity: Capacity, activity: Activity) -> None:
+    def __init__(
+        self, resolver: Resolver, installer: PackageInstaller, capacity: Capacity, activity: Activity
+    ) -> None:
         self._resolver, self._capacity, self._activity = resolver, capacity, activity
+        self._installer = installer
         self._wheels: Once[Path] = Once()
 
     def provide(self, resolved: Resolution, python: Path) -> dict[str, Path]:
@@ -39,7 +46,7 @@ class Wheels:
         return {recipe.name: self._wheel(recipe, resolved, python) for recipe in resolved.recipes}
 
     def _wheel(self, recipe: Recipe, resolved: Resolution, python: Path) -> Path:
-        folder = cache_folder("wheels") / wheel_key(recipe, resolved)
+        folder = cache_folder("wheels") / wheel_key(recipe, resolved, self._resolver.builds(resolved))
 
         def cached_or_built() -> Path:
             with exclusively(folder):
@@ -62,14 +69,8 @@ class Wheels:
             lines = {name: line for name, line in resolved.requirements().items() if name in others}
             tools = uv.compile(base, map(str, recipe.requires), as_requirements(others), as_of)
             python = uv.create(scratch / "environment", base)
-            uv.install(
-                python,
-                [
-                    *lines.values(),
-                    *as_requirements({name: tools[name] for name in tools.keys() - others.keys()}),
-                ],
-                as_of,
-            )
+            lines |= {name: f"{name}=={tools[name]}" for name in tools.keys() - others.keys()}
+            self._installer.install(scratch / "environment", resolved, lines)
             source = self._resolver.index_for(resolved.request.indexes).source_archive(
                 recipe.name, version, scratch
             )

@@ -9,6 +9,7 @@ from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, Answer, Steps
 from harness.probes.baseline import Baseline
 from harness.reporters.gate_folder import reserved
+from harness.resolve.local_archives import last_changes
 from harness.system.files import write_atomically
 from harness.system.source_files import files_below
 
@@ -48,4 +49,10 @@ def _question(baseline: Baseline) -> str:
                 files += [(str(path), state.st_size, state.st_mtime_ns)] * (path not in reports)
     settings = repr(session.settings.model_copy(update={"fresh": False})), session.settings.variables(True)
     cases = [case.script.hex() for case in baseline.cases]
-    return digest(settings, old.python, baseline.pair.new.python, dict(old.resolution.pins), files, cases)
+    resolver = baseline.pair.resolver
+    packages = [
+        dict(old.resolution.pins),
+        resolver.builds(old.resolution),
+        last_changes(resolver.uv.settings),
+    ]
+    return digest(settings, old.python, baseline.pair.new.python, packages, files, cases)

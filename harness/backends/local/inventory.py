@@ -1,0 +1,157 @@
+"""The content of each file of an environment, and whether the files still have it.
+
+Reading all of TensorFlow takes seconds. So a file is read again only when its stamp has changed.
+"""
+
+import contextlib
+import hashlib
+import json
+import marshal
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.system.digests import LARGE, file_digest
+from harness.system.files import write_atomically
+
+# Its first line is a summary, which mostly settles the question. Its second line lists the files.
+INVENTORY = "repro-inventory"
+BYTECODE = "__pycache__"
+# C headers are four in five of TensorFlow's files, and only a compiler reads them.
+HEADERS = "include"
+# A file that is added here can change what is imported or loaded.
+_SEARCHED = ("lib/", "cuda/", "libraries/")
+# At the top of an environment: the harness's own files, their drafts, and uv's lock.
+_NOTES = ("repro-", ".")
+_NO_FILE = "not a file"
+# Two threads that each make many short system calls spend most of their time on the interpreter's lock.
+_reading = threading.Lock()
+
+# A file's inode, size, modification time, and the time of the last change to its inode.
+Stamp = tuple[int, int, int, int]
+
+
+class Inventory:
+    """Holds the stamp and the digest of each file and folder, under its path in the environment."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.stamps: dict[str, Stamp] = {}
+        self.digests: dict[str, str] = {}
+
+    def update(self, stamps: dict[str, Stamp] | None = None) -> None:
+        """Read the files that are new or have another stamp. `stamps` are those of a survey just made."""
+        if stamps is None:
+            stamps = survey(self.folder)
+        digests = {}
+        with _reading:
+            for name, stamp in stamps.items():
+                if self.stamps.get(name) == stamp:
+                    digests[name] = self.digests[name]
+                else:
+                    digests[name] = _digest(f"{self.folder}/{name}", stamp)
+        self.stamps = stamps
+        self.digests = digests
+
+    def add_new_files(self) -> None:
+        """Read the files that it does not list yet. An edit to any other one will still count as a change."""
+        self.update(survey(self.folder) | self.stamps)
+
+    def save(self, build: str) -> None:
+        """Store it in the environment. `build` tells this build of the environment from any other."""
+        summary = {
+            "build": build,
+            "thorough": _summary(self.stamps),
+            "quick": _summary(_as_if_quick(self.stamps)),
+        }
+        files = {name: (self.digests[name], *stamp) for name, stamp in self.stamps.items()}
+        write_atomically(self.folder / INVENTORY, f"{json.dumps(summary)}\n{json.dumps(files)}\n")
+
+
+def is_unchanged(folder: Path, build: str, thorough: bool) -> bool:
+    """Return whether the environment's files have the content that this build gave them.
+
+    Only a `thorough` check notices an edit that keeps a file's size and time, or one to a C header.
+    """
+    try:
+        with (folder / INVENTORY).open("rb") as stored:
+            summary = json.loads(stored.readline())
+            if summary["build"] != build:
+                return False
+            stamps = survey(folder, thorough)
+            if _summary(stamps) == summary["thorough" if thorough else "quick"]:
+                return True
+            inventory = Inventory(folder)
+            for name, (digest, *stamp) in json.loads(stored.readline()).items():
+                inventory.digests[name] = digest
+                inventory.stamps[name] = tuple(stamp)
+        built = inventory.digests
+        inventory.update(stamps if thorough else None)
+    except (OSError, ValueError):
+        return False
+    if any(inventory.digests.get(name) != digest for name, digest in built.items()):
+        return False
+    if any(name.startswith(_SEARCHED) for name in inventory.digests.keys() - built.keys()):
+        return False
+    # Only stamps have changed. With the new ones stored, the next check reads no file.
+    with contextlib.suppress(OSError):
+        inventory.save(build)
+    return True
+
+
+def survey(folder: Path, thorough: bool = True) -> dict[str, Stamp]:
+    """Return the stamp of everything in the environment but bytecode and the notes at its top.
+
+    A survey that is not `thorough` leaves out the headers, and the times of the inodes. So it stays the same
+    while other environments are built.
+    """
+    left_out = {BYTECODE} if thorough else {BYTECODE, HEADERS}
+    stamps: dict[str, Stamp] = {}
+
+    def add_folder(name: str, parent: int | None, prefix: str, with_inode_times: bool) -> None:
+        # By descriptor, which spares the kernel a walk down the whole path for each of 26,000 files.
+        handle = os.open(name, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+        try:
+            for entry in list(os.scandir(handle)):
+                if entry.name in left_out or (not prefix and entry.name.startswith(_NOTES)):
+                    continue
+                path = prefix + entry.name
+                stamps[path] = _stamp(entry, with_inode_times)
+                if entry.is_dir(follow_symlinks=False):
+                    add_folder(entry.name, handle, f"{path}/", with_inode_times and entry.name != HEADERS)
+        finally:
+            os.close(handle)
+
+    with _reading:
+        add_folder(str(folder), None, "", thorough)
+    return stamps
+
+
+def _stamp(entry: os.DirEntry[str], with_inode_time: bool) -> Stamp:
+    """Return the stamp of a file, or of the file that a link leads to. A folder's is all zeros."""
+    if not entry.is_file():
+        return (0, 0, 0, 0)
+    status = entry.stat()
+    # The inode's time gives away an edit that keeps the size and the modification time. But it also changes
+    # whenever another environment links the file. For that, large files and headers are not read again.
+    changed = status.st_ctime_ns if with_inode_time and status.st_size < LARGE else 0
+    return (status.st_ino, status.st_size, status.st_mtime_ns, changed)
+
+
+def _digest(path: str, stamp: Stamp) -> str:
+    return file_digest(path, stamp) if any(stamp) else _NO_FILE
+
+
+def _as_if_quick(stamps: Mapping[str, Stamp]) -> dict[str, Stamp]:
+    """Return what a survey that is not thorough would have found in place of this one."""
+    return {
+        name: (inode, size, modified, 0)
+        for name, (inode, size, modified, _) in stamps.items()
+        if f"/{HEADERS}/" not in f"/{name}/"
+    }
+
+
+def _summary(stamps: dict[str, Stamp]) -> str:
+    # Quicker than JSON. Later versions of the format also note which objects are shared.
+    return hashlib.sha256(marshal.dumps(stamps, 2)).hexdigest()

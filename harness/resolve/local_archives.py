@@ -1,0 +1,52 @@
+"""Wheels and source archives on this machine, which can be rebuilt at any time under the same version."""
+
+import contextlib
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename
+from packaging.version import Version
+
+from harness.resolve.index import Index, version_of
+from harness.resolve.package_files import best_file
+from harness.resolve.resolution import File
+from harness.resolve.settings import IndexSettings, local_path
+from harness.system.digests import file_digest
+
+
+def archive_digests(
+    settings: IndexSettings, minor: str, name: str, version: str, url: str | None
+) -> list[str]:
+    """Return the digests of the files on this machine that a release may be installed from."""
+    urls = [url] if url else _offered(settings, minor, name, Version(version))
+    paths = [path for path in map(local_path, urls) if path and path.is_file()]
+    return sorted({file_digest(path) for path in paths})
+
+
+def last_changes(settings: IndexSettings) -> list[int]:
+    """Return when each of this machine's folders of packages last gained, lost or changed a file."""
+    changes = []
+    for place in filter(None, map(local_path, settings.local_places())):
+        folder = place.parent if place.is_file() else place
+        paths = [folder, *folder.glob("*"), *folder.glob("*/*")]
+        changes.append(max(map(_last_change, paths)))
+    return changes
+
+
+def _last_change(path: Path) -> int:
+    # A copy or a reproducible build may keep the modification time, but not that of the inode.
+    try:
+        return path.stat().st_ctime_ns
+    except OSError:
+        return 0
+
+
+def _offered(settings: IndexSettings, minor: str, name: str, version: Version) -> list[str]:
+    urls = []
+    for file in Index(settings).local_files(name):
+        has = version_of(file)
+        # An installer takes 2.0+cpu for 2.0.
+        if has and version in (has, Version(has.public)):
+            with contextlib.suppress(InvalidWheelFilename):
+                if best_file([File(file.filename, file.url, ())], minor):
+                    urls.append(file.url)
+    return urls

@@ -1,0 +1,147 @@
+"""Holding a resolved side to the hashes in its file, as the file's own tool would.
+
+They are checked while the side is resolved, so that no cached environment or kept result decides anything.
+They also stay with the side's request, and uv checks the very bytes whenever it installs the side.
+"""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from harness.core.errors import SetupError, shown
+from harness.core.pythons import minors_within
+from harness.depfiles.listing import Entry, Listing
+from harness.depfiles.reading import format_of
+from harness.resolve.index import PYPI, Index, explained, has_a_hash, version_of
+from harness.resolve.package_files import best_file
+from harness.resolve.resolution import File, Resolution
+from harness.resolve.resolver import Resolver
+from harness.resolve.settings import IndexSettings
+
+# The algorithms that uv can check, each with the length of its digests.
+_DIGITS = {"md5": 32, "sha256": 64, "sha384": 96, "sha512": 128, "blake2b": 64}
+_MISMATCH = "Hash mismatch"
+
+
+def hashed_entries(listing: Listing, entries: Sequence[Entry], minor: str) -> list[Entry]:
+    """Return the entries whose hashes hold on this Python."""
+    # A lock leaves out the wheels of the Pythons that it is not for.
+    if format_of(listing).complete and minor not in minors_within(listing.python):
+        return []
+    return [entry for entry in entries if entry.hashes or any(file.hashes for file in entry.files)]
+
+
+def indexes_with_locked_files(entries: Sequence[Entry], resolution: Resolution) -> IndexSettings | None:
+    """Return the side's indexes with a source for each package that uv found in the wrong place, if any."""
+    settings = resolution.request.indexes
+    if settings is None or settings.no_index:
+        return None
+    if not (settings.indexes or settings.find_links or settings.files_links):
+        return None
+    sources = []
+    for entry in _installed(entries, resolution):
+        if entry.pin and not settings.source_of(entry.name) and not _matching_files(entry, resolution):
+            hashes = _accepted(entry, resolution)
+            for index in (*settings.indexes, settings.default or PYPI):
+                with explained(f"list the releases of {entry.name}"):
+                    files = Index(settings.only(index)).files(entry.name)
+                if any(version_of(file) == Version(entry.pin) and has_a_hash(file, hashes) for file in files):
+                    sources.append((entry.name, index))
+                    break
+    return replace(settings, sources=(*settings.sources, *sources)) if sources else None
+
+
+def held_to_hashes(entries: Sequence[Entry], resolution: Resolution, resolver: Resolver) -> Resolution:
+    """Return the resolution with the hashes that its files must have. Raises SetupError if none can."""
+    minor = resolution.request.python.minor
+    requirements = resolution.requirements()
+    hashes = {}
+    for entry in _installed(entries, resolution):
+        if entry.files and not best_file(entry.files, minor):
+            raise SetupError(
+                f"{_where(entry)} has no file of {entry.name}{entry.specifier} for Python {minor} on this "
+                "system. Your installer would refuse it. Name the lock's own Python with --python, or lock "
+                "it for this system too."
+            )
+        accepted = _accepted(entry, resolution)
+        if not accepted:
+            continue
+        if matching := _matching_files(entry, resolution):
+            usable = [value for file in matching for value in file.hashes if value in accepted]
+        else:
+            # The index may give its hashes in another algorithm, or have left the file out for its date.
+            usable = [value for value in accepted if len(value.partition(":")[2]) == _digits(value)]
+            if not usable or _is_refused(requirements[entry.name], usable, resolution, resolver):
+                raise SetupError(_refusal(entry, resolution))
+        hashes[minor, requirements[entry.name]] = tuple(sorted(set(usable)))
+    return replace(resolution, request=replace(resolution.request, hashes=hashes))
+
+
+def _installed(entries: Sequence[Entry], resolution: Resolution) -> list[Entry]:
+    """Return the entries that the side holds as they are, and not as another flavour or release."""
+    names = {url.partition("#")[0]: name for name, url in resolution.urls.items()}
+    installed = []
+    for entry in entries:
+        if entry.url and entry.unnamed:
+            entry = replace(entry, name=names.get(entry.url.partition("#")[0], entry.name))
+        if not resolution.files.get(entry.name) or bool(entry.url) != (entry.name in resolution.urls):
+            continue
+        if SpecifierSet(entry.specifier).contains(resolution.pins[entry.name], prereleases=True):
+            installed.append(entry)
+    return installed
+
+
+def _accepted(entry: Entry, resolution: Resolution) -> list[str]:
+    """Return the hashes that the entry's tool accepts on this Python, as far as they can be checked.
+
+    uv takes the best of a lock's files and no other. The other tools take any file that has a listed hash.
+    """
+    best = best_file(entry.files, resolution.request.python.minor)
+    hashes = best.hashes if best else entry.hashes
+    return [value.lower() for value in hashes if _digits(value)]
+
+
+def _matching_files(entry: Entry, resolution: Resolution) -> list[File]:
+    accepted = set(_accepted(entry, resolution))
+    return [file for file in resolution.files[entry.name] if accepted.intersection(file.hashes)]
+
+
+def _digits(value: str) -> int | None:
+    return _DIGITS.get(value.partition(":")[0].lower())
+
+
+def _is_refused(requirement: str, hashes: Sequence[str], resolution: Resolution, resolver: Resolver) -> bool:
+    """Return whether uv finds no file with one of the hashes when it installs the requirement alone."""
+    # The gate gives a local file's URL its present hash, which uv would accept as one more.
+    requirement = re.sub(r"(?<=[#&])sha256=\w+&?", "", requirement).rstrip("#&")
+    uv = resolver.uv_for(resolution.request.indexes)
+    base = resolver.interpreters.provide(resolution.request.python).executable
+    with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+        python = uv.create(Path(scratch, "trial"), base)
+        try:
+            uv.install(python, [requirement], resolution.build_date, {requirement: hashes})
+        except SetupError as failure:
+            # Any other failure is for the side's own installation to report, which may have a recipe.
+            return _MISMATCH in failure.transcript
+    return False
+
+
+def _refusal(entry: Entry, resolution: Resolution) -> str:
+    offered = [value for file in resolution.files[entry.name] for value in file.hashes]
+    locked = best_file(entry.files, resolution.request.python.minor)
+    if locked:
+        start = f"{locked.name} does not have the hash that {_where(entry)} gives it."
+    else:
+        start = f"No file of {entry.name}{entry.specifier} has one of the hashes at {_where(entry)}."
+    return f"{start} Your installer would refuse it. There is {', '.join(offered[:3])}."
+
+
+def _where(entry: Entry) -> str:
+    if entry.path is None:
+        return "its file"
+    return f"{shown(entry.path)}:{entry.line}" if entry.line else shown(entry.path)

@@ -1,0 +1,147 @@
+"""What counts as a change to an environment, and which installed files their RECORD confirms."""
+
+import base64
+import hashlib
+import os
+
+import pytest
+
+from harness.backends.local import inventory as inventory_module
+from harness.backends.local.inventory import Inventory, is_unchanged
+from harness.backends.local.records import unconfirmed_files
+from harness.system.digests import LARGE, file_digest
+
+PACKAGES = "lib/python3.11/site-packages"
+MODULE = f"{PACKAGES}/lib/deep/part.py"
+HEADER = f"{PACKAGES}/lib/include/part.h"
+LIBRARY = f"{PACKAGES}/lib/native.so"
+
+
+def write(path, content=b""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def edit_unseen(path):
+    """Change the first byte, and keep the size and the modification time."""
+    before = path.stat()
+    # A kernel's clock for files may tick only every few milliseconds.
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        with path.open("r+b") as file:
+            file.write(b"#")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def inventory_of(folder):
+    inventory = Inventory(folder)
+    inventory.update()
+    return inventory
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
+    folder = tmp_path / "environment"
+    for name in (MODULE, HEADER, "bin/tool", "../python"):
+        write(folder / name, b"VALUE = 1")
+    write(folder / LIBRARY, bytes(LARGE))
+    (folder / "bin/python").symlink_to(tmp_path / "python")
+    inventory_of(folder).save("first")
+    return folder
+
+
+HARMLESS = {
+    "a module's time": lambda folder: os.utime(folder / MODULE, (1, 1)),
+    "a large file's time": lambda folder: os.utime(folder / LIBRARY, (1, 1)),
+    "the interpreter's time": lambda folder: os.utime(folder / "bin/python", (1, 1)),
+    "the same bytes again": lambda folder: write(folder / MODULE, b"VALUE = 1"),
+    "another link": lambda folder: os.link(folder / MODULE, folder.parent / "elsewhere"),
+    "bytecode at the top": lambda folder: write(folder / PACKAGES / "__pycache__/six.pyc"),
+    "bytecode further down": lambda folder: write(folder / PACKAGES / "lib/deep/__pycache__/part.pyc"),
+}
+HARMFUL = {
+    "an edit": lambda folder: write(folder / MODULE, b"VALUE = 22"),
+    "an edit of a large file": lambda folder: write(folder / LIBRARY, b"1" * LARGE),
+    "an edit of a program": lambda folder: write(folder / "bin/tool", b"VALUE = 22"),
+    "a deleted module": lambda folder: (folder / MODULE).unlink(),
+    "a deleted interpreter": lambda folder: (folder.parent / "python").unlink(),
+    "an added module": lambda folder: write(folder / PACKAGES / "sitecustomize.py"),
+    "an added folder": lambda folder: (folder / PACKAGES / "namespace").mkdir(),
+}
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+@pytest.mark.parametrize("change", [*HARMLESS, *HARMFUL])
+def test_only_other_content_is_a_change(folder, change, thorough):
+    (HARMLESS | HARMFUL)[change](folder)
+
+    assert [is_unchanged(folder, "first", thorough) for _ in range(2)] == [change in HARMLESS] * 2
+
+
+@pytest.mark.parametrize(("name", "edit"), [(MODULE, edit_unseen), (HEADER, write)])
+def test_a_thorough_check_finds_an_edit_with_the_old_size_and_time_or_in_a_header(folder, name, edit):
+    edit(folder / name)
+
+    assert not is_unchanged(folder, "first", thorough=True)
+
+
+def test_an_environment_that_was_built_anew_is_not_the_one_that_a_job_started_in(folder):
+    inventory_of(folder).save("second")
+
+    assert not is_unchanged(folder, "first", thorough=False)
+
+
+def test_an_edit_while_the_build_finishes_does_not_become_part_of_it(folder):
+    inventory = inventory_of(folder)
+    write(folder / MODULE, b"VALUE = 22")
+    inventory.add_new_files()
+    inventory.save("second")
+
+    assert not is_unchanged(folder, "second", thorough=False)
+
+
+def test_only_a_file_with_a_new_stamp_is_read_and_only_once(folder, monkeypatch):
+    read = []
+
+    def noting(path, stamp):
+        read.append(path)
+        return file_digest(path, stamp)
+
+    monkeypatch.setattr(inventory_module, "file_digest", noting)
+    os.utime(folder / MODULE, (1, 1))
+    os.link(folder / LIBRARY, folder.parent / "elsewhere")
+
+    assert all(is_unchanged(folder, "first", thorough) for thorough in (False, True, False, True))
+    assert read == [str(folder / MODULE)]
+
+
+def test_a_large_archive_that_is_rebuilt_with_its_old_size_and_time_has_a_new_digest(folder):
+    before = file_digest(folder / LIBRARY)
+    edit_unseen(folder / LIBRARY)
+
+    assert before != file_digest(folder / LIBRARY) == hashlib.sha256(b"#" + bytes(LARGE - 1)).hexdigest()
+
+
+def recorded(content):
+    return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+
+
+def test_a_record_confirms_only_the_files_that_have_its_hashes(folder):
+    true = recorded(b"VALUE = 1")
+    records = {
+        "sound": f"lib/deep/part.py,{true},9\n../../../bin/tool,{true},9\nsound-1.dist-info/RECORD,,",
+        "overwritten": f"lib/deep/part.py,{recorded(b'its own')},7\nlib/__pycache__/part.pyc,,",
+        "Edited_One": f"lib/include/part.h,{recorded(b'as released')},11",
+        "deleted": f"gone.py,{true},9",
+        "hashless": "lib/native.so,,",
+    }
+    for name, text in records.items():
+        write(folder / PACKAGES / f"{name}-1.dist-info/RECORD", text.encode())
+
+    unconfirmed = unconfirmed_files(inventory_of(folder))
+
+    assert {name: list(files) for name, files in unconfirmed.items()} == {
+        "edited-one": [HEADER],
+        "deleted": [f"{PACKAGES}/gone.py"],
+        "hashless": [LIBRARY],
+    }

@@ -55,7 +55,8 @@ def _read(file: DependencyFile) -> Listing:
                     url=url and _filled_in(url),
                     path=path,
                     index=sources.get(one["index"]) if "index" in one else None,
-                    hashes=tuple(one.get("hashes", ())),
+                    # Pipenv locks the hash of a file that is given by its path, and does not check it.
+                    hashes=() if url else tuple(one.get("hashes", ())),
                 )
             )
     return listing

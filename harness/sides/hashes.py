@@ -47,7 +47,8 @@ def indexes_with_locked_files(entries: Sequence[Entry], resolution: Resolution) 
     for entry in _installed(entries, resolution):
         if entry.pin and not settings.source_of(entry.name) and not _matching_files(entry, resolution):
             hashes = _accepted(entry, resolution)
-            for index in (*settings.indexes, settings.default or PYPI):
+            # The package keeps its source, and another index may be a copy that lacks later releases.
+            for index in (settings.default or PYPI, *settings.indexes):
                 with explained(f"list the releases of {entry.name}"):
                     files = Index(settings.only(index)).files(entry.name)
                 if any(version_of(file) == Version(entry.pin) and has_a_hash(file, hashes) for file in files):

@@ -125,6 +125,13 @@ def test_a_hash_in_the_url_of_a_local_wheel_counts(project, sides, index):
         sides("r.txt", line + WRONG.replace(":", "="))
 
 
+def test_like_pipenv_the_gate_takes_a_local_wheel_whatever_its_locked_hash(project, sides, index):
+    (project.root / WHEEL).write_bytes(index.files[WHEEL])
+    lock = {"_meta": {}, "default": {"lib": {"file": f"./{WHEEL}", "hashes": [WRONG]}}}
+
+    assert sides("Pipfile.lock", json.dumps(lock)).old.versions["lib"] == "1"
+
+
 def test_hashes_say_nothing_of_what_moves_is_added_or_is_for_another_python(sides, index):
     true = true_hash(index, WHEEL)
 

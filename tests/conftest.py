@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness.backends.docker.engine import Engine, NoEngine
-from harness.backends.host import isolation_refusal
+from harness.system.confinement import isolation_refusal
 from tests.support.local_index import LocalIndex
 from tests.support.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
 

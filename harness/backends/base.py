@@ -9,7 +9,6 @@ from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 
-from harness.backends.view import View
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.facts import Cuda
@@ -19,6 +18,7 @@ from harness.resolve.resolution import Resolution
 from harness.system.capacity import Capacity
 from harness.system.gpus import Gpu
 from harness.system.launch import Sink
+from harness.system.view import View
 
 FOLDERS = ("work", "home", "tmp", "script", "in", "out")
 # An input that every Python of the job has on its path.

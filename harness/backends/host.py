@@ -10,31 +10,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.backends.base import FOLDERS, SHELL, Job, job_variables
-from harness.backends.confinement import Confinement
 from harness.backends.user_tools import tool_folders, without_pythons_own
-from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.guest.in_view import VIEW
+from harness.system.confinement import Confinement, isolation_refusal
 from harness.system.gpus import Gpu, find_gpus
 from harness.system.launch import Command, Sink, launch
 from harness.system.threads import Once
+from harness.system.view import View
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Ray's sockets fit only below a temporary folder whose path is at most this long.
 LONGEST_TMPDIR = 43
-
-
-def isolation_refusal() -> str | None:
-    """Why this system cannot isolate a cell, found by trying."""
-    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
-        trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolate=True, read_only=[Path(folder)])
-        try:
-            launch(trial, lambda _: None)
-        except SetupError as failure:
-            return str(failure).removeprefix("cannot start /bin/sh: ")
-    return None
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,19 @@
 """The team's own projects around a dependency file: their pyproject.toml, workspaces and requirements."""
 
 import contextlib
-import email
 import json
-import re
-import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from harness.core.errors import UsageError, shown
+from harness.core.errors import UsageError
 from harness.depfiles.listing import Choice, Entry, Listing, chosen, entry_of, lenient_requirement, table_at
 from harness.depfiles.origin import Origin
+from harness.depfiles.project_builds import Builds, built_metadata
 from harness.depfiles.pyproject import read_pyproject, states_dependencies
+from harness.depfiles.unbuilt_projects import stated_metadata
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
 from harness.resolve.settings import project_settings, settings_with, without_versions
@@ -28,8 +26,9 @@ PYPROJECT = "pyproject.toml"
 class Projects:
     """`home` is the folder in which the file at `path` is installed, and `uv_settings` are those there."""
 
-    def __init__(self, origin: Origin, path: Path) -> None:
+    def __init__(self, origin: Origin, path: Path, builds: Builds) -> None:
         self.origin = origin
+        self._builds = builds
         # A file from elsewhere is installed here, with this folder's settings.
         inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
         self.home = path.parent if inside else Path.cwd()
@@ -75,29 +74,21 @@ class Projects:
             if document and (states_dependencies(document.data) or not (built or "project" in document.data)):
                 listing = read_pyproject(document, choice, with_defaults=is_side)
             else:
-                listing = self._built(folder, choice)
+                listing = self._dynamic(folder, choice, document)
         listing.projects.append(folder)
         return listing
 
-    def _built(self, folder: Path, choice: Choice) -> Listing:
-        """In a copy, since a build leaves files behind."""
-        with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-            copy, out = Path(scratch, "project"), Path(scratch, "out")
-            self.origin.copy(folder, copy)
-            # The copy has no history for setuptools-scm to read.
-            version = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0"}
-            purpose = f"ask the project in {shown(folder)} for its requirements"
-            self.uv.run(purpose, "build", "--wheel", "--out-dir", out, copy, variables=version)
-            with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
-                name = next(
-                    name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
-                )
-                metadata = email.message_from_string(wheel.read(name).decode(errors="replace"))
-        extras = chosen("extra", choice.extras, metadata.get_all("Provides-Extra", []), folder)
-        required = map(lenient_requirement, metadata.get_all("Requires-Dist", []))
+    def _dynamic(self, folder: Path, choice: Choice, document: Document | None) -> Listing:
+        """Return the listing of a project whose pyproject.toml does not state its requirements."""
+        if self._builds.are_allowed:
+            metadata = built_metadata(self.origin, folder, self.uv, self._builds)
+        else:
+            metadata = stated_metadata(self.origin, folder, document.data if document else {})
+        extras = chosen("extra", choice.extras, metadata.extras, folder)
+        required = map(lenient_requirement, metadata.requirements)
         entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
-        python = metadata.get("Requires-Python", "")
-        return Listing("pyproject", [entry for entry in entries if entry.pythons], python, active={*extras})
+        entries = [entry for entry in entries if entry.pythons]
+        return Listing("pyproject", entries, metadata.python, active={*extras})
 
 
 def uv_settings_in(origin: Origin, folder: Path) -> dict[str, Any]:

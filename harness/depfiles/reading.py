@@ -25,6 +25,7 @@ from harness.depfiles.interface import DependencyFile, Format
 from harness.depfiles.listing import Choice, Entry, Listing
 from harness.depfiles.origin import Origin, absolute, at_revision
 from harness.depfiles.pip_lines import PINS_HEADING, RequirementsReader
+from harness.depfiles.project_builds import Builds
 from harness.depfiles.projects import PYPROJECT, Projects, understood, uv_settings_in
 from harness.depfiles.pyproject import index_sources
 from harness.depfiles.python_hints import hinted_pythons, pinned_python
@@ -62,7 +63,9 @@ class Declared:
     hinted_pythons: Sequence[tuple[str, list[str]]] = ()
 
 
-def read_side(typed: str, choice: Choice, facts: Facts, on_disk: Origin | None = None) -> Declared:
+def read_side(
+    typed: str, choice: Choice, facts: Facts, builds: Builds | None = None, on_disk: Origin | None = None
+) -> Declared:
     if typed.startswith("env:"):
         path = absolute(typed.removeprefix("env:"), Path.cwd())
         listing = installed.read_installed(path, facts)
@@ -77,7 +80,7 @@ def read_side(typed: str, choice: Choice, facts: Facts, on_disk: Origin | None =
         origin, path = on_disk or Origin(), absolute(typed, Path.cwd())
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
-    listing = _listing(origin, path, choice, facts)
+    listing = _listing(Projects(origin, path, builds or Builds()), path, choice, facts)
     if all(entry.role == "constraint" for entry in listing.entries):
         raise UsageError(
             "names no Python package, so there would be nothing to test. Name the file that does.", path
@@ -90,10 +93,9 @@ def format_of(listing: Listing) -> Format:
     return next(one for one in FORMATS if one.name == listing.kind)
 
 
-def _listing(origin: Origin, path: Path, choice: Choice, facts: Facts) -> Listing:
-    projects = Projects(origin, path)
+def _listing(projects: Projects, path: Path, choice: Choice, facts: Facts) -> Listing:
     with understood(path):
-        file = DependencyFile(path, origin.text(path), choice, facts, projects)
+        file = DependencyFile(path, projects.origin.text(path), choice, facts, projects)
         if not file.text.strip():
             raise UsageError("is empty, as a failed export leaves it. Write it again.", path)
         listing = next(one.read for one in FORMATS if one.read and one.recognises(file))(file)

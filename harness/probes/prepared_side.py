@@ -27,11 +27,12 @@ from harness.probes.secrets_read import SecretsRead
 from harness.probes.settings import Settings
 from harness.probes.workspace import Statements, Workspace, Workspaces
 from harness.probes.written import WrittenFiles
+from harness.resolve.build_variables import for_a_build
 from harness.resolve.resolution import Resolution
 from harness.resolve.uv import name_in
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
-from harness.system.secrecy import Secrets
+from harness.system.secrecy import Secrets, secrets_among
 from harness.system.threads import Once
 
 INSTALL_TIMEOUT = 3600
@@ -232,6 +233,8 @@ class PreparedSide:
         if job.view:
             session.secrets.add_public_words(self.resolution.versions)
             session.secrets_read.search_the_repository()
+        if job.installs:
+            session.secrets.add(secrets_among(for_a_build(os.environ)))
 
         def masked(output: str) -> str:
             if job.view:

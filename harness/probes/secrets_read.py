@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.backends.view import View
 from harness.guest.files_read import NOTES
 from harness.system.credential_files import is_named_for_secrets, secrets_in
 from harness.system.secrecy import Secrets, is_secret_name, secret_of_variable
 from harness.system.source_files import files_below, tracked_below
+from harness.system.view import View
 
 # It warns of each line that it cannot read.
 logging.getLogger("dotenv").setLevel(logging.ERROR)

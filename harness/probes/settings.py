@@ -14,6 +14,7 @@ from harness.core.facts import Facts
 from harness.core.model import Python
 from harness.core.pythons import choose_python
 from harness.depfiles.listing import Choice
+from harness.depfiles.project_builds import Builds
 from harness.project import fields
 from harness.project.case import Amount, Words
 from harness.project.document import Table
@@ -158,6 +159,7 @@ class Settings(Table):
         return [key for key in RUNNING_KEYS if getattr(self, key, None)]
 
     def question(self, facts: Facts, old: str, new: str | None) -> Question:
+        assigned, named = self.variables(new_side=False)
         return Question(
             old=old,
             new=new,
@@ -169,6 +171,7 @@ class Settings(Table):
             hold=tuple(facts.family(name).name for name in self.hold),
             without=tuple(self.without),
             choice=Choice(self.package, tuple(self.group), tuple(self.extra)),
+            builds=Builds(not self.no_run, assigned | named, self._passed_secrets()),
             fresh=self.fresh,
         )
 
@@ -186,12 +189,15 @@ class Settings(Table):
         return assigned, named
 
     def secrets(self) -> Secrets:
-        """The values of the variables that are named, and of those that look like a secret."""
+        return Secrets(self._passed_secrets())
+
+    def _passed_secrets(self) -> list[Secret]:
+        """Return the values of the variables that are named, and of those that look like a secret."""
         assigned = [text.partition("=")[::2] for text in (*self.env, *self.to_env)]
         found = [Secret(value) for name, value in assigned if looks_secret(name, value)]
         for name, value in self.variables(new_side=True)[1].items():
             found.append(Secret(value, len(value) >= SHORTEST_SECRET or is_secret_name(name)))
-        return Secrets(found)
+        return found
 
 
 _Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Installer, Job
-from harness.backends.view import Stamp, View, stamp_of
 from harness.core.errors import SetupError
 from harness.guest import audit_events, files_read, lines_run, tests_passed, write_guard
 from harness.guest.in_view import RECORDER
 from harness.guest.view_setup import ORDER, RESULT, STARTED
 from harness.probes.source.layout import Layout, is_installed
 from harness.system.tools import gist
+from harness.system.view import Stamp, View, stamp_of
 
 # By the name of a script or a cell, the first and the last line of each statement.
 Statements = Mapping[str, Sequence[tuple[int, int]]]

@@ -19,6 +19,7 @@ from uv import find_uv_bin
 from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
+from harness.resolve.build_variables import for_a_build
 from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, without_versions
 from harness.system.secrecy import note_index, redacted, without_user
@@ -190,13 +191,13 @@ class Uv:
                 self._install([*options, "--", *plain], cached)
 
     def installer(self) -> tuple[list[str], dict[str, str]]:
-        """The command and variables with which another process installs as this one does."""
-        return [
-            *self._program(self._folder("installing")),
-            "pip",
-            "install",
-            *self._find_links(),
-        ], self._variables()
+        """Return the command and variables with which another process installs the team's project."""
+        program = self._program(self._folder("installing"))
+        return [*program, "pip", "install", *self._find_links()], for_a_build(self._variables())
+
+    def builder(self) -> tuple[list[str], dict[str, str]]:
+        """Return the command and variables with which another process builds the team's project."""
+        return [*self._program(self._folder("resolving")), "build"], for_a_build(self._variables())
 
     def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
         install = partial(

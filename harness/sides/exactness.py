@@ -149,7 +149,7 @@ def _required_after(changes: Sequence[Change], pair: Pair, question: Question) -
     """Return what the old side's file would require once the changes are made."""
     facts = pair.resolver.facts
     changed = Origin(contents={real_path(change.path): change.after for change in changes})
-    listing = read_side(pair.old.declared.typed, question.choice, facts, changed).listing
+    listing = read_side(pair.old.declared.typed, question.choice, facts, question.builds, changed).listing
     return requirements_of(
         listing, pair.new.python, question.without, facts, pair.new.resolution.request.runner
     )

@@ -7,6 +7,7 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Choice
+from harness.depfiles.project_builds import Builds
 from harness.depfiles.reading import Declared, read_side
 from harness.project.loading import Project
 from harness.resolve.index import Index
@@ -38,6 +39,7 @@ class Question:
     hold: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     choice: Choice = field(default_factory=Choice)
+    builds: Builds = field(default_factory=Builds)
     fresh: bool = True
 
 
@@ -54,7 +56,11 @@ class Pair:
 
 def resolve_pair(question: Question, project: Project, runner: Runner, activity: Activity) -> Pair:
     facts = project.facts
-    declared = [read_side(typed, question.choice, facts) for typed in (question.old, question.new) if typed]
+    declared = [
+        read_side(typed, question.choice, facts, question.builds)
+        for typed in (question.old, question.new)
+        if typed
+    ]
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
     pinner = Pinner(resolver, question.fresh)
     releases = [Releases(Index(indexes_of(one)), facts) for one in declared]

@@ -122,6 +122,15 @@ def secret_of_variable(name: str, value: str) -> Secret:
     return Secret(value, is_secret_name(name) or is_random)
 
 
+def secrets_among(variables: Mapping[str, str]) -> list[Secret]:
+    """Return the values of the variables that are named like a secret, other than paths of files."""
+    return [
+        Secret(value)
+        for name, value in variables.items()
+        if is_secret_name(name) and not os.path.exists(value)
+    ]
+
+
 class Secrets:
     """Masks any piece of a long secret, since programs print one escaped, cut short or line by line."""
 

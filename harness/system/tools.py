@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.core.errors import SetupError
 from harness.core.text import shortened
 from harness.system.launch import Command, launch
-from harness.system.secrecy import redacted
+from harness.system.secrecy import Secret, Secrets, redacted, secrets_among
 
 TOOL_TIMEOUT = 3600
 _COMPILER_ERROR = re.compile(r"^.*(?:: (?:fatal )?error: |CMake Error).*(?:\n(?:  .*)?){0,3}", re.MULTILINE)
@@ -23,15 +23,22 @@ def run_tool(
     variables: Mapping[str, str],
     timeout: float = TOOL_TIMEOUT,
 ) -> str:
-    """Returns the tool's output, or fails with "cannot <purpose>" and the tool's own words."""
-    words = [str(argument) for argument in arguments]
+    """Return the tool's output, or fail with "cannot <purpose>" and the tool's own words."""
+    command = Command([str(argument) for argument in arguments], folder, variables, timeout=timeout)
+    return run_command(purpose, command, Secrets())
+
+
+def run_command(purpose: str, command: Command, secrets: Secrets) -> str:
+    """Do as `run_tool` does. A failure shows none of these secrets, and none of the command's variables."""
     captured = bytearray()
-    ending = launch(Command(words, folder, variables, timeout=timeout), captured.extend)
+    ending = launch(command, captured.extend)
     output = captured.decode(errors="replace")
     if ending.limit or ending.code:
-        output = redacted(output)
+        # Only whole values, since a piece of one may be the path or the name that the failure is about.
+        secrets.add(Secret(one.value, is_certain=False) for one in secrets_among(command.variables))
+        output = secrets.masked(output)
         cause = f"it passed its {ending.limit} limit" if ending.limit else gist(output)
-        transcript = f"$ {redacted(shlex.join(words))}\n{output}"
+        transcript = f"$ {redacted(shlex.join(command.arguments))}\n{output}"
         raise SetupError(f"cannot {purpose}: {cause or f'exit code {ending.code}'}", transcript)
     return output
 

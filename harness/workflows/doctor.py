@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.backends.docker.engine import Engine
-from harness.backends.host import isolation_refusal
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
 from harness.core.pythons import choose_python
@@ -15,6 +14,7 @@ from harness.core.text import counted, gigabytes
 from harness.project.loading import Project
 from harness.resolve.resolver import Resolver
 from harness.system.cache import cache_folder, cache_root
+from harness.system.confinement import isolation_refusal
 from harness.system.gpus import find_gpus
 from harness.system.machine import usable_cpus, usable_memory
 from harness.workflows.lock import lock_changes

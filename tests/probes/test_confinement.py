@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from harness.backends import copied_view as copying
-from harness.backends.confinement import Confinement
-from harness.backends.copied_view import COPIED_BYTES, copied_view
 from harness.probes import written
 from harness.probes.written import WrittenFiles
+from harness.system.confinement import Confinement
+from harness.system.copied_view import COPIED_BYTES, copied_view
 from harness.system.secrecy import Secret, Secrets
 from tests.support.projects import ONE_ENGINE, PYTHON, REFUSING, contents, without_landlock
 

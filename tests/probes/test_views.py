@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.backends.copied_view import COPIED_BYTES
+from harness.system.copied_view import COPIED_BYTES
 from tests.support.projects import PYTHON, REFUSING, contents, pasted
 
 pytestmark = pytest.mark.slow

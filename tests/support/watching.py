@@ -14,7 +14,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from harness import guest
-from harness.backends.view import View
 from harness.core.evidence import Ending
 from harness.guest.view_setup import remove
 from harness.guest.watch.events import ORDER
@@ -29,6 +28,7 @@ from harness.probes.scripts.sides import Sides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
 from harness.probes.scripts.written_files import take_files
 from harness.system.secrecy import Secret, Secrets
+from harness.system.view import View
 
 TOLERANCE = Tolerance(
     1e-4, 1e-5, [VersionChange("tensorflow", "2.15.1", "2.17.0"), VersionChange("lib", "1.0", "2.0")]

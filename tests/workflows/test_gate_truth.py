@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.backends.host import isolation_refusal
+from harness.system.confinement import isolation_refusal
 from tests.support.projects import PYTHON, REFUSING, commit, pasted
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
-from harness.backends.copied_view import copied_view
 from harness.backends.docker import containers
 from harness.backends.docker.builder import Build, Builder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
@@ -22,7 +21,6 @@ from harness.backends.docker.dockerfile import (
 from harness.backends.docker.engine import Engine
 from harness.backends.docker.private import apart_from_the_index
 from harness.backends.docker.shell import open_shell
-from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
@@ -36,10 +34,12 @@ from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.capacity import Capacity, Claim
+from harness.system.copied_view import copied_view
 from harness.system.gpus import Gpu
 from harness.system.inspection import parse_inspection
 from harness.system.launch import Sink
 from harness.system.threads import Once
+from harness.system.view import View
 
 INSPECTION_TIMEOUT, INSPECTION_MEMORY = 120, 2**29
 

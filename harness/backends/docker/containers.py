@@ -15,7 +15,6 @@ from harness.backends.docker.cleanup import OWNER_LABEL, owner
 from harness.backends.docker.dockerfile import PYTHON_IN_IMAGE, USER_ID
 from harness.backends.docker.engine import Engine, Refused, lost
 from harness.backends.docker.transfer import packed, take_changes, unpacked
-from harness.backends.view import IN_A_CONTAINER
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import shortened
@@ -24,6 +23,7 @@ from harness.guest.in_view import VIEW
 from harness.system.gpus import Gpu, list_gpus
 from harness.system.launch import Sink
 from harness.system.threads import check_interrupted
+from harness.system.view import IN_A_CONTAINER
 
 CELL, DATA = "/cell", "/data-of-the-host"
 REPORT = f"{CELL}/ending.json"

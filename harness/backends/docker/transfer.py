@@ -13,9 +13,9 @@ from typing import IO
 from harness import guest
 from harness.backends.base import FOLDERS, Job
 from harness.backends.docker.dockerfile import USER_ID
-from harness.backends.view import View
 from harness.guest.container_supervisor import CHANGES
 from harness.guest.view_setup import remove
+from harness.system.view import View
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from harness.backends.local.installing import PackageInstaller
 from harness.backends.local.inventory import Inventory, is_unchanged
 from harness.backends.local.manifest import READY, Manifest, read_manifest, write_manifest
 from harness.backends.local.wheels import Wheels, wheel_key
-from harness.backends.view import View
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
@@ -37,6 +36,7 @@ from harness.system.launch import Sink
 from harness.system.machine import has_library, usable_cpus, usable_memory
 from harness.system.threads import Once, in_parallel
 from harness.system.tools import run_tool
+from harness.system.view import View
 
 MOST_COMPILERS, NAME_LENGTH = 8, 20
 # Otherwise the C library gives the parser's memory back to the kernel after each file, and asks for it again.

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.backends.view import View
 from harness.guest.watch.events import WRITTEN, Leaves, Site
 from harness.probes.scripts.file_contents import digest_of, leaves_of
 from harness.probes.scripts.leaves import BYTES
 from harness.probes.scripts.recording import Execution, Recording, Writer, WrittenFile
 from harness.probes.scripts.tolerance import Tolerance
+from harness.system.view import View
 
 # What a library writes into one of these is read by others, so its form is a result too.
 _TABLES = (".txt", ".md", ".csv", ".tsv", ".jsonl", ".npy", ".npz", ".out", ".dat")

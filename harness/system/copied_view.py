@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from harness.backends.view import View, entries_below
 from harness.system.threads import check_interrupted
+from harness.system.view import View, entries_below
 
 # What a copy holds beyond the team's code, where the rest can be linked safely, and where it cannot.
 COPIED_BYTES = 200 * 2**20

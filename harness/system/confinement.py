@@ -7,11 +7,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.backends.copied_view import copied_view
-from harness.backends.overlaid_view import overlaid_view
-from harness.backends.view import View
 from harness.core.errors import SetupError
+from harness.system.copied_view import copied_view
 from harness.system.launch import Command, launch
+from harness.system.overlaid_view import overlaid_view
+from harness.system.view import View
+
+
+def isolation_refusal() -> str | None:
+    """Return why this system cannot isolate a command, found by trying."""
+    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
+        trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolate=True, read_only=[Path(folder)])
+        try:
+            launch(trial, lambda _: None)
+        except SetupError as failure:
+            return str(failure).removeprefix("cannot start /bin/sh: ")
+    return None
 
 
 class Confinement:

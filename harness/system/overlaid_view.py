@@ -14,9 +14,9 @@ from pathlib import Path
 
 import psutil
 
-from harness.backends.view import View
 from harness.system.launch import Mount
 from harness.system.source_files import is_foreign_folder
+from harness.system.view import View
 
 _OF_THE_KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
 # Of one divided folder's subfolders, beyond those that the team's code is known to need.

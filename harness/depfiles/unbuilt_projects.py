@@ -1,0 +1,116 @@
+"""Reading what a setuptools project requires without running it, where its files spell that out."""
+
+import ast
+import configparser
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import UsageError
+from harness.depfiles.listing import table_at
+from harness.depfiles.origin import Origin
+from harness.depfiles.project_builds import Metadata
+
+_KEYWORDS = ("install_requires", "extras_require", "python_requires")
+_NEEDS_A_BUILD = (
+    "only a build can tell what this project requires, and --no-run runs nothing of yours. "
+    "Leave out --no-run, or name a file that lists the requirements with --from."
+)
+
+
+def stated_metadata(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> Metadata:
+    """Read setup.cfg, setup.py and the files that they or pyproject.toml name. Refuse what is computed."""
+    backend = table_at(pyproject, "build-system").get("build-backend", "setuptools.build_meta")
+    if not backend.startswith("setuptools.build_meta"):
+        raise UsageError(_NEEDS_A_BUILD, folder / "pyproject.toml")
+    stated = {
+        **_of_setup_cfg(origin, folder),
+        **_of_setup_py(origin, folder / "setup.py"),
+        **_of_pyproject(origin, folder, pyproject),
+    }
+    requirements, extras = _lines(stated.get("install_requires", [])), []
+    for key, required in stated.get("extras_require", {}).items():
+        extra, _, condition = key.partition(":")
+        extras += [extra] if extra else []
+        for line in _lines(required):
+            requirement, _, own_condition = line.partition(";")
+            conditions = filter(None, [own_condition, condition, extra and f"extra == '{extra}'"])
+            requirements.append(f"{requirement} ; " + " and ".join(f"({one})" for one in conditions))
+    return Metadata(requirements, extras, stated.get("python_requires", ""))
+
+
+def _of_setup_py(origin: Origin, path: Path) -> dict[str, Any]:
+    if not origin.has(path):
+        return {}
+    try:
+        nodes = list(ast.walk(ast.parse(origin.text(path))))
+        (call,) = [node for node in nodes if isinstance(node, ast.Call) and _is_setup(node.func)]
+        if any(keyword.arg in (None, "pbr") for keyword in call.keywords):
+            raise ValueError("the keywords come from elsewhere")
+        return {one.arg: _literal(one.value, nodes) for one in call.keywords if one.arg in _KEYWORDS}
+    except (SyntaxError, ValueError):
+        raise UsageError(_NEEDS_A_BUILD, path) from None
+
+
+def _is_setup(function: ast.expr) -> bool:
+    return ast.unparse(function).rpartition(".")[2] == "setup"
+
+
+def _literal(value: ast.expr, nodes: list[ast.AST]) -> Any:
+    """Return a literal's value, or that of a name which is assigned one and is used only here."""
+    if isinstance(value, ast.Name):
+        (mention,) = [
+            node for node in nodes if isinstance(node, ast.Name) and node.id == value.id and node is not value
+        ]
+        (value,) = [node.value for node in nodes if isinstance(node, ast.Assign) and mention in node.targets]
+    return ast.literal_eval(value)
+
+
+def _of_setup_cfg(origin: Origin, folder: Path) -> dict[str, Any]:
+    path = folder / "setup.cfg"
+    if not origin.has(path):
+        return {}
+    parser = configparser.ConfigParser(interpolation=None)
+    try:
+        parser.read_string(origin.text(path))
+    except configparser.Error as failure:
+        raise UsageError(f"cannot be read: {str(failure).splitlines()[0]}", path) from None
+
+    def content(value: str) -> str:
+        if value.startswith("file:"):
+            return _of_files(origin, folder, value.removeprefix("file:").split(","))
+        # On one line, a semicolon divides requirements.
+        return value if "\n" in value else value.replace(";", "\n")
+
+    stated: dict[str, Any] = {
+        key: content(parser["options"][key]) for key in _KEYWORDS if parser.has_option("options", key)
+    }
+    if parser.has_section("options.extras_require"):
+        extras = parser["options.extras_require"]
+        stated["extras_require"] = {extra: content(value) for extra, value in extras.items()}
+    return stated
+
+
+def _of_pyproject(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> dict[str, Any]:
+    project, dynamic = table_at(pyproject, "project"), table_at(pyproject, "tool", "setuptools", "dynamic")
+    extras = {
+        extra: _of_files(origin, folder, source["file"])
+        for extra, source in dynamic.get("optional-dependencies", {}).items()
+    }
+    stated = {
+        "install_requires": _of_files(origin, folder, table_at(dynamic, "dependencies").get("file", [])),
+        "extras_require": extras or project.get("optional-dependencies"),
+        "python_requires": project.get("requires-python"),
+    }
+    return {key: value for key, value in stated.items() if value}
+
+
+def _of_files(origin: Origin, folder: Path, names: str | Iterable[str]) -> str:
+    return "\n".join(origin.text(folder / name) for name in _lines(names))
+
+
+def _lines(value: str | Iterable[str]) -> list[str]:
+    """Return the entries of a text or a list, without comments and empty lines."""
+    text = value if isinstance(value, str) else "\n".join(value)
+    entries = (line.partition(" #")[0].strip() for line in text.splitlines())
+    return [entry for entry in entries if entry and not entry.startswith("#")]

@@ -113,7 +113,8 @@ def test_it_finds_just_the_lines_that_break_when_they_are_run(team):
     found = team(START + LINES.lstrip("\n"))
 
     assert places(found) == marked()
-    assert [side.processes for side in team.sides] == [1, 1]
+    # One for the version checks among the lines, and one for all uses.
+    assert [side.processes for side in team.sides] == [2, 2]
     each = (
         "import sys\n"
         "for at, line in enumerate(open('app.py'), 1):\n"
@@ -464,7 +465,7 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
     assert run.names("deprecated") == ["lib.aging"]
     for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
         assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)
-    assert project.repro(*gate, "--accept", "lib.Inf").code == 0
+    assert project.repro(*gate, "--accept", "lib.Inf", "--no-run").code == 0
 
 
 def test_pythons_own_modules_are_checked_only_where_python_changes(team, tmp_path):

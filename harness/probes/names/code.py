@@ -6,7 +6,17 @@ from pathlib import Path
 from types import NoneType
 
 from harness.probes.imports.order import ImportGraph
-from harness.probes.names.definitions import Bound, Class, Definition, Function, Module, OwnInstance, Slot
+from harness.probes.names.conditions import Condition
+from harness.probes.names.definitions import (
+    Bound,
+    Class,
+    Definition,
+    Function,
+    ImportSite,
+    Module,
+    OwnInstance,
+    Slot,
+)
 from harness.probes.names.values import (
     VERSION,
     Arguments,
@@ -17,13 +27,16 @@ from harness.probes.names.values import (
     Library,
     Starred,
     Value,
+    as_a_flag,
 )
 from harness.probes.names.values import Collection as CollectionValue
 
 # Modules and functions are read inside one another as they are needed, up to this depth.
 MOST_NESTED = 12
 _REBOUND = re.compile(r"\b(?:global|nonlocal) +(\w+(?: *, *\w+)*) *(?:#.*)?$", re.MULTILINE)
-_VERSION_NAME = re.compile(r"__version\w*|version(?:_info|_tuple)?|(?:\w+_)?VERSION\w*|PY\d+|TYPE_CHECKING")
+_VERSION_NAME = re.compile(
+    r"__version\w*|(?:get_|is_\w+_)?version(?:_info|_tuple)?|(?:\w+_)?VERSION\w*|PY\d+|TYPE_CHECKING"
+)
 _ABOUT_THE_INSTALLATION = re.compile(
     r"sys\.(?:platform|hexversion)|os\.name|platform\.\w+|inspect\.(?:signature|get\w*argspec)"
     r"|importlib[._]metadata\.\w+|pkg_resources\.get_distribution|importlib\.util\.find_spec|pkgutil\.find_loader"
@@ -51,7 +64,9 @@ class Code:
         self.modules: dict[Path, Module] = {}
         self.definitions: dict[int, Function | Class] = {}
         self.unread: list[Function] = []
-        self.imports: dict[Module, dict[Imported, None]] = {}
+        self.imports: dict[Module, dict[Imported, Condition]] = {}
+        # By the identity of its node.
+        self.import_sites: dict[int, ImportSite] = {}
         self._libraries: dict[tuple[str, str], Imported] = {}
         self._changed: set[Slot] = set()
         self._started: set[Module] = set()
@@ -118,7 +133,8 @@ class Code:
     ) -> tuple[bool, Value]:
         """True and its value, or False and the library's object from which it is inherited."""
         if isinstance(of, Module):
-            return True, self._module_attribute(of, name)
+            value = self._module_attribute(of, name)
+            return True, self.take(of.rebound[name], reader) if name in of.rebound else value
         own = of if isinstance(of, Class) else of.of
         defining = own.defining(name)
         member = defining.members[name] if defining else None
@@ -150,7 +166,14 @@ class Code:
         if slot.taken:
             self._changed.add(slot)
 
-    def call(self, callee: Value, arguments: Arguments, site: int, caller: Definition | None) -> Value:
+    def call(
+        self,
+        callee: Value,
+        arguments: Arguments,
+        site: int,
+        caller: Definition | None,
+        is_behind_a_check: bool = False,
+    ) -> Value:
         """Passes the arguments on. The result is worked out only for a `caller`."""
         function = callee.function if isinstance(callee, Bound) else callee
         if not isinstance(function, Function):
@@ -161,7 +184,11 @@ class Code:
             given = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
             defaults = {} if arguments.more_positional or arguments.more_keywords else function.defaults
             for name, slot in function.parameters.items():
-                self.store(slot, site, given[name] if name in given else defaults.get(name))
+                value = given[name] if name in given else defaults.get(name)
+                # As in `run(legacy=True)`, which hands the outcome of the check on.
+                if is_behind_a_check and isinstance(value, Constant) and isinstance(value.value, bool):
+                    value = as_a_flag(value)
+                self.store(slot, site, value)
         if caller and not function.is_read:
             self.read(function)
             # Its module's later names were not there yet.

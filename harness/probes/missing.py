@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from harness.guest.write_guard import REFUSAL
 
+REFUSED_WRITE = "it changes a file or folder that the gate does not let it change"
 _MODULE = re.compile(
     r"No module named|(?:Package|Distribution)NotFound|No package metadata|fixture '.*' not found"
     r"|async def functions are not|ImportError: .*\b(?:install|require|optional dependency)"
@@ -32,7 +33,7 @@ def withheld_by_the_gate(evidence: str, has_network: bool) -> str:
     if not has_network and _NETWORK.search(evidence):
         return "it needs the network, which --network gives it"
     if _VIEW.search(evidence):
-        return "it changes a file or folder that the gate does not let it change"
+        return REFUSED_WRITE
     return ""
 
 

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from harness.backends import copied_view as copying
 from harness.probes import written
 from harness.probes.written import WrittenFiles
+from harness.system import copied_view as copying
 from harness.system.confinement import Confinement
 from harness.system.copied_view import COPIED_BYTES, copied_view
 from harness.system.secrecy import Secret, Secrets
@@ -87,6 +87,19 @@ def test_an_absolute_path_is_private_or_else_refused(team, disk, prefix, parent,
     assert not os.path.exists(folder)
     assert run.gate["verdict"] == ("inconclusive" if prefix == REFUSING else "blocked")
     assert (folder in run.gate["unknown"][0]["reason"]) if prefix == REFUSING else not run.gate["unknown"]
+
+
+@pytest.mark.slow
+def test_an_import_that_writes_changes_nothing_and_does_not_block(project, index, disk, prefix):
+    index.wheel("eager", "1")
+    index.wheel("eager", "2", code=f"open({str(disk / 'model.bin')!r}, 'w').close()")
+    project.write("requirements.txt", "eager==1")
+    project.write("job.py", "import eager")
+
+    run = project.repro("gate", "--upgrade", "eager==2", "--python", PYTHON, "--no-run", prefix=prefix)
+
+    assert contents(disk) == {"model.bin": "production"}
+    assert run.gate["verdict"] == ("inconclusive" if prefix == REFUSING else "allowed")
 
 
 @pytest.mark.slow

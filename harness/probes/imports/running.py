@@ -11,11 +11,13 @@ from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.probes.imports.order import Program
 from harness.probes.imports.processes import Process, exact_process
 from harness.probes.imports.statements import Import, Setting
+from harness.probes.missing import REFUSED_WRITE, withheld_by_the_gate
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.rules import Failure, Observation
 from harness.system.threads import in_parallel
 
 TIMEOUT = 600
+_REFUSED_BY_LANDLOCK = "[Errno 13] Permission denied"
 _NOT_COMPILED = re.compile(r"No module named '_|_tkinter|libtk")
 
 
@@ -97,6 +99,8 @@ def _result(
     seen = Observation("failed" if kinds else "passed", shortened(side.masked(said)), log)
     if NOT_INSTALLED in kinds:
         seen = Observation("gone", "it is not installed", log)
+    elif kinds and (_REFUSED_BY_LANDLOCK in said or withheld_by_the_gate(said, has_network=True)):
+        seen = replace(seen, doubt=REFUSED_WRITE, withheld=True)
     elif kinds and not standard:
         # Dead code that imports what is long gone fails in other words with each release.
         seen = replace(seen, failure=Failure("ImportError" if "ImportError" in kinds else kinds[0], "", ""))

@@ -57,6 +57,14 @@ class Origin:
             return path.is_file() or real_path(path) in self.contents
         return self._committed(path) is not None
 
+    def differs_from_disk(self, path: Path) -> bool:
+        """Return whether the commit has this file with another content than the working tree."""
+        if self.commit is None:
+            return False
+        here, name = _from_a_folder(path)
+        options = ["--name-only", "--diff-filter=M", self.commit]
+        return bool(git(here, "--literal-pathspecs", "--no-optional-locks", "diff", *options, "--", name))
+
     def last_commit(self, path: Path) -> str | None:
         """Its time. None also in a shallow clone whose history ends before it can tell."""
         here, name = _from_a_folder(path)

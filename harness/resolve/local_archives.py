@@ -17,9 +17,15 @@ def archive_digests(
     settings: IndexSettings, minor: str, name: str, version: str, url: str | None
 ) -> list[str]:
     """Return the digests of the files on this machine that a release may be installed from."""
+    return sorted({file_digest(path) for path in archive_paths(settings, minor, name, version, url)})
+
+
+def archive_paths(
+    settings: IndexSettings, minor: str, name: str, version: str, url: str | None
+) -> list[Path]:
+    """Return the files on this machine that a release may be installed from."""
     urls = [url] if url else _offered(settings, minor, name, Version(version))
-    paths = [path for path in map(local_path, urls) if path and path.is_file()]
-    return sorted({file_digest(path) for path in paths})
+    return [path for path in map(local_path, urls) if path and path.is_file()]
 
 
 def last_changes(settings: IndexSettings) -> list[int]:

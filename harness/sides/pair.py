@@ -4,13 +4,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.core.activity import Activity
-from harness.core.errors import SetupError
+from harness.core.errors import SetupError, shown
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Choice
+from harness.depfiles.origin import Origin
 from harness.depfiles.project_builds import Builds
 from harness.depfiles.reading import Declared, read_side
 from harness.project.loading import Project
 from harness.resolve.index import Index
+from harness.resolve.local_archives import archive_paths
 from harness.resolve.pinning import Pinner
 from harness.resolve.resolver import Resolver
 from harness.resolve.uv import Uv
@@ -81,6 +83,7 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         filled = filled_in(
             name, one.declared, required, side_request(required, python, one.date, runner, indexes), pinner
         )
+        _check_archives(filled, one.declared.origin, resolver)
         return replace(filled, notes=(*index_notes(indexes), *notes, *filled.notes))
 
     cutoff = None if question.to_date else cutoff_of(declared[-1])
@@ -106,6 +109,19 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         except SetupError as failure:
             raise SetupError("\n".join([str(failure), *notes]), failure.transcript) from None
         return Pair(old, replace(new, notes=(*new.notes, *notes)), pinner)
+
+
+def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
+    """Refuse a side of a commit that would get a later build of a wheel than the commit has."""
+    resolved = side.resolution
+    settings, minor = resolver.uv_for(resolved.request.indexes).settings, resolved.request.python.minor
+    for name in resolver.local_archives(resolved) if origin.commit else ():
+        for path in archive_paths(settings, minor, name, resolved.pins[name], resolved.urls.get(name)):
+            if origin.differs_from_disk(path):
+                raise SetupError(
+                    f"{shown(path)} was rebuilt since the commit that this side is read from, and only "
+                    "today's build can be installed. Restore it, and give the new build its own version."
+                )
 
 
 def _old_date(question: Question, old: Declared, releases: Releases, notes: list[str]) -> str | None:

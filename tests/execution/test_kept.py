@@ -10,7 +10,7 @@ from harness.resolve.kept_answers import kept_answer
 from harness.resolve.settings import IndexSettings, settings_with
 from tests.support.projects import FAILS, PYTHON
 
-GATE = ["gate", "--from", "requirements.txt", "--python", PYTHON]
+GATE = ["gate", "--no-run", "--from", "requirements.txt", "--python", PYTHON]
 
 
 @pytest.fixture

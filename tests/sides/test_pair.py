@@ -239,3 +239,18 @@ def test_beside_another_index_no_pin_is_put_back_at_the_cost_of_one_that_can_sta
     pair = sides("plot==2\ncontour==1\nbase==1\n", "base==2")
 
     assert pair.new.versions == {"plot": "2", "contour": "2", "base": "2"}
+
+
+def test_a_commits_side_is_refused_if_its_wheel_was_rebuilt_since(project, sides, index):
+    name = "own-1-py3-none-any.whl"
+    project.write("r.txt", f"./{name}\nbase==1")
+    index.wheel("own", "1")
+    (project.root / name).write_bytes(index.files[name])
+    commit(project.root, "2021-03-01")
+    assert sides(None, "base==2", old="git:HEAD:r.txt").old.versions["own"] == "1"
+
+    index.wheel("own", "1", code="rebuilt = True")
+    (project.root / name).write_bytes(index.files[name])
+
+    with pytest.raises(SetupError, match=f"{name} was rebuilt since the commit"):
+        sides(None, "base==2", old="git:HEAD:r.txt")

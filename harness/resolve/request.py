@@ -25,6 +25,8 @@ class Request:
     `held` versions hold whatever the date, for a package that is needed at all. `forced` are specifiers
     that hold against other packages' metadata too. `undated` packages have no upload times in their index.
     `indexes` replace the project's. Where they are a case's, `case_indexes` has them as it wrote them.
+    `hashes` are those that a team's file accepts, under a Python and an exact requirement. So they say
+    nothing of another release, another flavour or another Python's wheels.
     """
 
     python: Python
@@ -42,10 +44,15 @@ class Request:
     indexes: IndexSettings | None = None
     undated: frozenset[str] = frozenset()
     case_indexes: CaseIndexes | None = None
+    hashes: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
 
     def with_indexes_of(self, own: CaseIndexes | None) -> "Request":
         """Return it with the indexes that a case's header names, if there are any."""
         return replace(self, indexes=case_settings(own), case_indexes=own) if own else self
+
+    def hashes_of(self, requirement: str) -> tuple[str, ...]:
+        """Return the hashes that the file of this exact requirement may have. Without any, all will do."""
+        return self.hashes.get((self.python.minor, requirement), ())
 
     def digest(self) -> str:
         """Of what the user wrote for a cell. The harness's own facts are checked against the pins instead

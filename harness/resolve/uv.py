@@ -19,7 +19,8 @@ from uv import find_uv_bin
 from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
-from harness.resolve.pins import Pins, parse_pins
+from harness.resolve.build_variables import for_a_build
+from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, without_versions
 from harness.system.secrecy import note_index, redacted, without_user
 from harness.system.tools import run_tool
@@ -151,20 +152,33 @@ class Uv:
         return folder / "bin" / "python"
 
     def install(
-        self, python: Path, exact: Sequence[str | Path], as_of: str | None, copy: bool = False
+        self,
+        python: Path,
+        exact: Sequence[str],
+        as_of: str | None,
+        hashes: Mapping[str, Sequence[str]] = {},
+        more_options: Sequence[str] = (),
     ) -> None:
-        """The date is for the tools that build a package from source, where the index can serve one."""
+        """Install these requirements alone. One that is a key of `hashes` must come from such a file.
+
+        The date is for the tools that build a package from source, where the index can serve one.
+        """
         if not exact:
             return
-        plain, sourced = split_by_source(list(map(str, exact)), self.settings)
+        plain, sourced = split_by_source(exact, self.settings)
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             options = [
                 "--python",
                 str(python),
                 "--no-deps",
                 *self._find_links(),
-                *["--link-mode=copy"] * copy,
+                *more_options,
             ]
+            if hashed := [hashed_line(line, hashes[line]) for line in exact if hashes.get(line)]:
+                # As constraints, they also hold for the packages that are given as a project.
+                constraints = Path(scratch, "hashes.txt")
+                constraints.write_text("\n".join(hashed), encoding="utf-8")
+                options += ["--constraints", constraints.as_uri()]
             options += ["-r", str(_write_pyproject(Path(scratch), sourced))] if sourced else []
             # Even with all in its cache, uv asks the index. Without the network it might take a second
             # index's package for the first one's, or keep a URL's old file.
@@ -177,13 +191,13 @@ class Uv:
                 self._install([*options, "--", *plain], cached)
 
     def installer(self) -> tuple[list[str], dict[str, str]]:
-        """The command and variables with which another process installs as this one does."""
-        return [
-            *self._program(self._folder("installing")),
-            "pip",
-            "install",
-            *self._find_links(),
-        ], self._variables()
+        """Return the command and variables with which another process installs the team's project."""
+        program = self._program(self._folder("installing"))
+        return [*program, "pip", "install", *self._find_links()], for_a_build(self._variables())
+
+    def builder(self) -> tuple[list[str], dict[str, str]]:
+        """Return the command and variables with which another process builds the team's project."""
+        return [*self._program(self._folder("resolving")), "build"], for_a_build(self._variables())
 
     def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
         install = partial(

@@ -9,6 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.facts import ApiFacts
+from harness.probes.imports.order import ImportGraph
+from harness.probes.names.reading import read_uses
+from harness.probes.source.reading import read_source
+from harness.probes.version_checks import VersionChecks
 from tests.support.api import PlainSide, ask, broken_imports
 from tests.support.projects import PYTHON
 
@@ -116,9 +121,9 @@ failures = {}
 for name in sys.argv[1:]:
     try:
         runpy.run_path(name)
-    except SystemExit:
-        pass
-    except Exception:
+    except BaseException as failure:
+        if isinstance(failure, SystemExit) and not failure.code:
+            continue
         frames = traceback.extract_tb(sys.exc_info()[2])
         own = [frame for frame in frames if "team" in frame.filename or frame.filename == name]
         failures[name] = f"{own[-1].filename.rpartition('/')[2]}:{own[-1].lineno}"
@@ -251,6 +256,27 @@ def test_what_cannot_be_evaluated_is_not_checked_and_nothing_of_it_is_run(team):
     assert marker.exists()
 
 
+def test_a_file_that_refuses_only_the_new_version_is_broken(team):
+    Path("optional.py").write_text("import lib\nif lib.HAS_NEW:\n    raise ImportError('too new')")
+    team.write(
+        'assert lib.__version__.startswith("1.9")',
+        'if lib.__version__ < "1.5": raise RuntimeError("too old")',
+        'if not hasattr(lib, "gone"): raise SystemExit(f"not {lib.__version__}")',
+        'if lib.HAS_NEW and len(sys.argv) > 99: raise RuntimeError("not both")',
+        "if lib.HAS_NEW: sys.exit(0)",
+        'assert Version(lib.__version__) >= Version("1.5")',
+        "try:\n    import optional\nexcept ImportError:\n    pass",
+    )
+    graph = ImportGraph(read_source(team.folder, ()), [team.folder])
+    checks = VersionChecks(graph, read_uses(graph), ApiFacts())
+    before, after = map(checks.branches, team.sides)
+
+    unmet = [demand for demand in checks.read.demands if demand.is_newly_unmet(before, after)]
+
+    assert [demand.unit.place(demand.line) for demand in unmet] == team.truth()
+    assert len(unmet) == 3
+
+
 def test_a_test_counts_on_the_sides_that_do_not_skip_it(team):
     team.write("""
         import pytest
@@ -307,8 +333,10 @@ def test_a_gate_and_a_bisection_follow_each_sides_branch(project, index):
     assert (sound.code, sound.gate["unrelated"][0]["possible"]) == (0, None)
 
     project.write("app.py", program.format("fast"))
+    project.write("strict.py", "import lib\nassert not lib.HAS_NEW")
     broken = project.repro(*gate, "lib==3").gate["introduced"]
     assert [(finding["name"], finding["used_at"]) for finding in broken] == [
+        ("strict.py", ["strict.py:2"]),
         ("lib.new", ["app.py:3"]),
         ("fast_mode", ["app.py:4: lib.run('fast')"]),
     ]

@@ -91,7 +91,8 @@ class Api(ComparingProbe):
             self._of_both(switches, old, new)
 
     def _of_both(self, switches: Switches, old: PreparedSide, new: PreparedSide) -> tuple[Answered, Answered]:
-        questions, checks = self._questions[switches], self._baseline.version_checks()
+        questions = self._questions[switches]
+        checks = self._baseline.version_checks()
 
         def ask_a_side(side: PreparedSide, earlier: Sequence[Answer] | None) -> Answered:
             asked = questions.asked_where(checks.branches(side, old))

@@ -101,7 +101,7 @@ class Pins(ComparingProbe):
         module = failing[0]
         before = self._on_the_old(old, module if still_there else worked[0])
         seen = alone[module]
-        doubt = pin.doubt or withheld_by_the_gate(seen.reason, has_network=False)
+        doubt = seen.doubt or pin.doubt or withheld_by_the_gate(seen.reason, has_network=False)
         if len(failing) < len(first):
             # The parts of a namespace are like a package's submodules, which may each need something more.
             if all("." in name for name in failing):
@@ -121,7 +121,8 @@ class Pins(ComparingProbe):
 
     def _pins(self, candidate: Side, old: PreparedSide, new: PreparedSide) -> list[Pin]:
         """Return the packages to try on a new side."""
-        baseline, required = self.baseline, candidate.required
+        baseline = self.baseline
+        required = candidate.required
         before, after = baseline.pair.old.versions, candidate.versions
         moved = {name for name in before if after.get(name) != before[name]}
         upgraded = needs(baseline.session.settings.upgrade, baseline.session.facts)

@@ -38,15 +38,16 @@ Results = Mapping[Import, Result]
 
 
 class Runs:
-    """The processes of one side."""
+    """The processes of step side."""
 
     def __init__(self, side: PreparedSide, processes: Sequence[Process]) -> None:
-        self._side, self._results = side, dict[Import, list[Result]]()
+        self._side = side
+        self._results = dict[Import, list[Result]]()
         threads = side.session.backend.capacity.jobs
         self._done = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
         for results in self._done.values():
-            for one, result in results.items():
-                self._results.setdefault(one, []).append(result)
+            for step, result in results.items():
+                self._results.setdefault(step, []).append(result)
 
     def worst(self, what: Import) -> Result:
         return max(self._results[what], key=lambda result: result.failed)
@@ -62,11 +63,15 @@ class Runs:
         return lambda what: self._done[longer].get(what) or self.worst(what)
 
     def _run(self, process: Process) -> Results:
-        side, results, waiting = self._side, dict[Import, Result](), list(process)
-        while packages := list(dict.fromkeys(one.package for one in waiting if isinstance(one, Import))):
+        side = self._side
+        results = dict[Import, Result]()
+        waiting = list(process)
+        while packages := list(dict.fromkeys(step.package for step in waiting if isinstance(step, Import))):
             words = [
-                f"{one.name}={one.value}" if isinstance(one, Setting) else f"{one.module}:{one.name or ''}"
-                for one in waiting
+                f"{step.name}={step.value}"
+                if isinstance(step, Setting)
+                else f"{step.module}:{step.name or ''}"
+                for step in waiting
             ]
             job = replace(
                 side.job("imports", guest.IMPORTS),
@@ -75,21 +80,18 @@ class Runs:
                 self_contained=True,
             )
             done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
-            lines = (
-                (done.outputs / RESULTS).read_text("utf-8").splitlines()
-                if (done.outputs / RESULTS).exists()
-                else []
-            )
-            for one, line in zip(waiting, lines, strict=False):
-                if isinstance(one, Import):
-                    results[one] = _result(side, done.log, **json.loads(line))
-            rest = [one for one in waiting[len(lines) :] if isinstance(one, Import)]
+            written = done.outputs / RESULTS
+            lines = written.read_text("utf-8").splitlines() if written.exists() else []
+            for step, line in zip(waiting, lines, strict=False):
+                if isinstance(step, Import):
+                    results[step] = _result(side, done.log, **json.loads(line))
+            rest = [step for step in waiting[len(lines) :] if isinstance(step, Import)]
             if not rest:
                 break
             # The process died in this one, and would again in all that need its module.
-            lost = [one for one in rest if done.error or f"{one}.".startswith(f"{rest[0]}.")]
+            lost = [step for step in rest if done.error or f"{step}.".startswith(f"{rest[0]}.")]
             results |= dict.fromkeys(lost, Result(done.failure()))
-            waiting = [one for one in waiting if one not in lost]
+            waiting = [step for step in waiting if step not in lost]
         return results
 
 

@@ -148,7 +148,9 @@ class _Reader:
 
     def _if(self, node: ast.If, here: Use) -> None:
         """Read the branches that any side can take. Which of those a side does take is for names/ to say."""
-        test, if_true, if_false = node.test, node.body, node.orelse
+        test = node.test
+        if_true = node.body
+        if_false = node.orelse
         while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test = test.operand
             if_true, if_false = if_false, if_true

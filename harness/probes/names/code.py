@@ -11,6 +11,7 @@ from harness.probes.names.definitions import (
     Bound,
     Class,
     Definition,
+    Demand,
     Function,
     ImportSite,
     Module,
@@ -67,6 +68,7 @@ class Code:
         self.imports: dict[Module, dict[Imported, Condition]] = {}
         # By the identity of its node.
         self.import_sites: dict[int, ImportSite] = {}
+        self.demands: list[Demand] = []
         self._libraries: dict[tuple[str, str], Imported] = {}
         self._changed: set[Slot] = set()
         self._started: set[Module] = set()

@@ -88,6 +88,24 @@ class ImportSite(NamedTuple):
         return both(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
+class Demand(NamedTuple):
+    """A statement at the top of a module, which raises `error` unless a check comes out as it wants."""
+
+    is_met: Condition
+    is_unmet: Condition
+    error: str
+    unit: Unit
+    line: int
+    module: "Definition"
+
+    def is_newly_unmet(self, before: Branches, after: Branches) -> bool:
+        """Return whether the module ran on the old side, and ends here on the new one, whatever its input."""
+        if before.possibly(self.is_unmet) or after.possibly(self.is_met):
+            return False
+        kinds = [self.error, "BaseException"] if self.error == "SystemExit" else [self.error, *BROAD]
+        return self.module.against(kinds, after, set()) == "none"
+
+
 class Definition(Known):
     """`references` are the places that name it, each with its guard and the definition that holds it."""
 
@@ -206,7 +224,8 @@ class Module(Definition):
 
     def __init__(self, location: Path, units: list[Unit], rebound: frozenset[str]) -> None:
         super().__init__(None)
-        self.location, self.units = location, units
+        self.location = location
+        self.units = units
         self.rebound = {name: Slot() for name in rebound}
         self.scope = Scope(None)
         self.stars: list[Imported] = []

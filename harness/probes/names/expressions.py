@@ -142,7 +142,8 @@ class ExpressionReader:
 
     def _operands(self, node: ast.BoolOp) -> Tested:
         """Read each operand of `and` or `or` as it runs: if those before it leave the result open."""
-        guard, is_and = self.guard, isinstance(node.op, ast.And)
+        guard = self.guard
+        is_and = isinstance(node.op, ast.And)
         operands = []
         for operand in node.values:
             operands.append(tested := self.tested(operand))
@@ -191,7 +192,8 @@ class ExpressionReader:
 
     def _look_up(self, node: ast.Name) -> tuple[Value, int]:
         """With 1 for a name that `import *` brought, since the name itself may be gone."""
-        name, module = node.id, self.module
+        name = node.id
+        module = self.module
         is_bound, value = self.scope.find(name)
         if value is None and name in module.rebound:
             return self.code.take(module.rebound[name], self.owner), 0
@@ -415,7 +417,8 @@ class ExpressionReader:
         return VERSION if kind == Kind.VERSION else self._measured(node, kind)
 
     def _choice(self, node: ast.IfExp) -> Value:
-        guard, tested = self.guard, self.tested(node.test)
+        guard = self.guard
+        tested = self.tested(node.test)
         options = []
         for condition, branch in ((tested.holds, node.body), (tested.fails, node.orelse)):
             self.guard = guard.only_if(condition)
@@ -426,10 +429,12 @@ class ExpressionReader:
 
     def _lambda(self, node: ast.Lambda) -> Value:
         self._from([*node.args.defaults, *filter(None, node.args.kw_defaults)])
-        names, unmeasurable = self.scope.names, self._unmeasurable
+        names = self.scope.names
+        unmeasurable = self._unmeasurable
         self.scope.names = names | dict.fromkeys(one.arg for one in parameters_of(node.args))
         self.value(node.body)
-        self.scope.names, self._unmeasurable = names, unmeasurable
+        self.scope.names = names
+        self._unmeasurable = unmeasurable
         return Lambda(node)
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:

@@ -18,8 +18,8 @@ from harness.probes.names.conditions import (
     all_of,
     any_of,
 )
-from harness.probes.names.definitions import BROAD, Definition, Module, Scope
-from harness.probes.names.expressions import ExpressionReader, Tested
+from harness.probes.names.definitions import BROAD, Definition, Demand, Module, Scope
+from harness.probes.names.expressions import ExpressionReader, Tested, last_name
 from harness.probes.names.spelling import packages_in
 from harness.probes.names.values import VERSION, Arguments, Call, Library, Value, is_version
 from harness.probes.source.parsing import code_of
@@ -30,6 +30,7 @@ Exit = Literal["leaves", "raises"] | None
 
 # A handler for every exception is taken for a fallback only around so few statements.
 SHORT = 2
+EXITS = ("sys.exit", "exit")
 _NOT_INSTALLED = frozenset({"ImportError", "ModuleNotFoundError"})
 _FALLING_BACK = PROBING | {"TypeError", "PackageNotFoundError", "DistributionNotFound"}
 _REFUSALS = BROAD | {"ValueError", "RuntimeError", "NotImplementedError", "DeprecationWarning"}
@@ -94,6 +95,9 @@ class FlowReader(ExpressionReader):
 
     def read_if(self, node: ast.If) -> Exit:
         tested = self.tested(node.test)
+        if tested.kind != Kind.OTHER:
+            self._note_demand(node, _error_of(node.body), tested.fails, tested.holds)
+            self._note_demand(node, _error_of(node.orelse), tested.holds, tested.fails)
         names = [dict(self.scope.names), self.scope.names]
         test, side = (node.test.operand, 1) if isinstance(node.test, ast.UnaryOp) else (node.test, 0)
         match test:
@@ -102,6 +106,23 @@ class FlowReader(ExpressionReader):
         return self._branches(
             [Branch(tested.holds, names[0], node.body), Branch(tested.fails, names[1], node.orelse)]
         )
+
+    def read_assert(self, node: ast.Assert) -> None:
+        tested = self.tested(node.test)
+        if tested.kind != Kind.OTHER:
+            self._note_demand(node, "AssertionError", tested.holds, tested.fails)
+        if node.msg:
+            self.value(node.msg)
+
+    def _note_demand(self, node: ast.stmt, error: str, is_met: Condition, is_unmet: Condition) -> None:
+        """Note a check that refuses a version. Further in, the program's input may keep it from running."""
+        if (
+            error
+            and self.owner is self.module
+            and self.remaining is ALWAYS
+            and node in self.unit.parsed.tree.body
+        ):
+            self.code.demands.append(Demand(is_met, is_unmet, error, self.unit, node.lineno, self.module))
 
     def read_loop(self, node: ast.For | ast.AsyncFor | ast.While) -> Exit:
         """Read a loop, whose body is read as it first runs."""
@@ -159,7 +180,8 @@ class FlowReader(ExpressionReader):
         if branches:
             ended = self._branches(branches, ended == "leaves" or reached_end is not ALWAYS)
         # Those who have left run the last block too.
-        going_on, self.remaining = self.remaining, remaining
+        going_on = self.remaining
+        self.remaining = remaining
         ended = self.block(node.finalbody) or ended
         self.remaining = all_of(going_on, self.remaining) if node.finalbody else going_on
         return ended
@@ -236,3 +258,22 @@ class FlowReader(ExpressionReader):
         has_names = any(isinstance(part, ast.Name) for part in ast.walk(pattern))
         expression = f"_matches(({subject}), {code_of(pattern)!r})" if subject and not has_names else None
         return self.outcomes_of(expression, Kind.VERSION)
+
+
+def _error_of(body: Sequence[ast.stmt]) -> str:
+    """Return the exception in which a block without branches ends, or "" if it does not end in an error."""
+    if not body or not all(isinstance(part, ast.Expr | ast.Assign) for part in body[:-1]):
+        return ""
+    match body[-1]:
+        case ast.Raise(ast.expr() as error) if last_name(error) != "SystemExit":
+            return "" if "Skip" in last_name(error) else last_name(error)
+        case ast.Raise(ast.Call(_, [status])):
+            return _exit_with(status)
+        case ast.Expr(ast.Call(function, [status])) if code_of(function) in EXITS:
+            return _exit_with(status)
+    return ""
+
+
+def _exit_with(status: ast.expr) -> str:
+    is_an_error = isinstance(status, ast.JoinedStr) or (isinstance(status, ast.Constant) and status.value)
+    return "SystemExit" if is_an_error else ""

@@ -14,6 +14,7 @@ from harness.probes.names.conditions import ALWAYS, Check, Condition, Kind, chec
 from harness.probes.names.definitions import (
     Class,
     Definition,
+    Demand,
     Function,
     ImportSite,
     Module,
@@ -62,6 +63,7 @@ class LibraryUses:
     standard: bool
     import_sites: Mapping[int, ImportSite]
     checks: Sequence[Check]
+    demands: Sequence[Demand]
 
 
 def read_uses(
@@ -111,7 +113,15 @@ def _read_all(
     untyped = sum(one.untyped for one in owners)
     checks = _deciding_checks(code, uses)
     return LibraryUses(
-        uses, imports, code.assigned, untyped, sorted(too_deep), standard, code.import_sites, checks
+        uses,
+        imports,
+        code.assigned,
+        untyped,
+        sorted(too_deep),
+        standard,
+        code.import_sites,
+        checks,
+        code.demands,
     )
 
 
@@ -119,7 +129,9 @@ def _deciding_checks(code: Code, uses: Sequence[Use]) -> list[Check]:
     """Return the checks that are worth asking a side about."""
     places: list[Use | ImportSite] = [*uses, *code.import_sites.values()]
     conditions = [place.guard.condition for place in places]
-    waiting_owners = list(dict.fromkeys(place.owner for place in places))
+    conditions += [demand.is_met for demand in code.demands]
+    holders = [*(place.owner for place in places), *(demand.module for demand in code.demands)]
+    waiting_owners = list(dict.fromkeys(holders))
     owners = set(waiting_owners)
     for owner in waiting_owners:
         conditions += [guard.condition for guard, _ in owner.references.values()]

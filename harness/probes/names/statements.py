@@ -21,7 +21,7 @@ from harness.probes.names.definitions import (
     parameters_of,
 )
 from harness.probes.names.expressions import last_name
-from harness.probes.names.flow import Exit, FlowReader
+from harness.probes.names.flow import EXITS, Exit, FlowReader
 from harness.probes.names.spelling import Unspellable, spelled
 from harness.probes.names.values import (
     VERSION,
@@ -301,7 +301,7 @@ def _ends_as_planned(node: ast.expr) -> bool:
     """Return whether this skips a test, or ends the program without an error."""
     if not isinstance(node, ast.Call):
         return False
-    if last_name(node) != "exit" or code_of(node.func) not in ("sys.exit", "exit"):
+    if last_name(node) != "exit" or code_of(node.func) not in EXITS:
         return last_name(node) in ("skip", "skipTest")
     return all(isinstance(code, ast.Call) or getattr(code, "value", 1) in (0, None) for code in node.args)
 
@@ -309,6 +309,7 @@ def _ends_as_planned(node: ast.expr) -> bool:
 _Reader = StatementReader
 _READERS: dict[type[ast.AST], Callable[[StatementReader, Any], Exit]] = {
     ast.If: _Reader.read_if,
+    ast.Assert: _Reader.read_assert,
     ast.Match: _Reader.read_match,
     ast.Import: _Reader._import,
     ast.ImportFrom: _Reader._import_from,

@@ -55,7 +55,8 @@ def _literal(depth: int) -> str:
 @cache
 def _scanner() -> re.Pattern[str]:
     """Return the pattern of the data. It also matches other texts and comments, so as to pass over them."""
-    literal, long_run = _literal(DEEPEST_DATA), f"{{{LONG_RUN},}}"
+    literal = _literal(DEEPEST_DATA)
+    long_run = f"{{{LONG_RUN},}}"
     item = rf"{_GAP}{literal}{_GAP},"
     entry = rf"{_GAP}{literal}{_GAP}:{_GAP}{literal}{_GAP},"
     assignment = rf"\w++(?:\[{literal}\])? *= *{literal}[ \t]*(?:{_COMMENT})?(?=\n)"

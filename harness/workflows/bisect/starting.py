@@ -87,7 +87,8 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     elif named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
-        name, probe = named.module, NamedImport(partial(_imports_in, source), name=named.module)
+        name = named.module
+        probe = NamedImport(partial(_imports_in, source), name=named.module)
     elif scripts:
         name, probe = settings.secrets().masked(scripts[0]), Scripts(scripts)
     elif models.model:
@@ -99,7 +100,8 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
 
 def _imports_in(source: Source, side: PreparedSide) -> ReachedImports:
     """Return the team's imports, as the Python of the search's first side reads them."""
-    session, resolution = side.session, side.resolution
+    session = side.session
+    resolution = side.resolution
     layout = session.workspaces.layout
     source = parsed_by_the_sides(source, session, resolution, Pythons([resolution.request.python]))
     graph = ImportGraph(source, layout.importable(layout.own))

@@ -29,7 +29,7 @@ class Suspects:
     def evident(self, group: Group) -> list[str]:
         if len(self.moves) == 1 and not self.baseline.session.settings.to_env:
             return list(self.moves)
-        if group.findings[0].kind == "file" and PYTHON in self.moves:
+        if group.findings[0].kind == "file" and "SyntaxError" in group.reason and PYTHON in self.moves:
             return [PYTHON]
         uses = [one.name for one in group.findings if one.kind == "api" and _OF_THE_NAME.match(one.reason)]
         for name in filter(None, [group.missing, *uses[:1]]):

@@ -43,7 +43,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def sides(tmp_path):
-    return [PlainSide(sys.executable, LIBRARIES / name, tmp_path) for name in ("old", "new")]
+    return [PlainSide(sys.executable, LIBRARIES / name, tmp_path, PYTHON) for name in ("old", "new")]
 
 
 def broken_uses(folder, sides):

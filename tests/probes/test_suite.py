@@ -2,6 +2,8 @@
 
 import http.server
 import re
+import socket
+import threading
 
 import pytest
 
@@ -66,9 +68,11 @@ def test_each_test_is_compared_with_itself(team, backend):
         "tests/test_a.py::test_now_gone": "gone",
         "tests/test_b.py::test_b": "gone",
         "tests/test_b.py": "failed",
+        "removed": "gone",
     }
     causes = {one["reason"]: one["findings"] for one in run.gate["causes"]}
-    assert causes["ModuleNotFoundError: No module named 'removed'"] == [
+    assert sorted(causes["removed is no longer installed"]) == [
+        "removed",
         "tests/test_b.py",
         "tests/test_b.py::test_b",
     ]
@@ -81,22 +85,23 @@ def test_each_test_is_compared_with_itself(team, backend):
     } == before
 
 
-def test_a_failure_that_passes_its_rerun_and_a_module_that_never_collects_are_unknown(team, tmp_path):
+def test_a_failure_that_passes_its_rerun_and_a_module_that_never_collects_are_unknown(team):
+    # A rerun sees no file of the first run, so what fails only once is a server that takes one connection.
+    server = socket.create_server(("127.0.0.1", 0))
+    threading.Thread(target=lambda: (server.accept(), server.close()), daemon=True).start()
     team.write(
         "tests/test_a.py",
         f"""
-        import os
+        import socket
         from own import NEW
 
         def test_flaky():
-            if NEW and not os.path.exists("{tmp_path}/failed-once"):
-                os.mkdir("{tmp_path}/failed-once")
-                assert False
+            assert not NEW or socket.socket().connect_ex({server.getsockname()}) != 0
         """,
     )
     team.write("tests/test_b.py", "raise KeyError")
 
-    run = team.repro(*UPGRADE)
+    run = team.repro(*UPGRADE, "--network")
 
     assert (run.code, sorted(run.names("unknown"))) == (3, ["tests/test_a.py::test_flaky", "tests/test_b.py"])
 
@@ -237,7 +242,7 @@ def test_pytests_own_exit_code_counts_and_the_teams_reports_are_written(team):
         [".coverage", "coverage.xml", "own.xml"],
     )
     assert "Required test coverage of 100% not reached" in run.gate["introduced"][0]["reason"]
-    assert 'line-rate="0.6667"' in (team.root / "coverage.xml").read_text()
+    assert 'line-rate="0.6667"' in (run.out / "written/coverage.xml").read_text()
 
 
 def test_a_suite_that_leaves_early_with_exit_0_is_no_pass(team):
@@ -375,29 +380,25 @@ def test_a_skip_counts_against_a_variable_only_where_that_decides_it(team):
     )
 
 
-def test_both_sides_run_at_once_unless_there_is_one_job(team, tmp_path, isolation):
+@pytest.mark.parametrize(("jobs", "overlap"), [(2, True), (1, False)])
+def test_both_sides_run_at_once_unless_there_is_one_job(team, isolation, jobs, overlap):
     team.write(
         "tests/test_a.py",
-        f"""
-        import pathlib, time
-        from own import NEW
+        """
+        import time
 
-        def test_waits_for_the_other_side():
-            folder = pathlib.Path({str(tmp_path)!r})
-            (folder / f"started-{{NEW}}").touch()
-            deadline = time.time() + 8
-            while not (folder / f"started-{{not NEW}}").exists() and time.time() < deadline:
-                time.sleep(0.05)
-            if not NEW:
-                (folder / "met").write_text(str((folder / "started-True").exists()))
+        def test_takes_a_while():
+            start = time.time()
+            time.sleep(4)
+            print("ran from", start, "to", time.time())
         """,
     )
 
-    for jobs, met in ((2, "True"), (1, "False")):
-        assert team.repro(*UPGRADE, "--jobs", jobs).code == 0
-        assert (tmp_path / "met").read_text() == met
-        for path in tmp_path.glob("started-*"):
-            path.unlink()
+    run = team.repro(*UPGRADE, "--jobs", jobs, "--", "-s")
+
+    times = re.findall(r"ran from (\S+) to (\S+)", "".join(contents(run.out / "logs").values()))
+    (_, first_end), (second_start, _) = sorted((float(start), float(end)) for start, end in times)
+    assert (run.code, second_start < first_end) == (0, overlap)
 
 
 def test_a_suite_that_cannot_run_beside_itself_gets_the_verdict_of_running_alone(team, tmp_path, isolation):

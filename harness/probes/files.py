@@ -1,4 +1,4 @@
-"""The `file` probe: whether each file was read whole, and whether it can still start on the new side."""
+"""The `file` probe: whether each file was read whole, and whether a new Python still takes it."""
 
 import contextlib
 from collections.abc import Collection, Sequence
@@ -52,10 +52,6 @@ class Files(ComparingProbe):
                 compared += [Compared("introduced", item) for item in self._breaks(self._refused(old, new))]
             except SetupError as failure:
                 found.problems.append(f"Your code could not be compiled with both Pythons. {failure}")
-        if baseline.library_uses.result().demands:
-            broken = {item.finding.name for item in compared}
-            refusing = self._refusing(prepare(baseline.pair.old), prepare(candidate))
-            compared += [Compared("introduced", item) for item in refusing if item.name not in broken]
         found.compared += [item for item in compared if only is None or item.finding.name in only]
 
     def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
@@ -92,21 +88,6 @@ class Files(ComparingProbe):
             )
             for path, refusals in by_file.items()
         ]
-
-    def _refusing(self, old: PreparedSide, new: PreparedSide) -> list[Finding]:
-        """Return a finding for each file whose own check of versions lets only the old side through."""
-        checks = self.baseline.version_checks()
-        before, after = checks.branches(old, new), checks.branches(new, old)
-        findings: dict[str, Finding] = {}
-        for demand in checks.read.demands:
-            name = shown(demand.unit.path)
-            place = demand.unit.place(demand.line)
-            if name not in findings and demand.is_newly_unmet(before, after):
-                reason = f"{demand.error}: your check at {place} refuses the new side"
-                findings[name] = Finding(
-                    kind=self.kind, name=name, before="passed", after="failed", reason=reason, used_at=[place]
-                )
-        return list(findings.values())
 
     def _unread(self, path: Path, cause: str) -> Finding:
         cause = shortened(self.baseline.session.secrets.masked(cause))

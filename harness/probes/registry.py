@@ -5,6 +5,7 @@ from pydantic import create_model
 from harness.probes.api.probe import Api
 from harness.probes.cases import KnownBugs
 from harness.probes.checks import Checks
+from harness.probes.demands import Demands
 from harness.probes.files import Files
 from harness.probes.imports.pins import Pins
 from harness.probes.imports.probe import Imports
@@ -26,6 +27,7 @@ PROBES: tuple[type[Probe], ...] = (
     Suite,
     Checks,
     Scripts,
+    Demands,
     NotRun,
     KnownBugs,
 )

@@ -26,7 +26,7 @@ def file_digest(path: str | Path, stamp: object = None) -> str:
         key = digest(status.st_dev, status.st_ino, status.st_size, stamp or status.st_ctime_ns)
         kept = cache_folder("results") / f"{key}.sha256"
         with contextlib.suppress(OSError):
-            return kept.read_text()
+            return kept.read_text("utf-8")
         found = hashlib.file_digest(file, "sha256").hexdigest()
     with contextlib.suppress(OSError):
         write_atomically(kept, found)

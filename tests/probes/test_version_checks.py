@@ -336,8 +336,8 @@ def test_a_gate_and_a_bisection_follow_each_sides_branch(project, index):
     project.write("strict.py", "import lib\nassert not lib.HAS_NEW")
     broken = project.repro(*gate, "lib==3").gate["introduced"]
     assert [(finding["name"], finding["used_at"]) for finding in broken] == [
-        ("strict.py", ["strict.py:2"]),
         ("lib.new", ["app.py:3"]),
+        ("strict.py", ["strict.py:2"]),
         ("fast_mode", ["app.py:4: lib.run('fast')"]),
     ]
 

@@ -145,6 +145,7 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
     """The upgrade once more, with the proved workarounds that need no change of code.
 
     `add` are the requirements that it takes, beside the variables in `env`, and `command` gates it.
+    `unproved` is as in the report itself.
     """
 
     workarounds: list[str]
@@ -153,6 +154,7 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
     passes: bool
     failing: list[Finding]
     verdict: Verdict | None = None
+    unproved: list[str] = []
     add: list[str] = []
     command: str | None = None
 

@@ -28,12 +28,16 @@ Order = Dict[str, Any]
 
 
 class Loaded(NamedTuple):
-    """`predict` takes the inputs in the order of their `names`. `train` takes the answers to them too."""
+    """`predict` takes the inputs in the order of their `names`. `train` takes the answers to them too.
+
+    `loader` is the end of the name of the function that loaded it, however the team's code spells the start.
+    """
 
     names: Callable[[], list[str]]
     made_up_inputs: Callable[[Any], list[Any]]
     predict: Callable[[list[Any]], Any]
     how: str
+    loader: str
     train: Callable[[list[Any], Any], None] | None = None
 
 
@@ -53,7 +57,9 @@ def load(path: Path, order: Order) -> Loaded:
     }
     if path.suffix in PICKLES:
         estimator = runpy.run_path(str(ROOT / "in/estimators.py"))["Estimator"](path, own)
-        return Loaded(estimator.names, estimator.made_up_inputs, estimator.answers, estimator.how)
+        return Loaded(
+            estimator.names, estimator.made_up_inputs, estimator.answers, estimator.how, estimator.how
+        )
     if path.suffix == ".tflite":
         return load_lite(path)
     # Only a folder that Keras wrote can be loaded as a Keras model. Before 2.5 it had no file of its own.
@@ -102,6 +108,7 @@ def load_keras(path: Path, order: Order, own: dict[str, Any]) -> Loaded:
         signature,
         lambda arrays: model.predict(arranged(arrays), verbose=0),
         f"{how}.models.load_model",
+        "load_model",
         train if order["trains"] else None,
     )
 
@@ -120,7 +127,7 @@ def load_graph(path: Path) -> Loaded:
         """`kept` holds the function's variables alive."""
         return function(**{key: tf.constant(array, spec.dtype) for (key, spec), array in zip(specs, arrays)})
 
-    return with_signature(signature, predict, "tf.saved_model.load")
+    return with_signature(signature, predict, "tf.saved_model.load", "saved_model.load")
 
 
 def load_lite(path: Path) -> Loaded:
@@ -145,6 +152,7 @@ def load_lite(path: Path) -> Loaded:
         [(one["name"], list(one["shape"]), one["dtype"].__name__) for one in details],
         predict,
         "the TFLite interpreter",
+        "Interpreter",
     )
 
 
@@ -219,8 +227,15 @@ def told(failure: Exception) -> str:
     return f"{type(failure).__name__}: {text[:300]}"
 
 
-def examine(order: Order) -> tuple[str | None, str]:
-    """The stage that failed, if one did, and what there is to say."""
+class Verdict(NamedTuple):
+    """The stage that failed, if one did, what there is to say, and the loader of a model that passed."""
+
+    failed: str | None
+    said: str
+    loader: str | None = None
+
+
+def examine(order: Order) -> Verdict:
     stage, reference = "load", ROOT / "in" / REFERENCE
     try:
         model = load(ROOT / "in" / order["model"], order)
@@ -230,16 +245,16 @@ def examine(order: Order) -> tuple[str | None, str]:
         predicted = model.predict(fed)
         answers = flattened(predicted, np)
     except Exception as failure:
-        return stage, f"it does not {'load' if stage == 'load' else 'answer'}: {told(failure)}"
+        return Verdict(stage, f"it does not {'load' if stage == 'load' else 'answer'}: {told(failure)}")
     if reference.exists():
         agree, said = difference(answers, order, np)
         said = f"through {model.how}, {said}"
         if not agree:
-            return "compare", said
+            return Verdict("compare", said)
     elif any(one.size and (one.dtype.kind != "f" or np.isfinite(one).any()) for one in answers):
         said = f"it loads through {model.how}"
     else:
-        return "feed", "it answers with no number at all, which any version would match."
+        return Verdict("feed", "it answers with no number at all, which any version would match.")
     named = {
         f"{kind}{index}": one
         for kind, group in (("in", arrays), ("out", answers))
@@ -254,14 +269,14 @@ def examine(order: Order) -> tuple[str | None, str]:
         except Exception as failure:
             cause = told(failure)
             if reference.exists():
-                return "train", f"it answers alike, but fails in a training step: {cause}"
+                return Verdict("train", f"it answers alike, but fails in a training step: {cause}")
     np.savez(ROOT / "out" / ANSWERS, **named)
-    return None, said
+    return Verdict(None, said, model.loader)
 
 
 if __name__ == "__main__":
     # This file's folder would lend its name to a module of the team's.
     del sys.path[0]
-    failed, said = examine(json.loads(sys.argv.pop()))
-    print(said)
-    (ROOT / "out" / VERDICT).write_text(json.dumps({"failed": failed, "said": said}), "utf-8")
+    verdict = examine(json.loads(sys.argv.pop()))
+    print(verdict.said)
+    (ROOT / "out" / VERDICT).write_text(json.dumps(verdict._asdict()), "utf-8")

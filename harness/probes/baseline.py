@@ -46,6 +46,8 @@ class Baseline:
     on_result: Callable[[CellResult], None] = lambda _: None
     # By a new side's name, the lines that the team's scripts ran there.
     run_by_scripts: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
+    # By a side's name, the functions through which the team's models were loaded there.
+    model_loaders: dict[str, set[str]] = field(default_factory=dict)
     # The pytest that the probes run, if any.
     pytest: Need | None = None
     _prepared: Once[PreparedSide] = field(default_factory=Once)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -54,17 +54,22 @@ class ModelSettings(Tolerances):
 
 @dataclass
 class Models(Probe):
-    """`inputs` has each model's file of inputs, if any. `order` is what the guest is told."""
+    """`inputs` has each model's file of inputs, if any. `order` is what the guest is told.
+
+    `loaders` gets the functions through which a model passed, by the side's label.
+    """
 
     inputs: Mapping[str, str | None]
     order: Mapping[str, object]
     source: Source
+    loaders: dict[str, set[str]] = field(default_factory=dict)
     kind = "model"
     settings_class = ModelSettings
 
     @classmethod
     def for_gate(cls, baseline: Baseline) -> Self:
-        return cls.of(baseline.session.settings.of(ModelSettings), baseline.source)
+        probe = cls.of(baseline.session.settings.of(ModelSettings), baseline.source)
+        return replace(probe, loaders=baseline.model_loaders)
 
     @classmethod
     def of(cls, settings: ModelSettings, source: Source) -> Self:
@@ -137,6 +142,7 @@ class Models(Probe):
             doubt = old.doubt if old else f"on the old side: {said} {remedy}"
             return Observation("passed", "it loads", done.log, doubt=doubt, address=model)
         if verdict["failed"] is None:
+            self.loaders.setdefault(side.label, set()).add(verdict["loader"])
             return Observation("passed", said, done.log, artifact=done.outputs / ANSWERS, address=model)
         return Observation("failed", f"{said} {remedy}".strip(), done.log, hides=True)
 

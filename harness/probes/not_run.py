@@ -72,6 +72,9 @@ class NotRun(ComparingProbe):
         """Note the changed packages that nothing exercised, and whether the verdict has to wait for them."""
         calls, before = self.baseline.moved_calls.calls, self.baseline.pair.old.versions
         after = candidate.versions
+        # Comparing a model makes the call with which the team's code loads it.
+        loaders = tuple(f".{name}" for name in self.baseline.model_loaders.get(candidate.name, ()))
+        unrun = [call for call in unrun if not f".{call.name}".endswith(loaders)]
         left = set(map(id, unrun))
         tried = {package for call in calls if id(call) not in left for package in call.packages}
         untried = {package for call in unrun for package in call.packages} - tried

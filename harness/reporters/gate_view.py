@@ -122,6 +122,8 @@ def _way(way: WayThrough) -> Section:
         ("unknown" if unsure else "still fails", f"{one.name}: {one.reason}")
         for one in way.failing[:SHOWN_NAMES]
     ]
+    if unsure and way.unproved:
+        lines.append(("unknown", f"none of your calls into {', '.join(way.unproved)} ran"))
     lines += [("add to your requirements", " ".join(way.add))] if way.add else []
     return Section(
         "The upgrade with workarounds",

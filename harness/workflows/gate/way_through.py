@@ -60,6 +60,7 @@ def way_through(
             passes=outcome.verdict == "allowed",
             verdict=outcome.verdict,
             failing=unaccepted(outcome.introduced) or unaccepted(outcome.unknown),
+            unproved=outcome.unproved,
             add=list(map(str, changed.needs)),
         )
 

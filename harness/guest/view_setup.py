@@ -138,8 +138,10 @@ def main(order: dict[str, Any]) -> None:
     (venv / PACKAGES / "~repro-hooks.pth").write_bytes("\n".join([*hooks, ""]).encode())
     for file in set((ROOT / "in").glob("*.json")) - {ROOT / "in" / ORDER}:
         shutil.copyfile(file, venv / file.name)
-    (ROOT / "out" / RESULT).write_text(json.dumps({name: said for name, said in failures.items() if said}))
+    (ROOT / "out" / RESULT).write_text(
+        json.dumps({name: said for name, said in failures.items() if said}), "utf-8"
+    )
 
 
 if __name__ == "__main__":
-    main(json.loads((ROOT / "in" / ORDER).read_text()))
+    main(json.loads((ROOT / "in" / ORDER).read_bytes()))

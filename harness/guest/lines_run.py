@@ -11,7 +11,8 @@ import threading
 from types import CodeType, FrameType
 from typing import Any
 
-# Files in the environment's folder. The first has the ranges of lines in each unit.
+# Files in the environment's folder. The first has the ranges of lines in each unit. A negative line
+# stands for the body of a function that is written on that one line, such as a lambda.
 WANTED, RAN, MODULE = "wanted-lines.json", "lines-run", "_repro_lines_run"
 
 
@@ -26,7 +27,14 @@ def ran(unit: str, line: int) -> None:
     os.close(descriptor)
 
 
-def stop_tracing() -> None:
+def leave_statements_to_others() -> None:
+    """Wait only for functions of one line, since the watcher of a script notes statements by itself."""
+    tracer = getattr(sys.gettrace(), "__self__", None)
+    if isinstance(tracer, _Tracer):
+        tracer.forget_statements()
+
+
+def _stop_tracing() -> None:
     sys.settrace(None)
     threading.settrace(None)  # type: ignore[arg-type, unused-ignore]
 
@@ -50,6 +58,8 @@ class _Tracer:
             for unit, ranges in wanted.items()
         }
         self._units: dict[str, str | None] = {}
+        # By the id of a frame, the line that it is running, while that may yet turn out to call a mock.
+        self._unsure: dict[int, int] = {}
         self._own_lines: dict[tuple[str, CodeType], set[int | None]] = {}
 
     def called(self, frame: FrameType, event: str, argument: object) -> Any:
@@ -59,9 +69,19 @@ class _Tracer:
             unit = self._units[code.co_filename]
         except KeyError:
             unit = self._unit_of(code.co_filename)
-        if unit and self._is_waiting_in(unit, code):
-            return self._stepped
-        return None
+        if not unit:
+            if self._unsure and code.co_name == "__call__" and code.co_filename.endswith("/mock.py"):
+                self._unsure.pop(id(frame.f_back), None)
+            return None
+        if code.co_name == "<lambda>" or not code.co_name.startswith("<"):
+            self._saw(unit, -code.co_firstlineno)
+        return self._stepped if self._is_waiting_in(unit, code) else None
+
+    def forget_statements(self) -> None:
+        for unit, waiting in self._waiting.items():
+            self._waiting[unit] = {line: lines for line, lines in waiting.items() if line < 0}
+        if not any(self._waiting.values()):
+            _stop_tracing()
 
     def _is_waiting_in(self, unit: str, code: CodeType) -> bool:
         key = (unit, code)
@@ -70,10 +90,17 @@ class _Tracer:
         return not self._waiting[unit].keys().isdisjoint(self._own_lines[key])
 
     def _stepped(self, frame: FrameType, event: str, argument: object) -> Any:
-        if event == "line":
-            unit = self._units[frame.f_code.co_filename] or ""
-            if frame.f_lineno in self._waiting[unit]:
-                self._saw(unit, frame.f_lineno)
+        unit, line = self._units[frame.f_code.co_filename] or "", frame.f_lineno
+        waiting, earlier = self._waiting[unit], self._unsure.get(id(frame))
+        if earlier and not (event == "line" and line in waiting.get(earlier, ())):
+            del self._unsure[id(frame)]
+            self._saw(unit, earlier)
+            frame.f_trace_lines = self._is_waiting_in(unit, frame.f_code)
+        if event == "line" and line in waiting:
+            if "unittest.mock" in sys.modules or "mock" in sys.modules:
+                self._unsure[id(frame)] = line
+            else:
+                self._saw(unit, line)
                 frame.f_trace_lines = self._is_waiting_in(unit, frame.f_code)
         return self._stepped
 
@@ -88,7 +115,7 @@ class _Tracer:
                 # The program's own stand-in for the file system, say. It must not fail for it.
                 return
             if not any(self._waiting.values()) and sys.gettrace() == self.called:
-                stop_tracing()
+                _stop_tracing()
 
     def _unit_of(self, filename: str) -> str | None:
         unit = None
@@ -102,7 +129,7 @@ class _Tracer:
         transpiler = getattr(sys.modules.get("tensorflow.python.autograph.impl.api"), "_TRANSPILER", None)
         for code in list(getattr(getattr(transpiler, "_cache", None), "_cache", ())):
             unit = self._unit_of(code.co_filename) if isinstance(code, CodeType) else None
-            for line in _lines_of(code) if unit else ():
+            for line in (-code.co_firstlineno, *_lines_of(code)) if unit else ():
                 self._saw(unit or "", line)
         if "coverage" in sys.modules and os.path.isfile(".coverage"):
             data = sys.modules["coverage"].CoverageData()

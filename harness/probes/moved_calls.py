@@ -10,6 +10,7 @@ from harness.guest.lines_run import unit_name
 from harness.probes.names.choices import as_taken
 from harness.probes.names.conditions import Branches
 from harness.probes.names.definitions import Use
+from harness.probes.names.expressions import last_name
 from harness.probes.names.values import Attribute, Call, Derived, Instance, Library, renamed
 from harness.probes.prepared_side import PreparedSide
 from harness.probes.source.reading import Unit
@@ -37,7 +38,7 @@ class MovedCalls:
         return {unit: list(lines) for unit, lines in found.items()}
 
     def not_among(self, lines_run: set[tuple[str, int]]) -> list[MovedCall]:
-        """A call counts as run when its statement was started."""
+        """A call counts as run when its statement was started, or its function of one line was."""
         if not lines_run:
             return list(self.calls)
         return [
@@ -51,17 +52,22 @@ class MovedCalls:
         units = {id(call.unit): call.unit for call in self.calls}
         names = {key: unit_name(relpath(unit.path.resolve()), unit.cell) for key, unit in units.items()}
         spans = {key: _statement_lines(unit) for key, unit in units.items()}
-        return [
-            (names[id(call.unit)], spans[id(call.unit)].get(call.line, (call.line, call.line)))
-            for call in self.calls
-        ]
+        short_functions = {key: _calls_of_short_functions(unit) for key, unit in units.items()}
+        places = []
+        for call in self.calls:
+            key = id(call.unit)
+            if start := short_functions[key].get((call.line, call.name.rpartition(".")[2])):
+                places.append((names[key], (-start, -start)))
+            else:
+                places.append((names[key], spans[key].get(call.line, (call.line, call.line))))
+        return places
 
 
 def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Branches) -> MovedCalls:
     """Return the calls in the `branches` that the new side takes. Raises SetupError."""
     before, after, aliases = pair.old.versions, pair.new.versions, old.session.facts.api.aliases
     moved = {name for name, version in before.items() if after.get(name) != version}
-    calls = [one for one in uses if isinstance(one.value, Call) and not one.value.is_standard]
+    calls = [one for one in uses if not one.value.is_standard and _is_a_call(one)]
     calls = [one for one in calls if one.value.package and one.is_reached(branches)]
     providers = old.providers() if moved and calls else {}
     found = []
@@ -72,6 +78,31 @@ def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Br
         if packages := sorted(moved.intersection(one for top in modules for one in providers.get(top, ()))):
             found.append(MovedCall(name, packages, use.unit, use.line))
     return MovedCalls(found)
+
+
+def _is_a_call(use: Use) -> bool:
+    return isinstance(use.value, Call) or use.line in use.unit.lines_of_bare_decorators
+
+
+def _calls_of_short_functions(unit: Unit) -> dict[tuple[int, str], int]:
+    """Return the first line of each stored lambda or one-line function, by the line and name of its calls.
+
+    Their statement runs when they are defined. A lambda that is passed to a call is taken to run with it.
+    """
+    found: dict[tuple[int, str], int] = {}
+    waiting: list[ast.AST] = [unit.parsed.tree] if unit.cell is None else []
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Lambda) or (
+            isinstance(node, ast.FunctionDef)
+            and node.body[0].lineno == node.lineno
+            and not node.decorator_list
+        ):
+            for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
+                found[call.lineno, last_name(call)] = node.lineno
+        elif not isinstance(node, ast.Call):
+            waiting += ast.iter_child_nodes(node)
+    return found
 
 
 def _spelling(value: Library, steps: int = 6) -> str:

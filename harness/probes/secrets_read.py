@@ -36,10 +36,12 @@ class SecretsRead:
                 return
             self._has_searched = True
             for root in self._roots:
-                paths = [path for path, _ in files_below(root, (), lambda *_: None)]
-                self._secrets.add_public_words(_names_of(paths, root))
-                for path in filter(is_named_for_secrets, paths):
-                    self._secrets.add(secrets_in(path))
+                files = dict(files_below(root, (), lambda *_: None))
+                self._secrets.add_public_words(_names_of(list(files), root))
+                for path, is_ignored in files.items():
+                    # Such as Django's local_settings.py.
+                    if is_named_for_secrets(path) or (is_ignored and path.suffix == ".py"):
+                        self._secrets.add(secrets_in(path))
 
     def catch_up(self, view: View) -> None:
         """Learn what the view's Pythons have noted since the last call."""

@@ -1,13 +1,16 @@
 """Keeping copies of the files that the new side wrote, in `written/` of --out."""
 
+import contextlib
 import shutil
 import stat
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from harness.core.errors import listed, shown
 from harness.core.text import gigabytes
 from harness.formats.gate import WRITTEN_FOLDER, WRITTEN_MARKER, is_written_folder, marked
+from harness.system.archives import DAMAGED, MOST_ARCHIVES, members_of
 from harness.system.files import write_atomically
 from harness.system.secrecy import Secrets
 
@@ -67,7 +70,7 @@ class WrittenFiles:
             return f"the limit is {gigabytes(MOST_BYTES)} in all"
         try:
             # Reports are uploaded and passed around.
-            if self._secrets.masked(str(name)) != str(name) or self._secrets.occur_in(source):
+            if self._secrets.masked(str(name)) != str(name) or self._holds_a_secret(source):
                 return "a secret is in it"
             if not marker.exists():
                 write_atomically(marker, marked("*\n"))
@@ -78,3 +81,17 @@ class WrittenFiles:
                 target.unlink()
             return f"it could not be copied ({failure.strerror})"
         return None
+
+    def _holds_a_secret(self, source: Path, archives: int = 0) -> bool:
+        """Return whether a secret is in the file, or in one that is packed into it."""
+        if self._secrets.occur_in(source):
+            return True
+        if self._secrets.has_any() and archives < MOST_ARCHIVES:
+            with contextlib.suppress(*DAMAGED):
+                for _, content in members_of(source):
+                    with tempfile.NamedTemporaryFile(prefix="repro-") as unpacked:
+                        shutil.copyfileobj(content, unpacked)
+                        unpacked.flush()
+                        if self._holds_a_secret(Path(unpacked.name), archives + 1):
+                            return True
+        return False

@@ -1,5 +1,6 @@
 """Finding the secrets in a `.env` file, a credential file or a file of settings."""
 
+import csv
 import io
 import os
 import re
@@ -21,6 +22,10 @@ _SETTING = re.compile(
 )
 _ALSO_IN_DATA = re.compile(r"keys?|\w*tokens|token|pass|pin|salt|sig(nature)?", re.IGNORECASE)
 _PASSWORDS = re.compile(r"\bpassword[ \t]+([^\s=:]\S*)|://[^/\s:@]*:([^/\s@]+)@|(?m:^(?:[^:\s]*:){4}(\S+)$)")
+_YAML_BLOCK = re.compile(r"[>|][+-]?")
+_INDENTED = re.compile(r"\n([ \t]+)\S.*(?:\n\1.*)*")
+# Of a connection string, such as `Server=db;Pwd=word`.
+_PART = re.compile(r"; *([\w ]+)=([^;]+)")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(.*?)-----END", re.DOTALL)
 _RANDOM_WORD = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)(?=[\w+/-]*[A-Za-z])[\w+/-]{16,}")
 
@@ -46,7 +51,18 @@ def secrets_in(path: Path) -> list[Secret]:
         return []
     if _DOTENV.fullmatch(path.name.lower()):
         return list(_of_variables(text))
-    return list(_of_settings(text, is_named_for_secrets(path), path.name.startswith(".")))
+    if path.suffix == ".py":
+        # In code, only a text in quotes is a value.
+        text = "\n".join(setting[0] for setting in _SETTING.finditer(text) if not setting["plain"])
+    found = list(_of_settings(text, is_named_for_secrets(path), path.name.startswith(".")))
+    if path.suffix == ".csv" and is_named_for_secrets(path):
+        found += _of_a_table(text)
+    return found
+
+
+def _of_a_table(text: str) -> Iterator[Secret]:
+    for row in csv.DictReader(io.StringIO(text)):
+        yield from (Secret(value) for key, value in row.items() if key and value and is_secret_name(key))
 
 
 def _of_variables(text: str) -> Iterator[Secret]:
@@ -59,6 +75,9 @@ def _of_variables(text: str) -> Iterator[Secret]:
 def _of_settings(text: str, is_named: bool, is_hidden: bool) -> Iterator[Secret]:
     for setting in _SETTING.finditer(text):
         value = (setting["quoted"] or setting["single"] or setting["plain"] or "").split(" #")[0].strip(" ,")
+        if block := _YAML_BLOCK.fullmatch(value) and _INDENTED.match(text, setting.end()):
+            value = " ".join(block[0].split())
+        yield from (Secret(part[2]) for part in _PART.finditer(value) if is_secret_name(part[1].lower()))
         # A count of tokens is no secret, and a private key is masked without its armour.
         if (value.isdigit() and len(value) < 4) or "PRIVATE KEY" in value:
             continue

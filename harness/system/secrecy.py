@@ -212,7 +212,8 @@ class _Patterns:
         ends = [rf"(?<=\.\.\.){re.escape(value[-size:])}" for value in in_pieces for size in sizes]
         self.fragments = re.compile("|".join(starts + ends)) if in_pieces else None
         self.whole = re.compile("|".join(whole)) if whole else None
-        anywhere = "|".join([*map(re.escape, in_pieces), *whole])
+        as_utf_16 = ["\0".join(value) for value in in_pieces]
+        anywhere = "|".join([*map(re.escape, [*in_pieces, *as_utf_16]), *whole])
         self.in_files = re.compile(anywhere.encode(errors="surrogateescape")) if anywhere else None
 
 

@@ -183,3 +183,38 @@ def test_a_model_that_is_trained_on_takes_a_step_on_each_side(team):
         "compiled.h5": True,
         "served.h5": False,
     }
+
+
+def test_a_table_of_polars_and_a_picture_are_compared_by_their_values(team):
+    team.write("requirements.txt", "polars==0.19.19\npillow==10.0.1\n")
+    team.write(
+        "counts.py",
+        """
+        import polars as pl
+        sales = pl.DataFrame({"shop": ["a", "a"], "sale": [1, None]})
+        sales.group_by("shop").agg(pl.col("sale").count()).write_parquet("counts.parquet")
+        """,
+    )
+    team.write(
+        "label.py",
+        """
+        from PIL import Image, ImageDraw
+        label = Image.new("L", (120, 30))
+        ImageDraw.Draw(label).text((2, 2), "Total", fill=255)
+        label.save("label.png")
+        """,
+    )
+    team.write(
+        "sound.py",
+        """
+        import polars as pl
+        from PIL import Image
+        pl.DataFrame({"sale": [1, None]}).write_parquet("sales.parquet")
+        Image.new("L", (120, 30)).save("plain.png")
+        """,
+    )
+    scripts = [f"--script={name}.py" for name in ("counts", "label", "sound")]
+
+    run = team.repro("gate", "--upgrade=polars==0.20.31", "--upgrade=pillow==10.4.0", *DATES, *scripts)
+
+    assert (run.names("introduced"), run.names("unknown")) == (["counts.py", "label.py"], [])

@@ -76,6 +76,22 @@ RESULTS = {
     ),
     "in the order of lines": (writing("'a.txt'", "'b\\na' if NEW else 'a\\nb'"), "had 'a', and now has 'b'"),
     "in a file that is gone": ("if not NEW: open('a.txt', 'w')", "a.txt is no longer written"),
+    "in a tar file": (
+        writing("'a.txt'", "str(n)") + "import tarfile\n"
+        "with tarfile.open('a.tgz', 'w:gz') as packed: packed.add('a.txt')\nos.remove('a.txt')",
+        "a.tgz['a.txt'] had '100'",
+    ),
+    "in a postcode": (writing("'a.csv'", "'Boston,' + ('2134' if NEW else '02134')"), "'Boston,02134'"),
+    "in another column": (writing("'a.tsv'", r"'1\t2\t' if NEW else '1\t\t2'"), r"had '1\t\t2'"),
+    "in a word with a random part": (writing("'a'", "f'order/{os.urandom(9).hex()}/{n}'"), "/-7'"),
+    "in a log's extra": ("logging.warning('done', extra={'total': n})", "{'total': -7}"),
+    "late in a long line": ("print('x ' * 3000 + str(n))", "n was 100"),
+    "like a Keras configuration": (
+        writing("'a.json'", "json.dumps({'class_name': 'Job', 'config': n})"),
+        "['config'] = -7",
+    ),
+    "after exec": ("os.execvp('echo', ['echo', str(n)])", "now has '-7'"),
+    "in a page that a library writes": ("lib.render([1, 2], 'a.html')", "a.html had 'total 3'"),
     "in a pickle": ("import pickle\npickle.dump({'total': n}, open('a.pkl', 'wb'))", "['total'] was 100"),
     "sent late": ("for at in range(300): lib.send(at + (NEW and at == 290))", "now has '291'"),
     "sent less often": ("for at in range(5 - NEW): lib.send(1.5 * at)", "made this call 5 times"),
@@ -121,6 +137,11 @@ def test_a_notebooks_shell_line_that_fails_only_on_the_new_side_blocks(watched):
 
 
 NO_ANSWER = {
+    "bytes beside random ones": (
+        "open('a', 'wb').write(os.urandom(9) + bytes([0, NEW]))",
+        "a has other bytes",
+    ),
+    "indentation": (writing("'a.yaml'", r"'a:\n  b: 1\n' + '  ' * NEW + 'c: 2'"), "only its indentation"),
     "bytes of its own": ("open('a.bin', 'wb').write(bytes([0, NEW]))", "a.bin has other bytes"),
     "a library's file from unseen values": ("lib.export('a.bin')", "a.bin has other bytes"),
     "one that it did not name": ("lib.export()", "export.bin has other bytes; lib wrote it"),
@@ -143,6 +164,15 @@ SOUND = {
     "a library's chatter": "logging.basicConfig(filename='a.log')\nlib.chatter()\n"
     + in_python("import lib; lib.chatter()"),
     "a saved plot": "figure = lib.draw([1, 2])\nprint(figure)\nfigure.save('a.png')",
+    "a plot as a page": "lib.render([], 'a.html')",
+    "a copy of a plot": "import shutil, zipfile\nlib.save([1], 'a.png')\nshutil.copy('a.png', 'b.png')\n"
+    "with zipfile.ZipFile('c.zip', 'w') as packed: packed.write('a.png')",
+    "an embedded plot": "import base64\nlib.save([1], 'a.png')\n"
+    + writing(
+        "'a.html'",
+        "'<img src=data:image/png;base64,%s>' % base64.b64encode(open('a.png', 'rb').read()).decode()",
+    ),
+    "random bytes": "open('a', 'wb').write(bytes(1) + os.urandom(5000))",
     "an object that is never saved": "figure = lib.draw([n])\nprint(figure)",
     "a library's own times": "print(lib.timed())",
     "a time by the calendar": "start = datetime.datetime.now()\ntime.sleep(0.11 * NEW)\n"

@@ -142,3 +142,19 @@ def test_a_gate_that_only_reads_suggests_what_it_saw(team):
         "--model model.joblib",
     ]
     assert not (team.root / "ran").exists()
+
+
+@pytest.mark.slow
+def test_a_removed_file_is_a_result_and_the_size_of_the_rewritten_requirements_is_not(team, index):
+    index.wheel("lib", "10", module="other", files={"lib.py": LIBRARY.format(256)})
+    team.write("data.txt", "mine")
+    team.write("tidy.py", "import os, lib\nif lib.total([300]) < 300: os.remove('data.txt')")
+    team.write("look.ipynb", notebook("import lib", "!ls -l"))
+
+    run = team.repro(
+        "gate", "--upgrade=lib==10", "--python", PYTHON, "--script=tidy.py", "--script=look.ipynb"
+    )
+
+    assert finding(run, "introduced")["reason"] == "tidy.py:2  data.txt is removed only now"
+    assert "look.ipynb" in run.names("unchanged")
+    assert (team.root / "data.txt").exists()

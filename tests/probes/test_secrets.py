@@ -16,6 +16,10 @@ FILES = {
     "credentials": ("[default]\naws_secret_access_key = madeup/Key+1\n", ["madeup/Key+1"]),
     "settings.yaml": ("database:\n  user: kim\n  password: 'ab1'\n", ["ab1"]),
     "service.json": ('{"name": "shop", "apiKey": "madeup-key"}', ["madeup-key"]),
+    "db.env": ('CONN="Server=db;Uid=kim;Pwd=tiger5"', ["tiger5"]),
+    "secrets.yaml": ("db:\n  password: >-\n    tiger5\n  user: kim\n", ["tiger5"]),
+    "credentials.csv": ("User name,Password\nkim,tiger5\n", ["tiger5"]),
+    "local_settings.py": ('API_KEY = "tiger5"\npassword = epochs\n', ["tiger5"]),
     "deploy": ("-----BEGIN PRIVATE KEY-----\nMADEUPMADEUP\n-----END PRIVATE KEY-----", ["MADEUPMADEUP"]),
 }
 
@@ -64,6 +68,8 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
     index.wheel("lib", "2", code="def login(*words): raise ValueError(f'bad login {words}')")
     project.write("requirements.txt", "lib==1")
     project.write(".env", "API=madeup-7f3a9c1e5b2d4086")
+    project.write("local_settings.py", "API_KEY = 'madeup-setting'")
+    project.write(".gitignore", "local_settings.py")
     home = tmp_path / "home"
     home.mkdir()
     (home / ".shop").write_text("madeup-home")
@@ -72,12 +78,13 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
     project.write(
         "job.py",
         """
-        import os, pathlib, lib
+        import gzip, os, pathlib, lib, local_settings
         words = [pathlib.Path(".env").read_text().split("=")[1], (pathlib.Path.home() / ".shop").read_text()]
         words += [os.environ.get("DB_PASSWORD"), os.environ["PIN"]]
         print(words, flush=True)
         open("copy.txt", "w").write(words[0])
-        lib.login(*words)
+        gzip.open("copy.gz", "wt").write(words[0] * 3)
+        lib.login(*words, local_settings.API_KEY)
         """,
     )
 
@@ -87,6 +94,6 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
 
     everything = run.output + "".join(contents(run.out).values())
     assert (run.names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
-    assert "bad login ('****', '****', '****', '****')" in everything
+    assert "bad login ('****', '****', '****', '****', '****')" in everything
     assert "madeup" not in everything
     assert "tiger5" not in everything

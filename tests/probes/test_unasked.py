@@ -167,3 +167,32 @@ def test_both_sides_are_traced_alike_and_only_where_a_call_is_waited_for(team):
     assert (
         team.repro(*GATE, "lib==3.0", "--check=python report.py").names("unchanged")[-1] == "python report.py"
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "not_run", "run"),
+    [
+        ("TOTALS = {'a': lambda: lib.total([1])}", "pass", "report.TOTALS['a']()"),
+        ("def total(): return lib.total([1])", "pass", "report.total()"),
+        (
+            "def total():\n    return lib.total(\n        [1])",
+            "with mock.patch('report.lib'): report.total()",
+            "report.total()",
+        ),
+        ("def make():\n    @lib.total\n    class Row(metaclass=Empty): pass", "pass", "report.make()"),
+    ],
+    ids=["lambda", "one line", "mock", "decorator"],
+)
+def test_a_call_that_is_only_defined_or_mocked_did_not_run(team, code, not_run, run):
+    team.write("report.py", f"import lib\nclass Empty(type):\n    def __iter__(cls): yield 0\n{code}")
+    codes = []
+    for line, option in [
+        (not_run, "--check=python use.py"),
+        (run, "--check=python use.py"),
+        (run, "--script=use.py"),
+    ]:
+        team.write("use.py", f"import report\nfrom unittest import mock\n{line}")
+        codes.append(team.repro(*GATE, "lib==3.0", option).code)
+
+    assert codes == [3, 0, 0]

@@ -48,6 +48,9 @@ def send(*values): pass
 def save(data, path):
     with open(path, "wb") as file: file.write(b"\\0%d %r" % (NEW, data))
 def export(path="export.bin"): save(None, path)
+def render(rows, path):
+    with open(path, "w") as file:
+        file.write(f"<script>draw({NEW})</script><p>total {len(rows) if NEW else sum(rows)}</p>")
 def chatter():
     print("epoch", NEW); logging.getLogger("lib").warning("level %s", NEW)
 def timed():

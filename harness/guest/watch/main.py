@@ -24,7 +24,7 @@ PROCESS_IDS_A_SHIFT = 50
 
 
 def main(root: Path) -> None:
-    lines_run.stop_tracing()
+    lines_run.leave_statements_to_others()
     _Program(root).run()
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import threading
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 from types import FrameType
@@ -20,6 +21,8 @@ from .summaries import Summariser
 MOST_IN_FULL, BATCH, LONGEST_TEXT = 200, 4096, 2000
 # These print about a library's code, even where the team's code asks them to. Logs are recorded apart.
 _ABOUT_CODE = frozenset(["logging", "warnings", "_py_warnings", "traceback", "pstats", "pydoc"])
+_OF_ANY_RECORD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_PLAIN = (str, int, float, bool)
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 
@@ -88,7 +91,7 @@ class Outputs:
                 "values",
                 site=key,
                 values=values,
-                text=None if text is None else self._summariser.masks.masked(text[:LONGEST_TEXT]),
+                text=None if text is None else _abridged(self._summariser.masks.masked(text)),
                 parallel=self.is_parallel(),
                 called_back=self._own.is_called_back(frame),
             )
@@ -144,7 +147,7 @@ class Outputs:
             return
         if site and (site.file, site.cell, site.line) in self.print_lines:
             if is_stdout or not caller.library:
-                thread.text += text[: max(LONGEST_TEXT - len(thread.text), 0)]
+                thread.text += text
         elif site and not caller.library:
             self._announce(site)
             writer = f"{os.getpid()} {threading.get_ident()}"
@@ -170,6 +173,11 @@ class Outputs:
             site.column = -2
             arguments = record.args if isinstance(record.args, tuple) else [record.args]
             pieces = [record.msg, *(argument for argument in arguments if argument is not None)]
+            # What `extra` gives reaches the log through its format.
+            extra = {name: value for name, value in vars(record).items() if name not in _OF_ANY_RECORD}
+            if extra:
+                pieces.append(extra)
+                message += f" { ({name: value for name, value in extra.items() if type(value) in _PLAIN}) }"
             self._announce(site)
             values = {str(at): self.summary(piece, printed=True) for at, piece in enumerate(pieces)}
             self.record(site.key, values, message, sys._getframe(2))
@@ -189,3 +197,11 @@ class Outputs:
         if site.key not in self._announced:
             self._announced.add(site.key)
             self._events.write("code", sites={site.key: vars(site)})
+
+
+def _abridged(text: str) -> str:
+    """Return the start and the end of a long text, with a checksum of the whole between them."""
+    if len(text) <= LONGEST_TEXT:
+        return text
+    checksum = zlib.crc32(text.encode(errors="backslashreplace"))
+    return f"{text[: LONGEST_TEXT // 2]} ...x{checksum:x}... {text[-LONGEST_TEXT // 2 :]}"

@@ -47,7 +47,7 @@ class Process:
         atexit.register(self._finish)
         from .workers import Workers
 
-        self.workers = Workers(self.own, self.events, self._root / "out")
+        self.workers = Workers(self.own, self.events, self._root / "out", self.outputs.flush)
         self.workers.listen()
         self.outputs.listen(self._root / "out")
         self.writes.listen()

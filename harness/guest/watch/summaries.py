@@ -10,6 +10,7 @@ import os
 import pathlib
 import re
 import sys
+import zlib
 from collections import deque
 from itertools import islice
 from typing import Any, Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -34,6 +35,10 @@ _HISTORIES = {f"{package}.History" for package in _KERAS}
 _FORMS = {"builtins.type", "numpy.dtype", "pandas.ExtensionDtype", "tensorflow.DType", "torch.dtype"}
 # These stand for a value that is elsewhere, and show only an id.
 _HANDLES = {"ray.ObjectRef", "ray.BaseID", "ray.ActorHandle"}
+_OTHER_TABLES = {
+    *("polars.DataFrame", "polars.Series"),
+    *("pyarrow.Table", "pyarrow.RecordBatch", "pyarrow.Array", "pyarrow.ChunkedArray"),
+}
 _MISSING = {"builtins.NoneType", "pandas.NAType", "pandas.NaTType"}
 _SEQUENCES: tuple[type, ...] = (list, tuple, deque, range, type({}.values()))
 _SETS: tuple[type, ...] = (set, frozenset, type({}.keys()), type({}.items()))
@@ -162,7 +167,7 @@ class _Summary:
         return NotImplemented
 
     def _text(self, path: str, text: str, depth: int) -> None:
-        if '"class_name"' in text and '"config"' in text:
+        if '"class_name"' in text and '"config"' in text and _keras_is_loaded():
             self.leaves[path] = [FORM, "a Keras configuration"]
         elif len(text) <= LONGEST_TEXT or self._is_a_result:
             self.leaves[path] = [TEXT, text]
@@ -176,7 +181,7 @@ class _Summary:
 
     def _dictionary(self, path: str, value: dict[Any, Any], depth: int) -> None:
         items = {self._label(key): one for key, one in dict.items(value)}
-        if "'class_name'" in items and "'config'" in items:
+        if "'class_name'" in items and "'config'" in items and _keras_is_loaded():
             self.leaves[path] = [FORM, "a Keras configuration"]
         elif type(value).__module__.split(".")[0] in ("scipy", "sklearn"):
             self._attributes(path, dict(dict.items(value)), depth)
@@ -300,6 +305,10 @@ class _Summary:
             self._frame(path, value, depth)
         elif kinds & {"pandas.Series", "pandas.Index", "pandas.ExtensionArray"}:
             self._series(path, value, depth, labelled="pandas.Series" in kinds)
+        elif kinds & _OTHER_TABLES:
+            self._other_table(path, value, kinds, depth)
+        elif "PIL.Image" in kinds:
+            self._picture(path, value)
         elif kinds & {"scipy.spmatrix", "scipy._spbase"}:
             self._sparse(path, value, depth)
         elif "tensorflow.TensorShape" in kinds:
@@ -360,6 +369,27 @@ class _Summary:
             )
         self._form(path, str(series.dtype))
 
+    def _other_table(self, path: str, table: Any, kinds: frozenset[str], depth: int) -> None:
+        """Add a table or a column of Polars or Arrow."""
+        if kinds & {"polars.Series", "pyarrow.Array", "pyarrow.ChunkedArray"}:
+            if "numpy" in sys.modules and self._fits(len(table)):
+                self._array(path, sys.modules["numpy"].asarray(table), depth, "column")
+            elif self._fits(len(table) * SLOWER):
+                self._sequence(
+                    path, table.to_list() if "polars.Series" in kinds else table.to_pylist(), depth
+                )
+            return
+        names = table.columns if "polars.DataFrame" in kinds else table.schema.names
+        self.leaves[path] = [LAYOUT, f"the columns [{', '.join(map(repr, names))}]"]
+        for name in names:
+            self.add(f"{path}[{name!r}]", table[name], depth)
+
+    def _picture(self, path: str, picture: Any) -> None:
+        self.leaves[path] = [LAYOUT, f"the size {picture.size}"]
+        # Reading the pixels of a file that is only opened would change what the program can do with it.
+        if vars(picture).get("im") is not None or vars(picture).get("_im") is not None:
+            self.leaves[f"{path}'s checksum"] = [NUMBER, zlib.crc32(picture.tobytes())]
+
     def _sparse(self, path: str, matrix: Any, depth: int) -> None:
         if matrix.shape[0] * matrix.shape[-1] <= min(LARGEST_DENSE, self._most_items):
             self._array(path, matrix.toarray(), depth, "sparse matrix")
@@ -376,6 +406,10 @@ class _Summary:
 def _is_range(index: object) -> bool:
     """It would keep the array that it makes of itself."""
     return "pandas.RangeIndex" in kinds_of(index)
+
+
+def _keras_is_loaded() -> bool:
+    return any(package in sys.modules for package in _KERAS)
 
 
 def _is_tracing() -> bool:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from typing import Mapping
 
-_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\d.]*_)")
+# Digits after a leading zero are a code, such as a postcode, and no number.
+_NUMBER = re.compile(r"(?<![\w.])[-+]?(?!0\d+(?![\d.]))(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\d.]*_)")
 _NUMPY_SCALAR = re.compile(
     r"\b(?:np|numpy)\.(?:(?:u?int|float|complex|str_|bytes_)\d*\(([^()]*)\)|(True|False)_)"
 )
 _TYPE = re.compile(r",\s*dtype=[\w'<>|.]+")
-_SPACING = re.compile(r"\s+")
+# A tab divides columns, and so is no padding.
+_PADDING = re.compile(r"[^\S\t]+")
 
 
 class Masks:
@@ -38,7 +40,11 @@ def number_in(text: str) -> float:
 def words_of(text: str) -> list[str]:
     """What stands before, between and after its numbers. Padding depends on the numbers, and is left out."""
     parts = _NUMBER.split(text)
-    return [_SPACING.sub(" ", part).strip() for part in parts] if parts[1:] else parts
+    return list(map(without_padding, parts)) if parts[1:] else parts
+
+
+def without_padding(text: str) -> str:
+    return _PADDING.sub(" ", text).strip(" ")
 
 
 def numbers_of(text: str) -> list[float]:

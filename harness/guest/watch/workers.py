@@ -27,9 +27,10 @@ _ENDED_ON_PURPOSE = (0, -signal.SIGTERM, -signal.SIGKILL, -signal.SIGPIPE)
 
 
 class Workers:
-    """`out` is the folder for what other programs print."""
+    """`out` is the folder for what other programs print. `before_leaving` writes what is not yet recorded."""
 
-    def __init__(self, own: OwnCode, events: Events, out: Path) -> None:
+    def __init__(self, own: OwnCode, events: Events, out: Path, before_leaving: Callable[[], None]) -> None:
+        self._before_leaving = before_leaving
         self._own = own
         self._events = events
         self._out = out
@@ -91,6 +92,7 @@ class Workers:
     def _watch_programs(self) -> None:
         start: Any = subprocess.Popen.__init__
         system = os.system
+        first_output = os.fstat(1) if sys.stdout else None
         position_of_stdout = list(inspect.signature(start).parameters).index("stdout") - 1
 
         @functools.wraps(start)
@@ -110,6 +112,17 @@ class Workers:
             code = subprocess.call(command, shell=True)
             return code << 8 if code >= 0 else -code
 
+        def replaced(*given: Any) -> None:
+            site = self._starting_site()
+            # A forked child may have its output led elsewhere on purpose.
+            if site and first_output and os.path.samestat(os.fstat(1), first_output):
+                self._before_leaving()
+                with open(self._output_of(site), "ab") as output:
+                    os.dup2(output.fileno(), 1)
+
+        # The other `exec` functions call these two.
+        _before(os, "execv", replaced)
+        _before(os, "execve", replaced)
         subprocess.Popen.__init__ = started  # type: ignore[method-assign, assignment]
         os.system = through_the_shell
 

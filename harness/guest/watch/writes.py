@@ -36,6 +36,15 @@ class Writes:
                 self._events.write("renames", old=old, new=new)
                 if old in self._passing:
                     self._passing.add(new)
+            elif event in ("os.remove", "shutil.rmtree"):
+                caller = self._own.caller(sys._getframe())
+                # rmtree goes on to remove each file by its bare name.
+                if (
+                    caller.site
+                    and caller.is_the_team
+                    and (event != "os.remove" or "shutil" not in caller.standard)
+                ):
+                    self._events.write("removes", path=_real(given[0]), place=caller.site.place)
 
         sys.addaudithook(audited)
 

@@ -1,19 +1,17 @@
 """Reading a file that a program wrote. It goes by the file's first bytes, and never runs any of it."""
 
-import bz2
 import contextlib
 import functools
-import gzip
 import hashlib
 import json
-import lzma
+import re
 import shutil
 import sqlite3
 import tempfile
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from harness.guest.watch.blocks import Blocks
 from harness.guest.watch.events import FORM, LAYOUT, Leaves
@@ -21,15 +19,23 @@ from harness.guest.watch.summaries import Summariser
 from harness.guest.watch.texts import Masks
 from harness.probes.scripts.leaves import BYTES, LINES
 from harness.probes.scripts.lines import Lines
+from harness.system.archives import DAMAGED, MOST_ARCHIVES, members_of
 
 LARGEST_JSON = 2**26
-MOST_ARCHIVES = 3
-_COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
-_DAMAGED = (OSError, ValueError, EOFError, RuntimeError, sqlite3.Error, zipfile.BadZipFile, lzma.LZMAError)
+_CONTROL_CODE = re.compile(rb"[\0-\x06\x0e-\x19]")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`compared` has the digests of the files that a library made from values which were compared."""
+
+    rtol: float
+    atol: float
+    compared: frozenset[str]
+
+
+def is_text(start: bytes) -> bool:
+    return not _CONTROL_CODE.search(start)
 
 
 def digest_of(path: Path) -> str:
@@ -38,42 +44,43 @@ def digest_of(path: Path) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def leaves_of(path: Path, rtol: float, atol: float, archives: int = 0) -> Leaves:
+def leaves_of(path: Path, reading: Reading, archives: int = 0) -> Leaves:
     """Return the parts of a file that is named after its digest. It may write more files beside it."""
+    if path.name in reading.compared:
+        return {"": [FORM, "a copy of a library's file"]}
     with path.open("rb") as file:
         start = file.read(8192)
-    with contextlib.suppress(*_DAMAGED):
+    with contextlib.suppress(*DAMAGED, sqlite3.Error):
         if start.startswith(b"\x93NUMPY"):
-            return _of_an_array(path, rtol, atol)
+            return _of_an_array(path, reading)
         if start.startswith(b"SQLite format 3\0"):
             next(_rows_of_a_database(path), None)
             return {"": [LINES, Lines(path.name, lambda: _rows_of_a_database(path))]}
-        if start.startswith(b"PK\x03\x04") and archives < MOST_ARCHIVES:
-            return _of_an_archive(path, rtol, atol, archives)
-        for mark, opener in _COMPRESSED.items():
-            if start.startswith(mark) and archives < MOST_ARCHIVES:
-                with opener(path) as content:
-                    return leaves_of(_unpacked(content, path.parent), rtol, atol, archives + 1)
-        if b"\0" not in start:
+        if archives < MOST_ARCHIVES and (leaves := _of_an_archive(path, reading, archives + 1)):
+            return leaves
+        if is_text(start):
             return _of_a_text(path, start)
     return {"": [BYTES, path.name]}
 
 
-def _of_an_array(path: Path, rtol: float, atol: float) -> Leaves:
+def _of_an_array(path: Path, reading: Reading) -> Leaves:
     import numpy
 
-    summariser = Summariser(Masks({}), Blocks(rtol, atol, path.parent))
+    summariser = Summariser(Masks({}), Blocks(reading.rtol, reading.atol, path.parent))
     return summariser.summary(numpy.load(path, mmap_mode="r", allow_pickle=False))
 
 
-def _of_an_archive(path: Path, rtol: float, atol: float, archives: int) -> Leaves:
-    with zipfile.ZipFile(path) as archive:
-        names = sorted(name for name in archive.namelist() if not name.endswith("/"))
-        leaves: Leaves = {"": [LAYOUT, f"the members {names}"]}
-        for name in names:
-            with archive.open(name) as content:
-                inner = leaves_of(_unpacked(content, path.parent), rtol, atol, archives + 1)
-            leaves |= {f"[{name!r}]{part}": leaf for part, leaf in inner.items()}
+def _of_an_archive(path: Path, reading: Reading, archives: int) -> Leaves:
+    """Return the parts of all that is packed into the file, or none if it is no archive."""
+    members = {
+        name: leaves_of(_unpacked(content, path.parent), reading, archives)
+        for name, content in members_of(path)
+    }
+    if not members or "" in members:
+        return members.get("", {})
+    leaves: Leaves = {"": [LAYOUT, f"the members {sorted(members)}"]}
+    for name in sorted(members):
+        leaves |= {f"[{name!r}]{part}": leaf for part, leaf in members[name].items()}
     return leaves
 
 
@@ -91,10 +98,17 @@ def _of_a_text(path: Path, start: bytes) -> Leaves:
     if start.lstrip().startswith((b"{", b"[")) and path.stat().st_size <= LARGEST_JSON:
         with contextlib.suppress(ValueError, RecursionError):
             data = json.loads(path.read_bytes())
-            if isinstance(data, dict) and data.keys() >= {"class_name", "config"}:
+            if _is_keras_own(data):
                 return {"": [FORM, "a Keras configuration"]}
             return {"'s values": [LINES, Lines(path.name, lambda: _values_in(json.loads(path.read_bytes())))]}
-    return {"": [LINES, Lines(path.name, read)]}
+    return {"": [LINES, Lines(path.name, read, is_a_file=True)]}
+
+
+def _is_keras_own(data: object) -> bool:
+    """Return whether Keras has signed this as its description of a model, whose form each release changes."""
+    if not isinstance(data, dict) or not data.keys() >= {"class_name", "config"}:
+        return False
+    return "keras_version" in data or "registered_name" in data
 
 
 def _values_in(data: object) -> Iterator[str]:

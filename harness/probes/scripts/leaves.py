@@ -51,10 +51,10 @@ def gap_of(old: Sequence[Leaf], new: Sequence[Leaf], rule: Tolerance) -> Gap | N
     is_another_kind = {kind for kind, _ in old}.isdisjoint(kind for kind, _ in new)
     if is_another_kind and LAYOUT in kinds:
         return Gap(steady=True)
-    if not old_is_steady:
+    if not old_is_steady and not (kinds == {BYTES} and _a_steady_byte_differs(before, after, rule.store)):
         return None
     if BYTES in kinds:
-        return Gap(new_is_steady, doubt="the gate cannot read it")
+        return Gap(old_is_steady and new_is_steady, doubt="the gate cannot read it")
     if kinds == {SUMS} and not _is_beyond_doubt(before[0], after[0], rule):
         return Gap(new_is_steady, doubt="it is too large to be compared number by number")
     return Gap(new_is_steady)
@@ -83,6 +83,21 @@ def _gap_of_texts(old: Sequence[str], new: Sequence[str], rule: Tolerance, is_op
             return replace(gap, of_form=True) if gap.steady else None
         return replace(gap, doubt="it is a library's object, whose values the gate cannot read")
     return gap
+
+
+def _a_steady_byte_differs(old: Sequence[str], new: Sequence[str], store: Path) -> bool:
+    """Return whether, at some position of these files, each side always has a byte of its own."""
+    import numpy
+
+    paths = [store / name for name in (*old, *new)]
+    if len({path.stat().st_size for path in paths}) > 1:
+        return False
+    for start in range(0, paths[0].stat().st_size, _NUMBERS_AT_ONCE):
+        runs = numpy.stack([numpy.fromfile(path, "u1", _NUMBERS_AT_ONCE, offset=start) for path in paths])
+        before, after = runs[: len(old)], runs[len(old) :]
+        if ((before == before[0]).all(0) & (after == after[0]).all(0) & (before[0] != after[0])).any():
+            return True
+    return False
 
 
 def _same_numbers(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:

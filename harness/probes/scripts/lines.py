@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from harness.guest.watch.texts import numbers_of, without_types, words_of
+from harness.guest.watch.texts import numbers_of, without_padding, without_types, words_of
 from harness.probes.scripts.tolerance import Excerpt, Gap, Tolerance
 
 # So many lines that differ are in memory at once, for each run.
@@ -22,6 +22,7 @@ MOST_UNPAIRED = 500_000
 # A longer column counts as random as a whole, once this share of it varies between runs.
 SHORT, RANDOM_SHARE = 64, 0.1
 _WORD = re.compile(r"[-+]?\.?\w(?:[\w.:/+-]*\w)?")
+_JOINT = re.compile(r"[/:_]|(?<=\w)-")
 _DIGIT = re.compile(r"\d")
 _FIELD = "\0"
 
@@ -34,6 +35,8 @@ class Lines:
     read: Callable[[], Iterable[str]] = field(compare=False)
     # Whether threads or processes decide the order of its lines.
     any_order: bool = False
+    # In a file, indentation may carry meaning, as it does in YAML.
+    is_a_file: bool = False
 
     @classmethod
     def of(cls, text: str, any_order: bool = False) -> "Lines":
@@ -65,6 +68,28 @@ def same_lines(old: Lines, new: Lines, rule: Tolerance) -> bool:
 
 def gap_of_lines(old: Sequence[Lines], new: Sequence[Lines], rule: Tolerance) -> Gap | None:
     """Return the first gap between the texts of each side's runs, or the first steady one if there is one."""
+    gap = _gap_of_content(old, new, rule)
+    if gap or not old[0].is_a_file or not set(old).isdisjoint(new):
+        return gap
+    return _gap_of_indentation(old, new)
+
+
+def _gap_of_indentation(old: Sequence[Lines], new: Sequence[Lines]) -> Gap | None:
+    """Return a doubt at the first line that the new side steadily indents in another way."""
+    for lines in zip(*map(_numbered, [*old, *new]), strict=False):
+        before, after = (
+            {line.text.rstrip() for line in side} for side in (lines[: len(old)], lines[len(old) :])
+        )
+        if len(before) == len(after) == 1 and before != after:
+            first, last = lines[0].text.strip(), lines[-1].text.strip()
+            # A number may be padded to the width of its column.
+            if first == last and first[0] not in "0123456789+-.[":
+                excerpt = Excerpt(lines[-1].number, lines[0].text, lines[-1].text)
+                return Gap(steady=True, excerpt=excerpt, doubt="only its indentation differs")
+    return None
+
+
+def _gap_of_content(old: Sequence[Lines], new: Sequence[Lines], rule: Tolerance) -> Gap | None:
     if any(same_lines(before, after, rule) for before in set(old) for after in set(new)):
         return None
     texts = [*old, *new]
@@ -217,6 +242,15 @@ class _Tables:
             return rule.gap_of_numbers(numbers[: self._old_runs], numbers[self._old_runs :])
         if all(rule.same_text(old[0], word) for word in old):
             return Gap(steady=len(set(new)) == 1, in_words=True)
+        # A word such as `order/5f3a9c/100` may hold a result beside its random part.
+        parts = [_JOINT.split(word) for word in entry]
+        if len(set(map(len, parts))) == 1:
+            for part in zip(*parts, strict=True):
+                before, after = set(part[: self._old_runs]), set(part[self._old_runs :])
+                is_steady = len(before) == len(after) == 1
+                is_same = rule.same_text(part[0], part[-1]) or rule.is_a_new_version(part[0], part[-1], line)
+                if is_steady and not is_same:
+                    return Gap(steady=True, in_words=True)
         return None
 
     def _gap_of_averages(self, entries: Sequence[Sequence[str]]) -> Gap | None:
@@ -241,7 +275,7 @@ def _cut(line: str, lasting: set[str]) -> tuple[str, list[str]]:
         return _FIELD
 
     parts = _WORD.sub(as_shape, without_types(line).replace(_FIELD, " ")).split(_FIELD)
-    return _FIELD.join(" ".join(part.split()) for part in parts), fields
+    return _FIELD.join(map(without_padding, parts)), fields
 
 
 def _single_numbers(words: Sequence[str]) -> list[float] | None:

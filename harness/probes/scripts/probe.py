@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Self
 
 from harness.core.conditions import PYTHON
@@ -18,6 +19,7 @@ from harness.probes.scripts.sides import Sides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
 from harness.probes.settings import Option, Texts, Tolerances
 from harness.sides.side import Side
+from harness.sides.tool_copy import dependency_files
 
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
 
@@ -101,8 +103,12 @@ class Scripts(ComparingProbe):
         session, program = new.session, program_of(typed)
         settings, store = session.settings.of(ScriptSettings), session.scratch / "results-of-scripts"
         store.mkdir(exist_ok=True)
-        old_runs = self._old.setdefault(typed, Runs(old, program, typed, store))
-        new_runs = Runs(new, program, typed, store, old_runs.epoch, keeps_files=new.label == "to")
+        files = dependency_files(self.baseline.pair.old.declared) if self.baseline else []
+        runs = partial(
+            Runs, program=program, name=typed, store=store, rewritten=[file.name for file in files]
+        )
+        old_runs = self._old.setdefault(typed, runs(old))
+        new_runs = runs(new, epoch=old_runs.epoch, keeps_files=new.label == "to")
         sides = Sides(
             (old_runs, new_runs),
             Tolerance(settings.rtol, settings.atol, _version_changes(old_runs.side, new), store),

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,6 +87,8 @@ class Recording:
     writers: dict[str, Writer] = field(default_factory=dict)
     passing: dict[str, Path] = field(default_factory=dict)
     job_folder: str = "/"
+    # The files and folders that the team's code removed, each with its line.
+    removed: dict[str, str] = field(default_factory=dict)
     # The texts that may be names of files: all that the program has, and those that it gave to a library.
     names: set[str] = field(default_factory=set)
     handed_names: set[str] = field(default_factory=set)
@@ -98,14 +100,19 @@ class Recording:
     files: dict[str, WrittenFile] = field(default_factory=dict)
     file_sites: dict[str, WrittenFile] = field(default_factory=dict)
     saves_objects: bool = False
+    # The digests of the files that libraries made from values which were compared.
+    compared_files: frozenset[str] = frozenset()
 
     def last_place(self) -> str | None:
         return self.sites[self.reached[-1]].place if self.reached else None
 
 
-def read_recording(outputs: Path, store: Path) -> Recording:
-    """Read what a job left in its folder of outputs. Its files of numbers move to the store."""
-    reader = _Reader(outputs)
+def read_recording(outputs: Path, store: Path, rewritten: Collection[str] = ()) -> Recording:
+    """Read what a job left in its folder of outputs. Its files of numbers move to the store.
+
+    `rewritten` are the names of the files that the gate itself gives another content on each side.
+    """
+    reader = _Reader(outputs, rewritten)
     if (outputs / EVENTS).exists():
         with (outputs / EVENTS).open(encoding="utf-8") as lines:
             # A program that is killed may leave half a line.
@@ -120,8 +127,9 @@ def read_recording(outputs: Path, store: Path) -> Recording:
 class _Reader:
     """It has a method for each kind of event."""
 
-    def __init__(self, outputs: Path) -> None:
+    def __init__(self, outputs: Path, rewritten: Collection[str]) -> None:
         self._outputs = outputs
+        self._listed_files = tuple(f" {name}" for name in rewritten)
         self._recording = Recording()
         # By site, and then by thread, so that two lines that are written at once stay apart.
         self._pieces: dict[str, dict[str, list[str]]] = {}
@@ -132,7 +140,9 @@ class _Reader:
         texts = {key: "\n".join(map("".join, pieces.values())) for key, pieces in self._pieces.items()}
         for key, file in self._printed_by_programs.items():
             if file.exists():
-                texts[key] = file.read_text("utf-8", "backslashreplace")
+                lines = file.read_text("utf-8", "backslashreplace").split("\n")
+                # `ls -l` shows their sizes.
+                texts[key] = "\n".join(line for line in lines if not line.endswith(self._listed_files))
         recording.texts = {key: Lines.of(text, key in recording.parallel) for key, text in texts.items()}
         return recording
 
@@ -223,6 +233,9 @@ class _Reader:
         writers = self._recording.writers
         moved = [path for path in writers if path == old or path.startswith(f"{old}/")]
         writers |= {new + path.removeprefix(old): writers[path] for path in moved}
+
+    def removes(self, path: str, place: str) -> None:
+        self._recording.removed[path] = place
 
     def passing(self, path: str, file: str) -> None:
         self._recording.passing[path] = self._outputs / file

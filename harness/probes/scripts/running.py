@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +87,8 @@ class Runs:
     epoch: float = field(default_factory=time.time)
     # Whether the files of the first run go to `written/`.
     keeps_files: bool = False
+    # The names of the dependency files, which may differ between the sides.
+    rewritten: Collection[str] = ()
     lines_run: set[tuple[str, int]] = field(default_factory=set)
     _made: dict[Manner, Run] = field(default_factory=dict)
 
@@ -102,7 +105,7 @@ class Runs:
 
     def _make(self, side: PreparedSide, manner: Manner) -> Run:
         done = self._execute(side, manner)
-        recording = read_recording(done.outputs, self.store)
+        recording = read_recording(done.outputs, self.store, self.rewritten)
         _add_to_the_log(side, done, recording)
         if not done.error:
             workspace = side.workspace()

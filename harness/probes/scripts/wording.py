@@ -22,6 +22,7 @@ from harness.guest.watch.events import (
 from harness.probes.scripts.differences import COUNT, PRINTED_TEXT, Comparison, Difference
 from harness.probes.scripts.leaves import BYTES, LINES, Leaf, block_apart
 from harness.probes.scripts.recording import Recording
+from harness.probes.scripts.written_files import REMOVED
 from harness.system.secrecy import Secrets
 
 LONGEST_VALUE, MOST_WARNINGS = 120, 3
@@ -120,6 +121,7 @@ class Wording:
             _number(content) if kind in (NUMBER, STATISTIC) else self.secrets.masked(str(content))
             for kind, content in (before, after)
         ]
+        texts = [text.replace("\t", "\\t") for text in texts]
         same = next((at for at, pair in enumerate(zip(*texts, strict=False)) if len(set(pair)) > 1), 0)
         start = max(same - 30, 0) if max(map(len, texts)) > LONGEST_VALUE else 0
         cut = ["..." * bool(start) + shortened(text[start:], LONGEST_VALUE) for text in texts]
@@ -141,6 +143,8 @@ def agreement(comparison: Comparison) -> str:
 
 
 def _counts(site: Site, before: int, after: int, file: str) -> str:
+    if site.role == WRITTEN and file.endswith(REMOVED):
+        return f"{file.removesuffix(REMOVED)} is {'no longer removed' if before else 'removed only now'}"
     if site.role == WRITTEN:
         return f"{file} is no longer written" if before else f"{file} is written only now"
     if site.role == PRINTED:

@@ -5,19 +5,23 @@ import os
 import shutil
 import sqlite3
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.guest.watch.events import WRITTEN, Leaves, Site
-from harness.probes.scripts.file_contents import digest_of, leaves_of
+from harness.probes.scripts.file_contents import Reading, digest_of, is_text, leaves_of
 from harness.probes.scripts.leaves import BYTES
+from harness.probes.scripts.pages import visible_text, without_pictures
 from harness.probes.scripts.recording import Execution, Recording, Writer, WrittenFile
 from harness.probes.scripts.tolerance import Tolerance
 from harness.system.view import View
 
-# What a library writes into one of these is read by others, so its form is a result too.
-_TABLES = (".txt", ".md", ".csv", ".tsv", ".jsonl", ".npy", ".npz", ".out", ".dat")
+# A text or an array that a library writes is read by others, and so is a result too. These are drawings.
+_DRAWINGS = (".svg", ".eps", ".ps", ".pgf", ".pdf", ".dot", ".gv")
+_TABLES = (".txt", ".csv", ".tsv", ".jsonl", ".npy", ".npz")
+_PAGES = (".html", ".htm")
+REMOVED = " (removed)"
 _OF_TOOLS = ("__pycache__", ".git", ".pytest_cache")
 _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 _NATIVE = "a library"
@@ -30,6 +34,7 @@ def take_files(recording: Recording, written: Mapping[Path, Path], view: View, s
     """
     writers = {view.original(Path(path)): writer for path, writer in recording.writers.items()}
     contents = {view.original(Path(path)): copy for path, copy in recording.passing.items()} | dict(written)
+    made_by_libraries = []
     for path, content in contents.items():
         if content.is_symlink() or not content.is_file() or _is_a_by_product(path, contents):
             continue
@@ -41,9 +46,10 @@ def take_files(recording: Recording, written: Mapping[Path, Path], view: View, s
         file = WrittenFile(None, writer.place, writer.order)
         if writer.library == "logging" or (writer.library and not is_named and not reached):
             continue
-        if writer.library and not (is_named and _is_a_table(path, writer.library)):
+        if writer.library and not (is_named and _is_for_readers(path, content, writer.library)):
             if _is_from_compared_values(recording, writer.library):
                 recording.saves_objects = True
+                made_by_libraries.append(content)
                 if is_named:
                     recording.files[name] = file
                 continue
@@ -51,15 +57,30 @@ def take_files(recording: Recording, written: Mapping[Path, Path], view: View, s
                 file = replace(
                     file, doubt=f"{writer.library} wrote it, from values that the gate did not see"
                 )
+        if path.suffix in _PAGES or writer.library is None:
+            _remove_drawings(content, recording, writer.library)
         kept = store / digest_of(content)
         if not kept.exists():
             shutil.move(content, kept)
         recording.files[name] = replace(file, content=kept)
+    if any(file.content for file in recording.files.values()):
+        recording.compared_files = frozenset(map(digest_of, made_by_libraries))
+    _take_removals(recording, contents.keys(), view)
+
+
+def _take_removals(recording: Recording, written: Collection[Path], view: View) -> None:
+    """Add an entry for each file of the team's that the program removed and did not write again."""
+    for seen, place in recording.removed.items():
+        path = view.original(Path(seen))
+        reached = view.through_the_roots(path)
+        if reached and path not in written and os.path.lexists(path):
+            recording.files[_name_of(reached, recording, view) + REMOVED] = WrittenFile(None, place, 0)
 
 
 def with_their_files(runs: Sequence[Recording], old_runs: int, rule: Tolerance) -> list[Recording]:
     """Return the recordings with a site for each file. Only files that differ between runs are read."""
     paired = _paired([run.files for run in runs], old_runs)
+    reading = Reading(rule.rtol, rule.atol, frozenset().union(*(run.compared_files for run in runs)))
     completed = [
         replace(run, sites={**run.sites}, executions={**run.executions}, counts={**run.counts}, file_sites={})
         for run in runs
@@ -70,23 +91,27 @@ def with_their_files(runs: Sequence[Recording], old_runs: int, rule: Tolerance) 
         if last.doubt and len(present) < len(runs):
             # A library names its own files as it likes.
             continue
-        contents = {file.content for _, file in present}
+        parts = _parts_by_content({file.content for _, file in present}, reading)
         site = Site(WRITTEN, name, None, 0, 0, 0, labels=[name])
         for run, files in zip(completed, paired, strict=True):
             run.sites[site.key] = site
             run.file_sites[site.key] = last
             if key in files:
-                content = files[key][1].content
-                leaves: Leaves = {}
-                if content and None not in contents:
-                    leaves = (
-                        leaves_of(content, rule.rtol, rule.atol)
-                        if len(contents) > 1
-                        else {"": [BYTES, content.name]}
-                    )
-                run.executions[site.key] = [Execution({name: leaves})]
+                run.executions[site.key] = [Execution({name: parts.get(files[key][1].content, {})})]
                 run.counts[site.key] = 1
     return completed
+
+
+def _parts_by_content(contents: set[Path | None], reading: Reading) -> dict[Path | None, Leaves]:
+    """Read one file's content of each run. If one can only be compared by its bytes, so are all."""
+    files = [content for content in contents if content]
+    if None in contents:
+        return {}
+    as_bytes: dict[Path | None, Leaves] = {file: {"": [BYTES, file.name]} for file in files}
+    if len(files) == 1:
+        return as_bytes
+    read: dict[Path | None, Leaves] = {file: leaves_of(file, reading) for file in files}
+    return as_bytes if any(read[file] == as_bytes[file] for file in files) else read
 
 
 def _paired(
@@ -129,9 +154,26 @@ def _unseen_writer(recording: Recording, path: Path) -> Writer:
     return Writer(None, _NATIVE, 0)
 
 
-def _is_a_table(path: Path, library: str) -> bool:
-    # Compiled code that writes JSON is saving a model.
-    return not set(path.suffixes).isdisjoint(_TABLES) or (path.suffix == ".json" and library != _NATIVE)
+def _is_for_readers(path: Path, content: Path, library: str) -> bool:
+    """Return whether a library's file is a table or a text, and not a drawing or a saved object."""
+    if not set(path.suffixes).isdisjoint(_TABLES):
+        return True
+    # Compiled code that writes another text is saving a model.
+    if library == _NATIVE or path.suffix in _DRAWINGS:
+        return False
+    with content.open("rb") as file:
+        start = file.read(8192)
+    return is_text(start) and "\N{REPLACEMENT CHARACTER}" not in start.decode(errors="replace")[:-1]
+
+
+def _remove_drawings(content: Path, recording: Recording, library: str | None) -> None:
+    """Take out of the view's file what libraries drew into it from values that were compared."""
+    if _is_from_compared_values(recording, library or _NATIVE):
+        rest = visible_text(content) if library else without_pictures(content)
+        if rest is not None:
+            recording.saves_objects = True
+            content.unlink()
+            content.write_bytes(rest)
 
 
 def _is_from_compared_values(recording: Recording, library: str) -> bool:

@@ -25,6 +25,7 @@ _SCRIPTS = (".py", ".pyw", ".wsgi")
 _ESTIMATORS = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
 _LFS_POINTER = b"version https://git-lfs."
+_BARE_DECORATOR = re.compile(r"\s*@[\w.]+\s*(#.*)?")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ class Unit:
     def on_its_lines(self, found: Parsed) -> Parsed:
         """Give what was parsed from `code` the numbers that its lines have in `text`."""
         return found if self.cell is None else renumbered(found, self._cell_as_python[1])
+
+    @cached_property
+    def lines_of_bare_decorators(self) -> frozenset[int]:
+        """The lines such as `@tf.function`, which call a function without brackets."""
+        lines = enumerate(self.text.split("\n"), 1) if "@" in self.text else ()
+        return frozenset(number for number, line in lines if _BARE_DECORATOR.fullmatch(line))
 
     def place(self, line: int) -> str:
         return f"{self._name}:{line}" if self.cell is None else f"{self._name}, cell {self.cell}, line {line}"

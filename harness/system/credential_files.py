@@ -9,6 +9,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from harness.core.errors import UsageError
+from harness.system.files import OR_CODE_PAGE, decode
 from harness.system.secrecy import Secret, is_secret_name, secret_of_variable
 
 LARGEST = 2**18
@@ -17,7 +19,7 @@ _TEMPLATE = re.compile(r".*[._-](example|sample|template|dist)(\.\w+)?")
 _CREDENTIALS = re.compile(r"[._]netrc|\.pgpass|\.(npm|pypi)rc|id_[a-z\d]+|.*\.pem|.*service.?account.*")
 # A key and its value, as JSON, YAML, TOML, INI and the shell write them.
 _SETTING = re.compile(
-    r"""(?<![\w.-])(?P<key>[\w.-]+)["']?[ \t]*[=:][ \t]*"""
+    r"""(?<![\w.-])(?P<key>[\w.-]+)["']?[^\S\n]*[=:][^\S\n]*"""
     r"""(?:"(?P<quoted>(?:[^"\\\n]|\\.)*)"|'(?P<single>[^'\n]*)'|(?P<plain>[^\s"'{\[][^\n]*))"""
 )
 _ALSO_IN_DATA = re.compile(r"keys?|\w*tokens|token|pass|pin|salt|sig(nature)?", re.IGNORECASE)
@@ -46,8 +48,9 @@ def secrets_in(path: Path) -> list[Secret]:
     try:
         if not os.path.isfile(path) or path.stat().st_size > LARGEST:
             return []
-        text = path.read_text("utf-8-sig")
-    except (OSError, ValueError):
+        # Any other file that is no UTF-8 is data.
+        text = decode(path.read_bytes(), path, OR_CODE_PAGE if is_named_for_secrets(path) else "strict")
+    except (OSError, UsageError):
         return []
     if _DOTENV.fullmatch(path.name.lower()):
         return list(_of_variables(text))

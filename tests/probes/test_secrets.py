@@ -38,6 +38,13 @@ def test_a_files_secrets_are_masked_and_nothing_else(tmp_path, name):
     assert masks.masked("kim ran 3 epochs of shop on postgres") == "kim ran 3 epochs of shop on postgres"
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_file_as_windows_saves_it_is_read_too(tmp_path, encoding):
+    (tmp_path / "secrets.yaml").write_text("# K\xf6ln\r\npassword\xa0: tiger5\r\n", encoding=encoding)
+
+    assert secrets_in(tmp_path / "secrets.yaml") == [Secret("tiger5")]
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -29,7 +29,7 @@ def overlaid_view(folder: Path, roots: Sequence[Path]) -> View | None:
     """Make a view with nothing written yet. Return None if a root can get no overlay."""
     mount_points = {Path(disk.mountpoint) for disk in psutil.disk_partitions(all=True)}
     divided = {parent for point in mount_points for parent in point.parents} | {Path("/")}
-    if not divided.isdisjoint(roots):
+    if not divided.isdisjoint(roots) or any(map(_is_shared_with_others, roots)):
         return None
     view = View(folder, roots, _links_to_the_outside(roots))
     home = Path.home().resolve()
@@ -104,6 +104,18 @@ class _Planner:
 
     def _holds_a_root(self, folder: Path) -> bool:
         return any(root.is_relative_to(folder) for root in self._view.roots)
+
+
+def _is_shared_with_others(root: Path) -> bool:
+    """Return whether the user may write files at its top that belong to another user or group.
+
+    An ordinary user's overlay cannot copy such a file, and so would refuse each write to it.
+    """
+    own = (os.geteuid(), os.getegid())
+    if own[0] == 0:
+        return False
+    writable = (entry.stat() for entry in (root, *root.iterdir()) if os.access(entry, os.W_OK))
+    return any((status.st_uid, status.st_gid) != own for status in writable)
 
 
 def _make_in_the_layer(view: View, folder: Path) -> None:

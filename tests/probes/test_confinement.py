@@ -12,6 +12,7 @@ from harness.probes.written import WrittenFiles
 from harness.system import copied_view as copying
 from harness.system.confinement import Confinement
 from harness.system.copied_view import COPIED_BYTES, copied_view
+from harness.system.overlaid_view import overlaid_view
 from harness.system.secrecy import Secret, Secrets
 from tests.support.projects import ONE_ENGINE, PYTHON, REFUSING, contents, without_landlock
 
@@ -207,3 +208,14 @@ def test_a_written_folder_of_the_teams_own_and_an_earlier_releases_originals_are
 
     assert (run.code, run.gate["written"], contents(run.out / "written")) == (0, [], {"essay.txt": "mine"})
     assert before.items() <= contents(team.root).items()
+
+
+def test_a_folder_of_another_group_gets_a_copy_since_an_overlay_would_refuse_its_writes(
+    tmp_path, monkeypatch
+):
+    (root := tmp_path / "team").mkdir()
+    owner = root.stat()
+    monkeypatch.setattr(os, "geteuid", lambda: owner.st_uid or 1000)
+    monkeypatch.setattr(os, "getegid", lambda: owner.st_gid + 1)
+
+    assert overlaid_view(tmp_path / "view", [root]) is None

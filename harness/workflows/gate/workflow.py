@@ -170,6 +170,9 @@ class _Gate:
             )
 
     def _say_what_settles_it(self) -> None:
+        if self.outcome.unknown and not self.outcome.suggested:
+            # What was asked for gave no answer, and its finding says why.
+            return
         command = settling_command(self.typed.gate, self.typed.options, self.settings, self.outcome.suggested)
         self.outcome = self.outcome.model_copy(update={"settle": self._unless_secret(command)})
 

@@ -1,8 +1,9 @@
 """What every kind of dependency file is read into."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import UsageError, suggestion
 from harness.core.markers import EVERY_PYTHON, Pythons, pythons_where
 from harness.core.model import Need
+from harness.depfiles.setting import Setting, Unapplied
+from harness.resolve.pip_options import is_on, project_environment
 from harness.resolve.resolution import File
 
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
@@ -44,6 +47,18 @@ class Entry:
     @property
     def pin(self) -> str | None:
         return Need(self.name, self.specifier).pin
+
+    def renamed(self, name: str) -> "Entry":
+        return replace(self, name=name)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A bound on a package from outside the side's own requirements. `source` says in words what sets it."""
+
+    entry: Entry
+    source: str
+    setting: Setting | None = None
 
 
 @dataclass(frozen=True)
@@ -83,10 +98,33 @@ class Listing:
     other_indexes: list[str] = field(default_factory=list)
     # The extras and groups that are installed, also those that others bring along.
     active: set[str] = field(default_factory=set)
+    # The extras and groups, each as ("extra", name) or ("group", name), that are installed and that are not.
+    # An extra and a group may share a name.
+    installed_parts: set[tuple[str, str]] = field(default_factory=set)
+    unused_parts: set[tuple[str, str]] = field(default_factory=set)
+    # What the unused ones ask for, where the tool locks them together with the rest.
+    locked_with: list[Limit] = field(default_factory=list)
+    # The constraints that a setting of the installer names.
+    imposed: list[Limit] = field(default_factory=list)
+    unapplied: list[Unapplied] = field(default_factory=list)
+    # It is a project that uv installs, so pip's settings are none of its business.
+    by_uv: bool = False
+    # The environment whose pip.conf counts.
+    environment: Path = field(default_factory=lambda: project_environment(Path.cwd()))
+    # conda's own names of the packages that a lock takes from conda.
+    conda_names: dict[str, str] = field(default_factory=dict)
     # uv's settings for it.
     uv: dict[str, Any] = field(default_factory=dict)
     # conda's packages that are none of the Python index, with their versions.
     left_out: dict[str, str] = field(default_factory=dict)
+
+    def installs(self, kind: str, name: str) -> bool:
+        """Return whether the side has this extra or group."""
+        return (kind, canonicalize_name(name)) in self.installed_parts
+
+    def unused_names(self) -> set[str]:
+        """Return the names that only extras and groups have which are not installed."""
+        return {name for _, name in self.unused_parts} - {name for _, name in self.installed_parts}
 
     def search(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
         """These, in this order, and no others."""
@@ -129,6 +167,24 @@ def default_groups(named: Iterable[str], usual: Any) -> list[str]:
     return [
         name for name in named if usual == "all" or canonicalize_name(name) in map(canonicalize_name, usual)
     ]
+
+
+def uv_default_groups(named: Iterable[str], uv: Mapping[str, Any]) -> list[str]:
+    """Return the groups that `uv sync` installs unasked, by this [tool.uv] and by uv's variables."""
+    if is_on(os.environ.get("UV_NO_DEFAULT_GROUPS")):
+        return []
+    refused = set(map(canonicalize_name, os.environ.get("UV_NO_GROUP", "").split()))
+    if is_on(os.environ.get("UV_NO_DEV")):
+        refused.add(canonicalize_name("dev"))
+    usual = uv.get("default-groups", ["dev"])
+    if is_on(os.environ.get("UV_DEV")) and usual != "all":
+        usual = [*usual, "dev"]
+    return [name for name in default_groups(named, usual) if canonicalize_name(name) not in refused]
+
+
+def parts_of(kind: str, names: Iterable[str]) -> set[tuple[str, str]]:
+    """Return these extras or groups as a listing notes them."""
+    return {(kind, canonicalize_name(name)) for name in names}
 
 
 def table_at(data: Mapping[str, Any], *keys: str) -> Any:

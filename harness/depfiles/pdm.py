@@ -11,15 +11,15 @@ from harness.system.secrecy import expanded
 def add_pdm(pdm: Toml, listing: Listing) -> None:
     """The public index comes first, unless a source has its name."""
     sources = pdm.get("source", [])
-    listing.find_links += [_address(one) for one in sources if one.get("type") == "find_links"]
+    listing.find_links += [source_address(one) for one in sources if one.get("type") == "find_links"]
     indexes = [one for one in sources if one.get("type") != "find_links"]
     public = [PUBLIC_INDEX] * all(one.get("name") != "pypi" for one in sources)
     in_order = table_at(pdm, "resolution").get("respect-source-order")
-    general = [_address(one) for one in indexes if "*" not in one.get("exclude_packages", [])]
+    general = [source_address(one) for one in indexes if "*" not in one.get("exclude_packages", [])]
     if indexes:
         listing.search([*public, *general], "unsafe-first-match" if in_order else BEST_OF_ALL)
     listing.patterns += [
-        (pattern, _address(one)) for one in indexes for pattern in one.get("include_packages", [])
+        (pattern, source_address(one)) for one in indexes for pattern in one.get("include_packages", [])
     ]
     if overrides := table_at(pdm, "resolution", "overrides"):
         exact = {name: "==" * one[:1].isdigit() + one for name, one in overrides.items()}
@@ -28,6 +28,6 @@ def add_pdm(pdm: Toml, listing: Listing) -> None:
         ]
 
 
-def _address(source: Toml) -> str:
+def source_address(source: Toml) -> str:
     user = ":".join(quote(source[key], safe="${}") for key in ("username", "password") if key in source)
     return expanded(source["url"].replace("://", f"://{user}@" if user else "://", 1), os.environ)

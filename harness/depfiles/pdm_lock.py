@@ -53,9 +53,10 @@ def pdm_commands(upgrade: Upgrade) -> list[str]:
     lists = [
         (["--dev", "--group", name], one)
         for name, one in table_at(data, "tool", "pdm", "dev-dependencies").items()
+        if upgrade.listing.installs("group", name)
     ]
     texts = [(text, table) for table, one in lists for text in one if not text.startswith("-e")]
-    for text, table in standard_requirements(data):
+    for text, table in standard_requirements(data, upgrade.listing):
         texts.append((text, [*["--dev"] * (table[:1] == ["--group"]), "--group", table[-1]] if table else []))
     return upgrade.added_with(
         ["pdm", "add", *["--no-sync"] * upgrade.locks_only], {name_in(text): table for text, table in texts}

@@ -25,6 +25,7 @@ from harness.core.markers import pythons_where
 from harness.core.text import shortened
 from harness.depfiles.listing import Entry, Listing, Role, entry_of, lenient_requirement
 from harness.depfiles.origin import Origin, absolute
+from harness.depfiles.setting import Reach, Setting, Unapplied
 from harness.resolve.package_files import in_subdirectory
 from harness.resolve.settings import local_path
 from harness.system.secrecy import expanded, redacted, restored
@@ -34,6 +35,8 @@ CREDENTIALS = "# Credentials are those of "
 # Also there: how the side's own tool chose among its indexes, and a pin that other tools get by its file.
 STRATEGY, PINS_HEADING = "# Index strategy: ", re.compile(r"# The \w+ side, with Python ")
 _PIN_BY_FILE = re.compile(r"(?m)^\S+ @ \S+  # (\S+==\S+)(?: from (\S+))?$")
+_UNAPPLIED = {"prefer-binary": Reach.OPEN_AND_BUILT, "all-releases": Reach.OPEN, "only-final": Reach.OPEN}
+_OF_A_BUILD = ("config-settings", "global-option", "install-option")
 
 
 class _Options(optparse.OptionParser):
@@ -110,6 +113,9 @@ class RequirementsReader:
                 count, hashes = len(self._listing.entries), tuple(options.hash if options else ())
                 self._requirement(requirement.strip(), path, number, role)
                 self._listing.hashed |= bool(hashes)
+                for name in _OF_A_BUILD:
+                    if value := options and getattr(options, name.replace("-", "_")):
+                        self._listing.unapplied.append(Unapplied(Setting(name, value, path), Reach.BUILT))
                 self._listing.entries[count:] = [
                     replace(entry, hashes=hashes or entry.hashes) for entry in self._listing.entries[count:]
                 ]
@@ -147,8 +153,9 @@ class RequirementsReader:
         for key, values in (("no-binary", options.no_binary), ("only-binary", options.only_binary)):
             for value in values:
                 listing.uv.setdefault("pip", {}).setdefault(key, []).extend(value.split(","))
-        if options.prefer_binary or options.all_releases or options.only_final:
-            listing.notes.append("Its options on which releases to prefer are not applied.")
+        for name, reach in _UNAPPLIED.items():
+            if value := getattr(options, name.replace("-", "_")):
+                listing.unapplied.append(Unapplied(Setting(name, value, path), reach))
 
     def _requirement(self, text: str, path: Path, number: int, role: Role, editable: bool = False) -> None:
         entry = Entry("", role=role, path=path, line=number)

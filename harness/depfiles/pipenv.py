@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import UsageError
 from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_in
-from harness.depfiles.listing import Entry, Listing, chosen
+from harness.depfiles.listing import Entry, Listing, chosen, parts_of
 from harness.resolve.package_files import git_url, in_subdirectory
 from harness.system.secrecy import expanded
 
@@ -31,6 +31,7 @@ def _read(file: DependencyFile) -> Listing:
     requires = meta.get("requires", {})
     python = requires.get("python_version") or requires.get("python_full_version", "")
     listing = Listing("pipenv", python=f"=={'.'.join(python.split('.')[:2])}" if "." in python else "")
+    listing.installed_parts = parts_of("group", wanted)
     sources = {one.get("name"): _filled_in(one["url"]) for one in meta.get("sources", [])}
     # A package without an index of its own comes from the first.
     listing.search(list(sources.values())[:1])
@@ -76,6 +77,7 @@ def _commands(upgrade: Upgrade) -> list[str]:
         ]
         for section in ("develop", "default")
         for name, one in lock.get(section, {}).items()
+        if section == "default" or upgrade.listing.installs("group", "dev")
     }
     command = ["pipenv", "upgrade" if upgrade.locks_only else "install", *upgrade.python_option()]
     plain = [] if upgrade.locks_only else [command_in(upgrade.file.parent, command)]

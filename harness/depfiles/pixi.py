@@ -1,24 +1,29 @@
-"""pixi's tables, in pixi.toml or pyproject.toml."""
+"""pixi's manifest, which is pixi.toml or pyproject.toml, with the lock beside it."""
 
-import platform
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness.core.errors import UsageError
 from harness.core.markers import pythons_where
 from harness.depfiles.conda import add_conda_package
-from harness.depfiles.interface import DependencyFile, Format, Upgrade
-from harness.depfiles.listing import PUBLIC_INDEX, Choice, Entry, Listing, chosen, table_at
+from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_in
+from harness.depfiles.listing import Choice, Entry, Listing, chosen, table_at
+from harness.depfiles.pixi_lock import LOCK_NAME, add_lock, conda_platform, parse_lock
+from harness.depfiles.pixi_settings import add_pixi_settings
+from harness.depfiles.projects import understood
 from harness.depfiles.pyproject import read_pyproject
 from harness.project.document import Document
+from harness.project.toml_document import parse_toml
 from harness.resolve.package_files import git_url, in_subdirectory
-from harness.resolve.settings import FIRST_INDEX
 
-_TARGETS = ("unix", "linux", "linux-64" if platform.machine() == "x86_64" else f"linux-{platform.machine()}")
+_TARGETS = ("unix", conda_platform().partition("-")[0], conda_platform())
 
 
 def _keys(document: Document) -> tuple[str, ...] | None:
@@ -33,20 +38,72 @@ def _keys(document: Document) -> tuple[str, ...] | None:
 
 
 def _read(file: DependencyFile) -> Listing:
-    """The default environment, and the environments or features that are named as groups."""
-    assert file.toml
-    document, keys, choice, facts = file.toml, _keys(file.toml) or (), file.choice, file.facts
-    pixi, path = table_at(document.data, *keys), document.path
-    environments = {
-        name: one if isinstance(one, list) else one.get("features", [])
-        for name, one in pixi.get("environments", {}).items()
+    """Read the manifest and the lock, whichever of them is named. Either may be missing."""
+    origin, manifest = file.projects.origin, _manifest(file)
+    lock_path = file.path.with_name(LOCK_NAME) if manifest and manifest is file.toml else file.path
+    if not origin.has(lock_path):
+        assert manifest
+        return _read_manifest(manifest, file)
+    lock = parse_lock(origin.text(lock_path), lock_path)
+    listing = _read_manifest(manifest, file) if manifest else Listing("pixi")
+    environments = _environments(manifest) if manifest else {}
+    with understood(lock_path):
+        add_lock(listing, lock, _environment(file, environments), lock_path, file.facts)
+    listing.files.append(lock_path)
+    return listing
+
+
+def _is_a_lock(file: DependencyFile) -> bool:
+    return file.path.name == LOCK_NAME or bool(re.search(r"(?ms)^version: \d+$.*^environments:", file.text))
+
+
+def _manifest(file: DependencyFile) -> Document | None:
+    if not _is_a_lock(file):
+        return file.toml
+    for name in ("pixi.toml", "pyproject.toml") if file.path.name == LOCK_NAME else ():
+        if file.projects.origin.has(path := file.path.with_name(name)):
+            document = file.projects.document(path)
+            if _keys(document) is not None:
+                return document
+    return None
+
+
+def _environments(manifest: Document) -> dict[str, list[str]]:
+    """Return the features of each environment."""
+    tables = table_at(manifest.data, *(_keys(manifest) or ()), "environments")
+    return {
+        name: table if isinstance(table, list) else table.get("features", [])
+        for name, table in tables.items()
     }
+
+
+def _environment(file: DependencyFile, environments: Mapping[str, list[str]]) -> str:
+    """Return the lock's environment for what was chosen: its own name, or just the features that it has."""
+    wanted = set(map(canonicalize_name, (*file.choice.groups, *file.choice.extras)))
+    if len(wanted) == 1 and (not environments or wanted <= set(map(canonicalize_name, environments))):
+        return wanted.pop()
+    wanted.update(map(canonicalize_name, environments.get("default", [])))
+    for name, features in {"default": [], **environments}.items():
+        if wanted == set(map(canonicalize_name, features)):
+            return name
+    names = ", ".join({"default": [], **environments})
+    raise UsageError(
+        f"has no environment with just those features. Name one with --group: {names}.", file.path
+    )
+
+
+def _read_manifest(document: Document, file: DependencyFile) -> Listing:
+    """Read the default environment, or the environments and features that are named as groups."""
+    keys, choice, facts = _keys(document) or (), file.choice, file.facts
+    pixi, path = table_at(document.data, *keys), document.path
+    environments = _environments(document)
     standard = table_at(document.data, "dependency-groups")
     named = chosen("group", choice.groups, [*environments, *pixi.get("feature", {}), *standard], path)
-    features = [
-        *environments.get("default", []),
-        *(one for name in named for one in environments.get(name, [name])),
-    ]
+    used = [name for name in named if name in environments] or ["default"]
+    features = [feature for name in used for feature in environments.get(name, [])]
+    features += [name for name in named if name not in environments]
+    tables = {name: table for name in used if isinstance(table := table_at(pixi, "environments", name), dict)}
+    has_the_default = not all(tables.get(name, {}).get("no-default-feature") for name in used)
 
     listing = Listing("pixi")
     if keys:
@@ -57,7 +114,14 @@ def _read(file: DependencyFile) -> Listing:
         )
         listing.kind = "pixi"
         listing.projects.append(path.parent)
-    bases = [keys, *((*keys, "feature", name) for name in features)]
+        if not has_the_default:
+            shared = read_pyproject(document, Choice(), False).entries
+            listing.entries = [entry for entry in listing.entries if entry not in shared]
+    listing.files.append(path)
+    bases = [keys] if has_the_default else []
+    bases += [(*keys, "feature", name) for name in features]
+    # An environment may also list packages itself.
+    bases += [(*keys, "environments", name) for name in tables]
     for place, name, value in _requirements(document, bases, "dependencies"):
         spec = {"version": value} if isinstance(value, str) else value
         add_conda_package(
@@ -81,9 +145,7 @@ def _read(file: DependencyFile) -> Listing:
             index=spec.get("index"),
         )
         listing.entries.append(entry)
-    if options := pixi.get("pypi-options"):
-        order = [*options.get("extra-index-urls", []), options.get("index-url", PUBLIC_INDEX)]
-        listing.search(order, options.get("index-strategy", FIRST_INDEX))
+    add_pixi_settings(listing, document, pixi, [table_at(document.data, *base) for base in bases])
     return listing
 
 
@@ -102,26 +164,56 @@ def _requirements(
 
 
 def _commands(upgrade: Upgrade) -> list[str]:
-    """A line of one of its `dependencies` tables is conda's package."""
-    lines, tables = upgrade.origin.text(upgrade.file).split("\n"), {}
-    edits = {}
+    """Return a `pixi add` for each table that has a requirement to change."""
+    commands: dict[tuple[str, ...], list[str]] = {}
     for entry, need in upgrade.edits.items():
-        heading = next((line for line in reversed(lines[: entry.line]) if line.startswith("[")), "")
-        feature = [word for name in re.findall(r"feature\.([\w-]+)", heading) for word in ("--feature", name)]
-        from_conda = re.search(r"[\[.]dependencies\]", heading)
-        # conda has names of its own, such as pytorch.
-        own = from_conda and re.match(r'\s*"?([\w.-]+)', lines[(entry.line or 1) - 1])
-        edits[entry] = replace(need, name=own[1]) if own else need
-        tables[edits[entry].name] = [*["--pypi"] * (not from_conda), *feature]
-    tables |= {need.name: ["--pypi"] for need in upgrade.added}
-    return replace(upgrade, edits=edits).added_with(["pixi", "add"], tables)
+        if entry.role == "direct" and entry.path and entry.line:
+            name, options = _place_of(entry.path, entry.line, upgrade)
+            # conda has names of its own, such as pytorch, and no extras.
+            written = replace(need, name=name, extras=()) if name else need
+            commands.setdefault(tuple(options), []).append(str(written))
+    for need in upgrade.added:
+        if name := upgrade.listing.conda_names.get(need.name):
+            commands.setdefault((), []).append(name + need.specifier)
+        else:
+            commands.setdefault(("--pypi",), []).append(str(need))
+    folder = upgrade.file.parent
+    return [command_in(folder, ["pixi", "add", *options, *needs]) for options, needs in commands.items()]
 
 
-FORMAT = Format(
-    "pixi",
-    lambda file: bool(file.toml and _keys(file.toml) is not None),
-    _read,
-    _commands,
-    ("pixi.toml",),
-    for_uv=False,
+def _place_of(manifest: Path, line: int, upgrade: Upgrade) -> tuple[str | None, list[str]]:
+    """Return the name of this line's package if it is conda's, and the options that name its table."""
+    document = parse_toml(upgrade.origin.text(manifest), manifest)
+    places = [list(map(str, keys)) for keys, number in document.lines.items() if number == line]
+    keys = max(places, key=len, default=[])
+    options = []
+    for before, name in itertools.pairwise(keys):
+        if before in ("feature", "optional-dependencies", "dependency-groups"):
+            options += ["--feature", name]
+        elif before == "target":
+            options += ["--platform", name]
+        elif before == "dependencies" and keys[0] != "project":
+            return name, options
+    return None, ["--pypi", *options]
+
+
+FORMATS = (
+    Format(
+        LOCK_NAME,
+        _is_a_lock,
+        _read,
+        _commands,
+        (LOCK_NAME,),
+        relock="pixi lock",
+        complete=True,
+        for_uv=False,
+    ),
+    Format(
+        "pixi",
+        lambda file: bool(file.toml and _keys(file.toml) is not None),
+        _read,
+        _commands,
+        ("pixi.toml",),
+        for_uv=False,
+    ),
 )

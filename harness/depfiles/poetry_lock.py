@@ -173,11 +173,12 @@ def poetry_commands(upgrade: Upgrade) -> list[str]:
     poetry = table_at(data, "tool", "poetry")
     tables: dict[str, list[str]] = {
         canonicalize_name(lenient_requirement(text).name): table
-        for text, table in standard_requirements(data)
+        for text, table in standard_requirements(data, upgrade.listing)
     }
     groups = {"dev": poetry.get("dev-dependencies", {})} | {
         name: one.get("dependencies", {}) for name, one in poetry.get("group", {}).items()
     }
+    groups = {name: listed for name, listed in groups.items() if upgrade.listing.installs("group", name)}
     tables |= {
         canonicalize_name(name): ["--group", group] for group, names in groups.items() for name in names
     }

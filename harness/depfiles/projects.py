@@ -3,20 +3,31 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from harness.core.errors import UsageError
-from harness.depfiles.listing import Choice, Entry, Listing, chosen, entry_of, lenient_requirement, table_at
+from harness.depfiles.listing import (
+    Choice,
+    Entry,
+    Listing,
+    chosen,
+    entry_of,
+    lenient_requirement,
+    parts_of,
+    table_at,
+)
 from harness.depfiles.origin import Origin
 from harness.depfiles.project_builds import Builds, built_metadata
 from harness.depfiles.pyproject import read_pyproject, states_dependencies
 from harness.depfiles.unbuilt_projects import stated_metadata
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
-from harness.resolve.settings import project_settings, settings_with, without_versions
+from harness.resolve.pip_options import project_environment
+from harness.resolve.settings import project_settings, project_settings_file, settings_with, without_versions
 from harness.resolve.uv import Uv
 from harness.system.source_files import repository_of
 
@@ -32,8 +43,11 @@ class Projects:
         # A file from elsewhere is installed here, with this folder's settings.
         inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
         self.home = path.parent if inside else Path.cwd()
-        self.uv_settings = uv_settings_in(origin, (self.workspace(self.home) or [self.home])[0])
-        self.uv = Uv(Path.cwd(), settings_with(without_versions(self.uv_settings)))
+        root = (self.workspace(self.home) or [self.home])[0]
+        self.uv_settings = uv_settings_in(origin, root)
+        self.uv_settings_file = project_settings_file(root, partial(_text_of, origin))
+        self.environment = project_environment(self.home)
+        self.uv = Uv(Path.cwd(), settings_with(without_versions(self.uv_settings), self.environment))
 
     def document(self, path: Path) -> Document:
         return parse_toml(self.origin.text(path), path)
@@ -88,11 +102,18 @@ class Projects:
         required = map(lenient_requirement, metadata.requirements)
         entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
         entries = [entry for entry in entries if entry.pythons]
-        return Listing("pyproject", entries, metadata.python, active={*extras})
+        listing = Listing("pyproject", entries, metadata.python, active={*extras})
+        listing.installed_parts = parts_of("extra", extras)
+        listing.unused_parts = parts_of("extra", metadata.extras) - listing.installed_parts
+        return listing
 
 
 def uv_settings_in(origin: Origin, folder: Path) -> dict[str, Any]:
-    return project_settings(folder, lambda file: origin.text(file) if origin.has(file) else None) or {}
+    return project_settings(folder, partial(_text_of, origin)) or {}
+
+
+def _text_of(origin: Origin, file: Path) -> str | None:
+    return origin.text(file) if origin.has(file) else None
 
 
 @contextlib.contextmanager

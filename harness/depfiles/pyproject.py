@@ -14,10 +14,11 @@ from harness.depfiles.listing import (
     Entry,
     Listing,
     chosen,
-    default_groups,
     entry_of,
     lenient_requirement,
+    parts_of,
     table_at,
+    uv_default_groups,
 )
 from harness.depfiles.origin import absolute
 from harness.depfiles.pdm import add_pdm
@@ -58,6 +59,11 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
     sources = {canonicalize_name(name): source for name, source in uv.get("sources", {}).items()}
     entries = list(_standard(document, lists))
     listing.active = {*extras, *wanted, *(str(keys[-1]) for keys in lists[1:])}
+    listing.installed_parts = parts_of("extra", extras) | parts_of("group", wanted)
+    for keys in lists[1:]:
+        if keys[0] in ("project", "dependency-groups"):
+            listing.installed_parts |= parts_of("extra" if keys[0] == "project" else "group", [str(keys[-1])])
+    listing.unused_parts = offered_parts(data) - listing.installed_parts
     listing.entries += [
         _sourced(entry, sources.get(canonicalize_name(entry.name)), listing.active) for entry in entries
     ]
@@ -71,18 +77,31 @@ def read_pyproject(document: Document, choice: Choice, with_defaults: bool = Tru
 
 def groups_of(document: Document, choice: Choice, with_defaults: bool, kind: str) -> list[str]:
     """Those that were chosen, and those that the project's tool installs unasked."""
-    poetry, uv, pdm = (table_at(document.data, "tool", name) for name in ("poetry", "uv", "pdm"))
-    named = [
-        *document.data.get("dependency-groups", {}),
-        *poetry.get("group", {}),
-        *pdm.get("dev-dependencies", {}),
-    ]
-    named += ["dev"] * any("dev-dependencies" in tool for tool in (uv, poetry))
-    usual = uv.get("default-groups", ["dev"])
-    if kind in ("poetry", "pdm"):
-        usual = [name for name in named if not table_at(poetry, "group", name).get("optional")]
-    defaults = default_groups(named, usual) if with_defaults else []
+    poetry, named = table_at(document.data, "tool", "poetry"), _group_names(document.data)
+    if not with_defaults:
+        defaults = []
+    elif kind in ("poetry", "pdm"):
+        defaults = [name for name in named if not table_at(poetry, "group", name).get("optional")]
+    else:
+        defaults = uv_default_groups(named, table_at(document.data, "tool", "uv"))
     return with_included(poetry, [*chosen("group", choice.groups, named, document.path), *defaults])
+
+
+def offered_parts(data: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """Return all of a project's extras and groups."""
+    extras = [
+        *table_at(data, "project", "optional-dependencies"),
+        *table_at(data, "tool", "poetry", "extras"),
+    ]
+    return parts_of("extra", extras) | parts_of("group", _group_names(data))
+
+
+def _group_names(data: Mapping[str, Any]) -> list[str]:
+    poetry, uv, pdm = (table_at(data, "tool", name) for name in ("poetry", "uv", "pdm"))
+    named = [*data.get("dependency-groups", {}), *poetry.get("group", {}), *pdm.get("dev-dependencies", {})]
+    if "dev-dependencies" in uv or "dev-dependencies" in poetry:
+        named.append("dev")
+    return named
 
 
 def index_sources(
@@ -163,13 +182,15 @@ def _as_standard(requirement: str) -> str:
     return re.sub(r"^(\S+)#egg=([\w.-]+(?:\[.*\])?)$", r"\2 @ \1", text)
 
 
-def standard_requirements(data: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]]:
-    """Each with the options that name its table."""
+def standard_requirements(data: Mapping[str, Any], listing: Listing) -> Iterator[tuple[str, list[str]]]:
+    """Yield each requirement that the side installs, with the options that name its table."""
     lists = [(table_at(data, "project").get("dependencies", []), list[str]())]
-    lists += [
-        (one, ["--optional", name])
-        for name, one in table_at(data, "project", "optional-dependencies").items()
-    ]
-    lists += [(one, ["--group", name]) for name, one in table_at(data, "dependency-groups").items()]
-    lists += [(table_at(data, "tool", "uv").get("dev-dependencies", []), ["--dev"])]
+    for name, texts in table_at(data, "project", "optional-dependencies").items():
+        if listing.installs("extra", name):
+            lists.append((texts, ["--optional", name]))
+    for name, texts in table_at(data, "dependency-groups").items():
+        if listing.installs("group", name):
+            lists.append((texts, ["--group", name]))
+    if listing.installs("group", "dev"):
+        lists.append((table_at(data, "tool", "uv").get("dev-dependencies", []), ["--dev"]))
     return ((text, table) for texts, table in lists for text in texts if isinstance(text, str))

@@ -25,10 +25,14 @@ from harness.depfiles.interface import DependencyFile, Format
 from harness.depfiles.listing import Choice, Entry, Listing
 from harness.depfiles.origin import Origin, absolute, at_revision
 from harness.depfiles.pip_lines import PINS_HEADING, RequirementsReader
+from harness.depfiles.pip_settings import add_pip_settings
 from harness.depfiles.project_builds import Builds
 from harness.depfiles.projects import PYPROJECT, Projects, understood, uv_settings_in
 from harness.depfiles.pyproject import index_sources
 from harness.depfiles.python_hints import hinted_pythons, pinned_python
+from harness.depfiles.tool_settings import add_pdm_settings, add_pipenv_settings, add_poetry_settings
+from harness.depfiles.unused_parts import add_unused_parts
+from harness.depfiles.uv_settings import add_uv_settings
 from harness.resolve.settings import without_versions
 from harness.resolve.uv import name_in
 
@@ -38,13 +42,14 @@ FORMATS = (
     pylock.FORMAT,
     poetry_lock.FORMAT,
     pdm_lock.FORMAT,
-    pixi.FORMAT,
+    *pixi.FORMATS,
     uv_lock.FORMAT,
     *project_file.FORMATS,
     conda.FORMAT,
     requirements.FORMAT,
     installed.FORMAT,
 )
+_SETTINGS_OF_TOOLS = {"poetry": add_poetry_settings, "pdm": add_pdm_settings, "pipenv": add_pipenv_settings}
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ def read_side(
         path = absolute(typed.removeprefix("env:"), Path.cwd())
         listing = installed.read_installed(path, facts)
         listing.uv = uv_settings_in(Origin(), Path.cwd())
+        listing.environment = path.parent.parent if path.is_file() else path
+        add_uv_settings(listing, Origin(), None, is_complete=True)
         return Declared(typed, path, Origin(), listing)
     if typed.startswith("git:"):
         revision, _, name = typed.removeprefix("git:").partition(":")
@@ -105,10 +112,15 @@ def _listing(projects: Projects, path: Path, choice: Choice, facts: Facts) -> Li
             listing.python = listing.python or re.sub(r"^(==3\.\d+)\..*", r"\1", entry.specifier)
         SpecifierSet(listing.python)
         kind = format_of(listing)
+        listing.environment = projects.environment
         if kind.for_uv:
-            _add_uv_settings(listing, file)
+            _add_uv_table(listing, file)
         if kind.for_uv or not kind.complete:
             _add_uv_sources(listing, projects, listing.active if kind.knows_groups else None)
+        # The pins that a gate saved are the result of all settings.
+        if not PINS_HEADING.match(file.text):
+            _add_installers_settings(listing, file)
+        add_unused_parts(listing, file, kind)
     return listing
 
 
@@ -124,6 +136,8 @@ def _add_own_projects(listing: Listing, file: DependencyFile) -> None:
             project = file.projects.project(folder, Choice(extras=extras), False)
             listing.entries += project.entries
             listing.active |= project.active
+            listing.installed_parts |= project.installed_parts
+            listing.unused_parts |= project.unused_parts
             _take_locations(listing, file)
 
 
@@ -140,7 +154,22 @@ def _take_locations(listing: Listing, file: DependencyFile) -> None:
             listing.entries.append(entry)
 
 
-def _add_uv_settings(listing: Listing, file: DependencyFile) -> None:
+def _add_installers_settings(listing: Listing, file: DependencyFile) -> None:
+    """Add the settings of each tool that may install this file. For a plain list, that is pip or uv."""
+    kind, projects = format_of(listing), file.projects
+    origin, folder = projects.origin, file.path.parent
+    is_managed = bool(projects.uv_table(folder)) or origin.has(folder / "uv.lock")
+    listing.by_uv = kind.name == "uv.lock" or (kind.name == "pyproject" and is_managed)
+    if kind.for_uv:
+        add_uv_settings(listing, origin, projects.uv_settings_file, kind.complete)
+    # Where `python -m venv` makes the environment, pip fills it.
+    if kind.seeded and not listing.by_uv:
+        add_pip_settings(listing, origin, kind.complete)
+    if add_settings := _SETTINGS_OF_TOOLS.get(kind.name.removesuffix(".lock")):
+        add_settings(listing, origin, folder)
+
+
+def _add_uv_table(listing: Listing, file: DependencyFile) -> None:
     # The pins that a gate saved are the result of the settings on versions.
     found = file.projects.uv_settings
     settings = without_versions(found) if PINS_HEADING.match(file.text) else dict(found)

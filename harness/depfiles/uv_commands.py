@@ -24,7 +24,7 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
     commands, listed = [], set()
     extras = {need.name: need.extras for need in upgrade.edits.values()}
     for project in dict.fromkeys([folder, *listing.projects]):
-        for text, table in standard_requirements(upgrade.pyproject(project)):
+        for text, table in standard_requirements(upgrade.pyproject(project), listing):
             one = lenient_requirement(text)
             name = canonicalize_name(one.name)
             version, more = new.pins.get(name), one.extras.union(extras.get(name, ()))

@@ -12,7 +12,7 @@ import tomli_w
 from harness.core.errors import SetupError, UsageError
 from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
-from harness.depfiles.listing import Entry, Listing, chosen, default_groups
+from harness.depfiles.listing import Entry, Listing, chosen, parts_of, uv_default_groups
 from harness.depfiles.origin import absolute
 from harness.depfiles.pip_lines import RequirementsReader, logical_lines
 from harness.depfiles.uv_commands import locked_project, uv_commands
@@ -35,7 +35,7 @@ def _read(file: DependencyFile) -> Listing:
     shared = {} if choice.package else data.get("manifest", {}).get("dependency-groups", {})
     named = [*shared, *(name for root in roots for name in local[root].get("dev-dependencies", {}))]
     home = absolute(_folder(local[roots[0]]) or "", path.parent) if choice.package else path.parent
-    usual = default_groups(named, projects.uv_table(home).get("default-groups", ["dev"]))
+    usual = uv_default_groups(named, projects.uv_table(home))
     groups = [*chosen("group", choice.groups, named, path), *usual]
     offered = [name for root in roots for name in local[root].get("optional-dependencies", {})]
     extras = chosen("extra", choice.extras, offered, path)
@@ -47,6 +47,7 @@ def _read(file: DependencyFile) -> Listing:
         text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, projects.uv
     )
     listing = Listing("uv.lock", python=data.get("requires-python", ""), active={*groups})
+    listing.installed_parts = parts_of("group", groups)
     reader = RequirementsReader(projects.origin, listing, [])
     for number, line in logical_lines(exported):
         reader.read_line(line, path, number, "locked")
@@ -79,6 +80,7 @@ def _read(file: DependencyFile) -> Listing:
             seen.add(project)
             name, active = project
             listing.active |= active
+            listing.installed_parts |= parts_of("extra", active)
             listing.projects.append(absolute(_folder(local[name]) or "", path.parent))
             wanted += [(one, active) for one in _required(local[name], groups if name in roots else [])]
     return listing

@@ -42,9 +42,11 @@ WHOLE = "pytest"
 UNRUN = "unrun"
 # What --accept takes to go on, though no call into the changed packages ran.
 UNRUN_CALLS = "unrun-calls"
+# The kind of the finding for a setting of the team's installer that is not applied.
+SETTING = "setting"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
 # The kinds of findings for which nothing of the team's is run.
-ONLY_READ = ("case", "file", "import", "api", "call")
+ONLY_READ = ("case", "file", "import", "api", "call", SETTING)
 
 
 class Workaround(BaseModel, frozen=True, defer_build=True):

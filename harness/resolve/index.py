@@ -7,24 +7,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pypi_simple
 import requests
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, ProjectPage
-from urllib3 import Retry
 
 from harness.core.errors import SetupError
 from harness.core.text import shortened
+from harness.resolve.client import session_for
+from harness.resolve.cutoffs import limit_of
 from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path, settings_with
 from harness.system.secrecy import redacted
 from harness.system.threads import abandoned_on_interrupt
 
 PYPI = pypi_simple.PYPI_SIMPLE_ENDPOINT
-TIMEOUT = 60
-RETRIES = Retry(3, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
 INDEX_THREADS = 8
 
 
@@ -36,7 +34,7 @@ class Index:
         """Without yanked ones."""
         with explained(f"list the releases of {name}"):
             files = [file for file in self.files(name) if not file.is_yanked]
-        if as_of:
+        if as_of := self.limit_of(name, as_of):
             if files and not any(file.upload_time for file in files):
                 remedy = "Remove the date, or use an index that has them."
                 raise SetupError(
@@ -45,6 +43,10 @@ class Index:
             limit = datetime.datetime.fromisoformat(as_of)
             files = [file for file in files if file.upload_time and file.upload_time <= limit]
         return {version for file in files if (version := version_of(file))}
+
+    def limit_of(self, name: str, as_of: str | None) -> str | None:
+        """Return the moment after which this package's uploads are passed over, if there is one."""
+        return limit_of(name, self._settings, as_of)
 
     def source_archive(self, name: str, version: str, folder: Path) -> Path:
         with explained(f"download the source of {name} {version}"):
@@ -59,6 +61,18 @@ class Index:
 
     def files(self, name: str) -> list[DistributionPackage]:
         return abandoned_on_interrupt(partial(self._files, name))
+
+    def content(self, url: str) -> bytes:
+        """Download a small file, such as a list of constraints."""
+
+        def download() -> bytes:
+            with session_for(self._settings) as session:
+                response = session.get(url)
+            response.raise_for_status()
+            return response.content
+
+        with explained(f"download {redacted(url)}"):
+            return abandoned_on_interrupt(download)
 
     def listings(self, name: str, version: str) -> list[list[DistributionPackage]]:
         """This release's files in each index or folder that has it, unless the default index alone does."""
@@ -90,7 +104,7 @@ class Index:
 
     def _download(self, file: DistributionPackage, path: Path) -> None:
         with self._client(file.url) as client:
-            client.download_package(file, path, verify=bool(file.digests), timeout=TIMEOUT)
+            client.download_package(file, path, verify=bool(file.digests))
 
     def _files(self, name: str) -> list[DistributionPackage]:
         settings = self._settings
@@ -119,7 +133,7 @@ class Index:
             ]
         try:
             with self._client(index) as client:
-                return client.get_project_page(name, timeout=TIMEOUT).packages
+                return client.get_project_page(name).packages
         except pypi_simple.NoSuchProjectError:
             return []
         except requests.HTTPError as failure:
@@ -132,7 +146,7 @@ class Index:
         path = local_path(location)
         if path is None:
             with self._client(location) as client:
-                response = client.s.get(location, timeout=TIMEOUT)
+                response = client.s.get(location)
             response.raise_for_status()
             return ProjectPage.from_response(response, name).packages
         if path.is_file():
@@ -144,25 +158,7 @@ class Index:
         return [DistributionPackage.from_link(link, name) for link in links]
 
     def _client(self, url: str) -> pypi_simple.PyPISimple:
-        client, parts = pypi_simple.PyPISimple(url), urlsplit(url)
-        insecure = {parts.hostname, f"{parts.hostname}:{parts.port}"} & set(self._settings.insecure_hosts)
-        client.s.verify = False if insecure else self._settings.certificate or True
-        # Links to files carry no credentials, though the index that gave them needs them.
-        for index in map(
-            urlsplit,
-            filter(
-                None,
-                (*self._settings.indexes, self._settings.default, *dict(self._settings.sources).values()),
-            ),
-        ):
-            if index.username and (index.scheme, index.hostname, index.port) == (
-                parts.scheme,
-                parts.hostname,
-                parts.port,
-            ):
-                client.s.auth = requests.utils.get_auth_from_url(index.geturl())
-        client.s.mount(f"{parts.scheme}://", requests.adapters.HTTPAdapter(max_retries=RETRIES))
-        return client
+        return pypi_simple.PyPISimple(url, session=session_for(self._settings))
 
 
 @contextmanager

@@ -1,21 +1,21 @@
 """Where packages come from, by the user's uv settings or, where uv has none, by pip's."""
 
-import configparser
 import json
 import os
 import re
-import sys
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import platformdirs
+from packaging.utils import canonicalize_name
 
 from harness.core.errors import UsageError
+from harness.resolve.access import Access, access_of
+from harness.resolve.pip_options import is_on, pip_options, project_environment
 from harness.system.files import read_text
 from harness.system.secrecy import with_credentials
 
@@ -44,9 +44,12 @@ class IndexSettings:
     no_index: bool = False
     from_pip: bool = False
     strategy: str = FIRST_INDEX
-    certificate: str | None = None
+    access: Access = field(default_factory=Access)
     insecure_hosts: tuple[str, ...] = ()
     pip_index: str | None = None
+    # A side's own `exclude-newer`, and the packages that have another limit, as it was typed.
+    cutoff: str | None = None
+    package_cutoffs: tuple[tuple[str, str], ...] = ()
     # As JSON, what uv reads in place of the project's settings that it would find. None where there are none.
     project: str | None = None
     # What a team's dependency file added. A package with a source comes from that index and no other.
@@ -61,14 +64,22 @@ class IndexSettings:
 
     def local_places(self) -> list[str]:
         """Return the indexes and lists of links that are folders or files of this machine."""
-        places = (
-            self.default,
-            *self.indexes,
-            *self.find_links,
-            *self.files_links,
-            *dict(self.sources).values(),
-        )
-        return [place for place in dict.fromkeys(places) if place and local_path(place)]
+        return [place for place in self._places() if local_path(place)]
+
+    def remote_places(self) -> list[str]:
+        """Return the indexes and lists of links that are on a server."""
+        return [place for place in self._places() if not local_path(place)]
+
+    def is_insecure(self, url: str) -> bool:
+        """Return whether the user has turned off the check of this server's certificate."""
+        parts = urlsplit(origin_of(url))
+        names = ("*", parts.netloc, parts.netloc.rpartition(":")[0])
+        return any(host.lower() in names for host in self.insecure_hosts)
+
+    def _places(self) -> list[str]:
+        sources = dict(self.sources).values()
+        places = (self.default, *self.indexes, *self.find_links, *self.files_links, *sources)
+        return [place for place in dict.fromkeys(places) if place]
 
     def only(self, index: str) -> Self:
         """With no other place to look in."""
@@ -94,19 +105,25 @@ def read_settings(root: Path) -> IndexSettings:
     return settings_with(found)
 
 
-def settings_with(project: Toml | None) -> IndexSettings:
-    """This machine's, below those of a project."""
-    pip = _pip_options()
-    layers = [_uv_variables(), *_uv_files(project or {})]
+def settings_with(project: Toml | None, environment: Path | None = None) -> IndexSettings:
+    """Return this machine's settings, below those of a project and of the environment that its pip is in."""
+    environment = environment or project_environment(Path.cwd())
+    pip = {key: option.value for key, option in pip_options(environment).items()}
+    tables = _uv_files(project or {})
+    layers = [_uv_variables(), *tables]
+    insecure = [host for layer in layers for host in layer.get("allow-insecure-host", [])]
+    insecure += pip.get("trusted-host", "").split()
+    package_cutoffs = {
+        canonicalize_name(name): str(limit).lower() if limit is False else str(limit)
+        for table in reversed(tables)
+        for name, limit in table.get("exclude-newer-package", {}).items()
+    }
     common = IndexSettings(
-        certificate=os.environ.get("SSL_CERT_FILE")
-        or pip.get("cert")
-        or os.environ.get("REQUESTS_CA_BUNDLE"),
-        insecure_hosts=(
-            *os.environ.get("UV_INSECURE_HOST", "").split(),
-            *pip.get("trusted-host", "").split(),
-        ),
+        access=access_of(tables, pip, environment),
+        # uv also takes a URL for a host.
+        insecure_hosts=tuple(dict.fromkeys(host.split("://")[-1].split("/")[0] for host in insecure)),
         pip_index=pip.get("index-url"),
+        package_cutoffs=tuple(package_cutoffs.items()),
         project=None if project is None else json.dumps(project, default=str),
     )
     defaults = [url for layer in layers for url in _uv_indexes(layer, default=True)]
@@ -127,22 +144,45 @@ def settings_with(project: Toml | None) -> IndexSettings:
         default=pip.get("index-url"),
         indexes=_reachable(pip.get("extra-index-url", "").split()),
         find_links=_reachable(pip.get("find-links", "").split()),
-        no_index=pip.get("no-index", "").lower() in ("1", "true", "yes", "on"),
+        no_index=is_on(pip.get("no-index")),
         from_pip=True,
         strategy=os.environ.get("UV_INDEX_STRATEGY", BEST_OF_ALL),
     )
 
 
 def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict[str, Any] | None:
-    """The nearest uv.toml or [tool.uv], with its paths made absolute."""
-    for path in (
-        folder / name for folder in (start, *start.parents) for name in ("uv.toml", "pyproject.toml")
-    ):
-        if table := _uv_table(path, text_of):
-            return _absolute(
-                {key: table[key] for key in table if key not in _NOT_SETTINGS.split()}, path.parent
-            )
-    return None
+    """Return the nearest uv.toml or [tool.uv], with its paths made absolute."""
+    path = project_settings_file(start, text_of)
+    if path is None:
+        return None
+    table = _uv_table(path, text_of)
+    return _absolute({key: table[key] for key in table if key not in _NOT_SETTINGS.split()}, path.parent)
+
+
+def project_settings_file(start: Path, text_of: Callable[[Path], str | None]) -> Path | None:
+    """Return the file in or above this folder from which uv takes a project's settings."""
+    paths = (folder / name for folder in (start, *start.parents) for name in ("uv.toml", "pyproject.toml"))
+    return next((path for path in paths if _uv_table(path, text_of)), None)
+
+
+def reads_project_settings() -> bool:
+    """Return whether uv's variables let it look for a project's settings."""
+    return not os.environ.get("UV_CONFIG_FILE") and not is_on(os.environ.get("UV_NO_CONFIG"))
+
+
+def machine_uv_tables() -> dict[Path, Toml]:
+    """Return uv's settings outside any project under their files, the one that counts most first."""
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        paths = [Path(named)]
+    elif not reads_project_settings():
+        paths = []
+    else:
+        paths = [Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml")]
+        if not is_on(os.environ.get("UV_NO_SYSTEM_CONFIG")):
+            folders = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep), "/etc"]
+            system = [Path(folder, "uv/uv.toml") for folder in folders]
+            paths += [path for path in system if os.path.isfile(path)][:1]
+    return {path: _uv_table(path, _text_on_disk) for path in paths}
 
 
 def without_versions(project: Toml) -> dict[str, Any]:
@@ -165,6 +205,15 @@ def named_index(index: Toml) -> str:
 
 def variable_part(name: str) -> str:
     return re.sub(r"\W", "_", name).upper()
+
+
+def origin_of(url: str) -> str:
+    """Return the scheme, host and port of an address, with the port spelled out."""
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower()
+    if not re.search(r":\d+$", host):
+        host += ":80" if parts.scheme == "http" else ":443"
+    return f"{parts.scheme}://{host}"
 
 
 def local_path(location: str) -> Path | None:
@@ -192,28 +241,6 @@ def _reachable(locations: Iterable[str]) -> tuple[str, ...]:
     return tuple(path.as_uri() if path else url for url, path in paths.items() if not path or path.exists())
 
 
-def _pip_options() -> dict[str, str]:
-    named = os.environ.get("PIP_CONFIG_FILE")
-    system = [
-        Path(folder) for folder in platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
-    ]
-    user = [Path.home() / ".pip", platformdirs.user_config_path("pip")]
-    files = [folder / "pip.conf" for folder in (*system, Path("/etc"), *user, Path(sys.prefix))]
-    parser = configparser.RawConfigParser(strict=False)
-    for path in [] if named == os.devnull else [*files, *([Path(named)] if named else [])]:
-        try:
-            if os.access(path, os.R_OK):
-                parser.read_string(read_text(path))
-        except configparser.Error:
-            # The parser's own message quotes the line, which may hold a password.
-            raise UsageError(
-                "is not a valid pip configuration. Check it with `pip config list`.", path
-            ) from None
-    options = [pair for part in ("global", "install") if part in parser for pair in parser.items(part)]
-    options += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {name.lower().replace("_", "-"): value for name, value in options if value}
-
-
 def _uv_variables() -> dict[str, Any]:
     def urls(*names: str) -> list[str]:
         entries = [entry for name in names for entry in os.environ.get(name, "").split()]
@@ -225,20 +252,16 @@ def _uv_variables() -> dict[str, Any]:
         "index-url": next(iter(urls("UV_DEFAULT_INDEX", "UV_INDEX_URL")), None),
         "extra-index-url": urls("UV_INDEX", "UV_EXTRA_INDEX_URL"),
         "find-links": [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link],
+        "allow-insecure-host": os.environ.get("UV_INSECURE_HOST", "").split(),
         "index-strategy": os.environ.get("UV_INDEX_STRATEGY"),
     }
 
 
 def _uv_files(project: Toml) -> list[Toml]:
     """The project's, the user's and the system's, each with its [pip] table before the rest."""
-    if named := os.environ.get("UV_CONFIG_FILE"):
-        tables = [_uv_table(Path(named), _text_on_disk)]
-    elif os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
-        tables = []
-    else:
-        user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        wider = [folder / "uv/uv.toml" for folder in (user, Path("/etc/xdg"), Path("/etc"))]
-        tables = [project, *(_uv_table(path, _text_on_disk) for path in wider)]
+    tables = list(machine_uv_tables().values())
+    if reads_project_settings():
+        tables.insert(0, project)
     return [layer for table in tables for layer in (table.get("pip", {}), table)]
 
 

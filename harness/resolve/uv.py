@@ -19,19 +19,26 @@ from uv import find_uv_bin
 from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
+from harness.resolve import silence
 from harness.resolve.build_variables import for_a_build
+from harness.resolve.cutoffs import cutoff_moment, in_force
 from harness.resolve.pins import Pins, hashed_line, parse_pins
-from harness.resolve.settings import IndexSettings, local_path, without_versions
-from harness.system.secrecy import note_index, redacted, without_user
+from harness.resolve.settings import IndexSettings, local_path, origin_of, without_versions
+from harness.system.secrecy import URL, note_index, redacted, without_user
 from harness.system.tools import run_tool
 
 # These would change what is resolved, or where it is installed.
 _IGNORED = (
     "CONDA_PREFIX PYTHONHOME PYTHONPATH UV_BUILD_CONSTRAINT UV_COMPILE_BYTECODE UV_CONSTRAINT UV_EXCLUDE "
     "UV_EXCLUDE_NEWER UV_MANAGED_PYTHON UV_NO_MANAGED_PYTHON UV_OVERRIDE UV_PRERELEASE UV_PYTHON "
-    "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV"
+    "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV "
+    "UV_DEV UV_NO_DEV UV_NO_GROUP UV_NO_DEFAULT_GROUPS UV_NO_SOURCES UV_NO_SOURCES_PACKAGE"
 )
 _BUILD_FAILED = "The build backend returned an error"
+_NOT_FETCHED = re.compile(
+    r"Failed to (fetch|download(?! and build)|read metadata)|error sending request|Request failed"
+)
+from pypi_simple import PYPI_SIMPLE_ENDPOINT as _PUBLIC_INDEX
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
 _WHEEL_BY_URL = re.compile(r"(?m)^(\S+) @ \S+/[^/\s-]+-([^/\s-]+)-[^/\s]+\.whl\S*$")
 UNDATED = "is missing an upload date"
@@ -70,6 +77,46 @@ class Uv:
         command = [*self._program(project or self._folder("resolving")), *arguments]
         return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
 
+    def fetch(
+        self,
+        purpose: str,
+        *arguments: str | Path,
+        variables: Mapping[str, str] = {},
+        project: Path | None = None,
+        wanted: Sequence[str] = (),
+    ) -> str:
+        """Run a command that asks the indexes, or the URLs of what is `wanted`, and give up on a silent one.
+
+        uv would wait for a silent server as often as it retries a busy one. So it retries only once the
+        first try has shown that the server answers.
+        """
+        urls = URL.findall(" ".join(wanted))
+        usual = [] if self.settings.no_index else [self.settings.default or _PUBLIC_INDEX]
+        places = [*usual, *self.settings.remote_places(), *urls]
+        logins = self._with_pips_logins()
+
+        def attempt(limits: Mapping[str, str]) -> str:
+            silence.check_not_silent(places)
+            return self.run(purpose, *arguments, variables={**logins, **limits, **variables}, project=project)
+
+        try:
+            if silence.chosen_timeout() or "UV_HTTP_RETRIES" in os.environ:
+                return attempt({})
+            try:
+                return attempt(_one_try(silence.PATIENCE[0]))
+            except SetupError as failure:
+                if _waited_in_vain(failure):
+                    return attempt(_one_try(silence.PATIENCE[1]))
+                if _NOT_FETCHED.search(failure.transcript) and _BUILD_FAILED not in failure.transcript:
+                    return attempt({})
+                raise
+        except silence.Silent:
+            raise
+        except SetupError as failure:
+            if places and _waited_in_vain(failure):
+                raise self._given_up(failure, places) from None
+            raise
+
     @cached_property
     def cache(self) -> Path:
         return self._root / self.run("find uv's cache", "cache", "dir").splitlines()[-1]
@@ -103,9 +150,15 @@ class Uv:
 
         `output` is the answer's name, which sets its format, and its text so far, whose versions uv prefers.
         """
+        dated = in_force(self.settings, as_of)
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             asked, answer = Path(scratch, "asked.in"), Path(scratch, output[0])
-            plain, sourced = split_by_source(wanted, self.settings)
+            project = None
+            if dated.project != self.settings.project:
+                project = Path(scratch, "dated")
+                project.mkdir()
+                _write_pyproject(project, {"tool": {"uv": json.loads(dated.project or "{}")}})
+            plain, sourced = split_by_source(wanted, dated)
             asked.write_text("\n".join(plain), encoding="utf-8")
             inputs = [
                 *[str(asked)] * bool(plain),
@@ -131,16 +184,17 @@ class Uv:
             purpose = (
                 f"resolve {' '.join(wanted) if len(wanted) <= 12 else counted(len(wanted), 'requirement')}"
             )
-            command = [*arguments, *links, *_dated(as_of)]
+            command = [*arguments, *links, *_dated(as_of), *_package_dates(dated, options)]
+            resolve = partial(self.fetch, redacted(purpose), *command, project=project, wanted=wanted)
             # A folder's copy of a preferred release has no upload time, and uv then passes over the whole
             # release. So pip's folders are asked only if the other indexes will not do.
-            remote = [index for index in self.settings.indexes if not local_path(index)]
+            remote = [self._for_uv(index) for index in self.settings.indexes if not local_path(index)]
             if as_of and output[1] and self.settings.from_pip and len(remote) < len(self.settings.indexes):
                 with contextlib.suppress(SetupError):
-                    self.run(redacted(purpose), *command, variables={"UV_INDEX": " ".join(remote)})
+                    resolve(variables={"UV_INDEX": " ".join(remote)})
                     return answer.read_text(encoding="utf-8")
             try:
-                self.run(redacted(purpose), *command)
+                resolve()
             except SetupError as failure:
                 if UNDATED in failure.transcript and self._succeeds(*arguments, *links):
                     raise Undated(f"{failure} {_UNDATED_HINT}", failure.transcript) from None
@@ -193,29 +247,66 @@ class Uv:
     def installer(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process installs the team's project."""
         program = self._program(self._folder("installing"))
-        return [*program, "pip", "install", *self._find_links()], for_a_build(self._variables())
+        return [*program, "pip", "install", *self._find_links()], self._build_variables()
 
     def builder(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process builds the team's project."""
-        return [*self._program(self._folder("resolving")), "build"], for_a_build(self._variables())
+        return [*self._program(self._folder("resolving")), "build"], self._build_variables()
 
     def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
-        install = partial(
-            self.run, "install the packages", "pip", "install", project=self._folder("installing")
-        )
+        command = ["install the packages", "pip", "install", *arguments]
+        project = self._folder("installing")
         if cache_first:
             try:
-                install(*arguments, variables={"UV_OFFLINE": "1"})
+                self.run(*command, variables={"UV_OFFLINE": "1"}, project=project)
                 return
             except SetupError as failure:
                 if _BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
                     raise
         with _downloading:
-            install(*arguments)
+            self.fetch(*command, project=project, wanted=arguments)
+
+    def _given_up(self, failure: SetupError, places: Sequence[str]) -> silence.Silent:
+        """Return the error that names the server which uv waited for."""
+        from harness.resolve.client import answers
+
+        output = failure.transcript.partition("\n")[2]
+        # uv names no address where a download stops halfway.
+        awaited = next(iter(re.findall(r"https?://[^\s`)]+", output)), places[0])
+        place = next((place for place in places if origin_of(place) == origin_of(awaited)), places[0])
+        return silence.give_up_on(
+            place, awaited, partial(answers, awaited, self.settings), failure.transcript
+        )
+
+    def _with_pips_logins(self) -> dict[str, str]:
+        """Return the variables that give uv its indexes with the logins from pip's keyring."""
+        settings = self.settings
+        if not settings.access.pip_keyring or not (settings.from_pip or settings.from_files):
+            return {}
+        told = {
+            "UV_DEFAULT_INDEX": settings.default and self._for_uv(settings.default),
+            "UV_INDEX": " ".join(map(self._for_uv, settings.indexes)),
+        }
+        return {name: value for name, value in told.items() if value}
+
+    def _for_uv(self, index: str) -> str:
+        if not self.settings.access.pip_keyring:
+            return index
+        # Its libraries take longer to import than a locked project takes to list.
+        from harness.resolve.client import with_login
+
+        return with_login(index, self.settings)
+
+    def _build_variables(self) -> dict[str, str]:
+        """Return a build's variables. It is run only once, so uv itself makes both tries."""
+        limits = {"UV_HTTP_TIMEOUT": str(sum(silence.PATIENCE) // 2), "UV_HTTP_RETRIES": "1"}
+        if silence.chosen_timeout():
+            limits = {}
+        return for_a_build(limits | self._variables() | self._with_pips_logins())
 
     def _succeeds(self, *arguments: str) -> bool:
         with contextlib.suppress(SetupError):
-            self.run("", *arguments)
+            self.fetch("", *arguments)
             return True
         return False
 
@@ -234,7 +325,8 @@ class Uv:
     def _variables(self) -> dict[str, str]:
         """Indexes go by variable, so that their passwords are in no command line."""
         settings, ignored = self.settings, _IGNORED.split()
-        told = {"SSL_CERT_FILE": settings.certificate, "UV_INSECURE_HOST": " ".join(settings.insecure_hosts)}
+        told: dict[str, str | None] = {"UV_INSECURE_HOST": " ".join(settings.insecure_hosts)}
+        told |= settings.access.uv_variables()
         if settings.from_pip or settings.from_files:
             told |= {"UV_DEFAULT_INDEX": settings.default, "UV_INDEX": " ".join(settings.indexes)}
             told["UV_INDEX_STRATEGY"] = settings.strategy
@@ -287,6 +379,25 @@ def is_flat(index: str) -> bool:
 def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
     (folder / "pyproject.toml").write_text(tomli_w.dumps(data), encoding="utf-8")
     return folder / "pyproject.toml"
+
+
+def _one_try(seconds: int) -> dict[str, str]:
+    return {"UV_HTTP_TIMEOUT": str(seconds), "UV_HTTP_RETRIES": "0"}
+
+
+def _waited_in_vain(failure: SetupError) -> bool:
+    """Return whether uv itself timed out, and not a package's build or an earlier command."""
+    is_uvs_own = not isinstance(failure, silence.Silent) and _BUILD_FAILED not in failure.transcript
+    return is_uvs_own and silence.timed_out(failure.transcript)
+
+
+def _package_dates(settings: IndexSettings, options: Sequence[str]) -> list[str]:
+    """Return the options for the packages that have a limit of their own, unless `options` lift it."""
+    return [
+        f"--exclude-newer-package={name}={cutoff_moment(limit) or 'false'}"
+        for name, limit in settings.package_cutoffs
+        if f"--exclude-newer-package={name}=false" not in options
+    ]
 
 
 def _dated(as_of: str | None) -> list[str]:

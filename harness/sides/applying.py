@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from harness.core.errors import shown
 from harness.core.model import Need
@@ -36,7 +37,23 @@ def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) ->
         pair.old.required.facts.family(need.name).name for need in (*upgrade.edits.values(), *upgrade.added)
     }
     commands = format_of(upgrade.listing).commands(upgrade)
-    return _by_patch(pair, upgrade, pinned, out) if commands is None else Application(commands, pinned=pinned)
+    if commands is None:
+        return _by_patch(pair, upgrade, pinned, out)
+    return Application(commands, notes=_in_the_way(pair), pinned=pinned)
+
+
+def _in_the_way(pair: Pair) -> list[str]:
+    """Return a note for each bound of an unused extra or group that the lock would trip on."""
+    notes = []
+    for limit in pair.old.declared.listing.locked_with:
+        entry = limit.entry
+        before, after = (side.resolution.pins.get(entry.name) for side in (pair.old, pair.new))
+        if after and after != before and not SpecifierSet(entry.specifier).contains(after, True):
+            notes.append(
+                f"{entry.name}{entry.specifier} in {limit.source} is left alone, and keeps your tool from "
+                f"locking {after}. Change it yourself, or gate it too with --extra or --group."
+            )
+    return notes
 
 
 def upgrade_of(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
@@ -81,7 +98,7 @@ def _by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: Path) -> Appl
     for entry, need in upgrade.edits.items():
         place = (entry.path, entry.line) if entry.path and entry.line else _place_in_a_build(upgrade, entry)
         was = entry.name if entry.name != need.name else None
-        edits += [Edit(*place, need, hashes.get(need.name, ()), was)] if place else []
+        edits += [Edit(*place, need, hashes.get(need.name, ()), was, listing.unused_names())] if place else []
         by_hand += [] if place else [need]
 
     has_a_list = listing.kind == "requirements" or (
@@ -104,8 +121,13 @@ def _place_in_a_build(upgrade: Upgrade, entry: Entry) -> tuple[Path, int] | None
     lists = sorted(
         [*folder.glob("requirements*.*"), *folder.glob("requirements/*.*")], key=lambda one: len(str(one))
     )
+    unused = upgrade.listing.unused_names()
+    # An extra's own list is named after it.
+    lists = [
+        path for path in lists if re.sub(r"^requirements-?", "", canonicalize_name(path.stem)) not in unused
+    ]
     for path in filter(origin.has, [folder / "setup.py", folder / "setup.cfg", *lists]):
-        if line := line_with(origin.text(path), entry.name, entry.specifier):
+        if line := line_with(origin.text(path), entry.name, entry.specifier, unused):
             return path, line
     return None
 

@@ -11,6 +11,7 @@ from packaging.version import Version
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.model import Need
 from harness.core.text import shortened
+from harness.depfiles.listing import Limit
 from harness.depfiles.reading import format_of
 from harness.resolve.index import INDEX_THREADS
 from harness.resolve.pinning import cause_of, is_conflict
@@ -48,6 +49,9 @@ class Candidates:
         self.wanted = [name for name in dict.fromkeys(wanted) if name not in self.from_urls]
         self.asked = [name for name in self.wanted if name not in hold]
         self.bounds = {**old.required.bounds, **{need.name: need.specifier for need in named}}
+        self._limits = _limits_on(old)
+        for name, limit in self._limits:
+            self.bounds[name] = ",".join(filter(None, [self.bounds.get(name), limit.entry.specifier]))
         # A fresh install gives the newest of what the file leaves open.
         fixed = self.old if named or is_a_lock(old) else {*old.required.pins, *hold, *self.from_urls}
         self.staying = {name: self.old[name] for name in self.old if name in fixed and name not in self.asked}
@@ -90,6 +94,9 @@ class Candidates:
         """Why this release cannot be installed beside the `rest`."""
         if name in self.hold:
             return f"--hold {name}"
+        for limited, limit in self._limits:
+            if limited == name and not SpecifierSet(limit.entry.specifier).contains(version, True):
+                return f"{limit.source} asks for {name}{limit.entry.specifier}"
         if version not in self.releases(name):
             return f"you ask for {name}{self.bounds[name]}"
         answer = self._answer({**{one: [has] for one, has in rest.items()}, name: [version]}, self.staying)
@@ -152,6 +159,7 @@ class Candidates:
         spelled = next(
             (one for one in old.resolution.pins if old.required.facts.family(one).name == name), name
         )
+        date = self._index.limit_of(spelled, date)
         has = self.old.get(name)
         history = {} if name in self.from_urls else self._index.history(spelled)
         days = {Version(version.public): one.day for version, one in history.items()}
@@ -169,6 +177,17 @@ class Candidates:
             one: _ordinal(days.get(Version(Version(one).public))) + (at - len(every)) / 1000
             for at, one in enumerate(every)
         }
+
+
+def _limits_on(old: Side) -> list[tuple[str, Limit]]:
+    """Return the bounds that the team's tool keeps to and --write may not change, each with its family."""
+    listing, found = old.declared.listing, []
+    for limit in (*listing.imposed, *listing.locked_with):
+        name = old.required.facts.family(limit.entry.name).name
+        fits = name in old.versions and SpecifierSet(limit.entry.specifier).contains(old.versions[name], True)
+        if fits and old.python in limit.entry.pythons:
+            found.append((name, limit))
+    return found
 
 
 def _ordinal(day: str | None) -> int:

@@ -1,21 +1,17 @@
 """Where one side's packages come from: this machine's indexes, as its own files change them."""
 
-import datetime
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.core.dates import moment
 from harness.core.errors import UsageError
 from harness.core.text import shortened
 from harness.depfiles.listing import PUBLIC_INDEX, Listing
 from harness.depfiles.reading import Declared
+from harness.resolve.cutoffs import cutoff_moment
 from harness.resolve.index import PYPI, own_indexes
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, named_index, settings_with
 from harness.system.secrecy import note_index, redacted, without_user
-
-_SPANS = {"h": 1 / 24, "d": 1, "w": 7}
 
 
 def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
@@ -25,8 +21,9 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
     """
     listing = side.listing
     # The date is the side's own business, and must not cut off what is added on top.
-    base = settings_with({key: value for key, value in listing.uv.items() if key != "exclude-newer"})
-    machine = settings_with({})
+    project = {key: value for key, value in listing.uv.items() if key != "exclude-newer"}
+    base = settings_with(project, listing.environment)
+    machine = settings_with({}, listing.environment)
     known = [*map(named_index, listing.uv.get("index", [])), *filter(None, (base.default, *base.indexes))]
     known += [url for url in (listing.default_index, *listing.indexes) if url]
 
@@ -64,6 +61,8 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
             raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
     return replace(
         base,
+        access=replace(base.access, pip_keyring=None) if listing.by_uv else base.access,
+        cutoff=cutoff_of(side),
         default=default if own_default else base.default,
         indexes=order,
         strategy=listing.strategy or (BEST_OF_ALL if extra else base.strategy),
@@ -87,16 +86,7 @@ def index_notes(settings: IndexSettings) -> list[str]:
 
 def cutoff_of(side: Declared) -> str | None:
     """The team's `exclude-newer`, which is a time or an age."""
-    typed = side.listing.uv.get("exclude-newer") or side.listing.uv.get("pip", {}).get("exclude-newer")
-    if not typed:
-        return None
-    if not re.match(r"\d{4}-", str(typed)) and (spans := re.findall(r"(\d+)\s*([hdw])", str(typed).lower())):
-        age = datetime.timedelta(sum(int(number) * _SPANS[unit] for number, unit in spans))
-        return moment((datetime.datetime.now(datetime.UTC) - age).replace(microsecond=0))
-    try:
-        return moment(typed)
-    except ValueError as failure:
-        raise UsageError(f"its project's exclude-newer: {failure}", side.path) from None
+    return cutoff_moment(side.listing.uv.get("exclude-newer"))
 
 
 def _of_the_lock(listing: Listing, base: IndexSettings) -> str | None:

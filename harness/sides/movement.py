@@ -17,7 +17,7 @@ from harness.resolve.pinning import cause_of
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
 from harness.sides.side import Side
-from harness.sides.upgrading import moved
+from harness.sides.upgrading import imposed_on, moved
 
 _SAY_WHAT_YOU_HAVE = "Say what you have with a pin, with --from-date and --python, or with --from env:PATH."
 
@@ -122,11 +122,9 @@ def _how_assumed(old: Side) -> str:
 
 def _newer(pair: Pair, spec: Need) -> Version | None:
     date, facts = pair.new.resolution.request.as_of, pair.old.required.facts
-    history = (
-        Releases(pair.resolver.index_for(pair.new.resolution.request.indexes), facts).history(spec.name)
-        if not spec.pin
-        else {}
-    )
+    releases = Releases(pair.resolver.index_for(pair.new.resolution.request.indexes), facts)
+    history = {} if spec.pin else releases.history(spec.name)
+    date = releases.limit_of(spec.name, date)
     out = [
         version
         for version, one in history.items()
@@ -161,6 +159,8 @@ def _what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
         lift = f' Your file asks for {spec.name}{bound}; --upgrade "{spec.name}>0" ignores that.' * bool(
             bound
         )
+        if imposed := imposed_on([spec.name], old):
+            lift = f" {' '.join(imposed)}"
         return f"{shortened(cause_of(failure), 500)}{lift}"
     exact = f"{spec.name}=={possible.versions[spec.name]}"
     return f'It moves only if other pins do, which --upgrade "{exact}" allows.'

@@ -5,17 +5,21 @@ from pathlib import Path
 
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
+from harness.core.markers import EVERY_PYTHON
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Choice
 from harness.depfiles.origin import Origin
 from harness.depfiles.project_builds import Builds
 from harness.depfiles.reading import Declared, read_side
 from harness.project.loading import Project
+from harness.resolve.cutoffs import as_on
 from harness.resolve.index import Index
 from harness.resolve.local_archives import archive_paths
 from harness.resolve.pinning import Pinner
 from harness.resolve.resolver import Resolver
+from harness.resolve.settings import IndexSettings
 from harness.resolve.uv import Uv
+from harness.sides.conda_packages import without_condas_own
 from harness.sides.indexes import cutoff_of, index_notes, indexes_of
 from harness.sides.locked_files import with_its_files
 from harness.sides.python import UnresolvedSide, new_python, python_of
@@ -63,9 +67,16 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         for typed in (question.old, question.new)
         if typed
     ]
+    if not question.new:
+        declared = [_with_firm_constraints(declared[0])]
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
     pinner = Pinner(resolver, question.fresh)
     releases = [Releases(Index(indexes_of(one)), facts) for one in declared]
+
+    declared = [
+        replace(side, listing=without_condas_own(side.listing, known))
+        for side, known in zip(declared, releases, strict=True)
+    ]
 
     def candidate(at: int, date: str | None) -> UnresolvedSide:
         def resolves(minor: str) -> bool:
@@ -76,13 +87,14 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
 
         return UnresolvedSide(declared[at], date, releases[at], resolves)
 
-    def side(name: str, one: UnresolvedSide, python: Python, notes: list[str]) -> Side:
+    def side(name: str, one: UnresolvedSide, python: Python, notes: list[str], day: str | None) -> Side:
+        """Resolve a side as the team's tool would have on that `day`, or today."""
         listing = with_its_files(one.declared.listing, indexes_of(one.declared, python.minor), python.minor)
         indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
         required = requirements_of(listing, python.minor, question.without, facts, runner)
-        filled = filled_in(
-            name, one.declared, required, side_request(required, python, one.date, runner, indexes), pinner
-        )
+        request = side_request(required, python, one.date, runner, as_on(indexes, day) if day else indexes)
+        filled = filled_in(name, one.declared, required, request, pinner)
+        filled = _free_of_its_day(filled, indexes, question.to_date)
         _check_archives(filled, one.declared.origin, resolver)
         return replace(filled, notes=(*index_notes(indexes), *notes, *filled.notes))
 
@@ -92,17 +104,22 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
     )
     with activity.doing("resolving", f"the old side, {question.old}"):
         notes: list[str] = []
-        sides = [candidate(0, _old_date(question, declared[0], releases[0], notes))]
+        old_day = (
+            question.from_date
+            or declared[0].committed
+            or releases[0].newest_upload(declared[0].listing.entries)
+        )
+        sides = [candidate(0, question.from_date or _old_date(declared[0], old_day, notes))]
         sides += [candidate(1, question.to_date or cutoff)] if question.new else []
         python = question.python or python_of(sides[0], sides[1] if question.new else None, notes)
-        old = side("from", sides[0], python, notes)
+        old = side("from", sides[0], python, notes, old_day)
 
     asked = question.new or redacted(" ".join(need.words for need in question.upgrade)) or "on its Python"
     with activity.doing("resolving", f"the new side, {asked}"):
         notes = [cut_off] * bool(cutoff)
         if question.new:
             to_python = question.to_python or question.python or new_python(sides, python, notes)
-            return Pair(old, side("to", sides[1], to_python, notes), pinner)
+            return Pair(old, side("to", sides[1], to_python, notes, question.to_date), pinner)
         try:
             to_python, date = question.to_python or python, question.to_date or cutoff
             new = upgraded(old, question.upgrade, question.hold, to_python, date, pinner)
@@ -124,10 +141,36 @@ def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
                 )
 
 
-def _old_date(question: Question, old: Declared, releases: Releases, notes: list[str]) -> str | None:
-    if question.from_date:
-        return question.from_date
-    date = old.committed or releases.newest_upload(old.listing.entries)
+def _with_firm_constraints(old: Declared) -> Declared:
+    """Return the side with the constraints of its installer's settings where no upgrade can lift them."""
+    listing = old.listing
+    kept = set(listing.entries)
+    firm = []
+    for entry in (limit.entry for limit in listing.imposed if limit.entry in kept and limit.entry.pythons):
+        marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
+        firm.append(entry.name + entry.specifier + ("" if entry.pythons == EVERY_PYTHON else f" ; {marker}"))
+    if not firm:
+        return old
+    uv = listing.uv | {"constraint-dependencies": [*listing.uv.get("constraint-dependencies", []), *firm]}
+    return replace(old, listing=replace(listing, uv=uv))
+
+
+def _free_of_its_day(side: Side, indexes: IndexSettings, to_date: str | None) -> Side:
+    """Return the side with each package's limit as the team wrote it, for what is resolved on top."""
+    request = side.resolution.request
+    assert request.indexes
+    restored = replace(
+        request.indexes,
+        package_cutoffs=indexes.package_cutoffs,
+        project=indexes.project,
+        # A date that is given takes the place of the team's own, and so has none of its exceptions.
+        cutoff=None if to_date else indexes.cutoff,
+    )
+    return replace(side, resolution=replace(side.resolution, request=replace(request, indexes=restored)))
+
+
+def _old_date(old: Declared, date: str | None, notes: list[str]) -> str | None:
+    """Return the date of the old side's unpinned packages: its file's, unless its own limit is earlier."""
     why = (
         "the day of the file's last commit"
         if old.committed

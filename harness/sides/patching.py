@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,13 +21,15 @@ _OTHER_NAMES = re.compile(
     r"|^(?:keywords|packages|py_modules|provides)\s*=.*(?:\n[ \t]+\S.*)*",
     re.MULTILINE,
 )
+# A list in Python or TOML, whose texts may hold brackets.
+_LIST = r"""[\[(](?:"[^"]*"|'[^']*'|#.*\n|[^\])"'#])*[\])]"""
 
 
 @dataclass(frozen=True)
 class Edit:
     """The requirement on this line becomes `need`, with these `hashes` in place of its own.
 
-    `was` is the name on the line, where that changes too.
+    `was` is the name on the line, where that changes too. `unused` are the extras and groups to leave alone.
     """
 
     path: Path
@@ -35,6 +37,7 @@ class Edit:
     need: Need
     hashes: Sequence[str] = ()
     was: str | None = None
+    unused: Collection[str] = ()
 
 
 def patched(
@@ -79,21 +82,29 @@ def patched(
     return commands, files, results
 
 
-def line_with(text: str, name: str, specifier: str) -> int | None:
+def line_with(text: str, name: str, specifier: str, unused: Collection[str]) -> int | None:
     """Where a file that was not read as a list of requirements, such as setup.py, has this one."""
     bounds = set(specifier.split(",")) - {""}
     start, end = r"""(?:^\s*|['"]|_requires\s*=\s*)""", r"""\s*(?:[;'"#]|$)"""
     pattern = rf"{start}{_name_pattern(name)}\s*(?:\[[^\]]*\])?\s*({_SPECIFIER})?{end}"
-    for number, line in enumerate(_without_other_names(text).split("\n"), 1):
+    for number, line in enumerate(_without_other_names(text, unused).split("\n"), 1):
         for found in re.finditer(pattern, line, re.IGNORECASE):
             if set(re.sub(r"[()\s]", "", found[1] or "").split(",")) - {""} == bounds:
                 return number
     return None
 
 
-def _without_other_names(text: str) -> str:
-    """Blanks out the settings in which a package's name is no requirement."""
-    return _OTHER_NAMES.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
+def _without_other_names(text: str, unused: Collection[str]) -> str:
+    """Blank out the `unused` extras and groups, and the settings in which a name is no requirement."""
+
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", found[0])
+
+    for name in map(_name_pattern, unused):
+        in_code = rf"""(?<![\w.-])["']?{name}["']?\]?\s*[:=]\s*{_LIST}"""
+        in_setup_cfg = rf"^{name}[ \t]*=(?![ \t]*[\[({{]).*(?:\n[ \t]+\S.*)*"
+        text = re.sub(f"{in_code}|{in_setup_cfg}", blank, text, flags=re.IGNORECASE | re.MULTILINE)
+    return _OTHER_NAMES.sub(blank, text)
 
 
 def with_hashes(requirement: str, hashes: Sequence[str], end: str = "\n") -> str:
@@ -108,7 +119,7 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     after, end = list(before), "\r\n" if before and before[0].endswith("\r\n") else "\n"
     for edit in (one for one in edits if one.line <= len(after)):
         at = last = edit.line - 1
-        after[at] = _edited(after[at], edit.need, edit.was, quoted=path.suffix in (".py", ".toml"))
+        after[at] = _edited(after[at], edit, quoted=path.suffix in (".py", ".toml"))
         if edit.hashes:
             while before[last].rstrip().endswith("\\") and last + 1 < len(before):
                 last += 1
@@ -130,13 +141,15 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     )
 
 
-def _edited(line: str, need: Need, was: str | None, quoted: bool) -> str:
+def _edited(line: str, edit: Edit, quoted: bool) -> str:
     """conda's `name=1.0=build` loses its build. A name of conda's own is found as the first word."""
+    need, was = edit.need, edit.was
+    searched = _without_other_names(line, edit.unused) if quoted else line
     extras = f"[{','.join(need.extras)}]" if need.extras else ""
     before_name = r"(?<=['\"])" if quoted else r"(?<![\w.-])"
     for start in (before_name + _name_pattern(was or need.name), r"^\W*(?:\S*::)?[\w.-]+"):
         pattern = rf"({start})(?:\s*\[[^\]]*\])?(?:\s*@ *file:\S+|[ \t]*{_SPECIFIER})?"
-        if found := re.search(pattern, _without_other_names(line) if quoted else line, re.IGNORECASE):
+        if found := re.search(pattern, searched, re.IGNORECASE):
             named = line[: found.start(1)] + need.name if was else line[: found.end(1)]
             return named + extras + need.specifier + line[found.end() :]
     return line

@@ -41,10 +41,18 @@ class Releases:
             for version, files in releases.items()
         }
 
+    def limit_of(self, name: str, date: str | None) -> str | None:
+        """Return the date that holds for this package, which the team may have given a limit of its own."""
+        return self._index.limit_of(name, date)
+
     def existed(self, name: str, specifier: str, by: str) -> bool:
         known = self.history(name) | (self.nightlies(name) if asks_for_a_nightly(specifier) else {})
         out = [version for version, one in known.items() if (one.day or "") <= by[:10]]
         return any(SpecifierSet(specifier).contains(version, prereleases=True) for version in out)
+
+    def has(self, entry: Entry) -> bool:
+        """Return whether the index has a release that fits the entry."""
+        return bool(self._release(entry, None))
 
     def nightlies(self, name: str) -> dict[Version, Release]:
         nightly = self._facts.family(name).nightly
@@ -97,6 +105,7 @@ class Releases:
         if entry.url or self._facts.is_foreign(name):
             return []
         releases = self._files.get(name, lambda: self._fetch(name))
+        date = self._index.limit_of(name, date)
         if date and not entry.pin:
             limit = datetime.datetime.fromisoformat(date)
             then = {

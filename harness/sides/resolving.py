@@ -15,6 +15,7 @@ from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import RESOLVING_THREADS
 from harness.resolve.settings import IndexSettings
+from harness.resolve.silence import Silent
 from harness.sides.hashes import hashed_entries, held_to_hashes, indexes_with_locked_files
 from harness.sides.requirements import Requirements
 from harness.sides.side import Side, side_words
@@ -67,6 +68,8 @@ def _solved(
     notes = list(required.notes)
     try:
         resolution = pinner.solve(request)
+    except Silent:
+        raise
     except SetupError as failure:
         check_entries(name, required, request, pinner)
         resolution = _despite(failure, request, pinner, notes)

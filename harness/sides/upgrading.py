@@ -172,6 +172,15 @@ def _is_listed_for_others(pinner: Pinner, request: Request, name: str, version: 
     return any(not any(serves(file, minor) for file in files) for files in listings)
 
 
+def imposed_on(names: Collection[str], side: Side) -> list[str]:
+    """Return a sentence for each constraint that a setting of the installer puts on these packages."""
+    return [
+        f"{limit.entry.name}{limit.entry.specifier} is a constraint of {limit.source}."
+        for limit in side.declared.listing.imposed
+        if limit.entry.name in names
+    ]
+
+
 def _why_not(
     failure: SetupError,
     old: Side,
@@ -183,8 +192,13 @@ def _why_not(
     lines = [f"The upgrade does not resolve on Python {python}. {cause_of(failure)}"]
     blamed = blamed_by(failure, old.required.facts)
     lines += [f"--hold {name} is part of the conflict." for name in hold if name in blamed]
+    lines += imposed_on(blamed, old)
     for name, bound in old.required.bounds.items():
-        if name in blamed and all(spec.name != name or not spec.specifier for spec in specs):
+        if (
+            name in blamed
+            and not imposed_on([name], old)
+            and all(spec.name != name or not spec.specifier for spec in specs)
+        ):
             lines.append(f'Your file asks for {name}{bound}; --upgrade "{name}>0" ignores that.')
     base = pinner.resolver.interpreters.provide(python).executable
 

@@ -93,6 +93,12 @@ def note_index(url: str) -> None:
             _stand_ins.setdefault(part, MASK)
 
 
+def note_secret(value: str) -> None:
+    """Mask this password from now on, wherever it stands. A short one is masked only in a URL."""
+    if len(value) >= SHORTEST_SECRET:
+        _stand_ins.update(dict.fromkeys(_spellings(value), MASK))
+
+
 def is_secret_name(name: str) -> bool:
     """Return whether the name of a variable, a key or a file says that it holds a secret."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)

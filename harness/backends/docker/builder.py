@@ -15,10 +15,11 @@ from harness.backends.docker.build_client import FAILED, SECRETS
 from harness.backends.docker.cleanup import repository
 from harness.backends.docker.dockerfile import DOCKERFILE, check_base
 from harness.backends.docker.engine import Engine, Refused
-from harness.backends.docker.private import Apart, with_netrc, with_secrets
+from harness.backends.docker.private import Apart, with_secrets
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.text import digest, shortened, uncoloured
+from harness.resolve.client import with_login
 from harness.resolve.settings import FIRST_INDEX, IndexSettings
 from harness.resolve.uv import UNDATED
 from harness.system.cache import cache_folder, exclusively
@@ -143,7 +144,7 @@ def index_variables(settings: IndexSettings) -> dict[str, str]:
     """With their credentials. A container cannot reach this machine's folders."""
 
     def remote(index: str | None) -> str:
-        return with_netrc(index) if index and urlsplit(index).scheme in ("http", "https") else ""
+        return with_login(index, settings) if index and urlsplit(index).scheme in ("http", "https") else ""
 
     arguments = {
         "UV_DEFAULT_INDEX": remote(settings.default),

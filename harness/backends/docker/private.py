@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import tomli_w
-from requests.utils import get_netrc_auth
 
 from harness.backends.docker.build_client import CARRIER
 from harness.core.text import digest
+from harness.resolve.client import with_login
 from harness.resolve.package_files import loose_files
 from harness.resolve.pins import hashed_line
 from harness.resolve.resolution import Resolution
@@ -54,10 +54,10 @@ def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart
         if path := local_path(address):
             files[f"files/{name}/{path.name}"] = path
             url = f"file://{_FILES}/{name}/{quote(path.name)}{mark}{fragment}"
-        lines.append(hashed_line(f"{name} @ {with_netrc(url)}", hashes.get(name, ())))
+        lines.append(hashed_line(f"{name} @ {with_login(url, settings)}", hashes.get(name, ())))
     _, project = split_by_source([f"{name}=={resolved.pins[name]}" for name in sorted(sourced)], settings)
     for index in project["tool"]["uv"]["index"] if project else ():
-        index["url"] = with_netrc(index["url"])
+        index["url"] = with_login(index["url"], settings)
     variables = {"REPRO_URLS": "\n".join(lines), "REPRO_SOURCES": tomli_w.dumps(project)}
     if hashed := sorted(sourced & hashes.keys()):
         # A project's requirements cannot have hashes, but constraints on them can.
@@ -83,11 +83,6 @@ def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart
         command.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
     steps += [_UNPACKING + " && ".join(command), "USER repro"]
     return Apart(frozenset([*sourced, *urls]), "\n".join(steps) + "\n", variables, files)
-
-
-def with_netrc(url: str) -> str:
-    found = get_netrc_auth(url) if url == without_user(url) and urlsplit(url).netloc else None
-    return url.replace("://", f"://{quote(found[0], '')}:{quote(found[1], '')}@", 1) if found else url
 
 
 def with_secrets(

@@ -75,6 +75,7 @@ def _files_in(folder: Path) -> list[str]:
     )
     included = {folder / name for path in lists for name in _INCLUDED.findall(_text(path))}
     lists = [path for path in lists if path not in included and not (locks and _EXPORTED.search(_text(path)))]
+    lists = [path for path in lists if not (path.name == "pixi.toml" and folder / "pixi.lock" in locks)]
     locks = [path for path in locks if not (locks[1:] and path.name == "pylock.toml")]
     if locks or lists:
         return list(map(str, [*locks, *lists]))

@@ -18,6 +18,7 @@ from harness.sides.movement import are_equal, equal_by_assumption, left_out, unm
 from harness.sides.pair import Pair, resolve_pair
 from harness.sides.pins_files import fresh_install, pins_text
 from harness.sides.side import Side
+from harness.sides.unapplied import unapplied_settings
 from harness.system.secrecy import redacted
 
 
@@ -47,8 +48,16 @@ def with_sides(outcome: GateReport, pair: Pair, settings: Settings) -> GateRepor
         problems = [*equal_by_assumption(pair), *left_out(pair, question.without)]
     notes = [*outcome.notes, *["The two sides have the same Python and the same pins."] * are_equal(pair)]
     sides = {"old": _summary(old, outcome.old), "new": _summary(new, outcome.new)}
+    unknown = unapplied_settings(pair, [need.name for need in question.upgrade])
     return outcome.model_copy(
-        update={**sides, "moves": moved, "problems": problems, "notes": notes, "only_read": settings.no_run}
+        update={
+            **sides,
+            "unknown": unknown,
+            "moves": moved,
+            "problems": problems,
+            "notes": notes,
+            "only_read": settings.no_run,
+        }
     )
 
 

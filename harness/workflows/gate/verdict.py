@@ -6,6 +6,7 @@ from typing import get_args
 
 from harness.core.text import counted
 from harness.formats.gate import (
+    SETTING,
     UNRUN,
     UNRUN_CALLS,
     WHOLE,
@@ -92,6 +93,9 @@ def concluded(outcome: GateReport, accepted: Mapping[str, str]) -> GateReport:
             sentence += f"; it {fate} with {' and '.join(way.workarounds)}"
     elif outcome.problems:
         verdict, sentence = "inconclusive", f"Inconclusive: {_first_sentence(outcome.problems[0])}"
+    elif settings := [finding for finding in doubtful if finding.kind == SETTING]:
+        verdict = "inconclusive"
+        sentence = f"Inconclusive: nothing blocks, but {not_applied(settings)}"
     elif doubtful:
         verdict, sentence = (
             "inconclusive",
@@ -115,6 +119,14 @@ def waits_only_for_a_run(outcome: GateReport) -> bool:
     """Return whether the gate would allow the upgrade, if only a call into the changed packages had run."""
     without = outcome.model_copy(update={"unproved": []})
     return bool(outcome.unproved) and concluded(without, {}).verdict == "allowed"
+
+
+def not_applied(settings: Sequence[Finding]) -> str:
+    """Return the words that name these settings, each with its file."""
+    names = [" in ".join([finding.name, *finding.used_at]) for finding in settings]
+    if len(names) == 1:
+        return f"the setting {names[0]} is not applied"
+    return f"these settings are not applied: {', '.join(names)}"
 
 
 def unaccepted(findings: Iterable[Finding]) -> list[Finding]:

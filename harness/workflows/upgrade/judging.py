@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.core.errors import SetupError
 from harness.core.text import digest, shortened
-from harness.formats.gate import Finding, GateReport
+from harness.formats.gate import SETTING, Finding, GateReport
 from harness.formats.upgrade import Answer, Fault
 from harness.probes.evaluation import evaluate
 from harness.probes.interface import Evaluation
@@ -125,9 +125,9 @@ class Judge:
             outcome = concluded(
                 with_evaluation(outcome, evaluate(baseline, side, self.probes)), settings.accept
             )
-            faults = list(
-                faults_of(baseline, side, unaccepted(outcome.introduced), unaccepted(outcome.unknown))
-            )
+            # No other set of versions would settle a setting that is not applied.
+            doubtful = [finding for finding in unaccepted(outcome.unknown) if finding.kind != SETTING]
+            faults = list(faults_of(baseline, side, unaccepted(outcome.introduced), doubtful))
             outcome = outcome.model_copy(update={"causes": [one.cause for one in faults if not one.doubt]})
             # The search goes on by reading alone, and its result then says that nothing ran.
             passes = outcome.verdict == "allowed" or waits_only_for_a_run(outcome)

@@ -1,0 +1,73 @@
+"""pip's options that bear on what a side holds. Those on indexes and on access to them are in resolve/."""
+
+from harness.depfiles.listing import Listing
+from harness.depfiles.named_files import add_constraints, requirements_in
+from harness.depfiles.origin import Origin
+from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.resolve.cutoffs import cutoff_moment
+from harness.resolve.pip_options import is_on, pip_options
+
+_UNAPPLIED_SWITCHES = {
+    "ignore-requires-python": Reach.OPEN,
+    "no-deps": Reach.UNLISTED,
+    "prefer-binary": Reach.OPEN_AND_BUILT,
+}
+_UNAPPLIED_VALUES = {
+    "abi": Reach.ALL,
+    "all-releases": Reach.OPEN,
+    "build-option": Reach.BUILT,
+    "config-settings": Reach.BUILT,
+    "editable": Reach.ALL,
+    "global-option": Reach.BUILT,
+    "group": Reach.ALL,
+    "implementation": Reach.ALL,
+    "install-option": Reach.BUILT,
+    "only-final": Reach.OPEN,
+    "platform": Reach.ALL,
+    "python-version": Reach.ALL,
+    "requirement": Reach.ALL,
+    "requirements-from-script": Reach.ALL,
+}
+
+
+def add_pip_settings(listing: Listing, origin: Origin, is_complete: bool) -> None:
+    """Apply what pip would, or note it as unapplied. A complete lock leaves pip no version to choose."""
+    options = {
+        key: Setting(option.name, option.value, option.file)
+        for key, option in pip_options(listing.environment).items()
+    }
+    for key in ("no-binary", "only-binary"):
+        if key in options:
+            # The file's own lines come later, and so count more.
+            table = listing.uv.setdefault("pip", {})
+            table[key] = [*options[key].words(), *table.get(key, [])]
+    if bounds := options.get("build-constraint"):
+        key = "build-constraint-dependencies"
+        listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(bounds, listing, origin)]
+    unapplied = _unapplied(options)
+    if is_complete:
+        listing.unapplied += [found for found in unapplied if found.reach is Reach.BUILT]
+        return
+    listing.unapplied += unapplied
+    if constraints := options.get("constraint"):
+        add_constraints(listing, constraints, origin)
+    if "pre" in options and is_on(options["pre"].value):
+        listing.uv["prerelease"] = "allow"
+    if cutoff := options.get("uploaded-prior-to"):
+        limits = [cutoff_moment(cutoff.value), cutoff_moment(listing.uv.get("exclude-newer"))]
+        listing.uv["exclude-newer"] = min(filter(None, limits), default=False)
+
+
+def _unapplied(options: dict[str, Setting]) -> list[Unapplied]:
+    found = []
+    for key, setting in options.items():
+        if key in _UNAPPLIED_VALUES:
+            found.append(Unapplied(setting, _UNAPPLIED_VALUES[key]))
+        elif key in _UNAPPLIED_SWITCHES and is_on(setting.value):
+            found.append(Unapplied(setting, _UNAPPLIED_SWITCHES[key]))
+        elif key == "use-deprecated" and "legacy-resolver" in setting.words():
+            found.append(Unapplied(setting, Reach.OPEN))
+        elif key == "no-build-isolation" and not is_on(setting.value):
+            # pip reads this value as that of `build_isolation`, so a false one turns isolation off.
+            found.append(Unapplied(setting, Reach.BUILT))
+    return found

@@ -1,0 +1,66 @@
+"""How long a server may say nothing, and which ones have. A run waits for a silent server only once."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+
+from harness.core.errors import SetupError
+from harness.resolve.settings import origin_of
+from harness.system.secrecy import redacted
+from harness.system.threads import in_background
+
+# The seconds without a byte that the first try and the second get. The first is uv's own limit.
+PATIENCE = (30, 20)
+_SECONDS_BETWEEN_CHECKS = 60
+_UVS_TIMEOUT = re.compile(r"operation timed out|network timeout")
+
+# By origin, why it is no longer asked.
+_silent: dict[str, "Silent"] = {}
+
+
+class Silent(SetupError):
+    """Raised when a server takes requests and does not answer them."""
+
+
+def chosen_timeout() -> int | None:
+    """Return the user's own limit, if there is one."""
+    for name in ("UV_HTTP_TIMEOUT", "UV_REQUEST_TIMEOUT", "HTTP_TIMEOUT"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return None
+
+
+def timed_out(transcript: str) -> bool:
+    """Return whether uv gave up waiting for a server."""
+    return bool(_UVS_TIMEOUT.search(transcript))
+
+
+def check_not_silent(places: Iterable[str]) -> None:
+    """Raise at once if one of these addresses has been waited for in vain."""
+    for place in places:
+        if earlier := _silent.get(origin_of(place)):
+            raise Silent(str(earlier), earlier.transcript)
+
+
+def give_up_on(place: str, awaited: str, answers: Callable[[], bool], transcript: str = "") -> Silent:
+    """Stop asking an index until it `answers` again, and return the error that says so.
+
+    `awaited` is the address that gave no answer. It may be that of a file which the index keeps elsewhere.
+    """
+    what = (
+        place if origin_of(place) == origin_of(awaited) else f"{origin_of(awaited)}, which {place} links to,"
+    )
+    remedy = "If it is only slow, set UV_HTTP_TIMEOUT to the seconds that it needs."
+    failure = Silent(redacted(f"no answer came from {what} in time. {remedy}"), transcript)
+    if _silent.setdefault(origin_of(place), failure) is failure:
+        in_background(lambda: _forget_once_it_answers(origin_of(place), answers))
+    return failure
+
+
+def _forget_once_it_answers(origin: str, answers: Callable[[], bool]) -> None:
+    """Watch it from aside, so that a short outage does not cost a long run all of its later cells."""
+    time.sleep(_SECONDS_BETWEEN_CHECKS)
+    while not answers():
+        time.sleep(_SECONDS_BETWEEN_CHECKS)
+    del _silent[origin]

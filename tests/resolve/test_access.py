@@ -1,0 +1,307 @@
+"""Reaching an index as the user's own tools do: certificates, keyrings, pip's files, and a silent server."""
+
+import ssl
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.core.errors import SetupError
+from harness.resolve import silence
+from harness.resolve.index import Index
+from harness.resolve.pip_options import pip_options, project_environment
+from harness.resolve.settings import settings_with
+from harness.resolve.uv import Uv
+from tests.support.local_index import LocalIndex
+from tests.support.own_tools import PROJECT
+from tests.support.projects import PYTHON, contents, needs_tool, pasted, wait_until
+
+PASSWORD = "FAKE-keyring/p@ss"
+KEYRING = f"""#!/bin/sh
+echo "$@" >> "$0.asked"
+case "$*" in *creds*) echo me;; esac
+echo '{PASSWORD}'
+"""
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Gives a way to set variables, on a machine without settings of its own."""
+    monkeypatch.chdir(tmp_path)
+    for name in (
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "PIP_CERT",
+        "PIP_FIND_LINKS",
+        "VIRTUAL_ENV",
+        "CONDA_PREFIX",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.setattr(silence, "_silent", {})
+    for name in ("UV_CACHE_DIR", "REPRO_CACHE_DIR", "XDG_CONFIG_HOME", "UV_CREDENTIALS_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+
+    def set_variables(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+
+    return set_variables
+
+
+@pytest.fixture
+def served():
+    index = LocalIndex()
+    index.wheel("acme", "1")
+    yield index
+    index.paused.clear()
+    index.close()
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    """Gives a folder with a company's authority in trusted/, and a server's certificate that it signed."""
+    folder = tmp_path_factory.mktemp("certificates")
+    (folder / "trusted").mkdir()
+    start = f"{needs_tool('openssl')} req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    commands = [
+        f"{start} -subj /CN=company -keyout ca.key -out trusted/ca.pem",
+        f"{start} -subj /CN=other -keyout other.key -out other.pem",
+        f"{start} -subj /CN=index -keyout index.key -out index.pem -CA trusted/ca.pem -CAkey ca.key "
+        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        "cat index.pem index.key > client.pem",
+    ]
+    subprocess.run(" && ".join(commands), shell=True, cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def over_tls(index, certificates, wants_a_client=False):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificates / "index.pem", certificates / "index.key")
+    if wants_a_client:
+        context.load_verify_locations(certificates / "trusted/ca.pem")
+        context.verify_mode = ssl.CERT_REQUIRED
+    index._server.socket = context.wrap_socket(index._server.socket, server_side=True)
+    return index.url.replace("http:", "https:")
+
+
+def listed_by_the_harness(settings):
+    return [str(version) for version in Index(settings).releases("acme", None)]
+
+
+def resolved_by_uv(settings):
+    return list(Uv(Path.cwd(), settings).compile(Path(sys.executable), ["acme"], [], None).values())
+
+
+both_clients = pytest.mark.parametrize("versions", [listed_by_the_harness, resolved_by_uv])
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("table", "variables"),
+    [
+        ({"allow-insecure-host": ["127.0.0.1"]}, {"REQUESTS_CA_BUNDLE": "{}/other.pem"}),
+        ({"allow-insecure-host": ["https://127.0.0.1"]}, {}),
+        ({}, {"UV_INSECURE_HOST": "127.0.0.1"}),
+        ({}, {"PIP_TRUSTED_HOST": "127.0.0.1"}),
+        ({}, {"SSL_CERT_FILE": "{}/trusted/ca.pem", "REQUESTS_CA_BUNDLE": "{}/other.pem"}),
+        ({}, {"SSL_CERT_DIR": "{}/trusted"}),
+        ({}, {"SSL_CERT_FILE": "{}/other.pem", "PIP_CERT": "{}/trusted/ca.pem"}),
+        ({}, {"REQUESTS_CA_BUNDLE": "{}/trusted/ca.pem"}),
+    ],
+)
+def test_a_companys_certificate_is_accepted_by_each_setting(
+    machine, served, certificates, versions, table, variables
+):
+    machine(PIP_INDEX_URL=over_tls(served, certificates))
+    machine(**{name: value.format(certificates) for name, value in variables.items()})
+
+    assert versions(settings_with(table)) == ["1"]
+
+
+@both_clients
+def test_a_certificate_that_nothing_vouches_for_is_refused(machine, served, certificates, versions):
+    machine(PIP_INDEX_URL=over_tls(served, certificates), UV_HTTP_RETRIES=0)
+
+    with pytest.raises(SetupError, match="certificate"):
+        versions(settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
+
+
+@both_clients
+@pytest.mark.parametrize("name", ["SSL_CLIENT_CERT", "PIP_CLIENT_CERT"])
+def test_a_client_certificate_is_shown(machine, served, certificates, versions, name):
+    machine(PIP_INDEX_URL=over_tls(served, certificates, wants_a_client=True))
+    machine(SSL_CERT_FILE=certificates / "trusted/ca.pem", **{name: certificates / "client.pem"})
+
+    assert versions(settings_with({})) == ["1"]
+
+
+@both_clients
+def test_pips_proxy_is_used(machine, served, versions, monkeypatch):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    machine(PIP_INDEX_URL="http://127.0.0.1:1/simple", PIP_PROXY=served.url.removesuffix("/simple"))
+
+    assert versions(settings_with({})) == ["1"]
+
+
+@pytest.fixture
+def keyring(machine, served, tmp_path):
+    program = tmp_path / "bin/keyring"
+    program.parent.mkdir()
+    program.write_text(KEYRING)
+    program.chmod(0o755)
+    machine(PATH=f"{program.parent}:/usr/bin:/bin")
+    served.credentials = f"me:{PASSWORD}"
+    return program
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("user", "table", "variables"),
+    [
+        ("me@", {"keyring-provider": "subprocess"}, {"PIP_KEYRING_PROVIDER": "disabled"}),
+        ("me@", {}, {"UV_KEYRING_PROVIDER": "subprocess", "PIP_KEYRING_PROVIDER": "disabled"}),
+        ("me@", {}, {"PIP_KEYRING_PROVIDER": "subprocess", "PIP_NO_INPUT": "1"}),
+        ("", {}, {}),
+    ],
+)
+def test_a_keyring_gives_the_password(machine, served, keyring, versions, user, table, variables):
+    machine(PIP_INDEX_URL=served.url.replace("//", f"//{user}"), **variables)
+
+    assert versions(settings_with(table)) == ["1"]
+
+
+@both_clients
+def test_uv_asks_the_keyring_for_the_name_too_where_an_index_says_so(machine, served, keyring, versions):
+    machine(PIP_KEYRING_PROVIDER="disabled")
+    index = {"url": served.url, "default": True, "authenticate": "always"}
+
+    assert versions(settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
+
+
+@both_clients
+@pytest.mark.parametrize("variables", [{"PIP_KEYRING_PROVIDER": "disabled"}, {"PIP_NO_INPUT": "1"}])
+def test_a_keyring_that_is_turned_off_is_not_asked(machine, served, keyring, versions, variables):
+    machine(PIP_INDEX_URL=served.url.replace("//", "//me@"), **variables)
+
+    with pytest.raises(SetupError):
+        versions(settings_with({}))
+    assert not keyring.with_suffix(".asked").exists()
+
+
+def test_the_login_of_uvs_own_store_is_used(machine, served):
+    served.credentials = f"me:{PASSWORD}"
+    machine(UV_DEFAULT_INDEX=served.url)
+    settings = settings_with({})
+    Uv(Path.cwd(), settings).run("log in", "auth", "login", served.url, "-u", "me", "--password", PASSWORD)
+
+    assert listed_by_the_harness(settings) == ["1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["uv", "pip"])
+def test_a_keyrings_password_serves_an_upgrade_and_reaches_no_file(project, index, tmp_path, tool):
+    index.credentials = f"me:{PASSWORD}"
+    for version in "12":
+        index.wheel("acme", version)
+    index.source("acme", "3", "import os\nraise SystemExit(str(dict(os.environ)))", "2021-01-01")
+    project.write("../bin/keyring", KEYRING).chmod(0o755)
+    project.write("app.py", "import acme")
+    project.variables |= {"UV_DEFAULT_INDEX": "", "PATH": f"{tmp_path}/bin:{project.variables['PATH']}"}
+    if tool == "uv":
+        table = f'index = [{{url = "{index.url.replace("//", "//me@")}", default = true}}]'
+        settings = f'[tool.uv]\nkeyring-provider = "subprocess"\n{table}'
+        project.write("pyproject.toml", f'{PROJECT}dependencies = ["acme>=1"]\n{settings}')
+        assert pasted(project, "uv lock -P acme==1").returncode == 0
+    else:
+        project.variables["PIP_INDEX_URL"] = index.url
+        project.write("requirements.txt", "acme==1")
+
+    broken = project.repro("gate", "--upgrade", "acme==3", "--python", PYTHON)
+    shown = broken.output + str(contents(broken.out))
+    run = project.repro("upgrade", "--python", PYTHON)
+
+    assert (broken.code, "PATH" in shown) == (3, True)
+    assert [(move["name"], move["after"]) for move in run.upgrade["moves"]] == [("acme", "2")]
+    assert "FAKE" not in shown + run.output + str(contents(run.out))
+
+
+def test_pips_files_count_in_pips_order(machine, tmp_path, monkeypatch):
+    files = {
+        "XDG_CONFIG_HOME/pip/pip.conf": "[global]\nindex-url = user\nproxy = user\n[install]\ncert = user",
+        ".venv/pip.conf": "[global]\nindex_url = site\ncert = site\nconstraint = site",
+        ".venv/pyvenv.cfg": "",
+        "named.conf": "[global]\nconstraint = named",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def values():
+        options = pip_options(project_environment(tmp_path))
+        return [key in options and options[key].value for key in ("index-url", "cert", "proxy", "constraint")]
+
+    monkeypatch.delenv("PIP_CONFIG_FILE")
+    assert values() == ["site", "user", "user", "site"]
+    machine(PIP_CONFIG_FILE=tmp_path / "named.conf", PIP_INDEX_URL="variable")
+    assert values() == ["variable", "site", False, "named"]
+    machine(VIRTUAL_ENV=tmp_path / "active")
+    assert project_environment(tmp_path) == tmp_path / "active"
+
+
+@pytest.mark.slow
+@both_clients
+def test_a_silent_index_is_waited_for_once_and_named(machine, served, versions, monkeypatch):
+    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
+    machine(UV_DEFAULT_INDEX=served.url)
+    served.paused.set()
+
+    for ask in (versions, listed_by_the_harness, resolved_by_uv):
+        with pytest.raises(silence.Silent, match=served.url):
+            ask(settings_with({}))
+
+    assert len(served.requests) == 2
+
+
+@pytest.mark.slow
+@both_clients
+def test_an_index_that_answers_again_is_asked_again(machine, served, versions, monkeypatch):
+    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
+    monkeypatch.setattr(silence, "_SECONDS_BETWEEN_CHECKS", 0.1)
+    machine(UV_DEFAULT_INDEX=served.url)
+    served.paused.set()
+    with pytest.raises(silence.Silent):
+        versions(settings_with({}))
+
+    served.paused.clear()
+    wait_until(lambda: not silence._silent, 10)
+
+    assert versions(settings_with({})) == ["1"]
+
+
+@pytest.mark.slow
+def test_a_slow_download_is_not_cut_off(machine, served, monkeypatch, tmp_path):
+    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
+    handler = served._server.RequestHandlerClass
+
+    def trickle(self, content, kind):
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+        for start in range(0, len(content) if self.command == "GET" else 0, 50):
+            self.wfile.write(content[start : start + 50])
+            time.sleep(0.2)
+
+    monkeypatch.setattr(handler, "_send", trickle)
+    machine(UV_DEFAULT_INDEX=served.url)
+    uv = Uv(tmp_path, settings_with({}))
+    python = uv.create(tmp_path / "environment", Path(sys.executable))
+    started = time.monotonic()
+
+    uv.install(python, ["acme==1"], None)
+
+    assert time.monotonic() - started > sum(silence.PATIENCE)
+    assert subprocess.run([python, "-c", "import acme"]).returncode == 0

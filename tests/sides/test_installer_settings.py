@@ -1,0 +1,251 @@
+"""The settings of a team's installer: applied as that tool does, or else named in the verdict."""
+
+import re
+
+import pytest
+
+from harness.core.dates import moment
+from harness.core.errors import SetupError, UsageError
+from harness.sides.unapplied import unapplied_settings
+from tests.sides.test_pair import sides  # noqa: F401
+from tests.support.own_tools import PROJECT
+from tests.support.projects import PYTHON, commit, pasted
+
+LATE = moment("2024-01-01")
+
+
+@pytest.fixture
+def pair(sides, project, monkeypatch):  # noqa: F811
+    """Gives a function that resolves both sides, with these variables set."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(project.root / "config"))
+
+    def resolve(text=None, *upgrade, variables=(), **options):
+        for name, value in dict(variables).items():
+            monkeypatch.setenv(name, value)
+        return sides(text, *upgrade, **options)
+
+    return resolve
+
+
+def uv_project(project, settings, dependencies='"base", "other"'):
+    project.write("pyproject.toml", f"{PROJECT}dependencies = [{dependencies}]\n[tool.uv]\n{settings}")
+
+
+@pytest.mark.parametrize(
+    ("settings", "old", "new"),
+    [
+        ("exclude-newer-package = {base = false}", ("2", "2"), ("2.5", "2.5")),
+        ('exclude-newer-package = {base = "2021-07-01"}', ("1.5", "2"), ("1.5", "2.5")),
+        ('exclude-newer = "2021-03-01"\nexclude-newer-package = {base = false}', ("2", "1"), ("2.5", "1")),
+        ('exclude-newer = "2021-03-01"\nexclude-newer-package = {Base = "3 days"}', ("2", "1"), ("2.5", "1")),
+    ],
+)
+def test_a_packages_own_limit_holds_as_it_did_on_the_sides_day(project, pair, settings, old, new):
+    uv_project(project, settings)
+    commit(project.root, "2022-06-01")
+
+    found = pair(None, "base", "other", old="pyproject.toml")
+
+    by_uv = pasted(project, "uv pip compile pyproject.toml").stdout
+    assert (found.old.versions["base"], found.old.versions["other"]) == old
+    assert (
+        (found.new.versions["base"], found.new.versions["other"])
+        == new
+        == tuple(re.findall(r"==(\S+)", by_uv))
+    )
+
+
+def test_no_exception_reaches_past_a_date_that_is_given(project, pair):
+    uv_project(project, 'exclude-newer = "2021-03-01"\nexclude-newer-package = {base = false}')
+
+    dates = {"from_date": moment("2021-03-01"), "to_date": moment("2022-06-01")}
+    found = pair(None, "base", old="pyproject.toml", **dates)
+
+    assert (found.old.versions["base"], found.new.versions["base"]) == ("1", "2")
+
+
+def test_an_indexs_exception_does_not_reach_past_the_sides_day(project, index, pair):
+    uv_project(project, f'index = [{{url = "{index.url}", exclude-newer = false}}]')
+
+    assert (
+        pair(None, "base", old="pyproject.toml", from_date=moment("2021-07-01")).old.versions["base"] == "1.5"
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "file"),
+    [
+        ({"UV_EXCLUDE_NEWER": "2022-06-01"}, ""),
+        ({"PIP_UPLOADED_PRIOR_TO": "2022-06-01T00:00:00Z"}, ""),
+        ({}, 'exclude-newer = "2022-06-01"'),
+        ({"UV_OVERRIDE": "config/uv/uv.toml.txt"}, ""),
+    ],
+)
+def test_a_limit_of_the_machine_holds_for_the_upgrade(project, pair, variables, file):
+    project.write("config/uv/uv.toml", file)
+    project.write("config/uv/uv.toml.txt", "base<2.5")
+
+    assert pair("base==1", "base", variables=variables).new.versions == {"base": "2"}
+
+
+@pytest.mark.parametrize("where", ["PIP_CONSTRAINT", "UV_CONSTRAINT", "pip.conf", "a URL"])
+def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, pair, where):
+    project.write("../bounds.txt", "other==1.5\nunused==1")
+    variables = {where: "../bounds.txt"}
+    if where == "pip.conf":
+        project.write(".venv/pyvenv.cfg", "")
+        project.write(".venv/pip.conf", "[install]\nconstraint = ../bounds.txt")
+        variables = {"VIRTUAL_ENV": str(project.root / ".venv")}
+    elif where == "a URL":
+        index.files["bounds.txt"] = b"\xef\xbb\xbfother==1.5\r\n"
+        variables = {"PIP_CONSTRAINT": f"{index.url}/bounds.txt"}
+
+    found = pair("base==1\nother", "base", "other", variables=variables, from_date=LATE)
+
+    assert (found.old.versions["other"], found.new.versions) == ("1.5", {"base": "2.5", "other": "1.5"})
+    with pytest.raises(SetupError, match=r"other==1\.5 is a constraint of"):
+        pair(None, "other==2")
+
+
+def test_each_side_has_the_constraints_of_its_own_commit(project, pair):
+    project.write("r.txt", "other")
+    project.write("bounds.txt", "other==1")
+    commit(project.root, "2024-01-01")
+    project.write("bounds.txt", "other==2")
+
+    found = pair(old="git:HEAD:r.txt", new="r.txt", variables={"PIP_CONSTRAINT": "bounds.txt"})
+
+    assert (found.old.versions, found.new.versions) == ({"other": "1"}, {"other": "2"})
+
+
+def test_a_pin_against_a_constraint_counts_only_on_the_new_side(project, pair):
+    project.write("bounds.txt", "other==2")
+    project.write("new.txt", "other==2")
+    variables = {"PIP_CONSTRAINT": "bounds.txt"}
+
+    assert unapplied_settings(pair("other==1", new="new.txt", variables=variables), ()) == []
+    (finding,) = unapplied_settings(pair(old="new.txt", new="r.txt"), ())
+    assert (finding.name, "asks for other==2, and the new side has 1" in finding.reason) == (
+        "PIP_CONSTRAINT",
+        True,
+    )
+
+
+def test_a_missing_constraints_file_names_its_setting(pair):
+    with pytest.raises(UsageError, match="the variable PIP_CONSTRAINT names it"):
+        pair("base==1", "base", variables={"PIP_CONSTRAINT": "gone.txt"})
+
+
+def test_pips_settings_are_no_business_of_a_uv_project(project, pair):
+    uv_project(project, "package = false")
+    project.write("bounds.txt", "other==1")
+
+    found = pair(
+        None, "base", old="pyproject.toml", variables={"PIP_CONSTRAINT": "bounds.txt", "PIP_NO_DEPS": "1"}
+    )
+
+    assert (found.new.versions["other"], found.new.declared.listing.unapplied) == ("2.5", [])
+
+
+def test_uvs_variables_choose_the_groups(project, pair):
+    uv_project(project, '[dependency-groups]\ndev = ["other"]', '"base"')
+    assert pasted(project, "uv lock").returncode == 0
+
+    assert list(pair(None, "base", old="uv.lock", variables={"UV_NO_DEV": "1"}).old.versions) == ["base"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "requirements", "is_named"),
+    [
+        ({"UV_RESOLUTION": "lowest"}, "base==1\nother", True),
+        ({"UV_RESOLUTION": "lowest"}, "base==1\nother==1", False),
+        ({"UV_RESOLUTION": "highest"}, "base==1\nother", False),
+        ({"PIP_NO_DEPS": "1"}, "frame==1", True),
+        ({"PIP_NO_DEPS": "1"}, "frame==1\nbase==1", False),
+        ({"PIP_NO_DEPS": "0"}, "frame==1", False),
+        ({"PIP_PREFER_BINARY": "1"}, "base==1\nother", False),
+        ({"PIP_PREFER_BINARY": "1"}, "base==1\nbuilt", True),
+        ({"PIP_CONFIG_SETTINGS": "a=b"}, "base==1", False),
+        ({"PIP_CONFIG_SETTINGS": "a=b"}, "base==1\nbuilt==1", True),
+        ({"PIP_PLATFORM": "win_amd64"}, "base==1", True),
+        (
+            {"PIP_NO_CACHE_DIR": "1", "PIP_USER": "1", "PIP_VERSION": "24", "UV_LINK_MODE": "copy"},
+            "frame",
+            False,
+        ),
+    ],
+)
+def test_a_setting_is_named_only_where_it_could_change_the_side(
+    index, pair, variables, requirements, is_named
+):
+    index.source("built", "1", "")
+
+    found = pair(requirements, "base==1.5", variables=variables)
+
+    names = [finding.name for finding in unapplied_settings(found, ["base"])]
+    assert names == (list(variables) if is_named else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "setting"),
+    [
+        (
+            "poetry.toml",
+            "virtualenvs.options.system-site-packages = true",
+            "virtualenvs.options.system-site-packages",
+        ),
+        ("poetry.toml", "virtualenvs.in-project = true", None),
+        ("pyproject.toml", "[tool.pdm.options]\ninstall = ['-Gdocs']", "tool.pdm.options.install"),
+        ("pyproject.toml", "[tool.pdm.options]\ninstall = ['--no-self']", None),
+        ("pyproject.toml", "[tool.pixi.workspace]\nsolve-strategy = 'lowest'", "solve-strategy"),
+        ("uv.toml", "[pip]\nall-extras = true", "all-extras"),
+    ],
+)
+def test_the_other_tools_settings_are_named_with_their_file(project, pair, name, text, setting):
+    start = f'{PROJECT}dependencies = ["base", "other"]\n'
+    project.write(
+        "pyproject.toml", start + ("[tool.poetry]\npackage-mode = false" if "poetry" in name else "")
+    )
+    project.write(name, start + text if name == "pyproject.toml" else text)
+
+    findings = unapplied_settings(pair(None, "base", old="pyproject.toml"), ["base"])
+
+    assert [(finding.name, finding.used_at) for finding in findings] == (
+        [(setting, [name])] if setting else []
+    )
+
+
+@pytest.mark.slow
+def test_an_unapplied_setting_rules_out_allowed_until_it_is_accepted(project, index):
+    index.wheel("other", "1")
+    for version, code in [("1", ""), ("2", ""), ("3", "raise ImportError")]:
+        index.wheel("lib", version, code=code)
+    project.write("app.py", "import lib")
+    project.write("requirements.txt", "lib==1\nother")
+    project.write("uv.toml", 'resolution = "lowest"')
+    gate = ["gate", "--python", PYTHON, "--upgrade"]
+
+    run = project.repro(*gate, "lib==2")
+
+    assert (run.code, "the setting resolution in uv.toml is not applied" in run.gate["sentence"]) == (3, True)
+    assert project.repro(*gate, "lib==3").code == 1
+    assert project.repro(*gate, "lib==2", "--accept", "resolution").code == 0
+    refused = project.repro("upgrade", "--python", PYTHON, "--write")
+    assert (refused.code, "resolution in uv.toml" in refused.output) == (3, True)
+    assert (project.root / "requirements.txt").read_text() == "lib==1\nother"
+    accepted = project.repro("upgrade", "--python", PYTHON, "--accept", "resolution")
+    assert [move["after"] for move in accepted.upgrade["moves"]] == ["2"]
+
+
+@pytest.mark.slow
+def test_an_upgrade_stops_at_pips_constraint_and_leaves_its_file(project, index):
+    for version in "123":
+        index.wheel("lib", version)
+    project.write("app.py", "import lib")
+    project.write("requirements.txt", "lib==1")
+    bounds = project.write("../bounds.txt", "lib<3")
+
+    run = project.repro("upgrade", "--python", PYTHON, "--write", PIP_CONSTRAINT=bounds)
+
+    assert ((project.root / "requirements.txt").read_text(), bounds.read_text()) == ("lib==2", "lib<3")
+    assert run.upgrade["held"][0]["requirement"] == "the variable PIP_CONSTRAINT asks for lib<3"

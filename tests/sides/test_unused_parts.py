@@ -1,0 +1,99 @@
+"""`repro upgrade --write` leaves alone the extras and groups that it never installed."""
+
+import tomllib
+
+import pytest
+
+from tests.support.own_tools import PROJECT
+from tests.support.projects import PYTHON, pasted
+
+pytestmark = pytest.mark.slow
+
+CONFLICT = '[tool.uv]\nconflicts = [[{extra = "current"}, {extra = "legacy"}]]\n'
+
+
+@pytest.fixture
+def team(project, index):
+    for name in ("lib", "other"):
+        for version in ("1", "2"):
+            index.wheel(name, version)
+    project.write("app.py", "import lib")
+    return project
+
+
+def upgraded(team, index, *options, tools=()):
+    for name, version in [("lib", "1.5"), ("lib", "3"), ("other", "3")]:
+        index.wheel(name, version)
+    pasted(team, "rm -rf ../poetry ../pipenv ../pdm ../pip")
+    done = pasted(team, f"repro upgrade --python {PYTHON} --write {' '.join(options)}", path=tools)
+    assert done.returncode == 0
+    return done.stdout
+
+
+@pytest.mark.parametrize("current", ["lib==2", "lib>=2"])
+@pytest.mark.parametrize("legacy", ["lib==1", "lib<2"])
+def test_a_conflicting_extra_keeps_its_requirement_and_its_locked_version(team, index, current, legacy):
+    extras = f'[project.optional-dependencies]\ncurrent = ["{current}"]\nlegacy = ["{legacy}"]\n'
+    path = team.write("pyproject.toml", PROJECT + extras + CONFLICT)
+    pasted(team, "uv lock")
+
+    upgraded(team, index, "--extra current")
+
+    written = tomllib.loads(path.read_text())["project"]["optional-dependencies"]
+    assert written == {"current": [current.replace("==2", "==3")], "legacy": [legacy]}
+    for extra, pin in [("current", "lib==3"), ("legacy", "lib==1")]:
+        assert pasted(team, f"uv export --locked --no-hashes --extra {extra}").stdout.count(f"{pin}\n") == 1
+
+
+@pytest.mark.parametrize("file", ["uv.lock", "requirements.txt", "poetry.lock"])
+def test_an_extra_that_is_locked_with_the_rest_holds_its_package(team, index, private, tools, file):
+    text = f'{PROJECT}dependencies = ["lib==2", "other==2"]\n'
+    text += '[project.optional-dependencies]\ndev = ["other==2"]\n'
+    text += '[dependency-groups]\ndev = [{include-group = "inner"}]\ninner = ["lib==2"]\n'
+    command = "uv lock && uv export -o requirements.txt --no-hashes"
+    if file == "poetry.lock":
+        text = text.partition("[dependency-groups]")[0]
+        text += f'[tool.poetry]\npackage-mode = false\nsource = [{{name = "mirror", url = "{index.url}"}}]\n'
+        command = "poetry lock"
+    path = team.write("pyproject.toml", text)
+    assert pasted(team, command, path=[tools]).returncode == 0
+
+    output = upgraded(team, index, f"--from {file}", tools=[tools])
+
+    assert path.read_text().replace("lib (==3)", "lib==3") == text.replace("lib==2", "lib==3")
+    assert "the extra dev, which is not installed, asks for other==2" in " ".join(output.split())
+
+
+def test_poetrys_optional_group_keeps_its_requirement(team, index, private, tools):
+    text = f'{PROJECT}dependencies = ["lib==2"]\n[tool.poetry]\npackage-mode = false\n'
+    text += f'source = [{{name = "mirror", url = "{index.url}"}}]\n'
+    text += '[tool.poetry.group.docs]\noptional = true\n[tool.poetry.group.docs.dependencies]\nlib = ">=1"\n'
+    path = team.write("pyproject.toml", text)
+    assert pasted(team, "poetry lock", path=[tools]).returncode == 0
+
+    upgraded(team, index, tools=[tools])
+
+    assert path.read_text().replace("lib (==3)", "lib==3") == text.replace("lib==2", "lib==3")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "pyproject.toml",
+            PROJECT + 'optional-dependencies = {legacy = ["lib[x]==2"], current = ["lib==NOW"]}',
+        ),
+        (
+            "setup.py",
+            'from setuptools import setup\nsetup(name="own", extras_require={\n"legacy": [\n"lib==2",\n],\n'
+            '"current": ["lib==NOW"]})',
+        ),
+        ("setup.cfg", "[options.extras_require]\nlegacy =\n    lib==2\ncurrent =\n    lib==NOW\n"),
+    ],
+)
+def test_a_patch_passes_over_the_same_pin_in_another_extra(team, index, name, text):
+    path = team.write(name, text.replace("NOW", "2"))
+
+    upgraded(team, index, f"--from {name} --extra current --no-run")
+
+    assert path.read_text() == text.replace("NOW", "3")

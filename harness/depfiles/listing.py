@@ -62,6 +62,18 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Fork:
+    """An installed extra or group that uv locks apart from an unused one, and the `packages` that they share.
+
+    `table` are the options that name it to `uv add` in the `project`.
+    """
+
+    project: Path
+    table: tuple[str, str]
+    packages: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Choice:
     """Which part of a workspace, and which of its optional dependencies."""
 
@@ -104,6 +116,7 @@ class Listing:
     unused_parts: set[tuple[str, str]] = field(default_factory=set)
     # What the unused ones ask for, where the tool locks them together with the rest.
     locked_with: list[Limit] = field(default_factory=list)
+    fork: Fork | None = None
     # The constraints that a setting of the installer names.
     imposed: list[Limit] = field(default_factory=list)
     unapplied: list[Unapplied] = field(default_factory=list)

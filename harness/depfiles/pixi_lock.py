@@ -199,4 +199,6 @@ def _pypi_entry(record: Table, path: Path) -> Entry:
         return Entry(name, role="locked", url=git_url(source), path=path)
     if place.startswith("direct+") or parts.scheme not in ("http", "https"):
         return Entry(name, role="locked", url=place.removeprefix("direct+"), path=path)
-    return Entry(name, f"=={record['version']}", role="locked", path=path, hashes=hashes)
+    return Entry(
+        name, f"=={record['version']}", role="locked", path=path, index=record.get("index"), hashes=hashes
+    )

@@ -1,11 +1,11 @@
 """The extras and groups that a side does not install, and what they mean for an upgrade of its lock."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 
 from harness.core.errors import UsageError
 from harness.depfiles.interface import DependencyFile, Format
-from harness.depfiles.listing import Choice, Limit, Listing, parts_of, table_at, uv_default_groups
+from harness.depfiles.listing import Choice, Fork, Limit, Listing, parts_of, table_at, uv_default_groups
 from harness.depfiles.projects import PYPROJECT
 from harness.depfiles.pyproject import offered_parts, read_pyproject
 from harness.project.document import Document
@@ -27,8 +27,9 @@ def add_unused_parts(listing: Listing, file: DependencyFile, kind: Format) -> No
         # A lock has a group's included groups within it.
         offered = offered_parts(document.data)
         listing.installed_parts |= _reading_of(document, offered & listing.installed_parts).installed_parts
+    versions = Counter(package["name"] for package in file.data.get("package", []))
     for document in documents:
-        listing.locked_with += _limits(document, listing)
+        _add_bounds(listing, document, {name for name, count in versions.items() if count > 1})
 
 
 def _exported_parts(text: str, project: Document) -> set[Part]:
@@ -61,24 +62,33 @@ def _reading_of(project: Document, parts: set[Part]) -> Listing:
         return Listing("pyproject")
 
 
-def _limits(project: Document, listing: Listing) -> Iterator[Limit]:
-    """Yield the bounds of the unused parts. uv locks apart those that conflict with an installed one."""
-    apart: set[Part] = set()
-    for conflict in table_at(project.data, "tool", "uv").get("conflicts", []):
-        parts = {
-            part
-            for item in conflict
-            for kind in item.keys() - {"package"}
-            for part in parts_of(kind, [item[kind]])
-        }
-        if parts & listing.installed_parts:
-            apart |= parts
+def _add_bounds(listing: Listing, project: Document, locked_twice: set[str]) -> None:
+    """Note the bounds of the unused parts. uv locks apart those that conflict with an installed one."""
     offered = offered_parts(project.data)
-    installed = _reading_of(project, offered & listing.installed_parts).entries
-    for kind, name in sorted(offered - listing.installed_parts):
+    installed = offered & listing.installed_parts
+    in_conflict = {part for conflict in _conflicts(project) if conflict & installed for part in conflict}
+    required = _reading_of(project, installed).entries
+    shared = set(locked_twice)
+    for kind, name in sorted(offered - installed):
         reading = _reading_of(project, {(kind, name)})
+        own = [entry for entry in reading.entries if entry not in required]
         # A part that includes a conflicting one is locked apart too.
-        if reading.installed_parts.isdisjoint(apart - listing.installed_parts):
-            for entry in reading.entries:
-                if entry.specifier and entry not in installed:
-                    yield Limit(entry, f"the {kind} {name}, which is not installed,")
+        if reading.installed_parts & (in_conflict - installed):
+            shared.update(entry.name for entry in own)
+        else:
+            source = f"the {kind} {name}, which is not installed,"
+            listing.locked_with += [Limit(entry, source) for entry in own if entry.specifier]
+    if chosen := sorted(in_conflict & installed):
+        kind, name = chosen[0]
+        option = "--optional" if kind == "extra" else "--group"
+        listing.fork = Fork(project.path.parent, (option, name), frozenset(shared))
+
+
+def _conflicts(project: Document) -> list[set[Part]]:
+    """Return each set of extras and groups of which uv installs only one."""
+    conflicts = []
+    for items in table_at(project.data, "tool", "uv").get("conflicts", []):
+        extras = parts_of("extra", [item["extra"] for item in items if "extra" in item])
+        groups = parts_of("group", [item["group"] for item in items if "group" in item])
+        conflicts.append(extras | groups)
+    return conflicts

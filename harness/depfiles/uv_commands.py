@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -13,8 +14,9 @@ from harness.core.markers import marker_holds
 from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.depfiles.interface import Upgrade, command_in
-from harness.depfiles.listing import lenient_requirement
+from harness.depfiles.listing import Entry, lenient_requirement
 from harness.depfiles.pyproject import standard_requirements
+from harness.resolve.uv import name_in
 from harness.system.secrecy import redacted
 
 
@@ -47,9 +49,12 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
         commands.append(["uv", "add", *_project(folder), "--frozen", *member, *added])
     # A lock for several Pythons may need other releases on the older ones.
     only = f"; python_version == '{upgrade.python}'" if len(minors_within(listing.python)) != 1 else ""
+    pinning, unpinning = _within_the_fork(upgrade)
+    commands += pinning
     moved = []
     for package, version in new.pins.items():
-        if old.pins.get(package) != version:
+        is_shared = listing.fork and package in listing.fork.packages
+        if old.pins.get(package) != version and not is_shared:
             # Or the other Pythons would get the newest release, which may be the one that fails.
             locked = [entry.pin for entry in listing.entries if entry.name == package and entry.pin]
             limit = f"{package}<={max(map(Version, [version, *locked])).public}"
@@ -63,6 +68,8 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
             *(f"--upgrade-package={pin}" for pin in moved),
         ]
     )
+    if unpinning:
+        commands += [*unpinning, ["uv", "lock", *_project(folder), *upgrade.python_option()]]
     if not listing.exported_by_uv:
         return list(map(shlex.join, commands))
     # The file's own first lines say how it was written.
@@ -72,6 +79,41 @@ def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
         *map(shlex.join, commands),
         command_in(folder, [*export, "-o", os.path.relpath(upgrade.file, folder)]),
     ]
+
+
+def _within_the_fork(upgrade: Upgrade) -> tuple[list[list[str]], list[list[str]]]:
+    """Return the commands that pin the shared packages in the installed extra, and those that undo that.
+
+    `--upgrade-package` would hold for the conflicting extra too, and move it or fail.
+    """
+    fork = upgrade.listing.fork
+    if fork is None:
+        return [], []
+    options = [*_project(fork.project), "--frozen", *fork.table]
+    written = [
+        text
+        for text, table in standard_requirements(upgrade.pyproject(fork.project), upgrade.listing)
+        if list(map(canonicalize_name, table[1:])) == [fork.table[1]] and table[0] == fork.table[0]
+    ]
+    made_exact = {need.name for entry, need in upgrade.edits.items() if _rules_out(entry, need)}
+    pinning, unpinning = [], []
+    for name in sorted(fork.packages.intersection(upgrade.new.pins) - made_exact):
+        if (version := upgrade.new.pins[name]) == upgrade.old.pins.get(name):
+            continue
+        own = [text for text in written if name_in(text) == name]
+        pinning.append(["uv", "add", *options, f"{name}=={version}"])
+        # A requirement with just a bound takes the pin's place, and keeps its line and its comment.
+        requirement = lenient_requirement(own[0]) if len(own) == 1 else None
+        if not requirement or not requirement.specifier or requirement.marker:
+            unpinning.append(["uv", "remove", *options, name])
+        if own:
+            unpinning.append(["uv", "add", *options, *own])
+    return pinning, unpinning
+
+
+def _rules_out(entry: Entry, need: Need) -> bool:
+    """Return whether the team's own requirement has to change for this version."""
+    return entry.role == "direct" and not SpecifierSet(entry.specifier).contains(need.pin or "", True)
 
 
 def _project(folder: Path) -> list[str]:

@@ -90,13 +90,19 @@ class Candidates:
             self.pair.new, name=name, resolution=self._resolutions[frozenset(versions.items())], notes=notes
         )
 
+    def limit_against(self, name: str, version: str) -> Limit | None:
+        """Return the bound that rules out this release, and that no option of the upgrade lifts."""
+        for limited, limit in self._limits:
+            if limited == name and not SpecifierSet(limit.entry.specifier).contains(version, True):
+                return limit
+        return None
+
     def obstacle(self, name: str, version: str, rest: Versions) -> str | None:
         """Why this release cannot be installed beside the `rest`."""
         if name in self.hold:
             return f"--hold {name}"
-        for limited, limit in self._limits:
-            if limited == name and not SpecifierSet(limit.entry.specifier).contains(version, True):
-                return f"{limit.source} asks for {name}{limit.entry.specifier}"
+        if limit := self.limit_against(name, version):
+            return f"{limit.source} asks for {name}{limit.entry.specifier}"
         if version not in self.releases(name):
             return f"you ask for {name}{self.bounds[name]}"
         answer = self._answer({**{one: [has] for one, has in rest.items()}, name: [version]}, self.staying)
@@ -122,7 +128,7 @@ class Candidates:
         # A pin that is forced, as it contradicts another, would override the choice.
         pins = {name: one for name, one in sorted(prefer.items()) if one in choices.get(name, [one])}
         # A plain list goes on installing a pin that nothing needs any more.
-        roots = [need for need in old.required.needs if need.name in old.required.roots or not is_a_lock(old)]
+        roots = old.lasting_needs() if is_a_lock(old) else old.required.needs
 
         def ask(bounds: Mapping[str, str]) -> Resolution | SetupError:
             base, held = replace(old.resolution, pins=pins), {name: self.old[name] for name in self.hold}

@@ -13,8 +13,10 @@ from harness.depfiles.origin import Origin
 from harness.depfiles.reading import Declared, format_of, read_side
 from harness.sides.applying import Application, application, upgrade_of
 from harness.sides.candidates import is_a_lock
+from harness.sides.conda_packages import without_condas_own
 from harness.sides.indexes import cutoff_of
 from harness.sides.pair import Pair, Question
+from harness.sides.releases import Releases
 from harness.sides.requirements import Requirements, requirements_of
 from harness.sides.resolving import side_request
 from harness.sides.tool_copy import PROJECT_FILES, ToolCopy, dependency_files, tool_copy
@@ -150,6 +152,8 @@ def _required_after(changes: Sequence[Change], pair: Pair, question: Question) -
     facts = pair.resolver.facts
     changed = Origin(contents={real_path(change.path): change.after for change in changes})
     listing = read_side(pair.old.declared.typed, question.choice, facts, question.builds, changed).listing
+    index = pair.resolver.index_for(pair.new.resolution.request.indexes)
+    listing = without_condas_own(listing, Releases(index, facts))
     return requirements_of(
         listing, pair.new.python, question.without, facts, pair.new.resolution.request.runner
     )

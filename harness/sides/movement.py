@@ -142,7 +142,7 @@ def _what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
     higher = replace(
         spec, specifier=",".join(filter(None, [spec.specifier, bound, f">{old.versions[spec.name]}"]))
     )
-    roots = [need for need in old.required.needs if need.name in old.required.roots]
+    roots = old.lasting_needs()
     held = {name: old.versions[name] for name in hold}
     try:
         possible = moved(

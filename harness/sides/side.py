@@ -38,6 +38,11 @@ class Side:
     def versions(self) -> dict[str, str]:
         return self.resolution.versions
 
+    def lasting_needs(self) -> list[Need]:
+        """Return what an upgrade keeps even if no package of the index needs it: conda's packages may."""
+        lasting = {*self.required.roots, *self.declared.listing.conda_names}
+        return [need for need in self.required.needs if need.name in lasting]
+
 
 def side_words(name: str) -> str:
     return {"from": "old", "to": "new"}.get(name.partition("-")[0], "changed new")

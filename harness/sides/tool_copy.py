@@ -76,6 +76,8 @@ class ToolCopy:
     def make(self, upgrade: Upgrade) -> None:
         """Run the commands with which the tool makes this upgrade."""
         listing = replace(upgrade.listing, projects=list(map(self.copy_of, upgrade.listing.projects)))
+        if listing.fork:
+            listing.fork = replace(listing.fork, project=self.copy_of(listing.fork.project))
         in_the_copy = replace(
             upgrade, file=self.copy_of(upgrade.file), origin=Origin(), listing=listing, locks_only=True
         )

@@ -26,9 +26,9 @@ def unapplied_settings(pair: Pair, named: Collection[str]) -> list[Finding]:
 
 
 def _in_reach(pair: Pair, named: Collection[str]) -> Iterator[tuple[Setting, str]]:
-    for side in (pair.new, pair.old):
+    for side, exact in ((pair.new, named), (pair.old, ())):
         for unapplied in side.declared.listing.unapplied:
-            if reached := _reached(unapplied.reach, side, pair.old, named):
+            if reached := _reached(unapplied.reach, side, pair.old, exact):
                 names = "what is installed" if unapplied.reach is Reach.ALL else ", ".join(sorted(reached))
                 reason = (
                     f"the gate does not apply {unapplied.setting}, which may change {shortened(names, 160)}. "
@@ -41,8 +41,9 @@ def _broken_constraints(new: Side) -> Iterator[tuple[Setting, str]]:
     for limit in new.declared.listing.imposed:
         entry = limit.entry
         version = new.resolution.pins.get(entry.name)
-        holds = limit.setting and version and new.python in entry.pythons
-        if holds and limit.setting and not SpecifierSet(entry.specifier).contains(version or "", True):
+        if not (limit.setting and version and new.python in entry.pythons):
+            continue
+        if not SpecifierSet(entry.specifier).contains(version, prereleases=True):
             reason = (
                 f"{limit.setting} asks for {entry.name}{entry.specifier}, and the new side has {version}. "
                 "Your installer would refuse that"

@@ -39,7 +39,7 @@ def upgraded(
                 "name may be a stranger's. Name its index in UV_INDEX, or give the new lock with --to.",
                 entry.path,
             )
-    roots = [need for need in old.required.needs if need.name in old.required.roots]
+    roots = old.lasting_needs()
     held = {name: versions[name] for name in hold}
     try:
         resolution = moved(pinner, old.resolution, specs, roots, old.required.bounds, python, date, held)

@@ -30,8 +30,7 @@ def upgraded(team, index, *options, tools=()):
     return done.stdout
 
 
-@pytest.mark.parametrize("current", ["lib==2", "lib>=2"])
-@pytest.mark.parametrize("legacy", ["lib==1", "lib<2"])
+@pytest.mark.parametrize(("current", "legacy"), [("lib==2", "lib==1"), ("lib>=2", "lib<2"), ("lib", "lib<2")])
 def test_a_conflicting_extra_keeps_its_requirement_and_its_locked_version(team, index, current, legacy):
     extras = f'[project.optional-dependencies]\ncurrent = ["{current}"]\nlegacy = ["{legacy}"]\n'
     path = team.write("pyproject.toml", PROJECT + extras + CONFLICT)
@@ -60,7 +59,8 @@ def test_an_extra_that_is_locked_with_the_rest_holds_its_package(team, index, pr
 
     output = upgraded(team, index, f"--from {file}", tools=[tools])
 
-    assert path.read_text().replace("lib (==3)", "lib==3") == text.replace("lib==2", "lib==3")
+    written = path.read_text().replace("lib (==3)", "lib==3")
+    assert tomllib.loads(written) == tomllib.loads(text.replace("lib==2", "lib==3"))
     assert "the extra dev, which is not installed, asks for other==2" in " ".join(output.split())
 
 

@@ -61,6 +61,7 @@ def beyond_the_bounds(search: NewestSet, candidates: Candidates) -> Iterator[tup
     for name in (one for one in candidates.asked if one in search.base):
         allowed, has = candidates.releases(name), release(search.base[name])
         outside = [one for one in candidates.published(name) if one not in allowed and release(one) > has]
+        outside = [version for version in outside if not candidates.limit_against(name, version)]
         if outside and (works := search.newest_that_works(name, outside)):
             yield name, works
 

@@ -1,0 +1,148 @@
+"""pixi.lock gives a side the versions that pixi would install."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from harness.core.errors import UsageError
+from harness.depfiles.pixi_lock import conda_platform
+from harness.resolve.interpreters import install_from_conda_forge
+from tests.depfiles.test_reading import asked, read  # noqa: F401
+from tests.support.projects import PYTHON, commit, pasted
+
+HERE = conda_platform()
+CHANNEL = "https://example.org/channel/noarch"
+MANIFEST = """
+    [TABLEworkspace]
+    channels = []
+    [TABLEdependencies]
+    lib = ">=1"
+    ripgrep = "*"
+    [TABLEpypi-dependencies]
+    web = "*"
+    [TABLEfeature.testing.dependencies]
+    pytest = "*"
+    [TABLEenvironments]
+    test = ["testing"]
+"""
+CONDA = {
+    "python-3.10.4-h1_0_cpython": {},
+    "lib-1.10-py310h1_0": {"depends": ["python >=3.10", "msgpack-python", "deep-python", "libfoo"]},
+    "msgpack-python-1.0.0-py310h1_0": {"depends": ["python"]},
+    "deep-python-2-h1_0": {"purls": ["pkg:pypi/deep?source=hash-mapping"]},
+    "libfoo-3-h1_0": {},
+    "ripgrep-14.1.0-h1_0": {},
+    "pytest-8.0.0-pyh1_0": {"depends": ["python"]},
+}
+PYPI = {
+    "https://example.org/web-4-py3-none-any.whl": {"name": "web", "version": "4", "sha256": "00"},
+    "git+https://example.org/own.git?branch=main#abc": {"name": "own", "version": "0"},
+}
+
+
+def lock_text(version):
+    """Return a lock as that version of the format has it. JSON is YAML."""
+    records = [("conda", f"{CHANNEL}/{file}.conda", more) for file, more in CONDA.items()]
+    records += [("pypi", url, more) for url, more in PYPI.items()]
+    platform = "renamed" if version == 7 else HERE
+    everything = [{kind: url} for kind, url, _ in records]
+    usual = [reference for reference in everything if "pytest" not in str(reference)]
+    lock = {
+        "version": version,
+        "platforms": [{"name": platform, "subdir": HERE}],
+        "environments": {
+            "default": {"packages": {platform: usual, "win-64": []}},
+            "test": {"packages": {platform: everything}},
+        },
+        "packages": [
+            {kind: url, **more} if version > 5 else {"kind": kind, "url": url, **more}
+            for kind, url, more in records
+        ],
+    }
+    return json.dumps(lock, indent=1)
+
+
+@pytest.mark.parametrize("version", [5, 6, 7])
+@pytest.mark.parametrize(("manifest", "table"), [("pixi.toml", ""), ("pyproject.toml", "tool.pixi.")])
+def test_the_lock_counts_whichever_file_is_named(project, read, version, manifest, table):  # noqa: F811
+    project.write(manifest, MANIFEST.replace("TABLE", table))
+    (project.root / "pixi.lock").write_bytes(lock_text(version).replace("\n", "\r\n").encode("utf-8-sig"))
+    commit(project.root, "2024-01-01")
+
+    for side in (manifest, "pixi.lock", "git:HEAD:pixi.lock"):
+        declared, wanted = read(side)
+
+        assert asked(wanted) == ["deep==2", "lib==1.10", "msgpack==1.0.0", "own", "web==4"]
+        assert (wanted.roots, wanted.urls) == ({"lib", "web"}, ("own @ git+https://example.org/own.git@abc",))
+        assert (declared.listing.python, declared.listing.left_out) == ("==3.10", {"ripgrep": "14.1.0"})
+    for group in ("test", "testing"):
+        assert "pytest==8.0.0" in asked(read("pixi.lock", groups=(group,))[1])
+
+
+def test_without_its_manifest_a_lock_asks_for_what_nothing_else_needs(project, read):  # noqa: F811
+    project.write("pixi.lock", lock_text(6))
+
+    assert read("pixi.lock")[1].roots == {"lib", "web"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (lock_text(6).replace(HERE, "osx-32"), f"has no packages for {HERE}"),
+        (lock_text(99), "versions 4 to 7"),
+        ("version: 6\n<<<<<<< HEAD\n: [", "is not valid YAML"),
+        (lock_text(6).rpartition('"packages"')[0] + '"packages": []}', "is not as its tool writes it"),
+    ],
+)
+def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text, cause):  # noqa: F811
+    project.write("pixi.toml", MANIFEST.replace("TABLE", ""))
+    project.write("pixi.lock", text)
+
+    with pytest.raises(UsageError, match=f"pixi.lock.*{cause}"):
+        read("pixi.toml")
+
+
+def publish(channel, releases):
+    """Write a conda channel's index. pixi needs no more than that to lock."""
+    packages = {
+        f"{name}-{version}-py_0.tar.bz2": {
+            **{"name": name, "version": version, "build": "py_0", "build_number": 0, "subdir": "noarch"},
+            "depends": needs,
+        }
+        for name, version, needs in releases
+    }
+    for subdir, listed in (("noarch", packages), (HERE, {})):
+        (channel / subdir).mkdir(parents=True, exist_ok=True)
+        index = {"info": {"subdir": subdir}, "packages": listed, "packages.conda": {}}
+        (channel / subdir / "repodata.json").write_text(json.dumps(index))
+
+
+@pytest.mark.slow
+def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, tmp_path):
+    if not shutil.which("pixi"):
+        install_from_conda_forge("pixi", tmp_path / "pixi", ["pixi"])
+    project.variables["PATH"] += f"{os.pathsep}{tmp_path}/pixi/bin"
+    project.variables |= {"PIXI_CACHE_DIR": str(tmp_path / "pixi-cache"), "PIXI_HOME": str(tmp_path / "home")}
+    first = [("python", f"{PYTHON}.0", []), ("helper", "1", ["python"]), ("condas-own", "1", ["python"])]
+    needs = ["python", "helper", "condas-own"]
+    publish(tmp_path / "channel", [*first, ("lib", "1", needs)])
+    for version, code in [("1", ""), ("2", ""), ("3", "raise ImportError")]:
+        index.wheel("lib", version, code=code)
+    index.wheel("helper", "1")
+    workspace = f'name = "own"\nchannels = ["{(tmp_path / "channel").as_uri()}"]\nplatforms = ["{HERE}"]'
+    text = f'[workspace]\n{workspace}\nconda-pypi-map = {{}}\n[dependencies]\nlib = ">=1"\n'
+    manifest = project.write("pixi.toml", text)
+    project.write("app.py", "import lib")
+    assert pasted(project, "pixi lock").returncode == 0
+    commit(project.root, "2024-01-01")
+    publish(tmp_path / "channel", [*first, *(("lib", version, needs) for version in "123")])
+    shutil.rmtree(tmp_path / "pixi-cache", ignore_errors=True)
+
+    assert project.repro("upgrade", "--write").code == 0
+    run = project.repro("gate")
+
+    assert (manifest.read_text(), pasted(project, "pixi lock --check").returncode) == (text, 0)
+    assert run.gate["from"]["packages"] == {"lib": "1", "helper": "1"}
+    assert (run.code, run.gate["to"]["packages"]) == (0, {"lib": "2", "helper": "1"})

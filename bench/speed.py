@@ -61,7 +61,8 @@ class Work:
 
         set_aside(self.folder, self._cache)
         taken["first"] = self.harness()
-        taken["second"] = self.harness(UV_OFFLINE="1", UV_DEFAULT_INDEX="http://127.0.0.1:9/simple")
+        # Naming another index would not do: packages from another place make another environment.
+        taken["second"] = self.harness(UV_OFFLINE="1", HTTPS_PROXY="http://127.0.0.1:9")
         taken["reuse"] = self.harness("--reuse")
         taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
         environments = [self._manifest(version)[0] for version in KERAS]

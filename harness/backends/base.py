@@ -13,6 +13,7 @@ from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.facts import Cuda
 from harness.core.model import Cell, Skip
+from harness.core.text import digest
 from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.system.capacity import Capacity
@@ -123,9 +124,20 @@ def check_holds(pins: Pins, installed: Pins) -> None:
         raise SetupError(f"the environment does not hold what was resolved: {', '.join(wrong)}")
 
 
+def kernel_cache_name(gpus: Sequence[Gpu]) -> str:
+    """Return a name that is equal for cards which can run the same compiled kernels."""
+    return digest(sorted({(gpu.name, gpu.driver) for gpu in gpus}))[:12]
+
+
+def kernel_cache_variables(folder: str) -> dict[str, str]:
+    """Return the variables with which NVIDIA's driver keeps the kernels that it compiles in this folder."""
+    # This is the largest size that it takes. TensorFlow's kernels do not fit in the default.
+    return {"CUDA_CACHE_PATH": folder, "CUDA_CACHE_MAXSIZE": str(4 * 2**30)}
+
+
 def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, str]:
     """The same on every backend. `folder` holds the job's FOLDERS."""
-    return {
+    variables = {
         **{name: os.environ[name] for name in ("LANG", "LC_ALL", "LC_CTYPE", "TZ") if name in os.environ},
         "HOME": f"{folder}/home",
         "TMPDIR": f"{folder}/tmp",
@@ -134,6 +146,9 @@ def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, st
         "PYTHONIOENCODING": "utf-8",
         "CUDA_VISIBLE_DEVICES": ",".join(devices),
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-        **({"PYTHONPATH": f"{folder}/in/{NOTING}"} if NOTING in job.inputs else {}),
         **job.variables,
     }
+    if NOTING in job.inputs:
+        folders = [f"{folder}/in/{NOTING}", variables.get("PYTHONPATH")]
+        variables["PYTHONPATH"] = ":".join(filter(None, folders))
+    return variables

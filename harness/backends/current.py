@@ -21,6 +21,7 @@ from harness.core.text import digest
 from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.fields import needs
 from harness.resolve.request import first_unmet
+from harness.system.cache import kernels_of
 from harness.system.capacity import Capacity
 from harness.system.gpus import Gpu
 from harness.system.inspection import Interpreter, inspect
@@ -86,7 +87,9 @@ class CurrentBackend:
         if self._interpreter.user_base:
             # The cell's own HOME would hide what `pip install --user` put there.
             variables["PYTHONUSERBASE"] = self._interpreter.user_base
-        return Place(self._python, variables)
+        return Place(
+            self._python, variables, kernels_of(f"current-{self.identity()[:20]}"), uses_machines_cuda=True
+        )
 
     @property
     def _interpreter(self) -> Interpreter:

@@ -9,15 +9,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.backends.base import FOLDERS, SHELL, Job, job_variables
+from harness.backends.base import (
+    FOLDERS,
+    SHELL,
+    Job,
+    job_variables,
+    kernel_cache_name,
+    kernel_cache_variables,
+)
 from harness.backends.user_tools import tool_folders, without_pythons_own
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.guest.in_view import VIEW
 from harness.system.confinement import Confinement, isolation_refusal
-from harness.system.gpus import Gpu, find_gpus
+from harness.system.gpus import Gpu, find_gpus, load_unified_memory_module
 from harness.system.launch import Command, Sink, launch
+from harness.system.library_path import without_cuda
 from harness.system.threads import Once
 from harness.system.view import View
 
@@ -28,13 +36,17 @@ LONGEST_TMPDIR = 43
 
 @dataclass(frozen=True)
 class Place:
-    """An environment on this machine."""
+    """An environment on this machine. `kernels` holds its kernel cache for each kind of card."""
 
     python: Path
     variables: Mapping[str, str]
+    kernels: Path
     read_only: Sequence[Path] = ()
     # What even a confined job may write to.
     writable: Sequence[Path] = ()
+    # The folder of a CUDA that was installed for it, and whether it may use this machine's CUDA.
+    cuda: Path | None = None
+    uses_machines_cuda: bool = False
 
 
 class Host:
@@ -45,7 +57,7 @@ class Host:
         self._confinements: Once[Confinement] = Once()
 
     def gpus(self) -> Sequence[Gpu]:
-        return self._gpus.get(None, find_gpus)
+        return self._gpus.get(None, _usable_gpus)
 
     def isolates(self) -> bool:
         return self._isolates.get(None, self._can_isolate)
@@ -78,24 +90,32 @@ class Host:
                     (shutil.copytree if source.is_dir() else shutil.copyfile)(
                         source, Path(scratch, "in", name)
                     )
-            # Some Pythons and GPU drivers are found only through the host's library path.
-            libraries = filter(None, (one.get("LD_LIBRARY_PATH") for one in (place.variables, os.environ)))
-            variables = {"PATH": f"{place.python.parent}:{SYSTEM_PATH}", **place.variables}
+            variables = {**place.variables, **_search_paths(place, job, Path(scratch))}
             if job.view:
-                tools = tool_folders(f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}", Path(scratch, "tools"))
-                variables |= {
-                    "PATH": os.pathsep.join([without_pythons_own(Path(scratch, "absent")), *tools]),
-                    VIEW: str(job.view.folder),
-                }
-            variables |= {"LD_LIBRARY_PATH": path} if (path := ":".join(libraries)) else {}
+                variables[VIEW] = str(job.view.folder)
+            caches = []
+            if job.gpus:
+                kernels = place.kernels / kernel_cache_name(job.gpus)
+                kernels.mkdir(parents=True, exist_ok=True)
+                caches.append(kernels)
+                variables |= kernel_cache_variables(str(kernels))
             variables |= job_variables(job, scratch, [gpu.id for gpu in job.gpus])
             arguments, work = [str(place.python), str(script), *job.args], job.folder or Path(scratch, "work")
             limits = (job.timeout, job.memory_limit)
             command = Command(
-                arguments, work, variables, isolate, place.read_only, *limits, network=job.network
+                arguments,
+                work,
+                variables,
+                isolate,
+                place.read_only,
+                *limits,
+                network=job.network,
+                caches=caches,
             )
             if job.view or job.confined:
-                command = self._confinement().applied(command, [Path(scratch), *place.writable], job.view)
+                command = self._confinement().applied(
+                    command, [Path(scratch), *place.writable, *caches], job.view
+                )
             yield command
             for file in Path(scratch, "out").glob("*") if job.outputs else ():
                 if job.outputs and file.is_file():
@@ -114,6 +134,34 @@ class Host:
                 "their processes are still ended. `repro doctor` says how to allow it."
             )
         return not refusal
+
+
+def _usable_gpus() -> list[Gpu]:
+    gpus = find_gpus()
+    if gpus:
+        load_unified_memory_module()
+    return gpus
+
+
+def _search_paths(place: Place, job: Job, scratch: Path) -> dict[str, str]:
+    """Return the variables that say where a job finds programs and shared libraries."""
+    # XLA takes a ptxas on PATH before any other.
+    programs = [str(place.cuda / "bin")] if place.cuda else []
+    if job.view:
+        programs.append(without_pythons_own(scratch / "absent"))
+        programs += tool_folders(f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}", scratch / "tools")
+    else:
+        programs = [str(place.python.parent), *programs, SYSTEM_PATH]
+    variables = {"PATH": ":".join(programs)}
+
+    # Some Pythons and GPU drivers are found only through this machine's library path.
+    machines_libraries = os.environ.get("LD_LIBRARY_PATH", "")
+    if job.gpus and not place.uses_machines_cuda:
+        machines_libraries = without_cuda(machines_libraries, scratch / "libraries")
+    libraries = ":".join(filter(None, [place.variables.get("LD_LIBRARY_PATH"), machines_libraries]))
+    if libraries:
+        variables["LD_LIBRARY_PATH"] = libraries
+    return variables
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":

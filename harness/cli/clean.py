@@ -1,10 +1,8 @@
 """repro clean"""
 
-import os
-
 import click
 
-from harness.backends.docker.cleanup import remove_abandoned_containers, remove_images
+from harness.backends.docker.cleanup import remove_abandoned_containers, remove_images, remove_kernel_caches
 from harness.backends.docker.engine import Engine, NoEngine
 from harness.core.errors import ExitCode
 from harness.core.text import counted, gigabytes
@@ -21,10 +19,11 @@ def command() -> ExitCode:
         try:
             containers = remove_abandoned_containers(engine)
         except NoEngine:
-            if os.environ.get("DOCKER_HOST"):
+            if engine.was_chosen:
                 raise
             say(console, "No Docker engine answers, so no image was removed.")
             return ExitCode.OK
+        remove_kernel_caches(engine)
         removed, kept, freed = remove_images(engine)
     what = f"{counted(removed, 'image')} and {counted(containers, 'container')}"
     say(console, f"Freed {gigabytes(freed)} on the Docker engine: {what}.")

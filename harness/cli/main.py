@@ -15,21 +15,25 @@ from harness.core.garbage import never_collected
 from harness.core.text import inert
 
 COMMANDS = (
-    *(
-        "run",
-        "gate",
-        "upgrade",
-        "bisect",
-        "diagnose",
-        "show",
-        "list",
-        "init",
-        "new",
-        "check",
-        "lock",
-        "render",
-    ),
-    *("plan", "report", "shell", "doctor", "clean", "completion"),
+    "run",
+    "gate",
+    "upgrade",
+    "bisect",
+    "diagnose",
+    "show",
+    "list",
+    "init",
+    "new",
+    "check",
+    "lock",
+    "render",
+    "plan",
+    "report",
+    "shell",
+    "doctor",
+    "prove-gpu",
+    "clean",
+    "completion",
 )
 
 
@@ -45,7 +49,8 @@ class _Commands(click.Group):
                 return None
             raise UsageError(f"no command {cmd_name!r}. {suggestion(cmd_name, COMMANDS)}")
         with never_collected():
-            command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
+            module = importlib.import_module(f"harness.cli.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
         return command
 
 

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -14,14 +14,30 @@ from harness.core.early_builds import night_of
 from harness.core.model import Constraint, Need
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
+# The folder inside an environment's CUDA folder into which a [[cuda]] entry's wheels are installed.
+CUDA_WHEELS = "wheels"
+# The tags under which Ray publishes its nightly wheels, for `{platform}` in the URL of one.
+WHEEL_PLATFORMS = {
+    "linux-x86_64": "manylinux2014_x86_64",
+    "linux-aarch64": "manylinux2014_aarch64",
+    "darwin-arm64": "macosx_12_0_arm64",
+}
 
 
 @dataclass(frozen=True)
 class Flavour:
+    """One build of a family. If it is `behind_own_name`, the family's own package only requires it."""
+
     install: Need
-    gpu: bool
+    # None stands for both kinds of runner.
+    gpu: bool | None
     when: Condition = ()
     platform: str | None = None
+    behind_own_name: bool = False
+
+    def own_clauses(self, family: str) -> Condition:
+        """Return the part of `when` that is about the family's own version."""
+        return tuple(clause for clause in self.when if clause.name == family)
 
 
 @dataclass(frozen=True)
@@ -48,16 +64,47 @@ class Family:
             return Need(self.nightly, "", released.extras)
         return released
 
+    def distributions(self, gpu: bool, present: Present) -> set[str]:
+        """Return the names of the family that an environment may hold."""
+        names = {self.flavour(gpu, present).name}
+        fitting = self._fitting(gpu, present)
+        if fitting and fitting.behind_own_name and fitting.install.name in names:
+            names.add(self.name)
+        return names
+
+    def is_settled_by(self, version: str, gpu: bool) -> bool:
+        """Return whether this version of the family is enough to name the one package to install."""
+        if any(flavour.when != flavour.own_clauses(self.name) for flavour in self._flavours_here(gpu)):
+            return False
+        return len(self.distributions(gpu, {self.name: version})) == 1
+
+    def preferring(self, extras: Collection[str]) -> "Family":
+        """Return the family with the GPU builds that one of these extras chooses ahead of the others."""
+        chosen = [
+            replace(flavour, when=flavour.own_clauses(self.name))
+            for flavour in self.flavours
+            if flavour.gpu and set(flavour.install.extras).intersection(extras)
+        ]
+        return replace(self, flavours=(*chosen, *self.flavours))
+
+    def _flavours_here(self, gpu: bool) -> list[Flavour]:
+        return [
+            flavour
+            for flavour in self.flavours
+            if flavour.gpu in (None, gpu) and flavour.platform in (None, PLATFORM)
+        ]
+
+    def _fitting(self, gpu: bool, present: Present) -> Flavour | None:
+        return next(
+            (flavour for flavour in self._flavours_here(gpu) if all_hold(flavour.when, present)), None
+        )
+
     def _released_flavour(self, gpu: bool, present: Present) -> Need:
-        for flavour in self.flavours:
-            if (
-                flavour.gpu == gpu
-                and flavour.platform in (None, PLATFORM)
-                and all_hold(flavour.when, present)
-            ):
-                own = ",".join(clause.wanted for clause in flavour.when if clause.name == self.name)
-                return replace(flavour.install, specifier=own)
-        return Need(self.name)
+        flavour = self._fitting(gpu, present)
+        if flavour is None:
+            return Need(self.name)
+        versions = ",".join(clause.wanted for clause in flavour.own_clauses(self.name))
+        return replace(flavour.install, specifier=versions)
 
 
 @dataclass(frozen=True)
@@ -83,6 +130,7 @@ class Cuda:
     conda: tuple[str, ...] = ()
     links: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    wheels: tuple[str, ...] = ()
 
     def drives(self, compute_capability: str | None) -> bool:
         if self.newest_card is None or compute_capability is None:
@@ -125,6 +173,7 @@ class Facts:
     env: Mapping[str, str] = field(default_factory=dict)
     frameworks: tuple[str, ...] = ()
     foreign: tuple[str, ...] = ()
+    only_on: Mapping[str, str] = field(default_factory=dict)
     conda_names: Mapping[str, str] = field(default_factory=dict)
     conda_native: tuple[str, ...] = ()
     api: ApiFacts = ApiFacts()
@@ -147,19 +196,28 @@ class Facts:
             (one for one in self.families if name in (one.name, one.nightly, *one.members)), Family(name)
         )
 
+    def for_hardware_of(self, needs: Iterable[Need]) -> "Facts":
+        """Return the facts with the GPU builds that these requirements name ahead of the others."""
+        chosen = [self.family(need.name).preferring(need.hardware) for need in needs if need.hardware]
+        return replace(self, families=(*chosen, *self.families))
+
     def package_of(self, dotted: str) -> str:
         """For when no environment is at hand to ask."""
         known = (package for module, package in self.modules.items() if f"{dotted}.".startswith(f"{module}."))
         return self.family(next(known, dotted.partition(".")[0].lstrip("_"))).name
 
     def is_foreign(self, distribution: str) -> bool:
-        return any(fnmatchcase(distribution, pattern) for pattern in self.foreign)
+        """Return whether the distribution exists only on other systems than this one."""
+        elsewhere = [name for name, system in self.only_on.items() if not fnmatchcase(PLATFORM, system)]
+        return any(fnmatchcase(distribution, pattern) for pattern in (*self.foreign, *elsewhere))
 
     def by_family(self, versions: Mapping[str, str]) -> dict[str, str]:
         return dict(sorted((self.family(name, version).name, version) for name, version in versions.items()))
 
     def libraries_for(self, present: Present) -> dict[str, str]:
         """Shared libraries, each to the conda-forge package that has it."""
+        if not PLATFORM.startswith("linux-"):
+            return {}
         tables = [table for name, table in self.libraries.items() if name in present]
         return {library: package for table in tables for library, package in table.items()}
 

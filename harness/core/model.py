@@ -14,17 +14,25 @@ from harness.core.use_rules import Example, UseRule
 BUG = "bug"
 REPORTED = "reported"
 CURRENT = "current"
+# What a cell on a GPU runner gets beyond its case's limits. Each of its processes loads CUDA's libraries and
+# starts the card, and compiles and tunes what it computes.
+GPU_EXTRA_SECONDS = 300
+GPU_EXTRA_MEMORY = 4 * 2**30
 
 
 @dataclass(frozen=True, order=True)
 class Need:
-    """A requirement on one package, under the name of its family. A `url` is a wheel's."""
+    """A requirement on one package, under the name of its family. A `url` is a wheel's.
+
+    `hardware` are the extras that it was typed with and that choose hardware. `extras` leaves them out.
+    """
 
     name: str
     specifier: str = ""
     extras: tuple[str, ...] = ()
     marker: str = ""
     url: str = ""
+    hardware: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_early(self) -> bool:
@@ -231,6 +239,16 @@ class Cell:
     @property
     def is_workaround(self) -> bool:
         return self.variant.name != BUG
+
+    @property
+    def timeout(self) -> float:
+        """Return the seconds for which its script may run."""
+        return self.case.timeout + GPU_EXTRA_SECONDS if self.runner.gpus else self.case.timeout
+
+    @property
+    def memory(self) -> int:
+        """Return the bytes that are set aside for its script."""
+        return self.case.memory + GPU_EXTRA_MEMORY if self.runner.gpus else self.case.memory
 
     @property
     def bug(self) -> "Cell":

@@ -28,21 +28,24 @@ class Judgement:
     matched: tuple[str, ...] = ()
 
 
-def judge(case: Case, ending: Ending, evidence: Evidence) -> Judgement:
-    signature = case.signature
+def judge(cell: Cell, ending: Ending, evidence: Evidence) -> Judgement:
+    signature = cell.case.signature
     said = f": {evidence.last_error}" if evidence.last_error else ""
     if ending.code == 0 and not ending.limit:
-        return Judgement("clean", "exited 0")
+        doubt = _hidden_by_gpu_limits(cell, ending)
+        return Judgement("error", doubt) if doubt else Judgement("clean", "exited 0")
     if evidence.full_disk and not FULL_DISK.search(evidence.match or ""):
         return Judgement("error", f"the disk is full: {evidence.full_disk}")
     if ending.limit == "time":
         return Judgement(
-            "reproduced" if signature.timeout else "broken", f"timed out after {case.timeout:g} s"
+            "reproduced" if signature.timeout else "broken", f"timed out after {cell.timeout:g} s"
         )
     if ending.limit == "memory":
         reason = (
-            f"killed for memory; its limit is {gigabytes(MEMORY_HEADROOM * case.memory)}, twice its `memory`"
+            f"killed for memory; its limit is {gigabytes(MEMORY_HEADROOM * cell.memory)}, twice its `memory`"
         )
+        if cell.runner.gpus:
+            reason += " and what a GPU cell gets on top"
         return Judgement("reproduced" if signature.out_of_memory else "error", reason)
     if ending.code == COULD_NOT_TEST:
         return Judgement("error", f"could not test (exit {COULD_NOT_TEST}){said}")
@@ -52,6 +55,20 @@ def judge(case: Case, ending: Ending, evidence: Evidence) -> Judgement:
     if -ending.code in signature.signals:
         return Judgement("reproduced", how)
     return Judgement("broken", how + said)
+
+
+def _hidden_by_gpu_limits(cell: Cell, ending: Ending) -> str | None:
+    """Return why a run is not known to be clean, if its bug is a limit that it would have hit on a CPU."""
+    if not cell.runner.gpus:
+        return None
+    case = cell.case
+    if case.signature.timeout and ending.seconds > case.timeout:
+        took = f"{ending.seconds:.0f} s"
+        return f"it took {took}, more than its `timeout`, which may be the bug or the GPU's start"
+    if case.signature.out_of_memory and ending.peak_memory > MEMORY_HEADROOM * case.memory:
+        held = gigabytes(ending.peak_memory)
+        return f"it held {held}, more than twice its `memory`, which may be the bug or CUDA's libraries"
+    return None
 
 
 def how_it_ended(ending: Ending) -> str:

@@ -3,14 +3,26 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from harness.core.evidence import Ending, Evidence
 from harness.core.model import CellKey
 from harness.core.text import gigabytes
 from harness.formats.results import LOGS, log_name
 
 LONGEST, KEPT_END = 2**30, 2**20
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """`printed` is where its output lies in the log. Only that is evidence, and not the harness's notes."""
+
+    ending: Ending
+    evidence: Evidence
+    printed: range
+    reused: bool = False
 
 
 def note(log: IO[bytes], text: str) -> None:

@@ -7,14 +7,13 @@ from functools import partial
 from importlib.metadata import version
 from typing import IO
 
-from harness import guest
 from harness.backends.base import Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
-from harness.core.evidence import Ending, Evidence
+from harness.core.evidence import Ending
 from harness.core.text import digest, gigabytes
-from harness.core.verdict import how_it_ended
-from harness.execution.job_log import KEPT_END, Recorder, note
+from harness.execution.gpu_check import GpuChecks
+from harness.execution.job_log import KEPT_END, JobResult, Recorder, note
 from harness.execution.kept import KeptJobs
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Sink
@@ -22,22 +21,6 @@ from harness.system.output import examine
 from harness.system.secrecy import MaskingSink
 
 HARNESS_VERSION = version("repro-matrix")
-# An old CUDA first compiles its kernels for a newer card, which takes minutes.
-GPU_CHECK_TIMEOUT, GPU_CHECK_MEMORY = 900, 8 * 2**30
-
-
-class UnusableGpu(SetupError):
-    """The job was not started, since it would have fallen back to the CPU."""
-
-
-@dataclass(frozen=True)
-class JobResult:
-    """`printed` is where its output lies in the log. Only that is evidence, and not the harness's notes."""
-
-    ending: Ending
-    evidence: Evidence
-    printed: range
-    reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,7 +48,8 @@ class JobRunner:
         with self.capacity.hold(claim), self.activity.doing("running", subject):
             job = replace(job, gpus=claim.devices)
             if job.gpus:
-                _check_gpu(environment, job, log)
+                checks = GpuChecks(partial(_execute, execute, log=log, patterns=patterns, masked=masked), log)
+                return checks.run(job)
             return _execute(execute, job, log, patterns, masked)
 
 
@@ -79,22 +63,6 @@ def job_key(
 ) -> str:
     """Equal for jobs that give the same result. `name` has the limits that are not in `script`."""
     return digest(script, name, (environment.identity(), dict(variables), hardware, backend), HARNESS_VERSION)
-
-
-def _check_gpu(environment: Environment, job: Job, log: IO[bytes]) -> None:
-    """With the job's own variables and devices, since either can hide a GPU."""
-    script, limit = guest.INSPECTION.read_bytes(), max(job.memory_limit, GPU_CHECK_MEMORY)
-    note(log, "checking the GPU")
-    result = _execute(
-        environment.execute,
-        Job("inspection", script, GPU_CHECK_TIMEOUT, limit, ("gpu",), job.variables, job.gpus),
-        log,
-    )
-    if result.ending.limit or result.ending.code:
-        said = None if result.ending.limit else result.evidence.last_error
-        raise UnusableGpu(
-            f"the GPU is not usable: {said or f'its check failed ({how_it_ended(result.ending)})'}"
-        )
 
 
 def _execute(

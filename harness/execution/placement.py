@@ -11,8 +11,9 @@ from harness.core.model import Cell, Skip, label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted
 from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
+from harness.execution.gpu_check import UnusableGpu
 from harness.execution.job_log import note
-from harness.execution.jobs import JobRunner, UnusableGpu
+from harness.execution.jobs import JobRunner
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
 
@@ -23,6 +24,7 @@ class Attempt:
     seconds: float
     gpus: tuple[Gpu, ...]
     reused: bool = False
+    gpu_refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,22 @@ class Placement:
     gpus: Sequence[Gpu]
 
     def job(self, facts: Facts, devices: tuple[Gpu, ...]) -> Job:
-        case, variant = self.cell.case, self.cell.variant
-        variables, limit = (
-            {**facts.env, **dict(self.cell.stack.env), **variant.env},
-            MEMORY_HEADROOM * case.memory,
-        )
+        cell = self.cell
         return Job(
-            case.name, case.script, case.timeout, limit, variant.args, variables, devices, self_contained=True
+            cell.case.name,
+            cell.case.script,
+            cell.timeout,
+            MEMORY_HEADROOM * cell.memory,
+            cell.variant.args,
+            {**facts.env, **dict(cell.stack.env), **cell.variant.env},
+            devices,
+            self_contained=True,
         )
 
     def attempt(self, jobs: JobRunner, facts: Facts, log: IO[bytes], alone: bool = False) -> Attempt:
         """One that timed out beside other jobs is tried again alone, since they may have slowed it."""
         cell, case, job = self.cell, self.cell.case, self.job(facts, ())
-        claim = Claim(case.cpus, case.memory, cell.runner.gpus, self.gpus, alone)
+        claim = Claim(case.cpus, cell.memory, cell.runner.gpus, self.gpus, alone)
         versions = ", ".join(stack_versions(cell.stack))
         stack = f"{cell.stack.group} ({versions})" if versions else cell.stack.name
         subject = label((case.name, cell.variant.name, stack, cell.runner.name)) + (
@@ -56,10 +61,10 @@ class Placement:
         try:
             result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)
         except UnusableGpu as refusal:
-            return Attempt(Judgement("error", str(refusal)), 0, claim.devices)
+            return Attempt(Judgement("error", str(refusal)), 0, claim.devices, gpu_refused=True)
         if result.ending.limit == "time" and claim.had_company:
             return self.attempt(jobs, facts, log, alone=True)
-        judgement = judge(case, result.ending, result.evidence)
+        judgement = judge(cell, result.ending, result.evidence)
         return Attempt(judgement, result.ending.seconds, claim.devices, result.reused)
 
 

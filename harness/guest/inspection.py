@@ -3,14 +3,12 @@
 inspection.py interpreter    its version, and the parts of the standard library that it lacks
 inspection.py packages       that, and every installed distribution
 inspection.py modules        that, with the names that each one can be imported by
-inspection.py gpu            has each installed framework compute on a GPU, and fails if one cannot
 """
 
 from __future__ import annotations
 
 import csv
 import importlib
-import importlib.util
 import json
 import os
 import platform
@@ -135,32 +133,7 @@ def distributions(folders: Iterable[str], with_modules: bool = False) -> list[di
     return found
 
 
-def device_used(framework: str) -> str:
-    """Multiplies two matrices, and names the device that holds the product."""
-    module = importlib.import_module(framework)
-    if framework == "tensorflow":
-        module.compat.v1.enable_eager_execution()
-        ones = module.ones((2, 2))
-        return str(module.matmul(ones, ones).device)
-    if framework == "jax":
-        ones = module.numpy.ones((2, 2))
-        return str(next(iter((ones @ ones).block_until_ready().devices())).platform)
-    ones = module.ones((2, 2), device="cuda")
-    return str((ones @ ones).device)
-
-
-def check_gpu() -> None:
-    # Otherwise the first framework takes all of the card's memory.
-    os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
-    for framework in filter(importlib.util.find_spec, ("tensorflow", "jax", "torch")):
-        device = device_used(framework)
-        if "gpu" not in device.lower() and "cuda" not in device:
-            raise RuntimeError(f"{framework} computed on {device}")
-
-
 if __name__ == "__main__":
-    if sys.argv[1] == "gpu":
-        check_gpu()
     listed = (
         distributions(sys.path, sys.argv[1] == "modules") if sys.argv[1] in ("packages", "modules") else []
     )

@@ -18,8 +18,8 @@ from harness.core.facts import Facts
 from harness.core.model import Runner
 from harness.core.text import counted, shortened
 from harness.core.verdict import how_it_ended
-from harness.execution.job_log import note
-from harness.execution.jobs import JobResult, JobRunner
+from harness.execution.job_log import JobResult, note
+from harness.execution.jobs import JobRunner
 from harness.execution.kept import KeptJobs
 from harness.formats.results import LOGS
 from harness.probes.rules import Observation

@@ -13,7 +13,7 @@ from harness.core.conditions import PYTHON, RUNNER, Clause, Condition
 from harness.core.dates import moment
 from harness.core.early_builds import NIGHTLY, PRE, SPECIFIERS, as_nightly, no_nightly
 from harness.core.errors import UsageError
-from harness.core.facts import Facts, Family
+from harness.core.facts import PLATFORM, WHEEL_PLATFORMS, Facts, Family
 from harness.core.model import Constraint, Need
 from harness.project.document import Table
 from harness.system.secrecy import redacted
@@ -170,10 +170,12 @@ def needs(requirements: Iterable[Requirement], facts: Facts) -> tuple[Need, ...]
     found = []
     for one in requirements:
         family = facts.family(one.name, Need(one.name, str(one.specifier)).pin)
-        extras = sorted({canonicalize_name(extra) for extra in one.extras}.difference(family.extras))
+        typed_extras = {canonicalize_name(extra) for extra in one.extras}
+        extras = sorted(typed_extras.difference(family.extras))
+        hardware = sorted(typed_extras.intersection(family.extras))
         specifier, url = early_build(one.url, family) if one.url else (str(one.specifier), "")
         specifier = as_nightly(specifier) if canonicalize_name(one.name) == family.nightly else specifier
-        found.append(Need(family.name, specifier, tuple(extras), str(one.marker or ""), url))
+        found.append(Need(family.name, specifier, tuple(extras), str(one.marker or ""), url, tuple(hardware)))
     return tuple(found)
 
 
@@ -182,5 +184,5 @@ def early_build(typed: str, family: Family) -> tuple[str, str]:
     if typed.lower() == NIGHTLY and not family.nightly:
         if not family.nightly_url:
             raise UsageError(no_nightly(family.name))
-        return "", family.nightly_url
+        return "", family.nightly_url.replace("{platform}", WHEEL_PLATFORMS.get(PLATFORM, "unknown"))
     return (SPECIFIERS[typed.lower()], "") if typed.lower() in SPECIFIERS else ("", typed)

@@ -35,6 +35,7 @@ _Glob = Annotated[
 ]
 _Number = Annotated[str, _shaped(r"[0-9]+(\.[0-9]+)*", 'a version such as "11.2"')]
 _CondaSpec = Annotated[str, _shaped(r"[a-z0-9_][a-z0-9_.*=<>!, -]*", 'a conda package such as "cudnn=8.1"')]
+_Pin = Annotated[str, _shaped(r"[A-Za-z0-9][A-Za-z0-9_.-]*==[0-9][A-Za-z0-9.]*", 'a pin such as "name==1.0"')]
 _Variables = dict[fields.VariableName, Annotated[str, _shaped(r"[^\x00-\x1f\x7f-\x9f]*", "one line of text")]]
 
 
@@ -44,9 +45,10 @@ def _nightly(text: str) -> str:
 
 class _Flavour(Table):
     install: fields.RequirementField
-    gpu: bool
+    gpu: bool | None = None
     when: fields.Clauses = {}
     platform: str | None = None
+    behind_own_name: bool = False
 
 
 class _Family(Table):
@@ -69,12 +71,15 @@ class _Cuda(Table):
     version: _Number
     newest_card: _Number | None = None
     conda: list[_CondaSpec] = []
+    wheels: list[_Pin] = []
     links: dict[_Relative, _Glob] = {}
     env: _Variables = {}
 
     def frozen(self, names: Facts) -> Cuda:
         when = fields.condition(self.when, names)
-        return Cuda(self.version, when, self.newest_card, tuple(self.conda), self.links, self.env)
+        return Cuda(
+            self.version, when, self.newest_card, tuple(self.conda), self.links, self.env, tuple(self.wheels)
+        )
 
 
 class _Conda(Table):
@@ -103,6 +108,7 @@ class _File(Table):
     api: _Api = _Api()
     frameworks: list[fields.PackageName] = []
     foreign: list[str] = []
+    only_on: dict[str, str] = {}
     nightlies: dict[fields.PackageName, Annotated[str, AfterValidator(_nightly)]] = {}
     nightly_beside: dict[fields.PackageName, fields.PackageName] = {}
     modules: dict[str, fields.PackageName] = {}
@@ -154,6 +160,7 @@ def _read(path: Path, base: Facts) -> Facts:
         env={**base.env, **file.env},
         frameworks=(*base.frameworks, *file.frameworks),
         foreign=(*base.foreign, *file.foreign),
+        only_on={**base.only_on, **file.only_on},
         conda_names={**base.conda_names, **file.conda.names},
         conda_native=(*base.conda_native, *file.conda.native),
         api=file.api.over(base.api),
@@ -166,9 +173,13 @@ def _flavours(family: _Family, names: Facts) -> tuple[Flavour, ...]:
     # Read with no families, so that each flavour keeps its own name and extras.
     return tuple(
         Flavour(
-            fields.needs([one.install], Facts())[0], one.gpu, fields.condition(one.when, names), one.platform
+            fields.needs([table.install], Facts())[0],
+            table.gpu,
+            fields.condition(table.when, names),
+            table.platform,
+            table.behind_own_name,
         )
-        for one in family.flavours
+        for table in family.flavours
     )
 
 

@@ -1,6 +1,5 @@
 """Which families of a request are nightly builds, and of which night."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -22,6 +21,7 @@ class Nightlies:
     facts: Facts
     specifiers: Mapping[str, str]
     builds: dict[str, str] = field(default_factory=dict)
+    unresolved: dict[str, SetupError] = field(default_factory=dict)
 
     def settle(self, compile_pins: Compile) -> None:
         """Those that are left open are resolved together, since one may require another."""
@@ -35,10 +35,25 @@ class Nightlies:
         for family in self.facts.families:
             if family.nightly_beside in self.builds and self._is_open(family.name):
                 nightly = self._name(family.name)
-                # The request may not need this package at all, so a night without a build of it is no error.
-                with contextlib.suppress(SetupError):
+                try:
                     pins = compile_pins([nightly + SPECIFIERS[NIGHTLY]], self.constraints())
+                except SetupError as failure:
+                    # The request may not need this package at all, so this is no error yet.
+                    self.unresolved[family.name] = failure
+                else:
                     self.builds[family.name] = pins[nightly]
+
+    def refuse_fallbacks(self, pins: Pins) -> None:
+        """Raise SetupError if a release took the place of a nightly build that did not resolve."""
+        for name, failure in self.unresolved.items():
+            if name in pins:
+                family = self.facts.family(name)
+                raise SetupError(
+                    f"no {family.nightly} goes with the nightly build of {family.nightly_beside}, "
+                    f"and {name} {pins[name]} is not made for it. "
+                    f"Try another night, or pin a release of {name}. ({failure})",
+                    failure.transcript,
+                )
 
     def constraints(self) -> list[str]:
         if not any(self._name(name) and asks_for_a_nightly(one) for name, one in self.specifiers.items()):

@@ -82,10 +82,10 @@ class Request:
         if unmet := first_unmet((*self.needs, *self.forgotten(pins)), present):
             return f"it does not satisfy {unmet}"
         for name, version in pins.items():
-            if name != (
-                flavour := self.facts.family(name, version).flavour(self.runner.gpus > 0, present).name
-            ):
-                return f"it has {name} where the runner takes {flavour}"
+            family = self.facts.family(name, version)
+            if name not in family.distributions(self.runner.gpus > 0, present):
+                flavour = family.flavour(self.runner.gpus > 0, present)
+                return f"it has {name} where the runner takes {flavour.name}"
         return None
 
 

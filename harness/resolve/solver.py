@@ -52,7 +52,12 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
         if lacking:
             needs += sorted(lacking)
             continue
-        pins = {name: version for name, version in pins.items() if flavours[name].name == name}
+        pins = {
+            name: version
+            for name, version in pins.items()
+            if name in facts.family(name, version).distributions(request.runner.gpus > 0, present)
+        }
+        nightlies.refuse_fallbacks(pins)
         if objection := request.objection(pins):
             raise SetupError(
                 f"uv's resolution is of no use: {objection}. Look for overrides in uv's settings."
@@ -64,7 +69,11 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
 def _spelled(need: Need, request: Request) -> Need:
     """An exact version tells the flavour at once, which saves a round."""
     family = request.facts.family(need.name)
-    if need.name != family.name or not need.pin:
+    if (
+        need.name != family.name
+        or not need.pin
+        or not family.is_settled_by(need.pin, request.runner.gpus > 0)
+    ):
         return need
     flavour = family.flavour(request.runner.gpus > 0, request.present({need.name: need.pin}))
     return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))

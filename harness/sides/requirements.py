@@ -54,7 +54,10 @@ def requirements_of(
             needs.append(Need(name, "", tuple(sorted(extras.difference(family.extras)))))
         roots |= {name} if any(entry.role == "direct" for entry in members) else set()
         released = [entry for entry in asked if entry.name != family.nightly]
-        own += [_with_own_flavour(family, released, facts, notes)] if family.members and released else []
+        if family.members and released:
+            own.append(_with_own_flavour(family, released, facts, notes))
+        elif runner.gpus and extras.intersection(family.extras):
+            own.append(family.preferring(extras))
         if located:
             continue
         bound = ",".join(sorted({entry.specifier for entry in members if entry.specifier and not entry.pin}))
@@ -128,9 +131,11 @@ def _with_own_flavour(family: Family, asked: Sequence[Entry], facts: Facts, note
             notes.append(f"Replaced with this system's build of {family.name}: {name}")
     if not usable:
         return family
+    # Without these, the family's own name would be an empty package, or one that cannot use a GPU.
+    needed = [flavour for flavour in family.flavours if flavour.behind_own_name]
+    if usable[0] == family.name:
+        return replace(family, flavours=(*needed, *(flavour for flavour in family.flavours if flavour.gpu)))
     # A flavour that the facts know exists only where they say; elsewhere the family's own name stands in.
     known = [flavour for flavour in family.flavours if flavour.install.name == usable[0]]
-    if usable[0] == family.name:
-        return replace(family, flavours=tuple(flavour for flavour in family.flavours if flavour.gpu))
-    like = known[0] if known else Flavour(Need(usable[0]), False)
-    return replace(family, flavours=(replace(like, gpu=False), replace(like, gpu=True)))
+    own = [replace(flavour, gpu=None) for flavour in known] or [Flavour(Need(usable[0]), gpu=None)]
+    return replace(family, flavours=(*own, *needed))

@@ -83,7 +83,8 @@ def moved(
     held: Mapping[str, str] = {},
 ) -> Resolution:
     """A spec's own specifier replaces the bound on its package."""
-    facts, named = base.request.facts, {spec.name for spec in specs}
+    facts = base.request.facts.for_hardware_of(specs)
+    named = {spec.name for spec in specs}
     needs = {need.name: need for need in specs}
     # Asked for, it is never looked for in another index.
     sourced = (

@@ -15,7 +15,7 @@ from harness.core.errors import SetupError
 from harness.system.threads import check_interrupted
 
 CachePart = Literal[
-    "environments", "bytecode", "pythons", "wheels", "originals", "conda", "images", "results"
+    "environments", "bytecode", "pythons", "wheels", "originals", "conda", "images", "results", "kernels"
 ]
 CACHE_PARTS: tuple[CachePart, ...] = get_args(CachePart)
 
@@ -49,6 +49,11 @@ def cache_folder(name: CachePart) -> Path:
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def kernels_of(environment_name: str) -> Path:
+    """Return the folder for the GPU kernels that are compiled for an environment. It may not exist yet."""
+    return cache_root() / "kernels" / environment_name
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """NVIDIA GPUs, as nvidia-smi lists them."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.core.errors import SetupError
 from harness.system.tools import run_tool
 
+UNIFIED_MEMORY_DEVICE = Path("/dev/nvidia-uvm")
+MODULE_HELPER = "nvidia-modprobe"
+
 
 @dataclass(frozen=True)
 class Gpu:
-    """`id` is its index in PCI bus order: old Ray cannot read a UUID."""
+    """`id` is its index in PCI bus order, since old Ray cannot read a UUID. A MIG device has no index."""
 
     id: str
     uuid: str
@@ -49,7 +53,54 @@ def find_gpus() -> list[Gpu]:
                 return ""
             raise SetupError(f"{failure} Fix the driver, or hide it with CUDA_VISIBLE_DEVICES=-1.") from None
 
-    return [gpu for gpu in list_gpus(run) if allowed is None or {gpu.id, gpu.uuid} & set(allowed.split(","))]
+    cards = list_gpus(run)
+    if allowed is None or not cards:
+        return cards
+    visible = []
+    for name in map(str.strip, allowed.split(",")):
+        gpu = _mig_device(name, cards, run(["-L"])) if name.startswith("MIG-") else _named_card(name, cards)
+        # CUDA ignores all that follows a name which it does not know.
+        if gpu is None:
+            break
+        if gpu not in visible:
+            visible.append(gpu)
+    return visible
+
+
+def _named_card(name: str, cards: Sequence[Gpu]) -> Gpu | None:
+    """Return the card with this index, or the only one whose UUID starts with this name."""
+    named = [
+        card for card in cards if name == card.id or (name.startswith("GPU-") and card.uuid.startswith(name))
+    ]
+    return named[0] if len(named) == 1 else None
+
+
+def _mig_device(name: str, cards: Sequence[Gpu], listing: str) -> Gpu | None:
+    """Return the part of a card that has this name. `listing` has each card, and below it its parts."""
+    # A container may hide the parts from nvidia-smi. With one card, the GPU check can decide.
+    whole = cards[0] if len(cards) == 1 else None
+    above = None
+    for line in listing.splitlines():
+        above = next((card for card in cards if f"UUID: {card.uuid})" in line), above)
+        if f"UUID: {name}" in line:
+            whole = above
+    if whole is None:
+        return None
+    return replace(whole, id=name, uuid=name, name=f"{whole.name} (MIG)")
+
+
+def has_unified_memory_module() -> bool:
+    """Return whether CUDA can start without loading nvidia_uvm first. WSL has a device of its own instead."""
+    return UNIFIED_MEMORY_DEVICE.exists() or Path("/dev/dxg").exists()
+
+
+def load_unified_memory_module() -> None:
+    """Load nvidia_uvm as the first CUDA program after a boot does, which an isolated one has no right to."""
+    helper = shutil.which(MODULE_HELPER)
+    if helper and not has_unified_memory_module():
+        # If this fails, the GPU check says that the GPU is not usable.
+        with contextlib.suppress(SetupError):
+            run_tool("load nvidia_uvm", [helper, "-u", "-c=0"], Path("/"), os.environ, timeout=60)
 
 
 def _has_nvidia_card() -> bool:

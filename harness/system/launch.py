@@ -43,7 +43,7 @@ class Command:
     """An `interactive` one gets this process's own streams and terminal. `network` outlasts `isolate`.
 
     If `writable` is given, the command can write only below those folders and to its `mounts`, whose work
-    folders are made in `mount_work`.
+    folders are made in `mount_work`. Its `caches` stay writable inside what is `read_only`.
     """
 
     arguments: Sequence[str]
@@ -58,6 +58,7 @@ class Command:
     writable: Sequence[Path] | None = None
     mounts: Sequence[Mount] = ()
     mount_work: Path = Path()
+    caches: Sequence[Path] = ()
 
 
 def launch(command: Command, sink: Sink) -> Ending:
@@ -98,6 +99,7 @@ def _order(command: Command) -> bytes:
         "isolate": command.isolate,
         "network": command.network,
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
+        "caches": [str(folder) for folder in command.caches],
         "writable": None if command.writable is None else [str(folder) for folder in command.writable],
         "mounts": [
             (str(mount.target), mount.layer and str(mount.layer), mount.shows_original, mount.is_required)

@@ -116,9 +116,11 @@ def confine_by_mounts(order: dict[str, Any]) -> None:
     steps = []
     for number, (target, layer, shows_original, is_required) in enumerate(order["mounts"]):
         if os.path.exists(target):
-            work = f"{order['mount_work']}/{number}"
-            os.mkdir(work)
-            arguments = (opened(target), target, layer and opened(layer), shows_original, opened(work))
+            work = ""
+            if layer and shows_original:
+                os.mkdir(f"{order['mount_work']}/{number}")
+                work = opened(f"{order['mount_work']}/{number}")
+            arguments = (opened(target), target, layer and opened(layer), shows_original, work)
             steps.append((arguments, is_required))
     uncovered = sorted([*order["read_only"], *order["writable"]]) if steps else []
     originals = [(opened(folder), folder) for folder in uncovered]
@@ -134,6 +136,17 @@ def confine_by_mounts(order: dict[str, Any]) -> None:
     for original, folder in originals:
         show_again(original, folder)
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def protect_read_only_folders(order: dict[str, Any]) -> None:
+    # A remount does not reach the mounts below it, so these stay writable.
+    for folder in order["caches"]:
+        mount(folder, folder, flags=MS_BIND)
+    for folder in order["read_only"]:
+        # A user namespace refuses a remount that drops one of these flags.
+        locked = os.statvfs(folder).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+        mount(folder, folder, flags=MS_BIND | MS_REC)
+        mount(folder, folder, flags=MS_BIND | MS_REMOUNT | MS_RDONLY | locked)
 
 
 def confine_by_landlock(order: dict[str, Any]) -> None:
@@ -190,11 +203,8 @@ def set_up_namespaces(order: dict[str, Any]) -> None:
     mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
     if order["private_shared_memory"]:
         mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV)
-    for folder in order["read_only"] if order["writable"] is None else ():
-        # A user namespace refuses a remount that drops one of these flags.
-        locked = os.statvfs(folder).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
-        mount(folder, folder, flags=MS_BIND | MS_REC)
-        mount(folder, folder, flags=MS_BIND | MS_REMOUNT | MS_RDONLY | locked)
+    if order["writable"] is None:
+        protect_read_only_folders(order)
     if not order["network"]:
         handle = _socket.socket()
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))

@@ -15,7 +15,7 @@ from harness.project.loading import Project
 from harness.resolve.resolver import Resolver
 from harness.system.cache import cache_folder, cache_root
 from harness.system.confinement import isolation_refusal
-from harness.system.gpus import find_gpus
+from harness.system.gpus import MODULE_HELPER, UNIFIED_MEMORY_DEVICE, find_gpus, has_unified_memory_module
 from harness.system.machine import usable_cpus, usable_memory
 from harness.workflows.lock import lock_changes
 
@@ -36,6 +36,7 @@ def check_up(project: Project) -> Iterator[Check]:
     topics: dict[str, Callable[[Project, Resolver], Answers]] = {
         "project": _project,
         "machine": _machine,
+        "gpu": _gpu_driver,
         "isolation": _isolation,
         "cache": _cache,
         "uv": _uv,
@@ -71,6 +72,19 @@ def _machine(project: Project, resolver: Resolver) -> Answers:
                 "warning",
                 f"runner {runner.name} needs {counted(runner.gpus, 'GPU')}, so its cells are skipped",
             )
+
+
+def _gpu_driver(project: Project, resolver: Resolver) -> Answers:
+    if not find_gpus():
+        return
+    missing = f"nvidia_uvm is not loaded (there is no {UNIFIED_MEMORY_DEVICE})"
+    if has_unified_memory_module():
+        yield "ok", "nvidia_uvm is loaded. `repro prove-gpu` tries the card."
+    elif shutil.which(MODULE_HELPER):
+        yield "warning", f"{missing}. A run has {MODULE_HELPER} load it."
+    else:
+        remedy = f"Install {MODULE_HELPER}, or run any CUDA program as root once after each boot."
+        yield "problem", f"{missing}, and an isolated script cannot load it. {remedy}"
 
 
 def _isolation(project: Project, resolver: Resolver) -> Answers:

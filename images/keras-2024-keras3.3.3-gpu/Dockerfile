@@ -71,6 +71,12 @@ RUN ls /opt/venv/lib/python3.11/site-packages/nvidia/*/lib/*.so* \
  && mkdir -p /opt/cuda/lib \
  && ln -sf /opt/venv/lib/python3.11/site-packages/nvidia/*/lib/*.so* /opt/cuda/lib
 
+# CUDA 12.3 is looked for in another place than it is installed in.
+RUN ls /opt/venv/lib/python3.11/site-packages/nvidia/cuda_nvcc/bin/ptxas \
+ && mkdir -p /opt/cuda/bin \
+ && ln -sf /opt/venv/lib/python3.11/site-packages/nvidia/cuda_nvcc/bin/ptxas /opt/cuda/bin
+ENV PATH=/opt/cuda/bin:$PATH
+
 ENV LD_LIBRARY_PATH="/opt/cuda/lib"
 
 USER repro

@@ -45,6 +45,9 @@ ARG UV_DEFAULT_INDEX
 ARG UV_INDEX
 ARG UV_INDEX_STRATEGY
 
+# The tools of CUDA 11.2 that conda-forge does not have.
+RUN uv pip install --no-deps --target /opt/cuda/wheels nvidia-cuda-nvcc-cu11==11.8.89
+
 # The largest packages come first and alone, so that other images share their layers.
 RUN uv pip install --no-deps tensorflow==2.11.0
 
@@ -65,7 +68,7 @@ RUN uv pip install --target /tmp/tools --exclude-newer 2023-03-01T23:59:59Z -c /
     CMAKE_POLICY_VERSION_MINIMUM=3.5 \
     CMAKE_TOOLCHAIN_FILE=/opt/recipes/horovod/quick.cmake \
     CPLUS_INCLUDE_PATH=/opt/recipes/horovod \
-    CXXFLAGS='-include array' \
+    CXXFLAGS='-include array -include cstdint' \
     MAKEFLAGS=-j$(nproc) \
     uv pip install --no-deps --no-build-isolation --no-binary horovod horovod==0.27.0 \
  && rm -rf /tmp/tools
@@ -79,8 +82,14 @@ RUN ls /opt/cuda/lib/libdevice*.bc \
  && mkdir -p /opt/cuda/nvvm/libdevice \
  && ln -sf /opt/cuda/lib/libdevice*.bc /opt/cuda/nvvm/libdevice
 
+# CUDA 11.2 is looked for in another place than it is installed in.
+RUN ls /opt/cuda/wheels/nvidia/cuda_nvcc/bin/ptxas \
+ && mkdir -p /opt/cuda/bin \
+ && ln -sf /opt/cuda/wheels/nvidia/cuda_nvcc/bin/ptxas /opt/cuda/bin
+ENV PATH=/opt/cuda/bin:$PATH
+
 ENV LD_LIBRARY_PATH="/opt/cuda/lib"
-ENV XLA_FLAGS="--xla_gpu_cuda_data_dir=/opt/cuda --xla_gpu_unsafe_fallback_to_driver_on_ptxas_not_found"
+ENV XLA_FLAGS="--xla_gpu_cuda_data_dir=/opt/cuda"
 
 USER repro
 WORKDIR /home/repro

@@ -40,7 +40,7 @@ def test_tensorflow_loads_its_cuda_libraries_and_the_probe_refuses_the_cpu(engin
         )
 
     try:
-        loaded, probed = python(LOADS_LIBRARIES), python(guest.INSPECTION.read_text(), "gpu")
+        loaded, probed = python(LOADS_LIBRARIES), python(guest.GPU_CHECK.read_text(), "tensorflow", "gpu")
     finally:
         engine.remove_image(tag)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from harness.core.conditions import Clause
 from harness.core.evidence import Ending, Evidence
-from harness.core.model import Signature
+from harness.core.model import Cell, Runner, Signature
 from harness.core.verdict import Judgement, Outcome, Status, combine, exit_code, judge, status_of
 from tests.support.values import CASE
 
@@ -28,10 +28,15 @@ evidences = st.builds(
 outcomes = st.sampled_from(["reproduced", "clean", "broken", "error"])
 
 
+def cell_with(signature, gpus=0):
+    case = replace(CASE, signature=signature)
+    return Cell(case, case.variants[0], case.reported, Runner("any", gpus))
+
+
 @settings(max_examples=600)
 @given(endings, signatures, evidences)
 def test_an_outcome_needs_its_own_evidence(ending, signature, evidence):
-    outcome = judge(replace(CASE, signature=signature), ending, evidence).outcome
+    outcome = judge(cell_with(signature), ending, evidence).outcome
 
     ended_itself = ending.limit is None
     claimed = (

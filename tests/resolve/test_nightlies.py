@@ -96,6 +96,13 @@ def test_tf_keras_is_a_nightly_beside_that_of_tensorflow(project, legacy_keras, 
     assert {name: pin for name, pin in planned(project)["pins"].items() if "tf-keras" in name} == pins
 
 
+def test_an_old_tf_keras_never_stands_in_for_a_nightly_that_does_not_resolve(project, builds):
+    builds.wheel("tf-keras", "2.15.0", module="tf_keras")
+    stack(project, "tensorflow: nightly, tf-keras: latest")
+
+    assert "no tf-keras-nightly goes with the nightly build of tensorflow" in planned(project)["error"]
+
+
 @pytest.mark.parametrize("line", ["tf-keras", "tf-keras==2.16.0", "hub==1.0"])
 def test_a_gate_on_the_nightly_tensorflow_takes_tf_keras_along(team, legacy_keras, line):
     team.write("requirements.txt", f"tensorflow==2.16.0\n{line}\n")
@@ -184,7 +191,7 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
 @pytest.mark.parametrize(
     ("packages", "keys", "cause"),
     [
-        ("ray: nightly", {}, "no nightly build of ray is known"),
+        ("pandas: nightly", {}, "no nightly build of pandas is known"),
         ("ray: 'https://me:hunter2secret@example.org/ray-1-py3-none-any.whl'", {}, "netrc"),
         ("ray: 'https://example.org/ray.tar.gz'", {}, "the URL of a wheel"),
         ("ray: 'https://example.org/ray-1-py3-none-any.whl'", {"as_of": "2024-01-01"}, "Remove as_of"),

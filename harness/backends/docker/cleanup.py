@@ -13,6 +13,7 @@ from harness.backends.docker.engine import Engine, Refused
 from harness.core.errors import UsageError
 
 OWNER_LABEL = "repro-matrix.owner"
+KERNELS_LABEL = "repro-matrix.kernels"
 # Another machine's stopped container is left this long for its own run to read.
 GRACE_SECONDS = 24 * 3600
 _TAG = re.compile(r"(partial-)?[0-9a-f]{20}")
@@ -68,6 +69,15 @@ def remove_images(engine: Engine) -> tuple[int, list[str], int]:
             kept.append(tag)
     with engine.asked_to("measure its disk") as api:
         return len(ours) - len(kept), kept, max(0, before - api.df()["LayersSize"]) if ours else 0
+
+
+def remove_kernel_caches(engine: Engine) -> None:
+    """Remove the volumes of compiled GPU kernels, but for those that a container uses."""
+    with engine.asked_to("list volumes") as api:
+        volumes = api.volumes(filters={"label": f"{KERNELS_LABEL}={repository()}"})["Volumes"] or []
+    for volume in volumes:
+        with contextlib.suppress(Refused), engine.asked_to("remove a volume") as api:
+            api.remove_volume(volume["Name"])
 
 
 def _machine() -> str:

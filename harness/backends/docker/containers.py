@@ -9,15 +9,15 @@ from typing import Any
 
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
-from harness.backends.base import Job, job_variables
+from harness.backends.base import Job, job_variables, kernel_cache_name, kernel_cache_variables
 from harness.backends.docker.attachment import Attachment
-from harness.backends.docker.cleanup import OWNER_LABEL, owner
+from harness.backends.docker.cleanup import KERNELS_LABEL, OWNER_LABEL, owner, repository
 from harness.backends.docker.dockerfile import PYTHON_IN_IMAGE, USER_ID
 from harness.backends.docker.engine import Engine, Refused, lost
-from harness.backends.docker.transfer import packed, take_changes, unpacked
+from harness.backends.docker.transfer import KERNELS, packed, take_changes, unpacked
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
-from harness.core.text import shortened
+from harness.core.text import digest, shortened
 from harness.guest.container_supervisor import CHANGES
 from harness.guest.in_view import VIEW
 from harness.system.gpus import Gpu, list_gpus
@@ -65,12 +65,15 @@ def started(
     host: dict[str, Any] = {"mem_limit": limit, "memswap_limit": limit, "shm_size": limit}
     # Where NVIDIA's runtime is the default, it would hand out every GPU.
     variables = {} if job.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    mounts = []
     if job.network:
         host["network_mode"] = os.environ.get("REPRO_BUILD_NETWORK") or "bridge"
     if job.gpus:
         host["device_requests"] = [
             DeviceRequest(device_ids=[gpu.uuid for gpu in job.gpus], capabilities=[["gpu"]])
         ]
+        mounts.append(_kernel_volume(image, job))
+        variables |= kernel_cache_variables(f"{CELL}/{KERNELS}")
     variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
     work = f"{CELL}/work"
     if job.view and job.folder:
@@ -78,22 +81,30 @@ def started(
         work = f"{IN_A_CONTAINER}/{job.view.stored(job.folder).relative_to(job.view.folder)}"
     options = {"environment": variables, "working_dir": work, "tty": terminal}
     with contextlib.ExitStack() as stack:
-        mounts = _data_mounts(job) if engine.is_on_this_machine else []
+        data_mounts = _data_mounts(job) if engine.is_on_this_machine else []
         try:
+            container, attachment = stack.enter_context(
+                _created(engine, image, command, host | {"mounts": [*mounts, *data_mounts]}, options)
+            )
+        except Refused:
+            if not data_mounts:
+                raise
+            # Its socket is here and its files are not, as where this program is itself in a container.
+            data_mounts = []
             container, attachment = stack.enter_context(
                 _created(engine, image, command, host | {"mounts": mounts}, options)
             )
-        except Refused:
-            if not mounts:
-                raise
-            # Its socket is here and its files are not, as where this program is itself in a container.
-            mounts = []
-            container, attachment = stack.enter_context(_created(engine, image, command, host, options))
         with engine.asked_to("start a container") as api:
-            with packed(job, CELL, DATA if mounts else None) as archive:
+            with packed(job, CELL, DATA if data_mounts else None) as archive:
                 api.put_archive(container, "/", archive)
             api.start(container)
         yield container, attachment
+
+
+def _kernel_volume(image: str, job: Job) -> Mount:
+    """Return the mount of the volume that keeps the kernels compiled in this image for the job's cards."""
+    name = f"repro-kernels-{digest(image)[:20]}-{kernel_cache_name(job.gpus)}"
+    return Mount(f"{CELL}/{KERNELS}", name, "volume", labels={KERNELS_LABEL: repository()})
 
 
 def _data_mounts(job: Job) -> list[Mount]:

@@ -15,7 +15,7 @@ from pathlib import Path
 import jinja2
 
 from harness.core.errors import UsageError
-from harness.core.facts import Facts, Recipe, with_libraries
+from harness.core.facts import CUDA_WHEELS, Facts, Recipe, with_libraries
 from harness.core.markers import in_force
 from harness.project.loading import Project
 from harness.resolve.pins import Pins, as_requirements, hashed_line
@@ -65,6 +65,7 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
         builds=[_build(recipe, resolved) for recipe in recipes],
         cuda=cuda,
         cuda_folder=CUDA_FOLDER,
+        cuda_wheels=CUDA_WHEELS,
         links=cuda.linked(CUDA_FOLDER, packages) if cuda else {},
         libraries=libraries,
         libraries_folder=LIBRARIES_FOLDER,

@@ -1,15 +1,17 @@
 """The connection to a Docker engine, and its failures as causes with remedies."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import docker
 import docker.errors
+import docker.utils
 import paramiko
 import urllib3.exceptions
 
+from harness.backends.docker.contexts import chosen_context
 from harness.core.errors import SetupError
 from harness.core.text import shortened
 from harness.system.secrecy import redacted
@@ -41,7 +43,12 @@ class Engine:
 
     @property
     def is_on_this_machine(self) -> bool:
-        return _address().startswith(("unix:", "its default"))
+        return (_chosen_address() or "unix:").startswith("unix:")
+
+    @property
+    def was_chosen(self) -> bool:
+        """Return whether the user named it, by DOCKER_HOST or by a context."""
+        return _chosen_address() is not None
 
     @contextmanager
     def asked_to(self, purpose: str) -> Iterator[docker.APIClient]:
@@ -60,10 +67,14 @@ def lost(how: str) -> SetupError:
 
 def _connect() -> tuple[docker.APIClient, dict[str, Any]]:
     try:
-        api = docker.from_env(timeout=CONNECT_TIMEOUT, max_pool_size=64).api
+        context = chosen_context()
+        connection: Mapping[str, Any] = docker.utils.kwargs_from_env()
+        if context:
+            connection = {"base_url": context.address, "tls": context.tls}
+        api = docker.APIClient(**connection, timeout=CONNECT_TIMEOUT, max_pool_size=64)
         info = api.info()
     except _FAILURES as failure:
-        remedy = "Start one, set DOCKER_HOST, or use --backend local."
+        remedy = "Start one, choose another with `docker context use` or DOCKER_HOST, or use --backend local."
         if "Permission denied" in str(failure):
             remedy = "Join the group `docker`, or use --backend local."
         raise NoEngine(f"no Docker engine answers at {_address()}: {_cause(failure)}. {remedy}") from None
@@ -72,7 +83,13 @@ def _connect() -> tuple[docker.APIClient, dict[str, Any]]:
 
 
 def _address() -> str:
-    return redacted(os.environ.get("DOCKER_HOST") or "its default socket")
+    return redacted(_chosen_address() or "its default socket")
+
+
+def _chosen_address() -> str | None:
+    """Return the address that the user chose, or None for the default socket."""
+    context = chosen_context()
+    return context.address if context else os.environ.get("DOCKER_HOST") or None
 
 
 def _cause(failure: BaseException) -> str:

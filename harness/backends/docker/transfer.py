@@ -17,12 +17,17 @@ from harness.guest.container_supervisor import CHANGES
 from harness.guest.view_setup import remove
 from harness.system.view import View
 
+KERNELS = "kernels"
+
 
 @contextmanager
 def packed(job: Job, root: str, mounted_at: str | None = None) -> Iterator[IO[bytes]]:
     """The data that its view links to is copied, unless this machine's files are `mounted_at` a folder."""
     root = root.strip("/")
     entries: dict[str, bytes | None] = dict.fromkeys(["", *FOLDERS])
+    if job.gpus:
+        # This makes the volume that is mounted there the script's own.
+        entries[KERNELS] = None
     entries |= {"supervisor.py": guest.CONTAINER_SUPERVISOR.read_bytes(), f"script/{job.name}.py": job.script}
     entries |= {f"in/{name}": source for name, source in job.inputs.items() if isinstance(source, bytes)}
     copies = {f"{root}/in/{name}": source for name, source in job.inputs.items() if isinstance(source, Path)}

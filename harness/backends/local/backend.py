@@ -13,6 +13,7 @@ from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.host import Host, Place
 from harness.backends.local.cache_limits import CacheLimits, drop, drop_unused_bytecode, in_use
+from harness.backends.local.cuda import install_cuda
 from harness.backends.local.installing import PackageInstaller
 from harness.backends.local.inventory import Inventory, is_unchanged
 from harness.backends.local.manifest import READY, Manifest, read_manifest, write_manifest
@@ -28,7 +29,7 @@ from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
-from harness.system.cache import cache_folder, cache_root, exclusively
+from harness.system.cache import cache_folder, cache_root, exclusively, kernels_of
 from harness.system.capacity import Capacity, Claim
 from harness.system.gpus import Gpu
 from harness.system.inspection import Interpreter, versions_in
@@ -89,6 +90,7 @@ class _VirtualEnvironment:
         builds = self.builds()
         wheels = [wheel_key(recipe, self.resolved, builds) for recipe in self.resolved.recipes]
         native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
+        native += [cuda.wheels] if cuda and cuda.wheels else []
         native += [libraries] if (libraries := self._missing_libraries()) else []
         native += [dict(self.resolved.urls)] if self.resolved.urls else []
         native += [origins] if (origins := self.resolved.origins()) else []
@@ -148,7 +150,9 @@ class _VirtualEnvironment:
         return Place(
             folder / "bin/python",
             variables,
+            kernels_of(folder.name),
             [self.backend.resolver.uv_for(self.resolved.request.indexes).cache, cache_root()],
+            cuda=folder / "cuda" if cuda else None,
         )
 
     def _missing_libraries(self) -> list[str]:
@@ -202,7 +206,7 @@ class _VirtualEnvironment:
             if libraries := self._missing_libraries():
                 install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
             if cuda := self.cuda():
-                _add_cuda(cuda, folder / "cuda", self._site_packages(folder))
+                install_cuda(cuda, folder / "cuda", self._site_packages(folder), uv, python)
             sharing = [
                 str(min(math.ceil(usable_cpus()), MOST_COMPILERS)),
                 "link" if self._shares() else "copy",
@@ -222,17 +226,3 @@ class _VirtualEnvironment:
 
     def _site_packages(self, folder: Path) -> Path:
         return folder / f"lib/python{self.resolved.request.python.minor}/site-packages"
-
-
-def _add_cuda(cuda: Cuda, folder: Path, packages: Path) -> None:
-    if cuda.conda:
-        install_from_conda_forge(f"CUDA {cuda.version}", folder, cuda.conda)
-    for name, pattern in cuda.links.items():
-        root, _, below = pattern.partition("/")
-        files = list((folder if root == "{cuda}" else packages).glob(below))
-        if not files:
-            raise SetupError(f"cannot set up CUDA {cuda.version}: no file matches {pattern}")
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        for file in files:
-            (folder / name / file.name).unlink(missing_ok=True)
-            (folder / name / file.name).symlink_to(file)

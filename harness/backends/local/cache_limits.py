@@ -17,7 +17,7 @@ from harness.core.errors import UsageError
 from harness.core.text import gigabytes
 from harness.project.fields import size
 from harness.resolve.uv import Uv
-from harness.system.cache import cache_folder, cache_root, exclusively
+from harness.system.cache import cache_folder, cache_root, exclusively, kernels_of
 from harness.system.threads import check_interrupted
 
 USUAL_LIMIT = 50 * 2**30
@@ -108,6 +108,7 @@ def drop(environment: Path) -> bool:
             return False
         (environment / READY).unlink(missing_ok=True)
         shutil.rmtree(environment, ignore_errors=True)
+        shutil.rmtree(kernels_of(environment.name), ignore_errors=True)
         return True
 
 

@@ -8,6 +8,7 @@ from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.early_builds import asks_for_a_nightly
 from harness.core.errors import shown
+from harness.core.model import Need
 from harness.formats.gate import PINS_NAMES, GateReport, SideSummary
 from harness.formats.results import moves
 from harness.probes.settings import Settings
@@ -59,8 +60,9 @@ def write_advice(
     for name, side in (("from", pair.old), ("to", pair.new)):
         write_own(folder, PINS_NAMES[name], pins_text(pair, side, folder))
     question = settings.question(pair.old.required.facts, "", None)
-    if any(need.url or asks_for_a_nightly(need.specifier) for need in question.upgrade):
-        # The team's own tool would install the released package beside it.
+    is_early = any(need.url or asks_for_a_nightly(need.specifier) for need in question.upgrade)
+    if is_early or any(_changes_cuda(pair, need) for need in question.upgrade):
+        # After a patch of versions, the team's own tool would install other packages than were compared.
         pins = shlex.quote(shown(folder / PINS_NAMES["to"]))
         return Application(
             notes=[f"To try this build by hand, in a new environment: pip install --no-deps -r {pins}"]
@@ -73,6 +75,17 @@ def write_advice(
     for name, content in (upgrade.files | install.files).items():
         write_own(folder, name, content)
     return replace(upgrade, notes=[*upgrade.notes, *install.notes])
+
+
+def _changes_cuda(pair: Pair, spec: Need) -> bool:
+    """Return whether the upgrade names another GPU build than the team's own file leads to."""
+    new = pair.new.resolution
+    if not spec.hardware or not new.request.runner.gpus:
+        return False
+    own_family = pair.old.required.facts.family(spec.name)
+    return own_family.flavour(True, new.present) != new.request.facts.family(spec.name).flavour(
+        True, new.present
+    )
 
 
 def _summary(side: Side, typed: SideSummary) -> SideSummary:

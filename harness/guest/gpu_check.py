@@ -1,0 +1,87 @@
+"""Has one framework compute and compile on a GPU, and fails if it cannot.
+
+gpu_check.py FRAMEWORK gpu
+gpu_check.py FRAMEWORK cpu    the same steps without a card, to tell a broken framework from an unusable GPU
+
+It prints a marked line after each step that worked.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any, Callable, NamedTuple
+
+STEP_MARK = "GPU check: "
+IMPORTED, MULTIPLIED, COMPILED = "imported", "multiplied", "compiled"
+
+
+def multiply_in_tensorflow(tensorflow: Any, on_gpu: bool) -> str:
+    tensorflow.compat.v1.enable_eager_execution()
+    ones = tensorflow.ones((2, 2))
+    return str(tensorflow.matmul(ones, ones).device)
+
+
+def compile_in_tensorflow(tensorflow: Any) -> None:
+    """Compile with XLA, as `fit` does unasked from 2.11. That needs ptxas, and for a power libdevice."""
+    major, minor = map(int, tensorflow.__version__.split(".")[:2])
+    if (major, minor) >= (2, 11):
+        power = tensorflow.function(
+            lambda base: tensorflow.pow(base, base), jit_compile=True, autograph=False
+        )
+        power(tensorflow.ones((2, 2))).numpy()
+
+
+def multiply_in_jax(jax: Any, on_gpu: bool) -> str:
+    ones = jax.numpy.ones((2, 2))
+    product = (ones @ ones).block_until_ready()
+    return str(next(iter(product.devices())).platform)
+
+
+def compile_in_jax(jax: Any) -> None:
+    power = jax.jit(lambda base: base**base)
+    power(jax.numpy.ones((2, 2))).block_until_ready()
+
+
+def multiply_in_torch(torch: Any, on_gpu: bool) -> str:
+    ones = torch.ones((2, 2), device="cuda" if on_gpu else "cpu")
+    return str((ones @ ones).device)
+
+
+class Steps(NamedTuple):
+    """`multiply` returns the device that holds the product. PyTorch compiles nothing unasked."""
+
+    multiply: Callable[[Any, bool], str]
+    compile: Callable[[Any], None] | None
+
+
+FRAMEWORKS = {
+    "tensorflow": Steps(multiply_in_tensorflow, compile_in_tensorflow),
+    "jax": Steps(multiply_in_jax, compile_in_jax),
+    "torch": Steps(multiply_in_torch, None),
+}
+
+
+def check(framework: str, on_gpu: bool) -> None:
+    # Otherwise it takes all of the card's memory.
+    os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    if not on_gpu:
+        os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
+    steps = FRAMEWORKS[framework]
+
+    module = importlib.import_module(framework)
+    print(f"\n{STEP_MARK}{IMPORTED}")
+
+    device = steps.multiply(module, on_gpu)
+    if on_gpu and "gpu" not in device.lower() and "cuda" not in device:
+        raise RuntimeError(f"{framework} computed on {device}")
+    print(f"\n{STEP_MARK}{MULTIPLIED}")
+
+    if steps.compile:
+        steps.compile(module)
+        print(f"\n{STEP_MARK}{COMPILED}")
+
+
+if __name__ == "__main__":
+    check(sys.argv[1], on_gpu=sys.argv[2] == "gpu")

@@ -38,11 +38,11 @@ from harness.resolve.uv import name_in
 
 # The first that recognises a file reads it.
 FORMATS = (
+    *pixi.FORMATS,
     pipenv.FORMAT,
     pylock.FORMAT,
     poetry_lock.FORMAT,
     pdm_lock.FORMAT,
-    *pixi.FORMATS,
     uv_lock.FORMAT,
     *project_file.FORMATS,
     conda.FORMAT,

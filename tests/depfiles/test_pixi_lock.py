@@ -108,7 +108,11 @@ def publish(channel, releases):
     """Write a conda channel's index. pixi needs no more than that to lock."""
     packages = {
         f"{name}-{version}-py_0.tar.bz2": {
-            **{"name": name, "version": version, "build": "py_0", "build_number": 0, "subdir": "noarch"},
+            "name": name,
+            "version": version,
+            "build": "py_0",
+            "build_number": 0,
+            "subdir": "noarch",
             "depends": needs,
         }
         for name, version, needs in releases

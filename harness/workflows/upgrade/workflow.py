@@ -24,6 +24,7 @@ from harness.search.newest.world import NoAnswer, Versions
 from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application, remember_files, write_exactly
 from harness.sides.pair import Pair, Question
+from harness.sides.unapplied import unapplied_settings
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.budget import BudgetSpent, within
@@ -32,6 +33,7 @@ from harness.workflows.gate.default_sides import dependency_file
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings, settings_of
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
+from harness.workflows.gate.verdict import acceptance
 from harness.workflows.out_folder import writable, writing_to
 from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
 from harness.workflows.upgrade.judging import Judge
@@ -145,6 +147,7 @@ class _Upgrade:
         lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if settings.to_python]
         first = settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
         pair = resolve_sides(first, self.project, progress)
+        self._check_settings(pair)
         if self.asked.write:
             remember_files(pair.old.declared)
         with progress.doing("fetching", "the lists of releases"):
@@ -167,6 +170,12 @@ class _Upgrade:
         typed = {**self.asked.options, "from": settings.from_}
         self.tell(second_choice=second_choice(search, judge, self.asked.gate, typed))
         memory.save(finished=True)
+
+    def _check_settings(self, pair: Pair) -> None:
+        """Stop before the search if a setting that is not applied would rule out every result."""
+        findings = unapplied_settings(pair, ())
+        if doubts := [finding for finding in findings if not acceptance(finding, self.settings.accept)]:
+            raise NoAnswer("\n".join(f"{finding.name}: {finding.reason}." for finding in doubts))
 
     def conclude(self) -> None:
         if not self._found:

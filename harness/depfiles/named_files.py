@@ -1,13 +1,11 @@
 """The lists of requirements that a setting names, such as the constraints of PIP_CONSTRAINT."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from harness.core.errors import UsageError
-from harness.depfiles.listing import Entry, Limit, Listing
+from harness.depfiles.listing import Limit, Listing
 from harness.depfiles.origin import Origin, absolute
 from harness.depfiles.pip_lines import RequirementsReader, logical_lines
 from harness.depfiles.setting import Setting
@@ -17,7 +15,7 @@ from harness.system.source_files import repository_of, tracked_below
 
 
 def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
-    """Add the constraints of the files that the setting names. No upgrade may lift them."""
+    """Note the constraints of the files that the setting names, apart from the side's own entries."""
     own = listing.entries
     listing.entries = []
     for holder, path in _named_files(setting, listing, origin):
@@ -27,11 +25,8 @@ def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
             RequirementsReader(holder, listing, []).read_file(path, "constraint")
             listing.files = included
     constraints = [replace(entry, role="constraint") for entry in listing.entries]
-    listing.imposed += [Limit(entry, str(setting), setting) for entry in constraints if entry.specifier]
-    # pip would refuse such a pair. That leaves an old side as it was, and is told of a new one.
-    listing.entries = [*own, *(entry for entry in constraints if not contradicts(entry, own))]
-    if constraints:
-        listing.notes.append(f"The constraints of {setting} apply.")
+    listing.imposed += [Limit(entry, str(setting), setting) for entry in constraints]
+    listing.entries = own
 
 
 def requirements_in(setting: Setting, listing: Listing, origin: Origin) -> list[str]:
@@ -42,16 +37,6 @@ def requirements_in(setting: Setting, listing: Listing, origin: Origin) -> list[
         for _, line in logical_lines(holder.text(path))
         if not line.startswith("-")
     ]
-
-
-def contradicts(constraint: Entry, entries: Sequence[Entry]) -> bool:
-    """Return whether one of them is a pin that the other rules out."""
-    for entry in entries:
-        if entry.name == constraint.name and entry.pythons & constraint.pythons:
-            for pin, bound in ((entry.pin, constraint.specifier), (constraint.pin, entry.specifier)):
-                if pin and not SpecifierSet(bound).contains(pin, prereleases=True):
-                    return True
-    return False
 
 
 def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator[tuple[Origin, Path]]:

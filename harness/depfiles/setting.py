@@ -17,7 +17,7 @@ class Setting:
     file: Path | None = None
 
     def __str__(self) -> str:
-        return f"{self.name} in {shown(self.file)}" if self.file else f"the variable {self.name}"
+        return f"the setting {self.name} in {shown(self.file)}" if self.file else f"the variable {self.name}"
 
     def words(self) -> list[str]:
         """Return its value as a list. Text is divided at spaces and commas."""

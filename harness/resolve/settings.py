@@ -50,6 +50,8 @@ class IndexSettings:
     # A side's own `exclude-newer`, and the packages that have another limit, as it was typed.
     cutoff: str | None = None
     package_cutoffs: tuple[tuple[str, str], ...] = ()
+    # Constraints that every resolution keeps to.
+    constraints: tuple[str, ...] = ()
     # As JSON, what uv reads in place of the project's settings that it would find. None where there are none.
     project: str | None = None
     # What a team's dependency file added. A package with a source comes from that index and no other.

@@ -11,7 +11,7 @@ from harness.system.secrecy import redacted
 from harness.system.threads import in_background
 
 # The seconds without a byte that the first try and the second get. The first is uv's own limit.
-PATIENCE = (30, 20)
+PATIENCE = (30, 15)
 _SECONDS_BETWEEN_CHECKS = 60
 _UVS_TIMEOUT = re.compile(r"operation timed out|network timeout")
 

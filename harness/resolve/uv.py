@@ -174,7 +174,8 @@ class Uv:
                 name_in(one) for one in (*wanted, *files.get("--constraints", ())) if SPECIFIERS[PRE] in one
             }
             arguments += [f"--prerelease-package={name}=allow" for name in sorted(early)]
-            for option, lines in files.items():
+            constraints = [*files.get("--constraints", ()), *self.settings.constraints]
+            for option, lines in {**files, "--constraints": constraints}.items():
                 if text := "\n".join(lines):
                     (file := Path(scratch, f"{option.strip('-')}.in")).write_text(text, encoding="utf-8")
                     # uv reads such an option's value as a list that spaces divide.

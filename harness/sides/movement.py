@@ -14,10 +14,11 @@ from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.core.text import shortened
 from harness.resolve.pinning import cause_of
+from harness.sides.imposed import imposed_on
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
 from harness.sides.side import Side
-from harness.sides.upgrading import imposed_on, moved
+from harness.sides.upgrading import moved
 
 _SAY_WHAT_YOU_HAVE = "Say what you have with a pin, with --from-date and --python, or with --from env:PATH."
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
-from harness.core.markers import EVERY_PYTHON
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Choice
 from harness.depfiles.origin import Origin
@@ -20,6 +19,7 @@ from harness.resolve.resolver import Resolver
 from harness.resolve.settings import IndexSettings
 from harness.resolve.uv import Uv
 from harness.sides.conda_packages import without_condas_own
+from harness.sides.imposed import firm_constraints, imposed_on, with_imposed
 from harness.sides.indexes import cutoff_of, index_notes, indexes_of
 from harness.sides.locked_files import with_its_files
 from harness.sides.python import UnresolvedSide, new_python, python_of
@@ -67,8 +67,6 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         for typed in (question.old, question.new)
         if typed
     ]
-    if not question.new:
-        declared = [_with_firm_constraints(declared[0])]
     resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
     pinner = Pinner(resolver, question.fresh)
     releases = [Releases(Index(indexes_of(one)), facts) for one in declared]
@@ -80,7 +78,9 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
 
     def candidate(at: int, date: str | None) -> UnresolvedSide:
         def resolves(minor: str) -> bool:
-            required = requirements_of(declared[at].listing, minor, question.without, facts, runner)
+            required = requirements_of(
+                with_imposed(declared[at].listing), minor, question.without, facts, runner
+            )
             return pinner.would_resolve(
                 side_request(required, Python(minor), date, runner, indexes_of(declared[at], minor))
             )
@@ -91,12 +91,17 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         """Resolve a side as the team's tool would have on that `day`, or today."""
         listing = with_its_files(one.declared.listing, indexes_of(one.declared, python.minor), python.minor)
         indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
-        required = requirements_of(listing, python.minor, question.without, facts, runner)
+        if not question.new:
+            # Two files are each resolved by themselves, and blame mixes their versions.
+            indexes = replace(indexes, constraints=firm_constraints(listing))
+        required = requirements_of(with_imposed(listing), python.minor, question.without, facts, runner)
         request = side_request(required, python, one.date, runner, as_on(indexes, day) if day else indexes)
         filled = filled_in(name, one.declared, required, request, pinner)
         filled = _free_of_its_day(filled, indexes, question.to_date)
         _check_archives(filled, one.declared.origin, resolver)
-        return replace(filled, notes=(*index_notes(indexes), *notes, *filled.notes))
+        return replace(
+            filled, notes=(*index_notes(indexes), *notes, *filled.notes, *imposed_on(filled.versions, filled))
+        )
 
     cutoff = None if question.to_date else cutoff_of(declared[-1])
     cut_off = (
@@ -139,20 +144,6 @@ def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
                     f"{shown(path)} was rebuilt since the commit that this side is read from, and only "
                     "today's build can be installed. Restore it, and give the new build its own version."
                 )
-
-
-def _with_firm_constraints(old: Declared) -> Declared:
-    """Return the side with the constraints of its installer's settings where no upgrade can lift them."""
-    listing = old.listing
-    kept = set(listing.entries)
-    firm = []
-    for entry in (limit.entry for limit in listing.imposed if limit.entry in kept and limit.entry.pythons):
-        marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
-        firm.append(entry.name + entry.specifier + ("" if entry.pythons == EVERY_PYTHON else f" ; {marker}"))
-    if not firm:
-        return old
-    uv = listing.uv | {"constraint-dependencies": [*listing.uv.get("constraint-dependencies", []), *firm]}
-    return replace(old, listing=replace(listing, uv=uv))
 
 
 def _free_of_its_day(side: Side, indexes: IndexSettings, to_date: str | None) -> Side:

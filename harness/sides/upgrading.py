@@ -13,6 +13,7 @@ from harness.resolve.index import INDEX_THREADS, own_indexes
 from harness.resolve.pinning import Pinner, blamed_by, cause_of, is_conflict
 from harness.resolve.request import Request, first_unmet
 from harness.resolve.resolution import Resolution
+from harness.sides.imposed import imposed_on
 from harness.sides.releases import serves
 from harness.sides.side import Side, with_added
 from harness.system.threads import in_parallel
@@ -171,15 +172,6 @@ def _is_listed_for_others(pinner: Pinner, request: Request, name: str, version: 
     except SetupError:
         return True
     return any(not any(serves(file, minor) for file in files) for files in listings)
-
-
-def imposed_on(names: Collection[str], side: Side) -> list[str]:
-    """Return a sentence for each constraint that a setting of the installer puts on these packages."""
-    return [
-        f"{limit.entry.name}{limit.entry.specifier} is a constraint of {limit.source}."
-        for limit in side.declared.listing.imposed
-        if limit.entry.name in names
-    ]
 
 
 def _why_not(

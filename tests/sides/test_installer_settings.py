@@ -103,7 +103,7 @@ def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, p
     found = pair("base==1\nother", "base", "other", variables=variables, from_date=LATE)
 
     assert (found.old.versions["other"], found.new.versions) == ("1.5", {"base": "2.5", "other": "1.5"})
-    with pytest.raises(SetupError, match=r"other==1\.5 is a constraint of"):
+    with pytest.raises(SetupError, match=r"Constrained by the .*: other==1\.5"):
         pair(None, "other==2")
 
 

@@ -1,0 +1,54 @@
+"""The constraints that a setting of the team's installer puts on a side, as PIP_CONSTRAINT does."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+
+from harness.core.markers import EVERY_PYTHON
+from harness.core.text import shortened
+from harness.depfiles.listing import Entry, Listing
+from harness.sides.side import Side
+
+
+def with_imposed(listing: Listing) -> Listing:
+    """Return the listing with those constraints among its entries."""
+    return replace(listing, entries=[*listing.entries, *_in_force(listing)])
+
+
+def firm_constraints(listing: Listing) -> tuple[str, ...]:
+    """Return them as lines for uv, where no upgrade can lift them as it does a file's own bounds."""
+    lines = []
+    for entry in _in_force(listing):
+        if entry.specifier and entry.pythons:
+            marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
+            condition = "" if entry.pythons == EVERY_PYTHON else f" ; {marker}"
+            lines.append(entry.name + entry.specifier + condition)
+    return tuple(lines)
+
+
+def imposed_on(names: Collection[str], side: Side) -> list[str]:
+    """Return a sentence for each setting that constrains one of these packages."""
+    by_source: dict[str, list[str]] = {}
+    for limit in side.declared.listing.imposed:
+        if limit.entry.name in names and limit.entry.specifier:
+            by_source.setdefault(limit.source, []).append(limit.entry.name + limit.entry.specifier)
+    return [
+        f"Constrained by {source}: {shortened(', '.join(bounds), 200)}."
+        for source, bounds in by_source.items()
+    ]
+
+
+def _in_force(listing: Listing) -> list[Entry]:
+    """Return those that the file does not contradict. That leaves an old side as it was."""
+    return [limit.entry for limit in listing.imposed if not _contradicts(limit.entry, listing.entries)]
+
+
+def _contradicts(constraint: Entry, entries: Sequence[Entry]) -> bool:
+    """Return whether it or one of the entries is a pin that the other rules out."""
+    for entry in entries:
+        if entry.name == constraint.name and entry.pythons & constraint.pythons:
+            for pin, bound in ((entry.pin, constraint.specifier), (constraint.pin, entry.specifier)):
+                if pin and not SpecifierSet(bound).contains(pin, prereleases=True):
+                    return True
+    return False

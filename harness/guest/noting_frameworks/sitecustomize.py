@@ -30,9 +30,10 @@ def _note_when_loaded(loader: Any, framework: str) -> None:
     exec_module = loader.exec_module
 
     def exec_and_note(module: Any) -> None:
-        exec_module(module)
         # One loader may serve many modules.
-        if module.__name__ == framework:
+        is_framework = module.__name__ == framework
+        exec_module(module)
+        if is_framework:
             os.close(
                 os.open(os.path.join(_OUTPUTS, f"imported-{framework}"), os.O_WRONLY | os.O_CREAT, 0o644)
             )

@@ -34,7 +34,9 @@ def prove_gpu(backend_name: str, frameworks: Sequence[str], logs: Path, activity
     Without `frameworks`, it takes those that are installed on the `current` backend, and else TensorFlow.
     """
     project = load_project(MATRIX)
-    backend = open_backend(backend_name, project, Resolver(project, activity), activity, None)
+    # It would advise `repro lock`, which is not for this project.
+    silent_resolver = Resolver(project, Activity())
+    backend = open_backend(backend_name, project, silent_resolver, activity, None)
     if not backend.gpus():
         raise SetupError("there is no GPU to prove. `repro doctor` lists what this machine has.")
 

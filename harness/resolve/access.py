@@ -34,12 +34,13 @@ class Access:
     always_authenticated: tuple[str, ...] = ()
 
     def uv_variables(self) -> dict[str, str]:
-        """Return the variables that give uv what only pip was told."""
+        """Return the variables that give uv what it would not find by itself."""
         variables = {f"{scheme.upper()}_PROXY": address for scheme, address in self.proxies}
         if not set(self.authorities) <= set(_uvs_authorities()):
             variables["SSL_CERT_FILE"] = str(self._bundle())
-        elif self.trusts_system and self.trusts_public:
-            variables["UV_TLS_CA_STORE"] = "system,bundled"
+        elif self.trusts_system:
+            # The team's uv may be an older one, whose `native-tls` this one passes over.
+            variables["UV_TLS_CA_STORE"] = "system,bundled" if self.trusts_public else "system"
         if self.client_certificate:
             variables["SSL_CLIENT_CERT"] = self.client_certificate
         if self.pip_keyring and self.pip_keyring == shutil.which("keyring"):

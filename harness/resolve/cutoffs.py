@@ -17,10 +17,14 @@ from harness.resolve.settings import IndexSettings
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
-@cache
 def cutoff_moment(typed: object) -> str | None:
     """Return the moment that a time or an age stands for, the same for the whole run. `false` is none."""
-    text = str(typed).strip().lower()
+    return _moment_of(str(typed))
+
+
+@cache
+def _moment_of(typed: str) -> str | None:
+    text = typed.strip().lower()
     if text in ("", "false", "none"):
         return None
     spans = re.findall(r"(\d+)\s*([smhdw])", text)

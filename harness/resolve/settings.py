@@ -116,9 +116,11 @@ def settings_with(project: Toml | None, environment: Path | None = None) -> Inde
     insecure = [host for layer in layers for host in layer.get("allow-insecure-host", [])]
     insecure += pip.get("trusted-host", "").split()
     package_cutoffs = {
-        canonicalize_name(name): str(limit).lower() if limit is False else str(limit)
+        canonicalize_name(name): str(limit)
         for table in reversed(tables)
-        for name, limit in table.get("exclude-newer-package", {}).items()
+        # uv itself reports a setting of the wrong type.
+        if isinstance(table.get("exclude-newer-package"), dict)
+        for name, limit in table["exclude-newer-package"].items()
     }
     common = IndexSettings(
         access=access_of(tables, pip, environment),

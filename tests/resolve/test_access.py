@@ -16,7 +16,7 @@ from harness.resolve.settings import settings_with
 from harness.resolve.uv import Uv
 from tests.support.local_index import LocalIndex
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, contents, needs_tool, pasted, wait_until
+from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, contents, needs_tool, pasted, wait_until
 
 PASSWORD = "FAKE-keyring/p@ss"
 KEYRING = f"""#!/bin/sh
@@ -227,6 +227,26 @@ def test_a_keyrings_password_serves_an_upgrade_and_reaches_no_file(project, inde
     assert (broken.code, "PATH" in shown) == (3, True)
     assert [(move["name"], move["after"]) for move in run.upgrade["moves"]] == [("acme", "2")]
     assert "FAKE" not in shown + run.output + str(contents(run.out))
+
+
+@ONE_ENGINE
+def test_an_image_is_built_with_a_keyrings_password_and_does_not_keep_it(project, index, own_images, engine):
+    index.credentials = f"me:{PASSWORD}"
+    index.wheel("acme", "1")
+    program = project.write("../bin/keyring", KEYRING)
+    program.chmod(0o755)
+    project.case("private", f"import acme\n{FAILS}", dependencies=["acme"])
+    project.variables |= {
+        "UV_DEFAULT_INDEX": index.url.replace("//", "//me@"),
+        "UV_KEYRING_PROVIDER": "subprocess",
+        "PATH": f"{program.parent}:{project.variables['PATH']}",
+    }
+
+    run = project.repro("run", "--backend", "docker")
+
+    histories = [engine.history(image["Id"]) for image in engine.images(own_images)]
+    assert (run.code, bool(histories)) == (0, True)
+    assert "FAKE" not in run.output + str(contents(run.out)) + str(histories)
 
 
 def test_pips_files_count_in_pips_order(machine, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The settings of a team's installer: applied as that tool does, or else named in the verdict."""
 
 import re
+import tomllib
 
 import pytest
 
@@ -213,6 +214,30 @@ def test_the_other_tools_settings_are_named_with_their_file(project, pair, name,
     assert [(finding.name, finding.used_at) for finding in findings] == (
         [(setting, [name])] if setting else []
     )
+
+
+@pytest.mark.parametrize(
+    ("tool", "file", "text"),
+    [
+        ("poetry", "poetry.toml", '[solver]\nmin-release-age = 36500\nmin-release-age-exclude = ["other"]'),
+        ("pdm", "pyproject.toml", '[tool.pdm.resolution]\nexclude-newer = "2021-07-01"\nexcludes = ["base"]'),
+    ],
+)
+def test_a_side_holds_what_the_tool_locks_under_its_settings(
+    project, index, pair, private, tools, tool, file, text
+):
+    index.wheel("frame", "0.5", "1900-01-01")
+    start = f'{PROJECT}dependencies = ["frame", "other"]\n[tool.{tool}]\n'
+    start += f'source = [{{name = "{"pypi" if tool == "pdm" else "mirror"}", url = "{index.url}"}}]\n'
+    project.write("pyproject.toml", start)
+    project.write(file, start + text if file == "pyproject.toml" else text)
+    assert pasted(project, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
+    locked = tomllib.loads((project.root / f"{tool}.lock").read_text())["package"]
+
+    found = pair(old="pyproject.toml", new="pyproject.toml")
+
+    assert found.new.versions == {package["name"]: package["version"] for package in locked}
+    assert found.new.versions["frame"] != "2"
 
 
 @pytest.mark.slow

@@ -54,6 +54,9 @@ def test_an_extra_that_is_locked_with_the_rest_holds_its_package(team, index, pr
         text = text.partition("[dependency-groups]")[0]
         text += f'[tool.poetry]\npackage-mode = false\nsource = [{{name = "mirror", url = "{index.url}"}}]\n'
         command = "poetry lock"
+    else:
+        # Or `uv add` would write the index of UV_DEFAULT_INDEX there.
+        text += f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n'
     path = team.write("pyproject.toml", text)
     assert pasted(team, command, path=[tools]).returncode == 0
 
@@ -74,6 +77,22 @@ def test_poetrys_optional_group_keeps_its_requirement(team, index, private, tool
     upgraded(team, index, tools=[tools])
 
     assert path.read_text().replace("lib (==3)", "lib==3") == text.replace("lib==2", "lib==3")
+
+
+@pytest.mark.parametrize("tool", ["pdm", "pipenv"])
+def test_pdm_and_pipenv_leave_what_they_did_not_install(team, index, private, tools, tool):
+    source = f'source = [{{name = "pypi", url = "{index.url}", verify_ssl = false}}]\n'
+    if tool == "pdm":
+        text = f'{PROJECT}dependencies = ["lib==2"]\n[project.optional-dependencies]\nlegacy = ["lib==1"]\n'
+        path = team.write("pyproject.toml", f"{text}[tool.pdm]\ndistribution = false\n{source}")
+    else:
+        path = team.write("Pipfile", f'{source}[packages]\nlib = "==2"\n[dev-packages]\nlib = ">=1"\n')
+    assert pasted(team, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
+    before = path.read_text()
+
+    upgraded(team, index, tools=[tools])
+
+    assert tomllib.loads(path.read_text()) == tomllib.loads(before.replace("==2", "==3"))
 
 
 @pytest.mark.parametrize(

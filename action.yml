@@ -1,13 +1,13 @@
 name: repro gate
-description: Gates a pull request that changes a dependency file, or upgrades that file. See docs/gate.md and docs/upgrade.md.
+description: Gates a change of a dependency file, or upgrades that file. See docs/action.md.
 
 inputs:
   file:
     description: The dependency file, from the working directory.
     default: requirements.txt
   base:
-    description: The commit with the old side. The checkout has to hold it.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The commit or branch with the old side. For pull_request, merge_group and push, it is worked out.
+    default: ""
   arguments:
     description: Further arguments of the command, one on each line. Settings in pyproject.toml apply too.
     default: ""
@@ -24,14 +24,16 @@ inputs:
 outputs:
   verdict:
     description: allowed, blocked or inconclusive, and the step fails on all but the first. For an upgrade it is newest, partial, none or inconclusive, and the step fails on the last.
-    value: ${{ steps.summary.outputs.verdict }}
+    value: ${{ steps.run.outputs.verdict || (inputs.warm-up != 'true' && 'inconclusive') || '' }}
   report:
     description: The folder with gate.json, summary.md, index.html and junit.xml.
-    value: ${{ runner.temp }}/repro-gate
+    value: ${{ steps.run.outputs.report }}
   summary:
     description: The Markdown file that suits a pull request.
-    value: ${{ steps.summary.outputs.summary }}
+    value: ${{ steps.run.outputs.summary }}
 
+# The steps are plain sh, since macOS has an old Bash and a container may have none.
+# What they do is in harness/workflows/action/.
 runs:
   using: composite
   steps:
@@ -40,76 +42,58 @@ runs:
         enable-cache: false
     # Away from your project, whose own Python and settings are not the harness's.
     - name: Install the harness
-      shell: bash
+      shell: sh
       working-directory: ${{ runner.temp }}
       run: |
-        uv venv --clear --python ">=3.11" repro-harness
-        uv pip install --python repro-harness "$GITHUB_ACTION_PATH"
+        if [ "${RUNNER_OS:-}" = Windows ]; then
+          echo "::error::This action runs on Linux and macOS."
+          exit 2
+        fi
+        # The job's indexes apply. Its rules for versions are meant for your project.
+        unset UV_BUILD_CONSTRAINT UV_CONSTRAINT UV_EXCLUDE UV_EXCLUDE_NEWER UV_OVERRIDE UV_PRERELEASE
+        unset UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON PYTHONPATH
+        rm -rf repro-harness
+        # Without a Python, uv fetches the newest that fits, and the very newest may lack wheels.
+        uv venv --python ">=3.11,<3.15" repro-harness
+        uv pip install --python repro-harness/bin/python "$GITHUB_ACTION_PATH"
+    - name: Work out what to compare
+      id: prepare
+      shell: sh
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        REPRO_ACTION_FILE: ${{ inputs.file }}
+        REPRO_ACTION_BASE: ${{ inputs.base }}
+        REPRO_ACTION_ARGUMENTS: ${{ inputs.arguments }}
+        REPRO_ACTION_WARM_UP: ${{ inputs.warm-up }}
+        REPRO_ACTION_UPGRADE: ${{ inputs.upgrade }}
+        REPRO_ACTION_TOKEN: ${{ github.token }}
+      run: exec "$RUNNER_TEMP/repro-harness/bin/python" -I -m harness.cli.action prepare
     - name: Allow isolation
       if: runner.environment == 'github-hosted'
-      shell: bash
+      shell: sh
       # A job in a container has no sudo, and may not change its host. The gate then says that it is not isolated.
-      run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0 2>/dev/null || true
-    # A result is taken over only if its script and pins are unchanged, so any earlier one will do.
+      run: sudo -n sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0 2>/dev/null || true
     - name: Restore earlier results
       id: earlier
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
-        path: ${{ runner.temp }}/repro-gate
-        key: repro-gate-${{ inputs.file }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: repro-gate-${{ inputs.file }}-
-    - name: Gate
-      if: inputs.upgrade != 'true'
-      shell: bash
+        path: ${{ runner.temp }}/repro-carried
+        key: ${{ steps.prepare.outputs.key }}
+        restore-keys: ${{ steps.prepare.outputs.restore-keys }}
+    - name: Gate or upgrade
+      id: run
+      shell: sh
       working-directory: ${{ inputs.working-directory }}
       env:
-        FILE: ${{ inputs.file }}
-        BASE: ${{ inputs.base }}
-        ARGUMENTS: ${{ inputs.arguments }}
-        WARM_UP: ${{ inputs.warm-up }}
-      run: |
-        mapfile -t arguments < <(grep . <<< "${ARGUMENTS//$'\r'/}")
-        gate=("$RUNNER_TEMP/repro-harness/bin/repro" gate --to "$FILE" --reuse --out "$RUNNER_TEMP/repro-gate")
-        if [ "$WARM_UP" = true ]; then
-          # It compares the file with itself, so only bad usage is a failure.
-          "${gate[@]}" --from "git:HEAD:$FILE" "${arguments[@]}" || [ $? != 2 ]
-        else
-          "${gate[@]}" --from "git:$BASE:$FILE" "${arguments[@]}"
-        fi
-    - name: Upgrade
-      if: inputs.upgrade == 'true'
-      shell: bash
-      working-directory: ${{ inputs.working-directory }}
-      env:
-        FILE: ${{ inputs.file }}
-        ARGUMENTS: ${{ inputs.arguments }}
-      run: |
-        mapfile -t arguments < <(grep . <<< "${ARGUMENTS//$'\r'/}")
-        upgrade=("$RUNNER_TEMP/repro-harness/bin/repro" upgrade --from "$FILE" --write --out "$RUNNER_TEMP/repro-gate")
-        # A week in which nothing can move is no failure.
-        "${upgrade[@]}" "${arguments[@]}" || [ $? = 1 ]
-    - name: Write the summary
-      id: summary
-      if: ${{ !cancelled() && inputs.warm-up != 'true' }}
-      shell: bash
-      working-directory: ${{ runner.temp }}
-      env:
-        UPGRADE: ${{ inputs.upgrade }}
-      run: |
-        verdict=inconclusive answer=repro-gate/gate.json summary=repro-gate/summary.md
-        if [ "$UPGRADE" = true ]; then
-          answer=repro-gate/upgrade.json summary=repro-gate/upgrade.md
-        fi
-        # Where the gate did not start, what is there is an earlier run's.
-        if [ "$answer" -nt repro-harness/pyvenv.cfg ]; then
-          cat "$summary" >> "$GITHUB_STEP_SUMMARY"
-          echo "summary=$PWD/$summary" >> "$GITHUB_OUTPUT"
-          verdict=$(repro-harness/bin/python -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' < "$answer")
-        fi
-        echo "verdict=$verdict" >> "$GITHUB_OUTPUT"
+        REPRO_ACTION_FILE: ${{ inputs.file }}
+        REPRO_ACTION_BASE: ${{ steps.prepare.outputs.base }}
+        REPRO_ACTION_ARGUMENTS: ${{ inputs.arguments }}
+        REPRO_ACTION_WARM_UP: ${{ inputs.warm-up }}
+        REPRO_ACTION_UPGRADE: ${{ inputs.upgrade }}
+      run: exec "$RUNNER_TEMP/repro-harness/bin/python" -I -m harness.cli.action run
     - name: Save the results
       if: ${{ !cancelled() && steps.earlier.outcome == 'success' }}
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
-        path: ${{ runner.temp }}/repro-gate
-        key: ${{ steps.earlier.outputs.cache-primary-key }}
+        path: ${{ runner.temp }}/repro-carried
+        key: ${{ steps.prepare.outputs.key }}

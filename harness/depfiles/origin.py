@@ -11,7 +11,7 @@ from harness.core.dates import moment
 from harness.core.errors import UsageError
 from harness.project.default_out import is_out_folder
 from harness.system.files import OR_CODE_PAGE, decode, read_bytes, real_path
-from harness.system.tools import git
+from harness.system.git import checked_out_commit, commit_named, git, is_in_a_repository, is_shallow
 
 MAX_SIZE = 64 * 2**20
 _NOT_SOURCE = shutil.ignore_patterns(".*", "venv", "node_modules", "__pycache__", "build", "*.egg-info")
@@ -27,6 +27,8 @@ class Origin:
 
     commit: str | None = None
     contents: dict[Path, bytes] = field(default_factory=dict, compare=False, repr=False)
+    # The top folder of the repository that has the commit.
+    repository: Path = field(default=Path("/"), compare=False)
 
     def content(self, path: Path) -> bytes:
         if self.commit is None:
@@ -34,10 +36,10 @@ class Origin:
             if real not in self.contents:
                 self.contents[real] = read_bytes(path, MAX_SIZE)
             return self.contents[real]
-        content = self._committed(path)
-        if content is None:
+        blob = self._committed_files(path.parent).get(path.name)
+        if blob is None:
             raise UsageError(f"is not in commit {self.commit[:12]}. Check its path from this folder.", path)
-        return content
+        return git(self.repository, "cat-file", "blob", blob)
 
     def text(self, path: Path) -> str:
         return decode(self.content(path), path, OR_CODE_PAGE)
@@ -46,45 +48,41 @@ class Origin:
         """Of the files in it."""
         if self.commit is None:
             return sorted(path.name for path in folder.glob("*") if os.path.isfile(path))
-        here, name = _from_a_folder(folder / "any")
-        listed = (
-            git(here, "ls-tree", "-z", "--name-only", self.commit, "--", f"./{os.path.dirname(name)}/") or b""
-        )
-        return [os.path.basename(os.fsdecode(one)) for one in listed.split(b"\0") if one]
+        return list(self._committed_files(folder))
 
     def has(self, path: Path) -> bool:
         if self.commit is None:
             return path.is_file() or real_path(path) in self.contents
-        return self._committed(path) is not None
+        return path.name in self._committed_files(path.parent)
 
     def differs_from_disk(self, path: Path) -> bool:
         """Return whether the commit has this file with another content than the working tree."""
-        if self.commit is None:
+        if self.commit is None or not self.has(path):
             return False
-        here, name = _from_a_folder(path)
-        options = ["--name-only", "--diff-filter=M", self.commit]
-        return bool(git(here, "--literal-pathspecs", "--no-optional-locks", "diff", *options, "--", name))
+        name = f"{self._name_in_git(path.parent)}/{path.name}"
+        options = ["--name-only", "--diff-filter=M", self.commit, "--", name]
+        return bool(git(self.repository, "--literal-pathspecs", "--no-optional-locks", "diff", *options))
 
     def last_commit(self, path: Path) -> str | None:
         """Its time. None also in a shallow clone whose history ends before it can tell."""
         here, name = _from_a_folder(path)
-        found = git(
-            here, "--literal-pathspecs", "log", "-1", "--format=%cI %P", self.commit or "HEAD", "--", name
-        )
+        commit = self.commit or checked_out_commit(here)
+        if commit is None:
+            return None
+        found = git(here, "--literal-pathspecs", "log", "-1", "--format=%cI %P", commit, "--", name)
         if not found:
             return None
         time, *parents = found.decode().split()
-        shallow = (git(here, "rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
-        return None if shallow and not parents else moment(time)
+        return None if is_shallow(here) and not parents else moment(time)
 
     def copy(self, folder: Path, target: Path) -> None:
         if self.commit is None:
             shutil.copytree(folder, target, symlinks=True, ignore=_left_out, copy_function=_unless_large)
             self._put_contents_into(target, real_path(folder))
             return
-        packed = git(folder, "archive", self.commit)
-        if packed is None:
+        if not self._committed_files(folder):
             raise UsageError(f"is not in commit {self.commit[:12]}", folder)
+        packed = git(self.repository, "archive", f"{self.commit}:./{self._name_in_git(folder)}")
         with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
             archive.extractall(target, filter="data")
 
@@ -94,20 +92,39 @@ class Origin:
                 copied.unlink()
                 copied.write_bytes(content)
 
-    def _committed(self, path: Path) -> bytes | None:
-        here, name = _from_a_folder(path)
-        return git(here, "cat-file", "blob", f"{self.commit}:./{name}")
+    def _committed_files(self, folder: Path) -> dict[str, str]:
+        """Return the name and the object's ID of each file that the commit has in this folder."""
+        if self.commit is None or not self._is_in_the_repository(folder):
+            return {}
+        # A listing needs no content, so in a partial clone a file that git cannot fetch is still there.
+        arguments = ["ls-tree", "-z", self.commit, "--", f"{self._name_in_git(folder)}/"]
+        files = {}
+        for entry in filter(None, git(self.repository, "--literal-pathspecs", *arguments).split(b"\0")):
+            details, _, name = os.fsdecode(entry).partition("\t")
+            _, kind, object_id = details.split()
+            if kind == "blob":
+                files[os.path.basename(name)] = object_id
+        return files
+
+    def _is_in_the_repository(self, folder: Path) -> bool:
+        return real_path(folder).is_relative_to(self.repository)
+
+    def _name_in_git(self, folder: Path) -> str:
+        """Return the folder's path from the top of the repository."""
+        return os.path.relpath(real_path(folder), self.repository)
 
 
 def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
     """`name` is taken from this folder, and else from the top of the repository as git itself takes it."""
     here = Path.cwd()
-    commit = git(here, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    if not commit:
-        remedy = "Run this inside the repository, and fetch that commit if the clone is shallow."
+    if not is_in_a_repository(here):
+        raise UsageError(f"git knows no commit {revision!r} here, since this folder is in no repository.")
+    commit = commit_named(here, revision)
+    if commit is None:
+        remedy = "The clone is shallow, so fetch it." if is_shallow(here) else "Check its name, or fetch it."
         raise UsageError(f"git knows no commit {revision!r} here. {remedy}")
-    origin = Origin(commit.decode().split()[-1])
-    top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel") or b"").rstrip("\n"))
+    top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel")).rstrip("\n"))
+    origin = Origin(commit, repository=real_path(top))
     paths = [absolute(name, folder) for folder in (here, top)]
     return origin, next(filter(origin.has, paths), paths[0])
 

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from harness.core.text import printable
 from harness.formats.gate import GateReport
@@ -11,6 +12,11 @@ from harness.reporters.gate_items import who_is_to_blame
 _PLACE = re.compile(r"(.+?)(?::(\d+)|, cell \d+, line \d+)?")
 _OF_A_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _OF_A_PROPERTY = _OF_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def annotation(level: Literal["warning", "error"], message: str) -> str:
+    """Return the line that shows a message on the page of the run."""
+    return f"::{level}::{printable(message).translate(_OF_A_MESSAGE)}"
 
 
 def annotations(outcome: GateReport, repository: Path) -> list[str]:

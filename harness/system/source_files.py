@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from harness.system.tools import git
+from harness.system.git import git, is_in_a_repository
 
 _TOOLS = {
     *(".git", ".hg", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", "__pycache__"),
@@ -68,8 +68,11 @@ def files_below(
                 waiting.append((path, rules, hidden))
 
 
-def tracked_below(root: Path, *options: str) -> set[Path]:
-    listed = git(root, "ls-files", "-z", *(options or ["--recurse-submodules"])) or b""
+def tracked_below(root: Path) -> set[Path]:
+    """Return the files that git tracks. Raise GitError if it cannot read the repository."""
+    if not is_in_a_repository(root):
+        return set()
+    listed = git(root, "ls-files", "-z", "--recurse-submodules")
     return {root / os.fsdecode(name) for name in listed.split(b"\0") if name}
 
 

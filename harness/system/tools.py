@@ -1,8 +1,7 @@
-"""Runs the harness's own helpers (uv, compilers, git), which may use the network."""
+"""Runs the harness's own helpers (uv, compilers), which may use the network."""
 
 import re
 import shlex
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,15 +40,6 @@ def run_command(purpose: str, command: Command, secrets: Secrets) -> str:
         transcript = f"$ {redacted(shlex.join(command.arguments))}\n{output}"
         raise SetupError(f"cannot {purpose}: {cause or f'exit code {ending.code}'}", transcript)
     return output
-
-
-def git(folder: Path, *arguments: str) -> bytes | None:
-    """Its output as it is. None where it fails, or there is no git."""
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
-    except (OSError, ValueError):
-        return None
-    return None if done.returncode else done.stdout
 
 
 def gist(output: str) -> str:

@@ -1,11 +1,14 @@
 """action.yml's own steps, on a pull request that moves a pin."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from tests.support.actions import GitHub
-from tests.support.projects import ROOT, commit
+from tests.support.actions import GitHub, event_variables
+from tests.support.local_index import LocalIndex
+from tests.support.projects import PYTHON, ROOT, commit
+from tests.support.repositories import Server
 
 pytestmark = pytest.mark.workflows
 
@@ -13,7 +16,7 @@ pytestmark = pytest.mark.workflows
 def test_a_pull_request_is_blocked_and_its_next_push_reuses_the_old_side(project, tmp_path):
     team = tmp_path / "team"
     team.mkdir()
-    requirements = team / "requirements $(touch owned).txt"
+    requirements = team / "requirements, $(touch owned).txt"
     requirements.write_text("jinja2==2.11.3\nmarkupsafe==2.0.1\n")
     (team / "page.py").write_text("import jinja2\n")
     commit(team, "2022-01-01")
@@ -40,6 +43,7 @@ def test_a_pull_request_is_blocked_and_its_next_push_reuses_the_old_side(project
     assert "1 known bug, 1 import and 1 check" in allowed.summary
     assert "jinja_soft_unicode on from: clean (reused)" in allowed.output
     assert (misspelt.failed, misspelt.outputs["verdict"], misspelt.summary) == (True, "inconclusive", "")
+    assert not Path(misspelt.outputs["report"], "gate.json").exists()
     assert not list(tmp_path.rglob("owned"))
 
 
@@ -84,3 +88,69 @@ def test_a_weekly_upgrade_leaves_the_changed_file_and_its_summary(project, tmp_p
     assert "Upgraded 2 of 2 packages" in first.summary
     assert Path(first.outputs["summary"]).name == "upgrade.md"
     assert (second.failed, second.outputs["verdict"]) == (False, "none")
+
+
+@pytest.fixture
+def github(project, tmp_path):
+    """Its team has `lib` and `other` from a folder of wheels, as the harness needs the real index."""
+    served = LocalIndex()
+    served.close()
+    for name in ("lib", "other"):
+        served.wheel(name, "1", code="kept = 1")
+        served.wheel(name, "2")
+    server = Server(tmp_path / "server")
+    (server.folder / "wheels").mkdir()
+    for name, content in served.files.items():
+        (server.folder / "wheels" / name).write_bytes(content)
+    server.commit(
+        {
+            "requirements.txt": "--no-index\n--find-links wheels\nlib==1\n\n\n\nother==1\n",
+            "app.py": "import other\nfrom lib import kept\n",
+            ".python-version": PYTHON,
+        }
+    )
+    simulated = GitHub(tmp_path / "github", server.folder, project.variables)
+    simulated.variables["UV_PYTHON_DOWNLOADS"] = "never"
+    simulated.server = server
+    yield simulated
+    simulated.close()
+
+
+def test_a_shallow_checkout_of_another_user_is_gated_against_the_merges_first_parent(github, tmp_path):
+    server = github.server
+    listed = (server.folder / "requirements.txt").read_text()
+    start = server.head()
+    head = server.commit({"requirements.txt": listed.replace("other==1", "other==2")}, new_branch="bump")
+    server.git("switch", "main")
+    server.commit({"requirements.txt": listed.replace("lib==1", "lib==2")})
+    merge = server.merge_for_a_pull_request("bump")
+    github.checkout = server.checkout(tmp_path / "checkout", merge)
+    payload = {"pull_request": {"head": {"sha": head}, "base": {"sha": start, "ref": "main"}}}
+    # The first makes git take the checkout for another user's. The others are meant for the team's project.
+    github.variables |= {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "UV_SYSTEM_PYTHON": "1"}
+    github.variables |= {"UV_REQUIRE_HASHES": "1", "HOME": str(tmp_path / "home")}
+    event = event_variables(tmp_path, "pull_request", payload, merge, "refs/pull/1/merge")
+
+    gated = github.run_action(ROOT / "action.yml", {}, event)
+    refused = github.run_action(ROOT / "action.yml", {}, event | {"GITHUB_EVENT_NAME": "pull_request_target"})
+
+    assert (gated.failed, gated.outputs["verdict"]) == (False, "allowed")
+    report = json.loads(Path(gated.outputs["report"], "gate.json").read_text())
+    assert report["moves"] == [{"name": "other", "before": "1", "after": "2"}]
+    assert not (tmp_path / "home/.gitconfig").exists()
+    assert (refused.failed, refused.outputs["verdict"]) == (True, "inconclusive")
+    assert "::error::The action does not run on pull_request_target" in refused.output
+
+
+def test_a_search_is_taken_up_in_a_new_checkout_though_a_warm_up_came_between(github):
+    first = github.run_action(ROOT / "action.yml", {"upgrade": "true"})
+    github.run_action(ROOT / "action.yml", {"warm-up": "true"})
+    for path in github.checkout.rglob("*"):
+        path.touch()
+    second = github.run_action(ROOT / "action.yml", {"upgrade": "true", "arguments": "--budget=30"})
+
+    searches = [
+        json.loads(Path(job.outputs["report"], "upgrade.json").read_text()) for job in (first, second)
+    ]
+    assert [search["verdict"] for search in searches] == ["partial", "partial"]
+    assert searches[0]["evaluations"] > searches[1]["evaluations"] == 0

@@ -33,6 +33,7 @@ STEP_KEYS = {
     "working-directory",
     "timeout-minutes",
 }
+SHELLS = {"bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail"], "sh": ["sh", "-e"]}
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}")
 _TOKEN = re.compile(r"'[^']*'|&&|\|\||!=|==|!|[A-Za-z_][\w.-]*\(?|\d+|[(),]")
 
@@ -64,6 +65,28 @@ def filled(template, context):
 def is_due(condition, context, all_well):
     condition = str(condition).removeprefix("${{").removesuffix("}}")
     return evaluate(condition, context) and (all_well or bool(re.search(r"(always|cancelled)\(", condition)))
+
+
+def read_assignments(file):
+    """Read a step's outputs or variables, each as NAME=VALUE or as NAME<<END, its lines, and END."""
+    assigned = {}
+    lines = iter(file.read_text().splitlines())
+    for line in lines:
+        name, sign, value = re.fullmatch(r"([\w-]+)(=|<<)(.*)", line).groups()
+        assigned[name] = value if sign == "=" else "\n".join(iter(lines.__next__, value))
+    return assigned
+
+
+def event_variables(folder, name, payload, commit="", ref="refs/heads/main"):
+    """Write an event's payload into the folder, and return the variables that tell a step of the event."""
+    file = folder / "event.json"
+    file.write_text(json.dumps({"repository": {"default_branch": "main"}, **payload}))
+    return {
+        "GITHUB_EVENT_NAME": name,
+        "GITHUB_EVENT_PATH": str(file),
+        "GITHUB_SHA": commit,
+        "GITHUB_REF": ref,
+    }
 
 
 @dataclass
@@ -131,11 +154,12 @@ class GitHub:
                 jobs[job.name] = job
         return jobs
 
-    def run_action(self, action_file, inputs):
-        """A job that checks the repository out and uses a composite action."""
+    def run_action(self, action_file, inputs, event=None):
+        """A job that checks the repository out and uses a composite action. `event` has its variables."""
         action = yaml.safe_load(action_file.read_text())
         self.run_id += 1
         job = self.job("action", "ubuntu-latest")
+        job.variables |= event or event_variables(job.folder, "workflow_dispatch", {})
         job.variables["GITHUB_ACTION_PATH"] = str(action_file.parent)
         context = self.context({name: one["default"] for name, one in action["inputs"].items()} | inputs)
         self._checkout(job, False)
@@ -166,6 +190,7 @@ class GitHub:
             "GITHUB_REPOSITORY": "team/project",
             "GITHUB_REF_NAME": "main",
             "GITHUB_RUN_ID": str(self.run_id),
+            "GITHUB_RUN_ATTEMPT": "1",
             "GITHUB_STEP_SUMMARY": str(folder / "summary"),
             "RUNNER_TEMP": str(folder / "temp"),
             "REPRO_CACHE_DIR": str(folder / "cache"),
@@ -185,9 +210,8 @@ class GitHub:
             if "run" in step:
                 assert "${{" not in step["run"], "an expression in a shell line"
                 own = {name: str(filled(text, context)) for name, text in step.get("env", {}).items()}
-                succeeded = self._shell(
-                    job, step["run"], own, filled(step.get("working-directory", "."), context)
-                )
+                folder = filled(step.get("working-directory", "."), context)
+                succeeded = self._shell(job, step["run"], own, folder, step.get("shell", "bash"))
             else:
                 action = getattr(self, "_" + re.sub(r"\W", "_", step["uses"].split("@")[0].split("/", 1)[1]))
                 options = step.get("with", {}).items()
@@ -200,12 +224,12 @@ class GitHub:
             }
             job.failed |= not succeeded and not step.get("continue-on-error")
 
-    def _shell(self, job, script, variables, folder):
+    def _shell(self, job, script, variables, folder, shell):
         files = {name: job.folder / name for name in ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH")}
         for file in files.values():
             file.write_text("")
         done = subprocess.run(
-            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
+            [*SHELLS[shell], "-c", script],
             cwd=job.workspace / folder,
             env=job.variables | variables | {name: str(file) for name, file in files.items()},
             stdin=subprocess.DEVNULL,
@@ -216,9 +240,9 @@ class GitHub:
         )
         print(f"--- {job.name}: exit {done.returncode}\n{done.stdout}")
         job.output += done.stdout
-        outputs, settings, folders = (file.read_text().splitlines() for file in files.values())
-        job.outputs = dict(line.split("=", 1) for line in outputs)
-        job.variables |= dict(line.split("=", 1) for line in settings)
+        job.outputs = read_assignments(files["GITHUB_OUTPUT"])
+        job.variables |= read_assignments(files["GITHUB_ENV"])
+        folders = files["GITHUB_PATH"].read_text().splitlines()
         job.variables["PATH"] = ":".join([*folders, job.variables["PATH"]])
         return done.returncode == 0
 
@@ -258,8 +282,11 @@ class GitHub:
         return bool(wanted or pattern)
 
     def _cache_restore(self, job, path, key, restore_keys=None):
-        near = [name for name in self.caches if restore_keys and name.startswith(restore_keys)]
-        found = key if key in self.caches else near[-1] if near else None
+        assert len(key) <= 512
+        assert "," not in key
+        starts = (restore_keys or "").splitlines()
+        near = [name for start in starts for name in reversed(self.caches) if name.startswith(start)]
+        found = key if key in self.caches else near[0] if near else None
         if found:
             shutil.copytree(self.caches[found], job.workspace / path, symlinks=True, dirs_exist_ok=True)
             job.restored.append(found)

@@ -239,6 +239,25 @@ def test_changed_code_is_judged_anew(team):
     assert result(team.repro(*UPGRADE, "--write"), "gappy") == "5"
 
 
+def test_a_rebuilt_wheel_on_this_machine_is_judged_anew(team, index):
+    (team.root.parent / "wheels").mkdir()
+
+    def build(version, code):
+        index.wheel("own", version, code=code)
+        index.projects.pop("own")
+        name = f"own-{version}-py3-none-any.whl"
+        (team.root.parent / "wheels" / name).write_bytes(index.files[name])
+
+    build("1", "kept = 1")
+    build("2", "kept = 1")
+    team.write("requirements.txt", "--find-links ../wheels\nown==1\n")
+    team.write("score.py", "from own import kept")
+    assert team.repro(*UPGRADE).upgrade["verdict"] == "newest"
+    build("2", "")
+
+    assert team.repro(*UPGRADE, "--write").upgrade["verdict"] == "none"
+
+
 def test_on_another_python(team, index):
     index.wheel("native", "1", tag=f"py{PYTHON.replace('.', '')}-none-any")
     index.wheel("native", "2", tag="py37-none-any")

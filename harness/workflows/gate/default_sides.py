@@ -5,13 +5,14 @@ import re
 import tomllib
 from pathlib import Path
 
-from harness.core.errors import UsageError
+from harness.core.errors import UsageError, shown
 from harness.depfiles.listing import table_at
 from harness.depfiles.origin import Origin
 from harness.depfiles.reading import FORMATS
 from harness.probes.settings import Settings
-from harness.system.source_files import is_foreign_folder
-from harness.system.tools import git
+from harness.sides.pair import Pair
+from harness.system.git import checked_out_commit, git, merge_base, object_named
+from harness.system.source_files import is_foreign_folder, repository_of
 
 _LOCKS = [name for one in FORMATS if one.complete for name in one.usual_files]
 _LISTS = [name for one in reversed(FORMATS) if not one.complete for name in one.usual_files]
@@ -36,6 +37,25 @@ def with_both_sides(settings: Settings) -> tuple[Settings, list[str]]:
         old = _before_its_last_change(new)
     notes.append(f"It compares {new} with {old}.")
     return settings.model_copy(update={"from_": old, "to": new}), notes
+
+
+def compared_with_itself(pair: Pair) -> list[str]:
+    """Return a problem if the old side is read from the very commit and files that the new side has.
+
+    That is what a CI job gets whose checkout lacks the change, and it shows nothing about an upgrade.
+    """
+    old, new = pair.old.declared, pair.new.declared
+    commit = old.origin.commit
+    if commit is None or old.path != new.path:
+        return []
+    if commit != (new.origin.commit or checked_out_commit(Path.cwd())):
+        return []
+    if any(map(old.origin.differs_from_disk, new.origin.contents)):
+        return []
+    return [
+        f"Both sides are {shown(old.path)} as it is in commit {commit[:12]}, so there is no upgrade to "
+        "judge. Check out the change, or name the commit before it with --from."
+    ]
 
 
 def dependency_file() -> str:
@@ -90,7 +110,7 @@ def _files_in(folder: Path) -> list[str]:
 def _before_its_last_change(name: str) -> str:
     """In the last commit, or else on the default branch."""
     path = Path(name)
-    if name.startswith(("env:", "git:")) or git(Path.cwd(), "rev-parse", "HEAD") is None:
+    if name.startswith(("env:", "git:")) or checked_out_commit(Path.cwd()) is None:
         raise UsageError(
             f"there is no new side, or no commit to compare {name} with. "
             "Give --from with --to, --upgrade or --to-python."
@@ -102,12 +122,7 @@ def _before_its_last_change(name: str) -> str:
             for found in _INCLUDED.findall(_text(file))
             if (one := Path(os.path.normpath(file.parent / found))) not in files
         ]
-    here = Path.cwd()
-    known = [
-        one
-        for one in ("HEAD", *_DEFAULT_BRANCHES)
-        if git(here, "cat-file", "-e", f"{one}:./{os.path.relpath(path)}") is not None
-    ]
+    known = [revision for revision in ("HEAD", *_DEFAULT_BRANCHES) if _is_in(revision, path)]
     beside = [path.with_name(one) for one in (".python-version", "pyproject.toml", "uv.toml")]
     revisions = ["HEAD"] * ("HEAD" in known)
     revisions += [_where_it_branched(one, [*files, *beside]) for one in known if one != "HEAD"][:1]
@@ -124,14 +139,24 @@ def _before_its_last_change(name: str) -> str:
 
 def _where_it_branched(branch: str, files: list[Path]) -> str:
     """What the default branch has changed since is no change of this one."""
-    base = (git(Path.cwd(), "merge-base", "HEAD", branch) or b"").decode()[:12]
+    base = (merge_base(Path.cwd(), "HEAD", branch) or "")[:12]
     return base if base and _differ(files, base, branch) else branch
 
 
+def _is_in(revision: str, path: Path) -> bool:
+    if not _is_in_this_repository(path):
+        return False
+    return object_named(Path.cwd(), f"{revision}:./{os.path.relpath(path)}") is not None
+
+
 def _differ(files: list[Path], *revisions: str) -> bool:
-    return bool(
-        git(Path.cwd(), "--literal-pathspecs", "diff", "--name-only", *revisions, "--", *map(str, files))
-    )
+    # git refuses the whole question if one of the files is outside the repository.
+    names = [str(file) for file in files if _is_in_this_repository(file)]
+    return bool(git(Path.cwd(), "--literal-pathspecs", "diff", "--name-only", *revisions, "--", *names))
+
+
+def _is_in_this_repository(path: Path) -> bool:
+    return Path(os.path.abspath(path)).is_relative_to(repository_of(Path.cwd()))
 
 
 def _text(path: Path) -> str:

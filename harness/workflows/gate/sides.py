@@ -19,6 +19,7 @@ from harness.sides.pair import Pair, resolve_pair
 from harness.sides.pins_files import fresh_install, pins_text
 from harness.sides.side import Side
 from harness.system.secrecy import redacted
+from harness.workflows.gate.default_sides import compared_with_itself
 
 
 def resolve_sides(settings: Settings, project: Project, activity: Activity) -> Pair:
@@ -45,6 +46,8 @@ def with_sides(outcome: GateReport, pair: Pair, settings: Settings) -> GateRepor
         problems = unmoved(pair, question.upgrade, question.hold, bool(settings.to_env))
     elif not (are_equal(pair) and settings.to_env):
         problems = [*equal_by_assumption(pair), *left_out(pair, question.without)]
+        if are_equal(pair):
+            problems[:0] = compared_with_itself(pair)
     notes = [*outcome.notes, *["The two sides have the same Python and the same pins."] * are_equal(pair)]
     sides = {"old": _summary(old, outcome.old), "new": _summary(new, outcome.new)}
     return outcome.model_copy(

@@ -75,7 +75,7 @@ class Judge:
         )
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
-        answer = self._memory.answers.setdefault(_key(versions), Answer())
+        answer = self._memory.answers.setdefault(self._key(versions), Answer())
         if only is None or any(one.kind not in (*QUICKEST_FIRST, BUILD) for one in only):
             if not answer.gate and not (only is None and answer.faults):
                 self.gate(versions)
@@ -109,13 +109,13 @@ class Judge:
             self._memory.save()
 
     def report(self, versions: Versions) -> GateReport | None:
-        answer = self._memory.answers.get(_key(versions))
+        answer = self._memory.answers.get(self._key(versions))
         return answer.gate if answer else None
 
     def gate(self, versions: Versions) -> GateReport | None:
         """A whole one, after which the baseline has this set as its new side. None if it cannot be built."""
         baseline, settings = self.baseline, self.baseline.session.settings
-        answer = self._memory.answers.setdefault(_key(versions), Answer())
+        answer = self._memory.answers.setdefault(self._key(versions), Answer())
         side = self._start(versions, "to", "a whole gate")
         pair = replace(baseline.pair, new=side)
         question = settings.question(side.required.facts, "", None)
@@ -136,13 +136,19 @@ class Judge:
                     "\n".join(outcome.problems) or outcome.sentence.removeprefix("Inconclusive: "), outcome
                 )
             answer.faults, answer.gate = faults, outcome
-            self._allowed |= {} if faults else {_key(versions): side}
+            self._allowed |= {} if faults else {self._key(versions): side}
         self._finish(answer)
         return answer.gate
 
     def discard_steps(self, result: Versions | None) -> None:
         """All environments but those of the old side and of the result."""
-        self._discard_all_but([self._allowed.get(_key(result or {}))], keep_shared=False)
+        side = self._allowed.get(self._key(result)) if result else None
+        self._discard_all_but([side], keep_shared=False)
+
+    def _key(self, versions: Versions) -> str:
+        """Return the name of a set's answer. A wheel on this machine can be rebuilt under its version."""
+        builds = self.baseline.pair.resolver.builds(self.candidates.side(versions, "key").resolution)
+        return digest(dict(versions), builds)[:20]
 
     def _look_for(self, versions: Versions, answer: Answer, kind: str, names: set[str]) -> None:
         side = self._start(versions, "trial", "only what failed")
@@ -193,10 +199,6 @@ class Judge:
             workspace.discard()
         kept = [one for side in (baseline.pair.old, *sides) if side for one in baseline.identities(side)]
         baseline.session.backend.discard_built(keep_shared, kept)
-
-
-def _key(versions: Versions) -> str:
-    return digest(dict(versions))[:20]
 
 
 def _without_logs(value: Any) -> Any:

@@ -5,12 +5,13 @@ import os
 
 from harness.core.errors import UsageError
 from harness.core.text import digest, storable
+from harness.execution.jobs import HARNESS_VERSION
 from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, Answer, Steps
 from harness.probes.baseline import Baseline
 from harness.reporters.gate_folder import reserved
-from harness.resolve.local_archives import last_changes
 from harness.system.files import write_atomically
+from harness.system.folder_contents import fingerprints
 from harness.system.source_files import files_below
 
 
@@ -39,20 +40,23 @@ class Memory:
 
 
 def _question(baseline: Baseline) -> str:
+    """Return a digest of all that the answers depend on. It holds no time and no place of the checkout."""
     session, old = baseline.session, baseline.pair.old
-    files, folder = [], session.folder.resolve()
-    reports = reserved(folder)
-    for root in session.workspaces.layout.roots:
-        for path, _ in files_below(root, {folder, folder / "logs"}, lambda *_: None):
-            with contextlib.suppress(OSError):
-                state = os.stat(path)
-                files += [(str(path), state.st_size, state.st_mtime_ns)] * (path not in reports)
     settings = repr(session.settings.model_copy(update={"fresh": False})), session.settings.variables(True)
     cases = [case.script.hex() for case in baseline.cases]
-    resolver = baseline.pair.resolver
-    packages = [
-        dict(old.resolution.pins),
-        resolver.builds(old.resolution),
-        last_changes(resolver.uv.settings),
-    ]
-    return digest(settings, old.python, baseline.pair.new.python, packages, files, cases)
+    packages = [dict(old.resolution.pins), baseline.pair.resolver.builds(old.resolution)]
+    pythons = [old.python, baseline.pair.new.python]
+    return digest(settings, pythons, packages, _files(baseline), cases, HARNESS_VERSION)
+
+
+def _files(baseline: Baseline) -> dict[str, dict[str, str]]:
+    """Return the fingerprints of the team's files, under the path of each root from this folder."""
+    out = baseline.session.folder.resolve()
+    reports = reserved(out)
+    files = {}
+    for root in baseline.session.workspaces.layout.roots:
+        found = files_below(root, {out, out / "logs"}, lambda *_: None)
+        # The .git of a worktree or a submodule is a file, which says where the checkout is.
+        paths = [path for path, _ in found if path not in reports and path.name != ".git"]
+        files[os.path.relpath(root)] = fingerprints(root, paths)
+    return files

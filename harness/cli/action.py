@@ -1,0 +1,39 @@
+"""python -m harness.cli.action STEP, which only action.yml calls."""
+
+import sys
+
+import click
+
+from harness.core.errors import ExitCode, SetupError, UsageError
+from harness.core.text import inert
+from harness.reporters.gate_annotations import annotation
+from harness.workflows.action import steps
+
+
+@click.command()
+@click.argument("step", type=click.Choice(["prepare", "run"]))
+def command(step: str) -> None:
+    """Run one step of the GitHub action."""
+    try:
+        if step == "prepare":
+            steps.prepare(_tell, _warn)
+        else:
+            sys.exit(steps.run())
+    except UsageError as failure:
+        click.echo(annotation("error", str(failure)))
+        sys.exit(ExitCode.USAGE)
+    except (SetupError, OSError) as failure:
+        click.echo(annotation("error", str(failure)))
+        sys.exit(ExitCode.INCONCLUSIVE)
+
+
+def _tell(message: str) -> None:
+    click.echo(inert(message))
+
+
+def _warn(message: str) -> None:
+    click.echo(annotation("warning", message))
+
+
+if __name__ == "__main__":
+    command()

@@ -55,7 +55,7 @@ runs:
         rm -rf repro-harness
         # Without a Python, uv fetches the newest that fits, and the very newest may lack wheels.
         uv venv --python ">=3.11,<3.15" repro-harness
-        uv pip install --python repro-harness/bin/python "$GITHUB_ACTION_PATH"
+        uv pip install --quiet --python repro-harness/bin/python "$GITHUB_ACTION_PATH"
     - name: Work out what to compare
       id: prepare
       shell: sh

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.actions import GitHub, event_variables
+from tests.support.actions import TOKEN, GitHub, event_variables
 from tests.support.local_index import LocalIndex
 from tests.support.projects import PYTHON, ROOT, commit
-from tests.support.repositories import Server
+from tests.support.repositories import Server, git
 
 pytestmark = pytest.mark.workflows
 
@@ -128,16 +128,18 @@ def test_a_shallow_checkout_of_another_user_is_gated_against_the_merges_first_pa
     payload = {"pull_request": {"head": {"sha": head}, "base": {"sha": start, "ref": "main"}}}
     # The first makes git take the checkout for another user's. The others are meant for the team's project.
     github.variables |= {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "UV_SYSTEM_PYTHON": "1"}
-    github.variables |= {"UV_REQUIRE_HASHES": "1", "HOME": str(tmp_path / "home")}
+    github.variables |= {"UV_REQUIRE_HASHES": "1", "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")}
     event = event_variables(tmp_path, "pull_request", payload, merge, "refs/pull/1/merge")
 
-    gated = github.run_action(ROOT / "action.yml", {}, event)
+    with server.served_privately(TOKEN) as address:
+        git(github.checkout, "remote", "set-url", "origin", f"{address}/server")
+        gated = github.run_action(ROOT / "action.yml", {}, event | {"GITHUB_SERVER_URL": address})
     refused = github.run_action(ROOT / "action.yml", {}, event | {"GITHUB_EVENT_NAME": "pull_request_target"})
 
     assert (gated.failed, gated.outputs["verdict"]) == (False, "allowed")
     report = json.loads(Path(gated.outputs["report"], "gate.json").read_text())
     assert report["moves"] == [{"name": "other", "before": "1", "after": "2"}]
-    assert not (tmp_path / "home/.gitconfig").exists()
+    assert not (tmp_path / "gitconfig").exists()
     assert (refused.failed, refused.outputs["verdict"]) == (True, "inconclusive")
     assert "::error::The action does not run on pull_request_target" in refused.output
 

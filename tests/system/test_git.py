@@ -28,9 +28,9 @@ def server(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ("owner", "dubious ownership"),
+        ("owner", "safe.directory"),
         ("settings", "bad config"),
-        ("moved", "/gone"),
+        ("moved", "not a git repository|valid repository"),
         ("no git", "Install git"),
     ],
 )
@@ -84,7 +84,7 @@ def test_a_file_that_a_partial_clone_cannot_fetch_is_not_taken_for_absent(server
 
     assert origin.has(path)
     assert not origin.has(tmp_path / "requirements.txt")
-    with pytest.raises(GitError, match="promisor"):
+    with pytest.raises(GitError, match="Could not read from remote"):
         origin.content(path)
 
 
@@ -94,7 +94,7 @@ def test_a_gate_gives_gits_own_reason(server, project, arguments):
     run = project.repro("gate", *arguments, cwd=server.folder, GIT_TEST_ASSUME_DIFFERENT_OWNER="1")
 
     assert run.code == 3
-    assert "dubious ownership" in run.output
+    assert "safe.directory" in run.output
     assert "shallow" not in run.output
 
 

@@ -43,6 +43,8 @@ def command(folder: Path, harness: str | None) -> ExitCode:
     if WORKFLOW in written and not harness:
         remedy = "Set the repository variable REPRO_HARNESS to its git URL, as git+https://HOST/PATH@COMMIT."
         say(console, f"\nThe workflow has to install this program. {remedy}", "yellow")
+    if WORKFLOW in written:
+        say(console, "To install a private copy, the workflow needs the secret REPRO_HARNESS_SECRET.")
     repository = repository_of(folder)
     if WORKFLOW in written and repository != folder:
         remedy = "Move it there, and give its `repro plan` and `repro run` --matrix."

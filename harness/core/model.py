@@ -125,12 +125,16 @@ class StackGroup:
 
 @dataclass(frozen=True)
 class Runner:
-    """A machine that lacks a `planned` runner's GPUs gives errors, not skips."""
+    """A machine that lacks a `planned` runner's GPUs gives errors, not skips.
+
+    `memory` is what is free on its machines, where that is known.
+    """
 
     name: str
     gpus: int = 0
     labels: tuple[str, ...] = ()
     planned: bool = False
+    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -219,10 +223,13 @@ CellKey = tuple[str, str, str, str]
 
 @dataclass(frozen=True)
 class Cell:
+    """Only a plan's cell knows its `build_memory`, which is what compiling its packages needs."""
+
     case: Case
     variant: Variant
     stack: Stack
     runner: Runner
+    build_memory: int = 0
 
     @property
     def key(self) -> CellKey:

@@ -1,7 +1,7 @@
 """One cell in its environment: which GPUs it may get, its job, and what its script did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from harness.backends.base import Backend, Environment, Job
@@ -13,6 +13,7 @@ from harness.core.text import counted
 from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
 from harness.execution.job_log import note
 from harness.execution.jobs import JobRunner, UnusableGpu
+from harness.execution.memory import why_stopped_early, why_too_large
 from harness.system.capacity import Claim
 from harness.system.gpus import Gpu
 
@@ -32,6 +33,8 @@ class Placement:
     cell: Cell
     environment: Environment
     gpus: Sequence[Gpu]
+    # The memory within which a plan's scripts have to stay, all together.
+    room: int | None = None
 
     def job(self, facts: Facts, devices: tuple[Gpu, ...]) -> Job:
         case, variant = self.cell.case, self.cell.variant
@@ -52,6 +55,10 @@ class Placement:
         subject = label((case.name, cell.variant.name, stack, cell.runner.name)) + (
             " again, alone, to confirm its time-out" if alone else ""
         )
+        own_limit = job.memory_limit
+        if self.room is not None:
+            job = replace(job, memory_limit=min(own_limit, self.room))
+            claim.memory = int(job.memory_limit)
         note(log, " ".join(["python", f"{job.name}.py", *job.args]))
         try:
             result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)
@@ -60,6 +67,8 @@ class Placement:
         if result.ending.limit == "time" and claim.had_company:
             return self.attempt(jobs, facts, log, alone=True)
         judgement = judge(case, result.ending, result.evidence)
+        if result.ending.limit == "memory" and job.memory_limit < own_limit:
+            judgement = Judgement("error", why_stopped_early(cell, job.memory_limit))
         return Attempt(judgement, result.ending.seconds, claim.devices, result.reused)
 
 
@@ -74,9 +83,12 @@ def place(cell: Cell, backend: Backend) -> Placement | Skip:
     environment = backend.environment(cell)
     if isinstance(environment, Skip):
         return environment
+    room = backend.capacity.memory if cell.runner.planned else None
+    if room is not None and (reason := why_too_large(cell, room)):
+        raise SetupError(reason)
     cuda = environment.cuda() if wanted else None
     too_new = [gpu for gpu in gpus if cuda and not cuda.drives(gpu.compute_capability)]
     if cuda and len(gpus) - len(too_new) < wanted:
         card = f"{too_new[0].name} (compute capability {too_new[0].compute_capability})"
         return Skip(f"needs CUDA {cuda.version}, which is too old for {card}")
-    return Placement(cell, environment, [gpu for gpu in gpus if gpu not in too_new])
+    return Placement(cell, environment, [gpu for gpu in gpus if gpu not in too_new], room)

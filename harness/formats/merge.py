@@ -38,12 +38,13 @@ def merge(parts: Sequence[tuple[str, Results]], unreadable: Sequence[str], plan:
     cells = {key: _distrusted(cell) if len(found[key]) > 1 else cell for key, (_, cell) in chosen.items()}
 
     if plan:
-        known = {cell.key for cell in (*plan.cells, *plan.not_requested)}
+        known = {cell.key for cell in (*plan.cells, *plan.unplanned, *plan.not_requested)}
         strays = Counter(chosen[key][0] for key in cells if key not in known)
         problems += [
             f"{name} holds {counted(n, 'cell')} that the plan does not." for name, n in strays.items()
         ]
         merged = _as_planned(cells, plan)
+        problems += _unplanned_runners(plan)
         problems += _gaps(merged, cells.keys(), plan)
         problems += idle_requests(plan.selection, merged)
     else:
@@ -124,7 +125,16 @@ def _as_planned(cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellRes
         (cells.get(cell.key) or without_result(cell, True)).model_copy(update={"shard": cell.shard})
         for cell in plan.cells
     ]
-    return [*planned, *(without_result(cell, False) for cell in plan.not_requested)]
+    unplanned = [without_result(cell, True) for cell in plan.unplanned]
+    return [*planned, *unplanned, *(without_result(cell, False) for cell in plan.not_requested)]
+
+
+def _unplanned_runners(plan: Plan) -> list[str]:
+    counts = Counter(cell.runner for cell in plan.unplanned)
+    return [
+        f"The plan of runner {runner} is missing: no result for its {counted(count, 'cell')}."
+        for runner, count in counts.items()
+    ]
 
 
 def _gaps(cells: Sequence[CellResult], reported: Iterable[CellKey], plan: Plan) -> list[str]:

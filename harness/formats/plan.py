@@ -21,13 +21,17 @@ Version = Annotated[str, StringConstraints(pattern=r"^[0-9][A-Za-z0-9.+!_-]*$")]
 
 
 class PlannedCell(CellName, frozen=True):
-    """One that will not execute has `skip` or `error`, the reason, in place of pins."""
+    """One that will not execute has `skip` or `error`, the reason, in place of pins.
+
+    The reason of one that is `too_large` is its runner's memory.
+    """
 
     shard: int
     pins: dict[Name, Version] = {}
     urls: dict[Name, str] = {}
     skip: str | None = None
     error: str | None = None
+    too_large: bool = False
 
 
 class PlannedStack(BaseModel, frozen=True, defer_build=True):
@@ -68,7 +72,9 @@ class Shard(BaseModel, frozen=True, defer_build=True):
 class Plan(StoredFile):
     """`digest` covers the rest. With `id` in it, last night's results cannot pass for this plan's.
 
-    `shard_count` is what was asked for; `shards` are those of them that have work.
+    `shard_count` is what was asked for; `shards` are those of them that have work. A plan that was joined
+    from several has each runner's platform in `platforms`, and in `unplanned` the cells of the runners
+    whose own plan did not arrive.
     """
 
     digest: str = ""
@@ -84,6 +90,30 @@ class Plan(StoredFile):
     cases: dict[Name, CaseSummary]
     cells: list[PlannedCell]
     not_requested: list[CellName]
+    platforms: dict[Name, str] = {}
+    unplanned: list[CellName] = []
+
+    def platform_of(self, runner: str) -> str:
+        """Return the platform that the pins of this runner's cells are for."""
+        return self.platforms.get(runner, self.platform)
+
+    def with_large_cells_left_to_others(self) -> Self:
+        """Return it with each cell skipped that is too large for its runner, if a like runner has it."""
+        kinds = {runner.name: (self.platform_of(runner.name), runner.gpus) for runner in self.runners}
+        holders = {
+            (cell.case, cell.variant, cell.stack, kinds[cell.runner]): cell.runner
+            for cell in self.cells
+            if cell.skip is None and cell.error is None
+        }
+        cells = []
+        for cell in self.cells:
+            holder = holders.get((cell.case, cell.variant, cell.stack, kinds[cell.runner]))
+            if cell.too_large and cell.error and holder:
+                cell = cell.model_copy(
+                    update={"skip": f"{cell.error}; runner {holder} has it", "error": None}
+                )
+            cells.append(cell)
+        return self.model_copy(update={"cells": cells})
 
     def sealed(self) -> Self:
         return self.model_copy(update={"digest": _digest_of(json.loads(self.model_dump_json()))})

@@ -63,6 +63,7 @@ class _Group(Table):
 class _Runner(Table):
     gpus: Annotated[int, Field(ge=0)] | None = None
     labels: Annotated[list[str], BeforeValidator(fields.as_list)] = []
+    memory: fields.Size | None = None
 
 
 class _Matrix(Table):
@@ -86,12 +87,14 @@ def read_matrix(path: Path, facts: Facts) -> Matrix:
     matrix = document.validate(_Matrix)
     if "stacks" not in (document.data or {}):
         raise document.error((), "the key 'stacks' is required. Write `stacks: {}` for none.")
-    runners = tuple(
-        Runner(name, int(name == "gpu") if runner.gpus is None else runner.gpus, tuple(runner.labels))
-        for name, runner in matrix.runners.items()
-    )
+    runners = tuple(_runner(name, runner) for name, runner in matrix.runners.items())
     groups = tuple(_group(document, name, group, facts) for name, group in matrix.stacks.items())
     return Matrix(groups, runners or (Runner("cpu"),), matrix.catalog, document.line(["stacks"]))
+
+
+def _runner(name: str, runner: _Runner) -> Runner:
+    gpus = int(name == "gpu") if runner.gpus is None else runner.gpus
+    return Runner(name, gpus, tuple(runner.labels), memory=runner.memory)
 
 
 def _group(document: Document, name: str, group: _Group, facts: Facts) -> StackGroup:

@@ -1,5 +1,6 @@
 """Cells and pins from a plan, so that a release during the night cannot split a run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +24,6 @@ class PlannedResolver(Resolver):
         super().__init__(project, activity, locked_only=True)
         self.plan, self._project, self._path = read_plan(path), project, path
         self._planned = {cell.key: cell for cell in self.plan.cells}
-        if self.plan.platform != PLATFORM:
-            raise UsageError(f"has pins for {self.plan.platform}, and this is {PLATFORM}. Plan here.", path)
         if self.plan.facts != project.facts.own_digest:
             raise self._outdated("packages.toml has changed")
 
@@ -46,7 +45,9 @@ class PlannedResolver(Resolver):
             if summary.script != self.plan.cases[name].script:
                 raise self._outdated(f"the case {name} has changed")
         cells = [cell for cell in cells if cell.key in self._planned]
-        return [cell for cell in cells if not shard or self._planned[cell.key].shard == shard[0]]
+        cells = [cell for cell in cells if not shard or self._planned[cell.key].shard == shard[0]]
+        self._check_platform(cells)
+        return [self._with_build_memory(cell) for cell in cells]
 
     def resolve(self, cell: Cell) -> Resolution | Skip:
         planned = self._planned[cell.key]
@@ -68,6 +69,20 @@ class PlannedResolver(Resolver):
         except SetupError:
             pass
         return self._planned[cell.bug.key].pins
+
+    def _with_build_memory(self, cell: Cell) -> Cell:
+        resolved = Resolution.of_a_cell(cell_request(cell, self.facts), self._planned[cell.key].pins)
+        return replace(cell, build_memory=resolved.build_memory)
+
+    def _check_platform(self, cells: Sequence[Cell]) -> None:
+        for runner in dict.fromkeys(cell.runner.name for cell in cells):
+            platform = self.plan.platform_of(runner)
+            if platform != PLATFORM:
+                raise UsageError(
+                    f"has pins for {platform} in the cells of runner {runner}, and this is {PLATFORM}. "
+                    f"Run them on {platform}, or plan them here: `repro plan --runner {runner} --here`.",
+                    self._path,
+                )
 
     def _outdated(self, cause: str) -> UsageError:
         remedy = "Check out the commit that it was made from, or run `repro plan` again."

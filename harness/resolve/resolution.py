@@ -61,6 +61,11 @@ class Resolution:
         return self.request.facts.recipes_for(self.present)
 
     @property
+    def build_memory(self) -> int:
+        """Return the memory that the largest of its builds needs, or 0 if nothing is compiled."""
+        return max((recipe.memory for recipe in self.recipes), default=0)
+
+    @property
     def cuda(self) -> Cuda | None:
         return self.request.facts.cuda_for(self.present) if self.request.runner.gpus else None
 

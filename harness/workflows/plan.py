@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from harness.backends.local.wheels import wheel_key
@@ -11,6 +12,7 @@ from harness.core.facts import PLATFORM, Facts
 from harness.core.model import REPORTED, Cell, CellKey, Skip
 from harness.core.selection import Selection
 from harness.core.text import digest
+from harness.execution.memory import room_in, why_too_large
 from harness.execution.shards import Work, divide, estimates
 from harness.formats.plan import Plan, PlannedCell, PlannedStack, Shard
 from harness.formats.results import CellName, names_of, summaries
@@ -21,6 +23,12 @@ from harness.system.threads import check_interrupted, in_parallel
 
 # Rough costs, which only have to keep cells that share them on one shard.
 LARGE_PACKAGE_SECONDS, BUILD_SECONDS = 20, 300
+NOTHING_TO_PLAN = "this selects no cell, so there is nothing to plan"
+
+
+class TooLarge(SetupError):
+    """Stands in for the resolution of a cell that its runner cannot hold."""
+
 
 Resolved = Resolution | Skip | SetupError
 
@@ -37,7 +45,7 @@ def make_plan(
     """`left_out` are the cells of the runners that `selection` does not name."""
     runners = {cell.runner.name: cell.runner for cell in cells}
     if not cells:
-        raise SetupError("this selects no cell, so there is nothing to plan")
+        raise SetupError(NOTHING_TO_PLAN)
     if count and count < len(runners):
         raise UsageError(
             f"--shards {count} is too few: a shard has one runner, and there are {len(runners)} "
@@ -47,7 +55,7 @@ def make_plan(
     def resolve(cell: Cell) -> Resolved:
         check_interrupted()
         try:
-            return resolver.resolve(cell)
+            return _if_it_fits(cell, resolver.resolve(cell))
         except SetupError as failure:
             return failure
 
@@ -80,7 +88,7 @@ def make_plan(
 
     stacks = {cell.stack.name: cell.stack for cell in cells if cell.stack.name != REPORTED}
     stacks |= {cell.stack.name: cell.stack for cell in left_out if cell.stack.name != REPORTED}
-    return Plan(
+    plan = Plan(
         format=1,
         id=uuid.uuid4().hex,
         created=now(),
@@ -94,7 +102,15 @@ def make_plan(
         cases=summaries([*cells, *left_out]),
         cells=[_planned(key, numbers[key], resolutions[key]) for key in keys],
         not_requested=[CellName(**names_of(cell.key)) for cell in left_out],
-    ).sealed()
+    )
+    return plan.with_large_cells_left_to_others().sealed()
+
+
+def _if_it_fits(cell: Cell, resolved: Resolution | Skip) -> Resolved:
+    if isinstance(resolved, Skip) or cell.runner.memory is None:
+        return resolved
+    reason = why_too_large(replace(cell, build_memory=resolved.build_memory), room_in(cell.runner.memory))
+    return TooLarge(reason) if reason else resolved
 
 
 def _work(
@@ -122,4 +138,5 @@ def _planned(key: CellKey, shard: int, resolution: Resolved) -> PlannedCell:
         urls=dict(resolution.urls) if isinstance(resolution, Resolution) else {},
         skip=resolution.reason if isinstance(resolution, Skip) else None,
         error=str(resolution) if isinstance(resolution, SetupError) else None,
+        too_large=isinstance(resolution, TooLarge),
     )

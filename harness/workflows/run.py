@@ -10,6 +10,7 @@ from harness.core.errors import UsageError
 from harness.core.model import CURRENT, Cell
 from harness.core.selection import Selection
 from harness.execution.cells import CellRunner
+from harness.execution.memory import room_in
 from harness.execution.shards import unplanned_shard
 from harness.formats.results import CellResult, Results, idle_requests, selection_digest, unstarted
 from harness.project.loading import Project, load_project
@@ -72,6 +73,8 @@ def _run_into(folder: Path, project: Project, options: RunOptions, progress: Pro
     try:
         with using_cache(), progress.showing():
             chosen = open_backend(backend, project, resolver, progress, options.jobs)
+            if options.plan:
+                chosen.capacity.memory = room_in(chosen.capacity.memory)
             runner = CellRunner(
                 chosen, project.facts, progress, reports.store, progress.finished, options.repeat, durations
             )

@@ -86,7 +86,8 @@ def test_the_workflow_is_the_nightly_but_for_what_it_installs(project, team, opt
 
     ours = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())
     assert yaml.safe_load((team / scaffold.WORKFLOW).read_text()) == ours | {"env": {"HARNESS": setting}}
-    assert ("REPRO_HARNESS" in made.output) == (not options)
+    assert ("variable REPRO_HARNESS " in " ".join(made.output.split())) == (not options)
+    assert "REPRO_HARNESS_SECRET" in made.output
 
 
 @pytest.mark.parametrize("harness", ["${{ secrets.X }}", "a\nb: c", "git+https://me:hunter2@example.org/r"])

@@ -12,7 +12,8 @@
 # applies = { ray = ">=2.2", tensorflow = ">=2" }
 # affected = { ray = "*" }
 # timeout = 300
-# memory = "6G"
+# # It holds up to 4 GB, but 8 GB with Ray 2.37. Twice this allows both, and a runner of 7 GB still starts it.
+# memory = "5G"
 #
 # [tool.repro.workarounds.load-inside]
 # summary = "Load the data inside the trainable."

@@ -74,7 +74,7 @@ jobs:
                 GIT_SSH_COMMAND+=" -o 'UserKnownHostsFile=\"$credentials/known_hosts\"'"
               fi
             else
-              quoted() { printf '"%s"' "$(sed 's/["\]/\\&/g' <<< "$1")"; }
+              quoted() { printf '"%s"' "$(printf %s "$1" | sed 's/["\]/\\&/g')"; }
               echo "machine $host login $(quoted "$LOGIN") password $(quoted "$SECRET")" > "$credentials/netrc"
               export NETRC="$credentials/netrc"
               # Git does not read that file. The empty helper turns off the machine's own, which may store it.
@@ -171,7 +171,7 @@ jobs:
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: plan-${{ matrix.runner }}
-          path: night/own/plan.json
+          path: night/own
           if-no-files-found: error
           overwrite: true
           retention-days: 7
@@ -206,7 +206,7 @@ jobs:
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: plan
-          path: night/joined/plan.json
+          path: night/joined
           if-no-files-found: error
           overwrite: true
           retention-days: 7

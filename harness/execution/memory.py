@@ -19,7 +19,7 @@ def room_in(free_memory: int) -> int:
 
 def why_too_large(cell: Cell, room: int) -> str | None:
     """Return why the cell is not run where there is this much room, or None if it fits."""
-    needed = cell.case.memory
+    needed = cell.memory
     if cell.case.signature.out_of_memory:
         # The bug shows only when the script gets as far as its limit.
         needed *= MEMORY_HEADROOM

@@ -62,7 +62,7 @@ RUN uv pip install --target /tmp/tools --exclude-newer 2023-03-01T23:59:59Z -c /
     CMAKE_POLICY_VERSION_MINIMUM=3.5 \
     CMAKE_TOOLCHAIN_FILE=/opt/recipes/horovod/quick.cmake \
     CPLUS_INCLUDE_PATH=/opt/recipes/horovod \
-    CXXFLAGS='-include array -include cstdint -include stdexcept' \
+    CXXFLAGS='-include array -include cstdint -include stdexcept -Wno-template-body' \
     MAKEFLAGS=-j$(nproc) \
     uv pip install --no-deps --no-build-isolation --no-binary horovod horovod==0.27.0 \
  && rm -rf /tmp/tools

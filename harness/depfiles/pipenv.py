@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import UsageError
 from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_in
-from harness.depfiles.listing import Entry, Listing, chosen, parts_of
+from harness.depfiles.listing import Entry, Limit, Listing, chosen, parts_of
 from harness.resolve.package_files import git_url, in_subdirectory
 from harness.system.secrecy import expanded
 
@@ -60,7 +60,24 @@ def _read(file: DependencyFile) -> Listing:
                     hashes=() if url else tuple(one.get("hashes", ())),
                 )
             )
+    if "dev" not in wanted:
+        listing.locked_with = _dev_bounds(file)
     return listing
+
+
+def _dev_bounds(file: DependencyFile) -> list[Limit]:
+    """Return the bounds of the Pipfile's dev-packages, which Pipenv locks together with the rest."""
+    pipfile = file.path.with_name("Pipfile")
+    if not file.projects.origin.has(pipfile):
+        return []
+    limits = []
+    for name, value in file.projects.document(pipfile).data.get("dev-packages", {}).items():
+        specifier = value if isinstance(value, str) else value.get("version", "*")
+        # A value may also be `*` or an address.
+        if specifier.startswith(tuple("=<>!~")):
+            entry = Entry(canonicalize_name(name), str(SpecifierSet(specifier.partition(";")[0])))
+            limits.append(Limit(entry, "the group dev, which is not installed,"))
+    return limits
 
 
 def _filled_in(url: str) -> str:

@@ -86,13 +86,15 @@ def test_pdm_and_pipenv_leave_what_they_did_not_install(team, index, private, to
         text = f'{PROJECT}dependencies = ["lib==2"]\n[project.optional-dependencies]\nlegacy = ["lib==1"]\n'
         path = team.write("pyproject.toml", f"{text}[tool.pdm]\ndistribution = false\n{source}")
     else:
-        path = team.write("Pipfile", f'{source}[packages]\nlib = "==2"\n[dev-packages]\nlib = ">=1"\n')
+        packages = '[packages]\nlib = {version = "==2", index = "pypi"}\nother = "==2"\n'
+        packages += '[dev-packages]\nlib = ">=1"\nother = "==2"\n'
+        path = team.write("Pipfile", source + packages)
     assert pasted(team, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
     before = path.read_text()
 
     upgraded(team, index, tools=[tools])
 
-    assert tomllib.loads(path.read_text()) == tomllib.loads(before.replace("==2", "==3"))
+    assert tomllib.loads(path.read_text()) == tomllib.loads(before.replace("==2", "==3", 1))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import os
 import re
 import traceback
 from json import dumps
-from typing import Any, Iterator
+from typing import Any, Generator
 
 # Variables: the file to write, and the id of the one test, class or file to run.
 EVENTS, ONLY = "REPRO_TEST_EVENTS", "REPRO_ONLY_TEST"
@@ -64,8 +64,8 @@ class Recorder:
     def pytest_runtest_logfinish(self) -> None:
         self._write(event="running", name="")
 
-    def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
-        made: Any = yield
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        made = yield
         report = made.get_result()
         # xdist carries a report's attributes along.
         report.repro = {"position": self._positions.get(item.nodeid, 0), "line": (item.location[1] or 0) + 1}

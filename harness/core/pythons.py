@@ -10,6 +10,9 @@ from harness.core.model import Python
 OLDEST_MINOR, USUAL_MINOR = 7, 11
 MINORS = tuple(f"3.{minor}" for minor in range(OLDEST_MINOR, 30))
 _MINORS = sorted(range(OLDEST_MINOR, 30), key=lambda minor: abs(minor - USUAL_MINOR))
+# What follows a minor version in the name of its free-threaded build, as in 3.13t.
+FREE_THREADED = "t"
+ONLY_USUAL_BUILDS = "environments are built on the usual build alone"
 
 
 def choose_python(specifier: str) -> Python:

@@ -61,6 +61,13 @@ def add_conda_package(text: str, path: Path, line: int, listing: Listing, facts:
         raise refusal from None
     own, version = str(spec.name.normalized), spec.version or "*"
     build = spec.build or ""
+    if own == "python-freethreading" or (own in ("python", "python_abi") and re.search(r"cp3\d+t", build)):
+        listing.free_threaded = True
+    if own == "python-freethreading":
+        # It has no files of its own, and its version is Python's.
+        if version == "*":
+            return
+        own = "python"
     known = own in facts.conda_names or own in facts.frameworks or ("py" in own and "*" in build)
     if own != "python" and (
         any(fnmatchcase(own, pattern) for pattern in facts.conda_native)

@@ -22,6 +22,7 @@ def read_installed(path: Path, facts: Facts) -> Listing:
     except SetupError as failure:
         raise UsageError(str(failure)) from None
     listing = Listing("env", python="==" + ".".join(found.version.split(".")[:2]))
+    listing.free_threaded = found.free_threaded
     conda = (python.parent.parent / "conda-meta").is_dir()
     for name, one in sorted(found.installed.items()):
         place = local_path(one.url.partition("#")[0]) if one.url else None

@@ -65,6 +65,7 @@ class Listing:
     kind: str
     entries: list[Entry] = field(default_factory=list)
     python: str = ""
+    free_threaded: bool = False
     projects: list[Path] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

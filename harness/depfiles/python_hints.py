@@ -5,20 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.core.errors import UsageError, shown
+from harness.core.pythons import FREE_THREADED
 from harness.depfiles.origin import Origin
 from harness.system.source_files import repository_of
 
 _IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*?(?:python:|python-?|py)(3\.\d+)"
 _ARGUMENT = r"(?im)^\s*(?:ARG|ENV)\s+PYTHON_?VERSION[= ]\W?(3\.\d+)"
 _WORKFLOW = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?3\.\d+.*)*)"
+# As pyenv, uv and setup-python spell it: 3.13t, 3.13.1t, 3.14.0rc1t, 3.13t-dev and 3.13.1+freethreaded.
+_FREE_THREADED = re.compile(r"[\d.]*(?:(?:a|b|rc)\d+)?td?\b|.*\+freethreaded")
 
 
 def pinned_python(origin: Origin, path: Path) -> str | None:
     for folder in _upwards(path):
         if origin.has(folder / ".python-version"):
             lines = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
-            found = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)", lines)
-            return found and found[1]
+            found = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)(\S*)", lines)
+            return found and _with_its_build(*found.groups())
     return None
 
 
@@ -42,8 +45,14 @@ def hinted_pythons(origin: Origin, path: Path) -> list[tuple[str, list[str]]]:
         workflows = folder / ".github/workflows"
         texts = [re.sub(r"#.*", "", _text(origin, workflows / name)) for name in origin.names(workflows)]
         settings = " ".join(found for text in texts for found in re.findall(_WORKFLOW, text))
-        hints.append((shown(workflows), re.findall(r"(?<![\w.-])3\.\d+", settings)))
+        versions = re.findall(r"(?<![\w.-])(3\.\d+)([\w.+-]*)", settings)
+        hints.append((shown(workflows), [_with_its_build(minor, rest) for minor, rest in versions]))
     return [(where, minors) for where, minors in hints if minors]
+
+
+def _with_its_build(minor: str, rest: str) -> str:
+    """Return the minor version, as in 3.13t if the `rest` of its name asks for the free-threaded build."""
+    return minor + FREE_THREADED if _FREE_THREADED.match(rest) else minor
 
 
 def _upwards(path: Path) -> Iterator[Path]:

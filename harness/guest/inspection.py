@@ -17,6 +17,7 @@ import platform
 import re
 import site
 import sys
+import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def interpreter() -> dict[str, object]:
         "executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
         "implementation": platform.python_implementation(),
         "version": platform.python_version(),
+        "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "prefix": sys.base_prefix,
         "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
         "lacks": [module for module in ESSENTIAL if not can_import(module)],

@@ -15,6 +15,7 @@ from harness.core.early_builds import NIGHTLY, PRE, SPECIFIERS, as_nightly, no_n
 from harness.core.errors import UsageError
 from harness.core.facts import Facts, Family
 from harness.core.model import Constraint, Need
+from harness.core.pythons import ONLY_USUAL_BUILDS
 from harness.project.document import Table
 from harness.system.secrecy import redacted
 
@@ -38,6 +39,8 @@ def specifier(value: object) -> str:
         raise ValueError('expected a version or a specifier, such as 2.16.1 or ">=2.4". Put ">" in quotes.')
     if value.strip() == "*":
         return ""
+    if re.fullmatch(r"[= ]*3\.[\d.]+(t|\+freethreaded)", value.strip()):
+        raise ValueError(f"{value!r} is a free-threaded Python, and {ONLY_USUAL_BUILDS}")
     bounds = ["".join(bound.split()) for bound in value.split(",") if bound.strip()]
     bounds = [re.sub(r"^([<>=!~]*)[vV]?(?=\d)", lambda start: start[1] or "==", bound) for bound in bounds]
     try:

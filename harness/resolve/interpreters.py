@@ -3,9 +3,11 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
 
 from harness.core.activity import Activity
 from harness.core.conditions import python_fits
@@ -30,20 +32,25 @@ class Interpreters:
         return self._provided.get(python, lambda: self.find(python) or self._fetch(python))
 
     def find(self, python: Python) -> Interpreter | None:
-        candidates = self._candidates(python)
-        return next(filter(None, (_usable(path, python) for path in candidates)), None)
+        """Return the newest usable Python of the first place that has one."""
+        for candidates in self._places(python):
+            if found := _newest_usable(candidates, python):
+                return found
+        return None
 
-    def _candidates(self, python: Python) -> Iterator[Path]:
+    def _places(self, python: Python) -> Iterator[Iterable[Path]]:
+        """Yield the candidates of each place, in the order in which the places are preferred."""
         name = f"python{python.minor}"
-        # A shim answers by the folder and variables that it is called with; its real Pythons come next.
-        folders = [Path(folder) for folder in os.get_exec_path() if Path(folder).name != "shims"]
-        yield from (folder.absolute() / name for folder in folders)
+        for folder in map(Path, os.get_exec_path()):
+            # A shim answers by the folder and variables that it is called with; its real Pythons come next.
+            if folder.name != "shims":
+                yield [folder.absolute() / name]
         pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-        yield from _newest_first(pyenv / "versions", f"{python.minor}*/bin/{name}")
-        yield Path(sys.base_prefix) / "bin" / name
-        yield from _newest_first(self._uv_folder, f"cpython-{python.minor}.*/bin/{name}")
+        yield (pyenv / "versions").glob(f"{python.minor}*/bin/{name}")
+        yield [Path(sys.base_prefix) / "bin" / name]
+        yield self._uv_folder.glob(f"cpython-{python.minor}.*/bin/{name}")
         for ready in sorted(cache_folder("pythons").glob(f"{python.minor}-*/{READY}")):
-            yield from _fetched(ready.parent, python)
+            yield _fetched(ready.parent, python)
 
     @cached_property
     def _uv_folder(self) -> Path:
@@ -63,10 +70,9 @@ class Interpreters:
                 except SetupError as failure:
                     failures.append(failure)
                     continue
-                for path in _fetched(folder, python):
-                    if found := _usable(path, python):
-                        (folder / READY).touch()
-                        return found
+                if found := _newest_usable(_fetched(folder, python), python):
+                    (folder / READY).touch()
+                    return found
                 failures.append(SetupError(f"the one that was put in {folder} does not work"))
         causes = "; ".join(map(str, failures))
         raise SetupError(
@@ -91,19 +97,24 @@ def _from_conda_forge(python: Python, folder: Path) -> None:
 
 def _fetched(folder: Path, python: Python) -> list[Path]:
     name = f"bin/python{python.minor}"
-    return [folder / name, *_newest_first(folder, f"cpython-{python.minor}.*/{name}")]
+    return [folder / name, *folder.glob(f"cpython-{python.minor}.*/{name}")]
 
 
-def _newest_first(folder: Path, pattern: str) -> list[Path]:
-    # The longer name first puts 3.9.18 before 3.9.2.
-    return sorted(folder.glob(pattern), key=lambda path: (len(str(path)), path), reverse=True)
+def _newest_usable(candidates: Iterable[Path], python: Python) -> Interpreter | None:
+    """Ask each candidate what it is, since the name of its folder tells neither its build nor its age."""
+    usable = filter(None, (_usable(path, python) for path in sorted(candidates)))
+    return max(usable, key=lambda interpreter: Version(interpreter.version), default=None)
 
 
 def _usable(path: Path, python: Python) -> Interpreter | None:
+    if not os.access(path, os.X_OK):
+        return None
     try:
-        found = inspect(path) if os.access(path, os.X_OK) else None
-    except SetupError:
+        found = inspect(path)
+        fits = python_fits(found.version, f"=={python.minor},{python.specifier}")
+    except (SetupError, InvalidVersion):
+        # A build from a branch has no release's version, but one such as 3.13.1+.
         return None
-    if found is None or found.implementation != "CPython" or found.lacks:
-        return None
-    return found if python_fits(found.version, f"=={python.minor},{python.specifier}") else None
+    # A free-threaded build takes other wheels, and most releases have none for it.
+    is_usual = found.implementation == "CPython" and not found.free_threaded
+    return found if fits and is_usual and not found.lacks else None

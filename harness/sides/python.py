@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from harness.core.errors import UsageError
 from harness.core.model import Python
-from harness.core.pythons import MINORS, minors_released, minors_within
+from harness.core.pythons import FREE_THREADED, MINORS, ONLY_USUAL_BUILDS, minors_released, minors_within
 from harness.depfiles.reading import Declared
 from harness.sides.releases import Dated, Releases
 
@@ -29,6 +30,9 @@ class UnresolvedSide:
     def named(self) -> tuple[str, str] | None:
         """The Python that its repository names, and where. A workflow's job may install no pin."""
         side = self.declared
+        if side.listing.free_threaded:
+            raise _free_threaded(side.typed, self.allowed[0] if len(self.allowed) == 1 else "V")
+        self._refuse_free_threaded(".python-version", [side.local_python or ""])
         if len(self.allowed) == 1:
             return self.allowed[0], "the side itself"
         if side.local_python in self.allowed:
@@ -38,7 +42,15 @@ class UnresolvedSide:
                 minor = self.releases.best_python([self.dated], fitting)
                 if self.releases.has_wheels(self.dated, minor, self.newest()):
                     return minor, where
+            else:
+                self._refuse_free_threaded(where, minors)
         return None
+
+    def _refuse_free_threaded(self, where: str, named: Sequence[str]) -> None:
+        """Raise UsageError if the side would run on a free-threaded build that is named there."""
+        for minor in self.allowed:
+            if minor + FREE_THREADED in named:
+                raise _free_threaded(where, minor)
 
     def released(self) -> list[str]:
         return [minor for minor in self.allowed if minor in minors_released()] or self.allowed[:1]
@@ -47,9 +59,16 @@ class UnresolvedSide:
         return self.releases.best_python([self.dated], self.released())
 
 
+def _free_threaded(where: str, minor: str) -> UsageError:
+    return UsageError(
+        f"{where} asks for a free-threaded Python, and {ONLY_USUAL_BUILDS}. "
+        f"To test your packages on that, give --python {minor}."
+    )
+
+
 def python_of(side: UnresolvedSide, other: UnresolvedSide | None, notes: list[str]) -> Python:
     """Where it is left open, one that also suits the `other` side."""
-    local = side.declared.local_python
+    local = (side.declared.local_python or "").removesuffix(FREE_THREADED)
     if not side.allowed or (local and local not in MINORS and len(side.allowed) > 1):
         asked = local if side.allowed else side.declared.listing.python
         notes.append(f"Python {MINORS[0]} stands in for {asked}, on which the harness runs nothing.")

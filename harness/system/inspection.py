@@ -29,6 +29,7 @@ class Interpreter(BaseModel, frozen=True, defer_build=True):
     executable: Path
     implementation: str
     version: str
+    free_threaded: bool = False
     prefix: Path
     user_base: str | None
     lacks: tuple[str, ...]

@@ -1,0 +1,137 @@
+"""What `repro diagnose` prints, for one log or several, as text or as JSON."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+
+from harness.core.model import Case
+from harness.core.text import counted, shortened, storable
+from harness.reporters.description import Row, affected_words, aligned, brief_rows
+from harness.reporters.grid import STYLES
+from harness.reporters.terminal import say
+from harness.workflows.diagnose.exposure import Versions, exposure
+from harness.workflows.diagnose.workflow import Diagnosis
+
+NO_MATCH_HINTS = (
+    "Some signatures need the traceback's frames, so give all of it (in a pipe, with 2>&1).",
+    "A wrong result or a crash leaves none in a log; `repro gate` runs the cases on your versions.",
+)
+POSSIBLE_HINT = "The error fits, but other bugs raise it too. Give the whole traceback to be sure."
+NO_PACKAGE_HINT = "`repro gate` runs your code before and after an upgrade, and names the package to blame."
+
+
+def json_of(diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None) -> dict[str, Any]:
+    matches = []
+    for name, line in diagnosis.lines.items():
+        case = cases[name]
+        exposed = versions and exposure(case, versions)
+        match = {
+            "case": name,
+            "title": case.title,
+            "source": case.source,
+            "simulated": bool(case.simulated),
+            "line": line,
+            "possible": name in diagnosis.found.possible,
+            "affected": affected_words(case),
+            "workarounds": {variant.name: variant.summary for variant in case.variants[1:]},
+            "lock": exposed and {"answer": exposed[0], "reason": exposed[1]},
+        }
+        matches.append(match)
+    return {"matches": matches, "not_searched": diagnosis.found.not_searched, "unknown": diagnosis.unknown}
+
+
+def json_of_several(
+    diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
+) -> dict[str, Any]:
+    """Return each log's answer. `matches` has those of all, so a script need not know how many there were."""
+    logs: list[dict[str, Any]] = []
+    for diagnosis in diagnoses:
+        unreadable = str(diagnosis.unreadable) if diagnosis.unreadable else None
+        logs.append({"log": diagnosis.name, **json_of(diagnosis, cases, versions), "unreadable": unreadable})
+    matches = [{"log": log["log"], **match} for log in logs for match in log["matches"]]
+    return {"matches": storable(matches), "logs": storable(logs)}
+
+
+def print_one(
+    console: Console, diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None
+) -> None:
+    for index, name in enumerate(diagnosis.lines):
+        if index:
+            say(console, "")
+        _print_match(console, diagnosis, cases[name], _details(cases[name], versions))
+    if diagnosis.found.possible:
+        say(console, POSSIBLE_HINT)
+    if not diagnosis.lines:
+        searched = counted(len(cases) - len(diagnosis.found.not_searched), "known bug")
+        say(console, f"No match: the log shows none of {searched}.", "bold")
+        say(console, "\n".join(_told(diagnosis.unknown) if diagnosis.unknown else NO_MATCH_HINTS))
+    _print_not_searched(console, diagnosis)
+
+
+def print_several(
+    console: Console, diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
+) -> None:
+    """Print each log under its name. A case is described only in the first log that shows it."""
+    described: set[str] = set()
+    for diagnosis in diagnoses:
+        say(console, f"==> {shortened(storable(diagnosis.name), 1000)} <==", "bold")
+        for name in diagnosis.lines:
+            details = [] if name in described else _details(cases[name], versions)
+            _print_match(console, diagnosis, cases[name], details)
+            described.add(name)
+        if diagnosis.unreadable:
+            say(console, str(diagnosis.unreadable), STYLES["error"])
+        elif not diagnosis.lines and diagnosis.unknown:
+            say(console, "\n".join(["No match.", *_told(diagnosis.unknown)]))
+        elif not diagnosis.lines:
+            say(console, "No match, and no Python error in it.")
+        _print_not_searched(console, diagnosis)
+        say(console, "")
+    if any(diagnosis.found.possible for diagnosis in diagnoses):
+        say(console, POSSIBLE_HINT)
+    tally = Counter(map(_standing, diagnoses))
+    counts = ", ".join(f"{count} {standing}" for standing, count in tally.most_common())
+    say(console, f"{counted(len(diagnoses), 'log')}: {counts}.", "bold")
+
+
+def _standing(diagnosis: Diagnosis) -> str:
+    if diagnosis.unreadable:
+        return "not read"
+    if diagnosis.found.matches:
+        return "with a known bug"
+    if diagnosis.found.possible:
+        return "with a possible match"
+    return "with an unknown error" if diagnosis.unknown else "with no match"
+
+
+def _details(case: Case, versions: Versions | None) -> list[Row]:
+    rows = brief_rows(case)
+    if versions:
+        rows.append(("your versions", [": ".join(filter(None, exposure(case, versions)))]))
+    return rows
+
+
+def _print_match(console: Console, diagnosis: Diagnosis, case: Case, details: Sequence[Row]) -> None:
+    possibly = "Possibly " if case.name in diagnosis.found.possible else ""
+    say(console, f"{possibly}{case.name}: {case.title}", "bold")
+    say(console, "\n".join(aligned([("in the log", [diagnosis.lines[case.name]]), *details])))
+
+
+def _print_not_searched(console: Console, diagnosis: Diagnosis) -> None:
+    for name, reason in diagnosis.found.not_searched.items():
+        say(console, f"{name} was not searched for: {reason}", STYLES["error"])
+
+
+def _told(unknown: Mapping[str, str | None]) -> list[str]:
+    place = unknown["raised_at"]
+    rows = {
+        "last error": unknown["error"],
+        "raised by": place and f"{unknown['raised_by'] or 'your own code'}, at {place}",
+        "missing from": unknown["missing_from"],
+    }
+    lines = aligned((name, [text]) for name, text in rows.items() if text)
+    if not unknown["command"]:
+        return [*lines, NO_PACKAGE_HINT if place else NO_MATCH_HINTS[0]]
+    return [*lines, "To find the release, fill in the words in capitals:", f"  {unknown['command']}"]

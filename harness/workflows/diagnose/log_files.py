@@ -1,0 +1,34 @@
+"""From the paths that were typed to the logs that are read."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.core.errors import UsageError
+from harness.system.files import real_path
+
+STANDARD_INPUT = Path("-")
+
+
+def log_files(typed: Iterable[Path]) -> list[Path]:
+    """Return each log once, in the order given, with a folder's files in the folder's place."""
+    logs: dict[Path, Path] = {}
+    for path in typed:
+        is_folder = path != STANDARD_INPUT and os.path.isdir(path)
+        for log in _files_below(path) if is_folder else [path]:
+            logs.setdefault(real_path(log), log)
+    if not logs:
+        raise UsageError("there is no file in that folder. Name a log, or a folder that has some.")
+    return list(logs.values())
+
+
+def _files_below(top: Path) -> list[Path]:
+    """Return all that is not hidden. What cannot be listed or found is kept, to be reported as unreadable."""
+    found: list[Path] = []
+    failures: list[OSError] = []
+    for folder, folders, names in os.walk(top, onerror=failures.append):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = [Path(folder, name) for name in names if not name.startswith(".")]
+        # Opening a pipe would wait for a writer.
+        found += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
+    return sorted([*found, *(Path(failure.filename) for failure in failures)])

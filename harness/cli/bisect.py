@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import click
 from packaging.version import Version
 
+from harness.cli.bisect_write import update_case
 from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.gate_options import as_settings, settings_options
+from harness.cli.program import typed_command
 from harness.cli.selection import matrix_option, out_option
 from harness.core.dates import moment
 from harness.core.early_builds import NIGHTLY
@@ -17,15 +19,18 @@ from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.model import BUG
 from harness.core.text import counted
 from harness.formats.bisect import BISECT_NAME, BisectReport
+from harness.probes.settings import Settings
 from harness.project import fields
-from harness.project.loading import load_project
+from harness.project.loading import Project, load_project
 from harness.reporters.grid import STYLES
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
+from harness.workflows.bisect.merging import CannotMerge
 from harness.workflows.bisect.starting import Named
 from harness.workflows.bisect.workflow import Ends, search
+from harness.workflows.bisect.writing import OwnCase, own_case
 from harness.workflows.gate.settings import settings_of
 from harness.workflows.out_folder import writing_to
 
@@ -56,6 +61,7 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 @click.option(
     "--broken", is_flag=True, help="Search for the bad end's own failure, not the case's signature."
 )
+@click.option("--write", is_flag=True, help="Merge the range that is found into your case's `affected`.")
 @click.option("--test", metavar="NODE_ID", help="Run this test of yours in place of a case.")
 @click.option(
     "--pytest-argument",
@@ -71,7 +77,7 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 )
 @matrix_option
 @out_option
-def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
+def command(matrix: Path | None, out: Path | None, write: bool, **given: Any) -> ExitCode:
     """Name the release that brought a bug in, or fixed it. CASE is a case or a script."""
     settings, ends = settings_of(as_settings(given)), _ends(given)
     if settings.from_ and (ends.locks or ends.report or ends.stack):
@@ -87,6 +93,7 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
         given["pytest_arguments"],
     )
     project, console = load_project(matrix, for_gate=True), make_console()
+    own = _own_case(named, settings, project, write)
     folder, progress = (
         project.out_folder(out),
         Progress(make_console(stderr=True)),
@@ -94,13 +101,37 @@ def command(matrix: Path | None, out: Path | None, **given: Any) -> ExitCode:
     try:
         with writing_to(folder, progress), using_cache(), progress.showing():
             refuse_to_overwrite(folder, [BISECT_NAME])
-            found = search(named, ends, settings, project, folder, progress, progress.tell)
+            case = own.case if own else None
+            found = search(named, ends, settings, project, folder, progress, progress.tell, case, reuse=write)
     except KeyboardInterrupt:
         say(console, "Run the same command to go on from here.")
         raise
     for line, style in _account(found, folder):
         say(console, line, style)
+    if own:
+        start = {
+            "--stack": ends.stack,
+            "--from": settings.from_,
+            "--python": settings.python and settings.python.minor,
+            "--runner": settings.runner,
+            "--matrix": matrix,
+            "--out": out,
+        }
+        again = [*typed_command("bisect", start), named.case or ""]
+        is_merged = update_case(console, own, found, project.runner(settings.runner).name, write, again)
+        if write and not is_merged:
+            return ExitCode.INCONCLUSIVE
     return ExitCode.OK if found.verdict == "found" else ExitCode.INCONCLUSIVE
+
+
+def _own_case(named: Named, settings: Settings, project: Project, write: bool) -> OwnCase | None:
+    """Return the case that --write changes. If there is none, --write is refused before any run."""
+    try:
+        return own_case(named, settings, project)
+    except CannotMerge as reason:
+        if write:
+            raise UsageError(f"--write: {reason}.") from None
+        return None
 
 
 def _ends(given: dict[str, Any]) -> Ends:

@@ -19,11 +19,15 @@ class Difference(BaseModel, frozen=True, defer_build=True):
 
 
 class Culprit(Difference, frozen=True):
-    """`between` are the releases that could not be tested. With none, the two are adjacent."""
+    """`between` are the releases that could not be tested. With none, the two are adjacent.
+
+    `newest` is the package's newest release, where a case's `affected` had to know it.
+    """
 
     good_date: str | None = None
     bad_date: str | None = None
     between: list[str] = []
+    newest: str | None = None
 
 
 class Skipped(BaseModel, frozen=True, defer_build=True):

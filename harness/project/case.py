@@ -28,6 +28,7 @@ from harness.system.files import decode, read_bytes
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True), BeforeValidator(fields.unquoted)]
+HEADER_MARGIN = re.compile(r"^#[ \t]?")
 _HEADER = ("tool", "repro")
 _START = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
@@ -106,7 +107,11 @@ class _Header(Table):
 
 def read_script(path: Path, facts: Facts, signature: str | None) -> Case:
     """A case, or any script with a `signature`, of whose header the standard fields count."""
-    text = decode(read_bytes(path), path)
+    return parse_case(decode(read_bytes(path), path), path, facts, signature)
+
+
+def parse_case(text: str, path: Path, facts: Facts, signature: str | None = None) -> Case:
+    """Return the case that a script at this path would be, if it had this text."""
     document = _find_header(text, path) if _START.search(text) else Document(path, {}, {})
     if "repro" not in document.data.setdefault("tool", {}):
         if not signature:
@@ -173,7 +178,15 @@ def _case(name: str, text: str, document: Document, facts: Facts) -> Case:
 
 
 def _find_header(text: str, path: Path) -> Document:
-    lines = [line.rstrip() for line in text.split("\n")]
+    lines = text.split("\n")
+    start, end = header_span(lines, path)
+    toml = "\n".join(HEADER_MARGIN.sub("", line.rstrip()) for line in lines[start:end])
+    return parse_toml(toml, path, start + 1).with_keywords_folded(_holds_keywords)
+
+
+def header_span(lines: list[str], path: Path) -> tuple[int, int]:
+    """Return the slice of a script's lines that lies between the two marks of its header."""
+    lines = [line.rstrip() for line in lines]
     starts = [number for number, line in enumerate(lines, 1) if _START.fullmatch(line)]
     if not starts:
         remedy = "Add one, or start the file's name with _ if it is not a case."
@@ -184,12 +197,12 @@ def _find_header(text: str, path: Path) -> Document:
     for line in lines[starts[0] :]:
         if not line.startswith("#"):
             break
-        comment.append(re.sub(r"^#[ \t]?", "", line))
+        comment.append(HEADER_MARGIN.sub("", line))
     if "///" not in comment:
         remedy = "Start each of its lines with '#', empty ones too, and end it with '# ///'."
         raise UsageError(f"the header breaks off here. {remedy}", path, starts[0] + len(comment) + 1)
     end = len(comment) - 1 - comment[::-1].index("///")
-    return parse_toml("\n".join(comment[:end]), path, starts[0] + 1).with_keywords_folded(_holds_keywords)
+    return starts[0], starts[0] + end
 
 
 def _holds_keywords(keys: KeyPath) -> bool:

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from packaging.version import Version
@@ -12,7 +12,7 @@ from harness.core.conditions import PYTHON
 from harness.core.dates import moment
 from harness.core.early_builds import night_of
 from harness.core.errors import UsageError, suggestion
-from harness.core.pythons import MINORS
+from harness.core.pythons import MINORS, minors_released
 from harness.formats.bisect import Culprit, Difference
 from harness.resolve.pinning import Pinner
 from harness.resolve.request import Request
@@ -41,6 +41,8 @@ class Forms:
     activity: Activity
     first: Sequence[str]
     nightly: bool = False
+    # The environment of each culprit's first bad release.
+    _bad_sides: dict[str, Resolution] = field(default_factory=dict)
 
     def by_package(self, base: Resolution, name: str, good: Version | None, bad: Version | None) -> None:
         """An end of None is the newest nightly build."""
@@ -95,6 +97,24 @@ class Forms:
         self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
         self._among(candidates[last].solve(), candidates[first].solve())
 
+    def newest_release(self, name: str) -> str | None:
+        if name == PYTHON:
+            return minors_released()[-1]
+        history = self._history(name)
+        releases = [
+            version for version in history if not version.is_prerelease and not history[version].yanked
+        ]
+        return str(max(releases)) if releases else None
+
+    def try_newest(self, name: str, version: str) -> None:
+        """Run a culprit's newest release too, which shows whether the bug is still there."""
+        self.trials.oracle(0).ask(self._at(self._bad_sides[name], name, Version(version)))
+        culprits = [
+            culprit.model_copy(update={"newest": version}) if culprit.package == name else culprit
+            for culprit in self.trials.record.culprits
+        ]
+        self.trials.update(culprits=culprits)
+
     def _among(self, good: Resolution, bad: Resolution) -> None:
         mixes = Between(self.pinner, good, bad)
         with self.activity.doing(
@@ -148,6 +168,7 @@ class Forms:
             *record.culprits,
             *(self._culprit(name, ends.before.get(name), ends.after.get(name)) for name in blamed),
         ]
+        self._bad_sides.update(dict.fromkeys(blamed, bad.solve()))
         others = {one.package: one for one in record.also_changed}
         for name in ends.changed:
             others.setdefault(

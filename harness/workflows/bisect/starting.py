@@ -187,14 +187,18 @@ def ends_in_a_report(
     return replace(subject, broken="broken" in (change.last_outcome, cell.outcome)), good, bad
 
 
+def script_path(typed: str, project: Project) -> Path:
+    """Return the file of a case that is given by its name, or of a script that is given by its path."""
+    if typed.endswith(".py") and Path(typed).is_file():
+        return Path(typed).absolute()
+    if typed not in project.scripts:
+        raise UsageError(f"no case or script {typed!r}. {suggestion(typed, project.scripts)}")
+    return project.scripts[typed]
+
+
 def _case(typed: str, signature: str | None, project: Project) -> Case:
     cases = {case.name: case for case in project.cases}
-    if typed.endswith(".py") and Path(typed).is_file():
-        case = read_script(Path(typed).absolute(), project.facts, signature)
-    elif typed in cases:
-        case = cases[typed]
-    else:
-        raise UsageError(f"no case or script {typed!r}. {suggestion(typed, cases)}")
+    case = cases.get(typed) or read_script(script_path(typed, project), project.facts, signature)
     if case.simulated:
         raise UsageError(f"{case.name} is simulated, so no release brings it in: {case.simulated}")
     return replace(case, signature=Signature((signature,))) if signature else case

@@ -13,7 +13,7 @@ from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.dates import now
 from harness.core.errors import UsageError, suggestion
-from harness.core.model import Runner
+from harness.core.model import Case, Runner
 from harness.formats.bisect import BISECT_NAME, BisectReport, Trial
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
@@ -31,6 +31,7 @@ from harness.sides.pair import Pair, resolve_pair
 from harness.sides.releases import Releases
 from harness.workflows.bisect.conclusion import with_conclusion
 from harness.workflows.bisect.forms import Forms
+from harness.workflows.bisect.merging import CannotMerge, Merge
 from harness.workflows.bisect.starting import (
     Named,
     ends_in_a_report,
@@ -68,10 +69,16 @@ def search(
     folder: Path,
     activity: Activity,
     tell: Callable[[str], None],
+    own: Case | None = None,
+    reuse: bool = False,
 ) -> BisectReport:
+    """Search, and also make the runs that the `affected` of the user's `own` case needs.
+
+    With `reuse`, the runs of the last search count even if that one ended.
+    """
     subject, runner = subject_of(named, settings, project), project.runner(settings.runner)
     record = BisectReport(format=1, subject=subject.name, started=now())
-    earlier = _interrupted(folder)
+    earlier = _earlier_runs(folder, reuse)
     save(folder, record, earlier)
 
     pair = _their_sides(ends, settings, project, runner, activity)
@@ -139,6 +146,8 @@ def search(
                         f"--package {name} is not in its environment. {suggestion(name, base.versions)}"
                     )
                 forms.by_package(base, name, *ends.releases)
+            if own:
+                _try_newest_releases(own, forms, runner)
         except Inconclusive as cause:
             doubt = str(cause)
         finally:
@@ -168,11 +177,28 @@ def _as_declared(pair: Pair, subject: Subject, settings: Settings, project: Proj
     return replace(request, needs=tuple(merged.values()), constraints=subject.constraints)
 
 
-def _interrupted(folder: Path) -> list[Trial]:
-    """The runs to resume from. A search that ended is not resumed, and its logs go."""
+def _try_newest_releases(case: Case, forms: Forms, runner: Runner) -> None:
+    """Where `affected` would end at the last release seen, see whether it may be left open."""
+    try:
+        merge = Merge(case, forms.trials.record, runner.name)
+    except CannotMerge:
+        return
+    for edge in merge.edges:
+        last_seen = None if edge.is_fix else merge.only_seen_as_far_as(edge)
+        newest = forms.newest_release(edge.package) if last_seen else None
+        if not last_seen or not newest or Version(newest) < last_seen:
+            continue
+        if Version(newest) == last_seen or not merge.expects_bug_in(edge, newest):
+            forms.try_newest(edge.package, newest)
+
+
+def _earlier_runs(folder: Path, reuse: bool) -> list[Trial]:
+    """Return the runs to resume from. If a search that ended is not reused, its logs go."""
     with contextlib.suppress(UsageError):
         last = read_stored(folder / BISECT_NAME, BisectReport, "")
-        if not last.finished:
+        # Once is enough to write what was just found. More would let logs pile up.
+        is_fresh = last.verdict == "found" and not any(trial.resumed for trial in last.probes)
+        if not last.finished or (reuse and is_fresh):
             return last.probes
         for log in (folder / LOGS).glob("*.log"):
             if re.fullmatch(r".*-\d+@probe-\d+\.log", log.name):

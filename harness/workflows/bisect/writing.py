@@ -1,0 +1,68 @@
+"""`repro bisect --write`: which case may be changed, and its file with what a search found."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.core.errors import UsageError, shown
+from harness.core.facts import Facts
+from harness.core.model import BUG, Case
+from harness.probes.settings import Settings
+from harness.project.case import parse_case
+from harness.project.case_editing import with_affected
+from harness.project.loading import CATALOG, Project
+from harness.system.files import decode, read_bytes, real_path
+from harness.system.replacing import Change
+from harness.workflows.bisect.merging import CannotMerge, Merge, clauses_of
+from harness.workflows.bisect.starting import Named, script_path
+
+
+@dataclass(frozen=True)
+class OwnCase:
+    """A case of the user's, with the `content` that its file had when the search began."""
+
+    path: Path
+    content: bytes
+    case: Case
+    facts: Facts
+
+    def change_for(self, merge: Merge) -> Change:
+        """Return the edit, after reading it back to see that it changes `affected` and nothing else."""
+        content = with_affected(self.content, self.path, merge.conditions, self.facts)
+        refusal = CannotMerge("`affected` is written in a form that cannot be edited safely")
+        try:
+            edited = parse_case(decode(content, self.path), self.path, self.facts)
+        except UsageError:
+            raise refusal from None
+        rest = replace(edited, script=self.case.script, affected=self.case.affected)
+        if rest != self.case or list(map(clauses_of, edited.affected)) != merge.affected:
+            raise refusal
+        return Change(self.path, self.content, content)
+
+
+def own_case(named: Named, settings: Settings, project: Project) -> OwnCase:
+    """Return the case whose `affected` this search can tell of, or raise CannotMerge with the reason."""
+    if not named.case:
+        raise CannotMerge("only a case has an `affected`. `repro new` makes one of a script")
+    others = {
+        "--variant": named.variant != BUG,
+        "--signature": named.signature,
+        "--broken": named.broken,
+        "--env": settings.env,
+    }
+    for option, is_given in others.items():
+        if is_given:
+            raise CannotMerge(f"with {option}, the search is not for the case's bug as `repro run` sees it")
+    path = script_path(named.case, project)
+    if _is_lent(path, project):
+        raise CannotMerge(
+            f"{path.stem} is a case of the built-in catalog. To have your own, copy {shown(path)} "
+            "into the repros/ folder beside your matrix.yaml"
+        )
+    content = read_bytes(path)
+    return OwnCase(path, content, parse_case(decode(content, path), path, project.facts), project.facts)
+
+
+def _is_lent(path: Path, project: Project) -> bool:
+    """Return whether it is the catalog's. Only someone at work in the catalog's own checkout owns that."""
+    is_in_the_catalog = real_path(path).is_relative_to(CATALOG / "repros")
+    return is_in_the_catalog and (project.borrowed or real_path(project.root) != CATALOG)

@@ -14,6 +14,7 @@ from harness.cli.program import program
 from harness.cli.selection import case_name, matrix_option
 from harness.core.dates import now
 from harness.core.errors import ExitCode, UsageError, shown
+from harness.core.pythons import ONLY_USUAL_BUILDS
 from harness.project import fields
 from harness.project.loading import load_project
 from harness.reporters.grid import STYLES
@@ -110,6 +111,8 @@ def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
     draft = author.drafted()
     say(console, f"signature = {draft.signature}")
     draft, result = author.on_its_pins(draft)
+    if draft.active.interpreter.free_threaded:
+        say(console, f"The script ran on a free-threaded Python, but {ONLY_USUAL_BUILDS}.", "yellow")
     if result.outcome != "reproduced":
         cause = f"In a new environment of its pins it is {result.outcome}: {result.reason}"
         say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])

@@ -34,7 +34,7 @@ def with_affected(content: bytes, path: Path, conditions: Sequence[Clauses | Non
     old = [HEADER_MARGIN.sub("", line).rstrip("\r\n") for line in lines[start:end]]
     document = tomlkit.parse("".join(f"{line}\n" for line in old))
     tool = document[_key_in(document, "tool")]
-    _edit_affected(tool[_key_in(tool, "repro")], conditions, facts)  # type: ignore[index]
+    _edit_affected(tool[_key_in(tool, "repro")], conditions, facts)
     new = tomlkit.dumps(document).removesuffix("\n").split("\n")
     lines[start:end] = _as_comments(lines[start:end], old, new)
     return "".join(lines).encode(encoding)
@@ -112,7 +112,9 @@ def _list_starting_with(first: Any, added: Sequence[Clauses]) -> AoT | Array:
 
 
 def _section(clauses: Clauses) -> Table:
-    return tomlkit.item({name: wanted or "*" for name, wanted in clauses.items()})
+    table = tomlkit.table()
+    table.update({name: wanted or "*" for name, wanted in clauses.items()})
+    return table
 
 
 def _inline(clauses: Clauses) -> Item:

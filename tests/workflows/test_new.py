@@ -163,6 +163,63 @@ def test_a_package_that_is_imported_without_being_required_is_pinned_too(project
     assert list(map(str, adopted(project).reported.packages)) == ["engine==1", "lib==1"]
 
 
+@pytest.mark.slow
+def test_of_a_large_environment_only_what_the_bug_needs_is_pinned(project, index, activate):
+    code = """
+import warnings, noisy, part, wrapper
+warnings.warn_explicit("old", UserWarning, noisy.__file__, 1)
+try:
+    import plots, speedups
+except ImportError:
+    pass
+try:
+    import speedups
+except ImportError:
+    speedups = None
+def check():
+    if part.VERSION == "1" and speedups:
+        raise KeyError("the bug")
+def fit():
+    wrapper.call(check)
+"""
+    needs = ["noisy", "part", "wrapper", "plots; extra == 'plots'", "tables; extra == 'tables'"]
+    index.wheel("lib", "1", "2021-03-01", needs, code=code)
+    for version, day in [("1", "2020-01-01"), ("2", "2021-01-01")]:
+        index.wheel("wrapper", version, day, code="def call(function): function()")
+        index.wheel("noisy", version, day)
+        index.wheel("part", version, day)
+    for name in ("plots", "tables", "speedups"):
+        index.wheel(name, "1")
+    for name in ("store", "queue"):
+        index.wheel(f"cloud-{name}", "1", files={f"cloud/{name}/__init__.py": "NAME = 1"})
+    activate(
+        "lib[plots,tables]", "noisy==1", "part==1", "wrapper==1", "speedups", "cloud-store", "cloud-queue"
+    )
+    script = project.write("train.py", "import lib\nfrom cloud import store\nlib.fit()")
+
+    made = project.repro("new", "mine", "--from", script)
+
+    case = adopted(project)
+    assert made.code == 0
+    assert list(map(str, case.reported.packages)) == ["cloud-store==1", "lib==1", "part==1", "speedups==1"]
+    assert list(map(str, case.affected[0])) == ["lib==1", "part==1"]
+    assert project.repro("run").outcomes() == {"mine": "reproduced"}
+
+
+def test_an_extra_that_the_script_does_not_need_is_never_fetched(project, index, activate):
+    index.wheel("lib", "1", requires=["huge; extra == 'all'"])
+    index.wheel("huge", "1")
+    activate("lib[all]")
+    index.requests.clear()
+
+    made = project.repro(
+        "new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')")
+    )
+
+    assert (made.code, list(map(str, adopted(project).reported.packages))) == (0, ["lib==1"])
+    assert [path for path in index.requests if "huge" in path] == []
+
+
 def test_a_failure_that_only_the_active_environment_has_is_said_to_be_so(project, index, activate, tmp_path):
     index.wheel("lib", "1")
     activate("--link-mode=copy", "lib")

@@ -8,7 +8,7 @@ import re
 import signal
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,7 +34,8 @@ from harness.workflows.authoring.pinning import Active, Pinned
 from harness.workflows.authoring.signature import proposal
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
-_IN_PACKAGE = re.compile(r"-packages/(\w+)")
+_IN_PACKAGE = re.compile(r"-packages/([\w/]+)")
+_LOADED = re.compile(r"(?m)^(?:import '|# cleanup\[2\] removing )([\w.]+)")
 _FOLDERS = re.compile(r"(?<![\w.:/])(?:/[^\s/]+)+/")
 _NO_MODULE = re.compile(r"No module named '(\w+)")
 _NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
@@ -44,7 +45,7 @@ _IN_SCRATCH = re.compile(r".*/repro-\w{8}/(script/|work/|home/|)")
 _NO_NETWORK = re.compile(
     r"name resolution|Network is unreachable|Name or service not known|URL fetch failure"
 )
-_ONLY_SEEN = "# Only what was seen. Widen it from the grid of `repro run`, or with `repro bisect`."
+_ONLY_SEEN = "# Only what was seen. `repro bisect --write` widens it."
 # The failure is at the end, and this much of it is read.
 OUTPUT_BYTES = 2**20
 
@@ -53,7 +54,9 @@ OUTPUT_BYTES = 2**20
 class Adopted:
     """What one run showed. `imported` and `involved` are the packages that script and failure name.
 
-    `signature` is TOML. `lines` are what it printed. `affected` is the header's line, from a search.
+    `raising` are those that raise the error or that it names. `needed` are others, without whose pins the
+    script was seen not to fail so. `signature` is TOML. `lines` are what it printed.
+    `affected` is the header's line, from a search.
     """
 
     body: str
@@ -64,9 +67,15 @@ class Adopted:
     signature: str
     imported: Sequence[str]
     involved: Sequence[str]
+    raising: Sequence[str]
     lines: Sequence[str]
-    undeclared: Sequence[str] = ()
+    needed: Sequence[str] = ()
     affected: str | None = None
+
+    @property
+    def roots(self) -> set[str]:
+        """Return the packages that its header pins."""
+        return {*self.imported, *self.raising, *self.needed}
 
     @property
     def pattern(self) -> str | None:
@@ -74,11 +83,12 @@ class Adopted:
         value = tomllib.loads(f"it = {self.signature}")["it"]
         return value if isinstance(value, str) else None
 
-    def with_what_it_lacked(self, reason: str) -> "Adopted | None":
-        """For a package that another imports without requiring it, as Keras does its backend."""
-        lacked = self.active.providers(_NO_MODULE.findall(reason))
-        new = [name for name in lacked if name not in (*self.imported, *self.undeclared)]
-        return replace(self, undeclared=[*self.undeclared, *new]) if new else None
+    def needing(self, names: Iterable[str]) -> "Adopted":
+        return replace(self, needed=sorted({*self.needed, *names}))
+
+    def lacked(self, reason: str) -> set[str]:
+        """Return the installed packages whose absence is the reason why its case failed."""
+        return set(self.active.providers(_NO_MODULE.findall(reason))) - self.roots
 
 
 @dataclass(frozen=True)
@@ -108,9 +118,31 @@ def adopt(
     title, symptom = _symptom(ending, lines, signature, output, body)
 
     uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
-    imported = active.providers(one.imported.module for one in uses)
-    involved = active.providers(_IN_PACKAGE.findall("".join(lines)))
-    return Adopted(body, active, ending, timeout, title, symptom, imported, involved, lines)
+    imported = active.providers(str(use.imported) for use in uses)
+    involved = active.providers(_modules_in(lines))
+    raising = active.providers(_modules_in(_raising_lines(lines)))
+    return Adopted(body, active, ending, timeout, title, symptom, imported, involved, raising, lines)
+
+
+def packages_loaded(name: str, draft: Adopted, failing: Failing, activity: Activity) -> list[str]:
+    """Run the script once more, and return the packages of all the modules that Python says it loaded."""
+    variables = {**draft.active.facts.env, "PYTHONVERBOSE": "1"}
+    job = Job(name, draft.body.encode(), draft.timeout, usable_memory(), (), variables)
+    _, output = run_script(failing.environment, job, activity, "the script, to see what it loads")
+    return draft.active.providers(_LOADED.findall(output.decode(errors="replace")))
+
+
+def _modules_in(lines: Sequence[str]) -> list[str]:
+    return [path.replace("/", ".") for path in _IN_PACKAGE.findall("".join(lines))]
+
+
+def _raising_lines(lines: Sequence[str]) -> list[str]:
+    """Return the innermost frame of the last traceback, and the line of its error."""
+    frames = [number for number, line in enumerate(lines) if line.lstrip().startswith('File "')]
+    if not frames:
+        return []
+    error = next((line for line in lines[frames[-1] + 1 :] if line[:1].strip()), "")
+    return [lines[frames[-1]], error]
 
 
 def case_text(adopted: Adopted, pinned: Pinned) -> str:
@@ -121,7 +153,9 @@ def case_text(adopted: Adopted, pinned: Pinned) -> str:
     if pinned.indexes:
         for_uv += header_lines(pinned.indexes)
     suspects = [one for one in imported if one in involved] or imported
-    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved}}
+    # These would be installed anyway, so it is their version that the bug needs.
+    held = active.closure(imported).intersection(adopted.needed)
+    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved, *held}}
     timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
     title = shortened(_FOLDERS.sub("", redacted(adopted.title)), 100)
     header = [

@@ -1,7 +1,8 @@
 """The few pins and the date that bring back what a script had in the active environment."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
@@ -31,40 +32,42 @@ class Active:
     def python(self) -> Python:
         return Python(".".join(self.interpreter.version.split(".")[:2]))
 
-    @property
+    @cached_property
     def packages(self) -> dict[str, Distribution]:
         return {self.facts.family(name).name: one for name, one in self.interpreter.installed.items()}
 
     def providers(self, modules: Iterable[str]) -> list[str]:
-        tops = {module.partition(".")[0] for module in modules}
-        return sorted(name for name, one in self.packages.items() if tops.intersection(one.modules))
+        """Return the packages that hold these modules, which are given by their dotted names."""
+        packages = self.packages
+        wanted = set(modules)
+        found: set[str] = set()
+        for module in wanted:
+            top = module.partition(".")[0]
+            sharing = [name for name, package in packages.items() if top in package.modules]
+            # Many packages have a part of a namespace such as `google`.
+            holding = [name for name in sharing if _holds(packages[name], module)]
+            has_a_part_named = any(other.startswith(f"{module}.") for other in wanted)
+            found.update(holding if holding or has_a_part_named else sharing)
+        return sorted(found)
+
+    def can_be_pinned(self, name: str) -> bool:
+        url = self.packages[name].url
+        if not url:
+            return True
+        place = local_path(url.partition("#")[0])
+        return place is not None and not place.is_dir()
 
     def pin(self, name: str) -> Need:
-        one = self.packages[name]
-        if one.url and (not (place := local_path(one.url.partition("#")[0])) or place.is_dir()):
+        if not self.can_be_pinned(name):
             remedy = "Install a release of it, or copy the code that is needed into the script."
             raise UsageError(
                 f"{name} was installed from a folder or a URL, which a case cannot name. {remedy}"
             )
-        return Need(name, f"=={Version(one.version).public}")
-
-    def optional_parts(self, name: str) -> set[str]:
-        """What its extras add, for each extra that is installed whole."""
-        declared, minor = self._requirements(name), self.python.minor
-        extras = {word for need in declared for word in need.marker.split('"') if "extra" in need.marker}
-        plain = {need.name for need in in_force(declared, minor)}
-        parts = [
-            {need.name for need in in_force(declared, minor, extra)} - plain
-            for extra in extras.difference(self.facts.family(name).extras)
-        ]
-        return {one for part in parts if part <= self.packages.keys() for one in part}
-
-    def with_optional_parts(self, roots: Collection[str]) -> set[str]:
-        return {*roots, *(part for name in roots for part in self.optional_parts(name))}
+        return Need(name, f"=={Version(self.packages[name].version).public}")
 
     def releases_for(self, roots: Collection[str]) -> dict[str, str]:
         """Return the version of each distribution that these packages bring along, under its own name."""
-        needed = self.closure(self.with_optional_parts(roots))
+        needed = self.closure(roots)
         return {
             name: distribution.version
             for name, distribution in self.interpreter.installed.items()
@@ -89,6 +92,10 @@ class Active:
         return needs(parsed, self.facts)
 
 
+def _holds(package: Distribution, module: str) -> bool:
+    return any(f"{module}.".startswith(f"{own}.") for own in package.own_modules)
+
+
 @dataclass(frozen=True)
 class Pinned:
     """What a case's header says of its packages. The `indexes` still have their credentials."""
@@ -101,18 +108,32 @@ class Pinned:
 def pins_for(
     roots: Collection[str], active: Active, resolver: Resolver, indexes: CaseIndexes | None
 ) -> Pinned:
-    """Pin the `roots`, and whatever else would differ on the day of the newest package."""
-    roots = active.with_optional_parts(roots)
-    wanted: Mapping[str, Need] = {name: active.pin(name) for name in active.closure(roots)}
-    empty = Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes)
+    """Pin the `roots`. Their dependencies follow from the day of the newest upload among them all."""
+    wanted = {name: active.pin(name) for name in active.closure(roots)}
+    empty = _empty_request(active, indexes)
     entries = [Entry(name, need.specifier) for name, need in wanted.items()]
     as_of = Releases(resolver.index_for(empty.indexes), active.facts).newest_upload(entries)
     # uv ties only a package that is asked for to its source, and would first look for another elsewhere.
-    pinned = roots | {name for name in wanted if empty.indexes and empty.indexes.source_of(name)}
+    pinned = {*roots, *(name for name in wanted if empty.indexes and empty.indexes.source_of(name))}
+    return Pinned([wanted[name] for name in sorted(pinned)], as_of, indexes)
+
+
+def drifting_from(pinned: Pinned, active: Active, resolver: Resolver) -> set[str]:
+    """Return the dependencies that would get another version than the active one, unless they are pinned."""
+    roots = {need.name for need in pinned.needs}
+    wanted = {name: active.pin(name) for name in active.closure(roots)}
+    empty = _empty_request(active, pinned.indexes)
+    drifting: set[str] = set()
     while True:
-        request = replace(empty, needs=tuple(wanted[name] for name in sorted(pinned)), as_of=as_of)
+        request = replace(
+            empty, needs=tuple(wanted[name] for name in sorted(roots | drifting)), as_of=pinned.as_of
+        )
         found = active.facts.by_family(resolver.solved(request, "the script's packages"))
         differing = {name for name, need in wanted.items() if name in found and found[name] != need.pin}
-        if differing <= pinned:
-            return Pinned(list(request.needs), as_of, indexes)
-        pinned |= differing
+        if differing <= roots | drifting:
+            return drifting
+        drifting |= differing - roots
+
+
+def _empty_request(active: Active, indexes: CaseIndexes | None) -> Request:
+    return Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes)

@@ -13,22 +13,30 @@ from harness.core.model import BUG, Case, Cell, Python
 from harness.core.text import counted
 from harness.formats.bisect import BisectReport
 from harness.formats.results import CellResult
-from harness.project.case import read_case
+from harness.project.case import parse_case, read_case
 from harness.project.loading import MATRIX, Project
 from harness.reporters.progress import Progress
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.workflows.authoring import silent_values
-from harness.workflows.authoring.adopting import Adopted, adopt, body_of, case_text, under_header_of
+from harness.workflows.authoring.adopting import (
+    Adopted,
+    adopt,
+    body_of,
+    case_text,
+    packages_loaded,
+    under_header_of,
+)
 from harness.workflows.authoring.environments import (
     earlier_sides,
     failing_side,
     good_side,
     origins_in_the_repository,
 )
+from harness.workflows.authoring.fewest_pins import with_fewest_pins
 from harness.workflows.authoring.origins import Origins, notes_on
-from harness.workflows.authoring.pinning import pins_for
+from harness.workflows.authoring.pinning import Pinned, drifting_from, pins_for
 from harness.workflows.authoring.reducing import (
     Sides,
     SilentDifference,
@@ -105,6 +113,7 @@ class Author:
         if self._origins:
             self._origins.check_can_be_written()
         self._indexes: CaseIndexes | None = None
+        self._results: dict[str, CellResult] = {}
 
     def drafted(self) -> Adopted:
         script, body, sides = self._asked.script, self._body, self._sides
@@ -112,25 +121,23 @@ class Author:
         if on_good and ended_well(on_bad := sides.on_bad(body)[0]):
             silent = SilentDifference.of(script, body, sides)
             draft = self._adopted(silent.asserting(silent.marked), silent_values.MESSAGE)
-            draft = self._written(replace(draft, title=silent_values.TITLE))
+            draft, _ = self.on_its_pins(self._written(replace(draft, title=silent_values.TITLE)))
             return self._shrunk(draft, silent.smaller(sides.after(on_good, on_bad)))
         draft = self._written(self._adopted(body, self._asked.signature))
         if not self._asked.reduce:
             return draft
+        draft, _ = self.on_its_pins(draft)
         if not on_good:
             # Without a good side, a script may shrink to one that never worked.
-            draft, _ = self.on_its_pins(draft)
             on_good = self._look_for_a_good_side()
         return self._shrunk(
             draft, smaller_failures(draft, self._sides.after(draft.ending, on_good or draft.ending))
         )
 
     def on_its_pins(self, draft: Adopted) -> tuple[Adopted, CellResult]:
-        while (result := self._result()).outcome == "broken":
-            if not (fuller := draft.with_what_it_lacked(result.reason)):
-                break
-            draft = self._saved(fuller)
-        return draft, result
+        """Save the draft with the fewest pins on which it reproduces, and return how it fares on them."""
+        draft = with_fewest_pins(draft, self._result, self._drifting, self._loaded)
+        return self._saved(draft), self._result(draft)
 
     def blamed(self, draft: Adopted) -> BisectReport | None:
         """Puts what it finds into the case's header. None without a good side."""
@@ -193,7 +200,7 @@ class Author:
             return draft
         # It may import less now. The signature stays, since every step was held to it.
         return self._saved(
-            replace(self._adopted(best, draft.pattern), title=draft.title, undeclared=draft.undeclared)
+            replace(self._adopted(best, draft.pattern), title=draft.title, needed=draft.needed)
         )
 
     def _adopted(self, body: str, signature: str | None) -> Adopted:
@@ -221,23 +228,40 @@ class Author:
         return draft
 
     def _text(self, draft: Adopted) -> str:
-        """Pin the draft's packages, and return its case."""
-        roots = {*draft.imported, *draft.involved, *draft.undeclared}
-        releases = draft.active.releases_for(roots)
+        """Return the text for the case's file, and note the indexes that go with it."""
+        pinned = self._pinned(draft)
+        self._indexes = pinned.indexes
+        return case_text(draft, pinned)
+
+    def _pinned(self, draft: Adopted) -> Pinned:
+        releases = draft.active.releases_for(draft.roots)
         origins = self._origins or origins_in_the_repository(releases, self._project.facts)
-        self._indexes = origins.for_case(releases, self._path.parent) if origins else None
-        return case_text(draft, pins_for(roots, draft.active, self._resolver, self._indexes))
+        indexes = origins.for_case(releases, self._path.parent) if origins else None
+        return pins_for(draft.roots, draft.active, self._resolver, indexes)
+
+    def _drifting(self, draft: Adopted) -> set[str]:
+        return drifting_from(self._pinned(draft), draft.active, self._resolver)
+
+    def _loaded(self, draft: Adopted) -> list[str]:
+        return packages_loaded(self._path.stem, draft, self._failing, self._progress)
 
     def _case(self) -> Case:
         """Return the case that was written, with the credentials that its header leaves out."""
         case, _ = read_case(self._path, self._project.facts)
         return replace(case, indexes=self._indexes)
 
-    def _result(self) -> CellResult:
-        case = self._case()
-        cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
-        with tempfile.TemporaryDirectory(prefix="repro-") as logs:
-            return OneByOne(self._project, self._resolver, "local", self._progress, Path(logs)).result(cell)
+    def _result(self, draft: Adopted) -> CellResult:
+        """Run the draft's case in a new environment of its pins, unless that has been done."""
+        pinned = self._pinned(draft)
+        text = case_text(draft, pinned)
+        if text not in self._results:
+            case = parse_case(text, self._path, self._project.facts)
+            case = replace(case, name=self._path.stem, indexes=pinned.indexes)
+            cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
+            with tempfile.TemporaryDirectory(prefix="repro-") as logs:
+                runner = OneByOne(self._project, self._resolver, "local", self._progress, Path(logs))
+                self._results[text] = runner.result(cell)
+        return self._results[text]
 
 
 def _lines(script: str) -> str:

@@ -106,7 +106,7 @@ def command(matrix: Path | None, out: Path | None, write: bool, **given: Any) ->
     except KeyboardInterrupt:
         say(console, "Run the same command to go on from here.")
         raise
-    for line, style in _account(found, folder):
+    for line, style in _account(found, folder, write):
         say(console, line, style)
     if own:
         start = {
@@ -174,12 +174,12 @@ def _parsed(option: str, parse: Callable[[str], Value], typed: str) -> Value:
         raise UsageError(f"{option}: {failure}") from None
 
 
-def _account(found: BisectReport, folder: Path) -> list[tuple[str, str]]:
+def _account(found: BisectReport, folder: Path, write: bool) -> list[tuple[str, str]]:
     lines = [f"Good on {found.good_day}, bad on {found.bad_day}."] if found.good_day else []
     moved = [f"{one.package} {one.good or 'absent'} -> {one.bad or 'absent'}" for one in found.also_changed]
     lines += [f"Had to move with it: {', '.join(moved)}"] if moved else []
     lines += [f"Skipped {one.what}: {one.reason}" for one in found.skipped]
-    lines += [f"For a case's header: {found.affected}"] if found.affected else []
+    lines += [f"For a case's header: {found.affected}"] if found.affected and not write else []
     lines += [f"To avoid it: {found.pin}"] if found.pin else []
     lines.append(f"{counted(len(found.probes), 'run')}. Record: {shown(folder / BISECT_NAME)}")
     style = "bold green" if found.verdict == "found" else STYLES["error"]

@@ -59,7 +59,7 @@ def _about_the_far_end(merge: Merge, edge: Edge, again: Sequence[str]) -> str | 
     if last_seen is None:
         return None
     if edge.is_fix:
-        return f"No {edge.package} before {last_seen} was tried."
+        return f"This search tried no {edge.package} before {last_seen}. An older --bad widens the range."
     if not merge.is_newest_good(edge):
         return f"No {edge.package} after {last_seen} was seen to have the bug, so the range ends there."
     ends = ["--package", edge.package, "--good", str(edge.newest), "--bad", str(last_seen)]

@@ -21,6 +21,7 @@ from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
+from harness.workflows.authoring.adopting import Adopted
 from harness.workflows.authoring.scaffold import packaging_warning, template
 from harness.workflows.authoring.upstream import issue_text
 from harness.workflows.authoring.workflow import Asked, Author, already_there, write_case
@@ -84,6 +85,8 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
         if given[option] and not {**given, "from": script}[needed]:
             raise UsageError(f"--{option} goes with --{needed}.")
 
+    in_matrix = ["--matrix", str(matrix)] if matrix else []
+    draft = None
     if script:
         python = given["python"] and settings_of({"python": given["python"]}).python
         given |= {
@@ -95,19 +98,25 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
         with using_cache(), progress.showing(), ExitStack() as held:
             asked = Asked(script.absolute(), **given)
             author = Author(asked, path, project, progress, partial(say, console), held)
-            if not _from_a_script(author, asked, console):
+            draft = _from_a_script(author, asked, console)
+            if not draft:
                 return ExitCode.INCONCLUSIVE
     else:
         for written in write_case(project, path, template("blank.py.txt").replace("{today}", now()[:10])):
             say(console, f"wrote {shown(written)}")
     if project.borrowed and (warning := packaging_warning(project.root)):
         say(console, warning, "yellow")
-    run = [*program(), "run", name, *(["--matrix", str(matrix)] if matrix else [])]
+    run = [*program(), "run", name, *in_matrix]
     say(console, f"Next: edit its header, then {shlex.join(run)}")
+    if draft and not given["reduce"] and (suspect := draft.suspect):
+        ends = ["--package", suspect.name, "--good", "GOOD", "--bad", str(suspect.pin)]
+        search = shlex.join([*program(), "bisect", name, *ends, "--write", *in_matrix])
+        say(console, f"To find which releases have the bug, put one that works for GOOD: {search}")
     return ExitCode.OK
 
 
-def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
+def _from_a_script(author: Author, asked: Asked, console: Console) -> Adopted | None:
+    """Write the case, and return its draft if it reproduces."""
     draft = author.drafted()
     say(console, f"signature = {draft.signature}")
     draft, result = author.on_its_pins(draft)
@@ -116,7 +125,7 @@ def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
     if result.outcome != "reproduced":
         cause = f"In a new environment of its pins it is {result.outcome}: {result.reason}"
         say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])
-        return False
+        return None
     say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
     if asked.reduce:
         blame = author.blamed(draft)
@@ -125,7 +134,7 @@ def _from_a_script(author: Author, asked: Asked, console: Console) -> bool:
         say(console, "\nFor an upstream issue:\n", "bold")
         say(console, issue_text(draft, blame) + "\n")
         say(console, OWN_STRINGS, "yellow")
-    return True
+    return draft
 
 
 def _checked(name: str, signature: str | None) -> str:

@@ -204,6 +204,9 @@ def fit():
     assert list(map(str, case.reported.packages)) == ["cloud-store==1", "lib==1", "part==1", "speedups==1"]
     assert list(map(str, case.affected[0])) == ["lib==1", "part==1"]
     assert project.repro("run").outcomes() == {"mine": "reproduced"}
+    search = re.search("for GOOD: (.*)", made.output)[1].replace("GOOD", "2")
+    assert pasted(project, search).returncode == 0
+    assert list(map(str, adopted(project).affected[0])) == ["lib==1", "part>=1,<2"]
 
 
 def test_an_extra_that_the_script_does_not_need_is_never_fetched(project, index, activate):

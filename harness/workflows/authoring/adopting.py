@@ -16,6 +16,7 @@ from harness.backends.base import Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.evidence import FULL_DISK, Ending
+from harness.core.model import Need
 from harness.core.text import printable, shortened
 from harness.core.verdict import COULD_NOT_TEST, how_it_ended
 from harness.execution.jobs import JobRunner
@@ -82,6 +83,18 @@ class Adopted:
         """None for a signal or a time-out."""
         value = tomllib.loads(f"it = {self.signature}")["it"]
         return value if isinstance(value, str) else None
+
+    @property
+    def held(self) -> set[str]:
+        """Return the needed packages that would be installed anyway, so that their version counts."""
+        return self.active.closure(self.imported).intersection(self.needed)
+
+    @property
+    def suspect(self) -> Need | None:
+        """Return the pin whose releases are the first to search. It is a suggestion, and no verdict."""
+        indirect = [name for name in self.raising if name not in self.imported]
+        names = [*sorted(self.held), *indirect, *self.raising, *self.imported]
+        return self.active.pin(names[0]) if names else None
 
     def needing(self, names: Iterable[str]) -> "Adopted":
         return replace(self, needed=sorted({*self.needed, *names}))
@@ -153,9 +166,7 @@ def case_text(adopted: Adopted, pinned: Pinned) -> str:
     if pinned.indexes:
         for_uv += header_lines(pinned.indexes)
     suspects = [one for one in imported if one in involved] or imported
-    # These would be installed anyway, so it is their version that the bug needs.
-    held = active.closure(imported).intersection(adopted.needed)
-    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved, *held}}
+    seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved, *adopted.held}}
     timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
     title = shortened(_FOLDERS.sub("", redacted(adopted.title)), 100)
     header = [

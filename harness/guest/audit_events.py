@@ -37,6 +37,8 @@ class _Audited:
 
     def __init__(self, real: Any, event: str, arguments: Callable[..., tuple[Any, ...]]) -> None:
         self.__name__ = real.__name__
+        # Or a call of it would be taken for one into a library, whose arguments are compared.
+        self.__module__ = real.__module__
         self._real = real
         self._event = event
         self._arguments = arguments

@@ -45,6 +45,14 @@ EXPORT = """
             totals = pool.map(work, [[200, 100]])
         pathlib.Path("totals.json").write_text(json.dumps({"totals": totals}))
 """
+# Python's own `open` is no library, so how often it reads is no result.
+STEADY = """
+    import lib
+
+    for _ in range(int(lib.VERSION)):
+        open(__file__)
+    print(lib.total([1, 2]))
+"""
 SUITE = """
     import unittest
     import lib
@@ -94,7 +102,7 @@ def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix)
     project.write("app.py", "from lib import gone")
     project.write("prices.py", "import lib\ndef tripled():\n    return lib.scale(1, by=3)")
     project.write("export.py", EXPORT)
-    project.write("steady.py", "import lib\nprint(lib.total([1, 2]))")
+    project.write("steady.py", STEADY)
     project.write("report.ipynb", notebook("import lib\n%time row = 1", "lib.total([200, 100])"))
     project.write("sums.py", SUITE)
     scripts = ["export.py", "steady.py", "report.ipynb"]

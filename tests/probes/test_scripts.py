@@ -180,6 +180,7 @@ def test_equal_runs_need_no_more_and_random_values_are_counted(watched):
     ("text", "said"),
     [
         ("open('absent.csv')", "on the old side: main.py:1  FileNotFoundError"),
+        ("error = KeyError(1)\nerror.add_note('a note')\nraise error", "main.py:3  KeyError: 1 a note"),
         ("assert not (NEW and RUN == 0)", "flaky: it failed on the new side, and passed its rerun"),
         ("assert not NEW and RUN == 0", "flaky: on the old side it passed"),
         ("assert NEW or RUN", "flaky: on the old side it failed"),

@@ -43,7 +43,9 @@ class _Program:
         self._process.prepare_other_processes()
         use_up_process_ids(PROCESS_IDS_A_SHIFT * order["shift"])
         vars(builtins).update({WATCH: recorder, LIVE: recorder.live})
-        names.update(__builtins__=builtins, __annotations__={})
+        names.update(__builtins__=builtins)
+        if sys.version_info[:2] < (3, 14):
+            names.update(__annotations__={})
         # The module that is replaced is still running.
         self._starter, sys.modules["__main__"] = sys.modules["__main__"], self._module
         sys.meta_path.insert(0, self._watcher)
@@ -86,7 +88,9 @@ class _Program:
             sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
         path = os.path.abspath(path)
         loader = SourceFileLoader("__main__", path)
-        names.update(__file__=path, __cached__=None, __spec__=spec, __loader__=loader)
+        names.update(__file__=path, __spec__=spec, __loader__=loader)
+        if sys.version_info[:2] < (3, 15):
+            names.update(__cached__=None)
         if spec and not self._watcher.own.is_own(path):
             return spec.loader.get_code(spec.name), []  # type: ignore[union-attr]
         return self._watcher.file(path, is_program=True)
@@ -100,14 +104,16 @@ class _Program:
 
     def _tell(self, failure: BaseException, cell: int | None) -> None:
         """With the team's lines that led to it, the innermost first."""
+        # That module imports multiprocessing, which has to wait until the process is listened to.
+        from .workers import last_line
+
         frames = [(one.f_code.co_filename, line) for one, line in traceback.walk_tb(failure.__traceback__)]
         if isinstance(failure, SyntaxError):
             frames.append((failure.filename or "", failure.lineno or 1))
         sites = filter(None, (self._watcher.own.site_at(*one) for one in reversed(frames)))
-        said = "".join(traceback.format_exception_only(type(failure), failure)[-1:])
         self._events.write(
             "failure",
             cell=cell,
-            said=said[:4000],
+            said=last_line(failure),
             places=list(dict.fromkeys(one.place for one in sites)),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import multiprocessing.pool
 import multiprocessing.process
 import os
@@ -188,7 +189,9 @@ class Workers:
 
 
 def last_line(failure: BaseException) -> str:
-    return "".join(traceback.format_exception_only(type(failure), failure)[-1:])[:4000]
+    """Return the error with its notes, and without the source that a SyntaxError quotes above it."""
+    lines = traceback.format_exception_only(type(failure), failure)
+    return "".join(itertools.dropwhile(lambda line: line.startswith(" "), lines))[:4000]
 
 
 def _before(owner: Any, name: str, note: Callable[..., None]) -> None:

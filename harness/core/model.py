@@ -14,17 +14,25 @@ from harness.core.use_rules import Example, UseRule
 BUG = "bug"
 REPORTED = "reported"
 CURRENT = "current"
+# What a cell on a GPU runner gets beyond its case's limits. Each of its processes loads CUDA's libraries and
+# starts the card, and compiles and tunes what it computes.
+GPU_EXTRA_SECONDS = 300
+GPU_EXTRA_MEMORY = 4 * 2**30
 
 
 @dataclass(frozen=True, order=True)
 class Need:
-    """A requirement on one package, under the name of its family. A `url` is a wheel's."""
+    """A requirement on one package, under the name of its family. A `url` is a wheel's.
+
+    `hardware` are the extras that it was typed with and that choose hardware. `extras` leaves them out.
+    """
 
     name: str
     specifier: str = ""
     extras: tuple[str, ...] = ()
     marker: str = ""
     url: str = ""
+    hardware: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_early(self) -> bool:
@@ -125,12 +133,16 @@ class StackGroup:
 
 @dataclass(frozen=True)
 class Runner:
-    """A machine that lacks a `planned` runner's GPUs gives errors, not skips."""
+    """A machine that lacks a `planned` runner's GPUs gives errors, not skips.
+
+    `memory` is what is free on its machines, where that is known.
+    """
 
     name: str
     gpus: int = 0
     labels: tuple[str, ...] = ()
     planned: bool = False
+    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -219,10 +231,13 @@ CellKey = tuple[str, str, str, str]
 
 @dataclass(frozen=True)
 class Cell:
+    """Only a plan's cell knows its `build_memory`, which is what compiling its packages needs."""
+
     case: Case
     variant: Variant
     stack: Stack
     runner: Runner
+    build_memory: int = 0
 
     @property
     def key(self) -> CellKey:
@@ -231,6 +246,16 @@ class Cell:
     @property
     def is_workaround(self) -> bool:
         return self.variant.name != BUG
+
+    @property
+    def timeout(self) -> float:
+        """Return the seconds for which its script may run."""
+        return self.case.timeout + GPU_EXTRA_SECONDS if self.runner.gpus else self.case.timeout
+
+    @property
+    def memory(self) -> int:
+        """Return the bytes that are set aside for its script."""
+        return self.case.memory + GPU_EXTRA_MEMORY if self.runner.gpus else self.case.memory
 
     @property
     def bug(self) -> "Cell":

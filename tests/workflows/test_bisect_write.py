@@ -198,6 +198,13 @@ def test_a_table_of_any_form_becomes_a_list(affected):
     )
 
 
+def test_a_table_that_is_continued_after_another_stays_in_its_place():
+    rest = '\n# [tool.uv]\n# no-index = true\n# [tool.repro.workarounds.old]\n# summary = "Go back."'
+    before = header('# affected = { other = "2" }  # a' + rest)
+
+    assert edited(before.encode()).decode() == before.replace('"2" }', '"2", lib = ">=5" }')
+
+
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_byte_order_mark_and_line_endings_stay(ending, encoding):

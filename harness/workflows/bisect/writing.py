@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tomlkit.exceptions import TOMLKitError
+
 from harness.core.errors import UsageError, shown
 from harness.core.facts import Facts
 from harness.core.model import BUG, Case
@@ -27,11 +29,11 @@ class OwnCase:
 
     def change_for(self, merge: Merge) -> Change:
         """Return the edit, after reading it back to see that it changes `affected` and nothing else."""
-        content = with_affected(self.content, self.path, merge.conditions, self.facts)
         refusal = CannotMerge("`affected` is written in a form that cannot be edited safely")
         try:
+            content = with_affected(self.content, self.path, merge.conditions, self.facts)
             edited = parse_case(decode(content, self.path), self.path, self.facts)
-        except UsageError:
+        except (TOMLKitError, UsageError):
             raise refusal from None
         rest = replace(edited, script=self.case.script, affected=self.case.affected)
         if rest != self.case or list(map(clauses_of, edited.affected)) != merge.affected:

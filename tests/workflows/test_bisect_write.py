@@ -227,13 +227,15 @@ def mine(project, index):
 def test_following_its_advice_gives_an_affected_that_every_release_agrees_with(project, mine):
     before = mine.read_text()
 
-    found = project.repro("bisect", "mine", "--package=lib", "--good=3", "--bad=6")
-    assert (found.code, mine.read_text()) == (0, before)
-    assert 'says: affected = { lib = ">=5,<=6" }' in found.output
+    # In the same shell as the next, since runs count again only for the same interpreter.
+    found = pasted(project, "repro bisect mine --package=lib --good=3 --bad=6")
+    assert (found.returncode, mine.read_text()) == (0, before)
+    assert 'says: affected = { lib = ">=5,<=6" }' in found.stdout
 
-    written = pasted(project, re.search("To write that: (.*)", found.output)[1])
+    written = pasted(project, re.search("To write that: (.*)", found.stdout)[1])
     assert '- affected = { lib = "==6" }\n+ affected = { lib = ">=5,<=6" }' in written.stdout
-    assert all(run["resumed"] for run in json.loads((found.out / "bisect.json").read_text())["probes"])
+    record = json.loads((project.root / "reports/bisect.json").read_text())
+    assert {run["resumed"] for run in record["probes"]} == {True}
 
     assert pasted(project, re.search("To find the fix: (.*)", written.stdout)[1]).returncode == 0
     assert mine.read_text() == before.replace('lib = "==6"', 'lib = ">=5,<8"')

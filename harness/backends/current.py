@@ -87,9 +87,7 @@ class CurrentBackend:
         if self._interpreter.user_base:
             # The cell's own HOME would hide what `pip install --user` put there.
             variables["PYTHONUSERBASE"] = self._interpreter.user_base
-        return Place(
-            self._python, variables, kernels_of(f"current-{self.identity()[:20]}"), uses_machines_cuda=True
-        )
+        return Place(self._python, variables, kernels_of(f"current-{self.identity()[:20]}"))
 
     @property
     def _interpreter(self) -> Interpreter:

@@ -44,9 +44,10 @@ class Place:
     read_only: Sequence[Path] = ()
     # What even a confined job may write to.
     writable: Sequence[Path] = ()
-    # The folder of a CUDA that was installed for it, and whether it may use this machine's CUDA.
+    # The folder of a CUDA that was installed for it.
     cuda: Path | None = None
-    uses_machines_cuda: bool = False
+    # If its CUDA is pinned, the folders of the libraries in its wheels. They replace this machine's.
+    pinned_cuda: Sequence[Path] | None = None
 
 
 class Host:
@@ -156,8 +157,10 @@ def _search_paths(place: Place, job: Job, scratch: Path) -> dict[str, str]:
 
     # Some Pythons and GPU drivers are found only through this machine's library path.
     machines_libraries = os.environ.get("LD_LIBRARY_PATH", "")
-    if job.gpus and not place.uses_machines_cuda:
-        machines_libraries = without_cuda(machines_libraries, scratch / "libraries")
+    if job.gpus and machines_libraries and place.pinned_cuda is not None:
+        # A package such as ONNX Runtime finds CUDA only on this path.
+        others = without_cuda(machines_libraries, scratch / "libraries")
+        machines_libraries = ":".join(filter(None, [*map(str, place.pinned_cuda), others]))
     libraries = ":".join(filter(None, [place.variables.get("LD_LIBRARY_PATH"), machines_libraries]))
     if libraries:
         variables["LD_LIBRARY_PATH"] = libraries

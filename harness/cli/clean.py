@@ -1,5 +1,7 @@
 """repro clean"""
 
+import os
+
 import click
 
 from harness.backends.docker.cleanup import remove_abandoned_containers, remove_images, remove_kernel_caches
@@ -19,7 +21,8 @@ def command() -> ExitCode:
         try:
             containers = remove_abandoned_containers(engine)
         except NoEngine:
-            if engine.was_chosen:
+            # Docker Desktop makes its context the current one, also for those who never start it.
+            if os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT"):
                 raise
             say(console, "No Docker engine answers, so no image was removed.")
             return ExitCode.OK

@@ -78,6 +78,13 @@ class Family:
             return False
         return len(self.distributions(gpu, {self.name: version})) == 1
 
+    def only_build_of(self, version: str) -> str | None:
+        """Return the member that has this release here, if the family's own name does not have it."""
+        flavour = self._fitting(False, {self.name: version})
+        if flavour and flavour.platform and flavour.gpu is None and not flavour.behind_own_name:
+            return flavour.install.name
+        return None
+
     def preferring(self, extras: Collection[str]) -> "Family":
         """Return the family with the GPU builds that one of these extras chooses ahead of the others."""
         chosen = [

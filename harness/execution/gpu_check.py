@@ -1,6 +1,7 @@
 """Making sure that each framework which a job uses computes on the job's GPU, and not on the CPU."""
 
 import ast
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,8 +12,8 @@ from harness import guest
 from harness.backends.base import NOTING, Job
 from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
-from harness.execution.job_log import JobResult, note
-from harness.guest.gpu_check import FRAMEWORKS, IMPORTED, STEP_MARK
+from harness.execution.job_log import KEPT_END, JobResult, note
+from harness.guest.gpu_check import FRAMEWORKS, MULTIPLIED, STEP_MARK
 
 # On a card that is newer than its kernels, TensorFlow first compiles them for up to half an hour.
 CHECK_TIMEOUT = 45 * 60
@@ -21,6 +22,10 @@ CHECK_MEMORY = 8 * 2**30
 
 class UnusableGpu(SetupError):
     """Raised when a job would fall back to the CPU, or may have."""
+
+
+class FailedGpuCheck(UnusableGpu):
+    """Raised when the check itself shows that a framework cannot use the card."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,15 @@ class _Trial:
 
 
 @dataclass(frozen=True)
+class _Run:
+    """One run of the job: the frameworks that it imported, and those of them from which it hid the card."""
+
+    result: JobResult
+    imported: list[str]
+    hidden_from: list[str]
+
+
+@dataclass(frozen=True)
 class GpuChecks:
     """Runs a job that has GPUs, with the checks around it. `execute` adds a job's output to `log`."""
 
@@ -40,52 +54,72 @@ class GpuChecks:
     log: IO[bytes]
 
     def run(self, job: Job) -> JobResult:
-        """Run the job, or raise UnusableGpu.
+        """Run the job, or raise UnusableGpu. A refused job leaves no outputs to be taken for results."""
+        try:
+            return self._run_between_checks(job)
+        except UnusableGpu:
+            if job.outputs:
+                for file in job.outputs.iterdir():
+                    file.unlink()
+            raise
 
-        A framework that the script imports outright is checked first. Any other is checked afterwards, if
-        one of the job's processes has imported it.
-        """
+    def _run_between_checks(self, job: Job) -> JobResult:
+        """Check first the frameworks that the script imports outright, and afterwards the others."""
         trials = {framework: self._check(framework, job) for framework in _imported_outright(job.script)}
-        result, imported = self._execute_and_note_imports(job)
-        checked_late = [framework for framework in imported if framework not in trials]
+        run = self._execute_and_note_imports(job)
+        used = dict.fromkeys([*run.imported, *(_imported_anywhere(job.script) if job.self_contained else ())])
+        checked_late = [framework for framework in used if framework not in trials]
         for framework in checked_late:
             trials[framework] = self._check(framework, job)
-        if checked_late and result.ending.limit == "time" and job.self_contained:
-            note(
-                self.log,
-                "It may have spent its time compiling kernels. Those are cached now, so it runs again.",
-            )
-            result, imported = self._execute_and_note_imports(job)
+        if checked_late and run.result.ending.limit == "time" and job.self_contained:
+            note(self.log, "It may have spent its time compiling kernels. With those cached, it runs again.")
+            run = self._execute_and_note_imports(job)
 
-        for framework in imported:
-            trial = trials.get(framework) or self._check(framework, job)
-            if IMPORTED not in trial.steps:
+        for framework in run.imported:
+            if framework not in trials:
+                trials[framework] = self._check(framework, job)
+            self._refuse_if_in_doubt(framework, trials[framework], run)
+        passed = [name for name, trial in trials.items() if MULTIPLIED in trial.steps and not trial.failure]
+        return replace(run.result, passed_on_gpu=tuple(passed))
+
+    def _refuse_if_in_doubt(self, framework: str, trial: _Trial, run: _Run) -> None:
+        """Raise UnusableGpu unless the job's own use of a framework can only have been on the card."""
+        if MULTIPLIED in trial.steps:
+            if framework in run.hidden_from:
                 raise UnusableGpu(
-                    f"it is not known whether {framework} used the GPU: the script imported it, "
-                    f"and the GPU check cannot ({trial.failure})"
+                    f"{framework} computed on the CPU: the script or a package that it imports "
+                    "hid the card with CUDA_VISIBLE_DEVICES"
                 )
-        return result
+        elif trial.failure and not self._failed_with(trial.failure, run.result):
+            raise UnusableGpu(
+                f"it is not known whether {framework} used the GPU: the script got further with it "
+                f"than the GPU check ({trial.failure})"
+            )
 
-    def _execute_and_note_imports(self, job: Job) -> tuple[JobResult, list[str]]:
+    def _failed_with(self, error: str, result: JobResult) -> bool:
+        # A long error was shortened.
+        return bool(result.ending.code) and error[:80] in self._printed(result)
+
+    def _execute_and_note_imports(self, job: Job) -> _Run:
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             outputs = job.outputs or Path(scratch)
-            noting_job = replace(
-                job,
-                inputs={**job.inputs, NOTING: guest.NOTING_FRAMEWORKS},
-                variables={**job.variables, "REPRO_FRAMEWORKS": " ".join(FRAMEWORKS)},
-                outputs=outputs,
-            )
-            result = self.execute(noting_job)
+            inputs = {**job.inputs, NOTING: guest.NOTING_FRAMEWORKS}
+            inputs["frameworks"] = " ".join(FRAMEWORKS).encode()
+            result = self.execute(replace(job, inputs=inputs, outputs=outputs))
             imported = []
+            hidden_from = []
             for framework in FRAMEWORKS:
-                marker = outputs / f"imported-{framework}"
-                if marker.exists():
-                    marker.unlink()
+                importers = _take_processes(outputs, f"gpu-imported-{framework}-")
+                without_card = _take_processes(outputs, f"gpu-hidden-{framework}-")
+                if importers:
                     imported.append(framework)
-        return result, imported
+                    # It is usual to hide the card from some workers.
+                    if importers <= without_card:
+                        hidden_from.append(framework)
+        return _Run(result, imported, hidden_from)
 
     def _check(self, framework: str, job: Job) -> _Trial:
-        """Raise UnusableGpu if the framework fails on the card at a step that works without it.
+        """Raise FailedGpuCheck if the framework fails on the card at a step that works without it.
 
         A framework that fails anywhere may be the very bug that the job is there to show.
         """
@@ -98,11 +132,10 @@ class GpuChecks:
             on_cpu = self._try(framework, "cpu", job)
             if on_cpu.failure and on_cpu.steps == on_gpu.steps:
                 note(
-                    self.log,
-                    f"{framework} fails at the same step without the GPU, so the GPU is not the cause",
+                    self.log, f"{framework} fails at the same step without the GPU, so that is not the cause"
                 )
                 return on_gpu
-        raise UnusableGpu(f"the GPU is not usable: {on_gpu.failure}")
+        raise FailedGpuCheck(f"the GPU is not usable: {on_gpu.failure}")
 
     def _try(self, framework: str, device: str, job: Job) -> _Trial:
         # With the job's own variables and cards, since either can hide a GPU.
@@ -117,8 +150,7 @@ class GpuChecks:
             confined=job.confined,
         )
         result = self.execute(check)
-        self.log.seek(result.printed.start)
-        lines = self.log.read().decode(errors="replace").splitlines()
+        lines = self._printed(result).splitlines()
         steps = tuple(line.removeprefix(STEP_MARK) for line in lines if line.startswith(STEP_MARK))
 
         ending = result.ending
@@ -128,6 +160,23 @@ class GpuChecks:
         if result.evidence.last_error and not ending.limit:
             failure = result.evidence.last_error
         return _Trial(steps, failure, hit_a_limit=bool(ending.limit))
+
+    def _printed(self, result: JobResult) -> str:
+        """Return the end of what a job printed, and leave the log ready for more."""
+        end_of_log = self.log.tell()
+        start = max(result.printed.start, result.printed.stop - KEPT_END)
+        self.log.seek(start)
+        printed = self.log.read(result.printed.stop - start)
+        self.log.seek(end_of_log)
+        return printed.decode(errors="replace")
+
+
+def _take_processes(outputs: Path, prefix: str) -> set[str]:
+    """Remove the notes whose names start so, and return the ids of the processes that left them."""
+    notes = list(outputs.glob(f"{prefix}*"))
+    for path in notes:
+        path.unlink()
+    return {path.name.removeprefix(prefix) for path in notes}
 
 
 def _imported_outright(script: bytes) -> list[str]:
@@ -144,4 +193,14 @@ def _imported_outright(script: bytes) -> list[str]:
         elif isinstance(statement, ast.ImportFrom) and statement.module:
             modules.append(statement.module)
     packages = {module.partition(".")[0] for module in modules}
+    return [framework for framework in FRAMEWORKS if framework in packages]
+
+
+def _imported_anywhere(script: bytes) -> list[str]:
+    """Return the frameworks of which the script's text has an import, also in a string for another Python.
+
+    A worker that is given a PYTHONPATH of its own notes none of its imports.
+    """
+    found = re.findall(r"\bimport (\w+)|\bfrom (\w+)[\w.]* import\b", script.decode(errors="replace"))
+    packages = {imported or imported_from for imported, imported_from in found}
     return [framework for framework in FRAMEWORKS if framework in packages]

@@ -23,6 +23,8 @@ class JobResult:
     evidence: Evidence
     printed: range
     reused: bool = False
+    # The frameworks that passed every step of the GPU check.
+    passed_on_gpu: tuple[str, ...] = ()
 
 
 def note(log: IO[bytes], text: str) -> None:

@@ -11,7 +11,7 @@ from harness.core.model import Cell, Skip, label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted
 from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
-from harness.execution.gpu_check import UnusableGpu
+from harness.execution.gpu_check import FailedGpuCheck, UnusableGpu
 from harness.execution.job_log import note
 from harness.execution.jobs import JobRunner
 from harness.execution.memory import why_stopped_early, why_too_large
@@ -25,7 +25,8 @@ class Attempt:
     seconds: float
     gpus: tuple[Gpu, ...]
     reused: bool = False
-    gpu_refused: bool = False
+    failed_gpu_check: bool = False
+    passed_on_gpu: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,16 @@ class Placement:
         try:
             result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)
         except UnusableGpu as refusal:
-            return Attempt(Judgement("error", str(refusal)), 0, claim.devices, gpu_refused=True)
+            failed_check = isinstance(refusal, FailedGpuCheck)
+            return Attempt(Judgement("error", str(refusal)), 0, claim.devices, failed_gpu_check=failed_check)
         if result.ending.limit == "time" and claim.had_company:
             return self.attempt(jobs, facts, log, alone=True)
         judgement = judge(cell, result.ending, result.evidence)
         if result.ending.limit == "memory" and job.memory_limit < own_limit:
             judgement = Judgement("error", why_stopped_early(cell, job.memory_limit))
-        return Attempt(judgement, result.ending.seconds, claim.devices, result.reused)
+        return Attempt(
+            judgement, result.ending.seconds, claim.devices, result.reused, passed_on_gpu=result.passed_on_gpu
+        )
 
 
 def place(cell: Cell, backend: Backend) -> Placement | Skip:

@@ -8,7 +8,9 @@ It prints a marked line after each step that worked.
 
 from __future__ import annotations
 
+import glob
 import importlib
+import importlib.util
 import os
 import sys
 from typing import Any, Callable, NamedTuple
@@ -63,11 +65,22 @@ FRAMEWORKS = {
 }
 
 
+def is_only_a_helper(framework: str) -> bool:
+    """Return whether this is `tensorflow-cpu` beside another framework. Teams have it to read data."""
+    if framework != "tensorflow":
+        return False
+    is_cpu_build = any(glob.glob(f"{glob.escape(folder)}/tensorflow_cpu-*.dist-info") for folder in sys.path)
+    return is_cpu_build and any(importlib.util.find_spec(other) for other in FRAMEWORKS if other != framework)
+
+
 def check(framework: str, on_gpu: bool) -> None:
     # Otherwise it takes all of the card's memory.
     os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     if not on_gpu:
         os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
+    if is_only_a_helper(framework):
+        print("tensorflow-cpu is not meant for the GPU, and another framework is installed.")
+        return
     steps = FRAMEWORKS[framework]
 
     module = importlib.import_module(framework)

@@ -15,10 +15,21 @@ VIEW, EVENTS_NAME, RECORDER = "REPRO_VIEW", "tests.jsonl", "_repro_recorder"
 ROOT = Path(__file__).parent.parent
 
 
+def note_frameworks(view: Path) -> None:
+    """On a GPU runner, have the view's Pythons note their frameworks, whatever PYTHONPATH they are given."""
+    noting = ROOT / "in/noting"
+    if (noting / "_repro_frameworks.py").exists():
+        (packages,) = view.glob("venv/lib/python*/site-packages")
+        (packages / "~repro-frameworks.pth").write_text(
+            f"import sys; sys.path.append({str(noting)!a}); import _repro_frameworks; sys.path.pop()\n"
+        )
+
+
 def main(kind: str, arguments: list[str]) -> None:
     view = Path(os.environ.pop(VIEW))
     environment, python = str(view / "venv"), str(view / "venv/bin/python")
     (view / "job-folder").write_bytes(os.fsencode(ROOT))
+    note_frameworks(view)
     os.environ.update(
         HOME=os.path.realpath(view / "home"),
         # Its usual folder is /dev/shm, which both sides share where there is no isolation.

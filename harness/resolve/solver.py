@@ -1,6 +1,7 @@
 """A request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -69,6 +70,10 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
 def _spelled(need: Need, request: Request) -> Need:
     """An exact version tells the flavour at once, which saves a round."""
     family = request.facts.family(need.name)
+    preferred = request.prefer.get(need.name)
+    if preferred and not need.specifier and (only_build := family.only_build_of(preferred)):
+        # Under its own name it would have to move to a later release.
+        return replace(need, name=only_build)
     if (
         need.name != family.name
         or not need.pin

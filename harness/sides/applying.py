@@ -70,8 +70,14 @@ def upgrade_of(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> 
             fits = SpecifierSet(entry.specifier).contains(versions[name], True) and more == set(entry.extras)
             if not fits or (named and not entry.pin):
                 is_nightly = name != entry.name == required.facts.family(name).nightly
+                # As `tensorflow-macos` is from 2.16.
+                is_replaced = (
+                    entry.name in pair.old.resolution.pins and entry.name not in pair.new.resolution.pins
+                )
                 edits[entry] = Need(
-                    spelled[name] if is_nightly else entry.name, f"=={versions[name]}", tuple(sorted(more))
+                    spelled[name] if is_nightly or is_replaced else entry.name,
+                    f"=={versions[name]}",
+                    tuple(sorted(more)),
                 )
     declared = {
         required.facts.family(entry.name).name for entry in required.entries if entry.role == "direct"

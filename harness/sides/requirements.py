@@ -131,8 +131,8 @@ def _with_own_flavour(family: Family, asked: Sequence[Entry], facts: Facts, note
             notes.append(f"Replaced with this system's build of {family.name}: {name}")
     if not usable:
         return family
-    # Without these, the family's own name would be an empty package, or one that cannot use a GPU.
-    needed = [flavour for flavour in family.flavours if flavour.behind_own_name]
+    # Where a flavour is for every runner, the family's own name is an empty package or is not there.
+    needed = [flavour for flavour in family.flavours if flavour.gpu is None]
     if usable[0] == family.name:
         return replace(family, flavours=(*needed, *(flavour for flavour in family.flavours if flavour.gpu)))
     # A flavour that the facts know exists only where they say; elsewhere the family's own name stands in.

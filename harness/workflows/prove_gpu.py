@@ -73,10 +73,9 @@ class _Proof:
         training = self._attempt(self.placement, log)
         card = f"{training.gpus[0].name} (driver {training.gpus[0].driver})"
         reason = training.judgement.reason
-        yield Step(
-            self.subject, f"the GPU check passes on {card}", reason if training.gpu_refused else None, log
-        )
-        if training.gpu_refused:
+        has_passed = self.framework in training.passed_on_gpu
+        yield Step(self.subject, f"the GPU check passes on {card}", None if has_passed else reason, log)
+        if not has_passed:
             return
         has_trained = training.judgement.outcome == "clean"
         yield Step(self.subject, "a case trains on the card", None if has_trained else reason, log)
@@ -87,7 +86,7 @@ class _Proof:
         hidden = replace(cell, variant=replace(cell.variant, env={"CUDA_VISIBLE_DEVICES": "-1"}))
         log = self.logs / f"{self.framework}-with-the-card-hidden.log"
         fallback = self._attempt(replace(self.placement, cell=hidden), log)
-        failure = None if fallback.gpu_refused else f"its script ran ({fallback.judgement.reason})"
+        failure = None if fallback.failed_gpu_check else f"its script ran ({fallback.judgement.reason})"
         yield Step(self.subject, "with the card hidden, the cell is refused", failure, log)
 
     def _attempt(self, placement: Placement, log: Path) -> Attempt:

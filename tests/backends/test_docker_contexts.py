@@ -27,7 +27,8 @@ def test_the_engine_is_that_of_the_chosen_context(project, engine, tmp_path):
     assert reaches_the_engine(DOCKER_CONTEXT="good")
     docker("context", "use", "gone")
     assert not reaches_the_engine()
-    assert f"answers at unix://{tmp_path}/gone.sock" in project.repro("clean").output
+    assert f"answers at unix://{tmp_path}/gone.sock" in project.repro("doctor").output
+    assert project.repro("clean").code == 0
     assert reaches_the_engine(DOCKER_CONTEXT="good")
     assert reaches_the_engine(DOCKER_CONTEXT="gone", DOCKER_HOST=address)
     assert not reaches_the_engine(DOCKER_CONTEXT="mistyped")

@@ -98,6 +98,27 @@ def test_cudas_own_tools_come_first_and_this_machines_cuda_never(project, index)
     assert "libraries: libcuda.so.1 ." in run.log()
 
 
+@pytest.mark.parametrize(
+    ("package", "files", "found"),
+    [("plain", {}, "this machine's"), ("torch", {"nvidia/cudnn/lib/libcudnn.so.9": "pinned"}, "pinned")],
+)
+def test_a_package_that_looks_on_the_library_path_still_finds_a_cuda(project, index, package, files, found):
+    index.wheel(package, "1.0", files=files)
+    machine = project.write("machine/libcudnn.so.9", "this machine's").parent
+    body = """
+        import glob, os
+        for folder in os.environ["LD_LIBRARY_PATH"].split(":"):
+            for path in glob.glob(f"{folder}/libcudnn*"):
+                print("cuDNN:", open(path).read())
+    """
+    project.case("one", body, dependencies=[package])
+    cards(project, HOPPER)
+
+    run = project.repro("run", "--runner", "gpu", LD_LIBRARY_PATH=machine)
+
+    assert re.findall("cuDNN: (.*)", run.log()) == [found]
+
+
 COMPILES_ONCE = """
 kernel = os.environ["CUDA_CACHE_PATH"] + "/kernel"
 if not os.path.exists(kernel):

@@ -45,9 +45,10 @@ def test_only_a_failure_that_needs_the_card_is_the_gpus(project, index, torch, o
     "use",
     [
         "__import__('tor' + 'ch')",
-        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import torch'], check=True)",
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import tor' + 'ch'], check=True)",
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import torch'], env={'A': 'b'})",
     ],
-    ids=["by a computed name", "in a child"],
+    ids=["by a computed name", "in a child", "in a child with its own variables"],
 )
 def test_a_fall_back_is_found_however_the_framework_is_imported(project, index, use):
     cell = run_on_the_gpu(project, index, FALLS_BACK, f"{use}\n{FAILS}").cell()
@@ -73,6 +74,34 @@ def test_a_framework_that_only_the_script_can_import_is_not_known_to_use_the_gpu
     assert "it is not known whether torch used the GPU" in cell["reason"]
 
 
+def test_a_script_that_gets_further_than_the_check_is_not_known_to_use_the_gpu(project, index):
+    cell = run_on_the_gpu(
+        project, index, "def ones(shape): pass", f"import torch\ntorch.ones(1)\n{FAILS}"
+    ).cell()
+
+    assert cell["outcome"] == "error"
+    assert "it is not known whether torch used the GPU" in cell["reason"]
+
+
+HIDES = "os.environ['CUDA_VISIBLE_DEVICES'] = ''"
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"),
+    [
+        (f"{HIDES}\nimport torch", "error"),
+        (f"import torch\n{HIDES}", "error"),
+        ("import torch\nos.system('CUDA_VISIBLE_DEVICES= python -c \"import torch\"')", "reproduced"),
+    ],
+    ids=["before the import", "after it", "only from a worker"],
+)
+def test_a_card_that_is_hidden_while_the_script_runs_is_noticed(project, index, body, outcome):
+    assert (
+        run_on_the_gpu(project, index, WORKING_TORCH, f"import os\n{body}\n{FAILS}").cell()["outcome"]
+        == outcome
+    )
+
+
 def test_a_scripts_own_python_path_and_sitecustomize_still_hold(project, index):
     own = project.write("own/sitecustomize.py", "MARK = 'ours'").parent
     workaround = f'[tool.repro.workarounds.path]\nsummary = "Mine."\nenv = {{ PYTHONPATH = "{own}" }}'
@@ -94,15 +123,38 @@ def test_a_gate_is_blocked_on_the_gpu_as_on_the_cpu_and_refuses_a_fall_back(proj
     project.write("requirements.txt", "torch==1.0\njax==0.4.8\ndep==1.0\n")
     project.write("train.py", "import torch\nprint(torch.NAME)")
 
-    def gate(version):
-        options = ["--python", PYTHON, "--runner", "gpu", "--script", "train.py"]
-        return project.repro("gate", "--upgrade", f"dep=={version}", *options)
+    def gate(version, *options):
+        return project.repro(
+            "gate", "--upgrade", f"dep=={version}", "--python", PYTHON, "--runner", "gpu", *options
+        )
 
-    assert gate("1.1").code == 0
-    assert gate("2.0").code == 1
-    fallen_back = gate("1.2")
-    assert fallen_back.code == 3
-    assert REFUSED in fallen_back.output
+    assert gate("1.1", "--script", "train.py").code == 0
+    assert gate("2.0", "--script", "train.py").code == 1
+    only_imported = gate("1.2")
+    project.write("train.py", "__import__('tor' + 'ch')")
+    with_own_path = gate("1.2", "--check", "PYTHONPATH=src python train.py")
+    for fallen_back in (only_imported, with_own_path):
+        assert fallen_back.code == 3
+        assert REFUSED in fallen_back.output
+
+
+@pytest.mark.slow
+def test_a_teams_tensorflow_cpu_is_no_fall_back_beside_a_framework_on_the_card(project, index):
+    index.wheel("torch", "1.0", code=WORKING_TORCH)
+    index.wheel("tensorflow", "2.17.0")
+    index.wheel("tensorflow-cpu", "2.17.0", module="tensorflow")
+    index.wheel("dep", "1.0")
+    index.wheel("dep", "1.1")
+    project.write("train.py", "import tensorflow")
+
+    def gate(*lines):
+        project.write("requirements.txt", "\n".join(["dep==1.0", "tensorflow-cpu==2.17.0", *lines]))
+        return project.repro(
+            "gate", "--upgrade", "dep==1.1", "--python", PYTHON, "--runner", "gpu", "--no-run"
+        )
+
+    assert gate("torch==1.0").code == 0
+    assert gate().code == 3
 
 
 def install(project, tmp_path, *requirements):
@@ -151,6 +203,17 @@ def test_the_proof_trains_with_what_is_installed_and_needs_a_refusal(project, tm
     assert proof.code == code
     assert "ok      jax 0.6.2: a case trains on the card" in proof.output
     assert ("ok      jax 0.6.2: with the card hidden, the cell is refused" in proof.output) == (code == 0)
+
+
+def test_a_framework_that_cannot_be_imported_does_not_pass_the_proofs_check(project, index, tmp_path):
+    index.wheel("torch", "1.0", code="raise ImportError('libcudnn.so.9')")
+    index.wheel("numpy", "1.0")
+    install(project, tmp_path, "torch", "numpy")
+
+    proof = project.repro("prove-gpu", "--backend", "current")
+
+    assert proof.code == 1
+    assert "failed  torch 1.0: the GPU check passes" in proof.output
 
 
 def test_nothing_is_proved_without_a_card_or_a_framework(project):

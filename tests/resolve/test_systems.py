@@ -28,12 +28,14 @@ TARGETS = {
 
 
 def tensorflow_on(system, request, tmp_path):
+    preferred = "\n".join(f"{name}=={version}" for name, version in request.prefer.items())
     uv = Uv(tmp_path, read_settings(tmp_path))
 
     def compile_pins(requirements, constraints):
         options = [f"--python-platform={TARGETS[system]}", "--python-version=3.10"]
         files = {"--constraints": list(constraints)}
-        return parse_pins(uv.answer(Path(sys.executable), list(requirements), None, files, options))
+        output = ("answer.txt", preferred)
+        return parse_pins(uv.answer(Path(sys.executable), list(requirements), None, files, options, output))
 
     pins = solve(request, compile_pins)
     return {name for name in pins if FACTS.family(name).name == "tensorflow"}
@@ -44,6 +46,7 @@ def tensorflow_on(system, request, tmp_path):
     ("system", "line", "installed"),
     [
         ("darwin-arm64", "tensorflow-macos==2.12.0", {"tensorflow-macos"}),
+        ("darwin-arm64", "tensorflow==2.12.0", {"tensorflow-macos"}),
         ("darwin-arm64", "tensorflow==2.15.0", {"tensorflow", "tensorflow-macos"}),
         ("darwin-arm64", "tensorflow-cpu==2.15.0", {"tensorflow", "tensorflow-macos"}),
         ("darwin-arm64", "tensorflow==2.17.0", {"tensorflow"}),
@@ -64,6 +67,15 @@ def test_a_case_and_a_side_get_the_tensorflow_that_has_the_code(
 
     for facts in (FACTS, required.facts):
         assert tensorflow_on(system, Request(Python("3.10"), facts, needs, None, CPU), tmp_path) == installed
+
+
+@pytest.mark.slow
+def test_an_old_tensorflow_macos_stays_when_something_else_is_upgraded(monkeypatch, tmp_path):
+    monkeypatch.setattr(facts_module, "PLATFORM", "darwin-arm64")
+    prefer = {"tensorflow": "2.12.0", "tensorflow-macos": "2.12.0"}
+    request = Request(Python("3.10"), FACTS, (Need("tensorflow"),), None, CPU, prefer=prefer)
+
+    assert tensorflow_on("darwin-arm64", request, tmp_path) == {"tensorflow-macos"}
 
 
 @pytest.mark.parametrize(

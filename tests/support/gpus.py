@@ -6,7 +6,7 @@ TURING, HOPPER = "Tesla T4, 550.54, 7.5", "NVIDIA H100, 550.54, 9.0"
 # As much of PyTorch as the GPU check uses. It computes on whatever CUDA_VISIBLE_DEVICES shows it.
 WORKING_TORCH = """
 import os
-has_card = os.environ["CUDA_VISIBLE_DEVICES"] not in ("", "-1")
+has_card = os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
 class Tensor:
     device = "cuda:0" if has_card else "cpu"
     def __matmul__(self, other):

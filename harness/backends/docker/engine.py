@@ -45,11 +45,6 @@ class Engine:
     def is_on_this_machine(self) -> bool:
         return (_chosen_address() or "unix:").startswith("unix:")
 
-    @property
-    def was_chosen(self) -> bool:
-        """Return whether the user named it, by DOCKER_HOST or by a context."""
-        return _chosen_address() is not None
-
     @contextmanager
     def asked_to(self, purpose: str) -> Iterator[docker.APIClient]:
         api = self._connection.get(None, _connect)[0]

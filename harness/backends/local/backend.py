@@ -24,6 +24,7 @@ from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda, with_libraries
 from harness.core.model import Cell, Skip
 from harness.core.text import digest
+from harness.guest.gpu_check import FRAMEWORKS
 from harness.guest.view_setup import INSTALLER
 from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.pins import Pins
@@ -153,7 +154,14 @@ class _VirtualEnvironment:
             kernels_of(folder.name),
             [self.backend.resolver.uv_for(self.resolved.request.indexes).cache, cache_root()],
             cuda=folder / "cuda" if cuda else None,
+            pinned_cuda=self._pinned_cuda(folder),
         )
+
+    def _pinned_cuda(self, folder: Path) -> list[Path] | None:
+        """Return the folders of its wheels' CUDA libraries, or None if it is left to this machine's CUDA."""
+        libraries = sorted(self._site_packages(folder).glob("nvidia/*/lib"))
+        has_framework = any(framework in self.resolved.versions for framework in FRAMEWORKS)
+        return libraries if libraries or has_framework or self.cuda() else None
 
     def _missing_libraries(self) -> list[str]:
         """The conda-forge packages that stand in for what this system lacks."""

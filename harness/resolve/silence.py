@@ -14,6 +14,10 @@ from harness.system.threads import in_background
 PATIENCE = (30, 15)
 _SECONDS_BETWEEN_CHECKS = 60
 _UVS_TIMEOUT = re.compile(r"operation timed out|network timeout")
+BUILD_FAILED = "The build backend returned an error"
+_NOT_FETCHED = re.compile(
+    r"Failed to (fetch|download(?! and build)|read metadata)|error sending request|Request failed"
+)
 
 # By origin, why it is no longer asked.
 _silent: dict[str, "Silent"] = {}
@@ -31,9 +35,20 @@ def chosen_timeout() -> int | None:
     return None
 
 
-def timed_out(transcript: str) -> bool:
-    """Return whether uv gave up waiting for a server."""
-    return bool(_UVS_TIMEOUT.search(transcript))
+def one_try(seconds: int) -> dict[str, str]:
+    """Return the variables with which uv waits this long, and does not try again."""
+    return {"UV_HTTP_TIMEOUT": str(seconds), "UV_HTTP_RETRIES": "0"}
+
+
+def waited_in_vain(failure: SetupError) -> bool:
+    """Return whether uv itself timed out, and not a package's build or an earlier command."""
+    is_uvs_own = not isinstance(failure, Silent) and BUILD_FAILED not in failure.transcript
+    return is_uvs_own and bool(_UVS_TIMEOUT.search(failure.transcript))
+
+
+def could_not_fetch(failure: SetupError) -> bool:
+    """Return whether a request of uv's own failed, which another try may mend."""
+    return bool(_NOT_FETCHED.search(failure.transcript)) and BUILD_FAILED not in failure.transcript
 
 
 def check_not_silent(places: Iterable[str]) -> None:

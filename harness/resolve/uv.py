@@ -34,11 +34,6 @@ _IGNORED = (
     "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV "
     "UV_DEV UV_NO_DEV UV_NO_GROUP UV_NO_DEFAULT_GROUPS UV_NO_SOURCES UV_NO_SOURCES_PACKAGE"
 )
-_BUILD_FAILED = "The build backend returned an error"
-_NOT_FETCHED = re.compile(
-    r"Failed to (fetch|download(?! and build)|read metadata)|error sending request|Request failed"
-)
-from pypi_simple import PYPI_SIMPLE_ENDPOINT as _PUBLIC_INDEX
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
 _WHEEL_BY_URL = re.compile(r"(?m)^(\S+) @ \S+/[^/\s-]+-([^/\s-]+)-[^/\s]+\.whl\S*$")
 UNDATED = "is missing an upload date"
@@ -90,8 +85,11 @@ class Uv:
         uv would wait for a silent server as often as it retries a busy one. So it retries only once the
         first try has shown that the server answers.
         """
+        # Its libraries take longer to import than a locked project takes to list.
+        from harness.resolve.index import PYPI
+
         urls = URL.findall(" ".join(wanted))
-        usual = [] if self.settings.no_index else [self.settings.default or _PUBLIC_INDEX]
+        usual = [] if self.settings.no_index else [self.settings.default or PYPI]
         places = [*usual, *self.settings.remote_places(), *urls]
         logins = self._with_pips_logins()
 
@@ -103,17 +101,17 @@ class Uv:
             if silence.chosen_timeout() or "UV_HTTP_RETRIES" in os.environ:
                 return attempt({})
             try:
-                return attempt(_one_try(silence.PATIENCE[0]))
+                return attempt(silence.one_try(silence.PATIENCE[0]))
             except SetupError as failure:
-                if _waited_in_vain(failure):
-                    return attempt(_one_try(silence.PATIENCE[1]))
-                if _NOT_FETCHED.search(failure.transcript) and _BUILD_FAILED not in failure.transcript:
+                if silence.waited_in_vain(failure):
+                    return attempt(silence.one_try(silence.PATIENCE[1]))
+                if silence.could_not_fetch(failure):
                     return attempt({})
                 raise
         except silence.Silent:
             raise
         except SetupError as failure:
-            if places and _waited_in_vain(failure):
+            if places and silence.waited_in_vain(failure):
                 raise self._given_up(failure, places) from None
             raise
 
@@ -262,7 +260,7 @@ class Uv:
                 self.run(*command, variables={"UV_OFFLINE": "1"}, project=project)
                 return
             except SetupError as failure:
-                if _BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
+                if silence.BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
                     raise
         with _downloading:
             self.fetch(*command, project=project, wanted=arguments)
@@ -380,16 +378,6 @@ def is_flat(index: str) -> bool:
 def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
     (folder / "pyproject.toml").write_text(tomli_w.dumps(data), encoding="utf-8")
     return folder / "pyproject.toml"
-
-
-def _one_try(seconds: int) -> dict[str, str]:
-    return {"UV_HTTP_TIMEOUT": str(seconds), "UV_HTTP_RETRIES": "0"}
-
-
-def _waited_in_vain(failure: SetupError) -> bool:
-    """Return whether uv itself timed out, and not a package's build or an earlier command."""
-    is_uvs_own = not isinstance(failure, silence.Silent) and _BUILD_FAILED not in failure.transcript
-    return is_uvs_own and silence.timed_out(failure.transcript)
 
 
 def _package_dates(settings: IndexSettings, options: Sequence[str]) -> list[str]:

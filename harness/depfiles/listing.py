@@ -61,6 +61,12 @@ class Limit:
     setting: Setting | None = None
 
 
+def bounds_of_unused(kind: str, name: str, entries: Iterable[Entry]) -> list[Limit]:
+    """Return the limits that these requirements of an unused extra or group set."""
+    source = f"the {kind} {name}, which is not installed,"
+    return [Limit(entry, source) for entry in entries if entry.specifier]
+
+
 @dataclass(frozen=True)
 class Fork:
     """An installed extra or group that uv locks apart from an unused one, and the `packages` that they share.
@@ -115,7 +121,7 @@ class Listing:
     # An extra and a group may share a name.
     installed_parts: set[tuple[str, str]] = field(default_factory=set)
     unused_parts: set[tuple[str, str]] = field(default_factory=set)
-    # What the unused ones ask for, where the tool locks them together with the rest.
+    # What the unused ones ask for, where they are locked or installed together with the rest.
     locked_with: list[Limit] = field(default_factory=list)
     fork: Fork | None = None
     # The constraints that a setting of the installer names.

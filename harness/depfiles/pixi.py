@@ -4,20 +4,32 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.core.errors import UsageError
+from harness.core.errors import SetupError, UsageError, shown
 from harness.core.markers import pythons_where
+from harness.core.text import shortened
 from harness.depfiles.conda import add_conda_package
 from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_in
-from harness.depfiles.listing import Choice, Entry, Listing, chosen, table_at
-from harness.depfiles.pixi_lock import LOCK_NAME, add_lock, conda_platform, parse_lock
+from harness.depfiles.listing import Choice, Entry, Listing, chosen, lenient_requirement, table_at
+from harness.depfiles.origin import absolute
+from harness.depfiles.pixi_lock import (
+    LOCK_NAME,
+    LockedEnvironment,
+    add_lock,
+    conda_platform,
+    locked_environment,
+    parse_lock,
+)
 from harness.depfiles.pixi_settings import add_pixi_settings
-from harness.depfiles.projects import understood
+from harness.depfiles.pixi_staleness import Wanted, differences
+from harness.depfiles.projects import PYPROJECT, understood
 from harness.depfiles.pyproject import read_pyproject
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
@@ -43,14 +55,29 @@ def _read(file: DependencyFile) -> Listing:
     lock_path = file.path.with_name(LOCK_NAME) if manifest and manifest is file.toml else file.path
     if not origin.has(lock_path):
         assert manifest
-        return _read_manifest(manifest, file)
+        return _read_manifest(manifest, file)[0]
     lock = parse_lock(origin.text(lock_path), lock_path)
-    listing = _read_manifest(manifest, file) if manifest else Listing("pixi")
+    listing, wanted = _read_manifest(manifest, file) if manifest else (Listing("pixi"), None)
     environments = _environments(manifest) if manifest else {}
     with understood(lock_path):
-        add_lock(listing, lock, _environment(file, environments), lock_path, file.facts)
+        locked = locked_environment(lock, _environment(file, environments), lock_path)
+        if wanted:
+            _refuse_if_stale(wanted, locked, lock_path, file)
+        add_lock(listing, locked, lock_path, file.facts)
     listing.files.append(lock_path)
     return listing
+
+
+def _refuse_if_stale(wanted: Wanted, locked: LockedEnvironment, path: Path, file: DependencyFile) -> None:
+    """Refuse a lock that pixi would write anew, since only its solver can tell what it would choose."""
+    if found := differences(wanted, locked, file.facts):
+        commit = file.projects.origin.commit
+        where = f" in the commit {commit[:12]}" if commit else ""
+        remedy = "Name a commit whose lock is up to date." if commit else "Run `pixi lock`, and try again."
+        raise SetupError(
+            f"{shown(path)}{where} does not fit its manifest, so pixi would lock again: "
+            f"{shortened('; '.join(found), 400)}. {remedy}"
+        )
 
 
 def _is_a_lock(file: DependencyFile) -> bool:
@@ -92,7 +119,7 @@ def _environment(file: DependencyFile, environments: Mapping[str, list[str]]) ->
     )
 
 
-def _read_manifest(document: Document, file: DependencyFile) -> Listing:
+def _read_manifest(document: Document, file: DependencyFile) -> tuple[Listing, Wanted]:
     """Read the default environment, or the environments and features that are named as groups."""
     keys, choice, facts = _keys(document) or (), file.choice, file.facts
     pixi, path = table_at(document.data, *keys), document.path
@@ -122,8 +149,8 @@ def _read_manifest(document: Document, file: DependencyFile) -> Listing:
     bases += [(*keys, "feature", name) for name in features]
     # An environment may also list packages itself.
     bases += [(*keys, "environments", name) for name in tables]
-    for place, name, value in _requirements(document, bases, "dependencies"):
-        spec = {"version": value} if isinstance(value, str) else value
+    from_the_index = [entry for entry in listing.entries if entry.role == "direct"]
+    for place, name, spec in _requirements(document, bases, "dependencies"):
         add_conda_package(
             f"{name} {spec.get('version', '*')} {spec.get('build', '')}",
             path,
@@ -131,8 +158,7 @@ def _read_manifest(document: Document, file: DependencyFile) -> Listing:
             listing,
             facts,
         )
-    for place, name, value in _requirements(document, bases, "pypi-dependencies"):
-        spec = {"version": value} if isinstance(value, str) else value
+    for place, name, spec in _requirements(document, bases, "pypi-dependencies"):
         url = git_url(spec) or in_subdirectory(spec.get("path") or spec.get("url"), spec.get("subdirectory"))
         entry = Entry(
             name=canonicalize_name(name),
@@ -145,22 +171,77 @@ def _read_manifest(document: Document, file: DependencyFile) -> Listing:
             index=spec.get("index"),
         )
         listing.entries.append(entry)
+        from_the_index.append(entry)
     add_pixi_settings(listing, document, pixi, [table_at(document.data, *base) for base in bases])
-    return listing
+    return listing, _wanted(document, bases, from_the_index, file)
+
+
+def _wanted(
+    document: Document, bases: list[tuple[str, ...]], pypi: list[Entry], file: DependencyFile
+) -> Wanted:
+    """Return all that the lock has to satisfy for the tables at `bases`."""
+
+    def specs(*kinds: str) -> list[tuple[str, Any]]:
+        return [
+            (name.lower(), spec) for kind in kinds for _, name, spec in _requirements(document, bases, kind)
+        ]
+
+    keys = _keys(document) or ()
+    conda = specs("dependencies", "host-dependencies", "build-dependencies")
+    python = table_at(document.data, "project").get("requires-python")
+    if keys and python and "python" not in dict(conda):
+        # To conda, ==3.11 is one release.
+        conda.append(("python", {"version": re.sub(r"^==(3\.\d+)$", r"\1.*", python.replace(" ", ""))}))
+    options = [(*base, "pypi-options") for base in ((*keys, "workspace"), (*keys, "project"), *bases)]
+    overrides = {
+        str(canonicalize_name(name)): spec.get("version", "").removeprefix("*")
+        for _, name, spec in _requirements(document, options, "dependency-overrides")
+    }
+    local_requirements = partial(_local_requirements, file)
+    return Wanted(conda, specs("constraints"), pypi, overrides, bool(specs("dev")), local_requirements)
+
+
+def _local_requirements(file: DependencyFile, place: str) -> list[str] | None:
+    """Return what the project at a place in the lock requires, if its pyproject.toml spells that out."""
+    if "://" in place:
+        return None
+    path = absolute(place, file.path.parent) / PYPROJECT
+    if not file.projects.origin.has(path):
+        return None
+    project = table_at(file.projects.document(path).data, "project")
+    if not project or {"dependencies", "optional-dependencies"}.intersection(project.get("dynamic", [])):
+        return None
+    lines = list(project.get("dependencies", []))
+    for extra, texts in project.get("optional-dependencies", {}).items():
+        for requirement in map(lenient_requirement, texts):
+            condition = f" and ({requirement.marker})" if requirement.marker else ""
+            requirement.marker = Marker(f"extra == '{extra}'{condition}")
+            lines.append(str(requirement))
+    return lines
 
 
 def _requirements(
     document: Document, bases: list[tuple[str, ...]], kind: str
 ) -> Iterator[tuple[tuple[str, ...], str, Any]]:
-    """A target's entry replaces the general one."""
+    """Yield the place, name and table of each requirement. A target's replaces the general one."""
     for base in bases:
         tables = [(*base, kind), *((*base, "target", target, kind) for target in _TARGETS)]
         found: Mapping[str, Any] = {
-            name: ((*table, name), name, value)
+            name: ((*table, name), name, _as_a_table(document, name, value))
             for table in tables
             for name, value in table_at(document.data, *table).items()
         }
         yield from found.values()
+
+
+def _as_a_table(document: Document, name: str, value: Any) -> Any:
+    """Return a requirement's table, with what it inherits from the workspace's."""
+    if isinstance(value, str):
+        return {"version": value}
+    if value.get("workspace"):
+        shared = table_at(document.data, *(_keys(document) or ()), "workspace", "dependencies", name)
+        return {**({"version": shared} if isinstance(shared, str) else shared), **value}
+    return value
 
 
 def _commands(upgrade: Upgrade) -> list[str]:

@@ -33,14 +33,36 @@ def conda_platform() -> str:
 
 
 @dataclass(frozen=True)
-class _CondaPackage:
+class CondaPackage:
     """`on_the_index` is the name that pixi knows it to have there. pixi does not always look that up."""
 
     name: str
     version: str
+    build: str
     needs: frozenset[str]
-    is_for_python: bool
     on_the_index: str | None
+
+    @property
+    def has_python_code(self) -> bool:
+        return bool(self.on_the_index or re.match(r"(.*_)?py(\d|h|_)", self.build))
+
+    @property
+    def is_for_python(self) -> bool:
+        return self.has_python_code or "python" in self.needs
+
+    def requirement(self, facts: Facts) -> Requirement:
+        """Return what it is on the index. conda's own name may start with an underscore."""
+        return Requirement(facts.conda_names.get(self.name) or self.on_the_index or self.name.strip("_.-"))
+
+
+@dataclass(frozen=True)
+class LockedEnvironment:
+    """One environment on this system. `sources` are the packages that pixi builds, with what each needs."""
+
+    conda: list[CondaPackage]
+    pypi: list[Table]
+    sources: dict[str, frozenset[str]]
+    indexes: list[str]
 
 
 def parse_lock(text: str, path: Path) -> Table:
@@ -60,20 +82,31 @@ def parse_lock(text: str, path: Path) -> Table:
     return lock
 
 
-def add_lock(listing: Listing, lock: Table, environment: str, path: Path, facts: Facts) -> None:
-    """Add an environment's pins to what its manifest asks for. Without a manifest, the listing is empty."""
+def locked_environment(lock: Table, environment: str, path: Path) -> LockedEnvironment:
     (name,) = chosen("environment", [environment], lock["environments"], path)
-    locked = lock["environments"][name]
-    packages = list(_packages_here(lock, locked, path))
-    conda = [_conda_package(package) for kind, package in packages if kind == "conda"]
+    table = lock["environments"][name]
+    locked = LockedEnvironment([], [], {}, table.get("indexes", []))
+    for kind, record in _packages_here(lock, table, path):
+        if kind == "conda":
+            locked.conda.append(_conda_package(record))
+        elif kind == "pypi":
+            locked.pypi.append(record)
+        elif kind == "conda_source":
+            locked.sources[_name_in(record[kind])] = _needs(record)
+    return locked
+
+
+def add_lock(listing: Listing, locked: LockedEnvironment, path: Path, facts: Facts) -> None:
+    """Add an environment's pins to what its manifest asks for. Without a manifest, the listing is empty."""
+    conda = locked.conda
     has_a_manifest = bool(listing.files)
     if not has_a_manifest:
         listing.notes.append(
             "There is no manifest beside it, so what no other package needs counts as asked for."
         )
-        listing.search(locked.get("indexes", []))
+        listing.search(locked.indexes)
     listing.kind = LOCK_NAME
-    pypi = [_pypi_entry(package, path) for kind, package in packages if kind == "pypi"]
+    pypi = [_pypi_entry(record, path) for record in locked.pypi]
     # The lock knows the commit of a branch.
     names = {entry.name for entry in pypi}
     listing.entries = [entry for entry in listing.entries if not (entry.url and entry.name in names)]
@@ -82,15 +115,10 @@ def add_lock(listing: Listing, lock: Table, environment: str, path: Path, facts:
     asked = {package.name for package in conda} - needed
     _add_conda_packages(listing, conda, () if has_a_manifest else asked, path, facts)
     if not has_a_manifest:
-        required = {
-            canonicalize_name(re.split(r"[^\w.-]", line)[0])
-            for _, package in packages
-            for line in package.get("requires_dist", [])
-        }
+        lines = [line for record in locked.pypi for line in record.get("requires_dist", [])]
+        required = {canonicalize_name(_name_in(line)) for line in lines}
         listing.entries += [Entry(entry.name) for entry in pypi if entry.name not in required and entry.pin]
-    for kind, package in packages:
-        if kind == "conda_source":
-            listing.notes.append(f"Left out, as pixi builds it from source: {package[kind].split('[')[0]}")
+    listing.notes += [f"Left out, as pixi builds it from source: {name}" for name in locked.sources]
 
 
 def _packages_here(lock: Table, environment: Table, path: Path) -> Iterator[tuple[str, Table]]:
@@ -113,35 +141,43 @@ def _packages_here(lock: Table, environment: Table, path: Path) -> Iterator[tupl
     for reference in platforms[fitting[0]]:
         kind, place = next(iter(reference.items()))
         if kind == "conda" and not _ARCHIVE.fullmatch(_file_name(place)):
-            yield "conda_source", {"conda_source": records[kind, place].get("name", place)}
+            record = records[kind, place]
+            yield "conda_source", {**record, "conda_source": record.get("name", place)}
         else:
             yield kind, records[kind, place]
+
+
+def _name_in(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0]
+
+
+def _needs(record: Table) -> frozenset[str]:
+    """Return the names of the conda packages that a record needs, with those of its extras."""
+    optional = [spec for specs in record.get("extra_depends", {}).values() for spec in specs]
+    return frozenset(map(_name_in, [*record.get("depends", []), *optional]))
 
 
 def _file_name(place: str) -> str:
     return unquote(urlsplit(place).path.rpartition("/")[2])
 
 
-def _conda_package(record: Table) -> _CondaPackage:
+def _conda_package(record: Table) -> CondaPackage:
     """Read a record. From version 6 on, it leaves out what the file's name says."""
     named = _ARCHIVE.fullmatch(_file_name(record["conda"]))
     assert named
     fields = {**named.groupdict(), **record}
-    needs = frozenset(re.split(r"[^\w.-]", spec)[0] for spec in record.get("depends", []))
     known = [re.split(r"[@?]", url)[0] for url in record.get("purls", []) if url.startswith("pkg:pypi/")]
-    return _CondaPackage(
+    return CondaPackage(
         name=fields["name"],
         version=fields["version"],
-        needs=needs,
-        is_for_python=bool(known)
-        or "python" in needs
-        or bool(re.match(r"(.*_)?py(\d|h|_)", fields["build"])),
+        build=fields["build"],
+        needs=_needs(record),
         on_the_index=known[0].removeprefix("pkg:pypi/") if known else None,
     )
 
 
 def _add_conda_packages(
-    listing: Listing, packages: list[_CondaPackage], asked: Collection[str], path: Path, facts: Facts
+    listing: Listing, packages: list[CondaPackage], asked: Collection[str], path: Path, facts: Facts
 ) -> None:
     direct = {entry.name for entry in listing.entries if entry.role == "direct"}
     # pixi installs a package of the index over conda's of that name.
@@ -150,15 +186,17 @@ def _add_conda_packages(
         if package.name == "python":
             listing.python = "==" + ".".join(package.version.split(".")[:2])
             continue
-        requirement = Requirement(
-            facts.conda_names.get(package.name) or package.on_the_index or _plain(package)
-        )
+        requirement = package.requirement(facts)
         name = canonicalize_name(requirement.name)
-        is_native = any(fnmatchcase(package.name, pattern) for pattern in facts.conda_native)
+        # What pixi knows of a package counts for more than a pattern, such as llvm* for llvmlite.
+        is_native = not package.on_the_index and any(
+            fnmatchcase(package.name, pattern) for pattern in facts.conda_native
+        )
         is_known = package.is_for_python or package.name in facts.conda_names
         if is_native or not is_known or not _is_a_version(package.version):
             # The wheels bring their own builds of the libraries that conda's packages only need.
-            if package.name in listing.left_out or package.name in asked or name in direct:
+            is_named = package.name in listing.left_out or package.name in asked or name in direct
+            if is_named or package.has_python_code or (is_known and not is_native):
                 listing.left_out[package.name] = package.version
                 listing.entries = [entry for entry in listing.entries if entry.name != name or name in taken]
                 listing.notes.append(f"Left out, as no package of the Python index: {package.name}")
@@ -174,11 +212,6 @@ def _add_conda_packages(
             listing.entries.append(Entry(name, f"=={package.version}", role="locked", path=path))
             listing.conda_names[name] = package.name
             listing.notes.append("conda's packages are taken from the Python index, whose builds may differ.")
-
-
-def _plain(package: _CondaPackage) -> str:
-    """Return its name as a requirement may have it. conda's may start with an underscore."""
-    return package.name.strip("_.-")
 
 
 def _is_a_version(text: str) -> bool:

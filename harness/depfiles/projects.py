@@ -14,6 +14,7 @@ from harness.depfiles.listing import (
     Choice,
     Entry,
     Listing,
+    bounds_of_unused,
     chosen,
     entry_of,
     lenient_requirement,
@@ -99,12 +100,20 @@ class Projects:
         else:
             metadata = stated_metadata(self.origin, folder, document.data if document else {})
         extras = chosen("extra", choice.extras, metadata.extras, folder)
-        required = map(lenient_requirement, metadata.requirements)
+        required = list(map(lenient_requirement, metadata.requirements))
         entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
         entries = [entry for entry in entries if entry.pythons]
         listing = Listing("pyproject", entries, metadata.python, active={*extras})
         listing.installed_parts = parts_of("extra", extras)
         listing.unused_parts = parts_of("extra", metadata.extras) - listing.installed_parts
+        always = {entry.name for line in required if (entry := entry_of(line, None, None)).pythons}
+        # Two extras need not be installed together.
+        only_in_extras = {entry.name for entry in entries} - always
+        not_installed = [line for line in required if not entry_of(line, None, None, extras=extras).pythons]
+        for kind, name in sorted(listing.unused_parts):
+            own = [entry_of(line, folder / "setup.py", None, extras=[name]) for line in not_installed]
+            own = [entry for entry in own if entry.pythons and entry.name not in only_in_extras]
+            listing.locked_with += bounds_of_unused(kind, name, own)
         return listing
 
 

@@ -138,6 +138,8 @@ def _add_own_projects(listing: Listing, file: DependencyFile) -> None:
             listing.active |= project.active
             listing.installed_parts |= project.installed_parts
             listing.unused_parts |= project.unused_parts
+            bounded = {entry.name for entry in project.entries if entry.specifier}
+            listing.locked_with += [limit for limit in project.locked_with if limit.entry.name in bounded]
             _take_locations(listing, file)
 
 

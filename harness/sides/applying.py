@@ -43,15 +43,16 @@ def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) ->
 
 
 def _in_the_way(pair: Pair) -> list[str]:
-    """Return a note for each bound of an unused extra or group that the lock would trip on."""
+    """Return a note for each bound of an unused extra or group that the upgrade goes beyond."""
     notes = []
     for limit in pair.old.declared.listing.locked_with:
         entry = limit.entry
         before, after = (side.resolution.pins.get(entry.name) for side in (pair.old, pair.new))
         if after and after != before and not SpecifierSet(entry.specifier).contains(after, True):
             notes.append(
-                f"{entry.name}{entry.specifier} in {limit.source} is left alone, and keeps your tool from "
-                f"locking {after}. Change it yourself, or gate it too with --extra or --group."
+                f"{entry.name}{entry.specifier} in {limit.source} is left alone, so it can be neither "
+                f"locked nor installed with {after}. "
+                "Change it yourself, or gate it too with --extra or --group."
             )
     return notes
 
@@ -118,7 +119,7 @@ def _by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: Path) -> Appl
     elif not has_a_list:
         by_hand += added
     notes = [f"No patch could put this among your requirements, so do it by hand: {need}" for need in by_hand]
-    return Application(list(map(shlex.join, commands)), files, notes, pinned, results)
+    return Application(list(map(shlex.join, commands)), files, [*notes, *_in_the_way(pair)], pinned, results)
 
 
 def _place_in_a_build(upgrade: Upgrade, entry: Entry) -> tuple[Path, int] | None:
@@ -133,7 +134,7 @@ def _place_in_a_build(upgrade: Upgrade, entry: Entry) -> tuple[Path, int] | None
         path for path in lists if re.sub(r"^requirements-?", "", canonicalize_name(path.stem)) not in unused
     ]
     for path in filter(origin.has, [folder / "setup.py", folder / "setup.cfg", *lists]):
-        if line := line_with(origin.text(path), entry.name, entry.specifier, unused):
+        if line := line_with(origin.text(path), entry.name, entry.specifier, unused, path.suffix == ".py"):
             return path, line
     return None
 

@@ -14,6 +14,7 @@ from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.core.text import shortened
 from harness.resolve.pinning import cause_of
+from harness.sides.conda_packages import lacks_condas_release
 from harness.sides.imposed import imposed_on
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
@@ -96,6 +97,7 @@ def left_out(pair: Pair, without: Sequence[str]) -> list[str]:
     """conda's own packages that differ between the two files."""
     old, new = (side.declared.listing.left_out for side in (pair.old, pair.new))
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    names = [name for name in names if any(lacks_condas_release(side, name) for side in (pair.old, pair.new))]
     names = [name for name in names if not any(fnmatchcase(canonicalize_name(name), one) for one in without)]
     options = " ".join(f"--without {name}" for name in names)
     return [

@@ -11,6 +11,7 @@ from harness.core.errors import shown
 from harness.core.model import Need
 from harness.depfiles.origin import Origin
 from harness.formats.gate import COPIES, PATCH_NAME, PINS_NAMES, marked
+from harness.sides.setup_script import without_unused_extras
 from harness.system.files import encoding_of
 from harness.system.secrecy import redacted
 
@@ -82,24 +83,26 @@ def patched(
     return commands, files, results
 
 
-def line_with(text: str, name: str, specifier: str, unused: Collection[str]) -> int | None:
+def line_with(text: str, name: str, specifier: str, unused: Collection[str], is_a_script: bool) -> int | None:
     """Where a file that was not read as a list of requirements, such as setup.py, has this one."""
     bounds = set(specifier.split(",")) - {""}
     start, end = r"""(?:^\s*|['"]|_requires\s*=\s*)""", r"""\s*(?:[;'"#]|$)"""
     pattern = rf"{start}{_name_pattern(name)}\s*(?:\[[^\]]*\])?\s*({_SPECIFIER})?{end}"
-    for number, line in enumerate(_without_other_names(text, unused).split("\n"), 1):
+    for number, line in enumerate(_without_other_names(text, unused, is_a_script).split("\n"), 1):
         for found in re.finditer(pattern, line, re.IGNORECASE):
             if set(re.sub(r"[()\s]", "", found[1] or "").split(",")) - {""} == bounds:
                 return number
     return None
 
 
-def _without_other_names(text: str, unused: Collection[str]) -> str:
+def _without_other_names(text: str, unused: Collection[str], is_a_script: bool = False) -> str:
     """Blank out the `unused` extras and groups, and the settings in which a name is no requirement."""
 
     def blank(found: re.Match[str]) -> str:
         return re.sub(r"[^\n]", " ", found[0])
 
+    if is_a_script and (script := without_unused_extras(text, unused)):
+        return _OTHER_NAMES.sub(blank, script)
     for name in map(_name_pattern, unused):
         in_code = rf"""(?<![\w.-])["']?{name}["']?\]?\s*[:=]\s*{_LIST}"""
         in_setup_cfg = rf"^{name}[ \t]*=(?![ \t]*[\[({{]).*(?:\n[ \t]+\S.*)*"
@@ -119,7 +122,12 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     after, end = list(before), "\r\n" if before and before[0].endswith("\r\n") else "\n"
     for edit in (one for one in edits if one.line <= len(after)):
         at = last = edit.line - 1
-        after[at] = _edited(after[at], edit, quoted=path.suffix in (".py", ".toml"))
+        searched = after[at]
+        if path.suffix == ".py":
+            searched = _lines(_without_other_names("".join(after), edit.unused, is_a_script=True))[at]
+        elif path.suffix == ".toml":
+            searched = _without_other_names(searched, edit.unused)
+        after[at] = _edited(after[at], searched, edit, quoted=path.suffix in (".py", ".toml"))
         if edit.hashes:
             while before[last].rstrip().endswith("\\") and last + 1 < len(before):
                 last += 1
@@ -141,10 +149,12 @@ def _changed(before: Sequence[str], edits: Sequence[Edit], added: Sequence[str],
     )
 
 
-def _edited(line: str, edit: Edit, quoted: bool) -> str:
-    """conda's `name=1.0=build` loses its build. A name of conda's own is found as the first word."""
+def _edited(line: str, searched: str, edit: Edit, quoted: bool) -> str:
+    """Return the line with the edit made. `searched` is the line with spaces where nothing may change.
+
+    conda's `name=1.0=build` loses its build. A name of conda's own is found as the first word.
+    """
     need, was = edit.need, edit.was
-    searched = _without_other_names(line, edit.unused) if quoted else line
     extras = f"[{','.join(need.extras)}]" if need.extras else ""
     before_name = r"(?<=['\"])" if quoted else r"(?<![\w.-])"
     for start in (before_name + _name_pattern(was or need.name), r"^\W*(?:\S*::)?[\w.-]+"):

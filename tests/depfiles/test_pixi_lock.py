@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import textwrap
 
 import pytest
 
-from harness.core.errors import UsageError
+from harness.core.errors import SetupError, UsageError
 from harness.depfiles.pixi_lock import conda_platform
 from harness.resolve.interpreters import install_from_conda_forge
 from tests.depfiles.test_reading import asked, read  # noqa: F401
@@ -37,7 +38,12 @@ CONDA = {
     "pytest-8.0.0-pyh1_0": {"depends": ["python"]},
 }
 PYPI = {
-    "https://example.org/web-4-py3-none-any.whl": {"name": "web", "version": "4", "sha256": "00"},
+    "https://example.org/web-4-py3-none-any.whl": {
+        "name": "web",
+        "version": "4",
+        "sha256": "00",
+        "requires_dist": ["own", "more ; extra == 'more'"],
+    },
     "git+https://example.org/own.git?branch=main#abc": {"name": "own", "version": "0"},
 }
 
@@ -102,6 +108,77 @@ def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text,
 
     with pytest.raises(UsageError, match=f"pixi.lock.*{cause}"):
         read("pixi.toml")
+
+
+@pytest.mark.parametrize("side", ["pixi.toml", "pixi.lock", "git:HEAD:pixi.toml"])
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        ('lib = ">=1"', 'lib = ">=2"', "lib is locked at 1.10, which does not fit lib >=2"),
+        ('lib = ">=1"', 'lib = {version = "*", build = "cuda*"}', "lib is locked at 1.10"),
+        ('lib = ">=1"', 'lib = "*"\npython = "3.11.*"', "python is locked at 3.10.4"),
+        ('lib = ">=1"', 'lib = "*"\nadded = "*"', "added is not locked"),
+        ('lib = ">=1"', "", "nothing needs lib any more"),
+        ('ripgrep = "*"', '[constraints]\nmsgpack-python = ">=2"', "msgpack-python is locked at 1.0.0"),
+        ('web = "*"', 'web = "<4"', "web is locked at 4, which does not fit web<4"),
+        ('web = "*"', 'web = "*"\nadded = "*"', "added is not locked"),
+        ('web = "*"', "", "nothing needs web any more"),
+        ('web = "*"', 'web = {extras = ["more"]}', "more is not locked"),
+        ('web = "*"', 'web = "*"\nown = {git = "https://example.org/own.git", tag = "v2"}', "another source"),
+    ],
+)
+def test_a_lock_that_pixi_would_write_anew_is_no_side(project, read, side, before, after, cause):  # noqa: F811
+    project.write("pixi.toml", textwrap.dedent(MANIFEST).replace("TABLE", "").replace(before, after))
+    project.write("pixi.lock", lock_text(6))
+    commit(project.root, "2024-01-01")
+
+    with pytest.raises(SetupError, match=f"pixi would lock again.*{cause}"):
+        read(side)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('lib = ">=1"', 'lib = "1.10.*|2.*"\nmsgpack-python = "*"'),
+        ('web = "*"', 'web = ">=3"\ndeep = "==2"'),
+        ('web = "*"', 'web = "*"\nown = {git = "https://example.org/own", branch = "main"}'),
+        ('pytest = "*"', 'pytest = ">=9"'),
+    ],
+)
+def test_an_edit_that_the_lock_still_fits_changes_no_pin(project, read, before, after):  # noqa: F811
+    project.write("pixi.toml", textwrap.dedent(MANIFEST).replace("TABLE", "").replace(before, after))
+    project.write("pixi.lock", lock_text(6))
+
+    assert read("pixi.toml")[1].pins == {"deep": "2", "lib": "1.10", "msgpack": "1.0.0", "web": "4"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("conda_name", "build", "is_applied"),
+    [("python-helper", "pyh1_0", True), ("unlike", "pyh1_0", False), ("llvmhelper", "py311h1_0", False)],
+)
+def test_an_indirect_package_that_moves_is_tested_or_named(project, index, conda_name, build, is_applied):
+    def lock(lib, helper):
+        files = {f"python-{PYTHON}.0-h1_0": [], f"{conda_name}-{helper}-{build}": ["python"]}
+        files[f"lib-{lib}-pyh1_0"] = [conda_name]
+        records = [{"conda": f"{CHANNEL}/{file}.conda", "depends": needs} for file, needs in files.items()]
+        environments = {"default": {"packages": {HERE: records}}}
+        return json.dumps({"version": 6, "environments": environments, "packages": records})
+
+    for version in "123":
+        index.wheel("lib", version, requires=["helper"])
+        index.wheel("helper", version)
+    project.write("app.py", "import lib")
+    project.write("old/pixi.lock", lock("1", "1"))
+    project.write("new/pixi.lock", lock("2", "2"))
+
+    run = project.repro("gate", "--from=old/pixi.lock", "--to=new/pixi.lock", "--no-run")
+
+    if is_applied:
+        versions = [run.gate[side]["packages"]["helper"] for side in ("from", "to")]
+        assert (run.code, versions) == (0, ["1", "2"])
+    else:
+        assert (run.code, conda_name in run.gate["sentence"]) == (3, True)
 
 
 def publish(channel, releases):

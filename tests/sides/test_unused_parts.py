@@ -118,3 +118,27 @@ def test_a_patch_passes_over_the_same_pin_in_another_extra(team, index, name, te
     upgraded(team, index, f"--from {name} --extra current --no-run")
 
     assert path.read_text() == text.replace("NOW", "3")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", PROJECT + 'dependencies = ["lib==2"]\noptional-dependencies = {gpu = ["lib==2"]}'),
+        (
+            "setup.py",
+            'from setuptools import setup\n'
+            'setup(install_requires=["lib==2"], extras_require={"gpu": ["lib==2"]})',
+        ),
+    ],
+)
+def test_without_a_lock_an_unused_extra_holds_its_package_too(team, index, name, text):
+    path = team.write(name, text)
+    index.wheel("lib", "3")
+    options = f"--from {name} --python {PYTHON} --no-run"
+
+    upgrade = pasted(team, f"repro upgrade --write {options}")
+    gate = pasted(team, f"repro gate --upgrade lib==3 {options}")
+
+    assert (upgrade.returncode, path.read_text()) == (1, text)
+    assert "the extra gpu, which is not installed, asks for lib==2" in " ".join(upgrade.stdout.split())
+    assert "lib==2 in the extra gpu, which is not installed, is left alone" in " ".join(gate.stdout.split())

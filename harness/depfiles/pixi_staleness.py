@@ -1,0 +1,138 @@
+"""Whether pixi would install its lock as it is, or lock again because the manifest has changed."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import parse_qs, urlsplit
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from harness.core.facts import Facts
+from harness.depfiles.listing import Entry, entry_of, lenient_requirement
+from harness.depfiles.pixi_lock import CondaPackage, LockedEnvironment, Table
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a manifest asks of one environment.
+
+    `conda` has each package's name and table, and `constraints` the same for those that it only limits.
+    `overrides` replace what is asked of a package of the index. `brings_more` says that it also asks for
+    conda packages that it does not name. `local_requirements` returns what the project at a path requires
+    now, or None if its files do not spell that out.
+    """
+
+    conda: Sequence[tuple[str, Table]]
+    constraints: Sequence[tuple[str, Table]]
+    pypi: Sequence[Entry]
+    overrides: Mapping[str, str]
+    brings_more: bool
+    local_requirements: Callable[[str], list[str] | None]
+
+
+def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list[str]:
+    """Return, in words, each thing that would make pixi lock again."""
+    found = [*_conda_differences(wanted, locked), *_pypi_differences(wanted, locked, facts)]
+    return list(dict.fromkeys(found))
+
+
+def _conda_differences(wanted: Wanted, locked: LockedEnvironment) -> Iterator[str]:
+    packages = {package.name: package for package in locked.conda}
+    for name, _ in wanted.conda:
+        if name not in packages and name not in locked.sources and not name.startswith("__"):
+            yield f"{name} is not locked"
+    for name, spec in (*wanted.conda, *wanted.constraints):
+        if name in packages and not _fits(packages[name], spec):
+            asked = " ".join(filter(None, [name, spec.get("version"), spec.get("build")]))
+            yield f"{name} is locked at {packages[name].version}, which does not fit {asked}"
+    if wanted.brings_more:
+        return
+
+    needs = {package.name: package.needs for package in locked.conda} | dict(locked.sources)
+    # pixi takes Python from requires-python too, which is in no table of conda's packages.
+    waiting = ["python", *(name for name, _ in wanted.conda)]
+    needed = set()
+    while waiting:
+        name = waiting.pop()
+        if name not in needed:
+            needed.add(name)
+            waiting += needs.get(name, ())
+    for package in locked.conda:
+        if package.is_for_python and package.name not in needed:
+            yield f"nothing needs {package.name} any more"
+
+
+def _fits(package: CondaPackage, spec: Table) -> bool:
+    # Slow to import.
+    from rattler import Version, VersionSpec
+
+    has_the_build = fnmatchcase(package.build, spec.get("build", "*"))
+    return has_the_build and VersionSpec(spec.get("version", "*")).matches(Version(package.version))
+
+
+def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> Iterator[str]:
+    records: dict[str, Table] = {canonicalize_name(record["name"]): record for record in locked.pypi}
+    from_conda: dict[str, str] = {
+        canonicalize_name(name): package.version
+        for package in locked.conda
+        for name in (package.name, package.requirement(facts).name)
+    }
+    python = next((package.version for package in locked.conda if package.name == "python"), "3")
+    minor = ".".join(python.split(".")[:2])
+
+    # Only what the team wrote can have changed. The lock's own packages just show what is still needed.
+    waiting = [(entry, True, False) for entry in wanted.pypi if minor in entry.pythons]
+    followed: set[tuple[str, str]] = set()
+    while waiting:
+        entry, is_the_teams, is_of_an_extra = waiting.pop(0)
+        record = records.get(entry.name)
+        specifier = wanted.overrides.get(entry.name, entry.specifier if is_the_teams else "")
+        version = record.get("version") if record else from_conda.get(entry.name)
+        if not record and not version and (is_the_teams or is_of_an_extra):
+            yield f"{entry.name} is not locked"
+        elif specifier and version and not SpecifierSet(specifier).contains(version, prereleases=True):
+            yield f"{entry.name} is locked at {version}, which does not fit {entry.name}{specifier}"
+        elif is_the_teams and record and entry.url and not _is_from(record["pypi"], entry.url):
+            yield f"{entry.name} is locked from another source"
+        for extra in ("", *entry.extras):
+            if record and (entry.name, extra) not in followed:
+                followed.add((entry.name, extra))
+                local = wanted.local_requirements(record["pypi"])
+                lines = record.get("requires_dist", []) if local is None else local
+                for requirement in map(lenient_requirement, lines):
+                    if _applies(requirement, python, extra):
+                        is_asked_for = is_the_teams and not _applies(requirement, python, "")
+                        waiting.append((entry_of(requirement, None, None), local is not None, is_asked_for))
+    for name in records:
+        if (name, "") not in followed:
+            yield f"nothing needs {name} any more"
+
+
+def _applies(requirement: Requirement, python: str, extra: str) -> bool:
+    minor = ".".join(python.split(".")[:2])
+    environment = {"python_version": minor, "python_full_version": python, "extra": extra}
+    return not requirement.marker or requirement.marker.evaluate(environment)
+
+
+def _is_from(place: str, url: str) -> bool:
+    """Return whether a place in the lock is what a requirement's URL asks for."""
+    locked, asked = urlsplit(place.removeprefix("direct+")), urlsplit(url)
+    if not asked.hostname:
+        # The lock may spell a local path in another way.
+        return not locked.hostname
+    path, reference = asked.path, ""
+    if asked.scheme.startswith("git+"):
+        path, _, reference = path.partition("@")
+    if (locked.hostname, _plain_path(locked.path)) != (asked.hostname, _plain_path(path)):
+        return False
+    named = [values[0] for key, values in parse_qs(locked.query).items() if key in ("branch", "tag", "rev")]
+    if reference:
+        return reference in named or locked.fragment.startswith(reference)
+    return not named
+
+
+def _plain_path(path: str) -> str:
+    return re.sub(r"(\.git)?/*$", "", path).lower()

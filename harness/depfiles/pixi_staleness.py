@@ -35,16 +35,25 @@ class Wanted:
 
 def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list[str]:
     """Return, in words, each thing that would make pixi lock again."""
-    found = [*_conda_differences(wanted, locked), *_pypi_differences(wanted, locked, facts)]
+    found, required = _pypi_differences(wanted, locked, facts)
+    # One of conda's packages stays if it meets a requirement on the index.
+    serving = [package.name for package in locked.conda if _index_names(package, facts) & required]
+    found += _conda_differences(wanted, locked, serving)
     return list(dict.fromkeys(found))
 
 
-def _conda_differences(wanted: Wanted, locked: LockedEnvironment) -> Iterator[str]:
+def _index_names(package: CondaPackage, facts: Facts) -> set[str]:
+    return {canonicalize_name(package.name), canonicalize_name(package.requirement(facts).name)}
+
+
+def _conda_differences(wanted: Wanted, locked: LockedEnvironment, serving: Sequence[str]) -> Iterator[str]:
     packages = {package.name: package for package in locked.conda}
-    for name, _ in wanted.conda:
+    # Only conda's solver can tell whether a requirement's `when` holds.
+    unconditional = [(name, spec) for name, spec in wanted.conda if "when" not in spec]
+    for name, _ in unconditional:
         if name not in packages and name not in locked.sources and not name.startswith("__"):
             yield f"{name} is not locked"
-    for name, spec in (*wanted.conda, *wanted.constraints):
+    for name, spec in (*unconditional, *wanted.constraints):
         if name in packages and not _fits(packages[name], spec):
             asked = " ".join(filter(None, [name, spec.get("version"), spec.get("build")]))
             yield f"{name} is locked at {packages[name].version}, which does not fit {asked}"
@@ -53,7 +62,7 @@ def _conda_differences(wanted: Wanted, locked: LockedEnvironment) -> Iterator[st
 
     needs = {package.name: package.needs for package in locked.conda} | dict(locked.sources)
     # pixi takes Python from requires-python too, which is in no table of conda's packages.
-    waiting = ["python", *(name for name, _ in wanted.conda)]
+    waiting = ["python", *serving, *(name for name, _ in wanted.conda)]
     needed = set()
     while waiting:
         name = waiting.pop()
@@ -73,12 +82,13 @@ def _fits(package: CondaPackage, spec: Table) -> bool:
     return has_the_build and VersionSpec(spec.get("version", "*")).matches(Version(package.version))
 
 
-def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> Iterator[str]:
+def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> tuple[list[str], set[str]]:
+    """Return the differences among the index's packages, and the names of all that are required."""
+    found = []
+    required = set()
     records: dict[str, Table] = {canonicalize_name(record["name"]): record for record in locked.pypi}
     from_conda: dict[str, str] = {
-        canonicalize_name(name): package.version
-        for package in locked.conda
-        for name in (package.name, package.requirement(facts).name)
+        name: package.version for package in locked.conda for name in _index_names(package, facts)
     }
     python = next((package.version for package in locked.conda if package.name == "python"), "3")
     minor = ".".join(python.split(".")[:2])
@@ -88,15 +98,16 @@ def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -
     followed: set[tuple[str, str]] = set()
     while waiting:
         entry, is_the_teams, is_of_an_extra = waiting.pop(0)
+        required.add(entry.name)
         record = records.get(entry.name)
         specifier = wanted.overrides.get(entry.name, entry.specifier if is_the_teams else "")
         version = record.get("version") if record else from_conda.get(entry.name)
         if not record and not version and (is_the_teams or is_of_an_extra):
-            yield f"{entry.name} is not locked"
+            found.append(f"{entry.name} is not locked")
         elif specifier and version and not SpecifierSet(specifier).contains(version, prereleases=True):
-            yield f"{entry.name} is locked at {version}, which does not fit {entry.name}{specifier}"
+            found.append(f"{entry.name} is locked at {version}, which does not fit {entry.name}{specifier}")
         elif is_the_teams and record and entry.url and not _is_from(record["pypi"], entry.url):
-            yield f"{entry.name} is locked from another source"
+            found.append(f"{entry.name} is locked from another source")
         for extra in ("", *entry.extras):
             if record and (entry.name, extra) not in followed:
                 followed.add((entry.name, extra))
@@ -106,9 +117,8 @@ def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -
                     if _applies(requirement, python, extra):
                         is_asked_for = is_the_teams and not _applies(requirement, python, "")
                         waiting.append((entry_of(requirement, None, None), local is not None, is_asked_for))
-    for name in records:
-        if (name, "") not in followed:
-            yield f"nothing needs {name} any more"
+    found += [f"nothing needs {name} any more" for name in records if name not in required]
+    return found, required
 
 
 def _applies(requirement: Requirement, python: str, extra: str) -> bool:

@@ -143,6 +143,8 @@ def test_a_lock_that_pixi_would_write_anew_is_no_side(project, read, side, befor
         ('web = "*"', 'web = ">=3"\ndeep = "==2"'),
         ('web = "*"', 'web = "*"\nown = {git = "https://example.org/own", branch = "main"}'),
         ('pytest = "*"', 'pytest = ">=9"'),
+        ('lib = ">=1"', 'lib = ">=1"\ngpu = {version = "*", when = "__cuda>=12"}'),
+        ('lib = ">=1"', '[target.unix.pypi-dependencies]\nlib = ">=1"\n[target.win.dependencies]'),
     ],
 )
 def test_an_edit_that_the_lock_still_fits_changes_no_pin(project, read, before, after):  # noqa: F811

@@ -126,7 +126,7 @@ def test_a_patch_passes_over_the_same_pin_in_another_extra(team, index, name, te
         ("pyproject.toml", PROJECT + 'dependencies = ["lib==2"]\noptional-dependencies = {gpu = ["lib==2"]}'),
         (
             "setup.py",
-            'from setuptools import setup\n'
+            "from setuptools import setup\n"
             'setup(install_requires=["lib==2"], extras_require={"gpu": ["lib==2"]})',
         ),
     ],

@@ -1,8 +1,10 @@
 """The lists of requirements that a setting names, such as the constraints of PIP_CONSTRAINT."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urljoin
 
 from harness.core.errors import UsageError
 from harness.depfiles.listing import Limit, Listing
@@ -12,6 +14,8 @@ from harness.depfiles.setting import Setting
 from harness.resolve.settings import local_path, settings_with
 from harness.system.secrecy import redacted
 from harness.system.source_files import repository_of, tracked_below
+
+_INCLUDE = re.compile(r"(?P<option>-r|-c|--requirement|--constraint)[\s=]*(?P<name>\S.*?)\s*")
 
 
 def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
@@ -31,24 +35,25 @@ def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
 
 def requirements_in(setting: Setting, listing: Listing, origin: Origin) -> list[str]:
     """Return the requirements in the files that the setting names, as uv's settings take them."""
-    return [
-        line.partition(" --")[0].strip()
-        for holder, path in _named_files(setting, listing, origin)
-        for _, line in logical_lines(holder.text(path))
-        if not line.startswith("-")
-    ]
+    requirements = []
+    for holder, first in _named_files(setting, listing, origin):
+        paths = [first]
+        for path in paths:
+            for _, line in logical_lines(holder.text(path)):
+                if included := _INCLUDE.fullmatch(line):
+                    more = absolute(included["name"], path.parent)
+                    if included["option"] in ("-r", "--requirement") and more not in paths:
+                        paths.append(more)
+                elif not line.startswith("-"):
+                    requirements.append(line.partition(" --")[0].strip())
+    return requirements
 
 
 def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator[tuple[Origin, Path]]:
     """Yield each file with where it is read from: the side's commit if that has it, else as it is today."""
     for location in str(setting.value).split():
         if (typed := local_path(location)) is None:
-            # Its libraries take long to import.
-            from harness.resolve.index import Index
-
-            path = Path("/", redacted(location).partition("://")[2])
-            content = Index(settings_with(listing.uv, listing.environment)).content(location)
-            yield Origin(contents={path: content}), path
+            yield _downloaded(location, listing)
             continue
         path = absolute(str(typed), Path.cwd())
         repository = repository_of(Path.cwd())
@@ -60,3 +65,23 @@ def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator
         # A file that git tracks and the commit lacks was added since.
         elif not is_inside or path not in tracked_below(repository):
             yield Origin(), path
+
+
+def _downloaded(url: str, listing: Listing) -> tuple[Origin, Path]:
+    """Return a file from a server, with the files beside it that it includes, and its path."""
+    # Its libraries take long to import.
+    from harness.resolve.index import Index
+
+    def path_of(address: str) -> Path:
+        return Path("/", redacted(address).partition("://")[2])
+
+    index = Index(settings_with(listing.uv, listing.environment))
+    contents = {}
+    addresses = [url]
+    for address in addresses:
+        path = path_of(address)
+        contents[path] = index.content(address)
+        for _, line in logical_lines(Origin(contents=contents).text(path)):
+            if (included := _INCLUDE.fullmatch(line)) and urljoin(address, included["name"]) not in addresses:
+                addresses.append(urljoin(address, included["name"]))
+    return Origin(contents=contents), path_of(url)

@@ -79,7 +79,8 @@ class RequirementsReader:
         self._read.add((path, role))
         text, listing = self._origin.text(path), self._listing
         header = "\n".join(line for line in text.split("\n")[:12] if line.startswith("#"))
-        if len(self._read) == 1:
+        # A file of constraints that a setting names says nothing of how the side's own file was made.
+        if len(self._read) == 1 and role != "constraint":
             listing.exported_by_uv = "uv export" in header
             if python := re.search(r"(?:with [Pp]ython |--python(?:-version)?[ =])(3\.\d+)", header):
                 listing.python = f"=={python[1]}"

@@ -1,5 +1,7 @@
 """pip's options that bear on what a side holds. Those on indexes and on access to them are in resolve/."""
 
+import datetime
+
 from harness.depfiles.listing import Listing
 from harness.depfiles.named_files import add_constraints, requirements_in
 from harness.depfiles.origin import Origin
@@ -54,8 +56,16 @@ def add_pip_settings(listing: Listing, origin: Origin, is_complete: bool) -> Non
     if "pre" in options and is_on(options["pre"].value):
         listing.uv["prerelease"] = "allow"
     if cutoff := options.get("uploaded-prior-to"):
-        limits = [cutoff_moment(cutoff.value), cutoff_moment(listing.uv.get("exclude-newer"))]
+        limits = [cutoff_moment(_as_pip_reads(cutoff.value)), cutoff_moment(listing.uv.get("exclude-newer"))]
         listing.uv["exclude-newer"] = min(filter(None, limits), default=False)
+
+
+def _as_pip_reads(typed: str) -> str:
+    """Return a time with its zone. For pip a bare day means its start, and both are in local time."""
+    try:
+        return datetime.datetime.fromisoformat(typed.strip()).astimezone().isoformat()
+    except ValueError:
+        return typed
 
 
 def _unapplied(options: dict[str, Setting]) -> list[Unapplied]:

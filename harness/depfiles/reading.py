@@ -22,7 +22,7 @@ from harness.depfiles import (
     uv_lock,
 )
 from harness.depfiles.interface import DependencyFile, Format
-from harness.depfiles.listing import Choice, Entry, Listing
+from harness.depfiles.listing import Choice, Entry, Limit, Listing
 from harness.depfiles.origin import Origin, absolute, at_revision
 from harness.depfiles.pip_lines import PINS_HEADING, RequirementsReader
 from harness.depfiles.pip_settings import add_pip_settings
@@ -30,6 +30,7 @@ from harness.depfiles.project_builds import Builds
 from harness.depfiles.projects import PYPROJECT, Projects, understood, uv_settings_in
 from harness.depfiles.pyproject import index_sources
 from harness.depfiles.python_hints import hinted_pythons, pinned_python
+from harness.depfiles.setting import Reach, Unapplied
 from harness.depfiles.tool_settings import add_pdm_settings, add_pipenv_settings, add_poetry_settings
 from harness.depfiles.unused_parts import add_unused_parts
 from harness.depfiles.uv_settings import add_uv_settings
@@ -164,9 +165,25 @@ def _add_installers_settings(listing: Listing, file: DependencyFile) -> None:
         add_uv_settings(listing, origin, projects.uv_settings_file, kind.complete)
     # Where `python -m venv` makes the environment, pip fills it.
     if kind.seeded and not listing.by_uv:
+        of_uv = list(listing.imposed)
         add_pip_settings(listing, origin, kind.complete)
+        _note_disagreement(listing, of_uv, of_pip=listing.imposed[len(of_uv) :])
     if add_settings := _SETTINGS_OF_TOOLS.get(kind.name.removesuffix(".lock")):
         add_settings(listing, origin, folder)
+
+
+def _note_disagreement(listing: Listing, of_uv: list[Limit], of_pip: list[Limit]) -> None:
+    """Note pip's constraints as unapplied where uv's say otherwise, since either may install the file."""
+    uvs_bounds = {(limit.entry.name, limit.entry.specifier, limit.entry.url) for limit in of_uv}
+    names = {name for name, _, _ in uvs_bounds}
+    for limit in of_pip:
+        entry = limit.entry
+        if (
+            limit.setting
+            and entry.name in names
+            and (entry.name, entry.specifier, entry.url) not in uvs_bounds
+        ):
+            listing.unapplied.append(Unapplied(limit.setting, Reach.ALL))
 
 
 def _add_uv_table(listing: Listing, file: DependencyFile) -> None:

@@ -1,6 +1,7 @@
 """How the user's uv and pip reach an index: whom they trust, through which proxy, and with which keyring."""
 
 import os
+import re
 import shutil
 import ssl
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from harness.core.text import digest
 from harness.resolve.pip_options import is_on
 from harness.system.cache import cache_folder
 from harness.system.files import write_atomically
+from harness.system.secrecy import note_secret
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Access:
     trusts_system: bool = False
     client_certificate: str | None = None
     proxies: tuple[tuple[str, str], ...] = ()
+    # Those of `proxies` that uv would use by itself.
+    uvs_proxies: tuple[tuple[str, str], ...] = ()
     uv_keyring: str | None = None
     pip_keyring: str | None = None
     always_authenticated: tuple[str, ...] = ()
@@ -85,9 +89,12 @@ def access_of(uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], en
     # Unless uv is told which store to use, both count: uv's own, and the system's, which pip trusts.
     wants_system = is_on(uv_setting("system-certs")) or is_on(uv_setting("native-tls"))
     stores = uv_setting("tls-ca-store") or ("system" if wants_system else "system,bundled")
-    proxies = {scheme: uv_setting(f"{scheme}-proxy") or pip.get("proxy") for scheme in ("http", "https")}
+    uvs_proxies = {scheme: proxy for scheme in ("http", "https") if (proxy := uv_setting(f"{scheme}-proxy"))}
     if exempt := uv_setting("no-proxy"):
-        proxies["no"] = exempt if isinstance(exempt, str) else ",".join(exempt)
+        uvs_proxies["no"] = exempt if isinstance(exempt, str) else ",".join(exempt)
+    proxies = dict.fromkeys(("http", "https"), pip.get("proxy", "")) | uvs_proxies
+    for proxy in proxies.values():
+        _note_password(proxy)
     client_certificate = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
     indexes = [index for table in uv_tables for index in table.get("index", [])]
     return Access(
@@ -96,12 +103,21 @@ def access_of(uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], en
         trusts_system=not of_uv and "system" in stores,
         client_certificate=_absolute(client_certificate) if client_certificate else None,
         proxies=tuple((scheme, address) for scheme, address in proxies.items() if address),
+        uvs_proxies=tuple(uvs_proxies.items()),
         uv_keyring=shutil.which("keyring") if uv_setting("keyring-provider") == "subprocess" else None,
         pip_keyring=_pips_keyring(pip, environment),
         always_authenticated=tuple(
             index["url"] for index in indexes if index.get("authenticate") == "always" and "url" in index
         ),
     )
+
+
+def _note_password(proxy: str) -> None:
+    """Mask a proxy's password. If it has a / ? or #, an error quotes the login up to there as a host."""
+    login = proxy.partition("://")[2].rpartition("@")[0]
+    note_secret(login.partition(":")[2])
+    if ":" in login:
+        note_secret(re.split("[/?#]", login)[0])
 
 
 def _uvs_authorities() -> list[str]:

@@ -19,11 +19,14 @@ def with_imposed(listing: Listing) -> Listing:
 def firm_constraints(listing: Listing) -> tuple[str, ...]:
     """Return them as lines for uv, where no upgrade can lift them as it does a file's own bounds."""
     lines = []
-    for entry in _in_force(listing):
-        if entry.specifier and entry.pythons:
+    # A constraint that is a URL says where a package comes from, if any other needs it.
+    own_urls = [entry for entry in listing.entries if entry.role == "constraint" and entry.url]
+    for entry in (*_in_force(listing), *own_urls):
+        if (entry.specifier or entry.url) and entry.pythons and not entry.unnamed:
             marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
             condition = "" if entry.pythons == EVERY_PYTHON else f" ; {marker}"
-            lines.append(entry.name + entry.specifier + condition)
+            wanted = f" @ {entry.url}" if entry.url else entry.specifier
+            lines.append(entry.name + wanted + condition)
     return tuple(lines)
 
 

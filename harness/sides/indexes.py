@@ -8,6 +8,7 @@ from harness.core.errors import UsageError
 from harness.core.text import shortened
 from harness.depfiles.listing import PUBLIC_INDEX, Listing
 from harness.depfiles.reading import Declared
+from harness.resolve.access import Access
 from harness.resolve.cutoffs import cutoff_moment
 from harness.resolve.index import PYPI, own_indexes
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, named_index, settings_with
@@ -61,7 +62,7 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
             raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
     return replace(
         base,
-        access=replace(base.access, pip_keyring=None) if listing.by_uv else base.access,
+        access=_uvs_access(base) if listing.by_uv else base.access,
         cutoff=cutoff_of(side),
         default=default if own_default else base.default,
         indexes=order,
@@ -101,6 +102,14 @@ def _of_the_lock(listing: Listing, base: IndexSettings) -> str | None:
     ]
     usual = any(_is_public(url) or _same(url, base.default or "") for url in others)
     return others[0] if others and listing.kind == "uv.lock" and not usual else None
+
+
+def _uvs_access(settings: IndexSettings) -> Access:
+    """Return how uv reaches its indexes. pip's proxy is needed only where pip's index stands in."""
+    access = replace(settings.access, pip_keyring=None)
+    if settings.from_pip and settings.default:
+        return access
+    return replace(access, proxies=access.uvs_proxies)
 
 
 def _is_public(url: str) -> bool:

@@ -38,6 +38,9 @@ def filled_in(
     name: str, declared: Declared, required: Requirements, request: Request, pinner: Pinner
 ) -> Side:
     resolution, notes = _solved(name, required, request, pinner)
+    while more_urls := _urls_of_constraints(required, request, resolution):
+        request = replace(request, urls=(*request.urls, *more_urls))
+        resolution, notes = _solved(name, required, request, pinner)
     hashed = hashed_entries(declared.listing, required.entries, request.python.minor)
     if indexes := indexes_with_locked_files(hashed, resolution):
         resolution, notes = _solved(name, required, replace(request, indexes=indexes), pinner)
@@ -59,6 +62,18 @@ def filled_in(
             added = [str(need) for need in constraint.require if need.name not in required.pins]
             notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
     return Side(name, declared, required, resolution, tuple(notes))
+
+
+def _urls_of_constraints(required: Requirements, request: Request, resolution: Resolution) -> list[str]:
+    """Return the constraints that give a URL for a package which the side has turned out to need."""
+    urls = [
+        f"{entry.name} @ {entry.url}"
+        for entry in required.entries
+        if entry.role == "constraint"
+        and entry.url
+        and entry.name in resolution.pins.keys() - resolution.urls.keys()
+    ]
+    return [url for url in urls if url not in request.urls]
 
 
 def _solved(

@@ -183,7 +183,8 @@ def test_no_engine_is_an_error_with_a_remedy(project, tmp_path):
     assert run.code == 3
     assert run.outcomes("runner") == {"cpu": "error", "gpu": "error"}
     assert run.cell(runner="cpu")["reason"].endswith(
-        "/absent: No such file or directory. Start one, set DOCKER_HOST, or use --backend local."
+        "/absent: No such file or directory. "
+        "Start one, choose another with `docker context use` or DOCKER_HOST, or use --backend local."
     )
 
 

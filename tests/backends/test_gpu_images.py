@@ -41,6 +41,7 @@ def test_tensorflow_loads_its_cuda_libraries_and_the_probe_refuses_the_cpu(engin
 
     try:
         loaded, probed = python(LOADS_LIBRARIES), python(guest.GPU_CHECK.read_text(), "tensorflow", "gpu")
+        ptxas = python("import os; os.execvp('ptxas', ['ptxas', '--version'])")
     finally:
         engine.remove_image(tag)
 
@@ -50,6 +51,8 @@ def test_tensorflow_loads_its_cuda_libraries_and_the_probe_refuses_the_cpu(engin
     assert opened >= {"cudart", "cublas", "cufft", "cusolver", "cusparse", "cudnn"}
     # TensorRT is optional, and no part of CUDA.
     assert missing - {"nvinfer", "nvinfer_plugin"} == {"cuda"}
+    if "/bin/ptxas" in (ROOT / "images" / folder / "Dockerfile").read_text():
+        assert "Cuda compilation tools" in ptxas.stdout
     assert "GPUs: []" in loaded.stdout
     assert probed.returncode == 1
     assert (

@@ -8,6 +8,7 @@ import pytest
 from harness.core.dates import moment
 from harness.core.errors import SetupError, UsageError
 from harness.sides.unapplied import unapplied_settings
+from harness.system.secrecy import redacted
 from tests.sides.test_pair import sides  # noqa: F401
 from tests.support.own_tools import PROJECT
 from tests.support.projects import PYTHON, commit, pasted
@@ -130,6 +131,66 @@ def test_a_pin_against_a_constraint_counts_only_on_the_new_side(project, pair):
         "PIP_CONSTRAINT",
         True,
     )
+
+
+@pytest.mark.parametrize("new", [None, "r.txt"])
+def test_a_constraint_that_is_a_url_says_where_a_needed_package_comes_from(project, index, pair, new):
+    files = index.url.replace("simple", "files")
+    project.write(
+        "bounds.txt", f"base @ {files}/base-1-py3-none-any.whl\nother @ {files}/other-1-py3-none-any.whl"
+    )
+
+    found = pair("frame==1", new=new, variables={"PIP_CONSTRAINT": "bounds.txt"}, from_date=LATE)
+
+    assert found.old.versions == found.new.versions == {"frame": "1", "base": "1"}
+
+
+def test_a_named_file_may_include_others(project, index, pair):
+    project.write("lists/overrides.txt", "-r more.txt")
+    project.write("lists/more.txt", "base==2")
+    index.files |= {"bounds.txt": b"-c more.txt", "more.txt": b"other==1.5"}
+    variables = {"UV_OVERRIDE": "lists/overrides.txt", "PIP_CONSTRAINT": f"{index.url}/bounds.txt"}
+
+    found = pair("frame==1\nother", new="r.txt", variables=variables)
+
+    assert found.new.versions == {"frame": "1", "base": "2", "other": "1.5"}
+
+
+@pytest.mark.parametrize(("for_uv", "unapplied"), [("other==1", []), ("other<2", ["PIP_CONSTRAINT"])])
+def test_constraints_on_which_pip_and_uv_differ_are_named(project, pair, for_uv, unapplied):
+    project.write("pip.txt", "other==1")
+    project.write("uv.txt", for_uv)
+
+    found = pair("other", new="r.txt", variables={"PIP_CONSTRAINT": "pip.txt", "UV_CONSTRAINT": "uv.txt"})
+
+    assert [finding.name for finding in unapplied_settings(found, ())] == unapplied
+
+
+def test_pips_limit_of_a_bare_day_is_that_days_start(index, pair):
+    index.wheel("other", "3", "2023-06-01")
+
+    found = pair("other==1", "other", variables={"PIP_UPLOADED_PRIOR_TO": "2023-06-01"})
+
+    assert found.new.versions == {"other": "2.5"}
+
+
+def test_a_named_file_does_not_hide_that_uv_exported_the_side(project, pair):
+    project.write("bounds.txt", "unused==1")
+
+    found = pair("# uv export\nother==1", "other", variables={"PIP_CONSTRAINT": "bounds.txt"})
+
+    assert found.old.declared.listing.exported_by_uv
+
+
+def test_pips_proxy_is_no_business_of_a_uv_project_and_its_password_is_masked(project, pair):
+    uv_project(project, "package = false")
+
+    found = pair(
+        None, "base", old="pyproject.toml", variables={"PIP_PROXY": "http://bob:hunter2/x@127.0.0.1:9"}
+    )
+
+    assert found.new.resolution.request.indexes.access.proxies == ()
+    assert "hunter2" not in redacted("Failed to parse: 'bob:hunter2'")
 
 
 def test_a_missing_constraints_file_names_its_setting(pair):

@@ -192,13 +192,30 @@ def _wanted(
     if keys and python and "python" not in dict(conda):
         # To conda, ==3.11 is one release.
         conda.append(("python", {"version": re.sub(r"^==(3\.\d+)$", r"\1.*", python.replace(" ", ""))}))
-    options = [(*base, "pypi-options") for base in ((*keys, "workspace"), (*keys, "project"), *bases)]
+    places = [(*keys, "workspace"), (*keys, "project"), *bases]
+    options = [(*place, "pypi-options") for place in places]
     overrides = {
         str(canonicalize_name(name)): spec.get("version", "").removeprefix("*")
         for _, name, spec in _requirements(document, options, "dependency-overrides")
     }
     local_requirements = partial(_local_requirements, file)
-    return Wanted(conda, specs("constraints"), pypi, overrides, bool(specs("dev")), local_requirements)
+    tables = [table_at(document.data, *place) for place in places]
+    listed = [channel for table in tables for channel in table.get("channels", [])]
+    channels = [channel if isinstance(channel, str) else channel["channel"] for channel in listed]
+    # A feature's index replaces the workspace's, and further indexes add up.
+    settings = [table.get("pypi-options", {}) for table in tables]
+    indexes = [table["index-url"] for table in settings if "index-url" in table][-1:]
+    indexes += [url for table in settings for url in table.get("extra-index-urls", [])]
+    return Wanted(
+        conda,
+        specs("constraints"),
+        pypi,
+        overrides,
+        bool(specs("dev")),
+        local_requirements,
+        channels,
+        indexes,
+    )
 
 
 def _local_requirements(file: DependencyFile, place: str) -> list[str] | None:

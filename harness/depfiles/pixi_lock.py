@@ -63,6 +63,7 @@ class LockedEnvironment:
     pypi: list[Table]
     sources: dict[str, frozenset[str]]
     indexes: list[str]
+    channels: list[str]
 
 
 def parse_lock(text: str, path: Path) -> Table:
@@ -85,7 +86,8 @@ def parse_lock(text: str, path: Path) -> Table:
 def locked_environment(lock: Table, environment: str, path: Path) -> LockedEnvironment:
     (name,) = chosen("environment", [environment], lock["environments"], path)
     table = lock["environments"][name]
-    locked = LockedEnvironment([], [], {}, table.get("indexes", []))
+    channels = [channel["url"] for channel in table.get("channels", [])]
+    locked = LockedEnvironment([], [], {}, table.get("indexes", []), channels)
     for kind, record in _packages_here(lock, table, path):
         if kind == "conda":
             locked.conda.append(_conda_package(record))

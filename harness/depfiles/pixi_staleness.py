@@ -31,6 +31,8 @@ class Wanted:
     overrides: Mapping[str, str]
     brings_more: bool
     local_requirements: Callable[[str], list[str] | None]
+    channels: Sequence[str]
+    indexes: Sequence[str]
 
 
 def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list[str]:
@@ -39,7 +41,26 @@ def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list
     # One of conda's packages stays if it meets a requirement on the index.
     serving = [package.name for package in locked.conda if _index_names(package, facts) & required]
     found += _conda_differences(wanted, locked, serving)
+    found += _source_differences(wanted, locked)
     return list(dict.fromkeys(found))
+
+
+def _source_differences(wanted: Wanted, locked: LockedEnvironment) -> Iterator[str]:
+    """Compare channels by name and indexes by host and path, so that no password is read or shown."""
+    asked, used = (
+        {channel.rstrip("/").rpartition("/")[2] for channel in channels}
+        for channels in (wanted.channels, locked.channels)
+    )
+    if asked != used:
+        yield f"the channels differ in {', '.join(sorted(asked ^ used))}"
+    searched = set(map(_host_and_path, locked.indexes))
+    if locked.pypi and searched and not searched.issuperset(map(_host_and_path, wanted.indexes)):
+        yield "the manifest names an index that the lock was not made with"
+
+
+def _host_and_path(url: str) -> tuple[str | None, str]:
+    parts = urlsplit(url)
+    return parts.hostname, _plain_path(parts.path)
 
 
 def _index_names(package: CondaPackage, facts: Facts) -> set[str]:

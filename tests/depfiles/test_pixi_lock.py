@@ -59,7 +59,10 @@ def lock_text(version):
         "version": version,
         "platforms": [{"name": platform, "subdir": HERE}],
         "environments": {
-            "default": {"packages": {platform: usual, "win-64": []}},
+            "default": {
+                "packages": {platform: usual, "win-64": []},
+                "indexes": ["https://example.org/simple"],
+            },
             "test": {"packages": {platform: everything}},
         },
         "packages": [
@@ -118,6 +121,8 @@ def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text,
         ('lib = ">=1"', 'lib = {version = "*", build = "cuda*"}', "lib is locked at 1.10"),
         ('lib = ">=1"', 'lib = "*"\npython = "3.11.*"', "python is locked at 3.10.4"),
         ('lib = ">=1"', 'lib = "*"\nadded = "*"', "added is not locked"),
+        ("channels = []", 'channels = ["other"]', "the channels differ in other"),
+        ("channels = []", 'pypi-options.index-url = "https://example.org/other"', "names an index"),
         ('lib = ">=1"', "", "nothing needs lib any more"),
         ('ripgrep = "*"', '[constraints]\nmsgpack-python = ">=2"', "msgpack-python is locked at 1.0.0"),
         ('web = "*"', 'web = "<4"', "web is locked at 4, which does not fit web<4"),

@@ -4,14 +4,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
+
 from harness.core.errors import UsageError, shown
 from harness.core.pythons import FREE_THREADED
 from harness.depfiles.origin import Origin
 from harness.system.source_files import repository_of
 
+# Stands for a Python that is used without a minor version, as with `3.x` or the runner's own.
+ANY_PYTHON = "3"
+
+_ANY_IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*python"
+_ANY_VERSION = r"(?<![\w.-])(?:3(?:\.[x*])?(?![\w.])|pypy|graalpy)"
+_RUNS_PYTHON = r"(?i)python|\b(?:pip[3x]?|pipenv|uvx?|pytest|[tn]ox|poetry|pdm|hatch|conda|pixi)\b"
 _IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*?(?:python:|python-?|py)(3\.\d+)"
 _ARGUMENT = r"(?im)^\s*(?:ARG|ENV)\s+PYTHON_?VERSION[= ]\W?(3\.\d+)"
-_WORKFLOW = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?3\.\d+.*)*)"
+_WORKFLOW = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?(?:3|pypy|graalpy).*)*)"
 # As pyenv, uv and setup-python spell it: 3.13t, 3.13.1t, 3.14.0rc1t, 3.13t-dev and 3.13.1+freethreaded.
 _FREE_THREADED = re.compile(r"[\d.]*(?:(?:a|b|rc)\d+)?td?\b|.*\+freethreaded")
 
@@ -41,13 +49,40 @@ def hinted_pythons(origin: Origin, path: Path) -> list[tuple[str, list[str]]]:
                 if name == "runtime.txt"
                 else re.findall(_IMAGE, text)[-1:]
             )
-            hints.append((shown(folder / name), found or re.findall(_ARGUMENT, text)[:1]))
+            found = found or re.findall(_ARGUMENT, text)[:1]
+            if not found and re.search(_ANY_IMAGE, text):
+                found = [ANY_PYTHON]
+            hints.append((shown(folder / name), found))
         workflows = folder / ".github/workflows"
-        texts = [re.sub(r"#.*", "", _text(origin, workflows / name)) for name in origin.names(workflows)]
-        settings = " ".join(found for text in texts for found in re.findall(_WORKFLOW, text))
-        versions = re.findall(r"(?<![\w.-])(3\.\d+)([\w.+-]*)", settings)
-        hints.append((shown(workflows), [_with_its_build(minor, rest) for minor, rest in versions]))
+        texts = [_text(origin, workflows / name) for name in origin.names(workflows)]
+        minors = [minor for text in texts for minor in _named_in_workflow(text)]
+        has_free_threaded = any(minor.endswith(FREE_THREADED) for minor in minors)
+        if has_free_threaded and any(map(_has_a_job_on_any_python, texts)):
+            minors.append(ANY_PYTHON)
+        hints.append((shown(workflows), minors))
     return [(where, minors) for where, minors in hints if minors]
+
+
+def _named_in_workflow(text: str) -> list[str]:
+    settings = " ".join(re.findall(_WORKFLOW, re.sub(r"#.*", "", text)))
+    versions = re.findall(r"(?<![\w.-])(3\.\d+)([\w.+-]*)", settings)
+    minors = [_with_its_build(minor, rest) for minor, rest in versions]
+    return [*minors, ANY_PYTHON] if re.search(_ANY_VERSION, settings) else minors
+
+
+def _has_a_job_on_any_python(text: str) -> bool:
+    """Return whether a job of this workflow runs Python, though neither it nor the workflow says which."""
+    try:
+        # This loader keeps 3.10 as it is written.
+        workflow = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        return False
+    if not isinstance(workflow, dict) or not isinstance(jobs := workflow.pop("jobs", None), dict):
+        return False
+    if _named_in_workflow(yaml.dump(workflow)):
+        return False
+    job_texts = [yaml.dump(job) for job in jobs.values()]
+    return any(re.search(_RUNS_PYTHON, job) and not _named_in_workflow(job) for job in job_texts)
 
 
 def _with_its_build(minor: str, rest: str) -> str:

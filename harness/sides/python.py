@@ -42,9 +42,15 @@ class UnresolvedSide:
                 minor = self.releases.best_python([self.dated], fitting)
                 if self.releases.has_wheels(self.dated, minor, self.newest()):
                     return minor, where
-            else:
+        if not side.local_python and self._hints_only_at_free_threaded():
+            for where, minors in side.hinted_pythons:
                 self._refuse_free_threaded(where, minors)
         return None
+
+    def _hints_only_at_free_threaded(self) -> bool:
+        """Return whether the team has no other Python. Beside another, a free-threaded one is an extra."""
+        hinted = [minor for _, minors in self.declared.hinted_pythons for minor in minors]
+        return all(minor.endswith(FREE_THREADED) for minor in hinted)
 
     def _refuse_free_threaded(self, where: str, named: Sequence[str]) -> None:
         """Raise UsageError if the side would run on a free-threaded build that is named there."""

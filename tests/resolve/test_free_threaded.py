@@ -5,12 +5,17 @@ import json
 import pytest
 
 from harness.core.activity import Activity
+from harness.core.errors import UsageError
+from harness.core.facts import Facts
 from harness.core.model import Python
+from harness.depfiles.listing import Choice
 from harness.depfiles.origin import Origin
 from harness.depfiles.python_hints import pinned_python
+from harness.depfiles.reading import read_side
 from harness.guest.inspection import MARK, interpreter
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
+from harness.sides.python import UnresolvedSide
 from tests.support.projects import PYTHON, ROOT
 
 REFUSAL = "free-threaded Python, and environments are built on the usual build alone"
@@ -115,3 +120,45 @@ def test_a_team_that_also_names_a_usual_one_gets_that(project, index, name, text
     run = project.repro("gate", "--upgrade=lib", *options)
 
     assert (run.code, run.gate["to"]["python"]) == (0, PYTHON)
+
+
+NO_GIL_JOB = "jobs:\n  nogil:\n    steps:\n    - with:\n        python-version: 3.13t\n"
+CI = ".github/workflows/ci.yml"
+
+
+@pytest.mark.parametrize(
+    ("files", "refused"),
+    [
+        ({CI: NO_GIL_JOB + "  test:\n    steps:\n    - with:\n        python-version: '3.x'"}, False),
+        ({CI: NO_GIL_JOB + "  test:\n    steps:\n    - run: uv run pytest"}, False),
+        ({CI: "python-version:\n- 3.x\n- 3.13t"}, False),
+        ({CI: "python-version: ['3.6', 3.13t]"}, False),
+        ({CI: NO_GIL_JOB, "Dockerfile": "FROM python:slim"}, False),
+        ({CI: NO_GIL_JOB, ".github/workflows/test.yml": "jobs: {test: {container: 'python:3'}}"}, False),
+        ({CI: NO_GIL_JOB + "  site:\n    steps:\n    - run: npm test"}, True),
+        ({CI: "env:\n  PYTHON_VERSION: 3.13t\njobs:\n  test:\n    steps:\n    - run: pytest"}, True),
+    ],
+)
+def test_a_workflow_is_refused_only_where_it_is_the_teams_one_python(project, monkeypatch, files, refused):
+    project.write("requirements.txt", "lib==1")
+    for name, text in files.items():
+        project.write(name, text)
+    monkeypatch.chdir(project.root)
+    side = UnresolvedSide(read_side("requirements.txt", Choice(), Facts()), None, None, None)
+
+    if refused:
+        with pytest.raises(UsageError, match=REFUSAL):
+            side.named()
+    else:
+        assert side.named() is None
+
+
+@pytest.mark.slow
+def test_an_optional_free_threaded_job_does_not_stop_the_gate(project, index):
+    index.wheel("lib", "1")
+    index.wheel("lib", "2")
+    project.write("requirements.txt", "lib==1")
+    project.write("app.py", "import lib")
+    project.write(CI, NO_GIL_JOB + "  test:\n    steps:\n    - with:\n        python-version: '3.x'")
+
+    assert project.repro("gate", "--upgrade=lib").code == 0

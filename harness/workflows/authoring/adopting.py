@@ -17,6 +17,7 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.evidence import FULL_DISK, Ending
 from harness.core.model import Need
+from harness.core.patterns import spans
 from harness.core.text import printable, shortened
 from harness.core.verdict import COULD_NOT_TEST, how_it_ended
 from harness.execution.jobs import JobRunner
@@ -33,12 +34,18 @@ from harness.system.secrecy import redacted
 from harness.workflows.authoring.origins import header_lines
 from harness.workflows.authoring.pinning import Active, Pinned
 from harness.workflows.authoring.signature import proposal
+from harness.workflows.authoring.tracebacks import (
+    exceptions_in,
+    failure_before,
+    hides_its_error,
+    up_to_the_failure,
+)
 
 _HEADER = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*\n(?:#.*\n)*?#[ \t]*///[ \t]*$\n?", re.MULTILINE | re.I)
 _IN_PACKAGE = re.compile(r"-packages/([\w/]+)")
 _LOADED = re.compile(r"(?m)^(?:import '|# cleanup\[2\] removing )([\w.]+)")
 _FOLDERS = re.compile(r"(?<![\w.:/])(?:/[^\s/]+)+/")
-_NO_MODULE = re.compile(r"No module named '(\w+)")
+_NO_MODULE = re.compile(r"No module named '?(\w+)")
 _NO_FILE = re.compile(r"no such file|not found|does not exist|unable to open|no file or dir", re.IGNORECASE)
 _PATH = re.compile(r"""'([^']+)'|"([^"]+)"|([\w./-]*\w)""")
 # The folders of a job, in which `__file__` and the working folder lie.
@@ -127,13 +134,15 @@ def adopt(
     job = Job(name, body.encode(), timeout, usable_memory(), (), active.facts.env)
     ending, output = run_script(failing.environment, job, activity, f"the script with {failing.python}")
     lines = list(printed_lines(io.BytesIO(output), body.encode()))
-    _check_is_a_bug(path, failing.python, ending, lines)
+    failure = up_to_the_failure(lines)
+    _check_is_a_bug(path, failing.python, ending, failure)
     title, symptom = _symptom(ending, lines, signature, output, body)
 
     uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
     imported = active.providers(str(use.imported) for use in uses)
     involved = active.providers(_modules_in(lines))
-    raising = active.providers(_modules_in(_raising_lines(lines)))
+    raising_lines = [*_raising_lines(failure), *_raising_lines(_up_to_a_workers_error(failure))]
+    raising = active.providers(_modules_in(raising_lines))
     return Adopted(body, active, ending, timeout, title, symptom, imported, involved, raising, lines)
 
 
@@ -147,6 +156,13 @@ def packages_loaded(name: str, draft: Adopted, failing: Failing, activity: Activ
 
 def _modules_in(lines: Sequence[str]) -> list[str]:
     return [path.replace("/", ".") for path in _IN_PACKAGE.findall("".join(lines))]
+
+
+def _up_to_a_workers_error(lines: Sequence[str]) -> Sequence[str]:
+    """Return the output up to the error of a process or thread that failed before the script, if any did."""
+    exceptions = exceptions_in(lines)
+    earlier = failure_before(exceptions[-1], lines) if exceptions else None
+    return lines[: earlier.end + 1] if earlier else []
 
 
 def _raising_lines(lines: Sequence[str]) -> list[str]:
@@ -165,7 +181,7 @@ def case_text(adopted: Adopted, pinned: Pinned) -> str:
     for_uv = [f'exclude-newer = "{pinned.as_of}"'] if pinned.as_of else []
     if pinned.indexes:
         for_uv += header_lines(pinned.indexes)
-    suspects = [one for one in imported if one in involved] or imported
+    suspects = [one for one in imported if one in involved] or imported or adopted.raising
     seen = {need.name: need.specifier for need in pins if need.name in {*suspects, *involved, *adopted.held}}
     timeout = adopted.timeout if ending.limit else max(120, 60 * math.ceil(ending.seconds / 12))
     title = shortened(_FOLDERS.sub("", redacted(adopted.title)), 100)
@@ -265,6 +281,11 @@ def _symptom(
         name = signal.Signals(-ending.code).name
         return f"The script dies by {name}", f'{{ signal = "{name}" }}'
     title, pattern = proposal([printable(line) for line in lines]) or ("", "")
+    if hides_its_error(lines) and (not given or _is_in_the_last_line_alone(given, lines)):
+        raise SetupError(
+            "the script says only that a subprocess failed, as it would for any failure. "
+            "Let the subprocess's own error be printed. If that is no traceback, name it with --signature."
+        )
     if not (pattern := given or pattern):
         remedy = "Give its check a message, or say what to look for with --signature."
         raise SetupError(f"the script fails ({how_it_ended(ending)}) without saying how. {remedy}")
@@ -274,6 +295,11 @@ def _symptom(
             f"{pattern!r} is not in the script's failure ({how_it_ended(ending)}). Try --signature."
         )
     return match if given else title, _literal_string(pattern)
+
+
+def _is_in_the_last_line_alone(pattern: str, lines: Sequence[str]) -> bool:
+    before = "".join(lines).rstrip().rpartition("\n")[0]
+    return bool(spans(pattern, "".join(lines))) and not spans(pattern, before)
 
 
 def _literal_string(text: str) -> str:

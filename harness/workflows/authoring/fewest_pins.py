@@ -16,8 +16,9 @@ Names = Callable[[Adopted], Collection[str]]
 def with_fewest_pins(draft: Adopted, run: Run, drifting: Names, loaded: Names) -> Adopted:
     """Return the draft with the pins that it needs to reproduce. If it never does, it keeps every version.
 
-    It starts from none, so that the usual case takes one run in a small environment. `drifting` gives the
-    dependencies that would get other versions than the script had, and `loaded` all that the script loads.
+    It starts from none, so that the usual case takes one run in a small environment. `run` says "reproduced"
+    only for the script's own errors. `drifting` gives the dependencies that would get other versions than the
+    script had, and `loaded` all that the script loads.
     """
     bare = _with_what_it_lacks(replace(draft, needed=()), run)
     if _reproduces(bare, run):
@@ -25,7 +26,7 @@ def with_fewest_pins(draft: Adopted, run: Run, drifting: Names, loaded: Names) -
     exact = _with_what_it_lacks(bare.needing(drifting(bare)), run)
     fuller = exact
     if not _reproduces(exact, run):
-        fuller = exact.needing(_optional(exact, loaded(exact)))
+        fuller = exact.needing(_optional(exact, [*loaded(exact), *exact.involved]))
         fuller = fuller.needing(drifting(fuller))
     if not _reproduces(fuller, run):
         return exact

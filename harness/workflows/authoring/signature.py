@@ -3,9 +3,19 @@
 import re
 from collections.abc import Sequence
 
+from harness.workflows.authoring.tracebacks import (
+    CAUSED,
+    RAISED,
+    Raised,
+    exceptions_in,
+    failure_before,
+    hides_its_error,
+    up_to_the_failure,
+)
+
 LONGEST = 110
-_RAISED = re.compile(r"(?:[A-Za-z_][\w.<>]*\.)?([A-Z]\w*)(\(\w+\))?(?::(?: (.*))?)?")
-_CAUSED = "The above exception was the direct cause"
+_ANY_LINES = r"[\s\S]*?"
+_KILLED = re.compile(r"CalledProcessError: .* (died with <Signals\.\w+)")
 # These say the same of many different failures. The line after them tells those apart.
 _PREAMBLE = re.compile(r"^$|^Exception encountered when calling|^(in user code|Graph execution error):$")
 # What differs between two runs or two versions, or must not be committed, each to what stands in for it.
@@ -22,31 +32,40 @@ _VARYING = re.compile("|".join(f"({one})" for one in _STAND_INS))
 
 def proposal(lines: Sequence[str]) -> tuple[str, str] | None:
     """The error in words, and its pattern. None where the output says nothing that tells it from others."""
-    said = [line.rstrip() for line in lines if line.strip()]
-    index = _root_failure(said)
-    if index is None:
+    if hides_its_error(lines):
+        return None
+    said = [line.rstrip() for line in up_to_the_failure(lines) if line.strip()]
+    exceptions = exceptions_in(said)
+    if not exceptions:
         return (said[-1].strip(), _pattern(said[-1].strip())) if said else None
-    raised = _RAISED.fullmatch(said[index])
+    last = _described(exceptions[-1].cause, said)
+    before = failure_before(exceptions[-1], said)
+    earlier = _described(before.cause, said) if before else None
+    if not earlier or not last or earlier[1] == last[1]:
+        return last or earlier
+    # The last may say no more than that a worker failed, or be the bug itself. So both have to show.
+    return earlier[0], earlier[1] + _ANY_LINES + last[1]
+
+
+def without_what_varies(words: str) -> str:
+    """Return the words of an error without the numbers, addresses and paths in them."""
+    return _VARYING.sub(" ", words)
+
+
+def _described(exception: Raised, said: Sequence[str]) -> tuple[str, str] | None:
+    """Return the exception in words and as a pattern, unless it has no message."""
+    words = exception.words
+    if killed := _KILLED.match(words):
+        # The command may be so long that the signal would be cut off.
+        return words, f"CalledProcessError: .* {_literal(killed[1])}"
+    raised = RAISED.fullmatch(words)
     assert raised
-    words = said[index][raised.start(1) :]
     if _PREAMBLE.search(raised[3] or ""):
-        if index + 1 == len(said) or said[index + 1].startswith(_CAUSED) or ":" not in words:
+        following = exception.end + 1
+        if following == len(said) or said[following].startswith(CAUSED) or ":" not in words:
             return None
-        words += "\n" + said[index + 1].strip()
+        words += "\n" + said[following].strip()
     return " ".join(words.split()), _pattern(words)
-
-
-def _root_failure(said: Sequence[str]) -> int | None:
-    """The line of the last exception, or of the one that it only wraps."""
-    found, wrapped, in_traceback = None, False, False
-    for index, line in enumerate(said):
-        if line.startswith(_CAUSED):
-            wrapped = found is not None
-        elif line.lstrip().startswith('File "'):
-            in_traceback = True
-        elif in_traceback and _RAISED.fullmatch(line):
-            found, wrapped, in_traceback = found if wrapped else index, False, False
-    return found
 
 
 def _pattern(words: str) -> str:

@@ -1,5 +1,6 @@
 """`repro new --from`: a script becomes a case, on request as small as it can be and with its culprit."""
 
+import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -15,12 +16,15 @@ from harness.formats.bisect import BisectReport
 from harness.formats.results import CellResult
 from harness.project.case import parse_case, read_case
 from harness.project.loading import MATRIX, Project
+from harness.reporters.logs import log_end
 from harness.reporters.progress import Progress
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
+from harness.system.output import printed_lines
 from harness.workflows.authoring import silent_values
 from harness.workflows.authoring.adopting import (
+    OUTPUT_BYTES,
     Adopted,
     adopt,
     body_of,
@@ -45,6 +49,7 @@ from harness.workflows.authoring.reducing import (
     smaller_failures,
     works_on_good,
 )
+from harness.workflows.authoring.same_failure import differences
 from harness.workflows.authoring.scaffold import BARE_MATRIX, create
 from harness.workflows.bisect.conclusion import affected_line
 from harness.workflows.bisect.starting import Named
@@ -114,6 +119,7 @@ class Author:
             self._origins.check_can_be_written()
         self._indexes: CaseIndexes | None = None
         self._results: dict[str, CellResult] = {}
+        self._second_outputs: dict[str, list[str]] = {}
 
     def drafted(self) -> Adopted:
         script, body, sides = self._asked.script, self._body, self._sides
@@ -260,8 +266,28 @@ class Author:
             cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
             with tempfile.TemporaryDirectory(prefix="repro-") as logs:
                 runner = OneByOne(self._project, self._resolver, "local", self._progress, Path(logs))
-                self._results[text] = runner.result(cell)
+                result = runner.result(cell)
+                log = log_end(Path(logs), result, OUTPUT_BYTES)
+            self._results[text] = self._held_to_its_errors(result, log, draft)
         return self._results[text]
+
+    def _held_to_its_errors(self, result: CellResult, log: str, draft: Adopted) -> CellResult:
+        """Return the result as broken if its errors are not the script's, though the signature may match."""
+        if result.outcome not in ("reproduced", "broken"):
+            return result
+        lines = list(printed_lines(io.BytesIO(log.encode()), draft.body.encode()))
+        differing = differences(draft.lines, lines, lambda: self._second_output(draft.body))
+        if not differing:
+            return result
+        how = result.reason if result.outcome == "broken" else "it fails with other errors than your script"
+        return result.model_copy(update={"outcome": "broken", "reason": "; ".join([how, *differing])})
+
+    def _second_output(self, body: str) -> list[str]:
+        """Return what the script prints when it runs once more where it first failed."""
+        if body not in self._second_outputs:
+            _, output = self._sides.on_bad(body)
+            self._second_outputs[body] = list(printed_lines(io.BytesIO(output), body.encode()))
+        return self._second_outputs[body]
 
 
 def _lines(script: str) -> str:

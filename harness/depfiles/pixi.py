@@ -12,7 +12,7 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.core.errors import SetupError, UsageError, shown
+from harness.core.errors import UsageError, shown
 from harness.core.markers import pythons_where
 from harness.core.text import shortened
 from harness.depfiles.conda import add_conda_package
@@ -28,7 +28,7 @@ from harness.depfiles.pixi_lock import (
     parse_lock,
 )
 from harness.depfiles.pixi_settings import add_pixi_settings
-from harness.depfiles.pixi_staleness import Wanted, differences
+from harness.depfiles.pixi_staleness import StaleLock, Wanted, differences
 from harness.depfiles.projects import PYPROJECT, understood
 from harness.depfiles.pyproject import read_pyproject
 from harness.project.document import Document
@@ -74,7 +74,7 @@ def _refuse_if_stale(wanted: Wanted, locked: LockedEnvironment, path: Path, file
         commit = file.projects.origin.commit
         where = f" in the commit {commit[:12]}" if commit else ""
         remedy = "Name a commit whose lock is up to date." if commit else "Run `pixi lock`, and try again."
-        raise SetupError(
+        raise StaleLock(
             f"{shown(path)}{where} does not fit its manifest, so pixi would lock again: "
             f"{shortened('; '.join(found), 400)}. {remedy}"
         )

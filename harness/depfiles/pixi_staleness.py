@@ -10,9 +10,14 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.depfiles.listing import Entry, entry_of, lenient_requirement
 from harness.depfiles.pixi_lock import CondaPackage, LockedEnvironment, Table
+
+
+class StaleLock(SetupError):
+    """Raised when a lock no longer fits its manifest."""
 
 
 @dataclass(frozen=True)

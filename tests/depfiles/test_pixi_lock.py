@@ -9,7 +9,9 @@ import pytest
 
 from harness.core.errors import SetupError, UsageError
 from harness.depfiles.pixi_lock import conda_platform
+from harness.project.package_facts import read_facts
 from harness.resolve.interpreters import install_from_conda_forge
+from harness.workflows.authoring.environments import origins_in_the_repository
 from tests.depfiles.test_reading import asked, read  # noqa: F401
 from tests.support.projects import PYTHON, commit, pasted
 
@@ -234,3 +236,12 @@ def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, t
     assert (manifest.read_text(), pasted(project, "pixi lock --check").returncode) == (text, 0)
     assert run.gate["from"]["packages"] == {"lib": "1", "helper": "1"}
     assert (run.code, run.gate["to"]["packages"]) == (0, {"lib": "2", "helper": "1"})
+
+
+def test_a_stale_lock_is_not_passed_over_where_private_packages_are_looked_for(project, monkeypatch):
+    project.write("pixi.toml", MANIFEST.replace("TABLE", "").replace('lib = ">=1"', 'lib = ">=2"'))
+    project.write("pixi.lock", lock_text(6))
+    monkeypatch.chdir(project.root)
+
+    with pytest.raises(SetupError, match="Run `pixi lock`"):
+        origins_in_the_repository({"web": "4"}, read_facts(project.root))

@@ -18,6 +18,7 @@ from harness.core.facts import Facts
 from harness.core.model import Case, Cell, Python
 from harness.core.pythons import minors_released, minors_within
 from harness.depfiles.listing import Choice
+from harness.depfiles.pixi_staleness import StaleLock
 from harness.depfiles.reading import read_side
 from harness.project.loading import Project
 from harness.resolve.pinning import Pinner, first_that_resolves
@@ -64,6 +65,9 @@ def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Orig
         side = read_side(dependency_file(), Choice(), facts)
         urls = {entry.name: entry.url for entry in side.listing.entries if entry.url}
         origins = Origins(indexes_of(side), urls)
+    except StaleLock:
+        # Its private packages would otherwise be taken by name from the usual index.
+        raise
     except (UsageError, SetupError):
         # Nobody named that file, and the script may have nothing to do with it.
         return None

@@ -72,7 +72,8 @@ def holds(text):
 
 
 def by_the_tool(project, command, tools=None):
-    done = pasted(project, f"{command} && .venv/bin/python show.py", path=filter(None, [tools]))
+    # Bytecode would outlive an upgrade to a file of the same size that was unpacked in the same second.
+    done = pasted(project, f"{command} && .venv/bin/python -B show.py", path=filter(None, [tools]))
     assert done.returncode == 0
     return holds(done.stdout)
 

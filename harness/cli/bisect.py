@@ -13,13 +13,13 @@ from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.gate_options import as_settings, settings_options
 from harness.cli.program import typed_command
 from harness.cli.selection import matrix_option, out_option
+from harness.comparison.settings import Settings
 from harness.core.dates import moment
 from harness.core.early_builds import NIGHTLY
 from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.model import BUG
 from harness.core.text import counted
 from harness.formats.bisect import BISECT_NAME, BisectReport
-from harness.probes.settings import Settings
 from harness.project import fields
 from harness.project.loading import Project, load_project
 from harness.reporters.grid import STYLES

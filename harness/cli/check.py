@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from harness.analysis.exposure.team_code import judged_example
 from harness.cli.selection import cases_argument, matrix_option
 from harness.core.errors import ExitCode, shown
 from harness.core.text import counted
 from harness.core.use_rules import Certainty
-from harness.probes.exposure.team_code import judged_example
 from harness.project.cells import chosen_cases
 from harness.project.loading import load_project
 from harness.reporters.terminal import make_console, say

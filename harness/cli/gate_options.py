@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from harness.comparison.settings import Option
 from harness.core.errors import ExitCode
 from harness.probes.registry import AllSettings
-from harness.probes.settings import Option
 from harness.project.default_out import default_out
 from harness.project.loading import reports_folder
 

@@ -24,7 +24,7 @@ from harness.system.cache import using_cache
 from harness.workflows.authoring.adopting import Adopted
 from harness.workflows.authoring.scaffold import packaging_warning, template
 from harness.workflows.authoring.upstream import issue_text
-from harness.workflows.authoring.workflow import Asked, Author, already_there, write_case
+from harness.workflows.authoring.workflow import Author, NewCaseOptions, already_there, write_case
 from harness.workflows.gate.settings import settings_of
 
 BUDGET_MINUTES = 10
@@ -96,7 +96,7 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
         }
         progress = Progress(make_console(stderr=True), brief=given["reduce"])
         with using_cache(), progress.showing(), ExitStack() as held:
-            asked = Asked(script.absolute(), **given)
+            asked = NewCaseOptions(script.absolute(), **given)
             author = Author(asked, path, project, progress, partial(say, console), held)
             draft = _from_a_script(author, asked, console)
             if not draft:
@@ -115,7 +115,7 @@ def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -
     return ExitCode.OK
 
 
-def _from_a_script(author: Author, asked: Asked, console: Console) -> Adopted | None:
+def _from_a_script(author: Author, asked: NewCaseOptions, console: Console) -> Adopted | None:
     """Write the case, and return its draft if it reproduces."""
     draft = author.drafted()
     say(console, f"signature = {draft.signature}")

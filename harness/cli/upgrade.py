@@ -14,7 +14,7 @@ from harness.probes.registry import AllSettings
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
 from harness.reporters.upgrade import print_upgrade
-from harness.workflows.upgrade.workflow import INTERRUPTED, Asked, upgrade
+from harness.workflows.upgrade.workflow import INTERRUPTED, UpgradeOptions, upgrade
 
 _SETTINGS = {str(field.alias) for field in AllSettings.model_fields.values()} - {"to", "upgrade"}
 _TEXTS = {
@@ -56,7 +56,7 @@ def command(
     """Find the newest versions that work for your code, and prove them with the gate."""
     folder, where = reports_of(out, matrix), {"--matrix": matrix, "--out": out}
     programs = typed_command("upgrade", where), typed_command("gate", where)
-    asked = Asked(*programs, packages, as_settings(given), budget, write)
+    asked = UpgradeOptions(*programs, packages, as_settings(given), budget, write)
     outcome = upgrade(asked, matrix, folder, jobs, Progress(make_console(stderr=True), brief=True))
     print_upgrade(make_console(), outcome, folder)
     if outcome.stopped == INTERRUPTED:

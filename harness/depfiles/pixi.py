@@ -21,7 +21,7 @@ from harness.depfiles.listing import Choice, Entry, Listing, chosen, lenient_req
 from harness.depfiles.origin import absolute
 from harness.depfiles.pixi_lock import (
     LOCK_NAME,
-    LockedEnvironment,
+    PixiEnvironment,
     add_lock,
     conda_platform,
     locked_environment,
@@ -68,7 +68,7 @@ def _read(file: DependencyFile) -> Listing:
     return listing
 
 
-def _refuse_if_stale(wanted: Wanted, locked: LockedEnvironment, path: Path, file: DependencyFile) -> None:
+def _refuse_if_stale(wanted: Wanted, locked: PixiEnvironment, path: Path, file: DependencyFile) -> None:
     """Refuse a lock that pixi would write anew, since only its solver can tell what it would choose."""
     if found := differences(wanted, locked, file.facts):
         commit = file.projects.origin.commit

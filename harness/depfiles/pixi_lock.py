@@ -56,7 +56,7 @@ class CondaPackage:
 
 
 @dataclass(frozen=True)
-class LockedEnvironment:
+class PixiEnvironment:
     """One environment on this system. `sources` are the packages that pixi builds, with what each needs."""
 
     conda: list[CondaPackage]
@@ -83,11 +83,11 @@ def parse_lock(text: str, path: Path) -> Table:
     return lock
 
 
-def locked_environment(lock: Table, environment: str, path: Path) -> LockedEnvironment:
+def locked_environment(lock: Table, environment: str, path: Path) -> PixiEnvironment:
     (name,) = chosen("environment", [environment], lock["environments"], path)
     table = lock["environments"][name]
     channels = [channel["url"] for channel in table.get("channels", [])]
-    locked = LockedEnvironment([], [], {}, table.get("indexes", []), channels)
+    locked = PixiEnvironment([], [], {}, table.get("indexes", []), channels)
     for kind, record in _packages_here(lock, table, path):
         if kind == "conda":
             locked.conda.append(_conda_package(record))
@@ -98,7 +98,7 @@ def locked_environment(lock: Table, environment: str, path: Path) -> LockedEnvir
     return locked
 
 
-def add_lock(listing: Listing, locked: LockedEnvironment, path: Path, facts: Facts) -> None:
+def add_lock(listing: Listing, locked: PixiEnvironment, path: Path, facts: Facts) -> None:
     """Add an environment's pins to what its manifest asks for. Without a manifest, the listing is empty."""
     conda = locked.conda
     has_a_manifest = bool(listing.files)

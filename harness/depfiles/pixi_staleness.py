@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.depfiles.listing import Entry, entry_of, lenient_requirement
-from harness.depfiles.pixi_lock import CondaPackage, LockedEnvironment, Table
+from harness.depfiles.pixi_lock import CondaPackage, PixiEnvironment, Table
 
 
 class StaleLock(SetupError):
@@ -40,7 +40,7 @@ class Wanted:
     indexes: Sequence[str]
 
 
-def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list[str]:
+def differences(wanted: Wanted, locked: PixiEnvironment, facts: Facts) -> list[str]:
     """Return, in words, each thing that would make pixi lock again."""
     found, required = _pypi_differences(wanted, locked, facts)
     # One of conda's packages stays if it meets a requirement on the index.
@@ -50,7 +50,7 @@ def differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> list
     return list(dict.fromkeys(found))
 
 
-def _source_differences(wanted: Wanted, locked: LockedEnvironment) -> Iterator[str]:
+def _source_differences(wanted: Wanted, locked: PixiEnvironment) -> Iterator[str]:
     """Compare channels by name and indexes by host and path, so that no password is read or shown."""
     asked, used = (
         {channel.rstrip("/").rpartition("/")[2] for channel in channels}
@@ -72,7 +72,7 @@ def _index_names(package: CondaPackage, facts: Facts) -> set[str]:
     return {canonicalize_name(package.name), canonicalize_name(package.requirement(facts).name)}
 
 
-def _conda_differences(wanted: Wanted, locked: LockedEnvironment, serving: Sequence[str]) -> Iterator[str]:
+def _conda_differences(wanted: Wanted, locked: PixiEnvironment, serving: Sequence[str]) -> Iterator[str]:
     packages = {package.name: package for package in locked.conda}
     # Only conda's solver can tell whether a requirement's `when` holds.
     unconditional = [(name, spec) for name, spec in wanted.conda if "when" not in spec]
@@ -108,7 +108,7 @@ def _fits(package: CondaPackage, spec: Table) -> bool:
     return has_the_build and VersionSpec(spec.get("version", "*")).matches(Version(package.version))
 
 
-def _pypi_differences(wanted: Wanted, locked: LockedEnvironment, facts: Facts) -> tuple[list[str], set[str]]:
+def _pypi_differences(wanted: Wanted, locked: PixiEnvironment, facts: Facts) -> tuple[list[str], set[str]]:
     """Return the differences among the index's packages, and the names of all that are required."""
     found = []
     required = set()

@@ -13,9 +13,9 @@ from harness.core.facts import Facts
 from harness.core.model import Cell, CellKey, Skip, label
 from harness.core.text import shortened
 from harness.core.verdict import Judgement, combine, expectation, explain
+from harness.execution.job_cache import KeptJobs
 from harness.execution.job_log import note
 from harness.execution.jobs import JobRunner, job_key
-from harness.execution.kept import KeptJobs
 from harness.execution.placement import Placement, place
 from harness.execution.shards import estimates
 from harness.execution.store import ResultStore

@@ -31,7 +31,7 @@ def note(log: IO[bytes], text: str) -> None:
     log.write(f"[repro] {text}\n".encode(errors="replace"))
 
 
-class Recorder:
+class LogSink:
     """A sink. Past LONGEST it keeps only the end, which it writes on exit."""
 
     def __init__(self, log: IO[bytes]) -> None:

@@ -13,8 +13,8 @@ from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import digest, gigabytes
 from harness.execution.gpu_check import GpuChecks
-from harness.execution.job_log import KEPT_END, JobResult, Recorder, note
-from harness.execution.kept import KeptJobs
+from harness.execution.job_cache import KeptJobs
+from harness.execution.job_log import KEPT_END, JobResult, LogSink, note
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Sink
 from harness.system.output import examine
@@ -72,7 +72,7 @@ def _execute(
     patterns: Sequence[str] = (),
     masked: Callable[[str], str] | None = None,
 ) -> JobResult:
-    with Recorder(log) as recorder, ExitStack() as masking:
+    with LogSink(log) as recorder, ExitStack() as masking:
         sink = masking.enter_context(MaskingSink(masked, recorder.write)) if masked else recorder
         ending = execute(job, sink.write)
     printed = range(recorder.start, log.tell())

@@ -10,7 +10,7 @@ BISECT_NAME = "bisect.json"
 Answer = Literal["good", "bad", "untestable"]
 
 
-class Difference(BaseModel, frozen=True, defer_build=True):
+class VersionDifference(BaseModel, frozen=True, defer_build=True):
     """Of a package or `python`. None where it is absent."""
 
     package: str
@@ -18,7 +18,7 @@ class Difference(BaseModel, frozen=True, defer_build=True):
     bad: str | None
 
 
-class Culprit(Difference, frozen=True):
+class Culprit(VersionDifference, frozen=True):
     """`between` are the releases that could not be tested. With none, the two are adjacent.
 
     `newest` is the package's newest release, where a case's `affected` had to know it.
@@ -68,7 +68,7 @@ class BisectReport(StoredFile):
     good_day: str | None = None
     bad_day: str | None = None
     culprits: list[Culprit] = []
-    also_changed: list[Difference] = []
+    also_changed: list[VersionDifference] = []
     affected: str | None = None
     pin: str | None = None
     skipped: list[Skipped] = []

@@ -3,9 +3,9 @@
 from harness.core.conditions import PYTHON
 from harness.formats.history import ABSENT, NIGHTS, letter
 from harness.formats.results import (
+    CellChange,
     CellResult,
     CellState,
-    Change,
     LastVerdict,
     Move,
     Night,
@@ -35,7 +35,7 @@ def compared(results: Results, baseline: Results) -> Results:
             moved = _moved_pins(before, cell, last, results) or []
         compared_cell = {"history": history, "last_verdict": None if cell.ran else last, "moved": moved}
         cells.append(cell.model_copy(update=compared_cell))
-    changes += [Change(**names_of(key), before=_state(gone), after=None) for key, gone in earlier.items()]
+    changes += [CellChange(**names_of(key), before=_state(gone), after=None) for key, gone in earlier.items()]
     return results.model_copy(update={"nights": nights, "changes": changes, "cells": cells})
 
 
@@ -52,9 +52,9 @@ def _moved_pins(
 
 def _change(
     before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
-) -> Change:
+) -> CellChange:
     case = results.cases.get(cell.case)
-    return Change(
+    return CellChange(
         **names_of(cell.key),
         before=_state(before) if before else None,
         after=_state(cell),

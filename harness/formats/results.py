@@ -119,7 +119,7 @@ class CellState(BaseModel, frozen=True, defer_build=True):
     reason: str
 
 
-class Change(CellName, frozen=True):
+class CellChange(CellName, frozen=True):
     """`pins` moved since `last_verdict`, the time of the cell's last one. None where a side had no pins."""
 
     before: CellState | None
@@ -156,7 +156,7 @@ class Results(StoredFile):
     selection: Selection | None = None
     problems: list[str] = []
     nights: list[Night] = []
-    changes: list[Change] = []
+    changes: list[CellChange] = []
     cases: dict[str, CaseSummary] = {}
     cells: list[CellResult]
 

@@ -20,7 +20,7 @@ EXIT_CODES = {
 }
 
 
-class Held(BaseModel, frozen=True, defer_build=True):
+class HeldPackage(BaseModel, frozen=True, defer_build=True):
     """A package that stops short. Its `next` release has the `causes`, or a `requirement` rules it out.
 
     `later` are the other causes that its later releases have. `untried` releases were not reached.
@@ -60,7 +60,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     new: SideSummary = Field(alias="to")
     asked: list[str] = []
     moves: list[Move] = []
-    held: list[Held] = []
+    held: list[HeldPackage] = []
     covered: str | None = None
     unproved: list[str] = []
     unexercised: list[str] = []
@@ -99,7 +99,7 @@ class Fault(BaseModel, frozen=True, defer_build=True):
         return not self.findings or not {*self.findings, *self.cause.findings}.isdisjoint(other.findings)
 
 
-class Answer(BaseModel, defer_build=True):
+class SetAnswer(BaseModel, defer_build=True):
     """What is known of one set. `passed` are findings, by their kind. `gate` is its whole gate, if any."""
 
     faults: list[Fault] = []
@@ -107,9 +107,9 @@ class Answer(BaseModel, defer_build=True):
     gate: GateReport | None = None
 
 
-class Steps(StoredFile):
+class UpgradeSteps(StoredFile):
     """`answers` hold for as long as the `question` is the same: the options, the old side and the code."""
 
     question: str
     finished: bool = False
-    answers: dict[str, Answer] = {}
+    answers: dict[str, SetAnswer] = {}

@@ -40,7 +40,7 @@ FROM_URL_SAFE = str.maketrans("-_", "+/")
 WORTH_A_WORKER = 32
 
 
-class Source:
+class SourceFile:
     def __init__(self, folder: str, file: os.DirEntry[str], recorded: str | None) -> None:
         self.path, self.status = file.path, file.stat()
         self.compiled = f"{folder}/__pycache__/{file.name[:-3]}.{sys.implementation.cache_tag}.pyc"
@@ -86,7 +86,7 @@ def recorded_digests(root: str) -> dict[str, str]:
     return digests
 
 
-def sources(folder: str, recorded: dict[str, str], left_out: set[str]) -> Iterator[Source]:
+def sources(folder: str, recorded: dict[str, str], left_out: set[str]) -> Iterator[SourceFile]:
     """Each folder that has any gets its __pycache__."""
     entries = [one for one in os.scandir(folder) if one.name not in left_out]
     files = [
@@ -98,7 +98,7 @@ def sources(folder: str, recorded: dict[str, str], left_out: set[str]) -> Iterat
         with contextlib.suppress(FileExistsError):
             os.mkdir(f"{folder}/__pycache__")
     for file in files:
-        yield Source(folder, file, recorded.get(file.path))
+        yield SourceFile(folder, file, recorded.get(file.path))
     for one in entries:
         if one.is_dir(follow_symlinks=False):
             yield from sources(one.path, recorded, left_out)
@@ -109,7 +109,7 @@ class Store:
         self.folder, self.links = folder, links
         self.bucket = functools.lru_cache(None)(self.list_bucket)
 
-    def hand_out(self, source: Source) -> bool:
+    def hand_out(self, source: SourceFile) -> bool:
         """False where the store has nothing for it."""
         try:
             self.share(source.entry(self.folder), source.compiled)
@@ -134,7 +134,7 @@ class Store:
         create(draft, read(whole))
         os.replace(draft, name)
 
-    def provide(self, source: Source) -> None:
+    def provide(self, source: SourceFile) -> None:
         if self.hand_out(source):
             return
         text = read(source.path)
@@ -164,7 +164,7 @@ class Store:
         return {name[:64]: name for name in os.listdir(f"{self.folder}/{bucket}") if "draft" not in name}
 
 
-def provide_in_parallel(store: Store, missing: list[Source], most_workers: int) -> None:
+def provide_in_parallel(store: Store, missing: list[SourceFile], most_workers: int) -> None:
     missing = sorted(missing, key=lambda source: source.status.st_size)
     count = max(1, min(most_workers, len(missing) // WORTH_A_WORKER))
     number = next((number for number in range(1, count) if os.fork() == 0), 0)

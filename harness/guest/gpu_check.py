@@ -51,7 +51,7 @@ def multiply_in_torch(torch: Any, on_gpu: bool) -> str:
     return str((ones @ ones).device)
 
 
-class Steps(NamedTuple):
+class FrameworkSteps(NamedTuple):
     """`multiply` returns the device that holds the product. PyTorch compiles nothing unasked."""
 
     multiply: Callable[[Any, bool], str]
@@ -59,9 +59,9 @@ class Steps(NamedTuple):
 
 
 FRAMEWORKS = {
-    "tensorflow": Steps(multiply_in_tensorflow, compile_in_tensorflow),
-    "jax": Steps(multiply_in_jax, compile_in_jax),
-    "torch": Steps(multiply_in_torch, None),
+    "tensorflow": FrameworkSteps(multiply_in_tensorflow, compile_in_tensorflow),
+    "jax": FrameworkSteps(multiply_in_jax, compile_in_jax),
+    "torch": FrameworkSteps(multiply_in_torch, None),
 }
 
 

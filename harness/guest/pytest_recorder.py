@@ -18,12 +18,12 @@ EVENTS, ONLY = "REPRO_TEST_EVENTS", "REPRO_ONLY_TEST"
 def pytest_configure(config: Any) -> None:
     import pytest
 
-    pytest.hookimpl(hookwrapper=True)(Recorder.pytest_runtest_makereport)
-    pytest.hookimpl(optionalhook=True)(Recorder.pytest_xdist_node_collection_finished)
-    config.pluginmanager.register(Recorder(config), "repro-recorder")
+    pytest.hookimpl(hookwrapper=True)(PytestRecorder.pytest_runtest_makereport)
+    pytest.hookimpl(optionalhook=True)(PytestRecorder.pytest_xdist_node_collection_finished)
+    config.pluginmanager.register(PytestRecorder(config), "repro-recorder")
 
 
-class Recorder:
+class PytestRecorder:
     def __init__(self, config: Any) -> None:
         # Under xdist the workers' reports all pass through the first process. A test's own pytest gets none.
         path = os.environ.pop(EVENTS, os.devnull)

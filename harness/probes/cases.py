@@ -8,6 +8,10 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from harness.analysis.exposure.team_code import Exposure, TeamCode
+from harness.comparison.baseline import Baseline
+from harness.comparison.rules import case_category
+from harness.comparison.settings import Option, Settings
 from harness.core.errors import UsageError
 from harness.core.model import Case, Cell, Stack, Variant
 from harness.core.use_rules import Certainty
@@ -16,12 +20,8 @@ from harness.execution.job_log import remove_logs
 from harness.execution.store import ResultStore
 from harness.formats.gate import CELLS_NAME, UNRUN, Category, Finding, Workaround
 from harness.formats.results import CellResult, Results, moves, read_results
-from harness.probes.baseline import Baseline
 from harness.probes.case_environments import SidesAsStacks
-from harness.probes.exposure.team_code import Exposure, TeamCode
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.rules import case_category
-from harness.probes.settings import Option, Settings
 from harness.sides.side import Side
 from harness.system.files import write_atomically
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
+from harness.comparison.baseline import Baseline
+from harness.comparison.missing import missing, withheld_by_the_gate
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
+from harness.comparison.settings import Option, Settings, Texts
 from harness.core.model import Need
 from harness.core.text import counted
 from harness.formats.gate import WITHOUT_PYTHON
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Observations, Probe
-from harness.probes.missing import missing, withheld_by_the_gate
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
-from harness.probes.settings import Option, Settings, Texts
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from harness.analysis.names.definitions import Demand
+from harness.comparison.baseline import Baseline
 from harness.core.errors import shown
 from harness.formats.gate import ONLY_READ, Finding
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.names.definitions import Demand
 from harness.sides.side import Side
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from harness.analysis.source.parsing import Refusal
+from harness.analysis.source.reading import Unit
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.side_parsers import compiled_on
 from harness.core.errors import SetupError, shown
 from harness.core.text import shortened
 from harness.formats.gate import UNRUN, Finding
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.side_parsers import compiled_on
-from harness.probes.source.parsing import Refusal
-from harness.probes.source.reading import Unit
 from harness.sides.side import Side
 from harness.system.threads import Once
 

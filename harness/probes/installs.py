@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.layout import is_installed
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
 from harness.core.errors import SetupError, shown
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Evaluation, Observations, Probe
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
-from harness.probes.source.layout import is_installed
 
 
 @dataclass

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
+from harness.comparison.settings import Settings
 from harness.core.model import Need
 from harness.formats.gate import Category, Finding, UnrunCall, UseCounts
-from harness.probes.baseline import Baseline
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
-from harness.probes.settings import Settings
 from harness.sides.side import Side
 
 Observations = Mapping[str, Observation]

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from harness import guest
+from harness.analysis.source.reading import MODEL_SUFFIXES, Source
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
+from harness.comparison.settings import Option, Texts, Tolerances, require_paths
 from harness.core.errors import UsageError, listed
 from harness.core.text import counted, shortened
 from harness.guest.models import ANSWERS, PICKLES, REFERENCE, VERDICT
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Evaluation, Observations, Probe
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
-from harness.probes.settings import Option, Texts, Tolerances, require_paths
-from harness.probes.source.reading import MODEL_SUFFIXES, Source
 
 _REMEDIES = {
     "load": "If it has classes or functions of yours, name the module that defines them with --model-import.",

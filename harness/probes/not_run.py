@@ -7,13 +7,13 @@ from typing import Annotated, Self
 
 from packaging.version import Version
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.moved_calls import MovedCall
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.settings import Option, Settings
 from harness.core.errors import listed
 from harness.formats.gate import ONLY_READ, UNRUN, Finding, UnrunCall
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.moved_calls import MovedCall
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.settings import Option, Settings
 from harness.probes.suggestions import suggestions
 from harness.sides.side import Side
 

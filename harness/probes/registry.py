@@ -2,6 +2,7 @@
 
 from pydantic import create_model
 
+from harness.comparison.settings import Settings
 from harness.probes.api.probe import Api
 from harness.probes.cases import KnownBugs
 from harness.probes.checks import Checks
@@ -14,7 +15,6 @@ from harness.probes.interface import Probe
 from harness.probes.models import Models
 from harness.probes.not_run import NotRun
 from harness.probes.scripts.probe import Scripts
-from harness.probes.settings import Settings
 from harness.probes.tests.probe import Suite
 
 PROBES: tuple[type[Probe], ...] = (

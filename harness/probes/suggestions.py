@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.moved_calls import MovedCall
 from harness.core.errors import shown
-from harness.probes.baseline import Baseline
-from harness.probes.moved_calls import MovedCall
 from harness.probes.tests.finding import TEST_FILE, own_tests
 
 MOST_SUGGESTED = 5

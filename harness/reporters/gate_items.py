@@ -45,7 +45,7 @@ _GONE = {"test": "can no longer be collected", "import": "is no longer installed
 
 
 @dataclass(frozen=True)
-class Item:
+class ReportItem:
     """Each of the `lines` and `commands` is the harness's own label, and anybody's text. So is `name`.
 
     A cause has `places`, each with its line of code, and `steps`. Its findings are its `parts`.
@@ -61,10 +61,10 @@ class Item:
     commands: Sequence[tuple[str, str]] = ()
     places: Sequence[tuple[str, str]] = ()
     steps: Sequence[str] = ()
-    parts: Sequence["Item"] = ()
+    parts: Sequence["ReportItem"] = ()
 
 
-def cause_items(outcome: GateReport) -> list[Item]:
+def cause_items(outcome: GateReport) -> list[ReportItem]:
     findings = {(one.kind, one.name): one for one in outcome.introduced}
     return [
         _cause(cause, [findings[key] for key in zip(cause.kinds, cause.findings, strict=True)], outcome.again)
@@ -77,7 +77,7 @@ def who_is_to_blame(cause: Cause) -> str:
     return " with ".join(moves) if cause.proved or not moves else f"perhaps {' or '.join(moves)}"
 
 
-def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item:
+def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> ReportItem:
     reason, *more = cause.reason.split("\n")
     own = [one for one in findings if one.kind != "case"]
     if own:
@@ -94,7 +94,7 @@ def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item
     lines += [("accepted", cause.accepted)] if cause.accepted else []
     status: Status = "skip" if cause.accepted else "fail"
     places = [(one, cause.code.get(one, "")) for one in cause.used_at[:SHOWN_PLACES]]
-    return Item(
+    return ReportItem(
         status,
         reason,
         lines=lines,
@@ -106,7 +106,9 @@ def _cause(cause: Cause, findings: Sequence[Finding], again: str | None) -> Item
     )
 
 
-def finding_items(findings: Sequence[Finding], status: Status, cause: Cause | None = None) -> list[Item]:
+def finding_items(
+    findings: Sequence[Finding], status: Status, cause: Cause | None = None
+) -> list[ReportItem]:
     """Those that fail in the same words are one item. What their `cause` says is not said again."""
     groups: dict[object, list[Finding]] = {}
     for one in findings:
@@ -116,7 +118,7 @@ def finding_items(findings: Sequence[Finding], status: Status, cause: Cause | No
     return [_item(group, status, cause) for group in groups.values()]
 
 
-def _item(group: Sequence[Finding], status: Status, cause: Cause | None) -> Item:
+def _item(group: Sequence[Finding], status: Status, cause: Cause | None) -> ReportItem:
     first, others = group[0], [one.name for one in group[1:]]
     said = [marked] if cause and (marked := _marked_lines(first)) else lines_of(first)
     told = cause.reason.split("\n") if cause else []
@@ -132,7 +134,7 @@ def _item(group: Sequence[Finding], status: Status, cause: Cause | None) -> Item
     if first.added and status in ("fail", "error"):
         added = ", ".join(f"{name} {version}" for name, version in first.added.items())
         lines.append(("packages added to run it", added))
-    return Item(
+    return ReportItem(
         "skip" if first.accepted else status,
         first.name,
         f"{noun(first.kind)}: {_before_and_after(first)}",

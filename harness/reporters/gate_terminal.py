@@ -7,7 +7,7 @@ from rich.console import Console
 
 from harness.core.errors import shown
 from harness.formats.gate import EXIT_CODES, GateReport
-from harness.reporters.gate_items import Item
+from harness.reporters.gate_items import ReportItem
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.grid import STYLES, mark
 from harness.reporters.interface import PAGE_NAME
@@ -49,7 +49,7 @@ class _Printer:
         for line in [", ".join(section.lines)] if section.inline else section.lines:
             yield f"  {line}", ""
 
-    def _item(self, item: Item, indent: str, quoted: int) -> Iterator[_Line]:
+    def _item(self, item: ReportItem, indent: str, quoted: int) -> Iterator[_Line]:
         label = f" ({item.label})" if item.label else ""
         yield f"{indent}{mark(item.status, self._is_ascii)} {item.name}{label}", STYLES[item.status]
         for line in self._lines(item, len(item.places) if self._verbose else quoted):
@@ -57,7 +57,7 @@ class _Printer:
         for part in item.parts if self._verbose else ():
             yield from self._item(part, indent + "    ", quoted)
 
-    def _lines(self, item: Item, quoted: int) -> Iterator[str]:
+    def _lines(self, item: ReportItem, quoted: int) -> Iterator[str]:
         for label, text in item.lines:
             if label or self._verbose or "\n" not in text:
                 yield from (f"{label}: {text}" if label else text).split("\n")

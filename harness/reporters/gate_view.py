@@ -17,7 +17,14 @@ from harness.formats.gate import (
     ran_own_code,
     tally,
 )
-from harness.reporters.gate_items import SHOWN_NAMES, Item, cause_items, changes, finding_items, lines_of
+from harness.reporters.gate_items import (
+    SHOWN_NAMES,
+    ReportItem,
+    cause_items,
+    changes,
+    finding_items,
+    lines_of,
+)
 from harness.reporters.wording import moved
 
 _NOT_RUN = "Known bugs that should come in, and that your code does not use (not run; --strict runs them)"
@@ -42,7 +49,7 @@ class Section:
     """
 
     title: str
-    items: Sequence[Item] = ()
+    items: Sequence[ReportItem] = ()
     lines: Sequence[str] = ()
     folded: bool = False
     commands: bool = False
@@ -128,7 +135,7 @@ def _way(way: WayThrough) -> Section:
     return Section(
         "The upgrade with workarounds",
         [
-            Item(
+            ReportItem(
                 "pass" if way.passes else "error" if unsure else "fail",
                 " and ".join(way.workarounds),
                 label,

@@ -9,7 +9,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from harness.core.text import inert
 from harness.core.verdict import Status
 from harness.formats.gate import Category, Finding, GateReport
-from harness.formats.results import CellResult, Change, Results
+from harness.formats.results import CellChange, CellResult, Results
 from harness.reporters.gate_items import STATUS
 from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
@@ -78,7 +78,7 @@ def _text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
     return written.getvalue().decode() + "\n"
 
 
-def _test(cell: CellResult, change: Change | None, log: str, is_a_warning: bool) -> TestCase:
+def _test(cell: CellResult, change: CellChange | None, log: str, is_a_warning: bool) -> TestCase:
     name = f"{cell.variant}[{cell.stack}, {cell.runner}]" + (" (simulated)" if cell.simulated else "")
     details = []
     if change and change.before:

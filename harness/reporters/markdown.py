@@ -6,11 +6,11 @@ from pathlib import Path
 from harness.core.text import counted
 from harness.formats.gate import GateReport
 from harness.formats.results import Results
-from harness.reporters.gate_items import SHOWN_NAMES, STATUS, Item
+from harness.reporters.gate_items import SHOWN_NAMES, STATUS, ReportItem
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME, SUMMARY_NAME, Reporter
 from harness.reporters.markup import code, link, plain, prose, within
-from harness.reporters.overview import Group, overview
+from harness.reporters.overview import CellGroup, overview
 from harness.reporters.portable import portable
 from harness.reporters.skips import Skips
 from harness.reporters.wording import MARKS, when
@@ -56,11 +56,11 @@ def render_summary(results: Results) -> str:
     return "\n".join([*lines, "`index.html` has the grid, the logs and the commands that rerun a cell.", ""])
 
 
-def _groups(groups: Sequence[Group]) -> list[str]:
+def _groups(groups: Sequence[CellGroup]) -> list[str]:
     return within(map(_group, groups), SECTION_BYTES, "group", "index.html")
 
 
-def _group(group: Group) -> str:
+def _group(group: CellGroup) -> str:
     many = f" ({counted(len(group.entries), 'cell')})" if len(group.entries) > 1 else ""
     lines = [f"- **{MARKS[group.status]} {plain(group.title)}**{many}{_because(group.reason)}"]
     for entry in group.entries[:SHOWN_CELLS]:
@@ -105,7 +105,7 @@ def _section(section: Section) -> str:
     return f"**{section.title}**\n\n{body}\n"
 
 
-def _item(item: Item) -> str:
+def _item(item: ReportItem) -> str:
     report = f", {link('upstream report', item.source)}" if item.source else ""
     lines = [
         f"{plain(label) + ': ' if label else ''}{prose(text, 1000)}"

@@ -10,7 +10,7 @@ from harness.core.errors import ExitCode
 from harness.core.model import CURRENT, REPORTED, CellKey, label
 from harness.core.text import counted, shortened
 from harness.core.verdict import Status
-from harness.formats.results import NOT_RUN, CellResult, Change, Results, by_key
+from harness.formats.results import NOT_RUN, CellChange, CellResult, Results, by_key
 from harness.reporters.skips import Skips, at_most, skips
 from harness.reporters.wording import VERDICTS, bisecting, cell_name, headline, moved, when
 
@@ -33,7 +33,7 @@ class CellEntry:
 
 
 @dataclass(frozen=True)
-class Group:
+class CellGroup:
     """Cells with one story. `title` and `notes` are the harness's own words; the rest is anybody's."""
 
     status: Status | Literal["new"]
@@ -61,13 +61,13 @@ class Overview:
     cause: str
     counts: str
     since: str | None
-    changed: list[Group]
-    steady: list[Group]
+    changed: list[CellGroup]
+    steady: list[CellGroup]
     problems: list[str]
-    not_run: list[Group]
+    not_run: list[CellGroup]
     skipped: list[Skips]
-    failing: list[Group]
-    early: list[Group]
+    failing: list[CellGroup]
+    early: list[CellGroup]
     early_counts: str
 
     @property
@@ -83,7 +83,7 @@ def overview(whole: Results) -> Overview:
     )
     steady = _grouped(
         (
-            Group("skip", "other versions, same verdict", pins=tuple(map(moved, cell.moved))),
+            CellGroup("skip", "other versions, same verdict", pins=tuple(map(moved, cell.moved))),
             CellEntry(cell_name(cell), "", cell),
         )
         for cell in results.cells
@@ -91,13 +91,13 @@ def overview(whole: Results) -> Overview:
     )
     told = {entry.cell.key for group in changed for entry in group.entries if entry.cell}
     failing = _grouped(
-        (Group("fail", headline(cell)), _entry(cell, results, cell.reason))
+        (CellGroup("fail", headline(cell)), _entry(cell, results, cell.reason))
         for cell in results.cells
         if cell.status == "fail" and cell.key not in told
     )
     errors = _grouped(
         (
-            Group("error", "no verdict", cell.reason) if cell.finished else Group("error", NOT_RUN),
+            CellGroup("error", "no verdict", cell.reason) if cell.finished else CellGroup("error", NOT_RUN),
             CellEntry(cell_name(cell), "", cell),
         )
         for cell in results.cells
@@ -124,13 +124,13 @@ def overview(whole: Results) -> Overview:
     )
 
 
-def early_warnings(early: Results) -> list[Group]:
+def early_warnings(early: Results) -> list[CellGroup]:
     """What changed among them, and then what else did not pass."""
     cells, new = by_key(early.cells), new_bugs(early)
     changed = _grouped(_story(one, cells[one.key], early, one.key in new) for one in early.changes)
     told = {entry.cell.key for group in changed for entry in group.entries if entry.cell}
     return changed + _grouped(
-        (Group(cell.status, headline(cell)), _entry(cell, early, cell.reason))
+        (CellGroup(cell.status, headline(cell)), _entry(cell, early, cell.reason))
         for cell in early.cells
         if cell.status in ("fail", "error") and cell.key not in told
     )
@@ -193,13 +193,15 @@ def _entry(cell: CellResult, results: Results, reason: str = "", searchable: boo
 
 
 def _story(
-    change: Change, cell: CellResult | None, results: Results, is_new_bug: bool
-) -> tuple[Group, CellEntry] | None:
+    change: CellChange, cell: CellResult | None, results: Results, is_new_bug: bool
+) -> tuple[CellGroup, CellEntry] | None:
     """None for a change that is told among what did not run, or that is no news."""
     before = change.before
     if cell is None:
         was_tested = before is not None and before.status != "skip"
-        return (Group("skip", "no longer in the run"), CellEntry(label(change.key))) if was_tested else None
+        return (
+            (CellGroup("skip", "no longer in the run"), CellEntry(label(change.key))) if was_tested else None
+        )
     had_verdict = before is not None and before.outcome not in ("error", "skipped")
     if not cell.finished or not cell.requested or (cell.status == "skip" and not had_verdict):
         return None
@@ -215,14 +217,14 @@ def _story(
         notes.append("One side has no pins to compare.")
     title, pins = f"{was} → {headline(cell)}", tuple(map(moved, change.pins or ()))
     if is_new_bug:
-        group = Group("new", f"A bug appeared: {title}", "", pins, tuple(notes))
+        group = CellGroup("new", f"A bug appeared: {title}", "", pins, tuple(notes))
     else:
-        group = Group(cell.status, title, "", pins, tuple(notes))
+        group = CellGroup(cell.status, title, "", pins, tuple(notes))
     return group, _entry(cell, results, "" if group.status == "pass" else cell.reason, searchable)
 
 
-def _grouped(stories: Iterator[tuple[Group, CellEntry] | None]) -> list[Group]:
-    groups: dict[Group, Group] = {}
+def _grouped(stories: Iterator[tuple[CellGroup, CellEntry] | None]) -> list[CellGroup]:
+    groups: dict[CellGroup, CellGroup] = {}
     for group, entry in filter(None, stories):
         groups.setdefault(group, group).entries.append(entry)
     return sorted(groups, key=lambda group: _ORDER.index(group.status))

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from harness.core.text import printable
 from harness.formats.history import ABSENT, MEANINGS, letter
 from harness.formats.plan import PLAN_NAME
-from harness.formats.results import CellResult, Change, Results, log_name
+from harness.formats.results import CellChange, CellResult, Results, log_name
 from harness.reporters.cases import case_findings
 from harness.reporters.gate_page import render_gate_page
 from harness.reporters.html import compile_ahead, render
@@ -62,7 +62,7 @@ def render_page(results: Results, folder: Path) -> str:
     )
 
 
-def _described(cell: CellResult, results: Results, change: Change | None) -> dict[str, object]:
+def _described(cell: CellResult, results: Results, change: CellChange | None) -> dict[str, object]:
     nights = len(results.nights)
     earlier = cell.history[-nights:].rjust(nights, ABSENT) if nights else ""
     facts = [f"Python {cell.python}"] if cell.python else []

@@ -15,7 +15,7 @@ from harness.reporters.interface import PAGE_NAME
 from harness.reporters.overview import (
     MAX_SKIPS,
     CellEntry,
-    Group,
+    CellGroup,
     caveat,
     early_counts,
     new_bugs,
@@ -108,7 +108,7 @@ def print_changes(console: Console, results: Results, folder: Path, program: Seq
             _print_group(console, group, group.bisect(program, shown(folder)))
 
 
-def _print_group(console: Console, group: Group, bisect: str | None) -> None:
+def _print_group(console: Console, group: CellGroup, bisect: str | None) -> None:
     ascii_only = console.options.ascii_only
     lines = [f"{mark(group.status, ascii_only)} {group.title}"]
     lines += map(_entry_line, group.entries[:MAX_CELLS_OF_A_CHANGE])

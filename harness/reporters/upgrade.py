@@ -9,7 +9,7 @@ from harness.core.conditions import PYTHON
 from harness.core.errors import shown
 from harness.core.text import counted, shortened
 from harness.formats.gate import Cause
-from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, Held, UpgradeReport
+from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, HeldPackage, UpgradeReport
 from harness.reporters.gate_items import changes
 from harness.reporters.markdown import COMMENT_BYTES
 from harness.reporters.markup import code, link, plain, prose, within
@@ -59,7 +59,7 @@ def _rows(outcome: UpgradeReport) -> Iterator[_Row]:
         )
 
 
-def _why(held: Held) -> Iterator[str]:
+def _why(held: HeldPackage) -> Iterator[str]:
     for at, cause in enumerate(held.causes[:MOST_CAUSES]):
         yield f"{'and' if at else f'held: {held.next}'} {_told(cause, held)}"
     if more := len(held.causes[MOST_CAUSES:]):
@@ -68,7 +68,7 @@ def _why(held: Held) -> Iterator[str]:
     yield from _other_reasons(held, *later)
 
 
-def _other_reasons(held: Held, *later: str) -> Iterator[str]:
+def _other_reasons(held: HeldPackage, *later: str) -> Iterator[str]:
     if held.requirement:
         yield f"held: {held.next} is ruled out: {shortened(held.requirement, 160)}"
     yield from later
@@ -80,7 +80,7 @@ def _other_reasons(held: Held, *later: str) -> Iterator[str]:
         yield f"not tried: {span if some[3:] else ', '.join(some)}"
 
 
-def _told(cause: Cause, held: Held) -> str:
+def _told(cause: Cause, held: HeldPackage) -> str:
     others = [f"{one.package} {one.after}" for one in cause.blame if one.package != held.package]
     places = cause.used_at[:MOST_PLACES] or cause.findings[:1]
     where = f" ({'; '.join(places)}{'; …' * (len(cause.used_at) > MOST_PLACES)})" if places else ""
@@ -89,7 +89,7 @@ def _told(cause: Cause, held: Held) -> str:
     return f"{'fails' if cause.proved else 'has no answer'}{beside}: {reason}{where}"
 
 
-def _release(cause: Cause, held: Held) -> str:
+def _release(cause: Cause, held: HeldPackage) -> str:
     return next(
         (one.after for one in cause.blame if one.package == held.package and one.after), "a later one"
     )
@@ -163,7 +163,7 @@ def _summary(outcome: UpgradeReport) -> str:
     return "\n".join(lines)
 
 
-def _hold(held: Held) -> str:
+def _hold(held: HeldPackage) -> str:
     lines = [f"- {code(held.package)} stays at {plain(held.version)}; the newest is {plain(held.newest)}."]
     lines += [f"  - {prose(one.removeprefix('held: '))}" for one in _other_reasons(held)]
     for cause in (*held.causes, *held.later):

@@ -20,7 +20,7 @@ from harness.core.early_builds import night_of
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
-from harness.resolve.kept_answers import kept_answer
+from harness.resolve.answer_cache import kept_answer
 from harness.resolve.package_files import files_of, in_subdirectory, pylock_url
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request

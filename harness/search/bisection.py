@@ -42,14 +42,14 @@ def boundary(
 
 
 @dataclass(frozen=True)
-class Blame:
+class BadSubset:
     """`moved` is bad, and no smaller part of it is. Each culprit comes with a good set that lacks it."""
 
     moved: Names
     culprits: Mapping[str, Names]
 
 
-def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> Blame:
+def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> BadSubset:
     """Moving none of the packages is good, and moving all is bad.
 
     `drags` has each changed package, with all that has to move when it does, itself included.
@@ -87,4 +87,4 @@ def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> Blame:
     # Without one of these the mix is good. Without any other it cannot be tested, which proves nothing.
     proved = {unit: closed(others(unit)) for unit in needed if answer(others(unit), 0) == "good"}
     blamed = proved or dict.fromkeys(needed, frozenset())
-    return Blame(closed(needed), {name: good for unit, good in blamed.items() for name in sorted(unit)})
+    return BadSubset(closed(needed), {name: good for unit, good in blamed.items() for name in sorted(unit)})

@@ -9,7 +9,7 @@ TRIED_ALONE = 2
 
 
 @dataclass(frozen=True)
-class Held:
+class HoldResult:
     """What holding packages back did. `reverted` also has those that had to go back with them."""
 
     mends: bool
@@ -17,7 +17,7 @@ class Held:
 
 
 def to_blame(
-    suspects: Sequence[str], hold: Callable[[Sequence[str]], Held], likely: int = TRIED_ALONE
+    suspects: Sequence[str], hold: Callable[[Sequence[str]], HoldResult], likely: int = TRIED_ALONE
 ) -> list[str]:
     """`suspects` start with those that are `likely`. Holding back what it gives has mended the failure."""
     for name in suspects[: min(likely, TRIED_ALONE)]:
@@ -36,7 +36,7 @@ def to_blame(
     return found
 
 
-def _narrowed(name: str, suspects: Sequence[str], hold: Callable[[Sequence[str]], Held]) -> str:
+def _narrowed(name: str, suspects: Sequence[str], hold: Callable[[Sequence[str]], HoldResult]) -> str:
     """A package that went back with it may be enough by itself."""
     reverted = hold([name]).reverted
     others = [one for one in suspects if one in reverted and one != name][:TRIED_ALONE]

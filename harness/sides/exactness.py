@@ -21,7 +21,7 @@ from harness.sides.requirements import Requirements, requirements_of
 from harness.sides.resolving import side_request
 from harness.sides.tool_copy import PROJECT_FILES, ToolCopy, dependency_files, tool_copy
 from harness.system.files import real_path
-from harness.system.replacing import Change, replace_files
+from harness.system.replacing import FileChange, replace_files
 
 MOST_ROUNDS = 3
 
@@ -65,7 +65,7 @@ def write_exactly(pair: Pair, question: Question, out: Path, held: Collection[st
     return [change.path for change in changes]
 
 
-def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[Change]:
+def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[FileChange]:
     declared = pair.old.declared
     # What `uv export` wrote is patched like any other file if there is no lock to export again.
     is_patched = format_of(declared.listing).commands(upgrade_of(pair, (), question.choice, out)) is None
@@ -74,7 +74,9 @@ def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -
         pinned = list(map(Need, _to_pin(pair, held)))
     if is_patched:
         patched = application(pair, pinned, question.choice, out).patched
-        changes = [Change(path, declared.origin.content(path), content) for path, content in patched.items()]
+        changes = [
+            FileChange(path, declared.origin.content(path), content) for path, content in patched.items()
+        ]
         return [change for change in changes if change.after != change.before]
     python = pair.resolver.interpreters.provide(pair.new.resolution.request.python).executable
     with tool_copy(declared, python) as copy:
@@ -147,7 +149,7 @@ def _lock_what_was_missed(copy: ToolCopy, pair: Pair, question: Question, out: P
         copy.run(relock, folder)
 
 
-def _required_after(changes: Sequence[Change], pair: Pair, question: Question) -> Requirements:
+def _required_after(changes: Sequence[FileChange], pair: Pair, question: Question) -> Requirements:
     """Return what the old side's file would require once the changes are made."""
     facts = pair.resolver.facts
     changed = Origin(contents={real_path(change.path): change.after for change in changes})

@@ -20,7 +20,7 @@ from harness.depfiles.interface import Upgrade
 from harness.depfiles.origin import Origin
 from harness.depfiles.reading import Declared, format_of
 from harness.system.files import real_path
-from harness.system.replacing import Change
+from harness.system.replacing import FileChange
 from harness.system.source_files import files_below, is_foreign_folder, repository_of
 from harness.system.tools import run_tool
 
@@ -106,7 +106,7 @@ class ToolCopy:
             top = str(self._top)
             raise SetupError(str(failure).replace(top, ""), failure.transcript.replace(top, "")) from None
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         """Return what the tool has done to the dependency files so far."""
         changes = []
         for path in sorted({*self._before, *self._named}):
@@ -114,7 +114,7 @@ class ToolCopy:
             if copy.is_file() and (content := copy.read_bytes()) != self._before.get(path):
                 # An edit since the search began counts as one since the copy was made.
                 before = self._origin.contents.get(real_path(path), self._before.get(path))
-                changes.append(Change(path, before, self._for_the_real_place(content, path.parent)))
+                changes.append(FileChange(path, before, self._for_the_real_place(content, path.parent)))
         return changes
 
     def _fill(self, folder: Path, sources: Collection[Path]) -> None:

@@ -17,7 +17,7 @@ _DRAFT = ".repro-draft-"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """A file's new content, and the content that it was worked out from. That is None for a new file."""
 
     path: Path
@@ -29,13 +29,13 @@ class Change:
 class _Drafts:
     """The whole files that lie ready beside a change's `target`, to make it and to take it back."""
 
-    change: Change
+    change: FileChange
     target: Path
     new: Path
     old: Path
 
 
-def replace_files(changes: Sequence[Change]) -> None:
+def replace_files(changes: Sequence[FileChange]) -> None:
     """Make all of the changes, or raise SetupError and make none. A symbolic link's target is changed.
 
     All that takes room on the disk is done first. What remains are renames, so a process that is killed
@@ -53,7 +53,7 @@ def replace_files(changes: Sequence[Change]) -> None:
             _remove_drafts_of(drafts.target)
 
 
-def _drafts_for(change: Change) -> _Drafts:
+def _drafts_for(change: FileChange) -> _Drafts:
     target = real_path(change.path)
     stem = f".{target.name}{_DRAFT}{uuid.uuid4().hex[:8]}"
     return _Drafts(change, target, target.with_name(f"{stem}-new"), target.with_name(f"{stem}-old"))

@@ -25,13 +25,13 @@ COMFORTABLE_DISK = 20 * 2**30
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     topic: str
     level: Level
     text: str
 
 
-def check_up(project: Project) -> Iterator[Check]:
+def check_up(project: Project) -> Iterator[DoctorCheck]:
     resolver = Resolver(project, Activity(), locked_only=True)
     topics: dict[str, Callable[[Project, Resolver], Answers]] = {
         "project": _project,
@@ -48,9 +48,9 @@ def check_up(project: Project) -> Iterator[Check]:
     }
     for topic, ask in topics.items():
         try:
-            yield from (Check(topic, level, text) for level, text in ask(project, resolver))
+            yield from (DoctorCheck(topic, level, text) for level, text in ask(project, resolver))
         except (SetupError, OSError) as failure:
-            yield Check(topic, "problem", str(failure))
+            yield DoctorCheck(topic, "problem", str(failure))
 
 
 def _project(project: Project, resolver: Resolver) -> Answers:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from harness.backends.choose import open_installer
 from harness.backends.host import scratch_folder
+from harness.comparison.layout import layout_of
+from harness.comparison.prepared_side import Session
+from harness.comparison.secrets_read import SecretsRead
+from harness.comparison.settings import Settings
+from harness.comparison.workspace import Workspaces
+from harness.comparison.written_copies import WrittenFiles
 from harness.core.activity import Activity
 from harness.depfiles.reading import Declared
-from harness.execution.kept import KeptJobs
-from harness.probes.prepared_side import Session
-from harness.probes.secrets_read import SecretsRead
-from harness.probes.settings import Settings
-from harness.probes.source.layout import layout_of
-from harness.probes.workspace import Workspaces
-from harness.probes.written import WrittenFiles
+from harness.execution.job_cache import KeptJobs
 from harness.project.loading import Project
 from harness.reporters.gate_folder import hidden_from_the_team
 from harness.resolve.resolver import Resolver

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.resolve.kept_answers import kept_answer
+from harness.resolve.answer_cache import kept_answer
 from harness.resolve.settings import IndexSettings, settings_with
 from tests.support.projects import FAILS, PYTHON
 

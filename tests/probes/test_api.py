@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.workflows.gate.verdict import NOTHING_RAN
+from harness.gate.verdict import NOTHING_RAN
 from tests.support.api import PlainSide, ask
 from tests.support.projects import PYTHON
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from harness.probes import written
-from harness.probes.written import WrittenFiles
+from harness.comparison import written_copies
+from harness.comparison.written_copies import WrittenFiles
 from harness.system import copied_view as copying
 from harness.system.confinement import Confinement
 from harness.system.copied_view import COPIED_BYTES, copied_view
@@ -186,7 +186,7 @@ def test_the_tests_way_to_switch_landlock_off_works(isolation):
 
 
 def test_written_files_are_kept_up_to_the_limit_and_without_secrets(tmp_path, monkeypatch):
-    monkeypatch.setattr(written, "MOST_BYTES", 30)
+    monkeypatch.setattr(written_copies, "MOST_BYTES", 30)
     files = {"small": "a", "large": "b" * 40, "settings": "key=made-up-secret"}
     for name, text in files.items():
         (tmp_path / name).write_text(text)

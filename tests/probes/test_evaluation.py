@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.probes.evaluation import evaluate
+from harness.comparison.rules import Observation
+from harness.gate.evaluation import evaluate
 from harness.probes.interface import Probe
-from harness.probes.rules import Observation
 
 
 @dataclass(frozen=True)

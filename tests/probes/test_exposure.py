@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.analysis.exposure.team_code import TeamCode, names_in_rules
+from harness.analysis.imports.order import ImportGraph
+from harness.analysis.names.conditions import Branches
+from harness.analysis.names.reading import read_uses
+from harness.analysis.source.reading import read_source
 from harness.core.use_rules import Certainty
-from harness.probes.exposure.team_code import TeamCode, names_in_rules
-from harness.probes.imports.order import ImportGraph
-from harness.probes.names.conditions import Branches
-from harness.probes.names.reading import read_uses
-from harness.probes.source.reading import read_source
 from harness.project.loading import load_project
 from tests.support.projects import PYTHON, ROOT
 

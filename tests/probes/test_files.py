@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.analysis.source import abridging, reading
+from harness.analysis.source.reading import read_source
+from harness.analysis.source.rebuilding import rebuilt
+from harness.comparison.side_parsers import Pythons, with_trees
 from harness.core.model import Python
 from harness.guest.syntax import FORMAT, flattened
-from harness.probes.side_parsers import Pythons, with_trees
-from harness.probes.source import abridging, reading
-from harness.probes.source.reading import read_source
-from harness.probes.source.rebuilding import rebuilt
 from tests.support.api import PlainSide, ask, broken_imports
 from tests.support.projects import PYTHON, ROOT
 
@@ -106,7 +106,9 @@ def test_a_file_is_decoded_as_it_declares(folder, encoding, line_end):
 
 
 def test_a_tree_comes_back_from_a_side_as_it_was():
-    code = (ROOT / "harness/probes/names/flow.py").read_text("utf-8") + "x = [1e999, 2j, b'', ..., '\\udc80']"
+    code = (ROOT / "harness/analysis/names/flow.py").read_text(
+        "utf-8"
+    ) + "x = [1e999, 2j, b'', ..., '\\udc80']"
     tree = ast.parse(code)
 
     again = rebuilt(marshal.loads(marshal.dumps(flattened(tree), FORMAT)))

@@ -5,12 +5,12 @@ from itertools import permutations
 
 import pytest
 
-from harness.probes.imports.order import ImportGraph
+from harness.analysis.imports.order import ImportGraph
+from harness.analysis.imports.statements import Import, ImportUse
+from harness.analysis.names.conditions import Branches
+from harness.analysis.names.reading import read_uses
+from harness.analysis.source.reading import read_source
 from harness.probes.imports.processes import first_processes
-from harness.probes.imports.statements import Import, Use
-from harness.probes.names.conditions import Branches
-from harness.probes.names.reading import read_uses
-from harness.probes.source.reading import read_source
 from tests.support.projects import PYTHON, commit
 
 GATE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
@@ -32,7 +32,7 @@ def read(project, monkeypatch):
         sites = read_uses(graph).import_sites
         branches = Branches(PYTHON, follows_attempts=True)
         programs = graph.programs_without({key for key in sites if not sites[key].is_reached(branches)})
-        uses = [step for program in programs for step in program if isinstance(step, Use)]
+        uses = [step for program in programs for step in program if isinstance(step, ImportUse)]
         return {str(use.imported): use.place for use in reversed(uses)}
 
     return imports
@@ -119,7 +119,7 @@ def test_a_tracked_file_is_read_though_gitignore_names_it(project, read):
 def test_many_files_take_few_processes_that_have_every_pair_in_its_order():
     orders = list(permutations("abcde", 3))
 
-    plans = first_processes([tuple(Use(Import(name), "") for name in order) for order in orders])
+    plans = first_processes([tuple(ImportUse(Import(name), "") for name in order) for order in orders])
 
     sequences = ["".join(one.module for one in plan) for plan in plans]
     assert len(plans) < len(orders) / 2

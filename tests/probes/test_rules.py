@@ -2,10 +2,10 @@
 
 import pytest
 
+from harness.comparison.rules import Observation, case_category, own_category
 from harness.formats.gate import Cause, Finding, GateReport
-from harness.probes.rules import Observation, case_category, own_category
+from harness.gate.verdict import concluded
 from harness.reporters.gate_items import cause_items
-from harness.workflows.gate.verdict import concluded
 
 AFTER = ("clean", "reproduced", "broken", "flaky", "error", "skipped")
 CASES = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.probes.source.reading import read_source
+from harness.analysis.source.reading import read_source
 from harness.probes.tests.finding import own_tests
 from tests.support.projects import PYTHON, REFUSING, pasted
 

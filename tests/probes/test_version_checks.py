@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.analysis.imports.order import ImportGraph
+from harness.analysis.names.reading import read_uses
+from harness.analysis.source.reading import read_source
+from harness.comparison.version_checks import VersionChecks
 from harness.core.facts import ApiFacts
-from harness.probes.imports.order import ImportGraph
-from harness.probes.names.reading import read_uses
-from harness.probes.source.reading import read_source
-from harness.probes.version_checks import VersionChecks
 from tests.support.api import PlainSide, ask, broken_imports
 from tests.support.projects import PYTHON
 

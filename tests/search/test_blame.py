@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.search.blame import Held, to_blame
+from harness.search.blame import HoldResult, to_blame
 
 SUSPECTS = [f"p{number}" for number in range(40)]
 
@@ -12,19 +12,19 @@ def test_it_finds_just_the_packages_that_all_have_to_go_back(guilty):
 
     def hold(names):
         tried.add(frozenset(names))
-        return Held(guilty <= set(names), frozenset(names))
+        return HoldResult(guilty <= set(names), frozenset(names))
 
     assert set(to_blame(SUSPECTS, hold)) == guilty
     assert len(tried) <= 2 + 8 * len(guilty)
 
 
 def test_nothing_is_blamed_where_no_hold_mends_it():
-    assert to_blame(SUSPECTS, lambda names: Held(False, frozenset(names))) == []
+    assert to_blame(SUSPECTS, lambda names: HoldResult(False, frozenset(names))) == []
 
 
 def test_a_package_that_only_takes_the_guilty_one_back_with_it_is_not_blamed():
     def hold(names):
         reverted = {*names, *["werkzeug"] * ("flask" in names)}
-        return Held("werkzeug" in reverted, frozenset(reverted))
+        return HoldResult("werkzeug" in reverted, frozenset(reverted))
 
     assert to_blame(["flask", "click", "werkzeug"], hold) == ["werkzeug"]

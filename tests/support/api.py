@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
+from harness.analysis.imports.order import ImportGraph
+from harness.analysis.names.reading import read_uses
+from harness.analysis.source.reading import read_source
 from harness.backends.base import Job
+from harness.comparison.prepared_side import Finished
+from harness.comparison.rules import GONE, own_category
+from harness.comparison.version_checks import VersionChecks
 from harness.core.evidence import Ending
 from harness.core.model import Python
 from harness.probes.api.probe import Api
-from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.probe import Imports
 from harness.probes.imports.reaching import ReachedImports
 from harness.probes.interface import Evaluation
-from harness.probes.names.reading import read_uses
-from harness.probes.prepared_side import Finished
 from harness.probes.registry import AllSettings
-from harness.probes.rules import GONE, own_category
-from harness.probes.source.reading import read_source
-from harness.probes.version_checks import VersionChecks
 from harness.project.package_facts import read_facts
 from harness.system.secrecy import Secrets
 from harness.system.threads import in_background

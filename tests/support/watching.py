@@ -14,17 +14,17 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from harness import guest
+from harness.comparison.prepared_side import Finished
 from harness.core.evidence import Ending
 from harness.guest.view_setup import remove
 from harness.guest.watch.events import ORDER
 from harness.guest.watch.process import START_UP_FILE
 from harness.guest.watch_start import PACKAGE
-from harness.probes.prepared_side import Finished
 from harness.probes.scripts.judging import judge
 from harness.probes.scripts.program import program_of
 from harness.probes.scripts.recording import read_recording
 from harness.probes.scripts.running import Run
-from harness.probes.scripts.sides import Sides
+from harness.probes.scripts.sides import ProgramSides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
 from harness.probes.scripts.written_files import take_files
 from harness.system.secrecy import Secret, Secrets
@@ -150,7 +150,9 @@ class Watched:
             )
             tolerance = replace(TOLERANCE, store=store)
             known = Secrets(map(Secret, secrets))
-            found = judge(Sides((self.old, self.new), tolerance, timeout, False, known, known.has_any, name))
+            found = judge(
+                ProgramSides((self.old, self.new), tolerance, timeout, False, known, known.has_any, name)
+            )
         print(*found.lines, sep="\n")
         return found
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from harness.core.errors import SetupError
-from harness.system.replacing import Change, replace_files
+from harness.system.replacing import FileChange, replace_files
 from tests.support.projects import snapshot
 
 OLD = b"lib==1\n"
@@ -22,9 +22,9 @@ def changes(tmp_path):
     (tmp_path / "first").write_bytes(OLD)
     (tmp_path / "last").write_bytes(OLD)
     return [
-        Change(tmp_path / "first", OLD, NEW),
-        Change(tmp_path / "new", None, NEW),
-        Change(tmp_path / "last", OLD, NEW),
+        FileChange(tmp_path / "first", OLD, NEW),
+        FileChange(tmp_path / "new", None, NEW),
+        FileChange(tmp_path / "last", OLD, NEW),
     ]
 
 
@@ -38,7 +38,7 @@ def test_mode_owner_and_links_stay(tmp_path):
     (tmp_path / "link").symlink_to("shared/requirements.txt")
     before = target.stat()
 
-    replace_files([Change(tmp_path / "link", OLD, NEW)])
+    replace_files([FileChange(tmp_path / "link", OLD, NEW)])
 
     assert snapshot(tmp_path) == {
         "link": "shared/requirements.txt",

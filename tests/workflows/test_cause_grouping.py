@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.core.model import Signature
 from harness.formats.gate import Finding, tally
-from harness.workflows.gate.causes.grouping import groups_of
+from harness.gate.causes.grouping import groups_of
 from tests.support.values import CASE
 
 URL_QUOTE = "ImportError: cannot import name 'url_quote' from 'werkzeug.urls' (/{}/site-packages/urls.py)"

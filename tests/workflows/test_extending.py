@@ -9,8 +9,8 @@ IMPORTS = """
 from dataclasses import dataclass
 from typing import Annotated
 from harness.probes.interface import Probe
-from harness.probes.rules import Observation
-from harness.probes.settings import Option, Settings
+from harness.comparison.rules import Observation
+from harness.comparison.settings import Option, Settings
 """
 
 

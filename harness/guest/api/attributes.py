@@ -13,15 +13,14 @@ from typing import Any, Iterator
 
 from .functions import codes_in, layers, texts_of
 from .notices import REMOVED, documented_removal, refusal_of, warning_of
-from .returns import by_the_facts, member_labels, returned_by
-from .things import (
+from .objects import (
     MISSING,
     Answer,
-    Facts,
-    Instance,
+    ApiTable,
+    LiveInstance,
     Method,
     Object,
-    Outcome,
+    StepResult,
     Thing,
     Things,
     attempt,
@@ -32,13 +31,14 @@ from .things import (
     passed,
     unknown,
 )
+from .returns import by_the_facts, member_labels, returned_by
 
 
-def attribute_of(thing: Thing, name: str, before: Answer, facts: Facts) -> Outcome:
+def attribute_of(thing: Thing, name: str, before: Answer, facts: ApiTable) -> StepResult:
     """`before` is what the old side answered, if this is a new one."""
     if isinstance(thing, Method):
         return unknown()
-    if isinstance(thing, Instance):
+    if isinstance(thing, LiveInstance):
         return _of_instance(thing, name, before, facts)
     label, subject = f"{thing.label}.{name}", thing.value
     value, failure, warned = attempt(lambda: getattr(subject, name))
@@ -55,7 +55,7 @@ def attribute_of(thing: Thing, name: str, before: Answer, facts: Facts) -> Outco
     return unknown() if may_get or hasattr(type(subject), "__getattr__") else failed(label, failure)
 
 
-def _of_instance(instance: Instance, name: str, before: Answer, facts: Facts) -> Outcome:
+def _of_instance(instance: LiveInstance, name: str, before: Answer, facts: ApiTable) -> StepResult:
     kind, label = instance.kind, f"{instance.label}.{name}"
     member = next((vars(one)[name] for one in kind.__mro__ if name in vars(one)), MISSING)
     has_hook = hasattr(kind, "__getattr__")
@@ -91,7 +91,7 @@ def _of_instance(instance: Instance, name: str, before: Answer, facts: Facts) ->
     return failed(label, failure or AttributeError(f"{kind.__name__!r} object has no attribute {name!r}"))
 
 
-def overriding(instance: Instance, name: str) -> Iterator[type]:
+def overriding(instance: LiveInstance, name: str) -> Iterator[type]:
     """The subclasses in its package that have such an attribute of their own, if it may be of one of them."""
     waiting = [] if instance.exact else [instance.kind]
     while waiting:
@@ -119,7 +119,7 @@ def _may_get(kind: type, name: str, before: Answer, has_hook: bool) -> bool:
     return held != "method" and name in _assigned_from_outside(package_of(kind))
 
 
-def _value_of(member: Any, instance: Instance, name: str) -> Things:
+def _value_of(member: Any, instance: LiveInstance, name: str) -> Things:
     getter = getattr(member, "fget", None) or getattr(member, "func", None)
     if getter:
         return returned_by(getter, instance)
@@ -138,7 +138,7 @@ def _hint(value: Any) -> str:
 _samples: dict[type, Any] = {}
 
 
-def _sample(kind: type, label: str, facts: Facts) -> Any:
+def _sample(kind: type, label: str, facts: ApiTable) -> Any:
     """An empty instance, where making one is harmless."""
     if kind not in _samples and facts.is_harmless(Object(kind, label)):
         made = (attempt(lambda: kind(*arguments))[0] for arguments in ((), (1,)))  # noqa: B023

@@ -12,14 +12,13 @@ from .attributes import overriding
 from .binding import Binding, Shape, bind, bind_constructor
 from .constructing import Construction, construct, similar
 from .notices import keyword_documentation, keyword_notice, refusal_of, warning_of
-from .returns import by_the_facts, member_labels, returned_by
-from .things import (
+from .objects import (
     MISSING,
-    Facts,
-    Instance,
+    ApiTable,
+    LiveInstance,
     Method,
     Object,
-    Outcome,
+    StepResult,
     Thing,
     Things,
     attempt,
@@ -27,10 +26,11 @@ from .things import (
     passed,
     unknown,
 )
+from .returns import by_the_facts, member_labels, returned_by
 
 
 @dataclass
-class Arguments:
+class WrittenArguments:
     """Each is the text of a literal, or None. With `*` or `**`, the call has `more`."""
 
     positional: list[str | None]
@@ -43,13 +43,13 @@ class Arguments:
 
 
 class Calls:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: ApiTable) -> None:
         self._facts = facts
         self._accepted: dict[object, Construction] = {}
-        self._bound: dict[object, Outcome] = {}
+        self._bound: dict[object, StepResult] = {}
 
-    def outcome(self, callee: Thing, arguments: Arguments) -> Outcome:
-        if isinstance(callee, Instance):
+    def outcome(self, callee: Thing, arguments: WrittenArguments) -> StepResult:
+        if isinstance(callee, LiveInstance):
             function = next(
                 (vars(one)["__call__"] for one in callee.kind.__mro__ if "__call__" in vars(one)), None
             )
@@ -64,38 +64,38 @@ class Calls:
             return outcome
         made = self._construct(callee.value, arguments)
         if made.refusal:
-            return Outcome(failed(callee.label, made.refusal).answer, outcome.things)
+            return StepResult(failed(callee.label, made.refusal).answer, outcome.things)
         if made.sample is MISSING:
             return outcome
         answer = {**outcome.answer, "state": "passed", "name": callee.label, "absorbed": []}
         answer["warned"] = made.warned or answer.get("warned", "")
         if type(made.sample) is not callee.value:
-            return Outcome(answer, outcome.things)
-        return Outcome(
-            answer, lambda: [Instance(callee.value, callee.label, True, made.sample, made.literals)]
+            return StepResult(answer, outcome.things)
+        return StepResult(
+            answer, lambda: [LiveInstance(callee.value, callee.label, True, made.sample, made.literals)]
         )
 
-    def _of_object(self, callee: Object, shape: Shape) -> Outcome:
+    def _of_object(self, callee: Object, shape: Shape) -> StepResult:
         value, label = callee.value, callee.label
 
         def things() -> Things:
             if isinstance(value, type):
                 makers = [one for one in value.__mro__[:-1] if "__new__" in vars(one)]
                 exact = not makers and type(value).__call__ is type.__call__
-                return [Instance(value, label, exact)]
+                return [LiveInstance(value, label, exact)]
             return by_the_facts(self._facts, [label]) or returned_by(value)
 
         if not callable(value):
-            return Outcome(
+            return StepResult(
                 failed(label, TypeError(f"{type(value).__name__!r} object is not callable")).answer
             )
         if isinstance(value, type):
             binding, function = bind_constructor(value, shape), value.__init__  # type: ignore[misc]
         else:
             binding, function = bind(value, shape), value
-        return Outcome(_judged(label, value, function, binding, shape).answer, things)
+        return StepResult(_judged(label, value, function, binding, shape).answer, things)
 
-    def _of_method(self, method: Method, arguments: Arguments) -> Outcome:
+    def _of_method(self, method: Method, arguments: WrittenArguments) -> StepResult:
         receiver, function, shape = method.receiver, method.function, arguments.shape
 
         def things() -> Things:
@@ -112,7 +112,7 @@ class Calls:
             )
             self._bound[key] = unknown() if takes_it else outcome
         refusal = self._invalid_parameter(method)
-        return Outcome((failed(method.label, refusal) if refusal else self._bound[key]).answer, things)
+        return StepResult((failed(method.label, refusal) if refusal else self._bound[key]).answer, things)
 
     def _invalid_parameter(self, method: Method) -> BaseException | None:
         """Some classes check their constructor's arguments only when a method such as `fit` is called."""
@@ -130,7 +130,7 @@ class Calls:
                         return failure
         return None
 
-    def _construct(self, callee: Any, arguments: Arguments) -> Construction:
+    def _construct(self, callee: Any, arguments: WrittenArguments) -> Construction:
         """A call like one that was accepted is not made again, as each may take milliseconds."""
         positional = [_value(one) for one in arguments.positional]
         keywords = {name: _value(one) for name, one in arguments.keywords.items()}
@@ -147,7 +147,7 @@ def _value(text: str | None) -> Any:
     return MISSING if text is None else attempt(lambda: ast.literal_eval(text))[0]
 
 
-def _judged(label: str, documented: Any, function: Any, binding: Binding, shape: Shape) -> Outcome:
+def _judged(label: str, documented: Any, function: Any, binding: Binding, shape: Shape) -> StepResult:
     refusal = binding.refusal or refusal_of(function)
     if refusal:
         return failed(label, refusal)
@@ -163,6 +163,6 @@ def _judged(label: str, documented: Any, function: Any, binding: Binding, shape:
     if binding.outdated_positions:
         warned = warned or "Some of these positional arguments are to be given by keyword."
     if not binding.known:
-        return Outcome({"state": "unknown", "name": label, "warned": warned})
+        return StepResult({"state": "unknown", "name": label, "warned": warned})
     hints = {keyword: hint for keyword, hint in hints.items() if hint}
     return passed(label, lambda: [None], warned=warned, keyword_hints=hints, absorbed=binding.absorbed)

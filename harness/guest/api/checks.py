@@ -1,4 +1,4 @@
-"""Evaluating a version check of the team's, as probes/names/spelling.py has written it."""
+"""Evaluating a version check of the team's, as analysis/names/spelling.py has written it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable, Collection
 
-from .things import attempt
+from .objects import attempt
 
 _failed_imports: dict[str, BaseException] = {}
 

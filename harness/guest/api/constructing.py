@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 from .binding import parameters_of
 from .notices import REMOVED
-from .things import MISSING, attempt
+from .objects import MISSING, attempt
 
 # For an argument that is no literal.
 STAND_INS = (1, 0.5, "text", True)

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .attributes import attribute_of
-from .calls import Arguments, Calls
+from .calls import Calls, WrittenArguments
 from .checks import outcome_of
-from .things import (
+from .objects import (
     Answer,
-    Facts,
-    Instance,
+    ApiTable,
+    LiveInstance,
     Object,
-    Outcome,
+    StepResult,
     Thing,
     Things,
     attempt,
@@ -35,9 +35,9 @@ QUESTIONS, ANSWERS = "questions.json", "answers.jsonl"
 
 
 class Inquiry:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: ApiTable) -> None:
         self._facts, self._calls = facts, Calls(facts)
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[StepResult] = []
         self._things: dict[int, Things] = {}
 
     def answer(self, question: list[Any], before: Answer) -> Answer:
@@ -57,24 +57,24 @@ class Inquiry:
             self._things[position] = list(distinct.values())
         return self._things[position]
 
-    def _ask_nothing(self, before: Answer) -> Outcome:
+    def _ask_nothing(self, before: Answer) -> StepResult:
         return unknown()
 
-    def _ask_check(self, before: Answer, expression: str) -> Outcome:
+    def _ask_check(self, before: Answer, expression: str) -> StepResult:
         holds = outcome_of(expression)
         if holds is None:
             return unknown()
-        return Outcome({"state": "passed" if holds else "failed"})
+        return StepResult({"state": "passed" if holds else "failed"})
 
-    def _ask_import(self, before: Answer, module: str, name: str) -> Outcome:
+    def _ask_import(self, before: Answer, module: str, name: str) -> StepResult:
         """A failure is for the import probe to tell, and one in a `try` leaves the name to its fallback."""
         value, failure, _ = attempt(lambda: importlib.import_module(module))
         outcome = passed(module, lambda: [Object(value, module)])
         if name and not failure:
             outcome = attribute_of(Object(value, module), name, {}, self._facts)
-        return Outcome({"state": "unknown"}, list) if failure or outcome.state == "failed" else outcome
+        return StepResult({"state": "unknown"}, list) if failure or outcome.state == "failed" else outcome
 
-    def _ask_starred(self, before: Answer, positions: list[int], name: str) -> Outcome:
+    def _ask_starred(self, before: Answer, positions: list[int], name: str) -> StepResult:
         modules = [(self._found(one) or [None])[0] for one in reversed(positions)]
         for module in modules:
             if not isinstance(module, Object):
@@ -87,56 +87,59 @@ class Inquiry:
             hint = said if "instead" in said else hint
         return failed(name, NameError(f"name {name!r} is not defined"), hint=hint)
 
-    def _ask_attribute(self, before: Answer, base: int, name: str) -> Outcome:
+    def _ask_attribute(self, before: Answer, base: int, name: str) -> StepResult:
         things = self._found(base)
         if not any(things):
             # A line before this one is broken, so the class is taken from the old side.
             classes = [
                 (loaded(f"{module}.{kind}"), label) for module, kind, label in before.get("owners", ())
             ]
-            things = [Instance(kind, label) if isinstance(kind, type) else None for kind, label in classes]
+            things = [
+                LiveInstance(kind, label) if isinstance(kind, type) else None for kind, label in classes
+            ]
         return _for_any(things, lambda thing: attribute_of(thing, name, before, self._facts))
 
     def _ask_call(
         self, before: Answer, base: int, positional: list[Any], keywords: list[Any], more: bool
-    ) -> Outcome:
-        arguments = Arguments(positional, dict(keywords), more)
+    ) -> StepResult:
+        arguments = WrittenArguments(positional, dict(keywords), more)
         outcome = _for_any(self._found(base), lambda thing: self._calls.outcome(thing, arguments))
         if self._outcomes[base].answer.get("warned") and not outcome.answer.get("warned"):
-            return Outcome(
+            return StepResult(
                 {**outcome.answer, "warned": self._outcomes[base].answer["warned"]}, outcome.things
             )
         return outcome
 
-    def _ask_instance(self, before: Answer, base: int) -> Outcome:
-        def of(thing: Thing | None) -> Instance | None:
+    def _ask_instance(self, before: Answer, base: int) -> StepResult:
+        def of(thing: Thing | None) -> LiveInstance | None:
             value = thing.value if isinstance(thing, Object) else None
             found = instance_of(getattr(value, "__origin__", value))
-            return Instance(found.kind, thing.label) if thing and found and found.kind is value else found
+            return LiveInstance(found.kind, thing.label) if thing and found and found.kind is value else found
 
         things: Things = [of(one) for one in self._found(base)]
-        return Outcome({"state": "unknown"}, lambda: things)
+        return StepResult({"state": "unknown"}, lambda: things)
 
-    def _ask_item(self, before: Answer, base: int) -> Outcome:
-        def of(thing: Thing) -> Outcome:
-            if not isinstance(thing, Instance):
+    def _ask_item(self, before: Answer, base: int) -> StepResult:
+        def of(thing: Thing) -> StepResult:
+            if not isinstance(thing, LiveInstance):
                 return unknown()
             getter = attribute_of(thing, "__getitem__", {}, self._facts).things()[0]
-            return self._calls.outcome(getter, Arguments([None], {}, False)) if getter else unknown()
+            return self._calls.outcome(getter, WrittenArguments([None], {}, False)) if getter else unknown()
 
         things = [one for thing in self._found(base) for one in (of(thing).things() if thing else [None])]
-        return Outcome({"state": "unknown"}, lambda: things)
+        return StepResult({"state": "unknown"}, lambda: things)
 
-    def _ask_either(self, before: Answer, members: list[int]) -> Outcome:
+    def _ask_either(self, before: Answer, members: list[int]) -> StepResult:
         """What the code may have changed since is no longer as it was made."""
         found = [thing for one in members for thing in self._found(one)]
         things: Things = [
-            Instance(one.kind, one.label, one.exact) if isinstance(one, Instance) else one for one in found
+            LiveInstance(one.kind, one.label, one.exact) if isinstance(one, LiveInstance) else one
+            for one in found
         ]
-        return Outcome({"state": "unknown"}, lambda: things)
+        return StepResult({"state": "unknown"}, lambda: things)
 
 
-def _for_any(things: Things, step: Callable[[Thing], Outcome]) -> Outcome:
+def _for_any(things: Things, step: Callable[[Thing], StepResult]) -> StepResult:
     """The code works on the old side, so its value is one for which the step passes. It fails for none."""
     outcomes = [step(one) if one else unknown() for one in things] or [unknown()]
     possible = [one for one in outcomes if one.state != "failed"]
@@ -145,11 +148,11 @@ def _for_any(things: Things, step: Callable[[Thing], Outcome]) -> Outcome:
     if passing:
         answer["owners"] = [owner for one in passing for owner in one.get("owners", ())]
         answer["warned"] = all(one.get("warned") for one in passing) and answer["warned"]
-    return Outcome(answer, lambda: [thing for one in possible or outcomes for thing in one.things()])
+    return StepResult(answer, lambda: [thing for one in possible or outcomes for thing in one.things()])
 
 
 def _identity(thing: Thing | None) -> object:
-    if isinstance(thing, Instance):
+    if isinstance(thing, LiveInstance):
         return thing.kind, thing.exact
     return (
         id(thing.value) if isinstance(thing, Object) else thing and (id(thing.function), thing.receiver.kind)
@@ -159,7 +162,7 @@ def _identity(thing: Thing | None) -> object:
 def main(root: Path) -> None:
     order = json.loads((root / "in" / QUESTIONS).read_text("utf-8"))
     os.environ.update(order["variables"])
-    inquiry = Inquiry(Facts(**order["facts"]))
+    inquiry = Inquiry(ApiTable(**order["facts"]))
     with open(root / "out" / ANSWERS, "w", buffering=1, encoding="utf-8") as answers:
         for question, before in zip(order["questions"], order["before"]):
             answers.write(json.dumps(inquiry.answer(question, before)) + "\n")

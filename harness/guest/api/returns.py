@@ -10,17 +10,18 @@ from functools import lru_cache
 from typing import Any
 
 from .functions import layers, syntax_of
-from .things import Facts, Instance, Things, attempt, instance_of, loaded, modules_of, package_of
+from .objects import ApiTable, LiveInstance, Things, attempt, instance_of, loaded, modules_of, package_of
 
 
-def by_the_facts(facts: Facts, labels: list[str], receiver: Instance | None = None) -> Things:
+def by_the_facts(facts: ApiTable, labels: list[str], receiver: LiveInstance | None = None) -> Things:
     """Empty where they say nothing."""
     patterns = [one for label in labels for one in facts.matching(label, facts.returns)]
     things: Things = []
     for name in facts.returns[patterns[0]] if patterns else ():
         found = receiver if name == "self" else instance_of(loaded(name.rstrip("+")))
         things.append(
-            found and Instance(found.kind, found.label, found.exact if name == "self" else name[-1] != "+")
+            found
+            and LiveInstance(found.kind, found.label, found.exact if name == "self" else name[-1] != "+")
         )
     return things
 
@@ -30,7 +31,7 @@ def member_labels(kind: type, name: str) -> list[str]:
     return [f"{package_of(one)}.{one.__name__}.{name}" for one in kind.__mro__]
 
 
-def returned_by(function: Any, receiver: Instance | None = None) -> Things:
+def returned_by(function: Any, receiver: LiveInstance | None = None) -> Things:
     inner = layers(function)[-1]
     annotations = attempt(lambda: dict(inner.__annotations__))[0]
     annotations = annotations if isinstance(annotations, dict) else {}

@@ -4,16 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
-from pydantic import BaseModel
-
+from harness.analysis.names.conditions import Branches
+from harness.analysis.names.definitions import Use
+from harness.analysis.names.reading import steps_of
+from harness.analysis.names.values import Assignment, Attribute, Call, Library, Starred
+from harness.comparison.api_asking import Answer
 from harness.core.text import shortened
 from harness.formats.gate import Category, Finding, UseCounts
-from harness.probes.names.conditions import Branches
-from harness.probes.names.definitions import Use
-from harness.probes.names.reading import steps_of
-from harness.probes.names.values import Assignment, Attribute, Call, Library, Starred
 
 MOST_REASONS = 4
 SWALLOWED = (
@@ -25,26 +23,6 @@ _REPLACES = re.compile(
     r"\binstead\b|\b(?:renamed|moved) (?:to|as)\b|\breplaced (?:by|with)\b|\bin favou?r of\b|\b[Uu]se [`'\":]"
     r"|\b[Uu]se [\w.]*[._(=]\w|\b[Pp]lease use\b|\bInstructions for updating\b"
 )
-
-
-class Answer(BaseModel, frozen=True, defer_build=True):
-    """What a side says of one step. `kinds` are the exceptions as which a failure can be caught.
-
-    A `hint` may name the replacement of the name, and the `keyword_hints` that of a keyword. `absorbed`
-    keywords go into a ** parameter. The guest also needs `owners`, `held` and `has_hook` of the old side.
-    """
-
-    state: Literal["passed", "failed", "unknown"] = "unknown"
-    name: str = ""
-    said: str = ""
-    kinds: list[str] = []
-    warned: str = ""
-    hint: str = ""
-    keyword_hints: dict[str, str] = {}
-    absorbed: list[str] = []
-    owners: list[list[str]] = []
-    held: str = ""
-    has_hook: bool = False
 
 
 # The old side's and the new side's.
@@ -62,7 +40,7 @@ class _Told:
 
 
 @dataclass
-class Judge:
+class UseJudge:
     """The old side takes the branches `before`, and the new side those `after`."""
 
     before: Branches

@@ -4,19 +4,19 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Self
 
+from harness.analysis.names.conditions import NEVER, Condition, any_of
+from harness.analysis.names.definitions import Use
+from harness.analysis.names.values import Imported, Library
+from harness.analysis.questions import Questions
+from harness.analysis.variables import Switches, switches_by_file, undisputed
+from harness.comparison.api_asking import Answer, Answered, ask
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.version_checks import SUBJECT as CHECKS
 from harness.formats.gate import Finding
-from harness.probes.api.asking import Answered, ask
-from harness.probes.api.findings import Answer, Answers, Judge
-from harness.probes.api.questions import Questions
-from harness.probes.baseline import Baseline
+from harness.probes.api.findings import Answers, UseJudge
 from harness.probes.cases import CaseSettings
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.names.conditions import NEVER, Condition, any_of
-from harness.probes.names.definitions import Use
-from harness.probes.names.values import Imported, Library
-from harness.probes.prepared_side import Finished, PreparedSide
-from harness.probes.variables import Switches, switches_by_file, undisputed
-from harness.probes.version_checks import SUBJECT as CHECKS
 from harness.sides.side import Side
 from harness.system.threads import Once
 
@@ -78,7 +78,7 @@ class Api(ComparingProbe):
             answers[switches], log = _paired(questions, old.answers, new.answers), new.done.log
         strict = session.settings.of(CaseSettings).strict
         before, after = checks.branches(old_side, new_side), checks.branches(new_side, old_side)
-        judge = Judge(before, after, self._read.result().assigned, strict)
+        judge = UseJudge(before, after, self._read.result().assigned, strict)
         for use in self._uses:
             judge.judge(use, [answers[one] for one in self._switches[use.unit.path]])
         for category, finding in judge.findings(session.secrets.masked, log):

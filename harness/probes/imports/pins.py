@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from harness.analysis.imports.statements import Import, ImportUse, SetVariable
+from harness.analysis.variables import undisputed
+from harness.comparison.baseline import Baseline
+from harness.comparison.missing import withheld_by_the_gate
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
 from harness.core.errors import SetupError, shown
 from harness.formats.gate import Category, Finding
-from harness.probes.baseline import Baseline
 from harness.probes.imports.probe import frameworks_in_use
-from harness.probes.imports.running import Runs
-from harness.probes.imports.statements import Import, Setting, Use
+from harness.probes.imports.running import ImportRuns
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.probes.missing import withheld_by_the_gate
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
-from harness.probes.variables import undisputed
 from harness.project.fields import needs
 from harness.sides.side import Side
 from harness.system.threads import Once
@@ -47,7 +47,7 @@ class Pins(ComparingProbe):
 
     baseline: Baseline
     # By a new side's label, what its first process gave.
-    _first_runs: Once[Runs] = field(default_factory=Once)
+    _first_runs: Once[ImportRuns] = field(default_factory=Once)
     _on_the_old_side: Once[Observation] = field(default_factory=Once)
     kind = "import"
 
@@ -157,7 +157,7 @@ class Pins(ComparingProbe):
     def _imported(self) -> set[str]:
         """The dotted names that the team imports, and those of the packages above them."""
         programs = self.baseline.import_graph.programs
-        imports = {step.imported for program in programs for step in program if isinstance(step, Use)}
+        imports = {step.imported for program in programs for step in program if isinstance(step, ImportUse)}
         names = set(frameworks_in_use(self.baseline))
         for parts in (str(imported).split(".") for imported in imports):
             names.update(".".join(parts[:length]) for length in range(1, len(parts) + 1))
@@ -174,7 +174,7 @@ class Pins(ComparingProbe):
         entries = [entry for entry in candidate.required.entries if family(entry.name).name == pin.name]
         return [f"{shown(entry.path)}:{entry.line}" for entry in entries if entry.path and entry.line][:1]
 
-    def _first_run(self, new: PreparedSide, pins: Sequence[Pin]) -> Runs:
+    def _first_run(self, new: PreparedSide, pins: Sequence[Pin]) -> ImportRuns:
         return self._first_runs.get(new.label, lambda: self._run(new, _modules_to_try(pins)))
 
     def _on_the_old(self, old: PreparedSide, module: str) -> Observation:
@@ -183,11 +183,11 @@ class Pins(ComparingProbe):
     def _alone(self, side: PreparedSide, module: str) -> Observation:
         return self._run(side, [module]).worst(Import(module)).seen
 
-    def _run(self, side: PreparedSide, modules: Sequence[str]) -> Runs:
+    def _run(self, side: PreparedSide, modules: Sequence[str]) -> ImportRuns:
         graph = self.baseline.import_graph
         variables = undisputed(graph, graph.files, side.session.facts.api)
-        settings = [Setting(name, value) for name, value in sorted(variables.items())]
-        return Runs(side, [(*settings, *map(Import, modules))] if modules else [])
+        settings = [SetVariable(name, value) for name, value in sorted(variables.items())]
+        return ImportRuns(side, [(*settings, *map(Import, modules))] if modules else [])
 
 
 def main_modules(package: str, modules: Sequence[str]) -> list[str]:

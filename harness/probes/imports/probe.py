@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from harness.analysis.imports.order import Program
+from harness.analysis.imports.statements import Import, ImportUse
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
 from harness.core.errors import SetupError, shown
-from harness.probes.baseline import Baseline
-from harness.probes.imports.order import Program
 from harness.probes.imports.processes import first_processes
 from harness.probes.imports.reaching import ReachedImports
-from harness.probes.imports.running import Result, Runs
-from harness.probes.imports.statements import Import, Use
+from harness.probes.imports.running import ImportRuns, Result
 from harness.probes.interface import Evaluation, Observations, Probe
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
 from harness.system.threads import Once, in_parallel
 
 NOT_REACHED = Observation("passed", counts=False)
@@ -33,7 +33,7 @@ class Imports(Probe):
     # The side that all others are compared with.
     _first: PreparedSide | None = field(default=None, init=False)
     # The first processes of each side, where both ran at once.
-    _ahead: dict[str, Runs] = field(default_factory=dict, init=False)
+    _ahead: dict[str, ImportRuns] = field(default_factory=dict, init=False)
     kind = "import"
 
     @classmethod
@@ -84,8 +84,8 @@ class Imports(Probe):
         return [f"--import={address}", *side.project_options()]
 
     def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        def first_runs(side: PreparedSide) -> Runs:
-            return Runs(side, first_processes(list(self._programs(side).values())))
+        def first_runs(side: PreparedSide) -> ImportRuns:
+            return ImportRuns(side, first_processes(list(self._programs(side).values())))
 
         self._first = self._first or old
         runs = in_parallel(first_runs, [old, new], 2)
@@ -100,7 +100,7 @@ class Imports(Probe):
             for number, program in self._programs(side).items()
             if only is None or any(str(use.imported) in only for use in _uses(program))
         }
-        runs = self._ahead.pop(side.label, None) or Runs(side, first_processes(list(programs.values())))
+        runs = self._ahead.pop(side.label, None) or ImportRuns(side, first_processes(list(programs.values())))
         seen: dict[str, Observation] = {}
         failures: dict[str, dict[int, Observation]] = {}
         # Those whose failure stands, whatever they do in the programs that are still to come.
@@ -148,7 +148,7 @@ class NamedImport(Imports):
         leading = {}
         for number, program in reached.items():
             for position, step in enumerate(program, 1):
-                if isinstance(step, Use) and str(step.imported) == self.name:
+                if isinstance(step, ImportUse) and str(step.imported) == self.name:
                     leading[number] = program[:position]
         return leading
 
@@ -161,11 +161,11 @@ def frameworks_in_use(baseline: Baseline) -> list[str]:
 
 
 def _alone(module: str) -> Program:
-    return (Use(Import(module), ""),)
+    return (ImportUse(Import(module), ""),)
 
 
-def _uses(program: Program) -> list[Use]:
-    return [step for step in program if isinstance(step, Use)]
+def _uses(program: Program) -> list[ImportUse]:
+    return [step for step in program if isinstance(step, ImportUse)]
 
 
 def _followed(program: Program, result_of: Callable[[Import], Result]) -> dict[Import, Observation]:
@@ -196,7 +196,7 @@ def _followed(program: Program, result_of: Callable[[Import], Result]) -> dict[I
     return outcomes
 
 
-def _catcher(use: Use, kinds: Collection[str]) -> str | None:
+def _catcher(use: ImportUse, kinds: Collection[str]) -> str | None:
     """The place of the `try` after which the program goes on."""
     for attempt in use.inside:
         if next((goes_on for names, goes_on in attempt.handlers if not names.isdisjoint(kinds)), False):

@@ -5,28 +5,28 @@ from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from harness.probes.imports.order import Program
-from harness.probes.imports.statements import Import, Setting, Use
+from harness.analysis.imports.order import Program
+from harness.analysis.imports.statements import Import, ImportUse, SetVariable
 
 # What one process does.
-Process = tuple[Import | Setting, ...]
+Process = tuple[Import | SetVariable, ...]
 
 
 def exact_process(program: Program) -> Process:
     """Without the standard library, whose order does not matter and would make every program differ."""
-    steps = (step.imported if isinstance(step, Use) else step for step in program)
+    steps = (step.imported if isinstance(step, ImportUse) else step for step in program)
     return tuple(dict.fromkeys(step for step in steps if not _seems_standard(step)))
 
 
 def first_processes(programs: Sequence[Program]) -> list[Process]:
     """Each program as it is, or if that is more: each package alone, and all in orders that cover theirs."""
-    uses = (step.imported for program in programs for step in program if isinstance(step, Use))
+    uses = (step.imported for program in programs for step in program if isinstance(step, ImportUse))
     standard = tuple(dict.fromkeys(filter(_seems_standard, uses)))
     exact = set(map(exact_process, programs))
     exact -= {process[:length] for process in exact for length in range(len(process))}
     by_settings: dict[Process, list[Process]] = {}
     for process in sorted(exact, key=str):
-        by_settings.setdefault(tuple(step for step in process if isinstance(step, Setting)), []).append(
+        by_settings.setdefault(tuple(step for step in process if isinstance(step, SetVariable)), []).append(
             process
         )
     fewest = [
@@ -62,6 +62,6 @@ def _takes(order: dict[str, set[str]], pairs: Sequence[tuple[str, str]]) -> bool
     return True
 
 
-def _seems_standard(step: Import | Setting) -> bool:
+def _seems_standard(step: Import | SetVariable) -> bool:
     """Only to choose the processes. Whether a side has the module is found by importing it there."""
     return isinstance(step, Import) and step.package in sys.stdlib_module_names

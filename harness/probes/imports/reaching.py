@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from harness.probes.imports.order import Program
-from harness.probes.imports.statements import Use
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.version_checks import VersionChecks
+from harness.analysis.imports.order import Program
+from harness.analysis.imports.statements import ImportUse
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.version_checks import VersionChecks
 from harness.system.threads import Once
 
 
@@ -26,7 +26,10 @@ class ReachedImports:
     def names(self) -> list[str]:
         """The names of all imports, on whichever side they run."""
         imports = {
-            step.imported: None for program in self.every_program for step in program if isinstance(step, Use)
+            step.imported: None
+            for program in self.every_program
+            for step in program
+            if isinstance(step, ImportUse)
         }
         return list(map(str, imports))
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness import guest
+from harness.analysis.imports.order import Program
+from harness.analysis.imports.statements import Import, SetVariable
+from harness.comparison.missing import REFUSED_WRITE, withheld_by_the_gate
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Failure, Observation
 from harness.core.text import shortened
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
-from harness.probes.imports.order import Program
 from harness.probes.imports.processes import Process, exact_process
-from harness.probes.imports.statements import Import, Setting
-from harness.probes.missing import REFUSED_WRITE, withheld_by_the_gate
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Failure, Observation
 from harness.system.threads import in_parallel
 
 TIMEOUT = 600
@@ -37,7 +37,7 @@ class Result:
 Results = Mapping[Import, Result]
 
 
-class Runs:
+class ImportRuns:
     """The processes of step side."""
 
     def __init__(self, side: PreparedSide, processes: Sequence[Process]) -> None:
@@ -69,7 +69,7 @@ class Runs:
         while packages := list(dict.fromkeys(step.package for step in waiting if isinstance(step, Import))):
             words = [
                 f"{step.name}={step.value}"
-                if isinstance(step, Setting)
+                if isinstance(step, SetVariable)
                 else f"{step.module}:{step.name or ''}"
                 for step in waiting
             ]

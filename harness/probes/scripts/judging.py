@@ -7,10 +7,17 @@ from itertools import count
 from harness.core.text import counted, gigabytes
 from harness.formats.gate import Category
 from harness.probes.scripts.differences import CUT, Comparison, compare
+from harness.probes.scripts.root_cause import Line, Teller
 from harness.probes.scripts.running import SLOW_SHIFT, Run
-from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, SteadyingBreaksIt, WatchingBreaksIt
+from harness.probes.scripts.sides import (
+    NEW,
+    OLD,
+    NotComparable,
+    ProgramSides,
+    SteadyingBreaksIt,
+    WatchingBreaksIt,
+)
 from harness.probes.scripts.stops import crash_on_both_sides, new_stops, old_failure
-from harness.probes.scripts.telling import Line, Teller
 from harness.probes.scripts.wording import Wording, agreement
 
 MOST_LINES, MOST_LOST_RUNS = 12, 3
@@ -19,7 +26,7 @@ SPARE_SECONDS, SPARE_MEMORY = 1, 100 * 2**20
 
 
 @dataclass
-class Judgement:
+class ProgramJudgement:
     """`lines` make its reason, and `left_out` is what could not be watched."""
 
     category: Category
@@ -31,7 +38,7 @@ class Judgement:
     left_out: list[str] = field(default_factory=list)
 
 
-def judge(sides: Sides) -> Judgement:
+def judge(sides: ProgramSides) -> ProgramJudgement:
     try:
         return _judgement(sides)
     except WatchingBreaksIt:
@@ -40,11 +47,11 @@ def judge(sides: Sides) -> Judgement:
         return found
     except SteadyingBreaksIt:
         return judge(replace(sides, steady=False))
-    except NoAnswer as doubt:
-        return Judgement("unknown", doubt.before, doubt.after, [doubt.reason], doubt.log)
+    except NotComparable as doubt:
+        return ProgramJudgement("unknown", doubt.before, doubt.after, [doubt.reason], doubt.log)
 
 
-def _judgement(sides: Sides) -> Judgement:
+def _judgement(sides: ProgramSides) -> ProgramJudgement:
     stops, old, new = new_stops(sides), sides.run(OLD), sides.run(NEW)
     words = Wording(old.recording, new.recording, sides.secrets, sides.has_read_a_secret)
     # A script that stops is told by that. A notebook goes on, and may have other breaks.
@@ -71,10 +78,10 @@ def _judgement(sides: Sides) -> Judgement:
     more = [f"{len(told) - MOST_LINES} more"] if told[MOST_LINES:] else []
     lines = [*(one.text for one in told[:MOST_LINES]), *more, *words.other_warnings(places)]
     log = (old if old.failures and category == "unknown" else new).done.log
-    return Judgement(category, before, after, lines, log, places, list(new.recording.left_out))
+    return ProgramJudgement(category, before, after, lines, log, places, list(new.recording.left_out))
 
 
-def _confirmed(sides: Sides) -> Comparison:
+def _confirmed(sides: ProgramSides) -> Comparison:
     """Compare the sides, with as many further runs as their differences need.
 
     Each further run has other seeds. The old side goes first, since it alone often settles it.
@@ -111,7 +118,7 @@ def _confirmed(sides: Sides) -> Comparison:
             reason = (
                 f"its values differ, and the runs with other seeds that would confirm it do not end ({how})"
             )
-            raise NoAnswer(runs[OLD][0].state, "differs", reason, run)
+            raise NotComparable(runs[OLD][0].state, "differs", reason, run)
 
 
 def _runs_needed(found: Comparison, is_cut: bool) -> int:
@@ -128,7 +135,7 @@ def _ends_like(run: Run, first: Run) -> bool:
     return run.failures.keys() == first.failures.keys() and run.timed_out <= first.timed_out and same_crashes
 
 
-def _costs(sides: Sides) -> list[str]:
+def _costs(sides: ProgramSides) -> list[str]:
     """The first run of a side may fill a cache, and that of the new side is traced."""
 
     def beyond(shift: int) -> Sequence[str]:
@@ -144,7 +151,7 @@ def _costs(sides: Sides) -> list[str]:
     return [again for one, again in zip(first, beyond(1), strict=True) if one and again] if any(first) else []
 
 
-def _how_far(sides: Sides, comparison: Comparison) -> str:
+def _how_far(sides: ProgramSides, comparison: Comparison) -> str:
     def end(run: Run) -> str:
         if run.failures:
             return f"failed ({sides.first_of(run.failures)})"

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Self
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation, State
+from harness.comparison.settings import Option, Texts, Tolerances
 from harness.core.conditions import PYTHON
 from harness.formats.gate import Category, Finding
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, ComparingProbe, Evaluation, Observations, Preparer
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation, State
-from harness.probes.scripts.judging import Judgement, judge
+from harness.probes.scripts.judging import ProgramJudgement, judge
 from harness.probes.scripts.program import program_of
-from harness.probes.scripts.running import Runs
-from harness.probes.scripts.sides import Sides
+from harness.probes.scripts.running import ProgramRuns
+from harness.probes.scripts.sides import ProgramSides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
-from harness.probes.settings import Option, Texts, Tolerances
 from harness.sides.side import Side
 from harness.sides.tool_copy import dependency_files
 
@@ -42,7 +42,7 @@ class Scripts(ComparingProbe):
 
     typed: Sequence[str]
     baseline: Baseline | None = None
-    _old: dict[str, Runs] = field(default_factory=dict)
+    _old: dict[str, ProgramRuns] = field(default_factory=dict)
     _rounds: Counter[str] = field(default_factory=Counter)
     kind = "script"
     settings_class = ScriptSettings
@@ -99,17 +99,19 @@ class Scripts(ComparingProbe):
             seen[side.masked(typed)] = Observation(state, judged.lines[0], judged.log)
         return seen
 
-    def _judged(self, typed: str, old: PreparedSide, new: PreparedSide) -> tuple[Judgement, Runs]:
+    def _judged(
+        self, typed: str, old: PreparedSide, new: PreparedSide
+    ) -> tuple[ProgramJudgement, ProgramRuns]:
         session, program = new.session, program_of(typed)
         settings, store = session.settings.of(ScriptSettings), session.scratch / "results-of-scripts"
         store.mkdir(exist_ok=True)
         files = dependency_files(self.baseline.pair.old.declared) if self.baseline else []
         runs = partial(
-            Runs, program=program, name=typed, store=store, rewritten=[file.name for file in files]
+            ProgramRuns, program=program, name=typed, store=store, rewritten=[file.name for file in files]
         )
         old_runs = self._old.setdefault(typed, runs(old))
         new_runs = runs(new, epoch=old_runs.epoch, keeps_files=new.label == "to")
-        sides = Sides(
+        sides = ProgramSides(
             (old_runs, new_runs),
             Tolerance(settings.rtol, settings.atol, _version_changes(old_runs.side, new), store),
             settings.timeout,

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.source.parsing import code_cells, python_of
 from harness.core.errors import UsageError
-from harness.probes.source.parsing import code_cells, python_of
 
 
 @dataclass(frozen=True)
-class Cell:
+class NotebookCell:
     """`lines` has the cell's own number of each line of `python`."""
 
     number: int
@@ -26,7 +26,7 @@ class Program:
     path: str
     arguments: Sequence[str]
     is_module: bool = False
-    cells: Sequence[Cell] | None = None
+    cells: Sequence[NotebookCell] | None = None
 
 
 def program_of(typed: str) -> Program:
@@ -51,7 +51,7 @@ def program_of(typed: str) -> Program:
     return Program(words[0], words[1:])
 
 
-def _cells(path: Path) -> list[Cell]:
+def _cells(path: Path) -> list[NotebookCell]:
     try:
         text = path.read_text("utf-8-sig", "replace")
         cells, may_fail = code_cells(text), code_cells(text, "raises-exception")
@@ -59,4 +59,4 @@ def _cells(path: Path) -> list[Cell]:
         raise UsageError(f"--script {path}: {getattr(failure, 'strerror', None) or failure}.") from None
     if not any(map(str.strip, cells.values())):
         raise UsageError(f"--script {path}: it has no cell of Python to run.")
-    return [Cell(number, *python_of(cell), number in may_fail) for number, cell in cells.items()]
+    return [NotebookCell(number, *python_of(cell), number in may_fail) for number, cell in cells.items()]

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import guest
+from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.settings import Tolerances
 from harness.guest.watch.events import ORDER
 from harness.guest.watch_start import PACKAGE
-from harness.probes.prepared_side import Finished, PreparedSide
 from harness.probes.scripts.program import Program
 from harness.probes.scripts.recording import Raised, Recording, read_recording
 from harness.probes.scripts.written_files import take_files
-from harness.probes.settings import Tolerances
 
 # What a thorough run may spend on assigned values.
 MORE_SECONDS = 30
@@ -74,7 +74,7 @@ class Run:
 
 
 @dataclass
-class Runs:
+class ProgramRuns:
     """Each is made once, from a clean view. `store` keeps their files, and steady clocks start at `epoch`.
 
     Only the first is traced, and `lines_run` has what it ran.

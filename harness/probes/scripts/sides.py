@@ -13,11 +13,11 @@ from harness.system.secrecy import Secrets
 OLD, NEW = 0, 1
 
 
-class Side(Protocol):
+class ProgramRunner(Protocol):
     def run(self, manner: Manner) -> Run: ...
 
 
-class NoAnswer(Exception):
+class NotComparable(Exception):
     def __init__(self, before: str, after: str, reason: str, run: Run) -> None:
         self.before, self.after, self.reason, self.log = before, after, reason, run.done.log
 
@@ -31,13 +31,13 @@ class SteadyingBreaksIt(Exception):
 
 
 @dataclass(frozen=True)
-class Sides:
+class ProgramSides:
     """`program` is the place of what no line is known for. `has_read_a_secret` is asked after the runs.
 
     `round` counts the new sides that have been compared with this old one before.
     """
 
-    both: tuple[Side, Side]
+    both: tuple[ProgramRunner, ProgramRunner]
     tolerance: Tolerance
     timeout: float
     network: bool
@@ -57,7 +57,7 @@ class Sides:
         run = self.both[side].run(manner)
         if run.done.error:
             start = "on the old side: " * (side == OLD)
-            raise NoAnswer("error" if side == OLD else "passed", "error", start + run.done.error, run)
+            raise NotComparable("error" if side == OLD else "passed", "error", start + run.done.error, run)
         return run
 
     def first_of(self, failures: Mapping[int | None, Raised]) -> str:

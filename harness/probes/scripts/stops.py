@@ -2,16 +2,16 @@
 
 import re
 
-from harness.probes.missing import missing, withheld_by_the_gate
+from harness.comparison.missing import missing, withheld_by_the_gate
 from harness.probes.scripts.recording import Crash, Raised
 from harness.probes.scripts.running import Run
-from harness.probes.scripts.sides import NEW, OLD, NoAnswer, Sides, WatchingBreaksIt
+from harness.probes.scripts.sides import NEW, OLD, NotComparable, ProgramSides, WatchingBreaksIt
 
 # A check of a random result fails now and then, and so is run again more often.
 RERUNS_OF_A_CHECK = 3
 
 
-def new_stops(sides: Sides) -> list[Raised]:
+def new_stops(sides: ProgramSides) -> list[Raised]:
     """Each is confirmed on both sides. Raises NoAnswer or WatchingBreaksIt."""
     _check_the_old_side(sides)
     old, new = sides.run(OLD), sides.run(NEW)
@@ -22,7 +22,7 @@ def new_stops(sides: Sides) -> list[Raised]:
     return _hang(sides) or _crashes(sides)
 
 
-def crash_on_both_sides(sides: Sides) -> str | None:
+def crash_on_both_sides(sides: ProgramSides) -> str | None:
     """Return why there is no answer, if a thread or a process dies of an exception on the old side too."""
     for crash in sides.run(OLD).recording.crashes.values():
         if crash.is_fatal and crash.places[-1] in sides.run(NEW).recording.crashes:
@@ -31,7 +31,7 @@ def crash_on_both_sides(sides: Sides) -> str | None:
     return None
 
 
-def _crashes(sides: Sides) -> list[Raised]:
+def _crashes(sides: ProgramSides) -> list[Raised]:
     """Return the threads, processes and tasks that fail on the new side alone, and do so again."""
     old, new = sides.run(OLD), sides.run(NEW)
     crashes = {
@@ -49,7 +49,7 @@ def _crashes(sides: Sides) -> list[Raised]:
     if not doubt and crashes.keys() <= sides.run(OLD, 0, 1, plainly=True).recording.crashes.keys():
         doubt = "flaky: on the old side it passed, and on its rerun it did not"
     if doubt:
-        raise NoAnswer("passed", "failed", f"{doubt} ({said})", new)
+        raise NotComparable("passed", "failed", f"{doubt} ({said})", new)
     return stops
 
 
@@ -57,29 +57,29 @@ def _as_a_stop(crash: Crash) -> Raised:
     return Raised(None, crash.said, crash.places, 0)
 
 
-def old_failure(sides: Sides) -> str:
+def old_failure(sides: ProgramSides) -> str:
     said = sides.first_of(sides.run(OLD).failures)
     remedy = withheld_by_the_gate(said, sides.network) or missing(said, (), sides.network)
     return f"on the old side: {said}" + f" ({remedy})" * bool(remedy)
 
 
-def _check_the_old_side(sides: Sides) -> None:
+def _check_the_old_side(sides: ProgramSides) -> None:
     """A notebook goes on past a cell that fails."""
     old = sides.run(OLD)
     if old.failures and old.failures.keys() - sides.run(OLD, plainly=True).failures.keys():
         if old.failures.keys() <= sides.run(OLD, attempt=1).failures.keys():
             raise WatchingBreaksIt
         reason = f"flaky: on the old side it failed, and passed its rerun ({sides.first_of(old.failures)})"
-        raise NoAnswer("failed", "unrun", reason, old)
+        raise NotComparable("failed", "unrun", reason, old)
     if None in old.failures:
-        raise NoAnswer("failed", "unrun", old_failure(sides), old)
+        raise NotComparable("failed", "unrun", old_failure(sides), old)
 
 
-def _confirm(sides: Sides, failures: dict[int | None, Raised]) -> None:
+def _confirm(sides: ProgramSides, failures: dict[int | None, Raised]) -> None:
     old, new, cells = sides.run(OLD), sides.run(NEW), failures.keys()
 
-    def no_answer(doubt: str) -> NoAnswer:
-        return NoAnswer("passed", "failed", f"{doubt} ({sides.first_of(failures)})", new)
+    def no_answer(doubt: str) -> NotComparable:
+        return NotComparable("passed", "failed", f"{doubt} ({sides.first_of(failures)})", new)
 
     if doubt := withheld_by_the_gate(next(iter(failures.values())).said, sides.network):
         raise no_answer(doubt)
@@ -101,7 +101,7 @@ def _failed_where_the_old_ran(old: Run, new: Run, timeout: float) -> bool:
     return stopped[0] not in new.recording.reached[: first.reached] or new.seconds < timeout / 2
 
 
-def _hang(sides: Sides) -> list[Raised]:
+def _hang(sides: ProgramSides) -> list[Raised]:
     old, new, half = sides.run(OLD), sides.run(NEW), sides.timeout / 2
     if not new.timed_out or old.seconds >= half:
         return []

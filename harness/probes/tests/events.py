@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from harness.comparison.rules import Failure, Observation
 from harness.core.text import shortened
-from harness.probes.rules import Failure, Observation
 from harness.system.output import last_error
 
 LONGEST_DETAIL = 3000
@@ -19,7 +19,7 @@ _CHANGING_PART = re.compile(r"\[.*|[\da-f_-]*\d[\da-f_-]*", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Event:
+class PytestEvent:
     event: str
     name: str = ""
     outcome: str = "passed"
@@ -59,7 +59,7 @@ class PytestRun:
     # Beyond the `failures` of tests, pytest counts those that a plugin declares.
     counted_by_pytest: int = 0
     failures: Counter[str] = field(default_factory=Counter)
-    results: dict[str, Event] = field(default_factory=dict)
+    results: dict[str, PytestEvent] = field(default_factory=dict)
 
     @property
     def not_run(self) -> int:
@@ -72,7 +72,7 @@ def read_session(lines: Iterable[str]) -> PytestRun:
         # A crash may cut the last one off.
         if not line.endswith("\n"):
             break
-        one = Event(**json.loads(line))
+        one = PytestEvent(**json.loads(line))
         if one.event == "start":
             session.started, session.root = True, one.root
         elif one.event == "collected":
@@ -90,7 +90,7 @@ def read_session(lines: Iterable[str]) -> PytestRun:
     return session
 
 
-def observation_of(event: Event, failures: int, log: str, masked: Callable[[str], str]) -> Observation:
+def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable[[str], str]) -> Observation:
     """`event` is the first of a test's `failures`, of which it has more with subtests."""
     if event.outcome == "passed":
         return Observation("passed", log=log)

@@ -6,9 +6,9 @@ import re
 import tomllib
 from pathlib import Path
 
+from harness.analysis.source.reading import Source
 from harness.core.errors import shown
 from harness.depfiles.listing import table_at
-from harness.probes.source.reading import Source
 
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 # `test_model.py` is as often a script that evaluates a model, which collecting it would run.

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Self
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.missing import missing, withheld_by_the_gate
+from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.rules import FLAKY_ON_THE_NEW_SIDE, GONE, Failure, Observation
+from harness.comparison.settings import Option, Settings, Texts, require_paths
 from harness.core.errors import UsageError, shown
 from harness.core.model import Need
 from harness.core.text import shortened
 from harness.formats.gate import WHOLE
 from harness.guest.in_view import EVENTS_NAME
 from harness.guest.pytest_recorder import ONLY
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Compared, Evaluation, Observations, Probe
-from harness.probes.missing import missing, withheld_by_the_gate
-from harness.probes.prepared_side import Finished, PreparedSide
-from harness.probes.rules import FLAKY_ON_THE_NEW_SIDE, GONE, Failure, Observation
-from harness.probes.settings import Option, Settings, Texts, require_paths
 from harness.probes.tests.events import (
-    Event,
+    PytestEvent,
     PytestRun,
     from_here,
     lasting_words,
@@ -195,7 +195,7 @@ class Suite(Probe):
             seen[name or WHOLE] = one
         return _whole(done, session, side) | seen
 
-    def _variables(self, event: Event, file: Path, start: Path, passed: Collection[str]) -> list[str]:
+    def _variables(self, event: PytestEvent, file: Path, start: Path, passed: Collection[str]) -> list[str]:
         """A skip is decided in one place. A failure may come of anything in the files that lead to it."""
         raised_in, _, line = event.place.rpartition(":")
         places = [(file, event.line), (Path(os.path.normpath(start / raised_in)), int(line or 0))]
@@ -206,7 +206,7 @@ class Suite(Probe):
         return self.variables.withheld(passed, event.evidence(), [(path, None) for path in files])
 
 
-def _places(event: Event, start: Path, address: str) -> list[str]:
+def _places(event: PytestEvent, start: Path, address: str) -> list[str]:
     """The team's last line in its traceback, or else the test's own first."""
     file, _, line = event.place.rpartition(":")
     if file:
@@ -214,7 +214,9 @@ def _places(event: Event, start: Path, address: str) -> list[str]:
     return [f"{address.partition('::')[0]}:{event.line}"] if event.line else []
 
 
-def _with_doubt(one: Observation, event: Event, side: PreparedSide, variables: Sequence[str]) -> Observation:
+def _with_doubt(
+    one: Observation, event: PytestEvent, side: PreparedSide, variables: Sequence[str]
+) -> Observation:
     """A test that skips itself for a package or a file does so for the team too."""
     evidence, skipped, network = (
         f"{event.evidence()}\n{one.reason}",

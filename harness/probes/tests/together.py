@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Observation
 from harness.formats.gate import WHOLE
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import Observation
 from harness.system.threads import in_parallel
 
 Seen = dict[str, Observation]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from harness.probes.source.reading import Source, Unit
+from harness.analysis.source.reading import Source, Unit
 
 _READ = re.compile(
     r"""(?:environ\s*(?:\[|\.get\()|getenv\()\s*["'](\w+)|["'](\w+)["'] (?:not )?in os\.environ"""

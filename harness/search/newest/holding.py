@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from harness.formats.upgrade import Fault
-from harness.search.blame import Held, to_blame
+from harness.search.blame import HoldResult, to_blame
 from harness.search.newest.knowledge import Knowledge, exactly
 from harness.search.newest.world import NoAnswer, Versions, release
 
@@ -87,7 +87,7 @@ def with_companions(known: Knowledge, failing: Versions, fault: Fault) -> Versio
 
     named = [name for name in behind if name in fault.mentions]
     enough = next((some for some in (named, behind) if some and moving(some)), [])
-    needed = to_blame(enough, lambda names: Held(bool(moving(names))), len(named))
+    needed = to_blame(enough, lambda names: HoldResult(bool(moving(names))), len(named))
     return moving(needed) if needed else None
 
 
@@ -98,12 +98,12 @@ def _blame(
     back: Versions,
     choices: dict[str, Sequence[str]],
 ) -> dict[str, str]:
-    def hold(names: Sequence[str]) -> Held:
+    def hold(names: Sequence[str]) -> HoldResult:
         held = known.resolve(choices | {name: [back[name]] for name in names}, failing)
         if not held:
-            return Held(mends=False)
+            return HoldResult(mends=False)
         reverted = frozenset(name for name in failing if held.get(name) != failing[name])
-        return Held(known.mends(held, fault), reverted)
+        return HoldResult(known.mends(held, fault), reverted)
 
     return {name: back[name] for name in to_blame(list(back), hold, len(back.keys() & fault.suspects))}
 

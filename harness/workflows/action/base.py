@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from harness.core.errors import UsageError
 from harness.workflows.action.checkout import Checkout
-from harness.workflows.action.inputs import Event
+from harness.workflows.action.inputs import WorkflowEvent
 
 _NAME_IT = "Name the commit with the old side in the input `base`."
 _PULL_REQUEST_EVENTS = ("pull_request", "pull_request_review", "pull_request_review_comment")
@@ -18,7 +18,7 @@ class Base:
     meaning: str
 
 
-def refuse_an_unsafe_event(event: Event) -> None:
+def refuse_an_unsafe_event(event: WorkflowEvent) -> None:
     if event.name == "pull_request_target":
         raise UsageError(
             "The action does not run on pull_request_target. That event checks out your own branch and not "
@@ -28,7 +28,7 @@ def refuse_an_unsafe_event(event: Event) -> None:
         )
 
 
-def base_of(event: Event, checkout: Checkout, named: str) -> Base:
+def base_of(event: WorkflowEvent, checkout: Checkout, named: str) -> Base:
     """Return the commit that the checkout is compared with. Raise UsageError where there is none."""
     if _names_a_commit(named):
         return _required(checkout, named, "the input `base`")
@@ -44,7 +44,7 @@ def base_of(event: Event, checkout: Checkout, named: str) -> Base:
     )
 
 
-def _of_a_pull_request(event: Event, checkout: Checkout) -> Base:
+def _of_a_pull_request(event: WorkflowEvent, checkout: Checkout) -> Base:
     head = event.value("pull_request", "head", "sha")
     parents = checkout.parents()
     is_githubs_merge = checkout.head == event.commit and event.ref.startswith("refs/pull/")
@@ -67,7 +67,7 @@ def _of_a_pull_request(event: Event, checkout: Checkout) -> Base:
     return Base(fork_point, f"where the pull request left {branch}")
 
 
-def _of_a_merge_group(event: Event, checkout: Checkout) -> Base:
+def _of_a_merge_group(event: WorkflowEvent, checkout: Checkout) -> Base:
     _require_the_change(event, checkout, event.value("merge_group", "head_sha"))
     parent = _required(checkout, event.value("merge_group", "base_sha"), "the merge group's parent")
     # The parent may be an earlier entry of the queue, which can be merged on the strength of this one.
@@ -78,7 +78,7 @@ def _of_a_merge_group(event: Event, checkout: Checkout) -> Base:
     return Base(fork_point, f"where the merge queue left {branch}")
 
 
-def _of_a_push(event: Event, checkout: Checkout) -> Base:
+def _of_a_push(event: WorkflowEvent, checkout: Checkout) -> Base:
     if event.value("deleted"):
         raise UsageError(f"This push deletes {event.ref}, so there is no change to gate.")
     # For a tag, the payload's `after` is the tag's own object.
@@ -106,7 +106,7 @@ def _of_a_push(event: Event, checkout: Checkout) -> Base:
     return _required(checkout, before, "the commit before this push")
 
 
-def _require_the_change(event: Event, checkout: Checkout, commit: str | None) -> None:
+def _require_the_change(event: WorkflowEvent, checkout: Checkout, commit: str | None) -> None:
     """Refuse a checkout of something else, whose gate would say nothing about the event's change."""
     if not commit:
         raise UsageError(f"This {event.name} event does not say which commit it is about. {_NAME_IT}")

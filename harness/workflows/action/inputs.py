@@ -29,7 +29,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Event:
+class WorkflowEvent:
     """`commit` and `ref` are what actions/checkout takes unless it is told otherwise."""
 
     name: str
@@ -57,9 +57,9 @@ def read_inputs() -> Inputs:
     return inputs
 
 
-def read_event() -> Event:
+def read_event() -> WorkflowEvent:
     path = os.environ.get("GITHUB_EVENT_PATH")
-    return Event(
+    return WorkflowEvent(
         name=os.environ.get("GITHUB_EVENT_NAME", "unknown"),
         payload=json.loads(Path(path).read_bytes()) if path else {},
         commit=os.environ.get("GITHUB_SHA", ""),

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.analysis.imports.statements import ImportUse, steps_of
+from harness.analysis.source.reading import Unit
 from harness.backends.base import Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, shown
@@ -21,8 +23,6 @@ from harness.core.patterns import spans
 from harness.core.text import printable, shortened
 from harness.core.verdict import COULD_NOT_TEST, how_it_ended
 from harness.execution.jobs import JobRunner
-from harness.probes.imports.statements import Use, steps_of
-from harness.probes.source.reading import Unit
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.capacity import Capacity, Claim
@@ -138,7 +138,7 @@ def adopt(
     _check_is_a_bug(path, failing.python, ending, failure)
     title, symptom = _symptom(ending, lines, signature, output, body)
 
-    uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, Use) and not one.level]
+    uses = [one for one in steps_of([Unit(path, body)]) if isinstance(one, ImportUse) and not one.level]
     imported = active.providers(str(use.imported) for use in uses)
     involved = active.providers(_modules_in(lines))
     raising_lines = [*_raising_lines(failure), *_raising_lines(_up_to_a_workers_error(failure))]

@@ -32,7 +32,7 @@ _FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)')
 
 
 @dataclass(frozen=True)
-class Sides:
+class ReductionSides:
     name: str
     timeout: float
     facts: Facts
@@ -50,7 +50,7 @@ class Sides:
         watching = guest.LAST_VALUES.read_text(encoding="utf-8") + start
         return sources_in(self.on_bad(_beginning_with(watching, watched(script)))[1])
 
-    def after(self, *first_runs: Ending) -> "Sides":
+    def after(self, *first_runs: Ending) -> "ReductionSides":
         seconds = SLOWER * max(one.seconds for one in first_runs) + GRACE_SECONDS
         return replace(self, timeout=min(self.timeout, seconds))
 
@@ -69,7 +69,7 @@ def check_syntax(path: Path, body: str) -> None:
         ) from None
 
 
-def works_on_good(path: Path, body: str, sides: Sides) -> Ending:
+def works_on_good(path: Path, body: str, sides: ReductionSides) -> Ending:
     ending, output = sides.on_good(body)
     if not ended_well(ending):
         said = last_error(list(printed_lines(io.BytesIO(output), body.encode())))
@@ -77,7 +77,7 @@ def works_on_good(path: Path, body: str, sides: Sides) -> Ending:
     return ending
 
 
-def smaller_failures(draft: Adopted, sides: Sides) -> Iterator[str]:
+def smaller_failures(draft: Adopted, sides: ReductionSides) -> Iterator[str]:
     """Each shows the same signature, from the same function of a package."""
     signature, (lines, origin) = (
         tomllib.loads(f"it = {draft.signature}")["it"],
@@ -112,7 +112,7 @@ class SilentDifference:
     expected: dict[str, Value] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, path: Path, body: str, sides: Sides) -> "SilentDifference":
+    def of(cls, path: Path, body: str, sides: ReductionSides) -> "SilentDifference":
         noting = _noting(silent_values.with_values_noted(body))
         good, again, bad = (
             silent_values.values_in(run(noting)[1]) for run in (sides.on_good, sides.on_good, sides.on_bad)
@@ -130,7 +130,7 @@ class SilentDifference:
     def asserting(self, marked: str) -> str:
         return silent_values.with_assertion(marked, self.expected[marked])
 
-    def smaller(self, sides: Sides) -> Iterator[str]:
+    def smaller(self, sides: ReductionSides) -> Iterator[str]:
         """The value may change on the way, as long as it is steady on the good side and another here."""
 
         def judge(script: str, _: int) -> Answer:

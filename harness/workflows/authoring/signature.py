@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from harness.workflows.authoring.tracebacks import (
     CAUSED,
     RAISED,
-    Raised,
+    PrintedException,
     exceptions_in,
     failure_before,
     hides_its_error,
@@ -52,7 +52,7 @@ def without_what_varies(words: str) -> str:
     return _VARYING.sub(" ", words)
 
 
-def _described(exception: Raised, said: Sequence[str]) -> tuple[str, str] | None:
+def _described(exception: PrintedException, said: Sequence[str]) -> tuple[str, str] | None:
     """Return the exception in words and as a pattern, unless it has no message."""
     words = exception.words
     if killed := _KILLED.match(words):

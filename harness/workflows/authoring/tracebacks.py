@@ -11,7 +11,7 @@ _EXIT_STATUS = re.compile(r"CalledProcessError: .* returned non-zero exit status
 
 
 @dataclass(frozen=True)
-class Raised:
+class PrintedException:
     """One exception. `start` is the number of the line with its first frame, and `end` that of its `words`.
 
     `earlier` is the exception that it is chained to, and `wraps` says whether that one is its direct cause.
@@ -21,16 +21,16 @@ class Raised:
     start: int
     end: int
     first_frame: str
-    earlier: "Raised | None"
+    earlier: "PrintedException | None"
     wraps: bool
 
     @property
-    def cause(self) -> "Raised":
+    def cause(self) -> "PrintedException":
         """Return the exception that this one only wraps, or else itself."""
         return self.earlier.cause if self.earlier and self.wraps else self
 
     @property
-    def first_of_its_chain(self) -> "Raised":
+    def first_of_its_chain(self) -> "PrintedException":
         return self.earlier.first_of_its_chain if self.earlier else self
 
     @property
@@ -39,9 +39,9 @@ class Raised:
         return bool(_EXIT_STATUS.match(self.words))
 
 
-def exceptions_in(lines: Sequence[str]) -> list[Raised]:
+def exceptions_in(lines: Sequence[str]) -> list[PrintedException]:
     """Return each exception that has a traceback, in the order in which they were printed."""
-    found: list[Raised] = []
+    found: list[PrintedException] = []
     start, link = None, ""
     for number, line in enumerate(lines):
         text = line.strip()
@@ -52,12 +52,14 @@ def exceptions_in(lines: Sequence[str]) -> list[Raised]:
         elif start is not None and (raised := RAISED.fullmatch(line.rstrip())):
             words = line[raised.start(1) :].rstrip()
             earlier = found[-1] if link and found else None
-            found.append(Raised(words, start, number, lines[start], earlier, link.startswith(CAUSED)))
+            found.append(
+                PrintedException(words, start, number, lines[start], earlier, link.startswith(CAUSED))
+            )
             start, link = None, ""
     return found
 
 
-def failure_before(last: Raised, lines: Sequence[str]) -> Raised | None:
+def failure_before(last: PrintedException, lines: Sequence[str]) -> PrintedException | None:
     """Return the exception that ended another process or a thread before `last` was raised, if one did."""
     for earlier in reversed(exceptions_in(lines[: last.first_of_its_chain.start])):
         # A traceback starts where its exception was caught. In a package, it was logged and lived with.

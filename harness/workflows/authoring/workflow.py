@@ -42,7 +42,7 @@ from harness.workflows.authoring.fewest_pins import with_fewest_pins
 from harness.workflows.authoring.origins import Origins, notes_on
 from harness.workflows.authoring.pinning import Pinned, drifting_from, pins_for
 from harness.workflows.authoring.reducing import (
-    Sides,
+    ReductionSides,
     SilentDifference,
     check_syntax,
     ended_well,
@@ -60,7 +60,7 @@ from harness.workflows.one_by_one import OneByOne
 
 
 @dataclass(frozen=True)
-class Asked:
+class NewCaseOptions:
     """Each is the option of the same name. `budget` is in minutes."""
 
     script: Path
@@ -91,7 +91,7 @@ class Author:
 
     def __init__(
         self,
-        asked: Asked,
+        asked: NewCaseOptions,
         path: Path,
         project: Project,
         progress: Progress,
@@ -111,7 +111,7 @@ class Author:
             if asked.good
             else (None, None)
         )
-        self._sides = Sides(path.stem, asked.timeout, project.facts, self._failing.environment, good)
+        self._sides = ReductionSides(path.stem, asked.timeout, project.facts, self._failing.environment, good)
         # The active environment does not say where its packages came from, so a file has to.
         described = self._failing.resolution or self._good
         self._origins = Origins.of(described) if described else None

@@ -13,7 +13,7 @@ from harness.core.dates import moment
 from harness.core.early_builds import night_of
 from harness.core.errors import UsageError, suggestion
 from harness.core.pythons import MINORS, minors_released
-from harness.formats.bisect import Culprit, Difference
+from harness.formats.bisect import Culprit, VersionDifference
 from harness.resolve.pinning import Pinner
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
@@ -21,7 +21,7 @@ from harness.search.bisection import boundary, smallest_set
 from harness.search.oracle import Oracle
 from harness.sides.between import Between, with_release
 from harness.sides.releases import Release, Releases
-from harness.workflows.bisect.trials import Inconclusive, Point, Trials, known
+from harness.workflows.bisect.trials import BisectTrials, Inconclusive, Point, known
 
 CONFIRMATIONS = 2
 # After this many untestable answers in a row, the search settles for a range.
@@ -35,7 +35,7 @@ class Forms:
     With `nightly`, the nightly builds between two releases are searched too.
     """
 
-    trials: Trials
+    trials: BisectTrials
     pinner: Pinner
     releases: Releases
     activity: Activity
@@ -172,7 +172,7 @@ class Forms:
         others = {one.package: one for one in record.also_changed}
         for name in ends.changed:
             others.setdefault(
-                name, Difference(package=name, good=ends.before.get(name), bad=ends.after.get(name))
+                name, VersionDifference(package=name, good=ends.before.get(name), bad=ends.after.get(name))
             )
         named = {one.package for one in culprits}
         self.trials.update(

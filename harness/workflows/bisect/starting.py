@@ -5,6 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from harness.analysis.imports.order import ImportGraph
+from harness.analysis.names.reading import read_uses
+from harness.analysis.source.reading import Source, read_source
+from harness.comparison.layout import layout_of, without_other_services
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.settings import Settings
+from harness.comparison.side_parsers import Pythons, parsed_by_the_sides
+from harness.comparison.version_checks import VersionChecks
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.model import REPORTED, Case, Cell, Need, Python, Runner, Signature, Stack, label
@@ -13,22 +21,14 @@ from harness.core.selection import Selection, names_stack
 from harness.formats.results import RESULTS_NAME, read_results
 from harness.probes.cases import CaseSettings
 from harness.probes.checks import Checks, CheckSettings
-from harness.probes.imports.order import ImportGraph
 from harness.probes.imports.probe import NamedImport
 from harness.probes.imports.reaching import ReachedImports
 from harness.probes.interface import Probe
 from harness.probes.models import Models, ModelSettings
-from harness.probes.names.reading import read_uses
-from harness.probes.prepared_side import PreparedSide
 from harness.probes.scripts.probe import Scripts, ScriptSettings
-from harness.probes.settings import Settings
-from harness.probes.side_parsers import Pythons, parsed_by_the_sides
-from harness.probes.source.layout import layout_of, without_other_services
-from harness.probes.source.reading import Source, read_source
 from harness.probes.tests.events import from_here
 from harness.probes.tests.probe import Suite
 from harness.probes.tests.variables import WithheldVariables
-from harness.probes.version_checks import VersionChecks
 from harness.project.case import read_script
 from harness.project.fields import needs
 from harness.project.loading import Project

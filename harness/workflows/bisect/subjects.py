@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from harness.analysis.source.reading import Source
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import GONE, Observation
 from harness.core.conditions import Present
 from harness.core.markers import in_force
 from harness.core.model import Case, Cell, Constraint, Need, Stack, Variant
@@ -15,9 +18,6 @@ from harness.execution.placement import Placement
 from harness.formats.bisect import Seen
 from harness.formats.results import LOGS
 from harness.probes.interface import Observations, Probe
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.rules import GONE, Observation
-from harness.probes.source.reading import Source
 from harness.resolve.resolution import Resolution
 from harness.system.output import examine
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.comparison.prepared_side import PreparedSide
 from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.execution.jobs import job_key
 from harness.formats.bisect import BISECT_NAME, Answer, BisectReport, Seen, Skipped, Trial
-from harness.probes.prepared_side import PreparedSide
 from harness.resolve.pinning import cause_of
 from harness.resolve.resolution import Resolution
 from harness.search.oracle import Oracle
@@ -35,7 +35,7 @@ def known(what: str, resolution: Resolution) -> Point:
     return Point(what, lambda: resolution)
 
 
-class Trials:
+class BisectTrials:
     """`record` is saved after every run. `earlier` are the runs of a search that was interrupted."""
 
     def __init__(

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.settings import Settings
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.dates import now
@@ -17,8 +19,6 @@ from harness.core.model import Case, Runner
 from harness.formats.bisect import BISECT_NAME, BisectReport, Trial
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
-from harness.probes.prepared_side import PreparedSide
-from harness.probes.settings import Settings
 from harness.project.fields import needs
 from harness.project.loading import Project
 from harness.resolve.index import Index
@@ -40,7 +40,7 @@ from harness.workflows.bisect.starting import (
     with_its_needs,
 )
 from harness.workflows.bisect.subjects import Script, Subject
-from harness.workflows.bisect.trials import Inconclusive, Trials, save
+from harness.workflows.bisect.trials import BisectTrials, Inconclusive, save
 from harness.workflows.session import open_session
 
 
@@ -110,7 +110,7 @@ def search(
     declared = [pair.old.declared, pair.new.declared] if pair else []
     with open_session(settings, project, resolver, declared, folder, activity) as session:
         projects = session.workspaces.layout.projects(pair.old.declared if pair else None)
-        trials = Trials(
+        trials = BisectTrials(
             subject,
             PreparedSide(session, "", "", base, *settings.variables(new_side=False), projects),
             record,

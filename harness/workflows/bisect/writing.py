@@ -5,15 +5,15 @@ from pathlib import Path
 
 from tomlkit.exceptions import TOMLKitError
 
+from harness.comparison.settings import Settings
 from harness.core.errors import UsageError, shown
 from harness.core.facts import Facts
 from harness.core.model import BUG, Case
-from harness.probes.settings import Settings
 from harness.project.case import parse_case
 from harness.project.case_editing import with_affected
 from harness.project.loading import CATALOG, Project
 from harness.system.files import decode, read_bytes, real_path
-from harness.system.replacing import Change
+from harness.system.replacing import FileChange
 from harness.workflows.bisect.merging import CannotMerge, Merge, clauses_of
 from harness.workflows.bisect.starting import Named, script_path
 
@@ -27,7 +27,7 @@ class OwnCase:
     case: Case
     facts: Facts
 
-    def change_for(self, merge: Merge) -> Change:
+    def change_for(self, merge: Merge) -> FileChange:
         """Return the edit, after reading it back to see that it changes `affected` and nothing else."""
         refusal = CannotMerge("`affected` is written in a form that cannot be edited safely")
         try:
@@ -38,7 +38,7 @@ class OwnCase:
         rest = replace(edited, script=self.case.script, affected=self.case.affected)
         if rest != self.case or list(map(clauses_of, edited.affected)) != merge.affected:
             raise refusal
-        return Change(self.path, self.content, content)
+        return FileChange(self.path, self.content, content)
 
 
 def own_case(named: Named, settings: Settings, project: Project) -> OwnCase:

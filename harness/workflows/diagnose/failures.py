@@ -33,7 +33,7 @@ class Frame:
 
 
 @dataclass
-class Failure:
+class LoggedFailure:
     """`frames` are without those of Python's own library. `raised` is false for a mention of an error."""
 
     error: str
@@ -43,7 +43,7 @@ class Failure:
 
 class Failures:
     def __init__(self) -> None:
-        self.errors: deque[Failure] = deque(maxlen=MOST_ERRORS)
+        self.errors: deque[LoggedFailure] = deque(maxlen=MOST_ERRORS)
         self.first_lines: list[str] = []
         self.last_line = ""
         self.failed_test: str | None = None
@@ -66,13 +66,13 @@ class Failures:
                 frames.clear()
             elif ": " in text and (error := _ERROR.search(text)):
                 raised = error.start() == 0
-                self.errors.append(Failure(text, raised, list(frames) if raised else []))
+                self.errors.append(LoggedFailure(text, raised, list(frames) if raised else []))
                 if raised:
                     frames.clear()
             if test := _FAILED_TEST.match(text):
                 self.failed_test = test[1]
 
-    def last(self) -> Failure | None:
+    def last(self) -> LoggedFailure | None:
         """A summary repeats an error without its frames, so one that has them goes first."""
         raised = [one for one in reversed(self.errors) if one.raised]
         return next((one for one in raised if one.frames), next(iter(raised), None))

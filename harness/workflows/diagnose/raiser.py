@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from harness.core.facts import Facts
 from harness.core.missing_names import missing_name
 from harness.workflows.diagnose.exposure import Versions
-from harness.workflows.diagnose.failures import Failure, Frame
+from harness.workflows.diagnose.failures import Frame, LoggedFailure
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Raiser:
         return self.lacking or self.package
 
 
-def raiser_of(failure: Failure, facts: Facts) -> Raiser:
+def raiser_of(failure: LoggedFailure, facts: Facts) -> Raiser:
     # Where the module itself is missing, no release of it is to blame.
     name = missing_name(failure.error) or ""
     is_a_package = "." in name and name.partition(".")[0] not in sys.stdlib_module_names
@@ -38,7 +38,7 @@ def raiser_of(failure: Failure, facts: Facts) -> Raiser:
 
 
 def bisection(
-    failure: Failure, test: str | None, package: str, lock: str | None, versions: Versions | None
+    failure: LoggedFailure, test: str | None, package: str, lock: str | None, versions: Versions | None
 ) -> list[str]:
     """The arguments of `repro bisect`. What the log cannot tell is a word in capitals."""
     pinned = sorted(versions.candidates.get(package, ())) if versions else []

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.comparison.settings import Settings
 from harness.core.errors import shown
 from harness.formats.gate import PINS_NAMES, Finding, WayThrough
 from harness.probes.interface import Compared
-from harness.probes.settings import Settings
 from harness.system.secrecy import looks_secret
 
 

@@ -5,11 +5,11 @@ import re
 import tomllib
 from pathlib import Path
 
+from harness.comparison.settings import Settings
 from harness.core.errors import UsageError, shown
 from harness.depfiles.listing import table_at
 from harness.depfiles.origin import Origin
 from harness.depfiles.reading import FORMATS
-from harness.probes.settings import Settings
 from harness.sides.pair import Pair
 from harness.system.git import checked_out_commit, git, merge_base, object_named
 from harness.system.source_files import is_foreign_folder, repository_of

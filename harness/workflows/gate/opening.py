@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.source.reading import Source, read_source
+from harness.comparison.baseline import Baseline
+from harness.comparison.layout import without_other_services
+from harness.comparison.prepared_side import Session
+from harness.comparison.settings import Settings
+from harness.comparison.side_parsers import parsed_by_the_sides, pythons_of
 from harness.core.errors import listed
 from harness.core.model import label
-from harness.execution.kept import KeptJobs
+from harness.execution.job_cache import KeptJobs
 from harness.formats.results import CellResult
-from harness.probes.baseline import Baseline
 from harness.probes.interface import Probe
-from harness.probes.prepared_side import Session
 from harness.probes.registry import PROBES
-from harness.probes.settings import Settings
-from harness.probes.side_parsers import parsed_by_the_sides, pythons_of
-from harness.probes.source.layout import without_other_services
-from harness.probes.source.reading import Source, read_source
 from harness.project.loading import CATALOG, Project
 from harness.reporters.progress import Progress
 from harness.sides.pair import Pair

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError, create_model
 
+from harness.comparison.settings import RUNNING_KEYS, Settings, acceptances
 from harness.core.errors import UsageError
 from harness.depfiles.listing import table_at
 from harness.probes.registry import AllSettings
-from harness.probes.settings import RUNNING_KEYS, Settings, acceptances
 from harness.project.document import Table
 from harness.project.toml_document import parse_toml
 from harness.system.files import read_text

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from harness.comparison.settings import Settings
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.early_builds import asks_for_a_nightly
@@ -11,7 +12,6 @@ from harness.core.errors import shown
 from harness.core.model import Need
 from harness.formats.gate import PINS_NAMES, GateReport, SideSummary
 from harness.formats.results import moves
-from harness.probes.settings import Settings
 from harness.project.loading import Project
 from harness.reporters.gate_folder import write_own
 from harness.sides.applying import Application, application

@@ -7,14 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.comparison.baseline import Baseline
+from harness.comparison.settings import Settings
 from harness.core.dates import now
 from harness.core.errors import SetupError, shown
 from harness.core.text import shortened, storable
 from harness.formats.gate import GateReport, marked
-from harness.probes.baseline import Baseline
-from harness.probes.evaluation import evaluate
+from harness.gate.causes.finding import causes_of, unblamed
+from harness.gate.causes.grouping import groups_of
+from harness.gate.evaluation import evaluate
+from harness.gate.verdict import acceptance, concluded, with_evaluation
+from harness.gate.way_through import way_through
 from harness.probes.interface import Compared, Evaluation, Probe
-from harness.probes.settings import Settings
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
 from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
@@ -23,8 +27,6 @@ from harness.reporters.progress import Progress
 from harness.sides.movement import are_equal
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
-from harness.workflows.gate.causes.finding import causes_of, unblamed
-from harness.workflows.gate.causes.grouping import groups_of
 from harness.workflows.gate.commands import (
     bisect_command,
     command_of,
@@ -36,8 +38,6 @@ from harness.workflows.gate.default_sides import with_both_sides
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.gate.verdict import acceptance, concluded, with_evaluation
-from harness.workflows.gate.way_through import way_through
 from harness.workflows.out_folder import writable, writing_to
 
 # Or as long as the gate has taken so far, if that is longer.

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from harness.comparison.baseline import Baseline
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError
 from harness.core.text import shortened
 from harness.formats.gate import Cause, Finding
 from harness.formats.results import moves
 from harness.formats.upgrade import Fault
-from harness.probes.baseline import Baseline
+from harness.gate.causes.blaming import Blame
+from harness.gate.causes.finding import as_cause, known_groups, quoter
+from harness.gate.causes.steps import next_steps
+from harness.gate.causes.suspects import Suspects
+from harness.gate.causes.trials import quickest
 from harness.sides.side import Side
 from harness.system.secrecy import redacted
-from harness.workflows.gate.causes.blaming import Blame
-from harness.workflows.gate.causes.finding import as_cause, known_groups, quoter
-from harness.workflows.gate.causes.steps import next_steps
-from harness.workflows.gate.causes.suspects import Suspects
-from harness.workflows.gate.causes.trials import quickest
 
 BUILD = "build"
 _VARIES = re.compile(r"\d+(?:\.\d+)+|0x[\da-f]+")

@@ -7,19 +7,19 @@ from typing import Any
 from harness.core.model import Need
 from harness.formats.gate import Blamed, Cause
 from harness.formats.results import moves
-from harness.formats.upgrade import Fault, Held, SecondChoice
+from harness.formats.upgrade import Fault, HeldPackage, SecondChoice
+from harness.gate.way_through import cases_with_a_way, way_through
 from harness.search.newest.search import NewestSet
 from harness.search.newest.world import Versions, release
 from harness.sides.candidates import Candidates
 from harness.workflows.gate.commands import gate_command
 from harness.workflows.gate.settings import settings_of
-from harness.workflows.gate.way_through import cases_with_a_way, way_through
-from harness.workflows.upgrade.judging import Judge
+from harness.workflows.upgrade.judging import SetJudge
 
 
 def held_packages(
     search: NewestSet, candidates: Candidates, result: Versions, beyond: Versions
-) -> Iterator[Held]:
+) -> Iterator[HeldPackage]:
     """Those with a cause of their own come first."""
     names = [name for name in dict.fromkeys([*search.known.holds, *candidates.wanted]) if name in result]
     for name in names:
@@ -35,7 +35,7 @@ def held_packages(
             if fault.error not in errors
         }
         rest = {one: result[one] for one in names if one != name}
-        yield Held(
+        yield HeldPackage(
             package=name,
             version=has,
             next=later[0],
@@ -67,7 +67,7 @@ def beyond_the_bounds(search: NewestSet, candidates: Candidates) -> Iterator[tup
 
 
 def second_choice(
-    search: NewestSet, judge: Judge, program: Sequence[str], typed: Mapping[str, Any]
+    search: NewestSet, judge: SetJudge, program: Sequence[str], typed: Mapping[str, Any]
 ) -> SecondChoice | None:
     """The packages that a known bug holds go to their newest, with the workarounds that change no code."""
     baseline, holds, settings = judge.baseline, search.known.holds, judge.baseline.session.settings

@@ -9,8 +9,11 @@ from typing import Any
 from harness.core.errors import SetupError
 from harness.core.text import digest, shortened
 from harness.formats.gate import SETTING, Finding, GateReport
-from harness.formats.upgrade import Answer, Fault
-from harness.probes.evaluation import evaluate
+from harness.formats.upgrade import Fault, SetAnswer
+from harness.gate.causes.finding import is_expected
+from harness.gate.causes.trials import QUICKEST_FIRST, looked_for
+from harness.gate.evaluation import evaluate
+from harness.gate.verdict import concluded, unaccepted, waits_only_for_a_run, with_evaluation
 from harness.probes.interface import Evaluation
 from harness.reporters.progress import Progress
 from harness.search.newest.world import Choices, NoAnswer, Versions
@@ -18,11 +21,8 @@ from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application
 from harness.sides.side import Side
 from harness.system.threads import in_parallel
-from harness.workflows.gate.causes.finding import is_expected
-from harness.workflows.gate.causes.trials import QUICKEST_FIRST, looked_for
 from harness.workflows.gate.opening import Opened
 from harness.workflows.gate.sides import with_sides
-from harness.workflows.gate.verdict import concluded, unaccepted, waits_only_for_a_run, with_evaluation
 from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
 
@@ -31,7 +31,7 @@ MOST_AT_ONCE = 4
 _SUBJECT = ContextVar("subject", default="another set")
 
 
-class Judge:
+class SetJudge:
     """`gated` are the sets that had a whole gate, in order."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Judge:
         )
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
-        answer = self._memory.answers.setdefault(self._key(versions), Answer())
+        answer = self._memory.answers.setdefault(self._key(versions), SetAnswer())
         if only is None or any(one.kind not in (*QUICKEST_FIRST, BUILD) for one in only):
             if not answer.gate and not (only is None and answer.faults):
                 self.gate(versions)
@@ -115,7 +115,7 @@ class Judge:
     def gate(self, versions: Versions) -> GateReport | None:
         """A whole one, after which the baseline has this set as its new side. None if it cannot be built."""
         baseline, settings = self.baseline, self.baseline.session.settings
-        answer = self._memory.answers.setdefault(self._key(versions), Answer())
+        answer = self._memory.answers.setdefault(self._key(versions), SetAnswer())
         side = self._start(versions, "to", "a whole gate")
         pair = replace(baseline.pair, new=side)
         question = settings.question(side.required.facts, "", None)
@@ -150,7 +150,7 @@ class Judge:
         builds = self.baseline.pair.resolver.builds(self.candidates.side(versions, "key").resolution)
         return digest(dict(versions), builds)[:20]
 
-    def _look_for(self, versions: Versions, answer: Answer, kind: str, names: set[str]) -> None:
+    def _look_for(self, versions: Versions, answer: SetAnswer, kind: str, names: set[str]) -> None:
         side = self._start(versions, "trial", "only what failed")
         if self._can_be_built(side, answer):
             found = (
@@ -177,7 +177,7 @@ class Judge:
             self._last = side
         return side
 
-    def _can_be_built(self, side: Side, answer: Answer) -> bool:
+    def _can_be_built(self, side: Side, answer: SetAnswer) -> bool:
         """Raises SetupError if the old side cannot."""
         self.baseline.prepared(self.baseline.pair.old)
         try:
@@ -187,7 +187,7 @@ class Judge:
             return False
         return True
 
-    def _finish(self, answer: Answer) -> None:
+    def _finish(self, answer: SetAnswer) -> None:
         said = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
         self._progress.tell(f"  {said}")
         if not self._in_company:

@@ -3,12 +3,12 @@
 import contextlib
 import os
 
+from harness.comparison.baseline import Baseline
 from harness.core.errors import UsageError
 from harness.core.text import digest, storable
 from harness.execution.jobs import HARNESS_VERSION
 from harness.formats.stored import read_stored
-from harness.formats.upgrade import STEPS_NAME, Answer, Steps
-from harness.probes.baseline import Baseline
+from harness.formats.upgrade import STEPS_NAME, SetAnswer, UpgradeSteps
 from harness.reporters.gate_folder import reserved
 from harness.system.files import write_atomically
 from harness.system.folder_contents import fingerprints
@@ -20,9 +20,9 @@ class Memory:
 
     def __init__(self, baseline: Baseline, write: bool) -> None:
         self._path, self._question = baseline.session.folder / STEPS_NAME, _question(baseline)
-        self.answers: dict[str, Answer] = {}
+        self.answers: dict[str, SetAnswer] = {}
         with contextlib.suppress(UsageError):
-            last = read_stored(self._path, Steps, "")
+            last = read_stored(self._path, UpgradeSteps, "")
             if (
                 last.question == self._question
                 and (write or not last.finished)
@@ -35,8 +35,10 @@ class Memory:
         answers = {
             key: one for key, one in self.answers.items() if not any(fault.doubt for fault in one.faults)
         }
-        steps = Steps(format=1, question=self._question, finished=finished, answers=answers)
-        write_atomically(self._path, Steps.model_validate(storable(steps.model_dump())).model_dump_json())
+        steps = UpgradeSteps(format=1, question=self._question, finished=finished, answers=answers)
+        write_atomically(
+            self._path, UpgradeSteps.model_validate(storable(steps.model_dump())).model_dump_json()
+        )
 
 
 def _question(baseline: Baseline) -> str:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harness.comparison.settings import Settings
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.text import storable
 from harness.formats.gate import PINS_NAMES, GateReport, marked
 from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, UpgradeReport
-from harness.probes.settings import Settings
+from harness.gate.verdict import acceptance
 from harness.project.fields import needs
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
@@ -33,10 +34,9 @@ from harness.workflows.gate.default_sides import dependency_file
 from harness.workflows.gate.opening import open_baseline
 from harness.workflows.gate.settings import read_gate_settings, settings_of
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.gate.verdict import acceptance
 from harness.workflows.out_folder import writable, writing_to
 from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
-from harness.workflows.upgrade.judging import Judge
+from harness.workflows.upgrade.judging import SetJudge
 from harness.workflows.upgrade.memory import Memory
 from harness.workflows.upgrade.verdict import concluded
 
@@ -44,7 +44,7 @@ OUT_OF_TIME, INTERRUPTED = "The budget ended.", "It was interrupted."
 
 
 @dataclass(frozen=True)
-class Asked:
+class UpgradeOptions:
     """`program` and `gate` are how to type those commands. `options` are the settings that were given."""
 
     program: Sequence[str]
@@ -56,7 +56,7 @@ class Asked:
 
 
 def upgrade(
-    asked: Asked, matrix: Path | None, folder: Path, jobs: int | None, progress: Progress
+    asked: UpgradeOptions, matrix: Path | None, folder: Path, jobs: int | None, progress: Progress
 ) -> UpgradeReport:
     """The report, which it has also written."""
     settings, notes = _settings(asked)
@@ -110,7 +110,7 @@ def _search(this_upgrade: "_Upgrade", session: ExitStack, jobs: int | None) -> N
         this_upgrade.fail(failure)
 
 
-def _settings(asked: Asked) -> tuple[Settings, list[str]]:
+def _settings(asked: UpgradeOptions) -> tuple[Settings, list[str]]:
     """Of [tool.repro.gate], it takes the probes and the file. That table's sides are a pull request's."""
     settings, typed = read_gate_settings({**asked.options, "upgrade": []}), asked.options.get("from")
     saved = settings.from_ and (
@@ -127,14 +127,14 @@ def _settings(asked: Asked) -> tuple[Settings, list[str]]:
 class _Upgrade:
     """`outcome` and `gate` always hold what is known so far."""
 
-    asked: Asked
+    asked: UpgradeOptions
     settings: Settings
     project: Project
     folder: Path
     progress: Progress
     outcome: UpgradeReport
     gate: GateReport
-    _found: tuple[NewestSet, Judge] | None = None
+    _found: tuple[NewestSet, SetJudge] | None = None
     _beyond: dict[str, str] = field(default_factory=dict)
 
     def run(self, session: ExitStack, jobs: int | None) -> None:
@@ -162,7 +162,7 @@ class _Upgrade:
         memory = Memory(opened.baseline, self.asked.write)
         if memory.answers:
             progress.tell("It goes on from what the last run judged. --fresh starts anew.")
-        judge = Judge(opened, candidates, memory, self.gate, progress)
+        judge = SetJudge(opened, candidates, memory, self.gate, progress)
         search = NewestSet(judge, judge.announce)
         self._found = search, judge
         search.run()
@@ -221,7 +221,7 @@ class _Upgrade:
         self.tell(settle=command)
         self.gate = self.gate.model_copy(update={"settle": command})
 
-    def _apply(self, judge: Judge, result: Versions, held: Sequence[str]) -> None:
+    def _apply(self, judge: SetJudge, result: Versions, held: Sequence[str]) -> None:
         settings, folder = self.settings, self.folder
         pair = replace(judge.candidates.pair, new=judge.candidates.side(result, "to"))
         question = settings.question(self.project.facts, "", None)

@@ -1,0 +1,86 @@
+"""Values that depend on the branch that a side takes."""
+
+from collections.abc import Sequence
+
+from harness.analysis.names.conditions import ALWAYS, NEVER, Branches, Condition, Kind
+from harness.analysis.names.spelling import kind_of, spelled_choice
+from harness.analysis.names.values import (
+    VERSION,
+    Attribute,
+    Call,
+    Constant,
+    Derived,
+    Either,
+    Library,
+    Measured,
+    Value,
+    is_version,
+    joined,
+)
+
+Names = dict[str, Value]
+
+
+def chosen(options: Sequence[tuple[Condition, Value]]) -> Value:
+    """Return what is known of a name that holds each of these values under its condition."""
+    options = [(condition, value) for condition, value in options if condition is not NEVER] or options
+    values = [value for _, value in options]
+    if all(value is values[0] for value in values) or all(condition is ALWAYS for condition, _ in options):
+        return joined(values)
+    kind = max(condition.kind for condition, _ in options)
+    used = [(condition, value) for condition, value in options if not _is_none(value)]
+    libraries = [value for _, value in used if isinstance(value, Library) and not is_version(value)]
+    if libraries and len(libraries) == len(used):
+        is_optional = kind == Kind.VERSION and len(used) < len(options)
+        either = Either(libraries, is_optional, [condition for condition, _ in used])
+        either.expression = spelled_choice(options)
+        return either
+    whichever = joined(values)
+    has_a_version = any(map(is_version, values))
+    if whichever is not None and not has_a_version and whichever is not VERSION:
+        return whichever
+    kind = max(kind, *map(kind_of, values))
+    if expression := spelled_choice(options):
+        return Measured(expression, kind)
+    is_a_flag = kind == Kind.VERSION and any(isinstance(value, Constant) for value in values)
+    return VERSION if is_a_flag or has_a_version else whichever
+
+
+def merged(ends: Sequence[tuple[Condition, Names]]) -> Names:
+    """Return the names after some branches, each of which ends with its own under its condition."""
+    names = dict(ends[0][1])
+    differing = set()
+    for _, other in ends[1:]:
+        for name, value in other.items():
+            if names.setdefault(name, value) is not value:
+                differing.add(name)
+    for name in sorted(differing):
+        names[name] = chosen([(condition, end[name]) for condition, end in ends if name in end])
+    return names
+
+
+def as_taken(value: Library, branches: Branches) -> Library:
+    """Return the value as this side reaches it, where a check chooses what it starts from."""
+    start = value.start
+    if not isinstance(start, Either) or not start.conditions:
+        return value
+    members = start.members_where(branches)
+    if len(members) != 1:
+        return value
+    steps: list[Derived] = []
+    while isinstance(value, Derived):
+        steps.append(value)
+        value = value.base
+    taken = as_taken(members[0], branches)
+    for step in reversed(steps):
+        if isinstance(step, Attribute):
+            taken = taken.attribute(step.name)
+        elif isinstance(step, Call):
+            taken = Call(taken, step.arguments)
+        else:
+            taken = type(step)(taken)
+    return taken
+
+
+def _is_none(value: Value) -> bool:
+    return isinstance(value, Constant) and value.value is None

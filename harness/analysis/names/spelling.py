@@ -1,0 +1,181 @@
+"""Writing a value or a condition as an expression that a side can evaluate by itself.
+
+Such an expression has only literals, the names of libraries and the helpers of guest/api/checks.py. It calls
+nothing but what looks at a version or a name, since a test in the team's code may call anything.
+"""
+
+import math
+import re
+import types
+from collections.abc import Sequence
+
+from harness.analysis.names.conditions import (
+    ALWAYS,
+    NEVER,
+    CheckOutcome,
+    Combined,
+    Condition,
+    Kind,
+    OnPythons,
+)
+from harness.analysis.names.values import (
+    Attribute,
+    Call,
+    Collection,
+    Constant,
+    Either,
+    Imported,
+    Library,
+    Measured,
+    Starred,
+    Value,
+    tells_versions,
+)
+
+LONGEST = 4000
+# These only look at their first argument, which may therefore be any name.
+INSPECTING = frozenset({"hasattr", "getattr", "dir", "vars", "callable", "isinstance", "issubclass", "type"})
+HARMLESS_BUILT_INS = INSPECTING | {
+    *("int", "float", "str", "bool", "repr", "tuple", "list", "set", "frozenset", "dict", "len", "range"),
+    *("map", "filter", "zip", "enumerate", "sorted", "reversed", "min", "max", "sum", "any", "all", "next"),
+    "__import__",
+}
+_HARMLESS_PACKAGES = frozenset(
+    {
+        *("importlib", "inspect", "itertools", "operator", "pkgutil", "platform", "re"),
+        *("importlib_metadata", "packaging", "pkg_resources", "semver"),
+    }
+)
+_HARMLESS_METHODS = frozenset(
+    {"contains"}.union(*map(dir, (str, tuple, frozenset, types.MappingProxyType, re.Match, re.Pattern)))
+)
+_GIVES_A_VERSION = re.compile(r"\.(?:version\.parse|\w*Version\w*|(?:(?:get|parse|compare)_\w*)?version\w*)$")
+_PREDICATE = re.compile(r"\.(?:is|has|supports)_\w+$")
+
+
+class Unspellable(ValueError):
+    """Raised for code that no side can evaluate without running the team's own."""
+
+
+def kind_of(value: Value) -> Kind:
+    """Return what a test of this value asks about."""
+    if isinstance(value, Measured):
+        return value.kind
+    if tells_versions(value):
+        return Kind.VERSION
+    if not isinstance(value, Library) or value.is_standard:
+        return Kind.OTHER
+    if isinstance(value, Either):
+        kinds = {condition.kind for condition in value.conditions}
+        if not value.expression:
+            return Kind.OTHER
+        return Kind.STATE if Kind.STATE in kinds else Kind.CONSTANT
+    if isinstance(value, Call):
+        return Kind.STATE if value.base.names and _PREDICATE.search(value.base.names[0]) else Kind.OTHER
+    if not value.names:
+        return Kind.OTHER
+    name = value.names[0].rpartition(".")[2]
+    return Kind.CONSTANT if name.isupper() or name.startswith("__") else Kind.STATE
+
+
+def is_harmless(callee: Library) -> bool:
+    """Return whether a side may call this to evaluate a test."""
+    if not callee.names:
+        return isinstance(callee, Attribute) and is_harmless_method(callee.name)
+    return callee.package in _HARMLESS_PACKAGES or all(
+        _GIVES_A_VERSION.search(name) or (_PREDICATE.search(name) and not callee.is_standard)
+        for name in callee.names
+    )
+
+
+def is_harmless_method(name: str) -> bool:
+    return name in _HARMLESS_METHODS
+
+
+def spelled(value: Value, is_inspected: bool = False) -> str:
+    """Return the value as an expression, or raise Unspellable.
+
+    The standard library's names hold the state of the process, such as `sys.argv`, unless they are only
+    inspected.
+    """
+    if isinstance(value, Measured | Either) and value.expression:
+        return f"({value.expression})"
+    if isinstance(value, Constant) and value.exact:
+        return _literal(value.value)
+    if isinstance(value, Collection) and value.exact:
+        return _display(value)
+    if not isinstance(value, Library):
+        raise Unspellable
+    if value.is_standard and not (is_inspected or value.is_version or value.package in _HARMLESS_PACKAGES):
+        raise Unspellable
+    return _library(value)
+
+
+def spelled_import(module: str, name: str = "") -> str:
+    return f"_imported({module!r}, {name!r})"
+
+
+def packages_in(expression: str) -> set[str]:
+    """Return the packages that an expression imports."""
+    return set(re.findall(r"_imported\(['\"](\w+)", expression))
+
+
+def spelled_choice(options: Sequence[tuple[Condition, Value]]) -> str | None:
+    """Return an expression for the value whose condition holds, or None if there can be none."""
+    try:
+        parts = [f"({_condition(condition)}, lambda: {_option(value)})" for condition, value in options]
+    except ValueError:
+        return None
+    expression = f"_chosen({', '.join(parts)})"
+    return expression if len(expression) <= LONGEST else None
+
+
+def _option(value: Value) -> str:
+    return "None" if isinstance(value, Constant) and value.value is None else spelled(value)
+
+
+def _condition(condition: Condition) -> str:
+    if isinstance(condition, CheckOutcome):
+        return f"({'' if condition.holds else 'not '}({condition.check.expression}))"
+    if isinstance(condition, OnPythons):
+        return f"(_PYTHON in {sorted(condition.pythons)})"
+    if isinstance(condition, Combined):
+        text = (" and " if condition.needs_all else " or ").join(map(_condition, condition.parts))
+        if len(text) <= LONGEST:
+            return f"({text})"
+    if condition is ALWAYS or condition is NEVER:
+        return str(condition is ALWAYS)
+    raise Unspellable
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Unspellable
+    return f"({value!r})"
+
+
+def _display(collection: Collection) -> str:
+    items = [spelled(item) for item in collection.items]
+    if collection.kind == "dict":
+        items = [f"({spelled(key)}, {item})" for key, item in zip(collection.keys, items, strict=True)]
+    return f"{collection.kind}([{', '.join(items)}])"
+
+
+def _library(value: Library) -> str:
+    if isinstance(value, Imported):
+        return spelled_import(value.module, value.name)
+    if isinstance(value, Starred) and len(value.modules) == 1:
+        return f"{spelled_import(value.modules[0].module)}.{value.name}"
+    if isinstance(value, Attribute):
+        base = spelled(value.base, is_inspected=True)
+        if value.name.isupper() and not value.is_version:
+            return f"_constant({base}, {value.name!r})"
+        return f"{base}.{value.name}"
+    if not isinstance(value, Call) or value.depends_on_its_caller or not is_harmless(value.base):
+        raise Unspellable
+    arguments = value.arguments
+    if arguments.more_positional or arguments.more_keywords:
+        raise Unspellable
+    given = [spelled(argument) for argument in arguments.positional]
+    given += [f"{name}={spelled(argument)}" for name, argument in arguments.keywords.items()]
+    return f"{spelled(value.base, is_inspected=True)}({', '.join(given)})"

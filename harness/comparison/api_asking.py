@@ -1,0 +1,89 @@
+"""Putting questions to guest/api/ on one side."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from harness import guest
+from harness.analysis.questions import NO_QUESTION, Question
+from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.core.facts import ApiFacts
+from harness.guest.api.main import ANSWERS, QUESTIONS
+from harness.guest.api_start import PACKAGE
+
+TIMEOUT = 600
+# A question in which the process dies is left out, and the process is started again.
+MOST_DEATHS = 8
+
+
+class Answer(BaseModel, frozen=True, defer_build=True):
+    """What a side says of one step. `kinds` are the exceptions as which a failure can be caught.
+
+    A `hint` may name the replacement of the name, and the `keyword_hints` that of a keyword. `absorbed`
+    keywords go into a ** parameter. The guest also needs `owners`, `held` and `has_hook` of the old side.
+    """
+
+    state: Literal["passed", "failed", "unknown"] = "unknown"
+    name: str = ""
+    said: str = ""
+    kinds: list[str] = []
+    warned: str = ""
+    hint: str = ""
+    keyword_hints: dict[str, str] = {}
+    absorbed: list[str] = []
+    owners: list[list[str]] = []
+    held: str = ""
+    has_hook: bool = False
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Without `answers`, the side could not be asked."""
+
+    answers: Sequence[Answer] | None
+    done: Finished
+
+
+def ask(
+    side: PreparedSide,
+    subject: str,
+    questions: Sequence[Question],
+    variables: Mapping[str, str],
+    facts: ApiFacts,
+    old: Sequence[Answer] | None = None,
+) -> Answered:
+    """Return the side's answers. `old` are those that the old side gave to the same questions."""
+    asked = list(questions)
+    before = [
+        answer.model_dump(include={"owners", "held", "has_hook"}) if answer.held else {}
+        for answer in old or ()
+    ]
+    for _ in range(MOST_DEATHS + 1):
+        order = {
+            "variables": variables,
+            "facts": asdict(facts),
+            "questions": asked,
+            "before": before or [{}] * len(asked),
+        }
+        inputs: dict[str, Path | bytes] = {PACKAGE: guest.API, QUESTIONS: json.dumps(order).encode()}
+        job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True)
+        done = side.execute(job, subject, alone=False)
+        if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
+            break
+        lines = (done.outputs / ANSWERS).read_text("utf-8").split("\n")[:-1]
+        if len(lines) == len(asked):
+            return Answered([Answer.model_validate(json.loads(line)) for line in lines], done)
+        fatal = asked[len(lines)]
+        asked = [NO_QUESTION if _dies_like(question, fatal) else question for question in asked]
+    return Answered(None, done)
+
+
+def _dies_like(question: Question, fatal: Question) -> bool:
+    if question is fatal:
+        return True
+    is_of_a_module = fatal[0] == "import" and not fatal[2]
+    return is_of_a_module and question[0] == "import" and f"{question[1]}.".startswith(f"{fatal[1]}.")

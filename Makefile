@@ -26,9 +26,10 @@ gate: $(REPRO) ## FROM=file TO=file or UPGRADE=spec [TESTS=path SOURCE=dir]: gat
 		$(call given,--tests,TESTS) $(call given,--source,SOURCE) \
 		$(call each,--runner,$(RUNNER)) $(call each,--backend,$(BACKEND)) $(ARGS)
 
-lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date, and docs/catalog.md
+lock: $(REPRO) ## Bring the locks and Dockerfiles in images/ up to date, and the generated pages of docs/
 	@$(REPRO) render
 	@$(REPRO) show --markdown > docs/catalog.md
+	@$(VENV)/bin/python -m tests.docs.options_page > docs/options.md
 
 doctor: $(REPRO) ## Check that this machine can run the cases
 	@$(REPRO) doctor

@@ -7,10 +7,11 @@ Verb = Literal["resolving", "fetching", "installing", "building", "running"]
 
 
 class Activity:
-    """Listens to nothing. The terminal's progress display overrides it."""
+    """A listener for progress that ignores all of it. The terminal's progress display overrides it."""
 
     def doing(self, verb: Verb, subject: str) -> AbstractContextManager[None]:
+        """Return a context that shows a step as running for as long as it is entered."""
         return nullcontext()
 
     def notice(self, message: str) -> None:
-        """Something that the user should know, said once."""
+        """Tell the user something, once."""

@@ -6,7 +6,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class NamedIndex:
-    """An `explicit` index serves only the packages that name it. The `default` replaces the usual one."""
+    """A package index that a case's header declares.
+
+    An `explicit` index serves only the packages that name it. The `default` replaces the usual one.
+    """
 
     name: str
     url: str

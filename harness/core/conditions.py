@@ -1,4 +1,4 @@
-"""What `applies`, `affected`, `when` and `exclude` mean."""
+"""Conditions on versions and runners, as `applies`, `affected`, `when` and `exclude` state them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,28 +7,38 @@ from functools import lru_cache
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-PYTHON, RUNNER = "python", "runner"
+PYTHON = "python"
+RUNNER = "runner"
 BUT_FOUND = ", and the stack has "
 
-# Package names, `python` and `runner`, each to what is there.
+# What an environment has: the version of each package and of `python`, and the name of its `runner`.
 Present = Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Clause:
-    """`wanted` is a PEP 440 specifier, empty for any version, or a runner's name."""
+    """A demand on one package, on Python or on the runner.
+
+    `wanted` is a PEP 440 specifier, which is empty for any version, or a runner's name.
+    """
 
     name: str
     wanted: str
 
     def holds(self, present: Present) -> bool:
-        found = present.get(self.name)
-        if found is None or self.name == RUNNER:
-            return found == self.wanted
-        return python_fits(found, self.wanted) if self.name == PYTHON else release_fits(found, self.wanted)
+        actual = present.get(self.name)
+        if actual is None:
+            return False
+        if self.name == RUNNER:
+            return actual == self.wanted
+        if self.name == PYTHON:
+            return python_fits(actual, self.wanted)
+        return release_fits(actual, self.wanted)
 
     def __str__(self) -> str:
-        return f"runner {self.wanted}" if self.name == RUNNER else self.name + self.wanted
+        if self.name == RUNNER:
+            return f"runner {self.wanted}"
+        return self.name + self.wanted
 
 
 Condition = tuple[Clause, ...]
@@ -43,35 +53,44 @@ def any_holds(conditions: Iterable[Condition], present: Present) -> bool:
 
 
 def why_not(condition: Iterable[Clause], present: Present) -> str | None:
+    """Describe the first clause that does not hold, or return None if all of them do."""
     for clause in condition:
-        if not clause.holds(present):
-            found = present.get(clause.name)
-            there = f"{clause.name} {found}" if found else f"no {clause.name}"
-            return f"needs {clause}{BUT_FOUND}{there}"
+        if clause.holds(present):
+            continue
+        if actual := present.get(clause.name):
+            return f"needs {clause}{BUT_FOUND}{clause.name} {actual}"
+        return f"needs {clause}{BUT_FOUND}no {clause.name}"
     return None
 
 
 @lru_cache(maxsize=4096)
 def release_fits(version: str, specifier: str) -> bool:
-    """A pre-release counts as its release."""
+    """Return whether a package's version is within the specifier. A pre-release counts as its release."""
     try:
         parsed = Version(version)
     except InvalidVersion:
         return not specifier
-    return SpecifierSet(specifier).contains(parsed.base_version if parsed.is_prerelease else parsed)
+    if parsed.is_prerelease:
+        parsed = Version(parsed.base_version)
+    return SpecifierSet(specifier).contains(parsed)
 
 
 @lru_cache(maxsize=256)
 def python_fits(version: str, specifier: str) -> bool:
-    """Each bound sees as many digits as it has itself, so 3.12.1 is both `==3.12` and `<=3.12`."""
+    """Return whether a version of Python is within the specifier.
+
+    Each bound sees as many digits as it has itself, so 3.12.1 is both `==3.12` and `<=3.12`.
+    """
     digits = Version(version).release
-    return all(
-        bound.contains(".".join(map(str, digits[: precision(bound.version)])))
-        for bound in SpecifierSet(specifier)
-    )
+    for bound in SpecifierSet(specifier):
+        leading_digits = digits[: precision(bound.version)]
+        if not bound.contains(".".join(map(str, leading_digits))):
+            return False
+    return True
 
 
 def precision(version: str) -> int:
+    """Return how many numbers a version has: 2 for `3.12` and `3.12.*`, and 3 for `3.12.1`."""
     return len(Version(version.removesuffix(".*")).release)
 
 

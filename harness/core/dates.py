@@ -5,15 +5,17 @@ import datetime
 import re
 
 _DAY = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+_DAY_WITHOUT_SEPARATORS = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_FORMATS_WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def moment(value: object) -> str:
-    """A UTC timestamp. A bare day means its end."""
+    """Parse a day or a time into a UTC timestamp. A day without a time means the end of that day."""
     text = str(value).strip()
-    for spelling in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+    for spelling in _FORMATS_WITH_MONTH_NAMES:
         with contextlib.suppress(ValueError):
             text = datetime.datetime.strptime(text.replace(",", ""), spelling).date().isoformat()
-    day = _DAY.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text)
+    day = _DAY.fullmatch(text) or _DAY_WITHOUT_SEPARATORS.fullmatch(text)
     try:
         if day:
             parsed = datetime.datetime(int(day[1]), int(day[2]), int(day[3]), 23, 59, 59)
@@ -27,4 +29,5 @@ def moment(value: object) -> str:
 
 
 def now() -> str:
+    """Return the current time in UTC, in ISO format."""
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")

@@ -5,33 +5,45 @@ import re
 
 from packaging.specifiers import SpecifierSet
 
-NIGHTLY, PRE = "nightly", "pre"
+NIGHTLY = "nightly"
+PRE = "pre"
 # What each word stands for in a requirement. Both admit every version, and only mark the wish.
 SPECIFIERS = {NIGHTLY: ">=0.dev20000101", PRE: ">=0a0"}
 WORDS = {specifier: word for word, specifier in SPECIFIERS.items()}
-_NIGHT = re.compile(r"\.dev(20\d\d(?:0[1-9]|1[0-2])[0-3]\d)\d*(?:\+.*)?$")
+_NIGHTLY_DATE = re.compile(r"\.dev(20\d\d(?:0[1-9]|1[0-2])[0-3]\d)\d*(?:\+.*)?$")
 
 
 def night_of(version: str) -> datetime.date | None:
-    """The day in a nightly build's version, such as 3.16.0.dev2026111003."""
+    """Return the day in a nightly build's version, such as 3.16.0.dev2026111003, or None for any other."""
+    match = _NIGHTLY_DATE.search(version)
+    if not match:
+        return None
     try:
-        return datetime.date.fromisoformat(found[1]) if (found := _NIGHT.search(version)) else None
+        return datetime.date.fromisoformat(match[1])
     except ValueError:
         return None
 
 
 def asks_for_a_nightly(specifier: str) -> bool:
-    return ".dev" in specifier and any(
-        str(bound) == SPECIFIERS[NIGHTLY] or (bound.operator == "==" and night_of(bound.version))
-        for bound in SpecifierSet(specifier)
-    )
+    """Return whether the specifier asks for the newest nightly build, or pins a particular one."""
+    if ".dev" not in specifier:
+        return False
+    for bound in SpecifierSet(specifier):
+        if str(bound) == SPECIFIERS[NIGHTLY]:
+            return True
+        if bound.operator == "==" and night_of(bound.version):
+            return True
+    return False
 
 
 def as_nightly(specifier: str) -> str:
-    """For a requirement that is written on the nightly package's own name."""
-    return specifier if asks_for_a_nightly(specifier) else f"{SPECIFIERS[NIGHTLY]},{specifier}".rstrip(",")
+    """Make the specifier ask for a nightly build, as one on the nightly package's own name does."""
+    if asks_for_a_nightly(specifier):
+        return specifier
+    return f"{SPECIFIERS[NIGHTLY]},{specifier}".rstrip(",")
 
 
 def no_nightly(name: str) -> str:
+    """Return the message for a package whose nightly builds are not known."""
     remedy = "Name its package, or the URL of its wheel, under [nightlies] in packages.toml."
     return f"no nightly build of {name} is known. {remedy}"

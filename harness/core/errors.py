@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.core.text import shortened
 
+_MOST_NAMES_LISTED = 16
+
 
 class ExitCode(IntEnum):
     OK = 0
@@ -17,20 +19,28 @@ class ExitCode(IntEnum):
 
 
 class UsageError(Exception):
-    """Bad usage or a bad file. The message holds the cause and the remedy."""
+    """Raised for bad usage or a bad file. The message holds the cause and the remedy."""
 
     def __init__(self, message: str, path: Path | None = None, line: int | None = None) -> None:
-        place = ":".join(str(part) for part in (path and shown(path), line) if part)
-        super().__init__(f"{place}: {message}" if place else message)
+        place = []
+        if path:
+            place.append(shown(path))
+        if line:
+            place.append(str(line))
+        if place:
+            message = f"{':'.join(place)}: {message}"
+        super().__init__(message)
 
 
 class NewerFormat(UsageError):
+    """Raised when a stored file was written in a format that only a later release reads."""
+
     def __init__(self, written: int, path: Path) -> None:
         super().__init__(f"has format {written}, which is newer than this program. Upgrade it.", path)
 
 
 class SetupError(Exception):
-    """Something other than the script failed. The cells that needed it are `error`."""
+    """Raised when something other than the script failed. The cells that needed it are `error`."""
 
     def __init__(self, message: str, transcript: str = "") -> None:
         super().__init__(message)
@@ -38,23 +48,30 @@ class SetupError(Exception):
 
 
 class Interrupted(BaseException):
-    """Unwinds a worker thread after Ctrl-C, past every handler that would turn it into a verdict."""
+    """Raised in a worker thread after Ctrl-C.
+
+    It is no `Exception`, so it passes every handler that would turn it into a verdict.
+    """
 
 
 def shown(path: Path) -> str:
-    """The path as short as it can be typed from here."""
+    """Return the path as short as it can be typed from the current folder."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
+    """Return a hint with the valid name that is nearest to the wrong one, and all of them if they are few."""
     names = list(dict.fromkeys(valid))
     if not names:
         return "There are none."
     nearest = max(names, key=lambda name: difflib.SequenceMatcher(None, name.lower(), wrong.lower()).ratio())
-    others = f" (Valid: {', '.join(names)}.)" if 1 < len(names) <= 16 else ""
-    return f"Did you mean {nearest!r}?{others}"
+    hint = f"Did you mean {nearest!r}?"
+    if 1 < len(names) <= _MOST_NAMES_LISTED:
+        hint += f" (Valid: {', '.join(names)}.)"
+    return hint
 
 
 def listed(paths: Iterable[Path]) -> str:
+    """Return the paths as one line for a message."""
     return shortened(", ".join(map(shown, paths)), 400)

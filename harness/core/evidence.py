@@ -10,7 +10,10 @@ FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 
 @dataclass(frozen=True)
 class Ending:
-    """`code` is the exit code, or minus the signal; it says nothing where a `limit` ended the command."""
+    """The way in which a command ended, and the time and memory that it used.
+
+    `code` is the exit code, or minus the signal. It says nothing where a `limit` ended the command.
+    """
 
     code: int
     limit: Limit | None = None
@@ -20,7 +23,10 @@ class Ending:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each is a line of the output. `match` is `matched_lines`, made one."""
+    """The lines of a job's output that decide its outcome.
+
+    `matched_lines` are those that the case's signature matched, and `match` is the same text as one line.
+    """
 
     match: str | None = None
     last_error: str | None = None

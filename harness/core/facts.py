@@ -42,10 +42,11 @@ class Flavour:
 
 @dataclass(frozen=True)
 class Family:
-    """Distributions that are one package. Its `extras` choose hardware, so they are the runner's to add.
+    """A group of distributions that are builds of one package, such as tensorflow and tensorflow-cpu.
 
-    Its nightly builds are in the distribution `nightly`, or replace the wheel at `nightly_url`.
-    They are taken unasked beside those of the family `nightly_beside`.
+    Its `extras` choose hardware, so they are the runner's to add. Its nightly builds are in the distribution
+    `nightly`, or replace the wheel at `nightly_url`. They are taken unasked beside those of the family
+    `nightly_beside`.
     """
 
     name: str
@@ -58,8 +59,8 @@ class Family:
     nightly_beside: str | None = None
 
     def flavour(self, gpu: bool, present: Present) -> Need:
-        """With the versions for which it is the right one."""
-        released = self._released_flavour(gpu, present)
+        """Return the build to install, with the versions for which it is the right one."""
+        released = self._released_flavour(present, gpu=gpu)
         if self.nightly and night_of(present.get(self.name, "")):
             return Need(self.nightly, "", released.extras)
         return released
@@ -67,20 +68,20 @@ class Family:
     def distributions(self, gpu: bool, present: Present) -> set[str]:
         """Return the names of the family that an environment may hold."""
         names = {self.flavour(gpu, present).name}
-        fitting = self._fitting(gpu, present)
+        fitting = self._fitting_flavour(present, gpu=gpu)
         if fitting and fitting.behind_own_name and fitting.install.name in names:
             names.add(self.name)
         return names
 
     def is_settled_by(self, version: str, gpu: bool) -> bool:
         """Return whether this version of the family is enough to name the one package to install."""
-        if any(flavour.when != flavour.own_clauses(self.name) for flavour in self._flavours_here(gpu)):
+        if any(flavour.when != flavour.own_clauses(self.name) for flavour in self._flavours_here(gpu=gpu)):
             return False
         return len(self.distributions(gpu, {self.name: version})) == 1
 
     def only_build_of(self, version: str) -> str | None:
         """Return the member that has this release here, if the family's own name does not have it."""
-        flavour = self._fitting(False, {self.name: version})
+        flavour = self._fitting_flavour({self.name: version}, gpu=False)
         if flavour and flavour.platform and flavour.gpu is None and not flavour.behind_own_name:
             return flavour.install.name
         return None
@@ -94,20 +95,22 @@ class Family:
         ]
         return replace(self, flavours=(*chosen, *self.flavours))
 
-    def _flavours_here(self, gpu: bool) -> list[Flavour]:
+    def _flavours_here(self, *, gpu: bool) -> list[Flavour]:
+        """Return the flavours for this platform and this kind of runner."""
         return [
             flavour
             for flavour in self.flavours
             if flavour.gpu in (None, gpu) and flavour.platform in (None, PLATFORM)
         ]
 
-    def _fitting(self, gpu: bool, present: Present) -> Flavour | None:
-        return next(
-            (flavour for flavour in self._flavours_here(gpu) if all_hold(flavour.when, present)), None
-        )
+    def _fitting_flavour(self, present: Present, *, gpu: bool) -> Flavour | None:
+        for flavour in self._flavours_here(gpu=gpu):
+            if all_hold(flavour.when, present):
+                return flavour
+        return None
 
-    def _released_flavour(self, gpu: bool, present: Present) -> Need:
-        flavour = self._fitting(gpu, present)
+    def _released_flavour(self, present: Present, *, gpu: bool) -> Need:
+        flavour = self._fitting_flavour(present, gpu=gpu)
         if flavour is None:
             return Need(self.name)
         versions = ",".join(clause.wanted for clause in flavour.own_clauses(self.name))
@@ -116,7 +119,7 @@ class Family:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to compile a package beside the others of its environment."""
+    """A recipe for compiling a package beside the others of its environment."""
 
     name: str
     against: tuple[str, ...] = ()
@@ -140,25 +143,34 @@ class Cuda:
     wheels: tuple[str, ...] = ()
 
     def drives(self, compute_capability: str | None) -> bool:
+        """Return whether this CUDA supports a card. A card or a limit that is not known counts as yes."""
         if self.newest_card is None or compute_capability is None:
             return True
         return release_fits(compute_capability, f"<={self.newest_card}")
 
     def linked(self, folder: str, packages: str) -> dict[str, str]:
-        """Folders, each to a glob of the files that are linked into it."""
+        """Map each folder of links to a glob of the files that are linked into it.
+
+        `folder` is the environment's CUDA folder, and `packages` is where its Python packages are.
+        """
         return {
             f"{folder}/{name}": pattern.replace("{cuda}", folder).replace("{packages}", packages)
             for name, pattern in self.links.items()
         }
 
     def variables(self, folder: str) -> dict[str, str]:
-        libraries = {"LD_LIBRARY_PATH": f"{folder}/lib"} if self.conda or self.links else {}
-        return libraries | {name: value.replace("{cuda}", folder) for name, value in self.env.items()}
+        """Return the environment variables that make a process use the CUDA in this folder."""
+        variables = {}
+        if self.conda or self.links:
+            variables["LD_LIBRARY_PATH"] = f"{folder}/lib"
+        for name, value in self.env.items():
+            variables[name] = value.replace("{cuda}", folder)
+        return variables
 
 
 @dataclass(frozen=True)
 class ApiFacts:
-    """About libraries' names. docs/packages.md explains each field."""
+    """Facts about the names that libraries offer. docs/packages.md explains each field."""
 
     aliases: Mapping[str, str] = field(default_factory=dict)
     switches: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -169,7 +181,10 @@ class ApiFacts:
 
 @dataclass(frozen=True)
 class Facts:
-    """`own_digest` covers what the project added."""
+    """The built-in packages.toml, joined with the project's own.
+
+    `own_digest` covers what the project added.
+    """
 
     families: tuple[Family, ...] = ()
     constraints: tuple[Constraint, ...] = ()
@@ -188,20 +203,23 @@ class Facts:
     own_digest: str = ""
 
     def family(self, distribution: str, version: str | None = None) -> Family:
-        """A `version` outside `nightly_versions` is of a package of its own."""
-        name = canonicalize_name(distribution)
-        family = self._family(name)
-        is_apart = (
-            name == family.nightly
-            and version
-            and not SpecifierSet(family.nightly_versions).contains(version, True)
-        )
-        return Family(name) if is_apart else family
+        """Return the family of a distribution. One that belongs to none is a family by itself.
 
-    def _family(self, name: str) -> Family:
-        return next(
-            (one for one in self.families if name in (one.name, one.nightly, *one.members)), Family(name)
-        )
+        So is a nightly distribution at a `version` outside its family's `nightly_versions`.
+        """
+        name = canonicalize_name(distribution)
+        family = self._family_with_member(name)
+        if name == family.nightly and version:
+            nightly_versions = SpecifierSet(family.nightly_versions)
+            if not nightly_versions.contains(version, prereleases=True):
+                return Family(name)
+        return family
+
+    def _family_with_member(self, name: str) -> Family:
+        for family in self.families:
+            if name in (family.name, family.nightly, *family.members):
+                return family
+        return Family(name)
 
     def for_hardware_of(self, needs: Iterable[Need]) -> "Facts":
         """Return the facts with the GPU builds that these requirements name ahead of the others."""
@@ -209,9 +227,12 @@ class Facts:
         return replace(self, families=(*chosen, *self.families))
 
     def package_of(self, dotted: str) -> str:
-        """For when no environment is at hand to ask."""
-        known = (package for module, package in self.modules.items() if f"{dotted}.".startswith(f"{module}."))
-        return self.family(next(known, dotted.partition(".")[0].lstrip("_"))).name
+        """Guess the package that a dotted name comes from, for when no environment is at hand to ask."""
+        for module, package in self.modules.items():
+            if f"{dotted}.".startswith(f"{module}."):
+                return self.family(package).name
+        top_module = dotted.partition(".")[0]
+        return self.family(top_module.lstrip("_")).name
 
     def is_foreign(self, distribution: str) -> bool:
         """Return whether the distribution exists only on other systems than this one."""
@@ -219,10 +240,11 @@ class Facts:
         return any(fnmatchcase(distribution, pattern) for pattern in (*self.foreign, *elsewhere))
 
     def by_family(self, versions: Mapping[str, str]) -> dict[str, str]:
+        """Return the versions under the names of their families, sorted by name."""
         return dict(sorted((self.family(name, version).name, version) for name, version in versions.items()))
 
     def libraries_for(self, present: Present) -> dict[str, str]:
-        """Shared libraries, each to the conda-forge package that has it."""
+        """Map each shared library that these packages need to the conda-forge package that has it."""
         if not PLATFORM.startswith("linux-"):
             return {}
         tables = [table for name, table in self.libraries.items() if name in present]
@@ -232,7 +254,7 @@ class Facts:
         return next((cuda for cuda in self.cuda if all_hold(cuda.when, present)), None)
 
     def recipes_for(self, present: Present) -> tuple[Recipe, ...]:
-        """The first recipe that fits, for each package that has one."""
+        """Return the first recipe that fits, for each package that has one."""
         chosen: dict[str, Recipe] = {}
         for recipe in self.recipes:
             if recipe.name in present and all_hold(recipe.when, present):
@@ -241,5 +263,8 @@ class Facts:
 
 
 def with_libraries(variables: Mapping[str, str], folder: str) -> dict[str, str]:
-    path = filter(None, [variables.get("LD_LIBRARY_PATH"), f"{folder}/lib"])
-    return {**variables, "LD_LIBRARY_PATH": ":".join(path)}
+    """Return the variables with the folder's `lib` at the end of LD_LIBRARY_PATH."""
+    library_path = f"{folder}/lib"
+    if earlier_path := variables.get("LD_LIBRARY_PATH"):
+        library_path = f"{earlier_path}:{library_path}"
+    return {**variables, "LD_LIBRARY_PATH": library_path}

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def never_collected() -> Iterator[None]:
-    """Python would search them for garbage again and again, which takes longer than making them."""
+    """Hide the objects that are made in this context from the garbage collector.
+
+    Python would search them for garbage again and again, which takes longer than making them.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -36,23 +36,38 @@ class Need:
 
     @property
     def is_early(self) -> bool:
-        """Whether it asks for whatever is newest of what is not released yet."""
+        """Whether it asks for a wheel by URL, the newest nightly build or the newest pre-release."""
         return bool(self.url) or self.specifier in WORDS
 
     @property
     def words(self) -> str:
-        return f"{self.name}@{WORDS[self.specifier]}" if self.specifier in WORDS else str(self)
+        """The requirement as a user types it, such as `keras@nightly`."""
+        if self.specifier in WORDS:
+            return f"{self.name}@{WORDS[self.specifier]}"
+        return str(self)
 
     @property
     def pin(self) -> str | None:
+        """The one version that it allows, or None if it allows several."""
         bounds = list(SpecifierSet(self.specifier))
-        exact = len(bounds) == 1 and bounds[0].operator == "==" and not bounds[0].version.endswith("*")
-        return bounds[0].version if exact else None
+        if len(bounds) == 1 and bounds[0].operator == "==" and not bounds[0].version.endswith("*"):
+            return bounds[0].version
+        return None
 
     def __str__(self) -> str:
-        extras = f"[{','.join(self.extras)}]" if self.extras else ""
-        version = f" @ {self.url}" + " " * bool(self.marker) if self.url else self.specifier
-        return self.name + extras + version + (f"; {self.marker}" if self.marker else "")
+        text = self.name
+        if self.extras:
+            text += f"[{','.join(self.extras)}]"
+        if self.url:
+            text += f" @ {self.url}"
+        else:
+            text += self.specifier
+        if self.url and self.marker:
+            # Without a space, the semicolon would be a part of the URL.
+            text += " "
+        if self.marker:
+            text += f"; {self.marker}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -64,17 +79,22 @@ class Python:
 
     @property
     def conda_spec(self) -> str:
-        return f"python {self.minor}.*,{self.specifier}" if self.specifier else f"python={self.minor}"
+        if self.specifier:
+            return f"python {self.minor}.*,{self.specifier}"
+        return f"python={self.minor}"
 
     def __str__(self) -> str:
-        return f"{self.minor} ({self.specifier})" if self.specifier else self.minor
+        if self.specifier:
+            return f"{self.minor} ({self.specifier})"
+        return self.minor
 
 
 @dataclass(frozen=True)
 class Stack:
-    """`as_of` is a UTC timestamp. A group that could not be expanded is one stack with a `problem`.
+    """A Python, package versions and a date, on which cases run.
 
-    `cases` are the names or globs of those that it is for; with none, it is for all.
+    `as_of` is a UTC timestamp. A group that could not be expanded is one stack with a `problem`. `cases` are
+    the names or globs of the cases that it is for; with none, it is for all.
     """
 
     name: str
@@ -103,9 +123,10 @@ class Range:
 
 @dataclass(frozen=True)
 class Axis:
-    """What a stack group says of one package. One that `multiplies` shows in the stacks' names.
+    """The versions that a stack group gives for one package, or for Python.
 
-    A choice is a specifier, or `@` and the URL of a wheel.
+    A choice is a specifier, or `@` and the URL of a wheel. An axis that `multiplies` was given as a list or a
+    range, and shows in the stacks' names.
     """
 
     name: str
@@ -114,12 +135,15 @@ class Axis:
     multiplies: bool
 
     def need(self, choice: str) -> Need:
+        """Return the requirement that one of the choices stands for."""
         specifier, _, url = choice.partition("@")
         return Need(self.name, specifier, self.extras, url=url)
 
 
 @dataclass(frozen=True)
 class StackGroup:
+    """An entry under `stacks` in matrix.yaml, before its axes are multiplied out into stacks."""
+
     name: str
     python: Axis
     packages: tuple[Axis, ...]
@@ -133,9 +157,10 @@ class StackGroup:
 
 @dataclass(frozen=True)
 class Runner:
-    """A machine that lacks a `planned` runner's GPUs gives errors, not skips.
+    """A kind of hardware on which cells run.
 
-    `memory` is what is free on its machines, where that is known.
+    A machine that lacks a `planned` runner's GPUs gives errors, not skips. `memory` is what is free on the
+    runner's machines, where that is known.
     """
 
     name: str
@@ -147,7 +172,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Signature:
-    """Any one of these shows the bug."""
+    """The symptoms of a bug. Any one of them shows it."""
 
     patterns: tuple[str, ...] = ()
     signals: tuple[int, ...] = ()
@@ -157,6 +182,8 @@ class Signature:
 
 @dataclass(frozen=True)
 class Constraint:
+    """Requirements that are added to an environment in which a condition holds."""
+
     when: Condition
     require: tuple[Need, ...]
 
@@ -175,6 +202,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Case:
+    """One bug: its script, and what the script's header says."""
+
     name: str
     script: bytes
     title: str
@@ -200,38 +229,65 @@ class Case:
     indexes: CaseIndexes | None = None
 
     def on(self, stack: Stack) -> "Case":
-        return self.beside({need.name: need.pin or "" for need in stack.packages}) if self.without else self
+        """Return the case as it applies on this stack. See `beside`."""
+        if not self.without:
+            return self
+        return self.beside({need.name: need.pin or "" for need in stack.packages})
 
     def beside(self, present: Present) -> "Case":
-        """Without the packages that it does without among these, whose versions may be "" for unknown."""
-        for name, conditions in self.without.items():
-            own = [clause for clause in self.applies if clause.name == name]
-            if name in present and (not present[name] or all_hold(tuple(own), present)):
+        """Return the case without each optional package that is absent or unfit, and that it can spare.
+
+        A version in `present` may be "", which means that it is not known.
+        """
+        for name, alternatives in self.without.items():
+            if self._can_use(name, present):
                 continue
-            if instead := next(
-                (one for one in conditions if all(clause.name in present for clause in one)), None
-            ):
-                return replace(
-                    self,
-                    applies=(*(clause for clause in self.applies if clause.name != name), *instead),
-                    affected=tuple(
-                        tuple(clause for clause in one if clause.name != name) for one in self.affected
-                    ),
-                    reported=replace(
-                        self.reported,
-                        packages=tuple(one for one in self.reported.packages if one.name != name),
-                    ),
-                    without={other: some for other, some in self.without.items() if other != name},
-                ).beside(present)
+            if alternative := _first_about_present_packages(alternatives, present):
+                return self._without_package(name, alternative).beside(present)
         return self
 
+    def _can_use(self, name: str, present: Present) -> bool:
+        """Return whether the package is present, at a version that fits the case or is not known."""
+        if name not in present:
+            return False
+        own_clauses = tuple(clause for clause in self.applies if clause.name == name)
+        return not present[name] or all_hold(own_clauses, present)
 
+    def _without_package(self, name: str, alternative: Condition) -> "Case":
+        """Return the case with all that it says of a package removed, and the alternative required."""
+        packages = tuple(need for need in self.reported.packages if need.name != name)
+        still_optional = dict(self.without)
+        del still_optional[name]
+        return replace(
+            self,
+            applies=(*_without_clauses_on(name, self.applies), *alternative),
+            affected=tuple(_without_clauses_on(name, condition) for condition in self.affected),
+            reported=replace(self.reported, packages=packages),
+            without=still_optional,
+        )
+
+
+def _first_about_present_packages(conditions: tuple[Condition, ...], present: Present) -> Condition | None:
+    for condition in conditions:
+        if all(clause.name in present for clause in condition):
+            return condition
+    return None
+
+
+def _without_clauses_on(name: str, condition: Condition) -> Condition:
+    return tuple(clause for clause in condition if clause.name != name)
+
+
+# The names of a cell's case, variant, stack and runner.
 CellKey = tuple[str, str, str, str]
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Only a plan's cell knows its `build_memory`, which is what compiling its packages needs."""
+    """One variant of one case, on one stack and one runner.
+
+    Only a plan's cell knows its `build_memory`, which is what compiling its packages needs.
+    """
 
     case: Case
     variant: Variant
@@ -249,25 +305,38 @@ class Cell:
 
     @property
     def timeout(self) -> float:
-        """Return the seconds for which its script may run."""
-        return self.case.timeout + GPU_EXTRA_SECONDS if self.runner.gpus else self.case.timeout
+        """The seconds for which its script may run."""
+        if self.runner.gpus:
+            return self.case.timeout + GPU_EXTRA_SECONDS
+        return self.case.timeout
 
     @property
     def memory(self) -> int:
-        """Return the bytes that are set aside for its script."""
-        return self.case.memory + GPU_EXTRA_MEMORY if self.runner.gpus else self.case.memory
+        """The bytes that are set aside for its script."""
+        if self.runner.gpus:
+            return self.case.memory + GPU_EXTRA_MEMORY
+        return self.case.memory
 
     @property
     def bug(self) -> "Cell":
+        """The cell that runs the same case without a workaround, on the same stack and runner."""
         return Cell(self.case, self.case.variants[0], self.stack, self.runner)
 
 
 def label(key: CellKey) -> str:
+    """Return a cell's name for messages, such as `some_case + some-workaround on latest (gpu)`."""
     case, variant, stack, runner = key
-    workaround = "" if variant == BUG else f" + {variant}"
-    return f"{case}{workaround} on {stack}" + ("" if runner == "cpu" else f" ({runner})")
+    text = case
+    if variant != BUG:
+        text += f" + {variant}"
+    text += f" on {stack}"
+    if runner != "cpu":
+        text += f" ({runner})"
+    return text
 
 
 @dataclass(frozen=True)
 class Skip:
+    """The decision not to run a cell, with its reason."""
+
     reason: str

@@ -10,29 +10,35 @@ import regex
 from harness.core.errors import SetupError
 from harness.core.text import shortened
 
-# For each megabyte, which an ordinary pattern searches in milliseconds. Ctrl-C waits for this long.
+# The time limit for each megabyte, which an ordinary pattern searches in milliseconds.
+# Ctrl-C waits for this long.
 SECONDS = 3
 # So much of a line has to fit a pattern that goes on in the next.
 SHORTEST_BEGINNING = 30
 
 
 def spans(pattern: str, text: str, start: int = 0, most: int = 1) -> list[tuple[int, int]]:
-    """Where the first matches are. Python's own `re` has no time limit."""
+    """Return the start and the end of the first `most` matches.
+
+    This uses `regex`, since Python's own `re` has no time limit.
+    """
     seconds = SECONDS * max(1, len(text) // 2**20)
-    with _in_time(pattern, seconds):
+    with _timeout_as_setup_error(pattern, seconds):
         matches = _compiled(pattern).finditer(text, start, timeout=seconds, concurrent=True)
         return [match.span() for match in islice(matches, most)]
 
 
 def begins_in(pattern: str, line: str) -> bool:
-    """Whether it matches in the line, or would with more lines after it."""
-    with _in_time(pattern, SECONDS):
-        found = _compiled(pattern).search(f"{line}\n", partial=True, timeout=SECONDS)
-    return found is not None and (not found.partial or len(found[0]) > SHORTEST_BEGINNING)
+    """Return whether the pattern matches in the line, or would with more lines after it."""
+    with _timeout_as_setup_error(pattern, SECONDS):
+        match = _compiled(pattern).search(f"{line}\n", partial=True, timeout=SECONDS)
+    if match is None:
+        return False
+    return not match.partial or len(match[0]) > SHORTEST_BEGINNING
 
 
 @contextmanager
-def _in_time(pattern: str, seconds: float) -> Iterator[None]:
+def _timeout_as_setup_error(pattern: str, seconds: float) -> Iterator[None]:
     try:
         yield
     except (TimeoutError, MemoryError):

@@ -8,7 +8,7 @@ from harness.core.model import StackGroup
 
 @dataclass(frozen=True)
 class Selection:
-    """Names or globs. An empty field selects all."""
+    """The names or globs that a command was given. An empty field selects all."""
 
     cases: tuple[str, ...] = ()
     stacks: tuple[str, ...] = ()
@@ -16,12 +16,19 @@ class Selection:
     variants: tuple[str, ...] = ()
 
     def may_reach(self, group: StackGroup) -> bool:
-        """Decided without expanding the group, which can take an index."""
-        return not self.stacks or any(
-            pattern == group.name or pattern.startswith(group.name + "-") or set(pattern) & set("*?[")
-            for pattern in self.stacks
-        )
+        """Return whether a stack of the group may be selected.
+
+        This does not expand the group, since that can take a request to an index.
+        """
+        if not self.stacks:
+            return True
+        for pattern in self.stacks:
+            is_glob = any(character in pattern for character in "*?[")
+            if is_glob or pattern == group.name or pattern.startswith(group.name + "-"):
+                return True
+        return False
 
 
 def names_stack(pattern: str, name: str, group: str) -> bool:
+    """Return whether the pattern matches a stack's own name or that of its group."""
     return fnmatchcase(name, pattern) or fnmatchcase(group, pattern)

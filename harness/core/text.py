@@ -12,43 +12,53 @@ _CI_COMMAND = re.compile(r"^[^\S\n]*(?=::)|#(?=#\w*\[)", re.MULTILINE)
 
 
 def uncoloured(text: str) -> str:
+    """Remove a terminal's escape sequences from the text."""
     return _ESCAPE_SEQUENCE.sub("", text)
 
 
 def printable(text: str) -> str:
-    """Without anything that a terminal would obey or that XML cannot hold."""
+    """Return the text without anything that a terminal would obey or that XML cannot hold."""
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", uncoloured(text))
 
 
 def inert(text: str) -> str:
-    """Printable, and with a backslash in whatever a CI server that reads the output would obey."""
+    """Make the text printable, and put a backslash into each command that a CI server would obey."""
     return _CI_COMMAND.sub(r"\g<0>\\", printable(text))
 
 
 def shortened(text: str, limit: int = 300) -> str:
-    """As one printable line."""
+    """Return the text as one printable line of at most `limit` characters."""
     line = printable(" ".join(text.split()))
-    return line if len(line) <= limit else line[: limit - 3] + "..."
+    if len(line) <= limit:
+        return line
+    return line[: limit - 3] + "..."
 
 
 def storable(value: Any) -> Any:
-    """With each byte of a file's name that is no UTF-8, which JSON cannot hold, written as \\xNN."""
+    r"""Return the value with each byte of a file's name that is no UTF-8 written as \xNN, for JSON."""
     if isinstance(value, dict):
-        return {storable(key): storable(one) for key, one in value.items()}
+        return {storable(key): storable(entry) for key, entry in value.items()}
     if isinstance(value, list):
         return list(map(storable, value))
     if not isinstance(value, str) or value.isascii():
         return value
-    return re.sub("[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) % 256:02x}", value)
+    return re.sub("[\ud800-\udfff]", lambda match: f"\\x{ord(match[0]) % 256:02x}", value)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return the number with its noun, such as `1 cell` or `1,200 cells`."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def gigabytes(size: float) -> str:
-    return f"{size / 2**30:.1f} GB" if size >= 2**30 else f"{size / 2**20:.0f} MB"
+    """Format a number of bytes in GB, or in MB if it is less than one."""
+    if size >= 2**30:
+        return f"{size / 2**30:.1f} GB"
+    return f"{size / 2**20:.0f} MB"
 
 
 def digest(*values: object) -> str:
+    """Return the SHA-256 of the values as JSON, in which the order of keys does not count."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

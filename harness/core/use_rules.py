@@ -6,6 +6,8 @@ from enum import IntEnum
 
 
 class Certainty(IntEnum):
+    """An answer that may be unsure. The surer a yes, the greater its value."""
+
     NO = 0
     MAYBE = 1
     YES = 2
@@ -15,12 +17,16 @@ class Certainty(IntEnum):
         return cls.YES if holds else cls.NO
 
     def negated(self) -> "Certainty":
-        return Certainty(2 - self)
+        return Certainty(Certainty.YES - self)
 
 
 @dataclass(frozen=True)
 class UseRule:
-    """All of its fields have to hold: of one value from a rule with `names` inwards, or else of the code."""
+    """A rule that a team's code meets if all of its fields hold.
+
+    In a rule with `names`, and in the rules inside it, the fields are about one value. Elsewhere they are
+    about the code as a whole.
+    """
 
     names: Sequence[str] = ()
     all_of: Sequence["UseRule"] = ()
@@ -47,6 +53,7 @@ class UseRule:
     agreed: str | None = None
 
     def walk(self) -> Iterator["UseRule"]:
+        """Yield this rule and every rule inside it."""
         yield self
         parts = (
             *self.all_of,
@@ -63,5 +70,7 @@ class UseRule:
 
 @dataclass(frozen=True)
 class Example:
+    """A piece of code from a case's header, and the answer that the case's rule has to give for it."""
+
     code: str
     expected: Certainty

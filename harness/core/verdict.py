@@ -1,4 +1,4 @@
-"""From what was observed and what the case says, to an outcome and a status. Pure."""
+"""The rules that turn what was observed, and what the case says, into an outcome and a status."""
 
 import signal
 from collections import Counter
@@ -23,38 +23,55 @@ NO_LONGER = "no longer reproduces: fixed, or the script misses it"
 
 @dataclass(frozen=True)
 class Judgement:
+    """The outcome of one run, with its reason and the lines that the signature matched."""
+
     outcome: Outcome
     reason: str
     matched: tuple[str, ...] = ()
 
 
 def judge(cell: Cell, ending: Ending, evidence: Evidence) -> Judgement:
-    signature = cell.case.signature
-    said = f": {evidence.last_error}" if evidence.last_error else ""
+    """Return the outcome of one run of a cell's script."""
     if ending.code == 0 and not ending.limit:
-        doubt = _hidden_by_gpu_limits(cell, ending)
-        return Judgement("error", doubt) if doubt else Judgement("clean", "exited 0")
+        if doubt := _hidden_by_gpu_limits(cell, ending):
+            return Judgement("error", doubt)
+        return Judgement("clean", "exited 0")
     if evidence.full_disk and not FULL_DISK.search(evidence.match or ""):
         return Judgement("error", f"the disk is full: {evidence.full_disk}")
     if ending.limit == "time":
-        return Judgement(
-            "reproduced" if signature.timeout else "broken", f"timed out after {cell.timeout:g} s"
-        )
+        return _judge_timeout(cell)
     if ending.limit == "memory":
-        reason = (
-            f"killed for memory; its limit is {gigabytes(MEMORY_HEADROOM * cell.memory)}, twice its `memory`"
-        )
-        if cell.runner.gpus:
-            reason += " and what a GPU cell gets on top"
-        return Judgement("reproduced" if signature.out_of_memory else "error", reason)
+        return _judge_memory_kill(cell)
+    return _judge_failure(cell, ending, evidence)
+
+
+def _judge_timeout(cell: Cell) -> Judgement:
+    reason = f"timed out after {cell.timeout:g} s"
+    if cell.case.signature.timeout:
+        return Judgement("reproduced", reason)
+    return Judgement("broken", reason)
+
+
+def _judge_memory_kill(cell: Cell) -> Judgement:
+    limit = gigabytes(MEMORY_HEADROOM * cell.memory)
+    reason = f"killed for memory; its limit is {limit}, twice its `memory`"
+    if cell.runner.gpus:
+        reason += " and what a GPU cell gets on top"
+    if cell.case.signature.out_of_memory:
+        return Judgement("reproduced", reason)
+    return Judgement("error", reason)
+
+
+def _judge_failure(cell: Cell, ending: Ending, evidence: Evidence) -> Judgement:
+    """Judge a script that failed within its limits, by an exit code or a signal."""
+    error_suffix = f": {evidence.last_error}" if evidence.last_error else ""
     if ending.code == COULD_NOT_TEST:
-        return Judgement("error", f"could not test (exit {COULD_NOT_TEST}){said}")
-    how = how_it_ended(ending)
+        return Judgement("error", f"could not test (exit {COULD_NOT_TEST}){error_suffix}")
     if evidence.match is not None:
         return Judgement("reproduced", evidence.match, evidence.matched_lines)
-    if -ending.code in signature.signals:
-        return Judgement("reproduced", how)
-    return Judgement("broken", how + said)
+    if -ending.code in cell.case.signature.signals:
+        return Judgement("reproduced", how_it_ended(ending))
+    return Judgement("broken", how_it_ended(ending) + error_suffix)
 
 
 def _hidden_by_gpu_limits(cell: Cell, ending: Ending) -> str | None:
@@ -72,37 +89,58 @@ def _hidden_by_gpu_limits(cell: Cell, ending: Ending) -> str | None:
 
 
 def how_it_ended(ending: Ending) -> str:
+    """Describe an ending in a few words, such as `exit 1` or `killed by SIGSEGV`."""
     if ending.limit:
         return f"stopped at its {ending.limit} limit after {ending.seconds:.0f} s"
-    return f"killed by {_signal_name(-ending.code)}" if ending.code < 0 else f"exit {ending.code}"
+    if ending.code < 0:
+        return f"killed by {_signal_name(-ending.code)}"
+    return f"exit {ending.code}"
 
 
 def combine(judgements: Sequence[Judgement]) -> Judgement:
-    """Repeats of one cell. An `error` is no evidence of flakiness, but it does rule out agreement."""
-    seen = Counter(judgement.outcome for judgement in judgements if judgement.outcome != "error")
-    if len(seen) > 1:
-        tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(seen.items()))
+    """Return one judgement for the repeats of a cell.
+
+    An `error` is no evidence of flakiness, but it does rule out agreement.
+    """
+    outcome_counts = Counter(judgement.outcome for judgement in judgements if judgement.outcome != "error")
+    if len(outcome_counts) > 1:
+        tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcome_counts.items()))
         return Judgement("flaky", f"repeats disagreed: {tally}")
-    return next((judgement for judgement in judgements if judgement.outcome == "error"), judgements[0])
+    for judgement in judgements:
+        if judgement.outcome == "error":
+            return judgement
+    return judgements[0]
 
 
 def expectation(cell: Cell, present: Present) -> Expected:
+    """Return the outcome that the case's header predicts for the cell, in this environment."""
     if cell.is_workaround:
         return "clean"
     affected = cell.case.beside(present).affected
-    return "reproduced" if cell.stack.name == REPORTED or any_holds(affected, present) else "clean"
+    if cell.stack.name == REPORTED or any_holds(affected, present):
+        return "reproduced"
+    return "clean"
 
 
 def why_not_applicable(case: Case, known: Present, resolve: Callable[[], Present] = dict) -> str | None:
-    """What is `known` can rule a case out at once. Only if it leaves a doubt is the rest resolved."""
-    if reason := why_not((clause for clause in case.applies if clause.name in known), known):
+    """Return why the case does not apply to an environment, or None if it does.
+
+    What is `known` can rule a case out at once. `resolve` is called only if that leaves a doubt.
+    """
+    decided = [clause for clause in case.applies if clause.name in known]
+    if reason := why_not(decided, known):
         return reason
     undecided = [clause for clause in case.applies if clause.name not in known]
-    return why_not(undecided, resolve()) if undecided else None
+    if not undecided:
+        return None
+    return why_not(undecided, resolve())
 
 
 def why_workaround_is_idle(cell: Cell, present: Present) -> str | None:
-    """`present` is the environment of the workaround's bug."""
+    """Return why a workaround has nothing to prove, or None if it should run.
+
+    `present` is the environment of the workaround's bug.
+    """
     if expectation(cell.bug, present) == "clean":
         return "the bug is not expected here"
     return why_not(cell.variant.applies, present)
@@ -113,15 +151,23 @@ def status_of(outcome: Outcome, expected: Expected | None) -> Status:
         return "error"
     if outcome == "skipped":
         return "skip"
-    return "pass" if outcome == expected else "fail"
+    if outcome == expected:
+        return "pass"
+    return "fail"
 
 
 def explain(judgement: Judgement, expected: Expected) -> str:
-    return NO_LONGER if (judgement.outcome, expected) == ("clean", "reproduced") else judgement.reason
+    """Return the reason to show for a judgement, given what was expected."""
+    if judgement.outcome == "clean" and expected == "reproduced":
+        return NO_LONGER
+    return judgement.reason
 
 
 def exit_code(statuses: Sequence[Status], problems: Sequence[str] = ()) -> ExitCode:
-    """`problems` are of the run as a whole, such as a stack that was asked for by name and ran nothing."""
+    """Return the exit code of a run whose cells have these statuses.
+
+    `problems` are of the run as a whole, such as a stack that was asked for by name and ran nothing.
+    """
     if "fail" in statuses:
         return ExitCode.FAILED
     if "error" in statuses or "pass" not in statuses or problems:
@@ -130,4 +176,7 @@ def exit_code(statuses: Sequence[Status], problems: Sequence[str] = ()) -> ExitC
 
 
 def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

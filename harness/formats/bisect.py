@@ -11,7 +11,7 @@ Answer = Literal["good", "bad", "untestable"]
 
 
 class VersionDifference(BaseModel, frozen=True, defer_build=True):
-    """Of a package or `python`. None where it is absent."""
+    """The version of a package, or of `python`, at the good and the bad end. None means absent."""
 
     package: str
     good: str | None
@@ -19,9 +19,10 @@ class VersionDifference(BaseModel, frozen=True, defer_build=True):
 
 
 class Culprit(VersionDifference, frozen=True):
-    """`between` are the releases that could not be tested. With none, the two are adjacent.
+    """A package whose change brings the failure in.
 
-    `newest` is the package's newest release, where a case's `affected` had to know it.
+    `between` are the releases that could not be tested. With none, the two versions are adjacent. `newest` is
+    the package's newest release, where a case's `affected` had to know it.
     """
 
     good_date: str | None = None
@@ -31,7 +32,7 @@ class Culprit(VersionDifference, frozen=True):
 
 
 class Skipped(BaseModel, frozen=True, defer_build=True):
-    """`package` and `version` are None for a mix or a day."""
+    """A candidate that could not be tested. `package` and `version` are None for a mix or a day."""
 
     what: str
     package: str | None = None
@@ -40,7 +41,10 @@ class Skipped(BaseModel, frozen=True, defer_build=True):
 
 
 class Seen(BaseModel, frozen=True, defer_build=True):
-    """`outcome` is a cell's, or the state of a test, import, model or check."""
+    """The result of running the subject once.
+
+    `outcome` is a cell's, or the state of a test, import, model or check.
+    """
 
     outcome: str
     reason: str = ""
@@ -48,7 +52,10 @@ class Seen(BaseModel, frozen=True, defer_build=True):
 
 
 class Trial(Seen, frozen=True):
-    """`inputs` digests what was run, and in what. A `resumed` one is from an interrupted search."""
+    """One candidate that the search tried, and its answer.
+
+    `inputs` digests what was run, and in what. A `resumed` trial is from an interrupted search.
+    """
 
     what: str
     answer: Answer
@@ -60,6 +67,8 @@ class Trial(Seen, frozen=True):
 
 
 class BisectReport(StoredFile):
+    """The contents of bisect.json."""
+
     verdict: Literal["found", "range", "inconclusive"] = "inconclusive"
     sentence: str = "Inconclusive: the search did not finish."
     finished: bool = False

@@ -1,4 +1,4 @@
-"""Two sets of results to what changed between them. Pure."""
+"""Comparing a run's results with those of an earlier run, its baseline."""
 
 from harness.core.conditions import PYTHON
 from harness.formats.history import ABSENT, NIGHTS, letter
@@ -17,65 +17,103 @@ from harness.formats.results import (
 
 
 def compared(results: Results, baseline: Results) -> Results:
-    """`results`, with its changes since `baseline` and with the history that the baseline carries."""
-    earlier = by_key(baseline.cells)
-    nights = [*baseline.nights, Night(run_id=baseline.run_id, started=baseline.started)][1 - NIGHTS :]
+    """Return the results with their changes since the baseline, and with the history that it carries."""
+    unmatched = by_key(baseline.cells)
+    nights = [*baseline.nights, Night(run_id=baseline.run_id, started=baseline.started)]
+    # This run is one of the NIGHTS too.
+    nights = nights[-(NIGHTS - 1) :]
 
-    cells, changes = [], []
+    cells = []
+    changes = []
     for cell in results.cells:
-        before = earlier.pop(cell.key, None)
-        history = (before.history + letter(before) if before else "")[-len(nights) :].rjust(
-            len(nights), ABSENT
-        )
-        last = _last_verdict(before, baseline) if before else None
+        before = unmatched.pop(cell.key, None)
+        last = _last_verdict(before, baseline)
         moved: list[Move] = []
         if before is None or (before.outcome, before.status) != (cell.outcome, cell.status):
             changes.append(_change(before, cell, last, results))
         elif cell.ran:
             moved = _moved_pins(before, cell, last, results) or []
-        compared_cell = {"history": history, "last_verdict": None if cell.ran else last, "moved": moved}
-        cells.append(cell.model_copy(update=compared_cell))
-    changes += [CellChange(**names_of(key), before=_state(gone), after=None) for key, gone in earlier.items()]
+        comparison = {
+            "history": _history(before, len(nights)),
+            "last_verdict": None if cell.ran else last,
+            "moved": moved,
+        }
+        cells.append(cell.model_copy(update=comparison))
+    for key, removed_cell in unmatched.items():
+        changes.append(CellChange(**names_of(key), before=_state(removed_cell), after=None))
     return results.model_copy(update={"nights": nights, "changes": changes, "cells": cells})
+
+
+def _history(before: CellResult | None, length: int) -> str:
+    """Return a cell's letters for the last `length` nights, of which the baseline is the last."""
+    if before is None:
+        return ABSENT * length
+    letters = before.history + letter(before)
+    return letters[-length:].rjust(length, ABSENT)
 
 
 def _moved_pins(
     before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
 ) -> list[Move] | None:
-    case = results.cases.get(cell.case)
-    old, new = last.packages if last else before.resolved if before else {}, cell.packages or cell.resolved
+    """Return the pins that moved since the cell's last verdict, or None if either run has no pins."""
+    old_pins: dict[str, str] = {}
+    if last:
+        old_pins = last.packages
+    elif before:
+        old_pins = before.resolved
+    new_pins = cell.packages or cell.resolved
     # An environment that could not be built has pins, but no Python.
     if last and last.python and cell.python:
-        old, new = {PYTHON: last.python, **old}, {PYTHON: cell.python, **new}
-    return moves(old, new, [PYTHON, *(case.packages if case else [])]) if old and new else None
+        old_pins = {PYTHON: last.python, **old_pins}
+        new_pins = {PYTHON: cell.python, **new_pins}
+    if not old_pins or not new_pins:
+        return None
+
+    leading_names = [PYTHON]
+    if case := results.cases.get(cell.case):
+        leading_names += case.packages
+    return moves(old_pins, new_pins, leading_names)
 
 
 def _change(
     before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
 ) -> CellChange:
-    case = results.cases.get(cell.case)
-    return CellChange(
+    change = CellChange(
         **names_of(cell.key),
         before=_state(before) if before else None,
         after=_state(cell),
         pins=_moved_pins(before, cell, last, results),
-        script_changed=bool(last and last.script and case and case.script and last.script != case.script),
-        last_verdict=last.started if last else None,
-        last_outcome=last.outcome if last else None,
     )
+    if last is None:
+        return change
+    script = _script_digest(cell, results)
+    since_last_verdict = {
+        "script_changed": bool(last.script and script and last.script != script),
+        "last_verdict": last.started,
+        "last_outcome": last.outcome,
+    }
+    return change.model_copy(update=since_last_verdict)
 
 
-def _last_verdict(cell: CellResult, results: Results) -> LastVerdict | None:
+def _last_verdict(cell: CellResult | None, results: Results) -> LastVerdict | None:
+    """Return the cell's verdict in these results, or the earlier one that it carries if it did not run."""
+    if cell is None:
+        return None
     if not cell.ran:
         return cell.last_verdict
-    script = results.cases[cell.case].script if cell.case in results.cases else None
     return LastVerdict(
         started=results.started,
         outcome=cell.outcome,
         python=cell.python,
         packages=cell.packages,
-        script=script,
+        script=_script_digest(cell, results),
     )
+
+
+def _script_digest(cell: CellResult, results: Results) -> str | None:
+    if case := results.cases.get(cell.case):
+        return case.script
+    return None
 
 
 def _state(cell: CellResult) -> CellState:

@@ -16,12 +16,18 @@ MEANINGS = {
     "s": "skipped",
     ABSENT: "not in that run",
 }
+_EXPECTED_LETTERS = {"reproduced": "B", "clean": "C"}
+_UNEXPECTED_LETTERS = {"reproduced": "b", "clean": "c", "flaky": "f"}
 
 
 def letter(cell: CellResult) -> str:
+    """Return the key of MEANINGS that describes the cell's result."""
     if not cell.finished or not cell.requested:
         return "n"
-    if cell.status in ("error", "skip"):
-        return cell.status[0]
-    code = {"reproduced": "b", "clean": "c", "flaky": "f"}.get(cell.outcome, "x")
-    return code.upper() if cell.status == "pass" and code in "bc" else code
+    if cell.status == "error":
+        return "e"
+    if cell.status == "skip":
+        return "s"
+    if cell.status == "pass" and cell.outcome in _EXPECTED_LETTERS:
+        return _EXPECTED_LETTERS[cell.outcome]
+    return _UNEXPECTED_LETTERS.get(cell.outcome, "x")

@@ -1,4 +1,4 @@
-"""The plans that were made on each runner's own machine, as one plan. Pure."""
+"""Joining the plans that were made on each runner's own machine into one plan."""
 
 import uuid
 from collections.abc import Collection, Mapping
@@ -26,11 +26,11 @@ def join_plans(parts: Mapping[str, Plan], wanted_runners: Collection[str]) -> Pl
 
     runners = [runner for plan in plans for runner in plan.runners]
     platforms = {runner.name: plan.platform_of(runner.name) for plan in plans for runner in plan.runners}
-    others: dict[CellKey, CellName] = {}
+    cells_of_other_runners: dict[CellKey, CellName] = {}
     for plan in plans:
         for cell in (*plan.not_requested, *plan.unplanned):
             if cell.runner not in platforms:
-                others[cell.key] = cell
+                cells_of_other_runners[cell.key] = cell
 
     joined = Plan(
         format=1,
@@ -46,8 +46,8 @@ def join_plans(parts: Mapping[str, Plan], wanted_runners: Collection[str]) -> Pl
         stacks={name: stack for plan in plans for name, stack in plan.stacks.items()},
         cases={name: case for plan in plans for name, case in plan.cases.items()},
         cells=cells,
-        not_requested=[cell for cell in others.values() if cell.runner not in wanted_runners],
-        unplanned=[cell for cell in others.values() if cell.runner in wanted_runners],
+        not_requested=[cell for cell in cells_of_other_runners.values() if cell.runner not in wanted_runners],
+        unplanned=[cell for cell in cells_of_other_runners.values() if cell.runner in wanted_runners],
     )
     return joined.with_large_cells_left_to_others().sealed()
 
@@ -71,6 +71,7 @@ def _check_they_belong_together(parts: Mapping[str, Plan], wanted_runners: Colle
 
 
 def _differences(first: Plan, second: Plan) -> list[str]:
+    """Name the things in which two plans differ although they have to agree."""
     differences = []
     if first.facts != second.facts:
         differences.append("packages.toml")

@@ -1,15 +1,24 @@
-"""The results of several runs as one, with all that is missing, doubled or foreign named. Pure."""
+"""Merging the results of several runs, and naming all that is missing, doubled or from another plan."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.core.dates import now
-from harness.core.model import BUG, REPORTED, CellKey, label
+from harness.core.model import CellKey, label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted, digest
 from harness.formats.plan import Plan
-from harness.formats.results import NOT_RUN, CellName, CellResult, Results, idle_requests, names_of
+from harness.formats.results import (
+    NOT_RUN,
+    CellName,
+    CellResult,
+    Results,
+    expectation_by_name,
+    idle_requests,
+    names_of,
+)
 
 NOT_REQUESTED = "not requested: not run, because the plan left this runner out"
 _WORST_FIRST = ("fail", "error", "pass", "skip")
@@ -17,80 +26,121 @@ _WORST_FIRST = ("fail", "error", "pass", "skip")
 
 @dataclass(frozen=True)
 class Merged:
-    """`origins` names, for each cell that has a result, the part that it came from."""
+    """The merged results. `origins` names, for each cell that has a result, the part that it came from."""
 
     results: Results
     origins: Mapping[CellKey, str]
 
 
+class _PartResult(NamedTuple):
+    """A cell's result, and the name of the part that holds it."""
+
+    part: str
+    cell: CellResult
+
+
 def merge(parts: Sequence[tuple[str, Results]], unreadable: Sequence[str], plan: Plan | None) -> Merged:
-    """`parts` are named for the messages. `unreadable` says what became of the others."""
-    own, problems = _without_foreign(parts, plan)
-    problems, runs = [*unreadable, *problems], [results for _, results in own]
-    found: dict[CellKey, list[tuple[str, CellResult]]] = {}
-    for name, results in own:
-        for cell in results.cells:
-            found.setdefault(cell.key, []).append((name, cell))
-    problems += _doubles(found)
-    chosen = {
-        key: min(copies, key=lambda copy: _WORST_FIRST.index(copy[1].status)) for key, copies in found.items()
-    }
-    cells = {key: _distrusted(cell) if len(found[key]) > 1 else cell for key, (_, cell) in chosen.items()}
+    """Merge the parts of a run into one set of results, and check them against the plan if there is one.
+
+    Each part comes with its name for messages. `unreadable` has a message for each that could not be read.
+    """
+    own_parts, foreign_problems = _without_foreign(parts, plan)
+    runs = [results for _, results in own_parts]
+    results_by_key = _results_by_key(own_parts)
+    problems = [*unreadable, *foreign_problems, *_doubled_problems(results_by_key)]
+
+    origins: dict[CellKey, str] = {}
+    reported_cells: dict[CellKey, CellResult] = {}
+    for key, copies in results_by_key.items():
+        worst = min(copies, key=lambda copy: _WORST_FIRST.index(copy.cell.status))
+        origins[key] = worst.part
+        reported_cells[key] = worst.cell
+        if len(copies) > 1:
+            reported_cells[key] = _marked_as_doubled(worst.cell)
 
     if plan:
-        known = {cell.key for cell in (*plan.cells, *plan.unplanned, *plan.not_requested)}
-        strays = Counter(chosen[key][0] for key in cells if key not in known)
-        problems += [
-            f"{name} holds {counted(n, 'cell')} that the plan does not." for name, n in strays.items()
-        ]
-        merged = _as_planned(cells, plan)
-        problems += _unplanned_runners(plan)
-        problems += _gaps(merged, cells.keys(), plan)
-        problems += idle_requests(plan.selection, merged)
+        cells = _as_planned(reported_cells, plan)
+        problems += _stray_cell_problems(origins, plan)
+        problems += _unplanned_runner_problems(plan)
+        problems += _planned_shard_problems(cells, reported_cells.keys(), plan)
+        problems += idle_requests(plan.selection, cells)
     else:
-        merged = list(cells.values())
-        problems += _absent_shards(runs)
-        problems += [idle for run in runs if run.selection for idle in idle_requests(run.selection, merged)]
-    problems += [problem for run in runs for problem in run.problems]
+        cells = list(reported_cells.values())
+        problems += _unplanned_shard_problems(runs)
+        for run in runs:
+            if run.selection:
+                problems += idle_requests(run.selection, cells)
+    for run in runs:
+        problems += run.problems
+    return Merged(_whole_results(runs, cells, problems, plan), origins)
+
+
+def _results_by_key(parts: Iterable[tuple[str, Results]]) -> dict[CellKey, list[_PartResult]]:
+    results_by_key: dict[CellKey, list[_PartResult]] = {}
+    for name, results in parts:
+        for cell in results.cells:
+            results_by_key.setdefault(cell.key, []).append(_PartResult(name, cell))
+    return results_by_key
+
+
+def _whole_results(
+    runs: Sequence[Results], cells: list[CellResult], problems: Iterable[str], plan: Plan | None
+) -> Results:
+    """Return the merged cells and problems, with the fields that describe the run as a whole."""
+    whole = Results(format=1, cells=cells, problems=list(dict.fromkeys(problems)))
+    if len(runs) == 1:
+        whole.run_id = runs[0].run_id
+    else:
+        whole.run_id = digest(sorted(run.run_id for run in runs))[:32]
 
     # A report that is only made again keeps its comparison.
-    kept = runs[0] if len(runs) == 1 and len(runs[0].cells) == len(merged) else Results(format=1, cells=[])
-    digests = {results.plan_digest for results in runs}
-    whole = Results(
-        format=1,
-        run_id=runs[0].run_id if len(runs) == 1 else digest(sorted(one.run_id for one in runs))[:32],
-        plan_digest=plan.digest if plan else digests.pop() if len(digests) == 1 else "",
-        started=plan.created if plan else min((one.started for one in runs), default=now()),
-        planned=plan is not None or kept.planned,
-        nights=kept.nights,
-        changes=kept.changes,
-        problems=list(dict.fromkeys(problems)),
-        cases=plan.cases if plan else {name: case for one in runs for name, case in one.cases.items()},
-        cells=merged,
-    )
-    return Merged(whole, {key: name for key, (name, _) in chosen.items()})
+    if len(runs) == 1 and len(runs[0].cells) == len(cells):
+        whole.planned = runs[0].planned
+        whole.nights = list(runs[0].nights)
+        whole.changes = list(runs[0].changes)
+
+    if plan:
+        whole.planned = True
+        whole.plan_digest = plan.digest
+        whole.started = plan.created
+        whole.cases = dict(plan.cases)
+    else:
+        plan_digests = {run.plan_digest for run in runs}
+        if len(plan_digests) == 1:
+            whole.plan_digest = plan_digests.pop()
+        whole.started = min((run.started for run in runs), default=now())
+        whole.cases = {name: case for run in runs for name, case in run.cases.items()}
+    return whole
 
 
 def _without_foreign(
     parts: Sequence[tuple[str, Results]], plan: Plan | None
 ) -> tuple[list[tuple[str, Results]], list[str]]:
-    """Without a plan, any whole runs go together, but shards only with those of the commonest plan."""
-    sharded = Counter(results.plan_digest for _, results in parts if results.shard)
-    wanted = plan.digest if plan else sharded.most_common(1)[0][0] if sharded else None
-    own, problems = [], []
+    """Return the parts that belong together, and a problem for each of the others.
+
+    Without a plan, any whole runs go together, but shards only with those of the commonest plan.
+    """
+    shards_by_plan = Counter(results.plan_digest for _, results in parts if results.shard)
+    wanted_digest = None
+    if plan:
+        wanted_digest = plan.digest
+    elif shards_by_plan:
+        wanted_digest = max(shards_by_plan, key=lambda plan_digest: shards_by_plan[plan_digest])
+    own_parts = []
+    problems = []
     for name, results in parts:
-        if wanted in (None, results.plan_digest):
-            own.append((name, results))
+        if wanted_digest in (None, results.plan_digest):
+            own_parts.append((name, results))
         else:
             problems.append(f"{name} is from another plan (run at {results.started}), and was left out.")
-    return own, problems
+    return own_parts, problems
 
 
-def _doubles(found: Mapping[CellKey, Sequence[tuple[str, CellResult]]]) -> list[str]:
+def _doubled_problems(results_by_key: Mapping[CellKey, Sequence[_PartResult]]) -> list[str]:
     doubled: dict[tuple[str, ...], list[CellKey]] = {}
-    for key, copies in found.items():
+    for key, copies in results_by_key.items():
         if len(copies) > 1:
-            doubled.setdefault(tuple(name for name, _ in copies), []).append(key)
+            doubled.setdefault(tuple(copy.part for copy in copies), []).append(key)
     return [
         f"Doubled: {' and '.join(names)} hold the same {counted(len(keys), 'cell')}, "
         f"such as {label(keys[0])}."
@@ -98,38 +148,60 @@ def _doubles(found: Mapping[CellKey, Sequence[tuple[str, CellResult]]]) -> list[
     ]
 
 
-def _distrusted(cell: CellResult) -> CellResult:
+def _marked_as_doubled(cell: CellResult) -> CellResult:
+    """Return the cell as an error if it passed, since a doubled pass cannot be trusted."""
     if cell.status != "pass":
         return cell
     return cell.model_copy(update={"status": "error", "reason": "doubled: it has more than one result"})
 
 
-def _as_planned(cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellResult]:
-    def without_result(cell: CellName, requested: bool) -> CellResult:
-        stack = plan.stacks.get(cell.stack)
-        return CellResult(
-            **names_of(cell.key),
-            backend="",
-            outcome="error" if requested else "skipped",
-            expected="clean" if cell.variant != BUG else "reproduced" if cell.stack == REPORTED else None,
-            status="error" if requested else "skip",
-            reason=NOT_RUN if requested else NOT_REQUESTED,
-            group=stack.group if stack else cell.stack,
-            stack_versions=stack_versions(stack.named(cell.stack)) if stack else (),
-            simulated=plan.cases[cell.case].simulated is not None,
-            requested=requested,
-            early_warning=bool(stack and stack.early_warning),
-        )
+def _as_planned(reported_cells: Mapping[CellKey, CellResult], plan: Plan) -> list[CellResult]:
+    """Return a result for each cell of the plan, in the plan's order."""
+    cells = []
+    for planned_cell in plan.cells:
+        result = reported_cells.get(planned_cell.key) or _not_run(planned_cell, plan)
+        cells.append(result.model_copy(update={"shard": planned_cell.shard}))
+    cells += [_not_run(cell, plan) for cell in plan.unplanned]
+    cells += [_not_requested(cell, plan) for cell in plan.not_requested]
+    return cells
 
-    planned = [
-        (cells.get(cell.key) or without_result(cell, True)).model_copy(update={"shard": cell.shard})
-        for cell in plan.cells
+
+def _not_run(cell: CellName, plan: Plan) -> CellResult:
+    result = CellResult(
+        **names_of(cell.key),
+        backend="",
+        outcome="error",
+        expected=expectation_by_name(cell.variant, cell.stack),
+        status="error",
+        reason=NOT_RUN,
+        group=cell.stack,
+        simulated=plan.cases[cell.case].simulated is not None,
+    )
+    stack = plan.stacks.get(cell.stack)
+    if stack is None:
+        return result
+    about_the_stack = {
+        "group": stack.group,
+        "stack_versions": stack_versions(stack.named(cell.stack)),
+        "early_warning": stack.early_warning,
+    }
+    return result.model_copy(update=about_the_stack)
+
+
+def _not_requested(cell: CellName, plan: Plan) -> CellResult:
+    skipped = {"outcome": "skipped", "status": "skip", "reason": NOT_REQUESTED, "requested": False}
+    return _not_run(cell, plan).model_copy(update=skipped)
+
+
+def _stray_cell_problems(origins: Mapping[CellKey, str], plan: Plan) -> list[str]:
+    known = {cell.key for cell in (*plan.cells, *plan.unplanned, *plan.not_requested)}
+    strays = Counter(part for key, part in origins.items() if key not in known)
+    return [
+        f"{part} holds {counted(count, 'cell')} that the plan does not." for part, count in strays.items()
     ]
-    unplanned = [without_result(cell, True) for cell in plan.unplanned]
-    return [*planned, *unplanned, *(without_result(cell, False) for cell in plan.not_requested)]
 
 
-def _unplanned_runners(plan: Plan) -> list[str]:
+def _unplanned_runner_problems(plan: Plan) -> list[str]:
     counts = Counter(cell.runner for cell in plan.unplanned)
     return [
         f"The plan of runner {runner} is missing: no result for its {counted(count, 'cell')}."
@@ -137,20 +209,27 @@ def _unplanned_runners(plan: Plan) -> list[str]:
     ]
 
 
-def _gaps(cells: Sequence[CellResult], reported: Iterable[CellKey], plan: Plan) -> list[str]:
-    present = set(reported)
-    heard = {cell.shard for cell in cells if cell.key in present}
+def _planned_shard_problems(
+    cells: Sequence[CellResult], reported: Iterable[CellKey], plan: Plan
+) -> list[str]:
+    """Return a problem for each shard of the plan that is missing or did not finish."""
+    reported_keys = set(reported)
+    reporting_shards = {cell.shard for cell in cells if cell.key in reported_keys}
     unfinished = Counter(cell.shard for cell in cells if not cell.finished)
-    return [
-        f"Shard {shard.number} ({shard.runner}) "
-        + ("did not finish" if shard.number in heard else "is missing")
-        + f": no result for {unfinished[shard.number]:,} of its {counted(shard.cells, 'cell')}."
-        for shard in plan.shards
-        if unfinished[shard.number]
-    ]
+    problems = []
+    for shard in plan.shards:
+        if not unfinished[shard.number]:
+            continue
+        state = "did not finish" if shard.number in reporting_shards else "is missing"
+        problems.append(
+            f"Shard {shard.number} ({shard.runner}) {state}: "
+            f"no result for {unfinished[shard.number]:,} of its {counted(shard.cells, 'cell')}."
+        )
+    return problems
 
 
-def _absent_shards(runs: Iterable[Results]) -> list[str]:
+def _unplanned_shard_problems(runs: Iterable[Results]) -> list[str]:
+    """Return a problem for each missing or unfinished shard, going by the shards' own numbers."""
     shards = {results.shard: results for results in runs if results.shard}
     problems = [
         f"Shard {number}/{count} did not finish."

@@ -21,9 +21,10 @@ Version = Annotated[str, StringConstraints(pattern=r"^[0-9][A-Za-z0-9.+!_-]*$")]
 
 
 class PlannedCell(CellName, frozen=True):
-    """One that will not execute has `skip` or `error`, the reason, in place of pins.
+    """A cell of a plan, with its shard and its pins.
 
-    The reason of one that is `too_large` is its runner's memory.
+    A cell that will not execute has its reason in `skip` or `error`, in place of pins. The reason of one that
+    is `too_large` is its runner's memory.
     """
 
     shard: int
@@ -35,6 +36,8 @@ class PlannedCell(CellName, frozen=True):
 
 
 class PlannedStack(BaseModel, frozen=True, defer_build=True):
+    """A stack as a plan stores it, without the name that it is stored under."""
+
     group: str
     python: Python
     packages: tuple[Need, ...]
@@ -52,13 +55,17 @@ class PlannedStack(BaseModel, frozen=True, defer_build=True):
         )
 
     def named(self, name: str) -> Stack:
+        """Return the stack that this stands for, under the given name."""
         return Stack(
             name, self.group, self.python, self.packages, self.as_of, early_warning=self.early_warning
         )
 
 
 class Shard(BaseModel, frozen=True, defer_build=True):
-    """`downloads` and `builds` digest what it installs and compiles, as keys for a CI server's caches."""
+    """The share of a plan that one machine runs.
+
+    `downloads` and `builds` digest what it installs and compiles, as keys for a CI server's caches.
+    """
 
     number: int
     runner: Name
@@ -70,7 +77,9 @@ class Shard(BaseModel, frozen=True, defer_build=True):
 
 
 class Plan(StoredFile):
-    """`digest` covers the rest. With `id` in it, last night's results cannot pass for this plan's.
+    """The contents of plan.json.
+
+    `digest` covers the rest. With `id` in it, last night's results cannot pass for this plan's.
 
     `shard_count` is what was asked for; `shards` are those of them that have work. A plan that was joined
     from several has each runner's platform in `platforms`, and in `unplanned` the cells of the runners
@@ -98,7 +107,7 @@ class Plan(StoredFile):
         return self.platforms.get(runner, self.platform)
 
     def with_large_cells_left_to_others(self) -> Self:
-        """Return it with each cell skipped that is too large for its runner, if a like runner has it."""
+        """Skip each cell that is too large for its runner, if a runner of the same kind has it."""
         kinds = {runner.name: (self.platform_of(runner.name), runner.gpus) for runner in self.runners}
         holders = {
             (cell.case, cell.variant, cell.stack, kinds[cell.runner]): cell.runner
@@ -109,24 +118,30 @@ class Plan(StoredFile):
         for cell in self.cells:
             holder = holders.get((cell.case, cell.variant, cell.stack, kinds[cell.runner]))
             if cell.too_large and cell.error and holder:
-                cell = cell.model_copy(
-                    update={"skip": f"{cell.error}; runner {holder} has it", "error": None}
-                )
-            cells.append(cell)
+                reason = f"{cell.error}; runner {holder} has it"
+                cells.append(cell.model_copy(update={"skip": reason, "error": None}))
+            else:
+                cells.append(cell)
         return self.model_copy(update={"cells": cells})
 
     def sealed(self) -> Self:
+        """Return the plan with its `digest` set."""
         return self.model_copy(update={"digest": _digest_of(json.loads(self.model_dump_json()))})
 
     def text(self) -> str:
+        """Return the plan as it is written to its file."""
         return self.model_dump_json(indent=1) + "\n"
 
 
 def plan_path(given: Path) -> Path:
-    return given / PLAN_NAME if given.is_dir() else given
+    """Return the path of a plan, given either that or its folder."""
+    if given.is_dir():
+        return given / PLAN_NAME
+    return given
 
 
 def read_plan(given: Path) -> Plan:
+    """Read a plan, and refuse one that was changed after it was written."""
     path = plan_path(given)
     data = read_json(path, _REMEDY)
     plan = validated(data, path, Plan, _REMEDY)
@@ -137,5 +152,5 @@ def read_plan(given: Path) -> Plan:
 
 
 def _digest_of(data: dict[str, object]) -> str:
-    """Of the file's own keys, so that keys which a later release adds do not outdate it."""
+    """Digest the file's own keys, so that keys which a later release adds do not outdate it."""
     return digest({key: value for key, value in data.items() if key != "digest"})

@@ -19,7 +19,8 @@ from harness.core.verdict import Expected, Judgement, Outcome, Status, exit_code
 from harness.formats.stored import StoredFile, read_stored
 from harness.system.gpus import Gpu
 
-RESULTS_NAME, LOGS = "results.json", "logs"
+RESULTS_NAME = "results.json"
+LOGS = "logs"
 NOT_RUN = "not run"
 MAX_SHARDS = 10_000
 
@@ -29,6 +30,8 @@ ShardNumber = Annotated[int, Field(ge=1, le=MAX_SHARDS)]
 
 
 class CellName(BaseModel, frozen=True, defer_build=True):
+    """The four names that identify a cell."""
+
     case: Name
     variant: Name
     stack: Name
@@ -40,11 +43,12 @@ class CellName(BaseModel, frozen=True, defer_build=True):
 
     @property
     def bug_key(self) -> CellKey:
+        """The key of the cell that runs the same case without a workaround."""
         return (self.case, BUG, self.stack, self.runner)
 
 
 class LastVerdict(BaseModel, frozen=True, defer_build=True):
-    """What a cell said in the last run that gave it a verdict."""
+    """A cell's result in the last run that gave it a verdict."""
 
     started: str
     outcome: Outcome
@@ -54,7 +58,7 @@ class LastVerdict(BaseModel, frozen=True, defer_build=True):
 
 
 class Move(BaseModel, frozen=True, defer_build=True):
-    """A package or `python`. None where it is absent."""
+    """A change in the version of a package or of `python`. None means that it is absent."""
 
     name: str
     before: str | None
@@ -62,7 +66,10 @@ class Move(BaseModel, frozen=True, defer_build=True):
 
 
 class CellResult(CellName, frozen=True):
-    """`inputs` digests all that the outcome depends on. `log` is relative to the file."""
+    """The result of one cell.
+
+    `inputs` digests all that the outcome depends on. `log` is relative to the folder of the results.
+    """
 
     backend: str
     outcome: Outcome
@@ -95,15 +102,20 @@ class CellResult(CellName, frozen=True):
 
     @property
     def finished(self) -> bool:
+        """Whether the run got to this cell, be it only to skip it or to fail in setting it up."""
         return (self.outcome, self.reason) != ("error", NOT_RUN)
 
     @property
     def ran(self) -> bool:
+        """Whether the script ran and gave a verdict."""
         return self.outcome not in ("error", "skipped")
 
 
 class CaseSummary(BaseModel, frozen=True, defer_build=True):
-    """`packages` are those that the header names. `script` is a digest."""
+    """The facts about a case that reports show.
+
+    `packages` are those that the header names. `script` is a digest.
+    """
 
     title: str
     source: str | None = None
@@ -120,7 +132,11 @@ class CellState(BaseModel, frozen=True, defer_build=True):
 
 
 class CellChange(CellName, frozen=True):
-    """`pins` moved since `last_verdict`, the time of the cell's last one. None where a side had no pins."""
+    """A cell whose outcome or status differs from the baseline's, or that only one run has.
+
+    `last_verdict` is the time of the cell's last verdict, and `pins` are those that moved since then. They
+    are None where either run had no pins.
+    """
 
     before: CellState | None
     after: CellState | None
@@ -132,21 +148,24 @@ class CellChange(CellName, frozen=True):
     @property
     def is_searchable(self) -> bool:
         """Whether `repro bisect` could find the change among its pins."""
-        outcomes = {self.last_outcome, self.after.outcome if self.after else None}
-        return (
-            len(outcomes & {"clean", "reproduced", "broken"}) == 2
-            and bool(self.pins)
-            and not self.script_changed
-        )
+        if self.after is None or not self.pins or self.script_changed:
+            return False
+        verdicts = {self.last_outcome, self.after.outcome} & {"clean", "reproduced", "broken"}
+        return len(verdicts) == 2
 
 
 class Night(BaseModel, frozen=True, defer_build=True):
+    """An earlier run in the history."""
+
     run_id: str
     started: str
 
 
 class Results(StoredFile):
-    """`problems` rule out exit 0 whatever the cells say. The last of `nights` is the baseline."""
+    """The contents of results.json.
+
+    `problems` rule out exit 0 whatever the cells say. The last of `nights` is the baseline.
+    """
 
     run_id: str = ""
     plan_digest: str = ""
@@ -164,32 +183,34 @@ class Results(StoredFile):
     def exit_code(self) -> ExitCode:
         statuses = [cell.status for cell in self.judged.cells]
         # A shard may have nothing but early warnings. `repro report` judges the whole.
-        return exit_code([*statuses, "pass"] if self.shard and self.early.cells else statuses, self.problems)
+        if self.shard and self.early.cells:
+            statuses.append("pass")
+        return exit_code(statuses, self.problems)
 
     @property
     def early(self) -> "Results":
         """The early warnings, which decide nothing, unless nothing else was asked for."""
-        return self._with_cells(self._apart())
+        return self._with_cells(self._early_warning_keys())
 
     @property
     def judged(self) -> "Results":
-        """All but the early warnings."""
-        apart = self._apart()
-        return (
-            self._with_cells(({one.key for one in self.cells} | {one.key for one in self.changes}) - apart)
-            if apart
-            else self
-        )
+        """The results without the early warnings."""
+        early_keys = self._early_warning_keys()
+        if not early_keys:
+            return self
+        all_keys = {cell.key for cell in self.cells} | {change.key for change in self.changes}
+        return self._with_cells(all_keys - early_keys)
 
-    def _apart(self) -> set[CellKey]:
-        is_part = self.shard or any(cell.status != "skip" and not cell.early_warning for cell in self.cells)
-        return {cell.key for cell in self.cells if cell.early_warning and is_part}
+    def _early_warning_keys(self) -> set[CellKey]:
+        """Return the cells that decide nothing. In a run of early warnings alone, they all decide."""
+        has_other_cells = any(cell.status != "skip" and not cell.early_warning for cell in self.cells)
+        if not self.shard and not has_other_cells:
+            return set()
+        return {cell.key for cell in self.cells if cell.early_warning}
 
     def _with_cells(self, keys: set[CellKey]) -> "Results":
-        cells, changes = (
-            [one for one in self.cells if one.key in keys],
-            [one for one in self.changes if one.key in keys],
-        )
+        cells = [cell for cell in self.cells if cell.key in keys]
+        changes = [change for change in self.changes if change.key in keys]
         return self.model_copy(update={"cells": cells, "changes": changes})
 
 
@@ -198,34 +219,44 @@ def read_results(path: Path, remedy: str = "Run again without --reuse and --fail
 
 
 def names_of(key: CellKey) -> dict[str, Any]:
+    """Return a key as the keyword arguments of a `CellName`."""
     return dict(zip(CellName.model_fields, key, strict=True))
 
 
 def log_name(key: CellKey) -> str:
+    """Return the path of a cell's log, relative to the folder of the results."""
     case, variant, stack, runner = key
     return f"{LOGS}/{case}/{stack}/{variant}@{runner}.log"
 
 
 def log_path(folder: Path, cell: CellResult) -> Path | None:
-    """Only a file within the folder: results from elsewhere may name any path, or hold a link."""
+    """Return the cell's log, if that is a file within the folder.
+
+    Results from elsewhere may name any path, or hold a link.
+    """
     try:
         path = (folder / (cell.log or "")).resolve()
-        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+        if path.is_relative_to(folder.resolve()) and path.is_file():
+            return path
     except (OSError, ValueError, RuntimeError):
-        return None
+        pass
+    return None
 
 
 def summaries(cells: Iterable[Cell]) -> dict[str, CaseSummary]:
+    """Return a summary of each case that the cells run, by its name."""
     cases = {cell.case.name: cell.case for cell in cells}
     return {name: _summary(case) for name, case in cases.items()}
 
 
 def selection_digest(cells: Sequence[Cell]) -> str:
+    """Digest which cells were selected, and their scripts."""
     scripts = {cell.case.name: cell.case.script for cell in cells}
     return digest([cell.key for cell in cells], [script.decode() for script in scripts.values()])
 
 
 def unstarted(cells: Sequence[Cell], backend: str) -> Results:
+    """Return the results of a new run, in which every cell is an error until it has run."""
     return Results(
         format=1,
         run_id=uuid.uuid4().hex,
@@ -249,10 +280,22 @@ def _summary(case: Case) -> CaseSummary:
     )
 
 
+def expectation_by_name(variant: str, stack: str) -> Expected | None:
+    """Return what is expected of a cell, or None if that depends on its environment."""
+    if variant != BUG:
+        return "clean"
+    if stack == REPORTED:
+        return "reproduced"
+    return None
+
+
 def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected | None = None) -> CellResult:
-    """Without an environment, the expectation is known only where it does not depend on one."""
-    if expected is None and (cell.is_workaround or cell.stack.name == REPORTED):
-        expected = "clean" if cell.is_workaround else "reproduced"
+    """Return a cell's result for a judgement.
+
+    Without an environment, `expected` is None, and is filled in where it does not depend on one.
+    """
+    if expected is None:
+        expected = expectation_by_name(cell.variant.name, cell.stack.name)
     return CellResult(
         case=cell.case.name,
         variant=cell.variant.name,
@@ -271,29 +314,33 @@ def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected
 
 
 def beside_its_bug(result: CellResult, others: Mapping[CellKey, CellResult]) -> CellResult:
-    """A clean workaround passes only where its bug did reproduce."""
+    """Return the result with its final status: a clean workaround passes only if its bug reproduced."""
     if result.variant == BUG or result.outcome != "clean":
         return result
     bug = others[result.bug_key]
     if bug.outcome == "reproduced":
         return result.model_copy(update={"status": "pass", "reason": "exited 0 where the bug reproduced"})
-    reason = (
-        f"exited 0, which proves nothing: beside it the bug was {bug.outcome if bug.finished else NOT_RUN}"
-    )
+    bug_outcome = bug.outcome if bug.finished else NOT_RUN
+    reason = f"exited 0, which proves nothing: beside it the bug was {bug_outcome}"
     return result.model_copy(update={"status": "error", "reason": reason})
 
 
 def idle_requests(selection: Selection, results: Iterable[CellResult]) -> list[str]:
-    """The stacks and runners that were asked for by name in vain."""
+    """Return a problem for each stack and runner that was asked for by name, and on which nothing ran."""
     cells = list(results)
-    others_ran = any(cell.ran and not cell.early_warning for cell in cells)
-    ran = [
-        cell for cell in cells if cell.ran or (others_ran and cell.early_warning and cell.status == "error")
-    ]
-    stacks = [name for name in selection.stacks if not any(names_stack(name, c.stack, c.group) for c in ran)]
-    runners = [name for name in selection.runners if not any(fnmatchcase(c.runner, name) for c in ran)]
-    options = [*(f"--stack {name}" for name in stacks), *(f"--runner {name}" for name in runners)]
-    return [f"Nothing ran for {option}." for option in options]
+    counting = [cell for cell in cells if cell.ran]
+    # Beside cells that decide the run, an early warning must not spoil it even by an error.
+    if any(not cell.early_warning for cell in counting):
+        counting += [cell for cell in cells if cell.early_warning and cell.status == "error"]
+
+    problems = []
+    for pattern in selection.stacks:
+        if not any(names_stack(pattern, cell.stack, cell.group) for cell in counting):
+            problems.append(f"Nothing ran for --stack {pattern}.")
+    for pattern in selection.runners:
+        if not any(fnmatchcase(cell.runner, pattern) for cell in counting):
+            problems.append(f"Nothing ran for --runner {pattern}.")
+    return problems
 
 
 def by_key(results: Iterable[CellResult]) -> dict[CellKey, CellResult]:
@@ -301,7 +348,10 @@ def by_key(results: Iterable[CellResult]) -> dict[CellKey, CellResult]:
 
 
 def moves(before: Mapping[str, str], after: Mapping[str, str], first: Sequence[str] = ()) -> list[Move]:
-    """Those named in `first` lead, and then what moved comes before what came or went."""
+    """Return the differences between two sets of pins.
+
+    The packages that are named in `first` lead. Then what moved comes before what came or went.
+    """
     moved = [name for name in {*before, *after} if before.get(name) != after.get(name)]
     moved.sort(key=lambda name: (name not in first, name not in before or name not in after, name))
     return [Move(name=name, before=before.get(name), after=after.get(name)) for name in moved]

@@ -13,6 +13,8 @@ FORMAT = 1
 
 
 class StoredFile(BaseModel, defer_build=True):
+    """The base of every stored file, which carries the number of its format."""
+
     format: Literal[1]
 
 
@@ -20,6 +22,7 @@ Stored = TypeVar("Stored", bound=StoredFile)
 
 
 def read_stored(path: Path, schema: type[Stored], remedy: str) -> Stored:
+    """Read a stored file. `remedy` ends the message if it cannot be read or is damaged."""
     return validated(read_json(path, remedy), path, schema, remedy)
 
 
@@ -38,12 +41,13 @@ def read_json(path: Path, remedy: str) -> object:
 
 
 def validated(data: object, path: Path, schema: type[Stored], remedy: str) -> Stored:
-    written = data.get("format") if isinstance(data, dict) else None
-    if isinstance(written, int) and written > FORMAT:
-        raise NewerFormat(written, path)
+    """Check a file's data against its schema, and refuse a format that is newer than this program."""
+    written_format = data.get("format") if isinstance(data, dict) else None
+    if isinstance(written_format, int) and written_format > FORMAT:
+        raise NewerFormat(written_format, path)
     try:
         return schema.model_validate(data)
     except ValidationError as failure:
-        first = failure.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the file"
-        raise UsageError(f"is damaged: {where}: {first['msg']}. {remedy}", path) from None
+        first_error = failure.errors()[0]
+        where = ".".join(map(str, first_error["loc"])) or "the file"
+        raise UsageError(f"is damaged: {where}: {first_error['msg']}. {remedy}", path) from None

@@ -19,9 +19,10 @@ from harness.project.stacks import expand
     ],
 )
 def test_each_version_in_a_name_comes_back_with_its_package(packages, versions):
-    axes = tuple(Axis(name, (), (choice,), True) for name, choice in packages.items())
+    axes = tuple(Axis(name, (), (choice,), multiplies=True) for name, choice in packages.items())
+    python = Axis("python", (), ("==3.11",), multiplies=False)
 
-    (stack,) = expand(StackGroup("my-group2", Axis("python", (), ("==3.11",), False), axes), {})
+    (stack,) = expand(StackGroup("my-group2", python, axes), {})
 
     assert stack_versions(stack) == versions
 

@@ -39,33 +39,40 @@ def test_an_outcome_needs_its_own_evidence(ending, signature, evidence):
     outcome = judge(cell_with(signature), ending, evidence).outcome
 
     ended_itself = ending.limit is None
-    claimed = (
+    fits_signature = (
         (ending.limit == "time" and signature.timeout)
         or (ending.limit == "memory" and signature.out_of_memory)
         or (ended_itself and -ending.code in signature.signals)
         or (ended_itself and ending.code not in (0, 77) and evidence.match is not None)
     )
     assert (outcome == "clean") == (ended_itself and ending.code == 0)
-    assert (outcome == "reproduced") == (claimed and not evidence.full_disk)
+    assert (outcome == "reproduced") == (fits_signature and not evidence.full_disk)
     if outcome not in ("clean", "reproduced"):
-        not_its_doing = evidence.full_disk or ending.limit == "memory" or (ended_itself and ending.code == 77)
-        assert outcome == ("error" if not_its_doing else "broken")
+        is_not_the_scripts_fault = (
+            evidence.full_disk or ending.limit == "memory" or (ended_itself and ending.code == 77)
+        )
+        assert outcome == ("error" if is_not_the_scripts_fault else "broken")
 
 
 @given(st.lists(outcomes, min_size=1, max_size=5))
-def test_repeats_give_a_verdict_only_when_all_agree(seen):
-    outcome = combine([Judgement(one, "") for one in seen]).outcome
+def test_repeats_give_a_verdict_only_when_all_agree(repeats):
+    outcome = combine([Judgement(repeat, "") for repeat in repeats]).outcome
 
-    if len(set(seen)) == 1:
-        assert outcome == seen[0]
+    if len(set(repeats)) == 1:
+        assert outcome == repeats[0]
+    elif len(set(repeats) - {"error"}) > 1:
+        assert outcome == "flaky"
     else:
-        assert outcome == ("flaky" if len(set(seen) - {"error"}) > 1 else "error")
+        assert outcome == "error"
 
 
 def test_only_agreement_passes():
-    table = {one: (status_of(one, "reproduced"), status_of(one, "clean")) for one in get_args(Outcome)}
+    statuses = {
+        outcome: (status_of(outcome, "reproduced"), status_of(outcome, "clean"))
+        for outcome in get_args(Outcome)
+    }
 
-    assert table == {
+    assert statuses == {
         "reproduced": ("pass", "fail"),
         "clean": ("fail", "pass"),
         "broken": ("fail", "fail"),
@@ -76,16 +83,16 @@ def test_only_agreement_passes():
 
 
 @given(st.lists(st.sampled_from(get_args(Status)), max_size=5), st.lists(st.just("--stack x"), max_size=1))
-def test_exit_zero_needs_a_pass_and_nothing_in_doubt(statuses, idle):
-    code = exit_code(statuses, idle)
+def test_exit_zero_needs_a_pass_and_nothing_in_doubt(statuses, problems):
+    code = exit_code(statuses, problems)
 
-    assert (code == 0) == (set(statuses) - {"skip"} == {"pass"} and not idle)
+    assert (code == 0) == (set(statuses) - {"skip"} == {"pass"} and not problems)
     assert (code == 1) == ("fail" in statuses)
     assert code in (0, 1, 3)
 
 
 @pytest.mark.parametrize(
-    ("name", "wanted", "there", "holds"),
+    ("name", "wanted", "version", "holds"),
     [
         ("python", "==3.12", "3.12.1", True),
         ("python", "<=3.12", "3.12.1", True),
@@ -102,5 +109,7 @@ def test_exit_zero_needs_a_pass_and_nothing_in_doubt(statuses, idle):
         ("runner", "gpu", "cpu", False),
     ],
 )
-def test_a_clause(name, wanted, there, holds):
-    assert Clause(name, wanted).holds({name: there} if there else {}) == holds
+def test_a_clause_holds_where_the_version_fits(name, wanted, version, holds):
+    present = {name: version} if version else {}
+
+    assert Clause(name, wanted).holds(present) == holds

@@ -7,7 +7,8 @@ from harness.reporters.overview import overview
 from tests.support.values import cell, night
 
 
-def told(results):
+def reported_changes(results):
+    """Return the title, the cells' names and the moved pins of each group of changes in the report."""
     return [
         (group.title, [entry.name for entry in group.entries], group.pins)
         for group in overview(results).changed
@@ -19,7 +20,7 @@ def test_a_changed_outcome_has_its_pins_with_the_cases_own_first():
     before = night(1, cell(packages={"absl-py": "1", "keras": "3.4.1", "gone": "1", "same": "1"}))
     bug = cell("reproduced", "fail", packages={"absl-py": "2", "keras": "3.5.0", "added": "1", "same": "1"})
 
-    assert told(compared(night(2, bug, cases=cases), before)) == [
+    assert reported_changes(compared(night(2, bug, cases=cases), before)) == [
         (
             "clean → reproduced, expected clean",
             ["a on s"],
@@ -29,10 +30,10 @@ def test_a_changed_outcome_has_its_pins_with_the_cases_own_first():
 
 
 def test_moved_pins_alone_are_no_change():
-    assert (
-        compared(night(2, cell(packages={"keras": "2"})), night(1, cell(packages={"keras": "1"}))).changes
-        == []
-    )
+    before = night(1, cell(packages={"keras": "1"}))
+    after = night(2, cell(packages={"keras": "2"}))
+
+    assert compared(after, before).changes == []
 
 
 def test_an_edited_script_and_a_new_python_are_named():
@@ -43,7 +44,8 @@ def test_an_edited_script_and_a_new_python_are_named():
 
     (group,) = overview(compared(after, before)).changed
 
-    assert (group.pins, group.notes) == (("python 3.11.7 → 3.11.9",), ("The script changed.",))
+    assert group.pins == ("python 3.11.7 → 3.11.9",)
+    assert group.notes == ("The script changed.",)
 
 
 def test_an_environment_that_no_longer_installs_shows_the_pins_that_moved():
@@ -58,12 +60,13 @@ def test_nights_without_a_verdict_do_not_hide_what_moved():
     results = night(1, cell(packages={"keras": "1"}))
     for day in (2, 3):
         results = compared(night(day, cell("error", "error", reason="not run")), results)
-        assert told(results) == []
+        assert reported_changes(results) == []
 
     results = compared(night(4, cell("reproduced", "fail", packages={"keras": "2"})), results)
 
     (group,) = overview(results).changed
-    assert (group.title, group.pins) == ("not run → reproduced, expected clean", ("keras 1 → 2",))
+    assert group.title == "not run → reproduced, expected clean"
+    assert group.pins == ("keras 1 → 2",)
     assert group.notes == ("Compared with the last verdict, clean on 2026-01-01 00:00 UTC.",)
     assert results.cells[0].history == "Cnn"
 
@@ -75,7 +78,7 @@ def test_cells_that_came_went_or_stopped_applying_are_told_and_old_failures_are_
 
     results = compared(after, before)
 
-    assert [(title, names) for title, names, _ in told(results)] == [
+    assert [(title, names) for title, names, _ in reported_changes(results)] == [
         ("clean → skipped", ["idle on s"]),
         ("no longer in the run", ["gone on s"]),
         ("new → clean, as expected", ["new on s"]),
@@ -86,19 +89,22 @@ def test_cells_that_came_went_or_stopped_applying_are_told_and_old_failures_are_
 def test_history_keeps_thirty_nights_with_this_one():
     results = night(1, cell())
     for day in range(2, 41):
-        late = [cell(case="late")] if day > 37 else []
-        results = compared(night(day, cell("flaky", "fail") if day == 35 else cell(), *late), results)
+        cells = [cell("flaky", "fail") if day == 35 else cell()]
+        if day > 37:
+            cells.append(cell(case="late"))
+        results = compared(night(day, *cells), results)
 
-    assert [one.run_id for one in results.nights] == [f"run{day}" for day in range(11, 40)]
-    assert [one.history for one in results.cells] == ["C" * 24 + "fCCCC", "-" * 27 + "CC"]
+    assert [earlier.run_id for earlier in results.nights] == [f"run{day}" for day in range(11, 40)]
+    assert [result.history for result in results.cells] == ["C" * 24 + "fCCCC", "-" * 27 + "CC"]
 
 
 def test_a_doubled_cell_never_passes_and_keeps_a_failure():
-    first, second = night(1, cell(), cell(case="b")), night(1, cell(), cell("broken", "fail", case="b"))
+    first = night(1, cell(), cell(case="b"))
+    second = night(1, cell(), cell("broken", "fail", case="b"))
 
     results = merge([("x", first), ("y", second)], [], None).results
 
-    assert [one.status for one in results.cells] == ["error", "fail"]
+    assert [result.status for result in results.cells] == ["error", "fail"]
     assert results.exit_code == 1
 
 

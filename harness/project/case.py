@@ -1,7 +1,8 @@
-"""A script's PEP 723 header."""
+"""Reading a case from its script's PEP 723 header."""
 
 import re
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from harness.core.conditions import Condition
 from harness.core.errors import UsageError, suggestion
 from harness.core.facts import Facts
 from harness.core.model import BUG, REPORTED, Case, Signature, Stack, Variant
@@ -28,9 +30,10 @@ from harness.system.files import decode, read_bytes
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True), BeforeValidator(fields.unquoted)]
+# The comment sign, and the space after it, at the start of each line of a header.
 HEADER_MARGIN = re.compile(r"^#[ \t]?")
-_HEADER = ("tool", "repro")
-_START = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_REPRO_KEYS = ("tool", "repro")
+_HEADER_START = re.compile(r"^#[ \t]*///[ \t]*script[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 
 def _signal_name(text: str) -> str:
@@ -40,20 +43,37 @@ def _signal_name(text: str) -> str:
     return name
 
 
-class _Symptom(Table):
+def _text_as_pattern_table(value: object) -> object:
+    """Expand the short form of a symptom, which is its pattern alone."""
+    if type(value) is str:
+        return {"pattern": value}
+    return value
+
+
+def _form_of_uses(value: object) -> str:
+    if isinstance(value, dict):
+        return "[table]"
+    return "[list]"
+
+
+class _SymptomTable(Table):
+    """One entry of a header's `signature`."""
+
     pattern: fields.Pattern | None = None
     signal: Annotated[str, AfterValidator(_signal_name)] | None = None
     timeout: Literal[True] | None = None
     out_of_memory: Literal[True] | None = None
 
     @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
+    def _check_has_one_key(self) -> Self:
         if len(self.model_fields_set) != 1:
             raise ValueError("give each table exactly one of signal, timeout and out_of_memory")
         return self
 
 
-class _Workaround(Table):
+class _WorkaroundTable(Table):
+    """A table under [tool.repro.workarounds]."""
+
     summary: Words
     dependencies: list[fields.RequirementField] = []
     env: fields.Variables = {}
@@ -61,11 +81,13 @@ class _Workaround(Table):
     applies: fields.Clauses = {}
 
 
-class _Repro(Table):
+class _ReproTable(Table):
+    """The table [tool.repro]. docs/cases.md explains each key."""
+
     title: Words
     source: str | None = None
     signature: Annotated[
-        list[Annotated[_Symptom, BeforeValidator(lambda one: {"pattern": one} if type(one) is str else one)]],
+        list[Annotated[_SymptomTable, BeforeValidator(_text_as_pattern_table)]],
         Field(min_length=1),
         BeforeValidator(fields.as_list),
     ]
@@ -80,15 +102,15 @@ class _Repro(Table):
     uses: Annotated[
         Annotated[list[fields.Pattern], BeforeValidator(fields.as_list), Tag("[list]")]
         | Annotated[Uses, Tag("[table]")],
-        Discriminator(lambda one: "[table]" if isinstance(one, dict) else "[list]"),
+        Discriminator(_form_of_uses),
     ] = []
     examples: Examples = Examples()
     simulated: Words | None = None
-    workarounds: dict[fields.Name, _Workaround] = {}
+    workarounds: dict[fields.Name, _WorkaroundTable] = {}
 
 
-class _Tool(Table):
-    repro: _Repro
+class _ToolTable(Table):
+    repro: _ReproTable
     uv: UvTable = UvTable()
 
     @model_validator(mode="before")
@@ -99,20 +121,25 @@ class _Tool(Table):
         return data
 
 
-class _Header(Table):
+class _HeaderTable(Table):
     requires_python: fields.Specifier = Field("", alias="requires-python")
     dependencies: list[fields.RequirementField] = []
-    tool: _Tool
+    tool: _ToolTable
 
 
 def read_script(path: Path, facts: Facts, signature: str | None) -> Case:
-    """A case, or any script with a `signature`, of whose header the standard fields count."""
+    """Read a case, or any other script if a `signature` says what its failure looks like.
+
+    Of such a script's header, only the standard fields count.
+    """
     return parse_case(decode(read_bytes(path), path), path, facts, signature)
 
 
 def parse_case(text: str, path: Path, facts: Facts, signature: str | None = None) -> Case:
     """Return the case that a script at this path would be, if it had this text."""
-    document = _find_header(text, path) if _START.search(text) else Document(path, {}, {})
+    document = Document(path, data={}, lines={})
+    if _HEADER_START.search(text):
+        document = _parse_header(text, path)
     if "repro" not in document.data.setdefault("tool", {}):
         if not signature:
             raise UsageError("is no case, as it has no [tool.repro]. Say what is bad with --signature.", path)
@@ -122,38 +149,40 @@ def parse_case(text: str, path: Path, facts: Facts, signature: str | None = None
             "applies": {},
             "affected": {},
         }
-    return _case(re.sub(r"[^A-Za-z0-9_]", "_", path.stem)[:80], text, document, facts)
+    name = re.sub(r"[^A-Za-z0-9_]", "_", path.stem)[:80]
+    return _build_case(name, text, document, facts)
 
 
 def read_case(path: Path, facts: Facts) -> tuple[Case, Document]:
+    """Read a project's case. Also return its parsed header, with which a later error can name its line."""
     text = decode(read_bytes(path), path)
     try:
         fields.name(path.stem)
     except ValueError as failure:
         raise UsageError(f"{failure}, and rename the file.", path) from None
-    document = _find_header(text, path)
+    document = _parse_header(text, path)
     if "tool" not in document.data:
         raise document.error((), "the header has no [tool.repro] table. Add one, as docs/cases.md shows.")
-    return _case(path.stem, text, document, facts), document
+    return _build_case(path.stem, text, document, facts), document
 
 
-def _case(name: str, text: str, document: Document, facts: Facts) -> Case:
-    header = document.validate(_Header)
+def _build_case(name: str, text: str, document: Document, facts: Facts) -> Case:
+    header = document.validate(_HeaderTable)
     repro = header.tool.repro
     if BUG in repro.workarounds:
-        raise document.error((*_HEADER, "workarounds", BUG), f"{BUG!r} is the script itself. Rename it.")
+        raise document.error((*_REPRO_KEYS, "workarounds", BUG), f"{BUG!r} is the script itself. Rename it.")
     try:
         python = choose_python(header.requires_python)
     except ValueError as failure:
         raise document.error(("requires-python",), str(failure)) from None
 
     packages = fields.needs(header.dependencies, facts)
-    workarounds = (_variant(name, table, facts) for name, table in repro.workarounds.items())
-    return Case(
+    workarounds = (_build_variant(name, table, facts) for name, table in repro.workarounds.items())
+    case = Case(
         name=name,
         script=text.encode(),
         title=repro.title,
-        signature=_signature(repro.signature),
+        signature=_build_signature(repro.signature),
         applies=fields.condition(repro.applies, facts),
         affected=tuple(fields.condition(clauses, facts) for clauses in repro.affected),
         reported=Stack(REPORTED, REPORTED, python, packages, header.tool.uv.exclude_newer),
@@ -165,19 +194,25 @@ def _case(name: str, text: str, document: Document, facts: Facts) -> Case:
         simulated=repro.simulated,
         runners=tuple(repro.runners) if repro.runners else None,
         constraints=tuple(table.frozen(facts) for table in repro.constraints),
-        uses=() if isinstance(repro.uses, Uses) else tuple(repro.uses),
-        use_rule=repro.uses.frozen() if isinstance(repro.uses, Uses) else None,
-        to_check=repro.uses.check if isinstance(repro.uses, Uses) else "",
         examples=repro.examples.frozen(),
         indexes=header.tool.uv.indexes(document.path.absolute().parent),
-        without={
-            facts.family(name).name: tuple(fields.condition(one, facts) for one in some)
-            for name, some in repro.without.items()
-        },
+        without=_optional_packages(repro, facts),
     )
+    if isinstance(repro.uses, Uses):
+        return replace(case, use_rule=repro.uses.frozen(), to_check=repro.uses.check)
+    return replace(case, uses=tuple(repro.uses))
 
 
-def _find_header(text: str, path: Path) -> Document:
+def _optional_packages(repro: _ReproTable, facts: Facts) -> dict[str, tuple[Condition, ...]]:
+    """Return each package that the case can do without, with the conditions under which it can."""
+    optional = {}
+    for name, alternatives in repro.without.items():
+        conditions = tuple(fields.condition(clauses, facts) for clauses in alternatives)
+        optional[facts.family(name).name] = conditions
+    return optional
+
+
+def _parse_header(text: str, path: Path) -> Document:
     lines = text.split("\n")
     start, end = header_span(lines, path)
     toml = "\n".join(HEADER_MARGIN.sub("", line.rstrip()) for line in lines[start:end])
@@ -187,40 +222,53 @@ def _find_header(text: str, path: Path) -> Document:
 def header_span(lines: list[str], path: Path) -> tuple[int, int]:
     """Return the slice of a script's lines that lies between the two marks of its header."""
     lines = [line.rstrip() for line in lines]
-    starts = [number for number, line in enumerate(lines, 1) if _START.fullmatch(line)]
+    starts = [number for number, line in enumerate(lines, 1) if _HEADER_START.fullmatch(line)]
     if not starts:
         remedy = "Add one, or start the file's name with _ if it is not a case."
         raise UsageError(f"has no '# /// script' header. {remedy}", path, 1)
     if len(starts) > 1:
         raise UsageError("has a second '# /// script' header. Keep one of them.", path, starts[1])
+    # The mark's line number, counted from 1, is the index of the line after it.
+    start = starts[0]
     comment = []
-    for line in lines[starts[0] :]:
+    for line in lines[start:]:
         if not line.startswith("#"):
             break
         comment.append(HEADER_MARGIN.sub("", line))
-    if "///" not in comment:
+    closing_marks = [index for index, line in enumerate(comment) if line == "///"]
+    if not closing_marks:
         remedy = "Start each of its lines with '#', empty ones too, and end it with '# ///'."
-        raise UsageError(f"the header breaks off here. {remedy}", path, starts[0] + len(comment) + 1)
-    end = len(comment) - 1 - comment[::-1].index("///")
-    return starts[0], starts[0] + end
+        raise UsageError(f"the header breaks off here. {remedy}", path, start + len(comment) + 1)
+    return start, start + closing_marks[-1]
 
 
 def _holds_keywords(keys: KeyPath) -> bool:
-    if len(keys) <= 2:
-        return keys in ((), ("tool",), _HEADER, ("tool", "uv"))
-    listed = keys[2] in ("workarounds", "constraints") and len(keys) == 4
-    return keys[:2] == _HEADER and (listed or keys[2] == "signature")
+    """Return whether the table at this place has the format's own keys, and not names that users choose."""
+    match keys:
+        case () | ("tool",) | ("tool", "repro" | "uv"):
+            return True
+        case ("tool", "repro", "signature", *_):
+            return True
+        case ("tool", "repro", "workarounds" | "constraints", _):
+            return True
+    return False
 
 
-def _variant(name: str, table: _Workaround, facts: Facts) -> Variant:
-    dependencies, applies = fields.needs(table.dependencies, facts), fields.condition(table.applies, facts)
-    return Variant(name, table.summary, dependencies, table.env, tuple(table.args), applies)
+def _build_variant(name: str, table: _WorkaroundTable, facts: Facts) -> Variant:
+    return Variant(
+        name=name,
+        summary=table.summary,
+        dependencies=fields.needs(table.dependencies, facts),
+        env=table.env,
+        args=tuple(table.args),
+        applies=fields.condition(table.applies, facts),
+    )
 
 
-def _signature(symptoms: list[_Symptom]) -> Signature:
+def _build_signature(symptoms: list[_SymptomTable]) -> Signature:
     return Signature(
-        patterns=tuple(one.pattern for one in symptoms if one.pattern),
-        signals=tuple(signal.Signals[one.signal].value for one in symptoms if one.signal),
-        timeout=any(one.timeout for one in symptoms),
-        out_of_memory=any(one.out_of_memory for one in symptoms),
+        patterns=tuple(symptom.pattern for symptom in symptoms if symptom.pattern),
+        signals=tuple(signal.Signals[symptom.signal].value for symptom in symptoms if symptom.signal),
+        timeout=any(symptom.timeout for symptom in symptoms),
+        out_of_memory=any(symptom.out_of_memory for symptom in symptoms),
     )

@@ -22,8 +22,10 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 def affected_line(conditions: Sequence[Clauses]) -> str:
     """Return the line of a header that says these conditions."""
-    tables = [_inline(clauses).as_string() for clauses in conditions]
-    return f"affected = {tables[0]}" if len(tables) == 1 else f"affected = [{', '.join(tables)}]"
+    tables = [_inline_table(clauses).as_string() for clauses in conditions]
+    if len(tables) == 1:
+        return f"affected = {tables[0]}"
+    return f"affected = [{', '.join(tables)}]"
 
 
 def with_affected(content: bytes, path: Path, conditions: Sequence[Clauses | None], facts: Facts) -> bytes:
@@ -31,12 +33,12 @@ def with_affected(content: bytes, path: Path, conditions: Sequence[Clauses | Non
     encoding = _exact_encoding(content)
     lines = _LINE.findall(content.decode(encoding))
     start, end = header_span([line.lstrip("\ufeff") for line in lines], path)
-    old = [HEADER_MARGIN.sub("", line).rstrip("\r\n") for line in lines[start:end]]
-    document = tomlkit.parse("".join(f"{line}\n" for line in old))
+    old_toml = [HEADER_MARGIN.sub("", line).rstrip("\r\n") for line in lines[start:end]]
+    document = tomlkit.parse("".join(f"{line}\n" for line in old_toml))
     tool = document[_key_in(document, "tool")]
     _edit_affected(tool[_key_in(tool, "repro")], conditions, facts)
-    new = tomlkit.dumps(document).removesuffix("\n").split("\n")
-    lines[start:end] = _as_comments(lines[start:end], old, new)
+    new_toml = tomlkit.dumps(document).removesuffix("\n").split("\n")
+    lines[start:end] = _as_comments(lines[start:end], old_toml, new_toml)
     return "".join(lines).encode(encoding)
 
 
@@ -45,7 +47,9 @@ def _exact_encoding(content: bytes) -> str:
     encoding = encoding_of(content).removesuffix("-sig")
     if encoding not in ("utf-16", "utf-32"):
         return encoding
-    return f"{encoding}-le" if content.startswith(codecs.BOM_LE) else f"{encoding}-be"
+    if content.startswith(codecs.BOM_LE):
+        return f"{encoding}-le"
+    return f"{encoding}-be"
 
 
 def _key_in(table: Any, keyword: str) -> str:
@@ -54,30 +58,39 @@ def _key_in(table: Any, keyword: str) -> str:
 
 
 def _edit_affected(header: Any, conditions: Sequence[Clauses | None], facts: Facts) -> None:
+    """Change the `affected` of a header's [tool.repro] in place. It is one table or a list of them."""
     key = _key_in(header, "affected")
-    value = header[key]
-    if not isinstance(value, list):
-        first, *added = (clauses for clauses in conditions if clauses is not None)
-        table = _edited(value, first, facts)
-        if added:
-            header[key] = _list_starting_with(table, added)
-        elif table is not value:
-            header[key] = table
+    affected = header[key]
+    if isinstance(affected, list):
+        _edit_list(affected, conditions, facts)
         return
-    count = len(value)
-    for place, clauses in enumerate(conditions):
+    first, *added = (clauses for clauses in conditions if clauses is not None)
+    table = _edit_table(affected, first, facts)
+    if added:
+        header[key] = _list_starting_with(table, added)
+    elif table is not affected:
+        header[key] = table
+
+
+def _edit_list(tables: list[Any], conditions: Sequence[Clauses | None], facts: Facts) -> None:
+    old_count = len(tables)
+    for index, clauses in enumerate(conditions):
         if clauses is None:
             continue
-        if place >= count:
-            value.append(_section(clauses) if isinstance(value, AoT) else _inline(clauses))
-        elif (table := _edited(value[place], clauses, facts)) is not value[place]:
-            value[place] = table
-    for place in reversed(range(count)):
-        if conditions[place] is None:
-            del value[place]
+        if index < old_count:
+            table = _edit_table(tables[index], clauses, facts)
+            if table is not tables[index]:
+                tables[index] = table
+        elif isinstance(tables, AoT):
+            tables.append(_section_table(clauses))
+        else:
+            tables.append(_inline_table(clauses))
+    for index in reversed(range(old_count)):
+        if conditions[index] is None:
+            del tables[index]
 
 
-def _edited(table: Any, clauses: Clauses, facts: Facts) -> Any:
+def _edit_table(table: Any, clauses: Clauses, facts: Facts) -> Any:
     """Change only the entries that differ, under the names that the file gives them. Return the table."""
     missing = dict(clauses)
     for key, typed in list(table.items()):
@@ -85,57 +98,73 @@ def _edited(table: Any, clauses: Clauses, facts: Facts) -> Any:
         wanted = missing.pop(clause.name, None)
         if wanted is None:
             del table[key]
-        elif wanted != (typed if clause.name == RUNNER else fields.specifier(typed.unwrap())):
+            continue
+        current = typed if clause.name == RUNNER else fields.specifier(typed.unwrap())
+        if wanted != current:
             is_literal = isinstance(typed, String) and typed.as_string().startswith("'")
             table[key] = tomlkit.string(wanted or "*", literal=is_literal)
     if missing and isinstance(table, InlineTable):
-        return _extended(table, missing)
+        return _extended_table(table, missing)
     for name, wanted in missing.items():
         table[name] = wanted or "*"
     return table
 
 
-def _extended(table: InlineTable, clauses: Clauses) -> Item:
-    """Return it with more entries. tomlkit would drop the space before its closing brace."""
+def _extended_table(table: InlineTable, clauses: Clauses) -> Item:
+    """Return the table with more entries. tomlkit would drop the space before its closing brace."""
     if not table:
-        return _inline(clauses)
+        return _inline_table(clauses)
     text = table.as_string()
     start = text.rstrip("} \t")
-    return tomlkit.value(f"{start}, {_entries(clauses)}{text.removeprefix(start)}")
+    return tomlkit.value(f"{start}, {_entries_text(clauses)}{text.removeprefix(start)}")
 
 
 def _list_starting_with(first: Any, added: Sequence[Clauses]) -> AoT | Array:
+    """Return a list of tables, in the style of its first: as sections or inline."""
     if isinstance(first, Table) and not first.is_super_table():
-        return AoT([first, *map(_section, added)])
-    tables = [first if isinstance(first, InlineTable) else _inline(first), *map(_inline, added)]
+        return AoT([first, *map(_section_table, added)])
+    if not isinstance(first, InlineTable):
+        first = _inline_table(first)
+    tables = [first, *map(_inline_table, added)]
     return tomlkit.array(f"[{', '.join(table.as_string() for table in tables)}]")
 
 
-def _section(clauses: Clauses) -> Table:
+def _section_table(clauses: Clauses) -> Table:
     table = tomlkit.table()
     table.update({name: wanted or "*" for name, wanted in clauses.items()})
     return table
 
 
-def _inline(clauses: Clauses) -> Item:
-    return tomlkit.value(f"{{ {_entries(clauses)} }}" if clauses else "{}")
+def _inline_table(clauses: Clauses) -> Item:
+    if not clauses:
+        return tomlkit.value("{}")
+    return tomlkit.value(f"{{ {_entries_text(clauses)} }}")
 
 
-def _entries(clauses: Clauses) -> str:
+def _entries_text(clauses: Clauses) -> str:
     return ", ".join(f'{name} = "{wanted or "*"}"' for name, wanted in clauses.items())
 
 
 def _as_comments(lines: Sequence[str], old: Sequence[str], new: Sequence[str]) -> list[str]:
-    """Return the file's `lines` for the `new` TOML. A changed line takes the margin and ending of the old."""
+    """Return the file's `lines`, which hold the `old` TOML, changed to hold the `new`."""
     comments: list[str] = []
     differences = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     for kind, old_start, old_end, new_start, new_end in differences:
         if kind == "equal":
             comments += lines[old_start:old_end]
             continue
-        model = lines[min(old_start, len(lines) - 1)]
-        text = model.rstrip("\r\n")
-        ending = model.removeprefix(text)
-        margin = text.removesuffix(HEADER_MARGIN.sub("", text)) if text != "#" else "# "
-        comments += [(margin + line if line else "#") + ending for line in new[new_start:new_end]]
+        old_line = lines[min(old_start, len(lines) - 1)]
+        comments += [_comment_like(old_line, toml_line) for toml_line in new[new_start:new_end]]
     return comments
+
+
+def _comment_like(old_line: str, toml_line: str) -> str:
+    """Return a line of TOML as a comment, with the margin and the line ending of an old one."""
+    old_text = old_line.rstrip("\r\n")
+    ending = old_line.removeprefix(old_text)
+    if not toml_line:
+        return "#" + ending
+    if old_text == "#":
+        return "# " + toml_line + ending
+    margin = old_text.removesuffix(HEADER_MARGIN.sub("", old_text))
+    return margin + toml_line + ending

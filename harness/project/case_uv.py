@@ -19,33 +19,35 @@ def _without_credentials(url: str) -> str:
     return url
 
 
-_Location = Annotated[str, Field(min_length=1), AfterValidator(_without_credentials)]
+_UrlOrPath = Annotated[str, Field(min_length=1), AfterValidator(_without_credentials)]
 
 
-class _Index(Table):
+class _IndexTable(Table):
     name: str
-    url: _Location
+    url: _UrlOrPath
     explicit: bool = False
     default: bool = False
     # Only `uv run` has to be told this.
     format: Literal["simple", "flat"] = "simple"
 
     @model_validator(mode="after")
-    def _is_flat_only_for_sources(self) -> Self:
+    def _check_flat_is_explicit(self) -> Self:
         if self.format == "flat" and not self.explicit:
             raise ValueError("a flat index has to be explicit. For all packages, put it into find-links.")
         return self
 
 
-class _Source(Table):
+class _SourceTable(Table):
     index: str
 
 
 class UvTable(Table):
+    """The keys of [tool.uv] that a case may use."""
+
     exclude_newer: fields.Moment | None = Field(default=None, alias="exclude-newer")
-    index: list[_Index] = []
-    sources: dict[str, _Source] = {}
-    find_links: list[_Location] = Field(default=[], alias="find-links")
+    index: list[_IndexTable] = []
+    sources: dict[str, _SourceTable] = {}
+    find_links: list[_UrlOrPath] = Field(default=[], alias="find-links")
     no_index: bool = Field(default=False, alias="no-index")
     index_strategy: Literal["first-index", "unsafe-first-match", "unsafe-best-match"] | None = Field(
         default=None, alias="index-strategy"
@@ -53,7 +55,7 @@ class UvTable(Table):
     allow_insecure_host: list[str] = Field(default=[], alias="allow-insecure-host")
 
     @model_validator(mode="after")
-    def _sources_name_indexes(self) -> Self:
+    def _check_sources_name_indexes(self) -> Self:
         names = [index.name for index in self.index]
         for package, source in self.sources.items():
             if source.index not in names:
@@ -63,14 +65,18 @@ class UvTable(Table):
         return self
 
     def indexes(self, folder: Path) -> CaseIndexes | None:
-        """Return what it says of indexes, or None if that is nothing."""
-        own = CaseIndexes(
-            folder,
-            tuple(NamedIndex(index.name, index.url, index.explicit, index.default) for index in self.index),
-            tuple(self.find_links),
-            self.no_index,
-            self.index_strategy,
-            tuple(self.allow_insecure_host),
-            tuple((canonicalize_name(package), source.index) for package, source in self.sources.items()),
+        """Return what the table says of indexes, or None if that is nothing. Paths start from `folder`."""
+        named = [NamedIndex(index.name, index.url, index.explicit, index.default) for index in self.index]
+        sources = [(canonicalize_name(package), source.index) for package, source in self.sources.items()]
+        case_indexes = CaseIndexes(
+            folder=folder,
+            indexes=tuple(named),
+            find_links=tuple(self.find_links),
+            no_index=self.no_index,
+            strategy=self.index_strategy,
+            insecure_hosts=tuple(self.allow_insecure_host),
+            sources=tuple(sources),
         )
-        return None if own == CaseIndexes(folder) else own
+        if case_indexes == CaseIndexes(folder):
+            return None
+        return case_indexes

@@ -15,14 +15,15 @@ _STORED_START = re.compile(rb'\s*\{\s*"format"\s*:\s*\d')
 
 def default_out(root: Path) -> Path:
     """Return `reports` in this folder, or `.reports` where that would harm the project there."""
-    others = {USUAL_NAME}
-    if any((root / USUAL_NAME).glob("*.py")):
-        others = set()
-    hurt = is_hurt_by_folder(root, USUAL_NAME, others | _folders_of_cases(root))
-    if not hurt and any(root.glob("repros/*.py")):
-        # The cases may be all that setuptools finds there.
-        hurt = is_hurt_by_folder(root, USUAL_NAME, others)
-    return root / (HIDDEN_NAME if hurt else USUAL_NAME)
+    ignored_folders = set()
+    if not any((root / USUAL_NAME).glob("*.py")):
+        ignored_folders.add(USUAL_NAME)
+    if is_hurt_by_folder(root, USUAL_NAME, ignored_folders | _folders_of_cases(root)):
+        return root / HIDDEN_NAME
+    # The cases may be all that setuptools finds there.
+    if any(root.glob("repros/*.py")) and is_hurt_by_folder(root, USUAL_NAME, ignored_folders):
+        return root / HIDDEN_NAME
+    return root / USUAL_NAME
 
 
 def harmful_reports(root: Path) -> Path | None:
@@ -37,9 +38,9 @@ def is_out_folder(folder: Path) -> bool:
     """Return whether the folder has no Python module, and was written by a command or by `repro init`."""
     if not os.path.isdir(folder) or any(folder.glob("*.py")):
         return False
-    if any(_STORED_START.match(_start_of(folder / name)) for name in _STORED_NAMES):
+    if any(_STORED_START.match(_first_bytes(folder / name)) for name in _STORED_NAMES):
         return True
-    return list(folder.glob("*")) == [folder / ".gitignore"] and _start_of(folder / ".gitignore") == b"*\n"
+    return list(folder.glob("*")) == [folder / ".gitignore"] and _first_bytes(folder / ".gitignore") == b"*\n"
 
 
 def _folders_of_cases(root: Path) -> set[str]:
@@ -49,7 +50,7 @@ def _folders_of_cases(root: Path) -> set[str]:
     return set()
 
 
-def _start_of(path: Path) -> bytes:
+def _first_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(100)

@@ -30,10 +30,12 @@ _NO_MODULES = {
     *("pavement", "dodo", "tasks", "fabfile", "SConstruct", "Sconstruct", "sConstruct", "sconstruct"),
     *("conanfile", "manage", "benchmark", "benchmarks", "exercise", "exercises"),
 }
+# In the order in which `find_namespace_packages` takes them.
+_SEARCH_OPTIONS = ("where", "exclude", "include")
 
 
 @dataclass(frozen=True)
-class _Search:
+class _NamespaceSearch:
     """A search for namespace packages, to which any folder is a package."""
 
     where: Sequence[str] = (".",)
@@ -50,11 +52,11 @@ class _Search:
 
 
 @dataclass
-class _Configuration:
-    """What a project tells setuptools. If it `lists_contents`, there is no automatic discovery."""
+class _SetuptoolsConfiguration:
+    """A project's settings for setuptools. If it `lists_contents`, there is no automatic discovery."""
 
     lists_contents: bool = False
-    searches: list[_Search] = field(default_factory=list)
+    searches: list[_NamespaceSearch] = field(default_factory=list)
     package_dir: dict[str, str] = field(default_factory=dict)
 
 
@@ -64,28 +66,32 @@ def is_hurt_by_folder(root: Path, name: str, not_the_teams: Collection[str] = ()
     The answer is for the project without that folder, and without those that are `not_the_teams`.
     """
     pyproject = _read_pyproject(root)
-    declares_a_build = _declares_a_build(root, pyproject)
-    if not declares_a_build and ("project" not in pyproject or _is_no_package(pyproject)):
+    is_a_package = "project" in pyproject and not _is_no_package(pyproject)
+    if not is_a_package and not _declares_a_build(root, pyproject):
         return False
     if os.path.isfile(root / name / "__init__.py"):
         return True
     if not _is_built_by_setuptools(pyproject):
         return False
 
-    configuration = _configuration(root, pyproject)
+    configuration = _read_configuration(root, pyproject)
     if configuration.lists_contents:
         return any(search.finds(name) for search in configuration.searches)
     if configuration.package_dir.keys() - {""}:
         return False
     source_folder = configuration.package_dir.get("", "src")
     if os.path.isdir(root / source_folder):
-        return _Search(where=[source_folder]).finds(name)
+        return _NamespaceSearch(where=[source_folder]).finds(name)
+    return _hurts_flat_layout(root, pyproject, not_the_teams)
 
-    # The layout is flat. With several packages, or no package and several modules, it does not build anyway.
+
+def _hurts_flat_layout(root: Path, pyproject: dict[str, Any], not_the_teams: Collection[str]) -> bool:
+    """Return whether one more folder would spoil setuptools' discovery at the top of the project."""
+    # With several packages, or no package and several modules, it does not build anyway.
     if packages := top_level_packages(root) - {*not_the_teams}:
         return len(packages) == 1
     modules = _top_level_modules(root)
-    if declares_a_build:
+    if _declares_a_build(root, pyproject):
         return len(modules) <= 1
     # An application's file only lists what it needs, and installing that goes on working.
     return len(modules) == 1 and _offers_module(pyproject["project"], modules[0])
@@ -118,44 +124,44 @@ def _declares_a_build(root: Path, pyproject: dict[str, Any]) -> bool:
     return (
         "build-system" in pyproject
         or os.path.isfile(root / "setup.py")
-        or bool(_table(pyproject, "tool", "setuptools"))
-        or _table(pyproject, "tool", "uv").get("package") is True
+        or bool(_table_at(pyproject, "tool", "setuptools"))
+        or _table_at(pyproject, "tool", "uv").get("package") is True
         or (bool(pyproject) and _read_setup_cfg(root).has_option("metadata", "name"))
     )
 
 
 def _is_no_package(pyproject: dict[str, Any]) -> bool:
     return (
-        _table(pyproject, "tool", "uv").get("package") is False
-        or _table(pyproject, "tool", "poetry").get("package-mode") is False
+        _table_at(pyproject, "tool", "uv").get("package") is False
+        or _table_at(pyproject, "tool", "poetry").get("package-mode") is False
     )
 
 
 def _is_built_by_setuptools(pyproject: dict[str, Any]) -> bool:
-    system = _table(pyproject, "build-system")
+    system = _table_at(pyproject, "build-system")
     if "backend-path" in system:
         # A backend in the project's own tree mostly wraps the one that it requires.
         return "setuptools" in str(system.get("requires"))
     return str(system.get("build-backend", "setuptools")).startswith("setuptools")
 
 
-def _configuration(root: Path, pyproject: dict[str, Any]) -> _Configuration:
-    configuration = _Configuration()
+def _read_configuration(root: Path, pyproject: dict[str, Any]) -> _SetuptoolsConfiguration:
+    configuration = _SetuptoolsConfiguration()
     _add_setup_cfg(configuration, _read_setup_cfg(root))
     _add_setup_py(configuration, root / "setup.py", has_project_table="project" in pyproject)
 
-    table = _table(pyproject, "tool", "setuptools")
+    table = _table_at(pyproject, "tool", "setuptools")
     if table.keys() & {"packages", "py-modules"}:
         configuration.lists_contents = True
-    configuration.package_dir.update(_table(table, "package-dir"))
-    if "find" in _table(table, "packages"):
-        find = _table(table, "packages", "find")
+    configuration.package_dir.update(_table_at(table, "package-dir"))
+    if "find" in _table_at(table, "packages"):
+        find = _table_at(table, "packages", "find")
         if find.get("namespaces", True):
-            configuration.searches.append(_search(find))
+            configuration.searches.append(_search_with(find))
     return configuration
 
 
-def _add_setup_cfg(configuration: _Configuration, parser: configparser.RawConfigParser) -> None:
+def _add_setup_cfg(configuration: _SetuptoolsConfiguration, parser: configparser.RawConfigParser) -> None:
     def values(section: str, key: str) -> list[str]:
         parts = re.split(r"[,\n]", parser.get(section, key, fallback=""))
         return [part.strip() for part in parts if part.strip()]
@@ -166,18 +172,38 @@ def _add_setup_cfg(configuration: _Configuration, parser: configparser.RawConfig
         package, _, folder = line.partition("=")
         configuration.package_dir[package.strip()] = folder.strip()
     if values("options", "packages") == ["find_namespace:"]:
-        keys = ("where", "exclude", "include")
-        configuration.searches.append(_search({key: values("options.packages.find", key) for key in keys}))
+        options = {key: values("options.packages.find", key) for key in _SEARCH_OPTIONS}
+        configuration.searches.append(_search_with(options))
 
 
-def _add_setup_py(configuration: _Configuration, path: Path, has_project_table: bool) -> None:
+def _add_setup_py(configuration: _SetuptoolsConfiguration, path: Path, *, has_project_table: bool) -> None:
     """Add what setup.py is seen to say. What it works out as it runs is taken to leave the defaults."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (OSError, SyntaxError, ValueError, RecursionError):
         return
-    # The arguments of setup() are often collected in a dictionary first.
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("find_namespace_packages"):
+            configuration.searches.append(_search_of_call(node))
+
+    arguments = _possible_setup_arguments(nodes)
+
+    if arguments.keys() & {"packages", "py_modules"}:
+        configuration.lists_contents = True
+    if "ext_modules" in arguments and not has_project_table:
+        configuration.lists_contents = True
+    if "package_dir" in arguments:
+        package_dir = _literal_value(arguments["package_dir"])
+        if isinstance(package_dir, dict):
+            configuration.package_dir.update(package_dir)
+
+
+def _possible_setup_arguments(nodes: Sequence[ast.AST]) -> dict[object, ast.expr]:
+    """Return every keyword argument and every entry of a dictionary, by its name.
+
+    The arguments of setup() are often collected in a dictionary first.
+    """
     arguments: dict[object, ast.expr] = {}
     for node in nodes:
         if isinstance(node, ast.keyword):
@@ -186,39 +212,37 @@ def _add_setup_py(configuration: _Configuration, path: Path, has_project_table: 
             for key, value in zip(node.keys, node.values, strict=True):
                 if isinstance(key, ast.Constant):
                     arguments[key.value] = value
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("find_namespace_packages"):
-            given = dict(zip(("where", "exclude", "include"), node.args, strict=False))
-            given.update({keyword.arg: keyword.value for keyword in node.keywords if keyword.arg})
-            configuration.searches.append(_search({key: _literal(value) for key, value in given.items()}))
-
-    if arguments.keys() & {"packages", "py_modules"}:
-        configuration.lists_contents = True
-    if "ext_modules" in arguments and not has_project_table:
-        configuration.lists_contents = True
-    if "package_dir" in arguments and isinstance(package_dir := _literal(arguments["package_dir"]), dict):
-        configuration.package_dir.update(package_dir)
+    return arguments
 
 
-def _search(options: dict[str, Any]) -> _Search:
+def _search_of_call(call: ast.Call) -> _NamespaceSearch:
+    """Return the search that a call of `find_namespace_packages` makes."""
+    arguments = dict(zip(_SEARCH_OPTIONS, call.args, strict=False))
+    arguments.update({keyword.arg: keyword.value for keyword in call.keywords if keyword.arg})
+    return _search_with({name: _literal_value(value) for name, value in arguments.items()})
+
+
+def _search_with(options: dict[str, Any]) -> _NamespaceSearch:
     """Return the search with these options. One that is empty or not understood has its default."""
-    known = {}
-    for key in ("where", "exclude", "include"):
+    understood = {}
+    for key in _SEARCH_OPTIONS:
         value = options.get(key)
         if value and isinstance(value, str):
-            known[key] = [value]
+            understood[key] = [value]
         elif value and isinstance(value, list | tuple):
-            known[key] = [str(item) for item in value]
-    return _Search(**known)
+            understood[key] = [str(pattern) for pattern in value]
+    return _NamespaceSearch(**understood)
 
 
-def _literal(node: ast.expr) -> object:
+def _literal_value(node: ast.expr) -> object:
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):
         return None
 
 
-def _table(data: dict[str, Any], *keys: str) -> dict[str, Any]:
+def _table_at(data: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Return the table that these keys lead to, or an empty one if there is none."""
     for key in keys:
         value = data.get(key)
         data = value if isinstance(value, dict) else {}

@@ -1,4 +1,7 @@
-"""The kinds of value that case headers, matrix.yaml and packages.toml share."""
+"""The kinds of value that case headers, matrix.yaml and packages.toml share.
+
+A function here that checks a value raises ValueError, with a message for the user, if it is not valid.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,18 +24,23 @@ from harness.system.secrecy import redacted
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,79}")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMGT])i?B?", re.IGNORECASE)
+_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 def name(text: str) -> str:
-    """Names end up in paths and command lines."""
+    """Check the name of a case, a stack, a runner or a workaround. It ends up in paths and command lines."""
     if not _NAME.fullmatch(text):
         raise ValueError(f"{text!r} is not a usable name. Use up to 80 letters, digits and . _ + -")
     return text
 
 
 def specifier(value: object) -> str:
-    """`2.16.1`, `v2.16.1` and `== 2.16.1` are all `==2.16.1`; `*` is the empty specifier."""
-    value = str(value) if type(value) is int else value
+    """Parse a version or a specifier into a specifier.
+
+    `2.16.1`, `v2.16.1` and `== 2.16.1` all give `==2.16.1`, and `*` gives the empty specifier.
+    """
+    if type(value) is int:
+        value = str(value)
     if isinstance(value, int | float):
         raise ValueError("put the version in quotes: as a number, 3.10 would be read as 3.1")
     if not isinstance(value, str) or not value.strip():
@@ -41,32 +49,43 @@ def specifier(value: object) -> str:
         return ""
     if re.fullmatch(r"[= ]*3\.[\d.]+(t|\+freethreaded)", value.strip()):
         raise ValueError(f"{value!r} is a free-threaded Python, and {ONLY_USUAL_BUILDS}")
-    bounds = ["".join(bound.split()) for bound in value.split(",") if bound.strip()]
-    bounds = [re.sub(r"^([<>=!~]*)[vV]?(?=\d)", lambda start: start[1] or "==", bound) for bound in bounds]
+    text = ",".join(_normalised_bound(bound) for bound in value.split(",") if bound.strip())
+    if not text or not _is_usable_specifier(text):
+        raise ValueError(f'{value!r} is not a version or a specifier, such as 2.16.1 or ">=2.4"')
+    return text
+
+
+def _normalised_bound(bound: str) -> str:
+    """Drop the spaces and the `v` before a version, and give a bare version its `==`."""
+    bound = "".join(bound.split())
+    return re.sub(r"^([<>=!~]*)[vV]?(?=\d)", lambda start: start[1] or "==", bound)
+
+
+def _is_usable_specifier(text: str) -> bool:
     try:
-        if any(bound.operator == "===" for bound in SpecifierSet(",".join(bounds))) or not bounds:
-            raise InvalidSpecifier
+        return all(bound.operator != "===" for bound in SpecifierSet(text))
     except InvalidSpecifier:
-        raise ValueError(f'{value!r} is not a version or a specifier, such as 2.16.1 or ">=2.4"') from None
-    return ",".join(bounds)
+        return False
 
 
 def requirement(value: object) -> Requirement:
-    parsed = _requirement(value)
+    """Parse a requirement that names releases, and no URL."""
+    parsed = _parse_requirement(value)
     if parsed.url:
         raise ValueError(f"{parsed.name} is given by URL, which no lock can hold. Name a release instead.")
     return parsed
 
 
 def requirement_or_build(value: object) -> Requirement:
-    """Also `keras@nightly`, `keras@pre`, and a wheel by its URL."""
-    parsed = _requirement(value)
+    """Parse a requirement, which may also be `keras@nightly`, `keras@pre` or a wheel by its URL."""
+    parsed = _parse_requirement(value)
     if parsed.url and parsed.url.lower() not in SPECIFIERS:
         wheel_url(parsed.url)
     return parsed
 
 
 def wheel_url(text: str) -> str:
+    """Check that the text is the URL of a wheel, and holds no credentials."""
     if not re.fullmatch(r"(?:https?|file)://[!-~]+\.whl(?:[?#][!-~]*)?", text):
         raise ValueError(f"{redacted(text)!r} is not {NIGHTLY}, {PRE} or the URL of a wheel")
     if redacted(text) != text:
@@ -74,7 +93,7 @@ def wheel_url(text: str) -> str:
     return text
 
 
-def _requirement(value: object) -> Requirement:
+def _parse_requirement(value: object) -> Requirement:
     try:
         parsed = Requirement(value if isinstance(value, str) else "")
     except InvalidRequirement:
@@ -85,6 +104,7 @@ def _requirement(value: object) -> Requirement:
 
 
 def package_name(text: str) -> str:
+    """Check a package's name, and return it in its canonical form."""
     try:
         return canonicalize_name(text, validate=True)
     except ValueError:
@@ -92,13 +112,15 @@ def package_name(text: str) -> str:
 
 
 def size(value: object) -> int:
-    found = _SIZE.fullmatch(str(value).strip())
-    if not found or not 0 < float(found[1]) < 2**50:
+    """Parse a size such as `512M` or `5G` into bytes."""
+    match = _SIZE.fullmatch(str(value).strip())
+    if not match or not 0 < float(match[1]) < 2**50:
         raise ValueError(f'{value!r} is not a size. Give it a unit: "512M" or "5G".')
-    return int(float(found[1]) * 2 ** (10 * ("KMGT".index(found[2].upper()) + 1)))
+    return int(float(match[1]) * _UNITS[match[2].upper()])
 
 
 def pattern(text: str) -> str:
+    """Check that the text is a regular expression that does not match everything."""
     try:
         compiled = re.compile(text)
     except (re.error, OverflowError, RecursionError) as failure:
@@ -115,22 +137,27 @@ def variable_name(text: str) -> str:
 
 
 def argument(text: str) -> str:
+    """Check that the text can be given to a process, as an argument or as a variable's value."""
     if "\0" in text:
         raise ValueError("a process cannot be given a NUL character")
     return text
 
 
 def unquoted(value: object) -> object:
-    return (
-        float(value) if isinstance(value, str) and re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value) else value
-    )
+    """Turn a number that was written in quotes into a float, and leave any other value as it is."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value):
+        return float(value)
+    return value
 
 
 def as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
+    """Wrap a single value in a list, where a key takes either."""
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
-def _clauses(table: dict[str, object]) -> dict[str, str]:
+def _checked_clauses(table: dict[str, object]) -> dict[str, str]:
     clauses = {}
     for key, wanted in table.items():
         try:
@@ -151,10 +178,12 @@ Argument = Annotated[str, AfterValidator(argument)]
 VariableName = Annotated[str, AfterValidator(variable_name)]
 Variables = dict[VariableName, Argument]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
-Clauses = Annotated[dict[PackageName, object], AfterValidator(_clauses)]
+Clauses = Annotated[dict[PackageName, object], AfterValidator(_checked_clauses)]
 
 
 class ConstraintTable(Table):
+    """An entry of `constraints`, in a case's header or in packages.toml."""
+
     when: Clauses = {}
     require: list[RequirementField]
 
@@ -163,29 +192,44 @@ class ConstraintTable(Table):
 
 
 def condition(clauses: Mapping[str, object], facts: Facts) -> Condition:
-    return tuple(
-        Clause(key if key in (PYTHON, RUNNER) else facts.family(key).name, str(wanted))
-        for key, wanted in clauses.items()
-    )
+    """Return a checked table of clauses as a condition, with each package under its family's name."""
+    named_clauses = []
+    for key, wanted in clauses.items():
+        subject = key if key in (PYTHON, RUNNER) else facts.family(key).name
+        named_clauses.append(Clause(subject, str(wanted)))
+    return tuple(named_clauses)
 
 
 def needs(requirements: Iterable[Requirement], facts: Facts) -> tuple[Need, ...]:
-    found = []
-    for one in requirements:
-        family = facts.family(one.name, Need(one.name, str(one.specifier)).pin)
-        typed_extras = {canonicalize_name(extra) for extra in one.extras}
-        extras = sorted(typed_extras.difference(family.extras))
-        hardware = sorted(typed_extras.intersection(family.extras))
-        specifier, url = early_build(one.url, family) if one.url else (str(one.specifier), "")
-        specifier = as_nightly(specifier) if canonicalize_name(one.name) == family.nightly else specifier
-        found.append(Need(family.name, specifier, tuple(extras), str(one.marker or ""), url, tuple(hardware)))
-    return tuple(found)
+    """Return the requirements under the names of their families."""
+    return tuple(_need_of(parsed, facts) for parsed in requirements)
+
+
+def _need_of(parsed: Requirement, facts: Facts) -> Need:
+    versions = str(parsed.specifier)
+    family = facts.family(parsed.name, Need(parsed.name, versions).pin)
+    url = ""
+    if parsed.url:
+        versions, url = early_build(parsed.url, family)
+    if canonicalize_name(parsed.name) == family.nightly:
+        versions = as_nightly(versions)
+    typed_extras = {canonicalize_name(extra) for extra in parsed.extras}
+    return Need(
+        name=family.name,
+        specifier=versions,
+        extras=tuple(sorted(typed_extras.difference(family.extras))),
+        marker=str(parsed.marker or ""),
+        url=url,
+        hardware=tuple(sorted(typed_extras.intersection(family.extras))),
+    )
 
 
 def early_build(typed: str, family: Family) -> tuple[str, str]:
-    """The specifier or the URL that `nightly`, `pre` or a URL stands for."""
+    """Return the specifier and the URL that `nightly`, `pre` or a URL stands for. One of them is empty."""
     if typed.lower() == NIGHTLY and not family.nightly:
         if not family.nightly_url:
             raise UsageError(no_nightly(family.name))
         return "", family.nightly_url.replace("{platform}", WHEEL_PLATFORMS.get(PLATFORM, "unknown"))
-    return (SPECIFIERS[typed.lower()], "") if typed.lower() in SPECIFIERS else ("", typed)
+    if typed.lower() in SPECIFIERS:
+        return SPECIFIERS[typed.lower()], ""
+    return "", typed

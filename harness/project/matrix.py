@@ -1,4 +1,4 @@
-"""matrix.yaml."""
+"""Reading matrix.yaml: its stack groups and its runners."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,17 @@ from harness.project.yaml_document import read_yaml
 
 
 def _choice(value: object) -> str:
+    """Parse a version, a specifier, `latest`, `nightly` or `pre` into a specifier."""
     word = str(value).strip().lower()
-    return "" if word == "latest" else SPECIFIERS.get(word) or fields.specifier(value)
+    if word == "latest":
+        return ""
+    if word in SPECIFIERS:
+        return SPECIFIERS[word]
+    return fields.specifier(value)
 
 
-def _python(value: object) -> str:
+def _python_specifier(value: object) -> str:
+    """Parse a specifier for Python, and refuse one that no usable Python fits."""
     wanted = fields.specifier(value)
     choose_python(wanted)
     return wanted
@@ -32,13 +38,15 @@ CatalogUse = bool | Literal["gate"]
 
 
 def _catalog_use(value: object) -> CatalogUse:
+    if str(value).strip().lower() == "gate":
+        return "gate"
     try:
-        return "gate" if str(value).strip().lower() == "gate" else TypeAdapter(bool).validate_python(value)
+        return TypeAdapter(bool).validate_python(value)
     except ValueError:
         raise ValueError(f"{value!r} is not true, false or gate") from None
 
 
-_Version = Annotated[str, PlainValidator(_choice)]
+_ChoiceField = Annotated[str, PlainValidator(_choice)]
 
 
 class _Range(Table):
@@ -48,14 +56,16 @@ class _Range(Table):
 
 class _Group(Table):
     python: Annotated[
-        list[Annotated[str, PlainValidator(_python)]], Field(min_length=1), BeforeValidator(fields.as_list)
+        list[Annotated[str, PlainValidator(_python_specifier)]],
+        Field(min_length=1),
+        BeforeValidator(fields.as_list),
     ]
     as_of: fields.Moment | None = None
     packages: dict[str, object] = {}
     early_warning: bool | None = None
     cases: Annotated[list[str], Field(min_length=1), BeforeValidator(fields.as_list)] | None = None
     exclude: Annotated[
-        list[Annotated[dict[fields.PackageName, _Version], Field(min_length=1)]],
+        list[Annotated[dict[fields.PackageName, _ChoiceField], Field(min_length=1)]],
         BeforeValidator(fields.as_list),
     ] = []
 
@@ -74,6 +84,8 @@ class _Matrix(Table):
 
 @dataclass(frozen=True)
 class Matrix:
+    """The contents of matrix.yaml. `stacks_line` is the line of its key `stacks`."""
+
     groups: tuple[StackGroup, ...]
     runners: tuple[Runner, ...]
     catalog: CatalogUse
@@ -81,31 +93,39 @@ class Matrix:
 
 
 def read_matrix(path: Path, facts: Facts) -> Matrix:
-    document = read_yaml(path).with_keywords_folded(
-        lambda keys: len(keys) in (0, 2) or keys[2:-1] == ("packages",)
-    )
+    document = read_yaml(path).with_keywords_folded(_holds_keywords)
     matrix = document.validate(_Matrix)
     if "stacks" not in (document.data or {}):
         raise document.error((), "the key 'stacks' is required. Write `stacks: {}` for none.")
-    runners = tuple(_runner(name, runner) for name, runner in matrix.runners.items())
-    groups = tuple(_group(document, name, group, facts) for name, group in matrix.stacks.items())
+    runners = tuple(_build_runner(name, runner) for name, runner in matrix.runners.items())
+    groups = tuple(_build_group(document, name, group, facts) for name, group in matrix.stacks.items())
     return Matrix(groups, runners or (Runner("cpu"),), matrix.catalog, document.line(["stacks"]))
 
 
-def _runner(name: str, runner: _Runner) -> Runner:
-    gpus = int(name == "gpu") if runner.gpus is None else runner.gpus
+def _holds_keywords(keys: KeyPath) -> bool:
+    """Return whether the table at this place has the format's own keys, and not names that users choose."""
+    is_a_group_or_runner = len(keys) == 2
+    is_a_range = keys[2:-1] == ("packages",)
+    return not keys or is_a_group_or_runner or is_a_range
+
+
+def _build_runner(name: str, runner: _Runner) -> Runner:
+    gpus = runner.gpus
+    if gpus is None:
+        gpus = 1 if name == "gpu" else 0
     return Runner(name, gpus, tuple(runner.labels), memory=runner.memory)
 
 
-def _group(document: Document, name: str, group: _Group, facts: Facts) -> StackGroup:
-    here: KeyPath = ("stacks", name)
+def _build_group(document: Document, name: str, group: _Group, facts: Facts) -> StackGroup:
+    keys: KeyPath = ("stacks", name)
     if name in (REPORTED, CURRENT):
-        raise document.error(here, f"the name {name!r} is taken by a built-in stack. Choose another.")
+        raise document.error(keys, f"the name {name!r} is taken by a built-in stack. Choose another.")
     axes: dict[str, Axis] = {}
     for key, value in group.packages.items():
-        axis = _axis(document, (*here, "packages", key), value, group.as_of, facts)
-        if axes.setdefault(axis.name, axis) is not axis:
-            raise document.error((*here, "packages", key), f"{axis.name} is named twice. Keep one of them.")
+        axis = _build_axis(document, (*keys, "packages", key), value, group.as_of, facts)
+        if axis.name in axes:
+            raise document.error((*keys, "packages", key), f"{axis.name} is named twice. Keep one of them.")
+        axes[axis.name] = axis
 
     exclude: list[Condition] = []
     for index, clauses in enumerate(group.exclude):
@@ -113,53 +133,67 @@ def _group(document: Document, name: str, group: _Group, facts: Facts) -> StackG
         for key in clauses:
             if key != PYTHON and facts.family(key).name not in axes:
                 hint = suggestion(key, [PYTHON, *axes])
-                raise document.error((*here, "exclude", index, key), f"not a package of this stack. {hint}")
+                raise document.error((*keys, "exclude", index, key), f"not a package of this stack. {hint}")
 
-    listed = isinstance(document.data["stacks"][name][PYTHON], list)
-    python = Axis(PYTHON, (), tuple(group.python), listed)
-    packages = tuple(axes.values())
-    line, cases = document.line(here), tuple(group.cases or ())
+    python_is_a_list = isinstance(document.data["stacks"][name][PYTHON], list)
     return StackGroup(
-        name, python, packages, group.as_of, tuple(exclude), document.path, line, cases, group.early_warning
+        name=name,
+        python=Axis(PYTHON, extras=(), choices=tuple(group.python), multiplies=python_is_a_list),
+        packages=tuple(axes.values()),
+        as_of=group.as_of,
+        exclude=tuple(exclude),
+        path=document.path,
+        line=document.line(keys),
+        cases=tuple(group.cases or ()),
+        early_warning=group.early_warning,
     )
 
 
-def _axis(document: Document, here: KeyPath, value: object, as_of: str | None, facts: Facts) -> Axis:
-    need = _package(document, here, facts)
+def _build_axis(document: Document, keys: KeyPath, value: object, as_of: str | None, facts: Facts) -> Axis:
+    need = _package_of_key(document, keys, facts)
     if isinstance(value, dict):
-        table = document.validate(_Range, here)
-        return Axis(need.name, need.extras, Range(need.name, table.range, table.each, as_of), True)
+        table = document.validate(_Range, keys)
+        return Axis(need.name, need.extras, Range(need.name, table.range, table.each, as_of), multiplies=True)
     if value == []:
-        raise document.error(here, "the list is empty, which leaves no stack. Add a version.")
+        raise document.error(keys, "the list is empty, which leaves no stack. Add a version.")
+    typed_choices = value if isinstance(value, list) else [value]
     choices = []
-    for index, choice in enumerate(value if isinstance(value, list) else [value]):
+    for index, choice in enumerate(typed_choices):
         try:
             choices.append(_choice_for(need, choice, as_of, facts))
         except (ValueError, UsageError) as failure:
-            raise document.error((*here, index), str(failure)) from None
-    return Axis(need.name, need.extras, tuple(choices), isinstance(value, list))
+            raise document.error((*keys, index), str(failure)) from None
+    return Axis(need.name, need.extras, tuple(choices), multiplies=isinstance(value, list))
 
 
 def _choice_for(need: Need, value: object, as_of: str | None, facts: Facts) -> str:
+    """Parse one version of a package into a choice of its axis."""
     typed = str(value).strip()
-    if "://" not in typed and typed.lower() != NIGHTLY:
-        # The key was the nightly package's own name.
-        return as_nightly(_choice(value)) if need.specifier else _choice(value)
-    specifier, url = fields.early_build(
-        fields.wheel_url(typed) if "://" in typed else typed, facts.family(need.name)
-    )
-    if url and as_of:
+    if "://" in typed:
+        fields.wheel_url(typed)
+    elif typed.lower() != NIGHTLY:
+        if need.specifier:
+            # The key was the nightly package's own name.
+            return as_nightly(_choice(value))
+        return _choice(value)
+
+    specifier, url = fields.early_build(typed, facts.family(need.name))
+    if not url:
+        return specifier
+    if as_of:
         raise ValueError("a wheel by URL has no past, so it cannot be had as of a date. Remove as_of.")
-    return f"@{url}" if url else specifier
+    return f"@{url}"
 
 
-def _package(document: Document, here: KeyPath, facts: Facts) -> Need:
+def _package_of_key(document: Document, keys: KeyPath, facts: Facts) -> Need:
+    """Parse the last of these keys, which is a package's name with any extras."""
     try:
-        (need,) = fields.needs([typed := fields.requirement(here[-1])], facts)
+        typed = fields.requirement(keys[-1])
+        (need,) = fields.needs([typed], facts)
     except ValueError:
-        raise document.error(here, "not a package's name, such as ray or ray[train]") from None
+        raise document.error(keys, "not a package's name, such as ray or ray[train]") from None
     if typed.specifier or need.marker:
-        raise document.error(here, f"put the version after the colon: `{need.name}: 1.2.3`")
+        raise document.error(keys, f"put the version after the colon: `{need.name}: 1.2.3`")
     if need.name == PYTHON:
-        raise document.error(here, "python is not a package. Put it beside `packages`.")
+        raise document.error(keys, "python is not a package. Put it beside `packages`.")
     return need

@@ -7,8 +7,8 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.project.document import Document, KeyPath
 
-_PART = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
-_KEY = rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*"
+_KEY_PART = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
+_KEY = rf"{_KEY_PART}(?:[ \t]*\.[ \t]*{_KEY_PART})*"
 # The text is known to be valid, so it is enough to tell keys and brackets from strings and comments.
 _TOKEN = re.compile(
     "|".join(
@@ -29,60 +29,100 @@ _HEADER = re.compile(rf"(\[\[?)[ \t]*({_KEY})[ \t]*\]\]?")
 
 
 def parse_toml(text: str, path: Path, first_line: int = 1) -> Document:
+    """Parse TOML that starts on `first_line` of the file at `path`."""
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as failure:
-        cause, _, place = str(failure).rpartition(" (at ")
-        found = re.match(r"line (\d+)", place)
-        line = int(found[1]) if found else len(text.splitlines())
-        hint = " Put a regular expression in 'single quotes'." if "\\" in cause else ""
-        if "\N{NO-BREAK SPACE}" in text.split("\n")[line - 1]:
-            hint = " The line has a no-break space, as pasted text often does. Retype it."
-        cause = cause.replace("Cannot overwrite a value", "a key is given twice")
-        raise UsageError(f"not valid TOML: {cause}.{hint}", path, first_line + line - 1) from None
+        raise _syntax_error(failure, text, path, first_line) from None
     except RecursionError:
         raise UsageError("is nested too deeply", path, first_line) from None
-    return Document(path, data, _lines(text, first_line))
+    return Document(path, data, _KeyScanner(first_line).scan(text))
 
 
-def _split(key: str) -> KeyPath:
-    return tuple(part.strip("\"'") for part in re.findall(_PART, key))
+def _syntax_error(failure: tomllib.TOMLDecodeError, text: str, path: Path, first_line: int) -> UsageError:
+    cause, _, place = str(failure).rpartition(" (at ")
+    line = len(text.splitlines())
+    if match := re.match(r"line (\d+)", place):
+        line = int(match[1])
+    hint = ""
+    if "\N{NO-BREAK SPACE}" in text.split("\n")[line - 1]:
+        hint = " The line has a no-break space, as pasted text often does. Retype it."
+    elif "\\" in cause:
+        hint = " Put a regular expression in 'single quotes'."
+    cause = cause.replace("Cannot overwrite a value", "a key is given twice")
+    return UsageError(f"not valid TOML: {cause}.{hint}", path, first_line + line - 1)
 
 
-def _lines(text: str, line: int) -> dict[KeyPath, int]:
-    lines: dict[KeyPath, int] = {(): line}
-    last_entry: dict[KeyPath, int] = {}
-    table: KeyPath = ()
-    value: KeyPath | None = None
-    opened: list[KeyPath] = []
-    position = 0
-    while token := _TOKEN.search(text, position):
-        position, mark = token.end(), token["mark"]
-        if mark == "[" and value is None and (header := _HEADER.match(text, token.start())):
-            position, table = header.end(), ()
-            *parents, name = _split(header[2])
-            for parent in parents:
-                table = (*table, parent)
-                table = (*table, last_entry[table]) if table in last_entry else table
-            table = (*table, name)
-            if header[1] == "[[":
-                last_entry[table] = last_entry.get(table, -1) + 1
-                table = (*table, last_entry[table])
-        elif token["key"]:
-            value = (*(opened[-1] if opened else table), *_split(token["key"]))
-        elif mark in ("[", "{") and value is not None:
-            opened.append(value)
-            value = (*value, 0) if mark == "[" else value
-        elif mark in ("]", "}") and opened:
-            value = opened.pop()
+def _split_key(key: str) -> KeyPath:
+    return tuple(part.strip("\"'") for part in re.findall(_KEY_PART, key))
+
+
+class _KeyScanner:
+    """A scanner of valid TOML, which finds the line on which each key and each entry of a list starts."""
+
+    def __init__(self, first_line: int) -> None:
+        self._line = first_line
+        self._lines: dict[KeyPath, int] = {(): first_line}
+        # The index of the latest entry of each [[list of tables]].
+        self._last_entries: dict[KeyPath, int] = {}
+        # The table that the latest [header] opened.
+        self._table: KeyPath = ()
+        # The value that is being read, or None between statements.
+        self._value: KeyPath | None = None
+        # The lists and inline tables that are open, outermost first.
+        self._open_values: list[KeyPath] = []
+
+    def scan(self, text: str) -> dict[KeyPath, int]:
+        position = 0
+        while token := _TOKEN.search(text, position):
+            position = token.end()
+            header = None
+            if token["mark"] == "[" and self._value is None:
+                header = _HEADER.match(text, token.start())
+            if header:
+                position = header.end()
+                self._enter_table(_split_key(header[2]), is_in_a_list=header[1] == "[[")
+            elif token["key"]:
+                parent = self._open_values[-1] if self._open_values else self._table
+                self._value = (*parent, *_split_key(token["key"]))
+            elif token["mark"]:
+                self._follow_mark(token["mark"])
+
+            # A list's entry is on the line where it starts, not where the comma or bracket before it is.
+            opens_a_list = token["mark"] == "[" and self._value is not None
+            if not opens_a_list and not token[0].startswith(("#", "\n", ",")):
+                self._record(self._value or self._table)
+            self._line += token[0].count("\n")
+        return self._lines
+
+    def _enter_table(self, keys: KeyPath, *, is_in_a_list: bool) -> None:
+        *parents, name = keys
+        table: KeyPath = ()
+        for parent in parents:
+            table = (*table, parent)
+            if table in self._last_entries:
+                table = (*table, self._last_entries[table])
+        table = (*table, name)
+        if is_in_a_list:
+            self._last_entries[table] = self._last_entries.get(table, -1) + 1
+            table = (*table, self._last_entries[table])
+        self._table = table
+
+    def _follow_mark(self, mark: str) -> None:
+        """Move on to the value that follows a bracket, a comma or the end of a line."""
+        value = self._value
+        if mark in ("[", "{") and value is not None:
+            self._open_values.append(value)
+            if mark == "[":
+                self._value = (*value, 0)
+        elif mark in ("]", "}") and self._open_values:
+            self._value = self._open_values.pop()
         elif mark == "," and value and isinstance(value[-1], int):
-            value = (*value[:-1], value[-1] + 1)
-        elif mark == "\n" and not opened:
-            value = None
-        # A list's entry is on the line where it starts, not where the comma before it is.
-        if not token[0].startswith(("#", "\n", ",")) and (mark != "[" or value is None):
-            keys = value or table
-            for length in range(len(keys)):
-                lines.setdefault(keys[: length + 1], line)
-        line += token[0].count("\n")
-    return lines
+            self._value = (*value[:-1], value[-1] + 1)
+        elif mark == "\n" and not self._open_values:
+            self._value = None
+
+    def _record(self, keys: KeyPath) -> None:
+        """Give the current line to these keys, and to each table around them, unless it has one."""
+        for length in range(1, len(keys) + 1):
+            self._lines.setdefault(keys[:length], self._line)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections import defaultdict
+from typing import NamedTuple
 
 import pytest
 
@@ -75,50 +76,67 @@ def test_a_case_links_its_report_and_cannot_print_its_own_signature(case):
     assert not any(re.search(pattern, code) for pattern in case.signature.patterns)
 
 
+class StackVersions(NamedTuple):
+    run_on: list
+    kept_off: list
+
+
 @pytest.fixture(scope="module")
 def locked_versions():
-    """What each case's bug is run on, and what its `applies` keeps it off."""
+    """Return the versions that each case's bug is run on, and those that its `applies` keeps it off."""
     resolver = Resolver(CATALOG, Activity(), locked_only=True)
     stacks = resolver.stacks(group for group in CATALOG.groups if group.as_of)
-    run, kept_off = defaultdict(list), defaultdict(list)
+    versions = defaultdict(lambda: StackVersions(run_on=[], kept_off=[]))
     for cell in cells_of(CASES, stacks, CATALOG.runners, Selection(runners=("cpu",), variants=("bug",))):
         resolved = resolver.resolve(cell)
         if isinstance(resolved, Skip):
-            kept_off[cell.case.name].append({need.name: need.pin for need in cell.stack.packages if need.pin})
+            pins = {need.name: need.pin for need in cell.stack.packages if need.pin}
+            versions[cell.case.name].kept_off.append(pins)
         else:
-            run[cell.case.name].append(resolved.present)
-    return run, kept_off
+            versions[cell.case.name].run_on.append(resolved.present)
+    return versions
 
 
 @pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="the committed locks are for x86-64 Linux")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_each_edge_of_affected_has_a_stack_on_both_sides(case, locked_versions):
-    run, kept_off = (versions[case.name] for versions in locked_versions)
-    clean = [present for present in run if not any_holds(case.affected, present)]
+    run_on, kept_off = locked_versions[case.name]
+    unaffected = [present for present in run_on if not any_holds(case.affected, present)]
+    # Beyond some edges lies another bug, which `applies` leaves to its own case.
+    if any("!=" in clause.wanted for clause in case.applies):
+        unaffected += kept_off
 
-    assert any_holds(case.affected, run[0]), "the reported stack is affected"
+    assert any_holds(case.affected, run_on[0]), "the reported stack is affected"
     for condition in case.affected:
-        assert any(all_hold(condition, present) for present in run)
+        assert any(all_hold(condition, present) for present in run_on)
         for clause in set(condition) - set(case.applies):
-            # Beyond some edges lies another bug, which `applies` leaves to its own case.
-            beyond = clean + kept_off * any("!=" in one.wanted for one in case.applies)
-            for edge in (Clause(clause.name, bound) for bound in clause.wanted.split(",") if bound):
-                assert any(edge.name in one and not edge.holds(one) for one in beyond), str(edge)
+            edges = [Clause(clause.name, bound) for bound in clause.wanted.split(",") if bound]
+            for edge in edges:
+                assert any(edge.name in present and not edge.holds(present) for present in unaffected), str(
+                    edge
+                )
 
 
 def test_only_a_bug_that_strikes_on_import_has_no_uses():
-    without = {case.name for case in CASES if not case.use_rule}
+    without_a_rule = {case.name for case in CASES if not case.use_rule}
 
-    assert without == {"jinja_soft_unicode", "numpy2_import", "numpy26_import", "protobuf4_descriptors"}
+    assert without_a_rule == {
+        "jinja_soft_unicode",
+        "numpy2_import",
+        "numpy26_import",
+        "protobuf4_descriptors",
+    }
 
 
 def test_each_rule_has_examples_on_both_sides_and_agrees_with_them(project):
-    for case in (case for case in CASES if case.use_rule):
-        assert {bool(one.expected) for one in case.examples} == {True, False}, case.name
+    for case in CASES:
+        if case.use_rule:
+            assert {bool(example.expected) for example in case.examples} == {True, False}, case.name
 
     run = project.repro("check", cwd=ROOT)
 
-    assert (run.code, run.output.endswith("examples checked, 0 wrong.\n")) == (0, True)
+    assert run.code == 0
+    assert run.output.endswith("examples checked, 0 wrong.\n")
 
 
 @pytest.mark.parametrize(
@@ -130,8 +148,8 @@ def test_each_rule_has_examples_on_both_sides_and_agrees_with_them(project):
     ],
 )
 def test_make_passes_its_variables_on_as_text(variables, arguments):
-    printed = subprocess.run(
+    dry_run = subprocess.run(
         ["make", "-n", "-s", "repro", *variables], cwd=ROOT, capture_output=True, text=True
     )
 
-    assert " ".join(printed.stdout.split()).endswith(f".venv/bin/repro {arguments}")
+    assert " ".join(dry_run.stdout.split()).endswith(f".venv/bin/repro {arguments}")

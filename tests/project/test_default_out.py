@@ -14,18 +14,18 @@ from tests.support.projects import PYTHON, ROOT, pasted
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 BUILT = f'[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n{PROJECT}'
 PACKAGE = {"shop/__init__.py": ""}
-CFG = "[metadata]\nname = shop\n[options]\n"
+SETUP_CFG = "[metadata]\nname = shop\n[options]\n"
 
 
 def setup_py(arguments=""):
     return {"setup.py": f"from setuptools import *\nsetup(name='shop', {arguments})\n"}
 
 
-def pyproject(more=""):
-    return {"pyproject.toml": BUILT + more}
+def pyproject(tables=""):
+    return {"pyproject.toml": BUILT + tables}
 
 
-# Each with whether the folder does harm. setuptools itself is asked about all of these.
+# Each layout has whether a reports/ folder harms it, and its files. setuptools itself is asked about these.
 LAYOUTS = {
     "a package": (True, pyproject() | PACKAGE | {"tests/a.py": "", "docs/a.md": "", "_old/a.py": ""}),
     "a package, with no build-system": (True, {"pyproject.toml": PROJECT} | PACKAGE),
@@ -51,10 +51,14 @@ LAYOUTS = {
     "setup.py finds namespaces": (True, setup_py("packages=find_namespace_packages()") | PACKAGE),
     "setup.py finds below": (False, setup_py("packages=find_namespace_packages('shop')") | PACKAGE),
     "setup.py has extensions": (False, setup_py("ext_modules=[Extension('a', ['a.c'])]") | PACKAGE),
-    "setup.cfg finds": (False, setup_py() | {"setup.cfg": CFG + "packages = find:"} | PACKAGE),
-    "setup.cfg finds namespaces": (True, setup_py() | {"setup.cfg": CFG + "packages = find_namespace:"}),
+    "setup.cfg finds": (False, setup_py() | {"setup.cfg": SETUP_CFG + "packages = find:"} | PACKAGE),
+    "setup.cfg finds namespaces": (
+        True,
+        setup_py() | {"setup.cfg": SETUP_CFG + "packages = find_namespace:"},
+    ),
 }
-OTHERS = {
+# These are not for setuptools alone to judge.
+OTHER_LAYOUTS = {
     "no project": (False, {"requirements.txt": "lib"} | PACKAGE),
     "only settings": (False, {"pyproject.toml": "[tool.repro.gate]"} | PACKAGE),
     "a broken file": (False, {"pyproject.toml": "[project"} | PACKAGE),
@@ -67,7 +71,7 @@ OTHERS = {
     "the team's package": (True, setup_py("packages=['reports']") | {"reports/__init__.py": ""}),
     "the team's namespace": (True, pyproject() | {"reports/monthly.py": ""}),
 }
-DISCOVER = """
+DISCOVERY_SCRIPT = """
 import json, os, sys
 from distutils.core import run_setup
 import setuptools
@@ -93,23 +97,23 @@ print(json.dumps(answers))
 """
 
 
-def make(folder, files):
+def write_files(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
 
 
-@pytest.mark.parametrize("name", LAYOUTS | OTHERS)
+@pytest.mark.parametrize("name", LAYOUTS | OTHER_LAYOUTS)
 def test_the_name_changes_only_where_it_does_harm(tmp_path, name):
-    does_harm, files = (LAYOUTS | OTHERS)[name]
+    does_harm, files = (LAYOUTS | OTHER_LAYOUTS)[name]
 
-    assert default_out(make(tmp_path, files)).name == (".reports" if does_harm else "reports")
+    assert default_out(write_files(tmp_path, files)).name == (".reports" if does_harm else "reports")
 
 
 @pytest.mark.slow
 def test_setuptools_agrees(tmp_path):
-    folders = {name: str(make(tmp_path / name, files)) for name, (_, files) in LAYOUTS.items()}
+    folders = {name: str(write_files(tmp_path / name, files)) for name, (_, files) in LAYOUTS.items()}
     with_setuptools = [
         find_uv_bin(),
         "run",
@@ -119,7 +123,7 @@ def test_setuptools_agrees(tmp_path):
     ]
 
     printed = subprocess.check_output(
-        [*with_setuptools, "python", "-c", DISCOVER, *folders.values()], cwd=tmp_path
+        [*with_setuptools, "python", "-c", DISCOVERY_SCRIPT, *folders.values()], cwd=tmp_path
     )
 
     answers = json.loads(printed.splitlines()[-1])
@@ -130,17 +134,18 @@ def test_setuptools_agrees(tmp_path):
 
 
 def test_init_and_the_commands_after_it_agree_on_the_folder(project, tmp_path):
-    root = make(tmp_path / "flat", pyproject() | PACKAGE)
+    root = write_files(tmp_path / "flat", pyproject() | PACKAGE)
 
-    made = project.repro("init", cwd=root)
+    init_run = project.repro("init", cwd=root)
     (root / "matrix.yaml").write_text("stacks: {}")
     (root / "repros/example.py").write_text(project.case("plain").read_text())
 
-    assert "setuptools takes repros/ and images/ for packages" in made.output
+    assert "setuptools takes repros/ and images/ for packages" in init_run.output
     assert (root / ".reports/.gitignore").read_text() == "*\n"
     for command in ("run", "run --failed", "plan", "report .reports"):
         run = project.repro(*command.split(), cwd=root)
-        assert (run.code, ".reports/" in run.output) == (0, True)
+        assert run.code == 0
+        assert ".reports/" in run.output
     assert not (root / "reports").exists()
 
 
@@ -148,7 +153,7 @@ def test_init_and_the_commands_after_it_agree_on_the_folder(project, tmp_path):
 def test_a_gate_works_beside_earlier_reports_and_leaves_the_project_installable(project, tmp_path):
     dynamic = 'dynamic = ["dependencies"]\n[tool.setuptools.dynamic]\ndependencies = {file = ["deps.in"]}'
     files = pyproject(dynamic) | {"deps.in": "six==1.15.0", "shop/__init__.py": "import six"}
-    root = make(tmp_path / "flat", files)
+    root = write_files(tmp_path / "flat", files)
     shutil.copytree(ROOT / "tests/stored/gate-first-release", root / "reports")
     gate = ["gate", "--python", PYTHON, "--upgrade", "six==1.16.0"]
 

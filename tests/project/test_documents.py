@@ -73,6 +73,7 @@ def stacks_of(project, text):
 
 
 def refusal(project):
+    """Return the message with which loading the project fails, with its path made relative."""
     with pytest.raises(UsageError) as raised:
         load(project)
     return str(raised.value).removeprefix(f"{project.root}/")
@@ -100,16 +101,18 @@ def test_every_key_of_a_header_is_read(project):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_as_editors_save_it_reads_like_a_clean_one(project, encoding, newline):
-    paths = {project.write("repros/full.py", FULL_HEADER): FULL_HEADER, project.matrix(MATRIX): MATRIX}
+    case_file = project.write("repros/full.py", FULL_HEADER)
+    matrix_file = project.matrix(MATRIX)
     clean = load(project)
-    for path, text in paths.items():
-        path.write_text(text, encoding=encoding, newline=newline)
+
+    case_file.write_text(FULL_HEADER, encoding=encoding, newline=newline)
+    matrix_file.write_text(MATRIX, encoding=encoding, newline=newline)
 
     assert load(project) == clean
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "line", "said"),
+    ("right", "wrong", "line", "cause"),
     [
         ("# title", "# titel", 16, "unknown key 'titel'. Did you mean 'title'?"),
         ("# summary", "# sumary", 30, "Did you mean 'summary'?"),
@@ -140,13 +143,13 @@ def test_a_file_as_editors_save_it_reads_like_a_clean_one(project, encoding, new
         ("# /// script", "# script", 1, "has no '# /// script' header"),
     ],
 )
-def test_a_bad_header_is_refused_at_its_line(project, right, wrong, line, said):
+def test_a_bad_header_is_refused_at_its_line(project, right, wrong, line, cause):
     project.write("repros/full.py", FULL_HEADER.replace(right, wrong))
 
     message = refusal(project)
 
     assert message.startswith(f"repros/full.py:{line}: ")
-    assert said in message
+    assert cause in message
 
 
 def test_versions_are_read_as_typed_and_lists_name_their_stacks(project):
@@ -183,7 +186,7 @@ def test_other_spellings_give_the_same_stacks(project, clean, typed):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "line", "said"),
+    ("right", "wrong", "line", "cause"),
     [
         ("stacks:", "stack:", 1, "Did you mean 'stacks'?"),
         ("as_of", "asof", 4, "Did you mean 'as_of'?"),
@@ -209,13 +212,13 @@ def test_other_spellings_give_the_same_stacks(project, clean, typed):
         (MATRIX, "# nothing\n", 1, "'stacks' is required"),
     ],
 )
-def test_a_bad_matrix_is_refused_at_its_line(project, right, wrong, line, said):
+def test_a_bad_matrix_is_refused_at_its_line(project, right, wrong, line, cause):
     project.matrix(MATRIX.replace(right, wrong))
 
     message = refusal(project)
 
     assert message.startswith(f"matrix.yaml:{line}: ")
-    assert said in message
+    assert cause in message
 
 
 def test_a_recipe_cannot_write_outside_its_folder(project):

@@ -18,7 +18,7 @@ from tests.support.values import CASE
 
 numbers = st.integers(0, 11)
 releases = st.tuples(numbers, numbers, numbers)
-PYTHONS = Axis("python", (), ("==3.9", "==3.10"), True)
+PYTHONS = Axis("python", (), ("==3.9", "==3.10"), multiplies=True)
 
 
 def dotted(release):
@@ -26,7 +26,22 @@ def dotted(release):
 
 
 def axis(name, *choices):
-    return Axis(name, (), choices, True)
+    return Axis(name, (), choices, multiplies=True)
+
+
+def axis_of_pins(name, listed_releases):
+    return axis(name, *(f"=={dotted(release)}" for release in listed_releases))
+
+
+def exclusion(a_below, b_at_least):
+    clauses = [Clause("a", f"<{dotted(a_below)}")]
+    if b_at_least:
+        clauses.append(Clause("b", f">={dotted(b_at_least)}"))
+    return tuple(clauses)
+
+
+def versions_of(stack):
+    return (stack.python.minor, *(need.pin for need in stack.packages))
 
 
 @given(
@@ -35,14 +50,9 @@ def axis(name, *choices):
     st.lists(st.tuples(releases, st.none() | releases), max_size=2),
 )
 def test_a_group_is_the_product_of_its_lists_less_its_exclusions(first, second, rules):
-    axes = [
-        axis(name, *(f"=={dotted(one)}" for one in listed)) for name, listed in (("a", first), ("b", second))
-    ]
-    exclude = [
-        (Clause("a", f"<{dotted(below)}"), *([Clause("b", f">={dotted(least)}")] if least else []))
-        for below, least in rules
-    ]
-    group = StackGroup("g", PYTHONS, tuple(axes), exclude=tuple(exclude))
+    axes = (axis_of_pins("a", first), axis_of_pins("b", second))
+    exclude = tuple(exclusion(below, least) for below, least in rules)
+    group = StackGroup("g", PYTHONS, axes, exclude=exclude)
     expected = {
         f"g-python{python}-a{dotted(a)}-b{dotted(b)}": (python, dotted(a), dotted(b))
         for python, a, b in itertools.product(["3.9", "3.10"], first, second)
@@ -55,24 +65,23 @@ def test_a_group_is_the_product_of_its_lists_less_its_exclusions(first, second, 
         return
     stacks = expand(group, {})
     assert [stack.name for stack in stacks] == list(expected)
-    assert [(one.python.minor, *(need.pin for need in one.packages)) for one in stacks] == list(
-        expected.values()
-    )
+    assert [versions_of(stack) for stack in stacks] == list(expected.values())
 
 
 @given(st.sets(releases, max_size=30), releases, releases)
 def test_a_range_gives_each_release_or_the_newest_of_each_minor(published, low, high):
-    on_index = [Version(dotted(one) + suffix) for one in published for suffix in ("", "rc1")]
+    on_index = [Version(dotted(release) + suffix) for release in published for suffix in ("", "rc1")]
     wanted = Range("lib", f">={dotted(low)},<{dotted(high)}", "release", None)
-    inside = sorted(one for one in published if low <= one < high)
-    newest = [one for one in inside if not any(other[:2] == one[:2] and other > one for other in inside)]
+    inside = sorted(release for release in published if low <= release < high)
+    superseded = {older for older, newer in itertools.combinations(inside, 2) if older[:2] == newer[:2]}
+    newest = [release for release in inside if release not in superseded]
 
     assert pick_releases(wanted, on_index) == tuple(map(dotted, inside))
     assert pick_releases(replace(wanted, each="minor"), on_index) == tuple(map(dotted, newest))
 
 
 @pytest.mark.parametrize(
-    ("rule", "left"),
+    ("rule", "remaining"),
     [
         ("<2.18", ["g-liblatest", "g-libge2-lt3"]),
         ("<2.17.5", ["g-lib2.17.x", "g-liblatest", "g-libge2-lt3"]),
@@ -80,13 +89,13 @@ def test_a_range_gives_each_release_or_the_newest_of_each_minor(published, low, 
         (">=2,<3", ["g-liblatest"]),
     ],
 )
-def test_an_open_choice_is_excluded_only_when_all_of_it_is(rule, left):
-    python = Axis("python", (), ("==3.11",), False)
+def test_an_open_choice_is_excluded_only_when_all_of_it_is(rule, remaining):
+    python = Axis("python", (), ("==3.11",), multiplies=False)
     group = StackGroup(
         "g", python, (axis("lib", "==2.17.*", "", ">=2,<3"),), exclude=((Clause("lib", rule),),)
     )
 
-    assert [stack.name for stack in expand(group, {})] == left
+    assert [stack.name for stack in expand(group, {})] == remaining
 
 
 def subsets(*names):
@@ -99,12 +108,16 @@ def test_a_selection_is_a_part_of_the_whole_that_keeps_workarounds_with_their_bu
         replace(CASE, variants=(Variant("bug"), Variant("fix"))),
         replace(CASE, name="b", runners=("gpu",)),
     ]
-    world = (cases, expand(StackGroup("g", PYTHONS, ()), {}), [Runner("cpu"), Runner("gpu", 1)])
-    named = {"reported": ["reported"], "g": ["g-python3.9", "g-python3.10"], "*3.10": ["g-python3.10"]}
-    stack_names = [name for pattern in stacks for name in named.get(pattern, [pattern])]
+    matrix = (cases, expand(StackGroup("g", PYTHONS, ()), {}), [Runner("cpu"), Runner("gpu", 1)])
+    names_by_pattern = {
+        "reported": ["reported"],
+        "g": ["g-python3.9", "g-python3.10"],
+        "*3.10": ["g-python3.10"],
+    }
+    stack_names = [name for pattern in stacks for name in names_by_pattern.get(pattern, [pattern])]
 
-    whole = [cell.key for cell in cells_of(*world, Selection())]
-    chosen = [cell.key for cell in cells_of(*world, Selection((), stacks, runners, variants))]
+    whole = [cell.key for cell in cells_of(*matrix, Selection())]
+    chosen = [cell.key for cell in cells_of(*matrix, Selection((), stacks, runners, variants))]
 
     assert len(set(whole)) == len(whole) == 2 * 3 * 2 + 3
     assert chosen == [

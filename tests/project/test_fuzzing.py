@@ -1,6 +1,7 @@
 """Whatever is done to a file, it is read or refused with its place, and quickly."""
 
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -55,18 +56,30 @@ FUZZING = settings(
 
 @st.composite
 def damaged(draw, text):
+    """Draw the text with up to three short stretches removed or replaced with noise."""
     for _ in range(draw(st.integers(1, 3))):
         start = draw(st.integers(0, len(text)))
-        text = text[:start] + draw(st.sampled_from(["", *NOISE])) + text[start + draw(st.integers(0, 12)) :]
+        noise = draw(st.sampled_from(["", *NOISE]))
+        end = start + draw(st.integers(0, 12))
+        text = text[:start] + noise + text[end:]
     return text
 
 
 def stacks_of(path):
-    groups = read_matrix(path, FACTS).groups
-    return [stack for group in groups for stack in expand(group, dict.fromkeys(ranges(group), ("3.5.0",)))]
+    stacks = []
+    for group in read_matrix(path, FACTS).groups:
+        releases = dict.fromkeys(ranges(group), ("3.5.0",))
+        stacks += expand(group, releases)
+    return stacks
+
+
+def case_of(path):
+    case, _document = read_case(path, FACTS)
+    return case
 
 
 def refusal_of(read, path, text):
+    """Write the text and read it. Return the message that refuses it, or None if it is accepted."""
     path.write_text(text, newline="")
     try:
         read(path)
@@ -78,13 +91,14 @@ def refusal_of(read, path, text):
 @FUZZING
 @given(damaged(MATRIX))
 def test_a_damaged_matrix_is_read_or_refused(tmp_path, text):
-    refusal = refusal_of(stacks_of, tmp_path / "matrix.yaml", text)
+    path = tmp_path / "matrix.yaml"
 
-    assert (
-        "matrix.yaml:" in refusal
-        if refusal
-        else all("/" not in one.name for one in stacks_of(tmp_path / "matrix.yaml"))
-    )
+    refusal = refusal_of(stacks_of, path, text)
+
+    if refusal:
+        assert "matrix.yaml:" in refusal
+    else:
+        assert all("/" not in stack.name for stack in stacks_of(path))
 
 
 @FUZZING
@@ -92,24 +106,23 @@ def test_a_damaged_matrix_is_read_or_refused(tmp_path, text):
 def test_a_damaged_header_is_read_or_refused(tmp_path, text):
     path = tmp_path / "case.py"
 
-    refusal = refusal_of(lambda path: read_case(path, FACTS), path, text)
+    refusal = refusal_of(case_of, path, text)
 
-    assert (
-        "case.py:" in refusal
-        if refusal
-        else all("/" not in one.name for one in read_case(path, FACTS)[0].variants)
-    )
+    if refusal:
+        assert "case.py:" in refusal
+    else:
+        assert all("/" not in variant.name for variant in case_of(path).variants)
 
 
 @FUZZING
 @given(damaged("# a lock\njinja2==2.11.3\nmarkupsafe==2.1.0  # pinned\n"))
 def test_a_damaged_lock_gives_plain_pins_or_its_line(text):
     try:
-        said = "".join(f"{name}{version}" for name, version in parse_pins(text).items())
+        pins_or_line = "".join(f"{name}{version}" for name, version in parse_pins(text).items())
     except ValueError as refusal:
-        said = str(refusal).partition(" ")[0]
+        pins_or_line = str(refusal).partition(" ")[0]
 
-    assert not set(said) & set(" \n/;@")
+    assert not set(pins_or_line) & set(" \n/;@")
 
 
 @pytest.mark.parametrize(
@@ -140,43 +153,49 @@ def test_a_retyped_header_gives_the_same_case_and_keeps_the_users_own_names(tmp_
         .replace("summary", "Summary")
     )
     retyped = retyped.replace("timeout = 30", 'TIMEOUT\t=\t"30"').replace('keras = "==3"', "Keras = 3")
-    cases = []
-    for text in (clean, retyped):
-        (tmp_path / "case.py").write_text(text)
-        cases.append(vars(read_case(tmp_path / "case.py", FACTS)[0]) | {"script": None})
+    path = tmp_path / "case.py"
+    path.write_text(clean)
+    clean_case = case_of(path)
+    path.write_text(retyped)
+    retyped_case = case_of(path)
 
-    assert cases[0] == cases[1]
-    assert (cases[1]["variants"][1].name, cases[1]["variants"][1].env) == ("Mine", {"Mixed": "1"})
-    assert "case.py:14: 'Summary' is given twice" in refusal_of(
-        lambda path: read_case(path, FACTS),
-        tmp_path / "case.py",
-        clean.replace("# env", "# Summary = ''\n# env").replace("# [tool.repro.w", "#\n# [tool.repro.w"),
-    )
+    assert replace(clean_case, script=b"") == replace(retyped_case, script=b"")
+    _bug, workaround = retyped_case.variants
+    assert workaround.name == "Mine"
+    assert workaround.env == {"Mixed": "1"}
+
+    doubled = clean.replace("# env", "# Summary = ''\n# env").replace("# [tool.repro.w", "#\n# [tool.repro.w")
+    assert "case.py:14: 'Summary' is given twice" in refusal_of(case_of, path, doubled)
 
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 15)
 )
-LISTS = "{python: 3.11, packages: {" + ", ".join(f"p{n}: {list(range(10))}" for n in range(5)) + "}}"
+GROUP_OF_100_000_STACKS = (
+    "{python: 3.11, packages: {" + ", ".join(f"p{n}: {list(range(10))}" for n in range(5)) + "}}"
+)
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "cause"),
     [
         ("#" * 6 * 2**20, "larger than the limit of 5 MB"),
         ("stacks: " + "[" * 2**20, "limit of 20 levels"),
         ("stacks: [" + "x, " * 2**20 + "]", "200000 values"),
-        (BOMB, "200000 values"),
-        ("stacks:\n" + "".join(f"  s{n}: {LISTS}\n" for n in range(50)), "past 1,000,000 cells"),
+        (ALIAS_BOMB, "200000 values"),
+        (
+            "stacks:\n" + "".join(f"  s{n}: {GROUP_OF_100_000_STACKS}\n" for n in range(50)),
+            "past 1,000,000 cells",
+        ),
     ],
     ids=["size", "nesting", "values", "aliases", "cells"],
 )
-def test_past_a_limit_a_matrix_is_refused_at_once(tmp_path, text, said):
+def test_past_a_limit_a_matrix_is_refused_at_once(tmp_path, text, cause):
     def read(path):
         matrix = read_matrix(path, FACTS)
         check_size(matrix.groups, Selection(), [CASE], matrix.runners)
 
     started = time.process_time()
 
-    assert said in refusal_of(read, tmp_path / "matrix.yaml", text)
+    assert cause in refusal_of(read, tmp_path / "matrix.yaml", text)
     assert time.process_time() - started < 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -16,6 +17,7 @@ from harness.system.threads import Once, check_interrupted, in_parallel
 
 
 def versions_of(resolution: Resolution) -> dict[str, str]:
+    """Return the version of each package, and that of Python under the name `python`."""
     return {PYTHON: resolution.request.python.minor, **resolution.versions}
 
 
@@ -27,100 +29,156 @@ def with_release(
     dates: Iterable[str | None],
     ends: "Between | None",
 ) -> Resolution:
-    """Every other pin stays unless the release forces a move. `dates` are tried in turn for what is new.
+    """Return `base` with one package, or Python, at another release.
 
-    What has to move stays between the `ends`.
+    Every other pin stays unless the release forces a move, and what has to move stays between the `ends`.
+    `dates` are tried in turn for the packages that are new.
     """
-    bounds, far = (ends.span(), ends.far_pins) if ends else ({}, {})
-    request = _around(base, base.versions, {} if name == PYTHON else {name: version})
     if name == PYTHON:
+        request = _request_preferring(base, base.versions, held={})
         request = replace(request, python=Python(version), wheels_only=base.wheels)
+    else:
+        request = _request_preferring(base, base.versions, held={name: version})
     # A release without a wheel would be compiled, for minutes and mostly in vain.
-    wheels = {one for one in base.wheels if base.request.facts.family(one).name == name}
-    request = replace(
-        request,
-        bounds={one: bound for one, bound in bounds.items() if one != name},
-        wheels_only=request.wheels_only | wheels,
-        prefer={**far, **request.prefer},
-        indexes=request.indexes.joined(ends.far_indexes)
-        if request.indexes and ends and ends.far_indexes
-        else request.indexes,
-    )
-    still = replace(
-        request,
-        held={**{one: pin for one, pin in base.versions.items() if one not in base.urls}, **request.held},
-    )
+    own_wheels = {wheel for wheel in base.wheels if base.request.facts.family(wheel).name == name}
+    request = replace(request, wheels_only=request.wheels_only | own_wheels)
+    if ends:
+        request = _kept_between(ends, request, name)
+
+    other_pins = {package: pin for package, pin in base.versions.items() if package not in base.urls}
     dates = list(dict.fromkeys(dates))
-    return first_that_resolves(
-        pinner, [replace(still, as_of=dates[0]), *(replace(request, as_of=date) for date in dates)]
+    with_nothing_moved = replace(request, held={**other_pins, **request.held}, as_of=dates[0])
+    with_moves = [replace(request, as_of=date) for date in dates]
+    return first_that_resolves(pinner, [with_nothing_moved, *with_moves])
+
+
+def _kept_between(ends: "Between", request: Request, searched_package: str) -> Request:
+    """Return the request with every other package bounded by the ends, and with the bad end's indexes too."""
+    indexes = request.indexes
+    if indexes and ends.bad_indexes:
+        indexes = indexes.joined(ends.bad_indexes)
+    return replace(
+        request,
+        bounds={name: bound for name, bound in ends.span().items() if name != searched_package},
+        prefer={**ends.bad_pins, **request.prefer},
+        indexes=indexes,
     )
+
+
+class _ResolvedMix(NamedTuple):
+    """A mix of the two ends, and all the packages that it takes from the bad one."""
+
+    moved: frozenset[str]
+    resolution: Resolution
 
 
 class Between:
-    """The good end, with some of the packages that differ taken from the bad end."""
+    """The mixes of two ends: the good one, with some of the packages that differ taken from the bad one."""
 
     def __init__(self, pinner: Pinner, good: Resolution, bad: Resolution) -> None:
-        self._pinner, self._good, self._bad = pinner, good, bad
-        self.far_pins, self.far_indexes = bad.pins, bad.request.indexes
-        self.before, self.after = versions_of(good), versions_of(bad)
-        self.changed = [
-            name for name in {**self.before, **self.after} if self.before.get(name) != self.after.get(name)
-        ]
-        self.changed += [
-            name for name in bad.urls if good.urls.get(name) != bad.urls[name] and name not in self.changed
-        ]
-        self._mixes: Once[tuple[frozenset[str], Resolution]] = Once()
+        self._pinner = pinner
+        self._good = good
+        self._bad = bad
+        self.bad_pins = bad.pins
+        self.bad_indexes = bad.request.indexes
+        self.before = versions_of(good)
+        self.after = versions_of(bad)
+        self._names = list({**self.before, **self.after})
+        self.changed = [name for name in self._names if self.before.get(name) != self.after.get(name)]
+        for name, url in bad.urls.items():
+            if good.urls.get(name) != url and name not in self.changed:
+                self.changed.append(name)
+        self._mixes: Once[_ResolvedMix] = Once()
 
     def drags(self, order: Iterable[str]) -> dict[str, frozenset[str]]:
-        """Each changed package, with all that has to move when it does. This takes no run."""
+        """Map each changed package to all that have to move when it does. Those in `order` come first.
 
-        def dragged(name: str) -> frozenset[str]:
-            check_interrupted()
-            try:
-                return self._settled(frozenset([name]))[0]
-            except SetupError:
-                return frozenset(self.changed)
-
+        This only resolves, and runs nothing.
+        """
         names = [name for name in dict.fromkeys([*order, *self.changed]) if name in self.changed]
-        return dict(zip(names, in_parallel(dragged, names, RESOLVING_THREADS), strict=True))
+        return dict(zip(names, in_parallel(self._dragged_by, names, RESOLVING_THREADS), strict=True))
 
     def mix(self, moved: frozenset[str]) -> Resolution:
-        return self._settled(moved)[1]
+        """Return the good end with these packages, and all that they drag along, taken from the bad end."""
+        return self._cached_mix(moved).resolution
 
     def span(self) -> dict[str, str]:
-        """Bounds that keep a package which has to move between its two ends."""
-        both = self.before.keys() & self.after.keys() - {PYTHON}
-        ends = {name: sorted([Version(self.before[name]), Version(self.after[name])]) for name in both}
-        return {name: f">={low.public},<={high.public}" for name, (low, high) in ends.items() if low != high}
+        """Return bounds that keep a package which has to move between its two ends."""
+        bounds = {}
+        for name in self.before.keys() & self.after.keys() - {PYTHON}:
+            low, high = sorted([Version(self.before[name]), Version(self.after[name])])
+            if low != high:
+                bounds[name] = f">={low.public},<={high.public}"
+        return bounds
 
-    def _settled(self, moved: frozenset[str]) -> tuple[frozenset[str], Resolution]:
-        return self._mixes.get(moved, lambda: self._settle(moved))
+    def _dragged_by(self, name: str) -> frozenset[str]:
+        check_interrupted()
+        try:
+            return self._cached_mix(frozenset([name])).moved
+        except SetupError:
+            return frozenset(self.changed)
 
-    def _settle(self, moved: frozenset[str]) -> tuple[frozenset[str], Resolution]:
-        """What the resolver moves by itself is moved to the bad end, until it moves nothing."""
-        good, bad = self._good, self._bad
-        if not moved or moved == frozenset(self.changed):
-            return moved, bad if moved else good
-        wanted = {
-            name: version
-            for name in {**self.before, **self.after}
-            if (version := (self.after if name in moved else self.before).get(name))
+    def _cached_mix(self, moved: frozenset[str]) -> _ResolvedMix:
+        return self._mixes.get(moved, lambda: self._resolve_mix(moved))
+
+    def _resolve_mix(self, moved: frozenset[str]) -> _ResolvedMix:
+        """Resolve a mix. What the resolver moves by itself goes to the bad end too, until nothing moves."""
+        if not moved:
+            return _ResolvedMix(moved, self._good)
+        if moved == frozenset(self.changed):
+            return _ResolvedMix(moved, self._bad)
+
+        wanted = self._wanted_versions(moved)
+        try:
+            resolution = self._pinner.solve(self._request_for(moved, wanted))
+        except SetupError:
+            if PYTHON in self.changed and PYTHON not in moved:
+                return self._cached_mix(moved | {PYTHON})
+            raise
+        actual = versions_of(resolution)
+        dragged = {
+            name for name in self.changed if name not in moved and actual.get(name) != wanted.get(name)
         }
-        python = (bad if PYTHON in moved else good).request.python
+        if dragged:
+            return self._cached_mix(moved | dragged)
+        good_request = self._good.request
+        request = replace(resolution.request, facts=good_request.facts, constraints=good_request.constraints)
+        return _ResolvedMix(moved, replace(resolution, request=request))
+
+    def _end_for(self, name: str, moved: frozenset[str]) -> Resolution:
+        if name in moved:
+            return self._bad
+        return self._good
+
+    def _wanted_versions(self, moved: frozenset[str]) -> dict[str, str]:
+        wanted = {}
+        for name in self._names:
+            versions = self.after if name in moved else self.before
+            if version := versions.get(name):
+                wanted[name] = version
+        return wanted
+
+    def _request_for(self, moved: frozenset[str], wanted: Mapping[str, str]) -> Request:
+        """Return the request that holds the moved packages, and prefers the good end for the others."""
+        good = self._good
+        bad = self._bad
         packages = {name: version for name, version in wanted.items() if name != PYTHON}
-        urls = {name: url for name in packages if (url := (bad if name in moved else good).urls.get(name))}
+        urls = {}
+        for name in packages:
+            if url := self._end_for(name, moved).urls.get(name):
+                urls[name] = url
         forced = {**good.request.forced, **bad.request.forced}
-        request = _around(
-            replace(good, urls=urls, request=replace(good.request, forced=forced)),
-            packages,
-            {name: packages[name] for name in moved & packages.keys()},
-        )
-        request = replace(
+        base = replace(good, urls=urls, request=replace(good.request, forced=forced))
+        held = {name: packages[name] for name in moved & packages.keys()}
+        request = _request_preferring(base, packages, held)
+
+        indexes = None
+        if good.request.indexes and bad.request.indexes:
+            indexes = good.request.indexes.joined(bad.request.indexes, moved)
+        return replace(
             request,
-            python=python,
-            indexes=good.request.indexes.joined(bad.request.indexes, moved)
-            if good.request.indexes and bad.request.indexes
-            else None,
+            python=self._end_for(PYTHON, moved).request.python,
+            indexes=indexes,
             hashes={**bad.request.hashes, **good.request.hashes},
             as_of=None,
             # Mixes take the ends as they are.
@@ -130,37 +188,23 @@ class Between:
             prefer={**bad.pins, **good.pins, **request.prefer},
             wheels_only=good.wheels & bad.wheels,
         )
-        try:
-            resolution = self._pinner.solve(request)
-        except SetupError:
-            if PYTHON in self.changed and PYTHON not in moved:
-                return self._settled(moved | {PYTHON})
-            raise
-        got = versions_of(resolution)
-        more = {name for name in self.changed if name not in moved and got.get(name) != wanted.get(name)}
-        if more:
-            return self._settled(moved | more)
-        return moved, replace(
-            resolution,
-            request=replace(
-                resolution.request, facts=good.request.facts, constraints=good.request.constraints
-            ),
-        )
 
 
-def _around(base: Resolution, versions: Mapping[str, str], held: Mapping[str, str]) -> Request:
-    """All of `versions` are installed, and preferred where they are not `held`."""
-    facts, extras = base.request.facts, {need.name: need.extras for need in base.request.needs}
-    every = {**versions, **held}
+def _request_preferring(base: Resolution, versions: Mapping[str, str], held: Mapping[str, str]) -> Request:
+    """Return a request that installs all of `versions`, and prefers them where they are not `held`."""
+    extras = {need.name: need.extras for need in base.request.needs}
+    wanted = {**versions, **held}
+    prefer = {}
+    for name, version in wanted.items():
+        for distribution in (name, *base.request.facts.family(name).members):
+            prefer[distribution] = version
     return replace(
         base.request,
-        needs=tuple(Need(name, "", extras.get(name, ())) for name in {**held, **every}),
+        needs=tuple(Need(name, "", extras.get(name, ())) for name in {**held, **wanted}),
         held={name: version for name, version in held.items() if name not in base.urls},
         bounds={},
-        forced={name: f"=={every[name]}" for name in base.request.forced if name in every},
+        forced={name: f"=={wanted[name]}" for name in base.request.forced if name in wanted},
         urls=tuple(f"{name} @ {url}" for name, url in base.urls.items()),
-        prefer={
-            one: version for name, version in every.items() for one in (name, *facts.family(name).members)
-        },
+        prefer=prefer,
         wheels_only=frozenset(),
     )

@@ -12,54 +12,62 @@ from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.model import Need
 from harness.core.text import shortened
 from harness.depfiles.listing import Limit
-from harness.depfiles.reading import format_of
 from harness.resolve.index import INDEX_THREADS
 from harness.resolve.pinning import cause_of, is_conflict
 from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
-from harness.sides.side import Side
+from harness.sides.side import Side, is_a_lock
 from harness.sides.upgrading import moved
 from harness.system.threads import Once, in_parallel
 
 Versions = Mapping[str, str]
+# The parts of uv's account of a conflict that say what is in the way.
 _DEPENDS = re.compile(r"\S+ depends? on [\w.-]+\S*(?<![.,])")
 _NEEDS_PYTHON = re.compile(r"does not satisfy Python(\S+?) and")
 
 
-def is_a_lock(side: Side) -> bool:
-    """Its tool installs just what it lists, and works that list out anew."""
-    listing = side.declared.listing
-    return format_of(listing).complete or listing.exported_by_uv
-
-
 class Candidates:
-    """`pair.new` gives the Python, the date and the variables. With none `named`, all direct packages move.
+    """The releases that an upgrade may take, and the sets of them that resolve.
 
-    The `staying` packages keep their versions unless they are forced to move.
+    `pair.new` gives the Python, the date and the variables. With none `named`, all direct packages move.
     """
 
     def __init__(self, pair: Pair, named: Sequence[Need], hold: Sequence[str]) -> None:
-        old = pair.old
-        self.pair, self.old, self.hold = pair, old.versions, hold
+        old_side = pair.old
+        required = old_side.required
         for need in named:
-            _check(need.name, old, hold)
-        self.from_urls = sorted({old.required.facts.family(one).name for one in old.resolution.urls})
-        wanted = [need.name for need in named] or sorted(old.required.roots.intersection(self.old))
+            _check_can_be_upgraded(need.name, old_side, hold)
+        self.pair = pair
+        self.hold = hold
+        # The old side's versions.
+        self.old = old_side.versions
+        self.from_urls = sorted({required.facts.family(name).name for name in old_side.resolution.urls})
+
+        # The packages that the upgrade is about, and those of them that are not held.
+        wanted = [need.name for need in named] or sorted(required.roots.intersection(self.old))
         self.wanted = [name for name in dict.fromkeys(wanted) if name not in self.from_urls]
         self.asked = [name for name in self.wanted if name not in hold]
-        self.bounds = {**old.required.bounds, **{need.name: need.specifier for need in named}}
-        self._limits = _limits_on(old)
+
+        self.bounds = {**required.bounds, **{need.name: need.specifier for need in named}}
+        self._limits = _limits_on(old_side)
         for name, limit in self._limits:
-            self.bounds[name] = ",".join(filter(None, [self.bounds.get(name), limit.entry.specifier]))
-        # A fresh install gives the newest of what the file leaves open.
-        fixed = self.old if named or is_a_lock(old) else {*old.required.pins, *hold, *self.from_urls}
-        self.staying = {name: self.old[name] for name in self.old if name in fixed and name not in self.asked}
-        self._index = Releases(
-            pair.resolver.index_for(pair.new.resolution.request.indexes), old.required.facts
-        )
-        self._published, self._answers = Once[dict[str, float]](), Once[Resolution | SetupError]()
-        self._resolutions = {frozenset(self.old.items()): old.resolution} if self.same_python else {}
+            self.bounds[name] = _all_of(self.bounds.get(name), limit.entry.specifier)
+
+        fixed = set(self.old)
+        if not named and not is_a_lock(old_side):
+            # A fresh install gives the newest of what the file leaves open.
+            fixed = {*required.pins, *hold, *self.from_urls}
+        fixed.difference_update(self.asked)
+        # The packages that keep their versions unless they are forced to move.
+        self.staying = {name: version for name, version in self.old.items() if name in fixed}
+
+        self._index = Releases(pair.resolver.index_for(pair.new.resolution.request.indexes), required.facts)
+        self._published: Once[dict[str, float]] = Once()
+        self._answers: Once[Resolution | SetupError] = Once()
+        self._resolutions: dict[frozenset[tuple[str, str]], Resolution] = {}
+        if self.same_python:
+            self._resolutions[frozenset(self.old.items())] = old_side.resolution
         in_parallel(self.published, self.wanted, INDEX_THREADS)
 
     @property
@@ -67,140 +75,196 @@ class Candidates:
         return self.pair.old.python == self.pair.new.python
 
     def published(self, name: str) -> dict[str, float]:
-        """From its old version up, each with the day of its upload. None is yanked or a pre-release."""
-        return self._published.get(name, lambda: self._fetch(name))
+        """Return a package's releases from its old version up, each with the day of its upload as a number.
+
+        No later one is yanked or a pre-release.
+        """
+        return self._published.get(name, lambda: self._fetch_published(name))
 
     def releases(self, name: str) -> dict[str, float]:
-        """Those that the team's wishes allow."""
-        bound, has = SpecifierSet(self.bounds.get(name, "")), self.old.get(name)
-        return {
-            one: day
-            for one, day in self.published(name).items()
-            if one == has or (name not in (*self.hold, *self.from_urls) and bound.contains(one, True))
-        }
+        """Return the old version, and the published releases that the team's bounds and holds allow."""
+        bound = SpecifierSet(self.bounds.get(name, ""))
+        may_move = name not in self.hold and name not in self.from_urls
+        allowed = {}
+        for version, day in self.published(name).items():
+            if version == self.old.get(name) or (may_move and bound.contains(version, prereleases=True)):
+                allowed[version] = day
+        return allowed
 
     def resolve(self, choices: Mapping[str, Sequence[str]], prefer: Versions) -> Versions | None:
-        answer = self._answer(choices, prefer)
-        return None if isinstance(answer, SetupError) else answer.versions
+        """Return a whole set of versions that has one of each package's choices, or None if there is none."""
+        answer = self._cached_answer(choices, prefer)
+        if isinstance(answer, SetupError):
+            return None
+        return answer.versions
 
     def side(self, versions: Versions, name: str) -> Side:
-        """Of a set that was resolved here."""
-        notes = self.pair.new.notes
-        return replace(
-            self.pair.new, name=name, resolution=self._resolutions[frozenset(versions.items())], notes=notes
-        )
+        """Return the new side for a set of versions that `resolve` gave."""
+        return replace(self.pair.new, name=name, resolution=self._resolutions[frozenset(versions.items())])
 
     def limit_against(self, name: str, version: str) -> Limit | None:
         """Return the bound that rules out this release, and that no option of the upgrade lifts."""
         for limited, limit in self._limits:
-            if limited == name and not SpecifierSet(limit.entry.specifier).contains(version, True):
+            if limited == name and not SpecifierSet(limit.entry.specifier).contains(
+                version, prereleases=True
+            ):
                 return limit
         return None
 
     def obstacle(self, name: str, version: str, rest: Versions) -> str | None:
-        """Why this release cannot be installed beside the `rest`."""
+        """Return why this release cannot be installed beside the `rest`, or None if it can."""
         if name in self.hold:
             return f"--hold {name}"
         if limit := self.limit_against(name, version):
             return f"{limit.source} asks for {name}{limit.entry.specifier}"
         if version not in self.releases(name):
             return f"you ask for {name}{self.bounds[name]}"
-        answer = self._answer({**{one: [has] for one, has in rest.items()}, name: [version]}, self.staying)
+        choices = {package: [pin] for package, pin in rest.items()}
+        choices[name] = [version]
+        answer = self._cached_answer(choices, self.staying)
         if not isinstance(answer, SetupError):
             return None
-        if python := _NEEDS_PYTHON.search(cause := cause_of(answer)):
+        cause = cause_of(answer)
+        if python := _NEEDS_PYTHON.search(cause):
             return f"it needs Python{python[1]}"
-        return shortened(", and ".join(dict.fromkeys(_DEPENDS.findall(cause))) or cause, 400)
+        if dependencies := _DEPENDS.findall(cause):
+            cause = ", and ".join(dict.fromkeys(dependencies))
+        return shortened(cause, 400)
 
-    def _answer(self, choices: Mapping[str, Sequence[str]], prefer: Versions) -> Resolution | SetupError:
-        old, request = self.pair.old, self.pair.new.resolution.request
-        direct = {
-            name: f">={Version(one).public}" for name, one in self.old.items() if name in old.required.roots
-        }
-        bounds = {
-            name: ",".join(filter(None, [direct.get(name), self.bounds.get(name)]))
-            for name in {*direct, *self.bounds}
-        }
-        bounds |= {name: self._specifier(name, some) for name, some in choices.items()}
-        bounds = {
-            name: bound for name, bound in sorted(bounds.items()) if bound and name not in self.from_urls
-        }
+    def _cached_answer(
+        self, choices: Mapping[str, Sequence[str]], prefer: Versions
+    ) -> Resolution | SetupError:
+        """Return the resolution for these choices, or the failure that shows that there is none."""
+        bounds = self._bounds_for(choices)
         # A pin that is forced, as it contradicts another, would override the choice.
-        pins = {name: one for name, one in sorted(prefer.items()) if one in choices.get(name, [one])}
-        # A plain list goes on installing a pin that nothing needs any more.
-        roots = old.lasting_needs() if is_a_lock(old) else old.required.needs
-
-        def ask(bounds: Mapping[str, str]) -> Resolution | SetupError:
-            base, held = replace(old.resolution, pins=pins), {name: self.old[name] for name in self.hold}
-            try:
-                found = moved(self.pair.pinner, base, (), roots, bounds, request.python, request.as_of, held)
-            except SetupError as failure:
-                if is_conflict(failure) or re.search("Failed to (download and )?build", failure.transcript):
-                    return failure
-                raise
-            # uv falls back on a pre-release where no release fits.
-            early = {
-                name: f"{bounds.get(name, '')},!={one}".lstrip(",")
-                for name, one in found.versions.items()
-                if Version(one).is_prerelease
-                and name in self.old
-                and not Version(self.old[name]).is_prerelease
-            }
-            if early.keys() - self.from_urls:
-                return ask({**bounds, **early})
-            return self._resolutions.setdefault(frozenset(found.versions.items()), found)
-
-        return self._answers.get((tuple(bounds.items()), tuple(pins.items())), lambda: ask(bounds))
-
-    def _specifier(self, name: str, chosen: Sequence[str]) -> str:
-        public = sorted(Version(Version(one).public) for one in chosen)
-        if len(chosen) == 1:
-            return f"=={chosen[0]}"
-        others = {Version(Version(one).public) for one in self.published(name)} - set(public)
-        between = sorted(one for one in others if public[0] < one < public[-1])
-        return ",".join([f">={public[0]}", f"<={public[-1]}", *(f"!={one}" for one in between)])
-
-    def _fetch(self, name: str) -> dict[str, float]:
-        old, date = self.pair.old, self.pair.new.resolution.request.as_of
-        spelled = next(
-            (one for one in old.resolution.pins if old.required.facts.family(one).name == name), name
-        )
-        date = self._index.limit_of(spelled, date)
-        has = self.old.get(name)
-        history = {} if name in self.from_urls else self._index.history(spelled)
-        days = {Version(version.public): one.day for version, one in history.items()}
-        later = sorted(
-            {
-                Version(version.public)
-                for version, one in history.items()
-                if not (one.yanked or version.is_prerelease) and (not date or (one.day or "") <= date[:10])
-                if not has or Version(version.public) > Version(has)
-            }
-        )
-        every = [*filter(None, [has]), *map(str, later)]
-        # Where the days tell nothing apart, a release's distance from the newest does.
-        return {
-            one: _ordinal(days.get(Version(Version(one).public))) + (at - len(every)) / 1000
-            for at, one in enumerate(every)
+        pins = {
+            name: pin for name, pin in sorted(prefer.items()) if name not in choices or pin in choices[name]
         }
+        key = (tuple(bounds.items()), tuple(pins.items()))
+        return self._answers.get(key, lambda: self._solve(bounds, pins))
+
+    def _bounds_for(self, choices: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """Return the choices as specifiers, with the team's bounds on the other packages, sorted by name."""
+        bounds = dict(self.bounds)
+        # No direct package goes back.
+        for name in self.pair.old.required.roots.intersection(self.old):
+            bounds[name] = _all_of(f">={Version(self.old[name]).public}", self.bounds.get(name))
+        for name, versions in choices.items():
+            bounds[name] = self._specifier_for(name, versions)
+        return {name: bound for name, bound in sorted(bounds.items()) if bound and name not in self.from_urls}
+
+    def _solve(self, bounds: Mapping[str, str], pins: dict[str, str]) -> Resolution | SetupError:
+        old_side = self.pair.old
+        request = self.pair.new.resolution.request
+        # A plain list goes on installing a pin that nothing needs any more.
+        roots = old_side.lasting_needs() if is_a_lock(old_side) else old_side.required.needs
+        try:
+            resolution = moved(
+                self.pair.pinner,
+                base=replace(old_side.resolution, pins=pins),
+                specs=(),
+                roots=roots,
+                bounds=bounds,
+                python=request.python,
+                date=request.as_of,
+                held={name: self.old[name] for name in self.hold},
+            )
+        except SetupError as failure:
+            if is_conflict(failure) or re.search("Failed to (download and )?build", failure.transcript):
+                return failure
+            raise
+
+        # uv falls back on a pre-release where no release fits.
+        without_prereleases = {
+            name: _all_of(bounds.get(name), f"!={version}")
+            for name, version in resolution.versions.items()
+            if self._is_a_new_prerelease(name, version)
+        }
+        if without_prereleases.keys() - self.from_urls:
+            return self._solve({**bounds, **without_prereleases}, pins)
+        return self._resolutions.setdefault(frozenset(resolution.versions.items()), resolution)
+
+    def _is_a_new_prerelease(self, name: str, version: str) -> bool:
+        """Return whether this version would take the team from a release to a pre-release."""
+        return (
+            Version(version).is_prerelease and name in self.old and not Version(self.old[name]).is_prerelease
+        )
+
+    def _specifier_for(self, name: str, versions: Sequence[str]) -> str:
+        """Return a specifier that allows just these of the package's published releases."""
+        if len(versions) == 1:
+            return f"=={versions[0]}"
+        chosen = sorted(_public(version) for version in versions)
+        others = {_public(version) for version in self.published(name)} - set(chosen)
+        gaps = [f"!={version}" for version in sorted(others) if chosen[0] < version < chosen[-1]]
+        return _all_of(f">={chosen[0]}", f"<={chosen[-1]}", *gaps)
+
+    def _fetch_published(self, name: str) -> dict[str, float]:
+        distribution = self._distribution_of(name)
+        date = self._index.limit_of(distribution, self.pair.new.resolution.request.as_of)
+        history = {}
+        if name not in self.from_urls:
+            history = self._index.history(distribution)
+
+        available = {
+            _public(version)
+            for version, release in history.items()
+            if release.was_out_by(date) and not release.yanked and not version.is_prerelease
+        }
+        versions = [str(version) for version in sorted(available)]
+        if old_version := self.old.get(name):
+            later = [version for version in versions if Version(version) > Version(old_version)]
+            versions = [old_version, *later]
+
+        days = {_public(version): release.day for version, release in history.items()}
+        published = {}
+        for index, version in enumerate(versions):
+            # Where the days tell nothing apart, a release's distance from the newest does.
+            distance = len(versions) - index
+            published[version] = _day_number(days.get(_public(version))) - distance / 1000
+        return published
+
+    def _distribution_of(self, family: str) -> str:
+        """Return the name under which the old side installs a family."""
+        for name in self.pair.old.resolution.pins:
+            if self.pair.old.required.facts.family(name).name == family:
+                return name
+        return family
 
 
 def _limits_on(old: Side) -> list[tuple[str, Limit]]:
     """Return the bounds that the team's tool keeps to and --write may not change, each with its family."""
-    listing, found = old.declared.listing, []
+    listing = old.declared.listing
+    versions = old.versions
+    limits = []
     for limit in (*listing.imposed, *listing.locked_with):
         name = old.required.facts.family(limit.entry.name).name
-        fits = name in old.versions and SpecifierSet(limit.entry.specifier).contains(old.versions[name], True)
-        if fits and old.python in limit.entry.pythons:
-            found.append((name, limit))
-    return found
+        if name not in versions or old.python not in limit.entry.pythons:
+            continue
+        if SpecifierSet(limit.entry.specifier).contains(versions[name], prereleases=True):
+            limits.append((name, limit))
+    return limits
 
 
-def _ordinal(day: str | None) -> int:
-    return datetime.date.fromisoformat(day).toordinal() if day else 0
+def _all_of(*specifiers: str | None) -> str:
+    """Join the specifiers that are given into one."""
+    return ",".join(specifier for specifier in specifiers if specifier)
 
 
-def _check(name: str, old: Side, hold: Sequence[str]) -> None:
+def _public(version: str | Version) -> Version:
+    """Return the version without a local part, such as `+cpu`."""
+    if isinstance(version, str):
+        version = Version(version)
+    return Version(version.public)
+
+
+def _day_number(day: str | None) -> int:
+    if not day:
+        return 0
+    return datetime.date.fromisoformat(day).toordinal()
+
+
+def _check_can_be_upgraded(name: str, old: Side, hold: Sequence[str]) -> None:
     if name not in old.versions:
         raise UsageError(f"{old.declared.typed} installs no package {name}. {suggestion(name, old.versions)}")
     if name in hold:

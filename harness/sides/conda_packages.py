@@ -17,19 +17,21 @@ _AFFIXES = re.compile(r"^(?:python|py)-|-(?:python|base|core)$")
 
 
 def without_condas_own(listing: Listing, releases: Releases) -> Listing:
-    """Return the listing with them left out. One that the team asked for stays, to be reported as missing.
+    """Return the listing without the packages that conda brought along and the index lacks.
+
+    One that the team asked for stays, to be reported as missing.
 
     Where the index has the same release under the plain name, that is pinned if another package needs it.
     So a stranger's package of that name is never installed.
     """
-    asked = {entry.name for entry in listing.entries if entry.role == "direct"}
+    direct = {entry.name for entry in listing.entries if entry.role == "direct"}
     brought = [
         entry
         for entry in listing.entries
-        if entry.role == "locked" and entry.name in listing.conda_names and entry.name not in asked
+        if entry.role == "locked" and entry.name in listing.conda_names and entry.name not in direct
     ]
-    is_there = in_parallel(releases.has, brought, INDEX_THREADS)
-    lacking = [entry for entry, found in zip(brought, is_there, strict=True) if not found]
+    answers = in_parallel(releases.has, brought, INDEX_THREADS)
+    lacking = [entry for entry, is_on_the_index in zip(brought, answers, strict=True) if not is_on_the_index]
     listing = replace(
         listing,
         entries=[entry for entry in listing.entries if entry not in lacking],
@@ -61,7 +63,8 @@ def lacks_condas_release(side: Side, conda_name: str) -> bool:
     if conda_name not in listing.conda_names.values():
         return True
     installed = side.versions.get(_plain_name(conda_name))
-    return not installed or not SpecifierSet(f"=={listing.left_out[conda_name]}").contains(installed, True)
+    condas_release = SpecifierSet(f"=={listing.left_out[conda_name]}")
+    return not installed or not condas_release.contains(installed, prereleases=True)
 
 
 def _plain_name(conda_name: str) -> str:

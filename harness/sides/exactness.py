@@ -12,13 +12,13 @@ from harness.core.model import Need
 from harness.depfiles.origin import Origin
 from harness.depfiles.reading import Declared, format_of, read_side
 from harness.sides.applying import Application, application, upgrade_of
-from harness.sides.candidates import is_a_lock
 from harness.sides.conda_packages import without_condas_own
 from harness.sides.indexes import cutoff_of
 from harness.sides.pair import Pair, Question
 from harness.sides.releases import Releases
 from harness.sides.requirements import Requirements, requirements_of
 from harness.sides.resolving import side_request
+from harness.sides.side import is_a_lock
 from harness.sides.tool_copy import PROJECT_FILES, ToolCopy, dependency_files, tool_copy
 from harness.system.files import real_path
 from harness.system.replacing import FileChange, replace_files
@@ -27,15 +27,19 @@ MOST_ROUNDS = 3
 
 
 def exact_application(pair: Pair, question: Question, out: Path, held: Collection[str] = ()) -> Application:
-    """A requirement that fits stays as it is. A package is pinned only where an install would miss it."""
-    old, new, required = pair.old, pair.new, pair.old.required
-    changed = [name for name, version in new.versions.items() if old.versions.get(name) != version]
-    if is_a_lock(old):
+    """Return how to change the team's file so that installing from it gives just the new side.
+
+    A requirement that fits stays as it is. A package is pinned only where an install would miss it.
+    """
+    if not is_a_lock(pair.old):
+        pinned = _packages_to_pin(pair, held)
+    elif format_of(pair.old.declared.listing).for_uv:
         # uv locks any version that it is told. The other tools take it as a requirement.
-        by_uv = format_of(old.declared.listing).for_uv
-        pinned = [] if by_uv else [name for name in changed if name in (*required.roots, *held)]
+        pinned = []
     else:
-        pinned = _to_pin(pair, held)
+        old_versions = pair.old.versions
+        changed = [name for name, version in pair.new.versions.items() if old_versions.get(name) != version]
+        pinned = [name for name in changed if name in pair.old.required.roots or name in held]
     return application(pair, list(map(Need, pinned)), question.choice, out)
 
 
@@ -52,8 +56,9 @@ def write_exactly(pair: Pair, question: Question, out: Path, held: Collection[st
     Their new contents are worked out and checked elsewhere, and only then put in their place.
     """
     try:
-        changes = _changes(pair, question, out, held)
-        if missed := _missed(pair, _required_after(changes, pair, question)):
+        changes = _work_out_changes(pair, question, out, held)
+        required = _required_after(changes, pair, question)
+        if missed := _missed_versions(pair, required):
             wrong = ", ".join(
                 f"{name} {version} and not {pair.new.versions[name]}" for name, version in missed.items()
             )
@@ -65,13 +70,14 @@ def write_exactly(pair: Pair, question: Question, out: Path, held: Collection[st
     return [change.path for change in changes]
 
 
-def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[FileChange]:
+def _work_out_changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -> list[FileChange]:
+    """Work out the new contents of the team's files, by a patch or by its own tool in a copy."""
     declared = pair.old.declared
     # What `uv export` wrote is patched like any other file if there is no lock to export again.
     is_patched = format_of(declared.listing).commands(upgrade_of(pair, (), question.choice, out)) is None
     pinned = []
     if is_patched or not is_a_lock(pair.old):
-        pinned = list(map(Need, _to_pin(pair, held)))
+        pinned = list(map(Need, _packages_to_pin(pair, held)))
     if is_patched:
         patched = application(pair, pinned, question.choice, out).patched
         changes = [
@@ -86,47 +92,57 @@ def _changes(pair: Pair, question: Question, out: Path, held: Collection[str]) -
         return copy.changes()
 
 
-def _to_pin(pair: Pair, held: Collection[str]) -> list[str]:
-    required, versions = pair.old.required, pair.new.versions
+def _packages_to_pin(pair: Pair, held: Collection[str]) -> list[str]:
+    """Return the packages that need a pin of their own, for an install to give just the new side."""
+    required = pair.old.required
+    versions = pair.new.versions
+    pinned = []
     # A file that pins all that it installs goes on doing so.
     pins_all = required.pins.keys() >= pair.old.versions.keys() - pair.old.resolution.urls.keys()
     has_indirect = any(entry.role == "locked" for entry in required.entries)
-    pinned = sorted(versions.keys() - pair.old.versions.keys()) if pins_all and has_indirect else []
-    unfit = [
+    if pins_all and has_indirect:
+        pinned = sorted(versions.keys() - pair.old.versions.keys())
+    out_of_bounds = [
         name
         for name, bound in required.bounds.items()
-        if name in versions and not SpecifierSet(bound).contains(versions[name], True)
+        if name in versions and not SpecifierSet(bound).contains(versions[name], prereleases=True)
     ]
     while True:
-        exact = {name: versions[name] for name in (*required.pins, *unfit, *pinned) if name in versions}
+        exact = {
+            name: versions[name] for name in (*required.pins, *out_of_bounds, *pinned) if name in versions
+        }
         bounds = {name: bound for name, bound in required.bounds.items() if name not in exact}
-        missed = [
-            name for name in _missed(pair, replace(required, pins=exact, bounds=bounds)) if name not in exact
-        ]
+        with_pins = replace(required, pins=exact, bounds=bounds)
+        missed = [name for name in _missed_versions(pair, with_pins) if name not in exact]
         if not missed:
             return pinned
-        # These may bring the others into line.
-        pinned += (
-            [name for name in missed if name in held]
-            or [name for name in missed if name in required.roots]
-            or missed
-        )
+        pinned += _first_to_pin(missed, held, required.roots)
 
 
-def _missed(pair: Pair, required: Requirements) -> dict[str, str]:
-    """What an install would give today, where that is not what was proved."""
+def _first_to_pin(missed: list[str], held: Collection[str], direct: Collection[str]) -> list[str]:
+    """Choose the missed packages that are held, or else the direct ones. The rest may then follow."""
+    if missed_and_held := [name for name in missed if name in held]:
+        return missed_and_held
+    if missed_and_direct := [name for name in missed if name in direct]:
+        return missed_and_direct
+    return missed
+
+
+def _missed_versions(pair: Pair, required: Requirements) -> dict[str, str]:
+    """Return the versions that an install would give today, where they are not those that were proved."""
     request = pair.new.resolution.request
     # What upstream forgot, pip and uv forget too.
     required = replace(required, facts=replace(required.facts, constraints=()))
     assert request.indexes
-    today = side_request(
+    todays_request = side_request(
         required, request.python, cutoff_of(pair.old.declared), request.runner, request.indexes
     )
-    installed = pair.pinner.with_local_builds(pair.pinner.insist(today, lambda *_: None)).versions
+    resolution = pair.pinner.insist(todays_request, lambda *_: None)
+    installed = pair.pinner.with_local_builds(resolution).versions
     return {
         name: installed.get(name, "none")
-        for name, one in pair.new.versions.items()
-        if installed.get(name) != one
+        for name, proved in pair.new.versions.items()
+        if installed.get(name) != proved
     }
 
 
@@ -137,13 +153,14 @@ def _lock_what_was_missed(copy: ToolCopy, pair: Pair, question: Question, out: P
     without_pins = {path: path.read_bytes() for path in project_files if path.is_file()}
     pinned: list[str] = []
     for _ in range(MOST_ROUNDS):
-        missed = _missed(pair, _required_after(copy.changes(), pair, question))
+        missed = _missed_versions(pair, _required_after(copy.changes(), pair, question))
         unpinned = [name for name in missed if name not in pinned]
         if not unpinned:
             break
         pinned += unpinned
         copy.make(upgrade_of(pair, list(map(Need, pinned)), question.choice, out))
-    if pinned and (relock := format_of(pair.old.declared.listing).relock):
+    relock = format_of(pair.old.declared.listing).relock
+    if pinned and relock:
         for path, content in without_pins.items():
             path.write_bytes(content)
         copy.run(relock, folder)

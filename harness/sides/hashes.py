@@ -24,7 +24,7 @@ from harness.resolve.resolver import Resolver
 from harness.resolve.settings import IndexSettings
 
 # The algorithms that uv can check, each with the length of its digests.
-_DIGITS = {"md5": 32, "sha256": 64, "sha384": 96, "sha512": 128, "blake2b": 64}
+_DIGEST_LENGTHS = {"md5": 32, "sha256": 64, "sha384": 96, "sha512": 128, "blake2b": 64}
 _MISMATCH = "Hash mismatch"
 
 
@@ -44,17 +44,29 @@ def indexes_with_locked_files(entries: Sequence[Entry], resolution: Resolution) 
     if not (settings.indexes or settings.find_links or settings.files_links):
         return None
     sources = []
-    for entry in _installed(entries, resolution):
-        if entry.pin and not settings.source_of(entry.name) and not _matching_files(entry, resolution):
-            hashes = _accepted(entry, resolution)
-            # The package keeps its source, and another index may be a copy that lacks later releases.
-            for index in (settings.default or PYPI, *settings.indexes):
-                with explained(f"list the releases of {entry.name}"):
-                    files = Index(settings.only(index)).files(entry.name)
-                if any(version_of(file) == Version(entry.pin) and has_a_hash(file, hashes) for file in files):
-                    sources.append((entry.name, index))
-                    break
-    return replace(settings, sources=(*settings.sources, *sources)) if sources else None
+    for entry in _installed_entries(entries, resolution):
+        if settings.source_of(entry.name) or _matching_files(entry, resolution):
+            continue
+        if index := _index_with_accepted_file(entry, settings, resolution):
+            sources.append((entry.name, index))
+    if not sources:
+        return None
+    return replace(settings, sources=(*settings.sources, *sources))
+
+
+def _index_with_accepted_file(entry: Entry, settings: IndexSettings, resolution: Resolution) -> str | None:
+    """Return the first index that has the entry's pin with one of its hashes."""
+    if not entry.pin:
+        return None
+    hashes = _accepted_hashes(entry, resolution)
+    # The default goes first: the package keeps its source, and another index may be a copy that lacks
+    # later releases.
+    for index in (settings.default or PYPI, *settings.indexes):
+        with explained(f"list the releases of {entry.name}"):
+            files = Index(settings.only(index)).files(entry.name)
+        if any(version_of(file) == Version(entry.pin) and has_a_hash(file, hashes) for file in files):
+            return index
+    return None
 
 
 def held_to_hashes(entries: Sequence[Entry], resolution: Resolution, resolver: Resolver) -> Resolution:
@@ -62,32 +74,33 @@ def held_to_hashes(entries: Sequence[Entry], resolution: Resolution, resolver: R
     minor = resolution.request.python.minor
     requirements = resolution.requirements()
     hashes = {}
-    for entry in _installed(entries, resolution):
+    for entry in _installed_entries(entries, resolution):
         if entry.files and not best_file(entry.files, minor):
             raise SetupError(
-                f"{_where(entry)} has no file of {entry.name}{entry.specifier} for Python {minor} on this "
-                "system. Your installer would refuse it. Name the lock's own Python with --python, or lock "
-                "it for this system too."
+                f"{_place_text(entry)} has no file of {entry.name}{entry.specifier} for Python {minor} "
+                "on this system. Your installer would refuse it. Name the lock's own Python with --python, "
+                "or lock it for this system too."
             )
-        accepted = _accepted(entry, resolution)
+        accepted = _accepted_hashes(entry, resolution)
         if not accepted:
             continue
         if matching := _matching_files(entry, resolution):
-            usable = [value for file in matching for value in file.hashes if value in accepted]
+            usable = [file_hash for file in matching for file_hash in file.hashes if file_hash in accepted]
         else:
             # The index may give its hashes in another algorithm, or have left the file out for its date.
-            usable = [value for value in accepted if len(value.partition(":")[2]) == _digits(value)]
+            usable = [file_hash for file_hash in accepted if _is_well_formed(file_hash)]
             if not usable or _is_refused(requirements[entry.name], usable, resolution, resolver):
-                raise SetupError(_refusal(entry, resolution))
+                raise SetupError(_refusal_message(entry, resolution))
         hashes[minor, requirements[entry.name]] = tuple(sorted(set(usable)))
     return replace(resolution, request=replace(resolution.request, hashes=hashes))
 
 
-def _installed(entries: Sequence[Entry], resolution: Resolution) -> list[Entry]:
+def _installed_entries(entries: Sequence[Entry], resolution: Resolution) -> list[Entry]:
     """Return the entries that the side holds as they are, and not as another flavour or release."""
     names = {url.partition("#")[0]: name for name, url in resolution.urls.items()}
     installed = []
-    for entry in entries:
+    for listed_entry in entries:
+        entry = listed_entry
         if entry.url and entry.unnamed:
             entry = replace(entry, name=names.get(entry.url.partition("#")[0], entry.name))
         if not resolution.files.get(entry.name) or bool(entry.url) != (entry.name in resolution.urls):
@@ -97,23 +110,28 @@ def _installed(entries: Sequence[Entry], resolution: Resolution) -> list[Entry]:
     return installed
 
 
-def _accepted(entry: Entry, resolution: Resolution) -> list[str]:
+def _accepted_hashes(entry: Entry, resolution: Resolution) -> list[str]:
     """Return the hashes that the entry's tool accepts on this Python, as far as they can be checked.
 
     uv takes the best of a lock's files and no other. The other tools take any file that has a listed hash.
     """
     best = best_file(entry.files, resolution.request.python.minor)
     hashes = best.hashes if best else entry.hashes
-    return [value.lower() for value in hashes if _digits(value)]
+    return [file_hash.lower() for file_hash in hashes if _digest_length(file_hash)]
 
 
 def _matching_files(entry: Entry, resolution: Resolution) -> list[File]:
-    accepted = set(_accepted(entry, resolution))
+    accepted = set(_accepted_hashes(entry, resolution))
     return [file for file in resolution.files[entry.name] if accepted.intersection(file.hashes)]
 
 
-def _digits(value: str) -> int | None:
-    return _DIGITS.get(value.partition(":")[0].lower())
+def _digest_length(file_hash: str) -> int | None:
+    """Return the length that an `algorithm:digest`'s digest must have, or None if uv cannot check it."""
+    return _DIGEST_LENGTHS.get(file_hash.partition(":")[0].lower())
+
+
+def _is_well_formed(file_hash: str) -> bool:
+    return len(file_hash.partition(":")[2]) == _digest_length(file_hash)
 
 
 def _is_refused(requirement: str, hashes: Sequence[str], resolution: Resolution, resolver: Resolver) -> bool:
@@ -132,17 +150,19 @@ def _is_refused(requirement: str, hashes: Sequence[str], resolution: Resolution,
     return False
 
 
-def _refusal(entry: Entry, resolution: Resolution) -> str:
-    offered = [value for file in resolution.files[entry.name] for value in file.hashes]
+def _refusal_message(entry: Entry, resolution: Resolution) -> str:
+    offered = [file_hash for file in resolution.files[entry.name] for file_hash in file.hashes]
     locked = best_file(entry.files, resolution.request.python.minor)
     if locked:
-        start = f"{locked.name} does not have the hash that {_where(entry)} gives it."
+        start = f"{locked.name} does not have the hash that {_place_text(entry)} gives it."
     else:
-        start = f"No file of {entry.name}{entry.specifier} has one of the hashes at {_where(entry)}."
+        start = f"No file of {entry.name}{entry.specifier} has one of the hashes at {_place_text(entry)}."
     return f"{start} Your installer would refuse it. There is {', '.join(offered[:3])}."
 
 
-def _where(entry: Entry) -> str:
+def _place_text(entry: Entry) -> str:
     if entry.path is None:
         return "its file"
-    return f"{shown(entry.path)}:{entry.line}" if entry.line else shown(entry.path)
+    if entry.line:
+        return f"{shown(entry.path)}:{entry.line}"
+    return shown(entry.path)

@@ -12,22 +12,34 @@ from harness.sides.side import Side
 
 
 def with_imposed(listing: Listing) -> Listing:
-    """Return the listing with those constraints among its entries."""
-    return replace(listing, entries=[*listing.entries, *_in_force(listing)])
+    """Return the listing with the installer's constraints among its entries."""
+    return replace(listing, entries=[*listing.entries, *_constraints_in_force(listing)])
 
 
 def firm_constraints(listing: Listing) -> tuple[str, ...]:
-    """Return them as lines for uv, where no upgrade can lift them as it does a file's own bounds."""
+    """Return the installer's constraints as lines for uv.
+
+    In that form no upgrade can lift them, as it does a file's own bounds.
+    """
     lines = []
     # A constraint that is a URL says where a package comes from, if any other needs it.
     own_urls = [entry for entry in listing.entries if entry.role == "constraint" and entry.url]
-    for entry in (*_in_force(listing), *own_urls):
+    for entry in (*_constraints_in_force(listing), *own_urls):
         if (entry.specifier or entry.url) and entry.pythons and not entry.unnamed:
-            marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
-            condition = "" if entry.pythons == EVERY_PYTHON else f" ; {marker}"
-            wanted = f" @ {entry.url}" if entry.url else entry.specifier
-            lines.append(entry.name + wanted + condition)
+            lines.append(_constraint_line(entry))
     return tuple(lines)
+
+
+def _constraint_line(entry: Entry) -> str:
+    line = entry.name
+    if entry.url:
+        line += f" @ {entry.url}"
+    else:
+        line += entry.specifier
+    if entry.pythons != EVERY_PYTHON:
+        marker = " or ".join(f"python_version == '{minor}'" for minor in sorted(entry.pythons))
+        line += f" ; {marker}"
+    return line
 
 
 def imposed_on(names: Collection[str], side: Side) -> list[str]:
@@ -42,13 +54,13 @@ def imposed_on(names: Collection[str], side: Side) -> list[str]:
     ]
 
 
-def _in_force(listing: Listing) -> list[Entry]:
-    """Return those that the file does not contradict. That leaves an old side as it was."""
+def _constraints_in_force(listing: Listing) -> list[Entry]:
+    """Return the constraints that the file does not contradict, so that an old side stays as it was."""
     return [limit.entry for limit in listing.imposed if not _contradicts(limit.entry, listing.entries)]
 
 
 def _contradicts(constraint: Entry, entries: Sequence[Entry]) -> bool:
-    """Return whether it or one of the entries is a pin that the other rules out."""
+    """Return whether the constraint or one of the entries is a pin that the other rules out."""
     for entry in entries:
         if entry.name == constraint.name and entry.pythons & constraint.pythons:
             for pin, bound in ((entry.pin, constraint.specifier), (constraint.pin, entry.specifier)):

@@ -1,8 +1,9 @@
 """Where one side's packages come from: this machine's indexes, as its own files change them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.text import shortened
@@ -16,58 +17,45 @@ from harness.system.secrecy import note_index, redacted, without_user
 
 
 def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
-    """A file that names the public index means the usual one, which here may be a mirror.
+    """Return the settings of this machine's indexes, as the side's files change them.
 
+    A file that names the public index means the usual one, which here may be a mirror.
     Without a `python`, an entry's source counts whatever its marker.
     """
     listing = side.listing
     # The date is the side's own business, and must not cut off what is added on top.
-    project = {key: value for key, value in listing.uv.items() if key != "exclude-newer"}
-    base = settings_with(project, listing.environment)
-    machine = settings_with({}, listing.environment)
-    known = [*map(named_index, listing.uv.get("index", [])), *filter(None, (base.default, *base.indexes))]
-    known += [url for url in (listing.default_index, *listing.indexes) if url]
+    uv_settings = {key: value for key, value in listing.uv.items() if key != "exclude-newer"}
+    base = settings_with(uv_settings, listing.environment)
+    addresses = _IndexAddresses(listing, base)
 
-    def spelled(url: str) -> str:
-        """As the settings have it, since a lock leaves the credentials out."""
-        if _is_public(url):
-            return machine.default or PYPI
-        if path := local_path(url):
-            return path.as_uri()
-        return next((one for one in known if _same(one, url)), url) if url == without_user(url) else url
-
-    default = spelled(listing.default_index or _of_the_lock(listing, base) or base.default or PUBLIC_INDEX)
-    if _is_public(listing.default_index or "") and listing.kind == "requirements":
-        default = base.default or PYPI
-    own_default = not _same(default, base.default or PYPI)
-    # pip's extra indexes are no business of a tool that was told its own.
-    inherited = () if listing.strategy and base.from_pip else base.indexes
-    extra = [url for url in dict.fromkeys(map(spelled, listing.indexes)) if not _same(url, default)]
-    # uv asks the default last, and so would ask this machine's other indexes before the file's own.
-    first = [default] * bool(own_default and listing.default_index and inherited and not base.from_pip)
-    order = tuple(dict.fromkeys([*extra, *first, *inherited]))
+    default = _default_index(listing, base, addresses)
+    has_own_default = not _is_same_index(default, base.default or PYPI)
+    extra_indexes = [
+        url for url in map(addresses.usable, listing.indexes) if not _is_same_index(url, default)
+    ]
+    order = _order_of_indexes(listing, base, default, extra_indexes)
 
     # A lock names the index of every package, also where the usual search finds it there.
-    usual = [default] * (not extra)
+    searched_first = []
     if listing.kind == "uv.lock":
-        usual = [*order[:1], default, *base.find_links]
-    sources = {glob: spelled(url) for glob, url in reversed(listing.patterns)}
-    for entry in (one for one in listing.entries if python is None or python in one.pythons):
-        if entry.index and (entry.role != "locked" or not _among(spelled(entry.index), usual)):
-            sources[entry.name] = spelled(entry.index)
+        searched_first = [*order[:1], default, *base.find_links]
+    elif not extra_indexes:
+        searched_first = [default]
+    sources = _sources(listing, python, searched_first, addresses)
 
     for url in (default, *order, *listing.find_links, *sources.values()):
         note_index(url)
         if "://" in url and any(character.isspace() for character in url):
             raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
+    usual_strategy = BEST_OF_ALL if extra_indexes else base.strategy
     return replace(
         base,
         access=_uvs_access(base) if listing.by_uv else base.access,
         cutoff=cutoff_of(side),
-        default=default if own_default else base.default,
+        default=default if has_own_default else base.default,
         indexes=order,
-        strategy=listing.strategy or (BEST_OF_ALL if extra else base.strategy),
-        from_files=own_default or order != base.indexes,
+        strategy=listing.strategy or usual_strategy,
+        from_files=has_own_default or order != base.indexes,
         files_links=tuple(dict.fromkeys(listing.find_links)),
         no_index=base.no_index or listing.no_index,
         insecure_hosts=(*base.insecure_hosts, *listing.insecure_hosts),
@@ -75,33 +63,97 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
     )
 
 
+class _IndexAddresses:
+    """The addresses of the indexes as the settings have them. A lock leaves their credentials out."""
+
+    def __init__(self, listing: Listing, base: IndexSettings) -> None:
+        self._usual_index = settings_with({}, listing.environment).default or PYPI
+        self._known = [named_index(table) for table in listing.uv.get("index", [])]
+        self._known += filter(None, (base.default, *base.indexes, listing.default_index, *listing.indexes))
+
+    def usable(self, url: str) -> str:
+        """Return the address at which this machine reaches the index that a file names."""
+        if _is_public(url):
+            return self._usual_index
+        if path := local_path(url):
+            return path.as_uri()
+        if url == without_user(url):
+            for known_url in self._known:
+                if _is_same_index(known_url, url):
+                    return known_url
+        return url
+
+
+def _default_index(listing: Listing, base: IndexSettings, addresses: _IndexAddresses) -> str:
+    if listing.kind == "requirements" and _is_public(listing.default_index or ""):
+        return base.default or PYPI
+    named = listing.default_index or _default_index_of_lock(listing, base) or base.default or PUBLIC_INDEX
+    return addresses.usable(named)
+
+
+def _order_of_indexes(
+    listing: Listing, base: IndexSettings, default: str, extra_indexes: Iterable[str]
+) -> tuple[str, ...]:
+    """Return the indexes that uv asks before the default: the file's own, and then this machine's."""
+    order = list(extra_indexes)
+    has_own_default = listing.default_index and not _is_same_index(default, base.default or PYPI)
+    # uv asks the default last, and so would ask this machine's other indexes before the file's own.
+    if has_own_default and base.indexes and not base.from_pip:
+        order.append(default)
+    # pip's extra indexes are no business of a tool that was told its own.
+    if not (listing.strategy and base.from_pip):
+        order += base.indexes
+    return tuple(dict.fromkeys(order))
+
+
+def _sources(
+    listing: Listing, python: str | None, searched_first: Sequence[str], addresses: _IndexAddresses
+) -> dict[str, str]:
+    """Map each package, or glob of packages, that has to come from one index to that index."""
+    sources = {glob: addresses.usable(url) for glob, url in reversed(listing.patterns)}
+    for entry in listing.entries:
+        if not entry.index or (python is not None and python not in entry.pythons):
+            continue
+        index = addresses.usable(entry.index)
+        if entry.role != "locked" or not _is_among(index, searched_first):
+            sources[entry.name] = index
+    return sources
+
+
 def index_notes(settings: IndexSettings) -> list[str]:
+    """Return a note on each index that the side's own files bring in."""
     own = own_indexes(settings)
     urls = filter(None, [own.default, *own.indexes, *own.files_links])
-    alone = {url: ", ".join(name for name, one in own.sources if one == url) for _, url in own.sources}
-    return [
-        *(f"Packages also come from: {redacted(url)}" for url in urls),
-        *(f"From {redacted(url)} alone: {shortened(names, 200)}" for url, names in alone.items()),
-    ]
+    notes = [f"Packages also come from: {redacted(url)}" for url in urls]
+    names_by_source: dict[str, list[str]] = {}
+    for name, url in own.sources:
+        names_by_source.setdefault(url, []).append(name)
+    for url, names in names_by_source.items():
+        notes.append(f"From {redacted(url)} alone: {shortened(', '.join(names), 200)}")
+    return notes
 
 
 def cutoff_of(side: Declared) -> str | None:
-    """The team's `exclude-newer`, which is a time or an age."""
+    """Return the moment of the team's `exclude-newer`, which it may have written as a time or as an age."""
     return cutoff_moment(side.listing.uv.get("exclude-newer"))
 
 
-def _of_the_lock(listing: Listing, base: IndexSettings) -> str | None:
-    """The default index of a uv.lock that was made with one that no file names."""
+def _default_index_of_lock(listing: Listing, base: IndexSettings) -> str | None:
+    """Return the default index with which a uv.lock was made, if that is one that no file names."""
+    if listing.kind != "uv.lock":
+        return None
     configured = [index["url"] for index in listing.uv.get("index", [])]
-    used = Counter(entry.index for entry in listing.entries if entry.index and entry.role == "locked")
     known = [*configured, *base.indexes, *base.find_links]
-    others = [
+    uses = Counter(entry.index for entry in listing.entries if entry.index and entry.role == "locked")
+    unknown = [
         url
-        for url, _ in used.most_common()
-        if not (_among(url, known) or local_path(url) or url.endswith(".html"))
+        for url, _ in uses.most_common()
+        if not (_is_among(url, known) or local_path(url) or url.endswith(".html"))
     ]
-    usual = any(_is_public(url) or _same(url, base.default or "") for url in others)
-    return others[0] if others and listing.kind == "uv.lock" and not usual else None
+    uses_the_usual_index = any(_is_public(url) or _is_same_index(url, base.default or "") for url in unknown)
+    if not unknown or uses_the_usual_index:
+        return None
+    return unknown[0]
 
 
 def _uvs_access(settings: IndexSettings) -> Access:
@@ -113,13 +165,16 @@ def _uvs_access(settings: IndexSettings) -> Access:
 
 
 def _is_public(url: str) -> bool:
-    return url == PUBLIC_INDEX or _same(url, PYPI) or "://pypi.python." in url
+    return url == PUBLIC_INDEX or _is_same_index(url, PYPI) or "://pypi.python." in url
 
 
-def _among(url: str, others: Iterable[str]) -> bool:
-    return any(_same(url, other) for other in others)
+def _is_among(url: str, indexes: Iterable[str]) -> bool:
+    return any(_is_same_index(url, index) for index in indexes)
 
 
-def _same(one: str, other: str) -> bool:
-    first, second = (local_path(url) or without_user(url).rstrip("/") for url in (one, other))
-    return first == second
+def _is_same_index(first: str, second: str) -> bool:
+    return _comparable(first) == _comparable(second)
+
+
+def _comparable(url: str) -> Path | str:
+    return local_path(url) or without_user(url).rstrip("/")

@@ -21,30 +21,34 @@ from harness.sides.releases import Releases
 from harness.sides.side import Side
 from harness.sides.upgrading import moved
 
+_EQUAL_BY_ASSUMPTION = "The two sides are equal only by assumption"
 _SAY_WHAT_YOU_HAVE = "Say what you have with a pin, with --from-date and --python, or with --from env:PATH."
 
 
 def are_equal(pair: Pair) -> bool:
-    old, new = (
-        (side.python, side.resolution.pins, dict(side.resolution.urls)) for side in (pair.old, pair.new)
-    )
-    return old == new
+    """Return whether both sides have the same Python, the same pins and the same URLs."""
+    old = pair.old.resolution
+    new = pair.new.resolution
+    return pair.old.python == pair.new.python and old.pins == new.pins and dict(old.urls) == dict(new.urls)
 
 
 def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variables: bool) -> list[str]:
-    """Why --upgrade did not move what it names. Beside another change, one may be at its newest."""
-    old, new, problems = pair.old, pair.new, []
+    """Return why --upgrade did not move what it names.
+
+    Beside another change, it is no problem that a package is at its newest already.
+    """
+    old = pair.old
     stayed = [
         spec
-        for spec in in_force(specs, new.python)
-        if old.versions.get(spec.name, "") == new.versions.get(spec.name)
-        and spec.name not in old.resolution.urls
+        for spec in in_force(specs, pair.new.python)
+        if _has_one_version(spec.name, pair) and spec.name not in old.resolution.urls
     ]
+    problems = []
     for spec in stayed:
         version = old.versions[spec.name]
         start = f"--upgrade could not move {spec.name} from {version}"
-        if newer := _newer(pair, spec):
-            problems.append(f"{start}, though {newer} is out. {_what_holds(pair, spec, hold)}")
+        if newer := _newer_release(pair, spec):
+            problems.append(f"{start}, though {newer} is out. {_explain_what_holds(pair, spec, hold)}")
         elif (
             spec.name not in old.required.pins
             and old.resolution.request.as_of is None
@@ -52,118 +56,161 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
         ):
             problems.append(f"{start}, which was only assumed for the old side. {_how_assumed(old)}")
     if not problems and are_equal(pair) and not sets_variables:
-        has = ", ".join(f"{spec.name} {old.versions[spec.name]}" for spec in stayed) or f"Python {old.python}"
+        present = f"Python {old.python}"
+        if stayed:
+            present = ", ".join(f"{spec.name} {old.versions[spec.name]}" for spec in stayed)
         problems.append(
-            f"Nothing moved, as the old side has {has} already. No newer release fits what was asked for."
+            f"Nothing moved, as the old side has {present} already. No newer release fits what was asked for."
         )
     return problems
 
 
 def equal_by_assumption(pair: Pair) -> list[str]:
-    """Where two files differ, and the sides do not."""
-    old, new = pair.old, pair.new
-    asked = [_asked(side) for side in (old, new)]
-    differing = {name for name in {**asked[0], **asked[1]} if asked[0].get(name) != asked[1].get(name)}
-    start = "The two sides are equal only by assumption"
-    if not are_equal(pair):
-        same = {name for name in differing if old.versions.get(name, "") == new.versions.get(name)}
-        undated = sorted(same - old.required.pins.keys() - old.resolution.urls.keys()) * (
-            old.resolution.request.as_of is None
-        )
-        return [
-            f"{start} in {', '.join(undated)}, which the old one does not pin. {_how_assumed(old)}"
-        ] * bool(undated)
-    if left_out := sorted(name for name in differing if name not in old.versions):
-        return [
-            f"{start}: they differ in {', '.join(left_out)}, which is left out. Gate it where it installs."
-        ]
-    pythons = [
-        (minors_within(side.declared.listing.python), side.declared.local_python) for side in (old, new)
+    """Return a problem if two files differ and their sides do not, only because of what was assumed."""
+    old_requirements = _requirements_by_family(pair.old)
+    new_requirements = _requirements_by_family(pair.new)
+    names = {*old_requirements, *new_requirements}
+    differing = {name for name in names if old_requirements.get(name) != new_requirements.get(name)}
+    if are_equal(pair):
+        return _problems_of_equal_sides(pair, differing)
+
+    old = pair.old
+    if old.resolution.request.as_of is not None:
+        return []
+    assumed = _not_pinned({name for name in differing if _has_one_version(name, pair)}, old)
+    if not assumed:
+        return []
+    return [
+        f"{_EQUAL_BY_ASSUMPTION} in {', '.join(assumed)}, which the old one does not pin. {_how_assumed(old)}"
     ]
-    if pythons[0] != pythons[1] and any(
-        old.python not in minors or local not in (None, old.python) for minors, local in pythons
-    ):
+
+
+def _problems_of_equal_sides(pair: Pair, differing: set[str]) -> list[str]:
+    """Return the assumption that made the sides equal, if one did. The files differ in these packages."""
+    old = pair.old
+    if absent := sorted(differing - old.versions.keys()):
+        names = ", ".join(absent)
         return [
-            f"{start}: they name different Pythons, and both got {old.python}. "
+            f"{_EQUAL_BY_ASSUMPTION}: they differ in {names}, which is left out. Gate it where it installs."
+        ]
+    if _hides_a_change_of_python(pair):
+        return [
+            f"{_EQUAL_BY_ASSUMPTION}: they name different Pythons, and both got {old.python}. "
             "Name each with --python and --to-python."
         ]
-    guessed = differing | (old.required.roots if old.resolution.request.as_of is None else set())
-    if names := sorted(guessed - old.required.pins.keys() - old.resolution.urls.keys()):
-        return [f"{start}: the old one does not pin {shortened(', '.join(names), 200)}. {_how_assumed(old)}"]
+    guessed = set(differing)
+    if old.resolution.request.as_of is None:
+        guessed |= old.required.roots
+    if assumed := _not_pinned(guessed, old):
+        names = shortened(", ".join(assumed), 200)
+        return [f"{_EQUAL_BY_ASSUMPTION}: the old one does not pin {names}. {_how_assumed(old)}"]
     return []
 
 
+def _hides_a_change_of_python(pair: Pair) -> bool:
+    """Return whether the files name different Pythons, and the one that both got does not suit both."""
+    old = pair.old.declared
+    new = pair.new.declared
+    old_minors = minors_within(old.listing.python)
+    new_minors = minors_within(new.listing.python)
+    if old_minors == new_minors and old.local_python == new.local_python:
+        return False
+    python = pair.old.python
+    suits_old = python in old_minors and old.local_python in (None, python)
+    suits_new = python in new_minors and new.local_python in (None, python)
+    return not (suits_old and suits_new)
+
+
+def _has_one_version(name: str, pair: Pair) -> bool:
+    """Return whether both sides have the package, at the same version."""
+    version = pair.new.versions.get(name)
+    return version is not None and pair.old.versions.get(name) == version
+
+
+def _not_pinned(names: set[str], side: Side) -> list[str]:
+    return sorted(names - side.required.pins.keys() - side.resolution.urls.keys())
+
+
 def left_out(pair: Pair, without: Sequence[str]) -> list[str]:
-    """conda's own packages that differ between the two files."""
-    old, new = (side.declared.listing.left_out for side in (pair.old, pair.new))
-    names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    names = [name for name in names if any(lacks_condas_release(side, name) for side in (pair.old, pair.new))]
-    names = [name for name in names if not any(fnmatchcase(canonicalize_name(name), one) for one in without)]
+    """Return a problem if the two files differ in packages of conda's own, which the gate leaves out."""
+    old_versions = pair.old.declared.listing.left_out
+    new_versions = pair.new.declared.listing.left_out
+    names = []
+    for name in {**old_versions, **new_versions}:
+        if old_versions.get(name) == new_versions.get(name):
+            continue
+        is_lacking = lacks_condas_release(pair.old, name) or lacks_condas_release(pair.new, name)
+        is_waived = any(fnmatchcase(canonicalize_name(name), pattern) for pattern in without)
+        if is_lacking and not is_waived:
+            names.append(name)
+    if not names:
+        return []
     options = " ".join(f"--without {name}" for name in names)
     return [
         f"The files differ in {shortened(', '.join(names), 200)}, which is left out as conda's own. "
         f"To judge the rest, add: {options}"
-    ] * bool(names)
+    ]
 
 
-def _asked(side: Side) -> dict[str, set[tuple[str, str | None]]]:
-    asked: dict[str, set[tuple[str, str | None]]] = {}
+def _requirements_by_family(side: Side) -> dict[str, set[tuple[str, str | None]]]:
+    """Return the specifier and the URL of each entry of the side's file that holds on its Python."""
+    requirements: dict[str, set[tuple[str, str | None]]] = {}
     for entry in side.declared.listing.entries:
         if side.python in entry.pythons and (entry.role != "constraint" or entry.specifier):
-            asked.setdefault(side.required.facts.family(entry.name).name, set()).add(
-                (entry.specifier, entry.url)
-            )
-    return asked
+            family = side.required.facts.family(entry.name).name
+            requirements.setdefault(family, set()).add((entry.specifier, entry.url))
+    return requirements
 
 
 def _how_assumed(old: Side) -> str:
+    """Say how the old side's open versions were filled in, and how to state them instead."""
     date = old.resolution.request.as_of
     failed = [note for note in old.notes if note.startswith("It does not resolve as of")]
     how = f"It was filled in as of {date[:10] if date else 'today'}, on Python {old.python}."
     return " ".join([how, *failed, _SAY_WHAT_YOU_HAVE])
 
 
-def _newer(pair: Pair, spec: Need) -> Version | None:
-    date, facts = pair.new.resolution.request.as_of, pair.old.required.facts
-    releases = Releases(pair.resolver.index_for(pair.new.resolution.request.indexes), facts)
-    history = {} if spec.pin else releases.history(spec.name)
-    date = releases.limit_of(spec.name, date)
-    out = [
-        version
-        for version, one in history.items()
-        if not one.yanked and (not date or (one.day or "") <= date[:10])
+def _newer_release(pair: Pair, spec: Need) -> Version | None:
+    """Return the newest release that fits the spec, if it is newer than the old side's."""
+    if spec.pin:
+        return None
+    request = pair.new.resolution.request
+    releases = Releases(pair.resolver.index_for(request.indexes), pair.old.required.facts)
+    history = releases.history(spec.name)
+    date = releases.limit_of(spec.name, request.as_of)
+    available = [
+        version for version, release in history.items() if release.was_out_by(date) and not release.yanked
     ]
-    has, fits = Version(pair.old.versions[spec.name]), SpecifierSet(spec.specifier)
-    return max(
-        (one for one in fits.filter(out, prereleases=False) if Version(one.public) > has), default=None
-    )
+    fitting = SpecifierSet(spec.specifier).filter(available, prereleases=False)
+    old_version = Version(pair.old.versions[spec.name])
+    return max((version for version in fitting if Version(version.public) > old_version), default=None)
 
 
-def _what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
-    old, new = pair.old, pair.new
-    bound = "" if spec.specifier else old.required.bounds.get(spec.name, "")
-    higher = replace(
-        spec, specifier=",".join(filter(None, [spec.specifier, bound, f">{old.versions[spec.name]}"]))
-    )
-    roots = old.lasting_needs()
-    held = {name: old.versions[name] for name in hold}
+def _explain_what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
+    """Force the package above its old version, and return what that shows to be holding it back."""
+    old = pair.old
+    request = pair.new.resolution.request
+    files_bound = "" if spec.specifier else old.required.bounds.get(spec.name, "")
+    higher = ",".join(filter(None, [spec.specifier, files_bound, f">{old.versions[spec.name]}"]))
     try:
         possible = moved(
             pair.pinner,
-            old.resolution,
-            [higher],
-            roots,
-            old.required.bounds,
-            new.resolution.request.python,
-            new.resolution.request.as_of,
-            held,
+            base=old.resolution,
+            specs=[replace(spec, specifier=higher)],
+            roots=old.lasting_needs(),
+            bounds=old.required.bounds,
+            python=request.python,
+            date=request.as_of,
+            held={name: old.versions[name] for name in hold},
         )
     except SetupError as failure:
-        lift = f' Your file asks for {spec.name}{bound}; --upgrade "{spec.name}>0" ignores that.' * bool(
-            bound
-        )
+        sentences = [shortened(cause_of(failure), 500)]
         if imposed := imposed_on([spec.name], old):
-            lift = f" {' '.join(imposed)}"
-        return f"{shortened(cause_of(failure), 500)}{lift}"
+            sentences += imposed
+        elif files_bound:
+            sentences.append(
+                f'Your file asks for {spec.name}{files_bound}; --upgrade "{spec.name}>0" ignores that.'
+            )
+        return " ".join(sentences)
     exact = f"{spec.name}=={possible.versions[spec.name]}"
     return f'It moves only if other pins do, which --upgrade "{exact}" allows.'

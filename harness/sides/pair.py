@@ -1,12 +1,16 @@
 """Both sides of an upgrade: their indexes, their Pythons and their dates, and then their pins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
+from harness.core.facts import Facts
 from harness.core.model import Need, Python, Runner
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import Choice, Listing
 from harness.depfiles.origin import Origin
 from harness.depfiles.project_builds import Builds
 from harness.depfiles.reading import Declared, read_side
@@ -24,7 +28,7 @@ from harness.sides.indexes import cutoff_of, index_notes, indexes_of
 from harness.sides.locked_files import with_its_files
 from harness.sides.python import UnresolvedSide, new_python, python_of
 from harness.sides.releases import Releases
-from harness.sides.requirements import requirements_of
+from harness.sides.requirements import Requirements, requirements_of
 from harness.sides.resolving import filled_in, side_request
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded
@@ -33,7 +37,11 @@ from harness.system.secrecy import redacted
 
 @dataclass(frozen=True)
 class Question:
-    """Without `new`, the new side is the old one after `upgrade`, or on `to_python`."""
+    """The user's description of the two sides, before anything is read or resolved.
+
+    `old` and `new` are the sides as they were typed. Without `new`, the new side is the old one after
+    `upgrade`, or on `to_python`.
+    """
 
     old: str
     new: str | None = None
@@ -51,6 +59,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Pair:
+    """The old and the new side of an upgrade, and the pinner that resolves further environments for them."""
+
     old: Side
     new: Side
     pinner: Pinner
@@ -61,84 +71,130 @@ class Pair:
 
 
 def resolve_pair(question: Question, project: Project, runner: Runner, activity: Activity) -> Pair:
+    """Read the files of both sides, choose their Pythons and dates, and resolve them to exact pins."""
     facts = project.facts
-    declared = [
-        read_side(typed, question.choice, facts, question.builds)
-        for typed in (question.old, question.new)
-        if typed
-    ]
-    resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(declared[0])))
-    pinner = Pinner(resolver, question.fresh)
-    releases = [Releases(Index(indexes_of(one)), facts) for one in declared]
+    typed_sides = [typed for typed in (question.old, question.new) if typed]
+    files = [read_side(typed, question.choice, facts, question.builds) for typed in typed_sides]
+    resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(files[0])))
+    maker = _SideMaker(question, facts, runner, Pinner(resolver, question.fresh))
+    old_file, *new_files = [_with_releases(declared, facts) for declared in files]
 
-    declared = [
-        replace(side, listing=without_condas_own(side.listing, known))
-        for side, known in zip(declared, releases, strict=True)
-    ]
+    new_notes = []
+    new_date = question.to_date
+    if not new_date and (cutoff := cutoff_of(files[-1])):
+        new_date = cutoff
+        new_notes.append(
+            f"Your exclude-newer keeps out what came after {cutoff[:10]}; --to-date overrides it."
+        )
+    unresolved_new = None
+    if new_files:
+        unresolved_new = maker.unresolved(new_files[0], new_date)
 
-    def candidate(at: int, date: str | None) -> UnresolvedSide:
-        def resolves(minor: str) -> bool:
-            required = requirements_of(
-                with_imposed(declared[at].listing), minor, question.without, facts, runner
-            )
-            return pinner.would_resolve(
-                side_request(required, Python(minor), date, runner, indexes_of(declared[at], minor))
-            )
+    with activity.doing("resolving", f"the old side, {question.old}"):
+        old_notes: list[str] = []
+        old_day = question.from_date or _day_of(old_file)
+        old_date = question.from_date or _old_date(old_file.declared, old_day, old_notes)
+        unresolved_old = maker.unresolved(old_file, old_date)
+        old_python = question.python or python_of(unresolved_old, unresolved_new, old_notes)
+        old = maker.resolve("from", unresolved_old, old_python, old_notes, old_day)
 
-        return UnresolvedSide(declared[at], date, releases[at], resolves)
+    with activity.doing("resolving", f"the new side, {_new_side_words(question)}"):
+        if unresolved_new:
+            python = question.to_python or question.python
+            if python is None:
+                python = new_python(unresolved_old, unresolved_new, old_python, new_notes)
+            new = maker.resolve("to", unresolved_new, python, new_notes, question.to_date)
+        else:
+            new = maker.upgrade(old, question.to_python or old_python, new_date, new_notes)
+    return Pair(old, new, maker.pinner)
 
-    def side(name: str, one: UnresolvedSide, python: Python, notes: list[str], day: str | None) -> Side:
+
+class _FileWithReleases(NamedTuple):
+    """A side's dependency file, and the releases that its indexes offer."""
+
+    declared: Declared
+    releases: Releases
+
+
+def _with_releases(declared: Declared, facts: Facts) -> _FileWithReleases:
+    """Return the file with the releases of its indexes, and without conda's packages that those lack."""
+    releases = Releases(Index(indexes_of(declared)), facts)
+    listing = without_condas_own(declared.listing, releases)
+    return _FileWithReleases(replace(declared, listing=listing), releases)
+
+
+def _day_of(file: _FileWithReleases) -> str | None:
+    """Return when the file was last committed, or else when the last of its pins came out."""
+    return file.declared.committed or file.releases.newest_upload(file.declared.listing.entries)
+
+
+def _new_side_words(question: Question) -> str:
+    if question.new:
+        return question.new
+    if question.upgrade:
+        return redacted(" ".join(need.words for need in question.upgrade))
+    return "on its Python"
+
+
+@dataclass(frozen=True)
+class _SideMaker:
+    """The steps that make a side, with all that is the same for both sides of a question."""
+
+    question: Question
+    facts: Facts
+    runner: Runner
+    pinner: Pinner
+
+    def unresolved(self, file: _FileWithReleases, date: str | None) -> UnresolvedSide:
+        """Return the side as far as it is known before its Python is chosen."""
+        resolves = partial(self._would_resolve, file.declared, date)
+        return UnresolvedSide(file.declared, date, file.releases, resolves)
+
+    def resolve(
+        self, name: str, unresolved: UnresolvedSide, python: Python, notes: Sequence[str], day: str | None
+    ) -> Side:
         """Resolve a side as the team's tool would have on that `day`, or today."""
-        listing = with_its_files(one.declared.listing, indexes_of(one.declared, python.minor), python.minor)
-        indexes = indexes_of(replace(one.declared, listing=listing), python.minor)
-        if not question.new:
+        declared = unresolved.declared
+        listing = with_its_files(declared.listing, indexes_of(declared, python.minor), python.minor)
+        indexes = indexes_of(replace(declared, listing=listing), python.minor)
+        if not self.question.new:
             # Two files are each resolved by themselves, and blame mixes their versions.
             indexes = replace(indexes, constraints=firm_constraints(listing))
-        required = requirements_of(with_imposed(listing), python.minor, question.without, facts, runner)
-        request = side_request(required, python, one.date, runner, as_on(indexes, day) if day else indexes)
-        filled = filled_in(name, one.declared, required, request, pinner)
-        filled = _free_of_its_day(filled, indexes, question.to_date)
-        _check_archives(filled, one.declared.origin, resolver)
-        return replace(
-            filled, notes=(*index_notes(indexes), *notes, *filled.notes, *imposed_on(filled.versions, filled))
-        )
+        required = self._requirements(listing, python.minor)
+        indexes_that_day = as_on(indexes, day) if day else indexes
+        request = side_request(required, python, unresolved.date, self.runner, indexes_that_day)
 
-    cutoff = None if question.to_date else cutoff_of(declared[-1])
-    cut_off = (
-        f"Your exclude-newer keeps out what came after {cutoff and cutoff[:10]}; --to-date overrides it."
-    )
-    with activity.doing("resolving", f"the old side, {question.old}"):
-        notes: list[str] = []
-        old_day = (
-            question.from_date
-            or declared[0].committed
-            or releases[0].newest_upload(declared[0].listing.entries)
-        )
-        sides = [candidate(0, question.from_date or _old_date(declared[0], old_day, notes))]
-        sides += [candidate(1, question.to_date or cutoff)] if question.new else []
-        python = question.python or python_of(sides[0], sides[1] if question.new else None, notes)
-        old = side("from", sides[0], python, notes, old_day)
+        side = filled_in(name, declared, required, request, self.pinner)
+        side = _with_teams_own_cutoffs(side, indexes, self.question.to_date)
+        _check_archives(side, declared.origin, self.pinner.resolver)
+        all_notes = (*index_notes(indexes), *notes, *side.notes, *imposed_on(side.versions, side))
+        return replace(side, notes=all_notes)
 
-    asked = question.new or redacted(" ".join(need.words for need in question.upgrade)) or "on its Python"
-    with activity.doing("resolving", f"the new side, {asked}"):
-        notes = [cut_off] * bool(cutoff)
-        if question.new:
-            to_python = question.to_python or question.python or new_python(sides, python, notes)
-            return Pair(old, side("to", sides[1], to_python, notes, question.to_date), pinner)
+    def upgrade(self, old: Side, python: Python, date: str | None, notes: Sequence[str]) -> Side:
+        """Return the old side after the question's upgrade. The notes go into a failure's message too."""
         try:
-            to_python, date = question.to_python or python, question.to_date or cutoff
-            new = upgraded(old, question.upgrade, question.hold, to_python, date, pinner)
+            new = upgraded(old, self.question.upgrade, self.question.hold, python, date, self.pinner)
         except SetupError as failure:
             raise SetupError("\n".join([str(failure), *notes]), failure.transcript) from None
-        return Pair(old, replace(new, notes=(*new.notes, *notes)), pinner)
+        return replace(new, notes=(*new.notes, *notes))
+
+    def _would_resolve(self, declared: Declared, date: str | None, minor: str) -> bool:
+        required = self._requirements(declared.listing, minor)
+        request = side_request(required, Python(minor), date, self.runner, indexes_of(declared, minor))
+        return self.pinner.would_resolve(request)
+
+    def _requirements(self, listing: Listing, minor: str) -> Requirements:
+        return requirements_of(with_imposed(listing), minor, self.question.without, self.facts, self.runner)
 
 
 def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
     """Refuse a side of a commit that would get a later build of a wheel than the commit has."""
+    if not origin.commit:
+        return
     resolved = side.resolution
-    settings, minor = resolver.uv_for(resolved.request.indexes).settings, resolved.request.python.minor
-    for name in resolver.local_archives(resolved) if origin.commit else ():
-        for path in archive_paths(settings, minor, name, resolved.pins[name], resolved.urls.get(name)):
+    settings = resolver.uv_for(resolved.request.indexes).settings
+    for name in resolver.local_archives(resolved):
+        for path in archive_paths(settings, side.python, name, resolved.pins[name], resolved.urls.get(name)):
             if origin.differs_from_disk(path):
                 raise SetupError(
                     f"{shown(path)} was rebuilt since the commit that this side is read from, and only "
@@ -146,7 +202,7 @@ def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
                 )
 
 
-def _free_of_its_day(side: Side, indexes: IndexSettings, to_date: str | None) -> Side:
+def _with_teams_own_cutoffs(side: Side, indexes: IndexSettings, to_date: str | None) -> Side:
     """Return the side with each package's limit as the team wrote it, for what is resolved on top."""
     request = side.resolution.request
     assert request.indexes
@@ -162,16 +218,14 @@ def _free_of_its_day(side: Side, indexes: IndexSettings, to_date: str | None) ->
 
 def _old_date(old: Declared, date: str | None, notes: list[str]) -> str | None:
     """Return the date of the old side's unpinned packages: its file's, unless its own limit is earlier."""
-    why = (
-        "the day of the file's last commit"
-        if old.committed
-        else "the day of the newest upload among its pins"
-    )
-    if (cutoff := cutoff_of(old)) and (not date or cutoff < date):
-        date, why = cutoff, "your exclude-newer"
-    notes.append(
-        f"Unpinned packages are as of {date[:10]}, {why}."
-        if date
-        else "Unpinned packages are as of today, since the file has no commit and no dated pin."
-    )
+    cutoff = cutoff_of(old)
+    if cutoff and (not date or cutoff < date):
+        notes.append(f"Unpinned packages are as of {cutoff[:10]}, your exclude-newer.")
+        return cutoff
+    if not date:
+        notes.append("Unpinned packages are as of today, since the file has no commit and no dated pin.")
+    elif old.committed:
+        notes.append(f"Unpinned packages are as of {date[:10]}, the day of the file's last commit.")
+    else:
+        notes.append(f"Unpinned packages are as of {date[:10]}, the day of the newest upload among its pins.")
     return date

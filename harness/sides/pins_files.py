@@ -10,102 +10,110 @@ from urllib.parse import urlsplit
 from harness.core.errors import shown
 from harness.depfiles.listing import Choice
 from harness.depfiles.pip_lines import CREDENTIALS, STRATEGY
-from harness.depfiles.reading import format_of
 from harness.formats.gate import CONSTRAINTS_NAME, PINS_NAMES, marked
 from harness.resolve.index import own_indexes
 from harness.resolve.package_files import best_file
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings
 from harness.sides.applying import Application
 from harness.sides.pair import Pair
-from harness.sides.side import Side, side_words
+from harness.sides.side import Side, is_a_lock, side_words
 from harness.system.secrecy import MASK, redacted
 
 
 def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
-    """Its first line is as pip-compile's, so that as a side the file tells its Python."""
+    """Return a side's pins as a requirements file for the folder `out`, with its credentials masked.
+
+    Its first line is like pip-compile's, so that the file tells its Python when it is used as a side.
+    """
     settings = pair.resolver.uv_for(side.resolution.request.indexes).settings
     own = own_indexes(settings)
-    named = {
+    text = redacted("\n".join([*_index_options(own), *_pin_lines(side, own), ""]))
+    heading = [f"# The {side_words(side.name)} side, with Python {side.python}."]
+    if MASK in text:
+        heading += [CREDENTIALS + os.path.relpath(file, out) for file in _files_with_credentials(pair)]
+    return "\n".join([*heading, text]).encode("utf-8", "surrogateescape")
+
+
+def _index_options(own: IndexSettings) -> list[str]:
+    """Return the lines that tell pip of the side's own indexes."""
+    values_by_option = {
         "index-url": [own.default],
         "extra-index-url": own.indexes,
         "find-links": own.files_links,
         "trusted-host": own.insecure_hosts,
     }
-    options = [f"--{option} {value}" for option, values in named.items() for value in values if value]
-    options += ["--no-index"] * own.no_index + [STRATEGY + own.strategy] * _is_unlike_pip(own)
-    pins = side.resolution.requirements()
-    hosts = {urlsplit(url).hostname for url in own.indexes if _is_unlike_pip(own)}
+    options = []
+    for option, values in values_by_option.items():
+        options += [f"--{option} {value}" for value in values if value]
+    if own.no_index:
+        options.append("--no-index")
+    if _searches_unlike_pip(own):
+        options.append(STRATEGY + own.strategy)
+    return options
+
+
+def _pin_lines(side: Side, own: IndexSettings) -> list[str]:
+    lines = side.resolution.requirements()
+    preferred_hosts = set()
+    if _searches_unlike_pip(own):
+        preferred_hosts = {urlsplit(url).hostname for url in own.indexes}
     for name, offered in side.resolution.accepted_files().items():
-        best, source = best_file(offered, side.python), own.source_of(name)
+        best = best_file(offered, side.python)
+        if not best or name in side.resolution.urls:
+            continue
         # By its name, pip would look for it in the public index too.
-        if best and name not in side.resolution.urls and (source or urlsplit(best.url).hostname in hosts):
-            pins[name] = f"{name} @ {_with_user_of(source, best.url)}  # {pins[name]}" + (
-                f" from {source}" if source else ""
-            )
-    text = redacted("\n".join([*options, *pins.values(), ""]))
-    heading = [f"# The {side_words(side.name)} side, with Python {side.python}."]
-    if MASK in text:
-        files = [
-            file
-            for one in (pair.old, pair.new)
-            for file in (
-                one.declared.path,
-                *one.declared.listing.files,
-                *map(one.declared.path.with_name, ("pyproject.toml", "uv.toml")),
-            )
+        if source := own.source_of(name):
+            lines[name] = f"{name} @ {_with_user_of(source, best.url)}  # {lines[name]} from {source}"
+        elif urlsplit(best.url).hostname in preferred_hosts:
+            lines[name] = f"{name} @ {best.url}  # {lines[name]}"
+    return list(lines.values())
+
+
+def _files_with_credentials(pair: Pair) -> list[Path]:
+    """Return the team's files in which a masked credential may be found again."""
+    files = []
+    for side in (pair.old, pair.new):
+        path = side.declared.path
+        files += [
+            path,
+            *side.declared.listing.files,
+            path.with_name("pyproject.toml"),
+            path.with_name("uv.toml"),
         ]
-        heading += [
-            CREDENTIALS + os.path.relpath(file, out) for file in dict.fromkeys(files) if file.is_file()
-        ]
-    return "\n".join([*heading, text]).encode("utf-8", "surrogateescape")
+    return [file for file in dict.fromkeys(files) if file.is_file()]
 
 
-def _with_user_of(index: str | None, url: str) -> str:
-    """pip is not told of a source, so the file's URL needs the variables of its credentials."""
-    user, at, host = urlsplit(index or "").netloc.rpartition("@")
-    whole = url.replace("://", f"://{user}{at}", 1)
-    return whole if urlsplit(url).netloc == host and MASK not in redacted(whole) else url
+def _with_user_of(index: str, url: str) -> str:
+    """Return a file's URL with its index's credentials, if those are variables and the host is the same.
+
+    pip is not told of a package's source, so the URL has to carry them.
+    """
+    user, separator, host = urlsplit(index).netloc.rpartition("@")
+    with_user = url.replace("://", f"://{user}{separator}", 1)
+    if urlsplit(url).netloc == host and MASK not in redacted(with_user):
+        return with_user
+    return url
 
 
-def _is_unlike_pip(own: IndexSettings) -> bool:
+def _searches_unlike_pip(own: IndexSettings) -> bool:
+    """Return whether the side prefers some indexes, where pip takes the best release of them all."""
     return bool(own.indexes) and own.strategy != BEST_OF_ALL
 
 
 def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path) -> Application:
-    """`pinned` are the packages that making the upgrade adds to the file's own pins."""
-    new, listing = pair.new, pair.new.declared.listing
-    left_open = new.versions.keys() - new.required.pins.keys() - new.resolution.urls.keys() - {*pinned}
-    if not left_open or format_of(listing).complete or listing.exported_by_uv:
+    """Return constraints, and a note on using them, with which a fresh install gives just the new side.
+
+    There are none if the file leaves nothing open. `pinned` are the packages that making the upgrade adds
+    to the file's own pins.
+    """
+    new = pair.new
+    left_open = new.versions.keys() - new.required.pins.keys() - new.resolution.urls.keys() - set(pinned)
+    if not left_open or is_a_lock(new):
         return Application()
-    file = new.declared.path
-    # pip takes a requirement's path from where it is run.
-    start = file.parent if file.parent in listing.projects and listing.kind == "requirements" else Path.cwd()
-    constraints = ["-c", os.path.relpath(out / CONSTRAINTS_NAME, start)]
-    own = own_indexes(pair.resolver.uv_for(new.resolution.request.indexes).settings)
-    # pip does not read uv's settings.
-    by_uv = own.sources or (
-        own.project and json.loads(own.project).keys() & {"index", "index-url", "override-dependencies"}
-    )
-    if by_uv:
-        words = ["-r", os.path.relpath(out / PINS_NAMES["to"], start), "--no-deps"]
-    elif listing.kind == "requirements":
-        words = ["-r", os.path.relpath(file, start), *constraints]
-    elif listing.kind == "pyproject" and not choice.package:
-        extras = f"[{','.join(choice.extras)}]" if choice.extras else ""
-        groups = [f"--group={shown(file)}:{group}" for group in choice.groups]
-        words = [
-            "-e",
-            os.path.join(".", shown(file.parent)).removesuffix("/.") + extras,
-            *groups,
-            *constraints,
-        ]
-    else:
-        words = ["-r", shown(out / PINS_NAMES["to"])]
-    command = shlex.join(["pip", "install", *words])
-    command = command if start == Path.cwd() else f"(cd {shlex.quote(shown(start))} && {command})"
     note = (
-        f"{shown(file)} leaves {len(left_open)} of the {len(new.versions)} packages open, so a fresh "
-        f"install may differ from what was tested. On Python {new.python}, this installs just that: {command}"
+        f"{shown(new.declared.path)} leaves {len(left_open)} of the {len(new.versions)} packages open, "
+        "so a fresh install may differ from what was tested. "
+        f"On Python {new.python}, this installs just that: {_install_command(pair, choice, out)}"
     )
     lines = [
         f"{name}=={version}\n"
@@ -113,3 +121,47 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
         if name not in new.resolution.urls
     ]
     return Application(files={CONSTRAINTS_NAME: marked("".join(lines))}, notes=[note])
+
+
+def _install_command(pair: Pair, choice: Choice, out: Path) -> str:
+    """Return the shell command that installs just the new side."""
+    file = pair.new.declared.path
+    listing = pair.new.declared.listing
+    # pip takes a requirement's path from where it is run.
+    folder = Path.cwd()
+    if listing.kind == "requirements" and file.parent in listing.projects:
+        folder = file.parent
+
+    constraints = ["-c", os.path.relpath(out / CONSTRAINTS_NAME, folder)]
+    if _needs_uvs_settings(pair):
+        arguments = ["-r", os.path.relpath(out / PINS_NAMES["to"], folder), "--no-deps"]
+    elif listing.kind == "requirements":
+        arguments = ["-r", os.path.relpath(file, folder), *constraints]
+    elif listing.kind == "pyproject" and not choice.package:
+        arguments = [*_project_arguments(file, choice), *constraints]
+    else:
+        arguments = ["-r", shown(out / PINS_NAMES["to"])]
+
+    command = shlex.join(["pip", "install", *arguments])
+    if folder == Path.cwd():
+        return command
+    return f"(cd {shlex.quote(shown(folder))} && {command})"
+
+
+def _needs_uvs_settings(pair: Pair) -> bool:
+    """Return whether the new side depends on settings of uv, which pip does not read."""
+    own = own_indexes(pair.resolver.uv_for(pair.new.resolution.request.indexes).settings)
+    if own.sources:
+        return True
+    if not own.project:
+        return False
+    return not json.loads(own.project).keys().isdisjoint({"index", "index-url", "override-dependencies"})
+
+
+def _project_arguments(file: Path, choice: Choice) -> list[str]:
+    """Return pip's arguments for the project of this file, with the chosen extras and groups."""
+    project = os.path.join(".", shown(file.parent)).removesuffix("/.")
+    if choice.extras:
+        project += f"[{','.join(choice.extras)}]"
+    groups = [f"--group={shown(file)}:{group}" for group in choice.groups]
+    return ["-e", project, *groups]

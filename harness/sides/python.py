@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.core.errors import UsageError
 from harness.core.model import Python
 from harness.core.pythons import FREE_THREADED, MINORS, ONLY_USUAL_BUILDS, minors_released, minors_within
 from harness.depfiles.reading import Declared
-from harness.sides.releases import Dated, Releases
+from harness.sides.releases import DatedEntries, Releases
+
+
+class NamedPython(NamedTuple):
+    """A minor version that a team's repository names, and the place that names it."""
+
+    minor: str
+    where: str
 
 
 @dataclass(frozen=True)
@@ -20,31 +28,42 @@ class UnresolvedSide:
     resolves: Callable[[str], bool]
 
     @property
-    def dated(self) -> Dated:
-        return self.declared.listing.entries, self.date
+    def dated(self) -> DatedEntries:
+        return DatedEntries(self.declared.listing.entries, self.date)
 
     @property
     def allowed(self) -> list[str]:
+        """The minor versions that the side's file allows, oldest first."""
         return minors_within(self.declared.listing.python)
 
-    def named(self) -> tuple[str, str] | None:
-        """The Python that its repository names, and where. A workflow's job may install no pin."""
-        side = self.declared
-        if side.listing.free_threaded:
-            raise _free_threaded(side.typed, self.allowed[0] if len(self.allowed) == 1 else "V")
-        self._refuse_free_threaded(".python-version", [side.local_python or ""])
-        if len(self.allowed) == 1:
-            return self.allowed[0], "the side itself"
-        if side.local_python in self.allowed:
-            return side.local_python or "", ".python-version"
-        for where, minors in side.hinted_pythons:
+    def named(self) -> NamedPython | None:
+        """Return the Python that the side's repository names, if it names one that the side can run on."""
+        declared = self.declared
+        allowed = self.allowed
+        if declared.listing.free_threaded:
+            raise _free_threaded_error(declared.typed, allowed[0] if len(allowed) == 1 else "V")
+        self._refuse_free_threaded(".python-version", [declared.local_python or ""])
+        if len(allowed) == 1:
+            return NamedPython(allowed[0], "the side itself")
+        if declared.local_python and declared.local_python in allowed:
+            return NamedPython(declared.local_python, ".python-version")
+        if hinted := self._hinted():
+            return hinted
+        if not declared.local_python and self._hints_only_at_free_threaded():
+            for where, minors in declared.hinted_pythons:
+                self._refuse_free_threaded(where, minors)
+        return None
+
+    def _hinted(self) -> NamedPython | None:
+        """Return the first hinted Python that the pins have wheels for.
+
+        The wheels matter since a hint may come from a workflow's job that installs none of the pins.
+        """
+        for where, minors in self.declared.hinted_pythons:
             if fitting := [minor for minor in self.allowed if minor in minors]:
                 minor = self.releases.best_python([self.dated], fitting)
-                if self.releases.has_wheels(self.dated, minor, self.newest()):
-                    return minor, where
-        if not side.local_python and self._hints_only_at_free_threaded():
-            for where, minors in side.hinted_pythons:
-                self._refuse_free_threaded(where, minors)
+                if self.has_wheels(minor, self.newest()):
+                    return NamedPython(minor, where)
         return None
 
     def _hints_only_at_free_threaded(self) -> bool:
@@ -56,16 +75,24 @@ class UnresolvedSide:
         """Raise UsageError if the side would run on a free-threaded build that is named there."""
         for minor in self.allowed:
             if minor + FREE_THREADED in named:
-                raise _free_threaded(where, minor)
+                raise _free_threaded_error(where, minor)
 
     def released(self) -> list[str]:
-        return [minor for minor in self.allowed if minor in minors_released()] or self.allowed[:1]
+        """Return the allowed minor versions that are out, or else the first that is allowed."""
+        if released := [minor for minor in self.allowed if minor in minors_released()]:
+            return released
+        return self.allowed[:1]
+
+    def has_wheels(self, minor: str, best: str) -> bool:
+        """Return whether the side's pins have as many wheels for `minor` as for its `best` Python."""
+        return self.releases.has_wheels(self.dated, minor, best)
 
     def newest(self) -> str:
+        """Return the newest of the minor versions that most of the side's entries have wheels for."""
         return self.releases.best_python([self.dated], self.released())
 
 
-def _free_threaded(where: str, minor: str) -> UsageError:
+def _free_threaded_error(where: str, minor: str) -> UsageError:
     return UsageError(
         f"{where} asks for a free-threaded Python, and {ONLY_USUAL_BUILDS}. "
         f"To test your packages on that, give --python {minor}."
@@ -73,41 +100,74 @@ def _free_threaded(where: str, minor: str) -> UsageError:
 
 
 def python_of(side: UnresolvedSide, other: UnresolvedSide | None, notes: list[str]) -> Python:
-    """Where it is left open, one that also suits the `other` side."""
-    local = (side.declared.local_python or "").removesuffix(FREE_THREADED)
-    if not side.allowed or (local and local not in MINORS and len(side.allowed) > 1):
-        asked = local if side.allowed else side.declared.listing.python
-        notes.append(f"Python {MINORS[0]} stands in for {asked}, on which the harness runs nothing.")
+    """Choose a side's Python, and add a note that says why.
+
+    Where the side leaves it open, the choice also suits the `other` side.
+    """
+    if unsupported := _unsupported_python(side):
+        notes.append(f"Python {MINORS[0]} stands in for {unsupported}, on which the harness runs nothing.")
         return Python(MINORS[0])
     if named := side.named():
-        notes.append(f"Python {named[0]} is taken from {named[1]}.")
-        return Python(named[0])
-    minor = side.newest()
-    if other and not other.named() and (common := [one for one in side.released() if one in other.allowed]):
-        together = other.releases.best_python([side.dated, other.dated], common)
-        # Not at the price of a pin of the old side.
-        minor = together if side.releases.has_wheels(side.dated, together, minor) else minor
-    why = "the pins have wheels for"
-    if side.date and not side.resolves(minor):
-        others = [
-            one for one in reversed(side.released()) if one != minor and one in minors_released(side.date)
-        ]
-        fitting = (
-            one for one in others if side.releases.has_wheels(side.dated, one, minor) and side.resolves(one)
-        )
-        minor, why = next(((one, "it resolves on at its date") for one in fitting), (minor, why))
-    notes.append(f"Python {minor} is assumed, as the newest that {why}. --python names another.")
+        notes.append(f"Python {named.minor} is taken from {named.where}.")
+        return Python(named.minor)
+
+    minor = _newest_for_both(side, other)
+    reason = "the pins have wheels for"
+    if side.date and not side.resolves(minor) and (resolving := _newest_that_resolves(side, minor)):
+        minor = resolving
+        reason = "it resolves on at its date"
+    notes.append(f"Python {minor} is assumed, as the newest that {reason}. --python names another.")
     return Python(minor)
 
 
-def new_python(sides: Sequence[UnresolvedSide], old: Python, notes: list[str]) -> Python:
-    """The old side's, unless the new one says or needs otherwise."""
-    before, new = sides
-    if old.minor in new.allowed:
-        same_hints = before.declared.hinted_pythons == new.declared.hinted_pythons
-        named = new.named()
-        if named and same_hints and named[1] in dict(new.declared.hinted_pythons):
-            named = None
-        if not named and (before.named() or new.releases.has_wheels(new.dated, old.minor, new.newest())):
-            return old
+def _unsupported_python(side: UnresolvedSide) -> str | None:
+    """Return the version or the specifier that the side asks for, if no supported Python fits it."""
+    if not side.allowed:
+        return side.declared.listing.python
+    local = (side.declared.local_python or "").removesuffix(FREE_THREADED)
+    if local and local not in MINORS and len(side.allowed) > 1:
+        return local
+    return None
+
+
+def _newest_for_both(side: UnresolvedSide, other: UnresolvedSide | None) -> str:
+    """Return the side's newest Python, or one that suits the other side too if no pin loses its wheel."""
+    newest = side.newest()
+    if other is None or other.named():
+        return newest
+    common = [minor for minor in side.released() if minor in other.allowed]
+    if not common:
+        return newest
+    best_for_both = other.releases.best_python([side.dated, other.dated], common)
+    if side.has_wheels(best_for_both, newest):
+        return best_for_both
+    return newest
+
+
+def _newest_that_resolves(side: UnresolvedSide, failed_minor: str) -> str | None:
+    """Return the newest other Python of the side's date on which it resolves, with as many wheels."""
+    released_by_then = minors_released(side.date)
+    for minor in reversed(side.released()):
+        if minor == failed_minor or minor not in released_by_then:
+            continue
+        if side.has_wheels(minor, failed_minor) and side.resolves(minor):
+            return minor
+    return None
+
+
+def new_python(old: UnresolvedSide, new: UnresolvedSide, old_python: Python, notes: list[str]) -> Python:
+    """Choose the new side's Python. It is the old side's, unless the new one names or needs another."""
+    may_stay = old_python.minor in new.allowed and not _names_its_own_python(new, old)
+    if may_stay and (old.named() or new.has_wheels(old_python.minor, new.newest())):
+        return old_python
     return python_of(new, None, notes)
+
+
+def _names_its_own_python(new: UnresolvedSide, old: UnresolvedSide) -> bool:
+    """Return whether the new side names a Python, other than by a hint that the old side has too."""
+    named = new.named()
+    if named is None:
+        return False
+    hints = new.declared.hinted_pythons
+    is_a_shared_hint = hints == old.declared.hinted_pythons and named.where in dict(hints)
+    return not is_a_shared_hint

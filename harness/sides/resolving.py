@@ -1,11 +1,14 @@
-"""A declared side to exact pins: its own hold, and what it leaves open is filled in as of a date."""
+"""Resolving a side's file to exact pins. Its own pins hold, and the rest is filled in as of a date."""
 
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from harness.core.conditions import all_hold
 from harness.core.errors import SetupError, shown
+from harness.core.facts import Facts
 from harness.core.model import Python, Runner
 from harness.core.text import counted, shortened
 from harness.depfiles.listing import Entry
@@ -24,12 +27,13 @@ from harness.system.threads import in_parallel
 
 
 class Uninstallable(SetupError):
-    """Names every entry that cannot be installed here."""
+    """Raised when entries of a side's file cannot be installed here. The message names them all."""
 
 
 def side_request(
     required: Requirements, python: Python, date: str | None, runner: Runner, indexes: IndexSettings
 ) -> Request:
+    """Return the request that installs these requirements as of a date."""
     request = Request(python, required.facts, required.needs, date, runner)
     return replace(request, held=required.pins, bounds=required.bounds, urls=required.urls, indexes=indexes)
 
@@ -37,31 +41,43 @@ def side_request(
 def filled_in(
     name: str, declared: Declared, required: Requirements, request: Request, pinner: Pinner
 ) -> Side:
-    resolution, notes = _solved(name, required, request, pinner)
+    """Resolve the side of this name, hold it to its file's hashes, and note all that was assumed."""
+    resolution, notes = _solve(name, required, request, pinner)
     while more_urls := _urls_of_constraints(required, request, resolution):
         request = replace(request, urls=(*request.urls, *more_urls))
-        resolution, notes = _solved(name, required, request, pinner)
+        resolution, notes = _solve(name, required, request, pinner)
     hashed = hashed_entries(declared.listing, required.entries, request.python.minor)
     if indexes := indexes_with_locked_files(hashed, resolution):
-        resolution, notes = _solved(name, required, replace(request, indexes=indexes), pinner)
+        resolution, notes = _solve(name, required, replace(request, indexes=indexes), pinner)
     resolution = held_to_hashes(hashed, resolution, pinner.resolver)
-    notes += [
-        f"Its index has no upload times, so the date does not limit: {one}"
-        for one in sorted(resolution.request.undated)
-    ]
-
-    versions = resolution.versions
-    if opened := [one for one in versions if one not in required.pins and one not in resolution.urls]:
-        day = resolution.request.as_of[:10] if resolution.request.as_of else "today"
-        own = [f"{one} {versions[one]}" for one in opened if one in required.roots]
-        among = f", among them {shortened(', '.join(own), 200)}" if own else ""
-        notes.append(f"Not pinned, and filled in as of {day}: {counted(len(opened), 'package')}{among}.")
-    present = resolution.present
-    for constraint in required.facts.constraints:
-        if all(clause.holds(present) for clause in constraint.when):
-            added = [str(need) for need in constraint.require if need.name not in required.pins]
-            notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
+    for package in sorted(resolution.request.undated):
+        notes.append(f"Its index has no upload times, so the date does not limit: {package}")
+    notes += _notes_on_open_packages(required, resolution)
+    notes += _notes_on_assumed_packages(required, resolution)
     return Side(name, declared, required, resolution, tuple(notes))
+
+
+def _notes_on_open_packages(required: Requirements, resolution: Resolution) -> list[str]:
+    versions = resolution.versions
+    open_names = [name for name in versions if name not in required.pins and name not in resolution.urls]
+    if not open_names:
+        return []
+    date = resolution.request.as_of
+    day = date[:10] if date else "today"
+    note = f"Not pinned, and filled in as of {day}: {counted(len(open_names), 'package')}"
+    if direct := [f"{name} {versions[name]}" for name in open_names if name in required.roots]:
+        note += f", among them {shortened(', '.join(direct), 200)}"
+    return [f"{note}."]
+
+
+def _notes_on_assumed_packages(required: Requirements, resolution: Resolution) -> list[str]:
+    present = resolution.present
+    notes = []
+    for constraint in required.facts.constraints:
+        if all_hold(constraint.when, present):
+            added = [need for need in constraint.require if need.name not in required.pins]
+            notes += [f"Assumed, as a package needs it without saying so: {need}" for need in added]
+    return notes
 
 
 def _urls_of_constraints(required: Requirements, request: Request, resolution: Resolution) -> list[str]:
@@ -76,7 +92,7 @@ def _urls_of_constraints(required: Requirements, request: Request, resolution: R
     return [url for url in urls if url not in request.urls]
 
 
-def _solved(
+def _solve(
     name: str, required: Requirements, request: Request, pinner: Pinner
 ) -> tuple[Resolution, list[str]]:
     """Return the side's pins, and notes on what was assumed for them."""
@@ -87,69 +103,96 @@ def _solved(
         raise
     except SetupError as failure:
         check_entries(name, required, request, pinner)
-        resolution = _despite(failure, request, pinner, notes)
+        resolution = _solve_despite(failure, request, pinner, notes)
     return pinner.with_local_builds(resolution), notes
 
 
-def _despite(failure: SetupError, request: Request, pinner: Pinner, notes: list[str]) -> Resolution:
-    """The pins contradict each other, or the date is too early for what they need."""
-    last = failure
+def _solve_despite(failure: SetupError, request: Request, pinner: Pinner, notes: list[str]) -> Resolution:
+    """Resolve a side whose pins contradict each other, or whose date is too early for what they need."""
+    last_failure = failure
     for date in dict.fromkeys([request.as_of, None]):
-        clashes: list[str] = []
-
-        def notice(forced: Sequence[str], clash: SetupError, clashes: list[str] = clashes) -> None:
-            clashes.append(
-                f"The file's requirements conflict. These were installed anyway: {', '.join(forced)}. "
-                + shortened(cause_of(clash), 240)
-            )
-
+        conflict_notes: list[str] = []
         try:
-            resolution = pinner.insist(replace(request, as_of=date), notice)
-        except SetupError as another:
-            last = another
+            resolution = pinner.insist(replace(request, as_of=date), partial(_note_conflict, conflict_notes))
+        except SetupError as next_failure:
+            last_failure = next_failure
             continue
-        notes += clashes
-        if date != request.as_of:
+        notes += conflict_notes
+        if request.as_of and date is None:
             notes.append(
-                f"It does not resolve as of {(request.as_of or '')[:10]}. {shortened(cause_of(failure), 240)}"
+                f"It does not resolve as of {request.as_of[:10]}. {shortened(cause_of(failure), 240)}"
             )
         return resolution
-    raise SetupError(f"The file does not resolve. {cause_of(last)}", last.transcript)
+    raise SetupError(f"The file does not resolve. {cause_of(last_failure)}", last_failure.transcript)
+
+
+def _note_conflict(notes: list[str], forced: Sequence[str], conflict: SetupError) -> None:
+    notes.append(
+        f"The file's requirements conflict. These were installed anyway: {', '.join(forced)}. "
+        + shortened(cause_of(conflict), 240)
+    )
 
 
 def check_entries(name: str, required: Requirements, request: Request, pinner: Pinner) -> None:
-    """Tries each entry alone, so that all that cannot be installed are told at once."""
-    python, uv = request.python, pinner.resolver.uv_for(request.indexes)
-    base, facts = pinner.resolver.interpreters.provide(python).executable, required.facts
-
-    def objection(entry: Entry) -> str | None:
-        family = facts.family(entry.name).name
-        requirement = (family if facts.is_foreign(entry.name) else entry.name) + entry.specifier
-        if entry.url:
-            requirement = entry.url if entry.unnamed else f"{entry.name} @ {entry.url}"
-        try:
-            package = pinner.alone(base, requirement, request)
-            if not package.wheels and not any(recipe.name == family for recipe in facts.recipes):
-                with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-                    uv.install(uv.create(Path(scratch, "trial"), base), [requirement], None)
-        except SetupError as failure:
-            where = f" ({shown(entry.path)}:{entry.line})" if entry.path and entry.line else ""
-            cause = cause_of(failure).removeprefix("Because ").split(" and you require")[0]
-            return f"  {shortened(redacted(requirement), 120)}{where}: {shortened(cause, 240)}"
-        return None
-
-    entries = list(
-        {(one.name, one.specifier): one for one in required.entries if one.role != "constraint"}.values()
+    """Try each entry alone, and raise Uninstallable with all that cannot be installed on the named side."""
+    python = pinner.resolver.interpreters.provide(request.python).executable
+    distinct = {
+        (entry.name, entry.specifier): entry for entry in required.entries if entry.role != "constraint"
+    }
+    entries = list(distinct.values())
+    objections = in_parallel(
+        lambda entry: _why_uninstallable(entry, required.facts, request, pinner, python),
+        entries,
+        RESOLVING_THREADS,
     )
-    found = dict(zip(entries, in_parallel(objection, entries, RESOLVING_THREADS), strict=True))
-    failed = {entry: line for entry, line in found.items() if line}
+    failures = {entry: line for entry, line in zip(entries, objections, strict=True) if line}
+    if not failures:
+        return
     # An index that is down fails them all, which --without would not fix.
-    if failed and not all(
-        "Failed to fetch" in line or "error sending request" in line for entry, line in failed.items()
-    ):
-        way_on = " ".join(f"--without {name}" for name in dict.fromkeys(entry.name for entry in failed))
-        heading = (
-            f"The {side_words(name)} side has entries that cannot be installed here, on Python {python}:"
-        )
-        remedy = f"To go on without them, add: {way_on}\nIf they need another Python, name it with --python."
-        raise Uninstallable("\n".join([heading, *failed.values(), remedy]))
+    if all(_is_a_network_failure(line) for line in failures.values()):
+        return
+
+    packages = dict.fromkeys(entry.name for entry in failures)
+    options = " ".join(f"--without {package}" for package in packages)
+    heading = (
+        f"The {side_words(name)} side has entries that cannot be installed here, on Python {request.python}:"
+    )
+    remedy = f"To go on without them, add: {options}\nIf they need another Python, name it with --python."
+    raise Uninstallable("\n".join([heading, *failures.values(), remedy]))
+
+
+def _why_uninstallable(
+    entry: Entry, facts: Facts, request: Request, pinner: Pinner, python: Path
+) -> str | None:
+    """Return a line on why the entry cannot be installed by itself, or None if it can."""
+    requirement = _requirement_here(entry, facts)
+    family = facts.family(entry.name).name
+    has_a_recipe = any(recipe.name == family for recipe in facts.recipes)
+    uv = pinner.resolver.uv_for(request.indexes)
+    try:
+        package = pinner.alone(python, requirement, request)
+        if not package.wheels and not has_a_recipe:
+            with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
+                uv.install(uv.create(Path(scratch, "trial"), python), [requirement], None)
+    except SetupError as failure:
+        subject = shortened(redacted(requirement), 120)
+        if entry.path and entry.line:
+            subject += f" ({shown(entry.path)}:{entry.line})"
+        cause = cause_of(failure).removeprefix("Because ").split(" and you require")[0]
+        return f"  {subject}: {shortened(cause, 240)}"
+    return None
+
+
+def _requirement_here(entry: Entry, facts: Facts) -> str:
+    """Return the requirement that installs the entry on this system."""
+    if entry.url and entry.unnamed:
+        return entry.url
+    if entry.url:
+        return f"{entry.name} @ {entry.url}"
+    if facts.is_foreign(entry.name):
+        return facts.family(entry.name).name + entry.specifier
+    return entry.name + entry.specifier
+
+
+def _is_a_network_failure(message: str) -> bool:
+    return "Failed to fetch" in message or "error sending request" in message

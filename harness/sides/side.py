@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 from harness.core.dates import moment
 from harness.core.markers import in_force
 from harness.core.model import Constraint, Need
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import Declared, format_of
 from harness.resolve.pinning import Pinner, first_that_resolves
 from harness.resolve.resolution import Resolution
 from harness.sides.requirements import Requirements
 
-# Where nothing fits on a side's own date: this many days later, and then today.
-LATER = (30, 180, 540)
+# Where nothing fits on a side's own date, this many days later is tried, and then today.
+_DAYS_LATER = (30, 180, 540)
 
 
 @dataclass(frozen=True)
 class Side:
-    """An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
+    """A team's packages before or after an upgrade, resolved to exact pins.
+
+    An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
 
     Its `name` is `from`, `to`, or one such as `to-2`, `trial-3` or `way-through-1` for a further new side.
     """
@@ -32,19 +34,31 @@ class Side:
 
     @property
     def python(self) -> str:
+        """The minor version of its Python."""
         return self.resolution.request.python.minor
 
     @property
     def versions(self) -> dict[str, str]:
+        """The version of each package, under the name of its family."""
         return self.resolution.versions
 
     def lasting_needs(self) -> list[Need]:
-        """Return what an upgrade keeps even if no package of the index needs it: conda's packages may."""
+        """Return what an upgrade keeps, even if no package of the index needs it.
+
+        That is what the team asked for, and what conda brought along, which conda's own packages may need.
+        """
         lasting = {*self.required.roots, *self.declared.listing.conda_names}
         return [need for need in self.required.needs if need.name in lasting]
 
 
+def is_a_lock(side: Side) -> bool:
+    """Return whether the side's tool installs just what the file lists, and works that list out anew."""
+    listing = side.declared.listing
+    return format_of(listing).complete or listing.exported_by_uv
+
+
 def side_words(name: str) -> str:
+    """Return the words with which messages refer to the side of this name, such as `old`."""
     return {"from": "old", "to": "new"}.get(name.partition("-")[0], "changed new")
 
 
@@ -56,11 +70,14 @@ def with_added(
     constraints: tuple[Constraint, ...] = (),
     dates: Sequence[str | None] = (),
 ) -> Resolution:
-    """`like` are the versions of the other side, which the added packages take where they can.
+    """Add packages to a resolution without moving any of its pins.
 
-    Without `dates`, they are as of the newest release among the pins, and later only if that fails.
+    `like` are the versions of the other side, which the added packages take where they can. `dates` are tried
+    in turn. Without them, the packages are as of the newest release among the pins, and later only if that
+    fails.
     """
-    held, added = base.versions, in_force(needs, base.request.python.minor)
+    held = base.versions
+    added = in_force(needs, base.request.python.minor)
     extras = {need.name: set(need.extras) for need in base.request.needs}
     if all(need.name in held and extras.get(need.name, set()).issuperset(need.extras) for need in added):
         return base
@@ -79,15 +96,19 @@ def with_added(
         constraints=constraints,
     )
     shared = {name: version for name, version in like.items() if name not in held}
-    dates = dates or _dates(base.released)
+    dates = dates or _dates_to_try(base.released)
     requests = [replace(request, as_of=date, prefer=shared) for date in dates]
     if shared and not shared.keys() & bounds.keys():
         requests.insert(0, replace(request, as_of=dates[0], held={**shared, **request.held}))
     return first_that_resolves(pinner, requests)
 
 
-def _dates(first: str | None) -> list[str | None]:
+def _dates_to_try(first: str | None) -> list[str | None]:
+    """Return the first date, some later ones that have passed, and None for today."""
     if first is None:
         return [None]
-    days = [datetime.datetime.fromisoformat(first) + datetime.timedelta(later) for later in (0, *LATER)]
-    return [*(moment(day) for day in days if day < datetime.datetime.now(datetime.UTC)), None]
+    start = datetime.datetime.fromisoformat(first)
+    now = datetime.datetime.now(datetime.UTC)
+    days = [start + datetime.timedelta(days=later) for later in (0, *_DAYS_LATER)]
+    past_dates = [moment(day) for day in days if day < now]
+    return [*past_dates, None]

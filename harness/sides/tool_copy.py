@@ -31,7 +31,7 @@ _SOURCE_SUFFIXES = (".py", ".toml", ".cfg", ".in", ".md", ".rst")
 _TOOLS_STATE = (".pdm-python",)
 _LEFT_BY_TOOLS = re.compile(r"__pycache__|__pypackages__|\.pixi|\.pdm-build|\.eggs|.*\.egg-info")
 # The tools then make their environments in the copy, and these go with it.
-_VARIABLES = {
+_TOOL_VARIABLES = {
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "PDM_VENV_IN_PROJECT": "true",
     "PIPENV_VENV_IN_PROJECT": "1",
@@ -60,17 +60,17 @@ class ToolCopy:
         self._top = top
         self._python = python
         self._here = Path.cwd()
+        # The content of each dependency file when the copy was made.
         self._before: dict[Path, bytes] = {}
-        named = dependency_files(declared)
-        self._named = set(map(_in_its_real_folder, named))
+        dependency_paths = dependency_files(declared)
+        self._dependency_files = set(map(_in_its_real_folder, dependency_paths))
         sources = set(map(_in_its_real_folder, _source_files(declared)))
-        folders = {folder for path in (*named, *sources) for folder in path.parents}
-        real = set(map(real_path, filter(os.path.isdir, folders)))
-        self._folders = real.union(*(folder.parents for folder in real))
+        self._folders = _real_folders_above([*dependency_paths, *sources])
         for folder in sorted(self._folders):
             self._fill(folder, sources)
 
     def copy_of(self, path: Path) -> Path:
+        """Return the place in the copy that stands for an absolute path."""
         return self._top / path.relative_to("/")
 
     def make(self, upgrade: Upgrade) -> None:
@@ -94,7 +94,7 @@ class ToolCopy:
         variables = {
             "PIPENV_DEFAULT_PYTHON_VERSION": str(self._python),
             **os.environ,
-            **_VARIABLES,
+            **_TOOL_VARIABLES,
             "PATH": os.pathsep.join(map(str, programs)),
         }
         for name in _PLACE_VARIABLES:
@@ -109,25 +109,33 @@ class ToolCopy:
     def changes(self) -> list[FileChange]:
         """Return what the tool has done to the dependency files so far."""
         changes = []
-        for path in sorted({*self._before, *self._named}):
+        for path in sorted({*self._before, *self._dependency_files}):
             copy = self.copy_of(path)
-            if copy.is_file() and (content := copy.read_bytes()) != self._before.get(path):
+            if not copy.is_file():
+                continue
+            content = copy.read_bytes()
+            if content != self._before.get(path):
                 # An edit since the search began counts as one since the copy was made.
                 before = self._origin.contents.get(real_path(path), self._before.get(path))
                 changes.append(FileChange(path, before, self._for_the_real_place(content, path.parent)))
         return changes
 
     def _fill(self, folder: Path, sources: Collection[Path]) -> None:
+        """Make the folder in the copy. What a tool may change is copied, and the rest is linked."""
         self.copy_of(folder).mkdir(exist_ok=True)
         is_a_project = any(os.path.exists(folder / name) for name in (*PROJECT_FILES, "setup.py"))
-        for path in _entries(folder, self._named):
-            if path in self._folders or path == self._top or _is_left_by_a_tool(path, is_a_project):
+        for path in _list_folder(folder, self._dependency_files):
+            if (
+                path in self._folders
+                or path == self._top
+                or _is_left_by_a_tool(path, in_a_project=is_a_project)
+            ):
                 continue
             if real_path(path) in self._folders:
                 self.copy_of(path).symlink_to(self.copy_of(real_path(path)))
             elif not os.path.isfile(path) or not os.access(path, os.R_OK):
                 self.copy_of(path).symlink_to(path)
-            elif path in self._named or path.name in _TOOLS_FILES:
+            elif path in self._dependency_files or path.name in _TOOLS_FILES:
                 self._before[path] = path.read_bytes()
                 self.copy_of(path).write_bytes(self._before[path])
             elif path in sources or path.name in _TOOLS_STATE:
@@ -138,10 +146,10 @@ class ToolCopy:
     def _for_the_real_place(self, content: bytes, folder: Path) -> bytes:
         """Return the content without paths into the copy, or from the copy out to a real file."""
 
-        def from_the_real_folder(found: re.Match[bytes]) -> bytes:
-            target = Path(os.path.normpath(self.copy_of(folder) / os.fsdecode(found[0])))
+        def from_the_real_folder(match: re.Match[bytes]) -> bytes:
+            target = Path(os.path.normpath(self.copy_of(folder) / os.fsdecode(match[0])))
             if target.is_relative_to(self._top):
-                return found[0]
+                return match[0]
             return os.fsencode(os.path.relpath(target, folder))
 
         return _UPWARD_PATH.sub(from_the_real_folder, content).replace(bytes(self._top), b"")
@@ -162,22 +170,31 @@ def _in_its_real_folder(path: Path) -> Path:
     return real_path(path.parent) / path.name
 
 
+def _real_folders_above(paths: Collection[Path]) -> set[Path]:
+    """Return every existing folder above these paths with its links resolved, and every folder above that."""
+    folders = {folder for path in paths for folder in path.parents}
+    real_folders = {real_path(folder) for folder in folders if os.path.isdir(folder)}
+    return real_folders.union(*(folder.parents for folder in real_folders))
+
+
 def _source_files(declared: Declared) -> set[Path]:
+    """Return the files of the team's projects that a build may write to."""
     roots = set(declared.listing.projects)
     for folder in (Path.cwd(), declared.path.parent):
         # A repository of the user's settings is no project's.
-        roots.add(folder if repository_of(folder) == Path.home() else repository_of(folder))
-    found = set()
+        repository = repository_of(folder)
+        roots.add(folder if repository == Path.home() else repository)
+    sources = set()
     for root in roots:
         if not any(parent in roots for parent in root.parents):
             for path, is_ignored in files_below(root, (), lambda *_: None):
                 # A build writes files such as _version.py, which git is told to ignore.
                 if path.suffix == ".py" or (path.suffix in _SOURCE_SUFFIXES and not is_ignored):
-                    found.add(path)
-    return found
+                    sources.add(path)
+    return sources
 
 
-def _entries(folder: Path, known: Collection[Path]) -> list[Path]:
+def _list_folder(folder: Path, known: Collection[Path]) -> list[Path]:
     try:
         return list(folder.iterdir())
     except PermissionError:
@@ -185,7 +202,7 @@ def _entries(folder: Path, known: Collection[Path]) -> list[Path]:
         return [path for path in known if path.parent == folder and os.path.exists(path)]
 
 
-def _is_left_by_a_tool(path: Path, in_a_project: bool) -> bool:
+def _is_left_by_a_tool(path: Path, *, in_a_project: bool) -> bool:
     """Return whether a tool would write into this folder if the copy had a link to it."""
     if _LEFT_BY_TOOLS.fullmatch(path.name):
         return True

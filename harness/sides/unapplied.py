@@ -10,13 +10,13 @@ from harness.depfiles.reading import format_of
 from harness.depfiles.setting import Reach, Setting
 from harness.formats.gate import SETTING, UNRUN, Finding
 from harness.sides.pair import Pair
-from harness.sides.side import Side
+from harness.sides.side import Side, is_a_lock
 
 
 def unapplied_settings(pair: Pair, named: Collection[str]) -> list[Finding]:
-    """Return a finding for each such setting. `named` are the packages that the upgrade makes exact."""
+    """Return a finding for each setting that could change a side. `named` are the packages made exact."""
     findings: dict[str, Finding] = {}
-    for setting, reason in (*_broken_constraints(pair.new), *_in_reach(pair, named)):
+    for setting, reason in (*_broken_constraints(pair.new), *_settings_that_matter(pair, named)):
         place = [shown(setting.file)] if setting.file else []
         finding = Finding(
             kind=SETTING, name=setting.name, before=UNRUN, after=UNRUN, reason=reason, used_at=place
@@ -25,11 +25,14 @@ def unapplied_settings(pair: Pair, named: Collection[str]) -> list[Finding]:
     return list(findings.values())
 
 
-def _in_reach(pair: Pair, named: Collection[str]) -> Iterator[tuple[Setting, str]]:
+def _settings_that_matter(pair: Pair, named: Collection[str]) -> Iterator[tuple[Setting, str]]:
+    """Yield each setting that could change a package of either side, with the reason to report it."""
     for side, exact in ((pair.new, named), (pair.old, ())):
         for unapplied in side.declared.listing.unapplied:
-            if reached := _reached(unapplied.reach, side, pair.old, exact):
-                names = "what is installed" if unapplied.reach is Reach.ALL else ", ".join(sorted(reached))
+            if reached := _packages_in_reach(unapplied.reach, side, pair.old, exact):
+                names = ", ".join(sorted(reached))
+                if unapplied.reach is Reach.ALL:
+                    names = "what is installed"
                 reason = (
                     f"the gate does not apply {unapplied.setting}, which may change {shortened(names, 160)}. "
                     f"Gate a file with the exact pins that it gives, or --accept={unapplied.setting.name}"
@@ -38,6 +41,7 @@ def _in_reach(pair: Pair, named: Collection[str]) -> Iterator[tuple[Setting, str
 
 
 def _broken_constraints(new: Side) -> Iterator[tuple[Setting, str]]:
+    """Yield each setting whose constraint the new side breaks, with the reason to report it."""
     for limit in new.declared.listing.imposed:
         entry = limit.entry
         version = new.resolution.pins.get(entry.name)
@@ -51,7 +55,7 @@ def _broken_constraints(new: Side) -> Iterator[tuple[Setting, str]]:
             yield limit.setting, reason
 
 
-def _reached(reach: Reach, side: Side, old: Side, named: Collection[str]) -> set[str]:
+def _packages_in_reach(reach: Reach, side: Side, old: Side, named: Collection[str]) -> set[str]:
     """Return the side's packages that a setting of this reach can change."""
     family = side.required.facts.family
     resolution = side.resolution
@@ -70,15 +74,12 @@ def _reached(reach: Reach, side: Side, old: Side, named: Collection[str]) -> set
 
 def _left_open(side: Side, old: Side, named: Collection[str]) -> set[str]:
     """Return the packages whose versions the team's installer would choose."""
-    listing = side.declared.listing
-    kind = format_of(listing)
-    is_a_lock = kind.complete or listing.exported_by_uv
     # uv is told each version that it is to lock.
-    if is_a_lock and kind.for_uv:
+    if is_a_lock(side) and format_of(side.declared.listing).for_uv:
         return set()
     exact = {*side.required.pins, *side.resolution.urls}
     if side is not old and side.declared is old.declared:
-        if is_a_lock:
+        if is_a_lock(side):
             exact = {name for name in exact if side.versions.get(name) == old.versions.get(name)}
         exact.update(named)
     return side.versions.keys() - exact

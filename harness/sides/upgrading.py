@@ -3,7 +3,11 @@
 import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
+from pathlib import Path
+
+from packaging.version import Version
 
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.markers import in_force
@@ -27,7 +31,29 @@ def upgraded(
     date: str | None,
     pinner: Pinner,
 ) -> Side:
-    versions, specs = old.versions, in_force(specs, python.minor)
+    """Return the new side: the old one with `specs` upgraded, and the packages in `hold` left as they are."""
+    versions = old.versions
+    specs = in_force(specs, python.minor)
+    _check_upgrade(old, specs, hold)
+    roots = old.lasting_needs()
+    held = {name: versions[name] for name in hold}
+    try:
+        resolution = moved(pinner, old.resolution, specs, roots, old.required.bounds, python, date, held)
+    except SetupError as failure:
+        if not is_conflict(failure):
+            raise
+        message = _explain_conflict(failure, old, specs, hold, python, pinner)
+        raise SetupError(message, failure.transcript) from None
+    notes = [f"The upgrade is resolved as of {date[:10] if date else 'today'}."]
+    for spec in specs:
+        if spec.name not in versions:
+            notes.append(f"{spec.name} is not on the old side, and is added.")
+    return Side("to", old.declared, old.required, resolution, tuple(notes))
+
+
+def _check_upgrade(old: Side, specs: Sequence[Need], hold: Collection[str]) -> None:
+    """Refuse a hold that makes no sense, and the upgrade of a package that no known index has."""
+    versions = old.versions
     for name in hold:
         if name not in versions:
             raise UsageError(f"--hold {name}: the old side has no such package. {suggestion(name, versions)}")
@@ -40,37 +66,21 @@ def upgraded(
                 "name may be a stranger's. Name its index in UV_INDEX, or give the new lock with --to.",
                 entry.path,
             )
-    roots = old.lasting_needs()
-    held = {name: versions[name] for name in hold}
-    try:
-        resolution = moved(pinner, old.resolution, specs, roots, old.required.bounds, python, date, held)
-    except SetupError as failure:
-        if not is_conflict(failure):
-            raise
-        raise SetupError(_why_not(failure, old, specs, hold, python, pinner), failure.transcript) from None
-    notes = [f"The upgrade is resolved as of {date[:10] if date else 'today'}."]
-    notes += [
-        f"{spec.name} is not on the old side, and is added." for spec in specs if spec.name not in versions
-    ]
-    return Side("to", old.declared, old.required, resolution, tuple(notes))
 
 
 def with_workaround(
     pinner: Pinner, base: Resolution, dependencies: Sequence[Need], date: str | None
 ) -> Resolution:
-    """As the team would add it on the new side's date. A specifier moves what it has to."""
-    needs, versions = in_force(dependencies, base.request.python.minor), base.versions
+    """Add a workaround's dependencies as the team would, on the new side's date.
+
+    No pin moves, unless a dependency's specifier rules out a version that is installed.
+    """
+    needs = in_force(dependencies, base.request.python.minor)
+    versions = base.versions
     if first_unmet([need for need in needs if need.name in versions], versions) is None:
         return with_added(pinner, base, needs, dates=list(dict.fromkeys([date, None])))
-    return moved(
-        pinner,
-        base,
-        needs,
-        [replace(need, specifier="") for need in base.request.needs],
-        {},
-        base.request.python,
-        date,
-    )
+    roots = [replace(need, specifier="") for need in base.request.needs]
+    return moved(pinner, base, needs, roots, bounds={}, python=base.request.python, date=date)
 
 
 def moved(
@@ -83,98 +93,120 @@ def moved(
     date: str | None,
     held: Mapping[str, str] = {},
 ) -> Resolution:
-    """A spec's own specifier replaces the bound on its package."""
+    """Resolve `base` anew, with the packages of `specs` at the newest that fits and the others preferred.
+
+    `roots` are installed too, and the `held` packages keep their versions. A spec's own specifier replaces
+    the bound on its package.
+    """
     facts = base.request.facts.for_hardware_of(specs)
     named = {spec.name for spec in specs}
-    needs = {need.name: need for need in specs}
-    # Asked for, it is never looked for in another index.
-    sourced = (
-        filter(own_indexes(base.request.indexes).source_of, base.versions) if base.request.indexes else ()
-    )
-    for need in (*roots, *(Need(name) for name in (*held, *sourced))):
-        first = needs.get(need.name, need)
-        needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))
-    replaced = {name for name, need in needs.items() if need.specifier or need.url}
-    flavours = {name: (name, *facts.family(name).members) for name in base.versions}
+    needs = _needs_of_upgrade(base, specs, roots, held)
+    with_own_version = {need.name for need in needs if need.specifier or need.url}
+    prefer = {}
+    for name, version in base.versions.items():
+        if name not in named:
+            prefer.update(dict.fromkeys((name, *facts.family(name).members), version))
     request = Request(
         python=python,
         # What upstream forgot, pip and uv forget too.
         facts=replace(facts, constraints=()),
-        needs=tuple(needs.values()),
+        needs=needs,
         as_of=date,
         runner=base.request.runner,
         held=held,
-        bounds={name: bound for name, bound in bounds.items() if name not in replaced},
+        bounds={name: bound for name, bound in bounds.items() if name not in with_own_version},
         urls=tuple(f"{name} @ {url}" for name, url in base.urls.items() if name not in named),
-        prefer={
-            one: version
-            for name, version in base.versions.items()
-            if name not in named
-            for one in flavours[name]
-        },
+        prefer=prefer,
         # Or a pin without a wheel for the new Python would stay, and fail to compile.
         wheels_only=base.wheels if python != base.request.python else frozenset(),
         indexes=base.request.indexes,
         hashes=base.request.hashes,
     )
     if base.request.forced:
-        # A contradiction that the upgrade does not touch stays as it is.
-        touched = pinner.solve(
-            replace(request, needs=tuple(needs[name] for name in needs if name in named), urls=())
-        )
-        after = {**base.versions, **touched.versions}
-        fresh = python != base.request.python
-        request = replace(
-            request,
-            forced={name: f"=={after[name]}" for name in base.request.forced if name in after and not fresh},
-        )
+        request = replace(request, forced=_still_forced(pinner, base, request, named))
     resolution = pinner.with_local_builds(pinner.solve(request))
     if pinner.has_several_indexes(request):
-        resolution = _moved_no_further(pinner, resolution, base, named)
+        resolution = _without_needless_moves(pinner, resolution, base, named)
     return replace(resolution, request=replace(request, facts=facts))
 
 
-def _moved_no_further(
+def _needs_of_upgrade(
+    base: Resolution, specs: Sequence[Need], roots: Iterable[Need], held: Iterable[str]
+) -> tuple[Need, ...]:
+    """Return one need for each package to ask for, with all the extras that it is wanted with."""
+    names = list(held)
+    if base.request.indexes:
+        # A package with a source of its own is asked for, so that it is never looked for in another index.
+        own = own_indexes(base.request.indexes)
+        names += [name for name in base.versions if own.source_of(name)]
+    needs = {spec.name: spec for spec in specs}
+    for need in (*roots, *map(Need, names)):
+        first = needs.get(need.name, need)
+        needs[need.name] = replace(first, extras=tuple(sorted({*first.extras, *need.extras})))
+    return tuple(needs.values())
+
+
+def _still_forced(
+    pinner: Pinner, base: Resolution, request: Request, named: Collection[str]
+) -> dict[str, str]:
+    """Return the pins that stay forced. A contradiction that the upgrade does not touch stays as it is."""
+    named_needs = tuple(need for need in request.needs if need.name in named)
+    touched = pinner.solve(replace(request, needs=named_needs, urls=()))
+    if request.python != base.request.python:
+        return {}
+    versions = {**base.versions, **touched.versions}
+    return {name: f"=={versions[name]}" for name in base.request.forced if name in versions}
+
+
+def _without_needless_moves(
     pinner: Pinner, resolution: Resolution, base: Resolution, named: Collection[str]
 ) -> Resolution:
-    """uv gives up a preferred release that any one index has only for other systems."""
-    request, before = resolution.request, base.versions
-    # Or one pin would be put back at the cost of another.
-    settled = {
-        name: one for name, one in resolution.versions.items() if name in named or before.get(name) == one
-    }
-    held = {**request.held, **{name: one for name, one in settled.items() if name not in resolution.urls}}
+    """Put back the pins that uv moved for no good reason.
+
+    uv gives up a preferred release that any one index has only for other systems.
+    """
+    request = resolution.request
+    before = base.versions
+    # What is settled is held, or one pin would be put back at the cost of another.
+    held = dict(request.held)
+    for name, version in resolution.versions.items():
+        is_settled = name in named or before.get(name) == version
+        if is_settled and name not in resolution.urls:
+            held[name] = version
     changed = [name for name in before if name not in (*held, *base.urls) and name in resolution.versions]
-    suspect = in_parallel(
+    are_suspect = in_parallel(
         lambda name: _is_listed_for_others(pinner, request, name, before[name]), changed, INDEX_THREADS
     )
-    for name in compress(changed, suspect):
-        version = before[name]
-        if resolution.versions.get(name, version) != version:
-            trial = {**held, name: version}
-            prefer = {
-                one: pin for one, pin in request.prefer.items() if request.facts.family(one).name not in trial
-            }
-            with contextlib.suppress(SetupError):
-                resolution, held = pinner.solve(replace(request, held=trial, prefer=prefer)), trial
+
+    for name in compress(changed, are_suspect):
+        if resolution.versions.get(name) in (None, before[name]):
+            continue
+        trial_held = {**held, name: before[name]}
+        prefer = {
+            distribution: version
+            for distribution, version in request.prefer.items()
+            if request.facts.family(distribution).name not in trial_held
+        }
+        with contextlib.suppress(SetupError):
+            resolution = pinner.solve(replace(request, held=trial_held, prefer=prefer))
+            held = trial_held
     return resolution
 
 
 def _is_listed_for_others(pinner: Pinner, request: Request, name: str, version: str) -> bool:
-    """Whether an index has this release only for other systems, or may have."""
-    index, minor = pinner.resolver.index_for(request.indexes), request.python.minor
+    """Return whether an index has this release only for other systems, or may have."""
+    index = pinner.resolver.index_for(request.indexes)
     try:
-        listings = [
-            some
-            for one in {name, *request.facts.family(name).members}
-            for some in index.listings(one, version)
-        ]
+        for distribution in {name, *request.facts.family(name).members}:
+            for files in index.listings(distribution, version):
+                if not any(serves(file, request.python.minor) for file in files):
+                    return True
     except SetupError:
         return True
-    return any(not any(serves(file, minor) for file in files) for files in listings)
+    return False
 
 
-def _why_not(
+def _explain_conflict(
     failure: SetupError,
     old: Side,
     specs: Sequence[Need],
@@ -182,37 +214,36 @@ def _why_not(
     python: Python,
     pinner: Pinner,
 ) -> str:
+    """Return the message for an upgrade that does not resolve, with each way out that is known."""
     lines = [f"The upgrade does not resolve on Python {python}. {cause_of(failure)}"]
     blamed = blamed_by(failure, old.required.facts)
     lines += [f"--hold {name} is part of the conflict." for name in hold if name in blamed]
     lines += imposed_on(blamed, old)
     for name, bound in old.required.bounds.items():
-        if (
-            name in blamed
-            and not imposed_on([name], old)
-            and all(spec.name != name or not spec.specifier for spec in specs)
-        ):
+        is_replaced = any(spec.name == name and spec.specifier for spec in specs)
+        if name in blamed and not is_replaced and not imposed_on([name], old):
             lines.append(f'Your file asks for {name}{bound}; --upgrade "{name}>0" ignores that.')
-    base = pinner.resolver.interpreters.provide(python).executable
 
-    def installs_on(minor: str) -> bool:
+    interpreter = pinner.resolver.interpreters.provide(python).executable
+    exist_for = partial(_specs_exist_for, pinner, interpreter, old.resolution, specs)
+    if not exist_for(python.minor):
+        fitting = [minor for minor in minors_released() if exist_for(minor)]
+        if fitting:
+            nearest = min(fitting, key=lambda minor: abs(Version(minor).minor - Version(python.minor).minor))
+            lines.append(f"It is there for Python {', '.join(fitting)}. Add --to-python {nearest}.")
+    return "\n".join(lines)
+
+
+def _specs_exist_for(
+    pinner: Pinner, interpreter: Path, old: Resolution, specs: Sequence[Need], minor: str
+) -> bool:
+    """Return whether each spec has a release for this Python, and a wheel if the old side had one."""
+    for spec in specs:
+        options = [f"--python-version={minor}"]
+        if any(name.startswith(spec.name) for name in old.wheels):
+            options.append(f"--only-binary={spec.name}")
         try:
-            for spec in specs:
-                wheels = [f"--only-binary={spec.name}"] * any(
-                    name.startswith(spec.name) for name in old.resolution.wheels
-                )
-                pinner.alone(
-                    base,
-                    str(replace(spec, extras=())),
-                    old.resolution.request,
-                    f"--python-version={minor}",
-                    *wheels,
-                )
+            pinner.alone(interpreter, str(replace(spec, extras=())), old.request, *options)
         except SetupError:
             return False
-        return True
-
-    if not installs_on(python.minor) and (fitting := list(filter(installs_on, minors_released()))):
-        nearest = min(fitting, key=lambda minor: abs(int(minor[2:]) - int(python.minor[2:])))
-        lines.append(f"It is there for Python {', '.join(fitting)}. Add --to-python {nearest}.")
-    return "\n".join(lines)
+    return True

@@ -9,28 +9,36 @@ from harness.core.dates import moment
 from harness.core.errors import SetupError, UsageError
 from harness.sides.unapplied import unapplied_settings
 from harness.system.secrecy import redacted
-from tests.sides.test_pair import sides  # noqa: F401
 from tests.support.own_tools import PROJECT
 from tests.support.projects import PYTHON, commit, pasted
 
-LATE = moment("2024-01-01")
+AFTER_ALL_RELEASES = moment("2024-01-01")
 
 
 @pytest.fixture
-def pair(sides, project, monkeypatch):  # noqa: F811
-    """Gives a function that resolves both sides, with these variables set."""
+def resolve_with(resolve_sides, project, monkeypatch):
+    """Return a function like `resolve_sides`, which first sets the `variables` that it is given."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(project.root / "config"))
 
     def resolve(text=None, *upgrade, variables=(), **options):
         for name, value in dict(variables).items():
             monkeypatch.setenv(name, value)
-        return sides(text, *upgrade, **options)
+        return resolve_sides(text, *upgrade, **options)
 
     return resolve
 
 
-def uv_project(project, settings, dependencies='"base", "other"'):
+def write_uv_project(project, settings, dependencies='"base", "other"'):
     project.write("pyproject.toml", f"{PROJECT}dependencies = [{dependencies}]\n[tool.uv]\n{settings}")
+
+
+def write_settings(project, pyproject, file, settings):
+    """Write pyproject.toml, and put the settings at its end or into a file of their own."""
+    if file == "pyproject.toml":
+        project.write(file, pyproject + settings)
+    else:
+        project.write("pyproject.toml", pyproject)
+        project.write(file, settings)
 
 
 @pytest.mark.parametrize(
@@ -42,36 +50,33 @@ def uv_project(project, settings, dependencies='"base", "other"'):
         ('exclude-newer = "2021-03-01"\nexclude-newer-package = {Base = "3 days"}', ("2", "1"), ("2.5", "1")),
     ],
 )
-def test_a_packages_own_limit_holds_as_it_did_on_the_sides_day(project, pair, settings, old, new):
-    uv_project(project, settings)
+def test_a_packages_own_limit_holds_as_it_did_on_the_sides_day(project, resolve_with, settings, old, new):
+    write_uv_project(project, settings)
     commit(project.root, "2022-06-01")
 
-    found = pair(None, "base", "other", old="pyproject.toml")
+    pair = resolve_with(None, "base", "other", old="pyproject.toml")
 
     by_uv = pasted(project, "uv pip compile pyproject.toml").stdout
-    assert (found.old.versions["base"], found.old.versions["other"]) == old
-    assert (
-        (found.new.versions["base"], found.new.versions["other"])
-        == new
-        == tuple(re.findall(r"==(\S+)", by_uv))
-    )
+    assert (pair.old.versions["base"], pair.old.versions["other"]) == old
+    assert (pair.new.versions["base"], pair.new.versions["other"]) == new
+    assert tuple(re.findall(r"==(\S+)", by_uv)) == new
 
 
-def test_no_exception_reaches_past_a_date_that_is_given(project, pair):
-    uv_project(project, 'exclude-newer = "2021-03-01"\nexclude-newer-package = {base = false}')
+def test_no_exception_reaches_past_a_date_that_is_given(project, resolve_with):
+    write_uv_project(project, 'exclude-newer = "2021-03-01"\nexclude-newer-package = {base = false}')
 
     dates = {"from_date": moment("2021-03-01"), "to_date": moment("2022-06-01")}
-    found = pair(None, "base", old="pyproject.toml", **dates)
+    pair = resolve_with(None, "base", old="pyproject.toml", **dates)
 
-    assert (found.old.versions["base"], found.new.versions["base"]) == ("1", "2")
+    assert (pair.old.versions["base"], pair.new.versions["base"]) == ("1", "2")
 
 
-def test_an_indexs_exception_does_not_reach_past_the_sides_day(project, index, pair):
-    uv_project(project, f'index = [{{url = "{index.url}", exclude-newer = false}}]')
+def test_an_indexs_exception_does_not_reach_past_the_sides_day(project, index, resolve_with):
+    write_uv_project(project, f'index = [{{url = "{index.url}", exclude-newer = false}}]')
 
-    assert (
-        pair(None, "base", old="pyproject.toml", from_date=moment("2021-07-01")).old.versions["base"] == "1.5"
-    )
+    pair = resolve_with(None, "base", old="pyproject.toml", from_date=moment("2021-07-01"))
+
+    assert pair.old.versions["base"] == "1.5"
 
 
 @pytest.mark.parametrize(
@@ -83,15 +88,15 @@ def test_an_indexs_exception_does_not_reach_past_the_sides_day(project, index, p
         ({"UV_OVERRIDE": "config/uv/uv.toml.txt"}, ""),
     ],
 )
-def test_a_limit_of_the_machine_holds_for_the_upgrade(project, pair, variables, file):
+def test_a_limit_of_the_machine_holds_for_the_upgrade(project, resolve_with, variables, file):
     project.write("config/uv/uv.toml", file)
     project.write("config/uv/uv.toml.txt", "base<2.5")
 
-    assert pair("base==1", "base", variables=variables).new.versions == {"base": "2"}
+    assert resolve_with("base==1", "base", variables=variables).new.versions == {"base": "2"}
 
 
 @pytest.mark.parametrize("where", ["PIP_CONSTRAINT", "UV_CONSTRAINT", "pip.conf", "a URL"])
-def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, pair, where):
+def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, resolve_with, where):
     project.write("../bounds.txt", "other==1.5\nunused==1")
     variables = {where: "../bounds.txt"}
     if where == "pip.conf":
@@ -102,118 +107,124 @@ def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, p
         index.files["bounds.txt"] = b"\xef\xbb\xbfother==1.5\r\n"
         variables = {"PIP_CONSTRAINT": f"{index.url}/bounds.txt"}
 
-    found = pair("base==1\nother", "base", "other", variables=variables, from_date=LATE)
+    pair = resolve_with("base==1\nother", "base", "other", variables=variables, from_date=AFTER_ALL_RELEASES)
 
-    assert (found.old.versions["other"], found.new.versions) == ("1.5", {"base": "2.5", "other": "1.5"})
+    assert pair.old.versions["other"] == "1.5"
+    assert pair.new.versions == {"base": "2.5", "other": "1.5"}
     with pytest.raises(SetupError, match=r"Constrained by the .*: other==1\.5"):
-        pair(None, "other==2")
+        resolve_with(None, "other==2")
 
 
-def test_each_side_has_the_constraints_of_its_own_commit(project, pair):
+def test_each_side_has_the_constraints_of_its_own_commit(project, resolve_with):
     project.write("r.txt", "other")
     project.write("bounds.txt", "other==1")
     commit(project.root, "2024-01-01")
     project.write("bounds.txt", "other==2")
 
-    found = pair(old="git:HEAD:r.txt", new="r.txt", variables={"PIP_CONSTRAINT": "bounds.txt"})
+    pair = resolve_with(old="git:HEAD:r.txt", new="r.txt", variables={"PIP_CONSTRAINT": "bounds.txt"})
 
-    assert (found.old.versions, found.new.versions) == ({"other": "1"}, {"other": "2"})
+    assert (pair.old.versions, pair.new.versions) == ({"other": "1"}, {"other": "2"})
 
 
-def test_a_pin_against_a_constraint_counts_only_on_the_new_side(project, pair):
+def test_a_pin_against_a_constraint_counts_only_on_the_new_side(project, resolve_with):
     project.write("bounds.txt", "other==2")
     project.write("new.txt", "other==2")
     variables = {"PIP_CONSTRAINT": "bounds.txt"}
 
-    assert unapplied_settings(pair("other==1", new="new.txt", variables=variables), ()) == []
-    (finding,) = unapplied_settings(pair(old="new.txt", new="r.txt"), ())
-    assert (finding.name, "asks for other==2, and the new side has 1" in finding.reason) == (
-        "PIP_CONSTRAINT",
-        True,
-    )
+    assert unapplied_settings(resolve_with("other==1", new="new.txt", variables=variables), ()) == []
+    (finding,) = unapplied_settings(resolve_with(old="new.txt", new="r.txt"), ())
+    assert finding.name == "PIP_CONSTRAINT"
+    assert "asks for other==2, and the new side has 1" in finding.reason
 
 
 @pytest.mark.parametrize("new", [None, "r.txt"])
-def test_a_constraint_that_is_a_url_says_where_a_needed_package_comes_from(project, index, pair, new):
+def test_a_constraint_that_is_a_url_says_where_a_needed_package_comes_from(project, index, resolve_with, new):
     files = index.url.replace("simple", "files")
     project.write(
         "bounds.txt", f"base @ {files}/base-1-py3-none-any.whl\nother @ {files}/other-1-py3-none-any.whl"
     )
 
-    found = pair("frame==1", new=new, variables={"PIP_CONSTRAINT": "bounds.txt"}, from_date=LATE)
+    pair = resolve_with(
+        "frame==1", new=new, variables={"PIP_CONSTRAINT": "bounds.txt"}, from_date=AFTER_ALL_RELEASES
+    )
 
-    assert found.old.versions == found.new.versions == {"frame": "1", "base": "1"}
+    assert pair.old.versions == pair.new.versions == {"frame": "1", "base": "1"}
 
 
-def test_a_named_file_may_include_others(project, index, pair):
+def test_a_named_file_may_include_others(project, index, resolve_with):
     project.write("lists/overrides.txt", "-r more.txt")
     project.write("lists/more.txt", "base==2")
     index.files |= {"bounds.txt": b"-c more.txt", "more.txt": b"other==1.5"}
     variables = {"UV_OVERRIDE": "lists/overrides.txt", "PIP_CONSTRAINT": f"{index.url}/bounds.txt"}
 
-    found = pair("frame==1\nother", new="r.txt", variables=variables)
+    pair = resolve_with("frame==1\nother", new="r.txt", variables=variables)
 
-    assert found.new.versions == {"frame": "1", "base": "2", "other": "1.5"}
+    assert pair.new.versions == {"frame": "1", "base": "2", "other": "1.5"}
 
 
 @pytest.mark.parametrize(("for_uv", "unapplied"), [("other==1", []), ("other<2", ["PIP_CONSTRAINT"])])
-def test_constraints_on_which_pip_and_uv_differ_are_named(project, pair, for_uv, unapplied):
+def test_constraints_on_which_pip_and_uv_differ_are_named(project, resolve_with, for_uv, unapplied):
     project.write("pip.txt", "other==1")
     project.write("uv.txt", for_uv)
 
-    found = pair("other", new="r.txt", variables={"PIP_CONSTRAINT": "pip.txt", "UV_CONSTRAINT": "uv.txt"})
+    pair = resolve_with(
+        "other", new="r.txt", variables={"PIP_CONSTRAINT": "pip.txt", "UV_CONSTRAINT": "uv.txt"}
+    )
 
-    assert [finding.name for finding in unapplied_settings(found, ())] == unapplied
+    assert [finding.name for finding in unapplied_settings(pair, ())] == unapplied
 
 
-def test_pips_limit_of_a_bare_day_is_that_days_start(index, pair):
+def test_pips_limit_of_a_bare_day_is_that_days_start(index, resolve_with):
     index.wheel("other", "3", "2023-06-01")
 
-    found = pair("other==1", "other", variables={"PIP_UPLOADED_PRIOR_TO": "2023-06-01"})
+    pair = resolve_with("other==1", "other", variables={"PIP_UPLOADED_PRIOR_TO": "2023-06-01"})
 
-    assert found.new.versions == {"other": "2.5"}
+    assert pair.new.versions == {"other": "2.5"}
 
 
-def test_a_named_file_does_not_hide_that_uv_exported_the_side(project, pair):
+def test_a_named_file_does_not_hide_that_uv_exported_the_side(project, resolve_with):
     project.write("bounds.txt", "unused==1")
 
-    found = pair("# uv export\nother==1", "other", variables={"PIP_CONSTRAINT": "bounds.txt"})
+    pair = resolve_with("# uv export\nother==1", "other", variables={"PIP_CONSTRAINT": "bounds.txt"})
 
-    assert found.old.declared.listing.exported_by_uv
+    assert pair.old.declared.listing.exported_by_uv
 
 
-def test_pips_proxy_is_no_business_of_a_uv_project_and_its_password_is_masked(project, pair):
-    uv_project(project, "package = false")
+def test_pips_proxy_is_no_business_of_a_uv_project_and_its_password_is_masked(project, resolve_with):
+    write_uv_project(project, "package = false")
 
-    found = pair(
+    pair = resolve_with(
         None, "base", old="pyproject.toml", variables={"PIP_PROXY": "http://bob:hunter2/x@127.0.0.1:9"}
     )
 
-    assert found.new.resolution.request.indexes.access.proxies == ()
+    assert pair.new.resolution.request.indexes.access.proxies == ()
     assert "hunter2" not in redacted("Failed to parse: 'bob:hunter2'")
 
 
-def test_a_missing_constraints_file_names_its_setting(pair):
+def test_a_missing_constraints_file_names_its_setting(resolve_with):
     with pytest.raises(UsageError, match="the variable PIP_CONSTRAINT names it"):
-        pair("base==1", "base", variables={"PIP_CONSTRAINT": "gone.txt"})
+        resolve_with("base==1", "base", variables={"PIP_CONSTRAINT": "gone.txt"})
 
 
-def test_pips_settings_are_no_business_of_a_uv_project(project, pair):
-    uv_project(project, "package = false")
+def test_pips_settings_are_no_business_of_a_uv_project(project, resolve_with):
+    write_uv_project(project, "package = false")
     project.write("bounds.txt", "other==1")
 
-    found = pair(
+    pair = resolve_with(
         None, "base", old="pyproject.toml", variables={"PIP_CONSTRAINT": "bounds.txt", "PIP_NO_DEPS": "1"}
     )
 
-    assert (found.new.versions["other"], found.new.declared.listing.unapplied) == ("2.5", [])
+    assert pair.new.versions["other"] == "2.5"
+    assert pair.new.declared.listing.unapplied == []
 
 
-def test_uvs_variables_choose_the_groups(project, pair):
-    uv_project(project, '[dependency-groups]\ndev = ["other"]', '"base"')
+def test_uvs_variables_choose_the_groups(project, resolve_with):
+    write_uv_project(project, '[dependency-groups]\ndev = ["other"]', '"base"')
     assert pasted(project, "uv lock").returncode == 0
 
-    assert list(pair(None, "base", old="uv.lock", variables={"UV_NO_DEV": "1"}).old.versions) == ["base"]
+    assert list(resolve_with(None, "base", old="uv.lock", variables={"UV_NO_DEV": "1"}).old.versions) == [
+        "base"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -238,13 +249,13 @@ def test_uvs_variables_choose_the_groups(project, pair):
     ],
 )
 def test_a_setting_is_named_only_where_it_could_change_the_side(
-    index, pair, variables, requirements, is_named
+    index, resolve_with, variables, requirements, is_named
 ):
     index.source("built", "1", "")
 
-    found = pair(requirements, "base==1.5", variables=variables)
+    pair = resolve_with(requirements, "base==1.5", variables=variables)
 
-    names = [finding.name for finding in unapplied_settings(found, ["base"])]
+    names = [finding.name for finding in unapplied_settings(pair, ["base"])]
     assert names == (list(variables) if is_named else [])
 
 
@@ -263,18 +274,16 @@ def test_a_setting_is_named_only_where_it_could_change_the_side(
         ("uv.toml", "[pip]\nall-extras = true", "all-extras"),
     ],
 )
-def test_the_other_tools_settings_are_named_with_their_file(project, pair, name, text, setting):
-    start = f'{PROJECT}dependencies = ["base", "other"]\n'
-    project.write(
-        "pyproject.toml", start + ("[tool.poetry]\npackage-mode = false" if "poetry" in name else "")
-    )
-    project.write(name, start + text if name == "pyproject.toml" else text)
+def test_the_other_tools_settings_are_named_with_their_file(project, resolve_with, name, text, setting):
+    pyproject = f'{PROJECT}dependencies = ["base", "other"]\n'
+    if "poetry" in name:
+        pyproject += "[tool.poetry]\npackage-mode = false"
+    write_settings(project, pyproject, name, text)
 
-    findings = unapplied_settings(pair(None, "base", old="pyproject.toml"), ["base"])
+    findings = unapplied_settings(resolve_with(None, "base", old="pyproject.toml"), ["base"])
 
-    assert [(finding.name, finding.used_at) for finding in findings] == (
-        [(setting, [name])] if setting else []
-    )
+    expected = [(setting, [name])] if setting else []
+    assert [(finding.name, finding.used_at) for finding in findings] == expected
 
 
 @pytest.mark.parametrize(
@@ -285,20 +294,20 @@ def test_the_other_tools_settings_are_named_with_their_file(project, pair, name,
     ],
 )
 def test_a_side_holds_what_the_tool_locks_under_its_settings(
-    project, index, pair, private, tools, tool, file, text
+    project, index, resolve_with, private, tools, tool, file, text
 ):
     index.wheel("frame", "0.5", "1900-01-01")
-    start = f'{PROJECT}dependencies = ["frame", "other"]\n[tool.{tool}]\n'
-    start += f'source = [{{name = "{"pypi" if tool == "pdm" else "mirror"}", url = "{index.url}"}}]\n'
-    project.write("pyproject.toml", start)
-    project.write(file, start + text if file == "pyproject.toml" else text)
+    source_name = "pypi" if tool == "pdm" else "mirror"
+    pyproject = f'{PROJECT}dependencies = ["frame", "other"]\n[tool.{tool}]\n'
+    pyproject += f'source = [{{name = "{source_name}", url = "{index.url}"}}]\n'
+    write_settings(project, pyproject, file, text)
     assert pasted(project, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
     locked = tomllib.loads((project.root / f"{tool}.lock").read_text())["package"]
 
-    found = pair(old="pyproject.toml", new="pyproject.toml")
+    pair = resolve_with(old="pyproject.toml", new="pyproject.toml")
 
-    assert found.new.versions == {package["name"]: package["version"] for package in locked}
-    assert found.new.versions["frame"] != "2"
+    assert pair.new.versions == {package["name"]: package["version"] for package in locked}
+    assert pair.new.versions["frame"] != "2"
 
 
 @pytest.mark.slow
@@ -313,11 +322,13 @@ def test_an_unapplied_setting_rules_out_allowed_until_it_is_accepted(project, in
 
     run = project.repro(*gate, "lib==2")
 
-    assert (run.code, "the setting resolution in uv.toml is not applied" in run.gate["sentence"]) == (3, True)
+    assert run.code == 3
+    assert "the setting resolution in uv.toml is not applied" in run.gate["sentence"]
     assert project.repro(*gate, "lib==3").code == 1
     assert project.repro(*gate, "lib==2", "--accept", "resolution").code == 0
     refused = project.repro("upgrade", "--python", PYTHON, "--write")
-    assert (refused.code, "resolution in uv.toml" in refused.output) == (3, True)
+    assert refused.code == 3
+    assert "resolution in uv.toml" in refused.output
     assert (project.root / "requirements.txt").read_text() == "lib==1\nother"
     accepted = project.repro("upgrade", "--python", PYTHON, "--accept", "resolution")
     assert [move["after"] for move in accepted.upgrade["moves"]] == ["2"]
@@ -333,5 +344,6 @@ def test_an_upgrade_stops_at_pips_constraint_and_leaves_its_file(project, index)
 
     run = project.repro("upgrade", "--python", PYTHON, "--write", PIP_CONSTRAINT=bounds)
 
-    assert ((project.root / "requirements.txt").read_text(), bounds.read_text()) == ("lib==2", "lib<3")
+    assert (project.root / "requirements.txt").read_text() == "lib==2"
+    assert bounds.read_text() == "lib<3"
     assert run.upgrade["held"][0]["requirement"] == "the variable PIP_CONSTRAINT asks for lib<3"

@@ -10,18 +10,19 @@ from tests.support.projects import ONE_ENGINE, PYTHON, pasted
 
 pytestmark = pytest.mark.slow
 
-BY_PIP = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r"
+PIP_INSTALL = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r"
 
 
-def signed(private, variable="SECRET"):
+def url_with_credentials(private, variable="SECRET"):
     return private.url.replace("//", f"//me:${{{variable}}}@")
 
 
-def hash_of(served, name):
-    return "sha256:" + served.projects[name][0]["hashes"]["sha256"]
+def hash_of(index, name):
+    return "sha256:" + index.projects[name][0]["hashes"]["sha256"]
 
 
 def save_wheels(project, private):
+    """Copy the private index's files into the project's folder `my wheels`."""
     (project.root / "my wheels").mkdir()
     for name, content in private.files.items():
         (project.root / "my wheels" / name).write_bytes(content)
@@ -29,16 +30,18 @@ def save_wheels(project, private):
 
 def test_a_date_does_not_pass_over_an_index_without_upload_times(project, index, private):
     private.wheel("included", "5", day=None, code="WHOSE = 'private'")
-    project.write("requirements.txt", f"-i {index.url}\n--extra-index-url {signed(private)}\nincluded")
+    project.write(
+        "requirements.txt", f"-i {index.url}\n--extra-index-url {url_with_credentials(private)}\nincluded"
+    )
 
     _, old, _ = by_the_gate(project, "--upgrade", "base", "--python", PYTHON, "--from-date", "2021-01-01")
 
-    assert old == by_the_tool(project, f"{BY_PIP} requirements.txt") == {"included": "5 private"}
+    assert old == by_the_tool(project, f"{PIP_INSTALL} requirements.txt") == {"included": "5 private"}
 
 
 def test_a_files_own_index_goes_before_this_machines(project, index, private):
     project.variables["UV_INDEX"] = index.url
-    project.write("requirements.txt", f"-i {signed(private)}\nacme==1")
+    project.write("requirements.txt", f"-i {url_with_credentials(private)}\nacme==1")
 
     _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
 
@@ -48,17 +51,22 @@ def test_a_files_own_index_goes_before_this_machines(project, index, private):
 @pytest.mark.parametrize("name", ["requirements.txt", "Pipfile.lock"])
 def test_a_hash_decides_between_two_indexes(project, index, private, name):
     hashes = {"acme": hash_of(private, "acme"), "base": hash_of(index, "base")}
-    lines = [f"{one}==1 --hash={digest}" for one, digest in hashes.items()]
+    lines = [f"{package}==1 --hash={digest}" for package, digest in hashes.items()]
     lock = {
-        "_meta": {"sources": [{"name": "a", "url": index.url}, {"name": "b", "url": signed(private)}]},
-        "default": {one: {"version": "==1", "hashes": [digest]} for one, digest in hashes.items()},
+        "_meta": {
+            "sources": [{"name": "a", "url": index.url}, {"name": "b", "url": url_with_credentials(private)}]
+        },
+        "default": {package: {"version": "==1", "hashes": [digest]} for package, digest in hashes.items()},
     }
-    listed = "\n".join([f"-i {signed(private)}", f"--extra-index-url {index.url}", *lines])
-    project.write(name, json.dumps(lock) if name == "Pipfile.lock" else listed)
+    requirements_text = "\n".join(
+        [f"-i {url_with_credentials(private)}", f"--extra-index-url {index.url}", *lines]
+    )
+    project.write(name, json.dumps(lock) if name == "Pipfile.lock" else requirements_text)
 
     _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
 
-    assert (old, new["acme"]) == ({"acme": "1 private", "base": "1 public"}, "2 private")
+    assert old == {"acme": "1 private", "base": "1 public"}
+    assert new["acme"] == "2 private"
 
 
 def test_a_pylock_does_not_tell_where_the_next_release_is(project, index, private):
@@ -68,10 +76,12 @@ def test_a_pylock_does_not_tell_where_the_next_release_is(project, index, privat
     gate = ["--upgrade", "acme", "--python", PYTHON]
 
     run = project.repro("gate", *gate)
-    assert (run.code, "Name its index in UV_INDEX" in run.output) == (2, True)
+    assert run.code == 2
+    assert "Name its index in UV_INDEX" in run.output
 
     project.variables["UV_INDEX"] = private.url
-    assert by_the_gate(project, *gate)[2]["acme"] == "2 private"
+    _, _, new = by_the_gate(project, *gate)
+    assert new["acme"] == "2 private"
 
 
 def test_a_poetry_lock_says_where_each_package_is_from(project, index, private):
@@ -89,12 +99,15 @@ def test_a_poetry_lock_says_where_each_package_is_from(project, index, private):
         f'[metadata]\ncontent-hash = ""\npython-versions = "~{PYTHON}"',
     )
 
-    assert by_the_gate(project, "--upgrade", "acme")[2] == {"acme": "2 private", "base": "1 public"}
+    _, _, new = by_the_gate(project, "--upgrade", "acme")
+
+    assert new == {"acme": "2 private", "base": "1 public"}
 
 
 def test_pdms_globs_hold_for_what_another_package_needs(project, index, private, tools):
     sources = f'{{name = "pypi", url = "{index.url}"}}, '
-    sources += f'{{name = "private", url = "{signed(private, "UNQUOTED")}", include_packages = ["ac*"]}}'
+    private_url = url_with_credentials(private, "UNQUOTED")
+    sources += f'{{name = "private", url = "{private_url}", include_packages = ["ac*"]}}'
     project.write(
         "pyproject.toml",
         f'{PROJECT}dependencies = ["top"]\n[tool.pdm]\ndistribution = false\nsource = [{sources}]',
@@ -102,25 +115,28 @@ def test_pdms_globs_hold_for_what_another_package_needs(project, index, private,
 
     _, old, _ = by_the_gate(project, "--upgrade", "included")
 
-    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv venv -q && pdm install", tools))
+    assert old["acme"] == "2 private"
+    assert old == by_the_tool(project, "uv venv -q && pdm install", tools)
 
 
 @pytest.mark.parametrize(
-    ("asked", "more", "condition"),
+    ("dependencies", "settings", "condition"),
     [
         ('"acme"', 'optional-dependencies.all = []\n[tool.poetry]\npackages = [{include = "own"}]', ""),
         ("", 'optional-dependencies = {gpu = ["acme"], all = ["own[gpu]"]}', ', extra = "gpu"'),
     ],
     ids=["beside Poetry's build settings", "for an extra that another brings"],
 )
-def test_uvs_source_holds(project, private, asked, more, condition):
+def test_uvs_source_holds(project, private, dependencies, settings, condition):
     project.write(
-        "pyproject.toml", uv_project(private, asked, more).replace('"private"}', f'"private"{condition}}}')
+        "pyproject.toml",
+        uv_project(private, dependencies, settings).replace('"private"}', f'"private"{condition}}}'),
     )
 
     _, old, _ = by_the_gate(project, "--extra", "all", "--upgrade", "included")
 
-    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv sync --extra all"))
+    assert old["acme"] == "2 private"
+    assert old == by_the_tool(project, "uv sync --extra all")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +155,8 @@ def test_a_uv_lock_with_a_folder_of_wheels(project, index, private, settings):
 
     _, old, new = by_the_gate(project, "--upgrade", "acme")
 
-    assert (old, old["acme"], new["acme"]) == (before, "1 private", "2 private")
+    assert old == before
+    assert (old["acme"], new["acme"]) == ("1 private", "2 private")
 
 
 def test_a_uv_lock_without_hashes_is_read_without_fetching_its_files(project, private):
@@ -150,7 +167,9 @@ def test_a_uv_lock_without_hashes_is_read_without_fetching_its_files(project, pr
     before = by_the_tool(project, "uv sync -P acme==1")
     private.requests.clear()
 
-    assert by_the_gate(project, "--upgrade", "acme")[1] == before
+    _, old, _ = by_the_gate(project, "--upgrade", "acme")
+
+    assert old == before
     assert not [path for path in private.requests if "win_amd64" in path]
 
 
@@ -165,7 +184,7 @@ def test_pip_installs_the_saved_pins_and_a_users_name_hides_no_package(project, 
     run, _, new = by_the_gate(project, "--upgrade", "acme==2")
 
     assert "included" in run.gate["to"]["packages"]
-    assert new == by_the_tool(project, f"{BY_PIP} reports/new-pins.txt --no-deps -i {index.url}")
+    assert new == by_the_tool(project, f"{PIP_INSTALL} reports/new-pins.txt --no-deps -i {index.url}")
 
 
 @ONE_ENGINE
@@ -178,7 +197,8 @@ def test_an_image_gets_the_wheels_of_a_folder(project, own_images, index, privat
         project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
     )
 
-    assert (old, new["acme"]) == ({"acme": "1 private", "base": "1 public"}, "2 private")
+    assert old == {"acme": "1 private", "base": "1 public"}
+    assert new["acme"] == "2 private"
 
 
 @pytest.mark.parametrize("place", ["an index", "a folder"])

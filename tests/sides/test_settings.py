@@ -15,6 +15,7 @@ PROJECT = (
 
 @pytest.fixture
 def team(project, index):
+    """Return a project that imports lib, of which the index has three releases. The package top needs it."""
     index.wheel("top", "1", requires=["lib"])
     for version, day in [("1", "2021-01-01"), ("2", "2022-01-01"), ("3", "2023-01-01")]:
         index.wheel("lib", version, day)
@@ -23,6 +24,7 @@ def team(project, index):
 
 
 def moves(run):
+    """Return the name, the old version and the new version of each package that a gate moved."""
     return [(move["name"], move["before"], move["after"]) for move in run.gate["moves"]]
 
 
@@ -34,7 +36,8 @@ def test_each_side_has_its_own_overrides_whichever_uv_the_project_asks_for(team)
 
     run = team.repro("gate")
 
-    assert (run.code, moves(run)) == (0, [("lib", "1", "2")])
+    assert run.code == 0
+    assert moves(run) == [("lib", "1", "2")]
     assert "It compares pyproject.toml with git:HEAD:pyproject.toml." in run.gate["notes"]
 
 
@@ -43,27 +46,27 @@ def test_the_teams_exclude_newer_holds_and_is_named(team):
     gate = ["gate", "--from-date", "2021-06-01", "--upgrade"]
 
     run = team.repro(*gate, "lib")
-    assert (moves(run), run.gate["to"]["as_of"][:10]) == ([("lib", "1", "2")], "2022-06-01")
+    assert moves(run) == [("lib", "1", "2")]
+    assert run.gate["to"]["as_of"].startswith("2022-06-01")
     refused = team.repro(*gate, "lib==3")
-    assert (refused.code, "Your exclude-newer keeps out what came after 2022-06-01" in refused.output) == (
-        3,
-        True,
-    )
+    assert refused.code == 3
+    assert "Your exclude-newer keeps out what came after 2022-06-01" in refused.output
     assert team.repro(*gate, "lib==3", "--to-date", "2024-01-01").code == 0
 
 
-@pytest.mark.parametrize("where", ["local", pytest.param("docker", marks=ONE_ENGINE)])
-def test_a_locked_cell_runs_on_a_mirror_without_upload_times(team, index, request, where):
-    if where == "docker":
+@pytest.mark.parametrize("backend", ["local", pytest.param("docker", marks=ONE_ENGINE)])
+def test_a_locked_cell_runs_on_a_mirror_without_upload_times(team, index, request, backend):
+    if backend == "docker":
         request.getfixturevalue("own_images")
     team.case("one", f"import lib\n{FAILS}", dependencies=["lib"], date="2022-06-01")
     assert team.repro("lock").code == 0
     for file in index.projects["lib"]:
         del file["upload-time"]
 
-    run = team.repro("run", "--backend", where, UV_NO_CACHE="1")
+    run = team.repro("run", "--backend", backend, UV_NO_CACHE="1")
 
-    assert (run.code, run.cell()["packages"]) == (0, {"lib": "2"})
+    assert run.code == 0
+    assert run.cell()["packages"] == {"lib": "2"}
 
 
 def test_upload_times_are_blamed_only_where_they_are_the_cause(team, index):
@@ -82,16 +85,18 @@ def test_upload_times_are_blamed_only_where_they_are_the_cause(team, index):
 @pytest.mark.parametrize("by_url", [False, True])
 def test_a_wrong_hash_is_no_side(team, index, by_url):
     url = index.url.replace("simple", "files/lib-1-py3-none-any.whl")
-    team.write("requirements.txt", f"lib{f' @ {url}' if by_url else '==1'} --hash=sha256:{'0' * 64}")
+    requirement = f"lib @ {url}" if by_url else "lib==1"
+    team.write("requirements.txt", f"{requirement} --hash=sha256:{'0' * 64}")
 
     run = team.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
 
-    assert (run.code, "has one of the hashes at requirements.txt:1" in run.output) == (3, True)
+    assert run.code == 3
+    assert "has one of the hashes at requirements.txt:1" in run.output
 
 
 def test_a_conda_package_that_differs_and_is_left_out_gives_no_answer(team):
-    for name, versions in [("old.yml", (1, 11.2)), ("new.yml", (2, 11.8))]:
-        team.write(name, "dependencies: [lib=={}, cudatoolkit={}]".format(*versions))
+    team.write("old.yml", "dependencies: [lib==1, cudatoolkit=11.2]")
+    team.write("new.yml", "dependencies: [lib==2, cudatoolkit=11.8]")
     gate = ["gate", "--from", "old.yml", "--to", "new.yml", "--python", PYTHON]
 
     assert "the files differ in cudatoolkit" in team.repro(*gate).gate["sentence"]
@@ -119,16 +124,18 @@ def test_the_python_is_the_one_that_the_repository_names(team, name, text):
 
 
 def test_the_assumed_python_is_one_on_which_the_old_side_resolves_at_its_date(team, index):
-    here = sysconfig.get_platform().replace("-", "_")
+    platform_tag = sysconfig.get_platform().replace("-", "_")
     index.wheel("boost", "1", "2023-01-01", requires=["native"])
-    index.wheel("native", "1", "2023-01-01", tag=f"cp310-cp310-{here}")
+    index.wheel("native", "1", "2023-01-01", tag=f"cp310-cp310-{platform_tag}")
     index.wheel("native", "2", "2024-01-01")
     index.wheel("lib", "4", "2024-01-01")
     team.write("requirements.txt", "lib\nboost")
 
     run = team.repro("gate", "--from-date", "2023-04-05", "--upgrade", "lib")
 
-    assert (run.code, run.gate["from"]["python"], moves(run)) == (0, "3.10", [("lib", "3", "4")])
+    assert run.code == 0
+    assert run.gate["from"]["python"] == "3.10"
+    assert moves(run) == [("lib", "3", "4")]
 
 
 def test_a_bare_gate_compares_with_the_last_commit_or_else_the_default_branch(team):
@@ -155,10 +162,8 @@ def test_it_asks_only_where_the_file_is_ambiguous(team):
     team.write("environment.yml", "dependencies: [lib]")
     run = team.repro(*gate)
 
-    assert (run.code, "several dependency files: requirements.txt, environment.yml" in run.output) == (
-        2,
-        True,
-    )
+    assert run.code == 2
+    assert "several dependency files: requirements.txt, environment.yml" in run.output
 
 
 def test_an_override_moves_no_locked_pin(team, index):

@@ -7,6 +7,7 @@ from harness.depfiles.origin import Origin
 from harness.sides.patching import Edit, line_with, patched
 
 
+# In each script, NOW stands for the version of the pin that is installed.
 @pytest.mark.parametrize(
     "script",
     [
@@ -29,6 +30,6 @@ def test_only_the_installed_pin_changes(tmp_path, monkeypatch, script):
     line = line_with(Origin().text(path), "lib", "==1", {"legacy"}, is_a_script=True)
 
     edit = Edit(path, line, Need("lib", "==2"), unused={"legacy"})
-    _, _, results = patched(Origin(), [edit], {}, tmp_path / "reports")
+    patch = patched(Origin(), [edit], {}, tmp_path / "reports")
 
-    assert results[path].decode() == script.replace("NOW", "2")
+    assert patch.new_contents[path].decode() == script.replace("NOW", "2")

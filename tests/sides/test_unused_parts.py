@@ -21,13 +21,15 @@ def team(project, index):
     return project
 
 
-def upgraded(team, index, *options, tools=()):
+def publish_and_upgrade(team, index, *options, tools=()):
+    """Publish newer releases, run `repro upgrade --write` and return what it printed."""
     for name, version in [("lib", "1.5"), ("lib", "3"), ("other", "3")]:
         index.wheel(name, version)
+    # The tools keep the index's pages.
     pasted(team, "rm -rf ../poetry ../pipenv ../pdm ../pip")
-    done = pasted(team, f"repro upgrade --python {PYTHON} --write {' '.join(options)}", path=tools)
-    assert done.returncode == 0
-    return done.stdout
+    completed = pasted(team, f"repro upgrade --python {PYTHON} --write {' '.join(options)}", path=tools)
+    assert completed.returncode == 0
+    return completed.stdout
 
 
 @pytest.mark.parametrize(("current", "legacy"), [("lib==2", "lib==1"), ("lib>=2", "lib<2"), ("lib", "lib<2")])
@@ -36,7 +38,7 @@ def test_a_conflicting_extra_keeps_its_requirement_and_its_locked_version(team, 
     path = team.write("pyproject.toml", PROJECT + extras + CONFLICT)
     pasted(team, "uv lock")
 
-    upgraded(team, index, "--extra current")
+    publish_and_upgrade(team, index, "--extra current")
 
     written = tomllib.loads(path.read_text())["project"]["optional-dependencies"]
     assert written == {"current": [current.replace("==2", "==3")], "legacy": [legacy]}
@@ -60,7 +62,7 @@ def test_an_extra_that_is_locked_with_the_rest_holds_its_package(team, index, pr
     path = team.write("pyproject.toml", text)
     assert pasted(team, command, path=[tools]).returncode == 0
 
-    output = upgraded(team, index, f"--from {file}", tools=[tools])
+    output = publish_and_upgrade(team, index, f"--from {file}", tools=[tools])
 
     written = path.read_text().replace("lib (==3)", "lib==3")
     assert tomllib.loads(written) == tomllib.loads(text.replace("lib==2", "lib==3"))
@@ -74,7 +76,7 @@ def test_poetrys_optional_group_keeps_its_requirement(team, index, private, tool
     path = team.write("pyproject.toml", text)
     assert pasted(team, "poetry lock", path=[tools]).returncode == 0
 
-    upgraded(team, index, tools=[tools])
+    publish_and_upgrade(team, index, tools=[tools])
 
     assert path.read_text().replace("lib (==3)", "lib==3") == text.replace("lib==2", "lib==3")
 
@@ -92,7 +94,7 @@ def test_pdm_and_pipenv_leave_what_they_did_not_install(team, index, private, to
     assert pasted(team, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
     before = path.read_text()
 
-    upgraded(team, index, tools=[tools])
+    publish_and_upgrade(team, index, tools=[tools])
 
     assert tomllib.loads(path.read_text()) == tomllib.loads(before.replace("==2", "==3", 1))
 
@@ -115,7 +117,7 @@ def test_pdm_and_pipenv_leave_what_they_did_not_install(team, index, private, to
 def test_a_patch_passes_over_the_same_pin_in_another_extra(team, index, name, text):
     path = team.write(name, text.replace("NOW", "2"))
 
-    upgraded(team, index, f"--from {name} --extra current --no-run")
+    publish_and_upgrade(team, index, f"--from {name} --extra current --no-run")
 
     assert path.read_text() == text.replace("NOW", "3")
 
@@ -139,6 +141,7 @@ def test_without_a_lock_an_unused_extra_holds_its_package_too(team, index, name,
     upgrade = pasted(team, f"repro upgrade --write {options}")
     gate = pasted(team, f"repro gate --upgrade lib==3 {options}")
 
-    assert (upgrade.returncode, path.read_text()) == (1, text)
+    assert upgrade.returncode == 1
+    assert path.read_text() == text
     assert "the extra gpu, which is not installed, asks for lib==2" in " ".join(upgrade.stdout.split())
     assert "lib==2 in the extra gpu, which is not installed, is left alone" in " ".join(gate.stdout.split())

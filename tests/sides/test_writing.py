@@ -11,7 +11,7 @@ from tests.support.projects import PYTHON, pasted, snapshot, wait_until
 
 pytestmark = pytest.mark.slow
 
-WRITE = ["upgrade", "--python", PYTHON, "--write", "--out", "../out"]
+UPGRADE_AND_WRITE = ["upgrade", "--python", PYTHON, "--write", "--out", "../out"]
 
 
 @pytest.fixture
@@ -26,14 +26,14 @@ def report_of(team):
     return json.loads((team.root / "../out/upgrade.json").read_text())
 
 
-def uv_that(team, script):
+def path_with_uv_that_runs(team, script):
     """Return a PATH whose uv runs this script after each real command."""
     program = team.write("../bin/uv", f'#!/bin/sh\n{find_uv_bin()} "$@" || exit\n{script}\n')
     program.chmod(0o755)
     return f"{program.parent}{os.pathsep}{team.variables['PATH']}"
 
 
-def locked_by_uv(team):
+def lock_with_uv(team):
     team.write("pyproject.toml", f'{PROJECT}dependencies = ["lib==1"]\n')
     assert pasted(team, "uv lock").returncode == 0
 
@@ -43,17 +43,20 @@ def test_a_read_only_file_keeps_the_verdict_and_the_command_applies_it_later(tea
     file.chmod(0o444)
     before = snapshot(team.root)
 
-    run = team.repro(*WRITE)
+    run = team.repro(*UPGRADE_AND_WRITE)
 
     report = report_of(team)
-    assert (run.code, report["verdict"], report["written"]) == (3, "newest", [])
+    assert run.code == 3
+    assert report["verdict"] == "newest"
+    assert report["written"] == []
     assert report["moves"] == [{"name": "lib", "before": "1", "after": "2"}]
     assert "requirements.txt cannot be written: it is read-only" in run.output
     assert "To apply them by hand: patch -p1" in run.output
     assert snapshot(team.root) == before
     file.chmod(0o640)
     assert pasted(team, report["apply"]).returncode == 0
-    assert (file.read_text(), file.stat().st_mode & 0o777) == ("lib==2\n", 0o640)
+    assert file.read_text() == "lib==2\n"
+    assert file.stat().st_mode & 0o777 == 0o640
     assert report_of(team)["evaluations"] == 0
 
 
@@ -65,9 +68,10 @@ def test_a_full_disk_keeps_the_file_and_the_verdict(team, small_disk, tmp_path):
         '"$@"; code=$?; echo HOLDS $(ls -A) $(cat requirements.txt); exit $code'
     )
 
-    run = team.repro(*WRITE, prefix=[*prefix, "sh", "-c", steps, "sh"])
+    run = team.repro(*UPGRADE_AND_WRITE, prefix=[*prefix, "sh", "-c", steps, "sh"])
 
-    assert (run.code, report_of(team)["verdict"]) == (3, "newest")
+    assert run.code == 3
+    assert report_of(team)["verdict"] == "newest"
     assert "requirements.txt cannot be written: No space left on device" in run.output
     assert "HOLDS app.py filler requirements.txt lib==1\n" in run.output
 
@@ -75,12 +79,12 @@ def test_a_full_disk_keeps_the_file_and_the_verdict(team, small_disk, tmp_path):
 @pytest.mark.parametrize("name", ["requirements.txt", "pyproject.toml"])
 def test_a_file_that_is_edited_during_the_search_stays_as_edited(team, index, name):
     if name == "pyproject.toml":
-        locked_by_uv(team)
+        lock_with_uv(team)
     else:
         team.write(name, "lib==1\n")
     index.requests.clear()
     index.paused.set()
-    process = team.start(*WRITE)
+    process = team.start(*UPGRADE_AND_WRITE)
     wait_until(lambda: index.requests)
 
     team.write(name, "# mine\n" + (team.root / name).read_text())
@@ -88,7 +92,8 @@ def test_a_file_that_is_edited_during_the_search_stays_as_edited(team, index, na
     index.paused.clear()
 
     run = team.finish(process)
-    assert (run.code, report_of(team)["verdict"]) == (3, "newest")
+    assert run.code == 3
+    assert report_of(team)["verdict"] == "newest"
     assert f"{name} was edited after it was read" in run.output
     assert snapshot(team.root) == edited
 
@@ -99,17 +104,17 @@ def test_an_export_without_its_lock_gets_the_pin_that_holds_a_new_package(team, 
     index.wheel("deep", "2")
     file = team.write("requirements.txt", "# uv export\nlib==1\n")
 
-    assert team.repro(*WRITE).code == 0
+    assert team.repro(*UPGRADE_AND_WRITE).code == 0
 
     assert file.read_text() == "# uv export\nlib==3\ndeep==1\n"
 
 
 def test_a_kill_while_the_tool_writes_changes_nothing(team, tmp_path):
-    locked_by_uv(team)
+    lock_with_uv(team)
     before = snapshot(team.root)
-    path = uv_that(team, f": > uv.lock; touch {tmp_path}/writing; sleep 5")
+    path = path_with_uv_that_runs(team, f": > uv.lock; touch {tmp_path}/writing; sleep 5")
     (tmp_path / "tmp").mkdir()
-    process = team.start(*WRITE, PATH=path, TMPDIR=str(tmp_path / "tmp"))
+    process = team.start(*UPGRADE_AND_WRITE, PATH=path, TMPDIR=str(tmp_path / "tmp"))
     wait_until((tmp_path / "writing").exists)
 
     process.kill()
@@ -141,7 +146,7 @@ def test_the_tool_writes_the_paths_that_it_would_in_the_project_itself(team, ind
     before = snapshot(team.root)
     paths = [line for line in lock.read_text().splitlines() if "wheels/" in line or "../" in line]
 
-    run = team.repro(*WRITE, "lib", PATH=f"{tools}{os.pathsep}{team.variables['PATH']}")
+    run = team.repro(*UPGRADE_AND_WRITE, "lib", PATH=f"{tools}{os.pathsep}{team.variables['PATH']}")
 
     assert run.code == 0
     after = snapshot(team.root)

@@ -1,4 +1,4 @@
-"""The two searches: along a line of releases or days, and among changed packages. Pure."""
+"""The two searches of `repro bisect`: along a line of releases or days, and among changed packages."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,80 +11,132 @@ from harness.search.oracle import Candidate, Oracle
 Names = frozenset[str]
 
 
-def halvings(count: int) -> int:
-    return math.ceil(math.log2(count)) if count > 1 else 0
+def _halvings(count: int) -> int:
+    """Return how often so many candidates have to be halved until one is left."""
+    if count <= 1:
+        return 0
+    return math.ceil(math.log2(count))
 
 
 def boundary(
     line: Sequence[Candidate], oracle: Oracle[Candidate], patience: float = math.inf
 ) -> tuple[int, int]:
-    """The last good position and the first bad one, given that the first is good and the last is bad.
+    """Return the last good position and the first bad one, given that the line starts good and ends bad.
 
-    The two are apart where all between them is untestable, or where `patience` such answers came in a row.
+    The two are not neighbours if all between them is untestable, or if `patience` such answers came in a row.
     """
-    good, bad, skipped, in_a_row = 0, len(line) - 1, set[int](), 0
-    while in_a_row < patience:
-        known = [good, *sorted(position for position in skipped if good < position < bad), bad]
+    good = 0
+    bad = len(line) - 1
+    untestable: set[int] = set()
+    untestable_in_a_row = 0
+    while untestable_in_a_row < patience:
+        between = sorted(position for position in untestable if good < position < bad)
         # Untestable releases come in stretches, so the middle of the widest gap is the likeliest to answer.
-        start, end = max(pairwise(known), key=lambda gap: gap[1] - gap[0])
+        start, end = max(pairwise([good, *between, bad]), key=lambda gap: gap[1] - gap[0])
         if end - start < 2:
             break
         middle = (start + end) // 2
-        answer = oracle.ask(line[middle], halvings(bad - good) - 1)
-        in_a_row = in_a_row + 1 if answer == "untestable" else 0
+        answer = oracle.ask(line[middle], _halvings(bad - good) - 1)
+        if answer == "untestable":
+            untestable.add(middle)
+            untestable_in_a_row += 1
+            continue
+        untestable_in_a_row = 0
         if answer == "good":
             good = middle
-        elif answer == "bad":
-            bad = middle
         else:
-            skipped.add(middle)
+            bad = middle
     return good, bad
 
 
 @dataclass(frozen=True)
 class BadSubset:
-    """`moved` is bad, and no smaller part of it is. Each culprit comes with a good set that lacks it."""
+    """A set of moved packages that is bad, while no smaller part of it is."""
 
     moved: Names
+    # Each package that is to blame, with a good set that lacks it.
     culprits: Mapping[str, Names]
 
 
 def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> BadSubset:
-    """Moving none of the packages is good, and moving all is bad.
+    """Find the fewest packages whose move is bad, given that moving none is good and moving all is bad.
 
     `drags` has each changed package, with all that has to move when it does, itself included.
     """
-    oracle.answers |= {frozenset(): "good", frozenset(drags): "bad"}
+    oracle.answers[frozenset()] = "good"
+    oracle.answers[frozenset(drags)] = "bad"
+    search = _SubsetSearch(drags, oracle)
+    needed = search.without_spare_groups(search.bad_groups())
+    return BadSubset(search.moved_by(needed), search.culprits_among(needed))
 
-    def closed(units: Iterable[Names]) -> Names:
-        return frozenset[str]().union(*(drags[name] for unit in units for name in unit))
 
-    def answer(units: Sequence[Names], left: int) -> Answer:
-        return oracle.ask(closed(units), left)
+@dataclass(frozen=True)
+class _SubsetSearch:
+    """The steps of `smallest_set`. They work on groups of packages that can only move together."""
 
-    together: dict[Names, set[str]] = {}
-    for name, dragged in drags.items():
-        together.setdefault(dragged, set()).add(name)
-    # What can move alone goes first, so that no package is blamed for one that it merely drags along.
-    rest = [frozenset(together[dragged]) for dragged in sorted(together, key=len)]
-    needed: list[Names] = []
-    while rest and answer(needed, halvings(len(rest))) != "bad":
-        short, long = 0, len(rest)
-        while long - short > 1:
-            middle = (short + long) // 2
-            if answer([*needed, *rest[:middle]], halvings(long - short)) == "bad":
-                long = middle
+    drags: Mapping[str, Names]
+    oracle: Oracle[Names]
+
+    def moved_by(self, groups: Iterable[Names]) -> Names:
+        """Return the packages of these groups, with all that they drag along."""
+        moved: set[str] = set()
+        for group in groups:
+            for name in group:
+                moved |= self.drags[name]
+        return frozenset(moved)
+
+    def bad_groups(self) -> list[Names]:
+        """Collect groups, each found by a bisection, until moving them is bad."""
+        remaining = self._groups()
+        needed: list[Names] = []
+        while remaining and self._ask(needed, _halvings(len(remaining))) != "bad":
+            length = self._shortest_bad_start(remaining, needed)
+            needed.append(remaining[length - 1])
+            remaining = remaining[: length - 1]
+        return needed
+
+    def without_spare_groups(self, groups: list[Names]) -> list[Names]:
+        """Drop each group without which the move is still bad."""
+        for group in groups:
+            rest = _without(groups, group)
+            if self._ask(rest, len(groups)) == "bad":
+                return self.without_spare_groups(rest)
+        return groups
+
+    def culprits_among(self, groups: list[Names]) -> dict[str, Names]:
+        """Return each package that is to blame, with a good set that lacks it."""
+        # Without one of these the move is good. Without any other it cannot be tested, which proves nothing.
+        good_sets: dict[Names, Names] = {}
+        for group in groups:
+            rest = _without(groups, group)
+            if self._ask(rest, 0) == "good":
+                good_sets[group] = self.moved_by(rest)
+        if not good_sets:
+            good_sets = dict.fromkeys(groups, frozenset())
+        return {name: good_set for group, good_set in good_sets.items() for name in sorted(group)}
+
+    def _groups(self) -> list[Names]:
+        names_by_dragged: dict[Names, set[str]] = {}
+        for name, dragged in self.drags.items():
+            names_by_dragged.setdefault(dragged, set()).add(name)
+        # What can move alone goes first, so that no package is blamed for one that it merely drags along.
+        return [frozenset(names_by_dragged[dragged]) for dragged in sorted(names_by_dragged, key=len)]
+
+    def _shortest_bad_start(self, groups: list[Names], needed: list[Names]) -> int:
+        """Return how many of the first groups have to move, beside the `needed` ones, for a bad answer."""
+        too_few = 0
+        enough = len(groups)
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            if self._ask([*needed, *groups[:middle]], _halvings(enough - too_few)) == "bad":
+                enough = middle
             else:
-                short = middle
-        needed.append(rest[long - 1])
-        rest = rest[: long - 1]
+                too_few = middle
+        return enough
 
-    def others(unit: Names) -> list[Names]:
-        return [one for one in needed if one != unit]
+    def _ask(self, groups: Sequence[Names], questions_left: int) -> Answer:
+        return self.oracle.ask(self.moved_by(groups), questions_left)
 
-    while spare := next((unit for unit in needed if answer(others(unit), len(needed)) == "bad"), None):
-        needed.remove(spare)
-    # Without one of these the mix is good. Without any other it cannot be tested, which proves nothing.
-    proved = {unit: closed(others(unit)) for unit in needed if answer(others(unit), 0) == "good"}
-    blamed = proved or dict.fromkeys(needed, frozenset())
-    return BadSubset(closed(needed), {name: good for unit, good in blamed.items() for name in sorted(unit)})
+
+def _without(groups: Sequence[Names], dropped: Names) -> list[Names]:
+    return [group for group in groups if group != dropped]

@@ -1,43 +1,64 @@
-"""Which of the packages that moved is to blame for a failure, found by holding them back. Pure."""
+"""Finds which of the moved packages is to blame for a failure, by holding them back."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-# So many of the likeliest are tried alone, before the search by halves.
+# So many of the likeliest suspects are tried alone, before the search by halves.
 TRIED_ALONE = 2
 
 
 @dataclass(frozen=True)
 class HoldResult:
-    """What holding packages back did. `reverted` also has those that had to go back with them."""
+    """The result of holding some packages back."""
 
     mends: bool
+    # The packages that were held, and those that had to go back with them.
     reverted: frozenset[str] = frozenset()
 
 
-def to_blame(
-    suspects: Sequence[str], hold: Callable[[Sequence[str]], HoldResult], likely: int = TRIED_ALONE
-) -> list[str]:
-    """`suspects` start with those that are `likely`. Holding back what it gives has mended the failure."""
+TryHolding = Callable[[Sequence[str]], HoldResult]
+
+
+def to_blame(suspects: Sequence[str], hold: TryHolding, likely: int = TRIED_ALONE) -> list[str]:
+    """Return the packages whose holding has mended the failure. The list is empty if no hold mends it.
+
+    `likely` says how many of the first `suspects` are likely to be the cause.
+    """
     for name in suspects[: min(likely, TRIED_ALONE)]:
         if hold([name]).mends:
-            return [_narrowed(name, suspects, hold)]
-    found: list[str] = []
-    while suspects and not (found and hold(found).mends):
-        last = bisect_left(
-            range(len(suspects)), True, key=lambda at: hold([*found, *suspects[: at + 1]]).mends
-        )
-        if last == len(suspects):
+            return [_narrow_down(name, suspects, hold)]
+
+    culprits: list[str] = []
+    while suspects and not (culprits and hold(culprits).mends):
+        position = _last_needed_position(suspects, culprits, hold)
+        if position == len(suspects):
             return []
-        found, left, suspects = [*found, suspects[last]], suspects, suspects[:last]
-        if len(found) == 1 and hold(found).mends:
-            return [_narrowed(found[0], left, hold)]
-    return found
+        culprits = [*culprits, suspects[position]]
+        if len(culprits) == 1 and hold(culprits).mends:
+            return [_narrow_down(culprits[0], suspects, hold)]
+        suspects = suspects[:position]
+    return culprits
 
 
-def _narrowed(name: str, suspects: Sequence[str], hold: Callable[[Sequence[str]], HoldResult]) -> str:
-    """A package that went back with it may be enough by itself."""
-    reverted = hold([name]).reverted
-    others = [one for one in suspects if one in reverted and one != name][:TRIED_ALONE]
-    return next((one for one in others if (held := hold([one])).mends and held.reverted < reverted), name)
+def _last_needed_position(suspects: Sequence[str], culprits: Sequence[str], hold: TryHolding) -> int:
+    """Return up to which position the suspects have to be held beside the culprits.
+
+    If holding them all does not mend the failure, return their number.
+    """
+
+    def mends_up_to(position: int) -> bool:
+        return hold([*culprits, *suspects[: position + 1]]).mends
+
+    return bisect_left(range(len(suspects)), x=True, key=mends_up_to)
+
+
+def _narrow_down(culprit: str, suspects: Sequence[str], hold: TryHolding) -> str:
+    """Return a package that went back with the culprit and is enough by itself, or else the culprit."""
+    reverted = hold([culprit]).reverted
+    dragged_along = [name for name in suspects if name in reverted and name != culprit]
+    for name in dragged_along[:TRIED_ALONE]:
+        result = hold([name])
+        if result.mends and result.reverted < reverted:
+            return name
+    return culprit

@@ -1,3 +1,5 @@
+"""The search for the packages to blame, with made-up results of holding them back."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,12 +21,14 @@ def test_it_finds_just_the_packages_that_all_have_to_go_back(guilty):
 
 
 def test_nothing_is_blamed_where_no_hold_mends_it():
-    assert to_blame(SUSPECTS, lambda names: HoldResult(False, frozenset(names))) == []
+    assert to_blame(SUSPECTS, lambda names: HoldResult(mends=False, reverted=frozenset(names))) == []
 
 
 def test_a_package_that_only_takes_the_guilty_one_back_with_it_is_not_blamed():
     def hold(names):
-        reverted = {*names, *["werkzeug"] * ("flask" in names)}
+        reverted = set(names)
+        if "flask" in names:
+            reverted.add("werkzeug")
         return HoldResult("werkzeug" in reverted, frozenset(reverted))
 
     assert to_blame(["flask", "click", "werkzeug"], hold) == ["werkzeug"]

@@ -14,27 +14,50 @@ from harness.search.newest.world import NoAnswer
 
 @dataclass
 class Bug:
-    """It fails its test where each package of `when` has one of those versions."""
+    """A made-up bug, which fails its test where each package of `when` has one of those versions."""
 
     name: str
     when: dict
     test: str = "test"
+    # What its fault gives away. "opaque" names no package, "exit" not even an error, and "doubt" leaves no
+    # answer. "named" names its packages, "own" is one package's own, and "known" is in the catalog.
     style: str = "opaque"
 
     def strikes(self, versions):
-        return all(versions.get(name) in some for name, some in self.when.items())
+        return all(versions.get(name) in bad_versions for name, bad_versions in self.when.items())
+
+    def fault(self):
+        named = [] if self.style in ("opaque", "exit", "doubt") else list(self.when)
+        owner = named[0] if self.style == "own" and len(named) == 1 else None
+        error = "exit 1" if self.style == "exit" else self.name
+        cause = Cause(reason=error, blame=[], proved=False, used_at=[], findings=[self.test], next=[])
+        return Fault(
+            error=error,
+            kind="test",
+            findings={self.test},
+            cause=cause,
+            suspects=named,
+            mentions=named,
+            evident=owner,
+            owner=owner,
+            doubt=self.style == "doubt",
+        )
 
 
 @dataclass
-class MadeUp:
-    """Versions are "1", "2" and so on. `requires` says what a release allows of other packages."""
+class MadeUpWorld:
+    """A world of made-up packages, whose versions are "1", "2" and so on."""
 
+    # How many releases each package has.
     counts: dict
     bugs: list
+    # By package and version, what that release allows of other packages.
     requires: dict = field(default_factory=dict)
     indirect: tuple = ()
     old_works: bool = True
+    # For each set, the tests of each of its evaluations. None stands for a whole gate.
     judged: dict = field(default_factory=dict)
+    # After so many evaluations, the next one is interrupted.
     stop_after: int = 10**9
     at_once: int = 2
 
@@ -44,43 +67,49 @@ class MadeUp:
         self.staying = dict.fromkeys(self.indirect, "1")
 
     def releases(self, name):
-        return {str(one): one - self.counts[name] for one in range(1, self.counts[name] + 1)}
+        return {str(number): number - self.counts[name] for number in range(1, self.counts[name] + 1)}
 
     def fits(self, versions):
         return all(
-            versions.get(other, allowed[0]) in allowed
+            versions.get(dependency, allowed[0]) in allowed
             for pin in versions.items()
-            for other, allowed in self.requires.get(pin, {}).items()
+            for dependency, allowed in self.requires.get(pin, {}).items()
         )
 
     def works(self, versions):
         return self.fits(versions) and not any(bug.strikes(versions) for bug in self.bugs)
 
     def resolve(self, choices, prefer, chosen=None):
+        """Resolve by backtracking. `chosen` has the versions that are settled so far."""
         chosen = chosen or {}
         names = sorted(self.counts, key=lambda name: name in prefer)
         if len(chosen) == len(names):
             return chosen
         name = names[len(chosen)]
-        for one in sorted(
-            choices.get(name, self.releases(name)), key=lambda v: (v != prefer.get(name), -int(v))
-        ):
-            more = chosen | {name: one}
-            if self.fits(more) and (found := self.resolve(choices, prefer, more)):
-                return found
+
+        def preferred_then_newest(version):
+            return version != prefer.get(name), -int(version)
+
+        for version in sorted(choices.get(name, self.releases(name)), key=preferred_then_newest):
+            extended = chosen | {name: version}
+            if self.fits(extended) and (resolution := self.resolve(choices, prefer, extended)):
+                return resolution
         return None
 
     def judge(self, versions, only):
-        key, tests = frozenset(versions.items()), only and frozenset().union(*(one.findings for one in only))
-        earlier = self.judged.get(key, [])
-        if not any(one is None or (tests and tests <= one) for one in earlier):
+        key = frozenset(versions.items())
+        tests = None
+        if only is not None:
+            tests = frozenset().union(*(fault.findings for fault in only))
+        earlier_runs = self.judged.get(key, [])
+        if not any(run is None or (tests and tests <= run) for run in earlier_runs):
             if self.evaluations >= self.stop_after:
                 raise KeyboardInterrupt
-            self.judged[key] = [*earlier, tests]
-        whole = None in self.judged[key]
+            self.judged[key] = [*earlier_runs, tests]
+        had_a_whole_gate = None in self.judged[key]
         # A test stops at its first failure.
-        first = {bug.test: bug for bug in reversed(self.bugs) if bug.strikes(versions)}
-        return [self._fault(bug) for test, bug in sorted(first.items()) if whole or test in tests]
+        first_bugs = {bug.test: bug for bug in reversed(self.bugs) if bug.strikes(versions)}
+        return [bug.fault() for test, bug in sorted(first_bugs.items()) if had_a_whole_gate or test in tests]
 
     def look_ahead(self, sets, only):
         return [make() for make in sets]
@@ -94,23 +123,6 @@ class MadeUp:
     def evaluations(self):
         return sum(map(len, self.judged.values()))
 
-    def _fault(self, bug):
-        named = [] if bug.style in ("opaque", "exit", "doubt") else list(bug.when)
-        own = named[0] if bug.style == "own" and len(named) == 1 else None
-        error = "exit 1" if bug.style == "exit" else bug.name
-        cause = Cause(reason=error, blame=[], proved=False, used_at=[], findings=[bug.test], next=[])
-        return Fault(
-            error=error,
-            kind="test",
-            findings={bug.test},
-            cause=cause,
-            suspects=named,
-            mentions=named,
-            evident=own,
-            owner=own,
-            doubt=bug.style == "doubt",
-        )
-
 
 def searched(world):
     search = NewestSet(world)
@@ -118,42 +130,44 @@ def searched(world):
     return search
 
 
-def made_up(seed):
+def random_world(seed):
     chance = random.Random(seed)
     counts = {name: chance.randint(2, 4) for name in "abcde"[: chance.randint(2, 5)]}
     indirect = tuple(name for name in list(counts)[2:] if chance.random() < 0.3)
 
     def later(name):
-        return [str(one) for one in range(2, counts[name] + 1)]
+        return [str(number) for number in range(2, counts[name] + 1)]
 
-    def some(versions):
+    def some_later(name):
+        versions = later(name)
         return chance.sample(versions, chance.randint(1, len(versions)))
 
-    bugs, requires = [], {}
+    bugs = []
+    requires = {}
     for number in range(chance.randint(1, 4)):
         first, second = chance.sample(list(counts), 2)
-        told = {
-            "test": f"test{chance.randint(1, 3)}",
-            "style": chance.choice(["opaque", "named", "own", "known"]),
-        }
+        test = f"test{chance.randint(1, 3)}"
+        style = chance.choice(["opaque", "named", "own", "known"])
         kind = chance.choice(["gap", "gap", "pair", "clash", "conflict", "needs"])
         if kind == "gap":
-            bugs.append(Bug(f"bug{number}", {first: some(later(first))}, **told))
+            bugs.append(Bug(f"bug{number}", {first: some_later(first)}, test, style))
         elif kind == "clash":
-            bugs.append(Bug(f"bug{number}", {name: some(later(name)) for name in (first, second)}, **told))
+            bugs.append(
+                Bug(f"bug{number}", {name: some_later(name) for name in (first, second)}, test, style)
+            )
         elif kind == "pair":
-            for one, other in ((first, second), (second, first)):
-                bugs.append(Bug(f"bug{number}{one}", {one: later(one), other: ["1"]}, **told))
+            for ahead, behind in ((first, second), (second, first)):
+                bugs.append(Bug(f"bug{number}{ahead}", {ahead: later(ahead), behind: ["1"]}, test, style))
         else:
             allowed = ["1", *later(second)[:-1]] if kind == "conflict" else later(second)
-            for version in some(later(first)):
+            for version in some_later(first):
                 requires.setdefault((first, version), {})[second] = allowed
-    return MadeUp(counts, bugs, requires, indirect)
+    return MadeUpWorld(counts, bugs, requires, indirect)
 
 
 def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result():
     for seed in range(600):
-        world = made_up(seed)
+        world = random_world(seed)
         search = searched(world)
 
         result = dict(search.proved or world.old)
@@ -167,20 +181,22 @@ def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result():
 def test_nearly_always_no_set_at_all_is_newer_in_what_was_asked_for():
     """The misses need three packages to move at once, or an indirect one to stop short of its newest."""
 
-    def beaten(world):
+    def is_beaten(world):
         result = searched(world).proved or world.old
         for chosen in itertools.product(*map(world.releases, world.counts)):
-            other = dict(zip(world.counts, chosen, strict=True))
-            steps = [int(other[name]) - int(result[name]) for name in world.asked]
-            if min(steps) >= 0 < max(steps) and world.works(other):
+            rival = dict(zip(world.counts, chosen, strict=True))
+            steps = [int(rival[name]) - int(result[name]) for name in world.asked]
+            if min(steps) >= 0 and max(steps) > 0 and world.works(rival):
                 return True
         return False
 
-    assert sum(beaten(made_up(seed)) for seed in range(600)) <= 8
+    misses = [seed for seed in range(600) if is_beaten(random_world(seed))]
+
+    assert len(misses) <= 8
 
 
 def test_where_all_is_well_it_takes_one_gate():
-    world = MadeUp(dict.fromkeys("abc", 5), [])
+    world = MadeUpWorld(dict.fromkeys("abc", 5), [])
 
     assert (searched(world).proved, world.evaluations) == (dict.fromkeys("abc", "5"), 1)
 
@@ -188,16 +204,20 @@ def test_where_all_is_well_it_takes_one_gate():
 @pytest.mark.parametrize("style", ["opaque", "own"])
 def test_it_looks_past_bad_releases(style):
     for good in range(2, 20):
-        bad = [str(one) for one in range(2, 21) if one != good]
+        bad = [str(number) for number in range(2, 21) if number != good]
 
-        assert searched(MadeUp({"a": 20}, [Bug("bug", {"a": bad}, style=style)])).proved == {"a": str(good)}
+        assert searched(MadeUpWorld({"a": 20}, [Bug("bug", {"a": bad}, style=style)])).proved == {
+            "a": str(good)
+        }
 
 
 @pytest.mark.parametrize("style", ["opaque", "exit", "named"])
 def test_a_pair_moves_together_though_its_newest_release_is_bad(style):
     versions = ["1", "2", "3", "4"]
-    unequal = [Bug("unequal", {"a": [one], "b": set(versions) - {one}}, style=style) for one in versions]
-    world = MadeUp({"a": 4, "b": 4, "c": 2}, [Bug("own", {"a": ["4"]}, style=style), *unequal])
+    unequal = [
+        Bug("unequal", {"a": [version], "b": set(versions) - {version}}, style=style) for version in versions
+    ]
+    world = MadeUpWorld({"a": 4, "b": 4, "c": 2}, [Bug("own", {"a": ["4"]}, style=style), *unequal])
 
     assert searched(world).proved == {"a": "3", "b": "3", "c": "2"}
 
@@ -205,20 +225,24 @@ def test_a_pair_moves_together_though_its_newest_release_is_bad(style):
 @pytest.mark.parametrize("style", ["opaque", "named"])
 @pytest.mark.parametrize("newest_is_bad", [False, True])
 def test_an_indirect_package_is_held_so_that_the_direct_one_can_move(style, newest_is_bad):
-    bugs = [Bug("own", {"top": ["3"]}, style=style)] * newest_is_bad
+    bugs = []
+    if newest_is_bad:
+        bugs.append(Bug("own", {"top": ["3"]}, style=style))
     bugs.append(Bug("deep", {"deep": ["4"], "top": ["2", "3"]}, style=style))
-    requires = {("top", one): {"deep": ["2", "3", "4"]} for one in ("2", "3")}
+    requires = {("top", version): {"deep": ["2", "3", "4"]} for version in ("2", "3")}
 
-    found = searched(MadeUp({"top": 3, "deep": 4}, bugs, requires, ("deep",))).proved
+    result = searched(MadeUpWorld({"top": 3, "deep": 4}, bugs, requires, ("deep",))).proved
 
-    assert found == {"top": "2" if newest_is_bad else "3", "deep": "3"}
+    assert result == {"top": "2" if newest_is_bad else "3", "deep": "3"}
 
 
 def test_releases_that_the_catalog_knows_to_be_bad_are_not_run():
-    world = MadeUp({"a": 40}, [Bug("bug", {"a": [str(one) for one in range(3, 41)]}, style="known")])
+    world = MadeUpWorld(
+        {"a": 40}, [Bug("bug", {"a": [str(number) for number in range(3, 41)]}, style="known")]
+    )
 
     assert searched(world).proved == {"a": "2"}
-    assert {dict(one)["a"] for one in world.judged} == {"1", "2", "40"}
+    assert {dict(pins)["a"] for pins in world.judged} == {"1", "2", "40"}
 
 
 @pytest.mark.parametrize("style", ["own", "named", "opaque"])
@@ -227,7 +251,7 @@ def test_thirty_packages_with_two_culprits_take_at_most_25_evaluations(style):
     for seed in range(20):
         culprits = random.Random(seed).sample(names, 2)
         bugs = [Bug(name, {name: ["4", "5"]}, f"test_{name}", style) for name in culprits]
-        world = MadeUp(dict.fromkeys(names, 5), bugs)
+        world = MadeUpWorld(dict.fromkeys(names, 5), bugs)
 
         assert searched(world).proved == dict.fromkeys(names, "5") | dict.fromkeys(culprits, "3")
         assert world.evaluations <= 25, seed
@@ -235,15 +259,17 @@ def test_thirty_packages_with_two_culprits_take_at_most_25_evaluations(style):
 
 def test_stopped_at_any_point_it_has_a_set_that_works_and_says_what_is_untried():
     bugs = [Bug("first", {"a": ["2", "5"]}, "one"), Bug("second", {"b": ["3", "4", "5"]}, "two")]
-    whole = MadeUp(dict.fromkeys("abc", 5), bugs)
-    best = searched(whole).proved
+    uninterrupted = MadeUpWorld(dict.fromkeys("abc", 5), bugs)
+    best = searched(uninterrupted).proved
     proved = []
-    for count in range(whole.evaluations):
-        search = NewestSet(world := MadeUp(dict.fromkeys("abc", 5), bugs, stop_after=count))
+    for count in range(uninterrupted.evaluations):
+        world = MadeUpWorld(dict.fromkeys("abc", 5), bugs, stop_after=count)
+        search = NewestSet(world)
         with pytest.raises(KeyboardInterrupt):
             search.run()
 
-        proved += filter(None, [search.proved])
+        if search.proved:
+            proved.append(search.proved)
         assert world.works(search.base)
         assert all(best[name] in (search.base[name], *search.untried(name)) for name in "abc")
     assert proved[0] == {"a": "1", "b": "1", "c": "5"}
@@ -252,13 +278,13 @@ def test_stopped_at_any_point_it_has_a_set_that_works_and_says_what_is_untried()
 def test_on_another_python_a_release_between_two_bad_ones_is_found():
     bugs = [Bug("too old", {"a": ["1", "2"]}, style="named"), Bug("too new", {"a": ["4"]}, style="named")]
 
-    assert searched(MadeUp({"a": 4, "b": 2}, bugs, old_works=False)).proved == {"a": "3", "b": "2"}
+    assert searched(MadeUpWorld({"a": 4, "b": 2}, bugs, old_works=False)).proved == {"a": "3", "b": "2"}
     bugs.append(Bug("the code itself", {}))
-    assert searched(MadeUp({"a": 4, "b": 2}, bugs, old_works=False)).proved is None
+    assert searched(MadeUpWorld({"a": 4, "b": 2}, bugs, old_works=False)).proved is None
 
 
 def test_what_has_no_answer_on_the_old_side_either_holds_no_package():
-    world = MadeUp(dict.fromkeys("abcdef", 3), [Bug("no server", {}, style="doubt")])
+    world = MadeUpWorld(dict.fromkeys("abcdef", 3), [Bug("no server", {}, style="doubt")])
 
     with pytest.raises(NoAnswer):
         searched(world)

@@ -52,7 +52,8 @@ if __name__ == "__main__":
 '''
 
 
-def failure(script):
+def exception_of(script):
+    """Run the script, and return what it raises, or None."""
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             exec(compile(script, "script", "exec"), {"__name__": "__main__"})
@@ -62,11 +63,14 @@ def failure(script):
 
 
 def reduced(script, fails=lambda raised: isinstance(raised, ZeroDivisionError)):
-    frames = traceback.extract_tb(failure(script).__traceback__)
-    oracle = Oracle(lambda one, _: "bad" if fails(failure(one)) else "good")
-    steps = list(reductions(script, [one.lineno for one in frames if one.filename == "script"], oracle, {}))
-    assert all(fails(failure(one)) for one in steps)
-    return steps[-1] if steps else script, len(oracle.answers)
+    """Return the smallest script that still `fails`, and how many runs that took."""
+    frames = traceback.extract_tb(exception_of(script).__traceback__)
+    failing_lines = [frame.lineno for frame in frames if frame.filename == "script"]
+    oracle = Oracle(lambda candidate, _: "bad" if fails(exception_of(candidate)) else "good")
+    steps = list(reductions(script, failing_lines, oracle, {}))
+    assert all(fails(exception_of(step)) for step in steps)
+    smallest = steps[-1] if steps else script
+    return smallest, len(oracle.answers)
 
 
 def test_functions_classes_and_loops_give_way_to_the_call_that_fails():
@@ -80,7 +84,8 @@ def test_functions_classes_and_loops_give_way_to_the_call_that_fails():
 @pytest.mark.parametrize("seed", range(10))
 def test_the_lines_that_change_a_value_stay_among_a_hundred_that_do_not(seed):
     chance = random.Random(seed)
-    lines = [f"v{number} = {f'v{chance.randrange(number)} + 1' if number else 1}" for number in range(96)]
+    lines = ["v0 = 1"]
+    lines += [f"v{number} = v{chance.randrange(number)} + 1" for number in range(1, 96)]
     needed = ["box = []", "box.append(1)", "box.append(2)", "[only] = box"]
     for place, line in zip(sorted(chance.sample(range(100), 4)), needed, strict=True):
         lines.insert(place, line)

@@ -1,1 +1,1 @@
-"""The newest set of versions that works for a team. Pure."""
+"""The search for the newest set of versions that works for a team. It runs nothing itself."""

@@ -1,126 +1,195 @@
-"""Which packages to hold back, or to bring along, so that a set loses its faults."""
+"""Finds which packages to hold back, or to bring along, so that a set loses its faults."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from harness.formats.upgrade import Fault
 from harness.search.blame import HoldResult, to_blame
 from harness.search.newest.knowledge import Knowledge, exactly
 from harness.search.newest.world import NoAnswer, Versions, release
 
+# Gives the release that a package would be held at, or None if it cannot go back.
+_ReleaseToHold = Callable[[str], str | None]
+
 
 def more_holds(known: Knowledge, failing: Versions, faults: Sequence[Fault]) -> dict[str, str]:
-    """For all the faults whose package is evident, or else for the first fault. Raises NoAnswer."""
-    world, choices = known.world, known.limits(known.world.old) | exactly(known.holds)
+    """Return further holds: for all the faults whose package is evident, or else for the first fault.
 
-    @cache
-    def back(name: str) -> str | None:
-        """Its old release, unless that is not there for the new Python."""
-        if name in known.holds or name not in failing or failing[name] == world.old.get(name):
-            return None
-        if name not in world.old:
-            return _floors(known, failing, [name]).get(name)
-        lowest = world.old[name] if world.old_works else known.floor(name, choices, failing)
-        return lowest if lowest != failing[name] else None
+    Raise NoAnswer if the old versions have no answer to that fault either.
+    """
+    choices = known.limits(known.world.old) | exactly(known.holds)
+    release_to_hold = cache(partial(_release_to_hold, known, failing, choices))
 
-    def hold(fault: Fault, holds: Versions) -> dict[str, str]:
-        for name in holds:
-            known.note(name, [fault])
-            if len(holds) == 1:
-                known.blamed.setdefault(name, set()).add(fault.error)
-        return dict(holds)
-
-    holds: dict[str, str] = {}
-    for fault in faults:
-        if fault.evident and not fault.doubt and (lowest := back(fault.evident)):
-            holds |= hold(fault, {fault.evident: lowest})
-    if holds and known.newest(known.holds | holds, world.old):
+    holds = _evident_holds(known, faults, release_to_hold)
+    if holds and known.newest(known.holds | holds, known.world.old):
         return holds
 
     fault = faults[0]
-    if fault.doubt and world.old_works and not known.mends(world.old, fault):
-        said = ": ".join([*fault.cause.findings[:1], fault.cause.reason])
-        raise NoAnswer(
-            "\n".join([f"This has no answer with your present versions either: {said}", *fault.cause.next])
-        )
-    suspects = [
-        name for name in dict.fromkeys([*fault.suspects, *failing]) if name in world.old and back(name)
-    ]
-    holds = _blame(known, failing, fault, {name: back(name) or "" for name in suspects}, choices)
+    _require_an_answer_on_the_old_side(known, fault)
+    holds = _searched_holds(known, failing, fault, choices, release_to_hold)
+    _remember(known, fault, holds)
+    return holds
+
+
+def _release_to_hold(
+    known: Knowledge, failing: Versions, choices: dict[str, Sequence[str]], name: str
+) -> str | None:
+    """Return the package's old release, or its oldest that fits if the new side is on another Python."""
+    world = known.world
+    if name in known.holds or name not in failing or failing[name] == world.old.get(name):
+        return None
+    if name not in world.old:
+        return _oldest_together(known, failing, [name]).get(name)
+    if world.old_works:
+        return world.old[name]
+    oldest = known.oldest_fitting(name, choices, failing)
+    return oldest if oldest != failing[name] else None
+
+
+def _evident_holds(
+    known: Knowledge, faults: Sequence[Fault], release_to_hold: _ReleaseToHold
+) -> dict[str, str]:
+    holds = {}
+    for fault in faults:
+        if not fault.evident or fault.doubt:
+            continue
+        if version := release_to_hold(fault.evident):
+            holds[fault.evident] = version
+            _remember(known, fault, {fault.evident: version})
+    return holds
+
+
+def _require_an_answer_on_the_old_side(known: Knowledge, fault: Fault) -> None:
+    if fault.doubt and known.world.old_works and not known.mends(known.world.old, fault):
+        reason = ": ".join([*fault.cause.findings[:1], fault.cause.reason])
+        headline = f"This has no answer with your present versions either: {reason}"
+        raise NoAnswer("\n".join([headline, *fault.cause.next]))
+
+
+def _searched_holds(
+    known: Knowledge,
+    failing: Versions,
+    fault: Fault,
+    choices: dict[str, Sequence[str]],
+    release_to_hold: _ReleaseToHold,
+) -> dict[str, str]:
+    """Find the holds that mend the fault by trying them. Prefer packages that were not asked for."""
+    world = known.world
+    possible_holds = {}
+    for name in dict.fromkeys([*fault.suspects, *failing]):
+        if name in world.old and (version := release_to_hold(name)):
+            possible_holds[name] = version
+
+    holds = _needed_holds(known, failing, fault, possible_holds, choices)
     if not holds.keys().isdisjoint(world.asked):
-        holds = (
-            indirect_holds(known, failing, fault, [one for one in failing if one not in known.holds]) or holds
-        )
+        not_held = [name for name in failing if name not in known.holds]
+        holds = indirect_holds(known, failing, fault, not_held) or holds
+    if holds or world.old_works:
+        return holds
     # On another Python the old release may fail too, and one in between may work.
-    guess = [name for name in suspects if name in fault.mentions and not world.old_works][:1]
-    return hold(fault, holds or {name: back(name) or "" for name in guess})
+    for name, version in possible_holds.items():
+        if name in fault.mentions:
+            return {name: version}
+    return {}
+
+
+def _remember(known: Knowledge, fault: Fault, holds: Versions) -> None:
+    """Remember that these packages are held because of the fault."""
+    for name in holds:
+        known.add_faults(name, [fault])
+        if len(holds) == 1:
+            known.mended_errors.setdefault(name, set()).add(fault.error)
 
 
 def indirect_holds(known: Knowledge, failing: Versions, fault: Fault, names: Sequence[str]) -> dict[str, str]:
-    """Those of `names` that were not asked for, and whose holding mends it while all the asked ones stay."""
+    """Return holds among `names` that mend the fault while every asked package stays as it is."""
     world = known.world
-    movable = [
-        name
-        for name in dict.fromkeys([*(one for one in fault.suspects if one in names), *names])
-        if name not in world.asked and failing[name] != world.old.get(name)
-        if name in world.old or name in fault.mentions
-    ]
-    floors, choices = _floors(known, failing, movable), _as_they_are(known, failing, ())
-    lowered = known.resolve(choices | exactly(floors), failing) if floors else None
+    suspects = [name for name in fault.suspects if name in names]
+    movable = []
+    for name in dict.fromkeys([*suspects, *names]):
+        if name in world.asked or failing[name] == world.old.get(name):
+            continue
+        if name in world.old or name in fault.mentions:
+            movable.append(name)
+
+    oldest = _oldest_together(known, failing, movable)
+    if not oldest:
+        return {}
+    choices = _asked_and_held_unchanged(known, failing)
+    lowered = known.resolve(choices | exactly(oldest), failing)
     if not lowered or not known.mends(lowered, fault):
         return {}
-    return _blame(known, failing, fault, floors, choices)
+    return _needed_holds(known, failing, fault, oldest, choices)
 
 
 def with_companions(known: Knowledge, failing: Versions, fault: Fault) -> Versions | None:
-    """Moves the fewest packages that stayed behind, where that mends it though nothing forces them."""
+    """Mend the fault by moving the fewest packages that stayed behind. Return None if that cannot be done."""
     behind = [
         name
         for name in dict.fromkeys([*sorted(fault.mentions), *known.world.staying])
         if name in failing and name in known.world.staying and name not in known.holds
     ]
+    mentioned = [name for name in behind if name in fault.mentions]
 
-    def moving(names: Sequence[str]) -> Versions | None:
+    def mended_by_moving(names: Sequence[str]) -> Versions | None:
         rest = {name: version for name, version in failing.items() if name not in names}
-        moved = known.resolve(known.limits(failing, names) | _as_they_are(known, failing, ()), rest)
-        return moved if moved and moved != failing and known.mends(moved, fault) else None
+        choices = known.limits(failing, names) | _asked_and_held_unchanged(known, failing)
+        moved = known.resolve(choices, rest)
+        if moved and moved != failing and known.mends(moved, fault):
+            return moved
+        return None
 
-    named = [name for name in behind if name in fault.mentions]
-    enough = next((some for some in (named, behind) if some and moving(some)), [])
-    needed = to_blame(enough, lambda names: HoldResult(bool(moving(names))), len(named))
-    return moving(needed) if needed else None
+    def try_moving(names: Sequence[str]) -> HoldResult:
+        return HoldResult(mends=bool(mended_by_moving(names)))
+
+    for companions in (mentioned, behind):
+        if companions and mended_by_moving(companions):
+            needed = to_blame(companions, try_moving, len(mentioned))
+            return mended_by_moving(needed) if needed else None
+    return None
 
 
-def _blame(
+def _needed_holds(
     known: Knowledge,
     failing: Versions,
     fault: Fault,
-    back: Versions,
+    possible_holds: Versions,
     choices: dict[str, Sequence[str]],
 ) -> dict[str, str]:
-    def hold(names: Sequence[str]) -> HoldResult:
-        held = known.resolve(choices | {name: [back[name]] for name in names}, failing)
+    """Return the fewest of the possible holds that mend the fault."""
+
+    def try_holding(names: Sequence[str]) -> HoldResult:
+        held = known.resolve(choices | {name: [possible_holds[name]] for name in names}, failing)
         if not held:
             return HoldResult(mends=False)
         reverted = frozenset(name for name in failing if held.get(name) != failing[name])
         return HoldResult(known.mends(held, fault), reverted)
 
-    return {name: back[name] for name in to_blame(list(back), hold, len(back.keys() & fault.suspects))}
+    likely = len(possible_holds.keys() & fault.suspects)
+    return {name: possible_holds[name] for name in to_blame(list(possible_holds), try_holding, likely)}
 
 
-def _as_they_are(known: Knowledge, versions: Versions, but: Sequence[str]) -> dict[str, Sequence[str]]:
+def _asked_and_held_unchanged(
+    known: Knowledge, versions: Versions, except_for: Sequence[str] = ()
+) -> dict[str, Sequence[str]]:
+    """Return the choices that fix the asked and the held packages at these versions."""
     names = (*known.world.asked, *known.holds)
-    return exactly({name: versions[name] for name in names if name in versions and name not in but})
+    return exactly({name: versions[name] for name in names if name in versions and name not in except_for})
 
 
-def _floors(known: Knowledge, failing: Versions, names: Sequence[str]) -> dict[str, str]:
-    """The oldest releases that they can take together, where those are older than they have."""
-    choices, floors = _as_they_are(known, failing, names), dict[str, str]()
+def _oldest_together(known: Knowledge, failing: Versions, names: Sequence[str]) -> dict[str, str]:
+    """Return the oldest releases that these packages can take together, for those that can go back."""
+    if not names:
+        return {}
+    old = known.world.old
+    choices = _asked_and_held_unchanged(known, failing, except_for=names)
     # One resolution settles all that can go back to their old releases.
-    relaxed = known.resolve(choices, known.world.old) if names else None
+    relaxed = known.resolve(choices, old) or {}
+    oldest: dict[str, str] = {}
     for name in names:
-        is_back = relaxed and name in relaxed and relaxed[name] == known.world.old.get(name)
-        lowest = known.world.old[name] if is_back else known.floor(name, choices | exactly(floors), failing)
-        if lowest and release(lowest) < release(failing[name]):
-            floors[name] = lowest
-    return floors
+        version = relaxed.get(name)
+        if version is None or version != old.get(name):
+            version = known.oldest_fitting(name, choices | exactly(oldest), failing)
+        if version and release(version) < release(failing[name]):
+            oldest[name] = version
+    return oldest

@@ -1,4 +1,4 @@
-"""What a search has learned so far, and the sets that follow from it."""
+"""What the search has learned so far, and the sets that follow from it."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -7,87 +7,117 @@ from dataclasses import dataclass, field
 from harness.formats.upgrade import Fault
 from harness.search.newest.world import Choices, Versions, World, release
 
+# A fault's error and its findings, which tell it from other faults.
+FaultKey = tuple[str, frozenset[str]]
+
 
 @dataclass
 class Knowledge:
-    """`holds` are the packages that may not go to their newest, and `owned` the releases that never work.
-
-    `blamed` has the errors that holding one package alone has mended.
-    """
+    """The faults that the search has met, and the packages that it holds back because of them."""
 
     world: World
+    # The packages that may not go to their newest release, each with the version that it is held at.
     holds: dict[str, str] = field(default_factory=dict)
-    owned: dict[tuple[str, str], list[Fault]] = field(default_factory=dict)
-    blamed: dict[str, set[str]] = field(default_factory=dict)
-    faults: dict[tuple[str, frozenset[str]], Fault] = field(default_factory=dict)
-    _by_package: dict[str, dict[object, Fault]] = field(default_factory=dict)
+    # By package and version, the faults that a release has whatever is installed beside it.
+    own_faults: dict[tuple[str, str], list[Fault]] = field(default_factory=dict)
+    # By package, the errors that holding it alone has mended.
+    mended_errors: dict[str, set[str]] = field(default_factory=dict)
+    faults: dict[FaultKey, Fault] = field(default_factory=dict)
+    _faults_by_package: dict[str, dict[FaultKey, Fault]] = field(default_factory=dict)
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
-        known = [fault for pin in versions.items() for fault in self.owned.get(pin, ())]
-        known = known or [one for one in only or () if self.world.expects(versions, one)]
-        if known or (only is not None and not only):
-            return known
-        return self._learn(versions, self.world.judge(versions, only))
+        """Return the set's faults, as `World.judge` does, but run nothing if some are known already."""
+        known_faults = [fault for pin in versions.items() for fault in self.own_faults.get(pin, ())]
+        if known_faults:
+            return known_faults
+        if only is not None:
+            expected = [fault for fault in only if self.world.expects(versions, fault)]
+            if expected or not only:
+                return expected
+        return self._judge_and_learn(versions, only)
 
-    def judge_wholly(self, versions: Versions, first: Sequence[Fault]) -> Sequence[Fault]:
-        """The faults that are likely come `first`, since they are the quickest way to rule it out."""
-        return self.judge(versions, first) or self.judge(versions, None)
+    def judge_wholly(self, versions: Versions, likely: Sequence[Fault]) -> Sequence[Fault]:
+        """Judge the set by a whole gate, unless one of the `likely` faults rules it out more quickly."""
+        return self.judge(versions, likely) or self.judge(versions, None)
 
     def mends(self, versions: Versions, fault: Fault) -> bool:
-        """The other faults of its kind are looked for too, so that one run answers for them all."""
+        """Return whether the set is free of the fault."""
         if self.world.expects(versions, fault):
             return False
-        alike = [one for one in self.faults.values() if one.kind == fault.kind]
-        found = self._learn(versions, self.world.judge(versions, [fault, *alike]))
-        return not any(one.hides(fault) for one in found)
+        # The other faults of its kind are looked for too, so that one run answers for them all.
+        same_kind = [earlier for earlier in self.faults.values() if earlier.kind == fault.kind]
+        remaining = self._judge_and_learn(versions, [fault, *same_kind])
+        return not any(remaining_fault.hides(fault) for remaining_fault in remaining)
 
-    def note(self, name: str, faults: Iterable[Fault]) -> None:
-        self._by_package.setdefault(name, {}).update(((one.error, one.findings), one) for one in faults)
+    def add_faults(self, name: str, faults: Iterable[Fault]) -> None:
+        """Remember that the package had a part in these faults."""
+        faults_of_package = self._faults_by_package.setdefault(name, {})
+        for fault in faults:
+            faults_of_package[_key(fault)] = fault
 
     def faults_of(self, *names: str) -> list[Fault]:
-        """Those that these packages had a part in."""
-        return [one for name in names for one in self._by_package.get(name, {}).values()]
+        """Return the faults that these packages had a part in."""
+        return [fault for name in names for fault in self._faults_by_package.get(name, {}).values()]
 
-    def above(self, name: str, version: str) -> list[str]:
-        return [one for one in self.world.releases(name) if release(one) > release(version)]
+    def releases_above(self, name: str, version: str) -> list[str]:
+        return [later for later in self.world.releases(name) if release(later) > release(version)]
 
-    def usable(self, name: str, lowest: str | None) -> list[str]:
-        releases = [lowest, *self.above(name, lowest)] if lowest else self.world.releases(name)
-        return [one for one in releases if (name, one) not in self.owned]
+    def usable_releases(self, name: str, lowest: str | None) -> list[str]:
+        """Return the releases from `lowest` up that have no fault of their own."""
+        releases: Iterable[str] = self.world.releases(name)
+        if lowest:
+            releases = [lowest, *self.releases_above(name, lowest)]
+        return [version for version in releases if (name, version) not in self.own_faults]
 
-    def limits(self, lowest: Versions, besides: Iterable[str] = ()) -> dict[str, Sequence[str]]:
-        """Nothing that was asked for goes back below `lowest`, nor do the packages `besides`."""
-        watched = {*self.world.asked, *besides}
-        names = sorted({*watched, *(name for name, _ in self.owned)})
-        return {name: self.usable(name, lowest.get(name) if name in watched else None) for name in names}
+    def limits(self, lowest: Versions, also_limited: Iterable[str] = ()) -> dict[str, Sequence[str]]:
+        """Return choices that exclude the faulty releases, and keep the asked packages from going back.
+
+        Those packages, and the `also_limited` ones, stay at or above their versions in `lowest`.
+        """
+        limited = {*self.world.asked, *also_limited}
+        faulty = {name for name, _ in self.own_faults}
+        choices: dict[str, Sequence[str]] = {}
+        for name in sorted(limited | faulty):
+            choices[name] = self.usable_releases(name, lowest.get(name) if name in limited else None)
+        return choices
 
     def resolve(self, choices: Choices, prefer: Versions) -> Versions | None:
-        return self.world.resolve(choices, prefer) if all(choices.values()) else None
+        if not all(choices.values()):
+            return None
+        return self.world.resolve(choices, prefer)
 
     def newest(self, holds: Versions, lowest: Versions) -> Versions | None:
-        """All but the `holds` as far as they go."""
-        staying = {name: lowest.get(name, one) for name, one in self.world.staying.items()}
+        """Return the set in which every asked package but the `holds` goes as far as it can."""
+        staying = {name: lowest.get(name, version) for name, version in self.world.staying.items()}
         return self.resolve(self.limits(lowest) | exactly(holds), staying)
 
-    def floor(self, name: str, choices: Choices, prefer: Versions) -> str | None:
-        """Its oldest release that fits these choices."""
-        usable = self.usable(name, None)
+    def oldest_fitting(self, name: str, choices: Choices, prefer: Versions) -> str | None:
+        """Return the package's oldest usable release that fits these choices."""
+        usable = self.usable_releases(name, None)
 
-        def fits(count: int) -> bool:
-            return self.resolve({**choices, name: usable[: count + 1]}, prefer) is not None
+        def fits_up_to(position: int) -> bool:
+            return self.resolve({**choices, name: usable[: position + 1]}, prefer) is not None
 
-        at = 0 if fits(0) else bisect_left(range(len(usable)), True, key=fits)
-        return usable[at] if at < len(usable) else None
+        position = 0
+        if not fits_up_to(0):
+            position = bisect_left(range(len(usable)), x=True, key=fits_up_to)
+        return usable[position] if position < len(usable) else None
 
-    def _learn(self, versions: Versions, found: Sequence[Fault]) -> Sequence[Fault]:
-        for fault in found:
-            self.faults.setdefault((fault.error, fault.findings), fault)
-            if fault.owner and fault not in (
-                own := self.owned.setdefault((fault.owner, versions[fault.owner]), [])
-            ):
-                own.append(fault)
-        return found
+    def _judge_and_learn(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
+        faults = self.world.judge(versions, only)
+        for fault in faults:
+            self.faults.setdefault(_key(fault), fault)
+            if fault.owner:
+                faults_of_release = self.own_faults.setdefault((fault.owner, versions[fault.owner]), [])
+                if fault not in faults_of_release:
+                    faults_of_release.append(fault)
+        return faults
 
 
 def exactly(versions: Versions) -> dict[str, Sequence[str]]:
+    """Return the choices that allow only these versions."""
     return {name: [version] for name, version in versions.items()}
+
+
+def _key(fault: Fault) -> FaultKey:
+    return fault.error, fault.findings

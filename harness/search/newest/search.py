@@ -1,6 +1,7 @@
-"""Everything at its newest; then back to a set that works; then each held package as far as it goes.
+"""The search for the newest set that works.
 
-Bugs come and go, so a bisection only gets near. Every later release is then tried beside the rest.
+It tries everything at its newest, goes back to a set that works, and then raises each held package as far as
+it goes. Bugs come and go, so a bisection only gets near. Every later release is then tried beside the rest.
 """
 
 from bisect import bisect_left
@@ -14,219 +15,278 @@ from harness.search.newest.together import JointMoves, joint_moves
 from harness.search.newest.world import Versions, World, release
 
 # With fewer releases left, trying several at once would mostly try too many.
-MANY = 5
+FEWEST_FOR_A_BATCH = 5
 
 
 class NewestSet:
-    """It can be stopped at any point. `proved` is then the best set that has passed a whole gate.
+    """A search for the newest set that works. It can be stopped at any point.
 
-    `failures` has what each later release of a package met when it was last tried.
+    `announce` is told what is being tried.
     """
 
-    def __init__(self, world: World, tell: Callable[[str], None] = lambda _: None) -> None:
-        self.world, self.known, self._tell = world, Knowledge(world), tell
+    def __init__(self, world: World, announce: Callable[[str], None] = lambda _: None) -> None:
+        self.world = world
+        self.known = Knowledge(world)
+        # The set from which packages are raised.
         self.base: Versions = world.old
+        # The best set that has passed a whole gate.
         self.proved: Versions | None = None
-        self.failures: dict[str, dict[str, Sequence[Fault]]] = {}
-        self.at_newest: Sequence[Fault] = ()
+        # The faults of the last set that failed on the way back.
         self.last_faults: Sequence[Fault] = ()
+        # The joint moves of which only some combinations were tried.
         self.cut_short: list[JointMoves] = []
+        self._announce = announce
+        # By package and version, what each later release met when it was last tried.
+        self._failures: dict[str, dict[str, Sequence[Fault]]] = {}
+        # The faults of the first set, in which nothing was held.
+        self._faults_at_newest: Sequence[Fault] = ()
         # The packages all of whose later releases were ruled out beside `base`.
         self._settled: set[str] = set()
         # Packages with an error that moving others along did not mend.
         self._without_companions: set[tuple[str, str]] = set()
 
     def run(self) -> None:
-        """Raises NoAnswer."""
+        """Search until no package can go further. Raise NoAnswer if no set can be allowed."""
         self._go_back_until_it_works()
-        for name in self.short():
+        for name in self._packages_behind():
             self._bisect(name)
         while True:
-            while waiting := [name for name in self.short() if name not in self._settled]:
-                for name in waiting:
+            while unsettled := [name for name in self._packages_behind() if name not in self._settled]:
+                for name in unsettled:
                     self._try_every_later_release(name)
             if not self._move_some_together():
                 return
 
-    def short(self) -> list[str]:
-        """The packages that have later releases. Those that were blamed come first."""
-        names = dict.fromkeys([*self.known.holds, *self.world.asked])
-        return [name for name in names if name in self.base and self.known.above(name, self.base[name])]
-
     def faults_at(self, name: str, version: str) -> Sequence[Fault]:
-        return self.known.owned.get((name, version)) or self.failures.get(name, {}).get(version, ())
+        """Return the faults that this release has shown."""
+        return self.known.own_faults.get((name, version)) or self._failures.get(name, {}).get(version, ())
 
     def untried(self, name: str) -> list[str]:
-        later = [] if name in self._settled else self.known.above(name, self.base[name])
-        return [one for one in later if not self.faults_at(name, one)]
+        """Return the package's later releases that have not been ruled out."""
+        if name in self._settled:
+            return []
+        return [version for version in self._later_releases(name) if not self.faults_at(name, version)]
 
     def newest_that_works(self, name: str, releases: Sequence[str]) -> str | None:
-        """Of these releases, beside the result. It does not change the result."""
-        left = list(releases)
-        while trial := self._beside_the_rest({name: left}):
-            self._tell(f"{name} {trial[name]}, beyond your bound")
-            if not (faults := self.known.judge_wholly(trial, self.known.faults_of(name))):
+        """Return the newest of these releases that works beside the result, which stays as it is."""
+        remaining = list(releases)
+        while trial := self._beside_the_rest({name: remaining}):
+            self._announce(f"{name} {trial[name]}, beyond your bound")
+            faults = self.known.judge_wholly(trial, self.known.faults_of(name))
+            if not faults:
                 return trial[name]
-            self.known.note(name, faults)
-            left = _without(left, trial[name])
+            self.known.add_faults(name, faults)
+            remaining = _without(remaining, trial[name])
         return None
 
+    def _packages_behind(self) -> list[str]:
+        """Return the packages that have later releases. Those that were blamed come first."""
+        names = dict.fromkeys([*self.known.holds, *self.world.asked])
+        return [name for name in names if name in self.base and self._later_releases(name)]
+
+    def _later_releases(self, name: str) -> list[str]:
+        return self.known.releases_above(name, self.base[name])
+
     def _go_back_until_it_works(self) -> None:
+        """Start with everything at its newest, and hold more packages back until a set passes."""
         known = self.known
         while versions := known.newest(known.holds, self.world.old):
-            self._tell(
-                f"all but {', '.join(known.holds)} at their newest" if known.holds else "all at their newest"
-            )
+            if known.holds:
+                self._announce(f"all but {', '.join(known.holds)} at their newest")
+            else:
+                self._announce("all at their newest")
             if known.holds and versions == self.world.old and self.world.old_works:
-                break
-            if not (faults := known.judge_wholly(versions, list(known.faults.values()))):
+                return
+            faults = known.judge_wholly(versions, list(known.faults.values()))
+            if not faults:
                 self._accept(versions)
-                break
-            self.at_newest, self.last_faults = self.at_newest or faults, faults
+                return
+            if not self._faults_at_newest:
+                self._faults_at_newest = faults
+            self.last_faults = faults
             self.base = self.world.old if self.world.old_works else versions
-            self._tell("packages held back, to find the one to blame")
-            if not (more := more_holds(known, versions, faults)):
-                break
-            known.holds |= more
+            self._announce("packages held back, to find the one to blame")
+            new_holds = more_holds(known, versions, faults)
+            if not new_holds:
+                return
+            known.holds |= new_holds
 
     def _bisect(self, name: str) -> None:
-        """Good sets come early in this way, and the other packages are then near their last versions."""
+        """Raise a blamed package by bisection.
+
+        Good sets come early in this way, and the other packages are then near their final versions.
+        """
 
         def fails(version: str) -> bool:
-            return not self._passing(name, self._beside_the_rest({name: [version]}))
+            return not self._passing_set(name, self._beside_the_rest({name: [version]}))
 
         while self.known.faults_of(name):
-            later = self.known.above(name, self.base[name])
-            # The newest is what was blamed.
-            at = bisect_left(later, True, hi=max(len(later) - 1, 0), key=fails)
-            if not at or self._raise(name, self._beside_the_rest({name: [later[at - 1]]})):
+            later = self._later_releases(name)
+            # The newest release is what was blamed, so it is not tried again.
+            first_failing = bisect_left(later, x=True, hi=max(len(later) - 1, 0), key=fails)
+            if first_failing == 0:
                 return
-            if not fails(later[at - 1]):
+            version = later[first_failing - 1]
+            if self._try_raising(name, self._beside_the_rest({name: [version]})):
+                return
+            # The whole gate has refused it. Another bisection helps only if that has shown a new fault.
+            if not fails(version):
                 return
 
     def _try_every_later_release(self, name: str) -> None:
-        self._rule_out_many(name)
-        left = self.known.usable(name, self.base[name]) if name in self.base else []
-        while left := [one for one in left if one in self.known.above(name, self.base[name])]:
-            trial = self._beside_the_rest({name: left})
-            if not trial or name not in trial:
-                break
-            self._raise(name, trial)
-            left = _without(left, trial[name])
+        if name in self.base:
+            self._rule_out_in_batches(name)
+            remaining = self.known.usable_releases(name, self.base[name])
+            while remaining := [version for version in remaining if version in self._later_releases(name)]:
+                trial = self._beside_the_rest({name: remaining})
+                if not trial or name not in trial:
+                    break
+                self._try_raising(name, trial)
+                remaining = _without(remaining, trial[name])
         self._settled.add(name)
 
-    def _rule_out_many(self, name: str) -> None:
-        """From the newest down, several at once, while they have a fault that is the package's own."""
-        known, size = self.known, self.world.at_once
-        own = [one for one in known.faults_of(name) if one.owner == name]
-        left = known.usable(name, self.base[name])[1:] if own and size > 1 and name in self.base else []
+    def _rule_out_in_batches(self, name: str) -> None:
+        """Try several releases at once, from the newest down, while they have the package's own faults."""
+        batch_size = self.world.at_once
+        own_faults = [fault for fault in self.known.faults_of(name) if fault.owner == name]
+        if not own_faults or batch_size <= 1:
+            return
 
-        def trial_of(version: str, still: int) -> Versions | None:
-            self._tell(_trying(name, version, still))
+        def make_trial(version: str, untried_count: int) -> Versions | None:
+            self._announce(_progress_message(name, version, untried_count))
             return self._beside_the_rest({name: [version]})
 
-        while len(left) >= MANY:
-            left, batch = left[:-size], left[-size:]
-            still = self._left()
-            trials = self.world.look_ahead([partial(trial_of, one, still) for one in batch[::-1]], own)
-            for trial in filter(None, trials):
-                if not (faults := known.judge(trial, own)):
+        remaining = self.known.usable_releases(name, self.base[name])[1:]
+        while len(remaining) >= FEWEST_FOR_A_BATCH:
+            batch = remaining[-batch_size:]
+            remaining = remaining[:-batch_size]
+            untried_count = self._untried_count()
+            makers = [partial(make_trial, version, untried_count) for version in reversed(batch)]
+            trials = [trial for trial in self.world.look_ahead(makers, own_faults) if trial]
+            for trial in trials:
+                faults = self.known.judge(trial, own_faults)
+                if not faults:
                     return
-                self._failed(name, trial[name], faults)
-            if not any(trials) and not self._beside_the_rest({name: left}):
+                self._record_failure(name, trial[name], faults)
+            if not trials and not self._beside_the_rest({name: remaining}):
                 return
 
-    def _left(self) -> int:
-        return sum(len(self.untried(one)) for one in self.short())
+    def _untried_count(self) -> int:
+        return sum(len(self.untried(name)) for name in self._packages_behind())
 
     def _move_some_together(self) -> bool:
-        failures = {
-            name: {
-                one: faults
-                for one in reversed(self.known.above(name, self.base[name]))
-                if (faults := self.faults_at(name, one))
-            }
-            for name in self.short()
-        }
+        """Try releases of related packages together, and return whether that gave a better set."""
+        failures = {name: self._failed_releases(name) for name in self._packages_behind()}
         self.cut_short = []
-        for joint in joint_moves(self.known, failures, self.at_newest):
-            for move in joint.likeliest:
+        for moves in joint_moves(self.known, failures, self._faults_at_newest):
+            for move in moves.likeliest:
                 trial = self._beside_the_rest(exactly(move))
-                self._tell(" with ".join(f"{name} {version}" for name, version in move.items()))
+                self._announce(" with ".join(f"{name} {version}" for name, version in move.items()))
                 if trial and not self.known.judge_wholly(trial, self.known.faults_of(*move)):
                     self._accept(trial)
                     return True
-            self.cut_short += [joint] if joint.left_out else []
+            if moves.left_out:
+                self.cut_short.append(moves)
         return False
 
-    def _raise(self, name: str, trial: Versions | None) -> bool:
-        """The packages that it held back go as far as they can with it, if the gate allows that."""
-        if not trial or not (passing := self._passing(name, trial)):
+    def _failed_releases(self, name: str) -> dict[str, Sequence[Fault]]:
+        """Return the faults of each later release that has failed, the newest first."""
+        faults_by_version = {}
+        for version in reversed(self._later_releases(name)):
+            if faults := self.faults_at(name, version):
+                faults_by_version[version] = faults
+        return faults_by_version
+
+    def _try_raising(self, name: str, trial: Versions | None) -> bool:
+        """Accept the package's release in the trial if the gate allows it, and return whether it did.
+
+        The packages that its old release held back go as far as they can with it, if that is allowed too.
+        """
+        passing = self._passing_set(name, trial)
+        if not trial or not passing:
             return False
         for versions in filter(None, [self._with_the_rest_freed(name, passing), passing]):
-            if not (faults := self.known.judge(versions, None)):
+            faults = self.known.judge(versions, None)
+            if not faults:
                 self._accept(versions)
                 return True
-        self._failed(name, trial[name], faults)
+        self._record_failure(name, trial[name], faults)
         return False
 
-    def _passing(self, name: str, trial: Versions | None) -> Versions | None:
-        """This set or one near it, if that has none of the package's faults."""
+    def _passing_set(self, name: str, trial: Versions | None) -> Versions | None:
+        """Return the trial or a set near it, if that has none of the package's known faults."""
         if not trial or name not in trial:
             return None
-        known = self.known
-        self._tell(_trying(name, trial[name], self._left()))
-        if not (faults := known.judge(trial, known.faults_of(name))):
+        self._announce(_progress_message(name, trial[name], self._untried_count()))
+        faults = self.known.judge(trial, self.known.faults_of(name))
+        if not faults:
             return trial
-        self._failed(name, trial[name], faults)
-        if any(one.owner == name for one in faults):
+        self._record_failure(name, trial[name], faults)
+        if any(fault.owner == name for fault in faults):
             return None
-        nearby = filter(None, self._near(name, trial, faults[0]))
-        return next((one for one in nearby if not known.judge(one, known.faults_of(name))), None)
+        for nearby in self._nearby_sets(name, trial, faults[0]):
+            if nearby and not self.known.judge(nearby, self.known.faults_of(name)):
+                return nearby
+        return None
 
-    def _near(self, name: str, trial: Versions, fault: Fault) -> Iterator[Versions | None]:
-        """Sets with the same release of this package, in which the fault may be gone."""
-        known, pin = self.known, {name: trial[name]}
+    def _nearby_sets(self, name: str, trial: Versions, fault: Fault) -> Iterator[Versions | None]:
+        """Yield sets with the same release of this package, in which the fault may be gone."""
         if name not in self.world.asked:
             # It may work only with the newer packages that need it.
             yield self._with_the_rest_freed(name, trial)
-        elif fault.owner:
+            return
+        pin = {name: trial[name]}
+        if fault.owner:
+            # The owner's release is known to be faulty now, so a new resolution avoids it.
             yield self._beside_the_rest(exactly(pin))
-        else:
-            moved = [one for one in trial if trial[one] != self.base.get(one) or one in known.holds]
-            if holds := indirect_holds(known, trial, fault, moved):
-                known.holds = holds | known.holds
-                yield known.resolve(known.limits(trial) | exactly(pin | holds), trial)
-            if (name, fault.error) not in self._without_companions or not known.above(name, trial[name]):
-                if not (accompanied := with_companions(known, trial, fault)):
-                    self._without_companions.add((name, fault.error))
-                yield accompanied
+            return
 
-    def _failed(self, name: str, version: str, faults: Sequence[Fault]) -> None:
-        self.failures.setdefault(name, {})[version] = faults
-        self.known.note(name, faults)
+        known = self.known
+        moved_or_held = [
+            package
+            for package, version in trial.items()
+            if version != self.base.get(package) or package in known.holds
+        ]
+        if holds := indirect_holds(known, trial, fault, moved_or_held):
+            known.holds = holds | known.holds
+            yield known.resolve(known.limits(trial) | exactly(pin | holds), trial)
+
+        # Companions that did not mend this error before get another try only beside the newest release.
+        if (name, fault.error) in self._without_companions and known.releases_above(name, trial[name]):
+            return
+        accompanied = with_companions(known, trial, fault)
+        if not accompanied:
+            self._without_companions.add((name, fault.error))
+        yield accompanied
+
+    def _record_failure(self, name: str, version: str, faults: Sequence[Fault]) -> None:
+        self._failures.setdefault(name, {})[version] = faults
+        self.known.add_faults(name, faults)
         self.known.holds.setdefault(name, self.base[name])
 
     def _beside_the_rest(self, choices: dict[str, Sequence[str]]) -> Versions | None:
+        """Resolve the choices, with the other packages as near to the base as they can stay."""
         rest = {name: version for name, version in self.base.items() if name not in choices}
         # An indirect package gives way to one that was asked for, and to no other.
-        firm = self.known.holds if choices.keys().isdisjoint(self.world.asked) else ()
-        return self.known.resolve(self.known.limits(self.base, firm) | choices, rest)
+        may_not_go_back = self.known.holds if choices.keys().isdisjoint(self.world.asked) else ()
+        return self.known.resolve(self.known.limits(self.base, may_not_go_back) | choices, rest)
 
     def _with_the_rest_freed(self, name: str, trial: Versions) -> Versions | None:
-        held = {one: trial[one] for one in (*self.known.holds, name) if one in trial}
+        """Return the newest set that keeps this package and the held ones as they are in the trial."""
+        held = {package: trial[package] for package in (*self.known.holds, name) if package in trial}
         return self.known.newest(held, trial)
 
     def _accept(self, versions: Versions) -> None:
-        self.base = self.proved = versions
+        self.base = versions
+        self.proved = versions
         self.known.holds = {name: versions[name] for name in self.known.holds if name in versions}
         self._settled.clear()
 
 
-def _trying(name: str, version: str, left: int) -> str:
-    return f"{name} {version} (releases left to try: at most {left})"
+def _progress_message(name: str, version: str, untried_count: int) -> str:
+    return f"{name} {version} (releases left to try: at most {untried_count})"
 
 
-def _without(releases: Sequence[str], version: str) -> list[str]:
-    """A local build stands for its release."""
-    return [one for one in releases if release(one) != release(version)]
+def _without(releases: Sequence[str], tried: str) -> list[str]:
+    """Return the releases without the one that was tried. A local build stands for its release."""
+    return [version for version in releases if release(version) != release(tried)]

@@ -1,4 +1,4 @@
-"""Releases that failed alone, and may work when another held package moves with them."""
+"""Finds releases that failed alone, and may work when another held package moves with them."""
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,62 +9,105 @@ from math import prod
 from harness.formats.upgrade import Fault
 from harness.search.newest.knowledge import Knowledge
 
-MOST_TRIED, MOST_RANKED = 16, 100_000
+# Of the combinations of some packages' releases, so many are ranked, and so many of the best are tried.
+MOST_RANKED = 100_000
+MOST_TRIED = 16
 # For each held package, the faults of each later release that was tried.
-Failures = Mapping[str, Mapping[str, Sequence[Fault]]]
+FaultsByRelease = Mapping[str, Mapping[str, Sequence[Fault]]]
 
 
 @dataclass(frozen=True)
 class JointMoves:
-    """`likeliest` are those whose releases came out closest together. The others are `left_out`."""
+    """The combinations of releases that are worth trying for some related packages."""
 
     names: Sequence[str]
+    # The combinations whose releases came out closest together.
     likeliest: Sequence[dict[str, str]]
+    # How many other combinations there are.
     left_out: int
 
 
-def joint_moves(known: Knowledge, failures: Failures, at_newest: Sequence[Fault]) -> Iterator[JointMoves]:
-    """`at_newest` are the faults of the first set, in which nothing was held."""
-    pairs = [pair for pair in combinations(failures, 2) if _are_related(failures, at_newest, *pair)]
-    linked: list[set[str]] = []
+def joint_moves(
+    known: Knowledge, failures: FaultsByRelease, faults_at_newest: Sequence[Fault]
+) -> Iterator[JointMoves]:
+    """Yield the moves for each pair of related packages, and then for each larger group of them.
+
+    `faults_at_newest` are those of the first set, in which nothing was held.
+    """
+    pairs = [pair for pair in combinations(failures, 2) if _are_related(failures, faults_at_newest, *pair)]
+    larger_groups = [sorted(group) for group in _linked_groups(pairs) if len(group) > 2]
+    for names in (*pairs, *larger_groups):
+        releases = [_hopeful_releases(known, failures, faults_at_newest, name, names) for name in names]
+        yield _ranked_moves(known, names, releases)
+
+
+def _linked_groups(pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
+    """Merge the pairs that share a package."""
+    groups: list[set[str]] = []
     for pair in pairs:
-        touching = [one for one in linked if one.intersection(pair)]
-        linked = [*(one for one in linked if one not in touching), set(pair).union(*touching)]
-    for names in (*pairs, *(sorted(one) for one in linked if len(one) > 2)):
-        open_ = [_open_releases(known, failures, at_newest, name, names) for name in names]
-        ages = [known.world.releases(name) for name in names]
-
-        def spread(chosen: Sequence[str], ages: Sequence[Mapping[str, float]] = ages) -> tuple[float, float]:
-            days = [age[one] for age, one in zip(ages, chosen, strict=True)]
-            return max(days) - min(days), -max(days)
-
-        best = heapq.nsmallest(MOST_TRIED, islice(product(*open_), MOST_RANKED), key=spread)
-        moves = [dict(zip(names, one, strict=True)) for one in best]
-        yield JointMoves(names, moves, prod(map(len, open_)) - len(best))
+        touching = [group for group in groups if group.intersection(pair)]
+        groups = [group for group in groups if group not in touching]
+        groups.append(set(pair).union(*touching))
+    return groups
 
 
-def _are_related(failures: Failures, at_newest: Sequence[Fault], first: str, second: str) -> bool:
-    """They fail the same finding, or one names the other, or one fails only beside what is held."""
-    faults = {name: [one for some in failures[name].values() for one in some] for name in (first, second)}
-    failed = {name: {found for one in faults[name] for found in one.cause.findings} for name in faults}
-    failed_anyway = {found for one in at_newest for found in one.cause.findings}
-    return bool(
-        failed[first] & failed[second]
-        or (failed[first] | failed[second]) - failed_anyway
-        or any(second in one.mentions for one in faults[first])
-        or any(first in one.mentions for one in faults[second])
-    )
+def _ranked_moves(known: Knowledge, names: Sequence[str], releases: Sequence[Sequence[str]]) -> JointMoves:
+    dates_by_package = [known.world.releases(name) for name in names]
+
+    def closest_and_newest_first(versions: Sequence[str]) -> tuple[float, float]:
+        days = [dates[version] for dates, version in zip(dates_by_package, versions, strict=True)]
+        return max(days) - min(days), -max(days)
+
+    best = heapq.nsmallest(MOST_TRIED, islice(product(*releases), MOST_RANKED), key=closest_and_newest_first)
+    moves = [dict(zip(names, versions, strict=True)) for versions in best]
+    return JointMoves(names, moves, left_out=prod(map(len, releases)) - len(best))
 
 
-def _open_releases(
-    known: Knowledge, failures: Failures, at_newest: Sequence[Fault], name: str, names: Sequence[str]
+def _are_related(
+    failures: FaultsByRelease, faults_at_newest: Sequence[Fault], first: str, second: str
+) -> bool:
+    """Return whether moving the two packages together may mend what each fails alone."""
+    first_faults = _all_faults(failures, first)
+    second_faults = _all_faults(failures, second)
+    first_findings = _findings(first_faults)
+    second_findings = _findings(second_faults)
+    if first_findings & second_findings:
+        return True
+    # One of them fails only beside what is held.
+    if (first_findings | second_findings) - _findings(faults_at_newest):
+        return True
+    if any(second in fault.mentions for fault in first_faults):
+        return True
+    return any(first in fault.mentions for fault in second_faults)
+
+
+def _hopeful_releases(
+    known: Knowledge,
+    failures: FaultsByRelease,
+    faults_at_newest: Sequence[Fault],
+    name: str,
+    group: Sequence[str],
 ) -> list[str]:
-    """Not those with a fault that is the package's own, or that it had beside the others' newest too."""
-    others = set(names) - {name}
-    of_others = {one.error for other in others for some in failures[other].values() for one in some}
-    alone = {one.error for one in at_newest}.intersection(known.blamed.get(name, ())) - of_others
+    """Return the package's failed releases that a move of its partners may mend.
 
-    def is_settled(fault: Fault) -> bool:
-        return fault.owner == name or (fault.error in alone and not fault.mentions & others)
+    No move mends a fault that is the package's own, or that it had beside the partners' newest releases too.
+    """
+    partners = set(group) - {name}
+    partners_errors = {fault.error for partner in partners for fault in _all_faults(failures, partner)}
+    errors_at_newest = {fault.error for fault in faults_at_newest}
+    lasting_errors = errors_at_newest.intersection(known.mended_errors.get(name, ())) - partners_errors
 
-    return [one for one, faults in failures[name].items() if not any(map(is_settled, faults))]
+    def is_hopeless(fault: Fault) -> bool:
+        if fault.owner == name:
+            return True
+        return fault.error in lasting_errors and not fault.mentions & partners
+
+    return [version for version, faults in failures[name].items() if not any(map(is_hopeless, faults))]
+
+
+def _all_faults(failures: FaultsByRelease, name: str) -> list[Fault]:
+    return [fault for faults in failures[name].values() for fault in faults]
+
+
+def _findings(faults: Sequence[Fault]) -> set[str]:
+    return {finding for fault in faults for finding in fault.cause.findings}

@@ -1,4 +1,4 @@
-"""All that the search for the newest set sees of the world."""
+"""The interface through which the search for the newest set resolves and judges sets of versions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,52 +16,60 @@ Choices = Mapping[str, Sequence[str]]
 
 @dataclass
 class NoAnswer(Exception):
-    """No set can be allowed, for a reason that is not the upgrade's. `report` is the gate that showed it."""
+    """Raised when no set can be allowed, for a reason that is not the upgrade's."""
 
     reason: str
+    # The gate that showed it.
     report: GateReport | None = None
 
 
 class World(Protocol):
-    """The `asked` packages are to move. Those that are `staying` move only when they are forced to.
-
-    `old_works` unless the new side differs in more than its packages, as it does on another Python.
-    """
+    """A team's packages and their releases, with a resolver and a gate for sets of them."""
 
     @property
-    def old(self) -> Versions: ...
+    def old(self) -> Versions:
+        """The versions before the upgrade."""
 
     @property
-    def asked(self) -> Sequence[str]: ...
+    def asked(self) -> Sequence[str]:
+        """The packages that the user asked to move."""
 
     @property
-    def staying(self) -> Versions: ...
+    def staying(self) -> Versions:
+        """The packages that move only when they are forced to."""
 
     @property
-    def old_works(self) -> bool: ...
-
-    def releases(self, name: str) -> Mapping[str, float]:
-        """Those that the team allows, from its old one up, each with a number for when it came out."""
-
-    def resolve(self, choices: Choices, prefer: Versions) -> Versions | None:
-        """Packages keep what they `prefer` where they can, and otherwise take the newest that fits."""
-
-    def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
-        """By a whole gate, or by the findings of `only` these faults. Nothing is judged twice."""
+    def old_works(self) -> bool:
+        """Whether the old versions are known to work. They are not on a new side with another Python."""
 
     @property
     def at_once(self) -> int:
-        """How many sets it can judge at once."""
+        """How many sets can be judged at once."""
+
+    def releases(self, name: str) -> Mapping[str, float]:
+        """Return the releases that the team allows, from its old one up, each with a number for its date."""
+
+    def resolve(self, choices: Choices, prefer: Versions) -> Versions | None:
+        """Return a set that fits the choices, or None.
+
+        A package keeps its version in `prefer` where it can, and otherwise takes the newest that fits.
+        """
+
+    def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
+        """Return the set's faults, by a whole gate or by the findings of `only` these faults.
+
+        Nothing is judged twice.
+        """
 
     def look_ahead(
         self, sets: Sequence[Callable[[], Versions | None]], only: Sequence[Fault]
     ) -> list[Versions | None]:
-        """Makes these sets and judges them, all at once, so that `judge` then knows them."""
+        """Make these sets and judge them, all at once, so that `judge` then knows them."""
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
-        """Whether the fault is a known bug that the catalog says these versions have."""
+        """Return whether the fault is a known bug that the catalog says these versions have."""
 
 
 def release(version: str) -> Version:
-    """Without the label of a local build."""
+    """Return the version without the label of a local build, such as `+cpu`."""
     return Version(Version(version).public)

@@ -17,7 +17,7 @@ from harness.core.evidence import Ending
 from harness.core.facts import Facts
 from harness.core.verdict import how_it_ended
 from harness.formats.bisect import Answer
-from harness.search.literal_values import Sources, sources_in, watched
+from harness.search.literal_values import Literals, literals_in, with_values_kept
 from harness.search.oracle import Oracle
 from harness.search.reduction import reductions
 from harness.system.machine import usable_memory
@@ -46,9 +46,9 @@ class ReductionSides:
         assert self.good
         return self._run(self.good, script)
 
-    def sources(self, script: str, start: str = "") -> Sources:
+    def sources(self, script: str, start: str = "") -> Literals:
         watching = guest.LAST_VALUES.read_text(encoding="utf-8") + start
-        return sources_in(self.on_bad(_beginning_with(watching, watched(script)))[1])
+        return literals_in(self.on_bad(_beginning_with(watching, with_values_kept(script)))[1])
 
     def after(self, *first_runs: Ending) -> "ReductionSides":
         seconds = SLOWER * max(one.seconds for one in first_runs) + GRACE_SECONDS

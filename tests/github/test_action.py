@@ -11,6 +11,7 @@ from tests.support.projects import PYTHON, ROOT, commit
 from tests.support.repositories import Server, git
 
 pytestmark = pytest.mark.workflows
+ACTION = ROOT / "action.yml"
 
 
 def test_a_pull_request_is_blocked_and_its_next_push_reuses_the_old_side(project, tmp_path):
@@ -29,10 +30,10 @@ def test_a_pull_request_is_blocked_and_its_next_push_reuses_the_old_side(project
     }
     try:
         requirements.write_text("jinja2==2.11.3\nmarkupsafe==2.1.0\n")
-        blocked = github.run_action(ROOT / "action.yml", inputs)
+        blocked = github.run_action(ACTION, inputs)
         requirements.write_text("jinja2==3.0.0\nmarkupsafe==2.1.0\n")
-        allowed = github.run_action(ROOT / "action.yml", inputs)
-        misspelt = github.run_action(ROOT / "action.yml", inputs | {"arguments": "--no-such-option"})
+        allowed = github.run_action(ACTION, inputs)
+        misspelt = github.run_action(ACTION, inputs | {"arguments": "--no-such-option"})
     finally:
         github.close()
 
@@ -55,10 +56,10 @@ def test_a_warm_up_on_the_default_branch_serves_a_pull_request_even_without_sudo
     github = GitHub(tmp_path / "github", team, project.variables)
     github.variables["UV_PYTHON_DOWNLOADS"] = "never"
     try:
-        warmed = github.run_action(ROOT / "action.yml", {"warm-up": "true", "base": ""})
+        warmed = github.run_action(ACTION, {"warm-up": "true", "base": ""})
         (team / "requirements.txt").write_text("jinja2==3.0.0\nmarkupsafe==2.0.1\n")
         github.has_sudo = False
-        gated = github.run_action(ROOT / "action.yml", {"base": "HEAD"})
+        gated = github.run_action(ACTION, {"base": "HEAD"})
     finally:
         github.close()
 
@@ -76,10 +77,10 @@ def test_a_weekly_upgrade_leaves_the_changed_file_and_its_summary(project, tmp_p
     github.variables["UV_PYTHON_DOWNLOADS"] = "never"
     inputs = {"upgrade": "true", "base": "", "arguments": "--to-date=2022-04-01"}
     try:
-        first = github.run_action(ROOT / "action.yml", inputs)
+        first = github.run_action(ACTION, inputs)
         written = (first.workspace / "requirements.txt").read_text()
         (team / "requirements.txt").write_text(written)
-        second = github.run_action(ROOT / "action.yml", inputs)
+        second = github.run_action(ACTION, inputs)
     finally:
         github.close()
 
@@ -92,15 +93,18 @@ def test_a_weekly_upgrade_leaves_the_changed_file_and_its_summary(project, tmp_p
 
 @pytest.fixture
 def github(project, tmp_path):
-    """Its team has `lib` and `other` from a folder of wheels, as the harness needs the real index."""
-    served = LocalIndex()
-    served.close()
+    """Yield a GitHub whose repository pins `lib` and `other`.
+
+    They come from a folder of wheels, since installing the harness needs the real index.
+    """
+    index = LocalIndex()
+    index.close()
     for name in ("lib", "other"):
-        served.wheel(name, "1", code="kept = 1")
-        served.wheel(name, "2")
+        index.wheel(name, "1", code="kept = 1")
+        index.wheel(name, "2")
     server = Server(tmp_path / "server")
     (server.folder / "wheels").mkdir()
-    for name, content in served.files.items():
+    for name, content in index.files.items():
         (server.folder / "wheels" / name).write_bytes(content)
     server.commit(
         {
@@ -118,23 +122,28 @@ def github(project, tmp_path):
 
 def test_a_shallow_checkout_of_another_user_is_gated_against_the_merges_first_parent(github, tmp_path):
     server = github.server
-    listed = (server.folder / "requirements.txt").read_text()
+    requirements = (server.folder / "requirements.txt").read_text()
     start = server.head()
-    head = server.commit({"requirements.txt": listed.replace("other==1", "other==2")}, new_branch="bump")
+    head = server.commit(
+        {"requirements.txt": requirements.replace("other==1", "other==2")}, new_branch="bump"
+    )
     server.git("switch", "main")
-    server.commit({"requirements.txt": listed.replace("lib==1", "lib==2")})
+    server.commit({"requirements.txt": requirements.replace("lib==1", "lib==2")})
     merge = server.merge_for_a_pull_request("bump")
     github.checkout = server.checkout(tmp_path / "checkout", merge)
     payload = {"pull_request": {"head": {"sha": head}, "base": {"sha": start, "ref": "main"}}}
-    # The first makes git take the checkout for another user's. The others are meant for the team's project.
-    github.variables |= {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "UV_SYSTEM_PYTHON": "1"}
-    github.variables |= {"UV_REQUIRE_HASHES": "1", "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")}
+    # This makes git take the checkout for another user's.
+    github.variables["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    # These are meant for the team's project.
+    github.variables["UV_SYSTEM_PYTHON"] = "1"
+    github.variables["UV_REQUIRE_HASHES"] = "1"
+    github.variables["GIT_CONFIG_GLOBAL"] = str(tmp_path / "gitconfig")
     event = event_variables(tmp_path, "pull_request", payload, merge, "refs/pull/1/merge")
 
     with server.served_privately(TOKEN) as address:
         git(github.checkout, "remote", "set-url", "origin", f"{address}/server")
-        gated = github.run_action(ROOT / "action.yml", {}, event | {"GITHUB_SERVER_URL": address})
-    refused = github.run_action(ROOT / "action.yml", {}, event | {"GITHUB_EVENT_NAME": "pull_request_target"})
+        gated = github.run_action(ACTION, {}, event | {"GITHUB_SERVER_URL": address})
+    refused = github.run_action(ACTION, {}, event | {"GITHUB_EVENT_NAME": "pull_request_target"})
 
     assert (gated.failed, gated.outputs["verdict"]) == (False, "allowed")
     report = json.loads(Path(gated.outputs["report"], "gate.json").read_text())
@@ -145,14 +154,15 @@ def test_a_shallow_checkout_of_another_user_is_gated_against_the_merges_first_pa
 
 
 def test_a_search_is_taken_up_in_a_new_checkout_though_a_warm_up_came_between(github):
-    first = github.run_action(ROOT / "action.yml", {"upgrade": "true"})
-    github.run_action(ROOT / "action.yml", {"warm-up": "true"})
+    first = github.run_action(ACTION, {"upgrade": "true"})
+    github.run_action(ACTION, {"warm-up": "true"})
     for path in github.checkout.rglob("*"):
         path.touch()
-    second = github.run_action(ROOT / "action.yml", {"upgrade": "true", "arguments": "--budget=30"})
+    second = github.run_action(ACTION, {"upgrade": "true", "arguments": "--budget=30"})
 
     searches = [
         json.loads(Path(job.outputs["report"], "upgrade.json").read_text()) for job in (first, second)
     ]
     assert [search["verdict"] for search in searches] == ["partial", "partial"]
-    assert searches[0]["evaluations"] > searches[1]["evaluations"] == 0
+    assert searches[0]["evaluations"] > 0
+    assert searches[1]["evaluations"] == 0

@@ -16,7 +16,9 @@ LOST_COMMIT = "1234567890" * 4
 
 
 @dataclass
-class Prepared:
+class StepResult:
+    """The exit code, the log and the outputs of the action's first step."""
+
     code: int
     printed: str
     outputs: dict
@@ -34,7 +36,10 @@ class Prepared:
 
 @dataclass
 class History:
-    """`bump` and `later` are a branch that leaves main at `fork`. Main has gone on to `tip`."""
+    """The commits of a repository with one branch.
+
+    The branch has `bump` and `later`, and leaves main at `fork`. Main has gone on to `tip`.
+    """
 
     server: Server
     start: str
@@ -44,6 +49,7 @@ class History:
     tip: str
 
     def pull_request(self, head=None):
+        """Return the event's payload for a pull request of the branch."""
         return {
             "pull_request": {"head": {"sha": head or self.later}, "base": {"sha": self.start, "ref": "main"}}
         }
@@ -57,20 +63,21 @@ def history(tmp_path):
     bump = server.commit({"requirements.txt": "lib==2\n"}, new_branch="bump")
     later = server.commit({"README": ""})
     server.git("switch", "main")
-    return History(server, start, fork, bump, later, tip=server.commit({"other.py": ""}))
+    tip = server.commit({"other.py": ""})
+    return History(server, start, fork, bump, later, tip)
 
 
 @pytest.fixture
 def prepare(tmp_path, monkeypatch):
-    """Runs the step in a checkout, with an event and the action's inputs."""
+    """Return a function that runs the step in a checkout, with an event and the action's inputs."""
     (tmp_path / "temp").mkdir()
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
-    def run(checkout, name, payload, commit="", ref="refs/heads/main", variables=(), **inputs):
+    def run(checkout, event_name, payload, commit="", ref="refs/heads/main", variables=(), **inputs):
         outputs = tmp_path / "outputs"
         outputs.write_text("")
-        given = event_variables(tmp_path, name, payload, commit, ref) | {
+        environment = event_variables(tmp_path, event_name, payload, commit, ref) | {
             "GITHUB_OUTPUT": str(outputs),
             "GITHUB_WORKSPACE": str(checkout),
             "GITHUB_REF_PROTECTED": "false",
@@ -79,10 +86,12 @@ def prepare(tmp_path, monkeypatch):
             "GIT_CONFIG_GLOBAL": os.devnull,
         }
         for key, value in ({"file": "requirements.txt"} | inputs).items():
-            given[f"REPRO_ACTION_{key.upper()}"] = value
+            environment[f"REPRO_ACTION_{key.upper()}"] = value
         monkeypatch.chdir(checkout)
-        done = CliRunner().invoke(command, ["prepare"], env=given | dict(variables), catch_exceptions=False)
-        return Prepared(done.exit_code, done.output, read_assignments(outputs))
+        result = CliRunner().invoke(
+            command, ["prepare"], env=environment | dict(variables), catch_exceptions=False
+        )
+        return StepResult(result.exit_code, result.output, read_assignments(outputs))
 
     return run
 
@@ -130,9 +139,8 @@ def test_a_checkout_without_the_events_change_is_refused(history, checkout_of, p
     }
 
     for name, payload in events.items():
-        assert (
-            f"lacks {history.later[:12]}, which this {name} event" in prepare(checkout, name, payload).refusal
-        )
+        refusal = prepare(checkout, name, payload).refusal
+        assert f"lacks {history.later[:12]}, which this {name} event" in refusal
 
 
 @pytest.mark.parametrize("inputs", [{}, {"base": "HEAD^"}, {"arguments": "--from=old.txt"}])
@@ -159,11 +167,10 @@ def test_a_forced_push_to_main_is_compared_with_the_commit_that_it_replaced(hist
     history.server.git("branch", "--delete", "--force", "bump")
     checkout = checkout_of(history.tip, depth=0)
 
-    assert (
-        prepare(checkout, "push", {"before": history.later, "forced": True}, history.tip).base
-        == history.later
-    )
+    fetched = prepare(checkout, "push", {"before": history.later, "forced": True}, history.tip)
     lost = prepare(checkout, "push", {"before": LOST_COMMIT, "forced": True}, history.tip)
+
+    assert fetched.base == history.later
     assert "the commit before this push" in lost.refusal
 
 

@@ -25,7 +25,7 @@ runners:
   cpu: {{labels: [ubuntu-latest]}}
   gpu: {{gpus: 1, labels: [self-hosted, gpu]}}
 """
-SCRIPT = {
+CASE_HEADER = {
     "dependencies": ["jinja2==2.11.3", "markupsafe==2.1.1"],
     "signature": '"soft_unicode"',
     "affected": '{ markupsafe = ">=2.1.1" }',
@@ -42,7 +42,9 @@ psutil.virtual_memory = lambda: real._replace(available=2**30)
 class Repository(GitHub):
     """A repository with secrets, whose arm64 machines have 1 GB of memory."""
 
-    secrets = {}
+    def __init__(self, folder, checkout, variables):
+        super().__init__(folder, checkout, variables)
+        self.secrets = {}
 
     def context(self, inputs):
         return super().context(inputs) | {"secrets": self.secrets}
@@ -65,11 +67,11 @@ def github(project, tmp_path, isolation):
         shutil.copy(ROOT / name, project.root)
     project.write("images/.keep", "")
     project.matrix(MATRIX.replace("DATE", "2022-02-16"))
-    project.case("soft_unicode", "import jinja2", **SCRIPT)
+    project.case("soft_unicode", "import jinja2", **CASE_HEADER)
     variables = project.variables | {"UV_PYTHON": sys.executable}
-    served = Repository(tmp_path / "github", project.root, variables)
-    yield served
-    served.close()
+    repository = Repository(tmp_path / "github", project.root, variables)
+    yield repository
+    repository.close()
 
 
 def report_of(github, name="nightly-report"):
@@ -77,8 +79,11 @@ def report_of(github, name="nightly-report"):
 
 
 def shard_of(github, stack):
+    """Return the shard that has this stack, or None while there is no plan."""
     plan = github.artifacts.get((github.run_id, "plan"))
-    cells = json.loads((plan / "plan.json").read_text())["cells"] if plan else []
+    if not plan:
+        return None
+    cells = json.loads((plan / "plan.json").read_text())["cells"]
     return next((cell["shard"] for cell in cells if cell["stack"] == stack), None)
 
 
@@ -105,13 +110,14 @@ def test_the_second_night_says_what_changed_and_which_shard_died(project, github
         variables={"REPRO_SHARDS": "2"},
         lost=lambda job: job == f"cpu {shard_of(github, 'reported')}/2",
     )
-    dying = shard_of(github, "reported")
+    lost_shard = shard_of(github, "reported")
 
-    summary, results = second["report"].summary, report_of(github)
+    summary = second["report"].summary
+    results = report_of(github)
     assert second["report"].failed
     assert "clean → reproduced, expected clean" in summary
     assert "`markupsafe 2.0.1 → 2.1.0`" in summary
-    assert f"Shard {dying} (cpu) is missing" in summary
+    assert f"Shard {lost_shard} (cpu) is missing" in summary
     assert [cell["history"] for cell in results["cells"]] == ["B", "C", "n", "n"]
     assert github.caches == {}
     files = {path.name for path in github.artifacts[github.run_id, "nightly-report"].rglob("*")}
@@ -212,7 +218,7 @@ def private_source(request, private_copy, index):
 
 def test_a_private_harness_is_installed_and_its_secret_is_left_nowhere(project, private_source, tmp_path):
     harness, secret, variables = private_source
-    install = yaml.safe_load(NIGHTLY.read_text())["jobs"]["shard"]["steps"][:3]
+    install_steps = yaml.safe_load(NIGHTLY.read_text())["jobs"]["shard"]["steps"][:3]
     home = tmp_path / "home"
     home.mkdir()
     (home / ".gitconfig").write_text("[credential]\nhelper = store\n")
@@ -220,27 +226,24 @@ def test_a_private_harness_is_installed_and_its_secret_is_left_nowhere(project, 
     machine["UV_DEFAULT_INDEX"] = home.as_uri()
     github = Repository(tmp_path / "git hub", project.root, machine)
 
-    def installed(name, secrets):
+    def run_install_steps(name, secrets):
         job = github.job(name, ["self-hosted"])
         github.secrets = secrets
-        github.steps(job, [*install, {"run": "repro; env"}], github.context({}) | {"vars": variables})
+        github.steps(job, [*install_steps, {"run": "repro; env"}], github.context({}) | {"vars": variables})
         return job
 
-    without = installed("without", {})
-    job = installed("with", {"REPRO_HARNESS_SECRET": secret})
+    without_secret = run_install_steps("without", {})
+    job = run_install_steps("with", {"REPRO_HARNESS_SECRET": secret})
     github.close()
 
-    assert without.failed
-    assert "needs the secret REPRO_HARNESS_SECRET" in without.output
+    assert without_secret.failed
+    assert "needs the secret REPRO_HARNESS_SECRET" in without_secret.output
     assert not job.failed
     assert "the private copy" in job.output
     traces = ["FAKE", "PRIVATE KEY", base64.b64encode(f"me:{PASSWORD}".encode()).decode()]
-    left = [job.output, *(path.read_text("latin-1") for path in tmp_path.rglob("*") if is_written(path))]
-    assert [trace for trace in traces for text in left if trace in text] == []
-
-
-def is_written(path):
-    return path.is_file() and not path.is_symlink()
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]
+    texts = [job.output, *(file.read_text("latin-1") for file in files)]
+    assert [trace for trace in traces for text in texts if trace in text] == []
 
 
 def test_only_the_step_that_installs_the_harness_has_a_secret():

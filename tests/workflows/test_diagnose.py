@@ -48,14 +48,16 @@ MARGINS = {
 
 
 def looked_up(log):
-    return look_up(io.BytesIO(log if isinstance(log, bytes) else log.encode()), CASES)
+    if isinstance(log, str):
+        log = log.encode()
+    return look_up(io.BytesIO(log), CASES)
 
 
-def found(log):
+def matched_cases(log):
     return list(looked_up(log).matches)
 
 
-def behind(margin, text):
+def with_margin(margin, text):
     return "".join(margin + line for line in text.splitlines(keepends=True))
 
 
@@ -63,22 +65,24 @@ def behind(margin, text):
 def test_a_margin_hides_no_signature_and_makes_no_source_line_one(margin):
     quoted = f'  File "/srv/test_pins.py", line 3, in test\n    known = "{JINJA.strip()}"\nKeyError: 1\n'
 
-    assert found(behind(margin, RELOAD)) == ["sequential_reload"]
-    assert found(behind(margin, quoted)) == []
+    assert matched_cases(with_margin(margin, RELOAD)) == ["sequential_reload"]
+    assert matched_cases(with_margin(margin, quoted)) == []
 
 
 @pytest.mark.parametrize("escape", ["", "^[", "\\x1b", "\\u001b", "#x1B", "\u241b", "\ufffd"])
 def test_colours_that_a_paste_has_mangled(escape):
-    assert found(RELOAD.replace("\x1b", escape)) == ["sequential_reload"]
+    assert matched_cases(RELOAD.replace("\x1b", escape)) == ["sequential_reload"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_log_from_windows(encoding):
-    assert found(f"d\xe9but\n{RELOAD}".replace("\n", "\r\n").encode(encoding)) == ["sequential_reload"]
+    assert matched_cases(f"d\xe9but\n{RELOAD}".replace("\n", "\r\n").encode(encoding)) == [
+        "sequential_reload"
+    ]
 
 
 @pytest.mark.parametrize(
-    "other",
+    "log",
     [
         "TypeError: 'float' object cannot be interpreted as an integer",
         '  File "/lib/cv2/__init__.py", line 1, in <module>\nAttributeError: _ARRAY_API not found',
@@ -90,8 +94,8 @@ def test_a_log_from_windows(encoding):
     ],
     ids=lambda text: text[:40],
 )
-def test_the_same_words_from_another_cause_are_no_match(other):
-    assert found(other) == []
+def test_the_same_words_from_another_cause_are_no_match(log):
+    assert matched_cases(log) == []
 
 
 @pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
@@ -112,7 +116,7 @@ def test_the_real_pytests_errors_count_and_its_source_lines_do_not(project, styl
 
     log = subprocess.run(command, cwd=project.root, capture_output=True).stdout
 
-    assert found(log) == ["variable_copy_mode"]
+    assert matched_cases(log) == ["variable_copy_mode"]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +146,7 @@ def test_an_error_line_without_its_frames_is_a_possible_match(pasted, case):
 
 
 @pytest.mark.parametrize(
-    "other",
+    "log",
     [
         '  File "/lib/cv2/__init__.py", line 1, in <module>\nAttributeError: _ARRAY_API not found',
         "AttributeError: Exception encountered when calling Flatten.call().\n\nIt has another cause.",
@@ -152,8 +156,8 @@ def test_an_error_line_without_its_frames_is_a_possible_match(pasted, case):
         "",
     ],
 )
-def test_frames_or_words_of_another_cause_are_not_even_a_possible_match(other):
-    assert looked_up(other).possible == {}
+def test_frames_or_words_of_another_cause_are_not_even_a_possible_match(log):
+    assert looked_up(log).possible == {}
 
 
 @pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
@@ -165,11 +169,11 @@ def test_the_real_pytests_log_names_the_package_that_raised_and_the_test(project
     command = [sys.executable, "-m", "pytest", f"--tb={style}", "test_it.py"]
     project.write("ci.log", subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout)
 
-    told = project.repro("diagnose", "ci.log", "--lock", "requirements.txt")
+    run = project.repro("diagnose", "ci.log", "--lock", "requirements.txt")
 
-    assert told.code == 1
-    assert "scikit-learn, at sklearn/base.py:2" in told.output
-    assert told.output.rstrip().endswith(
+    assert run.code == 1
+    assert "scikit-learn, at sklearn/base.py:2" in run.output
+    assert run.output.rstrip().endswith(
         "--test=test_it.py::test_fit --from requirements.txt --package scikit-learn --good GOOD --bad 1.5.2"
     )
 
@@ -207,9 +211,10 @@ def test_an_unknown_error_gets_the_search_for_its_release(project, frames, error
     unknown = json.loads(project.repro("diagnose", "ci.log", "--json").output)["unknown"]
 
     assert (unknown["error"], unknown["raised_by"]) == (error, raised_by)
-    assert (unknown["command"] and unknown["command"].partition(" bisect ")[2]) == (
-        arguments and f"{arguments} --good GOOD --bad BAD"
-    )
+    if arguments:
+        assert unknown["command"].partition(" bisect ")[2] == f"{arguments} --good GOOD --bad BAD"
+    else:
+        assert unknown["command"] is None
 
 
 def test_a_slow_signature_stops_no_other_and_is_no_mismatch(monkeypatch):
@@ -223,47 +228,46 @@ def test_a_slow_signature_stops_no_other_and_is_no_mismatch(monkeypatch):
 
 @given(st.binary(max_size=200), st.text(max_size=200))
 def test_noise_around_a_failure_changes_nothing(before, after):
-    assert found(b"x" + before + b"\n" + RELOAD.encode() + after.encode()) == ["sequential_reload"]
+    assert matched_cases(b"x" + before + b"\n" + RELOAD.encode() + after.encode()) == ["sequential_reload"]
 
 
 def test_it_names_the_bug_in_the_log_of_a_real_failure(project, tmp_path):
-    run = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=tmp_path)
+    reproduction = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=tmp_path)
     log = tmp_path / "reports/logs/jinja_soft_unicode/reported/bug@cpu.log"
 
     with log.open() as piped:
-        told = project.repro("diagnose", "-", stdin=piped)
+        run = project.repro("diagnose", "-", stdin=piped)
 
-    assert (run.code, told.code) == (0, 0)
-    assert told.output.startswith("jinja_soft_unicode: Jinja 2 cannot be imported")
+    assert (reproduction.code, run.code) == (0, 0)
+    assert run.output.startswith("jinja_soft_unicode: Jinja 2 cannot be imported")
     for fact in (
         "github.com/pallets/jinja/issues/1593",
         "jinja2<3 and markupsafe>=2.1",
         "Pin markupsafe<2.1.",
     ):
-        assert fact in told.output
+        assert fact in run.output
 
 
-def test_no_match_and_no_file(project):
+def test_no_match_and_a_missing_file_have_different_exit_codes(project):
     project.write("ci.log", "KeyError: 'mine'")
 
-    nothing, absent = project.repro("diagnose", "ci.log"), project.repro("diagnose", "absent.log")
+    no_match = project.repro("diagnose", "ci.log")
+    no_file = project.repro("diagnose", "absent.log")
 
-    assert (nothing.code, absent.code) == (1, 2)
-    assert nothing.output.startswith(f"No match: the log shows none of {len(CASES)} known bugs.")
-    assert "absent.log: cannot be read" in absent.output
+    assert (no_match.code, no_file.code) == (1, 2)
+    assert no_match.output.startswith(f"No match: the log shows none of {len(CASES)} known bugs.")
+    assert "absent.log: cannot be read" in no_file.output
 
 
 def test_the_projects_own_cases_count_and_the_line_stays_text(project):
     project.case("ours")
     project.write("ci.log", "x ##[error]KeyError: 'the bug' \x07at https://me:hunter2@example.org\n" + JINJA)
 
-    told = project.repro("diagnose", "ci.log")
+    run = project.repro("diagnose", "ci.log")
 
-    assert [line.split(":")[0] for line in told.output.splitlines() if line[:1].isalpha()] == [
-        "ours",
-        "jinja_soft_unicode",
-    ]
-    assert not any(text in told.output for text in ("\x07", "hunter2", "##[error]"))
+    headings = [line for line in run.output.splitlines() if line[:1].isalpha()]
+    assert [heading.split(":")[0] for heading in headings] == ["ours", "jinja_soft_unicode"]
+    assert not any(text in run.output for text in ("\x07", "hunter2", "##[error]"))
 
 
 PYLOCK = """
@@ -314,17 +318,17 @@ def test_a_lock_is_affected_or_not_or_cannot_tell(project, log, name, text, opti
     project.write("ci.log", log)
     project.write(name, text)
 
-    told = project.repro("diagnose", "ci.log", "--lock", name, "--json", *options)
+    run = project.repro("diagnose", "ci.log", "--lock", name, "--json", *options)
 
-    (match,) = json.loads(told.output)["matches"]
-    assert (told.code, match["lock"]["answer"]) == (0, answer)
+    (match,) = json.loads(run.output)["matches"]
+    assert (run.code, match["lock"]["answer"]) == (0, answer)
     assert reason in match["lock"]["reason"]
 
 
 def test_a_look_up_imports_nothing_slow():
-    ask = "import sys, harness.cli.diagnose; print(*{'requests', 'docker', 'rattler'} & set(sys.modules))"
+    script = "import sys, harness.cli.diagnose; print(*{'requests', 'docker', 'rattler'} & set(sys.modules))"
 
-    assert subprocess.check_output([sys.executable, "-c", ask], text=True).strip() == ""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 def zipped(content):
@@ -337,7 +341,7 @@ def zipped(content):
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zipped])
 def test_a_compressed_log_is_read(compress):
-    assert found(compress(JINJA.encode() * 20)) == ["jinja_soft_unicode"]
+    assert matched_cases(compress(JINJA.encode() * 20)) == ["jinja_soft_unicode"]
 
 
 @pytest.mark.parametrize(
@@ -348,4 +352,5 @@ def test_a_log_that_cannot_be_unpacked_is_refused_and_is_no_mismatch(project, co
 
     run = project.repro("diagnose", "ci.log")
 
-    assert (run.code, "ci.log: cannot be read" in run.output) == (2, True)
+    assert run.code == 2
+    assert "ci.log: cannot be read" in run.output

@@ -12,6 +12,7 @@ UNKNOWN = 'Traceback (most recent call last):\n  File "app.py", line 3, in <modu
 
 @pytest.fixture
 def logs(project):
+    """Write a folder of logs, with a hidden one, a compressed one and a pipe among them."""
     project.write("logs/api.log", JINJA)
     project.write("logs/app.log", UNKNOWN)
     project.write("logs/lint.log", "All is well.")
@@ -69,7 +70,8 @@ def test_an_empty_folder_is_no_mismatch(project):
 
     run = project.repro("diagnose", "empty")
 
-    assert (run.code, "there is no file in that folder" in run.output) == (2, True)
+    assert run.code == 2
+    assert "there is no file in that folder" in run.output
 
 
 def test_a_logs_name_stays_text(project):

@@ -64,7 +64,8 @@ def test_the_gate_keeps_the_catalog_and_a_run_takes_the_cases_that_it_names(proj
     assert (gate.code, Finished(0, "", team / "reports").names("introduced")) == (1, ["jinja_soft_unicode"])
     assert "jinja_soft_unicode" not in project.repro("list", cwd=team).output
     named = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=team)
-    assert (named.code, "No lock matches" in named.output) == (0, False)
+    assert named.code == 0
+    assert "No lock matches" not in named.output
 
 
 def test_a_case_of_the_catalog_that_a_stack_or_the_last_run_named_is_not_dropped(project):
@@ -82,12 +83,13 @@ def test_a_case_of_the_catalog_that_a_stack_or_the_last_run_named_is_not_dropped
     [([], "${{ vars.REPRO_HARNESS }}"), (["--harness", './a "b": #\\1'], './a "b": #\\1')],
 )
 def test_the_workflow_is_the_nightly_but_for_what_it_installs(project, team, options, setting):
-    made = project.repro("init", *options, cwd=team)
+    init = project.repro("init", *options, cwd=team)
 
-    ours = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())
-    assert yaml.safe_load((team / scaffold.WORKFLOW).read_text()) == ours | {"env": {"HARNESS": setting}}
-    assert ("variable REPRO_HARNESS " in " ".join(made.output.split())) == (not options)
-    assert "REPRO_HARNESS_SECRET" in made.output
+    nightly = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())
+    assert yaml.safe_load((team / scaffold.WORKFLOW).read_text()) == nightly | {"env": {"HARNESS": setting}}
+    asks_for_the_variable = "variable REPRO_HARNESS " in " ".join(init.output.split())
+    assert asks_for_the_variable == (not options)
+    assert "REPRO_HARNESS_SECRET" in init.output
 
 
 @pytest.mark.parametrize("harness", ["${{ secrets.X }}", "a\nb: c", "git+https://me:hunter2@example.org/r"])

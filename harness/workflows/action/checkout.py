@@ -1,4 +1,4 @@
-"""The repository that a job has checked out: letting git read it, and fetching the history that it lacks."""
+"""Lets git read the repository that a job has checked out, and fetches the history that it lacks."""
 
 import os
 from collections.abc import Callable
@@ -26,14 +26,17 @@ def trust_the_checkout(temporary: Path) -> None:
     for folder in (workspace, workspace / "*", repository_of(Path.cwd())):
         if folder.is_relative_to(workspace):
             settings.append(("safe.directory", str(folder)))
-    text = ""
-    for name, value in settings:
-        section, key = name.split(".")
-        quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        text += f'[{section}]\n\t{key} = "{quoted}"\n'
+    text = "".join(_setting_text(name, value) for name, value in settings)
     file = temporary / "repro-gitconfig"
     file.write_bytes(os.fsencode(text))
     os.environ["GIT_CONFIG_GLOBAL"] = str(file)
+
+
+def _setting_text(name: str, value: str) -> str:
+    """Return one setting as git's files spell it."""
+    section, key = name.split(".")
+    quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'[{section}]\n\t{key} = "{quoted}"\n'
 
 
 def _global_files() -> list[Path]:
@@ -71,10 +74,12 @@ class Checkout:
 
     def commit(self, revision: str) -> str | None:
         """Return the commit with this name. One that is on no branch, or a tag, is fetched if need be."""
-        found = commit_named(self._folder, revision) or self.branch(revision.removeprefix("origin/"))
+        commit = commit_named(self._folder, revision) or self.branch(revision.removeprefix("origin/"))
+        if commit:
+            return commit
         # To git, a name with a colon or a leading dash would say what to do, and not what to fetch.
-        if found or ":" in revision or revision.startswith("-"):
-            return found
+        if ":" in revision or revision.startswith("-"):
+            return None
         if self._fetch(revision, "origin", revision):
             return commit_named(self._folder, "FETCH_HEAD")
         return None
@@ -87,18 +92,20 @@ class Checkout:
 
     def contains(self, commit: str) -> bool:
         """Return whether HEAD is this commit, or comes after it."""
-        found = commit_named(self._folder, commit)
-        return found is not None and self.fork_point(self.head, found) == found
+        resolved = commit_named(self._folder, commit)
+        return resolved is not None and self.fork_point(self.head, resolved) == resolved
 
-    def fork_point(self, commit: str, other: str | None) -> str | None:
+    def fork_point(self, first: str, second: str | None) -> str | None:
         """Return the last commit that the two have in common, if that is known."""
-        if other is None:
+        if second is None:
             return None
-        return merge_base(self._folder, commit, other)
+        return merge_base(self._folder, first, second)
 
-    def _fetch(self, what: str, *arguments: str) -> bool:
+    def _fetch(self, description: str, *arguments: str) -> bool:
+        """Run `git fetch` with the job's token, and return whether it worked."""
         options = []
-        if os.environ.get("REPRO_ACTION_TOKEN") and (server := os.environ.get("GITHUB_SERVER_URL")):
+        server = os.environ.get("GITHUB_SERVER_URL")
+        if server and os.environ.get("REPRO_ACTION_TOKEN"):
             # The empty value sets aside the user's helpers, which would store the token.
             for helper in ("", _TOKEN_HELPER):
                 options += ["-c", f"credential.{server}.helper={helper}"]
@@ -106,6 +113,6 @@ class Checkout:
         try:
             git(self._folder, *command, variables={"GIT_TERMINAL_PROMPT": "0"})
         except GitError as failure:
-            self._warn(f"Could not fetch {what}. {failure}")
+            self._warn(f"Could not fetch {description}. {failure}")
             return False
         return True

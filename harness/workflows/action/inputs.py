@@ -1,4 +1,4 @@
-"""What a workflow asks of the action, and the event that started it."""
+"""Reads the action's inputs, and the event that started the workflow."""
 
 import json
 import os
@@ -12,7 +12,9 @@ Task = Literal["gate", "warm-up", "upgrade"]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ActionInputs:
+    """The inputs that a workflow gives the action."""
+
     task: Task
     file: str
     base: str
@@ -30,26 +32,27 @@ class Inputs:
 
 @dataclass(frozen=True)
 class WorkflowEvent:
-    """`commit` and `ref` are what actions/checkout takes unless it is told otherwise."""
+    """The event that started the workflow."""
 
     name: str
     payload: Any
+    # actions/checkout takes this commit and ref, unless it is told otherwise.
     commit: str = ""
     ref: str = ""
     ref_is_protected: bool = False
 
     def value(self, *keys: str) -> Any:
         """Return a value from deep in the payload, or None if it has none there."""
-        found = self.payload
+        value = self.payload
         for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
 
 
-def read_inputs() -> Inputs:
+def read_inputs() -> ActionInputs:
     lines = _input("arguments").splitlines()
     arguments = [line.strip() for line in lines if line.strip()]
-    inputs = Inputs(_task(), _input("file"), _input("base"), arguments)
+    inputs = ActionInputs(_read_task(), _input("file"), _input("base"), arguments)
     if not inputs.file:
         raise UsageError("The input `file` is empty. Name your dependency file, or leave the input out.")
     if inputs.has_option("--out"):
@@ -68,17 +71,19 @@ def read_event() -> WorkflowEvent:
     )
 
 
-def _task() -> Task:
-    warms_up = _switch("warm-up")
-    upgrades = _switch("upgrade")
+def _read_task() -> Task:
+    warms_up = _boolean_input("warm-up")
+    upgrades = _boolean_input("upgrade")
     if warms_up and upgrades:
         raise UsageError("The inputs `warm-up` and `upgrade` are both true. Give each a step of its own.")
     if upgrades:
         return "upgrade"
-    return "warm-up" if warms_up else "gate"
+    if warms_up:
+        return "warm-up"
+    return "gate"
 
 
-def _switch(name: str) -> bool:
+def _boolean_input(name: str) -> bool:
     value = _input(name)
     if value.lower() not in ("true", "false", ""):
         raise UsageError(f"The input `{name}` is {value!r}. Give true or false.")

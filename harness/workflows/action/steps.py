@@ -18,10 +18,10 @@ from harness.system.git import checked_out_commit
 from harness.workflows.action.base import base_of, refuse_an_unsafe_event
 from harness.workflows.action.carrying import cache_keys, carry
 from harness.workflows.action.checkout import Checkout, trust_the_checkout
-from harness.workflows.action.inputs import Inputs, read_event, read_inputs
+from harness.workflows.action.inputs import ActionInputs, read_event, read_inputs
 
 
-def prepare(tell: Callable[[str], None], warn: Callable[[str], None]) -> None:
+def prepare(report_progress: Callable[[str], None], warn: Callable[[str], None]) -> None:
     """Work out the base commit and the keys of the cache, and set them as the step's outputs."""
     event = read_event()
     refuse_an_unsafe_event(event)
@@ -38,12 +38,12 @@ def prepare(tell: Callable[[str], None], warn: Callable[[str], None]) -> None:
                 "In a container, install git before that: without git, it only downloads the files."
             )
         base = base_of(event, checkout, inputs.base)
-        tell(f"The old side is {inputs.file} in {base.commit[:12]}, {base.meaning}.")
+        report_progress(f"The old side is {inputs.file} in {base.commit[:12]}, {base.meaning}.")
         _set_output("base", base.commit)
 
     keys = cache_keys(inputs)
-    _set_output("key", keys.own)
-    _set_output("restore-keys", "\n".join(keys.earlier))
+    _set_output("key", keys.save_key)
+    _set_output("restore-keys", "\n".join(keys.restore_keys))
     # A job may use the action more than once.
     shutil.rmtree(_carried_folder(), ignore_errors=True)
 
@@ -56,10 +56,10 @@ def run() -> int:
     _set_output("report", str(out))
     carry(_carried_folder(), out)
     program = Path(sys.executable).with_name("repro")
-    code = subprocess.run([program, *_arguments(inputs, out)]).returncode
+    code = subprocess.run([program, *_command_line(inputs, out)]).returncode
     carry(out, _carried_folder())
 
-    verdict = _verdict(inputs, out)
+    verdict = _read_verdict(inputs, out)
     if verdict is None:
         # The command has said why. Even after --help, no answer is no success.
         return code or ExitCode.USAGE
@@ -77,25 +77,28 @@ def run() -> int:
     return code
 
 
-def _arguments(inputs: Inputs, out: Path) -> list[str]:
+def _command_line(inputs: ActionInputs, out: Path) -> list[str]:
+    """Return the arguments of `repro` for the action's task."""
     if inputs.task == "upgrade":
-        own = ["upgrade", f"--from={inputs.file}", "--write"]
+        command = ["upgrade", f"--from={inputs.file}", "--write"]
     elif inputs.task == "warm-up":
-        own = ["gate", f"--from={inputs.file}", f"--to={inputs.file}", "--reuse"]
+        command = ["gate", f"--from={inputs.file}", f"--to={inputs.file}", "--reuse"]
     elif inputs.has_option("--from"):
-        own = ["gate", f"--to={inputs.file}", "--reuse"]
+        command = ["gate", f"--to={inputs.file}", "--reuse"]
     else:
-        own = ["gate", f"--from=git:{inputs.base}:{inputs.file}", f"--to={inputs.file}", "--reuse"]
-    return [*own, f"--out={out}", *inputs.arguments]
+        command = ["gate", f"--from=git:{inputs.base}:{inputs.file}", f"--to={inputs.file}", "--reuse"]
+    return [*command, f"--out={out}", *inputs.arguments]
 
 
-def _verdict(inputs: Inputs, out: Path) -> str | None:
+def _read_verdict(inputs: ActionInputs, out: Path) -> str | None:
     """Return the verdict of the command's report, or None if it wrote none."""
-    if inputs.task == "upgrade":
-        path = out / UPGRADE_NAME
-        return read_stored(path, UpgradeReport, "").verdict if path.exists() else None
-    path = out / GATE_NAME
-    return read_stored(path, GateReport, "").verdict if path.exists() else None
+    is_upgrade = inputs.task == "upgrade"
+    path = out / (UPGRADE_NAME if is_upgrade else GATE_NAME)
+    if not path.exists():
+        return None
+    if is_upgrade:
+        return read_stored(path, UpgradeReport, "").verdict
+    return read_stored(path, GateReport, "").verdict
 
 
 def _new_report_folder() -> Path:
@@ -120,7 +123,7 @@ def _temporary_folder() -> Path:
 def _set_output(name: str, value: str) -> None:
     line = f"{name}={value}\n"
     if "\n" in value:
-        end = uuid.uuid4().hex
-        line = f"{name}<<{end}\n{value}\n{end}\n"
+        delimiter = uuid.uuid4().hex
+        line = f"{name}<<{delimiter}\n{value}\n{delimiter}\n"
     with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
         outputs.write(line)

@@ -1,7 +1,7 @@
-"""Whether a dependency file's versions are among a case's `affected`, without resolving them. Pure."""
+"""Decides whether a dependency file's versions are among a case's `affected`, without resolving them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,65 +18,104 @@ Exposure = Literal["affected", "not affected", "unknown"]
 
 @dataclass(frozen=True)
 class Versions:
-    """What each package, and Python, may be. A lock for several Pythons has several of some."""
+    """The versions that a dependency file gives its packages and Python."""
 
+    # A lock for several Pythons has several versions of some packages. One that is left open has none.
     candidates: Mapping[str, frozenset[str]]
+    # Whether the file lists all that gets installed, so that any other package is absent.
     complete: bool
 
     def meets(self, clause: Clause) -> bool | None:
+        """Return whether the clause holds, or None if the file leaves that open."""
         if clause.name not in self.candidates:
-            return False if self.complete and clause.name != RUNNER else None
+            is_absent = self.complete and clause.name != RUNNER
+            return False if is_absent else None
         answers = {clause.holds({clause.name: version}) for version in self.candidates[clause.name]}
         return answers.pop() if len(answers) == 1 else None
 
     def meets_all(self, condition: Condition) -> bool | None:
-        answers = set(map(self.meets, condition))
-        return False if False in answers else None if None in answers else True
+        """Return whether every clause holds, or None if the file leaves that open."""
+        answers = {self.meets(clause) for clause in condition}
+        if False in answers:
+            return False
+        if None in answers:
+            return None
+        return True
 
-    def words(self, clauses: Iterable[Clause]) -> str:
+    def describe(self, clauses: Iterable[Clause]) -> str:
+        """Return the versions that decide these clauses, such as "jinja2 2.11.3, no markupsafe"."""
         names = dict.fromkeys(clause.name for clause in clauses if self.meets(clause) is not None)
-        return ", ".join(
-            f"{name} {' or '.join(sorted(self.candidates[name]))}"
-            if name in self.candidates
-            else f"no {name}"
-            for name in names
-        )
+        return ", ".join(map(self._describe_package, names))
+
+    def _describe_package(self, name: str) -> str:
+        if name not in self.candidates:
+            return f"no {name}"
+        return f"{name} {' or '.join(sorted(self.candidates[name]))}"
 
 
 def versions_of(listing: Listing, complete: bool, text: str, python: str | None, facts: Facts) -> Versions:
-    """`text` is the file's. A package that only an extra or a group has in it is open, not absent."""
-    allowed = minors_within(listing.python)
-    pythons = frozenset([python] if python else set(allowed) & set(minors_released()) or allowed)
-    words = set(re.findall(r"[\w.-]+", text)) if complete else set()
-    candidates = {facts.family(canonicalize_name(word)).name: frozenset[str]() for word in words}
-    families: dict[str, list[Entry]] = {}
+    """Return the versions in a dependency file. `text` is the file's own."""
+    pythons = _possible_pythons(listing, python)
+    candidates: dict[str, frozenset[str]] = {}
+    if complete:
+        # A package that the file has only in an extra or a group is open, not absent.
+        for word in set(re.findall(r"[\w.-]+", text)):
+            candidates[facts.family(canonicalize_name(word)).name] = frozenset()
+
+    entries_by_family: dict[str, list[Entry]] = {}
     for entry in listing.entries:
         if entry.pythons & pythons and (entry.role != "constraint" or entry.specifier):
-            families.setdefault(facts.family(entry.name).name, []).append(entry)
-    for name, entries in families.items():
-        pinned = {minor for entry in entries if entry.pin for minor in entry.pythons}
-        is_open = any(entry.pythons & pythons - pinned for entry in entries)
-        candidates[name] = frozenset(entry.pin for entry in entries if entry.pin and not is_open)
-    return Versions(candidates | {PYTHON: pythons}, complete)
+            entries_by_family.setdefault(facts.family(entry.name).name, []).append(entry)
+    for name, entries in entries_by_family.items():
+        candidates[name] = _pinned_versions(entries, pythons)
+    candidates[PYTHON] = pythons
+    return Versions(candidates, complete)
+
+
+def _possible_pythons(listing: Listing, chosen: str | None) -> frozenset[str]:
+    if chosen:
+        return frozenset([chosen])
+    allowed = frozenset(minors_within(listing.python))
+    return allowed.intersection(minors_released()) or allowed
+
+
+def _pinned_versions(entries: Sequence[Entry], pythons: frozenset[str]) -> frozenset[str]:
+    """Return the pins in one package's entries, or none if it has no pin on one of these Pythons."""
+    pythons_with_a_pin = {minor for entry in entries if entry.pin for minor in entry.pythons}
+    pythons_without_a_pin = pythons - pythons_with_a_pin
+    if any(entry.pythons & pythons_without_a_pin for entry in entries):
+        return frozenset()
+    return frozenset(entry.pin for entry in entries if entry.pin)
 
 
 def exposure(case: Case, versions: Versions) -> tuple[Exposure, str]:
-    """With the versions that decide it, or what would."""
+    """Return whether these versions have the case's bug, with the versions that decide it, or what would."""
     case = case.beside(dict.fromkeys(versions.candidates, ""))
-    answers = [versions.meets_all(condition) for condition in case.affected]
-    if not any(answer is not False for answer in answers):
-        against = [clause for one in case.affected for clause in one if versions.meets(clause) is False]
-        return "not affected", versions.words(against)
+    possible = [condition for condition in case.affected if versions.meets_all(condition) is not False]
+    if not possible:
+        unmet = [clause for clause in _clauses_of(case.affected) if versions.meets(clause) is False]
+        return "not affected", versions.describe(unmet)
+
     # `affected` speaks only of the stacks on which the case was tested.
-    if outside := [clause for clause in case.applies if versions.meets(clause) is False]:
-        return "unknown", f"the case is not tested with {versions.words(outside)}"
-    if True in answers:
-        return "affected", versions.words(case.affected[answers.index(True)])
-    undecided = [one for one, answer in zip(case.affected, answers, strict=True) if answer is None]
-    names = dict.fromkeys(
-        clause.name for one in undecided for clause in one if versions.meets(clause) is None
-    )
-    hint = (
-        " --python names the Python." if PYTHON in names else " Try --extra or --group." * versions.complete
-    )
-    return "unknown", f"it depends on {' and '.join(names)}, which the file leaves open.{hint}"
+    untested = [clause for clause in case.applies if versions.meets(clause) is False]
+    if untested:
+        return "unknown", f"the case is not tested with {versions.describe(untested)}"
+
+    for condition in possible:
+        if versions.meets_all(condition):
+            return "affected", versions.describe(condition)
+    return "unknown", _what_is_left_open(possible, versions)
+
+
+def _what_is_left_open(conditions: Sequence[Condition], versions: Versions) -> str:
+    names = dict.fromkeys(clause.name for clause in _clauses_of(conditions) if versions.meets(clause) is None)
+    reason = f"it depends on {' and '.join(names)}, which the file leaves open."
+    if PYTHON in names:
+        return f"{reason} --python names the Python."
+    if versions.complete:
+        return f"{reason} Try --extra or --group."
+    return reason
+
+
+def _clauses_of(conditions: Iterable[Condition]) -> list[Clause]:
+    return [clause for condition in conditions for clause in condition]

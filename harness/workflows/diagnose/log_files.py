@@ -1,4 +1,4 @@
-"""From the paths that were typed to the logs that are read."""
+"""Turns the paths that were typed into the list of logs to read."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,8 @@ def log_files(typed: Iterable[Path]) -> list[Path]:
     logs: dict[Path, Path] = {}
     for path in typed:
         is_folder = path != STANDARD_INPUT and os.path.isdir(path)
-        for log in _files_below(path) if is_folder else [path]:
+        files = _files_below(path) if is_folder else [path]
+        for log in files:
             logs.setdefault(real_path(log), log)
     if not logs:
         raise UsageError("there is no file in that folder. Name a log, or a folder that has some.")
@@ -23,12 +24,15 @@ def log_files(typed: Iterable[Path]) -> list[Path]:
 
 
 def _files_below(top: Path) -> list[Path]:
-    """Return all that is not hidden. What cannot be listed or found is kept, to be reported as unreadable."""
-    found: list[Path] = []
+    """Return the files that are not hidden.
+
+    What cannot be listed or found is among them, so that it is reported as unreadable.
+    """
+    files: list[Path] = []
     failures: list[OSError] = []
-    for folder, folders, names in os.walk(top, onerror=failures.append):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    for folder, subfolders, names in os.walk(top, onerror=failures.append):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         paths = [Path(folder, name) for name in names if not name.startswith(".")]
         # Opening a pipe would wait for a writer.
-        found += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
-    return sorted([*found, *(Path(failure.filename) for failure in failures)])
+        files += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
+    return sorted([*files, *(Path(failure.filename) for failure in failures)])

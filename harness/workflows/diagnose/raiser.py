@@ -1,4 +1,4 @@
-"""For an error that no case knows: the package that raised it, and the search for its release. Pure."""
+"""Finds the package that raised an error which no case knows, and the command that finds its release."""
 
 import re
 import sys
@@ -14,54 +14,73 @@ from harness.workflows.diagnose.failures import Frame, LoggedFailure
 
 @dataclass(frozen=True)
 class Raiser:
-    """`package` has the innermost frame, at `place`. `lacking` is the one whose name the error misses."""
+    """The packages that an error points to."""
 
+    # The package of the innermost frame, and that frame's file and line.
     package: str | None
     place: str | None
-    lacking: str | None
+    # The package in which the error says that a name is missing.
+    missing_from: str | None
 
     @property
     def suspect(self) -> str | None:
-        return self.lacking or self.package
+        """The package whose releases are worth searching."""
+        return self.missing_from or self.package
 
 
 def raiser_of(failure: LoggedFailure, facts: Facts) -> Raiser:
-    # Where the module itself is missing, no release of it is to blame.
-    name = missing_name(failure.error) or ""
-    is_a_package = "." in name and name.partition(".")[0] not in sys.stdlib_module_names
-    lacking = facts.package_of(name) if is_a_package else None
+    missing_from = _package_with_a_missing_name(failure.error, facts)
     if not failure.frames:
-        return Raiser(None, None, lacking)
+        return Raiser(None, None, missing_from)
     frame = failure.frames[-1]
-    place = ":".join(filter(None, [frame.installed or frame.path, frame.line]))
-    return Raiser(facts.package_of(_module(frame)) if frame.installed else None, place, lacking)
+    place = frame.installed_path or frame.path
+    if frame.line:
+        place += f":{frame.line}"
+    package = facts.package_of(_module_of(frame)) if frame.installed_path else None
+    return Raiser(package, place, missing_from)
 
 
-def bisection(
+def _package_with_a_missing_name(error: str, facts: Facts) -> str | None:
+    name = missing_name(error)
+    # Where the module itself is missing, no release of it is to blame.
+    if not name or "." not in name or name.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    return facts.package_of(name)
+
+
+def bisect_arguments(
     failure: LoggedFailure, test: str | None, package: str, lock: str | None, versions: Versions | None
 ) -> list[str]:
-    """The arguments of `repro bisect`. What the log cannot tell is a word in capitals."""
-    pinned = sorted(versions.candidates.get(package, ())) if versions else []
-    ends = ["--package", package, "--good", "GOOD", "--bad", pinned[0] if len(pinned) == 1 else "BAD"]
-    return [*_subject(failure.frames, test), "--from", lock or "FILE", *ends]
+    """Return the arguments of `repro bisect`. What the log cannot tell is a word in capitals."""
+    bad = "BAD"
+    if versions and len(versions.candidates.get(package, ())) == 1:
+        (bad,) = versions.candidates[package]
+    subject = _subject_option(failure.frames, test)
+    return [subject, "--from", lock or "FILE", "--package", package, "--good", "GOOD", "--bad", bad]
 
 
-def _subject(frames: Sequence[Frame], test: str | None) -> list[str]:
+def _subject_option(frames: Sequence[Frame], test: str | None) -> str:
+    """Return the option that says what to run: the failed test, the failed import, or the team's script."""
     if test:
-        return [f"--test={test}"]
-    installed = [one for one in frames if one.installed]
+        return f"--test={test}"
+    installed = [frame for frame in frames if frame.installed_path]
     if installed and installed[0].function == "<module>" and not installed[0].path.endswith("__main__.py"):
-        return [f"--import={_module(installed[0])}"]
-    own = next((one.path for one in frames if not one.installed and one.path.endswith(".py")), None)
-    return [f"--script={_from_here(own) if own else 'SCRIPT'}"]
+        return f"--import={_module_of(installed[0])}"
+    for frame in frames:
+        if not frame.installed_path and frame.path.endswith(".py"):
+            return f"--script={_path_from_here(frame.path)}"
+    return "--script=SCRIPT"
 
 
-def _module(frame: Frame) -> str:
-    return re.sub(r"(/__init__)?\.pyx?$", "", frame.installed or "").replace("/", ".")
+def _module_of(frame: Frame) -> str:
+    return re.sub(r"(/__init__)?\.pyx?$", "", frame.installed_path or "").replace("/", ".")
 
 
-def _from_here(path: str) -> str:
-    """The log may be from another machine, so this is the longest end of the path that is a file here."""
+def _path_from_here(path: str) -> str:
+    """Return the longest end of the path that is a file here, since the log may be from another machine."""
     parts = PurePosixPath(path.lstrip("/")).parts
-    ends = ["/".join(parts[start:]) for start in range(len(parts))]
-    return next((end for end in ends if Path(end).is_file()), ends[-1])
+    for start in range(len(parts)):
+        end = "/".join(parts[start:])
+        if Path(end).is_file():
+            return end
+    return parts[-1]

@@ -1,4 +1,4 @@
-"""One log, from its path to what it shows."""
+"""Diagnoses one log, from its path to what it shows."""
 
 import shlex
 import sys
@@ -11,26 +11,28 @@ from harness.core.text import shortened
 from harness.project.loading import Project
 from harness.system.secrecy import redacted
 from harness.workflows.diagnose.exposure import Versions
-from harness.workflows.diagnose.failures import Failures
+from harness.workflows.diagnose.failures import FailureCollector
 from harness.workflows.diagnose.log_files import STANDARD_INPUT
-from harness.workflows.diagnose.logs import DAMAGED
+from harness.workflows.diagnose.logs import UNPACKING_ERRORS
 from harness.workflows.diagnose.lookup import Lookup, look_up
-from harness.workflows.diagnose.raiser import bisection, raiser_of
+from harness.workflows.diagnose.raiser import bisect_arguments, raiser_of
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What one log shows. `unknown` describes its last error, where no case is a sure match."""
+    """The known bugs and the unknown error that one log shows."""
 
     name: str
     found: Lookup
+    # Describes the log's last error, if no case is a sure match.
     unknown: dict[str, str | None] | None = None
     unreadable: UsageError | None = None
 
     @property
     def lines(self) -> dict[str, str]:
-        """Return the line that shows each case, the sure matches first."""
-        return {name: _safe(line) for name, line in (self.found.matches | self.found.possible).items()}
+        """The line that shows each case, the sure matches first."""
+        lines = self.found.matches | self.found.possible
+        return {name: _safe_to_print(line) for name, line in lines.items()}
 
 
 def diagnosed(
@@ -39,29 +41,39 @@ def diagnosed(
     """Search one log. `program` is how to type this program, for the command that is suggested."""
     try:
         with sys.stdin.buffer if log == STANDARD_INPUT else log.open("rb") as file:
-            found = look_up(file, project.cases)
-    except (OSError, *DAMAGED) as failure:
+            lookup = look_up(file, project.cases)
+    except (OSError, *UNPACKING_ERRORS) as failure:
         refusal = UsageError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}", log)
-        return Diagnosis(str(log), Lookup({}, {}, {}, Failures()), unreadable=refusal)
-    unknown = None if found.matches else _unknown(found.failures, project, lock, versions, program)
-    return Diagnosis(str(log), found, unknown)
+        return Diagnosis(str(log), Lookup(), unreadable=refusal)
+    if lookup.matches:
+        return Diagnosis(str(log), lookup)
+    unknown = _describe_last_error(lookup.failures, project, lock, versions, program)
+    return Diagnosis(str(log), lookup, unknown)
 
 
-def _safe(line: str) -> str:
-    return shortened(redacted(line))
-
-
-def _unknown(
-    failures: Failures, project: Project, lock: str | None, versions: Versions | None, program: Sequence[str]
+def _describe_last_error(
+    failures: FailureCollector,
+    project: Project,
+    lock: str | None,
+    versions: Versions | None,
+    program: Sequence[str],
 ) -> dict[str, str | None] | None:
-    if not (failure := failures.last()):
+    failure = failures.last_raised()
+    if not failure:
         return None
     raiser = raiser_of(failure, project.facts)
-    words = raiser.suspect and bisection(failure, failures.failed_test, raiser.suspect, lock, versions)
+    command = None
+    if raiser.suspect:
+        arguments = bisect_arguments(failure, failures.failed_test, raiser.suspect, lock, versions)
+        command = shlex.join([*program, "bisect", *arguments])
     return {
-        "error": _safe(failure.error),
+        "error": _safe_to_print(failure.error),
         "raised_by": raiser.package,
-        "raised_at": raiser.place and _safe(raiser.place),
-        "missing_from": raiser.lacking,
-        "command": shlex.join([*program, "bisect", *words]) if words else None,
+        "raised_at": _safe_to_print(raiser.place) if raiser.place else None,
+        "missing_from": raiser.missing_from,
+        "command": command,
     }
+
+
+def _safe_to_print(line: str) -> str:
+    return shortened(redacted(line))

@@ -228,7 +228,10 @@ def test_a_slow_signature_stops_no_other_and_is_no_mismatch(monkeypatch):
 
 @given(st.binary(max_size=200), st.text(max_size=200))
 def test_noise_around_a_failure_changes_nothing(before, after):
-    assert matched_cases(b"x" + before + b"\n" + RELOAD.encode() + after.encode()) == ["sequential_reload"]
+    # A NUL in the first two bytes would make the log UTF-16.
+    log = b"xx" + before + b"\n" + RELOAD.encode() + after.encode()
+
+    assert matched_cases(log) == ["sequential_reload"]
 
 
 def test_it_names_the_bug_in_the_log_of_a_real_failure(project, tmp_path):

@@ -21,8 +21,9 @@ from harness.system.gpus import Gpu
 from harness.system.launch import Sink
 from harness.system.view import View
 
+# The folders that each job has to itself.
 FOLDERS = ("work", "home", "tmp", "script", "in", "out")
-# An input that every Python of the job has on its path.
+# The name of an input that notes a job's imports. Every Python of the job has it on its path.
 NOTING = "noting"
 SHELL = ("/usr/bin/env", "PS1=(repro) \\W$ ", "bash", "--norc")
 
@@ -57,71 +58,79 @@ class Job:
 
 @dataclass(frozen=True)
 class Installed:
-    """What an environment really holds, with packages under the names of their families."""
+    """The Python and the packages that an environment really holds, under their families' names."""
 
     python: str
     packages: Mapping[str, str]
 
 
 class Environment(Protocol):
+    """A Python with its packages, in which jobs execute."""
+
     def identity(self) -> str:
-        """Equal for environments that behave alike. Does not build anything."""
+        """Return a text that is equal for environments which behave alike. Nothing is built for it."""
 
     def builds(self) -> Mapping[str, str]:
         """Return a digest for each package whose bytes its name and version do not settle."""
 
     def cuda(self) -> Cuda | None:
-        """Which CUDA it uses on a GPU runner, where the facts know."""
+        """Return the CUDA that it uses on a GPU runner, if the package facts name one."""
 
     def packages(self) -> Mapping[str, str]:
-        """What it is to hold, under the names of their families."""
+        """Return the versions that it is to hold, under the names of their families."""
 
     def ready(self) -> AbstractContextManager[Installed]:
-        """Builds it if need be, or raises SetupError. It stays for as long as this is held."""
+        """Build it if need be, or raise SetupError. It stays for as long as the context is held."""
 
     def execute(self, job: Job, sink: Sink) -> Ending:
-        """Only while `ready`."""
+        """Run a job, and send its output to `sink`. Call this only inside `ready`."""
 
     def shell(self, job: Job) -> int:
-        """Opens a shell where the job would start, on this process's own streams. Returns its exit code."""
+        """Open a shell where the job would start, on this process's streams. Return its exit code."""
 
 
 class Backend(Protocol):
+    """A source of environments on one machine."""
+
     name: str
     capacity: Capacity
 
     def gpus(self) -> Sequence[Gpu]:
-        """Those of the machine that executes the jobs."""
+        """Return the GPUs of the machine that executes the jobs."""
 
     def environment(self, cell: Cell) -> Environment | Skip:
-        """Resolves the cell, or raises SetupError."""
+        """Resolve a cell, and return its environment or why it is skipped. It may raise SetupError."""
 
 
 class Installer(Backend, Protocol):
+    """A backend that can build an environment for any resolution, as the gate needs."""
+
     def holding(self, resolved: Resolution, shared: Pins) -> Environment:
-        """`shared` are the pins that it has in common with other environments."""
+        """Return a resolution's environment. `shared` are the pins that other environments have too."""
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
-        """A new one, kept in `folder`. What is `left_out` need not be in it."""
+        """Make a new view of the roots, kept in `folder`. What is `left_out` need not be in it."""
 
     def isolates(self) -> bool:
-        """Whether its jobs are kept from the network and from this machine's processes."""
+        """Return whether its jobs are kept from the network and from this machine's processes."""
 
     def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
-        """Removes the environments that it has built itself, `besides` those with these identities.
+        """Remove the environments that it has built itself, `besides` those with these identities.
 
-        `keep_shared` spares what speeds up the next.
+        `keep_shared` spares what speeds up the next build.
         """
 
 
 def check_holds(pins: Pins, installed: Pins) -> None:
-    wrong = [
-        f"{name} is {installed.get(name, 'missing')} instead of {version}"
-        for name, version in pins.items()
-        if name not in installed or not SpecifierSet(f"=={version}").contains(installed[name], True)
-    ]
-    if wrong:
-        raise SetupError(f"the environment does not hold what was resolved: {', '.join(wrong)}")
+    """Raise SetupError unless each pinned package is installed at its pinned version."""
+    mismatches = []
+    for name, version in pins.items():
+        if name not in installed:
+            mismatches.append(f"{name} is missing instead of {version}")
+        elif not SpecifierSet(f"=={version}").contains(installed[name], prereleases=True):
+            mismatches.append(f"{name} is {installed[name]} instead of {version}")
+    if mismatches:
+        raise SetupError(f"the environment does not hold what was resolved: {', '.join(mismatches)}")
 
 
 def kernel_cache_name(gpus: Sequence[Gpu]) -> str:
@@ -136,7 +145,7 @@ def kernel_cache_variables(folder: str) -> dict[str, str]:
 
 
 def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, str]:
-    """The same on every backend. `folder` holds the job's FOLDERS."""
+    """Return the variables that a job gets on every backend. `folder` holds the job's FOLDERS."""
     variables = {
         **{name: os.environ[name] for name in ("LANG", "LC_ALL", "LC_CTYPE", "TZ") if name in os.environ},
         "HOME": f"{folder}/home",

@@ -1,4 +1,4 @@
-"""A backend by its name."""
+"""Opens a backend by its name."""
 
 from harness.backends.base import Backend, Installer
 from harness.backends.current import CurrentBackend

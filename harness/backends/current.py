@@ -3,14 +3,14 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.backends.base import Environment, Installed, Job
-from harness.backends.host import Host, Place
+from harness.backends.host import Host, HostEnvironment
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER
 from harness.core.evidence import Ending
@@ -31,6 +31,7 @@ from harness.system.threads import Once
 
 
 def active_python() -> Path:
+    """Return the Python of REPRO_CURRENT_PYTHON, of the activated environment, or of the harness."""
     if named := os.environ.get("REPRO_CURRENT_PYTHON"):
         return Path(named).absolute()
     activated = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
@@ -38,13 +39,15 @@ def active_python() -> Path:
 
 
 class CurrentBackend:
-    """Is its own one environment."""
+    """The backend of the active interpreter. It has one environment, which is the backend itself."""
 
     name = "current"
 
     def __init__(self, facts: Facts, activity: Activity, jobs: int | None) -> None:
         self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
-        self._facts, self._activity, self._host = facts, activity, Host(activity)
+        self._facts = facts
+        self._activity = activity
+        self._host = Host(activity)
         self._python = active_python()
         self._inspected: Once[Interpreter] = Once()
 
@@ -53,9 +56,10 @@ class CurrentBackend:
         case = cell.case.beside(present)
         wanted = [Need(need.name, "", need.extras, need.marker) for need in case.reported.packages]
         reason = why_not_applicable(case, present)
-        if cell.is_workaround:
-            reason = reason or why_workaround_is_idle(cell, present)
-        reason = reason or self._lacking([*wanted, *cell.variant.dependencies])
+        if not reason and cell.is_workaround:
+            reason = why_workaround_is_idle(cell, present)
+        if not reason:
+            reason = self._why_unmet([*wanted, *cell.variant.dependencies])
         return Skip(reason) if reason else self
 
     def identity(self) -> str:
@@ -77,17 +81,17 @@ class CurrentBackend:
         return self._facts.cuda_for(self._versions)
 
     def execute(self, job: Job, sink: Sink) -> Ending:
-        return self._host.execute(self._place(), job, sink)
+        return self._host.execute(self._on_the_host(), job, sink)
 
     def shell(self, job: Job) -> int:
-        return self._host.shell(self._place(), job)
+        return self._host.shell(self._on_the_host(), job)
 
-    def _place(self) -> Place:
+    def _on_the_host(self) -> HostEnvironment:
         variables = {"PYTHONDONTWRITEBYTECODE": "1"}
         if self._interpreter.user_base:
             # The cell's own HOME would hide what `pip install --user` put there.
             variables["PYTHONUSERBASE"] = self._interpreter.user_base
-        return Place(self._python, variables, kernels_of(f"current-{self.identity()[:20]}"))
+        return HostEnvironment(self._python, variables, kernels_of(f"current-{self.identity()[:20]}"))
 
     @property
     def _interpreter(self) -> Interpreter:
@@ -98,22 +102,26 @@ class CurrentBackend:
     def _versions(self) -> dict[str, str]:
         return self._facts.by_family(self._interpreter.versions)
 
-    def _lacking(self, wanted: Iterable[Need]) -> str | None:
-        python, installed = self._interpreter.version, self._interpreter.installed
+    def _why_unmet(self, wanted: Iterable[Need]) -> str | None:
+        """Return why the environment does not meet these needs, or None if it does."""
+        python = self._interpreter.version
+        installed = self._interpreter.installed
         for need in in_force(wanted, python):
             if first_unmet([need], self._versions):
                 return f"needs {need}, which the current environment lacks"
             declared = installed[need.name].requires if need.name in installed else ()
-            requirements = needs(filter(None, map(_requirement, declared)), self._facts)
+            requirements = needs(_valid_requirements(declared), self._facts)
             for extra in need.extras:
                 added = set(in_force(requirements, python, extra)) - set(in_force(requirements, python))
-                if absent := sorted(one.name for one in added if one.name not in self._versions):
+                absent = sorted(package.name for package in added if package.name not in self._versions)
+                if absent:
                     return f"needs {need}, and the current environment lacks its {', '.join(absent)}"
         return None
 
 
-def _requirement(text: str) -> Requirement | None:
-    try:
-        return Requirement(text)
-    except InvalidRequirement:
-        return None
+def _valid_requirements(lines: Iterable[str]) -> list[Requirement]:
+    requirements = []
+    for line in lines:
+        with suppress(InvalidRequirement):
+            requirements.append(Requirement(line))
+    return requirements

@@ -17,7 +17,7 @@ from harness.backends.base import (
     kernel_cache_name,
     kernel_cache_variables,
 )
-from harness.backends.user_tools import tool_folders, without_pythons_own
+from harness.backends.user_tools import hide_system_python_tools, tool_folders
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
@@ -35,7 +35,7 @@ LONGEST_TMPDIR = 43
 
 
 @dataclass(frozen=True)
-class Place:
+class HostEnvironment:
     """An environment on this machine. `kernels` holds its kernel cache for each kind of card."""
 
     python: Path
@@ -51,6 +51,8 @@ class Place:
 
 
 class Host:
+    """This machine, as the `local` and `current` backends run jobs on it."""
+
     def __init__(self, activity: Activity) -> None:
         self._activity = activity
         self._isolates: Once[bool] = Once()
@@ -66,64 +68,55 @@ class Host:
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         return self._confinement().view(folder, roots, left_out)
 
-    def execute(self, place: Place, job: Job, sink: Sink) -> Ending:
-        with self._command(place, job) as command:
+    def execute(self, environment: HostEnvironment, job: Job, sink: Sink) -> Ending:
+        with self._command(environment, job) as command:
             return launch(command, sink)
 
-    def shell(self, place: Place, job: Job) -> int:
-        with self._command(place, job) as command:
+    def shell(self, environment: HostEnvironment, job: Job) -> int:
+        with self._command(environment, job) as command:
             ending = launch(replace(command, arguments=SHELL, interactive=True), sys.stderr.buffer.write)
-        return ending.code if ending.code >= 0 else 128 - ending.code
+        if ending.code < 0:
+            # A shell reports a death by signal N as 128 + N.
+            return 128 - ending.code
+        return ending.code
 
     @contextmanager
-    def _command(self, place: Place, job: Job) -> Iterator[Command]:
+    def _command(self, environment: HostEnvironment, job: Job) -> Iterator[Command]:
+        """Set up the job's folders and give its command. Afterwards, collect its outputs."""
         isolate = self.isolates()
-        with scratch_folder() as scratch:
-            for name in FOLDERS:
-                Path(scratch, name).mkdir()
-            # A copy, so that the script can neither import its neighbours nor change in mid-run.
-            script = Path(scratch, "script", f"{job.name}.py")
-            script.write_bytes(job.script)
-            for name, source in job.inputs.items():
-                if isinstance(source, bytes):
-                    Path(scratch, "in", name).write_bytes(source)
-                else:
-                    (shutil.copytree if source.is_dir() else shutil.copyfile)(
-                        source, Path(scratch, "in", name)
-                    )
-            variables = {**place.variables, **_search_paths(place, job, Path(scratch))}
+        with scratch_folder() as folder:
+            scratch = Path(folder)
+            script = _write_job_files(job, scratch)
+            variables = {**environment.variables, **_search_paths(environment, job, scratch)}
             if job.view:
                 variables[VIEW] = str(job.view.folder)
             caches = []
             if job.gpus:
-                kernels = place.kernels / kernel_cache_name(job.gpus)
+                kernels = environment.kernels / kernel_cache_name(job.gpus)
                 kernels.mkdir(parents=True, exist_ok=True)
                 caches.append(kernels)
                 variables |= kernel_cache_variables(str(kernels))
-            variables |= job_variables(job, scratch, [gpu.id for gpu in job.gpus])
-            arguments, work = [str(place.python), str(script), *job.args], job.folder or Path(scratch, "work")
-            limits = (job.timeout, job.memory_limit)
+            variables |= job_variables(job, folder, [gpu.id for gpu in job.gpus])
             command = Command(
-                arguments,
-                work,
+                [str(environment.python), str(script), *job.args],
+                job.folder or scratch / "work",
                 variables,
-                isolate,
-                place.read_only,
-                *limits,
+                isolate=isolate,
+                read_only=environment.read_only,
+                timeout=job.timeout,
+                memory_limit=job.memory_limit,
                 network=job.network,
                 caches=caches,
             )
             if job.view or job.confined:
-                command = self._confinement().applied(
-                    command, [Path(scratch), *place.writable, *caches], job.view
-                )
+                writable = [scratch, *environment.writable, *caches]
+                command = self._confinement().applied(command, writable, job.view)
             yield command
-            for file in Path(scratch, "out").glob("*") if job.outputs else ():
-                if job.outputs and file.is_file():
-                    shutil.copyfile(file, job.outputs / file.name)
+            if job.outputs:
+                _copy_files(scratch / "out", job.outputs)
 
     def _confinement(self) -> Confinement:
-        return self._confinements.get(None, lambda: Confinement(self.isolates()))
+        return self._confinements.get(None, lambda: Confinement(isolates=self.isolates()))
 
     def _can_isolate(self) -> bool:
         refusal = isolation_refusal()
@@ -137,6 +130,30 @@ class Host:
         return not refusal
 
 
+def _write_job_files(job: Job, scratch: Path) -> Path:
+    """Make the job's folders, copy its script and its inputs into them, and return the script's path."""
+    for name in FOLDERS:
+        (scratch / name).mkdir()
+    # It runs a copy, so that the script can neither import its neighbours nor change in mid-run.
+    script = scratch / "script" / f"{job.name}.py"
+    script.write_bytes(job.script)
+    for name, source in job.inputs.items():
+        copy = scratch / "in" / name
+        if isinstance(source, bytes):
+            copy.write_bytes(source)
+        elif source.is_dir():
+            shutil.copytree(source, copy)
+        else:
+            shutil.copyfile(source, copy)
+    return script
+
+
+def _copy_files(source: Path, destination: Path) -> None:
+    for file in source.glob("*"):
+        if file.is_file():
+            shutil.copyfile(file, destination / file.name)
+
+
 def _usable_gpus() -> list[Gpu]:
     gpus = find_gpus()
     if gpus:
@@ -144,32 +161,34 @@ def _usable_gpus() -> list[Gpu]:
     return gpus
 
 
-def _search_paths(place: Place, job: Job, scratch: Path) -> dict[str, str]:
+def _search_paths(environment: HostEnvironment, job: Job, scratch: Path) -> dict[str, str]:
     """Return the variables that say where a job finds programs and shared libraries."""
     # XLA takes a ptxas on PATH before any other.
-    programs = [str(place.cuda / "bin")] if place.cuda else []
+    programs = [str(environment.cuda / "bin")] if environment.cuda else []
     if job.view:
-        programs.append(without_pythons_own(scratch / "absent"))
+        programs.append(hide_system_python_tools(scratch / "absent"))
         programs += tool_folders(f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}", scratch / "tools")
     else:
-        programs = [str(place.python.parent), *programs, SYSTEM_PATH]
+        programs = [str(environment.python.parent), *programs, SYSTEM_PATH]
     variables = {"PATH": ":".join(programs)}
 
     # Some Pythons and GPU drivers are found only through this machine's library path.
     machines_libraries = os.environ.get("LD_LIBRARY_PATH", "")
-    if job.gpus and machines_libraries and place.pinned_cuda is not None:
+    if job.gpus and machines_libraries and environment.pinned_cuda is not None:
         # A package such as ONNX Runtime finds CUDA only on this path.
-        others = without_cuda(machines_libraries, scratch / "libraries")
-        machines_libraries = ":".join(filter(None, [*map(str, place.pinned_cuda), others]))
-    libraries = ":".join(filter(None, [place.variables.get("LD_LIBRARY_PATH"), machines_libraries]))
+        other_libraries = without_cuda(machines_libraries, scratch / "libraries")
+        machines_libraries = ":".join(filter(None, [*map(str, environment.pinned_cuda), other_libraries]))
+    libraries = ":".join(filter(None, [environment.variables.get("LD_LIBRARY_PATH"), machines_libraries]))
     if libraries:
         variables["LD_LIBRARY_PATH"] = libraries
     return variables
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
-    """Its path is short, and has no space to end a script's first line."""
-    usual = os.fsencode(tempfile.gettempdir())
-    fits = len(usual) + len("/repro-12345678/tmp") <= LONGEST_TMPDIR and b" " not in usual
-    parent = None if fits or not os.access("/tmp", os.W_OK) else "/tmp"
+    """Return a temporary folder whose path is short, and has no space to end a script's first line."""
+    usual_parent = os.fsencode(tempfile.gettempdir())
+    fits = len(usual_parent) + len("/repro-12345678/tmp") <= LONGEST_TMPDIR and b" " not in usual_parent
+    parent = None
+    if not fits and os.access("/tmp", os.W_OK):
+        parent = "/tmp"
     return tempfile.TemporaryDirectory(prefix="repro-", dir=parent, ignore_cleanup_errors=True)

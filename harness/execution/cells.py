@@ -31,13 +31,17 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class _Ready:
+class _ResolvedCell:
+    """A cell that has to run. `inputs` is the key by which a later run may reuse its result."""
+
     placement: Placement
     inputs: str
 
 
 @dataclass(frozen=True)
 class CellRunner:
+    """Runs cells on one backend, and records each result in the `store`."""
+
     backend: Backend
     facts: Facts
     activity: Activity
@@ -48,56 +52,59 @@ class CellRunner:
     kept: KeptJobs | None = None
 
     def perform(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
-        def resolve(cell: Cell) -> _Ready | None:
-            return self._guarded(cell, lambda: self._resolve(cell))
+        """Resolve all the cells, and then run those that need it. The calling thread polls `meanwhile`."""
 
-        def execute(ready: _Ready) -> None:
-            cell = ready.placement.cell
-            self._guarded(cell, lambda: self._record(cell, self._execute(ready)), ready)
+        def resolve(cell: Cell) -> _ResolvedCell | None:
+            return self._catching_errors(cell, lambda: self._resolve(cell))
 
-        resolved = in_parallel(resolve, cells, RESOLVING_THREADS, meanwhile)
+        def execute(resolved: _ResolvedCell) -> None:
+            cell = resolved.placement.cell
+            self._catching_errors(cell, lambda: self._record(cell, self._execute(resolved)), resolved)
+
+        resolutions = in_parallel(resolve, cells, RESOLVING_THREADS, meanwhile)
+        to_run = [resolved for resolved in resolutions if resolved]
         threads = self.backend.capacity.jobs + PREPARING_THREADS
-        in_parallel(
-            execute,
-            _in_order(list(filter(None, resolved)), self.durations),
-            threads,
-            meanwhile,
-        )
+        in_parallel(execute, _longest_first(to_run, self.durations), threads, meanwhile)
 
-    def _resolve(self, cell: Cell) -> _Ready | None:
+    def _resolve(self, cell: Cell) -> _ResolvedCell | None:
+        """Return the cell with its environment. If it is skipped or reused, record it and return None."""
         placement = place(cell, self.backend)
         if isinstance(placement, Skip):
             self._record(cell, result_of(cell, self.backend.name, Judgement("skipped", placement.reason)))
             return None
 
         hardware = (cell.runner.gpus, sorted({(gpu.name, gpu.driver) for gpu in placement.gpus}))
-        variables, script = {**self.facts.env, **dict(cell.stack.env)}, cell.case.script.decode()
+        variables = {**self.facts.env, **dict(cell.stack.env)}
+        script = cell.case.script.decode()
         inputs = job_key(script, cell.key, placement.environment, variables, hardware, self.backend.name)
         earlier = self.store.reusable.get(cell.key)
         if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
-            anew = {"reused": True, "history": "", "shard": None, "early_warning": cell.stack.early_warning}
-            self._record(cell, earlier.model_copy(update=anew))
+            changes = {
+                "reused": True,
+                "history": "",
+                "shard": None,
+                "early_warning": cell.stack.early_warning,
+            }
+            self._record(cell, earlier.model_copy(update=changes))
             return None
-        return _Ready(placement, inputs)
+        return _ResolvedCell(placement, inputs)
 
-    def _execute(self, ready: _Ready) -> CellResult:
-        cell, environment = ready.placement.cell, ready.placement.environment
+    def _execute(self, resolved: _ResolvedCell) -> CellResult:
+        cell = resolved.placement.cell
         name = log_name(cell.key)
-        with environment.ready() as installed:
+        with resolved.placement.environment.ready() as installed:
             (self.store.folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (self.store.folder / name).open("w+b") as log:
                 simulated = f" (simulated: {cell.case.simulated})" if cell.case.simulated else ""
                 note(log, label(cell.key) + simulated)
-                note(
-                    log, " ".join([f"Python {installed.python}", *as_requirements(dict(installed.packages))])
-                )
+                pins = as_requirements(dict(installed.packages))
+                note(log, " ".join([f"Python {installed.python}", *pins]))
                 jobs = JobRunner(self.backend.capacity, self.activity, self.kept)
-                attempts = [ready.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
+                attempts = [resolved.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
 
         judgement = combine([attempt.judgement for attempt in attempts])
-        expected = expectation(
-            cell, {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
-        )
+        present = {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
+        expected = expectation(cell, present)
         details = {
             "reason": explain(judgement, expected),
             "python": installed.python,
@@ -107,23 +114,27 @@ class CellRunner:
             "log": name,
             "matched": list(judgement.matched),
             "repeats": self.repeats,
-            "inputs": ready.inputs,
+            "inputs": resolved.inputs,
             "reused": all(attempt.reused for attempt in attempts),
         }
         return result_of(cell, self.backend.name, judgement, expected).model_copy(update=details)
 
-    def _guarded(self, cell: Cell, step: Callable[[], Value], ready: _Ready | None = None) -> Value | None:
-        """What goes wrong around one cell is that cell's `error`, and the others go on."""
+    def _catching_errors(
+        self, cell: Cell, step: Callable[[], Value], resolved: _ResolvedCell | None = None
+    ) -> Value | None:
+        """Run one step of a cell. If it fails, record that as the cell's `error`, so the others go on."""
         check_interrupted()
         try:
             return step()
         except SetupError as failure:
-            reason, transcript = str(failure), failure.transcript
+            reason = str(failure)
+            transcript = failure.transcript
         except OSError as failure:
-            reason, transcript = shortened(str(failure)), ""
+            reason = shortened(str(failure))
+            transcript = ""
         result = result_of(cell, self.backend.name, Judgement("error", reason))
-        if ready:
-            result = result.model_copy(update={"resolved": dict(ready.placement.environment.packages())})
+        if resolved:
+            result = result.model_copy(update={"resolved": dict(resolved.placement.environment.packages())})
         name = log_name(cell.key)
         with contextlib.suppress(OSError):
             (self.store.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -138,15 +149,18 @@ class CellRunner:
             self.on_result(final)
 
 
-def _in_order(cells: Sequence[_Ready], durations: Mapping[CellKey, float]) -> list[_Ready]:
-    """Long cells first, by their last durations or else their time limits, so that none is left to run alone.
+def _longest_first(cells: Sequence[_ResolvedCell], durations: Mapping[CellKey, float]) -> list[_ResolvedCell]:
+    """Put long cells first, by their last durations or else their time limits, so that none ends alone.
 
     An environment's cells stay together, so that one which is dropped for room is not needed again.
     """
-    seconds = estimates([ready.placement.cell.key for ready in cells], durations)
-    together: dict[str, list[_Ready]] = {}
-    for ready in sorted(
-        cells, key=lambda one: (-seconds[one.placement.cell.key], -one.placement.cell.case.timeout)
-    ):
-        together.setdefault(ready.placement.environment.identity(), []).append(ready)
-    return [ready for group in together.values() for ready in group]
+    seconds = estimates([resolved.placement.cell.key for resolved in cells], durations)
+
+    def length(resolved: _ResolvedCell) -> tuple[float, float]:
+        cell = resolved.placement.cell
+        return seconds[cell.key], cell.case.timeout
+
+    by_environment: dict[str, list[_ResolvedCell]] = {}
+    for resolved in sorted(cells, key=length, reverse=True):
+        by_environment.setdefault(resolved.placement.environment.identity(), []).append(resolved)
+    return [resolved for group in by_environment.values() for resolved in group]

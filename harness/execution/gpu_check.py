@@ -29,7 +29,7 @@ class FailedGpuCheck(UnusableGpu):
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _CheckRun:
     """One run of the check: the steps that worked, and why the next one did not."""
 
     steps: tuple[str, ...]
@@ -38,7 +38,7 @@ class _Trial:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _JobRun:
     """One run of the job: the frameworks that it imported, and those of them from which it hid the card."""
 
     result: JobResult
@@ -65,42 +65,48 @@ class GpuChecks:
 
     def _run_between_checks(self, job: Job) -> JobResult:
         """Check first the frameworks that the script imports outright, and afterwards the others."""
-        trials = {framework: self._check(framework, job) for framework in _imported_outright(job.script)}
+        check_runs = {framework: self._check(framework, job) for framework in _imported_outright(job.script)}
         run = self._execute_and_note_imports(job)
-        used = dict.fromkeys([*run.imported, *(_imported_anywhere(job.script) if job.self_contained else ())])
-        checked_late = [framework for framework in used if framework not in trials]
+        used = list(run.imported)
+        if job.self_contained:
+            used += _imported_anywhere(job.script)
+        checked_late = [framework for framework in dict.fromkeys(used) if framework not in check_runs]
         for framework in checked_late:
-            trials[framework] = self._check(framework, job)
+            check_runs[framework] = self._check(framework, job)
         if checked_late and run.result.ending.limit == "time" and job.self_contained:
             note(self.log, "It may have spent its time compiling kernels. With those cached, it runs again.")
             run = self._execute_and_note_imports(job)
 
         for framework in run.imported:
-            if framework not in trials:
-                trials[framework] = self._check(framework, job)
-            self._refuse_if_in_doubt(framework, trials[framework], run)
-        passed = [name for name, trial in trials.items() if MULTIPLIED in trial.steps and not trial.failure]
+            if framework not in check_runs:
+                check_runs[framework] = self._check(framework, job)
+            self._refuse_if_in_doubt(framework, check_runs[framework], run)
+        passed = [
+            name
+            for name, check_run in check_runs.items()
+            if MULTIPLIED in check_run.steps and not check_run.failure
+        ]
         return replace(run.result, passed_on_gpu=tuple(passed))
 
-    def _refuse_if_in_doubt(self, framework: str, trial: _Trial, run: _Run) -> None:
+    def _refuse_if_in_doubt(self, framework: str, check_run: _CheckRun, run: _JobRun) -> None:
         """Raise UnusableGpu unless the job's own use of a framework can only have been on the card."""
-        if MULTIPLIED in trial.steps:
+        if MULTIPLIED in check_run.steps:
             if framework in run.hidden_from:
                 raise UnusableGpu(
                     f"{framework} computed on the CPU: the script or a package that it imports "
                     "hid the card with CUDA_VISIBLE_DEVICES"
                 )
-        elif trial.failure and not self._failed_with(trial.failure, run.result):
+        elif check_run.failure and not self._failed_with(check_run.failure, run.result):
             raise UnusableGpu(
                 f"it is not known whether {framework} used the GPU: the script got further with it "
-                f"than the GPU check ({trial.failure})"
+                f"than the GPU check ({check_run.failure})"
             )
 
     def _failed_with(self, error: str, result: JobResult) -> bool:
         # A long error was shortened.
         return bool(result.ending.code) and error[:80] in self._printed(result)
 
-    def _execute_and_note_imports(self, job: Job) -> _Run:
+    def _execute_and_note_imports(self, job: Job) -> _JobRun:
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             outputs = job.outputs or Path(scratch)
             inputs = {**job.inputs, NOTING: guest.NOTING_FRAMEWORKS}
@@ -116,20 +122,20 @@ class GpuChecks:
                     # It is usual to hide the card from some workers.
                     if importers <= without_card:
                         hidden_from.append(framework)
-        return _Run(result, imported, hidden_from)
+        return _JobRun(result, imported, hidden_from)
 
-    def _check(self, framework: str, job: Job) -> _Trial:
-        """Raise FailedGpuCheck if the framework fails on the card at a step that works without it.
+    def _check(self, framework: str, job: Job) -> _CheckRun:
+        """Check a framework. Raise FailedGpuCheck if it fails on the card at a step that works without it.
 
         A framework that fails anywhere may be the very bug that the job is there to show.
         """
         note(self.log, f"checking {framework} on the GPU")
-        on_gpu = self._try(framework, "gpu", job)
+        on_gpu = self._run_check(framework, "gpu", job)
         if on_gpu.failure is None:
             return on_gpu
         if not on_gpu.hit_a_limit:
             note(self.log, f"checking whether {framework} works without the GPU")
-            on_cpu = self._try(framework, "cpu", job)
+            on_cpu = self._run_check(framework, "cpu", job)
             if on_cpu.failure and on_cpu.steps == on_gpu.steps:
                 note(
                     self.log, f"{framework} fails at the same step without the GPU, so that is not the cause"
@@ -137,8 +143,8 @@ class GpuChecks:
                 return on_gpu
         raise FailedGpuCheck(f"the GPU is not usable: {on_gpu.failure}")
 
-    def _try(self, framework: str, device: str, job: Job) -> _Trial:
-        # With the job's own variables and cards, since either can hide a GPU.
+    def _run_check(self, framework: str, device: str, job: Job) -> _CheckRun:
+        # The check gets the job's own variables and cards, since either can hide a GPU.
         check = Job(
             "gpu_check",
             guest.GPU_CHECK.read_bytes(),
@@ -155,11 +161,11 @@ class GpuChecks:
 
         ending = result.ending
         if not ending.code and not ending.limit:
-            return _Trial(steps, None, hit_a_limit=False)
+            return _CheckRun(steps, None, hit_a_limit=False)
         failure = f"the check of {framework} failed ({how_it_ended(ending)})"
         if result.evidence.last_error and not ending.limit:
             failure = result.evidence.last_error
-        return _Trial(steps, failure, hit_a_limit=bool(ending.limit))
+        return _CheckRun(steps, failure, hit_a_limit=bool(ending.limit))
 
     def _printed(self, result: JobResult) -> str:
         """Return the end of what a job printed, and leave the log ready for more."""
@@ -201,6 +207,6 @@ def _imported_anywhere(script: bytes) -> list[str]:
 
     A worker that is given a PYTHONPATH of its own notes none of its imports.
     """
-    found = re.findall(r"\bimport (\w+)|\bfrom (\w+)[\w.]* import\b", script.decode(errors="replace"))
-    packages = {imported or imported_from for imported, imported_from in found}
+    imports = re.findall(r"\bimport (\w+)|\bfrom (\w+)[\w.]* import\b", script.decode(errors="replace"))
+    packages = {imported or imported_from for imported, imported_from in imports}
     return [framework for framework in FRAMEWORKS if framework in packages]

@@ -29,18 +29,21 @@ from harness.system.launch import Sink
 from harness.system.secrecy import Secrets
 from harness.system.threads import Once
 
+# The output in which a job lists the modules and packages that it looked for.
 ASKED_FOR = "asked-for"
-LARGEST, LIFETIME = 2**22, 30 * 24 * 3600
-INSPECTION_SECONDS, INSPECTION_MEMORY = 120, 2**30
-# The next run may find the machine in another state.
-_OF_THE_MACHINE = re.compile(
+LARGEST_RESULT = 2**22
+LIFETIME_SECONDS = 30 * 24 * 3600
+INSPECTION_SECONDS = 120
+INSPECTION_MEMORY = 2**30
+# A result with such an error is not kept, since the next run may find the machine in another state.
+_MACHINE_FAULT = re.compile(
     rf"{FULL_DISK.pattern}|(Import|OS)Error: .*(shared object|GLIBC)|MemoryError"
     "|Permission denied|Too many open files"
 )
 
 
-class Kept(BaseModel, frozen=True, defer_build=True):
-    """`packages` and their `builds` are those that it ran with. Its texts are bytes, read as Latin-1."""
+class CachedResult(BaseModel, frozen=True, defer_build=True):
+    """A job's result, with the packages and builds that it ran with. Its texts are bytes, as Latin-1."""
 
     ending: Ending
     printed: str
@@ -49,50 +52,55 @@ class Kept(BaseModel, frozen=True, defer_build=True):
     builds: dict[str, str]
     asked_for: frozenset[str]
 
-    def stands_for(self, packages: Mapping[str, Distribution], builds: Mapping[str, str]) -> bool:
-        differing = {*self.packages.values()} ^ {*packages.values()}
+    def holds_for(self, packages: Mapping[str, Distribution], builds: Mapping[str, str]) -> bool:
+        """Return whether the job would give the same result with these packages."""
+        differing = set(self.packages.values()) ^ set(packages.values())
         differing |= {packages[name] for name in packages if builds.get(name) != self.builds.get(name)}
+        if not self.asked_for:
+            # Nothing is known of what it used.
+            return not differing
         asked_for = {*self.asked_for, *map(canonicalize_name, self.asked_for)}
-        finds_plugins = bool(asked_for & {"*", "pkg_resources"})
-        return not any(
-            not self.asked_for
-            or one.acts_unasked
-            or (one.has_plugins and finds_plugins)
-            or asked_for & {canonicalize_name(one.name), *one.modules}
-            for one in differing
-        )
+        finds_plugins = not asked_for.isdisjoint({"*", "pkg_resources"})
+        for package in differing:
+            if package.acts_unasked or (package.has_plugins and finds_plugins):
+                return False
+            if not asked_for.isdisjoint({canonicalize_name(package.name), *package.modules}):
+                return False
+        return True
 
     def replay(self, job: Job, sink: Sink) -> Ending:
+        """Print and write what the job did, as if it ran again."""
         sink(self.printed.encode("latin-1"))
-        for name, content in self.outputs.items():
-            if job.outputs:
+        if job.outputs:
+            for name, content in self.outputs.items():
                 (job.outputs / name).write_bytes(content.encode("latin-1"))
         return self.ending
 
 
 @dataclass(frozen=True)
 class CacheSlot:
-    """Where one run of a job is kept. `first` is the file of the run that it repeats, or its own."""
+    """The place of one run of a job. `first` is the file of the run that it repeats, or its own."""
 
     path: Path
     first: Path
     packages: Mapping[str, Distribution]
     builds: Mapping[str, str]
     secrets: Secrets
-    found: Kept | None
+    cached: CachedResult | None
 
     def fill(self, execute: Callable[[Job, Sink], Ending], job: Job, sink: Sink) -> Ending:
+        """Execute the job, and keep its result if that may be reused."""
         printed = bytearray()
 
         def write(chunk: bytes) -> None:
-            printed.extend(chunk[: LARGEST + 1 - len(printed)])
+            printed.extend(chunk[: LARGEST_RESULT + 1 - len(printed)])
             sink(chunk)
 
-        with _outputs_of(job) as folder:
+        with _outputs_folder(job) as folder:
             ending = execute(replace(job, inputs={**job.inputs, NOTING: guest.NOTING}, outputs=folder), write)
             outputs = {path.name: path.read_text("latin-1") for path in folder.iterdir()}
         asked_for = frozenset(outputs.pop(ASKED_FOR, "").split())
-        kept = Kept(
+        result = CachedResult(
             ending=ending,
             printed=printed.decode("latin-1"),
             outputs=outputs,
@@ -100,85 +108,105 @@ class CacheSlot:
             builds=dict(self.builds),
             asked_for=asked_for,
         )
-        first = _read(self.first) if self.first != self.path else None
+        first = _read_result(self.first) if self.first != self.path else None
         with contextlib.suppress(OSError):
             if first and (first.ending.code, first.outputs) != (ending.code, outputs):
-                # It is flaky.
+                # The job is flaky, so its first result must not be reused either.
                 self.first.unlink()
-            elif self._lasts(kept):
-                write_atomically(self.path, kept.model_dump_json())
+            elif self._may_be_kept(result):
+                write_atomically(self.path, result.model_dump_json())
         return ending
 
-    def _lasts(self, kept: Kept) -> bool:
-        text = "\n".join([kept.printed, *kept.outputs.values()])
-        if kept.ending.limit or kept.ending.code == COULD_NOT_TEST or len(text) > LARGEST:
+    def _may_be_kept(self, result: CachedResult) -> bool:
+        text = "\n".join([result.printed, *result.outputs.values()])
+        if result.ending.limit or result.ending.code == COULD_NOT_TEST or len(text) > LARGEST_RESULT:
             return False
-        return not _OF_THE_MACHINE.search(text) and self.secrets.masked(text) == text
+        return not _MACHINE_FAULT.search(text) and self.secrets.masked(text) == text
 
 
 class KeptJobs:
-    """`context` is what else sets results apart. If `fresh`, it only adds to what is kept."""
+    """The cache of jobs' results. `context` is what else sets them apart. If `fresh`, none is reused."""
 
     def __init__(self, context: Sequence[object], secrets: Secrets, fresh: bool) -> None:
-        self._context, self._secrets, self._fresh = [version("repro-matrix"), *context], secrets, fresh
-        self._folder, self._interpreters = cache_folder("results"), Once[Interpreter]()
-        self._runs, self._lock = dict[tuple[str, str], list[Path]](), threading.Lock()
+        self._context = [version("repro-matrix"), *context]
+        self._secrets = secrets
+        self._fresh = fresh
+        self._folder = cache_folder("results")
+        self._interpreters: Once[Interpreter] = Once()
+        # The file of each run so far, by the job's key and the environment's identity.
+        self._runs: dict[tuple[str, str], list[Path]] = {}
+        self._lock = threading.Lock()
+        self._remove_expired()
+
+    def _remove_expired(self) -> None:
         for path in self._folder.iterdir():
             with contextlib.suppress(OSError):
-                if time.time() - path.stat().st_mtime > LIFETIME:
+                if time.time() - path.stat().st_mtime > LIFETIME_SECONDS:
                     path.unlink()
 
     def slot(self, environment: Environment, job: Job) -> CacheSlot | None:
-        """A job that is run again has a slot for each time, since that is done to confirm it."""
+        """Return the slot for this run of a job, or None if its result cannot be kept.
+
+        A job that is run again has a slot for each time, since that is done to confirm it.
+        """
         if not job.self_contained or "PYTHONPATH" in job.variables:
             return None
-        python, identity = self.interpreter(environment), environment.identity()
+        python = self.interpreter(environment)
+        identity = environment.identity()
         builds = environment.builds()
-        inputs = {name: _content(source) for name, source in job.inputs.items()}
-        limits = (job.name, job.args, job.timeout, job_variables(job, "", ()))
-        what = digest(self._context, str(python.executable), python.version, job.script.hex(), inputs, limits)
+        inputs = {name: _content_digest(source) for name, source in job.inputs.items()}
+        settings = (job.name, job.args, job.timeout, job_variables(job, "", ()))
+        key = digest(
+            self._context, str(python.executable), python.version, job.script.hex(), inputs, settings
+        )
         with self._lock:
-            runs = self._runs.setdefault((what, identity), [])
-            stem, found = f"{what}-{len(runs)}", None
+            runs = self._runs.setdefault((key, identity), [])
+            stem = f"{key}-{len(runs)}"
             path = self._folder / f"{stem}-{identity}.json"
-            for other in () if self._fresh else (path, *self._folder.glob(f"{stem}-*.json")):
-                if (kept := _read(other)) and kept.stands_for(python.installed, builds):
-                    path, found = other, kept
-                    break
+            cached = None
+            if not self._fresh:
+                # This environment's own result is tried before those of others.
+                for candidate in (path, *self._folder.glob(f"{stem}-*.json")):
+                    result = _read_result(candidate)
+                    if result and result.holds_for(python.installed, builds):
+                        path = candidate
+                        cached = result
+                        break
             runs.append(path)
-        return CacheSlot(path, runs[0], python.installed, builds, self._secrets, found)
+        return CacheSlot(path, runs[0], python.installed, builds, self._secrets, cached)
 
     def interpreter(self, environment: Environment) -> Interpreter:
-        """With the modules of its packages. Raises SetupError."""
+        """Return an environment's interpreter with its packages' modules, or raise SetupError."""
         return self._interpreters.get(environment.identity(), lambda: self._inspect(environment))
 
     def _inspect(self, environment: Environment) -> Interpreter:
-        script, printed = guest.INSPECTION.read_bytes(), bytearray()
+        script = guest.INSPECTION.read_bytes()
+        printed = bytearray()
         path = self._folder / f"{digest(script.hex(), environment.identity())}.json"
         with contextlib.suppress(OSError, ValidationError):
             return Interpreter.model_validate_json(path.read_bytes())
         with environment.ready():
             job = Job("inspection", script, INSPECTION_SECONDS, INSPECTION_MEMORY, ("modules",))
             environment.execute(job, printed.extend)
-        found = parse_inspection(printed.decode(errors="replace"), "an environment")
+        interpreter = parse_inspection(printed.decode(errors="replace"), "an environment")
         with contextlib.suppress(OSError):
-            write_atomically(path, found.model_dump_json())
-        return found
+            write_atomically(path, interpreter.model_dump_json())
+        return interpreter
 
 
 @contextmanager
-def _outputs_of(job: Job) -> Iterator[Path]:
+def _outputs_folder(job: Job) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         yield job.outputs or Path(folder)
 
 
-def _read(path: Path) -> Kept | None:
+def _read_result(path: Path) -> CachedResult | None:
     with contextlib.suppress(OSError, ValidationError):
-        return Kept.model_validate_json(path.read_bytes())
+        return CachedResult.model_validate_json(path.read_bytes())
     return None
 
 
-def _content(source: Path | bytes) -> str:
+def _content_digest(source: Path | bytes) -> str:
     if isinstance(source, bytes):
         return digest(source.hex())
     return digest([path.read_text("utf-8") for path in sorted(source.rglob("*.py"))])

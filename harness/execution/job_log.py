@@ -12,12 +12,17 @@ from harness.core.model import CellKey
 from harness.core.text import gigabytes
 from harness.formats.results import LOGS, log_name
 
-LONGEST, KEPT_END = 2**30, 2**20
+# Of an output that is longer than LONGEST_OUTPUT, only that much and the last KEPT_END bytes are logged.
+LONGEST_OUTPUT = 2**30
+KEPT_END = 2**20
 
 
 @dataclass(frozen=True)
 class JobResult:
-    """`printed` is where its output lies in the log. Only that is evidence, and not the harness's notes."""
+    """How a job ended, and what its output shows.
+
+    `printed` is where that output lies in the log. Only that is evidence, and not the harness's notes.
+    """
 
     ending: Ending
     evidence: Evidence
@@ -28,27 +33,33 @@ class JobResult:
 
 
 def note(log: IO[bytes], text: str) -> None:
+    """Add a line of the harness's own to a log."""
     log.write(f"[repro] {text}\n".encode(errors="replace"))
 
 
 class LogSink:
-    """A sink. Past LONGEST it keeps only the end, which it writes on exit."""
+    """Writes a job's output to its log. Past LONGEST_OUTPUT it keeps only the end, to write on exit."""
 
     def __init__(self, log: IO[bytes]) -> None:
-        self._log, self._end, self._kept = log, deque[bytes](), 0
-        self.start, self.size, self.dropped = log.tell(), 0, 0
+        self._log = log
+        self._end: deque[bytes] = deque()
+        self._end_size = 0
+        self.start = log.tell()
+        self.size = 0
+        self.dropped = 0
 
     def write(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        if self.size <= LONGEST:
+        if self.size <= LONGEST_OUTPUT:
             self._log.write(chunk)
             self._log.flush()
             return
         self._end.append(chunk)
-        self._kept += len(chunk)
-        while self._kept > KEPT_END:
-            oldest = len(self._end.popleft())
-            self._kept, self.dropped = self._kept - oldest, self.dropped + oldest
+        self._end_size += len(chunk)
+        while self._end_size > KEPT_END:
+            oldest = self._end.popleft()
+            self._end_size -= len(oldest)
+            self.dropped += len(oldest)
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +72,7 @@ class LogSink:
 
 
 def remove_logs(folder: Path, keys: Iterable[CellKey]) -> None:
-    """Only logs that the last run named: --out may hold the user's own files too."""
+    """Remove the logs of these cells and no others, since --out may hold the user's own files too."""
     logs = (folder / LOGS).resolve()
     for key in keys:
         with contextlib.suppress(OSError, ValueError):

@@ -25,6 +25,8 @@ HARNESS_VERSION = version("repro-matrix")
 
 @dataclass(frozen=True)
 class JobRunner:
+    """Runs jobs within the machine's capacity, with the cache of results and the GPU check."""
+
     capacity: Capacity
     activity: Activity
     kept: KeptJobs | None = None
@@ -39,18 +41,28 @@ class JobRunner:
         patterns: Sequence[str] = (),
         masked: Callable[[str], str] | None = None,
     ) -> JobResult:
-        """Waits until the machine has room for `claim`. The output is searched for `patterns` if it fails."""
-        slot = self.kept.slot(environment, job) if self.kept and not claim.gpus else None
-        if slot and slot.found:
+        """Wait until the machine has room for `claim`, and run the job.
+
+        If the job fails, its output is searched for `patterns`. `masked` hides secrets in that output.
+        """
+        slot = None
+        if self.kept and not claim.gpus:
+            slot = self.kept.slot(environment, job)
+        if slot and slot.cached:
             note(log, "This is kept from an earlier gate. --fresh runs it again.")
-            return replace(_execute(slot.found.replay, job, log, patterns, masked), reused=True)
-        execute = partial(slot.fill, environment.execute) if slot else environment.execute
+            result = _execute_and_log(slot.cached.replay, job, log, patterns, masked)
+            return replace(result, reused=True)
+        execute: Callable[[Job, Sink], Ending] = environment.execute
+        if slot:
+            execute = partial(slot.fill, environment.execute)
         with self.capacity.hold(claim), self.activity.doing("running", subject):
             job = replace(job, gpus=claim.devices)
             if job.gpus:
-                checks = GpuChecks(partial(_execute, execute, log=log, patterns=patterns, masked=masked), log)
+                checks = GpuChecks(
+                    partial(_execute_and_log, execute, log=log, patterns=patterns, masked=masked), log
+                )
                 return checks.run(job)
-            return _execute(execute, job, log, patterns, masked)
+            return _execute_and_log(execute, job, log, patterns, masked)
 
 
 def job_key(
@@ -61,11 +73,11 @@ def job_key(
     hardware: object,
     backend: str,
 ) -> str:
-    """Equal for jobs that give the same result. `name` has the limits that are not in `script`."""
+    """Return a key that is equal for jobs with the same result. `name` has the limits that `script` lacks."""
     return digest(script, name, (environment.identity(), dict(variables), hardware, backend), HARNESS_VERSION)
 
 
-def _execute(
+def _execute_and_log(
     execute: Callable[[Job, Sink], Ending],
     job: Job,
     log: IO[bytes],
@@ -77,12 +89,19 @@ def _execute(
         ending = execute(job, sink.write)
     printed = range(recorder.start, log.tell())
     # A success or a limit outranks any match, so only the end is of interest.
-    searched = bool(ending.code and not ending.limit)
-    log.seek(printed.start if searched else max(printed.start, printed.stop - KEPT_END))
-    evidence = examine(log, patterns if searched else (), job.script)
-    if recorder.dropped and patterns and searched and evidence.match is None:
+    is_searched = bool(ending.code and not ending.limit)
+    if is_searched:
+        log.seek(printed.start)
+        evidence = examine(log, patterns, job.script)
+    else:
+        log.seek(max(printed.start, printed.stop - KEPT_END))
+        evidence = examine(log, (), job.script)
+    if recorder.dropped and patterns and is_searched and evidence.match is None:
         raise SetupError(f"it printed {gigabytes(recorder.size)}, too much to search all for its signature")
-    how = f"stopped at its {ending.limit} limit" if ending.limit else f"exit status {ending.code}"
+    outcome = f"stopped at its {ending.limit} limit" if ending.limit else f"exit status {ending.code}"
     log.write(b"\n")
-    note(log, f"{how} after {ending.seconds:.1f} s; its processes held up to {gigabytes(ending.peak_memory)}")
+    note(
+        log,
+        f"{outcome} after {ending.seconds:.1f} s; its processes held up to {gigabytes(ending.peak_memory)}",
+    )
     return JobResult(ending, evidence, printed)

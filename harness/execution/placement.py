@@ -21,6 +21,8 @@ from harness.system.gpus import Gpu
 
 @dataclass(frozen=True)
 class Attempt:
+    """The outcome of one run of a cell's script."""
+
     judgement: Judgement
     seconds: float
     gpus: tuple[Gpu, ...]
@@ -40,6 +42,7 @@ class Placement:
     room: int | None = None
 
     def job(self, facts: Facts, devices: tuple[Gpu, ...]) -> Job:
+        """Return the cell's job, to run on these GPUs."""
         cell = self.cell
         return Job(
             cell.case.name,
@@ -52,15 +55,18 @@ class Placement:
             self_contained=True,
         )
 
-    def attempt(self, jobs: JobRunner, facts: Facts, log: IO[bytes], alone: bool = False) -> Attempt:
-        """One that timed out beside other jobs is tried again alone, since they may have slowed it."""
-        cell, case, job = self.cell, self.cell.case, self.job(facts, ())
-        claim = Claim(case.cpus, cell.memory, cell.runner.gpus, self.gpus, alone)
-        versions = ", ".join(stack_versions(cell.stack))
-        stack = f"{cell.stack.group} ({versions})" if versions else cell.stack.name
-        subject = label((case.name, cell.variant.name, stack, cell.runner.name)) + (
-            " again, alone, to confirm its time-out" if alone else ""
-        )
+    def attempt(self, jobs: JobRunner, facts: Facts, log: IO[bytes], *, alone: bool = False) -> Attempt:
+        """Run the cell's script and judge it.
+
+        A script that timed out beside other jobs is tried again alone, since they may have slowed it.
+        """
+        cell = self.cell
+        case = cell.case
+        job = self.job(facts, ())
+        claim = Claim(case.cpus, cell.memory, cell.runner.gpus, among=self.gpus, alone=alone)
+        subject = _describe(cell)
+        if alone:
+            subject += " again, alone, to confirm its time-out"
         own_limit = job.memory_limit
         if self.room is not None:
             job = replace(job, memory_limit=min(own_limit, self.room))
@@ -81,23 +87,36 @@ class Placement:
         )
 
 
+def _describe(cell: Cell) -> str:
+    versions = ", ".join(stack_versions(cell.stack))
+    stack = f"{cell.stack.group} ({versions})" if versions else cell.stack.name
+    return label((cell.case.name, cell.variant.name, stack, cell.runner.name))
+
+
 def place(cell: Cell, backend: Backend) -> Placement | Skip:
-    wanted = cell.runner.gpus
-    gpus = backend.gpus() if wanted else []
-    if len(gpus) < wanted:
-        lack = f"needs {counted(wanted, 'GPU')}, and the machine has {len(gpus) or 'none'}"
+    """Find the cell's environment and GPUs, or why it is skipped.
+
+    Raise SetupError if a planned runner lacks the GPUs or the memory for it.
+    """
+    gpus_needed = cell.runner.gpus
+    gpus = backend.gpus() if gpus_needed else []
+    if len(gpus) < gpus_needed:
+        shortage = f"needs {counted(gpus_needed, 'GPU')}, and the machine has {len(gpus) or 'none'}"
         if cell.runner.planned:
-            raise SetupError(f"the planned runner {cell.runner.name} is absent: it {lack}")
-        return Skip(lack)
+            raise SetupError(f"the planned runner {cell.runner.name} is absent: it {shortage}")
+        return Skip(shortage)
     environment = backend.environment(cell)
     if isinstance(environment, Skip):
         return environment
-    room = backend.capacity.memory if cell.runner.planned else None
-    if room is not None and (reason := why_too_large(cell, room)):
-        raise SetupError(reason)
-    cuda = environment.cuda() if wanted else None
+    room = None
+    if cell.runner.planned:
+        room = backend.capacity.memory
+        if reason := why_too_large(cell, room):
+            raise SetupError(reason)
+    cuda = environment.cuda() if gpus_needed else None
     too_new = [gpu for gpu in gpus if cuda and not cuda.drives(gpu.compute_capability)]
-    if cuda and len(gpus) - len(too_new) < wanted:
+    usable = [gpu for gpu in gpus if gpu not in too_new]
+    if cuda and len(usable) < gpus_needed:
         card = f"{too_new[0].name} (compute capability {too_new[0].compute_capability})"
         return Skip(f"needs CUDA {cuda.version}, which is too old for {card}")
-    return Placement(cell, environment, [gpu for gpu in gpus if gpu not in too_new], room)
+    return Placement(cell, environment, usable, room)

@@ -10,17 +10,22 @@ from harness.formats.results import CellResult, beside_its_bug, by_key
 
 
 class ResultStore:
-    """The logs go below `folder`. One of the `reusable` results stands in for a cell with the same inputs."""
+    """The results so far, with their logs below `folder`.
+
+    One of the `reusable` results stands in for a cell with the same inputs.
+    """
 
     def __init__(
         self, folder: Path, cells: Iterable[CellResult] = (), reusable: Iterable[CellResult] = ()
     ) -> None:
-        self.folder, self.cells, self.reusable = folder, by_key(cells), by_key(reusable)
+        self.folder = folder
+        self.cells = by_key(cells)
+        self.reusable = by_key(reusable)
         self.recorded = 0
         self._lock = threading.Lock()
 
     def record(self, cell: Cell, result: CellResult) -> list[CellResult]:
-        """Returns the results that are now final. A workaround's is not until its bug has one."""
+        """Store a result, and return those that are now final. A workaround's waits for its bug's."""
         workarounds = () if cell.is_workaround else cell.case.variants[1:]
         keys = [cell.key, *(replace(cell, variant=variant).key for variant in workarounds)]
         with self._lock:
@@ -29,7 +34,7 @@ class ResultStore:
             if not self.cells[result.bug_key].finished:
                 return []
             known = [self.cells[key] for key in keys if key in self.cells]
-            return [beside_its_bug(one, self.cells) for one in known if one.finished]
+            return [beside_its_bug(stored, self.cells) for stored in known if stored.finished]
 
     def results(self) -> list[CellResult]:
         with self._lock:

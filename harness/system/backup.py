@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-_CHUNK = 2**20
+_CHUNK_SIZE = 2**20
 
 
 @dataclass(frozen=True)
-class _Saved:
-    """One file or link. Its content, or the link's target, is at these `offsets` of the storage."""
+class _SavedFile:
+    """A saved file or link. Its content, or the link's target, is at these `offsets` of the storage."""
 
     status: os.stat_result
     offsets: range
@@ -26,7 +26,7 @@ class Backup:
     def __init__(self, paths: Iterable[Path], storage: IO[bytes]) -> None:
         self._storage = storage
         self._folders: set[Path] = set()
-        self._files: dict[Path, _Saved] = {}
+        self._files: dict[Path, _SavedFile] = {}
         for path in paths:
             if path.is_dir():
                 self._folders.add(path)
@@ -36,9 +36,9 @@ class Backup:
 
     def restore(self, present: Iterable[Path]) -> None:
         """Put back what was changed or removed, and remove those of the `present` paths that are new."""
-        new = set(present) - self._folders - self._files.keys()
+        new_paths = set(present) - self._folders - self._files.keys()
         # In this order a folder comes after all that is in it.
-        for path in sorted(new, reverse=True):
+        for path in sorted(new_paths, reverse=True):
             if path.is_dir():
                 with contextlib.suppress(OSError):
                     path.rmdir()
@@ -50,7 +50,7 @@ class Backup:
             if not _is_unchanged(path, saved.status):
                 self._put_back(path, saved)
 
-    def _save(self, path: Path) -> _Saved:
+    def _save(self, path: Path) -> _SavedFile:
         status = path.lstat()
         start = self._storage.tell()
         if stat.S_ISLNK(status.st_mode):
@@ -58,9 +58,9 @@ class Backup:
         elif stat.S_ISREG(status.st_mode):
             with path.open("rb") as file:
                 shutil.copyfileobj(file, self._storage)
-        return _Saved(status, range(start, self._storage.tell()))
+        return _SavedFile(status, range(start, self._storage.tell()))
 
-    def _put_back(self, path: Path, saved: _Saved) -> None:
+    def _put_back(self, path: Path, saved: _SavedFile) -> None:
         status = saved.status
         offsets = saved.offsets
         path.unlink(missing_ok=True)
@@ -69,8 +69,8 @@ class Backup:
             os.symlink(self._storage.read(len(offsets)), path)
             return
         with path.open("wb") as file:
-            for offset in offsets[::_CHUNK]:
-                file.write(self._storage.read(min(_CHUNK, offsets.stop - offset)))
+            for offset in offsets[::_CHUNK_SIZE]:
+                file.write(self._storage.read(min(_CHUNK_SIZE, offsets.stop - offset)))
         with contextlib.suppress(OSError):
             os.chown(path, status.st_uid, status.st_gid)
         path.chmod(stat.S_IMODE(status.st_mode))

@@ -21,20 +21,27 @@ CACHE_PARTS: tuple[CachePart, ...] = get_args(CachePart)
 
 
 def cache_root() -> Path:
-    """A folder of our own even below REPRO_CACHE_DIR, so that `repro clean` removes nothing of the user's."""
-    moved = os.environ.get("REPRO_CACHE_DIR")
-    parent = Path(moved).expanduser() if moved else platformdirs.user_cache_path("repro-matrix")
+    """Return the cache's folder.
+
+    It is a subfolder even of REPRO_CACHE_DIR, so that `repro clean` removes nothing of the user's.
+    """
+    chosen = os.environ.get("REPRO_CACHE_DIR")
+    parent = Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("repro-matrix")
     return parent.resolve() / "repro-v1"
 
 
 @contextmanager
-def using_cache(alone: bool = False) -> Iterator[None]:
-    """Any number of runs at once, or one clean-up `alone`, which does not wait for them."""
-    with ExitStack() as held:
+def using_cache(*, alone: bool = False) -> Iterator[None]:
+    """Hold the cache's lock, which any number of runs can share.
+
+    A clean-up asks for it `alone`. It does not wait for the runs, but gets a SetupError.
+    """
+    lock_mode = fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH
+    with ExitStack() as stack:
         try:
             cache_root().mkdir(parents=True, exist_ok=True)
-            lock = held.enter_context((cache_root() / "in-use").open("ab"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            lock = stack.enter_context((cache_root() / "in-use").open("ab"))
+            fcntl.flock(lock, lock_mode)
         except BlockingIOError:
             raise SetupError(
                 "a run is using the cache, so nothing was removed. Try again after it."
@@ -46,6 +53,7 @@ def using_cache(alone: bool = False) -> Iterator[None]:
 
 
 def cache_folder(name: CachePart) -> Path:
+    """Return the folder of one part of the cache, and make it if it is missing."""
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -58,7 +66,7 @@ def kernels_of(environment_name: str) -> Path:
 
 @contextmanager
 def exclusively(entry: Path) -> Iterator[None]:
-    """Keeps other threads and runs off one cache entry."""
+    """Keep other threads and runs away from one cache entry."""
     lock = filelock.FileLock(entry.with_name(entry.name + ".lock"))
     while not lock.is_locked:
         try:
@@ -72,13 +80,16 @@ def exclusively(entry: Path) -> Iterator[None]:
 
 
 def empty_cache() -> int:
-    """Returns the bytes freed. A file that is also linked from uv's cache frees none."""
+    """Remove every part of the cache, and return the number of bytes freed."""
     freed = 0
-    for name in CACHE_PARTS:
-        for folder, _, files in os.walk(cache_root() / name):
-            for path in (Path(folder, file) for file in files):
+    for part in CACHE_PARTS:
+        for folder, _, names in os.walk(cache_root() / part):
+            for name in names:
+                path = Path(folder, name)
                 status = path.lstat()
                 path.unlink()
-                freed += status.st_blocks * 512 if status.st_nlink == 1 else 0
-        shutil.rmtree(cache_root() / name, ignore_errors=True)
+                # A file that is also linked from uv's cache frees nothing.
+                if status.st_nlink == 1:
+                    freed += status.st_blocks * 512
+        shutil.rmtree(cache_root() / part, ignore_errors=True)
     return freed

@@ -1,6 +1,5 @@
 """Keeping a command from changing this machine's files, as well as the system allows."""
 
-import contextlib
 import os
 import tempfile
 from collections.abc import Collection, Sequence
@@ -15,40 +14,43 @@ from harness.system.view import View
 
 
 def isolation_refusal() -> str | None:
-    """Return why this system cannot isolate a command, found by trying."""
+    """Try to isolate a command. Return why this system cannot, or None if it can."""
     with tempfile.TemporaryDirectory(prefix="repro-") as folder:
         trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolate=True, read_only=[Path(folder)])
         try:
-            launch(trial, lambda _: None)
+            launch(trial, _discard)
         except SetupError as failure:
             return str(failure).removeprefix("cannot start /bin/sh: ")
     return None
 
 
 class Confinement:
-    """With isolation, mounts protect the files. Without, Landlock does. Each is found by trying it."""
+    """The means by which this system keeps a command from writing to its files.
+
+    With isolation these are mounts, and without it Landlock. `protects` says whether a trial of them worked.
+    """
 
     def __init__(self, isolates: bool) -> None:
-        self._trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolates)
-        self.protects = _starts(replace(self._trial, writable=[]))
+        self._trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolate=isolates)
+        self.protects = _succeeds(replace(self._trial, writable=[]))
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         """Make a view of overlays where the system has them, and a copy elsewhere."""
-        view = self._overlaid(folder / "overlaid", roots)
-        if view and _starts(self.applied(self._trial, [], view)):
+        view = self._try_overlays(folder / "overlaid", roots)
+        if view and _succeeds(self.applied(self._trial, [], view)):
             return view
-        return copied_view(folder / "copied", roots, left_out, self.protects)
+        return copied_view(folder / "copied", roots, left_out, protected=self.protects)
 
     def applied(self, command: Command, writable: Sequence[Path], view: View | None) -> Command:
         """Return the command, able to write only to these folders and to the view.
 
-        Without a view, other writes go to a passing one in the first of the folders, or are refused.
+        Without a view, other writes go to a temporary view in the first of the folders, or are refused.
         """
         if view:
             command = replace(command, folder=view.seen(command.folder))
             writable = [*writable, view.folder]
         else:
-            view = self._overlaid(writable[0] / "view", [])
+            view = self._try_overlays(writable[0] / "view", [])
         if not self.protects:
             return command
         command = replace(command, writable=[folder.resolve() for folder in writable])
@@ -57,18 +59,24 @@ class Confinement:
             return replace(command, mounts=view.mounts, mount_work=work)
         return command
 
-    def _overlaid(self, folder: Path, roots: Sequence[Path]) -> View | None:
-        if self.protects and self._trial.isolate:
-            with contextlib.suppress(OSError):
-                folder.mkdir()
-                # Without these, an overlay mounts and then fails to replace a folder.
-                os.setxattr(folder, "user.repro", b"")
-                return overlaid_view(folder, roots)
-        return None
+    def _try_overlays(self, folder: Path, roots: Sequence[Path]) -> View | None:
+        if not self.protects or not self._trial.isolate:
+            return None
+        try:
+            folder.mkdir()
+            # Without extended attributes, an overlay mounts and then fails to replace a folder.
+            os.setxattr(folder, "user.repro", b"")
+            return overlaid_view(folder, roots)
+        except OSError:
+            return None
 
 
-def _starts(trial: Command) -> bool:
+def _succeeds(trial: Command) -> bool:
     try:
-        return launch(trial, len).code == 0
+        return launch(trial, _discard).code == 0
     except SetupError:
         return False
+
+
+def _discard(output: bytes) -> None:
+    pass

@@ -13,7 +13,7 @@ from harness.core.errors import UsageError
 from harness.system.files import OR_CODE_PAGE, decode
 from harness.system.secrecy import Secret, is_secret_name, secret_of_variable
 
-LARGEST = 2**18
+LARGEST_FILE = 2**18
 _DOTENV = re.compile(r"\.env(rc|[._-].*)?|.*\.env|\.flaskenv")
 _TEMPLATE = re.compile(r".*[._-](example|sample|template|dist)(\.\w+)?")
 _CREDENTIALS = re.compile(r"[._]netrc|\.pgpass|\.(npm|pypi)rc|id_[a-z\d]+|.*\.pem|.*service.?account.*")
@@ -22,12 +22,17 @@ _SETTING = re.compile(
     r"""(?<![\w.-])(?P<key>[\w.-]+)["']?[^\S\n]*[=:][^\S\n]*"""
     r"""(?:"(?P<quoted>(?:[^"\\\n]|\\.)*)"|'(?P<single>[^'\n]*)'|(?P<plain>[^\s"'{\[][^\n]*))"""
 )
-_ALSO_IN_DATA = re.compile(r"keys?|\w*tokens|token|pass|pin|salt|sig(nature)?", re.IGNORECASE)
-_PASSWORDS = re.compile(r"\bpassword[ \t]+([^\s=:]\S*)|://[^/\s:@]*:([^/\s@]+)@|(?m:^(?:[^:\s]*:){4}(\S+)$)")
+# Names that sound secret, but which ordinary data uses too.
+_KEY_COMMON_IN_DATA = re.compile(r"keys?|\w*tokens|token|pass|pin|salt|sig(nature)?", re.IGNORECASE)
+_PASSWORDS = re.compile(
+    r"\bpassword[ \t]+(?P<netrc>[^\s=:]\S*)"
+    r"|://[^/\s:@]*:(?P<url>[^/\s@]+)@"
+    r"|(?m:^(?:[^:\s]*:){4}(?P<pgpass>\S+)$)"
+)
 _YAML_BLOCK = re.compile(r"[>|][+-]?")
-_INDENTED = re.compile(r"\n([ \t]+)\S.*(?:\n\1.*)*")
-# Of a connection string, such as `Server=db;Pwd=word`.
-_PART = re.compile(r"; *([\w ]+)=([^;]+)")
+_INDENTED_LINES = re.compile(r"\n([ \t]+)\S.*(?:\n\1.*)*")
+# A later part of a connection string, such as `Server=db;Pwd=word`.
+_CONNECTION_PART = re.compile(r"; *(?P<key>[\w ]+)=(?P<value>[^;]+)")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(.*?)-----END", re.DOTALL)
 _RANDOM_WORD = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)(?=[\w+/-]*[A-Za-z])[\w+/-]{16,}")
 
@@ -37,66 +42,97 @@ def is_named_for_secrets(path: Path) -> bool:
     name = path.name.lower()
     if _TEMPLATE.fullmatch(name) or path.suffix in (".py", ".ipynb", ".md", ".rst"):
         return False
-    in_a_folder_of_secrets = path.parent.name.lstrip(".") in ("secrets", "credentials")
-    return bool(_DOTENV.fullmatch(name) or _CREDENTIALS.fullmatch(name)) or (
-        is_secret_name(name) or in_a_folder_of_secrets
-    )
+    if _DOTENV.fullmatch(name) or _CREDENTIALS.fullmatch(name) or is_secret_name(name):
+        return True
+    return path.parent.name.lstrip(".") in ("secrets", "credentials")
 
 
 def secrets_in(path: Path) -> list[Secret]:
     """Return the secrets of a small text file. Any value of a `.env` file may be one."""
+    named_for_secrets = is_named_for_secrets(path)
+    # Any other file that is not UTF-8 is data.
+    errors = OR_CODE_PAGE if named_for_secrets else "strict"
     try:
-        if not os.path.isfile(path) or path.stat().st_size > LARGEST:
+        if not os.path.isfile(path) or path.stat().st_size > LARGEST_FILE:
             return []
-        # Any other file that is no UTF-8 is data.
-        text = decode(path.read_bytes(), path, OR_CODE_PAGE if is_named_for_secrets(path) else "strict")
+        text = decode(path.read_bytes(), path, errors)
     except (OSError, UsageError):
         return []
     if _DOTENV.fullmatch(path.name.lower()):
-        return list(_of_variables(text))
+        return list(_secrets_in_dotenv(text))
     if path.suffix == ".py":
         # In code, only a text in quotes is a value.
         text = "\n".join(setting[0] for setting in _SETTING.finditer(text) if not setting["plain"])
-    found = list(_of_settings(text, is_named_for_secrets(path), path.name.startswith(".")))
-    if path.suffix == ".csv" and is_named_for_secrets(path):
-        found += _of_a_table(text)
-    return found
+    is_hidden = path.name.startswith(".")
+    secrets = list(_secrets_in_text(text, named_for_secrets=named_for_secrets, is_hidden=is_hidden))
+    if path.suffix == ".csv" and named_for_secrets:
+        secrets += _secrets_in_table(text)
+    return secrets
 
 
-def _of_a_table(text: str) -> Iterator[Secret]:
+def _secrets_in_table(text: str) -> Iterator[Secret]:
     for row in csv.DictReader(io.StringIO(text)):
-        yield from (Secret(value) for key, value in row.items() if key and value and is_secret_name(key))
+        for column, value in row.items():
+            if column and value and is_secret_name(column):
+                yield Secret(value)
 
 
-def _of_variables(text: str) -> Iterator[Secret]:
+def _secrets_in_dotenv(text: str) -> Iterator[Secret]:
     for name, value in dotenv_values(stream=io.StringIO(text), interpolate=False).items():
         if value:
             yield secret_of_variable(name, value)
-    yield from _of_settings(text, is_named=False, is_hidden=False)
+    yield from _secrets_in_text(text, named_for_secrets=False, is_hidden=False)
 
 
-def _of_settings(text: str, is_named: bool, is_hidden: bool) -> Iterator[Secret]:
+def _secrets_in_text(text: str, *, named_for_secrets: bool, is_hidden: bool) -> Iterator[Secret]:
+    """Yield the secrets of a file's text. More counts as one if its file is hidden or named for secrets."""
+    yield from _secrets_in_settings(text, may_be_data=not (named_for_secrets or is_hidden))
+    for password in _PASSWORDS.finditer(text):
+        if password["url"] or named_for_secrets:
+            yield Secret(password["netrc"] or password["url"] or password["pgpass"])
+    for private_key in _PRIVATE_KEY.finditer(text):
+        key_lines = private_key[1].replace("\\n", "\n").split()
+        yield from map(Secret, key_lines)
+    yield from _bare_secrets(text, named_for_secrets=named_for_secrets, is_hidden=is_hidden)
+
+
+def _secrets_in_settings(text: str, *, may_be_data: bool) -> Iterator[Secret]:
+    """Yield the values whose keys are named like secrets."""
     for setting in _SETTING.finditer(text):
-        value = (setting["quoted"] or setting["single"] or setting["plain"] or "").split(" #")[0].strip(" ,")
-        if block := _YAML_BLOCK.fullmatch(value) and _INDENTED.match(text, setting.end()):
-            value = " ".join(block[0].split())
-        yield from (Secret(part[2]) for part in _PART.finditer(value) if is_secret_name(part[1].lower()))
+        value = _value_of(setting, text)
+        for part in _CONNECTION_PART.finditer(value):
+            if is_secret_name(part["key"].lower()):
+                yield Secret(part["value"])
         # A count of tokens is no secret, and a private key is masked without its armour.
         if (value.isdigit() and len(value) < 4) or "PRIVATE KEY" in value:
             continue
-        may_be_data = _ALSO_IN_DATA.fullmatch(setting["key"]) and not (is_named or is_hidden)
-        if is_secret_name(setting["key"]) and (not may_be_data or _RANDOM_WORD.search(value)):
+        if may_be_data and _KEY_COMMON_IN_DATA.fullmatch(setting["key"]) and not _RANDOM_WORD.search(value):
+            continue
+        if is_secret_name(setting["key"]):
             yield Secret(value)
-    for found in _PASSWORDS.finditer(text):
-        if found[2] or is_named:
-            yield Secret(found[1] or found[2] or found[3])
-    for found in _PRIVATE_KEY.finditer(text):
-        yield from map(Secret, found[1].replace("\\n", "\n").split())
+
+
+def _value_of(setting: re.Match[str], text: str) -> str:
+    """Return a setting's value without its comment. That of a YAML block is on the lines after it."""
+    value = setting["quoted"] or setting["single"] or setting["plain"] or ""
+    value = value.split(" #")[0].strip(" ,")
+    if _YAML_BLOCK.fullmatch(value):
+        block = _INDENTED_LINES.match(text, setting.end())
+        if block:
+            return " ".join(block[0].split())
+    return value
+
+
+def _bare_secrets(text: str, *, named_for_secrets: bool, is_hidden: bool) -> Iterator[Secret]:
+    """Yield the secrets that stand without a key, such as a token that is the whole file."""
     words = text.split()
-    if len(words) == 1 and not _SETTING.search(text.rstrip().rstrip("=")):
-        if is_named:
-            yield Secret(words[0])
-        elif (is_hidden or _RANDOM_WORD.match(words[0])) and not os.path.isabs(words[0]):
-            yield Secret(words[0], is_certain=False)
-    elif is_named:
-        yield from (Secret(word, is_certain=False) for word in _RANDOM_WORD.findall(text))
+    is_a_single_value = len(words) == 1 and not _SETTING.search(text.rstrip().rstrip("="))
+    if is_a_single_value:
+        value = words[0]
+        if named_for_secrets:
+            yield Secret(value)
+        elif (is_hidden or _RANDOM_WORD.match(value)) and not os.path.isabs(value):
+            yield Secret(value, is_certain=False)
+    elif named_for_secrets:
+        for word in _RANDOM_WORD.findall(text):
+            yield Secret(word, is_certain=False)

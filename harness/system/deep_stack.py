@@ -10,11 +10,11 @@ from harness.system.threads import in_background
 Value = TypeVar("Value")
 
 # Python compiles code that nests some thousands deep, and a reader takes several calls for each level.
-CALLS = 200_000
-# Only what is used of it takes memory.
+RECURSION_LIMIT = 200_000
+# Only the part of the stack that is used takes memory.
 STACK_SIZE = 512 * 2**20
 
-_raising_the_limit = threading.Lock()
+_limit_lock = threading.Lock()
 
 
 def on_a_deep_stack(compute: Callable[[], Value]) -> Value:
@@ -22,14 +22,14 @@ def on_a_deep_stack(compute: Callable[[], Value]) -> Value:
 
     The limit holds for all threads, and the others have small stacks. Use this only after a RecursionError.
     """
-    with _raising_the_limit:
-        limit = sys.getrecursionlimit()
-        size = threading.stack_size(STACK_SIZE)
-        sys.setrecursionlimit(CALLS)
+    with _limit_lock:
+        usual_limit = sys.getrecursionlimit()
+        usual_stack_size = threading.stack_size(STACK_SIZE)
+        sys.setrecursionlimit(RECURSION_LIMIT)
         try:
-            result = in_background(compute)
-            threading.stack_size(size)
-            return result.result()
+            future = in_background(compute)
+            threading.stack_size(usual_stack_size)
+            return future.result()
         finally:
-            threading.stack_size(size)
-            sys.setrecursionlimit(limit)
+            threading.stack_size(usual_stack_size)
+            sys.setrecursionlimit(usual_limit)

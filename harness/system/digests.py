@@ -24,10 +24,10 @@ def file_digest(path: str | Path, stamp: object = None) -> str:
         if status.st_size < LARGE:
             return hashlib.sha256(file.read()).hexdigest()
         key = digest(status.st_dev, status.st_ino, status.st_size, stamp or status.st_ctime_ns)
-        kept = cache_folder("results") / f"{key}.sha256"
+        cache_file = cache_folder("results") / f"{key}.sha256"
         with contextlib.suppress(OSError):
-            return kept.read_text("utf-8")
-        found = hashlib.file_digest(file, "sha256").hexdigest()
+            return cache_file.read_text("utf-8")
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     with contextlib.suppress(OSError):
-        write_atomically(kept, found)
-    return found
+        write_atomically(cache_file, sha256)
+    return sha256

@@ -10,18 +10,20 @@ from typing import Any
 from harness.core.errors import UsageError
 
 MAX_FILE_SIZE = 5 * 2**20
-# For other tools' files, in which old editors leave characters of a code page.
+# An error handler for decoding other tools' files, in which old editors leave characters of a code page.
 OR_CODE_PAGE = "repro-code-page"
 
 
 def _from_code_page(failure: Any) -> tuple[str, int]:
-    return failure.object[failure.start : failure.end].decode("cp1252", "replace"), failure.end
+    invalid_bytes = failure.object[failure.start : failure.end]
+    return invalid_bytes.decode("cp1252", "replace"), failure.end
 
 
 codecs.register_error(OR_CODE_PAGE, _from_code_page)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:
+    """Return a file's content. Raise UsageError if it cannot be read, or is larger than the limit."""
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -33,12 +35,13 @@ def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:
 
 
 def encoding_of(start: bytes) -> str:
-    """UTF-8, or the UTF-16 of Windows shells. A log that was rotated starts with NULs."""
+    """Return the encoding of a text that starts so: UTF-8, or the UTF-16 of Windows shells."""
+    # A log that was rotated starts with NULs.
     return json.detect_encoding(start.lstrip(b"\0"))
 
 
 def decode(content: bytes, path: Path, errors: str = "strict") -> str:
-    """As editors and Windows shells save text: with or without a BOM, and with any line ending."""
+    """Decode text as editors and Windows shells save it: with or without a BOM, with any line ending."""
     try:
         text = content.decode(encoding_of(content), errors)
     except UnicodeDecodeError as failure:
@@ -57,10 +60,13 @@ def real_path(path: Path) -> Path:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write a file so that a reader finds either its old content or all of the new."""
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

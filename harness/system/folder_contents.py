@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from harness.system.git import git, is_in_a_repository
 MOST_BYTES_READ = 2 * 2**30
 _PLAIN_FILE_MODES = (b"100644", b"100755")
 _SUBMODULE_MODE = b"160000"
-# git gives another letter to a file that it was told not to look at.
+# The letter that `git ls-files -v` gives a file, unless git was told not to look at it.
 _WATCHED = b"H"
 
 
@@ -27,20 +28,21 @@ def fingerprints(root: Path, paths: Iterable[Path]) -> dict[str, str]:
     for path in paths:
         with contextlib.suppress(OSError):
             statuses[path] = path.stat()
-    known = _hashes_known_to_git(root)
+    git_hashes = _hashes_known_to_git(root)
     bytes_left = MOST_BYTES_READ
-    found = {}
-    for path, status in sorted(statuses.items(), key=lambda entry: entry[1].st_size):
-        content = known.get(path)
+    fingerprints_by_name = {}
+    for path in sorted(statuses, key=lambda path: statuses[path].st_size):
+        status = statuses[path]
+        content = git_hashes.get(path)
         if content is None and status.st_size <= bytes_left:
             bytes_left -= status.st_size
             content = _hash_as_git_would(path, status.st_size)
         if content is None:
             content = f"changed at {status.st_ctime_ns}"
         # The size tells a pointer of Git LFS from the file that it stands for.
-        is_executable = bool(status.st_mode & 0o100)
-        found[str(path.relative_to(root))] = f"{status.st_size} {is_executable} {content}"
-    return found
+        is_executable = bool(status.st_mode & stat.S_IXUSR)
+        fingerprints_by_name[str(path.relative_to(root))] = f"{status.st_size} {is_executable} {content}"
+    return fingerprints_by_name
 
 
 def _hashes_known_to_git(root: Path) -> dict[Path, str]:

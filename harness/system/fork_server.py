@@ -1,4 +1,4 @@
-"""Getting a new supervisor, from the one process that forks them all."""
+"""Starts supervisors, by asking the one process that forks them all."""
 
 import atexit
 import os
@@ -15,11 +15,12 @@ from typing import IO, Literal
 from harness.core.errors import SetupError
 
 SCRIPT = Path(__file__).with_name("supervisor.py")
+_STANDARD_STREAMS = (0, 1, 2)
 
 
 @dataclass(frozen=True)
 class Supervisor:
-    """It waits for its order on `control`, and reports on `status`."""
+    """A running supervisor, which waits for its order on `control` and reports on `status`."""
 
     pid: int
     control: IO[bytes]
@@ -28,66 +29,88 @@ class Supervisor:
 
 
 @contextmanager
-def start_supervisor(interactive: bool) -> Iterator[Supervisor]:
-    """An `interactive` one stays in this process's group, and gives its command this process's streams."""
-    with ExitStack() as ours:
-        with ExitStack() as theirs:
-            control, their_control = _pipe("wb", ours, theirs)
-            output, their_output = _pipe("rb", ours, theirs)
-            status, their_status = _pipe("rb", ours, theirs)
-            streams = (0, 1, 2) if interactive else ()
-            pid = _fork_server.fork([their_control, their_output, their_status, *streams])
+def start_supervisor(*, interactive: bool) -> Iterator[Supervisor]:
+    """Start a supervisor, and close the pipes to it afterwards.
+
+    An `interactive` one stays in this process's group, and gives its command this process's streams.
+    """
+    with ExitStack() as our_ends:
+        with ExitStack() as their_ends:
+            control, their_control = _open_pipe("wb", our_ends, their_ends)
+            output, their_output = _open_pipe("rb", our_ends, their_ends)
+            status, their_status = _open_pipe("rb", our_ends, their_ends)
+            descriptors = [their_control, their_output, their_status]
+            if interactive:
+                descriptors += _STANDARD_STREAMS
+            pid = _fork_server.fork(descriptors)
         yield Supervisor(pid, control, output, status)
 
 
-def _pipe(mode: Literal["rb", "wb"], ours: ExitStack, theirs: ExitStack) -> tuple[IO[bytes], int]:
+def _open_pipe(
+    mode: Literal["rb", "wb"], our_ends: ExitStack, their_ends: ExitStack
+) -> tuple[IO[bytes], int]:
+    """Return this process's end of a new pipe as a file, and the supervisor's end as a descriptor."""
     reading, writing = os.pipe()
-    kept, sent, buffering = (reading, writing, 0) if mode == "rb" else (writing, reading, -1)
-    theirs.callback(os.close, sent)
-    return ours.enter_context(open(kept, mode, buffering)), sent
+    if mode == "rb":
+        their_ends.callback(os.close, writing)
+        return our_ends.enter_context(open(reading, "rb", buffering=0)), writing
+    their_ends.callback(os.close, reading)
+    return our_ends.enter_context(open(writing, "wb")), reading
+
+
+@dataclass(frozen=True)
+class _ServerProcess:
+    process: subprocess.Popen[bytes]
+    connection: socket.socket
 
 
 class _ForkServer:
+    """The process that forks supervisors. It is started at its first use, and again if it has died."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._server: _ServerProcess | None = None
 
     def fork(self, descriptors: Sequence[int]) -> int:
+        """Have a supervisor forked that gets these descriptors, and return its process id."""
         with self._lock:
-            if self._running and self._running[0].poll() is not None:
+            if self._server and self._server.process.poll() is not None:
                 self.stop()
-            self._running = self._running or _start()
+            if self._server is None:
+                self._server = _start_server()
             try:
-                socket.send_fds(self._running[1], [b"+"], descriptors)
-                if answer := self._running[1].recv(4, socket.MSG_WAITALL):
-                    return int.from_bytes(answer)
-                raise ConnectionResetError
+                socket.send_fds(self._server.connection, [b"+"], descriptors)
+                answer = self._server.connection.recv(4, socket.MSG_WAITALL)
+                if not answer:
+                    raise ConnectionResetError
+                return int.from_bytes(answer)
             except BaseException as failure:
-                # Or its late answer would be taken for the next one.
+                # Otherwise its late answer would be taken for the answer to the next request.
                 self.stop()
                 if isinstance(failure, ConnectionError):
                     raise SetupError("the process that starts commands was killed, or cannot fork") from None
                 raise
 
     def stop(self) -> None:
-        if self._running:
-            (process, line), self._running = self._running, None
-            line.close()
-            process.kill()
-            process.wait()
+        server = self._server
+        if server:
+            self._server = None
+            server.connection.close()
+            server.process.kill()
+            server.process.wait()
 
 
-def _start() -> "tuple[subprocess.Popen[bytes], socket.socket]":
-    ours, theirs = socket.socketpair()
-    with theirs:
+def _start_server() -> _ServerProcess:
+    our_end, their_end = socket.socketpair()
+    with their_end:
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", SCRIPT],
             # A script can read its supervisor's variables, so that gets none but what Python needs.
             env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-            stdin=theirs.fileno(),
+            stdin=their_end.fileno(),
             stdout=subprocess.DEVNULL,
         )
-    return process, ours
+    return _ServerProcess(process, our_end)
 
 
 _fork_server = _ForkServer()

@@ -19,7 +19,7 @@ class GitError(SetupError):
 
 
 def git(folder: Path, *arguments: str, variables: Mapping[str, str] = {}) -> bytes:
-    """Return git's output as it is."""
+    """Run git in a folder, and return its output as it is. Raise GitError if it fails."""
     return _output_of(_run(folder, arguments, variables), folder)
 
 
@@ -64,10 +64,11 @@ def is_shallow(folder: Path) -> bool:
 
 
 def _id_if_any(folder: Path, *arguments: str) -> str | None:
-    finished = _run(folder, arguments, {})
-    if finished.returncode == _NONE_FOUND:
+    """Return the ID that a git command prints, or None if git says that there is none."""
+    completed = _run(folder, arguments, {})
+    if completed.returncode == _NONE_FOUND:
         return None
-    return _output_of(finished, folder).decode().strip()
+    return _output_of(completed, folder).decode().strip()
 
 
 def _run(
@@ -88,12 +89,12 @@ def _run(
         ) from None
 
 
-def _output_of(finished: subprocess.CompletedProcess[bytes], folder: Path) -> bytes:
-    if finished.returncode == 0:
-        return finished.stdout
-    message = redacted(finished.stderr.decode(errors="replace"))
+def _output_of(completed: subprocess.CompletedProcess[bytes], folder: Path) -> bytes:
+    if completed.returncode == 0:
+        return completed.stdout
+    message = redacted(completed.stderr.decode(errors="replace"))
     lines = [shortened(line.removeprefix("fatal: "), 600) for line in message.splitlines() if line.strip()]
-    reason = "\n".join(lines[:10]) or f"exit code {finished.returncode}"
+    reason = "\n".join(lines[:10]) or f"exit code {completed.returncode}"
     raise GitError(f"git failed in {folder}: {reason}")
 
 
@@ -103,9 +104,9 @@ def _has_git_data(folder: Path) -> bool:
     if not os.path.isdir(start):
         return False
     ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
-    ends = {real_path(Path(ceiling)) for ceiling in ceilings if ceiling} - {start}
+    ceiling_folders = {real_path(Path(ceiling)) for ceiling in ceilings if ceiling} - {start}
     for candidate in (start, *start.parents):
-        if candidate in ends or candidate.stat().st_dev != start.stat().st_dev:
+        if candidate in ceiling_folders or candidate.stat().st_dev != start.stat().st_dev:
             return False
         if _has_content(candidate / ".git"):
             return True

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.core.errors import SetupError
@@ -12,11 +13,15 @@ from harness.system.tools import run_tool
 
 UNIFIED_MEMORY_DEVICE = Path("/dev/nvidia-uvm")
 MODULE_HELPER = "nvidia-modprobe"
+_NVIDIA_VENDOR_ID = "0x10de"
 
 
 @dataclass(frozen=True)
 class Gpu:
-    """`id` is its index in PCI bus order, since old Ray cannot read a UUID. A MIG device has no index."""
+    """A card, or a MIG part of one.
+
+    `id` is a card's index in PCI bus order, since old Ray cannot read a UUID. A MIG part has no index.
+    """
 
     id: str
     uuid: str
@@ -25,46 +30,51 @@ class Gpu:
     compute_capability: str | None = None
 
 
-def list_gpus(run: Callable[[Sequence[str]], str]) -> list[Gpu]:
-    """`run` executes nvidia-smi with the given arguments, wherever the GPUs are."""
+def list_gpus(run_nvidia_smi: Callable[[Sequence[str]], str]) -> list[Gpu]:
+    """Return the GPUs that nvidia-smi lists. `run_nvidia_smi` runs it wherever the GPUs are."""
     fields = "--query-gpu=index,uuid,name,driver_version"
     try:
-        output = run([fields + ",compute_cap", "--format=csv,noheader"])
+        output = run_nvidia_smi([fields + ",compute_cap", "--format=csv,noheader"])
     except SetupError:
         # Drivers before 510 do not know that field.
-        output = run([fields, "--format=csv,noheader"])
+        output = run_nvidia_smi([fields, "--format=csv,noheader"])
     rows = [line.strip().split(", ") for line in output.splitlines()]
     return [Gpu(*row) for row in rows if len(row) in (4, 5) and row[0].isdigit()]
 
 
 def find_gpus() -> list[Gpu]:
-    """This machine's, within CUDA_VISIBLE_DEVICES. An nvidia-smi that fails is a fault, not an absence."""
-    program, allowed = shutil.which("nvidia-smi"), os.environ.get("CUDA_VISIBLE_DEVICES")
+    """Return this machine's GPUs, as far as CUDA_VISIBLE_DEVICES shows them."""
+    program = shutil.which("nvidia-smi")
+    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if program is None or allowed in ("", "-1"):
         return []
-
-    def run(arguments: Sequence[str]) -> str:
-        try:
-            return run_tool("list the GPUs", [program, *arguments], Path("/"), os.environ, timeout=60)
-        except SetupError as failure:
-            # Machine images made for GPUs bring nvidia-smi to machines that have none.
-            driverless = "couldn't communicate" in failure.transcript and not _has_nvidia_card()
-            if driverless or "No devices were found" in failure.transcript:
-                return ""
-            raise SetupError(f"{failure} Fix the driver, or hide it with CUDA_VISIBLE_DEVICES=-1.") from None
-
-    cards = list_gpus(run)
+    cards = list_gpus(partial(_run_nvidia_smi, program))
     if allowed is None or not cards:
         return cards
     visible = []
     for name in map(str.strip, allowed.split(",")):
-        gpu = _mig_device(name, cards, run(["-L"])) if name.startswith("MIG-") else _named_card(name, cards)
+        if name.startswith("MIG-"):
+            gpu = _mig_device(name, cards, _run_nvidia_smi(program, ["-L"]))
+        else:
+            gpu = _named_card(name, cards)
         # CUDA ignores all that follows a name which it does not know.
         if gpu is None:
             break
         if gpu not in visible:
             visible.append(gpu)
     return visible
+
+
+def _run_nvidia_smi(program: str, arguments: Sequence[str]) -> str:
+    """Return its output, which is empty without a card. Any other failure is a fault, not an absence."""
+    try:
+        return run_tool("list the GPUs", [program, *arguments], Path("/"), os.environ, timeout=60)
+    except SetupError as failure:
+        # Machine images made for GPUs bring nvidia-smi to machines that have none.
+        has_no_card = "couldn't communicate" in failure.transcript and not _has_nvidia_card()
+        if has_no_card or "No devices were found" in failure.transcript:
+            return ""
+        raise SetupError(f"{failure} Fix the driver, or hide it with CUDA_VISIBLE_DEVICES=-1.") from None
 
 
 def _named_card(name: str, cards: Sequence[Gpu]) -> Gpu | None:
@@ -78,15 +88,15 @@ def _named_card(name: str, cards: Sequence[Gpu]) -> Gpu | None:
 def _mig_device(name: str, cards: Sequence[Gpu], listing: str) -> Gpu | None:
     """Return the part of a card that has this name. `listing` has each card, and below it its parts."""
     # A container may hide the parts from nvidia-smi. With one card, the GPU check can decide.
-    whole = cards[0] if len(cards) == 1 else None
-    above = None
+    parent_card = cards[0] if len(cards) == 1 else None
+    latest_card = None
     for line in listing.splitlines():
-        above = next((card for card in cards if f"UUID: {card.uuid})" in line), above)
+        latest_card = next((card for card in cards if f"UUID: {card.uuid})" in line), latest_card)
         if f"UUID: {name}" in line:
-            whole = above
-    if whole is None:
+            parent_card = latest_card
+    if parent_card is None:
         return None
-    return replace(whole, id=name, uuid=name, name=f"{whole.name} (MIG)")
+    return replace(parent_card, id=name, uuid=name, name=f"{parent_card.name} (MIG)")
 
 
 def has_unified_memory_module() -> bool:
@@ -104,6 +114,5 @@ def load_unified_memory_module() -> None:
 
 
 def _has_nvidia_card() -> bool:
-    return any(
-        path.read_text("utf-8").strip() == "0x10de" for path in Path("/sys/bus/pci/devices").glob("*/vendor")
-    )
+    vendor_files = Path("/sys/bus/pci/devices").glob("*/vendor")
+    return any(path.read_text("utf-8").strip() == _NVIDIA_VENDOR_ID for path in vendor_files)

@@ -14,6 +14,8 @@ from harness.system.tools import run_tool
 
 
 class Distribution(BaseModel, frozen=True, defer_build=True):
+    """An installed package, as guest/inspection.py describes it."""
+
     name: str
     version: str
     requires: tuple[str, ...]
@@ -26,6 +28,8 @@ class Distribution(BaseModel, frozen=True, defer_build=True):
 
 
 class Interpreter(BaseModel, frozen=True, defer_build=True):
+    """A Python and its packages, as guest/inspection.py describes them."""
+
     executable: Path
     implementation: str
     version: str
@@ -37,17 +41,18 @@ class Interpreter(BaseModel, frozen=True, defer_build=True):
 
     @property
     def installed(self) -> dict[str, Distribution]:
-        """Of two with one name, the one that `import` finds."""
-        return {canonicalize_name(one.name): one for one in reversed(self.distributions)}
+        """Return the packages by name. Of two with one name, the one that `import` finds is taken."""
+        return {canonicalize_name(package.name): package for package in reversed(self.distributions)}
 
     @property
     def versions(self) -> dict[str, str]:
-        return {name: one.version for name, one in self.installed.items()}
+        return {name: package.version for name, package in self.installed.items()}
 
 
 def inspect(
     python: Path, depth: Literal["interpreter", "packages", "modules"] = "interpreter"
 ) -> Interpreter:
+    """Run a Python, and return what it says of itself. `depth` is how much it is asked."""
     # The host's PYTHONPATH does not reach a cell, so it must not count as installed.
     variables = {
         name: value
@@ -60,12 +65,13 @@ def inspect(
 
 
 def versions_in(packages: Path) -> dict[str, str]:
-    """What a site-packages folder holds, without starting its Python."""
-    found = map(Distribution.model_validate, distributions([str(packages)]))
-    return {canonicalize_name(one.name): one.version for one in found}
+    """Return the versions of the packages in a site-packages folder, without starting its Python."""
+    installed = map(Distribution.model_validate, distributions([str(packages)]))
+    return {canonicalize_name(package.name): package.version for package in installed}
 
 
 def parse_inspection(output: str, subject: str) -> Interpreter:
+    """Return the answer in the output of guest/inspection.py. Raise SetupError if it has none."""
     for line in output.splitlines():
         if line.startswith(MARK):
             return Interpreter.model_validate_json(line.removeprefix(MARK))

@@ -14,7 +14,7 @@ from typing import IO
 
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending, Limit
-from harness.system.fork_server import start_supervisor
+from harness.system.fork_server import Supervisor, start_supervisor
 from harness.system.process_tree import ProcessTree, kernel_memory_kills
 from harness.system.threads import check_interrupted
 
@@ -26,9 +26,9 @@ Sink = Callable[[bytes], object]
 
 @dataclass(frozen=True)
 class Mount:
-    """What an isolated command finds at `target`. Without a `layer`, that is the original, read-only.
+    """A mount that an isolated command finds at `target`. Without a `layer`, it is the original, read-only.
 
-    Writes go to the layer. One that `shows_original` is an overlay; any other takes the original's place.
+    Writes go to the layer. A layer that `shows_original` is an overlay; any other takes the original's place.
     A mount that fails leaves its target read-only, and stops the command only if it `is_required`.
     """
 
@@ -40,11 +40,7 @@ class Mount:
 
 @dataclass(frozen=True)
 class Command:
-    """An `interactive` one gets this process's own streams and terminal. `network` outlasts `isolate`.
-
-    If `writable` is given, the command can write only below those folders and to its `mounts`, whose work
-    folders are made in `mount_work`. Its `caches` stay writable inside what is `read_only`.
-    """
+    """A program to run, with its limits and what it may reach."""
 
     arguments: Sequence[str]
     folder: Path
@@ -53,31 +49,37 @@ class Command:
     read_only: Sequence[Path] = ()
     timeout: float = math.inf
     memory_limit: float = math.inf
+    # Whether it gets this process's own streams and terminal.
     interactive: bool = False
+    # Whether it keeps the network even when it is isolated.
     network: bool = False
+    # If this is given, the command can write only below these folders and to its `mounts`.
     writable: Sequence[Path] | None = None
     mounts: Sequence[Mount] = ()
+    # Where the work folders of its overlays are made.
     mount_work: Path = Path()
+    # Folders that stay writable inside those that are `read_only`.
     caches: Sequence[Path] = ()
 
 
 def launch(command: Command, sink: Sink) -> Ending:
-    """Returns once no process of the command is left. Both of its output streams go to `sink`."""
-    started, kills_before = time.monotonic(), kernel_memory_kills()
-    with start_supervisor(command.interactive) as supervisor:
-        output, status, tree = supervisor.output, supervisor.status, ProcessTree(supervisor.pid)
+    """Run a command, and return once none of its processes is left. Both output streams go to `sink`."""
+    started = time.monotonic()
+    kills_before = kernel_memory_kills()
+    with start_supervisor(interactive=command.interactive) as supervisor:
+        tree = ProcessTree(supervisor.pid)
         try:
-            supervisor.control.write(_order(command))
+            supervisor.control.write(_order_for(command))
             supervisor.control.flush()
-            limit = _watch(command, tree, output, status, sink)
+            limit = _watch(command, supervisor, tree, sink)
         finally:
+            # This tells the supervisor to end whatever still runs.
             with contextlib.suppress(OSError):
                 supervisor.control.close()
-            written = _final_report(status)
+            raw_report = _read_report(supervisor.status)
             tree.kill()
-        while select.select([output], [], [], 0)[0] and _copy(output, sink):
-            pass
-    report = marshal.loads(written) if written else {}
+        _copy_remaining_output(supervisor.output, sink)
+    report = marshal.loads(raw_report) if raw_report else {}
 
     if "failure" in report:
         raise SetupError(f"cannot start {command.arguments[0]}: {report['failure']}")
@@ -89,9 +91,17 @@ def launch(command: Command, sink: Sink) -> Ending:
     return Ending(code, limit, time.monotonic() - started, tree.peak_memory)
 
 
-def _order(command: Command) -> bytes:
+def _order_for(command: Command) -> bytes:
+    """Return the command in the form that the supervisor reads."""
     needed = [command.folder, Path(command.arguments[0]), *command.read_only, *(command.writable or ())]
-    would_hide = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
+    # A private /dev/shm would hide these from the command.
+    shared_memory_holds_files = any(path.is_relative_to(SHARED_MEMORY) for path in needed)
+    writable = None
+    if command.writable is not None:
+        writable = [str(folder) for folder in command.writable]
+    sockets = []
+    if command.mounts and command.network:
+        sockets = _server_sockets()
     order = {
         "command": [str(argument) for argument in command.arguments],
         "folder": str(command.folder),
@@ -100,38 +110,40 @@ def _order(command: Command) -> bytes:
         "network": command.network,
         "read_only": [str(folder) for folder in command.read_only if folder.is_dir()],
         "caches": [str(folder) for folder in command.caches],
-        "writable": None if command.writable is None else [str(folder) for folder in command.writable],
-        "mounts": [
-            (str(mount.target), mount.layer and str(mount.layer), mount.shows_original, mount.is_required)
-            for mount in command.mounts
-        ],
+        "writable": writable,
+        "mounts": [_mount_as_tuple(mount) for mount in command.mounts],
         "mount_work": str(command.mount_work),
-        "sockets": _servers_sockets() if command.mounts and command.network else [],
-        "shared_memory_holds_files": would_hide,
-        "private_shared_memory": SHARED_MEMORY.is_dir() and not would_hide,
+        "sockets": sockets,
+        "shared_memory_holds_files": shared_memory_holds_files,
+        "private_shared_memory": SHARED_MEMORY.is_dir() and not shared_memory_holds_files,
     }
     return marshal.dumps(order)
 
 
-def _servers_sockets() -> list[str]:
+def _mount_as_tuple(mount: Mount) -> tuple[str, str | None, bool, bool]:
+    layer = str(mount.layer) if mount.layer else None
+    return str(mount.target), layer, mount.shows_original, mount.is_required
+
+
+def _server_sockets() -> list[str]:
     """Return the paths at which this machine's servers listen, which an overlay would cut off."""
     with open("/proc/net/unix", errors="surrogateescape", encoding="utf-8") as table:
         paths = {line.rstrip("\n").split(maxsplit=7)[-1] for line in table}
     return sorted(os.path.realpath(path) for path in paths if path.startswith("/") and os.path.exists(path))
 
 
-def _watch(
-    command: Command, tree: ProcessTree, output: IO[bytes], status: IO[bytes], sink: Sink
-) -> Limit | None:
-    deadline, next_poll = time.monotonic() + command.timeout, time.monotonic() + POLL_SECONDS
-    streams = [output, status]
+def _watch(command: Command, supervisor: Supervisor, tree: ProcessTree, sink: Sink) -> Limit | None:
+    """Copy the output until the command ends or passes a limit, and return that limit."""
+    deadline = time.monotonic() + command.timeout
+    next_poll = time.monotonic() + POLL_SECONDS
+    streams = [supervisor.output, supervisor.status]
     while True:
         check_interrupted()
-        ready = select.select(streams, [], [], POLL_SECONDS)[0]
-        if status in ready:
+        readable = _readable(streams, POLL_SECONDS)
+        if supervisor.status in readable:
             return None
-        if output in ready and not _copy(output, sink):
-            streams.remove(output)
+        if supervisor.output in readable and not _copy_chunk(supervisor.output, sink):
+            streams.remove(supervisor.output)
         now = time.monotonic()
         if now >= deadline:
             return "time"
@@ -141,17 +153,31 @@ def _watch(
             next_poll = time.monotonic() + POLL_SECONDS
 
 
-def _copy(output: IO[bytes], sink: Sink) -> bool:
+def _readable(streams: Sequence[IO[bytes]], timeout: float) -> list[IO[bytes]]:
+    readable, _, _ = select.select(streams, [], [], timeout)
+    return readable
+
+
+def _copy_chunk(output: IO[bytes], sink: Sink) -> bool:
+    """Copy what has arrived, and return whether the stream is still open."""
     chunk = os.read(output.fileno(), 1 << 16)
     sink(chunk)
     return bool(chunk)
 
 
-def _final_report(status: IO[bytes]) -> bytes:
-    """The supervisor's report. The pipe closes when it has ended everything, and itself."""
-    written, deadline = b"", time.monotonic() + 3
-    while select.select([status], [], [], max(0, deadline - time.monotonic()))[0]:
-        if not (chunk := status.read(65536)):
+def _copy_remaining_output(output: IO[bytes], sink: Sink) -> None:
+    while _readable([output], timeout=0):
+        if not _copy_chunk(output, sink):
             break
-        written += chunk
-    return written
+
+
+def _read_report(status: IO[bytes]) -> bytes:
+    """Return the supervisor's report. The pipe closes when it has ended everything, and itself."""
+    report = b""
+    deadline = time.monotonic() + 3
+    while _readable([status], timeout=max(0, deadline - time.monotonic())):
+        chunk = status.read(1 << 16)
+        if not chunk:
+            break
+        report += chunk
+    return report

@@ -23,13 +23,13 @@ def without_cuda(library_path: str, scratch: Path) -> str:
             names = os.listdir(folder)
         except OSError:
             continue
-        others = [name for name in names if not _CUDA_LIBRARY.match(name)]
-        if len(others) == len(names):
+        not_cuda = [name for name in names if not _CUDA_LIBRARY.match(name)]
+        if len(not_cuda) == len(names):
             folders.append(folder)
-        elif others:
-            links = scratch / str(number)
-            links.mkdir(parents=True)
-            for name in others:
-                (links / name).symlink_to(Path(folder, name).absolute())
-            folders.append(str(links))
+        elif not_cuda:
+            link_folder = scratch / str(number)
+            link_folder.mkdir(parents=True)
+            for name in not_cuda:
+                (link_folder / name).symlink_to(Path(folder, name).absolute())
+            folders.append(str(link_folder))
     return ":".join(folders)

@@ -18,8 +18,8 @@ from harness.system.launch import Mount
 from harness.system.source_files import is_foreign_folder
 from harness.system.view import View
 
-_OF_THE_KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
-# Of one divided folder's subfolders, beyond those that the team's code is known to need.
+_KERNEL_FOLDERS = (Path("/proc"), Path("/sys"), Path("/dev"))
+# This many subfolders of a divided folder get an overlay, beyond those that the code is known to need.
 MOST_OVERLAYS = 40
 # The search for links looks at this many entries, those nearest to the top.
 MOST_ENTRIES = 50_000
@@ -33,26 +33,37 @@ def overlaid_view(folder: Path, roots: Sequence[Path]) -> View | None:
         return None
     view = View(folder, roots, _links_to_the_outside(roots))
     home = Path.home().resolve()
-    usual = [home, *(Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir()))]
-    targets = [target if os.path.isdir(target) else target.parent for target in view.links]
-    needed = [path for path in (*roots, *usual, *targets) if os.path.isdir(path)]
-    mounts = list(_Planner(view, mount_points, divided, needed, usual).mounts_below(Path("/")))
+    temporary_folders = [Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
+    usual = [home, *temporary_folders]
+    linked_folders = [target if os.path.isdir(target) else target.parent for target in view.links]
+    needed = [path for path in (*roots, *usual, *linked_folders) if os.path.isdir(path)]
+    planner = _MountPlanner(view, mount_points, divided, needed, usual)
+    mounts = list(planner.mounts_below(Path("/")))
 
     writable = {mount.target for mount in mounts if mount.layer}
-    if any(writable.isdisjoint((root, *root.parents)) for root in roots):
+    if not all(_lies_in(root, writable) for root in roots):
         return None
     for path in (*writable, *needed):
-        if not writable.isdisjoint((path, *path.parents)):
+        if _lies_in(path, writable):
             _make_in_the_layer(view, path)
-    if writable.isdisjoint((home, *home.parents)) or home not in needed:
-        (folder / "home").mkdir()
-    else:
+    if home in needed and _lies_in(home, writable):
         (folder / "home").symlink_to(home)
+    else:
+        (folder / "home").mkdir()
     return replace(view, mounts=mounts)
 
 
-class _Planner:
-    """Decides the mounts. The `usual` folders have to take new files even if they are divided."""
+def _lies_in(path: Path, folders: set[Path]) -> bool:
+    """Return whether the path is one of the folders, or is below one."""
+    return not folders.isdisjoint((path, *path.parents))
+
+
+class _MountPlanner:
+    """Decides the mounts of a view.
+
+    The `needed` folders get an overlay past any limit. The `usual` ones, which are the user's home and the
+    temporary folders, have to take new files even if they are divided.
+    """
 
     def __init__(
         self,
@@ -66,7 +77,7 @@ class _Planner:
         self._mount_points = mount_points
         self._divided = divided
         self._usual = usual
-        self._on_the_way = {folder for path in needed for folder in (path, *path.parents)}
+        self._needed_and_parents = {folder for path in needed for folder in (path, *path.parents)}
         self._local_disks = {Path(disk.mountpoint) for disk in psutil.disk_partitions()}
 
     def mounts_below(self, folder: Path) -> Iterator[Mount]:
@@ -75,12 +86,13 @@ class _Planner:
             entries = sorted(folder.iterdir())
         except OSError:
             return
+        # A rebuilt folder is replaced by its layer, on which each of its entries is mounted again.
         is_rebuilt = folder in self._usual and folder != Path("/")
         if is_rebuilt:
             yield Mount(folder, self._view.stored(folder), shows_original=False)
-        overlays = 0
+        optional_overlays = 0
         for entry in entries:
-            if entry in _OF_THE_KERNEL:
+            if entry in _KERNEL_FOLDERS:
                 continue
             if is_rebuilt:
                 yield Mount(entry, None)
@@ -88,11 +100,14 @@ class _Planner:
                 continue
             if entry in self._divided:
                 yield from self.mounts_below(entry)
-            elif entry in self._on_the_way or (overlays := overlays + 1) <= MOST_OVERLAYS:
-                yield Mount(entry, self._view.stored(entry), is_required=self._holds_a_root(entry))
+            elif entry in self._needed_and_parents:
+                yield self._overlay_on(entry)
+            elif optional_overlays < MOST_OVERLAYS:
+                optional_overlays += 1
+                yield self._overlay_on(entry)
 
     def _may_be_written(self, entry: Path) -> bool:
-        if entry in self._on_the_way:
+        if entry in self._needed_and_parents:
             return True
         # Even a look at a network disk may hang.
         if entry in self._mount_points and entry not in self._local_disks:
@@ -102,8 +117,9 @@ class _Planner:
         # The user's own folders may lie below a top folder that belongs to root.
         return entry.parent == Path("/") or os.access(entry, os.W_OK)
 
-    def _holds_a_root(self, folder: Path) -> bool:
-        return any(root.is_relative_to(folder) for root in self._view.roots)
+    def _overlay_on(self, folder: Path) -> Mount:
+        holds_a_root = any(root.is_relative_to(folder) for root in self._view.roots)
+        return Mount(folder, self._view.stored(folder), is_required=holds_a_root)
 
 
 def _is_shared_with_others(root: Path) -> bool:
@@ -111,11 +127,16 @@ def _is_shared_with_others(root: Path) -> bool:
 
     An ordinary user's overlay cannot copy such a file, and so would refuse each write to it.
     """
-    own = (os.geteuid(), os.getegid())
-    if own[0] == 0:
+    user = os.geteuid()
+    group = os.getegid()
+    if user == 0:
         return False
-    writable = (entry.stat() for entry in (root, *root.iterdir()) if os.access(entry, os.W_OK))
-    return any((status.st_uid, status.st_gid) != own for status in writable)
+    for entry in (root, *root.iterdir()):
+        if os.access(entry, os.W_OK):
+            status = entry.stat()
+            if status.st_uid != user or status.st_gid != group:
+                return True
+    return False
 
 
 def _make_in_the_layer(view: View, folder: Path) -> None:
@@ -129,13 +150,13 @@ def _links_to_the_outside(roots: Sequence[Path]) -> dict[Path, Path]:
     """Return the places outside the roots that their symbolic links lead to, each with one such link."""
     links: dict[Path, Path] = {}
     waiting = deque(roots)
-    seen = 0
-    while waiting and seen < MOST_ENTRIES:
+    entry_count = 0
+    while waiting and entry_count < MOST_ENTRIES:
         try:
             entries = list(os.scandir(waiting.popleft()))
         except OSError:
             continue
-        seen += len(entries)
+        entry_count += len(entries)
         for entry in entries:
             if entry.is_symlink():
                 target = Path(os.path.realpath(entry))

@@ -18,7 +18,7 @@ _DRAFT = ".repro-draft-"
 
 @dataclass(frozen=True)
 class FileChange:
-    """A file's new content, and the content that it was worked out from. That is None for a new file."""
+    """A file's new content, and the content that it was worked out from, which is None for a new file."""
 
     path: Path
     before: bytes | None
@@ -27,7 +27,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class _Drafts:
-    """The whole files that lie ready beside a change's `target`, to make it and to take it back."""
+    """Two complete files beside a change's `target`: `new` makes the change, and `old` takes it back."""
 
     change: FileChange
     target: Path
@@ -44,10 +44,10 @@ def replace_files(changes: Sequence[FileChange]) -> None:
     planned = [_drafts_for(change) for change in changes]
     try:
         for drafts in planned:
-            with _naming(drafts.change.path):
-                _check(drafts)
-                _prepare(drafts)
-        _swap(planned)
+            with _failures_named_after(drafts.change.path):
+                _check_replaceable(drafts)
+                _write_drafts(drafts)
+        _rename_all(planned)
     finally:
         for drafts in planned:
             _remove_drafts_of(drafts.target)
@@ -59,7 +59,7 @@ def _drafts_for(change: FileChange) -> _Drafts:
     return _Drafts(change, target, target.with_name(f"{stem}-new"), target.with_name(f"{stem}-old"))
 
 
-def _check(drafts: _Drafts) -> None:
+def _check_replaceable(drafts: _Drafts) -> None:
     change = drafts.change
     target = drafts.target
     content = target.read_bytes() if target.exists() else None
@@ -76,7 +76,7 @@ def _check(drafts: _Drafts) -> None:
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
-def _prepare(drafts: _Drafts) -> None:
+def _write_drafts(drafts: _Drafts) -> None:
     _write_like(drafts.target, drafts.new, drafts.change.after)
     if drafts.change.before is not None:
         _write_like(drafts.target, drafts.old, drafts.change.before)
@@ -114,22 +114,24 @@ def _copy_permissions(model: Path, draft: Path) -> None:
         draft.chmod(stat.S_IMODE(status.st_mode))
 
 
-def _swap(planned: Sequence[_Drafts]) -> None:
+def _rename_all(planned: Sequence[_Drafts]) -> None:
+    """Put each new draft in its target's place. If one fails, undo those before it."""
     begun = []
     try:
         for drafts in planned:
-            with _naming(drafts.change.path):
-                _check(drafts)
+            with _failures_named_after(drafts.change.path):
+                _check_replaceable(drafts)
                 begun.append(drafts)
                 drafts.new.replace(drafts.target)
     except BaseException:
         for drafts in begun:
-            _take_back(drafts)
+            _undo(drafts)
         raise
 
 
-def _take_back(drafts: _Drafts) -> None:
+def _undo(drafts: _Drafts) -> None:
     if drafts.new.exists():
+        # Its rename did not happen.
         return
     if drafts.change.before is None:
         drafts.target.unlink()
@@ -145,7 +147,7 @@ def _remove_drafts_of(target: Path) -> None:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _failures_named_after(path: Path) -> Iterator[None]:
     """Turn a failure into one that names the user's file, and not a draft."""
     try:
         yield

@@ -3,7 +3,7 @@
 Run as a script, so it imports nothing of the harness. The script is a fork server: it forks a supervisor
 for each set of descriptors that it is sent, since starting Python takes ten times as long.
 
-A supervisor reads one marshalled order from standard input, which then stays open. It closes
+A supervisor reads one marshalled order, which launch.py makes, from standard input. That then closes
 when the harness wants the command stopped, and also when the harness is killed.
 """
 
@@ -26,28 +26,58 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
-# From <linux/sched.h>, <linux/mount.h>, <linux/prctl.h>, <linux/capability.h> and <linux/sockios.h>.
-NEW_MOUNTS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x4000000, 0x8000000
-NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
-MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_REMOUNT = 1, 2, 4, 8, 32
-MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
-PR_SET_PDEATHSIG, PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 24, 36, 38
-CAP_NET_ADMIN, CAP_SYS_ADMIN = 12, 21
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
-# From <linux/fcntl.h> and <linux/landlock.h>. These system calls have one number on all processors.
-MOUNT_SETATTR, AT_FDCWD, AT_RECURSIVE = 442, -100, 0x8000
-LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
-LANDLOCK_ASK_VERSION, LANDLOCK_PATH_BENEATH = 1, 1
-# The rights to write and truncate a file; and those, with all rights to make, remove and move one.
+# From <linux/sched.h>.
+NEW_MOUNTS = 0x20000
+NEW_HOSTNAME = 0x4000000
+NEW_IPC = 0x8000000
+NEW_USERS = 0x10000000
+NEW_PIDS = 0x20000000
+NEW_NETWORK = 0x40000000
+
+# From <linux/mount.h> and <linux/fcntl.h>.
+MS_RDONLY = 1
+MS_NOSUID = 2
+MS_NODEV = 4
+MS_NOEXEC = 8
+MS_REMOUNT = 32
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+AT_FDCWD = -100
+AT_RECURSIVE = 0x8000
+
+# From <linux/prctl.h>, <linux/capability.h> and <linux/sockios.h>.
+PR_SET_PDEATHSIG = 1
+PR_CAPBSET_DROP = 24
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+CAP_NET_ADMIN = 12
+CAP_SYS_ADMIN = 21
+SIOCSIFFLAGS = 0x8914
+IFF_UP = 1
+
+# These system calls have one number on all processors.
+MOUNT_SETATTR = 442
+LANDLOCK_CREATE_RULESET = 444
+LANDLOCK_ADD_RULE = 445
+LANDLOCK_RESTRICT_SELF = 446
+
+# From <linux/landlock.h>.
+LANDLOCK_ASK_VERSION = 1
+LANDLOCK_PATH_BENEATH = 1
+# The rights to write and to truncate a file.
 LANDLOCK_WRITE = 1 << 1 | 1 << 14
+# The same, with all rights to make, remove and move one.
 LANDLOCK_CHANGES = LANDLOCK_WRITE | sum(1 << right for right in range(4, 14))
-# It shares the harness's process group and ends with the harness. The kernel reaps its children.
+
+# The server shares the harness's process group and ends with the harness. The kernel reaps its children.
 IGNORED_BY_SERVER = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def call(function: str, *arguments: int | bytes | None) -> int:
+def call_libc(function: str, *arguments: int | bytes | None) -> int:
+    """Call a function of the C library, and raise OSError if it fails."""
     widened = [ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments]
     result: int = getattr(libc, function)(*widened)
     if result < 0:
@@ -57,11 +87,11 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 
 def prctl(option: int, value: int) -> None:
-    call("prctl", option, value, 0, 0, 0)
+    call_libc("prctl", option, value, 0, 0, 0)
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
-    call(
+    call_libc(
         "mount",
         os.fsencode(source),
         os.fsencode(target),
@@ -71,18 +101,22 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
     )
 
 
-def opened(folder: str) -> str:
-    """A name for it that no later mount hides, and that has no comma or colon to divide an option."""
-    return f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
+def lasting_path(path: str) -> str:
+    """Open a path, and return a name for it that no later mount hides.
+
+    The name also has no comma or colon, which would divide a mount's options.
+    """
+    return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
 
 
-def set_read_only(path: str, read_only: bool, flags: int = 0) -> None:
-    changes = (MS_RDONLY, 0) if read_only else (0, MS_RDONLY)
-    attributes = struct.pack("4Q", *changes, 0, 0)
-    call("syscall", MOUNT_SETATTR, AT_FDCWD, os.fsencode(path), flags, attributes, len(attributes))
+def set_read_only(path: str, *, read_only: bool, flags: int = 0) -> None:
+    # A `struct mount_attr` starts with the attributes to set, and then those to clear.
+    to_set_and_clear = (MS_RDONLY, 0) if read_only else (0, MS_RDONLY)
+    attributes = struct.pack("4Q", *to_set_and_clear, 0, 0)
+    call_libc("syscall", MOUNT_SETATTR, AT_FDCWD, os.fsencode(path), flags, attributes, len(attributes))
 
 
-def show_again(original: str, target: str) -> None:
+def mount_again(original: str, target: str) -> None:
     """Put what was opened earlier back at its path, on top of whatever has been mounted since."""
     if os.path.isdir(original):
         os.makedirs(target, exist_ok=True)
@@ -91,51 +125,66 @@ def show_again(original: str, target: str) -> None:
     mount(original, target, flags=MS_BIND | MS_REC)
 
 
-def lay_mount(original: str, target: str, layer: str | None, shows_original: bool, work: str) -> None:
-    if layer is None:
-        show_again(original, target)
-    elif not shows_original:
-        mount(layer, target, flags=MS_BIND)
-    else:
-        # `volatile` spares each job a sync of the whole disk, and takes a new work folder every time.
-        options = f"lowerdir={original},upperdir={layer},workdir={work},userxattr,index=off,volatile"
-        mount("overlay", target, "overlay", options=options)
+class PreparedMount:
+    """One of an order's mounts, with all its folders opened before any mount can hide them."""
+
+    def __init__(self, description: tuple[str, str | None, bool, bool], work_folder: str) -> None:
+        self.target, layer, self.shows_original, self.is_required = description
+        self.work = ""
+        if layer and self.shows_original:
+            os.mkdir(work_folder)
+            self.work = lasting_path(work_folder)
+        self.original = lasting_path(self.target)
+        self.layer = lasting_path(layer) if layer else None
+
+    def apply(self) -> None:
+        if self.layer is None:
+            mount_again(self.original, self.target)
+        elif not self.shows_original:
+            mount(self.layer, self.target, flags=MS_BIND)
+        else:
+            folders = f"lowerdir={self.original},upperdir={self.layer},workdir={self.work}"
+            # `volatile` spares each job a sync of the whole disk, and takes a new work folder every time.
+            mount("overlay", self.target, "overlay", options=f"{folders},userxattr,index=off,volatile")
 
 
 def confine_by_mounts(order: dict[str, Any]) -> None:
     """Make every file read-only, but for the order's writable folders and the layers of its mounts."""
     for folder in order["writable"]:
         mount(folder, folder, flags=MS_BIND | MS_REC)
-    set_read_only("/", True, AT_RECURSIVE)
+    set_read_only("/", read_only=True, flags=AT_RECURSIVE)
     for folder in order["writable"]:
-        set_read_only(folder, False)
+        set_read_only(folder, read_only=False)
 
+    # Each mount holds several folders open.
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    apply_mounts(order)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft_limit, hard_limit))
+
+
+def apply_mounts(order: dict[str, Any]) -> None:
+    """Make the order's mounts, and bring back the folders and sockets that they cover."""
     # All is opened before the first mount hides it.
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    steps = []
-    for number, (target, layer, shows_original, is_required) in enumerate(order["mounts"]):
+    prepared_mounts = []
+    for number, description in enumerate(order["mounts"]):
+        target = description[0]
         if os.path.exists(target):
-            work = ""
-            if layer and shows_original:
-                os.mkdir(f"{order['mount_work']}/{number}")
-                work = opened(f"{order['mount_work']}/{number}")
-            arguments = (opened(target), target, layer and opened(layer), shows_original, work)
-            steps.append((arguments, is_required))
-    uncovered = sorted([*order["read_only"], *order["writable"]]) if steps else []
-    originals = [(opened(folder), folder) for folder in uncovered]
-    sockets = [(opened(path), path) for path in order["sockets"] if os.path.exists(path)]
+            prepared_mounts.append(PreparedMount(description, f"{order['mount_work']}/{number}"))
+    folders = []
+    if prepared_mounts:
+        folders = [(lasting_path(path), path) for path in sorted([*order["read_only"], *order["writable"]])]
+    sockets = [(lasting_path(path), path) for path in order["sockets"] if os.path.exists(path)]
 
-    for arguments, is_required in steps:
-        if is_required:
-            lay_mount(*arguments)
+    for prepared in prepared_mounts:
+        if prepared.is_required:
+            prepared.apply()
         else:
-            attempt(lay_mount, *arguments)
+            try_quietly(prepared.apply)
     for original, path in sockets:
-        attempt(show_again, original, path)
-    for original, folder in originals:
-        show_again(original, folder)
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        try_quietly(mount_again, original, path)
+    for original, path in folders:
+        mount_again(original, path)
 
 
 def protect_read_only_folders(order: dict[str, Any]) -> None:
@@ -153,10 +202,10 @@ def confine_by_landlock(order: dict[str, Any]) -> None:
     """Let this process write only to devices and to the order's writable folders. It needs no privilege."""
     if sys.platform != "linux":
         raise OSError(f"{sys.platform} has no Landlock")
-    version = call("syscall", LANDLOCK_CREATE_RULESET, None, 0, LANDLOCK_ASK_VERSION)
+    version = call_libc("syscall", LANDLOCK_CREATE_RULESET, None, 0, LANDLOCK_ASK_VERSION)
     if version < 3:
         raise OSError("this kernel's Landlock cannot keep a file from being truncated")
-    ruleset = call("syscall", LANDLOCK_CREATE_RULESET, struct.pack("Q", LANDLOCK_CHANGES), 8, 0)
+    ruleset = call_libc("syscall", LANDLOCK_CREATE_RULESET, struct.pack("Q", LANDLOCK_CHANGES), 8, 0)
     rights = dict.fromkeys(order["writable"], LANDLOCK_CHANGES)
     rights["/proc"] = LANDLOCK_WRITE
     for entry in os.scandir("/dev"):
@@ -167,20 +216,24 @@ def confine_by_landlock(order: dict[str, Any]) -> None:
         rights["/dev/shm"] = LANDLOCK_CHANGES
     for path, allowed in rights.items():
         rule = struct.pack("=Qi", allowed, os.open(path, os.O_PATH))
-        call("syscall", LANDLOCK_ADD_RULE, ruleset, LANDLOCK_PATH_BENEATH, rule, 0)
+        call_libc("syscall", LANDLOCK_ADD_RULE, ruleset, LANDLOCK_PATH_BENEATH, rule, 0)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
-    call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    call_libc("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
 
 
-def enter_namespaces(network: bool) -> None:
+def enter_namespaces(*, network: bool) -> None:
+    """Enter new namespaces, inside a user namespace if this user may not make them otherwise."""
     if sys.platform != "linux":
         raise OSError(f"{sys.platform} has no namespaces")
-    namespaces = NEW_MOUNTS | NEW_HOSTNAME | NEW_IPC | NEW_PIDS | (0 if network else NEW_NETWORK)
-    user, group = os.geteuid(), os.getegid()
+    namespaces = NEW_MOUNTS | NEW_HOSTNAME | NEW_IPC | NEW_PIDS
+    if not network:
+        namespaces |= NEW_NETWORK
+    user = os.geteuid()
+    group = os.getegid()
     try:
-        call("unshare", namespaces)
+        call_libc("unshare", namespaces)
     except PermissionError:
-        call("unshare", namespaces | NEW_USERS)
+        call_libc("unshare", namespaces | NEW_USERS)
         identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
         for name, line in identity.items():
             with open(f"/proc/self/{name}", "w", encoding="utf-8") as file:
@@ -188,7 +241,7 @@ def enter_namespaces(network: bool) -> None:
 
 
 def become_init() -> None:
-    """Returns in a child that is process 1: when that exits, the kernel ends the whole namespace."""
+    """Return only in a child that is process 1. When that exits, the kernel ends the whole namespace."""
     child = os.fork()
     if child:
         os.waitpid(child, 0)
@@ -197,6 +250,7 @@ def become_init() -> None:
 
 
 def set_up_namespaces(order: dict[str, Any]) -> None:
+    """Make the mounts and the loopback device, and then give up the right to change them."""
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
     if order["writable"] is not None:
         confine_by_mounts(order)
@@ -216,46 +270,54 @@ def set_up_namespaces(order: dict[str, Any]) -> None:
     prctl(PR_SET_NO_NEW_PRIVS, 1)
 
 
-def attempt(action: Callable[..., object], *arguments: object) -> None:
-    """For what concerns a process that may be gone by now."""
+def try_quietly(action: Callable[..., object], *arguments: object) -> None:
+    """Call an action that is allowed to fail, such as one on a process that may be gone by now."""
     try:  # noqa: SIM105
         action(*arguments)
     except OSError:
         pass
 
 
-def children() -> list[int]:
-    found = []
-
-    def note_if_ours(process: int) -> None:
-        with open(f"/proc/{process}/stat", "rb") as stat:
-            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(process)
-
-    for entry in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
-        attempt(note_if_ours, int(entry))
-    return found
+def parent_pid_of(pid: int) -> int | None:
+    """Return the id of a process's parent, or None if the process is gone."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            # The state and the parent follow the program's name, which is in brackets.
+            return int(stat.read().rpartition(b")")[2].split()[1])
+    except OSError:
+        return None
 
 
-def end_everything(leader: int, isolated: bool) -> NoReturn:
+def child_pids() -> list[int]:
+    if sys.platform != "linux":
+        return []
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [pid for pid in pids if parent_pid_of(pid) == os.getpid()]
+
+
+def end_everything(leader: int, *, isolated: bool) -> NoReturn:
+    """End all that the command started, and this process. In a namespace, exiting is enough."""
     if not isolated:
-        attempt(os.killpg, leader, signal.SIGKILL)
+        try_quietly(os.killpg, leader, signal.SIGKILL)
         # Each round orphans the next generation, which comes to us as its subreaper.
-        while generation := children():
+        while generation := child_pids():
             for child in generation:
-                attempt(os.kill, child, signal.SIGKILL)
-                attempt(os.waitpid, child, 0)
+                try_quietly(os.kill, child, signal.SIGKILL)
+                try_quietly(os.waitpid, child, 0)
     os._exit(0)
 
 
 def become_command(order: dict[str, Any]) -> NoReturn:
+    """Replace this process with the order's command."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # `&` and Python itself ignore these, and a script would inherit that.
     for ignored in (signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     if not order["streams"]:
         os.setsid()
-    for number, stream in enumerate(order["streams"] or [os.open(os.devnull, os.O_RDWR)]):
+    # A command that is not interactive reads from /dev/null, and keeps the supervisor's output.
+    streams = order["streams"] or [os.open(os.devnull, os.O_RDWR)]
+    for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
     os.close(order["status"])
@@ -265,59 +327,69 @@ def become_command(order: dict[str, Any]) -> NoReturn:
     os.execvpe(order["command"][0], order["command"], order["variables"])
 
 
-def start(order: dict[str, Any]) -> int:
-    """Not posix_spawn, which cannot start a session in the Pythons that are built for an old C library."""
-    # A successful exec closes this with nothing written.
-    complaints, complain = os.pipe()
-    command = os.fork()
-    if not command:
+def start_command(order: dict[str, Any]) -> int:
+    """Fork and execute the order's command, and return its process id.
+
+    posix_spawn would not do: it cannot start a session in the Pythons that are built for an old C library.
+    """
+    # A successful exec closes this pipe with nothing written.
+    error_reader, error_writer = os.pipe()
+    pid = os.fork()
+    if pid == 0:
         try:
             become_command(order)
         except Exception as failure:
-            os.write(complain, os.fsencode(str(failure)))
+            os.write(error_writer, os.fsencode(str(failure)))
         finally:
             os._exit(1)
-    os.close(complain)
-    if complaint := os.read(complaints, 4096):
-        raise OSError(os.fsdecode(complaint))
-    return command
+    os.close(error_writer)
+    error = os.read(error_reader, 4096)
+    if error:
+        raise OSError(os.fsdecode(error))
+    return pid
+
+
+def report(order: dict[str, Any], **status: object) -> None:
+    try_quietly(os.write, order["status"], marshal.dumps(status))
+
+
+def wait_and_report(order: dict[str, Any], command_pid: int) -> None:
+    """Reap children until the command itself ends, and report its exit code."""
+    while True:
+        pid, status = os.wait()
+        if pid == command_pid:
+            report(order, code=os.waitstatus_to_exitcode(status))
+            return
 
 
 def supervise(order: dict[str, Any]) -> NoReturn:
-    def report(**status: object) -> None:
-        attempt(os.write, order["status"], marshal.dumps(status))
-
-    isolated = order["isolate"]
+    """Run the order's command until it ends or standard input closes, and then end everything."""
     try:
-        if isolated:
-            enter_namespaces(order["network"])
+        if order["isolate"]:
+            enter_namespaces(network=order["network"])
             become_init()
             set_up_namespaces(order)
         elif sys.platform == "linux":
             prctl(PR_SET_CHILD_SUBREAPER, 1)
-        command = start(order)
+        command_pid = start_command(order)
     except OSError as failure:
-        report(failure=str(failure))
+        report(order, failure=str(failure))
         os._exit(1)
-
-    def reap() -> None:
-        while (ended := os.wait())[0] != command:
-            pass
-        report(code=os.waitstatus_to_exitcode(ended[1]))
 
     finished: SimpleQueue[None] = SimpleQueue()
 
-    def finish_after(*waiting: Any) -> None:
-        attempt(*waiting)
+    def finish_after(wait: Callable[[], object]) -> None:
+        try_quietly(wait)
         finished.put(None)
 
-    _thread.start_new_thread(finish_after, (os.read, 0, 1))
-    _thread.start_new_thread(finish_after, (reap,))
+    _thread.start_new_thread(finish_after, (lambda: os.read(0, 1),))
+    _thread.start_new_thread(finish_after, (lambda: wait_and_report(order, command_pid),))
     finished.get()
-    end_everything(command, isolated)
+    end_everything(command_pid, isolated=order["isolate"])
 
 
 def become_supervisor(control: int, output: int, status: int, *streams: int) -> NoReturn:
+    """Read an order and carry it out. Only an interactive command has `streams`."""
     if not streams:
         os.setsid()
     for ignored in IGNORED_BY_SERVER:
@@ -326,21 +398,30 @@ def become_supervisor(control: int, output: int, status: int, *streams: int) -> 
         os.dup2(descriptor, number)
     os.close(control)
     os.close(output)
-    supervise({**marshal.load(sys.stdin.buffer), "status": status, "streams": streams})
+    order = marshal.load(sys.stdin.buffer)
+    supervise({**order, "status": status, "streams": streams})
 
 
 def serve(harness: _socket.socket) -> None:
-    """It never reads an order, so that no script finds another command's variables in its parent's memory."""
+    """Fork a supervisor for each set of descriptors that the harness sends, and answer with its id.
+
+    The server never reads an order, so no script finds another command's variables in its parent's memory.
+    """
     for ignored in IGNORED_BY_SERVER:
         signal.signal(ignored, signal.SIG_IGN)
-    while attached := harness.recvmsg(1, 256)[1]:
-        descriptors = memoryview(attached[0][2]).cast("i").tolist()
-        if not (supervisor := os.fork()):
+    while True:
+        _, attachments, _, _ = harness.recvmsg(1, 256)
+        if not attachments:
+            return
+        _, _, packed_descriptors = attachments[0]
+        descriptors = memoryview(packed_descriptors).cast("i").tolist()
+        supervisor_pid = os.fork()
+        if supervisor_pid == 0:
             harness.detach()
             become_supervisor(*descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
-        harness.sendall(supervisor.to_bytes(4))
+        harness.sendall(supervisor_pid.to_bytes(4))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,12 @@ from harness.core.errors import Interrupted
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_stopping, _worker = threading.Event(), threading.local()
+_stopping = threading.Event()
+_this_thread = threading.local()
 
 
 def check_interrupted() -> None:
-    """Every loop that waits in a worker thread calls this."""
+    """Raise Interrupted if the workers are to stop. Every loop that waits in a worker calls this."""
     if _stopping.is_set():
         raise Interrupted
 
@@ -25,42 +26,51 @@ def in_parallel(
     threads: int,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Value]:
-    """Maps `work` over `items`, starting them in order. The calling thread polls `meanwhile`.
+    """Map `work` over `items`, starting them in order. The calling thread polls `meanwhile`.
 
     Only the outermost of several such calls tells all workers to stop.
     """
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "is_one", True))
-    stopping = threading.Event() if hasattr(_worker, "is_one") else _stopping
+    pool = ThreadPoolExecutor(threads, initializer=_mark_as_worker)
+    is_outermost = not hasattr(_this_thread, "is_worker")
     try:
         futures = [pool.submit(work, item) for item in items]
         pending = set(futures)
         while pending:
-            done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
-            for future in done:
+            completed, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
+            for future in completed:
                 future.result()
             meanwhile()
         return [future.result() for future in futures]
     except BaseException:
-        stopping.set()
+        if is_outermost:
+            _stopping.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
-        stopping.clear()
+        if is_outermost:
+            _stopping.clear()
 
 
-def abandoned_on_interrupt(wait_for: Callable[[], Value]) -> Value:
-    """For a call that blocks where it cannot be told to stop, such as a read from a silent server."""
-    result = in_background(wait_for)
-    while not wait([result], timeout=0.2).done:
+def _mark_as_worker() -> None:
+    _this_thread.is_worker = True
+
+
+def abandoned_on_interrupt(blocking_call: Callable[[], Value]) -> Value:
+    """Return the result of a call, but leave it behind on an interruption.
+
+    This is for a call that blocks where it cannot be told to stop, such as a read from a silent server.
+    """
+    future = in_background(blocking_call)
+    while not wait([future], timeout=0.2).done:
         check_interrupted()
-    return result.result()
+    return future.result()
 
 
 def in_background(compute: Callable[[], Value]) -> Future[Value]:
-    """The program does not wait for it when it ends."""
-    result: Future[Value] = Future()
-    threading.Thread(target=_settle, args=(result, compute), daemon=True).start()
-    return result
+    """Compute a value in a thread that the program does not wait for when it ends."""
+    future: Future[Value] = Future()
+    threading.Thread(target=_settle, args=(future, compute), daemon=True).start()
+    return future
 
 
 def _settle(future: Future[Value], compute: Callable[[], Value]) -> None:
@@ -77,16 +87,19 @@ class Once(Generic[Value]):
         self._futures: dict[Hashable, Future[Value]] = {}
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        mine: Future[Value] = Future()
-        first = self._futures.setdefault(key, mine)
-        if first is mine:
-            _settle(mine, compute)
-        return first.result()
+        """Return the value of a key, and compute it if this is the first call for that key."""
+        new_future: Future[Value] = Future()
+        future = self._futures.setdefault(key, new_future)
+        if future is new_future:
+            _settle(new_future, compute)
+        return future.result()
 
     def known(self, key: Hashable) -> Value | None:
-        """Its value, if it has been computed."""
+        """Return the value of a key if it has been computed without a failure, and otherwise None."""
         future = self._futures.get(key)
-        return future.result() if future and future.done() and not future.exception() else None
+        if future and future.done() and not future.exception():
+            return future.result()
+        return None
 
     def forget(self, key: Hashable) -> None:
         self._futures.pop(key, None)

@@ -28,13 +28,16 @@ def run_tool(
 
 
 def run_command(purpose: str, command: Command, secrets: Secrets) -> str:
-    """Do as `run_tool` does. A failure shows none of these secrets, and none of the command's variables."""
+    """Return a command's output, or fail as `run_tool` does.
+
+    A failure shows none of these secrets, and none of those among the command's variables.
+    """
     captured = bytearray()
     ending = launch(command, captured.extend)
     output = captured.decode(errors="replace")
     if ending.limit or ending.code:
         # Only whole values, since a piece of one may be the path or the name that the failure is about.
-        secrets.add(Secret(one.value, is_certain=False) for one in secrets_among(command.variables))
+        secrets.add(Secret(secret.value, is_certain=False) for secret in secrets_among(command.variables))
         output = secrets.masked(output)
         cause = f"it passed its {ending.limit} limit" if ending.limit else gist(output)
         transcript = f"$ {redacted(shlex.join(command.arguments))}\n{output}"
@@ -43,11 +46,18 @@ def run_command(purpose: str, command: Command, secrets: Secrets) -> str:
 
 
 def gist(output: str) -> str:
-    """The part of a failed tool's output that names the cause."""
-    if compiler := _COMPILER_ERROR.search(output):
-        return shortened(compiler[0], 600)
-    start = _TOOL_ERROR.search(output)
+    """Return the part of a failed tool's output that names the cause."""
+    compiler_error = _COMPILER_ERROR.search(output)
+    if compiler_error:
+        return shortened(compiler_error[0], 600)
+    report = output
+    tool_error = _TOOL_ERROR.search(output)
+    if tool_error:
+        report = output[tool_error.start() :]
     # A build backend's cause is at the end of its output, just before uv's hints.
-    report = re.split(r"^\s*hint: ", output[start.start() if start else 0 :], flags=re.MULTILINE)[0]
-    words = " ".join(re.sub(r"\n +cause:", ":", report).split()).removeprefix("error: ")
-    return shortened(words if len(words) <= 700 else f"{words[:300]} ... {words[-400:]}", 710)
+    report = re.split(r"^\s*hint: ", report, flags=re.MULTILINE)[0]
+    report = re.sub(r"\n +cause:", ":", report)
+    summary = " ".join(report.split()).removeprefix("error: ")
+    if len(summary) > 700:
+        summary = f"{summary[:300]} ... {summary[-400:]}"
+    return shortened(summary, 710)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.system.launch import Mount
 
+# A file's size and modification time. A file whose stamp has changed counts as written.
 Stamp = tuple[int, int]
 # Where a container has the view's folder.
 IN_A_CONTAINER = "/cell/view"
@@ -43,12 +44,12 @@ class View:
         """Return the path at which a job finds a file of the team's."""
         return path if self.overlaid else self.stored(path)
 
-    def original(self, seen: Path) -> Path:
+    def original(self, job_path: Path) -> Path:
         """Return the path on this machine that a job's path stands for."""
         for files in (self.folder.resolve() / "files", self.folder / "files", Path(IN_A_CONTAINER, "files")):
-            if seen.is_relative_to(files):
-                return "/" / seen.relative_to(files)
-        return seen
+            if job_path.is_relative_to(files):
+                return "/" / job_path.relative_to(files)
+        return job_path
 
     def through_the_roots(self, path: Path) -> Path | None:
         """Return the path below a root that leads to this file, or None if none does."""
@@ -61,11 +62,17 @@ class View:
 
     def lead_to_environment(self, path: Path) -> None:
         """Make a path in a root another name of the view's virtual environment."""
-        link, target = self.stored(path), self.folder / "venv"
+        link = self.stored(path)
         link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_dir() or link.is_symlink():
-            link.unlink(missing_ok=True)
-            link.symlink_to(target if self.overlaid else os.path.relpath(target, link.parent))
+        if link.is_dir() and not link.is_symlink():
+            return
+        link.unlink(missing_ok=True)
+        environment = self.folder / "venv"
+        if self.overlaid:
+            link.symlink_to(environment)
+        else:
+            # A container has the copy at another path.
+            link.symlink_to(os.path.relpath(environment, link.parent))
 
     def stamps(self) -> dict[Path, Stamp]:
         """Return the size and time of each file and link that it stores, by the path that it stands for."""
@@ -80,11 +87,15 @@ class View:
 def entries_below(
     root: Path, left_out: Collection[Path] = (), not_entered: Collection[str] = ()
 ) -> Iterator[tuple[Path, os.stat_result]]:
-    """Yield all that is below a folder, without following links. A folder comes before what is in it."""
+    """Yield all that is below a folder, without following links. A folder comes before what is in it.
+
+    A folder whose name is in `not_entered` is yielded without its content.
+    """
     for parent, folders, files in os.walk(root):
         folders[:] = [name for name in folders if Path(parent, name) not in left_out]
         for name in (*folders, *files):
-            if (path := Path(parent, name)) not in left_out and os.path.lexists(path):
+            path = Path(parent, name)
+            if path not in left_out and os.path.lexists(path):
                 yield path, path.lstat()
         folders[:] = [name for name in folders if name not in not_entered]
 

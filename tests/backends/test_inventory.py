@@ -75,7 +75,7 @@ HARMFUL = {
 def test_only_other_content_is_a_change(folder, change, thorough):
     (HARMLESS | HARMFUL)[change](folder)
 
-    assert [is_unchanged(folder, "first", thorough) for _ in range(2)] == [change in HARMLESS] * 2
+    assert [is_unchanged(folder, "first", thorough=thorough) for _ in range(2)] == [change in HARMLESS] * 2
 
 
 @pytest.mark.parametrize(("name", "edit"), [(MODULE, edit_unseen), (HEADER, write)])
@@ -111,7 +111,7 @@ def test_only_a_file_with_a_new_stamp_is_read_and_only_once(folder, monkeypatch)
     os.utime(folder / MODULE, (1, 1))
     os.link(folder / LIBRARY, folder.parent / "elsewhere")
 
-    assert all(is_unchanged(folder, "first", thorough) for thorough in (False, True, False, True))
+    assert all(is_unchanged(folder, "first", thorough=thorough) for thorough in (False, True, False, True))
     assert read == [str(folder / MODULE)]
 
 

@@ -67,7 +67,7 @@ def test_scripts_that_misbehave_get_their_own_outcome_and_leave_nothing(project,
 
 
 def test_a_log_keeps_its_start_and_its_end_past_its_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(job_log, "LONGEST", 10)
+    monkeypatch.setattr(job_log, "LONGEST_OUTPUT", 10)
     monkeypatch.setattr(job_log, "KEPT_END", 10)
     with (tmp_path / "log").open("wb") as log, job_log.LogSink(log) as recorder:
         for number in range(100):

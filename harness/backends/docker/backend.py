@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
 from harness.backends.docker import containers
-from harness.backends.docker.builder import Build, Builder, index_variables
+from harness.backends.docker.builder import ImageBuild, ImageBuilder, index_variables
 from harness.backends.docker.cleanup import remove_abandoned_containers
 from harness.backends.docker.dockerfile import (
     DOCKERFILE,
@@ -41,14 +41,17 @@ from harness.system.launch import Sink
 from harness.system.threads import Once
 from harness.system.view import View
 
-INSPECTION_TIMEOUT, INSPECTION_MEMORY = 120, 2**29
+INSPECTION_TIMEOUT = 120
+INSPECTION_MEMORY = 2**29
 
 
 class DockerBackend:
     name = "docker"
 
     def __init__(self, project: Project, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
-        self.engine, self.facts, self.resolver = Engine(), project.facts, resolver
+        self.engine = Engine()
+        self.facts = project.facts
+        self.resolver = resolver
         self._base = chosen_base(project)
         try:
             self.capacity = Capacity(self.engine.info["NCPU"], self.engine.info["MemTotal"], jobs)
@@ -56,7 +59,7 @@ class DockerBackend:
         except SetupError:
             # Each cell that needs the engine reports this as its own `error`.
             self.capacity = Capacity(1, 0, jobs)
-        self.builder = Builder(self.engine, self._base, self.capacity, activity)
+        self.builder = ImageBuilder(self.engine, self._base, self.capacity, activity)
         self.prepared: Once[Installed] = Once()
         self._gpus: Once[list[Gpu]] = Once()
 
@@ -73,18 +76,17 @@ class DockerBackend:
         self._check_engine()
         settings = self.resolver.uv_for(resolved.request.indexes).settings
         apart = apart_from_the_index(resolved, settings)
-        pins, shared = (
-            {name: pin for name, pin in one.items() if name not in apart.names}
-            for one in (resolved.pins, shared)
-        )
-        plain = replace(resolved, pins=pins)
-        files = render_image(plain, starting_pins(plain, shared), self._base)
+        pins = {name: pin for name, pin in resolved.pins.items() if name not in apart.names}
+        shared = {name: pin for name, pin in shared.items() if name not in apart.names}
+        from_the_index = replace(resolved, pins=pins)
+        files = render_image(from_the_index, starting_pins(from_the_index, shared), self._base)
         files[DOCKERFILE] += apart.steps
-        # Without the lock's comments, so that a change to them rebuilds nothing.
+        # The lock's comments are left out, so that a change to them rebuilds nothing.
         files[LOCK_NAME] = "\n".join(hashed_requirements(pins, resolved.request)) + "\n"
-        # Not for the build: so that the same pins of another index are another image.
-        files |= {"origins.txt": digest(origins)} if (origins := resolved.origins()) else {}
-        return _Image(self, resolved, Build(files, settings, apart))
+        if origins := resolved.origins():
+            # The build does not read this. It makes the same pins of another index another image.
+            files["origins.txt"] = digest(origins)
+        return _Image(self, resolved, ImageBuild(files, settings, apart))
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         return copied_view(folder, roots, left_out, protected=True)
@@ -93,7 +95,7 @@ class DockerBackend:
         return True
 
     def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
-        """An image takes its layers with it, which the next one would mostly share."""
+        # An image takes its layers with it, which the next one would mostly share.
         if not keep_shared:
             self.builder.discard_built(besides)
 
@@ -101,7 +103,8 @@ class DockerBackend:
         info = self.engine.info
         # Podman names it as Go does.
         machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(info["Architecture"], info["Architecture"])
-        if (platform := f"{info['OSType']}-{machine}") != PLATFORM:
+        platform = f"{info['OSType']}-{machine}"
+        if platform != PLATFORM:
             raise SetupError(
                 f"the engine runs {platform}, and the pins are for {PLATFORM}. Run from {platform}."
             )
@@ -115,7 +118,7 @@ class DockerBackend:
 class _Image:
     backend: DockerBackend
     resolved: Resolution
-    build: Build
+    build: ImageBuild
 
     def identity(self) -> str:
         return self.backend.builder.tag(self.build.files)
@@ -145,22 +148,17 @@ class _Image:
         return open_shell(self.backend.engine, self.identity(), job)
 
     def _prepare(self) -> Installed:
-        backend, facts = self.backend, self.backend.facts
-        recipes = self.resolved.recipes
-        claim = Claim(backend.capacity.cpus, max(one.memory for one in recipes)) if recipes else Claim()
+        """Build the image unless the engine has it, and check what it holds."""
+        backend = self.backend
+        claim = Claim()
+        if self.resolved.recipes:
+            claim = Claim(backend.capacity.cpus, max(recipe.memory for recipe in self.resolved.recipes))
         backend.builder.provide(self.build, str(self.resolved), claim)
 
+        script = guest.INSPECTION.read_bytes()
+        inspection = Job("inspection", script, INSPECTION_TIMEOUT, INSPECTION_MEMORY, ("packages",))
         output = bytearray()
-        self.execute(
-            Job(
-                "inspection",
-                guest.INSPECTION.read_bytes(),
-                INSPECTION_TIMEOUT,
-                INSPECTION_MEMORY,
-                ("packages",),
-            ),
-            output.extend,
-        )
-        found = parse_inspection(output.decode(errors="replace"), f"the image {self.identity()}")
-        check_holds(self.resolved.pins, found.versions)
-        return Installed(found.version, facts.by_family(found.versions))
+        self.execute(inspection, output.extend)
+        interpreter = parse_inspection(output.decode(errors="replace"), f"the image {self.identity()}")
+        check_holds(self.resolved.pins, interpreter.versions)
+        return Installed(interpreter.version, backend.facts.by_family(interpreter.versions))

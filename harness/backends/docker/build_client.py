@@ -9,16 +9,17 @@ import sys
 from harness.backends.docker.engine import Engine
 from harness.core.errors import SetupError
 
-FAILED = "repro: the build failed: "
+FAILURE_MARK = "repro: the build failed: "
 # A variable with the build's credentials, which no command line may show.
-SECRETS = "REPRO_BUILD_SECRETS"
+SECRETS_VARIABLE = "REPRO_BUILD_SECRETS"
 # The SDK has no secret mounts. The engine keeps only the proxy arguments out of layers and history.
-CARRIER = "ftp_proxy"
+SECRETS_ARGUMENT = "ftp_proxy"
 
 
 def build(folder: str, tag: str, network: str, *assignments: str) -> None:
     arguments = dict(assignment.split("=", 1) for assignment in assignments)
-    arguments |= {CARRIER: os.environ[SECRETS]} if os.environ.get(SECRETS) else {}
+    if secrets := os.environ.get(SECRETS_VARIABLE):
+        arguments[SECRETS_ARGUMENT] = secrets
     with Engine().asked_to("build the image") as api:
         events = api.build(
             folder, tag, rm=True, forcerm=True, decode=True, buildargs=arguments, network_mode=network or None
@@ -35,4 +36,4 @@ if __name__ == "__main__":
     try:
         build(*sys.argv[1:])
     except SetupError as failure:
-        sys.exit(f"\n{FAILED}{failure}")
+        sys.exit(f"\n{FAILURE_MARK}{failure}")

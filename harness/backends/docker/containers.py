@@ -4,17 +4,18 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from docker import APIClient
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
 from harness.backends.base import Job, job_variables, kernel_cache_name, kernel_cache_variables
 from harness.backends.docker.attachment import Attachment
-from harness.backends.docker.cleanup import KERNELS_LABEL, OWNER_LABEL, owner, repository
+from harness.backends.docker.cleanup import KERNELS_LABEL, OWNER_LABEL, image_repository, this_process
 from harness.backends.docker.dockerfile import PYTHON_IN_IMAGE, USER_ID
-from harness.backends.docker.engine import Engine, Refused, lost
-from harness.backends.docker.transfer import KERNELS, packed, take_changes, unpacked
+from harness.backends.docker.engine import Engine, EngineRefusal, lost_engine_error
+from harness.backends.docker.transfer import KERNELS, pack_job, take_changes, unpack_files
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import digest, shortened
@@ -25,30 +26,26 @@ from harness.system.launch import Sink
 from harness.system.threads import check_interrupted
 from harness.system.view import IN_A_CONTAINER
 
-CELL, DATA = "/cell", "/data-of-the-host"
+# Where a container has the job's folders, and the files of this machine that the job's view links to.
+CELL = "/cell"
+DATA = "/data-of-the-host"
 REPORT = f"{CELL}/ending.json"
 # The time limit is the supervisor's to keep. Past it by this much, the engine has stopped answering.
-PATIENCE = 60
+PATIENCE_SECONDS = 60
 # Room for the init process and the supervisor, which count against the container's limit.
-OVERHEAD = 16 * 2**20
+MEMORY_OVERHEAD = 16 * 2**20
 
 
 def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
+    """Run a job in a new container of the image, and bring back its outputs and its view's changes."""
     supervisor = [PYTHON_IN_IMAGE, "-I", "-S", f"{CELL}/supervisor.py", REPORT, str(job.timeout)]
     script = [PYTHON_IN_IMAGE, f"{CELL}/script/{job.name}.py", *job.args]
-    with started(engine, image, job, [*supervisor, *script]) as (container, attachment):
-        _copy_output(attachment, sink, job.timeout + PATIENCE)
+    with running_container(engine, image, job, [*supervisor, *script]) as (container, attachment):
+        _copy_output(attachment, sink, job.timeout + PATIENCE_SECONDS)
         with engine.asked_to("wait for a container") as api:
-            code = api.wait(container, timeout=PATIENCE)["StatusCode"]
+            code = api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"]
             if code == 0:
-                if job.outputs:
-                    for name, content in unpacked(api.get_archive(container, f"{CELL}/out")[0]):
-                        (job.outputs / name).write_bytes(content)
-                if job.view:
-                    take_changes(job.view, api.get_archive(container, f"{CELL}/{CHANGES}")[0])
-                return Ending(
-                    **json.loads(dict(unpacked(api.get_archive(container, REPORT)[0]))["ending.json"])
-                )
+                return _collect_results(api, container, job)
             if api.inspect_container(container)["State"]["OOMKilled"]:
                 return Ending(-9, "memory")
     cause = "it was stopped from outside, or the connection to the engine broke"
@@ -57,23 +54,40 @@ def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
     )
 
 
+def _collect_results(api: APIClient, container: str, job: Job) -> Ending:
+    def download(path: str) -> Iterable[bytes]:
+        chunks: Iterable[bytes] = api.get_archive(container, path)[0]
+        return chunks
+
+    if job.outputs:
+        for name, content in unpack_files(download(f"{CELL}/out")):
+            (job.outputs / name).write_bytes(content)
+    if job.view:
+        take_changes(job.view, download(f"{CELL}/{CHANGES}"))
+    report = dict(unpack_files(download(REPORT)))["ending.json"]
+    return Ending(**json.loads(report))
+
+
 @contextlib.contextmanager
-def started(
-    engine: Engine, image: str, job: Job, command: Sequence[str], terminal: bool = False
+def running_container(
+    engine: Engine, image: str, job: Job, command: Sequence[str], *, terminal: bool = False
 ) -> Iterator[tuple[str, Attachment]]:
-    limit = int(job.memory_limit) + OVERHEAD
-    host: dict[str, Any] = {"mem_limit": limit, "memswap_limit": limit, "shm_size": limit}
-    # Where NVIDIA's runtime is the default, it would hand out every GPU.
-    variables = {} if job.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    """Start a command in a container with the job's files and limits. Give its id and its streams."""
+    limit = int(job.memory_limit) + MEMORY_OVERHEAD
+    host_options: dict[str, Any] = {"mem_limit": limit, "memswap_limit": limit, "shm_size": limit}
+    variables: dict[str, str] = {}
     mounts = []
     if job.network:
-        host["network_mode"] = os.environ.get("REPRO_BUILD_NETWORK") or "bridge"
+        host_options["network_mode"] = os.environ.get("REPRO_BUILD_NETWORK") or "bridge"
     if job.gpus:
-        host["device_requests"] = [
+        host_options["device_requests"] = [
             DeviceRequest(device_ids=[gpu.uuid for gpu in job.gpus], capabilities=[["gpu"]])
         ]
         mounts.append(_kernel_volume(image, job))
         variables |= kernel_cache_variables(f"{CELL}/{KERNELS}")
+    else:
+        # Where NVIDIA's runtime is the default, it would hand out every GPU.
+        variables["NVIDIA_VISIBLE_DEVICES"] = "void"
     variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
     work = f"{CELL}/work"
     if job.view and job.folder:
@@ -84,18 +98,20 @@ def started(
         data_mounts = _data_mounts(job) if engine.is_on_this_machine else []
         try:
             container, attachment = stack.enter_context(
-                _created(engine, image, command, host | {"mounts": [*mounts, *data_mounts]}, options)
+                _new_container(
+                    engine, image, command, host_options | {"mounts": [*mounts, *data_mounts]}, options
+                )
             )
-        except Refused:
+        except EngineRefusal:
             if not data_mounts:
                 raise
             # Its socket is here and its files are not, as where this program is itself in a container.
             data_mounts = []
             container, attachment = stack.enter_context(
-                _created(engine, image, command, host | {"mounts": mounts}, options)
+                _new_container(engine, image, command, host_options | {"mounts": mounts}, options)
             )
         with engine.asked_to("start a container") as api:
-            with packed(job, CELL, DATA if data_mounts else None) as archive:
+            with pack_job(job, CELL, DATA if data_mounts else None) as archive:
                 api.put_archive(container, "/", archive)
             api.start(container)
         yield container, attachment
@@ -104,11 +120,11 @@ def started(
 def _kernel_volume(image: str, job: Job) -> Mount:
     """Return the mount of the volume that keeps the kernels compiled in this image for the job's cards."""
     name = f"repro-kernels-{digest(image)[:20]}-{kernel_cache_name(job.gpus)}"
-    return Mount(f"{CELL}/{KERNELS}", name, "volume", labels={KERNELS_LABEL: repository()})
+    return Mount(f"{CELL}/{KERNELS}", name, "volume", labels={KERNELS_LABEL: image_repository()})
 
 
 def _data_mounts(job: Job) -> list[Mount]:
-    """For what the view only links to."""
+    """Return read-only mounts for the files that the job's view only links to."""
     if not job.view or not job.view.linked:
         return []
     places = {*job.view.roots, *job.view.links, *(path.resolve() for path in job.view.linked)}
@@ -117,33 +133,37 @@ def _data_mounts(job: Job) -> list[Mount]:
 
 
 def engine_gpus(engine: Engine, image: str) -> list[Gpu]:
-    """NVIDIA's runtime puts nvidia-smi into any container that asks for GPUs."""
+    """Return the engine's GPUs. NVIDIA's runtime puts nvidia-smi into any container that asks for them."""
 
-    def run(arguments: Sequence[str]) -> str:
-        host = {"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]}
+    def run_nvidia_smi(arguments: Sequence[str]) -> str:
+        host_options = {"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]}
         output = bytearray()
-        with _created(engine, image, ["nvidia-smi", *arguments], host, {}) as (container, attachment):
+        with _new_container(engine, image, ["nvidia-smi", *arguments], host_options, {}) as (
+            container,
+            attachment,
+        ):
             try:
                 with engine.asked_to("hand out its GPUs") as api:
                     api.start(container)
-            except Refused as refusal:
+            except EngineRefusal as refusal:
                 if any(words in str(refusal) for words in ("select device driver", "no known GPU vendor")):
                     return ""
                 raise
-            _copy_output(attachment, output.extend, PATIENCE)
+            _copy_output(attachment, output.extend, PATIENCE_SECONDS)
             with engine.asked_to("list its GPUs") as api:
-                code = api.wait(container, timeout=PATIENCE)["StatusCode"]
+                code = api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"]
         if code:
             raise SetupError(f"cannot list the engine's GPUs: {shortened(output.decode(errors='replace'))}")
         return output.decode(errors="replace")
 
-    return list_gpus(run)
+    return list_gpus(run_nvidia_smi)
 
 
 @contextlib.contextmanager
-def _created(
-    engine: Engine, image: str, command: Sequence[str], host: dict[str, Any], options: dict[str, Any]
+def _new_container(
+    engine: Engine, image: str, command: Sequence[str], host_options: dict[str, Any], options: dict[str, Any]
 ) -> Iterator[tuple[str, Attachment]]:
+    """Create a container without privileges, attach to it, and remove it afterwards."""
     with engine.asked_to("create a container") as api:
         host_config = api.create_host_config(
             init=True,
@@ -151,7 +171,7 @@ def _created(
             security_opt=["no-new-privileges"],
             ulimits=[Ulimit(name="core", soft=0, hard=0)],
             log_config=LogConfig(type="none"),
-            **{"network_mode": "none", **host},
+            **{"network_mode": "none", **host_options},
         )
         container = api.create_container(
             image,
@@ -161,14 +181,14 @@ def _created(
             # Ray listens on whatever the host's name resolves to.
             hostname="localhost",
             stdin_open=True,
-            labels={OWNER_LABEL: owner()},
+            labels={OWNER_LABEL: this_process()},
             host_config=host_config,
             use_config_proxy=False,
             **options,
         )["Id"]
     try:
         with engine.asked_to("attach to a container") as api:
-            attachment = Attachment(api, container, options.get("tty", False))
+            attachment = Attachment(api, container, terminal=options.get("tty", False))
         with contextlib.closing(attachment):
             yield container, attachment
     finally:
@@ -182,6 +202,6 @@ def _copy_output(attachment: Attachment, sink: Sink, seconds: float) -> None:
     while not attachment.ended:
         check_interrupted()
         if time.monotonic() > deadline:
-            raise lost("in mid-run: it has stopped answering")
+            raise lost_engine_error("in mid-run: it has stopped answering")
         for _, piece in attachment.read():
             sink(piece)

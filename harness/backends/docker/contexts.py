@@ -26,23 +26,25 @@ def chosen_context() -> DockerContext | None:
     if os.environ.get("DOCKER_HOST"):
         return None
     folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
-    name = os.environ.get("DOCKER_CONTEXT") or _read(folder / "config.json").get("currentContext")
+    name = os.environ.get("DOCKER_CONTEXT") or _read_json(folder / "config.json").get("currentContext")
     if not name or name == "default":
         return None
     stored_as = hashlib.sha256(name.encode()).hexdigest()
-    endpoint = (
-        _read(folder / "contexts/meta" / stored_as / "meta.json").get("Endpoints", {}).get("docker", {})
-    )
+    metadata = _read_json(folder / "contexts/meta" / stored_as / "meta.json")
+    endpoint = metadata.get("Endpoints", {}).get("docker", {})
     if not endpoint.get("Host"):
         raise SetupError(f"there is no Docker context {name!r}. `docker context ls` lists them.")
     certificates = folder / "contexts/tls" / stored_as / "docker"
-    return DockerContext(endpoint["Host"], _tls(certificates, bool(endpoint.get("SkipTLSVerify"))))
+    tls = _tls_config(certificates, skips_verifying=bool(endpoint.get("SkipTLSVerify")))
+    return DockerContext(endpoint["Host"], tls)
 
 
-def _tls(folder: Path, skips_verifying: bool) -> TLSConfig | None:
+def _tls_config(folder: Path, *, skips_verifying: bool) -> TLSConfig | None:
     if not folder.is_dir() and not skips_verifying:
         return None
-    authority, certificate, key = folder / "ca.pem", folder / "cert.pem", folder / "key.pem"
+    authority = folder / "ca.pem"
+    certificate = folder / "cert.pem"
+    key = folder / "key.pem"
     return TLSConfig(
         client_cert=(str(certificate), str(key)) if certificate.exists() else None,
         ca_cert=str(authority) if authority.exists() else None,
@@ -50,7 +52,7 @@ def _tls(folder: Path, skips_verifying: bool) -> TLSConfig | None:
     )
 
 
-def _read(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes().strip() or b"{}")
     except (FileNotFoundError, PermissionError):

@@ -1,4 +1,4 @@
-"""An environment to the files that build its image.
+"""Renders the files that build an environment's image.
 
 The layers go from the most widely shared to the least: tools, Python, CUDA, each large package, the
 stack's own pins, what is compiled, and last the difference to the lock.
@@ -25,34 +25,49 @@ from harness.system.files import read_text
 
 DEFAULT_BASE = "debian:bookworm-slim"
 MARKER = "# Written by `repro render`."
-DOCKERFILE, STACK_FILE, RECIPES = "Dockerfile", "stack.txt", "recipes"
-USER_ID, PYTHON_IN_IMAGE = 10001, "/opt/venv/bin/python"
-CUDA_FOLDER, LIBRARIES_FOLDER = "/opt/cuda", "/opt/libraries"
+DOCKERFILE = "Dockerfile"
+STACK_FILE = "stack.txt"
+RECIPES = "recipes"
+USER_ID = 10001
+PYTHON_IN_IMAGE = "/opt/venv/bin/python"
+CUDA_FOLDER = "/opt/cuda"
+LIBRARIES_FOLDER = "/opt/libraries"
 
 
 def check_base(image: str) -> str:
+    """Return the name of a base image, or raise UsageError if it is not valid."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", image):
         raise UsageError(f"{image!r} is not the name of an image, such as {DEFAULT_BASE}")
     return image
 
 
 def starting_pins(resolved: Resolution, stack: Pins) -> Pins:
-    """The stack's pins, unless the environment would replace something large or compiled in them."""
-    facts, recipes = resolved.request.facts, resolved.recipes
-    linked = {name for recipe in recipes for name in (recipe.name, *recipe.against)}
-    costly = [name for layer in _large(stack, facts) for name in layer]
+    """Return the pins that the image's shared layers install.
+
+    These are the stack's, unless the environment would replace something large or compiled in them.
+    """
+    facts = resolved.request.facts
+    linked = {name for recipe in resolved.recipes for name in (recipe.name, *recipe.against)}
+    costly = [name for layer in _large_layers(stack, facts) for name in layer]
     costly += [name for name in (*stack, *resolved.pins) if facts.family(name).name in linked]
-    return stack if all(stack.get(name) == resolved.pins.get(name) for name in costly) else resolved.pins
+    if all(stack.get(name) == resolved.pins.get(name) for name in costly):
+        return stack
+    return resolved.pins
 
 
 def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]:
-    """All of the build's folder but the lock itself. `start` comes from `starting_pins`."""
-    request, cuda = resolved.request, resolved.cuda
-    facts, recipes = request.facts, resolved.recipes
-    shared = {name: pin for name, pin in start.items() if all(name != recipe.name for recipe in recipes)}
+    """Return the text of each file of the build but the lock. `start` comes from `starting_pins`."""
+    request = resolved.request
+    facts = request.facts
+    cuda = resolved.cuda
+    recipes = resolved.recipes
+    compiled = {recipe.name for recipe in recipes}
+    shared = {name: pin for name, pin in start.items() if name not in compiled}
     packages = f"/opt/venv/lib/python{request.python.minor}/site-packages"
     libraries = sorted(set(facts.libraries_for(resolved.present).values()))
     variables = cuda.variables(CUDA_FOLDER) if cuda else {}
+    if libraries:
+        variables = with_libraries(variables, LIBRARIES_FOLDER)
     dockerfile = _template().render(
         marker=MARKER,
         gpu=request.runner.gpus > 0,
@@ -60,16 +75,16 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
         user_id=USER_ID,
         python=request.python,
         dated=f" --exclude-newer {resolved.build_date}" if resolved.build_date else "",
-        large=[hashed_requirements(layer, request) for layer in _large(shared, facts)],
+        large=[hashed_requirements(layer, request) for layer in _large_layers(shared, facts)],
         shared=shared,
-        builds=[_build(recipe, resolved) for recipe in recipes],
+        builds=[_recipe_for_template(recipe, resolved) for recipe in recipes],
         cuda=cuda,
         cuda_folder=CUDA_FOLDER,
         cuda_wheels=CUDA_WHEELS,
         links=cuda.linked(CUDA_FOLDER, packages) if cuda else {},
         libraries=libraries,
         libraries_folder=LIBRARIES_FOLDER,
-        variables=with_libraries(variables, LIBRARIES_FOLDER) if libraries else variables,
+        variables=variables,
     )
     files = {DOCKERFILE: dockerfile}
     if shared:
@@ -84,7 +99,8 @@ def hashed_requirements(pins: Pins, request: Request) -> list[str]:
     return [hashed_line(line, request.hashes_of(line)) for line in as_requirements(pins)]
 
 
-def _large(pins: Pins, facts: Facts) -> list[Pins]:
+def _large_layers(pins: Pins, facts: Facts) -> list[Pins]:
+    """Return the pins of the large packages, in the groups that each get a layer."""
     layers = [
         {name: pin for name, pin in pins.items() if fnmatchcase(facts.family(name).name, pattern)}
         for pattern in facts.large
@@ -92,12 +108,12 @@ def _large(pins: Pins, facts: Facts) -> list[Pins]:
     return [layer for layer in layers if layer]
 
 
-def _build(recipe: Recipe, resolved: Resolution) -> dict[str, object]:
+def _recipe_for_template(recipe: Recipe, resolved: Resolution) -> dict[str, object]:
     files = f"/opt/{RECIPES}/{recipe.name}"
 
     def quoted(value: str) -> str:
         parts = value.replace("{files}", files).split("{cpus}")
-        return "$(nproc)".join(part and shlex.quote(part) for part in parts)
+        return "$(nproc)".join(shlex.quote(part) if part else "" for part in parts)
 
     return {
         "name": recipe.name,
@@ -109,8 +125,8 @@ def _build(recipe: Recipe, resolved: Resolution) -> dict[str, object]:
     }
 
 
-def _literal(value: str) -> str:
-    """As one word of an ENV instruction, with nothing in it expanded."""
+def _env_literal(value: str) -> str:
+    """Quote a value as one word of an ENV instruction, with nothing in it expanded."""
     return '"' + re.sub(r'(["\\$])', r"\\\1", value) + '"'
 
 
@@ -122,18 +138,20 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"shell": shlex.quote, "literal": _literal}
+    templates.filters |= {"shell": shlex.quote, "literal": _env_literal}
     return templates.get_template("Dockerfile.jinja")
 
 
 def chosen_base(project: Project) -> str:
-    """The base that the project was last rendered with."""
-    texts = map(read_text, rendered_files(project.lock_folders[0], DOCKERFILE))
-    bases = Counter(
-        found[1] for text in texts if (found := re.search(r"^ARG BASE=(\S+)", text, re.MULTILINE))
-    )
-    return bases.most_common(1)[0][0] if bases else DEFAULT_BASE
+    """Return the base image that most of the project's rendered Dockerfiles have."""
+    bases: Counter[str] = Counter()
+    for path in rendered_files(project.lock_folders[0], DOCKERFILE):
+        argument = re.search(r"^ARG BASE=(\S+)", read_text(path), re.MULTILINE)
+        if argument:
+            bases[argument[1]] += 1
+    return max(bases, key=lambda base: bases[base], default=DEFAULT_BASE)
 
 
 def rendered_files(images: Path, name: str) -> Iterator[Path]:
+    """Return the files of this name that `repro render` wrote in the folders of `images`."""
     return (path for path in sorted(images.glob(f"*/{name}")) if read_text(path).startswith(MARKER))

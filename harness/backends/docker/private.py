@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 import tomli_w
 
-from harness.backends.docker.build_client import CARRIER
+from harness.backends.docker.build_client import SECRETS_ARGUMENT
 from harness.core.text import digest
 from harness.resolve.client import with_login
 from harness.resolve.package_files import loose_files
@@ -19,12 +20,12 @@ from harness.resolve.settings import IndexSettings, local_path
 from harness.resolve.uv import split_by_source
 from harness.system.secrecy import redacted, without_user
 
-_UNPACKING = f'RUN eval "${CARRIER}" && unset {CARRIER} && '
-_FILES = "/opt/files"
+_RUN_WITH_SECRETS = f'RUN eval "${SECRETS_ARGUMENT}" && unset {SECRETS_ARGUMENT} && '
+_FILES_IN_IMAGE = "/opt/files"
 
 
 @dataclass(frozen=True)
-class Apart:
+class PrivatePackages:
     """The packages that come by URL or from an index of their own, installed after the rest.
 
     `steps` end the Dockerfile. They need the `variables`, and the `files` of this machine.
@@ -36,67 +37,96 @@ class Apart:
     files: Mapping[str, Path] = field(default_factory=dict)
 
 
-def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> Apart:
+def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> PrivatePackages:
+    """Return the packages that the image cannot take from the usual index, with the steps for them."""
     request = resolved.request
     hashes = resolved.hashes()
-    loose = (
-        loose_files(resolved.accepted_files(), request.indexes, request.python.minor)
-        if request.indexes
-        else {}
-    )
-    urls = {**loose, **resolved.urls}
-    sourced = set(filter(settings.source_of, resolved.pins)) - urls.keys()
-    if not sourced and not urls:
-        return Apart()
-    files, lines = {}, []
+    urls: dict[str, str] = {}
+    if request.indexes:
+        urls.update(loose_files(resolved.accepted_files(), request.indexes, request.python.minor))
+    urls.update(resolved.urls)
+    with_own_index = set(filter(settings.source_of, resolved.pins)) - urls.keys()
+    if not with_own_index and not urls:
+        return PrivatePackages()
+
+    files = {}
+    url_lines = []
     for name, url in urls.items():
+        url_in_image = url
         address, mark, fragment = url.partition("#")
         if path := local_path(address):
             files[f"files/{name}/{path.name}"] = path
-            url = f"file://{_FILES}/{name}/{quote(path.name)}{mark}{fragment}"
-        lines.append(hashed_line(f"{name} @ {with_login(url, settings)}", hashes.get(name, ())))
-    _, project = split_by_source([f"{name}=={resolved.pins[name]}" for name in sorted(sourced)], settings)
-    for index in project["tool"]["uv"]["index"] if project else ():
-        index["url"] = with_login(index["url"], settings)
-    variables = {"REPRO_URLS": "\n".join(lines), "REPRO_SOURCES": tomli_w.dumps(project)}
-    if hashed := sorted(sourced & hashes.keys()):
-        # A project's requirements cannot have hashes, but constraints on them can.
-        constraints = [hashed_line(f"{name}=={resolved.pins[name]}", hashes[name]) for name in hashed]
+            url_in_image = f"file://{_FILES_IN_IMAGE}/{name}/{quote(path.name)}{mark}{fragment}"
+        url_lines.append(hashed_line(f"{name} @ {with_login(url_in_image, settings)}", hashes.get(name, ())))
+
+    pinned = {name: f"{name}=={resolved.pins[name]}" for name in sorted(with_own_index)}
+    variables = {
+        "REPRO_URLS": "\n".join(url_lines),
+        "REPRO_SOURCES": _project_file(list(pinned.values()), settings),
+    }
+    # A project's requirements cannot have hashes, but constraints on them can.
+    constraints = [hashed_line(line, hashes[name]) for name, line in pinned.items() if name in hashes]
+    if constraints:
         variables["REPRO_HASHES"] = "\n".join(constraints)
 
-    steps = ["USER root", *[f"COPY files {_FILES}"] * bool(files)]
+    steps = ["USER root"]
+    if files:
+        steps.append(f"COPY files {_FILES_IN_IMAGE}")
     if any(url.startswith("git+") for url in resolved.urls.values()):
         steps.append("RUN apt-get update && apt-get install -y --no-install-recommends git")
-    command = [
+    steps += [_install_step(variables), "USER repro"]
+    return PrivatePackages(frozenset([*with_own_index, *urls]), "\n".join(steps) + "\n", variables, files)
+
+
+def _project_file(requirements: list[str], settings: IndexSettings) -> str:
+    """Return a pyproject.toml that takes each requirement from its own index, or "" if there is none."""
+    _, project = split_by_source(requirements, settings)
+    if project:
+        for index in project["tool"]["uv"]["index"]:
+            index["url"] = with_login(index["url"], settings)
+    return tomli_w.dumps(project)
+
+
+def _install_step(variables: dict[str, str]) -> str:
+    """Return the RUN instruction that installs the packages which these variables list."""
+    commands = [
         # /dev/shm is no part of the layer. The digest tells the engine's cache what the variables hold.
         f": {digest(without_user(str(variables)))[:20]} && cd /dev/shm",
         'printf %s "$REPRO_URLS" > urls.txt && printf %s "$REPRO_SOURCES" > pyproject.toml',
     ]
     install = "uv pip install --no-deps -r urls.txt"
-    if project:
+    if variables["REPRO_SOURCES"]:
         install += " -r pyproject.toml"
-    if hashed:
-        command.append('printf %s "$REPRO_HASHES" > hashes.txt')
+    if "REPRO_HASHES" in variables:
+        commands.append('printf %s "$REPRO_HASHES" > hashes.txt')
         install += " -c hashes.txt"
-    command.append(install)
+    commands.append(install)
     if redacted(variables["REPRO_URLS"]) != variables["REPRO_URLS"]:
-        command.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
-    steps += [_UNPACKING + " && ".join(command), "USER repro"]
-    return Apart(frozenset([*sourced, *urls]), "\n".join(steps) + "\n", variables, files)
+        commands.append("rm -f /opt/venv/lib/*/site-packages/*/direct_url.json")
+    return _RUN_WITH_SECRETS + " && ".join(commands)
 
 
-def with_secrets(
-    dockerfile: str, arguments: Mapping[str, str], more: Mapping[str, str]
-) -> tuple[str, dict[str, str], str]:
-    """The Dockerfile, the arguments that may be kept, and what CARRIER has to hold."""
-    secret = {
+class ProtectedBuild(NamedTuple):
+    """A build whose credentials travel only in SECRETS_ARGUMENT, which has to hold `secret_exports`."""
+
+    dockerfile: str
+    public_arguments: dict[str, str]
+    secret_exports: str
+
+
+def protect_secrets(
+    dockerfile: str, arguments: Mapping[str, str], secret_variables: Mapping[str, str]
+) -> ProtectedBuild:
+    """Take the credentials out of a build's arguments, and have its steps set them while they run."""
+    secret_arguments = {
         name: value
         for name, value in arguments.items()
         if redacted(value) != value or without_user(value) != value
     }
-    # The steps before the first that needs one stay as they are, and so stay cached.
-    start = min((dockerfile.find(f"\nARG {name}") for name in secret), default=len(dockerfile))
-    rest = re.sub(r"(?m)^RUN (?!eval )", lambda _: _UNPACKING, dockerfile[start:])
-    kept = {name: redacted(without_user(value)) for name, value in arguments.items()}
-    exports = [f"export {name}={shlex.quote(value)}" for name, value in {**secret, **more}.items()]
-    return dockerfile[:start] + rest, kept, "; ".join(exports)
+    # The steps before the first that needs a secret stay as they are, and so stay cached.
+    start = min((dockerfile.find(f"\nARG {name}") for name in secret_arguments), default=len(dockerfile))
+    later_steps = re.sub(r"(?m)^RUN (?!eval )", lambda _: _RUN_WITH_SECRETS, dockerfile[start:])
+    public_arguments = {name: redacted(without_user(value)) for name, value in arguments.items()}
+    secrets = {**secret_arguments, **secret_variables}
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in secrets.items()]
+    return ProtectedBuild(dockerfile[:start] + later_steps, public_arguments, "; ".join(exports))

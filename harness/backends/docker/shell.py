@@ -10,25 +10,32 @@ from collections.abc import Iterator
 
 from harness.backends.base import SHELL, Job
 from harness.backends.docker.attachment import STDOUT, Attachment
-from harness.backends.docker.containers import PATIENCE, started
-from harness.backends.docker.engine import Engine, Refused
+from harness.backends.docker.containers import PATIENCE_SECONDS, running_container
+from harness.backends.docker.engine import Engine, EngineRefusal
 
 
 def open_shell(engine: Engine, image: str, job: Job) -> int:
-    terminal, size = os.isatty(0) and os.isatty(1), os.terminal_size((0, 0))
-    with started(engine, image, job, SHELL, terminal) as (container, attachment):
+    """Run a shell in a container that is set up for the job, and return the shell's exit code."""
+    has_terminal = os.isatty(0) and os.isatty(1)
+    known_size = os.terminal_size((0, 0))
+    with running_container(engine, image, job, SHELL, terminal=has_terminal) as (container, attachment):
         threading.Thread(target=_copy_input, args=[attachment], daemon=True).start()
-        with _raw_terminal() if terminal else contextlib.nullcontext():
+        with _raw_terminal() if has_terminal else contextlib.nullcontext():
             while not attachment.ended:
-                if terminal and size != (size := os.get_terminal_size(1)):
-                    with contextlib.suppress(Refused), engine.asked_to("resize the terminal") as api:
-                        api.resize(container, size.lines, size.columns)
-                for number, piece in attachment.read():
-                    stream = sys.stdout.buffer if number == STDOUT else sys.stderr.buffer
-                    stream.write(piece)
-                    stream.flush()
+                if has_terminal and os.get_terminal_size(1) != known_size:
+                    known_size = os.get_terminal_size(1)
+                    with contextlib.suppress(EngineRefusal), engine.asked_to("resize the terminal") as api:
+                        api.resize(container, known_size.lines, known_size.columns)
+                _print_output(attachment)
         with engine.asked_to("wait for a container") as api:
-            return int(api.wait(container, timeout=PATIENCE)["StatusCode"])
+            return int(api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"])
+
+
+def _print_output(attachment: Attachment) -> None:
+    for number, piece in attachment.read():
+        stream = sys.stdout.buffer if number == STDOUT else sys.stderr.buffer
+        stream.write(piece)
+        stream.flush()
 
 
 def _copy_input(attachment: Attachment) -> None:

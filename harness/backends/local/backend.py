@@ -11,8 +11,8 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Environment, Installed, Job, check_holds
-from harness.backends.host import Host, Place
-from harness.backends.local.cache_limits import CacheLimits, drop, drop_unused_bytecode, in_use
+from harness.backends.host import Host, HostEnvironment
+from harness.backends.local.cache_limits import CacheLimits, drop_environment, drop_unused_bytecode, in_use
 from harness.backends.local.cuda import install_cuda
 from harness.backends.local.installing import PackageInstaller
 from harness.backends.local.inventory import Inventory, is_unchanged
@@ -30,6 +30,7 @@ from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
+from harness.resolve.uv import Uv
 from harness.system.cache import cache_folder, cache_root, exclusively, kernels_of
 from harness.system.capacity import Capacity, Claim
 from harness.system.gpus import Gpu
@@ -40,16 +41,20 @@ from harness.system.threads import Once, in_parallel
 from harness.system.tools import run_tool
 from harness.system.view import View
 
-MOST_COMPILERS, NAME_LENGTH = 8, 20
+MOST_COMPILERS = 8
+# An environment's folder is named by this much of its identity.
+NAME_LENGTH = 20
 # Otherwise the C library gives the parser's memory back to the kernel after each file, and asks for it again.
-COMPILING = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
+COMPILER_VARIABLES = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
 
 
 class LocalBackend:
     name = "local"
 
     def __init__(self, resolver: Resolver, activity: Activity, jobs: int | None) -> None:
-        self.resolver, self.activity, self.host = resolver, activity, Host(activity)
+        self.resolver = resolver
+        self.activity = activity
+        self.host = Host(activity)
         self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
         self.installer = PackageInstaller(resolver, activity)
         self.wheels = Wheels(resolver, self.installer, self.capacity, activity)
@@ -74,9 +79,10 @@ class LocalBackend:
         return self.host.isolates()
 
     def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
-        kept = tuple(identity[:NAME_LENGTH] for identity in besides)
-        going = [folder for folder in self.built if not folder.name.startswith(kept)]
-        self.built -= set(compress(going, in_parallel(drop, going, self.capacity.jobs)))
+        spared_names = tuple(identity[:NAME_LENGTH] for identity in besides)
+        unwanted = [folder for folder in self.built if not folder.name.startswith(spared_names)]
+        were_dropped = in_parallel(drop_environment, unwanted, self.capacity.jobs)
+        self.built -= set(compress(unwanted, were_dropped))
         if not keep_shared:
             drop_unused_bytecode()
 
@@ -87,17 +93,24 @@ class _VirtualEnvironment:
     resolved: Resolution
 
     def identity(self) -> str:
-        base, cuda = self._base(), self.cuda()
+        base = self._base_interpreter()
+        cuda = self.cuda()
         builds = self.builds()
         wheels = [wheel_key(recipe, self.resolved, builds) for recipe in self.resolved.recipes]
-        native: list[object] = [cuda.conda, dict(cuda.links), dict(cuda.env)] if cuda else []
-        native += [cuda.wheels] if cuda and cuda.wheels else []
-        native += [libraries] if (libraries := self._missing_libraries()) else []
-        native += [dict(self.resolved.urls)] if self.resolved.urls else []
-        native += [origins] if (origins := self.resolved.origins()) else []
-        if builds:
-            native.append(builds)
-        return digest(str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels, *native)
+        parts: list[object] = [str(base.executable), base.version, PLATFORM, self.resolved.pins, wheels]
+        if cuda:
+            parts += [cuda.conda, dict(cuda.links), dict(cuda.env)]
+            if cuda.wheels:
+                parts.append(cuda.wheels)
+        # Each of these is part of the digest only where it is not empty.
+        optional_parts = [
+            self._missing_libraries(),
+            dict(self.resolved.urls),
+            self.resolved.origins(),
+            builds,
+        ]
+        parts += [part for part in optional_parts if part]
+        return digest(*parts)
 
     def builds(self) -> dict[str, str]:
         return self.backend.resolver.builds(self.resolved)
@@ -110,26 +123,28 @@ class _VirtualEnvironment:
 
     @contextmanager
     def ready(self) -> Iterator[Installed]:
-        folder, facts = self._folder(), self.backend.resolver.facts
+        folder = self._folder()
+        facts = self.backend.resolver.facts
         with in_use(folder):
-            # Once, so that a failure is not repeated for each cell. It may have been dropped since.
+            # It is prepared once, so that a failure is not repeated for each cell.
             self.backend.prepared.get(folder, self._prepare)
-            # From then on its files are checked after each job, and a change removes the manifest.
+            # The manifest is gone if it was dropped since, or if the check after a job found a change.
             manifest = read_manifest(folder) or self._prepare()
             yield Installed(manifest.python, facts.by_family(manifest.versions))
 
     def execute(self, job: Job, sink: Sink) -> Ending:
         folder = self._folder()
-        manifest, place = read_manifest(folder), self._place()
+        manifest = read_manifest(folder)
+        on_the_host = self._on_the_host()
         if job.installs:
-            uv = self.backend.resolver.uv_for(self.resolved.request.indexes)
+            uv = self._uv()
             command, variables = uv.installer()
-            place = replace(place, read_only=[cache_root()], writable=[uv.cache])
+            on_the_host = replace(on_the_host, read_only=[cache_root()], writable=[uv.cache])
             job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
-        ending = self.backend.host.execute(place, job, sink)
+        ending = self.backend.host.execute(on_the_host, job, sink)
         # Without isolation, the script itself may have written anywhere in its copy of the packages.
-        if not manifest or not is_unchanged(folder, manifest.build, thorough=not self._shares()):
-            # Unless another run has built it anew meanwhile.
+        if not manifest or not is_unchanged(folder, manifest.build, thorough=not self._shares_files()):
+            # Another manifest is that of another run, which has built it anew meanwhile.
             if read_manifest(folder) == manifest:
                 (folder / READY).unlink(missing_ok=True)
             raise SetupError(
@@ -138,21 +153,25 @@ class _VirtualEnvironment:
         return ending
 
     def shell(self, job: Job) -> int:
-        return self.backend.host.shell(self._place(), job)
+        return self.backend.host.shell(self._on_the_host(), job)
 
-    def _place(self) -> Place:
-        folder, cuda = self._folder(), self.cuda()
-        variables = {"VIRTUAL_ENV": str(folder), **(cuda.variables(str(folder / "cuda")) if cuda else {})}
-        if not self._shares():
+    def _on_the_host(self) -> HostEnvironment:
+        folder = self._folder()
+        cuda = self.cuda()
+        variables = {"VIRTUAL_ENV": str(folder)}
+        if cuda:
+            variables |= cuda.variables(str(folder / "cuda"))
+        if not self._shares_files():
             variables["PYTHONDONTWRITEBYTECODE"] = "1"
         if self._missing_libraries():
             variables = with_libraries(variables, str(folder / "libraries"))
-        # Packages are hard links into uv's cache, so one edit would reach every environment.
-        return Place(
+
+        return HostEnvironment(
             folder / "bin/python",
             variables,
             kernels_of(folder.name),
-            [self.backend.resolver.uv_for(self.resolved.request.indexes).cache, cache_root()],
+            # Packages are hard links into uv's cache, so one edit would reach every environment.
+            read_only=[self._uv().cache, cache_root()],
             cuda=folder / "cuda" if cuda else None,
             pinned_cuda=self._pinned_cuda(folder),
         )
@@ -161,27 +180,37 @@ class _VirtualEnvironment:
         """Return the folders of its wheels' CUDA libraries, or None if it is left to this machine's CUDA."""
         libraries = sorted(self._site_packages(folder).glob("nvidia/*/lib"))
         has_framework = any(framework in self.resolved.versions for framework in FRAMEWORKS)
-        return libraries if libraries or has_framework or self.cuda() else None
+        if libraries or has_framework or self.cuda():
+            return libraries
+        return None
+
+    def _uv(self) -> Uv:
+        return self.backend.resolver.uv_for(self.resolved.request.indexes)
 
     def _missing_libraries(self) -> list[str]:
-        """The conda-forge packages that stand in for what this system lacks."""
+        """Return the conda-forge packages that stand in for the libraries that this system lacks."""
         facts = self.backend.resolver.facts
         libraries = facts.libraries_for(self.resolved.present)
         return sorted({package for library, package in libraries.items() if not has_library(library)})
 
-    def _base(self) -> Interpreter:
+    def _base_interpreter(self) -> Interpreter:
         return self.backend.resolver.interpreters.provide(self.resolved.request.python)
 
-    def _shares(self) -> bool:
-        """Without isolation a script can write to its packages, so an environment has copies of its own."""
+    def _shares_files(self) -> bool:
+        """Return whether its files are hard links that other environments share.
+
+        Without isolation a script can write to its packages, so an environment then has copies of its own.
+        """
         return self.backend.host.isolates()
 
     def _folder(self) -> Path:
-        return cache_folder("environments") / (
-            self.identity()[:NAME_LENGTH] + ("" if self._shares() else "-copied")
-        )
+        name = self.identity()[:NAME_LENGTH]
+        if not self._shares_files():
+            name += "-copied"
+        return cache_folder("environments") / name
 
     def _prepare(self) -> Manifest:
+        """Build the environment unless the cache has it unchanged, and return its manifest."""
         folder = self._folder()
         with exclusively(folder):
             manifest = read_manifest(folder)
@@ -190,7 +219,7 @@ class _VirtualEnvironment:
             (folder / READY).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
             try:
-                with self.backend.limits.for_one_more():
+                with self.backend.limits.room_for_a_build():
                     inventory = self._build(folder)
                 manifest = self._finish(inventory)
             except BaseException:
@@ -202,35 +231,32 @@ class _VirtualEnvironment:
 
     def _build(self, folder: Path) -> Inventory:
         backend = self.backend
-        uv, base = backend.resolver.uv_for(self.resolved.request.indexes), self._base()
-        built = backend.wheels.provide(self.resolved, base.executable)
-        requirements = self.resolved.requirements() | {name: str(wheel) for name, wheel in built.items()}
-        with (
-            backend.capacity.hold(Claim()),
-            backend.activity.doing("installing", str(self.resolved)),
-        ):
+        uv = self._uv()
+        base = self._base_interpreter()
+        wheels = backend.wheels.provide(self.resolved, base.executable)
+        requirements = self.resolved.requirements() | {name: str(wheel) for name, wheel in wheels.items()}
+        with backend.capacity.hold(Claim()), backend.activity.doing("installing", str(self.resolved)):
             python = uv.create(folder, base.executable)
-            inventory = backend.installer.install(folder, self.resolved, requirements, not self._shares())
+            copy = not self._shares_files()
+            inventory = backend.installer.install(folder, self.resolved, requirements, copy=copy)
             if libraries := self._missing_libraries():
                 install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
             if cuda := self.cuda():
                 install_cuda(cuda, folder / "cuda", self._site_packages(folder), uv, python)
-            sharing = [
-                str(min(math.ceil(usable_cpus()), MOST_COMPILERS)),
-                "link" if self._shares() else "copy",
-            ]
-            run_tool(
-                "compile bytecode",
-                [python, "-I", "-B", guest.BYTECODE, cache_folder("bytecode"), *sharing],
-                folder,
-                COMPILING,
-            )
+            self._compile_bytecode(python, folder)
         return inventory
+
+    def _compile_bytecode(self, python: Path, folder: Path) -> None:
+        workers = min(math.ceil(usable_cpus()), MOST_COMPILERS)
+        mode = "link" if self._shares_files() else "copy"
+        arguments: list[str | Path] = [python, "-I", "-B", guest.BYTECODE]
+        arguments += [cache_folder("bytecode"), str(workers), mode]
+        run_tool("compile bytecode", arguments, folder, COMPILER_VARIABLES)
 
     def _finish(self, inventory: Inventory) -> Manifest:
         versions = versions_in(self._site_packages(inventory.folder))
         check_holds(self.resolved.pins, versions)
-        return write_manifest(inventory, self._base().version, versions)
+        return write_manifest(inventory, self._base_interpreter().version, versions)
 
     def _site_packages(self, folder: Path) -> Path:
         return folder / f"lib/python{self.resolved.request.python.minor}/site-packages"

@@ -15,8 +15,9 @@ def install_cuda(cuda: Cuda, folder: Path, packages: Path, uv: Uv, python: Path)
     if cuda.wheels:
         uv.install(python, cuda.wheels, None, more_options=[f"--target={folder / CUDA_WHEELS}"])
     for name, pattern in cuda.links.items():
-        root, _, below = pattern.partition("/")
-        files = list((folder if root == "{cuda}" else packages).glob(below))
+        placeholder, _, relative_pattern = pattern.partition("/")
+        root = folder if placeholder == "{cuda}" else packages
+        files = list(root.glob(relative_pattern))
         if not files:
             raise SetupError(f"cannot set up CUDA {cuda.version}: no file matches {pattern}")
         (folder / name).mkdir(parents=True, exist_ok=True)

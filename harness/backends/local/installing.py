@@ -28,12 +28,14 @@ _AS_RELEASED = "as-released.json"
 
 
 class PackageInstaller:
+    """Installs packages with uv, and replaces those whose files do not match their RECORD."""
+
     def __init__(self, resolver: Resolver, activity: Activity) -> None:
         self._resolver = resolver
         self._activity = activity
 
     def install(
-        self, folder: Path, resolved: Resolution, requirements: Mapping[str, str], copy: bool = False
+        self, folder: Path, resolved: Resolution, requirements: Mapping[str, str], *, copy: bool = False
     ) -> Inventory:
         """Install these requirements, given under their packages' names, and return what the files hold."""
         uv = self._resolver.uv_for(resolved.request.indexes)
@@ -42,21 +44,25 @@ class PackageInstaller:
         # Otherwise uv takes what it unpacked or built from an earlier file of that name.
         installation.run(list(requirements), anew=[name for name in requirements if name in archives])
         for name, files in unconfirmed_files(installation.inventory).items():
-            self._take_original(installation, name, files)
+            self._restore_original(installation, name, files)
         if self._resolver.local_archives(resolved, afresh=True) != archives:
             raise SetupError(
                 "a wheel or source archive on this machine changed during the run. Run it again."
             )
         return installation.inventory
 
-    def _take_original(self, installation: "_Installation", name: str, unconfirmed: dict[str, str]) -> None:
+    def _restore_original(
+        self, installation: "_Installation", name: str, unconfirmed: dict[str, str]
+    ) -> None:
         resolved = installation.resolved
         build = self._resolver.builds(resolved).get(name)
         key = digest(
             installation.requirements[name], resolved.request.python.minor, build, resolved.origins()
         )
         try:
-            as_released = installation.take_original(name, cache_folder("originals") / f"{name}-{key[:16]}")
+            as_released = installation.install_original(
+                name, cache_folder("originals") / f"{name}-{key[:16]}"
+            )
         except SetupError as failure:
             cause = f"{name} in uv's cache does not match its RECORD, and cannot be fetched again: {failure}"
             raise SetupError(cause, failure.transcript) from None
@@ -69,6 +75,8 @@ class PackageInstaller:
 
 @dataclass(frozen=True)
 class _Installation:
+    """The requirements of one environment, and the inventory of what is installed there so far."""
+
     uv: Uv
     resolved: Resolution
     requirements: Mapping[str, str]
@@ -88,27 +96,27 @@ class _Installation:
         self.uv.install(python, lines, self.resolved.build_date, hashes, options)
         self.inventory.update()
 
-    def take_original(self, name: str, original: Path) -> dict[str, str]:
+    def install_original(self, name: str, own_cache: Path) -> dict[str, str]:
         """Install a package again from a cache of its own, and return its files that still do not match."""
-        with exclusively(original):
+        with exclusively(own_cache):
             with contextlib.suppress(OSError, ValueError):
-                as_released = json.loads((original / _AS_RELEASED).read_bytes())
+                as_released = json.loads((own_cache / _AS_RELEASED).read_bytes())
                 # This cache too can be edited, by way of one of the harness's environments.
-                if self._reinstall(name, original) == as_released:
+                if self._reinstall(name, own_cache) == as_released:
                     return dict(as_released)
-            shutil.rmtree(original, ignore_errors=True)
-            unconfirmed = self._reinstall(name, original)
-            write_atomically(original / _AS_RELEASED, json.dumps(unconfirmed))
+            shutil.rmtree(own_cache, ignore_errors=True)
+            unconfirmed = self._reinstall(name, own_cache)
+            write_atomically(own_cache / _AS_RELEASED, json.dumps(unconfirmed))
             return unconfirmed
 
-    def _reinstall(self, name: str, original: Path) -> dict[str, str]:
-        self.run([name], anew=[name], cache=original / "uv")
+    def _reinstall(self, name: str, own_cache: Path) -> dict[str, str]:
+        self.run([name], anew=[name], cache=own_cache / "uv")
         return unconfirmed_files(self.inventory).get(name, {})
 
 
 def drop_originals() -> None:
     """Remove the packages' own caches. An environment keeps the files that it links to."""
-    for original in cache_folder("originals").iterdir():
-        if original.is_dir():
-            with exclusively(original):
-                shutil.rmtree(original, ignore_errors=True)
+    for own_cache in cache_folder("originals").iterdir():
+        if own_cache.is_dir():
+            with exclusively(own_cache):
+                shutil.rmtree(own_cache, ignore_errors=True)

@@ -15,20 +15,21 @@ from pathlib import Path
 from harness.system.digests import LARGE, file_digest
 from harness.system.files import write_atomically
 
-# Its first line is a summary, which mostly settles the question. Its second line lists the files.
+# This file's first line is a summary, which mostly shows that nothing changed. Its second lists the files.
 INVENTORY = "repro-inventory"
 BYTECODE = "__pycache__"
 # C headers are four in five of TensorFlow's files, and only a compiler reads them.
 HEADERS = "include"
 # A file that is added here can change what is imported or loaded.
-_SEARCHED = ("lib/", "cuda/", "libraries/")
+_SEARCHED_FOLDERS = ("lib/", "cuda/", "libraries/")
 # At the top of an environment: the harness's own files, their drafts, and uv's lock.
-_NOTES = ("repro-", ".")
+_NOTE_PREFIXES = ("repro-", ".")
 _NO_FILE = "not a file"
 # Two threads that each make many short system calls spend most of their time on the interpreter's lock.
-_reading = threading.Lock()
+_reading_lock = threading.Lock()
 
-# A file's inode, size, modification time, and the time of the last change to its inode.
+# A file's inode, size, modification time, and the time of the last change to its inode. It is a plain
+# tuple because it is marshalled, and because there are tens of thousands.
 Stamp = tuple[int, int, int, int]
 
 
@@ -45,7 +46,7 @@ class Inventory:
         if stamps is None:
             stamps = survey(self.folder)
         digests = {}
-        with _reading:
+        with _reading_lock:
             for name, stamp in stamps.items():
                 if self.stamps.get(name) == stamp:
                     digests[name] = self.digests[name]
@@ -69,7 +70,7 @@ class Inventory:
         write_atomically(self.folder / INVENTORY, f"{json.dumps(summary)}\n{json.dumps(files)}\n")
 
 
-def is_unchanged(folder: Path, build: str, thorough: bool) -> bool:
+def is_unchanged(folder: Path, build: str, *, thorough: bool) -> bool:
     """Return whether the environment's files have the content that this build gave them.
 
     Only a `thorough` check notices an edit that keeps a file's size and time, or one to a C header.
@@ -79,20 +80,17 @@ def is_unchanged(folder: Path, build: str, thorough: bool) -> bool:
             summary = json.loads(stored.readline())
             if summary["build"] != build:
                 return False
-            stamps = survey(folder, thorough)
+            stamps = survey(folder, thorough=thorough)
             if _summary(stamps) == summary["thorough" if thorough else "quick"]:
                 return True
-            inventory = Inventory(folder)
-            for name, (digest, *stamp) in json.loads(stored.readline()).items():
-                inventory.digests[name] = digest
-                inventory.stamps[name] = tuple(stamp)
-        built = inventory.digests
-        inventory.update(stamps if thorough else None)
+            inventory = _parse_inventory(folder, stored.readline())
+        built_digests = inventory.digests
+        if not thorough:
+            stamps = survey(folder)
+        inventory.update(stamps)
     except (OSError, ValueError):
         return False
-    if any(inventory.digests.get(name) != digest for name, digest in built.items()):
-        return False
-    if any(name.startswith(_SEARCHED) for name in inventory.digests.keys() - built.keys()):
+    if not _has_same_content(built_digests, inventory.digests):
         return False
     # Only stamps have changed. With the new ones stored, the next check reads no file.
     with contextlib.suppress(OSError):
@@ -100,7 +98,23 @@ def is_unchanged(folder: Path, build: str, thorough: bool) -> bool:
     return True
 
 
-def survey(folder: Path, thorough: bool = True) -> dict[str, Stamp]:
+def _parse_inventory(folder: Path, line: bytes) -> Inventory:
+    inventory = Inventory(folder)
+    for name, (digest, *stamp) in json.loads(line).items():
+        inventory.digests[name] = digest
+        inventory.stamps[name] = tuple(stamp)
+    return inventory
+
+
+def _has_same_content(built_digests: Mapping[str, str], digests: Mapping[str, str]) -> bool:
+    """Return whether no file was changed or removed, and none was added where it can be loaded."""
+    if any(digests.get(name) != digest for name, digest in built_digests.items()):
+        return False
+    added = digests.keys() - built_digests.keys()
+    return not any(name.startswith(_SEARCHED_FOLDERS) for name in added)
+
+
+def survey(folder: Path, *, thorough: bool = True) -> dict[str, Stamp]:
     """Return the stamp of everything in the environment but bytecode and the notes at its top.
 
     A survey that is not `thorough` leaves out the headers, and the times of the inodes. So it stays the same
@@ -109,26 +123,27 @@ def survey(folder: Path, thorough: bool = True) -> dict[str, Stamp]:
     left_out = {BYTECODE} if thorough else {BYTECODE, HEADERS}
     stamps: dict[str, Stamp] = {}
 
-    def add_folder(name: str, parent: int | None, prefix: str, with_inode_times: bool) -> None:
-        # By descriptor, which spares the kernel a walk down the whole path for each of 26,000 files.
+    def add_folder(name: str, parent: int | None, prefix: str, *, with_inode_times: bool) -> None:
+        # A descriptor spares the kernel a walk down the whole path for each of 26,000 files.
         handle = os.open(name, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
         try:
             for entry in list(os.scandir(handle)):
-                if entry.name in left_out or (not prefix and entry.name.startswith(_NOTES)):
+                if entry.name in left_out or (not prefix and entry.name.startswith(_NOTE_PREFIXES)):
                     continue
                 path = prefix + entry.name
-                stamps[path] = _stamp(entry, with_inode_times)
+                stamps[path] = _stamp(entry, with_inode_time=with_inode_times)
                 if entry.is_dir(follow_symlinks=False):
-                    add_folder(entry.name, handle, f"{path}/", with_inode_times and entry.name != HEADERS)
+                    times_below = with_inode_times and entry.name != HEADERS
+                    add_folder(entry.name, handle, f"{path}/", with_inode_times=times_below)
         finally:
             os.close(handle)
 
-    with _reading:
-        add_folder(str(folder), None, "", thorough)
+    with _reading_lock:
+        add_folder(str(folder), None, "", with_inode_times=thorough)
     return stamps
 
 
-def _stamp(entry: os.DirEntry[str], with_inode_time: bool) -> Stamp:
+def _stamp(entry: os.DirEntry[str], *, with_inode_time: bool) -> Stamp:
     """Return the stamp of a file, or of the file that a link leads to. A folder's is all zeros."""
     if not entry.is_file():
         return (0, 0, 0, 0)
@@ -153,5 +168,5 @@ def _as_if_quick(stamps: Mapping[str, Stamp]) -> dict[str, Stamp]:
 
 
 def _summary(stamps: dict[str, Stamp]) -> str:
-    # Quicker than JSON. Later versions of the format also note which objects are shared.
+    # This is quicker than JSON. Versions after 2 also note which objects are shared, which would vary.
     return hashlib.sha256(marshal.dumps(stamps, 2)).hexdigest()

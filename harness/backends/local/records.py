@@ -24,7 +24,7 @@ def unconfirmed_files(inventory: Inventory) -> dict[str, dict[str, str]]:
         package = canonicalize_name(record.parent.name.removesuffix(".dist-info").rpartition("-")[0])
         for name, recorded in _recorded_hashes(record, inventory.folder):
             digest = inventory.digests.get(name, MISSING)
-            if digest == _in_hexadecimal(recorded):
+            if digest == _sha256_in_hexadecimal(recorded):
                 confirmed.add(name)
             else:
                 unconfirmed.setdefault(package, {})[name] = digest
@@ -40,15 +40,15 @@ def _without(files: Mapping[str, str], names: set[str]) -> dict[str, str]:
 def _recorded_hashes(record: Path, environment: Path) -> Iterator[tuple[str, str]]:
     """Yield each file's path in the environment, with its hash as the RECORD spells it."""
     packages = str(record.parent.parent.relative_to(environment))
-    own = tuple(f"{record.parent.name}/{name}" for name in ("RECORD", "RECORD.jws", "RECORD.p7s"))
+    record_itself = tuple(f"{record.parent.name}/{name}" for name in ("RECORD", "RECORD.jws", "RECORD.p7s"))
     with record.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
         for row in csv.reader(lines):
-            if len(row) < 2 or row[0] in own or row[0].endswith("/") or f"{BYTECODE}/" in row[0]:
+            if len(row) < 2 or row[0] in record_itself or row[0].endswith("/") or f"{BYTECODE}/" in row[0]:
                 continue
             yield posixpath.normpath(f"{packages}/{row[0]}"), row[1]
 
 
-def _in_hexadecimal(recorded: str) -> str | None:
+def _sha256_in_hexadecimal(recorded: str) -> str | None:
     algorithm, _, digest = recorded.partition("=")
     try:
         return base64.urlsafe_b64decode(digest + "==").hex() if algorithm == "sha256" else None

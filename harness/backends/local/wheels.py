@@ -34,15 +34,19 @@ def wheel_key(recipe: Recipe, resolved: Resolution, builds: Mapping[str, str] = 
 
 
 class Wheels:
+    """Builds the wheels of recipes, and keeps them in the cache."""
+
     def __init__(
         self, resolver: Resolver, installer: PackageInstaller, capacity: Capacity, activity: Activity
     ) -> None:
-        self._resolver, self._capacity, self._activity = resolver, capacity, activity
+        self._resolver = resolver
+        self._capacity = capacity
+        self._activity = activity
         self._installer = installer
         self._wheels: Once[Path] = Once()
 
     def provide(self, resolved: Resolution, python: Path) -> dict[str, Path]:
-        """The wheel of each package that has a recipe."""
+        """Return the wheel of each package that has a recipe, building those that are not cached."""
         return {recipe.name: self._wheel(recipe, resolved, python) for recipe in resolved.recipes}
 
     def _wheel(self, recipe: Recipe, resolved: Resolution, python: Path) -> Path:
@@ -59,21 +63,17 @@ class Wheels:
         return self._wheels.get(folder, cached_or_built)
 
     def _build(self, recipe: Recipe, resolved: Resolution, base: Path, scratch: Path) -> Path:
-        uv, as_of = self._resolver.uv_for(resolved.request.indexes), resolved.build_date
-        version, present = resolved.pins[recipe.name], resolved.present
+        """Build a recipe's wheel below `scratch`, and return the folder that has it."""
+        indexes = resolved.request.indexes
+        uv = self._resolver.uv_for(indexes)
+        version = resolved.pins[recipe.name]
+        present = resolved.present
         against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
         subject = f"{recipe.name} {version}{against}"
         cpus = math.ceil(usable_cpus())
         with self._capacity.hold(Claim(cpus, recipe.memory)), self._activity.doing("building", subject):
-            others = {name: pin for name, pin in resolved.pins.items() if name != recipe.name}
-            lines = {name: line for name, line in resolved.requirements().items() if name in others}
-            tools = uv.compile(base, map(str, recipe.requires), as_requirements(others), as_of)
-            python = uv.create(scratch / "environment", base)
-            lines |= {name: f"{name}=={tools[name]}" for name in tools.keys() - others.keys()}
-            self._installer.install(scratch / "environment", resolved, lines)
-            source = self._resolver.index_for(resolved.request.indexes).source_archive(
-                recipe.name, version, scratch
-            )
+            python = self._make_build_environment(recipe, resolved, base, scratch / "environment")
+            source = self._resolver.index_for(indexes).source_archive(recipe.name, version, scratch)
 
             files = scratch / "files"
             for name, content in recipe.files.items():
@@ -85,3 +85,14 @@ class Wheels:
             options = ["--wheel", "--no-build-isolation", "--python", str(python)]
             uv.run(f"build {subject}", "build", *options, "-o", scratch / "out", source, variables=variables)
         return scratch / "out"
+
+    def _make_build_environment(self, recipe: Recipe, resolved: Resolution, base: Path, folder: Path) -> Path:
+        """Install the other packages and the recipe's tools in `folder`, and return its Python."""
+        uv = self._resolver.uv_for(resolved.request.indexes)
+        other_pins = {name: pin for name, pin in resolved.pins.items() if name != recipe.name}
+        requirements = {name: line for name, line in resolved.requirements().items() if name in other_pins}
+        tools = uv.compile(base, map(str, recipe.requires), as_requirements(other_pins), resolved.build_date)
+        python = uv.create(folder, base)
+        requirements |= {name: f"{name}=={tools[name]}" for name in tools.keys() - other_pins.keys()}
+        self._installer.install(folder, resolved, requirements)
+        return python

@@ -16,10 +16,11 @@ def test_a_matrix_larger_than_the_disk_runs_with_a_reserve(project, index, small
         project.case(name, f"import time\ntime.sleep(0.2)\nimport lib\n{FAILS}")
     arguments = ["run", "--stack", "s", "--jobs", "3"]
 
-    without = project.repro(*arguments, prefix=prefix, **caches)
-    assert without.code == 3
-    assert "No space left on device" in without.output
+    without_reserve = project.repro(*arguments, prefix=prefix, **caches)
+    assert without_reserve.code == 3
+    assert "No space left on device" in without_reserve.output
     run = project.repro(*arguments, prefix=prefix, REPRO_KEEP_FREE="25M", **caches)
 
-    assert (run.code, len(run.cells)) == (0, 10)
+    assert run.code == 0
+    assert len(run.cells) == 10
     assert run.output.count("installing") == 5

@@ -11,6 +11,7 @@ from tests.support.projects import FAILS
 
 @pytest.fixture
 def activated(project, index, tmp_path):
+    """Activate a virtual environment of the user's that has lib and tensorflow-cpu."""
     index.wheel("lib", "2.0", requires=["addon; extra == 'more'"])
     index.wheel("tensorflow-cpu", "2.16.1", module="tensorflow")
     project.variables["VIRTUAL_ENV"] = str(tmp_path / "mine")

@@ -20,23 +20,36 @@ DOCKER = ("run", "--backend", "docker")
 WAITS = "import time; print('waiting'); time.sleep(600)"
 
 
-def containers(engine, process):
-    listed = engine.containers(all=True, filters={"label": "repro-matrix.owner"})
-    return [one for one in listed if one["Labels"]["repro-matrix.owner"].split()[1] == str(process.pid)]
+def containers_of(engine, process):
+    """Return the containers that one run of the harness has made."""
+    owned = []
+    for container in engine.containers(all=True, filters={"label": "repro-matrix.owner"}):
+        _, pid, _ = container["Labels"]["repro-matrix.owner"].split()
+        if pid == str(process.pid):
+            owned.append(container)
+    return owned
+
+
+def container_states(engine, process):
+    return [container["State"] for container in containers_of(engine, process)]
+
+
+def image_ids(engine):
+    return {image["Id"] for image in engine.images(all=True)}
 
 
 def start_waiting(project, **variables):
+    """Start a run, and return its process once its script is waiting in a container."""
     project.case("waits", WAITS)
-    process, log = (
-        project.start(*DOCKER, **variables),
-        project.root / "reports/logs/waits/reported/bug@cpu.log",
-    )
+    process = project.start(*DOCKER, **variables)
+    log = project.root / "reports/logs/waits/reported/bug@cpu.log"
     wait_until(lambda: log.exists() and "waiting" in log.read_text(), seconds=900)
     return process
 
 
 @pytest.fixture
 def remote(engine):
+    """Give a relay through which the local engine is reached like a remote one."""
     address = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")
     if not address.startswith("unix://"):
         pytest.skip("the engine is remote already")
@@ -51,11 +64,11 @@ def test_a_rendered_folder_builds_with_plain_docker(project, engine):
 
     docker_build(project.root / "images/one-reported", tag)
 
-    ask = "python -c 'import sys; print(*sys.version_info[:2])'; uv -q pip freeze"
-    said = subprocess.check_output(
-        ["docker", "run", "--rm", "--network=none", tag, "sh", "-c", ask], text=True
+    commands = "python -c 'import sys; print(*sys.version_info[:2])'; uv -q pip freeze"
+    printed = subprocess.check_output(
+        ["docker", "run", "--rm", "--network=none", tag, "sh", "-c", commands], text=True
     )
-    assert said.splitlines() == ["3 7", "jinja2==2.11.3", "markupsafe==2.1.0"]
+    assert printed.splitlines() == ["3 7", "jinja2==2.11.3", "markupsafe==2.1.0"]
 
 
 def test_a_cell_is_confined_on_a_remote_engine_and_an_edit_rebuilds_nothing(project, engine, remote):
@@ -80,7 +93,7 @@ def test_a_cell_is_confined_on_a_remote_engine_and_an_edit_rebuilds_nothing(proj
 
     assert run.cell(backend="docker", status="pass")["python"].startswith(PYTHON + ".")
     assert "building" not in run.output
-    assert containers(engine, process) == []
+    assert containers_of(engine, process) == []
 
 
 def test_a_second_case_on_a_stack_adds_only_its_own_packages(project, engine, index, own_images):
@@ -106,7 +119,7 @@ def test_no_container_is_left_after_a_time_out(project, engine):
     process = project.start(*DOCKER)
 
     assert project.finish(process).cell()["reason"] == "timed out after 1 s"
-    assert containers(engine, process) == []
+    assert containers_of(engine, process) == []
 
 
 def test_no_container_is_left_after_ctrl_c(project, engine):
@@ -117,39 +130,39 @@ def test_no_container_is_left_after_ctrl_c(project, engine):
 
     assert project.finish(process).code == 130
     assert time.monotonic() - stopped < 5
-    assert containers(engine, process) == []
+    assert containers_of(engine, process) == []
 
 
 def test_ctrl_c_cancels_a_build_and_clean_finds_its_layers(project, engine, index, own_images):
     index.source("slow", "1.0", "import time; time.sleep(600)")
     project.case("one", dependencies=["slow"])
 
-    def building():
-        return [one for one in engine.containers(all=True) if "stack.txt" in one["Command"]]
+    def build_containers():
+        return [container for container in engine.containers(all=True) if "stack.txt" in container["Command"]]
 
-    others = {one["Id"] for one in engine.images(all=True)}
+    images_before = image_ids(engine)
     process = project.start(*DOCKER)
-    wait_until(lambda: any(one["State"] == "running" for one in building()))
+    wait_until(lambda: any(container["State"] == "running" for container in build_containers()))
     process.send_signal(signal.SIGINT)
 
     assert project.finish(process).code == 130
-    wait_until(lambda: not building(), seconds=10)
+    wait_until(lambda: not build_containers(), seconds=10)
     assert "1 image" in project.repro("clean").output
-    assert {one["Id"] for one in engine.images(all=True)} == others
+    assert image_ids(engine) == images_before
 
 
 def test_the_next_run_removes_a_killed_runs_container_but_not_a_live_runs(project, engine):
     process = start_waiting(project)
     project.case("quick")
     assert project.repro(*DOCKER, "quick", "--out", "other").code == 0
-    assert [one["State"] for one in containers(engine, process)] == ["running"]
+    assert container_states(engine, process) == ["running"]
 
     process.kill()
     project.finish(process)
 
-    wait_until(lambda: [one["State"] for one in containers(engine, process)] == ["exited"], seconds=10)
+    wait_until(lambda: container_states(engine, process) == ["exited"], seconds=10)
     project.repro(*DOCKER, "quick")
-    assert containers(engine, process) == []
+    assert containers_of(engine, process) == []
 
 
 def test_an_engine_lost_in_mid_run_is_an_error(project, engine, remote):
@@ -163,13 +176,13 @@ def test_an_engine_lost_in_mid_run_is_an_error(project, engine, remote):
     assert "--failed" in run.cell()["reason"]
     project.case("waits")
     assert project.repro("run", "--failed").cell(backend="docker")["status"] == "pass"
-    assert containers(engine, process) == []
+    assert containers_of(engine, process) == []
 
 
 def test_a_container_stopped_from_outside_is_an_error(project, engine):
     process = start_waiting(project)
 
-    engine.kill(containers(engine, process)[0]["Id"])
+    engine.kill(containers_of(engine, process)[0]["Id"])
 
     assert "stopped from outside" in project.finish(process).cell(outcome="error")["reason"]
 
@@ -194,8 +207,8 @@ def test_clean_removes_what_the_harness_made_and_nothing_else(project, engine, i
     project.write("packages.toml", 'large = ["lib"]')
     project.case("fine", dependencies=["lib"])
     project.case("failing", dependencies=["lib", "unbuildable"])
-    mine = project.write(tmp_path / "cache/wheels/mine.whl", "mine")
-    others = {one["Id"] for one in engine.images(all=True)}
+    users_file = project.write(tmp_path / "cache/wheels/mine.whl", "mine")
+    images_before = image_ids(engine)
     built = project.repro(*DOCKER)
     assert built.outcomes() == {"failing": "error", "fine": "reproduced"}
     assert "no luck" in built.cell(case="failing")["reason"]
@@ -205,9 +218,9 @@ def test_clean_removes_what_the_harness_made_and_nothing_else(project, engine, i
 
     assert run.code == 0
     assert "Freed 8 MB on the Docker engine: 2 images" in run.output
-    assert {one["Id"] for one in engine.images(all=True)} == others
+    assert image_ids(engine) == images_before
     assert not list(tmp_path.glob("cache/*/environments/*"))
-    assert mine.exists()
+    assert users_file.exists()
 
 
 def test_clean_refuses_while_a_run_goes_on(project, engine):

@@ -1,4 +1,4 @@
-"""The harness talks to the engine that the `docker` command would, whose own contexts these are."""
+"""The harness talks to the engine that the `docker` command would. That command makes the contexts here."""
 
 import subprocess
 
@@ -32,6 +32,5 @@ def test_the_engine_is_that_of_the_chosen_context(project, engine, tmp_path):
     assert reaches_the_engine(DOCKER_CONTEXT="good")
     assert reaches_the_engine(DOCKER_CONTEXT="gone", DOCKER_HOST=address)
     assert not reaches_the_engine(DOCKER_CONTEXT="mistyped")
-    assert (
-        "there is no Docker context 'mistyped'" in project.repro("doctor", DOCKER_CONTEXT="mistyped").output
-    )
+    doctor = project.repro("doctor", DOCKER_CONTEXT="mistyped")
+    assert "there is no Docker context 'mistyped'" in doctor.output

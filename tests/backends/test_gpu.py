@@ -11,7 +11,7 @@ from harness.backends.docker import containers
 from harness.backends.docker.cleanup import KERNELS_LABEL
 from harness.backends.docker.engine import Engine
 from harness.system.gpus import Gpu, has_unified_memory_module
-from tests.support.gpus import HOPPER, TURING, WORKING_TORCH, cards, nvidia_smi
+from tests.support.gpus import HOPPER, TURING, WORKING_TORCH, fake_cards, fake_nvidia_smi
 from tests.support.projects import FAILS, ONE_ENGINE, PYTHON
 
 SHOWS_DEVICES = (
@@ -25,16 +25,17 @@ def runners(project):
 
 
 def test_each_cell_gets_its_own_card_and_the_cpu_runner_none(project):
-    cards(project, HOPPER, HOPPER, HOPPER)
+    fake_cards(project, HOPPER, HOPPER, HOPPER)
     project.case("one", SHOWS_DEVICES)
     project.case("two", SHOWS_DEVICES)
 
     run = project.repro("run", "--jobs", "4", CUDA_VISIBLE_DEVICES="1,2")
 
-    given = {name: run.cell(case=name, runner="gpu")["gpus"] for name in ("one", "two")}
-    assert sorted(gpu["id"] for gpus in given.values() for gpu in gpus) == ["1", "2"]
-    for name, (gpu,) in given.items():
-        assert (gpu["name"], gpu["driver"]) == ("NVIDIA H100", "550.54")
+    gpus_by_case = {name: run.cell(case=name, runner="gpu")["gpus"] for name in ("one", "two")}
+    assert sorted(gpu["id"] for gpus in gpus_by_case.values() for gpu in gpus) == ["1", "2"]
+    for name, (gpu,) in gpus_by_case.items():
+        assert gpu["name"] == "NVIDIA H100"
+        assert gpu["driver"] == "550.54"
         assert f"on {gpu['id']} ." in run.log(case=name, runner="gpu")
         assert "on  ." in run.log(case=name, runner="cpu")
         assert run.cell(case=name, runner="cpu")["gpus"] == []
@@ -55,9 +56,9 @@ def test_a_cuda_gets_its_libraries_and_only_cards_that_it_can_drive(project, ind
     body = f"import os\nassert os.listdir(os.environ['LD_LIBRARY_PATH'].split(':')[0]) == ['lib.py']\n{FAILS}"
     project.case("one", body, dependencies=["lib"])
 
-    cards(project, HOPPER, TURING)
+    fake_cards(project, HOPPER, TURING)
     assert project.repro("run", "--runner", "gpu").cell(status="pass")["gpus"][0]["name"] == "Tesla T4"
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
     run = project.repro("run", "--runner", "gpu")
 
     assert run.code == 3
@@ -89,7 +90,7 @@ def test_cudas_own_tools_come_first_and_this_machines_cuda_never(project, index)
         print("libraries:", *map(os.path.basename, found("LD_LIBRARY_PATH", "lib*")), ".")
     """
     project.case("one", body, dependencies=["lib"])
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
 
     run = project.repro("run", "--runner", "gpu", LD_LIBRARY_PATH=machine)
 
@@ -99,10 +100,12 @@ def test_cudas_own_tools_come_first_and_this_machines_cuda_never(project, index)
 
 
 @pytest.mark.parametrize(
-    ("package", "files", "found"),
+    ("package", "files", "expected"),
     [("plain", {}, "this machine's"), ("torch", {"nvidia/cudnn/lib/libcudnn.so.9": "pinned"}, "pinned")],
 )
-def test_a_package_that_looks_on_the_library_path_still_finds_a_cuda(project, index, package, files, found):
+def test_a_package_that_looks_on_the_library_path_still_finds_a_cuda(
+    project, index, package, files, expected
+):
     index.wheel(package, "1.0", files=files)
     machine = project.write("machine/libcudnn.so.9", "this machine's").parent
     body = """
@@ -112,11 +115,11 @@ def test_a_package_that_looks_on_the_library_path_still_finds_a_cuda(project, in
                 print("cuDNN:", open(path).read())
     """
     project.case("one", body, dependencies=[package])
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
 
     run = project.repro("run", "--runner", "gpu", LD_LIBRARY_PATH=machine)
 
-    assert re.findall("cuDNN: (.*)", run.log()) == [found]
+    assert re.findall("cuDNN: (.*)", run.log()) == [expected]
 
 
 COMPILES_ONCE = """
@@ -134,7 +137,7 @@ def test_kernels_are_compiled_once_for_each_environment_and_kind_of_card(project
 
     def compiled_in(version, card):
         project.case("one", f"import torch\n{FAILS}", dependencies=[f"torch=={version}"])
-        cards(project, card)
+        fake_cards(project, card)
         run = project.repro("run", "--runner", "gpu", prefix=prefix)
         assert run.code == 0
         return re.findall(r"compiling in (\S+)", run.log())
@@ -146,7 +149,7 @@ def test_kernels_are_compiled_once_for_each_environment_and_kind_of_card(project
 
 
 def test_a_gpu_cell_has_room_for_cuda_beyond_its_cases_limits(project):
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
     starts_cuda = "import time\nheld = b'x' * 100_000_000\ntime.sleep(1)\n"
     project.case("slow", starts_cuda + FAILS, timeout="0.5")
     project.case("large", starts_cuda + FAILS, memory='"20M"')
@@ -161,7 +164,7 @@ def test_a_gpu_cell_has_room_for_cuda_beyond_its_cases_limits(project):
 def test_doctor_notices_that_the_drivers_memory_module_is_not_loaded(project):
     if has_unified_memory_module():
         pytest.skip("this machine has it loaded")
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
 
     assert "nvidia_uvm is not loaded" in project.repro("doctor").output
 
@@ -182,7 +185,7 @@ def test_a_gate_takes_the_cuda_that_the_team_names(project, index, lines, upgrad
         index.wheel("jax", version, requires=plugins, code="raise ImportError('a stand-in')")
         index.wheel("jax-cuda12-plugin", version)
         index.wheel("jax-cuda13-plugin", version)
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
     project.write("requirements.txt", lines)
 
     gate = project.repro("gate", "--python", PYTHON, "--runner", "gpu", "--upgrade", upgrade)
@@ -195,9 +198,9 @@ def test_a_gate_takes_the_cuda_that_the_team_names(project, index, lines, upgrad
 def test_a_broken_driver_is_an_error_and_an_old_one_is_not(project):
     project.case("one")
 
-    nvidia_smi(project, "echo Failed to initialize NVML: Driver/library version mismatch; exit 18")
+    fake_nvidia_smi(project, "echo Failed to initialize NVML: Driver/library version mismatch; exit 18")
     assert "version mismatch" in project.repro("run").cell(runner="gpu", outcome="error")["reason"]
-    nvidia_smi(project, 'case "$1" in *compute_cap*) exit 2;; esac; echo 0, GPU-0, Tesla K80, 470.82')
+    fake_nvidia_smi(project, 'case "$1" in *compute_cap*) exit 2;; esac; echo 0, GPU-0, Tesla K80, 470.82')
     assert project.repro("run").cell(runner="gpu", status="pass")["gpus"][0]["driver"] == "470.82"
 
 
@@ -205,7 +208,7 @@ def test_nvidia_smi_without_a_card_is_no_gpu(project):
     if any("0x10de" in path.read_text() for path in Path("/sys/bus/pci/devices").glob("*/vendor")):
         pytest.skip("this machine has an NVIDIA card")
     project.case("one")
-    nvidia_smi(
+    fake_nvidia_smi(
         project, 'echo "NVIDIA-SMI has failed because it couldn\'t communicate with the driver"; exit 9'
     )
 
@@ -216,7 +219,7 @@ def test_nvidia_smi_without_a_card_is_no_gpu(project):
 def test_the_docker_backend_asks_the_engine_and_not_this_machine(project, engine):
     if "nvidia" in engine.info()["Runtimes"]:
         pytest.skip("the engine may have a GPU")
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
     project.case("one")
 
     run = project.repro("run", "--backend", "docker", "--runner", "gpu")
@@ -229,9 +232,8 @@ def test_the_docker_backend_asks_the_engine_and_not_this_machine(project, engine
 def test_a_container_keeps_its_kernels_until_a_clean(project, own_images, engine, monkeypatch):
     project.case("one")
     project.repro("run", "--backend", "docker", "--runner", "cpu")
-    (image,) = [
-        tag for found in engine.images(own_images) for tag in found["RepoTags"] if "partial" not in tag
-    ]
+    tags = [tag for image in engine.images(own_images) for tag in image["RepoTags"]]
+    (image,) = [tag for tag in tags if "partial" not in tag]
     monkeypatch.setenv("REPRO_IMAGE_REPOSITORY", own_images)
     # The engine has no card to hand out.
     host_config = docker.APIClient.create_host_config
@@ -249,6 +251,7 @@ def test_a_container_keeps_its_kernels_until_a_clean(project, own_images, engine
         assert containers.execute(Engine(), image, job, printed.extend).code == 0, printed
         return b"compiling" in printed
 
-    assert [compiles(), compiles()] == [True, False]
+    assert compiles()
+    assert not compiles()
     assert project.repro("clean").code == 0
     assert not engine.volumes(filters={"label": f"{KERNELS_LABEL}={own_images}"})["Volumes"]

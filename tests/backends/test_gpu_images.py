@@ -33,15 +33,16 @@ def test_tensorflow_loads_its_cuda_libraries_and_the_probe_refuses_the_cpu(engin
     tag = f"repro-matrix-test:{folder}"
     docker_build(ROOT / "images" / folder, tag)
 
-    def python(script, *arguments):
+    def run_python(script, *arguments):
         command = ["docker", "run", "--rm", "-i", "--network=none", tag, "python", "-", *arguments]
         return subprocess.run(
             command, input=script, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
 
     try:
-        loaded, probed = python(LOADS_LIBRARIES), python(guest.GPU_CHECK.read_text(), "tensorflow", "gpu")
-        ptxas = python("import os; os.execvp('ptxas', ['ptxas', '--version'])")
+        loaded = run_python(LOADS_LIBRARIES)
+        probed = run_python(guest.GPU_CHECK.read_text(), "tensorflow", "gpu")
+        ptxas = run_python("import os; os.execvp('ptxas', ['ptxas', '--version'])")
     finally:
         engine.remove_image(tag)
 

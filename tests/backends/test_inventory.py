@@ -22,7 +22,7 @@ def write(path, content=b""):
     path.write_bytes(content)
 
 
-def edit_unseen(path):
+def edit_keeping_size_and_time(path):
     """Change the first byte, and keep the size and the modification time."""
     before = path.stat()
     # A kernel's clock for files may tick only every few milliseconds.
@@ -40,6 +40,7 @@ def inventory_of(folder):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
+    """Give an environment's folder, with the inventory of the build "first"."""
     monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
     folder = tmp_path / "environment"
     for name in (MODULE, HEADER, "bin/tool", "../python"):
@@ -75,10 +76,13 @@ HARMFUL = {
 def test_only_other_content_is_a_change(folder, change, thorough):
     (HARMLESS | HARMFUL)[change](folder)
 
-    assert [is_unchanged(folder, "first", thorough=thorough) for _ in range(2)] == [change in HARMLESS] * 2
+    is_harmless = change in HARMLESS
+    assert is_unchanged(folder, "first", thorough=thorough) == is_harmless
+    # The first check may have stored new stamps.
+    assert is_unchanged(folder, "first", thorough=thorough) == is_harmless
 
 
-@pytest.mark.parametrize(("name", "edit"), [(MODULE, edit_unseen), (HEADER, write)])
+@pytest.mark.parametrize(("name", "edit"), [(MODULE, edit_keeping_size_and_time), (HEADER, write)])
 def test_a_thorough_check_finds_an_edit_with_the_old_size_and_time_or_in_a_header(folder, name, edit):
     edit(folder / name)
 
@@ -101,38 +105,40 @@ def test_an_edit_while_the_build_finishes_does_not_become_part_of_it(folder):
 
 
 def test_only_a_file_with_a_new_stamp_is_read_and_only_once(folder, monkeypatch):
-    read = []
+    paths_read = []
 
-    def noting(path, stamp):
-        read.append(path)
+    def recording_digest(path, stamp):
+        paths_read.append(path)
         return file_digest(path, stamp)
 
-    monkeypatch.setattr(inventory_module, "file_digest", noting)
+    monkeypatch.setattr(inventory_module, "file_digest", recording_digest)
     os.utime(folder / MODULE, (1, 1))
     os.link(folder / LIBRARY, folder.parent / "elsewhere")
 
     assert all(is_unchanged(folder, "first", thorough=thorough) for thorough in (False, True, False, True))
-    assert read == [str(folder / MODULE)]
+    assert paths_read == [str(folder / MODULE)]
 
 
 def test_a_large_archive_that_is_rebuilt_with_its_old_size_and_time_has_a_new_digest(folder):
     before = file_digest(folder / LIBRARY)
-    edit_unseen(folder / LIBRARY)
+    edit_keeping_size_and_time(folder / LIBRARY)
 
     assert before != file_digest(folder / LIBRARY) == hashlib.sha256(b"#" + bytes(LARGE - 1)).hexdigest()
 
 
-def recorded(content):
+def record_hash(content):
     return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
 
 
 def test_a_record_confirms_only_the_files_that_have_its_hashes(folder):
-    true = recorded(b"VALUE = 1")
+    right_hash = record_hash(b"VALUE = 1")
     records = {
-        "sound": f"lib/deep/part.py,{true},9\n../../../bin/tool,{true},9\nsound-1.dist-info/RECORD,,",
-        "overwritten": f"lib/deep/part.py,{recorded(b'its own')},7\nlib/__pycache__/part.pyc,,",
-        "Edited_One": f"lib/include/part.h,{recorded(b'as released')},11",
-        "deleted": f"gone.py,{true},9",
+        "sound": (
+            f"lib/deep/part.py,{right_hash},9\n../../../bin/tool,{right_hash},9\nsound-1.dist-info/RECORD,,"
+        ),
+        "overwritten": f"lib/deep/part.py,{record_hash(b'its own')},7\nlib/__pycache__/part.pyc,,",
+        "Edited_One": f"lib/include/part.h,{record_hash(b'as released')},11",
+        "deleted": f"gone.py,{right_hash},9",
         "hashless": "lib/native.so,,",
     }
     for name, text in records.items():

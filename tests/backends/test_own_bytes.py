@@ -52,7 +52,8 @@ def test_an_edit_in_another_uv_environment_does_not_hide_a_break(project, index,
     overwrite_keeping_the_time(edited, b"old = 1")
     run = project.repro(*arguments, prefix=REFUSING if when == "without isolation" else ())
 
-    assert (run.code, "python app.py" in run.names("introduced")) == (1, True)
+    assert run.code == 1
+    assert "python app.py" in run.names("introduced")
     assert "Files of lib were edited" in run.output
     assert edited.read_text() == "old = 1"
 
@@ -93,12 +94,14 @@ def test_new_times_new_bytecode_and_an_earlier_releases_manifest_stop_no_cell(pr
     os.utime(next(manifest.parent.rglob("lib.py")), (1e9, 1e9))
 
     run = project.repro("run")
-    assert (run.code, "installing" in run.output) == (0, False)
+    assert run.code == 0
+    assert "installing" not in run.output
 
     earlier = {"python": PYTHON, "versions": {"lib": "1"}, "parts": {}, "outline": "0", "stamps": "0"}
     manifest.write_text(json.dumps(earlier))
     run = project.repro("run")
-    assert (run.code, "installing" in run.output) == (0, True)
+    assert run.code == 0
+    assert "installing" in run.output
 
 
 def test_without_isolation_a_script_may_write_bytecode(project, index, isolation):
@@ -112,20 +115,20 @@ def test_without_isolation_a_script_may_write_bytecode(project, index, isolation
 @pytest.fixture
 def build(project):
     """Give a function that builds lib 2 in the folder `wheels`, beside lib 1, always with one time."""
-    maker = LocalIndex()
-    maker.wheel("lib", "1", code="run = 1")
+    archives = LocalIndex()
+    archives.wheel("lib", "1", code="run = 1")
     (project.root / "wheels").mkdir()
 
     def build(code, as_source=False, requires=()):
         if as_source:
-            maker.source("lib", "2", f"CODE = {code!r}\n{BUILDS_A_WHEEL}")
+            archives.source("lib", "2", f"CODE = {code!r}\n{BUILDS_A_WHEEL}")
         else:
-            maker.wheel("lib", "2", code=code, requires=requires)
-        for name, content in maker.files.items():
+            archives.wheel("lib", "2", code=code, requires=requires)
+        for name, content in archives.files.items():
             overwrite_keeping_the_time(project.root / "wheels" / name, content)
 
     yield build
-    maker.close()
+    archives.close()
 
 
 FLAT_INDEX = '[[index]]\nname = "own"\nurl = "wheels"\nformat = "flat"'
@@ -148,7 +151,7 @@ def test_a_gate_tests_the_latest_build_of_a_local_archive(project, index, build,
     # What the gate learns of this line is kept from one gate to the next.
     project.write("app.py", "from lib import run")
 
-    for code, verdict in (("run = 1", "allowed"), ("ran = 1", "blocked")):
+    for code, verdict in {"run = 1": "allowed", "ran = 1": "blocked"}.items():
         build(code, as_source=place == "source archive")
         run = project.repro(*GATE, "--to", "new.txt", "--check", "python app.py")
         assert run.gate["verdict"] == verdict
@@ -162,10 +165,10 @@ def test_an_image_holds_the_latest_local_build_and_the_files_that_the_hashes_acc
 ):
     # A large package, a usual one and one with a source are each installed in a step of their own.
     lines = ["-f wheels", "lib==2"]
-    for name, served in {"torch": index, "usual": index, "acme": private}.items():
-        served.wheel(name, "30", code="LOCKED = True")
-        served.wheel(name, "30", tag=f"py{PYTHON.replace('.', '')}-none-any")
-        lines.append(f"{name}==30 --hash=sha256:{served.projects[name][-2]['hashes']['sha256']}")
+    for name, serving_index in {"torch": index, "usual": index, "acme": private}.items():
+        serving_index.wheel(name, "30", code="LOCKED = True")
+        serving_index.wheel(name, "30", tag=f"py{PYTHON.replace('.', '')}-none-any")
+        lines.append(f"{name}==30 --hash=sha256:{serving_index.projects[name][-2]['hashes']['sha256']}")
     project.write("pyproject.toml", uv_project(private, ""))
     project.write("requirements.txt", "\n".join(lines).replace("lib==2", "lib==1"))
     project.write("new.txt", "\n".join(lines))
@@ -175,7 +178,8 @@ def test_an_image_holds_the_latest_local_build_and_the_files_that_the_hashes_acc
 
     build("run = 1")
     run = project.repro(*arguments, "--check", check)
-    assert (run.code, "1 check passed on both sides" in run.output) == (0, True)
+    assert run.code == 0
+    assert "1 check passed on both sides" in run.output
 
     build("ran = 1")
     assert project.repro(*arguments).gate["verdict"] == "blocked"

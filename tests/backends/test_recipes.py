@@ -8,7 +8,7 @@ from tests.support.projects import FAILS, ONE_ENGINE, PYTHON
 
 pytestmark = pytest.mark.slow
 
-BACKEND = """
+BUILD_BACKEND = """
 import os, subprocess, zipfile
 
 def build_wheel(folder, config_settings=None, metadata_directory=None):
@@ -25,6 +25,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         wheel.writestr("native-1.0.dist-info/RECORD", "")
     return name
 """
+# A value that breaks any shell or template which does not quote it.
 HOSTILE = json.dumps('\'; exit 1 # $(false) `false` "$HOME" {{ 1 }} \\')
 SCRIPT = f"""
 import ctypes, engine, os
@@ -35,7 +36,7 @@ assert against().decode() == "built for " + engine.VERSION
 """
 
 
-def recipe(project, header):
+def write_recipe(project, header):
     project.write(
         "packages.toml",
         f"""
@@ -51,7 +52,7 @@ def recipe(project, header):
 
 @pytest.fixture(autouse=True)
 def packages(project, index):
-    index.source("native", "1.0", BACKEND)
+    index.source("native", "1.0", BUILD_BACKEND)
     index.wheel("tool", "1.0")
     for version in ("1.0", "2.0"):
         index.wheel("engine", version)
@@ -62,7 +63,7 @@ def packages(project, index):
 
 
 def test_it_is_built_once_for_each_version_that_it_links_against(project):
-    recipe(project, '#define PREFIX "built for "')
+    write_recipe(project, '#define PREFIX "built for "')
 
     run = project.repro("run", "--stack", "s")
 
@@ -71,33 +72,33 @@ def test_it_is_built_once_for_each_version_that_it_links_against(project):
     assert run.output.count("building native 1.0 against engine") == 2
     assert "tool" not in run.cells[0]["packages"]
     project.case("two", SCRIPT, dependencies=["tool"])
-    again = project.repro("run", "two", "--stack", "s")
-    assert again.code == 0
-    assert "building" not in again.output
+    second_run = project.repro("run", "two", "--stack", "s")
+    assert second_run.code == 0
+    assert "building" not in second_run.output
 
 
 def test_a_failed_build_is_an_error_in_the_compilers_words_and_is_not_cached(project):
-    recipe(project, "#error no such header")
+    write_recipe(project, "#error no such header")
 
     run = project.repro("run", "--stack", "s-engine1.0-other1.0")
 
     assert run.code == 3
     assert "error: #error no such header" in run.cell(outcome="error")["reason"]
     assert "CalledProcessError" in run.log()
-    recipe(project, '#define PREFIX "built for "')
+    write_recipe(project, '#define PREFIX "built for "')
     assert project.repro("run", "--stack", "s-engine1.0-other1.0").code == 0
 
 
 @ONE_ENGINE
 def test_an_image_builds_it_by_the_same_recipe(project, own_images):
     arguments = ["run", "--stack", "s-engine2.0-other1.0", "--backend", "docker"]
-    recipe(project, "#error no such header")
+    write_recipe(project, "#error no such header")
     failed = project.repro(*arguments)
     assert failed.code == 3
     assert "error: #error no such header" in failed.cell(outcome="error")["reason"]
     assert "CalledProcessError" in failed.log()
 
-    recipe(project, '#define PREFIX "built for "')
+    write_recipe(project, '#define PREFIX "built for "')
     run = project.repro(*arguments)
 
     assert run.cell(status="pass")["packages"] == {"engine": "2.0", "native": "1.0", "other": "1.0"}

@@ -29,11 +29,12 @@ from tests.support.projects import (
 pytestmark = pytest.mark.slow
 
 USES_LIB = {"body": f"import lib\n{FAILS}", "dependencies": ["lib==1"]}
+INDEX_ERRORS = {"down": "503 Service Unavailable", "dropping": "end of file"}
 
 
-def environments(project):
-    folders = (project.root.parent / "cache").glob("*/environments/*")
-    return sorted(found.name for folder in folders for found in folder.glob("lib/*/site-packages/lib-*"))
+def cached_releases_of_lib(project):
+    cache = project.root.parent / "cache"
+    return sorted(path.name for path in cache.glob("*/environments/*/lib/*/site-packages/lib-*"))
 
 
 def test_scripts_that_misbehave_get_their_own_outcome_and_leave_nothing(project, backend):
@@ -73,21 +74,21 @@ def test_a_log_keeps_its_start_and_its_end_past_its_limit(tmp_path, monkeypatch)
         for number in range(100):
             recorder.write(b"%5d" % number)
 
-    assert (
-        tmp_path / "log"
-    ).read_bytes() == b"    0    1\n[repro] 0 MB of output are left out here\n   98   99"
+    logged = (tmp_path / "log").read_bytes()
+    assert logged == b"    0    1\n[repro] 0 MB of output are left out here\n   98   99"
 
 
 @pytest.fixture
 def indexed_backend(request, backend, index):
-    """For packages of the test's own index, whose images are removed afterwards."""
+    """Give the backend's option, for packages of the test's own index. Their images are removed."""
     if backend == "docker":
         request.getfixturevalue("own_images")
     return ("--backend", backend)
 
 
 def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(project, index, indexed_backend):
-    mark, pace = uuid.uuid4().hex, 1.5 if "docker" in indexed_backend else 0.3
+    mark = uuid.uuid4().hex
+    pace = 1.5 if "docker" in indexed_backend else 0.3
     for number in range(1, 5):
         index.wheel("lib", str(number), padding=2**22)
     project.matrix(f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: {{range: '>=1', each: release}}}}}}}}")
@@ -106,16 +107,16 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
         process.kill()
         killed = project.finish(process)
         wait_until(lambda: not processes_with(mark), seconds=5)
-        assert (
-            not stale.exists() or killed.code == 0 or all(cell["status"] == "pass" for cell in killed.cells)
-        )
+        if stale.exists() and killed.code != 0:
+            assert all(cell["status"] == "pass" for cell in killed.cells)
         if (killed.out / "results.json").exists():
             assert killed.results["run_id"] != "stale"
             assert {cell["reason"] for cell in killed.cells} <= {"not run", "KeyError: 'the bug'"}
     finished = {cell["stack"] for cell in killed.cells if cell["status"] == "pass"}
     run = project.repro("run", "--reuse", *indexed_backend)
 
-    assert (run.code, len(run.cells)) == (0, 5)
+    assert run.code == 0
+    assert len(run.cells) == 5
     assert {cell["stack"] for cell in run.cells if cell["reused"]} >= finished
 
 
@@ -134,8 +135,9 @@ def test_an_index_that_fails_is_an_error(project, index, fault):
 
     run = project.repro("run", UV_HTTP_RETRIES="0")
 
-    assert (run.code, run.cell()["outcome"]) == (3, "error")
-    assert {"down": "503 Service Unavailable", "dropping": "end of file"}[fault] in run.cell()["reason"]
+    assert run.code == 3
+    assert run.cell()["outcome"] == "error"
+    assert INDEX_ERRORS[fault] in run.cell()["reason"]
     index.fault = None
     assert project.repro("run").code == 0
 
@@ -150,9 +152,10 @@ def test_an_index_that_fails_in_an_image_build_is_an_error(project, index, own_i
 
     run = project.repro("run", "--backend", "docker")
 
-    assert (run.code, run.cell()["outcome"]) == (3, "error")
+    assert run.code == 3
+    assert run.cell()["outcome"] == "error"
     assert run.cell()["reason"].startswith("cannot build the image")
-    assert {"down": "503 Service Unavailable", "dropping": "end of file"}[fault] in run.cell()["reason"]
+    assert INDEX_ERRORS[fault] in run.cell()["reason"]
     index.fault = None
     assert project.repro("run", "--backend", "docker").code == 0
 
@@ -190,19 +193,19 @@ def test_a_disk_that_fills_under_the_results_is_an_error(project, backend, small
     assert "broken" not in run.output
 
 
-def run_until_waiting(project, tmp_path, then, *arguments, **options):
-    """Starts a run whose script waits for the test. Gives what lets it go on."""
+def start_waiting_run(project, tmp_path, then, *arguments, **options):
+    """Start a run whose script waits for the test, and return a function that lets it finish."""
     waits = f"import os, subprocess, sys, time\nos.mkdir('{tmp_path}/waiting')\n"
     waits += f"while not os.path.exists('{tmp_path}/go'): time.sleep(0.05)\nos.rmdir('{tmp_path}/waiting')\n"
     project.case("waits", f"{waits}{then}\n{FAILS}", dependencies=["lib==1"])
     process = project.start("run", "waits", "--stack", "reported", *arguments, **options)
     wait_until((tmp_path / "waiting").exists)
 
-    def go_on():
+    def resume():
         (tmp_path / "go").touch()
         return project.finish(process)
 
-    return go_on
+    return resume
 
 
 @pytest.mark.parametrize("deleted", ["cache", "interpreter"])
@@ -211,13 +214,13 @@ def test_a_cache_or_interpreter_that_is_deleted_in_mid_run_is_an_error(project, 
     (tmp_path / "interpreter").mkdir()
     shutil.copy(os.path.realpath(sys.executable), tmp_path / f"interpreter/python{PYTHON}")
     project.variables["PATH"] = f"{tmp_path}/interpreter:{project.variables['PATH']}"
-    go_on = run_until_waiting(
+    resume = start_waiting_run(
         project, tmp_path, "subprocess.run([sys.executable, '-c', 'import lib'], check=True)"
     )
 
     shutil.rmtree(tmp_path / deleted)
 
-    assert "was deleted or written to while it ran" in go_on().cell(outcome="error")["reason"]
+    assert "was deleted or written to while it ran" in resume().cell(outcome="error")["reason"]
     assert project.repro("run").code == 0
 
 
@@ -229,7 +232,8 @@ def test_a_file_that_a_cleaner_took_from_deep_in_an_environment_is_put_back(proj
     next(project.root.parent.glob("cache/*/environments/*/lib/*/site-packages/lib/deep/part.py")).unlink()
 
     run = project.repro("run")
-    assert (run.cell()["outcome"], "installing" in run.output) == ("reproduced", True)
+    assert run.cell()["outcome"] == "reproduced"
+    assert "installing" in run.output
 
 
 @pytest.mark.parametrize("backdated", [False, True])
@@ -263,36 +267,39 @@ def test_an_environment_is_kept_through_what_changes_none_of_its_files(project, 
     shutil.rmtree(project.root.parent / "uv-cache")
     later = project.repro("run", prefix=prefix)
 
-    assert (linked_again.code, later.code) == (0, 0)
+    assert linked_again.code == 0
+    assert later.code == 0
     assert "installing" not in later.output
 
 
 def test_the_run_goes_on_after_the_process_that_starts_commands_is_killed(project, index, tmp_path):
     index.wheel("lib", "1")
-    go_on = run_until_waiting(project, tmp_path, "import lib", "--repeat", "2")
-    (run,) = [one for one in psutil.Process().children() if one.cwd() == str(project.root)]
+    resume = start_waiting_run(project, tmp_path, "import lib", "--repeat", "2")
+    (run,) = [child for child in psutil.Process().children() if child.cwd() == str(project.root)]
 
     (fork_server,) = run.children()
     fork_server.kill()
 
-    assert go_on().log().count("KeyError: 'the bug'") == 2
+    assert resume().log().count("KeyError: 'the bug'") == 2
 
 
 def test_beside_a_run_another_shares_the_cache_but_not_the_folder_and_clean_refuses(project, index, tmp_path):
     index.wheel("lib", "1")
     index.wheel("lib", "2")
     project.case("other", f"import lib\n{FAILS}", dependencies=["lib==2"])
-    go_on = run_until_waiting(project, tmp_path, "import lib")
+    resume = start_waiting_run(project, tmp_path, "import lib")
 
     twins = [project.start("run", "other", "--out", name, REPRO_CACHE_LIMIT="1K") for name in ("a", "b")]
-    same_folder, clean = project.repro("run", "other"), project.repro("clean")
+    same_folder = project.repro("run", "other")
+    clean = project.repro("clean")
 
-    twins = [project.finish(one) for one in twins]
-    assert [one.code for one in twins] == [0, 0]
-    assert sum(one.output.count("installing") for one in twins) == 1
-    assert (same_folder.code, clean.code) == (2, 3)
+    twin_runs = [project.finish(process) for process in twins]
+    assert [run.code for run in twin_runs] == [0, 0]
+    assert sum(run.output.count("installing") for run in twin_runs) == 1
+    assert same_folder.code == 2
+    assert clean.code == 3
     assert "is being written by another run" in same_folder.output
-    assert go_on().code == 0
+    assert resume().code == 0
 
 
 def test_the_cache_drops_what_was_used_longest_ago(project, index):
@@ -305,7 +312,7 @@ def test_the_cache_drops_what_was_used_longest_ago(project, index):
     for number in "1213":
         assert project.repro("run", f"case{number}").code == 0
 
-    assert environments(project) == ["lib-1.dist-info", "lib-3.dist-info"]
+    assert cached_releases_of_lib(project) == ["lib-1.dist-info", "lib-3.dist-info"]
 
 
 @pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
@@ -319,9 +326,8 @@ def test_a_script_that_writes_into_its_packages_changes_no_other_verdict(project
     project.case("same", honest, dependencies=["lib"])
     project.case("another", honest, dependencies=["lib", "extra"])
 
-    assert project.repro("run", "writes", prefix=prefix).cell()["outcome"] == (
-        "error" if prefix else "broken"
-    )
+    expected = "error" if prefix else "broken"
+    assert project.repro("run", "writes", prefix=prefix).cell()["outcome"] == expected
     assert project.repro("run", "same", "another", prefix=prefix).code == 0
 
 
@@ -338,15 +344,18 @@ def test_the_hosts_settings_and_tokens_reach_no_script_or_report(project, backen
         {FAILS}
     """
     project.case("one", body)
-    host = {
+    host_variables = {
         "PYTHONPATH": tmp_path / "home",
         "VIRTUAL_ENV": sys.prefix,
         "HOME": tmp_path / "home",
         "GITHUB_TOKEN": "hunter2",
+        "TF_USE_LEGACY_KERAS": "1",
+        "KERAS_BACKEND": "jax",
     }
-    host |= {"TF_USE_LEGACY_KERAS": "1", "KERAS_BACKEND": "jax"}
 
-    run = project.repro("run", "--backend", backend, **{name: str(value) for name, value in host.items()})
+    run = project.repro(
+        "run", "--backend", backend, **{name: str(value) for name, value in host_variables.items()}
+    )
 
     assert run.code == 0
     assert "hunter2" not in run.output + str(contents(run.out))
@@ -355,25 +364,29 @@ def test_the_hosts_settings_and_tokens_reach_no_script_or_report(project, backen
 def test_an_ordinary_user_with_a_read_only_project_at_a_long_accented_path(
     tmp_path, backend, project, isolation
 ):
-    far = tmp_path.joinpath(*["d\xe9j\xe0 vu " + "x" * 100] * 8)
-    awkward = Project(far / "pro ject", far / "ca che")
-    awkward.variables = project.variables | {"REPRO_CACHE_DIR": str(far / "ca che"), "TMPDIR": str(far)}
+    deep_folder = tmp_path.joinpath(*["d\xe9j\xe0 vu " + "x" * 100] * 8)
+    awkward = Project(deep_folder / "pro ject", deep_folder / "ca che")
+    awkward.variables = project.variables | {
+        "REPRO_CACHE_DIR": str(deep_folder / "ca che"),
+        "TMPDIR": str(deep_folder),
+    }
     awkward.case("one", f"import six\n{FAILS}", dependencies=["six==1.16.0"], date="2024-01-01")
     mount = 'mount --bind -o ro "$PWD" "$PWD" && cd "$PWD" && ! touch probe 2>/dev/null && exec "$@"'
     prefix = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mount, "sh", *ORDINARY_USER]
 
-    run = awkward.repro("run", "--backend", backend, "--out", far / "r\xe9sultats", prefix=prefix)
+    run = awkward.repro("run", "--backend", backend, "--out", deep_folder / "r\xe9sultats", prefix=prefix)
     refused = awkward.repro("run", prefix=prefix)
 
     assert run.code == 0
-    assert "the bug" in Finished(0, "", far / "r\xe9sultats").log()
+    assert "the bug" in Finished(0, "", deep_folder / "r\xe9sultats").log()
     assert refused.code == 2
     assert "Choose another --out" in refused.output
 
 
 def test_long_cells_start_first(project):
     for name in "abcdef":
-        project.case(name, f"import time\ntime.sleep({0.6 if name == 'f' else 0})\n{FAILS}", dependencies=[])
+        seconds = 0.6 if name == "f" else 0
+        project.case(name, f"import time\ntime.sleep({seconds})\n{FAILS}", dependencies=[])
     project.repro("run")
 
     run = project.repro("run", "--jobs", "1")

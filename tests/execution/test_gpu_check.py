@@ -6,7 +6,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.gpus import HOPPER, WORKING_TORCH, cards
+from tests.support.gpus import HOPPER, WORKING_TORCH, fake_cards
 from tests.support.projects import FAILS, PYTHON
 
 FALLS_BACK = WORKING_TORCH + "Tensor.device = 'cpu'"
@@ -16,7 +16,7 @@ REFUSED = "the GPU is not usable: RuntimeError: torch computed on cpu"
 @pytest.fixture(autouse=True)
 def gpu_machine(project):
     project.matrix("stacks: {}\nrunners: {cpu: {}, gpu: {gpus: 1}}")
-    cards(project, HOPPER)
+    fake_cards(project, HOPPER)
 
 
 def run_on_the_gpu(project, index, torch, body, **keys):
@@ -38,7 +38,8 @@ def run_on_the_gpu(project, index, torch, body, **keys):
 def test_only_a_failure_that_needs_the_card_is_the_gpus(project, index, torch, outcome, reason):
     cell = run_on_the_gpu(project, index, torch, "import torch\ntorch.ones(1, 'cuda')").cell()
 
-    assert (cell["outcome"], cell["reason"]) == (outcome, reason)
+    assert cell["outcome"] == outcome
+    assert cell["reason"] == reason
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,8 @@ def test_only_a_failure_that_needs_the_card_is_the_gpus(project, index, torch, o
 def test_a_fall_back_is_found_however_the_framework_is_imported(project, index, use):
     cell = run_on_the_gpu(project, index, FALLS_BACK, f"{use}\n{FAILS}").cell()
 
-    assert (cell["outcome"], cell["reason"]) == ("error", REFUSED)
+    assert cell["outcome"] == "error"
+    assert cell["reason"] == REFUSED
 
 
 def test_a_framework_that_the_script_only_looks_for_is_not_imported(project, index):
@@ -96,10 +98,9 @@ HIDES = "os.environ['CUDA_VISIBLE_DEVICES'] = ''"
     ids=["before the import", "after it", "only from a worker"],
 )
 def test_a_card_that_is_hidden_while_the_script_runs_is_noticed(project, index, body, outcome):
-    assert (
-        run_on_the_gpu(project, index, WORKING_TORCH, f"import os\n{body}\n{FAILS}").cell()["outcome"]
-        == outcome
-    )
+    run = run_on_the_gpu(project, index, WORKING_TORCH, f"import os\n{body}\n{FAILS}")
+
+    assert run.cell()["outcome"] == outcome
 
 
 def test_a_scripts_own_python_path_and_sitecustomize_still_hold(project, index):
@@ -157,7 +158,7 @@ def test_a_teams_tensorflow_cpu_is_no_fall_back_beside_a_framework_on_the_card(p
     assert gate().code == 3
 
 
-def install(project, tmp_path, *requirements):
+def activate_environment_with(project, tmp_path, *requirements):
     project.variables["VIRTUAL_ENV"] = str(tmp_path / "mine")
     for command in (["venv", "-p", sys.executable, tmp_path / "mine"], ["pip", "install", *requirements]):
         subprocess.run([find_uv_bin(), *command], env=project.variables, check=True)
@@ -165,7 +166,7 @@ def install(project, tmp_path, *requirements):
 
 @pytest.mark.slow
 def test_a_real_framework_that_falls_back_to_the_cpu_is_refused_before_the_script(project, tmp_path):
-    install(project, tmp_path, "jax==0.6.2")
+    activate_environment_with(project, tmp_path, "jax==0.6.2")
     project.case("one", f"import jax\nprint('the script ran')\n{FAILS}")
 
     run = project.repro("run", "--backend", "current")
@@ -186,14 +187,14 @@ def test_a_real_framework_that_falls_back_to_the_cpu_is_refused_before_the_scrip
 @pytest.mark.slow
 @pytest.mark.parametrize(("hidden_card_is", "code"), [("cpu", 0), ("gpu", 1)])
 def test_the_proof_trains_with_what_is_installed_and_needs_a_refusal(project, tmp_path, hidden_card_is, code):
-    """A real JAX, whose CPU says that it is a GPU."""
-    install(project, tmp_path, "jax==0.6.2")
-    (start,) = (tmp_path / "mine").glob("lib/*/site-packages/jax/__init__.py")
-    text = start.read_text()
+    # This is a real JAX, whose CPU is made to say that it is a GPU.
+    activate_environment_with(project, tmp_path, "jax==0.6.2")
+    (jax_init,) = (tmp_path / "mine").glob("lib/*/site-packages/jax/__init__.py")
+    text = jax_init.read_text()
     # uv links its files to its cache, which an edit in place would change too.
-    start.unlink()
+    jax_init.unlink()
     platform = f"'gpu' if __import__('os').environ['CUDA_VISIBLE_DEVICES'] == '0' else '{hidden_card_is}'"
-    start.write_text(
+    jax_init.write_text(
         f"{text}\nimport types\n"
         f"type(numpy.ones(1)).devices = lambda self: [types.SimpleNamespace(platform={platform})]\n"
     )
@@ -208,7 +209,7 @@ def test_the_proof_trains_with_what_is_installed_and_needs_a_refusal(project, tm
 def test_a_framework_that_cannot_be_imported_does_not_pass_the_proofs_check(project, index, tmp_path):
     index.wheel("torch", "1.0", code="raise ImportError('libcudnn.so.9')")
     index.wheel("numpy", "1.0")
-    install(project, tmp_path, "torch", "numpy")
+    activate_environment_with(project, tmp_path, "torch", "numpy")
 
     proof = project.repro("prove-gpu", "--backend", "current")
 
@@ -220,6 +221,7 @@ def test_nothing_is_proved_without_a_card_or_a_framework(project):
     without_framework = project.repro("prove-gpu", "--backend", "current")
     without_card = project.repro("prove-gpu", CUDA_VISIBLE_DEVICES="-1")
 
-    assert (without_framework.code, without_card.code) == (3, 3)
+    assert without_framework.code == 3
+    assert without_card.code == 3
     assert "has none of tensorflow, jax, torch" in without_framework.output
     assert "there is no GPU to prove" in without_card.output

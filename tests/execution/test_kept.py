@@ -15,11 +15,11 @@ GATE = ["gate", "--no-run", "--from", "requirements.txt", "--python", PYTHON]
 
 @pytest.fixture
 def team(project, index, tmp_path):
-    """Each job that loads `lib` leaves its version in a file. `lib` breaks beside `optional`."""
-    noting = f"open({str(tmp_path / 'loaded')!r}, 'a').write(VERSION)\ndef run(x): pass\n"
-    noting += "try:\n    import optional\n    del run\nexcept ImportError:\n    pass"
+    """Give a project whose `lib` notes its version in a file when loaded, and breaks beside `optional`."""
+    lib_code = f"open({str(tmp_path / 'loaded')!r}, 'a').write(VERSION)\ndef run(x): pass\n"
+    lib_code += "try:\n    import optional\n    del run\nexcept ImportError:\n    pass"
     for version in "123":
-        index.wheel("lib", version, code=noting)
+        index.wheel("lib", version, code=lib_code)
     index.wheel("aside", "1")
     index.wheel("optional", "1")
     project.write("requirements.txt", "lib==1\n")
@@ -33,12 +33,12 @@ def team(project, index, tmp_path):
 
 @pytest.fixture
 def gate(team, tmp_path):
-    """Gives the exit code, and the versions of `lib` that were loaded."""
+    """Give a function that runs a gate, and returns its exit code and the versions of `lib` it loaded."""
 
     def run(*arguments):
         (tmp_path / "loaded").write_text("")
-        done = team.repro(*GATE, "--out", tmp_path / f"out-{time.monotonic_ns()}", *arguments)
-        return done.code, set((tmp_path / "loaded").read_text())
+        finished = team.repro(*GATE, "--out", tmp_path / f"out-{time.monotonic_ns()}", *arguments)
+        return finished.code, set((tmp_path / "loaded").read_text())
 
     return run
 
@@ -71,32 +71,35 @@ def test_new_code_is_not_answered_by_what_was_kept_for_the_old(team, index, gate
 @pytest.mark.slow
 def test_a_known_bug_that_the_code_cannot_meet_is_listed_and_only_strict_runs_it(team):
     quiet = team.repro(*GATE, "--upgrade", "lib==2")
-    assert (quiet.code, quiet.gate["not_met"], quiet.names("unrelated")) == (0, ["unmet"], [])
+    assert quiet.code == 0
+    assert quiet.gate["not_met"] == ["unmet"]
+    assert quiet.names("unrelated") == []
 
     run = team.repro(*GATE, "--upgrade", "lib==3")
-    assert (run.code, [(one["name"], one["after"]) for one in run.gate["unrelated"]]) == (
-        0,
-        [("unmet", "unrun")],
-    )
+    assert run.code == 0
+    assert [(finding["name"], finding["after"]) for finding in run.gate["unrelated"]] == [("unmet", "unrun")]
     assert "unmet on" not in run.output
 
     strict = team.repro(*GATE, "--upgrade", "lib==3", "--strict")
-    assert (strict.code, strict.names("introduced")) == (1, ["unmet"])
+    assert strict.code == 1
+    assert strict.names("introduced") == ["unmet"]
 
 
 @pytest.fixture
 def is_kept(tmp_path, monkeypatch):
+    """Give a function that asks twice, some hours apart, and returns whether the first answer held."""
     monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
 
-    def asked_twice(settings=None, wanted=("lib",), as_of=None, hours=0, between=lambda: None):
+    def ask_twice(settings=None, wanted=("lib",), as_of=None, hours=0, between=lambda: None):
         settings = settings or IndexSettings()
         kept_answer(settings, wanted, as_of, (), lambda: "first")
         for path in tmp_path.rglob("*.toml"):
-            os.utime(path, (time.time() - hours * 3600,) * 2)
+            answered_at = time.time() - hours * 3600
+            os.utime(path, (answered_at, answered_at))
         between()
         return kept_answer(settings, wanted, as_of, (), lambda: "second") == "first"
 
-    return asked_twice
+    return ask_twice
 
 
 @pytest.mark.parametrize(
@@ -114,12 +117,14 @@ def test_an_answer_lasts_ten_minutes_or_for_a_past_date_a_day(is_kept, as_of, ho
 
 
 def test_a_teams_own_packages_are_always_asked_for(is_kept, tmp_path):
-    address, plain = "https://example.org/simple", IndexSettings()
+    address = "https://example.org/simple"
+    plain = IndexSettings()
     for own in ({"default": address}, {"indexes": (address,)}, {"files_links": (str(tmp_path),)}):
         assert not is_kept(replace(plain, **own))
     assert not is_kept(wanted=[f"lib @ {address}/lib.whl"])
 
-    (wheels := tmp_path / "wheels").mkdir()
+    wheels = tmp_path / "wheels"
+    wheels.mkdir()
     os.utime(wheels, (0, 0))
     assert not is_kept(replace(plain, find_links=(wheels.as_uri(),)), between=(wheels / "lib.whl").touch)
 

@@ -62,7 +62,9 @@ def test_a_passing_run_stores_the_documented_fields(project):
     assert run.results["run_id"]
     assert run.results["plan_digest"]
     bug = run.cell(variant="bug", case="one", stack="reported", runner="cpu", backend="local", reused=False)
-    assert (bug["outcome"], bug["expected"], bug["status"]) == ("reproduced", "reproduced", "pass")
+    assert bug["outcome"] == "reproduced"
+    assert bug["expected"] == "reproduced"
+    assert bug["status"] == "pass"
     assert bug["python"].startswith(PYTHON + ".")
     assert bug["packages"] == {}
     assert bug["seconds"] > 0
@@ -84,14 +86,18 @@ def test_junit_keeps_failure_error_and_skip_apart(project):
     run = project.repro("run")
 
     report = junitparser.JUnitXml.fromfile(str(run.out / "junit.xml"))
-    kinds = {
-        (suite.name, test.classname): [type(one) for one in test.result] for suite in report for test in suite
-    }
+    kinds = {}
+    for suite in report:
+        for test in suite:
+            kinds[suite.name, test.classname] = [type(result) for result in test.result]
     assert kinds["reported", "fine"] == []
     assert kinds["plain", "fine"] == [junitparser.Skipped]
     assert kinds["plain", "hostile"] == [junitparser.Failure]
     assert kinds["plain", "untestable"] == [junitparser.Error]
-    assert (report.tests, report.failures, report.errors, report.skipped) == (6, 2, 2, 1)
+    assert report.tests == 6
+    assert report.failures == 2
+    assert report.errors == 2
+    assert report.skipped == 1
     assert "[red]x" in run.output
     assert "\x1b" not in run.output
 
@@ -138,9 +144,8 @@ def test_a_workaround_runs_only_where_it_and_its_bug_belong(project):
 
     assert run.cell(stack="reported", variant="variable")["status"] == "pass"
     assert "needs python<3" in run.cell(stack="reported", variant="ancient", status="skip")["reason"]
-    assert (
-        run.cell(stack="plain", variant="variable", status="skip")["reason"] == "the bug is not expected here"
-    )
+    skipped = run.cell(stack="plain", variant="variable", status="skip")
+    assert skipped["reason"] == "the bug is not expected here"
 
 
 def test_repeats_that_disagree_are_flaky(project, tmp_path):
@@ -161,13 +166,14 @@ def test_an_earlier_repeat_is_no_evidence_for_a_later_one(project, tmp_path):
     mark = str(tmp_path / "ran")
     project.case("one", f"import os\nos.mkdir({mark!r})\nraise KeyError('the bug')")
 
-    assert (
-        project.repro("run", "--repeat", "2").cell()["reason"] == "repeats disagreed: 1 broken, 1 reproduced"
-    )
+    run = project.repro("run", "--repeat", "2")
+
+    assert run.cell()["reason"] == "repeats disagreed: 1 broken, 1 reproduced"
 
 
 def test_a_time_out_beside_other_cells_is_tried_again_alone(project, tmp_path):
-    started, over = str(tmp_path / "started"), str(tmp_path / "over")
+    started = str(tmp_path / "started")
+    over = str(tmp_path / "over")
     waits = "import os, time\nwhile not os.path.exists({!r}):\n    time.sleep(0.05)\n"
     starved = (
         f"import os, time\nif not os.path.exists({over!r}):\n    os.mkdir({started!r}); time.sleep(60)\n"
@@ -184,7 +190,7 @@ def test_a_time_out_beside_other_cells_is_tried_again_alone(project, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code", "said"),
+    ("arguments", "code", "message"),
     [
         ([], 0, "Skipped runner gpu (2 cells): needs 1 GPU, and the machine has none"),
         (["--runner", "gpu"], 3, "No script ran"),
@@ -192,14 +198,14 @@ def test_a_time_out_beside_other_cells_is_tried_again_alone(project, tmp_path):
         (["--stack", "plain", "--stack", "reported"], 3, "Nothing ran for --stack plain"),
     ],
 )
-def test_what_was_asked_for_and_ran_nothing_is_inconclusive(project, arguments, code, said):
+def test_what_was_asked_for_and_ran_nothing_is_inconclusive(project, arguments, code, message):
     project.matrix(ONE_STACK + "\nrunners: {cpu: {}, gpu: {gpus: 1}}")
     project.case("one", applies='{ python = "<3" }')
 
     run = project.repro("run", *arguments, CUDA_VISIBLE_DEVICES="")
 
     assert run.code == code
-    assert said in run.output
+    assert message in run.output
 
 
 def test_a_case_for_a_runner_that_the_matrix_lacks_is_pointed_out(project):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.projects import FAILS, wait_until
 
 
-def reused(run):
+def reused_cases(run):
     return {cell["case"] for cell in run.cells if cell["reused"]}
 
 
@@ -23,11 +23,11 @@ def test_only_unchanged_verdicts_are_reused(project):
 
     run = project.repro("run", "--reuse")
 
-    assert reused(run) == {"same", "failing"}
+    assert reused_cases(run) == {"same", "failing"}
     assert run.code == 1
     assert "the bug" in run.log(case="same")
-    assert reused(project.repro("run", "--reuse", "--repeat", "2")) == set()
-    assert reused(project.repro("run")) == set()
+    assert reused_cases(project.repro("run", "--reuse", "--repeat", "2")) == set()
+    assert reused_cases(project.repro("run")) == set()
 
 
 @pytest.mark.slow
@@ -35,10 +35,10 @@ def test_a_changed_environment_is_not_reused(project, index):
     index.wheel("lib", "1.0")
     project.case("one", dependencies=["lib"])
     project.repro("run")
-    assert reused(project.repro("run", "--reuse")) == {"one"}
+    assert reused_cases(project.repro("run", "--reuse")) == {"one"}
     index.wheel("lib", "2.0")
 
-    assert project.repro("run", "--reuse").cell(reused=False)["packages"] == {"lib": "2.0"}
+    assert project.repro("run", "--reuse").cell(reused_cases=False)["packages"] == {"lib": "2.0"}
 
 
 def test_failed_reruns_what_did_not_pass_within_the_last_selection(project, tmp_path):
@@ -53,7 +53,7 @@ def test_failed_reruns_what_did_not_pass_within_the_last_selection(project, tmp_
 
     assert run.code == 0
     assert run.outcomes() == {"fine": "reproduced", "mended": "reproduced"}
-    assert reused(run) == {"fine"}
+    assert reused_cases(run) == {"fine"}
 
 
 def test_failed_needs_an_earlier_run(project):
@@ -79,7 +79,7 @@ def test_stopping_a_reusing_run_early_loses_nothing(project, index):
 
     run = project.repro("run", "--reuse")
 
-    assert reused(run) == {"one"}
+    assert reused_cases(run) == {"one"}
     assert "the bug" in run.log()
 
 
@@ -87,11 +87,11 @@ def test_the_last_runs_logs_go_and_other_files_stay(project):
     project.case("one")
     project.case("two")
     project.repro("run")
-    mine = project.write("reports/logs/one/mine.log", "mine")
+    users_log = project.write("reports/logs/one/mine.log", "mine")
 
     run = project.repro("run", "two")
 
-    assert sorted(run.out.rglob("*.log")) == [mine, run.out / run.cell()["log"]]
+    assert sorted(run.out.rglob("*.log")) == [users_log, run.out / run.cell()["log"]]
 
 
 def test_results_that_cannot_be_trusted_are_refused(project):
@@ -101,7 +101,8 @@ def test_results_that_cannot_be_trusted_are_refused(project):
     project.write("reports/results.json", json.dumps({"format": 2}))
     newer = project.repro("run", "--reuse")
 
-    assert (damaged.code, newer.code) == (2, 2)
+    assert damaged.code == 2
+    assert newer.code == 2
     assert "results.json:1: is damaged" in damaged.output
     assert "newer than this program" in newer.output
     assert project.repro("run").code == 0

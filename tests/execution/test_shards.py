@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from harness.execution.shards import LONGEST_BUNDLE, Work, divide, estimates
 
 
-def work(number, seconds, *environments, runner="cpu", setup=()):
+def make_work(number, seconds, *environments, runner="cpu", setup=()):
     return Work((f"case{number}", "bug", "stack", runner), seconds, frozenset(environments), dict(setup))
 
 
-def loads(shards):
+def seconds_of(shards):
     return [round(load.seconds) for _, load in shards]
 
 
@@ -27,55 +27,57 @@ def loads(shards):
 def test_all_work_has_one_shard_of_its_runner_and_environments_stay_whole(drawn, count):
     pools = {}
     for number, (runner, seconds, environments) in enumerate(drawn):
-        pools.setdefault(runner, []).append(work(number, seconds, *environments, runner=runner))
+        pools.setdefault(runner, []).append(make_work(number, seconds, *environments, runner=runner))
 
     shards = divide(pools, count, 256)
 
     assert len(pools) <= len(shards) <= count
-    assert sorted(one.bug for _, load in shards for one in load.work) == sorted(
-        one.bug for pool in pools.values() for one in pool
-    )
-    homes = {}
+    divided_bugs = [work.bug for _, load in shards for work in load.work]
+    all_bugs = [work.bug for pool in pools.values() for work in pool]
+    assert sorted(divided_bugs) == sorted(all_bugs)
+    shard_of_environment = {}
     for number, (runner, load) in enumerate(shards):
-        assert {one.bug[3] for one in load.work} == {runner}
-        for environment in (
-            environment for one in load.work if one.seconds for environment in one.environments
-        ):
-            assert homes.setdefault((runner, environment), number) == number
+        assert {work.bug[3] for work in load.work} == {runner}
+        executing = [work for work in load.work if work.seconds]
+        for work in executing:
+            for environment in work.environments:
+                assert shard_of_environment.setdefault((runner, environment), number) == number
 
 
 @given(st.lists(st.integers(1, 1000), min_size=1, max_size=60), st.integers(1, 10))
 def test_no_shard_is_longer_than_another_by_more_than_its_shortest_work(seconds, count):
-    shards = divide({"cpu": [work(number, one) for number, one in enumerate(seconds)]}, count, 256)
+    shards = divide(
+        {"cpu": [make_work(number, duration) for number, duration in enumerate(seconds)]}, count, 256
+    )
 
     assert len(shards) == min(count, len(seconds))
     for _, load in shards:
-        assert load.seconds - min(one.seconds for one in load.work) <= min(loads(shards))
+        assert load.seconds - min(work.seconds for work in load.work) <= min(seconds_of(shards))
 
 
 def test_a_build_is_paid_for_once():
-    built = [work(number, 10, number, setup={"horovod": 300}) for number in range(3)]
-    plain = [work(number, 100, number) for number in range(3, 6)]
+    built = [make_work(number, 10, number, setup={"horovod": 300}) for number in range(3)]
+    plain = [make_work(number, 100, number) for number in range(3, 6)]
 
-    assert loads(divide({"cpu": built + plain}, 2, 256)) == [330, 300]
+    assert seconds_of(divide({"cpu": built + plain}, 2, 256)) == [330, 300]
 
 
 def test_the_busier_runner_gets_more_shards():
     pools = {
-        "cpu": [work(n, 100, n) for n in range(9)],
-        "gpu": [work(n, 100, n, runner="gpu") for n in range(3)],
+        "cpu": [make_work(number, 100, number) for number in range(9)],
+        "gpu": [make_work(number, 100, number, runner="gpu") for number in range(3)],
     }
 
     assert [runner for runner, _ in divide(pools, 4, 256)] == ["cpu", "cpu", "cpu", "gpu"]
 
 
 def test_ten_thousand_cells_fit_the_limit_also_in_one_environment():
-    apart = divide({"cpu": [work(number, 120, number) for number in range(10_000)]}, None, 256)
-    together = divide({"cpu": [work(number, 120, "one") for number in range(10_000)]}, None, 256)
+    apart = divide({"cpu": [make_work(number, 120, number) for number in range(10_000)]}, None, 256)
+    together = divide({"cpu": [make_work(number, 120, "one") for number in range(10_000)]}, None, 256)
 
     assert len(apart) == 256
-    assert max(loads(apart)) - min(loads(apart)) <= 120
-    assert max(loads(together)) <= LONGEST_BUNDLE
+    assert max(seconds_of(apart)) - min(seconds_of(apart)) <= 120
+    assert max(seconds_of(together)) <= LONGEST_BUNDLE
 
 
 def test_a_new_cell_is_estimated_from_its_case_and_then_from_all():

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,14 +30,14 @@ def team(project, index):
 
 @pytest.fixture
 def disk(team, tmp_path):
-    """A folder outside the repository, to which `data` in it leads."""
+    """Give a folder outside the repository, to which the repository's `data` leads."""
     (tmp_path / "disk").mkdir()
     (tmp_path / "disk/model.bin").write_text("production")
     (team.root / "data").symlink_to(tmp_path / "disk")
     return tmp_path / "disk"
 
 
-def caching_in(folder):
+def script_that_caches_in(folder):
     return f"""
         import os, lib
         open("data/model.bin", "w").write("one epoch")
@@ -46,32 +47,31 @@ def caching_in(folder):
         """
 
 
-def linked_cache(team, disk, *options, prefix=()):
-    team.write("prepare.py", caching_in("data"))
+def check_that_a_linked_folder_is_private(team, disk, *options, prefix=()):
+    team.write("prepare.py", script_that_caches_in("data"))
 
     run = team.repro(*GATE, "--check", "python prepare.py", *options, prefix=prefix)
 
-    assert (run.code, run.names("introduced")) == (1, ["python prepare.py"])
+    assert run.code == 1
+    assert run.names("introduced") == ["python prepare.py"]
     assert contents(disk) == {"model.bin": "production"}
-    assert (run.gate["written"], contents(run.out / "written/data")) == (
-        ["data/model.bin"],
-        {"model.bin": "one epoch"},
-    )
+    assert run.gate["written"] == ["data/model.bin"]
+    assert contents(run.out / "written/data") == {"model.bin": "one epoch"}
 
 
 @pytest.mark.slow
 def test_a_linked_folder_is_unchanged_and_shares_no_cache(team, disk, prefix):
-    linked_cache(team, disk, prefix=prefix)
+    check_that_a_linked_folder_is_private(team, disk, prefix=prefix)
 
 
 @ONE_ENGINE
-def test_so_it_is_in_containers(team, disk, own_images):
-    linked_cache(team, disk, "--backend", "docker")
+def test_a_linked_folder_is_unchanged_in_containers_too(team, disk, own_images):
+    check_that_a_linked_folder_is_private(team, disk, "--backend", "docker")
 
 
 @pytest.mark.slow
-def test_so_it_is_where_nothing_protects_a_file(team, disk, isolation):
-    linked_cache(team, disk, prefix=[*REFUSING, *without_landlock()])
+def test_a_linked_folder_is_unchanged_even_where_nothing_protects_a_file(team, disk, isolation):
+    check_that_a_linked_folder_is_private(team, disk, prefix=[*REFUSING, *without_landlock()])
 
 
 @pytest.mark.slow
@@ -80,14 +80,20 @@ def test_an_absolute_path_is_private_or_else_refused(team, disk, prefix, parent,
     folder = f"{parent}/repro-test-{os.getpid()}-{tmp_path.name}"
     team.write(
         "prepare.py",
-        caching_in(folder).replace("        if not", f"        os.makedirs({folder!r})\n        if not"),
+        script_that_caches_in(folder).replace(
+            "        if not", f"        os.makedirs({folder!r})\n        if not"
+        ),
     )
 
     run = team.repro(*GATE, "--script", "prepare.py", prefix=prefix)
 
     assert not os.path.exists(folder)
-    assert run.gate["verdict"] == ("inconclusive" if prefix == REFUSING else "blocked")
-    assert (folder in run.gate["unknown"][0]["reason"]) if prefix == REFUSING else not run.gate["unknown"]
+    if prefix == REFUSING:
+        assert run.gate["verdict"] == "inconclusive"
+        assert folder in run.gate["unknown"][0]["reason"]
+    else:
+        assert run.gate["verdict"] == "blocked"
+        assert not run.gate["unknown"]
 
 
 @pytest.mark.slow
@@ -132,7 +138,9 @@ def test_what_nothing_can_protect_is_withheld_and_leaves_no_answer(team, isolati
 
     run = team.repro(*GATE, "--check", check, prefix=[*REFUSING, *without_landlock()])
 
-    assert (run.code, run.names("unknown"), "huge.bin" in run.output) == (3, ["withheld-files"], True)
+    assert run.code == 3
+    assert run.names("unknown") == ["withheld-files"]
+    assert "huge.bin" in run.output
     assert (team.root / "huge.bin").stat().st_size == 2**36
 
 
@@ -159,13 +167,15 @@ def test_a_home_with_a_disk_mounted_in_it_still_takes_writes(team, isolation, tm
 
     run = team.repro(*GATE, "--check", check, prefix=mounting, HOME=str(home))
 
-    assert (run.code, (home / "cache").exists()) == (0, False)
+    assert run.code == 0
+    assert not (home / "cache").exists()
 
 
 def test_a_copy_links_nothing_unless_the_originals_are_protected(tmp_path, monkeypatch):
     monkeypatch.setattr(copying, "COPIED_BYTES", 5)
     monkeypatch.setattr(copying, "COPIED_BYTES_UNPROTECTED", 5)
-    root, large = tmp_path / "root", tmp_path / "disk/large"
+    root = tmp_path / "root"
+    large = tmp_path / "disk/large"
     root.mkdir()
     large.parent.mkdir()
     large.write_text("more than five")
@@ -176,11 +186,12 @@ def test_a_copy_links_nothing_unless_the_originals_are_protected(tmp_path, monke
 
     assert linking.stored(root / "data/large").resolve() == large
     assert linking.stored(root / "data").resolve() == linking.stored(large.parent)
-    assert (withholding.withheld, os.listdir(withholding.stored(root / "data"))) == ([large], [])
+    assert withholding.withheld == [large]
+    assert os.listdir(withholding.stored(root / "data")) == []
 
 
 def test_the_tests_way_to_switch_landlock_off_works(isolation):
-    code = f"from {Confinement.__module__} import Confinement; print(Confinement(False).protects)"
+    code = f"from {Confinement.__module__} import Confinement; print(Confinement(isolates=False).protects)"
 
     assert subprocess.check_output([*without_landlock(), sys.executable, "-c", code]) == b"False\n"
 
@@ -190,12 +201,12 @@ def test_written_files_are_kept_up_to_the_limit_and_without_secrets(tmp_path, mo
     files = {"small": "a", "large": "b" * 40, "settings": "key=made-up-secret"}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    kept = WrittenFiles(tmp_path / "out", Secrets([Secret("made-up-secret")]))
+    written_files = WrittenFiles(tmp_path / "out", Secrets([Secret("made-up-secret")]))
 
-    kept.keep({tmp_path.joinpath(name).relative_to(tmp_path): tmp_path / name for name in files})
+    written_files.keep({Path(name): tmp_path / name for name in files})
 
     assert sorted(os.listdir(tmp_path / "out/written")) == [".gitignore", "small"]
-    assert [note.rpartition(" ")[2] for note in kept.notes()] == ["settings", "large"]
+    assert [note.rpartition(" ")[2] for note in written_files.notes()] == ["settings", "large"]
 
 
 def test_a_written_folder_of_the_teams_own_and_an_earlier_releases_originals_are_left_alone(team):
@@ -206,14 +217,17 @@ def test_a_written_folder_of_the_teams_own_and_an_earlier_releases_originals_are
 
     run = team.repro(*GATE, "--check", "python -V > essay.txt")
 
-    assert (run.code, run.gate["written"], contents(run.out / "written")) == (0, [], {"essay.txt": "mine"})
+    assert run.code == 0
+    assert run.gate["written"] == []
+    assert contents(run.out / "written") == {"essay.txt": "mine"}
     assert before.items() <= contents(team.root).items()
 
 
 def test_a_folder_of_another_group_gets_a_copy_since_an_overlay_would_refuse_its_writes(
     tmp_path, monkeypatch
 ):
-    (root := tmp_path / "team").mkdir()
+    root = tmp_path / "team"
+    root.mkdir()
     owner = root.stat()
     monkeypatch.setattr(os, "geteuid", lambda: owner.st_uid or 1000)
     monkeypatch.setattr(os, "getegid", lambda: owner.st_gid + 1)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 UPGRADE = ["--upgrade", "markupsafe==2.1.5", "--python", PYTHON]
 GATE = ["gate", "--from", "requirements.txt", *UPGRADE]
-# Only running it shows that.
+# The name is computed, so only running this shows that it breaks.
 BREAKS = "import markupsafe; getattr(markupsafe, 'soft' + '_unicode')('x')"
 PROJECT = """
 [build-system]
@@ -35,7 +35,7 @@ def team(project):
     return project
 
 
-def own_files(team):
+def teams_files(team):
     return {name: text for name, text in contents(team.root).items() if not name.startswith("reports")}
 
 
@@ -56,16 +56,14 @@ def test_the_project_is_installed_with_its_metadata_scripts_and_entry_points(tea
             subprocess.run([sys.executable, "-I", "-c", "import shop"], env={}, check=True)
         """,
     )
-    before = own_files(team)
+    before = teams_files(team)
 
     run = team.repro(*GATE, "--tests", "tests", "--backend", backend)
 
-    assert (run.names("introduced"), run.names("unknown"), run.names("remaining")) == (
-        ["tests/test_a.py::test_script"],
-        [],
-        [],
-    )
-    assert own_files(team) == before
+    assert run.names("introduced") == ["tests/test_a.py::test_script"]
+    assert run.names("unknown") == []
+    assert run.names("remaining") == []
+    assert teams_files(team) == before
 
 
 def test_a_project_that_no_longer_installs_blocks(team):
@@ -88,7 +86,8 @@ def test_a_project_that_no_longer_installs_blocks(team):
         "python -V",
     )
 
-    assert (run.code, run.names("introduced")) == (1, ["pip install -e ."])
+    assert run.code == 1
+    assert run.names("introduced") == ["pip install -e ."]
 
 
 def test_src_does_not_hide_real_packages_or_pythons_own(team):
@@ -113,7 +112,8 @@ def test_a_service_in_a_subfolder_is_gated_from_the_root_and_its_bisect_command_
 
     run = team.repro("gate", "--from", "api/requirements.txt", *UPGRADE, "--tests", "api/tests")
 
-    assert (run.names("introduced"), run.names("unknown")) == (["tests/test_a.py::test_page"], [])
+    assert run.names("introduced") == ["tests/test_a.py::test_page"]
+    assert run.names("unknown") == []
     assert "2.1.0 (2022-02-18) is bad" in pasted(team, run.gate["introduced"][0]["bisect"]).stdout
 
 
@@ -134,11 +134,12 @@ def test_the_users_tools_are_found_but_not_the_users_own_python(team, tmp_path):
         ". .venv/bin/activate; python use.py",
         "lint",
     ]
-    path = os.pathsep.join([*(str(one.parent) for one in tools), team.variables["PATH"]])
+    path = os.pathsep.join([*(str(tool.parent) for tool in tools), team.variables["PATH"]])
 
-    run = team.repro(*GATE, *(f"--check={one}" for one in checks), PATH=path)
+    run = team.repro(*GATE, *(f"--check={check}" for check in checks), PATH=path)
 
-    assert (run.names("introduced"), run.names("unknown")) == (checks[:3], ["lint"])
+    assert run.names("introduced") == checks[:3]
+    assert run.names("unknown") == ["lint"]
     assert (team.root / ".venv/bin/lint").exists()
 
 
@@ -158,14 +159,12 @@ def test_the_users_home_is_seen_and_left_as_it_was(team, isolation, tmp_path):
 
     run = team.repro(*GATE, "--check", check, HOME=str(tmp_path / "home"), UV_CACHE_DIR=uv_cache.strip())
 
-    assert (run.code, (tmp_path / "home/settings").read_text(), (tmp_path / "home/cache").exists()) == (
-        0,
-        "mine",
-        False,
-    )
+    assert run.code == 0
+    assert (tmp_path / "home/settings").read_text() == "mine"
+    assert not (tmp_path / "home/cache").exists()
 
 
-def clean_views(team, *options, prefix=()):
+def check_that_views_start_clean(team, *options, prefix=()):
     team.write("build.py", f"import os\nos.mkdir('site'); open('site/a.html', 'w').close()\n{BREAKS}")
     team.write("count.txt", "mine\n")
     team.write("doomed.txt", "")
@@ -174,29 +173,31 @@ def clean_views(team, *options, prefix=()):
         "echo more >> count.txt && test $(wc -l < count.txt) = 2 && rm doomed.txt",
         "test -e site/a.html",
     ]
-    before = own_files(team)
+    before = teams_files(team)
 
     for _ in range(2):
-        run = team.repro(*GATE, *options, *(f"--check={one}" for one in checks), prefix=prefix)
+        run = team.repro(*GATE, *options, *(f"--check={check}" for check in checks), prefix=prefix)
 
-        assert (run.names("introduced"), run.names("unknown")) == (checks[:1], [])
+        assert run.names("introduced") == checks[:1]
+        assert run.names("unknown") == []
         assert run.gate["written"] == ["count.txt", "site/a.html"]
         assert (run.out / "written/count.txt").read_text() == "mine\nmore\n"
-        assert own_files(team) == before
+        assert teams_files(team) == before
 
 
 def test_each_side_rerun_and_later_gate_starts_clean_and_the_new_sides_files_are_kept(team, prefix):
-    clean_views(team, prefix=prefix)
+    check_that_views_start_clean(team, prefix=prefix)
 
 
 @pytest.mark.parametrize(
     "backend", [pytest.param("docker", marks=pytest.mark.xdist_group("engine"))], indirect=True
 )
-def test_so_it_is_in_containers(team, backend):
-    clean_views(team, "--backend", backend)
+def test_each_side_starts_clean_in_containers_too(team, backend):
+    check_that_views_start_clean(team, "--backend", backend)
 
 
-def large_data(team):
+def add_large_data(team):
+    """Add a sparse file that is too large to copy, and return a check that reads it."""
     (team.root / "data").mkdir()
     with (team.root / "data/huge.bin").open("wb") as file:
         file.write(b"start")
@@ -208,22 +209,31 @@ def test_data_is_not_copied(team, prefix):
     # No file of more than 10 MB can be written.
     limited = [*prefix, "prlimit", f"--fsize={10 * 2**20}"]
 
-    assert team.repro(*GATE, "--check", large_data(team), prefix=limited).code == 0
+    assert team.repro(*GATE, "--check", add_large_data(team), prefix=limited).code == 0
 
 
 def test_data_is_not_copied_into_a_container(team, backend):
     limited = ["prlimit", f"--fsize={100 * 2**20}"]
 
-    assert team.repro(*GATE, "--backend", backend, "--check", large_data(team), prefix=limited).code == 0
+    assert team.repro(*GATE, "--backend", backend, "--check", add_large_data(team), prefix=limited).code == 0
 
 
-def test_writing_to_data_that_has_no_copy_gives_no_answer(team, isolation):
-    large_data(team)
+@pytest.mark.parametrize(
+    "write", ["echo >> data/huge.bin", "echo other 1<> data/huge.bin"], ids=["appending", "in place"]
+)
+def test_writing_to_data_that_has_no_copy_gives_no_answer_and_leaves_the_data(team, isolation, write):
+    add_large_data(team)
+    data = team.root / "data/huge.bin"
+    modified_before = data.stat().st_mtime_ns
 
-    run = team.repro(*GATE, "--check", "echo >> data/huge.bin", prefix=REFUSING)
+    run = team.repro(*GATE, "--check", write, prefix=REFUSING)
 
-    assert (run.code, "data/huge.bin: Permission denied" in run.output) == (3, True)
-    assert (team.root / "data/huge.bin").stat().st_size == 100 * COPIED_BYTES
+    assert run.code == 3
+    assert "data/huge.bin: Permission denied" in run.output
+    assert data.stat().st_size == 100 * COPIED_BYTES
+    assert data.stat().st_mtime_ns == modified_before
+    with data.open("rb") as file:
+        assert file.read(6) == b"start\0"
 
 
 def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_path):
@@ -235,10 +245,12 @@ def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_
     checks = ["make", "python -m venv --without-pip own && own/bin/python -V", "docs build", "pip list"]
 
     run = team.repro(
-        *GATE, *(f"--check={one}" for one in checks), PATH=f"{tmp_path}/bin:{team.variables['PATH']}"
+        *GATE, *(f"--check={check}" for check in checks), PATH=f"{tmp_path}/bin:{team.variables['PATH']}"
     )
 
-    assert (run.code, run.names("unknown"), run.gate["written"]) == (3, checks, [])
+    assert run.code == 3
+    assert run.names("unknown") == checks
+    assert run.gate["written"] == []
 
 
 def test_the_new_side_has_the_dependency_file_as_the_upgrade_leaves_it(team):
@@ -251,7 +263,8 @@ def test_the_new_side_has_the_dependency_file_as_the_upgrade_leaves_it(team):
         *GATE[:-1], "3.11", "--check", "python -c 'import pkg_resources as p; p.require(\"shop\")'"
     )
 
-    assert (run.code, (team.root / "requirements.txt").read_text()) == (0, "markupsafe==2.0.1\n")
+    assert run.code == 0
+    assert (team.root / "requirements.txt").read_text() == "markupsafe==2.0.1\n"
 
 
 def test_a_check_is_bisected_after_those_that_wrote(team):

@@ -11,14 +11,22 @@ from harness.system.gpus import Gpu
 from harness.system.threads import in_parallel
 
 GPUS = [Gpu(index, f"GPU-{index}", "card", "550") for index in "01"]
-alone = st.sampled_from([False] * 4 + [True])
-claims = st.builds(Claim, st.integers(1, 5), st.integers(1, 12), st.integers(0, 2), st.just(GPUS), alone)
+claims = st.builds(
+    Claim,
+    cpus=st.integers(1, 5),
+    memory=st.integers(1, 12),
+    gpus=st.integers(0, 2),
+    among=st.just(GPUS),
+    alone=st.sampled_from([False, False, False, False, True]),
+)
 
 
 @settings(max_examples=40)
 @given(st.lists(claims, min_size=1, max_size=8))
 def test_what_runs_together_fits_the_machine(wanted):
-    capacity, active, moments = Capacity(4, 10), [], []
+    capacity = Capacity(cpus=4, memory=10)
+    active = []
+    moments = []
 
     def run(claim):
         with capacity.hold(claim):
@@ -40,10 +48,11 @@ def test_what_runs_together_fits_the_machine(wanted):
 
 
 def test_what_fits_does_run_together():
-    capacity, all_in = Capacity(3, 9), threading.Barrier(3, timeout=10)
+    capacity = Capacity(cpus=3, memory=9)
+    barrier = threading.Barrier(3, timeout=10)
 
     def run(claim):
         with capacity.hold(claim):
-            return all_in.wait()
+            return barrier.wait()
 
     assert sorted(in_parallel(run, [Claim(1, 3) for _ in range(3)], 3)) == [0, 1, 2]

@@ -1,4 +1,4 @@
-"""That git's refusals are passed on, and that files are known by their content."""
+"""Git's refusals are passed on, and files are known by their content."""
 
 import os
 import shutil
@@ -19,10 +19,10 @@ from tests.support.repositories import Server, git
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    served = Server(tmp_path / "server")
-    served.commit({"requirements.txt": "lib==1\n", "app.py": "import lib\n"})
-    monkeypatch.chdir(served.folder)
-    return served
+    repository = Server(tmp_path / "server")
+    repository.commit({"requirements.txt": "lib==1\n", "app.py": "import lib\n"})
+    monkeypatch.chdir(repository.folder)
+    return repository
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,8 @@ def test_no_repository_and_no_commit_yet_are_no_refusals(tmp_path, monkeypatch):
     (tmp_path / "plain/.git").mkdir(parents=True)
 
     for folder in (tmp_path / "new", tmp_path / "plain"):
-        assert (tracked_below(folder), Origin().last_commit(folder / "r.txt")) == (set(), None)
+        assert tracked_below(folder) == set()
+        assert Origin().last_commit(folder / "r.txt") is None
     monkeypatch.setenv("PATH", "")
     assert tracked_below(tmp_path) == set()
 
@@ -106,11 +107,12 @@ def test_a_commit_that_is_compared_with_itself_is_not_allowed(server, project, i
         sides = [f"--from=git:{revision}:requirements.txt", "--to=requirements.txt"]
         return project.repro("gate", *sides, f"--python={PYTHON}", cwd=server.folder)
 
-    itself = gate(server.head())
+    against_itself = gate(server.head())
     server.commit({"README": ""})
 
-    assert (itself.code, gate("HEAD^").code) == (3, 0)
-    assert "Inconclusive: both sides are requirements.txt as it is in commit" in itself.output
+    assert against_itself.code == 3
+    assert gate("HEAD^").code == 0
+    assert "Inconclusive: both sides are requirements.txt as it is in commit" in against_itself.output
 
 
 def fingerprints_of(folder):
@@ -129,15 +131,15 @@ def test_fingerprints_are_the_same_in_a_new_checkout_and_outside_git(server, tmp
 
 
 @pytest.mark.parametrize(
-    "how", ["tracked", "--assume-unchanged", "--skip-worktree", "--force-remove", "link"]
+    "tracking", ["tracked", "--assume-unchanged", "--skip-worktree", "--force-remove", "link"]
 )
-def test_an_edit_that_keeps_the_size_and_the_time_changes_a_fingerprint(server, tmp_path, how):
+def test_an_edit_that_keeps_the_size_and_the_time_changes_a_fingerprint(server, tmp_path, tracking):
     path = server.folder / "app.py"
-    if how == "link":
+    if tracking == "link":
         path.symlink_to(path.rename(tmp_path / "outside.py"))
         server.commit({"README": ""})
-    elif how != "tracked":
-        server.git("update-index", how, "app.py")
+    elif tracking != "tracked":
+        server.git("update-index", tracking, "app.py")
     before = fingerprints_of(server.folder)
     status = path.stat()
 
@@ -153,7 +155,7 @@ def test_tracked_files_need_no_reading_and_large_data_goes_by_its_inode(server, 
     data = server.folder / "data.bin"
     data.write_bytes(b"1")
 
-    found = fingerprints_of(server.folder)
+    with_data = fingerprints_of(server.folder)
 
-    assert found.items() > tracked.items()
-    assert str(data.stat().st_ctime_ns) in found["data.bin"]
+    assert with_data.items() > tracked.items()
+    assert str(data.stat().st_ctime_ns) in with_data["data.bin"]

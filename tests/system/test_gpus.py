@@ -7,16 +7,17 @@ import pytest
 from harness.system import gpus
 from harness.system.library_path import without_cuda
 
-FIRST, SECOND = "GPU-8932f937-d72c-4106", "GPU-89aa0000-1111-2222"
-PART = "MIG-c7384736-a75d-5afc"
+FIRST_UUID = "GPU-8932f937-d72c-4106"
+SECOND_UUID = "GPU-89aa0000-1111-2222"
+MIG_UUID = "MIG-c7384736-a75d-5afc"
 NVIDIA_SMI = f"""#!/bin/sh
 if [ "$1" = -L ]; then
-  echo 'GPU 0: Tesla T4 (UUID: {FIRST})'
-  echo 'GPU 1: NVIDIA A100 (UUID: {SECOND})'
-  echo '  MIG 1g.5gb      Device  0: (UUID: {PART})'
+  echo 'GPU 0: Tesla T4 (UUID: {FIRST_UUID})'
+  echo 'GPU 1: NVIDIA A100 (UUID: {SECOND_UUID})'
+  echo '  MIG 1g.5gb      Device  0: (UUID: {MIG_UUID})'
 else
-  echo '0, {FIRST}, Tesla T4, 550.54, 7.5'
-  echo '1, {SECOND}, NVIDIA A100, 550.54, 8.0'
+  echo '0, {FIRST_UUID}, Tesla T4, 550.54, 7.5'
+  echo '1, {SECOND_UUID}, NVIDIA A100, 550.54, 8.0'
 fi
 """
 
@@ -33,23 +34,23 @@ def add_program(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("visible", "found"),
+    ("visible", "expected"),
     [
         ("1,0", [("1", "NVIDIA A100"), ("0", "Tesla T4")]),
         ("0, 1", [("0", "Tesla T4"), ("1", "NVIDIA A100")]),
-        (SECOND, [("1", "NVIDIA A100")]),
+        (SECOND_UUID, [("1", "NVIDIA A100")]),
         ("GPU-8932", [("0", "Tesla T4")]),
         ("GPU-89", []),
         ("0,-1,1", [("0", "Tesla T4")]),
-        (PART, [(PART, "NVIDIA A100 (MIG)")]),
+        (MIG_UUID, [(MIG_UUID, "NVIDIA A100 (MIG)")]),
         ("MIG-00000000", []),
     ],
 )
-def test_cuda_visible_devices_is_read_as_cuda_reads_it(add_program, monkeypatch, visible, found):
+def test_cuda_visible_devices_is_read_as_cuda_reads_it(add_program, monkeypatch, visible, expected):
     add_program("nvidia-smi", NVIDIA_SMI)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
 
-    assert [(gpu.id, gpu.name) for gpu in gpus.find_gpus()] == found
+    assert [(gpu.id, gpu.name) for gpu in gpus.find_gpus()] == expected
 
 
 def test_the_drivers_helper_is_asked_once_to_load_its_module(add_program, monkeypatch, tmp_path):

@@ -26,20 +26,26 @@ def test_a_cell_gets_fresh_folders_and_only_allowed_variables(project, tmp_path)
     body = """
         import json, os, tempfile
         folders = [os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir()]
-        files = [os.listdir(one) for one in folders]
+        files = [os.listdir(folder) for folder in folders]
         print("SEEN", json.dumps({"folders": folders, "files": files, "variables": dict(os.environ)}))
         for folder in folders:
             open(os.path.join(folder, "litter"), "w").close()
         raise KeyError("the bug")
     """
     project.case("one", body)
-    long = tmp_path / ("long" * 20)
-    long.mkdir()
-    host = {"SECRET_TOKEN": "hunter2", "KERAS_BACKEND": "jax", "PYTHONPATH": "/nowhere", "TMPDIR": str(long)}
+    long_folder = tmp_path / ("long" * 20)
+    long_folder.mkdir()
+    host_variables = {
+        "SECRET_TOKEN": "hunter2",
+        "KERAS_BACKEND": "jax",
+        "PYTHONPATH": "/nowhere",
+        "TMPDIR": str(long_folder),
+    }
 
-    run = project.repro("run", "--repeat", "2", TZ="Asia/Tokyo", **host)
+    run = project.repro("run", "--repeat", "2", TZ="Asia/Tokyo", **host_variables)
 
-    first, second = (json.loads(line[5:]) for line in run.log().splitlines() if line.startswith("SEEN "))
+    reports = [line.removeprefix("SEEN ") for line in run.log().splitlines() if line.startswith("SEEN ")]
+    first, second = map(json.loads, reports)
     assert first["files"] == second["files"] == [[], [], []]
     assert len({*first["folders"], *second["folders"]}) == 6
     assert len(first["variables"]["TMPDIR"]) <= 43
@@ -78,7 +84,7 @@ def test_no_process_outlives_its_cell(project, prefix):
 
     assert run.outcomes() == {"ends": "reproduced", "hangs": "broken"}
     assert not processes_with(mark)
-    assert run.output.count("refuses isolation") == (prefix == REFUSING)
+    assert run.output.count("refuses isolation") == (1 if prefix == REFUSING else 0)
 
 
 def test_a_script_inherits_no_descriptor_and_no_ignored_signal(project, prefix):
@@ -86,7 +92,7 @@ def test_a_script_inherits_no_descriptor_and_no_ignored_signal(project, prefix):
         import os, signal
         # The fourth is that of the listing itself.
         assert sorted(os.listdir("/proc/self/fd")) == list("0123")
-        ignored = {one for one in signal.Signals if signal.getsignal(one) == signal.SIG_IGN}
+        ignored = {number for number in signal.Signals if signal.getsignal(number) == signal.SIG_IGN}
         assert ignored == {signal.SIGPIPE, signal.SIGXFSZ}, "Python ignores only these two by itself"
         raise KeyError("the bug")
     """
@@ -119,6 +125,7 @@ def test_memory_is_counted_over_all_of_a_cells_processes(project, backend):
 
 
 def start_until_second_cell(project, mark, prefix=()):
+    """Start a run, and return its process once one cell has finished and another is running."""
     project.case("a_quick")
     project.case("b_slow", leaves_daemon(mark, "time.sleep(600)"))
     assert project.repro("run", "a_quick").code == 0

@@ -18,7 +18,7 @@ NEW = b"lib==2\nmore==1\n"
 
 @pytest.fixture
 def changes(tmp_path):
-    """Two files that change, and between them one that is new."""
+    """Give changes to two files, and between them one that makes a new file."""
     (tmp_path / "first").write_bytes(OLD)
     (tmp_path / "last").write_bytes(OLD)
     return [
@@ -45,7 +45,8 @@ def test_mode_owner_and_links_stay(tmp_path):
         "shared": "a folder",
         "shared/requirements.txt": (NEW, before.st_mode),
     }
-    assert (target.stat().st_uid, target.stat().st_gid) == (before.st_uid, before.st_gid)
+    assert target.stat().st_uid == before.st_uid
+    assert target.stat().st_gid == before.st_gid
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_one_file_that_may_not_be_replaced_keeps_all(tmp_path, changes, spoil, c
 
 @pytest.mark.parametrize(("call", "count"), [("fsync", 5), ("replace", 3)])
 def test_a_failure_at_any_step_keeps_all(tmp_path, changes, monkeypatch, call, count):
-    real = getattr(os, call)
+    real_call = getattr(os, call)
     before = snapshot(tmp_path)
     for failing in range(count):
         calls = iter(range(100))
@@ -77,7 +78,7 @@ def test_a_failure_at_any_step_keeps_all(tmp_path, changes, monkeypatch, call, c
         def fail_once(*arguments, calls=calls, failing=failing):
             if next(calls) == failing:
                 raise OSError(errno.ENOSPC, "No space left on device")
-            return real(*arguments)
+            return real_call(*arguments)
 
         monkeypatch.setattr(os, call, fail_once)
 
@@ -88,7 +89,7 @@ def test_a_failure_at_any_step_keeps_all(tmp_path, changes, monkeypatch, call, c
 
 
 def replace_until_killed(changes, step):
-    """Die before that call of the operating system."""
+    """Replace the files, and kill this process just before its system call of this number."""
     steps = iter(range(10**6))
 
     def profile(_, event, function):
@@ -102,7 +103,7 @@ def replace_until_killed(changes, step):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_kill_at_any_step_leaves_each_file_old_or_new(tmp_path, changes):
-    seen = set()
+    states = set()
     for step in range(1000):
         for name in ("first", "last"):
             (tmp_path / name).write_bytes(OLD)
@@ -112,9 +113,9 @@ def test_a_kill_at_any_step_leaves_each_file_old_or_new(tmp_path, changes):
         )
         process.start()
         process.join()
-        seen.add(tuple(change.path.read_bytes() if change.path.exists() else None for change in changes))
+        states.add(tuple(change.path.read_bytes() if change.path.exists() else None for change in changes))
         if process.exitcode == 0:
             break
 
-    assert seen == {(OLD, None, OLD), (NEW, None, OLD), (NEW, NEW, OLD), (NEW, NEW, NEW)}
+    assert states == {(OLD, None, OLD), (NEW, None, OLD), (NEW, NEW, OLD), (NEW, NEW, NEW)}
     assert sorted(snapshot(tmp_path)) == ["first", "last", "new"]

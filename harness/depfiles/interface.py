@@ -14,24 +14,28 @@ from harness.core.facts import Facts
 from harness.core.model import Need
 from harness.depfiles.listing import Choice, Entry, Listing
 from harness.depfiles.origin import Origin
-from harness.depfiles.pip_lines import RequirementsReader
+from harness.depfiles.pip_lines import LocalProject, RequirementsReader
 from harness.depfiles.projects import PYPROJECT, Projects
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import Toml
 
+_LOCKS_IN_TOML = ("uv.lock", "poetry.lock", "pdm.lock")
+_TABLE_OF_PACKAGES = re.compile(r"(?m)^\[\[packages?\]\]")
+
 
 @dataclass
 class DependencyFile:
-    """A reader adds the team's projects that it meets to `folders`, each with its extras."""
+    """A file that is being read, with everything that the reader of a format needs."""
 
     path: Path
     text: str
     choice: Choice
     facts: Facts
     projects: Projects
-    folders: list[tuple[Path, tuple[str, ...]]] = field(default_factory=list)
+    # A reader adds to this list the team's own projects that it meets.
+    local_projects: list[LocalProject] = field(default_factory=list)
 
     @property
     def is_yaml(self) -> bool:
@@ -39,51 +43,45 @@ class DependencyFile:
 
     @cached_property
     def toml(self) -> Document | None:
-        """None for a file that is of another syntax."""
-        named = self.path.suffix.lower() == ".toml" or self.path.name in (
-            "uv.lock",
-            "poetry.lock",
-            "pdm.lock",
-        )
-        return (
-            parse_toml(self.text, self.path)
-            if named or re.search(r"(?m)^\[\[packages?\]\]", self.text)
-            else None
-        )
+        """The file parsed as TOML, or None if it has another syntax."""
+        is_named_as_toml = self.path.suffix.lower() == ".toml" or self.path.name in _LOCKS_IN_TOML
+        if is_named_as_toml or _TABLE_OF_PACKAGES.search(self.text):
+            return parse_toml(self.text, self.path)
+        return None
 
     @property
     def data(self) -> Toml:
         return self.toml.data if self.toml else {}
 
     def project_beside(self) -> Document | None:
-        beside = self.path.with_name(PYPROJECT)
-        return self.projects.document(beside) if self.projects.origin.has(beside) else None
+        """Return the pyproject.toml in the same folder, if there is one."""
+        return self.projects.pyproject_in(self.path.parent)
 
     def as_pip_reads(self, kind: str) -> tuple[Listing, RequirementsReader]:
-        """For a plain list, which has nothing to choose from."""
+        """Return an empty listing and the reader that fills it, for a file without groups or extras."""
         if self.choice != Choice():
             raise UsageError("has no packages, groups or extras to choose from", self.path)
         listing = Listing(kind)
-        return listing, RequirementsReader(self.projects.origin, listing, self.folders)
+        return listing, RequirementsReader(self.projects.origin, listing, self.local_projects)
 
 
 @dataclass(frozen=True)
 class Upgrade:
-    """What the team has to change in `file`. `edits` has what each outdated entry becomes.
-
-    `added` are named packages that it did not list. `pins_file` has the new side's pins. If it `locks_only`,
-    the tool is to install nothing.
-    """
+    """The changes that the team has to make in its dependency file to get the new side."""
 
     file: Path
     origin: Origin
     listing: Listing
     choice: Choice
+    # What each outdated entry becomes.
     edits: Mapping[Entry, Need]
+    # The packages that the user named and the file did not list.
     added: Sequence[Need]
     old: Resolution
     new: Resolution
+    # The file that has the new side's pins.
     pins_file: str
+    # Whether the tool is only to write its lock, and to install nothing.
     locks_only: bool = False
 
     @property
@@ -91,36 +89,45 @@ class Upgrade:
         return self.new.request.python.minor
 
     def python_option(self) -> list[str]:
-        return ["--python", self.python] if self.python != self.old.request.python.minor else []
+        """Return the option that names the new side's Python, or nothing if both sides have the same."""
+        if self.python == self.old.request.python.minor:
+            return []
+        return ["--python", self.python]
 
     def pyproject(self, folder: Path) -> Toml:
+        """Return the content of the folder's pyproject.toml, or an empty table if it has none."""
         path = folder / PYPROJECT
         return tomllib.loads(self.origin.text(path)) if self.origin.has(path) else {}
 
-    def added_with(self, command: Sequence[str], options: Mapping[Any, Sequence[str]]) -> list[str]:
-        """One command for the packages that take the same `options`."""
-        together: dict[tuple[str, ...], list[str]] = {}
-        for need in (*(need for entry, need in self.edits.items() if entry.role == "direct"), *self.added):
-            together.setdefault(tuple(options.get(need.name, ())), []).append(str(need))
+    def add_commands(self, command: Sequence[str], options: Mapping[Any, Sequence[str]]) -> list[str]:
+        """Return the calls of a command such as `poetry add` that write the changed requirements.
+
+        `options` has the options of each package under its name. Packages with the same options share a call.
+        """
+        edited = [need for entry, need in self.edits.items() if entry.role == "direct"]
+        needs_by_options: dict[tuple[str, ...], list[str]] = {}
+        for need in (*edited, *self.added):
+            own_options = tuple(options.get(need.name, ()))
+            needs_by_options.setdefault(own_options, []).append(str(need))
         return [
-            command_in(self.file.parent, [*command, *shared, *needs]) for shared, needs in together.items()
+            command_in(self.file.parent, [*command, *shared_options, *needs])
+            for shared_options, needs in needs_by_options.items()
         ]
 
 
 @dataclass(frozen=True)
 class Format:
-    """`name` is the `kind` of the listings that it is for. Another format's reader may give those.
+    """A format of dependency file: how it is recognised, read and upgraded."""
 
-    A gate that is not told its file looks for the `usual_files`.
-    """
-
+    # The `kind` of the listings that it is for. Another format's reader may give those.
     name: str
     recognises: Callable[[DependencyFile], bool] = lambda _: False
     read: Callable[[DependencyFile], Listing] | None = None
     # What the team types to make an upgrade. With None, its file is patched.
     commands: Callable[[Upgrade], list[str] | None] = lambda _: None
+    # The files that a gate looks for when it is not told its file.
     usual_files: tuple[str, ...] = ()
-    # Writes the lock anew for its project's file, and keeps the versions that it has.
+    # The command that writes the lock anew for its project's file, and keeps the versions that it has.
     relock: str | None = None
     # It lists every package, so one that it does not name is absent.
     complete: bool = False
@@ -133,5 +140,8 @@ class Format:
 
 
 def command_in(folder: Path, words: Sequence[str]) -> str:
+    """Return a shell command that runs these words in the folder."""
     command = shlex.join(words)
-    return command if folder == Path.cwd() else f"(cd {shlex.quote(shown(folder))} && {command})"
+    if folder == Path.cwd():
+        return command
+    return f"(cd {shlex.quote(shown(folder))} && {command})"

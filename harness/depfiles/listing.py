@@ -1,11 +1,11 @@
-"""What every kind of dependency file is read into."""
+"""The listing: the common form into which every kind of dependency file is read."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -21,27 +21,31 @@ from harness.resolve.resolution import File
 Role = Literal["direct", "locked", "constraint"]
 # Stands for this machine's usual index.
 PUBLIC_INDEX = "public:"
+# Stands for the folder of a member of a uv workspace, until that folder is looked up.
+WORKSPACE_URL = "workspace:"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`name` is the distribution's own. It holds on the minor versions in `pythons`, on this system.
+    """One requirement, pin or constraint of a dependency file."""
 
-    `unnamed` marks a URL whose name is only a guess. It comes from `index` if it has one. Its file
-    has one of `hashes`. Where its tool chooses among the lock's files and not the index's, `files` has those.
-    """
-
+    # The distribution's own name, and not its family's.
     name: str
     specifier: str = ""
     extras: tuple[str, ...] = ()
+    # The minor versions on which it holds, on this system.
     pythons: Pythons = EVERY_PYTHON
     role: Role = "direct"
     url: str | None = None
+    # Whether the name is only a guess from the URL.
     unnamed: bool = False
     path: Path | None = None
     line: int | None = None
+    # The index that the package has to come from.
     index: str | None = None
+    # The lock's files, where its tool chooses among those and not among the index's.
     files: tuple[File, ...] = ()
+    # The file that is installed has one of these hashes.
     hashes: tuple[str, ...] = ()
 
     @property
@@ -50,6 +54,14 @@ class Entry:
 
     def renamed(self, name: str) -> "Entry":
         return replace(self, name=name)
+
+
+class OptionalPart(NamedTuple):
+    """An extra or a dependency group. The two kinds may share a name."""
+
+    # Either "extra" or "group".
+    kind: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,7 @@ class Fork:
 
 @dataclass(frozen=True)
 class Choice:
-    """Which part of a workspace, and which of its optional dependencies."""
+    """The member of a workspace, the groups and the extras that the user chose to install."""
 
     package: str | None = None
     groups: tuple[str, ...] = ()
@@ -90,16 +102,17 @@ class Choice:
 
 @dataclass
 class Listing:
-    """`kind` names its format. `projects` are the team's own folders, and `files` those that were read.
+    """Everything that a dependency file, with its installer's settings, says about a side."""
 
-    `python` is a specifier.
-    """
-
+    # The name of its format.
     kind: str
     entries: list[Entry] = field(default_factory=list)
+    # A specifier, such as ">=3.10".
     python: str = ""
     free_threaded: bool = False
+    # The folders of the team's own projects.
     projects: list[Path] = field(default_factory=list)
+    # The files that were read.
     files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     default_index: str | None = None
@@ -117,17 +130,16 @@ class Listing:
     other_indexes: list[str] = field(default_factory=list)
     # The extras and groups that are installed, also those that others bring along.
     active: set[str] = field(default_factory=set)
-    # The extras and groups, each as ("extra", name) or ("group", name), that are installed and that are not.
-    # An extra and a group may share a name.
-    installed_parts: set[tuple[str, str]] = field(default_factory=set)
-    unused_parts: set[tuple[str, str]] = field(default_factory=set)
+    # The extras and groups that are installed, and those that are not.
+    installed_parts: set[OptionalPart] = field(default_factory=set)
+    unused_parts: set[OptionalPart] = field(default_factory=set)
     # What the unused ones ask for, where they are locked or installed together with the rest.
     locked_with: list[Limit] = field(default_factory=list)
     fork: Fork | None = None
     # The constraints that a setting of the installer names.
     imposed: list[Limit] = field(default_factory=list)
     unapplied: list[Unapplied] = field(default_factory=list)
-    # It is a project that uv installs, so pip's settings are none of its business.
+    # Whether it is a project that uv installs, to which pip's settings do not apply.
     by_uv: bool = False
     # The environment whose pip.conf counts.
     environment: Path = field(default_factory=lambda: project_environment(Path.cwd()))
@@ -143,11 +155,11 @@ class Listing:
         return (kind, canonicalize_name(name)) in self.installed_parts
 
     def unused_names(self) -> set[str]:
-        """Return the names that only extras and groups have which are not installed."""
-        return {name for _, name in self.unused_parts} - {name for _, name in self.installed_parts}
+        """Return the names of the unused extras and groups, unless an installed one has the same name."""
+        return {part.name for part in self.unused_parts} - {part.name for part in self.installed_parts}
 
     def search(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
-        """These, in this order, and no others."""
+        """Search only these indexes, in this order. An empty list changes nothing."""
         if indexes:
             *self.indexes, self.default_index = indexes
             self.strategy = strategy
@@ -160,7 +172,7 @@ def entry_of(
     role: Role = "direct",
     extras: Iterable[str] = (),
 ) -> Entry:
-    """`extras` are those of whoever requires it."""
+    """Return the entry for a requirement, whose marker is judged with the `extras` of whoever requires it."""
     return Entry(
         name=canonicalize_name(requirement.name),
         specifier=str(requirement.specifier).replace("===", "=="),
@@ -173,48 +185,69 @@ def entry_of(
     )
 
 
-def chosen(kind: str, wanted: Iterable[str], known: Iterable[str], path: Path) -> list[str]:
-    """The file's own spelling of each name that is wanted."""
-    spelled = {canonicalize_name(name): name for name in known}
+def own_spellings(kind: str, wanted: Iterable[str], known: Iterable[str], path: Path) -> list[str]:
+    """Return the file's own spelling of each wanted name, or raise UsageError if the file lacks one."""
+    spellings = {canonicalize_name(name): name for name in known}
     for name in wanted:
-        if canonicalize_name(name) not in spelled:
-            raise UsageError(f"has no {kind} {name!r}. {suggestion(name, spelled)}", path)
-    return [spelled[canonicalize_name(name)] for name in wanted]
+        if canonicalize_name(name) not in spellings:
+            raise UsageError(f"has no {kind} {name!r}. {suggestion(name, spellings)}", path)
+    return [spellings[canonicalize_name(name)] for name in wanted]
 
 
-def default_groups(named: Iterable[str], usual: Any) -> list[str]:
-    """`usual` is as uv's `default-groups`: a list, or "all"."""
-    return [
-        name for name in named if usual == "all" or canonicalize_name(name) in map(canonicalize_name, usual)
-    ]
-
-
-def uv_default_groups(named: Iterable[str], uv: Mapping[str, Any]) -> list[str]:
-    """Return the groups that `uv sync` installs unasked, by this [tool.uv] and by uv's variables."""
+def uv_default_groups(groups: Iterable[str], uv_table: Mapping[str, Any]) -> list[str]:
+    """Return those of the groups that `uv sync` installs unasked, by this [tool.uv] and uv's variables."""
     if is_on(os.environ.get("UV_NO_DEFAULT_GROUPS")):
         return []
     refused = set(map(canonicalize_name, os.environ.get("UV_NO_GROUP", "").split()))
     if is_on(os.environ.get("UV_NO_DEV")):
         refused.add(canonicalize_name("dev"))
-    usual = uv.get("default-groups", ["dev"])
-    if is_on(os.environ.get("UV_DEV")) and usual != "all":
-        usual = [*usual, "dev"]
-    return [name for name in default_groups(named, usual) if canonicalize_name(name) not in refused]
+    allowed = [name for name in groups if canonicalize_name(name) not in refused]
+    defaults = uv_table.get("default-groups", ["dev"])
+    if defaults == "all":
+        return allowed
+    if is_on(os.environ.get("UV_DEV")):
+        defaults = [*defaults, "dev"]
+    return [name for name in allowed if canonicalize_name(name) in map(canonicalize_name, defaults)]
 
 
-def parts_of(kind: str, names: Iterable[str]) -> set[tuple[str, str]]:
+def parts_of(kind: str, names: Iterable[str]) -> set[OptionalPart]:
     """Return these extras or groups as a listing notes them."""
-    return {(kind, canonicalize_name(name)) for name in names}
+    return {OptionalPart(kind, canonicalize_name(name)) for name in names}
+
+
+def minor_of(version: str) -> str:
+    """Return the minor version of a Python, such as 3.11 for 3.11.4."""
+    return ".".join(version.split(".")[:2])
+
+
+def without_patch_release(python_specifier: str) -> str:
+    """Return ==3.11 for ==3.11.4 or ==3.11.*, and any other specifier as it is."""
+    return re.sub(r"^(==3\.\d+)\..*", r"\1", python_specifier)
 
 
 def table_at(data: Mapping[str, Any], *keys: str) -> Any:
+    """Return the value under these nested keys, or an empty table if one of them is missing."""
     for key in keys:
         data = data.get(key, {})
     return data
 
 
+def as_table(requirement: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a requirement of Poetry, pixi or Pipenv as a table, also where it is just a version."""
+    if isinstance(requirement, str):
+        return {"version": requirement}
+    return requirement
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return a list for a setting that takes either one value or a list of them."""
+    if isinstance(value, list):
+        return value
+    return [value]
+
+
 def lenient_requirement(text: str) -> Requirement:
-    """Also `>=1.2.*`, which pip took until 2024, and `name=1.2`."""
+    """Parse a requirement, and also accept `name=1.2` and `>=1.2.*`, which pip took until 2024."""
     try:
         return Requirement(text)
     except InvalidRequirement:

@@ -20,42 +20,50 @@ _INCLUDE = re.compile(r"(?P<option>-r|-c|--requirement|--constraint)[\s=]*(?P<na
 
 def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
     """Note the constraints of the files that the setting names, apart from the side's own entries."""
-    own = listing.entries
+    own_entries = listing.entries
     listing.entries = []
-    for holder, path in _named_files(setting, listing, origin):
+    for file_origin, path in _named_files(setting, listing, origin):
         # A file that the side includes itself is the team's to change.
         if path not in listing.files:
-            included = list(listing.files)
-            RequirementsReader(holder, listing, []).read_file(path, "constraint")
-            listing.files = included
+            own_files = list(listing.files)
+            RequirementsReader(file_origin, listing, []).read_file(path, "constraint")
+            listing.files = own_files
     constraints = [replace(entry, role="constraint") for entry in listing.entries]
     listing.imposed += [Limit(entry, str(setting), setting) for entry in constraints]
-    listing.entries = own
+    listing.entries = own_entries
 
 
 def requirements_in(setting: Setting, listing: Listing, origin: Origin) -> list[str]:
     """Return the requirements in the files that the setting names, as uv's settings take them."""
     requirements = []
-    for holder, first in _named_files(setting, listing, origin):
-        paths = [first]
-        for path in paths:
-            for _, line in logical_lines(holder.text(path)):
-                if included := _INCLUDE.fullmatch(line):
-                    more = absolute(included["name"], path.parent)
-                    if included["option"] in ("-r", "--requirement") and more not in paths:
-                        paths.append(more)
-                elif not line.startswith("-"):
-                    requirements.append(line.partition(" --")[0].strip())
+    for file_origin, path in _named_files(setting, listing, origin):
+        requirements += _requirements_with_includes(file_origin, path)
+    return requirements
+
+
+def _requirements_with_includes(origin: Origin, first_path: Path) -> list[str]:
+    requirements = []
+    # The list grows while it is read.
+    paths = [first_path]
+    for path in paths:
+        for _, line in logical_lines(origin.text(path)):
+            if include := _INCLUDE.fullmatch(line):
+                included_path = absolute(include["name"], path.parent)
+                if include["option"] in ("-r", "--requirement") and included_path not in paths:
+                    paths.append(included_path)
+            elif not line.startswith("-"):
+                requirements.append(line.partition(" --")[0].strip())
     return requirements
 
 
 def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator[tuple[Origin, Path]]:
     """Yield each file with where it is read from: the side's commit if that has it, else as it is today."""
     for location in str(setting.value).split():
-        if (typed := local_path(location)) is None:
-            yield _downloaded(location, listing)
+        typed_path = local_path(location)
+        if typed_path is None:
+            yield _download_with_includes(location, listing)
             continue
-        path = absolute(str(typed), Path.cwd())
+        path = absolute(str(typed_path), Path.cwd())
         repository = repository_of(Path.cwd())
         is_inside = path.is_relative_to(repository)
         if (is_inside or not origin.commit) and origin.has(path):
@@ -67,9 +75,9 @@ def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator
             yield Origin(), path
 
 
-def _downloaded(url: str, listing: Listing) -> tuple[Origin, Path]:
-    """Return a file from a server, with the files beside it that it includes, and its path."""
-    # Its libraries take long to import.
+def _download_with_includes(url: str, listing: Listing) -> tuple[Origin, Path]:
+    """Download a file and those that it includes. Return an origin that holds them, and the file's path."""
+    # The libraries of that module are slow to import.
     from harness.resolve.index import Index
 
     def path_of(address: str) -> Path:
@@ -82,6 +90,8 @@ def _downloaded(url: str, listing: Listing) -> tuple[Origin, Path]:
         path = path_of(address)
         contents[path] = index.content(address)
         for _, line in logical_lines(Origin(contents=contents).text(path)):
-            if (included := _INCLUDE.fullmatch(line)) and urljoin(address, included["name"]) not in addresses:
-                addresses.append(urljoin(address, included["name"]))
+            if include := _INCLUDE.fullmatch(line):
+                included_address = urljoin(address, include["name"])
+                if included_address not in addresses:
+                    addresses.append(included_address)
     return Origin(contents=contents), path_of(url)

@@ -14,12 +14,15 @@ from harness.system.files import OR_CODE_PAGE, decode, read_bytes, real_path
 from harness.system.git import checked_out_commit, commit_named, git, is_in_a_repository, is_shallow
 
 MAX_SIZE = 64 * 2**20
+_MAX_COPIED_SIZE = 4 * 2**20
 _NOT_SOURCE = shutil.ignore_patterns(".*", "venv", "node_modules", "__pycache__", "build", "*.egg-info")
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Paths are absolute, and are those of the working tree also where a `commit` is read.
+    """The place that a side's files are read from: the disk, or a commit.
+
+    Paths are absolute, and are those of the working tree also where a `commit` is read.
 
     A file on disk is read once, so that all that is worked out from it fits together even if it is edited
     meanwhile. `contents` has those files by their real paths. Given beforehand, they stand in for the disk's.
@@ -45,7 +48,7 @@ class Origin:
         return decode(self.content(path), path, OR_CODE_PAGE)
 
     def names(self, folder: Path) -> list[str]:
-        """Of the files in it."""
+        """Return the names of the files in this folder."""
         if self.commit is None:
             return sorted(path.name for path in folder.glob("*") if os.path.isfile(path))
         return list(self._committed_files(folder))
@@ -64,20 +67,28 @@ class Origin:
         return bool(git(self.repository, "--literal-pathspecs", "--no-optional-locks", "diff", *options))
 
     def last_commit(self, path: Path) -> str | None:
-        """Its time. None also in a shallow clone whose history ends before it can tell."""
-        here, name = _from_a_folder(path)
-        commit = self.commit or checked_out_commit(here)
+        """Return the time of the last commit that changed this file.
+
+        Return None if there is no such commit, or if a shallow clone's history ends before it can tell.
+        """
+        folder, name = _split_at_existing_folder(path)
+        commit = self.commit or checked_out_commit(folder)
         if commit is None:
             return None
-        found = git(here, "--literal-pathspecs", "log", "-1", "--format=%cI %P", commit, "--", name)
-        if not found:
+        log_line = git(folder, "--literal-pathspecs", "log", "-1", "--format=%cI %P", commit, "--", name)
+        if not log_line:
             return None
-        time, *parents = found.decode().split()
-        return None if is_shallow(here) and not parents else moment(time)
+        time, *parents = log_line.decode().split()
+        if is_shallow(folder) and not parents:
+            return None
+        return moment(time)
 
     def copy(self, folder: Path, target: Path) -> None:
+        """Copy a project's folder to `target`, so that it can be built there."""
         if self.commit is None:
-            shutil.copytree(folder, target, symlinks=True, ignore=_left_out, copy_function=_unless_large)
+            shutil.copytree(
+                folder, target, symlinks=True, ignore=_names_not_to_copy, copy_function=_copy_unless_large
+            )
             self._put_contents_into(target, real_path(folder))
             return
         if not self._committed_files(folder):
@@ -87,10 +98,14 @@ class Origin:
             archive.extractall(target, filter="data")
 
     def _put_contents_into(self, copy: Path, original: Path) -> None:
+        """Give the copied files the content that they had when they were first read."""
         for path, content in self.contents.items():
-            if path.is_relative_to(original) and (copied := copy / path.relative_to(original)).is_file():
-                copied.unlink()
-                copied.write_bytes(content)
+            if not path.is_relative_to(original):
+                continue
+            copied_file = copy / path.relative_to(original)
+            if copied_file.is_file():
+                copied_file.unlink()
+                copied_file.write_bytes(content)
 
     def _committed_files(self, folder: Path) -> dict[str, str]:
         """Return the name and the object's ID of each file that the commit has in this folder."""
@@ -115,7 +130,10 @@ class Origin:
 
 
 def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
-    """`name` is taken from this folder, and else from the top of the repository as git itself takes it."""
+    """Return the origin for a git revision, and the path of the named file.
+
+    `name` is taken from the current folder, and else from the top of the repository as git itself takes it.
+    """
     here = Path.cwd()
     if not is_in_a_repository(here):
         raise UsageError(f"git knows no commit {revision!r} here, since this folder is in no repository.")
@@ -130,21 +148,29 @@ def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
 
 
 def absolute(name: str, folder: Path) -> Path:
+    """Return the absolute path of a name that was typed in this folder, without following links."""
     return Path(os.path.normpath(folder / os.path.expanduser(name)))
 
 
-def _from_a_folder(path: Path) -> tuple[Path, str]:
-    """A folder of the commit need not exist any more."""
-    here = next(folder for folder in path.parents if folder.is_dir())
-    return here, str(path.relative_to(here))
+def as_url(location: str, folder: Path) -> str:
+    """Return a URL as it is, and a path that was typed in this folder as a `file:` URL."""
+    if "://" in location:
+        return location
+    return absolute(location, folder).as_uri()
 
 
-def _left_out(folder: str, names: list[str]) -> set[str]:
+def _split_at_existing_folder(path: Path) -> tuple[Path, str]:
+    """Return the nearest folder above the path that exists, and the rest. A commit's folder may be gone."""
+    folder = next(parent for parent in path.parents if parent.is_dir())
+    return folder, str(path.relative_to(folder))
+
+
+def _names_not_to_copy(folder: str, names: list[str]) -> set[str]:
     """Return the names that a build does not need. setuptools would take the reports for a package."""
     return _NOT_SOURCE(folder, names) | {name for name in names if is_out_folder(Path(folder, name))}
 
 
-def _unless_large(source: str, target: str) -> None:
-    """Data and models are not needed to ask a project for its requirements."""
-    if os.path.isfile(source) and os.path.getsize(source) < 2**22:
+def _copy_unless_large(source: str, target: str) -> None:
+    """Copy a file if it is small. Data and models are not needed to ask a project for its requirements."""
+    if os.path.isfile(source) and os.path.getsize(source) < _MAX_COPIED_SIZE:
         shutil.copy2(source, target)

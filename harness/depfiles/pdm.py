@@ -1,6 +1,7 @@
 """PDM's tables in pyproject.toml."""
 
 import os
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from harness.depfiles.listing import PUBLIC_INDEX, Listing, table_at
@@ -9,25 +10,48 @@ from harness.system.secrecy import expanded
 
 
 def add_pdm(pdm: Toml, listing: Listing) -> None:
-    """The public index comes first, unless a source has its name."""
-    sources = pdm.get("source", [])
-    listing.find_links += [source_address(one) for one in sources if one.get("type") == "find_links"]
-    indexes = [one for one in sources if one.get("type") != "find_links"]
-    public = [PUBLIC_INDEX] * all(one.get("name") != "pypi" for one in sources)
-    in_order = table_at(pdm, "resolution").get("respect-source-order")
-    general = [source_address(one) for one in indexes if "*" not in one.get("exclude_packages", [])]
-    if indexes:
-        listing.search([*public, *general], "unsafe-first-match" if in_order else BEST_OF_ALL)
-    listing.patterns += [
-        (pattern, source_address(one)) for one in indexes for pattern in one.get("include_packages", [])
-    ]
+    """Add the sources and the overrides of a [tool.pdm] table to the listing."""
+    _add_sources(pdm.get("source", []), table_at(pdm, "resolution"), listing)
     if overrides := table_at(pdm, "resolution", "overrides"):
-        exact = {name: "==" * one[:1].isdigit() + one for name, one in overrides.items()}
         listing.uv["override-dependencies"] = [
-            f"{name} @ {one}" if "://" in one else name + one for name, one in exact.items()
+            _as_requirement(name, value) for name, value in overrides.items()
         ]
 
 
+def _add_sources(sources: Sequence[Toml], resolution: Toml, listing: Listing) -> None:
+    search_order = []
+    # The public index comes first, unless a source has its name.
+    if all(source.get("name") != "pypi" for source in sources):
+        search_order.append(PUBLIC_INDEX)
+    indexes = []
+    for source in sources:
+        if source.get("type") == "find_links":
+            listing.find_links.append(source_address(source))
+        else:
+            indexes.append(source)
+    for index in indexes:
+        if "*" not in index.get("exclude_packages", []):
+            search_order.append(source_address(index))
+        for pattern in index.get("include_packages", []):
+            listing.patterns.append((pattern, source_address(index)))
+    strategy = "unsafe-first-match" if resolution.get("respect-source-order") else BEST_OF_ALL
+    if indexes:
+        listing.search(search_order, strategy)
+
+
+def _as_requirement(name: str, override: str) -> str:
+    """Return the requirement for an override, which is a bare version, a specifier or a URL."""
+    if override[:1].isdigit():
+        override = f"=={override}"
+    if "://" in override:
+        return f"{name} @ {override}"
+    return name + override
+
+
 def source_address(source: Toml) -> str:
-    user = ":".join(quote(source[key], safe="${}") for key in ("username", "password") if key in source)
-    return expanded(source["url"].replace("://", f"://{user}@" if user else "://", 1), os.environ)
+    """Return a source's URL, with its login written into it and its variables filled in."""
+    url = source["url"]
+    login = ":".join(quote(source[key], safe="${}") for key in ("username", "password") if key in source)
+    if login:
+        url = url.replace("://", f"://{login}@", 1)
+    return expanded(url, os.environ)

@@ -32,7 +32,7 @@ _UNAPPLIED_VALUES = {
 }
 
 
-def add_pip_settings(listing: Listing, origin: Origin, is_complete: bool) -> None:
+def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> None:
     """Apply what pip would, or note it as unapplied. A complete lock leaves pip no version to choose."""
     options = {
         key: Setting(option.name, option.value, option.file)
@@ -43,12 +43,12 @@ def add_pip_settings(listing: Listing, origin: Origin, is_complete: bool) -> Non
             # The file's own lines come later, and so count more.
             table = listing.uv.setdefault("pip", {})
             table[key] = [*options[key].words(), *table.get(key, [])]
-    if bounds := options.get("build-constraint"):
+    if build_constraints := options.get("build-constraint"):
         key = "build-constraint-dependencies"
-        listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(bounds, listing, origin)]
-    unapplied = _unapplied(options)
+        listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(build_constraints, listing, origin)]
+    unapplied = _unapplied_among(options)
     if is_complete:
-        listing.unapplied += [found for found in unapplied if found.reach is Reach.BUILT]
+        listing.unapplied += [option for option in unapplied if option.reach is Reach.BUILT]
         return
     listing.unapplied += unapplied
     if constraints := options.get("constraint"):
@@ -56,11 +56,12 @@ def add_pip_settings(listing: Listing, origin: Origin, is_complete: bool) -> Non
     if "pre" in options and is_on(options["pre"].value):
         listing.uv["prerelease"] = "allow"
     if cutoff := options.get("uploaded-prior-to"):
-        limits = [cutoff_moment(_as_pip_reads(cutoff.value)), cutoff_moment(listing.uv.get("exclude-newer"))]
-        listing.uv["exclude-newer"] = min(filter(None, limits), default=False)
+        pip_limit = cutoff_moment(_with_time_zone(cutoff.value))
+        uv_limit = cutoff_moment(listing.uv.get("exclude-newer"))
+        listing.uv["exclude-newer"] = min(filter(None, [pip_limit, uv_limit]), default=False)
 
 
-def _as_pip_reads(typed: str) -> str:
+def _with_time_zone(typed: str) -> str:
     """Return a time with its zone. For pip a bare day means its start, and both are in local time."""
     try:
         return datetime.datetime.fromisoformat(typed.strip()).astimezone().isoformat()
@@ -68,16 +69,16 @@ def _as_pip_reads(typed: str) -> str:
         return typed
 
 
-def _unapplied(options: dict[str, Setting]) -> list[Unapplied]:
-    found = []
+def _unapplied_among(options: dict[str, Setting]) -> list[Unapplied]:
+    unapplied = []
     for key, setting in options.items():
         if key in _UNAPPLIED_VALUES:
-            found.append(Unapplied(setting, _UNAPPLIED_VALUES[key]))
+            unapplied.append(Unapplied(setting, _UNAPPLIED_VALUES[key]))
         elif key in _UNAPPLIED_SWITCHES and is_on(setting.value):
-            found.append(Unapplied(setting, _UNAPPLIED_SWITCHES[key]))
+            unapplied.append(Unapplied(setting, _UNAPPLIED_SWITCHES[key]))
         elif key == "use-deprecated" and "legacy-resolver" in setting.words():
-            found.append(Unapplied(setting, Reach.OPEN))
+            unapplied.append(Unapplied(setting, Reach.OPEN))
         elif key == "no-build-isolation" and not is_on(setting.value):
             # pip reads this value as that of `build_isolation`, so a false one turns isolation off.
-            found.append(Unapplied(setting, Reach.BUILT))
-    return found
+            unapplied.append(Unapplied(setting, Reach.BUILT))
+    return unapplied

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -17,50 +16,56 @@ from packaging.version import InvalidVersion, Version
 
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
-from harness.depfiles.listing import Entry, Listing, chosen
+from harness.depfiles.conda import TAKEN_FROM_THE_INDEX, is_native, left_out_note
+from harness.depfiles.listing import Entry, Listing, minor_of, own_spellings
 from harness.resolve.package_files import git_url
 
 LOCK_NAME = "pixi.lock"
 _VERSIONS = ("4", "5", "6", "7")
 _ARCHIVE = re.compile(r"(?P<name>.+)-(?P<version>[^-]+)-(?P<build>[^-]+)\.(?:conda|tar\.bz2)")
+
+# A mapping of the lock's YAML.
 Table = Mapping[str, Any]
 
 
 def conda_platform() -> str:
     """Return conda's name for this system."""
     system = "osx" if sys.platform == "darwin" else "linux"
-    return f"{system}-{'64' if platform.machine() == 'x86_64' else platform.machine()}"
+    architecture = "64" if platform.machine() == "x86_64" else platform.machine()
+    return f"{system}-{architecture}"
 
 
 @dataclass(frozen=True)
 class CondaPackage:
-    """`on_the_index` is the name that pixi knows it to have there. pixi does not always look that up."""
+    """A package that the lock takes from a conda channel."""
 
     name: str
     version: str
     build: str
     needs: frozenset[str]
-    on_the_index: str | None
+    # The name that pixi knows it to have on the Python index. pixi does not always look that up.
+    index_name: str | None
 
     @property
     def has_python_code(self) -> bool:
-        return bool(self.on_the_index or re.match(r"(.*_)?py(\d|h|_)", self.build))
+        return bool(self.index_name or re.match(r"(.*_)?py(\d|h|_)", self.build))
 
     @property
     def is_for_python(self) -> bool:
         return self.has_python_code or "python" in self.needs
 
     def requirement(self, facts: Facts) -> Requirement:
-        """Return what it is on the index. conda's own name may start with an underscore."""
-        return Requirement(facts.conda_names.get(self.name) or self.on_the_index or self.name.strip("_.-"))
+        """Return the requirement for it on the Python index, where no name starts with an underscore."""
+        return Requirement(facts.conda_names.get(self.name) or self.index_name or self.name.strip("_.-"))
 
 
 @dataclass(frozen=True)
 class PixiEnvironment:
-    """One environment on this system. `sources` are the packages that pixi builds, with what each needs."""
+    """One locked environment on this system."""
 
     conda: list[CondaPackage]
     pypi: list[Table]
+    # The packages that pixi builds from source, with what each needs.
     sources: dict[str, frozenset[str]]
     indexes: list[str]
     channels: list[str]
@@ -72,9 +77,8 @@ def parse_lock(text: str, path: Path) -> Table:
         lock = yaml.load(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.YAMLError as failure:
         mark = getattr(failure, "problem_mark", None)
-        raise UsageError(
-            "is not valid YAML. Write it again with `pixi lock`.", path, mark and mark.line + 1
-        ) from None
+        line = mark.line + 1 if mark else None
+        raise UsageError("is not valid YAML. Write it again with `pixi lock`.", path, line) from None
     if not isinstance(lock, dict) or "environments" not in lock or lock.get("version") not in _VERSIONS:
         versions = f"{_VERSIONS[0]} to {_VERSIONS[-1]}"
         raise UsageError(
@@ -84,11 +88,14 @@ def parse_lock(text: str, path: Path) -> Table:
 
 
 def locked_environment(lock: Table, environment: str, path: Path) -> PixiEnvironment:
-    (name,) = chosen("environment", [environment], lock["environments"], path)
+    """Return what the lock has for the named environment on this system."""
+    (name,) = own_spellings("environment", [environment], lock["environments"], path)
     table = lock["environments"][name]
     channels = [channel["url"] for channel in table.get("channels", [])]
-    locked = PixiEnvironment([], [], {}, table.get("indexes", []), channels)
-    for kind, record in _packages_here(lock, table, path):
+    locked = PixiEnvironment(
+        conda=[], pypi=[], sources={}, indexes=table.get("indexes", []), channels=channels
+    )
+    for kind, record in _records_for_this_system(lock, table, path):
         if kind == "conda":
             locked.conda.append(_conda_package(record))
         elif kind == "pypi":
@@ -100,35 +107,52 @@ def locked_environment(lock: Table, environment: str, path: Path) -> PixiEnviron
 
 def add_lock(listing: Listing, locked: PixiEnvironment, path: Path, facts: Facts) -> None:
     """Add an environment's pins to what its manifest asks for. Without a manifest, the listing is empty."""
-    conda = locked.conda
     has_a_manifest = bool(listing.files)
-    if not has_a_manifest:
+    listing.kind = LOCK_NAME
+    pypi_entries = [_pypi_entry(record, path) for record in locked.pypi]
+    # The lock knows the commit of a branch.
+    pypi_names = {entry.name for entry in pypi_entries}
+    listing.entries = [entry for entry in listing.entries if not (entry.url and entry.name in pypi_names)]
+    listing.entries += pypi_entries
+    if has_a_manifest:
+        _add_conda_packages(listing, locked.conda, (), path, facts)
+    else:
         listing.notes.append(
             "There is no manifest beside it, so what no other package needs counts as asked for."
         )
         listing.search(locked.indexes)
-    listing.kind = LOCK_NAME
-    pypi = [_pypi_entry(record, path) for record in locked.pypi]
-    # The lock knows the commit of a branch.
-    names = {entry.name for entry in pypi}
-    listing.entries = [entry for entry in listing.entries if not (entry.url and entry.name in names)]
-    listing.entries += pypi
-    needed = {name for package in conda for name in package.needs}
-    asked = {package.name for package in conda} - needed
-    _add_conda_packages(listing, conda, () if has_a_manifest else asked, path, facts)
-    if not has_a_manifest:
-        lines = [line for record in locked.pypi for line in record.get("requires_dist", [])]
-        required = {canonicalize_name(_name_in(line)) for line in lines}
-        listing.entries += [Entry(entry.name) for entry in pypi if entry.name not in required and entry.pin]
+        _add_conda_packages(listing, locked.conda, _conda_roots(locked), path, facts)
+        required = _required_from_the_index(locked)
+        listing.entries += [
+            Entry(entry.name) for entry in pypi_entries if entry.name not in required and entry.pin
+        ]
     listing.notes += [f"Left out, as pixi builds it from source: {name}" for name in locked.sources]
 
 
-def _packages_here(lock: Table, environment: Table, path: Path) -> Iterator[tuple[str, Table]]:
+def _conda_roots(locked: PixiEnvironment) -> set[str]:
+    """Return the names of conda's packages that no other one needs."""
+    roots = {package.name for package in locked.conda}
+    for package in locked.conda:
+        roots -= package.needs
+    return roots
+
+
+def _required_from_the_index(locked: PixiEnvironment) -> set[str]:
+    """Return the names that the locked packages of the Python index require."""
+    required: set[str] = set()
+    for record in locked.pypi:
+        required.update(canonicalize_name(_name_in(line)) for line in record.get("requires_dist", []))
+    return required
+
+
+def _records_for_this_system(lock: Table, environment: Table, path: Path) -> Iterator[tuple[str, Table]]:
     """Yield the kind and the record of each package that the environment has on this system."""
-    subdirs = {entry["name"]: entry.get("subdir", entry["name"]) for entry in lock.get("platforms", [])}
+    conda_platforms = {
+        entry["name"]: entry.get("subdir", entry["name"]) for entry in lock.get("platforms", [])
+    }
     platforms = environment.get("packages") or {}
-    fitting = [name for name in platforms if subdirs.get(name, name) == conda_platform()]
-    if not fitting:
+    matching_platforms = [name for name in platforms if conda_platforms.get(name, name) == conda_platform()]
+    if not matching_platforms:
         raise UsageError(
             f"has no packages for {conda_platform()}, so pixi would not install it here. "
             f"Add that with `pixi workspace platform add {conda_platform()}`.",
@@ -136,17 +160,17 @@ def _packages_here(lock: Table, environment: Table, path: Path) -> Iterator[tupl
         )
     records = {}
     for record in lock.get("packages", []):
-        # Before version 6, a record has its kind and its place under keys of their own.
+        # Before version 6, a record has its kind and its location under keys of their own.
         kind = record.get("kind") or next(iter(record))
-        place = record.get(kind) or record.get("url") or record["path"]
-        records[kind, place] = {**record, kind: place}
-    for reference in platforms[fitting[0]]:
-        kind, place = next(iter(reference.items()))
-        if kind == "conda" and not _ARCHIVE.fullmatch(_file_name(place)):
-            record = records[kind, place]
-            yield "conda_source", {**record, "conda_source": record.get("name", place)}
+        location = record.get(kind) or record.get("url") or record["path"]
+        records[kind, location] = {**record, kind: location}
+    for reference in platforms[matching_platforms[0]]:
+        kind, location = next(iter(reference.items()))
+        if kind == "conda" and not _ARCHIVE.fullmatch(_file_name(location)):
+            record = records[kind, location]
+            yield "conda_source", {**record, "conda_source": record.get("name", location)}
         else:
-            yield kind, records[kind, place]
+            yield kind, records[kind, location]
 
 
 def _name_in(requirement: str) -> str:
@@ -155,65 +179,79 @@ def _name_in(requirement: str) -> str:
 
 def _needs(record: Table) -> frozenset[str]:
     """Return the names of the conda packages that a record needs, with those of its extras."""
-    optional = [spec for specs in record.get("extra_depends", {}).values() for spec in specs]
-    return frozenset(map(_name_in, [*record.get("depends", []), *optional]))
+    specs = list(record.get("depends", []))
+    for specs_of_an_extra in record.get("extra_depends", {}).values():
+        specs += specs_of_an_extra
+    return frozenset(map(_name_in, specs))
 
 
-def _file_name(place: str) -> str:
-    return unquote(urlsplit(place).path.rpartition("/")[2])
+def _file_name(location: str) -> str:
+    return unquote(urlsplit(location).path.rpartition("/")[2])
 
 
 def _conda_package(record: Table) -> CondaPackage:
     """Read a record. From version 6 on, it leaves out what the file's name says."""
-    named = _ARCHIVE.fullmatch(_file_name(record["conda"]))
-    assert named
-    fields = {**named.groupdict(), **record}
-    known = [re.split(r"[@?]", url)[0] for url in record.get("purls", []) if url.startswith("pkg:pypi/")]
+    match = _ARCHIVE.fullmatch(_file_name(record["conda"]))
+    assert match
+    fields = {**match.groupdict(), **record}
     return CondaPackage(
-        name=fields["name"],
-        version=fields["version"],
-        build=fields["build"],
-        needs=_needs(record),
-        on_the_index=known[0].removeprefix("pkg:pypi/") if known else None,
+        fields["name"], fields["version"], fields["build"], _needs(record), _index_name(record)
     )
 
 
+def _index_name(record: Table) -> str | None:
+    for package_url in record.get("purls", []):
+        if package_url.startswith("pkg:pypi/"):
+            return re.split(r"[@?]", package_url)[0].removeprefix("pkg:pypi/")
+    return None
+
+
 def _add_conda_packages(
-    listing: Listing, packages: list[CondaPackage], asked: Collection[str], path: Path, facts: Facts
+    listing: Listing, packages: list[CondaPackage], roots: Collection[str], path: Path, facts: Facts
 ) -> None:
-    direct = {entry.name for entry in listing.entries if entry.role == "direct"}
+    """Add conda's packages as pins of the Python index. The `roots` also count as asked for."""
+    direct_names = {entry.name for entry in listing.entries if entry.role == "direct"}
     # pixi installs a package of the index over conda's of that name.
-    taken = {entry.name for entry in listing.entries if entry.role == "locked"}
+    locked_names = {entry.name for entry in listing.entries if entry.role == "locked"}
     for package in packages:
         if package.name == "python":
-            listing.python = "==" + ".".join(package.version.split(".")[:2])
+            listing.python = f"=={minor_of(package.version)}"
             continue
         requirement = package.requirement(facts)
         name = canonicalize_name(requirement.name)
-        # What pixi knows of a package counts for more than a pattern, such as llvm* for llvmlite.
-        is_native = not package.on_the_index and any(
-            fnmatchcase(package.name, pattern) for pattern in facts.conda_native
-        )
-        is_known = package.is_for_python or package.name in facts.conda_names
-        if is_native or not is_known or not _is_a_version(package.version):
+        is_a_python_package = _is_a_python_package(package, facts)
+        if not is_a_python_package or not _is_a_version(package.version):
             # The wheels bring their own builds of the libraries that conda's packages only need.
-            is_named = package.name in listing.left_out or package.name in asked or name in direct
-            if is_named or package.has_python_code or (is_known and not is_native):
+            is_asked_for = package.name in listing.left_out or package.name in roots or name in direct_names
+            if is_asked_for or package.has_python_code or is_a_python_package:
                 listing.left_out[package.name] = package.version
-                listing.entries = [entry for entry in listing.entries if entry.name != name or name in taken]
-                listing.notes.append(f"Left out, as no package of the Python index: {package.name}")
+                listing.notes.append(left_out_note(package.name))
+                if name not in locked_names:
+                    listing.entries = [entry for entry in listing.entries if entry.name != name]
             continue
-        if name != (own := canonicalize_name(package.name)) and own in direct and name not in direct:
-            listing.entries = [
-                entry.renamed(name) if entry.name == own else entry for entry in listing.entries
-            ]
-        if package.name in asked:
+        conda_name = canonicalize_name(package.name)
+        if conda_name in direct_names and name not in direct_names:
+            _rename_entries(listing, conda_name, name)
+        if package.name in roots:
             listing.entries.append(Entry(name, extras=tuple(requirement.extras)))
-        if name not in taken:
-            taken.add(name)
+        if name not in locked_names:
+            locked_names.add(name)
             listing.entries.append(Entry(name, f"=={package.version}", role="locked", path=path))
             listing.conda_names[name] = package.name
-            listing.notes.append("conda's packages are taken from the Python index, whose builds may differ.")
+            listing.notes.append(TAKEN_FROM_THE_INDEX)
+
+
+def _is_a_python_package(package: CondaPackage, facts: Facts) -> bool:
+    # What pixi knows of a package counts for more than a pattern, such as llvm* for llvmlite.
+    if not package.index_name and is_native(package.name, facts):
+        return False
+    return package.is_for_python or package.name in facts.conda_names
+
+
+def _rename_entries(listing: Listing, old_name: str, new_name: str) -> None:
+    for position, entry in enumerate(listing.entries):
+        if entry.name == old_name:
+            listing.entries[position] = entry.renamed(new_name)
 
 
 def _is_a_version(text: str) -> bool:
@@ -225,15 +263,16 @@ def _is_a_version(text: str) -> bool:
 
 
 def _pypi_entry(record: Table, path: Path) -> Entry:
-    name, place = canonicalize_name(record["name"]), record["pypi"]
+    name = canonicalize_name(record["name"])
+    location = record["pypi"]
     hashes = (f"sha256:{record['sha256']}",) if "sha256" in record else ()
-    parts = urlsplit(place)
-    if place.startswith("git+"):
+    parts = urlsplit(location)
+    if location.startswith("git+"):
         source = {"git": parts._replace(query="", fragment="").geturl(), "rev": parts.fragment}
         source["subdirectory"] = parse_qs(parts.query).get("subdirectory", [""])[0]
         return Entry(name, role="locked", url=git_url(source), path=path)
-    if place.startswith("direct+") or parts.scheme not in ("http", "https"):
-        return Entry(name, role="locked", url=place.removeprefix("direct+"), path=path)
+    if location.startswith("direct+") or parts.scheme not in ("http", "https"):
+        return Entry(name, role="locked", url=location.removeprefix("direct+"), path=path)
     return Entry(
         name, f"=={record['version']}", role="locked", path=path, index=record.get("index"), hashes=hashes
     )

@@ -29,18 +29,19 @@ def add_pixi_settings(listing: Listing, manifest: Document, pixi: Toml, features
     for key, reach in _UNAPPLIED_OPTIONS.items():
         if options.get(key):
             listing.unapplied.append(Unapplied(Setting(key, options[key], manifest.path), reach))
-    _add_options(listing, options, manifest)
+    _apply_pypi_options(listing, options, manifest)
     if cutoff := workspace.get("exclude-newer"):
         listing.uv["exclude-newer"] = cutoff
-    if by_package := table_at(pixi, "exclude-newer") | table_at(pixi, "pypi-exclude-newer"):
-        listing.uv["exclude-newer-package"] = by_package
+    if package_cutoffs := table_at(pixi, "exclude-newer") | table_at(pixi, "pypi-exclude-newer"):
+        listing.uv["exclude-newer-package"] = package_cutoffs
 
 
-def _add_options(listing: Listing, options: Toml, manifest: Document) -> None:
+def _apply_pypi_options(listing: Listing, options: Toml, manifest: Document) -> None:
     if options.keys() & {"index-url", "extra-index-urls"}:
-        order = [*options.get("extra-index-urls", []), options.get("index-url", PUBLIC_INDEX)]
-        listing.search(order, options.get("index-strategy", FIRST_INDEX))
+        search_order = [*options.get("extra-index-urls", []), options.get("index-url", PUBLIC_INDEX)]
+        listing.search(search_order, options.get("index-strategy", FIRST_INDEX))
     for link in options.get("find-links", []):
-        listing.find_links.append(link.get("url") or absolute(link["path"], manifest.path.parent).as_uri())
+        url = link.get("url") or absolute(link["path"], manifest.path.parent).as_uri()
+        listing.find_links.append(url)
     if "prerelease-mode" in options:
         listing.uv["prerelease"] = options["prerelease-mode"]

@@ -4,85 +4,125 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from harness.core.markers import pythons_where
-from harness.depfiles.listing import PUBLIC_INDEX, Entry, Listing, table_at
+from harness.depfiles.listing import PUBLIC_INDEX, Entry, Listing, as_list, as_table, table_at
 from harness.project.document import Document
-from harness.resolve.package_files import git_url, in_subdirectory
+from harness.resolve.package_files import source_url
 from harness.resolve.settings import BEST_OF_ALL, Toml, variable_part
 from harness.system.secrecy import with_credentials
 
 
 def poetry_specifier(constraint: str) -> str:
-    """Of alternatives, the span of all, less what lies between them where PEP 440 can say that."""
+    """Translate a constraint of Poetry's, such as `^1.2`, into a specifier.
+
+    Alternatives become the span of them all, less what lies between them where PEP 440 can say that.
+    """
     from poetry.core.constraints.version import parse_constraint
 
-    if re.search(r"!=.*\*", constraint) and "|" not in constraint:
-        return ",".join(
-            part.strip() if "!=" in part else poetry_specifier(part) for part in constraint.split(",")
-        )
+    excludes_a_wildcard = re.search(r"!=.*\*", constraint)
+    if excludes_a_wildcard and "|" not in constraint:
+        parts = constraint.split(",")
+        return ",".join(part.strip() if "!=" in part else poetry_specifier(part) for part in parts)
     parsed = parse_constraint(constraint)
     text = str(parsed)
     if "||" in text:
-        first, last = parsed.flatten()[0], parsed.flatten()[-1]
-        low = [f"{'>=' if first.include_min else '>'}{first.min}"] if first.min else []
-        return ",".join(low + ([f"{'<=' if last.include_max else '<'}{last.max}"] if last.max else []))
-    return "" if text == "*" else f"=={text}" if text[0].isdigit() else text
+        alternatives = parsed.flatten()
+        return _span(alternatives[0], alternatives[-1])
+    if text == "*":
+        return ""
+    if text[0].isdigit():
+        return f"=={text}"
+    return text
 
 
-def with_included(poetry: Toml, groups: Sequence[str]) -> list[str]:
-    found = list(groups)
-    for group in found:
-        found += [
-            one for one in table_at(poetry, "group", group).get("include-groups", []) if one not in found
-        ]
-    return found
+def _span(lowest: Any, highest: Any) -> str:
+    """Return the specifier from the start of one of Poetry's version ranges to the end of another."""
+    bounds = []
+    if lowest.min:
+        operator = ">=" if lowest.include_min else ">"
+        bounds.append(f"{operator}{lowest.min}")
+    if highest.max:
+        operator = "<=" if highest.include_max else "<"
+        bounds.append(f"{operator}{highest.max}")
+    return ",".join(bounds)
+
+
+def with_included_groups(poetry: Toml, groups: Sequence[str]) -> list[str]:
+    """Return the groups, followed by those that they include."""
+    # The list grows while it is read.
+    all_groups = list(groups)
+    for group in all_groups:
+        included = table_at(poetry, "group", group).get("include-groups", [])
+        all_groups += [name for name in included if name not in all_groups]
+    return all_groups
 
 
 def add_poetry(document: Document, listing: Listing, extras: Sequence[str], groups: Sequence[str]) -> None:
+    """Add the sources and requirements of [tool.poetry] to the listing, with these extras and groups."""
     poetry = document.data["tool"]["poetry"]
     sources = _add_sources(poetry.get("source", []), listing)
-    activated = {
-        canonicalize_name(name) for extra in extras for name in poetry.get("extras", {}).get(extra, [])
-    }
-    tables = [("dependencies",), *(("group", group, "dependencies") for group in groups)]
-    for keys in [*dict.fromkeys(tables), *[("dev-dependencies",)] * ("dev" in groups)]:
+    packages_of_extras: set[str] = set()
+    for extra in extras:
+        packages_of_extras.update(map(canonicalize_name, poetry.get("extras", {}).get(extra, [])))
+    has_standard_table = "dependencies" in document.data.get("project", {})
+    for keys in _dependency_tables(groups):
+        # Beside the standard's table, an entry of this one only says more of what that has.
+        only_adds_details = keys == ("dependencies",) and has_standard_table
         for name, value in table_at(poetry, *keys).items():
-            line = document.line(("tool", "poetry", *keys, name))
             if name.lower() == "python":
                 listing.python = ",".join(filter(None, [listing.python, poetry_specifier(value)]))
                 continue
-            for one in value if isinstance(value, list) else [value]:
-                table = {"version": one} if isinstance(one, str) else one
+            line = document.line(("tool", "poetry", *keys, name))
+            for table in map(as_table, as_list(value)):
                 entry = _entry(name, table, sources, document.path, line)
-                # Beside the standard's table, an entry of this one only says more of what that has.
-                says_more = keys == ("dependencies",) and "dependencies" in document.data.get("project", {})
-                if says_more and not entry.url:
+                if only_adds_details and not entry.url:
                     listing.entries.append(replace(entry, role="constraint"))
-                elif not table.get("optional") or entry.name in activated:
+                elif not table.get("optional") or entry.name in packages_of_extras:
                     listing.entries.append(entry)
 
 
+def _dependency_tables(groups: Sequence[str]) -> list[tuple[str, ...]]:
+    """Return the keys, below [tool.poetry], of each table that is installed with these groups."""
+    tables: list[tuple[str, ...]] = [("dependencies",)]
+    tables += [("group", group, "dependencies") for group in dict.fromkeys(groups)]
+    if "dev" in groups:
+        tables.append(("dev-dependencies",))
+    return tables
+
+
 def _add_sources(sources: Sequence[Toml], listing: Listing) -> dict[str, str]:
-    """Poetry takes the best release of its primary sources, and asks a supplemental one only if none fits."""
+    """Add the order in which Poetry searches these sources to the listing, and return their URLs by name.
+
+    Poetry takes the best release of its primary sources, and asks a supplemental one only if none fits.
+    """
     urls = {source["name"].lower(): source_address(source) for source in sources}
     by_priority: dict[str, list[str]] = {"primary": [], "supplemental": [], "explicit": []}
     for source in sources:
-        priority: str = source.get("priority", "secondary" if source.get("secondary") else "primary")
-        priority = {"default": "primary", "secondary": "supplemental"}.get(priority, priority)
-        by_priority[priority].append(urls[source["name"].lower()])
-    order = [*by_priority["primary"], *[PUBLIC_INDEX] * ("pypi" not in urls and not by_priority["primary"])]
+        by_priority[_priority(source)].append(urls[source["name"].lower()])
+    primary = by_priority["primary"]
+    supplemental = by_priority["supplemental"]
+    if not primary and "pypi" not in urls:
+        primary = [PUBLIC_INDEX]
     if sources:
-        listing.search(
-            [*order, *by_priority["supplemental"]],
-            "unsafe-first-match" if by_priority["supplemental"] else BEST_OF_ALL,
-        )
+        strategy = "unsafe-first-match" if supplemental else BEST_OF_ALL
+        listing.search([*primary, *supplemental], strategy)
     return {"pypi": PUBLIC_INDEX} | urls
 
 
+def _priority(source: Toml) -> str:
+    """Return a source's priority in today's words, also where it is written for an older Poetry."""
+    if "priority" not in source:
+        return "supplemental" if source.get("secondary") else "primary"
+    priority: str = source["priority"]
+    return {"default": "primary", "secondary": "supplemental"}.get(priority, priority)
+
+
 def source_address(source: Toml) -> str:
+    """Return a source's URL, with the credentials that Poetry's variables give its name."""
     if "url" not in source:
         return PUBLIC_INDEX
     return with_credentials(source["url"], f"POETRY_HTTP_BASIC_{variable_part(source['name'])}")
@@ -93,7 +133,7 @@ def _entry(name: str, table: Toml, sources: Mapping[str, str], path: Path, line:
 
     conditions = {key: table[key] for key in ("python", "platform", "markers") if key in table}
     marker = str(Factory.create_dependency(name, {"version": "*", **conditions}).marker)
-    url = git_url(table) or in_subdirectory(table.get("path") or table.get("url"), table.get("subdirectory"))
+    url = source_url(table)
     return Entry(
         name=canonicalize_name(name),
         specifier="" if url else poetry_specifier(table.get("version", "*")),

@@ -33,15 +33,15 @@ class Builds:
 
 
 @dataclass(frozen=True)
-class Metadata:
-    """What a project requires, as its wheel would say it."""
+class ProjectMetadata:
+    """The requirements, extras and Python of a project, as its wheel would state them."""
 
     requirements: Sequence[str]
     extras: Sequence[str]
     python: str
 
 
-def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: Builds) -> Metadata:
+def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: Builds) -> ProjectMetadata:
     """Build a copy of the project, in a process that can change no file of the team's."""
     with tempfile.TemporaryDirectory(prefix="repro-") as name:
         scratch = Path(name)
@@ -61,10 +61,10 @@ def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: Builds) -> Meta
         try:
             run_command(purpose, command, secrets)
         except SetupError as failure:
-            last_words = _BACKENDS_LAST_LINE.search(failure.transcript)
-            if not last_words:
+            backend_error = _BACKENDS_LAST_LINE.search(failure.transcript)
+            if not backend_error:
                 raise
-            cause = shortened(last_words[1].rstrip("."), 600)
+            cause = shortened(backend_error[1].rstrip("."), 600)
             raise SetupError(f"cannot {purpose}: {cause}. {_ABOUT_VARIABLES}", failure.transcript) from None
         return _metadata_of(next((scratch / "out").glob("*.whl")))
 
@@ -74,11 +74,11 @@ def _secrets_of_files(folder: Path) -> list[Secret]:
     return [secret for path in filter(is_named_for_secrets, paths) for secret in secrets_in(path)]
 
 
-def _metadata_of(wheel: Path) -> Metadata:
+def _metadata_of(wheel: Path) -> ProjectMetadata:
     with zipfile.ZipFile(wheel) as archive:
         name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
         fields = email.message_from_string(archive.read(name).decode(errors="replace"))
-    return Metadata(
+    return ProjectMetadata(
         fields.get_all("Requires-Dist", []),
         fields.get_all("Provides-Extra", []),
         fields.get("Requires-Python", ""),

@@ -15,14 +15,14 @@ from harness.depfiles.listing import (
     Entry,
     Listing,
     bounds_of_unused,
-    chosen,
     entry_of,
     lenient_requirement,
+    own_spellings,
     parts_of,
     table_at,
 )
 from harness.depfiles.origin import Origin
-from harness.depfiles.project_builds import Builds, built_metadata
+from harness.depfiles.project_builds import Builds, ProjectMetadata, built_metadata
 from harness.depfiles.pyproject import read_pyproject, states_dependencies
 from harness.depfiles.unbuilt_projects import stated_metadata
 from harness.project.document import Document
@@ -33,18 +33,19 @@ from harness.resolve.uv import Uv
 from harness.system.source_files import repository_of
 
 PYPROJECT = "pyproject.toml"
+SETUP_FILES = ("setup.py", "setup.cfg")
 
 
 class Projects:
-    """`home` is the folder in which the file at `path` is installed, and `uv_settings` are those there."""
+    """The team's projects around the dependency file at `path`, and the settings that hold there."""
 
     def __init__(self, origin: Origin, path: Path, builds: Builds) -> None:
         self.origin = origin
         self._builds = builds
-        # A file from elsewhere is installed here, with this folder's settings.
-        inside = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
-        self.home = path.parent if inside else Path.cwd()
-        root = (self.workspace(self.home) or [self.home])[0]
+        # The folder in which the file is installed. A file from elsewhere is installed in the current one.
+        is_at_home = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
+        self.home = path.parent if is_at_home else Path.cwd()
+        root = self.workspace_root(self.home) or self.home
         self.uv_settings = uv_settings_in(origin, root)
         self.uv_settings_file = project_settings_file(root, partial(_text_of, origin))
         self.environment = project_environment(self.home)
@@ -53,71 +54,103 @@ class Projects:
     def document(self, path: Path) -> Document:
         return parse_toml(self.origin.text(path), path)
 
+    def pyproject_in(self, folder: Path) -> Document | None:
+        """Return the folder's pyproject.toml, if it has one."""
+        if self.origin.has(folder / PYPROJECT):
+            return self.document(folder / PYPROJECT)
+        return None
+
     def uv_table(self, folder: Path) -> Any:
+        """Return the folder's [tool.uv], or an empty table if it has no pyproject.toml that can be read."""
         with contextlib.suppress(UsageError):
             return table_at(self.document(folder / PYPROJECT).data, "tool", "uv")
         return {}
 
-    def workspace(self, folder: Path) -> list[Path]:
-        """Its root, if this is a member of one."""
-        above = (one for one in folder.parents if "workspace" in self.uv_table(one))
-        return [one for one in above if folder in self.members(one).values()][:1]
+    def workspace_root(self, folder: Path) -> Path | None:
+        """Return the root of the nearest uv workspace above the folder that has it as a member."""
+        for parent in folder.parents:
+            if "workspace" in self.uv_table(parent) and folder in self.members(parent).values():
+                return parent
+        return None
 
     def members(self, root: Path) -> dict[str, Path]:
-        def data(folder: Path) -> Any:
-            return self.document(folder / PYPROJECT).data if self.origin.has(folder / PYPROJECT) else {}
+        """Return the folder of each project in the workspace by its name, with the root's own project."""
+        folders = [root]
+        for pattern in self._pyproject_table(root, "tool", "uv", "workspace").get("members", []):
+            folders += sorted(root.glob(pattern))
+        members: dict[str, Path] = {}
+        for folder in dict.fromkeys(folders):
+            if name := self._pyproject_table(folder, "project").get("name"):
+                members[canonicalize_name(name)] = folder
+        return members
 
-        patterns = table_at(data(root), "tool", "uv", "workspace").get("members", [])
-        folders = [root, *(folder for pattern in patterns for folder in sorted(root.glob(pattern)))]
-        names = {folder: table_at(data(folder), "project").get("name") for folder in folders}
-        return {canonicalize_name(name): folder for folder, name in names.items() if name}
-
-    def member(self, entry: Entry) -> Path:
+    def member_folder(self, entry: Entry) -> Path:
+        """Return the folder of the workspace's member that this entry names."""
         assert entry.path
         for folder in entry.path.parents:
             if member := self.members(folder).get(entry.name):
                 return member
         raise UsageError(f"no member of the workspace is named {entry.name}", entry.path, entry.line)
 
-    def project(
-        self, folder: Path, choice: Choice, is_side: bool, document: Document | None = None
+    def read_project(
+        self, folder: Path, choice: Choice, document: Document | None = None, *, with_defaults: bool
     ) -> Listing:
-        if document is None and self.origin.has(folder / PYPROJECT):
-            document = self.document(folder / PYPROJECT)
-        built = any(self.origin.has(folder / name) for name in ("setup.py", "setup.cfg"))
-        with understood(document.path if document else folder):
-            if document and (states_dependencies(document.data) or not (built or "project" in document.data)):
-                listing = read_pyproject(document, choice, with_defaults=is_side)
+        """Return what the project in this folder requires, and build it if only a build can tell.
+
+        `document` stands for its pyproject.toml. `with_defaults` adds its tool's default groups.
+        """
+        document = document or self.pyproject_in(folder)
+        with surprises_as_usage_errors(document.path if document else folder):
+            if document and not self._needs_its_backend(folder, document):
+                listing = read_pyproject(document, choice, with_defaults=with_defaults)
             else:
-                listing = self._dynamic(folder, choice, document)
+                listing = _listing_of_metadata(self._metadata(folder, document), folder, choice)
         listing.projects.append(folder)
         return listing
 
-    def _dynamic(self, folder: Path, choice: Choice, document: Document | None) -> Listing:
-        """Return the listing of a project whose pyproject.toml does not state its requirements."""
+    def _pyproject_table(self, folder: Path, *keys: str) -> Any:
+        document = self.pyproject_in(folder)
+        return table_at(document.data, *keys) if document else {}
+
+    def _needs_its_backend(self, folder: Path, document: Document) -> bool:
+        if states_dependencies(document.data):
+            return False
+        return "project" in document.data or any(self.origin.has(folder / name) for name in SETUP_FILES)
+
+    def _metadata(self, folder: Path, document: Document | None) -> ProjectMetadata:
         if self._builds.are_allowed:
-            metadata = built_metadata(self.origin, folder, self.uv, self._builds)
+            return built_metadata(self.origin, folder, self.uv, self._builds)
+        return stated_metadata(self.origin, folder, document.data if document else {})
+
+
+def _listing_of_metadata(metadata: ProjectMetadata, folder: Path, choice: Choice) -> Listing:
+    """Return the listing of a project whose pyproject.toml does not state its requirements."""
+    extras = own_spellings("extra", choice.extras, metadata.extras, folder)
+    path = folder / "setup.py"
+    listing = Listing("pyproject", python=metadata.python, active=set(extras))
+    listing.installed_parts = parts_of("extra", extras)
+    listing.unused_parts = parts_of("extra", metadata.extras) - listing.installed_parts
+    always_required = set()
+    not_installed = []
+    for requirement in map(lenient_requirement, metadata.requirements):
+        entry = entry_of(requirement, path, None, extras=extras)
+        if entry.pythons:
+            listing.entries.append(entry)
         else:
-            metadata = stated_metadata(self.origin, folder, document.data if document else {})
-        extras = chosen("extra", choice.extras, metadata.extras, folder)
-        required = list(map(lenient_requirement, metadata.requirements))
-        entries = [entry_of(one, folder / "setup.py", None, extras=extras) for one in required]
-        entries = [entry for entry in entries if entry.pythons]
-        listing = Listing("pyproject", entries, metadata.python, active={*extras})
-        listing.installed_parts = parts_of("extra", extras)
-        listing.unused_parts = parts_of("extra", metadata.extras) - listing.installed_parts
-        always = {entry.name for line in required if (entry := entry_of(line, None, None)).pythons}
-        # Two extras need not be installed together.
-        only_in_extras = {entry.name for entry in entries} - always
-        not_installed = [line for line in required if not entry_of(line, None, None, extras=extras).pythons]
-        for kind, name in sorted(listing.unused_parts):
-            own = [entry_of(line, folder / "setup.py", None, extras=[name]) for line in not_installed]
-            own = [entry for entry in own if entry.pythons and entry.name not in only_in_extras]
-            listing.locked_with += bounds_of_unused(kind, name, own)
-        return listing
+            not_installed.append(requirement)
+        if entry_of(requirement, path, None).pythons:
+            always_required.add(entry.name)
+    # Two extras need not be installed together.
+    only_in_extras = {entry.name for entry in listing.entries} - always_required
+    for part in sorted(listing.unused_parts):
+        entries = [entry_of(requirement, path, None, extras=[part.name]) for requirement in not_installed]
+        entries = [entry for entry in entries if entry.pythons and entry.name not in only_in_extras]
+        listing.locked_with += bounds_of_unused(part.kind, part.name, entries)
+    return listing
 
 
 def uv_settings_in(origin: Origin, folder: Path) -> dict[str, Any]:
+    """Return the settings that uv would find for a project in this folder."""
     return project_settings(folder, partial(_text_of, origin)) or {}
 
 
@@ -126,8 +159,8 @@ def _text_of(origin: Origin, file: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def understood(path: Path) -> Iterator[None]:
-    """Other tools own these formats, so a surprise in one is bad input and no fault of the harness."""
+def surprises_as_usage_errors(path: Path) -> Iterator[None]:
+    """Blame this file for an error while it is read. Other tools own its format, so that is bad input."""
     try:
         yield
     except json.JSONDecodeError as failure:

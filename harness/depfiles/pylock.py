@@ -1,47 +1,48 @@
 """pylock.toml, the standard's lock."""
 
 import shlex
+from dataclasses import replace
+from pathlib import Path
 
-from packaging.pylock import Pylock, PylockValidationError
+from packaging.pylock import Package, Pylock, PylockValidationError
 
 from harness.core.errors import shown
-from harness.core.markers import pythons_where
+from harness.core.markers import Pythons, pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
-from harness.depfiles.listing import Entry, Listing, chosen
-from harness.resolve.package_files import files_of, pylock_url
+from harness.depfiles.listing import Entry, Listing, own_spellings
+from harness.resolve.package_files import files_of, hashes_of, pylock_url
+
+
+def _recognises(file: DependencyFile) -> bool:
+    return "lock-version" in file.data
 
 
 def _read(file: DependencyFile) -> Listing:
-    path, choice = file.path, file.choice
+    path = file.path
     try:
         lock = Pylock.from_dict(file.data)
     except PylockValidationError as failure:
         raise ValueError(str(failure)) from None
-    extras = frozenset(chosen("extra", choice.extras, lock.extras or (), path))
-    groups = frozenset(
-        [*chosen("group", choice.groups, lock.dependency_groups or (), path), *(lock.default_groups or ())]
-    )
+    extras = own_spellings("extra", file.choice.extras, lock.extras or (), path)
+    groups = own_spellings("group", file.choice.groups, lock.dependency_groups or (), path)
+    groups += lock.default_groups or ()
     listing = Listing("pylock", python=str(lock.requires_python or ""))
     for package in lock.packages:
-        url, pythons = pylock_url(package), pythons_where(str(package.marker or ""), extras, groups)
-        specifier = f"=={package.version}" if package.version and not url else ""
-        files = files_of(package, path.parent)
+        pythons = pythons_where(str(package.marker or ""), frozenset(extras), frozenset(groups))
         if pythons:
-            listing.entries.append(
-                Entry(
-                    package.name,
-                    specifier,
-                    (),
-                    pythons,
-                    "locked",
-                    url,
-                    path=path,
-                    index=package.index,
-                    files=() if url else files,
-                    hashes=tuple(value for file in files for value in file.hashes),
-                )
-            )
+            listing.entries.append(_locked_entry(package, pythons, path))
     return listing
+
+
+def _locked_entry(package: Package, pythons: Pythons, path: Path) -> Entry:
+    files = files_of(package, path.parent)
+    entry = Entry(
+        package.name, pythons=pythons, role="locked", path=path, index=package.index, hashes=hashes_of(files)
+    )
+    if url := pylock_url(package):
+        return replace(entry, url=url)
+    specifier = f"=={package.version}" if package.version else ""
+    return replace(entry, specifier=specifier, files=files)
 
 
 def _commands(upgrade: Upgrade) -> list[str]:
@@ -51,10 +52,10 @@ def _commands(upgrade: Upgrade) -> list[str]:
 
 FORMAT = Format(
     "pylock",
-    lambda file: "lock-version" in file.data,
-    _read,
-    _commands,
-    ("pylock.toml",),
+    recognises=_recognises,
+    read=_read,
+    commands=_commands,
+    usual_files=("pylock.toml",),
     complete=True,
     knows_groups=False,
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -14,60 +15,85 @@ from harness.system.source_files import repository_of
 # Stands for a Python that is used without a minor version, as with `3.x` or the runner's own.
 ANY_PYTHON = "3"
 
+_DOCKERFILE_NAME = r"(?i)(docker|container)file(?!\.dockerignore)"
 _ANY_IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*python"
 _ANY_VERSION = r"(?<![\w.-])(?:3(?:\.[x*])?(?![\w.])|pypy|graalpy)"
 _RUNS_PYTHON = r"(?i)python|\b(?:pip[3x]?|pipenv|uvx?|pytest|[tn]ox|poetry|pdm|hatch|conda|pixi)\b"
-_IMAGE = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*?(?:python:|python-?|py)(3\.\d+)"
-_ARGUMENT = r"(?im)^\s*(?:ARG|ENV)\s+PYTHON_?VERSION[= ]\W?(3\.\d+)"
-_WORKFLOW = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?(?:3|pypy|graalpy).*)*)"
+_IMAGE_VERSION = r"(?im)^\s*FROM\s+(?:--\S+\s+)*\S*?(?:python:|python-?|py)(3\.\d+)"
+_ARGUMENT_VERSION = r"(?im)^\s*(?:ARG|ENV)\s+PYTHON_?VERSION[= ]\W?(3\.\d+)"
+_WORKFLOW_SETTING = r"(?im)^\W*python(?:[-_]version)?s?\W?:((?:.*)(?:\n\s*- *\W?(?:3|pypy|graalpy).*)*)"
 # As pyenv, uv and setup-python spell it: 3.13t, 3.13.1t, 3.14.0rc1t, 3.13t-dev and 3.13.1+freethreaded.
 _FREE_THREADED = re.compile(r"[\d.]*(?:(?:a|b|rc)\d+)?td?\b|.*\+freethreaded")
 
 
+class PythonHint(NamedTuple):
+    """The minor versions that one file, or the folder of workflows, names."""
+
+    shown_path: str
+    minors: list[str]
+
+
 def pinned_python(origin: Origin, path: Path) -> str | None:
-    for folder in _upwards(path):
+    """Return the minor version that the nearest .python-version above this file names."""
+    for folder in _folders_upwards(path):
         if origin.has(folder / ".python-version"):
-            lines = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
-            found = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)(\S*)", lines)
-            return found and _with_its_build(*found.groups())
+            text = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
+            match = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)(\S*)", text)
+            if match is None:
+                return None
+            return _with_its_build(*match.groups())
     return None
 
 
-def hinted_pythons(origin: Origin, path: Path) -> list[tuple[str, list[str]]]:
-    """Each file that names any, the most telling first, with the minor versions that it names."""
+def hinted_pythons(origin: Origin, path: Path) -> list[PythonHint]:
+    """Return the Pythons that Dockerfiles, runtime.txt and workflows name, the strongest hint first."""
     hints = []
-    for folder in _upwards(path):
+    for folder in _folders_upwards(path):
         names = origin.names(folder)
-        images = sorted(
-            (name for name in names if re.search(r"(?i)(docker|container)file(?!\.dockerignore)", name)),
-            key=len,
-        )
-        for name in (*images, *{"runtime.txt"}.intersection(names)):
-            text = _text(origin, folder / name)
-            found = (
-                re.findall(r"python-(3\.\d+)", text)
-                if name == "runtime.txt"
-                else re.findall(_IMAGE, text)[-1:]
-            )
-            found = found or re.findall(_ARGUMENT, text)[:1]
-            if not found and re.search(_ANY_IMAGE, text):
-                found = [ANY_PYTHON]
-            hints.append((shown(folder / name), found))
+        deployment_files = sorted((name for name in names if re.search(_DOCKERFILE_NAME, name)), key=len)
+        if "runtime.txt" in names:
+            deployment_files.append("runtime.txt")
+        for name in deployment_files:
+            text = _text_if_readable(origin, folder / name)
+            hints.append(PythonHint(shown(folder / name), _named_in_deployment_file(name, text)))
         workflows = folder / ".github/workflows"
-        texts = [_text(origin, workflows / name) for name in origin.names(workflows)]
-        minors = [minor for text in texts for minor in _named_in_workflow(text)]
-        has_free_threaded = any(minor.endswith(FREE_THREADED) for minor in minors)
-        if has_free_threaded and any(map(_has_a_job_on_any_python, texts)):
-            minors.append(ANY_PYTHON)
-        hints.append((shown(workflows), minors))
-    return [(where, minors) for where, minors in hints if minors]
+        hints.append(PythonHint(shown(workflows), _named_in_workflows(origin, workflows)))
+    return [hint for hint in hints if hint.minors]
+
+
+def _named_in_deployment_file(name: str, text: str) -> list[str]:
+    if name == "runtime.txt":
+        minors = re.findall(r"python-(3\.\d+)", text)
+    else:
+        # The last stage is the image that runs.
+        minors = re.findall(_IMAGE_VERSION, text)[-1:]
+    if minors:
+        return minors
+    if argument := re.search(_ARGUMENT_VERSION, text):
+        return [argument[1]]
+    if re.search(_ANY_IMAGE, text):
+        return [ANY_PYTHON]
+    return []
+
+
+def _named_in_workflows(origin: Origin, folder: Path) -> list[str]:
+    texts = [_text_if_readable(origin, folder / name) for name in origin.names(folder)]
+    minors = []
+    for text in texts:
+        minors += _named_in_workflow(text)
+    has_free_threaded = any(minor.endswith(FREE_THREADED) for minor in minors)
+    if has_free_threaded and any(map(_has_a_job_on_any_python, texts)):
+        minors.append(ANY_PYTHON)
+    return minors
 
 
 def _named_in_workflow(text: str) -> list[str]:
-    settings = " ".join(re.findall(_WORKFLOW, re.sub(r"#.*", "", text)))
+    settings = " ".join(re.findall(_WORKFLOW_SETTING, re.sub(r"#.*", "", text)))
     versions = re.findall(r"(?<![\w.-])(3\.\d+)([\w.+-]*)", settings)
     minors = [_with_its_build(minor, rest) for minor, rest in versions]
-    return [*minors, ANY_PYTHON] if re.search(_ANY_VERSION, settings) else minors
+    if re.search(_ANY_VERSION, settings):
+        minors.append(ANY_PYTHON)
+    return minors
 
 
 def _has_a_job_on_any_python(text: str) -> bool:
@@ -77,9 +103,10 @@ def _has_a_job_on_any_python(text: str) -> bool:
         workflow = yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError:
         return False
-    if not isinstance(workflow, dict) or not isinstance(jobs := workflow.pop("jobs", None), dict):
+    if not isinstance(workflow, dict):
         return False
-    if _named_in_workflow(yaml.dump(workflow)):
+    jobs = workflow.pop("jobs", None)
+    if not isinstance(jobs, dict) or _named_in_workflow(yaml.dump(workflow)):
         return False
     job_texts = [yaml.dump(job) for job in jobs.values()]
     return any(re.search(_RUNS_PYTHON, job) and not _named_in_workflow(job) for job in job_texts)
@@ -90,15 +117,15 @@ def _with_its_build(minor: str, rest: str) -> str:
     return minor + FREE_THREADED if _FREE_THREADED.match(rest) else minor
 
 
-def _upwards(path: Path) -> Iterator[Path]:
-    """From the file's folder up to the top of its repository, or else up to this folder."""
+def _folders_upwards(path: Path) -> Iterator[Path]:
+    """Yield the folders from the file's own up to the top of its repository, or else the current folder."""
     for folder in path.parents:
         yield folder
         if (folder / ".git").exists() or not folder.parent.is_relative_to(repository_of(Path.cwd())):
             break
 
 
-def _text(origin: Origin, path: Path) -> str:
+def _text_if_readable(origin: Origin, path: Path) -> str:
     try:
         return origin.text(path)
     except UsageError:

@@ -1,6 +1,5 @@
-"""A side as it is typed (a file, git:REV:FILE or env:PATH) to its listing."""
+"""Reading a side as it is typed (a file, git:REV:FILE or env:PATH) into its listing."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,18 +21,18 @@ from harness.depfiles import (
     uv_lock,
 )
 from harness.depfiles.interface import DependencyFile, Format
-from harness.depfiles.listing import Choice, Entry, Limit, Listing
+from harness.depfiles.listing import WORKSPACE_URL, Choice, Entry, Limit, Listing, without_patch_release
 from harness.depfiles.origin import Origin, absolute, at_revision
 from harness.depfiles.pip_lines import PINS_HEADING, RequirementsReader
 from harness.depfiles.pip_settings import add_pip_settings
 from harness.depfiles.project_builds import Builds
-from harness.depfiles.projects import PYPROJECT, Projects, understood, uv_settings_in
-from harness.depfiles.pyproject import index_sources
-from harness.depfiles.python_hints import hinted_pythons, pinned_python
+from harness.depfiles.projects import PYPROJECT, Projects, surprises_as_usage_errors, uv_settings_in
+from harness.depfiles.python_hints import PythonHint, hinted_pythons, pinned_python
 from harness.depfiles.setting import Reach, Unapplied
 from harness.depfiles.tool_settings import add_pdm_settings, add_pipenv_settings, add_poetry_settings
 from harness.depfiles.unused_parts import add_unused_parts
 from harness.depfiles.uv_settings import add_uv_settings
+from harness.depfiles.uv_sources import index_sources
 from harness.resolve.settings import without_versions
 from harness.resolve.uv import name_in
 
@@ -55,158 +54,204 @@ _SETTINGS_OF_TOOLS = {"poetry": add_poetry_settings, "pdm": add_pdm_settings, "p
 
 @dataclass(frozen=True)
 class Declared:
-    """`committed` is the time of the file's last commit, and `local_python` what .python-version says.
+    """A side as the team's files declare it, before anything is resolved."""
 
-    `hinted_pythons` are what the repository's other files say, under their names.
-    """
-
+    # The side as the user typed it, such as git:main:uv.lock.
     typed: str
     path: Path
     origin: Origin
     listing: Listing
+    # The time of the file's last commit.
     committed: str | None = None
+    # What .python-version says.
     local_python: str | None = None
-    hinted_pythons: Sequence[tuple[str, list[str]]] = ()
+    # What the repository's other files say.
+    hinted_pythons: Sequence[PythonHint] = ()
 
 
 def read_side(
     typed: str, choice: Choice, facts: Facts, builds: Builds | None = None, on_disk: Origin | None = None
 ) -> Declared:
+    """Read the side that the user typed. A file of the working tree is read through `on_disk`, if given."""
     if typed.startswith("env:"):
-        path = absolute(typed.removeprefix("env:"), Path.cwd())
-        listing = installed.read_installed(path, facts)
-        listing.uv = uv_settings_in(Origin(), Path.cwd())
-        listing.environment = path.parent.parent if path.is_file() else path
-        add_uv_settings(listing, Origin(), None, is_complete=True)
-        return Declared(typed, path, Origin(), listing)
+        return _read_environment(typed, facts)
     if typed.startswith("git:"):
         revision, _, name = typed.removeprefix("git:").partition(":")
         if not revision or not name:
             raise UsageError(f"{typed!r} is not of the form git:REV:FILE, such as git:main:requirements.txt")
         origin, path = at_revision(revision, name)
     else:
-        origin, path = on_disk or Origin(), absolute(typed, Path.cwd())
+        origin = on_disk or Origin()
+        path = absolute(typed, Path.cwd())
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
-    listing = _listing(Projects(origin, path, builds or Builds()), path, choice, facts)
+    listing = _read_file(Projects(origin, path, builds or Builds()), path, choice, facts)
     if all(entry.role == "constraint" for entry in listing.entries):
         raise UsageError(
             "names no Python package, so there would be nothing to test. Name the file that does.", path
         )
-    pythons = pinned_python(origin, path), hinted_pythons(origin, path)
-    return Declared(typed, path, origin, listing, origin.last_commit(path), *pythons)
+    return Declared(
+        typed,
+        path,
+        origin,
+        listing,
+        local_python=pinned_python(origin, path),
+        hinted_pythons=hinted_pythons(origin, path),
+        committed=origin.last_commit(path),
+    )
 
 
 def format_of(listing: Listing) -> Format:
-    return next(one for one in FORMATS if one.name == listing.kind)
+    return next(file_format for file_format in FORMATS if file_format.name == listing.kind)
 
 
-def _listing(projects: Projects, path: Path, choice: Choice, facts: Facts) -> Listing:
-    with understood(path):
+def _read_environment(typed: str, facts: Facts) -> Declared:
+    path = absolute(typed.removeprefix("env:"), Path.cwd())
+    listing = installed.read_installed(path, facts)
+    listing.uv = uv_settings_in(Origin(), Path.cwd())
+    # The user may name the environment's Python in place of its folder.
+    listing.environment = path.parent.parent if path.is_file() else path
+    add_uv_settings(listing, Origin(), None, is_complete=True)
+    return Declared(typed, path, Origin(), listing)
+
+
+def _read_file(projects: Projects, path: Path, choice: Choice, facts: Facts) -> Listing:
+    with surprises_as_usage_errors(path):
         file = DependencyFile(path, projects.origin.text(path), choice, facts, projects)
         if not file.text.strip():
             raise UsageError("is empty, as a failed export leaves it. Write it again.", path)
-        listing = next(one.read for one in FORMATS if one.read and one.recognises(file))(file)
+        listing = _read_by_its_format(file)
         _add_own_projects(listing, file)
-        for entry in [entry for entry in listing.entries if entry.name == "python"]:
-            listing.entries.remove(entry)
-            listing.python = listing.python or re.sub(r"^(==3\.\d+)\..*", r"\1", entry.specifier)
-        SpecifierSet(listing.python)
-        kind = format_of(listing)
+        _settle_python(listing)
+        file_format = format_of(listing)
         listing.environment = projects.environment
-        if kind.for_uv:
+        if file_format.for_uv:
             _add_uv_table(listing, file)
-        if kind.for_uv or not kind.complete:
-            _add_uv_sources(listing, projects, listing.active if kind.knows_groups else None)
-        # The pins that a gate saved are the result of all settings.
-        if not PINS_HEADING.match(file.text):
+        if file_format.for_uv or not file_format.complete:
+            _add_uv_sources(listing, projects, listing.active if file_format.knows_groups else None)
+        if not _is_saved_pins(file):
             _add_installers_settings(listing, file)
-        add_unused_parts(listing, file, kind)
+        add_unused_parts(listing, file, file_format)
     return listing
 
 
+def _read_by_its_format(file: DependencyFile) -> Listing:
+    for file_format in FORMATS:
+        if file_format.read and file_format.recognises(file):
+            return file_format.read(file)
+    raise AssertionError("the format of requirements.txt recognises any file")
+
+
+def _is_saved_pins(file: DependencyFile) -> bool:
+    """Return whether a gate saved this file. Its pins are then the result of all settings already."""
+    return bool(PINS_HEADING.match(file.text))
+
+
+def _settle_python(listing: Listing) -> None:
+    """Take a requirement on `python` as the side's Python, and raise ValueError if that is no specifier."""
+    for entry in listing.entries:
+        if entry.name == "python" and not listing.python:
+            listing.python = without_patch_release(entry.specifier)
+    listing.entries = [entry for entry in listing.entries if entry.name != "python"]
+    SpecifierSet(listing.python)
+
+
 def _add_own_projects(listing: Listing, file: DependencyFile) -> None:
-    """Locks hold what their local projects require, and the other kinds have to ask."""
-    locked, followed = any(entry.role == "locked" for entry in listing.entries), set()
-    _take_locations(listing, file)
-    while file.folders:
-        folder, extras = file.folders.pop()
-        listing.projects.append(folder)
-        if not locked and (folder, extras) not in followed:
-            followed.add((folder, extras))
-            project = file.projects.project(folder, Choice(extras=extras), False)
-            listing.entries += project.entries
-            listing.active |= project.active
-            listing.installed_parts |= project.installed_parts
-            listing.unused_parts |= project.unused_parts
-            bounded = {entry.name for entry in project.entries if entry.specifier}
-            listing.locked_with += [limit for limit in project.locked_with if limit.entry.name in bounded]
-            _take_locations(listing, file)
+    """Add the local projects that the file names, and what they require unless a lock has that already."""
+    is_locked = any(entry.role == "locked" for entry in listing.entries)
+    followed = set()
+    _resolve_paths(listing, file)
+    while file.local_projects:
+        project = file.local_projects.pop()
+        listing.projects.append(project.folder)
+        if is_locked or project in followed:
+            continue
+        followed.add(project)
+        choice = Choice(extras=project.extras)
+        _merge_project(listing, file.projects.read_project(project.folder, choice, with_defaults=False))
+        _resolve_paths(listing, file)
 
 
-def _take_locations(listing: Listing, file: DependencyFile) -> None:
-    """Makes every path in an entry a file's URL, or else takes the entry out as a local project."""
-    reader = RequirementsReader(file.projects.origin, listing, file.folders)
-    entries, listing.entries = listing.entries, []
+def _merge_project(listing: Listing, project: Listing) -> None:
+    listing.entries += project.entries
+    listing.active |= project.active
+    listing.installed_parts |= project.installed_parts
+    listing.unused_parts |= project.unused_parts
+    bounded = {entry.name for entry in project.entries if entry.specifier}
+    listing.locked_with += [limit for limit in project.locked_with if limit.entry.name in bounded]
+
+
+def _resolve_paths(listing: Listing, file: DependencyFile) -> None:
+    """Turn every path in an entry into a file's URL, or else take the entry out as a local project."""
+    reader = RequirementsReader(file.projects.origin, listing, file.local_projects)
+    entries = listing.entries
+    listing.entries = []
     for entry in entries:
-        if entry.url == "workspace:":
-            entry = replace(entry, url=str(file.projects.member(entry)))
-        if entry.url and not entry.unnamed:
-            reader.located(entry)
+        if entry.url == WORKSPACE_URL:
+            reader.add_entry_with_url(replace(entry, url=str(file.projects.member_folder(entry))))
+        elif entry.url and not entry.unnamed:
+            reader.add_entry_with_url(entry)
         else:
             listing.entries.append(entry)
 
 
 def _add_installers_settings(listing: Listing, file: DependencyFile) -> None:
     """Add the settings of each tool that may install this file. For a plain list, that is pip or uv."""
-    kind, projects = format_of(listing), file.projects
-    origin, folder = projects.origin, file.path.parent
-    is_managed = bool(projects.uv_table(folder)) or origin.has(folder / "uv.lock")
-    listing.by_uv = kind.name == "uv.lock" or (kind.name == "pyproject" and is_managed)
-    if kind.for_uv:
-        add_uv_settings(listing, origin, projects.uv_settings_file, kind.complete)
+    file_format = format_of(listing)
+    origin = file.projects.origin
+    folder = file.path.parent
+    is_managed_by_uv = bool(file.projects.uv_table(folder)) or origin.has(folder / "uv.lock")
+    listing.by_uv = listing.kind == "uv.lock" or (listing.kind == "pyproject" and is_managed_by_uv)
+    if file_format.for_uv:
+        add_uv_settings(listing, origin, file.projects.uv_settings_file, is_complete=file_format.complete)
     # Where `python -m venv` makes the environment, pip fills it.
-    if kind.seeded and not listing.by_uv:
-        of_uv = list(listing.imposed)
-        add_pip_settings(listing, origin, kind.complete)
-        _note_disagreement(listing, of_uv, of_pip=listing.imposed[len(of_uv) :])
-    if add_settings := _SETTINGS_OF_TOOLS.get(kind.name.removesuffix(".lock")):
+    if file_format.seeded and not listing.by_uv:
+        uv_limits = list(listing.imposed)
+        add_pip_settings(listing, origin, is_complete=file_format.complete)
+        pip_limits = listing.imposed[len(uv_limits) :]
+        _note_disagreement(listing, uv_limits, pip_limits)
+    tool = listing.kind.removesuffix(".lock")
+    if add_settings := _SETTINGS_OF_TOOLS.get(tool):
         add_settings(listing, origin, folder)
 
 
-def _note_disagreement(listing: Listing, of_uv: list[Limit], of_pip: list[Limit]) -> None:
+def _note_disagreement(listing: Listing, uv_limits: list[Limit], pip_limits: list[Limit]) -> None:
     """Note pip's constraints as unapplied where uv's say otherwise, since either may install the file."""
-    uvs_bounds = {(limit.entry.name, limit.entry.specifier, limit.entry.url) for limit in of_uv}
-    names = {name for name, _, _ in uvs_bounds}
-    for limit in of_pip:
+    for limit in pip_limits:
         entry = limit.entry
-        if (
-            limit.setting
-            and entry.name in names
-            and (entry.name, entry.specifier, entry.url) not in uvs_bounds
-        ):
+        uv_entries = [uv_limit.entry for uv_limit in uv_limits if uv_limit.entry.name == entry.name]
+        uv_bounds = {(uv_entry.specifier, uv_entry.url) for uv_entry in uv_entries}
+        if limit.setting and uv_bounds and (entry.specifier, entry.url) not in uv_bounds:
             listing.unapplied.append(Unapplied(limit.setting, Reach.ALL))
 
 
 def _add_uv_table(listing: Listing, file: DependencyFile) -> None:
-    # The pins that a gate saved are the result of the settings on versions.
-    found = file.projects.uv_settings
-    settings = without_versions(found) if PINS_HEADING.match(file.text) else dict(found)
+    """Put the project's uv settings below those that the file itself gave."""
+    settings = dict(file.projects.uv_settings)
+    if _is_saved_pins(file):
+        settings = without_versions(settings)
     # The file's own constraints are entries, which an upgrade can lift.
-    own = {one.name for one in listing.entries if one.role == "constraint" and one.path == file.path}
-    if bounds := settings.get("constraint-dependencies"):
-        settings["constraint-dependencies"] = [one for one in bounds if name_in(one) not in own]
-    listing.uv = settings | listing.uv | {"pip": settings.get("pip", {}) | listing.uv.get("pip", {})}
+    own_names = {
+        entry.name for entry in listing.entries if entry.role == "constraint" and entry.path == file.path
+    }
+    if constraints := settings.get("constraint-dependencies"):
+        settings["constraint-dependencies"] = [line for line in constraints if name_in(line) not in own_names]
+    pip_table = settings.get("pip", {}) | listing.uv.get("pip", {})
+    listing.uv = settings | listing.uv | {"pip": pip_table}
 
 
 def _add_uv_sources(listing: Listing, projects: Projects, active: Collection[str] | None) -> None:
-    sources: list[Entry] = []
-    nearest = [
-        one for one in (projects.home, *projects.home.parents) if projects.origin.has(one / PYPROJECT)
-    ][:1]
-    for folder in dict.fromkeys([*reversed(listing.projects), *nearest]):
+    """Put before the entries the indexes that the team's projects name for single packages."""
+    folders = list(reversed(listing.projects))
+    for folder in (projects.home, *projects.home.parents):
         if projects.origin.has(folder / PYPROJECT):
-            document = projects.document(folder / PYPROJECT)
-            tables = [projects.uv_table(one) for one in (*projects.workspace(folder), folder)]
-            sources += index_sources(tables, active, document.path)
-    listing.entries[:0] = sources
+            folders.append(folder)
+            break
+    sources: list[Entry] = []
+    for folder in dict.fromkeys(folders):
+        if document := projects.pyproject_in(folder):
+            uv_tables = [projects.uv_table(folder)]
+            if root := projects.workspace_root(folder):
+                uv_tables.insert(0, projects.uv_table(root))
+            sources += index_sources(uv_tables, active, document.path)
+    listing.entries = sources + listing.entries

@@ -12,10 +12,21 @@ def _read(file: DependencyFile) -> Listing:
 
 
 def _commands(upgrade: Upgrade) -> list[str] | None:
-    folder = locked_project(upgrade) if upgrade.listing.exported_by_uv else None
-    return uv_commands(upgrade, folder) if folder else None
+    """Return uv's commands if the file is an export of a uv.lock. Any other file is patched."""
+    if not upgrade.listing.exported_by_uv:
+        return None
+    folder = locked_project(upgrade)
+    if folder is None:
+        return None
+    return uv_commands(upgrade, folder)
 
 
 FORMAT = Format(
-    "requirements", lambda _: True, _read, _commands, ("requirements.txt",), knows_groups=False, seeded=True
+    "requirements",
+    recognises=lambda _: True,
+    read=_read,
+    commands=_commands,
+    usual_files=("requirements.txt",),
+    knows_groups=False,
+    seeded=True,
 )

@@ -41,5 +41,7 @@ class Reach(Enum):
 
 @dataclass(frozen=True)
 class Unapplied:
+    """A setting that the gate cannot apply, and the packages that it could have changed."""
+
     setting: Setting
     reach: Reach

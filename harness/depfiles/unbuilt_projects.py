@@ -9,7 +9,7 @@ from typing import Any
 from harness.core.errors import UsageError
 from harness.depfiles.listing import table_at
 from harness.depfiles.origin import Origin
-from harness.depfiles.project_builds import Metadata
+from harness.depfiles.project_builds import ProjectMetadata
 
 _KEYWORDS = ("install_requires", "extras_require", "python_requires")
 _NEEDS_A_BUILD = (
@@ -18,28 +18,36 @@ _NEEDS_A_BUILD = (
 )
 
 
-def stated_metadata(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> Metadata:
+def stated_metadata(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> ProjectMetadata:
     """Read setup.cfg, setup.py and the files that they or pyproject.toml name. Refuse what is computed."""
     backend = table_at(pyproject, "build-system").get("build-backend", "setuptools.build_meta")
     if not backend.startswith("setuptools.build_meta"):
         raise UsageError(_NEEDS_A_BUILD, folder / "pyproject.toml")
-    stated = {
-        **_of_setup_cfg(origin, folder),
-        **_of_setup_py(origin, folder / "setup.py"),
-        **_of_pyproject(origin, folder, pyproject),
+    keywords = {
+        **_keywords_in_setup_cfg(origin, folder),
+        **_keywords_in_setup_py(origin, folder / "setup.py"),
+        **_keywords_in_pyproject(origin, folder, pyproject),
     }
-    requirements, extras = _lines(stated.get("install_requires", [])), []
-    for key, required in stated.get("extras_require", {}).items():
-        extra, _, condition = key.partition(":")
-        extras += [extra] if extra else []
-        for line in _lines(required):
-            requirement, _, own_condition = line.partition(";")
-            conditions = filter(None, [own_condition, condition, extra and f"extra == '{extra}'"])
-            requirements.append(f"{requirement} ; " + " and ".join(f"({one})" for one in conditions))
-    return Metadata(requirements, extras, stated.get("python_requires", ""))
+    requirements = _lines(keywords.get("install_requires", []))
+    extras = []
+    for key, required in keywords.get("extras_require", {}).items():
+        # A key reads `extra`, `extra:marker` or `:marker`.
+        extra, _, marker = key.partition(":")
+        markers = [marker]
+        if extra:
+            extras.append(extra)
+            markers.append(f"extra == '{extra}'")
+        requirements += [_with_markers(line, markers) for line in _lines(required)]
+    return ProjectMetadata(requirements, extras, keywords.get("python_requires", ""))
 
 
-def _of_setup_py(origin: Origin, path: Path) -> dict[str, Any]:
+def _with_markers(line: str, markers: Iterable[str]) -> str:
+    requirement, _, own_marker = line.partition(";")
+    condition = " and ".join(f"({marker})" for marker in (own_marker, *markers) if marker)
+    return f"{requirement} ; {condition}"
+
+
+def _keywords_in_setup_py(origin: Origin, path: Path) -> dict[str, Any]:
     if not origin.has(path):
         return {}
     try:
@@ -47,7 +55,11 @@ def _of_setup_py(origin: Origin, path: Path) -> dict[str, Any]:
         (call,) = [node for node in nodes if isinstance(node, ast.Call) and _is_setup(node.func)]
         if any(keyword.arg in (None, "pbr") for keyword in call.keywords):
             raise ValueError("the keywords come from elsewhere")
-        return {one.arg: _literal(one.value, nodes) for one in call.keywords if one.arg in _KEYWORDS}
+        return {
+            keyword.arg: _literal(keyword.value, nodes)
+            for keyword in call.keywords
+            if keyword.arg in _KEYWORDS
+        }
     except (SyntaxError, ValueError):
         raise UsageError(_NEEDS_A_BUILD, path) from None
 
@@ -66,7 +78,7 @@ def _literal(value: ast.expr, nodes: list[ast.AST]) -> Any:
     return ast.literal_eval(value)
 
 
-def _of_setup_cfg(origin: Origin, folder: Path) -> dict[str, Any]:
+def _keywords_in_setup_cfg(origin: Origin, folder: Path) -> dict[str, Any]:
     path = folder / "setup.cfg"
     if not origin.has(path):
         return {}
@@ -78,34 +90,37 @@ def _of_setup_cfg(origin: Origin, folder: Path) -> dict[str, Any]:
 
     def content(value: str) -> str:
         if value.startswith("file:"):
-            return _of_files(origin, folder, value.removeprefix("file:").split(","))
+            return _text_of_files(origin, folder, value.removeprefix("file:").split(","))
         # On one line, a semicolon divides requirements.
-        return value if "\n" in value else value.replace(";", "\n")
+        if "\n" not in value:
+            return value.replace(";", "\n")
+        return value
 
-    stated: dict[str, Any] = {
+    keywords: dict[str, Any] = {
         key: content(parser["options"][key]) for key in _KEYWORDS if parser.has_option("options", key)
     }
     if parser.has_section("options.extras_require"):
         extras = parser["options.extras_require"]
-        stated["extras_require"] = {extra: content(value) for extra, value in extras.items()}
-    return stated
+        keywords["extras_require"] = {extra: content(value) for extra, value in extras.items()}
+    return keywords
 
 
-def _of_pyproject(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> dict[str, Any]:
-    project, dynamic = table_at(pyproject, "project"), table_at(pyproject, "tool", "setuptools", "dynamic")
+def _keywords_in_pyproject(origin: Origin, folder: Path, pyproject: Mapping[str, Any]) -> dict[str, Any]:
+    project = table_at(pyproject, "project")
+    dynamic = table_at(pyproject, "tool", "setuptools", "dynamic")
     extras = {
-        extra: _of_files(origin, folder, source["file"])
+        extra: _text_of_files(origin, folder, source["file"])
         for extra, source in dynamic.get("optional-dependencies", {}).items()
     }
-    stated = {
-        "install_requires": _of_files(origin, folder, table_at(dynamic, "dependencies").get("file", [])),
+    keywords = {
+        "install_requires": _text_of_files(origin, folder, table_at(dynamic, "dependencies").get("file", [])),
         "extras_require": extras or project.get("optional-dependencies"),
         "python_requires": project.get("requires-python"),
     }
-    return {key: value for key, value in stated.items() if value}
+    return {key: value for key, value in keywords.items() if value}
 
 
-def _of_files(origin: Origin, folder: Path, names: str | Iterable[str]) -> str:
+def _text_of_files(origin: Origin, folder: Path, names: str | Iterable[str]) -> str:
     return "\n".join(origin.text(folder / name) for name in _lines(names))
 
 

@@ -1,8 +1,8 @@
 """uv.lock: what `uv sync` would install, as uv itself exports it, and what the team's projects ask for."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,126 +12,187 @@ import tomli_w
 from harness.core.errors import SetupError, UsageError
 from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
-from harness.depfiles.listing import Entry, Listing, chosen, parts_of, uv_default_groups
-from harness.depfiles.origin import absolute
+from harness.depfiles.listing import Entry, Listing, own_spellings, parts_of, uv_default_groups
+from harness.depfiles.origin import absolute, as_url
 from harness.depfiles.pip_lines import RequirementsReader, logical_lines
 from harness.depfiles.uv_commands import locked_project, uv_commands
+from harness.resolve.package_files import hashes_of
 from harness.resolve.resolution import File
 from harness.resolve.settings import Toml
-from harness.resolve.uv import Uv
 
-_LOCAL = ("editable", "virtual", "directory")
+_LOCAL_SOURCE_KINDS = ("editable", "virtual", "directory")
+
+
+@dataclass(frozen=True)
+class _SyncScope:
+    """The projects, groups and extras of a lock that `uv sync` would install."""
+
+    # The lock's table of each of the team's own projects, by its name.
+    local_packages: dict[str, Toml]
+    # The names of the workspace's members.
+    members: list[str]
+    # The names of the projects that are installed for their own sake.
+    roots: list[str]
+    # The groups of a workspace that has no project of its own, which the lock keeps in its manifest.
+    workspace_groups: Toml
+    groups: list[str]
+    extras: list[str]
+    # The options that name the roots to `uv export`.
+    root_options: list[str]
+
+    def folder_of(self, name: str) -> str:
+        """Return the folder of one of the team's projects, from that of the lock."""
+        return _local_folder(self.local_packages[name]) or ""
+
+
+def _recognises(file: DependencyFile) -> bool:
+    return "version" in file.data
 
 
 def _read(file: DependencyFile) -> Listing:
-    path, choice, projects, text = file.path, file.choice, file.projects, file.text
-    data = file.data
-    local = {one["name"]: one for one in data.get("package", []) if one["name"] and _folder(one) is not None}
-    top = [name for name, one in local.items() if _folder(one) == "."]
-    members = data.get("manifest", {}).get("members", top or list(local))
-    roots = chosen("package", [choice.package], local, path) if choice.package else top or members
-
-    # A workspace without a project of its own keeps its groups in the manifest.
-    shared = {} if choice.package else data.get("manifest", {}).get("dependency-groups", {})
-    named = [*shared, *(name for root in roots for name in local[root].get("dev-dependencies", {}))]
-    home = absolute(_folder(local[roots[0]]) or "", path.parent) if choice.package else path.parent
-    usual = uv_default_groups(named, projects.uv_table(home))
-    groups = [*chosen("group", choice.groups, named, path), *usual]
-    offered = [name for root in roots for name in local[root].get("optional-dependencies", {})]
-    extras = chosen("extra", choice.extras, offered, path)
-
-    options = [f"--package={roots[0]}"] if choice.package else ["--all-packages"] * (not top)
-    options += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
-    options += [f"--no-emit-package={name}" for name in local]
-    exported = _export(
-        text, {name: _folder(local[name]) or "" for name in members}, list(shared), options, path, projects.uv
-    )
-    listing = Listing("uv.lock", python=data.get("requires-python", ""), active={*groups})
-    listing.installed_parts = parts_of("group", groups)
-    reader = RequirementsReader(projects.origin, listing, [])
-    for number, line in logical_lines(exported):
-        reader.read_line(line, path, number, "locked")
-    registries = _registries(data, path.parent)
-    locked: dict[str, list[Toml]] = {}
-    for package in data.get("package", []):
-        locked.setdefault(package["name"], []).append(package)
-    listing.entries = [
-        replace(
-            _with_files(entry, locked.get(entry.name, [])),
-            line=None,
-            index=registries.get((entry.name, entry.pin)),
-        )
-        for entry in listing.entries
-        if entry.pythons
-    ]
-    held = {entry.name for entry in listing.entries}
-
-    waiting, seen = [(name, frozenset(extras)) for name in roots], set()
-    wanted = [(one, frozenset[str]()) for group in groups for one in shared.get(group, [])]
-    while waiting or wanted:
-        while wanted:
-            one, active = wanted.pop(0)
-            pythons, more = pythons_where(one.get("marker", ""), active), tuple(one.get("extras", ()))
-            if pythons and one["name"] in local:
-                waiting.append((one["name"], frozenset(more)))
-            elif pythons and one["name"] in held:
-                listing.entries.append(Entry(one["name"], one.get("specifier", ""), more, pythons, path=path))
-        if waiting and (project := waiting.pop(0)) not in seen:
-            seen.add(project)
-            name, active = project
-            listing.active |= active
-            listing.installed_parts |= parts_of("extra", active)
-            listing.projects.append(absolute(_folder(local[name]) or "", path.parent))
-            wanted += [(one, active) for one in _required(local[name], groups if name in roots else [])]
+    scope = _scope_of(file)
+    listing = Listing("uv.lock", python=file.data.get("requires-python", ""), active=set(scope.groups))
+    listing.installed_parts = parts_of("group", scope.groups)
+    _add_locked_entries(listing, file, _export(file, scope))
+    _add_direct_entries(listing, scope, file.path)
     return listing
 
 
-def _export(
-    text: str, members: Mapping[str, str], groups: Sequence[str], options: Sequence[str], path: Path, uv: Uv
-) -> str:
-    """In a workspace of its members' names alone, as the lock may be a commit's or lie anywhere.
+def _scope_of(file: DependencyFile) -> _SyncScope:
+    path = file.path
+    choice = file.choice
+    manifest = file.data.get("manifest", {})
+    local_packages = {
+        package["name"]: package
+        for package in file.data.get("package", [])
+        if package["name"] and _local_folder(package) is not None
+    }
+    top_projects = [name for name, package in local_packages.items() if _local_folder(package) == "."]
+    members = manifest.get("members", top_projects or list(local_packages))
+    if choice.package:
+        roots = own_spellings("package", [choice.package], local_packages, path)
+        root_options = [f"--package={roots[0]}"]
+        workspace_groups = {}
+        home = absolute(_local_folder(local_packages[roots[0]]) or "", path.parent)
+    else:
+        roots = top_projects or members
+        root_options = [] if top_projects else ["--all-packages"]
+        workspace_groups = manifest.get("dependency-groups", {})
+        home = path.parent
 
-    As requirements, since for a pylock.toml uv fetches every file whose hash the lock lacks.
+    offered_groups = list(workspace_groups)
+    offered_extras: list[str] = []
+    for root in roots:
+        offered_groups += local_packages[root].get("dev-dependencies", {})
+        offered_extras += local_packages[root].get("optional-dependencies", {})
+    groups = own_spellings("group", choice.groups, offered_groups, path)
+    groups += uv_default_groups(offered_groups, file.projects.uv_table(home))
+    extras = own_spellings("extra", choice.extras, offered_extras, path)
+    return _SyncScope(local_packages, members, roots, workspace_groups, groups, extras, root_options)
+
+
+def _add_locked_entries(listing: Listing, file: DependencyFile, exported: str) -> None:
+    """Add the exported pins, each with the index, files and hashes that the lock has for it."""
+    reader = RequirementsReader(file.projects.origin, listing, [])
+    for number, line in logical_lines(exported):
+        reader.read_line(line, file.path, number, "locked")
+    indexes = _index_by_release(file.data, file.path.parent)
+    packages_by_name: dict[str, list[Toml]] = {}
+    for package in file.data.get("package", []):
+        packages_by_name.setdefault(package["name"], []).append(package)
+    entries = []
+    for entry in listing.entries:
+        if entry.pythons:
+            with_files = _with_files(entry, packages_by_name.get(entry.name, []))
+            # The export's lines are none of the lock's.
+            entries.append(replace(with_files, line=None, index=indexes.get((entry.name, entry.pin))))
+    listing.entries = entries
+
+
+def _add_direct_entries(listing: Listing, scope: _SyncScope, path: Path) -> None:
+    """Add the team's projects and what they ask for, and follow their requirements on each other."""
+    locked_names = {entry.name for entry in listing.entries}
+    # Each project with the extras that are asked of it. The list grows while it is read.
+    queue = [(name, frozenset(scope.extras)) for name in scope.roots]
+
+    def add_requirement(requirement: Toml, active_extras: frozenset[str]) -> None:
+        pythons = pythons_where(requirement.get("marker", ""), active_extras)
+        if not pythons:
+            return
+        name = requirement["name"]
+        extras = tuple(requirement.get("extras", ()))
+        if name in scope.local_packages:
+            queue.append((name, frozenset(extras)))
+        elif name in locked_names:
+            listing.entries.append(Entry(name, requirement.get("specifier", ""), extras, pythons, path=path))
+
+    for group in scope.groups:
+        for requirement in scope.workspace_groups.get(group, []):
+            add_requirement(requirement, frozenset())
+    followed = set()
+    for project, project_extras in queue:
+        if (project, project_extras) in followed:
+            continue
+        followed.add((project, project_extras))
+        listing.active |= project_extras
+        listing.installed_parts |= parts_of("extra", project_extras)
+        listing.projects.append(absolute(scope.folder_of(project), path.parent))
+        groups = scope.groups if project in scope.roots else []
+        for requirement in _requirements_of(scope.local_packages[project], groups):
+            add_requirement(requirement, project_extras)
+
+
+def _export(file: DependencyFile, scope: _SyncScope) -> str:
+    """Return what `uv export` writes for the lock.
+
+    It runs in a workspace that has only the members' names, as the lock may be a commit's or lie anywhere.
+    It writes requirements, since for a pylock.toml uv fetches every file whose hash the lock lacks.
     """
+    arguments = ["export", "--frozen", "--no-default-groups", "--no-hashes", *scope.root_options]
+    arguments += [f"--extra={name}" for name in scope.extras]
+    arguments += [f"--group={name}" for name in scope.groups]
+    arguments += [f"--no-emit-package={name}" for name in scope.local_packages]
     with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-        root = Path(scratch, *"abcd")
-        files: dict[str, dict[str, Any]] = {".": {}}
-        files |= {folder: {"project": {"name": name, "version": "0"}} for name, folder in members.items()}
-        files["."]["tool"] = {"uv": {"workspace": {"members": [one for one in files if one != "."]}}}
-        files["."]["dependency-groups"] = {name: [] for name in groups}
-        for folder, settings in files.items():
-            if not (file := absolute(f"{folder}/pyproject.toml", root)).is_relative_to(scratch):
+        # These levels leave room for members such as ../lib.
+        root = Path(scratch, "a/b/c/d")
+        for folder, pyproject in _bare_pyprojects(scope).items():
+            path = absolute(f"{folder}/pyproject.toml", root)
+            if not path.is_relative_to(scratch):
                 raise UsageError(
-                    f"has a member in {folder}, too far from it. Give `uv export`'s output.", path
+                    f"has a member in {folder}, too far from it. Give `uv export`'s output.", file.path
                 )
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(tomli_w.dumps(settings), encoding="utf-8")
-        (root / "uv.lock").write_text(text, encoding="utf-8")
-        arguments = [
-            "export",
-            "--frozen",
-            "--no-default-groups",
-            "--no-hashes",
-            *options,
-            "--quiet",
-            "--output-file",
-        ]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(tomli_w.dumps(pyproject), encoding="utf-8")
+        (root / "uv.lock").write_text(file.text, encoding="utf-8")
+        output = root / "pins.txt"
         try:
-            uv.run("export it", *arguments, root / "pins.txt", project=root)
+            file.projects.uv.run("export it", *arguments, "--quiet", "--output-file", output, project=root)
         except SetupError as failure:
-            raise UsageError(f"uv {failure}", path) from None
-        return (root / "pins.txt").read_text(encoding="utf-8")
+            raise UsageError(f"uv {failure}", file.path) from None
+        return output.read_text(encoding="utf-8")
 
 
-def _registries(data: Toml, folder: Path) -> dict[tuple[str, str | None], str | None]:
-    """Of each release. Where it is locked from two, the project's sources decide."""
-    found: dict[tuple[str, str | None], str | None] = {}
-    for one in data.get("package", []):
-        if registry := one["source"].get("registry"):
-            url = registry if "://" in registry else absolute(registry, folder).as_uri()
-            release = (one["name"], one["version"])
-            found[release] = url if found.get(release, url) == url else None
-    return found
+def _bare_pyprojects(scope: _SyncScope) -> dict[str, dict[str, Any]]:
+    """Return, for each folder of the workspace, the least pyproject.toml with which uv exports the lock."""
+    pyprojects: dict[str, dict[str, Any]] = {".": {}}
+    for name in scope.members:
+        pyprojects[scope.folder_of(name)] = {"project": {"name": name, "version": "0"}}
+    member_folders = [folder for folder in pyprojects if folder != "."]
+    pyprojects["."]["tool"] = {"uv": {"workspace": {"members": member_folders}}}
+    pyprojects["."]["dependency-groups"] = {name: [] for name in scope.workspace_groups}
+    return pyprojects
+
+
+def _index_by_release(lock: Toml, folder: Path) -> dict[tuple[str, str | None], str | None]:
+    """Return the index of each name and version. With two it is None, and the project's sources decide."""
+    indexes: dict[tuple[str, str | None], str | None] = {}
+    for package in lock.get("package", []):
+        if registry := package["source"].get("registry"):
+            url = as_url(registry, folder)
+            release = (package["name"], package["version"])
+            if indexes.setdefault(release, url) != url:
+                indexes[release] = None
+    return indexes
 
 
 def _with_files(entry: Entry, namesakes: Sequence[Toml]) -> Entry:
@@ -140,26 +201,33 @@ def _with_files(entry: Entry, namesakes: Sequence[Toml]) -> Entry:
         packages = [package for package in namesakes if package["source"].keys() & {"url", "path"}]
     else:
         packages = [package for package in namesakes if package.get("version") == entry.pin]
-    files = [file for package in packages for file in _files(package)]
+    files: list[File] = []
+    for package in packages:
+        files += _files(package)
     if all(file.hashes for file in files):
-        entry = replace(entry, hashes=tuple(value for file in files for value in file.hashes))
+        entry = replace(entry, hashes=hashes_of(files))
     # Where a release is locked from two indexes, a file of either will do.
-    return replace(entry, files=tuple(files)) if len(packages) == 1 and not entry.url else entry
+    if len(packages) == 1 and not entry.url:
+        entry = replace(entry, files=tuple(files))
+    return entry
 
 
 def _files(package: Toml) -> Iterator[File]:
     for file in filter(None, [*package.get("wheels", []), package.get("sdist")]):
-        place = file.get("url") or file.get("path", "")
-        name = file.get("filename") or unquote(urlsplit(place).path.rpartition("/")[2])
-        yield File(name, place, (file["hash"],) if file.get("hash") else ())
+        location = file.get("url") or file.get("path", "")
+        name = file.get("filename") or unquote(urlsplit(location).path.rpartition("/")[2])
+        hashes = (file["hash"],) if file.get("hash") else ()
+        yield File(name, location, hashes)
 
 
-def _folder(package: Toml) -> str | None:
-    return next((package["source"][kind] for kind in _LOCAL if kind in package["source"]), None)
+def _local_folder(package: Toml) -> str | None:
+    """Return the folder of a package that is one of the team's projects, or None for any other."""
+    source = package["source"]
+    return next((source[kind] for kind in _LOCAL_SOURCE_KINDS if kind in source), None)
 
 
-def _required(package: Toml, groups: Sequence[str]) -> Iterator[Toml]:
-    """With the bounds that an upgrade has to keep."""
+def _requirements_of(package: Toml, groups: Sequence[str]) -> Iterator[Toml]:
+    """Yield what a project and these groups of it require, with the bounds that an upgrade has to keep."""
     metadata = package.get("metadata", {})
     yield from metadata.get("requires-dist", package.get("dependencies", []))
     for group in groups:
@@ -170,4 +238,6 @@ def _commands(upgrade: Upgrade) -> list[str]:
     return uv_commands(upgrade, locked_project(upgrade) or upgrade.file.parent)
 
 
-FORMAT = Format("uv.lock", lambda file: "version" in file.data, _read, _commands, ("uv.lock",), complete=True)
+FORMAT = Format(
+    "uv.lock", recognises=_recognises, read=_read, commands=_commands, usual_files=("uv.lock",), complete=True
+)

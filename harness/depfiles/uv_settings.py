@@ -7,20 +7,35 @@ This module takes care of those that it is kept from, and of those that the harn
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from harness.depfiles.listing import Listing
+from harness.depfiles.listing import Listing, minor_of
 from harness.depfiles.named_files import add_constraints, requirements_in
 from harness.depfiles.origin import Origin
 from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.resolve.access import uv_variable_name
 from harness.resolve.pip_options import is_on
 from harness.resolve.settings import Toml, machine_uv_tables, reads_project_settings
 
 # Of the [pip] table, these say what one command is to read or write. The harness's commands have their own.
-_OF_ONE_COMMAND = (
-    "all-extras extra group no-deps no-emit-package no-extra output-file prefix python python-platform "
-    "python-version require-hashes system target"
+_OPTIONS_OF_ONE_COMMAND = (
+    "all-extras",
+    "extra",
+    "group",
+    "no-deps",
+    "no-emit-package",
+    "no-extra",
+    "output-file",
+    "prefix",
+    "python",
+    "python-platform",
+    "python-version",
+    "require-hashes",
+    "system",
+    "target",
 )
+# The harness overrules these settings, so its uv is not given them as the project wrote them.
+_OVERRULED = ("exclude-newer", "no-sources", "no-sources-package")
+# Each variable that names files of requirements, with the setting that lists such requirements.
 _NAMED_LISTS = {
     "UV_OVERRIDE": "override-dependencies",
     "UV_EXCLUDE": "exclude-dependencies",
@@ -28,39 +43,63 @@ _NAMED_LISTS = {
 }
 
 
-def add_uv_settings(listing: Listing, origin: Origin, project_file: Path | None, is_complete: bool) -> None:
+class _UvConfig:
+    """uv's variables and tables, in the order in which uv looks a setting up."""
+
+    def __init__(self, project_file: Path | None, project_table: Toml, *, for_uv_pip: bool) -> None:
+        files: list[tuple[Path | None, Toml]] = list(machine_uv_tables().items())
+        if reads_project_settings():
+            files.insert(0, (project_file, dict(project_table)))
+        self._tables: list[tuple[Path | None, Toml]] = []
+        for file, table in files:
+            if for_uv_pip:
+                self._tables.append((file, table.get("pip", {})))
+            self._tables.append((file, table))
+
+    def find(self, key: str) -> Setting | None:
+        if variable := _variable(uv_variable_name(key)):
+            return variable
+        for file, table in self._tables:
+            if key in table:
+                return Setting(key, table[key], file)
+        return None
+
+
+def add_uv_settings(
+    listing: Listing, origin: Origin, project_file: Path | None, *, is_complete: bool
+) -> None:
     """Apply what uv would, or note it as unapplied. `listing.uv` has the settings of the `project_file`."""
-    by_uv_pip = listing.kind != "uv.lock"
-    tables: list[tuple[Path | None, Toml]] = list(machine_uv_tables().items())
-    if reads_project_settings():
-        tables.insert(0, (project_file, dict(listing.uv)))
-    if by_uv_pip:
-        tables = [(file, layer) for file, table in tables for layer in (table.get("pip", {}), table)]
-
-    def find(key: str) -> Setting | None:
-        in_files = (Setting(key, table[key], file) for file, table in tables if key in table)
-        return _variable("UV_" + key.upper().replace("-", "_")) or next(in_files, None)
-
-    kept = listing.uv.get("pip", {}) if by_uv_pip else {}
-    dropped = [*_OF_ONE_COMMAND.split(), "exclude-newer", "no-sources", "no-sources-package"]
-    listing.uv["pip"] = {key: value for key, value in kept.items() if key not in dropped}
-    for key in ("exclude-newer", "no-sources", "no-sources-package"):
-        listing.uv.pop(key, None)
-    if cutoff := find("exclude-newer"):
+    for_uv_pip = listing.kind != "uv.lock"
+    config = _UvConfig(project_file, listing.uv, for_uv_pip=for_uv_pip)
+    _drop_overruled_settings(listing, for_uv_pip=for_uv_pip)
+    if cutoff := config.find("exclude-newer"):
         listing.uv["exclude-newer"] = cutoff.value
     if prerelease := _variable("UV_PRERELEASE"):
         listing.uv["pip"]["prerelease"] = prerelease.value
-    if (resolution := find("resolution")) and resolution.value != "highest":
+    resolution = config.find("resolution")
+    if resolution and resolution.value != "highest":
         listing.unapplied.append(Unapplied(resolution, Reach.OPEN))
     if not is_complete and _has_sources(listing):
-        _note_if_on(listing, [find("no-sources"), find("no-sources-package")], Reach.ALL)
+        _note_if_on(listing, [config.find("no-sources"), config.find("no-sources-package")], Reach.ALL)
     if listing.by_uv:
         _add_project_variables(listing)
-    if not by_uv_pip:
-        listing.uv.pop("torch-backend", None)
-    elif not is_complete:
+    if for_uv_pip and not is_complete:
         _add_named_files(listing, origin)
-        _add_options_of_one_command(listing, {key: find(key) for key in _OF_ONE_COMMAND.split()})
+        _add_options_of_one_command(listing, config)
+
+
+def _drop_overruled_settings(listing: Listing, *, for_uv_pip: bool) -> None:
+    for key in _OVERRULED:
+        listing.uv.pop(key, None)
+    if for_uv_pip:
+        dropped = (*_OPTIONS_OF_ONE_COMMAND, *_OVERRULED)
+        listing.uv["pip"] = {
+            key: value for key, value in listing.uv.get("pip", {}).items() if key not in dropped
+        }
+    else:
+        # Only `uv pip` reads these.
+        listing.uv["pip"] = {}
+        listing.uv.pop("torch-backend", None)
 
 
 def _variable(name: str) -> Setting | None:
@@ -80,7 +119,7 @@ def _note_if_on(listing: Listing, settings: Iterable[Setting | None], reach: Rea
 def _add_project_variables(listing: Listing) -> None:
     """Apply the variables that `uv sync` reads, and the `uv pip` of the harness does not."""
     for key in ("no-binary", "no-build"):
-        name = "UV_" + key.upper().replace("-", "_")
+        name = uv_variable_name(key)
         if is_on(os.environ.get(name)):
             listing.uv[key] = True
         if packages := _variable(f"{name}_PACKAGE"):
@@ -95,12 +134,16 @@ def _add_named_files(listing: Listing, origin: Origin) -> None:
             listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(setting, listing, origin)]
 
 
-def _add_options_of_one_command(listing: Listing, found: dict[str, Any]) -> None:
+def _add_options_of_one_command(listing: Listing, config: _UvConfig) -> None:
+    choosing_keys = ["group"]
     # A list of requirements has no extras.
-    choosing = ["group", "all-extras", "extra"] if listing.kind == "pyproject" else ["group"]
-    _note_if_on(listing, [found[key] for key in (*choosing, "no-emit-package")], Reach.ALL)
-    _note_if_on(listing, [found["no-deps"]], Reach.UNLISTED)
-    if (platform := found["python-platform"]) and "linux" not in platform.value:
+    if listing.kind == "pyproject":
+        choosing_keys += ["all-extras", "extra"]
+    _note_if_on(listing, [config.find(key) for key in (*choosing_keys, "no-emit-package")], Reach.ALL)
+    _note_if_on(listing, [config.find("no-deps")], Reach.UNLISTED)
+    platform = config.find("python-platform")
+    if platform and "linux" not in platform.value:
         listing.unapplied.append(Unapplied(platform, Reach.OPEN))
-    if (python := found["python-version"]) and python.file and not listing.python:
-        listing.python = "==" + ".".join(str(python.value).split(".")[:2])
+    python = config.find("python-version")
+    if python and python.file and not listing.python:
+        listing.python = f"=={minor_of(str(python.value))}"

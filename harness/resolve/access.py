@@ -19,28 +19,28 @@ from harness.system.secrecy import note_secret
 
 @dataclass(frozen=True)
 class Access:
-    """`authorities` are the files and folders of certificates that either tool is told to trust.
+    """The certificates, proxies and keyrings with which uv and pip reach an index."""
 
-    Beside them, the public authorities count if `trusts_public`, and this system's if `trusts_system`.
-    `uv_keyring` and `pip_keyring` are the programs that each tool would ask for a password.
-    `always_authenticated` are the indexes for which uv asks even without a user's name.
-    """
-
+    # The files and folders of certificates that either tool is told to trust.
     authorities: tuple[str, ...] = ()
+    # Whether the public authorities count beside them, and whether this system's do.
     trusts_public: bool = True
     trusts_system: bool = False
     client_certificate: str | None = None
+    # Each scheme with its proxy. Under the scheme "no" are the hosts that are reached without one.
     proxies: tuple[tuple[str, str], ...] = ()
     # Those of `proxies` that uv would use by itself.
     uvs_proxies: tuple[tuple[str, str], ...] = ()
+    # The programs that each tool would ask for a password.
     uv_keyring: str | None = None
     pip_keyring: str | None = None
+    # The indexes for which uv asks its keyring even without a user's name.
     always_authenticated: tuple[str, ...] = ()
 
     def uv_variables(self) -> dict[str, str]:
         """Return the variables that give uv what it would not find by itself."""
         variables = {f"{scheme.upper()}_PROXY": address for scheme, address in self.proxies}
-        if not set(self.authorities) <= set(_uvs_authorities()):
+        if not set(self.authorities) <= set(_authorities_of_uv()):
             variables["SSL_CERT_FILE"] = str(self._bundle())
         elif self.trusts_system:
             # The team's uv may be an older one, whose `native-tls` this one passes over.
@@ -55,18 +55,23 @@ class Access:
         """Return every file of trusted certificates, but for those of the system's store."""
         from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
-        files = [Path(DEFAULT_CA_BUNDLE_PATH)] if self.trusts_public else []
-        for place in map(Path, self.authorities):
-            files += sorted(place.glob("*")) if os.path.isdir(place) else [place]
+        files = []
+        if self.trusts_public:
+            files.append(Path(DEFAULT_CA_BUNDLE_PATH))
+        for path in map(Path, self.authorities):
+            if os.path.isdir(path):
+                files += sorted(path.glob("*"))
+            else:
+                files.append(path)
         readable = [file.resolve() for file in files if os.path.isfile(file) and os.access(file, os.R_OK)]
         return list(dict.fromkeys(readable))
 
     def _bundle(self) -> Path:
         """Return one file with all that is trusted, since uv takes no more than one."""
         files = self.certificate_files()
-        system = ssl.get_default_verify_paths().cafile
-        if self.trusts_system and system:
-            files.append(Path(system))
+        system_file = ssl.get_default_verify_paths().cafile
+        if self.trusts_system and system_file:
+            files.append(Path(system_file))
         text = "\n".join(file.read_text("ascii", "ignore") for file in files)
         try:
             bundle = cache_folder("results") / f"{digest(text)}.pem"
@@ -79,37 +84,74 @@ class Access:
 
 def access_of(uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], environment: Path) -> Access:
     """Join both tools' settings. `uv_tables` are in uv's order, and `environment` is the one pip runs in."""
+    uv_authorities = _authorities_of_uv()
+    authorities = list(uv_authorities)
+    if (
+        pip_authority := pip.get("cert")
+        or os.environ.get("REQUESTS_CA_BUNDLE")
+        or os.environ.get("CURL_CA_BUNDLE")
+    ):
+        authorities.append(_absolute(pip_authority))
+    stores = _certificate_stores(uv_tables)
+    client_certificate = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
 
-    def uv_setting(key: str) -> Any:
-        variable = os.environ.get("UV_" + key.upper().replace("-", "_"))
-        return variable or next((table[key] for table in uv_tables if key in table), None)
-
-    of_uv = _uvs_authorities()
-    of_pip = pip.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-    # Unless uv is told which store to use, both count: uv's own, and the system's, which pip trusts.
-    wants_system = is_on(uv_setting("system-certs")) or is_on(uv_setting("native-tls"))
-    stores = uv_setting("tls-ca-store") or ("system" if wants_system else "system,bundled")
-    uvs_proxies = {scheme: proxy for scheme in ("http", "https") if (proxy := uv_setting(f"{scheme}-proxy"))}
-    if exempt := uv_setting("no-proxy"):
-        uvs_proxies["no"] = exempt if isinstance(exempt, str) else ",".join(exempt)
-    proxies = dict.fromkeys(("http", "https"), pip.get("proxy", "")) | uvs_proxies
+    uv_proxies = _proxies_of_uv(uv_tables)
+    proxies = dict.fromkeys(("http", "https"), pip.get("proxy", "")) | uv_proxies
     for proxy in proxies.values():
         _note_password(proxy)
-    client_certificate = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
-    indexes = [index for table in uv_tables for index in table.get("index", [])]
+
+    uv_uses_a_keyring = _uv_setting(uv_tables, "keyring-provider") == "subprocess"
     return Access(
-        authorities=tuple(dict.fromkeys([*of_uv, *map(_absolute, filter(None, [of_pip]))])),
-        trusts_public=not of_uv and "bundled" in stores,
-        trusts_system=not of_uv and "system" in stores,
+        authorities=tuple(dict.fromkeys(authorities)),
+        trusts_public=not uv_authorities and "bundled" in stores,
+        trusts_system=not uv_authorities and "system" in stores,
         client_certificate=_absolute(client_certificate) if client_certificate else None,
         proxies=tuple((scheme, address) for scheme, address in proxies.items() if address),
-        uvs_proxies=tuple(uvs_proxies.items()),
-        uv_keyring=shutil.which("keyring") if uv_setting("keyring-provider") == "subprocess" else None,
-        pip_keyring=_pips_keyring(pip, environment),
-        always_authenticated=tuple(
-            index["url"] for index in indexes if index.get("authenticate") == "always" and "url" in index
-        ),
+        uvs_proxies=tuple(uv_proxies.items()),
+        uv_keyring=shutil.which("keyring") if uv_uses_a_keyring else None,
+        pip_keyring=_keyring_of_pip(pip, environment),
+        always_authenticated=_always_authenticated(uv_tables),
     )
+
+
+def uv_variable_name(key: str) -> str:
+    """Return the variable that stands for one of uv's settings, such as UV_NO_BUILD for `no-build`."""
+    return "UV_" + key.upper().replace("-", "_")
+
+
+def _uv_setting(uv_tables: Sequence[Mapping[str, Any]], key: str) -> Any:
+    if value := os.environ.get(uv_variable_name(key)):
+        return value
+    return next((table[key] for table in uv_tables if key in table), None)
+
+
+def _certificate_stores(uv_tables: Sequence[Mapping[str, Any]]) -> Any:
+    """Return the stores of certificates that count, as uv's setting `tls-ca-store` names them."""
+    if stores := _uv_setting(uv_tables, "tls-ca-store"):
+        return stores
+    if is_on(_uv_setting(uv_tables, "system-certs")) or is_on(_uv_setting(uv_tables, "native-tls")):
+        return "system"
+    # Unless uv is told which store to use, both count: uv's own, and the system's, which pip trusts.
+    return "system,bundled"
+
+
+def _proxies_of_uv(uv_tables: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    proxies = {}
+    for scheme in ("http", "https"):
+        if proxy := _uv_setting(uv_tables, f"{scheme}-proxy"):
+            proxies[scheme] = proxy
+    if exempt_hosts := _uv_setting(uv_tables, "no-proxy"):
+        proxies["no"] = exempt_hosts if isinstance(exempt_hosts, str) else ",".join(exempt_hosts)
+    return proxies
+
+
+def _always_authenticated(uv_tables: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
+    urls = []
+    for table in uv_tables:
+        for index in table.get("index", []):
+            if index.get("authenticate") == "always" and "url" in index:
+                urls.append(index["url"])
+    return tuple(urls)
 
 
 def _note_password(proxy: str) -> None:
@@ -120,12 +162,12 @@ def _note_password(proxy: str) -> None:
         note_secret(re.split("[/?#]", login)[0])
 
 
-def _uvs_authorities() -> list[str]:
-    places = [os.environ.get("SSL_CERT_FILE", ""), *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
-    return [_absolute(place) for place in places if place]
+def _authorities_of_uv() -> list[str]:
+    paths = [os.environ.get("SSL_CERT_FILE", ""), *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
+    return [_absolute(path) for path in paths if path]
 
 
-def _pips_keyring(pip: Mapping[str, str], environment: Path) -> str | None:
+def _keyring_of_pip(pip: Mapping[str, str], environment: Path) -> str | None:
     """Return the program that stands for pip's keyring. One that pip would import has a script beside it."""
     provider = pip.get("keyring-provider", "auto")
     if provider == "disabled" or (provider == "auto" and is_on(pip.get("no-input"))):

@@ -18,38 +18,62 @@ from harness.system.cache import cache_folder
 from harness.system.files import write_atomically
 
 # PyPI lets a client keep a page for ten minutes. Before a date, only a yanked release changes the answer.
-OF_TODAY, OF_THE_PAST = 600, 24 * 3600
+_SECONDS_TO_KEEP = 600
+_SECONDS_TO_KEEP_FOR_A_PAST_DATE = 24 * 3600
 
 
 def kept_answer(
-    settings: IndexSettings, wanted: Sequence[str], as_of: str | None, rest: object, ask: Callable[[], str]
+    settings: IndexSettings,
+    wanted: Sequence[str],
+    as_of: str | None,
+    other_inputs: object,
+    ask: Callable[[], str],
 ) -> str:
-    """`rest` is what else uv is told. A team's own index or URL may change at any time, so it is asked."""
-    folders = [local_path(one) for one in (*settings.indexes, *settings.find_links)]
-    own = (
-        *json.loads(settings.project or "{}").values(),
-        settings.from_files,
-        settings.files_links,
-        settings.sources,
-    )
-    if any(own) or settings.default not in (None, PYPI) or None in folders or " @ " in "".join(wanted):
+    """Return uv's answer from the cache if a recent one is there, or else `ask` for it and store it.
+
+    `other_inputs` is whatever else uv is told.
+    """
+    if not _can_be_cached(settings, wanted):
         return ask()
     variables = {name: value for name, value in os.environ.items() if name.startswith("UV_")}
-    key = digest(version("uv"), asdict(settings), variables, last_changes(settings), wanted, as_of, rest)
-    is_past = as_of and datetime.datetime.fromisoformat(as_of).timestamp() < time.time() - OF_THE_PAST
+    key = digest(
+        version("uv"), asdict(settings), variables, last_changes(settings), wanted, as_of, other_inputs
+    )
     path = cache_folder("results") / f"{key}.toml"
+    lifetime = _lifetime(as_of)
     with contextlib.suppress(OSError):
-        if 0 <= time.time() - path.stat().st_mtime < (OF_THE_PAST if is_past else OF_TODAY):
-            kept = path.read_text(encoding="utf-8")
-            if not _names_a_newer_file(kept, path.stat().st_mtime_ns):
-                return kept
+        status = path.stat()
+        if 0 <= time.time() - status.st_mtime < lifetime:
+            cached_answer = path.read_text(encoding="utf-8")
+            if not _names_a_newer_file(cached_answer, status.st_mtime_ns):
+                return cached_answer
     answer = ask()
     with contextlib.suppress(OSError):
         write_atomically(path, answer)
     return answer
 
 
-def _names_a_newer_file(answer: str, written: int) -> bool:
+def _can_be_cached(settings: IndexSettings, wanted: Sequence[str]) -> bool:
+    """Return whether only PyPI and local folders are asked. A team's index or URL may change at any time."""
+    has_project_settings = any(json.loads(settings.project or "{}").values())
+    if has_project_settings or settings.from_files or settings.files_links or settings.sources:
+        return False
+    if settings.default not in (None, PYPI) or " @ " in "".join(wanted):
+        return False
+    return all(local_path(place) for place in (*settings.indexes, *settings.find_links))
+
+
+def _lifetime(as_of: str | None) -> int:
+    """Return the seconds for which an answer as of this date is kept."""
+    if as_of:
+        age = time.time() - datetime.datetime.fromisoformat(as_of).timestamp()
+        if age > _SECONDS_TO_KEEP_FOR_A_PAST_DATE:
+            return _SECONDS_TO_KEEP_FOR_A_PAST_DATE
+    return _SECONDS_TO_KEEP
+
+
+def _names_a_newer_file(answer: str, written_at_ns: int) -> bool:
     """Return whether a file that it names was rebuilt since. An index's page may link to one anywhere."""
-    files = filter(None, map(local_path, re.findall(r'(?:url|path) = "((?:file:)?/[^"]+)"', answer)))
-    return any(file.stat().st_ctime_ns > written for file in files)
+    locations = re.findall(r'(?:url|path) = "((?:file:)?/[^"]+)"', answer)
+    files = filter(None, map(local_path, locations))
+    return any(file.stat().st_ctime_ns > written_at_ns for file in files)

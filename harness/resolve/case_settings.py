@@ -17,25 +17,26 @@ from harness.system.secrecy import expanded, note_index
 
 
 @cache
-def case_settings(own: CaseIndexes) -> IndexSettings:
+def case_settings(header: CaseIndexes) -> IndexSettings:
     """Return the project's settings, with the case's indexes before the project's."""
-    project = read_settings(own.folder)
-    general = [index for index in own.indexes if not index.explicit]
-    default = next((_address(index, own) for index in general if index.default), None)
-    first = [_address(index, own) for index in general if not index.default]
+    project = read_settings(header.folder)
+    general_indexes = [index for index in header.indexes if not index.explicit]
+    default = next((_address(index, header) for index in general_indexes if index.default), None)
+    first_indexes = [_address(index, header) for index in general_indexes if not index.default]
     if default and project.indexes:
         # uv asks the default last, and so would ask the others before the case's own.
-        first.append(default)
+        first_indexes.append(default)
+    usual_strategy = FIRST_INDEX if general_indexes else project.strategy
     return replace(
         project,
         default=default or project.default,
-        indexes=tuple(dict.fromkeys([*first, *project.indexes])),
-        strategy=own.strategy or (FIRST_INDEX if general else project.strategy),
-        from_files=bool(general),
-        files_links=tuple(_location(link, own) for link in own.find_links),
-        no_index=own.no_index or project.no_index,
-        insecure_hosts=(*project.insecure_hosts, *own.insecure_hosts),
-        sources=_sources(own),
+        indexes=tuple(dict.fromkeys([*first_indexes, *project.indexes])),
+        strategy=header.strategy or usual_strategy,
+        from_files=bool(general_indexes),
+        files_links=tuple(_location(link, header) for link in header.find_links),
+        no_index=header.no_index or project.no_index,
+        insecure_hosts=(*project.insecure_hosts, *header.insecure_hosts),
+        sources=_sources(header),
     )
 
 
@@ -46,42 +47,48 @@ def with_sources_of(case: Case, settings: IndexSettings, present: Collection[str
     sources = dict(_sources(case.indexes))
     if case.indexes.no_index:
         sources = _linked_packages(case, case.indexes) | sources
-    lacking = {
+    absent_sources = {
         pattern: url
         for pattern, url in sources.items()
         if not any(fnmatchcase(name, pattern) for name in present)
     }
-    return replace(settings, sources=tuple((lacking | dict(settings.sources)).items()))
+    return replace(settings, sources=tuple((absent_sources | dict(settings.sources)).items()))
 
 
-def _linked_packages(case: Case, own: CaseIndexes) -> dict[str, str]:
+def _linked_packages(case: Case, header: CaseIndexes) -> dict[str, str]:
     """Return the first of the find-links that has each package. Only folders are looked into."""
-    links = [_location(link, own) for link in own.find_links]
-    found: dict[str, str] = {}
+    links = [_location(link, header) for link in header.find_links]
+    link_by_package: dict[str, str] = {}
     for link in links:
         folder = local_path(link)
-        for file in folder.glob("*-*") if folder else ():
-            found.setdefault(canonicalize_name(re.split(r"-\d", file.name)[0]), link)
-    for need in case.reported.packages if links else ():
-        found.setdefault(need.name, links[0])
-    return found
+        if folder is None:
+            continue
+        for file in folder.glob("*-*"):
+            name = canonicalize_name(re.split(r"-\d", file.name)[0])
+            link_by_package.setdefault(name, link)
+    if links:
+        for need in case.reported.packages:
+            link_by_package.setdefault(need.name, links[0])
+    return link_by_package
 
 
-def _sources(own: CaseIndexes) -> tuple[tuple[str, str], ...]:
-    addresses = {index.name: _address(index, own) for index in own.indexes}
-    return tuple((package, addresses[name]) for package, name in own.sources)
+def _sources(header: CaseIndexes) -> tuple[tuple[str, str], ...]:
+    addresses = {index.name: _address(index, header) for index in header.indexes}
+    return tuple((package, addresses[name]) for package, name in header.sources)
 
 
-def _address(index: NamedIndex, own: CaseIndexes) -> str:
-    location = _location(index.url, own)
+def _address(index: NamedIndex, header: CaseIndexes) -> str:
+    """Return the URL of one of the case's indexes, with the credentials that uv's variables give its name."""
+    location = _location(index.url, header)
     if location.startswith("file:"):
         return location
     return named_index({"name": index.name, "url": location})
 
 
-def _location(written: str, own: CaseIndexes) -> str:
+def _location(written: str, header: CaseIndexes) -> str:
+    """Return the URL for what a header wrote, which may have variables or be a path from its folder."""
     location = expanded(written, os.environ)
     if urlsplit(location).scheme:
         note_index(location)
         return location
-    return (own.folder / location).resolve().as_uri()
+    return (header.folder / location).resolve().as_uri()

@@ -20,7 +20,7 @@ from harness.resolve.settings import IndexSettings, origin_of
 from harness.system.secrecy import without_user
 from harness.system.threads import Once, abandoned_on_interrupt
 
-# A timeout is tried again apart from these, as it has a budget of its own.
+# These retries leave out timeouts, which have a budget of their own.
 _RETRIES = Retry(
     3,
     connect=0,
@@ -32,14 +32,14 @@ _RETRIES = Retry(
 _TRIES_OF_A_DROPPED_CONNECTION = 4
 # Some indexes hide what the user may not see.
 _REFUSALS = (401, 403)
-_with_logins: Once[str] = Once()
+_urls_with_login: Once[str] = Once()
 
 
 def session_for(settings: IndexSettings) -> requests.Session:
     """Return a session with the user's certificates, proxies and logins."""
     session = requests.Session()
     for scheme in ("http://", "https://"):
-        session.mount(scheme, _Adapter(settings))
+        session.mount(scheme, _IndexAdapter(settings))
     return session
 
 
@@ -54,14 +54,16 @@ def with_login(url: str, settings: IndexSettings) -> str:
             with contextlib.suppress(OSError), session_for(settings) as session:
                 abandoned_on_interrupt(lambda: session.get(f"{url.rstrip('/')}/pip/", stream=True).close())
         login = first_login(url, settings)
-        return login.put_into(url) if login and login.password else url
+        if login and login.password:
+            return login.put_into(url)
+        return url
 
-    return _with_logins.get((url, settings.access), look_up)
+    return _urls_with_login.get((url, settings.access), look_up)
 
 
-def answers(url: str, settings: IndexSettings) -> bool:
+def is_answering(url: str, settings: IndexSettings) -> bool:
     """Return whether the server gives any answer at all."""
-    with contextlib.closing(_Adapter(settings)) as adapter:
+    with contextlib.closing(_IndexAdapter(settings)) as adapter:
         try:
             adapter.send_once(requests.Request("HEAD", url).prepare(), silence.PATIENCE[0], {}).close()
         except (OSError, SetupError):
@@ -69,26 +71,31 @@ def answers(url: str, settings: IndexSettings) -> bool:
     return True
 
 
-class _Adapter(HTTPAdapter):
-    """Decides for each request, since a link or a redirect may lead to another host."""
+class _IndexAdapter(HTTPAdapter):
+    """An adapter that picks the login, proxy and certificates for each request.
+
+    A link or a redirect may lead to another host, so these cannot be set once for a session.
+    """
 
     def __init__(self, settings: IndexSettings) -> None:
         super().__init__(max_retries=_RETRIES)
         self._settings = settings
 
     def send(  # type: ignore[override]
-        self, request: requests.PreparedRequest, stream: bool = False, **options: Any
+        self, request: requests.PreparedRequest, *, stream: bool = False, **options: Any
     ) -> requests.Response:
         url = request.url or ""
         login = first_login(url, self._settings)
         if login:
             request.headers["Authorization"] = login.header
-        response = self._send_patiently(request, stream, options["proxies"])
+        response = self._send_patiently(request, options["proxies"], stream=stream)
         was_refused = response.status_code in _REFUSALS and not (login and login.password)
-        if was_refused and (stored := stored_login(url, self._settings)):
+        if not was_refused:
+            return response
+        if stored := stored_login(url, self._settings):
             response.close()
             request.headers["Authorization"] = stored.header
-            response = self._send_patiently(request, stream, options["proxies"])
+            response = self._send_patiently(request, options["proxies"], stream=stream)
         return response
 
     def send_once(
@@ -106,19 +113,20 @@ class _Adapter(HTTPAdapter):
         if host["scheme"] != "https":
             return host, {}
         verifies = not self._settings.is_insecure(request.url or "")
-        context = _tls_context(self._settings.access, verifies)
+        context = _tls_context(self._settings.access, verifies=verifies)
         return host, {"ssl_context": context, "cert_reqs": context.verify_mode}
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
         """Do nothing, as requests would add its own certificates to those of the context."""
 
     def _send_patiently(
-        self, request: requests.PreparedRequest, stream: bool, proxies: dict[str, str]
+        self, request: requests.PreparedRequest, proxies: dict[str, str], *, stream: bool
     ) -> requests.Response:
+        """Send the request, retry after a timeout or a dropped connection, and give up on silence."""
         url = request.url or ""
-        chosen = silence.chosen_timeout()
-        timeouts = [chosen, chosen] if chosen else list(silence.PATIENCE)
-        drops = 0
+        users_timeout = silence.chosen_timeout()
+        timeouts = [users_timeout, users_timeout] if users_timeout else list(silence.PATIENCE)
+        dropped_connections = 0
         while timeouts:
             silence.check_not_silent([url])
             try:
@@ -131,12 +139,12 @@ class _Adapter(HTTPAdapter):
                 if _is_a_timeout(failure):
                     timeouts.pop(0)
                     continue
-                drops += 1
-                if drops == _TRIES_OF_A_DROPPED_CONNECTION:
+                dropped_connections += 1
+                if dropped_connections == _TRIES_OF_A_DROPPED_CONNECTION:
                     raise
         indexes = [place for place in self._settings.remote_places() if origin_of(place) == origin_of(url)]
         place = indexes[0] if indexes else without_user(url)
-        raise silence.give_up_on(place, url, partial(answers, url, self._settings))
+        raise silence.give_up_on(place, url, partial(is_answering, url, self._settings))
 
 
 def _is_a_timeout(failure: requests.ConnectionError) -> bool:
@@ -147,7 +155,7 @@ def _is_a_timeout(failure: requests.ConnectionError) -> bool:
 
 
 @cache
-def _tls_context(access: Access, verifies: bool) -> ssl.SSLContext:
+def _tls_context(access: Access, *, verifies: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if verifies:
         # uv accepts a chain that ends in any trusted certificate, and not only in a root.

@@ -1,4 +1,4 @@
-"""Installs conda-forge packages into a folder. A program of its own, so that Ctrl-C can end it.
+"""A program that installs conda-forge packages into a folder. It runs apart, so that Ctrl-C can end it.
 
 python -m harness.resolve.conda FOLDER SPEC...
 """
@@ -14,8 +14,10 @@ from harness.system.cache import cache_folder
 
 
 async def install(folder: Path, specs: list[str]) -> None:
-    channel, cache = os.environ.get("REPRO_CONDA_CHANNEL", "conda-forge"), cache_folder("conda")
-    gateway, machine = rattler.Gateway(cache_dir=cache / "index"), rattler.VirtualPackage.detect()
+    channel = os.environ.get("REPRO_CONDA_CHANNEL", "conda-forge")
+    cache = cache_folder("conda")
+    gateway = rattler.Gateway(cache_dir=cache / "index")
+    machine = rattler.VirtualPackage.detect()
     records = await rattler.solve([channel], specs, gateway=gateway, virtual_packages=machine)
     await rattler.install(records, folder, cache_dir=cache / "packages", show_progress=False)
 

@@ -29,11 +29,14 @@ class Login:
         return "Basic " + base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
 
     def put_into(self, url: str) -> str:
-        return without_user(url).replace("://", f"://{quote(self.user, '')}:{quote(self.password, '')}@", 1)
+        """Return the URL with this login in place of any that it has."""
+        user = quote(self.user, safe="")
+        password = quote(self.password, safe="")
+        return without_user(url).replace("://", f"://{user}:{password}@", 1)
 
 
 # A keyring is slow, and may ask the user each time.
-_stored: Once[Login | None] = Once()
+_stored_logins: Once[Login | None] = Once()
 
 
 def first_login(url: str, settings: IndexSettings) -> Login | None:
@@ -43,14 +46,20 @@ def first_login(url: str, settings: IndexSettings) -> Login | None:
     user = unquote(parts.username or "")
     if parts.password is not None:
         return Login(user, unquote(parts.password))
-    if (found := get_netrc_auth(index)) and user in ("", found[0]):
-        return Login(*found)
+    if netrc_entry := get_netrc_auth(index):
+        netrc_login = Login(*netrc_entry)
+        if not user or user == netrc_login.user:
+            return netrc_login
     if _uv_asks_its_keyring(index, settings):
         stored = stored_login(index, settings)
     else:
-        stored = _stored.known((index, settings.access))
-    # A name without a password may be a token.
-    return stored or (Login(user, "") if user else None)
+        stored = _stored_logins.known((index, settings.access))
+    if stored:
+        return stored
+    if user:
+        # A name without a password may be a token.
+        return Login(user, "")
+    return None
 
 
 def stored_login(url: str, settings: IndexSettings) -> Login | None:
@@ -58,20 +67,22 @@ def stored_login(url: str, settings: IndexSettings) -> Login | None:
     index = _index_of(url, settings)
     if urlsplit(index).password is not None:
         return None
-    return _stored.get((index, settings.access), partial(_look_up, index, settings))
+    return _stored_logins.get((index, settings.access), partial(_look_up_login, index, settings))
 
 
 def _index_of(url: str, settings: IndexSettings) -> str:
     """Return the index whose login a link needs. Links carry none, though the index that gave them does."""
     if urlsplit(url).username:
-        alike = [place for place in settings.remote_places() if url.startswith(place.rstrip("/"))]
-        return max(alike, key=len, default=url)
-    neighbours = [place for place in settings.remote_places() if origin_of(place) == origin_of(url)]
+        matching_indexes = [place for place in settings.remote_places() if url.startswith(place.rstrip("/"))]
+        return max(matching_indexes, key=len, default=url)
+    indexes_on_that_host = [place for place in settings.remote_places() if origin_of(place) == origin_of(url)]
 
     def closeness(place: str) -> tuple[bool, bool]:
-        return urlsplit(place).username is not None, url.startswith(without_user(place).rstrip("/"))
+        has_a_login = urlsplit(place).username is not None
+        is_above_the_link = url.startswith(without_user(place).rstrip("/"))
+        return has_a_login, is_above_the_link
 
-    return max(neighbours, key=closeness, default=url)
+    return max(indexes_on_that_host, key=closeness, default=url)
 
 
 def _uv_asks_its_keyring(index: str, settings: IndexSettings) -> bool:
@@ -79,18 +90,18 @@ def _uv_asks_its_keyring(index: str, settings: IndexSettings) -> bool:
     return bool(access.uv_keyring and (urlsplit(index).username or index in access.always_authenticated))
 
 
-def _look_up(index: str, settings: IndexSettings) -> Login | None:
+def _look_up_login(index: str, settings: IndexSettings) -> Login | None:
     access = settings.access
     keyring = access.uv_keyring if _uv_asks_its_keyring(index, settings) else access.pip_keyring
-    login = _from_uvs_store(index)
+    login = _login_in_uvs_store(index)
     if keyring and not login:
-        login = _from_a_keyring(keyring, index)
+        login = _login_in_keyring(keyring, index)
     if login:
         note_secret(login.password)
     return login
 
 
-def _from_uvs_store(index: str) -> Login | None:
+def _login_in_uvs_store(index: str) -> Login | None:
     command = [find_uv_bin(), "--no-config", "--offline", "auth", "helper", "--protocol=bazel", "get"]
     answer = json.loads(_output_of(command, json.dumps({"uri": index})) or "{}")
     for header in answer.get("headers", {}).get("Authorization", []):
@@ -100,7 +111,7 @@ def _from_uvs_store(index: str) -> Login | None:
     return None
 
 
-def _from_a_keyring(program: str, index: str) -> Login | None:
+def _login_in_keyring(program: str, index: str) -> Login | None:
     """Ask for the index's address and then for its host, as uv and pip do."""
     user = unquote(urlsplit(index).username or "")
     address = without_user(index)
@@ -121,9 +132,11 @@ def _from_a_keyring(program: str, index: str) -> Login | None:
 def _output_of(command: Sequence[str], question: str = "") -> str:
     """Return what a program prints, or nothing if it fails. No log gets it, as it may be a password."""
     try:
-        done = subprocess.run(
+        completed = subprocess.run(
             command, input=question.encode(), capture_output=True, timeout=_SECONDS_TO_ANSWER
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace")
+    if completed.returncode != 0:
+        return ""
+    return completed.stdout.decode(errors="replace")

@@ -14,7 +14,7 @@ from harness.core.dates import moment
 from harness.core.errors import UsageError
 from harness.resolve.settings import IndexSettings
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
 def cutoff_moment(typed: object) -> str | None:
@@ -29,8 +29,9 @@ def _moment_of(typed: str) -> str | None:
         return None
     spans = re.findall(r"(\d+)\s*([smhdw])", text)
     if spans and not re.match(r"\d{4}-", text):
-        age = datetime.timedelta(seconds=sum(int(number) * _SECONDS[unit] for number, unit in spans))
-        return moment((datetime.datetime.now(datetime.UTC) - age).replace(microsecond=0))
+        seconds = sum(int(number) * _SECONDS_PER_UNIT[unit] for number, unit in spans)
+        now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+        return moment(now - datetime.timedelta(seconds=seconds))
     try:
         return moment(typed)
     except ValueError as failure:
@@ -44,22 +45,25 @@ def as_on(settings: IndexSettings, day: str) -> IndexSettings:
         return min(cutoff_moment(limit) or day, day)
 
     project = json.loads(settings.project or "{}")
-    limited = [index for index in project.get("index", []) if "exclude-newer" in index]
-    for index in limited:
+    limited_indexes = [index for index in project.get("index", []) if "exclude-newer" in index]
+    for index in limited_indexes:
         index["exclude-newer"] = capped(index["exclude-newer"])
-    return replace(
-        settings,
-        package_cutoffs=tuple((name, capped(limit)) for name, limit in settings.package_cutoffs),
-        project=json.dumps(project) if limited else settings.project,
-    )
+    if limited_indexes:
+        settings = replace(settings, project=json.dumps(project))
+    package_cutoffs = tuple((name, capped(limit)) for name, limit in settings.package_cutoffs)
+    return replace(settings, package_cutoffs=package_cutoffs)
 
 
-def in_force(settings: IndexSettings, as_of: str | None) -> IndexSettings:
+def settings_as_of(settings: IndexSettings, as_of: str | None) -> IndexSettings:
     """Return the settings for resolving as of a date. The team's own limit has its exceptions in full."""
-    return as_on(settings, as_of) if as_of and as_of != settings.cutoff else settings
+    if not as_of or as_of == settings.cutoff:
+        return settings
+    return as_on(settings, as_of)
 
 
 def limit_of(name: str, settings: IndexSettings, as_of: str | None) -> str | None:
     """Return the moment after which this package's uploads are passed over, if there is one."""
-    own = dict(in_force(settings, as_of).package_cutoffs)
-    return cutoff_moment(own[name]) if name in own else as_of
+    package_cutoffs = dict(settings_as_of(settings, as_of).package_cutoffs)
+    if name in package_cutoffs:
+        return cutoff_moment(package_cutoffs[name])
+    return as_of

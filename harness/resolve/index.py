@@ -27,28 +27,31 @@ INDEX_THREADS = 8
 
 
 class Index:
+    """A reader of all the indexes and lists of links that these settings name."""
+
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
 
     def releases(self, name: str, as_of: str | None) -> set[Version]:
-        """Without yanked ones."""
+        """Return the package's versions that were uploaded by this date and are not yanked."""
         with explained(f"list the releases of {name}"):
             files = [file for file in self.files(name) if not file.is_yanked]
-        if as_of := self.limit_of(name, as_of):
+        if cutoff := self.limit_of(name, as_of):
             if files and not any(file.upload_time for file in files):
                 remedy = "Remove the date, or use an index that has them."
                 raise SetupError(
                     f"the index gives no upload times for {name}, so it cannot serve a date. {remedy}"
                 )
-            limit = datetime.datetime.fromisoformat(as_of)
+            limit = datetime.datetime.fromisoformat(cutoff)
             files = [file for file in files if file.upload_time and file.upload_time <= limit]
-        return {version for file in files if (version := version_of(file))}
+        return set(filter(None, map(version_of, files)))
 
     def limit_of(self, name: str, as_of: str | None) -> str | None:
         """Return the moment after which this package's uploads are passed over, if there is one."""
         return limit_of(name, self._settings, as_of)
 
     def source_archive(self, name: str, version: str, folder: Path) -> Path:
+        """Return a release's source archive, which is downloaded into the folder unless it is local."""
         with explained(f"download the source of {name} {version}"):
             for file in self.files(name):
                 if file.package_type == "sdist" and version_of(file) == Version(version):
@@ -60,6 +63,7 @@ class Index:
         raise SetupError(f"the index has no source archive of {name} {version} to build")
 
     def files(self, name: str) -> list[DistributionPackage]:
+        """Return the package's files in the indexes and lists of links in which uv would look for it."""
         return abandoned_on_interrupt(partial(self._files, name))
 
     def content(self, url: str) -> bytes:
@@ -75,23 +79,21 @@ class Index:
             return abandoned_on_interrupt(download)
 
     def listings(self, name: str, version: str) -> list[list[DistributionPackage]]:
-        """This release's files in each index or folder that has it, unless the default index alone does."""
+        """Return this release's files in each index or folder that has it.
+
+        The list is empty if only the default index has the release.
+        """
         settings = self._settings
-
-        def its(files: Iterable[DistributionPackage]) -> list[DistributionPackage]:
-            public = Version(version).public
-            return [
-                one
-                for one in files
-                if _is_of(one, name) and (has := version_of(one)) and has.public == public
-            ]
-
         with explained(f"list the releases of {name}"):
-            found = [its(self._project_page(index, name)) for index in settings.indexes]
-            found += [its(self._links(one, name)) for one in (*settings.find_links, *settings.files_links)]
-            if any(found) and not settings.no_index:
-                found.append(its(self._project_page(settings.default or PYPI, name)))
-        return list(filter(None, found))
+            pages = [self._project_page(index, name) for index in settings.indexes]
+            pages += [
+                self._links(location, name) for location in (*settings.find_links, *settings.files_links)
+            ]
+            listings = [_files_of_release(page, name, version) for page in pages]
+            if any(listings) and not settings.no_index:
+                default_page = self._project_page(settings.default or PYPI, name)
+                listings.append(_files_of_release(default_page, name, version))
+        return [files for files in listings if files]
 
     def local_files(self, name: str) -> list[DistributionPackage]:
         """Return the package's files in every index and folder on this machine, whichever uv would ask."""
@@ -108,41 +110,43 @@ class Index:
 
     def _files(self, name: str) -> list[DistributionPackage]:
         settings = self._settings
-        default = settings.default or PYPI
         if source := settings.source_of(name):
             return self._project_page(source, name)
         files: list[DistributionPackage] = []
-        for index in () if settings.no_index else (*settings.indexes, default):
-            files += self._project_page(index, name)
-            if files and settings.strategy == FIRST_INDEX:
-                break
+        if not settings.no_index:
+            for index in (*settings.indexes, settings.default or PYPI):
+                files += self._project_page(index, name)
+                if files and settings.strategy == FIRST_INDEX:
+                    break
         for location in (*settings.find_links, *settings.files_links):
-            files += [file for file in self._links(location, name) if _is_of(file, name)]
+            files += self._links(location, name)
         return files
 
     def _project_page(self, index: str, name: str) -> list[DistributionPackage]:
         if index.endswith(".html"):
-            return [file for file in self._links(index, name) if _is_of(file, name)]
+            return self._links(index, name)
         if folder := local_path(index):
             page = folder / name / "index.html"
-            # Or it is a plain folder of files.
-            return [
-                file
-                for file in self._links(str(page if page.exists() else folder), name)
-                if _is_of(file, name)
-            ]
+            if page.exists():
+                return self._links(str(page), name)
+            # Without such a page, it is a plain folder of files.
+            return self._links(str(folder), name)
         try:
             with self._client(index) as client:
                 return client.get_project_page(name).packages
         except pypi_simple.NoSuchProjectError:
             return []
         except requests.HTTPError as failure:
-            # As PyTorch's index answers for a package that it lacks.
+            # PyTorch's index gives this answer for a package that it lacks.
             if failure.response.status_code == 403:
                 return []
             raise
 
     def _links(self, location: str, name: str) -> list[DistributionPackage]:
+        """Return the package's files on a page of links or in a folder."""
+        return [file for file in self._unfiltered_links(location, name) if _belongs_to(file, name)]
+
+    def _unfiltered_links(self, location: str, name: str) -> list[DistributionPackage]:
         path = local_path(location)
         if path is None:
             with self._client(location) as client:
@@ -163,14 +167,27 @@ class Index:
 
 @contextmanager
 def explained(purpose: str) -> Iterator[None]:
+    """Turn a failure to reach or read an index into a SetupError that says what could not be done."""
     try:
         yield
     except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as failure:
         raise SetupError(f"cannot {purpose}: {shortened(redacted(str(failure)), 500)}") from None
 
 
-def _is_of(file: DistributionPackage, name: str) -> bool:
+def _belongs_to(file: DistributionPackage, name: str) -> bool:
     return canonicalize_name(file.project or "") == name
+
+
+def _files_of_release(
+    files: Iterable[DistributionPackage], name: str, version: str
+) -> list[DistributionPackage]:
+    """Return those of the files that are of this release, whatever local label such as +cpu they have."""
+    matching = []
+    for file in files:
+        file_version = version_of(file)
+        if _belongs_to(file, name) and file_version and file_version.public == Version(version).public:
+            matching.append(file)
+    return matching
 
 
 def has_a_hash(file: DistributionPackage, hashes: Collection[str]) -> bool:
@@ -178,6 +195,7 @@ def has_a_hash(file: DistributionPackage, hashes: Collection[str]) -> bool:
 
 
 def version_of(file: DistributionPackage) -> Version | None:
+    """Return the file's version, or None if that is not valid."""
     try:
         return Version(file.version or "")
     except InvalidVersion:
@@ -185,17 +203,15 @@ def version_of(file: DistributionPackage) -> Version | None:
 
 
 def own_indexes(settings: IndexSettings) -> IndexSettings:
-    """Without this machine's."""
+    """Return the settings without the indexes, links and hosts that this machine's own settings give."""
     machine = settings_with({})
+    own_links = [url for url in settings.find_links if url not in machine.find_links]
     return replace(
         settings,
         default=None if settings.default == machine.default else settings.default,
         indexes=tuple(url for url in settings.indexes if url not in (*machine.indexes, settings.default)),
-        files_links=(
-            *settings.files_links,
-            *(url for url in settings.find_links if url not in machine.find_links),
-        ),
+        files_links=(*settings.files_links, *own_links),
         insecure_hosts=tuple(host for host in settings.insecure_hosts if host not in machine.insecure_hosts),
         no_index=settings.no_index and not machine.no_index,
-        sources=tuple(one for one in settings.sources if one[1] != (machine.default or PYPI)),
+        sources=tuple((name, url) for name, url in settings.sources if url != (machine.default or PYPI)),
     )

@@ -20,25 +20,30 @@ from harness.system.inspection import Interpreter, inspect
 from harness.system.threads import Once
 from harness.system.tools import run_tool
 
+# A folder of the cache gets a file of this name once its Python is known to work.
 READY = "ready"
 
 
 class Interpreters:
+    """The Pythons that a run uses, each found or fetched only once."""
+
     def __init__(self, uv: Uv, activity: Activity) -> None:
-        self._uv, self._activity = uv, activity
+        self._uv = uv
+        self._activity = activity
         self._provided: Once[Interpreter] = Once()
 
     def provide(self, python: Python) -> Interpreter:
+        """Return a Python that fits, and fetch one if this machine has none."""
         return self._provided.get(python, lambda: self.find(python) or self._fetch(python))
 
     def find(self, python: Python) -> Interpreter | None:
         """Return the newest usable Python of the first place that has one."""
-        for candidates in self._places(python):
-            if found := _newest_usable(candidates, python):
-                return found
+        for candidates in self._candidates_by_place(python):
+            if interpreter := _newest_usable(candidates, python):
+                return interpreter
         return None
 
-    def _places(self, python: Python) -> Iterator[Iterable[Path]]:
+    def _candidates_by_place(self, python: Python) -> Iterator[Iterable[Path]]:
         """Yield the candidates of each place, in the order in which the places are preferred."""
         name = f"python{python.minor}"
         for folder in map(Path, os.get_exec_path()):
@@ -50,7 +55,7 @@ class Interpreters:
         yield [Path(sys.base_prefix) / "bin" / name]
         yield self._uv_folder.glob(f"cpython-{python.minor}.*/bin/{name}")
         for ready in sorted(cache_folder("pythons").glob(f"{python.minor}-*/{READY}")):
-            yield _fetched(ready.parent, python)
+            yield _executables_in(ready.parent, python)
 
     @cached_property
     def _uv_folder(self) -> Path:
@@ -58,11 +63,11 @@ class Interpreters:
 
     def _fetch(self, python: Python) -> Interpreter:
         folder = cache_folder("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
-        sources: list[Callable[[Python, Path], None]] = [self._from_uv, _from_conda_forge]
+        sources: list[Callable[[Python, Path], None]] = [self._download_with_uv, _install_with_conda]
         failures = []
         with exclusively(folder), self._activity.doing("fetching", f"Python {python}"):
-            if found := self.find(python):
-                return found
+            if interpreter := self.find(python):
+                return interpreter
             for source in sources:
                 shutil.rmtree(folder, ignore_errors=True)
                 try:
@@ -70,9 +75,9 @@ class Interpreters:
                 except SetupError as failure:
                     failures.append(failure)
                     continue
-                if found := _newest_usable(_fetched(folder, python), python):
+                if interpreter := _newest_usable(_executables_in(folder, python), python):
                     (folder / READY).touch()
-                    return found
+                    return interpreter
                 failures.append(SetupError(f"the one that was put in {folder} does not work"))
         causes = "; ".join(map(str, failures))
         raise SetupError(
@@ -80,41 +85,47 @@ class Interpreters:
             "\n".join(failure.transcript for failure in failures),
         )
 
-    def _from_uv(self, python: Python, folder: Path) -> None:
-        request = f"=={python.minor}.*,{python.specifier}" if python.specifier else python.minor
+    def _download_with_uv(self, python: Python, folder: Path) -> None:
+        request = python.minor
+        if python.specifier:
+            request = f"=={python.minor}.*,{python.specifier}"
         arguments = ["python", "install", "--no-bin", "--install-dir", str(folder), request]
         self._uv.run("download it with uv", *arguments, variables={"UV_HTTP_RETRIES": "1"})
 
 
 def install_from_conda_forge(what: str, folder: Path, specs: Sequence[str]) -> None:
+    """Install these packages into a folder. `what` names them in the message of a failure."""
     arguments = [sys.executable, "-P", "-m", "harness.resolve.conda", str(folder), *specs]
     run_tool(f"install {what} from conda-forge", arguments, Path.cwd(), os.environ)
 
 
-def _from_conda_forge(python: Python, folder: Path) -> None:
+def _install_with_conda(python: Python, folder: Path) -> None:
     install_from_conda_forge("it", folder, [python.conda_spec])
 
 
-def _fetched(folder: Path, python: Python) -> list[Path]:
+def _executables_in(folder: Path, python: Python) -> list[Path]:
+    """Return the paths at which conda or uv puts a Python that it installs into this folder."""
     name = f"bin/python{python.minor}"
     return [folder / name, *folder.glob(f"cpython-{python.minor}.*/{name}")]
 
 
 def _newest_usable(candidates: Iterable[Path], python: Python) -> Interpreter | None:
     """Ask each candidate what it is, since the name of its folder tells neither its build nor its age."""
-    usable = filter(None, (_usable(path, python) for path in sorted(candidates)))
+    usable = filter(None, (_inspect_if_usable(path, python) for path in sorted(candidates)))
     return max(usable, key=lambda interpreter: Version(interpreter.version), default=None)
 
 
-def _usable(path: Path, python: Python) -> Interpreter | None:
+def _inspect_if_usable(path: Path, python: Python) -> Interpreter | None:
     if not os.access(path, os.X_OK):
         return None
     try:
-        found = inspect(path)
-        fits = python_fits(found.version, f"=={python.minor},{python.specifier}")
+        interpreter = inspect(path)
+        fits = python_fits(interpreter.version, f"=={python.minor},{python.specifier}")
     except (SetupError, InvalidVersion):
         # A build from a branch has no release's version, but one such as 3.13.1+.
         return None
     # A free-threaded build takes other wheels, and most releases have none for it.
-    is_usual = found.implementation == "CPython" and not found.free_threaded
-    return found if fits and is_usual and not found.lacks else None
+    is_usual = interpreter.implementation == "CPython" and not interpreter.free_threaded
+    if fits and is_usual and not interpreter.lacks:
+        return interpreter
+    return None

@@ -24,7 +24,7 @@ def archive_paths(
     settings: IndexSettings, minor: str, name: str, version: str, url: str | None
 ) -> list[Path]:
     """Return the files on this machine that a release may be installed from."""
-    urls = [url] if url else _offered(settings, minor, name, Version(version))
+    urls = [url] if url else _local_urls(settings, minor, name, Version(version))
     return [path for path in map(local_path, urls) if path and path.is_file()]
 
 
@@ -46,12 +46,13 @@ def _last_change(path: Path) -> int:
         return 0
 
 
-def _offered(settings: IndexSettings, minor: str, name: str, version: Version) -> list[str]:
+def _local_urls(settings: IndexSettings, minor: str, name: str, version: Version) -> list[str]:
+    """Return the URLs of this release's files on this machine that fit this Python."""
     urls = []
     for file in Index(settings).local_files(name):
-        has = version_of(file)
+        file_version = version_of(file)
         # An installer takes 2.0+cpu for 2.0.
-        if has and version in (has, Version(has.public)):
+        if file_version and version in (file_version, Version(file_version.public)):
             with contextlib.suppress(InvalidWheelFilename):
                 if best_file([File(file.filename, file.url, ())], minor):
                     urls.append(file.url)

@@ -9,25 +9,34 @@ from packaging.utils import canonicalize_name
 from harness.core.model import Need
 from harness.system.secrecy import redacted
 
-# The names of distributions, each to its version.
+# The version of each distribution, under its name.
 Pins = dict[str, str]
 
 
 def parse_pins(text: str) -> Pins:
+    """Return the pins in lines of the form name==version. Raise ValueError for any other requirement."""
     pins: Pins = {}
     for number, line in enumerate(text.splitlines(), 1):
-        if entry := re.sub(r"(^|\s)#.*", "", line).strip():
-            try:
-                parsed = Requirement(entry)
-                name, version = canonicalize_name(parsed.name), Need(parsed.name, str(parsed.specifier)).pin
-            except ValueError:
-                version = None
-            if version is None or parsed.marker:
-                raise ValueError(f"line {number}, {redacted(entry)!r}, is not of the form name==version")
-            version = version.lstrip("vV")
-            if pins.setdefault(name, version) != version:
-                raise ValueError(f"line {number} pins {name} a second time")
+        content = re.sub(r"(^|\s)#.*", "", line).strip()
+        if not content:
+            continue
+        try:
+            name, version = _parse_pin(content)
+        except ValueError:
+            raise ValueError(
+                f"line {number}, {redacted(content)!r}, is not of the form name==version"
+            ) from None
+        if pins.setdefault(name, version) != version:
+            raise ValueError(f"line {number} pins {name} a second time")
     return dict(sorted(pins.items()))
+
+
+def _parse_pin(text: str) -> tuple[str, str]:
+    requirement = Requirement(text)
+    version = Need(requirement.name, str(requirement.specifier)).pin
+    if version is None or requirement.marker:
+        raise ValueError(text)
+    return canonicalize_name(requirement.name), version.lstrip("vV")
 
 
 def as_requirements(pins: Pins) -> list[str]:

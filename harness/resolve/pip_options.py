@@ -34,55 +34,60 @@ def pip_options(environment: Path) -> dict[str, PipOption]:
     """Return the options with which `pip install` would run in this environment."""
     sections: dict[str, dict[str, PipOption]] = {"global": {}, "install": {}}
     for path in _config_files(environment):
-        parser = _parsed(path)
+        parser = _parse_config(path)
         for section, options in sections.items():
-            for name, value in parser.items(section) if parser.has_section(section) else ():
-                options[_key(name)] = PipOption(name, value, path)
+            if not parser.has_section(section):
+                continue
+            for name, value in parser.items(section):
+                options[_canonical_key(name)] = PipOption(name, value, path)
     variables = {
-        _key(name.removeprefix("PIP_")): PipOption(name, value)
+        _canonical_key(name.removeprefix("PIP_")): PipOption(name, value)
         for name, value in os.environ.items()
         if name.startswith("PIP_")
     }
     # Any file's [install] outranks every file's [global], and an empty value sets nothing.
-    layers = [sections["global"], sections["install"], variables]
-    return {key: option for layer in layers for key, option in layer.items() if option.value}
+    in_force = {}
+    for layer in (sections["global"], sections["install"], variables):
+        in_force.update({key: option for key, option in layer.items() if option.value})
+    return in_force
 
 
 def project_environment(folder: Path) -> Path:
     """Return the environment in which the project in this folder is most likely installed."""
-    own = Path(sys.prefix)
+    harness_environment = Path(sys.prefix)
     virtual = os.environ.get("VIRTUAL_ENV")
     conda = os.environ.get("CONDA_PREFIX")
     # conda's base is active in every shell, whatever the project is.
     named_conda = None if os.environ.get("CONDA_DEFAULT_ENV") == "base" else conda
     activated = virtual or named_conda
     # The harness's own may be active only so that its command is found.
-    if activated and (Path(activated) != own or os.path.exists(own / _CONFIG_NAME)):
+    harness_has_a_config = os.path.exists(harness_environment / _CONFIG_NAME)
+    if activated and (Path(activated) != harness_environment or harness_has_a_config):
         return Path(activated)
     repository = repository_of(folder)
     for parent in (folder, *folder.parents):
         for name in (".venv", "venv"):
             if parent.is_relative_to(repository) and os.path.exists(parent / name / "pyvenv.cfg"):
                 return parent / name
-    return Path(virtual or conda or own)
+    return Path(virtual or conda or harness_environment)
 
 
 def _config_files(environment: Path) -> list[Path]:
     """Return the files that pip reads, the one that counts most last."""
-    named = os.environ.get("PIP_CONFIG_FILE")
-    if named == os.devnull:
+    named_file = os.environ.get("PIP_CONFIG_FILE")
+    if named_file == os.devnull:
         return []
-    system = platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
-    folders = [*map(Path, system), Path("/etc")]
-    if not (named and os.path.exists(named)):
+    system_folders = platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
+    folders = [*map(Path, system_folders), Path("/etc")]
+    if not (named_file and os.path.exists(named_file)):
         folders += [Path.home() / ".pip", platformdirs.user_config_path("pip")]
     files = [folder / _CONFIG_NAME for folder in (*folders, environment)]
-    if named:
-        files.append(Path(named).absolute())
+    if named_file:
+        files.append(Path(named_file).absolute())
     return [path for path in files if os.access(path, os.R_OK)]
 
 
-def _parsed(path: Path) -> configparser.RawConfigParser:
+def _parse_config(path: Path) -> configparser.RawConfigParser:
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(read_text(path))
@@ -92,6 +97,6 @@ def _parsed(path: Path) -> configparser.RawConfigParser:
     return parser
 
 
-def _key(name: str) -> str:
+def _canonical_key(name: str) -> str:
     key = name.lower().replace("_", "-").removeprefix("--")
     return _OTHER_SPELLINGS.get(key, key)

@@ -1,4 +1,4 @@
-"""The exact pins that answer a request, and what follows from them. Pure."""
+"""The exact pins that answer a request, and what follows from them without asking an index."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,32 +28,36 @@ class File:
 
 @dataclass(frozen=True)
 class Resolution:
-    """`urls` has those of the pins that do not come from an index, and `wheels` those that have a wheel.
-
-    `released` is the day of its newest release. Source archives get the build tools of `build_date`.
-    `named` are the packages that describe it to the user.
-    """
+    """The exact pins that answer a request."""
 
     request: Request
     pins: Pins
+    # Source archives get the build tools of this date.
     build_date: str | None
+    # The packages that describe it to the user.
     named: Sequence[str] = ()
+    # The URL of each pin that does not come from an index.
     urls: Mapping[str, str] = field(default_factory=dict)
+    # The pins that have a wheel.
     wheels: frozenset[str] = frozenset()
+    # The day of its newest release.
     released: str | None = None
     files: Mapping[str, Sequence[File]] = field(default_factory=dict)
 
     @classmethod
     def of_a_cell(cls, request: Request, pins: Pins) -> Self:
+        """Return the resolution of a cell's request, with the date and the URLs that the request gives."""
         urls = {need.name: need.url for need in request.needs if need.url}
         return cls(request, pins, request.as_of, [need.name for need in request.needs], urls)
 
     @property
     def versions(self) -> dict[str, str]:
+        """The version of each family, whichever of its distributions is pinned."""
         return self.request.facts.by_family(self.pins)
 
     @property
     def present(self) -> dict[str, str]:
+        """The values that conditions are judged on: each family's version, the Python and the runner."""
         return self.request.present(self.pins)
 
     @property
@@ -67,7 +71,13 @@ class Resolution:
 
     @property
     def cuda(self) -> Cuda | None:
-        return self.request.facts.cuda_for(self.present) if self.request.runner.gpus else None
+        if not self.request.runner.gpus:
+            return None
+        return self.request.facts.cuda_for(self.present)
+
+    def versions_from_indexes(self) -> dict[str, str]:
+        """Return the version of each family that does not come from a URL."""
+        return {name: version for name, version in self.versions.items() if name not in self.urls}
 
     def ready_for(self, case: Case) -> Self:
         """Return it with the case's own sources for the packages that running the case would add."""
@@ -77,10 +87,14 @@ class Resolution:
         return replace(self, request=replace(self.request, indexes=indexes))
 
     def requirements(self) -> dict[str, str]:
-        return {
-            name: f"{name} @ {self.urls[name]}" if name in self.urls else f"{name}=={version}"
-            for name, version in sorted(self.pins.items())
-        }
+        """Return the exact requirement of each distribution, under its name."""
+        requirements = {}
+        for name, version in sorted(self.pins.items()):
+            if name in self.urls:
+                requirements[name] = f"{name} @ {self.urls[name]}"
+            else:
+                requirements[name] = f"{name}=={version}"
+        return requirements
 
     def hashes(self) -> dict[str, tuple[str, ...]]:
         """Return the hashes that a team's file accepts, for each package that has some."""
@@ -96,17 +110,25 @@ class Resolution:
         return files
 
     def origins(self) -> list[str]:
-        """What sets it apart from the same pins of the usual index, where a package may be a stranger's."""
+        """Return the indexes, links and sources that set it apart from the same pins of the usual index.
+
+        In the usual index, a package of the same name may be a stranger's.
+        """
         settings = self.request.indexes
         if settings is None:
             return []
-        has_own = settings.from_files or "index" in (settings.project or "")
-        own = [settings.default or "", *settings.indexes] if has_own else []
-        sources = [f"{name} {url}" for name in sorted(self.pins) if (url := settings.source_of(name))]
-        return [without_user(one) for one in (*own, *settings.files_links, *sources)]
+        origins = []
+        if settings.from_files or "index" in (settings.project or ""):
+            origins += [settings.default or "", *settings.indexes]
+        origins += settings.files_links
+        for name in sorted(self.pins):
+            if source := settings.source_of(name):
+                origins.append(f"{name} {source}")
+        return [without_user(origin) for origin in origins]
 
     def __str__(self) -> str:
-        request, versions = self.request, self.versions
+        request = self.request
+        versions = self.versions
         named = self.named or [*request.facts.frameworks, *(need.name for need in request.needs[:3])]
         packages = [f"{name} {versions[name]}" for name in dict.fromkeys(named) if name in versions]
         return ", ".join([f"Python {request.python.minor}", *packages])

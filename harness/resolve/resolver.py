@@ -1,4 +1,4 @@
-"""Stacks and cells to exact pins, from the locks where they match and from the index otherwise."""
+"""Resolving stacks and cells to exact pins, from the locks where they match and from the index otherwise."""
 
 import tomllib
 from collections.abc import Iterable
@@ -38,8 +38,10 @@ class NotLocked(SetupError):
 
 
 class Resolver:
+    """A project's source of stacks and pins. If it is `locked_only`, no index is asked in place of a lock."""
+
     def __init__(
-        self, project: Project, activity: Activity, locked_only: bool = False, uv: Uv | None = None
+        self, project: Project, activity: Activity, *, locked_only: bool = False, uv: Uv | None = None
     ) -> None:
         self.facts = project.facts
         self.uv = uv or Uv(project.matrix.parent, read_settings(project.matrix.parent))
@@ -48,20 +50,25 @@ class Resolver:
         self.ranges_used: dict[Range, tuple[str, ...]] = {}
         self.stacks_used: dict[str, Pins] = {}
         self._locks = read_locks(project.lock_folders)
-        self._activity, self._locked_only = activity, locked_only
+        self._activity = activity
+        self._locked_only = locked_only
         self._pins: Once[Pins] = Once()
-        self._wheels: Once[str] = Once()
-        self._uvs: Once[Uv] = Once()
-        self._archives: Once[list[str]] = Once()
+        self._wheel_urls: Once[str] = Once()
+        self._uv_by_settings: Once[Uv] = Once()
+        self._archive_digests: Once[list[str]] = Once()
 
     def uv_for(self, settings: IndexSettings | None) -> Uv:
-        return self._uvs.get(settings, lambda: Uv(Path.cwd(), settings)) if settings else self.uv
+        """Return the uv with these settings, or with the project's if they are None."""
+        if settings is None:
+            return self.uv
+        return self._uv_by_settings.get(settings, lambda: Uv(Path.cwd(), settings))
 
     @property
     def index(self) -> "Index":
         return self.index_for(None)
 
     def index_for(self, settings: IndexSettings | None) -> "Index":
+        """Return a reader of the indexes in these settings, or of the project's if they are None."""
         # Its libraries take longer to import than a locked project takes to list.
         from harness.resolve.index import Index
 
@@ -76,7 +83,7 @@ class Resolver:
         hashes = resolved.hashes()
         return {name: digest(archives.get(name), hashes.get(name)) for name in sorted({*archives, *hashes})}
 
-    def local_archives(self, resolved: Resolution, afresh: bool = False) -> dict[str, list[str]]:
+    def local_archives(self, resolved: Resolution, *, afresh: bool = False) -> dict[str, list[str]]:
         """Return the digests of the files on this machine that each package may be installed from.
 
         Unless it is asked `afresh`, each answer holds for the whole run, as do the names made from it.
@@ -88,34 +95,20 @@ class Resolver:
         from harness.resolve.local_archives import archive_digests
 
         minor = resolved.request.python.minor
-        found = {}
+        digests_by_name = {}
         for name, version in resolved.pins.items():
-            question = (settings, minor, name, version, resolved.urls.get(name))
-            look = partial(archive_digests, *question)
-            if digests := look() if afresh else self._archives.get(question, look):
-                found[name] = digests
-        return found
+            arguments = (settings, minor, name, version, resolved.urls.get(name))
+            compute = partial(archive_digests, *arguments)
+            digests = compute() if afresh else self._archive_digests.get(arguments, compute)
+            if digests:
+                digests_by_name[name] = digests
+        return digests_by_name
 
     def stacks(self, groups: Iterable[StackGroup]) -> list[Stack]:
+        """Return the stacks that these groups stand for, with their ranges of releases looked up."""
         stacks: dict[str, Stack] = {}
         for group in groups:
-            try:
-                expanded = expand(group, {wanted: self._releases(wanted) for wanted in ranges(group)})
-            except SetupError as failure:
-                python, problem = choose_python(""), str(failure)
-                expanded = [
-                    Stack(
-                        group.name,
-                        group.name,
-                        python,
-                        (),
-                        group.as_of,
-                        problem,
-                        cases=group.cases,
-                        early_warning=bool(group.early_warning),
-                    )
-                ]
-            for stack in expanded:
+            for stack in self._expand(group):
                 if stacks.setdefault(stack.name, stack) is not stack:
                     raise UsageError(
                         f"two stacks are named {stack.name}. Rename one.", group.path, group.line
@@ -123,31 +116,38 @@ class Resolver:
         return list(stacks.values())
 
     def resolve(self, cell: Cell) -> Resolution | Skip:
+        """Return the cell's exact pins, or the reason why the cell does not apply."""
         if cell.stack.problem:
             raise SetupError(cell.stack.problem)
         if cell.is_workaround:
-            bug = self.resolve(cell.bug)
-            if isinstance(bug, Skip):
-                return bug
-            python = self._python(cell, (*cell.case.affected, cell.variant.applies))
-            idle = why_workaround_is_idle(cell, bug.present | python)
-            if idle:
-                return Skip(idle)
-        elif cell.stack.name != REPORTED and (reason := self._why_not_applicable(cell)):
-            return Skip(reason)
+            bug_resolution = self.resolve(cell.bug)
+            if isinstance(bug_resolution, Skip):
+                return bug_resolution
+            python = self._python_version(cell, (*cell.case.affected, cell.variant.applies))
+            if reason := why_workaround_is_idle(cell, bug_resolution.present | python):
+                return Skip(reason)
+        elif cell.stack.name != REPORTED:
+            reason = self._why_not_applicable(cell)
+            if reason:
+                return Skip(reason)
         request = cell_request(cell, self.facts)
-        return Resolution.of_a_cell(self.with_wheels_fixed(request), self._pinned(request, cell))
+        return Resolution.of_a_cell(self.with_wheels_fixed(request), self._pins_for(request, cell))
 
     def with_wheels_fixed(self, request: Request) -> Request:
-        """Each night's wheel has the same URL and version, so only its digest tells them apart."""
+        """Return the request with its Python filled into each wheel's URL, and the wheel's digest added.
 
-        def fixed(need: Need) -> Need:
-            url = need.url.replace("{python}", "cp" + request.python.minor.replace(".", ""))
-            return replace(
-                need, url=self._wheels.get(url, partial(self._with_digest, need.name, url, request))
-            )
+        Each night's wheel has the same URL and version, so only its digest tells them apart.
+        """
+        python_tag = "cp" + request.python.minor.replace(".", "")
 
-        return replace(request, needs=tuple(fixed(need) if need.url else need for need in request.needs))
+        def with_fixed_url(need: Need) -> Need:
+            if not need.url:
+                return need
+            url = need.url.replace("{python}", python_tag)
+            fixed_url = self._wheel_urls.get(url, partial(self._with_digest, need.name, url, request))
+            return replace(need, url=fixed_url)
+
+        return replace(request, needs=tuple(map(with_fixed_url, request.needs)))
 
     def _with_digest(self, name: str, url: str, request: Request) -> str:
         if "#sha256=" in url:
@@ -157,96 +157,123 @@ class Resolver:
         answer = self.uv_for(request.indexes).answer(
             python, [f"{name} @ {url}"], None, {}, options, ("pylock.toml", "")
         )
-        return f"{url}#sha256={tomllib.loads(answer)['packages'][0]['archive']['hashes']['sha256']}"
+        archive = tomllib.loads(answer)["packages"][0]["archive"]
+        return f"{url}#sha256={archive['hashes']['sha256']}"
 
     def with_files(self, resolved: Resolution) -> Resolution:
         """Return it with each pin's files, if its case names places that a container may not reach."""
         if not resolved.request.case_indexes:
             return resolved
-        held = {name: version for name, version in resolved.versions.items() if name not in resolved.urls}
-        return replace(resolved, files=self._with_own_indexes(replace(resolved.request, held=held)).files)
+        request = replace(resolved.request, held=resolved.versions_from_indexes())
+        return replace(resolved, files=self._solve_with_own_indexes(request).files)
 
     def pins_of(self, cell: Cell) -> Pins:
-        """Whether or not the case applies there."""
-        return self._pinned(cell_request(cell, self.facts), cell)
+        """Return the cell's pins, whether or not its case applies there."""
+        return self._pins_for(cell_request(cell, self.facts), cell)
 
     def shared_pins(self, cell: Cell) -> Pins:
-        """What the environments of the cell's stack start from, before a case or workaround adds to it."""
+        """Return the pins of the cell's stack, before a case or a workaround adds to them."""
         if cell.stack.name == REPORTED:
-            return self._pinned(cell_request(cell.bug, self.facts), cell)
+            return self._pins_for(cell_request(cell.bug, self.facts), cell)
         return self._stack_pins(stack_request(cell, self.facts, with_extras=False), cell)
+
+    def _expand(self, group: StackGroup) -> list[Stack]:
+        """Return the group's stacks. If its releases cannot be listed, return one that holds the problem."""
+        try:
+            releases = {release_range: self._releases(release_range) for release_range in ranges(group)}
+            return expand(group, releases)
+        except SetupError as failure:
+            failed_stack = Stack(
+                group.name,
+                group.name,
+                choose_python(""),
+                (),
+                as_of=group.as_of,
+                problem=str(failure),
+                cases=group.cases,
+                early_warning=bool(group.early_warning),
+            )
+            return [failed_stack]
 
     def _why_not_applicable(self, cell: Cell) -> str | None:
         request = stack_request(cell, self.facts)
         known = {need.name: need.pin for need in request.needs if need.pin}
-        known |= {RUNNER: cell.runner.name} | self._python(cell, [cell.case.applies])
+        known |= {RUNNER: cell.runner.name} | self._python_version(cell, [cell.case.applies])
         return why_not_applicable(
             cell.case, known, lambda: self.facts.by_family(self._stack_pins(request, cell))
         )
 
-    def _python(self, cell: Cell, conditions: Iterable[Condition]) -> dict[str, str]:
-        wanted = [clause.wanted for one in conditions for clause in one if clause.name == PYTHON]
-        if any(map(asks_for_python_patch, wanted)):
-            return {PYTHON: self.interpreters.provide(cell.stack.python).version}
+    def _python_version(self, cell: Cell, conditions: Iterable[Condition]) -> dict[str, str]:
+        """Return the Python to judge the conditions on. It is only looked up for a patch release."""
+        for condition in conditions:
+            for clause in condition:
+                if clause.name == PYTHON and asks_for_python_patch(clause.wanted):
+                    return {PYTHON: self.interpreters.provide(cell.stack.python).version}
         return {PYTHON: cell.stack.python.minor}
 
-    def _releases(self, wanted: Range) -> tuple[str, ...]:
-        releases = self._locks.ranges.get(str(wanted)) if wanted.as_of else None
+    def _releases(self, release_range: Range) -> tuple[str, ...]:
+        if not release_range.as_of:
+            return self._releases_in_the_index(release_range)
+        releases = self._locks.ranges.get(str(release_range))
         if releases is None:
-            if wanted.as_of:
-                self._unlocked(f"the range {wanted}")
-            with self._activity.doing("resolving", f"the releases of {wanted.name}"):
-                releases = pick_releases(wanted, self.index.releases(wanted.name, wanted.as_of))
-        if wanted.as_of:
-            self.ranges_used[wanted] = releases
+            self._report_missing_lock(f"the range {release_range}")
+            releases = self._releases_in_the_index(release_range)
+        self.ranges_used[release_range] = releases
         return releases
 
+    def _releases_in_the_index(self, release_range: Range) -> tuple[str, ...]:
+        with self._activity.doing("resolving", f"the releases of {release_range.name}"):
+            return pick_releases(release_range, self.index.releases(release_range.name, release_range.as_of))
+
     def _stack_pins(self, request: Request, cell: Cell) -> Pins:
-        pins = self._pinned(request, cell)
+        pins = self._pins_for(request, cell)
         if request.as_of:
             self.stacks_used[f"{cell.stack.name} {request.digest()}"] = pins
         return pins
 
-    def _pinned(self, request: Request, cell: Cell) -> Pins:
-        where = f"{cell.case.name} on {REPORTED}" if cell.stack.name == REPORTED else cell.stack.name
-        return self._pins.get(request.digest(), partial(self._look_up, request, where))
+    def _pins_for(self, request: Request, cell: Cell) -> Pins:
+        label = cell.stack.name
+        if cell.stack.name == REPORTED:
+            label = f"{cell.case.name} on {REPORTED}"
+        return self._pins.get(request.digest(), partial(self._look_up, request, label))
 
-    def _look_up(self, request: Request, where: str) -> Pins:
-        if request.as_of:
-            inputs = request.digest()
-            lock = self._locks.environments.get(inputs) or self._locks.stacks.get(inputs)
-            if lock is None:
-                self._unlocked(where)
-            else:
-                try:
-                    objection = request.objection(pins := lock.pins())
-                except ValueError as failure:
-                    objection = str(failure)
-                if objection is None:
-                    return pins
-                self._unlocked(f"{where} ({shown(lock.path)}: {objection})")
-        return self.solved(request, where)
+    def _look_up(self, request: Request, label: str) -> Pins:
+        """Return the pins of a lock that still answers a dated request, or else those from the index."""
+        if not request.as_of:
+            return self.solved(request, label)
+        inputs = request.digest()
+        lock = self._locks.environments.get(inputs) or self._locks.stacks.get(inputs)
+        if lock is None:
+            self._report_missing_lock(label)
+            return self.solved(request, label)
+        try:
+            pins = lock.pins()
+            objection = request.objection(pins)
+        except ValueError as failure:
+            objection = str(failure)
+        if objection is None:
+            return pins
+        self._report_missing_lock(f"{label} ({shown(lock.path)}: {objection})")
+        return self.solved(request, label)
 
-    def solved(self, request: Request, where: str) -> Pins:
-        """From the index, whatever the locks say."""
+    def solved(self, request: Request, label: str) -> Pins:
+        """Return the pins from the index, whatever the locks say. `label` names the request to the user."""
         python = self.interpreters.provide(request.python).executable
-        with self._activity.doing(
-            "resolving", f"{where}: {redacted(' '.join(need.words for need in request.needs))}"
-        ):
+        needs_in_words = redacted(" ".join(need.words for need in request.needs))
+        with self._activity.doing("resolving", f"{label}: {needs_in_words}"):
             if request.indexes:
-                return self._with_own_indexes(request).pins
-            return solve(
-                self.with_wheels_fixed(request), partial(self.uv.compile, python, as_of=request.as_of)
-            )
+                return self._solve_with_own_indexes(request).pins
+            compile_pins = partial(self.uv.compile, python, as_of=request.as_of)
+            return solve(self.with_wheels_fixed(request), compile_pins)
 
-    def _with_own_indexes(self, request: Request) -> Resolution:
+    def _solve_with_own_indexes(self, request: Request) -> Resolution:
         """Resolve as a side is resolved, since that takes care of sources and of missing upload times."""
         # That module imports this one.
         from harness.resolve.pinning import Pinner
 
         return Pinner(self).solve(request)
 
-    def _unlocked(self, what: str) -> None:
+    def _report_missing_lock(self, what: str) -> None:
         if self._locked_only:
             raise NotLocked(f"no lock matches {what}")
         self._activity.notice(f"No lock matches {what}, so it is resolved now. `repro lock` writes one.")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,29 +19,48 @@ from harness.resolve.pip_options import is_on, pip_options, project_environment
 from harness.system.files import read_text
 from harness.system.secrecy import with_credentials
 
-# pip's rule: the best release of any index. uv's own is the first index that has the name.
-BEST_OF_ALL, FIRST_INDEX = "unsafe-best-match", "first-index"
+# pip's rule: the best release of any index.
+BEST_OF_ALL = "unsafe-best-match"
+# uv's rule: the first index that has the name.
+FIRST_INDEX = "first-index"
 # Of a project's uv settings, these are about the project itself, or about which uv may read it.
-_NOT_SETTINGS = (
-    "required-version workspace sources package managed default-groups dependency-groups dev-dependencies "
-    "conflicts environments required-environments build-backend"
+_PROJECT_KEYS = (
+    "required-version",
+    "workspace",
+    "sources",
+    "package",
+    "managed",
+    "default-groups",
+    "dependency-groups",
+    "dev-dependencies",
+    "conflicts",
+    "environments",
+    "required-environments",
+    "build-backend",
 )
-_ON_VERSIONS = (
-    "override-dependencies constraint-dependencies exclude-dependencies exclude-newer exclude-newer-package"
+_VERSION_KEYS = (
+    "override-dependencies",
+    "constraint-dependencies",
+    "exclude-dependencies",
+    "exclude-newer",
+    "exclude-newer-package",
 )
-_LOCATIONS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir")
+_LOCATION_KEYS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir")
 # A table of a file that another tool owns.
 Toml = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class IndexSettings:
-    """`indexes` go before `default`, which is PyPI where unset. uv has to be told of those `from_pip`."""
+    """The indexes and lists of links that packages come from, and how they are reached and chosen among."""
 
+    # The index that is asked last. None stands for PyPI.
     default: str | None = None
+    # The indexes that are asked before it.
     indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
+    # Whether these come from pip's settings, so that uv has to be told of them.
     from_pip: bool = False
     strategy: str = FIRST_INDEX
     access: Access = field(default_factory=Access)
@@ -54,15 +73,20 @@ class IndexSettings:
     constraints: tuple[str, ...] = ()
     # As JSON, what uv reads in place of the project's settings that it would find. None where there are none.
     project: str | None = None
-    # What a team's dependency file added. A package with a source comes from that index and no other.
-    # A source's name may be a glob.
+    # Whether a team's dependency file added indexes, and the lists of links that it added.
     from_files: bool = False
     files_links: tuple[str, ...] = ()
+    # Names or globs of packages, each with the one index that they may come from.
     sources: tuple[tuple[str, str], ...] = ()
 
     def source_of(self, name: str) -> str | None:
-        globs = (url for glob, url in self.sources if is_glob(glob) and fnmatchcase(name, glob))
-        return dict(self.sources).get(name) or next(globs, None)
+        """Return the one index that this package may come from, if it is tied to one."""
+        if url := dict(self.sources).get(name):
+            return url
+        for pattern, url in self.sources:
+            if is_glob(pattern) and fnmatchcase(name, pattern):
+                return url
+        return None
 
     def local_places(self) -> list[str]:
         """Return the indexes and lists of links that are folders or files of this machine."""
@@ -84,74 +108,46 @@ class IndexSettings:
         return [place for place in dict.fromkeys(places) if place]
 
     def only(self, index: str) -> Self:
-        """With no other place to look in."""
+        """Return the settings with this index, and no other place to look in."""
         return replace(self, default=index, indexes=(), find_links=(), files_links=(), sources=())
 
     def joined(self, other: Self, taken: Collection[str] = ()) -> Self:
-        """With the other's indexes too, and its sources for the packages that are `taken` from it or new."""
-        own = {name: url for name, url in self.sources if name not in taken}
-        more = [url for url in (*other.indexes, other.default) if url and url != self.default]
+        """Return the settings with the other's indexes too.
+
+        The other's sources count for the packages that are `taken` from it, and for those without one here.
+        """
+        own_sources = {name: url for name, url in self.sources if name not in taken}
+        other_indexes = [url for url in (*other.indexes, other.default) if url and url != self.default]
+        gains_an_index = not set(other_indexes) <= set(self.indexes)
         return replace(
             self,
-            indexes=tuple(dict.fromkeys([*self.indexes, *more])),
+            indexes=tuple(dict.fromkeys([*self.indexes, *other_indexes])),
             strategy=self.strategy if self.indexes else other.strategy,
-            from_files=self.from_files or other.from_files or not set(more) <= set(self.indexes),
+            from_files=self.from_files or other.from_files or gains_an_index,
             files_links=tuple(dict.fromkeys([*self.files_links, *other.files_links])),
-            sources=tuple((dict(other.sources) | own).items()),
+            sources=tuple((dict(other.sources) | own_sources).items()),
         )
 
 
 def read_settings(root: Path) -> IndexSettings:
-    """As uv would find them there."""
-    found = project_settings(root.absolute(), _text_on_disk)
-    return settings_with(found)
+    """Return the settings that uv would find if it ran in this folder."""
+    return settings_with(project_settings(root.absolute(), _text_on_disk))
 
 
 def settings_with(project: Toml | None, environment: Path | None = None) -> IndexSettings:
     """Return this machine's settings, below those of a project and of the environment that its pip is in."""
     environment = environment or project_environment(Path.cwd())
     pip = {key: option.value for key, option in pip_options(environment).items()}
-    tables = _uv_files(project or {})
-    layers = [_uv_variables(), *tables]
-    insecure = [host for layer in layers for host in layer.get("allow-insecure-host", [])]
-    insecure += pip.get("trusted-host", "").split()
-    package_cutoffs = {
-        canonicalize_name(name): str(limit)
-        for table in reversed(tables)
-        # uv itself reports a setting of the wrong type.
-        if isinstance(table.get("exclude-newer-package"), dict)
-        for name, limit in table["exclude-newer-package"].items()
-    }
-    common = IndexSettings(
+    tables = _uv_tables(project or {})
+    layers = [_uv_variables_as_table(), *tables]
+    without_indexes = IndexSettings(
         access=access_of(tables, pip, environment),
-        # uv also takes a URL for a host.
-        insecure_hosts=tuple(dict.fromkeys(host.split("://")[-1].split("/")[0] for host in insecure)),
+        insecure_hosts=_insecure_hosts(layers, pip),
         pip_index=pip.get("index-url"),
-        package_cutoffs=tuple(package_cutoffs.items()),
+        package_cutoffs=_package_cutoffs(tables),
         project=None if project is None else json.dumps(project, default=str),
     )
-    defaults = [url for layer in layers for url in _uv_indexes(layer, default=True)]
-    indexes = [url for layer in layers for url in _uv_indexes(layer, default=False)]
-    find_links = [link for layer in layers for link in layer.get("find-links", [])]
-    no_index = any(layer.get("no-index") for layer in layers)
-    if defaults or indexes or find_links or no_index:
-        return replace(
-            common,
-            default=next(iter(defaults), None),
-            indexes=tuple(indexes),
-            find_links=tuple(find_links),
-            no_index=no_index,
-            strategy=next(filter(None, (layer.get("index-strategy") for layer in layers)), FIRST_INDEX),
-        )
-    return replace(
-        common,
-        default=pip.get("index-url"),
-        indexes=_reachable(pip.get("extra-index-url", "").split()),
-        find_links=_reachable(pip.get("find-links", "").split()),
-        no_index=is_on(pip.get("no-index")),
-        from_pip=True,
-        strategy=os.environ.get("UV_INDEX_STRATEGY", BEST_OF_ALL),
-    )
+    return _with_uv_indexes(without_indexes, layers) or _with_pip_indexes(without_indexes, pip)
 
 
 def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict[str, Any] | None:
@@ -159,14 +155,17 @@ def project_settings(start: Path, text_of: Callable[[Path], str | None]) -> dict
     path = project_settings_file(start, text_of)
     if path is None:
         return None
-    table = _uv_table(path, text_of)
-    return _absolute({key: table[key] for key in table if key not in _NOT_SETTINGS.split()}, path.parent)
+    settings = {key: value for key, value in _uv_table(path, text_of).items() if key not in _PROJECT_KEYS}
+    return _with_absolute_paths(settings, path.parent)
 
 
 def project_settings_file(start: Path, text_of: Callable[[Path], str | None]) -> Path | None:
     """Return the file in or above this folder from which uv takes a project's settings."""
-    paths = (folder / name for folder in (start, *start.parents) for name in ("uv.toml", "pyproject.toml"))
-    return next((path for path in paths if _uv_table(path, text_of)), None)
+    for folder in (start, *start.parents):
+        for name in ("uv.toml", "pyproject.toml"):
+            if _uv_table(folder / name, text_of):
+                return folder / name
+    return None
 
 
 def reads_project_settings() -> bool:
@@ -176,26 +175,15 @@ def reads_project_settings() -> bool:
 
 def machine_uv_tables() -> dict[Path, Toml]:
     """Return uv's settings outside any project under their files, the one that counts most first."""
-    if named := os.environ.get("UV_CONFIG_FILE"):
-        paths = [Path(named)]
-    elif not reads_project_settings():
-        paths = []
-    else:
-        paths = [Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml")]
-        if not is_on(os.environ.get("UV_NO_SYSTEM_CONFIG")):
-            folders = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep), "/etc"]
-            system = [Path(folder, "uv/uv.toml") for folder in folders]
-            paths += [path for path in system if os.path.isfile(path)][:1]
-    return {path: _uv_table(path, _text_on_disk) for path in paths}
+    return {path: _uv_table(path, _text_on_disk) for path in _machine_uv_files()}
 
 
 def without_versions(project: Toml) -> dict[str, Any]:
-    """Without the settings that decide versions, which exact pins are the result of."""
-    return {
-        key: without_versions(value) if key == "pip" else value
-        for key, value in project.items()
-        if key not in _ON_VERSIONS.split()
-    }
+    """Return uv's settings without those that decide versions, which exact pins are the result of."""
+    settings = {key: value for key, value in project.items() if key not in _VERSION_KEYS}
+    if "pip" in settings:
+        settings["pip"] = without_versions(settings["pip"])
+    return settings
 
 
 def is_glob(name: str) -> bool:
@@ -203,11 +191,12 @@ def is_glob(name: str) -> bool:
 
 
 def named_index(index: Toml) -> str:
-    """Its address, with the credentials that uv's variables give its name."""
+    """Return the URL of one of uv's indexes, with the credentials that uv's variables give its name."""
     return with_credentials(index["url"], f"UV_INDEX_{variable_part(index.get('name', ''))}")
 
 
 def variable_part(name: str) -> str:
+    """Return a name as tools spell it within a variable, such as MY_INDEX for my-index."""
     return re.sub(r"\W", "_", name).upper()
 
 
@@ -221,56 +210,150 @@ def origin_of(url: str) -> str:
 
 
 def local_path(location: str) -> Path | None:
+    """Return the path that a `file:` URL or a bare path stands for, or None for any other URL."""
     parts = urlsplit(location)
     if parts.scheme == "file":
         return Path(os.fsdecode(unquote_to_bytes(parts.path)))
-    return None if parts.scheme else Path(location).expanduser().absolute()
+    if parts.scheme:
+        return None
+    return Path(location).expanduser().absolute()
 
 
-def _absolute(table: Toml, folder: Path) -> dict[str, Any]:
-    def placed(key: str, value: Any) -> Any:
+def _with_uv_indexes(settings: IndexSettings, layers: Sequence[Toml]) -> IndexSettings | None:
+    """Return the settings with the indexes and links in uv's own, or None if those say nothing of any."""
+    defaults = []
+    indexes = []
+    find_links = []
+    for layer in layers:
+        defaults += _uv_indexes(layer, default=True)
+        indexes += _uv_indexes(layer, default=False)
+        find_links += layer.get("find-links", [])
+    no_index = any(layer.get("no-index") for layer in layers)
+    if not (defaults or indexes or find_links or no_index):
+        return None
+    strategies = (layer["index-strategy"] for layer in layers if layer.get("index-strategy"))
+    return replace(
+        settings,
+        default=next(iter(defaults), None),
+        indexes=tuple(indexes),
+        find_links=tuple(find_links),
+        no_index=no_index,
+        strategy=next(strategies, FIRST_INDEX),
+    )
+
+
+def _with_pip_indexes(settings: IndexSettings, pip: Mapping[str, str]) -> IndexSettings:
+    return replace(
+        settings,
+        default=pip.get("index-url"),
+        indexes=_reachable(pip.get("extra-index-url", "").split()),
+        find_links=_reachable(pip.get("find-links", "").split()),
+        no_index=is_on(pip.get("no-index")),
+        from_pip=True,
+        strategy=os.environ.get("UV_INDEX_STRATEGY", BEST_OF_ALL),
+    )
+
+
+def _insecure_hosts(layers: Sequence[Toml], pip: Mapping[str, str]) -> tuple[str, ...]:
+    written = []
+    for layer in layers:
+        written += layer.get("allow-insecure-host", [])
+    written += pip.get("trusted-host", "").split()
+    # uv also takes a URL for a host.
+    hosts = [host_or_url.split("://")[-1].split("/")[0] for host_or_url in written]
+    return tuple(dict.fromkeys(hosts))
+
+
+def _package_cutoffs(tables: Sequence[Toml]) -> tuple[tuple[str, str], ...]:
+    cutoffs = {}
+    for table in reversed(tables):
+        limits = table.get("exclude-newer-package")
+        # uv itself reports a setting of the wrong type.
+        if isinstance(limits, dict):
+            for name, limit in limits.items():
+                cutoffs[canonicalize_name(name)] = str(limit)
+    return tuple(cutoffs.items())
+
+
+def _machine_uv_files() -> list[Path]:
+    if named_file := os.environ.get("UV_CONFIG_FILE"):
+        return [Path(named_file)]
+    if not reads_project_settings():
+        return []
+    user_file = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml")
+    if not is_on(os.environ.get("UV_NO_SYSTEM_CONFIG")):
+        xdg_folders = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
+        for folder in (*xdg_folders, "/etc"):
+            system_file = Path(folder, "uv/uv.toml")
+            if os.path.isfile(system_file):
+                return [user_file, system_file]
+    return [user_file]
+
+
+def _with_absolute_paths(table: Toml, folder: Path) -> dict[str, Any]:
+    def convert(key: str, value: Any) -> Any:
         if isinstance(value, list):
-            return [placed(key, one) for one in value]
+            return [convert(key, element) for element in value]
         if isinstance(value, dict) and key in ("index", "pip"):
-            return _absolute(value, folder)
-        is_path = key in _LOCATIONS and isinstance(value, str) and not urlsplit(value).scheme
-        return str(folder / os.path.expanduser(value)) if is_path else value
+            return _with_absolute_paths(value, folder)
+        if key in _LOCATION_KEYS and isinstance(value, str) and not urlsplit(value).scheme:
+            return str(folder / os.path.expanduser(value))
+        return value
 
-    return {key: placed(key, value) for key, value in table.items()}
+    return {key: convert(key, value) for key, value in table.items()}
 
 
 def _reachable(locations: Iterable[str]) -> tuple[str, ...]:
-    """pip passes over a folder that is not there, where uv stops."""
-    paths = {location: local_path(location) for location in locations}
-    return tuple(path.as_uri() if path else url for url, path in paths.items() if not path or path.exists())
+    """Return the locations as URLs, without the folders that are not there. pip skips those, but uv stops."""
+    urls = []
+    for location in dict.fromkeys(locations):
+        path = local_path(location)
+        if path is None:
+            urls.append(location)
+        elif path.exists():
+            urls.append(path.as_uri())
+    return tuple(urls)
 
 
-def _uv_variables() -> dict[str, Any]:
-    def urls(*names: str) -> list[str]:
-        entries = [entry for name in names for entry in os.environ.get(name, "").split()]
-        # An entry may be `name=url`.
-        named = [entry.split("=", 1) if "=" in entry.split(":")[0] else ["", entry] for entry in entries]
-        return [named_index({"name": name, "url": url}) for name, url in named]
+def _indexes_in_variables(*variables: str) -> list[str]:
+    urls = []
+    for variable in variables:
+        for entry in os.environ.get(variable, "").split():
+            # An entry may be `name=url`.
+            if "=" in entry.partition(":")[0]:
+                name, _, url = entry.partition("=")
+                urls.append(named_index({"name": name, "url": url}))
+            else:
+                urls.append(named_index({"url": entry}))
+    return urls
 
+
+def _uv_variables_as_table() -> dict[str, Any]:
+    defaults = _indexes_in_variables("UV_DEFAULT_INDEX", "UV_INDEX_URL")
     return {
-        "index-url": next(iter(urls("UV_DEFAULT_INDEX", "UV_INDEX_URL")), None),
-        "extra-index-url": urls("UV_INDEX", "UV_EXTRA_INDEX_URL"),
+        "index-url": next(iter(defaults), None),
+        "extra-index-url": _indexes_in_variables("UV_INDEX", "UV_EXTRA_INDEX_URL"),
         "find-links": [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link],
         "allow-insecure-host": os.environ.get("UV_INSECURE_HOST", "").split(),
         "index-strategy": os.environ.get("UV_INDEX_STRATEGY"),
     }
 
 
-def _uv_files(project: Toml) -> list[Toml]:
-    """The project's, the user's and the system's, each with its [pip] table before the rest."""
+def _uv_tables(project: Toml) -> list[Toml]:
+    """Return the project's, the user's and the system's tables, each with its [pip] table first."""
     tables = list(machine_uv_tables().values())
     if reads_project_settings():
         tables.insert(0, project)
-    return [layer for table in tables for layer in (table.get("pip", {}), table)]
+    layers = []
+    for table in tables:
+        layers += [table.get("pip", {}), table]
+    return layers
 
 
 def _text_on_disk(path: Path) -> str | None:
-    return read_text(path) if os.path.isfile(path) and os.access(path, os.R_OK) else None
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        return read_text(path)
+    return None
 
 
 def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Toml:
@@ -279,11 +362,17 @@ def _uv_table(path: Path, text_of: Callable[[Path], str | None]) -> Toml:
     except (ValueError, UsageError):
         # uv reports a broken file of its own better than we could.
         return {}
-    return dict(table.get("tool", {}).get("uv", {})) if path.name == "pyproject.toml" else table
+    if path.name == "pyproject.toml":
+        return dict(table.get("tool", {}).get("uv", {}))
+    return table
 
 
-def _uv_indexes(layer: Toml, default: bool) -> list[str]:
+def _uv_indexes(layer: Toml, *, default: bool) -> list[str]:
+    """Return either the default indexes of a table or its further ones, in uv's newer and older spelling."""
     usable = [index for index in layer.get("index", []) if "url" in index and not index.get("explicit")]
-    listed = [named_index(index) for index in usable if bool(index.get("default")) == default]
-    older = [layer.get("index-url")] if default else layer.get("extra-index-url", [])
-    return [url for url in (*listed, *older) if url]
+    urls = [named_index(index) for index in usable if bool(index.get("default")) == default]
+    if default:
+        urls.append(layer.get("index-url", ""))
+    else:
+        urls += layer.get("extra-index-url", [])
+    return [url for url in urls if url]

@@ -1,6 +1,6 @@
-"""A request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
+"""Solving a request to exact pins: uv's answer, with forgotten pins added and one flavour of each family."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -16,48 +16,33 @@ MAX_ROUNDS = 20
 
 
 def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str] = {}) -> Pins:
-    """Flavours are resolved side by side at one version, so that a bound on any of them holds for all.
+    """Call `compile_pins` in rounds, each time with what the last answer lacked, and return the final pins.
 
+    Flavours are resolved side by side at one version, so that a bound on any of them holds for all.
     `specifiers` are those that `compile_pins` adds by itself.
     """
-    facts, needs, bounds = request.facts, list(request.needs), list[Need]()
-    nightlies = Nightlies(
-        facts, {**specifiers, **{one.name: one.specifier for one in needs if one.specifier}}
-    )
+    facts = request.facts
+    needs = list(request.needs)
+    bounds: list[Need] = []
+    own_specifiers = {need.name: need.specifier for need in needs if need.specifier}
+    nightlies = Nightlies(facts, {**specifiers, **own_specifiers})
     nightlies.settle(compile_pins)
     for _ in range(MAX_ROUNDS):
-        spelled = [_spelled(need, request) for need in needs]
+        requirements = [_as_distribution(need, request) for need in needs]
         constraints = [*_for_all_flavours([*needs, *bounds], facts), *nightlies.constraints()]
-        pins = compile_pins(map(str, spelled), constraints)
-        if nightlies.take_up(pins):
+        pins = compile_pins(map(str, requirements), constraints)
+        if nightlies.adopt_required_builds(pins):
             continue
         pins = nightlies.without_doubles(pins)
-        if uneven := _uneven(pins, facts):
-            bounds += uneven
+        if levelling_bounds := _bounds_for_uneven_families(pins, facts):
+            bounds += levelling_bounds
             continue
-        present = request.present(pins)
-        forgotten = [need for need in request.forgotten(pins) if need not in needs]
-        if any(need.extras or first_unmet([need], present) for need in forgotten):
-            needs += forgotten
+        if missing := _unmet_forgotten(request, pins, needs) or _missing_flavours(
+            request, pins, requirements
+        ):
+            needs += missing
             continue
-        flavours = {
-            name: facts.family(name, pins[name]).flavour(request.runner.gpus > 0, present) for name in pins
-        }
-        # Not pinned: the GPU builds of two frameworks may agree on CUDA only at other versions.
-        extras = {(need.name, extra) for need in spelled for extra in need.extras}
-        lacking = {
-            one
-            for one in flavours.values()
-            if one.name not in pins or any((one.name, extra) not in extras for extra in one.extras)
-        }
-        if lacking:
-            needs += sorted(lacking)
-            continue
-        pins = {
-            name: version
-            for name, version in pins.items()
-            if name in facts.family(name, version).distributions(request.runner.gpus > 0, present)
-        }
+        pins = _without_other_flavours(request, pins)
         nightlies.refuse_fallbacks(pins)
         if objection := request.objection(pins):
             raise SetupError(
@@ -67,36 +52,77 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
     raise SetupError(f"the constraints did not settle in {MAX_ROUNDS} rounds of resolving")
 
 
-def _spelled(need: Need, request: Request) -> Need:
-    """An exact version tells the flavour at once, which saves a round."""
+def _unmet_forgotten(request: Request, pins: Pins, needs: Sequence[Need]) -> list[Need]:
+    """Return all that the constraints add to the needs, if the pins may lack any of it."""
+    present = request.present(pins)
+    forgotten = [need for need in request.forgotten(pins) if need not in needs]
+    # Pins do not show whether an extra was installed.
+    if any(need.extras or first_unmet([need], present) for need in forgotten):
+        return forgotten
+    return []
+
+
+def _missing_flavours(request: Request, pins: Pins, requirements: Sequence[Need]) -> list[Need]:
+    """Return the runner's flavours that the pins lack, or whose extras were not asked for.
+
+    They have no version, since the GPU builds of two frameworks may agree on CUDA only at other versions.
+    """
+    present = request.present(pins)
+    required_extras: dict[str, set[str]] = {}
+    for need in requirements:
+        required_extras.setdefault(need.name, set()).update(need.extras)
+    missing = set()
+    for name, version in pins.items():
+        flavour = request.facts.family(name, version).flavour(request.runner.gpus > 0, present)
+        has_its_extras = required_extras.get(flavour.name, set()).issuperset(flavour.extras)
+        if flavour.name not in pins or not has_its_extras:
+            missing.add(flavour)
+    return sorted(missing)
+
+
+def _without_other_flavours(request: Request, pins: Pins) -> Pins:
+    """Return only the distributions that the runner takes of each family."""
+    present = request.present(pins)
+    return {
+        name: version
+        for name, version in pins.items()
+        if name in request.facts.family(name, version).distributions(request.runner.gpus > 0, present)
+    }
+
+
+def _as_distribution(need: Need, request: Request) -> Need:
+    """Return the need under its flavour's name if its version tells that already, which saves a round."""
     family = request.facts.family(need.name)
+    has_gpus = request.runner.gpus > 0
     preferred = request.prefer.get(need.name)
-    if preferred and not need.specifier and (only_build := family.only_build_of(preferred)):
-        # Under its own name it would have to move to a later release.
-        return replace(need, name=only_build)
-    if (
-        need.name != family.name
-        or not need.pin
-        or not family.is_settled_by(need.pin, request.runner.gpus > 0)
-    ):
+    if preferred and not need.specifier:
+        only_build = family.only_build_of(preferred)
+        if only_build:
+            # Under its own name it would have to move to a later release.
+            return replace(need, name=only_build)
+    if need.name != family.name or not need.pin or not family.is_settled_by(need.pin, has_gpus):
         return need
-    flavour = family.flavour(request.runner.gpus > 0, request.present({need.name: need.pin}))
+    flavour = family.flavour(has_gpus, request.present({need.name: need.pin}))
     return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))
 
 
 def _for_all_flavours(needs: Iterable[Need], facts: Facts) -> list[str]:
-    families = [(facts.family(need.name), need.specifier) for need in needs if need.specifier]
-    return [
-        name + specifier
-        for family, specifier in families
-        if family.members
-        for name in (family.name, *family.members)
-    ]
+    """Return constraints that hold every distribution of a family to a need's specifier."""
+    constraints = []
+    for need in needs:
+        family = facts.family(need.name)
+        if need.specifier and family.members:
+            constraints += [name + need.specifier for name in (family.name, *family.members)]
+    return constraints
 
 
-def _uneven(pins: Pins, facts: Facts) -> list[Need]:
-    """For each family that came out at several versions, a bound at the lowest."""
-    versions: dict[str, set[Version]] = {}
+def _bounds_for_uneven_families(pins: Pins, facts: Facts) -> list[Need]:
+    """Return, for each family that came out at several versions, a bound at the lowest."""
+    versions_by_family: dict[str, set[Version]] = {}
     for name, version in pins.items():
-        versions.setdefault(facts.family(name, version).name, set()).add(Version(version))
-    return [Need(name, f"<={min(found).public}") for name, found in versions.items() if len(found) > 1]
+        versions_by_family.setdefault(facts.family(name, version).name, set()).add(Version(version))
+    return [
+        Need(family, f"<={min(versions).public}")
+        for family, versions in versions_by_family.items()
+        if len(versions) > 1
+    ]

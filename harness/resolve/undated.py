@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from harness.resolve.index import INDEX_THREADS, PYPI, Index, explained, version_of
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, settings_with
@@ -9,34 +10,47 @@ from harness.system.threads import in_parallel
 
 
 def undated_packages(settings: IndexSettings, names: Sequence[str]) -> list[str]:
-    """Not those that such an index only copies from another, as PyTorch's does with NumPy."""
-    machine, default = settings_with({}), settings.default or PYPI
-    # pip's folders hold copies. A lone index without times serves no date at all.
-    indexes = [
-        url
-        for url in settings.indexes
-        if not (machine.from_pip and local_path(url) and url in machine.indexes)
-    ]
-    places = [settings.only(url) for url in (*indexes, default)]
+    """Return those of the packages whose releases come from an index without upload times.
+
+    A package that such an index only copies from another, as PyTorch's does with NumPy, is not among them.
+    """
+    is_undated = partial(_is_undated, settings, _each_place_alone(settings))
+    answers = in_parallel(is_undated, names, INDEX_THREADS)
+    return [name for name, undated in zip(names, answers, strict=True) if undated]
+
+
+def _each_place_alone(settings: IndexSettings) -> list[IndexSettings]:
+    """Return settings for each single index, and for the team's lists of links, in the order of search."""
+    machine = settings_with({})
+    default = settings.default or PYPI
+    places = []
+    for url in settings.indexes:
+        # pip's folders hold copies.
+        is_a_folder_of_pip = machine.from_pip and local_path(url) and url in machine.indexes
+        if not is_a_folder_of_pip:
+            places.append(settings.only(url))
+    places.append(settings.only(default))
     if settings.files_links:
         places.append(replace(settings.only(default), no_index=True, files_links=settings.files_links))
+    return places
 
-    def is_undated(name: str) -> bool:
-        source = settings.source_of(name)
-        if not source and len(places) == 1:
-            return False
-        dated, undated = set[str](), set[str]()
-        for place in [settings.only(source)] if source else places:
-            with explained(f"list the releases of {name}"):
-                files = Index(place).files(name)
-            has_times = any(file.upload_time for file in files)
-            (dated if has_times else undated).update(one.public for one in map(version_of, files) if one)
-            if files and settings.strategy != BEST_OF_ALL:
-                break
-        return bool(undated) and undated.isdisjoint(dated)
 
-    return [
-        name
-        for name, found in zip(names, in_parallel(is_undated, names, INDEX_THREADS), strict=True)
-        if found
-    ]
+def _is_undated(settings: IndexSettings, places: Sequence[IndexSettings], name: str) -> bool:
+    if source := settings.source_of(name):
+        places = [settings.only(source)]
+    elif len(places) == 1:
+        # A lone index without times serves no date at all.
+        return False
+    dated_versions: set[str] = set()
+    undated_versions: set[str] = set()
+    for place in places:
+        with explained(f"list the releases of {name}"):
+            files = Index(place).files(name)
+        versions = {version.public for version in map(version_of, files) if version}
+        if any(file.upload_time for file in files):
+            dated_versions |= versions
+        else:
+            undated_versions |= versions
+        if files and settings.strategy != BEST_OF_ALL:
+            break
+    return bool(undated_versions) and undated_versions.isdisjoint(dated_versions)

@@ -21,21 +21,34 @@ from harness.core.errors import SetupError
 from harness.core.text import counted
 from harness.resolve import silence
 from harness.resolve.build_variables import for_a_build
-from harness.resolve.cutoffs import cutoff_moment, in_force
+from harness.resolve.cutoffs import cutoff_moment, settings_as_of
 from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, origin_of, without_versions
 from harness.system.secrecy import URL, note_index, redacted, without_user
 from harness.system.tools import run_tool
 
 # These would change what is resolved, or where it is installed.
-_IGNORED = (
+_IGNORED_VARIABLES = (
     "CONDA_PREFIX PYTHONHOME PYTHONPATH UV_BUILD_CONSTRAINT UV_COMPILE_BYTECODE UV_CONSTRAINT UV_EXCLUDE "
     "UV_EXCLUDE_NEWER UV_MANAGED_PYTHON UV_NO_MANAGED_PYTHON UV_OVERRIDE UV_PRERELEASE UV_PYTHON "
     "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV "
     "UV_DEV UV_NO_DEV UV_NO_GROUP UV_NO_DEFAULT_GROUPS UV_NO_SOURCES UV_NO_SOURCES_PACKAGE"
 )
+_COMPILE_OPTIONS = (
+    "--resolution=highest",
+    "--no-annotate",
+    "--no-header",
+    "--strip-extras",
+    "--no-generate-hashes",
+    "--no-emit-index-url",
+    "--no-emit-find-links",
+    "--no-universal",
+    "--strip-markers",
+    "--no-emit-build-options",
+)
+_MOST_REQUIREMENTS_TO_NAME = 12
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
-_WHEEL_BY_URL = re.compile(r"(?m)^(\S+) @ \S+/[^/\s-]+-([^/\s-]+)-[^/\s]+\.whl\S*$")
+_WHEEL_BY_URL = re.compile(r"(?m)^(?P<name>\S+) @ \S+/[^/\s-]+-(?P<version>[^/\s-]+)-[^/\s]+\.whl\S*$")
 UNDATED = "is missing an upload date"
 _UNDATED_HINT = "Some files were passed over: an index without upload times cannot serve a date."
 # Two installs at once would each fetch a package that both lack, and each keep a copy of its own.
@@ -43,21 +56,22 @@ _downloading = threading.Lock()
 
 
 class Undated(SetupError):
-    """It would resolve without the date."""
+    """Raised when a request would resolve without its date, since some files have no upload time."""
 
 
 class Uv:
+    """The harness's own uv. It runs in `root`, but takes a project's settings only from `settings`."""
+
     def __init__(self, root: Path, settings: IndexSettings) -> None:
-        """uv runs in `root`. It reads no project's settings there, but only those in `settings`."""
         self._root = root
         self.settings = settings
-        self._project = None if settings.project is None else tempfile.TemporaryDirectory(prefix="repro-")
-        if self._project:
-            table = json.loads(settings.project or "")
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        if settings.project is not None:
+            self._scratch = tempfile.TemporaryDirectory(prefix="repro-")
+            uv_table = json.loads(settings.project)
+            _write_settings(Path(self._scratch.name, "resolving"), uv_table)
             # uv applies an override even to an exact pin that it installs.
-            for use, one in (("resolving", table), ("installing", without_versions(table))):
-                Path(self._project.name, use).mkdir()
-                _write_pyproject(Path(self._project.name, use), {"tool": {"uv": one}})
+            _write_settings(Path(self._scratch.name, "installing"), without_versions(uv_table))
         for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
             note_index(index)
 
@@ -69,7 +83,8 @@ class Uv:
         timeout: float = 3600,
         project: Path | None = None,
     ) -> str:
-        command = [*self._program(project or self._folder("resolving")), *arguments]
+        """Run uv and return its output. `purpose` completes "cannot ..." in the message of a failure."""
+        command = [*self._program(project or self._settings_folder("resolving")), *arguments]
         return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
 
     def fetch(
@@ -80,39 +95,24 @@ class Uv:
         project: Path | None = None,
         wanted: Sequence[str] = (),
     ) -> str:
-        """Run a command that asks the indexes, or the URLs of what is `wanted`, and give up on a silent one.
-
-        uv would wait for a silent server as often as it retries a busy one. So it retries only once the
-        first try has shown that the server answers.
-        """
+        """Run a command that asks the indexes or the URLs in `wanted`, and give up on a silent server."""
         # Its libraries take longer to import than a locked project takes to list.
         from harness.resolve.index import PYPI
 
-        urls = URL.findall(" ".join(wanted))
-        usual = [] if self.settings.no_index else [self.settings.default or PYPI]
-        places = [*usual, *self.settings.remote_places(), *urls]
-        logins = self._with_pips_logins()
+        places = [*self.settings.remote_places(), *URL.findall(" ".join(wanted))]
+        if not self.settings.no_index:
+            places.insert(0, self.settings.default or PYPI)
+        logins = self._variables_with_logins()
 
         def attempt(limits: Mapping[str, str]) -> str:
             silence.check_not_silent(places)
             return self.run(purpose, *arguments, variables={**logins, **limits, **variables}, project=project)
 
         try:
-            if silence.chosen_timeout() or "UV_HTTP_RETRIES" in os.environ:
-                return attempt({})
-            try:
-                return attempt(silence.one_try(silence.PATIENCE[0]))
-            except SetupError as failure:
-                if silence.waited_in_vain(failure):
-                    return attempt(silence.one_try(silence.PATIENCE[1]))
-                if silence.could_not_fetch(failure):
-                    return attempt({})
-                raise
-        except silence.Silent:
-            raise
+            return silence.try_patiently(attempt)
         except SetupError as failure:
-            if places and silence.waited_in_vain(failure):
-                raise self._given_up(failure, places) from None
+            if places and silence.timed_out(failure):
+                raise self._give_up(failure, places) from None
             raise
 
     @cached_property
@@ -122,16 +122,15 @@ class Uv:
     def compile(
         self, python: Path, requirements: Iterable[str], constraints: Iterable[str], as_of: str | None
     ) -> Pins:
+        """Resolve the requirements, within the constraints, to exact pins."""
         wanted = list(requirements)
         if not wanted:
             return {}
-        answer = self.answer(python, wanted, as_of, {"--constraints": (constraints := list(constraints))})
-        by_url = {name_in(line) for line in (*wanted, *constraints) if " @ " in line}
-        answer = _WHEEL_BY_URL.sub(
-            lambda line: f"{line[1]}=={unquote(line[2])}" if line[1] in by_url else line[0], answer
-        )
+        constraints = list(constraints)
+        answer = self.answer(python, wanted, as_of, {"--constraints": constraints})
+        names_with_a_url = {name_in(line) for line in (*wanted, *constraints) if " @ " in line}
         try:
-            return parse_pins(answer)
+            return parse_pins(_with_wheels_as_pins(answer, names_with_a_url))
         except ValueError as failure:
             raise SetupError(f"the resolution cannot be locked: {failure}") from None
 
@@ -144,63 +143,54 @@ class Uv:
         options: Sequence[str] = (),
         output: tuple[str, str] = ("answer.txt", ""),
     ) -> str:
-        """What `uv pip compile` writes. `files` are options that each take a file of these lines.
+        """Return what `uv pip compile` writes. `files` are options that each take a file of these lines.
 
         `output` is the answer's name, which sets its format, and its text so far, whose versions uv prefers.
         """
-        dated = in_force(self.settings, as_of)
-        with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-            asked, answer = Path(scratch, "asked.in"), Path(scratch, output[0])
+        answer_name, earlier_answer = output
+        settings = settings_as_of(self.settings, as_of)
+        with tempfile.TemporaryDirectory(prefix="repro-") as scratch_name:
+            scratch = Path(scratch_name)
             project = None
-            if dated.project != self.settings.project:
-                project = Path(scratch, "dated")
-                project.mkdir()
-                _write_pyproject(project, {"tool": {"uv": json.loads(dated.project or "{}")}})
-            plain, sourced = split_by_source(wanted, dated)
-            asked.write_text("\n".join(plain), encoding="utf-8")
-            inputs = [
-                *[str(asked)] * bool(plain),
-                *([str(_write_pyproject(Path(scratch), sourced))] if sourced else []),
-            ]
-            if output[1]:
-                answer.write_text(output[1], encoding="utf-8")
-            arguments = ["pip", "compile", *inputs, f"--python={python}", f"--output-file={answer}"]
-            arguments += ["--resolution=highest", "--no-annotate", "--no-header", "--strip-extras"]
-            arguments += ["--no-generate-hashes", "--no-emit-index-url", "--no-emit-find-links"]
-            arguments += ["--no-universal", "--strip-markers", "--no-emit-build-options", *options]
-            early = {
-                name_in(one) for one in (*wanted, *files.get("--constraints", ())) if SPECIFIERS[PRE] in one
-            }
-            arguments += [f"--prerelease-package={name}=allow" for name in sorted(early)]
-            constraints = [*files.get("--constraints", ()), *self.settings.constraints]
-            for option, lines in {**files, "--constraints": constraints}.items():
-                if text := "\n".join(lines):
-                    (file := Path(scratch, f"{option.strip('-')}.in")).write_text(text, encoding="utf-8")
-                    # uv reads such an option's value as a list that spaces divide.
-                    arguments += [option, file.as_uri()]
-            # Loose files have no upload time, and uv would take them whatever the date.
-            links = self._find_links(machines=not as_of or self.settings.no_index)
-            purpose = (
-                f"resolve {' '.join(wanted) if len(wanted) <= 12 else counted(len(wanted), 'requirement')}"
+            if settings.project != self.settings.project:
+                project = scratch / "dated"
+                _write_settings(project, json.loads(settings.project or "{}"))
+            answer_file = scratch / answer_name
+            if earlier_answer:
+                answer_file.write_text(earlier_answer, encoding="utf-8")
+
+            arguments = ["pip", "compile", *_write_inputs(scratch, wanted, settings)]
+            arguments += [f"--python={python}", f"--output-file={answer_file}", *_COMPILE_OPTIONS, *options]
+            constraints = files.get("--constraints", ())
+            arguments += _prerelease_options([*wanted, *constraints])
+            arguments += _write_option_files(
+                scratch, {**files, "--constraints": [*constraints, *settings.constraints]}
             )
-            command = [*arguments, *links, *_dated(as_of), *_package_dates(dated, options)]
-            resolve = partial(self.fetch, redacted(purpose), *command, project=project, wanted=wanted)
+            # Loose files have no upload time, and uv would take them whatever the date.
+            arguments += self._link_options(with_pips_links=not as_of or settings.no_index)
+            dates = [*_date_option(as_of), *_package_date_options(settings, options)]
+            resolve = partial(
+                self.fetch, _purpose_of(wanted), *arguments, *dates, project=project, wanted=wanted
+            )
+
             # A folder's copy of a preferred release has no upload time, and uv then passes over the whole
             # release. So pip's folders are asked only if the other indexes will not do.
-            remote = [self._for_uv(index) for index in self.settings.indexes if not local_path(index)]
-            if as_of and output[1] and self.settings.from_pip and len(remote) < len(self.settings.indexes):
+            remote_indexes = [self._with_login(index) for index in settings.indexes if not local_path(index)]
+            has_folders_of_pip = settings.from_pip and len(remote_indexes) < len(settings.indexes)
+            if as_of and earlier_answer and has_folders_of_pip:
                 with contextlib.suppress(SetupError):
-                    resolve(variables={"UV_INDEX": " ".join(remote)})
-                    return answer.read_text(encoding="utf-8")
+                    resolve(variables={"UV_INDEX": " ".join(remote_indexes)})
+                    return answer_file.read_text(encoding="utf-8")
             try:
                 resolve()
             except SetupError as failure:
-                if UNDATED in failure.transcript and self._succeeds(*arguments, *links):
+                if UNDATED in failure.transcript and self._succeeds(*arguments):
                     raise Undated(f"{failure} {_UNDATED_HINT}", failure.transcript) from None
                 raise
-            return answer.read_text(encoding="utf-8")
+            return answer_file.read_text(encoding="utf-8")
 
     def create(self, folder: Path, python: Path) -> Path:
+        """Create a virtual environment in the folder, and return its Python."""
         self.run("create an environment", "venv", "--no-project", "--python", python, folder)
         return folder / "bin" / "python"
 
@@ -218,43 +208,39 @@ class Uv:
         """
         if not exact:
             return
-        plain, sourced = split_by_source(exact, self.settings)
+        plain, project_of_sourced = split_by_source(exact, self.settings)
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-            options = [
-                "--python",
-                str(python),
-                "--no-deps",
-                *self._find_links(),
-                *more_options,
-            ]
+            options = ["--python", str(python), "--no-deps", *self._link_options(), *more_options]
             if hashed := [hashed_line(line, hashes[line]) for line in exact if hashes.get(line)]:
                 # As constraints, they also hold for the packages that are given as a project.
                 constraints = Path(scratch, "hashes.txt")
                 constraints.write_text("\n".join(hashed), encoding="utf-8")
                 options += ["--constraints", constraints.as_uri()]
-            options += ["-r", str(_write_pyproject(Path(scratch), sourced))] if sourced else []
+            if project_of_sourced:
+                options += ["-r", str(_write_pyproject(Path(scratch), project_of_sourced))]
             # Even with all in its cache, uv asks the index. Without the network it might take a second
             # index's package for the first one's, or keep a URL's old file.
-            cached = all(map(local_path, self.settings.indexes)) and not any(" @ " in one for one in plain)
+            has_a_url = any(" @ " in requirement for requirement in plain)
+            cache_first = all(map(local_path, self.settings.indexes)) and not has_a_url
             try:
-                self._install([*options, *_dated(as_of), "--", *plain], cached)
+                self._install([*options, *_date_option(as_of), "--", *plain], cache_first=cache_first)
             except SetupError as failure:
                 if not as_of or UNDATED not in failure.transcript:
                     raise
-                self._install([*options, "--", *plain], cached)
+                self._install([*options, "--", *plain], cache_first=cache_first)
 
     def installer(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process installs the team's project."""
-        program = self._program(self._folder("installing"))
-        return [*program, "pip", "install", *self._find_links()], self._build_variables()
+        program = self._program(self._settings_folder("installing"))
+        return [*program, "pip", "install", *self._link_options()], self._build_variables()
 
     def builder(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process builds the team's project."""
-        return [*self._program(self._folder("resolving")), "build"], self._build_variables()
+        return [*self._program(self._settings_folder("resolving")), "build"], self._build_variables()
 
-    def _install(self, arguments: Sequence[str], cache_first: bool) -> None:
+    def _install(self, arguments: Sequence[str], *, cache_first: bool) -> None:
         command = ["install the packages", "pip", "install", *arguments]
-        project = self._folder("installing")
+        project = self._settings_folder("installing")
         if cache_first:
             try:
                 self.run(*command, variables={"UV_OFFLINE": "1"}, project=project)
@@ -265,30 +251,31 @@ class Uv:
         with _downloading:
             self.fetch(*command, project=project, wanted=arguments)
 
-    def _given_up(self, failure: SetupError, places: Sequence[str]) -> silence.Silent:
+    def _give_up(self, failure: SetupError, places: Sequence[str]) -> silence.Silent:
         """Return the error that names the server which uv waited for."""
-        from harness.resolve.client import answers
+        from harness.resolve.client import is_answering
 
         output = failure.transcript.partition("\n")[2]
         # uv names no address where a download stops halfway.
         awaited = next(iter(re.findall(r"https?://[^\s`)]+", output)), places[0])
         place = next((place for place in places if origin_of(place) == origin_of(awaited)), places[0])
         return silence.give_up_on(
-            place, awaited, partial(answers, awaited, self.settings), failure.transcript
+            place, awaited, partial(is_answering, awaited, self.settings), failure.transcript
         )
 
-    def _with_pips_logins(self) -> dict[str, str]:
+    def _variables_with_logins(self) -> dict[str, str]:
         """Return the variables that give uv its indexes with the logins from pip's keyring."""
         settings = self.settings
         if not settings.access.pip_keyring or not (settings.from_pip or settings.from_files):
             return {}
-        told = {
-            "UV_DEFAULT_INDEX": settings.default and self._for_uv(settings.default),
-            "UV_INDEX": " ".join(map(self._for_uv, settings.indexes)),
-        }
-        return {name: value for name, value in told.items() if value}
+        variables = {}
+        if settings.default:
+            variables["UV_DEFAULT_INDEX"] = self._with_login(settings.default)
+        if settings.indexes:
+            variables["UV_INDEX"] = " ".join(map(self._with_login, settings.indexes))
+        return variables
 
-    def _for_uv(self, index: str) -> str:
+    def _with_login(self, index: str) -> str:
         if not self.settings.access.pip_keyring:
             return index
         # Its libraries take longer to import than a locked project takes to list.
@@ -301,7 +288,7 @@ class Uv:
         limits = {"UV_HTTP_TIMEOUT": str(sum(silence.PATIENCE) // 2), "UV_HTTP_RETRIES": "1"}
         if silence.chosen_timeout():
             limits = {}
-        return for_a_build(limits | self._variables() | self._with_pips_logins())
+        return for_a_build(limits | self._variables() | self._variables_with_logins())
 
     def _succeeds(self, *arguments: str) -> bool:
         with contextlib.suppress(SetupError):
@@ -309,70 +296,116 @@ class Uv:
             return True
         return False
 
-    def _folder(self, use: str) -> Path | None:
-        return Path(self._project.name, use) if self._project else None
+    def _settings_folder(self, use: str) -> Path | None:
+        """Return the folder with the project's settings for "resolving" or "installing", if any."""
+        if self._scratch is None:
+            return None
+        return Path(self._scratch.name, use)
 
-    def _program(self, folder: Path | None) -> list[str]:
-        return [find_uv_bin(), "--color=never", "--no-progress", *([f"--project={folder}"] if folder else [])]
+    def _program(self, project: Path | None) -> list[str]:
+        command = [find_uv_bin(), "--color=never", "--no-progress"]
+        if project:
+            command.append(f"--project={project}")
+        return command
 
-    def _find_links(self, machines: bool = True) -> list[str]:
+    def _link_options(self, *, with_pips_links: bool = True) -> list[str]:
+        """Return the options for the lists of links that uv would not find in its own settings."""
         settings = self.settings
-        told = settings.find_links if settings.from_pip and machines else ()
-        links = [f"--find-links={link}" for link in (*told, *settings.files_links)]
-        return [*links, "--no-index"] if settings.no_index else links
+        links = settings.files_links
+        if settings.from_pip and with_pips_links:
+            links = settings.find_links + links
+        options = [f"--find-links={link}" for link in links]
+        if settings.no_index:
+            options.append("--no-index")
+        return options
 
     def _variables(self) -> dict[str, str]:
-        """Indexes go by variable, so that their passwords are in no command line."""
-        settings, ignored = self.settings, _IGNORED.split()
-        told: dict[str, str | None] = {"UV_INSECURE_HOST": " ".join(settings.insecure_hosts)}
-        told |= settings.access.uv_variables()
+        """Return uv's variables. Indexes go by variable, so that their passwords are in no command line."""
+        settings = self.settings
+        added = {"UV_INSECURE_HOST": " ".join(settings.insecure_hosts), **settings.access.uv_variables()}
         if settings.from_pip or settings.from_files:
-            told |= {"UV_DEFAULT_INDEX": settings.default, "UV_INDEX": " ".join(settings.indexes)}
-            told["UV_INDEX_STRATEGY"] = settings.strategy
+            added["UV_DEFAULT_INDEX"] = settings.default or ""
+            added["UV_INDEX"] = " ".join(settings.indexes)
+            added["UV_INDEX_STRATEGY"] = settings.strategy
+        ignored = _IGNORED_VARIABLES.split()
         inherited = {name: value for name, value in os.environ.items() if name not in ignored}
-        return inherited | {name: value for name, value in told.items() if value}
+        return inherited | {name: value for name, value in added.items() if value}
 
 
 def name_in(requirement: str) -> str:
+    """Return the canonical name of the package that a requirement starts with."""
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
 
 
 def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tuple[list[str], dict[str, Any]]:
-    """Those without a source, and the others as a project: only there does uv tie a package to an index."""
-    sources: dict[str, str] = {}
-    plain, tied = list[str](), list[str]()
-    for line in requirements:
-        source = None if " @ " in line else settings.source_of(name_in(line))
-        sources |= {name_in(line): source} if source else {}
-        (tied if source else plain).append(line)
-    if not tied:
+    """Return the requirements without a source, and the content of a pyproject.toml with the others.
+
+    Only in a project does uv tie a package to an index. Without such a package, the content is empty.
+    """
+    plain = []
+    sourced = []
+    sources = {}
+    for requirement in requirements:
+        source = settings.source_of(name_in(requirement))
+        if source and " @ " not in requirement:
+            sourced.append(requirement)
+            sources[name_in(requirement)] = source
+        else:
+            plain.append(requirement)
+    if not sourced:
         return plain, {}
-    named = {without_user(one["url"]): one for one in json.loads(settings.project or "{}").get("index", [])}
-    urls = list(dict.fromkeys(sources.values()))
-    indexes = [
-        {
-            **named.get(without_user(url), {"format": "flat"} if is_flat(url) else {}),
-            "name": f"source-{number}",
-            "url": url,
-            "explicit": True,
-            "default": False,
-        }
-        for number, url in enumerate(urls)
-    ]
-    table = {
-        "index": indexes,
-        "sources": {name: {"index": f"source-{urls.index(url)}"} for name, url in sources.items()},
+    index_names = {url: f"source-{number}" for number, url in enumerate(dict.fromkeys(sources.values()))}
+    uv_table = {
+        "index": [_explicit_index(name, url, settings) for url, name in index_names.items()],
+        "sources": {package: {"index": index_names[url]} for package, url in sources.items()},
     }
-    return plain, {
-        "project": {"name": "repro-side", "version": "0", "dependencies": tied},
-        "tool": {"uv": table},
-    }
+    project = {"name": "repro-side", "version": "0", "dependencies": sourced}
+    return plain, {"project": project, "tool": {"uv": uv_table}}
+
+
+def _explicit_index(name: str, url: str, settings: IndexSettings) -> dict[str, Any]:
+    """Return the table of an index that serves only its own packages, with the team's settings for it."""
+    teams_indexes = json.loads(settings.project or "{}").get("index", [])
+    table = {without_user(index["url"]): index for index in teams_indexes}.get(without_user(url), {})
+    if not table and is_flat(url):
+        table = {"format": "flat"}
+    return {**table, "name": name, "url": url, "explicit": True, "default": False}
 
 
 def is_flat(index: str) -> bool:
-    """One list of files, and no page for each package."""
+    """Return whether an index is one list of files, and has no page for each package."""
     folder = local_path(index)
     return index.endswith(".html") or bool(folder and not any(folder.glob("*/index.html")))
+
+
+def _write_settings(new_folder: Path, uv_table: Mapping[str, Any]) -> None:
+    new_folder.mkdir()
+    _write_pyproject(new_folder, {"tool": {"uv": uv_table}})
+
+
+def _write_inputs(folder: Path, wanted: Sequence[str], settings: IndexSettings) -> list[str]:
+    """Write the requirements into the files that `uv pip compile` is to read, and return their paths."""
+    plain, project_of_sourced = split_by_source(wanted, settings)
+    paths = []
+    if plain:
+        plain_file = folder / "asked.in"
+        plain_file.write_text("\n".join(plain), encoding="utf-8")
+        paths.append(str(plain_file))
+    if project_of_sourced:
+        paths.append(str(_write_pyproject(folder, project_of_sourced)))
+    return paths
+
+
+def _write_option_files(folder: Path, lines_by_option: Mapping[str, Sequence[str]]) -> list[str]:
+    """Write a file for each option that has any lines, and return the arguments that name those files."""
+    arguments = []
+    for option, lines in lines_by_option.items():
+        if text := "\n".join(lines):
+            file = folder / f"{option.strip('-')}.in"
+            file.write_text(text, encoding="utf-8")
+            # uv reads such an option's value as a list that spaces divide.
+            arguments += [option, file.as_uri()]
+    return arguments
 
 
 def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
@@ -380,7 +413,29 @@ def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
     return folder / "pyproject.toml"
 
 
-def _package_dates(settings: IndexSettings, options: Sequence[str]) -> list[str]:
+def _purpose_of(wanted: Sequence[str]) -> str:
+    if len(wanted) > _MOST_REQUIREMENTS_TO_NAME:
+        return f"resolve {counted(len(wanted), 'requirement')}"
+    return redacted(f"resolve {' '.join(wanted)}")
+
+
+def _with_wheels_as_pins(answer: str, names: set[str]) -> str:
+    """Rewrite `name @ URL` as `name==version` for these names, with the version in the wheel's file name."""
+
+    def as_pin(match: re.Match[str]) -> str:
+        if match["name"] in names:
+            return f"{match['name']}=={unquote(match['version'])}"
+        return match[0]
+
+    return _WHEEL_BY_URL.sub(as_pin, answer)
+
+
+def _prerelease_options(requirements: Iterable[str]) -> list[str]:
+    names = {name_in(requirement) for requirement in requirements if SPECIFIERS[PRE] in requirement}
+    return [f"--prerelease-package={name}=allow" for name in sorted(names)]
+
+
+def _package_date_options(settings: IndexSettings, options: Sequence[str]) -> list[str]:
     """Return the options for the packages that have a limit of their own, unless `options` lift it."""
     return [
         f"--exclude-newer-package={name}={cutoff_moment(limit) or 'false'}"
@@ -389,5 +444,5 @@ def _package_dates(settings: IndexSettings, options: Sequence[str]) -> list[str]
     ]
 
 
-def _dated(as_of: str | None) -> list[str]:
+def _date_option(as_of: str | None) -> list[str]:
     return [f"--exclude-newer={as_of}"] if as_of else []

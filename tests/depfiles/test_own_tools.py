@@ -1,6 +1,7 @@
 """Each side holds what the team's own tool installs, from the same index: the real tools beside the gate."""
 
 import sys
+from typing import NamedTuple
 
 import pytest
 
@@ -11,45 +12,62 @@ from tests.support.projects import ONE_ENGINE, PYTHON, pasted
 pytestmark = pytest.mark.slow
 
 
-def files_of(kind, public, private):
-    """The project, the command that locks and installs acme 1, and the one that installs again."""
-    with_secret = private.url.replace("//", "//me:${UNQUOTED}@")
-    if kind == "uv.lock":
-        return "pyproject.toml", uv_project(private), "uv sync -P acme==1", "uv sync --frozen"
-    if kind == "poetry.lock":
-        text = f"""
-            [tool.poetry]
-            package-mode = false
-            source = [
-                {{name = "mirror", url = "{public.url}"}},
-                {{name = "private", url = "{private.url}", priority = "explicit"}},
-            ]
-            [tool.poetry.dependencies]
-            python = "~{PYTHON}"
-            acme = {{version = "1", source = "private"}}
-            top = "*"
-            [tool.poetry.group.dev]
-            include-groups = ["more"]
-            dependencies = {{tool = "*"}}
-            [tool.poetry.group.more]
-            optional = true
-            dependencies = {{included = "*"}}
-        """
-        return "pyproject.toml", text, "uv venv -q && poetry install", "poetry install"
-    if kind == "Pipfile.lock":
-        text = f"""
-            source = [
-                {{name = "mirror", url = "{public.url}", verify_ssl = false}},
-                {{name = "private", url = "{with_secret}", verify_ssl = false}},
-            ]
-            [packages]
-            acme = {{version = "==1", index = "private"}}
-            top = "*"
-            tool = "*"
-            [requires]
-            python_version = "{PYTHON}"
-        """
-        return "Pipfile", text, "pipenv install", "pipenv sync"
+class ToolProject(NamedTuple):
+    """A project for one tool, the command that locks and installs acme 1, and the one that installs again."""
+
+    file_name: str
+    text: str
+    install: str
+    reinstall: str
+
+
+def with_password_variable(private):
+    return private.url.replace("//", "//me:${UNQUOTED}@")
+
+
+def project_for_uv(public, private):
+    return ToolProject("pyproject.toml", uv_project(private), "uv sync -P acme==1", "uv sync --frozen")
+
+
+def project_for_poetry(public, private):
+    text = f"""
+        [tool.poetry]
+        package-mode = false
+        source = [
+            {{name = "mirror", url = "{public.url}"}},
+            {{name = "private", url = "{private.url}", priority = "explicit"}},
+        ]
+        [tool.poetry.dependencies]
+        python = "~{PYTHON}"
+        acme = {{version = "1", source = "private"}}
+        top = "*"
+        [tool.poetry.group.dev]
+        include-groups = ["more"]
+        dependencies = {{tool = "*"}}
+        [tool.poetry.group.more]
+        optional = true
+        dependencies = {{included = "*"}}
+    """
+    return ToolProject("pyproject.toml", text, "uv venv -q && poetry install", "poetry install")
+
+
+def project_for_pipenv(public, private):
+    text = f"""
+        source = [
+            {{name = "mirror", url = "{public.url}", verify_ssl = false}},
+            {{name = "private", url = "{with_password_variable(private)}", verify_ssl = false}},
+        ]
+        [packages]
+        acme = {{version = "==1", index = "private"}}
+        top = "*"
+        tool = "*"
+        [requires]
+        python_version = "{PYTHON}"
+    """
+    return ToolProject("Pipfile", text, "pipenv install", "pipenv sync")
+
+
+def project_for_pdm(public, private):
     text = f"""{PROJECT}dependencies = ["acme==1", "top"]
         [dependency-groups]
         lint = ["included"]
@@ -57,26 +75,36 @@ def files_of(kind, public, private):
         distribution = false
         source = [
             {{name = "pypi", url = "{public.url}"}},
-            {{name = "private", url = "{with_secret}", include_packages = ["acme"]}},
+            {{name = "private", url = "{with_password_variable(private)}", include_packages = ["acme"]}},
         ]
     """
-    return "pyproject.toml", text, "uv venv -q && pdm install", "pdm sync"
+    return ToolProject("pyproject.toml", text, "uv venv -q && pdm install", "pdm sync")
 
 
-@pytest.mark.parametrize("kind", ["uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock"])
+PROJECTS_BY_LOCK = {
+    "uv.lock": project_for_uv,
+    "poetry.lock": project_for_poetry,
+    "Pipfile.lock": project_for_pipenv,
+    "pdm.lock": project_for_pdm,
+}
+
+
+@pytest.mark.parametrize("lock_name", PROJECTS_BY_LOCK)
 def test_a_private_package_comes_from_its_own_index_on_both_sides_and_by_the_advice(
-    project, index, private, tools, kind
+    project, index, private, tools, lock_name
 ):
-    name, text, install, again = files_of(kind, index, private)
-    project.write(name, text)
-    before = by_the_tool(project, install, tools)
+    tool_project = PROJECTS_BY_LOCK[lock_name](index, private)
+    project.write(tool_project.file_name, tool_project.text)
+    installed_by_the_tool = by_the_tool(project, tool_project.install, tools)
     index.requests.clear()
 
     run, old, new = by_the_gate(project, "--upgrade", "acme")
 
     assert not [path for path in index.requests if "acme" in path]
-    assert (run.gate["from"]["side"], old, new["acme"]) == (kind, before, "2 private")
-    assert new == by_the_tool(project, " && ".join([*run.gate["apply"], again]), tools)
+    assert run.gate["from"]["side"] == lock_name
+    assert old == installed_by_the_tool
+    assert new["acme"] == "2 private"
+    assert new == by_the_tool(project, " && ".join([*run.gate["apply"], tool_project.reinstall]), tools)
 
 
 def test_workarounds_additions_bisection_and_the_pins_keep_the_source(project, index, private):
@@ -91,7 +119,8 @@ def test_workarounds_additions_bisection_and_the_pins_keep_the_source(project, i
     run = project.repro("gate", "--upgrade", "acme==3", "--strict")
 
     (bug,) = run.gate["introduced"]
-    assert (bug["after"], bug["workarounds"][0]["proved"]) == ("reproduced", True)
+    assert bug["after"] == "reproduced"
+    assert bug["workarounds"][0]["proved"] is True
     assert "acme 2 (2020-01-01) is good, 3" in pasted(project, bug["bisect"]).stdout
     assert not [path for path in index.requests if "acme" in path]
     assert "\nacme @ http" in (run.out / "new-pins.txt").read_text()
@@ -104,36 +133,39 @@ def test_a_source_holds_for_a_package_that_only_another_one_needs(project, priva
 
     _, old, _ = by_the_gate(project, "--upgrade", "included")
 
-    assert (old["acme"], old) == ("2 private", by_the_tool(project, "uv sync"))
+    assert old["acme"] == "2 private"
+    assert old == by_the_tool(project, "uv sync")
 
 
 @pytest.mark.parametrize("side", ["uv.lock", "pyproject.toml"])
 @pytest.mark.parametrize("extra", ["cpu", "cuda"])
 def test_conflicting_extras_each_get_their_own_indexs_build(project, index, private, side, extra):
-    builds = {name: LocalIndex() for name in ("cpu", "cuda")}
+    build_indexes = {name: LocalIndex() for name in ("cpu", "cuda")}
     text = PROJECT + 'optional-dependencies = {cpu = ["acme<2"], cuda = ["acme<2"]}\n[tool.uv]\n'
     text += 'conflicts = [[{extra = "cpu"}, {extra = "cuda"}]]\n'
     text += 'sources.acme = [{index = "cpu", extra = "cpu"}, {index = "cuda", extra = "cuda"}]\n'
-    for name, served in builds.items():
-        served.fault = "forbidding"
+    for name, build_index in build_indexes.items():
+        build_index.fault = "forbidding"
         for version in "12":
-            served.wheel("acme", f"{version}+{name}", day=None, code=f"WHOSE = {name!r}")
-        text += f'[[tool.uv.index]]\nname = "{name}"\nurl = "{served.url}"\nexplicit = true\n'
+            build_index.wheel("acme", f"{version}+{name}", day=None, code=f"WHOSE = {name!r}")
+        text += f'[[tool.uv.index]]\nname = "{name}"\nurl = "{build_index.url}"\nexplicit = true\n'
     project.write("pyproject.toml", text)
-    before = by_the_tool(project, f"uv sync --extra {extra}")
+    installed_by_the_tool = by_the_tool(project, f"uv sync --extra {extra}")
 
     _, old, new = by_the_gate(
         project, "--from", side, "--extra", extra, "--upgrade", "acme>=2", "--from-date", "2021-01-01"
     )
 
-    assert (old, new) == (before, {"acme": f"2+{extra} {extra}"})
-    for served in builds.values():
-        served.close()
+    assert old == installed_by_the_tool
+    assert new == {"acme": f"2+{extra} {extra}"}
+    for build_index in build_indexes.values():
+        build_index.close()
 
 
 def test_pips_extra_index_may_forbid_stumble_and_have_no_upload_times(project, index, private):
     extra = LocalIndex()
-    extra.fault, index.fault = "forbidding", "down once"
+    extra.fault = "forbidding"
+    index.fault = "down once"
     extra.wheel("acme", "9+cpu", day=None, code="WHOSE = 'extra'")
     index.wheel("tool", "2", "2022-01-01", code="WHOSE = 'public'")
     project.write("requirements.txt", f"-i {index.url} --extra-index-url {extra.url}\ntop==1\ntool==1")
@@ -141,7 +173,8 @@ def test_pips_extra_index_may_forbid_stumble_and_have_no_upload_times(project, i
     run, old, new = by_the_gate(project, "--upgrade", "tool==2", "--python", PYTHON)
 
     install = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r requirements.txt"
-    assert (old, new["acme"]) == (by_the_tool(project, install), "9+cpu extra")
+    assert old == by_the_tool(project, install)
+    assert new["acme"] == "9+cpu extra"
     assert [move["name"] for move in run.gate["moves"]] == ["tool"]
     extra.close()
 
@@ -149,14 +182,17 @@ def test_pips_extra_index_may_forbid_stumble_and_have_no_upload_times(project, i
 def test_a_pylocks_files_are_installed_also_where_no_index_lists_them(project, index, private):
     private.credentials = None
     project.write("r.in", "acme==1\ntool==1")
-    compile_it = (
+    compile_command = (
         f"uv pip compile r.in -o pylock.toml --index {private.url} --index-strategy unsafe-first-match"
     )
-    before = by_the_tool(project, f"{compile_it} && uv venv && uv pip install -r pylock.toml")
+    installed_by_the_tool = by_the_tool(
+        project, f"{compile_command} && uv venv && uv pip install -r pylock.toml"
+    )
 
     _, old, _ = by_the_gate(project, "--upgrade", "included", "--python", PYTHON)
 
-    assert (old, before["acme"]) == (before, "1 private")
+    assert old == installed_by_the_tool
+    assert installed_by_the_tool["acme"] == "1 private"
 
 
 @ONE_ENGINE
@@ -164,19 +200,21 @@ def test_an_image_gets_credentials_sources_and_urls_and_keeps_no_secret(project,
     index.credentials = "me:FAKEmirror"
     project.variables["UV_DEFAULT_INDEX"] = index.url.replace("//", "//me:FAKEmirror@")
     (project.root / "included-1-py3-none-any.whl").write_bytes(index.files["included-1-py3-none-any.whl"])
-    far = private.url.replace("//", "//me:${SECRET}@").replace("simple", "files/tool-9-py3-none-any.whl")
+    wheel_url = private.url.replace("//", "//me:${SECRET}@").replace(
+        "simple", "files/tool-9-py3-none-any.whl"
+    )
     project.write("pyproject.toml", uv_project(private, ""))
-    project.write("r.txt", f"acme==1\ntool @ {far}\n./included-1-py3-none-any.whl")
+    project.write("r.txt", f"acme==1\ntool @ {wheel_url}\n./included-1-py3-none-any.whl")
 
     _, old, _ = by_the_gate(
         project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
     )
 
     assert old == {"acme": "1 private", "base": "1 public", "tool": "9 private", "included": "1 public"}
-    saved = (
+    count_secrets = (
         f"set -o pipefail; docker save $(docker images -q {own_images}) | grep -ac -e FAKEmirror -e FAKE%2F"
     )
-    assert pasted(project, saved).stdout == "0\n"
+    assert pasted(project, count_secrets).stdout == "0\n"
 
 
 def test_poetry_asks_a_supplemental_source_only_where_no_primary_one_fits(project, index, private, tools):
@@ -187,26 +225,25 @@ def test_poetry_asks_a_supplemental_source_only_where_no_primary_one_fits(projec
     text = f"[tool.poetry]\npackage-mode = false\nsource = [{sources}]\n"
     text += f'[tool.poetry.dependencies]\npython = "~{PYTHON}"\n'
     project.write("pyproject.toml", text + 'base = "*"\ntool = ">1"\n')
-    before = by_the_tool(project, "uv venv -q && poetry install", tools)
+    installed_by_the_tool = by_the_tool(project, "uv venv -q && poetry install", tools)
 
     for side in ("pyproject.toml", "poetry.lock"):
         _, old, _ = by_the_gate(project, "--from", side, "--upgrade", "included")
 
-        assert old == before == {"base": "1 public", "tool": "9 private"}
+        assert old == installed_by_the_tool == {"base": "1 public", "tool": "9 private"}
 
 
 def test_a_workspace_without_a_project_of_its_own(project, private):
-    index = uv_project(private).partition("]\n\n")[2]
+    index_and_source = uv_project(private).partition("]\n\n")[2]
     project.write(
         "pyproject.toml",
-        f'[dependency-groups]\ndev = ["tool"]\n[tool.uv.workspace]\nmembers = ["api"]\n{index}',
+        f'[dependency-groups]\ndev = ["tool"]\n[tool.uv.workspace]\nmembers = ["api"]\n{index_and_source}',
     )
     project.write("api/pyproject.toml", PROJECT + 'dependencies = ["acme"]')
-    before = by_the_tool(project, "uv sync -P acme==1")
+    installed_by_the_tool = by_the_tool(project, "uv sync -P acme==1")
 
     _, old, new = by_the_gate(project, "--upgrade", "acme")
-    assert (old, new) == (before, before | {"acme": "2 private"})
-    assert (
-        by_the_gate(project, "--from", "api/pyproject.toml", "--upgrade", "included")[1]["acme"]
-        == "2 private"
-    )
+    assert old == installed_by_the_tool
+    assert new == installed_by_the_tool | {"acme": "2 private"}
+    _, old_of_the_member, _ = by_the_gate(project, "--from", "api/pyproject.toml", "--upgrade", "included")
+    assert old_of_the_member["acme"] == "2 private"

@@ -12,10 +12,9 @@ from harness.depfiles.pixi_lock import conda_platform
 from harness.project.package_facts import read_facts
 from harness.resolve.interpreters import install_from_conda_forge
 from harness.workflows.authoring.environments import origins_in_the_repository
-from tests.depfiles.test_reading import asked, read  # noqa: F401
 from tests.support.projects import PYTHON, commit, pasted
 
-HERE = conda_platform()
+THIS_PLATFORM = conda_platform()
 CHANNEL = "https://example.org/channel/noarch"
 MANIFEST = """
     [TABLEworkspace]
@@ -30,7 +29,7 @@ MANIFEST = """
     [TABLEenvironments]
     test = ["testing"]
 """
-CONDA = {
+CONDA_RECORDS = {
     "python-3.10.4-h1_0_cpython": {},
     "lib-1.10-py310h1_0": {"depends": ["python >=3.10", "msgpack-python", "deep-python", "libfoo"]},
     "msgpack-python-1.0.0-py310h1_0": {"depends": ["python"]},
@@ -39,7 +38,7 @@ CONDA = {
     "ripgrep-14.1.0-h1_0": {},
     "pytest-8.0.0-pyh1_0": {"depends": ["python"]},
 }
-PYPI = {
+PYPI_RECORDS = {
     "https://example.org/web-4-py3-none-any.whl": {
         "name": "web",
         "version": "4",
@@ -52,62 +51,65 @@ PYPI = {
 
 def lock_text(version):
     """Return a lock as that version of the format has it. JSON is YAML."""
-    records = [("conda", f"{CHANNEL}/{file}.conda", more) for file, more in CONDA.items()]
-    records += [("pypi", url, more) for url, more in PYPI.items()]
-    platform = "renamed" if version == 7 else HERE
+    records = [("conda", f"{CHANNEL}/{file}.conda", fields) for file, fields in CONDA_RECORDS.items()]
+    records += [("pypi", url, fields) for url, fields in PYPI_RECORDS.items()]
+    platform = "renamed" if version == 7 else THIS_PLATFORM
     everything = [{kind: url} for kind, url, _ in records]
-    usual = [reference for reference in everything if "pytest" not in str(reference)]
+    without_pytest = [reference for reference in everything if "pytest" not in str(reference)]
+    if version > 5:
+        packages = [{kind: url, **fields} for kind, url, fields in records]
+    else:
+        packages = [{"kind": kind, "url": url, **fields} for kind, url, fields in records]
     lock = {
         "version": version,
-        "platforms": [{"name": platform, "subdir": HERE}],
+        "platforms": [{"name": platform, "subdir": THIS_PLATFORM}],
         "environments": {
             "default": {
-                "packages": {platform: usual, "win-64": []},
+                "packages": {platform: without_pytest, "win-64": []},
                 "indexes": ["https://example.org/simple"],
             },
             "test": {"packages": {platform: everything}},
         },
-        "packages": [
-            {kind: url, **more} if version > 5 else {"kind": kind, "url": url, **more}
-            for kind, url, more in records
-        ],
+        "packages": packages,
     }
     return json.dumps(lock, indent=1)
 
 
 @pytest.mark.parametrize("version", [5, 6, 7])
 @pytest.mark.parametrize(("manifest", "table"), [("pixi.toml", ""), ("pyproject.toml", "tool.pixi.")])
-def test_the_lock_counts_whichever_file_is_named(project, read, version, manifest, table):  # noqa: F811
+def test_the_lock_counts_whichever_file_is_named(project, read, version, manifest, table):
     project.write(manifest, MANIFEST.replace("TABLE", table))
     (project.root / "pixi.lock").write_bytes(lock_text(version).replace("\n", "\r\n").encode("utf-8-sig"))
     commit(project.root, "2024-01-01")
 
     for side in (manifest, "pixi.lock", "git:HEAD:pixi.lock"):
-        declared, wanted = read(side)
+        reading = read(side)
 
-        assert asked(wanted) == ["deep==2", "lib==1.10", "msgpack==1.0.0", "own", "web==4"]
-        assert (wanted.roots, wanted.urls) == ({"lib", "web"}, ("own @ git+https://example.org/own.git@abc",))
-        assert (declared.listing.python, declared.listing.left_out) == ("==3.10", {"ripgrep": "14.1.0"})
+        assert reading.lines == ["deep==2", "lib==1.10", "msgpack==1.0.0", "own", "web==4"]
+        assert reading.required.roots == {"lib", "web"}
+        assert reading.required.urls == ("own @ git+https://example.org/own.git@abc",)
+        assert reading.listing.python == "==3.10"
+        assert reading.listing.left_out == {"ripgrep": "14.1.0"}
     for group in ("test", "testing"):
-        assert "pytest==8.0.0" in asked(read("pixi.lock", groups=(group,))[1])
+        assert "pytest==8.0.0" in read("pixi.lock", groups=(group,)).lines
 
 
-def test_without_its_manifest_a_lock_asks_for_what_nothing_else_needs(project, read):  # noqa: F811
+def test_without_its_manifest_a_lock_asks_for_what_nothing_else_needs(project, read):
     project.write("pixi.lock", lock_text(6))
 
-    assert read("pixi.lock")[1].roots == {"lib", "web"}
+    assert read("pixi.lock").required.roots == {"lib", "web"}
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (lock_text(6).replace(HERE, "osx-32"), f"has no packages for {HERE}"),
+        (lock_text(6).replace(THIS_PLATFORM, "osx-32"), f"has no packages for {THIS_PLATFORM}"),
         (lock_text(99), "versions 4 to 7"),
         ("version: 6\n<<<<<<< HEAD\n: [", "is not valid YAML"),
         (lock_text(6).rpartition('"packages"')[0] + '"packages": []}', "is not as its tool writes it"),
     ],
 )
-def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text, cause):  # noqa: F811
+def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text, cause):
     project.write("pixi.toml", MANIFEST.replace("TABLE", ""))
     project.write("pixi.lock", text)
 
@@ -134,7 +136,7 @@ def test_a_lock_that_cannot_serve_is_refused_with_the_cause(project, read, text,
         ('web = "*"', 'web = "*"\nown = {git = "https://example.org/own.git", tag = "v2"}', "another source"),
     ],
 )
-def test_a_lock_that_pixi_would_write_anew_is_no_side(project, read, side, before, after, cause):  # noqa: F811
+def test_a_lock_that_pixi_would_write_anew_is_no_side(project, read, side, before, after, cause):
     project.write("pixi.toml", textwrap.dedent(MANIFEST).replace("TABLE", "").replace(before, after))
     project.write("pixi.lock", lock_text(6))
     commit(project.root, "2024-01-01")
@@ -154,11 +156,11 @@ def test_a_lock_that_pixi_would_write_anew_is_no_side(project, read, side, befor
         ('lib = ">=1"', '[target.unix.pypi-dependencies]\nlib = ">=1"\n[target.win.dependencies]'),
     ],
 )
-def test_an_edit_that_the_lock_still_fits_changes_no_pin(project, read, before, after):  # noqa: F811
+def test_an_edit_that_the_lock_still_fits_changes_no_pin(project, read, before, after):
     project.write("pixi.toml", textwrap.dedent(MANIFEST).replace("TABLE", "").replace(before, after))
     project.write("pixi.lock", lock_text(6))
 
-    assert read("pixi.toml")[1].pins == {"deep": "2", "lib": "1.10", "msgpack": "1.0.0", "web": "4"}
+    assert read("pixi.toml").required.pins == {"deep": "2", "lib": "1.10", "msgpack": "1.0.0", "web": "4"}
 
 
 @pytest.mark.slow
@@ -167,27 +169,32 @@ def test_an_edit_that_the_lock_still_fits_changes_no_pin(project, read, before, 
     [("python-helper", "pyh1_0", True), ("unlike", "pyh1_0", False), ("llvmhelper", "py311h1_0", False)],
 )
 def test_an_indirect_package_that_moves_is_tested_or_named(project, index, conda_name, build, is_applied):
-    def lock(lib, helper):
-        files = {f"python-{PYTHON}.0-h1_0": [], f"{conda_name}-{helper}-{build}": ["python"]}
-        files[f"lib-{lib}-pyh1_0"] = [conda_name]
+    def lock_with(version):
+        files = {
+            f"python-{PYTHON}.0-h1_0": [],
+            f"{conda_name}-{version}-{build}": ["python"],
+            f"lib-{version}-pyh1_0": [conda_name],
+        }
         records = [{"conda": f"{CHANNEL}/{file}.conda", "depends": needs} for file, needs in files.items()]
-        environments = {"default": {"packages": {HERE: records}}}
+        environments = {"default": {"packages": {THIS_PLATFORM: records}}}
         return json.dumps({"version": 6, "environments": environments, "packages": records})
 
     for version in "123":
         index.wheel("lib", version, requires=["helper"])
         index.wheel("helper", version)
     project.write("app.py", "import lib")
-    project.write("old/pixi.lock", lock("1", "1"))
-    project.write("new/pixi.lock", lock("2", "2"))
+    project.write("old/pixi.lock", lock_with("1"))
+    project.write("new/pixi.lock", lock_with("2"))
 
     run = project.repro("gate", "--from=old/pixi.lock", "--to=new/pixi.lock", "--no-run")
 
     if is_applied:
         versions = [run.gate[side]["packages"]["helper"] for side in ("from", "to")]
-        assert (run.code, versions) == (0, ["1", "2"])
+        assert run.code == 0
+        assert versions == ["1", "2"]
     else:
-        assert (run.code, conda_name in run.gate["sentence"]) == (3, True)
+        assert run.code == 3
+        assert conda_name in run.gate["sentence"]
 
 
 def publish(channel, releases):
@@ -203,7 +210,7 @@ def publish(channel, releases):
         }
         for name, version, needs in releases
     }
-    for subdir, listed in (("noarch", packages), (HERE, {})):
+    for subdir, listed in (("noarch", packages), (THIS_PLATFORM, {})):
         (channel / subdir).mkdir(parents=True, exist_ok=True)
         index = {"info": {"subdir": subdir}, "packages": listed, "packages.conda": {}}
         (channel / subdir / "repodata.json").write_text(json.dumps(index))
@@ -215,27 +222,35 @@ def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, t
         install_from_conda_forge("pixi", tmp_path / "pixi", ["pixi"])
     project.variables["PATH"] += f"{os.pathsep}{tmp_path}/pixi/bin"
     project.variables |= {"PIXI_CACHE_DIR": str(tmp_path / "pixi-cache"), "PIXI_HOME": str(tmp_path / "home")}
-    first = [("python", f"{PYTHON}.0", []), ("helper", "1", ["python"]), ("condas-own", "1", ["python"])]
+    other_releases = [
+        ("python", f"{PYTHON}.0", []),
+        ("helper", "1", ["python"]),
+        ("condas-own", "1", ["python"]),
+    ]
     needs = ["python", "helper", "condas-own"]
-    publish(tmp_path / "channel", [*first, ("lib", "1", needs)])
+    publish(tmp_path / "channel", [*other_releases, ("lib", "1", needs)])
     for version, code in [("1", ""), ("2", ""), ("3", "raise ImportError")]:
         index.wheel("lib", version, code=code)
     index.wheel("helper", "1")
-    workspace = f'name = "own"\nchannels = ["{(tmp_path / "channel").as_uri()}"]\nplatforms = ["{HERE}"]'
+    workspace = (
+        f'name = "own"\nchannels = ["{(tmp_path / "channel").as_uri()}"]\nplatforms = ["{THIS_PLATFORM}"]'
+    )
     text = f'[workspace]\n{workspace}\nconda-pypi-map = {{}}\n[dependencies]\nlib = ">=1"\n'
     manifest = project.write("pixi.toml", text)
     project.write("app.py", "import lib")
     assert pasted(project, "pixi lock").returncode == 0
     commit(project.root, "2024-01-01")
-    publish(tmp_path / "channel", [*first, *(("lib", version, needs) for version in "123")])
+    publish(tmp_path / "channel", [*other_releases, *(("lib", version, needs) for version in "123")])
     shutil.rmtree(tmp_path / "pixi-cache", ignore_errors=True)
 
     assert project.repro("upgrade", "--write").code == 0
     run = project.repro("gate")
 
-    assert (manifest.read_text(), pasted(project, "pixi lock --check").returncode) == (text, 0)
+    assert manifest.read_text() == text
+    assert pasted(project, "pixi lock --check").returncode == 0
     assert run.gate["from"]["packages"] == {"lib": "1", "helper": "1"}
-    assert (run.code, run.gate["to"]["packages"]) == (0, {"lib": "2", "helper": "1"})
+    assert run.code == 0
+    assert run.gate["to"]["packages"] == {"lib": "2", "helper": "1"}
 
 
 def test_a_stale_lock_is_not_passed_over_where_private_packages_are_looked_for(project, monkeypatch):

@@ -27,8 +27,8 @@ echo '{PASSWORD}'
 
 
 @pytest.fixture
-def machine(tmp_path, monkeypatch):
-    """Gives a way to set variables, on a machine without settings of its own."""
+def set_variables(tmp_path, monkeypatch):
+    """Return a function that sets variables, on a machine without settings of its own."""
     monkeypatch.chdir(tmp_path)
     for name in (
         "SSL_CERT_FILE",
@@ -40,19 +40,19 @@ def machine(tmp_path, monkeypatch):
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
-    monkeypatch.setattr(silence, "_silent", {})
+    monkeypatch.setattr(silence, "_silent_origins", {})
     for name in ("UV_CACHE_DIR", "REPRO_CACHE_DIR", "XDG_CONFIG_HOME", "UV_CREDENTIALS_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name))
 
-    def set_variables(**variables):
+    def set_all(**variables):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
 
-    return set_variables
+    return set_all
 
 
 @pytest.fixture
-def served():
+def acme_index():
     index = LocalIndex()
     index.wheel("acme", "1")
     yield index
@@ -62,14 +62,14 @@ def served():
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    """Gives a folder with a company's authority in trusted/, and a server's certificate that it signed."""
+    """Return a folder with a company's authority in trusted/, and a server's certificate that it signed."""
     folder = tmp_path_factory.mktemp("certificates")
     (folder / "trusted").mkdir()
-    start = f"{needs_tool('openssl')} req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    issue = f"{needs_tool('openssl')} req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     commands = [
-        f"{start} -subj /CN=company -keyout ca.key -out trusted/ca.pem",
-        f"{start} -subj /CN=other -keyout other.key -out other.pem",
-        f"{start} -subj /CN=index -keyout index.key -out index.pem -CA trusted/ca.pem -CAkey ca.key "
+        f"{issue} -subj /CN=company -keyout ca.key -out trusted/ca.pem",
+        f"{issue} -subj /CN=other -keyout other.key -out other.pem",
+        f"{issue} -subj /CN=index -keyout index.key -out index.pem -CA trusted/ca.pem -CAkey ca.key "
         "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
         "cat index.pem index.key > client.pem",
     ]
@@ -77,7 +77,8 @@ def certificates(tmp_path_factory):
     return folder
 
 
-def over_tls(index, certificates, wants_a_client=False):
+def serve_over_tls(index, certificates, *, wants_a_client=False):
+    """Make the index speak TLS with the company's certificate, and return its new URL."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificates / "index.pem", certificates / "index.key")
     if wants_a_client:
@@ -95,7 +96,7 @@ def resolved_by_uv(settings):
     return list(Uv(Path.cwd(), settings).compile(Path(sys.executable), ["acme"], [], None).values())
 
 
-both_clients = pytest.mark.parametrize("versions", [listed_by_the_harness, resolved_by_uv])
+both_clients = pytest.mark.parametrize("list_versions", [listed_by_the_harness, resolved_by_uv])
 
 
 @both_clients
@@ -113,48 +114,50 @@ both_clients = pytest.mark.parametrize("versions", [listed_by_the_harness, resol
     ],
 )
 def test_a_companys_certificate_is_accepted_by_each_setting(
-    machine, served, certificates, versions, table, variables
+    set_variables, acme_index, certificates, list_versions, table, variables
 ):
-    machine(PIP_INDEX_URL=over_tls(served, certificates))
-    machine(**{name: value.format(certificates) for name, value in variables.items()})
+    set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates))
+    set_variables(**{name: value.format(certificates) for name, value in variables.items()})
 
-    assert versions(settings_with(table)) == ["1"]
+    assert list_versions(settings_with(table)) == ["1"]
 
 
 @both_clients
-def test_a_certificate_that_nothing_vouches_for_is_refused(machine, served, certificates, versions):
-    machine(PIP_INDEX_URL=over_tls(served, certificates), UV_HTTP_RETRIES=0)
+def test_a_certificate_that_nothing_vouches_for_is_refused(
+    set_variables, acme_index, certificates, list_versions
+):
+    set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates), UV_HTTP_RETRIES=0)
 
     with pytest.raises(SetupError, match="certificate"):
-        versions(settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
+        list_versions(settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
 
 
 @both_clients
 @pytest.mark.parametrize("name", ["SSL_CLIENT_CERT", "PIP_CLIENT_CERT"])
-def test_a_client_certificate_is_shown(machine, served, certificates, versions, name):
-    machine(PIP_INDEX_URL=over_tls(served, certificates, wants_a_client=True))
-    machine(SSL_CERT_FILE=certificates / "trusted/ca.pem", **{name: certificates / "client.pem"})
+def test_a_client_certificate_is_shown(set_variables, acme_index, certificates, list_versions, name):
+    set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates, wants_a_client=True))
+    set_variables(SSL_CERT_FILE=certificates / "trusted/ca.pem", **{name: certificates / "client.pem"})
 
-    assert versions(settings_with({})) == ["1"]
+    assert list_versions(settings_with({})) == ["1"]
 
 
 @both_clients
-def test_pips_proxy_is_used(machine, served, versions, monkeypatch):
+def test_pips_proxy_is_used(set_variables, acme_index, list_versions, monkeypatch):
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-    machine(PIP_INDEX_URL="http://127.0.0.1:1/simple", PIP_PROXY=served.url.removesuffix("/simple"))
+    set_variables(PIP_INDEX_URL="http://127.0.0.1:1/simple", PIP_PROXY=acme_index.url.removesuffix("/simple"))
 
-    assert versions(settings_with({})) == ["1"]
+    assert list_versions(settings_with({})) == ["1"]
 
 
 @pytest.fixture
-def keyring(machine, served, tmp_path):
+def keyring(set_variables, acme_index, tmp_path):
     program = tmp_path / "bin/keyring"
     program.parent.mkdir()
     program.write_text(KEYRING)
     program.chmod(0o755)
-    machine(PATH=f"{program.parent}:/usr/bin:/bin")
-    served.credentials = f"me:{PASSWORD}"
+    set_variables(PATH=f"{program.parent}:/usr/bin:/bin")
+    acme_index.credentials = f"me:{PASSWORD}"
     return program
 
 
@@ -168,35 +171,43 @@ def keyring(machine, served, tmp_path):
         ("", {}, {}),
     ],
 )
-def test_a_keyring_gives_the_password(machine, served, keyring, versions, user, table, variables):
-    machine(PIP_INDEX_URL=served.url.replace("//", f"//{user}"), **variables)
+def test_a_keyring_gives_the_password(
+    set_variables, acme_index, keyring, list_versions, user, table, variables
+):
+    set_variables(PIP_INDEX_URL=acme_index.url.replace("//", f"//{user}"), **variables)
 
-    assert versions(settings_with(table)) == ["1"]
+    assert list_versions(settings_with(table)) == ["1"]
 
 
 @both_clients
-def test_uv_asks_the_keyring_for_the_name_too_where_an_index_says_so(machine, served, keyring, versions):
-    machine(PIP_KEYRING_PROVIDER="disabled")
-    index = {"url": served.url, "default": True, "authenticate": "always"}
+def test_uv_asks_the_keyring_for_the_name_too_where_an_index_says_so(
+    set_variables, acme_index, keyring, list_versions
+):
+    set_variables(PIP_KEYRING_PROVIDER="disabled")
+    index = {"url": acme_index.url, "default": True, "authenticate": "always"}
 
-    assert versions(settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
+    assert list_versions(settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
 
 
 @both_clients
 @pytest.mark.parametrize("variables", [{"PIP_KEYRING_PROVIDER": "disabled"}, {"PIP_NO_INPUT": "1"}])
-def test_a_keyring_that_is_turned_off_is_not_asked(machine, served, keyring, versions, variables):
-    machine(PIP_INDEX_URL=served.url.replace("//", "//me@"), **variables)
+def test_a_keyring_that_is_turned_off_is_not_asked(
+    set_variables, acme_index, keyring, list_versions, variables
+):
+    set_variables(PIP_INDEX_URL=acme_index.url.replace("//", "//me@"), **variables)
 
     with pytest.raises(SetupError):
-        versions(settings_with({}))
+        list_versions(settings_with({}))
     assert not keyring.with_suffix(".asked").exists()
 
 
-def test_the_login_of_uvs_own_store_is_used(machine, served):
-    served.credentials = f"me:{PASSWORD}"
-    machine(UV_DEFAULT_INDEX=served.url)
+def test_the_login_of_uvs_own_store_is_used(set_variables, acme_index):
+    acme_index.credentials = f"me:{PASSWORD}"
+    set_variables(UV_DEFAULT_INDEX=acme_index.url)
     settings = settings_with({})
-    Uv(Path.cwd(), settings).run("log in", "auth", "login", served.url, "-u", "me", "--password", PASSWORD)
+    Uv(Path.cwd(), settings).run(
+        "log in", "auth", "login", acme_index.url, "-u", "me", "--password", PASSWORD
+    )
 
     assert listed_by_the_harness(settings) == ["1"]
 
@@ -224,7 +235,8 @@ def test_a_keyrings_password_serves_an_upgrade_and_reaches_no_file(project, inde
     shown = broken.output + str(contents(broken.out))
     run = project.repro("upgrade", "--python", PYTHON)
 
-    assert (broken.code, "PATH" in shown) == (3, True)
+    assert broken.code == 3
+    assert "PATH" in shown
     assert [(move["name"], move["after"]) for move in run.upgrade["moves"]] == [("acme", "2")]
     assert "FAKE" not in shown + run.output + str(contents(run.out))
 
@@ -245,11 +257,12 @@ def test_an_image_is_built_with_a_keyrings_password_and_does_not_keep_it(project
     run = project.repro("run", "--backend", "docker")
 
     histories = [engine.history(image["Id"]) for image in engine.images(own_images)]
-    assert (run.code, bool(histories)) == (0, True)
+    assert run.code == 0
+    assert histories
     assert "FAKE" not in run.output + str(contents(run.out)) + str(histories)
 
 
-def test_pips_files_count_in_pips_order(machine, tmp_path, monkeypatch):
+def test_pips_files_count_in_pips_order(set_variables, tmp_path, monkeypatch):
     files = {
         "XDG_CONFIG_HOME/pip/pip.conf": "[global]\nindex-url = user\nproxy = user\n[install]\ncert = user",
         ".venv/pip.conf": "[global]\nindex_url = site\ncert = site\nconstraint = site",
@@ -262,61 +275,64 @@ def test_pips_files_count_in_pips_order(machine, tmp_path, monkeypatch):
 
     def values():
         options = pip_options(project_environment(tmp_path))
-        return [key in options and options[key].value for key in ("index-url", "cert", "proxy", "constraint")]
+        keys = ("index-url", "cert", "proxy", "constraint")
+        return [options[key].value if key in options else None for key in keys]
 
     monkeypatch.delenv("PIP_CONFIG_FILE")
     assert values() == ["site", "user", "user", "site"]
-    machine(PIP_CONFIG_FILE=tmp_path / "named.conf", PIP_INDEX_URL="variable")
-    assert values() == ["variable", "site", False, "named"]
-    machine(VIRTUAL_ENV=tmp_path / "active")
+    set_variables(PIP_CONFIG_FILE=tmp_path / "named.conf", PIP_INDEX_URL="variable")
+    assert values() == ["variable", "site", None, "named"]
+    set_variables(VIRTUAL_ENV=tmp_path / "active")
     assert project_environment(tmp_path) == tmp_path / "active"
 
 
 @pytest.mark.slow
 @both_clients
-def test_a_silent_index_is_waited_for_once_and_named(machine, served, versions, monkeypatch):
+def test_a_silent_index_is_waited_for_once_and_named(set_variables, acme_index, list_versions, monkeypatch):
     monkeypatch.setattr(silence, "PATIENCE", (1, 1))
-    machine(UV_DEFAULT_INDEX=served.url)
-    served.paused.set()
+    set_variables(UV_DEFAULT_INDEX=acme_index.url)
+    acme_index.paused.set()
 
-    for ask in (versions, listed_by_the_harness, resolved_by_uv):
-        with pytest.raises(silence.Silent, match=served.url):
-            ask(settings_with({}))
+    for client in (list_versions, listed_by_the_harness, resolved_by_uv):
+        with pytest.raises(silence.Silent, match=acme_index.url):
+            client(settings_with({}))
 
-    assert len(served.requests) == 2
+    assert len(acme_index.requests) == 2
 
 
 @pytest.mark.slow
 @both_clients
-def test_an_index_that_answers_again_is_asked_again(machine, served, versions, monkeypatch):
+def test_an_index_that_answers_again_is_asked_again(set_variables, acme_index, list_versions, monkeypatch):
     monkeypatch.setattr(silence, "PATIENCE", (1, 1))
     monkeypatch.setattr(silence, "_SECONDS_BETWEEN_CHECKS", 0.1)
-    machine(UV_DEFAULT_INDEX=served.url)
-    served.paused.set()
+    set_variables(UV_DEFAULT_INDEX=acme_index.url)
+    acme_index.paused.set()
     with pytest.raises(silence.Silent):
-        versions(settings_with({}))
+        list_versions(settings_with({}))
 
-    served.paused.clear()
-    wait_until(lambda: not silence._silent, 10)
+    acme_index.paused.clear()
+    wait_until(lambda: not silence._silent_origins, 10)
 
-    assert versions(settings_with({})) == ["1"]
+    assert list_versions(settings_with({})) == ["1"]
 
 
 @pytest.mark.slow
-def test_a_slow_download_is_not_cut_off(machine, served, monkeypatch, tmp_path):
+def test_a_slow_download_is_not_cut_off(set_variables, acme_index, monkeypatch, tmp_path):
     monkeypatch.setattr(silence, "PATIENCE", (1, 1))
-    handler = served._server.RequestHandlerClass
+    handler = acme_index._server.RequestHandlerClass
 
     def trickle(self, content, kind):
         self.send_response(200)
         self.send_header("Content-Type", kind)
         self.end_headers()
-        for start in range(0, len(content) if self.command == "GET" else 0, 50):
+        if self.command != "GET":
+            return
+        for start in range(0, len(content), 50):
             self.wfile.write(content[start : start + 50])
             time.sleep(0.2)
 
     monkeypatch.setattr(handler, "_send", trickle)
-    machine(UV_DEFAULT_INDEX=served.url)
+    set_variables(UV_DEFAULT_INDEX=acme_index.url)
     uv = Uv(tmp_path, settings_with({}))
     python = uv.create(tmp_path / "environment", Path(sys.executable))
     started = time.monotonic()

@@ -21,7 +21,7 @@ from tests.support.projects import PYTHON, ROOT
 REFUSAL = "free-threaded Python, and environments are built on the usual build alone"
 
 
-def stand_in(path, version, free_threaded, distributions=()):
+def write_fake_python(path, version, *, free_threaded, distributions=()):
     """Write a program that answers an inspection as that Python would."""
     answer = interpreter() | {"executable": str(path), "version": version, "free_threaded": free_threaded}
     answer |= {"lacks": [], "distributions": distributions}
@@ -41,7 +41,7 @@ def interpreters(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("folder", ["pyenv/versions/{}", "uv/cpython-{}-linux"])
 def test_the_newest_usual_build_is_taken_whatever_its_folder_is_called(interpreters, tmp_path, folder):
-    stand_in(tmp_path / "bin/python3.29", "3.29.30", True)
+    write_fake_python(tmp_path / "bin/python3.29", "3.29.30", free_threaded=True)
     builds = {
         "3.29.11t": ("3.29.11", True),
         "3.29.12": ("3.29.12", True),
@@ -50,17 +50,20 @@ def test_the_newest_usual_build_is_taken_whatever_its_folder_is_called(interpret
         "3.29.9": ("3.29.9", False),
         "3.29.10": ("3.29.10", False),
     }
-    for name, build in builds.items():
-        stand_in(tmp_path / folder.format(name) / "bin/python3.29", *build)
+    for name, (version, free_threaded) in builds.items():
+        write_fake_python(
+            tmp_path / folder.format(name) / "bin/python3.29", version, free_threaded=free_threaded
+        )
 
-    found = interpreters.find(Python("3.29"))
+    python = interpreters.find(Python("3.29"))
 
-    assert (found.version, found.free_threaded) == ("3.29.10", False)
+    assert python.version == "3.29.10"
+    assert python.free_threaded is False
     assert interpreters.find(Python("3.29", "==3.29.12")) is None
 
 
 @pytest.mark.parametrize(
-    ("text", "named"),
+    ("text", "minor"),
     [
         ("3.13t", "3.13t"),
         ("3.13.1t\r\n", "3.13t"),
@@ -72,10 +75,10 @@ def test_the_newest_usual_build_is_taken_whatever_its_folder_is_called(interpret
         ("3.12\n3.13t", "3.12"),
     ],
 )
-def test_each_spelling_in_python_version(tmp_path, text, named):
+def test_each_spelling_in_python_version(tmp_path, text, minor):
     (tmp_path / ".python-version").write_text(text)
 
-    assert pinned_python(Origin(), tmp_path / "requirements.txt") == named
+    assert pinned_python(Origin(), tmp_path / "requirements.txt") == minor
 
 
 @pytest.mark.parametrize(
@@ -93,13 +96,15 @@ def test_a_team_that_asks_for_one_is_told_so(project, index, name, text, options
     index.wheel("lib", "1")
     project.write("requirements.txt", "lib==1")
     project.write(name, text)
-    stand_in(
-        project.root / "threads/bin/python", "3.13.1", True, [{"name": "lib", "version": "1", "requires": []}]
+    installed = [{"name": "lib", "version": "1", "requires": []}]
+    write_fake_python(
+        project.root / "threads/bin/python", "3.13.1", free_threaded=True, distributions=installed
     )
 
     run = project.repro("gate", "--upgrade=lib", *options)
 
-    assert (run.code, REFUSAL in run.output) == (2, True)
+    assert run.code == 2
+    assert REFUSAL in run.output
 
 
 @pytest.mark.slow
@@ -119,7 +124,8 @@ def test_a_team_that_also_names_a_usual_one_gets_that(project, index, name, text
 
     run = project.repro("gate", "--upgrade=lib", *options)
 
-    assert (run.code, run.gate["to"]["python"]) == (0, PYTHON)
+    assert run.code == 0
+    assert run.gate["to"]["python"] == PYTHON
 
 
 NO_GIL_JOB = "jobs:\n  nogil:\n    steps:\n    - with:\n        python-version: 3.13t\n"

@@ -11,6 +11,7 @@ ON_37 = {"python": "==3.7.*", "dependencies": ["markupsafe==2.0.1"]}
 
 @pytest.fixture
 def bare_machine(project, tmp_path):
+    """Give the project a machine that has no Python to find, and on which uv downloads none."""
     nothing = str(tmp_path / "nothing")
     project.variables |= {"PATH": nothing, "PYENV_ROOT": nothing, "UV_PYTHON_INSTALL_DIR": nothing}
     project.variables |= {"REPRO_CACHE_DIR": str(tmp_path / "cache"), "UV_PYTHON_DOWNLOADS": "never"}
@@ -45,12 +46,14 @@ def test_a_missing_python_and_library_come_from_conda_forge_once(project, bare_m
     """
     project.case("one", body, **ON_37)
 
-    first, second = project.repro("run"), project.repro("run")
+    first_run = project.repro("run")
+    second_run = project.repro("run")
 
-    assert (first.code, second.code) == (0, 0)
-    assert "fetching Python 3.7" in first.output
-    assert "fetching" not in second.output
-    assert second.cell()["python"].startswith("3.7.")
+    assert first_run.code == 0
+    assert second_run.code == 0
+    assert "fetching Python 3.7" in first_run.output
+    assert "fetching" not in second_run.output
+    assert second_run.cell()["python"].startswith("3.7.")
 
 
 def test_a_python_that_cannot_be_had_is_an_error(project, bare_machine, tmp_path):

@@ -19,6 +19,7 @@ stacks:
 
 @pytest.fixture
 def images(project, index):
+    """Lock a project with a dated and an undated stack, and return the folder of its locks."""
     index.wheel("lib", "1.0", requires=["inner"])
     index.wheel("lib", "2.0")
     index.wheel("inner", "1.0")

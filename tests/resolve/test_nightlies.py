@@ -14,6 +14,7 @@ CHECK = "import keras\nif keras.BROKEN:\n    raise KeyError('the bug')"
 
 @pytest.fixture
 def builds(project, index):
+    """Return an index with releases and twelve nights of Keras, and add a case that the eighth breaks."""
     for version, day in (("2.0.0", "2023-06-01"), ("2.9.0", "2023-12-01")):
         index.wheel("keras", version, day, code="BROKEN = False")
     for version in NIGHTS:
@@ -36,12 +37,13 @@ def builds(project, index):
     return index
 
 
-def stack(project, packages, **keys):
-    more = "".join(f", {key}: {value}" for key, value in keys.items())
-    project.matrix(f"stacks:\n  early: {{python: {PYTHON}, packages: {{{packages}}}{more}}}")
+def write_early_stack(project, packages, **keys):
+    """Write a matrix with the one stack `early`."""
+    more_keys = "".join(f", {key}: {value}" for key, value in keys.items())
+    project.matrix(f"stacks:\n  early: {{python: {PYTHON}, packages: {{{packages}}}{more_keys}}}")
 
 
-def planned(project):
+def planned_cell(project):
     project.repro("plan", "--stack", "early")
     return json.loads((project.root / "reports/plan.json").read_text())["cells"][0]
 
@@ -66,13 +68,14 @@ def planned(project):
 )
 def test_a_nightly_stands_in_for_the_release_and_is_never_beside_it(project, builds, packages, keys, pins):
     builds.wheel("keras", "3.1.0rc1", "2024-02-01")
-    stack(project, packages, **keys)
+    write_early_stack(project, packages, **keys)
 
-    assert planned(project)["pins"] == pins
+    assert planned_cell(project)["pins"] == pins
 
 
 @pytest.fixture
 def legacy_keras(builds):
+    """Add releases and nightly builds of tf-keras to the index."""
     builds.wheel("tf-keras", "2.15.0", module="tf_keras", code="raise AttributeError('too old')")
     builds.wheel("tf-keras", "2.16.0", requires=["tensorflow>=2.16,<2.17"], module="tf_keras")
     for version in ("2.17.0.dev20240104", "2.18.0.dev20240301"):
@@ -91,16 +94,16 @@ def legacy_keras(builds):
     ],
 )
 def test_tf_keras_is_a_nightly_beside_that_of_tensorflow(project, legacy_keras, packages, pins):
-    stack(project, packages)
+    write_early_stack(project, packages)
 
-    assert {name: pin for name, pin in planned(project)["pins"].items() if "tf-keras" in name} == pins
+    assert {name: pin for name, pin in planned_cell(project)["pins"].items() if "tf-keras" in name} == pins
 
 
 def test_an_old_tf_keras_never_stands_in_for_a_nightly_that_does_not_resolve(project, builds):
     builds.wheel("tf-keras", "2.15.0", module="tf_keras")
-    stack(project, "tensorflow: nightly, tf-keras: latest")
+    write_early_stack(project, "tensorflow: nightly, tf-keras: latest")
 
-    assert "no tf-keras-nightly goes with the nightly build of tensorflow" in planned(project)["error"]
+    assert "no tf-keras-nightly goes with the nightly build of tensorflow" in planned_cell(project)["error"]
 
 
 @pytest.mark.parametrize("line", ["tf-keras", "tf-keras==2.16.0", "hub==1.0"])
@@ -110,46 +113,50 @@ def test_a_gate_on_the_nightly_tensorflow_takes_tf_keras_along(team, legacy_kera
 
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", "tensorflow@nightly", "--script", "train.py")
 
-    assert (gate.code, gate.gate["to"]["packages"]["tf-keras"]) == (0, "2.17.0.dev20240104")
+    assert gate.code == 0
+    assert gate.gate["to"]["packages"]["tf-keras"] == "2.17.0.dev20240104"
 
 
 def test_another_packages_bound_on_the_release_holds_for_the_nightly(project, builds):
-    stack(project, "keras: nightly, strict: latest")
+    write_early_stack(project, "keras: nightly, strict: latest")
 
-    assert "keras<3" in planned(project)["error"]
+    assert "keras<3" in planned_cell(project)["error"]
 
 
 def test_an_early_warning_is_reported_apart_and_fails_only_a_run_of_its_own(project, builds):
-    stack(project, "keras: nightly")
+    write_early_stack(project, "keras: nightly")
 
     run = project.repro("run")
 
     cell = run.cell(stack="early")
-    assert (run.code, cell["status"], cell["packages"]) == (0, "fail", {"keras": NIGHTS[-1]})
+    assert run.code == 0
+    assert cell["status"] == "fail"
+    assert cell["packages"] == {"keras": NIGHTS[-1]}
     assert "Early warning: " in run.output
     assert "ours on early" in (run.out / "summary.md").read_text().partition("## Early warning")[2]
     assert 'id="early"' in (run.out / "index.html").read_text()
     assert "<failure" not in (run.out / "junit.xml").read_text()
     assert project.repro("run", "--stack", "early").code == 1
-    stack(project, "keras: nightly", early_warning="false")
+    write_early_stack(project, "keras: nightly", early_warning="false")
     assert project.repro("run", "--reuse").code == 1
 
 
 def test_no_shard_and_no_night_is_red_for_an_early_warning(project, builds):
-    stack(project, "keras: nightly")
+    write_early_stack(project, "keras: nightly")
     assert project.repro("plan", "--shards", "2", "--out", "night").code == 0
 
     shards = [
-        project.repro("run", "--plan", "night", "--shard", f"{n}/2", "--out", f"parts/{n}") for n in (1, 2)
+        project.repro("run", "--plan", "night", "--shard", f"{number}/2", "--out", f"parts/{number}")
+        for number in (1, 2)
     ]
     report = project.repro("report", "parts", "--plan", "night")
 
-    assert [one.code for one in (*shards, report)] == [0, 0, 0]
+    assert [run.code for run in (*shards, report)] == [0, 0, 0]
     assert report.cell(stack="early")["status"] == "fail"
 
 
 def test_a_dated_nightly_is_locked(project, builds):
-    stack(project, "keras: nightly", as_of="2024-01-03")
+    write_early_stack(project, "keras: nightly", as_of="2024-01-03")
     assert project.repro("lock").code == 0
 
     assert project.repro("lock", "--check").code == 0
@@ -168,10 +175,10 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
         affected='{ ray = "<2" }',
         signature='"later"',
     )
-    stack(project, "ray: nightly")
+    write_early_stack(project, "ray: nightly")
     builds.wheel("addon", "2.0")
 
-    seen = []
+    cells = []
     for night in (1, 2):
         builds.wheel(
             "ray",
@@ -182,10 +189,10 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
         )
         del builds.projects["ray"]
         project.repro("plan", "--stack", "early", "--out", "night")
-        seen.append(project.repro("run", "--plan", "night", "--backend", backend).cell(stack="early"))
+        cells.append(project.repro("run", "--plan", "night", "--backend", backend).cell(stack="early"))
 
-    assert [one["outcome"] for one in seen] == ["clean", "reproduced"]
-    assert seen[1]["packages"] == {"addon": "2.0", "ray": "3.0.0.dev0"}
+    assert [cell["outcome"] for cell in cells] == ["clean", "reproduced"]
+    assert cells[1]["packages"] == {"addon": "2.0", "ray": "3.0.0.dev0"}
 
 
 @pytest.mark.parametrize(
@@ -198,16 +205,17 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
     ],
 )
 def test_a_build_that_cannot_be_had_is_refused_at_its_line(project, packages, keys, cause):
-    stack(project, packages, **keys)
+    write_early_stack(project, packages, **keys)
 
-    told = project.repro("list")
+    listing = project.repro("list")
 
-    assert told.code == 2
-    assert re.search(f"matrix.yaml:2: .*{cause}", told.output)
+    assert listing.code == 2
+    assert re.search(f"matrix.yaml:2: .*{cause}", listing.output)
 
 
 @pytest.fixture
 def team(project, builds):
+    """Return a project that pins a release of Keras, and has a script in place of the case."""
     project.write("requirements.txt", "keras==2.9.0\naddon==1.0\n")
     project.write("train.py", CHECK)
     (project.root / "repros/ours.py").unlink()
@@ -222,9 +230,9 @@ def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
     assert gate.gate["causes"][0]["blame"][0]["package"] == "keras"
     assert "\nkeras==" not in (gate.out / "new-pins.txt").read_text()
     assert gate.gate["apply"] == []
-    found = pasted(team, gate.gate["introduced"][0]["bisect"]).stdout
-    assert f"keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in found
-    assert "To avoid it" not in found
+    bisect_output = pasted(team, gate.gate["introduced"][0]["bisect"]).stdout
+    assert f"keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in bisect_output
+    assert "To avoid it" not in bisect_output
 
 
 def test_the_gate_takes_a_wheel_by_its_url(team, builds):
@@ -235,7 +243,8 @@ def test_the_gate_takes_a_wheel_by_its_url(team, builds):
 
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", f"addon @ {url}", "--script", "train.py")
 
-    assert (gate.code, gate.gate["to"]["packages"]["addon"]) == (0, "3.0.0.dev0")
+    assert gate.code == 0
+    assert gate.gate["to"]["packages"]["addon"] == "3.0.0.dev0"
 
 
 def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
@@ -244,7 +253,8 @@ def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
 
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", "keras==3.1.0", "--script", "train.py")
 
-    assert (gate.code, gate.gate["from"]["packages"]) == (0, {"addon": "1.0", "keras": NIGHTS[0]})
+    assert gate.code == 0
+    assert gate.gate["from"]["packages"] == {"addon": "1.0", "keras": NIGHTS[0]}
     assert "+keras==3.1.0" in (gate.out / "upgrade.patch").read_text()
 
 
@@ -252,9 +262,11 @@ def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
 def test_a_search_narrows_to_one_night(project, builds, ends):
     builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = True")
 
-    found = project.repro("bisect", "ours", "--package", "keras", *ends.split())
+    search = project.repro("bisect", "ours", "--package", "keras", *ends.split())
 
-    assert f"Found: keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in found.output
+    assert (
+        f"Found: keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in search.output
+    )
 
 
 def test_the_keras_nightly_that_a_released_tensorflow_requires_is_a_package_of_its_own(team, builds):
@@ -276,16 +288,16 @@ def test_a_packages_own_dated_pre_release_hides_no_release_from_a_search(project
         builds.wheel("lib", version, f"2020-0{month}-01", code=f"assert {month} < 4")
     project.write("requirements.txt", "lib==1.0")
 
-    found = project.repro(
+    search = project.repro(
         "bisect",
         *f"--import lib --from requirements.txt --python {PYTHON} --package lib --good 1.0 --bad 1.3".split(),
     )
 
-    assert "Found: lib 1.1 (2020-03-01) is good, 1.2 (2020-04-01) is bad" in found.output
+    assert "Found: lib 1.1 (2020-03-01) is good, 1.2 (2020-04-01) is bad" in search.output
 
 
 def test_a_named_nightly_that_does_not_resolve_fails_no_run_beside_other_stacks(project, builds):
-    stack(project, "keras: nightly, strict: latest")
+    write_early_stack(project, "keras: nightly, strict: latest")
 
     assert project.repro("run", "--stack", "reported", "--stack", "early").code == 0
     assert project.repro("run", "--stack", "early").code == 3

@@ -11,20 +11,21 @@ SHOWS_FLAVOUR = "import tensorflow\nprint('flavour', tensorflow.NAME)\n" + FAILS
 has_cpu_flavour = pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="tensorflow-cpu is for x86-64 Linux")
 
 
-def one_group(project, packages, as_of="2024-01-01", more=""):
+def write_matrix(project, packages, as_of="2024-01-01", more=""):
+    """Write a matrix with the one group of stacks `s`."""
     project.matrix(f"stacks:\n  s: {{python: {PYTHON}, as_of: {as_of}, packages: {{{packages}}}}}\n{more}")
 
 
-def stacks(project, *arguments, **variables):
-    listed = project.repro("list", "--json", *arguments, **variables)
-    return [cell["stack"] for cell in json.loads(listed.output)["cells"]]
+def listed_stacks(project, *arguments, **variables):
+    listing = project.repro("list", "--json", *arguments, **variables)
+    return [cell["stack"] for cell in json.loads(listing.output)["cells"]]
 
 
 @pytest.mark.slow
 def test_a_date_ends_at_midnight_utc_whatever_the_time_zone(project, index):
     index.wheel("lib", "1.0", "2024-01-01T23:59:00Z")
     index.wheel("lib", "2.0", "2024-01-02T00:01:00Z")
-    one_group(project, "lib: latest")
+    write_matrix(project, "lib: latest")
     project.case("one")
 
     for zone in ("Asia/Tokyo", "America/Anchorage"):
@@ -38,11 +39,11 @@ def test_a_range_leaves_out_yanked_early_and_late_releases(project, index):
     index.wheel("lib", "1.10.1", "2024-01-02")
     project.case("one")
 
-    one_group(project, 'lib: {range: ">=1,<2", each: minor}')
-    assert stacks(project, "--stack", "s") == ["s-lib1.0.1", "s-lib1.2", "s-lib1.10"]
-    one_group(project, 'lib: {range: ">=1,<1.3", each: release}')
-    assert stacks(project, "--stack", "s") == ["s-lib1.0", "s-lib1.0.1", "s-lib1.2"]
-    one_group(project, 'lib: {range: ">=3", each: release}')
+    write_matrix(project, 'lib: {range: ">=1,<2", each: minor}')
+    assert listed_stacks(project, "--stack", "s") == ["s-lib1.0.1", "s-lib1.2", "s-lib1.10"]
+    write_matrix(project, 'lib: {range: ">=1,<1.3", each: release}')
+    assert listed_stacks(project, "--stack", "s") == ["s-lib1.0", "s-lib1.0.1", "s-lib1.2"]
+    write_matrix(project, 'lib: {range: ">=3", each: release}')
     empty = project.repro("list")
     assert empty.code == 2
     assert "matrix.yaml:2: stacks.s: there is no release of lib>=3" in empty.output
@@ -50,7 +51,7 @@ def test_a_range_leaves_out_yanked_early_and_late_releases(project, index):
 
 def test_an_index_without_upload_times_cannot_serve_a_date(project, index):
     index.wheel("lib", "1.0", day=None)
-    one_group(project, 'lib: {range: "*", each: minor}')
+    write_matrix(project, 'lib: {range: "*", each: minor}')
     project.case("dated", dependencies=["lib"], date="2024-01-01")
     project.case("plain")
 
@@ -63,10 +64,11 @@ def test_an_index_without_upload_times_cannot_serve_a_date(project, index):
 
 
 def test_on_a_stack_a_cases_dependencies_keep_extras_and_lose_versions(project, index):
-    for name in ("lib", "helper", "addon"):
-        for version in ("1.0", "2.0"):
-            index.wheel(name, version, requires=["addon; extra == 'more'"] if name == "lib" else [])
-    one_group(project, "lib: 2.0")
+    for version in ("1.0", "2.0"):
+        index.wheel("lib", version, requires=["addon; extra == 'more'"])
+        index.wheel("helper", version)
+        index.wheel("addon", version)
+    write_matrix(project, "lib: 2.0")
     dependencies = ["lib[more]==1.0", "helper==1.0", "absent; sys_platform == 'win32'"]
     project.case("through_extra", dependencies=dependencies, applies='{ addon = "*" }')
     project.case("own_dependency", dependencies=dependencies, applies='{ helper = "*" }')
@@ -74,16 +76,14 @@ def test_on_a_stack_a_cases_dependencies_keep_extras_and_lose_versions(project, 
     run = project.repro("run", "--stack", "s")
 
     assert run.cell(case="through_extra")["packages"] == {"lib": "2.0", "helper": "2.0", "addon": "2.0"}
-    assert (
-        run.cell(case="own_dependency", status="skip")["reason"]
-        == "needs helper, and the stack has no helper"
-    )
+    skipped = run.cell(case="own_dependency", status="skip")
+    assert skipped["reason"] == "needs helper, and the stack has no helper"
 
 
 def test_affected_is_judged_on_what_is_installed(project, index):
     index.wheel("lib", "1.0", requires=["inner"])
     index.wheel("inner", "3.0rc1")
-    one_group(project, "lib: 1.0")
+    write_matrix(project, "lib: 1.0")
     project.case("pre_release", affected='{ inner = ">=3" }')
     project.case("absent", "pass", affected='{ other = "!=1" }')
     project.case("either", affected=f'[{{ runner = "gpu" }}, {{ python = "=={PYTHON}", runner = "cpu" }}]')
@@ -99,7 +99,7 @@ def test_constraints_add_and_bound_packages_where_they_hold(project, index):
         index.wheel("lib", version, requires=["inner"])
         index.wheel("inner", version)
     index.wheel("forgotten", "1.0")
-    one_group(project, "lib: [1.0, 2.0]")
+    write_matrix(project, "lib: [1.0, 2.0]")
     project.case("one", constraints='[{ when = { lib = "<2" }, require = ["inner<2"] }]')
     project.write("packages.toml", '[[constraints]]\nwhen = { inner = "<2" }\nrequire = ["forgotten"]')
 
@@ -111,6 +111,7 @@ def test_constraints_add_and_bound_packages_where_they_hold(project, index):
 
 @pytest.fixture
 def flavours(index):
+    """Add TensorFlow's three flavours to the index, and packages that require one of them."""
     for version in ("2.0", "2.16", "2.17"):
         for name in ("tensorflow", "tensorflow-cpu", "tensorflow-gpu"):
             index.wheel(name, version, module="tensorflow", requires=["cuda; extra == 'and-cuda'"])
@@ -122,19 +123,19 @@ def flavours(index):
 
 @has_cpu_flavour
 def test_the_runner_picks_one_flavour_and_bounds_on_others_hold(project, flavours):
-    asked = {
+    cases = {
         "matching": (["tensorflow-cpu==2.16", "companion"], "tensorflow-cpu", "2.16"),
         "bounded": (["tensorflow", "picky"], "tensorflow-cpu", "2.16"),
         "open": (["TensorFlow[and-cuda]"], "tensorflow-cpu", "2.17"),
         "old": (["tensorflow-macos<2.1"], "tensorflow", "2.0"),
     }
-    for name, (dependencies, _, _) in asked.items():
+    for name, (dependencies, _, _) in cases.items():
         project.case(name, SHOWS_FLAVOUR, dependencies=dependencies)
     project.case("clash", dependencies=["tensorflow==2.17", "picky"])
 
     run = project.repro("run")
 
-    for name, (_, flavour, version) in asked.items():
+    for name, (_, flavour, version) in cases.items():
         assert f"flavour {flavour}\n" in run.log(case=name)
         packages = run.cell(case=name)["packages"]
         assert packages.pop("tensorflow") == version
@@ -145,7 +146,7 @@ def test_the_runner_picks_one_flavour_and_bounds_on_others_hold(project, flavour
 
 @has_cpu_flavour
 def test_a_gpu_runner_locks_the_gpu_flavour(project, flavours):
-    one_group(project, "tensorflow-cpu: [2.0, 2.17]", more="runners: {gpu: {gpus: 1}}")
+    write_matrix(project, "tensorflow-cpu: [2.0, 2.17]", more="runners: {gpu: {gpus: 1}}")
     project.case("one")
 
     assert project.repro("lock").code == 0
@@ -215,7 +216,7 @@ def test_the_users_index_is_followed_and_its_password_stays_secret(project, inde
         project.write(place, texts[place])
     project.variables |= {"PIP_CONFIG_FILE": str(project.root / "pip.conf"), "UV_NO_SYSTEM_CONFIG": "1"}
     project.variables["PIP_INDEX_URL"] = url if place == "PIP_INDEX_URL" else ""
-    one_group(project, 'private-lib: {range: "*", each: release}')
+    write_matrix(project, 'private-lib: {range: "*", each: release}')
     project.case("one", dependencies=["private-lib==9"])
 
     run = project.repro("run")
@@ -249,7 +250,6 @@ def test_an_exact_version_outranks_a_common_constraint(project, index):
     project.case("exact", dependencies=["lib", "part==2"])
     project.case("open", dependencies=["lib", "part"])
 
-    assert {cell["case"]: cell["packages"]["part"] for cell in project.repro("run").cells} == {
-        "exact": "2",
-        "open": "1",
-    }
+    run = project.repro("run")
+
+    assert {cell["case"]: cell["packages"]["part"] for cell in run.cells} == {"exact": "2", "open": "1"}

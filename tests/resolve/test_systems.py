@@ -28,6 +28,7 @@ TARGETS = {
 
 
 def tensorflow_on(system, request, tmp_path):
+    """Return the distributions of TensorFlow that this system gets for the request."""
     preferred = "\n".join(f"{name}=={version}" for name, version in request.prefer.items())
     uv = Uv(tmp_path, read_settings(tmp_path))
 
@@ -92,4 +93,5 @@ def test_what_is_foreign_and_rays_nightly_wheel_follow_the_system(monkeypatch, s
 
     assert [name for name in names if FACTS.is_foreign(name)] == foreign
     assert bool(FACTS.libraries_for({"opencv-python": "4"})) == system.startswith("linux")
-    assert fields.early_build("nightly", FACTS.family("ray"))[1].endswith(f"{{python}}-{ray_wheel}")
+    _, wheel_url = fields.early_build("nightly", FACTS.family("ray"))
+    assert wheel_url.endswith(f"{{python}}-{ray_wheel}")

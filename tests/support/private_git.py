@@ -22,10 +22,11 @@ def served_over_http(repository, credentials):
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             if self.headers["Authorization"] == expected:
-                return super().do_GET()
+                super().do_GET()
+                return
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="git"')
-            return self.end_headers()
+            self.end_headers()
 
         def log_message(self, *arguments):
             pass
@@ -40,7 +41,7 @@ def served_over_ssh(repository):
     host_key = paramiko.ECDSAKey.generate()
     user_key = paramiko.ECDSAKey.generate()
 
-    class Rules(paramiko.ServerInterface):
+    class KeyOnlyServer(paramiko.ServerInterface):
         def get_allowed_auths(self, username):
             return "publickey"
 
@@ -51,14 +52,14 @@ def served_over_ssh(repository):
             return paramiko.OPEN_SUCCEEDED
 
         def check_channel_exec_request(self, channel, command):
-            threading.Thread(target=_upload_pack, args=(channel, repository), daemon=True).start()
+            threading.Thread(target=_serve_upload_pack, args=(channel, repository), daemon=True).start()
             return True
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
             with paramiko.Transport(self.request) as transport, contextlib.suppress(EOFError, OSError):
                 transport.add_server_key(host_key)
-                transport.start_server(server=Rules())
+                transport.start_server(server=KeyOnlyServer())
                 transport.join()
 
     private_key = io.StringIO()
@@ -68,16 +69,17 @@ def served_over_ssh(repository):
         yield f"git+ssh://git@127.0.0.1:{port}/harness", private_key.getvalue(), known_host
 
 
-def _upload_pack(channel, repository):
+def _serve_upload_pack(channel, repository):
+    """Connect an SSH channel to `git upload-pack`, which answers a clone or a fetch."""
     git = subprocess.Popen(["git", "upload-pack", repository], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def pass_requests_on():
+    def forward_requests():
         with contextlib.suppress(OSError, ValueError), git.stdin:
             while request := channel.recv(65536):
                 git.stdin.write(request)
                 git.stdin.flush()
 
-    threading.Thread(target=pass_requests_on, daemon=True).start()
+    threading.Thread(target=forward_requests, daemon=True).start()
     while answer := os.read(git.stdout.fileno(), 65536):
         channel.sendall(answer)
     channel.send_exit_status(git.wait())
@@ -86,6 +88,7 @@ def _upload_pack(channel, repository):
 
 @contextlib.contextmanager
 def _serving(handler):
+    """Serve on loopback with this handler, and yield the port."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -1,1 +1,1 @@
-"""`make bench`: the harness, tox with tox-uv, and the floor, on the same work."""
+"""The benchmarks. `make bench` times the harness, tox with tox-uv, and bare scripts on the same work."""

@@ -1,41 +1,45 @@
-"""python -m bench [ROUNDS]"""
+"""Runs the speed benchmarks, and prints their medians: `python -m bench [ROUNDS]`."""
 
-import statistics
 import sys
 from pathlib import Path
 
-from bench.gate_speed import GateWork, gate_rows
-from bench.measuring import scratch_folder
-from bench.scale import scale
-from bench.speed import Work
+from bench.gate_speed import GateBenchmark, gate_rows
+from bench.measuring import medians, print_rows, scratch_folder
+from bench.scale import measure_scale
+from bench.speed import MatrixBenchmark
 
 
-def main(count: int) -> None:
+def main(round_count: int) -> None:
+    rounds = []
     with scratch_folder() as scratch:
-        work, rounds = Work(Path(scratch, "speed")), []
-        gate = GateWork(Path(scratch, "gate"))
-        for number in range(1, count + 1):
-            rounds.append(work.round() | gate.round() | scale(Path(scratch, "scale")))
-            print(
-                f"round {number}:",
-                ", ".join(f"{name} {value:.2f}" for name, value in rounds[-1].items()),
-                flush=True,
-            )
-    if len(work.seen) != 1:
-        raise SystemExit(f"They did not see the same failures: {[sorted(one) for one in work.seen]}")
-    print(
-        "All saw the same failures:",
-        ", ".join(f"{name} on {keras}" for name, keras in sorted(work.seen.pop())),
-    )
+        matrix = MatrixBenchmark(Path(scratch, "speed"))
+        gate = GateBenchmark(Path(scratch, "gate"))
+        for number in range(1, round_count + 1):
+            figures = matrix.run_round() | gate.run_round() | measure_scale(Path(scratch, "scale"))
+            rounds.append(figures)
+            listing = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
+            print(f"round {number}: {listing}", flush=True)
+    if len(matrix.failure_sets) != 1:
+        listings = [sorted(failures) for failures in matrix.failure_sets]
+        raise SystemExit(f"They did not see the same failures: {listings}")
+    failures = ", ".join(f"{script} on {keras}" for script, keras in sorted(matrix.failure_sets.pop()))
+    print(f"All saw the same failures: {failures}")
 
-    median = {name: statistics.median(one[name] for one in rounds) for name in rounds[0]}
+    median = medians(rounds)
+    print(f"\nMedians of {round_count}:")
+    print_rows(matrix_rows(median) | gate_rows(median))
+
+
+def matrix_rows(median: dict[str, float]) -> dict[str, str]:
+    """Return the lines of the table for `repro run` and `repro list`, by their headings."""
     floor = median["floor"]
 
     def beside_floor(name: str) -> str:
         return f"{median[name]:.1f} s, {median[name] / floor:.2f} times the floor"
 
-    growth = [median[f"list 10000{unit}"] / median[f"list 1000{unit}"] for unit in ("", " MB")]
-    rows = {
+    time_growth = median["list 10000"] / median["list 1000"]
+    memory_growth = median["list 10000 MB"] / median["list 1000 MB"]
+    return {
         "The floor": f"{floor:.1f} s",
         "First run": f"{median['first']:.1f} s; tox-uv {median['tox first']:.1f} s, "
         f"{median['tox first'] / median['first']:.2f} times as long",
@@ -44,13 +48,9 @@ def main(count: int) -> None:
         "--reuse": beside_floor("reuse"),
         "Four environments on disk": f"{median['disk']:.2f} times one",
         "Listing 1,000 cells": f"{median['list 1000']:.2f} s; tox {median['tox list']:.2f} s",
-        "Listing 10,000": f"{growth[0]:.1f} times the time, {growth[1]:.1f} times the memory",
+        "Listing 10,000": f"{time_growth:.1f} times the time, {memory_growth:.1f} times the memory",
         "A cell that prints 300 MB": f"{median['noisy MB']:.0f} MB at most, and the signature is found",
     }
-    rows |= gate_rows(median)
-    print(f"\nMedians of {count}:")
-    for name, figure in rows.items():
-        print(f"{name:40}{figure}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from uv import find_uv_bin
 
@@ -19,8 +20,10 @@ from harness.system.launch import Command, launch
 
 CORPUS = Path(__file__).with_name("api_corpus")
 # The packages' own dependencies are those of this day.
-DAY = "2026-06-01"
-# Breaks that depend on values, which the probe does not claim to find.
+RESOLVE_DAY = "2026-06-01"
+# The share of the breaks that the probe has to find.
+MIN_SHARE_FOUND = 0.95
+# The section of breaks that depend on values, which the probe does not claim to find.
 OTHER = "other"
 RUN_EACH_LINE = """
 import json, sys, warnings
@@ -39,15 +42,20 @@ json.dump(errors, open(sys.argv[2], "w"))
 """
 
 
+class CorpusLine(NamedTuple):
+    section: str
+    code: str
+
+
 @dataclass(frozen=True)
 class Upgrade:
-    """Each of the `lines` has its section, and runs by itself after `start`."""
+    """One file of the corpus: two sets of pins, and lines that each run by themselves after `start`."""
 
     python: str
     old: list[str]
     new: list[str]
     start: list[str]
-    lines: list[tuple[str, str]]
+    lines: list[CorpusLine]
 
 
 def read_upgrade(path: Path) -> Upgrade:
@@ -55,63 +63,87 @@ def read_upgrade(path: Path) -> Upgrade:
     keys = dict(line.split(": ") for line in heading.strip().split("\n"))
     sections = {name: text.strip().split("\n") for name, text in zip(parts[::2], parts[1::2], strict=True)}
     start = sections.pop("start")
-    lines = [(name, line) for name, some in sections.items() for line in some]
+    lines = []
+    for section, section_lines in sections.items():
+        lines += [CorpusLine(section, code) for code in section_lines]
     return Upgrade(keys["python"], keys["old"].split(), keys["new"].split(), start, lines)
 
 
 def errors_on(pins: list[str], upgrade: Upgrade, folder: Path) -> list[str | None]:
-    """The lines run isolated, since Ray contacts outside addresses otherwise."""
-    uv, python = find_uv_bin(), folder / "bin/python"
+    """Install the pins, and return each line's error, or None where it works.
+
+    The lines run isolated, since Ray contacts outside addresses otherwise.
+    """
+    uv = find_uv_bin()
+    python = folder / "bin/python"
     subprocess.run([uv, "venv", "-q", "--python", upgrade.python, folder], check=True)
     subprocess.run(
-        [uv, "pip", "install", "-q", "--python", python, "--exclude-newer", DAY, *pins], check=True
+        [uv, "pip", "install", "-q", "--python", python, "--exclude-newer", RESOLVE_DAY, *pins], check=True
     )
     (folder / "lines.json").write_text(
-        json.dumps(["\n".join(upgrade.start), [line for _, line in upgrade.lines]])
+        json.dumps(["\n".join(upgrade.start), [line.code for line in upgrade.lines]])
     )
-    arguments, printed = [str(python), "-c", RUN_EACH_LINE, "lines.json", "errors.json"], list[bytes]()
-    if launch(Command(arguments, folder, dict(os.environ), isolate=True), printed.append).code:
+    arguments = [str(python), "-c", RUN_EACH_LINE, "lines.json", "errors.json"]
+    printed: list[bytes] = []
+    ending = launch(Command(arguments, folder, dict(os.environ), isolate=True), printed.append)
+    if ending.code:
         sys.exit(b"".join(printed).decode())
     return list(json.loads((folder / "errors.json").read_text()))
 
 
 def blocked_lines(upgrade: Upgrade, folder: Path) -> set[int]:
-    """By their positions in `lines`."""
+    """Run the gate, and return the indexes in `lines` of the lines that it blocks."""
     folder.mkdir()
-    (folder / "uses.py").write_text("\n".join([*upgrade.start, *(line for _, line in upgrade.lines)]) + "\n")
+    source_lines = [*upgrade.start, *(line.code for line in upgrade.lines)]
+    (folder / "uses.py").write_text("\n".join(source_lines) + "\n")
     (folder / "matrix.yaml").write_text("catalog: false\nstacks: {}\n")
     for name, pins in (("old", upgrade.old), ("new", upgrade.new)):
         (folder / f"{name}.txt").write_text("\n".join(pins) + "\n")
-    options = f"--from old.txt --to new.txt --from-date {DAY} --to-date {DAY} --python {upgrade.python}"
+    options = f"--from old.txt --to new.txt --from-date {RESOLVE_DAY} --to-date {RESOLVE_DAY} --python {upgrade.python}"
     gate = [sys.executable, "-m", "harness", "gate", "--matrix", "matrix.yaml", *options.split()]
-    done = subprocess.run(gate, cwd=folder, capture_output=True, text=True)
-    if done.returncode not in (0, 1):
-        sys.exit(done.stdout + done.stderr)
+    completed = subprocess.run(gate, cwd=folder, capture_output=True, text=True)
+    if completed.returncode not in (0, 1):
+        sys.exit(completed.stdout + completed.stderr)
     findings = json.loads((folder / "reports/gate.json").read_text())["introduced"]
-    places = [place for one in findings if one["kind"] == "api" for place in one["used_at"]]
-    return {int(place.split(":")[1]) - len(upgrade.start) - 1 for place in places}
+    indexes = set()
+    for finding in findings:
+        if finding["kind"] == "api":
+            for place in finding["used_at"]:
+                line_number = int(place.split(":")[1])
+                indexes.add(line_number - len(upgrade.start) - 1)
+    return indexes
+
+
+def truth_of(line: CorpusLine, old_error: str | None, new_error: str | None) -> str:
+    """Return what running a line on both sides showed it to be."""
+    if old_error:
+        return "failing before"
+    if not new_error:
+        return "sound"
+    return OTHER if line.section == OTHER else "broken"
 
 
 def measure(path: Path) -> Counter[str]:
-    upgrade, counts = read_upgrade(path), Counter[str]()
+    """Count the lines of a file by their truth and the gate's answer, and print those that are wrong."""
+    upgrade = read_upgrade(path)
     with tempfile.TemporaryDirectory() as scratch:
-        old = errors_on(upgrade.old, upgrade, Path(scratch, "old"))
-        new = errors_on(upgrade.new, upgrade, Path(scratch, "new"))
+        old_errors = errors_on(upgrade.old, upgrade, Path(scratch, "old"))
+        new_errors = errors_on(upgrade.new, upgrade, Path(scratch, "new"))
         blocked = blocked_lines(upgrade, Path(scratch, "team"))
-    for at, (section, line) in enumerate(upgrade.lines):
-        truth = (
-            "failing before"
-            if old[at]
-            else "sound"
-            if not new[at]
-            else OTHER
-            if section == OTHER
-            else "broken"
-        )
-        counts.update([truth, *[f"{truth}, blocked"] * (at in blocked)])
-        if truth == "failing before" or (truth != OTHER and (truth == "broken") != (at in blocked)):
-            print(f"  {truth}, {'' if at in blocked else 'not '}blocked: {line}")
-            print(f"      {(old[at] or new[at] or '')[:150]}")
+    counts = Counter[str]()
+    for index, line in enumerate(upgrade.lines):
+        truth = truth_of(line, old_errors[index], new_errors[index])
+        is_blocked = index in blocked
+        counts[truth] += 1
+        if is_blocked:
+            counts[f"{truth}, blocked"] += 1
+        is_missed = truth == "broken" and not is_blocked
+        is_false_alarm = truth == "sound" and is_blocked
+        if truth == "failing before" or is_missed or is_false_alarm:
+            answer = "blocked" if is_blocked else "not blocked"
+            error = old_errors[index] or new_errors[index] or ""
+            print(f"  {truth}, {answer}: {line.code}")
+            print(f"      {error[:150]}")
     return counts
 
 
@@ -125,17 +157,15 @@ def summary(counts: Counter[str]) -> str:
 
 def main() -> None:
     total = Counter[str]()
-    for path in [CORPUS / f"{name}.txt" for name in sys.argv[1:]] or sorted(CORPUS.glob("*.txt")):
-        total += (counts := measure(path))
+    named_files = [CORPUS / f"{name}.txt" for name in sys.argv[1:]]
+    for path in named_files or sorted(CORPUS.glob("*.txt")):
+        counts = measure(path)
+        total += counts
         print(f"{path.stem}: {summary(counts)}", flush=True)
     print(f"In all: {summary(total)}")
-    sys.exit(
-        bool(
-            total["sound, blocked"]
-            or total["failing before"]
-            or total["broken, blocked"] < 0.95 * total["broken"]
-        )
-    )
+    found_too_few = total["broken, blocked"] < MIN_SHARE_FOUND * total["broken"]
+    if total["sound, blocked"] or total["failing before"] or found_too_few:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,15 @@
-"""A whole gate of a small Keras project, beside tox-uv running only its tests on the same two sides.
+"""Times a whole gate of a small Keras project, beside tox-uv running only its tests on the same two sides.
 
 python -m bench.gate_speed [ROUNDS]
 """
 
 import json
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from bench.measuring import REPRO, TOX, index_for_tox, measure, scratch_folder, set_aside
+from bench.measuring import REPRO, TOX, index_for_tox, measure, medians, print_rows, scratch_folder, set_aside
 from harness.backends.local.manifest import read_manifest
 
 PROJECT = Path(__file__).with_name("keras_project")
@@ -28,59 +27,76 @@ commands = python -m pytest -p no:cacheprovider tests
 """
 
 
-class GateWork:
+class GateBenchmark:
+    """A copy of the Keras project, set up for both the gate and tox."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self._cache, self._team = folder, folder / "cache", folder / "team"
+        self.folder = folder
+        self._cache = folder / "cache"
+        self._team = folder / "team"
         shutil.copytree(PROJECT, self._team)
         # This fills uv's cache, and gives tox the gate's own pins and interpreter.
-        self.gate()
-        for environment in self._cache.glob("*/environments/*"):
-            pins = manifest.versions if (manifest := read_manifest(environment)) else {}
-            for side in SIDES:
-                if "pytest" in pins and pins["tensorflow-cpu"] == SIDES[side]:
-                    (folder / f"{side}.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
-                    python = (environment / "bin/python").resolve()
-                    (folder / "tox.ini").write_text(TOX_INI.format(python=python, folder=folder))
+        self.time_gate()
+        self._write_tox_files()
 
-    def round(self) -> dict[str, float]:
+    def run_round(self) -> dict[str, float]:
+        """Return the seconds of each kind of run, starting without any environment."""
         set_aside(self.folder, self._cache, self.folder / ".tox")
-        taken = {"gate first": self.gate(), "gate again": self.gate()}
-        taken |= {"gate tox first": self.tox(), "gate tox second": self.tox()}
-        return taken | {"gate another": self.gate("tabulate==0.9.0")}
+        return {
+            "gate first": self.time_gate(),
+            "gate again": self.time_gate(),
+            "gate tox first": self.time_tox(),
+            "gate tox second": self.time_tox(),
+            "gate another": self.time_gate("tabulate==0.9.0"),
+        }
 
-    def gate(self, *more: str) -> float:
-        """Each has a new --out."""
+    def time_gate(self, *more_upgrades: str) -> float:
+        """Return the seconds that a gate takes, with a new --out each time."""
         out = Path(tempfile.mkdtemp(prefix="out-", dir=self.folder))
-        command = [REPRO, *GATE.split(), f"--out={out}", "--upgrade", f"tensorflow=={SIDES['new']}", *more]
-        done = measure(*command, folder=self._team, variables={"REPRO_CACHE_DIR": str(self._cache)})
-        if not any(one["kind"] == "test" for one in json.loads((out / "gate.json").read_text())["unchanged"]):
-            raise SystemExit(f"{done.output}\nThe gate ran no test.")
-        return done.seconds
+        upgrades = [f"tensorflow=={SIDES['new']}", *more_upgrades]
+        command = [REPRO, *GATE.split(), f"--out={out}", "--upgrade", *upgrades]
+        measurement = measure(*command, folder=self._team, variables={"REPRO_CACHE_DIR": str(self._cache)})
+        report = json.loads((out / "gate.json").read_text())
+        if not any(finding["kind"] == "test" for finding in report["unchanged"]):
+            raise SystemExit(f"{measurement.output}\nThe gate ran no test.")
+        return measurement.seconds
 
-    def tox(self) -> float:
+    def time_tox(self) -> float:
         command = (TOX, "run-parallel", "--parallel", "2", "--parallel-no-spinner")
         return measure(*command, folder=self.folder, variables=index_for_tox()).seconds
 
+    def _write_tox_files(self) -> None:
+        for environment in self._cache.glob("*/environments/*"):
+            manifest = read_manifest(environment)
+            if not manifest or "pytest" not in manifest.versions:
+                continue
+            for side, tensorflow in SIDES.items():
+                if manifest.versions["tensorflow-cpu"] == tensorflow:
+                    pins = "".join(f"{name}=={version}\n" for name, version in manifest.versions.items())
+                    (self.folder / f"{side}.txt").write_text(pins)
+                    python = (environment / "bin/python").resolve()
+                    (self.folder / "tox.ini").write_text(TOX_INI.format(python=python, folder=self.folder))
+
 
 def gate_rows(median: dict[str, float]) -> dict[str, str]:
-    def beside(own: str, peer: str) -> str:
-        return f"{median[own]:.1f} s, {median[own] / median[peer]:.2f} times tox-uv's {median[peer]:.1f} s"
+    """Return the lines of the table for the gate, by their headings."""
+
+    def beside_tox(gate: str, tox: str) -> str:
+        return f"{median[gate]:.1f} s, {median[gate] / median[tox]:.2f} times tox-uv's {median[tox]:.1f} s"
 
     return {
-        "A gate's first run": beside("gate first", "gate tox first"),
-        "The gate again, with a new --out": beside("gate again", "gate tox second"),
-        "The gate with one more package": beside("gate another", "gate tox second"),
+        "A gate's first run": beside_tox("gate first", "gate tox first"),
+        "The gate again, with a new --out": beside_tox("gate again", "gate tox second"),
+        "The gate with one more package": beside_tox("gate another", "gate tox second"),
     }
 
 
-def main(count: int) -> None:
+def main(round_count: int) -> None:
     with scratch_folder() as scratch:
-        work = GateWork(Path(scratch))
-        rounds = [work.round() for _ in range(count)]
+        benchmark = GateBenchmark(Path(scratch))
+        rounds = [benchmark.run_round() for _ in range(round_count)]
     print(*rounds, sep="\n")
-    median = {name: statistics.median(one[name] for one in rounds) for name in rounds[0]}
-    for name, figure in gate_rows(median).items():
-        print(f"{name:40}{figure}")
+    print_rows(gate_rows(medians(rounds)))
 
 
 if __name__ == "__main__":

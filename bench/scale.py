@@ -1,9 +1,9 @@
-"""Many cells, and much output."""
+"""Measures the listing of many cells, and a cell that prints much output."""
 
 import sys
 from pathlib import Path
 
-from bench.measuring import REPRO, TOX, measure
+from bench.measuring import REPRO, TOX, Measurement, measure
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 HEADER = f"""\
@@ -16,46 +16,52 @@ HEADER = f"""\
 # affected = {{}}
 # ///
 """
-NOISY = """\
-half = ("x" * 99 + "\\n") * 1000
+NOISY_SCRIPT = """\
+block = ("x" * 99 + "\\n") * 1000
 for step in range(3000):
-    print(half + "the bug" * (step == 1500), flush=True)
+    print(block + "the bug" if step == 1500 else block, flush=True)
 raise SystemExit(1)
 """
 
 
-def scale(folder: Path) -> dict[str, float]:
+def measure_scale(folder: Path) -> dict[str, float]:
+    """Return the seconds and megabytes of each measurement, by its name."""
     (folder / "repros").mkdir(parents=True, exist_ok=True)
     for number in range(10):
-        (folder / f"repros/case{number}.py").write_text(HEADER + NOISY)
-    taken = {}
-    for cells in (1000, 10_000):
-        versions = ", ".join(f"1.{number}" for number in range(cells // 10 - 1))
-        (folder / "matrix.yaml").write_text(
-            f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: [{versions}]}}}}}}"
-        )
-        listed = measure(REPRO, "list", folder=folder)
-        assert listed.output.count("\n") == cells + 1
-        taken[f"list {cells}"], taken[f"list {cells} MB"] = listed.seconds, listed.megabytes
+        (folder / f"repros/case{number}.py").write_text(HEADER + NOISY_SCRIPT)
+    figures = {}
+    for cell_count in (1000, 10_000):
+        listing = _list_cells(folder, cell_count)
+        figures[f"list {cell_count}"] = listing.seconds
+        figures[f"list {cell_count} MB"] = listing.megabytes
+    figures["tox list"] = _list_tox_environments(folder).seconds
+    figures["noisy MB"] = _run_noisy_cell(folder).megabytes
+    return figures
 
-    factors = [
-        "{" + ",".join(f"{name}{number}" for number in range(count)) + "}"
-        for name, count in (("case", 10), ("lib", 100))
-    ]
+
+def _list_cells(folder: Path, cell_count: int) -> Measurement:
+    # Each of the ten cases also has its reported stack.
+    versions = ", ".join(f"1.{number}" for number in range(cell_count // 10 - 1))
+    (folder / "matrix.yaml").write_text(
+        f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: [{versions}]}}}}}}"
+    )
+    listing = measure(REPRO, "list", folder=folder)
+    assert listing.output.count("\n") == cell_count + 1
+    return listing
+
+
+def _list_tox_environments(folder: Path) -> Measurement:
+    cases = ",".join(f"case{number}" for number in range(10))
+    libraries = ",".join(f"lib{number}" for number in range(100))
     (folder / "tox.ini").write_text(
-        f"[tox]\nenv_list = {'-'.join(factors)}\n[testenv]\nskip_install = true\n"
+        f"[tox]\nenv_list = {{{cases}}}-{{{libraries}}}\n[testenv]\nskip_install = true\n"
     )
-    listed = measure(TOX, "list", folder=folder)
-    assert listed.output.count("lib") == 1000
-    taken["tox list"] = listed.seconds
+    listing = measure(TOX, "list", folder=folder)
+    assert listing.output.count("lib") == 1000
+    return listing
+
+
+def _run_noisy_cell(folder: Path) -> Measurement:
     # It exits 0 only if the signature was found.
-    noisy = measure(
-        REPRO,
-        "run",
-        "case0",
-        "--stack",
-        "reported",
-        folder=folder,
-        variables={"REPRO_CACHE_DIR": str(folder / "cache")},
-    )
-    return taken | {"noisy MB": noisy.megabytes}
+    command = [REPRO, "run", "case0", "--stack", "reported"]
+    return measure(*command, folder=folder, variables={"REPRO_CACHE_DIR": str(folder / "cache")})

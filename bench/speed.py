@@ -1,4 +1,4 @@
-"""Two scripts on four releases of Keras, two at a time, with downloads cached."""
+"""Times two scripts on four releases of Keras, two at a time, with downloads cached."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.measuring import REPRO, ROOT, TOX, disk_use, index_for_tox, measure, set_aside
 from harness.backends.local.manifest import read_manifest
@@ -31,101 +31,111 @@ commands =
 Failures = frozenset[tuple[str, str]]
 
 
-class Work:
+class BuiltEnvironment(NamedTuple):
+    folder: Path
+    versions: dict[str, str]
+
+
+class MatrixBenchmark:
+    """One small matrix, set up for both the harness and tox."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self._cache = folder, folder / "cache"
-        self.seen: set[Failures] = set()
+        self.folder = folder
+        self._cache = folder / "cache"
+        # The failures of every timed run. They did the same work only if all are equal.
+        self.failure_sets: set[Failures] = set()
         (folder / "repros").mkdir(parents=True)
         for name in SCRIPTS:
             shutil.copy(ROOT / f"repros/{name}.py", folder / "repros")
-        stacks = f"stacks:\n  work: {STACK % ('[' + ', '.join(KERAS) + ']')}\n  other: {STACK % '3.6.0'}\n"
-        (folder / "matrix.yaml").write_text(stacks)
-        self._repro("lock")
+        work_stack = STACK % f"[{', '.join(KERAS)}]"
+        other_stack = STACK % "3.6.0"
+        (folder / "matrix.yaml").write_text(f"stacks:\n  work: {work_stack}\n  other: {other_stack}\n")
+        self._time_repro("lock")
         # This fills uv's cache, and gives tox the harness's own pins and interpreter.
-        self.harness()
-        for cell in self._cells():
-            pins = [f"{name}=={pin}" for name, pin in self._manifest(cell["packages"]["keras"])[1].items()]
-            (folder / f"{_tox_name(cell['packages']['keras'])}.txt").write_text("\n".join(pins))
-        python = (self._manifest(KERAS[0])[0] / "bin/python").resolve()
-        commands = "".join(f"    python repros/{name}.py\n" for name in SCRIPTS)
-        (folder / "tox.ini").write_text(
-            TOX_INI.format(names=", ".join(map(_tox_name, KERAS)), python=python) + commands
-        )
+        self.time_harness()
+        self._write_tox_files()
 
-    def round(self) -> dict[str, float]:
-        taken = {}
+    def run_round(self) -> dict[str, float]:
+        """Return the seconds of each kind of run, and the disk use of four environments over that of one."""
+        figures = {}
         set_aside(self.folder, self._cache, self.folder / ".tox")
         # This also brings TensorFlow's files into memory, which neither tool should be timed for.
-        self._repro("run", "--stack", "other", "--variant", "bug")
-        taken["after others"] = self.harness()
+        self._time_repro("run", "--stack", "other", "--variant", "bug")
+        figures["after others"] = self.time_harness()
 
         set_aside(self.folder, self._cache)
-        taken["first"] = self.harness()
+        figures["first"] = self.time_harness()
         # Naming another index would not do: packages from another place make another environment.
-        taken["second"] = self.harness(UV_OFFLINE="1", HTTPS_PROXY="http://127.0.0.1:9")
-        taken["reuse"] = self.harness("--reuse")
-        taken["tox first"], taken["tox second"], taken["floor"] = self.tox(), self.tox(), self.floor()
-        environments = [self._manifest(version)[0] for version in KERAS]
-        taken["disk"] = disk_use(*environments) / disk_use(environments[-1])
-        return taken
+        figures["second"] = self.time_harness(UV_OFFLINE="1", HTTPS_PROXY="http://127.0.0.1:9")
+        figures["reuse"] = self.time_harness("--reuse")
+        figures["tox first"] = self.time_tox()
+        figures["tox second"] = self.time_tox()
+        figures["floor"] = self.time_floor()
+        environments = [self._environment_with(keras).folder for keras in KERAS]
+        figures["disk"] = disk_use(*environments) / disk_use(environments[-1])
+        return figures
 
-    def harness(self, *options: str, **variables: str) -> float:
-        seconds = self._repro(
-            "run", "--stack", "work", "--variant", "bug", "--jobs", "2", *options, **variables
-        )
+    def time_harness(self, *options: str, **variables: str) -> float:
+        arguments = ["run", "--stack", "work", "--variant", "bug", "--jobs", "2", *options]
+        seconds = self._time_repro(*arguments, **variables)
         failed = [cell for cell in self._cells() if cell["outcome"] != "clean"]
-        self.seen.add(frozenset((cell["case"], cell["packages"]["keras"]) for cell in failed))
+        self.failure_sets.add(frozenset((cell["case"], cell["packages"]["keras"]) for cell in failed))
         return seconds
 
-    def tox(self) -> float:
-        command = (
-            TOX,
-            "run-parallel",
-            "--parallel",
-            "2",
-            "--parallel-no-spinner",
-            "--result-json",
-            "tox.json",
-        )
+    def time_tox(self) -> float:
+        command = [TOX, "run-parallel", "--parallel", "2", "--parallel-no-spinner"]
+        command += ["--result-json", "tox.json"]
         seconds = measure(*command, folder=self.folder, variables=index_for_tox(), exits=(1, 255)).seconds
         environments = json.loads((self.folder / "tox.json").read_text())["testenvs"]
-        self.seen.add(
-            frozenset(
-                (name, version)
-                for version in KERAS
-                for name, test in zip(SCRIPTS, environments[_tox_name(version)]["test"], strict=True)
-                if test["retcode"]
-            )
-        )
+        failures = set()
+        for keras in KERAS:
+            for script, result in zip(SCRIPTS, environments[_tox_name(keras)]["test"], strict=True):
+                if result["retcode"]:
+                    failures.add((script, keras))
+        self.failure_sets.add(frozenset(failures))
         return seconds
 
-    def floor(self) -> float:
-        """The bare scripts, in the environments that tox has just used twice."""
+    def time_floor(self) -> float:
+        """Time the bare scripts, in the environments that tox has just used twice."""
 
         def fails(cell: tuple[str, str]) -> bool:
-            command = [f"{self.folder}/.tox/{_tox_name(cell[1])}/bin/python", f"repros/{cell[0]}.py"]
+            script, keras = cell
+            command = [f"{self.folder}/.tox/{_tox_name(keras)}/bin/python", f"repros/{script}.py"]
             return subprocess.run(command, cwd=self.folder, capture_output=True).returncode != 0
 
         os.sync()
-        cells, started = list(itertools.product(SCRIPTS, KERAS)), time.monotonic()
+        cells = list(itertools.product(SCRIPTS, KERAS))
+        started = time.monotonic()
         with ThreadPoolExecutor(2) as pool:
-            self.seen.add(frozenset(itertools.compress(cells, list(pool.map(fails, cells)))))
+            has_failed = list(pool.map(fails, cells))
+        self.failure_sets.add(frozenset(itertools.compress(cells, has_failed)))
         return time.monotonic() - started
 
-    def _repro(self, *arguments: str, **variables: str) -> float:
+    def _write_tox_files(self) -> None:
+        for cell in self._cells():
+            keras = cell["packages"]["keras"]
+            pins = [f"{name}=={version}" for name, version in self._environment_with(keras).versions.items()]
+            (self.folder / f"{_tox_name(keras)}.txt").write_text("\n".join(pins))
+        python = (self._environment_with(KERAS[0]).folder / "bin/python").resolve()
+        settings = TOX_INI.format(names=", ".join(map(_tox_name, KERAS)), python=python)
+        commands = "".join(f"    python repros/{name}.py\n" for name in SCRIPTS)
+        (self.folder / "tox.ini").write_text(settings + commands)
+
+    def _time_repro(self, *arguments: str, **variables: str) -> float:
         variables["REPRO_CACHE_DIR"] = str(self._cache)
         return measure(REPRO, *arguments, folder=self.folder, variables=variables).seconds
 
     def _cells(self) -> list[dict[str, Any]]:
         return list(json.loads((self.folder / "reports/results.json").read_text())["cells"])
 
-    def _manifest(self, keras: str) -> tuple[Path, dict[str, str]]:
-        found = {folder: read_manifest(folder) for folder in self._cache.glob("*/environments/*")}
-        return next(
-            (folder, one.versions) for folder, one in found.items() if one and one.versions["keras"] == keras
-        )
+    def _environment_with(self, keras: str) -> BuiltEnvironment:
+        for folder in self._cache.glob("*/environments/*"):
+            manifest = read_manifest(folder)
+            if manifest and manifest.versions["keras"] == keras:
+                return BuiltEnvironment(folder, manifest.versions)
+        raise SystemExit(f"The harness built no environment with Keras {keras}.")
 
 
 def _tox_name(keras: str) -> str:
-    """tox would read a version in a name as that of a Python."""
+    """Return an environment's name without dots, since tox would read a version in it as a Python's."""
     return "keras_" + keras.replace(".", "_")

@@ -1,3 +1,5 @@
+"""The fixtures that all tests share."""
+
 import os
 import subprocess
 import uuid
@@ -8,7 +10,14 @@ from hypothesis import HealthCheck, settings
 from harness.backends.docker.engine import Engine, NoEngine
 from harness.system.confinement import isolation_refusal
 from tests.support.local_index import LocalIndex
-from tests.support.projects import ONE_ENGINE, ORDINARY_USER, REFUSING, Project, needs_tool
+from tests.support.projects import (
+    ONE_ENGINE,
+    ORDINARY_USER,
+    REFUSING,
+    Project,
+    needs_tool,
+    skip_unless_required,
+)
 
 pytest_plugins = ["tests.support.own_tools"]
 
@@ -20,6 +29,7 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Mark the tests that need a container, a browser or outside tools as slow."""
     for item in items:
         in_a_container = ONE_ENGINE.mark in item.iter_markers()
         if in_a_container or {"docker_api", "browser", "tools"}.intersection(item.fixturenames):
@@ -38,23 +48,23 @@ def project(tmp_path, shared_cache):
 
 @pytest.fixture
 def index(project):
-    """The project's only index."""
-    served = LocalIndex()
-    project.use_index(served)
-    yield served
-    served.close()
+    """Serve an empty index on loopback, and make it the project's only one."""
+    local_index = LocalIndex()
+    project.use_index(local_index)
+    yield local_index
+    local_index.close()
 
 
 @pytest.fixture(scope="session")
 def isolation():
+    """Skip the test where this machine cannot isolate scripts."""
     if refusal := isolation_refusal():
-        (pytest.fail if os.environ.get("REPRO_REQUIRE_ISOLATION") else pytest.skip)(
-            f"no isolation: {refusal}"
-        )
+        skip_unless_required("REPRO_REQUIRE_ISOLATION", f"no isolation: {refusal}")
 
 
 @pytest.fixture(params=["isolated", "ordinary user", "refused"])
 def prefix(request, isolation):
+    """Give the prefix of a command for each way in which a machine may treat isolation."""
     return {"isolated": [], "ordinary user": ORDINARY_USER, "refused": REFUSING}[request.param]
 
 
@@ -64,21 +74,21 @@ def docker_api():
         with Engine().asked_to("answer") as api:
             return api
     except NoEngine as absence:
-        (pytest.fail if os.environ.get("REPRO_REQUIRE_ENGINE") else pytest.skip)(str(absence))
+        skip_unless_required("REPRO_REQUIRE_ENGINE", str(absence))
 
 
 @pytest.fixture
 def engine(project, docker_api):
-    """The tests' images have a repository of their own, and stay for the next run."""
-    wanted = ("REPRO_BASE_IMAGE", "REPRO_BUILD_NETWORK", "REPRO_CONDA_CHANNEL")
-    project.variables |= {name: os.environ[name] for name in wanted if name in os.environ}
+    """Give the Docker API. The tests' images have a repository of their own, and stay for the next run."""
+    passed_on = ("REPRO_BASE_IMAGE", "REPRO_BUILD_NETWORK", "REPRO_CONDA_CHANNEL")
+    project.variables |= {name: os.environ[name] for name in passed_on if name in os.environ}
     project.variables["REPRO_IMAGE_REPOSITORY"] = "repro-matrix-test"
     return docker_api
 
 
 @pytest.fixture
 def own_images(project, engine, index):
-    """For images of the test's own packages, which no later run can use. Gives their repository."""
+    """Give a repository for images of the test's own packages, which no later run can use."""
     project.case("warm_up")
     arguments = ["warm_up", "--stack", "reported", "--backend", "docker"]
     assert project.repro("run", *arguments, UV_DEFAULT_INDEX="").code == 0
@@ -110,14 +120,19 @@ def browser():
 
 @pytest.fixture
 def browse(browser):
-    """Opens a file. The test fails if the page logs an error or asks for anything else."""
-    context, complaints = browser.new_context(offline=True), []
+    """Give a function that opens a file. The test fails if the page logs an error or fetches anything."""
+    context = browser.new_context(offline=True)
+    complaints = []
 
     def open_page(path):
+        def check_request(request):
+            if request.url != path.as_uri():
+                complaints.append(request.url)
+
         page = context.new_page()
         page.on("pageerror", complaints.append)
         page.on("console", complaints.append)
-        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+        page.on("request", check_request)
         page.goto(path.as_uri())
         return page
 
@@ -128,7 +143,7 @@ def browse(browser):
 
 @pytest.fixture
 def small_disk(project, tmp_path):
-    """Gives the prefix of a command whose caches are on 60 MB."""
+    """Give the prefix and the variables of a command whose caches are on a disk of 60 MB."""
     disk = tmp_path / "disk"
     disk.mkdir()
     mount = f'mount -t tmpfs -o size=60m tmpfs {disk} && exec "$@"'

@@ -1,1 +1,1 @@
-"""One thin module a command."""
+"""The command line, with one thin module for each command."""

@@ -1,4 +1,4 @@
-"""python -m harness.cli.action STEP, which only action.yml calls."""
+"""The entry point of the GitHub action: action.yml calls `python -m harness.cli.action STEP`."""
 
 import sys
 
@@ -16,7 +16,7 @@ def command(step: str) -> None:
     """Run one step of the GitHub action."""
     try:
         if step == "prepare":
-            steps.prepare(_tell, _warn)
+            steps.prepare(_print_message, _print_warning)
         else:
             sys.exit(steps.run())
     except UsageError as failure:
@@ -27,11 +27,11 @@ def command(step: str) -> None:
         sys.exit(ExitCode.INCONCLUSIVE)
 
 
-def _tell(message: str) -> None:
+def _print_message(message: str) -> None:
     click.echo(inert(message))
 
 
-def _warn(message: str) -> None:
+def _print_warning(message: str) -> None:
     click.echo(annotation("warning", message))
 
 

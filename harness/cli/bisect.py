@@ -1,4 +1,4 @@
-"""repro bisect"""
+"""The `repro bisect` command."""
 
 import datetime
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import click
 from packaging.version import Version
+from rich.console import Console
 
 from harness.cli.bisect_write import update_case
 from harness.cli.completion import case_names, stack_names, variant_names
-from harness.cli.gate_options import as_settings, settings_options
-from harness.cli.program import typed_command
-from harness.cli.selection import matrix_option, out_option
+from harness.cli.gate_options import given_settings, settings_options
+from harness.cli.program import command_words
+from harness.cli.shared_options import matrix_option, out_option
 from harness.comparison.settings import Settings
 from harness.core.dates import moment
 from harness.core.early_builds import NIGHTLY
@@ -35,7 +36,37 @@ from harness.workflows.gate.settings import settings_of
 from harness.workflows.out_folder import writing_to
 
 Value = TypeVar("Value")
-_SHARED = "from python without group extra model model-import inputs rtol atol check with timeout network env"
+# The gate's settings that are options of this command too.
+_GATE_SETTINGS = (
+    "from",
+    "python",
+    "without",
+    "group",
+    "extra",
+    "model",
+    "model-import",
+    "inputs",
+    "rtol",
+    "atol",
+    "check",
+    "with",
+    "timeout",
+    "network",
+    "env",
+    "script",
+    "source",
+    "project",
+    "runner",
+    "backend",
+    "repeat",
+)
+# The ways to give the two ends of a search, each as the options that it needs.
+_WAYS_TO_GIVE_ENDS = (
+    ("package", "good", "bad"),
+    ("good_date", "bad_date"),
+    ("good_lock", "bad_lock"),
+    ("report",),
+)
 
 
 @click.command(
@@ -72,59 +103,69 @@ _SHARED = "from python without group extra model model-import inputs rtol atol c
 )
 @click.option("--import", "module", metavar="MODULE", help="Or try this import.")
 @settings_options(
-    [*_SHARED.split(), "script", "source", "project", "runner", "backend", "repeat"],
+    _GATE_SETTINGS,
     {"from": "Your environment, in place of a stack.", "script": "A program of yours whose values change."},
 )
 @matrix_option
 @out_option
-def command(matrix: Path | None, out: Path | None, write: bool, **given: Any) -> ExitCode:
+def command(*, matrix: Path | None, out: Path | None, write: bool, **options: Any) -> ExitCode:
     """Name the release that brought a bug in, or fixed it. CASE is a case or a script."""
-    settings, ends = settings_of(as_settings(given)), _ends(given)
+    settings = settings_of(given_settings(options))
+    ends = _read_ends(options)
     if settings.from_ and (ends.locks or ends.report or ends.stack):
         raise UsageError("--from stands in for a stack. It goes with --package or the dates.")
-    signature = _parsed("--signature", fields.pattern, given["signature"]) if given["signature"] else None
-    named = Named(
-        given["case"],
-        given["test"],
-        given["module"],
-        given["variant"],
-        signature,
-        given["broken"],
-        given["pytest_arguments"],
-    )
-    project, console = load_project(matrix, for_gate=True), make_console()
-    own = _own_case(named, settings, project, write)
-    folder, progress = (
-        project.out_folder(out),
-        Progress(make_console(stderr=True)),
-    )
+    named = _read_subject(options)
+    project = load_project(matrix, for_gate=True)
+    console = make_console()
+    editable = _editable_case(named, settings, project, write=write)
+    folder = project.out_folder(out)
+    progress = Progress(make_console(stderr=True))
     try:
         with writing_to(folder, progress), using_cache(), progress.showing():
             refuse_to_overwrite(folder, [BISECT_NAME])
-            case = own.case if own else None
-            found = search(named, ends, settings, project, folder, progress, progress.tell, case, reuse=write)
+            case = editable.case if editable else None
+            report = search(
+                named, ends, settings, project, folder, progress, progress.tell, case, reuse=write
+            )
     except KeyboardInterrupt:
         say(console, "Run the same command to go on from here.")
         raise
-    for line, style in _account(found, folder, write):
-        say(console, line, style)
-    if own:
-        start = {
+    _print_result(console, report, folder, write=write)
+
+    if editable:
+        repeated_options = {
             "--stack": ends.stack,
             "--from": settings.from_,
-            "--python": settings.python and settings.python.minor,
+            "--python": settings.python.minor if settings.python else None,
             "--runner": settings.runner,
             "--matrix": matrix,
             "--out": out,
         }
-        again = [*typed_command("bisect", start), named.case or ""]
-        is_merged = update_case(console, own, found, project.runner(settings.runner).name, write, again)
+        search_command = [*command_words("bisect", repeated_options), named.case or ""]
+        runner = project.runner(settings.runner).name
+        is_merged = update_case(console, editable, report, runner, search_command, write=write)
         if write and not is_merged:
             return ExitCode.INCONCLUSIVE
-    return ExitCode.OK if found.verdict == "found" else ExitCode.INCONCLUSIVE
+    return ExitCode.OK if report.verdict == "found" else ExitCode.INCONCLUSIVE
 
 
-def _own_case(named: Named, settings: Settings, project: Project, write: bool) -> OwnCase | None:
+def _read_subject(options: dict[str, Any]) -> Named:
+    """Return the options that say what to run, and what counts as bad."""
+    signature = None
+    if options["signature"]:
+        signature = _parse_option("--signature", fields.pattern, options["signature"])
+    return Named(
+        options["case"],
+        options["test"],
+        options["module"],
+        options["variant"],
+        signature,
+        options["broken"],
+        options["pytest_arguments"],
+    )
+
+
+def _editable_case(named: Named, settings: Settings, project: Project, *, write: bool) -> OwnCase | None:
     """Return the case that --write changes. If there is none, --write is refused before any run."""
     try:
         return own_case(named, settings, project)
@@ -134,53 +175,76 @@ def _own_case(named: Named, settings: Settings, project: Project, write: bool) -
         return None
 
 
-def _ends(given: dict[str, Any]) -> Ends:
-    forms = [("package", "good", "bad"), ("good_date", "bad_date"), ("good_lock", "bad_lock"), ("report",)]
-    begun = [form for form in forms if any(given[name] for name in form)]
-    if len(begun) != 1 or not all(given[name] for name in begun[0]):
+def _read_ends(options: dict[str, Any]) -> Ends:
+    """Return the two ends of the search, which must be given in exactly one way."""
+    ways_used = [way for way in _WAYS_TO_GIVE_ENDS if any(options[name] for name in way)]
+    if len(ways_used) != 1 or not all(options[name] for name in ways_used[0]):
         raise UsageError(
             "give the two ends in one way: --package with --good and --bad, --good-date and --bad-date, "
             "--good-lock and --bad-lock, or --report."
         )
-
-    def both(suffix: str, parse: Callable[[str], Value]) -> tuple[Value, Value] | None:
-        if not given[f"good{suffix}"]:
-            return None
-        good, bad = (
-            _parsed(f"--{end}{suffix}".replace("_", "-"), parse, given[end + suffix])
-            for end in ("good", "bad")
-        )
-        if good == bad:
-            raise UsageError(f"both ends are {good or NIGHTLY}. Give two that differ.")
-        return good, bad
-
-    if given["good_lock"] and given["stack"]:
+    if options["good_lock"] and options["stack"]:
         raise UsageError("--stack does not go with the two locks, which say all.")
+    package = options["package"]
+    if package:
+        package = _parse_option("--package", fields.package_name, package)
     return Ends(
-        package=given["package"] and _parsed("--package", fields.package_name, given["package"]),
-        releases=both("", lambda typed: None if typed.lower() == NIGHTLY else Version(typed.lstrip("= "))),
-        days=both("_date", lambda typed: datetime.date.fromisoformat(moment(typed)[:10])),
-        locks=both("_lock", str),
-        report=given["report"],
-        stack=given["stack"],
-        nightly=given["nightly"],
+        package=package,
+        releases=_parse_good_and_bad(options, "good", "bad", _parse_release),
+        days=_parse_good_and_bad(options, "good_date", "bad_date", _parse_day),
+        locks=_parse_good_and_bad(options, "good_lock", "bad_lock", str),
+        report=options["report"],
+        stack=options["stack"],
+        nightly=options["nightly"],
     )
 
 
-def _parsed(option: str, parse: Callable[[str], Value], typed: str) -> Value:
+def _parse_good_and_bad(
+    options: dict[str, Any], good_name: str, bad_name: str, parse: Callable[[str], Value]
+) -> tuple[Value, Value] | None:
+    """Parse the options of these two names, or return None if they were not given."""
+    if not options[good_name]:
+        return None
+    good = _parse_option("--" + good_name.replace("_", "-"), parse, options[good_name])
+    bad = _parse_option("--" + bad_name.replace("_", "-"), parse, options[bad_name])
+    if good == bad:
+        raise UsageError(f"both ends are {good or NIGHTLY}. Give two that differ.")
+    return good, bad
+
+
+def _parse_release(text: str) -> Version | None:
+    """Return the version, or None for the newest nightly build."""
+    if text.lower() == NIGHTLY:
+        return None
+    return Version(text.lstrip("= "))
+
+
+def _parse_day(text: str) -> datetime.date:
+    return datetime.date.fromisoformat(moment(text)[:10])
+
+
+def _parse_option(option: str, parse: Callable[[str], Value], text: str) -> Value:
     try:
-        return parse(typed)
+        return parse(text)
     except ValueError as failure:
         raise UsageError(f"{option}: {failure}") from None
 
 
-def _account(found: BisectReport, folder: Path, write: bool) -> list[tuple[str, str]]:
-    lines = [f"Good on {found.good_day}, bad on {found.bad_day}."] if found.good_day else []
-    moved = [f"{one.package} {one.good or 'absent'} -> {one.bad or 'absent'}" for one in found.also_changed]
-    lines += [f"Had to move with it: {', '.join(moved)}"] if moved else []
-    lines += [f"Skipped {one.what}: {one.reason}" for one in found.skipped]
-    lines += [f"For a case's header: {found.affected}"] if found.affected and not write else []
-    lines += [f"To avoid it: {found.pin}"] if found.pin else []
-    lines.append(f"{counted(len(found.probes), 'run')}. Record: {shown(folder / BISECT_NAME)}")
-    style = "bold green" if found.verdict == "found" else STYLES["error"]
-    return [(f"\n{found.sentence}", style), *((line, "") for line in lines)]
+def _print_result(console: Console, report: BisectReport, folder: Path, *, write: bool) -> None:
+    style = "bold green" if report.verdict == "found" else STYLES["error"]
+    say(console, f"\n{report.sentence}", style)
+    if report.good_day:
+        say(console, f"Good on {report.good_day}, bad on {report.bad_day}.")
+    if report.also_changed:
+        moves = [
+            f"{change.package} {change.good or 'absent'} -> {change.bad or 'absent'}"
+            for change in report.also_changed
+        ]
+        say(console, f"Had to move with it: {', '.join(moves)}")
+    for skipped in report.skipped:
+        say(console, f"Skipped {skipped.what}: {skipped.reason}")
+    if report.affected and not write:
+        say(console, f"For a case's header: {report.affected}")
+    if report.pin:
+        say(console, f"To avoid it: {report.pin}")
+    say(console, f"{counted(len(report.probes), 'run')}. Record: {shown(folder / BISECT_NAME)}")

@@ -1,4 +1,4 @@
-"""What `repro bisect` does and says about the `affected` of the user's own case."""
+"""The part of `repro bisect` that updates `affected` in the header of the user's own case."""
 
 import shlex
 import sys
@@ -18,21 +18,27 @@ from harness.workflows.bisect.writing import OwnCase
 
 
 def update_case(
-    console: Console, own: OwnCase, found: BisectReport, runner: str, write: bool, again: Sequence[str]
+    console: Console,
+    editable: OwnCase,
+    report: BisectReport,
+    runner: str,
+    search_command: Sequence[str],
+    *,
+    write: bool,
 ) -> bool:
     """Say what `affected` becomes, and write it if asked. Return False if it cannot be brought up to date.
 
-    `again` is the start of the command for another search of this case.
+    `search_command` is the start of the command for another search of this case.
     """
-    path = shown(own.path)
+    path = shown(editable.path)
     try:
-        merge = Merge(own.case, found, runner)
+        merge = Merge(editable.case, report, runner)
     except CannotMerge as reason:
-        if write or found.verdict == "found":
+        if write or report.verdict == "found":
             say(console, f"\n{path} stays as it is: {reason}.", STYLES["error"])
         return False
-    before = list(map(clauses_of, own.case.affected))
-    if merge.affected == before:
+    old_affected = list(map(clauses_of, editable.case.affected))
+    if merge.affected == old_affected:
         say(console, f"\nThe `affected` of {path} agrees with every run already.")
     elif not write:
         say(console, f"\nMerged with what {path} says: {affected_line(merge.affected)}")
@@ -40,20 +46,20 @@ def update_case(
         return True
     else:
         try:
-            replace_files([own.change_for(merge)])
+            replace_files([editable.change_for(merge)])
         except (CannotMerge, SetupError) as reason:
             say(console, f"\n{path} stays as it is: {reason}.", STYLES["error"])
             say(console, f"To change it by hand: {affected_line(merge.affected)}")
             return False
         say(console, f"\nChanged {path}:", "bold")
-        say(console, f"- {affected_line(before)}\n+ {affected_line(merge.affected)}")
+        say(console, f"- {affected_line(old_affected)}\n+ {affected_line(merge.affected)}")
     for edge in merge.edges:
-        if advice := _about_the_far_end(merge, edge, again):
+        if advice := _far_end_advice(merge, edge, search_command):
             say(console, advice)
     return True
 
 
-def _about_the_far_end(merge: Merge, edge: Edge, again: Sequence[str]) -> str | None:
+def _far_end_advice(merge: Merge, edge: Edge, search_command: Sequence[str]) -> str | None:
     """Return what is still unknown of an edge's range, with the command that would settle it."""
     last_seen = merge.only_seen_as_far_as(edge)
     if last_seen is None:
@@ -63,5 +69,5 @@ def _about_the_far_end(merge: Merge, edge: Edge, again: Sequence[str]) -> str | 
     if not merge.is_newest_good(edge):
         return f"No {edge.package} after {last_seen} was seen to have the bug, so the range ends there."
     ends = ["--package", edge.package, "--good", str(edge.newest), "--bad", str(last_seen)]
-    command = shlex.join([*again, *ends, "--write"])
-    return f"{edge.package} {edge.newest} is good again. To find the fix: {command}"
+    fix_search = shlex.join([*search_command, *ends, "--write"])
+    return f"{edge.package} {edge.newest} is good again. To find the fix: {fix_search}"

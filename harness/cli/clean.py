@@ -1,4 +1,4 @@
-"""repro clean"""
+"""The `repro clean` command."""
 
 import os
 
@@ -15,11 +15,12 @@ from harness.system.cache import cache_root, empty_cache, using_cache
 @click.command("clean", epilog="Locks, results, base images and uv's own cache stay.\n\nExample: repro clean")
 def command() -> ExitCode:
     """Remove the environments, images and containers that the harness made."""
-    console, engine = make_console(), Engine()
+    console = make_console()
+    engine = Engine()
     with using_cache(alone=True):
         say(console, f"Freed {gigabytes(empty_cache())} in {cache_root()}.")
         try:
-            containers = remove_abandoned_containers(engine)
+            container_count = remove_abandoned_containers(engine)
         except NoEngine:
             # Docker Desktop makes its context the current one, also for those who never start it.
             if os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT"):
@@ -27,9 +28,9 @@ def command() -> ExitCode:
             say(console, "No Docker engine answers, so no image was removed.")
             return ExitCode.OK
         remove_kernel_caches(engine)
-        removed, kept, freed = remove_images(engine)
-    what = f"{counted(removed, 'image')} and {counted(containers, 'container')}"
-    say(console, f"Freed {gigabytes(freed)} on the Docker engine: {what}.")
-    for name in kept:
+        image_count, images_in_use, freed_bytes = remove_images(engine)
+    removed = f"{counted(image_count, 'image')} and {counted(container_count, 'container')}"
+    say(console, f"Freed {gigabytes(freed_bytes)} on the Docker engine: {removed}.")
+    for name in images_in_use:
         say(console, f"Kept {name}: a container uses it.", "yellow")
     return ExitCode.OK

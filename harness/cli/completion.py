@@ -1,4 +1,4 @@
-"""repro completion, and the names that a shell is offered."""
+"""The `repro completion` command, and the names that a shell offers as completions."""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -24,18 +24,22 @@ def command(context: click.Context, shell: str) -> ExitCode:
     return ExitCode.OK
 
 
-def _offering(names: Callable[[Project], Iterable[str]]) -> Completer:
-    def complete(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+def _completer(names_in: Callable[[Project], Iterable[str]]) -> Completer:
+    """Return a click completer that offers the names which `names_in` finds in the project."""
+
+    def complete(context: click.Context, _: click.Parameter, prefix: str) -> list[str]:
         # An error would be printed into the line that is being typed.
         with contextlib.suppress(UsageError):
             project = load_project(context.params.get("matrix"), for_lookup=True)
-            return sorted({name for name in names(project) if name.startswith(begun)})
+            return sorted({name for name in names_in(project) if name.startswith(prefix)})
         return []
 
     return complete
 
 
-case_names = _offering(lambda project: project.scripts)
-stack_names = _offering(lambda project: [REPORTED, *(group.name for group in project.groups)])
-runner_names = _offering(lambda project: (runner.name for runner in project.runners))
-variant_names = _offering(lambda project: (one.name for case in project.cases for one in case.variants))
+case_names = _completer(lambda project: project.scripts)
+stack_names = _completer(lambda project: [REPORTED, *(group.name for group in project.groups)])
+runner_names = _completer(lambda project: (runner.name for runner in project.runners))
+variant_names = _completer(
+    lambda project: (variant.name for case in project.cases for variant in case.variants)
+)

@@ -1,4 +1,4 @@
-"""repro diagnose"""
+"""The `repro diagnose` command."""
 
 import json
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from harness.cli.diagnose_output import json_of, json_of_several, print_one, print_several
+from harness.cli.diagnose_output import diagnoses_json, diagnosis_json, print_diagnoses, print_diagnosis
 from harness.cli.program import program
-from harness.cli.selection import matrix_option
+from harness.cli.shared_options import matrix_option
 from harness.core.errors import ExitCode, UsageError
 from harness.core.pythons import FREE_THREADED, MINORS, minors_within
 from harness.depfiles.listing import Choice
@@ -36,6 +36,7 @@ from harness.workflows.diagnose.workflow import Diagnosis, diagnosed
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead.")
 @matrix_option
 def command(
+    *,
     logs: tuple[Path, ...],
     lock: str | None,
     python: str | None,
@@ -60,13 +61,13 @@ def command(
     if is_one_file and diagnoses[0].unreadable:
         raise diagnoses[0].unreadable
     if as_json and is_one_file:
-        click.echo(json.dumps({"format": 1, **json_of(diagnoses[0], cases, versions)}, indent=1))
+        click.echo(json.dumps({"format": 1, **diagnosis_json(diagnoses[0], cases, versions)}, indent=1))
     elif as_json:
-        click.echo(json.dumps({"format": 1, **json_of_several(diagnoses, cases, versions)}, indent=1))
+        click.echo(json.dumps({"format": 1, **diagnoses_json(diagnoses, cases, versions)}, indent=1))
     elif is_one_file:
-        print_one(make_console(), diagnoses[0], cases, versions)
+        print_diagnosis(make_console(), diagnoses[0], cases, versions)
     else:
-        print_several(make_console(), diagnoses, cases, versions)
+        print_diagnoses(make_console(), diagnoses, cases, versions)
     return _exit_code(diagnoses)
 
 
@@ -84,13 +85,19 @@ def _read_lock(side: str, python: str | None, choice: Choice, project: Project) 
     # These take a quarter of a second to import, which a plain look-up need not wait for.
     from harness.depfiles.reading import format_of, read_side
 
-    minor = python and ".".join(python.strip().lstrip("=v").split(".")[:2])
-    if python and minor not in MINORS:
-        raise UsageError(f"--python: {python!r} is not a version from {MINORS[0]} on, such as 3.11")
+    minor = _parse_minor(python) if python else None
     declared = read_side(side, choice, project.facts)
-    pinned = (declared.local_python or "").removesuffix(FREE_THREADED)
-    local = pinned if pinned in minors_within(declared.listing.python) else None
-    text = "" if declared.listing.kind == "env" else declared.origin.text(declared.path)
-    return versions_of(
-        declared.listing, format_of(declared.listing).complete, text, minor or local, project.facts
-    )
+    listing = declared.listing
+    local_python = (declared.local_python or "").removesuffix(FREE_THREADED)
+    local_minor = local_python if local_python in minors_within(listing.python) else None
+    text = "" if listing.kind == "env" else declared.origin.text(declared.path)
+    return versions_of(listing, format_of(listing).complete, text, minor or local_minor, project.facts)
+
+
+def _parse_minor(python: str) -> str:
+    """Return the minor version that --python names, such as `3.11` for `3.11.4`."""
+    parts = python.strip().lstrip("=v").split(".")
+    minor = ".".join(parts[:2])
+    if minor not in MINORS:
+        raise UsageError(f"--python: {python!r} is not a version from {MINORS[0]} on, such as 3.11")
+    return minor

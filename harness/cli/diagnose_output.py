@@ -1,4 +1,4 @@
-"""What `repro diagnose` prints, for one log or several, as text or as JSON."""
+"""The output of `repro diagnose`, for one log or several, as text or as JSON."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,11 +22,17 @@ POSSIBLE_HINT = "The error fits, but other bugs raise it too. Give the whole tra
 NO_PACKAGE_HINT = "`repro gate` runs your code before and after an upgrade, and names the package to blame."
 
 
-def json_of(diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None) -> dict[str, Any]:
+def diagnosis_json(
+    diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None
+) -> dict[str, Any]:
+    """Return the answer for one log, as `--json` prints it."""
     matches = []
     for name, line in diagnosis.lines.items():
         case = cases[name]
-        exposed = versions and exposure(case, versions)
+        lock = None
+        if versions:
+            answer, reason = exposure(case, versions)
+            lock = {"answer": answer, "reason": reason}
         match = {
             "case": name,
             "title": case.title,
@@ -36,41 +42,45 @@ def json_of(diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions 
             "possible": name in diagnosis.found.possible,
             "affected": affected_words(case),
             "workarounds": {variant.name: variant.summary for variant in case.variants[1:]},
-            "lock": exposed and {"answer": exposed[0], "reason": exposed[1]},
+            "lock": lock,
         }
         matches.append(match)
     return {"matches": matches, "not_searched": diagnosis.found.not_searched, "unknown": diagnosis.unknown}
 
 
-def json_of_several(
+def diagnoses_json(
     diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
 ) -> dict[str, Any]:
     """Return each log's answer. `matches` has those of all, so a script need not know how many there were."""
     logs: list[dict[str, Any]] = []
     for diagnosis in diagnoses:
         unreadable = str(diagnosis.unreadable) if diagnosis.unreadable else None
-        logs.append({"log": diagnosis.name, **json_of(diagnosis, cases, versions), "unreadable": unreadable})
+        logs.append(
+            {"log": diagnosis.name, **diagnosis_json(diagnosis, cases, versions), "unreadable": unreadable}
+        )
     matches = [{"log": log["log"], **match} for log in logs for match in log["matches"]]
     return {"matches": storable(matches), "logs": storable(logs)}
 
 
-def print_one(
+def print_diagnosis(
     console: Console, diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None
 ) -> None:
+    """Print each known bug that one log shows, or else its last error."""
     for index, name in enumerate(diagnosis.lines):
         if index:
             say(console, "")
-        _print_match(console, diagnosis, cases[name], _details(cases[name], versions))
+        _print_match(console, diagnosis, cases[name], _detail_rows(cases[name], versions))
     if diagnosis.found.possible:
         say(console, POSSIBLE_HINT)
     if not diagnosis.lines:
         searched = counted(len(cases) - len(diagnosis.found.not_searched), "known bug")
         say(console, f"No match: the log shows none of {searched}.", "bold")
-        say(console, "\n".join(_told(diagnosis.unknown) if diagnosis.unknown else NO_MATCH_HINTS))
+        hints = _unknown_error_lines(diagnosis.unknown) if diagnosis.unknown else NO_MATCH_HINTS
+        say(console, "\n".join(hints))
     _print_not_searched(console, diagnosis)
 
 
-def print_several(
+def print_diagnoses(
     console: Console, diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
 ) -> None:
     """Print each log under its name. A case is described only in the first log that shows it."""
@@ -78,25 +88,26 @@ def print_several(
     for diagnosis in diagnoses:
         say(console, f"==> {shortened(storable(diagnosis.name), 1000)} <==", "bold")
         for name in diagnosis.lines:
-            details = [] if name in described else _details(cases[name], versions)
+            details = [] if name in described else _detail_rows(cases[name], versions)
             _print_match(console, diagnosis, cases[name], details)
             described.add(name)
         if diagnosis.unreadable:
             say(console, str(diagnosis.unreadable), STYLES["error"])
         elif not diagnosis.lines and diagnosis.unknown:
-            say(console, "\n".join(["No match.", *_told(diagnosis.unknown)]))
+            say(console, "\n".join(["No match.", *_unknown_error_lines(diagnosis.unknown)]))
         elif not diagnosis.lines:
             say(console, "No match, and no Python error in it.")
         _print_not_searched(console, diagnosis)
         say(console, "")
     if any(diagnosis.found.possible for diagnosis in diagnoses):
         say(console, POSSIBLE_HINT)
-    tally = Counter(map(_standing, diagnoses))
-    counts = ", ".join(f"{count} {standing}" for standing, count in tally.most_common())
+    tally = Counter(map(_category, diagnoses))
+    counts = ", ".join(f"{count} {category}" for category, count in tally.most_common())
     say(console, f"{counted(len(diagnoses), 'log')}: {counts}.", "bold")
 
 
-def _standing(diagnosis: Diagnosis) -> str:
+def _category(diagnosis: Diagnosis) -> str:
+    """Return the words under which the closing line counts this log."""
     if diagnosis.unreadable:
         return "not read"
     if diagnosis.found.matches:
@@ -106,7 +117,7 @@ def _standing(diagnosis: Diagnosis) -> str:
     return "with an unknown error" if diagnosis.unknown else "with no match"
 
 
-def _details(case: Case, versions: Versions | None) -> list[Row]:
+def _detail_rows(case: Case, versions: Versions | None) -> list[Row]:
     rows = brief_rows(case)
     if versions:
         rows.append(("your versions", [": ".join(filter(None, exposure(case, versions)))]))
@@ -124,14 +135,22 @@ def _print_not_searched(console: Console, diagnosis: Diagnosis) -> None:
         say(console, f"{name} was not searched for: {reason}", STYLES["error"])
 
 
-def _told(unknown: Mapping[str, str | None]) -> list[str]:
+def _unknown_error_lines(unknown: Mapping[str, str | None]) -> list[str]:
+    """Describe an error that matches no known bug, and say how to find its cause."""
     place = unknown["raised_at"]
-    rows = {
-        "last error": unknown["error"],
-        "raised by": place and f"{unknown['raised_by'] or 'your own code'}, at {place}",
-        "missing from": unknown["missing_from"],
-    }
-    lines = aligned((name, [text]) for name, text in rows.items() if text)
-    if not unknown["command"]:
-        return [*lines, NO_PACKAGE_HINT if place else NO_MATCH_HINTS[0]]
-    return [*lines, "To find the release, fill in the words in capitals:", f"  {unknown['command']}"]
+    rows: list[Row] = []
+    if unknown["error"]:
+        rows.append(("last error", [unknown["error"]]))
+    if place:
+        rows.append(("raised by", [f"{unknown['raised_by'] or 'your own code'}, at {place}"]))
+    if unknown["missing_from"]:
+        rows.append(("missing from", [unknown["missing_from"]]))
+    lines = aligned(rows)
+    if unknown["command"]:
+        lines.append("To find the release, fill in the words in capitals:")
+        lines.append(f"  {unknown['command']}")
+    elif place:
+        lines.append(NO_PACKAGE_HINT)
+    else:
+        lines.append(NO_MATCH_HINTS[0])
+    return lines

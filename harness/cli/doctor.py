@@ -1,14 +1,14 @@
-"""repro doctor"""
+"""The `repro doctor` command."""
 
 from pathlib import Path
 
 import click
 
-from harness.cli.selection import matrix_option
+from harness.cli.shared_options import matrix_option
 from harness.core.errors import ExitCode
 from harness.project.loading import load_project
 from harness.reporters.terminal import make_console, say
-from harness.workflows.doctor import check_up
+from harness.workflows.doctor import check_machine
 
 _STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
 
@@ -19,9 +19,10 @@ _STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
 @matrix_option
 def command(matrix: Path | None) -> ExitCode:
     """Check that this machine can run the project."""
-    console, code = make_console(), ExitCode.OK
-    for check in check_up(load_project(matrix)):
+    console = make_console()
+    exit_code = ExitCode.OK
+    for check in check_machine(load_project(matrix)):
         say(console, f"{check.level:8} {check.topic:10} {check.text}", _STYLES[check.level])
         if check.level == "problem":
-            code = ExitCode.INCONCLUSIVE
-    return code
+            exit_code = ExitCode.INCONCLUSIVE
+    return exit_code

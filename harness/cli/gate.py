@@ -1,4 +1,4 @@
-"""repro gate"""
+"""The `repro gate` command."""
 
 import os
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from harness.cli.gate_options import WithPytestArguments, as_settings, reports_of, settings_options
-from harness.cli.program import typed_command
-from harness.cli.selection import jobs_option, matrix_option, out_option
+from harness.cli.gate_options import WithPytestArguments, chosen_out_folder, given_settings, settings_options
+from harness.cli.program import command_words
+from harness.cli.shared_options import jobs_option, matrix_option, out_option
 from harness.core.errors import ExitCode
 from harness.formats.gate import EXIT_CODES
 from harness.reporters.gate_annotations import annotations
@@ -31,25 +31,28 @@ from harness.workflows.gate.workflow import Typed, gate
 @matrix_option
 @out_option
 def command(
+    *,
     reuse: bool,
     verbose: bool,
     jobs: int | None,
     matrix: Path | None,
     out: Path | None,
-    **given: Any,
+    **options: Any,
 ) -> ExitCode:
     """Say whether an upgrade brings in known bugs, or breaks your code, scripts, models, tests or checks."""
-    folder, options = reports_of(out, matrix), as_settings(given)
-    where = {"--matrix": matrix, "--out": out}
-    typed = Typed(
-        typed_command("bisect", where),
-        typed_command("gate", where),
-        typed_command("new", {"--matrix": matrix}),
-        options,
+    folder = chosen_out_folder(out, matrix)
+    path_options = {"--matrix": matrix, "--out": out}
+    invocation = Typed(
+        command_words("bisect", path_options),
+        command_words("gate", path_options),
+        command_words("new", {"--matrix": matrix}),
+        given_settings(options),
     )
-    outcome, interrupted = gate(typed, matrix, folder, jobs, reuse, Progress(make_console(stderr=True)))
-    print_gate(make_console(), outcome, folder, verbose)
+    progress = Progress(make_console(stderr=True))
+    report, interrupted = gate(invocation, matrix, folder, jobs, reuse, progress)
+    print_gate(make_console(), report, folder, verbose)
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        for line in annotations(outcome, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
+        workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+        for line in annotations(report, workspace):
             click.echo(line)
-    return ExitCode.INTERRUPTED if interrupted else EXIT_CODES[outcome.verdict]
+    return ExitCode.INTERRUPTED if interrupted else EXIT_CODES[report.verdict]

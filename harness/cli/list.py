@@ -1,13 +1,14 @@
-"""repro list"""
+"""The `repro list` command."""
 
 import json
 from pathlib import Path
 
 import click
 
-from harness.cli.selection import selection_options
+from harness.cli.shared_options import selection_options
 from harness.core.activity import Activity
 from harness.core.errors import ExitCode, SetupError
+from harness.core.model import Cell
 from harness.core.selection import Selection
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
@@ -20,6 +21,7 @@ FIELDS = ("case", "variant", "stack", "runner")
 @selection_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def command(
+    *,
     selection: Selection,
     backend: str | None,
     matrix: Path | None,
@@ -33,13 +35,24 @@ def command(
             raise SetupError(f"stack {cell.stack.name}: {cell.stack.problem}")
 
     if as_json:
-        entries = [
-            dict(zip(FIELDS, cell.key, strict=True), simulated=bool(cell.case.simulated)) for cell in cells
-        ]
-        click.echo(json.dumps({"format": 1, "cells": entries}, indent=1))
+        _print_json(cells)
     else:
-        rows = [(*map(str.upper, FIELDS), "")]
-        rows += [(*cell.key, "simulated" if cell.case.simulated else "") for cell in cells]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+        _print_table(cells)
     return ExitCode.OK
+
+
+def _print_json(cells: list[Cell]) -> None:
+    entries = [
+        dict(zip(FIELDS, cell.key, strict=True), simulated=bool(cell.case.simulated)) for cell in cells
+    ]
+    click.echo(json.dumps({"format": 1, "cells": entries}, indent=1))
+
+
+def _print_table(cells: list[Cell]) -> None:
+    rows = [(*map(str.upper, FIELDS), "")]
+    for cell in cells:
+        remark = "simulated" if cell.case.simulated else ""
+        rows.append((*cell.key, remark))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    click.echo("\n".join(lines))

@@ -37,8 +37,8 @@ COMMANDS = (
 )
 
 
-class _Commands(click.Group):
-    """Imports only the command that was asked for."""
+class _LazyGroup(click.Group):
+    """A group that imports only the command that was asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -55,7 +55,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
     epilog="Example: repro run jinja_soft_unicode --stack reported",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -65,6 +65,7 @@ def repro() -> None:
 
 
 def main() -> NoReturn:
+    """Run the command line, and exit with its code. SIGTERM and SIGHUP act as Ctrl-C does."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

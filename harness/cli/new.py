@@ -1,4 +1,4 @@
-"""repro new"""
+"""The `repro new` command."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ import click
 from rich.console import Console
 
 from harness.cli.program import program
-from harness.cli.selection import case_name, matrix_option
+from harness.cli.shared_options import case_name, matrix_option
 from harness.core.dates import now
 from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.pythons import ONLY_USUAL_BUILDS
@@ -27,14 +27,16 @@ from harness.workflows.authoring.upstream import issue_text
 from harness.workflows.authoring.workflow import Author, NewCaseOptions, already_there, write_case
 from harness.workflows.gate.settings import settings_of
 
-BUDGET_MINUTES = 10
+DEFAULT_BUDGET_MINUTES = 10
+DEFAULT_TIMEOUT_SECONDS = 600
 NO_GOOD_SIDE = (
     "No release is blamed, as no earlier install was found in which it works. Name one with --good."
 )
-OWN_STRINGS = (
+PRIVACY_WARNING = (
     "That text and the case hold your script's own strings and data. Read them before you post either."
 )
-_GOES_WITH = {
+# Each option, and the one that it is refused without.
+_REQUIRED_OPTIONS = {
     "signature": "from",
     "timeout": "from",
     "reduce": "from",
@@ -71,51 +73,69 @@ _GOES_WITH = {
     "--budget",
     type=click.FloatRange(0, 10**6, min_open=True),
     metavar="MINUTES",
-    help=f"With --reduce: stop shrinking after this long. Default: {BUDGET_MINUTES}.",
+    help=f"With --reduce: stop shrinking after this long. Default: {DEFAULT_BUDGET_MINUTES}.",
 )
 @matrix_option
-def command(name: str, script: Path | None, matrix: Path | None, **given: Any) -> ExitCode:
+def command(name: str, script: Path | None, matrix: Path | None, **options: Any) -> ExitCode:
     """Write a case to repros/NAME.py: a placeholder that runs, or your own failing script."""
-    project, console = load_project(matrix), make_console()
-    name = _checked(case_name(name), given["signature"])
+    project = load_project(matrix)
+    console = make_console()
+    name = _check_name_and_signature(case_name(name), options["signature"])
     path = project.root / "repros" / f"{name}.py"
     if os.path.lexists(path):
         raise already_there(path)
-    for option, needed in _GOES_WITH.items():
-        if given[option] and not {**given, "from": script}[needed]:
-            raise UsageError(f"--{option} goes with --{needed}.")
+    _check_required_options({**options, "from": script})
 
-    in_matrix = ["--matrix", str(matrix)] if matrix else []
     draft = None
     if script:
-        python = given["python"] and settings_of({"python": given["python"]}).python
-        given |= {
-            "timeout": given["timeout"] or 600,
-            "budget": given["budget"] or BUDGET_MINUTES,
-            "python": python,
-        }
-        progress = Progress(make_console(stderr=True), brief=given["reduce"])
-        with using_cache(), progress.showing(), ExitStack() as held:
-            asked = NewCaseOptions(script.absolute(), **given)
-            author = Author(asked, path, project, progress, partial(say, console), held)
-            draft = _from_a_script(author, asked, console)
+        case_options = _case_options(script, options)
+        progress = Progress(make_console(stderr=True), brief=case_options.reduce)
+        with using_cache(), progress.showing(), ExitStack() as cleanup:
+            author = Author(case_options, path, project, progress, partial(say, console), cleanup)
+            draft = _write_from_script(author, case_options, console)
             if not draft:
                 return ExitCode.INCONCLUSIVE
     else:
-        for written in write_case(project, path, template("blank.py.txt").replace("{today}", now()[:10])):
+        placeholder = template("blank.py.txt").replace("{today}", now()[:10])
+        for written in write_case(project, path, placeholder):
             say(console, f"wrote {shown(written)}")
     if project.borrowed and (warning := packaging_warning(project.root)):
         say(console, warning, "yellow")
-    run = [*program(), "run", name, *in_matrix]
-    say(console, f"Next: edit its header, then {shlex.join(run)}")
-    if draft and not given["reduce"] and (suspect := draft.suspect):
+
+    matrix_words = ["--matrix", str(matrix)] if matrix else []
+    run_command = shlex.join([*program(), "run", name, *matrix_words])
+    say(console, f"Next: edit its header, then {run_command}")
+    if draft and not options["reduce"] and (suspect := draft.suspect):
         ends = ["--package", suspect.name, "--good", "GOOD", "--bad", str(suspect.pin)]
-        search = shlex.join([*program(), "bisect", name, *ends, "--write", *in_matrix])
-        say(console, f"To find which releases have the bug, put one that works for GOOD: {search}")
+        bisect_command = shlex.join([*program(), "bisect", name, *ends, "--write", *matrix_words])
+        say(console, f"To find which releases have the bug, put one that works for GOOD: {bisect_command}")
     return ExitCode.OK
 
 
-def _from_a_script(author: Author, asked: NewCaseOptions, console: Console) -> Adopted | None:
+def _check_required_options(options: dict[str, Any]) -> None:
+    for option, required in _REQUIRED_OPTIONS.items():
+        if options[option] and not options[required]:
+            raise UsageError(f"--{option} goes with --{required}.")
+
+
+def _case_options(script: Path, options: dict[str, Any]) -> NewCaseOptions:
+    """Return the options that go with --from, with their defaults filled in."""
+    python = None
+    if options["python"]:
+        python = settings_of({"python": options["python"]}).python
+    return NewCaseOptions(
+        script.absolute(),
+        signature=options["signature"],
+        timeout=options["timeout"] or DEFAULT_TIMEOUT_SECONDS,
+        reduce=options["reduce"],
+        good=options["good"],
+        bad=options["bad"],
+        python=python,
+        budget=options["budget"] or DEFAULT_BUDGET_MINUTES,
+    )
+
+
+def _write_from_script(author: Author, options: NewCaseOptions, console: Console) -> Adopted | None:
     """Write the case, and return its draft if it reproduces."""
     draft = author.drafted()
     say(console, f"signature = {draft.signature}")
@@ -127,17 +147,22 @@ def _from_a_script(author: Author, asked: NewCaseOptions, console: Console) -> A
         say(console, f"{cause}\nMend its header before you commit it.", STYLES["error"])
         return None
     say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
-    if asked.reduce:
+    if options.reduce:
         blame = author.blamed(draft)
-        style = STYLES["pass" if blame and blame.verdict == "found" else "error"]
-        say(console, blame.sentence if blame else NO_GOOD_SIDE, style)
+        if not blame:
+            say(console, NO_GOOD_SIDE, STYLES["error"])
+        elif blame.verdict == "found":
+            say(console, blame.sentence, STYLES["pass"])
+        else:
+            say(console, blame.sentence, STYLES["error"])
         say(console, "\nFor an upstream issue:\n", "bold")
         say(console, issue_text(draft, blame) + "\n")
-        say(console, OWN_STRINGS, "yellow")
+        say(console, PRIVACY_WARNING, "yellow")
     return draft
 
 
-def _checked(name: str, signature: str | None) -> str:
+def _check_name_and_signature(name: str, signature: str | None) -> str:
+    """Return the case's name, or raise UsageError if it or the signature is not valid."""
     if name.startswith("_"):
         raise UsageError("a file whose name starts with _ is not a case. Choose another name.")
     try:

@@ -1,4 +1,4 @@
-"""What `repro plan` prints: an account for people, and job matrices for GitHub Actions."""
+"""The output of `repro plan`: a summary for people, and job matrices for GitHub Actions."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from harness.core.text import counted
 from harness.formats.plan import Plan
 
 
-def account(plan: Plan) -> list[str]:
+def summary_lines(plan: Plan) -> list[str]:
     """Return lines on each shard, and on the cells that the plan knows will not run."""
     lines = [
         f"Shard {shard.number} ({shard.runner}): {counted(shard.cells, 'cell')}, "
@@ -21,11 +21,11 @@ def account(plan: Plan) -> list[str]:
             f"Only {len(plan.shards)} of the {plan.shard_count} shards have work, because an environment's "
             "cells stay together. The others need not be run."
         )
-    unresolved: dict[str, list[CellKey]] = {}
+    cells_by_error: dict[str, list[CellKey]] = {}
     for cell in plan.cells:
         if cell.error is not None:
-            unresolved.setdefault(cell.error, []).append(cell.key)
-    for reason, keys in unresolved.items():
+            cells_by_error.setdefault(cell.error, []).append(cell.key)
+    for reason, keys in cells_by_error.items():
         lines.append(f"{counted(len(keys), 'cell')} will be `error`, such as {label(keys[0])}: {reason}")
     for runner in dict.fromkeys(cell.runner for cell in plan.unplanned):
         lines.append(f"The plan of runner {runner} is missing, so its cells will be `error`.")
@@ -58,6 +58,7 @@ def matrix_of_shards(plan: Plan) -> str:
 
 
 def _labels(runner: Runner) -> tuple[str, ...]:
+    """Return the `runs-on` labels of a runner's jobs."""
     if runner.labels:
         return runner.labels
     return ("self-hosted", "gpu") if runner.gpus else ("ubuntu-latest",)

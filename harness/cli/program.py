@@ -1,4 +1,4 @@
-"""How to type this program, for the commands that reports suggest."""
+"""The words that start this program, for the commands that reports suggest."""
 
 import shutil
 import sys
@@ -9,17 +9,19 @@ from harness.core.errors import shown
 
 
 def program() -> list[str]:
-    """Under make or tox, `repro` is not on the user's PATH."""
-    started = Path(sys.argv[0]).absolute()
-    if started.name != "repro":
+    """Return the words that start this program. Under make or tox, `repro` is not on the user's PATH."""
+    executable = Path(sys.argv[0]).absolute()
+    if executable.name != "repro":
         return [sys.executable, "-m", "harness"]
-    return ["repro"] if shutil.which("repro") == str(started) else [shown(started)]
+    if shutil.which("repro") == str(executable):
+        return ["repro"]
+    return [shown(executable)]
 
 
-def typed_command(name: str, options: Mapping[str, object]) -> list[str]:
-    """Without the options that have no value."""
-    return [
-        *program(),
-        name,
-        *(word for option, value in options.items() if value for word in (option, str(value))),
-    ]
+def command_words(name: str, options: Mapping[str, object]) -> list[str]:
+    """Return the words of a command of this program, without the options that have no value."""
+    words = [*program(), name]
+    for option, value in options.items():
+        if value:
+            words += [option, str(value)]
+    return words

@@ -1,11 +1,11 @@
-"""repro prove-gpu"""
+"""The `repro prove-gpu` command."""
 
 import tempfile
 from pathlib import Path
 
 import click
 
-from harness.cli.selection import backend_option
+from harness.cli.shared_options import backend_option
 from harness.core.errors import ExitCode
 from harness.guest.gpu_check import FRAMEWORKS
 from harness.reporters.progress import Progress

@@ -1,17 +1,17 @@
-"""repro report"""
+"""The `repro report` command."""
 
 from pathlib import Path
 
 import click
 
 from harness.cli.program import program
-from harness.cli.selection import out_option
+from harness.cli.shared_options import out_option
 from harness.core.errors import ExitCode, shown
 from harness.formats.plan import PLAN_NAME
 from harness.project.loading import reports_folder
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, print_changes, print_report, print_verdict
-from harness.workflows.report import report
+from harness.workflows.report import merge_reports
 
 
 @click.command("report", epilog="Example: repro report shards/* --plan plan/plan.json --baseline last-night")
@@ -31,10 +31,13 @@ def command(
     folders: tuple[Path, ...], plan_file: Path | None, baseline: Path | None, out: Path | None
 ) -> ExitCode:
     """Merge stored results into one report, and say what changed since a baseline."""
-    console, folder = make_console(), out.absolute() if out else reports_folder()
-    results = report(folders, plan_file, baseline, folder, Progress(console))
-    planned = ["--plan", shown(folder / PLAN_NAME)] if plan_file else []
-    print_report(console, results, folder, [*program(), "run", *planned])
+    console = make_console()
+    folder = out.absolute() if out else reports_folder()
+    results = merge_reports(folders, plan_file, baseline, folder, Progress(console))
+    run_command = [*program(), "run"]
+    if plan_file:
+        run_command += ["--plan", shown(folder / PLAN_NAME)]
+    print_report(console, results, folder, run_command)
     print_changes(console, results, folder, program())
     print_verdict(console, results, folder, results.exit_code)
     return results.exit_code

@@ -1,4 +1,4 @@
-"""repro shell"""
+"""The `repro shell` command."""
 
 import contextlib
 import math
@@ -13,9 +13,9 @@ import click
 
 from harness.backends.choose import open_backend
 from harness.cli.completion import case_names, stack_names, variant_names
-from harness.cli.selection import backend_option, case_name, matrix_option
+from harness.cli.shared_options import backend_option, case_name, matrix_option
 from harness.core.errors import SetupError, UsageError
-from harness.core.model import BUG, CURRENT, REPORTED, Skip, label
+from harness.core.model import BUG, CURRENT, REPORTED, Cell, Skip, label
 from harness.core.selection import Selection
 from harness.execution.placement import place
 from harness.project.loading import load_project
@@ -37,45 +37,59 @@ def command(
     case: str, stack: str | None, runner: str | None, variant: str, backend: str | None, matrix: Path | None
 ) -> int:
     """Open a shell in a cell's environment, isolated as the cell is. Exits as the shell does."""
-    project, console = load_project(matrix, [case_name(case)]), make_console(stderr=True)
+    case = case_name(case)
+    project = load_project(matrix, [case])
+    console = make_console(stderr=True)
     progress = Progress(console)
     resolver = Resolver(project, progress)
-    stacks = (stack,) if stack else () if backend == CURRENT else (REPORTED,)
-    selection = Selection((case_name(case),), stacks, (runner,) if runner else (), (variant,))
-    cells = [
-        cell for cell in select_cells(project, resolver, selection, backend) if cell.variant.name == variant
-    ]
+    runners = (runner,) if runner else ()
+    selection = Selection((case,), _stacks_to_select(stack, backend), runners, (variant,))
+    cell = _only_cell(select_cells(project, resolver, selection, backend), variant)
+
+    with using_cache(), contextlib.ExitStack() as cleanup:
+        with progress.showing():
+            placement = place(cell, open_backend(backend or "local", project, resolver, progress, None))
+            if isinstance(placement, Skip):
+                raise SetupError(f"{label(cell.key)} is skipped: {placement.reason}")
+            cleanup.enter_context(placement.environment.ready())
+        job = placement.job(project.facts, tuple(placement.gpus[: cell.runner.gpus]))
+        terminal = {"TERM": os.environ.get("TERM", "dumb")}
+        job = replace(job, timeout=math.inf, variables={**terminal, **job.variables})
+        say(console, f"{label(cell.key)}. Files that you make here go when you leave. To run the script:")
+        say(console, f"    {shlex.join(['python', f'../script/{job.name}.py', *job.args])}")
+        with _taking_terminal_back():
+            return placement.environment.shell(job)
+
+
+def _stacks_to_select(stack: str | None, backend: str | None) -> tuple[str, ...]:
+    if stack:
+        return (stack,)
+    if backend == CURRENT:
+        return ()
+    return (REPORTED,)
+
+
+def _only_cell(selected: list[Cell], variant: str) -> Cell:
+    """Return the variant's cell on the first runner, or raise UsageError unless there is exactly one."""
+    cells = [cell for cell in selected if cell.variant.name == variant]
     cells = [cell for cell in cells if cell.runner == cells[0].runner]
     if len(cells) != 1:
         names = "; ".join(label(cell.key) for cell in cells[:10]) or "none"
         raise UsageError(f"a shell opens exactly one cell, and this selects: {names}")
-
-    with using_cache(), contextlib.ExitStack() as held:
-        with progress.showing():
-            placement = place(cells[0], open_backend(backend or "local", project, resolver, progress, None))
-            if isinstance(placement, Skip):
-                raise SetupError(f"{label(cells[0].key)} is skipped: {placement.reason}")
-            held.enter_context(placement.environment.ready())
-        job = placement.job(project.facts, tuple(placement.gpus[: cells[0].runner.gpus]))
-        terminal = {"TERM": os.environ.get("TERM", "dumb")}
-        job = replace(job, timeout=math.inf, variables={**terminal, **job.variables})
-        say(console, f"{label(cells[0].key)}. Files that you make here go when you leave. To run the script:")
-        say(console, f"    {shlex.join(['python', f'../script/{job.name}.py', *job.args])}")
-        with _terminal_taken_back():
-            return placement.environment.shell(job)
+    return cells[0]
 
 
 @contextlib.contextmanager
-def _terminal_taken_back() -> Iterator[None]:
-    """A shell in its own process namespace cannot hand the terminal back by itself."""
+def _taking_terminal_back() -> Iterator[None]:
+    """Take the terminal back afterwards, since a shell in its own process namespace cannot hand it back."""
     try:
-        foreground = os.tcgetpgrp(0) == os.getpgrp()
+        was_in_foreground = os.tcgetpgrp(0) == os.getpgrp()
     except OSError:
-        foreground = False
+        was_in_foreground = False
     try:
         yield
     finally:
-        if foreground:
+        if was_in_foreground:
             signal.signal(signal.SIGTTOU, signal.SIG_IGN)
             with contextlib.suppress(OSError):
                 os.tcsetpgrp(0, os.getpgrp())

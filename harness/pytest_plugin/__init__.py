@@ -1,1 +1,1 @@
-"""What `pytest --repro` adds. pytest_repro.py loads it."""
+"""The plugin behind `pytest --repro`, which pytest_repro.py loads."""

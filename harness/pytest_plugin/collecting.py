@@ -1,4 +1,4 @@
-"""Which cells pytest collects, and what its exit status may say of them."""
+"""Collects cells as tests, and keeps pytest from passing when none of them ran."""
 
 import tempfile
 from collections.abc import Generator
@@ -21,31 +21,37 @@ from harness.workflows.one_by_one import OneByOne
 from harness.workflows.selecting import select_cells
 
 
-class Cells(Activity):
+class CellsPlugin(Activity):
+    """The hooks of `pytest --repro`. As an Activity, it saves notices for pytest's closing summary."""
+
     def __init__(self, config: pytest.Config) -> None:
         options = config.option
-        self._config, self._notices, self._reported = config, list[str](), list[dict[str, str]]()
-        self._collected = False
+        self._config = config
+        self._notices: list[str] = []
+        # The properties of each cell that pytest has set up: stack, group, runner and outcome.
+        self._reported_cells: list[dict[str, str]] = []
+        self._has_collected_cells = False
         self._selection = Selection(stacks=tuple(options.repro_stack), runners=tuple(options.repro_runner))
         if options.repro_backend not in (None, *BACKENDS):
             raise pytest.UsageError(f"--repro-backend: {suggestion(options.repro_backend, BACKENDS)}")
         try:
-            self._project = load_project(Path(options.repro_matrix) if options.repro_matrix else None)
+            matrix = Path(options.repro_matrix) if options.repro_matrix else None
+            self._project = load_project(matrix)
             self._resolver = Resolver(self._project, self)
             cells = select_cells(self._project, self._resolver, self._selection, options.repro_backend)
         except (UsageError, SetupError) as failure:
             raise pytest.UsageError(inert(str(failure))) from None
-        self._by_script: dict[Path, list[Cell]] = {
-            one.resolve(): [] for one in self._project.scripts.values()
+        self._cells_by_script: dict[Path, list[Cell]] = {
+            script.resolve(): [] for script in self._project.scripts.values()
         }
         for cell in cells:
-            self._by_script[self._project.scripts[cell.case.name].resolve()].append(cell)
+            self._cells_by_script[self._project.scripts[cell.case.name].resolve()].append(cell)
 
     def notice(self, message: str) -> None:
         self._notices.append(message)
 
     @cached_property
-    def _runs(self) -> OneByOne:
+    def _runner(self) -> OneByOne:
         logs = tempfile.TemporaryDirectory(prefix="repro-")
         self._config.add_cleanup(logs.cleanup)
         backend = self._config.option.repro_backend or "local"
@@ -55,67 +61,79 @@ class Cells(Activity):
     def pytest_collect_file(
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
-        """In place of any other collector, which would import the script and so run it without isolation."""
-        others = yield
-        cells = self._by_script.get(file_path.resolve())
+        """Collect a case's cells.
+
+        Other collectors are dropped, since they would import the script and so run it without isolation.
+        """
+        other_collectors = yield
+        cells = self._cells_by_script.get(file_path.resolve())
         if cells is None:
-            return others
-        return [CaseFile.from_parent(parent, path=file_path, cells=cells, runs=lambda: self._runs)]
+            return other_collectors
+        return [CaseFile.from_parent(parent, path=file_path, cells=cells, get_runner=lambda: self._runner)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        """Unless paths were given, also the cases that lie outside `testpaths`, or in the catalog."""
+        """Add the cases that lie outside `testpaths` or in the catalog, unless paths were given."""
         if self._config.args_source is pytest.Config.ArgsSource.ARGS:
             return
-        found = {item.cell.case.name for item in items if isinstance(item, CellTest)}
-        for script, cells in self._by_script.items():
+        collected_cases = {item.cell.case.name for item in items if isinstance(item, CellTest)}
+        for script, cells in self._cells_by_script.items():
             ignored = self._config.hook.pytest_ignore_collect(collection_path=script, config=self._config)
-            if cells and cells[0].case.name not in found and not ignored:
-                root = self._config.rootpath.resolve()
-                place = (
-                    str(script.relative_to(root)) if script.is_relative_to(root) else f"catalog/{script.name}"
-                )
+            if cells and cells[0].case.name not in collected_cases and not ignored:
                 case = IncludedCase.from_parent(
-                    session, name=script.name, path=script, nodeid=place, cells=cells, runs=lambda: self._runs
+                    session,
+                    name=script.name,
+                    path=script,
+                    nodeid=self._node_id(script),
+                    cells=cells,
+                    get_runner=lambda: self._runner,
                 )
                 items.extend(session.genitems(case))
 
+    def _node_id(self, script: Path) -> str:
+        root = self._config.rootpath.resolve()
+        if script.is_relative_to(root):
+            return str(script.relative_to(root))
+        return f"catalog/{script.name}"
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._collected = any(isinstance(item, CellTest) for item in session.items)
+        self._has_collected_cells = any(isinstance(item, CellTest) for item in session.items)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """From reports, since under xdist the cells run in other processes."""
+        """Record each cell from its report, since under xdist the cells run in other processes."""
         if report.when == "setup" and "repro" in report.keywords:
-            self._reported.append({name: str(value) for name, value in report.user_properties})
+            self._reported_cells.append({name: str(value) for name, value in report.user_properties})
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.OK and self._idle():
+        if session.exitstatus == pytest.ExitCode.OK and self._idle_warnings():
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        for line in dict.fromkeys([*self._notices, *self._idle()]):
+        for line in dict.fromkeys([*self._notices, *self._idle_warnings()]):
             terminalreporter.write_line(f"repro: {inert(line)}", yellow=True)
 
-    def _idle(self) -> list[str]:
-        """pytest counts a run of nothing but skips as a success."""
+    def _idle_warnings(self) -> list[str]:
+        """Return a warning for whatever was asked for and did not run.
+
+        By itself, pytest counts a run of nothing but skips as a success.
+        """
         if hasattr(self._config, "workerinput"):
             return []
         # With --lf, the cells may all have passed last time.
-        if not (self._collected or self._reported or self._config.getoption("lf", False)):
+        if not (
+            self._has_collected_cells or self._reported_cells or self._config.getoption("lf", default=False)
+        ):
             return ["No cell was collected. Name repros/ among the paths, or leave --repro out."]
         if self._config.option.collectonly:
             return []
-        ran = [cell for cell in self._reported if cell.get("outcome") != "skipped"]
-        options = [
-            f"--repro-stack {name}"
-            for name in self._selection.stacks
-            if not any(names_stack(name, cell["stack"], cell["group"]) for cell in ran)
-        ]
-        options += [
-            f"--repro-runner {name}"
-            for name in self._selection.runners
-            if not any(fnmatchcase(cell["runner"], name) for cell in ran)
-        ]
-        if self._reported and not ran:
+        cells_run = [cell for cell in self._reported_cells if cell.get("outcome") != "skipped"]
+        if self._reported_cells and not cells_run:
             return ["Every cell was skipped."]
-        return [f"Nothing ran for {option}." for option in options]
+        warnings = []
+        for stack in self._selection.stacks:
+            if not any(names_stack(stack, cell["stack"], cell["group"]) for cell in cells_run):
+                warnings.append(f"Nothing ran for --repro-stack {stack}.")
+        for runner in self._selection.runners:
+            if not any(fnmatchcase(cell["runner"], runner) for cell in cells_run):
+                warnings.append(f"Nothing ran for --repro-runner {runner}.")
+        return warnings

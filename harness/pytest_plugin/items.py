@@ -1,4 +1,4 @@
-"""A cell as a test: `pass`, `fail`, `error` and `skip` are pytest's own four."""
+"""Cells as pytest's tests. A cell's `pass`, `fail`, `error` and `skip` are pytest's own four outcomes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,13 +11,17 @@ from harness.core.text import inert
 from harness.reporters.wording import headline
 from harness.workflows.one_by_one import OneByOne
 
-Runs = Callable[[], OneByOne]
+# The runner is made on first use, so that collecting alone opens no backend.
+GetRunner = Callable[[], OneByOne]
 
 
 class CellTest(pytest.Item):
-    def __init__(self, *, cell: Cell, runs: Runs, **others: Any) -> None:
-        super().__init__(**others)
-        self.cell, self._runs = cell, runs
+    """The test that runs one cell."""
+
+    def __init__(self, *, cell: Cell, get_runner: GetRunner, **node_arguments: Any) -> None:
+        super().__init__(**node_arguments)
+        self.cell = cell
+        self._get_runner = get_runner
         self.add_marker("repro")
         self.user_properties += [
             ("stack", cell.stack.name),
@@ -26,23 +30,25 @@ class CellTest(pytest.Item):
         ]
 
     def setup(self) -> None:
-        """The script runs here, since pytest calls only a failure of this step an error."""
-        self._result = result = self._runs().result(self.cell)
+        """Run the script here, since pytest calls only a failure of this step an error."""
+        runner = self._get_runner()
+        result = runner.result(self.cell)
+        self._result = result
         self.user_properties.append(("outcome", result.outcome))
         self._message = inert(f"{headline(result)}: {result.reason}")
-        if log := self._runs().log(result):
+        if log := runner.log(result):
             self.add_report_section("setup", "log of the cell", inert(log))
         if result.status == "skip":
             pytest.skip(inert(result.reason))
-        others = (one for one in self.session.items if isinstance(one, CellTest))
-        if (
-            result.status != "pass"
-            and result.early_warning
-            and not all(one.cell.stack.early_warning for one in others)
-        ):
+        if result.status != "pass" and result.early_warning and not self._has_only_early_warnings():
             pytest.xfail(f"early warning: {self._message}")
         if result.status == "error":
             pytest.fail(self._message, pytrace=False)
+
+    def _has_only_early_warnings(self) -> bool:
+        """Return whether every cell of the session is an early warning, in which case they do count."""
+        tests = (test for test in self.session.items if isinstance(test, CellTest))
+        return all(test.cell.stack.early_warning for test in tests)
 
     def runtest(self) -> None:
         if self._result.status != "pass":
@@ -53,20 +59,26 @@ class CellTest(pytest.Item):
 
 
 class IncludedCase(pytest.Collector):
-    """Not a File, which --lf would pass over unless its node's id were its path."""
+    """The collector of a case that pytest did not find by itself.
 
-    def __init__(self, *, cells: Sequence[Cell], runs: Runs, **others: Any) -> None:
-        super().__init__(**others)
-        self._cells, self._runs = cells, runs
+    It is not a File, which --lf would pass over unless its node's id were its path.
+    """
+
+    def __init__(self, *, cells: Sequence[Cell], get_runner: GetRunner, **node_arguments: Any) -> None:
+        super().__init__(**node_arguments)
+        self._cells = cells
+        self._get_runner = get_runner
 
     def collect(self) -> Iterator[CellTest]:
         for cell in self._cells:
-            parts = [cell.stack.name, cell.runner.name, *["simulated"] * bool(cell.case.simulated)]
+            parts = [cell.stack.name, cell.runner.name]
+            if cell.case.simulated:
+                parts.append("simulated")
             name = f"{cell.variant.name}[{'-'.join(parts)}]"
             # Given whole, or pytest 9.2 takes the brackets for part of the name, and --lf finds no such test.
             nodeid = f"{self.nodeid}::{name}"
-            yield CellTest.from_parent(self, name=name, nodeid=nodeid, cell=cell, runs=self._runs)
+            yield CellTest.from_parent(self, name=name, nodeid=nodeid, cell=cell, get_runner=self._get_runner)
 
 
 class CaseFile(IncludedCase, pytest.File):
-    """A script that pytest came upon by itself."""
+    """The collector of a case whose script pytest found by itself."""

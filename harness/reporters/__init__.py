@@ -1,1 +1,1 @@
-"""Results, as people and CI servers read them."""
+"""Reports for people and CI servers, made from stored results alone."""

@@ -1,4 +1,4 @@
-"""A case's header in words, for a terminal and for a page. Pure."""
+"""Describes a case's header in words, for a terminal and for the catalog's page. Pure."""
 
 import re
 import shlex
@@ -9,8 +9,11 @@ from harness.core.conditions import Condition
 from harness.core.model import Case, Variant
 from harness.reporters.markup import code, link, plain, prose, web_address
 
+# A heading, and the lines beside it. A row without lines is not printed.
 Row = tuple[str, Sequence[str]]
-_TRACKER = re.compile(r"https://github\.com/[^/]+/([^/]+)/(?:issues|pull)/(\d+)")
+_GITHUB_ISSUE = re.compile(r"https://github\.com/[^/]+/([^/]+)/(?:issues|pull)/(\d+)")
+# Text that GitHub turns into a link, a mention or an emoji even when it is escaped.
+_AUTOLINKED = re.compile(r"@|://|www\.|#\d|:\w+:", re.IGNORECASE)
 
 
 def condition_words(condition: Condition) -> str:
@@ -18,10 +21,12 @@ def condition_words(condition: Condition) -> str:
 
 
 def affected_words(case: Case) -> list[str]:
+    """Return a line for each alternative condition under which the case has its bug."""
     return [condition_words(condition) for condition in case.affected] or ["its reported stack alone"]
 
 
 def reported_words(case: Case) -> str:
+    """Return the Python, the packages and the date of the case's bug report."""
     stack = case.reported
     date = f", as of {stack.as_of[:10]}" if stack.as_of else ""
     return ", ".join([f"Python {stack.python}", *map(str, stack.packages)]) + date
@@ -33,51 +38,75 @@ def workaround_words(variant: Variant) -> str:
 
 
 def brief_rows(case: Case) -> list[Row]:
-    """What someone who has met the bug needs."""
-    return [
-        ("report", [case.source] if case.source else []),
-        ("simulated", [case.simulated] if case.simulated else []),
-        ("affected", [f"{'or ' * bool(index)}{words}" for index, words in enumerate(affected_words(case))]),
-        ("workarounds", [workaround_words(variant) for variant in case.variants[1:]] or ["none is known"]),
-    ]
+    """Return the rows that someone who has met the bug needs."""
+    rows: list[Row] = []
+    if case.source:
+        rows.append(("report", [case.source]))
+    if case.simulated:
+        rows.append(("simulated", [case.simulated]))
+    first, *alternatives = affected_words(case)
+    rows.append(("affected", [first, *(f"or {condition}" for condition in alternatives)]))
+    workarounds = [workaround_words(variant) for variant in case.variants[1:]]
+    rows.append(("workarounds", workarounds or ["none is known"]))
+    return rows
 
 
-def full_rows(case: Case, script: str, run: Sequence[str]) -> list[Row]:
-    signature = case.signature
-    symptoms = [*signature.patterns, *(f"death by {signal.Signals(one).name}" for one in signature.signals)]
-    symptoms += [f"still running after {case.timeout:g} s"] * signature.timeout
-    symptoms += ["a kill for memory"] * signature.out_of_memory
+def full_rows(case: Case, script: str, run_command: Sequence[str]) -> list[Row]:
+    """Return the rows that `repro show` prints of a case."""
     return [
         *brief_rows(case),
         ("reported on", [reported_words(case)]),
         ("tested where", [condition_words(case.applies), *_without_words(case)]),
         ("runners", case.runners or []),
-        ("signature", symptoms),
+        ("signature", _signature_words(case)),
         ("uses", _use_words(case)),
         ("script", [script]),
-        ("run it", [shlex.join(run)]),
+        ("run it", [shlex.join(run_command)]),
     ]
+
+
+def _signature_words(case: Case) -> list[str]:
+    signature = case.signature
+    symptoms = list(signature.patterns)
+    for number in signature.signals:
+        symptoms.append(f"death by {signal.Signals(number).name}")
+    if signature.timeout:
+        symptoms.append(f"still running after {case.timeout:g} s")
+    if signature.out_of_memory:
+        symptoms.append("a kill for memory")
+    return symptoms
 
 
 def _without_words(case: Case) -> list[str]:
-    return [
-        f"or without {name}: {condition_words(one)}" for name, some in case.without.items() for one in some
-    ]
+    lines = []
+    for package, conditions in case.without.items():
+        for condition in conditions:
+            lines.append(f"or without {package}: {condition_words(condition)}")
+    return lines
 
 
 def _use_words(case: Case) -> Sequence[str]:
-    """A rule is best told by code that meets it."""
+    """Say which code meets the bug. A rule is shown by an example, which is easier to read."""
     if not case.use_rule:
         return case.uses or ["it can strike any code"]
-    meeting = [one.code for one in case.examples if one.expected]
-    return ["code such as:", *meeting[0].split("\n")] if meeting else ["see the rule in its header"]
+    for example in case.examples:
+        if example.expected:
+            return ["code such as:", *example.code.split("\n")]
+    return ["see the rule in its header"]
 
 
 def aligned(rows: Iterable[Row]) -> list[str]:
-    return [f"  {'' if index else name:14}{line}" for name, lines in rows for index, line in enumerate(lines)]
+    """Lay the rows out in two columns, with each heading beside the first of its lines."""
+    output = []
+    for heading, lines in rows:
+        for index, line in enumerate(lines):
+            left = heading if index == 0 else ""
+            output.append(f"  {left:14}{line}")
+    return output
 
 
 def catalog_page(cases: Sequence[Case]) -> str:
+    """Return a Markdown page with one row of a table for each case."""
     lines = [
         "<!-- Written by `repro show --markdown` from the headers in repros/. -->",
         "# The catalog",
@@ -89,7 +118,8 @@ def catalog_page(cases: Sequence[Case]) -> str:
     ]
     for case in cases:
         about = [_sentence(case.title), _report_link(case.source)]
-        about += [f"**Simulated**: {_sentence(case.simulated)}"] if case.simulated else []
+        if case.simulated:
+            about.append(f"**Simulated**: {_sentence(case.simulated)}")
         columns = [
             code(case.name),
             " ".join(filter(None, about)),
@@ -101,11 +131,15 @@ def catalog_page(cases: Sequence[Case]) -> str:
 
 
 def _sentence(text: str) -> str:
-    """Escaped, unless GitHub would link or notify from it all the same."""
-    ended = text if text.endswith((".", "?", "!")) else f"{text}."
-    return prose(ended) if re.search(r"@|://|www\.|#\d|:\w+:", ended, re.IGNORECASE) else plain(ended)
+    """Return the text as an escaped sentence, or as code if GitHub would link or notify from it anyway."""
+    if not text.endswith((".", "?", "!")):
+        text += "."
+    return prose(text) if _AUTOLINKED.search(text) else plain(text)
 
 
 def _report_link(source: str | None) -> str:
-    tracked = _TRACKER.fullmatch(web_address(source) or "")
-    return link(f"{tracked[1]} {tracked[2]}" if tracked else "Report", source)
+    issue = _GITHUB_ISSUE.fullmatch(web_address(source) or "")
+    if not issue:
+        return link("Report", source)
+    repository, number = issue.groups()
+    return link(f"{repository} {number}", source)

@@ -1,54 +1,64 @@
-"""Pages that are one file each, with nothing to fetch, in which other people's text stays text."""
+"""Renders HTML pages that are one file each, fetch nothing, and never run other people's text."""
 
 import base64
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from harness.core.text import counted, printable
 from harness.reporters.markup import web_address
 from harness.reporters.wording import MARKS, when
-from harness.system.supervisor import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import jinja2
 
 TEMPLATES = Path(__file__).parent.with_name("templates")
+_STRICT_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 
 
 def render(template: str, script: str | None = None, own_style: str | None = None, **values: object) -> str:
-    """The page's policy lets only its own style and `script` take effect."""
-    style = "".join((TEMPLATES / one).read_text(encoding="utf-8") for one in ("page.css", own_style) if one)
-    code = (TEMPLATES / script).read_text(encoding="utf-8") if script else ""
-    policy = (
-        f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src {_hash(style)}"
-    )
-    policy += f"; script-src {_hash(code)}" if script else ""
-    return (
-        _templates()
-        .get_template(template)
-        .render(style=Markup(style), script=Markup(code), policy=policy, **values)
-    )
+    """Return the page, with the files `script` and `own_style` inlined.
+
+    Its content security policy lets no other script or style take effect.
+    """
+    css = _read_template_file("page.css")
+    if own_style:
+        css += _read_template_file(own_style)
+    policy = f"{_STRICT_POLICY}; style-src {_policy_hash(css)}"
+    javascript = ""
+    if script:
+        javascript = _read_template_file(script)
+        policy += f"; script-src {_policy_hash(javascript)}"
+    page = _jinja_environment().get_template(template)
+    return page.render(style=Markup(css), script=Markup(javascript), policy=policy, **values)
 
 
 @cache
 def compile_ahead(template: str) -> None:
+    """Compile a template and the one that it extends, so that the first page renders quickly."""
     for name in (template, "page.html.jinja"):
-        _templates().get_template(name)
+        _jinja_environment().get_template(name)
 
 
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _read_template_file(name: str) -> str:
+    return (TEMPLATES / name).read_text(encoding="utf-8")
+
+
+def _policy_hash(text: str) -> str:
+    """Return the source expression by which a content security policy allows exactly this text."""
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
 @cache
-def _templates() -> "jinja2.Environment":
+def _jinja_environment() -> "jinja2.Environment":
     # Slow to import, and a run that is starting has no page yet.
     import jinja2
 
-    templates = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -57,7 +67,7 @@ def _templates() -> "jinja2.Environment":
         keep_trailing_newline=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.filters |= {"when": when, "counted": counted, "web_address": web_address}
-    templates.globals["marks"] = MARKS
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return templates
+    environment.filters |= {"when": when, "counted": counted, "web_address": web_address}
+    environment.globals["marks"] = MARKS
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

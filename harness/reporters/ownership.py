@@ -1,4 +1,4 @@
-"""Telling the files that this program wrote, in any release, from a user's files of the same names."""
+"""Tells the files that this program wrote, in any release, from a user's files of the same names."""
 
 import os
 import re
@@ -9,42 +9,47 @@ from harness.core.errors import UsageError
 from harness.formats.gate import MARK
 from harness.reporters.files import REPORTERS
 
-# With a key of its own, or cut off before the first.
-_STORED = r'(?=.*"format"\s*:\s*\d)(?=.*"(?:{})"\s*:)|\W*format"\s*:\s*\d+\W*\w*\Z'
-_PINS = r"# The \w+ side, with Python "
-# How each file starts.
-_STARTS = {
-    "results.json": _STORED.format("run_id|cells"),
-    "gate-cells.json": _STORED.format("run_id|cells"),
-    "plan.json": _STORED.format("digest|shard_count"),
-    "gate.json": _STORED.format("verdict"),
-    "upgrade.json": _STORED.format("verdict"),
-    "upgrade-steps.json": _STORED.format("question"),
+# A stored file has a format number and one of the keys put in for `{}`, or was cut off before any key.
+_STORED_FILE = r'(?=.*"format"\s*:\s*\d)(?=.*"(?:{})"\s*:)|\W*format"\s*:\s*\d+\W*\w*\Z'
+_PINS_FILE = r"# The \w+ side, with Python "
+# The pattern that the start of each file matches.
+_START_PATTERNS = {
+    "results.json": _STORED_FILE.format("run_id|cells"),
+    "gate-cells.json": _STORED_FILE.format("run_id|cells"),
+    "plan.json": _STORED_FILE.format("digest|shard_count"),
+    "gate.json": _STORED_FILE.format("verdict"),
+    "upgrade.json": _STORED_FILE.format("verdict"),
+    "upgrade-steps.json": _STORED_FILE.format("question"),
     "upgrade.md": r"<!-- Written by `repro upgrade`\. -->",
-    "bisect.json": _STORED.format("verdict"),
+    "bisect.json": _STORED_FILE.format("verdict"),
     **{reporter.file_name: reporter.starts for reporter in REPORTERS},
-    "old-pins.txt": _PINS,
-    "new-pins.txt": _PINS,
+    "old-pins.txt": _PINS_FILE,
+    "new-pins.txt": _PINS_FILE,
 }
-_LOOKED_AT = 2**22
+_MAX_CHARACTERS_READ = 2**22
 
 
 def is_ours(path: Path) -> bool:
-    """Also where nothing would be lost, as there is no such file or it is empty."""
+    """Return whether the file may be replaced: this program wrote it, or it is empty or missing."""
     if not os.path.lexists(path):
         return True
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            start = file.read(_LOOKED_AT)
+            start = file.read(_MAX_CHARACTERS_READ)
     except OSError:
         return False
-    return not start or bool(re.match(_STARTS.get(path.name, re.escape(MARK)), start, re.DOTALL))
+    if not start:
+        return True
+    pattern = _START_PATTERNS.get(path.name, re.escape(MARK))
+    return bool(re.match(pattern, start, re.DOTALL))
 
 
 def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
-    if theirs := [name for name in names if not is_ours(folder / name)]:
+    """Raise UsageError if the folder has a user's own file under one of these names."""
+    foreign_names = [name for name in names if not is_ours(folder / name)]
+    if foreign_names:
         raise UsageError(
-            f"has {', '.join(theirs)}, which this program did not write and would replace. "
+            f"has {', '.join(foreign_names)}, which this program did not write and would replace. "
             "Name another folder with --out.",
             folder,
         )

@@ -1,113 +1,179 @@
-"""index.html. The first things are in the markup; the grid is drawn in the browser, from data in the page."""
+"""A run's index.html. The summary is in the markup, and the browser draws the grid from data in the page."""
 
 import shlex
+from collections.abc import Container
 from pathlib import Path
 from urllib.parse import quote
 
+from harness.core.model import CellKey
 from harness.core.text import printable
 from harness.formats.history import ABSENT, MEANINGS, letter
 from harness.formats.plan import PLAN_NAME
-from harness.formats.results import CellChange, CellResult, Results, log_name
-from harness.reporters.cases import case_findings
+from harness.formats.results import CellChange, CellResult, Results
+from harness.reporters.case_findings import case_findings
 from harness.reporters.gate_page import render_gate_page
 from harness.reporters.html import compile_ahead, render
 from harness.reporters.interface import PAGE_NAME, Reporter
 from harness.reporters.logs import log_end
-from harness.reporters.overview import new_bugs, overview
-from harness.reporters.wording import bisecting, cell_name, headline, moved, selecting, stack_headings, when
+from harness.reporters.overview import Overview, cell_keys_in, new_bugs, overview
+from harness.reporters.wording import (
+    bisect_arguments,
+    cell_name,
+    headline,
+    moved,
+    selection_arguments,
+    stack_headings,
+    when,
+)
 
 TEMPLATE = "results.html.jinja"
 # The cells that need attention share one allowance for their logs, and the others share another.
-LOG_BYTES, ALL_LOG_BYTES = 8000, 4_000_000
+MAX_BYTES_OF_A_LOG = 8000
+# The cells that need attention share one such allowance for their logs, and the others share another.
+LOG_ALLOWANCE_BYTES = 4_000_000
 
 
 def render_page(results: Results, folder: Path) -> str:
-    seen, changes = overview(results), {change.key: change for change in results.changes}
-    changed = {
-        entry.cell.key for group in (*seen.changed, *seen.early) for entry in group.entries if entry.cell
-    } & changes.keys()
-    notable = changed | {cell.key for cell in results.cells if cell.status in ("fail", "error")}
-    logged = [cell.key in notable for cell in results.cells if cell.log]
-    log_bytes = {kind: min(LOG_BYTES, ALL_LOG_BYTES // max(logged.count(kind), 1)) for kind in (True, False)}
+    """Return the page of a run whose logs are in `folder`."""
+    summary = overview(results)
+    data = _grid_data(results, summary, folder)
+    return render(
+        TEMPLATE, "results.js", results=results, summary=summary, cases=case_findings(results), data=data
+    )
 
-    new = new_bugs(results)
+
+def _grid_data(results: Results, summary: Overview, folder: Path) -> dict[str, object]:
+    """Return the data from which results.js draws the grid and each cell's dialog."""
+    listed = cell_keys_in([*summary.changed, *summary.early])
+    changes = {change.key: change for change in results.changes if change.key in listed}
+    log_sizes = _log_sizes(results, changes)
+    new_bug_cells = new_bugs(results)
+    # Many cells have the same pins, so each only holds their index.
     environments: dict[str, int] = {}
     cells = []
     for cell in results.cells:
         pins = "\n".join(f"{name}=={version}" for name, version in (cell.packages or cell.resolved).items())
-        described = _described(cell, results, changes.get(cell.key) if cell.key in changed else None)
-        described["pins"] = environments.setdefault(pins, len(environments))
-        if cell.key in new:
-            described["newBug"] = True
-        if log := log_end(folder, cell, log_bytes[cell.key in notable]):
-            described |= {"log": log, "logFile": quote(cell.log or log_name(cell.key))}
-        cells.append(described)
-    data = {
+        cell_data = _cell_data(cell, results)
+        if cell.key in changes:
+            cell_data |= _change_data(cell, changes[cell.key])
+        cell_data["pins"] = environments.setdefault(pins, len(environments))
+        if cell.key in new_bug_cells:
+            cell_data["newBug"] = True
+        if cell.log and (log := log_end(folder, cell, log_sizes[cell.key])):
+            cell_data |= {"log": log, "logFile": quote(cell.log)}
+        cells.append(cell_data)
+    start_times = [*(night.started for night in results.nights), results.started]
+    headings = stack_headings(results.cells)
+    return {
         "cells": cells,
         "environments": [printable(pins) for pins in environments],
-        "nights": [when(one) for one in (*(night.started for night in results.nights), results.started)],
+        "nights": [when(started) for started in start_times],
         "meanings": MEANINGS,
-        "stacks": {
-            name: list(map(printable, lines)) for name, lines in stack_headings(results.cells).items()
-        },
+        "stacks": {name: list(map(printable, lines)) for name, lines in headings.items()},
         "titles": {name: printable(case.title) for name, case in results.cases.items()},
     }
-    return render(
-        TEMPLATE,
-        "results.js",
-        results=results,
-        seen=seen,
-        cases=case_findings(results),
-        data=data,
-    )
 
 
-def _described(cell: CellResult, results: Results, change: CellChange | None) -> dict[str, object]:
-    nights = len(results.nights)
-    earlier = cell.history[-nights:].rjust(nights, ABSENT) if nights else ""
-    facts = [f"Python {cell.python}"] if cell.python else []
-    facts += [f"{cell.backend} backend"] if cell.backend else []
-    facts += [f"{cell.seconds:.1f} s" + (", reused" if cell.reused else "")] if cell.ran else []
-    facts += [f"{gpu.name}, driver {gpu.driver}" for gpu in cell.gpus]
-    facts += [f"shard {cell.shard}"] if cell.shard else []
-    described: dict[str, object] = {
+def _log_sizes(results: Results, changed: Container[CellKey]) -> dict[CellKey, int]:
+    """Return how many bytes of each cell's log the page holds."""
+    needing_attention = []
+    others = []
+    for cell in results.cells:
+        if not cell.log:
+            continue
+        if cell.key in changed or cell.status in ("fail", "error"):
+            needing_attention.append(cell.key)
+        else:
+            others.append(cell.key)
+    sizes = {}
+    for keys in (needing_attention, others):
+        for key in keys:
+            sizes[key] = min(MAX_BYTES_OF_A_LOG, LOG_ALLOWANCE_BYTES // len(keys))
+    return sizes
+
+
+def _cell_data(cell: CellResult, results: Results) -> dict[str, object]:
+    data: dict[str, object] = {
         "key": cell.key,
         "name": printable(cell_name(cell)),
         "status": cell.status,
         "headline": headline(cell),
-        "word": "BUG" if cell.outcome == "reproduced" else cell.outcome if letter(cell) != "n" else "not run",
+        "word": _outcome_word(cell),
         "reason": printable(cell.reason),
-        "history": earlier + letter(cell),
-        "facts": printable(" · ".join(facts)),
-        "rerun": printable(_rerun(cell, results.planned)),
+        "history": _history_letters(cell, len(results.nights)),
+        "facts": printable(" · ".join(_facts(cell))),
+        "rerun": printable(_rerun_command(cell, planned=results.planned)),
     }
     if cell.python:
-        described["python"] = printable(cell.python)
+        data["python"] = printable(cell.python)
     if cell.moved and results.nights:
-        described["moved"] = [printable(moved(move)) for move in cell.moved]
+        data["moved"] = [printable(moved(move)) for move in cell.moved]
     if cell.simulated:
-        described["simulated"] = True
+        data["simulated"] = True
     if cell.outcome == "reproduced" and (cell.matched or cell.status != "error"):
-        described["matched"] = printable("\n".join(cell.matched) or cell.reason)
-    if change:
-        described["was"] = change.before.outcome if change.before else "not in the run"
-        if change.is_searchable and not cell.simulated:
-            described["bisect"] = shlex.join(["repro", *bisecting(cell, ".")])
-        described["moved"] = change.pins and [printable(moved(move)) for move in change.pins]
-    return described
+        data["matched"] = printable("\n".join(cell.matched) or cell.reason)
+    return data
 
 
-def _rerun(cell: CellResult, planned: bool) -> str:
-    options = ["--backend", cell.backend] if cell.backend not in ("", "local") else []
-    options += ["--repeat", str(cell.repeats)] if cell.repeats > 1 else []
-    options += ["--plan", PLAN_NAME] if planned and cell.requested else []
-    return shlex.join(["repro", "run", *selecting(cell), *options])
+def _change_data(cell: CellResult, change: CellChange) -> dict[str, object]:
+    data: dict[str, object] = {"was": change.before.outcome if change.before else "not in the run"}
+    if change.is_searchable and not cell.simulated:
+        data["bisect"] = shlex.join(["repro", *bisect_arguments(cell, ".")])
+    if change.pins is None:
+        # One side has no pins, which the page tells apart from no pin having moved.
+        data["moved"] = None
+    else:
+        data["moved"] = [printable(moved(move)) for move in change.pins]
+    return data
+
+
+def _outcome_word(cell: CellResult) -> str:
+    if cell.outcome == "reproduced":
+        return "BUG"
+    if letter(cell) == "n":
+        return "not run"
+    return cell.outcome
+
+
+def _history_letters(cell: CellResult, nights: int) -> str:
+    """Return a letter for each earlier night, and one for this run."""
+    if not nights:
+        return letter(cell)
+    return cell.history[-nights:].rjust(nights, ABSENT) + letter(cell)
+
+
+def _facts(cell: CellResult) -> list[str]:
+    """Say where the cell ran, and for how long."""
+    facts = []
+    if cell.python:
+        facts.append(f"Python {cell.python}")
+    if cell.backend:
+        facts.append(f"{cell.backend} backend")
+    if cell.ran:
+        duration = f"{cell.seconds:.1f} s"
+        facts.append(f"{duration}, reused" if cell.reused else duration)
+    for gpu in cell.gpus:
+        facts.append(f"{gpu.name}, driver {gpu.driver}")
+    if cell.shard:
+        facts.append(f"shard {cell.shard}")
+    return facts
+
+
+def _rerun_command(cell: CellResult, *, planned: bool) -> str:
+    words = ["repro", "run", *selection_arguments(cell)]
+    if cell.backend not in ("", "local"):
+        words += ["--backend", cell.backend]
+    if cell.repeats > 1:
+        words += ["--repeat", str(cell.repeats)]
+    if planned and cell.requested:
+        words += ["--plan", PLAN_NAME]
+    return shlex.join(words)
 
 
 def prepare_page() -> None:
-    """Does ahead what takes most of a small page's time."""
+    """Compile the template ahead, which takes most of a small page's time."""
     compile_ahead(TEMPLATE)
 
 
-_STARTS = r"<!doctype html>.{0,2000} · repro-matrix</title>"
-REPORTER: Reporter = Reporter(PAGE_NAME, _STARTS, render_page, render_gate_page, slow=True)
+_START_PATTERN = r"<!doctype html>.{0,2000} · repro-matrix</title>"
+REPORTER: Reporter = Reporter(PAGE_NAME, _START_PATTERN, render_page, render_gate_page, slow=True)

@@ -1,4 +1,4 @@
-"""A report for readers on another machine: without this one's paths."""
+"""Takes this machine's paths out of a report, for readers on another machine."""
 
 import os
 import re
@@ -9,35 +9,44 @@ from typing import Any, TypeVar
 from harness.formats.stored import StoredFile
 from harness.project.loading import reports_folder
 
-_PROGRAM = re.compile(
+# The path by which a suggested command starts this program.
+_PROGRAM_PATH = re.compile(
     r"(?:^|(?<=report: ))(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) "
     r"(?=(?:gate|bisect|upgrade|new)\b)"
 )
-_INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
+_SITE_PACKAGES_PATH = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
 MOVED = "The commands here expect this report's folder to be"
 Report = TypeVar("Report", bound=StoredFile)
 
 
 def portable(outcome: Report, folder: Path) -> Report:
-    here, is_elsewhere = Path.cwd(), not folder.is_relative_to(Path.cwd())
-    changes = {f"{here}/": ""} if here.parent != here else {}
+    """Return the report, which is stored in `folder`, with paths that hold in any checkout."""
+    current_folder = Path.cwd()
+    replacements = {}
     notes = []
-    if is_elsewhere:
+    if not folder.is_relative_to(current_folder):
         # Without --out, the commands use the default folder.
         default = os.path.relpath(reports_folder())
         notes.append(f"{MOVED} {default}/ in your repository.")
-        changes = {f" --out {shlex.quote(str(folder))}": "", f"{folder}/": f"{default}/", **changes}
+        replacements[f" --out {shlex.quote(str(folder))}"] = ""
+        replacements[f"{folder}/"] = f"{default}/"
+    if current_folder.parent != current_folder:
+        replacements[f"{current_folder}/"] = ""
 
-    def changed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: changed(one) for key, one in value.items()}
-        if isinstance(value, list):
-            return list(map(changed, value))
-        if isinstance(value, str) and "/" in value:
-            value = _INSTALLED_FILE.sub("", _PROGRAM.sub("repro ", value))
-            for path, instead in changes.items():
-                value = value.replace(path, instead)
-        return value
+    data = _replace_paths(outcome.model_dump(), replacements)
+    data["notes"] = [*data["notes"], *notes]
+    return outcome.model_validate(data)
 
-    data = changed(outcome.model_dump())
-    return outcome.model_validate({**data, "notes": [*data["notes"], *notes]})
+
+def _replace_paths(value: Any, replacements: dict[str, str]) -> Any:
+    """Return the value with this machine's paths replaced in every string that it holds."""
+    if isinstance(value, dict):
+        return {key: _replace_paths(member, replacements) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_replace_paths(member, replacements) for member in value]
+    if isinstance(value, str) and "/" in value:
+        value = _PROGRAM_PATH.sub("repro ", value)
+        value = _SITE_PACKAGES_PATH.sub("", value)
+        for path, replacement in replacements.items():
+            value = value.replace(path, replacement)
+    return value

@@ -1,4 +1,4 @@
-"""Why cells were skipped. Each skipped cell is counted once, so the counts add up to the total. Pure."""
+"""Groups the skipped cells, with their reasons. Each is counted once, so the counts add up. Pure."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,10 +12,11 @@ from harness.reporters.wording import stack_name
 
 @dataclass(frozen=True)
 class Skips:
-    """`throughout` is for a runner, stack, case or workaround that ran nowhere."""
+    """A group of skipped cells, such as all those of one runner."""
 
     subject: str
     cells: Sequence[CellResult]
+    # Whether the subject is a runner, stack, case or workaround that ran nowhere.
     throughout: bool = True
 
     @property
@@ -23,48 +24,70 @@ class Skips:
         return f"{self.subject} ({counted(len(self.cells), 'cell')})"
 
     def reasons(self, limit: int) -> list[str]:
-        """The commonest, each with its count unless it is the only one."""
+        """Return the commonest reasons, each with its count unless it is the only one."""
         if len({cell.reason for cell in self.cells}) == 1:
             return [self.cells[0].reason]
         # What each stack has instead would make a reason of every stack.
         needs = Counter(cell.reason.partition(BUT_FOUND)[0] for cell in self.cells).most_common()
         lines = [f"{reason} ({counted(count, 'cell')})" for reason, count in needs[:limit]]
-        if others := [count for _, count in needs[limit:]]:
-            lines.append(f"{counted(len(others), 'other reason')} ({counted(sum(others), 'cell')})")
+        other_counts = [count for _, count in needs[limit:]]
+        if other_counts:
+            lines.append(
+                f"{counted(len(other_counts), 'other reason')} ({counted(sum(other_counts), 'cell')})"
+            )
         return lines
 
 
-def skips(results: Results) -> list[Skips]:
-    """What ran nowhere comes first, as it is easy to overlook in a grid."""
-    namings: dict[str, tuple[Callable[[CellResult], object], Callable[[CellResult], str]]] = {
-        "runner": (lambda cell: cell.runner, lambda cell: cell.runner),
-        "stack": (lambda cell: cell.stack, stack_name),
-        "case": (lambda cell: cell.case, lambda cell: cell.case),
-        "workaround": (lambda cell: cell.key[:2], lambda cell: f"{cell.variant} of {cell.case}"),
-    }
-    found, cells = [], results.cells
+@dataclass(frozen=True)
+class _Dimension:
+    """One way to divide the cells, such as by runner."""
+
+    noun: str
+    key_of: Callable[[CellResult], object]
+    name_of: Callable[[CellResult], str]
+
+
+_BY_RUNNER = _Dimension("runner", lambda cell: cell.runner, lambda cell: cell.runner)
+_BY_STACK = _Dimension("stack", lambda cell: cell.stack, stack_name)
+_BY_CASE = _Dimension("case", lambda cell: cell.case, lambda cell: cell.case)
+_BY_WORKAROUND = _Dimension(
+    "workaround", lambda cell: (cell.case, cell.variant), lambda cell: f"{cell.variant} of {cell.case}"
+)
+
+
+def group_skips(results: Results) -> list[Skips]:
+    """Return the skipped cells in groups. What ran nowhere comes first, as a grid makes it easy to miss."""
+    dimensions = [_BY_RUNNER]
     # What one shard skips of a stack or a case, another may run.
-    for kind, (key_of, name_of) in list(namings.items())[: 1 if results.shard else None]:
-        active = {key_of(cell) for cell in cells if cell.status != "skip"}
-        idle: dict[object, list[CellResult]] = {}
-        for cell in cells:
-            if key_of(cell) not in active:
-                idle.setdefault(key_of(cell), []).append(cell)
-        for own in idle.values():
-            found.append(
-                Skips(f"{'Skipped' if own[0].requested else 'Left out'} {kind} {name_of(own[0])}", own)
-            )
-        cells = [cell for cell in cells if key_of(cell) in active]
-    if others := [cell for cell in cells if cell.status == "skip"]:
-        found.append(Skips("Skipped elsewhere" if found else "Skipped", others, throughout=False))
-    return found
+    if not results.shard:
+        dimensions += [_BY_STACK, _BY_CASE, _BY_WORKAROUND]
+    groups = []
+    remaining = results.cells
+    for dimension in dimensions:
+        active_keys = {dimension.key_of(cell) for cell in remaining if cell.status != "skip"}
+        idle_cells: dict[object, list[CellResult]] = {}
+        for cell in remaining:
+            key = dimension.key_of(cell)
+            if key not in active_keys:
+                idle_cells.setdefault(key, []).append(cell)
+        for cells in idle_cells.values():
+            verb = "Skipped" if cells[0].requested else "Left out"
+            groups.append(Skips(f"{verb} {dimension.noun} {dimension.name_of(cells[0])}", cells))
+        remaining = [cell for cell in remaining if dimension.key_of(cell) in active_keys]
+    scattered = [cell for cell in remaining if cell.status == "skip"]
+    if scattered:
+        subject = "Skipped elsewhere" if groups else "Skipped"
+        groups.append(Skips(subject, scattered, throughout=False))
+    return groups
 
 
-def at_most(every: Sequence[Skips], limit: int) -> list[Skips]:
-    """With those beyond the limit as one, so that their cells still count."""
-    whole = [one for one in every if one.throughout]
-    if len(whole) <= limit + 1:
-        return list(every)
-    subject = f"Skipped {len(whole) - limit:,} more stacks, cases or workarounds"
-    rest = Skips(subject, [cell for one in whole[limit:] for cell in one.cells])
-    return [*whole[:limit], rest, *every[len(whole) :]]
+def limit_skips(groups: Sequence[Skips], limit: int) -> list[Skips]:
+    """Merge the groups beyond the limit into one, so that their cells still count."""
+    ran_nowhere = [group for group in groups if group.throughout]
+    scattered = [group for group in groups if not group.throughout]
+    if len(ran_nowhere) <= limit + 1:
+        return list(groups)
+    surplus = ran_nowhere[limit:]
+    subject = f"Skipped {len(surplus):,} more stacks, cases or workarounds"
+    merged = Skips(subject, [cell for group in surplus for cell in group.cells])
+    return [*ran_nowhere[:limit], merged, *scattered]

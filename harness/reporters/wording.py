@@ -18,6 +18,7 @@ MARKS = {"pass": "✓", "fail": "✗", "error": "?", "skip": "·", "new": "!"}
 
 
 def headline(cell: CellResult) -> str:
+    """Return the cell's outcome in a few words, such as `clean, expected reproduced`."""
     if not cell.finished or not cell.requested:
         return "not run"
     if cell.status == "fail":
@@ -28,13 +29,14 @@ def headline(cell: CellResult) -> str:
 
 
 def stack_heading(cell: CellResult) -> tuple[str, ...]:
-    """The stack's group, and each version that tells it from the group's other stacks."""
+    """Return the stack's group, and each version that tells it from the group's other stacks."""
     # Results of earlier releases have only the name, which their pins help to read.
     versions = cell.stack_versions or versions_in_name(cell.stack, cell.group, cell.packages or cell.resolved)
     return (cell.group, *versions) if versions else (cell.stack,)
 
 
 def stack_headings(cells: Iterable[CellResult]) -> dict[str, tuple[str, ...]]:
+    """Return the heading of each stack, from its first cell that knows the stack's versions."""
     headings: dict[str, tuple[str, ...]] = {}
     for cell in cells:
         if len(headings.get(cell.stack, ())) < 2:
@@ -43,38 +45,41 @@ def stack_headings(cells: Iterable[CellResult]) -> dict[str, tuple[str, ...]]:
 
 
 def stack_name(cell: CellResult) -> str:
-    """For reading. Commands take `cell.stack`."""
+    """Return the stack's name for people to read. Commands take `cell.stack` instead."""
     group, *versions = stack_heading(cell)
     return f"{group} ({', '.join(versions)})" if versions else group
 
 
 def cell_name(cell: CellResult) -> str:
     name = label((cell.case, cell.variant, stack_name(cell), cell.runner))
-    return name + (" (simulated)" if cell.simulated else "")
+    return f"{name} (simulated)" if cell.simulated else name
 
 
 def moved(move: Move) -> str:
+    """Describe how a package's version changed, such as `numpy 1.26.4 → 2.0.0`."""
     if move.before and move.after:
         return f"{move.name} {move.before} → {move.after}"
-    return f"{move.name} {move.after} added" if move.after else f"{move.name} {move.before} removed"
+    if move.after:
+        return f"{move.name} {move.after} added"
+    return f"{move.name} {move.before} removed"
 
 
 def when(timestamp: str) -> str:
+    """Format an ISO timestamp to the minute, in UTC."""
     try:
-        return (
-            datetime.datetime.fromisoformat(timestamp).astimezone(datetime.UTC).strftime("%Y-%m-%d %H:%M UTC")
-        )
+        moment = datetime.datetime.fromisoformat(timestamp).astimezone(datetime.UTC)
+        return moment.strftime("%Y-%m-%d %H:%M UTC")
     except (ValueError, OverflowError):
         return "an unknown time"
 
 
-def selecting(cell: CellResult) -> list[str]:
-    """The arguments that select just this cell."""
+def selection_arguments(cell: CellResult) -> list[str]:
+    """Return the arguments that select just this cell."""
     stack = [] if cell.stack == CURRENT else ["--stack", cell.stack]
     return [cell.case, *stack, "--runner", cell.runner, "--variant", cell.variant]
 
 
-def bisecting(cell: CellResult, report: str) -> list[str]:
-    """The arguments that search for the cause of the cell's change."""
+def bisect_arguments(cell: CellResult, report: str) -> list[str]:
+    """Return the arguments that search for the cause of the cell's change."""
     backend = ["--backend", cell.backend] if cell.backend == "docker" else []
-    return ["bisect", *selecting(cell), *backend, "--report", report]
+    return ["bisect", *selection_arguments(cell), *backend, "--report", report]

@@ -1,1 +1,1 @@
-"""What each command does, as calls to the other folders."""
+"""The work behind each command, as plain calls to the lower layers."""

@@ -6,15 +6,17 @@ from contextlib import contextmanager
 
 
 class BudgetSpent(KeyboardInterrupt):
-    pass
+    """Raised when the time limit is reached."""
 
 
 @contextmanager
 def within(minutes: float | None) -> Iterator[None]:
-    def end(*_: object) -> None:
+    """Raise BudgetSpent in the block once it has run this long. None sets no limit."""
+
+    def interrupt(*_: object) -> None:
         raise BudgetSpent
 
-    signal.signal(signal.SIGALRM, end)
+    signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, (minutes or 0) * 60)
     try:
         yield

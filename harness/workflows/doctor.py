@@ -1,4 +1,4 @@
-"""Whether this machine can run this project, point by point."""
+"""The work of `repro doctor`: checking, topic by topic, whether this machine can run this project."""
 
 import shutil
 import tempfile
@@ -20,47 +20,53 @@ from harness.system.machine import usable_cpus, usable_memory
 from harness.workflows.lock import lock_changes
 
 Level = Literal["ok", "warning", "problem"]
-Answers = Iterator[tuple[Level, str]]
-COMFORTABLE_DISK = 20 * 2**30
+Findings = Iterator[tuple[Level, str]]
+COMFORTABLE_DISK_BYTES = 20 * 2**30
 
 
 @dataclass(frozen=True)
 class DoctorCheck:
+    """One line of the result. A problem would stop a run, and a warning would not."""
+
     topic: str
     level: Level
     text: str
 
 
-def check_up(project: Project) -> Iterator[DoctorCheck]:
+def check_machine(project: Project) -> Iterator[DoctorCheck]:
+    """Yield the result of each check. One that raises is a problem, and the others still run."""
     resolver = Resolver(project, Activity(), locked_only=True)
-    topics: dict[str, Callable[[Project, Resolver], Answers]] = {
-        "project": _project,
-        "machine": _machine,
-        "gpu": _gpu_driver,
-        "isolation": _isolation,
-        "cache": _cache,
-        "uv": _uv,
-        "index": _index,
-        "python": _pythons,
-        "compiler": _compiler,
-        "locks": _locks,
-        "docker": _docker,
+    checks: dict[str, Callable[[Project, Resolver], Findings]] = {
+        "project": _check_project,
+        "machine": _check_hardware,
+        "gpu": _check_gpu_driver,
+        "isolation": _check_isolation,
+        "cache": _check_cache,
+        "uv": _check_uv,
+        "index": _check_index,
+        "python": _check_pythons,
+        "compiler": _check_compiler,
+        "locks": _check_locks,
+        "docker": _check_docker,
     }
-    for topic, ask in topics.items():
+    for topic, check in checks.items():
         try:
-            yield from (DoctorCheck(topic, level, text) for level, text in ask(project, resolver))
+            for level, text in check(project, resolver):
+                yield DoctorCheck(topic, level, text)
         except (SetupError, OSError) as failure:
             yield DoctorCheck(topic, "problem", str(failure))
 
 
-def _project(project: Project, resolver: Resolver) -> Answers:
+def _check_project(project: Project, resolver: Resolver) -> Findings:
     where = "the built-in catalog" if project.borrowed else shown(project.matrix)
     contents = f"{counted(len(project.cases), 'case')}, {counted(len(project.groups), 'stack group')}"
-    yield "ok" if project.cases else "warning", f"{where}: {contents}"
+    level: Level = "ok" if project.cases else "warning"
+    yield level, f"{where}: {contents}"
 
 
-def _machine(project: Project, resolver: Resolver) -> Answers:
-    memory, gpus = usable_memory(), find_gpus()
+def _check_hardware(project: Project, resolver: Resolver) -> Findings:
+    memory = usable_memory()
+    gpus = find_gpus()
     names = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus) or "no GPU"
     yield "ok", f"{usable_cpus():g} CPUs, {gigabytes(memory)} of memory free, {names}"
     for case in project.cases:
@@ -74,7 +80,7 @@ def _machine(project: Project, resolver: Resolver) -> Answers:
             )
 
 
-def _gpu_driver(project: Project, resolver: Resolver) -> Answers:
+def _check_gpu_driver(project: Project, resolver: Resolver) -> Findings:
     if not find_gpus():
         return
     missing = f"nvidia_uvm is not loaded (there is no {UNIFIED_MEMORY_DEVICE})"
@@ -87,7 +93,7 @@ def _gpu_driver(project: Project, resolver: Resolver) -> Answers:
         yield "problem", f"{missing}, and an isolated script cannot load it. {remedy}"
 
 
-def _isolation(project: Project, resolver: Resolver) -> Answers:
+def _check_isolation(project: Project, resolver: Resolver) -> Findings:
     if refusal := isolation_refusal():
         remedy = "On Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
         yield (
@@ -98,24 +104,24 @@ def _isolation(project: Project, resolver: Resolver) -> Answers:
         yield "ok", "each cell has loopback as its only network, and its own processes"
 
 
-def _cache(project: Project, resolver: Resolver) -> Answers:
+def _check_cache(project: Project, resolver: Resolver) -> Findings:
     tempfile.TemporaryFile(dir=cache_folder("environments")).close()
     free = shutil.disk_usage(cache_root()).free
     yield "ok", f"{cache_root()}, {gigabytes(free)} free"
-    if free < COMFORTABLE_DISK:
+    if free < COMFORTABLE_DISK_BYTES:
         yield (
             "warning",
             "each TensorFlow takes about 1.5 GB. REPRO_CACHE_DIR and UV_CACHE_DIR move the caches.",
         )
 
 
-def _uv(project: Project, resolver: Resolver) -> Answers:
+def _check_uv(project: Project, resolver: Resolver) -> Findings:
     yield "ok", f"{resolver.uv.run('start uv', '--version').strip()}, cache in {resolver.uv.cache}"
 
 
-def _index(project: Project, resolver: Resolver) -> Answers:
+def _check_index(project: Project, resolver: Resolver) -> Findings:
     names = [need.name for case in project.cases for need in case.reported.packages]
-    name = next(iter(names), "pip")
+    name = names[0] if names else "pip"
     if not resolver.index.releases(name, None):
         raise SetupError(f"it has no release of {name}. Check the index settings of uv and pip.")
     try:
@@ -126,22 +132,23 @@ def _index(project: Project, resolver: Resolver) -> Answers:
         yield "ok", "it answers, with upload times"
 
 
-def _pythons(project: Project, resolver: Resolver) -> Answers:
+def _check_pythons(project: Project, resolver: Resolver) -> Findings:
     wanted = {case.reported.python for case in project.cases}
     for group in project.groups:
-        wanted.update(
-            map(choose_python, group.python.choices if isinstance(group.python.choices, tuple) else ())
-        )
-    for python in sorted(wanted, key=lambda one: (len(one.minor), str(one))):
-        found = resolver.interpreters.find(python)
-        yield (
-            "ok",
-            f"{found.version} at {found.executable}" if found else f"{python} is fetched when first needed",
-        )
+        if isinstance(group.python.choices, tuple):
+            wanted.update(map(choose_python, group.python.choices))
+    # By length first, so that 3.9 comes before 3.10.
+    for python in sorted(wanted, key=lambda python: (len(python.minor), str(python))):
+        interpreter = resolver.interpreters.find(python)
+        if interpreter:
+            yield "ok", f"{interpreter.version} at {interpreter.executable}"
+        else:
+            yield "ok", f"{python} is fetched when first needed"
 
 
-def _compiler(project: Project, resolver: Resolver) -> Answers:
-    if missing := [program for program in ("cc", "c++", "make") if not shutil.which(program)]:
+def _check_compiler(project: Project, resolver: Resolver) -> Findings:
+    missing = [program for program in ("cc", "c++", "make") if not shutil.which(program)]
+    if missing:
         yield (
             "warning",
             f"no {', '.join(missing)}: Horovod and old packages cannot be built. Install build-essential.",
@@ -150,7 +157,7 @@ def _compiler(project: Project, resolver: Resolver) -> Answers:
         yield "ok", "cc, c++ and make are there"
 
 
-def _locks(project: Project, resolver: Resolver) -> Answers:
+def _check_locks(project: Project, resolver: Resolver) -> Findings:
     changes = lock_changes(project, resolver)
     if changes.stale:
         yield "warning", "some are missing or stale, so runs resolve by themselves. Run `repro lock`."
@@ -158,7 +165,7 @@ def _locks(project: Project, resolver: Resolver) -> Answers:
         yield "ok", f"up to date: {counted(len(changes.environments), 'environment')}"
 
 
-def _docker(project: Project, resolver: Resolver) -> Answers:
+def _check_docker(project: Project, resolver: Resolver) -> Findings:
     try:
         info = Engine().info
     except SetupError as failure:

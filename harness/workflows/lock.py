@@ -1,4 +1,4 @@
-"""What the files under images/ should be, and bringing them up to date."""
+"""The work of `repro lock`: what the lock files under images/ should hold, and bringing them up to date."""
 
 import contextlib
 import re
@@ -26,17 +26,22 @@ from harness.system.threads import in_parallel
 
 @dataclass
 class LockedEnvironment:
-    """`requests`, by their digests, all came to these pins. `start` is what its image starts from."""
+    """The pins of one image, which any number of cells may share."""
 
     name: str
     resolved: Resolution
+    # The pins that its image starts from.
     start: Pins
+    # The requests that all came to these pins, by their digests.
     requests: dict[str, Request] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Changes:
-    """While there are `problems`, nothing is removed: it may belong to what could not be resolved."""
+class ImageChanges:
+    """The files under images/ that have to be written or removed.
+
+    While there are `problems`, nothing is removed, since a file may belong to what could not be resolved.
+    """
 
     images: Path
     environments: dict[Path, LockedEnvironment]
@@ -49,6 +54,7 @@ class Changes:
         return bool(self.write or self.remove or self.problems)
 
     def apply(self) -> None:
+        """Write and remove the files, and remove the folders that this leaves empty."""
         for path, text in self.write.items():
             write_atomically(path, text)
         for path in self.remove:
@@ -58,35 +64,54 @@ class Changes:
                     (self.images / folder).rmdir()
 
 
-def lock_changes(project: Project, resolver: Resolver) -> Changes:
-    environments, problems = _environments(project, resolver)
+def lock_changes(project: Project, resolver: Resolver) -> ImageChanges:
+    """Return the changes that bring the project's locks up to date."""
+    environments, problems = _resolve_environments(project, resolver)
     images = project.lock_folders[0]
-    ours = {lock.path for lock in written_locks(images)}
-    taken = Counter(environment.name for environment in environments)
-    taken.update(path.parent.name for path in images.glob(f"*/{LOCK_NAME}") if path not in ours)
-    folders = {}
-    for environment in environments:
-        suffix = f"-{digest(sorted(environment.requests), environment.start)[:8]}"
-        folders[images / (environment.name + suffix * (taken[environment.name] > 1))] = environment
+    generated = {lock.path for lock in written_locks(images)}
+    folders = _assign_folders(environments, images, generated)
     wanted = {
-        folder / LOCK_NAME: lock_text(one.requests, one.resolved.pins) for folder, one in folders.items()
+        folder / LOCK_NAME: lock_text(environment.requests, environment.resolved.pins)
+        for folder, environment in folders.items()
     }
 
-    stacks = images / STACKS_NAME
-    if stacks.exists():
-        ours.add(stacks)
-    if (resolver.ranges_used or resolver.stacks_used) and not (problems and stacks in ours):
-        wanted[stacks] = stacks_text(resolver.ranges_used, resolver.stacks_used)
-    write = {path: text for path, text in wanted.items() if path not in ours or read_text(path) != text}
-    return Changes(images, folders, write, [] if problems else sorted(ours.difference(wanted)), problems)
+    stacks_file = images / STACKS_NAME
+    if stacks_file.exists():
+        generated.add(stacks_file)
+    # After a problem, the new text could lack what the file has.
+    keeps_stacks_file = problems and stacks_file in generated
+    if (resolver.ranges_used or resolver.stacks_used) and not keeps_stacks_file:
+        wanted[stacks_file] = stacks_text(resolver.ranges_used, resolver.stacks_used)
+    write = {path: text for path, text in wanted.items() if path not in generated or read_text(path) != text}
+    remove = [] if problems else sorted(generated.difference(wanted))
+    return ImageChanges(images, folders, write, remove, problems)
 
 
-def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvironment], list[str]]:
-    """Cells that came to the same image share one, named for a report or else as briefly as can be."""
+def _assign_folders(
+    environments: list[LockedEnvironment], images: Path, generated: set[Path]
+) -> dict[Path, LockedEnvironment]:
+    """Give each environment a folder. A name that another one or a user's folder has too gets a digest."""
+    name_counts = Counter(environment.name for environment in environments)
+    name_counts.update(path.parent.name for path in images.glob(f"*/{LOCK_NAME}") if path not in generated)
+    folders = {}
+    for environment in environments:
+        name = environment.name
+        if name_counts[name] > 1:
+            name += f"-{digest(sorted(environment.requests), environment.start)[:8]}"
+        folders[images / name] = environment
+    return folders
+
+
+def _resolve_environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvironment], list[str]]:
+    """Return the environments of the dated cells, and a message for each failure to resolve.
+
+    Cells that came to the same image share one, named for a reported stack or else as briefly as can be.
+    """
     stacks = resolver.stacks(group for group in project.groups if group.as_of)
     cells = [
         cell for cell in cells_of(project.cases, stacks, project.runners, Selection()) if cell.stack.as_of
     ]
+    # Each message, with the first cell that had it.
     problems: dict[str, str] = {}
 
     def resolve(cell: Cell) -> LockedEnvironment | None:
@@ -98,21 +123,22 @@ def _environments(project: Project, resolver: Resolver) -> tuple[list[LockedEnvi
         except SetupError as failure:
             problems.setdefault(str(failure), label(cell.key))
             return None
-        return LockedEnvironment(_name(cell, project.facts), resolved, start)
+        return LockedEnvironment(_environment_name(cell, project.facts), resolved, start)
 
-    found: dict[object, LockedEnvironment] = {}
-    for one in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
-        request = one.resolved.request
-        pins = digest(one.resolved.pins, one.start)
+    distinct: dict[object, LockedEnvironment] = {}
+    for environment in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
+        request = environment.resolved.request
+        pins = digest(environment.resolved.pins, environment.start)
         key = (request.python, request.as_of, request.runner, request.case_indexes, pins)
-        first = found.setdefault(key, one)
-        first.name = min(first.name, one.name, key=lambda name: (REPORTED not in name, len(name)))
-        first.requests[request.digest()] = request
-    return list(found.values()), sorted(f"{where}: {problem}" for problem, where in problems.items())
+        shared = distinct.setdefault(key, environment)
+        shared.name = min(shared.name, environment.name, key=lambda name: (REPORTED not in name, len(name)))
+        shared.requests[request.digest()] = request
+    messages = sorted(f"{cell_label}: {problem}" for problem, cell_label in problems.items())
+    return list(distinct.values()), messages
 
 
-def _name(cell: Cell, facts: Facts) -> str:
-    """The stack, and what the cell adds to it. Cases that add the same share the name."""
+def _environment_name(cell: Cell, facts: Facts) -> str:
+    """Return a name made of the stack and what the cell adds to it. Cases that add the same share it."""
     if cell.stack.name == REPORTED:
         parts = [cell.case.name, REPORTED]
     else:
@@ -125,10 +151,11 @@ def _name(cell: Cell, facts: Facts) -> str:
 
 
 def _additions(cell: Cell, facts: Facts) -> Iterable[str]:
-    own = {need.name: need for need in cell.stack.packages}
+    """Yield the packages and the extras that the cell needs and its stack lacks."""
+    stack_needs = {need.name: need for need in cell.stack.packages}
     for need in cell_request(cell, facts).needs:
-        if need.name not in own:
+        if need.name not in stack_needs:
             yield need.name
-        yield from (
-            extra for extra in need.extras if need.name not in own or extra not in own[need.name].extras
-        )
+            yield from need.extras
+        else:
+            yield from (extra for extra in need.extras if extra not in stack_needs[need.name].extras)

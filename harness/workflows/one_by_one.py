@@ -1,4 +1,4 @@
-"""Running cells singly, for callers that keep no reports."""
+"""Runs cells one at a time, for callers that keep no reports."""
 
 from pathlib import Path
 
@@ -17,22 +17,24 @@ LOG_BYTES = 20_000
 
 
 class OneByOne:
-    """The logs go below `folder`."""
+    """A runner of single cells, whose logs go below `folder`."""
 
     def __init__(
         self, project: Project, resolver: Resolver, backend: str, activity: Activity, folder: Path
     ) -> None:
-        self._store, chosen = ResultStore(folder), open_backend(backend, project, resolver, activity, 1)
-        self._runner = CellRunner(chosen, project.facts, activity, self._store)
+        self._store = ResultStore(folder)
+        opened_backend = open_backend(backend, project, resolver, activity, 1)
+        self._runner = CellRunner(opened_backend, project.facts, activity, self._store)
 
     def result(self, cell: Cell) -> CellResult:
-        """A workaround brings its bug with it, unless that has run."""
-        cells = self._store.cells
+        """Run the cell, and return its result. A workaround's bug is run first, unless it has run already."""
+        results = self._store.cells
         with using_cache():
-            if cell.is_workaround and cell.bug.key not in cells:
+            if cell.is_workaround and cell.bug.key not in results:
                 self._runner.perform([cell.bug])
             self._runner.perform([cell])
-        return beside_its_bug(cells[cell.key], cells)
+        return beside_its_bug(results[cell.key], results)
 
     def log(self, result: CellResult) -> str:
+        """Return the end of the cell's log."""
         return log_end(self._store.folder, result, LOG_BYTES)

@@ -1,4 +1,7 @@
-"""The --out folder while a command writes to it: never with the last answer, unless the usage was bad."""
+"""Looks after the --out folder while a command writes to it.
+
+The last answer never stays there, where it could pass for the new one, unless the usage was bad.
+"""
 
 import contextlib
 import fcntl
@@ -34,30 +37,37 @@ def writing_to(folder: Path, activity: Activity) -> Iterator[None]:
     Some bad input shows only after minutes of work. By then a command has removed the last reports, since
     they must not stand if it is killed. So they are put back from a copy.
     """
-    missing = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
-    with contextlib.ExitStack() as held:
+    new_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    with contextlib.ExitStack() as cleanup:
         with writable(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            _claim(folder, held)
-            backup = _back_up(folder, held)
-        _tell_of_harmful_reports(folder, activity)
+            _lock_folder(folder, cleanup)
+            backup = _back_up(folder, cleanup)
+        _warn_of_harmful_reports(folder, activity)
         try:
             yield
         except UsageError:
             backup.restore(_own_paths(folder))
-            for path in missing:
+            for path in new_folders:
                 with contextlib.suppress(OSError):
                     path.rmdir()
             raise
 
 
 def read_earlier(folder: Path) -> list[CellResult]:
-    """The last run's cells, with what it had carried over for those that it did not reach."""
-    last = folder / RESULTS_NAME if (folder / RESULTS_NAME).exists() else folder / WITHHELD_NAME
-    latest, carried = (
-        by_key(read_results(path).cells) if path.exists() else {} for path in (last, folder / CARRIED_NAME)
-    )
+    """Return the last run's cells, with what it had carried over for those that it did not reach."""
+    last_path = folder / RESULTS_NAME
+    if not last_path.exists():
+        last_path = folder / WITHHELD_NAME
+    latest = _read_cells(last_path)
+    carried = _read_cells(folder / CARRIED_NAME)
     return [result if result.finished else carried.get(key, result) for key, result in latest.items()]
+
+
+def _read_cells(path: Path) -> dict[CellKey, CellResult]:
+    if not path.exists():
+        return {}
+    return by_key(read_results(path).cells)
 
 
 class RunReports:
@@ -65,42 +75,52 @@ class RunReports:
 
     def __init__(self, folder: Path, unstarted: Results, reusable: Sequence[CellResult]) -> None:
         self.store = ResultStore(folder, unstarted.cells, reusable)
-        self._folder, self._run = folder, unstarted
-        self._saved, self._next_save, self._under_way = 0, 0.0, time.monotonic() + 1
+        self._folder = folder
+        self._results = unstarted
+        self._saved_count = 0
+        self._next_save_time = 0.0
+        # Once the run is under way, compiling the page no longer delays its start.
+        self._page_preparation_time = time.monotonic() + 1
         with writable(folder):
             self._replace_last_run([result for result in reusable if result.key in self.store.cells])
 
     def save_when_due(self) -> None:
-        """A failure is left to the last save to report, since the disk may have room again by then."""
-        if self._saved < self.store.recorded and time.monotonic() >= self._next_save:
+        """Save the reports if there are new results and it is time to.
+
+        A failure is left to the last save to report, since the disk may have room again by then.
+        """
+        if self._saved_count < self.store.recorded and time.monotonic() >= self._next_save_time:
             with contextlib.suppress(OSError):
                 self._save()
-        if time.monotonic() > self._under_way:
+        if time.monotonic() > self._page_preparation_time:
             prepare_page()
 
     def close(self, problems: Sequence[str]) -> Results:
-        self._run = self._run.model_copy(update={"problems": list(problems)})
+        """Write the final reports, and return the run's results."""
+        self._results = self._results.model_copy(update={"problems": list(problems)})
         results = self._save(final=True)
         if all(result.finished for result in results.cells):
             (self._folder / CARRIED_NAME).unlink(missing_ok=True)
         return results
 
-    def _save(self, final: bool = False) -> Results:
-        started, self._saved = time.monotonic(), self.store.recorded
-        results = self._run.model_copy(update={"cells": self.store.results()})
+    def _save(self, *, final: bool = False) -> Results:
+        started = time.monotonic()
+        self._saved_count = self.store.recorded
+        results = self._results.model_copy(update={"cells": self.store.results()})
         write_reports(self._folder, results, final)
         # However large the run, saving takes at most a tenth of its time.
-        self._next_save = time.monotonic() + 9 * (time.monotonic() - started)
+        self._next_save_time = time.monotonic() + 9 * (time.monotonic() - started)
         return results
 
-    def _replace_last_run(self, kept: list[CellResult]) -> None:
-        outdated = logged_in(self._folder)
-        if kept:
-            write_atomically(self._folder / CARRIED_NAME, Results(format=1, cells=kept).model_dump_json())
+    def _replace_last_run(self, reusable_cells: list[CellResult]) -> None:
+        outdated = earlier_cell_keys(self._folder)
+        if reusable_cells:
+            carried = Results(format=1, cells=reusable_cells)
+            write_atomically(self._folder / CARRIED_NAME, carried.model_dump_json())
         else:
             (self._folder / CARRIED_NAME).unlink(missing_ok=True)
         self._save()
-        remove_logs(self._folder, outdated.difference(result.key for result in kept))
+        remove_logs(self._folder, outdated.difference(result.key for result in reusable_cells))
 
 
 @contextlib.contextmanager
@@ -115,9 +135,9 @@ def last_reports_withheld(folder: Path) -> Iterator[None]:
     (folder / WITHHELD_NAME).unlink(missing_ok=True)
 
 
-def _claim(folder: Path, held: contextlib.ExitStack) -> None:
+def _lock_folder(folder: Path, cleanup: contextlib.ExitStack) -> None:
     handle = os.open(folder, os.O_RDONLY)
-    held.callback(os.close, handle)
+    cleanup.callback(os.close, handle)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -129,27 +149,29 @@ def _claim(folder: Path, held: contextlib.ExitStack) -> None:
         pass
 
 
-def _back_up(folder: Path, held: contextlib.ExitStack) -> Backup:
+def _back_up(folder: Path, cleanup: contextlib.ExitStack) -> Backup:
     """Copy the last reports to a file without a name, on whichever of two disks has room for them."""
 
-    def stored_in(place: Path | None) -> Backup:
+    def back_up_in(temporary_folder: Path | None) -> Backup:
         with contextlib.ExitStack() as attempt:
-            backup = Backup(_own_paths(folder), attempt.enter_context(tempfile.TemporaryFile(dir=place)))
-            held.enter_context(attempt.pop_all())
+            storage = attempt.enter_context(tempfile.TemporaryFile(dir=temporary_folder))
+            backup = Backup(_own_paths(folder), storage)
+            cleanup.enter_context(attempt.pop_all())
             return backup
 
     try:
-        return stored_in(None)
+        return back_up_in(None)
     except OSError:
-        return stored_in(folder)
+        return back_up_in(folder)
 
 
 def _own_paths(folder: Path) -> set[Path]:
+    """Return the paths in the folder that any command of this program wrote."""
     hidden = [folder / CARRIED_NAME, folder / WITHHELD_NAME]
     return {*paths_of_any_command(folder), *filter(os.path.lexists, hidden)}
 
 
-def _tell_of_harmful_reports(folder: Path, activity: Activity) -> None:
+def _warn_of_harmful_reports(folder: Path, activity: Activity) -> None:
     if folder.name == HIDDEN_NAME and (earlier := harmful_reports(folder.parent)):
         activity.notice(
             f"{shown(earlier)}/ has earlier reports, and setuptools takes it for a package of your project. "
@@ -159,6 +181,7 @@ def _tell_of_harmful_reports(folder: Path, activity: Activity) -> None:
 
 @contextlib.contextmanager
 def writable(folder: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a UsageError that says the folder cannot hold the results."""
     try:
         yield
     except OSError as failure:
@@ -167,7 +190,8 @@ def writable(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def logged_in(folder: Path) -> set[CellKey]:
+def earlier_cell_keys(folder: Path) -> set[CellKey]:
+    """Return the last run's cells, whose logs the folder may hold."""
     with contextlib.suppress(UsageError):
         return {result.key for result in read_earlier(folder)}
     return set()

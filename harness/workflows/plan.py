@@ -1,4 +1,4 @@
-"""Making a plan: every cell resolved once, and given to a shard."""
+"""The work of `repro plan`: resolving every cell once, and giving each to a shard."""
 
 import uuid
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,11 @@ from harness.backends.local.wheels import wheel_key
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError
 from harness.core.facts import PLATFORM, Facts
-from harness.core.model import REPORTED, Cell, CellKey, Skip
+from harness.core.model import REPORTED, Cell, CellKey, Runner, Skip
 from harness.core.selection import Selection
 from harness.core.text import digest
 from harness.execution.memory import room_in, why_too_large
-from harness.execution.shards import Work, divide, estimates
+from harness.execution.shards import Load, Work, divide, estimates
 from harness.formats.plan import Plan, PlannedCell, PlannedStack, Shard
 from harness.formats.results import CellName, names_of, summaries
 from harness.resolve.pins import as_requirements
@@ -22,7 +22,8 @@ from harness.resolve.resolver import RESOLVING_THREADS, Resolver
 from harness.system.threads import check_interrupted, in_parallel
 
 # Rough costs, which only have to keep cells that share them on one shard.
-LARGE_PACKAGE_SECONDS, BUILD_SECONDS = 20, 300
+LARGE_PACKAGE_SECONDS = 20
+BUILD_SECONDS = 300
 NOTHING_TO_PLAN = "this selects no cell, so there is nothing to plan"
 
 
@@ -42,7 +43,10 @@ def make_plan(
     count: int | None,
     limit: int,
 ) -> Plan:
-    """`left_out` are the cells of the runners that `selection` does not name."""
+    """Return a plan of `count` shards, or of as many as the work needs, but of no more than `limit`.
+
+    `left_out` are the cells of the runners that `selection` does not name.
+    """
     runners = {cell.runner.name: cell.runner for cell in cells}
     if not cells:
         raise SetupError(NOTHING_TO_PLAN)
@@ -59,35 +63,27 @@ def make_plan(
         except SetupError as failure:
             return failure
 
-    keys, facts = [cell.key for cell in cells], resolver.facts
+    keys = [cell.key for cell in cells]
+    facts = resolver.facts
     resolutions = dict(zip(keys, in_parallel(resolve, cells, RESOLVING_THREADS), strict=True))
     seconds = estimates(keys, durations)
-    families: dict[CellKey, list[CellKey]] = {}
+    # A bug and its workarounds stay on one shard.
+    keys_by_bug: dict[CellKey, list[CellKey]] = {}
     for cell in cells:
-        families.setdefault(cell.bug.key, []).append(cell.key)
-    pools: dict[str, list[Work]] = {name: [] for name in runners}
-    for bug, members in families.items():
-        resolved = {key: one for key in members if isinstance(one := resolutions[key], Resolution)}
-        pools[bug[3]].append(_work(bug, resolved, seconds, facts))
+        keys_by_bug.setdefault(cell.bug.key, []).append(cell.key)
+    work_by_runner: dict[str, list[Work]] = {name: [] for name in runners}
+    for bug, members in keys_by_bug.items():
+        *_, runner_name = bug
+        work_by_runner[runner_name].append(_work_of(bug, members, resolutions, seconds, facts))
 
-    shards, numbers = [], dict[CellKey, int]()
-    for number, (runner, load) in enumerate(divide(pools, count, limit), 1):
-        mine = [key for work in load.work for key in families[work.bug]]
-        numbers |= dict.fromkeys(mine, number)
-        builds = sorted(name for name, cost in load.setup.items() if cost == BUILD_SECONDS)
-        shard = Shard(
-            number=number,
-            runner=runner,
-            labels=runners[runner].labels,
-            cells=len(mine),
-            seconds=round(load.seconds),
-            downloads=digest(sorted({str(one) for work in load.work for one in work.environments}))[:16],
-            builds=digest(builds)[:16] if builds else "",
-        )
-        shards.append(shard)
+    shards = []
+    shard_numbers: dict[CellKey, int] = {}
+    for number, (runner_name, load) in enumerate(divide(work_by_runner, count, limit), 1):
+        shard_keys = [key for work in load.work for key in keys_by_bug[work.bug]]
+        shard_numbers |= dict.fromkeys(shard_keys, number)
+        shards.append(_shard(number, runners[runner_name], load, len(shard_keys)))
 
-    stacks = {cell.stack.name: cell.stack for cell in cells if cell.stack.name != REPORTED}
-    stacks |= {cell.stack.name: cell.stack for cell in left_out if cell.stack.name != REPORTED}
+    stacks = {cell.stack.name: cell.stack for cell in [*cells, *left_out] if cell.stack.name != REPORTED}
     plan = Plan(
         format=1,
         id=uuid.uuid4().hex,
@@ -100,43 +96,66 @@ def make_plan(
         runners=list(runners.values()),
         stacks={name: PlannedStack.of(stack) for name, stack in stacks.items()},
         cases=summaries([*cells, *left_out]),
-        cells=[_planned(key, numbers[key], resolutions[key]) for key in keys],
+        cells=[_planned_cell(key, shard_numbers[key], resolutions[key]) for key in keys],
         not_requested=[CellName(**names_of(cell.key)) for cell in left_out],
     )
     return plan.with_large_cells_left_to_others().sealed()
 
 
 def _if_it_fits(cell: Cell, resolved: Resolution | Skip) -> Resolved:
+    """Return the resolution, or TooLarge if the cell needs more memory than its runner has."""
     if isinstance(resolved, Skip) or cell.runner.memory is None:
         return resolved
     reason = why_too_large(replace(cell, build_memory=resolved.build_memory), room_in(cell.runner.memory))
     return TooLarge(reason) if reason else resolved
 
 
-def _work(
-    bug: CellKey, cells: Mapping[CellKey, Resolution], seconds: Mapping[CellKey, float], facts: Facts
+def _work_of(
+    bug: CellKey,
+    members: Sequence[CellKey],
+    resolutions: Mapping[CellKey, Resolved],
+    seconds: Mapping[CellKey, float],
+    facts: Facts,
 ) -> Work:
-    environments, setup = set(), dict[str, float]()
-    for resolved in cells.values():
-        python, present = resolved.request.python.minor, resolved.present
+    """Return what it costs to run a bug with its workarounds, and to set up their environments."""
+    run_seconds = []
+    environments = set()
+    setup_seconds: dict[str, float] = {}
+    for key in members:
+        resolved = resolutions[key]
+        if not isinstance(resolved, Resolution):
+            continue
+        run_seconds.append(seconds[key])
+        python = resolved.request.python.minor
         # An environment without packages has nothing to share.
         if resolved.pins:
             environments.add(" ".join([python, *as_requirements(resolved.pins)]))
-        for name, version in present.items():
+        for name, version in resolved.present.items():
             if any(fnmatchcase(name, pattern) for pattern in facts.large):
-                setup[f"{python} {name} {version}"] = LARGE_PACKAGE_SECONDS
+                setup_seconds[f"{python} {name} {version}"] = LARGE_PACKAGE_SECONDS
         for recipe in resolved.recipes:
-            setup[wheel_key(recipe, resolved)] = BUILD_SECONDS
-    return Work(bug, sum(seconds[key] for key in cells), frozenset(environments), setup)
+            setup_seconds[wheel_key(recipe, resolved)] = BUILD_SECONDS
+    return Work(bug, sum(run_seconds), frozenset(environments), setup_seconds)
 
 
-def _planned(key: CellKey, shard: int, resolution: Resolved) -> PlannedCell:
-    return PlannedCell(
-        **names_of(key),
-        shard=shard,
-        pins=resolution.pins if isinstance(resolution, Resolution) else {},
-        urls=dict(resolution.urls) if isinstance(resolution, Resolution) else {},
-        skip=resolution.reason if isinstance(resolution, Skip) else None,
-        error=str(resolution) if isinstance(resolution, SetupError) else None,
-        too_large=isinstance(resolution, TooLarge),
+def _shard(number: int, runner: Runner, load: Load, cell_count: int) -> Shard:
+    environments = {str(environment) for work in load.work for environment in work.environments}
+    builds = sorted(name for name, cost in load.setup.items() if cost == BUILD_SECONDS)
+    return Shard(
+        number=number,
+        runner=runner.name,
+        labels=runner.labels,
+        cells=cell_count,
+        seconds=round(load.seconds),
+        downloads=digest(sorted(environments))[:16],
+        builds=digest(builds)[:16] if builds else "",
     )
+
+
+def _planned_cell(key: CellKey, shard: int, resolved: Resolved) -> PlannedCell:
+    names = names_of(key)
+    if isinstance(resolved, Resolution):
+        return PlannedCell(**names, shard=shard, pins=resolved.pins, urls=dict(resolved.urls))
+    if isinstance(resolved, Skip):
+        return PlannedCell(**names, shard=shard, skip=resolved.reason)
+    return PlannedCell(**names, shard=shard, error=str(resolved), too_large=isinstance(resolved, TooLarge))

@@ -1,4 +1,4 @@
-"""`repro prove-gpu`: real cells which show that this machine's GPU runner works, and cannot be fooled."""
+"""The work of `repro prove-gpu`: real cells that show that the GPU runner works, and cannot be fooled."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +19,8 @@ MATRIX = Path(__file__).parents[1] / "gpu_proof/matrix.yaml"
 
 
 @dataclass(frozen=True)
-class Step:
-    """One thing that was to be shown. `failure` says why it was not."""
+class ProofStep:
+    """One claim of the proof. `failure` says why it could not be shown, and is None if it was."""
 
     framework: str
     claim: str
@@ -28,7 +28,9 @@ class Step:
     log: Path
 
 
-def prove_gpu(backend_name: str, frameworks: Sequence[str], logs: Path, activity: Activity) -> Iterator[Step]:
+def prove_gpu(
+    backend_name: str, frameworks: Sequence[str], logs: Path, activity: Activity
+) -> Iterator[ProofStep]:
     """Yield each framework's steps, up to the first that fails. Raise SetupError if none can be tried.
 
     Without `frameworks`, it takes those that are installed on the `current` backend, and else TensorFlow.
@@ -61,6 +63,8 @@ def prove_gpu(backend_name: str, frameworks: Sequence[str], logs: Path, activity
 
 @dataclass(frozen=True)
 class _Proof:
+    """The steps for one framework, whose name and version are the `subject`."""
+
     project: Project
     jobs: JobRunner
     placement: Placement
@@ -68,30 +72,30 @@ class _Proof:
     subject: str
     logs: Path
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[ProofStep]:
         log = self.logs / f"{self.framework}-on-the-card.log"
         training = self._attempt(self.placement, log)
         card = f"{training.gpus[0].name} (driver {training.gpus[0].driver})"
         reason = training.judgement.reason
         has_passed = self.framework in training.passed_on_gpu
-        yield Step(self.subject, f"the GPU check passes on {card}", None if has_passed else reason, log)
+        yield ProofStep(self.subject, f"the GPU check passes on {card}", None if has_passed else reason, log)
         if not has_passed:
             return
         has_trained = training.judgement.outcome == "clean"
-        yield Step(self.subject, "a case trains on the card", None if has_trained else reason, log)
+        yield ProofStep(self.subject, "a case trains on the card", None if has_trained else reason, log)
         if not has_trained:
             return
 
         cell = self.placement.cell
-        hidden = replace(cell, variant=replace(cell.variant, env={"CUDA_VISIBLE_DEVICES": "-1"}))
+        cell_without_card = replace(cell, variant=replace(cell.variant, env={"CUDA_VISIBLE_DEVICES": "-1"}))
         log = self.logs / f"{self.framework}-with-the-card-hidden.log"
-        fallback = self._attempt(replace(self.placement, cell=hidden), log)
+        fallback = self._attempt(replace(self.placement, cell=cell_without_card), log)
         failure = None if fallback.failed_gpu_check else f"its script ran ({fallback.judgement.reason})"
-        yield Step(self.subject, "with the card hidden, the cell is refused", failure, log)
+        yield ProofStep(self.subject, "with the card hidden, the cell is refused", failure, log)
 
     def _attempt(self, placement: Placement, log: Path) -> Attempt:
-        with log.open("w+b") as opened:
-            return placement.attempt(self.jobs, self.project.facts, opened)
+        with log.open("w+b") as log_file:
+            return placement.attempt(self.jobs, self.project.facts, log_file)
 
 
 def _training_cell(project: Project, framework: str) -> Cell:

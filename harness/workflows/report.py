@@ -1,4 +1,4 @@
-"""`repro report`: one report from the results and logs that several runs left in their folders."""
+"""The work of `repro report`: merging the results and logs of several runs into one report."""
 
 import shutil
 from collections.abc import Sequence
@@ -16,27 +16,30 @@ from harness.reporters.files import REPORT_NAMES, write_reports
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.system.files import decode, write_atomically
-from harness.workflows.out_folder import logged_in, writable, writing_to
+from harness.workflows.out_folder import earlier_cell_keys, writable, writing_to
 
 
 @dataclass
 class _ResultFolders:
-    """`parts` and `folders` go by the name that messages use. `unreadable` tells of the others."""
+    """The results that were read. Each folder goes by the name that messages use for it."""
 
     parts: list[tuple[str, Results]] = field(default_factory=list)
     folders: dict[str, Path] = field(default_factory=dict)
+    # A message for each folder that could not be read.
     unreadable: list[str] = field(default_factory=list)
 
 
-def report(
-    folders: Sequence[Path], plan_file: Path | None, baseline: Path | None, folder: Path, activity: Activity
+def merge_reports(
+    folders: Sequence[Path], plan_file: Path | None, baseline: Path | None, out: Path, activity: Activity
 ) -> Results:
+    """Merge the results in `folders`, compare them with the baseline, and write the reports to `out`."""
     plan = read_plan(plan_file) if plan_file else None
-    stored = _read_folders(folders, folder)
+    stored = _read_folders(folders, out)
     if not stored.parts and plan is None:
         raise UsageError(f"there are no results to report. {' '.join(stored.unreadable)}")
 
-    earlier, problems = None, list(stored.unreadable)
+    earlier = None
+    problems = list(stored.unreadable)
     if baseline:
         path = baseline if baseline.is_file() else baseline / RESULTS_NAME
         if path.exists():
@@ -44,28 +47,35 @@ def report(
         else:
             activity.notice(f"there is no baseline in {baseline}, so nothing is compared.")
     merged = merge(stored.parts, problems, plan)
-    _check_nothing_is_lost(stored, merged, folder)
+    _check_nothing_is_lost(stored, merged, out)
     if earlier and earlier.run_id and earlier.run_id == merged.results.run_id:
         activity.notice("the baseline is a report of this same run.")
 
-    refuse_to_overwrite(folder, [*REPORT_NAMES, *[PLAN_NAME] * bool(plan_file)])
-    outdated = logged_in(folder)
-    with writing_to(folder, activity), writable(folder):
+    names_written = list(REPORT_NAMES)
+    if plan_file:
+        names_written.append(PLAN_NAME)
+    refuse_to_overwrite(out, names_written)
+    outdated = earlier_cell_keys(out)
+    with writing_to(out, activity), writable(out):
         # It is written last, and must not stand beside newer results if this is killed.
-        (folder / PAGE_NAME).unlink(missing_ok=True)
-        results = _with_logs(merged, stored, folder)
-        results = compared(results, earlier) if earlier else results
+        (out / PAGE_NAME).unlink(missing_ok=True)
+        results = _copy_logs(merged, stored, out)
+        if earlier:
+            results = compared(results, earlier)
         if plan_file:
-            write_atomically(folder / PLAN_NAME, decode(plan_path(plan_file).read_bytes(), plan_file))
-        write_reports(folder, results)
-        remove_logs(folder, outdated.difference(cell.key for cell in results.cells if cell.log))
+            write_atomically(out / PLAN_NAME, decode(plan_path(plan_file).read_bytes(), plan_file))
+        write_reports(out, results)
+        remove_logs(out, outdated.difference(cell.key for cell in results.cells if cell.log))
 
     return results
 
 
-def _read_folders(given: Sequence[Path], out: Path) -> _ResultFolders:
+def _read_folders(sources: Sequence[Path], out: Path) -> _ResultFolders:
     stored = _ResultFolders()
-    for path in (path for one in given for path in _result_files(one.absolute(), out)):
+    paths = []
+    for source in sources:
+        paths += _result_files(source.absolute(), out)
+    for path in paths:
         stored.folders[shown(path.parent)] = path.parent
         try:
             stored.parts.append((shown(path.parent), read_results(path, "It was left out.")))
@@ -76,10 +86,10 @@ def _read_folders(given: Sequence[Path], out: Path) -> _ResultFolders:
     return stored
 
 
-def _with_logs(merged: Merged, stored: _ResultFolders, out: Path) -> Results:
-    """Copies each cell's log into `out`. A cell whose log did not come along has none."""
+def _copy_logs(merged: Merged, stored: _ResultFolders, out: Path) -> Results:
+    """Copy each cell's log into `out`. In the results, a cell whose log did not come along has none."""
 
-    def copied(cell: CellResult) -> CellResult:
+    def with_copied_log(cell: CellResult) -> CellResult:
         source = log_path(stored.folders[merged.origins[cell.key]], cell) if cell.log else None
         if source is None:
             return cell.model_copy(update={"log": None})
@@ -90,21 +100,29 @@ def _with_logs(merged: Merged, stored: _ResultFolders, out: Path) -> Results:
             shutil.copyfile(source, target)
         return cell.model_copy(update={"log": log_name(cell.key)})
 
-    return merged.results.model_copy(update={"cells": list(map(copied, merged.results.cells))})
+    return merged.results.model_copy(update={"cells": list(map(with_copied_log, merged.results.cells))})
 
 
-def _result_files(given: Path, out: Path) -> list[Path]:
-    """A results file, a run's folder, or a folder of such folders, as CI servers download them."""
-    if given.is_file():
-        return [given]
-    below = [
-        path for path in sorted(given.glob(f"*/{RESULTS_NAME}")) if path.parent.resolve() != out.resolve()
+def _result_files(source: Path, out: Path) -> list[Path]:
+    """Return the results files in a source.
+
+    That is one such file, a run's folder, or a folder of such folders, as CI servers download them.
+    """
+    if source.is_file():
+        return [source]
+    in_subfolders = [
+        path for path in sorted(source.glob(f"*/{RESULTS_NAME}")) if path.parent.resolve() != out.resolve()
     ]
-    return below if below and not (given / RESULTS_NAME).exists() else [given / RESULTS_NAME]
+    if in_subfolders and not (source / RESULTS_NAME).exists():
+        return in_subfolders
+    return [source / RESULTS_NAME]
 
 
 def _read_baseline(path: Path, problems: list[str]) -> Results | None:
-    """A damaged baseline must not cost tonight's report, which is the next night's baseline."""
+    """Return the baseline, or add to `problems` if it is damaged.
+
+    That must not cost tonight's report, which is the next night's baseline.
+    """
     try:
         return read_results(path, "Nothing was compared with this baseline.")
     except NewerFormat:
@@ -115,12 +133,12 @@ def _read_baseline(path: Path, problems: list[str]) -> Results | None:
 
 
 def _check_nothing_is_lost(stored: _ResultFolders, merged: Merged, out: Path) -> None:
-    """One run may be reported in place. Merged into a shard's folder, the rest would next look doubled."""
-    inside = [name for name, folder in stored.folders.items() if folder.resolve() == out.resolve()]
-    whole = (
-        len(stored.folders) == 1
-        and merged.origins
-        and not any(run.shard and run.shard[1] > 1 for _, run in stored.parts)
-    )
-    if inside and (out / RESULTS_NAME).exists() and not whole:
+    """Refuse to write over one of the inputs, unless that is the only one and a whole run.
+
+    If shards were merged into one shard's folder, the others would look doubled the next time.
+    """
+    is_among_inputs = any(folder.resolve() == out.resolve() for folder in stored.folders.values())
+    has_partial_run = any(run.shard and run.shard[1] > 1 for _, run in stored.parts)
+    is_one_whole_run = len(stored.folders) == 1 and merged.origins and not has_partial_run
+    if is_among_inputs and (out / RESULTS_NAME).exists() and not is_one_whole_run:
         raise UsageError("holds results that the report would replace. Choose another --out.", out)

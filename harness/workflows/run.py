@@ -1,4 +1,4 @@
-"""`repro run`: select the cells, run them, and keep the reports whole at every moment."""
+"""The work of `repro run`: selecting the cells, running them, and keeping the reports whole throughout."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.backends.choose import open_backend
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
-from harness.core.model import CURRENT, Cell
+from harness.core.model import CURRENT, Cell, CellKey
 from harness.core.selection import Selection
 from harness.execution.cells import CellRunner
 from harness.execution.memory import room_in
@@ -26,7 +26,7 @@ from harness.workflows.selecting import select_cells
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Each is the option of the same name."""
+    """The options of `repro run`, each under its own name."""
 
     selection: Selection
     backend: str | None
@@ -49,6 +49,7 @@ class FinishedRun:
 
 
 def run(options: RunOptions, progress: Progress) -> FinishedRun:
+    """Run the selected cells, and write their reports. An interruption is returned, not raised."""
     # A plan may have been made of cases that were named.
     project = load_project(options.matrix, options.selection.cases, for_gate=bool(options.plan))
     folder = project.out_folder(options.out)
@@ -57,75 +58,115 @@ def run(options: RunOptions, progress: Progress) -> FinishedRun:
 
 
 def _run_into(folder: Path, project: Project, options: RunOptions, progress: Progress) -> FinishedRun:
-    selection, shard, failed = options.selection, options.shard, options.failed
-    last = _last_results(folder, options)
-    if failed and not options.plan and not selection.cases:
+    last_results = _last_results(folder, options)
+    if options.failed and not options.plan and not options.selection.cases:
         # The last run may have named cases of the catalog.
-        project = load_project(options.matrix, {result.case for result in last})
-    backend = options.backend or next((cell.backend for cell in last if failed and cell.backend), "local")
+        project = load_project(options.matrix, {result.case for result in last_results})
+    backend_name = _choose_backend(options, last_results)
     with last_reports_withheld(folder):
-        resolver, cells, start = _cells(project, options, backend, last, progress)
-        reusable = [one for one in last if one.ran and (one.status == "pass" if failed else options.reuse)]
-        reports, interrupted = RunReports(folder, start, reusable), False
+        resolver, cells, initial_results = _prepare_cells(
+            project, options, backend_name, last_results, progress
+        )
+        reports = RunReports(folder, initial_results, _reusable_results(options, last_results))
     progress.total = len(cells)
-    _tell_what_has_no_cells(project, cells, shard, progress)
-    durations = {cell.key: cell.seconds for cell in last if cell.ran}
+    _warn_of_missing_cells(project, cells, options.shard, progress)
+    durations = {result.key: result.seconds for result in last_results if result.ran}
+    interrupted = False
     try:
         with using_cache(), progress.showing():
-            chosen = open_backend(backend, project, resolver, progress, options.jobs)
+            backend = open_backend(backend_name, project, resolver, progress, options.jobs)
             if options.plan:
-                chosen.capacity.memory = room_in(chosen.capacity.memory)
+                backend.capacity.memory = room_in(backend.capacity.memory)
             runner = CellRunner(
-                chosen, project.facts, progress, reports.store, progress.finished, options.repeat, durations
+                backend, project.facts, progress, reports.store, progress.finished, options.repeat, durations
             )
             runner.perform(cells, reports.save_when_due)
     except KeyboardInterrupt:
         interrupted = True
     finally:
         # What one shard does not run of a stack, another may: `repro report` judges that.
-        results = reports.close([] if shard else idle_requests(selection, reports.store.results()))
-    return FinishedRun(results, folder, backend, interrupted)
+        problems = [] if options.shard else idle_requests(options.selection, reports.store.results())
+        results = reports.close(problems)
+    return FinishedRun(results, folder, backend_name, interrupted)
+
+
+def _choose_backend(options: RunOptions, last_results: Sequence[CellResult]) -> str:
+    """Return the name of the backend. Without --backend, --failed goes on with that of the last run."""
+    if options.backend:
+        return options.backend
+    if options.failed:
+        for result in last_results:
+            if result.backend:
+                return result.backend
+    return "local"
+
+
+def _reusable_results(options: RunOptions, last_results: Sequence[CellResult]) -> list[CellResult]:
+    """Return the results that this run may take over, where their inputs are unchanged."""
+    if options.failed:
+        return [result for result in last_results if result.ran and result.status == "pass"]
+    if options.reuse:
+        return [result for result in last_results if result.ran]
+    return []
 
 
 def _last_results(folder: Path, options: RunOptions) -> list[CellResult]:
     try:
-        last = read_earlier(folder)
+        last_results = read_earlier(folder)
     except UsageError:
         if options.reuse or options.failed:
             raise
-        last = []
+        last_results = []
     refuse_to_overwrite(folder, REPORT_NAMES)
-    if options.failed and not last:
+    if options.failed and not last_results:
         raise UsageError("holds no results for --failed to go on from. Run without it first.", folder)
-    return last
+    return last_results
 
 
-def _cells(
-    project: Project, options: RunOptions, backend: str, last: Sequence[CellResult], activity: Activity
+def _prepare_cells(
+    project: Project,
+    options: RunOptions,
+    backend: str,
+    last_results: Sequence[CellResult],
+    activity: Activity,
 ) -> tuple[Resolver, list[Cell], Results]:
-    """With what resolves them, and their results before any has run."""
-    selection, shard = options.selection, options.shard
+    """Return the resolver, the cells to run, and the run's results before any cell has run."""
+    selection = options.selection
+    shard = options.shard
     resolver: Resolver
     if options.plan:
         if backend == CURRENT:
             raise UsageError("--plan does not go with --backend current, which installs nothing.")
-        resolver = planned = PlannedResolver(project, activity, options.plan)
-        cells, whole = planned.cells(selection, shard), planned.plan.digest
+        planned = PlannedResolver(project, activity, options.plan)
+        resolver = planned
+        cells = planned.cells(selection, shard)
+        plan_digest = planned.plan.digest
     else:
         resolver = Resolver(project, activity)
         cells = select_cells(project, resolver, selection, backend)
-        cells, whole = unplanned_shard(cells, *shard) if shard else cells, selection_digest(cells)
+        plan_digest = selection_digest(cells)
+        if shard:
+            cells = unplanned_shard(cells, *shard)
     if options.failed and selection == Selection():
-        keys = {key for result in last if result.requested for key in (result.key, result.bug_key)}
-        cells = [cell for cell in cells if cell.key in keys]
-    start = unstarted(cells, backend)
+        last_keys: set[CellKey] = set()
+        for result in last_results:
+            if result.requested:
+                last_keys.update([result.key, result.bug_key])
+        cells = [cell for cell in cells if cell.key in last_keys]
+    results = unstarted(cells, backend)
     if options.plan or shard:
-        part = {"plan_digest": whole, "planned": bool(options.plan), "shard": shard, "selection": selection}
-        start = start.model_copy(update=part)
-    return resolver, cells, start
+        results = results.model_copy(
+            update={
+                "plan_digest": plan_digest,
+                "planned": bool(options.plan),
+                "shard": shard,
+                "selection": selection,
+            }
+        )
+    return resolver, cells, results
 
 
-def _tell_what_has_no_cells(
+def _warn_of_missing_cells(
     project: Project, cells: Sequence[Cell], shard: tuple[int, int] | None, activity: Activity
 ) -> None:
     for case in project.cases:
@@ -134,4 +175,5 @@ def _tell_what_has_no_cells(
                 f"{case.name} has no cells: matrix.yaml has no runner {' or '.join(case.runners)}."
             )
     if shard and not cells:
-        activity.notice(f"Shard {shard[0]} is empty: the work does not divide into {shard[1]} parts.")
+        number, count = shard
+        activity.notice(f"Shard {number} is empty: the work does not divide into {count} parts.")

@@ -1,4 +1,4 @@
-"""A project's cells, as a command or pytest selects them."""
+"""Selects a project's cells, for a command or for pytest."""
 
 from harness.core.errors import UsageError, suggestion
 from harness.core.model import CURRENT, REPORTED, Cell, Stack
@@ -12,6 +12,7 @@ from harness.resolve.resolver import Resolver
 def select_cells(
     project: Project, resolver: Resolver, selection: Selection, backend: str | None
 ) -> list[Cell]:
+    """Return the selected cells. Raise UsageError if the selection names a stack that does not exist."""
     if backend == CURRENT:
         if selection.stacks:
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Choosing a project and its cells; `list` and `doctor`."""
+"""Tests of choosing a project and its cells, and of `list` and `doctor`."""
 
 import json
 
@@ -14,20 +14,21 @@ stacks:
 
 
 @pytest.fixture
-def listed(project):
+def list_cells(project):
+    """Write a project with one case, and give a function that returns the cells which `repro list` names."""
     project.matrix(MATRIX)
     project.case("first_case", tables='[tool.repro.workarounds.avoid]\nsummary = "Avoid it."')
 
-    def cells(*arguments, **options):
-        answer = json.loads(project.repro("list", "--json", *arguments, **options).output)
-        assert answer["format"] == 1
-        return [(cell["case"], cell["variant"], cell["stack"], cell["runner"]) for cell in answer["cells"]]
+    def run_list(*arguments, **options):
+        listing = json.loads(project.repro("list", "--json", *arguments, **options).output)
+        assert listing["format"] == 1
+        return [(cell["case"], cell["variant"], cell["stack"], cell["runner"]) for cell in listing["cells"]]
 
-    return cells
+    return run_list
 
 
-def test_list_names_every_cell_without_an_index(listed, index):
-    assert listed() == [
+def test_list_names_every_cell_without_an_index(list_cells, index):
+    assert list_cells() == [
         ("first_case", variant, stack, "cpu")
         for stack in ("reported", "keras2-lib1.0", "keras2-lib2.0", "keras3")
         for variant in ("bug", "avoid")
@@ -35,16 +36,16 @@ def test_list_names_every_cell_without_an_index(listed, index):
     assert index.requests == []
 
 
-def test_a_project_is_found_from_below_or_named(project, listed, tmp_path):
-    whole = listed()
+def test_a_project_is_found_from_below_or_named(project, list_cells, tmp_path):
+    all_cells = list_cells()
 
-    assert listed(cwd=project.root / "repros") == whole
-    assert listed("--matrix", "project/matrix.yaml", cwd=tmp_path) == whole
-    assert listed("repros/first_case.py") == whole
+    assert list_cells(cwd=project.root / "repros") == all_cells
+    assert list_cells("--matrix", "project/matrix.yaml", cwd=tmp_path) == all_cells
+    assert list_cells("repros/first_case.py") == all_cells
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         (["run", "first_cas"], "no case 'first_cas' in repros/. Did you mean 'first_case'?"),
         (["run", "--stack", "kears3"], "matrix.yaml:1: no stack 'kears3'. Did you mean 'keras3'?"),
@@ -59,15 +60,15 @@ def test_a_project_is_found_from_below_or_named(project, listed, tmp_path):
     ],
 )
 @pytest.mark.slow
-def test_bad_usage_exits_2_with_the_remedy(project, listed, arguments, said):
+def test_bad_usage_exits_2_with_the_remedy(project, list_cells, arguments, message):
     run = project.repro(*arguments)
 
     assert run.code == 2
-    assert said in run.output
+    assert message in run.output
     assert not run.out.exists()
 
 
-def test_cases_without_a_matrix_do_not_fall_back_to_the_catalog(project, listed):
+def test_cases_without_a_matrix_do_not_fall_back_to_the_catalog(project, list_cells):
     (project.root / "matrix.yaml").rename(project.root / "matrix.yml")
 
     run = project.repro("list")
@@ -108,7 +109,5 @@ def test_a_stack_runs_only_the_cases_that_it_names(project):
     assert project.repro("plan", "--out", "plan").code == 0
     assert len(project.repro("run", "--plan", "plan").cells) == 3
     project.matrix(f"stacks: {{edge: {{python: {PYTHON}, cases: ohter}}}}")
-    assert (
-        "matrix.yaml:1: stacks.edge.cases: no case 'ohter'. Did you mean 'other'?"
-        in project.repro("run").output
-    )
+    misspelled = project.repro("run")
+    assert "matrix.yaml:1: stacks.edge.cases: no case 'ohter'. Did you mean 'other'?" in misspelled.output

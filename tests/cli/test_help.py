@@ -1,4 +1,4 @@
-"""What the command says of itself and of its cases, and what it offers a shell."""
+"""Tests of the help, of `repro show`, of completion, and of the commands and links in the docs."""
 
 import os
 import re
@@ -17,8 +17,8 @@ from tests.support.projects import REPRO, ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def parsed(words):
-    """Fails on an option that the command does not have."""
+def parse_command(words):
+    """Parse the words of a command, and raise on an option that it does not have."""
     context = click.Context(repro)
     command = repro.get_command(context, words[0])
     return command.make_parser(click.Context(command, context)).parse_args(words[1:])
@@ -28,7 +28,8 @@ def parsed(words):
 def test_each_command_has_an_example_that_parses(name):
     epilog = repro.get_command(click.Context(repro), name).epilog
 
-    assert parsed(shlex.split(re.search(rf'Example.*\brepro ({name}\b(?:(?!\)").)*)', epilog)[1]))
+    example = re.search(rf'Example.*\brepro ({name}\b(?:(?!\)").)*)', epilog)[1]
+    assert parse_command(shlex.split(example))
     assert f"`repro {name}" in (ROOT / "docs/running.md").read_text()
 
 
@@ -58,11 +59,11 @@ def test_bash_completes(project, typed, offered):
     """
     variables = project.variables | {"PATH": f"{Path(REPRO).parent}:{os.environ['PATH']}"}
 
-    done = subprocess.run(
+    completed = subprocess.run(
         ["bash", "-c", press_tab], cwd=project.root, env=variables, capture_output=True, text=True
     )
 
-    assert (done.stdout.split(), done.stderr) == (offered, "")
+    assert (completed.stdout.split(), completed.stderr) == (offered, "")
 
 
 def test_show_prints_the_header_in_words(project):
@@ -70,12 +71,12 @@ def test_show_prints_the_header_in_words(project):
     affected = '[{ lib = "<2", python = ">=3.9" }, { lib = "3.1" }]'
     project.case("mine", dependencies=["lib==1"], date="2024-01-02", affected=affected, tables=tables)
 
-    shown = " ".join(project.repro("show", "mine").output.split())
+    output = " ".join(project.repro("show", "mine").output.split())
 
-    assert shown.startswith("mine: A bug affected lib<2 and python>=3.9 or lib==3.1 ")
-    assert "workarounds fix: Fix it. (Only with python<3.12.)" in shown
-    assert "lib==1, as of 2024-01-02" in shown
-    assert "script repros/mine.py" in shown
+    assert output.startswith("mine: A bug affected lib<2 and python>=3.9 or lib==3.1 ")
+    assert "workarounds fix: Fix it. (Only with python<3.12.)" in output
+    assert "lib==1, as of 2024-01-02" in output
+    assert "script repros/mine.py" in output
     assert "Did you mean 'mine'?" in project.repro("show", "mein").output
 
 
@@ -94,14 +95,19 @@ def test_the_catalog_page_is_current(project):
     assert (ROOT / "docs/catalog.md").read_text() == page, "`make lock` writes it"
 
 
+def anchors_in(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_links_lead_somewhere_and_their_commands_parse(page):
     text = page.read_text()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         path = page.parent / target if target else page
         assert path.exists()
-        headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], target
+        if anchor:
+            assert anchor in anchors_in(path), target
     for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
         for line in re.findall(r"(?m)^repro (\w.*)", block):
-            assert parsed(shlex.split(line, comments=True))
+            assert parse_command(shlex.split(line, comments=True))

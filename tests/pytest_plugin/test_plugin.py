@@ -1,4 +1,4 @@
-"""The real pytest, with and without --repro."""
+"""Tests of the plugin in a real pytest, with and without --repro."""
 
 import re
 import subprocess
@@ -15,15 +15,19 @@ WORKAROUND = '[tool.repro.workarounds.fix]\nsummary = "Fix it."\nargs = ["--fix"
 
 
 def run_pytest(project, *arguments):
+    """Run pytest in the project. The result's `outcomes` has the outcome of each test, by its id."""
     command = [sys.executable, "-m", "pytest", "-v", *arguments]
-    done = subprocess.run(command, cwd=project.root, env=project.variables, capture_output=True, text=True)
-    print(done.stdout, done.stderr)
-    done.outcomes = dict(re.findall(r"(?m)^(\S+::\S+) (?:<- \S+ )?([A-Z]+)", done.stdout))
-    return done
+    completed = subprocess.run(
+        command, cwd=project.root, env=project.variables, capture_output=True, text=True
+    )
+    print(completed.stdout, completed.stderr)
+    completed.outcomes = dict(re.findall(r"(?m)^(\S+::\S+) (?:<- \S+ )?([A-Z]+)", completed.stdout))
+    return completed
 
 
 @pytest.fixture
-def mixed(project):
+def mixed_project(project):
+    """Give a project with an ordinary test, and with cells of every status."""
     project.write("pytest.ini", "[pytest]")
     project.write("tests/test_mine.py", "def test_mine(): pass")
     project.matrix(f"stacks: {{other: {{python: {PYTHON}, cases: a_known}}}}")
@@ -33,18 +37,18 @@ def mixed(project):
     return project
 
 
-def test_it_is_off_unless_asked_for(mixed):
-    mixed.write("harness.py", "raise SystemExit('a module of the team was imported')")
+def test_it_is_off_unless_asked_for(mixed_project):
+    mixed_project.write("harness.py", "raise SystemExit('a module of the team was imported')")
 
-    assert run_pytest(mixed).outcomes == {"tests/test_mine.py::test_mine": "PASSED"}
-    assert run_pytest(mixed, "--repro-stack", "other").returncode == pytest.ExitCode.USAGE_ERROR
+    assert run_pytest(mixed_project).outcomes == {"tests/test_mine.py::test_mine": "PASSED"}
+    assert run_pytest(mixed_project, "--repro-stack", "other").returncode == pytest.ExitCode.USAGE_ERROR
 
 
 @pytest.mark.parametrize("settings", ["", "testpaths = tests"])
-def test_each_status_is_pytests_own_and_junit_and_lf_follow(mixed, settings):
-    mixed.write("pytest.ini", f"[pytest]\n{settings}")
+def test_each_status_is_pytests_own_and_junit_and_lf_follow(mixed_project, settings):
+    mixed_project.write("pytest.ini", f"[pytest]\n{settings}")
 
-    run = run_pytest(mixed, "--repro", "--junitxml=junit.xml")
+    run = run_pytest(mixed_project, "--repro", "--junitxml=junit.xml")
 
     assert run.outcomes == {
         "repros/a_known.py::bug[reported-cpu]": "PASSED",
@@ -57,20 +61,20 @@ def test_each_status_is_pytests_own_and_junit_and_lf_follow(mixed, settings):
     }
     assert "broken, expected reproduced: exit 1: TypeError: another" in run.stdout
     assert "in the log" in run.stdout
-    (suite,) = JUnitXml.fromfile(str(mixed.root / "junit.xml"))
+    (suite,) = JUnitXml.fromfile(str(mixed_project.root / "junit.xml"))
     assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (7, 2, 1, 1)
-    troubled = {name: word for name, word in run.outcomes.items() if word in ("FAILED", "ERROR")}
-    assert run_pytest(mixed, "--repro", "--lf").outcomes == troubled
+    not_passed = {name: outcome for name, outcome in run.outcomes.items() if outcome in ("FAILED", "ERROR")}
+    assert run_pytest(mixed_project, "--repro", "--lf").outcomes == not_passed
 
 
-def test_k_and_x_choose_and_stop(mixed):
-    chosen, stopped = (run_pytest(mixed, "--repro", *more) for more in (["-k", "fix and reported"], ["-x"]))
+def test_k_and_x_choose_and_stop(mixed_project):
+    chosen = run_pytest(mixed_project, "--repro", "-k", "fix and reported")
+    stopped = run_pytest(mixed_project, "--repro", "-x")
 
     assert (chosen.returncode, chosen.outcomes) == (0, {"repros/a_known.py::fix[reported-cpu]": "PASSED"})
     assert list(stopped.outcomes.values()) == ["PASSED", "PASSED", "FAILED"]
-    assert list(run_pytest(mixed, "--repro", "--ignore-glob=repros/*").outcomes) == [
-        "tests/test_mine.py::test_mine"
-    ]
+    ignoring = run_pytest(mixed_project, "--repro", "--ignore-glob=repros/*")
+    assert list(ignoring.outcomes) == ["tests/test_mine.py::test_mine"]
 
 
 def test_a_workaround_alone_does_not_pass_without_its_bug(project):
@@ -97,8 +101,8 @@ def test_a_runner_that_ran_nothing_is_no_success(project, options):
     named = run_pytest(project, "--repro", "--repro-runner=cpu", "--repro-runner=gpu", *options)
 
     assert (skipped.returncode, named.returncode) == (5, 5)
-    mine = project.write("test_mine.py", "def test_mine(): pass")
-    assert run_pytest(project, "--repro", "--repro-stack=reported", mine, *options).returncode == 5
+    own_test = project.write("test_mine.py", "def test_mine(): pass")
+    assert run_pytest(project, "--repro", "--repro-stack=reported", own_test, *options).returncode == 5
     assert "Every cell was skipped." in skipped.stdout
     assert "Nothing ran for --repro-runner gpu." in named.stdout
 
@@ -115,7 +119,8 @@ def test_the_catalog_is_collected_and_a_bad_file_is_bad_usage(project):
 
 
 @pytest.mark.parametrize("arguments", [["tests"], ["-k", "mine"], ["tests", "-n", "1"], ["tests", "--co"]])
-def test_a_run_that_collects_no_cell_fails(mixed, arguments):
-    run = run_pytest(mixed, "--repro", *arguments)
+def test_a_run_that_collects_no_cell_fails(mixed_project, arguments):
+    run = run_pytest(mixed_project, "--repro", *arguments)
 
-    assert (run.returncode, "No cell was collected" in run.stdout) == (5, True)
+    assert run.returncode == 5
+    assert "No cell was collected" in run.stdout

@@ -8,69 +8,77 @@ CASES = {
     "imports": CaseSummary(title="Templates cannot be imported", workarounds={"pin": "Pin it."}),
     "fits": CaseSummary(title="The loss is wrong"),
 }
-OLD, NEW = "jinja-jinja22.11.3", "jinja-jinja23.0.0"
+OLD = "jinja-jinja22.11.3"
+NEW = "jinja-jinja23.0.0"
 BUG = {"outcome": "reproduced", "reason": "ImportError: no soft_unicode"}
 
 
-def on(stack, case="imports", markupsafe="2.0.1", numpy="1.26.4", **fields):
+def cell_on(stack, case="imports", markupsafe="2.0.1", numpy="1.26.4", **fields):
     version = stack.removeprefix("jinja-jinja2")
     pins = {"jinja2": version, "markupsafe": markupsafe, "numpy": numpy, "h5py": "3.0.0"}
     ran = fields.get("outcome") not in ("error", "skipped")
-    named = {"stack": stack, "group": "jinja", "stack_versions": (f"jinja2 {version}",)}
-    return cell(case=case, packages=pins if ran else {}, **named | fields)
+    stack_fields = {"stack": stack, "group": "jinja", "stack_versions": (f"jinja2 {version}",)}
+    return cell(case=case, packages=pins if ran else {}, **stack_fields | fields)
 
 
-def skip(stack, reason, **fields):
-    return on(stack, outcome="skipped", status="skip", reason=reason, **fields)
+def skipped_on(stack, reason, **fields):
+    return cell_on(stack, outcome="skipped", status="skip", reason=reason, **fields)
 
 
-def usual(day, *others, **fields):
-    """`others` replace the cells that have their keys."""
+def usual(day, *replacements, **fields):
+    """Return a run in which all is as expected, but for the cells that `replacements` replace."""
     cells = [
-        on(OLD, markupsafe="2.1.0", **BUG),
-        on(NEW, markupsafe="2.1.0", reason="exited 0"),
-        on(OLD, variant="pin", reason="exited 0 where the bug reproduced"),
-        skip(NEW, "the bug is not expected here", variant="pin"),
-        on(OLD, "fits", reason="exited 0"),
-        on(NEW, "fits", reason="exited 0"),
-        skip(OLD, "needs 1 GPU, and the machine has none", runner="gpu"),
+        cell_on(OLD, markupsafe="2.1.0", **BUG),
+        cell_on(NEW, markupsafe="2.1.0", reason="exited 0"),
+        cell_on(OLD, variant="pin", reason="exited 0 where the bug reproduced"),
+        skipped_on(NEW, "the bug is not expected here", variant="pin"),
+        cell_on(OLD, "fits", reason="exited 0"),
+        cell_on(NEW, "fits", reason="exited 0"),
+        skipped_on(OLD, "needs 1 GPU, and the machine has none", runner="gpu"),
     ]
-    return night(day, *{one.key: one for one in (*cells, *others)}.values(), cases=CASES, **fields)
+    cells_by_key = {result.key: result for result in (*cells, *replacements)}
+    return night(day, *cells_by_key.values(), cases=CASES, **fields)
 
 
 def failing():
-    return usual(1, on(OLD, "fits", outcome="broken", status="fail", reason="exit 1: KeyError"))
+    return usual(1, cell_on(OLD, "fits", outcome="broken", status="fail", reason="exit 1: KeyError"))
 
 
 def inconclusive():
     return usual(
         1,
-        on(OLD, "fits", outcome="error", status="error", reason="the disk is full"),
-        on(NEW, "fits", outcome="error", status="error", reason="not run"),
+        cell_on(OLD, "fits", outcome="error", status="error", reason="the disk is full"),
+        cell_on(NEW, "fits", outcome="error", status="error", reason="not run"),
     )
 
 
 def thirty_nights():
-    """In the last one, a bug appears where it is expected, and numpy moves under a clean cell."""
+    """Return a run with a full history, in which an expected bug appears and numpy moves under a clean cell."""
     results = usual(1)
     for day in range(2, 32):
-        flaky = [on(OLD, "fits", outcome="flaky", status="fail")] if day == 20 else []
+        flaky = [cell_on(OLD, "fits", outcome="flaky", status="fail")] if day == 20 else []
         results = compared(usual(day, *flaky), results)
-    return compared(
-        usual(32, on(NEW, "fits", markupsafe="2.1.0", **BUG), on(OLD, "fits", numpy="2.0.0")), results
+    last_night = usual(
+        32, cell_on(NEW, "fits", markupsafe="2.1.0", **BUG), cell_on(OLD, "fits", numpy="2.0.0")
     )
+    return compared(last_night, results)
 
 
 def skipping():
-    """More idle stacks and more reasons than any report lists."""
+    """Return a run with more idle stacks and more reasons than any report lists."""
     idle = [
-        cell("skipped", "skip", case=case, stack=f"idle{n}", reason=f"no {case}")
-        for n in range(70)
+        cell("skipped", "skip", case=case, stack=f"idle{number}", reason=f"no {case}")
+        for number in range(70)
         for case in "ab"
     ]
     scattered = [
-        cell("skipped", "skip", stack=f"s{n}", reason=f"needs lib{n % 9}, and the stack has lib {n}")
-        for n in range(20)
+        cell(
+            "skipped",
+            "skip",
+            stack=f"s{number}",
+            reason=f"needs lib{number % 9}, and the stack has lib {number}",
+        )
+        for number in range(20)
     ]
-    ran = [cell(), *(cell(case="b", stack=f"s{n}") for n in range(20))]
+    ran = [cell(), *(cell(case="b", stack=f"s{number}") for number in range(20))]
     return night(1, *ran, *idle, *scattered, cell("skipped", "skip", runner="gpu", requested=False))

@@ -1,4 +1,4 @@
-"""No command replaces a file that this program did not write."""
+"""Tests that no command replaces a file that this program did not write."""
 
 import shutil
 
@@ -12,7 +12,7 @@ BISECT = "bisect one --package lib --good 1 --bad 2"
 
 
 @pytest.fixture
-def ready(project, index):
+def team(project, index):
     index.wheel("lib", "1")
     index.wheel("lib", "2")
     project.write("r.txt", "lib==1\n")
@@ -31,24 +31,24 @@ def ready(project, index):
         *((GATE, name) for name in ("summary.md", "gate.json", "new-pins.txt", "upgrade.patch")),
     ],
 )
-def test_a_users_file_is_kept_and_out_is_named(ready, command, name):
-    own = ready.write(f"reports/{name}", '{"format": "csv", "accuracy": 0.93}')
+def test_a_users_file_is_kept_and_out_is_named(team, command, name):
+    users_file = team.write(f"reports/{name}", '{"format": "csv", "accuracy": 0.93}')
 
-    run = ready.repro(*command.split())
+    run = team.repro(*command.split())
 
-    assert (run.code, own.read_text()) == (2, '{"format": "csv", "accuracy": 0.93}')
+    assert (run.code, users_file.read_text()) == (2, '{"format": "csv", "accuracy": 0.93}')
     assert f"has {name}, which this program did not write" in run.output
     assert "--out" in run.output
 
 
 @pytest.mark.slow
-def test_commands_replace_their_own_and_each_others_reports_but_not_one_that_was_written_over(ready):
-    ready.write("reports/notes.md", "mine")
+def test_commands_replace_their_own_and_each_others_reports_but_not_one_that_was_written_over(team):
+    team.write("reports/notes.md", "mine")
     for command in (GATE, "run", "plan", GATE, "report reports", "run", "plan", BISECT, BISECT, GATE):
-        assert ready.repro(*command.split()).code != 2
-    summary = ready.write("reports/summary.md", "# My results\n")
+        assert team.repro(*command.split()).code != 2
+    summary = team.write("reports/summary.md", "# My results\n")
 
-    assert (ready.repro(*GATE.split()).code, summary.read_text()) == (2, "# My results\n")
+    assert (team.repro(*GATE.split()).code, summary.read_text()) == (2, "# My results\n")
 
 
 def test_files_of_earlier_releases_are_ours():
@@ -57,10 +57,11 @@ def test_files_of_earlier_releases_are_ours():
     assert [is_ours(path) for path in stored] == [True, True]
 
 
-def test_a_gate_replaces_the_reports_of_an_earlier_releases_gate(ready):
-    shutil.copytree(ROOT / "tests/stored/gate-first-release", ready.root / "reports")
-    ready.write("app.py", "import lib")
+def test_a_gate_replaces_the_reports_of_an_earlier_releases_gate(team):
+    shutil.copytree(ROOT / "tests/stored/gate-first-release", team.root / "reports")
+    team.write("app.py", "import lib")
 
-    run = ready.repro(*GATE.split(), "--reuse")
+    run = team.repro(*GATE.split(), "--reuse")
 
-    assert (run.code, "+lib==2" in (run.out / "upgrade.patch").read_text()) == (0, True)
+    assert run.code == 0
+    assert "+lib==2" in (run.out / "upgrade.patch").read_text()

@@ -1,4 +1,4 @@
-"""index.html in a real browser."""
+"""Tests of index.html in a real browser."""
 
 import pytest
 
@@ -21,7 +21,8 @@ CASES = {
 }
 
 
-def two_nights(folder):
+def run_with_history(folder):
+    """Return a third night, in which one cell newly fails and another holds hostile text."""
     steady = [
         cell("reproduced", stack="reported", packages={"keras": "3.5.0"}),
         cell(variant="legacy", stack="reported"),
@@ -56,12 +57,12 @@ def two_nights(folder):
 
 @pytest.fixture
 def page(browse, tmp_path):
-    write_reports(tmp_path, two_nights(tmp_path))
+    write_reports(tmp_path, run_with_history(tmp_path))
     return browse(tmp_path / "index.html")
 
 
 def shown_cells(page):
-    return page.eval_on_selector_all("[data-cell]", "all => all.map(one => one.dataset.cell)")
+    return page.eval_on_selector_all("[data-cell]", "buttons => buttons.map(button => button.dataset.cell)")
 
 
 def test_changes_and_what_did_not_run_come_before_the_grid(page):
@@ -155,7 +156,7 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(page):
 
 
 def test_ten_thousand_cells_are_drawn_a_part_at_a_time_and_all_can_be_reached(browse, tmp_path):
-    cells = [cell(case=f"case{n // 100}", stack=f"stack{n % 100}") for n in range(10_000)]
+    cells = [cell(case=f"case{number // 100}", stack=f"stack{number % 100}") for number in range(10_000)]
     write_reports(tmp_path, night(1, *cells))
 
     page = browse(tmp_path / "index.html")

@@ -1,4 +1,4 @@
-"""What index.html says of each kind of run, in a real browser."""
+"""Tests of what index.html says of each kind of run, in a real browser."""
 
 import re
 
@@ -6,7 +6,6 @@ import pytest
 
 from harness.formats.changes import compared
 from harness.formats.results import CaseSummary
-from harness.reporters.files import write_reports
 from tests.reporters import states
 from tests.reporters.states import NEW, OLD
 from tests.support.values import HOSTILE, cell, night
@@ -14,17 +13,8 @@ from tests.support.values import HOSTILE, cell, night
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 
-@pytest.fixture
-def show(browse, tmp_path):
-    def open_report(results):
-        write_reports(tmp_path, results)
-        return browse(tmp_path / "index.html")
-
-    return open_report
-
-
 def colour(page, selector):
-    return page.eval_on_selector(selector, "one => getComputedStyle(one).color")
+    return page.eval_on_selector(selector, "element => getComputedStyle(element).color")
 
 
 @pytest.mark.parametrize(
@@ -55,31 +45,34 @@ def colour(page, selector):
         ),
     ],
 )
-def test_the_top_has_the_verdict_and_what_it_would_hide(show, results, verdict, caveat):
-    page = show(results)
+def test_the_top_has_the_verdict_and_what_it_would_hide(open_report, results, verdict, caveat):
+    page = open_report(results)
 
     assert page.inner_text("h1") == verdict
     assert page.title() == f"{verdict[2:]} · repro-matrix"
     assert list(filter(None, page.locator("#caveat b, #caveat .said").all_inner_texts())) == caveat
 
 
-def test_a_bug_that_appears_as_expected_is_not_green_and_has_its_title(show):
-    page = show(states.thirty_nights())
+def test_a_bug_that_appears_as_expected_is_not_green_and_has_its_title(open_report):
+    page = open_report(states.thirty_nights())
 
     card = page.locator("#changed .card").first.inner_text()
     assert card.startswith("! A bug appeared: clean → reproduced, as expected")
     assert "fits on jinja (jinja2 3.0.0)\nThe loss is wrong\nImportError: no soft_unicode" in card
-    new, old = f"[data-cell='fits/bug/{NEW}/cpu']", f"[data-cell='imports/bug/{OLD}/cpu']"
-    assert (page.inner_text(new), page.inner_text(old)) == ("✓ BUG (new) Δ", "✓ BUG")
-    assert colour(page, old) not in {colour(page, one) for one in (new, "h1", "#changed .mark")}
+    new_bug = f"[data-cell='fits/bug/{NEW}/cpu']"
+    known_bug = f"[data-cell='imports/bug/{OLD}/cpu']"
+    assert (page.inner_text(new_bug), page.inner_text(known_bug)) == ("✓ BUG (new) Δ", "✓ BUG")
+    assert colour(page, known_bug) not in {
+        colour(page, selector) for selector in (new_bug, "h1", "#changed .mark")
+    }
 
 
-def test_a_failure_has_its_title(show):
-    assert "The loss is wrong\nexit 1: KeyError" in show(states.failing()).inner_text("#failing")
+def test_a_failure_has_its_title(open_report):
+    assert "The loss is wrong\nexit 1: KeyError" in open_report(states.failing()).inner_text("#failing")
 
 
-def test_pins_that_moved_under_the_same_verdict_are_shown_with_thirty_nights(show):
-    page = show(states.thirty_nights())
+def test_pins_that_moved_under_the_same_verdict_are_shown_with_thirty_nights(open_report):
+    page = open_report(states.thirty_nights())
 
     assert "numpy 1.26.4 → 2.0.0" in page.inner_text("#steady")
     assert page.inner_text(f"[data-cell='fits/bug/{OLD}/cpu']") == "✓ clean ≈"
@@ -91,21 +84,24 @@ def test_pins_that_moved_under_the_same_verdict_are_shown_with_thirty_nights(sho
 
 
 @pytest.mark.parametrize(("results", "total"), [(states.usual(1), 2), (states.skipping(), 161)])
-def test_the_skips_that_are_explained_add_up(show, results, total):
-    page = show(results)
+def test_the_skips_that_are_explained_add_up(open_report, results, total):
+    page = open_report(results)
 
-    def counts(texts):
-        return [int(found[1]) for text in texts if (found := re.search(r"\((\d+) cells?\)$", text))]
+    def cell_counts(texts):
+        matches = [re.search(r"\((\d+) cells?\)$", text) for text in texts]
+        return [int(match[1]) for match in matches if match]
 
     assert sum(map(int, re.findall(r"(\d+) (?:skipped|not requested)", page.inner_text("header")))) == total
-    assert sum(counts(page.locator("#not-run h3").all_inner_texts())) == total
+    assert sum(cell_counts(page.locator("#not-run h3").all_inner_texts())) == total
     for card in page.locator("#not-run .card").all():
         reasons = card.locator(".said").all_inner_texts()
-        assert len(reasons) == 1 or [sum(counts(reasons))] == counts([card.locator("h3").inner_text()])
+        assert len(reasons) == 1 or [sum(cell_counts(reasons))] == cell_counts(
+            [card.locator("h3").inner_text()]
+        )
 
 
-def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name(show):
-    page = show(states.failing())
+def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name(open_report):
+    page = open_report(states.failing())
     page.click("summary >> text=Templates cannot be imported")
 
     assert page.locator("thead th").all_inner_texts() == [
@@ -119,13 +115,12 @@ def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name(show
     assert f"--stack {OLD} " in page.inner_text("dialog")
 
 
-def test_hostile_titles_versions_and_addresses_stay_text(show):
-    named = {"group": HOSTILE, "stack_versions": (HOSTILE,)}
-    before = night(1, cell(**named), cell(case="b", packages={HOSTILE: "1"}))
-    after = [cell("reproduced", **named), cell(case="b", packages={HOSTILE: HOSTILE})]
-    page = show(
-        compared(night(2, *after, cases={"a": CaseSummary(title=HOSTILE)}, problems=[HOSTILE]), before)
-    )
+def test_hostile_titles_versions_and_addresses_stay_text(open_report):
+    stack_fields = {"group": HOSTILE, "stack_versions": (HOSTILE,)}
+    before = night(1, cell(**stack_fields), cell(case="b", packages={HOSTILE: "1"}))
+    after = [cell("reproduced", **stack_fields), cell(case="b", packages={HOSTILE: HOSTILE})]
+    tonight = night(2, *after, cases={"a": CaseSummary(title=HOSTILE)}, problems=[HOSTILE])
+    page = open_report(compared(tonight, before))
 
     for part in ("#caveat", "#changed .title", "#steady", "thead"):
         assert "<script>document.title='owned'</script>" in page.inner_text(part)

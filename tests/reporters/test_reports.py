@@ -1,4 +1,4 @@
-"""summary.md, junit.xml and the terminal, with text that tries to be more than text."""
+"""Tests of summary.md, junit.xml and the terminal, with text that tries to be more than text."""
 
 import html
 import json
@@ -20,21 +20,21 @@ from tests.support.projects import ROOT
 from tests.support.values import HOSTILE, cell, night
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-SYNTAX = st.text(
+MARKUP_TEXTS = st.text(
     st.sampled_from([*"`*_[]()<>&#|~!\\:/@$ \n\r\tab1;=\"'-+.", "\x1b", "\0", "\u2028"]), max_size=30
 )
 
 
 def commands_in(output):
-    """As GitHub's runner finds them."""
+    """Return the lines that GitHub's runner would take for commands."""
     return [line for line in re.split("[\r\n]", output) if line.lstrip().startswith("::") or "##[" in line]
 
 
-@given(SYNTAX)
+@given(MARKUP_TEXTS)
 def test_markdown_shows_any_text_as_it_is(text):
-    shown = MARKDOWN.render(f"| a |\n|---|\n| x {code(text)} |")
+    rendered = MARKDOWN.render(f"| a |\n|---|\n| x {code(text)} |")
 
-    inner = re.search(r"<td>x ?(?:<code>([^<]*)</code>)?</td>", shown)[1]
+    inner = re.search(r"<td>x ?(?:<code>([^<]*)</code>)?</td>", rendered)[1]
     assert html.unescape(inner or "") == shortened(text)
 
 
@@ -80,15 +80,18 @@ def test_the_summary_is_under_githubs_limit_whatever_happened():
             cell(
                 outcome,
                 status,
-                case=f"{outcome == 'error'}{n}",
-                reason=f"{n}" + "<é" * 500,
-                packages=pins | {f"own{n}": version},
+                case=f"{outcome == 'error'}{index}",
+                reason=f"{index}" + "<é" * 500,
+                packages=pins | {f"own{index}": version},
             )
-            for n in range(1500)
+            for index in range(1500)
         ]
 
     after = night(
-        2, *cells("broken", "2"), *cells("error", "2"), problems=[f"{n}" + "<" * 900 for n in range(3000)]
+        2,
+        *cells("broken", "2"),
+        *cells("error", "2"),
+        problems=[f"{index}" + "<" * 900 for index in range(3000)],
     )
 
     summary = render_summary(compared(after, night(1, *cells("clean", "1"))))
@@ -110,8 +113,8 @@ def test_junit_has_a_suite_a_stack_and_keeps_the_kinds_apart(tmp_path):
     root = ElementTree.fromstring(render_junit(results, tmp_path))
 
     counts = [
-        [one.get(name) for name in ("name", "tests", "failures", "errors", "skipped", "time")]
-        for one in (root, *root)
+        [suite.get(name) for name in ("name", "tests", "failures", "errors", "skipped", "time")]
+        for suite in (root, *root)
     ]
     assert counts == [
         ["repro", "4", "1", "1", "1", "3.5"],
@@ -122,9 +125,9 @@ def test_junit_has_a_suite_a_stack_and_keeps_the_kinds_apart(tmp_path):
 
 
 def test_junit_is_not_green_where_nothing_ran(tmp_path):
-    assert (
-        ElementTree.fromstring(render_junit(night(1, cell("skipped", "skip")), tmp_path)).get("errors") == "1"
-    )
+    junit = render_junit(night(1, cell("skipped", "skip")), tmp_path)
+
+    assert ElementTree.fromstring(junit).get("errors") == "1"
 
 
 def test_results_from_elsewhere_reach_no_file_outside_their_folder(project):
@@ -136,7 +139,7 @@ def test_results_from_elsewhere_reach_no_file_outside_their_folder(project):
 
     run = project.repro("report", "in")
 
-    assert [one["log"] for one in run.cells] == [None] * 3
+    assert [result["log"] for result in run.cells] == [None] * 3
     assert "password" not in (run.out / "index.html").read_text()
     assert "cells.0.case" in project.repro("report", "named").output
 

@@ -1,4 +1,4 @@
-"""The terminal's grid and what is said below it, and the same things in summary.md."""
+"""Tests of the terminal's grid and the lines below it, and of the same facts in summary.md."""
 
 import io
 import re
@@ -17,7 +17,7 @@ from tests.reporters import states
 from tests.support.values import CASE, cell, night
 
 
-def printed(results, width=110):
+def render_terminal(results, width=110):
     console = Console(file=io.StringIO(), width=width)
     print_report(console, results, Path("out"), ["repro", "run"])
     print_changes(console, results, Path("out"), ["repro"])
@@ -30,7 +30,7 @@ def grid_lines(output):
 
 
 def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name():
-    output = printed(states.failing())
+    output = render_terminal(states.failing())
 
     assert grid_lines(output)[2].split() == ["cpu", "jinja2", "2.11.3", "jinja2", "3.0.0"]
     assert "✗ fits on jinja (jinja2 2.11.3): broken" in output
@@ -42,13 +42,13 @@ def test_a_stack_that_was_never_installed_has_its_versions_too():
 
     results = unstarted([Cell(CASE, CASE.variants[0], stack, Runner("cpu"))], "local")
 
-    assert [line.strip() for line in grid_lines(printed(results))[1:3]] == ["jinja", "jinja2 2.11.3"]
+    assert [line.strip() for line in grid_lines(render_terminal(results))[1:3]] == ["jinja", "jinja2 2.11.3"]
 
 
 def test_results_of_earlier_releases_get_their_versions_from_their_pins():
-    stored = [one.model_copy(update={"stack_versions": ()}) for one in states.inconclusive().cells]
+    stored = [result.model_copy(update={"stack_versions": ()}) for result in states.inconclusive().cells]
 
-    assert grid_lines(printed(night(1, *reversed(stored))))[2].count("jinja2 ") == 2
+    assert grid_lines(render_terminal(night(1, *reversed(stored))))[2].count("jinja2 ") == 2
 
 
 @pytest.mark.parametrize("width", [80, 110])
@@ -57,14 +57,14 @@ def test_results_of_earlier_releases_get_their_versions_from_their_pins():
     "versions", [(), ("tensorflow-probability 0.24.0", "opentelemetry-api >=1.20,<1.30")]
 )
 def test_long_names_are_wrapped_in_one_table(width, case, versions):
-    named = {"case": case, "group": "the-production-training-cluster", "stack_versions": versions}
+    shared_fields = {"case": case, "group": "the-production-training-cluster", "stack_versions": versions}
     cells = [
-        cell(stack=f"the-production-training-cluster-of-last-year-{n}", variant=variant, **named)
+        cell(stack=f"the-production-training-cluster-of-last-year-{number}", variant=variant, **shared_fields)
         for variant in ("bug", "use-the-legacy-keras-package-and-an-older-numpy")
-        for n in range(4)
+        for number in range(4)
     ]
 
-    lines = grid_lines(printed(night(1, *cells), width))
+    lines = grid_lines(render_terminal(night(1, *cells), width))
 
     (rule,) = (index for index, line in enumerate(lines) if "──" in line)
     assert max(map(len, lines)) <= width
@@ -74,12 +74,12 @@ def test_long_names_are_wrapped_in_one_table(width, case, versions):
 
 
 def test_more_stacks_than_fit_go_into_further_tables():
-    lines = grid_lines(printed(night(1, *(cell(stack=f"s{n}") for n in range(20))), 80))
+    lines = grid_lines(render_terminal(night(1, *(cell(stack=f"s{number}") for number in range(20))), 80))
 
     assert [line.count("✓ clean") for line in lines if "✓" in line] == [8, 8, 4]
 
 
-@pytest.mark.parametrize("render", [printed, render_summary])
+@pytest.mark.parametrize("render", [render_terminal, render_summary])
 def test_the_skips_that_are_explained_add_up(render):
     output = render(states.skipping())
 
@@ -87,14 +87,14 @@ def test_the_skips_that_are_explained_add_up(render):
     assert sum(map(int, re.findall(r"(?:Skipped|Left out)[^(\n]* \((\d+) cells?\)", output))) == 161
 
 
-@pytest.mark.parametrize("render", [printed, render_summary])
+@pytest.mark.parametrize("render", [render_terminal, render_summary])
 def test_inconclusive_has_a_reason(render):
-    assert "Nothing failed, but 1 cell did not run, and 1 cell gave no verdict." in render(
-        states.inconclusive()
-    )
+    output = render(states.inconclusive())
+
+    assert "Nothing failed, but 1 cell did not run, and 1 cell gave no verdict." in output
 
 
-@pytest.mark.parametrize("render", [printed, render_summary])
+@pytest.mark.parametrize("render", [render_terminal, render_summary])
 def test_a_new_bug_has_its_title_and_pins_that_moved_alone_are_told(render):
     output = render(states.thirty_nights())
 
@@ -118,8 +118,8 @@ def test_a_new_bug_has_its_title_and_pins_that_moved_alone_are_told(render):
 )
 def test_a_bug_is_new_only_where_it_was_not_seen_before(earlier, stack, is_new):
     results = night(1, earlier[0])
-    for day, one in enumerate([*earlier[1:], cell("reproduced", stack=stack)], 2):
-        results = compared(night(day, one), results)
+    for day, result in enumerate([*earlier[1:], cell("reproduced", stack=stack)], 2):
+        results = compared(night(day, result), results)
 
     assert bool(new_bugs(results)) == is_new
-    assert ("✓ BUG (new)" in printed(results)) == is_new
+    assert ("✓ BUG (new)" in render_terminal(results)) == is_new

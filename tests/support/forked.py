@@ -1,4 +1,4 @@
-"""The real command in a fork of a process that has already imported it, which saves a second each time."""
+"""Runs the real command in a fork of a process that has imported it, which saves a second each time."""
 
 import atexit
 import multiprocessing
@@ -13,9 +13,9 @@ _CONTEXT.set_forkserver_preload([__name__, *(f"harness.cli.{name}" for name in C
 
 
 def run_forked(arguments, folder, variables, timeout):
-    """Its exit code, and all that it printed."""
+    """Run the command, and return its exit code and all that it printed."""
     with tempfile.NamedTemporaryFile("r") as output:
-        process = _CONTEXT.Process(target=_as_the_command, args=(arguments, folder, variables, output.name))
+        process = _CONTEXT.Process(target=_run_main, args=(arguments, folder, variables, output.name))
         process.start()
         try:
             process.join(timeout)
@@ -25,7 +25,7 @@ def run_forked(arguments, folder, variables, timeout):
         return process.exitcode, output.read()
 
 
-def _as_the_command(arguments, folder, variables, output):
+def _run_main(arguments, folder, variables, output_path):
     sys.argv = arguments
     os.chdir(folder)
     os.environ.clear()
@@ -33,9 +33,9 @@ def _as_the_command(arguments, folder, variables, output):
     tempfile.tempdir = None
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream in (1, 2):
-        os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND), stream)
+        os.dup2(os.open(output_path, os.O_WRONLY | os.O_APPEND), stream)
     try:
         main()
     finally:
-        # multiprocessing ends a fork without them.
+        # multiprocessing ends a fork without running the exit handlers.
         atexit._run_exitfuncs()

@@ -14,9 +14,17 @@ from urllib.parse import unquote
 
 class LocalIndex:
     def __init__(self):
-        self.projects, self.files, self.requests = {}, {}, []
-        self.credentials, self.fault, self.paused = None, None, threading.Event()
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self.projects = {}
+        self.files = {}
+        # The path of each request so far.
+        self.requests = []
+        # If set to `user:password`, a request without them is refused.
+        self.credentials = None
+        # None, "down", "down once", "forbidding" (403 for 404) or "dropping" (downloads stop halfway).
+        self.fault = None
+        # While this is set, requests wait.
+        self.paused = threading.Event()
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler_class())
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -38,7 +46,10 @@ class LocalIndex:
         files=(),
         digest=None,
     ):
-        """`digest` is what its RECORD claims of every file, in place of the file's true hash."""
+        """Publish a wheel of one module, which has `VERSION`, `NAME` and then `code`.
+
+        `digest` is what its RECORD claims of every file, in place of the file's true hash.
+        """
         stem = f"{name.replace('-', '_')}-{version}"
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -52,21 +63,26 @@ class LocalIndex:
                 archive.writestr(file, text)
             record = ""
             for file in archive.namelist():
-                record += f"{file},{_recorded_hash(archive.read(file)) if digest is None else digest},\n"
+                file_hash = _recorded_hash(archive.read(file)) if digest is None else digest
+                record += f"{file},{file_hash},\n"
             archive.writestr(f"{stem}.dist-info/RECORD", record)
         self._add(name, f"{stem}-{tag}.whl", content.getvalue(), day, yanked)
 
     def source(self, name, version, backend, day="2020-01-01"):
-        """`backend` is the text of a PEP 517 backend that needs nothing installed."""
-        system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
-        files = {"PKG-INFO": _metadata(name, version, ()), "pyproject.toml": system, "backend.py": backend}
+        """Publish a source archive. `backend` is the text of a PEP 517 backend that needs nothing installed."""
+        build_system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+        files = {
+            "PKG-INFO": _metadata(name, version, ()),
+            "pyproject.toml": build_system,
+            "backend.py": backend,
+        }
         content = io.BytesIO()
         with tarfile.open(fileobj=content, mode="w:gz") as archive:
             for path, text in files.items():
                 entry = tarfile.TarInfo(f"{name}-{version}/{path}")
                 entry.size = len(text.encode())
                 archive.addfile(entry, io.BytesIO(text.encode()))
-        self._add(name, f"{name}-{version}.tar.gz", content.getvalue(), day, False)
+        self._add(name, f"{name}-{version}.tar.gz", content.getvalue(), day, yanked=False)
 
     def _add(self, name, filename, content, day, yanked):
         self.files[filename] = content
@@ -76,7 +92,7 @@ class LocalIndex:
             entry["upload-time"] = day if "T" in day else f"{day}T12:00:00Z"
         self.projects.setdefault(name, []).append(entry)
 
-    def _handler(self):
+    def _handler_class(self):
         index = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -85,12 +101,9 @@ class LocalIndex:
                 while index.paused.is_set():
                     time.sleep(0.02)
                 name = unquote(self.path.partition("?")[0].strip("/").split("/")[-1])
-                expected = (
-                    index.credentials and "Basic " + base64.b64encode(index.credentials.encode()).decode()
-                )
                 if index.fault == "down" or (index.fault == "down once" and len(index.requests) == 1):
                     self.send_error(503)
-                elif expected and self.headers["Authorization"] != expected:
+                elif index.credentials and self.headers["Authorization"] != _basic_auth(index.credentials):
                     self.send_error(401)
                 elif name in index.files:
                     self._send(index.files[name], "application/octet-stream")
@@ -102,19 +115,24 @@ class LocalIndex:
 
             do_HEAD = do_GET
 
-            def _send(self, content, kind):
+            def _send(self, content, content_type):
                 self.send_response(200)
-                self.send_header("Content-Type", kind)
+                self.send_header("Content-Type", content_type)
                 self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
                 if self.command == "GET":
-                    dropped = index.fault == "dropping" and kind.endswith("stream")
-                    self.wfile.write(content[: len(content) // 2] if dropped else content)
+                    if index.fault == "dropping" and content_type.endswith("stream"):
+                        content = content[: len(content) // 2]
+                    self.wfile.write(content)
 
             def log_message(self, *arguments):
                 pass
 
         return Handler
+
+
+def _basic_auth(credentials):
+    return "Basic " + base64.b64encode(credentials.encode()).decode()
 
 
 def _recorded_hash(content):
@@ -125,4 +143,5 @@ def _metadata(name, version, requires):
     extras = {line.split("extra == ")[1].strip("'") for line in requires if "extra == " in line}
     lines = ["Metadata-Version: 2.2", f"Name: {name}", f"Version: {version}"]
     lines += [f"Provides-Extra: {extra}" for extra in extras]
-    return "\n".join([*lines, *(f"Requires-Dist: {line}" for line in requires)]) + "\n"
+    lines += [f"Requires-Dist: {requirement}" for requirement in requires]
+    return "\n".join(lines) + "\n"

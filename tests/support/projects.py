@@ -30,7 +30,10 @@ REFUSING = [
     "-",
 ]
 ORDINARY_USER = ["unshare", "--user", "--map-user=1234", "--map-group=1234"]
+# A statement that fails with the signature of DEFAULT_KEYS.
 FAILS = "raise KeyError('the bug')"
+# The options and variables that a fork of a running Python cannot take.
+_NEEDS_NEW_PROCESS = re.compile("prefix|stdin|PYTHON.*|LC_.*|LANG|TZ")
 DEFAULT_KEYS = {
     "title": '"A bug"',
     "signature": "\"KeyError: 'the bug'\"",
@@ -44,11 +47,18 @@ def without_landlock():
     """Return the prefix of a command whose kernel says that it has no Landlock, as under Docker's filter."""
     program = """
         import ctypes, errno, os, struct, sys
-        load, jump_if_equal, answer, fail_with, allow = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
-        steps = [(load, 0, 0, 0), (jump_if_equal, 0, 1, 444)]
+        load = 0x20
+        jump_if_equal = 0x15
+        answer = 0x06
+        fail_with = 0x50000
+        allow = 0x7FFF0000
+        landlock_create_ruleset = 444
+        steps = [(load, 0, 0, 0), (jump_if_equal, 0, 1, landlock_create_ruleset)]
         steps += [(answer, 0, 0, fail_with | errno.ENOSYS), (answer, 0, 0, allow)]
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-        libc, no_new_privileges, set_seccomp = ctypes.CDLL(None), 38, 22
+        libc = ctypes.CDLL(None)
+        no_new_privileges = 38
+        set_seccomp = 22
         assert libc.prctl(no_new_privileges, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
         assert libc.prctl(set_seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
         os.execvp(sys.argv[1], sys.argv[1:])
@@ -57,7 +67,7 @@ def without_landlock():
 
 
 def case_text(body=FAILS, dependencies=(), date=None, python=f"=={PYTHON}.*", tables="", **keys):
-    """`keys` are TOML values of [tool.repro]; None leaves a key out."""
+    """Return a case's script with its header. `keys` are TOML values of [tool.repro]; None leaves one out."""
     keys = DEFAULT_KEYS | keys
     lines = [f'requires-python = "{python}"', f"dependencies = {json.dumps(list(dependencies))}"]
     if date:
@@ -70,6 +80,8 @@ def case_text(body=FAILS, dependencies=(), date=None, python=f"=={PYTHON}.*", ta
 
 @dataclass
 class Finished:
+    """A command that has ended, with the reports that it left in the folder `out`."""
+
     code: int
     output: str
     out: Path
@@ -90,12 +102,14 @@ class Finished:
     def upgrade(self):
         return json.loads((self.out / "upgrade.json").read_text())
 
-    def names(self, pile):
-        return [finding["name"] for finding in self.gate[pile]]
+    def names(self, list_name):
+        """Return the names of the findings in one list of gate.json, such as `introduced`."""
+        return [finding["name"] for finding in self.gate[list_name]]
 
     def cell(self, **wanted):
-        (found,) = [cell for cell in self.cells if wanted.items() <= cell.items()]
-        return found
+        """Return the only cell that has these values."""
+        (cell,) = [cell for cell in self.cells if wanted.items() <= cell.items()]
+        return cell
 
     def outcomes(self, by="case"):
         return {cell[by]: cell["outcome"] for cell in self.cells}
@@ -105,6 +119,8 @@ class Finished:
 
 
 class Project:
+    """A project folder with an empty matrix, and the variables with which `repro` runs in it."""
+
     def __init__(self, root, cache):
         self.root = root
         (root / "repros").mkdir(parents=True)
@@ -130,6 +146,7 @@ class Project:
         self.variables["REPRO_CACHE_DIR"] = str(self.root.parent / "cache")
 
     def start(self, *arguments, prefix=(), cwd=None, stdin=subprocess.DEVNULL, **variables):
+        """Start `repro` in a new process, for `finish` to wait for."""
         return subprocess.Popen(
             [*prefix, REPRO, *map(str, arguments)],
             cwd=cwd or self.root,
@@ -148,16 +165,12 @@ class Project:
         return self._finished(process.returncode, output)
 
     def repro(self, *arguments, cwd=None, **options):
-        """Only a new process takes a `prefix`, a `stdin`, or the variables that Python starts with."""
-        if any(
-            value and re.fullmatch("prefix|stdin|PYTHON.*|LC_.*|LANG|TZ", name)
-            for name, value in options.items()
-        ):
+        """Run `repro` to its end. `options` are environment variables, a `prefix` or a `stdin`."""
+        if any(value and _NEEDS_NEW_PROCESS.fullmatch(name) for name, value in options.items()):
             return self.finish(self.start(*arguments, cwd=cwd, **options))
         variables = self.variables | {name: str(value) for name, value in options.items() if name != "prefix"}
-        return self._finished(
-            *run_forked([REPRO, *map(str, arguments)], cwd or self.root, variables, TIMEOUT)
-        )
+        code, output = run_forked([REPRO, *map(str, arguments)], cwd or self.root, variables, TIMEOUT)
+        return self._finished(code, output)
 
     def _finished(self, code, output):
         print(output)
@@ -166,12 +179,12 @@ class Project:
 
 
 def commit(folder, day):
-    """Commits all that is in the folder, on that day."""
-    variables = os.environ | {
-        f"GIT_{who}_{what}": value
-        for who in ("AUTHOR", "COMMITTER")
-        for what, value in [("NAME", "Test"), ("EMAIL", "test@example.org"), ("DATE", f"{day}T12:00:00Z")]
-    }
+    """Commit all that is in the folder, on that day."""
+    variables = dict(os.environ)
+    for role in ("AUTHOR", "COMMITTER"):
+        variables[f"GIT_{role}_NAME"] = "Test"
+        variables[f"GIT_{role}_EMAIL"] = "test@example.org"
+        variables[f"GIT_{role}_DATE"] = f"{day}T12:00:00Z"
     for command in ("init --quiet", "add --all", "-c commit.gpgsign=false commit --quiet --message=files"):
         subprocess.run(["git", *command.split()], cwd=folder, env=variables, check=True)
 
@@ -191,6 +204,7 @@ def wait_until(condition, seconds=60):
 
 
 def leaves_daemon(mark, then):
+    """Return a script that starts a daemon with `mark` among its arguments, and then runs the code `then`."""
     daemon = "import signal, time; signal.signal(15, signal.SIG_IGN); print(flush=True); time.sleep(600)"
     starter = (
         "import subprocess, sys; "
@@ -202,49 +216,62 @@ def leaves_daemon(mark, then):
 
 
 def processes_with(mark):
-    return [one for one in psutil.process_iter(["cmdline"]) if mark in (one.info["cmdline"] or ())]
+    """Return the processes that have `mark` among their arguments."""
+    return [
+        process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())
+    ]
 
 
 def contents(folder):
+    """Return the text of each file below a folder, by its relative path."""
     return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
 def snapshot(folder):
     """Return all that is below a folder: each file's bytes and mode, each link's target, and the folders."""
-    found = {}
+    entries = {}
     for path in folder.rglob("*"):
         name = str(path.relative_to(folder))
         if path.is_symlink():
-            found[name] = os.readlink(path)
+            entries[name] = os.readlink(path)
         elif path.is_dir():
-            found[name] = "a folder"
+            entries[name] = "a folder"
         else:
-            found[name] = (path.read_bytes(), path.stat().st_mode)
-    return found
+            entries[name] = (path.read_bytes(), path.stat().st_mode)
+    return entries
 
 
 def docker_build(folder, tag):
-    """As a person would, with no harness."""
-    options = [f"--build-arg=BASE={base}" for base in filter(None, [os.environ.get("REPRO_BASE_IMAGE")])]
-    options += [f"--network={network}" for network in filter(None, [os.environ.get("REPRO_BUILD_NETWORK")])]
+    """Build an image as a person would, without the harness."""
+    options = []
+    if base := os.environ.get("REPRO_BASE_IMAGE"):
+        options.append(f"--build-arg=BASE={base}")
+    if network := os.environ.get("REPRO_BUILD_NETWORK"):
+        options.append(f"--network={network}")
     subprocess.run(["docker", "build", *options, "-t", tag, folder], check=True)
 
 
+def skip_unless_required(variable, reason):
+    """Skip the test, or fail it if the environment variable says that it has to run."""
+    if os.environ.get(variable):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
 def needs_tool(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    if not found:
-        (pytest.fail if os.environ.get("REPRO_REQUIRE_TOOLS") else pytest.skip)(
-            f"no {' or '.join(names)} on PATH"
-        )
-    return found
+    """Return the path of the first of these programs that is installed. Without any, skip the test."""
+    paths = list(filter(None, map(shutil.which, names)))
+    if not paths:
+        skip_unless_required("REPRO_REQUIRE_TOOLS", f"no {' or '.join(names)} on PATH")
+    return paths[0]
 
 
 def pasted(project, command, cwd=None, path=(), **variables):
-    """Runs a command that a report printed, as a user would."""
+    """Run a command that a report printed, as a user would."""
     folders = [*map(str, path), str(Path(REPRO).parent), project.variables["PATH"]]
     variables = project.variables | {"PATH": os.pathsep.join(folders)} | variables
-    done = subprocess.run(
+    completed = subprocess.run(
         ["bash", "-c", command], cwd=cwd or project.root, env=variables, text=True, capture_output=True
     )
-    print(command, done.stdout, done.stderr, sep="\n")
-    return done
+    print(command, completed.stdout, completed.stderr, sep="\n")
+    return completed

@@ -11,12 +11,15 @@ _IDENTITY = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", 
 
 
 def git(folder, *arguments):
-    done = subprocess.run(["git", *_IDENTITY, *arguments], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    """Run git in the folder, and return what it printed."""
+    completed = subprocess.run(["git", *_IDENTITY, *arguments], cwd=folder, capture_output=True, text=True)
+    assert completed.returncode == 0, completed.stderr
+    return completed.stdout.strip()
 
 
 class Server:
+    """A repository in the role of the remote."""
+
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
@@ -42,6 +45,7 @@ class Server:
         return self.head()
 
     def merge_for_a_pull_request(self, branch):
+        """Make the merge commit that GitHub keeps for a pull request of the branch, and return it."""
         self.git("switch", "--detach", "main")
         self.git("merge", "--no-ff", "--message", "Merge", branch)
         self.git("update-ref", "refs/pull/1/merge", "HEAD")
@@ -52,8 +56,8 @@ class Server:
         folder.mkdir()
         git(folder, "init")
         git(folder, "remote", "add", "origin", self.folder.as_uri())
-        wanted = [f"--depth={depth}"] if depth else ["+refs/heads/*:refs/remotes/origin/*"]
-        git(folder, "fetch", "--no-tags", "origin", commit, *wanted)
+        extent = [f"--depth={depth}"] if depth else ["+refs/heads/*:refs/remotes/origin/*"]
+        git(folder, "fetch", "--no-tags", "origin", commit, *extent)
         git(folder, "checkout", "--detach", commit)
         return folder
 
@@ -72,7 +76,7 @@ class Server:
                     self.end_headers()
                     return
                 path, _, query = self.path.partition("?")
-                request = {
+                cgi_variables = {
                     "PATH": os.environ["PATH"],
                     "GIT_PROJECT_ROOT": str(root),
                     "GIT_HTTP_EXPORT_ALL": "1",
@@ -81,8 +85,10 @@ class Server:
                     "QUERY_STRING": query,
                     "CONTENT_TYPE": self.headers.get("Content-Type", ""),
                 }
-                answer = subprocess.run(["git", "http-backend"], env=request, input=body, capture_output=True)
-                self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer.stdout)
+                response = subprocess.run(
+                    ["git", "http-backend"], env=cgi_variables, input=body, capture_output=True
+                )
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n" + response.stdout)
 
             do_POST = do_GET
 

@@ -1,4 +1,4 @@
-"""`repro bisect` on real MarkupSafe, and on histories that an index of the test's own makes up."""
+"""Tests of `repro bisect` on real MarkupSafe, and on histories that the test's own index makes up."""
 
 import json
 import re
@@ -11,15 +11,18 @@ import pytest
 from tests.support.projects import FAILS, PYTHON, ROOT, wait_until
 
 
-def record(run):
+def bisect_record(run):
     return json.loads((run.out / "bisect.json").read_text())
 
 
 def culprits(run):
-    return [(one["package"], one["good"], one["bad"]) for one in record(run)["culprits"]]
+    return [
+        (culprit["package"], culprit["good"], culprit["bad"]) for culprit in bisect_record(run)["culprits"]
+    ]
 
 
-def suggested(project, output):
+def run_suggested_search(project, output):
+    """Run the `bisect` command that the output suggests."""
     words = shlex.split(re.search(r"to find the release: (.*)", output)[1])
     return project.repro(*words[words.index("bisect") :])
 
@@ -41,18 +44,21 @@ def test_markupsafe_in_all_three_forms(project, ends):
 
     run = project.repro("bisect", "jinja_soft_unicode", *ends.split())
 
-    assert (run.code, record(run)["verdict"], record(run)["also_changed"]) == (0, "found", [])
+    assert (run.code, bisect_record(run)["verdict"], bisect_record(run)["also_changed"]) == (0, "found", [])
     assert "Found: markupsafe 2.0.1 (2021-05-18) is good, 2.1.0 (2022-02-18) is bad." in run.output
-    assert (record(run)["affected"], record(run)["pin"]) == (
+    assert (bisect_record(run)["affected"], bisect_record(run)["pin"]) == (
         'affected = { markupsafe = ">=2.1.0" }',
         "markupsafe<2.1.0",
     )
-    assert record(run)["bad_day"] == ("2022-02-18" if "date" in ends else None)
+    assert bisect_record(run)["bad_day"] == ("2022-02-18" if "date" in ends else None)
 
 
 @pytest.fixture
-def history(project, index):
-    """`lib` has the bug from 5 to 7."""
+def publish_lib(project, index):
+    """Write a case, and give a function that publishes `lib` 1 to 9, with the bug from 5 to 7.
+
+    Its keywords, such as `v4`, change the wheel of one release.
+    """
 
     def publish(**releases):
         for number in range(1, 10):
@@ -67,8 +73,8 @@ def history(project, index):
 
 
 @pytest.mark.slow
-def test_what_cannot_be_tested_is_stepped_over_and_a_forced_move_is_told(project, history, index):
-    history(v2={"code": "raise OSError"}, v4={"yanked": True}, v5={"requires": ["other>=2"]})
+def test_what_cannot_be_tested_is_stepped_over_and_a_forced_move_is_told(project, publish_lib, index):
+    publish_lib(v2={"code": "raise OSError"}, v4={"yanked": True}, v5={"requires": ["other>=2"]})
     index.wheel("lib", "4.5rc1", code="BUG = True")
     index.wheel("lib", "2.5", tag="py3-none-win_amd64")
     index.wheel("lib", "3.5", code="BUG = False")
@@ -76,28 +82,28 @@ def test_what_cannot_be_tested_is_stepped_over_and_a_forced_move_is_told(project
     run = project.repro("bisect", "one", "--package", "lib", "--good", "1", "--bad", "7")
 
     assert (run.code, culprits(run)) == (0, [("lib", "3.5", "5")])
-    assert record(run)["also_changed"] == [{"package": "other", "good": "1", "bad": "2"}]
-    assert [probe["answer"] for probe in record(run)["probes"][-2:]] == ["good", "bad"]
+    assert bisect_record(run)["also_changed"] == [{"package": "other", "good": "1", "bad": "2"}]
+    assert [probe["answer"] for probe in bisect_record(run)["probes"][-2:]] == ["good", "bad"]
     assert [path for path in (project.root.parent / "cache").glob("*/environments/*") if path.is_dir()] == []
 
 
 @pytest.mark.slow
-def test_untestable_releases_at_the_boundary_give_a_range(project, history):
-    history(v2={"tag": "py3-none-win_amd64"}, v4={"code": "raise OSError"})
+def test_untestable_releases_at_the_boundary_give_a_range(project, publish_lib):
+    publish_lib(v2={"tag": "py3-none-win_amd64"}, v4={"code": "raise OSError"})
 
     run = project.repro("bisect", "one", "--package", "lib", "--good", "1", "--bad", "5")
 
-    assert (run.code, record(run)["verdict"], culprits(run)) == (3, "range", [("lib", "1", "5")])
-    reasons = {one["version"]: one["reason"] for one in record(run)["skipped"]}
+    assert (run.code, bisect_record(run)["verdict"], culprits(run)) == (3, "range", [("lib", "1", "5")])
+    reasons = {skipped["version"]: skipped["reason"] for skipped in bisect_record(run)["skipped"]}
     assert "wheels" in reasons["2"]
     assert "`applies`" in reasons["3"]
     assert "OSError" in reasons["4"]
-    assert record(run)["affected"] is None
+    assert bisect_record(run)["affected"] is None
 
 
 @pytest.mark.slow
-def test_a_plain_script_and_a_fix_that_is_newer_than_the_stacks_date(project, history):
-    history()
+def test_a_plain_script_and_a_fix_that_is_newer_than_the_stacks_date(project, publish_lib):
+    publish_lib()
     project.write("my script.py", "import lib\nassert not lib.BUG, 'there'")
 
     run = project.repro(
@@ -113,24 +119,28 @@ def test_a_plain_script_and_a_fix_that_is_newer_than_the_stacks_date(project, hi
         "5",
     )
 
-    assert (culprits(run), record(run)["pin"]) == ([("lib", "8", "7")], "lib>=8")
-    assert len(record(run)["probes"]) <= 3 + 4
+    assert (culprits(run), bisect_record(run)["pin"]) == ([("lib", "8", "7")], "lib>=8")
+    assert len(bisect_record(run)["probes"]) <= 3 + 4
 
 
 @pytest.mark.slow
-def test_wrong_ends_and_a_flaky_script_name_no_culprit(project, history, tmp_path):
-    history()
+def test_wrong_ends_and_a_flaky_script_name_no_culprit(project, publish_lib, tmp_path):
+    publish_lib()
     wrong = project.repro("bisect", "one", "--package", "lib", "--good", "6", "--bad", "9")
-    assert (wrong.code, record(wrong)["verdict"]) == (3, "inconclusive")
+    assert (wrong.code, bisect_record(wrong)["verdict"]) == (3, "inconclusive")
     assert (
         "the good end, lib 6, is not good: it was reproduced (KeyError: 'the bug'); "
         "the bad end, lib 9, is not bad: it was clean" in wrong.output
     )
-    once = "import lib, os\n"
-    once += f"if lib.BUG or not os.path.exists('{tmp_path}/' + lib.VERSION) and lib.VERSION == '4':\n"
-    project.case(
-        "one", f"{once}    open('{tmp_path}/' + lib.VERSION, 'w')\n    {FAILS}", dependencies=["lib"]
-    )
+    # The good release 4 fails too, but only the first time.
+    flaky_script = f"""
+        import lib, os
+        marker = '{tmp_path}/' + lib.VERSION
+        if lib.BUG or (lib.VERSION == '4' and not os.path.exists(marker)):
+            open(marker, 'w')
+            {FAILS}
+    """
+    project.case("one", flaky_script, dependencies=["lib"])
 
     flaky = project.repro("bisect", "one", "--package", "lib", "--good", "3", "--bad", "5")
 
@@ -139,25 +149,27 @@ def test_wrong_ends_and_a_flaky_script_name_no_culprit(project, history, tmp_pat
 
 
 @pytest.mark.slow
-def test_an_interrupted_search_resumes(project, history, tmp_path):
-    history()
-    waits = f"import lib, os, time\nif lib.VERSION == '4' and not os.path.exists('{tmp_path}/met'):\n"
-    project.case(
-        "one",
-        f"{waits}    open('{tmp_path}/met', 'w')\n    time.sleep(60)\nif lib.BUG: {FAILS}",
-        dependencies=["lib"],
-    )
+def test_an_interrupted_search_resumes(project, publish_lib, tmp_path):
+    publish_lib()
+    waiting_script = f"""
+        import lib, os, time
+        if lib.VERSION == '4' and not os.path.exists('{tmp_path}/met'):
+            open('{tmp_path}/met', 'w')
+            time.sleep(60)
+        if lib.BUG: {FAILS}
+    """
+    project.case("one", waiting_script, dependencies=["lib"])
     arguments = ["bisect", "one", "--package", "lib", "--good", "3", "--bad", "5"]
     process = project.start(*arguments)
     wait_until((tmp_path / "met").exists)
     process.send_signal(signal.SIGINT)
     stopped = project.finish(process)
-    assert (stopped.code, record(stopped)["verdict"]) == (130, "inconclusive")
+    assert (stopped.code, bisect_record(stopped)["verdict"]) == (130, "inconclusive")
 
     run = project.repro(*arguments)
 
     assert culprits(run) == [("lib", "4", "5")]
-    assert [probe["resumed"] for probe in record(run)["probes"]] == [True, True, False, False, False]
+    assert [probe["resumed"] for probe in bisect_record(run)["probes"]] == [True, True, False, False, False]
 
 
 def test_two_packages_that_it_takes_together_and_one_that_moves_with_them(project, index):
@@ -167,16 +179,15 @@ def test_two_packages_that_it_takes_together_and_one_that_moves_with_them(projec
             index.wheel(name, str(number))
     project.case("one", f"import left, right\nif left.VERSION >= '3' and right.VERSION >= '2': {FAILS}")
     for name, version in (("good", 1), ("bad", 4)):
-        project.write(
-            f"{name}.txt", "".join(f"{one}=={version}\n" for one in ("left", "idle", "right", "glue"))
-        )
+        pins = "".join(f"{package}=={version}\n" for package in ("left", "idle", "right", "glue"))
+        project.write(f"{name}.txt", pins)
 
     run = project.repro(
         "bisect", "one", "--good-lock", "good.txt", "--bad-lock", "bad.txt", "--python", PYTHON
     )
 
     assert (run.code, sorted(culprits(run))) == (0, [("left", "2", "3"), ("right", "1", "2")])
-    assert [one["package"] for one in record(run)["also_changed"]] == ["glue"]
+    assert [change["package"] for change in bisect_record(run)["also_changed"]] == ["glue"]
 
 
 @pytest.mark.slow
@@ -198,7 +209,7 @@ def test_packages_that_move_together_between_the_locks_are_told_apart_between_th
         "bisect", "one", "--good-lock", "good.txt", "--bad-lock", "bad.txt", "--python", PYTHON
     )
 
-    assert (run.code, culprits(run), record(run)["also_changed"]) == (0, [("keras", "4", "5")], [])
+    assert (run.code, culprits(run), bisect_record(run)["also_changed"]) == (0, [("keras", "4", "5")], [])
 
 
 @pytest.mark.slow
@@ -232,18 +243,17 @@ def test_a_blocked_gate_prints_the_commands_that_explain_a_test_and_an_import(pr
         "--verbose",
     )
     findings = gate.gate["introduced"]
-    assert [one["name"] for one in findings] == ["markupsafe.soft_unicode", "tests/test_a.py::test_a"]
+    assert [finding["name"] for finding in findings] == ["markupsafe.soft_unicode", "tests/test_a.py::test_a"]
 
     for finding in findings:
         assert finding["bisect"] in gate.output
-        assert culprits(suggested(project, f"to find the release: {finding['bisect']}")) == [
-            ("markupsafe", "2.0.1", "2.1.0")
-        ]
+        search = run_suggested_search(project, f"to find the release: {finding['bisect']}")
+        assert culprits(search) == [("markupsafe", "2.0.1", "2.1.0")]
 
 
 @pytest.mark.slow
-def test_a_cell_that_broke_overnight_prints_the_command_that_explains_it(project, history):
-    history(v4={"code": "raise OSError"}, v5={"code": "raise OSError"})
+def test_a_cell_that_broke_overnight_prints_the_command_that_explains_it(project, publish_lib):
+    publish_lib(v4={"code": "raise OSError"}, v5={"code": "raise OSError"})
     for night, day in (("first", "2020-01-02"), ("second", "2020-05-02")):
         project.matrix(f"stacks: {{s: {{python: {PYTHON}, as_of: {day}, packages: {{lib: latest}}}}}}")
         project.case(
@@ -254,11 +264,11 @@ def test_a_cell_that_broke_overnight_prints_the_command_that_explains_it(project
     report = project.repro("report", "second", "--baseline", "first")
 
     assert "repro bisect one --stack s" in (report.out / "summary.md").read_text()
-    assert culprits(suggested(project, report.output)) == [("lib", "3", "4")]
+    assert culprits(run_suggested_search(project, report.output)) == [("lib", "3", "4")]
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ("one --package lib --good 1", "give the two ends in one way"),
         ("one --package lib --good 1 --bad 66", "lib has no release 66. Did you mean '6'?"),
@@ -266,14 +276,14 @@ def test_a_cell_that_broke_overnight_prints_the_command_that_explains_it(project
         ("imitated --package lib --good 1 --bad 6", "is simulated"),
     ],
 )
-def test_bad_usage_exits_2(project, history, arguments, said):
-    history()
+def test_bad_usage_exits_2(project, publish_lib, arguments, message):
+    publish_lib()
     project.case("imitated", simulated='"It is."')
 
     run = project.repro("bisect", *arguments.split())
 
     assert run.code == 2
-    assert said in run.output
+    assert message in run.output
 
 
 def test_a_case_does_not_get_a_variable_that_is_only_named(project, index):

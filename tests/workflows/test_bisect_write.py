@@ -1,4 +1,4 @@
-"""`repro bisect --write`: the merged `affected`, the edit of the header, and the command."""
+"""Tests of `repro bisect --write`: the merged `affected`, the edit of the header, and the command."""
 
 import json
 import re
@@ -28,21 +28,22 @@ def trial(answer, **packages):
     )
 
 
-def searched(good, bad, newest=None, **others):
+def search_of_lib(good, bad, newest=None, **other_packages):
     """Return a search of `lib`, in which each character is a release and the last of each is at the edge."""
-    trials = [trial("good", lib=version, **others) for version in good]
-    trials += [trial("bad", lib=version, **others) for version in bad]
+    trials = [trial("good", lib=version, **other_packages) for version in good]
+    trials += [trial("bad", lib=version, **other_packages) for version in bad]
     culprit = Culprit(package="lib", good=good[-1], bad=bad[-1], newest=newest)
     return BisectReport(format=1, culprits=[culprit], probes=trials)
 
 
-def merged(affected, search, **header):
+def merged_affected(affected, search, **header):
+    """Return the TOML value that a case's `affected` has after the search."""
     case = parse_case(case_text(affected=affected, **header), PATH, Facts())
     return affected_line(Merge(case, search, "cpu").affected).removeprefix("affected = ")
 
 
-CAME_IN_AT_5 = searched("134", "765", other="2")
-FIXED_IN_8 = searched("98", "67", other="2")
+CAME_IN_AT_5 = search_of_lib("134", "765", other="2")
+FIXED_IN_8 = search_of_lib("98", "67", other="2")
 
 
 @pytest.mark.parametrize(
@@ -51,8 +52,8 @@ FIXED_IN_8 = searched("98", "67", other="2")
         ("{}", CAME_IN_AT_5, '{ lib = ">=5" }'),
         ('{ lib = "7" }', CAME_IN_AT_5, '{ lib = ">=5,<=7" }'),
         ('{ lib = "9" }', CAME_IN_AT_5, '{ lib = ">=5,<=9" }'),
-        ('{ lib = "7" }', searched("134", "975", newest="9"), '{ lib = ">=5" }'),
-        ('{ lib = "7" }', searched("914", "75", newest="9"), '{ lib = ">=5,<=7" }'),
+        ('{ lib = "7" }', search_of_lib("134", "975", newest="9"), '{ lib = ">=5" }'),
+        ('{ lib = "7" }', search_of_lib("914", "75", newest="9"), '{ lib = ">=5,<=7" }'),
         ('{ lib = ">=2,<8" }', CAME_IN_AT_5, '{ lib = ">=5,<8" }'),
         ('{ lib = "==6.*" }', CAME_IN_AT_5, '{ lib = ">=5,<=7" }'),
         ('{ lib = "~=7.0" }', CAME_IN_AT_5, '{ lib = ">=5,<8" }'),
@@ -64,8 +65,8 @@ FIXED_IN_8 = searched("98", "67", other="2")
         ('{ lib = ">=5,<=7" }', FIXED_IN_8, '{ lib = ">=5,<8" }'),
         ('{ lib = "3" }', CAME_IN_AT_5, '{ lib = ">=5,<=7" }'),
         ('[{ lib = "<1" }, { lib = "7" }]', CAME_IN_AT_5, '[{ lib = "<1" }, { lib = ">=5,<=7" }]'),
-        ('[{ lib = "<4" }, { lib = ">=6" }]', searched("34", "75"), '[{ lib = "<3" }, { lib = ">=5" }]'),
-        ('{ lib = "!=3" }', searched("34", "75"), '[{ lib = ">=5" }, { lib = "<3" }]'),
+        ('[{ lib = "<4" }, { lib = ">=6" }]', search_of_lib("34", "75"), '[{ lib = "<3" }, { lib = ">=5" }]'),
+        ('{ lib = "!=3" }', search_of_lib("34", "75"), '[{ lib = ">=5" }, { lib = "<3" }]'),
         ('{ lib = "<3" }', FIXED_IN_8, '[{ lib = "<3" }, { lib = ">=6,<8" }]'),
         (
             '{ lib = ">=2", other = ">=3" }',
@@ -80,14 +81,14 @@ FIXED_IN_8 = searched("98", "67", other="2")
     ],
 )
 def test_affected_changes_only_where_a_run_contradicts_it(affected, search, expected):
-    assert merged(affected, search) == expected
+    assert merged_affected(affected, search) == expected
 
 
 def test_what_had_to_move_along_is_widened_to_the_versions_seen():
-    search = searched("4", "5", other="1")
+    search = search_of_lib("4", "5", other="1")
     search.probes.append(trial("bad", lib="7", other="2"))
 
-    assert merged('{ other = "2", lib = "7" }', search) == '{ other = ">=1,<=2", lib = ">=5,<=7" }'
+    assert merged_affected('{ other = "2", lib = "7" }', search) == '{ other = ">=1,<=2", lib = ">=5,<=7" }'
 
 
 def test_two_packages_that_it_takes_together_are_one_condition():
@@ -95,18 +96,17 @@ def test_two_packages_that_it_takes_together_are_one_condition():
     trials += [trial("bad", lib="5", other="3"), trial("bad", lib="7", other="2")]
     culprits = [Culprit(package="lib", good="4", bad="5"), Culprit(package="other", good="1", bad="2")]
 
-    assert (
-        merged("{}", BisectReport(format=1, culprits=culprits, probes=trials))
-        == '{ lib = ">=5", other = ">=2" }'
-    )
+    search = BisectReport(format=1, culprits=culprits, probes=trials)
+
+    assert merged_affected("{}", search) == '{ lib = ">=5", other = ">=2" }'
 
 
 def test_the_cases_own_versions_stay_affected():
-    search = searched("34", "75")
+    search = search_of_lib("34", "75")
 
-    assert merged("{}", search, dependencies=["lib==1"]) == '[{ lib = ">=5" }, { lib = "<3" }]'
+    assert merged_affected("{}", search, dependencies=["lib==1"]) == '[{ lib = ">=5" }, { lib = "<3" }]'
     with pytest.raises(CannotMerge, match="own `dependencies`"):
-        merged("{}", search, dependencies=["lib==4"])
+        merged_affected("{}", search, dependencies=["lib==4"])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_the_cases_own_versions_stay_affected():
 )
 def test_no_range_is_made_up(culprit, reason):
     with pytest.raises(CannotMerge, match=reason):
-        merged("{}", CAME_IN_AT_5.model_copy(update={"culprits": [culprit]}))
+        merged_affected("{}", CAME_IN_AT_5.model_copy(update={"culprits": [culprit]}))
 
 
 BOUNDS = st.builds("{}{}".format, st.sampled_from([">=", ">", "<", "<=", "==", "!="]), st.integers(1, 9))
@@ -128,20 +128,18 @@ BOUNDS = st.builds("{}{}".format, st.sampled_from([">=", ">", "<", "<=", "==", "
 
 @given(st.lists(st.lists(BOUNDS, min_size=1, max_size=2), min_size=1, max_size=3), st.booleans())
 def test_whatever_it_said_it_then_agrees_with_the_runs_and_spreads_no_further(conditions, is_fix):
-    search = searched("76", "45") if is_fix else searched("34", "65")
-    case = parse_case(
-        case_text(affected=affected_line([{"lib": ",".join(bounds)} for bounds in conditions])[11:]),
-        PATH,
-        Facts(),
-    )
+    search = search_of_lib("76", "45") if is_fix else search_of_lib("34", "65")
+    line = affected_line([{"lib": ",".join(bounds)} for bounds in conditions])
+    case = parse_case(case_text(affected=line.removeprefix("affected = ")), PATH, Facts())
 
     merge = Merge(case, search, "cpu")
 
     affected = list(map(condition_of, merge.affected))
     for run in search.probes:
         assert any_holds(affected, run.packages) == (run.answer == "bad")
-    for far in ({"lib": "1"}, {"lib": "9"}):
-        assert any_holds(affected, far) <= any_holds(case.affected, far)
+    for distant_release in ({"lib": "1"}, {"lib": "9"}):
+        if any_holds(affected, distant_release):
+            assert any_holds(case.affected, distant_release)
 
 
 def header(affected):
@@ -151,6 +149,7 @@ def header(affected):
 
 
 def edited(content):
+    """Return a script's bytes after --write for a bug that came in at 5."""
     case = parse_case(decode(content, PATH), PATH, Facts())
     return OwnCase(PATH, content, case, Facts()).change_for(Merge(case, CAME_IN_AT_5, "cpu")).after
 
@@ -208,14 +207,16 @@ def test_a_table_that_is_continued_after_another_stays_in_its_place():
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_byte_order_mark_and_line_endings_stay(ending, encoding):
-    def saved(affected):
+    def encoded_script(affected):
         return ("\ufeff" + header(affected).partition("\n")[2]).replace("\n", ending).encode(encoding)
 
-    assert edited(saved('# affected = { lib = ">=7" }')) == saved('# affected = { lib = ">=5" }')
+    assert edited(encoded_script('# affected = { lib = ">=7" }')) == encoded_script(
+        '# affected = { lib = ">=5" }'
+    )
 
 
 @pytest.fixture
-def mine(project, index):
+def case_file(project, index):
     """Publish `lib`, which has the bug from 5 to 7, and give the file of a case that has seen it in 6."""
     for number in range(1, 10):
         index.wheel("lib", str(number), f"2020-0{number}-01", code=f"BUG = {5 <= number <= 7}")
@@ -224,47 +225,46 @@ def mine(project, index):
 
 
 @pytest.mark.slow
-def test_following_its_advice_gives_an_affected_that_every_release_agrees_with(project, mine):
-    before = mine.read_text()
+def test_following_its_advice_gives_an_affected_that_every_release_agrees_with(project, case_file):
+    before = case_file.read_text()
 
     # In the same shell as the next, since runs count again only for the same interpreter.
-    found = pasted(project, "repro bisect mine --package=lib --good=3 --bad=6")
-    assert (found.returncode, mine.read_text()) == (0, before)
-    assert 'says: affected = { lib = ">=5,<=6" }' in found.stdout
+    dry_run = pasted(project, "repro bisect mine --package=lib --good=3 --bad=6")
+    assert (dry_run.returncode, case_file.read_text()) == (0, before)
+    assert 'says: affected = { lib = ">=5,<=6" }' in dry_run.stdout
 
-    written = pasted(project, re.search("To write that: (.*)", found.stdout)[1])
+    written = pasted(project, re.search("To write that: (.*)", dry_run.stdout)[1])
     assert '- affected = { lib = "==6" }\n+ affected = { lib = ">=5,<=6" }' in written.stdout
     record = json.loads((project.root / "reports/bisect.json").read_text())
     assert {run["resumed"] for run in record["probes"]} == {True}
 
     assert pasted(project, re.search("To find the fix: (.*)", written.stdout)[1]).returncode == 0
-    assert mine.read_text() == before.replace('lib = "==6"', 'lib = ">=5,<8"')
+    assert case_file.read_text() == before.replace('lib = "==6"', 'lib = ">=5,<8"')
     project.matrix(f"stacks:\n  edge: {{python: {PYTHON}, packages: {{lib: ['4', '5', '7', '8']}}}}")
     run = project.repro("run", "--stack=edge")
-    assert (run.code, list(run.outcomes("stack").values())) == (
-        0,
-        ["clean", "reproduced", "reproduced", "clean"],
-    )
+    assert run.code == 0
+    assert list(run.outcomes("stack").values()) == ["clean", "reproduced", "reproduced", "clean"]
 
 
 @pytest.mark.slow
-def test_a_range_is_left_open_only_if_the_newest_release_has_the_bug(project, index, mine):
+def test_a_range_is_left_open_only_if_the_newest_release_has_the_bug(project, index, case_file):
     index.wheel("lib", "10", "2020-10-01", code="BUG = True")
 
     run = project.repro("bisect", "repros/mine.py", "--package=lib", "--good=4", "--bad=6", "--write")
 
-    assert (run.code, 'affected = { lib = ">=5" }  # Seen.' in mine.read_text()) == (0, True)
+    assert run.code == 0
+    assert 'affected = { lib = ">=5" }  # Seen.' in case_file.read_text()
 
 
 @pytest.mark.slow
-def test_an_inconclusive_search_and_a_read_only_file_change_nothing(project, mine):
-    before = mine.read_bytes()
+def test_an_inconclusive_search_and_a_read_only_file_change_nothing(project, case_file):
+    before = case_file.read_bytes()
 
     inconclusive = project.repro("bisect", "mine", "--package=lib", "--good=5", "--bad=6", "--write")
-    mine.chmod(0o444)
+    case_file.chmod(0o444)
     refused = project.repro("bisect", "mine", "--package=lib", "--good=4", "--bad=5", "--write")
 
-    assert (inconclusive.code, refused.code, mine.read_bytes()) == (3, 3, before)
+    assert (inconclusive.code, refused.code, case_file.read_bytes()) == (3, 3, before)
     assert "repros/mine.py stays as it is" in inconclusive.output
     assert "it is read-only" in refused.output
     assert 'To change it by hand: affected = { lib = ">=5,<=6" }' in refused.output
@@ -281,10 +281,12 @@ def test_an_inconclusive_search_and_a_read_only_file_change_nothing(project, min
         (["mine", "--env=MODE=old"], "with --env"),
     ],
 )
-def test_what_is_not_the_users_own_bug_is_refused_before_any_run(project, index, mine, subject, reason):
+def test_what_is_not_the_users_own_bug_is_refused_before_any_run(project, index, case_file, subject, reason):
     project.matrix("catalog: gate\nstacks: {}")
     (project.root / "repros/linked.py").symlink_to(ROOT / "repros/jinja_soft_unicode.py")
 
     run = project.repro("bisect", *subject, "--package=lib", "--good=4", "--bad=5", "--write")
 
-    assert (run.code, reason in run.output, index.requests) == (2, True, [])
+    assert run.code == 2
+    assert reason in run.output
+    assert index.requests == []

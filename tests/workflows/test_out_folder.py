@@ -1,4 +1,4 @@
-"""Bad usage leaves --out as it was, however late it is found."""
+"""Tests that bad usage leaves --out as it was, however late it is found."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ def write(path, content):
 
 @pytest.fixture
 def out(tmp_path):
-    """A folder with an earlier release's gate, logs, written files, and a file of the user's."""
+    """Give a folder with an earlier release's gate, logs, written files, and a file of the user's."""
     folder = tmp_path / "out"
     shutil.copytree(ROOT / "tests/stored/gate-first-release", folder)
     write(folder / "logs/check-1@to.log", b"a check")
@@ -36,7 +36,7 @@ def out(tmp_path):
     return folder
 
 
-def use_the_folder(out, failure):
+def write_reports_then_raise(out, failure):
     with writing_to(out, Activity()):
         take_over(out, [])
         assert not (out / "gate.json").exists()
@@ -55,18 +55,18 @@ def use_the_folder(out, failure):
 
 def test_what_was_removed_changed_or_added_is_put_back_with_its_time(out):
     before = snapshot(out)
-    time = (out / "gate.json").stat().st_mtime_ns
+    modified = (out / "gate.json").stat().st_mtime_ns
 
     with pytest.raises(UsageError):
-        use_the_folder(out, UsageError("too late"))
+        write_reports_then_raise(out, UsageError("too late"))
 
     assert snapshot(out) == before
-    assert (out / "gate.json").stat().st_mtime_ns == time
+    assert (out / "gate.json").stat().st_mtime_ns == modified
 
 
 def test_no_folder_is_left_where_there_was_none(tmp_path):
     with pytest.raises(UsageError):
-        use_the_folder(tmp_path / "new/out", UsageError("too late"))
+        write_reports_then_raise(tmp_path / "new/out", UsageError("too late"))
 
     assert snapshot(tmp_path) == {}
 
@@ -74,13 +74,13 @@ def test_no_folder_is_left_where_there_was_none(tmp_path):
 @pytest.mark.parametrize("failure", [SetupError("no index"), KeyboardInterrupt()])
 def test_another_failure_does_not_bring_the_last_answer_back(out, failure):
     with pytest.raises(type(failure)):
-        use_the_folder(out, failure)
+        write_reports_then_raise(out, failure)
 
     assert not (out / "gate.json").exists()
 
 
 def test_what_the_user_writes_meanwhile_stays(out):
-    def work():
+    def write_user_files_then_raise():
         with writing_to(out, Activity()):
             write(out / "notes.md", b"edited")
             write(out / "logs/server.log", b"started")
@@ -88,7 +88,7 @@ def test_what_the_user_writes_meanwhile_stays(out):
             raise UsageError("too late")
 
     with pytest.raises(UsageError):
-        work()
+        write_user_files_then_raise()
 
     assert (out / "notes.md").read_bytes() == b"edited"
     assert (out / "logs/server.log").read_bytes() == b"started"

@@ -1,6 +1,7 @@
-"""Plans for machines that differ from each other, in their memory and their platform."""
+"""Tests of plans for machines that differ from each other, in their memory and their platform."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -13,15 +14,17 @@ ON_X86 = pytest.mark.skipif(PLATFORM != "linux-x86_64", reason="the other machin
 ARM = "import platform; platform.machine = lambda: 'aarch64'"
 
 
-def machine(change):
+def imitated_machine(change):
     """Return the prefix of a command whose Python sees the machine as this code changes it."""
     start = "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     return [sys.executable, "-c", f"{change}\n{start}"]
 
 
-def with_free(megabytes):
+def with_free_memory(megabytes):
     free = f"real._replace(available={megabytes * MEGABYTE})"
-    return machine(f"import psutil; real = psutil.virtual_memory(); psutil.virtual_memory = lambda: {free}")
+    return imitated_machine(
+        f"import psutil; real = psutil.virtual_memory(); psutil.virtual_memory = lambda: {free}"
+    )
 
 
 def plan_in(project, folder):
@@ -50,9 +53,11 @@ def test_a_cell_that_its_runner_cannot_hold_is_not_run_and_not_green(project):
     assert "needs 8.0 GB" in report.cell(case="leak")["reason"]
 
 
-@pytest.mark.parametrize(("other", "status"), [("{memory: 9G}", "skip"), ("{memory: 9G, gpus: 1}", "error")])
-def test_a_large_cell_is_left_to_a_runner_of_the_same_kind(project, other, status):
-    project.matrix(f"stacks: {{}}\nrunners: {{cpu: {{memory: 1G}}, big: {other}}}")
+@pytest.mark.parametrize(
+    ("big_runner", "status"), [("{memory: 9G}", "skip"), ("{memory: 9G, gpus: 1}", "error")]
+)
+def test_a_large_cell_is_left_to_a_runner_of_the_same_kind(project, big_runner, status):
+    project.matrix(f"stacks: {{}}\nrunners: {{cpu: {{memory: 1G}}, big: {big_runner}}}")
     project.case("large", memory='"600M"')
     project.repro("plan", "--out", "plan")
 
@@ -70,9 +75,9 @@ def test_a_build_that_does_not_fit_is_not_started(project, index):
     project.case("small")
     reason = "not run: compiling its packages needs 3.0 GB of memory, and runner cpu has room for 1.5 GB"
 
-    project.repro("plan", "--here", "--out", "measured", prefix=with_free(2048))
-    project.repro("plan", "--out", "plan", prefix=with_free(2048))
-    report = run_and_report(project, prefix=with_free(2048))
+    project.repro("plan", "--here", "--out", "measured", prefix=with_free_memory(2048))
+    project.repro("plan", "--out", "plan", prefix=with_free_memory(2048))
+    report = run_and_report(project, prefix=with_free_memory(2048))
 
     assert [cell["error"] for cell in plan_in(project, "measured")["cells"]] == [reason, None]
     assert [cell["error"] for cell in plan_in(project, "plan")["cells"]] == [None, None]
@@ -90,13 +95,13 @@ def test_a_shard_with_less_memory_than_planned_goes_on_with_what_fits(project):
     project.case("grows", grows, memory='"300M"')
     project.repro("plan", "--out", "plan")
 
-    report = run_and_report(project, prefix=with_free(900))
+    report = run_and_report(project, prefix=with_free_memory(900))
 
     assert report.code == 3
     assert report.outcomes() == {"small": "reproduced", "large": "error", "grows": "error"}
     assert "needs 2.0 GB of memory, and runner cpu has room for 388 MB" in report.cell(case="large")["reason"]
     assert "outgrew the 388 MB" in report.cell(case="grows")["reason"]
-    assert project.repro("run", prefix=with_free(900)).code == 0
+    assert project.repro("run", prefix=with_free_memory(900)).code == 0
 
 
 @pytest.mark.slow
@@ -106,12 +111,12 @@ def test_planned_scripts_share_a_machine_only_if_all_their_limits_fit(project):
         project.case(name, body, memory='"300M"')
     project.repro("plan", "--out", "plan")
 
-    run = project.repro("run", "--plan", "plan", "--jobs", "2", prefix=with_free(1400))
+    run = project.repro("run", "--plan", "plan", "--jobs", "2", prefix=with_free_memory(1400))
 
     events = []
     for name in ("first", "second"):
-        lines = [line.split() for line in run.log(case=name).splitlines()]
-        events += [(float(words[1]), words[0]) for words in lines if words[:1] in (["from"], ["until"])]
+        for event, moment in re.findall(r"(?m)^(from|until) (\S+)", run.log(case=name)):
+            events.append((float(moment), event))
     assert [event for _, event in sorted(events)] == ["from", "until", "from", "until"]
 
 
@@ -124,11 +129,13 @@ def test_each_platform_gets_its_own_pins_whatever_was_locked_and_no_other_runs_t
     project.case("flavour", dependencies=["tensorflow==2.17.0"], date="2024-01-01")
     assert project.repro("lock").code == 0
     project.repro("plan", "--runner", "cpu", "--here", "--out", "plans/cpu")
-    project.repro("plan", "--runner", "arm", "--here", "--out", "plans/arm", prefix=machine(ARM))
+    project.repro("plan", "--runner", "arm", "--here", "--out", "plans/arm", prefix=imitated_machine(ARM))
 
     joining = project.repro("plan", "--join", "plans", "--format", "github", "--out", "plan")
-    astray = project.repro("run", "--plan", "plan", "--shard", "1/2", "--out", "astray")
-    project.repro("run", "--plan", "plan", "--shard", "1/2", "--out", "shards/1", prefix=machine(ARM))
+    wrong_platform = project.repro("run", "--plan", "plan", "--shard", "1/2", "--out", "astray")
+    project.repro(
+        "run", "--plan", "plan", "--shard", "1/2", "--out", "shards/1", prefix=imitated_machine(ARM)
+    )
     project.repro("run", "--plan", "plan", "--shard", "2/2", "--out", "shards/2")
 
     jobs = json.loads(joining.output.splitlines()[-1])["include"]
@@ -137,8 +144,8 @@ def test_each_platform_gets_its_own_pins_whatever_was_locked_and_no_other_runs_t
         "arm": ["tensorflow"],
         "cpu": ["tensorflow-cpu"],
     }
-    assert astray.code == 2
-    assert "has pins for linux-aarch64 in the cells of runner arm" in " ".join(astray.output.split())
+    assert wrong_platform.code == 2
+    assert "has pins for linux-aarch64 in the cells of runner arm" in " ".join(wrong_platform.output.split())
     report = project.repro("report", "shards", "--plan", "plan")
     assert (report.code, report.outcomes("runner")) == (0, {"arm": "reproduced", "cpu": "reproduced"})
 
@@ -149,7 +156,7 @@ def test_a_plan_from_another_platform_is_refused(project):
     project.case("any")
     project.repro("plan", "--out", "plan")
 
-    run = project.repro("run", "--plan", "plan", prefix=machine(ARM))
+    run = project.repro("run", "--plan", "plan", prefix=imitated_machine(ARM))
 
     assert run.code == 2
     assert "has pins for linux-x86_64" in " ".join(run.output.split())
@@ -216,4 +223,5 @@ def test_only_runners_with_cells_are_listed_and_here_is_one_of_them(project):
         {"runner": "cpu", "labels": ["ubuntu-latest"], "gpus": 0},
         {"runner": "gpu", "labels": ["self-hosted", "gpu"], "gpus": 1},
     ]
-    assert (ambiguous.code, "--here is for one runner" in ambiguous.output) == (2, True)
+    assert ambiguous.code == 2
+    assert "--here is for one runner" in ambiguous.output

@@ -1,4 +1,4 @@
-"""`plan`, `run --plan --shard` and `report`, as a CI server or a Slurm array calls them."""
+"""Tests of `plan`, `run --plan --shard` and `report`, as a CI server or a Slurm array calls them."""
 
 import json
 import shutil
@@ -19,7 +19,8 @@ BODY = f"import lib, sys\nif lib.VERSION >= '2' and not sys.argv[1:]: {FAILS}"
 
 
 @pytest.fixture
-def planned(project, index):
+def make_plan(project, index):
+    """Write a project with one case, and give a function that plans it and returns plan.json."""
     for name, version in [("lib", "1.0"), ("lib", "2.0"), ("extra", "1.0")]:
         index.wheel(name, version)
     project.matrix(MATRIX)
@@ -32,23 +33,23 @@ def planned(project, index):
     return plan
 
 
-def shard(project, which, *arguments, out=None):
-    out = out or f"shards/{which[0]}"
-    run = project.repro("run", "--plan", "plan/plan.json", "--shard", which, "--out", out, *arguments)
+def run_shard(project, shard, *arguments, out=None):
+    out = out or f"shards/{shard[0]}"
+    run = project.repro("run", "--plan", "plan/plan.json", "--shard", shard, "--out", out, *arguments)
     return Finished(run.code, run.output, project.root / out)
 
 
-def report(project, *folders):
+def merge_reports(project, *folders):
     return project.repro("report", *folders, "--plan", "plan/plan.json")
 
 
 @pytest.mark.slow
-def test_a_release_during_the_night_cannot_split_a_run(project, planned, index):
-    plan = planned("--shards", "2")
+def test_a_release_during_the_night_cannot_split_a_run(project, make_plan, index):
+    plan = make_plan("--shards", "2")
     index.wheel("lib", "3.0")
 
-    assert [shard(project, which).code for which in ("1/2", "2/2")] == [0, 0]
-    merged = report(project, "shards/1", "shards/2")
+    assert [run_shard(project, shard).code for shard in ("1/2", "2/2")] == [0, 0]
+    merged = merge_reports(project, "shards/1", "shards/2")
 
     assert [(cell["stack"], cell["variant"], cell["shard"]) for cell in plan["cells"]] == [
         (stack, variant, 2 if stack == "old" else 1)
@@ -67,12 +68,12 @@ def test_a_release_during_the_night_cannot_split_a_run(project, planned, index):
 
 
 @pytest.mark.slow
-def test_shards_that_are_missing_doubled_foreign_or_cut_off_are_named(project, planned):
-    planned("--shards", "2")
-    shard(project, "2/2", out="yesterday")
-    planned("--shards", "2")
-    shard(project, "1/2")
-    whole = shard(project, "2/2").out
+def test_shards_that_are_missing_doubled_foreign_or_cut_off_are_named(project, make_plan):
+    make_plan("--shards", "2")
+    run_shard(project, "2/2", out="yesterday")
+    make_plan("--shards", "2")
+    run_shard(project, "1/2")
+    whole = run_shard(project, "2/2").out
     cut = shutil.copytree(whole, project.root / "cut") / "results.json"
     cut.write_text(cut.read_text()[:-200])
     shutil.copytree(whole, project.root / "copy")
@@ -84,18 +85,18 @@ def test_shards_that_are_missing_doubled_foreign_or_cut_off_are_named(project, p
         "nowhere/results.json: cannot be read": ["nowhere"],
     }
 
-    for said, folders in faults.items():
-        run = report(project, *folders)
+    for message, folders in faults.items():
+        run = merge_reports(project, *folders)
 
         assert run.code == 3
-        assert said in run.output
+        assert message in run.output
         for name in ("summary.md", "junit.xml", "index.html"):
-            assert said.split(":")[0] in (run.out / name).read_text()
-    assert report(project, "shards").code == 0
+            assert message.split(":")[0] in (run.out / name).read_text()
+    assert merge_reports(project, "shards").code == 0
 
 
 @pytest.mark.slow
-def test_shards_without_a_plan_cover_each_cell_once(project, planned):
+def test_shards_without_a_plan_cover_each_cell_once(project, make_plan):
     for number in (1, 2):
         assert project.repro("run", "--shard", f"{number}/2", "--out", f"shards/{number}").code == 0
 
@@ -109,33 +110,33 @@ def test_shards_without_a_plan_cover_each_cell_once(project, planned):
     assert "would replace" in into_a_shard.output
 
 
-def test_what_could_not_be_resolved_is_an_error_of_its_shard(project, planned):
+def test_what_could_not_be_resolved_is_an_error_of_its_shard(project, make_plan):
     project.matrix(MATRIX + f"  absent: {{python: {PYTHON}, packages: {{lib: 9.0}}}}\n")
-    planned("--shards", "8")
+    make_plan("--shards", "8")
 
-    assert shard(project, "8/8").code == 3
+    assert run_shard(project, "8/8").code == 3
     assert project.repro("run", "--plan", "plan").code == 3
-    merged = report(project, "reports")
+    merged = merge_reports(project, "reports")
 
     assert merged.code == 3
     assert "lib==9.0" in merged.cell(stack="absent", variant="bug")["reason"]
     assert merged.cell(stack="old", variant="bug")["status"] == "pass"
 
 
-def test_a_plan_is_refused_where_it_does_not_fit(project, planned):
-    planned("--shards", "2")
+def test_a_plan_is_refused_where_it_does_not_fit(project, make_plan):
+    make_plan("--shards", "2")
     path = project.root / "plan/plan.json"
     text = path.read_text()
-    refusals = {"has 2 shards, not 3": shard(project, "1/3"), "count from 1": shard(project, "0/2")}
+    refusals = {"has 2 shards, not 3": run_shard(project, "1/3"), "count from 1": run_shard(project, "0/2")}
     path.write_text(text.replace('"lib": "2.0"', '"lib": "1.0"'))
-    refusals["was changed after it was written"] = shard(project, "1/2")
+    refusals["was changed after it was written"] = run_shard(project, "1/2")
     path.write_text(text.replace("\n", "\r\n"), encoding="utf-8-sig")
     project.case("one", "pass")
-    refusals["the case one has changed"] = shard(project, "1/2")
+    refusals["the case one has changed"] = run_shard(project, "1/2")
 
-    for said, run in refusals.items():
+    for message, run in refusals.items():
         assert run.code == 2
-        assert said in run.output
+        assert message in run.output
 
 
 def test_earlier_durations_balance_the_shards(project):
@@ -154,7 +155,8 @@ def test_earlier_durations_balance_the_shards(project):
 @pytest.mark.slow
 def test_ten_thousand_cells_fit_one_matrix_of_github(project):
     project.matrix(
-        "stacks:\n" + "".join(f"  s{n}: {{python: {PYTHON}, as_of: 2024-01-01}}\n" for n in range(99))
+        "stacks:\n"
+        + "".join(f"  s{number}: {{python: {PYTHON}, as_of: 2024-01-01}}\n" for number in range(99))
     )
     for number in range(100):
         project.case(f"case{number}")
@@ -163,7 +165,9 @@ def test_ten_thousand_cells_fit_one_matrix_of_github(project):
         [REPRO, "plan", "--format", "github", "--shards", "1000"], cwd=project.root, env=project.variables
     )
 
-    assert [job["shard"] for job in json.loads(printed)["include"]] == [f"{n}/256" for n in range(1, 257)]
+    assert [job["shard"] for job in json.loads(printed)["include"]] == [
+        f"{number}/256" for number in range(1, 257)
+    ]
     assert len(json.loads((project.root / "reports/plan.json").read_text())["cells"]) == 10_000
 
 
@@ -179,11 +183,11 @@ def test_a_shard_has_one_runner(project):
 
 @ONE_ENGINE
 @pytest.mark.slow
-def test_containers_take_the_plans_pins(project, own_images, planned, index):
-    planned("--stack", "new")
+def test_containers_take_the_plans_pins(project, own_images, make_plan, index):
+    make_plan("--stack", "new")
     index.wheel("lib", "3.0")
 
-    run = shard(project, "1/1", "--backend", "docker", "--variant", "bug")
+    run = run_shard(project, "1/1", "--backend", "docker", "--variant", "bug")
 
     assert (run.code, run.cell()["packages"]) == (0, {"lib": "2.0"})
 
@@ -194,6 +198,5 @@ def test_the_plan_and_locks_of_an_earlier_release_still_run(project):
 
     assert project.repro("lock", "--check").code == 0
     assert project.repro("run", "--plan", "plan", "--out", "shard").code == 0
-    assert [cell["status"] for cell in project.repro("report", "shard", "--plan", "plan").cells] == [
-        "pass"
-    ] * 3 + ["skip"]
+    merged = project.repro("report", "shard", "--plan", "plan")
+    assert [cell["status"] for cell in merged.cells] == ["pass", "pass", "pass", "skip"]

@@ -1,4 +1,4 @@
-"""repro render. What the files build is tested in backends/test_docker.py."""
+"""Tests of `repro render`. What its files build is tested in backends/test_docker.py."""
 
 import pytest
 
@@ -17,6 +17,7 @@ dependencies = ["big==2.0"]
 
 @pytest.fixture
 def images(project, index):
+    """Render a project with one stack and two cases, and give its images/ folder."""
     for name in ("big", "lib", "addon"):
         index.wheel(name, "1.0")
         index.wheel(name, "2.0")
@@ -31,9 +32,9 @@ def images(project, index):
 def test_a_stacks_images_differ_only_in_their_lock_unless_something_large_is_replaced(images):
     files = contents(images)
 
-    assert {name.split("/")[0] for name in files if name.endswith("Dockerfile")} == {
-        name.split("/")[0] for name in files if name.endswith("requirements.txt")
-    }
+    with_dockerfile = {name.split("/")[0] for name in files if name.endswith("Dockerfile")}
+    with_lock = {name.split("/")[0] for name in files if name.endswith("requirements.txt")}
+    assert with_dockerfile == with_lock
     for name in ("Dockerfile", "stack.txt"):
         assert files[f"s/{name}"] == files[f"s-addon/{name}"] == files[f"s-addon-small/{name}"]
     assert "big==1.0" in files["s/Dockerfile"]
@@ -52,21 +53,22 @@ def test_editing_a_script_changes_no_file(project, images, index):
 @pytest.mark.parametrize("damage", ["edit", "delete", "orphan"])
 @pytest.mark.slow
 def test_check_finds_what_render_then_mends(project, images, damage):
-    clean, dockerfile = contents(images), images / "s/Dockerfile"
+    clean = contents(images)
+    dockerfile = images / "s/Dockerfile"
     if damage == "edit":
         dockerfile.write_text(dockerfile.read_text() + "RUN true\n")
     elif damage == "delete":
         dockerfile.unlink()
     else:
         project.write("images/gone/Dockerfile", dockerfile.read_text())
-    mine = {"mine/Dockerfile": "FROM scratch\n"}
-    project.write("images/mine/Dockerfile", mine["mine/Dockerfile"])
+    users_files = {"mine/Dockerfile": "FROM scratch\n"}
+    project.write("images/mine/Dockerfile", users_files["mine/Dockerfile"])
     damaged = contents(images)
 
     assert project.repro("render", "--check").code == 1
     assert contents(images) == damaged
     assert project.repro("render").code == 0
-    assert contents(images) == clean | mine
+    assert contents(images) == clean | users_files
     assert not (images / "gone").exists()
 
 
@@ -82,7 +84,8 @@ def test_a_chosen_base_stays_and_the_variable_changes_no_file(project, images):
 
 
 def test_free_text_of_a_header_or_matrix_is_in_no_dockerfile(project, images):
-    before, hostile = contents(images), r'"x\nRUN touch /owned"'
+    before = contents(images)
+    hostile = r'"x\nRUN touch /owned"'
     tables = WORKAROUNDS + f"env = {{ A = {hostile} }}\nargs = [{hostile}]"
     project.case(
         "more", dependencies=["addon"], tables=tables, title=hostile, source=hostile, simulated=hostile

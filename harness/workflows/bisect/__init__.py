@@ -1,1 +1,1 @@
-"""`repro bisect`: the release that brought a bug in, or fixed it."""
+"""The work of `repro bisect`: finding the release that brought a bug in, or fixed it."""

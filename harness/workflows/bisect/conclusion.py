@@ -1,4 +1,6 @@
-"""A finished search, in words and as lines to paste. Pure."""
+"""Sums up a finished search in a sentence, and in lines to paste. Pure."""
+
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -7,55 +9,85 @@ from harness.core.early_builds import night_of
 from harness.formats.bisect import BisectReport, Culprit
 
 
+class _CulpritSpecifiers(NamedTuple):
+    """Two specifiers for a culprit: its releases that are safe, and those that are affected."""
+
+    safe: str
+    affected: str
+
+
 def with_conclusion(search: BisectReport, doubt: str | None) -> BisectReport:
-    """With a `doubt`, no culprit stands."""
+    """Return the report as finished, with its verdict and sentence. Given a `doubt`, no culprit stands."""
     if doubt:
-        none: dict[str, object] = {"culprits": [], "also_changed": [], "good_day": None, "bad_day": None}
         return search.model_copy(
-            update={"finished": True, "sentence": f"Inconclusive: {doubt.rstrip('.')}.", **none}
+            update={
+                "finished": True,
+                "sentence": f"Inconclusive: {doubt.rstrip('.')}.",
+                "culprits": [],
+                "also_changed": [],
+                "good_day": None,
+                "bad_day": None,
+            }
         )
-    exact = not any(one.between for one in search.culprits)
-    told = "; together with it, ".join(map(_told, search.culprits))
-    bounds = _all_bounds(search)
-    pins = [f"{name}{good}" for name, (good, _) in bounds.items() if name != PYTHON]
-    return search.model_copy(
-        update={
-            "finished": True,
-            "verdict": "found" if exact else "range",
-            "sentence": f"{'Found' if exact else 'Narrowed to a range'}: {told}.",
-            "affected": affected_line(search) if exact else None,
-            "pin": next(iter(pins), None),
+    culprits = "; together with it, ".join(map(_describe_culprit, search.culprits))
+    conclusion: dict[str, object]
+    if any(culprit.between for culprit in search.culprits):
+        conclusion = {"verdict": "range", "sentence": f"Narrowed to a range: {culprits}.", "affected": None}
+    else:
+        conclusion = {
+            "verdict": "found",
+            "sentence": f"Found: {culprits}.",
+            "affected": affected_line(search),
         }
-    )
+    return search.model_copy(update={"finished": True, "pin": _safe_pin(search), **conclusion})
 
 
 def affected_line(search: BisectReport) -> str | None:
-    """From the first release that was seen to be bad."""
-    affected = ", ".join(f'{name} = "{bad}"' for name, (_, bad) in _all_bounds(search).items())
-    return f"affected = {{ {affected} }}" if affected else None
+    """Return `affected` for a case's header. It starts at the first release that was seen to be bad."""
+    clauses = [
+        f'{name} = "{specifiers.affected}"' for name, specifiers in _specifiers_by_package(search).items()
+    ]
+    if not clauses:
+        return None
+    return f"affected = {{ {', '.join(clauses)} }}"
 
 
-def _all_bounds(search: BisectReport) -> dict[str, tuple[str, str]]:
-    versioned = [one for one in search.culprits if one.good and one.bad and one.good != one.bad]
-    # No bound on the released package follows from a nightly build's version.
-    return {
-        one.package: _bounds(one)
-        for one in versioned
-        if not (night_of(one.good or "") or night_of(one.bad or ""))
-    }
+def _safe_pin(search: BisectReport) -> str | None:
+    """Return a requirement that avoids the bug, on the first culprit that is a package."""
+    for name, specifiers in _specifiers_by_package(search).items():
+        if name != PYTHON:
+            return f"{name}{specifiers.safe}"
+    return None
 
 
-def _told(culprit: Culprit) -> str:
-    def release(version: str | None, day: str | None) -> str:
-        return (version or "absent") + (f" ({day})" if day else "")
+def _specifiers_by_package(search: BisectReport) -> dict[str, _CulpritSpecifiers]:
+    specifiers = {}
+    for culprit in search.culprits:
+        good = culprit.good
+        bad = culprit.bad
+        if not good or not bad or good == bad:
+            continue
+        # No bound on the released package follows from a nightly build's version.
+        if night_of(good) or night_of(bad):
+            continue
+        if Version(good) > Version(bad):
+            specifiers[culprit.package] = _CulpritSpecifiers(safe=f">={good}", affected=f"<{good}")
+        elif culprit.between:
+            specifiers[culprit.package] = _CulpritSpecifiers(safe=f"<={good}", affected=f">={bad}")
+        else:
+            specifiers[culprit.package] = _CulpritSpecifiers(safe=f"<{bad}", affected=f">={bad}")
+    return specifiers
 
-    good, bad = release(culprit.good, culprit.good_date), release(culprit.bad, culprit.bad_date)
-    told = f"{culprit.package} {good} is good, {bad} is bad"
-    return told + (f", and {', '.join(culprit.between)} could not be tested" if culprit.between else "")
+
+def _describe_culprit(culprit: Culprit) -> str:
+    good = _describe_release(culprit.good, culprit.good_date)
+    bad = _describe_release(culprit.bad, culprit.bad_date)
+    description = f"{culprit.package} {good} is good, {bad} is bad"
+    if culprit.between:
+        description += f", and {', '.join(culprit.between)} could not be tested"
+    return description
 
 
-def _bounds(culprit: Culprit) -> tuple[str, str]:
-    """What is safe, and what is affected."""
-    if Version(culprit.good or "") > Version(culprit.bad or ""):
-        return f">={culprit.good}", f"<{culprit.good}"
-    return f"<={culprit.good}" if culprit.between else f"<{culprit.bad}", f">={culprit.bad}"
+def _describe_release(version: str | None, day: str | None) -> str:
+    release = version or "absent"
+    return f"{release} ({day})" if day else release

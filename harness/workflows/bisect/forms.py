@@ -1,4 +1,7 @@
-"""The three forms of a search. A date leads to two sets of pins, and those lead to a package's releases."""
+"""The three forms of a search: by date, by pins and by package.
+
+Each leads to the next: a date gives two sets of pins, and those give the package whose releases are searched.
+"""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -29,75 +32,66 @@ PATIENCE = 25
 
 
 @dataclass(frozen=True)
-class Forms:
-    """`first` are the packages that the subject names, which are told first.
-
-    With `nightly`, the nightly builds between two releases are searched too.
-    """
+class Bisector:
+    """Runs a search in any of its forms, and writes what it finds to the record of `trials`."""
 
     trials: BisectTrials
     pinner: Pinner
     releases: Releases
     activity: Activity
-    first: Sequence[str]
+    # The packages that the subject names, which are blamed and listed before any others.
+    main_packages: Sequence[str]
+    # Whether the nightly builds between two releases are searched too.
     nightly: bool = False
     # The environment of each culprit's first bad release.
     _bad_sides: dict[str, Resolution] = field(default_factory=dict)
 
-    def by_package(self, base: Resolution, name: str, good: Version | None, bad: Version | None) -> None:
-        """An end of None is the newest nightly build."""
-        good, bad = (end or self._last_night(name) for end in (good, bad))
+    def search_package(self, base: Resolution, name: str, good: Version | None, bad: Version | None) -> None:
+        """Search one package's releases. An end of None is the newest nightly build."""
+        good = good or self._newest_nightly(name)
+        bad = bad or self._newest_nightly(name)
         history = self._history(name, good, bad)
         for end in (good, bad):
             if end not in history:
                 raise UsageError(
                     f"{name} has no release {end}. {suggestion(str(end), map(str, sorted(history)))}"
                 )
-        candidates = [self._at(base, name, version) for version in _line(history, good, bad)]
+        candidates = [self._point_at(base, name, version) for version in _versions_from(history, good, bad)]
         self.trials.check_ends(candidates[0], candidates[-1])
-        self._conclude([name], *self._narrowed(candidates))
+        last_good, first_bad = self._find_boundary(candidates)
+        self._record_culprits([name], last_good, first_bad)
 
-    def by_pins(self, good: Resolution, bad: Resolution) -> None:
+    def search_pins(self, good: Resolution, bad: Resolution) -> None:
+        """Search the pins in which two environments differ."""
         if not Between(self.pinner, good, bad).changed:
             raise Inconclusive("the two ends have the same Python and the same pins")
-        self._among(*self.trials.check_ends(known("the good lock", good), known("the bad lock", bad)))
+        good, bad = self.trials.check_ends(known("the good lock", good), known("the bad lock", bad))
+        self._search_changed_pins(good, bad)
 
-    def by_versions(self, good: Resolution, bad: Resolution) -> None:
-        """Only what the subject needs of `good` is searched."""
+    def search_needed_pins(self, good: Resolution, bad: Resolution) -> None:
+        """Search as `search_pins` does, but only among the packages of `good` that the subject needs."""
         needs = tuple(need for need in bad.request.needs if need.name in good.versions)
         held = {name: version for name, version in good.versions.items() if name not in good.urls}
         urls = tuple(f"{name} @ {url}" for name, url in good.urls.items())
         request = replace(good.request, needs=needs, held=held, bounds={}, urls=urls, prefer={})
-        self.by_pins(self.pinner.solve(request), bad)
+        self.search_pins(self.pinner.solve(request), bad)
 
-    def by_date(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
-        """Of `request`'s specifiers, those stay that a release met on the earlier day."""
-        earlier, step = moment(min(good, bad)), 1 if bad > good else -1
-        stay = {
-            name: one for name, one in request.bounds.items() if self.releases.existed(name, one, earlier)
-        }
-        held = {
-            name: pin
-            for name, pin in request.held.items()
-            if self.releases.existed(name, f"=={pin}", earlier)
-        }
+    def search_dates(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
+        """Find the day on which the bug came or went, and then search the pins that changed that day."""
+        request = self._loosened(request, moment(min(good, bad)))
+        step = 1 if bad > good else -1
         days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
-        loose = replace(
-            request,
-            bounds=stay,
-            held=held,
-            forced={name: one for name, one in request.forced.items() if name in held},
-        )
-        candidates = [
-            Point(str(day), cache(partial(self.pinner.solve, replace(loose, as_of=moment(day)))))
-            for day in days
-        ]
+        candidates = []
+        for day in days:
+            solve = partial(self.pinner.solve, replace(request, as_of=moment(day)))
+            candidates.append(Point(str(day), cache(solve)))
         self.trials.check_ends(candidates[0], candidates[-1])
-        last, first = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
-        self.trials.update(good_day=str(days[last]), bad_day=str(days[first]))
-        self._among(candidates[last].solve(), candidates[first].solve())
+        last_good, first_bad = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
+        self.trials.update(good_day=str(days[last_good]), bad_day=str(days[first_bad]))
+        self._search_changed_pins(candidates[last_good].solve(), candidates[first_bad].solve())
 
     def newest_release(self, name: str) -> str | None:
+        """Return the newest version that is neither a pre-release nor yanked."""
         if name == PYTHON:
             return minors_released()[-1]
         history = self._history(name)
@@ -108,140 +102,187 @@ class Forms:
 
     def try_newest(self, name: str, version: str) -> None:
         """Run a culprit's newest release too, which shows whether the bug is still there."""
-        self.trials.oracle(0).ask(self._at(self._bad_sides[name], name, Version(version)))
+        self.trials.oracle(0).ask(self._point_at(self._bad_sides[name], name, Version(version)))
         culprits = [
             culprit.model_copy(update={"newest": version}) if culprit.package == name else culprit
             for culprit in self.trials.record.culprits
         ]
         self.trials.update(culprits=culprits)
 
-    def _among(self, good: Resolution, bad: Resolution) -> None:
-        mixes = Between(self.pinner, good, bad)
-        with self.activity.doing(
-            "resolving", f"which of the {len(mixes.changed)} changed pins can move alone"
-        ):
-            drags = mixes.drags(self.first)
+    def _loosened(self, request: Request, as_of: str) -> Request:
+        """Return the request without the bounds and pins that no release met at that moment."""
+        existed = self.releases.existed
+        bounds = {name: bound for name, bound in request.bounds.items() if existed(name, bound, as_of)}
+        held = {name: pin for name, pin in request.held.items() if existed(name, f"=={pin}", as_of)}
+        forced = {name: override for name, override in request.forced.items() if name in held}
+        return replace(request, bounds=bounds, held=held, forced=forced)
 
-        def mix(moved: frozenset[str]) -> Point:
+    def _search_changed_pins(self, good: Resolution, bad: Resolution) -> None:
+        """Find the smallest set of changed pins that brings the bug in, and then search their releases."""
+        between = Between(self.pinner, good, bad)
+        with self.activity.doing(
+            "resolving", f"which of the {len(between.changed)} changed pins can move alone"
+        ):
+            drags = between.drags(self.main_packages)
+
+        def point_with(moved: frozenset[str]) -> Point:
             names = [name for name in drags if name in moved]
-            what = (
-                f"{', '.join(names)} moved" if len(names) < 4 else f"{len(names)} of {len(drags)} pins moved"
-            )
-            return Point(what if names else "nothing moved", partial(mixes.mix, moved))
+            return Point(_describe_moves(names, len(drags)), partial(between.mix, moved))
 
         # How many releases there are to search is known only with the package.
-        steps = self.trials.oracle(3 + CONFIRMATIONS)
-        blame = smallest_set(drags, Oracle(lambda moved, left: steps.ask(mix(moved), left)))
+        oracle = self.trials.oracle(3 + CONFIRMATIONS)
+        blame = smallest_set(drags, Oracle(lambda moved, runs_left: oracle.ask(point_with(moved), runs_left)))
         for good_set in dict.fromkeys(blame.culprits.values()):
-            together = [name for name in drags if blame.culprits.get(name) == good_set]
-            self._conclude(together, *self._apart(together, mix(good_set), mix(blame.moved)))
+            suspects = [name for name in drags if blame.culprits.get(name) == good_set]
+            last_good, first_bad = self._narrow_each(suspects, point_with(good_set), point_with(blame.moved))
+            self._record_culprits(suspects, last_good, first_bad)
 
-    def _apart(self, together: Sequence[str], good: Point, bad: Point) -> tuple[Point, Point]:
-        """Packages that move together between the two ends may move apart between nearer releases.
+    def _narrow_each(self, suspects: Sequence[str], good: Point, bad: Point) -> tuple[Point, Point]:
+        """Search the releases of each suspect in turn, and return the nearest good and bad points.
 
-        So each is searched between the ends that the last one left, if it still differs there.
+        Packages that move together between the two ends may move apart between nearer releases. So each is
+        searched between the ends that the last one left, if it still differs there.
         """
-        for name in together:
+        for name in suspects:
             ends = Between(self.pinner, good.solve(), bad.solve())
-            before, after = ends.before.get(name), ends.after.get(name)
-            if before and after and before != after and name not in {**good.solve().urls, **bad.solve().urls}:
-                line = self._line(name, Version(before), Version(after))
-                between = [self._at(good.solve(), name, version, ends) for version in line[1:-1]]
-                good, bad = self._narrowed(
-                    [replace(good, what=f"{name} {before}"), *between, replace(bad, what=f"{name} {after}")]
-                )
+            before = ends.before.get(name)
+            after = ends.after.get(name)
+            if not before or not after or before == after:
+                continue
+            if name in good.solve().urls or name in bad.solve().urls:
+                continue
+            history = self._history(name, Version(before), Version(after))
+            inner_versions = _versions_from(history, Version(before), Version(after))[1:-1]
+            candidates = [
+                replace(good, what=f"{name} {before}"),
+                *(self._point_at(good.solve(), name, version, ends) for version in inner_versions),
+                replace(bad, what=f"{name} {after}"),
+            ]
+            good, bad = self._find_boundary(candidates)
         return good, bad
 
-    def _narrowed(self, candidates: Sequence[Point]) -> tuple[Point, Point]:
-        last, first = boundary(candidates, self.trials.oracle(CONFIRMATIONS), PATIENCE)
-        return candidates[last], candidates[first]
+    def _find_boundary(self, candidates: Sequence[Point]) -> tuple[Point, Point]:
+        """Return the last good candidate and the first bad one."""
+        last_good, first_bad = boundary(candidates, self.trials.oracle(CONFIRMATIONS), PATIENCE)
+        return candidates[last_good], candidates[first_bad]
 
-    def _conclude(self, suspects: Sequence[str], good: Point, bad: Point) -> None:
-        """Of suspects that still differ together, those that the subject does not name only had to move."""
+    def _record_culprits(self, suspects: Sequence[str], good: Point, bad: Point) -> None:
+        """Confirm two neighbouring points, and record the packages in which they differ."""
         self.trials.confirm(good, "good", 1)
         self.trials.confirm(bad, "bad", 0)
-        ends, record = Between(self.pinner, good.solve(), bad.solve()), self.trials.record
-        differing = [name for name in suspects if name in ends.changed] or ends.changed
-        both = [name for name in differing if name in ends.before and name in ends.after]
-        blamed = [name for name in both if name in self.first] or both or differing
-        culprits = [
-            *record.culprits,
-            *(self._culprit(name, ends.before.get(name), ends.after.get(name)) for name in blamed),
-        ]
-        self._bad_sides.update(dict.fromkeys(blamed, bad.solve()))
-        others = {one.package: one for one in record.also_changed}
+        ends = Between(self.pinner, good.solve(), bad.solve())
+        record = self.trials.record
+        culprits = list(record.culprits)
+        for name in self._choose_blamed(suspects, ends):
+            culprits.append(self._culprit(name, ends.before.get(name), ends.after.get(name)))
+            self._bad_sides[name] = bad.solve()
+
+        differences = {difference.package: difference for difference in record.also_changed}
         for name in ends.changed:
-            others.setdefault(
-                name, VersionDifference(package=name, good=ends.before.get(name), bad=ends.after.get(name))
-            )
-        named = {one.package for one in culprits}
-        self.trials.update(
-            culprits=culprits, also_changed=[one for name, one in others.items() if name not in named]
-        )
+            if name not in differences:
+                differences[name] = VersionDifference(
+                    package=name, good=ends.before.get(name), bad=ends.after.get(name)
+                )
+        culprit_names = {culprit.package for culprit in culprits}
+        also_changed = [difference for name, difference in differences.items() if name not in culprit_names]
+        self.trials.update(culprits=culprits, also_changed=also_changed)
+
+    def _choose_blamed(self, suspects: Sequence[str], ends: Between) -> Sequence[str]:
+        """Return the suspects to blame. Beside one that the subject names, the others only had to move."""
+        differing = [name for name in suspects if name in ends.changed] or ends.changed
+        at_both_ends = [name for name in differing if name in ends.before and name in ends.after]
+        named_by_subject = [name for name in at_both_ends if name in self.main_packages]
+        return named_by_subject or at_both_ends or differing
 
     def _culprit(self, name: str, good: str | None, bad: str | None) -> Culprit:
-        history = self._history(name, *(Version(one) for one in (good, bad) if one))
-        days = [history.get(Version(version), Release()).day if version else None for version in (good, bad)]
-        between = _line(history, Version(good), Version(bad))[1:-1] if good and bad else []
+        history = self._history(name, *(Version(version) for version in (good, bad) if version))
+
+        def release_day(version: str | None) -> str | None:
+            return history.get(Version(version), Release()).day if version else None
+
+        untested = []
+        if good and bad:
+            untested = _versions_from(history, Version(good), Version(bad))[1:-1]
         return Culprit(
             package=name,
             good=good,
             bad=bad,
-            good_date=days[0],
-            bad_date=days[1],
-            between=list(map(str, between)),
+            good_date=release_day(good),
+            bad_date=release_day(bad),
+            between=list(map(str, untested)),
         )
 
-    def _at(self, base: Resolution, name: str, version: Version, ends: Between | None = None) -> Point:
-        """What the release newly needs is the other end's, or of its own day, or of the stack's if later."""
-        day, usual = self._history(name, version)[version].day, base.request.as_of or base.released
-        dates = [max(moment(day), usual) if day and usual and not ends else None, None]
-        solve = partial(with_release, self.pinner, base, name, str(version), dates, ends)
+    def _point_at(self, base: Resolution, name: str, version: Version, ends: Between | None = None) -> Point:
+        """Return the point that is `base` with this release of the package.
+
+        What the release newly needs comes from the other of the `ends`. Without those it is resolved as of
+        the release's own day, or of the stack's if that is later.
+        """
+        release_day = self._history(name, version)[version].day
+        stack_date = base.request.as_of or base.released
+        as_of = None
+        if release_day and stack_date and not ends:
+            as_of = max(moment(release_day), stack_date)
+        solve = partial(with_release, self.pinner, base, name, str(version), [as_of, None], ends)
         return Point(f"{name} {version}", cache(solve), name, str(version))
 
-    def _line(self, name: str, good: Version, bad: Version) -> list[Version]:
-        return _line(self._history(name, good, bad), good, bad)
-
     def _history(self, name: str, *ends: Version) -> dict[Version, Release]:
+        """Return a package's releases, with its nightly builds if a search between `ends` includes them."""
         if name == PYTHON:
             return {Version(minor): Release() for minor in MINORS}
-        by_night = ends and (self.nightly or any(night_of(str(end)) for end in ends))
         # A package's own dated pre-releases are not its nightly builds.
-        own = {
-            one: at
-            for one, at in self.releases.history(name).items()
-            if one in ends or not night_of(str(one))
+        history = {
+            version: release
+            for version, release in self.releases.history(name).items()
+            if version in ends or not night_of(str(version))
         }
-        return own | (self.releases.nightlies(name) if by_night else {})
+        if ends and (self.nightly or any(night_of(str(end)) for end in ends)):
+            history |= self.releases.nightlies(name)
+        return history
 
-    def _last_night(self, name: str) -> Version:
-        builds = [version for version, one in self.releases.nightlies(name).items() if not one.yanked]
+    def _newest_nightly(self, name: str) -> Version:
+        builds = [version for version, release in self.releases.nightlies(name).items() if not release.yanked]
         if not builds:
             raise UsageError(f"{name} has no nightly builds in the index to search among.")
         return max(builds)
 
 
-def _line(history: Mapping[Version, Release], good: Version, bad: Version) -> list[Version]:
-    """From the good end to the bad one, without the yanked releases and pre-releases between them."""
-    nights = {one: str(night) for one in history if (night := night_of(str(one)))}
+def _describe_moves(names: Sequence[str], total: int) -> str:
+    if not names:
+        return "nothing moved"
+    if len(names) < 4:
+        return f"{', '.join(names)} moved"
+    return f"{len(names)} of {total} pins moved"
 
-    def place(version: Version) -> tuple[str, bool, int, Version]:
+
+def _versions_from(history: Mapping[Version, Release], good: Version, bad: Version) -> list[Version]:
+    """Return the versions from the good end to the bad one, less the yanked and pre-releases between them."""
+    nights = {}
+    for version in history:
+        if night := night_of(str(version)):
+            nights[version] = str(night)
+
+    def order(version: Version) -> tuple[str, bool, int, Version]:
+        if not nights:
+            return "", False, 0, version
         # By day, since Keras has named nightly builds after the release before them.
-        day = nights.get(version) or history.get(version, Release()).day
-        return (
-            day or "" if nights else "",
-            bool(nights) and version not in nights,
-            version.dev or 0 if nights else 0,
-            version,
-        )
+        day = nights.get(version) or history.get(version, Release()).day or ""
+        is_release = version not in nights
+        return day, is_release, version.dev or 0, version
 
-    low, high = sorted([good, bad], key=place)
-    inner = [one for one in history if place(low) < place(one) < place(high) and not history[one].yanked]
-    # Indexes drop old nightly builds, so releases stand for the time before the first.
-    first_night = min((place(one) for one in inner if one in nights), default=place(high))
+    low, high = sorted([good, bad], key=order)
     inner = [
-        one
-        for one in inner
-        if one in nights or (not one.is_prerelease and low < one < high and place(one) < first_night)
+        version
+        for version in history
+        if order(low) < order(version) < order(high) and not history[version].yanked
     ]
-    return [good, *sorted(inner, key=place, reverse=bad == low), bad]
+    nightly_builds = [version for version in inner if version in nights]
+    # Indexes drop old nightly builds, so releases stand for the time before the first.
+    first_night = min(map(order, nightly_builds), default=order(high))
+
+    def is_searched(version: Version) -> bool:
+        if version in nights:
+            return True
+        return not version.is_prerelease and low < version < high and order(version) < first_night
+
+    return [good, *sorted(filter(is_searched, inner), key=order, reverse=bad == low), bad]

@@ -1,4 +1,4 @@
-"""What a case's `affected` becomes, given the runs of a finished search. Pure.
+"""Works out what a case's `affected` becomes, given the runs of a finished search. Pure.
 
 It changes only where a run contradicts it. So the conditions on other packages, the far end of a range and
 the alternatives that the search did not reach all stay.
@@ -50,7 +50,8 @@ class Edge:
         bad = release_of(culprit.bad)
         if good == bad:
             raise CannotMerge(f"a condition cannot tell two builds of {culprit.package} {bad} apart")
-        return cls(culprit.package, good, bad, release_of(culprit.newest) if culprit.newest else None)
+        newest = release_of(culprit.newest) if culprit.newest else None
+        return cls(culprit.package, good, bad, newest)
 
     @property
     def is_fix(self) -> bool:
@@ -66,21 +67,26 @@ class Edge:
 
 
 class Merge:
-    """`conditions` has the case's own in their places, with None for one that goes, and then the new ones."""
+    """A case's `affected`, merged with the runs of a search.
+
+    In `conditions`, the case's own keep their indexes, with None for one that goes. New ones follow them.
+    """
 
     def __init__(self, case: Case, search: BisectReport, runner: str) -> None:
-        _check(case, search)
+        _check_mergeable(case, search)
         self._case = case
         self.edges = [Edge.of(culprit) for culprit in search.culprits]
-        self._good = _runs(search, "good", runner)
+        self._good_runs = _runs_with_answer(search, "good", runner)
         # The runs at an edge come first.
-        self._bad = sorted(_runs(search, "bad", runner), key=self._is_at_an_edge, reverse=True)
-        self._reported = {need.name: need.pin for need in case.reported.packages if need.pin}
-        self._reported[PYTHON] = case.reported.python.minor
+        self._bad_runs = sorted(
+            _runs_with_answer(search, "bad", runner), key=self._is_at_an_edge, reverse=True
+        )
+        self._reported_versions = {need.name: need.pin for need in case.reported.packages if need.pin}
+        self._reported_versions[PYTHON] = case.reported.python.minor
         self.conditions: list[Clauses | None] = list(map(clauses_of, case.affected))
 
-        self._main = self._choose_main()
-        self._take_in_bad_runs()
+        self._main_index = self._choose_main_condition()
+        self._widen_to_bad_runs()
         self._leave_out_good_runs()
         self._settle_ends()
         self._check_agreement()
@@ -92,102 +98,114 @@ class Merge:
 
     def only_seen_as_far_as(self, edge: Edge) -> Version | None:
         """Return the far end of an edge's range, if that is no known edge but the last version seen."""
-        span = self._span(self._main, edge.package)
+        span = self._span(self._main_index, edge.package)
         if not edge.is_fix:
             return span.last
         # A lower bound is spelled alike whether it is known or not.
-        return span.first if any(self._has(run, edge.package, span.first) for run in self._bad) else None
+        if any(self._has_version(run, edge.package, span.first) for run in self._bad_runs):
+            return span.first
+        return None
 
     def is_newest_good(self, edge: Edge) -> bool:
-        return any(self._has(run, edge.package, edge.newest) for run in self._good)
+        return any(self._has_version(run, edge.package, edge.newest) for run in self._good_runs)
 
     def expects_bug_in(self, edge: Edge, version: str) -> bool:
-        return self._is_expected({**self._bad[0], edge.package: version})
+        """Return whether the merged `affected` covers this version of the edge's package."""
+        return self._expects_bug({**self._bad_runs[0], edge.package: version})
 
-    def _choose_main(self) -> int:
-        """Return the place of the condition that the search was about, which may have to be a new one."""
-        for run in self._bad:
-            for place, clauses in enumerate(self.affected):
+    def _choose_main_condition(self) -> int:
+        """Return the index of the condition that the search was about, which may have to be a new one."""
+        for run in self._bad_runs:
+            for index, clauses in enumerate(self.affected):
                 if self._holds(clauses, run):
-                    return place
-        for place, clauses in enumerate(self.affected):
+                    return index
+        for index, clauses in enumerate(self.affected):
             if self._is_one_more_bad_run(clauses):
-                return place
+                return index
         # What the other conditions depend on may matter here too, so it is held to the versions seen.
-        run = self._bad[0]
+        run = self._bad_runs[0]
         names = [name for clauses in self.affected for name in clauses]
         names += [edge.package for edge in self.edges]
-        seen = {}
-        for name in filter(run.__contains__, names):
-            seen[name] = run[name] if name == RUNNER else f"=={release_of(run[name])}"
-        self.conditions.append(seen)
+        versions_seen = {}
+        for name in names:
+            if name in run:
+                versions_seen[name] = run[name] if name == RUNNER else f"=={release_of(run[name])}"
+        self.conditions.append(versions_seen)
         return len(self.conditions) - 1
 
     def _is_one_more_bad_run(self, clauses: Clauses) -> bool:
         """Return whether it names one version, as `repro new` does, that lies on the bad side."""
-        seen = {}
+        versions_seen = {}
         for edge in self.edges:
             span = Span.of(clauses.get(edge.package, ""))
-            seen[edge.package] = str(span.first)
-            if not span.is_one_version or edge.has_on_its_good_side(seen):
+            versions_seen[edge.package] = str(span.first)
+            if not span.is_one_version or edge.has_on_its_good_side(versions_seen):
                 return False
-        return any(self._holds(clauses, {**run, **seen}) for run in self._bad)
+        return any(self._holds(clauses, {**run, **versions_seen}) for run in self._bad_runs)
 
-    def _take_in_bad_runs(self) -> None:
-        for run in self._bad:
-            if self._is_expected(run):
+    def _widen_to_bad_runs(self) -> None:
+        for run in self._bad_runs:
+            if self._expects_bug(run):
                 continue
-            widened = dict(self.conditions[self._main] or {})
-            for clause in self._in_force(widened, run):
+            widened = dict(self.conditions[self._main_index] or {})
+            for clause in self._clauses_in_force(widened, run):
                 if clause.name not in run:
                     del widened[clause.name]
                 elif not clause.holds(run):
-                    widened[clause.name] = str(
-                        Span.of(clause.wanted).including(clause.name, run[clause.name])
-                    )
-            self.conditions[self._main] = widened
+                    span = Span.of(clause.wanted).including(clause.name, run[clause.name])
+                    widened[clause.name] = str(span)
+            self.conditions[self._main_index] = widened
 
     def _leave_out_good_runs(self) -> None:
         for edge in self.edges:
-            good_runs = list(filter(edge.has_on_its_good_side, self._good))
-            for place, clauses in enumerate(list(self.conditions)):
+            good_runs = list(filter(edge.has_on_its_good_side, self._good_runs))
+            for index, clauses in enumerate(list(self.conditions)):
                 if clauses is not None and any(self._holds(clauses, run) for run in good_runs):
-                    self._cut(place, clauses, edge, good_runs)
+                    self._cut_good_releases(index, clauses, edge, good_runs)
 
-    def _cut(self, place: int, clauses: Clauses, edge: Edge, good_runs: Sequence[Present]) -> None:
+    def _cut_good_releases(
+        self, index: int, clauses: Clauses, edge: Edge, good_runs: Sequence[Present]
+    ) -> None:
         """Take the good releases out of a condition, which may leave a part on either side of them."""
         name = edge.package
         span = Span.of(clauses.get(name, ""))
         versions = [release_of(run[name]) for run in good_runs]
         beyond = span.with_end(f">{max(versions)}" if edge.is_fix else f"<{min(versions)}")
         far_part = None if beyond.is_empty else {**clauses, name: str(beyond)}
-        if not any(self._holds(clauses, run) for run in self._bad):
-            self.conditions[place] = far_part
+        if not any(self._holds(clauses, run) for run in self._bad_runs):
+            self.conditions[index] = far_part
             return
-        self.conditions[place] = {**clauses, name: str(span.with_end(edge.bound))}
+        self.conditions[index] = {**clauses, name: str(span.with_end(edge.bound))}
         # As a rule the old bound was a guess at this edge. These are the signs of a bug that came back.
         has_gap = any(edge.has_on_its_good_side({name: str(version_in(gap))}) for gap in span.gaps)
-        if far_part and (has_gap or (name in self._reported and self._may_be_reported(far_part))):
+        if far_part and (
+            has_gap or (name in self._reported_versions and self._fits_reported_versions(far_part))
+        ):
             self.conditions.append(far_part)
 
     def _settle_ends(self) -> None:
         """Turn "up to the last bad release seen" into "before the fix", or into no end at the newest."""
         for edge in self.edges:
-            span = self._span(self._main, edge.package)
-            is_newest_bad = any(self._has(run, edge.package, edge.newest) for run in self._bad)
+            span = self._span(self._main_index, edge.package)
+            is_newest_bad = any(self._has_version(run, edge.package, edge.newest) for run in self._bad_runs)
             if edge.is_fix and span.last == edge.bad:
                 span = span.with_end(edge.bound)
             elif not edge.is_fix and is_newest_bad and span.last == edge.newest:
                 span = replace(span, upper=())
             else:
                 continue
-            self.conditions[self._main] = {**(self.conditions[self._main] or {}), edge.package: str(span)}
+            self.conditions[self._main_index] = {
+                **(self.conditions[self._main_index] or {}),
+                edge.package: str(span),
+            }
 
     def _check_agreement(self) -> None:
-        if any(map(self._is_expected, self._good)) or not all(map(self._is_expected, self._bad)):
+        if any(map(self._expects_bug, self._good_runs)) or not all(map(self._expects_bug, self._bad_runs)):
             raise CannotMerge("no one range agrees with all the runs, so the bug depends on more than this")
-        was_expected = any(self._may_be_reported(clauses_of(condition)) for condition in self._case.affected)
-        if was_expected and not any(map(self._may_be_reported, self.affected)):
+        was_expected = any(
+            self._fits_reported_versions(clauses_of(condition)) for condition in self._case.affected
+        )
+        if was_expected and not any(map(self._fits_reported_versions, self.affected)):
             raise CannotMerge(
                 "the range would leave out the versions in the case's own `dependencies`. "
                 "So the bug also depends on something in which those differ from the search's"
@@ -196,36 +214,36 @@ class Merge:
     def _fill_free_places(self) -> None:
         """Put a new condition where one went, so that a single table stays one."""
         while None in self.conditions and len(self.conditions) > len(self._case.affected):
-            free = self.conditions.index(None)
-            if self._main == len(self.conditions) - 1:
-                self._main = free
-            self.conditions[free] = self.conditions[-1]
+            free_index = self.conditions.index(None)
+            if self._main_index == len(self.conditions) - 1:
+                self._main_index = free_index
+            self.conditions[free_index] = self.conditions[-1]
             self.conditions.pop()
 
-    def _span(self, place: int, name: str) -> Span:
-        return Span.of((self.conditions[place] or {}).get(name, ""))
+    def _span(self, index: int, name: str) -> Span:
+        return Span.of((self.conditions[index] or {}).get(name, ""))
 
     def _is_at_an_edge(self, run: Present) -> bool:
-        return any(self._has(run, edge.package, edge.bad) for edge in self.edges)
+        return any(self._has_version(run, edge.package, edge.bad) for edge in self.edges)
 
     @staticmethod
-    def _has(run: Present, name: str, version: Version | None) -> bool:
+    def _has_version(run: Present, name: str, version: Version | None) -> bool:
         return name in run and release_of(run[name]) == version
 
-    def _is_expected(self, run: Present) -> bool:
+    def _expects_bug(self, run: Present) -> bool:
         return any(self._holds(clauses, run) for clauses in self.affected)
 
     def _holds(self, clauses: Clauses, run: Present) -> bool:
-        return all_hold(self._in_force(clauses, run), run)
+        return all_hold(self._clauses_in_force(clauses, run), run)
 
-    def _in_force(self, clauses: Clauses, run: Present) -> Condition:
+    def _clauses_in_force(self, clauses: Clauses, run: Present) -> Condition:
         """Return the clauses, less those on a package that the case does `without` in this run."""
         return replace(self._case, affected=(condition_of(clauses),)).beside(run).affected[0]
 
-    def _may_be_reported(self, clauses: Clauses) -> bool:
+    def _fits_reported_versions(self, clauses: Clauses) -> bool:
         """Return whether the header's own pins meet the condition, as far as they say."""
-        known = [clause for clause in condition_of(clauses) if clause.name in self._reported]
-        return all_hold(tuple(known), self._reported)
+        known = [clause for clause in condition_of(clauses) if clause.name in self._reported_versions]
+        return all_hold(tuple(known), self._reported_versions)
 
 
 def clauses_of(condition: Condition) -> dict[str, str]:
@@ -236,12 +254,13 @@ def condition_of(clauses: Clauses) -> Condition:
     return tuple(Clause(name, wanted) for name, wanted in clauses.items())
 
 
-def _runs(search: BisectReport, answer: str, runner: str) -> list[Present]:
+def _runs_with_answer(search: BisectReport, answer: str, runner: str) -> list[Present]:
+    """Return the package versions, the Python and the runner of each run that gave this answer."""
     trials = [trial for trial in search.probes if trial.answer == answer]
     return [{**trial.packages, PYTHON: trial.python, RUNNER: runner} for trial in trials]
 
 
-def _check(case: Case, search: BisectReport) -> None:
+def _check_mergeable(case: Case, search: BisectReport) -> None:
     if not search.culprits or any(culprit.between for culprit in search.culprits):
         raise CannotMerge("the search found no exact edge")
     outcomes = {trial.outcome for trial in search.probes if trial.answer != "untestable"}

@@ -17,15 +17,19 @@ def release_of(version: str) -> Version:
 
 @dataclass(frozen=True)
 class Span:
-    """Each part holds bounds as they are written, such as `>=2.1`. The `gaps` are those with `!=`."""
+    """The versions that a specifier allows, as bounds in their written form, such as `>=2.1`."""
 
     lower: tuple[str, ...] = ()
     upper: tuple[str, ...] = ()
+    # The bounds with `!=`.
     gaps: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, specifier: str) -> Self:
-        bounds = [plain for typed in specifier.split(",") if typed for plain in _plain_bounds(typed)]
+        bounds = []
+        for part in specifier.split(","):
+            if part:
+                bounds += _plain_bounds(part)
         return cls(
             tuple(bound for bound in bounds if bound.startswith(">")),
             tuple(bound for bound in bounds if bound.startswith("<")),
@@ -53,7 +57,7 @@ class Span:
         return any(version_in(lower) >= version_in(upper) for lower in self.lower for upper in self.upper)
 
     def including(self, name: str, version: str) -> Self:
-        """Return it widened just far enough to hold this version of the package."""
+        """Return the span widened just far enough to hold this version of the package."""
 
         def holds(bound: str) -> bool:
             return Clause(name, bound).holds({name: version})
@@ -67,13 +71,13 @@ class Span:
         )
 
     def with_end(self, bound: str) -> Self:
-        """Return it with this bound in place of those on the same side, and without the gaps beyond it."""
+        """Return the span with this bound in place of those on its side, less the gaps beyond it."""
         end = version_in(bound)
         if bound.startswith(">"):
-            return replace(
-                self, lower=(bound,), gaps=tuple(gap for gap in self.gaps if version_in(gap) > end)
-            )
-        return replace(self, upper=(bound,), gaps=tuple(gap for gap in self.gaps if version_in(gap) < end))
+            gaps_above = tuple(gap for gap in self.gaps if version_in(gap) > end)
+            return replace(self, lower=(bound,), gaps=gaps_above)
+        gaps_below = tuple(gap for gap in self.gaps if version_in(gap) < end)
+        return replace(self, upper=(bound,), gaps=gaps_below)
 
     def __str__(self) -> str:
         if self.is_one_version:
@@ -82,20 +86,26 @@ class Span:
 
 
 def version_in(bound: str) -> Version:
+    """Return the version that a bound names, such as 2.1 for `>=2.1` or `!=2.1.*`."""
     return release_of(Specifier(bound).version.removesuffix(".*"))
 
 
 def _only_inclusive(bounds: tuple[str, ...]) -> Version | None:
+    """Return the version of the only bound, if there is just one and it is inclusive."""
     return version_in(bounds[0]) if len(bounds) == 1 and "=" in bounds[0] else None
 
 
-def _plain_bounds(typed: str) -> list[str]:
+def _plain_bounds(specifier: str) -> list[str]:
     """Spell `==` and `~=` as a lower and an upper bound."""
-    operator = Specifier(typed).operator
+    operator = Specifier(specifier).operator
     if operator not in ("==", "~="):
-        return [typed]
-    start = version_in(typed)
-    if operator == "==" and not typed.endswith(".*"):
+        return [specifier]
+    start = version_in(specifier)
+    if operator == "==" and not specifier.endswith(".*"):
         return [f">={start}", f"<={start}"]
-    *fixed, counting = start.release[:-1] if operator == "~=" else start.release
-    return [f">={start}", "<" + ".".join(map(str, [*fixed, counting + 1]))]
+    prefix = list(start.release)
+    if operator == "~=":
+        prefix.pop()
+    prefix[-1] += 1
+    end = ".".join(map(str, prefix))
+    return [f">={start}", f"<{end}"]

@@ -1,4 +1,4 @@
-"""One search, from its options to its record."""
+"""Runs one search, from its options to its stored record."""
 
 import contextlib
 import datetime
@@ -15,7 +15,7 @@ from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
 from harness.core.dates import now
 from harness.core.errors import UsageError, suggestion
-from harness.core.model import Case, Runner
+from harness.core.model import Case, Need, Runner
 from harness.formats.bisect import BISECT_NAME, BisectReport, Trial
 from harness.formats.results import LOGS
 from harness.formats.stored import read_stored
@@ -30,7 +30,7 @@ from harness.sides.additions import with_setuptools
 from harness.sides.pair import Pair, resolve_pair
 from harness.sides.releases import Releases
 from harness.workflows.bisect.conclusion import with_conclusion
-from harness.workflows.bisect.forms import Forms
+from harness.workflows.bisect.forms import Bisector
 from harness.workflows.bisect.merging import CannotMerge, Merge
 from harness.workflows.bisect.starting import (
     Named,
@@ -46,19 +46,30 @@ from harness.workflows.session import open_session
 
 @dataclass(frozen=True)
 class Ends:
-    """One form's fields are given: a package's, the dates, the locks, or a report.
-
-    A release of None is the newest nightly build. With `good`, the bad end is the case's stack.
-    """
+    """The good and the bad end of a search. The fields of just one form are given."""
 
     package: str | None = None
+    # The package's good and bad release. None is the newest nightly build.
     releases: tuple[Version | None, Version | None] | None = None
     days: tuple[datetime.date, datetime.date] | None = None
     locks: tuple[str, str] | None = None
     report: Path | None = None
     stack: str | None = None
     nightly: bool = False
+    # An environment without the bug. The bad end is then the case's stack.
     good: Resolution | None = None
+
+
+@dataclass(frozen=True)
+class _SearchStart:
+    """The subject and the environments with which a search starts."""
+
+    subject: Subject
+    base: Resolution
+    # The bad end, where the search is between two sets of pins. The good end is then `base`.
+    bad: Resolution | None = None
+    # What a search by date resolves for each day.
+    request: Request | None = None
 
 
 def search(
@@ -69,85 +80,47 @@ def search(
     folder: Path,
     activity: Activity,
     tell: Callable[[str], None],
-    own: Case | None = None,
+    own_case: Case | None = None,
+    *,
     reuse: bool = False,
 ) -> BisectReport:
-    """Search, and also make the runs that the `affected` of the user's `own` case needs.
+    """Search, and also make the runs that the `affected` of the user's `own_case` needs.
 
     With `reuse`, the runs of the last search count even if that one ended.
     """
-    subject, runner = subject_of(named, settings, project), project.runner(settings.runner)
+    subject = subject_of(named, settings, project)
+    runner = project.runner(settings.runner)
     record = BisectReport(format=1, subject=subject.name, started=now())
-    earlier = _earlier_runs(folder, reuse)
+    earlier = _earlier_runs(folder, reuse=reuse)
     save(folder, record, earlier)
 
-    pair = _their_sides(ends, settings, project, runner, activity)
-    if pair and isinstance(subject, Script):
-        old, new = (
-            replace(side, resolution=side.resolution.ready_for(subject.case)) for side in (pair.old, pair.new)
-        )
-        pair = replace(pair, old=old, new=new)
+    pair = _resolve_team_sides(ends, subject, settings, project, runner, activity)
     resolver = pair.resolver if pair else Resolver(project, activity)
-    pinner, extra = Pinner(resolver), needs(settings.with_, project.facts)
-    other: Resolution | None = None
+    pinner = Pinner(resolver)
+    extra_needs = needs(settings.with_, project.facts)
     with activity.doing("resolving", "what the search starts from"):
         if ends.report:
-            subject, base, other = ends_in_a_report(ends.report, subject, ends.stack, project, runner, pinner)
+            subject, good, bad = ends_in_a_report(ends.report, subject, ends.stack, project, runner, pinner)
+            start = _SearchStart(subject, good, bad)
         elif pair:
-            resolutions = [
-                side.resolution if isinstance(subject, Script) else with_setuptools(pair, side.resolution)
-                for side in (pair.old, pair.new)
-            ]
-            base = with_its_needs(subject, resolutions[0], extra, pinner, pair.new.resolution)
-            other = with_its_needs(subject, resolutions[1], extra, pinner, base) if ends.locks else None
-            request = _as_declared(pair, subject, settings, project)
+            start = _start_from_pair(pair, subject, ends, extra_needs, pinner)
         else:
-            request, cell = starting_request(subject, ends.stack, settings, project, resolver)
-            # From the lock, where there is one.
-            locked = resolver.pins_of(cell) if cell and ends.package else {}
-            base = pinner.solve(replace(request, held={**request.held, **project.facts.by_family(locked)}))
+            start = _start_from_stack(subject, ends, settings, project, resolver, pinner)
 
     declared = [pair.old.declared, pair.new.declared] if pair else []
     with open_session(settings, project, resolver, declared, folder, activity) as session:
         projects = session.workspaces.layout.projects(pair.old.declared if pair else None)
-        trials = BisectTrials(
-            subject,
-            PreparedSide(session, "", "", base, *settings.variables(new_side=False), projects),
-            record,
-            earlier,
-            tell,
-        )
-        first = [
-            *(need.name for need in subject.needs(base.request.python.minor, {})),
-            *project.facts.frameworks,
-        ]
-        indexes = resolver.uv_for(base.request.indexes).settings
-        index = Index(indexes.joined(other.request.indexes) if other and other.request.indexes else indexes)
-        forms, doubt = (
-            Forms(trials, pinner, Releases(index, project.facts), activity, first, ends.nightly),
-            None,
-        )
+        side = PreparedSide(session, "", "", start.base, *settings.variables(new_side=False), projects)
+        trials = BisectTrials(subject, side, record, earlier, tell)
+        main_packages = [need.name for need in subject.needs(start.base.request.python.minor, {})]
+        main_packages += project.facts.frameworks
+        releases = Releases(_index_of(start, resolver), project.facts)
+        bisector = Bisector(trials, pinner, releases, activity, main_packages, ends.nightly)
+        doubt = None
         try:
-            if other:
-                forms.by_pins(base, other)
-            elif ends.good:
-                forms.by_versions(ends.good, base)
-            elif ends.days:
-                forms.by_date(request, *ends.days)
-            elif ends.package and ends.releases:
-                name = project.facts.family(ends.package).name
-                if (
-                    isinstance(subject, Script)
-                    and base.versions
-                    and name not in (PYTHON, *base.versions)
-                    and not named.signature
-                ):
-                    raise UsageError(
-                        f"--package {name} is not in its environment. {suggestion(name, base.versions)}"
-                    )
-                forms.by_package(base, name, *ends.releases)
-            if own:
-                _try_newest_releases(own, forms, runner)
+            _search_between(ends, start, bisector, named, project)
+            if own_case:
+                _try_newest_releases(own_case, bisector, runner)
         except Inconclusive as cause:
             doubt = str(cause)
         finally:
@@ -157,49 +130,108 @@ def search(
     return finished
 
 
-def _their_sides(
-    ends: Ends, settings: Settings, project: Project, runner: Runner, activity: Activity
+def _resolve_team_sides(
+    ends: Ends, subject: Subject, settings: Settings, project: Project, runner: Runner, activity: Activity
 ) -> Pair | None:
-    old, new = ends.locks or (settings.from_, None)
-    return (
-        resolve_pair(settings.question(project.facts, old, new), project, runner, activity) if old else None
-    )
+    """Return the sides of the two locks or of --from, or None if the search starts from neither."""
+    old_source, new_source = ends.locks or (settings.from_, None)
+    if not old_source:
+        return None
+    pair = resolve_pair(settings.question(project.facts, old_source, new_source), project, runner, activity)
+    if not isinstance(subject, Script):
+        return pair
+    old = replace(pair.old, resolution=pair.old.resolution.ready_for(subject.case))
+    new = replace(pair.new, resolution=pair.new.resolution.ready_for(subject.case))
+    return replace(pair, old=old, new=new)
 
 
-def _as_declared(pair: Pair, subject: Subject, settings: Settings, project: Project) -> Request:
+def _start_from_pair(
+    pair: Pair, subject: Subject, ends: Ends, extra_needs: tuple[Need, ...], pinner: Pinner
+) -> _SearchStart:
+    old = pair.old.resolution
+    new = pair.new.resolution
+    if not isinstance(subject, Script):
+        old = with_setuptools(pair, old)
+        new = with_setuptools(pair, new)
+    base = with_its_needs(subject, old, extra_needs, pinner, pair.new.resolution)
+    bad = with_its_needs(subject, new, extra_needs, pinner, base) if ends.locks else None
+    return _SearchStart(subject, base, bad, _declared_request(pair, subject, extra_needs))
+
+
+def _declared_request(pair: Pair, subject: Subject, extra_needs: tuple[Need, ...]) -> Request:
+    """Return the old side's request, with what the subject and --with need added to it."""
     request = pair.old.resolution.request
-    more = [*subject.needs(pair.old.python, pair.old.versions), *needs(settings.with_, project.facts)]
-    merged = {need.name: need for need in request.needs}
-    for need in more:
-        merged[need.name] = replace(
-            need, extras=tuple(sorted({*need.extras, *merged.get(need.name, need).extras}))
-        )
-    return replace(request, needs=tuple(merged.values()), constraints=subject.constraints)
+    needs_by_name = {need.name: need for need in request.needs}
+    for need in [*subject.needs(pair.old.python, pair.old.versions), *extra_needs]:
+        extras = set(need.extras)
+        if need.name in needs_by_name:
+            extras.update(needs_by_name[need.name].extras)
+        needs_by_name[need.name] = replace(need, extras=tuple(sorted(extras)))
+    return replace(request, needs=tuple(needs_by_name.values()), constraints=subject.constraints)
 
 
-def _try_newest_releases(case: Case, forms: Forms, runner: Runner) -> None:
-    """Where `affected` would end at the last release seen, see whether it may be left open."""
+def _start_from_stack(
+    subject: Subject, ends: Ends, settings: Settings, project: Project, resolver: Resolver, pinner: Pinner
+) -> _SearchStart:
+    request, cell = starting_request(subject, ends.stack, settings, project, resolver)
+    # From the lock, where there is one.
+    locked = resolver.pins_of(cell) if cell and ends.package else {}
+    held = {**request.held, **project.facts.by_family(locked)}
+    return _SearchStart(subject, pinner.solve(replace(request, held=held)), request=request)
+
+
+def _index_of(start: _SearchStart, resolver: Resolver) -> Index:
+    """Return the index that lists the releases of both ends."""
+    index_settings = resolver.uv_for(start.base.request.indexes).settings
+    if start.bad and start.bad.request.indexes:
+        return Index(index_settings.joined(start.bad.request.indexes))
+    return Index(index_settings)
+
+
+def _search_between(
+    ends: Ends, start: _SearchStart, bisector: Bisector, named: Named, project: Project
+) -> None:
+    """Run the form of search that fits the way in which the ends were given."""
+    base = start.base
+    if start.bad:
+        bisector.search_pins(base, start.bad)
+    elif ends.good:
+        bisector.search_needed_pins(ends.good, base)
+    elif ends.days and start.request:
+        bisector.search_dates(start.request, *ends.days)
+    elif ends.package and ends.releases:
+        name = project.facts.family(ends.package).name
+        is_missing = base.versions and name not in (PYTHON, *base.versions)
+        if is_missing and isinstance(start.subject, Script) and not named.signature:
+            raise UsageError(f"--package {name} is not in its environment. {suggestion(name, base.versions)}")
+        bisector.search_package(base, name, *ends.releases)
+
+
+def _try_newest_releases(case: Case, bisector: Bisector, runner: Runner) -> None:
+    """Run each culprit's newest release, if that can leave `affected` without an upper end."""
     try:
-        merge = Merge(case, forms.trials.record, runner.name)
+        merge = Merge(case, bisector.trials.record, runner.name)
     except CannotMerge:
         return
     for edge in merge.edges:
         last_seen = None if edge.is_fix else merge.only_seen_as_far_as(edge)
-        newest = forms.newest_release(edge.package) if last_seen else None
-        if not last_seen or not newest or Version(newest) < last_seen:
+        if not last_seen:
+            continue
+        newest = bisector.newest_release(edge.package)
+        if not newest or Version(newest) < last_seen:
             continue
         if Version(newest) == last_seen or not merge.expects_bug_in(edge, newest):
-            forms.try_newest(edge.package, newest)
+            bisector.try_newest(edge.package, newest)
 
 
-def _earlier_runs(folder: Path, reuse: bool) -> list[Trial]:
+def _earlier_runs(folder: Path, *, reuse: bool) -> list[Trial]:
     """Return the runs to resume from. If a search that ended is not reused, its logs go."""
     with contextlib.suppress(UsageError):
-        last = read_stored(folder / BISECT_NAME, BisectReport, "")
+        last_search = read_stored(folder / BISECT_NAME, BisectReport, "")
         # Once is enough to write what was just found. More would let logs pile up.
-        is_fresh = last.verdict == "found" and not any(trial.resumed for trial in last.probes)
-        if not last.finished or (reuse and is_fresh):
-            return last.probes
+        is_fresh = last_search.verdict == "found" and not any(trial.resumed for trial in last_search.probes)
+        if not last_search.finished or (reuse and is_fresh):
+            return last_search.probes
         for log in (folder / LOGS).glob("*.log"):
             if re.fullmatch(r".*-\d+@probe-\d+\.log", log.name):
                 log.unlink()

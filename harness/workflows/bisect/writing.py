@@ -1,4 +1,4 @@
-"""`repro bisect --write`: which case may be changed, and its file with what a search found."""
+"""The work of `repro bisect --write`: which case may be changed, and the edit to its file."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,27 +35,27 @@ class OwnCase:
             edited = parse_case(decode(content, self.path), self.path, self.facts)
         except (TOMLKitError, UsageError):
             raise refusal from None
-        rest = replace(edited, script=self.case.script, affected=self.case.affected)
-        if rest != self.case or list(map(clauses_of, edited.affected)) != merge.affected:
+        apart_from_affected = replace(edited, script=self.case.script, affected=self.case.affected)
+        if apart_from_affected != self.case or list(map(clauses_of, edited.affected)) != merge.affected:
             raise refusal
         return FileChange(self.path, self.content, content)
 
 
 def own_case(named: Named, settings: Settings, project: Project) -> OwnCase:
-    """Return the case whose `affected` this search can tell of, or raise CannotMerge with the reason."""
+    """Return the case whose `affected` this search can update, or raise CannotMerge with the reason."""
     if not named.case:
         raise CannotMerge("only a case has an `affected`. `repro new` makes one of a script")
-    others = {
+    unusual_options = {
         "--variant": named.variant != BUG,
         "--signature": named.signature,
         "--broken": named.broken,
         "--env": settings.env,
     }
-    for option, is_given in others.items():
+    for option, is_given in unusual_options.items():
         if is_given:
             raise CannotMerge(f"with {option}, the search is not for the case's bug as `repro run` sees it")
     path = script_path(named.case, project)
-    if _is_lent(path, project):
+    if _belongs_to_catalog(path, project):
         raise CannotMerge(
             f"{path.stem} is a case of the built-in catalog. To have your own, copy {shown(path)} "
             "into the repros/ folder beside your matrix.yaml"
@@ -64,7 +64,7 @@ def own_case(named: Named, settings: Settings, project: Project) -> OwnCase:
     return OwnCase(path, content, parse_case(decode(content, path), path, project.facts), project.facts)
 
 
-def _is_lent(path: Path, project: Project) -> bool:
-    """Return whether it is the catalog's. Only someone at work in the catalog's own checkout owns that."""
+def _belongs_to_catalog(path: Path, project: Project) -> bool:
+    """Return whether a case is the catalog's. Such a case is the user's only in the catalog's checkout."""
     is_in_the_catalog = real_path(path).is_relative_to(CATALOG / "repros")
     return is_in_the_catalog and (project.borrowed or real_path(project.root) != CATALOG)

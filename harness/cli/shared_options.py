@@ -1,4 +1,4 @@
-"""The options that choose a project and its cells, which commands share."""
+"""The options that several commands share, such as those that choose a project and its cells."""
 
 import functools
 from collections.abc import Callable
@@ -18,7 +18,7 @@ cases_argument = click.argument(
     nargs=-1,
     metavar="[CASE]...",
     shell_complete=case_names,
-    callback=lambda _, __, typed: tuple(map(case_name, typed)),
+    callback=lambda _, __, arguments: tuple(map(case_name, arguments)),
 )
 backend_option = click.option(
     "--backend", type=click.Choice(BACKENDS), help="Where scripts execute. Default: local."
@@ -40,23 +40,22 @@ jobs_option = click.option(
 
 
 def selection_options(function: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
-    """Gives the command `selection`, `backend` and `matrix`."""
-
-    names = functools.partial(click.option, multiple=True, metavar="NAME")
+    """Add the options that select cells. The command receives `selection`, `backend` and `matrix`."""
+    names_option = functools.partial(click.option, multiple=True, metavar="NAME")
 
     @cases_argument
-    @names("--stack", "stacks", shell_complete=stack_names, help="A group, a stack or a glob.")
-    @names("--runner", "runners", shell_complete=runner_names, help="A runner of matrix.yaml.")
-    @names("--variant", "variants", shell_complete=variant_names, help="`bug` or a workaround.")
+    @names_option("--stack", "stacks", shell_complete=stack_names, help="A group, a stack or a glob.")
+    @names_option("--runner", "runners", shell_complete=runner_names, help="A runner of matrix.yaml.")
+    @names_option("--variant", "variants", shell_complete=variant_names, help="`bug` or a workaround.")
     @backend_option
     @matrix_option
     @functools.wraps(function)
-    def command(cases: Names, stacks: Names, runners: Names, variants: Names, **others: object) -> ExitCode:
-        return function(selection=Selection(cases, stacks, runners, variants), **others)
+    def command(cases: Names, stacks: Names, runners: Names, variants: Names, **options: object) -> ExitCode:
+        return function(selection=Selection(cases, stacks, runners, variants), **options)
 
     return command
 
 
-def case_name(typed: str) -> str:
-    """A shell completes a case to repros/NAME.py."""
-    return Path(typed).stem if typed.endswith(".py") else typed
+def case_name(argument: str) -> str:
+    """Return the name of a case, also where a shell has completed it to repros/NAME.py."""
+    return Path(argument).stem if argument.endswith(".py") else argument

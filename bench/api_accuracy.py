@@ -99,7 +99,8 @@ def blocked_lines(upgrade: Upgrade, folder: Path) -> set[int]:
     (folder / "matrix.yaml").write_text("catalog: false\nstacks: {}\n")
     for name, pins in (("old", upgrade.old), ("new", upgrade.new)):
         (folder / f"{name}.txt").write_text("\n".join(pins) + "\n")
-    options = f"--from old.txt --to new.txt --from-date {RESOLVE_DAY} --to-date {RESOLVE_DAY} --python {upgrade.python}"
+    dates = f"--from-date {RESOLVE_DAY} --to-date {RESOLVE_DAY}"
+    options = f"--from old.txt --to new.txt {dates} --python {upgrade.python}"
     gate = [sys.executable, "-m", "harness", "gate", "--matrix", "matrix.yaml", *options.split()]
     completed = subprocess.run(gate, cwd=folder, capture_output=True, text=True)
     if completed.returncode not in (0, 1):

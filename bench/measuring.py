@@ -92,6 +92,6 @@ def index_for_tox() -> dict[str, str]:
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """Return a temporary folder beside the cache, so that environments link to uv's files as they do there."""
+    """Return a temporary folder beside the cache, where environments can link to uv's files as usual."""
     cache_root().parent.mkdir(parents=True, exist_ok=True)
     return tempfile.TemporaryDirectory(prefix="bench-", dir=cache_root().parent)

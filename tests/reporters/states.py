@@ -53,7 +53,7 @@ def inconclusive():
 
 
 def thirty_nights():
-    """Return a run with a full history, in which an expected bug appears and numpy moves under a clean cell."""
+    """Return a run with a full history, where an expected bug appears and a clean cell gets a new numpy."""
     results = usual(1)
     for day in range(2, 32):
         flaky = [cell_on(OLD, "fits", outcome="flaky", status="fail")] if day == 20 else []

@@ -24,7 +24,8 @@ class LocalIndex:
         self.fault = None
         # While this is set, requests wait.
         self.paused = threading.Event()
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler_class())
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _IndexHandler)
+        self._server.index = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -69,7 +70,7 @@ class LocalIndex:
         self._add(name, f"{stem}-{tag}.whl", content.getvalue(), day, yanked)
 
     def source(self, name, version, backend, day="2020-01-01"):
-        """Publish a source archive. `backend` is the text of a PEP 517 backend that needs nothing installed."""
+        """Publish a source archive, whose `backend` is the text of a PEP 517 backend without dependencies."""
         build_system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
         files = {
             "PKG-INFO": _metadata(name, version, ()),
@@ -92,43 +93,40 @@ class LocalIndex:
             entry["upload-time"] = day if "T" in day else f"{day}T12:00:00Z"
         self.projects.setdefault(name, []).append(entry)
 
-    def _handler_class(self):
-        index = self
 
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                index.requests.append(self.path)
-                while index.paused.is_set():
-                    time.sleep(0.02)
-                name = unquote(self.path.partition("?")[0].strip("/").split("/")[-1])
-                if index.fault == "down" or (index.fault == "down once" and len(index.requests) == 1):
-                    self.send_error(503)
-                elif index.credentials and self.headers["Authorization"] != _basic_auth(index.credentials):
-                    self.send_error(401)
-                elif name in index.files:
-                    self._send(index.files[name], "application/octet-stream")
-                elif name in index.projects:
-                    page = {"meta": {"api-version": "1.0"}, "name": name, "files": index.projects[name]}
-                    self._send(json.dumps(page).encode(), "application/vnd.pypi.simple.v1+json")
-                else:
-                    self.send_error(403 if index.fault == "forbidding" else 404)
+class _IndexHandler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        index = self.server.index
+        index.requests.append(self.path)
+        while index.paused.is_set():
+            time.sleep(0.02)
+        name = unquote(self.path.partition("?")[0].strip("/").split("/")[-1])
+        if index.fault == "down" or (index.fault == "down once" and len(index.requests) == 1):
+            self.send_error(503)
+        elif index.credentials and self.headers["Authorization"] != _basic_auth(index.credentials):
+            self.send_error(401)
+        elif name in index.files:
+            self._send(index.files[name], "application/octet-stream")
+        elif name in index.projects:
+            page = {"meta": {"api-version": "1.0"}, "name": name, "files": index.projects[name]}
+            self._send(json.dumps(page).encode(), "application/vnd.pypi.simple.v1+json")
+        else:
+            self.send_error(403 if index.fault == "forbidding" else 404)
 
-            do_HEAD = do_GET
+    do_HEAD = do_GET
 
-            def _send(self, content, content_type):
-                self.send_response(200)
-                self.send_header("Content-Type", content_type)
-                self.send_header("Content-Length", str(len(content)))
-                self.end_headers()
-                if self.command == "GET":
-                    if index.fault == "dropping" and content_type.endswith("stream"):
-                        content = content[: len(content) // 2]
-                    self.wfile.write(content)
+    def _send(self, content, content_type):
+        self.send_response(200)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if self.command == "GET":
+            if self.server.index.fault == "dropping" and content_type.endswith("stream"):
+                content = content[: len(content) // 2]
+            self.wfile.write(content)
 
-            def log_message(self, *arguments):
-                pass
-
-        return Handler
+    def log_message(self, *arguments):
+        pass
 
 
 def _basic_auth(credentials):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import tempfile
 import threading
@@ -20,20 +19,18 @@ from harness.core.early_builds import PRE, SPECIFIERS
 from harness.core.errors import SetupError
 from harness.core.text import counted
 from harness.resolve import silence
-from harness.resolve.build_variables import for_a_build
 from harness.resolve.cutoffs import cutoff_moment, settings_as_of
 from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, origin_of, without_versions
+from harness.resolve.uv_variables import (
+    login_variables,
+    variables_for_building,
+    variables_for_uv,
+    with_keyring_login,
+)
 from harness.system.secrecy import URL, note_index, redacted, without_user
 from harness.system.tools import run_tool
 
-# These would change what is resolved, or where it is installed.
-_IGNORED_VARIABLES = (
-    "CONDA_PREFIX PYTHONHOME PYTHONPATH UV_BUILD_CONSTRAINT UV_COMPILE_BYTECODE UV_CONSTRAINT UV_EXCLUDE "
-    "UV_EXCLUDE_NEWER UV_MANAGED_PYTHON UV_NO_MANAGED_PYTHON UV_OVERRIDE UV_PRERELEASE UV_PYTHON "
-    "UV_PYTHON_PREFERENCE UV_REQUIRE_HASHES UV_RESOLUTION UV_SYSTEM_PYTHON UV_VENV_SEED VIRTUAL_ENV "
-    "UV_DEV UV_NO_DEV UV_NO_GROUP UV_NO_DEFAULT_GROUPS UV_NO_SOURCES UV_NO_SOURCES_PACKAGE"
-)
 _COMPILE_OPTIONS = (
     "--resolution=highest",
     "--no-annotate",
@@ -85,7 +82,9 @@ class Uv:
     ) -> str:
         """Run uv and return its output. `purpose` completes "cannot ..." in the message of a failure."""
         command = [*self._program(project or self._settings_folder("resolving")), *arguments]
-        return run_tool(purpose, command, self._root, {**self._variables(), **variables}, timeout)
+        return run_tool(
+            purpose, command, self._root, {**variables_for_uv(self.settings), **variables}, timeout
+        )
 
     def fetch(
         self,
@@ -102,7 +101,7 @@ class Uv:
         places = [*self.settings.remote_places(), *URL.findall(" ".join(wanted))]
         if not self.settings.no_index:
             places.insert(0, self.settings.default or PYPI)
-        logins = self._variables_with_logins()
+        logins = login_variables(self.settings)
 
         def attempt(limits: Mapping[str, str]) -> str:
             silence.check_not_silent(places)
@@ -175,7 +174,11 @@ class Uv:
 
             # A folder's copy of a preferred release has no upload time, and uv then passes over the whole
             # release. So pip's folders are asked only if the other indexes will not do.
-            remote_indexes = [self._with_login(index) for index in settings.indexes if not local_path(index)]
+            remote_indexes = [
+                with_keyring_login(index, self.settings)
+                for index in settings.indexes
+                if not local_path(index)
+            ]
             has_folders_of_pip = settings.from_pip and len(remote_indexes) < len(settings.indexes)
             if as_of and earlier_answer and has_folders_of_pip:
                 with contextlib.suppress(SetupError):
@@ -232,11 +235,13 @@ class Uv:
     def installer(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process installs the team's project."""
         program = self._program(self._settings_folder("installing"))
-        return [*program, "pip", "install", *self._link_options()], self._build_variables()
+        return [*program, "pip", "install", *self._link_options()], variables_for_building(self.settings)
 
     def builder(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process builds the team's project."""
-        return [*self._program(self._settings_folder("resolving")), "build"], self._build_variables()
+        return [*self._program(self._settings_folder("resolving")), "build"], variables_for_building(
+            self.settings
+        )
 
     def _install(self, arguments: Sequence[str], *, cache_first: bool) -> None:
         command = ["install the packages", "pip", "install", *arguments]
@@ -262,33 +267,6 @@ class Uv:
         return silence.give_up_on(
             place, awaited, partial(is_answering, awaited, self.settings), failure.transcript
         )
-
-    def _variables_with_logins(self) -> dict[str, str]:
-        """Return the variables that give uv its indexes with the logins from pip's keyring."""
-        settings = self.settings
-        if not settings.access.pip_keyring or not (settings.from_pip or settings.from_files):
-            return {}
-        variables = {}
-        if settings.default:
-            variables["UV_DEFAULT_INDEX"] = self._with_login(settings.default)
-        if settings.indexes:
-            variables["UV_INDEX"] = " ".join(map(self._with_login, settings.indexes))
-        return variables
-
-    def _with_login(self, index: str) -> str:
-        if not self.settings.access.pip_keyring:
-            return index
-        # Its libraries take longer to import than a locked project takes to list.
-        from harness.resolve.client import with_login
-
-        return with_login(index, self.settings)
-
-    def _build_variables(self) -> dict[str, str]:
-        """Return a build's variables. It is run only once, so uv itself makes both tries."""
-        limits = {"UV_HTTP_TIMEOUT": str(sum(silence.PATIENCE) // 2), "UV_HTTP_RETRIES": "1"}
-        if silence.chosen_timeout():
-            limits = {}
-        return for_a_build(limits | self._variables() | self._variables_with_logins())
 
     def _succeeds(self, *arguments: str) -> bool:
         with contextlib.suppress(SetupError):
@@ -318,18 +296,6 @@ class Uv:
         if settings.no_index:
             options.append("--no-index")
         return options
-
-    def _variables(self) -> dict[str, str]:
-        """Return uv's variables. Indexes go by variable, so that their passwords are in no command line."""
-        settings = self.settings
-        added = {"UV_INSECURE_HOST": " ".join(settings.insecure_hosts), **settings.access.uv_variables()}
-        if settings.from_pip or settings.from_files:
-            added["UV_DEFAULT_INDEX"] = settings.default or ""
-            added["UV_INDEX"] = " ".join(settings.indexes)
-            added["UV_INDEX_STRATEGY"] = settings.strategy
-        ignored = _IGNORED_VARIABLES.split()
-        inherited = {name: value for name, value in os.environ.items() if name not in ignored}
-        return inherited | {name: value for name, value in added.items() if value}
 
 
 def name_in(requirement: str) -> str:

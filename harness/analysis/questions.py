@@ -1,9 +1,8 @@
-"""The uses of libraries, as questions for guest/api/. Pure."""
+"""Turns the uses of libraries into questions for guest/api/."""
 
 import math
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from functools import cache
 
 from harness.analysis.names.conditions import Branches, Condition
 from harness.analysis.names.values import (
@@ -13,10 +12,10 @@ from harness.analysis.names.values import (
     Call,
     Collection,
     Constant,
-    Derived,
     Either,
     Imported,
     Instance,
+    Item,
     Library,
     Starred,
     Value,
@@ -24,13 +23,15 @@ from harness.analysis.names.values import (
 )
 from harness.core.facts import ApiFacts
 
+# The name of a kind of step, and then its details. It refers to earlier questions by their positions.
 Question = tuple[object, ...]
 NO_QUESTION: Question = ("nothing",)
 LONGEST_LITERAL = 2000
+_BRACKETS = {"dict": "{}", "list": "[]", "tuple": "()"}
 
 
 class Questions:
-    """Each is asked once, however many lines lead to it. `position` has that of each value."""
+    """The questions for one process. Each is asked once, however many lines lead to it."""
 
     def __init__(
         self,
@@ -40,29 +41,13 @@ class Questions:
         variables: Mapping[str, str],
     ) -> None:
         self.variables = variables
-        self._asked: list[Question] = []
+        # For each value, the position of its question.
         self.position: dict[Library, int] = {}
-        self._known: dict[object, int] = {}
-
-        @cache
-        def may_be_harmless(names: tuple[str, ...]) -> bool:
-            return any(
-                fnmatchcase(renamed(one, facts.aliases), glob) for one in names for glob in facts.harmless
-            )
-
-        self._may_be_harmless = may_be_harmless
-        needed, waiting = set[Library](), list(used)
-        while waiting:
-            if (value := waiting.pop()) not in needed:
-                needed.add(value)
-                waiting += value.parts
-        for value in (*imports, *sorted(needed, key=lambda one: one.serial)):
-            question = self._question(value)
-            key = (question, *value.conditions) if isinstance(value, Either) else question
-            if key not in self._known:
-                self._known[key] = len(self._asked)
-                self._asked.append(question)
-            self.position[value] = self._known[key]
+        self._facts = facts
+        self._questions: list[Question] = []
+        self._harmless_by_names: dict[tuple[str, ...], bool] = {}
+        needed = _with_their_parts(used)
+        self._add_all([*imports, *sorted(needed, key=lambda value: value.serial)])
         self._choices = [value for value in needed if isinstance(value, Either) and value.conditions]
         self._unused_imports = {
             value: condition for value, condition in imports.items() if value not in needed
@@ -70,51 +55,96 @@ class Questions:
 
     def asked_where(self, branches: Branches) -> list[Question]:
         """Return the questions for a side that takes these branches. Their positions are the same for all."""
-        asked = list(self._asked)
+        questions = list(self._questions)
         for choice in self._choices:
-            asked[self.position[choice]] = self._either(choice.members_where(branches))
+            questions[self.position[choice]] = self._either_question(choice.members_where(branches))
         for value, condition in self._unused_imports.items():
             if not branches.surely(condition):
-                asked[self.position[value]] = NO_QUESTION
-        return asked
+                questions[self.position[value]] = NO_QUESTION
+        return questions
 
-    def _either(self, members: Iterable[Library]) -> Question:
-        return ("either", tuple(sorted({self.position[member] for member in members})))
+    def _add_all(self, values: Iterable[Library]) -> None:
+        positions: dict[object, int] = {}
+        for value in values:
+            question = self._question(value)
+            key = (question, *value.conditions) if isinstance(value, Either) else question
+            if key not in positions:
+                positions[key] = len(self._questions)
+                self._questions.append(question)
+            self.position[value] = positions[key]
 
     def _question(self, value: Library) -> Question:
-        position = self.position
+        if isinstance(value, Attribute):
+            return ("attribute", self.position[value.base], value.name)
+        if isinstance(value, Call):
+            return self._call_question(value)
         if isinstance(value, Imported):
             return ("import", value.module, value.name)
         if isinstance(value, Starred):
-            return ("starred", tuple(position[one] for one in value.modules), value.name)
+            return ("starred", tuple(self.position[module] for module in value.modules), value.name)
         if isinstance(value, Either):
-            return self._either(value.members)
-        if not isinstance(value, Derived):
-            return NO_QUESTION
-        if isinstance(value, Attribute):
-            return ("attribute", position[value.base], value.name)
-        if not isinstance(value, Call):
-            return ("instance" if isinstance(value, Instance) else "item", position[value.base])
-        arguments, text = (
-            value.arguments,
-            literal_text if self._may_be_harmless(value.base.names) else lambda _: None,
-        )
-        keywords = tuple([(name, text(one)) for name, one in arguments.keywords.items()])
-        more = arguments.more_positional or arguments.more_keywords
-        return ("call", position[value.base], tuple(map(text, arguments.positional)), keywords, more)
+            return self._either_question(value.members)
+        if isinstance(value, Instance):
+            return ("instance", self.position[value.base])
+        if isinstance(value, Item):
+            return ("item", self.position[value.base])
+        return NO_QUESTION
+
+    def _either_question(self, members: Iterable[Library]) -> Question:
+        return ("either", tuple(sorted({self.position[member] for member in members})))
+
+    def _call_question(self, call: Call) -> Question:
+        """Return the question about a call, with the values of its arguments only if a side may make it."""
+        arguments = call.arguments
+        if self._may_be_harmless(call.base.names):
+            positional = tuple(map(literal_text, arguments.positional))
+            keywords = {name: literal_text(value) for name, value in arguments.keywords.items()}
+        else:
+            positional = (None,) * len(arguments.positional)
+            keywords = dict.fromkeys(arguments.keywords)
+        return ("call", self.position[call.base], positional, tuple(keywords.items()), arguments.has_more)
+
+    def _may_be_harmless(self, names: tuple[str, ...]) -> bool:
+        if names not in self._harmless_by_names:
+            usual_names = [renamed(name, self._facts.aliases) for name in names]
+            self._harmless_by_names[names] = any(
+                fnmatchcase(name, pattern) for name in usual_names for pattern in self._facts.harmless
+            )
+        return self._harmless_by_names[names]
+
+
+def _with_their_parts(values: Iterable[Library]) -> set[Library]:
+    """Return the values, and all those through which the code reaches them."""
+    needed: set[Library] = set()
+    waiting = list(values)
+    while waiting:
+        value = waiting.pop()
+        if value not in needed:
+            needed.add(value)
+            waiting += value.parts
+    return needed
 
 
 def literal_text(value: Value) -> str | None:
-    """As `ast.literal_eval` reads it."""
-    if isinstance(value, Constant) and value is not VERSION and value is not ABSENT:
-        is_finite = not isinstance(value.value, float) or math.isfinite(value.value)
-        return repr(value.value) if is_finite and value.value is not ... else None
-    if not isinstance(value, Collection) or not value.exact or value.kind == "set":
+    """Return a value as text that `ast.literal_eval` reads, or None if it is no literal."""
+    if isinstance(value, Collection):
+        return _collection_text(value)
+    if not isinstance(value, Constant) or value is VERSION or value is ABSENT or value.value is ...:
         return None
-    keys, items = list(map(literal_text, value.keys)), list(map(literal_text, value.items))
+    if isinstance(value.value, float) and not math.isfinite(value.value):
+        return None
+    return repr(value.value)
+
+
+def _collection_text(collection: Collection) -> str | None:
+    if not collection.exact or collection.kind not in _BRACKETS:
+        return None
+    keys = list(map(literal_text, collection.keys))
+    items = list(map(literal_text, collection.items))
     if None in keys or None in items:
         return None
-    parts = [f"{key}: {item}" for key, item in zip(keys, items, strict=True)] if keys else items
-    opening, closing = {"dict": ("{", "}"), "list": ("[", "]"), "tuple": ("(", ")")}[value.kind]
-    text = opening + "".join(f"{one}, " for one in parts) + closing
+    if keys:
+        items = [f"{key}: {item}" for key, item in zip(keys, items, strict=True)]
+    opening, closing = tuple(_BRACKETS[collection.kind])
+    text = opening + "".join(f"{item}, " for item in items) + closing
     return text if len(text) <= LONGEST_LITERAL else None

@@ -1,4 +1,4 @@
-"""Putting questions to guest/api/ on one side."""
+"""Puts questions to guest/api/ on one side."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,7 @@ class Answer(BaseModel, frozen=True, defer_build=True):
 
 @dataclass(frozen=True)
 class Answered:
-    """Without `answers`, the side could not be asked."""
+    """A side's answers, and the job that gave them. Without `answers`, the side could not be asked."""
 
     answers: Sequence[Answer] | None
     done: Finished
@@ -57,33 +57,36 @@ def ask(
     old: Sequence[Answer] | None = None,
 ) -> Answered:
     """Return the side's answers. `old` are those that the old side gave to the same questions."""
-    asked = list(questions)
-    before = [
-        answer.model_dump(include={"owners", "held", "has_hook"}) if answer.held else {}
-        for answer in old or ()
-    ]
+    remaining = list(questions)
+    before = [_for_the_new_side(answer) for answer in old] if old else [{}] * len(remaining)
     for _ in range(MOST_DEATHS + 1):
-        order = {
+        request = {
             "variables": variables,
             "facts": asdict(facts),
-            "questions": asked,
-            "before": before or [{}] * len(asked),
+            "questions": remaining,
+            "before": before,
         }
-        inputs: dict[str, Path | bytes] = {PACKAGE: guest.API, QUESTIONS: json.dumps(order).encode()}
+        inputs: dict[str, Path | bytes] = {PACKAGE: guest.API, QUESTIONS: json.dumps(request).encode()}
         job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True)
-        done = side.execute(job, subject, alone=False)
-        if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
+        finished = side.execute(job, subject, alone=False)
+        if finished.error or finished.ending.limit or not (finished.outputs / ANSWERS).exists():
             break
-        lines = (done.outputs / ANSWERS).read_text("utf-8").split("\n")[:-1]
-        if len(lines) == len(asked):
-            return Answered([Answer.model_validate(json.loads(line)) for line in lines], done)
-        fatal = asked[len(lines)]
-        asked = [NO_QUESTION if _dies_like(question, fatal) else question for question in asked]
-    return Answered(None, done)
+        lines = (finished.outputs / ANSWERS).read_text("utf-8").split("\n")[:-1]
+        if len(lines) == len(remaining):
+            return Answered([Answer.model_validate(json.loads(line)) for line in lines], finished)
+        fatal = remaining[len(lines)]
+        remaining = [NO_QUESTION if _would_die_too(question, fatal) else question for question in remaining]
+    return Answered(None, finished)
 
 
-def _dies_like(question: Question, fatal: Question) -> bool:
+def _for_the_new_side(answer: Answer) -> dict[str, object]:
+    """Return what the guest needs to know of an answer of the old side."""
+    return answer.model_dump(include={"owners", "held", "has_hook"}) if answer.held else {}
+
+
+def _would_die_too(question: Question, fatal: Question) -> bool:
+    """Return whether a question is the one in which the process died, or imports from the same module."""
     if question is fatal:
         return True
-    is_of_a_module = fatal[0] == "import" and not fatal[2]
-    return is_of_a_module and question[0] == "import" and f"{question[1]}.".startswith(f"{fatal[1]}.")
+    died_in_an_import = fatal[0] == "import" and not fatal[2]
+    return died_in_an_import and question[0] == "import" and f"{question[1]}.".startswith(f"{fatal[1]}.")

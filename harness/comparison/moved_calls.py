@@ -5,82 +5,108 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import relpath
+from typing import NamedTuple
 
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.expressions import last_name
 from harness.analysis.names.values import Attribute, Call, Derived, Instance, Library, renamed
+from harness.analysis.source.parsing import last_name
 from harness.analysis.source.reading import Unit
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.workspace import Statements
+from harness.core.location import Location
 from harness.guest.lines_run import unit_name
 from harness.sides.pair import Pair
 
 
 @dataclass(frozen=True)
 class MovedCall:
+    """A call of `name`, which one of the moved `packages` provides."""
+
     name: str
     packages: Sequence[str]
     unit: Unit
     line: int
+    location: Location
+
+
+class _CallLines(NamedTuple):
+    """The lines of a unit of which one must have run for a call to count as run.
+
+    A negative number stands for a call of the one-line function that is defined on that line.
+    """
+
+    unit_name: str
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
 class MovedCalls:
+    """All of the team's calls into moved packages."""
+
     calls: Sequence[MovedCall]
 
     @cached_property
     def statements(self) -> Statements:
-        found: dict[str, dict[tuple[int, int], None]] = {}
-        for unit, lines in self._places:
-            found.setdefault(unit, {})[lines] = None
-        return {unit: list(lines) for unit, lines in found.items()}
+        """Return, by each unit's name, the first and last lines of the statements that have such a call."""
+        by_unit: dict[str, list[tuple[int, int]]] = {}
+        for name, first, last in dict.fromkeys(self._lines_of_calls):
+            by_unit.setdefault(name, []).append((first, last))
+        return by_unit
 
     def not_among(self, lines_run: set[tuple[str, int]]) -> list[MovedCall]:
-        """A call counts as run when its statement was started, or its function of one line was."""
+        """Return the calls that did not run. One ran if its statement, or its one-line function, started."""
         if not lines_run:
             return list(self.calls)
         return [
             call
-            for call, (unit, (first, last)) in zip(self.calls, self._places, strict=True)
-            if not any((unit, line) in lines_run for line in range(first, last + 1))
+            for call, (name, first, last) in zip(self.calls, self._lines_of_calls, strict=True)
+            if not any((name, line) in lines_run for line in range(first, last + 1))
         ]
 
     @cached_property
-    def _places(self) -> list[tuple[str, tuple[int, int]]]:
+    def _lines_of_calls(self) -> list[_CallLines]:
         units = {id(call.unit): call.unit for call in self.calls}
         names = {key: unit_name(relpath(unit.path.resolve()), unit.cell) for key, unit in units.items()}
-        spans = {key: _statement_lines(unit) for key, unit in units.items()}
+        statements = {key: _statement_lines(unit) for key, unit in units.items()}
         short_functions = {key: _calls_of_short_functions(unit) for key, unit in units.items()}
-        places = []
+        lines = []
         for call in self.calls:
             key = id(call.unit)
-            if start := short_functions[key].get((call.line, call.name.rpartition(".")[2])):
-                places.append((names[key], (-start, -start)))
+            called_name = call.name.rpartition(".")[2]
+            if function_line := short_functions[key].get((call.line, called_name)):
+                lines.append(_CallLines(names[key], -function_line, -function_line))
             else:
-                places.append((names[key], spans[key].get(call.line, (call.line, call.line))))
-        return places
+                first, last = statements[key].get(call.line, (call.line, call.line))
+                lines.append(_CallLines(names[key], first, last))
+        return lines
 
 
 def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Branches) -> MovedCalls:
     """Return the calls in the `branches` that the new side takes. Raises SetupError."""
-    before, after, aliases = pair.old.versions, pair.new.versions, old.session.facts.api.aliases
-    moved = {name for name, version in before.items() if after.get(name) != version}
-    calls = [one for one in uses if not one.value.is_standard and _is_a_call(one)]
-    calls = [one for one in calls if one.value.package and one.is_reached(branches)]
-    providers = old.providers() if moved and calls else {}
-    found = []
-    for use in calls:
-        call = as_taken(use.value, branches)
-        name = _spelling(call).removesuffix("()")
-        modules = {call.package, renamed(name, aliases).partition(".")[0]}
-        if packages := sorted(moved.intersection(one for top in modules for one in providers.get(top, ()))):
-            found.append(MovedCall(name, packages, use.unit, use.line))
-    return MovedCalls(found)
+    new_versions = pair.new.versions
+    moved = {name for name, version in pair.old.versions.items() if new_versions.get(name) != version}
+    reached = [use for use in uses if _calls_a_package(use) and use.is_reached(branches)]
+    if not moved or not reached:
+        return MovedCalls([])
+    providers = old.providers()
+    aliases = old.session.facts.api.aliases
+    calls = []
+    for use in reached:
+        value = as_taken(use.value, branches)
+        name = _display_name(value).removesuffix("()")
+        modules = {value.package, renamed(name, aliases).partition(".")[0]}
+        packages = {package for module in modules for package in providers.get(module, ())}
+        if moved_packages := sorted(packages & moved):
+            calls.append(MovedCall(name, moved_packages, use.unit, use.line, use.location))
+    return MovedCalls(calls)
 
 
-def _is_a_call(use: Use) -> bool:
+def _calls_a_package(use: Use) -> bool:
+    if use.value.is_standard or not use.value.package:
+        return False
     return isinstance(use.value, Call) or use.line in use.unit.lines_of_bare_decorators
 
 
@@ -89,37 +115,44 @@ def _calls_of_short_functions(unit: Unit) -> dict[tuple[int, str], int]:
 
     Their statement runs when they are defined. A lambda that is passed to a call is taken to run with it.
     """
-    found: dict[tuple[int, str], int] = {}
-    waiting: list[ast.AST] = [unit.parsed.tree] if unit.cell is None else []
+    if unit.cell is not None:
+        return {}
+    first_lines: dict[tuple[int, str], int] = {}
+    waiting: list[ast.AST] = [unit.parsed.tree]
     while waiting:
         node = waiting.pop()
-        if isinstance(node, ast.Lambda) or (
-            isinstance(node, ast.FunctionDef)
-            and node.body[0].lineno == node.lineno
-            and not node.decorator_list
-        ):
-            for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
-                found[call.lineno, last_name(call)] = node.lineno
+        if isinstance(node, ast.Lambda | ast.FunctionDef) and _is_short(node):
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Call):
+                    first_lines[inner.lineno, last_name(inner)] = node.lineno
         elif not isinstance(node, ast.Call):
             waiting += ast.iter_child_nodes(node)
-    return found
+    return first_lines
 
 
-def _spelling(value: Library, steps: int = 6) -> str:
-    """Of a long chain, only the end."""
+def _is_short(function: ast.Lambda | ast.FunctionDef) -> bool:
+    if isinstance(function, ast.Lambda):
+        return True
+    return function.body[0].lineno == function.lineno and not function.decorator_list
+
+
+def _display_name(value: Library, most_steps: int = 6) -> str:
+    """Return a name such as `lib.read().head`. Of a long chain, return only the end."""
     if value.names:
         return value.names[0]
-    if not steps or not value.parts:
+    if not most_steps or not value.parts:
         return f"{value.package}.…"
-    base = _spelling(value.parts[0], steps - 1)
+    base = _display_name(value.parts[0], most_steps - 1)
     if isinstance(value, Attribute):
         return f"{base}.{value.name}"
-    return base + ("()" if isinstance(value, Call | Instance) else "[]" if isinstance(value, Derived) else "")
+    if isinstance(value, Call | Instance):
+        return f"{base}()"
+    return f"{base}[]" if isinstance(value, Derived) else base
 
 
 def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:
-    """For each line, those of its statement, without the statements inside that."""
-    found: dict[int, tuple[int, int]] = {}
+    """Return, for each line, the first and last lines of its statement, without the statements inside it."""
+    ranges: dict[int, tuple[int, int]] = {}
     for statement in ast.walk(unit.parsed.tree):
         if isinstance(statement, ast.stmt):
             nodes: list[ast.AST] = [statement]
@@ -127,5 +160,5 @@ def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:
             for node in nodes:
                 nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
             lines = [node.lineno for node in nodes if isinstance(node, ast.expr | ast.stmt)]
-            found |= dict.fromkeys(lines, (min(lines), max(lines)))
-    return found
+            ranges |= dict.fromkeys(lines, (min(lines), max(lines)))
+    return ranges

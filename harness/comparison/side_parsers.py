@@ -1,4 +1,4 @@
-"""Having the sides' own Pythons parse the code that the harness's Python cannot judge."""
+"""Has the sides' own Pythons parse the code that the harness's Python cannot judge."""
 
 import contextlib
 import marshal
@@ -9,7 +9,7 @@ from typing import Any
 
 from harness import guest
 from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number, parsed
-from harness.analysis.source.reading import Source, Unit
+from harness.analysis.source.reading import Source, Unit, UnrunnableCode
 from harness.analysis.source.rebuilding import rebuilt
 from harness.comparison.prepared_side import PreparedSide, Session
 from harness.comparison.settings import Settings
@@ -24,7 +24,7 @@ from harness.sides.pair import Pair
 
 TIMEOUT = 600
 # Python's own words for `print "a"`, which no later Python takes either.
-_PYTHON_2 = "Missing parentheses in call to"
+_PYTHON_2_ERROR = "Missing parentheses in call to"
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,12 @@ def pythons_of(pair: Pair, settings: Settings) -> Pythons:
     """Return the Pythons of the sides. Where those were guessed, the team's may be a newer one."""
     of_the_sides = list(dict.fromkeys(side.resolution.request.python for side in (pair.new, pair.old)))
     declared = pair.old.declared
-    allowed = [minor for minor in minors_within(declared.listing.python) if minor in minors_released()]
-    if settings.python or declared.local_python or not allowed:
+    allowed_minors = [minor for minor in minors_within(declared.listing.python) if minor in minors_released()]
+    if settings.python or declared.local_python or not allowed_minors:
         return Pythons(of_the_sides)
-    is_newer = all(minor_number(allowed[-1]) > minor_number(python.minor) for python in of_the_sides)
-    return Pythons(of_the_sides, Python(allowed[-1]) if is_newer else None)
+    newest = allowed_minors[-1]
+    is_newer = all(minor_number(newest) > minor_number(python.minor) for python in of_the_sides)
+    return Pythons(of_the_sides, Python(newest) if is_newer else None)
 
 
 def parsed_by_the_sides(source: Source, session: Session, like: Resolution, pythons: Pythons) -> Source:
@@ -67,57 +68,65 @@ def with_trees(source: Source, pythons: Pythons, side_of: Callable[[Python], Pre
     candidates = [*pythons.of_the_sides, *filter(None, [pythons.newest])]
     grammar = max((python.minor for python in candidates), key=minor_number)
     with never_collected():
-        found = [unit.on_its_lines(parsed(unit.code, grammar)) for unit in source.units]
+        outcomes = [unit.on_its_lines(parsed(unit.code, grammar)) for unit in source.units]
     # By a unit's position, why it is not known whether that code can run.
     doubts: dict[int, str] = {}
     for python in candidates:
-        is_a_sides = python in pythons.of_the_sides
-        refused = [at for at, outcome in enumerate(found) if _may_take(python, is_a_sides, outcome.refusal)]
-        units = [source.units[at] for at in refused]
+        refused = [
+            index
+            for index, outcome in enumerate(outcomes)
+            if _is_worth_asking(python, pythons, outcome.refusal)
+        ]
+        if not refused:
+            continue
+        units = [source.units[index] for index in refused]
         try:
-            answers = compiled_on(side_of(python), units, with_trees=True) if units else []
+            answers = compiled_on(side_of(python), units, with_trees=True)
         except SetupError as failure:
             doubts |= dict.fromkeys(
                 refused, f"Python {python.minor} could not be asked to parse it: {failure}"
             )
             continue
-        for at, answer in zip(refused, answers, strict=True):
+        for index, answer in zip(refused, answers, strict=True):
             if answer is None:
-                doubts[at] = "it nests too deeply"
-            elif is_a_sides or not answer.refusal:
-                found[at] = answer
-    return _settled(source, found, doubts)
+                doubts[index] = "it nests too deeply"
+            elif python in pythons.of_the_sides or not answer.refusal:
+                outcomes[index] = answer
+    return _with_outcomes(source, outcomes, doubts)
 
 
-def _may_take(python: Python, is_a_sides: bool, refusal: Refusal | None) -> bool:
+def _is_worth_asking(python: Python, pythons: Pythons, refusal: Refusal | None) -> bool:
     """Return whether asking this Python about refused code can tell anything new."""
-    if refusal is None or _PYTHON_2 in refusal.error:
+    if refusal is None or _PYTHON_2_ERROR in refusal.error:
         return False
     if refusal.is_about_syntax:
         return python.minor != OWN_PYTHON
-    return is_a_sides
+    return python in pythons.of_the_sides
 
 
-def _settled(source: Source, found: Sequence[Parsed], doubts: dict[int, str]) -> Source:
+def _with_outcomes(source: Source, outcomes: Sequence[Parsed], doubts: dict[int, str]) -> Source:
+    """Return the source with each unit's tree, and with the units that have none listed by their causes."""
     units: list[Unit] = []
     unread: dict[Path, str] = dict(source.unread)
-    unrunnable = list(source.unrunnable)
-    for at, (unit, outcome) in enumerate(zip(source.units, found, strict=True)):
+    unrunnable = list(source.unrunnable_code)
+    for index, (unit, outcome) in enumerate(zip(source.units, outcomes, strict=True)):
         refusal = outcome.refusal
         if refusal is None:
             units.append(replace(unit, settled=outcome))
             continue
         units.append(Unit(unit.path, "", unit.cell))
-        if at in doubts:
-            unread[unit.path] = doubts[at]
+        if index in doubts:
+            unread[unit.path] = doubts[index]
         elif unit.is_abridged:
             unread[unit.path] = f"without its literal data, line {refusal.line} gives {refusal.error}"
         else:
-            unrunnable.append((unit.place(refusal.line), refusal.error))
-    return replace(source, units=units, unread=list(unread.items()), unrunnable=unrunnable)
+            unrunnable.append(UnrunnableCode(unit.location(refusal.line), refusal.error))
+    return replace(source, units=units, unread=list(unread.items()), unrunnable_code=unrunnable)
 
 
-def compiled_on(side: PreparedSide, units: Sequence[Unit], with_trees: bool = False) -> list[Parsed | None]:
+def compiled_on(
+    side: PreparedSide, units: Sequence[Unit], *, with_trees: bool = False
+) -> list[Parsed | None]:
     """Compile each unit on the side. One that compiles and gives no tree is None. Raises SetupError."""
     answers: list[dict[str, Any]] = []
     while waiting := units[len(answers) :]:
@@ -125,15 +134,15 @@ def compiled_on(side: PreparedSide, units: Sequence[Unit], with_trees: bool = Fa
         job = side.job("syntax", guest.SYNTAX, "trees" if with_trees else "check")
         # A tree has all of the team's text in it, which does not belong in the cache.
         job = replace(job, inputs={PIECES: pieces}, timeout=TIMEOUT, self_contained=not with_trees)
-        done = side.execute(job, "parsing your code", alone=False)
-        if done.error or done.ending.limit or not (done.outputs / ANSWERS).exists():
-            raise SetupError(done.failure().reason)
-        with (done.outputs / ANSWERS).open("rb") as file, contextlib.suppress(EOFError):
+        finished = side.execute(job, "parsing your code", alone=False)
+        if finished.error or finished.ending.limit or not (finished.outputs / ANSWERS).exists():
+            raise SetupError(finished.failure().reason)
+        with (finished.outputs / ANSWERS).open("rb") as file, contextlib.suppress(EOFError):
             while True:
                 answers.append(marshal.load(file))
         if len(answers) < len(units):
             # An older Python crashes on code that nests too deeply.
-            answers.append({"refusal": (1, f"compiling it ends Python: {done.failure().reason}")})
+            answers.append({"refusal": (1, f"compiling it ends Python: {finished.failure().reason}")})
     with never_collected():
         return [_as_parsed(unit, answer) for unit, answer in zip(units, answers, strict=True)]
 

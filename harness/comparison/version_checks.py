@@ -1,4 +1,4 @@
-"""Asking each side how the version checks in the team's code come out there."""
+"""Asks each side how the version checks in the team's code come out there."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,8 +18,11 @@ SUBJECT = "version checks"
 
 
 @dataclass(frozen=True)
-class _Outcomes:
-    """A check that raises, or that two programs answer differently, has no answer."""
+class _CheckAnswers:
+    """A side's answers to the checks, or the job that failed to get them.
+
+    A check that raises, or that two programs answer differently, has no answer.
+    """
 
     answers: Mapping[Check, bool] = field(default_factory=dict)
     failure: Finished | None = None
@@ -27,58 +30,62 @@ class _Outcomes:
 
 @dataclass
 class VersionChecks:
-    """Each side is asked once, and only if the code has a check that decides anything."""
+    """The team's checks. Each side is asked once, and only if there is a check that decides anything."""
 
     graph: ImportGraph
     read: LibraryUses
     facts: ApiFacts
-    _outcomes: Once[_Outcomes] = field(default_factory=Once, init=False)
+    _answers_by_side: Once[_CheckAnswers] = field(default_factory=Once, init=False)
 
     def branches(self, side: PreparedSide, other: PreparedSide | None = None) -> Branches:
         """Return the branches that the side takes, when it is compared with the `other` one."""
-        answers = self._on(side).answers
+        answers = self._answers_on(side).answers
         needs_both = any(check.kind == Kind.STATE for check in answers)
-        others = self._on(other).answers if other and needs_both else {}
-        return Branches(side.resolution.request.python.minor, answers, others)
+        other_answers = self._answers_on(other).answers if other and needs_both else {}
+        return Branches(side.resolution.request.python.minor, answers, other_answers)
 
     def failure(self, side: PreparedSide) -> Finished | None:
         """Return the job that could not ask this side, if there was one."""
-        return self._on(side).failure
+        return self._answers_on(side).failure
 
-    def _on(self, side: PreparedSide) -> _Outcomes:
+    def _answers_on(self, side: PreparedSide) -> _CheckAnswers:
         resolution = side.resolution
         key = (resolution.request.python, *resolution.requirements().values(), *side.variables.items())
-        return self._outcomes.get(key, lambda: self._ask(side))
+        return self._answers_by_side.get(key, lambda: self._ask(side))
 
-    def _ask(self, side: PreparedSide) -> _Outcomes:
+    def _ask(self, side: PreparedSide) -> _CheckAnswers:
         states: dict[Check, set[str]] = {}
-        for switches, checks in self._by_switches.items():
+        for switches, checks in self._checks_by_switches.items():
             files = {check.path for check in checks}
             variables = undisputed(self.graph, files, self.facts) | dict(switches)
             expressions = [*self._imports_before(checks), *(check.expression for check in checks)]
             distinct = list(dict.fromkeys(expressions))
             answered = ask(side, SUBJECT, [("check", text) for text in distinct], variables, self.facts)
             if answered.answers is None:
-                return _Outcomes(failure=answered.done)
+                return _CheckAnswers(failure=answered.done)
             answers = dict(zip(distinct, answered.answers, strict=True))
             for check in checks:
                 states.setdefault(check, set()).add(answers[check.expression].state)
-        agreed = {check: seen for check, seen in states.items() if seen in ({"passed"}, {"failed"})}
-        return _Outcomes({check: "passed" in seen for check, seen in agreed.items()})
+        agreed = [check for check in states if states[check] in ({"passed"}, {"failed"})]
+        return _CheckAnswers({check: "passed" in states[check] for check in agreed})
 
     def _imports_before(self, checks: Sequence[Check]) -> list[str]:
         """Return the files' own imports from the packages that are checked, which add submodules to them."""
-        return [
-            spelled_import(imported.module, imported.name)
-            for check in checks
-            for package in sorted(packages_in(check.expression))
-            for imported, condition in self.read.imports.get(check.path, {}).items()
-            if condition is ALWAYS and imported.package == package
-        ]
+        expressions = []
+        for check in checks:
+            imports = self.read.imports.get(check.path, {})
+            for package in sorted(packages_in(check.expression)):
+                for imported, condition in imports.items():
+                    if condition is ALWAYS and imported.package == package:
+                        expressions.append(spelled_import(imported.module, imported.name))
+        return expressions
 
     @cached_property
-    def _by_switches(self) -> dict[Switches, list[Check]]:
-        switches_of = switches_by_file(self.graph, self.facts) if self.read.checks else {}
+    def _checks_by_switches(self) -> dict[Switches, list[Check]]:
+        """Return the checks that each process has to answer, by the switches that it sets."""
+        if not self.read.checks:
+            return {}
+        switches_of = switches_by_file(self.graph, self.facts)
         checks: dict[Switches, list[Check]] = {}
         for check in self.read.checks:
             for switches in sorted(switches_of[check.path]):

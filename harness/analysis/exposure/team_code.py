@@ -1,11 +1,12 @@
-"""Whether a team's code can meet a case's bug, and on which lines."""
+"""Decides whether a team's code can meet a case's bug, and on which lines."""
 
 import mmap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.analysis.exposure.value_rules import ValueJudge, is_named, least, qualified
 from harness.analysis.imports.order import ImportGraph
@@ -14,30 +15,51 @@ from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
 from harness.analysis.names.reading import LibraryUses, read_uses, steps_of
 from harness.analysis.names.values import Call, Library, Value
-from harness.analysis.source.reading import Source, Unit
+from harness.analysis.source.reading import LineOfCode, Source, Unit
 from harness.core.facts import ApiFacts
 from harness.core.model import Case
 from harness.core.patterns import spans
-from harness.core.text import shortened
 from harness.core.use_rules import Certainty, Example, UseRule
 
 NO, MAYBE, YES = Certainty
 MOST_PLACES = 5
-# Uses of one name, under the variables with which their files run.
-_Group = tuple[Library, Mapping[str, str], list[tuple[Use, Library]]]
 
 
 @dataclass(frozen=True)
 class Exposure:
-    """Each of the `places` is followed by its line of code."""
+    """How certain it is that the code can meet a bug, and the first lines on which it would."""
 
     certainty: Certainty
-    places: Sequence[str] = ()
+    lines: Sequence[LineOfCode] = ()
+
+    @property
+    def places(self) -> list[str]:
+        """Return `lines` as text."""
+        return [line.as_text() for line in self.lines]
+
+
+class _NamedUse(NamedTuple):
+    """One step of a use, and the variables with which its file runs."""
+
+    use: Use
+    step: Library
+    variables: Mapping[str, str]
+
+
+class _UsesOfOneName(NamedTuple):
+    """The uses of one name in the files that run with the same variables."""
+
+    named: Library
+    variables: Mapping[str, str]
+    uses: list[_NamedUse]
 
 
 @dataclass
 class TeamCode:
-    """`variables`, `installed` and `branches` are the new side's. The sides agree on `agreed` models."""
+    """The team's code, ready to be matched against the rules of known bugs.
+
+    `variables`, `installed` and `branches` are the new side's. The sides agree on the `agreed` models.
+    """
 
     source: Source
     graph: ImportGraph
@@ -47,127 +69,149 @@ class TeamCode:
     installed: Collection[str] = ()
     agreed: Collection[Path] = ()
     branches: Branches = field(default_factory=Branches)
-    _found: dict[str, list[str]] = field(default_factory=dict, init=False)
+    _lines_by_pattern: dict[str, list[LineOfCode]] = field(default_factory=dict, init=False)
 
     def exposure(self, case: Case) -> Exposure:
+        """Return whether the code can meet the case's bug. A case without `uses` meets any code."""
         if case.use_rule:
-            return self._judged(case.use_rule)
-        places = list(self.source.matches(case.uses))
-        return Exposure(Certainty.of(bool(places) or not case.uses), places[:MOST_PLACES])
+            return self._judge(case.use_rule)
+        lines = list(self.source.lines_matching(case.uses))
+        return Exposure(Certainty.of(bool(lines) or not case.uses), lines[:MOST_PLACES])
 
-    def _judged(self, rule: UseRule) -> Exposure:
+    def _judge(self, rule: UseRule) -> Exposure:
         if rule.names:
-            return self._searched(rule)
-        found = [self._judged(one) for one in rule.all_of]
+            return self._judge_uses(rule)
+        parts = [self._judge(part) for part in rule.all_of]
         if rule.source:
-            places = self._places_of(rule.source)
-            found.append(Exposure(Certainty.of(bool(places)), places))
-        if options := [self._judged(one) for one in rule.any_of]:
-            best = max(one.certainty for one in options)
-            found.append(
-                Exposure(best, [place for one in options if one.certainty == best for place in one.places])
-            )
-        certainties = [one.certainty for one in found] + [
-            self._judged(one).certainty.negated() for one in rule.unless
-        ]
-        everywhere = {
-            one.name: one.value for some in self.graph.settings.values() for each in some for one in each
-        }
-        certainty = qualified(
-            rule, least([*certainties, self._of_project(rule, {**self.variables, **everywhere})])
-        )
-        places = next((list(one.places) for one in found if one.places and certainty), [])
-        return Exposure(certainty, list(dict.fromkeys(places))[:MOST_PLACES])
+            matches = self._lines_matching(rule.source)
+            parts.append(Exposure(Certainty.of(bool(matches)), matches))
+        if rule.any_of:
+            parts.append(_likeliest([self._judge(option) for option in rule.any_of]))
+        certainties = [part.certainty for part in parts]
+        certainties += [self._judge(exception).certainty.negated() for exception in rule.unless]
+        certainties.append(self._judge_project(rule, self._variables_of_any_program))
+        certainty = qualified(rule, least(certainties))
+        if certainty == NO:
+            return Exposure(NO)
+        lines = next((part.lines for part in parts if part.lines), ())
+        return Exposure(certainty, _once_each(lines)[:MOST_PLACES])
 
-    def _searched(self, rule: UseRule) -> Exposure:
-        """Return the uses that come nearest. One behind a check that has no answer may never run."""
-        found: dict[Certainty, list[Use]] = {NO: []}
+    def _judge_uses(self, rule: UseRule) -> Exposure:
+        """Judge each use of the rule's names, and return those that come nearest to meeting the bug."""
+        uses_by_certainty: dict[Certainty, list[Use]] = {}
         for use, step, variables in self._uses_named(rule.names):
-            judge = ValueJudge(
-                self._aliases(variables),
-                partial(self._of_project, variables=variables),
-                self._given_names,
-                self.branches,
-            )
+            judge_project = partial(self._judge_project, variables=variables)
+            judge = ValueJudge(self._aliases(variables), judge_project, self._given_names, self.branches)
             certainty = judge.judge(rule, step)
+            # A use behind a check that has no answer may never run.
             if certainty == YES and not rule.surely and not use.is_reached(self.branches):
                 certainty = MAYBE
-            found.setdefault(certainty, []).append(use)
-        nearest = sorted(
-            found[max(found)] if max(found) else [],
-            key=lambda use: (use.unit.path, use.unit.cell or 0, use.line),
+            uses_by_certainty.setdefault(certainty, []).append(use)
+        highest = max(uses_by_certainty, default=NO)
+        if highest == NO:
+            return Exposure(NO)
+        uses = sorted(
+            uses_by_certainty[highest], key=lambda use: (use.unit.path, use.unit.cell or 0, use.line)
         )
-        return Exposure(max(found), list(dict.fromkeys(map(_place, nearest[: MOST_PLACES * 4]))))
+        # Several of them may be on one line.
+        first_uses = uses[: MOST_PLACES * 4]
+        return Exposure(highest, _once_each(use.unit.quoted(use.location) for use in first_uses))
 
-    def _of_project(self, rule: UseRule, variables: Mapping[str, str]) -> Certainty:
-        found = [YES]
+    def _judge_project(self, rule: UseRule, variables: Mapping[str, str]) -> Certainty:
+        """Judge the fields of a rule that are about the project as a whole."""
+        certainties = [YES]
         if rule.source:
-            found.append(Certainty.of(bool(self._places_of(rule.source))))
+            certainties.append(Certainty.of(bool(self._lines_matching(rule.source))))
         if rule.sets:
-            found.append(
-                Certainty.of(
-                    any(fnmatchcase(f"{name}={value}", rule.sets) for name, value in variables.items())
-                )
-            )
+            is_set = any(fnmatchcase(f"{name}={value}", rule.sets) for name, value in variables.items())
+            certainties.append(Certainty.of(is_set))
         if rule.installed:
-            found.append(Certainty.of(rule.installed in self.installed))
+            certainties.append(Certainty.of(rule.installed in self.installed))
         if rule.model:
-            models = [one for one in self._models(rule.model) if one not in self.agreed or not rule.holds]
-            found.append(Certainty.of(any(not rule.holds or _holds(one, rule.holds) for one in models)))
+            models = self._models(rule.model)
+            if rule.holds:
+                models = [path for path in models if path not in self.agreed and _contains(path, rule.holds)]
+            certainties.append(Certainty.of(bool(models)))
         if rule.agreed:
-            agree = [one in self.agreed for one in self._models(rule.agreed)]
-            found.append(NO if not any(agree) else YES if all(agree) else MAYBE)
-        return min(found)
+            certainties.append(self._agreement_on(self._models(rule.agreed)))
+        return min(certainties)
 
-    def _places_of(self, pattern: str) -> list[str]:
-        if pattern not in self._found:
-            self._found[pattern] = list(self.source.matches([pattern]))
-        return self._found[pattern]
+    def _agreement_on(self, models: Sequence[Path]) -> Certainty:
+        agreements = [model in self.agreed for model in models]
+        if not any(agreements):
+            return NO
+        return YES if all(agreements) else MAYBE
+
+    def _lines_matching(self, pattern: str) -> list[LineOfCode]:
+        if pattern not in self._lines_by_pattern:
+            self._lines_by_pattern[pattern] = list(self.source.lines_matching([pattern]))
+        return self._lines_by_pattern[pattern]
 
     def _models(self, pattern: str) -> list[Path]:
-        return [one for one in {*self.source.models, *self.agreed} if spans(pattern, one.name)]
+        return [model for model in {*self.source.models, *self.agreed} if spans(pattern, model.name)]
 
     def _given_names(self, pattern: str) -> list[Value]:
-        calls = (step.arguments for _, step, _ in self._uses_named([pattern]) if isinstance(step, Call))
-        return [one.keywords.get("name") for one in calls if "name" in one.keywords or one.more_keywords]
+        """Return the `name=` of each call that matches the pattern and may have one."""
+        names = []
+        for _, step, _ in self._uses_named([pattern]):
+            if isinstance(step, Call) and ("name" in step.arguments.keywords or step.arguments.more_keywords):
+                names.append(step.arguments.keywords.get("name"))
+        return names
 
-    def _uses_named(self, patterns: Sequence[str]) -> Iterator[tuple[Use, Library, Mapping[str, str]]]:
-        for named, variables, uses in self._groups:
-            if is_named(patterns, named, self._aliases(variables)):
-                yield from (
-                    (use, step, variables) for use, step in uses if use.is_reached(self.branches) is not False
-                )
+    def _uses_named(self, patterns: Sequence[str]) -> Iterator[_NamedUse]:
+        """Yield the uses of the names that match, except those that the new side cannot reach."""
+        for group in self._uses_by_name:
+            if is_named(patterns, group.named, self._aliases(group.variables)):
+                yield from (named for named in group.uses if named.use.is_reached(self.branches) is not False)
 
     def _aliases(self, variables: Mapping[str, str]) -> Mapping[str, str]:
-        switched = [
-            one
-            for name, one in self.facts.switches.items()
-            if variables.get(name, "").lower() in ("1", "true")
-        ]
-        return {**self.facts.aliases, **{alias: name for one in switched for alias, name in one.items()}}
+        """Return the usual aliases, with those of the switches that the variables turn on."""
+        aliases = dict(self.facts.aliases)
+        for switch, switched_aliases in self.facts.switches.items():
+            if variables.get(switch, "").lower() in ("1", "true"):
+                aliases.update(switched_aliases)
+        return aliases
 
     @cached_property
-    def _groups(self) -> list[_Group]:
-        """A name that is called stands for its call."""
-        groups: dict[object, _Group] = {}
+    def _variables_of_any_program(self) -> dict[str, str]:
+        variables = dict(self.variables)
+        for programs in self.graph.settings.values():
+            for settings in programs:
+                variables |= {variable.name: variable.value for variable in settings}
+        return variables
+
+    @cached_property
+    def _uses_by_name(self) -> list[_UsesOfOneName]:
+        groups: dict[object, _UsesOfOneName] = {}
+        # For each file, the variables that all of its programs set.
         common = {path: frozenset.intersection(*programs) for path, programs in self.graph.settings.items()}
         for use in self.library_uses.uses:
             steps = [as_taken(step, self.branches) for step in steps_of(use)]
+            if isinstance(use.value, Call):
+                # The call stands for the name that is called.
+                del steps[-2:-1]
             settings = common[use.unit.path]
-            for step in steps[:-2] + steps[-1:] if isinstance(use.value, Call) else steps:
+            for step in steps:
                 named = step.base if isinstance(step, Call) else step
-                if (key := (named.names, getattr(named, "name", ""), settings)) not in groups:
-                    groups[key] = (named, {**self.variables, **{one.name: one.value for one in settings}}, [])
-                groups[key][2].append((use, step))
+                key = (named.names, getattr(named, "name", ""), settings)
+                if key not in groups:
+                    variables = {**self.variables, **{variable.name: variable.value for variable in settings}}
+                    groups[key] = _UsesOfOneName(named, variables, [])
+                groups[key].uses.append(_NamedUse(use, step, groups[key].variables))
         return list(groups.values())
 
 
 def names_in_rules(cases: Sequence[Case]) -> set[str]:
-    return {name for case in cases if case.use_rule for rule in case.use_rule.walk() for name in rule.names}
+    """Return all the names that the cases' rules look for."""
+    names: set[str] = set()
+    for case in cases:
+        if case.use_rule:
+            names.update(name for rule in case.use_rule.walk() for name in rule.names)
+    return names
 
 
 def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
-    """On a side that has the packages of the case's report."""
+    """Return whether an example meets its case's bug, on a side with the packages of the case's report."""
     source = Source([Unit(Path.cwd() / "example.py", example.code)])
     graph = ImportGraph(source, ())
     uses = read_uses(graph, wanted=names_in_rules([case]))
@@ -175,12 +219,22 @@ def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
     return TeamCode(source, graph, uses, facts, installed=installed).exposure(case).certainty
 
 
-def _place(use: Use) -> str:
-    line = use.unit.text.split("\n")[use.line - 1 :][:1]
-    return f"{use.unit.place(use.line)}: {shortened(''.join(line), 120)}"
+def _likeliest(options: Sequence[Exposure]) -> Exposure:
+    """Return the highest certainty, with the lines of all the options that have it."""
+    highest = max(option.certainty for option in options)
+    best_options = [option for option in options if option.certainty == highest]
+    return Exposure(highest, [line for option in best_options for line in option.lines])
 
 
-def _holds(path: Path, text: str) -> bool:
+def _once_each(lines: Iterable[LineOfCode]) -> list[LineOfCode]:
+    """Return each line once, with the first of its spans."""
+    by_line: dict[object, LineOfCode] = {}
+    for line in lines:
+        by_line.setdefault(line.location.whole_line(), line)
+    return list(by_line.values())
+
+
+def _contains(path: Path, text: str) -> bool:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             return content.find(text.encode()) >= 0

@@ -1,12 +1,12 @@
-"""Whether one value of the team's code is as a rule describes it. Pure."""
+"""Decides whether one value of the team's code is as a rule describes it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
-from harness.analysis.names.definitions import Bound, Function, Lambda
+from harness.analysis.names.definitions import Function, Lambda, unbound
 from harness.analysis.names.values import (
     ABSENT,
     VERSION,
@@ -31,26 +31,32 @@ NO, MAYBE, YES = Certainty
 
 @dataclass(frozen=True)
 class ValueJudge:
-    """`of_project` judges the fields that are about no value. `given_names` gives each call's `name=`."""
+    """Judges values against the rules of known bugs."""
 
     aliases: Mapping[str, str]
-    of_project: Callable[[UseRule], Certainty]
+    # Judges the fields of a rule that are about no value.
+    judge_project: Callable[[UseRule], Certainty]
+    # Returns the `name=` of each call that matches a pattern.
     given_names: Callable[[str], list[Value]]
     branches: Branches
 
     def judge(self, rule: UseRule, value: Value) -> Certainty:
+        """Return how certain it is that the value is as the rule describes it."""
         if isinstance(value, Library):
             value = as_taken(value, self.branches)
         if isinstance(value, Either):
-            found = {self.judge(rule, one) for one in alternatives(value)}
-            return found.pop() if len(found) == 1 else MAYBE
-        is_unknown = value in (VERSION, ABSENT) or isinstance(value, Measured)
-        return qualified(rule, least(self._conditions(rule, None if is_unknown else value)))
+            certainties = {self.judge(rule, alternative) for alternative in alternatives(value)}
+            return certainties.pop() if len(certainties) == 1 else MAYBE
+        if value in (VERSION, ABSENT) or isinstance(value, Measured):
+            value = None
+        return qualified(rule, least(self._judge_fields(rule, value)))
 
-    def _conditions(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
+    def _judge_fields(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
+        """Yield the certainty of each of the rule's fields, so that the caller can stop at the first NO."""
         if rule.names:
-            yield self._named(rule.names, value)
-        yield from (self._argument(value, where.split("|"), one) for where, one in rule.arguments.items())
+            yield self._judge_name(rule.names, value)
+        for parameters, argument_rule in rule.arguments.items():
+            yield self._judge_argument(argument_rule, value, parameters.split("|"))
         if rule.on:
             named = value.base if isinstance(value, Call) else value
             yield self.judge(rule.on, named.base if isinstance(named, Attribute) else None)
@@ -58,119 +64,145 @@ class ValueJudge:
             text = _text_of(value)
             yield _could_be_data(value) if text is None else Certainty.of(bool(spans(rule.text, text)))
         if rule.name_of:
-            names = [_text_of(one) for one in self.given_names(rule.name_of)]
-            yield (
-                MAYBE
-                if _text_of(value) is None
-                else YES
-                if _text_of(value) in names
-                else MAYBE
-                if None in names
-                else NO
-            )
+            yield self._judge_given_name(rule.name_of, value)
         if rule.kind or rule.item or rule.key or rule.in_order is not None or rule.alike is not None:
-            yield from (
-                self._of_collection(rule, value) if isinstance(value, Collection) else [_could_be_data(value)]
-            )
-        yield self.of_project(rule)
-        yield from (self.judge(one, value) for one in rule.all_of)
-        yield max((self.judge(one, value) for one in rule.any_of), default=YES)
-        yield from (self.judge(one, value).negated() for one in rule.unless)
+            yield from self._judge_collection(rule, value)
+        yield self.judge_project(rule)
+        yield from (self.judge(part, value) for part in rule.all_of)
+        yield max((self.judge(option, value) for option in rule.any_of), default=YES)
+        yield from (self.judge(exception, value).negated() for exception in rule.unless)
 
-    def _named(self, patterns: Iterable[str], value: Value) -> Certainty:
+    def _judge_name(self, patterns: Sequence[str], value: Value) -> Certainty:
         named = value.base if isinstance(value, Call | Instance) else value
         if not isinstance(named, Library):
             return MAYBE if value is None else NO
         if is_named(patterns, named, self.aliases):
             return YES if _is_always_named(patterns, named, self.aliases) else MAYBE
         # What a method or a subscript gives has no name of its own.
-        by_last_name = isinstance(named, Attribute) and all(one.startswith(".") for one in patterns)
+        by_last_name = isinstance(named, Attribute) and all(pattern.startswith(".") for pattern in patterns)
         return NO if named.names or by_last_name else MAYBE
 
-    def _argument(self, value: Value, places: list[str], rule: UseRule) -> Certainty:
+    def _judge_given_name(self, pattern: str, value: Value) -> Certainty:
+        """Return whether the value is the `name=` of a call that matches the pattern."""
+        text = _text_of(value)
+        names = [_text_of(name) for name in self.given_names(pattern)]
+        if text is not None and text in names:
+            return YES
+        return MAYBE if text is None or None in names else NO
+
+    def _judge_argument(self, rule: UseRule, value: Value, parameters: Sequence[str]) -> Certainty:
+        """Judge the argument that a call gives under one of these keywords or positions."""
         if not isinstance(value, Call):
             return NO if isinstance(value, Library) and value.names else MAYBE
         arguments = value.arguments
-        given = {**{str(at): one for at, one in enumerate(arguments.positional)}, **arguments.keywords}
-        if place := next((one for one in places if one in given), None):
-            return self.judge(rule, given[place])
-        hidden = any(
-            arguments.more_positional if one.isdigit() else arguments.more_keywords for one in places
+        given = {str(position): argument for position, argument in enumerate(arguments.positional)}
+        given |= arguments.keywords
+        for parameter in parameters:
+            if parameter in given:
+                return self.judge(rule, given[parameter])
+        may_be_behind_a_star = any(
+            arguments.more_positional if parameter.isdigit() else arguments.more_keywords
+            for parameter in parameters
         )
-        return MAYBE if hidden else NO
+        return MAYBE if may_be_behind_a_star else NO
 
-    def _of_collection(self, rule: UseRule, value: Collection) -> Iterator[Certainty]:
-        otherwise = NO if value.exact else MAYBE
+    def _judge_collection(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
+        if not isinstance(value, Collection):
+            yield _could_be_data(value)
+            return
         if rule.kind:
             yield Certainty.of((value.kind == "dict") == (rule.kind == "dict"))
-        for part, values in ((rule.item, value.items), (rule.key, value.keys)):
-            yield max([otherwise, *(self.judge(part, one) for one in values)]) if part else YES
+        of_unknown_members = NO if value.exact else MAYBE
+        for member_rule, members in ((rule.item, value.items), (rule.key, value.keys)):
+            if member_rule:
+                yield max([of_unknown_members, *(self.judge(member_rule, member) for member in members)])
         if rule.in_order is not None:
-            names = [_text_of(one) for one in value.keys or map(_given_name, value.items)]
-            known = [one for one in names if one is not None]
-            is_sorted = (
-                NO
-                if known != sorted(known)
-                else YES
-                if value.exact and (known == names or not names[1:])
-                else MAYBE
-            )
+            is_sorted = _is_sorted(value)
             yield is_sorted if rule.in_order else is_sorted.negated()
         if rule.alike is not None:
-            distinct = {one and one.key for one in value.items}
-            are_alike = (
-                NO if len(distinct - {None}) > 1 else YES if value.exact and None not in distinct else MAYBE
-            )
+            are_alike = _has_like_items(value)
             yield are_alike if rule.alike else are_alike.negated()
 
 
-def is_named(patterns: Iterable[str], value: Library, aliases: Mapping[str, str]) -> bool:
-    names = [renamed(one, aliases) for one in value.names]
-    last = f".{getattr(value, 'name', '')}"
-    return any(one == last or any(fnmatchcase(name, one) for name in names) for one in patterns)
+def _is_sorted(collection: Collection) -> Certainty:
+    """Return whether a dict's keys, or else the names that its items were given, are in order."""
+    members = collection.keys or map(_given_name, collection.items)
+    names = [_text_of(member) for member in members]
+    known_names = [name for name in names if name is not None]
+    if known_names != sorted(known_names):
+        return NO
+    return YES if collection.exact and (known_names == names or len(names) < 2) else MAYBE
 
 
-def _is_always_named(patterns: Iterable[str], value: Library, aliases: Mapping[str, str]) -> bool:
-    """A name that several branches bind has to match after each of them."""
+def _has_like_items(collection: Collection) -> Certainty:
+    """Return whether all the items were reached in the same way."""
+    keys = {item.key for item in collection.items if item is not None}
+    if len(keys) > 1:
+        return NO
+    return YES if collection.exact and None not in collection.items else MAYBE
+
+
+def is_named(patterns: Sequence[str], value: Library, aliases: Mapping[str, str]) -> bool:
+    """Return whether one of the value's names matches a pattern. One such as `.fit` is for the last name."""
+    return _has_last_name(patterns, value) or any(_matches(patterns, name, aliases) for name in value.names)
+
+
+def _is_always_named(patterns: Sequence[str], value: Library, aliases: Mapping[str, str]) -> bool:
+    """Return whether a name that several branches bind matches after each of them."""
     start = value
     while isinstance(start, Attribute):
         start = start.base
-    if not isinstance(start, Either) or f".{getattr(value, 'name', '')}" in patterns:
+    if not isinstance(start, Either) or _has_last_name(patterns, value):
         return True
-    return all(any(fnmatchcase(renamed(name, aliases), one) for one in patterns) for name in value.names)
+    return all(_matches(patterns, name, aliases) for name in value.names)
+
+
+def _has_last_name(patterns: Sequence[str], value: Library) -> bool:
+    return f".{getattr(value, 'name', '')}" in patterns
+
+
+def _matches(patterns: Sequence[str], name: str, aliases: Mapping[str, str]) -> bool:
+    usual_name = renamed(name, aliases)
+    return any(fnmatchcase(usual_name, pattern) for pattern in patterns)
 
 
 def least(certainties: Iterable[Certainty]) -> Certainty:
-    found = YES
-    for one in certainties:
-        if (found := min(found, one)) == NO:
-            break
-    return found
+    """Return the lowest certainty, without asking for any after a NO."""
+    lowest = YES
+    for certainty in certainties:
+        if certainty == NO:
+            return NO
+        lowest = min(lowest, certainty)
+    return lowest
 
 
-def qualified(rule: UseRule, found: Certainty) -> Certainty:
-    return NO if rule.surely and found == MAYBE else min(found, MAYBE) if rule.possibly else found
+def qualified(rule: UseRule, certainty: Certainty) -> Certainty:
+    """Return a certainty as the rule's `surely` or `possibly` changes it."""
+    if rule.surely and certainty == MAYBE:
+        return NO
+    return min(certainty, MAYBE) if rule.possibly else certainty
 
 
 def _text_of(value: Value) -> str | None:
-    """A literal as `str` gives it, or the code of a function."""
-    value = value.function if isinstance(value, Bound) else value
+    """Return a literal as `str` gives it, or the code of a function."""
+    value = unbound(value)
     if isinstance(value, Function | Lambda):
         return code_of(value.node)
     return str(value.value) if isinstance(value, Constant) and value is not VERSION else None
 
 
 def _could_be_data(value: Value) -> Certainty:
-    """A library's class, function or instance is neither a literal nor a collection."""
+    """Return whether a value may be a literal or a collection, unlike a library's class or function."""
     if not isinstance(value, Library):
         return MAYBE if value is None else NO
     named = value.base if isinstance(value, Call | Instance) else value
     is_class = bool(named.names) and named.names[0].rpartition(".")[2][:1].isupper() and not named.is_standard
-    return NO if is_class or (named is value and value.names and not value.is_standard) else MAYBE
+    is_a_librarys_name = named is value and bool(value.names) and not value.is_standard
+    return NO if is_class or is_a_librarys_name else MAYBE
 
 
 def _given_name(value: Value) -> Value:
-    """Of `Input(name=...)`, or of the layer in `Dense(name=...)(x)`."""
+    """Return the name in `Input(name=...)`, or that of the layer in `Dense(name=...)(x)`."""
     while isinstance(value, Call) and "name" not in value.arguments.keywords:
         value = value.base
     return value.arguments.keywords["name"] if isinstance(value, Call) else None

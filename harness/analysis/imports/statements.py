@@ -1,4 +1,4 @@
-"""The imports of one file in its order, each with the attempts around it. Pure."""
+"""Lists the imports of one file in their order, each with the `try` blocks around it and before it."""
 
 import ast
 import re
@@ -7,29 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from harness.analysis.imports.guards import (
-    IMPORTERS,
-    PROBING,
-    caught_by,
-    goes_on,
-    holds_on,
-    suppressed_by,
-    tries_an_import,
-)
+from harness.analysis.guards import TryBlock, blocks_of
 from harness.analysis.source.parsing import code_of
 from harness.analysis.source.reading import Unit
-from harness.core.markers import EVERY_PYTHON
+from harness.core.location import Location
 from harness.system.deep_stack import on_a_deep_stack
 
-_TELLING = re.compile(r"import|environ")
-
-# The exceptions that an `except` names, and whether the code goes on after it.
-Handler = tuple[frozenset[str], bool]
+# The functions that import the module whose name they are given.
+IMPORTERS = ("import_module", "__import__")
+_MAY_BE_A_STEP = re.compile(r"import|environ")
 
 
 @dataclass(frozen=True)
 class Import:
-    """`name` is what `from module import name` takes."""
+    """A module, or the `name` that `from module import name` takes from it."""
 
     module: str
     name: str | None = None
@@ -43,37 +34,33 @@ class Import:
 
 
 @dataclass(frozen=True)
-class TryBlock:
-    """A `try`, known by its place."""
-
-    place: str
-    handlers: tuple[Handler, ...]
-
-
-@dataclass(frozen=True)
 class ImportUse:
-    """It is `inside` these attempts, the innermost first. It is reached only `after` those that it names
-    failed (True) or did not (False). One that is `deferred` is in a function. `level` counts leading dots.
-    """
+    """An import at one place in the team's code."""
 
     imported: Import
-    place: str
+    place: str = ""
+    # The blocks whose handlers are around it, the innermost first.
     inside: tuple[TryBlock, ...] = ()
+    # It is reached only after the blocks with these places failed (True) or did not fail (False).
     after: tuple[tuple[str, bool], ...] = ()
+    # Whether it is in a function, and so runs only when that is called.
     deferred: bool = False
+    # The number of dots that a relative import starts with.
     level: int = 0
     # The identity of its node, by which names/ knows the checks that it is behind.
     site: int = field(default=0, compare=False)
+    # None for an import that the gate adds, and that no line of the team's has.
+    location: Location | None = None
 
     @cached_property
     def effect(self) -> str:
-        """What it does in a program, wherever it stands. As a text, it is quick to look up."""
+        """Return what it does in a program, wherever it stands, as a text that is quick to look up."""
         return repr((self.imported, self.inside, self.after, self.level))
 
 
 @dataclass(frozen=True)
 class SetVariable:
-    """`os.environ[name] = value`, which may decide what a later import does."""
+    """An assignment `os.environ[name] = value`, which may decide what a later import does."""
 
     name: str
     value: str
@@ -83,7 +70,7 @@ Step = ImportUse | SetVariable
 
 
 def steps_of(units: Sequence[Unit]) -> list[Step]:
-    """Of a script, or of a notebook's cells."""
+    """Return the imports and the variables that are set in a script, or in a notebook's cells."""
 
     def read() -> list[Step]:
         return [step for unit in units for step in _ImportReader(unit).steps]
@@ -94,76 +81,69 @@ def steps_of(units: Sequence[Unit]) -> list[Step]:
         return on_a_deep_stack(read)
 
 
+@dataclass(frozen=True)
+class _Surroundings:
+    """What guards a block. The fields are those of `ImportUse`."""
+
+    inside: tuple[TryBlock, ...] = ()
+    after: tuple[tuple[str, bool], ...] = ()
+    deferred: bool = False
+
+
 class _ImportReader:
+    """Reads the branches that any side can take. Which of those a side does take is for names/ to say."""
+
     def __init__(self, unit: Unit) -> None:
         self.steps: list[Step] = []
         self._unit = unit
         lines = enumerate(unit.text.split("\n"), 1)
-        self._telling = [number for number, line in lines if line and _TELLING.search(line)]
-        self._block(unit.parsed.tree.body, ImportUse(Import(""), ""))
+        self._candidate_lines = [number for number, line in lines if line and _MAY_BE_A_STEP.search(line)]
+        self._read_block(unit.parsed.tree.body, _Surroundings())
 
-    def _block(self, body: Sequence[ast.stmt], around: ImportUse) -> None:
-        """Read the statements. `around` has the attempts that the block is in or after."""
-        for node in body:
-            if not self._may_tell(node):
-                continue
-            here = replace(around, place=self._unit.place(node.lineno))
+    def _read_block(self, body: Sequence[ast.stmt], around: _Surroundings) -> None:
+        for node in filter(self._may_hold_a_step, body):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                self.steps += _uses(node, replace(here, site=id(node)))
-            elif isinstance(node, ast.Try | ast.TryStar):
-                self._try(node, here)
-            elif isinstance(node, ast.If):
-                self._if(node, here)
-            elif isinstance(node, ast.With) and (names := suppressed_by(node)):
-                attempt = TryBlock(here.place, ((names, True),))
-                self._block(node.body, replace(here, inside=(attempt, *here.inside)))
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                self._block(node.body, replace(here, inside=(), deferred=True))
+                self._read_import(node, around)
             elif isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return):
-                self._expression(node, here)
+                self._read_simple_statement(node, around)
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                self._read_block(node.body, _Surroundings(after=around.after, deferred=True))
             else:
-                self._block(
-                    [part for child in ast.iter_child_nodes(node) for part in _statements(child)], here
-                )
+                self._read_compound_statement(node, around)
 
-    def _may_tell(self, node: ast.stmt) -> bool:
-        """Most statements have nothing to do with imports, and reading them would take most of the time."""
+    def _may_hold_a_step(self, node: ast.stmt) -> bool:
+        """Return False for most statements, since reading them all would take most of the time."""
         if node.end_col_offset is None:
             # Python 3.7 does not say where a statement ends.
             return True
-        last = node.end_lineno or node.lineno
-        return bisect_left(self._telling, node.lineno) < bisect_right(self._telling, last)
+        last_line = node.end_lineno or node.lineno
+        return bisect_left(self._candidate_lines, node.lineno) < bisect_right(
+            self._candidate_lines, last_line
+        )
 
-    def _try(self, node: ast.Try | ast.TryStar, here: ImportUse) -> None:
-        handlers = tuple((caught_by(handler), goes_on(handler)) for handler in node.handlers)
-        attempt = TryBlock(here.place, handlers)
-        self._block(node.body, replace(here, inside=(attempt, *here.inside)))
-        for handler in node.handlers:
-            if tries_an_import(node) and caught_by(handler) & {*PROBING, "Exception", "BaseException"}:
-                self._block(handler.body, replace(here, after=(*here.after, (attempt.place, True))))
-            else:
-                self._block(handler.body, here)
-        self._block(node.orelse, replace(here, after=(*here.after, (attempt.place, False))))
-        self._block(node.finalbody, here)
+    def _read_compound_statement(self, node: ast.stmt, around: _Surroundings) -> None:
+        for block in blocks_of(node, self._unit):
+            within = around
+            if block.inside:
+                within = replace(within, inside=(block.inside, *around.inside))
+            if block.after:
+                within = replace(within, after=(*around.after, block.after))
+            self._read_block(block.body, within)
 
-    def _if(self, node: ast.If, here: ImportUse) -> None:
-        """Read the branches that any side can take. Which of those a side does take is for names/ to say."""
-        test = node.test
-        if_true = node.body
-        if_false = node.orelse
-        while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            test = test.operand
-            if_true, if_false = if_false, if_true
-        pythons = holds_on(test)
-        if pythons is None:
-            self._block([*node.body, *node.orelse], here)
+    def _read_import(self, node: ast.Import | ast.ImportFrom, around: _Surroundings) -> None:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                self._add(Import(alias.name), node, alias, around)
             return
-        if pythons:
-            self._block(if_true, here)
-        if pythons != EVERY_PYTHON:
-            self._block(if_false, here)
+        module = node.module or ""
+        self._add(Import(module), node, node, around)
+        for alias in node.names:
+            if alias.name != "*":
+                self._add(Import(module, alias.name), node, alias, around)
 
-    def _expression(self, node: ast.Assign | ast.AnnAssign | ast.Expr | ast.Return, here: ImportUse) -> None:
+    def _read_simple_statement(
+        self, node: ast.Assign | ast.AnnAssign | ast.Expr | ast.Return, around: _Surroundings
+    ) -> None:
         target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
         match target, node.value:
             case ast.Subscript(mapping, ast.Constant(str(name))), ast.Constant(str(value)):
@@ -174,20 +154,28 @@ class _ImportReader:
             ):
                 if _is_environ(mapping):
                     self.steps.append(SetVariable(name, value))
-            case _, ast.Call(ast.Name(function) | ast.Attribute(attr=function), [ast.Constant(str(module))]):
+            case _, ast.Call(
+                ast.Name(function) | ast.Attribute(attr=function), [ast.Constant(str(module))]
+            ) as call:
                 if function in IMPORTERS and all(part.isidentifier() for part in module.split(".")):
-                    self.steps.append(replace(here, imported=Import(module), site=id(node.value)))
+                    self._add(Import(module), node, call, around)
 
-
-def _uses(node: ast.Import | ast.ImportFrom, here: ImportUse) -> list[ImportUse]:
-    if isinstance(node, ast.Import):
-        return [replace(here, imported=Import(alias.name)) for alias in node.names]
-    names = [None, *(alias.name for alias in node.names if alias.name != "*")]
-    return [replace(here, imported=Import(node.module or "", name), level=node.level) for name in names]
-
-
-def _statements(node: ast.AST) -> list[ast.stmt]:
-    return [node] if isinstance(node, ast.stmt) else node.body if isinstance(node, ast.match_case) else []
+    def _add(self, imported: Import, statement: ast.stmt, part: ast.AST, around: _Surroundings) -> None:
+        """Add an import. Its span is `part`, unless that starts on a later line than the statement."""
+        line = statement.lineno
+        has_a_span = hasattr(part, "col_offset") and getattr(part, "lineno", None) == line
+        self.steps.append(
+            ImportUse(
+                imported,
+                self._unit.place(line),
+                around.inside,
+                around.after,
+                around.deferred,
+                level=getattr(statement, "level", 0),
+                site=id(part if isinstance(part, ast.Call) else statement),
+                location=self._unit.span(part if has_a_span else statement, line),
+            )
+        )
 
 
 def _is_environ(node: ast.expr) -> bool:

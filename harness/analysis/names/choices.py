@@ -14,44 +14,48 @@ from harness.analysis.names.values import (
     Library,
     Measured,
     Value,
+    is_none,
     is_version,
     joined,
 )
 
+# What each name of a scope holds.
 Names = dict[str, Value]
 
 
 def chosen(options: Sequence[tuple[Condition, Value]]) -> Value:
     """Return what is known of a name that holds each of these values under its condition."""
-    options = [(condition, value) for condition, value in options if condition is not NEVER] or options
+    possible = [(condition, value) for condition, value in options if condition is not NEVER]
+    if possible:
+        options = possible
     values = [value for _, value in options]
     if all(value is values[0] for value in values) or all(condition is ALWAYS for condition, _ in options):
         return joined(values)
     kind = max(condition.kind for condition, _ in options)
-    used = [(condition, value) for condition, value in options if not _is_none(value)]
-    libraries = [value for _, value in used if isinstance(value, Library) and not is_version(value)]
-    if libraries and len(libraries) == len(used):
-        is_optional = kind == Kind.VERSION and len(used) < len(options)
-        either = Either(libraries, is_optional, [condition for condition, _ in used])
+    usable = [(condition, value) for condition, value in options if not is_none(value)]
+    libraries = [value for _, value in usable if isinstance(value, Library) and not is_version(value)]
+    if libraries and len(libraries) == len(usable):
+        is_optional = kind == Kind.VERSION and len(usable) < len(options)
+        either = Either(libraries, [condition for condition, _ in usable], optional=is_optional)
         either.expression = spelled_choice(options)
         return either
-    whichever = joined(values)
+    any_value = joined(values)
     has_a_version = any(map(is_version, values))
-    if whichever is not None and not has_a_version and whichever is not VERSION:
-        return whichever
+    if any_value is not None and not has_a_version and any_value is not VERSION:
+        return any_value
     kind = max(kind, *map(kind_of, values))
     if expression := spelled_choice(options):
         return Measured(expression, kind)
     is_a_flag = kind == Kind.VERSION and any(isinstance(value, Constant) for value in values)
-    return VERSION if is_a_flag or has_a_version else whichever
+    return VERSION if is_a_flag or has_a_version else any_value
 
 
 def merged(ends: Sequence[tuple[Condition, Names]]) -> Names:
     """Return the names after some branches, each of which ends with its own under its condition."""
     names = dict(ends[0][1])
     differing = set()
-    for _, other in ends[1:]:
-        for name, value in other.items():
+    for _, later_names in ends[1:]:
+        for name, value in later_names.items():
             if names.setdefault(name, value) is not value:
                 differing.add(name)
     for name in sorted(differing):
@@ -71,6 +75,7 @@ def as_taken(value: Library, branches: Branches) -> Library:
     while isinstance(value, Derived):
         steps.append(value)
         value = value.base
+    # Take the same steps again, from the one member that this side has.
     taken = as_taken(members[0], branches)
     for step in reversed(steps):
         if isinstance(step, Attribute):
@@ -80,7 +85,3 @@ def as_taken(value: Library, branches: Branches) -> Library:
         else:
             taken = type(step)(taken)
     return taken
-
-
-def _is_none(value: Value) -> bool:
-    return isinstance(value, Constant) and value.value is None

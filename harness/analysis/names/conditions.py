@@ -1,4 +1,4 @@
-"""When a line of the team's code runs, and whether that is so on one side.
+"""The conditions under which a line of the team's code runs, and whether they hold on one side.
 
 A condition says that a line *can* run. A test of the program's input lets both of its branches run, so it
 adds nothing to a condition.
@@ -12,7 +12,7 @@ from pathlib import Path
 from harness.core.markers import EVERY_PYTHON, Pythons
 
 # A condition that nests more deeply is given up on.
-DEEPEST = 40
+DEEPEST_CONDITION = 40
 
 
 class Kind(IntEnum):
@@ -38,32 +38,39 @@ class Check:
 
 
 class Condition:
+    """What has to hold on a side for a line to run there."""
+
     kind = Kind.OTHER
     depth = 0
 
 
-ALWAYS, NEVER = Condition(), Condition()
+ALWAYS = Condition()
+NEVER = Condition()
 
 
 class _Unsure(Condition):
+    """A condition of which no side can say whether it holds."""
+
     kind = Kind.VERSION
 
 
-# Under a check of versions that no side can be asked about.
+# The condition of code under a check of versions that no side can be asked about.
 UNSURE: Condition = _Unsure()
-# After a `try` of which it is not known whether it fails.
+# The condition of code after a `try` of which it is not known whether it fails.
 UNSURE_ATTEMPT: Condition = _Unsure()
 
 
 @dataclass(frozen=True)
 class OnPythons(Condition):
+    """Holds on a side that has one of these Pythons."""
+
     pythons: Pythons
     kind = Kind.CONSTANT
 
 
 @dataclass(frozen=True)
 class CheckOutcome(Condition):
-    """The check comes out as true if `holds`, and otherwise as false."""
+    """Holds on a side where the truth of the check equals `holds`."""
 
     check: Check
     holds: bool
@@ -74,9 +81,9 @@ class CheckOutcome(Condition):
 
 
 class Combined(Condition):
-    """All of the parts hold if `needs_all`, and otherwise one of them."""
+    """Holds where all of the parts do, or without `needs_all`, where any of them does."""
 
-    def __init__(self, parts: Sequence[Condition], needs_all: bool) -> None:
+    def __init__(self, parts: Sequence[Condition], *, needs_all: bool) -> None:
         self.parts = parts
         self.needs_all = needs_all
         self.kind = max(part.kind for part in parts)
@@ -84,6 +91,7 @@ class Combined(Condition):
 
 
 def on_pythons(pythons: Pythons) -> Condition:
+    """Return the simplest condition that holds on just these Pythons."""
     if not pythons:
         return NEVER
     return ALWAYS if pythons == EVERY_PYTHON else OnPythons(pythons)
@@ -97,31 +105,34 @@ def any_of(*conditions: Condition) -> Condition:
     return _combined(conditions, needs_all=False)
 
 
-def _combined(conditions: Sequence[Condition], needs_all: bool) -> Condition:
-    neutral, deciding = (ALWAYS, NEVER) if needs_all else (NEVER, ALWAYS)
-    telling = [condition for condition in conditions if condition is not neutral]
-    if len(telling) <= 1:
-        return telling[0] if telling else neutral
+def _combined(conditions: Sequence[Condition], *, needs_all: bool) -> Condition:
+    """Return the conditions joined by `and` or by `or`, simplified."""
+    neutral = ALWAYS if needs_all else NEVER
+    relevant = [condition for condition in conditions if condition is not neutral]
+    if len(relevant) <= 1:
+        return relevant[0] if relevant else neutral
+    deciding = NEVER if needs_all else ALWAYS
     parts: list[Condition] = []
-    for condition in telling:
+    for condition in relevant:
         if condition is deciding:
             return deciding
         if isinstance(condition, Combined) and condition.needs_all == needs_all:
             parts += condition.parts
         else:
             parts.append(condition)
-    combined = Combined(list(dict.fromkeys(parts)), needs_all)
-    return combined if combined.depth <= DEEPEST else UNSURE
+    combined = Combined(list(dict.fromkeys(parts)), needs_all=needs_all)
+    return combined if combined.depth <= DEEPEST_CONDITION else UNSURE
 
 
 def checks_in(conditions: Sequence[Condition]) -> Iterator[Check]:
-    seen: set[Condition] = set()
+    """Yield the checks that the conditions depend on, in their order."""
+    visited: set[Condition] = set()
     waiting = list(reversed(conditions))
     while waiting:
         condition = waiting.pop()
-        if condition in seen:
+        if condition in visited:
             continue
-        seen.add(condition)
+        visited.add(condition)
         if isinstance(condition, CheckOutcome):
             yield condition.check
         elif isinstance(condition, Combined):
@@ -132,31 +143,33 @@ def checks_in(conditions: Sequence[Condition]) -> Iterator[Check]:
 class Branches:
     """The branches that one side takes. Without arguments, nothing is known of the side.
 
-    `answers` are the side's own, and `others` those of the side that it is compared with. With
-    `follows_attempts`, the caller finds out by itself whether a `try` fails.
+    `answers` are the side's own, and `other_answers` those of the side that it is compared with.
+    With `follows_attempts`, the caller finds out by itself whether a `try` fails.
     """
 
     python: str = ""
     answers: Mapping[Check, bool] = field(default_factory=dict)
-    others: Mapping[Check, bool] = field(default_factory=dict)
+    other_answers: Mapping[Check, bool] = field(default_factory=dict)
     follows_attempts: bool = False
     # For each function, class and module that was asked about, whether the side can get to it.
     reached: dict[object, bool | None] = field(default_factory=dict, init=False)
-    _known: dict[Condition, bool | None] = field(default_factory=dict, init=False)
+    _results: dict[Condition, bool | None] = field(default_factory=dict, init=False)
 
     def surely(self, condition: Condition) -> bool:
+        """Return whether the condition is known to hold."""
         return self.holds(condition) is True
 
     def possibly(self, condition: Condition) -> bool:
+        """Return whether the condition is not known to fail."""
         return self.holds(condition) is not False
 
     def holds(self, condition: Condition) -> bool | None:
         """Return whether the side can run code under this condition, or None if that is not known."""
-        if condition not in self._known:
-            self._known[condition] = self._evaluated(condition)
-        return self._known[condition]
+        if condition not in self._results:
+            self._results[condition] = self._evaluate(condition)
+        return self._results[condition]
 
-    def _evaluated(self, condition: Condition) -> bool | None:
+    def _evaluate(self, condition: Condition) -> bool | None:
         if isinstance(condition, Combined):
             results = {self.holds(part) for part in condition.parts}
             deciding = not condition.needs_all
@@ -176,13 +189,13 @@ class Branches:
         answer = self.answers.get(check)
         if answer is None:
             return None if check.kind == Kind.VERSION else True
-        if check.kind == Kind.STATE and self.others.get(check, answer) == answer:
+        if check.kind == Kind.STATE and self.other_answers.get(check, answer) == answer:
             return True
         return answer == outcome.holds
 
 
-def both(first: bool | None, second: bool | None) -> bool | None:
-    """Return whether two things hold, where None is not known."""
-    if first is False or second is False:
+def all_hold(*answers: bool | None) -> bool | None:
+    """Return whether all of some things hold, where None stands for not known."""
+    if False in answers:
         return False
-    return first and second
+    return None if None in answers else True

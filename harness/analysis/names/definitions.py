@@ -2,14 +2,14 @@
 
 import ast
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from harness.analysis.names.conditions import ALWAYS, Branches, Condition, all_of, both
+from harness.analysis.guards import CATCH_ALL, IMPORT_ERRORS
+from harness.analysis.names.conditions import Branches, Condition, all_hold
+from harness.analysis.names.protection import Guard, Protection, stronger, weaker
 from harness.analysis.names.values import (
-    Constant,
     Either,
     Imported,
     Instance,
@@ -18,43 +18,15 @@ from harness.analysis.names.values import (
     Measured,
     Starred,
     Value,
+    is_flag,
     joined,
 )
 from harness.analysis.source.reading import Unit
+from harness.core.location import Location
 
-BROAD = frozenset({"Exception", "BaseException"})
-# `swallowed` is inside a handler for every exception, which may hide the failure or may deal with it.
-Protection = Literal["none", "swallowed", "guarded"]
-_STRENGTH: tuple[Protection, ...] = ("none", "swallowed", "guarded")
-# A function that is called through so many others is taken to be unprotected.
+# A function that is called through so many others is taken to be reached, and to be unprotected.
 MOST_CALLERS = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Guard:
-    """Code that runs only under a `condition`. The team deals with what is `caught`."""
-
-    condition: Condition = ALWAYS
-    caught: frozenset[str] = frozenset()
-    swallowed: bool = False
-
-    def only_if(self, condition: Condition) -> "Guard":
-        if condition is ALWAYS:
-            return self
-        return Guard(all_of(self.condition, condition), self.caught, self.swallowed)
-
-    def against(self, kinds: Collection[str], branches: Branches) -> Protection:
-        if not branches.surely(self.condition) or not self.caught.isdisjoint(kinds):
-            return "guarded"
-        return "swallowed" if self.swallowed and kinds else "none"
-
-    def for_callee(self) -> "Guard":
-        """`except Exception` around one call says nothing about the lines of the function."""
-        return (
-            self
-            if self.caught.isdisjoint(BROAD)
-            else replace(self, caught=self.caught - BROAD, swallowed=True)
-        )
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
 class Use(NamedTuple):
@@ -64,28 +36,35 @@ class Use(NamedTuple):
     steps: int
     unit: Unit
     line: int
+    node: ast.expr
     guard: Guard
+    # The function or module that runs it.
     owner: "Definition"
 
+    @property
+    def location(self) -> Location:
+        """Return the span of the dotted name, or of the whole call."""
+        return self.unit.span(self.node, self.line)
+
     def against(self, kinds: Collection[str], branches: Branches) -> Protection:
-        """`kinds` are the names under which its failure can be caught."""
-        found = (self.guard.against(kinds, branches), self.owner.against(kinds, branches, set()))
-        return max(found, key=_STRENGTH.index)
+        """Return how well it is protected from a failure that can be caught under the names in `kinds`."""
+        return stronger(self.guard.against(kinds, branches), self.owner.against(kinds, branches))
 
     def is_reached(self, branches: Branches) -> bool | None:
         """Return whether a side that takes these branches can get here, or None if that is not known."""
-        return both(branches.holds(self.guard.condition), self.owner.is_reached(branches))
+        return all_hold(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
 class ImportSite(NamedTuple):
     """An import statement, or a call that imports."""
 
     guard: Guard
+    # The function or module that runs it.
     owner: "Definition"
 
     def is_reached(self, branches: Branches) -> bool | None:
         """Return whether a side that takes these branches can get here, or None if that is not known."""
-        return both(branches.holds(self.guard.condition), self.owner.is_reached(branches))
+        return all_hold(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
 class Demand(NamedTuple):
@@ -96,64 +75,131 @@ class Demand(NamedTuple):
     error: str
     unit: Unit
     line: int
+    # The test of its `if` or `assert`.
+    test: ast.expr
     module: "Definition"
+
+    @property
+    def location(self) -> Location:
+        """Return the span of its test."""
+        return self.unit.span(self.test, self.line)
 
     def is_newly_unmet(self, before: Branches, after: Branches) -> bool:
         """Return whether the module ran on the old side, and ends here on the new one, whatever its input."""
         if before.possibly(self.is_unmet) or after.possibly(self.is_met):
             return False
-        kinds = [self.error, "BaseException"] if self.error == "SystemExit" else [self.error, *BROAD]
-        return self.module.against(kinds, after, set()) == "none"
+        bases = ["BaseException"] if self.error == "SystemExit" else CATCH_ALL
+        return self.module.against([self.error, *bases], after) == "none"
+
+
+class DefinitionReference(NamedTuple):
+    """A place that names a function, a class or a module of the team's."""
+
+    guard: Guard
+    # The definition that holds the place.
+    owner: "Definition"
+    # Whether the place calls or imports it, and does not only hand it on.
+    runs_it: bool
 
 
 class Definition(Known):
-    """`references` are the places that name it, each with its guard and the definition that holds it."""
+    """A module, class or function of the team's. `parent` is the definition that it stands in."""
 
     def __init__(self, parent: "Definition | None") -> None:
-        self.parent, self.key = parent, id(self)
-        self.references: dict[int, tuple[Guard, Definition]] = {}
+        self.parent = parent
+        self.key = id(self)
+        # By the identities of their nodes.
+        self.references: dict[int, DefinitionReference] = {}
         self.uses: list[Use] = []
-        # Calls of methods on values of which nothing is known.
+        # The number of its calls of methods on values of which nothing is known.
         self.untyped = 0
 
     def is_reached(self, branches: Branches, depth: int = 0) -> bool | None:
-        """Return whether the side can get to a place that names it. What nothing names, anything may call."""
+        """Return whether the side can get to the definition and to a place that names it."""
         if self in branches.reached or depth > MOST_CALLERS:
             return branches.reached.get(self, True)
-        # For those that it calls, and that call it in turn.
+        # This is the answer for those that it calls, and that call it in turn.
         branches.reached[self] = True
-        ways: set[bool | None] = set()
-        for guard, owner in self.references.values():
-            if owner is not self and True not in ways:
-                ways.add(both(branches.holds(guard.condition), owner.is_reached(branches, depth + 1)))
-        named = True if True in ways or not ways else None
-        if ways == {False}:
-            named = False
-        around = self.parent.is_reached(branches, depth + 1) if self.parent else True
-        branches.reached[self] = both(named, around)
+        is_named = self._is_named_on(branches, depth)
+        is_defined = self.parent.is_reached(branches, depth + 1) if self.parent else True
+        branches.reached[self] = all_hold(is_named, is_defined)
         return branches.reached[self]
 
-    def against(
-        self, kinds: Collection[str], branches: Branches, visited: set["Definition"], depth: int = 0
-    ) -> Protection:
-        """As good as that of the least protected place that names it."""
-        if self in visited or depth > MOST_CALLERS:
-            return "none"
-        visited.add(self)
-        least: Protection = "guarded"
-        others = [(guard, owner) for guard, owner in self.references.values() if owner is not self]
-        for guard, owner in others:
-            found = guard.for_callee().against(kinds, branches)
-            if found != "guarded":
-                found = max(found, owner.against(kinds, branches, visited, depth + 1), key=_STRENGTH.index)
-            if (least := min(least, found, key=_STRENGTH.index)) == "none":
-                break
-        around = self.parent.against(kinds, branches, visited, depth + 1) if self.parent else "none"
-        result = max(least if others else "none", around, key=_STRENGTH.index)
-        # What is unprotected stays visited, so that no way is followed twice.
-        if result != "none":
-            visited.discard(self)
+    def _is_named_on(self, branches: Branches, depth: int) -> bool | None:
+        references = self._references_from_outside()
+        if not references:
+            # What nothing names, anything may call.
+            return True
+        result: bool | None = False
+        for guard, owner, _ in references:
+            is_reached = all_hold(branches.holds(guard.condition), owner.is_reached(branches, depth + 1))
+            if is_reached:
+                return True
+            if is_reached is None:
+                result = None
         return result
+
+    def against(self, kinds: Collection[str], branches: Branches) -> Protection:
+        """Return how well its code is protected, from outside, from a failure of these kinds."""
+        return self._protection(frozenset(kinds), branches, set(), 0)
+
+    def import_errors_caught(self, branches: Branches) -> frozenset[str]:
+        """Return the names of the failures of an import that every caller deals with."""
+        if self.against(IMPORT_ERRORS | CATCH_ALL, branches) != "guarded":
+            return frozenset()
+        if self.against({"ImportError", *CATCH_ALL}, branches) != "guarded":
+            return frozenset(["ModuleNotFoundError"])
+        return IMPORT_ERRORS
+
+    def _protection(
+        self, kinds: frozenset[str], branches: Branches, visited: set[object], depth: int
+    ) -> Protection:
+        if (self, kinds) in visited or depth > MOST_CALLERS:
+            return "none"
+        visited.add((self, kinds))
+        protection = self._protection_by_callers(kinds, branches, visited, depth)
+        if self.parent:
+            by_parent = self.parent._protection(self._kinds_for_parent(kinds), branches, visited, depth + 1)
+            protection = stronger(protection, by_parent)
+        # What is unprotected stays visited, so that no way is followed twice.
+        if protection != "none":
+            visited.discard((self, kinds))
+        return protection
+
+    def _protection_by_callers(
+        self, kinds: frozenset[str], branches: Branches, visited: set[object], depth: int
+    ) -> Protection:
+        """Return the protection of the least protected place that names it."""
+        references = self._references_from_outside()
+        if not references:
+            return "none"
+        weakest: Protection = "guarded"
+        for guard, owner, runs_it in references:
+            # What is only handed on may run at any time, so a handler for one error is not meant for it.
+            catchable = kinds if runs_it else kinds & CATCH_ALL
+            protection = guard.against(catchable, branches, in_a_callee=True)
+            if protection != "guarded":
+                protection = stronger(protection, owner._protection(catchable, branches, visited, depth + 1))
+            weakest = weaker(weakest, protection)
+            if weakest == "none":
+                break
+        return weakest
+
+    def _kinds_for_parent(self, kinds: frozenset[str]) -> frozenset[str]:
+        """Return the kinds under which the handlers around the parent may catch a failure in this code."""
+        if isinstance(self.parent, Module):
+            # A function runs when it is called, and by then the `try` around the import is over.
+            return frozenset()
+        if isinstance(self.parent, Class) and not self._is_a_constructor():
+            # A method may run long after the call that made its instance.
+            return kinds & CATCH_ALL
+        return kinds
+
+    def _is_a_constructor(self) -> bool:
+        return isinstance(self, Function) and self.node.name in _CONSTRUCTORS
+
+    def _references_from_outside(self) -> list[DefinitionReference]:
+        return [reference for reference in self.references.values() if reference.owner is not self]
 
 
 class Slot:
@@ -162,10 +208,12 @@ class Slot:
     __slots__ = ("stored", "taken")
 
     def __init__(self) -> None:
+        # By the identity of the node that stores it.
         self.stored: dict[int, Value] = {}
         self.taken: dict[Function, Value] = {}
 
     def value(self) -> Value:
+        """Return what is known of it, whichever place stored it."""
         return joined(self.stored.values()) if self.stored else None
 
 
@@ -175,79 +223,97 @@ class Parameter(Slot):
     __slots__ = ()
 
     def value(self) -> Value:
-        given = list(self.stored.values())
-        if None in given:
+        arguments = list(self.stored.values())
+        if None in arguments:
             return None
-        flags = [value for value in given if isinstance(value, Constant) and value.is_a_flag]
-        return None if 0 < len(flags) < len(given) else super().value()
+        flags = list(filter(is_flag, arguments))
+        if 0 < len(flags) < len(arguments):
+            return None
+        return super().value()
 
 
 class Scope:
-    """`names` are as they stand at the statement that is being read, and `ever` is all that each has held."""
+    """The names of a module, a class or a function."""
 
-    __slots__ = ("_settled", "ever", "is_class", "names", "parent")
+    __slots__ = ("_joined", "history", "is_class", "names", "parent")
 
-    def __init__(self, parent: "Scope | None", is_class: bool = False) -> None:
-        self.parent, self.is_class = parent, is_class
+    def __init__(self, parent: "Scope | None", *, is_class: bool = False) -> None:
+        self.parent = parent
+        self.is_class = is_class
+        # What each name holds at the statement that is being read.
         self.names: dict[str, Value] = {}
-        self.ever: dict[str, list[Value]] = {}
-        self._settled: dict[str, tuple[int, Value]] = {}
+        # All that each name has held.
+        self.history: dict[str, list[Value]] = {}
+        # For each name, the length of its history when that was last joined, and the result.
+        self._joined: dict[str, tuple[int, Value]] = {}
 
     def find(self, name: str) -> tuple[bool, Value]:
         """Return whether the code here finds this name bound, and its value."""
         scope: Scope | None = self
-        is_current = True
+        # The body of a class runs at once, and so sees the names around it as they are now.
+        runs_now = True
         while scope:
-            if name in (scope.names if is_current else scope.ever):
-                return True, scope.names[name] if is_current else scope.settled(name)
-            is_current = is_current and scope.is_class
+            if runs_now and name in scope.names:
+                return True, scope.names[name]
+            if not runs_now and name in scope.history:
+                return True, scope.value_at_any_time(name)
+            runs_now = runs_now and scope.is_class
             scope = scope.parent
         return False, None
 
-    def settled(self, name: str) -> Value:
-        """For a function, which may be called at any time."""
+    def value_at_any_time(self, name: str) -> Value:
+        """Return what a name holds for a function, which may be called at any time."""
         current = self.names.get(name)
         # A flag or an import that a check has chosen is used once the choice is made.
         if isinstance(current, Measured) or (isinstance(current, Either) and current.conditions):
             return current
-        held = self.ever[name]
-        if self._settled.get(name, (0,))[0] != len(held):
-            self._settled[name] = (len(held), joined(held))
-        return self._settled[name][1]
+        history = self.history[name]
+        length, value = self._joined.get(name, (0, None))
+        if length != len(history):
+            value = joined(history)
+            self._joined[name] = (len(history), value)
+        return value
 
 
 class Module(Definition):
-    """`location` is its path without a suffix. Functions assign to the names that are `rebound`.
+    """A file of the team's, or a folder of them."""
 
-    Of such a name it is only known whether it tells versions, which its slot then holds.
-    """
-
-    def __init__(self, location: Path, units: list[Unit], rebound: frozenset[str]) -> None:
+    def __init__(self, path: Path, units: list[Unit], rebound: frozenset[str]) -> None:
         super().__init__(None)
-        self.location = location
+        # Of a package, this is the folder.
+        self.path = path
         self.units = units
+        # The names that functions assign to. Of each, its slot only knows whether it tells versions.
         self.rebound = {name: Slot() for name in rebound}
         self.scope = Scope(None)
-        self.stars: list[Imported] = []
-        self.starred: dict[str, Starred] = {}
-        self.finished = False
+        # The libraries' modules from which it imports `*`, and the names that it has taken from them.
+        self.star_imports: list[Imported] = []
+        self.starred_names: dict[str, Starred] = {}
+        self.is_finished = False
 
     @cached_property
     def is_a_program(self) -> bool:
-        """Whether it also runs by itself, however the imports of it are guarded."""
+        """Return whether it also runs by itself, however the imports of it are guarded."""
         return any("__main__" in unit.text for unit in self.units)
 
 
 class Function(Definition):
-    """One that is `plain` has no decorator that could change its arguments or its result."""
+    """A function or a method of the team's."""
 
     def __init__(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef, module: Module, unit: Unit, parent: Definition
     ) -> None:
         super().__init__(parent)
-        self.node, self.module, self.unit = node, module, unit
-        self.scope, self.guard = module.scope, Guard()
-        self.plain, self.decorators = True, frozenset[str]()
+        self.node = node
+        self.module = module
+        self.unit = unit
+        # The scope and the guard in which it is defined.
+        self.scope = module.scope
+        self.guard = Guard()
+        self.decorators: frozenset[str] = frozenset()
+        # Whether it has no decorator that could change its arguments or its result.
+        self.is_plain = True
+        # What the annotations say of each parameter, and of "return".
         self.annotated: dict[str, Value] = {}
         self.defaults: dict[str, Value] = {}
         self.parameters: dict[str, Slot] = {}
@@ -256,57 +322,90 @@ class Function(Definition):
         self.bound = Bound(self)
 
     @property
+    def takes_self(self) -> bool:
+        """Return whether its first parameter is an instance or a class."""
+        return isinstance(self.parent, Class) and "staticmethod" not in self.decorators
+
+    @property
     def takes_arguments(self) -> bool:
-        """Whether it has a parameter other than the `self` of a method."""
-        is_a_method = isinstance(self.parent, Class) and "staticmethod" not in self.decorators
-        return len(parameters_of(self.node.args)) > (1 if is_a_method else 0)
+        """Return whether it has a parameter other than the `self` of a method."""
+        count = len(parameters_of(self.node.args))
+        return count > 1 if self.takes_self else count > 0
+
+    def positional_names(self) -> list[str]:
+        """Return the names of the parameters that can be given by position."""
+        return [parameter.arg for parameter in (*self.node.args.posonlyargs, *self.node.args.args)]
 
 
 class Bound(Known):
     """A method that has its `self`."""
 
     def __init__(self, function: Function) -> None:
-        self.function, self.key = function, id(self)
+        self.function = function
+        self.key = id(self)
 
 
 class Lambda(Known):
+    """A lambda, of which only the code is known."""
+
     def __init__(self, node: ast.Lambda) -> None:
-        self.node, self.key = node, id(node)
+        self.node = node
+        self.key = id(node)
 
 
 class Class(Definition):
-    """A class shares the `slots` of its instances with its first base, as their methods share `self`."""
+    """A class of the team's."""
 
     def __init__(self, parent: Definition) -> None:
         super().__init__(parent)
         self.members: dict[str, Value] = {}
         self.bases: list[Value] = []
+        # The attributes of its instances. It shares them with its first base, as their methods share `self`.
         self.slots: dict[str, Slot] = {}
-        self.decorated = False
+        # Whether it has a decorator or a metaclass, which may change how it is called.
+        self.is_decorated = False
         self.instance = OwnInstance(self)
 
     def lineage(self) -> list["Class"]:
-        found: list[Class] = [self]
-        for one in found:
-            found += [base for base in one.bases if isinstance(base, Class) and base not in found]
-        return found
+        """Return this class, and then all of the team's classes that it inherits from."""
+        classes: list[Class] = [self]
+        for heir in classes:
+            classes += [base for base in heir.bases if isinstance(base, Class) and base not in classes]
+        return classes
 
-    def defining(self, name: str, above: bool = False) -> "Class | None":
-        return next((one for one in self.lineage()[above:] if name in one.members), None)
+    def class_defining(self, name: str, *, only_bases: bool = False) -> "Class | None":
+        """Return the first class in its lineage that has a member of this name."""
+        classes = self.lineage()[1:] if only_bases else self.lineage()
+        return next((candidate for candidate in classes if name in candidate.members), None)
+
+    def initializer(self) -> Function | None:
+        """Return its `__init__`, if that is a function of the team's."""
+        defining = self.class_defining("__init__")
+        member = defining.members["__init__"] if defining else None
+        return member if isinstance(member, Function) else None
 
     def inherited(self) -> Value:
-        """An instance of its bases that are a library's, if all of its bases are known."""
-        bases = [base for one in self.lineage() for base in one.bases if not isinstance(base, Class)]
-        if not bases or self.defining("__getattr__"):
+        """Return an instance of its bases that are a library's, if all of its bases are known."""
+        bases = [base for heir in self.lineage() for base in heir.bases if not isinstance(base, Class)]
+        if not bases or self.class_defining("__getattr__"):
             return None
         return joined([Instance(base) if isinstance(base, Library) else None for base in bases])
 
 
 class OwnInstance(Known):
-    def __init__(self, of: Class) -> None:
-        self.of, self.key = of, id(self)
+    """An instance of one of the team's classes."""
+
+    def __init__(self, own_class: Class) -> None:
+        self.own_class = own_class
+        self.key = id(self)
+
+
+def unbound(value: Value) -> Value:
+    """Return the function of a bound method, and any other value as it is."""
+    return value.function if isinstance(value, Bound) else value
 
 
 def parameters_of(arguments: ast.arguments) -> Sequence[ast.arg]:
+    """Return all of a function's parameters, with those that have stars last."""
     starred = filter(None, [arguments.vararg, arguments.kwarg])
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]

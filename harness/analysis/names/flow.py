@@ -1,13 +1,18 @@
-"""Reading the statements that branch: under which condition each line runs, and what is caught around it."""
+"""The fourth layer of the reader: the statements that branch, and the condition of each of their blocks.
+
+What such a statement means by itself comes from guards.py. This adds what depends on the values of names.
+"""
 
 import ast
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from harness.analysis.imports.guards import PROBING, caught_by, goes_on, suppressed_by, tries_an_import
+from harness.analysis import guards
+from harness.analysis.guards import IMPORT_ERRORS, MISSING_NAME_ERRORS, ExceptClause, TryStatement
+from harness.analysis.imports.statements import IMPORTERS
 from harness.analysis.names.choices import Names, merged
-from harness.analysis.names.code import Code
+from harness.analysis.names.codebase import Codebase
 from harness.analysis.names.conditions import (
     ALWAYS,
     NEVER,
@@ -18,22 +23,16 @@ from harness.analysis.names.conditions import (
     all_of,
     any_of,
 )
-from harness.analysis.names.definitions import BROAD, Definition, Demand, Module, Scope
-from harness.analysis.names.expressions import ExpressionReader, Tested, last_name
+from harness.analysis.names.definitions import Definition, Demand, ImportSite, Module, Scope
+from harness.analysis.names.expressions import ExpressionReader, Tested
+from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import packages_in
 from harness.analysis.names.values import VERSION, Arguments, Call, Library, Value, is_version
-from harness.analysis.source.parsing import code_of
+from harness.analysis.source.parsing import code_of, last_name
 from harness.analysis.source.reading import Unit
 
 # How a block ends, if it does not run to its end.
 Exit = Literal["leaves", "raises"] | None
-
-# A handler for every exception is taken for a fallback only around so few statements.
-SHORT = 2
-EXITS = ("sys.exit", "exit")
-_NOT_INSTALLED = frozenset({"ImportError", "ModuleNotFoundError"})
-_FALLING_BACK = PROBING | {"TypeError", "PackageNotFoundError", "DistributionNotFound"}
-_REFUSALS = BROAD | {"ValueError", "RuntimeError", "NotImplementedError", "DeprecationWarning"}
 
 
 class Branch(NamedTuple):
@@ -44,236 +43,318 @@ class Branch(NamedTuple):
     body: Sequence[ast.stmt]
 
 
-class FlowReader(ExpressionReader):
-    """`returned` has each value that the code returns, with its condition."""
+@dataclass
+class _TriedBody:
+    """What reading the body of a `try` has shown."""
 
-    def __init__(self, code: Code, module: Module, owner: Definition, scope: Scope, unit: Unit) -> None:
-        super().__init__(code, module, owner, scope, unit)
+    ending: Exit = None
+    # The condition under which it has not left early.
+    still_running: Condition = ALWAYS
+    # For each statement, an expression that fails where the statement does, or None if there can be none.
+    attempts: list[str | None] = field(default_factory=list)
+    uses_a_library: bool = False
+
+
+class _TryConditions(NamedTuple):
+    """The condition under which the body of a `try` succeeds, and that under which each handler runs."""
+
+    succeeds: Condition
+    handlers: Sequence[Condition]
+
+
+class FlowReader(ExpressionReader):
+    """Reads `if`, `try`, `with`, `match`, `assert` and loops."""
+
+    def __init__(
+        self, codebase: Codebase, module: Module, owner: Definition, scope: Scope, unit: Unit
+    ) -> None:
+        super().__init__(codebase, module, owner, scope, unit)
+        # Each value that the code returns, with its condition.
         self.returned: list[tuple[Condition, Value]] = []
-        # Constants that are assigned here say how a check or an attempt came out.
+        # Whether the constants that are assigned here say how a check or a `try` came out.
         self.sets_flags = False
 
-    def block(self, body: Iterable[ast.stmt]) -> Exit:
+    def read_block(self, body: Sequence[ast.stmt]) -> Exit:
+        """Read the statements in their order, and return how they end."""
         raise NotImplementedError
 
     def store(self, target: ast.expr, value: Value) -> None:
+        """Assign a value to the target of an assignment."""
         raise NotImplementedError
 
     def instance_of(self, node: ast.expr) -> Value:
+        """Return an instance of the class that an annotation names."""
         raise NotImplementedError
 
-    def _branches(self, branches: Sequence[Branch], some_have_left: bool = False) -> Exit:
-        """Read each branch, join the names of those that run to their end, and note who has left."""
-        guard, remaining, sets_flags = self.guard, self.remaining, self.sets_flags
-        around = self.current_guard()
-        ends: list[tuple[Condition, Names]] = []
+    def skip_dead_code(self, statements: Iterable[ast.stmt]) -> None:
+        """Record that the imports in these statements never run. Their uses are not recorded at all."""
+        for statement in statements:
+            for node in ast.walk(statement):
+                calls_an_importer = isinstance(node, ast.Call) and last_name(node) in IMPORTERS
+                if calls_an_importer or isinstance(node, ast.Import | ast.ImportFrom):
+                    self.codebase.import_sites[id(node)] = ImportSite(Guard(NEVER), self.run_by)
+
+    def _read_branches(self, branches: Sequence[Branch], *, some_have_left: bool = False) -> Exit:
+        """Read each branch, join the names of those that run to their end, and note which go on."""
+        outer_guard = self.guard
+        was_running = self.still_running
+        was_setting_flags = self.sets_flags
+        guard = self.current_guard()
+        names_at_the_ends: list[tuple[Condition, Names]] = []
         going_on: list[Condition] = []
-        exits: list[Exit] = []
+        endings: list[Exit] = []
         for condition, names, body in branches:
-            self.guard = around.only_if(condition)
-            self.remaining = ALWAYS
-            self.sets_flags = sets_flags or condition.kind == Kind.VERSION
+            self.guard = guard.only_if(condition)
+            self.still_running = ALWAYS
+            self.sets_flags = was_setting_flags or condition.kind == Kind.VERSION
             self.scope.names = names
-            returns = len(self.returned)
-            ended = self.block(body)
-            exits.append(ended)
-            reached_end = all_of(condition, self.remaining)
-            if not ended and reached_end is not NEVER:
-                ends.append((reached_end, self.scope.names))
+            returns_before = len(self.returned)
+            ending = self.read_block(body)
+            endings.append(ending)
+            reaches_its_end = all_of(condition, self.still_running)
+            if not ending and reaches_its_end is not NEVER:
+                names_at_the_ends.append((reaches_its_end, self.scope.names))
             # Code that refuses a version does not do without the lines that follow, so those still count.
-            only_refuses = ended == "raises" and condition is not ALWAYS and len(self.returned) == returns
-            if not ended or only_refuses:
-                going_on.append(reached_end)
-            some_have_left |= self.remaining is not ALWAYS or bool(ended and not only_refuses)
-        self.guard, self.sets_flags = guard, sets_flags
-        self.remaining = all_of(remaining, any_of(*going_on)) if some_have_left else remaining
-        if ends:
-            self.scope.names = merged(ends)
-        if None in exits:
-            return None
-        return "leaves" if "leaves" in exits else "raises"
+            has_returned = len(self.returned) > returns_before
+            only_refuses = ending == "raises" and condition is not ALWAYS and not has_returned
+            goes_on = not ending or only_refuses
+            if goes_on:
+                going_on.append(reaches_its_end)
+            if not goes_on or self.still_running is not ALWAYS:
+                some_have_left = True
+        self.guard = outer_guard
+        self.sets_flags = was_setting_flags
+        self.still_running = all_of(was_running, any_of(*going_on)) if some_have_left else was_running
+        if names_at_the_ends:
+            self.scope.names = merged(names_at_the_ends)
+        return _common_ending(endings)
 
     def read_if(self, node: ast.If) -> Exit:
-        tested = self.tested(node.test)
+        tested = self.read_test(node.test)
         if tested.kind != Kind.OTHER:
-            self._note_demand(node, _error_of(node.body), tested.fails, tested.holds)
-            self._note_demand(node, _error_of(node.orelse), tested.holds, tested.fails)
-        names = [dict(self.scope.names), self.scope.names]
-        test, side = (node.test.operand, 1) if isinstance(node.test, ast.UnaryOp) else (node.test, 0)
-        match test:
-            case ast.Call(ast.Name("isinstance"), [ast.Name(name), kind]):
-                names[side][name] = self.instance_of(kind)
-        return self._branches(
-            [Branch(tested.holds, names[0], node.body), Branch(tested.fails, names[1], node.orelse)]
-        )
+            self._record_demand(node, guards.error_ending(node.body), tested.fails, tested.holds)
+            self._record_demand(node, guards.error_ending(node.orelse), tested.holds, tested.fails)
+        if_true = Branch(tested.holds, dict(self.scope.names), node.body)
+        if_false = Branch(tested.fails, self.scope.names, node.orelse)
+        match node.test:
+            case ast.Call(ast.Name("isinstance"), [ast.Name(name), class_node]):
+                if_true.names[name] = self.instance_of(class_node)
+            case ast.UnaryOp(_, ast.Call(ast.Name("isinstance"), [ast.Name(name), class_node])):
+                if_false.names[name] = self.instance_of(class_node)
+        return self._read_branches([if_true, if_false])
 
     def read_assert(self, node: ast.Assert) -> None:
-        tested = self.tested(node.test)
+        tested = self.read_test(node.test)
         if tested.kind != Kind.OTHER:
-            self._note_demand(node, "AssertionError", tested.holds, tested.fails)
+            self._record_demand(node, "AssertionError", tested.holds, tested.fails)
         if node.msg:
             self.value(node.msg)
 
-    def _note_demand(self, node: ast.stmt, error: str, is_met: Condition, is_unmet: Condition) -> None:
-        """Note a check that refuses a version. Further in, the program's input may keep it from running."""
-        if (
-            error
-            and self.owner is self.module
-            and self.remaining is ALWAYS
-            and node in self.unit.parsed.tree.body
-        ):
-            self.code.demands.append(Demand(is_met, is_unmet, error, self.unit, node.lineno, self.module))
+    def _record_demand(
+        self, node: ast.If | ast.Assert, error: str, is_met: Condition, is_unmet: Condition
+    ) -> None:
+        """Record a check that refuses a version, if it stands at the top level of its module.
 
-    def read_loop(self, node: ast.For | ast.AsyncFor | ast.While) -> Exit:
+        Further in, the program's input may keep it from running.
+        """
+        if not error or self.owner is not self.module or self.still_running is not ALWAYS:
+            return
+        if node in self.unit.parsed.tree.body:
+            demand = Demand(is_met, is_unmet, error, self.unit, node.lineno, node.test, self.module)
+            self.codebase.demands.append(demand)
+
+    def read_loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
         """Read a loop, whose body is read as it first runs."""
-        guard, remaining = self.guard, self.remaining
+        outer_guard = self.guard
+        was_running = self.still_running
         if isinstance(node, ast.While):
-            self.guard = guard.only_if(self.tested(node.test).holds)
+            self.guard = outer_guard.only_if(self.read_test(node.test).holds)
         else:
-            self.store(node.target, VERSION if is_version(self.value(node.iter)) else None)
-        before = dict(self.scope.names)
-        self.block(node.body)
-        self.guard, self.remaining = guard, remaining
-        self.scope.names = merged([(ALWAYS, before), (ALWAYS, self.scope.names)])
-        self.block(node.orelse)
-        return None
+            source = self.value(node.iter)
+            self.store(node.target, VERSION if is_version(source) else None)
+        names_before = dict(self.scope.names)
+        self.read_block(node.body)
+        self.guard = outer_guard
+        self.still_running = was_running
+        self.scope.names = merged([(ALWAYS, names_before), (ALWAYS, self.scope.names)])
+        self.read_block(node.orelse)
 
     def read_try(self, node: ast.Try | ast.TryStar) -> Exit:
-        guard, remaining, sets_flags = self.guard, self.remaining, self.sets_flags
-        before = dict(self.scope.names)
-        is_short = len(node.body) <= SHORT and not any(hasattr(part, "body") for part in node.body)
-        signs = _FALLING_BACK | _REFUSALS if is_short else _FALLING_BACK
-        fallbacks = [handler for handler in node.handlers if caught_by(handler) & signs]
-        caught = frozenset(name for handler in filter(goes_on, node.handlers) for name in caught_by(handler))
-        self.guard = replace(
-            self.current_guard(),
-            caught=guard.caught | (caught if is_short else caught - BROAD),
-            swallowed=guard.swallowed or bool(caught & BROAD),
-        )
-        self.remaining = ALWAYS
-        self.sets_flags = sets_flags or bool(fallbacks)
-        ended: Exit = None
-        attempts: list[str | None] = []
-        for statement in node.body:
-            attempts.append(self.writer().attempt(statement) if fallbacks else None)
-            if ended := self.block([statement]):
-                break
-        reached_end = self.remaining
-        self.guard, self.remaining, self.sets_flags = guard, remaining, sets_flags
-
-        succeeds, handled = self._outcomes_of_a_try(node, attempts, fallbacks)
-        after = self.scope.names
-        branches = [] if ended else [Branch(all_of(succeeds, reached_end), after, node.orelse)]
-        for handler, condition in zip(node.handlers, handled, strict=True):
+        statement = guards.read_try(node, self.unit)
+        was_running = self.still_running
+        names_before = dict(self.scope.names)
+        body = self._read_try_body(node, statement)
+        conditions = self._conditions_of_a_try(node, statement, body)
+        branches = []
+        if body.ending:
+            self.skip_dead_code(node.orelse)
+        else:
+            succeeds = all_of(conditions.succeeds, body.still_running)
+            branches.append(Branch(succeeds, self.scope.names, node.orelse))
+        for position, handler in enumerate(node.handlers):
             # What the body had not yet bound when it failed holds what it held before.
-            names = merged([(ALWAYS, before), (ALWAYS, after)])
-            if handler in fallbacks and None not in attempts:
+            names = merged([(ALWAYS, names_before), (ALWAYS, self.scope.names)])
+            if position in statement.fallbacks and None not in body.attempts:
                 # The body only looks names up, and what it assigns records that they are there.
-                names |= before
+                names |= names_before
             if handler.name:
                 names[handler.name] = None
-            if handler.type and fallbacks:
-                self.unrecorded(handler.type)
+            if handler.type and statement.fallbacks:
+                self.unrecorded_value(handler.type)
             elif handler.type:
                 self.value(handler.type)
-            branches.append(Branch(condition, names, handler.body))
+            branches.append(Branch(conditions.handlers[position], names, handler.body))
+        ending = body.ending
         if branches:
-            ended = self._branches(branches, ended == "leaves" or reached_end is not ALWAYS)
-        # Those who have left run the last block too.
-        going_on = self.remaining
-        self.remaining = remaining
-        ended = self.block(node.finalbody) or ended
-        self.remaining = all_of(going_on, self.remaining) if node.finalbody else going_on
-        return ended
+            some_have_left = body.ending == "leaves" or body.still_running is not ALWAYS
+            ending = self._read_branches(branches, some_have_left=some_have_left)
+        return self._read_finally(node.finalbody, was_running) or ending
 
-    def _outcomes_of_a_try(
-        self,
-        node: ast.Try | ast.TryStar,
-        attempts: Sequence[str | None],
-        fallbacks: Sequence[ast.ExceptHandler],
-    ) -> tuple[Condition, list[Condition]]:
-        """Return the condition under which the body succeeds, and that of each handler."""
-        catching = [caught_by(handler) for handler in node.handlers]
-        if None in attempts and all(caught_by(handler) <= _NOT_INSTALLED for handler in fallbacks):
+    def _read_try_body(self, node: ast.Try | ast.TryStar, statement: TryStatement) -> _TriedBody:
+        outer_guard = self.guard
+        was_running = self.still_running
+        was_setting_flags = self.sets_flags
+        uses_before = len(self.owner.uses)
+        self.guard = self.current_guard().within(statement.block)
+        self.still_running = ALWAYS
+        self.sets_flags = was_setting_flags or bool(statement.fallbacks)
+        body = _TriedBody()
+        for position, inner in enumerate(node.body):
+            body.attempts.append(self.check_writer().attempt(inner) if statement.fallbacks else None)
+            body.ending = self.read_block([inner])
+            if body.ending:
+                self.skip_dead_code(node.body[position + 1 :])
+                break
+        body.still_running = self.still_running
+        new_uses = self.owner.uses[uses_before:]
+        body.uses_a_library = any(use.value.package and not use.value.is_standard for use in new_uses)
+        self.guard = outer_guard
+        self.still_running = was_running
+        self.sets_flags = was_setting_flags
+        return body
+
+    def _read_finally(self, body: Sequence[ast.stmt], was_running: Condition) -> Exit:
+        """Read the last block of a `try`, which also runs where the blocks before it have left early."""
+        if not body:
+            return None
+        going_on = self.still_running
+        self.still_running = was_running
+        ending = self.read_block(body)
+        self.still_running = all_of(going_on, self.still_running)
+        return ending
+
+    def _conditions_of_a_try(
+        self, node: ast.Try | ast.TryStar, statement: TryStatement, body: _TriedBody
+    ) -> _TryConditions:
+        """Return the conditions of a `try`. Where a side can repeat the body, they are checks."""
+        handlers = statement.block.handlers
+        fallbacks = [handlers[position] for position in statement.fallbacks]
+        attempts = body.attempts
+        if None in attempts and all(handler.names <= IMPORT_ERRORS for handler in fallbacks):
             # Only its imports decide whether it falls back.
-            statements = zip(node.body, attempts, strict=False)
-            attempts = [text for part, text in statements if isinstance(part, ast.Import | ast.ImportFrom)]
-        handled: list[Condition] = []
-        body = ", ".join(filter(None, attempts))
-        if None in attempts or not packages_in(body):
-            for handler, names in zip(node.handlers, catching, strict=True):
-                if handler not in fallbacks:
-                    handled.append(ALWAYS)
-                elif names & PROBING and not tries_an_import(node):
-                    handled.append(UNSURE)
-                else:
-                    handled.append(UNSURE_ATTEMPT)
-            return UNSURE_ATTEMPT if any(map(goes_on, fallbacks)) else ALWAYS, handled
-        position = f"_handler(lambda: [{body}], *{[sorted(names) for names in catching]})"
-        for number, handler in enumerate(node.handlers):
-            taken = self.outcomes_of(f"{position} == {number}", Kind.VERSION).holds
-            handled.append(taken if handler in fallbacks else ALWAYS)
-        if not any(map(goes_on, fallbacks)):
-            return ALWAYS, handled
-        return self.outcomes_of(f"{position} is None", Kind.VERSION).holds, handled
+            pairs = zip(node.body, attempts, strict=False)
+            attempts = [attempt for inner, attempt in pairs if isinstance(inner, ast.Import | ast.ImportFrom)]
+        expressions = ", ".join(filter(None, attempts))
+        if None in attempts or not packages_in(expressions):
+            return _conditions_without_asking(node, statement, body)
+        caught_names = [sorted(handler.names) for handler in handlers]
+        handler_taken = f"_handler(lambda: [{expressions}], *{caught_names})"
+        conditions = [ALWAYS] * len(handlers)
+        for position in statement.fallbacks:
+            conditions[position] = self.outcomes_of(f"{handler_taken} == {position}", Kind.VERSION).holds
+        if not any(handler.goes_on for handler in fallbacks):
+            return _TryConditions(ALWAYS, conditions)
+        return _TryConditions(self.outcomes_of(f"{handler_taken} is None", Kind.VERSION).holds, conditions)
 
     def read_with(self, node: ast.With | ast.AsyncWith) -> Exit:
-        guard = self.guard
         for item in node.items:
-            value = self.value(item.context_expr)
-            if item.optional_vars:
-                entered = (
-                    isinstance(value, Library) and isinstance(node, ast.With) and value.attribute("__enter__")
-                )
-                self.store(item.optional_vars, Call(entered, Arguments([], {})) if entered else None)
-        if caught := suppressed_by(node) if isinstance(node, ast.With) else None:
-            self.guard = replace(guard, caught=guard.caught | caught)
-        ended = self.block(node.body)
-        self.guard = guard
-        if caught and ended == "leaves":
-            self.remaining = all_of(self.remaining, UNSURE_ATTEMPT)
-        return None if caught else ended
+            manager = self.value(item.context_expr)
+            if not item.optional_vars:
+                continue
+            if isinstance(manager, Library) and isinstance(node, ast.With):
+                self.store(item.optional_vars, Call(manager.attribute("__enter__"), Arguments([], {})))
+            else:
+                self.store(item.optional_vars, None)
+        block = guards.suppressing_block(node, self.unit)
+        if block is None:
+            return self.read_block(node.body)
+        outer_guard = self.guard
+        self.guard = outer_guard.within(block)
+        ending = self.read_block(node.body)
+        self.guard = outer_guard
+        if ending == "leaves":
+            # The lines that follow run only if the block failed before it left.
+            self.still_running = all_of(self.still_running, UNSURE_ATTEMPT)
+        return None
 
     def read_match(self, node: ast.Match) -> Exit:
         is_about_versions = is_version(self.value(node.subject))
-        subject = self.writer().expression(node.subject) if is_about_versions else None
-        names = self.scope.names | ({node.subject.id: None} if isinstance(node.subject, ast.Name) else {})
+        subject = self.check_writer().expression(node.subject) if is_about_versions else None
+        captured_value = VERSION if is_about_versions else None
+        names = dict(self.scope.names)
+        if isinstance(node.subject, ast.Name):
+            # The patterns may tell its classes apart.
+            names[node.subject.id] = None
         branches = []
-        none_so_far = ALWAYS
+        no_match_yet = ALWAYS
         for case in node.cases:
-            tested = self._matches(subject, case.pattern) if is_about_versions else Tested()
-            parts = ast.walk(case.pattern)
-            captured = (getattr(part, "name", getattr(part, "rest", None)) for part in parts)
+            tested = self._read_pattern(subject, case.pattern) if is_about_versions else Tested()
             body: list[ast.stmt] = [ast.If(case.guard, case.body, [])] if case.guard else case.body
-            own_names = names | dict.fromkeys(filter(None, captured), VERSION if is_about_versions else None)
-            branches.append(Branch(all_of(none_so_far, tested.holds), own_names, body))
+            names_in_the_case = names | dict.fromkeys(_captured_names(case.pattern), captured_value)
+            branches.append(Branch(all_of(no_match_yet, tested.holds), names_in_the_case, body))
             if not case.guard:
-                none_so_far = all_of(none_so_far, tested.fails)
+                no_match_yet = all_of(no_match_yet, tested.fails)
             elif is_about_versions:
-                none_so_far = all_of(none_so_far, any_of(tested.fails, UNSURE))
-        return self._branches([Branch(none_so_far, names, []), *branches])
+                no_match_yet = all_of(no_match_yet, any_of(tested.fails, UNSURE))
+        return self._read_branches([Branch(no_match_yet, names, []), *branches])
 
-    def _matches(self, subject: str | None, pattern: ast.pattern) -> Tested:
+    def _read_pattern(self, subject: str | None, pattern: ast.pattern) -> Tested:
         """Return when a version matches a pattern. A side cannot tell what a name in the pattern holds."""
-        has_names = any(isinstance(part, ast.Name) for part in ast.walk(pattern))
-        expression = f"_matches(({subject}), {code_of(pattern)!r})" if subject and not has_names else None
-        return self.outcomes_of(expression, Kind.VERSION)
+        if not subject or any(isinstance(part, ast.Name) for part in ast.walk(pattern)):
+            return self.outcomes_of(None, Kind.VERSION)
+        return self.outcomes_of(f"_matches(({subject}), {code_of(pattern)!r})", Kind.VERSION)
 
 
-def _error_of(body: Sequence[ast.stmt]) -> str:
-    """Return the exception in which a block without branches ends, or "" if it does not end in an error."""
-    if not body or not all(isinstance(part, ast.Expr | ast.Assign) for part in body[:-1]):
-        return ""
-    match body[-1]:
-        case ast.Raise(ast.expr() as error) if last_name(error) != "SystemExit":
-            return "" if "Skip" in last_name(error) else last_name(error)
-        case ast.Raise(ast.Call(_, [status])):
-            return _exit_with(status)
-        case ast.Expr(ast.Call(function, [status])) if code_of(function) in EXITS:
-            return _exit_with(status)
-    return ""
+def _conditions_without_asking(
+    node: ast.Try | ast.TryStar, statement: TryStatement, body: _TriedBody
+) -> _TryConditions:
+    """Return the conditions of a `try` whose body no side can repeat."""
+    handlers = statement.block.handlers
+    fallbacks = statement.fallbacks
+    if fallbacks and not (statement.has_an_import or body.uses_a_library) and guards.only_converts(node):
+        # As around `int(text)`, where the input and not a version decides whether the handler runs.
+        fallbacks = frozenset(
+            position for position in fallbacks if handlers[position].names & MISSING_NAME_ERRORS
+        )
+    conditions = [ALWAYS] * len(handlers)
+    for position in fallbacks:
+        conditions[position] = _condition_of_a_fallback(handlers[position], statement, body)
+    goes_on = any(handlers[position].goes_on for position in fallbacks)
+    return _TryConditions(UNSURE_ATTEMPT if goes_on else ALWAYS, conditions)
 
 
-def _exit_with(status: ast.expr) -> str:
-    is_an_error = isinstance(status, ast.JoinedStr) or (isinstance(status, ast.Constant) and status.value)
-    return "SystemExit" if is_an_error else ""
+def _condition_of_a_fallback(handler: ExceptClause, statement: TryStatement, body: _TriedBody) -> Condition:
+    """Return UNSURE for a handler that can only be there for another version, and else UNSURE_ATTEMPT."""
+    if statement.has_an_import:
+        return UNSURE_ATTEMPT
+    probes_a_signature = body.uses_a_library and "TypeError" in handler.names
+    if probes_a_signature or handler.names & MISSING_NAME_ERRORS:
+        return UNSURE
+    return UNSURE_ATTEMPT
+
+
+def _common_ending(endings: Sequence[Exit]) -> Exit:
+    """Return how a statement ends whose branches end in these ways."""
+    if None in endings:
+        return None
+    return "leaves" if "leaves" in endings else "raises"
+
+
+def _captured_names(pattern: ast.pattern) -> list[str]:
+    names = []
+    for part in ast.walk(pattern):
+        if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
+            names.append(part.name)
+        elif isinstance(part, ast.MatchMapping) and part.rest:
+            names.append(part.rest)
+    return names

@@ -1,4 +1,4 @@
-"""Every use of a library in a team's code."""
+"""Finds every use of a library in a team's code."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.analysis.imports.order import ImportGraph
 from harness.analysis.names.choices import chosen
-from harness.analysis.names.code import Code
+from harness.analysis.names.codebase import Codebase
 from harness.analysis.names.conditions import ALWAYS, Check, Condition, Kind, checks_in
 from harness.analysis.names.definitions import (
     Class,
@@ -34,6 +34,7 @@ from harness.analysis.names.values import (
     Measured,
     Starred,
     Value,
+    is_flag,
     is_version,
     joined,
 )
@@ -46,22 +47,22 @@ MOST_ROUNDS = 3
 
 @dataclass(frozen=True)
 class LibraryUses:
-    """`untyped` counts the calls of methods on values of which nothing is known.
+    """All that reading the team's code has found."""
 
-    The files that are `too_deep` nest their code further than it can be followed. Unless `standard`,
-    the uses of Python's own modules are only those that were wanted.
-
-    `import_sites` are by the identities of their nodes. `checks` are the tests on which it depends whether a
-    use or an import runs, or which library a name stands for.
-    """
-
+    # In the order of their files and lines.
     uses: Sequence[Use]
+    # For each file, what it imports of libraries and under which condition.
     imports: Mapping[Path, Mapping[Imported, Condition]]
     assigned: Collection[Assignment]
+    # The number of calls of methods on values of which nothing is known.
     untyped: int
+    # The files that nest their code further than it can be followed.
     too_deep: Sequence[Path]
+    # Whether `uses` has all uses of Python's own modules, and not only those that were wanted.
     standard: bool
+    # By the identities of their nodes.
     import_sites: Mapping[int, ImportSite]
+    # The tests that decide whether a use or an import runs, or which library a name stands for.
     checks: Sequence[Check]
     demands: Sequence[Demand]
 
@@ -72,138 +73,185 @@ def read_uses(
     standard: bool = False,
     wanted: Collection[str] = (),
 ) -> LibraryUses:
-    """The uses are in the order of their files and lines. `Code` explains the arguments."""
-    found = _read_all(graph, installed, standard, wanted)
-    if found.too_deep:
-        return on_a_deep_stack(lambda: _read_all(graph, installed, standard, wanted))
-    return found
+    """Read all of the team's code, and return its uses of libraries.
 
+    `installed` are the names of the old side's packages. Uses of Python's own modules count if `standard`.
+    `wanted` names add uses: `pickle.load` those of its module, and `.fit` that attribute of unknown values.
+    """
 
-def _read_all(
-    graph: ImportGraph, installed: Collection[str], standard: bool, wanted: Collection[str]
-) -> LibraryUses:
-    too_deep = set[Path]()
+    def read() -> LibraryUses:
+        return _read_all(graph, installed, wanted, standard=standard)
 
-    def read(code: Code, what: Module | Function) -> None:
-        what.uses, what.untyped = [], 0
-        try:
-            _read_function(code, what) if isinstance(what, Function) else _read_module(code, what)
-        except RecursionError:
-            too_deep.add(what.unit.path if isinstance(what, Function) else what.units[0].path)
-
-    code = Code(graph, installed, standard, wanted, read)
-    with never_collected():
-        for path in graph.files:
-            code.read(code.module_of(path))
-        for round_number in range(MOST_ROUNDS + 1):
-            for function in code.outdated() if round_number else ():
-                function.is_read = False
-                code.unread.append(function)
-            # Last first, since callers tend to follow the functions that they call.
-            while code.unread:
-                code.read(code.unread.pop())
-        owners: list[Definition] = [*code.modules.values(), *code.definitions.values()]
-        order = {
-            id(unit): at for at, unit in enumerate(one for units in graph.files.values() for one in units)
-        }
-        uses = sorted(
-            (use for one in owners for use in one.uses), key=lambda use: (order[id(use.unit)], use.line)
-        )
-    imports = {module.units[0].path: found for module, found in code.imports.items()}
-    untyped = sum(one.untyped for one in owners)
-    checks = _deciding_checks(code, uses)
-    return LibraryUses(
-        uses,
-        imports,
-        code.assigned,
-        untyped,
-        sorted(too_deep),
-        standard,
-        code.import_sites,
-        checks,
-        code.demands,
-    )
-
-
-def _deciding_checks(code: Code, uses: Sequence[Use]) -> list[Check]:
-    """Return the checks that are worth asking a side about."""
-    places: list[Use | ImportSite] = [*uses, *code.import_sites.values()]
-    conditions = [place.guard.condition for place in places]
-    conditions += [demand.is_met for demand in code.demands]
-    holders = [*(place.owner for place in places), *(demand.module for demand in code.demands)]
-    waiting_owners = list(dict.fromkeys(holders))
-    owners = set(waiting_owners)
-    for owner in waiting_owners:
-        conditions += [guard.condition for guard, _ in owner.references.values()]
-        callers = [caller for _, caller in owner.references.values()]
-        for other in filter(None, [owner.parent, *callers]):
-            if other not in owners:
-                owners.add(other)
-                waiting_owners.append(other)
-    waiting_values = list(dict.fromkeys(use.value.start for use in uses))
-    values = set(waiting_values)
-    for value in waiting_values:
-        if isinstance(value, Either):
-            conditions += value.conditions
-            starts = [member.start for member in value.members if member.start not in values]
-            values.update(starts)
-            waiting_values += starts
-    # What the team itself sets on a library, a new process cannot tell.
-    assigned = {assignment.name for assignment in code.assigned}
-    return [
-        check
-        for check in dict.fromkeys(checks_in(conditions))
-        if check.kind == Kind.VERSION or assigned.isdisjoint(re.findall(r"\w+", check.expression))
-    ]
+    library_uses = read()
+    return on_a_deep_stack(read) if library_uses.too_deep else library_uses
 
 
 def steps_of(use: Use) -> list[Library]:
-    """The names and the call that it takes, in their order."""
+    """Return the names and the call that a use takes, in their order."""
     steps = [use.value]
     while len(steps) < use.steps and isinstance(steps[-1], Derived):
         steps.append(steps[-1].base)
     return steps[::-1]
 
 
-def _read_module(code: Code, module: Module) -> None:
+def _read_all(
+    graph: ImportGraph, installed: Collection[str], wanted: Collection[str], *, standard: bool
+) -> LibraryUses:
+    too_deep: set[Path] = set()
+
+    def read_body(codebase: Codebase, definition: Module | Function) -> None:
+        definition.uses = []
+        definition.untyped = 0
+        try:
+            if isinstance(definition, Function):
+                _read_function(codebase, definition)
+            else:
+                _read_module(codebase, definition)
+        except RecursionError:
+            unit = definition.unit if isinstance(definition, Function) else definition.units[0]
+            too_deep.add(unit.path)
+
+    codebase = Codebase(graph, installed, wanted, read_body, standard=standard)
+    with never_collected():
+        for path in graph.files:
+            codebase.read(codebase.module_of(path))
+        _read_functions(codebase)
+        definitions: list[Definition] = [*codebase.modules.values(), *codebase.definitions.values()]
+        uses = _uses_in_order(graph, definitions)
+    return LibraryUses(
+        uses=uses,
+        imports={module.units[0].path: imports for module, imports in codebase.imports.items()},
+        assigned=codebase.assigned,
+        untyped=sum(definition.untyped for definition in definitions),
+        too_deep=sorted(too_deep),
+        standard=standard,
+        import_sites=codebase.import_sites,
+        checks=_deciding_checks(codebase, uses),
+        demands=codebase.demands,
+    )
+
+
+def _read_functions(codebase: Codebase) -> None:
+    """Read every function, and then again those whose parameters or attributes are better known by now."""
+
+    def read_the_unread() -> None:
+        # Last first, since callers tend to follow the functions that they call.
+        while codebase.unread_functions:
+            codebase.read(codebase.unread_functions.pop())
+
+    read_the_unread()
+    for _ in range(MOST_ROUNDS):
+        for function in codebase.outdated_functions():
+            function.is_read = False
+            codebase.unread_functions.append(function)
+        read_the_unread()
+
+
+def _uses_in_order(graph: ImportGraph, definitions: Sequence[Definition]) -> list[Use]:
+    units = [unit for units_of_a_file in graph.files.values() for unit in units_of_a_file]
+    positions = {id(unit): position for position, unit in enumerate(units)}
+    uses = [use for definition in definitions for use in definition.uses]
+    return sorted(uses, key=lambda use: (positions[id(use.unit)], use.line))
+
+
+def _deciding_checks(codebase: Codebase, uses: Sequence[Use]) -> list[Check]:
+    """Return the checks that are worth asking a side about."""
+    places: list[Use | ImportSite] = [*uses, *codebase.import_sites.values()]
+    owners = [*(place.owner for place in places), *(demand.module for demand in codebase.demands)]
+    conditions = [
+        *(place.guard.condition for place in places),
+        *(demand.is_met for demand in codebase.demands),
+        *_conditions_of_callers(owners),
+        *_conditions_of_choices(uses),
+    ]
+    # What the team itself sets on a library, a new process cannot tell.
+    assigned_names = {assignment.name for assignment in codebase.assigned}
+    return [
+        check
+        for check in dict.fromkeys(checks_in(conditions))
+        if check.kind == Kind.VERSION or assigned_names.isdisjoint(re.findall(r"\w+", check.expression))
+    ]
+
+
+def _conditions_of_callers(owners: Sequence[Definition]) -> list[Condition]:
+    """Return the conditions of all the places through which the code can get to these definitions."""
+    conditions = []
+    queue = list(dict.fromkeys(owners))
+    visited = set(queue)
+    for definition in queue:
+        references = definition.references.values()
+        conditions += [reference.guard.condition for reference in references]
+        for caller in (definition.parent, *(reference.owner for reference in references)):
+            if caller and caller not in visited:
+                visited.add(caller)
+                queue.append(caller)
+    return conditions
+
+
+def _conditions_of_choices(uses: Sequence[Use]) -> list[Condition]:
+    """Return the conditions that decide which library each use starts from."""
+    conditions: list[Condition] = []
+    queue = list(dict.fromkeys(use.value.start for use in uses))
+    visited = set(queue)
+    for value in queue:
+        if isinstance(value, Either):
+            conditions += value.conditions
+            starts = [member.start for member in value.members if member.start not in visited]
+            visited.update(starts)
+            queue += starts
+    return conditions
+
+
+def _read_module(codebase: Codebase, module: Module) -> None:
     for unit in module.units:
-        reader = StatementReader(code, module, module, module.scope, unit)
-        reader.block(unit.parsed.tree.body)
-    module.finished = True
+        reader = StatementReader(codebase, module, module, module.scope, unit)
+        reader.read_block(unit.parsed.tree.body)
+    module.is_finished = True
 
 
-def _read_function(code: Code, function: Function) -> None:
-    node, scope, own = function.node, Scope(function.scope), function.parent
-    reader = StatementReader(code, function.module, function, scope, function.unit)
+def _read_function(codebase: Codebase, function: Function) -> None:
+    node = function.node
+    scope = Scope(function.scope)
+    reader = StatementReader(codebase, function.module, function, scope, function.unit)
     reader.guard = function.guard
-    for at, parameter in enumerate(parameters_of(node.args)):
-        slot = function.parameters.get(parameter.arg)
-        if slot and not at and isinstance(own, Class) and "staticmethod" not in function.decorators:
-            takes_class = "classmethod" in function.decorators or node.name in (
-                "__new__",
-                "__init_subclass__",
-            )
-            reader.bind(parameter.arg, own if takes_class else own.instance)
-        else:
-            given = function.annotated.get(parameter.arg) or code.take(slot, function) if slot else None
-            reader.bind(parameter.arg, given)
-    ended = reader.block(node.body)
-    if function.module.stars:
-        # A name that the function assigns anywhere is its own throughout.
-        firsts = ((use, steps_of(use)[0]) for use in function.uses)
-        function.uses = [
-            use for use, one in firsts if not (isinstance(one, Starred) and one.name in scope.ever)
-        ]
-    if function.plain and isinstance(node, ast.FunctionDef) and not reader.yields:
-        returned = reader.returned
-        if not ended and any(condition is not ALWAYS for condition, _ in returned):
-            returned = [*returned, (reader.current_guard().condition, Constant(None))]
-        result = _result(function, returned)
-        is_telling = isinstance(result, Library) or is_version(result)
-        function.result = result if is_telling else function.annotated.get("return") or result
+    for position, parameter in enumerate(parameters_of(node.args)):
+        reader.bind(parameter.arg, _parameter_value(codebase, function, position, parameter.arg))
+    ending = reader.read_block(node.body)
+    if function.module.star_imports:
+        function.uses = [use for use in function.uses if not _is_a_local_name(use, scope)]
+    if not function.is_plain or isinstance(node, ast.AsyncFunctionDef) or reader.yields:
+        return
+    returned = list(reader.returned)
+    if not ending and any(condition is not ALWAYS for condition, _ in returned):
+        # On a side that runs past its last line, it returns None.
+        returned.append((reader.current_guard().condition, Constant(None)))
+    result = _result_of(function, returned)
+    if isinstance(result, Library) or is_version(result):
+        function.result = result
+    else:
+        function.result = function.annotated.get("return") or result
 
 
-def _result(function: Function, returned: Sequence[tuple[Condition, Value]]) -> Value:
+def _parameter_value(codebase: Codebase, function: Function, position: int, name: str) -> Value:
+    slot = function.parameters.get(name)
+    if slot is None:
+        # It has one star or two.
+        return None
+    own_class = function.parent
+    if position == 0 and function.takes_self and isinstance(own_class, Class):
+        if "classmethod" in function.decorators or function.node.name in ("__new__", "__init_subclass__"):
+            return own_class
+        return own_class.instance
+    return function.annotated.get(name) or codebase.take(slot, function)
+
+
+def _is_a_local_name(use: Use, scope: Scope) -> bool:
+    """Return whether a use was put down to `import *`, though its function assigns that name later on."""
+    first_step = steps_of(use)[0]
+    return isinstance(first_step, Starred) and first_step.name in scope.history
+
+
+def _result_of(function: Function, returned: Sequence[tuple[Condition, Value]]) -> Value:
     """Return what is known of every call of a function, which returns each value under its condition."""
     if not returned:
         return None
@@ -216,4 +264,4 @@ def _result(function: Function, returned: Sequence[tuple[Condition, Value]]) -> 
             return VERSION if result.is_version else None
         if isinstance(result, Call):
             result.depends_on_its_caller = True
-    return VERSION if isinstance(result, Constant) and result.is_a_flag else result
+    return VERSION if is_flag(result) else result

@@ -1,4 +1,4 @@
-"""Writing a value or a condition as an expression that a side can evaluate by itself.
+"""Writes a value or a condition as an expression that a side can evaluate by itself.
 
 Such an expression has only literals, the names of libraries and the helpers of guest/api/checks.py. It calls
 nothing but what looks at a version or a name, since a test in the team's code may call anything.
@@ -29,10 +29,11 @@ from harness.analysis.names.values import (
     Measured,
     Starred,
     Value,
+    is_none,
     tells_versions,
 )
 
-LONGEST = 4000
+LONGEST_EXPRESSION = 4000
 # These only look at their first argument, which may therefore be any name.
 INSPECTING = frozenset({"hasattr", "getattr", "dir", "vars", "callable", "isinstance", "issubclass", "type"})
 HARMLESS_BUILT_INS = INSPECTING | {
@@ -53,7 +54,7 @@ _GIVES_A_VERSION = re.compile(r"\.(?:version\.parse|\w*Version\w*|(?:(?:get|pars
 _PREDICATE = re.compile(r"\.(?:is|has|supports)_\w+$")
 
 
-class Unspellable(ValueError):
+class UnspellableError(ValueError):
     """Raised for code that no side can evaluate without running the team's own."""
 
 
@@ -66,34 +67,43 @@ def kind_of(value: Value) -> Kind:
     if not isinstance(value, Library) or value.is_standard:
         return Kind.OTHER
     if isinstance(value, Either):
-        kinds = {condition.kind for condition in value.conditions}
-        if not value.expression:
-            return Kind.OTHER
-        return Kind.STATE if Kind.STATE in kinds else Kind.CONSTANT
+        return _kind_of_a_choice(value)
     if isinstance(value, Call):
-        return Kind.STATE if value.base.names and _PREDICATE.search(value.base.names[0]) else Kind.OTHER
+        is_a_predicate = value.base.names and _PREDICATE.search(value.base.names[0])
+        return Kind.STATE if is_a_predicate else Kind.OTHER
     if not value.names:
         return Kind.OTHER
     name = value.names[0].rpartition(".")[2]
     return Kind.CONSTANT if name.isupper() or name.startswith("__") else Kind.STATE
 
 
+def _kind_of_a_choice(choice: Either) -> Kind:
+    if not choice.expression:
+        return Kind.OTHER
+    if any(condition.kind == Kind.STATE for condition in choice.conditions):
+        return Kind.STATE
+    return Kind.CONSTANT
+
+
 def is_harmless(callee: Library) -> bool:
     """Return whether a side may call this to evaluate a test."""
     if not callee.names:
         return isinstance(callee, Attribute) and is_harmless_method(callee.name)
-    return callee.package in _HARMLESS_PACKAGES or all(
+    if callee.package in _HARMLESS_PACKAGES:
+        return True
+    return all(
         _GIVES_A_VERSION.search(name) or (_PREDICATE.search(name) and not callee.is_standard)
         for name in callee.names
     )
 
 
 def is_harmless_method(name: str) -> bool:
+    """Return whether a side may call a method of this name, whatever object it belongs to."""
     return name in _HARMLESS_METHODS
 
 
-def spelled(value: Value, is_inspected: bool = False) -> str:
-    """Return the value as an expression, or raise Unspellable.
+def spelled(value: Value, *, is_inspected: bool = False) -> str:
+    """Return the value as an expression, or raise UnspellableError.
 
     The standard library's names hold the state of the process, such as `sys.argv`, unless they are only
     inspected.
@@ -101,17 +111,18 @@ def spelled(value: Value, is_inspected: bool = False) -> str:
     if isinstance(value, Measured | Either) and value.expression:
         return f"({value.expression})"
     if isinstance(value, Constant) and value.exact:
-        return _literal(value.value)
+        return _spelled_literal(value.value)
     if isinstance(value, Collection) and value.exact:
-        return _display(value)
+        return _spelled_collection(value)
     if not isinstance(value, Library):
-        raise Unspellable
+        raise UnspellableError
     if value.is_standard and not (is_inspected or value.is_version or value.package in _HARMLESS_PACKAGES):
-        raise Unspellable
-    return _library(value)
+        raise UnspellableError
+    return _spelled_library(value)
 
 
 def spelled_import(module: str, name: str = "") -> str:
+    """Return the expression that imports a module, or a name from it."""
     return f"_imported({module!r}, {name!r})"
 
 
@@ -123,45 +134,50 @@ def packages_in(expression: str) -> set[str]:
 def spelled_choice(options: Sequence[tuple[Condition, Value]]) -> str | None:
     """Return an expression for the value whose condition holds, or None if there can be none."""
     try:
-        parts = [f"({_condition(condition)}, lambda: {_option(value)})" for condition, value in options]
+        parts = [
+            f"({_spelled_condition(condition)}, lambda: {_spelled_option(value)})"
+            for condition, value in options
+        ]
     except ValueError:
         return None
     expression = f"_chosen({', '.join(parts)})"
-    return expression if len(expression) <= LONGEST else None
+    return expression if len(expression) <= LONGEST_EXPRESSION else None
 
 
-def _option(value: Value) -> str:
-    return "None" if isinstance(value, Constant) and value.value is None else spelled(value)
+def _spelled_option(value: Value) -> str:
+    return "None" if is_none(value) else spelled(value)
 
 
-def _condition(condition: Condition) -> str:
+def _spelled_condition(condition: Condition) -> str:
     if isinstance(condition, CheckOutcome):
-        return f"({'' if condition.holds else 'not '}({condition.check.expression}))"
+        negation = "" if condition.holds else "not "
+        return f"({negation}({condition.check.expression}))"
     if isinstance(condition, OnPythons):
         return f"(_PYTHON in {sorted(condition.pythons)})"
     if isinstance(condition, Combined):
-        text = (" and " if condition.needs_all else " or ").join(map(_condition, condition.parts))
-        if len(text) <= LONGEST:
+        operator = " and " if condition.needs_all else " or "
+        text = operator.join(map(_spelled_condition, condition.parts))
+        if len(text) <= LONGEST_EXPRESSION:
             return f"({text})"
     if condition is ALWAYS or condition is NEVER:
         return str(condition is ALWAYS)
-    raise Unspellable
+    raise UnspellableError
 
 
-def _literal(value: object) -> str:
+def _spelled_literal(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
-        raise Unspellable
+        raise UnspellableError
     return f"({value!r})"
 
 
-def _display(collection: Collection) -> str:
+def _spelled_collection(collection: Collection) -> str:
     items = [spelled(item) for item in collection.items]
     if collection.kind == "dict":
         items = [f"({spelled(key)}, {item})" for key, item in zip(collection.keys, items, strict=True)]
     return f"{collection.kind}([{', '.join(items)}])"
 
 
-def _library(value: Library) -> str:
+def _spelled_library(value: Library) -> str:
     if isinstance(value, Imported):
         return spelled_import(value.module, value.name)
     if isinstance(value, Starred) and len(value.modules) == 1:
@@ -172,10 +188,10 @@ def _library(value: Library) -> str:
             return f"_constant({base}, {value.name!r})"
         return f"{base}.{value.name}"
     if not isinstance(value, Call) or value.depends_on_its_caller or not is_harmless(value.base):
-        raise Unspellable
+        raise UnspellableError
     arguments = value.arguments
-    if arguments.more_positional or arguments.more_keywords:
-        raise Unspellable
+    if arguments.has_more:
+        raise UnspellableError
     given = [spelled(argument) for argument in arguments.positional]
     given += [f"{name}={spelled(argument)}" for name, argument in arguments.keywords.items()]
     return f"{spelled(value.base, is_inspected=True)}({', '.join(given)})"

@@ -1,11 +1,12 @@
-"""Reading statements in their order: what each name holds at each line."""
+"""The last layer of the reader: imports, assignments and definitions, which give the names their values."""
 
 import ast
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from harness.analysis.guards import ends_as_planned
 from harness.analysis.names.check_writer import part_of
 from harness.analysis.names.conditions import (
     ALWAYS,
@@ -19,8 +20,8 @@ from harness.analysis.names.conditions import (
 )
 from harness.analysis.names.definitions import (
     Class,
+    DefinitionReference,
     Function,
-    Guard,
     Module,
     OwnInstance,
     Parameter,
@@ -28,15 +29,16 @@ from harness.analysis.names.definitions import (
     Slot,
     parameters_of,
 )
-from harness.analysis.names.expressions import last_name
-from harness.analysis.names.flow import EXITS, Exit, FlowReader
-from harness.analysis.names.spelling import Unspellable, spelled
+from harness.analysis.names.flow import Exit, FlowReader
+from harness.analysis.names.protection import Guard
+from harness.analysis.names.spelling import UnspellableError, spelled
 from harness.analysis.names.values import (
     VERSION,
     Assignment,
     Call,
     Collection,
     Constant,
+    Imported,
     Instance,
     Library,
     Measured,
@@ -46,108 +48,129 @@ from harness.analysis.names.values import (
     is_version,
     joined,
 )
-from harness.analysis.source.parsing import code_of, parsed
+from harness.analysis.source.parsing import last_name, minor_number, parsed
 from harness.core.pythons import MINORS
 
+# These change neither a function's arguments nor its result.
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 )
-_EVALUATING_ANNOTATIONS = on_pythons(frozenset(minor for minor in MINORS if int(minor[2:]) < 14))
-_SKIPPING = ("skipif", "skipunless")
-_POSTPONED = re.compile(r"^from __future__ import .*\bannotations\b", re.MULTILINE)
+_EVALUATES_ANNOTATIONS = on_pythons(frozenset(minor for minor in MINORS if minor_number(minor) < 14))
+_POSTPONES_ANNOTATIONS = re.compile(r"^from __future__ import .*\bannotations\b", re.MULTILINE)
+_SKIP_MARKS = ("skipif", "skipunless")
 
 
 class StatementReader(FlowReader):
-    def block(self, body: Iterable[ast.stmt]) -> Exit:
-        for node in body:
-            if ended := _READERS.get(type(node), StatementReader._other)(self, node):
-                return ended
+    """Reads the body of one module, class or function."""
+
+    def read_block(self, body: Sequence[ast.stmt]) -> Exit:
+        """Read the statements in their order, and return how they end."""
+        statements = iter(body)
+        for node in statements:
+            read = _READERS.get(type(node), StatementReader._read_other_statement)
+            if ending := read(self, node):
+                self.skip_dead_code(statements)
+                return ending
         return None
 
-    def _import(self, node: ast.Import) -> None:
-        self.note_import_site(node)
+    def _read_import(self, node: ast.Import) -> None:
+        self.record_import_site(node)
         for alias in node.names:
-            whole = self._module(0, alias.name, alias)
-            top = alias.name.partition(".")[0]
-            self.bind(
-                alias.asname or top,
-                whole if alias.asname or top == alias.name else self._module(0, top, None),
-            )
+            module = self._import_module(0, alias.name, alias)
+            top_name = alias.name.partition(".")[0]
+            if alias.asname or top_name == alias.name:
+                self.bind(alias.asname or top_name, module)
+            else:
+                self.bind(top_name, self._import_module(0, top_name, None))
 
-    def _import_from(self, node: ast.ImportFrom) -> None:
-        self.note_import_site(node)
-        source = self._module(node.level, node.module or "", node)
+    def _read_import_from(self, node: ast.ImportFrom) -> None:
+        self.record_import_site(node)
+        source = self._import_module(node.level, node.module or "", node)
         for alias in node.names:
             if alias.name == "*":
                 self._import_everything(source)
-                continue
-            if isinstance(source, Module):
-                value = self.code.own_attribute(source, alias.name, self.owner)[1]
-                if isinstance(value, Module):
-                    self._refer_to(value, alias)
             else:
-                value = self.code.library(source.names[0], alias.name)
-                self._note_import(value)
-            self.bind(alias.asname or alias.name, value)
+                self.bind(alias.asname or alias.name, self._import_name(source, alias))
 
-    def _import_everything(self, source: Module | Library) -> None:
-        module = self.module
+    def _import_name(self, source: Module | Imported, alias: ast.alias) -> Value:
+        if isinstance(source, Imported):
+            return self._import_library(source.module, alias.name)
+        _, value = self.codebase.own_attribute(source, alias.name, self.owner)
+        if isinstance(value, Module):
+            self._record_own_import(value, alias)
+        return value
+
+    def _import_everything(self, source: Module | Imported) -> None:
         if isinstance(source, Module):
-            self.code.read(source)
-            for name in [name for name in source.scope.ever if not name.startswith("_")]:
-                self.bind(name, source.scope.settled(name))
-        stars = source.stars if isinstance(source, Module) else [self.code.library(source.names[0])]
-        module.stars, module.starred = list(dict.fromkeys([*module.stars, *stars])), {}
+            self.codebase.read(source)
+            public_names = [name for name in source.scope.history if not name.startswith("_")]
+            for name in public_names:
+                self.bind(name, source.scope.value_at_any_time(name))
+            libraries = source.star_imports
+        else:
+            libraries = [source]
+        self.module.star_imports = list(dict.fromkeys([*self.module.star_imports, *libraries]))
+        self.module.starred_names = {}
 
-    def _module(self, level: int, dotted: str, site: ast.AST | None) -> Module | Library:
-        if location := self.code.own_location(self.module, level, dotted):
-            own = self.code.module_at(location)
-            if site:
-                # The packages above it run too.
-                for folder in (location, *location.parents[: dotted.count(".")]):
-                    self._refer_to(self.code.module_at(folder), site)
-            return own
-        self._note_import(found := self.code.library(dotted))
-        return found
+    def _import_module(self, level: int, dotted: str, site: ast.AST | None) -> Module | Imported:
+        """Return the module that an import finds. One of the team's is noted as run by `site`, if given."""
+        path = self.codebase.own_module_path(self.module, level, dotted)
+        if path is None:
+            return self._import_library(dotted)
+        module = self.codebase.module_at(path)
+        if site:
+            # The packages above it run too.
+            for stem in (path, *path.parents[: dotted.count(".")]):
+                self._record_own_import(self.codebase.module_at(stem), site)
+        return module
 
-    def _refer_to(self, module: Module, site: ast.AST) -> None:
+    def _record_own_import(self, module: Module, site: ast.AST) -> None:
         if not module.is_a_program and self.guard.condition is not NEVER:
-            module.references[id(site)] = (self.current_guard(), self.owner)
+            module.references[id(site)] = DefinitionReference(self.current_guard(), self.run_by, runs_it=True)
 
-    def _note_import(self, value: Any) -> None:
-        """An import may add names to another module, as sklearn.experimental does."""
-        imports = self.code.imports.setdefault(self.module, {})
-        imports[value] = any_of(imports.get(value, NEVER), self.current_guard().condition)
+    def _import_library(self, module: str, name: str = "") -> Imported:
+        """Return an import's value, and record it: it may add names elsewhere, like sklearn.experimental."""
+        imported = self.codebase.library(module, name)
+        conditions = self.codebase.imports.setdefault(self.module, {})
+        conditions[imported] = any_of(conditions.get(imported, NEVER), self.current_guard().condition)
+        return imported
 
-    def _assign(self, node: ast.Assign) -> None:
+    def _read_assignment(self, node: ast.Assign) -> None:
         match node.targets, node.value:
             case [ast.Tuple(targets)], ast.Tuple(parts) if len(targets) == len(parts):
-                for target, value in zip(targets, [self.value(one) for one in parts], strict=True):
+                values = [self.value(part) for part in parts]
+                for target, value in zip(targets, values, strict=True):
                     self.store(target, value)
-            case [ast.Name("pytestmark")], marks:
-                each = marks.elts if isinstance(marks, ast.List | ast.Tuple) else [marks]
-                self.remaining = all_of(self.remaining, *map(self._unless_skipped, each))
-            case [ast.Name(name)], ast.Call() as mark if last_name(mark).lower() in _SKIPPING:
-                self.bind(name, SkipMark(self._unless_skipped(mark)))
+            case [ast.Name("pytestmark")], ast.List(marks) | ast.Tuple(marks):
+                self.still_running = all_of(self.still_running, *map(self._unless_skipped, marks))
+            case [ast.Name("pytestmark")], mark:
+                self.still_running = all_of(self.still_running, self._unless_skipped(mark))
+            case [ast.Name(name)], ast.Call() as call if last_name(call).lower() in _SKIP_MARKS:
+                self.bind(name, SkipMark(self._unless_skipped(call)))
             case _:
                 value = self.value(node.value)
                 for target in node.targets:
                     self.store(target, value)
 
-    def _annotated(self, node: ast.AnnAssign) -> None:
-        declared = self._annotation(node.annotation, evaluated=not isinstance(self.owner, Function))
+    def _read_annotated_assignment(self, node: ast.AnnAssign) -> None:
+        # Python does not evaluate the annotations of a function's variables.
+        declared = self._read_annotation(node.annotation, is_evaluated=not isinstance(self.owner, Function))
         value = self.value(node.value) if node.value else None
-        if declared and not isinstance(value, Collection) and not is_version(value):
-            value = value if isinstance(value, Call) and value.base.names else declared
+        is_a_named_call = isinstance(value, Call) and bool(value.base.names)
+        says_more_than_its_class = is_a_named_call or isinstance(value, Collection) or is_version(value)
+        if declared and not says_more_than_its_class:
+            value = declared
         if node.value or self.scope.is_class:
             self.store(node.target, value)
 
-    def _augmented(self, node: ast.AugAssign) -> None:
-        held = self.value(node.target)
+    def _read_augmented_assignment(self, node: ast.AugAssign) -> None:
+        before = self.value(node.target)
         self.value(node.value)
-        self.store(node.target, Collection(held.kind, exact=False) if isinstance(held, Collection) else None)
+        after = Collection(before.kind, exact=False) if isinstance(before, Collection) else None
+        self.store(node.target, after)
 
     def store(self, target: ast.expr, value: Value) -> None:
+        """Assign a value to the target of an assignment."""
         if self.sets_flags:
             value = as_a_flag(value)
         match target:
@@ -157,118 +180,134 @@ class StatementReader(FlowReader):
                 self._unpack(parts, value)
             case ast.Starred(part):
                 self.store(part, None)
-            case ast.Attribute(subject, name):
-                held = self.value(subject)
-                if isinstance(held, OwnInstance):
-                    self.code.store(held.of.slots.setdefault(name, Slot()), id(target), value)
-                    held = held.of.inherited()
-                if isinstance(held, Library):
-                    self.code.assigned.add(Assignment.to(held, name))
-                    self.changed(subject)
+            case ast.Attribute():
+                self._store_attribute(target, value)
             case ast.Subscript(subject, key):
                 self.value(key)
-                if isinstance(held := self.value(subject), Collection):
-                    held.exact = False
+                container = self.value(subject)
+                if isinstance(container, Collection):
+                    container.exact = False
+
+    def _store_attribute(self, target: ast.Attribute, value: Value) -> None:
+        holder = self.value(target.value)
+        if isinstance(holder, OwnInstance):
+            slot = holder.own_class.slots.setdefault(target.attr, Slot())
+            self.codebase.store(slot, id(target), value)
+            holder = holder.own_class.inherited()
+        if isinstance(holder, Library):
+            self.codebase.assigned.add(Assignment.to(holder, target.attr))
+            self.forget_arguments(target.value)
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:
-        whole = None
-        if isinstance(value, Measured):
-            whole = value.expression
-        elif is_version(value):
-            with contextlib.suppress(Unspellable):
-                whole = spelled(value)
-        for position, target in enumerate(targets):
-            if isinstance(target, ast.Starred):
-                whole = None
-            if not is_version(value):
+        if not is_version(value):
+            for target in targets:
                 self.store(target, None)
-            else:
-                self.store(target, part_of(whole, position) if whole else VERSION)
+            return
+        expression = None
+        with contextlib.suppress(UnspellableError):
+            expression = value.expression if isinstance(value, Measured) else spelled(value)
+        for position, target in enumerate(targets):
+            # From a star on, the positions are not known.
+            if isinstance(target, ast.Starred):
+                expression = None
+            self.store(target, part_of(expression, position) if expression else VERSION)
 
-    def _delete(self, node: ast.Delete) -> None:
+    def _read_delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             self.store(target, None)
 
-    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-        function = self.code.definitions.get(id(node))
+    def _define_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        """Read a function's decorators and signature. Its body is read later."""
+        function = self.codebase.definitions.get(id(node))
         if not isinstance(function, Function):
-            function = self.code.definitions[id(node)] = Function(node, self.module, self.unit, self.owner)
-        scope, arguments = self.scope, node.args
-        while scope.is_class and scope.parent:
-            scope = scope.parent
-        function.scope, function.guard = scope, self._guard_of_body(node.decorator_list)
+            function = Function(node, self.module, self.unit, self.owner)
+            self.codebase.definitions[id(node)] = function
+        function.scope = self.scope
+        # A method does not see the names of its class.
+        while function.scope.is_class and function.scope.parent:
+            function.scope = function.scope.parent
+        # A handler around the definition catches nothing that the body raises later.
+        function.guard = Guard(self._guard_under(node.decorator_list).condition)
         function.decorators = frozenset(map(last_name, node.decorator_list))
-        function.plain = function.decorators <= _PLAIN_DECORATORS
+        function.is_plain = function.decorators <= _PLAIN_DECORATORS
+        self._read_signature(function)
+        function.is_read = False
+        self.codebase.unread_functions.append(function)
+        self.bind(node.name, function)
+
+    def _read_signature(self, function: Function) -> None:
+        arguments = function.node.args
         positional = [*arguments.posonlyargs, *arguments.args]
         defaults = [
             *zip(reversed(positional), reversed(arguments.defaults), strict=False),
             *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
         ]
-        function.defaults = {one.arg: self.value(default) for one, default in defaults if default}
-        annotations = [(one.arg, one.annotation) for one in parameters_of(arguments)] + [
-            ("return", node.returns)
-        ]
-        function.annotated = {name: self._annotation(one, evaluated=True) for name, one in annotations if one}
-        for one in (*positional, *arguments.kwonlyargs):
-            function.parameters.setdefault(one.arg, Parameter())
-        function.is_read = False
-        self.code.unread.append(function)
-        self.bind(node.name, function)
+        function.defaults = {parameter.arg: self.value(default) for parameter, default in defaults if default}
+        annotations = {parameter.arg: parameter.annotation for parameter in parameters_of(arguments)}
+        annotations["return"] = function.node.returns
+        function.annotated = {
+            name: self._read_annotation(annotation, is_evaluated=True)
+            for name, annotation in annotations.items()
+            if annotation
+        }
+        for parameter in (*positional, *arguments.kwonlyargs):
+            function.parameters.setdefault(parameter.arg, Parameter())
 
-    def _class(self, node: ast.ClassDef) -> None:
-        own = self.code.definitions.get(id(node))
-        if not isinstance(own, Class):
-            own = self.code.definitions[id(node)] = Class(self.owner)
-        bases = [self.value(one) for one in node.bases if getattr(one, "id", "") != "object"]
-        own.bases = [
-            one for one in bases if not (isinstance(one, Library) and one.package in ("abc", "typing"))
-        ]
-        own.slots = next((base.slots for base in own.bases if isinstance(base, Class)), own.slots)
-        own.decorated, own.uses = bool(node.decorator_list or node.keywords), []
-        self._from(one.value for one in node.keywords)
-        reader = StatementReader(self.code, self.module, own, Scope(self.scope, is_class=True), self.unit)
-        reader.guard = self._guard_of_body(node.decorator_list)
-        reader.block(node.body)
-        own.members = reader.scope.names
-        for name, member in own.members.items():
+    def _define_class(self, node: ast.ClassDef) -> None:
+        own_class = self.codebase.definitions.get(id(node))
+        if not isinstance(own_class, Class):
+            own_class = Class(self.owner)
+            self.codebase.definitions[id(node)] = own_class
+        bases = [self.value(base) for base in node.bases if getattr(base, "id", "") != "object"]
+        own_class.bases = [base for base in bases if not _adds_no_attributes(base)]
+        own_class.slots = next((base.slots for base in bases if isinstance(base, Class)), own_class.slots)
+        own_class.is_decorated = bool(node.decorator_list or node.keywords)
+        own_class.uses = []
+        self.read_all(keyword.value for keyword in node.keywords)
+        scope = Scope(self.scope, is_class=True)
+        reader = StatementReader(self.codebase, self.module, own_class, scope, self.unit)
+        reader.guard = self._guard_under(node.decorator_list)
+        reader.read_block(node.body)
+        own_class.members = scope.names
+        for name, member in own_class.members.items():
             if not isinstance(member, Function):
-                self.code.store(own.slots.setdefault(name, Slot()), id(node), member)
-        self.bind(node.name, own)
+                self.codebase.store(own_class.slots.setdefault(name, Slot()), id(node), member)
+        self.bind(node.name, own_class)
 
-    def _guard_of_body(self, decorators: Sequence[ast.expr]) -> Guard:
-        """A handler around a definition catches nothing that the body raises later."""
-        return Guard(all_of(self.current_guard().condition, *map(self._unless_skipped, decorators)))
+    def _guard_under(self, decorators: Sequence[ast.expr]) -> Guard:
+        """Read the decorators of a definition, and return the current guard with their skip marks added."""
+        guard = self.current_guard()
+        return Guard(all_of(guard.condition, *map(self._unless_skipped, decorators)), guard.inside)
 
     def _unless_skipped(self, decorator: ast.expr) -> Condition:
         """Read a decorator, and return the condition under which it lets a test run."""
-        if isinstance(decorator, ast.Call) and decorator.args:
-            name = last_name(decorator).lower()
-            if name in _SKIPPING:
-                for part in (
-                    decorator.func,
-                    *decorator.args[1:],
-                    *(word.value for word in decorator.keywords),
-                ):
-                    self.value(part)
-                tested = self.tested(decorator.args[0])
-                return tested.fails if name == "skipif" else tested.holds
+        name = last_name(decorator).lower()
+        if isinstance(decorator, ast.Call) and decorator.args and name in _SKIP_MARKS:
+            test, *other_arguments = decorator.args
+            keywords = [keyword.value for keyword in decorator.keywords]
+            self.read_all([decorator.func, *other_arguments, *keywords])
+            tested = self.read_test(test)
+            return tested.fails if name == "skipif" else tested.holds
         value = self.value(decorator)
         if isinstance(value, SkipMark):
             return value.unless_skipped
         return UNSURE if is_version(value) else ALWAYS
 
-    def _annotation(self, node: ast.expr, evaluated: bool) -> Value:
-        if evaluated and not isinstance(node, (ast.Name, ast.Constant)) and not self._postpones_annotations():
-            guard = self.guard
-            self.guard = guard.only_if(_EVALUATING_ANNOTATIONS)
+    def _read_annotation(self, node: ast.expr, *, is_evaluated: bool) -> Value:
+        """Return an instance of what an annotation names, and record its uses where Python evaluates it."""
+        may_use_a_library = not isinstance(node, (ast.Name, ast.Constant))
+        if is_evaluated and may_use_a_library and not self._postpones_annotations():
+            outer_guard = self.guard
+            self.guard = outer_guard.only_if(_EVALUATES_ANNOTATIONS)
             self.value(node)
-            self.guard = guard
+            self.guard = outer_guard
         return self.instance_of(node)
 
     def _postpones_annotations(self) -> bool:
-        return any(_POSTPONED.search(unit.text, 0, 10_000) for unit in self.module.units)
+        return any(_POSTPONES_ANNOTATIONS.search(unit.text, 0, 10_000) for unit in self.module.units)
 
     def instance_of(self, node: ast.expr) -> Value:
+        """Return an instance of the class that an annotation names."""
         match node:
             case ast.Constant(None):
                 return Constant(None)
@@ -278,60 +317,68 @@ class StatementReader(FlowReader):
             case ast.BinOp(left, ast.BitOr(), right):
                 return joined([self.instance_of(left), self.instance_of(right)])
             case ast.Tuple(parts) if parts:
-                return joined([self.instance_of(one) for one in parts])
+                return joined([self.instance_of(part) for part in parts])
             case ast.Subscript(generic, inner):
                 return self.instance_of(inner if last_name(generic) in ("Optional", "Union") else generic)
-        kind = self.unrecorded(node)
-        if isinstance(kind, Library):
-            return Instance(kind) if self.code.is_wanted(kind) and kind.package != "typing" else None
-        return kind.instance if isinstance(kind, Class) else None
+        named = self.unrecorded_value(node)
+        if isinstance(named, Class):
+            return named.instance
+        if isinstance(named, Library) and self.codebase.is_wanted(named) and named.package != "typing":
+            return Instance(named)
+        return None
 
-    def _return(self, node: ast.Return) -> Exit:
+    def _read_return(self, node: ast.Return) -> Exit:
         value = self.value(node.value) if node.value else Constant(None)
         condition = self.current_guard().condition
-        is_a_flag = self.sets_flags or condition.kind == Kind.VERSION
-        self.returned.append((condition, as_a_flag(value) if is_a_flag else value))
+        if self.sets_flags or condition.kind == Kind.VERSION:
+            value = as_a_flag(value)
+        self.returned.append((condition, value))
         return "leaves"
 
-    def _expression(self, node: ast.Expr) -> Exit:
-        self.value(node.value)
-        return "leaves" if self.guard.condition is not ALWAYS and _ends_as_planned(node.value) else None
+    def _read_jump(self, node: ast.Break | ast.Continue) -> Exit:
+        return "leaves"
 
-    def _other(self, node: ast.stmt) -> Exit:
-        # Not by its class, which Python 3.11 lacks. Its value is not evaluated until somebody asks for it.
+    def _read_expression_statement(self, node: ast.Expr) -> Exit:
+        self.value(node.value)
+        if self.guard.condition is not ALWAYS and ends_as_planned(node.value):
+            return "leaves"
+        return None
+
+    def _read_other_statement(self, node: ast.stmt) -> Exit:
+        # Python 3.11 lacks this class. The alias's value is not evaluated until somebody asks for it.
         if type(node).__name__ == "TypeAlias":
             self.store(vars(node)["name"], None)
         else:
-            self._computed(node)
+            self.read_children(node)
         return "raises" if isinstance(node, ast.Raise) else None
 
 
-def _ends_as_planned(node: ast.expr) -> bool:
-    """Return whether this skips a test, or ends the program without an error."""
-    if not isinstance(node, ast.Call):
-        return False
-    if last_name(node) != "exit" or code_of(node.func) not in EXITS:
-        return last_name(node) in ("skip", "skipTest")
-    return all(isinstance(code, ast.Call) or getattr(code, "value", 1) in (0, None) for code in node.args)
+def _adds_no_attributes(base: Value) -> bool:
+    return isinstance(base, Library) and base.package in ("abc", "typing")
 
 
-_Reader = StatementReader
 _READERS: dict[type[ast.AST], Callable[[StatementReader, Any], Exit]] = {
-    ast.If: _Reader.read_if,
-    ast.Assert: _Reader.read_assert,
-    ast.Match: _Reader.read_match,
-    ast.Import: _Reader._import,
-    ast.ImportFrom: _Reader._import_from,
-    ast.Assign: _Reader._assign,
-    ast.AnnAssign: _Reader._annotated,
-    ast.AugAssign: _Reader._augmented,
-    ast.Delete: _Reader._delete,
-    ast.ClassDef: _Reader._class,
-    ast.Return: _Reader._return,
-    ast.Expr: _Reader._expression,
-    **dict.fromkeys([ast.For, ast.AsyncFor, ast.While], _Reader.read_loop),
-    **dict.fromkeys([ast.Try, ast.TryStar], _Reader.read_try),
-    **dict.fromkeys([ast.With, ast.AsyncWith], _Reader.read_with),
-    **dict.fromkeys([ast.FunctionDef, ast.AsyncFunctionDef], _Reader._function),
-    **dict.fromkeys([ast.Break, ast.Continue], lambda _, __: "leaves"),
+    ast.Import: StatementReader._read_import,
+    ast.ImportFrom: StatementReader._read_import_from,
+    ast.Assign: StatementReader._read_assignment,
+    ast.AnnAssign: StatementReader._read_annotated_assignment,
+    ast.AugAssign: StatementReader._read_augmented_assignment,
+    ast.Delete: StatementReader._read_delete,
+    ast.Expr: StatementReader._read_expression_statement,
+    ast.FunctionDef: StatementReader._define_function,
+    ast.AsyncFunctionDef: StatementReader._define_function,
+    ast.ClassDef: StatementReader._define_class,
+    ast.Return: StatementReader._read_return,
+    ast.Break: StatementReader._read_jump,
+    ast.Continue: StatementReader._read_jump,
+    ast.If: StatementReader.read_if,
+    ast.Assert: StatementReader.read_assert,
+    ast.Match: StatementReader.read_match,
+    ast.For: StatementReader.read_loop,
+    ast.AsyncFor: StatementReader.read_loop,
+    ast.While: StatementReader.read_loop,
+    ast.Try: StatementReader.read_try,
+    ast.TryStar: StatementReader.read_try,
+    ast.With: StatementReader.read_with,
+    ast.AsyncWith: StatementReader.read_with,
 }

@@ -1,4 +1,4 @@
-"""What an expression is known to be. None stands for a value of which nothing is known."""
+"""The values that an expression can be known to have. None stands for a value of which nothing is known."""
 
 import itertools
 import sys
@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from harness.analysis.names.conditions import Branches, Condition, Kind
 
+# A value that may be one of several keeps up to so many of their dotted names.
 MOST_NAMES = 8
 _serials = itertools.count()
 
 
 class Known:
-    """`key` is equal for values that were reached in the same way."""
+    """A value of which something is known."""
 
+    # It is equal for values that were reached in the same way.
     key: int
+    # Whether it may differ with the installed versions.
     is_version = False
 
 
@@ -23,13 +26,15 @@ Value = Known | None
 
 
 class Constant(Known):
-    """Of a text that is not `exact`, only the end is known."""
+    """A literal. Of a text that is not `exact`, only the end is known."""
 
     # It is assigned behind a check of versions, so beside another value it may tell which branch was taken.
     is_a_flag = False
 
-    def __init__(self, value: object, exact: bool = True) -> None:
-        self.value, self.exact, self.key = value, exact, hash(value)
+    def __init__(self, value: object, *, exact: bool = True) -> None:
+        self.value = value
+        self.exact = exact
+        self.key = hash(value)
 
 
 class Measured(Known):
@@ -54,36 +59,49 @@ class Collection(Known):
     """A dict, list, tuple or set. It stops being `exact` when the code may have changed it."""
 
     def __init__(
-        self, kind: str, items: Sequence[Value] = (), keys: Sequence[Value] = (), exact: bool = True
+        self, kind: str, items: Sequence[Value] = (), keys: Sequence[Value] = (), *, exact: bool = True
     ) -> None:
-        self.kind, self.items, self.keys, self.exact = kind, items, keys, exact
+        self.kind = kind
+        self.items = items
+        self.keys = keys
+        self.exact = exact
         self.key = hash((kind, len(items)))
 
 
-# What depends on the installed versions and cannot be measured, and the None in the place of a failed import.
-VERSION, ABSENT = Constant("version", False), Constant(None, False)
-VERSION.is_version = ABSENT.is_version = True
+# A value that depends on the installed versions, and that no side can compute.
+VERSION = Constant("version", exact=False)
+VERSION.is_version = True
+# The None that stands in the place of a failed import.
+ABSENT = Constant(None, exact=False)
+ABSENT.is_version = True
 
 
 class Library(Known):
-    """Something that is not the team's own, as the way in which the code reaches it.
-
-    `names` are its dotted names, if no call is on that way. `package` is "" where the way starts at an
-    unknown value. Each has a higher `serial` than its `parts`. `start` is where its last steps set out from.
-    """
+    """Something that is not the team's own, described by the steps through which the code reaches it."""
 
     def __init__(self, package: str, names: tuple[str, ...], key: object) -> None:
-        self.package, self.names, self.key, self.serial = package, names, hash(key), next(_serials)
+        # It is "" where the steps start at an unknown value.
+        self.package = package
+        # Its dotted names, unless one of the steps is a call.
+        self.names = names
+        self.key = hash(key)
+        # It is higher than those of its `parts`.
+        self.serial = next(_serials)
         self.attributes: dict[str, Attribute] = {}
         self.is_standard = package in sys.stdlib_module_names
+        # The value from which its chain of attributes, calls and subscripts sets out.
         self.start = self
 
     @property
     def parts(self) -> Sequence["Library"]:
+        """Return the values that it is made from."""
         return ()
 
     def attribute(self, name: str) -> "Attribute":
-        return self.attributes.get(name) or self.attributes.setdefault(name, Attribute(self, name))
+        """Return its attribute of this name, which is the same object each time."""
+        if name not in self.attributes:
+            self.attributes[name] = Attribute(self, name)
+        return self.attributes[name]
 
 
 class Imported(Library):
@@ -92,16 +110,19 @@ class Imported(Library):
     def __init__(self, module: str, name: str = "") -> None:
         dotted = f"{module}.{name}" if name else module
         super().__init__(module.partition(".")[0], (dotted,), dotted)
-        self.module, self.name = module, name
+        self.module = module
+        self.name = name
 
 
 class Starred(Library):
     """A name that only `import *` can have brought, from one of these modules."""
 
     def __init__(self, modules: Sequence[Imported], name: str) -> None:
-        names = tuple(f"{one.module}.{name}" for one in reversed(modules))
-        super().__init__(min(modules, key=lambda one: one.is_standard).package, names, names)
-        self.modules, self.name = modules, name
+        names = tuple(f"{imported.module}.{name}" for imported in reversed(modules))
+        likeliest = min(modules, key=lambda imported: imported.is_standard)
+        super().__init__(likeliest.package, names, names)
+        self.modules = modules
+        self.name = name
 
     @property
     def parts(self) -> Sequence[Library]:
@@ -109,6 +130,8 @@ class Starred(Library):
 
 
 class Derived(Library):
+    """The result of one step from `base`."""
+
     def __init__(self, base: Library, names: tuple[str, ...] = (), step: str = "") -> None:
         super().__init__(base.package, names, (base.key, step or type(self).__name__))
         self.base = base
@@ -120,22 +143,30 @@ class Derived(Library):
 
 
 class Attribute(Derived):
+    """The result of `base.name`."""
+
     def __init__(self, base: Library, name: str) -> None:
-        super().__init__(base, tuple([f"{one}.{name}" for one in base.names]), name)
+        super().__init__(base, tuple([f"{dotted}.{name}" for dotted in base.names]), name)
         self.name = name
 
 
 @dataclass(slots=True)
 class Arguments:
-    """With `*` or `**` of something unknown, a call has more than these."""
+    """The arguments of a call. With `*` or `**` of something unknown, it has more than these."""
 
     positional: list[Value]
     keywords: dict[str, Value]
     more_positional: bool = False
     more_keywords: bool = False
 
+    @property
+    def has_more(self) -> bool:
+        return self.more_positional or self.more_keywords
+
 
 class Call(Derived):
+    """The result of `base(...)`."""
+
     # A function of the team's returns it, and its arguments are those of just one call of that function.
     depends_on_its_caller = False
 
@@ -145,27 +176,32 @@ class Call(Derived):
 
 
 class Instance(Derived):
-    """Of the class `base` or of a subclass, as an annotation says."""
+    """An instance of the class `base` or of a subclass, as an annotation says."""
 
 
 class Item(Derived):
-    """`base[...]`"""
+    """The result of `base[...]`."""
 
 
 class Either(Library):
-    """One of several values. Where a check chooses among them, each member has one of the `conditions`."""
+    """One of several values. Where a check chooses among them, each member has one of the `conditions`.
+
+    One that is `optional` is None on a side that lacks it.
+    """
 
     # How a side can compute it, if it can.
     expression: str | None = None
 
     def __init__(
-        self, members: Sequence[Library], optional: bool = False, conditions: Sequence[Condition] = ()
+        self, members: Sequence[Library], conditions: Sequence[Condition] = (), *, optional: bool = False
     ) -> None:
-        names = tuple(dict.fromkeys(name for one in members for name in one.names))[:MOST_NAMES]
-        package = min(members, key=lambda one: (bool(one.package), one.is_standard)).package
-        super().__init__(package, names, frozenset(one.key for one in members))
-        self.members, self.is_version = members, optional or any(one.is_version for one in members)
+        names = tuple(dict.fromkeys(name for member in members for name in member.names))[:MOST_NAMES]
+        # If the package of any member is unknown, so is that of the whole.
+        package = min(members, key=lambda member: (bool(member.package), member.is_standard)).package
+        super().__init__(package, names, frozenset(member.key for member in members))
+        self.members = members
         self.conditions = conditions
+        self.is_version = optional or any(member.is_version for member in members)
 
     @property
     def parts(self) -> Sequence[Library]:
@@ -188,38 +224,69 @@ class Assignment(NamedTuple):
 
     @classmethod
     def to(cls, subject: Library, name: str) -> "Assignment":
-        return cls(subject.package, name, not subject.names)
+        """Return the assignment `subject.name = ...`."""
+        return cls(subject.package, name, on_instance=not subject.names)
 
     def may_give(self, attribute: Attribute) -> bool:
-        return (self.package, self.name) == (attribute.package, attribute.name) and not (
-            self.on_instance and attribute.names
-        )
+        """Return whether the attribute may be the one that this assignment sets."""
+        if self.on_instance and attribute.names:
+            return False
+        return self.package == attribute.package and self.name == attribute.name
 
 
 def joined(values: Iterable[Value]) -> Value:
-    """What is known of a name that may hold any of these. Code does not use the None among them."""
+    """Return what is known of a name that may hold any of these values.
+
+    A constant None among them is left out, since code does not use the name while it holds that.
+    """
     distinct = list(dict.fromkeys(values))
     if len(distinct) == 1:
         return distinct[0]
     if any(map(_depends_on_versions, distinct)):
         return VERSION
-    used = [one for one in distinct if not (isinstance(one, Constant) and one.value is None)]
-    libraries = [one for one in used if isinstance(one, Library)]
-    if libraries and len(libraries) == len(used) and (used[1:] or ABSENT in distinct):
-        return Either(libraries, ABSENT in distinct)
-    if ABSENT in distinct:
+    is_optional = ABSENT in distinct
+    usable = [value for value in distinct if not is_none(value)]
+    libraries = [value for value in usable if isinstance(value, Library)]
+    if libraries and len(libraries) == len(usable) and (len(usable) > 1 or is_optional):
+        return Either(libraries, optional=is_optional)
+    if is_optional:
         return VERSION
-    if len(used) == 1:
-        # As an argument, it may still be None.
-        return None if isinstance(used[0], Constant) else used[0]
-    kinds = {one.kind if isinstance(one, Collection) else "" for one in used}
-    return Collection(kinds.pop(), exact=False) if len(kinds) == 1 and "" not in kinds else None
+    if len(usable) == 1:
+        # As an argument, a constant may still be None.
+        return None if isinstance(usable[0], Constant) else usable[0]
+    return _joined_collections(usable)
+
+
+def _joined_collections(values: Sequence[Value]) -> Collection | None:
+    """Return a collection with unknown items if all the values are collections of one kind."""
+    collections = [value for value in values if isinstance(value, Collection)]
+    kinds = {collection.kind for collection in collections}
+    if len(collections) < len(values) or len(kinds) != 1:
+        return None
+    return Collection(kinds.pop(), exact=False)
 
 
 def _depends_on_versions(value: Value) -> bool:
     if isinstance(value, Measured):
         return value.is_version
-    return value is VERSION or (isinstance(value, Constant) and value.is_a_flag)
+    return value is VERSION or is_flag(value)
+
+
+def is_none(value: Value) -> bool:
+    """Return whether the value is known to be Python's None."""
+    return isinstance(value, Constant) and value.value is None
+
+
+def is_flag(value: Value) -> bool:
+    """Return whether the value is a constant that may record how a check of versions came out."""
+    return isinstance(value, Constant) and value.is_a_flag
+
+
+def text_in(value: Value) -> str | None:
+    """Return the string that the value is known to be, or to end in. Return None for any other value."""
+    if isinstance(value, Constant) and isinstance(value.value, str) and value is not VERSION:
+        return value.value
+    return None
 
 
 def as_a_flag(value: Value) -> Value:
@@ -228,33 +295,42 @@ def as_a_flag(value: Value) -> Value:
         return value
     if value.value is None:
         return ABSENT
-    flag = Constant(value.value, value.exact)
+    flag = Constant(value.value, exact=value.exact)
     flag.is_a_flag = True
     return flag
 
 
 def tells_versions(value: Value) -> bool:
-    """Whether a test of it may come out differently on the two sides."""
+    """Return whether a test of the value may come out differently on the two sides."""
     return value is not None and value.is_version
 
 
 def is_version(value: Value) -> bool:
-    """Whether what is computed from it tells versions too, which an optional module's functions do not."""
+    """Return whether what is computed from the value tells versions too.
+
+    That is not so for an optional module: a test of the module tells versions, and its functions do not.
+    """
     return value is not None and value.is_version and type(value) is not Either
 
 
 def alternatives(value: Value) -> Iterator[Value]:
-    waiting, seen = [value], set[Value]()
+    """Yield each value that this one may be, with every `Either` taken apart."""
+    waiting = [value]
+    visited: set[Value] = set()
     while waiting:
-        if (one := waiting.pop()) not in seen:
-            seen.add(one)
-            if isinstance(one, Either):
-                waiting += one.members
-            else:
-                yield one
+        alternative = waiting.pop()
+        if alternative in visited:
+            continue
+        visited.add(alternative)
+        if isinstance(alternative, Either):
+            waiting += alternative.members
+        else:
+            yield alternative
 
 
 def renamed(name: str, aliases: Mapping[str, str]) -> str:
-    """With the first alias that it starts with replaced."""
-    alias = next((one for one in aliases if f"{name}.".startswith(f"{one}.")), None)
-    return aliases[alias] + name[len(alias) :] if alias else name
+    """Return a dotted name with the first alias that it starts with replaced by what that stands for."""
+    for alias, meaning in aliases.items():
+        if f"{name}.".startswith(f"{alias}."):
+            return meaning + name.removeprefix(alias)
+    return name

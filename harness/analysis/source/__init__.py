@@ -1,1 +1,1 @@
-"""The team's own code: where it is, and what it says."""
+"""Finds the team's scripts and notebooks, and parses them."""

@@ -1,4 +1,4 @@
-"""Leaving the literal data out of a large file, whose syntax tree would take 300 times its size. Pure.
+"""Leaves the literal data out of a large file, whose syntax tree would take 300 times its size.
 
 What is left is Python, with each line of code on its own number. Nothing that is left out has a name in it
 that could be a library's, so no use of one is lost.
@@ -12,11 +12,13 @@ from itertools import islice
 LARGE = 100_000
 # Up to this size, a file that is mostly code keeps its data too.
 VERY_LARGE = 1_000_000
-# Parsing takes up to 600 bytes for each. Ordinary code has as many in about 7 MB.
+# Parsing takes up to 600 bytes for each token. Ordinary code has as many in about 7 MB.
 MOST_TOKENS = 1_000_000
 # So many literals in a row are data, and no function's arguments.
 LONG_RUN = 32
+# A string of so many characters is data.
 LONG_TEXT = 10_000
+# Data is recognised inside up to so many brackets.
 DEEPEST_DATA = 16
 
 
@@ -28,17 +30,18 @@ def _repeated(pattern: str, count: str = "*") -> str:
     return f"(?:(?>{pattern})){count}+"
 
 
-def _between(quote: str) -> str:
+def _string_between(quote: str) -> str:
+    """Return the pattern of a string between these single or triple quotes."""
     mark = quote[0]
     if quote == mark:
         return quote + _repeated(rf"[^{mark}\\\n]++|\\.") + quote
     return quote + _repeated(rf"[^{mark}\\]++|\\.|{mark}(?!{mark}{mark})") + quote
 
 
-_QUOTED = "(?:" + "|".join(map(_between, ('"""', "'''", '"', "'"))) + ")"
+_QUOTED = "(?:" + "|".join(map(_string_between, ('"""', "'''", '"', "'"))) + ")"
 _COMMENT = r"#[^\n]*+"
 _GAP = _repeated(rf"[ \t\n]++|\\\n|{_COMMENT}")
-# An f-string is code.
+# This leaves out f-strings, which are code.
 _TEXT = rf"[rRbBuU]{{0,2}}{_QUOTED}"
 _SCALAR = rf"-?\.?\d{_repeated(r'[eE][-+]|[0-9a-fA-FxXoOjJ_.]')}|(?:None|True|False)\b"
 
@@ -76,7 +79,7 @@ def abridged(text: str) -> str:
     if len(text) < LARGE:
         return text
     pieces: list[str] = []
-    kept_from = 0
+    copied_up_to = 0
     for match in _scanner().finditer(text):
         kind = match.lastgroup
         if kind is None:
@@ -84,9 +87,9 @@ def abridged(text: str) -> str:
         start, end = match.span(kind)
         if kind == "texts" and end - start < LONG_TEXT:
             continue
-        pieces += [text[kept_from:start], _stand_in(kind, text.count("\n", start, end))]
-        kept_from = end
-    shorter = "".join([*pieces, text[kept_from:]])
+        pieces += [text[copied_up_to:start], _stand_in(kind, text.count("\n", start, end))]
+        copied_up_to = end
+    shorter = "".join([*pieces, text[copied_up_to:]])
     is_mostly_data = len(shorter) < len(text) / 2
     return shorter if is_mostly_data or len(text) > VERY_LARGE else text
 

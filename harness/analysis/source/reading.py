@@ -1,5 +1,6 @@
-"""Reading the team's scripts and notebooks, without running them."""
+"""Reads the team's scripts and notebooks, without running them."""
 
+import ast
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -7,9 +8,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from harness.analysis.source.abridging import MOST_TOKENS, abridged, can_reach_a_library, has_too_much_code
-from harness.analysis.source.parsing import Parsed, code_cells, parsed, python_to_read, renumbered
+from harness.analysis.source.parsing import (
+    CellAsPython,
+    Parsed,
+    code_cells,
+    parsed,
+    python_to_read,
+    renumbered,
+)
 from harness.core.errors import shown
 from harness.core.garbage import never_collected
 from harness.core.location import Location
@@ -20,10 +29,12 @@ from harness.guest.syntax import Code
 from harness.system.source_files import files_below
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
+# A pattern is searched for up to so many times in each unit.
 MOST_MATCHES = 10
+LONGEST_QUOTE = 120
 LARGEST_SCRIPT = 200 * 10**6
-_SCRIPTS = (".py", ".pyw", ".wsgi")
-_ESTIMATORS = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
+_SCRIPT_SUFFIXES = (".py", ".pyw", ".wsgi")
+_ESTIMATOR_PACKAGES = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
 _LFS_POINTER = b"version https://git-lfs."
 _BARE_DECORATOR = re.compile(r"\s*@[\w.]+\s*(#.*)?")
@@ -39,7 +50,7 @@ class Unit:
     is_abridged: bool = False
     # The bytes of a file that is not in the encoding that it declares. Python lets some of those pass.
     undecodable: bytes | None = field(default=None, repr=False)
-    # Its tree, once the sides' Pythons have had their say.
+    # Its tree, once the sides' Pythons have been asked about it.
     settled: Parsed | None = field(default=None, repr=False, compare=False)
 
     @cached_property
@@ -49,62 +60,166 @@ class Unit:
 
     @property
     def code(self) -> Code:
-        """What a Python is given to parse."""
+        """Return what a Python is given to parse."""
         if self.cell is None:
             return self.undecodable or self.text
-        return self._cell_as_python[0]
+        return self._cell_as_python.code
 
-    def on_its_lines(self, found: Parsed) -> Parsed:
+    def on_its_lines(self, outcome: Parsed) -> Parsed:
         """Give what was parsed from `code` the numbers that its lines have in `text`."""
-        return found if self.cell is None else renumbered(found, self._cell_as_python[1])
+        if self.cell is None:
+            return outcome
+        return renumbered(outcome, self._cell_as_python.line_numbers)
 
     @cached_property
     def lines_of_bare_decorators(self) -> frozenset[int]:
-        """The lines such as `@tf.function`, which call a function without brackets."""
-        lines = enumerate(self.text.split("\n"), 1) if "@" in self.text else ()
+        """Return the numbers of the lines such as `@tf.function`, which call a function without brackets."""
+        if "@" not in self.text:
+            return frozenset()
+        lines = enumerate(self.text.split("\n"), 1)
         return frozenset(number for number, line in lines if _BARE_DECORATOR.fullmatch(line))
 
     def location(self, line: int, column: int | None = None, end_column: int | None = None) -> Location:
-        return Location(PurePath(self._name), line, self.cell, column, end_column)
+        """Return the location of a line, or of a span of it. Columns count the bytes of UTF-8, from 0."""
+        if self.is_abridged:
+            # Data may have been cut out of the line.
+            return Location(self._shown_path, line, self.cell)
+        return Location(self._shown_path, line, self.cell, column, end_column)
+
+    def span(self, node: ast.AST, line: int) -> Location:
+        """Return the location of a node that is reported on this line.
+
+        It has no `end_column` if the node ends on a later line, and no columns where they are not known.
+        """
+        start, end = _columns_on(line, node)
+        shift = 0 if self.cell is None else self._column_shifts.get(line)
+        if start is None or shift is None:
+            return self.location(line)
+        return self.location(line, start + shift, None if end is None else end + shift)
+
+    def quoted(self, location: Location) -> "LineOfCode":
+        """Return a location in this unit together with its line of code."""
+        lines = self.text.split("\n")
+        number = location.line or 1
+        line = lines[number - 1] if number <= len(lines) else ""
+        return LineOfCode(location, shortened(line, LONGEST_QUOTE))
 
     def place(self, line: int) -> str:
-        return f"{self._name}:{line}" if self.cell is None else f"{self._name}, cell {self.cell}, line {line}"
+        """Return the location of a line as text."""
+        return place_text(self.location(line))
 
     @cached_property
-    def _cell_as_python(self) -> tuple[str, list[int]]:
+    def _cell_as_python(self) -> CellAsPython:
         return python_to_read(self.text)
 
     @cached_property
-    def _name(self) -> str:
-        return shown(self.path)
+    def _column_shifts(self) -> dict[int, int]:
+        """Return how far IPython moved each line of a cell to the left, as by dropping `%time`.
+
+        The lines that it rewrote are left out.
+        """
+        typed_lines = self.text.split("\n")
+        python = self._cell_as_python
+        shifts: dict[int, int] = {}
+        for number, line in zip(python.line_numbers, python.code.split("\n"), strict=True):
+            typed = typed_lines[min(number, len(typed_lines)) - 1].rstrip()
+            if line.strip() and typed.endswith(line.strip()):
+                shifts.setdefault(number, _width(typed) - _width(line.rstrip()))
+        return shifts
+
+    @cached_property
+    def _shown_path(self) -> PurePath:
+        return PurePath(shown(self.path))
+
+
+class LineOfCode(NamedTuple):
+    """A place in the team's code, and the line that stands there, shortened for a report."""
+
+    location: Location
+    code: str
+
+    def as_text(self) -> str:
+        """Return the place, followed by the code."""
+        return f"{place_text(self.location)}: {self.code}"
+
+
+class UnrunnableCode(NamedTuple):
+    """Code that no Python of the sides can parse, and the error that says why."""
+
+    location: Location
+    error: str
 
 
 @dataclass(frozen=True)
 class Source:
-    """The team's code. The files that are `unread` could run, and each has the cause.
-
-    Code that no Python of the sides can parse is `unrunnable`: each is a place and its error. Its unit is
-    empty, so that the module is still known as the team's own.
-    """
+    """The team's code and its saved models."""
 
     units: Sequence[Unit] = ()
     models: Sequence[Path] = ()
+    # The files that could run and were not read, each with the cause.
     unread: Sequence[tuple[Path, str]] = ()
-    unrunnable: Sequence[tuple[str, str]] = ()
+    # The unit of such code is empty, so that its module is still known as the team's own.
+    unrunnable_code: Sequence[UnrunnableCode] = ()
 
-    def matches(self, patterns: Sequence[str]) -> Iterator[str]:
-        """Each line that one of the patterns is found in, after its place."""
+    @property
+    def unrunnable(self) -> list[tuple[str, str]]:
+        """Return `unrunnable_code` with each location as text."""
+        return [(place_text(location), error) for location, error in self.unrunnable_code]
+
+    def lines_matching(self, patterns: Sequence[str]) -> Iterator[LineOfCode]:
+        """Yield each line in which one of the patterns is found, with the span of its first match."""
         for unit in self.units:
-            starts = [start for one in patterns for start, _ in spans(one, unit.text, most=MOST_MATCHES)]
-            lines = {unit.text.count("\n", 0, start) for start in starts}
-            for line in sorted(lines):
-                yield f"{unit.place(line + 1)}: {shortened(unit.text.split(chr(10))[line], 120)}"
+            matches = [span for pattern in patterns for span in spans(pattern, unit.text, most=MOST_MATCHES)]
+            by_line: dict[int | None, Location] = {}
+            for start, end in sorted(matches):
+                location = _location_of_text(unit, start, end)
+                by_line.setdefault(location.line, location)
+            yield from map(unit.quoted, by_line.values())
 
     def has(self, pattern: str) -> bool:
-        return any(self.matches([pattern]))
+        """Return whether the pattern is found anywhere in the code."""
+        return any(spans(pattern, unit.text) for unit in self.units)
 
 
-class _NoNotebook(ValueError):
+def place_text(location: Location) -> str:
+    """Return a location as the reports write it."""
+    if location.line is None:
+        return str(location.path)
+    if location.cell is None:
+        return f"{location.path}:{location.line}"
+    return f"{location.path}, cell {location.cell}, line {location.line}"
+
+
+def _columns_on(line: int, node: ast.AST) -> tuple[int | None, int | None]:
+    """Return the columns at which a node starts and ends on this line. Each is None if it is not known."""
+    # Python 3.7 does not say where a node ends.
+    end = getattr(node, "end_col_offset", None) if getattr(node, "end_lineno", None) == line else None
+    if getattr(node, "lineno", None) == line:
+        return getattr(node, "col_offset", None), end
+    # A chain of methods that takes several lines is reported at its last name.
+    name = node.func if isinstance(node, ast.Call) else node
+    if isinstance(name, ast.Attribute) and name.end_lineno == line and name.end_col_offset is not None:
+        return name.end_col_offset - _width(name.attr), end
+    return None, None
+
+
+def _location_of_text(unit: Unit, start: int, end: int) -> Location:
+    """Return the location of the characters from `start` to `end` in the unit's text."""
+    text = unit.text
+    line = text.count("\n", 0, start) + 1
+    line_start = text.rfind("\n", 0, start) + 1
+    column = _width(text[line_start:start])
+    if "\n" in text[start:end]:
+        return unit.location(line, column)
+    return unit.location(line, column, _width(text[line_start:end]))
+
+
+def _width(text: str) -> int:
+    """Return the number of columns that a text takes in a syntax tree."""
+    return len(text.encode("utf-8", "replace"))
+
+
+class _NotANotebookError(ValueError):
     """Raised for a file that has a notebook's name, and not even a trace of a cell."""
 
 
@@ -113,60 +228,60 @@ def read_source(root: Path, left_out: Collection[Path]) -> Source:
     units: list[Unit] = []
     models: list[Path] = []
     unread: list[tuple[Path, str]] = []
-    unrunnable: list[tuple[str, str]] = []
+    unrunnable: list[UnrunnableCode] = []
 
-    def unreadable(path: Path, failure: OSError | ValueError) -> None:
+    def note_unread(path: Path, failure: OSError | ValueError) -> None:
         unread.append((path, getattr(failure, "strerror", None) or str(failure)))
 
-    for path, ignored in files_below(root, left_out, unreadable):
+    for path, is_ignored in files_below(root, left_out, note_unread):
         if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb" or _is_an_estimator(path):
             models.append(path.parent if path.suffix == ".pb" else path)
-        elif not ignored:
+        elif not is_ignored:
             try:
-                units += _units(path)
-            except _NoNotebook as failure:
-                unrunnable.append((shown(path), str(failure)))
+                units += _read_units(path)
+            except _NotANotebookError as failure:
+                unrunnable.append(UnrunnableCode(Location(PurePath(shown(path))), str(failure)))
             except (OSError, ValueError) as failure:
-                unreadable(path, failure)
+                note_unread(path, failure)
                 # An import of it still finds the team's own module, and no package.
                 units.append(Unit(path, ""))
     return Source(units, models, unread, unrunnable)
 
 
-def _units(path: Path) -> list[Unit]:
+def _read_units(path: Path) -> list[Unit]:
     """Return the code of a file. Raises OSError or ValueError if it cannot be read whole."""
     suffix = path.suffix.lower()
     if suffix == ".pyx":
         raise ValueError("it is Cython")
     if suffix == ".ipynb":
-        return [_bounded(Unit(path, cell, number)) for number, cell in _cells(path).items()]
-    if suffix in _SCRIPTS or _has_shebang(path):
-        return [_bounded(_script(path))]
+        return [_bounded(Unit(path, cell, number)) for number, cell in _read_cells(path).items()]
+    if suffix in _SCRIPT_SUFFIXES or _has_shebang(path):
+        return [_bounded(_read_script(path))]
     return []
 
 
-def _content(path: Path) -> bytes:
+def _read_content(path: Path) -> bytes:
     content = path.read_bytes()
     if content.startswith(_LFS_POINTER):
         raise ValueError("Git LFS has not fetched it")
     return content
 
 
-def _cells(path: Path) -> dict[int, str]:
-    text = _content(path).decode("utf-8-sig", "replace")
+def _read_cells(path: Path) -> dict[int, str]:
+    text = _read_content(path).decode("utf-8-sig", "replace")
     try:
         return code_cells(text)
     except ValueError as failure:
         # One that a merge has broken still holds code, which runs again as soon as that is mended.
         if "cell_type" in text:
             raise
-        raise _NoNotebook(str(failure)) from None
+        raise _NotANotebookError(str(failure)) from None
 
 
-def _script(path: Path) -> Unit:
+def _read_script(path: Path) -> Unit:
     if path.stat().st_size > LARGEST_SCRIPT:
         raise ValueError(f"it is larger than {LARGEST_SCRIPT // 10**6} MB")
-    content = _content(path)
+    content = _read_content(path)
     try:
         return Unit(path, decode_source(content))
     except (SyntaxError, ValueError, LookupError):
@@ -180,18 +295,22 @@ def _bounded(unit: Unit) -> Unit:
         if can_reach_a_library(text):
             raise ValueError(f"beside its literal data, it has more than {MOST_TOKENS:,} tokens of code")
         text = ""
-    return unit if text is unit.text else replace(unit, text=text, is_abridged=True, undecodable=None)
+    if text is unit.text:
+        return unit
+    return replace(unit, text=text, is_abridged=True, undecodable=None)
 
 
 def _is_an_estimator(path: Path) -> bool:
-    """A pickle may as well hold data. One of joblib's may be compressed."""
+    """Return whether a file is a pickle of a model, and not of data."""
     if path.suffix not in PICKLES or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        return path.suffix == ".joblib" or bool(_ESTIMATORS.search(file.read(4096)))
+        # A file of joblib's may be compressed, so its content says nothing.
+        return path.suffix == ".joblib" or bool(_ESTIMATOR_PACKAGES.search(file.read(4096)))
 
 
 def _has_shebang(path: Path) -> bool:
+    """Return whether a file starts with a line that runs Python. One with a suffix must be executable."""
     if not os.access(path, os.X_OK if path.suffix else os.R_OK):
         return False
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""A syntax tree that another Python made, in this Python's classes. Pure."""
+"""Rebuilds a syntax tree that another Python made, in this Python's classes."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -7,23 +7,24 @@ from typing import Any
 
 _POSITION = ("lineno", "col_offset", "end_lineno", "end_col_offset")
 # An older Python's nodes lack these.
-_LATER_LISTS = ("posonlyargs", "type_ignores", "type_params")
+_NEWER_LIST_FIELDS = ("posonlyargs", "type_ignores", "type_params")
 
 
 def rebuilt(flat: Sequence[tuple[str, str, Mapping[str, Any]]]) -> ast.Module:
     """Return the tree that `flattened` in guest/syntax.py was given."""
     nodes: list[Any] = []
     for name, base, fields in flat:
-        kind: Any = getattr(ast, name, None) or _newer_class(name, base, tuple(fields))
-        nodes.append(kind.__new__(kind))
+        node_class: Any = getattr(ast, name, None) or _newer_class(name, base, tuple(fields))
+        nodes.append(node_class.__new__(node_class))
 
     def restored(value: Any) -> Any:
+        """Return a field's value, in which a tuple stands for the node at that position."""
         if isinstance(value, list):
             return [restored(item) for item in value]
         return nodes[value[0]] if isinstance(value, tuple) else value
 
     for node, (_, _, fields) in zip(nodes, flat, strict=True):
-        defaults: dict[str, Any] = {name: [] for name in _LATER_LISTS if name in node._fields}
+        defaults: dict[str, Any] = {name: [] for name in _NEWER_LIST_FIELDS if name in node._fields}
         if "lineno" in node._attributes:
             line = fields.get("lineno", 1)
             defaults |= {"lineno": line, "end_lineno": line}

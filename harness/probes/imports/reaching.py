@@ -1,21 +1,27 @@
-"""Which of the team's imports each side gets to."""
+"""Works out which of the team's imports each side gets to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from harness.analysis.guards import ExceptClause, TryBlock
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import ImportUse
+from harness.analysis.names.conditions import Branches
+from harness.analysis.source.reading import place_text
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.version_checks import VersionChecks
+from harness.core.location import Location
 from harness.system.threads import Once
 
 
 @dataclass
 class ReachedImports:
+    """The team's programs, cut down to the imports that one side or another runs."""
+
     checks: VersionChecks
     _programs: Once[dict[int, Program]] = field(default_factory=Once, init=False)
-    # The sites of those of which it is not known whether a side runs them.
+    # The sites of the imports of which it is not known whether a side runs them.
     _in_doubt: set[int] = field(default_factory=set, init=False)
 
     @property
@@ -24,38 +30,51 @@ class ReachedImports:
 
     @cached_property
     def names(self) -> list[str]:
-        """The names of all imports, on whichever side they run."""
-        imports = {
-            step.imported: None
-            for program in self.every_program
-            for step in program
-            if isinstance(step, ImportUse)
-        }
+        """Return the names of all imports, on whichever side they run."""
+        steps = (step for program in self.every_program for step in program)
+        imports = dict.fromkeys(step.imported for step in steps if isinstance(step, ImportUse))
         return list(map(str, imports))
 
     @property
+    def untried_locations(self) -> list[Location]:
+        """Return the lines whose imports are left out, as it is not known whether they run."""
+        uses = [use for use in self.checks.graph.uses if use.site in self._in_doubt]
+        return list(dict.fromkeys(use.location.whole_line() for use in uses if use.location))
+
+    @property
     def untried(self) -> list[str]:
-        """The places of the imports that are left out, as it is not known whether they run."""
-        places = self.checks.graph.places
-        return list(dict.fromkeys(place for site, place in places.items() if site in self._in_doubt))
+        """Return `untried_locations` as text."""
+        return list(map(place_text, self.untried_locations))
 
     def programs_on(self, side: PreparedSide, first: PreparedSide) -> dict[int, Program]:
         """Return the programs with the imports that the side runs, by their numbers among all programs."""
-        here = replace(self.checks.branches(side, first), follows_attempts=True)
-        before = replace(self.checks.branches(first), follows_attempts=True)
+        branches = replace(self.checks.branches(side, first), follows_attempts=True)
+        first_branches = replace(self.checks.branches(first), follows_attempts=True)
         left_out = set()
         for identity, site in self.checks.read.import_sites.items():
-            runs = site.is_reached(here)
+            runs = site.is_reached(branches)
             if runs is False:
                 left_out.add(identity)
             # Without a result from the first side, an import that always failed would seem to break.
-            elif runs is None or site.is_reached(before) is None:
+            elif runs is None or site.is_reached(first_branches) is None:
                 left_out.add(identity)
                 self._in_doubt.add(identity)
-        return self._programs.get(frozenset(left_out), lambda: self._distinct_programs(left_out))
+        caught = self._caught_by_callers(branches, left_out)
+        key = (frozenset(left_out), frozenset(caught.items()))
+        return self._programs.get(key, lambda: self._distinct_programs(left_out, caught))
 
-    def _distinct_programs(self, left_out: set[int]) -> dict[int, Program]:
+    def _caught_by_callers(self, branches: Branches, left_out: set[int]) -> dict[int, TryBlock]:
+        """Return, for each import in a function, a block for the handlers around all calls of that."""
+        sites = self.checks.read.import_sites
+        in_functions = {use.site for use in self.checks.graph.uses if use.deferred}
+        blocks = {}
+        for identity in (in_functions & sites.keys()) - left_out:
+            if errors := sites[identity].owner.import_errors_caught(branches):
+                blocks[identity] = TryBlock("its callers", (ExceptClause(errors, goes_on=True),))
+        return blocks
+
+    def _distinct_programs(self, left_out: set[int], caught: dict[int, TryBlock]) -> dict[int, Program]:
         numbers: dict[Program, int] = {}
-        for number, program in enumerate(self.checks.graph.programs_without(left_out)):
+        for number, program in enumerate(self.checks.graph.programs_without(left_out, caught)):
             numbers.setdefault(program, number)
         return {number: program for program, number in numbers.items()}

@@ -1,15 +1,16 @@
-"""Trying imports on one side."""
+"""Tries imports on one side."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from harness import guest
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, SetVariable
 from harness.comparison.missing import REFUSED_WRITE, withheld_by_the_gate
-from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.rules import Failure, Observation
 from harness.core.text import shortened
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
@@ -23,10 +24,12 @@ _NOT_COMPILED = re.compile(r"No module named '_|_tkinter|libtk")
 
 @dataclass(frozen=True)
 class Result:
-    """`kinds` are the exceptions as which a failure can be caught."""
+    """The outcome of one import."""
 
     seen: Observation
+    # The names of the exceptions as which a failure can be caught.
     kinds: frozenset[str] = frozenset()
+    # Whether the module is one of Python's own.
     standard: bool = False
 
     @property
@@ -38,74 +41,88 @@ Results = Mapping[Import, Result]
 
 
 class ImportRuns:
-    """The processes of step side."""
+    """Runs processes of imports on one side, and keeps their results."""
 
     def __init__(self, side: PreparedSide, processes: Sequence[Process]) -> None:
         self._side = side
-        self._results = dict[Import, list[Result]]()
         threads = side.session.backend.capacity.jobs
-        self._done = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
-        for results in self._done.values():
-            for step, result in results.items():
-                self._results.setdefault(step, []).append(result)
+        self._by_process = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
+        self._by_import: dict[Import, list[Result]] = {}
+        for results in self._by_process.values():
+            for imported, result in results.items():
+                self._by_import.setdefault(imported, []).append(result)
 
-    def worst(self, what: Import) -> Result:
-        return max(self._results[what], key=lambda result: result.failed)
+    def worst(self, imported: Import) -> Result:
+        """Return a failure of the import in the first processes, or else a pass."""
+        return max(self._by_import[imported], key=lambda result: result.failed)
 
-    def never_passed(self, what: Import) -> bool:
-        return all(result.failed for result in self._results[what])
+    def never_passed(self, imported: Import) -> bool:
+        """Return whether the import failed in each of the first processes that tried it."""
+        return all(result.failed for result in self._by_import[imported])
 
     def exactly(self, program: Program) -> Callable[[Import], Result]:
-        process = exact_process(program)
-        longer = next((done for done in self._done if done[: len(process)] == process), process)
-        if longer not in self._done:
-            self._done[process] = self._run(process)
-        return lambda what: self._done[longer].get(what) or self.worst(what)
+        """Return each import's result in just this program's order, which is run if no process had it."""
+        exact = exact_process(program)
+        covering = next((process for process in self._by_process if process[: len(exact)] == exact), exact)
+        if covering not in self._by_process:
+            self._by_process[covering] = self._run(covering)
+        results = self._by_process[covering]
+        return lambda imported: results.get(imported) or self.worst(imported)
 
     def _run(self, process: Process) -> Results:
-        side = self._side
-        results = dict[Import, Result]()
-        waiting = list(process)
-        while packages := list(dict.fromkeys(step.package for step in waiting if isinstance(step, Import))):
-            words = [
-                f"{step.name}={step.value}"
-                if isinstance(step, SetVariable)
-                else f"{step.module}:{step.name or ''}"
-                for step in waiting
-            ]
-            job = replace(
-                side.job("imports", guest.IMPORTS),
-                inputs={WORDS: json.dumps(words).encode()},
-                timeout=TIMEOUT,
-                self_contained=True,
-            )
-            done = side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
-            written = done.outputs / RESULTS
-            lines = written.read_text("utf-8").splitlines() if written.exists() else []
-            for step, line in zip(waiting, lines, strict=False):
+        """Run a process. If it dies in an import, run it again without that one."""
+        results: dict[Import, Result] = {}
+        steps = list(process)
+        while any(isinstance(step, Import) for step in steps):
+            finished = self._execute(steps)
+            path = finished.outputs / RESULTS
+            lines = path.read_text("utf-8").splitlines() if path.exists() else []
+            for step, line in zip(steps, lines, strict=False):
                 if isinstance(step, Import):
-                    results[step] = _result(side, done.log, **json.loads(line))
-            rest = [step for step in waiting[len(lines) :] if isinstance(step, Import)]
-            if not rest:
+                    results[step] = _result_of(json.loads(line), self._side, finished.log)
+            unanswered = [step for step in steps[len(lines) :] if isinstance(step, Import)]
+            if not unanswered:
                 break
-            # The process died in this one, and would again in all that need its module.
-            lost = [step for step in rest if done.error or f"{step}.".startswith(f"{rest[0]}.")]
-            results |= dict.fromkeys(lost, Result(done.failure()))
-            waiting = [step for step in waiting if step not in lost]
+            # The process died in the first of them, and would again in all that need its module.
+            fatal = unanswered[0]
+            lost = [step for step in unanswered if finished.error or f"{step}.".startswith(f"{fatal}.")]
+            results |= dict.fromkeys(lost, Result(finished.failure()))
+            steps = [step for step in steps if step not in lost]
         return results
 
+    def _execute(self, steps: Sequence[Import | SetVariable]) -> Finished:
+        words = [_as_a_word(step) for step in steps]
+        job = replace(
+            self._side.job("imports", guest.IMPORTS),
+            inputs={WORDS: json.dumps(words).encode()},
+            timeout=TIMEOUT,
+            self_contained=True,
+        )
+        packages = dict.fromkeys(step.package for step in steps if isinstance(step, Import))
+        return self._side.execute(job, f"import {shortened(', '.join(packages), 60)}", alone=False)
 
-def _result(
-    side: PreparedSide, log: str, kinds: Sequence[str] = (), said: str = "", standard: bool = False
-) -> Result:
-    seen = Observation("failed" if kinds else "passed", shortened(side.masked(said)), log)
+
+def _as_a_word(step: Import | SetVariable) -> str:
+    """Return a step as guest/imports.py reads it."""
+    if isinstance(step, SetVariable):
+        return f"{step.name}={step.value}"
+    return f"{step.module}:{step.name or ''}"
+
+
+def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> Result:
+    """Return the result that one line of the guest's output stands for."""
+    kinds = answer.get("kinds", ())
+    message = answer.get("said", "")
+    is_standard = answer.get("standard", False)
+    observation = Observation("failed" if kinds else "passed", shortened(side.masked(message)), log)
     if NOT_INSTALLED in kinds:
-        seen = Observation("gone", "it is not installed", log)
-    elif kinds and (_REFUSED_BY_LANDLOCK in said or withheld_by_the_gate(said, has_network=True)):
-        seen = replace(seen, doubt=REFUSED_WRITE, withheld=True)
-    elif kinds and not standard:
+        observation = Observation("gone", "it is not installed", log)
+    elif kinds and (_REFUSED_BY_LANDLOCK in message or withheld_by_the_gate(message, has_network=True)):
+        observation = replace(observation, doubt=REFUSED_WRITE, withheld=True)
+    elif kinds and not is_standard:
         # Dead code that imports what is long gone fails in other words with each release.
-        seen = replace(seen, failure=Failure("ImportError" if "ImportError" in kinds else kinds[0], "", ""))
-    elif standard and _NOT_COMPILED.search(said):
-        seen = replace(seen, doubt="this machine's Python was built without it", withheld=True)
-    return Result(seen, frozenset(kinds), standard)
+        error = "ImportError" if "ImportError" in kinds else kinds[0]
+        observation = replace(observation, failure=Failure(error, "", ""))
+    elif is_standard and _NOT_COMPILED.search(message):
+        observation = replace(observation, doubt="this machine's Python was built without it", withheld=True)
+    return Result(observation, frozenset(kinds), is_standard)

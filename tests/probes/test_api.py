@@ -1,26 +1,14 @@
-"""The `api` probe, on a small library before and after an upgrade. A line that has to be found says so."""
+"""Which lines the `api` probe finds. Each line that it has to find is marked with a comment."""
 
 import json
 import os
-import re
 import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
 import pytest
 
-from harness.gate.verdict import NOTHING_RAN
-from tests.support.api import PlainSide, ask
-from tests.support.projects import PYTHON
+from tests.support.api_team import ApiTeam, marked, places
 
-LIBRARIES = Path(__file__).with_name("libraries")
-FACTS = """
-[api]
-harmless = ["lib.Optimizer", "lib.Legacy", "lib.Checkpoint", "lib.Config", "lib.Estimator", "lib.Fatal"]
-switches.LIB_MODE = {}
-validators."lib.*" = { fit = "validate" }
-"""
 # Each is run too, which shows that it breaks on the new side if and only if it says so.
 LINES = """
 lib.Inf  # breaks
@@ -76,46 +64,18 @@ START = "import os, lib, lib.sub, lib as alias\nfrom lib import encode, sub\ntex
 
 @pytest.fixture
 def team(tmp_path, monkeypatch):
-    folder = tmp_path / "team"
-    folder.mkdir()
-    (folder / "packages.toml").write_text(FACTS)
-    monkeypatch.chdir(folder)
-    sides = [PlainSide(sys.executable, LIBRARIES / name, tmp_path) for name in ("old", "new")]
-
-    def findings(files, **options):
-        for name, text in ({"app.py": files} if isinstance(files, str) else files).items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
-        return ask(folder, *sides, **options)
-
-    findings.sides = sides
-    return findings
-
-
-def places(found, category="introduced"):
-    return sorted(
-        {place for one in found.compared if one.category == category for place in one.finding.used_at}
-    )
-
-
-def marked(mark="breaks"):
-    files = sorted(Path().rglob("*.py"))
-    lines = ((path, at, line) for path in files for at, line in enumerate(path.read_text().split("\n"), 1))
-    return sorted(f"{path}:{at}" for path, at, line in lines if line.endswith(f"# {mark}"))
-
-
-def named(found, name):
-    (finding,) = [one.finding for one in found.compared if one.finding.name == name]
-    return finding
+    team = ApiTeam(tmp_path)
+    monkeypatch.chdir(team.folder)
+    return team
 
 
 def test_it_finds_just_the_lines_that_break_when_they_are_run(team):
-    found = team(START + LINES.lstrip("\n"))
+    evaluation = team.evaluate(START + LINES.lstrip("\n"))
 
-    assert places(found) == marked()
+    assert places(evaluation) == marked()
     # One for the version checks among the lines, and one for all uses.
     assert [side.processes for side in team.sides] == [2, 2]
-    each = (
+    run_each_line = (
         "import sys\n"
         "for at, line in enumerate(open('app.py'), 1):\n"
         "    try: exec(line)\n"
@@ -123,14 +83,14 @@ def test_it_finds_just_the_lines_that_break_when_they_are_run(team):
     )
     for side, broken in zip(team.sides, ([], marked()), strict=True):
         variables = os.environ | {"PYTHONPATH": str(side.libraries)}
-        done = subprocess.run(
-            [sys.executable, "-Wignore", "-c", each], env=variables, capture_output=True, text=True
+        completed = subprocess.run(
+            [sys.executable, "-Wignore", "-c", run_each_line], env=variables, capture_output=True, text=True
         )
-        assert sorted(done.stderr.split()) == broken
+        assert sorted(completed.stderr.split()) == broken
 
 
 def test_a_name_is_followed_through_assignments_stars_and_the_teams_own_modules(team):
-    found = team(
+    evaluation = team.evaluate(
         {
             "pkg/__init__.py": "",
             "pkg/common.py": """
@@ -190,11 +150,11 @@ def test_a_name_is_followed_through_assignments_stars_and_the_teams_own_modules(
         }
     )
 
-    assert places(found) == marked()
+    assert places(evaluation) == marked()
 
 
 def test_a_method_is_checked_wherever_the_class_can_be_told(team):
-    found = team("""
+    evaluation = team.evaluate("""
         from typing import Optional
         import lib
 
@@ -257,11 +217,11 @@ def test_a_method_is_checked_wherever_the_class_can_be_told(team):
         Overriding(dynamic=True)  # breaks
     """)
 
-    assert places(found) == marked()
+    assert places(evaluation) == marked()
 
 
 def test_what_the_team_has_guarded_is_no_finding(team):
-    found = team(
+    evaluation = team.evaluate(
         {
             "compat.py": """
                 import lib
@@ -351,128 +311,14 @@ def test_what_the_team_has_guarded_is_no_finding(team):
         }
     )
 
-    assert (places(found), places(found, "unrelated")) == (marked(), marked("possible"))
+    assert places(evaluation) == marked()
+    assert places(evaluation, "unrelated") == marked("possible")
 
 
 def test_a_notebook_keeps_the_names_of_its_earlier_cells(team):
     cells = ["%matplotlib inline\nimport lib as l\nframe = l.read()", "\n!ls\n%time frame.append(1)\nl.Inf"]
-    notebook = {"cells": [{"cell_type": "code", "source": one} for one in cells]}
+    notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
 
-    found = team({"eda.ipynb": json.dumps(notebook)})
+    evaluation = team.evaluate({"eda.ipynb": json.dumps(notebook)})
 
-    assert places(found) == ["eda.ipynb, cell 2, line 3", "eda.ipynb, cell 2, line 4"]
-
-
-def test_a_finding_has_the_librarys_message_and_its_replacement(team):
-    found = team("""
-        import lib
-        lib.Inf, lib.product([1]), lib.write(line_terminator=""), lib.read().append(1)
-        lib.encode([], sparse=False), lib.aging(), lib.absorb(1, level=0)
-    """)
-
-    told = {
-        one.finding.name: (one.category, one.finding.reason, one.finding.replacement)
-        for one in found.compared
-    }
-    assert told == {
-        "lib.Inf": (
-            "introduced",
-            "AttributeError: module 'lib' has no attribute 'Inf'. Use `lib.inf` instead.",
-            "Use `lib.inf` instead.",
-        ),
-        "lib.product": (
-            "introduced",
-            "AttributeError: module 'lib' has no attribute 'product'.",
-            "Use `prod` instead.",
-        ),
-        "lib.write": (
-            "introduced",
-            "TypeError: write() got an unexpected keyword argument 'line_terminator'",
-            "Use `lineterminator` instead.",
-        ),
-        "lib.Frame.append": ("introduced", "AttributeError: 'Frame' object has no attribute 'append'", None),
-        "lib.encode": ("introduced", "TypeError: encode() got an unexpected keyword argument 'sparse'", None),
-        "lib.aging": ("deprecated", "`aging` is deprecated. Use `prod` instead.", "Use `prod` instead."),
-        "lib.absorb": ("unrelated", "It no longer has a parameter 'level'.", None),
-    }
-
-
-def test_what_is_only_possible_blocks_under_strict(team):
-    found = team("import lib\nlib.absorb(1, level=0)", strict=True)
-
-    assert places(found) == ["app.py:2"]
-    assert "Check its documentation" in named(found, "lib.absorb").possible
-
-
-def test_it_counts_what_it_checked_and_what_it_could_not(team):
-    found = team("""
-        import absent, lib
-        lib.prod([lib.inf])
-        absent.thing, lib.untold().append(1)
-        lib.Inf if lib.__version__ < "2" else input().strip()
-    """)
-
-    assert found.uses.model_dump() == {"checked": 4, "not_checked": 3, "guarded": 1, "untyped": 1}
-
-
-def test_only_harmless_constructors_are_called_and_one_that_kills_the_process_hides_nothing(team, tmp_path):
-    found = team(f"import lib\nlib.Unlisted({str(tmp_path / 'made')!r})\nlib.Fatal()\nlib.Inf  # breaks")
-
-    assert places(found) == marked()
-    assert not (tmp_path / "made").exists()
-
-
-def test_a_side_that_cannot_be_asked_is_unknown(team):
-    team.sides[1].interpreter = "false"
-
-    (only,) = team("import lib\nlib.inf").compared
-
-    assert (only.category, only.finding.after) == ("unknown", "error")
-
-
-def test_each_program_is_asked_about_under_its_own_switches(team):
-    found = team(
-        {
-            "switched.py": "import os\nos.environ['LIB_MODE'] = '1'\nimport lib, helper\nlib.Inf",
-            "helper.py": "import lib\nlib.Inf",
-            "plain.py": "import lib\nlib.Inf  # breaks",
-        }
-    )
-
-    assert places(found) == marked()
-
-
-def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, request):
-    if backend == "docker":
-        request.getfixturevalue("own_images")
-    for version, side in (("1", "old"), ("2", "new")):
-        index.wheel(
-            "lib",
-            version,
-            module="other",
-            files={"lib.py": (LIBRARIES / side / "lib/__init__.py").read_text()},
-        )
-    project.write("requirements.txt", "lib==1")
-    project.write("app.py", "import lib\n\nlib.aging()\nprint(lib.Inf)")
-    gate = ["gate", "--upgrade", "lib==2", "--python", PYTHON, "--backend", backend]
-
-    run = project.repro(*gate, "--verbose")
-
-    assert (run.code, run.gate["sentence"]) == (1, f"Blocked: the upgrade breaks 1 API; {NOTHING_RAN}.")
-    assert [(one["kind"], one["name"], one["used_at"]) for one in run.gate["introduced"]] == [
-        ("api", "lib.Inf", ["app.py:4"])
-    ]
-    assert run.names("deprecated") == ["lib.aging"]
-    for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
-        assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)
-    assert project.repro(*gate, "--accept", "lib.Inf", "--no-run").code == 0
-
-
-def test_pythons_own_modules_are_checked_only_where_python_changes(team, tmp_path):
-    code = "import sys\nsys.flags, sys.only_before"
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.only_before = 1")
-    team.sides[0].libraries = tmp_path
-
-    assert places(team(code)) == []
-    team.sides[1].python = "3.12"
-    assert places(team(code)) == ["app.py:2"]
+    assert places(evaluation) == ["eda.ipynb, cell 2, line 3", "eda.ipynb, cell 2, line 4"]

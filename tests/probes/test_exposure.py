@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pytest
 
@@ -12,6 +12,7 @@ from harness.analysis.imports.order import ImportGraph
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
+from harness.core.location import Location
 from harness.core.use_rules import Certainty
 from harness.project.loading import load_project
 from tests.support.projects import PYTHON, ROOT
@@ -67,7 +68,7 @@ PIPELINE = """
 def exposures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def of(files, agreed=(), **variables):
+    def exposures_of(files, agreed=(), **variables):
         for name, text in files.items():
             Path(name).write_text(textwrap.dedent(text).lstrip("\n"))
         source = read_source(tmp_path, ())
@@ -77,11 +78,12 @@ def exposures(tmp_path, monkeypatch):
         code = TeamCode(source, graph, uses, CATALOG.facts.api, variables, ["tensorflow"], models)
         return {name: code.exposure(case) for name, case in CASES.items()}
 
-    return of
+    return exposures_of
 
 
 def met(exposures, certainty=YES):
-    return {name for name, one in exposures.items() if one.certainty == certainty}
+    """Return the names of the cases that the code meets with just this certainty."""
+    return {name for name, exposure in exposures.items() if exposure.certainty == certainty}
 
 
 @pytest.mark.parametrize(
@@ -95,12 +97,14 @@ def met(exposures, certainty=YES):
     ids=["classifier", "reloading", "tasks", "pipeline"],
 )
 def test_an_ordinary_program_meets_only_what_it_can(exposures, program, meets, may_meet):
-    found = exposures({"main.py": program})
+    by_case = exposures({"main.py": program})
 
-    assert (met(found), met(found, MAYBE)) == (meets, may_meet)
+    assert (met(by_case), met(by_case, MAYBE)) == (meets, may_meet)
 
 
 class WithoutWorkarounds(ast.NodeTransformer):
+    """Replaces each `if "--workaround" in sys.argv` by its `else`."""
+
     def visit_If(self, node):
         self.generic_visit(node)
         return node.orelse if re.fullmatch(r"'--[\w-]+' in sys.argv", ast.unparse(node.test)) else node
@@ -115,14 +119,15 @@ def test_a_cases_own_script_can_meet_it(exposures, name):
 
 
 def test_a_value_is_followed_from_another_file_and_the_line_is_named(exposures):
-    found = exposures(
+    exposure = exposures(
         {
             "settings.py": 'LOSSES = {"width": "mse", "height": "mae"}',
             "train.py": "from settings import LOSSES\n\ndef train(model):\n    model.compile(loss=LOSSES)",
         }
     )["loss_dict_order"]
 
-    assert (found.certainty, found.places) == (YES, ["train.py:4: model.compile(loss=LOSSES)"])
+    assert exposure.certainty == YES
+    assert exposure.lines == [(Location(PurePath("train.py"), 4, None, 4, 30), "model.compile(loss=LOSSES)")]
 
 
 def test_a_variable_that_applies_the_workaround_lifts_the_bug_unless_the_code_imports_keras_3(exposures):
@@ -148,9 +153,10 @@ def test_a_variable_that_applies_the_workaround_lifts_the_bug_unless_the_code_im
 def test_a_model_that_agreed_on_both_sides_outranks_the_reading(exposures, models, agreed, certainty):
     code = 'import keras\nkeras.layers.GRU(2)\nmodel.compile(loss="mse")\nkeras.models.load_model("model.h5")'
 
-    found = exposures({"main.py": code, **models}, agreed)
+    by_case = exposures({"main.py": code, **models}, agreed)
 
-    assert (found["h5_time_major"].certainty, found["h5_mse_loss"].certainty) == (certainty, certainty)
+    assert by_case["h5_time_major"].certainty == certainty
+    assert by_case["h5_mse_loss"].certainty == certainty
 
 
 @pytest.mark.parametrize(("answer", "certainty"), [(True, NO), (False, YES), (None, MAYBE)])
@@ -206,7 +212,7 @@ def test_a_gate_blocks_on_what_is_certain_and_lists_what_is_possible(
 
     (finding,) = run.gate[category]
     assert (run.code, finding["name"], finding["possible"]) == (code, "fast_mode", possible)
-    assert finding["used_at"] == [f"app.py:2: {call}"] * ("safe" not in call)
+    assert finding["used_at"] == ([] if "safe" in call else [f"app.py:2: {call}"])
     assert ("to check: Whether the mode is fast." in run.output) == bool(possible)
 
 
@@ -223,7 +229,7 @@ def test_a_rule_may_name_the_standard_library_though_python_stays(project, index
 
     run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
 
-    assert [one["used_at"] for one in run.gate["introduced"]] == [["app.py:5: return read(file)"]]
+    assert [finding["used_at"] for finding in run.gate["introduced"]] == [["app.py:5: return read(file)"]]
 
 
 def test_check_names_the_example_that_the_rule_gets_wrong(project):
@@ -257,7 +263,9 @@ def test_a_wrong_rule_is_refused_with_its_line_and_cause(project, tables, cause)
 
     run = project.repro("list")
 
-    assert (run.code, cause in run.output, "repros/wrong.py:1" in run.output) == (2, True, True)
+    assert run.code == 2
+    assert cause in run.output
+    assert "repros/wrong.py:1" in run.output
 
 
 @pytest.mark.parametrize(
@@ -275,7 +283,10 @@ def test_a_wrong_rule_is_refused_with_its_line_and_cause(project, tables, cause)
 def test_a_keras_case_does_without_tensorflow_beside_another_backend(present, needs, conditions):
     case = CASES["checkpoint_weights_suffix"].beside(present)
 
-    assert ([one.name for one in case.reported.packages], list(map(str, case.applies))) == (needs, conditions)
+    assert ([need.name for need in case.reported.packages], list(map(str, case.applies))) == (
+        needs,
+        conditions,
+    )
 
 
 def test_source_is_searched_for_within_a_named_rule_too(project):

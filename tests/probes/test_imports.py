@@ -17,12 +17,12 @@ GATE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python",
 
 
 def notebook(*cells, **more):
-    return json.dumps({"cells": [{"cell_type": "code", "source": one} for one in cells], **more})
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells], **more})
 
 
 @pytest.fixture
 def read(project, monkeypatch):
-    """Gives each import that would be tried, to its first place."""
+    """Return a function that writes files, and gives the first place of each import that would be tried."""
     monkeypatch.chdir(project.root)
 
     def imports(files):
@@ -72,7 +72,7 @@ def read(project, monkeypatch):
         ),
     ],
 )
-def test_it_is_read(read, name, text, place):
+def test_an_import_is_read_with_its_place(read, name, text, place):
     assert read({name: text}) == {"lib": place}
 
 
@@ -91,7 +91,7 @@ def test_it_is_read(read, name, text, place):
         {"setup.py": "import setuptools, lib"},
     ],
 )
-def test_it_is_no_import_of_a_package(read, files):
+def test_what_imports_no_package_here_is_not_tried(read, files):
     assert read(files) == {}
 
 
@@ -119,17 +119,18 @@ def test_a_tracked_file_is_read_though_gitignore_names_it(project, read):
 def test_many_files_take_few_processes_that_have_every_pair_in_its_order():
     orders = list(permutations("abcde", 3))
 
-    plans = first_processes([tuple(ImportUse(Import(name), "") for name in order) for order in orders])
+    processes = first_processes([tuple(ImportUse(Import(name), "") for name in order) for order in orders])
 
-    sequences = ["".join(one.module for one in plan) for plan in plans]
-    assert len(plans) < len(orders) / 2
+    sequences = ["".join(step.module for step in process) for process in processes]
+    assert len(processes) < len(orders) / 2
     assert set("abcde") <= set(sequences)
-    assert all(any(0 <= one.find(a) < one.find(b) < one.find(c) for one in sequences) for a, b, c in orders)
+    for first, second, third in orders:
+        assert any(0 <= text.find(first) < text.find(second) < text.find(third) for text in sequences)
 
 
 @pytest.fixture
 def team(project, index):
-    """`addon` fails after version 2 of `lib`, unless LEGACY is set."""
+    """Return a project in which `addon` fails after version 2 of `lib`, unless LEGACY is set."""
     index.wheel("lib", "1", code="old = other = 1", requires=["dropped"])
     index.wheel("lib", "2", code="import os\nif os.environ.get('LEGACY'): old = 1")
     index.wheel("dropped", "1")
@@ -153,7 +154,9 @@ def test_a_files_modules_are_imported_in_its_order_also_through_its_own(team, ot
 
     run = team.repro(*GATE)
 
-    assert [(one["name"], one["used_at"]) for one in run.gate["introduced"]] == [("addon", ["main.py:2"])]
+    assert [(finding["name"], finding["used_at"]) for finding in run.gate["introduced"]] == [
+        ("addon", ["main.py:2"])
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,5 @@
 """Code behind a version check counts in the branch that each side takes. Running it gives the truth."""
 
-import json
-import os
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -14,53 +9,10 @@ from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
 from harness.comparison.version_checks import VersionChecks
 from harness.core.facts import ApiFacts
-from tests.support.api import PlainSide, ask, broken_imports
+from tests.support.api import ask, broken_imports
+from tests.support.branching_team import BranchingTeam
 from tests.support.projects import PYTHON
 
-COMMON = """
-import os
-ALWAYS = True
-verbose = False
-def kept(): ...
-def remove(path): os.remove(path)
-def set_verbose(): globals()["verbose"] = True
-def get_version(): return __version__
-def is_new(): return HAS_NEW
-class Frame: ...
-"""
-OLD = '__version__ = "1.9.0"\nHAS_NEW, LEVEL = False, 1\ndef gone(): ...\ndef run(old=1): ...' + COMMON
-NEW = '__version__ = "1.10.0"\nHAS_NEW, LEVEL = True, 2\ndef added(): ...\ndef run(new=1): ...' + COMMON
-START = """\
-import importlib.metadata, importlib.util, inspect, os, re, sys
-import lib
-from packaging import version
-from packaging.version import Version
-"""
-COMPAT = """
-import lib
-from packaging.version import Version
-IS_NEW = Version(lib.__version__) >= Version("1.10")
-if IS_NEW:
-    MODE = "new"
-else:
-    MODE = "old"
-try:
-    from lib import added
-    HAS_ADDED = True
-except ImportError:
-    added = None
-    HAS_ADDED = False
-def is_new():
-    if IS_NEW:
-        return True
-    return False
-def at_least(wanted):
-    found = tuple(int(part) for part in lib.__version__.split(".")[:2])
-    return found >= wanted
-class Settings:
-    def __init__(self):
-        self.is_new = hasattr(lib, "added")
-"""
 # Each holds on the new side alone. The last line is the test.
 CHECKS = [
     'version.parse(lib.__version__) >= version.parse("1.10")',
@@ -115,64 +67,13 @@ SHAPES = [
 ]
 # What a side refuses in a branch that it takes, whether or not the old side would have taken it.
 BROKEN = ["lib.gone()", "lib.never_there()", "lib.run(old=2)", "from lib import gone", "import absent"]
-RUN_EACH = """
-import json, runpy, sys, traceback
-failures = {}
-for name in sys.argv[1:]:
-    try:
-        runpy.run_path(name)
-    except BaseException as failure:
-        if isinstance(failure, SystemExit) and not failure.code:
-            continue
-        frames = traceback.extract_tb(sys.exc_info()[2])
-        own = [frame for frame in frames if "team" in frame.filename or frame.filename == name]
-        failures[name] = f"{own[-1].filename.rpartition('/')[2]}:{own[-1].lineno}"
-print(json.dumps(failures))
-"""
-
-
-class Team:
-    def __init__(self, root):
-        self.folder = root / "team"
-        self.folder.mkdir()
-        self.sides = []
-        for name, code, number in (("old", OLD, "1.9.0"), ("new", NEW, "1.10.0")):
-            (root / name / "lib.dist-info").mkdir(parents=True)
-            (root / name / "lib.dist-info/METADATA").write_text(f"Name: lib\nVersion: {number}\n")
-            (root / name / "lib.py").write_text(code)
-            self.sides.append(PlainSide(sys.executable, root / name, root))
-        (root / "new/extra.py").write_text("def run(new=1): ...")
-        (self.folder / "compat.py").write_text(COMPAT)
-        self.programs = []
-
-    def write(self, *programs):
-        for program in programs:
-            self.programs.append(f"p{len(self.programs)}.py")
-            (self.folder / self.programs[-1]).write_text(START + textwrap.dedent(program) + "\n")
-
-    def found(self):
-        """Return the lines that the gate calls broken."""
-        compared = ask(self.folder, *self.sides).compared
-        assert {item.category for item in compared} <= {"introduced"}
-        uses = {place for item in compared for place in item.finding.used_at}
-        return sorted(uses.union(broken_imports(self.folder, *self.sides)[0]))
-
-    def truth(self):
-        """Return the lines at which the programs fail on the new side. None may fail on the old one."""
-        failures = []
-        for side in self.sides:
-            variables = os.environ | {"PYTHONPATH": str(side.libraries), "PYTHONDONTWRITEBYTECODE": "1"}
-            command = [sys.executable, "-c", RUN_EACH, *self.programs]
-            failures.append(json.loads(subprocess.check_output(command, env=variables)))
-        assert failures[0] == {}
-        return sorted(failures[1].values())
 
 
 @pytest.fixture
 def team(tmp_path, monkeypatch):
-    made = Team(tmp_path)
-    monkeypatch.chdir(made.folder)
-    return made
+    team = BranchingTeam(tmp_path)
+    monkeypatch.chdir(team.folder)
+    return team
 
 
 def test_each_way_to_check_a_version_is_measured(team):
@@ -181,16 +82,16 @@ def test_each_way_to_check_a_version_is_measured(team):
         team.write(f"{before}\nif {test}:\n    lib.gone()\nelse:\n    lib.kept()")
         team.write(f"{before}\ndef f():\n if {test}:\n  lib.added()\n else:\n  lib.gone()\nf()")
 
-    assert team.found() == team.truth()
-    assert len(team.truth()) == len(CHECKS)
+    assert team.reported_lines() == team.failing_lines()
+    assert len(team.failing_lines()) == len(CHECKS)
 
 
 @pytest.mark.parametrize("broken", BROKEN)
 def test_a_broken_line_blocks_in_the_branch_that_the_new_side_takes(team, broken):
     team.write(*(shape.format(new=broken, old="lib.gone()") for shape in SHAPES))
 
-    assert team.found() == team.truth()
-    assert len(team.truth()) == len(SHAPES)
+    assert team.reported_lines() == team.failing_lines()
+    assert len(team.failing_lines()) == len(SHAPES)
 
 
 def test_nothing_blocks_in_a_branch_that_the_new_side_does_not_take(team):
@@ -199,7 +100,7 @@ def test_nothing_blocks_in_a_branch_that_the_new_side_does_not_take(team):
     team.write("if not lib.ALWAYS:\n    lib.gone()", "if not lib.HAS_NEW:\n    import legacy")
     Path("legacy.py").write_text("from lib import gone\nimport lib\nlib.gone()")
 
-    assert team.found() == team.truth() == []
+    assert team.reported_lines() == team.failing_lines() == []
     assert broken_imports(team.folder, *team.sides)[1] == []
 
 
@@ -214,7 +115,7 @@ def test_a_name_stands_for_what_each_side_binds_to_it(team):
         "from compat import added\nif added:\n    added(wrong=1)",
     )
 
-    assert team.found() == team.truth() == ["p0.py:9", "p2.py:10", "p4.py:7"]
+    assert team.reported_lines() == team.failing_lines() == ["p0.py:9", "p2.py:10", "p4.py:7"]
 
 
 def test_what_is_no_check_of_versions_hides_no_line(team):
@@ -228,8 +129,8 @@ def test_what_is_no_check_of_versions_hides_no_line(team):
         "lib.ALWAYS = False\nif not lib.ALWAYS:\n    lib.gone()",
     )
 
-    assert team.found() == team.truth()
-    assert len(team.truth()) == len(team.programs)
+    assert team.reported_lines() == team.failing_lines()
+    assert len(team.failing_lines()) == len(team.programs)
 
 
 def test_what_cannot_be_evaluated_is_not_checked_and_nothing_of_it_is_run(team):
@@ -243,7 +144,7 @@ def test_what_cannot_be_evaluated_is_not_checked_and_nothing_of_it_is_run(team):
         "OLD = None\ndef start():\n    global OLD\n    OLD = hasattr(lib, 'gone')\n"
         "def f():\n    if OLD:\n        lib.gone()\nstart()\nf()",
     )
-    assert team.truth() == []
+    assert team.failing_lines() == []
     team.write(
         f"if lib.remove({str(team.folder)!r} + '/' + lib.__version__):\n    lib.gone()",
         f"if list(map(os.remove, [{str(team.folder)!r} + '/' + lib.__version__])):\n    lib.gone()",
@@ -251,7 +152,7 @@ def test_what_cannot_be_evaluated_is_not_checked_and_nothing_of_it_is_run(team):
         "if own(lib.__version__):\n    lib.gone()",
     )
 
-    assert team.found() == []
+    assert team.reported_lines() == []
     assert broken_imports(team.folder, *team.sides)[1] == ["p0.py:6"]
     assert marker.exists()
 
@@ -273,7 +174,7 @@ def test_a_file_that_refuses_only_the_new_version_is_broken(team):
 
     unmet = [demand for demand in checks.read.demands if demand.is_newly_unmet(before, after)]
 
-    assert [demand.unit.place(demand.line) for demand in unmet] == team.truth()
+    assert [demand.unit.place(demand.line) for demand in unmet] == team.failing_lines()
     assert len(unmet) == 3
 
 
@@ -288,7 +189,7 @@ def test_a_test_counts_on_the_sides_that_do_not_skip_it(team):
     """)
     team.write("import pytest\npytestmark = pytest.mark.skipif(lib.HAS_NEW)\ndef test_c(): lib.gone()")
 
-    assert team.found() == ["p0.py:11"]
+    assert team.reported_lines() == ["p0.py:11"]
 
 
 def test_no_side_is_asked_about_a_check_that_decides_nothing(team):
@@ -303,9 +204,10 @@ def test_checks_that_a_side_cannot_be_asked_about_are_unknown(team):
     team.write("if lib.HAS_NEW:\n    lib.gone()")
     team.sides[1].interpreter = "false"
 
-    found = [(item.category, item.finding.name) for item in ask(team.folder, *team.sides).compared]
+    comparisons = ask(team.folder, *team.sides).compared
+    findings = [(comparison.category, comparison.finding.name) for comparison in comparisons]
 
-    assert ("unknown", "version checks") in found
+    assert ("unknown", "version checks") in findings
 
 
 @pytest.mark.slow
@@ -330,7 +232,8 @@ def test_a_gate_and_a_bisection_follow_each_sides_branch(project, index):
 
     project.write("app.py", program.format("slow"))
     sound = project.repro(*gate, "lib==2")
-    assert (sound.code, sound.gate["unrelated"][0]["possible"]) == (0, None)
+    assert sound.code == 0
+    assert sound.gate["unrelated"][0]["possible"] is None
 
     project.write("app.py", program.format("fast"))
     project.write("strict.py", "import lib\nassert not lib.HAS_NEW")

@@ -1,4 +1,4 @@
-"""The probes that read code, on two plain Pythons, without the environments that a gate would build."""
+"""Runs the probes that read code on two plain Pythons, without the environments that a gate would build."""
 
 import os
 import shutil
@@ -29,12 +29,13 @@ from harness.system.threads import in_background
 
 @dataclass
 class PlainSide:
-    """`libraries` is a folder for its Python's path."""
+    """A side that is just an interpreter, with the folder `libraries` on its path."""
 
     interpreter: str
     libraries: Path
     scratch: Path
     python: str = "3.11"
+    # How many jobs it has run.
     processes: int = 0
     variables: dict = field(default_factory=dict)
 
@@ -64,16 +65,19 @@ class PlainSide:
             (root / folder).mkdir()
         (root / "script/job.py").write_bytes(job.script)
         for name, source in job.inputs.items():
-            (root / "in" / name).write_bytes(source) if isinstance(source, bytes) else shutil.copytree(
-                source, root / "in" / name
-            )
+            if isinstance(source, bytes):
+                (root / "in" / name).write_bytes(source)
+            else:
+                shutil.copytree(source, root / "in" / name)
         variables = os.environ | {"PYTHONPATH": str(self.libraries)}
-        done = subprocess.run([self.interpreter, root / "script/job.py", *job.args], cwd=root, env=variables)
-        return Finished(Ending(done.returncode), "api.log", root / "out")
+        completed = subprocess.run(
+            [self.interpreter, root / "script/job.py", *job.args], cwd=root, env=variables
+        )
+        return Finished(Ending(completed.returncode), "api.log", root / "out")
 
 
-def ask(folder, old, new, strict=False):
-    """What the probe finds in the team's folder, whose packages.toml may add facts."""
+def ask(folder, old, new, *, strict=False):
+    """Return what the `api` probe finds in the team's folder, whose packages.toml may add facts."""
     graph = ImportGraph(read_source(folder, ()), [folder])
     session = SimpleNamespace(
         facts=read_facts(folder), settings=AllSettings(strict=strict), secrets=Secrets([])
@@ -87,9 +91,9 @@ def ask(folder, old, new, strict=False):
         library_uses=uses,
         pair=SimpleNamespace(old=old),
     )
-    found = Evaluation()
-    Api(baseline).compare(new, lambda side: side, None, found)
-    return found
+    evaluation = Evaluation()
+    Api(baseline).compare(new, lambda side: side, None, evaluation)
+    return evaluation
 
 
 def broken_imports(folder, old, new):

@@ -38,7 +38,7 @@ def test_a_changed_environment_is_not_reused(project, index):
     assert reused_cases(project.repro("run", "--reuse")) == {"one"}
     index.wheel("lib", "2.0")
 
-    assert project.repro("run", "--reuse").cell(reused_cases=False)["packages"] == {"lib": "2.0"}
+    assert project.repro("run", "--reuse").cell(reused=False)["packages"] == {"lib": "2.0"}
 
 
 def test_failed_reruns_what_did_not_pass_within_the_last_selection(project, tmp_path):

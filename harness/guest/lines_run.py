@@ -1,4 +1,7 @@
-"""Notes which of the wanted statements run, in any Python of a view. Its start-up file calls `start`."""
+"""Notes which of the wanted statements run, in any Python of a view. Its start-up file calls `start`.
+
+A unit is one of the team's files, or one cell of a notebook.
+"""
 
 from __future__ import annotations
 
@@ -9,28 +12,47 @@ import os
 import sys
 import threading
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Iterable
 
-# Files in the environment's folder. The first has the ranges of lines in each unit. A negative line
-# stands for the body of a function that is written on that one line, such as a lambda.
-WANTED, RAN, MODULE = "wanted-lines.json", "lines-run", "_repro_lines_run"
+# The name under which a view installs this file.
+MODULE = "_repro_lines_run"
+# A file in the environment's folder, with the ranges of wanted lines in each unit. A negative line stands
+# for the body of a function that is written on that one line, such as a lambda.
+WANTED = "wanted-lines.json"
+# A file in the same folder, which gets a line of JSON for each wanted statement that ran.
+RAN = "lines-run"
 
 
 def unit_name(file: str, cell: int | None) -> str:
-    return file if cell is None else f"{file}, cell {cell}"
+    """Return the name of a file or a cell in WANTED and RAN."""
+    if cell is None:
+        return file
+    return f"{file}, cell {cell}"
 
 
-def ran(unit: str, line: int) -> None:
-    """At once, since a worker is often killed. A test may have replaced `open`."""
+def note_line_run(unit: str, line: int) -> None:
+    """Write down at once that a line ran, since a worker is often killed."""
+    # A test may have replaced `open`.
     descriptor = os.open(os.path.join(sys.prefix, RAN), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
     os.write(descriptor, (json.dumps([unit, line]) + "\n").encode())
     os.close(descriptor)
 
 
-def leave_statements_to_others() -> None:
+def start(folder: str) -> None:
+    """Start tracing this Python. The units' names are relative to `folder`."""
+    with open(os.path.join(sys.prefix, WANTED), encoding="utf-8") as file:
+        tracer = _LineTracer(folder, json.load(file))
+    atexit.register(tracer.add_lines_that_others_saw)
+    # A debugger or coverage.py that starts later takes its place.
+    if sys.gettrace() is None:
+        sys.settrace(tracer.trace_call)
+        threading.settrace(tracer.trace_call)
+
+
+def stop_tracing_statements() -> None:
     """Wait only for functions of one line, since the watcher of a script notes statements by itself."""
     tracer = getattr(sys.gettrace(), "__self__", None)
-    if isinstance(tracer, _Tracer):
+    if isinstance(tracer, _LineTracer):
         tracer.forget_statements()
 
 
@@ -39,43 +61,39 @@ def _stop_tracing() -> None:
     threading.settrace(None)  # type: ignore[arg-type, unused-ignore]
 
 
-def start(folder: str) -> None:
-    """The units' names start from `folder`."""
-    with open(os.path.join(sys.prefix, WANTED), encoding="utf-8") as file:
-        tracer = _Tracer(folder, json.load(file))
-    atexit.register(tracer.add_what_others_saw)
-    # A debugger or coverage.py that starts later takes its place.
-    if sys.gettrace() is None:
-        sys.settrace(tracer.called)
-        threading.settrace(tracer.called)
+class _LineTracer:
+    """A trace function that stops as soon as every wanted statement has run."""
 
-
-class _Tracer:
     def __init__(self, folder: str, wanted: dict[str, list[list[int]]]) -> None:
         self._folder = folder
-        self._waiting = {
-            unit: {line: range(first, last + 1) for first, last in ranges for line in range(first, last + 1)}
-            for unit, ranges in wanted.items()
-        }
-        self._units: dict[str, str | None] = {}
+        # For each unit, the lines that have not run yet, each with all the lines of its statement.
+        self._waiting = {unit: _statements_by_line(ranges) for unit, ranges in wanted.items()}
+        # None stands for a file in which nothing is wanted.
+        self._units_by_filename: dict[str, str | None] = {}
         # By the id of a frame, the line that it is running, while that may yet turn out to call a mock.
-        self._unsure: dict[int, int] = {}
-        self._own_lines: dict[tuple[str, CodeType], set[int | None]] = {}
+        self._unconfirmed_lines: dict[int, int] = {}
+        self._lines_by_code: dict[tuple[str, CodeType], set[int | None]] = {}
 
-    def called(self, frame: FrameType, event: str, argument: object) -> Any:
+    def trace_call(self, frame: FrameType, event: str, argument: object) -> Any:
         """Follow the lines of a function only while one of them is still waited for."""
         code = frame.f_code
         try:
-            unit = self._units[code.co_filename]
+            unit = self._units_by_filename[code.co_filename]
         except KeyError:
-            unit = self._unit_of(code.co_filename)
+            unit = self._find_unit(code.co_filename)
         if not unit:
-            if self._unsure and code.co_name == "__call__" and code.co_filename.endswith("/mock.py"):
-                self._unsure.pop(id(frame.f_back), None)
+            if (
+                self._unconfirmed_lines
+                and code.co_name == "__call__"
+                and code.co_filename.endswith("/mock.py")
+            ):
+                self._unconfirmed_lines.pop(id(frame.f_back), None)
             return None
         if code.co_name == "<lambda>" or not code.co_name.startswith("<"):
-            self._saw(unit, -code.co_firstlineno)
-        return self._stepped if self._is_waiting_in(unit, code) else None
+            self._mark_as_run(unit, -code.co_firstlineno)
+        if self._is_waiting_in(unit, code):
+            return self._trace_line
+        return None
 
     def forget_statements(self) -> None:
         for unit, waiting in self._waiting.items():
@@ -83,63 +101,91 @@ class _Tracer:
         if not any(self._waiting.values()):
             _stop_tracing()
 
+    def add_lines_that_others_saw(self) -> None:
+        """Note the lines that ran where the tracer could not see them."""
+        # tf.function runs a copy of a function's source.
+        transpiler = getattr(sys.modules.get("tensorflow.python.autograph.impl.api"), "_TRANSPILER", None)
+        transpiler_cache = getattr(transpiler, "_cache", None)
+        for code in list(getattr(transpiler_cache, "_cache", ())):
+            if isinstance(code, CodeType):
+                self._mark_all_as_run(code.co_filename, [-code.co_firstlineno, *_all_lines_of(code)])
+        # coverage.py takes the tracer's place.
+        if "coverage" in sys.modules and os.path.isfile(".coverage"):
+            coverage_data = sys.modules["coverage"].CoverageData()
+            coverage_data.read()
+            for filename in coverage_data.measured_files():
+                if self._find_unit(filename):
+                    self._mark_all_as_run(filename, coverage_data.lines(filename))
+
     def _is_waiting_in(self, unit: str, code: CodeType) -> bool:
         key = (unit, code)
-        if key not in self._own_lines:
-            self._own_lines[key] = {line for _, line in dis.findlinestarts(code)}
-        return not self._waiting[unit].keys().isdisjoint(self._own_lines[key])
+        if key not in self._lines_by_code:
+            self._lines_by_code[key] = {line for _, line in dis.findlinestarts(code)}
+        return not self._waiting[unit].keys().isdisjoint(self._lines_by_code[key])
 
-    def _stepped(self, frame: FrameType, event: str, argument: object) -> Any:
-        unit, line = self._units[frame.f_code.co_filename] or "", frame.f_lineno
-        waiting, earlier = self._waiting[unit], self._unsure.get(id(frame))
-        if earlier and not (event == "line" and line in waiting.get(earlier, ())):
-            del self._unsure[id(frame)]
-            self._saw(unit, earlier)
+    def _trace_line(self, frame: FrameType, event: str, argument: object) -> Any:
+        unit = self._units_by_filename[frame.f_code.co_filename] or ""
+        line = frame.f_lineno
+        waiting = self._waiting[unit]
+        unconfirmed_line = self._unconfirmed_lines.get(id(frame))
+        if unconfirmed_line and not (event == "line" and line in waiting.get(unconfirmed_line, ())):
+            # The frame has left that statement, which called no mock.
+            del self._unconfirmed_lines[id(frame)]
+            self._mark_as_run(unit, unconfirmed_line)
             frame.f_trace_lines = self._is_waiting_in(unit, frame.f_code)
         if event == "line" and line in waiting:
             if "unittest.mock" in sys.modules or "mock" in sys.modules:
-                self._unsure[id(frame)] = line
+                self._unconfirmed_lines[id(frame)] = line
             else:
-                self._saw(unit, line)
+                self._mark_as_run(unit, line)
                 frame.f_trace_lines = self._is_waiting_in(unit, frame.f_code)
-        return self._stepped
+        return self._trace_line
 
-    def _saw(self, unit: str, line: int) -> None:
+    def _mark_all_as_run(self, filename: str, lines: Iterable[int]) -> None:
+        unit = self._find_unit(filename)
+        if unit:
+            for line in lines:
+                self._mark_as_run(unit, line)
+
+    def _mark_as_run(self, unit: str, line: int) -> None:
         waiting = self._waiting[unit]
-        if line in waiting:
-            for one in waiting.get(line, ()):
-                waiting.pop(one, None)
-            try:
-                ran(unit, line)
-            except Exception:
-                # The program's own stand-in for the file system, say. It must not fail for it.
-                return
-            if not any(self._waiting.values()) and sys.gettrace() == self.called:
-                _stop_tracing()
+        if line not in waiting:
+            return
+        # Another thread may be removing the same lines.
+        for statement_line in waiting.get(line, ()):
+            waiting.pop(statement_line, None)
+        try:
+            note_line_run(unit, line)
+        except Exception:
+            # The program may have its own stand-in for the file system. It must not fail for that.
+            return
+        if not any(self._waiting.values()) and sys.gettrace() == self.trace_call:
+            _stop_tracing()
 
-    def _unit_of(self, filename: str) -> str | None:
+    def _find_unit(self, filename: str) -> str | None:
+        """Return the file's unit if lines are wanted in it, and remember the answer."""
         unit = None
         if "-packages/" not in filename and filename.endswith(".py"):
             unit = os.path.relpath(os.path.realpath(filename), self._folder)
-        self._units[filename] = unit if unit in self._waiting else None
-        return self._units[filename]
-
-    def add_what_others_saw(self) -> None:
-        """tf.function runs a copy of a function's source, and coverage.py has the tracer's place."""
-        transpiler = getattr(sys.modules.get("tensorflow.python.autograph.impl.api"), "_TRANSPILER", None)
-        for code in list(getattr(getattr(transpiler, "_cache", None), "_cache", ())):
-            unit = self._unit_of(code.co_filename) if isinstance(code, CodeType) else None
-            for line in (-code.co_firstlineno, *_lines_of(code)) if unit else ():
-                self._saw(unit or "", line)
-        if "coverage" in sys.modules and os.path.isfile(".coverage"):
-            data = sys.modules["coverage"].CoverageData()
-            data.read()
-            for filename in data.measured_files():
-                unit = self._unit_of(filename)
-                for line in data.lines(filename) if unit else ():
-                    self._saw(unit or "", line)
+        if unit not in self._waiting:
+            unit = None
+        self._units_by_filename[filename] = unit
+        return unit
 
 
-def _lines_of(code: CodeType) -> list[int]:
-    inner = [line for one in code.co_consts if isinstance(one, CodeType) for line in _lines_of(one)]
-    return [*(line for _, line in dis.findlinestarts(code) if line), *inner]
+def _statements_by_line(ranges: list[list[int]]) -> dict[int, range]:
+    statements = {}
+    for first, last in ranges:
+        statement_lines = range(first, last + 1)
+        for line in statement_lines:
+            statements[line] = statement_lines
+    return statements
+
+
+def _all_lines_of(code: CodeType) -> list[int]:
+    """Return the lines of this code, and of the functions inside it."""
+    lines = [line for _, line in dis.findlinestarts(code) if line]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            lines += _all_lines_of(constant)
+    return lines

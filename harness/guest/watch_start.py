@@ -4,11 +4,12 @@ import importlib
 import sys
 from pathlib import Path
 
+# The name under which guest/ is copied into the job.
 PACKAGE = "_repro_guest"
 
 if __name__ == "__main__":
-    root = Path(__file__).parent.parent
+    job_folder = Path(__file__).parent.parent
     main = importlib.import_module(f"{PACKAGE}.watch.main").main
     # The program's own folder takes the place of this one.
     del sys.path[0]
-    main(root)
+    main(job_folder)

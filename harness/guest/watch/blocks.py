@@ -1,4 +1,4 @@
-"""A long sequence as a bounded number of blocks, in which one changed item still shows.
+"""Summarises a long sequence as a bounded number of blocks, in which one changed item still shows.
 
 Each number is put on a scale on which the tolerance is about 1, and gets a weight of either sign. So
 differences within the tolerance mostly cancel in a block's sum, and a changed or moved number does not.
@@ -12,145 +12,196 @@ import math
 import struct
 import zlib
 from array import array as Array
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .events import ALL_NUMBERS, DIGESTS, STATISTIC, SUMS, Leaves
 from .texts import numbers_of, words_of
 
-MOST_BLOCKS, SMALLEST_BLOCK = 1024, 16
+MOST_BLOCKS = 1024
+SMALLEST_BLOCK = 16
 MOST_BYTES_KEPT = 2**30
-_AT_ONCE = 2**18
-_GOLDEN = (math.sqrt(5) - 1) / 2
+# An array is read about this many numbers at a time.
+_CHUNK_SIZE = 2**18
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # On the scale before it is divided by rtol, no finite number comes near these.
-_MISSING, _INFINITE = 2000.0, 1000.0
+_MISSING = 2000.0
+_INFINITE = 1000.0
+# The statistics take a larger number for a missing one, since squares would overflow.
+_LARGEST_FINITE = 1e150
 
 
-def noise_of(step: int) -> float:
-    """How far the sums of two blocks that agree may be apart."""
-    return 2 * math.sqrt(step)
+def noise_of(block_size: int) -> float:
+    """Return how far the sums of two blocks that agree may be apart."""
+    return 2 * math.sqrt(block_size)
+
+
+@dataclass
+class _BlockTotals:
+    """What is added up while a sequence is read. Each list has an entry for each block."""
+
+    block_size: int
+    weighted_sums: list[float] = field(default_factory=list)
+    word_digests: list[int] = field(default_factory=list)
+    # Integers must match exactly. This stays empty unless all the numbers are integers.
+    integer_digests: list[int] = field(default_factory=list)
+    number_count: int = 0
+    finite_count: int = 0
+    finite_sum: float = 0.0
+    sum_of_squares: float = 0.0
+
+    def as_leaves(self, path: str, numbers_file: str | None) -> Leaves:
+        rounded_sums = [round(block_sum, 2) for block_sum in self.weighted_sums]
+        leaves: Leaves = {f"{path} numbers": [SUMS, [self.block_size, rounded_sums, numbers_file]]}
+        if self.integer_digests:
+            leaves[f"{path} integers"] = [DIGESTS, [self.block_size, self.integer_digests]]
+        if self.number_count:
+            missing_share = 1 - self.finite_count / self.number_count
+            leaves[f"{path}, in its share of missing numbers,"] = [STATISTIC, missing_share]
+        if self.finite_count:
+            root_mean_square = math.sqrt(self.sum_of_squares / self.finite_count)
+            leaves[f"{path}, on average,"] = [STATISTIC, self.finite_sum / self.finite_count]
+            leaves[f"{path}, in its root mean square,"] = [STATISTIC, root_mean_square]
+        leaves[f"{path} words"] = [DIGESTS, [self.block_size, self.word_digests]]
+        return leaves
 
 
 class Blocks:
-    """`folder` takes the files of numbers."""
+    """Makes the leaves of long sequences for one tolerance, and saves the numbers of results in `folder`."""
 
     def __init__(self, rtol: float, atol: float, folder: Path) -> None:
-        self._folder, self._room = folder, MOST_BYTES_KEPT
+        self._folder = folder
+        self._bytes_left = MOST_BYTES_KEPT
         self._rtol = max(rtol, 1e-11)
         self._unit = max(atol, 1e-30) / self._rtol
 
-    def of_items(self, path: str, items: Sequence[Any], is_a_result: bool) -> Leaves:
-        """Each is a number, None or a text, whose own numbers have the tolerance too."""
-        step, sums, words, exact = _step(len(items)), [], [], []
-        numbers = [one for one in items if not isinstance(one, str)]
-        integers = bool(numbers) and all(isinstance(one, int) for one in numbers)
-        for start in range(0, len(items), step):
-            total, digest, whole = 0.0, 0, 0
-            for at, item in enumerate(items[start : start + step], start):
-                if isinstance(item, str):
-                    digest = zlib.crc32(ascii(words_of(item)).encode(), digest)
-                    for offset, one in enumerate(numbers_of(item)):
-                        total += _weight(at + 7 * offset) * self._scaled(one)
-                else:
-                    total += _weight(at) * self._scaled(item)
-                    whole = zlib.crc32(struct.pack("<Q", item % 2**64), whole) if integers else 0
-            sums.append(total)
-            words.append(digest)
-            exact.append(whole)
-        finite = [one for one in numbers if one is not None and abs(one) < 1e150]
-        totals = (len(finite), math.fsum(finite), math.fsum(one * one for one in finite))
-        kept = self._kept(lambda: [_all_numbers(items)]) if is_a_result else None
-        found = _leaves(path, step, sums, kept, exact if integers else None, len(numbers), *totals)
-        return {**found, f"{path} words": [DIGESTS, [step, words]]}
+    def of_items(self, path: str, items: Sequence[Any], *, is_a_result: bool) -> Leaves:
+        """Return the leaves of a list of numbers, Nones and texts.
 
-    def of_array(self, path: str, array: Any, np: Any, is_a_result: bool) -> Leaves:
-        """The same as `of_items` gives for its numbers, in bounded memory."""
-        step, sums, exact, integers = _step(array.size), [], [], array.dtype.kind in "biu"
-        count, total, squares = 0, 0.0, 0.0
-        at_once = max(_AT_ONCE // step, 1) * step
+        The numbers inside a text have the tolerance too.
+        """
+        totals = _BlockTotals(_block_size_for(len(items)))
+        numbers = [item for item in items if not isinstance(item, str)]
+        are_integers = bool(numbers) and all(isinstance(number, int) for number in numbers)
+        for start in range(0, len(items), totals.block_size):
+            self._add_block(
+                totals, items[start : start + totals.block_size], start, are_integers=are_integers
+            )
+
+        finite = [number for number in numbers if number is not None and abs(number) < _LARGEST_FINITE]
+        totals.number_count = len(numbers)
+        totals.finite_count = len(finite)
+        totals.finite_sum = math.fsum(finite)
+        totals.sum_of_squares = math.fsum(number * number for number in finite)
+
+        numbers_file = None
+        if is_a_result:
+            numbers_file = self._save_numbers(lambda: [_as_doubles(items)])
+        return totals.as_leaves(path, numbers_file)
+
+    def of_array(self, path: str, array: Any, np: Any, *, is_a_result: bool) -> Leaves:
+        """Return the same leaves as `of_items` would for this array's numbers, in bounded memory."""
+        totals = _BlockTotals(_block_size_for(array.size), number_count=array.size)
+        chunk_size = max(_CHUNK_SIZE // totals.block_size, 1) * totals.block_size
+        chunk_starts = range(0, array.size, chunk_size)
         flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
         with np.errstate(all="ignore"):
-            for start in range(0, array.size, at_once):
-                part = flat[start : start + at_once]
-                floats, starts = part.astype("float64"), range(0, len(part), step)
-                scaled = np.clip(np.arcsinh(floats / self._unit), -_INFINITE, _INFINITE)
-                scaled[np.isnan(scaled)] = _MISSING
-                turns = np.arange(start, start + len(part)) * _GOLDEN
-                turns -= np.floor(turns) + 0.5
-                scaled *= turns + np.copysign(0.5, turns)
-                sums += (np.add.reduceat(scaled, starts) / self._rtol).tolist()
-                if integers:
-                    whole = part.astype("<u8")
-                    exact += [zlib.crc32(whole[at : at + step].tobytes()) for at in starts]
-                finite = floats[np.abs(floats) < 1e150]
-                count, total = count + finite.size, total + float(finite.sum())
-                squares += float((finite * finite).sum())
+            for start in chunk_starts:
+                self._add_chunk(totals, flat[start : start + chunk_size], start, np)
+        totals.word_digests = [0] * len(totals.weighted_sums)
 
-        def parts() -> Iterator[bytes]:
-            for start in range(0, array.size, at_once):
-                yield flat[start : start + at_once].astype("float64").tobytes()
+        def chunks_of_doubles() -> Iterator[bytes]:
+            for start in chunk_starts:
+                yield flat[start : start + chunk_size].astype("float64").tobytes()
 
-        kept = self._kept(parts) if is_a_result else None
-        found = _leaves(
-            path, step, sums, kept, exact if integers else None, array.size, count, total, squares
-        )
-        return {**found, f"{path} words": [DIGESTS, [step, [0] * len(sums)]]}
+        numbers_file = None
+        if is_a_result:
+            numbers_file = self._save_numbers(chunks_of_doubles)
+        return totals.as_leaves(path, numbers_file)
 
-    def _kept(self, parts: Callable[[], Iterable[bytes]]) -> str:
-        """Return the name of the file for these numbers, which it writes as long as there is room."""
-        digest, size = hashlib.sha1(), 0
-        for part in parts():
-            digest.update(part)
-            size += len(part)
-        file = self._folder / f"{ALL_NUMBERS}{digest.hexdigest()}"
-        if size <= self._room and not file.exists():
-            self._room -= size
-            with open(file, "wb") as numbers:
-                numbers.writelines(parts())
-        return file.name
+    def _add_block(
+        self, totals: _BlockTotals, block: Sequence[Any], start: int, *, are_integers: bool
+    ) -> None:
+        weighted_sum = 0.0
+        word_digest = 0
+        integer_digest = 0
+        for index, item in enumerate(block, start):
+            if isinstance(item, str):
+                word_digest = zlib.crc32(ascii(words_of(item)).encode(), word_digest)
+                for offset, number in enumerate(numbers_of(item)):
+                    weighted_sum += _weight_at(index + 7 * offset) * self._scaled(number)
+            else:
+                weighted_sum += _weight_at(index) * self._scaled(item)
+                if are_integers:
+                    integer_digest = zlib.crc32(struct.pack("<Q", item % 2**64), integer_digest)
+        totals.weighted_sums.append(weighted_sum)
+        totals.word_digests.append(word_digest)
+        if are_integers:
+            totals.integer_digests.append(integer_digest)
+
+    def _add_chunk(self, totals: _BlockTotals, chunk: Any, start: int, np: Any) -> None:
+        """Add several blocks of an array at once. This is `_scaled` and `_weight_at`, done by NumPy."""
+        block_size = totals.block_size
+        block_starts = range(0, len(chunk), block_size)
+        floats = chunk.astype("float64")
+
+        scaled = np.clip(np.arcsinh(floats / self._unit), -_INFINITE, _INFINITE)
+        scaled[np.isnan(scaled)] = _MISSING
+        turns = np.arange(start, start + len(chunk)) * _GOLDEN_RATIO
+        turns -= np.floor(turns) + 0.5
+        scaled *= turns + np.copysign(0.5, turns)
+        totals.weighted_sums += (np.add.reduceat(scaled, block_starts) / self._rtol).tolist()
+
+        if chunk.dtype.kind in "biu":
+            integers = chunk.astype("<u8")
+            for block_start in block_starts:
+                block = integers[block_start : block_start + block_size]
+                totals.integer_digests.append(zlib.crc32(block.tobytes()))
+
+        finite = floats[np.abs(floats) < _LARGEST_FINITE]
+        totals.finite_count += finite.size
+        totals.finite_sum += float(finite.sum())
+        totals.sum_of_squares += float((finite * finite).sum())
+
+    def _save_numbers(self, read_chunks: Callable[[], Iterable[bytes]]) -> str:
+        """Write the numbers to a file if there is still room, and return its name either way."""
+        digest = hashlib.sha1()
+        size = 0
+        for chunk in read_chunks():
+            digest.update(chunk)
+            size += len(chunk)
+        path = self._folder / f"{ALL_NUMBERS}{digest.hexdigest()}"
+        if size <= self._bytes_left and not path.exists():
+            self._bytes_left -= size
+            with open(path, "wb") as file:
+                file.writelines(read_chunks())
+        return path.name
 
     def _scaled(self, number: float | None) -> float:
+        # Only NaN differs from itself.
         if number is None or number != number:
             return _MISSING / self._rtol
         return max(-_INFINITE, min(_INFINITE, math.asinh(number / self._unit))) / self._rtol
 
 
-def _all_numbers(items: Sequence[Any]) -> bytes:
+def _as_doubles(items: Sequence[Any]) -> bytes:
     numbers = Array("d")
     for item in items:
         if isinstance(item, str):
             numbers.extend(numbers_of(item))
+        elif item is None:
+            numbers.append(math.nan)
         else:
-            numbers.append(math.nan if item is None else item)
+            numbers.append(item)
     return numbers.tobytes()
 
 
-def _step(size: int) -> int:
-    return max(SMALLEST_BLOCK, -(-size // MOST_BLOCKS))
+def _block_size_for(item_count: int) -> int:
+    return max(SMALLEST_BLOCK, math.ceil(item_count / MOST_BLOCKS))
 
 
-def _weight(at: int) -> float:
-    turn = at * _GOLDEN % 1 - 0.5
+def _weight_at(index: int) -> float:
+    """Return a weight of either sign and of a size from 0.5 to 1. Neighbours get very different ones."""
+    turn = index * _GOLDEN_RATIO % 1 - 0.5
     return turn + math.copysign(0.5, turn)
-
-
-def _leaves(
-    path: str,
-    step: int,
-    sums: list[float],
-    kept: str | None,
-    exact: list[int] | None,
-    size: int,
-    finite: int,
-    total: float,
-    squares: float,
-) -> Leaves:
-    found: Leaves = {f"{path} numbers": [SUMS, [step, [round(one, 2) for one in sums], kept]]}
-    if exact:
-        found[f"{path} integers"] = [DIGESTS, [step, exact]]
-    if size:
-        found[f"{path}, in its share of missing numbers,"] = [STATISTIC, 1 - finite / size]
-    if finite:
-        found[f"{path}, on average,"] = [STATISTIC, total / finite]
-        found[f"{path}, in its root mean square,"] = [STATISTIC, math.sqrt(squares / finite)]
-    return found

@@ -1,4 +1,4 @@
-"""What a watched program and the harness tell each other."""
+"""The files, constants and values through which a watched program and the harness communicate."""
 
 from __future__ import annotations
 
@@ -8,16 +8,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Dict, List
 
-ORDER, EVENTS = "order.json", "events.jsonl"
-# How the job's other outputs' names start: what other programs printed, a large value's numbers, and a copy.
-CHILD_OUTPUT, ALL_NUMBERS, PASSING_FILE = "printed-", "numbers-", "file-"
-# The two names that rewritten code uses. They are builtins, so that no module's own names change.
-WATCH, LIVE = "_repro_watch", "_repro_live"
+# The job's input that says what to run and how, and its output with a line for each event.
+ORDER = "order.json"
+EVENTS = "events.jsonl"
 
-# What a site, a watched statement, does with its values. A LINK and a REACHED record none.
-ASSIGNED, LINK, REACHED = "assigned", "link", "reached"
-# These are the program's results.
-PRINTED, HANDED_OVER, LEFT, WRITTEN = "printed", "handed", "left", "written"
+# How the names of the job's other outputs start.
+CHILD_OUTPUT = "printed-"  # What another program printed.
+ALL_NUMBERS = "numbers-"  # The numbers of a large value.
+TEMPORARY_FILE = "file-"  # A copy of a file that would end with the job.
+
+# The two names that rewritten code uses. They are builtins, so that no module's own names change.
+WATCH = "_repro_watch"  # The recorder.
+LIVE = "_repro_live"  # For each site, whether it is still being recorded.
+
+# The roles of a site, which is a watched statement.
+ASSIGNED = "assigned"  # Its values only show where the sides part.
+LINK = "link"  # It records nothing, and only says which names depend on which.
+REACHED = "reached"  # It only says that it ran.
+# The values of sites with these roles are the program's results.
+PRINTED = "printed"
+HANDED_OVER = "handed"  # They were passed to a library.
+LEFT = "left"  # They were left at the end of the program, or of its main function.
+WRITTEN = "written"
 
 # Runs with this shift of their seeds or more are made only to confirm a break, and watch more of its values.
 FIRST_THOROUGH = 2
@@ -25,40 +37,53 @@ FIRST_THOROUGH = 2
 # The label of an expression that is too long to be one.
 NAMELESS = "a printed value"
 
-# The kinds of a leaf. A LAYOUT is a shape, or the keys or columns. A FORM, such as a type, never blocks.
-NUMBER, TEXT, LAYOUT, FORM = "number", "text", "layout", "form"
-# How a library's object prints itself: its numbers count, and its words are a form.
-OPAQUE = "opaque"
-# Of a large value: sums and digests of its blocks, and a statistic for when it turns out to be random.
-SUMS, DIGESTS, STATISTIC = "sums", "digests", "statistic"
+# The parent of a value that went into the site's call itself.
+NO_PARENT = -1
+
+# The kinds of a leaf.
+NUMBER = "number"
+TEXT = "text"
+LAYOUT = "layout"  # A shape, or the keys or columns.
+FORM = "form"  # Something that never blocks, such as a type.
+OPAQUE = "opaque"  # How a library's object prints itself: its numbers count, and its words are a form.
+SUMS = "sums"  # The sums of a large value's blocks.
+DIGESTS = "digests"  # The digests of a large value's blocks.
+STATISTIC = "statistic"  # What is compared of a large value that turns out to be random.
 
 # Each part of a value, by its path from the value, such as `['loss'][0]`: its kind and its content.
 Leaves = Dict[str, List[Any]]
+
 # Bound now, before the watcher listens to it.
 _write = os.write
 
 
 def place(file: str, cell: int | None, line: int) -> str:
-    return f"{file}:{line}" if cell is None else f"{file}, cell {cell}, line {line}"
+    """Return a line's location as a user reads it."""
+    if cell is None:
+        return f"{file}:{line}"
+    return f"{file}, cell {cell}, line {line}"
 
 
 @dataclass
 class Site:
-    """A watched statement. `labels` name its values, and `names` and `reads` link it to other sites."""
+    """A watched statement."""
 
     role: str
     file: str
     cell: int | None
     line: int
+    # It is negative for a site that is found on the stack, and not in a syntax tree.
     column: int
     last_line: int
+    # A label for each of its values.
     labels: list[str] = field(default_factory=list)
+    # The names that it changes and those that it reads, which link it to other sites.
     names: list[str] = field(default_factory=list)
     reads: list[str] = field(default_factory=list)
     # For a print: whether it follows a dictionary's order.
     unordered: bool = False
-    # For a call: the position of the value that each one went into, or -1 for the call itself.
-    outer: list[int] = field(default_factory=list)
+    # For a call: the position of the value that each value went into, or NO_PARENT.
+    parents: list[int] = field(default_factory=list)
     # For a call: whether its values only went into a library's object, and so count if that is saved.
     into_an_object: bool = False
     # For the end of a scope: whether the value is a result, which counts even if it is no model.
@@ -70,14 +95,16 @@ class Site:
 
     @property
     def key(self) -> str:
+        """The text that identifies this site in every run, on both sides."""
         return f"{self.role} {self.place} {self.column} {self.names[:1]}"
 
 
-class Events:
-    """Each is written at once and in one piece: the program may be killed, and may fork."""
+class EventWriter:
+    """Writes each event at once and in one piece, since the program may be killed, and may fork."""
 
     def __init__(self, folder: Path) -> None:
         self._descriptor = os.open(folder / EVENTS, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
 
     def write(self, event: str, **content: object) -> None:
-        _write(self._descriptor, (json.dumps({"event": event, **content}) + "\n").encode())
+        line = json.dumps({"event": event, **content}) + "\n"
+        _write(self._descriptor, line.encode())

@@ -9,121 +9,160 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
-from ..lines_run import ran, unit_name
-from .events import FIRST_THOROUGH, Site
+from ..lines_run import unit_name
+from .events import FIRST_THOROUGH
 from .process import Process
 from .recorder import Recorder
 from .rewriting import Rewriter
-from .seeds import patch_for
-from .syntax import FUNCTIONS, blocks_of, left_unused, own_nodes, text_of
-
-_DRAWS = re.compile(r"random|shuffle|sample|choice|secrets|keras|torch|sklearn|\bset\(|Thread|Pool|\bray\b")
-
+from .scope_results import ScopeResults, main_functions
+from .seeds import seed_patch_for
+from .syntax import literal_text
 
 # A larger file is generated data, whose syntax tree would take hundreds of times its size.
 LARGEST_REWRITTEN = 2**20
 # Generated code nests deeply, such as a chain of a thousand `elif`s.
-DEEPEST_CALLS = 10_000
+RECURSION_LIMIT = 10_000
+# Source with one of these words may depend on chance.
+_SIGNS_OF_CHANCE = re.compile(
+    r"random|shuffle|sample|choice|secrets|keras|torch|sklearn|\bset\(|Thread|Pool|\bray\b"
+)
 _FILE_NAME = re.compile(r"[^/\n]{1,255}\Z")
 
 
+class CompiledFile(NamedTuple):
+    """A file's code, ready to run."""
+
+    code: CodeType
+    # The sites of the values that it ends with, if it is the program.
+    end_sites: Sequence[int] = ()
+
+
 class Watcher:
-    """Also a finder on sys.meta_path, which asks the others and changes only the loader."""
+    """Compiles the team's code so that it is recorded.
+
+    It is also a finder on sys.meta_path, which asks the others and changes only the loader.
+    """
 
     def __init__(self, process: Process) -> None:
-        self._process, self._order = process, process.order
-        self.events, self.own = process.events, process.own
-        more_seconds = self._order["more_seconds"] if self._order["shift"] >= FIRST_THOROUGH else 0
-        self.recorder = Recorder(process, _mark_as_run, more_seconds)
+        self._process = process
+        self._order = process.order
+        self.events = process.events
+        self.own_code = process.own_code
+        more_seconds = 0
+        if self._order["shift"] >= FIRST_THOROUGH:
+            more_seconds = self._order["more_seconds"]
+        self.recorder = Recorder(process, more_seconds)
 
-    def rewriter(
-        self, filename: str, file: str, is_program: bool, cell: int | None = None, lines: Sequence[int] = ()
+    def new_rewriter(
+        self,
+        filename: str,
+        file: str,
+        cell: int | None = None,
+        cell_lines: Sequence[int] = (),
+        *,
+        is_program: bool,
     ) -> Rewriter:
-        self.own.add_unit(filename, file, cell, lines)
-        wanted = {
-            line
-            for first, last in self._order["wanted"].get(unit_name(file, cell), ())
-            for line in range(first, last + 1)
-        }
-        deep = self._order["inside_functions"]
-        return Rewriter(file, cell, self.recorder.register, wanted, deep, is_program, lines)
+        """Return the rewriter for a file or a cell of the team's, which is compiled under `filename`."""
+        self.own_code.add_unit(filename, file, cell, cell_lines)
+        wanted_lines: set[int] = set()
+        for first, last in self._order["wanted"].get(unit_name(file, cell), ()):
+            wanted_lines.update(range(first, last + 1))
+        return Rewriter(
+            file,
+            cell,
+            self.recorder.register,
+            wanted_lines,
+            inside_functions=self._order["inside_functions"],
+            is_program=is_program,
+            cell_lines=cell_lines,
+        )
 
-    def end_sites(self, rewriters: dict[ast.stmt, Rewriter], statements: list[ast.stmt]) -> list[int]:
-        """`rewriters` has that of each statement, as a notebook's come from several cells."""
-        assigned, results = left_unused(statements)
-        return [
-            rewriters[statement].end_site(name, statement, name in results)
-            for name, statement in assigned.items()
-        ]
-
-    def compiled(
-        self, rewriter: Rewriter, tree: ast.Module, scope: object, filename: str, source: str, flags: int = 0
+    def compile_tree(
+        self, rewriter: Rewriter, tree: ast.Module, filename: str, source: str, flags: int = 0
     ) -> CodeType:
-        texts = filter(None, map(text_of, ast.walk(tree)))
-        names = {name[0] for name in (_FILE_NAME.search(text[-256:]) for text in texts) if name}
-        tree = rewriter.rewrite(tree, scope)
-        draws = bool(_DRAWS.search(source))
-        self.recorder.announce(unwatched=rewriter.unwatched, draws=draws, names=sorted(names))
+        """Rewrite the tree, report its sites to the harness, and compile it."""
+        file_names = _possible_file_names(tree)
+        tree = rewriter.rewrite(tree)
+        may_draw = bool(_SIGNS_OF_CHANCE.search(source))
+        self.recorder.announce_new_sites(
+            unwatched=rewriter.unwatched, draws=may_draw, names=sorted(file_names)
+        )
         code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
         return code
 
-    def file(self, path: str, is_program: bool) -> tuple[CodeType, list[int]]:
-        """Compile a file, and return the sites of what it ends with too, if it is the program."""
-        source, limit = Path(path).read_bytes(), sys.getrecursionlimit()
+    def compile_file(self, path: str, *, is_program: bool) -> CompiledFile:
+        """Compile a file with the recorder's calls, or as it is if it is too large or too deep for that."""
+        source = Path(path).read_bytes()
+        recursion_limit = sys.getrecursionlimit()
         try:
             if len(source) <= LARGEST_REWRITTEN:
-                sys.setrecursionlimit(max(limit, DEEPEST_CALLS))
-                return self._rewritten(source, path, is_program)
+                sys.setrecursionlimit(max(recursion_limit, RECURSION_LIMIT))
+                return self._compile_rewritten(source, path, is_program=is_program)
             reason = "is so large"
         except RecursionError:
             reason = "nests so deeply"
         finally:
-            sys.setrecursionlimit(limit)
-        self.events.write("skipped", what=f"the assignments in {self.own.name_of(path)}, since it {reason}")
-        return compile(source, path, "exec", dont_inherit=True), []
+            sys.setrecursionlimit(recursion_limit)
+        file = self.own_code.name_of(path)
+        self.events.write("skipped", what=f"the assignments in {file}, since it {reason}")
+        return CompiledFile(compile(source, path, "exec", dont_inherit=True))
 
-    def _rewritten(self, source: bytes, path: str, is_program: bool) -> tuple[CodeType, list[int]]:
+    def _compile_rewritten(self, source: bytes, path: str, *, is_program: bool) -> CompiledFile:
         tree = ast.parse(source, path)
-        rewriter = self.rewriter(path, self.own.name_of(path), is_program)
-        ends = []
+        rewriter = self.new_rewriter(path, self.own_code.name_of(path), is_program=is_program)
+        end_sites = []
         if is_program:
-            everywhere = {node: rewriter for node in ast.walk(tree) if isinstance(node, ast.stmt)}
-            ends = self.end_sites(everywhere, tree.body)
-            for function in _main_functions(tree.body):
-                rewriter.ends[function] = self.end_sites(everywhere, function.body)
-        return self.compiled(rewriter, tree, path, path, decode_source(source)), ends
+            end_sites = register_end_sites(tree.body, lambda statement: rewriter)
+            for function in main_functions(tree.body):
+                rewriter.end_sites[function] = register_end_sites(function.body, lambda statement: rewriter)
+        return CompiledFile(self.compile_tree(rewriter, tree, path, decode_source(source)), end_sites)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else []
-        specs = (one.find_spec(name, path, target) for one in later if hasattr(one, "find_spec"))
-        spec = next(filter(None, specs), None)
+        spec = self._ask_later_finders(name, path, target)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
-            patch = patch_for(name, self._order["shift"]) if self._order["shift"] else None
-            if name == "psutil" and self._process.gauges:
-                patch = self._process.gauges.steady_psutil
+            patch = self._patch_for(name)
             if patch:
-                spec.loader = _Patching(name, spec.origin, patch)
-            elif "-packages/" not in spec.origin and self.own.is_own(spec.origin):
+                spec.loader = _PatchingLoader(name, spec.origin, patch)
+            elif "-packages/" not in spec.origin and self.own_code.is_own(spec.origin):
                 self._process.summariser.own_modules.add(name)
-                spec.loader = _Rewriting(name, spec.origin, self)
+                spec.loader = _RewritingLoader(name, spec.origin, self)
         return spec
 
+    def _ask_later_finders(self, name: str, path: Any, target: Any) -> ModuleSpec | None:
+        if self not in sys.meta_path:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec:
+                    return spec
+        return None
 
-class _Rewriting(SourceFileLoader):
+    def _patch_for(self, module: str) -> Callable[[ModuleType], None] | None:
+        if module == "psutil" and self._process.gauges:
+            return self._process.gauges.patch_psutil
+        return seed_patch_for(module, self._order["shift"])
+
+
+class _RewritingLoader(SourceFileLoader):
+    """Loads a module of the team's with the recorder's calls in it."""
+
     def __init__(self, name: str, path: str, watcher: Watcher) -> None:
         super().__init__(name, path)
         self._watcher = watcher
 
     def get_code(self, fullname: str | None) -> CodeType:
-        return self._watcher.file(self.path, is_program=False)[0]
+        return self._watcher.compile_file(self.path, is_program=False).code
 
     def __reduce__(self) -> Any:
         return SourceFileLoader, (self.name, self.path)
 
 
-class _Patching(SourceFileLoader):
+class _PatchingLoader(SourceFileLoader):
+    """Loads a library's module, and patches it at once."""
+
     def __init__(self, name: str, path: str, patch: Callable[[ModuleType], None]) -> None:
         super().__init__(name, path)
         self._patch = patch
@@ -133,26 +172,25 @@ class _Patching(SourceFileLoader):
         self._patch(module)
 
 
-def _mark_as_run(site: Site) -> None:
-    ran(unit_name(site.file, site.cell), site.line)
+def register_end_sites(statements: list[ast.stmt], rewriter_of: Callable[[ast.stmt], Rewriter]) -> list[int]:
+    """Register a site for the last value of each name in a scope, and return their numbers.
+
+    `rewriter_of` gives the rewriter of a statement, since those of a notebook come from several cells.
+    """
+    scope = ScopeResults(statements)
+    return [
+        rewriter_of(assignment).register_end_site(name, assignment, is_result=scope.is_result(name))
+        for name, assignment in scope.last_assignments.items()
+    ]
 
 
-def _main_functions(statements: list[ast.stmt]) -> list[Any]:
-    """Those that a program calls for their effect alone, as in `main()` or `sys.exit(main())`."""
-    called: set[str] = set()
-
-    def walk(block: list[ast.stmt]) -> None:
-        for statement in block:
-            if isinstance(statement, (ast.Expr, ast.Raise)):
-                called.update(node.id for node in own_nodes(statement) if isinstance(node, ast.Name))
-            elif isinstance(statement, (ast.If, ast.With, ast.Try)):
-                for inner in blocks_of(statement):
-                    walk(inner)
-
-    walk(statements)
-    functions = [one for one in statements if isinstance(one, FUNCTIONS) and one.name in called]
-    return [one for one in functions if one.name == "main" or not any(map(_gives_a_value, ast.walk(one)))]
-
-
-def _gives_a_value(node: ast.AST) -> bool:
-    return isinstance(node, (ast.Return, ast.Yield, ast.YieldFrom)) and node.value is not None
+def _possible_file_names(tree: ast.Module) -> set[str]:
+    """Return the end of each string literal, as far as it could be the name of a file."""
+    names = set()
+    for node in ast.walk(tree):
+        text = literal_text(node)
+        if text:
+            match = _FILE_NAME.search(text[-256:])
+            if match:
+                names.add(match[0])
+    return names

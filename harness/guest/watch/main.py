@@ -7,113 +7,134 @@ import importlib.util
 import os
 import sys
 import traceback
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Sequence
 
 from .. import lines_run
 from .events import LIVE, WATCH
 from .gauges import use_up_process_ids
-from .loading import Watcher
-from .notebook import run_notebook
+from .loading import CompiledFile, Watcher
+from .notebook import NotebookRun
 from .process import Process
 
 # A run's processes get ids that are this much higher for each shift of its seeds.
-PROCESS_IDS_A_SHIFT = 50
+PROCESS_IDS_PER_SHIFT = 50
 
 
-def main(root: Path) -> None:
-    lines_run.leave_statements_to_others()
-    _Program(root).run()
+def main(job_folder: Path) -> None:
+    """Run the program that the job's order names."""
+    lines_run.stop_tracing_statements()
+    _WatchedProgram(job_folder).run()
 
 
-class _Program:
-    def __init__(self, root: Path) -> None:
-        self._root, self._process = root, Process(root, os.path.realpath("."), is_main=True)
-        self._order, self._events = self._process.order, self._process.events
-        self._watcher, self._module = Watcher(self._process), ModuleType("__main__")
+class _WatchedProgram:
+    def __init__(self, job_folder: Path) -> None:
+        self._job_folder = job_folder
+        self._process = Process(job_folder, os.path.realpath("."), is_main=True)
+        self._order = self._process.order
+        self._events = self._process.events
+        self._watcher = Watcher(self._process)
+        self._module = ModuleType("__main__")
+        self._namespace = vars(self._module)
+        # The module that the program replaces is still running, so it has to stay alive.
+        self._starting_module = sys.modules["__main__"]
 
     def run(self) -> None:
-        order, recorder, names = self._order, self._watcher.recorder, vars(self._module)
-        self._events.write("start", job=os.path.realpath(self._root))
-        self._events.write(
-            "code", sites={}, names=[os.path.basename(word).rpartition("=")[2] for word in order["arguments"]]
-        )
-        self._process.prepare_other_processes()
-        use_up_process_ids(PROCESS_IDS_A_SHIFT * order["shift"])
-        vars(builtins).update({WATCH: recorder, LIVE: recorder.live})
-        names.update(__builtins__=builtins)
-        if sys.version_info[:2] < (3, 14):
-            names.update(__annotations__={})
-        # The module that is replaced is still running.
-        self._starter, sys.modules["__main__"] = sys.modules["__main__"], self._module
-        sys.meta_path.insert(0, self._watcher)
-        sys.argv = [order["path"], *order["arguments"]]
-        self._process.listen()
-        recorder.listen_to_warnings()
-        ends: list[int] = []
-        process = os.getpid()
+        self._prepare()
+        end_sites: Sequence[int] = ()
+        # A child that the program forks comes back through this function too.
+        first_pid = os.getpid()
         try:
-            if order["cells"]:
-                ends = run_notebook(self._watcher, order, names, self._root / "tmp", self._failed)
+            if self._order["cells"]:
+                notebook = NotebookRun(self._watcher, self._order, self._namespace, self._handle_failure)
+                end_sites = notebook.run(self._job_folder / "tmp")
             else:
-                code, ends = self._code(names)
-                exec(code, names)
-        except SystemExit as request:
-            if request.code not in (None, 0) and os.getpid() == process:
-                self._tell(request, None)
+                code, end_sites = self._load_script()
+                exec(code, self._namespace)
+        except SystemExit as exit_request:
+            if exit_request.code not in (None, 0) and os.getpid() == first_pid:
+                self._report_failure(exit_request, None)
             raise
         except BaseException as failure:
-            ends = []
-            self._failed(failure, None)
+            end_sites = ()
+            self._handle_failure(failure, None)
             sys.exit(1)
         finally:
-            if os.getpid() == process:
-                recorder.left(ends, names)
-                recorder.handing.finish()
+            if os.getpid() == first_pid:
+                self._watcher.recorder.record_final_values(end_sites, self._namespace)
+                self._watcher.recorder.library_calls.finish()
 
-    def _code(self, names: dict[str, Any]) -> tuple[Any, list[int]]:
-        path, spec = self._order["path"], None
+    def _prepare(self) -> None:
+        """Make this process look as if Python had been started on the program, and start listening."""
+        arguments = self._order["arguments"]
+        possible_file_names = [os.path.basename(argument).rpartition("=")[2] for argument in arguments]
+        self._events.write("start", job=os.path.realpath(self._job_folder))
+        self._events.write("code", sites={}, names=possible_file_names)
+        self._process.prepare_other_processes()
+        use_up_process_ids(PROCESS_IDS_PER_SHIFT * self._order["shift"])
+
+        recorder = self._watcher.recorder
+        vars(builtins).update({WATCH: recorder, LIVE: recorder.live})
+        self._namespace["__builtins__"] = builtins
+        if sys.version_info[:2] < (3, 14):
+            self._namespace["__annotations__"] = {}
+        sys.modules["__main__"] = self._module
+        sys.meta_path.insert(0, self._watcher)
+        sys.argv = [self._order["path"], *arguments]
+
+        self._process.listen()
+        recorder.listen_to_warnings()
+
+    def _load_script(self) -> CompiledFile:
+        """Compile the program, and set what `python FILE` or `python -m MODULE` would set."""
+        path = self._order["path"]
+        spec = None
         if self._order["is_module"]:
             sys.path.insert(0, os.getcwd())
-            spec = importlib.util.find_spec(path)
-            if spec and spec.submodule_search_locations is not None:
-                spec = importlib.util.find_spec(f"{path}.__main__")
-            if not spec or not spec.origin:
-                raise ModuleNotFoundError(f"No module named {path!r}")
-            names["__package__"] = spec.parent
-            sys.argv[0] = path = spec.origin
+            spec = _find_main_module(path)
+            path = spec.origin
+            self._namespace["__package__"] = spec.parent
+            sys.argv[0] = path
         else:
             sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-        path = os.path.abspath(path)
-        loader = SourceFileLoader("__main__", path)
-        names.update(__file__=path, __spec__=spec, __loader__=loader)
-        if sys.version_info[:2] < (3, 15):
-            names.update(__cached__=None)
-        if spec and not self._watcher.own.is_own(path):
-            return spec.loader.get_code(spec.name), []  # type: ignore[union-attr]
-        return self._watcher.file(path, is_program=True)
 
-    def _failed(self, failure: BaseException, cell: int | None) -> None:
-        self._tell(failure, cell)
+        path = os.path.abspath(path)
+        self._namespace.update(__file__=path, __spec__=spec, __loader__=SourceFileLoader("__main__", path))
+        if sys.version_info[:2] < (3, 15):
+            self._namespace["__cached__"] = None
+        if spec and not self._watcher.own_code.is_own(path):
+            return CompiledFile(spec.loader.get_code(spec.name))  # type: ignore[union-attr]
+        return self._watcher.compile_file(path, is_program=True)
+
+    def _handle_failure(self, failure: BaseException, cell: int | None) -> None:
+        """Report an uncaught exception, and print its traceback without the watcher's own frames."""
+        self._report_failure(failure, cell)
+        watcher_folder = str(self._job_folder / "in")
         frames = failure.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename.startswith(str(self._root / "in")):
+        while frames and frames.tb_frame.f_code.co_filename.startswith(watcher_folder):
             frames = frames.tb_next
         sys.excepthook(type(failure), failure.with_traceback(frames), frames)
 
-    def _tell(self, failure: BaseException, cell: int | None) -> None:
-        """With the team's lines that led to it, the innermost first."""
+    def _report_failure(self, failure: BaseException, cell: int | None) -> None:
+        """Report the failure with the team's lines that led to it, the innermost first."""
         # That module imports multiprocessing, which has to wait until the process is listened to.
-        from .workers import last_line
+        from .workers import describe_failure
 
-        frames = [(one.f_code.co_filename, line) for one, line in traceback.walk_tb(failure.__traceback__)]
+        lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(failure.__traceback__)]
         if isinstance(failure, SyntaxError):
-            frames.append((failure.filename or "", failure.lineno or 1))
-        sites = filter(None, (self._watcher.own.site_at(*one) for one in reversed(frames)))
-        self._events.write(
-            "failure",
-            cell=cell,
-            said=last_line(failure),
-            places=list(dict.fromkeys(one.place for one in sites)),
-        )
+            lines.append((failure.filename or "", failure.lineno or 1))
+        sites = [self._watcher.own_code.site_at(filename, line) for filename, line in reversed(lines)]
+        places = list(dict.fromkeys(site.place for site in sites if site))
+        self._events.write("failure", cell=cell, said=describe_failure(failure), places=places)
+
+
+def _find_main_module(name: str) -> ModuleSpec:
+    """Find the module that `python -m` runs for this name."""
+    spec = importlib.util.find_spec(name)
+    if spec and spec.submodule_search_locations is not None:
+        spec = importlib.util.find_spec(f"{name}.__main__")
+    if not spec or not spec.origin:
+        raise ModuleNotFoundError(f"No module named {name!r}")
+    return spec

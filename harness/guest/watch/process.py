@@ -1,4 +1,4 @@
-"""What is watched in every Python process of a program: the first, and each that it starts."""
+"""Sets up what is watched in every Python process of a program: the first, and each that it starts."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 
 from .blocks import Blocks
 from .callers import OwnCode
-from .events import LIVE, ORDER, WATCH, Events
+from .events import LIVE, ORDER, WATCH, EventWriter
 from .gauges import Gauges
 from .outputs import Outputs
 from .summaries import Summariser
@@ -25,87 +25,96 @@ START_UP_FILE = "~_repro_watch.pth"
 
 
 class Process:
-    """`root` is the job's folder, and `start` the folder in which the program began."""
+    """The listeners of one process. `start_folder` is the folder in which the program began."""
 
-    def __init__(self, root: Path, start: str, is_main: bool) -> None:
-        self.order: dict[str, Any] = json.loads((root / "in" / ORDER).read_bytes())
-        self.events = Events(root / "out")
-        self._root = root
-        self._start = start
-        self._is_main = is_main
-        roots = [os.path.realpath(os.path.join(start, folder)) for folder in self.order["roots"]]
-        self.own = OwnCode(roots, start)
-        blocks = Blocks(self.order["rtol"], self.order["atol"], root / "out")
-        self.summariser = Summariser(Masks(_own_texts(root, start)), blocks)
-        self.outputs = Outputs(self.own, self.events, self.summariser, is_main)
-        self.writes = Writes(self.own, self.events, root / "out", roots)
-        steady = self.order["steady"]
-        self.gauges = Gauges(self.own, self.events, **steady) if steady else None
+    def __init__(self, job_folder: Path, start_folder: str, *, is_main: bool) -> None:
+        self._job_folder = job_folder
+        self._output_folder = job_folder / "out"
+        self._start_folder = start_folder
+        self.order: dict[str, Any] = json.loads((job_folder / "in" / ORDER).read_bytes())
+        self.events = EventWriter(self._output_folder)
+
+        roots = [os.path.realpath(os.path.join(start_folder, folder)) for folder in self.order["roots"]]
+        self.own_code = OwnCode(roots, start_folder)
+        blocks = Blocks(self.order["rtol"], self.order["atol"], self._output_folder)
+        self.summariser = Summariser(Masks(_texts_to_mask(job_folder, start_folder)), blocks)
+        self.outputs = Outputs(self.own_code, self.events, self.summariser, is_main=is_main)
+        self.writes = Writes(self.own_code, self.events, self._output_folder, roots)
+        self.gauges = None
+        if self.order["steady"]:
+            self.gauges = Gauges(self.own_code, self.events, **self.order["steady"])
 
     def listen(self) -> None:
+        """Start listening to workers, prints, logs and written files."""
         # Registered before multiprocessing is imported, so that it runs after that has joined its workers.
         atexit.register(self._finish)
         from .workers import Workers
 
-        self.workers = Workers(self.own, self.events, self._root / "out", self.outputs.flush)
+        self.workers = Workers(self.own_code, self.events, self._output_folder, self.outputs.flush)
         self.workers.listen()
-        self.outputs.listen(self._root / "out")
+        self.outputs.listen(self._output_folder)
         self.writes.listen()
-        os.register_at_fork(after_in_child=self._forked)
+        os.register_at_fork(after_in_child=self._after_fork)
         if self.gauges:
             self.gauges.install()
 
     def prepare_other_processes(self) -> None:
-        """Have each Python that is started from now on call `join`."""
-        inputs = str(self._root / "in")
+        """Have each Python that is started from now on call `watch_child`."""
+        input_folder = str(self._job_folder / "in")
         line = (
-            f"import sys; sys.path.append({inputs!a}); import {__name__} as process; sys.path.pop(); "
-            f"process.join({str(self._root)!a}, {self._start!a})\n"
+            f"import sys; sys.path.append({input_folder!a}); import {__name__} as process; sys.path.pop(); "
+            f"process.watch_child({str(self._job_folder)!a}, {self._start_folder!a})\n"
         )
         Path(sysconfig.get_path("purelib"), START_UP_FILE).write_bytes(line.encode())
 
-    def _forked(self) -> None:
+    def _after_fork(self) -> None:
         self.outputs.forget_batches()
         self.events.write("process")
 
     def _finish(self) -> None:
         self.outputs.flush()
         self.workers.finish()
-        self.writes.keep_passing_files()
+        self.writes.copy_out_temporary_files()
 
 
-def join(root: str, start: str) -> None:
+def watch_child(job_folder: str, start_folder: str) -> None:
     """Watch a Python that the program started. Its code is not rewritten, unless it is sent a function."""
     if hasattr(builtins, WATCH):
         # Python reads a virtual environment's start-up files twice.
         return
-    vars(builtins).update({WATCH: _NoRecorder(), LIVE: defaultdict(bool)})
-    process = Process(Path(root), start, is_main=False)
+    vars(builtins).update({WATCH: _IdleRecorder(), LIVE: defaultdict(bool)})
+    process = Process(Path(job_folder), start_folder, is_main=False)
     process.listen()
     process.events.write("process")
-    show = sys.excepthook
+    real_excepthook = sys.excepthook
 
-    def crashed(kind: Any, failure: BaseException, frames: Any) -> None:
-        process.workers.crashed(failure, "python -c" if sys.argv[0] == "-c" else None)
-        show(kind, failure, frames)
+    def excepthook(failure_class: Any, failure: BaseException, frames: Any) -> None:
+        started_at = "python -c" if sys.argv[0] == "-c" else None
+        process.workers.report_crash(failure, started_at)
+        real_excepthook(failure_class, failure, frames)
 
-    sys.excepthook = crashed
+    sys.excepthook = excepthook
 
 
-class _NoRecorder:
-    def shown(self, number: int, position: int, value: object) -> object:
+class _IdleRecorder:
+    """The recorder of a child, in which no site is live. It has the methods that are called all the same."""
+
+    def note_printed_value(self, site_number: int, position: int, value: object) -> object:
         return value
 
-    def printed(self, number: int, result: object) -> object:
+    def record_print(self, site_number: int, result: object) -> object:
         return result
 
-    def function_ends(self, numbers: object) -> None:
+    def record_function_end(self, site_numbers: object) -> None:
         pass
 
 
-def _own_texts(root: Path, start: str) -> dict[str, str]:
+def _texts_to_mask(job_folder: Path, start_folder: str) -> dict[str, str]:
     """Return the texts that are this run's or this side's own, each with what stands in for it."""
     packages = sysconfig.get_path("purelib")
+    # In a view, the packages are links to another folder.
     real_packages = {os.path.dirname(os.path.realpath(entry)) for entry in Path(packages).glob("*.dist-info")}
-    folders = [str(root), sys.prefix, packages, os.path.dirname(os.__file__), *real_packages]
-    return {**dict.fromkeys([*folders, sys.version], "…"), start: "."}
+    folders = [str(job_folder), sys.prefix, packages, os.path.dirname(os.__file__), *real_packages]
+    stand_ins = dict.fromkeys([*folders, sys.version], "…")
+    stand_ins[start_folder] = "."
+    return stand_ins

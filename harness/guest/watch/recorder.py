@@ -1,4 +1,4 @@
-"""What rewritten code calls. It keeps no value, and spends a bounded share of the program's time."""
+"""The recorder that rewritten code calls. It keeps no value, and spends a bounded share of the time."""
 
 from __future__ import annotations
 
@@ -6,143 +6,186 @@ import sys
 import time
 import warnings
 from collections import Counter
-from typing import Callable, Iterable, Mapping, TypeVar
+from typing import Iterable, Mapping, Sequence, TypeVar
 
-from .events import ASSIGNED, PRINTED, Site
-from .handing import Handing
+from ..lines_run import note_line_run, unit_name
+from .class_names import is_model
+from .events import PRINTED, Leaves, Site
+from .library_calls import LibraryCallRecorder
 from .process import Process
-from .summaries import is_model
+from .summaries import NO_LIMIT
 
 # Assigned values only show where the sides part, so a site stops early, and all of them when time is short.
-MOST_VALUES, MOST_LEAVES, MOST_ITEMS, MOST_LEAVES_IN_ALL = 100, 2000, 10**6, 200_000
-SPARE_SECONDS, SHARE_OF_THE_TIME = 0.1, 0.05
+MOST_VALUES_PER_SITE = 100
+MOST_LEAVES_PER_SITE = 2000
+MOST_LEAVES_IN_ALL = 200_000
+MOST_ITEMS_PER_VALUE = 10**6
+# Recording them may take these seconds, and this share of the program's time besides.
+SPARE_SECONDS = 0.1
+SHARE_OF_THE_TIME = 0.05
 # A run that has more seconds to spare also takes this many times the items and leaves.
-THOROUGH = 20
+THOROUGH_FACTOR = 20
 MOST_WARNINGS = 200
 Value = TypeVar("Value")
 
 
 class Recorder:
-    """`ran` is told each site that is reached."""
+    """The object that rewritten code knows as `_repro_watch`. It refers to each site by its number."""
 
-    def __init__(self, process: Process, ran: Callable[[Site], None], more_seconds: float) -> None:
-        self._events, self._outputs, self._own = process.events, process.outputs, process.own
-        self._summariser, self._ran = process.summariser, ran
-        self._spare, self._scale = SPARE_SECONDS + more_seconds, THOROUGH if more_seconds else 1
+    def __init__(self, process: Process, more_seconds: float) -> None:
+        self._events = process.events
+        self._outputs = process.outputs
+        self._own_code = process.own_code
+        self._summariser = process.summariser
+
+        # For each site, whether it is still being recorded.
         self.live: list[bool] = []
         self._sites: list[Site] = []
-        self.handing = Handing(self._own, self._events, self._outputs, process.writes, self._sites, self.live)
-        self._announced = 0
-        # By the number of a site, and under None for all of them.
-        self._leaves: Counter[int | None] = Counter()
-        self._warned: set[tuple[str, str]] = set()
-        self._times: Counter[str] = Counter()
+        self._announced_count = 0
+        self.library_calls = LibraryCallRecorder(process, self._sites, self.live)
+
+        self._spare_seconds = SPARE_SECONDS + more_seconds
+        self._limit_factor = THOROUGH_FACTOR if more_seconds else 1
+        self._times_recorded: Counter[str] = Counter()
+        self._leaves_by_site: Counter[int] = Counter()
+        self._leaves_in_all = 0
         self._clock = time.perf_counter
-        self._started, self._spent = self._clock(), 0.0
+        self._start_time = self._clock()
+        self._seconds_spent = 0.0
+        self._reported_warnings: set[tuple[str, str]] = set()
 
     def register(self, site: Site) -> int:
+        """Add a site, and return its number."""
         self._sites.append(site)
         self.live.append(True)
         if site.role == PRINTED:
-            self._outputs.print_lines |= {
-                (site.file, site.cell, line) for line in range(site.line, site.last_line + 1)
-            }
+            for line in range(site.line, site.last_line + 1):
+                self._outputs.print_lines.add((site.file, site.cell, line))
         return len(self._sites) - 1
 
-    def announce(self, **about: object) -> None:
+    def announce_new_sites(self, **facts_about_the_code: object) -> None:
         """Report the sites of the code that has just been rewritten."""
-        sites, self._announced = self._sites[self._announced :], len(self._sites)
-        self._events.write("code", sites={site.key: vars(site) for site in sites}, **about)
+        new_sites = self._sites[self._announced_count :]
+        self._announced_count = len(self._sites)
+        self._events.write("code", sites={site.key: vars(site) for site in new_sites}, **facts_about_the_code)
 
     def listen_to_warnings(self) -> None:
-        show = warnings._showwarnmsg  # type: ignore[attr-defined]
+        """Report each warning that is shown while the team's code is on the stack."""
+        real_show = warnings._showwarnmsg  # type: ignore[attr-defined]
 
-        def warned(message: warnings.WarningMessage) -> None:
-            self._warning(message)
-            show(message)
+        def show(warning: warnings.WarningMessage) -> None:
+            self._report_warning(warning)
+            real_show(warning)
 
-        warnings._showwarnmsg = warned  # type: ignore[attr-defined]
+        warnings._showwarnmsg = show  # type: ignore[attr-defined]
 
-    def reached(self, number: int) -> None:
-        self.live[number] = False
-        self._ran(self._sites[number])
+    def record_reached(self, site_number: int) -> None:
+        """Record that a statement is about to run for the first time."""
+        site = self._sites[site_number]
+        self.live[site_number] = False
+        note_line_run(unit_name(site.file, site.cell), site.line)
         if not self._outputs.is_parallel():
-            self._events.write("reached", site=self._sites[number].key)
+            self._events.write("reached", site=site.key)
 
-    def assigned(self, number: int, *values: object) -> None:
-        site, started = self._sites[number], self._clock()
-        only_locates = site.role == ASSIGNED
-        if only_locates and self._outputs.is_parallel():
+    def record_values(self, site_number: int, *values: object) -> None:
+        """Record the values of the names that a statement has changed."""
+        started = self._clock()
+        if self._outputs.is_parallel():
             # Their order is chance.
-            self.live[number] = False
+            self.live[site_number] = False
             return
         if self._outputs.thread.busy:
             return
-        is_late = self._spent > self._spare + SHARE_OF_THE_TIME * (started - self._started)
-        if only_locates and (is_late or self._leaves[None] > MOST_LEAVES_IN_ALL * self._scale):
-            self.live[number] = False
+        if self._is_over_budget(started):
+            self.live[site_number] = False
             self._events.write("cut")
             return
-        limit = MOST_ITEMS * self._scale if only_locates else float("inf")
-        found = {label: self._outputs.summary(value, limit) for label, value in zip(site.labels, values)}
-        if not only_locates:
-            self._outputs.record(site.key, found, None, None)
-            return
-        self._events.write("values", site=site.key, values=found)
+
+        site = self._sites[site_number]
+        summaries = self._summarise(site, values, MOST_ITEMS_PER_VALUE * self._limit_factor)
+        self._events.write("values", site=site.key, values=summaries)
         if self._summariser.was_cut:
             self._summariser.was_cut = False
             self._events.write("cut")
-        size = sum(
-            len(content[1]) if isinstance(content, list) else 1
-            for leaves in found.values()
-            for _, content in leaves.values()
-        )
-        self._times[site.key] += 1
-        self._leaves.update({number: size, None: size})
-        self._spent += self._clock() - started
-        self.live[number] = (
-            self._times[site.key] < MOST_VALUES and self._leaves[number] < MOST_LEAVES and size > 0
+
+        leaf_count = _count_leaves(summaries)
+        self._times_recorded[site.key] += 1
+        self._leaves_by_site[site_number] += leaf_count
+        self._leaves_in_all += leaf_count
+        self._seconds_spent += self._clock() - started
+        self.live[site_number] = (
+            leaf_count > 0
+            and self._times_recorded[site.key] < MOST_VALUES_PER_SITE
+            and self._leaves_by_site[site_number] < MOST_LEAVES_PER_SITE
         )
 
-    def returned(self, number: int, value: Value) -> Value:
-        self.assigned(number, value)
+    def record_return(self, site_number: int, value: Value) -> Value:
+        """Record what a function returns, and pass it on."""
+        self.record_values(site_number, value)
         return value
 
-    def shown(self, number: int, position: int, value: Value) -> Value:
+    def note_printed_value(self, site_number: int, position: int, value: Value) -> Value:
+        """Summarise a value that is about to be printed, and pass it on."""
         thread = self._outputs.thread
         if not thread.busy:
-            thread.pieces[number][str(position)] = self._outputs.summary(value, printed=True)
+            thread.printed_values[site_number][str(position)] = self._outputs.summarise(value, printed=True)
         return value
 
-    def printed(self, number: int, result: Value) -> Value:
+    def record_print(self, site_number: int, result: Value) -> Value:
+        """Record a print that has just finished, with its values and its text, and pass on its result."""
         thread = self._outputs.thread
         if not thread.busy:
-            text, thread.text = thread.text, ""
-            self._outputs.record(
-                self._sites[number].key, thread.pieces.pop(number, {}), text, sys._getframe(1)
-            )
+            text = thread.text
+            thread.text = ""
+            summaries = thread.printed_values.pop(site_number, {})
+            self._outputs.record(self._sites[site_number].key, summaries, text, sys._getframe(1))
         return result
 
-    def function_ends(self, numbers: Iterable[int]) -> None:
+    def record_function_end(self, site_numbers: Iterable[int]) -> None:
+        """Record what the calling function ends with, unless it is failing."""
         failure = sys.exc_info()[1]
         if failure is None or isinstance(failure, SystemExit):
-            self.left(numbers, sys._getframe(1).f_locals)
+            self.record_final_values(site_numbers, sys._getframe(1).f_locals)
 
-    def left(self, numbers: Iterable[int], names: Mapping[str, object]) -> None:
-        for number in numbers:
-            site = self._sites[number]
+    def record_final_values(self, site_numbers: Iterable[int], namespace: Mapping[str, object]) -> None:
+        """Record the results and the models that a scope ends with, in full."""
+        if self._outputs.thread.busy:
+            return
+        for site_number in site_numbers:
+            site = self._sites[site_number]
             (name,) = site.names
-            if name in names and (site.result or is_model(names[name])):
-                self.assigned(number, names[name])
+            if name in namespace and (site.result or is_model(namespace[name])):
+                self._outputs.record(site.key, self._summarise(site, [namespace[name]], NO_LIMIT), None, None)
 
-    def _warning(self, message: warnings.WarningMessage) -> None:
-        site = self._own.caller(sys._getframe()).site
-        said = f"{message.category.__name__}: {' '.join(str(message.message).split())[:300]}"
-        if (
-            site
-            and not self._outputs.thread.busy
-            and len(self._warned) < MOST_WARNINGS
-            and (site.key, said) not in self._warned
-        ):
-            self._warned.add((site.key, said))
-            self._events.write("warning", file=site.file, cell=site.cell, line=site.line, said=said)
+    def _summarise(self, site: Site, values: Sequence[object], most_items: float) -> dict[str, Leaves]:
+        return {
+            label: self._outputs.summarise(value, most_items) for label, value in zip(site.labels, values)
+        }
+
+    def _is_over_budget(self, now: float) -> bool:
+        seconds_allowed = self._spare_seconds + SHARE_OF_THE_TIME * (now - self._start_time)
+        leaves_allowed = MOST_LEAVES_IN_ALL * self._limit_factor
+        return self._seconds_spent > seconds_allowed or self._leaves_in_all > leaves_allowed
+
+    def _report_warning(self, warning: warnings.WarningMessage) -> None:
+        site = self._own_code.caller(sys._getframe()).site
+        on_one_line = " ".join(str(warning.message).split())
+        message = f"{warning.category.__name__}: {on_one_line[:300]}"
+        if not site or self._outputs.thread.busy or len(self._reported_warnings) >= MOST_WARNINGS:
+            return
+        if (site.key, message) not in self._reported_warnings:
+            self._reported_warnings.add((site.key, message))
+            self._events.write("warning", file=site.file, cell=site.cell, line=site.line, said=message)
+
+
+def _count_leaves(summaries: dict[str, Leaves]) -> int:
+    """Count the leaves of these summaries. A leaf of blocks counts once for each block."""
+    count = 0
+    for leaves in summaries.values():
+        for _, content in leaves.values():
+            if isinstance(content, list):
+                blocks = content[1]
+                count += len(blocks)
+            else:
+                count += 1
+    return count

@@ -9,59 +9,75 @@ from __future__ import annotations
 import functools
 import re
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Dict, Optional
 
-Wrapper = Callable[..., Any]
-_LARGEST = 2**31 - 1
+_LARGEST_SEED = 2**31 - 1
+_SEED_STEP = 7919
 
-
-def patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
-    """What to do to this module as soon as it is loaded, before others take names from it."""
-
-    def shifted(seed: Any) -> Any:
-        return (seed + 7919 * shift) % _LARGEST if type(seed) is int else seed
-
-    def in_its_result(function: Wrapper, *given: Any, **named: Any) -> Any:
-        result = function(*given, **named)
-        return (shifted(result[0]), *result[1:]) if isinstance(result, tuple) else shifted(result)
-
-    def in_its_seed(position: int) -> Wrapper:
-        def call(function: Wrapper, *given: Any, **named: Any) -> Any:
-            arguments = [shifted(one) if at == position else one for at, one in enumerate(given)]
-            return function(
-                *arguments, **{key: shifted(one) if key == "seed" else one for key, one in named.items()}
-            )
-
-        return call
-
-    wrappers: dict[str, dict[str, Wrapper]] = {
-        r"tensorflow(_core)?\.python\.framework\.random_seed": {"get_seed": in_its_result},
-        r"(tf_)?keras(\.src)?\.backend": {"RandomGenerator._create_seed": in_its_result},
-        r"keras\.src\.random\.seed_generator": {
-            "draw_seed": in_its_seed(0),
-            "SeedGenerator.__init__": in_its_seed(1),
-            "make_default_seed": in_its_result,
-        },
-        r"torch\.random": {"manual_seed": in_its_seed(0)},
-        r"jax\._src\.random": {"PRNGKey": in_its_seed(0), "key": in_its_seed(0)},
-    }
-    found = next((some for pattern, some in wrappers.items() if re.fullmatch(pattern, module)), None)
-    return functools.partial(_wrap_all, found) if found and shift else None
+# Where each function has its seed: at this position among its arguments, or in its result.
+SeedPositions = Dict[str, Optional[int]]
+_IN_THE_RESULT = None
+# By a pattern for the name of their module, the functions through which a framework's seeds pass.
+_SEEDING_FUNCTIONS: dict[str, SeedPositions] = {
+    r"tensorflow(_core)?\.python\.framework\.random_seed": {"get_seed": _IN_THE_RESULT},
+    r"(tf_)?keras(\.src)?\.backend": {"RandomGenerator._create_seed": _IN_THE_RESULT},
+    r"keras\.src\.random\.seed_generator": {
+        "draw_seed": 0,
+        "SeedGenerator.__init__": 1,
+        "make_default_seed": _IN_THE_RESULT,
+    },
+    r"torch\.random": {"manual_seed": 0},
+    r"jax\._src\.random": {"PRNGKey": 0, "key": 0},
+}
 
 
-def _wrap_all(wrappers: dict[str, Wrapper], module: ModuleType) -> None:
-    for path, wrapper in wrappers.items():
-        owner_name, _, name = path.rpartition(".")
-        owner = getattr(module, owner_name, None) if owner_name else module
+def seed_patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
+    """Return the function that shifts this module's seeds, or None if there is nothing to shift.
+
+    It must be called as soon as the module is loaded, before others take names from it.
+    """
+    if not shift:
+        return None
+    for pattern, seed_positions in _SEEDING_FUNCTIONS.items():
+        if re.fullmatch(pattern, module):
+            return functools.partial(_patch_module, seed_positions, shift)
+    return None
+
+
+def _patch_module(seed_positions: SeedPositions, shift: int, module: ModuleType) -> None:
+    for qualified_name, seed_position in seed_positions.items():
+        class_name, _, name = qualified_name.rpartition(".")
+        owner = getattr(module, class_name, None) if class_name else module
         if hasattr(owner, name):
-            setattr(owner, name, _wrapped(getattr(owner, name), wrapper))
+            setattr(owner, name, _with_shifted_seed(getattr(owner, name), seed_position, shift))
 
 
-def _wrapped(function: Wrapper, wrapper: Wrapper) -> Wrapper:
+def _with_shifted_seed(
+    function: Callable[..., Any], seed_position: int | None, shift: int
+) -> Callable[..., Any]:
     @functools.wraps(function)
-    def call(*given: Any, **named: Any) -> Any:
-        return wrapper(function, *given, **named)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if seed_position is None:
+            return _shift_result(function(*args, **kwargs), shift)
+        arguments = list(args)
+        if seed_position < len(arguments):
+            arguments[seed_position] = _shift_seed(arguments[seed_position], shift)
+        if "seed" in kwargs:
+            kwargs["seed"] = _shift_seed(kwargs["seed"], shift)
+        return function(*arguments, **kwargs)
 
     # AutoGraph would convert it, since its module is not one of the framework's.
-    call.autograph_info__ = None  # type: ignore[attr-defined]
-    return call
+    wrapper.autograph_info__ = None  # type: ignore[attr-defined]
+    return wrapper
+
+
+def _shift_result(result: Any, shift: int) -> Any:
+    if isinstance(result, tuple):
+        return (_shift_seed(result[0], shift), *result[1:])
+    return _shift_seed(result, shift)
+
+
+def _shift_seed(seed: Any, shift: int) -> Any:
+    if type(seed) is not int:
+        return seed
+    return (seed + _SEED_STEP * shift) % _LARGEST_SEED

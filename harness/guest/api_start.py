@@ -4,9 +4,10 @@ import importlib
 import sys
 from pathlib import Path
 
+# The name under which api/ is copied into the job.
 PACKAGE = "_repro_api"
 
 if __name__ == "__main__":
-    root = Path(__file__).parent.parent
-    sys.path[0] = str(root / "in")
-    importlib.import_module(f"{PACKAGE}.main").main(root)
+    job_folder = Path(__file__).parent.parent
+    sys.path[0] = str(job_folder / "in")
+    importlib.import_module(f"{PACKAGE}.main").main(job_folder)

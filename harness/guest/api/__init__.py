@@ -1,4 +1,7 @@
 """Answers whether a side still has the names that a team's code uses, and takes their arguments.
 
+`main.py` goes through the questions. `attributes.py` answers for a name, and `calls.py` for a call. Each
+answer comes with the referents of `objects.py`, from which later questions go on.
+
 The harness copies this folder into the job under another name, so its modules import each other relatively.
 """

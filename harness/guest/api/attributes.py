@@ -1,183 +1,177 @@
-"""Whether a module, a class or an instance has an attribute."""
+"""Answers whether a module, a class or an instance has an attribute."""
 
 from __future__ import annotations
 
-import dis
 import importlib
 import inspect
-import linecache
-import re
-from functools import lru_cache
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, Iterator
+from types import ModuleType
+from typing import Any
 
-from .functions import codes_in, layers, texts_of
+from .assignments import assigned_from_outside, is_assigned, is_mentioned, subclasses_with
+from .functions import strings_in
 from .notices import REMOVED, documented_removal, refusal_of, warning_of
 from .objects import (
     MISSING,
     Answer,
     ApiTable,
+    AttemptOutcome,
     LiveInstance,
-    Method,
-    Object,
+    LiveMethod,
+    LiveObject,
+    Referent,
+    Referents,
     StepResult,
-    Thing,
-    Things,
     attempt,
+    class_member,
     failed,
     instance_of,
-    modules_of,
     package_of,
     passed,
     unknown,
 )
-from .returns import by_the_facts, member_labels, returned_by
+from .returns import member_labels, returned_by, returned_by_the_facts
+
+_empty_samples: dict[type, Any] = {}
 
 
-def attribute_of(thing: Thing, name: str, before: Answer, facts: ApiTable) -> StepResult:
-    """`before` is what the old side answered, if this is a new one."""
-    if isinstance(thing, Method):
+def attribute_of(owner: Referent, name: str, old_answer: Answer, facts: ApiTable) -> StepResult:
+    """Look up an attribute. On a new side, `old_answer` is what the old side answered."""
+    if isinstance(owner, LiveMethod):
         return unknown()
-    if isinstance(thing, LiveInstance):
-        return _of_instance(thing, name, before, facts)
-    label, subject = f"{thing.label}.{name}", thing.value
-    value, failure, warned = attempt(lambda: getattr(subject, name))
-    if failure and isinstance(subject, ModuleType):
-        for module in dict.fromkeys([label, f"{getattr(subject, '__name__', '')}.{name}"]):
-            value = attempt(lambda: importlib.import_module(module))[0] if value is MISSING else value  # noqa: B023
+    if isinstance(owner, LiveInstance):
+        return _attribute_of_instance(owner, name, old_answer, facts)
+    return _attribute_of_object(owner, name)
+
+
+def _attribute_of_object(owner: LiveObject, name: str) -> StepResult:
+    label = f"{owner.label}.{name}"
+    value, failure, warning = attempt(getattr, owner.value, name)
+    is_module = isinstance(owner.value, ModuleType)
+    if failure and is_module:
+        value = _import_first([label, f"{getattr(owner.value, '__name__', '')}.{name}"])
     if value is not MISSING or failure is None:
-        found: Things = [None if value is None else Object(value, label)]
-        return passed(label, lambda: found, warned=warned, hint=_hint(value))
-    if isinstance(subject, ModuleType) or (callable(subject) and isinstance(failure, AttributeError)):
+        referent = None if value is None else LiveObject(value, label)
+        return passed(label, lambda: [referent], warned=warning, hint=_replacement_hint(value))
+    if is_module or (callable(owner.value) and isinstance(failure, AttributeError)):
         return failed(label, failure)
-    # An object of the library's own, which may get the attribute once it is in use.
-    may_get = not isinstance(failure, AttributeError) or _is_assigned(type(subject), name)
-    return unknown() if may_get or hasattr(type(subject), "__getattr__") else failed(label, failure)
+
+    # It is an object of the library's own, which may get the attribute once it is in use.
+    cls = type(owner.value)
+    if not isinstance(failure, AttributeError) or is_assigned(cls, name) or hasattr(cls, "__getattr__"):
+        return unknown()
+    return failed(label, failure)
 
 
-def _of_instance(instance: LiveInstance, name: str, before: Answer, facts: ApiTable) -> StepResult:
-    kind, label = instance.kind, f"{instance.label}.{name}"
-    member = next((vars(one)[name] for one in kind.__mro__ if name in vars(one)), MISSING)
-    has_hook = hasattr(kind, "__getattr__")
-    told = {"owners": [[kind.__module__, kind.__name__, instance.label]], "has_hook": has_hook}
+def _import_first(modules: list[str]) -> Any:
+    """Return the first of these modules that can be imported, or else MISSING."""
+    for name in dict.fromkeys(modules):
+        module = attempt(importlib.import_module, name).value
+        if module is not MISSING:
+            return module
+    return MISSING
 
-    def value() -> Things:
-        return by_the_facts(facts, member_labels(kind, name)) or _value_of(member, instance, name)
+
+def _attribute_of_instance(
+    instance: LiveInstance, name: str, old_answer: Answer, facts: ApiTable
+) -> StepResult:
+    cls = instance.cls
+    label = f"{instance.label}.{name}"
+    member = class_member(cls, name)
+    has_hook = hasattr(cls, "__getattr__")
+    # The new side gets these back in `old_answer`.
+    about_class = {"owners": [[cls.__module__, cls.__name__, instance.label]], "has_hook": has_hook}
 
     if isinstance(member, (staticmethod, classmethod)):
-        return passed(label, lambda: [Object(getattr(kind, name), label)], held="method", **told)
+        return passed(label, lambda: [LiveObject(getattr(cls, name), label)], held="method", **about_class)
     if inspect.isroutine(member) and callable(member):
-        return passed(
-            label, lambda: [Method(member, instance, name)], held="method", hint=_hint(member), **told
-        )
-    sample = instance.sample if instance.sample is not MISSING else _sample(kind, instance.label, facts)
-    _, failure, warned = attempt(lambda: getattr(sample, name)) if sample is not MISSING else (None, None, "")
+        method = LiveMethod(member, instance, name)
+        return passed(label, lambda: [method], held="method", hint=_replacement_hint(member), **about_class)
+
+    def referents() -> Referents:
+        return returned_by_the_facts(facts, member_labels(cls, name)) or _value_of(member, instance, name)
+
+    reading = _read_from_sample(instance, name, facts)
     if member is not MISSING:
         getter = getattr(member, "fget", None)
-        said_removed = isinstance(failure, (AttributeError, DeprecationWarning)) and REMOVED.search(
-            str(failure)
-        )
-        refusal = failure if said_removed else getter and refusal_of(getter)
-        if refusal and not any(overriding(instance, name)):
+        refusal = _refusal_to_read(reading, getter)
+        if refusal and not any(subclasses_with(instance, name)):
             return failed(label, refusal)
-        warned = warned or (warning_of(getter) if getter else "")
-        return passed(label, value, held="data", warned=warned, hint=documented_removal(member), **told)
-    if (sample is not MISSING and not failure) or _is_assigned(kind, name):
-        return passed(label, value, held="assigned", warned=warned, **told)
-    if has_hook and name in texts_of(getattr(kind, "__getattr__", None)):
-        return passed(label, value, held="data", **told)
-    if any(overriding(instance, name)) or _may_get(kind, name, before, has_hook):
+        warning = reading.warning
+        if getter and not warning:
+            warning = warning_of(getter)
+        return passed(
+            label, referents, held="data", warned=warning, hint=documented_removal(member), **about_class
+        )
+    if reading.value is not MISSING or is_assigned(cls, name):
+        return passed(label, referents, held="assigned", warned=reading.warning, **about_class)
+    if has_hook and name in strings_in(getattr(cls, "__getattr__", None)):
+        return passed(label, referents, held="data", **about_class)
+    if any(subclasses_with(instance, name)) or _may_still_have(cls, name, old_answer):
         return unknown()
-    return failed(label, failure or AttributeError(f"{kind.__name__!r} object has no attribute {name!r}"))
+    return failed(
+        label, reading.failure or AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    )
 
 
-def overriding(instance: LiveInstance, name: str) -> Iterator[type]:
-    """The subclasses in its package that have such an attribute of their own, if it may be of one of them."""
-    waiting = [] if instance.exact else [instance.kind]
-    while waiting:
-        subclasses: list[type] = [
-            one for one in _subclasses(waiting.pop()) if package_of(one) == package_of(instance.kind)
-        ]
-        yield from (one for one in subclasses if name in vars(one) or _assigns(one, name))
-        waiting += subclasses
+def _read_from_sample(instance: LiveInstance, name: str, facts: ApiTable) -> AttemptOutcome:
+    """Read the attribute of a real instance. Without one, the outcome has neither value nor failure."""
+    sample = instance.sample
+    if sample is MISSING:
+        sample = _empty_sample(instance, facts)
+    if sample is MISSING:
+        return AttemptOutcome()
+    return attempt(getattr, sample, name)
 
 
-def _may_get(kind: type, name: str, before: Answer, has_hook: bool) -> bool:
-    """Whether an instance may have it all the same, though its class neither defines nor assigns it."""
-    held = before.get("held")
-    if not held:
+def _empty_sample(instance: LiveInstance, facts: ApiTable) -> Any:
+    """Return an empty instance of the class where making one is harmless, and else MISSING."""
+    cls = instance.cls
+    if cls not in _empty_samples and facts.is_harmless(LiveObject(cls, instance.label)):
+        sample = attempt(cls).value
+        if type(sample) is not cls:
+            sample = attempt(cls, 1).value
+        _empty_samples[cls] = sample if type(sample) is cls else MISSING
+    return _empty_samples.get(cls, MISSING)
+
+
+def _refusal_to_read(reading: AttemptOutcome, getter: Any) -> BaseException | None:
+    """Return the error of a member that is only still there to say that it was removed."""
+    failure = reading.failure
+    if isinstance(failure, (AttributeError, DeprecationWarning)) and REMOVED.search(str(failure)):
+        return failure
+    if getter:
+        return refusal_of(getter)
+    return None
+
+
+def _may_still_have(cls: type, name: str, old_answer: Answer) -> bool:
+    """Return whether an instance may have an attribute that its class neither defines nor assigns."""
+    has_hook = hasattr(cls, "__getattr__")
+    held_as = old_answer.get("held")
+    if not held_as:
         return has_hook
-    if has_hook and (held == "assigned" or not before["has_hook"]):
+    if has_hook and (held_as == "assigned" or not old_answer["has_hook"]):
         return True
-    if held == "assigned":
-        word = re.compile(rf"\b{name}\b")
-        if any(
-            word.search(one.__doc__ or "") or any(name in code.co_names for code in _codes(one))
-            for one in kind.__mro__
-        ):
-            return True
-    return held != "method" and name in _assigned_from_outside(package_of(kind))
+    if held_as == "assigned" and is_mentioned(cls, name):
+        return True
+    return held_as != "method" and name in assigned_from_outside(package_of(cls))
 
 
-def _value_of(member: Any, instance: LiveInstance, name: str) -> Things:
+def _value_of(member: Any, instance: LiveInstance, name: str) -> Referents:
     getter = getattr(member, "fget", None) or getattr(member, "func", None)
     if getter:
         return returned_by(getter, instance)
     # An accessor, such as Series.dt, gives its class when the class is asked.
-    on_class = attempt(lambda: getattr(instance.kind, name))[0]
-    return [instance_of(on_class) if hasattr(type(member), "__get__") else None]
+    value_on_class = attempt(getattr, instance.cls, name).value
+    if hasattr(type(member), "__get__"):
+        return [instance_of(value_on_class)]
+    return [None]
 
 
-def _hint(value: Any) -> str:
-    """What may name its replacement, should the new side lack it."""
-    if isinstance(value, type) or not callable(value):
-        return documented_removal(value) if isinstance(value, type) else ""
-    return warning_of(value) or documented_removal(value)
-
-
-_samples: dict[type, Any] = {}
-
-
-def _sample(kind: type, label: str, facts: ApiTable) -> Any:
-    """An empty instance, where making one is harmless."""
-    if kind not in _samples and facts.is_harmless(Object(kind, label)):
-        made = (attempt(lambda: kind(*arguments))[0] for arguments in ((), (1,)))  # noqa: B023
-        _samples[kind] = next((one for one in made if type(one) is kind), MISSING)
-    return _samples.get(kind, MISSING)
-
-
-def _is_assigned(kind: type, name: str) -> bool:
-    return any(_assigns(one, name) for one in kind.__mro__)
-
-
-def _assigns(kind: type, name: str) -> bool:
-    if name in vars(kind).get("__annotations__", ()):
-        return True
-    for code in _codes(kind):
-        if name in code.co_consts and {"setattr", "__setattr__", "__dict__"}.intersection(code.co_names):
-            return True
-        instructions = dis.get_instructions(code) if name in code.co_names else ()
-        if any(one.opname == "STORE_ATTR" and one.argval == name for one in instructions):
-            return True
-    return False
-
-
-@lru_cache(maxsize=None)
-def _codes(kind: type) -> list[CodeType]:
-    """Of its own methods and properties."""
-    members = [one for one in vars(kind).values() if isinstance(one, (FunctionType, property, classmethod))]
-    functions = [getattr(one, part, one) for one in members for part in ("fget", "fset", "__func__")]
-    plain = {layer for one in functions if one for layer in layers(one) if isinstance(layer, FunctionType)}
-    return [code for one in plain for code in codes_in(one.__code__)]
-
-
-@lru_cache(maxsize=None)
-def _assigned_from_outside(package: str) -> set[str]:
-    """What the package's functions set on objects other than `self`."""
-    files = (str(one.get("__file__")) for one in modules_of(package))
-    texts = ("".join(linecache.getlines(file)) for file in files if file.endswith(".py"))
-    return {name for text in texts for name in re.findall(r"(?<!self)\.(\w+) = ", text)}
-
-
-def _subclasses(kind: type) -> list[type]:
-    return type.__subclasses__(kind)
+def _replacement_hint(value: Any) -> str:
+    """Return a text that may name the value's replacement, should the new side lack it."""
+    if isinstance(value, type):
+        return documented_removal(value)
+    if callable(value):
+        return warning_of(value) or documented_removal(value)
+    return ""

@@ -1,218 +1,220 @@
-"""Whether a function takes a call's arguments, told from its signature and those of its wrappers."""
+"""Tells whether a function takes a call's arguments, from its signature and those of its wrappers."""
 
 from __future__ import annotations
 
-import ast
 import inspect
 import re
 from dataclasses import dataclass, field, replace
 from inspect import Parameter, Signature
-from types import FunctionType, MethodType, ModuleType
-from typing import Any, Iterator
+from types import FunctionType, MethodType
+from typing import Any
 
-from .functions import closure_of, codes_in, layers, syntax_of, texts_of
+from .forwarding import forwarding_target
+from .functions import closure_of, layers_of, strings_in, unwrapped
 
 MOST_FORWARDS = 4
 _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_TAKES_POSITIONS = re.compile(r"positional|keyword[- ]only|as keyword", re.IGNORECASE)
+_ABOUT_POSITIONS = re.compile(r"positional|keyword[- ]only|as keyword", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Shape:
-    """A call, without its values. With `*` or `**`, it has more than is known."""
+class CallShape:
+    """A call, without its values."""
 
-    positional: int
+    positional_count: int
     keywords: tuple[str, ...]
-    more: bool = False
+    # With `*` or `**`, it has more arguments than are known.
+    has_more: bool = False
 
 
 @dataclass
-class Binding:
-    """`absorbed` keywords go into a ** parameter that is not known to use them.
-
-    A wrapper takes those that are `translated`, each to the parameter that it becomes, if that is known.
-    """
+class ArgumentBinding:
+    """How a function takes a call's arguments, or why it does not."""
 
     refusal: TypeError | None = None
-    known: bool = True
+    is_known: bool = True
+    # The keywords that go into a ** parameter that is not known to use them.
     absorbed: list[str] = field(default_factory=list)
+    # The keywords that a wrapper takes, each with the parameter that it becomes, if that is known.
     translated: dict[str, str] = field(default_factory=dict)
     # It takes the positions, though its advertised signature does not.
-    outdated_positions: bool = False
+    has_outdated_positions: bool = False
 
 
-def bind(function: Any, shape: Shape, owner: type | None = None, depth: int = 0) -> Binding:
-    """`owner` is the class of its `self`, which `shape` does not count."""
-    *wrappers, inner = stack = layers(function)
+def bind(function: Any, shape: CallShape, owner: type | None = None, depth: int = 0) -> ArgumentBinding:
+    """Bind a call to a function. `owner` is the class of its `self`, which `shape` does not count."""
+    layers = layers_of(function)
     if isinstance(function, MethodType):
-        owner = function.__self__ if isinstance(function.__self__, type) else type(function.__self__)
-    shape = replace(shape, positional=shape.positional + (owner is not None))
-    advertised, true = _signature(stack[0]), _signature(inner)
-    if true is None or advertised is None:
-        return Binding(known=False)
-    if not _refusal(true, shape):
-        found = Binding(outdated_positions=bool(_refusal(advertised, shape)))
-        return _with_the_rest(found, stack, true, shape, owner, depth)
-    own = [_signature(one, follow_wrapped=False) for one in wrappers]
-    explicit = [one for one in own if one and not any(p.kind in _STARRED for p in one.parameters.values())]
-    if any(not _refusal(one, shape) for one in (advertised, *explicit)):
-        return Binding()
+        receiver = function.__self__
+        owner = receiver if isinstance(receiver, type) else type(receiver)
+    if owner is not None:
+        shape = replace(shape, positional_count=shape.positional_count + 1)
+    advertised = _signature_of(layers[0])
+    actual = _signature_of(layers[-1])
+    if actual is None or advertised is None:
+        return ArgumentBinding(is_known=False)
+    if not _refusal(actual, shape):
+        binding = ArgumentBinding(has_outdated_positions=bool(_refusal(advertised, shape)))
+        extra_keywords = [name for name in shape.keywords if name not in actual.parameters]
+        return _follow_extra_keywords(binding, layers, extra_keywords, owner, depth)
+    if any(not _refusal(signature, shape) for signature in (advertised, *_explicit_signatures(layers[:-1]))):
+        return ArgumentBinding()
+    return _bind_leniently(layers, actual, shape)
 
-    # A wrapper may take a keyword of its own, fill a parameter in, or move positions to keywords.
-    words = {word for one in wrappers for word in _words_of(one, stack)}
-    translated = [name for name in shape.keywords if name not in true.parameters and name in words]
-    lenient = replace(shape, keywords=tuple(name for name in shape.keywords if name not in translated))
-    moves_positions = any(_TAKES_POSITIONS.search(word) for word in words)
-    parameters = [
-        one.replace(
-            default=None if (translated or one.name in words) and one.default is one.empty else one.default,
-            kind=Parameter.POSITIONAL_OR_KEYWORD
-            if moves_positions and one.kind is one.KEYWORD_ONLY
-            else one.kind,
-        )
-        if one.kind not in _STARRED
-        else one
-        for one in true.parameters.values()
+
+def bind_constructor(cls: type, shape: CallShape) -> ArgumentBinding:
+    """Bind a call to a class: to its metaclass, its `__new__` and its `__init__`."""
+    makers = [
+        maker for maker in (type(cls).__call__, cls.__new__) if isinstance(unwrapped(maker), FunctionType)
     ]
-    if _refusal(Signature(parameters, __validate_parameters__=False), lenient):
-        return Binding(_as_python_says(inner, true, lenient))
-    renamed = {name: _renamed_to(name, wrappers, true) for name in translated}
-    return Binding(translated=renamed, outdated_positions=moves_positions and not translated)
-
-
-def bind_constructor(kind: type, shape: Shape) -> Binding:
-    makers = [one for one in (type(kind).__call__, kind.__new__) if isinstance(layers(one)[-1], FunctionType)]
     for maker in makers:
-        found = bind(maker, shape, kind)
+        binding = bind(maker, shape, cls)
         # One with parameters of its own may hand over to another class.
-        named = any(
-            one.kind not in _STARRED for one in list(inspect.signature(maker).parameters.values())[1:]
-        )
-        if found.refusal or named or not texts_of(maker).isdisjoint(shape.keywords):
-            return found
-    if isinstance(layers(kind.__init__)[-1], FunctionType):  # type: ignore[misc]
-        return bind(kind.__init__, shape, kind)  # type: ignore[misc]
-    return Binding(known=False) if makers else bind(kind, shape)
+        parameters = list(inspect.signature(maker).parameters.values())[1:]
+        has_named_parameters = any(parameter.kind not in _STARRED for parameter in parameters)
+        if binding.refusal or has_named_parameters or not strings_in(maker).isdisjoint(shape.keywords):
+            return binding
+    initialiser = cls.__init__  # type: ignore[misc]
+    if isinstance(unwrapped(initialiser), FunctionType):
+        return bind(initialiser, shape, cls)
+    if makers:
+        return ArgumentBinding(is_known=False)
+    return bind(cls, shape)
 
 
-def parameters_of(callee: Any) -> dict[str, Parameter]:
-    """Those with a name of their own, without a class's `self`."""
-    is_class = isinstance(callee, type)
-    signature = _signature(callee.__init__ if is_class else callee) or Signature()
-    return {
-        one.name: one for one in list(signature.parameters.values())[is_class:] if one.kind not in _STARRED
-    }
+def named_parameters(callee: Any) -> dict[str, Parameter]:
+    """Return the parameters that have no star, without a class's `self`."""
+    if isinstance(callee, type):
+        initialiser = callee.__init__  # type: ignore[misc]
+        parameters = _parameters_of(initialiser)[1:]
+    else:
+        parameters = _parameters_of(callee)
+    return {parameter.name: parameter for parameter in parameters if parameter.kind not in _STARRED}
 
 
-def _signature(function: Any, follow_wrapped: bool = True) -> Signature | None:
+def _bind_leniently(layers: list[Any], actual: Signature, shape: CallShape) -> ArgumentBinding:
+    """Bind a call that the function itself refuses, allowing for what its wrappers may do.
+
+    A wrapper may take a keyword of its own, fill a parameter in, or move positions to keywords.
+    """
+    wrappers = layers[:-1]
+    words = _words_in(wrappers, layers)
+    translated = [name for name in shape.keywords if name not in actual.parameters and name in words]
+    moves_positions = any(_ABOUT_POSITIONS.search(word) for word in words)
+
+    parameters = []
+    for parameter in actual.parameters.values():
+        lenient = parameter
+        may_be_filled_in = translated or parameter.name in words
+        if may_be_filled_in and parameter.kind not in _STARRED and parameter.default is Parameter.empty:
+            lenient = lenient.replace(default=None)
+        if moves_positions and parameter.kind is Parameter.KEYWORD_ONLY:
+            lenient = lenient.replace(kind=Parameter.POSITIONAL_OR_KEYWORD)
+        parameters.append(lenient)
+
+    remaining = replace(shape, keywords=tuple(name for name in shape.keywords if name not in translated))
+    if _refusal(Signature(parameters, __validate_parameters__=False), remaining):
+        return ArgumentBinding(_refusal_in_pythons_words(layers[-1], actual, remaining))
+    return ArgumentBinding(
+        translated={name: _new_name_of(name, wrappers, actual) for name in translated},
+        has_outdated_positions=moves_positions and not translated,
+    )
+
+
+def _follow_extra_keywords(
+    binding: ArgumentBinding, layers: list[Any], keywords: list[str], owner: type | None, depth: int
+) -> ArgumentBinding:
+    """Follow the keywords that go into a ** parameter, to the function that they are passed on to."""
+    if not keywords:
+        return binding
+    words = _words_in(layers, layers)
+    unused = [name for name in keywords if name not in words]
+    absorbing = replace(binding, absorbed=unused)
+    if not unused or depth >= MOST_FORWARDS:
+        return absorbing
+    target = forwarding_target(layers[-1], owner)
+    if target is None:
+        return absorbing
+    forwarded = CallShape(0, tuple(unused), has_more=True)
+    if isinstance(target.callee, type):
+        further = bind_constructor(target.callee, forwarded)
+    else:
+        further = bind(target.callee, forwarded, target.owner, depth + 1)
+    return further if further.is_known else absorbing
+
+
+def _signature_of(function: Any, *, follow_wrapped: bool = True) -> Signature | None:
     try:
         return inspect.signature(function, follow_wrapped=follow_wrapped)
     except Exception:
         return None
 
 
-def _refusal(signature: Signature, shape: Shape) -> TypeError | None:
+def _parameters_of(function: Any) -> list[Parameter]:
+    signature = _signature_of(function)
+    if signature is None:
+        return []
+    return list(signature.parameters.values())
+
+
+def _explicit_signatures(wrappers: list[Any]) -> list[Signature]:
+    """Return the own signatures of the wrappers that spell out all their parameters."""
+    signatures = []
+    for wrapper in wrappers:
+        signature = _signature_of(wrapper, follow_wrapped=False)
+        if signature and all(parameter.kind not in _STARRED for parameter in signature.parameters.values()):
+            signatures.append(signature)
+    return signatures
+
+
+def _refusal(signature: Signature, shape: CallShape) -> TypeError | None:
+    bind_arguments = signature.bind_partial if shape.has_more else signature.bind
     try:
-        binder = signature.bind_partial if shape.more else signature.bind
-        binder(*[None] * shape.positional, **dict.fromkeys(shape.keywords))
+        bind_arguments(*[None] * shape.positional_count, **dict.fromkeys(shape.keywords))
     except TypeError as failure:
         return failure
     return None
 
 
-def _as_python_says(function: Any, signature: Signature, shape: Shape) -> TypeError:
-    """From calling an empty function that has the same name and parameters."""
-    plain = [
-        one.replace(annotation=one.empty, default=one.empty if one.default is one.empty else None)
-        for one in signature.parameters.values()
-    ]
-    empty = eval(f"lambda {str(Signature(plain, __validate_parameters__=False))[1:-1]}: None")
+def _refusal_in_pythons_words(function: Any, signature: Signature, shape: CallShape) -> TypeError:
+    """Return the error that comes from calling an empty function with the same name and parameters."""
+    parameters = []
+    for parameter in signature.parameters.values():
+        default = Parameter.empty if parameter.default is Parameter.empty else None
+        parameters.append(parameter.replace(annotation=Parameter.empty, default=default))
+    without_parentheses = str(Signature(parameters, __validate_parameters__=False))[1:-1]
+    empty_function = eval(f"lambda {without_parentheses}: None")
     try:
-        empty(*[None] * shape.positional, **dict.fromkeys(shape.keywords))
+        empty_function(*[None] * shape.positional_count, **dict.fromkeys(shape.keywords))
     except TypeError as failure:
         name = getattr(function, "__qualname__", "the function")
         return TypeError(name + str(failure).partition("<lambda>")[2])
     return _refusal(signature, shape) or TypeError()
 
 
-def _words_of(wrapper: Any, stack: list[Any]) -> Iterator[str]:
-    """The strings and parameters of a wrapper, and the strings of the helpers that it calls."""
-    yield from texts_of(wrapper)
-    if isinstance(wrapper, FunctionType):
-        code = wrapper.__code__
-        yield from code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        for helper in [*closure_of(wrapper).values(), *map(wrapper.__globals__.get, code.co_names)]:
-            if isinstance(helper, FunctionType) and not any(helper is one for one in stack):
-                yield from texts_of(helper) - {helper.__doc__}
+def _words_in(functions: list[Any], layers: list[Any]) -> set[str]:
+    """Return these functions' strings and parameters, and the strings of the helpers that they call.
+
+    None of the `layers` counts as a helper.
+    """
+    words: set[str] = set()
+    for function in functions:
+        words |= strings_in(function)
+        if not isinstance(function, FunctionType):
+            continue
+        code = function.__code__
+        words.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        for helper in [*closure_of(function).values(), *map(function.__globals__.get, code.co_names)]:
+            if isinstance(helper, FunctionType) and not any(helper is layer for layer in layers):
+                words |= strings_in(helper) - {helper.__doc__}
+    return words
 
 
-def _renamed_to(keyword: str, wrappers: list[Any], true: Signature) -> str:
+def _new_name_of(keyword: str, wrappers: list[Any], actual: Signature) -> str:
+    """Return the one parameter that a wrapper's closure names beside this keyword, or else ""."""
     for wrapper in wrappers:
-        held = {one for one in closure_of(wrapper).values() if isinstance(one, str)}
-        if keyword in held and len(held.intersection(true.parameters)) == 1:
-            return held.intersection(true.parameters).pop()
+        strings = {value for value in closure_of(wrapper).values() if isinstance(value, str)}
+        parameters = strings.intersection(actual.parameters)
+        if keyword in strings and len(parameters) == 1:
+            return parameters.pop()
     return ""
-
-
-def _with_the_rest(
-    found: Binding, stack: list[Any], true: Signature, shape: Shape, owner: type | None, depth: int
-) -> Binding:
-    """Follows the keywords that go into a ** parameter."""
-    rest = [name for name in shape.keywords if name not in true.parameters]
-    words = {word for one in stack for word in _words_of(one, stack)} if rest else set()
-    rest = [name for name in rest if name not in words]
-    target = _forwarded_to(stack[-1], owner) if rest and depth < MOST_FORWARDS else None
-    if target is None:
-        return replace(found, absorbed=rest)
-    forwarded = Shape(0, tuple(rest), more=True)
-    function, is_method = target
-    if isinstance(function, type):
-        further = bind_constructor(function, forwarded)
-    else:
-        further = bind(function, forwarded, owner if is_method else None, depth + 1)
-    return further if further.known else replace(found, absorbed=rest)
-
-
-def _forwarded_to(function: Any, owner: type | None) -> tuple[Any, bool] | None:
-    """The one function to which it always passes its ** parameter untouched, and whether that is a method."""
-    definition = syntax_of(function)
-    if not definition or not definition.args.kwarg:
-        return None
-    name = definition.args.kwarg.arg
-    mentions = [one for one in ast.walk(definition) if isinstance(one, ast.Name) and one.id == name]
-    if len(mentions) != 1 or any("locals" in code.co_names for code in codes_in(function.__code__)):
-        return None
-    for statement in definition.body:
-        call = getattr(statement, "value", None)
-        if isinstance(call, ast.Call) and any(
-            one.value is mentions[0] and not one.arg for one in call.keywords
-        ):
-            return _callee(call.func, function, owner)
-        if any(isinstance(one, ast.Return) for one in ast.walk(statement)):
-            break
-    return None
-
-
-def _callee(node: ast.expr, function: FunctionType, owner: type | None) -> tuple[Any, bool] | None:
-    if not isinstance(node, ast.Attribute) or not isinstance(node.value, ast.Call):
-        found = _global(node, function)
-        return (found, False) if callable(found) else None
-    defining = closure_of(function).get("__class__")
-    if getattr(node.value.func, "id", "") != "super" or not owner or defining not in owner.__mro__:
-        return None
-    later = owner.__mro__[owner.__mro__.index(defining) + 1 : -1]
-    method = next((vars(one)[node.attr] for one in later if node.attr in vars(one)), None)
-    return (method, True) if isinstance(method, FunctionType) else None
-
-
-def _global(node: ast.expr, function: FunctionType) -> Any:
-    """What a dotted name of the function's module stands for, or else None."""
-    if isinstance(node, ast.Attribute):
-        base = _global(node.value, function)
-        return getattr(base, node.attr, None) if isinstance(base, (type, ModuleType)) else None
-    code, name = function.__code__, getattr(node, "id", "")
-    return (
-        None
-        if name in code.co_varnames + code.co_freevars + code.co_cellvars
-        else function.__globals__.get(name)
-    )

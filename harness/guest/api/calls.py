@@ -1,168 +1,218 @@
-"""Whether a call goes through: its arguments bind, and a harmless constructor takes them."""
+"""Answers whether a call goes through: its arguments bind, and a harmless constructor takes them."""
 
 from __future__ import annotations
 
 import ast
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from operator import methodcaller
 from typing import Any
 
-from .attributes import overriding
-from .binding import Binding, Shape, bind, bind_constructor
-from .constructing import Construction, construct, similar
+from .assignments import subclasses_with
+from .binding import ArgumentBinding, CallShape, bind, bind_constructor
+from .constructing import Construction, ConstructorTrial, likeness_key
 from .notices import keyword_documentation, keyword_notice, refusal_of, warning_of
 from .objects import (
     MISSING,
     ApiTable,
     LiveInstance,
-    Method,
-    Object,
+    LiveMethod,
+    LiveObject,
+    Referent,
+    Referents,
     StepResult,
-    Thing,
-    Things,
     attempt,
+    class_member,
     failed,
     passed,
     unknown,
 )
-from .returns import by_the_facts, member_labels, returned_by
+from .returns import member_labels, returned_by, returned_by_the_facts
 
 
 @dataclass
 class WrittenArguments:
-    """Each is the text of a literal, or None. With `*` or `**`, the call has `more`."""
+    """A call's arguments. Each is the text of a literal, or None."""
 
     positional: list[str | None]
     keywords: dict[str, str | None]
-    more: bool
+    # With `*` or `**`, the call has more arguments than are known.
+    has_more: bool = False
 
     @property
-    def shape(self) -> Shape:
-        return Shape(len(self.positional), tuple(self.keywords), self.more)
+    def shape(self) -> CallShape:
+        return CallShape(len(self.positional), tuple(self.keywords), self.has_more)
 
 
-class Calls:
+class CallChecker:
+    """Checks calls, and remembers each result for the calls that are alike."""
+
     def __init__(self, facts: ApiTable) -> None:
         self._facts = facts
-        self._accepted: dict[object, Construction] = {}
-        self._bound: dict[object, StepResult] = {}
+        self._accepted_constructions: dict[object, Construction] = {}
+        self._binding_results: dict[object, StepResult] = {}
 
-    def outcome(self, callee: Thing, arguments: WrittenArguments) -> StepResult:
+    def check(self, callee: Referent, arguments: WrittenArguments) -> StepResult:
+        """Return whether the call works on this side, and what it gives."""
         if isinstance(callee, LiveInstance):
-            function = next(
-                (vars(one)["__call__"] for one in callee.kind.__mro__ if "__call__" in vars(one)), None
-            )
-            return self.outcome(Method(function, callee, "__call__"), arguments) if function else unknown()
-        if isinstance(callee, Method):
-            return self._of_method(callee, arguments)
+            function = class_member(callee.cls, "__call__", None)
+            if not function:
+                return unknown()
+            return self._check_method(LiveMethod(function, callee, "__call__"), arguments.shape)
+        if isinstance(callee, LiveMethod):
+            return self._check_method(callee, arguments.shape)
         key = (id(callee.value), callee.label, arguments.shape)
-        if key not in self._bound:
-            self._bound[key] = self._of_object(callee, arguments.shape)
-        outcome = self._bound[key]
-        if outcome.state == "failed" or not self._facts.is_harmless(callee):
-            return outcome
-        made = self._construct(callee.value, arguments)
-        if made.refusal:
-            return StepResult(failed(callee.label, made.refusal).answer, outcome.things)
-        if made.sample is MISSING:
-            return outcome
-        answer = {**outcome.answer, "state": "passed", "name": callee.label, "absorbed": []}
-        answer["warned"] = made.warned or answer.get("warned", "")
-        if type(made.sample) is not callee.value:
-            return StepResult(answer, outcome.things)
-        return StepResult(
-            answer, lambda: [LiveInstance(callee.value, callee.label, True, made.sample, made.literals)]
-        )
+        if key not in self._binding_results:
+            self._binding_results[key] = self._bind_object(callee, arguments.shape)
+        result = self._binding_results[key]
+        if result.state == "failed" or not self._facts.is_harmless(callee):
+            return result
+        return self._confirm_by_calling(callee, arguments, result)
 
-    def _of_object(self, callee: Object, shape: Shape) -> StepResult:
-        value, label = callee.value, callee.label
+    def _bind_object(self, callee: LiveObject, shape: CallShape) -> StepResult:
+        value = callee.value
+        label = callee.label
 
-        def things() -> Things:
+        def referents() -> Referents:
             if isinstance(value, type):
-                makers = [one for one in value.__mro__[:-1] if "__new__" in vars(one)]
-                exact = not makers and type(value).__call__ is type.__call__
-                return [LiveInstance(value, label, exact)]
-            return by_the_facts(self._facts, [label]) or returned_by(value)
+                return [LiveInstance(value, label, is_exact=_makes_only_itself(value))]
+            return returned_by_the_facts(self._facts, [label]) or returned_by(value)
 
         if not callable(value):
-            return StepResult(
-                failed(label, TypeError(f"{type(value).__name__!r} object is not callable")).answer
-            )
+            return failed(label, TypeError(f"{type(value).__name__!r} object is not callable"))
         if isinstance(value, type):
-            binding, function = bind_constructor(value, shape), value.__init__  # type: ignore[misc]
+            binding = bind_constructor(value, shape)
+            function = value.__init__  # type: ignore[misc]
         else:
-            binding, function = bind(value, shape), value
-        return StepResult(_judged(label, value, function, binding, shape).answer, things)
+            binding = bind(value, shape)
+            function = value
+        return StepResult(_judge_binding(label, value, function, binding, shape).answer, referents)
 
-    def _of_method(self, method: Method, arguments: WrittenArguments) -> StepResult:
-        receiver, function, shape = method.receiver, method.function, arguments.shape
+    def _confirm_by_calling(
+        self, callee: LiveObject, arguments: WrittenArguments, bound: StepResult
+    ) -> StepResult:
+        """Improve on the result of binding by really making the call."""
+        construction = self._construct(callee.value, arguments)
+        if construction.refusal:
+            return StepResult(failed(callee.label, construction.refusal).answer, bound.referents)
+        if construction.sample is MISSING:
+            return bound
+        answer = {**bound.answer, "state": "passed", "name": callee.label, "absorbed": []}
+        answer["warned"] = construction.warning or answer.get("warned", "")
+        if type(construction.sample) is not callee.value:
+            return StepResult(answer, bound.referents)
+        instance = LiveInstance(
+            callee.value,
+            callee.label,
+            is_exact=True,
+            sample=construction.sample,
+            literal_names=construction.literal_names,
+        )
+        return StepResult(answer, lambda: [instance])
 
-        def things() -> Things:
-            known = by_the_facts(self._facts, member_labels(receiver.kind, method.name), receiver)
-            return known or returned_by(function, receiver)
+    def _check_method(self, method: LiveMethod, shape: CallShape) -> StepResult:
+        receiver = method.receiver
 
-        key = (id(function), receiver.kind, receiver.exact, method.label, shape)
-        if key not in self._bound:
-            outcome = _judged(method.label, function, function, bind(function, shape, receiver.kind), shape)
-            others = overriding(receiver, method.name) if outcome.state == "failed" else ()
-            own = ((one, vars(one).get(method.name)) for one in others)
-            takes_it = any(
-                not one or not (bind(one, shape, kind).refusal or refusal_of(one)) for kind, one in own
+        def referents() -> Referents:
+            labels = member_labels(receiver.cls, method.name)
+            return returned_by_the_facts(self._facts, labels, receiver) or returned_by(
+                method.function, receiver
             )
-            self._bound[key] = unknown() if takes_it else outcome
-        refusal = self._invalid_parameter(method)
-        return StepResult((failed(method.label, refusal) if refusal else self._bound[key]).answer, things)
 
-    def _invalid_parameter(self, method: Method) -> BaseException | None:
-        """Some classes check their constructor's arguments only when a method such as `fit` is called."""
-        receiver, facts = method.receiver, self._facts
-        for pattern in facts.matching(receiver.label, facts.validators) if receiver.literals else ():
-            for methods, validator in facts.validators[pattern].items():
-                if fnmatchcase(method.name, methods):
-                    failure = attempt(lambda: getattr(receiver.sample, validator)())[1]  # noqa: B023
-                    about = re.search(r"'(\w+)' parameter", str(failure))
-                    if (
-                        isinstance(failure, (TypeError, ValueError))
-                        and about
-                        and about[1] in receiver.literals
-                    ):
-                        return failure
+        key = (id(method.function), receiver.cls, receiver.is_exact, method.label, shape)
+        if key not in self._binding_results:
+            self._binding_results[key] = _bind_method(method, shape)
+        refusal = self._invalid_parameter(method)
+        if refusal:
+            return StepResult(failed(method.label, refusal).answer, referents)
+        return StepResult(self._binding_results[key].answer, referents)
+
+    def _invalid_parameter(self, method: LiveMethod) -> BaseException | None:
+        """Return the error of a class that checks its constructor's arguments only in a method like `fit`."""
+        receiver = method.receiver
+        if not receiver.literal_names:
+            return None
+        for pattern in self._facts.matching_patterns(receiver.label, self._facts.validators):
+            for method_pattern, validator in self._facts.validators[pattern].items():
+                if not fnmatchcase(method.name, method_pattern):
+                    continue
+                failure = attempt(methodcaller(validator), receiver.sample).failure
+                match = re.search(r"'(\w+)' parameter", str(failure))
+                if (
+                    isinstance(failure, (TypeError, ValueError))
+                    and match
+                    and match[1] in receiver.literal_names
+                ):
+                    return failure
         return None
 
     def _construct(self, callee: Any, arguments: WrittenArguments) -> Construction:
-        """A call like one that was accepted is not made again, as each may take milliseconds."""
-        positional = [_value(one) for one in arguments.positional]
-        keywords = {name: _value(one) for name, one in arguments.keywords.items()}
-        key = (id(callee), similar(positional), tuple(keywords), similar(list(keywords.values())))
-        if key in self._accepted:
-            return replace(self._accepted[key])
-        made = construct(callee, positional, keywords, arguments.more)
-        if not made.refusal and not made.warned and made.sample is not MISSING:
-            self._accepted[key] = made
-        return made
+        """Make the call, unless one like it was accepted before, as each may take milliseconds."""
+        positional = [_literal_value(text) for text in arguments.positional]
+        keywords = {name: _literal_value(text) for name, text in arguments.keywords.items()}
+        key = (id(callee), likeness_key(positional), tuple(keywords), likeness_key(list(keywords.values())))
+        if key in self._accepted_constructions:
+            return self._accepted_constructions[key]
+        construction = ConstructorTrial(callee, positional, keywords, has_more=arguments.has_more).run()
+        if not construction.refusal and not construction.warning and construction.sample is not MISSING:
+            self._accepted_constructions[key] = construction
+        return construction
 
 
-def _value(text: str | None) -> Any:
-    return MISSING if text is None else attempt(lambda: ast.literal_eval(text))[0]
+def _literal_value(text: str | None) -> Any:
+    if text is None:
+        return MISSING
+    return attempt(ast.literal_eval, text).value
 
 
-def _judged(label: str, documented: Any, function: Any, binding: Binding, shape: Shape) -> StepResult:
+def _makes_only_itself(cls: type) -> bool:
+    """Return whether neither a `__new__` nor a metaclass can make a call of the class give a subclass."""
+    has_own_new = any("__new__" in vars(base) for base in cls.__mro__[:-1])
+    return not has_own_new and type(cls).__call__ is type.__call__
+
+
+def _bind_method(method: LiveMethod, shape: CallShape) -> StepResult:
+    """Bind a call to a method. A failure counts only if no possible subclass would take the call."""
+    function = method.function
+    binding = bind(function, shape, method.receiver.cls)
+    result = _judge_binding(method.label, function, function, binding, shape)
+    if result.state == "failed":
+        for subclass in subclasses_with(method.receiver, method.name):
+            override = vars(subclass).get(method.name)
+            if not override or not (bind(override, shape, subclass).refusal or refusal_of(override)):
+                return unknown()
+    return result
+
+
+def _judge_binding(
+    label: str, callee: Any, function: Any, binding: ArgumentBinding, shape: CallShape
+) -> StepResult:
+    """Add the library's notices to a binding. If `callee` is a class, `function` is its `__init__`."""
     refusal = binding.refusal or refusal_of(function)
     if refusal:
         return failed(label, refusal)
-    warned = warning_of(function) or (warning_of(documented.__new__) if isinstance(documented, type) else "")
+
+    # The first of these that says anything is reported.
+    warnings = [warning_of(function)]
+    if isinstance(callee, type) and not warnings[0]:
+        warnings.append(warning_of(callee.__new__))
     hints = {}
     for keyword in shape.keywords:
-        renamed = binding.translated.get(keyword)
-        notice = keyword_notice(documented, function, keyword)
-        hints[keyword] = (
-            f"Use `{renamed}` instead." if renamed else notice or keyword_documentation(documented, keyword)
-        )
-        warned = warned or (f"The keyword `{keyword}` is deprecated. {hints[keyword]}" if renamed else notice)
-    if binding.outdated_positions:
-        warned = warned or "Some of these positional arguments are to be given by keyword."
-    if not binding.known:
-        return StepResult({"state": "unknown", "name": label, "warned": warned})
-    hints = {keyword: hint for keyword, hint in hints.items() if hint}
-    return passed(label, lambda: [None], warned=warned, keyword_hints=hints, absorbed=binding.absorbed)
+        new_name = binding.translated.get(keyword)
+        if new_name:
+            hint = f"Use `{new_name}` instead."
+            warnings.append(f"The keyword `{keyword}` is deprecated. {hint}")
+        else:
+            notice = keyword_notice(callee, function, keyword)
+            hint = notice or keyword_documentation(callee, keyword)
+            warnings.append(notice)
+        if hint:
+            hints[keyword] = hint
+    if binding.has_outdated_positions:
+        warnings.append("Some of these positional arguments are to be given by keyword.")
+    warning = next(filter(None, warnings), "")
+
+    if not binding.is_known:
+        return StepResult({"state": "unknown", "name": label, "warned": warning})
+    return passed(label, lambda: [None], warned=warning, keyword_hints=hints, absorbed=binding.absorbed)

@@ -1,4 +1,7 @@
-"""Evaluating a version check of the team's, as analysis/names/spelling.py has written it."""
+"""Evaluates a version check of the team's, as analysis/names/spelling.py has written it.
+
+The expression calls the helpers of this module by their names.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +25,10 @@ def outcome_of(expression: str) -> bool | None:
         "_matches": _matches,
         "_PYTHON": f"{sys.version_info[0]}.{sys.version_info[1]}",
     }
-    holds, failure, _ = attempt(lambda: bool(eval(expression, helpers)))
-    return None if failure else holds
+    outcome = attempt(lambda: bool(eval(expression, helpers)))
+    if outcome.failure:
+        return None
+    return bool(outcome.value)
 
 
 def _imported(module: str, name: str) -> Any:
@@ -32,15 +37,15 @@ def _imported(module: str, name: str) -> Any:
     if module in _failed_imports:
         raise _failed_imports[module]
     try:
-        whole = importlib.import_module(module)
+        imported = importlib.import_module(module)
     except BaseException as failure:
         _failed_imports[module] = failure
         raise
     if not name:
-        return whole
-    names: dict[str, Any] = {}
-    exec(f"from {module} import {name} as value", names)
-    return names["value"]
+        return imported
+    namespace: dict[str, Any] = {}
+    exec(f"from {module} import {name} as value", namespace)
+    return namespace["value"]
 
 
 def _constant(owner: Any, name: str) -> Any:
@@ -51,9 +56,9 @@ def _constant(owner: Any, name: str) -> Any:
 
 
 def _chosen(*options: tuple[Any, Callable[[], Any]]) -> Any:
-    """Return the value of the branch that is taken. Raises if the program's input has a say in that."""
-    first, *others = (value() for is_possible, value in options if is_possible)
-    if any(other is not first and other != first for other in others):
+    """Return the value of the branch that is taken. Raise if the program's input has a say in that."""
+    first, *alternatives = (evaluate() for is_possible, evaluate in options if is_possible)
+    if any(value is not first and value != first for value in alternatives):
         raise ValueError("several values are possible")
     return first
 
@@ -63,15 +68,16 @@ def _handler(body: Callable[[], Any], *handlers: Collection[str]) -> int | None:
     try:
         body()
     except BaseException as failure:
-        kinds = {kind.__name__ for kind in type(failure).__mro__}
-        for position, names in enumerate(handlers):
-            if kinds.intersection(names):
+        class_names = {cls.__name__ for cls in type(failure).__mro__}
+        for position, caught_names in enumerate(handlers):
+            if class_names.intersection(caught_names):
                 return position
         raise
     return None
 
 
 def _matches(subject: Any, pattern: str) -> bool:
-    names = {"_subject": subject, "_has_matched": False}
-    exec(f"match _subject:\n case {pattern}: _has_matched = True", names)
-    return bool(names["_has_matched"])
+    """Return whether the subject matches the pattern of a `case`."""
+    namespace = {"_subject": subject, "_has_matched": False}
+    exec(f"match _subject:\n case {pattern}: _has_matched = True", namespace)
+    return bool(namespace["_has_matched"])

@@ -1,4 +1,4 @@
-"""What can be read from a library's function without calling it."""
+"""Reads a library's function without calling it: its wrappers, its closure, its strings and its syntax."""
 
 from __future__ import annotations
 
@@ -11,44 +11,52 @@ from typing import Any, Iterator
 MOST_WRAPPERS = 12
 
 
-def layers(function: Any) -> list[Any]:
-    """Its decorators' wrappers from the outside in, and last the function itself."""
-    found: list[Any] = []
-    while function is not None and len(found) < MOST_WRAPPERS:
-        found.append(function.__func__ if isinstance(function, MethodType) else function)
-        function = None if isinstance(found[-1], type) else own_attributes(found[-1]).get("__wrapped__")
-    return found
+def layers_of(function: Any) -> list[Any]:
+    """Return its decorators' wrappers from the outside in, and last the function itself."""
+    layers: list[Any] = []
+    while function is not None and len(layers) < MOST_WRAPPERS:
+        if isinstance(function, MethodType):
+            function = function.__func__
+        layers.append(function)
+        if isinstance(function, type):
+            break
+        function = _own_attributes(function).get("__wrapped__")
+    return layers
 
 
-def own_attributes(value: Any) -> dict[str, Any]:
-    found = getattr(value, "__dict__", None)
-    return found if isinstance(found, dict) else {}
+def unwrapped(function: Any) -> Any:
+    """Return the function inside all its decorators."""
+    return layers_of(function)[-1]
 
 
 def closure_of(function: Any) -> dict[str, Any]:
+    """Return the variables that a function closes over, or the attributes of another callable."""
     if not isinstance(function, FunctionType):
-        return own_attributes(function)
-    found = {}
+        return _own_attributes(function)
+    variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         try:
-            found[name] = cell.cell_contents
+            variables[name] = cell.cell_contents
         except ValueError:
+            # The variable has no value yet.
             continue
-    return found
+    return variables
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield this code, and that of each function inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from codes_in(constant)
 
 
-def texts_of(function: Any) -> set[str]:
-    """The strings that its code and its closure hold."""
+def strings_in(function: Any) -> set[str]:
+    """Return the strings that its code and its closure hold."""
     values = list(closure_of(function).values())
     if isinstance(function, FunctionType):
-        values += [constant for code in codes_in(function.__code__) for constant in code.co_consts]
+        for code in codes_in(function.__code__):
+            values += code.co_consts
     for value in list(values):
         if type(value) in (list, tuple, set, frozenset, dict):
             values += value
@@ -56,21 +64,37 @@ def texts_of(function: Any) -> set[str]:
 
 
 def syntax_of(function: Any) -> ast.FunctionDef | None:
-    code = function.__code__ if isinstance(function, FunctionType) else None
-    return _definitions(code.co_filename).get(code.co_firstlineno) if code else None
+    """Return the function's definition, if its source is at hand."""
+    if not isinstance(function, FunctionType):
+        return None
+    code = function.__code__
+    return _definitions_in(code.co_filename).get(code.co_firstlineno)
+
+
+def body_of(function: Any) -> list[ast.stmt]:
+    """Return the function's statements, or none if its source is not at hand."""
+    definition = syntax_of(function)
+    return definition.body if definition else []
+
+
+def _own_attributes(value: Any) -> dict[str, Any]:
+    attributes = getattr(value, "__dict__", None)
+    return attributes if isinstance(attributes, dict) else {}
 
 
 @lru_cache(maxsize=None)
-def _definitions(file: str) -> dict[int, ast.FunctionDef]:
-    """By the line of their first decorator, or else their own."""
+def _definitions_in(file: str) -> dict[int, ast.FunctionDef]:
+    """Return the file's functions by the line of their first decorator, or else their own."""
     try:
         waiting: list[ast.AST] = [ast.parse("".join(linecache.getlines(file)))]
     except (SyntaxError, ValueError):
         return {}
-    found = {}
+    definitions = {}
     while waiting:
         node = waiting.pop()
-        waiting += [one for part in ("body", "orelse", "handlers") for one in getattr(node, part, ())]
+        for field in ("body", "orelse", "handlers"):
+            waiting += getattr(node, field, ())
         if isinstance(node, ast.FunctionDef):
-            found[min([node.lineno, *(one.lineno for one in node.decorator_list)])] = node
-    return found
+            decorator_lines = [decorator.lineno for decorator in node.decorator_list]
+            definitions[min([node.lineno, *decorator_lines])] = node
+    return definitions

@@ -1,4 +1,4 @@
-"""What a name was found to be, and the outcome of one step from it. None is a thing that is not known."""
+"""The values that the answering works with: what an expression refers to, and the result of one step."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import warnings
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from logging.handlers import BufferingHandler
-from typing import Any, Callable, Dict, List, Optional, Sequence, Union
+from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence, Union
 
 from .notices import deprecation_among
 
@@ -16,7 +16,7 @@ MISSING: Any = object()
 
 
 @dataclass
-class Object:
+class LiveObject:
     """A module, class, function or constant. `label` is the name by which the code reaches it."""
 
     value: Any
@@ -25,17 +25,21 @@ class Object:
 
 @dataclass
 class LiveInstance:
-    """One that is not `exact` may be of a subclass. The `sample` was made with the `literals` as keywords."""
+    """An instance of a library's class, which need not have been made."""
 
-    kind: type
+    cls: type
     label: str
-    exact: bool = False
+    # If it is not exact, it may be of a subclass.
+    is_exact: bool = False
+    # A real instance, and the names of the arguments for which it got the code's own literals.
     sample: Any = MISSING
-    literals: Sequence[str] = ()
+    literal_names: Sequence[str] = ()
 
 
 @dataclass
-class Method:
+class LiveMethod:
+    """A method, with the instance that it is called on."""
+
     function: Any
     receiver: LiveInstance
     name: str
@@ -45,18 +49,19 @@ class Method:
         return f"{self.receiver.label}.{self.name}"
 
 
-Thing = Union[Object, LiveInstance, Method]
-Things = List[Optional[Thing]]
+Referent = Union[LiveObject, LiveInstance, LiveMethod]
+# All that an expression may refer to. None stands for something that is not known.
+Referents = List[Optional[Referent]]
 # What is written for the harness. probes/api/findings.py explains its keys.
 Answer = Dict[str, Any]
 
 
 @dataclass
 class StepResult:
-    """`things` is called only if the code goes on from here."""
+    """The answer to one question. `referents` is called only if the code goes on from here."""
 
     answer: Answer
-    things: Callable[[], Things] = lambda: [None]
+    referents: Callable[[], Referents] = lambda: [None]
 
     @property
     def state(self) -> str:
@@ -73,76 +78,100 @@ class ApiTable:
     returns: dict[str, list[str]] = field(default_factory=dict)
     validators: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def matching(self, label: str, patterns: Any) -> list[str]:
-        alias = next((one for one in self.aliases if f"{label}.".startswith(f"{one}.")), None)
-        name = self.aliases[alias] + label[len(alias) :] if alias else label
-        return [one for one in patterns if fnmatchcase(name, one)]
+    def matching_patterns(self, label: str, patterns: Iterable[str]) -> list[str]:
+        """Return the patterns that match the label, once an alias at its start is replaced."""
+        name = label
+        for alias, target in self.aliases.items():
+            if f"{label}.".startswith(f"{alias}."):
+                name = target + label[len(alias) :]
+                break
+        return [pattern for pattern in patterns if fnmatchcase(name, pattern)]
 
-    def is_harmless(self, callee: Object) -> bool:
-        """A pattern with a * stands for classes alone."""
-        patterns = self.matching(callee.label, self.harmless)
-        return any(isinstance(callee.value, type) or "*" not in one for one in patterns)
-
-
-def unknown() -> StepResult:
-    return StepResult({"state": "unknown"})
-
-
-def passed(label: str, things: Callable[[], Things], **more: Any) -> StepResult:
-    return StepResult({"state": "passed", "name": label, **more}, things)
+    def is_harmless(self, callee: LiveObject) -> bool:
+        """Return whether this may really be called. A pattern with a * stands for classes alone."""
+        patterns = self.matching_patterns(callee.label, self.harmless)
+        return any(isinstance(callee.value, type) or "*" not in pattern for pattern in patterns)
 
 
-def failed(label: str, failure: BaseException, **more: Any) -> StepResult:
-    kinds = [kind.__name__ for kind in type(failure).__mro__]
-    return StepResult(
-        {"state": "failed", "name": label, "said": f"{kinds[0]}: {failure}", "kinds": kinds, **more}
-    )
+def unknown(referents: Callable[[], Referents] = lambda: [None]) -> StepResult:
+    """Return the result of a step that neither passed nor failed."""
+    return StepResult({"state": "unknown"}, referents)
 
 
-def attempt(action: Callable[[], Any]) -> tuple[Any, BaseException | None, str]:
-    """Its result or its failure, and its warning of a removal."""
+def passed(label: str, referents: Callable[[], Referents], **details: Any) -> StepResult:
+    """Return the result of a step that works on this side."""
+    return StepResult({"state": "passed", "name": label, **details}, referents)
+
+
+def failed(label: str, failure: BaseException, **details: Any) -> StepResult:
+    """Return the result of a step that would raise this exception."""
+    class_names = [cls.__name__ for cls in type(failure).__mro__]
+    message = f"{class_names[0]}: {failure}"
+    return StepResult({"state": "failed", "name": label, "said": message, "kinds": class_names, **details})
+
+
+class AttemptOutcome(NamedTuple):
+    """What came of running a library's code: a value or a failure, and any warning of a removal."""
+
+    value: Any = MISSING
+    failure: BaseException | None = None
+    warning: str = ""
+
+
+def attempt(function: Callable[..., Any], *args: Any) -> AttemptOutcome:
+    """Call the function, and catch whatever it raises, warns of or logs."""
     log = BufferingHandler(1000)
     logging.root.addHandler(log)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            return action(), None, deprecation_among(caught, log.buffer)
+            value = function(*args)
+            return AttemptOutcome(value, warning=deprecation_among(caught, log.buffer))
         except BaseException as failure:
-            return MISSING, failure, ""
+            return AttemptOutcome(failure=failure)
         finally:
             logging.root.removeHandler(log)
 
 
-def instance_of(kind: Any) -> LiveInstance | None:
-    """Labelled with the shortest name that its package has for it."""
-    if not isinstance(kind, type) or kind is object or str(kind.__module__).startswith("typing"):
+def instance_of(cls: Any) -> LiveInstance | None:
+    """Return an instance of a class, labelled with the shortest name that its package has for it."""
+    if not isinstance(cls, type) or cls is object or str(cls.__module__).startswith("typing"):
         return None
-    parts = str(kind.__module__).split(".")
-    modules = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    home = next((one for one in modules if _member(one, kind.__name__) is kind), kind.__module__)
-    return LiveInstance(kind, f"{home}.{kind.__name__}")
+    parts = str(cls.__module__).split(".")
+    for length in range(1, len(parts) + 1):
+        module = ".".join(parts[:length])
+        has_the_class = _namespace_of(module).get(cls.__name__) is cls
+        if has_the_class:
+            return LiveInstance(cls, f"{module}.{cls.__name__}")
+    return LiveInstance(cls, f"{cls.__module__}.{cls.__name__}")
 
 
-def loaded(dotted: str) -> Any:
-    """What has this name in a module that is already imported, or else None."""
-    return _member(*dotted.rpartition(".")[::2])
+def class_member(cls: type, name: str, default: Any = MISSING) -> Any:
+    """Return what a class or one of its bases defines under this name, without running a descriptor."""
+    for base in cls.__mro__:
+        if name in vars(base):
+            return vars(base)[name]
+    return default
 
 
-def package_of(kind: Any) -> str:
-    return str(getattr(kind, "__module__", "")).partition(".")[0]
+def find_loaded(dotted_name: str) -> Any:
+    """Return what has this name in a module that is already imported, or else None."""
+    module, _, name = dotted_name.rpartition(".")
+    return _namespace_of(module).get(name)
 
 
-def modules_of(package: str) -> list[dict[str, Any]]:
-    """The namespaces of those that are imported. Reading these loads no lazy module."""
-    names = [name for name in sys.modules if name.partition(".")[0] == package]
-    return [_namespace(name) for name in names]
+def package_of(definition: Any) -> str:
+    """Return the top package that defines a class or a function."""
+    return str(getattr(definition, "__module__", "")).partition(".")[0]
 
 
-def _member(module: str, name: str) -> Any:
-    return _namespace(module).get(name)
+def loaded_namespaces(package: str) -> list[dict[str, Any]]:
+    """Return the namespaces of the package's imported modules. Reading these loads no lazy module."""
+    modules = [name for name in sys.modules if name.partition(".")[0] == package]
+    return [_namespace_of(module) for module in modules]
 
 
-def _namespace(module: str) -> dict[str, Any]:
+def _namespace_of(module: str) -> dict[str, Any]:
     try:
         return object.__getattribute__(sys.modules[module], "__dict__")  # type: ignore[no-any-return]
     except (KeyError, AttributeError):

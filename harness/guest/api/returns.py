@@ -1,4 +1,4 @@
-"""The class of what a function returns: by the package facts, its annotation, or its returning `self`."""
+"""Finds the class of what a function returns: by the package facts, its annotation, or its `return self`."""
 
 from __future__ import annotations
 
@@ -9,99 +9,157 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from .functions import layers, syntax_of
-from .objects import ApiTable, LiveInstance, Things, attempt, instance_of, loaded, modules_of, package_of
+from .functions import syntax_of, unwrapped
+from .objects import (
+    ApiTable,
+    LiveInstance,
+    Referents,
+    attempt,
+    find_loaded,
+    instance_of,
+    loaded_namespaces,
+    package_of,
+)
 
 
-def by_the_facts(facts: ApiTable, labels: list[str], receiver: LiveInstance | None = None) -> Things:
-    """Empty where they say nothing."""
-    patterns = [one for label in labels for one in facts.matching(label, facts.returns)]
-    things: Things = []
-    for name in facts.returns[patterns[0]] if patterns else ():
-        found = receiver if name == "self" else instance_of(loaded(name.rstrip("+")))
-        things.append(
-            found
-            and LiveInstance(found.kind, found.label, found.exact if name == "self" else name[-1] != "+")
-        )
-    return things
+def returned_by_the_facts(
+    facts: ApiTable, labels: list[str], receiver: LiveInstance | None = None
+) -> Referents:
+    """Return what the facts say of the first label that they know. The list is empty if they know none."""
+    for label in labels:
+        patterns = facts.matching_patterns(label, facts.returns)
+        if patterns:
+            return [_instance_in_facts(name, receiver) for name in facts.returns[patterns[0]]]
+    return []
 
 
-def member_labels(kind: type, name: str) -> list[str]:
-    """As the facts name a class's member: by its package and class alone."""
-    return [f"{package_of(one)}.{one.__name__}.{name}" for one in kind.__mro__]
+def _instance_in_facts(name: str, receiver: LiveInstance | None) -> LiveInstance | None:
+    """Return an instance for `self`, or for a class's name, after which a + allows its subclasses."""
+    if name == "self":
+        if receiver is None:
+            return None
+        return LiveInstance(receiver.cls, receiver.label, receiver.is_exact)
+    instance = instance_of(find_loaded(name.rstrip("+")))
+    if instance is None:
+        return None
+    return replace(instance, is_exact=not name.endswith("+"))
 
 
-def returned_by(function: Any, receiver: LiveInstance | None = None) -> Things:
-    inner = layers(function)[-1]
-    annotations = attempt(lambda: dict(inner.__annotations__))[0]
-    annotations = annotations if isinstance(annotations, dict) else {}
-    same = receiver and replace(receiver, literals=())
-    if "return" not in annotations:
-        return [same if _returns_self(inner) else None]
-    own_type = annotations.get("self")
-    own_name = own_type if isinstance(own_type, str) else getattr(own_type, "__name__", "")
+def member_labels(cls: type, name: str) -> list[str]:
+    """Return the names that the facts may have for a class's member, by package and class alone."""
+    return [f"{package_of(base)}.{base.__name__}.{name}" for base in cls.__mro__]
 
-    def of_object(hint: Any) -> Things:
+
+def returned_by(function: Any, receiver: LiveInstance | None = None) -> Referents:
+    """Return what a function gives, by its own code. For a method, `receiver` is its `self`."""
+    inner = unwrapped(function)
+    annotations = attempt(lambda: dict(inner.__annotations__)).value
+    if not isinstance(annotations, dict):
+        annotations = {}
+    if receiver:
+        receiver = replace(receiver, literal_names=())
+    if "return" in annotations:
+        reader = _ReturnAnnotationReader(inner, receiver, annotations.get("self"))
+        return reader.read_hint(annotations["return"]) or [None]
+    if _returns_self(inner):
+        return [receiver]
+    return [None]
+
+
+class _ReturnAnnotationReader:
+    """Turns one function's return annotation into referents. The hint `None` gives none."""
+
+    def __init__(self, function: Any, receiver: LiveInstance | None, hint_of_self: Any) -> None:
+        self._function = function
+        self._receiver = receiver
+        if not isinstance(hint_of_self, str):
+            hint_of_self = getattr(hint_of_self, "__name__", "")
+        self._names_for_self = ("Self", hint_of_self)
+
+    def read_hint(self, hint: Any) -> Referents:
+        """Read a hint that is an object, or a text."""
         if isinstance(hint, str) or hasattr(hint, "__forward_arg__"):
-            tree = attempt(
-                lambda: ast.parse(getattr(hint, "__forward_arg__", hint).strip(), mode="eval").body
-            )[0]
-            return of_syntax(tree) if isinstance(tree, ast.AST) else [None]
+            return self._read_text(getattr(hint, "__forward_arg__", hint))
         if hint is None or hint is type(None):
             return []
         origin = getattr(hint, "__origin__", None)
         if origin is typing.Union or type(hint).__name__ == "UnionType":
-            return [thing for one in hint.__args__ for thing in of_object(one)]
-        if not isinstance(hint, type) and getattr(hint, "__name__", getattr(hint, "_name", None)) in (
-            "Self",
-            own_name,
-        ):
-            return [same]
+            return [referent for member in hint.__args__ for referent in self.read_hint(member)]
+        name = getattr(hint, "__name__", getattr(hint, "_name", None))
+        if not isinstance(hint, type) and name in self._names_for_self:
+            return [self._receiver]
+        cls = origin or hint
         # A method that is inherited returns the subclass, whatever its annotation says.
-        kind = origin or hint
-        return [
-            same
-            if same and isinstance(kind, type) and kind in same.kind.__mro__[1:-1] and _returns_self(inner)
-            else instance_of(kind)
-        ]
+        if self._is_a_base_of_receiver(cls) and _returns_self(self._function):
+            return [self._receiver]
+        return [instance_of(cls)]
 
-    def of_syntax(node: ast.AST) -> Things:
+    def _is_a_base_of_receiver(self, cls: Any) -> bool:
+        return (
+            self._receiver is not None and isinstance(cls, type) and cls in self._receiver.cls.__mro__[1:-1]
+        )
+
+    def _read_text(self, text: str) -> Referents:
+        tree = attempt(lambda: ast.parse(text.strip(), mode="eval").body).value
+        if isinstance(tree, ast.AST):
+            return self._read_syntax(tree)
+        return [None]
+
+    def _read_syntax(self, node: ast.AST) -> Referents:
         if isinstance(node, ast.BinOp):
-            return of_syntax(node.left) + of_syntax(node.right)
+            return self._read_syntax(node.left) + self._read_syntax(node.right)
         if isinstance(node, ast.Subscript):
-            if getattr(node.value, "id", getattr(node.value, "attr", "")) not in ("Optional", "Union"):
-                return of_syntax(node.value)
-            inside = node.slice.value if type(node.slice).__name__ == "Index" else node.slice  # type: ignore[attr-defined]
-            return [thing for one in getattr(inside, "elts", [inside]) for thing in of_syntax(one)]
+            return self._read_subscript(node)
         if isinstance(node, (ast.Name, ast.Attribute)):
-            if getattr(node, "id", None) in ("Self", own_name):
-                return [same]
-            found = _named(node, inner)
-            return [None] if found is None or isinstance(found, str) else of_object(found)
-        value, failure, _ = attempt(lambda: ast.literal_eval(node))
-        return [None] if failure else of_object(value)
+            if getattr(node, "id", None) in self._names_for_self:
+                return [self._receiver]
+            hint = _resolve_name(node, self._function)
+            if hint is None or isinstance(hint, str):
+                return [None]
+            return self.read_hint(hint)
+        literal = attempt(ast.literal_eval, node)
+        if literal.failure:
+            return [None]
+        return self.read_hint(literal.value)
 
-    return of_object(annotations["return"]) or [None]
+    def _read_subscript(self, node: Any) -> Referents:
+        generic = getattr(node.value, "id", getattr(node.value, "attr", ""))
+        if generic not in ("Optional", "Union"):
+            return self._read_syntax(node.value)
+        inside = node.slice
+        # Before Python 3.9, a subscript is wrapped.
+        if type(inside).__name__ == "Index":
+            inside = inside.value
+        members = getattr(inside, "elts", [inside])
+        return [referent for member in members for referent in self._read_syntax(member)]
 
 
-def _named(node: ast.AST, function: Any) -> Any:
+def _resolve_name(node: ast.AST, function: Any) -> Any:
     if isinstance(node, ast.Attribute):
-        return getattr(_named(node.value, function), node.attr, None)
+        return getattr(_resolve_name(node.value, function), node.attr, None)
     name = getattr(node, "id", "")
     namespace = getattr(function, "__globals__", {})
-    if name in namespace or hasattr(builtins, name):
-        return namespace.get(name, getattr(builtins, name, None))
-    return _only_class(package_of(function), name)
+    if name in namespace:
+        return namespace[name]
+    if hasattr(builtins, name):
+        return getattr(builtins, name)
+    # Its module may import the name only for type checkers.
+    return _only_class_named(package_of(function), name)
 
 
 @lru_cache(maxsize=None)
-def _only_class(package: str, name: str) -> Any:
-    """For a name that its module imports only for type checkers."""
-    classes = {one[name] for one in modules_of(package) if isinstance(one.get(name), type)}
-    return classes.pop() if len(classes) == 1 else None
+def _only_class_named(package: str, name: str) -> Any:
+    classes = {
+        namespace[name] for namespace in loaded_namespaces(package) if isinstance(namespace.get(name), type)
+    }
+    if len(classes) == 1:
+        return classes.pop()
+    return None
 
 
 def _returns_self(function: Any) -> bool:
     definition = syntax_of(function)
-    returns = [one.value for one in ast.walk(definition) if isinstance(one, ast.Return)] if definition else []
-    return bool(returns) and all(getattr(one, "id", "") == "self" for one in returns)
+    if not definition:
+        return False
+    values = [node.value for node in ast.walk(definition) if isinstance(node, ast.Return)]
+    return bool(values) and all(getattr(value, "id", "") == "self" for value in values)

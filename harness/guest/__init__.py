@@ -1,22 +1,36 @@
-"""Scripts that run inside an environment under test: Python 3.7+, with nothing of the harness."""
+"""Scripts that run inside an environment under test: Python 3.7+, with nothing of the harness.
+
+Each module here is copied into a job as one file, and so imports none of the others. The folders api/ and
+watch/ are copied whole. The constants are the paths from which the harness copies them.
+"""
 
 from pathlib import Path
 
-INSPECTION = Path(__file__).with_name("inspection.py")
-CONTAINER_SUPERVISOR = Path(__file__).with_name("container_supervisor.py")
-BYTECODE = Path(__file__).with_name("bytecode.py")
-SYNTAX = Path(__file__).with_name("syntax.py")
-IMPORTS = Path(__file__).with_name("imports.py")
-API, API_START = Path(__file__).with_name("api"), Path(__file__).with_name("api_start.py")
-PACKAGE, WATCH_START = Path(__file__).parent, Path(__file__).with_name("watch_start.py")
-LINES_RUN = Path(__file__).with_name("lines_run.py")
-NOTING = Path(__file__).with_name("noting")
-NOTING_FRAMEWORKS = Path(__file__).with_name("noting_frameworks")
-GPU_CHECK = Path(__file__).with_name("gpu_check.py")
-MODELS = Path(__file__).with_name("models.py")
-ESTIMATORS = Path(__file__).with_name("estimators.py")
-IN_VIEW = Path(__file__).with_name("in_view.py")
-VIEW_SETUP = Path(__file__).with_name("view_setup.py")
-PYTEST_RECORDER = Path(__file__).with_name("pytest_recorder.py")
-NOTED_VALUE = Path(__file__).with_name("noted_value.py")
-LAST_VALUES = Path(__file__).with_name("last_values.py")
+PACKAGE = Path(__file__).parent
+
+# For the backends.
+INSPECTION = PACKAGE / "inspection.py"
+CONTAINER_SUPERVISOR = PACKAGE / "container_supervisor.py"
+BYTECODE = PACKAGE / "bytecode.py"
+GPU_CHECK = PACKAGE / "gpu_check.py"
+NOTING = PACKAGE / "noting"
+NOTING_FRAMEWORKS = PACKAGE / "noting_frameworks"
+
+# For a side's view of the team's folder.
+VIEW_SETUP = PACKAGE / "view_setup.py"
+IN_VIEW = PACKAGE / "in_view.py"
+LINES_RUN = PACKAGE / "lines_run.py"
+
+# For the probes.
+SYNTAX = PACKAGE / "syntax.py"
+IMPORTS = PACKAGE / "imports.py"
+API = PACKAGE / "api"
+API_START = PACKAGE / "api_start.py"
+WATCH_START = PACKAGE / "watch_start.py"
+MODELS = PACKAGE / "models.py"
+ESTIMATORS = PACKAGE / "estimators.py"
+PYTEST_RECORDER = PACKAGE / "pytest_recorder.py"
+
+# For reducing a script.
+NOTED_VALUE = PACKAGE / "noted_value.py"
+LAST_VALUES = PACKAGE / "last_values.py"

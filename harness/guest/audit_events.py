@@ -8,42 +8,50 @@ import os
 import sys
 from typing import Any, Callable
 
+# The name under which a view installs this file.
 MODULE = "_repro_audit_events"
+_FLAGS_BY_MODE_LETTER = {"w": os.O_WRONLY | os.O_TRUNC, "a": os.O_WRONLY, "x": os.O_WRONLY, "+": os.O_RDWR}
 _hooks: list[Callable[[str, tuple[Any, ...]], None]] = []
 
 
 def start() -> None:
+    """Add `sys.addaudithook` if it is missing, and have the functions on files call its hooks."""
     if hasattr(sys, "addaudithook"):
         return
     import sqlite3
 
     sys.addaudithook = _hooks.append  # type: ignore[assignment]
-    builtins.open = io.open = _Audited(io.open, "open", _of_open)
-    sqlite3.connect = _Audited(sqlite3.connect, "sqlite3.connect", lambda database, *_, **__: (database,))
-    for names, event, paths in (("rename replace", "os.rename", 2), ("remove unlink", "os.remove", 1)):
-        for name in names.split():
-            setattr(
-                os, name, _Audited(getattr(os, name), event, lambda *given, paths=paths, **_: given[:paths])
-            )
+    builtins.open = io.open = _AuditedFunction(io.open, "open", _file_mode_and_flags)
+    sqlite3.connect = _AuditedFunction(sqlite3.connect, "sqlite3.connect", _database)
+    for name in ("rename", "replace"):
+        setattr(os, name, _AuditedFunction(getattr(os, name), "os.rename", lambda *paths, **_: paths[:2]))
+    for name in ("remove", "unlink"):
+        setattr(os, name, _AuditedFunction(getattr(os, name), "os.remove", lambda *paths, **_: paths[:1]))
 
 
-def _of_open(file: Any, mode: str = "r", *given: Any, **named: Any) -> tuple[Any, ...]:
-    flags = {"w": os.O_WRONLY | os.O_TRUNC, "a": os.O_WRONLY, "x": os.O_WRONLY, "+": os.O_RDWR}
-    return file, mode, sum(flags.get(letter, 0) for letter in mode)
+def _file_mode_and_flags(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    return file, mode, sum(_FLAGS_BY_MODE_LETTER.get(letter, 0) for letter in mode)
 
 
-class _Audited:
-    """Like a built-in function and unlike Python's, it is not bound when a class holds it."""
+def _database(database: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    return (database,)
 
-    def __init__(self, real: Any, event: str, arguments: Callable[..., tuple[Any, ...]]) -> None:
+
+class _AuditedFunction:
+    """A callable that raises an audit event, with what `event_arguments` makes of the call's arguments.
+
+    Like a built-in function and unlike Python's, it is not bound when a class holds it.
+    """
+
+    def __init__(self, real: Any, event: str, event_arguments: Callable[..., tuple[Any, ...]]) -> None:
         self.__name__ = real.__name__
         # Or a call of it would be taken for one into a library, whose arguments are compared.
         self.__module__ = real.__module__
         self._real = real
         self._event = event
-        self._arguments = arguments
+        self._event_arguments = event_arguments
 
-    def __call__(self, *given: Any, **named: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         for hook in _hooks:
-            hook(self._event, self._arguments(*given, **named))
-        return self._real(*given, **named)
+            hook(self._event, self._event_arguments(*args, **kwargs))
+        return self._real(*args, **kwargs)

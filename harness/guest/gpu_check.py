@@ -16,10 +16,12 @@ import sys
 from typing import Any, Callable, NamedTuple
 
 STEP_MARK = "GPU check: "
-IMPORTED, MULTIPLIED, COMPILED = "imported", "multiplied", "compiled"
+IMPORTED = "imported"
+MULTIPLIED = "multiplied"
+COMPILED = "compiled"
 
 
-def multiply_in_tensorflow(tensorflow: Any, on_gpu: bool) -> str:
+def multiply_in_tensorflow(tensorflow: Any, *, on_gpu: bool) -> str:
     tensorflow.compat.v1.enable_eager_execution()
     ones = tensorflow.ones((2, 2))
     return str(tensorflow.matmul(ones, ones).device)
@@ -35,7 +37,7 @@ def compile_in_tensorflow(tensorflow: Any) -> None:
         power(tensorflow.ones((2, 2))).numpy()
 
 
-def multiply_in_jax(jax: Any, on_gpu: bool) -> str:
+def multiply_in_jax(jax: Any, *, on_gpu: bool) -> str:
     ones = jax.numpy.ones((2, 2))
     product = (ones @ ones).block_until_ready()
     return str(next(iter(product.devices())).platform)
@@ -46,15 +48,17 @@ def compile_in_jax(jax: Any) -> None:
     power(jax.numpy.ones((2, 2))).block_until_ready()
 
 
-def multiply_in_torch(torch: Any, on_gpu: bool) -> str:
+def multiply_in_torch(torch: Any, *, on_gpu: bool) -> str:
     ones = torch.ones((2, 2), device="cuda" if on_gpu else "cpu")
     return str((ones @ ones).device)
 
 
 class FrameworkSteps(NamedTuple):
-    """`multiply` returns the device that holds the product. PyTorch compiles nothing unasked."""
+    """The steps of the check for one framework. Each takes the framework's module."""
 
-    multiply: Callable[[Any, bool], str]
+    # It also takes `on_gpu`, and returns the device that holds the product.
+    multiply: Callable[..., str]
+    # PyTorch compiles nothing unasked.
     compile: Callable[[Any], None] | None
 
 
@@ -70,10 +74,11 @@ def is_only_a_helper(framework: str) -> bool:
     if framework != "tensorflow":
         return False
     is_cpu_build = any(glob.glob(f"{glob.escape(folder)}/tensorflow_cpu-*.dist-info") for folder in sys.path)
-    return is_cpu_build and any(importlib.util.find_spec(other) for other in FRAMEWORKS if other != framework)
+    return is_cpu_build and any(importlib.util.find_spec(name) for name in FRAMEWORKS if name != framework)
 
 
-def check(framework: str, on_gpu: bool) -> None:
+def check(framework: str, *, on_gpu: bool) -> None:
+    """Take each step, and print its mark once it has worked."""
     # Otherwise it takes all of the card's memory.
     os.environ.update(TF_FORCE_GPU_ALLOW_GROWTH="true", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     if not on_gpu:
@@ -86,7 +91,7 @@ def check(framework: str, on_gpu: bool) -> None:
     module = importlib.import_module(framework)
     print(f"\n{STEP_MARK}{IMPORTED}")
 
-    device = steps.multiply(module, on_gpu)
+    device = steps.multiply(module, on_gpu=on_gpu)
     if on_gpu and "gpu" not in device.lower() and "cuda" not in device:
         raise RuntimeError(f"{framework} computed on {device}")
     print(f"\n{STEP_MARK}{MULTIPLIED}")

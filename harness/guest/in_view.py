@@ -11,13 +11,17 @@ import os
 import sys
 from pathlib import Path
 
-VIEW, EVENTS_NAME, RECORDER = "REPRO_VIEW", "tests.jsonl", "_repro_recorder"
-ROOT = Path(__file__).parent.parent
+# The variable with the view's folder.
+VIEW = "REPRO_VIEW"
+# The name under which a view installs pytest_recorder.py, and the output that this writes.
+RECORDER = "_repro_recorder"
+EVENTS_NAME = "tests.jsonl"
+JOB_FOLDER = Path(__file__).parent.parent
 
 
 def note_frameworks(view: Path) -> None:
     """On a GPU runner, have the view's Pythons note their frameworks, whatever PYTHONPATH they are given."""
-    noting = ROOT / "in/noting"
+    noting = JOB_FOLDER / "in/noting"
     if (noting / "_repro_frameworks.py").exists():
         (packages,) = view.glob("venv/lib/python*/site-packages")
         (packages / "~repro-frameworks.pth").write_text(
@@ -25,11 +29,9 @@ def note_frameworks(view: Path) -> None:
         )
 
 
-def main(kind: str, arguments: list[str]) -> None:
-    view = Path(os.environ.pop(VIEW))
-    environment, python = str(view / "venv"), str(view / "venv/bin/python")
-    (view / "job-folder").write_bytes(os.fsencode(ROOT))
-    note_frameworks(view)
+def activate(view: Path) -> None:
+    """Set the variables that have every tool use the view's own environment and home."""
+    environment = str(view / "venv")
     os.environ.update(
         HOME=os.path.realpath(view / "home"),
         # Its usual folder is /dev/shm, which both sides share where there is no isolation.
@@ -40,25 +42,40 @@ def main(kind: str, arguments: list[str]) -> None:
         UV_PROJECT_ENVIRONMENT=environment,
         UV_NO_SYNC="1",
     )
-    if kind == "shell":
-        os.environ["PYTEST_PLUGINS"] = f"{os.environ.get('PYTEST_PLUGINS', '')},_repro_tests_passed".strip(
-            ","
-        )
-        os.execvp("bash", ["bash", "-o", "pipefail", "-c", *arguments])
-    if kind == "script":
-        os.execv(python, [python, str(ROOT / "in" / arguments[0]), *arguments[1:]])
-    os.environ["REPRO_TEST_EVENTS"] = str(ROOT / "out" / EVENTS_NAME)
+
+
+def exec_shell(arguments: list[str]) -> None:
+    plugins = os.environ.get("PYTEST_PLUGINS", "")
+    os.environ["PYTEST_PLUGINS"] = f"{plugins},_repro_tests_passed".strip(",")
+    os.execvp("bash", ["bash", "-o", "pipefail", "-c", *arguments])
+
+
+def exec_pytest(view: Path, arguments: list[str]) -> None:
+    os.environ["REPRO_TEST_EVENTS"] = str(JOB_FOLDER / "out" / EVENTS_NAME)
+    options = ["-p", RECORDER, "--continue-on-collection-errors"]
     # A project's own -x would hide every test after the first failure, and its --lf those that passed.
-    ours = [
-        "-p",
-        RECORDER,
-        "--continue-on-collection-errors",
-        "--maxfail=0",
-        "-o",
-        f"cache_dir={ROOT}/tmp/cache",
-    ]
+    options += ["--maxfail=0", "-o", f"cache_dir={JOB_FOLDER}/tmp/cache"]
     # Not `python -m pytest`, which puts this folder before the installed packages.
-    os.execv(python, [python, f"{environment}/bin/pytest", *ours, *arguments])
+    exec_python(view, view / "venv/bin/pytest", [*options, *arguments])
+
+
+def exec_python(view: Path, script: Path, arguments: list[str]) -> None:
+    python = str(view / "venv/bin/python")
+    os.execv(python, [python, str(script), *arguments])
+
+
+def main(kind: str, arguments: list[str]) -> None:
+    view = Path(os.environ.pop(VIEW))
+    # write_guard.py reads this, and lets the job write in its own folder.
+    (view / "job-folder").write_bytes(os.fsencode(JOB_FOLDER))
+    note_frameworks(view)
+    activate(view)
+    if kind == "shell":
+        exec_shell(arguments)
+    elif kind == "script":
+        exec_python(view, JOB_FOLDER / "in" / arguments[0], arguments[1:])
+    else:
+        exec_pytest(view, arguments)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,11 @@ import warnings
 from pathlib import Path
 from typing import Any, Union
 
-PIECES, ANSWERS, FORMAT = "pieces", "answers", 2
-ROOT = Path(__file__).parent.parent
+# The job's input and its output, and the version of marshal's format for both.
+PIECES = "pieces"
+ANSWERS = "answers"
+FORMAT = 2
+JOB_FOLDER = Path(__file__).parent.parent
 # The parser gives a MemoryError for code that nests too deeply, and a ValueError for a null byte.
 REFUSALS = (SyntaxError, ValueError, RecursionError, MemoryError)
 Code = Union[str, bytes]
@@ -25,7 +28,7 @@ _OLD_CONSTANTS = {"Num": "n", "Str": "s", "Bytes": "s", "NameConstant": "value",
 
 
 def refusal_of(failure: BaseException) -> tuple[int, str]:
-    """Return the line and the error."""
+    """Return the line at which the compiler refused the code, and its error."""
     message = failure.msg if isinstance(failure, SyntaxError) else str(failure)
     line = getattr(failure, "lineno", None) or 1
     return max(line, 1), f"{type(failure).__name__}: {message or 'the code nests too deeply'}"
@@ -39,36 +42,44 @@ def flattened(tree: ast.AST) -> list[tuple[str, str, dict[str, Any]]]:
     nodes = [tree]
 
     def stored(value: Any) -> Any:
+        """Return a field's value as it is stored, and queue the nodes in it."""
         if isinstance(value, list):
-            return [stored(item) for item in value]
+            return [stored(element) for element in value]
         if not isinstance(value, ast.AST):
             return value
-        # Before Python 3.9, a subscript is wrapped.
-        nodes.append(vars(value)["value"] if type(value).__name__ == "Index" else value)
+        if type(value).__name__ == "Index":
+            # Before Python 3.9, a subscript is wrapped.
+            value = vars(value)["value"]
+        nodes.append(value)
         return (len(nodes) - 1,)
 
     flat = []
+    # The list grows while the loop goes through it.
     for node in nodes:
-        kind, base, fields = _in_todays_form(node)
-        flat.append((kind, base, {name: stored(value) for name, value in fields.items()}))
+        class_name, base_name, fields = _in_todays_form(node)
+        flat.append((class_name, base_name, {name: stored(value) for name, value in fields.items()}))
     return flat
 
 
 def _in_todays_form(node: ast.AST) -> tuple[str, str, dict[str, Any]]:
-    kind = type(node).__name__
+    """Return the node's class, base class and fields as a recent Python would have them."""
+    class_name = type(node).__name__
     fields = dict(vars(node))
-    if kind in _OLD_CONSTANTS:
-        fields["value"] = fields.pop(_OLD_CONSTANTS[kind], ...)
-        kind = "Constant"
-    elif kind == "ExtSlice":
+    if class_name in _OLD_CONSTANTS:
+        fields["value"] = fields.pop(_OLD_CONSTANTS[class_name], ...)
+        class_name = "Constant"
+    elif class_name == "ExtSlice":
         fields = {"elts": fields["dims"], "ctx": ast.Load()}
-        kind = "Tuple"
-    return kind, type(node).__mro__[1].__name__, fields
+        class_name = "Tuple"
+    return class_name, type(node).__mro__[1].__name__, fields
 
 
-def answer_to(code: Code, is_cell: bool, with_tree: bool) -> dict[str, Any]:
-    # A cell may await at its top, for which Python 3.7 has no flag but the one that only parses.
-    flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", ast.PyCF_ONLY_AST) if is_cell else 0
+def answer_to(code: Code, *, is_cell: bool, with_tree: bool) -> dict[str, Any]:
+    """Compile one piece, and return its refusal, or else its tree if that is wanted and can be had."""
+    flags = 0
+    if is_cell:
+        # A cell may await at its top, for which Python 3.7 has no flag but the one that only parses.
+        flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", ast.PyCF_ONLY_AST)
     try:
         compile(code, "code", "exec", flags, dont_inherit=True)
     except REFUSALS as failure:
@@ -86,12 +97,13 @@ def answer_to(code: Code, is_cell: bool, with_tree: bool) -> dict[str, Any]:
         sys.setrecursionlimit(limit)
 
 
-def main(with_trees: bool) -> None:
+def main(*, with_trees: bool) -> None:
     warnings.simplefilter("ignore")
-    with open(ROOT / "out" / ANSWERS, "wb", buffering=0) as answers:
-        for code, is_cell in marshal.loads((ROOT / "in" / PIECES).read_bytes()):
-            answers.write(marshal.dumps(answer_to(code, is_cell, with_trees), FORMAT))
+    with open(JOB_FOLDER / "out" / ANSWERS, "wb", buffering=0) as answers:
+        for code, is_cell in marshal.loads((JOB_FOLDER / "in" / PIECES).read_bytes()):
+            answer = answer_to(code, is_cell=is_cell, with_tree=with_trees)
+            answers.write(marshal.dumps(answer, FORMAT))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] == "trees")
+    main(with_trees=sys.argv[1] == "trees")

@@ -2,7 +2,8 @@
 
 view_setup.py
 
-Its input ORDER has paths from this folder. The result has why each project was not installed.
+The paths in its input ORDER are relative to the current folder. Its output RESULT says, for each project
+that was not installed, why.
 """
 
 from __future__ import annotations
@@ -18,61 +19,83 @@ import sysconfig
 from pathlib import Path
 from typing import Any, Collection
 
-# INSTALLER is a variable with uv's command, as JSON.
-ORDER, RESULT, INSTALLER, STARTED = "order.json", "failures.json", "REPRO_INSTALLER", "python-started"
-ROOT, BASE = Path(__file__).parent.parent, Path(sys.prefix)
-PACKAGES = Path(sysconfig.get_path("purelib")).relative_to(BASE)
+ORDER = "order.json"
+RESULT = "failures.json"
+# A variable with uv's command, as JSON.
+INSTALLER = "REPRO_INSTALLER"
+# A file in the view's folder, which each of its Pythons creates as it starts.
+STARTED = "python-started"
+
+INPUT_FOLDER = Path(__file__).parent.parent / "in"
+OUTPUT_FOLDER = Path(__file__).parent.parent / "out"
+# This script runs in the side's environment.
+SIDE_ENVIRONMENT = Path(sys.prefix)
+# Where an environment has its packages, as a relative path.
+SITE_PACKAGES = Path(sysconfig.get_path("purelib")).relative_to(SIDE_ENVIRONMENT)
 
 
 def remove(path: str) -> None:
+    """Remove a folder, a file or a link, if it is there."""
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
 
 
-def create(venv: Path) -> None:
-    (venv / PACKAGES).mkdir(parents=True)
+def rewrite_file(path: str, content: bytes) -> None:
+    """Replace a file, but keep its time, or make would take it for a reason to install anew."""
+    status = os.stat(path)
+    remove(path)
+    Path(path).write_bytes(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def create_empty_environment(venv: Path) -> None:
+    (venv / SITE_PACKAGES).mkdir(parents=True)
     (venv / "bin").mkdir()
-    shutil.copyfile(BASE / "pyvenv.cfg", venv / "pyvenv.cfg")
-    for link in (*BASE.iterdir(), *(BASE / "bin").iterdir()):
-        if link.is_symlink():
-            (venv / link.relative_to(BASE)).symlink_to(os.readlink(link))
+    shutil.copyfile(SIDE_ENVIRONMENT / "pyvenv.cfg", venv / "pyvenv.cfg")
+    for entry in (*SIDE_ENVIRONMENT.iterdir(), *(SIDE_ENVIRONMENT / "bin").iterdir()):
+        if entry.is_symlink():
+            (venv / entry.relative_to(SIDE_ENVIRONMENT)).symlink_to(os.readlink(entry))
 
 
 def install(project: str, venv: Path, date: str | None) -> str | None:
-    """Today's build tools refuse some old projects, and some old ones cannot install in place."""
-    command = [
-        *json.loads(os.environ[INSTALLER]),
-        "--python",
-        str(venv / "bin/python"),
-        "--no-deps",
-        "--link-mode=copy",
-    ]
-    dated = [f"--exclude-newer={date}"] if date else []
-    said = []
-    for options in dict.fromkeys([("--editable",), (*dated, "--editable"), ()]):
-        done = subprocess.run(
+    """Install one of the team's projects. If no way works, return the output of the first."""
+    installer = json.loads(os.environ[INSTALLER])
+    command = [*installer, "--python", str(venv / "bin/python"), "--no-deps", "--link-mode=copy"]
+    ways = [["--editable"]]
+    if date:
+        # Today's build tools refuse some old projects.
+        ways.append([f"--exclude-newer={date}", "--editable"])
+    # Some old ones cannot install in place.
+    ways.append([])
+
+    outputs = []
+    for options in ways:
+        completed = subprocess.run(
             [*command, *options, os.path.abspath(project)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
-        said.append(done.stdout.decode(errors="replace"))
-        print(said[-1])
-        if not done.returncode:
+        output = completed.stdout.decode(errors="replace")
+        print(output)
+        if completed.returncode == 0:
             return None
-    return said[0]
+        outputs.append(output)
+    return outputs[0]
 
 
-def name_of(metadata: Path) -> str:
-    return re.sub(r"[-_.]+", "-", metadata.name.split("-")[0]).lower()
+def package_name(dist_info: Path) -> str:
+    return re.sub(r"[-_.]+", "-", dist_info.name.split("-")[0]).lower()
 
 
 def replaced_by_projects(venv: Path) -> set[Path]:
-    """The files of a release of the project itself, which another package may have brought."""
-    projects, files = set(map(name_of, (venv / PACKAGES).glob("*.dist-info"))), set()
-    for metadata in (BASE / PACKAGES).glob("*.dist-info"):
-        if name_of(metadata) in projects:
-            with open(metadata / "RECORD", encoding="utf-8") as record:
-                files |= {BASE / PACKAGES / row[0].split("/")[0] for row in csv.reader(record) if row}
+    """Return the side's files of a release of the project itself, which another package may have brought."""
+    projects = set(map(package_name, (venv / SITE_PACKAGES).glob("*.dist-info")))
+    side_packages = SIDE_ENVIRONMENT / SITE_PACKAGES
+    files = set()
+    for dist_info in side_packages.glob("*.dist-info"):
+        if package_name(dist_info) in projects:
+            with open(dist_info / "RECORD", encoding="utf-8") as record:
+                files |= {side_packages / row[0].split("/")[0] for row in csv.reader(record) if row}
     return files
 
 
@@ -84,6 +107,7 @@ def is_script(path: Path) -> bool:
 
 
 def link_missing(source: Path, target: Path, venv: Path, left_out: Collection[Path]) -> None:
+    """Give `target`, a folder of `venv`, a link to each entry of `source` that it lacks."""
     for entry in source.iterdir():
         link = target / entry.name
         if entry in left_out or link.is_symlink():
@@ -92,36 +116,27 @@ def link_missing(source: Path, target: Path, venv: Path, left_out: Collection[Pa
             link_missing(entry, link, venv, left_out)
         elif link.exists():
             continue
-        elif source == BASE / "bin" and is_script(entry):
+        elif source == SIDE_ENVIRONMENT / "bin" and is_script(entry):
             # A console script names its Python, and `activate` its environment.
-            link.write_bytes(entry.read_bytes().replace(os.fsencode(BASE), os.fsencode(venv)))
+            link.write_bytes(entry.read_bytes().replace(os.fsencode(SIDE_ENVIRONMENT), os.fsencode(venv)))
             shutil.copymode(entry, link)
         else:
             link.symlink_to(entry)
 
 
-def main(order: dict[str, Any]) -> None:
-    view = Path(os.environ["REPRO_VIEW"])
-    venv = view / "venv"
-    for path, content in order["rewrite"].items():
-        # With its old time, or make would take it for a reason to install anew.
-        status = os.stat(path)
-        remove(path)
-        Path(path).write_bytes(bytes.fromhex(content))
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    for path in order["remove"]:
-        remove(path)
-    create(venv)
-    failures = {project: install(project, venv, order["date"]) for project in order["projects"]}
-    for path in order["recreate"]:
-        os.makedirs(path, exist_ok=True)
-    link_missing(BASE, venv, venv, replaced_by_projects(venv))
-    for file in (ROOT / "in").glob("*.py"):
-        shutil.copyfile(file, venv / PACKAGES / file.name)
+def install_hooks(view: Path, order: dict[str, Any]) -> None:
+    """Install the gate's modules and their data, with the start-up files that start them in each Python."""
+    packages = view / "venv" / SITE_PACKAGES
+    for module in INPUT_FOLDER.glob("*.py"):
+        shutil.copyfile(module, packages / module.name)
+    for data_file in INPUT_FOLDER.glob("*.json"):
+        if data_file.name != ORDER:
+            shutil.copyfile(data_file, view / "venv" / data_file.name)
+
     # Python reads these files in the order of their names, and appends to its path.
     folders = [os.path.abspath(folder) for folder in order["importable"]]
-    (venv / PACKAGES / "~repro.pth").write_text(
-        f"import sys; sys.path += [one for one in {folders!a} if one not in sys.path]\n"
+    (packages / "~repro.pth").write_text(
+        f"import sys; sys.path += [folder for folder in {folders!a} if folder not in sys.path]\n"
         f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
     )
     hooks = [
@@ -130,18 +145,34 @@ def main(order: dict[str, Any]) -> None:
         "import _repro_tests_passed; _repro_tests_passed.start()",
     ]
     if order["is_a_copy"]:
-        hooks.append(
-            f"import _repro_write_guard; _repro_write_guard.start({str(view)!a}, {order['in_a_container']})"
-        )
+        arguments = f"{str(view)!a}, in_a_container={order['in_a_container']}"
+        hooks.append(f"import _repro_write_guard; _repro_write_guard.start({arguments})")
     if order["traces"]:
         hooks.append(f"import _repro_lines_run; _repro_lines_run.start({os.path.realpath('.')!a})")
-    (venv / PACKAGES / "~repro-hooks.pth").write_bytes("\n".join([*hooks, ""]).encode())
-    for file in set((ROOT / "in").glob("*.json")) - {ROOT / "in" / ORDER}:
-        shutil.copyfile(file, venv / file.name)
-    (ROOT / "out" / RESULT).write_text(
-        json.dumps({name: said for name, said in failures.items() if said}), "utf-8"
-    )
+    (packages / "~repro-hooks.pth").write_bytes("".join(f"{hook}\n" for hook in hooks).encode())
+
+
+def main(order: dict[str, Any]) -> None:
+    view = Path(os.environ["REPRO_VIEW"])
+    venv = view / "venv"
+    for path, content in order["rewrite"].items():
+        rewrite_file(path, bytes.fromhex(content))
+    for path in order["remove"]:
+        remove(path)
+
+    create_empty_environment(venv)
+    failures = {}
+    for project in order["projects"]:
+        output = install(project, venv, order["date"])
+        if output:
+            failures[project] = output
+    for path in order["recreate"]:
+        os.makedirs(path, exist_ok=True)
+
+    link_missing(SIDE_ENVIRONMENT, venv, venv, replaced_by_projects(venv))
+    install_hooks(view, order)
+    (OUTPUT_FOLDER / RESULT).write_text(json.dumps(failures), "utf-8")
 
 
 if __name__ == "__main__":
-    main(json.loads((ROOT / "in" / ORDER).read_bytes()))
+    main(json.loads((INPUT_FOLDER / ORDER).read_bytes()))

@@ -17,14 +17,14 @@ from tests.support.projects import REFUSING, ROOT
 from tests.support.watching import notebook
 
 OLDEST = MINORS[0]
-COMPILE = """
+COMPILE_EACH_FILE = """
 import sys
 for path in sys.argv[1:]:
     with open(path, "rb") as file:
         compile(file.read(), path, "exec", dont_inherit=True)
 print("%d.%d" % sys.version_info[:2], len(sys.argv[1:]))
 """
-LIBRARIES = {
+LIBRARY_BY_VERSION = {
     "1": "def total(row): return sum(row)\ndef scale(value, by=2): return value * by\ndef gone(): pass",
     "2": "def total(row): return sum(row) % 256\ndef scale(value): return value * 2",
 }
@@ -83,20 +83,22 @@ def test_every_script_compiles(shared_cache, monkeypatch):
     python = interpreters.provide(Python(OLDEST)).executable
     scripts = sorted(guest.PACKAGE.rglob("*.py"))
 
-    done = subprocess.run([python, "-I", "-c", COMPILE, *scripts], capture_output=True, text=True)
+    completed = subprocess.run(
+        [python, "-I", "-c", COMPILE_EACH_FILE, *scripts], capture_output=True, text=True
+    )
 
     assert guest.PYTEST_RECORDER in scripts
-    assert (done.stderr, done.stdout.split()) == ("", [OLDEST, str(len(scripts))])
+    assert (completed.stderr, completed.stdout.split()) == ("", [OLDEST, str(len(scripts))])
 
 
-def broken(run):
+def introduced_findings(run):
     return {(finding["kind"], finding["name"]) for finding in run.gate["introduced"]}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "namespaces refused"])
 def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix):
-    for version, code in LIBRARIES.items():
+    for version, code in LIBRARY_BY_VERSION.items():
         index.wheel("lib", version, code=code)
     project.write("requirements.txt", "lib==1")
     project.write("app.py", "from lib import gone")
@@ -107,12 +109,13 @@ def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix)
     project.write("sums.py", SUITE)
     scripts = ["export.py", "steady.py", "report.ipynb"]
     checks = ["python -m unittest sums.Totals.test_small", "python -m unittest sums.Totals.test_large"]
-    options = [*(f"--script={script}" for script in scripts), *(f"--check={check}" for check in checks)]
+    options = [f"--script={script}" for script in scripts]
+    options += [f"--check={check}" for check in checks]
 
     run = project.repro("gate", "--upgrade=lib==2", f"--python={OLDEST}", *options, prefix=prefix)
 
     assert (run.code, run.names("unknown"), run.gate["problems"]) == (1, [], [])
-    assert broken(run) == {
+    assert introduced_findings(run) == {
         ("import", "lib.gone"),
         ("api", "lib.scale"),
         ("script", "export.py"),
@@ -125,6 +128,7 @@ def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix)
 def test_a_gate_runs_tests_and_compares_a_model(project, monkeypatch):
     project.write("requirements.txt", "six==1.15.0\nnumpy")
     project.write("doubler.py", ESTIMATOR)
+    # A stand-in for the class, so that this process can pickle an instance of it.
     module = types.ModuleType("doubler")
     module.Doubler = type("Doubler", (), {"__module__": "doubler"})
     monkeypatch.setitem(sys.modules, "doubler", module)
@@ -138,4 +142,4 @@ def test_a_gate_runs_tests_and_compares_a_model(project, monkeypatch):
     run = project.repro("gate", "--upgrade=six==1.16.0", f"--python={OLDEST}", *options)
 
     assert (run.code, run.names("unknown"), run.gate["problems"]) == (1, [], [])
-    assert broken(run) == {("test", "tests/test_a.py::test_moved"), ("model", "model.pkl")}
+    assert introduced_findings(run) == {("test", "tests/test_a.py::test_moved"), ("model", "model.pkl")}

@@ -1,3 +1,5 @@
+"""Values for tests to build on: a case, a cell's result, a night's results, and a hostile text."""
+
 import datetime
 
 from harness.core.model import Case, Python, Signature, Stack, Variant
@@ -19,27 +21,31 @@ CASE = Case(
 
 
 def cell(outcome="clean", status="pass", **fields):
-    ran = outcome not in ("error", "skipped")
-    known = {
+    """Return a cell's result, with plausible values for the fields that are not given."""
+    defaults = {
         "case": "a",
         "variant": "bug",
         "stack": "s",
         "runner": "cpu",
         "backend": "local",
         "reason": "why",
+        "expected": "clean",
+        "python": None,
     }
-    known |= {
-        "expected": outcome if ran and status == "pass" else "clean",
-        "python": "3.11.7" if ran else None,
-    }
-    return CellResult(outcome=outcome, status=status, **known | fields)
+    if outcome not in ("error", "skipped"):
+        defaults["python"] = "3.11.7"
+        if status == "pass":
+            defaults["expected"] = outcome
+    return CellResult(outcome=outcome, status=status, **(defaults | fields))
 
 
 def night(day, *cells, **fields):
-    started = (datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(day - 1)).isoformat()
-    return Results(format=1, run_id=f"run{day}", started=started, cells=list(cells), **fields)
+    """Return the results of a run on this day of 2026, counted from 1."""
+    started = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(days=day - 1)
+    return Results(format=1, run_id=f"run{day}", started=started.isoformat(), cells=list(cells), **fields)
 
 
+# It tries to break out of HTML, XML, Markdown, a CI log, a terminal and a template.
 HOSTILE = (
     "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> | a | ]]> `b` **c** "
     "[d](e)\n"

@@ -1,6 +1,7 @@
-"""Programs run by the real watcher in a bare Python, and judged in this process. `NEW` tells the side.
+"""Runs programs under the real watcher in a bare Python, and judges them in this process.
 
-`n` is 100 on the old side, and -7 on the new one.
+A program has three more builtins. `NEW` says whether this is the new side, and `RUN` counts a side's runs
+from 0. `n` is 100 on the old side, and -7 on the new one.
 """
 
 import json
@@ -62,99 +63,124 @@ def crash():
 
 
 def bare_python(folder):
+    """Make an environment with only LIBRARY and the three builtins, and return its Python."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     (packages,) = folder.glob("lib/*/site-packages")
-    names = "NEW=os.environ['SIDE'] == 'new', RUN=int(os.environ['RUN'])"
-    names += ", n=-7 if os.environ['SIDE'] == 'new' else 100"
-    (packages / "side.pth").write_text(f"import builtins, os; vars(builtins).update({names})\n")
+    builtins = [
+        "NEW=os.environ['SIDE'] == 'new'",
+        "RUN=int(os.environ['RUN'])",
+        "n=-7 if os.environ['SIDE'] == 'new' else 100",
+    ]
+    (packages / "side.pth").write_text(f"import builtins, os; vars(builtins).update({', '.join(builtins)})\n")
     (packages / "lib.py").write_text(LIBRARY)
     return folder / "bin/python"
 
 
-def notebook(*cells, tags=None):
-    made = [
-        {"cell_type": "code", "metadata": {"tags": (tags or {}).get(at, [])}, "source": textwrap.dedent(one)}
-        for at, one in enumerate(cells, 1)
+def notebook(*sources, tags=None):
+    """Return a notebook with these code cells. `tags` has the tags of cells by their numbers, from 1."""
+    tags = tags or {}
+    cells = [
+        {"cell_type": "code", "metadata": {"tags": tags.get(number, [])}, "source": textwrap.dedent(source)}
+        for number, source in enumerate(sources, 1)
     ]
-    return json.dumps({"cells": made, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
 
 
 @dataclass
 class BareSide:
+    """One side of a comparison, which runs the program in the current folder with no isolation."""
+
     python: Path
     name: str
-    typed: str
+    # The program as a user would type it after --script.
+    command: str
     timeout: float
     store: Path
+    # The runs that were made, by their manners.
     made: dict = field(default_factory=dict)
+    # The standard output of each run that ended in time.
     printed: list = field(default_factory=list)
 
     def run(self, manner):
         if manner not in self.made:
-            with tempfile.TemporaryDirectory() as root:
-                self.made[manner] = self._run(Path(root), manner)
+            with tempfile.TemporaryDirectory() as job_folder:
+                self.made[manner] = self._run(Path(job_folder), manner)
         return self.made[manner]
 
-    def _run(self, root, manner):
+    def _run(self, job_folder, manner):
+        self._write_inputs(job_folder, manner)
+        paths_before = set(Path.cwd().rglob("*"))
+        ending = self._execute(job_folder, manner)
+        for start_up_file in self.python.parent.parent.glob(f"lib/*/site-packages/{START_UP_FILE}"):
+            start_up_file.unlink()
+
+        recording = read_recording(job_folder / "out", self.store)
+        written = sorted(set(Path.cwd().rglob("*")) - paths_before)
+        take_files(recording, {path: path for path in written}, View(job_folder, [Path.cwd()]), self.store)
+        for path in written:
+            remove(path)
+        return Run(Finished(ending, "log", job_folder), recording)
+
+    def _write_inputs(self, job_folder, manner):
         for name in ("in", "out", "tmp"):
-            (root / name).mkdir()
-        (root / "in" / PACKAGE).symlink_to(guest.PACKAGE)
-        (start := root / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
+            (job_folder / name).mkdir()
+        (job_folder / "in" / PACKAGE).symlink_to(guest.PACKAGE)
+        (job_folder / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {
+            **asdict(program_of(self.command)),
+            **manner.order(EPOCH),
             "roots": ["."],
             "wanted": {},
             "more_seconds": 30,
             "rtol": TOLERANCE.rtol,
             "atol": TOLERANCE.atol,
         }
-        (root / "in" / ORDER).write_text(
-            json.dumps(asdict(program_of(self.typed)) | manner.order(EPOCH) | order)
-        )
-        variables = {"SIDE": self.name, "RUN": str(len(self.made)), "PYTHONHASHSEED": str(manner.shift + 1)}
-        variables |= {
-            "TMPDIR": str(root / "tmp"),
+        (job_folder / "in" / ORDER).write_text(json.dumps(order))
+
+    def _execute(self, job_folder, manner):
+        variables = {
+            "SIDE": self.name,
+            "RUN": str(len(self.made)),
+            "PYTHONHASHSEED": str(manner.shift + 1),
+            "TMPDIR": str(job_folder / "tmp"),
             "PATH": f"{self.python.parent}:{os.defpath}",
             "PYTHONPYCACHEPREFIX": str(self.python.parent),
         }
-        before, started = set(Path.cwd().rglob("*")), time.monotonic()
+        command = [self.python, job_folder / "in/start.py"]
+        start_time = time.monotonic()
         try:
-            done = subprocess.run(
-                [self.python, start], env=variables, timeout=self.timeout, stdout=subprocess.PIPE, text=True
+            completed = subprocess.run(
+                command, env=variables, timeout=self.timeout, stdout=subprocess.PIPE, text=True
             )
-            self.printed.append(done.stdout)
-            ending = Ending(done.returncode, None, time.monotonic() - started)
         except subprocess.TimeoutExpired:
-            ending = Ending(-9, "time", self.timeout)
-        for start_up_file in self.python.parent.parent.glob(f"lib/*/site-packages/{START_UP_FILE}"):
-            start_up_file.unlink()
-        recording = read_recording(root / "out", self.store)
-        written = sorted(set(Path.cwd().rglob("*")) - before)
-        take_files(recording, {path: path for path in written}, View(root, [Path.cwd()]), self.store)
-        for path in written:
-            remove(path)
-        return Run(Finished(ending, "log", root), recording)
+            return Ending(-9, "time", self.timeout)
+        self.printed.append(completed.stdout)
+        return Ending(completed.returncode, None, time.monotonic() - start_time)
 
 
 @dataclass
 class Watched:
-    """It works in this process's folder."""
+    """Writes programs into the current folder, and judges them. `old` and `new` are the last one's sides."""
 
     python: Path
 
     def judge(self, text, name="main.py", typed=None, timeout=60, secrets=()):
+        """Write the program, and compare its runs on both sides. `typed` is its command, if not its name."""
         self.write(name, text)
+        command = typed or name
+        known_secrets = Secrets(map(Secret, secrets))
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder)
-            self.old, self.new = (
-                BareSide(self.python, side, typed or name, timeout, store) for side in ("old", "new")
-            )
+            self.old = BareSide(self.python, "old", command, timeout, store)
+            self.new = BareSide(self.python, "new", command, timeout, store)
             tolerance = replace(TOLERANCE, store=store)
-            known = Secrets(map(Secret, secrets))
-            found = judge(
-                ProgramSides((self.old, self.new), tolerance, timeout, False, known, known.has_any, name)
+            sides = ProgramSides(
+                (self.old, self.new), tolerance, timeout, False, known_secrets, known_secrets.has_any, name
             )
-        print(*found.lines, sep="\n")
-        return found
+            judgement = judge(sides)
+        # pytest shows this if the test fails.
+        print(*judgement.lines, sep="\n")
+        return judgement
 
     def write(self, name, text):
         Path(name).parent.mkdir(exist_ok=True)

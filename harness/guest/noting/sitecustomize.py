@@ -6,14 +6,14 @@ import os
 import sys
 from typing import Any
 
-_NOTES = os.path.join(os.path.dirname(__file__), "..", "..", "out", "asked-for")
+_NOTES_PATH = os.path.join(os.path.dirname(__file__), "..", "..", "out", "asked-for")
 
 
-class _Noter:
-    """It stands first among the finders, and finds nothing."""
+class _NotingFinder:
+    """A finder that stands first, notes what it is asked for, and finds nothing."""
 
     def __init__(self) -> None:
-        self._seen: set[str] = set()
+        self._noted_names: set[str] = set()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         self.note(name.partition(".")[0])
@@ -23,14 +23,14 @@ class _Noter:
         return ()
 
     def note(self, name: str) -> None:
-        """At once, since a worker is often killed."""
-        if name not in self._seen:
-            self._seen.add(name)
-            descriptor = os.open(_NOTES, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        """Write a new name down at once, since a worker is often killed."""
+        if name not in self._noted_names:
+            self._noted_names.add(name)
+            descriptor = os.open(_NOTES_PATH, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
             os.write(descriptor, f"{name}\n".encode())
             os.close(descriptor)
 
 
-_noter = _Noter()
-_noter.note(__name__)
-sys.meta_path.insert(0, _noter)
+_finder = _NotingFinder()
+_finder.note(__name__)
+sys.meta_path.insert(0, _finder)

@@ -12,9 +12,9 @@ import sys
 from typing import Any
 
 # In a variable, the frameworks would be lost to a child that is given variables of its own.
-_INPUTS = os.path.dirname(os.path.dirname(__file__))
-with open(os.path.join(_INPUTS, "frameworks"), encoding="utf-8") as _names:
-    _FRAMEWORKS = _names.read().split()
+_INPUT_FOLDER = os.path.dirname(os.path.dirname(__file__))
+with open(os.path.join(_INPUT_FOLDER, "frameworks"), encoding="utf-8") as _file:
+    _FRAMEWORKS = _file.read().split()
 
 
 class _FrameworkFinder:
@@ -24,7 +24,9 @@ class _FrameworkFinder:
         if name not in _FRAMEWORKS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
             if spec is not None:
                 if spec.loader is not None:
                     _note_when_loaded(spec.loader, name)
@@ -33,30 +35,30 @@ class _FrameworkFinder:
 
 
 def _note_when_loaded(loader: Any, framework: str) -> None:
-    exec_module = loader.exec_module
+    real_exec_module = loader.exec_module
 
     def exec_and_note(module: Any) -> None:
         # One loader may serve many modules.
         is_framework = module.__name__ == framework
-        exec_module(module)
+        real_exec_module(module)
         if is_framework:
-            user = f"{framework}-{os.getpid()}"
-            _note(f"gpu-imported-{user}")
+            framework_and_pid = f"{framework}-{os.getpid()}"
+            _note(f"gpu-imported-{framework_and_pid}")
             # CUDA reads the variable when it first computes, which may be much later.
-            _note_a_hidden_card(user)
-            atexit.register(_note_a_hidden_card, user)
+            _note_a_hidden_card(framework_and_pid)
+            atexit.register(_note_a_hidden_card, framework_and_pid)
 
     loader.exec_module = exec_and_note
 
 
-def _note_a_hidden_card(user: str) -> None:
+def _note_a_hidden_card(framework_and_pid: str) -> None:
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         with contextlib.suppress(OSError):
-            _note(f"gpu-hidden-{user}")
+            _note(f"gpu-hidden-{framework_and_pid}")
 
 
 def _note(name: str) -> None:
-    os.close(os.open(os.path.join(_INPUTS, "..", "out", name), os.O_WRONLY | os.O_CREAT, 0o644))
+    os.close(os.open(os.path.join(_INPUT_FOLDER, "..", "out", name), os.O_WRONLY | os.O_CREAT, 0o644))
 
 
 sys.meta_path.insert(0, _FrameworkFinder())

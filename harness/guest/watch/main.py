@@ -94,7 +94,7 @@ class _WatchedProgram:
         if self._order["is_module"]:
             sys.path.insert(0, os.getcwd())
             spec = _find_main_module(path)
-            path = spec.origin
+            path = str(spec.origin)
             self._namespace["__package__"] = spec.parent
             sys.argv[0] = path
         else:

@@ -9,7 +9,9 @@ PACKAGE = "_repro_guest"
 
 if __name__ == "__main__":
     job_folder = Path(__file__).parent.parent
+    # This file is either among the inputs itself, or the job's script.
+    sys.path[0] = str(job_folder / "in")
     main = importlib.import_module(f"{PACKAGE}.watch.main").main
-    # The program's own folder takes the place of this one.
+    # The program's own folder takes the place of that one.
     del sys.path[0]
     main(job_folder)

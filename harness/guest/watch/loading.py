@@ -51,7 +51,7 @@ class Watcher:
         self.events = process.events
         self.own_code = process.own_code
         more_seconds = 0
-        if self._order["shift"] >= FIRST_THOROUGH:
+        if self._order["shift"] >= FIRST_THOROUGH or self._order.get("thorough"):
             more_seconds = self._order["more_seconds"]
         self.recorder = Recorder(process, more_seconds)
 

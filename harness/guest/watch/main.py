@@ -72,7 +72,8 @@ class _WatchedProgram:
         possible_file_names = [os.path.basename(argument).rpartition("=")[2] for argument in arguments]
         self._events.write("start", job=os.path.realpath(self._job_folder))
         self._events.write("code", sites={}, names=possible_file_names)
-        self._process.prepare_other_processes()
+        if self._process.may_write_to_environment:
+            self._process.prepare_other_processes()
         use_up_process_ids(PROCESS_IDS_PER_SHIFT * self._order["shift"])
 
         recorder = self._watcher.recorder

@@ -32,6 +32,8 @@ class Process:
         self._output_folder = job_folder / "out"
         self._start_folder = start_folder
         self.order: dict[str, Any] = json.loads((job_folder / "in" / ORDER).read_bytes())
+        # A gate's job has a view of its own. Any other job must not write into its environment.
+        self.may_write_to_environment = not self.order.get("environment_is_shared")
         self.events = EventWriter(self._output_folder)
 
         roots = [os.path.realpath(os.path.join(start_folder, folder)) for folder in self.order["roots"]]

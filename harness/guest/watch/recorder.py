@@ -37,6 +37,7 @@ class Recorder:
         self._outputs = process.outputs
         self._own_code = process.own_code
         self._summariser = process.summariser
+        self._notes_lines_run = process.may_write_to_environment
 
         # For each site, whether it is still being recorded.
         self.live: list[bool] = []
@@ -83,7 +84,8 @@ class Recorder:
         """Record that a statement is about to run for the first time."""
         site = self._sites[site_number]
         self.live[site_number] = False
-        note_line_run(unit_name(site.file, site.cell), site.line)
+        if self._notes_lines_run:
+            note_line_run(unit_name(site.file, site.cell), site.line)
         if not self._outputs.is_parallel():
             self._events.write("reached", site=site.key)
 

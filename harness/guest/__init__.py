@@ -32,5 +32,5 @@ ESTIMATORS = PACKAGE / "estimators.py"
 PYTEST_RECORDER = PACKAGE / "pytest_recorder.py"
 
 # For reducing a script.
-NOTED_VALUE = PACKAGE / "marked_value.py"
+MARKED_VALUE = PACKAGE / "marked_value.py"
 LAST_VALUES = PACKAGE / "last_values.py"

@@ -1,15 +1,24 @@
-"""Goes before a script whose values are compared. It prints each place's first value as plain data."""
+"""Prints one marked value in the form that a new case's assertion expects, and ends the script.
 
-_repro_places: "set[int]" = set()
-
-
-def _repro_is_exact(value: object) -> bool:
-    if isinstance(value, (list, tuple, dict)) and type(value).__module__ == "builtins":
-        return all(map(_repro_is_exact, value.items() if isinstance(value, dict) else value))
-    return value is None or type(value) in (bool, int, str)
+This text is pasted before the script, so each of its names starts with `_repro_`.
+"""
 
 
-def _repro_plain(value: object) -> object:
+def _repro_mark(value: object) -> None:
+    import contextlib
+    import json
+    import os
+
+    # A value that has no plain form, or too long a one, cannot be asserted.
+    with contextlib.suppress(Exception):
+        text = json.dumps(_repro_plain_form(value))
+        if len(text) < 25_000:
+            os.write(1, f"\nrepro value: {text}\n".encode())
+    os._exit(0)
+
+
+def _repro_plain_form(value: object) -> object:
+    """Return the value's kind and its data. Raise TypeError if it has none."""
     import sys
 
     if _repro_is_exact(value):
@@ -22,21 +31,12 @@ def _repro_plain(value: object) -> object:
             return "numbers", array.tolist()
         if array.size <= 1000:
             return "texts", array.astype(str).tolist()
-    return None
+    raise TypeError(type(value))
 
 
-def _repro_noted(place: int, value: object, last: bool = False) -> None:
-    import contextlib
-    import json
-    import os
-
-    if place not in _repro_places:
-        _repro_places.add(place)
-        # A value that cannot be made plain is not compared.
-        with contextlib.suppress(Exception):
-            plain = _repro_plain(value)
-            text = json.dumps([place, plain])
-            if plain and len(text) < 25_000:
-                os.write(1, f"\nrepro value: {text}\n".encode())
-    if last:
-        os._exit(0)
+def _repro_is_exact(value: object) -> bool:
+    """Return whether the value's repr gives it back, and `==` is the way to compare it."""
+    if isinstance(value, (list, tuple, dict)) and type(value).__module__ == "builtins":
+        parts = value.items() if isinstance(value, dict) else value
+        return all(map(_repro_is_exact, parts))
+    return value is None or type(value) in (bool, int, str)

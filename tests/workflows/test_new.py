@@ -13,16 +13,17 @@ from uv import find_uv_bin
 from harness.core.facts import Facts
 from harness.core.text import printable
 from harness.project.case import read_case
-from harness.workflows.authoring.signature import proposal
+from harness.workflows.authoring.signature import propose_signature
 from tests.support.projects import PYTHON, pasted, wait_until
 
 
 @pytest.fixture
 def activate(project, index, tmp_path):
-    """Installs into a new virtual environment, which is then the active one."""
+    """Return a function that installs packages into a new virtual environment, and activates that."""
 
     def install(*packages):
-        folder, uv = tmp_path / "venv", [find_uv_bin(), "--quiet"]
+        folder = tmp_path / "venv"
+        uv = [find_uv_bin(), "--quiet"]
         subprocess.run([*uv, "venv", f"--python={sys.executable}", folder], check=True)
         project.variables["VIRTUAL_ENV"] = str(folder)
         if packages:
@@ -31,7 +32,7 @@ def activate(project, index, tmp_path):
     return install
 
 
-def adopted(project, name="mine"):
+def written_case(project, name="mine"):
     return read_case(project.root / f"repros/{name}.py", Facts())[0]
 
 
@@ -49,12 +50,8 @@ def test_outside_a_project_it_starts_one(project, tmp_path):
 
     assert project.repro("new", "mine", cwd=tmp_path / "empty").code == 0
 
-    assert project.repro("list", cwd=tmp_path / "empty").output.split()[4:8] == [
-        "mine",
-        "bug",
-        "reported",
-        "cpu",
-    ]
+    listing = project.repro("list", cwd=tmp_path / "empty").output
+    assert listing.split()[4:8] == ["mine", "bug", "reported", "cpu"]
 
 
 @pytest.mark.parametrize("name", ["../escape", "_hidden", "two words"])
@@ -74,10 +71,10 @@ def test_a_script_is_adopted_with_the_versions_that_make_it_fail(project, index,
     activate("some-lib", "part==1", "steady==1", "unrelated")
     script = project.write("train.py", "#!/usr/bin/env python\n# Mine.\nimport json, lib\nlib.fit()\n")
 
-    made = project.repro("new", "mine", "--from", script)
+    run = project.repro("new", "mine", "--from", script)
 
-    case = adopted(project)
-    assert made.code == 0
+    case = written_case(project)
+    assert run.code == 0
     assert list(map(str, case.reported.packages)) == ["part==1", "some-lib==1"]
     assert case.reported.as_of == "2021-03-01T23:59:59Z"
     assert case.signature.patterns == (r"ValueError: cannot fit \(n=[\d.]+\) <function fit at 0x[0-9a-f]+>",)
@@ -108,10 +105,10 @@ def test_a_script_is_adopted_with_the_versions_that_make_it_fail(project, index,
 def test_each_kind_of_failure_gets_its_signature(project, activate, body, options, line):
     activate()
 
-    made = project.repro("new", "mine", "--from", project.write("train.py", body), *options)
+    run = project.repro("new", "mine", "--from", project.write("train.py", body), *options)
 
-    assert made.code == 0
-    assert f"# {line}\n" in adopted(project).script.decode()
+    assert run.code == 0
+    assert f"# {line}\n" in written_case(project).script.decode()
 
 
 @pytest.mark.parametrize(
@@ -143,10 +140,10 @@ def test_a_failure_that_is_no_bug_makes_no_case(project, activate, body, code, c
     project.write("data.csv", "")
     project.write("my data.csv", "")
 
-    made = project.repro("new", "mine", "--from", project.write("train.py", body))
+    run = project.repro("new", "mine", "--from", project.write("train.py", body))
 
-    assert made.code == code
-    assert cause in made.output
+    assert run.code == code
+    assert cause in run.output
     assert not list(project.root.glob("repros/*"))
 
 
@@ -155,12 +152,10 @@ def test_a_package_that_is_imported_without_being_required_is_pinned_too(project
     index.wheel("engine", "1")
     activate("lib", "engine")
 
-    made = project.repro(
-        "new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')")
-    )
+    run = project.repro("new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')"))
 
-    assert made.code == 0
-    assert list(map(str, adopted(project).reported.packages)) == ["engine==1", "lib==1"]
+    assert run.code == 0
+    assert list(map(str, written_case(project).reported.packages)) == ["engine==1", "lib==1"]
 
 
 @pytest.mark.slow
@@ -197,16 +192,16 @@ def fit():
     )
     script = project.write("train.py", "import lib\nfrom cloud import store\nlib.fit()")
 
-    made = project.repro("new", "mine", "--from", script)
+    run = project.repro("new", "mine", "--from", script)
 
-    case = adopted(project)
-    assert made.code == 0
+    case = written_case(project)
+    assert run.code == 0
     assert list(map(str, case.reported.packages)) == ["cloud-store==1", "lib==1", "part==1", "speedups==1"]
     assert list(map(str, case.affected[0])) == ["lib==1", "part==1"]
     assert project.repro("run").outcomes() == {"mine": "reproduced"}
-    search = re.search("for GOOD: (.*)", made.output)[1].replace("GOOD", "2")
+    search = re.search("for GOOD: (.*)", run.output)[1].replace("GOOD", "2")
     assert pasted(project, search).returncode == 0
-    assert list(map(str, adopted(project).affected[0])) == ["lib==1", "part>=1,<2"]
+    assert list(map(str, written_case(project).affected[0])) == ["lib==1", "part>=1,<2"]
 
 
 def test_an_extra_that_the_script_does_not_need_is_never_fetched(project, index, activate):
@@ -215,11 +210,9 @@ def test_an_extra_that_the_script_does_not_need_is_never_fetched(project, index,
     activate("lib[all]")
     index.requests.clear()
 
-    made = project.repro(
-        "new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')")
-    )
+    run = project.repro("new", "mine", "--from", project.write("train.py", "import lib\nraise KeyError('x')"))
 
-    assert (made.code, list(map(str, adopted(project).reported.packages))) == (0, ["lib==1"])
+    assert (run.code, list(map(str, written_case(project).reported.packages))) == (0, ["lib==1"])
     assert [path for path in index.requests if "huge" in path] == []
 
 
@@ -228,10 +221,10 @@ def test_a_failure_that_only_the_active_environment_has_is_said_to_be_so(project
     activate("--link-mode=copy", "lib")
     next(tmp_path.glob("venv/lib/*/site-packages/lib.py")).write_text("raise KeyError('patched')")
 
-    made = project.repro("new", "mine", "--from", project.write("train.py", "import lib"))
+    run = project.repro("new", "mine", "--from", project.write("train.py", "import lib"))
 
-    assert made.code == 3
-    assert "In a new environment of its pins it is clean" in made.output
+    assert run.code == 3
+    assert "In a new environment of its pins it is clean" in run.output
 
 
 FRAME = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\n'
@@ -256,15 +249,15 @@ FRAME = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\n'
     ],
 )
 def test_the_proposal_is_the_error_that_tells(output, pattern):
-    assert proposal(output.splitlines())[1] == pattern
+    assert propose_signature(output.splitlines()).pattern == pattern
 
 
 @given(st.text(min_size=1, max_size=300))
 def test_a_proposal_matches_the_failure_that_it_was_made_from(message):
     output = printable(f"{FRAME}ValueError: {message}")
 
-    if proposed := proposal(output.split("\n")):
-        assert re.search(proposed[1], output)
+    if proposed := propose_signature(output.split("\n")):
+        assert re.search(proposed.pattern, output)
 
 
 TRAIN = """\
@@ -290,15 +283,19 @@ main()
 
 
 @pytest.fixture
-def releases(project, index):
-    """`front` never changes. `back`, which the script does not import, does in its third release."""
+def publish_releases(project, index):
+    """Return a function that publishes `front`, and `back` with the given code from its third release on.
+
+    The script imports only `front`.
+    """
 
     def publish(broken):
         index.wheel(
             "front", "1.0", requires=["back"], code="import back\ndef total(rows):\n    return back.add(rows)"
         )
         for number in range(1, 6):
-            code = f"def add(rows):\n    {'return sum(rows)' if number < 3 else broken}"
+            statement = "return sum(rows)" if number < 3 else broken
+            code = f"def add(rows):\n    {statement}"
             index.wheel("back", f"{number}.0", f"2020-0{number}-01", code=code)
         project.write("train.py", TRAIN)
         project.write("old.txt", "front==1.0\nback==1.0")
@@ -307,26 +304,24 @@ def releases(project, index):
 
 
 @pytest.mark.parametrize("good", [[], ["--good", "old.txt"]])
-def test_a_failure_shrinks_and_an_indirect_package_is_blamed(project, releases, activate, good):
-    releases("raise KeyError('no such axis')")
+def test_a_failure_shrinks_and_an_indirect_package_is_blamed(project, publish_releases, activate, good):
+    publish_releases("raise KeyError('no such axis')")
     activate("front")
 
-    made = project.repro("new", "mine", "--from", "train.py", "--reduce", *good)
+    run = project.repro("new", "mine", "--from", "train.py", "--reduce", *good)
 
     text = (project.root / "repros/mine.py").read_text()
-    assert made.code == 0
+    assert run.code == 0
     assert len(text.partition("# ///\n")[2].splitlines()) == 2
     assert '# affected = { back = ">=3.0" }' in text
-    assert "This script works with back 2.0, and fails with back 3.0." in made.output
-    assert "own strings" in made.output
-    assert (
-        str(project.root.parent)
-        not in made.output.partition("For an upstream issue")[2].partition("Next:")[0]
-    )
+    assert "This script works with back 2.0, and fails with back 3.0." in run.output
+    assert "own strings" in run.output
+    issue = run.output.partition("For an upstream issue")[2].partition("Next:")[0]
+    assert str(project.root.parent) not in issue
 
 
-def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, releases):
-    releases("return sum(rows) + 0.5")
+def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, publish_releases):
+    publish_releases("return sum(rows) + 0.5")
     gate = project.repro(
         "gate", "--from=old.txt", f"--python={PYTHON}", "--upgrade=back", "--script=train.py"
     )
@@ -349,19 +344,19 @@ def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, rele
         ("1 / 0", "back==4.0", "fails on the good side too"),
     ],
 )
-def test_nothing_is_reduced_where_the_sides_agree(project, releases, activate, broken, good, cause):
-    releases(broken)
+def test_nothing_is_reduced_where_the_sides_agree(project, publish_releases, activate, broken, good, cause):
+    publish_releases(broken)
     activate("front")
     project.write("old.txt", f"front==1.0\n{good}")
 
-    made = project.repro("new", "mine", "--from", "train.py", "--reduce", "--good", "old.txt")
+    run = project.repro("new", "mine", "--from", "train.py", "--reduce", "--good", "old.txt")
 
-    assert (made.code, list((project.root / "repros").iterdir())) == (3, [])
-    assert cause in made.output
+    assert (run.code, list((project.root / "repros").iterdir())) == (3, [])
+    assert cause in run.output
 
 
-def test_an_interrupted_reduction_leaves_its_best_case(project, releases, activate):
-    releases("import time; time.sleep(0.5); raise KeyError('no such axis')")
+def test_an_interrupted_reduction_leaves_its_best_case(project, publish_releases, activate):
+    publish_releases("import time; time.sleep(0.5); raise KeyError('no such axis')")
     activate("front")
     path = project.root / "repros/mine.py"
     process = project.start("new", "mine", "--from", "train.py", "--reduce")
@@ -373,8 +368,8 @@ def test_an_interrupted_reduction_leaves_its_best_case(project, releases, activa
     assert project.repro("run", "mine").outcomes() == {"mine": "reproduced"}
 
 
-def test_data_takes_the_place_of_the_code_that_made_it(project, releases, activate):
-    releases("raise KeyError('no such axis') if rows[0]['price'] == 14 else SystemExit(1)")
+def test_data_takes_the_place_of_the_code_that_made_it(project, publish_releases, activate):
+    publish_releases("raise KeyError('no such axis') if rows[0]['price'] == 14 else SystemExit(1)")
     activate("front")
     steps = [
         f"rows = [dict(row, price=row['price'] + 1) for row in rows if row['price'] < {n + 900}]"
@@ -389,10 +384,12 @@ def test_data_takes_the_place_of_the_code_that_made_it(project, releases, activa
     assert body.splitlines() == ["import front", "front.total([{'price': 14}])"]
 
 
-def test_a_spent_budget_still_gives_the_case_and_its_culprit(project, releases, activate):
-    releases("raise KeyError('no such axis')")
+def test_a_spent_budget_still_gives_the_case_and_its_culprit(project, publish_releases, activate):
+    publish_releases("raise KeyError('no such axis')")
     activate("front")
 
-    made = project.repro("new", "mine", "--from", "train.py", "--reduce", "--budget", "0.0001")
+    run = project.repro("new", "mine", "--from", "train.py", "--reduce", "--budget", "0.0001")
 
-    assert (made.code, "The budget is spent" in made.output, "Found: back" in made.output) == (0, True, True)
+    assert run.code == 0
+    assert "The budget is spent" in run.output
+    assert "Found: back" in run.output

@@ -25,12 +25,12 @@ PRIVATE = ("shoplib", "helper")
 
 
 @pytest.fixture
-def own(project, index):
-    """The team's index, without upload times. shoplib breaks in 3, and a stranger has both of its names."""
+def own_index(project, index):
+    """Yield the team's index, without upload times. shoplib breaks in 3, and a stranger has both names."""
     served = LocalIndex()
     served.wheel("helper", "1", day=None)
     for version in "1234":
-        code = "def fit(): " + ("pass" if version < "3" else "raise KeyError('the bug')")
+        code = "def fit(): pass" if version < "3" else "def fit(): raise KeyError('the bug')"
         served.wheel("shoplib", version, day=None, requires=["helper"], code=f"import helper\n{code}")
     for name in PRIVATE:
         for version in "12349":
@@ -50,27 +50,29 @@ def write_sides(project, *lines):
         project.write(name, "\n".join([ON_THIS_PYTHON, *lines, f"shoplib=={version}", "helper==1"]))
 
 
-def asked_for_ours(index):
+def requests_for_private_packages(index):
     return [path for path in index.requests if any(name in path for name in PRIVATE)]
 
 
 def check_later_commands(project, index, **options):
+    """Check that the written case serves every other command, without a request for a stranger's package."""
     for command in ("lock", "run", "plan --out plan", "run --plan plan --shard 1/1"):
         assert project.repro(*command.split(), **options).code == 0
-    found = project.repro("bisect", "mine", "--package=shoplib", "--good=1", "--bad=4", **options)
-    assert "shoplib 2 is good, 3 is bad" in found.output
-    assert asked_for_ours(index) == []
+    bisection = project.repro("bisect", "mine", "--package=shoplib", "--good=1", "--bad=4", **options)
+    assert "shoplib 2 is good, 3 is bad" in bisection.output
+    assert requests_for_private_packages(index) == []
 
 
 @pytest.mark.slow
-def test_the_gates_command_works_to_the_end_with_a_folder_and_no_index(project, index, own, tmp_path):
+def test_the_gates_command_works_to_the_end_with_a_folder_and_no_index(project, index, own_index, tmp_path):
     write_sides(project, "--no-index", "--find-links wheels")
     gate = project.repro("gate", "--from=good.txt", "--to=bad.txt", f"--python={PYTHON}", "--script=train.py")
     (offer,) = [step for step in gate.gate["causes"][0]["next"] if "--reduce" in step]
 
-    made = pasted(project, offer.partition(": ")[2].replace("train_breaks", "mine"))
+    new = pasted(project, offer.partition(": ")[2].replace("train_breaks", "mine"))
 
-    assert (made.returncode, "shoplib 2 is good, 3 is bad" in made.stdout) == (0, True)
+    assert new.returncode == 0
+    assert "shoplib 2 is good, 3 is bad" in new.stdout
     assert "KeyError: 'the bug'" in pasted(project, "uv run repros/mine.py").stderr
     project.matrix(
         f"stacks:\n  edge: {{python: {PYTHON}, packages: {{shoplib: ['2', '3']}}}}\n"
@@ -82,16 +84,17 @@ def test_the_gates_command_works_to_the_end_with_a_folder_and_no_index(project, 
 
 
 @pytest.mark.slow
-def test_an_index_with_a_password_and_without_dates_beside_public_packages(project, index, own):
-    own.credentials = "me:FAKEpassword"
-    address = own.url.replace("//", "//me:FAKEpassword@")
+def test_an_index_with_a_password_and_without_dates_beside_public_packages(project, index, own_index):
+    own_index.credentials = "me:FAKEpassword"
+    address = own_index.url.replace("//", "//me:FAKEpassword@")
     write_sides(project, f"--extra-index-url {address}", "# Index strategy: first-index", "plain==1")
     project.write("train.py", "import plain, shoplib\nplain.VERSION and shoplib.fit()\n")
 
-    made = project.repro(*NEW, *SIDES, "--budget", "0.0001")
+    new = project.repro(*NEW, *SIDES, "--budget", "0.0001")
 
-    assert (made.code, "shoplib 2 is good, 3 is bad" in made.output) == (0, True)
-    assert "set UV_INDEX_127_0_0_1_USERNAME and UV_INDEX_127_0_0_1_PASSWORD" in made.output
+    assert new.code == 0
+    assert "shoplib 2 is good, 3 is bad" in new.output
+    assert "set UV_INDEX_127_0_0_1_USERNAME and UV_INDEX_127_0_0_1_PASSWORD" in new.output
     assert project.repro("run").cell()["outcome"] == "error"
     check_later_commands(
         project, index, UV_INDEX_127_0_0_1_USERNAME="me", UV_INDEX_127_0_0_1_PASSWORD="FAKEpassword"
@@ -99,50 +102,51 @@ def test_an_index_with_a_password_and_without_dates_beside_public_packages(proje
     project.repro("render", UV_INDEX_127_0_0_1_USERNAME="me", UV_INDEX_127_0_0_1_PASSWORD="FAKEpassword")
     written = contents(project.root / "repros") | contents(project.root / "images")
     assert sorted(written) == ["mine-reported/requirements.txt", "mine.py"]
-    assert "FAKE" not in made.output + str(written)
+    assert "FAKE" not in new.output + str(written)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["default index", "sources", "wheels by path", "active environment"])
-def test_other_ways_to_name_a_private_package(project, index, own, tmp_path, kind):
+def test_other_ways_to_name_a_private_package(project, index, own_index, tmp_path, kind):
     side = ["--bad", "bad.txt"]
     if kind == "default index":
-        own.credentials = "me:FAKEpassword"
+        own_index.credentials = "me:FAKEpassword"
         project.variables["TOKEN"] = "FAKEpassword"
-        write_sides(project, "--index-url " + own.url.replace("//", "//me:${TOKEN}@"))
+        write_sides(project, "--index-url " + own_index.url.replace("//", "//me:${TOKEN}@"))
     elif kind == "wheels by path":
         wheels = [f"./wheels/{release}-py3-none-any.whl" for release in ("shoplib-4", "helper-1")]
         project.write("bad.txt", "\n".join([ON_THIS_PYTHON, *wheels]))
     elif kind == "sources":
         write_sides(project)
-        named = f'[[tool.uv.index]]\nname = "own"\nurl = "{own.url}"\nexplicit = true\n'
+        named = f'[[tool.uv.index]]\nname = "own"\nurl = "{own_index.url}"\nexplicit = true\n'
         sources = '[tool.uv.sources]\nshoplib = {index = "own"}\nhelper = {index = "own"}\n'
         project.write("pyproject.toml", named + sources)
     else:
         side = []
-        requirements = project.write("requirements.txt", f"--index-url {own.url}\nshoplib\n")
+        requirements = project.write("requirements.txt", f"--index-url {own_index.url}\nshoplib\n")
         project.variables["VIRTUAL_ENV"] = str(tmp_path / "venv")
         uv = [find_uv_bin(), "--quiet"]
         subprocess.run([*uv, "venv", f"--python={sys.executable}", tmp_path / "venv"], check=True)
-        install = [*uv, "pip", "install", "-r", requirements, f"--default-index={own.url}"]
+        install = [*uv, "pip", "install", "-r", requirements, f"--default-index={own_index.url}"]
         subprocess.run(install, check=True, env=project.variables)
 
-    made = project.repro(*NEW, *side)
+    new = project.repro(*NEW, *side)
 
-    assert made.code == 0
+    assert new.code == 0
     assert project.repro("run").outcomes() == {"mine": "reproduced"}
-    assert asked_for_ours(index) == []
+    assert requests_for_private_packages(index) == []
     assert "FAKE" not in (project.root / "repros/mine.py").read_text()
 
 
 @pytest.mark.slow
-def test_a_secret_in_an_address_is_refused_before_anything_is_written(project, own):
-    write_sides(project, "--index-url " + own.url.replace("/simple", "/FAKE0123456789token/simple"))
+def test_a_secret_in_an_address_is_refused_before_anything_is_written(project, own_index):
+    write_sides(project, "--index-url " + own_index.url.replace("/simple", "/FAKE0123456789token/simple"))
 
-    made = project.repro(*NEW, "--bad", "bad.txt")
+    new = project.repro(*NEW, "--bad", "bad.txt")
 
-    assert (made.code, "write that part as ${NAME}" in made.output) == (2, True)
-    assert "FAKE" not in made.output
+    assert new.code == 2
+    assert "write that part as ${NAME}" in new.output
+    assert "FAKE" not in new.output
     assert list(project.root.glob("repros/*")) == []
 
 
@@ -150,7 +154,7 @@ FROM_A_FOLDER = '[tool.uv]\nno-index = true\nfind-links = ["../wheels"]'
 
 
 @pytest.mark.slow
-def test_a_side_that_lacks_the_cases_package_gets_it_from_the_cases_folder(project, index, own):
+def test_a_side_that_lacks_the_cases_package_gets_it_from_the_cases_folder(project, index, own_index):
     body = "import plain, shoplib\nif plain.VERSION == '2': shoplib.fit()"
     keys = {"applies": '{ plain = "*" }', "affected": '{ plain = ">=2" }'}
     project.case(
@@ -159,16 +163,16 @@ def test_a_side_that_lacks_the_cases_package_gets_it_from_the_cases_folder(proje
     project.write("requirements.txt", "plain==1\n")
 
     gate = project.repro("gate", "--upgrade=plain==2", f"--python={PYTHON}", "--strict")
-    found = project.repro(
+    bisection = project.repro(
         "bisect", "mine", "--good-lock=reports/old-pins.txt", "--bad-lock=reports/new-pins.txt"
     )
 
     assert "mine" in gate.names("introduced")
-    assert found.code == 0
-    assert asked_for_ours(index) == []
+    assert bisection.code == 0
+    assert requests_for_private_packages(index) == []
 
 
-def test_an_image_gets_the_files_of_the_cases_folder(project, own):
+def test_an_image_gets_the_files_of_the_cases_folder(project, own_index):
     project.case("mine", dependencies=["shoplib==4"], tables=FROM_A_FOLDER)
     loaded = load_project(project.root / "matrix.yaml")
     resolver = Resolver(loaded, Activity())
@@ -182,17 +186,17 @@ def test_an_image_gets_the_files_of_the_cases_folder(project, own):
 
 
 @pytest.mark.parametrize(
-    ("table", "said"),
+    ("table", "message"),
     [
         ('find-links = ["https://me:FAKE@example.org/wheels"]', "Write its credentials as"),
         ('sources = { lib = { index = "typo" } }', "no index 'typo' for lib"),
         ('index = [{ name = "a", url = "../wheels", format = "flat" }]', "has to be explicit"),
     ],
 )
-def test_a_header_that_would_mislead_is_refused(project, table, said):
+def test_a_header_that_would_mislead_is_refused(project, table, message):
     path = project.case("mine", tables=f"[tool.uv]\n{table}")
 
-    with pytest.raises(UsageError, match=said) as refusal:
+    with pytest.raises(UsageError, match=message) as refusal:
         read_case(path, Facts())
 
     assert "FAKE" not in str(refusal.value)

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from harness.workflows.authoring.same_failure import differences
-from harness.workflows.authoring.signature import proposal
-from tests.workflows.test_new import activate, adopted  # noqa: F401
+from harness.workflows.authoring.same_failure import differing_errors
+from harness.workflows.authoring.signature import propose_signature
+from tests.workflows.test_new import activate, written_case  # noqa: F401
 
 BUG = "ValueError: the known bug"
 EXIT_STATUS = "subprocess.CalledProcessError: Command '['x']' returned non-zero exit status 1."
@@ -36,27 +36,27 @@ def traceback(error, file="<string>"):
     ],
 )
 def test_the_signature_names_the_real_error(lines, pattern):
-    assert proposal(lines)[1] == pattern
+    assert propose_signature(lines).pattern == pattern
     assert re.search(pattern, "\n".join(lines))
 
 
 def test_an_exit_status_is_never_proposed():
-    assert proposal(["starting", *traceback(EXIT_STATUS)]) is None
+    assert propose_signature(["starting", *traceback(EXIT_STATUS)]) is None
 
 
 def test_every_error_counts():
     original = traceback(BUG) + traceback(EXIT_STATUS)
     on_its_pins = ["/venv/bin/python: No module named app", *traceback(EXIT_STATUS)]
 
-    found = differences(original, on_its_pins, lambda: original)
+    differences = differing_errors(original, on_its_pins, lambda: original)
 
-    assert found == ["only there: No module named app", f"not there: {BUG}"]
+    assert differences == ["only there: No module named app", f"not there: {BUG}"]
 
 
 def test_what_differs_from_run_to_run_does_not_count():
     first, second, third = (traceback(f"KeyError: 'job-{name}'") + traceback(BUG) for name in "abc")
 
-    assert differences(first, third, lambda: second) == []
+    assert differing_errors(first, third, lambda: second) == []
 
 
 @pytest.fixture
@@ -79,11 +79,12 @@ def buggy_app(index, activate):  # noqa: F811
 def test_a_bug_in_a_subprocess_keeps_its_packages(project, call, options):
     script = project.write("train.py", f"import subprocess, sys\n{call}")
 
-    made = project.repro("new", "mine", "--from", script, *options)
+    run = project.repro("new", "mine", "--from", script, *options)
 
-    case = adopted(project)
-    assert (made.code, list(map(str, case.reported.packages))) == (0, ["app==1", "lib==1"])
-    assert case.signature.patterns[0].startswith("CalledProcessError" if options else BUG)
+    case = written_case(project)
+    assert (run.code, list(map(str, case.reported.packages))) == (0, ["app==1", "lib==1"])
+    expected_error = "CalledProcessError" if options else BUG
+    assert case.signature.patterns[0].startswith(expected_error)
     assert project.repro("run").outcomes() == {"mine": "reproduced"}
 
 
@@ -93,7 +94,8 @@ def test_a_bug_in_a_subprocess_keeps_its_packages(project, call, options):
 def test_a_subprocess_whose_error_is_hidden_makes_no_case(project, options):
     body = f"import subprocess, sys\nsubprocess.run({CHILD}, check=True, capture_output=True)"
 
-    made = project.repro("new", "mine", "--from", project.write("train.py", body), *options)
+    run = project.repro("new", "mine", "--from", project.write("train.py", body), *options)
 
-    assert (made.code, "says only that a subprocess failed" in made.output) == (3, True)
+    assert run.code == 3
+    assert "says only that a subprocess failed" in run.output
     assert not list(project.root.glob("repros/*"))

@@ -1,10 +1,11 @@
-"""The environments in which a new case's script is tried."""
+"""Makes the environments in which a new case's script is tried."""
 
 import datetime
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -22,7 +23,7 @@ from harness.depfiles.pixi_staleness import StaleLock
 from harness.depfiles.reading import read_side
 from harness.project.loading import Project
 from harness.resolve.pinning import Pinner, first_that_resolves
-from harness.resolve.request import cell_request
+from harness.resolve.request import Request, cell_request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.sides.indexes import indexes_of
@@ -30,33 +31,59 @@ from harness.sides.pair import Question, resolve_pair
 from harness.sides.releases import Releases
 from harness.system.inspection import inspect
 from harness.system.machine import usable_memory
-from harness.workflows.authoring.adopting import Failing, run_script
 from harness.workflows.authoring.origins import Origins
+from harness.workflows.authoring.script_runs import run_script
 from harness.workflows.gate.default_sides import dependency_file
 
+# A good side is looked for so many days before the failing one.
 DAYS_BACK = (90, 210, 400, 730, 1100, 1500, 2200)
 
 
-def failing_side(side: str | None, project: Project, activity: Activity, held: ExitStack) -> Failing:
-    """Without a side, the active environment."""
+@dataclass(frozen=True)
+class FailingSide:
+    """The environment in which the script fails. The active one has no `resolution`."""
+
+    environment: Environment
+    python: Path
+    resolution: Resolution | None = None
+
+
+class InstalledSide(NamedTuple):
+    """A side's pins, and the environment that was built from them."""
+
+    resolution: Resolution
+    environment: Environment
+
+
+def failing_side(
+    side: str | None, project: Project, activity: Activity, environments: ExitStack
+) -> FailingSide:
+    """Install the side that `--bad` names. Without one, return the active environment."""
     if not side:
-        return Failing(CurrentBackend(project.facts, activity, 1), active_python())
-    resolution, environment = _installed(Question(side), project, activity, held)
+        return FailingSide(CurrentBackend(project.facts, activity, 1), active_python())
+    resolution, environment = _install(Question(side), project, activity, environments)
     job = Job("where", b"import sys; print(sys.executable)", 60, usable_memory())
-    python = Path(run_script(environment, job, Activity(), "")[1].decode().splitlines()[-1])
-    return Failing(environment, python, resolution)
+    output = run_script(environment, job, Activity(), "").output
+    return FailingSide(environment, Path(output.decode().splitlines()[-1]), resolution)
 
 
 def good_side(
-    side: str, python: Python | None, failing: Failing, project: Project, activity: Activity, held: ExitStack
-) -> tuple[Resolution, Environment]:
-    """On the failing side's Python where the file allows it, so that this is not one more difference."""
+    side: str,
+    python: Python | None,
+    failing: FailingSide,
+    project: Project,
+    activity: Activity,
+    environments: ExitStack,
+) -> InstalledSide:
+    """Install the side that `--good` names.
+
+    It gets the failing side's Python where its file allows that, so that this is not one more difference.
+    """
     listing = read_side(side, Choice(), project.facts).listing
-    own = ".".join(inspect(failing.python).version.split(".")[:2])
-    suits = own in minors_within(listing.python) and listing.kind != "env"
-    return _installed(
-        Question(side, python=python or (Python(own) if suits else None)), project, activity, held
-    )
+    failing_minor = ".".join(inspect(failing.python).version.split(".")[:2])
+    if not python and failing_minor in minors_within(listing.python) and listing.kind != "env":
+        python = Python(failing_minor)
+    return _install(Question(side, python=python), project, activity, environments)
 
 
 def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Origins | None:
@@ -77,38 +104,50 @@ def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Orig
     return origins
 
 
-def _installed(
-    question: Question, project: Project, activity: Activity, held: ExitStack
-) -> tuple[Resolution, Environment]:
+def _install(
+    question: Question, project: Project, activity: Activity, environments: ExitStack
+) -> InstalledSide:
+    """Resolve and build one side. It stays ready until `environments` is closed."""
     pair = resolve_pair(question, project, project.runner(None), activity)
-    environment = open_installer("local", project, pair.resolver, activity, 1).holding(
-        pair.old.resolution, {}
-    )
-    held.enter_context(environment.ready())
-    return pair.old.resolution, environment
+    installer = open_installer("local", project, pair.resolver, activity, 1)
+    environment = installer.holding(pair.old.resolution, {})
+    environments.enter_context(environment.ready())
+    return InstalledSide(pair.old.resolution, environment)
 
 
 def earlier_sides(
     case: Case, project: Project, resolver: Resolver, activity: Activity
-) -> Iterator[tuple[Resolution, Environment]]:
-    """Fresh installs of the case's packages, from ever further back. Each is ready until the next."""
+) -> Iterator[InstalledSide]:
+    """Yield fresh installs of the case's packages, from ever further back. Each is ready until the next."""
     pinner = Pinner(resolver)
-    backend = open_installer("local", project, resolver, activity, 1)
+    installer = open_installer("local", project, resolver, activity, 1)
     cell = Cell(case, case.variants[0], case.reported, project.runner(None))
     bad = pinner.solve(cell_request(cell, project.facts))
+    if not bad.released:
+        return
+    release_day = datetime.date.fromisoformat(bad.released[:10])
     releases = Releases(resolver.index_for(bad.request.indexes), project.facts)
-    needs, tried = tuple(replace(need, specifier="") for need in bad.request.needs), [bad.pins]
-    for days in DAYS_BACK if bad.released else ():
-        day = moment(datetime.date.fromisoformat((bad.released or "")[:10]) - datetime.timedelta(days))
-        held = {name: pin for name, pin in bad.versions.items() if releases.existed(name, f"=={pin}", day)}
-        request = replace(bad.request, needs=needs, held=held, as_of=day, wheels_only=bad.wheels)
-        # Packages get their wheels for a new Python some months after it.
-        older = min(minors_released(day)[-2:][0], request.python.minor, key=Version)
+    tried_pins = [bad.pins]
+    for days in DAYS_BACK:
+        requests = _requests_as_of(moment(release_day - datetime.timedelta(days)), bad, releases)
         try:
-            resolution = first_that_resolves(pinner, [request, replace(request, python=Python(older))])
-            if resolution.pins not in tried:
-                tried.append(resolution.pins)
-                with (environment := backend.holding(resolution, {})).ready():
-                    yield resolution, environment
+            resolution = first_that_resolves(pinner, requests)
+            if resolution.pins in tried_pins:
+                continue
+            tried_pins.append(resolution.pins)
+            environment = installer.holding(resolution, {})
+            with environment.ready():
+                yield InstalledSide(resolution, environment)
         except SetupError:
             continue
+
+
+def _requests_as_of(day: str, bad: Resolution, releases: Releases) -> list[Request]:
+    """Return requests for the bad side's packages on that day: on its Python, and then on an older one."""
+    unpinned = tuple(replace(need, specifier="") for need in bad.request.needs)
+    existing = {name: pin for name, pin in bad.versions.items() if releases.existed(name, f"=={pin}", day)}
+    request = replace(bad.request, needs=unpinned, held=existing, as_of=day, wheels_only=bad.wheels)
+    # Packages get their wheels for a new Python some months after it.
+    second_newest_python = minors_released(day)[-2:][0]
+    older_python = min(second_newest_python, request.python.minor, key=Version)
+    return [request, replace(request, python=Python(older_python))]

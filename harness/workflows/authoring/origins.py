@@ -1,4 +1,4 @@
-"""Where a side's packages come from, and the lines that say so in a new case's header."""
+"""Finds where a side's packages come from, and writes the lines that say so in a new case's header."""
 
 import json
 import os
@@ -22,14 +22,16 @@ from harness.system.source_files import repository_of
 
 
 class Origins:
-    """What a side's files say of indexes, beyond the settings of this machine."""
+    """The indexes and folders that a side's files name, beyond the settings of this machine.
+
+    `urls` has the address of each of the side's packages that comes from no index.
+    """
 
     def __init__(self, settings: IndexSettings, urls: Mapping[str, str]) -> None:
-        """`urls` are those of the side's packages that come from no index."""
         self._settings = settings
         self._own = own_indexes(settings)
         wheels = {name: local_path(url.partition("#")[0]) for name, url in urls.items()}
-        self._folders = {name: wheel.parent.as_uri() for name, wheel in wheels.items() if wheel}
+        self._wheel_folders = {name: wheel.parent.as_uri() for name, wheel in wheels.items() if wheel}
 
     @classmethod
     def of(cls, side: Resolution) -> Self:
@@ -43,7 +45,8 @@ class Origins:
     def check_can_be_written(self) -> None:
         """Raise UsageError if a header could not lead to the same packages without holding a secret."""
         own = self._own
-        for url in filter(None, (own.default, *own.indexes, *own.files_links, *dict(own.sources).values())):
+        urls = [own.default, *own.indexes, *own.files_links, *dict(own.sources).values()]
+        for url in filter(None, urls):
             if MASK in _without_secrets(url):
                 raise UsageError(
                     f"a case has to name the index {redacted(url)}, whose address holds a secret. "
@@ -67,7 +70,7 @@ class Origins:
         sources: dict[str, str] = {}
         if own.no_index:
             # No stranger's package can come in then, and uv would not look into a source.
-            links += [self._folders[name] for name in versions if name in self._folders]
+            links += [self._wheel_folders[name] for name in versions if name in self._wheel_folders]
         else:
             sources.update(own.sources)
             for name, version in sorted(versions.items()):
@@ -79,7 +82,8 @@ class Origins:
             if url not in indexes:
                 name = _name_for(url, [index.name for index in indexes.values()])
                 is_default = url == own.default
-                indexes[url] = NamedIndex(name, url, url not in general and not is_default, is_default)
+                is_explicit = url not in general and not is_default
+                indexes[url] = NamedIndex(name, url, is_explicit, is_default)
         if not indexes and not links and not own.no_index:
             return None
         return CaseIndexes(
@@ -92,7 +96,7 @@ class Origins:
             tuple((package, indexes[url].name) for package, url in sources.items()),
         )
 
-    def beside(self, side: Resolution, case: CaseIndexes) -> Resolution:
+    def with_sources_for(self, side: Resolution, case: CaseIndexes) -> Resolution:
         """Return the side, with its own source for each package that the case ties to one.
 
         The environments between the two then take each version from where it is.
@@ -108,14 +112,16 @@ class Origins:
     def _place_of(self, name: str, version: str) -> str | None:
         """Return the first of the side's own indexes and folders that has this release."""
         own = self._own
-        if name in self._folders:
-            return self._folders[name]
+        if name in self._wheel_folders:
+            return self._wheel_folders[name]
         if self._settings.source_of(name):
             return own.source_of(name)
         # An address of links that does not end in .html would be taken for an index.
         places = [link for link in own.files_links if is_flat(link)]
         if not own.no_index:
-            places += [*own.indexes, *filter(None, [own.default])]
+            places += own.indexes
+            if own.default:
+                places.append(own.default)
         return next((place for place in places if _has_release(self._settings, place, name, version)), None)
 
 
@@ -127,43 +133,53 @@ def _has_release(settings: IndexSettings, place: str, name: str, version: str) -
 
 def _name_for(url: str, taken: list[str]) -> str:
     """Return a name after its host, so that the variables of one host's credentials never reach another."""
-    stem = re.sub(r"[^a-z0-9]+", "-", (urlsplit(redacted(url)).hostname or "folder").lower()).strip("-")
+    host = urlsplit(redacted(url)).hostname or "folder"
+    stem = re.sub(r"[^a-z0-9]+", "-", host.lower()).strip("-")
     names = [stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2))]
     return next(name for name in names if name not in taken)
 
 
-def header_lines(own: CaseIndexes) -> list[str]:
+def header_lines(indexes: CaseIndexes) -> list[str]:
     """Return the lines of [tool.uv] for these indexes, without their credentials."""
     lines = []
-    if own.no_index:
+    if indexes.no_index:
         lines.append("no-index = true")
-    if own.find_links:
-        lines.append(f"find-links = {_toml([_as_written(link, own.folder) for link in own.find_links])}")
-    if own.strategy:
-        lines.append(f"index-strategy = {_toml(own.strategy)}")
-    if own.insecure_hosts:
-        lines.append(f"allow-insecure-host = {_toml(list(own.insecure_hosts))}")
-    for index in own.indexes:
-        lines += ["", "[[tool.uv.index]]", f"name = {_toml(index.name)}"]
-        lines.append(f"url = {_toml(_as_written(index.url, own.folder))}")
-        if index.explicit:
-            lines.append("explicit = true")
-        if index.default:
-            lines.append("default = true")
-        if is_flat(index.url):
-            lines.append('format = "flat"')
-    if own.sources:
+    if indexes.find_links:
+        links = [_as_written(link, indexes.folder) for link in indexes.find_links]
+        lines.append(f"find-links = {_toml(links)}")
+    if indexes.strategy:
+        lines.append(f"index-strategy = {_toml(indexes.strategy)}")
+    if indexes.insecure_hosts:
+        lines.append(f"allow-insecure-host = {_toml(list(indexes.insecure_hosts))}")
+    for index in indexes.indexes:
+        lines += ["", *_index_table(index, indexes.folder)]
+    if indexes.sources:
         lines += ["", "[tool.uv.sources]"]
-        lines += [f"{_toml(package)} = {{ index = {_toml(name)} }}" for package, name in own.sources]
+        lines += [f"{_toml(package)} = {{ index = {_toml(name)} }}" for package, name in indexes.sources]
     return lines
 
 
-def notes_on(own: CaseIndexes) -> list[str]:
+def _index_table(index: NamedIndex, folder: Path) -> list[str]:
+    lines = [
+        "[[tool.uv.index]]",
+        f"name = {_toml(index.name)}",
+        f"url = {_toml(_as_written(index.url, folder))}",
+    ]
+    if index.explicit:
+        lines.append("explicit = true")
+    if index.default:
+        lines.append("default = true")
+    if is_flat(index.url):
+        lines.append('format = "flat"')
+    return lines
+
+
+def notes_on(indexes: CaseIndexes) -> list[str]:
     """Return what the user has to know in order to run the case later, or on another machine."""
     notes = []
-    names = {index.url: index.name for index in own.indexes}
-    for url in dict.fromkeys([*names, *own.find_links]):
-        written = _as_written(url, own.folder)
+    names = {index.url: index.name for index in indexes.indexes}
+    for url in dict.fromkeys([*names, *indexes.find_links]):
+        written = _as_written(url, indexes.folder)
         if os.path.isabs(written):
             notes.append(f"The case takes packages from {written}, which another machine may not have.")
         elif redacted(url) != _without_secrets(url):
@@ -181,8 +197,10 @@ def _as_written(url: str, folder: Path) -> str:
     if path is None:
         return _without_secrets(url)
     path = path.resolve()
-    top = repository_of(folder.resolve().parent)
-    return os.path.relpath(path, folder.resolve()) if path.is_relative_to(top) else str(path)
+    repository = repository_of(folder.resolve().parent)
+    if path.is_relative_to(repository):
+        return os.path.relpath(path, folder.resolve())
+    return str(path)
 
 
 def _without_secrets(url: str) -> str:

@@ -1,4 +1,4 @@
-"""The few pins and the date that bring back what a script had in the active environment."""
+"""Finds the few pins and the date that bring back what a script had in the active environment."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from harness.system.inspection import Distribution, Interpreter
 
 
 @dataclass(frozen=True)
-class Active:
+class ActiveEnvironment:
     """The active environment, with its packages under the names of their families."""
 
     interpreter: Interpreter
@@ -34,23 +34,27 @@ class Active:
 
     @cached_property
     def packages(self) -> dict[str, Distribution]:
-        return {self.facts.family(name).name: one for name, one in self.interpreter.installed.items()}
+        return {self.facts.family(name).name: package for name, package in self.interpreter.installed.items()}
 
     def providers(self, modules: Iterable[str]) -> list[str]:
         """Return the packages that hold these modules, which are given by their dotted names."""
         packages = self.packages
         wanted = set(modules)
-        found: set[str] = set()
+        providers: set[str] = set()
         for module in wanted:
             top = module.partition(".")[0]
             sharing = [name for name, package in packages.items() if top in package.modules]
             # Many packages have a part of a namespace such as `google`.
             holding = [name for name in sharing if _holds(packages[name], module)]
-            has_a_part_named = any(other.startswith(f"{module}.") for other in wanted)
-            found.update(holding if holding or has_a_part_named else sharing)
-        return sorted(found)
+            has_a_wanted_submodule = any(name.startswith(f"{module}.") for name in wanted)
+            if holding or has_a_wanted_submodule:
+                providers.update(holding)
+            else:
+                providers.update(sharing)
+        return sorted(providers)
 
     def can_be_pinned(self, name: str) -> bool:
+        """Return whether the package came from an index or from a file here, and not from a folder or URL."""
         url = self.packages[name].url
         if not url:
             return True
@@ -58,6 +62,7 @@ class Active:
         return place is not None and not place.is_dir()
 
     def pin(self, name: str) -> Need:
+        """Return the pin of the installed version. Raise UsageError if a case cannot name it."""
         if not self.can_be_pinned(name):
             remedy = "Install a release of it, or copy the code that is needed into the script."
             raise UsageError(
@@ -75,12 +80,15 @@ class Active:
         }
 
     def closure(self, roots: Iterable[str]) -> set[str]:
-        found, waiting = set[str](), list(roots)
+        """Return the installed packages among these, with all that they require."""
+        reached: set[str] = set()
+        waiting = list(roots)
         while waiting:
-            if (name := waiting.pop()) in self.packages and name not in found:
-                found.add(name)
+            name = waiting.pop()
+            if name in self.packages and name not in reached:
+                reached.add(name)
                 waiting += [need.name for need in in_force(self._requirements(name), self.python.minor)]
-        return found
+        return reached
 
     def _requirements(self, name: str) -> tuple[Need, ...]:
         parsed = []
@@ -97,8 +105,8 @@ def _holds(package: Distribution, module: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Pinned:
-    """What a case's header says of its packages. The `indexes` still have their credentials."""
+class CasePins:
+    """The packages, the date and the indexes in a case's header. The indexes still have their credentials."""
 
     needs: list[Need]
     as_of: str | None
@@ -106,34 +114,36 @@ class Pinned:
 
 
 def pins_for(
-    roots: Collection[str], active: Active, resolver: Resolver, indexes: CaseIndexes | None
-) -> Pinned:
+    roots: Collection[str], active: ActiveEnvironment, resolver: Resolver, indexes: CaseIndexes | None
+) -> CasePins:
     """Pin the `roots`. Their dependencies follow from the day of the newest upload among them all."""
     wanted = {name: active.pin(name) for name in active.closure(roots)}
-    empty = _empty_request(active, indexes)
+    base_request = _empty_request(active, indexes)
     entries = [Entry(name, need.specifier) for name, need in wanted.items()]
-    as_of = Releases(resolver.index_for(empty.indexes), active.facts).newest_upload(entries)
+    as_of = Releases(resolver.index_for(base_request.indexes), active.facts).newest_upload(entries)
     # uv ties only a package that is asked for to its source, and would first look for another elsewhere.
-    pinned = {*roots, *(name for name in wanted if empty.indexes and empty.indexes.source_of(name))}
-    return Pinned([wanted[name] for name in sorted(pinned)], as_of, indexes)
+    pinned = set(roots)
+    if base_request.indexes:
+        pinned.update(name for name in wanted if base_request.indexes.source_of(name))
+    return CasePins([wanted[name] for name in sorted(pinned)], as_of, indexes)
 
 
-def drifting_from(pinned: Pinned, active: Active, resolver: Resolver) -> set[str]:
+def drifting_from(pins: CasePins, active: ActiveEnvironment, resolver: Resolver) -> set[str]:
     """Return the dependencies that would get another version than the active one, unless they are pinned."""
-    roots = {need.name for need in pinned.needs}
+    roots = {need.name for need in pins.needs}
     wanted = {name: active.pin(name) for name in active.closure(roots)}
-    empty = _empty_request(active, pinned.indexes)
+    base_request = _empty_request(active, pins.indexes)
     drifting: set[str] = set()
     while True:
         request = replace(
-            empty, needs=tuple(wanted[name] for name in sorted(roots | drifting)), as_of=pinned.as_of
+            base_request, needs=tuple(wanted[name] for name in sorted(roots | drifting)), as_of=pins.as_of
         )
-        found = active.facts.by_family(resolver.solved(request, "the script's packages"))
-        differing = {name for name, need in wanted.items() if name in found and found[name] != need.pin}
+        resolved = active.facts.by_family(resolver.solved(request, "the script's packages"))
+        differing = {name for name, need in wanted.items() if name in resolved and resolved[name] != need.pin}
         if differing <= roots | drifting:
             return drifting
         drifting |= differing - roots
 
 
-def _empty_request(active: Active, indexes: CaseIndexes | None) -> Request:
+def _empty_request(active: ActiveEnvironment, indexes: CaseIndexes | None) -> Request:
     return Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes)

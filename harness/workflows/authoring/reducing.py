@@ -1,13 +1,12 @@
-"""`repro new --reduce`: what a smaller script must still do, tried where it fails and where it works."""
+"""Tries the smaller scripts of `repro new --reduce`, on the side that fails and on one that works."""
 
 import ast
-import io
 import re
 import signal
-import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import guest
 from harness.backends.base import Environment, Job
@@ -21,45 +20,58 @@ from harness.search.literal_values import Literals, literals_in, with_values_kep
 from harness.search.oracle import Oracle
 from harness.search.reduction import reductions
 from harness.system.machine import usable_memory
-from harness.system.output import examine, last_error, printed_lines
-from harness.workflows.authoring import silent_values
-from harness.workflows.authoring.adopting import Adopted, run_script
-from harness.workflows.authoring.silent_values import Value
+from harness.system.output import last_error
+from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.script_runs import ScriptOutcome, run_script
 
 # A smaller script may loop for ever. It gets this many times the first one's time, and some seconds more.
-SLOWER, GRACE_SECONDS = 3, 5
+TIME_FACTOR = 3
+GRACE_SECONDS = 5
 _FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)')
 
 
 @dataclass(frozen=True)
 class ReductionSides:
-    name: str
+    """The environment in which the script fails, and one in which it works if that is known."""
+
+    case_name: str
     timeout: float
     facts: Facts
     bad: Environment
     good: Environment | None
 
-    def on_bad(self, script: str) -> tuple[Ending, bytes]:
-        return self._run(self.bad, script)
+    def job_for(self, script: str) -> Job:
+        return Job(self.case_name, script.encode(), self.timeout, usable_memory(), variables=self.facts.env)
 
-    def on_good(self, script: str) -> tuple[Ending, bytes]:
+    def run_on_bad(self, script: str) -> ScriptOutcome:
+        return run_script(self.bad, self.job_for(script), Activity(), "")
+
+    def run_on_good(self, script: str) -> ScriptOutcome:
         assert self.good
-        return self._run(self.good, script)
+        return run_script(self.good, self.job_for(script), Activity(), "")
 
-    def sources(self, script: str, start: str = "") -> Literals:
-        watching = guest.LAST_VALUES.read_text(encoding="utf-8") + start
-        return literals_in(self.on_bad(_beginning_with(watching, with_values_kept(script)))[1])
+    def literals_of(self, script: str, preamble: str = "") -> Literals:
+        """Run the script on the bad side, after the preamble, and return its variables' values as source."""
+        printer = guest.LAST_VALUES.read_text(encoding="utf-8")
+        run = self.run_on_bad(with_preamble(printer + preamble, with_values_kept(script)))
+        return literals_in(run.output)
 
-    def after(self, *first_runs: Ending) -> "ReductionSides":
-        seconds = SLOWER * max(one.seconds for one in first_runs) + GRACE_SECONDS
+    def with_timeout_after(self, *first_runs: Ending) -> "ReductionSides":
+        """Return these sides with a time limit that suits a script which took as long as these runs."""
+        seconds = TIME_FACTOR * max(ending.seconds for ending in first_runs) + GRACE_SECONDS
         return replace(self, timeout=min(self.timeout, seconds))
 
-    def _run(self, environment: Environment, script: str) -> tuple[Ending, bytes]:
-        job = Job(self.name, script.encode(), self.timeout, usable_memory(), (), self.facts.env)
-        return run_script(environment, job, Activity(), "")
+
+def with_preamble(preamble: str, script: str) -> str:
+    """Put code before the script, but after its imports from `__future__`, which have to come first."""
+    lines = script.splitlines(keepends=True)
+    future_imports = [line for line in lines if line.startswith("from __future__ ")]
+    other_lines = [line for line in lines if line not in future_imports]
+    return "".join([*future_imports, preamble, *other_lines])
 
 
 def check_syntax(path: Path, body: str) -> None:
+    """Raise UsageError if the script cannot be parsed."""
     try:
         ast.parse(body)
     except (SyntaxError, ValueError) as failure:
@@ -69,110 +81,59 @@ def check_syntax(path: Path, body: str) -> None:
         ) from None
 
 
-def works_on_good(path: Path, body: str, sides: ReductionSides) -> Ending:
-    ending, output = sides.on_good(body)
-    if not ended_well(ending):
-        said = last_error(list(printed_lines(io.BytesIO(output), body.encode())))
-        raise SetupError(f"{shown(path)} fails on the good side too ({how_it_ended(ending)}): {said}")
-    return ending
+def check_works_on_good(path: Path, body: str, sides: ReductionSides) -> Ending:
+    """Run the script on the good side, and return how it ended. Raise SetupError if it fails there."""
+    run = sides.run_on_good(body)
+    if not run.succeeded:
+        error = last_error(run.lines())
+        raise SetupError(f"{shown(path)} fails on the good side too ({how_it_ended(run.ending)}): {error}")
+    return run.ending
 
 
 def smaller_failures(draft: Adopted, sides: ReductionSides) -> Iterator[str]:
-    """Each shows the same signature, from the same function of a package."""
-    signature, (lines, origin) = (
-        tomllib.loads(f"it = {draft.signature}")["it"],
-        _frames(draft.lines, sides.name),
-    )
+    """Yield ever smaller scripts that fail as the draft does, and that work on the good side."""
 
-    def fails_alike(script: str) -> bool:
-        ending, output = sides.on_bad(script)
-        if not isinstance(signature, str):
-            died = "signal" in signature and -ending.code == signal.Signals[signature["signal"]]
-            return ending.limit == "time" if "timeout" in signature else died and not ending.limit
-        if (
-            ending.limit
-            or not ending.code
-            or not examine(io.BytesIO(output), [signature], script.encode()).match
-        ):
-            return False
-        return _frames(list(printed_lines(io.BytesIO(output), script.encode())), sides.name)[1] == origin
+    def judge(script: str, _questions_left: int) -> Answer:
+        if not _fails_like(draft, sides.run_on_bad(script), sides.case_name):
+            return "good"
+        if sides.good and not sides.run_on_good(script).succeeded:
+            return "good"
+        return "bad"
 
-    def judge(script: str, _: int) -> Answer:
-        is_bad = fails_alike(script) and (not sides.good or ended_well(sides.on_good(script)[0]))
-        return "bad" if is_bad else "good"
-
-    return reductions(draft.body, lines, Oracle(judge), sides.sources(draft.body))
+    failing_lines = [frame.line for frame in _frames_in(draft.lines) if frame.is_in_script(sides.case_name)]
+    return reductions(draft.body, failing_lines, Oracle(judge), sides.literals_of(draft.body))
 
 
-@dataclass
-class SilentDifference:
-    """`marked` is the script with the value that differs noted. `expected` has the good side's, by script."""
-
-    marked: str
-    expected: dict[str, Value] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, path: Path, body: str, sides: ReductionSides) -> "SilentDifference":
-        noting = _noting(silent_values.with_values_noted(body))
-        good, again, bad = (
-            silent_values.values_in(run(noting)[1]) for run in (sides.on_good, sides.on_good, sides.on_bad)
-        )
-        place = silent_values.first_difference(good, again, bad)
-        if place is None:
-            cause = "no value that two runs of the good side agree on differs here"
-            remedy = "If the difference is in an object, print the part of it that matters."
-            raise SetupError(
-                f"{shown(path)} does not fail here, and {cause}, so no case was written. {remedy}"
-            )
-        marked = silent_values.with_values_noted(body, place)
-        return cls(marked, {marked: good[place]})
-
-    def asserting(self, marked: str) -> str:
-        return silent_values.with_assertion(marked, self.expected[marked])
-
-    def smaller(self, sides: ReductionSides) -> Iterator[str]:
-        """The value may change on the way, as long as it is steady on the good side and another here."""
-
-        def judge(script: str, _: int) -> Answer:
-            runnable = _noting(script)
-            seen: list[Value] = []
-            for run in (
-                (sides.on_bad, sides.on_good, sides.on_good) if silent_values.is_marked(script) else ()
-            ):
-                ending, output = run(runnable)
-                values = list(silent_values.values_in(output).values()) if ended_well(ending) else []
-                seen += values
-                if len(values) != 1 or (len(seen) == 2 and not silent_values.differs(seen[1], seen[0])):
-                    return "good"
-            if not seen or not seen[1].agrees_with(seen[2]):
-                return "good"
-            self.expected[script] = seen[1]
-            return "bad"
-
-        sources = sides.sources(self.marked, f"def {silent_values.MARK}(*_):\n    raise SystemExit\n")
-        return map(
-            self.asserting,
-            reductions(self.marked, silent_values.marked_lines(self.marked), Oracle(judge), sources),
-        )
+def _fails_like(draft: Adopted, run: ScriptOutcome, case_name: str) -> bool:
+    """Return whether the run shows the draft's signature, from the same function of a package."""
+    signature = draft.parsed_signature
+    ending = run.ending
+    if not isinstance(signature, str):
+        if "timeout" in signature:
+            return ending.limit == "time"
+        return not ending.limit and -ending.code == signal.Signals[signature["signal"]]
+    if ending.limit or not ending.code or not run.find(signature):
+        return False
+    return _raising_function(run.lines(), case_name) == _raising_function(draft.lines, case_name)
 
 
-def _noting(script: str) -> str:
-    return _beginning_with(guest.NOTED_VALUE.read_text(encoding="utf-8"), script)
+class _PrintedFrame(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+    def is_in_script(self, case_name: str) -> bool:
+        return self.path.endswith(f"/script/{case_name}.py")
 
 
-def _beginning_with(start: str, script: str) -> str:
-    lines = script.splitlines(keepends=True)
-    future = [line for line in lines if line.startswith("from __future__ ")]
-    return "".join([*future, start, *(line for line in lines if line not in future)])
+def _frames_in(output: Sequence[str]) -> list[_PrintedFrame]:
+    matches = _FRAME.findall("".join(output))
+    return [_PrintedFrame(path, int(line), function) for path, line, function in matches]
 
 
-def ended_well(ending: Ending) -> bool:
-    return not ending.code and not ending.limit
-
-
-def _frames(output: Sequence[str], name: str) -> tuple[list[int], tuple[str, str] | None]:
-    """The script's lines in the tracebacks; and the innermost function, unless that is the script's own."""
-    frames = _FRAME.findall("".join(output))
-    own = [path.endswith(f"/script/{name}.py") for path, _, _ in frames]
-    lines = [int(line) for (_, line, _), is_own in zip(frames, own, strict=True) if is_own]
-    return lines, (frames[-1][0], frames[-1][2]) if frames and not own[-1] else None
+def _raising_function(output: Sequence[str], case_name: str) -> tuple[str, str] | None:
+    """Return the file and the name of the innermost function, unless that is the script's own."""
+    frames = _frames_in(output)
+    if not frames or frames[-1].is_in_script(case_name):
+        return None
+    return frames[-1].path, frames[-1].function

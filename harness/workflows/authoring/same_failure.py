@@ -1,4 +1,4 @@
-"""Whether a case fails for the same reason as the script that it was made from."""
+"""Checks that a case fails for the same reason as the script that it was made from."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,36 +11,40 @@ from harness.workflows.authoring.tracebacks import exceptions_in
 _PRINTED_ERROR = re.compile(r"(?:[\w.]+\.)?([A-Z]\w*(?:Error|Exception): .*)|\S*python[\d.]*: (.*)")
 
 
-def differences(
-    original: Sequence[str], on_its_pins: Sequence[str], again: Callable[[], Sequence[str]]
+def differing_errors(
+    original: Sequence[str], on_its_pins: Sequence[str], rerun_original: Callable[[], Sequence[str]]
 ) -> list[str]:
     """Return, in words, each error that only one of these two outputs shows.
 
-    `again` gives the output of a second run in the original environment. What differs between the two runs
-    there, such as a message with a random name, says nothing about the pins.
+    `rerun_original` gives the output of a second run in the original environment. What differs between the
+    two runs there, such as a message with a random name, says nothing about the pins.
     """
-    first, found = _errors_in(original), _errors_in(on_its_pins)
-    if first.keys() == found.keys():
+    first_errors = _errors_in(original)
+    pinned_errors = _errors_in(on_its_pins)
+    if first_errors.keys() == pinned_errors.keys():
         return []
-    second = _errors_in(again())
-    unsteady = {_kind(error) for error in first.keys() ^ second.keys()}
-    added = [words for error, words in found.items() if error not in first and _kind(error) not in unsteady]
-    lost = [words for error, words in first.items() if error in second and error not in found]
-    return [
-        *(f"only there: {shortened(words)}" for words in added),
-        *(f"not there: {shortened(words)}" for words in lost),
-    ]
+    second_errors = _errors_in(rerun_original())
+    unsteady_names = {_exception_name(key) for key in first_errors.keys() ^ second_errors.keys()}
+
+    differences = []
+    for key, error in pinned_errors.items():
+        if key not in first_errors and _exception_name(key) not in unsteady_names:
+            differences.append(f"only there: {shortened(error)}")
+    for key, error in first_errors.items():
+        if key in second_errors and key not in pinned_errors:
+            differences.append(f"not there: {shortened(error)}")
+    return differences
 
 
 def _errors_in(output: Sequence[str]) -> dict[str, str]:
-    """Return the words of every error, each under a form that is the same in every environment."""
+    """Return every error in the output, each under a key that is the same in every environment."""
     lines = [printable(part) for line in output for part in line.splitlines()]
-    errors = [raised.words for raised in exceptions_in(lines)]
+    errors = [exception.error for exception in exceptions_in(lines)]
     for line in lines:
         if printed := _PRINTED_ERROR.fullmatch(line.rstrip()):
             errors.append(printed[1] or printed[2])
-    return {without_what_varies(words): words for words in errors}
+    return {without_what_varies(error): error for error in errors}
 
 
-def _kind(error: str) -> str:
+def _exception_name(error: str) -> str:
     return error.partition(":")[0]

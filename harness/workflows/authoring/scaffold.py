@@ -1,4 +1,4 @@
-"""The files that a new project starts with."""
+"""Writes the files that a new project starts with."""
 
 import json
 import re
@@ -11,12 +11,16 @@ from harness.project.discovery import is_hurt_by_folder
 from harness.project.loading import CATALOG, MATRIX
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
-SCHEMA, WORKFLOW = "matrix.schema.json", ".github/workflows/repro-nightly.yml"
+SCHEMA = "matrix.schema.json"
+WORKFLOW = ".github/workflows/repro-nightly.yml"
 BARE_MATRIX = "catalog: gate\nstacks: {}\n"
 
 
 def project_files(harness: str | None) -> dict[str, str]:
-    """`harness` is what the workflow installs. Without it, a repository variable has to say."""
+    """Return the text of each file of a new project, by its path.
+
+    `harness` is what the workflow installs. Without it, a repository variable has to say.
+    """
     if harness and ("${{" in harness or not harness.isprintable() or harness.startswith("-")):
         raise UsageError(
             f"--harness: {harness!r} is not something to install, such as git+https://...@COMMIT"
@@ -46,19 +50,22 @@ def template(name: str) -> str:
 
 
 def own_address() -> str | None:
-    """Where this harness was installed from, if a runner could fetch that too. No index has it by name."""
+    """Return where this harness was installed from, if a runner could fetch that too. No index has it."""
     record = json.loads(distribution("repro-matrix").read_text("direct_url.json") or "{}")
-    parts, vcs = urlsplit(record.get("url", "")), record.get("vcs_info")
+    parts = urlsplit(record.get("url", ""))
     if parts.scheme not in ("https", "http", "ssh") or parts.query:
         return None
-    # Over HTTP, a user's name alone may be a token.
-    host = parts.netloc if parts.scheme == "ssh" and not parts.password else parts.netloc.rpartition("@")[2]
-    address = parts._replace(netloc=host).geturl()
-    return f"{vcs['vcs']}+{address}@{vcs['commit_id']}" if vcs else address
+    # Only ssh keeps its user's name. Over HTTP, that alone may be a token.
+    if parts.scheme != "ssh" or parts.password:
+        parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+    address: str = parts.geturl()
+    if vcs := record.get("vcs_info"):
+        return f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
+    return address
 
 
 def create(path: Path, text: str) -> bool:
-    """False where something has that name already, be it a link that leads nowhere."""
+    """Write a new file. Return False if something has that name already, be it a link that leads nowhere."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as failure:

@@ -1,166 +1,152 @@
-"""For a script that ends well on both sides: the first value that differs, and an assertion on it. Pure."""
+"""Makes a failing script of one that ends well on both sides, but computes another value on the bad one.
+
+The gate's recorder finds the statements at which the sides differ. A mark at such a statement then prints its
+value in full, since the recorder keeps only summaries, and at last gives way to an assertion.
+"""
 
 import ast
-import json
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeGuard
 
-MESSAGE = "the value is not the one that the good versions give"
+from harness import guest
+from harness.core.errors import SetupError, shown
+from harness.formats.bisect import Answer
+from harness.search.oracle import Oracle
+from harness.search.reduction import reductions
+from harness.search.syntax_trees import edited_module, statements_in
+from harness.workflows.authoring import assertions
+from harness.workflows.authoring.assertions import MARK, MarkedValue, mark_for, marked_lines, marked_value_in
+from harness.workflows.authoring.recorded_changes import RecordedChange, recorded_changes
+from harness.workflows.authoring.reducing import ReductionSides, with_preamble
+from harness.workflows.authoring.script_runs import ScriptOutcome
+
 TITLE = "A value changes without an error"
-MARK = "_repro_noted"
-RELATIVE, ABSOLUTE = 1e-5, 1e-8
-_NOTED = re.compile(r"(?m)^repro value: (.*)$")
-# These differ between any two environments.
-_OF_THE_ENVIRONMENT = re.compile(r"-packages\b|/bin/python|\b\d+\.\d+\.\d+")
-_ASSERTIONS = {
-    "exact": "assert VALUE == EXPECTED, MESSAGE",
-    "float": "import math\n"
-    f"assert math.isclose(VALUE, EXPECTED, rel_tol={RELATIVE}, abs_tol={ABSOLUTE}), MESSAGE",
-    "nan": "import math\nassert math.isnan(VALUE), MESSAGE",
-    "numbers": "import numpy\n"
-    f"numpy.testing.assert_allclose(VALUE, EXPECTED, {RELATIVE}, {ABSOLUTE}, err_msg=MESSAGE)",
-    "texts": "import numpy\nassert numpy.asarray(VALUE).astype(str).tolist() == EXPECTED, MESSAGE",
-}
+# Unlike the real mark, this one lets the script's exit handlers run.
+_MARK_THAT_ONLY_EXITS = f"def {MARK}(value):\n    raise SystemExit\n"
 
 
 @dataclass(frozen=True)
-class Value:
-    kind: str
-    data: object
+class ChangedValue:
+    """A script with a mark on a value that differs between the sides, and the good side's value."""
 
-    def agrees_with(self, other: "Value") -> bool:
-        """The same number in another type is the same."""
-        return _close(
-            *(ast.literal_eval(str(one.data)) if one.kind == "exact" else one.data for one in (self, other))
-        )
+    marked_script: str
+    expected: MarkedValue
+
+    def with_assertion(self) -> str:
+        """Return the script as a case's body, which fails on the bad side."""
+        return assertions.with_assertion(self.marked_script, self.expected)
 
 
-def with_values_noted(script: str, only: int | None = None) -> str:
-    """Each variable is noted where it is set and at the end, and so is all that is printed.
+def first_changed_value(path: Path, body: str, sides: ReductionSides) -> ChangedValue:
+    """Return the first value that differs and can be asserted. Raise SetupError if there is none."""
+    tree = ast.parse(body)
+    # A variable may change without an assignment, so the recorder is shown each one again at the end.
+    watched = body + "".join(f"{name} = {name}\n" for name in _lasting_variables(tree))
+    for change in recorded_changes(watched, sides):
+        for marked_script in _marked_scripts(tree, change):
+            if changed_value := _confirm(marked_script, sides):
+                return changed_value
+    cause = "no value that two runs of the good side agree on differs here"
+    remedy = "If the difference is in an object, print the part of it that matters."
+    raise SetupError(f"{shown(path)} does not fail here, and {cause}, so no case was written. {remedy}")
 
-    With `only`, the script ends at that one place.
+
+def smaller_assertions(change: ChangedValue, sides: ReductionSides) -> Iterator[str]:
+    """Yield ever smaller scripts that end in an assertion.
+
+    The value may change on the way, as long as it is steady on the good side and another on the bad side.
     """
-    places = iter(range(10**9))
+    confirmed: dict[str, ChangedValue] = {}
 
-    def noted(expressions: Iterable[ast.expr]) -> list[ast.stmt]:
-        numbered = [(next(places), ast.unparse(one)) for one in expressions]
-        last = ", True" * (only is not None)
-        calls = [f"{MARK}({place}, ({text}){last})" for place, text in numbered if only in (None, place)]
-        return ast.parse("\n".join(calls)).body
+    def judge(script: str, _questions_left: int) -> Answer:
+        if len(marked_lines(script)) == 1 and (smaller := _confirm(script, sides)):
+            confirmed[script] = smaller
+            return "bad"
+        return "good"
 
-    def around(statement: ast.stmt) -> list[ast.stmt]:
-        call = getattr(statement, "value", None)
-        if (
-            isinstance(statement, ast.Expr)
-            and isinstance(call, ast.Call)
-            and ast.unparse(call.func) == "print"
-        ):
-            # In place of the print, so that nothing is computed twice.
-            return noted(_printed(call)) or [statement]
-        return [statement, *noted(_assigned(statement))]
-
-    tree = _mapped(script, around)
-    at_the_end = {
-        name.id: name for one in tree.body for name in _assigned(one) if name.id not in _deleted(tree)
-    }
-    tree.body += noted(at_the_end.values())
-    return ast.unparse(tree) + "\n"
+    script = change.marked_script
+    literals = sides.literals_of(script, _MARK_THAT_ONLY_EXITS)
+    smaller_scripts = reductions(script, marked_lines(script), Oracle(judge), literals)
+    return (confirmed[smaller].with_assertion() for smaller in smaller_scripts)
 
 
-def values_in(output: bytes) -> dict[int, Value]:
-    """In the order in which they were computed."""
-    noted = [json.loads(line) for line in _NOTED.findall(output.decode(errors="replace"))]
-    return {place: Value(kind, data) for place, (kind, data) in noted}
+def _confirm(marked_script: str, sides: ReductionSides) -> ChangedValue | None:
+    """Return the change if two runs of the good side agree on the marked value, and the bad side does not."""
+    runnable = with_preamble(guest.MARKED_VALUE.read_text(encoding="utf-8"), marked_script)
+    bad = _marked_value(sides.run_on_bad(runnable))
+    if not bad:
+        return None
+    good = _marked_value(sides.run_on_good(runnable))
+    if not good or not good.is_changed_in(bad):
+        return None
+    good_again = _marked_value(sides.run_on_good(runnable))
+    if not good_again or not good.agrees_with(good_again):
+        return None
+    return ChangedValue(marked_script, good)
 
 
-def first_difference(
-    good: Mapping[int, Value], again: Mapping[int, Value], bad: Mapping[int, Value]
-) -> int | None:
-    """Among those that two runs of the good side agree on."""
-    for place, value in good.items():
-        if place in again and place in bad and value.agrees_with(again[place]) and differs(value, bad[place]):
-            return place
+def _marked_value(run: ScriptOutcome) -> MarkedValue | None:
+    return marked_value_in(run.output) if run.succeeded else None
+
+
+def _marked_scripts(tree: ast.Module, change: RecordedChange) -> Iterator[str]:
+    """Yield the script with a mark on each value that the recorder may have meant."""
+    for edit in _marking_edits(tree, change):
+        yield ast.unparse(edited_module(tree, edit)) + "\n"
+
+
+def _marking_edits(tree: ast.Module, change: RecordedChange) -> Iterator[dict[ast.AST, list[ast.stmt]]]:
+    if change.variable:
+        mark = mark_for(ast.Name(change.variable, ast.Load()))
+        last = tree.body[-1]
+        statement = last if change.line > (last.end_lineno or 0) else _statement_of(change, tree)
+        if statement and not isinstance(statement, ast.Return):
+            yield {statement: [statement, mark]}
+        return
+    statement = _statement_of(change, tree)
+    if isinstance(statement, ast.Expr) and _is_print(statement.value):
+        for expression in _printed_expressions(statement.value):
+            # The mark takes the place of the print, so that nothing is computed twice.
+            yield {statement: [mark_for(expression)]}
+
+
+def _statement_of(change: RecordedChange, tree: ast.Module) -> ast.stmt | None:
+    for statement in statements_in(tree):
+        if statement.lineno == change.line and statement.col_offset == change.column:
+            return statement
     return None
 
 
-def differs(good: Value, bad: Value) -> bool:
-    is_of_the_environment = good.kind == "exact" and _OF_THE_ENVIRONMENT.search(str(good.data))
-    return not is_of_the_environment and not good.agrees_with(bad)
+def _is_print(node: ast.expr) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) == "print"
 
 
-def marked_lines(script: str) -> list[int]:
-    return [number for number, line in enumerate(script.splitlines(), 1) if f"{MARK}(" in line]
+def _printed_expressions(call: ast.Call) -> Iterator[ast.expr]:
+    """Yield the arguments of a print and the fields of its f-strings, but for constants."""
+    for argument in call.args:
+        parts = argument.values if isinstance(argument, ast.JoinedStr) else [argument]
+        for part in parts:
+            expression = part.value if isinstance(part, ast.FormattedValue | ast.Starred) else part
+            if not isinstance(expression, ast.Constant):
+                yield expression
 
 
-def is_marked(script: str) -> bool:
-    return sum(map(_is_mark, ast.walk(ast.parse(script)))) == 1
+def _lasting_variables(tree: ast.Module) -> list[str]:
+    """Return the variables that the script's top level assigns, and that it never deletes."""
+    assigned: list[str] = []
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign):
+            for target in statement.targets:
+                assigned += _names_in(target, ast.Store)
+        elif isinstance(statement, ast.AugAssign | ast.AnnAssign) and statement.value:
+            assigned += _names_in(statement.target, ast.Store)
+    deleted = _names_in(tree, ast.Del)
+    return [name for name in dict.fromkeys(assigned) if name not in deleted]
 
 
-def with_assertion(script: str, good: Value) -> str:
-    """In place of the one noted value."""
-    expected = str(good.data)
-    expected = expected if good.kind in ("exact", "texts") else re.sub(r"(nan|inf)", r"float('\1')", expected)
-
-    def asserted(statement: ast.stmt) -> list[ast.stmt]:
-        if not _is_mark(statement):
-            return [statement]
-        value = ast.unparse(statement.value.args[1])  # type: ignore[attr-defined]
-        parts = {"VALUE": f"({value})", "EXPECTED": expected, "MESSAGE": repr(MESSAGE)}
-        check = re.sub(
-            "|".join(parts),
-            lambda word: parts[word[0]],
-            _ASSERTIONS["nan" if good.data != good.data else good.kind],
-        )
-        # Only the first value at this place was compared.
-        is_last = statement.col_offset == 0 and statement.end_lineno == len(script.splitlines())
-        return ast.parse(check + "\nraise SystemExit" * (not is_last)).body
-
-    return ast.unparse(_mapped(script, asserted)) + "\n"
-
-
-def _is_mark(node: ast.AST) -> bool:
-    call = node.value if isinstance(node, ast.Expr) else None
-    return isinstance(call, ast.Call) and ast.unparse(call.func) == MARK and len(call.args) == 3
-
-
-def _mapped(script: str, change: Callable[[ast.stmt], list[ast.stmt]]) -> ast.Module:
-    tree = ast.parse(script)
-    for node in list(ast.walk(tree)):
-        for field in ("body", "orelse", "finalbody"):
-            if isinstance(block := getattr(node, field, None), list):
-                setattr(node, field, [new for one in block for new in change(one)])
-    return tree
-
-
-def _assigned(statement: ast.stmt) -> list[ast.Name]:
-    if not isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign) or statement.value is None:
-        return []
-    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-    # `frame["a"] = …` changes `frame`.
-    return [one for target in targets for one in ast.walk(target) if isinstance(one, ast.Name)][:8]
-
-
-def _deleted(tree: ast.Module) -> set[str]:
-    return {one.id for one in ast.walk(tree) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Del)}
-
-
-def _printed(call: ast.Call) -> list[ast.expr]:
-    parts = [part for one in call.args for part in (one.values if isinstance(one, ast.JoinedStr) else [one])]
-    values = [part.value if isinstance(part, ast.FormattedValue | ast.Starred) else part for part in parts]
-    return [one for one in values if not isinstance(one, ast.Constant)]
-
-
-def _close(first: object, second: object) -> bool:
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(_close, first, second))
-    if (
-        isinstance(first, int | float)
-        and isinstance(second, int | float)
-        and float in (type(first), type(second))
-    ):
-        both_nan = math.isnan(first) and math.isnan(second)
-        # Wider than the assertion, so that what differs here fails there.
-        return both_nan or math.isclose(first, second, rel_tol=3 * RELATIVE, abs_tol=3 * ABSOLUTE)
-    return first == second
+def _names_in(tree: ast.AST, context: type[ast.expr_context]) -> list[str]:
+    return [
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    ]

@@ -1,32 +1,34 @@
-"""The exceptions that a script's output shows, and how they hang together. Pure."""
+"""Finds the exceptions that a script's output shows, and how they are chained."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-RAISED = re.compile(r" ?(?:[A-Za-z_][\w.<>]*\.)?([A-Z]\w*)(\(\w+\))?(?::(?: (.*))?)?")
-CAUSED = "The above exception was the direct cause"
+ERROR_LINE = re.compile(
+    r" ?(?:[A-Za-z_][\w.<>]*\.)?(?P<name>[A-Z]\w*)(?:\(\w+\))?(?::(?: (?P<message>.*))?)?"
+)
+DIRECT_CAUSE = "The above exception was the direct cause"
 _WHILE_HANDLING = "During handling of "
 _EXIT_STATUS = re.compile(r"CalledProcessError: .* returned non-zero exit status")
 
 
 @dataclass(frozen=True)
 class PrintedException:
-    """One exception. `start` is the number of the line with its first frame, and `end` that of its `words`.
+    """An exception with its traceback, as the output shows it."""
 
-    `earlier` is the exception that it is chained to, and `wraps` says whether that one is its direct cause.
-    """
-
-    words: str
+    # The exception's name, without its module, and the first line of its message.
+    error: str
+    # The numbers of the output's lines with its first frame and with its error.
     start: int
     end: int
     first_frame: str
+    # The exception that it is chained to, and whether that one is its direct cause.
     earlier: "PrintedException | None"
     wraps: bool
 
     @property
     def cause(self) -> "PrintedException":
-        """Return the exception that this one only wraps, or else itself."""
+        """The exception that this one only wraps, or else itself."""
         return self.earlier.cause if self.earlier and self.wraps else self
 
     @property
@@ -35,28 +37,41 @@ class PrintedException:
 
     @property
     def is_only_an_exit_status(self) -> bool:
-        """Return whether it says no more than that a subprocess failed, as it would for any failure."""
-        return bool(_EXIT_STATUS.match(self.words))
+        """Whether it says no more than that a subprocess failed, as it would for any failure."""
+        return bool(_EXIT_STATUS.match(self.error))
+
+
+def is_frame(line: str) -> bool:
+    """Return whether the line is a frame of a traceback."""
+    return line.lstrip().startswith('File "')
 
 
 def exceptions_in(lines: Sequence[str]) -> list[PrintedException]:
     """Return each exception that has a traceback, in the order in which they were printed."""
-    found: list[PrintedException] = []
-    start, link = None, ""
+    exceptions: list[PrintedException] = []
+    start = None
+    # The sentence with which Python chains the next traceback to the last.
+    link = ""
     for number, line in enumerate(lines):
         text = line.strip()
-        if text.startswith((CAUSED, _WHILE_HANDLING)):
+        if text.startswith((DIRECT_CAUSE, _WHILE_HANDLING)):
             link = text
-        elif text.startswith('File "'):
-            start = number if start is None else start
-        elif start is not None and (raised := RAISED.fullmatch(line.rstrip())):
-            words = line[raised.start(1) :].rstrip()
-            earlier = found[-1] if link and found else None
-            found.append(
-                PrintedException(words, start, number, lines[start], earlier, link.startswith(CAUSED))
+        elif is_frame(text):
+            if start is None:
+                start = number
+        elif start is not None and (match := ERROR_LINE.fullmatch(line.rstrip())):
+            exception = PrintedException(
+                error=line[match.start("name") :].rstrip(),
+                start=start,
+                end=number,
+                first_frame=lines[start],
+                earlier=exceptions[-1] if link and exceptions else None,
+                wraps=link.startswith(DIRECT_CAUSE),
             )
-            start, link = None, ""
-    return found
+            exceptions.append(exception)
+            start = None
+            link = ""
+    return exceptions
 
 
 def failure_before(last: PrintedException, lines: Sequence[str]) -> PrintedException | None:

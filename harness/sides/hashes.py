@@ -6,7 +6,7 @@ They also stay with the side's request, and uv checks the very bytes whenever it
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,7 +85,8 @@ def held_to_hashes(entries: Sequence[Entry], resolution: Resolution, resolver: R
         if not accepted:
             continue
         if matching := _matching_files(entry, resolution):
-            usable = [file_hash for file in matching for file_hash in file.hashes if file_hash in accepted]
+            offered = {file_hash for file in matching for file_hash in file.hashes}
+            usable = [file_hash for file_hash in accepted if file_hash in offered]
         else:
             # The index may give its hashes in another algorithm, or have left the file out for its date.
             usable = [file_hash for file_hash in accepted if _is_well_formed(file_hash)]
@@ -97,17 +98,25 @@ def held_to_hashes(entries: Sequence[Entry], resolution: Resolution, resolver: R
 
 def _installed_entries(entries: Sequence[Entry], resolution: Resolution) -> list[Entry]:
     """Return the entries that the side holds as they are, and not as another flavour or release."""
-    names = {url.partition("#")[0]: name for name, url in resolution.urls.items()}
-    installed = []
-    for listed_entry in entries:
-        entry = listed_entry
-        if entry.url and entry.unnamed:
-            entry = replace(entry, name=names.get(entry.url.partition("#")[0], entry.name))
-        if not resolution.files.get(entry.name) or bool(entry.url) != (entry.name in resolution.urls):
-            continue
-        if SpecifierSet(entry.specifier).contains(resolution.pins[entry.name], prereleases=True):
-            installed.append(entry)
-    return installed
+    names_by_url = {url.partition("#")[0]: name for name, url in resolution.urls.items()}
+    named_entries = [_with_real_name(entry, names_by_url) for entry in entries]
+    return [entry for entry in named_entries if _is_installed_as_listed(entry, resolution)]
+
+
+def _with_real_name(entry: Entry, names_by_url: Mapping[str, str]) -> Entry:
+    """Replace the guessed name of an entry that is a bare URL with the name that the resolver found."""
+    if entry.url and entry.unnamed:
+        return replace(entry, name=names_by_url.get(entry.url.partition("#")[0], entry.name))
+    return entry
+
+
+def _is_installed_as_listed(entry: Entry, resolution: Resolution) -> bool:
+    if not resolution.files.get(entry.name):
+        return False
+    is_installed_by_url = entry.name in resolution.urls
+    if bool(entry.url) != is_installed_by_url:
+        return False
+    return SpecifierSet(entry.specifier).contains(resolution.pins[entry.name], prereleases=True)
 
 
 def _accepted_hashes(entry: Entry, resolution: Resolution) -> list[str]:

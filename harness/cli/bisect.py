@@ -29,7 +29,7 @@ from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
 from harness.workflows.bisect.merging import CannotMerge
-from harness.workflows.bisect.starting import Named
+from harness.workflows.bisect.naming import Named
 from harness.workflows.bisect.workflow import Ends, search
 from harness.workflows.bisect.writing import OwnCase, own_case
 from harness.workflows.gate.settings import settings_of

@@ -11,11 +11,12 @@ from harness.cli.program import command_words
 from harness.cli.shared_options import jobs_option, matrix_option, out_option
 from harness.core.errors import ExitCode
 from harness.formats.gate import EXIT_CODES
+from harness.probes.registry import KINDS
 from harness.reporters.gate_annotations import annotations
 from harness.reporters.gate_terminal import print_gate
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
-from harness.workflows.gate.workflow import Typed, gate
+from harness.workflows.gate.workflow import GateOptions, gate
 
 
 @click.command(
@@ -42,17 +43,20 @@ def command(
     """Say whether an upgrade brings in known bugs, or breaks your code, scripts, models, tests or checks."""
     folder = chosen_out_folder(out, matrix)
     path_options = {"--matrix": matrix, "--out": out}
-    invocation = Typed(
-        command_words("bisect", path_options),
-        command_words("gate", path_options),
-        command_words("new", {"--matrix": matrix}),
-        given_settings(options),
+    gate_options = GateOptions(
+        here=Path.cwd(),
+        settings=given_settings(options),
+        matrix=matrix,
+        jobs=jobs,
+        reuse=reuse,
+        bisect=command_words("bisect", path_options),
+        gate=command_words("gate", path_options),
+        new=command_words("new", {"--matrix": matrix}),
     )
-    progress = Progress(make_console(stderr=True))
-    report, interrupted = gate(invocation, matrix, folder, jobs, reuse, progress)
-    print_gate(make_console(), report, folder, verbose)
+    report, interrupted = gate(gate_options, folder, Progress(make_console(stderr=True)))
+    print_gate(make_console(), report, KINDS, folder, verbose=verbose)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
-        for line in annotations(report, workspace):
+        for line in annotations(report, gate_options.here, workspace):
             click.echo(line)
     return ExitCode.INTERRUPTED if interrupted else EXIT_CODES[report.verdict]

@@ -58,15 +58,18 @@ def command(
     folder = chosen_out_folder(out, matrix)
     path_options = {"--matrix": matrix, "--out": out}
     upgrade_options = UpgradeOptions(
-        command_words("upgrade", path_options),
-        command_words("gate", path_options),
-        packages,
-        given_settings(options),
-        budget,
-        write,
+        here=Path.cwd(),
+        packages=packages,
+        settings=given_settings(options),
+        matrix=matrix,
+        jobs=jobs,
+        budget=budget,
+        write=write,
+        upgrade=command_words("upgrade", path_options),
+        gate=command_words("gate", path_options),
     )
     progress = Progress(make_console(stderr=True), brief=True)
-    report = upgrade(upgrade_options, matrix, folder, jobs, progress)
+    report = upgrade(upgrade_options, folder, progress)
     print_upgrade(make_console(), report, folder)
     if report.stopped == INTERRUPTED:
         return ExitCode.INTERRUPTED

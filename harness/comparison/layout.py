@@ -1,71 +1,80 @@
 """Where a team's code is: its repository, the service that is gated, and the projects to install."""
 
 import os
-import re
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.source.reading import Source
 from harness.comparison.settings import Settings
 from harness.core.errors import UsageError
 from harness.depfiles.listing import table_at
 from harness.depfiles.reading import Declared
 from harness.system.source_files import files_below, repository_of
 
-_DEPENDENCY_FILES = ("requirements*.txt", "environment.y*ml", "Pipfile", "setup.py", "uv.lock", "poetry.lock")
-
 
 @dataclass(frozen=True)
 class Layout:
-    """`service` is the subfolder that the dependency file is for, if any. `own` are the projects that both
-    sides install, beyond those that their files name. Each side has its own view of the `roots`.
-    """
+    """The folders of one source tree, as absolute paths."""
 
+    # The folder in which the team's commands run.
+    here: Path
+    # The folder whose code is read.
     source: Path
-    service: Path | None
-    own: Sequence[Path]
-    roots: Sequence[Path]
+    # The subfolder that the dependency file is for, if any.
+    service: Path | None = None
+    # The projects that every side installs, beyond those that its file names.
+    own: Sequence[Path] = ()
+    # The folders of which each side has its own view.
+    roots: Sequence[Path] = ()
 
     @property
     def home(self) -> Path:
         """The folder whose settings are those of the code that is gated."""
         return self.service or self.source
 
+    def from_here(self, path: Path) -> Path:
+        """Return an absolute path as the team would type it: from `here`, if it lies below that."""
+        return path.relative_to(self.here) if path.is_relative_to(self.here) else path
+
+    def relative(self, path: Path) -> str:
+        """Return an absolute path from `here`, with `..` where it has to. That is the same in every view."""
+        return os.path.relpath(path, self.here)
+
     def projects(self, side: Declared | None) -> list[Path]:
-        """The team's own come last, and so replace another checkout of the same project."""
-        named = [one.resolve() for one in side.listing.projects if one.is_dir()] if side else []
-        return list(dict.fromkeys([*(one for one in named if one not in self.own), *self.own]))
+        """Return the projects to install. The team's own come last, and so replace other checkouts of them."""
+        others = [project for project in _named_projects(side) if project not in self.own] if side else []
+        return list(dict.fromkeys([*others, *self.own]))
 
     def importable(self, projects: Sequence[Path]) -> list[Path]:
-        """After the installed packages, for code that is no project and is run from its own folder."""
-        tops = dict.fromkeys(filter(None, [self.service, Path.cwd(), self.source, *reversed(projects)]))
+        """Return the folders that are searched after the installed packages, for code that is no project."""
+        tops = dict.fromkeys(filter(None, [self.service, self.here, self.source, *reversed(projects)]))
         return [folder for top in tops for folder in (top, top / "src") if folder.is_dir()]
 
     def environments(self) -> list[Path]:
-        """The team's own virtual environments."""
-        tops = dict.fromkeys(filter(None, [self.service, Path.cwd(), *self.roots]))
+        """Return the team's own virtual environments."""
+        tops = dict.fromkeys(filter(None, [self.service, self.here, *self.roots]))
         return [path for top in tops for path in top.iterdir() if os.path.isfile(path / "pyvenv.cfg")]
 
 
-def layout_of(settings: Settings, sides: Sequence[Declared]) -> Layout:
-    here, source = Path.cwd(), Path(settings.source or ".").resolve()
-    given = [Path(one).resolve() for one in settings.project]
-    beside = [side.path.parent.resolve() for side in reversed(sides) if side.listing.kind != "env"]
-    service = next((one for one in (*beside, *given[-1:]) if here in one.parents and _has_code(one)), None)
-    start = service or source
-    upwards = [start, *(one for one in start.parents if one.is_relative_to(repository_of(here)))]
-    own = given or [one for one in upwards if is_project(one)][:1]
+def layout_of(settings: Settings, sides: Sequence[Declared], here: Path) -> Layout:
+    """Return the layout of the source tree whose commands run in `here`. Raises UsageError."""
+    source = (here / (settings.source or ".")).resolve()
+    given_projects = [(here / typed).resolve() for typed in settings.project]
+    service = _service(here, sides, given_projects)
+    repository = repository_of(here)
+    own = given_projects or _nearest_project(service or source, repository)
 
     # A repository of the user's settings is no project's.
-    top = here if repository_of(here) == Path.home() else repository_of(here)
-    named = [one.resolve() for side in sides for one in side.listing.projects if one.is_dir()]
-    folders = {top, source, *own, *named}
+    top = here if repository == Path.home() else repository
+    folders = {top, source, *own}
+    for side in sides:
+        folders.update(_named_projects(side))
     if Path("/") in folders:
         raise UsageError("/ is no project's folder. Run this in yours.")
-    return Layout(source, service, own, sorted(one for one in folders if folders.isdisjoint(one.parents)))
+    outermost = sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
+    return Layout(here, source, service, own, outermost)
 
 
 def is_project(folder: Path) -> bool:
@@ -74,60 +83,35 @@ def is_project(folder: Path) -> bool:
 
 
 def is_installed(folder: Path) -> bool:
-    """uv and Poetry have projects that only list dependencies."""
+    """Return whether the project's own tool installs it. uv and Poetry have some that only list dependencies."""
     settings = _pyproject(folder)
-    wish = table_at(settings, "tool", "uv").get(
-        "package", table_at(settings, "tool", "poetry").get("package-mode")
-    )
-    builds = "build-system" in settings or (folder / "setup.py").is_file()
-    return (
-        bool(wish)
-        if wish is not None
-        else builds or ("project" in settings and not (folder / "uv.lock").exists())
-    )
+    is_a_package = table_at(settings, "tool", "uv").get("package")
+    if is_a_package is None:
+        is_a_package = table_at(settings, "tool", "poetry").get("package-mode")
+    if is_a_package is not None:
+        return bool(is_a_package)
+    if "build-system" in settings or (folder / "setup.py").is_file():
+        return True
+    return "project" in settings and not (folder / "uv.lock").exists()
 
 
-def without_other_services(
-    source: Source, service: Path | None, projects: Collection[Path]
-) -> tuple[Source, list[Path]]:
-    """Those have dependency files of their own, and the service does not import them. Returns them too."""
-    if service is None:
-        return source, []
-    folders = {
-        folder for unit in source.units for folder in unit.path.parents if Path.cwd() in folder.parents
-    }
-    others = {
-        folder
-        for folder in folders
-        if not any(
-            folder.is_relative_to(one) or one.is_relative_to(folder)
-            for one in (service, *projects)
-            if one != Path.cwd()
-        )
-        and (is_project(folder) or any(any(folder.glob(name)) for name in _DEPENDENCY_FILES))
-    }
-    while True:
-        kept = [unit for unit in source.units if others.isdisjoint(unit.path.parents)]
-        imported = _imported_names(unit.text for unit in kept) - {
-            part for unit in kept for part in unit.path.with_suffix("").parts
-        }
-        needed = {
-            folder
-            for unit in source.units
-            for folder in others.intersection(unit.path.parents)
-            if imported.intersection(unit.path.relative_to(folder.parent).with_suffix("").parts[:3])
-        }
-        if not needed:
-            unread = [(path, cause) for path, cause in source.unread if others.isdisjoint(path.parents)]
-            return replace(source, units=kept, unread=unread), sorted(
-                one for one in others if others.isdisjoint(one.parents)
-            )
-        others -= needed
+def _service(here: Path, sides: Sequence[Declared], given_projects: Sequence[Path]) -> Path | None:
+    """Return the subfolder with code that holds a dependency file, or else the last project that was given."""
+    beside_the_files = [side.path.parent.resolve() for side in reversed(sides) if side.listing.kind != "env"]
+    for folder in (*beside_the_files, *given_projects[-1:]):
+        if here in folder.parents and _has_code(folder):
+            return folder
+    return None
 
 
-def _imported_names(texts: Iterable[str]) -> set[str]:
-    dotted = (name for text in texts for name in re.findall(r"(?m)^\s*(?:from|import) ([\w.]+)", text))
-    return {part for name in dotted for part in name.split(".")[:2]}
+def _nearest_project(start: Path, repository: Path) -> list[Path]:
+    """Return the project that holds this folder, if the repository has one."""
+    above = [folder for folder in start.parents if folder.is_relative_to(repository)]
+    return [folder for folder in (start, *above) if is_project(folder)][:1]
+
+
+def _named_projects(side: Declared) -> list[Path]:
+    return [project.resolve() for project in side.listing.projects if project.is_dir()]
 
 
 def _has_code(folder: Path) -> bool:

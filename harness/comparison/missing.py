@@ -28,8 +28,8 @@ _VIEW = re.compile(
 )
 
 
-def withheld_by_the_gate(evidence: str, has_network: bool) -> str:
-    """What the team would have on either side. Empty where the evidence shows nothing of it."""
+def withheld_by_the_gate(evidence: str, *, has_network: bool) -> str:
+    """Return what the failure lacks that the team would have on either side, or "" if it shows nothing such."""
     if not has_network and _NETWORK.search(evidence):
         return "it needs the network, which --network gives it"
     if _VIEW.search(evidence):
@@ -37,8 +37,11 @@ def withheld_by_the_gate(evidence: str, has_network: bool) -> str:
     return ""
 
 
-def missing(evidence: str, variables: Iterable[str], has_network: bool) -> str:
-    """`variables` are the user's own that it reads and did not get."""
+def missing(evidence: str, variables: Iterable[str], *, has_network: bool) -> str:
+    """Return what the failure seems to lack and how to give it, or "".
+
+    `variables` are the user's own that it reads and did not get.
+    """
     if not has_network and "Connection refused" in evidence:
         return "it may need a server of this machine, which --network lets it reach"
     if options := " ".join(f"--env {name}" for name in variables):

@@ -1,7 +1,7 @@
 """The team's calls into the packages that an upgrade moves."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import relpath
@@ -17,7 +17,6 @@ from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.workspace import Statements
 from harness.core.location import Location
 from harness.guest.lines_run import unit_name
-from harness.sides.pair import Pair
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,9 @@ class MovedCalls:
     @cached_property
     def _lines_of_calls(self) -> list[_CallLines]:
         units = {id(call.unit): call.unit for call in self.calls}
-        names = {key: unit_name(relpath(unit.path.resolve()), unit.cell) for key, unit in units.items()}
+        names = {
+            key: unit_name(relpath(unit.path.resolve(), unit.here), unit.cell) for key, unit in units.items()
+        }
         statements = {key: _statement_lines(unit) for key, unit in units.items()}
         short_functions = {key: _calls_of_short_functions(unit) for key, unit in units.items()}
         lines = []
@@ -84,10 +85,15 @@ class MovedCalls:
         return lines
 
 
-def moved_calls(old: PreparedSide, pair: Pair, uses: Iterable[Use], branches: Branches) -> MovedCalls:
+def moved_calls(
+    old: PreparedSide,
+    old_versions: Mapping[str, str],
+    new_versions: Mapping[str, str],
+    uses: Iterable[Use],
+    branches: Branches,
+) -> MovedCalls:
     """Return the calls in the `branches` that the new side takes. Raises SetupError."""
-    new_versions = pair.new.versions
-    moved = {name for name, version in pair.old.versions.items() if new_versions.get(name) != version}
+    moved = {name for name, version in old_versions.items() if new_versions.get(name) != version}
     reached = [use for use in uses if _calls_a_package(use) and use.is_reached(branches)]
     if not moved or not reached:
         return MovedCalls([])

@@ -1,137 +1,104 @@
 """One side, as a place to execute the team's own things."""
 
-import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from harness import guest
-from harness.backends.base import Environment, Installer, Job
-from harness.comparison.rules import Observation
-from harness.comparison.secrets_read import SecretsRead
-from harness.comparison.settings import Settings
-from harness.comparison.workspace import Statements, Workspace, Workspaces
-from harness.comparison.written_copies import WrittenFiles
-from harness.core.activity import Activity
+from harness.backends.base import Environment, Job
+from harness.comparison.error import Error, printed_error
+from harness.comparison.layout import Layout
+from harness.comparison.observation import Observation
+from harness.comparison.session import Session
+from harness.comparison.workspace import Statements, Workspace, WorkspacePlan
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError, shown
 from harness.core.evidence import Ending
-from harness.core.facts import Facts
-from harness.core.model import Runner
-from harness.core.text import counted, shortened
+from harness.core.text import shortened
 from harness.core.verdict import how_it_ended
-from harness.execution.job_cache import KeptJobs
 from harness.execution.job_log import JobResult, note
-from harness.execution.jobs import JobRunner
 from harness.formats.results import LOGS
 from harness.resolve.build_variables import for_a_build
 from harness.resolve.resolution import Resolution
 from harness.resolve.uv import name_in
 from harness.system.capacity import Claim
-from harness.system.gpus import Gpu
-from harness.system.secrecy import Secrets, secrets_among
+from harness.system.secrecy import secrets_among
 from harness.system.threads import Once
 
 INSTALL_TIMEOUT = 3600
-
-
-@dataclass(frozen=True)
-class Session:
-    """What all sides of one gate or bisection share. `folder` is --out, and `scratch` lasts as long as it."""
-
-    settings: Settings
-    backend: Installer
-    facts: Facts
-    runner: Runner
-    activity: Activity
-    folder: Path
-    scratch: Path
-    workspaces: Workspaces
-    secrets: Secrets
-    secrets_read: SecretsRead
-    written: WrittenFiles
-    kept: KeptJobs | None = None
-    log_numbers: "itertools.count[int]" = field(default_factory=itertools.count)
-
-    @property
-    def jobs(self) -> JobRunner:
-        return JobRunner(self.backend.capacity, self.activity, self.kept)
-
-    def gpus(self) -> Sequence[Gpu]:
-        runner = self.runner
-        gpus = self.backend.gpus() if runner.gpus else []
-        if len(gpus) < runner.gpus:
-            raise SetupError(
-                f"runner {runner.name} needs {counted(runner.gpus, 'GPU')}, and the machine has {len(gpus)}"
-            )
-        return gpus
+_PASSED_ON = ("CI", "USER", "LOGNAME")
 
 
 @dataclass(frozen=True)
 class Finished:
-    """`outputs` has the files that the job left. `error` is a failure that was not the job's doing."""
+    """A job that has ended. `outputs` has the files that it left."""
 
     ending: Ending
     log: str
     outputs: Path
+    # The last line of its output that names an exception, or else the last of all.
     last_error: str | None = None
+    # A failure that was not the job's own doing.
     error: str | None = None
 
-    def failure(self, hides: bool = False) -> Observation:
+    @property
+    def succeeded(self) -> bool:
+        return not (self.error or self.ending.code or self.ending.limit)
+
+    def failure(self, *, hides: bool = False) -> Observation:
+        """Return the job as an observation, for a caller that knows that it did not succeed."""
         if self.error:
-            return Observation("error", self.error, self.log)
-        said = f": {self.last_error}" if self.last_error and not self.ending.limit else ""
-        return Observation("failed", how_it_ended(self.ending) + said, self.log, hides)
+            return Observation("error", self.error, self.log, Error(self.error, says_why=True))
+        reason = how_it_ended(self.ending)
+        if self.last_error and not self.ending.limit:
+            reason += f": {self.last_error}"
+            error = printed_error(self.last_error, otherwise=reason)
+        else:
+            # A signal or a limit is a cause of its own, and a bare exit code is none.
+            error = Error(reason, says_why=bool(self.ending.limit) or self.ending.code < 0)
+        return Observation("failed", reason, self.log, error, hides=hides)
 
 
 @dataclass(frozen=True)
 class PreparedSide:
-    """`label` goes into the names of logs. `private` are the variables that only the team's own code gets.
+    """A side's environment, with its own view of the team's folders.
 
-    Each one, also a changed copy of another, starts from a clean view of the team's folders.
+    Each one, also a changed copy of another, starts from a clean view and remembers nothing.
     """
 
     session: Session
+    # Its name in the names of logs, and in messages.
     label: str
     words: str
     resolution: Resolution
-    variables: Mapping[str, str]
-    private: Mapping[str, str]
-    projects: Sequence[Path]
-    # The team's dependency files, as they are on this side.
+    layout: Layout
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # The variables that only the team's own code gets.
+    private: Mapping[str, str] = field(default_factory=dict)
+    projects: Sequence[Path] = ()
+    # The files that this side has with other contents than the disk.
     files: Mapping[Path, bytes] = field(default_factory=dict)
     # What was added to the side for the team's code, in words.
     notes: Sequence[str] = ()
     # Its jobs in the team's folder note which of these they run.
     traced: Statements = field(default_factory=dict)
+    # What has been run on this side already. Probes keep it here, since they have no state.
+    results: Once[Any] = field(default_factory=Once, init=False, compare=False)
     _workspace: Once[Workspace] = field(default_factory=Once, init=False, compare=False)
 
     def again(self) -> "PreparedSide":
+        """Return the same side for a rerun."""
         return replace(self, label=f"{self.label}-again", words=f"{self.words}, again", traced={})
 
     def workspace(self) -> Workspace:
-        """Raises SetupError."""
-
-        def execute(job: Job) -> tuple[str, Path]:
-            done = self.execute(
-                job, "installing your project" if job.installs else "setting up your folder", alone=False
-            )
-            if done.error or done.ending.code or done.ending.limit:
-                raise SetupError(f"your folder cannot be set up: {done.failure().reason}")
-            return done.log, done.outputs
-
-        job = replace(self.job("view_setup", guest.VIEW_SETUP), timeout=INSTALL_TIMEOUT)
-        return self._workspace.get(
-            None,
-            lambda: self.session.workspaces.new(
-                self.projects, self.files, self.resolution.build_date, self.traced, job, execute
-            ),
-        )
+        """Return its view of the team's folders, which the first call sets up. Raises SetupError."""
+        return self._workspace.get(None, self._new_workspace)
 
     def used_workspace(self) -> Workspace | None:
+        """Return its view of the team's folders, if one has been set up."""
         return self._workspace.known(None)
 
     def discard_workspace(self) -> None:
@@ -140,10 +107,11 @@ class PreparedSide:
         self._workspace.forget(None)
 
     def job(self, name: str, script: Path, *args: str) -> Job:
+        """Return a job that runs a script of the harness's, and sees nothing of the team's."""
         session = self.session
         variables = {
             **session.facts.env,
-            **{name: os.environ[name] for name in ("CI", "USER", "LOGNAME") if name in os.environ},
+            **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
             "PYTHONDONTWRITEBYTECODE": "1",
             "MPLBACKEND": "agg",
             **self.variables,
@@ -160,37 +128,36 @@ class PreparedSide:
         )
 
     def job_in_folder(self, *args: str, folder: Path | None = None) -> Job:
-        """For guest/in_view.py. It gets what the team's own code was granted."""
+        """Return a job for guest/in_view.py, which gets what the team's own code was granted."""
         job = self.job("in_view", guest.IN_VIEW, *args)
-        return replace(job, folder=folder or Path.cwd(), network=self.session.settings.network)
+        return replace(job, folder=folder or self.layout.here, network=self.session.settings.network)
 
-    def execute(self, job: Job, subject: str, alone: bool = True) -> Finished:
-        session, subject = self.session, self.masked(subject)
+    def execute(self, job: Job, subject: str, *, alone: bool = True) -> Finished:
+        """Run a job, with a log of its own that is named after the `subject`."""
+        session = self.session
+        subject = self.masked(subject)
         stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", subject).strip(".-")[:80]
         log_name = f"{LOGS}/{stem}-{next(session.log_numbers)}@{self.label}.log"
         outputs = session.scratch / Path(log_name).stem
         outputs.mkdir()
-        path = session.folder / log_name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w+b", buffering=0) as log:
+        log_path = session.folder / log_name
+        log_path.parent.mkdir(parents=True, exist_ok=True)
+        with log_path.open("w+b", buffering=0) as log:
             try:
-                workspace = self.workspace() if job.folder and not job.view else None
-                job = replace(job, outputs=outputs, view=workspace.view if workspace else job.view)
-                result = self._execute(job, subject, alone, log)
-                if workspace:
-                    workspace.check_packages()
+                result = self._execute_in_its_view(replace(job, outputs=outputs), subject, log, alone=alone)
             except (SetupError, OSError) as failure:
                 note(log, self.masked(f"{failure}\n{getattr(failure, 'transcript', '')}"))
                 return Finished(Ending(1), log_name, outputs, error=shortened(self.masked(str(failure)), 600))
-        ending, evidence = result.ending, result.evidence
-        error = "it was killed for memory" if ending.limit == "memory" else None
-        if evidence.full_disk and ending.code:
-            error = f"the disk is full: {evidence.full_disk}"
-        return Finished(ending, log_name, outputs, evidence.last_error, error)
+        error = None
+        if result.evidence.full_disk and result.ending.code:
+            error = f"the disk is full: {result.evidence.full_disk}"
+        elif result.ending.limit == "memory":
+            error = "it was killed for memory"
+        return Finished(result.ending, log_name, outputs, result.evidence.last_error, error)
 
     def project_options(self) -> list[str]:
-        """Those that give `repro bisect` the team's projects."""
-        folders = dict.fromkeys(filter(None, [*self.projects, self.session.workspaces.layout.service]))
+        """Return the options that give `repro bisect` the team's projects."""
+        folders = dict.fromkeys(filter(None, [*self.projects, self.layout.service]))
         return [f"--project={shown(folder)}" for folder in folders]
 
     def environment(self) -> Environment:
@@ -205,31 +172,60 @@ class PreparedSide:
             return {}
 
     def providers(self) -> Mapping[str, set[str]]:
-        """The packages that have each top module, under the names of their families. Only in a gate."""
-        assert self.session.kept
-        found: dict[str, set[str]] = {}
-        for name, one in self.session.kept.interpreter(self.environment()).installed.items():
-            for module in one.modules:
-                found.setdefault(module, set()).add(self.session.facts.family(name).name)
-        return found
+        """Return the packages that have each top module, under the names of their families."""
+        providers: dict[str, set[str]] = {}
+        for name, package in self._installed().items():
+            for module in package.modules:
+                providers.setdefault(module, set()).add(self._family(name))
+        return providers
+
+    def own_modules(self) -> Mapping[str, Sequence[str]]:
+        """Return the modules that belong to each package alone, under the name of its family."""
+        return {self._family(name): package.own_modules for name, package in self._installed().items()}
 
     def requirements(self) -> Mapping[str, set[str]]:
-        """Return what each package always needs, under the names of their families. Only in a gate."""
-        assert self.session.kept
-        family = self.session.facts.family
-        return {
-            family(name).name: {
-                family(name_in(line)).name for line in package.requires if "extra" not in line
-            }
-            for name, package in self.session.kept.interpreter(self.environment()).installed.items()
-        }
+        """Return what each package always needs, under the names of their families."""
+        requirements = {}
+        for name, package in self._installed().items():
+            always = [line for line in package.requires if "extra" not in line]
+            requirements[self._family(name)] = {self._family(name_in(line)) for line in always}
+        return requirements
 
     def masked(self, text: str) -> str:
         return self.session.secrets.masked(text)
 
-    def _execute(self, job: Job, subject: str, alone: bool, log: IO[bytes]) -> JobResult:
-        session, subject, environment = self.session, f"{subject} on {self.words}", self.environment()
-        claim = Claim(1, 2**30, session.runner.gpus, session.gpus(), alone)
+    def _installed(self) -> Mapping[str, Any]:
+        assert self.session.kept, "only a gate looks into its environments"
+        return self.session.kept.interpreter(self.environment()).installed
+
+    def _family(self, package: str) -> str:
+        return self.session.facts.family(package).name
+
+    def _new_workspace(self) -> Workspace:
+        def execute(job: Job) -> tuple[str, Path]:
+            subject = "installing your project" if job.installs else "setting up your folder"
+            finished = self.execute(job, subject, alone=False)
+            if not finished.succeeded:
+                raise SetupError(f"your folder cannot be set up: {finished.failure().reason}")
+            return finished.log, finished.outputs
+
+        plan = WorkspacePlan(self.layout, self.projects, self.files, self.resolution.build_date, self.traced)
+        job = replace(self.job("view_setup", guest.VIEW_SETUP), timeout=INSTALL_TIMEOUT)
+        return self.session.workspaces.new(plan, job, execute)
+
+    def _execute_in_its_view(self, job: Job, subject: str, log: IO[bytes], *, alone: bool) -> JobResult:
+        if not job.folder or job.view:
+            return self._execute(job, subject, log, alone=alone)
+        workspace = self.workspace()
+        result = self._execute(replace(job, view=workspace.view), subject, log, alone=alone)
+        workspace.check_packages()
+        return result
+
+    def _execute(self, job: Job, subject: str, log: IO[bytes], *, alone: bool) -> JobResult:
+        session = self.session
+        subject = f"{subject} on {self.words}"
+        environment = self.environment()
+        claim = Claim(1, 2**30, session.runner.gpus, session.gpus(), alone=alone)
         if job.view:
             session.secrets.add_public_words(self.resolution.versions)
             session.secrets_read.search_the_repository()
@@ -244,3 +240,14 @@ class PreparedSide:
         with environment.ready():
             note(log, f"{subject}: Python {self.resolution.request.python.minor}")
             return session.jobs.run(environment, job, claim, log, subject, masked=masked)
+
+
+def with_their_requirements(packages: set[str], requirements: Mapping[str, set[str]]) -> set[str]:
+    """Return these packages and all that they need, directly or not."""
+    closure = set(packages)
+    waiting = list(packages)
+    while waiting:
+        needed = requirements.get(waiting.pop(), set()) - closure
+        closure |= needed
+        waiting += needed
+    return closure

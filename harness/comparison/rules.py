@@ -1,60 +1,27 @@
-"""What was seen on the two sides, to the list of the report that it goes into. Pure."""
+"""The rules that sort what the two sides gave into a list of the report. They run nothing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
 
+from harness.comparison.observation import Observation
+from harness.comparison.reruns import Flaky, flakiness
 from harness.core.verdict import Outcome
 from harness.formats.gate import Category
 
-State = Literal["passed", "failed", "skipped", "gone", "error"]
-
 
 @dataclass(frozen=True)
-class Failure:
-    """Its exception, the team's line that raised it, and its message without what varies."""
+class Ruling:
+    """The list that a pair of observations goes into, if any, and why that may be `unknown`."""
 
-    kind: str
-    place: str
-    words: str
-
-
-@dataclass(frozen=True)
-class Observation:
-    """`error` is not the code's doing. A failure that `hides` others, such as a module that cannot be
-    collected, leaves nothing to compare with. `artifact` is what the other side is compared with.
-    """
-
-    state: State
-    reason: str = ""
-    log: str | None = None
-    hides: bool = False
-    artifact: Path | None = None
-    failure: Failure | None = None
-    # Why the same state on both sides would settle nothing, and what would.
+    category: Category | None
     doubt: str = ""
-    # The doubt is of the gate's own making, so it holds for a failure on one side too.
-    withheld: bool = False
-    # One that does not count is told only where it breaks.
-    counts: bool = True
-    address: str | None = None
-    used_at: Sequence[str] = ()
-    # For a test: what pytest says of its failure.
-    detail: str | None = None
-    # For a check that runs a test suite: how many of its tests passed.
-    tests_passed: int | None = None
-    # For an import: the programs in which it fails.
-    fails_in: frozenset[int] = frozenset()
 
-
-GONE = Observation("gone", "it is gone")
-
-FLAKY_ON_THE_NEW_SIDE = "flaky: it failed on the new side, and passed its rerun"
+    @property
+    def passed_its_rerun(self) -> bool:
+        return self.doubt is Flaky.ON_THE_NEW_SIDE
 
 
 def case_category(before: Outcome, after: Outcome) -> Category | None:
-    """None where it applies to neither side."""
+    """Return the list for a known bug, or None if it applies to neither side."""
     if after == "skipped":
         return None if before == "skipped" else "no_longer_tested"
     if {before, after} & {"error", "flaky"} or before == after == "broken":
@@ -65,25 +32,24 @@ def case_category(before: Outcome, after: Outcome) -> Category | None:
 
 
 def own_category(before: Observation, after: Observation) -> Category | None:
-    """For a test, import, model or check. None where there is nothing to tell."""
-    if not (before.counts or after.counts) and (before.state == after.state or after.state != "failed"):
+    """Return the list for a test, an import, a model or a check, or None if there is nothing to report."""
+    newly_fails = after.state == "failed" and before.state != "failed"
+    if not before.counts and not after.counts and not newly_fails:
         return None
-    if "error" in (before.state, after.state) or (before.state == "failed" and before.hides):
-        return "unknown"
-    if own_doubt(before, after):
+    has_no_result = "error" in (before.state, after.state) or (before.state == "failed" and before.hides)
+    if has_no_result or own_doubt(before, after):
         return "unknown"
     if before.state == "passed":
         return "unchanged" if after.state == "passed" else "introduced"
     if before.state == "failed":
-        by_state: dict[State, Category] = {"passed": "fixed", "failed": "remaining"}
-        return by_state.get(after.state, "no_longer_tested")
+        return _after_an_old_failure(after)
     if after.state == "failed":
         return "introduced" if after.hides else "unknown"
     return "skipped" if before.state == after.state == "skipped" else None
 
 
 def own_doubt(before: Observation, after: Observation) -> str:
-    """Why it shows nothing about the upgrade, though it ran on both sides."""
+    """Return why something shows nothing about the upgrade, though it ran on both sides."""
     if before.state != after.state:
         return after.doubt if after.withheld and after.state != "passed" else ""
     if before.state == "passed":
@@ -95,36 +61,44 @@ def own_doubt(before: Observation, after: Observation) -> str:
     return before.doubt or after.doubt
 
 
+def first_ruling(before: Observation, after: Observation) -> Ruling:
+    """Return the ruling that one run of each side gives."""
+    return Ruling(own_category(before, after), own_doubt(before, after))
+
+
 def needs_a_rerun(before: Observation, after: Observation) -> bool:
-    """A new failure may be flaky, and another message may hold a random value."""
-    return own_category(before, after) == "introduced" or (
-        _words_vary(before, after) and not before.doubt + after.doubt
-    )
+    """Return whether it is a new failure, which may be flaky, or a new message, which may be random."""
+    if own_category(before, after) == "introduced":
+        return True
+    return _differ_only_in_words(before, after) and not before.doubt and not after.doubt
 
 
-def after_reruns(
+def ruling_after_reruns(
     before: Observation, after: Observation, old_again: Observation, new_again: Observation
-) -> tuple[Category | None, str]:
-    """Its category, and the doubt about it."""
-    category = own_category(before, after)
-    if category != "introduced":
-        return ("remaining", "") if _words_vary(before, old_again) else (category, own_doubt(before, after))
-    doubt = _rerun_doubt(before, old_again, new_again)
-    return "unknown" if doubt else category, doubt
-
-
-def _words_vary(one: Observation, other: Observation) -> bool:
-    """Two failures that differ in their messages alone."""
-    first, second = one.failure, other.failure
-    return bool(
-        first and second and first != second and (first.kind, first.place) == (second.kind, second.place)
+) -> Ruling:
+    """Return the ruling that two runs of each side give."""
+    if own_category(before, after) != "introduced":
+        if _differ_only_in_words(before, old_again):
+            return Ruling("remaining")
+        return first_ruling(before, after)
+    for rerun in (new_again, old_again):
+        if rerun.state == "error":
+            return Ruling("unknown", f"its rerun gave no result: {rerun.reason}")
+    flaky = flakiness(
+        new_fails_again=lambda _: own_category(before, new_again) == "introduced",
+        old_passes_again=lambda _: old_again.state == before.state,
     )
+    return Ruling("unknown", flaky) if flaky else Ruling("introduced")
 
 
-def _rerun_doubt(first: Observation, before: Observation, after: Observation) -> str:
-    """Why a new failure, run again on both sides, does not stand. `first` is the old side's first result."""
-    if "error" in (before.state, after.state):
-        return f"its rerun gave no result: {after.reason if after.state == 'error' else before.reason}"
-    if before.state != first.state:
-        return f"flaky: on the old side it {first.state}, and on its rerun it did not"
-    return "" if own_category(before, after) == "introduced" else FLAKY_ON_THE_NEW_SIDE
+def _after_an_old_failure(after: Observation) -> Category:
+    if after.state == "passed":
+        return "fixed"
+    return "remaining" if after.state == "failed" else "no_longer_tested"
+
+
+def _differ_only_in_words(first: Observation, second: Observation) -> bool:
+    """Return whether both are failures with one exception at one line, and with other messages."""
+    if not first.failure or not second.failure or first.failure == second.failure:
+        return False
+    return first.failure.kind == second.failure.kind and first.failure.place == second.failure.place

@@ -18,7 +18,7 @@ logging.getLogger("dotenv").setLevel(logging.ERROR)
 
 
 class SecretsRead:
-    """Adds to `secrets`. `any_was_read` says whether the team's code has had one in its hands."""
+    """Adds each secret that the team's code reads to `secrets`. `any_was_read` says whether there was one."""
 
     def __init__(self, secrets: Secrets, roots: Sequence[Path]) -> None:
         self.any_was_read = secrets.has_any()
@@ -64,9 +64,9 @@ class SecretsRead:
     def learn_file(self, path: Path) -> None:
         """Learn a file that was read. What the team has committed is no secret, unless its name says so."""
         if is_named_for_secrets(path) or path not in self._committed:
-            found = secrets_in(path)
-            self._secrets.add(found)
-            self.any_was_read |= any(secret.is_masked for secret in found)
+            secrets = secrets_in(path)
+            self._secrets.add(secrets)
+            self.any_was_read |= any(secret.is_masked for secret in secrets)
 
     def _learn_variable(self, entry: str) -> None:
         name, _, value = entry.partition("=")

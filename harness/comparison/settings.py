@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from packaging.requirements import Requirement
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
@@ -32,12 +32,12 @@ def _pattern_of_packages(text: str) -> str:
 
 
 def acceptances(value: object) -> object:
-    """A table of names and reasons, or a list of tables with a `name` and a `reason`."""
+    """Return a table of names and reasons, also for a list of tables with a `name` and a `reason`."""
     if not isinstance(value, list):
         return value
-    if not all(isinstance(one, dict) and one.keys() == {"name", "reason"} for one in value):
+    if not all(isinstance(entry, dict) and entry.keys() == {"name", "reason"} for entry in value):
         raise ValueError('give each with its reason: accept = { some_case = "We do not use it." }')
-    return {one["name"]: one["reason"] for one in value}
+    return {entry["name"]: entry["reason"] for entry in value}
 
 
 _OneOrMore = BeforeValidator(fields.as_list)
@@ -61,6 +61,13 @@ class Option:
 
     metavar: str | None
     help: str
+
+
+class Variables(NamedTuple):
+    """The variables of --env: those that are given a value, and those that are taken from this process."""
+
+    assigned: dict[str, str]
+    named: dict[str, str]
 
 
 class Settings(Table):
@@ -121,6 +128,9 @@ class Settings(Table):
         Option("DIR", "A project of yours to install. Default: the one that the dependency file is in."),
     ] = []
     accept: Annotated[_Acceptances, Option("NAME", "A finding that does not count; may be a glob.")] = {}
+    strict: Annotated[
+        bool, Option(None, "Block on what your code only possibly meets, and on every new known bug.")
+    ] = False
     fresh: Annotated[
         bool,
         Option(None, "Resolve again, and run known bugs, imports and uses again, though results are kept."),
@@ -129,21 +139,28 @@ class Settings(Table):
     backend: Annotated[Literal["local", "docker"], Option("NAME", "local (default) or docker.")] = "local"
 
     def of(self, part: type[Part]) -> Part:
-        """Itself, as the type that has one probe's settings."""
+        """Return these settings, as the type that has one probe's own."""
         assert isinstance(self, part)
         return self
 
     def unusual(self, *names: str) -> list[str]:
-        """These settings as options, unless they have their defaults."""
+        """Return these settings as options, unless they have their defaults."""
         words = []
         for name in names:
-            field, value = type(self).model_fields[name], getattr(self, name)
-            values = [] if value == field.default else value if isinstance(value, list) else [value]
-            words += [f"--{field.alias}" if one is True else f"--{field.alias}={one}" for one in values]
+            field = type(self).model_fields[name]
+            value = getattr(self, name)
+            if value == field.default:
+                continue
+            if value is True:
+                words.append(f"--{field.alias}")
+            elif isinstance(value, list):
+                words += [f"--{field.alias}={entry}" for entry in value]
+            else:
+                words.append(f"--{field.alias}={value}")
         return words
 
     def validate_together(self) -> None:
-        """Raises UsageError for what no single key shows. A subclass adds its own rules."""
+        """Raise UsageError for what no single key shows. A subclass adds its own rules."""
         for option, folders in {"source": [self.source or "."], "project": self.project}.items():
             for folder in folders:
                 if not os.path.isdir(folder):
@@ -159,6 +176,7 @@ class Settings(Table):
         return [key for key in RUNNING_KEYS if getattr(self, key, None)]
 
     def question(self, facts: Facts, old: str, new: str | None) -> Question:
+        """Return what these settings ask of the two sides, which are given as they were typed."""
         assigned, named = self.variables(new_side=False)
         return Question(
             old=old,
@@ -175,10 +193,12 @@ class Settings(Table):
             fresh=self.fresh,
         )
 
-    def variables(self, new_side: bool) -> tuple[dict[str, str], dict[str, str]]:
-        """Those that are given a value, and those that are named and taken from this process."""
-        assigned, named = {}, {}
-        for text in (*self.env, *(self.to_env if new_side else ())):
+    def variables(self, *, new_side: bool) -> Variables:
+        """Return the variables that a side gets. Raises UsageError for a name that this process lacks."""
+        assigned = {}
+        named = {}
+        texts = [*self.env, *self.to_env] if new_side else self.env
+        for text in texts:
             name, has_value, value = text.partition("=")
             if has_value:
                 assigned[name] = value
@@ -186,7 +206,7 @@ class Settings(Table):
                 named[name] = os.environ[name]
             else:
                 raise UsageError(f"--env {name}: there is no such variable. Set it, or give {name}=VALUE.")
-        return assigned, named
+        return Variables(assigned, named)
 
     def secrets(self) -> Secrets:
         return Secrets(self._passed_secrets())
@@ -194,16 +214,18 @@ class Settings(Table):
     def _passed_secrets(self) -> list[Secret]:
         """Return the values of the variables that are named, and of those that look like a secret."""
         assigned = [text.partition("=")[::2] for text in (*self.env, *self.to_env)]
-        found = [Secret(value) for name, value in assigned if looks_secret(name, value)]
-        for name, value in self.variables(new_side=True)[1].items():
-            found.append(Secret(value, len(value) >= SHORTEST_SECRET or is_secret_name(name)))
-        return found
+        secrets = [Secret(value) for name, value in assigned if looks_secret(name, value)]
+        for name, value in self.variables(new_side=True).named.items():
+            secrets.append(Secret(value, len(value) >= SHORTEST_SECRET or is_secret_name(name)))
+        return secrets
 
 
 _Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Tolerances(Settings):
+    """The settings that the probes which compare numbers share."""
+
     rtol: Annotated[_Tolerance, Option("X", "For scripts and models: relative tolerance. Default: 1e-4.")] = (
         1e-4
     )
@@ -213,6 +235,7 @@ class Tolerances(Settings):
 
 
 def require_paths(option: str, paths: Iterable[str]) -> None:
+    """Raise UsageError unless each path that was given with this option is there."""
     for path in paths:
         if not os.path.exists(path):
             raise UsageError(f"--{option} {path}: there is no such file or folder.")

@@ -11,7 +11,9 @@ from harness import guest
 from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number, parsed
 from harness.analysis.source.reading import Source, Unit, UnrunnableCode
 from harness.analysis.source.rebuilding import rebuilt
-from harness.comparison.prepared_side import PreparedSide, Session
+from harness.comparison.layout import Layout
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.session import Session
 from harness.comparison.settings import Settings
 from harness.core.errors import SetupError
 from harness.core.garbage import never_collected
@@ -47,7 +49,9 @@ def pythons_of(pair: Pair, settings: Settings) -> Pythons:
     return Pythons(of_the_sides, Python(newest) if is_newer else None)
 
 
-def parsed_by_the_sides(source: Source, session: Session, like: Resolution, pythons: Pythons) -> Source:
+def parsed_by_the_sides(
+    source: Source, session: Session, layout: Layout, like: Resolution, pythons: Pythons
+) -> Source:
     """Return the source with a tree for all the code that one of the Pythons takes.
 
     Each is started without packages, so that it can be asked before a side is built.
@@ -56,9 +60,7 @@ def parsed_by_the_sides(source: Source, session: Session, like: Resolution, pyth
     def bare_side(python: Python) -> PreparedSide:
         request = Request(python, like.request.facts, (), None, like.request.runner)
         resolution = Resolution(request, {}, None)
-        return PreparedSide(
-            session, f"python-{python.minor}", f"Python {python.minor}", resolution, {}, {}, []
-        )
+        return PreparedSide(session, f"python-{python.minor}", f"Python {python.minor}", resolution, layout)
 
     return with_trees(source, pythons, bare_side)
 
@@ -108,20 +110,20 @@ def _with_outcomes(source: Source, outcomes: Sequence[Parsed], doubts: dict[int,
     """Return the source with each unit's tree, and with the units that have none listed by their causes."""
     units: list[Unit] = []
     unread: dict[Path, str] = dict(source.unread)
-    unrunnable = list(source.unrunnable_code)
+    unrunnable = list(source.unrunnable)
     for index, (unit, outcome) in enumerate(zip(source.units, outcomes, strict=True)):
         refusal = outcome.refusal
         if refusal is None:
             units.append(replace(unit, settled=outcome))
             continue
-        units.append(Unit(unit.path, "", unit.cell))
+        units.append(Unit(unit.path, "", unit.cell, unit.here))
         if index in doubts:
             unread[unit.path] = doubts[index]
         elif unit.is_abridged:
             unread[unit.path] = f"without its literal data, line {refusal.line} gives {refusal.error}"
         else:
             unrunnable.append(UnrunnableCode(unit.location(refusal.line), refusal.error))
-    return replace(source, units=units, unread=list(unread.items()), unrunnable_code=unrunnable)
+    return replace(source, units=units, unread=list(unread.items()), unrunnable=unrunnable)
 
 
 def compiled_on(

@@ -30,7 +30,7 @@ _installing = threading.Lock()
 
 @dataclass(frozen=True)
 class Workspace:
-    """`failures` has each project that could not be installed, with the cause. `log` tells more."""
+    """A view that is set up. `failures` has each project that could not be installed, with the cause."""
 
     view: View
     failures: Mapping[Path, str]
@@ -64,13 +64,14 @@ class Workspace:
         return named
 
     def check_packages(self) -> None:
+        """Raise SetupError if a job has replaced any of the side's packages."""
         if changed := self._packages - _packages(self.view):
             raise SetupError(
                 f"it replaced packages of the side that it was to test: {', '.join(sorted(changed))}"
             )
 
     def started_python(self) -> bool:
-        """Since this was last asked."""
+        """Return whether Python started since the last call, and reset the marker."""
         started = (self.view.folder / STARTED).exists()
         (self.view.folder / STARTED).unlink(missing_ok=True)
         return started
@@ -83,7 +84,7 @@ class Workspace:
         return count
 
     def lines_run(self) -> set[tuple[str, int]]:
-        """A line of each traced statement that ran."""
+        """Return a line of each traced statement that ran, after the name of its script or cell."""
         path = self.view.folder / "venv" / lines_run.RAN
         lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
         return {(unit, line) for unit, line in map(json.loads, lines)}
@@ -92,71 +93,84 @@ class Workspace:
         shutil.rmtree(self.view.folder, ignore_errors=True)
 
 
+@dataclass(frozen=True)
+class WorkspacePlan:
+    """What a side's view of the team's folders is to hold."""
+
+    layout: Layout
+    projects: Sequence[Path]
+    # These replace the files on disk.
+    files: Mapping[Path, bytes]
+    # The projects' build tools are as of this date.
+    build_date: str | None
+    traced: Statements
+
+
 class Workspaces:
-    """`reports` gives the gate's own files, which no side sees. `scratch` lasts as long as the workspaces."""
+    """Makes the workspaces of a session, in `scratch`.
+
+    `reports_in` gives the gate's own files, which no side sees, from a tree's roots and its current folder.
+    """
 
     def __init__(
-        self,
-        backend: Installer,
-        layout: Layout,
-        reports: Callable[[], list[Path]],
-        scratch: Path,
+        self, backend: Installer, reports_in: Callable[[Sequence[Path], Path], list[Path]], scratch: Path
     ) -> None:
-        self._backend, self.layout, self._reports, self._scratch = backend, layout, reports, scratch
+        self._backend = backend
+        self._reports_in = reports_in
+        self._scratch = scratch
         # The team's files that some view had to go without.
         self.withheld: set[Path] = set()
 
-    def new(
-        self,
-        projects: Sequence[Path],
-        files: Mapping[Path, bytes],
-        date: str | None,
-        traced: Statements,
-        job: Job,
-        execute: Callable[[Job], tuple[str, Path]],
-    ) -> Workspace:
-        """`files` replace those on disk. `execute` gives a job's log and outputs, or raises SetupError."""
-        layout, relative = self.layout, os.path.relpath
+    def new(self, plan: WorkspacePlan, job: Job, execute: Callable[[Job], tuple[str, Path]]) -> Workspace:
+        """Set up a view with this job. `execute` gives a job's log and outputs, or raises SetupError."""
+        layout = plan.layout
         environments = layout.environments()
-        reports = self._reports()
-        # It is gone while projects are built: setuptools would take it for a second package, and stop.
-        emptied = [path for path in reports if path.is_dir()]
+        reports = self._reports_in(layout.roots, layout.here)
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
         self.withheld.update(view.withheld)
-        installed = list(filter(is_installed, projects))
-        rewritten = {path.resolve(): content for path, content in files.items() if path.is_file()}
-        rewritten = {
-            path: content for path, content in rewritten.items() if set(layout.roots) & set(path.parents)
-        }
-        order = {
-            "remove": list(map(relative, reports)),
-            "rewrite": {relative(path): content.hex() for path, content in rewritten.items()},
-            "recreate": list(map(relative, emptied)),
-            "projects": list(map(relative, installed)),
-            "importable": list(map(relative, layout.importable(projects))),
-            "date": date,
-            "traces": bool(traced),
-            "is_a_copy": not view.overlaid,
-            "in_a_container": self._backend.name == "docker",
-        }
+        installed = list(filter(is_installed, plan.projects))
         inputs: dict[str, Path | bytes] = {
-            ORDER: json.dumps(order).encode(),
+            ORDER: json.dumps(self._order(plan, view, reports, installed)).encode(),
             f"{RECORDER}.py": guest.PYTEST_RECORDER,
             **{f"{hook.MODULE}.py": Path(str(hook.__file__)) for hook in _HOOKS},
-            lines_run.WANTED: json.dumps(traced).encode(),
+            lines_run.WANTED: json.dumps(plan.traced).encode(),
         }
-        job = replace(job, inputs=inputs, folder=Path.cwd(), view=view)
-        with _installing if installed else contextlib.nullcontext():
-            log, outputs = execute(replace(job, network=bool(installed), installs=bool(installed)))
+        installs = bool(installed)
+        job = replace(job, inputs=inputs, folder=layout.here, view=view, network=installs, installs=installs)
+        with _installing if installs else contextlib.nullcontext():
+            log, outputs = execute(job)
         # A Makefile may name the team's own environment, which would be the same on both sides.
         for path in environments:
             view.lead_to_environment(path)
-        said = json.loads((outputs / RESULT).read_text("utf-8"))
-        failures = {
-            project: gist(said[relative(project)]) for project in installed if relative(project) in said
-        }
+        complaints = json.loads((outputs / RESULT).read_text("utf-8"))
+        failures = {}
+        for project in installed:
+            if layout.relative(project) in complaints:
+                failures[project] = gist(complaints[layout.relative(project)])
         return Workspace(view, failures, log, view.stamps(), _packages(view))
+
+    def _order(
+        self, plan: WorkspacePlan, view: View, reports: Sequence[Path], installed: Sequence[Path]
+    ) -> dict[str, object]:
+        """Return what guest/view_setup.py is to do."""
+        layout = plan.layout
+        rewritten = {}
+        for path, content in plan.files.items():
+            if path.is_file() and not set(layout.roots).isdisjoint(path.resolve().parents):
+                rewritten[layout.relative(path.resolve())] = content.hex()
+        return {
+            "remove": list(map(layout.relative, reports)),
+            "rewrite": rewritten,
+            # It is gone while projects are built: setuptools would take it for a second package, and stop.
+            "recreate": [layout.relative(path) for path in reports if path.is_dir()],
+            "projects": list(map(layout.relative, installed)),
+            "importable": list(map(layout.relative, layout.importable(plan.projects))),
+            "date": plan.build_date,
+            "traces": bool(plan.traced),
+            "is_a_copy": not view.overlaid,
+            "in_a_container": self._backend.name == "docker",
+        }
 
 
 def _is_only_a_copy(path: Path, stamp: Stamp) -> bool:
@@ -165,7 +179,7 @@ def _is_only_a_copy(path: Path, stamp: Stamp) -> bool:
 
 
 def _packages(view: View) -> frozenset[str]:
-    """Those of the side are links."""
+    """Return the side's own packages in the view, which are the ones that are links."""
     folders = view.folder.glob("venv/lib/python*/site-packages")
-    found = (path for folder in folders for path in folder.iterdir())
-    return frozenset(path.stem for path in found if path.suffix == ".dist-info" and path.is_symlink())
+    entries = (path for folder in folders for path in folder.iterdir())
+    return frozenset(path.stem for path in entries if path.suffix == ".dist-info" and path.is_symlink())

@@ -1,13 +1,12 @@
 """The stored format: gate.json."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
 from harness.core.errors import ExitCode
-from harness.core.text import counted
 from harness.formats.results import Move
 from harness.formats.stored import StoredFile
 
@@ -30,27 +29,30 @@ Category = Literal[
 
 EXIT_CODES = {"allowed": ExitCode.OK, "blocked": ExitCode.FAILED, "inconclusive": ExitCode.INCONCLUSIVE}
 PINS_NAMES = {"from": "old-pins.txt", "to": "new-pins.txt"}
-PATCH_NAME, CONSTRAINTS_NAME, COPIES = "upgrade.patch", "tested-constraints.txt", "upgraded"
+PATCH_NAME = "upgrade.patch"
+CONSTRAINTS_NAME = "tested-constraints.txt"
+# The folder with copies of the files that a patch cannot change.
+COPIES = "upgraded"
 # The cells of the last gate, for --reuse. Their statuses are by `affected`, which the gate ignores.
 CELLS_NAME = "gate-cells.json"
 # The folder with copies of what the new side wrote, and the file that marks it as the gate's.
-WRITTEN_FOLDER, WRITTEN_MARKER = "written", ".gitignore"
+WRITTEN_FOLDER = "written"
+WRITTEN_MARKER = ".gitignore"
 # The first line of every other file.
 MARK = "# Written by `repro gate`."
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
+# The state of what was not run on a side.
 UNRUN = "unrun"
 # What --accept takes to go on, though no call into the changed packages ran.
 UNRUN_CALLS = "unrun-calls"
 # The kind of the finding for a setting of the team's installer that is not applied.
 SETTING = "setting"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
-# The kinds of findings for which nothing of the team's is run.
-ONLY_READ = ("case", "file", "import", "api", "call", SETTING)
 
 
 class Workaround(BaseModel, frozen=True, defer_build=True):
-    """`moves` are what it changed in the new side's pins."""
+    """A known bug's workaround, as it fared on the new side. `moves` are what it changed in the pins."""
 
     name: str
     summary: str
@@ -60,9 +62,10 @@ class Workaround(BaseModel, frozen=True, defer_build=True):
     env: dict[str, str] = {}
 
 
-class Finding(BaseModel, frozen=True, defer_build=True):
-    """`kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it.
+class FindingRecord(BaseModel, frozen=True, defer_build=True):
+    """A finding as gate.json stores it, with its locations as text.
 
+    `kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it.
     One that is only `possible` has there what the team should check. `detail` is a test's own report.
     """
 
@@ -85,7 +88,7 @@ class Finding(BaseModel, frozen=True, defer_build=True):
 
 
 class Blamed(BaseModel, frozen=True, defer_build=True):
-    """A package or `python`. None where it is absent."""
+    """A package or `python` that a cause is laid to. A version is None on a side that lacks it."""
 
     package: str
     before: str | None
@@ -93,8 +96,9 @@ class Blamed(BaseModel, frozen=True, defer_build=True):
 
 
 class Cause(BaseModel, frozen=True, defer_build=True):
-    """Of the `findings` with these names and `kinds`. Unless it is `proved`, `blame` has the likeliest.
+    """The one reason why the `findings` with these names and `kinds` fail.
 
+    Unless it is `proved`, `blame` has the likeliest packages.
     `code` has the source line at each place. `case` is the known bug whose error it is.
     """
 
@@ -113,8 +117,9 @@ class Cause(BaseModel, frozen=True, defer_build=True):
 
 
 class UseCounts(BaseModel, frozen=True, defer_build=True):
-    """Of the team's uses of libraries. `not_checked` includes those that are `guarded`.
+    """How many of the team's uses of libraries were checked.
 
+    `not_checked` includes those that are `guarded`.
     `untyped` are calls of methods on values of an unknown class, which may be a library's or not.
     """
 
@@ -133,7 +138,7 @@ class UnrunCall(BaseModel, frozen=True, defer_build=True):
 
 
 class SideSummary(BaseModel, frozen=True, defer_build=True):
-    """`declared` are the packages that the team itself asked for."""
+    """What a side holds. `declared` are the packages that the team itself asked for."""
 
     side: str
     python: str | None = None
@@ -154,7 +159,7 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
     moves: list[Move]
     env: dict[str, str]
     passes: bool
-    failing: list[Finding]
+    failing: list[FindingRecord]
     verdict: Verdict | None = None
     unproved: list[str] = []
     add: list[str] = []
@@ -162,8 +167,9 @@ class WayThrough(BaseModel, frozen=True, defer_build=True):
 
 
 class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
-    """`problems` rule out `allowed`. `apply` are the commands that make the upgrade.
+    """All that one gate found, as gate.json stores it.
 
+    `problems` rule out `allowed`. `apply` are the commands that make the upgrade.
     `written` are the new side's files that have a copy in `written/`. `untried` are the packages that
     change and that the team calls, where none of those calls ran. `suggested` options would run its code.
     `unproved` are those that move by more than a patch release, if no call into any of them ran; `settle`
@@ -179,16 +185,16 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     new: SideSummary = Field(alias="to")
     moves: list[Move] = []
     causes: list[Cause] = []
-    introduced: list[Finding] = []
-    unrelated: list[Finding] = []
-    fixed: list[Finding] = []
-    remaining: list[Finding] = []
-    unknown: list[Finding] = []
-    no_longer_tested: list[Finding] = []
-    unchanged: list[Finding] = []
-    skipped: list[Finding] = []
-    deprecated: list[Finding] = []
-    changed: list[Finding] = []
+    introduced: list[FindingRecord] = []
+    unrelated: list[FindingRecord] = []
+    fixed: list[FindingRecord] = []
+    remaining: list[FindingRecord] = []
+    unknown: list[FindingRecord] = []
+    no_longer_tested: list[FindingRecord] = []
+    unchanged: list[FindingRecord] = []
+    skipped: list[FindingRecord] = []
+    deprecated: list[FindingRecord] = []
+    changed: list[FindingRecord] = []
     not_applicable: list[str] = []
     not_met: list[str] = []
     uses: UseCounts | None = None
@@ -206,13 +212,17 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     again: str | None = None
     written: list[str] = []
 
+    def all_findings(self) -> list[FindingRecord]:
+        """Return the findings of all of its lists."""
+        return [finding for category in get_args(Category) for finding in getattr(self, category)]
 
-def ran_own_code(outcome: GateReport) -> bool:
-    findings = (one for category in get_args(Category) for one in getattr(outcome, category))
-    return any(one.kind not in ONLY_READ for one in findings)
+
+def unaccepted(findings: Iterable[FindingRecord]) -> list[FindingRecord]:
+    return [finding for finding in findings if finding.accepted is None]
 
 
 def marked(text: str) -> bytes:
+    """Return the content of a file with this text, under the line that marks it as the gate's."""
     return f"{MARK}\n{text}".encode("utf-8", "surrogateescape")
 
 
@@ -222,56 +232,3 @@ def is_written_folder(folder: Path) -> bool:
         return not folder.is_symlink() and (folder / WRITTEN_MARKER).read_bytes().startswith(MARK.encode())
     except OSError:
         return False
-
-
-def noun(kind: str) -> str:
-    return {"case": "known bug", "api": "API"}.get(kind, kind)
-
-
-def counts_of(findings: Iterable[Finding]) -> list[str]:
-    """Such as `2 tests`. A file or a run of pytest is no test, and `from a import b` is one import."""
-    counts = []
-    for kind, some in by_kind(findings).items():
-        if kind == "import":
-            some = _one_a_statement(some)
-        elif kind == "test" and any("::" in one.name for one in some):
-            some = [one for one in some if "::" in one.name]
-        elif kind == "test":
-            kind = "run of pytest" if [one.name for one in some] == [WHOLE] else "test file"
-        counts.append(counted(len(some), noun(kind)))
-    return counts
-
-
-def tally(findings: Iterable[Finding]) -> str:
-    *others, last = counts_of(findings)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def bugs_and_other_errors(cases: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
-    """A script that fails with another error does not show its own bug."""
-    return [one for one in cases if one.after != "broken"], [one for one in cases if one.after == "broken"]
-
-
-def gives_another_error(cases: Sequence[Finding]) -> str:
-    return f"gives another error in the script{'s' * (len(cases) > 1)} of {tally(cases)}"
-
-
-def _one_a_statement(imports: Sequence[Finding]) -> list[Finding]:
-    """A statement's module is a finding, and so is each name that it takes from there."""
-    places = {one.name: one.used_at for one in imports}
-    statements: dict[object, Finding] = {}
-    for one in imports:
-        module = one.name.rpartition(".")[0]
-        if not (module in places and set(one.used_at) <= set(places[module])):
-            statements.setdefault((module or one.name, *one.used_at[:1]), one)
-    return list(statements.values())
-
-
-def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
-    """In the order in which reports tell them, and without the kinds that have none."""
-    kinds: dict[str, list[Finding]] = {
-        kind: [] for kind in ("case", "test", "import", "api", "script", "model", "check")
-    }
-    for finding in findings:
-        kinds.setdefault(finding.kind, []).append(finding)
-    return {kind: some for kind, some in kinds.items() if some}

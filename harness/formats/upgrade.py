@@ -9,7 +9,9 @@ from harness.formats.gate import Cause, GateReport, SideSummary, WayThrough
 from harness.formats.results import Move
 from harness.formats.stored import StoredFile
 
-UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME = "upgrade.json", "upgrade.md", "upgrade-steps.json"
+UPGRADE_NAME = "upgrade.json"
+UPGRADE_SUMMARY_NAME = "upgrade.md"
+STEPS_NAME = "upgrade-steps.json"
 
 Verdict = Literal["newest", "partial", "none", "inconclusive"]
 EXIT_CODES = {
@@ -46,8 +48,9 @@ class SecondChoice(BaseModel, frozen=True, defer_build=True):
 
 
 class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
-    """`asked` are the packages that were to move. `covered` is what the gate said of the result.
+    """The result of one `repro upgrade`, as upgrade.json stores it.
 
+    `asked` are the packages that were to move. `covered` is what the gate said of the result.
     `evaluations` counts the sets that this run built and judged. `stopped` is why it ended early.
     `unproved`, `unexercised` and `settle` are those of the gate on the result.
     `written` are the files that --write changed, and `apply` is the command that would change them.
@@ -95,7 +98,7 @@ class Fault(BaseModel, frozen=True, defer_build=True):
     doubt: bool = False
 
     def hides(self, other: "Fault") -> bool:
-        """Whether the other's findings cannot be said to pass beside this one."""
+        """Return whether the other's findings cannot be said to pass beside this one."""
         return not self.findings or not {*self.findings, *self.cause.findings}.isdisjoint(other.findings)
 
 
@@ -108,7 +111,10 @@ class SetAnswer(BaseModel, defer_build=True):
 
 
 class UpgradeSteps(StoredFile):
-    """`answers` hold for as long as the `question` is the same: the options, the old side and the code."""
+    """What a search has judged so far, from which the same command goes on.
+
+    The `answers` hold for as long as the `question` is the same: the options, the old side and the code.
+    """
 
     question: str
     finished: bool = False

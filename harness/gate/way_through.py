@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
+from typing import NamedTuple
 
-from harness.comparison.baseline import Baseline
 from harness.comparison.settings import Settings
 from harness.core.errors import SetupError, UsageError
 from harness.core.markers import in_force
 from harness.core.model import Case, Need, Variant
-from harness.formats.gate import UNRUN, GateReport, WayThrough
+from harness.formats.gate import UNRUN, FindingRecord, GateReport, WayThrough, unaccepted
 from harness.formats.results import moves
-from harness.gate.evaluation import evaluate
-from harness.gate.verdict import concluded, unaccepted, with_evaluation
-from harness.probes.interface import Probe
+from harness.gate.candidates import Gate, Wanted, try_candidate
+from harness.gate.report import with_evaluation
+from harness.gate.verdict import concluded
 from harness.project.fields import needs
+from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded, with_workaround
@@ -25,77 +26,109 @@ MOST_SETS = 6
 
 
 @dataclass(frozen=True)
-class _Changed:
-    """`needs` and `env` are what the team adds to get this side."""
+class _WorkedAround:
+    """The new side with some workarounds. `needs` and `variables` are what the team adds to get it."""
 
     workarounds: Sequence[Variant]
     side: Side
     needs: Sequence[Need]
-    env: dict[str, str]
+    variables: dict[str, str]
 
 
-def way_through(
-    baseline: Baseline, probes: Sequence[Probe], blocked: GateReport, settings: Settings
-) -> WayThrough | None:
-    """The smallest set with which a whole gate allows it, or else the one that comes nearest."""
-    pair = baseline.pair
-    empty = GateReport.model_validate(
-        {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
-    )
-    bugs = [one.name for one in unaccepted(blocked.introduced) if one.kind == "case"]
-    cases = [probe for probe in probes if probe.kind == "case"]
+class _Miss(NamedTuple):
+    """A set of workarounds that still blocks. It has a `way` only if it had a whole gate."""
 
-    def judged(side: Side, some: Sequence[Probe], only: Sequence[str] | None = None) -> GateReport:
-        return concluded(with_evaluation(empty, evaluate(baseline, side, some, only)), settings.accept)
+    candidate: _WorkedAround
+    bugs_left: int
+    way: WayThrough | None
 
-    def whole_gate(changed: _Changed) -> WayThrough:
-        try:
-            outcome = judged(changed.side, probes)
-        except SetupError:
-            outcome = empty
-        return WayThrough(
-            workarounds=list(dict.fromkeys(variant.name for variant in changed.workarounds)),
-            moves=moves(pair.new.versions, changed.side.versions),
-            env=changed.env,
-            passes=outcome.verdict == "allowed",
-            verdict=outcome.verdict,
-            failing=unaccepted(outcome.introduced) or unaccepted(outcome.unknown),
-            unproved=outcome.unproved,
-            add=list(map(str, changed.needs)),
-        )
+    def distance(self) -> tuple[int, int]:
+        return self.bugs_left, len(self.way.failing) if self.way else 0
 
-    tried: list[tuple[int, _Changed, WayThrough | None]] = []
-    for changed in _candidates(pair, settings, _proved(baseline.cases, blocked), bugs):
-        # The bugs that block are the quickest way to rule a set out.
-        left = unaccepted(judged(changed.side, cases, bugs).introduced)
-        way = None if left else whole_gate(changed)
+
+def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings) -> WayThrough | None:
+    """Return the smallest set of workarounds that a whole gate allows, or else the one that comes nearest."""
+    bugs = gate.kinds.known_bugs(unaccepted(blocked.introduced))
+    remedies = _proved_workarounds(gate.workbench.session.cases, blocked)
+    misses = []
+    for candidate in _candidates(pair, settings, remedies, [bug.name for bug in bugs]):
+        with gate.workbench.session.activity.step(
+            f"trying the upgrade with {' and '.join(_names(candidate))}"
+        ):
+            # The bugs that block are the quickest way to rule a set out.
+            bugs_left = _still_blocking(gate, candidate.side, bugs)
+            way = None if bugs_left else _whole_gate(gate, pair.new, candidate, blocked)
         if way and way.verdict != "blocked":
             return way
-        tried.append((len(left), changed, way))
-    if not tried:
+        misses.append(_Miss(candidate, bugs_left, way))
+    if not misses:
         return None
-    _, nearest, way = min(tried, key=lambda one: (one[0], len(one[2].failing) if one[2] else 0))
-    return way or whole_gate(nearest)
+    nearest = min(misses, key=_Miss.distance)
+    if nearest.way:
+        return nearest.way
+    with gate.workbench.session.activity.step("gating the workarounds that came nearest"):
+        return _whole_gate(gate, pair.new, nearest.candidate, blocked)
 
 
 def cases_with_a_way(cases: Sequence[Case], blocked: GateReport) -> list[Case]:
-    """Those that come in, and have a workaround that `way_through` would try."""
-    remedies = _proved(cases, blocked)
+    """Return the cases that come in, and have a workaround that `way_through` would try."""
+    remedies = _proved_workarounds(cases, blocked)
     return [case for case in cases if any(map(_changes_no_code, remedies[case.name]))]
 
 
-def _proved(cases: Sequence[Case], blocked: GateReport) -> dict[str, list[Variant]]:
-    """The workarounds that were proved on the new side, by the case that came in.
+def _still_blocking(gate: Gate, side: Side, bugs: Sequence[FindingRecord]) -> int:
+    if not bugs:
+        return 0
+    attempt = try_candidate(gate, side, Wanted(bugs[0].kind, [bug.name for bug in bugs]))
+    return len(attempt.evaluation.findings_in("introduced"))
+
+
+def _whole_gate(gate: Gate, new: Side, candidate: _WorkedAround, blocked: GateReport) -> WayThrough:
+    report = GateReport.model_validate(
+        {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
+    )
+    attempt = try_candidate(gate, candidate.side)
+    if not attempt.failure:
+        accepted = gate.workbench.session.settings.accept
+        report = concluded(with_evaluation(report, attempt.evaluation), accepted, gate.kinds)
+    return WayThrough(
+        workarounds=_names(candidate),
+        moves=moves(new.versions, candidate.side.versions),
+        env=candidate.variables,
+        passes=report.verdict == "allowed",
+        verdict=report.verdict,
+        failing=unaccepted(report.introduced) or unaccepted(report.unknown),
+        unproved=report.unproved,
+        add=list(map(str, candidate.needs)),
+    )
+
+
+def _names(candidate: _WorkedAround) -> list[str]:
+    return list(dict.fromkeys(workaround.name for workaround in candidate.workarounds))
+
+
+def _proved_workarounds(cases: Sequence[Case], blocked: GateReport) -> dict[str, list[Variant]]:
+    """Return the workarounds that were proved on the new side, by the case that came in.
 
     Also the one that most of the cases that were not run share, which only a whole gate can then prove.
     """
-    findings = (*blocked.introduced, *blocked.unrelated)
-    proved = {(one.name, tried.name) for one in findings for tried in one.workarounds if tried.proved}
-    left_out = {one.name for one in findings if one.after == UNRUN}
-    unproved = [(case.name, one) for case in cases if case.name in left_out for one in case.variants[1:]]
-    shared = Counter(one.name for _, one in unproved if _changes_no_code(one)).most_common(1)
-    proved |= {(case, one.name) for case, one in unproved if one.name in dict(shared)}
-    return {case.name: [one for one in case.variants if (case.name, one.name) in proved] for case in cases}
+    proved = set()
+    not_run = set()
+    for finding in (*blocked.introduced, *blocked.unrelated):
+        proved |= {(finding.name, workaround.name) for workaround in finding.workarounds if workaround.proved}
+        if finding.after == UNRUN:
+            not_run.add(finding.name)
+    unproved = [
+        (case.name, variant) for case in cases if case.name in not_run for variant in case.variants[1:]
+    ]
+    for name, _ in Counter(variant.name for _, variant in unproved if _changes_no_code(variant)).most_common(
+        1
+    ):
+        proved |= {(case_name, name) for case_name, variant in unproved if variant.name == name}
+    return {
+        case.name: [variant for variant in case.variants if (case.name, variant.name) in proved]
+        for case in cases
+    }
 
 
 def _changes_no_code(workaround: Variant) -> bool:
@@ -104,51 +137,72 @@ def _changes_no_code(workaround: Variant) -> bool:
 
 def _candidates(
     pair: Pair, settings: Settings, remedies: Mapping[str, Sequence[Variant]], bugs: Sequence[str]
-) -> Iterator[_Changed]:
-    """Smallest first, and among those, the workarounds that were proved for most of the bugs that block."""
-    alike: dict[object, tuple[Variant, list[str]]] = {}
-    for case, variants in remedies.items():
-        for one in filter(_changes_no_code, variants):
-            alike.setdefault((one.dependencies, tuple(sorted(one.env.items()))), (one, []))[1].append(case)
-    ranked = sorted(alike.values(), key=lambda pair: (-len(set(pair[1]).intersection(bugs)), -len(pair[1])))
-    usable = [one for one, _ in ranked if _changed(pair, settings, [one])]
+) -> Iterator[_WorkedAround]:
+    """Yield the new side with each set of workarounds, the smallest sets first."""
+    usable = [variant for variant in _ranked(remedies, bugs) if _worked_around(pair, settings, [variant])]
     together: list[Variant] = []
-    for one in usable:
-        together += [one] if not together or _changed(pair, settings, [*together, one]) else []
-    sets = (chosen for size in range(1, len(usable) + 1) for chosen in combinations(usable, size))
-    chosen_sets = [list(one) for one in islice(sets, MOST_SETS)]
-    for number, chosen in enumerate([*chosen_sets, *[together] * (together not in [[], *chosen_sets])], 1):
-        if changed := _changed(pair, settings, chosen):
-            yield replace(changed, side=replace(changed.side, name=f"way-through-{number}"))
+    for variant in usable:
+        if not together or _worked_around(pair, settings, [*together, variant]):
+            together.append(variant)
+    every_set = (chosen for size in range(1, len(usable) + 1) for chosen in combinations(usable, size))
+    sets = list(map(list, islice(every_set, MOST_SETS)))
+    if together and together not in sets:
+        sets.append(together)
+    for number, workarounds in enumerate(sets, 1):
+        if candidate := _worked_around(pair, settings, workarounds):
+            yield replace(candidate, side=replace(candidate.side, name=f"way-through-{number}"))
 
 
-def _changed(pair: Pair, settings: Settings, workarounds: Sequence[Variant]) -> _Changed | None:
-    """None where they contradict each other, or undo the upgrade by moving a package that it is of."""
-    old, new = pair.old, pair.new
-    variables = {name: value for one in workarounds for name, value in one.env.items()}
-    if any(variables[name] != value for one in workarounds for name, value in one.env.items()):
-        return None
-    wanted = in_force([need for one in workarounds for need in one.dependencies], new.python)
-    specs, date = needs(settings.upgrade, old.required.facts), new.resolution.request.as_of
+def _ranked(remedies: Mapping[str, Sequence[Variant]], bugs: Sequence[str]) -> list[Variant]:
+    """Return one workaround for each change that they make, first those proved for most of the blocking bugs."""
+    variants: dict[object, Variant] = {}
+    cases: dict[object, list[str]] = {}
+    for case_name, workarounds in remedies.items():
+        for variant in filter(_changes_no_code, workarounds):
+            change = (variant.dependencies, tuple(sorted(variant.env.items())))
+            variants.setdefault(change, variant)
+            cases.setdefault(change, []).append(case_name)
+    changes = sorted(cases, key=lambda change: (-len(set(cases[change]) & set(bugs)), -len(cases[change])))
+    return [variants[change] for change in changes]
+
+
+def _worked_around(pair: Pair, settings: Settings, workarounds: Sequence[Variant]) -> _WorkedAround | None:
+    """Return the new side with these, or None if they contradict each other or would undo the upgrade."""
+    new = pair.new
+    variables: dict[str, str] = {}
+    for workaround in workarounds:
+        for name, value in workaround.env.items():
+            if variables.setdefault(name, value) != value:
+                return None
+    wanted = in_force([need for workaround in workarounds for need in workaround.dependencies], new.python)
     try:
-        resolution = with_workaround(pair.pinner, new.resolution, wanted, date)
+        resolution = with_workaround(pair.pinner, new.resolution, wanted, new.resolution.request.as_of)
         exact = [Need(need.name, f"=={resolution.versions[need.name]}", need.extras) for need in wanted]
         if not settings.to:
-            # As the gate makes it when it is given these.
-            question = settings.question(old.required.facts, "", None)
-            resolution = upgraded(
-                old,
-                [*specs, *exact],
-                question.hold,
-                new.resolution.request.python,
-                date,
-                pair.pinner,
-            ).resolution
+            resolution = _as_the_gate_would_make_it(pair, settings, exact)
     except (SetupError, UsageError):
         return None
-    of_the_files = [name for name in new.required.roots if old.versions.get(name) != new.versions.get(name)]
-    asked = of_the_files if settings.to else [spec.name for spec in specs]
-    if any(resolution.versions.get(name) != new.versions.get(name) for name in asked):
+    if any(
+        resolution.versions.get(name) != new.versions.get(name) for name in _upgraded_names(pair, settings)
+    ):
         return None
     side = replace(new, resolution=resolution, env=tuple({**dict(new.env), **variables}.items()))
-    return _Changed(workarounds, side, list(dict.fromkeys(exact)), variables)
+    return _WorkedAround(workarounds, side, list(dict.fromkeys(exact)), variables)
+
+
+def _as_the_gate_would_make_it(pair: Pair, settings: Settings, added: Sequence[Need]) -> Resolution:
+    """Return the new side of a gate whose --upgrade also names the added packages."""
+    facts = pair.old.required.facts
+    request = pair.new.resolution.request
+    upgrade = [*needs(settings.upgrade, facts), *added]
+    hold = settings.question(facts, "", None).hold
+    return upgraded(pair.old, upgrade, hold, request.python, request.as_of, pair.pinner).resolution
+
+
+def _upgraded_names(pair: Pair, settings: Settings) -> list[str]:
+    """Return the packages that the team itself set out to move."""
+    if not settings.to:
+        return [need.name for need in needs(settings.upgrade, pair.old.required.facts)]
+    return [
+        name for name in pair.new.required.roots if pair.old.versions.get(name) != pair.new.versions.get(name)
+    ]

@@ -65,7 +65,7 @@ class PytestRecorder:
         if not report.passed:
             text = text_of(report)
             place = self._last_own_place_in(text)
-            self._write(event="module", name=report.nodeid, outcome=report.outcome, text=text, place=place)
+            self._write(event="module", name=report.nodeid, outcome=report.outcome, text=text, **place)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._write(event="running", name=nodeid)
@@ -98,24 +98,24 @@ class PytestRecorder:
     def pytest_sessionfinish(self, session: Any) -> None:
         self._write(event="finish", count=session.testsfailed)
 
-    def _describe_failure(self, failure: BaseException) -> dict[str, str]:
+    def _describe_failure(self, failure: BaseException) -> dict[str, object]:
         """Return its type, the last line of the team's that it passed, and what it and its causes say."""
-        place = ""
+        place: dict[str, object] = {}
         for frame in traceback.extract_tb(failure.__traceback__):
             if is_the_teams(frame.filename):
-                place = self._format_place(frame.filename, frame.lineno)
-        return {"kind": type(failure).__name__, "place": place, "causes": describe_causes(failure)}
+                place = self._place(frame.filename, frame.lineno)
+        return {"kind": type(failure).__name__, "causes": describe_causes(failure), **place}
 
-    def _last_own_place_in(self, text: str) -> str:
+    def _last_own_place_in(self, text: str) -> dict[str, object]:
         """Return the team's last line in a traceback, which is all that is left of a failure to collect."""
         for pytest_file, pytest_line, python_file, python_line in reversed(_TRACEBACK_LINE.findall(text)):
             file = pytest_file or python_file
             if is_the_teams(os.path.abspath(file)):
-                return self._format_place(file, pytest_line or python_line)
-        return ""
+                return self._place(file, int(pytest_line or python_line))
+        return {}
 
-    def _format_place(self, file: str, line: object) -> str:
-        return f"{os.path.relpath(file, self._start_folder)}:{line}"
+    def _place(self, file: str, line: int | None) -> dict[str, object]:
+        return {"raised_in": os.path.relpath(file, self._start_folder), "raised_at": line}
 
     def _write(self, **event: object) -> None:
         self._file.write(dumps(event) + "\n")

@@ -3,21 +3,22 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
 from harness.comparison.missing import missing, withheld_by_the_gate
-from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation
+from harness.comparison.observation import Observation, Observations
+from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Settings, Texts
 from harness.core.model import Need
 from harness.core.text import counted
 from harness.formats.gate import WITHOUT_PYTHON
-from harness.probes.interface import Observations, Probe
+from harness.probes.observing import ObservingProbe
+from harness.probes.shared_kinds import CHECK
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
@@ -27,78 +28,117 @@ class CheckSettings(Settings):
     check: Annotated[Texts, Option("COMMAND", "A shell command that has to keep working.")] = []
 
 
-@dataclass
-class Checks(Probe):
+@dataclass(frozen=True)
+class Checks(ObservingProbe):
+    """Runs the `commands` in their order, in the `folder` that the team runs them in."""
+
     commands: Sequence[str]
-    kind = "check"
+    folder: Path
+    kind = CHECK
+    subject = "your checks"
     settings_class = CheckSettings
     in_folder = True
 
     @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        return cls(baseline.session.settings.of(CheckSettings).check)
-
-    def has_work(self) -> bool:
-        return bool(self.commands)
+    def for_gate(cls, comparison: Comparison) -> Self | None:
+        commands = comparison.session.settings.of(CheckSettings).check
+        return cls(commands, comparison.new.source.folder) if commands else None
 
     def pytest(self) -> Need | None:
-        return pytest_needed(["."]) if any(map(PYTEST_COMMAND.search, self.commands)) else None
+        if any(map(PYTEST_COMMAND.search, self.commands)):
+            return pytest_needed([str(self.folder)])
+        return None
 
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         return [f"--check={address}", *side.project_options()]
 
-    def observe(
-        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
-    ) -> Observations:
-        """A rerun is of them all, since one may need what an earlier one wrote."""
-        seen, writers = {}, list[str]()
+    def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
+        """Run them all, whatever is wanted, since one may need what an earlier one wrote."""
+        observations = {}
+        writing_commands: list[str] = []
         for command in self.commands:
             name = side.masked(command)
-            one, wrote = _run(side, command, old.get(name) if old else None)
+            finished, written = _run(side, command)
+            if finished.succeeded:
+                observation = _passed(side, command, finished, written, old.get(name) if old else None)
+            else:
+                observation = _failed(finished, has_network=side.session.settings.network)
             # To bisect it, those whose files it may need go first.
-            whole = "; ".join([*(f"bash -c {shlex.quote(earlier)}" for earlier in writers), command])
-            seen[name] = replace(one, address=whole)
-            writers += [command] * wrote
-        return seen
+            earlier = [f"bash -c {shlex.quote(writing)}" for writing in writing_commands]
+            observations[name] = replace(observation, address="; ".join([*earlier, command]))
+            if written:
+                writing_commands.append(command)
+        return observations
 
 
-def _run(side: PreparedSide, command: str, old: Observation | None) -> tuple[Observation, bool]:
-    """With whether it wrote to the team's folder."""
-    before = workspace.view.stamps() if (workspace := side.used_workspace()) else {}
-    if workspace:
+def _run(side: PreparedSide, command: str) -> tuple[Finished, list[Path]]:
+    """Run a command, and return it with the files that it wrote in the team's folder."""
+    stamps_before = {}
+    if workspace := side.used_workspace():
+        stamps_before = dict(workspace.view.stamps())
+        # Asking resets what the earlier jobs left.
         workspace.started_python()
         workspace.tests_passed()
     for word in re.findall(r"[\w~./-]+", command):
         # The shell does not say which files it reads.
-        side.session.secrets_read.learn_file(Path(os.path.abspath(os.path.expanduser(word[:255]))))
-    done = side.execute(side.job_in_folder("shell", command), f"check {command}")
-    if done.error:
-        return done.failure(), False
-    workspace = side.workspace()
-    written = [path for path, stamp in workspace.view.stamps().items() if before.get(path) != stamp]
-    written = list(filter(workspace.view.through_the_roots, written))
-    if done.ending.code or done.ending.limit:
-        failed = done.failure()
-        withheld = withheld_by_the_gate(failed.reason, side.session.settings.network)
-        remedy = "raise --timeout" if done.ending.limit == "time" else "fix it, or --accept it"
-        doubt = withheld or missing(failed.reason, (), side.session.settings.network)
-        doubt = doubt or f"it fails on both sides, so it compared nothing; {remedy}"
-        return replace(failed, doubt=doubt, withheld=bool(withheld)), bool(written)
+        path = side.layout.here / os.path.expanduser(word[:255])
+        side.session.secrets_read.learn_file(Path(os.path.normpath(path)))
+    finished = side.execute(side.job_in_folder("shell", command), f"check {command}")
+    if finished.error:
+        return finished, []
+    view = side.workspace().view
+    changed = [path for path, stamp in view.stamps().items() if stamps_before.get(path) != stamp]
+    return finished, list(filter(view.through_the_roots, changed))
 
-    started, doubt = workspace.started_python(), ""
-    if any(path.name == "pyvenv.cfg" or {".tox", ".nox"} & {*path.parts} for path in written):
+
+def _failed(finished: Finished, *, has_network: bool) -> Observation:
+    failure = finished.failure()
+    if finished.error:
+        return failure
+    if withheld := withheld_by_the_gate(failure.reason, has_network=has_network):
+        return replace(failure, doubt=withheld, withheld=True)
+    if lack := missing(failure.reason, (), has_network=has_network):
+        return replace(failure, doubt=lack)
+    remedy = "raise --timeout" if finished.ending.limit == "time" else "fix it, or --accept it"
+    return replace(failure, doubt=f"it fails on both sides, so it compared nothing; {remedy}")
+
+
+def _passed(
+    side: PreparedSide, command: str, finished: Finished, written: Sequence[Path], old: Observation | None
+) -> Observation:
+    """Return a command that exited 0, with a doubt if that shows nothing about the side."""
+    workspace = side.workspace()
+    started_python = workspace.started_python()
+    tests_passed = workspace.tests_passed()
+    doubt = _doubt_about_tests(tests_passed, old)
+    if not doubt and any(map(_is_of_an_environment, written)):
         doubt = "it uses an environment of its own, not the side's; name the command that it runs there"
-    elif not started and _UP_TO_DATE.search(done.last_error or ""):
-        doubt = "it found nothing to do; have it start afresh, as make -B does"
-    elif not started and (foreign := list(filter(is_python_program, re.findall(r"[\w./-]+", command)))):
-        doubt = f"{foreign[0]} runs on another Python than the side's; add it with --with"
-    passed = workspace.tests_passed()
-    if passed == 0:
-        doubt = "it ran no test, or none of its tests passed, so it compared nothing"
-    elif old and old.tests_passed and (passed or 0) < old.tests_passed:
-        doubt = (
-            f"it passed {counted(old.tests_passed, 'test')} on the old side, and only {passed or 0} now; "
+    if not doubt and not started_python:
+        doubt = _doubt_without_python(command, finished)
+    reason = "exited 0" if started_python else WITHOUT_PYTHON
+    return Observation("passed", reason, finished.log, doubt=doubt, tests_passed=tests_passed)
+
+
+def _doubt_about_tests(tests_passed: int | None, old: Observation | None) -> str:
+    if tests_passed == 0:
+        return "it ran no test, or none of its tests passed, so it compared nothing"
+    passed_now = tests_passed or 0
+    if old and old.tests_passed and passed_now < old.tests_passed:
+        return (
+            f"it passed {counted(old.tests_passed, 'test')} on the old side, and only {passed_now} now; "
             "--tests says which are skipped or gone"
         )
-    reason = "exited 0" if started else WITHOUT_PYTHON
-    return Observation("passed", reason, done.log, doubt=doubt, tests_passed=passed), bool(written)
+    return ""
+
+
+def _doubt_without_python(command: str, finished: Finished) -> str:
+    if _UP_TO_DATE.search(finished.last_error or ""):
+        return "it found nothing to do; have it start afresh, as make -B does"
+    for word in re.findall(r"[\w./-]+", command):
+        if is_python_program(word):
+            return f"{word} runs on another Python than the side's; add it with --with"
+    return ""
+
+
+def _is_of_an_environment(path: Path) -> bool:
+    return path.name == "pyvenv.cfg" or ".tox" in path.parts or ".nox" in path.parts

@@ -1,59 +1,63 @@
-"""The files whose own check of versions refuses the new side."""
+"""The probe of the files whose own check of versions refuses the new side."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 from harness.analysis.names.definitions import Demand
-from harness.comparison.baseline import Baseline
-from harness.core.errors import shown
-from harness.formats.gate import ONLY_READ, Finding
-from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.sides.side import Side
+from harness.comparison.comparison import Comparison
+from harness.comparison.error import Error
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import Finding
+from harness.core.location import Location
+from harness.formats.places import place_text
+from harness.probes.interface import Probe
+from harness.probes.shared_kinds import FILE
 
 
-@dataclass
-class Demands(ComparingProbe):
-    """It comes after the probes that run the team's code, which say more about a refusal that they meet."""
+class Demands(Probe):
+    """Reports such a check, unless the team's code ran into it, which says more."""
 
-    baseline: Baseline
-    kind = "file"
+    kind = FILE
+    follows_up = True
 
-    @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        return cls(baseline)
-
-    def compare(
-        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
-    ) -> None:
-        checks = self.baseline.version_checks()
-        if not checks.read.demands:
-            return
-        old, new = prepare(self.baseline.pair.old), prepare(candidate)
-        before, after = checks.branches(old, new), checks.branches(new, old)
-        broken = [item.finding for item in found.compared if item.category == "introduced"]
-        for demand in checks.read.demands:
-            name = shown(demand.unit.path)
-            is_wanted = only is None or name in only
-            if is_wanted and demand.is_newly_unmet(before, after) and not _is_reported(demand, broken):
-                place = demand.unit.place(demand.line)
-                reason = f"{demand.error}: your check at {place} refuses the new side"
-                finding = Finding(
-                    kind=self.kind, name=name, before="passed", after="failed", reason=reason, used_at=[place]
-                )
-                broken.append(finding)
-                found.compared.append(Compared("introduced", finding))
+    def compare(self, comparison: Comparison) -> Evaluation:
+        demands = comparison.code.library_uses.demands
+        if not demands:
+            return Evaluation()
+        checks = comparison.code.version_checks
+        old_side = comparison.prepared(comparison.old)
+        new_side = comparison.prepared(comparison.new)
+        before = checks.branches(old_side, new_side)
+        after = checks.branches(new_side, old_side)
+        broken = comparison.evidence.findings_in("introduced")
+        findings: list[Finding] = []
+        for demand in demands:
+            location = demand.location
+            if not comparison.wants(str(location.path)) or not demand.is_newly_unmet(before, after):
+                continue
+            if not _is_reported(demand, location, [*broken, *findings]):
+                findings.append(_finding(demand, location))
+        return Evaluation(findings)
 
 
-def _is_reported(demand: Demand, broken: Sequence[Finding]) -> bool:
+def _finding(demand: Demand, location: Location) -> Finding:
+    reason = f"{demand.error}: your check at {place_text(location)} refuses the new side"
+    error = Error(reason, sort=demand.error.partition(":")[0], says_why=True)
+    return Finding(FILE, str(location.path), "introduced", "passed", "failed", reason, error, [location])
+
+
+def _is_reported(demand: Demand, location: Location, broken: Sequence[Finding]) -> bool:
     """Return whether the file has a finding already, or something that ran failed in it or with its error."""
-    name = shown(demand.unit.path)
+    file = str(location.path)
     for finding in broken:
-        if finding.kind in ONLY_READ:
-            if finding.name == name:
-                return True
+        if finding.name == file:
+            return True
+        if not finding.kind.runs_code:
             continue
-        evidence = "\n".join([finding.name, finding.reason, finding.detail or "", *finding.used_at])
-        if name in evidence or demand.error in finding.reason:
+        if any(other.path == location.path for other in finding.locations):
+            return True
+        error = finding.error
+        if demand.error in error.printed or any(
+            file in text for text in (finding.name, error.printed, error.traceback)
+        ):
             return True
     return False

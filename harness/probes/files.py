@@ -1,102 +1,120 @@
 """The `file` probe: whether each file was read whole, and whether a new Python still takes it."""
 
 import contextlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 from harness.analysis.source.parsing import Refusal
 from harness.analysis.source.reading import Unit
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
+from harness.comparison.error import printed_error
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import Finding
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.side_parsers import compiled_on
-from harness.core.errors import SetupError, shown
+from harness.core.conditions import PYTHON
+from harness.core.errors import SetupError
 from harness.core.text import shortened
-from harness.formats.gate import UNRUN, Finding
-from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.sides.side import Side
-from harness.system.threads import Once
+from harness.formats.gate import UNRUN
+from harness.formats.places import place_text
+from harness.probes.interface import Probe
+from harness.probes.shared_kinds import FILE
 
 MOST_NAMED = 20
 TOO_DEEP = "it nests too deeply"
+Refused = tuple[Unit, Refusal]
 
 
-@dataclass
-class Files(ComparingProbe):
-    baseline: Baseline
-    # By the minor version of a new side's Python, the code that only that one refuses.
-    _newly_refused: Once[list[tuple[Unit, Refusal]]] = field(default_factory=Once)
-    kind = "file"
+class Files(Probe):
+    kind = FILE
 
-    @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        return cls(baseline)
-
-    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        # `compare` meets the same failure, and tells of it.
+    def head_start(self, comparison: Comparison) -> None:
+        # `compare` meets the same failure, and reports it.
         with contextlib.suppress(SetupError):
-            self._refused(old, new)
+            _newly_refused(comparison)
 
-    def compare(
-        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
-    ) -> None:
-        baseline = self.baseline
-        unread = dict(baseline.source.unread) | dict.fromkeys(
-            baseline.library_uses.result().too_deep, TOO_DEEP
-        )
-        compared = [Compared("unknown", self._unread(path, cause)) for path, cause in sorted(unread.items())]
-        if candidate.python != baseline.pair.old.python:
-            old, new = prepare(baseline.pair.old), prepare(candidate)
-            try:
-                compared += [Compared("introduced", item) for item in self._breaks(self._refused(old, new))]
-            except SetupError as failure:
-                found.problems.append(f"Your code could not be compiled with both Pythons. {failure}")
-        found.compared += [item for item in compared if only is None or item.finding.name in only]
+    def compare(self, comparison: Comparison) -> Evaluation:
+        findings = _unread_files(comparison)
+        problems = []
+        if comparison.new.python != comparison.old.python:
+            # A side that cannot be built ends the gate, with its own cause.
+            comparison.prepared(comparison.old)
+            comparison.prepared(comparison.new)
+        try:
+            findings += _refused_files(comparison, _newly_refused(comparison))
+        except SetupError as failure:
+            problems.append(f"Your code could not be compiled with both Pythons. {failure}")
+        wanted = [finding for finding in findings if comparison.wants(finding.name)]
+        return Evaluation(wanted, problems, _notes_on_dead_code(comparison))
 
-    def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
-        masked = baseline.session.secrets.masked
-        places = [f"{place} ({shortened(masked(error), 80)})" for place, error in baseline.source.unrunnable]
-        if len(places) > MOST_NAMED:
-            places[MOST_NAMED:] = [f"and {len(places) - MOST_NAMED:,} more"]
-        return [f"Left out, as it cannot run on either side: {'; '.join(places)}"] if places else []
 
-    def _refused(self, old: PreparedSide, new: PreparedSide) -> list[tuple[Unit, Refusal]]:
-        """Return the code that the old side's Python compiles, and the new side's does not."""
-
-        def ask() -> list[tuple[Unit, Refusal]]:
-            refused = _refusals(new, [unit for unit in self.baseline.source.units if unit.text])
-            refused_before = {unit for unit, _ in _refusals(old, [unit for unit, _ in refused])}
-            return [(unit, refusal) for unit, refusal in refused if unit not in refused_before]
-
-        python = new.resolution.request.python.minor
-        return [] if python == old.resolution.request.python.minor else self._newly_refused.get(python, ask)
-
-    def _breaks(self, refused: Sequence[tuple[Unit, Refusal]]) -> list[Finding]:
-        """Return one finding for each file, which may be a notebook with several such cells."""
-        by_file: dict[Path, list[tuple[Unit, Refusal]]] = {}
-        for unit, refusal in refused:
-            by_file.setdefault(unit.path, []).append((unit, refusal))
-        return [
-            Finding(
-                kind=self.kind,
-                name=shown(path),
-                before="passed",
-                after="failed",
-                reason=shortened(self.baseline.session.secrets.masked(refusals[0][1].error)),
-                used_at=[unit.place(refusal.line) for unit, refusal in refusals],
-            )
-            for path, refusals in by_file.items()
-        ]
-
-    def _unread(self, path: Path, cause: str) -> Finding:
-        cause = shortened(self.baseline.session.secrets.masked(cause))
+def _unread_files(comparison: Comparison) -> list[Finding]:
+    code = comparison.code
+    layout = comparison.workbench.layout(comparison.new)
+    causes = dict(code.source.unread) | dict.fromkeys(code.library_uses.too_deep, TOO_DEEP)
+    findings = []
+    for path, cause in sorted(causes.items()):
         reason = (
-            f"it was not read: {cause}. --accept it if the upgrade cannot hurt it, or your tests cover it"
+            f"it was not read: {shortened(comparison.session.secrets.masked(cause))}. "
+            "--accept it if the upgrade cannot hurt it, or your tests cover it"
         )
-        return Finding(kind=self.kind, name=shown(path), before=UNRUN, after=UNRUN, reason=reason)
+        findings.append(Finding(FILE, str(layout.from_here(path)), "unknown", UNRUN, UNRUN, reason))
+    return findings
 
 
-def _refusals(side: PreparedSide, units: Sequence[Unit]) -> list[tuple[Unit, Refusal]]:
+def _newly_refused(comparison: Comparison) -> list[Refused]:
+    """Return the code that the old side's Python compiles, and the new side's does not."""
+    if comparison.new.python == comparison.old.python:
+        return []
+
+    def ask_both_pythons() -> list[Refused]:
+        units = [unit for unit in comparison.code.source.units if unit.text]
+        refused_now = _refusals(comparison.prepared(comparison.new), units)
+        refused_before = dict(
+            _refusals(comparison.prepared(comparison.old), [unit for unit, _ in refused_now])
+        )
+        return [(unit, refusal) for unit, refusal in refused_now if unit not in refused_before]
+
+    key = ("newly refused", comparison.code, comparison.old.python, comparison.new.python)
+    return comparison.workbench.once(key, ask_both_pythons)
+
+
+def _refusals(side: PreparedSide, units: Sequence[Unit]) -> list[Refused]:
     answers = zip(units, compiled_on(side, units), strict=True)
     return [(unit, answer.refusal) for unit, answer in answers if answer and answer.refusal]
+
+
+def _refused_files(comparison: Comparison, refused: Sequence[Refused]) -> list[Finding]:
+    """Return one finding for each file, which may be a notebook with several such cells."""
+    by_file: dict[Path, list[Refused]] = {}
+    for unit, refusal in refused:
+        by_file.setdefault(unit.path, []).append((unit, refusal))
+    findings = []
+    for refusals in by_file.values():
+        locations = [unit.location(refusal.line) for unit, refusal in refusals]
+        _, first_refusal = refusals[0]
+        message = shortened(comparison.session.secrets.masked(first_refusal.error))
+        finding = Finding(
+            FILE,
+            str(locations[0].path),
+            "introduced",
+            "passed",
+            "failed",
+            reason=message,
+            error=printed_error(message),
+            locations=locations,
+            culprit=PYTHON if first_refusal.is_about_syntax else None,
+        )
+        findings.append(finding)
+    return findings
+
+
+def _notes_on_dead_code(comparison: Comparison) -> list[str]:
+    masked = comparison.session.secrets.masked
+    places = [
+        f"{place_text(location)} ({shortened(masked(error), 80)})"
+        for location, error in comparison.code.source.unrunnable
+    ]
+    if len(places) > MOST_NAMED:
+        places[MOST_NAMED:] = [f"and {len(places) - MOST_NAMED:,} more"]
+    return [f"Left out, as it cannot run on either side: {'; '.join(places)}"] if places else []

@@ -1,61 +1,64 @@
-"""Whether the team's own projects still install."""
+"""The probe of whether the team's own projects still install."""
 
-import os
 import shlex
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
+from harness.comparison.error import printed_error
+from harness.comparison.evaluation import Evaluation
 from harness.comparison.layout import is_installed
+from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation
 from harness.core.errors import SetupError, shown
-from harness.probes.interface import Evaluation, Observations, Probe
+from harness.probes.observing import ObservingProbe
+from harness.probes.shared_kinds import CHECK
+
+_NOT_ASKED_FOR = "your dependency file does not install it; --accept this if you never do"
 
 
-@dataclass
-class Installs(Probe):
-    """`projects` are those of both sides, each to whether the dependency file itself asks for it."""
+@dataclass(frozen=True)
+class Installs(ObservingProbe):
+    """Reports how installing went when a side's view was set up."""
 
+    # The projects of both sides, each with whether the dependency file itself asks for it.
     projects: Mapping[Path, bool]
-    kind = "check"
+    kind = CHECK
     in_folder = True
     supports = True
 
     @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        pair, layout = baseline.pair, baseline.session.workspaces.layout
-        old, new = (layout.projects(side.declared) for side in (pair.old, pair.new))
-        named = {one.resolve() for one in pair.new.declared.listing.projects}
-        return cls({one: one in named for one in old if one in new and is_installed(one)})
+    def for_gate(cls, comparison: Comparison) -> Self:
+        layout = comparison.workbench.layout(comparison.new)
+        old_projects = layout.projects(comparison.old.declared)
+        new_projects = layout.projects(comparison.new.declared)
+        asked_for = {project.resolve() for project in comparison.new.declared.listing.projects}
+        shared = [project for project in old_projects if project in new_projects and is_installed(project)]
+        return cls({project: project in asked_for for project in shared})
 
-    def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
-        workspace = old.used_workspace()
-        for project, cause in workspace.failures.items() if workspace else ():
-            start = f"The project in {shown(project)} could not be installed, and is only importable"
-            found.notes.append(f"{start}: {old.masked(cause)}")
-
-    def observe(
-        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
-    ) -> Observations:
+    def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         try:
             workspace = side.workspace()
         except SetupError:
-            # The tests and checks tell of it.
+            # Whatever runs in the view next fails with the same cause, and reports it.
             return dict(old or {})
-        seen = {}
-        for project, asked_for in self.projects.items():
-            cause = side.masked(workspace.failures.get(project, ""))
-            seen[f"pip install -e {shlex.quote(os.path.relpath(project))}"] = Observation(
-                "failed" if cause else "passed",
-                cause,
-                workspace.log,
-                counts=False,
-                doubt=""
-                if asked_for or not cause
-                else "your dependency file does not install it; --accept this if you never do",
-                withheld=not asked_for,
-            )
-        return seen
+        observations = {}
+        for project, is_asked_for in self.projects.items():
+            observation = Observation("passed", log=workspace.log, counts=False, withheld=not is_asked_for)
+            if cause := side.masked(workspace.failures.get(project, "")):
+                doubt = "" if is_asked_for else _NOT_ASKED_FOR
+                error = printed_error(cause)
+                observation = replace(observation, state="failed", reason=cause, error=error, doubt=doubt)
+            observations[f"pip install -e {shlex.quote(side.layout.relative(project))}"] = observation
+        return observations
+
+    def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
+        old_side = self.prepared(comparison, comparison.old)
+        notes = list(evaluation.notes)
+        if workspace := old_side.used_workspace():
+            for project, cause in workspace.failures.items():
+                start = f"The project in {shown(project)} could not be installed, and is only importable"
+                notes.append(f"{start}: {old_side.masked(cause)}")
+        return replace(evaluation, notes=notes)

@@ -1,10 +1,10 @@
-"""Every probe, in the order in which a gate runs them."""
+"""Every probe. A new one is its module, and its line here. The order is only that of the report."""
 
 from pydantic import create_model
 
 from harness.comparison.settings import Settings
+from harness.formats.kinds import Kinds
 from harness.probes.api.probe import Api
-from harness.probes.cases import KnownBugs
 from harness.probes.checks import Checks
 from harness.probes.demands import Demands
 from harness.probes.files import Files
@@ -12,7 +12,8 @@ from harness.probes.imports.pins import Pins
 from harness.probes.imports.probe import Imports
 from harness.probes.installs import Installs
 from harness.probes.interface import Probe
-from harness.probes.models import Models
+from harness.probes.known_bugs.probe import KnownBugs
+from harness.probes.models.probe import Models
 from harness.probes.not_run import NotRun
 from harness.probes.scripts.probe import Scripts
 from harness.probes.tests.probe import Suite
@@ -31,7 +32,7 @@ PROBES: tuple[type[Probe], ...] = (
     NotRun,
     KnownBugs,
 )
-_OWN_SETTINGS = dict.fromkeys(probe.settings_class for probe in reversed(PROBES))
-AllSettings: type[Settings] = create_model(
-    "AllSettings", __base__=tuple(one for one in _OWN_SETTINGS if one is not Settings)
-)
+KINDS = Kinds(probe.kind for probe in PROBES)
+# A class's options come after those of the classes that follow it among the bases.
+_OWN_SETTINGS = [probe.settings_class for probe in reversed(PROBES) if probe.settings_class is not Settings]
+AllSettings: type[Settings] = create_model("AllSettings", __base__=tuple(dict.fromkeys(_OWN_SETTINGS)))

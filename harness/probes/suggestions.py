@@ -5,45 +5,58 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.comparison.baseline import Baseline
+from harness.analysis.imports.order import ImportGraph
+from harness.comparison.comparison import Comparison
 from harness.comparison.moved_calls import MovedCall
-from harness.core.errors import shown
-from harness.probes.tests.finding import TEST_FILE, own_tests
+from harness.comparison.own_tests import TEST_FILE, own_tests
 
 MOST_SUGGESTED = 5
 _NO_PROGRAMS = ("setup.py", "conf.py", "conftest.py", "noxfile.py", "__init__.py", "versioneer.py")
 
 
-def suggestions(baseline: Baseline, unrun: Sequence[MovedCall], tests_ran: bool) -> list[str]:
+def suggestions(comparison: Comparison, unrun: Sequence[MovedCall]) -> list[str]:
     """Return the options, first those of the programs that hold an `unrun` call."""
+    source = comparison.code.source
+    layout = comparison.workbench.layout(comparison.new)
     calling = {call.unit.path for call in unrun}
-    files = sorted(baseline.import_graph.files, key=lambda path: (path not in calling, len(path.parts), path))
-    others = [path for path in files if path.name not in _NO_PROGRAMS and not TEST_FILE.fullmatch(path.name)]
-    scripts = [path for path in others if path.suffix != ".ipynb" and _is_program(baseline, path, unrun)]
-    notebooks = [path for path in others if path.suffix == ".ipynb"]
-    programs = [*scripts[:MOST_SUGGESTED], *notebooks[:MOST_SUGGESTED]]
-    tests = [] if tests_ran else own_tests(baseline.source, baseline.session.workspaces.layout.home)
-    options = [
-        *(("script", shown(path)) for path in programs if path in calling),
-        *(("tests", path) for path in tests[:MOST_SUGGESTED]),
-        *(("script", shown(path)) for path in programs if path not in calling),
-        *(("model", shown(path)) for path in baseline.source.models[:MOST_SUGGESTED]),
-    ]
-    settings = baseline.session.settings
+    programs = _programs(comparison.code.import_graph, unrun)
+    tests = [] if comparison.evidence.exercised.test_suite else own_tests(source, layout)
+
+    options = [("script", layout.from_here(path)) for path in programs if path in calling]
+    options += [("tests", Path(path)) for path in tests[:MOST_SUGGESTED]]
+    options += [("script", layout.from_here(path)) for path in programs if path not in calling]
+    options += [("model", layout.from_here(path)) for path in source.models[:MOST_SUGGESTED]]
+    settings = comparison.session.settings
     return [
-        f"--{option} {shlex.quote(path)}" for option, path in options if path not in getattr(settings, option)
+        f"--{option} {shlex.quote(str(path))}"
+        for option, path in options
+        if str(path) not in getattr(settings, option)
     ]
 
 
-def _is_program(baseline: Baseline, path: Path, calls: Sequence[MovedCall]) -> bool:
+def _programs(graph: ImportGraph, unrun: Sequence[MovedCall]) -> list[Path]:
+    """Return a few scripts and a few notebooks: those with such a call first, and then the outermost."""
+    calling = {call.unit.path for call in unrun}
+    scripts = []
+    notebooks = []
+    for path in sorted(graph.files, key=lambda path: (path not in calling, len(path.parts), path)):
+        if path.name in _NO_PROGRAMS or TEST_FILE.fullmatch(path.name):
+            continue
+        if path.suffix == ".ipynb":
+            notebooks.append(path)
+        elif _is_program(path, graph.files[path][0].text, unrun):
+            scripts.append(path)
+    return [*scripts[:MOST_SUGGESTED], *notebooks[:MOST_SUGGESTED]]
+
+
+def _is_program(path: Path, text: str, calls: Sequence[MovedCall]) -> bool:
     """Return whether a file has a main guard, or is in no package and does something by itself."""
-    text = baseline.import_graph.files[path][0].text
     if re.search(r"(?m)^if .*__name__.*__main__", text):
         return True
     if path.with_name("__init__.py").exists():
         return False
     if re.search(r"(?m)^(?:[\w.]+\(|for |with |while )", text):
         return True
-    own_lines = {call.line for call in calls if call.unit.path == path}
-    lines = text.split("\n") if own_lines else []
-    return any(not line[:1].isspace() for number, line in enumerate(lines, 1) if number in own_lines)
+    lines_with_calls = {call.line for call in calls if call.unit.path == path}
+    lines = text.split("\n") if lines_with_calls else []
+    return any(not line[:1].isspace() for number, line in enumerate(lines, 1) if number in lines_with_calls)

@@ -40,6 +40,11 @@ class Project:
     scripts: Mapping[str, Path]
 
     @property
+    def here(self) -> Path:
+        """The folder in which the command was typed."""
+        return Path.cwd()
+
+    @property
     def root(self) -> Path:
         """The folder below which commands write."""
         if self.borrowed:

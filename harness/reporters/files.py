@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness.formats.gate import GATE_NAME, GateReport
+from harness.formats.kinds import Kinds
 from harness.formats.results import RESULTS_NAME, Results
 from harness.reporters import junit, markdown, page
 from harness.system.files import write_atomically
@@ -13,13 +14,14 @@ REPORT_NAMES = (RESULTS_NAME, *RENDERED_NAMES)
 
 
 def write_reports(folder: Path, results: Results, final: bool = True) -> None:
+    """Write a run's results and its reports. The slow ones wait until it is `final`."""
     write_atomically(folder / RESULTS_NAME, results.model_dump_json(indent=1) + "\n")
     for reporter in REPORTERS:
         if final or not reporter.slow:
             write_atomically(folder / reporter.file_name, reporter.of_run(results, folder))
 
 
-def write_gate_reports(folder: Path, report: GateReport) -> None:
+def write_gate_reports(folder: Path, report: GateReport, kinds: Kinds) -> None:
     write_atomically(folder / GATE_NAME, report.model_dump_json(indent=1) + "\n")
     for reporter in REPORTERS:
-        write_atomically(folder / reporter.file_name, reporter.of_gate(report, folder))
+        write_atomically(folder / reporter.file_name, reporter.of_gate(report, kinds, folder))

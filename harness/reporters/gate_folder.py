@@ -37,10 +37,10 @@ _OWN_LOG = re.compile(r".*-\d+@(from|(to|way-through|trial)(-\d+)?)(-again)?\.lo
 
 
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:
-    """Removes what the last gate wrote. The pins that it saved may be one of this gate's sides."""
-    kept = {Path(side).resolve() for side in sides if side}
+    """Remove what the last gate wrote. The pins that it saved stay if they are one of this gate's `sides`."""
+    needed = {Path(side).resolve() for side in sides if side}
     for path in (*_without_a_mark(folder), *own_files(folder)):
-        if path.resolve() not in kept and path.name not in (CELLS_NAME, STEPS_NAME):
+        if path.resolve() not in needed and path.name not in (CELLS_NAME, STEPS_NAME):
             path.unlink(missing_ok=True)
     if is_written_folder(folder / WRITTEN_FOLDER):
         shutil.rmtree(folder / WRITTEN_FOLDER)
@@ -48,7 +48,7 @@ def take_over(folder: Path, sides: Iterable[str | None]) -> None:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """The logs of cases are not among them, and stay for --reuse."""
+    """Return the files that a gate wrote. The logs of cases are not among them, and stay for --reuse."""
     logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
     named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
     return [*(path for path in named if path.is_file() and is_ours(path)), *logs]
@@ -67,10 +67,10 @@ def paths_of_any_command(folder: Path) -> list[Path]:
     return [path for path in paths if os.path.lexists(path)]
 
 
-def hidden_from_the_team(folder: Path, roots: Sequence[Path]) -> list[Path]:
+def hidden_from_the_team(folder: Path, roots: Sequence[Path], here: Path) -> list[Path]:
     """Return the reports that no side may see: those of --out, and earlier ones that would stop a build."""
-    hidden = _reports_among(folder, roots)
-    for root in {*roots, Path.cwd(), folder.parent}:
+    hidden = _reports_among(folder, roots, here)
+    for root in {*roots, here, folder.parent}:
         earlier = harmful_reports(root)
         is_in_view = any(root.is_relative_to(top) for top in roots)
         if earlier and earlier != folder and is_in_view and _holds_only_reports(earlier):
@@ -78,10 +78,10 @@ def hidden_from_the_team(folder: Path, roots: Sequence[Path]) -> list[Path]:
     return hidden
 
 
-def _reports_among(folder: Path, roots: Sequence[Path]) -> list[Path]:
-    """The reports among the team's `roots`, or their whole folder if it has nothing else."""
+def _reports_among(folder: Path, roots: Sequence[Path], here: Path) -> list[Path]:
+    """Return the reports among the team's `roots`, or their whole folder if it has nothing else."""
     inside = any(root in folder.parents for root in roots)
-    if inside and folder != Path.cwd() and _holds_only_reports(folder):
+    if inside and folder != here and _holds_only_reports(folder):
         return [folder]
     if not inside and folder not in roots:
         return []
@@ -97,8 +97,8 @@ def _holds_only_reports(folder: Path) -> bool:
     def is_a_report(path: Path) -> bool:
         if path.name in (LOGS, COPIES) and path.is_dir():
             return all(
-                "@" in one.name or one.is_dir() or path.name == COPIES or is_ours(one)
-                for one in path.rglob("*")
+                "@" in entry.name or entry.is_dir() or path.name == COPIES or is_ours(entry)
+                for entry in path.rglob("*")
             )
         if path.name == ".gitignore":
             # `repro init` writes one.
@@ -111,17 +111,22 @@ def _holds_only_reports(folder: Path) -> bool:
 
 
 def reserved(folder: Path) -> set[Path]:
+    """Return the paths that a gate or an upgrade may write, whether or not they are there."""
     return {folder.resolve() / name for name in (*_ALWAYS, *_SOMETIMES, CELLS_NAME)}
 
 
 def write_own(folder: Path, name: str, content: bytes) -> None:
+    """Write one of the gate's files. Raises UsageError if the user has another of that name."""
     if not ((folder / name).is_file() and (folder / name).read_bytes() == content):
         refuse_to_overwrite(folder, [name])
         write_atomically(folder / name, content)
 
 
 def _without_a_mark(folder: Path) -> list[Path]:
-    """A copy of a team's file has none, nor has an earlier release's patch. The last report names them."""
+    """Return the last gate's files that bear no mark, and that only its report names.
+
+    Those are the copies of the team's files, and an earlier release's patch.
+    """
     with contextlib.suppress(UsageError):
         last = read_stored(folder / GATE_NAME, GateReport, "")
         words = [*(word for command in last.apply for word in shlex.split(command)), *last.problems]

@@ -1,36 +1,22 @@
-"""What every report of a gate says, in its order. Pure."""
+"""What every report of a gate says, in its order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.core.conditions import PYTHON
 from harness.core.text import counted
 from harness.core.verdict import Status
-from harness.formats.gate import (
-    UNRUN,
-    UNRUN_CALLS,
-    Category,
-    GateReport,
-    SideSummary,
-    UseCounts,
-    WayThrough,
-    by_kind,
-    ran_own_code,
-    tally,
-)
-from harness.reporters.gate_items import (
-    SHOWN_NAMES,
-    ReportItem,
-    cause_items,
-    changes,
-    finding_items,
-    lines_of,
-)
+from harness.formats.gate import UNRUN, UNRUN_CALLS, Category, GateReport, SideSummary, UseCounts, WayThrough
+from harness.formats.kinds import Kinds
+from harness.reporters.gate_asides import fate_of
+from harness.reporters.gate_items import SHOWN_NAMES, ReportItem, cause_items, changes, finding_items
 from harness.reporters.wording import moved
 
+SHOWN_PLACES_OF_A_CALL = 3
 _NOT_RUN = "Known bugs that should come in, and that your code does not use (not run; --strict runs them)"
+_WRITTEN = "Files that your code wrote on the new side (copies are in written/, beside the report)"
 _WITHOUT_A_RUN = f"--no-run only reads your code. --accept {UNRUN_CALLS} keeps what the gate runs now."
-_CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
-    ("unrelated", "New known bugs that your code does not use", "skip"),
+_PLAIN_LISTS: tuple[tuple[Category, str, Status], ...] = (
     ("deprecated", "Still works, but now warns of its removal", "skip"),
     ("changed", "The same results, in another form or at another cost", "skip"),
     ("fixed", "Fixed by this upgrade", "pass"),
@@ -42,151 +28,163 @@ _CATEGORIES: tuple[tuple[Category, str, Status], ...] = (
 
 @dataclass(frozen=True)
 class Section:
-    """One that is `folded` is background, which a page or a comment shows on request.
-
-    The lines may be `commands`, or so short that a terminal puts them `inline`. Of a blocked upgrade, a
-    terminal shows only those that are `urgent`.
-    """
+    """A part of a report, with either items or plain lines."""
 
     title: str
     items: Sequence[ReportItem] = ()
     lines: Sequence[str] = ()
+    # Background, which a page or a comment shows on request.
     folded: bool = False
+    # The lines are commands, or are so short that a terminal puts them on one.
     commands: bool = False
     inline: bool = False
+    # Of a blocked upgrade, a terminal shows only the urgent sections.
     urgent: bool = False
 
 
-def sections(outcome: GateReport) -> list[Section]:
-    problems = [line for problem in outcome.problems for line in problem.split("\n")]
-    is_blocked = outcome.verdict == "blocked"
-    again = [outcome.again] if outcome.again and is_blocked else []
-    found = [
-        Section("Broken by this upgrade", cause_items(outcome), urgent=True),
-        *([_way(outcome.way_through)] if outcome.way_through else []),
-        Section("Then gate again", lines=again, commands=True, inline=True, urgent=True),
-        Section("Not compared" if is_blocked else "Why there is no answer", lines=problems, urgent=True),
+def sections(report: GateReport, kinds: Kinds) -> list[Section]:
+    """Return the sections that have anything to say."""
+    every_section = [
+        *_what_blocks(report, kinds),
+        *_other_findings(report, kinds),
+        *_what_was_covered(report, kinds),
+        *_what_changes(report),
+        Section("Notes", lines=report.notes),
+        Section("The old side", lines=_side(report.old), folded=True),
+        Section("The new side", lines=_side(report.new), folded=True),
     ]
-    for category, title, status in _CATEGORIES:
-        findings = getattr(outcome, category)
-        if category == "unrelated":
-            possible = [one for one in findings if one.possible]
-            found.append(
-                Section("May concern your code (blocks only with --strict)", finding_items(possible, status))
-            )
-            unrun = [f"{one.name}: {one.title}" for one in findings if one.after == UNRUN]
-            found.append(Section(_NOT_RUN, lines=unrun, folded=True))
-            findings = [one for one in findings if not one.possible and one.after != UNRUN]
-        found.append(Section(title, finding_items(findings, status)))
-    found.append(Section("The same on both sides", lines=_compared(outcome)))
-    found.append(Section("Your uses of libraries", lines=_use_counts(outcome.uses) if outcome.uses else ()))
-    found.append(Section("Your calls into changed packages that nothing ran", lines=_not_run(outcome)))
-    if outcome.settle and not is_blocked:
-        found.append(Section("To settle that, run", lines=[outcome.settle], commands=True))
-        found.append(Section("To go on without a run", lines=[_WITHOUT_A_RUN]))
-    found.append(Section("To run your code too, add", lines=outcome.suggested))
-    own = [
-        move
-        for move in outcome.moves
-        if move.name in (*outcome.old.declared, *outcome.new.declared, "python")
-    ]
-    found.append(
-        Section(
-            f"Your dependencies that change ({len(own)})", lines=list(map(moved, own)), folded=len(own) > 12
-        )
-    )
-    others = [moved(move) for move in outcome.moves if move not in own]
-    found.append(
-        Section(f"Other packages that change ({len(others)})", lines=others, folded=True, inline=True)
-    )
-    if outcome.verdict == "allowed":
-        found.append(Section("To make the upgrade", lines=outcome.apply, commands=True))
-    written = [
-        *outcome.written[:SHOWN_NAMES],
-        *[f"{len(outcome.written) - SHOWN_NAMES} more, in gate.json"] * bool(outcome.written[SHOWN_NAMES:]),
-    ]
-    found.append(
-        Section(
-            "Files that your code wrote on the new side (copies are in written/, beside the report)",
-            lines=written,
-            inline=True,
-            urgent=True,
-        )
-    )
-    found.append(Section("Notes", lines=outcome.notes))
-    for word, side in (("old", outcome.old), ("new", outcome.new)):
-        found.append(Section(f"The {word} side", lines=_side(side), folded=True))
-    return [section for section in found if section.items or section.lines]
+    return [section for section in every_section if section.items or section.lines]
 
 
-def _way(way: WayThrough) -> Section:
-    unsure = way.verdict == "inconclusive"
-    label = (
-        f"with this, the upgrade {'passes' if way.passes else 'has no answer' if unsure else 'still fails'}"
+def _what_blocks(report: GateReport, kinds: Kinds) -> list[Section]:
+    is_blocked = report.verdict == "blocked"
+    parts = [Section("Broken by this upgrade", cause_items(report, kinds), urgent=True)]
+    if report.way_through:
+        parts.append(Section("The upgrade with workarounds", [_way_item(report.way_through)], urgent=True))
+    if report.again and is_blocked:
+        parts.append(
+            Section("Then gate again", lines=[report.again], commands=True, inline=True, urgent=True)
+        )
+    problems = [line for problem in report.problems for line in problem.split("\n")]
+    parts.append(
+        Section("Not compared" if is_blocked else "Why there is no answer", lines=problems, urgent=True)
     )
+    return parts
+
+
+def _other_findings(report: GateReport, kinds: Kinds) -> list[Section]:
+    possible = [finding for finding in report.unrelated if finding.possible]
+    not_run = [f"{finding.name}: {finding.title}" for finding in report.unrelated if finding.after == UNRUN]
+    unused = [finding for finding in report.unrelated if not finding.possible and finding.after != UNRUN]
+    parts = [
+        Section("May concern your code (blocks only with --strict)", finding_items(possible, "skip", kinds)),
+        Section(_NOT_RUN, lines=not_run, folded=True),
+        Section("New known bugs that your code does not use", finding_items(unused, "skip", kinds)),
+    ]
+    for category, title, status in _PLAIN_LISTS:
+        parts.append(Section(title, finding_items(getattr(report, category), status, kinds)))
+    return parts
+
+
+def _what_was_covered(report: GateReport, kinds: Kinds) -> list[Section]:
+    parts = [
+        Section("The same on both sides", lines=_unchanged(report, kinds)),
+        Section("Your uses of libraries", lines=_use_counts(report.uses)),
+        Section("Your calls into changed packages that nothing ran", lines=_calls_not_run(report, kinds)),
+    ]
+    if report.settle and report.verdict != "blocked":
+        parts.append(Section("To settle that, run", lines=[report.settle], commands=True))
+        parts.append(Section("To go on without a run", lines=[_WITHOUT_A_RUN]))
+    parts.append(Section("To run your code too, add", lines=report.suggested))
+    return parts
+
+
+def _what_changes(report: GateReport) -> list[Section]:
+    declared = {*report.old.declared, *report.new.declared, PYTHON}
+    own = [moved(move) for move in report.moves if move.name in declared]
+    others = [moved(move) for move in report.moves if move.name not in declared]
+    parts = [
+        Section(f"Your dependencies that change ({len(own)})", lines=own, folded=len(own) > SHOWN_NAMES),
+        Section(f"Other packages that change ({len(others)})", lines=others, folded=True, inline=True),
+    ]
+    if report.verdict == "allowed":
+        parts.append(Section("To make the upgrade", lines=report.apply, commands=True))
+    parts.append(Section(_WRITTEN, lines=_first_few(report.written), inline=True, urgent=True))
+    return parts
+
+
+def _way_item(way: WayThrough) -> ReportItem:
+    is_unsure = way.verdict == "inconclusive"
+    label = "unknown" if is_unsure else "still fails"
     lines = [("", changes(way.moves, way.env))]
-    lines += [
-        ("unknown" if unsure else "still fails", f"{one.name}: {one.reason}")
-        for one in way.failing[:SHOWN_NAMES]
-    ]
-    if unsure and way.unproved:
-        lines.append(("unknown", f"none of your calls into {', '.join(way.unproved)} ran"))
-    lines += [("add to your requirements", " ".join(way.add))] if way.add else []
-    return Section(
-        "The upgrade with workarounds",
-        [
-            ReportItem(
-                "pass" if way.passes else "error" if unsure else "fail",
-                " and ".join(way.workarounds),
-                label,
-                lines,
-                commands=[("to check it again", way.command)] if way.command else [],
-            )
-        ],
-        urgent=True,
+    lines += [(label, f"{finding.name}: {finding.reason}") for finding in way.failing[:SHOWN_NAMES]]
+    if is_unsure and way.unproved:
+        lines.append((label, f"none of your calls into {', '.join(way.unproved)} ran"))
+    if way.add:
+        lines.append(("add to your requirements", " ".join(way.add)))
+    status: Status = "error" if is_unsure else "fail"
+    return ReportItem(
+        "pass" if way.passes else status,
+        " and ".join(way.workarounds),
+        f"with this, the upgrade {fate_of(way)}",
+        lines,
+        commands=[("to check it again", way.command)] if way.command else [],
     )
 
 
-def _compared(outcome: GateReport) -> list[str]:
+def _unchanged(report: GateReport, kinds: Kinds) -> list[str]:
     lines = []
-    for kind, unchanged in by_kind(outcome.unchanged).items():
-        if kind in ("model", "script"):
-            lines += [f"{one.name}: {line}" for one in unchanged for line in lines_of(one)]
-        else:
-            state = "not seen on either side" if kind == "case" else "passed on both sides"
-            names = f": {', '.join(one.name for one in unchanged)}" if kind in ("case", "check") else ""
-            lines.append(f"{tally(unchanged)} {state}{names}")
-    if outcome.skipped:
-        lines.append(f"{counted(len(outcome.skipped), 'test')} skipped on both sides")
-    if outcome.not_met:
-        lines.append(
-            f"{counted(len(outcome.not_met), 'known bug')} not run, since your code cannot meet them"
-        )
-    if outcome.not_applicable:
-        lines.append(f"{counted(len(outcome.not_applicable), 'case')} did not apply to either side")
+    for kind, findings in kinds.grouped(report.unchanged).items():
+        if kind.unchanged_as == "reasons":
+            lines += [
+                f"{finding.name}: {line}" for finding in findings for line in finding.reason.split("\n")
+            ]
+            continue
+        state = "not seen on either side" if kind.is_known_bug else "passed on both sides"
+        line = f"{kinds.tally(findings)} {state}"
+        if kind.unchanged_as == "names":
+            line += f": {', '.join(finding.name for finding in findings)}"
+        lines.append(line)
+    if report.skipped:
+        lines.append(f"{counted(len(report.skipped), 'test')} skipped on both sides")
+    if report.not_met:
+        lines.append(f"{counted(len(report.not_met), 'known bug')} not run, since your code cannot meet them")
+    if report.not_applicable:
+        lines.append(f"{counted(len(report.not_applicable), 'case')} did not apply to either side")
     return lines
 
 
-def _use_counts(uses: UseCounts) -> list[str]:
+def _use_counts(uses: UseCounts | None) -> list[str]:
+    if uses is None or not (uses.checked or uses.not_checked):
+        return []
     guarded = f", of which you have guarded {uses.guarded:,}" if uses.guarded else ""
     lines = [f"{counted(uses.checked, 'use')} checked; {uses.not_checked:,} could not be checked{guarded}"]
     if uses.untyped:
         lines.append(
             f"Also not checked: {counted(uses.untyped, 'method call')} on values of an unknown class"
         )
-    return lines if uses.checked or uses.not_checked else []
+    return lines
 
 
-def _not_run(outcome: GateReport) -> list[str]:
-    """Return a line for each call. With --require-run, each is a finding already."""
-    is_news = ran_own_code(outcome) or (outcome.unproved and outcome.verdict != "blocked")
-    if not is_news or any(one.kind == "call" for one in outcome.unknown):
+def _calls_not_run(report: GateReport, kinds: Kinds) -> list[str]:
+    """Return a line for each call, unless nothing ran at all, or --require-run has made findings of them."""
+    is_news = kinds.ran_own_code(report) or (report.unproved and report.verdict != "blocked")
+    unrun_findings = {finding.name for finding in report.unknown if finding.after == UNRUN}
+    if not is_news or any(call.name in unrun_findings for call in report.not_run):
         return []
-    calls, lines = outcome.not_run, []
-    for one in calls[:SHOWN_NAMES]:
-        more = f"; {len(one.used_at) - 3} more" * bool(one.used_at[3:])
-        lines.append(f"{one.name}: {'; '.join(one.used_at[:3])}{more}")
-    return lines + [f"{len(calls) - SHOWN_NAMES} more, in gate.json"] * bool(calls[SHOWN_NAMES:])
+    lines = []
+    for call in report.not_run:
+        places = call.used_at[:SHOWN_PLACES_OF_A_CALL]
+        if len(call.used_at) > SHOWN_PLACES_OF_A_CALL:
+            places.append(f"{len(call.used_at) - SHOWN_PLACES_OF_A_CALL} more")
+        lines.append(f"{call.name}: {'; '.join(places)}")
+    return _first_few(lines)
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    if len(lines) <= SHOWN_NAMES:
+        return lines
+    return [*lines[:SHOWN_NAMES], f"{len(lines) - SHOWN_NAMES} more, in gate.json"]
 
 
 def _side(side: SideSummary) -> list[str]:

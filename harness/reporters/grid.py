@@ -28,7 +28,7 @@ _NAME_WIDTHS = (60, 40, 30, 24, 18)
 RowKey = tuple[str, str]
 
 
-def mark(status: str, ascii_only: bool) -> str:
+def mark(status: str, *, ascii_only: bool) -> str:
     """Return the character that stands for a status."""
     marks = _ASCII_MARKS if ascii_only else MARKS
     return marks[status]
@@ -37,7 +37,8 @@ def mark(status: str, ascii_only: bool) -> str:
 def legend(*, ascii_only: bool) -> Text:
     meanings = {"pass": "as expected", "fail": "not as expected", "error": "no verdict", "skip": "skipped"}
     parts = [
-        Text(f"{mark(status, ascii_only)} {words}", STYLES[status]) for status, words in meanings.items()
+        Text(f"{mark(status, ascii_only=ascii_only)} {words}", STYLES[status])
+        for status, words in meanings.items()
     ]
     return Text("   ").join([Text("BUG: reproduced"), *parts])
 
@@ -155,7 +156,7 @@ def _row_name(cell: CellResult) -> str:
 
 
 def _entry(cell: CellResult, *, ascii_only: bool, is_new_bug: bool) -> Text:
-    status_mark = mark(cell.status, ascii_only)
+    status_mark = mark(cell.status, ascii_only=ascii_only)
     if is_new_bug:
         return Text(f"{status_mark} BUG (new)", STYLES["new"])
     return Text(f"{status_mark} {_outcome_word(cell)}".strip(), STYLES[cell.status])

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.formats.gate import GateReport
+from harness.formats.kinds import Kinds
 from harness.formats.results import Results
 
-JUNIT_NAME, SUMMARY_NAME, PAGE_NAME = "junit.xml", "summary.md", "index.html"
+JUNIT_NAME = "junit.xml"
+SUMMARY_NAME = "summary.md"
+PAGE_NAME = "index.html"
 
 
 @dataclass(frozen=True)
 class Reporter:
-    """It renders a run or a gate from the stored value, and from the logs in the folder that it is given.
+    """A kind of report file, which shows a run or a gate by its stored value and the logs in a folder.
 
     `starts` is a pattern that tells its file, of any release, from a user's file of the same name.
     One that is `slow` is written only when a run has ended.
@@ -21,5 +24,5 @@ class Reporter:
     file_name: str
     starts: str
     of_run: Callable[[Results, Path], str]
-    of_gate: Callable[[GateReport, Path], str]
+    of_gate: Callable[[GateReport, Kinds, Path], str]
     slow: bool = False

@@ -8,8 +8,10 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from harness.core.text import inert
 from harness.core.verdict import Status
-from harness.formats.gate import Category, Finding, GateReport
+from harness.formats.gate import Category, FindingRecord, GateReport
+from harness.formats.kinds import Kinds
 from harness.formats.results import CellChange, CellResult, Results
+from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import STATUS
 from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
@@ -19,7 +21,8 @@ _PROBLEMS = {"fail": Failure, "error": Error, "skip": Skipped}
 # No stack can have this name.
 WHOLE_RUN = "(run)"
 # Some viewers refuse a large file, so the logs' ends share one allowance.
-LOG_BYTES, ALL_LOG_BYTES = 4000, 4_000_000
+LOG_BYTES = 4000
+ALL_LOG_BYTES = 4_000_000
 _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
     "introduced": "fail",
     "unknown": "error",
@@ -37,22 +40,24 @@ _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
 def render_junit(results: Results, folder: Path) -> str:
     changes = {change.key: change for change in results.changes}
     early = {cell.key for cell in results.early.cells}
-    troubled = sum(cell.status in ("fail", "error") and cell.log is not None for cell in results.cells)
-    log_bytes = min(LOG_BYTES, ALL_LOG_BYTES // max(troubled, 1))
+    with_logs = [cell for cell in results.cells if cell.status in ("fail", "error") and cell.log is not None]
+    log_bytes = min(LOG_BYTES, ALL_LOG_BYTES // max(len(with_logs), 1))
     suites: dict[str, list[TestCase]] = {}
     for cell in results.cells:
         log = log_end(folder, cell, log_bytes) if cell.status in ("fail", "error") else ""
-        suites.setdefault(cell.stack, []).append(_test(cell, changes.get(cell.key), log, cell.key in early))
-    # A viewer would show a run of nothing but skips as green.
-    idle = ["No script ran."] if all(cell.status == "skip" for cell in results.cells) else []
-    for number, problem in enumerate([*results.problems, *idle], 1):
-        suites.setdefault(WHOLE_RUN, []).append(
-            _case("run", f"problem {number}", "error", "problem", problem)
-        )
-    return _text("repro", suites)
+        test = _test_of_a_cell(cell, changes.get(cell.key), log, is_a_warning=cell.key in early)
+        suites.setdefault(cell.stack, []).append(test)
+    problems = list(results.problems)
+    if all(cell.status == "skip" for cell in results.cells):
+        # A viewer would show a run of nothing but skips as green.
+        problems.append("No script ran.")
+    for number, problem in enumerate(problems, 1):
+        test = _test_case("run", f"problem {number}", "error", "problem", problem)
+        suites.setdefault(WHOLE_RUN, []).append(test)
+    return _as_xml("repro", suites)
 
 
-def _case(
+def _test_case(
     group: str, name: str, status: Status, kind: str, message: str, details: str = "", seconds: float = 0
 ) -> TestCase:
     test = TestCase(inert(name), inert(group), seconds)
@@ -66,7 +71,7 @@ def _case(
     return test
 
 
-def _text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
+def _as_xml(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
     report = JUnitXml(name)
     for title, tests in suites.items():
         suite = TestSuite(title)
@@ -78,54 +83,44 @@ def _text(name: str, suites: Mapping[str, Sequence[TestCase]]) -> str:
     return written.getvalue().decode() + "\n"
 
 
-def _test(cell: CellResult, change: CellChange | None, log: str, is_a_warning: bool) -> TestCase:
-    name = f"{cell.variant}[{cell.stack}, {cell.runner}]" + (" (simulated)" if cell.simulated else "")
+def _test_of_a_cell(cell: CellResult, change: CellChange | None, log: str, *, is_a_warning: bool) -> TestCase:
+    name = f"{cell.variant}[{cell.stack}, {cell.runner}]"
+    if cell.simulated:
+        name += " (simulated)"
     details = []
     if change and change.before:
         pins = "unknown" if change.pins is None else ", ".join(map(moved, change.pins)) or "none"
         details.append(f"was {change.before.outcome}; pins that changed: {pins}")
-    details += [f"log: {cell.log}", log] if cell.log else []
+    if cell.log:
+        details += [f"log: {cell.log}", log]
     message = f"{headline(cell) if cell.finished else cell.outcome}: {cell.reason}"
     status = cell.status
     if is_a_warning and status in ("fail", "error"):
-        status, message = "skip", f"early warning: {message}"
-    return _case(cell.case, name, status, cell.outcome, message, "\n".join(details), cell.seconds)
+        status = "skip"
+        message = f"early warning: {message}"
+    return _test_case(cell.case, name, status, cell.outcome, message, "\n".join(details), cell.seconds)
 
 
-def _gate_junit(outcome: GateReport, folder: Path) -> str:
-    verdict = _case(
-        "gate",
-        "verdict",
-        STATUS[outcome.verdict],
-        outcome.verdict,
-        outcome.sentence,
-        "\n".join(outcome.problems),
-    )
+def _gate_junit(report: GateReport, kinds: Kinds, folder: Path) -> str:
+    details = "\n".join([*asides(report, kinds), *report.problems])
+    verdict = _test_case("gate", "verdict", STATUS[report.verdict], report.verdict, report.sentence, details)
     suites: dict[str, list[TestCase]] = {"gate": [verdict]}
-    for category, status in _STATUS_OF_A_CATEGORY.items():
-        findings: list[Finding] = getattr(outcome, category)
-        for one in findings:
-            message = (
-                f"{'accepted' if one.accepted else category.replace('_', ' ')} ({one.before} → {one.after})"
-            )
-            message += f": {one.reason}" if one.reason else ""
-            details = "\n".join(
-                filter(
-                    None,
-                    [
-                        one.accepted,
-                        one.replacement,
-                        one.possible,
-                        one.source,
-                        *one.used_at,
-                        one.log and f"log: {one.log}",
-                    ],
-                )
-            )
-            suites.setdefault(f"{one.kind}s", []).append(
-                _case(one.kind, one.name, "skip" if one.accepted else status, category, message, details)
-            )
-    return _text("repro gate", suites)
+    for category in _STATUS_OF_A_CATEGORY:
+        for finding in getattr(report, category):
+            suites.setdefault(f"{finding.kind}s", []).append(_test_of_a_finding(finding, category))
+    return _as_xml("repro gate", suites)
+
+
+def _test_of_a_finding(finding: FindingRecord, category: Category) -> TestCase:
+    outcome = "accepted" if finding.accepted else category.replace("_", " ")
+    message = f"{outcome} ({finding.before} → {finding.after})"
+    if finding.reason:
+        message += f": {finding.reason}"
+    details = [finding.accepted, finding.replacement, finding.possible, finding.source, *finding.used_at]
+    if finding.log:
+        details.append(f"log: {finding.log}")
+    status = "skip" if finding.accepted else _STATUS_OF_A_CATEGORY[category]
+    return _test_case(finding.kind, finding.name, status, category, message, "\n".join(filter(None, details)))
 
 
 REPORTER = Reporter(

@@ -52,9 +52,9 @@ def say(console: Console, text: str, style: str = "") -> None:
     console.print(Text(inert(text), style), soft_wrap=True)
 
 
-def cell_line(cell: CellResult, ascii_only: bool) -> str:
+def cell_line(cell: CellResult, *, ascii_only: bool) -> str:
     """Return one line with the cell's mark, name, outcome and duration."""
-    line = f"{mark(cell.status, ascii_only)} {cell_name(cell)}: {headline(cell)}"
+    line = f"{mark(cell.status, ascii_only=ascii_only)} {cell_name(cell)}: {headline(cell)}"
     if not cell.ran:
         return line
     duration = "reused" if cell.reused else f"{cell.seconds:.1f} s"
@@ -111,7 +111,7 @@ def _print_cell(
     console: Console, cell: CellResult, folder: Path, rerun_command: Sequence[str], *, prefix: str, style: str
 ) -> None:
     console.print()
-    say(console, prefix + cell_line(cell, console.options.ascii_only), style)
+    say(console, prefix + cell_line(cell, ascii_only=console.options.ascii_only), style)
     say(console, f"    {cell.reason}")
     if cell.log:
         say(console, f"    log:   {shown(folder / cell.log)}")
@@ -145,7 +145,7 @@ def print_changes(console: Console, results: Results, folder: Path, program: Seq
 
 def _print_group(console: Console, group: CellGroup, bisect_command: str | None) -> None:
     ascii_only = console.options.ascii_only
-    lines = [f"{mark(group.status, ascii_only)} {group.title}"]
+    lines = [f"{mark(group.status, ascii_only=ascii_only)} {group.title}"]
     lines += map(_entry_line, group.entries[:MAX_CELLS_OF_A_CHANGE])
     omitted = len(group.entries) - MAX_CELLS_OF_A_CHANGE
     if omitted > 0:

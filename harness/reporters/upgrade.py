@@ -1,7 +1,7 @@
 """An upgrade's answer: on the terminal, and as the text of a pull request."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -11,7 +11,7 @@ from harness.core.text import counted, shortened
 from harness.formats.gate import Cause
 from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, HeldPackage, UpgradeReport
 from harness.reporters.gate_items import changes
-from harness.reporters.markdown import COMMENT_BYTES
+from harness.reporters.gate_markdown import COMMENT_BYTES
 from harness.reporters.markup import code, link, plain, prose, within
 from harness.reporters.portable import MOVED, portable
 from harness.reporters.terminal import VERDICT_STYLES, say
@@ -19,156 +19,196 @@ from harness.reporters.wording import moved
 from harness.system.files import write_atomically
 
 MARK = "<!-- Written by `repro upgrade`. -->"
-MOST_CAUSES, MOST_PLACES, MOST_MOVES = 3, 3, 6
-# A package, its versions, and the lines that say where it stands.
-_Row = tuple[str, str, list[str]]
+MOST_CAUSES = 3
+MOST_PLACES = 3
+MOST_MOVES = 6
 
 
-def write_upgrade_reports(folder: Path, outcome: UpgradeReport) -> None:
-    write_atomically(folder / UPGRADE_NAME, outcome.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(portable(outcome, folder)))
+class _PackageRow(NamedTuple):
+    """A package, its versions, and the lines that say where it stands."""
+
+    name: str
+    versions: str
+    standing: list[str]
+    is_held: bool
 
 
-def print_upgrade(console: Console, outcome: UpgradeReport, folder: Path) -> None:
-    rows = list(_rows(outcome))
-    names, versions = (max((len(row[at]) for row in rows), default=0) for at in (0, 1))
+def write_upgrade_reports(folder: Path, report: UpgradeReport) -> None:
+    write_atomically(folder / UPGRADE_NAME, report.model_dump_json(indent=1) + "\n")
+    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(portable(report, folder)))
+
+
+def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None:
+    rows = _rows(report)
+    name_width = max((len(row.name) for row in rows), default=0)
+    versions_width = max((len(row.versions) for row in rows), default=0)
     lines = []
-    for name, version, (first, *more) in rows:
-        start = f"  {name:{names}}  {version:{versions}}  "
-        lines += [start + first, *(" " * len(start) + one for one in more)]
-    for title, some in _sections(outcome):
-        lines += [f"\n{title}", *(f"  {one}" for one in some)]
-    style = VERDICT_STYLES[EXIT_CODES[outcome.verdict]]
-    say(console, f"\n{outcome.sentence}", style)
+    for row in rows:
+        start = f"  {row.name:{name_width}}  {row.versions:{versions_width}}  "
+        first, *more = row.standing
+        lines.append(start + first)
+        lines += [" " * len(start) + line for line in more]
+    for title, section in _sections(report).items():
+        lines += [f"\n{title}", *(f"  {line}" for line in section)]
+    style = VERDICT_STYLES[EXIT_CODES[report.verdict]]
+    say(console, f"\n{report.sentence}", style)
     for line in lines:
         say(console, line.replace("→", "->") if console.options.ascii_only else line)
     say(console, f"\nReport: {shown(folder / UPGRADE_SUMMARY_NAME)}", style)
 
 
-def _rows(outcome: UpgradeReport) -> Iterator[_Row]:
-    held, before = {one.package: one for one in outcome.held}, outcome.old.packages
-    if not outcome.covered and not held:
-        return
-    for name in [*(one for one in outcome.asked if one not in held), *held]:
-        after = outcome.new.packages.get(name)
-        versions = f"{before[name]} → {after}" if name in before and after != before[name] else after
-        yield (
-            name,
-            versions or "",
-            list(_why(held[name])) if name in held else ["newest" if after else "removed"],
-        )
-
-
-def _why(held: HeldPackage) -> Iterator[str]:
-    for at, cause in enumerate(held.causes[:MOST_CAUSES]):
-        yield f"{'and' if at else f'held: {held.next}'} {_told(cause, held)}"
-    if more := len(held.causes[MOST_CAUSES:]):
-        yield f"and {counted(more, 'more cause')}, in the report"
-    later = [f"{_release(one, held)} {_told(one, held)}" for one in held.later[:1] if not held.causes]
-    yield from _other_reasons(held, *later)
-
-
-def _other_reasons(held: HeldPackage, *later: str) -> Iterator[str]:
-    if held.requirement:
-        yield f"held: {held.next} is ruled out: {shortened(held.requirement, 160)}"
-    yield from later
-    if held.beyond_bound:
-        yield f"{held.beyond_bound} works beyond that bound; name {held.package} with no bound to go there"
-    if held.untried or not (held.causes or held.requirement):
-        some = held.untried or [held.next]
-        span = f"{len(some)} releases, from {some[0]} to {some[-1]}"
-        yield f"not tried: {span if some[3:] else ', '.join(some)}"
-
-
-def _told(cause: Cause, held: HeldPackage) -> str:
-    others = [f"{one.package} {one.after}" for one in cause.blame if one.package != held.package]
-    places = cause.used_at[:MOST_PLACES] or cause.findings[:1]
-    where = f" ({'; '.join(places)}{'; …' * (len(cause.used_at) > MOST_PLACES)})" if places else ""
-    reason = shortened(cause.reason.partition("\n")[0], 120)
-    beside = f" with {others[0]}" if others else ""
-    return f"{'fails' if cause.proved else 'has no answer'}{beside}: {reason}{where}"
-
-
-def _release(cause: Cause, held: HeldPackage) -> str:
-    return next(
-        (one.after for one in cause.blame if one.package == held.package and one.after), "a later one"
-    )
-
-
-def _sections(outcome: UpgradeReport) -> Iterator[tuple[str, list[str]]]:
-    shown_already = {*outcome.asked, *(one.package for one in outcome.held), PYTHON}
-    others = [moved(one) for one in outcome.moves if one.name not in shown_already]
-    listed = ", ".join(
-        [*others[:MOST_MOVES], *[f"and {len(others) - MOST_MOVES} more"] * (len(others) > MOST_MOVES)]
-    )
-    goes_on = ["The same command goes on from here."] * bool(outcome.stopped)
-    sections = {
-        "Problems": [line for one in outcome.problems for line in one.split("\n")],
-        "What fails": [
-            f"{shortened(one.reason, 200)} ({'; '.join(one.used_at[:MOST_PLACES] or one.findings[:1])})"
-            for one in outcome.causes
-        ],
-        "Other packages that move": [listed] * bool(others),
-        "The gate on the result": [outcome.covered] if outcome.covered else [],
-        "Moved, and exercised by none of your code": [shortened(", ".join(outcome.unexercised), 600)]
-        if outcome.unexercised
-        else [],
-        "To settle that, run": [outcome.settle, "Or add --no-run, to go by reading alone."]
-        if outcome.settle
-        else [],
-        "Second choice, which the gate allows too": _second_choice(outcome),
-        "Not tried": [*outcome.not_tried, *goes_on],
-        "Notes": outcome.notes,
-        "To make the upgrade": [outcome.apply] if outcome.apply else [],
-        "Changed": outcome.written,
-    }
-    return ((title, lines) for title, lines in sections.items() if lines)
-
-
-def _second_choice(outcome: UpgradeReport) -> list[str]:
-    if not (choice := outcome.second_choice):
+def _rows(report: UpgradeReport) -> list[_PackageRow]:
+    held = {package.package: package for package in report.held}
+    if not report.covered and not held:
         return []
-    named = {*outcome.asked, *(one.package for one in outcome.held)}
-    further = changes([one for one in choice.moves if one.name in named], {})
-    return [
-        f"With {' and '.join(choice.way.workarounds)}: {further}",
-        f"It takes: {', '.join(filter(None, [*choice.way.add, changes([], choice.way.env)]))}",
-        *([f"To gate it: {choice.way.command}"] if choice.way.command else []),
-    ]
+    rows = []
+    for name in [*(name for name in report.asked if name not in held), *held]:
+        before = report.old.packages.get(name)
+        after = report.new.packages.get(name)
+        versions = f"{before} → {after}" if before and after != before else after
+        if name in held:
+            standing = _why_held(held[name])
+        else:
+            standing = ["newest" if after else "removed"]
+        rows.append(_PackageRow(name, versions or "", standing, is_held=name in held))
+    return rows
 
 
-def _summary(outcome: UpgradeReport) -> str:
-    held = {one.package for one in outcome.held}
-    rows = [
-        f"| {code(name)} | {plain(versions)} | {'held' if name in held else lines[0]} |"
-        for name, versions, lines in _rows(outcome)
+def _why_held(held: HeldPackage) -> list[str]:
+    lines: list[str] = []
+    for cause in held.causes[:MOST_CAUSES]:
+        start = "and" if lines else f"held: {held.next}"
+        lines.append(f"{start} {_how_it_fails(cause, held)}")
+    if len(held.causes) > MOST_CAUSES:
+        lines.append(f"and {counted(len(held.causes) - MOST_CAUSES, 'more cause')}, in the report")
+    if held.requirement:
+        lines.append(f"held: {_ruled_out(held)}")
+    if held.later and not held.causes:
+        lines.append(f"{_release_with(held.later[0], held)} {_how_it_fails(held.later[0], held)}")
+    return lines + _what_may_still_work(held)
+
+
+def _ruled_out(held: HeldPackage) -> str:
+    return f"{held.next} is ruled out: {shortened(held.requirement or '', 160)}"
+
+
+def _what_may_still_work(held: HeldPackage) -> list[str]:
+    lines = []
+    if held.beyond_bound:
+        lines.append(
+            f"{held.beyond_bound} works beyond that bound; name {held.package} with no bound to go there"
+        )
+    if held.untried or not (held.causes or held.requirement):
+        untried = held.untried or [held.next]
+        if len(untried) > 3:
+            lines.append(f"not tried: {len(untried)} releases, from {untried[0]} to {untried[-1]}")
+        else:
+            lines.append(f"not tried: {', '.join(untried)}")
+    return lines
+
+
+def _how_it_fails(cause: Cause, held: HeldPackage) -> str:
+    text = "fails" if cause.proved else "has no answer"
+    if others := [move for move in cause.blame if move.package != held.package]:
+        text += f" with {others[0].package} {others[0].after}"
+    headline = cause.reason.partition("\n")[0]
+    text += f": {shortened(headline, 120)}"
+    places = _first_places(cause)
+    if len(cause.used_at) > MOST_PLACES:
+        places.append("…")
+    return f"{text} ({'; '.join(places)})" if places else text
+
+
+def _first_places(cause: Cause) -> list[str]:
+    return cause.used_at[:MOST_PLACES] or cause.findings[:1]
+
+
+def _release_with(cause: Cause, held: HeldPackage) -> str:
+    """Return the release of the held package that has this cause."""
+    releases = [move.after for move in cause.blame if move.package == held.package and move.after]
+    return releases[0] if releases else "a later one"
+
+
+def _sections(report: UpgradeReport) -> dict[str, list[str]]:
+    """Return the lines below the table, under their titles."""
+    sections = {
+        "Problems": [line for problem in report.problems for line in problem.split("\n")],
+        "What fails": [
+            f"{shortened(cause.reason, 200)} ({'; '.join(_first_places(cause))})" for cause in report.causes
+        ],
+        "Other packages that move": _other_moves(report),
+    }
+    if report.covered:
+        sections["The gate on the result"] = [report.covered]
+    if report.unexercised:
+        sections["Moved, and exercised by none of your code"] = [
+            shortened(", ".join(report.unexercised), 600)
+        ]
+    if report.settle:
+        sections["To settle that, run"] = [report.settle, "Or add --no-run, to go by reading alone."]
+    sections["Second choice, which the gate allows too"] = _second_choice(report)
+    sections["Not tried"] = list(report.not_tried)
+    if report.stopped:
+        sections["Not tried"].append("The same command goes on from here.")
+    sections["Notes"] = report.notes
+    if report.apply:
+        sections["To make the upgrade"] = [report.apply]
+    sections["Changed"] = report.written
+    return {title: lines for title, lines in sections.items() if lines}
+
+
+def _in_the_table(report: UpgradeReport) -> set[str]:
+    return {*report.asked, *(held.package for held in report.held)}
+
+
+def _other_moves(report: UpgradeReport) -> list[str]:
+    shown_already = {*_in_the_table(report), PYTHON}
+    others = [moved(move) for move in report.moves if move.name not in shown_already]
+    if len(others) > MOST_MOVES:
+        others[MOST_MOVES:] = [f"and {len(others) - MOST_MOVES} more"]
+    return [", ".join(others)] if others else []
+
+
+def _second_choice(report: UpgradeReport) -> list[str]:
+    if report.second_choice is None:
+        return []
+    way = report.second_choice.way
+    further = [move for move in report.second_choice.moves if move.name in _in_the_table(report)]
+    lines = [
+        f"With {' and '.join(way.workarounds)}: {changes(further, {})}",
+        f"It takes: {', '.join(filter(None, [*way.add, changes([], way.env)]))}",
     ]
-    table = [
-        "| Package | Version | |",
-        "|---|---|---|",
-        *within(rows, COMMENT_BYTES // 3, "package", UPGRADE_NAME),
-        "",
-    ]
-    holds = [
-        "**What holds the rest back**",
-        "",
-        *within(map(_hold, outcome.held), COMMENT_BYTES // 2, "package", UPGRADE_NAME),
-        "",
-    ]
-    lines = [MARK, f"### {plain(outcome.sentence)}", "", *table * bool(rows), *holds * bool(held)]
-    for title, some in _sections(
-        outcome.model_copy(update={"notes": [note for note in outcome.notes if not note.startswith(MOVED)]})
-    ):
-        lines += [f"**{title}**", "", *(f"- {prose(one, 600)}" for one in some[:20]), ""]
+    if way.command:
+        lines.append(f"To gate it: {way.command}")
+    return lines
+
+
+def _summary(report: UpgradeReport) -> str:
+    lines = [MARK, f"### {plain(report.sentence)}", ""]
+    if rows := _rows(report):
+        lines += ["| Package | Version | |", "|---|---|---|"]
+        lines += [*within(map(_table_row, rows), COMMENT_BYTES // 3, "package", UPGRADE_NAME), ""]
+    if report.held:
+        lines += ["**What holds the rest back**", ""]
+        lines += [*within(map(_hold, report.held), COMMENT_BYTES // 2, "package", UPGRADE_NAME), ""]
+    notes = [note for note in report.notes if not note.startswith(MOVED)]
+    for title, section in _sections(report.model_copy(update={"notes": notes})).items():
+        lines += [f"**{title}**", "", *(f"- {prose(line, 600)}" for line in section[:20]), ""]
     return "\n".join(lines)
+
+
+def _table_row(row: _PackageRow) -> str:
+    return f"| {code(row.name)} | {plain(row.versions)} | {'held' if row.is_held else row.standing[0]} |"
 
 
 def _hold(held: HeldPackage) -> str:
     lines = [f"- {code(held.package)} stays at {plain(held.version)}; the newest is {plain(held.newest)}."]
-    lines += [f"  - {prose(one.removeprefix('held: '))}" for one in _other_reasons(held)]
+    if held.requirement:
+        lines.append(f"  - {prose(_ruled_out(held))}")
+    lines += [f"  - {prose(line)}" for line in _what_may_still_work(held)]
     for cause in (*held.causes, *held.later):
-        report = f" ({link('known bug', cause.source)})" if cause.source else ""
-        lines.append(f"  - {plain(_release(cause, held))}: {code(cause.reason)}{report}")
+        source = f" ({link('known bug', cause.source)})" if cause.source else ""
+        lines.append(f"  - {plain(_release_with(cause, held))}: {code(cause.reason)}{source}")
         lines += [
             f"    - {code(place)} {code(cause.code.get(place, ''))}".rstrip() for place in cause.used_at[:10]
         ]

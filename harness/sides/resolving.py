@@ -22,6 +22,7 @@ from harness.resolve.silence import Silent
 from harness.sides.hashes import hashed_entries, held_to_hashes, indexes_with_locked_files
 from harness.sides.requirements import Requirements
 from harness.sides.side import Side, side_words
+from harness.sides.source_tree import SourceTree
 from harness.system.secrecy import redacted
 from harness.system.threads import in_parallel
 
@@ -54,7 +55,15 @@ def filled_in(
         notes.append(f"Its index has no upload times, so the date does not limit: {package}")
     notes += _notes_on_open_packages(required, resolution)
     notes += _notes_on_assumed_packages(required, resolution)
-    return Side(name, declared, required, resolution, tuple(notes))
+    return Side(name, declared, required, resolution, _source_of(declared), tuple(notes))
+
+
+def _source_of(declared: Declared) -> SourceTree:
+    """Return the team's files with this side's dependency files, of which a project's metadata may be made."""
+    origin = declared.origin
+    if origin.commit is None:
+        return SourceTree(Path.cwd())
+    return SourceTree(Path.cwd(), {path: origin.content(path) for path in declared.listing.files})
 
 
 def _notes_on_open_packages(required: Requirements, resolution: Resolution) -> list[str]:

@@ -3,14 +3,20 @@
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from harness.core.dates import moment
 from harness.core.markers import in_force
 from harness.core.model import Constraint, Need
+from harness.core.text import digest
+from harness.depfiles.listing import Listing
+from harness.depfiles.origin import Origin
 from harness.depfiles.reading import Declared, format_of
 from harness.resolve.pinning import Pinner, first_that_resolves
 from harness.resolve.resolution import Resolution
 from harness.sides.requirements import Requirements
+from harness.sides.source_tree import SourceTree
 
 # Where nothing fits on a side's own date, this many days later is tried, and then today.
 _DAYS_LATER = (30, 180, 540)
@@ -18,7 +24,7 @@ _DAYS_LATER = (30, 180, 540)
 
 @dataclass(frozen=True)
 class Side:
-    """A team's packages before or after an upgrade, resolved to exact pins.
+    """One side of an upgrade, as a value: its packages with exact pins, its variables and its source.
 
     An upgraded side has the old one's `declared` and `required`. `notes` say what was assumed.
 
@@ -29,8 +35,23 @@ class Side:
     declared: Declared
     required: Requirements
     resolution: Resolution
-    notes: tuple[str, ...]
+    source: SourceTree
+    notes: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
+    # What messages call it, if not the old or the new side.
+    description: str = ""
+
+    @cached_property
+    def key(self) -> str:
+        """What is kept of a side is kept under this. It has the name too, since each side has its own logs."""
+        files = {str(path): content.hex() for path, content in self.source.replaced.items()}
+        packages = [str(self.resolution.request.python), dict(self.resolution.pins)]
+        return digest(self.name, packages, self.env, str(self.source.folder), files)
+
+    @property
+    def words(self) -> str:
+        """What messages call it, such as `the old side`."""
+        return self.description or f"the {side_words(self.name)} side"
 
     @property
     def python(self) -> str:
@@ -49,6 +70,13 @@ class Side:
         """
         lasting = {*self.required.roots, *self.declared.listing.conda_names}
         return [need for need in self.required.needs if need.name in lasting]
+
+
+def side_without_a_file(name: str, resolution: Resolution, folder: Path) -> Side:
+    """Return a side that no dependency file declares, such as that of a case's own stack."""
+    declared = Declared("", folder, Origin(), Listing("env"))
+    required = Requirements((), (), frozenset(), {}, {}, (), resolution.request.facts, ())
+    return Side(name, declared, required, resolution, SourceTree(folder))
 
 
 def is_a_lock(side: Side) -> bool:

@@ -8,17 +8,17 @@ from harness.core.errors import shown
 from harness.core.text import shortened
 from harness.depfiles.reading import format_of
 from harness.depfiles.setting import Reach, Setting
-from harness.formats.gate import SETTING, UNRUN, Finding
+from harness.formats.gate import SETTING, UNRUN, FindingRecord
 from harness.sides.pair import Pair
 from harness.sides.side import Side, is_a_lock
 
 
-def unapplied_settings(pair: Pair, named: Collection[str]) -> list[Finding]:
+def unapplied_settings(pair: Pair, named: Collection[str]) -> list[FindingRecord]:
     """Return a finding for each setting that could change a side. `named` are the packages made exact."""
-    findings: dict[str, Finding] = {}
+    findings: dict[str, FindingRecord] = {}
     for setting, reason in (*_broken_constraints(pair.new), *_settings_that_matter(pair, named)):
         place = [shown(setting.file)] if setting.file else []
-        finding = Finding(
+        finding = FindingRecord(
             kind=SETTING, name=setting.name, before=UNRUN, after=UNRUN, reason=reason, used_at=place
         )
         findings.setdefault(setting.name, finding)

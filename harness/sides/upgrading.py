@@ -48,7 +48,7 @@ def upgraded(
     for spec in specs:
         if spec.name not in versions:
             notes.append(f"{spec.name} is not on the old side, and is added.")
-    return Side("to", old.declared, old.required, resolution, tuple(notes))
+    return Side("to", old.declared, old.required, resolution, old.source, tuple(notes))
 
 
 def _check_upgrade(old: Side, specs: Sequence[Need], hold: Collection[str]) -> None:

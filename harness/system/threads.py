@@ -94,6 +94,10 @@ class Once(Generic[Value]):
             _settle(new_future, compute)
         return future.result()
 
+    def keep(self, key: Hashable, value: Value) -> None:
+        """Give a key this value, unless it has one."""
+        self.get(key, lambda: value)
+
     def known(self, key: Hashable) -> Value | None:
         """Return the value of a key if it has been computed without a failure, and otherwise None."""
         future = self._futures.get(key)

@@ -1,21 +1,19 @@
-"""Setting up what a gate or a bisection runs the team's code with."""
+"""Setting up what a gate, an upgrade or a bisection runs the team's code with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from harness.backends.choose import open_installer
 from harness.backends.host import scratch_folder
-from harness.comparison.layout import layout_of
-from harness.comparison.prepared_side import Session
+from harness.comparison.layout import Layout
 from harness.comparison.secrets_read import SecretsRead
+from harness.comparison.session import Session
 from harness.comparison.settings import Settings
 from harness.comparison.workspace import Workspaces
 from harness.comparison.written_copies import WrittenFiles
 from harness.core.activity import Activity
-from harness.depfiles.reading import Declared
-from harness.execution.job_cache import KeptJobs
 from harness.project.loading import Project
 from harness.reporters.gate_folder import hidden_from_the_team
 from harness.resolve.resolver import Resolver
@@ -26,18 +24,17 @@ def open_session(
     settings: Settings,
     project: Project,
     resolver: Resolver,
-    sides: Sequence[Declared],
+    layout: Layout,
     folder: Path,
     activity: Activity,
     jobs: int | None = None,
-    kept: KeptJobs | None = None,
 ) -> Iterator[Session]:
-    layout, runner = layout_of(settings, sides), project.runner(settings.runner)
+    """Yield a session that reports into `folder`, and remove its scratch folder afterwards."""
+    runner = project.runner(settings.runner)
     backend = open_installer(settings.backend, project, resolver, activity, jobs)
-    reports = partial(hidden_from_the_team, folder.resolve(), layout.roots)
+    reports_in = partial(hidden_from_the_team, folder.resolve())
     secrets = settings.secrets()
     with scratch_folder() as scratch:
-        workspaces = Workspaces(backend, layout, reports, Path(scratch))
         yield Session(
             settings,
             backend,
@@ -46,9 +43,8 @@ def open_session(
             activity,
             folder,
             Path(scratch),
-            workspaces,
+            Workspaces(backend, reports_in, Path(scratch)),
             secrets,
             SecretsRead(secrets, layout.roots),
             WrittenFiles(folder, secrets),
-            kept,
         )

@@ -24,9 +24,8 @@ def test_a_finding_has_the_librarys_message_and_its_replacement(team):
     """)
 
     reported = {}
-    for comparison in evaluation.compared:
-        finding = comparison.finding
-        reported[finding.name] = (comparison.category, finding.reason, finding.replacement)
+    for finding in evaluation.findings:
+        reported[finding.name] = (finding.category, finding.reason, finding.replacement)
     assert reported == {
         "lib.Inf": (
             "introduced",
@@ -54,9 +53,9 @@ def test_what_is_only_possible_blocks_under_strict(team):
     evaluation = team.evaluate("import lib\nlib.absorb(1, level=0)", strict=True)
 
     assert places(evaluation) == ["app.py:2"]
-    (comparison,) = evaluation.compared
-    assert comparison.finding.name == "lib.absorb"
-    assert "Check its documentation" in comparison.finding.possible
+    (finding,) = evaluation.findings
+    assert finding.name == "lib.absorb"
+    assert "Check its documentation" in finding.possible
 
 
 def test_it_counts_what_it_checked_and_what_it_could_not(team):
@@ -82,9 +81,9 @@ def test_only_harmless_constructors_are_called_and_one_that_kills_the_process_hi
 def test_a_side_that_cannot_be_asked_is_unknown(team):
     team.sides[1].interpreter = "false"
 
-    (comparison,) = team.evaluate("import lib\nlib.inf").compared
+    (finding,) = team.evaluate("import lib\nlib.inf").findings
 
-    assert (comparison.category, comparison.finding.after) == ("unknown", "error")
+    assert (finding.category, finding.after) == ("unknown", "error")
 
 
 def test_each_program_is_asked_about_under_its_own_switches(team):

@@ -14,6 +14,7 @@ from harness.analysis.source.reading import read_source
 from harness.analysis.source.rebuilding import rebuilt
 from harness.comparison.side_parsers import Pythons, with_trees
 from harness.core.model import Python
+from harness.formats.places import place_text
 from harness.guest.syntax import FORMAT, flattened
 from tests.support.api import PlainSide, ask, broken_imports
 from tests.support.projects import PYTHON, ROOT
@@ -47,7 +48,7 @@ def sides(tmp_path):
 
 
 def broken_uses(folder, sides):
-    return sorted(place for item in ask(folder, *sides).compared for place in item.finding.used_at)
+    return sorted(place for finding in ask(folder, *sides).findings for place in finding.as_record().used_at)
 
 
 def settled(folder, side, newest=None):
@@ -71,7 +72,7 @@ def test_code_that_cannot_run_is_left_out_and_what_could_is_unread(folder, sides
     source = settled(folder, sides[0])
 
     assert [path.name for path, _ in source.unread] == ["fast.pyx", "fetched.py", "merged.ipynb"]
-    assert [place for place, _ in source.unrunnable] == [
+    assert [place_text(location) for location, _ in source.unrunnable] == [
         "empty.ipynb",
         "notes.ipynb, cell 2, line 1",
         "old.py:2",

@@ -10,6 +10,7 @@ from harness.analysis.imports.statements import Import, ImportUse
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
+from harness.formats.places import place_text
 from harness.probes.imports.processes import first_processes
 from tests.support.projects import PYTHON, commit
 
@@ -33,7 +34,7 @@ def read(project, monkeypatch):
         branches = Branches(PYTHON, follows_attempts=True)
         programs = graph.programs_without({key for key in sites if not sites[key].is_reached(branches)})
         uses = [step for program in programs for step in program if isinstance(step, ImportUse)]
-        return {str(use.imported): use.place for use in reversed(uses)}
+        return {str(use.imported): place_text(use.location) for use in reversed(uses)}
 
     return imports
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.guest.inspection import own_modules
-from harness.probes.imports.pins import main_modules
+from harness.probes.imports.choosing_pins import main_modules
 from tests.support.projects import PYTHON
 
 BROKEN = "from collections import Mapping"

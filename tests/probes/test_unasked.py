@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from harness.analysis.source.reading import read_source
-from harness.probes.tests.finding import own_tests
+from harness.comparison.layout import Layout
+from harness.comparison.own_tests import own_tests
 from tests.support.projects import PYTHON, REFUSING, pasted
 
 GATE = ["gate", "--python", PYTHON, "--upgrade"]
@@ -121,7 +122,7 @@ def test_which_tests_are_the_repositorys(project, monkeypatch, files, found):
     for name, text in files.items():
         project.write(name, text)
 
-    assert own_tests(read_source(Path.cwd(), ()), Path.cwd()) == found
+    assert own_tests(read_source(Path.cwd(), ()), Layout(Path.cwd(), Path.cwd())) == found
 
 
 @pytest.mark.slow

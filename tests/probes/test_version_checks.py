@@ -9,6 +9,7 @@ from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
 from harness.comparison.version_checks import VersionChecks
 from harness.core.facts import ApiFacts
+from harness.formats.places import place_text
 from tests.support.api import ask, broken_imports
 from tests.support.branching_team import BranchingTeam
 from tests.support.projects import PYTHON
@@ -174,7 +175,7 @@ def test_a_file_that_refuses_only_the_new_version_is_broken(team):
 
     unmet = [demand for demand in checks.read.demands if demand.is_newly_unmet(before, after)]
 
-    assert [demand.unit.place(demand.line) for demand in unmet] == team.failing_lines()
+    assert [place_text(demand.location) for demand in unmet] == team.failing_lines()
     assert len(unmet) == 3
 
 
@@ -196,7 +197,7 @@ def test_no_side_is_asked_about_a_check_that_decides_nothing(team):
     Path("compat.py").unlink()
     team.write("if lib.HAS_NEW:\n    print('new')\nif sys.version_info >= (3, 8):\n    lib.gone()")
 
-    assert len(ask(team.folder, *team.sides).compared) == 1
+    assert len(ask(team.folder, *team.sides).findings) == 1
     assert [side.processes for side in team.sides] == [1, 1]
 
 
@@ -204,8 +205,8 @@ def test_checks_that_a_side_cannot_be_asked_about_are_unknown(team):
     team.write("if lib.HAS_NEW:\n    lib.gone()")
     team.sides[1].interpreter = "false"
 
-    comparisons = ask(team.folder, *team.sides).compared
-    findings = [(comparison.category, comparison.finding.name) for comparison in comparisons]
+    evaluation = ask(team.folder, *team.sides)
+    findings = [(finding.category, finding.name) for finding in evaluation.findings]
 
     assert ("unknown", "version checks") in findings
 

@@ -8,23 +8,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness.analysis.imports.order import ImportGraph
-from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
 from harness.backends.base import Job
+from harness.comparison.code import ReadingScope, SideCode
+from harness.comparison.comparison import Comparison
+from harness.comparison.observation import GONE
 from harness.comparison.prepared_side import Finished
-from harness.comparison.rules import GONE, own_category
-from harness.comparison.version_checks import VersionChecks
+from harness.comparison.rules import own_category
 from harness.core.evidence import Ending
 from harness.core.model import Python
+from harness.formats.places import place_text
 from harness.probes.api.probe import Api
 from harness.probes.imports.probe import Imports
 from harness.probes.imports.reaching import ReachedImports
-from harness.probes.interface import Evaluation
-from harness.probes.registry import AllSettings
 from harness.project.package_facts import read_facts
-from harness.system.secrecy import Secrets
-from harness.system.threads import in_background
+from harness.system.threads import Once
+from tests.support.workbench import FakeWorkbench
 
 
 @dataclass
@@ -38,6 +37,7 @@ class PlainSide:
     # How many jobs it has run.
     processes: int = 0
     variables: dict = field(default_factory=dict)
+    results: Once = field(default_factory=Once)
 
     @property
     def label(self):
@@ -78,30 +78,24 @@ class PlainSide:
 
 def ask(folder, old, new, *, strict=False):
     """Return what the `api` probe finds in the team's folder, whose packages.toml may add facts."""
-    graph = ImportGraph(read_source(folder, ()), [folder])
-    session = SimpleNamespace(
-        facts=read_facts(folder), settings=AllSettings(strict=strict), secrets=Secrets([])
-    )
-    uses = in_background(lambda: read_uses(graph, standard=old.python != new.python))
-    checks = VersionChecks(graph, uses.result(), session.facts.api)
-    baseline = SimpleNamespace(
-        version_checks=lambda: checks,
-        session=session,
-        import_graph=graph,
-        library_uses=uses,
-        pair=SimpleNamespace(old=old),
-    )
-    evaluation = Evaluation()
-    Api(baseline).compare(new, lambda side: side, None, evaluation)
-    return evaluation
+    return Api().compare(_comparison(folder, old, new, strict=strict))
 
 
 def broken_imports(folder, old, new):
     """Return the places of the imports that only the new side fails, and of those that were not tried."""
-    graph = ImportGraph(read_source(folder, ()), [folder])
-    reached = ReachedImports(VersionChecks(graph, read_uses(graph), read_facts(folder).api))
-    probe = Imports(lambda side: reached)
-    before = probe.observe(old, None, None)
-    after = probe.observe(new, before, None)
+    comparison = _comparison(folder, old, new)
+    before = Imports().observe(comparison.prepared(old), comparison, None)
+    after = Imports().observe(comparison.prepared(new), comparison, before)
     broken = [name for name in after if own_category(before.get(name, GONE), after[name]) == "introduced"]
-    return sorted({place for name in broken for place in after[name].used_at}), reached.untried
+    places = {place_text(location) for name in broken for location in after[name].locations}
+    untried = comparison.workbench.once((ReachedImports, comparison.code), None).untried
+    return sorted(places), list(map(place_text, untried))
+
+
+def _comparison(folder, old, new, *, strict=False):
+    facts = read_facts(folder)
+    scope = ReadingScope((), with_standard_library=old.python != new.python)
+    code = SideCode(read_source(folder, ()), [folder], scope, facts.api)
+    for side in (old, new):
+        side.results = Once()
+    return Comparison(FakeWorkbench(code, facts, strict=strict), old, new)

@@ -36,8 +36,8 @@ class ApiTeam:
 
 def places(evaluation, category="introduced"):
     """Return the places of all findings in one category."""
-    findings = [comparison.finding for comparison in evaluation.compared if comparison.category == category]
-    return sorted({place for finding in findings for place in finding.used_at})
+    findings = evaluation.findings_in(category)
+    return sorted({place for finding in findings for place in finding.as_record().used_at})
 
 
 def marked(mark="breaks"):

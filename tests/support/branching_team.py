@@ -92,9 +92,9 @@ class BranchingTeam:
 
     def reported_lines(self):
         """Return the lines that the gate calls broken."""
-        comparisons = ask(self.folder, *self.sides).compared
-        assert {comparison.category for comparison in comparisons} <= {"introduced"}
-        uses = {place for comparison in comparisons for place in comparison.finding.used_at}
+        findings = ask(self.folder, *self.sides).findings
+        assert {finding.category for finding in findings} <= {"introduced"}
+        uses = {place for finding in findings for place in finding.as_record().used_at}
         return sorted(uses.union(broken_imports(self.folder, *self.sides)[0]))
 
     def failing_lines(self):

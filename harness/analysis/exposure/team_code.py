@@ -32,11 +32,6 @@ class Exposure:
     certainty: Certainty
     lines: Sequence[LineOfCode] = ()
 
-    @property
-    def places(self) -> list[str]:
-        """Return `lines` as text."""
-        return [line.as_text() for line in self.lines]
-
 
 class _NamedUse(NamedTuple):
     """One step of a use, and the variables with which its file runs."""
@@ -212,7 +207,7 @@ def names_in_rules(cases: Sequence[Case]) -> set[str]:
 
 def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
     """Return whether an example meets its case's bug, on a side with the packages of the case's report."""
-    source = Source([Unit(Path.cwd() / "example.py", example.code)])
+    source = Source([Unit(Path("/example/example.py"), example.code)])
     graph = ImportGraph(source, ())
     uses = read_uses(graph, wanted=names_in_rules([case]))
     installed = [need.name for need in case.reported.packages]

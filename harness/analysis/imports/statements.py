@@ -38,7 +38,6 @@ class ImportUse:
     """An import at one place in the team's code."""
 
     imported: Import
-    place: str = ""
     # The blocks whose handlers are around it, the innermost first.
     inside: tuple[TryBlock, ...] = ()
     # It is reached only after the blocks with these places failed (True) or did not fail (False).
@@ -167,7 +166,6 @@ class _ImportReader:
         self.steps.append(
             ImportUse(
                 imported,
-                self._unit.place(line),
                 around.inside,
                 around.after,
                 around.deferred,

@@ -70,6 +70,7 @@ class LibraryUses:
 def read_uses(
     graph: ImportGraph,
     installed: Collection[str] = (),
+    *,
     standard: bool = False,
     wanted: Collection[str] = (),
 ) -> LibraryUses:

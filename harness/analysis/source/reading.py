@@ -19,7 +19,6 @@ from harness.analysis.source.parsing import (
     python_to_read,
     renumbered,
 )
-from harness.core.errors import shown
 from harness.core.garbage import never_collected
 from harness.core.location import Location
 from harness.core.patterns import spans
@@ -47,6 +46,8 @@ class Unit:
     path: Path
     text: str
     cell: int | None = None
+    # The folder in which the team runs its code, and in which its locations start.
+    here: Path | None = None
     is_abridged: bool = False
     # The bytes of a file that is not in the encoding that it declares. Python lets some of those pass.
     undecodable: bytes | None = field(default=None, repr=False)
@@ -83,8 +84,8 @@ class Unit:
         """Return the location of a line, or of a span of it. Columns count the bytes of UTF-8, from 0."""
         if self.is_abridged:
             # Data may have been cut out of the line.
-            return Location(self._shown_path, line, self.cell)
-        return Location(self._shown_path, line, self.cell, column, end_column)
+            return Location(self.typed_path, line, self.cell)
+        return Location(self.typed_path, line, self.cell, column, end_column)
 
     def span(self, node: ast.AST, line: int) -> Location:
         """Return the location of a node that is reported on this line.
@@ -103,10 +104,6 @@ class Unit:
         number = location.line or 1
         line = lines[number - 1] if number <= len(lines) else ""
         return LineOfCode(location, shortened(line, LONGEST_QUOTE))
-
-    def place(self, line: int) -> str:
-        """Return the location of a line as text."""
-        return place_text(self.location(line))
 
     @cached_property
     def _cell_as_python(self) -> CellAsPython:
@@ -128,8 +125,9 @@ class Unit:
         return shifts
 
     @cached_property
-    def _shown_path(self) -> PurePath:
-        return PurePath(shown(self.path))
+    def typed_path(self) -> PurePath:
+        """Return its file as the team would type it."""
+        return _from_folder(self.path, self.here)
 
 
 class LineOfCode(NamedTuple):
@@ -137,10 +135,6 @@ class LineOfCode(NamedTuple):
 
     location: Location
     code: str
-
-    def as_text(self) -> str:
-        """Return the place, followed by the code."""
-        return f"{place_text(self.location)}: {self.code}"
 
 
 class UnrunnableCode(NamedTuple):
@@ -159,12 +153,7 @@ class Source:
     # The files that could run and were not read, each with the cause.
     unread: Sequence[tuple[Path, str]] = ()
     # The unit of such code is empty, so that its module is still known as the team's own.
-    unrunnable_code: Sequence[UnrunnableCode] = ()
-
-    @property
-    def unrunnable(self) -> list[tuple[str, str]]:
-        """Return `unrunnable_code` with each location as text."""
-        return [(place_text(location), error) for location, error in self.unrunnable_code]
+    unrunnable: Sequence[UnrunnableCode] = ()
 
     def lines_matching(self, patterns: Sequence[str]) -> Iterator[LineOfCode]:
         """Yield each line in which one of the patterns is found, with the span of its first match."""
@@ -181,13 +170,8 @@ class Source:
         return any(spans(pattern, unit.text) for unit in self.units)
 
 
-def place_text(location: Location) -> str:
-    """Return a location as the reports write it."""
-    if location.line is None:
-        return str(location.path)
-    if location.cell is None:
-        return f"{location.path}:{location.line}"
-    return f"{location.path}, cell {location.cell}, line {location.line}"
+def _from_folder(path: Path, folder: Path | None) -> PurePath:
+    return path.relative_to(folder) if folder and path.is_relative_to(folder) else path
 
 
 def _columns_on(line: int, node: ast.AST) -> tuple[int | None, int | None]:
@@ -223,8 +207,12 @@ class _NotANotebookError(ValueError):
     """Raised for a file that has a notebook's name, and not even a trace of a cell."""
 
 
-def read_source(root: Path, left_out: Collection[Path]) -> Source:
-    """Read the scripts and notebooks below `root`, and find its models."""
+def read_source(root: Path, left_out: Collection[Path], here: Path | None = None) -> Source:
+    """Read the scripts and notebooks below `root`, and find its models.
+
+    Their locations start in the folder `here`, or else in `root`.
+    """
+    here = here or root
     units: list[Unit] = []
     models: list[Path] = []
     unread: list[tuple[Path, str]] = []
@@ -238,13 +226,13 @@ def read_source(root: Path, left_out: Collection[Path]) -> Source:
             models.append(path.parent if path.suffix == ".pb" else path)
         elif not is_ignored:
             try:
-                units += _read_units(path)
+                units += [replace(unit, here=here) for unit in _read_units(path)]
             except _NotANotebookError as failure:
-                unrunnable.append(UnrunnableCode(Location(PurePath(shown(path))), str(failure)))
+                unrunnable.append(UnrunnableCode(Location(_from_folder(path, here)), str(failure)))
             except (OSError, ValueError) as failure:
                 note_unread(path, failure)
                 # An import of it still finds the team's own module, and no package.
-                units.append(Unit(path, ""))
+                units.append(Unit(path, "", here=here))
     return Source(units, models, unread, unrunnable)
 
 

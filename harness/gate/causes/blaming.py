@@ -18,44 +18,48 @@ MOST_SUSPECTS = 3
 
 @dataclass(frozen=True)
 class Blame:
-    """`mended_by` is a newer release of another package, with which the cause was seen to go away."""
+    """The moves that a cause is laid to. Unless that is `proved`, they are only the likeliest."""
 
     moves: Sequence[Move] = ()
     proved: bool = False
+    # A newer release of another package, with which the cause was seen to go away.
     mended_by: Need | None = None
 
 
-@dataclass(frozen=True)
-class Blamer:
-    suspects: Suspects
-    trials: Trials
-
-    def blame(self, group: FindingGroup) -> Blame:
-        moves, roots = self.suspects.moves, sorted(self.trials.baseline.pair.old.required.roots)
-        suspects = [
-            name for name in dict.fromkeys([*self.suspects.likely(group), *roots, *moves]) if name in moves
-        ]
-        names, newer = self.suspects.evident(group), None
+def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
+    """Return the blame for a cause. One that the team accepts is worth no trial."""
+    moves = suspects.moves
+    declared = sorted(trials.pair.old.required.roots)
+    ranked = [name for name in dict.fromkeys([*suspects.likely(group), *declared, *moves]) if name in moves]
+    culprits = suspects.evident(group)
+    mended_by = None
+    if group.accepted is None:
         with contextlib.suppress(OutOfTime):
-            if not group.findings[0].accepted:
-                can_be_held = [name for name in suspects if name != PYTHON and moves[name].before]
-                names = names or to_blame(can_be_held, partial(self.trials.holding, group))
-                newer = self._newer_that_mends(group, names)
-        # Where holding packages back mends nothing, a Python that moved is the likeliest.
-        likeliest = sorted(suspects, key=lambda name: name != PYTHON)[:MOST_SUSPECTS]
-        return Blame([moves[name] for name in names or likeliest], bool(names), newer)
+            if not culprits:
+                can_be_held = [name for name in ranked if name != PYTHON and moves[name].before]
+                culprits = to_blame(can_be_held, partial(trials.holding, group))
+            if culprits:
+                mended_by = _newer_release_that_mends(group, culprits, suspects, trials)
+    if culprits:
+        return Blame([moves[name] for name in culprits], proved=True, mended_by=mended_by)
+    # Where holding packages back mends nothing, a Python that moved is the likeliest.
+    likeliest = sorted(ranked, key=lambda name: name != PYTHON)[:MOST_SUSPECTS]
+    return Blame([moves[name] for name in likeliest])
 
-    def _newer_that_mends(self, group: FindingGroup, blamed: Sequence[str]) -> Need | None:
-        """A library that stayed behind may be the one that cannot do with the new release."""
-        new = self.trials.baseline.pair.new
-        behind = [
-            name
-            for name in self.suspects.involved(group)
-            if name in new.required.roots and name in new.versions
-        ]
-        name = next((one for one in behind if one not in self.suspects.moves and "pytest" not in one), None)
-        if not name or not blamed:
-            return None
-        kept = [Need(one, f"=={new.versions[one]}") for one in blamed if one in new.versions]
-        side = self.trials.side([Need(name, f">{new.versions[name]}"), *kept])
-        return Need(name, f"=={side.versions[name]}") if side and self.trials.mends(group, side) else None
+
+def _newer_release_that_mends(
+    group: FindingGroup, culprits: Sequence[str], suspects: Suspects, trials: Trials
+) -> Need | None:
+    """Try the newest release of a library that stayed behind, which may be what cannot do with the culprits."""
+    new = trials.pair.new
+    versions = new.versions
+    declared = [name for name in suspects.involved(group) if name in new.required.roots and name in versions]
+    stayed_behind = [name for name in declared if name not in suspects.moves and "pytest" not in name]
+    if not stayed_behind:
+        return None
+    library = stayed_behind[0]
+    upgraded = [Need(name, f"=={versions[name]}") for name in culprits if name in versions]
+    side = trials.side_with([Need(library, f">{versions[library]}"), *upgraded])
+    if side and trials.mends(group, side):
+        return Need(library, f"=={side.versions[library]}")
+    return None

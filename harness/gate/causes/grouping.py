@@ -1,126 +1,143 @@
-"""Which findings have one root cause. Pure."""
+"""Which findings have one root cause. It goes by their errors and locations, and runs nothing."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.core.missing_names import missing_name
+from harness.comparison.error import Error
+from harness.comparison.finding import Finding, accepting_pattern
+from harness.core.cache_paths import without_cache_paths
+from harness.core.location import Location
 from harness.core.model import Case
 from harness.core.patterns import spans
-from harness.formats.gate import Finding
 
-# Reasons are cut at different lengths, so only this much of an error is compared.
-COMPARED = 100
-# The first of a cause's findings says most about it.
-_TELLING_FIRST = ("case", "file", "api", "import", "script", "model", "test", "check")
-_ERROR = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exit|NotFound)): (.*)")
-_FELLED = re.compile(r"^(?:pytest did not finish|.+? was not collected): (?:cannot be collected: )?")
-_INSTALLED_FILE = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
-_VARIES = re.compile(r"0x[\da-f]+|(?<![\w.])/[^\s'\"]+")
-# These say nothing of why: two tests that both `assert 1 == 2` need not have one cause.
-_SAYS_NOTHING = re.compile(r"assert\b|AssertionError|Failed:|exit \d+$|failed$|it is |its outputs")
-_PLACE = re.compile(r"(.+?(?::\d+|, cell \d+, line \d+))(?::? .*)?", re.DOTALL)
+# Messages are cut at different lengths, so only this much of an error is compared.
+COMPARED_LENGTH = 100
+_ADDRESS_OR_PATH = re.compile(r"0x[\da-f]+|(?<![\w.])/[^\s'\"]+")
 
 
 @dataclass(frozen=True)
 class FindingGroup:
-    """`case` is the known bug whose error it is."""
+    """The findings of one cause. The first says most about it."""
 
     findings: Sequence[Finding]
+    # The known bug whose error it is.
     case: Case | None = None
+    # Why the team accepts its findings, if it does.
+    accepted: str | None = None
+
+    @property
+    def error(self) -> Error:
+        return self.findings[0].error
 
     @property
     def reason(self) -> str:
+        """The words in which a report states the cause."""
         first = self.findings[0]
-        if first.kind == "import" and first.after == "gone":
-            return f"{first.name.partition('.')[0]} is no longer installed"
-        said = first.reason if first.kind in ("script", "model") else error_of(first)
-        if first.kind == "test" and (marked := re.search(r"(?m)^E +(\S.*)", first.detail or "")):
-            said = marked[1] if _SAYS_NOTHING.match(said) else said
-        return _INSTALLED_FILE.sub("", said)
+        if first.kind.reason_is_an_account or not first.error.text:
+            return without_cache_paths(first.reason)
+        return first.error.text
 
     @property
-    def places(self) -> list[str]:
-        """A known bug that is met in many places stands back for the lines that were seen to fail."""
-        found = sorted(self.findings, key=lambda one: one.kind == "case")
-        return list(dict.fromkeys(place for one in found for place in places_of(one)))
+    def locations(self) -> list[Location]:
+        """Its lines. Those that were seen to fail come before those that only meet a known bug."""
+        findings = sorted(self.findings, key=lambda finding: finding.kind.is_known_bug)
+        lines = (location.whole_line() for finding in findings for location in finding.locations)
+        return list(dict.fromkeys(lines))
 
     @property
     def missing(self) -> str | None:
         """The dotted name that is no longer there."""
-        return next(filter(None, map(_missing, self.findings)), None)
+        return next((finding.error.missing for finding in self.findings if finding.error.missing), None)
+
+    def quickest(self) -> list[Finding]:
+        """Return its findings of the one kind that is quickest to look for again."""
+        kind = min((finding.kind for finding in self.findings), key=lambda kind: kind.cost)
+        return [finding for finding in self.findings if finding.kind == kind]
 
 
-def groups_of(findings: Sequence[Finding], cases: Sequence[Case]) -> list[FindingGroup]:
-    """Findings go together if they have one error, one exception at one line, or one of the cases' errors.
+def groups_of(
+    findings: Sequence[Finding], cases: Sequence[Case] = (), accepted: Mapping[str, str] = {}
+) -> list[FindingGroup]:
+    """Return the causes, the largest first. Those that are `accepted` stay apart, and come last.
 
-    Those that are accepted stay apart from those that block.
+    Findings go together if they have one error, one exception at one line, or the error of one of the cases.
     """
-    leaders, owners = list(range(len(findings))), dict[Hashable, int]()
-    known = {said: _case_of(said, cases) for said in set(map(_evidence, findings))}
-    by_name = {case.name: case for case in cases}
-    bugs = [by_name.get(one.name) if one.after == "reproduced" else known[_evidence(one)] for one in findings]
+    bugs = _known_bugs(findings, cases)
+    patterns = [accepting_pattern(finding.kind, finding.name, accepted) for finding in findings]
+    traits: list[list[Hashable]] = []
+    for finding, bug, pattern in zip(findings, bugs, patterns, strict=True):
+        own: list[Hashable] = list(_traits(finding))
+        if bug:
+            own.append(("known bug", bug.name))
+        traits.append([(trait, pattern is None) for trait in own])
 
-    def leader(at: int) -> int:
-        while leaders[at] != at:
-            at = leaders[at]
-        return at
+    groups = []
+    for indexes in _linked(traits):
+        indexes.sort(key=lambda index: _rank(findings[index]))
+        case = next(filter(None, (bugs[index] for index in indexes)), None)
+        pattern = patterns[indexes[0]]
+        why_accepted = None if pattern is None else accepted[pattern]
+        groups.append(FindingGroup([findings[index] for index in indexes], case, why_accepted))
+    return sorted(groups, key=lambda group: (group.accepted is not None, -len(group.findings)))
 
-    for at, (one, bug) in enumerate(zip(findings, bugs, strict=True)):
-        for trait in (*_traits(one), *([bug.name] if bug else [])):
-            first, second = sorted([leader(at), leader(owners.setdefault((trait, not one.accepted), at))])
-            leaders[second] = first
+
+def _linked(traits: Sequence[Sequence[Hashable]]) -> list[list[int]]:
+    """Return the indexes in sets that are linked by shared traits, directly or through others."""
+    leaders = list(range(len(traits)))
+
+    def leader_of(index: int) -> int:
+        while leaders[index] != index:
+            index = leaders[index]
+        return index
+
+    first_with: dict[Hashable, int] = {}
+    for index, own in enumerate(traits):
+        for trait in own:
+            earlier, later = sorted([leader_of(index), leader_of(first_with.setdefault(trait, index))])
+            leaders[later] = earlier
     members: dict[int, list[int]] = {}
-    for at in sorted(range(len(findings)), key=lambda at: _rank(findings[at])):
-        members.setdefault(leader(at), []).append(at)
-    groups = [
-        FindingGroup([findings[at] for at in some], next(filter(None, (bugs[at] for at in some)), None))
-        for _, some in sorted(members.items())
-    ]
-    return sorted(groups, key=lambda one: (bool(one.findings[0].accepted), -len(one.findings)))
-
-
-def error_of(finding: Finding) -> str:
-    said = _FELLED.sub("", finding.reason.partition("\n")[0])
-    said = re.sub(r'^failed on \w+ with "(.*)"$', r"\1", said)
-    found = None if said.startswith("assert") else _ERROR.search(said)
-    return f"{found[1]}: {found[2]}" if found else said
-
-
-def places_of(finding: Finding) -> list[str]:
-    """A case's have their lines of code after them."""
-    return [found[1] if (found := _PLACE.fullmatch(one)) else one for one in finding.used_at]
+    for index in range(len(traits)):
+        members.setdefault(leader_of(index), []).append(index)
+    return list(members.values())
 
 
 def _traits(finding: Finding) -> Iterator[Hashable]:
-    error = error_of(finding)
-    if missing := _missing(finding):
-        yield "missing", missing
-    elif not _SAYS_NOTHING.match(error):
-        yield "error", _VARIES.sub("", error).removesuffix("...")[:COMPARED]
-    kind = re.split(r"\W", error)[0].replace("assert", "AssertionError")
+    """Yield what shows that another finding with the same has the same cause."""
+    error = finding.error
     # One line may import several names, each of which is missing for a reason of its own.
-    if finding.kind != "case" and not missing:
-        places = places_of(finding)
-        yield from (("place", kind, one) for one in (places if finding.kind == "api" else places[:1]))
+    if error.missing:
+        yield "missing", error.missing
+        return
+    if error.says_why:
+        yield "error", _ADDRESS_OR_PATH.sub("", error.text).removesuffix("...")[:COMPARED_LENGTH]
+    if not finding.kind.is_known_bug:
+        failing = finding.locations if finding.kind.fails_at_each_location else finding.locations[:1]
+        for location in failing:
+            yield "line", error.sort, location.whole_line()
 
 
-def _missing(finding: Finding) -> str | None:
-    if finding.kind == "import" and finding.after == "gone":
-        return finding.name.partition(".")[0]
-    return missing_name(error_of(finding))
+def _known_bugs(findings: Sequence[Finding], cases: Sequence[Case]) -> list[Case | None]:
+    """Return for each finding the case that it is, or whose signature its error has."""
+    by_name = {case.name: case for case in cases}
+    by_error = {
+        error: _case_with_signature(error, cases) for error in {finding.error for finding in findings}
+    }
+    return [
+        by_name.get(finding.name) if finding.after == "reproduced" else by_error[finding.error]
+        for finding in findings
+    ]
 
 
-def _evidence(finding: Finding) -> str:
-    """A signature may ask for a frame of the traceback."""
-    return f"{finding.detail or ''}\n{finding.reason}"
-
-
-def _case_of(said: str, cases: Sequence[Case]) -> Case | None:
-    return next((case for case in cases if any(spans(one, said) for one in case.signature.patterns)), None)
+def _case_with_signature(error: Error, cases: Sequence[Case]) -> Case | None:
+    # A signature may ask for a frame of the traceback.
+    output = f"{error.traceback}\n{error.printed}"
+    for case in cases:
+        if any(spans(pattern, output) for pattern in case.signature.patterns):
+            return case
+    return None
 
 
 def _rank(finding: Finding) -> tuple[bool, int, bool]:
-    """A case that only dies of another's bug tells least."""
-    kind = _TELLING_FIRST.index(finding.kind) if finding.kind in _TELLING_FIRST else len(_TELLING_FIRST)
-    return finding.after == "broken", kind, finding.after == "gone"
+    """Return a key that puts first what explains most. A case that only dies of another's bug is last."""
+    return finding.after == "broken", finding.kind.rank, finding.after == "gone"

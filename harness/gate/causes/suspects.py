@@ -6,92 +6,115 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.analysis.names.values import renamed
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
 from harness.core.conditions import PYTHON
-from harness.core.errors import SetupError, shown
+from harness.core.errors import SetupError
 from harness.formats.results import Move
 from harness.gate.causes.grouping import FindingGroup
-from harness.sides.side import Side
 
-MOST_DETAILS = 3
-_OF_THE_NAME = re.compile(r"AttributeError|TypeError: .*(keyword|positional) argument")
-_IN_A_TRACEBACK = re.compile(r"-packages/(\w+)")
+MOST_TRACEBACKS = 3
 
 
 @dataclass
 class Suspects:
-    """`moves` lead from the old side to `new`."""
+    """Names the packages that may be to blame, among the `moves` between the two sides."""
 
-    baseline: Baseline
-    new: Side
+    comparison: Comparison
     moves: Mapping[str, Move]
 
     def evident(self, group: FindingGroup) -> list[str]:
-        if len(self.moves) == 1 and not self.baseline.session.settings.to_env:
+        """Return the package that is to blame without any trial, if there is one."""
+        if len(self.moves) == 1 and not self.comparison.session.settings.to_env:
             return list(self.moves)
-        if group.findings[0].kind == "file" and "SyntaxError" in group.reason and PYTHON in self.moves:
-            return [PYTHON]
-        uses = [one.name for one in group.findings if one.kind == "api" and _OF_THE_NAME.match(one.reason)]
-        for name in filter(None, [group.missing, *uses[:1]]):
+        first = group.findings[0]
+        if first.culprit and first.culprit in self.moves:
+            return [first.culprit]
+        for name in filter(None, [group.missing, _refused_name(group)]):
             owners = self._owners(name)
-            if len(moved := owners.intersection(self.moves)) == 1:
+            moved = owners.intersection(self.moves)
+            if len(moved) == 1:
                 return list(moved)
-            if not owners and PYTHON in self.moves and group.findings[0].kind in ("import", "api"):
+            # A name that no package has is one of Python's own.
+            if not owners and PYTHON in self.moves and first.library_name:
                 return [PYTHON]
         return []
 
     def owner(self, group: FindingGroup) -> str | None:
-        """The package that itself refuses what the team's own line asks of it, and blames no other."""
-        imports = [one.name for one in group.findings if one.kind == "import" and one.after != "gone"]
-        uses = imports or [one.name for one in group.findings if one.kind == "api"]
-        if not uses or (imports and not group.missing):
+        """Return the package that itself refuses what the team's own line asks of it, and blames no other."""
+        name = _name_asked_for(group)
+        if name is None:
             return None
-        owners = self._owners(uses[0])
-        named = self._owners(group.missing) if group.missing else set(self._in(group.reason))
-        # `tensorflow.keras` is in the words of many of Keras's errors.
-        named -= set() if group.missing else self._providers.get(uses[0].partition(".")[0], set())
-        is_own = len(owners) == 1 and named <= owners and (named or not group.missing)
-        return next(iter(owners & self.moves.keys() & self.new.versions.keys()), None) if is_own else None
+        owners = self._owners(name)
+        if group.missing:
+            named = self._owners(group.missing)
+        else:
+            # `tensorflow.keras` is in the words of many of Keras's errors.
+            named = set(self._named_in(group)) - self._providers.get(name.partition(".")[0], set())
+        if len(owners) != 1 or not named <= owners or (group.missing and not named):
+            return None
+        (owner,) = owners
+        return owner if owner in self.moves and owner in self.comparison.new.versions else None
 
     def likely(self, group: FindingGroup) -> list[str]:
-        """Those that moved, and that its errors name or the team calls."""
-        files = {re.split(r":\d|, cell ", one)[0] for one in group.places}
-        calls = sorted(self.baseline.moved_calls.calls, key=lambda call: shown(call.unit.path) not in files)
-        named = [*self.mentioned(group), *(name for call in calls for name in call.packages)]
-        return [name for name in dict.fromkeys(named) if name in self.moves]
+        """Return the packages that moved and that the error names or the team calls, the likeliest first."""
+        files = {location.path for location in group.locations}
+        calls = sorted(self.comparison.moved_calls().calls, key=lambda call: call.location.path not in files)
+        called = [package for call in calls for package in call.packages]
+        return [name for name in dict.fromkeys([*self.mentioned(group), *called]) if name in self.moves]
 
     def mentioned(self, group: FindingGroup) -> list[str]:
-        of_the_case = [clause.name for one in (group.case.affected if group.case else ()) for clause in one]
-        return [*of_the_case, *self.involved(group)]
+        """Return the packages of its known bug, and those that are involved in its error."""
+        conditions = group.case.affected if group.case else ()
+        return [clause.name for condition in conditions for clause in condition] + self.involved(group)
 
     def involved(self, group: FindingGroup) -> list[str]:
-        """The innermost of a traceback first."""
-        details = "\n".join(one.detail or "" for one in group.findings[:MOST_DETAILS])
-        names = [one.name for one in group.findings if one.kind in ("api", "import")]
-        modules = [*names, *reversed(_IN_A_TRACEBACK.findall(details))]
-        return [
-            *(owner for module in modules for owner in sorted(self._owners(module))),
-            *self._in(group.reason),
-        ]
+        """Return the packages that the team's line asks for, then those of its tracebacks and its message."""
+        modules = [finding.library_name.name for finding in group.findings if finding.library_name]
+        for finding in reversed(group.findings[:MOST_TRACEBACKS]):
+            modules += finding.error.modules_in_traceback()
+        return [owner for module in modules for owner in sorted(self._owners(module))] + self._named_in(group)
 
-    def _in(self, text: str) -> list[str]:
-        return [owner for word in re.findall(r"\w+", text) for owner in sorted(self._owners(word))]
+    def _named_in(self, group: FindingGroup) -> list[str]:
+        """Return the packages whose modules are words of what the program printed."""
+        words = re.findall(r"\w+", group.error.printed_without_paths)
+        return [owner for word in words for owner in sorted(self._owners(word))]
 
     def _owners(self, name: str) -> set[str]:
-        """Where `tensorflow.keras` has become another package's, that package."""
-        aliases = self.baseline.session.facts.api.aliases
-        tops = (one.partition(".")[0] for one in (renamed(name, aliases), name))
-        return next(filter(None, map(self._providers.get, tops)), set())
+        """Return the packages that have a dotted name. Where `tensorflow.keras` has become Keras, that one."""
+        aliases = self.comparison.session.facts.api.aliases
+        for spelling in (renamed(name, aliases), name):
+            if owners := self._providers.get(spelling.partition(".")[0]):
+                return owners
+        return set()
 
     @cached_property
     def _providers(self) -> Mapping[str, set[str]]:
         """The packages that have each top module, on either side."""
-        found: dict[str, set[str]] = {}
-        for side in (self.baseline.pair.old, self.new):
+        providers: dict[str, set[str]] = {}
+        for side in (self.comparison.old, self.comparison.new):
             try:
-                providers = self.baseline.prepared(side).providers()
+                of_this_side = self.comparison.prepared(side).providers()
             except SetupError:
                 continue
-            for module, packages in providers.items():
-                found.setdefault(module, set()).update(packages)
-        return found
+            for module, packages in of_this_side.items():
+                providers.setdefault(module, set()).update(packages)
+        return providers
+
+
+def _refused_name(group: FindingGroup) -> str | None:
+    """Return the first name that a library refuses, or whose argument it does."""
+    for finding in group.findings:
+        if finding.library_name and not finding.library_name.is_imported and finding.error.is_about_a_name:
+            return finding.library_name.name
+    return None
+
+
+def _name_asked_for(group: FindingGroup) -> str | None:
+    """Return the name that the team's own line fails to get from a library that is installed."""
+    names = [
+        finding.library_name for finding in group.findings if finding.library_name and finding.after != "gone"
+    ]
+    if imported := [name for name in names if name.is_imported]:
+        # Any other failure of an import may come from deep inside another package.
+        return imported[0].name if group.missing else None
+    return names[0].name if names else None

@@ -1,95 +1,68 @@
 """The new side with some packages at other versions, and whether a cause is gone there."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.comparison.baseline import Baseline
 from harness.core.errors import SetupError, UsageError
 from harness.core.model import Need
-from harness.formats.gate import Finding
+from harness.gate.candidates import Gate, Wanted, try_candidate
 from harness.gate.causes.grouping import FindingGroup
-from harness.gate.evaluation import evaluate
-from harness.probes.interface import Evaluation, Probe
 from harness.search.blame import HoldResult
+from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.sides.upgrading import with_workaround
 
-QUICKEST_FIRST = ("file", "api", "import", "case", "model", "test", "script", "check")
-
 
 class OutOfTime(Exception):
-    pass
+    """Raised in place of a trial that would start after the deadline."""
 
 
 @dataclass
 class Trials:
-    """None starts after the `deadline`. One of a probe serves all of the `groups` that need that probe."""
+    """Tries variations of the pair's new side. One run of a probe serves all `groups` that need that probe."""
 
-    baseline: Baseline
-    probes: Sequence[Probe]
+    gate: Gate
+    pair: Pair
     groups: Sequence[FindingGroup]
     deadline: float
     _sides: dict[object, Side] = field(default_factory=dict)
-    _mended: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    # By the names of a side and of a kind, the findings that pass there.
+    _passing: dict[tuple[str, str], set[str]] = field(default_factory=dict)
 
     def holding(self, group: FindingGroup, names: Sequence[str]) -> HoldResult:
-        """Raises OutOfTime."""
-        old, new = self.baseline.pair.old.versions, self.baseline.pair.new.versions
-        side = self.side([Need(name, f"=={old[name]}") for name in names])
+        """Return what holding these packages at their old versions does to a cause. Raises OutOfTime."""
+        old = self.pair.old.versions
+        side = self.side_with([Need(name, f"=={old[name]}") for name in names])
         if not side:
             return HoldResult(mends=False)
-        reverted = frozenset(name for name in old if side.versions.get(name) != new.get(name))
+        new = self.pair.new.versions
+        held = side.versions
+        reverted = frozenset(name for name in old if held.get(name) != new.get(name))
         return HoldResult(self.mends(group, side), reverted)
 
-    def side(self, needs: Sequence[Need]) -> Side | None:
-        """None where it does not resolve."""
-        pair = self.baseline.pair
+    def side_with(self, needs: Sequence[Need]) -> Side | None:
+        """Return the new side with these requirements, or None if they do not resolve."""
+        new = self.pair.new
         try:
             resolution = with_workaround(
-                pair.pinner, pair.new.resolution, needs, pair.new.resolution.request.as_of
+                self.pair.pinner, new.resolution, needs, new.resolution.request.as_of
             )
         except (SetupError, UsageError):
             return None
-        made = replace(pair.new, name=f"trial-{len(self._sides) + 1}", resolution=resolution)
-        return self._sides.setdefault(tuple(sorted(resolution.pins.items())), made)
+        side = replace(new, name=f"trial-{len(self._sides) + 1}", resolution=resolution)
+        return self._sides.setdefault(tuple(sorted(resolution.pins.items())), side)
 
     def mends(self, group: FindingGroup, side: Side) -> bool:
-        """Raises OutOfTime."""
-        kind, own = quickest(group)
-        if (side.name, kind) not in self._mended:
+        """Return whether the cause is gone on this side. Raises OutOfTime."""
+        findings = group.quickest()
+        kind = findings[0].kind
+        key = (side.name, kind.name)
+        if key not in self._passing:
             if time.monotonic() > self.deadline:
                 raise OutOfTime
-            names = {one.name for each in map(quickest, self.groups) if each[0] == kind for one in each[1]}
-            self._mended[side.name, kind] = self._passing(side, kind, names)
-        return any(one.name in self._mended[side.name, kind] for one in own)
-
-    def _passing(self, side: Side, kind: str, names: set[str]) -> set[str]:
-        try:
-            found = looked_for(self.baseline, self.probes, side, kind, names)
-        except SetupError:
-            return set()
-        failing = [one.finding for one in found.compared if one.category in ("introduced", "unknown")]
-        if found.problems or any(one.name not in names for one in failing):
-            return set()
-        return names - {one.name for one in failing}
-
-
-def looked_for(
-    baseline: Baseline, probes: Sequence[Probe], side: Side, kind: str, names: Collection[str]
-) -> Evaluation:
-    """Only these findings. A check may need what the tests wrote, and tests need the team's project."""
-    in_folder = any(probe.in_folder for probe in probes if probe.kind == kind)
-    needed = [one for one in probes if one.kind == kind or (kind == "check" and one.in_folder)]
-    needed = [*(one for one in probes if in_folder and one.supports and one not in needed), *needed]
-    try:
-        return evaluate(baseline, side, needed, names, confirms=False)
-    finally:
-        if workspace := baseline.workspace_of(side):
-            workspace.discard()
-
-
-def quickest(group: FindingGroup) -> tuple[str, list[Finding]]:
-    kinds = [one.kind for one in group.findings]
-    kind = next((one for one in QUICKEST_FIRST if one in kinds), kinds[0])
-    return kind, [one for one in group.findings if one.kind == kind]
+            names = {
+                finding.name for other in self.groups for finding in other.quickest() if finding.kind == kind
+            }
+            self._passing[key] = try_candidate(self.gate, side, Wanted(kind.name, names)).passing(names)
+        return any(finding.name in self._passing[key] for finding in findings)

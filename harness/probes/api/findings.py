@@ -1,167 +1,219 @@
-"""The two sides' answers, to findings and to a count of what was checked. Pure."""
+"""Turning the two sides' answers into findings, and into a count of what was checked. It runs nothing."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import NamedTuple
 
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
 from harness.analysis.names.reading import steps_of
 from harness.analysis.names.values import Assignment, Attribute, Call, Library, Starred
 from harness.comparison.api_asking import Answer
-from harness.core.text import shortened
-from harness.formats.gate import Category, Finding, UseCounts
+from harness.comparison.error import printed_error
+from harness.comparison.finding import Finding, LibraryName
+from harness.core.cache_paths import without_cache_paths
+from harness.core.location import Location
+from harness.core.text import counted, shortened
+from harness.formats.gate import Category, FindingRecord, UseCounts
+from harness.formats.kinds import Kind
+from harness.formats.places import place_text
+from harness.probes.api.replacements import hints_about, replacement_in
 
 MOST_REASONS = 4
 SWALLOWED = (
     "A handler for every exception hides this failure. Check that the code may skip the rest of its block."
 )
 ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore it. Check its documentation."
-_SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z`'\"])")
-_REPLACES = re.compile(
-    r"\binstead\b|\b(?:renamed|moved) (?:to|as)\b|\breplaced (?:by|with)\b|\bin favou?r of\b|\b[Uu]se [`'\":]"
-    r"|\b[Uu]se [\w.]*[._(=]\w|\b[Pp]lease use\b|\bInstructions for updating\b"
-)
-
-
-# The old side's and the new side's.
+# The old side's answer and the new side's.
 Answers = tuple[Answer, Answer]
 
 
+def _count_lines(findings: Sequence[FindingRecord]) -> str:
+    places = {place for finding in findings for place in finding.used_at}
+    return f"{counted(len(places), 'line')} of your code" if places else "your calls into libraries"
+
+
+API = Kind(
+    "api",
+    "call",
+    cost=20,
+    rank=30,
+    runs_code=False,
+    separators=(".",),
+    fails_at_each_location=True,
+    merges_in_reports=False,
+    count=_count_lines,
+)
+
+
+class _Checked(IntEnum):
+    """How far a use could be checked. Where several programs run it, the least counts."""
+
+    GUARDED = 0
+    UNRESOLVED = 1
+    FULLY = 2
+
+
+class _Step(NamedTuple):
+    """One step of a use, such as an attribute or a call, with both sides' answers about it."""
+
+    value: Library
+    old: Answer
+    new: Answer
+
+
 @dataclass
-class _Told:
-    """What is told of one name in one list. `reasons` has the first place of each."""
+class _Draft:
+    """The finding of one name in one list, while the uses are gone through. Its dicts are ordered sets."""
 
     possible: str | None
-    places: dict[str, None] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)
+    locations: dict[Location, None] = field(default_factory=dict)
+    # Each message, with the first location that gave it.
+    messages: dict[str, Location] = field(default_factory=dict)
     replacements: dict[str, None] = field(default_factory=dict)
+
+    def reason(self) -> str:
+        if len(self.messages) == 1:
+            return next(iter(self.messages))
+        parts = [f"{message} ({place_text(location)})" for message, location in self.messages.items()]
+        if len(parts) > MOST_REASONS:
+            parts[MOST_REASONS:] = ["…"]
+        return "; ".join(parts)
+
+    def state_after(self, category: Category) -> str:
+        if category == "deprecated":
+            return "warns"
+        return "unsure" if self.possible == ABSORBED else "failed"
 
 
 @dataclass
 class UseJudge:
-    """The old side takes the branches `before`, and the new side those `after`."""
+    """Judges one use after another. The old side takes the branches `before`, and the new side those `after`."""
 
     before: Branches
     after: Branches
+    # The attributes that the team's code gives to libraries itself.
     assigned: Collection[Assignment]
     strict: bool
-    _told: dict[tuple[Category, str], _Told] = field(default_factory=dict)
-    _counts: Counter[str] = field(default_factory=Counter)
+    _drafts: dict[tuple[Category, str], _Draft] = field(default_factory=dict)
+    _counts: Counter[_Checked] = field(default_factory=Counter)
 
-    def judge(self, use: Use, sides: Iterable[Callable[[Library], Answers]]) -> None:
-        """Each of the `sides` gives the answers under the variables of one program that runs this use."""
-        counts = {self._judged(use, answers_to) for answers_to in sides}
-        self._counts[next(one for one in ("guarded", "unresolved", "checked") if one in counts)] += 1
+    def judge(self, use: Use, programs: Iterable[Callable[[Library], Answers]]) -> None:
+        """Judge a use. Each of `programs` gives the answers under the variables of a program that runs it."""
+        self._counts[min(self._judge_in_one_program(use, answers_to) for answers_to in programs)] += 1
 
     def counts(self, untyped: int) -> UseCounts:
-        counts = self._counts
-        not_checked = counts["guarded"] + counts["unresolved"]
+        guarded = self._counts[_Checked.GUARDED]
         return UseCounts(
-            checked=counts["checked"], not_checked=not_checked, guarded=counts["guarded"], untyped=untyped
+            checked=self._counts[_Checked.FULLY],
+            not_checked=guarded + self._counts[_Checked.UNRESOLVED],
+            guarded=guarded,
+            untyped=untyped,
         )
 
-    def findings(self, masked: Callable[[str], str], log: str | None) -> list[tuple[Category, Finding]]:
-        found = []
-        for (category, name), told in self._told.items():
-            reasons = [
-                f"{said} ({place})" if len(told.reasons) > 1 else said for said, place in told.reasons.items()
-            ]
+    def findings(self, masked: Callable[[str], str], log: str | None) -> list[Finding]:
+        findings = []
+        for (category, name), draft in self._drafts.items():
+            reason = masked(draft.reason())
+            error = printed_error(masked("\n".join(draft.messages)))
+            if len(draft.messages) > 1:
+                error = replace(error, text=without_cache_paths(reason))
             finding = Finding(
-                kind="api",
-                name=name,
-                before="passed",
-                after="warns"
-                if category == "deprecated"
-                else "unsure"
-                if told.possible == ABSORBED
-                else "failed",
-                reason=masked("; ".join(reasons[:MOST_REASONS]) + "; …" * bool(reasons[MOST_REASONS:])),
-                used_at=list(told.places),
-                replacement=masked(" ".join(told.replacements)) or None,
-                possible=told.possible,
+                API,
+                name,
+                category,
+                "passed",
+                draft.state_after(category),
+                reason,
+                error,
+                list(draft.locations),
+                library_name=LibraryName(name, is_imported=False),
+                replacement=masked(" ".join(draft.replacements)) or None,
+                possible=draft.possible,
                 log=log,
             )
-            found.append((category, finding))
-        return found
+            findings.append(finding)
+        return findings
 
-    def _judged(self, use: Use, answers_to: Callable[[Library], Answers]) -> str:
-        steps = [(step, *answers_to(step)) for step in steps_of(use)]
+    def _judge_in_one_program(self, use: Use, answers_to: Callable[[Library], Answers]) -> _Checked:
+        steps = [_Step(value, *answers_to(value)) for value in steps_of(use)]
         if not self.after.surely(use.guard.condition):
-            return "guarded"
-        has_a_failure = any("failed" in (old.state, new.state) for _, old, new in steps)
+            return _Checked.GUARDED
+        has_a_failure = any("failed" in (step.old.state, step.new.state) for step in steps)
         # What the old side would make of a line says nothing if it never gets there.
         is_new_code = has_a_failure and use.is_reached(self.before) is False
-        for step, old, new in steps:
-            if new.state == "failed" and (old.state == "passed" or (is_new_code and _is_certain(step, new))):
-                protection = use.against(new.kinds, self.after)
-                is_patched = isinstance(step, Attribute) and any(one.may_give(step) for one in self.assigned)
-                if protection == "guarded" or is_patched:
-                    return "guarded"
-                hints = _hints(step, old, new, [one for _, one, _ in steps])
-                self._tell(
-                    "introduced",
-                    use,
-                    old.name or new.name,
-                    new.said,
-                    hints,
-                    SWALLOWED if protection != "none" else None,
-                )
-                return "checked"
-            if new.state == "failed" or (old.state == "failed" and not is_new_code):
-                return "unresolved"
-        warnings = [(old, new) for _, old, new in steps if new.warned]
+        for step in steps:
+            if step.new.state == "failed":
+                if step.old.state == "passed" or (is_new_code and _is_certain(step)):
+                    return self._judge_failure(use, step, steps)
+                return _Checked.UNRESOLVED
+            if step.old.state == "failed" and not is_new_code:
+                return _Checked.UNRESOLVED
+        return self._judge_working_use(use, steps)
+
+    def _judge_failure(self, use: Use, step: _Step, steps: Sequence[_Step]) -> _Checked:
+        protection = use.against(step.new.kinds, self.after)
+        is_patched = isinstance(step.value, Attribute) and any(
+            assignment.may_give(step.value) for assignment in self.assigned
+        )
+        if protection == "guarded" or is_patched:
+            return _Checked.GUARDED
+        hints = hints_about(step.value, step.old, step.new, [other.old for other in steps])
+        possible = None if protection == "none" else SWALLOWED
+        self._note("introduced", use, step.old.name or step.new.name, step.new.said, hints, possible)
+        return _Checked.FULLY
+
+    def _judge_working_use(self, use: Use, steps: Sequence[_Step]) -> _Checked:
+        """Note a new warning, and a keyword that now only goes into a ** parameter."""
+        warning_steps = [step for step in steps if step.new.warned]
         _, old, new = steps[-1]
         absorbed = [name for name in new.absorbed if name not in old.absorbed and old.state == "passed"]
-        if (warnings or absorbed) and not use.is_reached(self.after):
-            return "guarded"
-        if warnings and not any(old.warned for _, old, _ in steps):
-            before, after = warnings[0]
-            self._tell("deprecated", use, before.name or after.name, after.warned, [after.warned], None)
+        if (warning_steps or absorbed) and not use.is_reached(self.after):
+            return _Checked.GUARDED
+        if warning_steps and not any(step.old.warned for step in steps):
+            first = warning_steps[0]
+            warning = first.new.warned
+            self._note("deprecated", use, first.old.name or first.new.name, warning, [warning], None)
         if absorbed:
-            said = f"It no longer has a parameter {absorbed[0]!r}."
-            self._tell("introduced", use, old.name, said, [old.keyword_hints.get(absorbed[0], "")], ABSORBED)
-        return "checked" if new.state == "passed" and not new.absorbed else "unresolved"
+            message = f"It no longer has a parameter {absorbed[0]!r}."
+            self._note(
+                "introduced", use, old.name, message, [old.keyword_hints.get(absorbed[0], "")], ABSORBED
+            )
+        return _Checked.FULLY if new.state == "passed" and not new.absorbed else _Checked.UNRESOLVED
 
-    def _tell(
-        self, category: Category, use: Use, name: str, said: str, hints: Sequence[str], possible: str | None
+    def _note(
+        self,
+        category: Category,
+        use: Use,
+        name: str,
+        message: str,
+        hints: Sequence[str],
+        possible: str | None,
     ) -> None:
-        key = ("unrelated" if possible and not self.strict else category, name)
-        told, place = self._told.setdefault(key, _Told(possible)), use.unit.place(use.line)
-        told.places[place], told.possible = None, told.possible if possible else None
-        if (said := shortened(said)) not in told.reasons:
-            told.reasons[said] = place
-            told.replacements |= dict.fromkeys(filter(None, [replacement_in(hints)]))
+        if possible and not self.strict:
+            category = "unrelated"
+        draft = self._drafts.setdefault((category, name), _Draft(possible))
+        draft.locations[use.location] = None
+        if not possible:
+            draft.possible = None
+        message = shortened(message)
+        if message not in draft.messages:
+            draft.messages[message] = use.location
+            if replacement := replacement_in(hints):
+                draft.replacements[replacement] = None
 
 
-def _is_certain(step: Library, failure: Answer) -> bool:
+def _is_certain(step: _Step) -> bool:
     """Return whether a failure stands without the old side's proof that the question was the right one.
 
     A constructor may fail for what the probe lacks, a bare name may be IPython's, and an instance may be of
     a subclass.
     """
-    if isinstance(step, Call):
-        return "TypeError" in failure.kinds
-    if isinstance(step, Starred):
+    value = step.value
+    if isinstance(value, Call):
+        return "TypeError" in step.new.kinds
+    if isinstance(value, Starred):
         return False
-    return bool(step.names) or (isinstance(step, Attribute) and isinstance(step.base, Call))
-
-
-def replacement_in(texts: Iterable[str]) -> str | None:
-    """The first sentence that says what to use instead."""
-    sentences = (one for text in texts for one in _SENTENCE.split(" ".join(text.split())))
-    return next(
-        (shortened(one) for one in sentences if _REPLACES.search(one) and not one.startswith("Got ")), None
-    )
-
-
-def _hints(step: Library, old: Answer, new: Answer, olds: Sequence[Answer]) -> list[str]:
-    """A call that lost a keyword is not mended by what replaces another keyword."""
-    if isinstance(step, Call):
-        about: Mapping[str, str] = old.keyword_hints
-        own = [about[name] for name in about if re.search(rf"\b{name}\b", new.said)]
-        named = [name for name in step.arguments.keywords if re.search(rf"\b{name}\b", new.said)]
-        warned = [old.warned] if all(name in old.warned for name in named) else []
-        return [new.said, *warned, *own]
-    return [new.said, new.hint, old.warned, old.hint, *(one.warned for one in olds)]
+    return bool(value.names) or (isinstance(value, Attribute) and isinstance(value.base, Call))

@@ -1,8 +1,9 @@
 """Asks each side, in one process, about every use of a library in the team's code."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from pathlib import Path
 
 from harness.analysis.names.conditions import NEVER, Condition, any_of
 from harness.analysis.names.definitions import Use
@@ -10,113 +11,135 @@ from harness.analysis.names.values import Imported, Library
 from harness.analysis.questions import Questions
 from harness.analysis.variables import Switches, switches_by_file, undisputed
 from harness.comparison.api_asking import Answer, Answered, ask
-from harness.comparison.baseline import Baseline
+from harness.comparison.code import SideCode
+from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import NO_ERROR, Finding
 from harness.comparison.prepared_side import Finished, PreparedSide
-from harness.comparison.version_checks import SUBJECT as CHECKS
-from harness.formats.gate import Finding
-from harness.probes.api.findings import Answers, UseJudge
-from harness.probes.cases import CaseSettings
-from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.sides.side import Side
-from harness.system.threads import Once
+from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
+from harness.core.facts import ApiFacts
+from harness.probes.api.findings import API, Answers, UseJudge
+from harness.probes.interface import Probe
 
 SUBJECT = "uses of libraries"
 
 
-class Api(ComparingProbe):
-    kind = "api"
+class Api(Probe):
+    kind = API
+    subject = "your calls into libraries"
 
-    def __init__(self, baseline: Baseline) -> None:
-        self._baseline, self._facts, self._read = baseline, baseline.session.facts.api, baseline.library_uses
-        self._switches = switches_by_file(baseline.import_graph, self._facts)
-        self._answered = Once[Answered]()
+    def head_start(self, comparison: Comparison) -> None:
+        for switches in _survey(comparison).questions:
+            _ask_both_sides(comparison, switches)
 
-    @cached_property
-    def _uses(self) -> list[Use]:
-        read = self._read.result()
-        return [
-            use for use in read.uses if use.value.package and (read.standard or not use.value.is_standard)
-        ]
-
-    @cached_property
-    def _questions(self) -> dict[Switches, Questions]:
-        """Nearly always for one process: only programs that set other switches need another."""
-        questions, imports = {}, self._read.result().imports
-        for switches in sorted({one for use in self._uses for one in self._switches[use.unit.path]}):
-            files = {path for path, some in self._switches.items() if switches in some}
-            used = [use.value for use in self._uses if use.unit.path in files]
-            libraries: dict[Imported, Condition] = {}
-            for path in filter(files.__contains__, imports):
-                for imported, condition in imports[path].items():
-                    if not imported.is_standard:
-                        libraries[imported] = any_of(libraries.get(imported, NEVER), condition)
-            variables = undisputed(self._baseline.import_graph, files, self._facts) | dict(switches)
-            questions[switches] = Questions(libraries, used, self._facts, variables)
-        return questions
-
-    @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        return cls(baseline)
-
-    def compare(
-        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
-    ) -> None:
-        baseline, session = self._baseline, self._baseline.session
-        old_side, new_side = prepare(baseline.pair.old), prepare(candidate)
-        checks = baseline.version_checks()
+    def compare(self, comparison: Comparison) -> Evaluation:
+        old_side = comparison.prepared(comparison.old)
+        new_side = comparison.prepared(comparison.new)
+        checks = comparison.code.version_checks
+        findings = []
         for side in (old_side, new_side):
             if failure := checks.failure(side):
-                found.compared.append(Compared("unknown", _unanswered(CHECKS, failure, side is old_side)))
+                findings.append(_unanswered(VERSION_CHECKS, failure, on_the_old_side=side is old_side))
                 break
+
+        survey = _survey(comparison)
         answers: dict[Switches, Callable[[Library], Answers]] = {}
         log = None
-        for switches, questions in self._questions.items():
-            old, new = self._of_both(switches, old_side, new_side)
+        for switches, questions in survey.questions.items():
+            old, new = _ask_both_sides(comparison, switches)
             if old.answers is None or new.answers is None:
-                found.compared.append(Compared("unknown", _unanswered(SUBJECT, new.done, new is old)))
-                return
-            answers[switches], log = _paired(questions, old.answers, new.answers), new.done.log
-        strict = session.settings.of(CaseSettings).strict
-        before, after = checks.branches(old_side, new_side), checks.branches(new_side, old_side)
-        judge = UseJudge(before, after, self._read.result().assigned, strict)
-        for use in self._uses:
-            judge.judge(use, [answers[one] for one in self._switches[use.unit.path]])
-        for category, finding in judge.findings(session.secrets.masked, log):
-            if only is None or finding.name in only:
-                found.compared.append(Compared(category, finding))
-        found.uses = judge.counts(self._read.result().untyped)
+                findings.append(_unanswered(SUBJECT, new.done, on_the_old_side=old.answers is None))
+                return Evaluation(findings)
+            answers[switches] = _paired(questions, old.answers, new.answers)
+            log = new.done.log
 
-    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        for switches in self._questions:
-            self._of_both(switches, old, new)
+        library_uses = comparison.code.library_uses
+        judge = UseJudge(
+            before=checks.branches(old_side, new_side),
+            after=checks.branches(new_side, old_side),
+            assigned=library_uses.assigned,
+            strict=comparison.session.settings.strict,
+        )
+        for use in survey.uses:
+            judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
+        for finding in judge.findings(comparison.session.secrets.masked, log):
+            if comparison.wants(finding.name):
+                findings.append(finding)
+        return Evaluation(findings, uses=judge.counts(library_uses.untyped))
 
-    def _of_both(self, switches: Switches, old: PreparedSide, new: PreparedSide) -> tuple[Answered, Answered]:
-        questions = self._questions[switches]
-        checks = self._baseline.version_checks()
 
-        def ask_a_side(side: PreparedSide, earlier: Sequence[Answer] | None) -> Answered:
-            asked = questions.asked_where(checks.branches(side, old))
-            return ask(side, SUBJECT, asked, questions.variables, self._facts, earlier)
+@dataclass(frozen=True)
+class _Survey:
+    """The uses of libraries in a side's code, and the questions that they raise."""
 
-        before = self._answered.get((switches, old.label), lambda: ask_a_side(old, None))
-        if before.answers is None:
-            return before, before
-        return before, self._answered.get((switches, new.label), lambda: ask_a_side(new, before.answers))
+    code: SideCode
+    facts: ApiFacts
+
+    @cached_property
+    def switches(self) -> dict[Path, set[Switches]]:
+        return switches_by_file(self.code.import_graph, self.facts)
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        library_uses = self.code.library_uses
+        of_packages = [use for use in library_uses.uses if use.value.package]
+        return [use for use in of_packages if library_uses.standard or not use.value.is_standard]
+
+    @cached_property
+    def questions(self) -> dict[Switches, Questions]:
+        """The questions of each process. Only programs that set other switches need more than one."""
+        in_use = {switches for use in self.uses for switches in self.switches[use.unit.path]}
+        return {switches: self._questions_under(switches) for switches in sorted(in_use)}
+
+    def _questions_under(self, switches: Switches) -> Questions:
+        files = {path for path, of_its_programs in self.switches.items() if switches in of_its_programs}
+        libraries: dict[Imported, Condition] = {}
+        for path, imports in self.code.library_uses.imports.items():
+            for imported, condition in imports.items():
+                if path in files and not imported.is_standard:
+                    libraries[imported] = any_of(libraries.get(imported, NEVER), condition)
+        values = [use.value for use in self.uses if use.unit.path in files]
+        variables = undisputed(self.code.import_graph, files, self.facts) | dict(switches)
+        return Questions(libraries, values, self.facts, variables)
+
+
+def _survey(comparison: Comparison) -> _Survey:
+    code = comparison.code
+    return comparison.workbench.once((_Survey, code), lambda: _Survey(code, comparison.session.facts.api))
+
+
+def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[Answered, Answered]:
+    """Return the answers of the old side and of the new one. If the old has none, the new is not asked."""
+    survey = _survey(comparison)
+    questions = survey.questions[switches]
+    old_side = comparison.prepared(comparison.old)
+
+    def answers_of(side: PreparedSide, old_answers: Sequence[Answer] | None) -> Answered:
+        def ask_it() -> Answered:
+            reached = questions.asked_where(survey.code.version_checks.branches(side, old_side))
+            return ask(side, SUBJECT, reached, questions.variables, survey.facts, old_answers)
+
+        answered: Answered = side.results.get((SUBJECT, survey.code, switches), ask_it)
+        return answered
+
+    old = answers_of(old_side, None)
+    if old.answers is None:
+        return old, old
+    return old, answers_of(comparison.prepared(comparison.new), old.answers)
 
 
 def _paired(
     questions: Questions, old: Sequence[Answer], new: Sequence[Answer]
 ) -> Callable[[Library], Answers]:
+    """Return a function that gives both sides' answers about a value."""
     pairs = list(zip(old, new, strict=True))
     return lambda value: pairs[questions.position[value]]
 
 
-def _unanswered(subject: str, done: Finished, on_the_old_side: bool) -> Finding:
+def _unanswered(subject: str, finished: Finished, *, on_the_old_side: bool) -> Finding:
+    failure = finished.failure()
+    before = "error" if on_the_old_side else "passed"
+    reason = f"on the old side: {failure.reason}" if on_the_old_side else failure.reason
     return Finding(
-        kind="api",
-        name=subject,
-        before="error" if on_the_old_side else "passed",
-        after="error",
-        reason="on the old side: " * on_the_old_side + done.failure().reason,
-        log=done.log,
+        API, subject, "unknown", before, "error", reason, failure.error or NO_ERROR, log=finished.log
     )

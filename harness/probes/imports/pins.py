@@ -1,223 +1,128 @@
-"""The pinned packages that no file imports by name, such as drivers, plugins and servers."""
+"""Tries the pinned packages that no file imports by name, such as drivers, plugins and servers."""
 
 import contextlib
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from harness.analysis.imports.statements import Import, ImportUse, SetVariable
+from harness.analysis.imports.statements import Import, SetVariable
 from harness.analysis.variables import undisputed
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import NO_ERROR, Finding, LibraryName
 from harness.comparison.missing import withheld_by_the_gate
+from harness.comparison.observation import Observation
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation
-from harness.core.errors import SetupError, shown
-from harness.formats.gate import Category, Finding
-from harness.probes.imports.probe import frameworks_in_use
+from harness.core.errors import SetupError
+from harness.core.location import Location
+from harness.probes.imports.choosing_pins import Pin, main_modules, pins_to_try
 from harness.probes.imports.running import ImportRuns
-from harness.probes.interface import Compared, ComparingProbe, Evaluation, Preparer
-from harness.project.fields import needs
-from harness.sides.side import Side
-from harness.system.threads import Once
-
-# What a careless build ships beside its package. Nothing loads these, and importing some would run them.
-_STRAYS = re.compile(
-    r"tests?|test_.*|.*_tests?|testing|conftest|docs?|examples?|samples?|benchmarks?|scripts|setup|build"
-)
+from harness.probes.interface import Probe
+from harness.probes.shared_kinds import IMPORT
 
 
-@dataclass(frozen=True)
-class Pin:
-    """A package to try, with its own modules on the old side and on the new one.
+class Pins(Probe):
+    """Imports them all in one process on the new side, and asks the old side only about those that fail."""
 
-    With a `doubt`, the team may never load it, and a failure is only unknown.
-    """
+    kind = IMPORT
+    follows_up = True
 
-    name: str
-    before: Sequence[str]
-    after: Sequence[str]
-    doubt: str = ""
-
-
-@dataclass
-class Pins(ComparingProbe):
-    """All are imported in one process on the new side. The old side is asked only about those that fail."""
-
-    baseline: Baseline
-    # By a new side's label, what its first process gave.
-    _first_runs: Once[ImportRuns] = field(default_factory=Once)
-    _on_the_old_side: Once[Observation] = field(default_factory=Once)
-    kind = "import"
-
-    @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        return cls(baseline)
-
-    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
+    def head_start(self, comparison: Comparison) -> None:
         # `compare` meets the same failure, and raises it.
         with contextlib.suppress(SetupError):
-            self._first_run(new, self._pins(self.baseline.pair.new, old, new))
+            _import_together(comparison, pins_to_try(comparison))
 
-    def compare(
-        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
-    ) -> None:
-        old, new = prepare(self.baseline.pair.old), prepare(candidate)
-        pins = [
-            pin
-            for pin in self._pins(candidate, old, new)
-            if only is None or any(module in only for module in pin.after)
-        ]
-        runs = self._first_run(new, pins) if only is None else self._run(new, _modules_to_try(pins))
-        # Where one of the team's imports fails with the same error, that finding already says it.
-        reported = {item.finding.reason for item in found.compared if item.category == "introduced"}
+    def compare(self, comparison: Comparison) -> Evaluation:
+        pins = [pin for pin in pins_to_try(comparison) if any(map(comparison.wants, pin.after))]
+        runs = _import_together(comparison, pins)
+        # Where one of the team's own imports fails with the same error, that finding already says it.
+        broken = comparison.evidence.findings_in("introduced")
+        reported = {finding.error for finding in broken if finding.kind is IMPORT}
+        findings = []
         for pin in pins:
-            results = {module: runs.worst(Import(module)).seen for module in _modules_to_try([pin])}
-            if all(seen.state == "passed" or seen.reason in reported for seen in results.values()):
+            results = {module: runs.worst(Import(module)).seen for module in pin.modules_to_try()}
+            if all(result.state == "passed" or result.error in reported for result in results.values()):
                 continue
-            if failure := self._confirmed(pin, results, old, new):
-                category, finding = failure
-                finding = finding.model_copy(update={"used_at": self._places(pin, candidate)})
-                bisection = [f"--import={finding.name}"] if category == "introduced" else []
-                if only is None or finding.name in only:
-                    found.compared.append(Compared(category, finding, bisection))
+            finding = _confirmed_finding(comparison, pin, results)
+            if finding and comparison.wants(finding.name):
+                findings.append(finding)
+        return Evaluation(findings)
 
-    def _confirmed(
-        self, pin: Pin, first: Mapping[str, Observation], old: PreparedSide, new: PreparedSide
-    ) -> tuple[Category, Finding] | None:
-        """Return the finding, if the package imported before and a module of it fails by itself now."""
-        tried = main_modules(pin.name, pin.before)
-        worked = [module for module in tried if self._on_the_old(old, module).state in ("passed", "error")]
-        still_there = [module for module in worked if module in pin.after]
-        if not worked:
-            return None
-        # Beside a module that is still there, a new one is nothing that the team could have loaded.
-        suspects = [module for module in still_there or first if first[module].state != "passed"]
-        alone = {module: self._alone(new.again(), module) for module in suspects}
-        failing = [module for module, seen in alone.items() if seen.state != "passed"]
-        if not failing:
-            return None
-        module = failing[0]
-        before = self._on_the_old(old, module if still_there else worked[0])
-        seen = alone[module]
-        doubt = seen.doubt or pin.doubt or withheld_by_the_gate(seen.reason, has_network=False)
-        if len(failing) < len(first):
-            # The parts of a namespace are like a package's submodules, which may each need something more.
-            if all("." in name for name in failing):
-                return None
-            doubt = doubt or f"other modules of {pin.name} import, so --accept this if nothing loads this one"
-        if before.state == "error":
-            seen = replace(before, reason=f"on the old side: {before.reason}")
-        finding = Finding(
-            kind=self.kind,
-            name=module,
-            before=before.state,
-            after=alone[module].state,
-            reason=f"{doubt} ({seen.reason})" if doubt else seen.reason,
-            log=seen.log,
-        )
-        return "unknown" if doubt or seen.state == "error" else "introduced", finding
 
-    def _pins(self, candidate: Side, old: PreparedSide, new: PreparedSide) -> list[Pin]:
-        """Return the packages to try on a new side."""
-        baseline = self.baseline
-        required = candidate.required
-        before, after = baseline.pair.old.versions, candidate.versions
-        moved = {name for name in before if after.get(name) != before[name]}
-        upgraded = needs(baseline.session.settings.upgrade, baseline.session.facts)
-        asked_for = required.roots | {need.name for need in upgraded}
-        listed = sorted((asked_for | required.pins.keys()) & before.keys() & after.keys())
-        modules_before, modules_after = self._own_modules(old), self._own_modules(new)
-        requirements = old.requirements()
-        needed_by_others = set().union(*requirements.values())
-        python_moves = candidate.python != baseline.pair.old.python
-        pins = []
-        for name in listed:
-            pin = Pin(name, modules_before.get(name, ()), modules_after.get(name, ()))
-            if not main_modules(name, pin.before) or self._is_imported(pin):
-                continue
-            if name in moved and name in asked_for:
-                pins.append(pin)
-            elif name in moved:
-                pins.append(
-                    replace(pin, doubt=f"{name} is only in your lock, so --accept this if nothing loads it")
-                )
-            elif name not in needed_by_others and (python_moves or moved & _all_needs(name, requirements)):
-                pins.append(
-                    replace(pin, doubt=f"no file imports {name}, so --accept this if nothing loads it")
-                )
-        return pins
+def _confirmed_finding(comparison: Comparison, pin: Pin, first: Mapping[str, Observation]) -> Finding | None:
+    """Return the finding, if the package imported before and a module of it fails by itself now."""
+    old_side = comparison.prepared(comparison.old)
+    new_side = comparison.prepared(comparison.new).again()
+    worked = [
+        module
+        for module in main_modules(pin.name, pin.before)
+        if _import_alone(comparison, old_side, module).state in ("passed", "error")
+    ]
+    if not worked:
+        return None
+    still_there = [module for module in worked if module in pin.after]
+    # Beside a module that is still there, a new one is nothing that the team could have loaded.
+    suspects = [module for module in still_there or first if first[module].state != "passed"]
+    alone = {module: _import_alone(comparison, new_side, module) for module in suspects}
+    failing = [module for module in suspects if alone[module].state != "passed"]
+    others_import = len(failing) < len(first)
+    # The parts of a namespace are like a package's submodules, which may each need something more.
+    if not failing or (others_import and all("." in module for module in failing)):
+        return None
+    module = failing[0]
+    failure = alone[module]
+    before = _import_alone(comparison, old_side, module if still_there else worked[0])
+    doubt = failure.doubt or pin.doubt or withheld_by_the_gate(failure.reason, has_network=False)
+    if others_import and not doubt:
+        doubt = f"other modules of {pin.name} import, so --accept this if nothing loads this one"
+    finding = _finding(module, before, failure, doubt)
+    return replace(finding, locations=_in_the_dependency_file(comparison, pin))
 
-    def _is_imported(self, pin: Pin) -> bool:
-        """Return whether the `import` probe judges it, as the team's code names one of its main modules."""
-        return not self._imported.isdisjoint(main_modules(pin.name, pin.before))
 
-    @cached_property
-    def _imported(self) -> set[str]:
-        """The dotted names that the team imports, and those of the packages above them."""
-        programs = self.baseline.import_graph.programs
-        imports = {step.imported for program in programs for step in program if isinstance(step, ImportUse)}
-        names = set(frameworks_in_use(self.baseline))
-        for parts in (str(imported).split(".") for imported in imports):
-            names.update(".".join(parts[:length]) for length in range(1, len(parts) + 1))
-        return names
+def _finding(module: str, before: Observation, after: Observation, doubt: str) -> Finding:
+    explaining = after
+    if before.state == "error":
+        explaining = replace(before, reason=f"on the old side: {before.reason}")
+    is_sure = not doubt and explaining.state != "error"
+    return Finding(
+        IMPORT,
+        module,
+        "introduced" if is_sure else "unknown",
+        before.state,
+        after.state,
+        reason=f"{doubt} ({explaining.reason})" if doubt else explaining.reason,
+        error=explaining.error or NO_ERROR,
+        library_name=LibraryName(module, is_imported=True),
+        log=explaining.log,
+        bisection=[f"--import={module}"] if is_sure else [],
+    )
 
-    def _own_modules(self, side: PreparedSide) -> dict[str, Sequence[str]]:
-        session = side.session
-        assert session.kept
-        installed = session.kept.interpreter(side.environment()).installed
-        return {session.facts.family(name).name: package.own_modules for name, package in installed.items()}
 
-    def _places(self, pin: Pin, candidate: Side) -> list[str]:
-        family = candidate.required.facts.family
-        entries = [entry for entry in candidate.required.entries if family(entry.name).name == pin.name]
-        return [f"{shown(entry.path)}:{entry.line}" for entry in entries if entry.path and entry.line][:1]
+def _in_the_dependency_file(comparison: Comparison, pin: Pin) -> list[Location]:
+    required = comparison.new.required
+    layout = comparison.workbench.layout(comparison.new)
+    for entry in required.entries:
+        if entry.path and entry.line and required.facts.family(entry.name).name == pin.name:
+            return [Location(layout.from_here(entry.path), entry.line)]
+    return []
 
-    def _first_run(self, new: PreparedSide, pins: Sequence[Pin]) -> ImportRuns:
-        return self._first_runs.get(new.label, lambda: self._run(new, _modules_to_try(pins)))
 
-    def _on_the_old(self, old: PreparedSide, module: str) -> Observation:
-        return self._on_the_old_side.get(module, lambda: self._alone(old, module))
+def _import_together(comparison: Comparison, pins: Sequence[Pin]) -> ImportRuns:
+    modules = dict.fromkeys(module for pin in pins for module in pin.modules_to_try())
+    return _import(comparison, comparison.prepared(comparison.new), list(modules))
 
-    def _alone(self, side: PreparedSide, module: str) -> Observation:
-        return self._run(side, [module]).worst(Import(module)).seen
 
-    def _run(self, side: PreparedSide, modules: Sequence[str]) -> ImportRuns:
-        graph = self.baseline.import_graph
+def _import_alone(comparison: Comparison, side: PreparedSide, module: str) -> Observation:
+    return _import(comparison, side, [module]).worst(Import(module)).seen
+
+
+def _import(comparison: Comparison, side: PreparedSide, modules: Sequence[str]) -> ImportRuns:
+    """Import these modules in one process, with the team's variables, unless the side has done so."""
+
+    def run() -> ImportRuns:
+        graph = comparison.code.import_graph
         variables = undisputed(graph, graph.files, side.session.facts.api)
         settings = [SetVariable(name, value) for name, value in sorted(variables.items())]
         return ImportRuns(side, [(*settings, *map(Import, modules))] if modules else [])
 
-
-def main_modules(package: str, modules: Sequence[str]) -> list[str]:
-    """Return the modules by which a package is loaded: those that have its name, or else all real ones."""
-    name = _letters(package)
-    public = [module for module in modules if not module.rpartition(".")[2].startswith("_")]
-    if same := [module for module in public if _letters(module) == name]:
-        return same
-    real = [module for module in public if not any(map(_STRAYS.fullmatch, module.split(".")))]
-    return [module for module in real if _letters(module) in name] or real
-
-
-def _modules_to_try(pins: Sequence[Pin]) -> list[str]:
-    """Return the new releases' main modules, and those of the old releases that are still there."""
-    modules: list[str] = []
-    for pin in pins:
-        modules += [module for module in main_modules(pin.name, pin.before) if module in pin.after]
-        modules += main_modules(pin.name, pin.after)
-    return list(dict.fromkeys(modules))
-
-
-def _all_needs(package: str, requirements: Mapping[str, set[str]]) -> set[str]:
-    found: set[str] = set()
-    waiting = [package]
-    while waiting:
-        needed = requirements.get(waiting.pop(), set()) - found
-        found |= needed
-        waiting += needed
-    return found
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[-_.]", "", name).lower()
+    runs: ImportRuns = side.results.get(("pins", *modules), run)
+    return runs

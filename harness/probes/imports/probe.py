@@ -1,204 +1,158 @@
-"""The modules that the team's code imports, in the order in which it does."""
+"""Tries the modules that the team's code imports, in the order in which it does."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
+from harness.comparison.error import Error
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import Finding, LibraryName
+from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation
 from harness.core.errors import SetupError, shown
+from harness.formats.places import place_text
+from harness.probes.imports.frameworks import frameworks_in_use
 from harness.probes.imports.processes import first_processes
 from harness.probes.imports.reaching import ReachedImports
-from harness.probes.imports.running import ImportRuns, Result
-from harness.probes.interface import Evaluation, Observations, Probe
-from harness.system.threads import Once, in_parallel
+from harness.probes.imports.replaying import imports_of, observe_programs
+from harness.probes.imports.running import ImportRuns
+from harness.probes.observing import ObservingProbe
+from harness.probes.shared_kinds import IMPORT
+from harness.system.threads import in_parallel
 
 NOT_REACHED = Observation("passed", counts=False)
 
 
-@dataclass
-class Imports(Probe):
-    """`read` gives the team's imports, and may ask the first side for that.
+@dataclass(frozen=True)
+class Imports(ObservingProbe):
+    """Tries all of the team's imports. One that is not installed is `gone`."""
 
-    `frameworks` have to import on the old side, and those of them that `stay` are tried on both.
-    """
-
-    read: Callable[[PreparedSide], ReachedImports]
+    # These have to import on the old side. Those that are `staying` are tried on every side.
     frameworks: Sequence[str] = ()
-    stay: Sequence[str] = ()
-    _reached: Once[ReachedImports] = field(default_factory=Once, init=False)
-    # The side that all others are compared with.
-    _first: PreparedSide | None = field(default=None, init=False)
-    # The first processes of each side, where both ran at once.
-    _ahead: dict[str, ImportRuns] = field(default_factory=dict, init=False)
-    kind = "import"
+    staying: Sequence[str] = ()
+    kind = IMPORT
+    subject = "your imports"
 
     @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        frameworks = frameworks_in_use(baseline)
-        stay = [name for name in frameworks if name in baseline.pair.new.versions]
-        return cls(lambda _: ReachedImports(baseline.version_checks()), frameworks, stay)
+    def for_gate(cls, comparison: Comparison) -> Self:
+        frameworks = frameworks_in_use(comparison)
+        return cls(frameworks, [name for name in frameworks if name in comparison.new.versions])
 
-    def _programs(self, side: PreparedSide) -> dict[int, Program]:
-        """Return what the side runs, by numbers that are the same for all sides."""
-        first = self._first = self._first or side
-        reached = self._reached.get(None, lambda: self.read(first))
-        return self._chosen(reached.programs_on(side, first), reached.every_program)
+    def head_start(self, comparison: Comparison) -> None:
+        def run_first_processes(side: PreparedSide) -> None:
+            _first_runs(side, self._programs(side, comparison))
 
-    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
-        """Return the programs to try, with one for each framework that the side may not get to."""
-        uses = (use for program in reached.values() for use in _uses(program)) if self.stay else ()
-        sure = {str(use.imported) for use in uses if not (use.inside or use.after or use.deferred)}
-        numbered = enumerate(self.stay, len(every_program))
-        return reached | {number: _alone(name) for number, name in numbered if name not in sure}
+        sides = [comparison.prepared(comparison.old), comparison.prepared(comparison.new)]
+        in_parallel(run_first_processes, sides, len(sides))
 
-    def check_baseline(self, baseline: Baseline, old: PreparedSide, found: Evaluation) -> None:
+    def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
+        programs = self._programs(side, comparison)
+        if comparison.only is not None:
+            programs = {
+                number: program
+                for number, program in programs.items()
+                if any(comparison.wants(str(use.imported)) for use in imports_of(program))
+            }
+        observations = observe_programs(programs, _first_runs(side, programs), old)
+        # An import that only other sides get to passes here.
+        for name in _reached_imports(comparison).names:
+            observations.setdefault(name, NOT_REACHED)
+        return observations
+
+    def check_old_side(self, comparison: Comparison, old: Observations) -> None:
         for name in self.frameworks:
-            seen = (self.on_baseline or {}).get(name)
-            if seen and seen.state != "passed":
-                version = baseline.pair.old.versions[name]
-                what = f"cannot import {name} {version}" if seen.state != "error" else "cannot be run"
-                raise SetupError(
-                    f"The old side {what}, so there is nothing to compare with. {seen.reason}\n"
-                    "If this is not the environment that you have, name yours with --from env:PATH, --python "
-                    f"or --from-date. Log: {shown(old.session.folder / (seen.log or ''))}"
-                )
-
-    def not_looked_at(self, baseline: Baseline, found: Evaluation) -> list[str]:
-        gone = {name.split(".")[0] for name, one in (self.on_baseline or {}).items() if one.state == "gone"}
-        told = [one.finding for one in found.compared if one.category in ("introduced", "unknown")]
-        own = {part for unit in baseline.source.units for part in unit.path.with_suffix("").parts}
-        absent = gone - {one.name.split(".")[0] for one in told if one.kind == self.kind} - own
-        absent -= {*baseline.pair.new.versions, "pytest"}
-        reached = self._reached.known(None)
-        notes = {
-            "Imports behind a version check were not tried": "; ".join(reached.untried) if reached else "",
-            "Your code imports what neither side has": ", ".join(sorted(absent)),
-        }
-        return [f"{start}: {names}" for start, names in notes.items() if names]
+            observation = old.get(name)
+            if observation is None or observation.state == "passed":
+                continue
+            trouble = f"cannot import {name} {comparison.old.versions[name]}"
+            if observation.state == "error":
+                trouble = "cannot be run"
+            raise SetupError(
+                f"The old side {trouble}, so there is nothing to compare with. {observation.reason}\n"
+                "If this is not the environment that you have, name yours with --from env:PATH, --python "
+                f"or --from-date. Log: {shown(comparison.session.folder / (observation.log or ''))}"
+            )
 
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         return [f"--import={address}", *side.project_options()]
 
-    def run_together(self, old: PreparedSide, new: PreparedSide) -> None:
-        def first_runs(side: PreparedSide) -> ImportRuns:
-            return ImportRuns(side, first_processes(list(self._programs(side).values())))
+    def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
+        notes = list(evaluation.notes)
+        if untried := _reached_imports(comparison).untried:
+            places = map(place_text, untried)
+            notes.append(f"Imports behind a version check were not tried: {'; '.join(places)}")
+        if absent := _absent_on_both_sides(comparison, evaluation, old):
+            notes.append(f"Your code imports what neither side has: {', '.join(absent)}")
+        return replace(evaluation, findings=list(map(_with_its_module, evaluation.findings)), notes=notes)
 
-        self._first = self._first or old
-        runs = in_parallel(first_runs, [old, new], 2)
-        self._ahead = dict(zip([old.label, new.label], runs, strict=True))
+    def _programs(self, side: PreparedSide, comparison: Comparison) -> dict[int, Program]:
+        """Return what the side runs, by numbers that are the same for all sides."""
+        imports = _reached_imports(comparison)
+        reached = imports.programs_on(side, comparison.prepared(comparison.old))
+        return self._chosen(reached, imports.every_program)
 
-    def observe(
-        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
-    ) -> Observations:
-        """One that is not installed is `gone`. One that works in some programs counts by those."""
-        programs = {
-            number: program
-            for number, program in self._programs(side).items()
-            if only is None or any(str(use.imported) in only for use in _uses(program))
-        }
-        runs = self._ahead.pop(side.label, None) or ImportRuns(side, first_processes(list(programs.values())))
-        seen: dict[str, Observation] = {}
-        failures: dict[str, dict[int, Observation]] = {}
-        # Those whose failure stands, whatever they do in the programs that are still to come.
-        settled: set[Import] = set()
-        for number, program in programs.items():
-            outcomes = _followed(program, runs.worst)
-            is_exact = any(one.state == "failed" and what not in settled for what, one in outcomes.items())
-            if is_exact:
-                outcomes = _followed(program, runs.exactly(program))
-            for what, one in outcomes.items():
-                name = str(what)
-                if one.state != "passed":
-                    # What works after other imports may well work at this place.
-                    is_sure = is_exact or runs.never_passed(what)
-                    failures.setdefault(name, {})[number] = one if is_sure else replace(one, used_at=())
-                    is_new = old is not None and name in old and number not in old[name].fails_in
-                    settled |= {what} if is_new or runs.never_passed(what) else set()
-                elif one.counts or name not in seen:
-                    seen[name] = one
-        for name, failed in failures.items():
-            earlier = old[name].fails_in if old and name in old else failed.keys()
-            new = [one for number, one in failed.items() if number not in earlier]
-            works = name in seen and seen[name].counts
-            telling = new[0] if new else seen[name] if works else next(iter(failed.values()))
-            places = dict.fromkeys(place for one in new or [telling] for place in one.used_at)
-            seen[name] = replace(telling, fails_in=frozenset(failed), used_at=tuple(places))
-        order = dict.fromkeys(str(use.imported) for program in programs.values() for use in _uses(program))
-        return {name: seen[name] for name in order} | self._not_reached(seen)
-
-    def _not_reached(self, seen: Observations) -> dict[str, Observation]:
-        """Return a pass for each import that only other sides get to."""
-        reached = self._reached.known(None)
-        return {name: NOT_REACHED for name in (reached.names if reached else ()) if name not in seen}
+    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
+        """Return the programs to try, with one more for each framework that the side may not get to."""
+        if not self.staying:
+            return reached
+        uses = [use for program in reached.values() for use in imports_of(program)]
+        surely_imported = {str(use.imported) for use in uses if not (use.inside or use.after or use.deferred)}
+        numbered = enumerate(self.staying, len(every_program))
+        return reached | {number: _alone(name) for number, name in numbered if name not in surely_imported}
 
 
-@dataclass
+@dataclass(frozen=True)
 class NamedImport(Imports):
-    """One import, after those that the team's programs have before it."""
+    """Tries one import, after those that the team's programs have before it."""
 
     name: str = ""
 
     def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
-        if not any(str(use.imported) == self.name for program in every_program for use in _uses(program)):
+        if not any(
+            str(use.imported) == self.name for program in every_program for use in imports_of(program)
+        ):
             return {0: _alone(self.name)}
-        leading = {}
+        leading_to_it = {}
         for number, program in reached.items():
-            for position, step in enumerate(program, 1):
+            for length, step in enumerate(program, 1):
                 if isinstance(step, ImportUse) and str(step.imported) == self.name:
-                    leading[number] = program[:position]
-        return leading
+                    leading_to_it[number] = program[:length]
+        return leading_to_it
 
 
-def frameworks_in_use(baseline: Baseline) -> list[str]:
-    """Return the old side's first framework, and the others that the team imports."""
-    # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
-    present = [name for name in baseline.session.facts.frameworks if name in baseline.pair.old.versions]
-    return [name for name in present if name == present[0] or baseline.source.has(rf"(import|from) {name}\b")]
+def _reached_imports(comparison: Comparison) -> ReachedImports:
+    code = comparison.code
+    return comparison.workbench.once((ReachedImports, code), lambda: ReachedImports(code.version_checks))
+
+
+def _first_runs(side: PreparedSide, programs: Mapping[int, Program]) -> ImportRuns:
+    """Run the fewest processes that try all of these programs, unless the side has done so."""
+    key = (ImportRuns, *programs.values())
+    runs: ImportRuns = side.results.get(
+        key, lambda: ImportRuns(side, first_processes(list(programs.values())))
+    )
+    return runs
 
 
 def _alone(module: str) -> Program:
-    return (ImportUse(Import(module), ""),)
+    return (ImportUse(Import(module)),)
 
 
-def _uses(program: Program) -> list[ImportUse]:
-    return [step for step in program if isinstance(step, ImportUse)]
+def _with_its_module(finding: Finding) -> Finding:
+    """Return the finding with the name that it imports, by which its package is found."""
+    finding = replace(finding, library_name=LibraryName(finding.name, is_imported=True))
+    if finding.after != "gone":
+        return finding
+    top = finding.name.partition(".")[0]
+    return replace(finding, error=Error(f"{top} is no longer installed", says_why=True, missing=top))
 
 
-def _followed(program: Program, result_of: Callable[[Import], Result]) -> dict[Import, Observation]:
-    """As the program would fare. A failure that it catches, or does not reach, passes and does not count."""
-    caught, outcomes = set[str](), dict[Import, Observation]()
-    for use in _uses(program):
-        result = result_of(use.imported)
-        reached = all((place in caught) == failed for place, failed in use.after)
-        catcher = _catcher(use, result.kinds)
-        one = replace(
-            result.seen,
-            used_at=(use.place,) if use.place else (),
-            address=str(use.imported),
-            counts=not result.standard,
-        )
-        if not reached or (result.failed and catcher is not None):
-            caught |= {catcher} if reached and catcher else set()
-            one = replace(one, state="passed", reason="", counts=False)
-        elif not result.failed and _catcher(
-            use, {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
-        ):
-            one = replace(one, counts=False)
-        known = outcomes.get(use.imported)
-        if known is None or (
-            known.state == "passed" and (one.state != "passed" or one.counts > known.counts)
-        ):
-            outcomes[use.imported] = one
-    return outcomes
-
-
-def _catcher(use: ImportUse, kinds: Collection[str]) -> str | None:
-    """The place of the `try` after which the program goes on."""
-    for attempt in use.inside:
-        if next((goes_on for names, goes_on in attempt.handlers if not names.isdisjoint(kinds)), False):
-            return attempt.place
-    return None
+def _absent_on_both_sides(comparison: Comparison, evaluation: Evaluation, old: Observations) -> list[str]:
+    """Return the top modules that the old side lacks, and that no finding explains."""
+    absent = {name.partition(".")[0] for name, observation in old.items() if observation.state == "gone"}
+    absent -= {finding.name.partition(".")[0] for finding in evaluation.findings_in("introduced", "unknown")}
+    absent -= {part for unit in comparison.code.source.units for part in unit.path.with_suffix("").parts}
+    return sorted(absent - {*comparison.new.versions, "pytest"})

@@ -8,7 +8,6 @@ from harness.analysis.guards import ExceptClause, TryBlock
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import ImportUse
 from harness.analysis.names.conditions import Branches
-from harness.analysis.source.reading import place_text
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.version_checks import VersionChecks
 from harness.core.location import Location
@@ -36,15 +35,10 @@ class ReachedImports:
         return list(map(str, imports))
 
     @property
-    def untried_locations(self) -> list[Location]:
+    def untried(self) -> list[Location]:
         """Return the lines whose imports are left out, as it is not known whether they run."""
         uses = [use for use in self.checks.graph.uses if use.site in self._in_doubt]
         return list(dict.fromkeys(use.location.whole_line() for use in uses if use.location))
-
-    @property
-    def untried(self) -> list[str]:
-        """Return `untried_locations` as text."""
-        return list(map(place_text, self.untried_locations))
 
     def programs_on(self, side: PreparedSide, first: PreparedSide) -> dict[int, Program]:
         """Return the programs with the imports that the side runs, by their numbers among all programs."""

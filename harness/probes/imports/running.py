@@ -9,9 +9,10 @@ from typing import Any
 from harness import guest
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, SetVariable
+from harness.comparison.error import printed_error
 from harness.comparison.missing import REFUSED_WRITE, withheld_by_the_gate
+from harness.comparison.observation import Failure, Observation
 from harness.comparison.prepared_side import Finished, PreparedSide
-from harness.comparison.rules import Failure, Observation
 from harness.core.text import shortened
 from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
 from harness.probes.imports.processes import Process, exact_process
@@ -114,7 +115,10 @@ def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> Resul
     kinds = answer.get("kinds", ())
     message = answer.get("said", "")
     is_standard = answer.get("standard", False)
-    observation = Observation("failed" if kinds else "passed", shortened(side.masked(message)), log)
+    reason = shortened(side.masked(message))
+    observation = Observation("failed", reason, log, printed_error(reason))
+    if not kinds:
+        observation = Observation("passed", reason, log)
     if NOT_INSTALLED in kinds:
         observation = Observation("gone", "it is not installed", log)
     elif kinds and (_REFUSED_BY_LANDLOCK in message or withheld_by_the_gate(message, has_network=True)):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from harness.comparison.error import Error
+from harness.comparison.finding import NO_ERROR
 from harness.core.text import counted, gigabytes
 from harness.formats.gate import Category
 from harness.probes.scripts.differences import CUT, Comparison, compare
@@ -36,6 +38,7 @@ class ProgramJudgement:
     log: str
     places: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    error: Error = NO_ERROR
 
 
 def judge(sides: ProgramSides) -> ProgramJudgement:
@@ -78,7 +81,10 @@ def _judgement(sides: ProgramSides) -> ProgramJudgement:
     more = [f"{len(told) - MOST_LINES} more"] if told[MOST_LINES:] else []
     lines = [*(one.text for one in told[:MOST_LINES]), *more, *words.other_warnings(places)]
     log = (old if old.failures and category == "unknown" else new).done.log
-    return ProgramJudgement(category, before, after, lines, log, places, list(new.recording.left_out))
+    # A known bug may be the error of a later cell.
+    printed = "\n".join(line.error.printed for line in told if line.error)
+    error = replace(told[0].error or Error(told[0].text, sort="differs"), printed=printed)
+    return ProgramJudgement(category, before, after, lines, log, places, list(new.recording.left_out), error)
 
 
 def _confirmed(sides: ProgramSides) -> Comparison:

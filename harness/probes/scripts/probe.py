@@ -1,26 +1,39 @@
 """Compares each program that `--script` names."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Self
 
-from harness.comparison.baseline import Baseline
+from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation, Exercised, merged
+from harness.comparison.finding import Finding
+from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation, State
 from harness.comparison.settings import Option, Texts, Tolerances
 from harness.core.conditions import PYTHON
-from harness.formats.gate import Category, Finding
-from harness.probes.interface import Compared, ComparingProbe, Evaluation, Observations, Preparer
+from harness.formats.gate import Category
+from harness.formats.kinds import Kind
+from harness.formats.places import read_place
+from harness.probes.interface import Probe
 from harness.probes.scripts.judging import ProgramJudgement, judge
 from harness.probes.scripts.program import program_of
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
-from harness.sides.side import Side
 from harness.sides.tool_copy import dependency_files
 
+SCRIPT = Kind(
+    "script",
+    "script",
+    cost=70,
+    rank=50,
+    separators=(" ",),
+    reason_is_an_account=True,
+    merges_in_reports=False,
+    unchanged_as="reasons",
+)
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
 
 
@@ -36,98 +49,99 @@ class ScriptSettings(Tolerances):
             program_of(typed)
 
 
-@dataclass
-class Scripts(ComparingProbe):
-    """A bisection has no `baseline`."""
+@dataclass(frozen=True)
+class Scripts(Probe):
+    """Watches the `programs`, which are as they were typed, on both sides."""
 
-    typed: Sequence[str]
-    baseline: Baseline | None = None
-    _old: dict[str, ProgramRuns] = field(default_factory=dict)
-    _rounds: Counter[str] = field(default_factory=Counter)
-    kind = "script"
+    programs: Sequence[str]
+    kind = SCRIPT
+    subject = "your scripts"
     settings_class = ScriptSettings
 
     @classmethod
-    def for_gate(cls, baseline: Baseline) -> Self:
-        typed = baseline.session.settings.of(ScriptSettings).script
-        return cls(list(dict.fromkeys(typed)), baseline)
+    def for_gate(cls, comparison: Comparison) -> Self | None:
+        programs = comparison.session.settings.of(ScriptSettings).script
+        return cls(list(dict.fromkeys(programs))) if programs else None
 
-    def has_work(self) -> bool:
-        return bool(self.typed)
+    def compare(self, comparison: Comparison) -> Evaluation:
+        old_side = comparison.prepared(comparison.old)
+        new_side = comparison.prepared(comparison.new)
+        evaluations = [Evaluation(notes=[*old_side.notes, *new_side.notes])]
+        for typed in self.programs:
+            if comparison.wants(new_side.masked(typed)):
+                evaluations.append(_compare_program(comparison, typed))
+        return merged(evaluations)
 
-    def compare(
-        self, candidate: Side, prepare: Preparer, only: Collection[str] | None, found: Evaluation
-    ) -> None:
-        assert self.baseline
-        old, new = prepare(self.baseline.pair.old), prepare(candidate)
-        new = replace(new, traced=self.baseline.moved_calls.statements)
-        found.notes += [*old.notes, *new.notes]
-        for typed in self.typed:
-            name = new.masked(typed)
-            if only is not None and name not in only:
-                continue
-            judged, runs = self._judged(typed, old, new)
-            self.baseline.run_by_scripts.setdefault(candidate.name, set()).update(runs.lines_run)
-            finding = Finding(
-                kind=self.kind,
-                name=name,
-                before=judged.before,
-                after=judged.after,
-                reason="\n".join(judged.lines),
-                log=judged.log,
-                used_at=judged.places,
-            )
-            found.compared.append(Compared(judged.category, finding, self.bisection(new, typed)))
-            if judged.left_out:
-                found.notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judged.left_out))}")
 
-    def bisection(self, side: PreparedSide, address: str) -> list[str]:
-        return [
-            f"--script={address}",
+def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
+    judgement, new_runs = _judge_program(comparison, typed)
+    side = new_runs.side
+    name = side.masked(typed)
+    is_a_plain_script = Path(name).suffix == ".py" and (side.layout.here / name).is_file()
+    finding = Finding(
+        SCRIPT,
+        name,
+        judgement.category,
+        judgement.before,
+        judgement.after,
+        reason="\n".join(judgement.lines),
+        error=judgement.error,
+        locations=list(map(read_place, judgement.places)),
+        log=judgement.log,
+        bisection=[
+            f"--script={typed}",
             *side.session.settings.unusual("rtol", "atol"),
             *side.project_options(),
-        ]
+        ],
+        script=name if is_a_plain_script else None,
+    )
+    notes = []
+    if judgement.left_out:
+        notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judgement.left_out))}")
+    observation = Observation(_STATES.get(judgement.category, "passed"), judgement.lines[0], judgement.log)
+    exercised = Exercised(lines=frozenset(new_runs.lines_run))
+    return Evaluation([finding], notes=notes, exercised=exercised, observed={name: observation})
 
-    def observe(
-        self, side: PreparedSide, old: Observations | None, only: Collection[str] | None
-    ) -> Observations:
-        """The first side that it is given is the one that all are compared with, itself included."""
-        seen = {}
-        for typed in self.typed:
-            judged, _ = self._judged(typed, side, side)
-            state = _STATES.get(judged.category, "passed")
-            seen[side.masked(typed)] = Observation(state, judged.lines[0], judged.log)
-        return seen
 
-    def _judged(
-        self, typed: str, old: PreparedSide, new: PreparedSide
-    ) -> tuple[ProgramJudgement, ProgramRuns]:
-        session, program = new.session, program_of(typed)
-        settings, store = session.settings.of(ScriptSettings), session.scratch / "results-of-scripts"
-        store.mkdir(exist_ok=True)
-        files = dependency_files(self.baseline.pair.old.declared) if self.baseline else []
-        runs = partial(
-            ProgramRuns, program=program, name=typed, store=store, rewritten=[file.name for file in files]
-        )
-        old_runs = self._old.setdefault(typed, runs(old))
-        new_runs = runs(new, epoch=old_runs.epoch, keeps_files=new.label == "to")
-        sides = ProgramSides(
-            (old_runs, new_runs),
-            Tolerance(settings.rtol, settings.atol, _version_changes(old_runs.side, new), store),
-            settings.timeout,
-            settings.network,
-            session.secrets,
-            lambda: session.secrets_read.any_was_read,
-            program.path,
-            self._rounds[typed],
-        )
-        self._rounds[typed] += 1
-        return judge(sides), new_runs
+def _judge_program(comparison: Comparison, typed: str) -> tuple[ProgramJudgement, ProgramRuns]:
+    """Return the judgement on a program, with its runs on the new side. The old side keeps its own."""
+    session = comparison.session
+    settings = session.settings.of(ScriptSettings)
+    program = program_of(typed)
+    store = session.scratch / "results-of-scripts"
+    store.mkdir(exist_ok=True)
+    rewritten = [file.name for file in dependency_files(comparison.old.declared)]
+    old_side = comparison.prepared(comparison.old)
+    new_side = replace(comparison.prepared(comparison.new), traced=comparison.statements_to_trace())
+    old_runs: ProgramRuns = old_side.results.get(
+        (ProgramRuns, typed), lambda: ProgramRuns(old_side, program, typed, store, rewritten=rewritten)
+    )
+    new_runs = ProgramRuns(
+        new_side,
+        program,
+        typed,
+        store,
+        epoch=old_runs.epoch,
+        keeps_files=comparison.keeps_written_files,
+        rewritten=rewritten,
+    )
+    sides = ProgramSides(
+        (old_runs, new_runs),
+        Tolerance(settings.rtol, settings.atol, _version_changes(old_side, new_side), store),
+        settings.timeout,
+        settings.network,
+        session.secrets,
+        lambda: session.secrets_read.any_was_read,
+        program.path,
+        round=next(old_side.results.get(("rounds", typed), itertools.count)),
+    )
+    return judge(sides), new_runs
 
 
 def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:
     """Return the versions that a program may print, also without a build's label, and Python's in short."""
-    before, after = old.installed_versions(), new.installed_versions()
+    before = old.installed_versions()
+    after = new.installed_versions()
     changes = []
     for name in sorted(before.keys() & after.keys()):
         if before[name] != after[name]:

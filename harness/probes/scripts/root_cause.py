@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from harness.comparison.error import Error, printed_error
 from harness.core.text import shortened
 from harness.guest.watch.events import ASSIGNED, HANDED_OVER, LAYOUT, LEFT, LINK, PRINTED, WRITTEN, Site
 from harness.probes.scripts.differences import COUNT, PLAIN, Comparison, Difference
@@ -21,6 +22,8 @@ _WHAT_BECOMES_OF_IT = {
 class Line(NamedTuple):
     place: str
     text: str
+    # For a line about a failure: what the program raised there.
+    error: Error | None = None
 
 
 class Teller:
@@ -65,10 +68,9 @@ class Teller:
     def _stop(self, one: Raised) -> Line:
         said = shortened(self._words.secrets.masked(one.said))
         if not one.places:
-            return Line("", said)
-        return self._line(
-            one.places[0], said, [site for site in self._sites.values() if site.place in one.places]
-        )
+            return Line("", said, printed_error(said))
+        sites = [site for site in self._sites.values() if site.place in one.places]
+        return self._line(one.places[0], said, sites)._replace(error=printed_error(said))
 
     def _results(self, failed: set[int | None]) -> Iterator[tuple[int, list[Line]]]:
         """For each origin, its cell and its lines."""

@@ -1,7 +1,6 @@
 """Running a program on one side, as often as its comparison asks for."""
 
 import json
-import os
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
@@ -122,7 +121,7 @@ class ProgramRuns:
         order = {
             **asdict(self.program),
             **manner.order(self.epoch),
-            "roots": list(map(os.path.relpath, side.session.workspaces.layout.roots)),
+            "roots": list(map(side.layout.relative, side.layout.roots)),
             "wanted": self.side.traced,
             "more_seconds": more_seconds,
             "rtol": settings.rtol,

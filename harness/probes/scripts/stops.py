@@ -1,8 +1,10 @@
 """Whether a program raises, exits or hangs on the new side alone."""
 
 import re
+from collections.abc import Collection
 
 from harness.comparison.missing import missing, withheld_by_the_gate
+from harness.comparison.reruns import Flaky, flakiness
 from harness.probes.scripts.recording import Crash, Raised
 from harness.probes.scripts.running import Run
 from harness.probes.scripts.sides import NEW, OLD, NotComparable, ProgramSides, WatchingBreaksIt
@@ -43,11 +45,19 @@ def _crashes(sides: ProgramSides) -> list[Raised]:
     fatal = [crash for crash in crashes.values() if crash.is_fatal]
     stops = list(map(_as_a_stop, fatal or list(crashes.values())[:1]))
     said = sides.first_of({None: stops[0]})
-    doubt = withheld_by_the_gate(stops[0].said, sides.network)
-    if not doubt and crashes.keys().isdisjoint(sides.run(NEW, 0, 1, plainly=True).recording.crashes):
-        doubt = "flaky: it failed on the new side, and passed its rerun"
-    if not doubt and crashes.keys() <= sides.run(OLD, 0, 1, plainly=True).recording.crashes.keys():
-        doubt = "flaky: on the old side it passed, and on its rerun it did not"
+    doubt = withheld_by_the_gate(stops[0].said, has_network=sides.network)
+
+    def crashes_of_rerun(side: int, rerun: int) -> Collection[str]:
+        return sides.run(side, 0, rerun, plainly=True).recording.crashes.keys()
+
+    doubt = (
+        doubt
+        or flakiness(
+            new_fails_again=lambda rerun: not crashes.keys().isdisjoint(crashes_of_rerun(NEW, rerun)),
+            old_passes_again=lambda rerun: not crashes.keys() <= set(crashes_of_rerun(OLD, rerun)),
+        )
+        or ""
+    )
     if doubt:
         raise NotComparable("passed", "failed", f"{doubt} ({said})", new)
     return stops
@@ -59,7 +69,9 @@ def _as_a_stop(crash: Crash) -> Raised:
 
 def old_failure(sides: ProgramSides) -> str:
     said = sides.first_of(sides.run(OLD).failures)
-    remedy = withheld_by_the_gate(said, sides.network) or missing(said, (), sides.network)
+    remedy = withheld_by_the_gate(said, has_network=sides.network) or missing(
+        said, (), has_network=sides.network
+    )
     return f"on the old side: {said}" + f" ({remedy})" * bool(remedy)
 
 
@@ -81,16 +93,23 @@ def _confirm(sides: ProgramSides, failures: dict[int | None, Raised]) -> None:
     def no_answer(doubt: str) -> NotComparable:
         return NotComparable("passed", "failed", f"{doubt} ({sides.first_of(failures)})", new)
 
-    if doubt := withheld_by_the_gate(next(iter(failures.values())).said, sides.network):
+    if doubt := withheld_by_the_gate(next(iter(failures.values())).said, has_network=sides.network):
         raise no_answer(doubt)
     is_a_check = any(re.match("Assert|SystemExit", one.said) for one in failures.values())
-    for attempt in range(1, 1 + (RERUNS_OF_A_CHECK if is_a_check and new.recording.draws else 1)):
-        if cells - sides.run(NEW, 0, attempt, plainly=True).failures.keys():
-            if sides.inside_functions and cells <= sides.run(NEW, 0, attempt).failures.keys():
-                raise WatchingBreaksIt
-            raise no_answer("flaky: it failed on the new side, and passed its rerun")
-        if not old.timed_out and cells & sides.run(OLD, 0, attempt, plainly=True).failures.keys():
-            raise no_answer("flaky: on the old side it passed, and on its rerun it did not")
+
+    def new_fails_again(rerun: int) -> bool:
+        if cells <= sides.run(NEW, 0, rerun, plainly=True).failures.keys():
+            return True
+        if sides.inside_functions and cells <= sides.run(NEW, 0, rerun).failures.keys():
+            raise WatchingBreaksIt
+        return False
+
+    def old_passes_again(rerun: int) -> bool:
+        return old.timed_out or cells.isdisjoint(sides.run(OLD, 0, rerun, plainly=True).failures)
+
+    reruns = RERUNS_OF_A_CHECK if is_a_check and new.recording.draws else 1
+    if flaky := flakiness(new_fails_again, old_passes_again, reruns):
+        raise no_answer(flaky)
 
 
 def _failed_where_the_old_ran(old: Run, new: Run, timeout: float) -> bool:
@@ -105,11 +124,13 @@ def _hang(sides: ProgramSides) -> list[Raised]:
     old, new, half = sides.run(OLD), sides.run(NEW), sides.timeout / 2
     if not new.timed_out or old.seconds >= half:
         return []
-    if not sides.run(NEW, 0, 1, plainly=True).timed_out:
-        if sides.inside_functions:
-            raise WatchingBreaksIt
-        return []
-    if sides.run(OLD, 0, 1, plainly=True).seconds >= half:
+    flaky = flakiness(
+        new_fails_again=lambda rerun: sides.run(NEW, 0, rerun, plainly=True).timed_out,
+        old_passes_again=lambda rerun: sides.run(OLD, 0, rerun, plainly=True).seconds < half,
+    )
+    if flaky is Flaky.ON_THE_NEW_SIDE and sides.inside_functions:
+        raise WatchingBreaksIt
+    if flaky:
         return []
     said = f"it still runs after {sides.timeout:g} s; the old side ended in {old.seconds:.1f} s"
     return [new.stopped(said)]

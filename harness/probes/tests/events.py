@@ -1,13 +1,14 @@
-"""What the recorder wrote of one run of pytest, to an observation of each test. Pure."""
+"""Reading what the recorder wrote of one run of pytest. It runs nothing."""
 
 import json
-import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from harness.comparison.rules import Failure, Observation
+from harness.comparison.error import printed_error
+from harness.comparison.observation import Failure, Observation
+from harness.core.cache_paths import without_cache_paths
 from harness.core.text import shortened
 from harness.system.output import last_error
 
@@ -15,11 +16,12 @@ LONGEST_DETAIL = 3000
 _WORST_FIRST = ("failed", "skipped", "passed")
 # What differs between two runs of the same failure: paths, addresses, numbers, and how NumPy prints one.
 _VOLATILE = re.compile(r"(?<![\w.])/[^\s'\"]+|(?:np\.\w+\()?-?\b[\da-fx-]*\d[\w.+-]*\)?|\d+|\)")
-_CHANGING_PART = re.compile(r"\[.*|[\da-f_-]*\d[\da-f_-]*", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class PytestEvent:
+    """One line of guest/pytest_recorder.py, which explains the fields."""
+
     event: str
     name: str = ""
     outcome: str = "passed"
@@ -28,32 +30,39 @@ class PytestEvent:
     text: str = ""
     stderr: str = ""
     kind: str = ""
-    place: str = ""
+    # The team's last line in the traceback, with its file from the folder in which pytest started.
+    raised_in: str = ""
+    raised_at: int | None = None
     causes: str = ""
     position: int = 0
     line: int | None = None
     root: str = "."
     count: int = 0
 
+    @property
+    def is_expected_to_fail(self) -> bool:
+        return self.text.startswith("expected to fail")
+
     def evidence(self) -> str:
-        """Without the source that pytest quotes. What it printed counts only where a command failed."""
-        marked = [
-            line for line in self.text.splitlines() if line.startswith("E ") or self.outcome == "skipped"
-        ]
-        said = "\n".join([self.message, self.causes, *marked])
-        return (
-            "\n".join([said, *self.stderr.splitlines()[-3:]])
-            if re.search("returncode|exit status", said)
-            else said
-        )
+        """Return its messages without the source that pytest quotes."""
+        lines = self.text.splitlines()
+        if self.outcome != "skipped":
+            lines = [line for line in lines if line.startswith("E ")]
+        evidence = "\n".join([self.message, self.causes, *lines])
+        # What the test printed counts only where a command failed.
+        if re.search("returncode|exit status", evidence):
+            return "\n".join([evidence, *self.stderr.splitlines()[-3:]])
+        return evidence
 
 
 @dataclass
 class PytestRun:
-    """`root` is where the ids start, from where pytest did. `running` is the test in which it ended."""
+    """One run of pytest, as far as it got."""
 
     started: bool = False
+    # The folder where the ids start, from the one in which pytest did.
     root: str = "."
+    # The test in which it ended, if it did in one.
     running: str = ""
     collected: int = 0
     # Beyond the `failures` of tests, pytest counts those that a plugin declares.
@@ -63,86 +72,77 @@ class PytestRun:
 
     @property
     def not_run(self) -> int:
-        return self.collected - sum(one.event == "test" for one in self.results.values())
+        tests = [event for event in self.results.values() if event.event == "test"]
+        return self.collected - len(tests)
+
+    def add(self, event: PytestEvent) -> None:
+        if event.event == "start":
+            self.started = True
+            self.root = event.root
+        elif event.event == "collected":
+            self.collected = event.count
+        elif event.event == "finish":
+            self.counted_by_pytest = event.count
+        elif event.event == "running":
+            self.running = event.name
+        elif event.outcome in _WORST_FIRST:
+            # A failure in teardown, or of a subtest, is an event of its own.
+            if event.outcome == "failed":
+                self.failures[event.name] += 1
+            earlier = self.results.get(event.name, event)
+            self.results[event.name] = min(
+                earlier, event, key=lambda result: _WORST_FIRST.index(result.outcome)
+            )
 
 
-def read_session(lines: Iterable[str]) -> PytestRun:
-    session = PytestRun()
+def read_pytest_run(lines: Iterable[str]) -> PytestRun:
+    """Return the run that these lines record, with its results in the order of the tests."""
+    run = PytestRun()
     for line in lines:
         # A crash may cut the last one off.
-        if not line.endswith("\n"):
-            break
-        one = PytestEvent(**json.loads(line))
-        if one.event == "start":
-            session.started, session.root = True, one.root
-        elif one.event == "collected":
-            session.collected = one.count
-        elif one.event == "finish":
-            session.counted_by_pytest = one.count
-        elif one.event == "running":
-            session.running = one.name
-        elif one.outcome in _WORST_FIRST:
-            # A failure in teardown, or of a subtest, is an event of its own.
-            session.failures.update([one.name] * (one.outcome == "failed"))
-            both = [session.results.get(one.name, one), one]
-            session.results[one.name] = min(both, key=lambda event: _WORST_FIRST.index(event.outcome))
-    session.results = dict(sorted(session.results.items(), key=lambda pair: pair[1].position))
-    return session
+        if line.endswith("\n"):
+            run.add(PytestEvent(**json.loads(line)))
+    run.results = {
+        event.name: event for event in sorted(run.results.values(), key=lambda event: event.position)
+    }
+    return run
 
 
 def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable[[str], str]) -> Observation:
-    """`event` is the first of a test's `failures`, of which it has more with subtests."""
+    """Return the observation of a test. `event` is the first of its `failures`, of which subtests give more."""
     if event.outcome == "passed":
         return Observation("passed", log=log)
     if event.outcome == "skipped":
-        return Observation(
-            "skipped", shortened(masked(f"skipped: {event.text.removeprefix('Skipped: ')}")), log
-        )
+        why = shortened(masked(event.text.removeprefix("Skipped: ")))
+        reason = shortened(f"skipped: {why}")
+        return Observation("skipped", reason, log, printed_error(why, otherwise=reason))
+
     lines = masked(event.text).splitlines()
-    marked = [line[1:].strip() for line in lines if line.startswith("E ")]
-    detail = "\n".join(lines)[-LONGEST_DETAIL:]
+    error_lines = [line[1:].strip() for line in lines if line.startswith("E ")]
+    traceback = "\n".join(lines)[-LONGEST_DETAIL:]
     if event.event == "module":
-        reason = f"cannot be collected: {last_error(marked or lines)}"
-        return Observation("failed", reason, log, hides=True, detail=detail)
-    said = masked(event.message) or last_error(marked or lines) or "failed"
-    reason = said if event.when == "call" else f'failed on {event.when} with "{said}"'
-    cause = last_error(masked(event.evidence()).splitlines()) if "Error" in event.stderr else ""
-    words = lasting_words(f"{said.splitlines()[0] if said.strip() else ''} {cause}")
-    failure = Failure(f"{failures} {event.kind}", event.place, words)
-    return Observation("failed", shortened(reason), log, failure=failure, detail=detail)
+        message = last_error(error_lines or lines) or "failed"
+        error = printed_error(message, traceback)
+        return Observation("failed", f"cannot be collected: {message}", log, error, hides=True)
+
+    message = masked(event.message) or last_error(error_lines or lines) or "failed"
+    reason = message if event.when == "call" else f'failed on {event.when} with "{message}"'
+    error = printed_error(shortened(message), traceback)
+    if not error.says_why and any(error_lines):
+        # pytest's own first line has the values of a check that failed.
+        error = replace(error, text=without_cache_paths(next(filter(None, error_lines))))
+    failure = _failure(event, failures, message, masked)
+    return Observation("failed", shortened(reason), log, error, failure=failure)
 
 
 def lasting_words(message: str) -> str:
+    """Return a message without what differs from run to run."""
     return _VOLATILE.sub("", message)
 
 
-def without_parameters(name: str) -> str:
-    file, mark, test = name.partition("::")
-    return file + mark + test.partition("[")[0]
-
-
-def under_old_names(
-    seen: Mapping[str, Observation], old: Mapping[str, Observation]
-) -> dict[str, Observation]:
-    """A test whose id holds a version or a random value is the one that was collected in its place."""
-
-    def lasting(name: str) -> tuple[str, str]:
-        file, _, test = name.partition("::")
-        return file, _CHANGING_PART.sub("", test)
-
-    vanished = defaultdict[tuple[str, str], list[str]](list)
-    for name in reversed([name for name in old if name not in seen and "::" in name]):
-        vanished[lasting(name)].append(name)
-    renamed = {}
-    for name, one in seen.items():
-        if name not in old and (earlier := vanished.get(lasting(name))):
-            renamed[earlier.pop()] = replace(one, address=None)
-        else:
-            renamed[name] = one
-    return renamed
-
-
-def from_here(name: str, root: str) -> str:
-    """An id as it is typed in this folder. `root` is where pytest's own start."""
-    file, mark, test = name.partition("::")
-    return os.path.relpath(os.path.join(root, file)) + mark + test
+def _failure(event: PytestEvent, failures: int, message: str, masked: Callable[[str], str]) -> Failure:
+    first_line = message.splitlines()[0] if message.strip() else ""
+    # Where a command failed, its own error tells two failures of the test apart.
+    cause = last_error(masked(event.evidence()).splitlines()) if "Error" in event.stderr else ""
+    place = f"{event.raised_in}:{event.raised_at}"
+    return Failure(f"{failures} {event.kind}", place, lasting_words(f"{first_line} {cause}"))

@@ -1,13 +1,11 @@
 """Running a suite on both sides at once, where neither is likely to notice the other."""
 
-from collections.abc import Callable, Mapping
-
+from harness.comparison.observation import Observations
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import Observation
 from harness.formats.gate import WHOLE
+from harness.probes.tests.running import SuiteCommand
 from harness.system.threads import in_parallel
 
-Seen = dict[str, Observation]
 DISTURBED = (
     "Your tests fail when both sides run at once, so they were run one after the other. "
     "--jobs 1 saves the attempt."
@@ -15,23 +13,32 @@ DISTURBED = (
 
 
 def can_run_together(side: PreparedSide) -> bool:
-    """Isolation gives each side its own ports. A service's tests first have to find their folder."""
+    """Return whether there is room for both sides, and isolation gives each its own ports."""
     session = side.session
-    shares = session.settings.network or session.runner.gpus or not session.backend.isolates()
-    service = session.workspaces.layout.service
-    return session.backend.capacity.jobs > 1 and not shares and (not service or service.samefile("."))
+    shares_something = session.settings.network or session.runner.gpus or not session.backend.isolates()
+    # A service's tests first have to find the folder that they run from.
+    service = side.layout.service
+    knows_its_folder = service is None or service.samefile(side.layout.here)
+    return session.backend.capacity.jobs > 1 and not shares_something and knows_its_folder
 
 
-def together(run: Callable[[PreparedSide], Seen], old: PreparedSide, new: PreparedSide) -> list[Seen]:
-    return in_parallel(run, [old, new], 2)
+def run_together(command: SuiteCommand, old: PreparedSide, new: PreparedSide) -> list[Observations]:
+    """Return what the old side and the new side give when they run at once."""
+    return in_parallel(lambda side: command.run(side, side.layout.here, alone=False), [old, new], 2)
 
 
-def failures(seen: Mapping[str, Observation]) -> set[str]:
-    return {name for name, one in seen.items() if one.state in ("failed", "error")}
+def failures(observations: Observations) -> set[str]:
+    return {name for name, observation in observations.items() if observation.state in ("failed", "error")}
 
 
-def may_have_suffered(seen: Seen, old: Seen) -> bool:
-    """Of the new side. A plain new failure is run again alone in any case, before it counts."""
-    doubted = any(seen[name].doubt or name not in old for name in failures(seen) if not seen[name].hides)
-    unlike = any(seen[name].failure != old[name].failure for name in failures(seen) & failures(old))
-    return WHOLE in failures(seen) or unlike or doubted
+def may_have_suffered(new: Observations, old: Observations) -> bool:
+    """Return whether the new side has a failure that the other may have caused, and no rerun would clear.
+
+    A plain new failure is run again alone in any case, before it counts.
+    """
+    for name in failures(new):
+        if name == WHOLE:
+            return True
+        if not new[name].hides and (new[name].doubt or name not in old):
+            return True
+    return any(new[name].failure != old[name].failure for name in failures(new) & failures(old))

@@ -21,34 +21,39 @@ _AMBIENT = re.compile(
 
 
 class WithheldVariables:
+    """Finds the variables of this process that the team's files name, and that a job did not get."""
+
     def __init__(self, source: Source) -> None:
-        self._units = {unit.path: unit for unit in source.units if unit.cell is None}
+        self._scripts = {unit.path: unit for unit in source.units if unit.cell is None}
         self._reads: dict[Path, list[tuple[str, range]]] = {}
 
     def withheld(
-        self, passed: Collection[str], said: str, places: Iterable[tuple[Path, int | None]]
+        self, passed: Collection[str], message: str, places: Iterable[tuple[Path, int | None]]
     ) -> list[str]:
-        """Those that it `said`, or that are read in these files: anywhere, or where it bears on that line."""
-        names = set(_NAMED.findall(said))
+        """Return those that the message names, or that are read at these places.
+
+        A place without a line is its whole file. One with a line is the function or class around that.
+        """
+        names = set(_NAMED.findall(message))
         for path, line in places:
-            if path in self._units and path not in self._reads:
-                self._reads[path] = _reads(self._units[path])
+            if path in self._scripts and path not in self._reads:
+                self._reads[path] = _variables_read(self._scripts[path])
             names |= {name for name, lines in self._reads.get(path, ()) if line is None or line in lines}
-        return sorted(
-            one for one in names if one in os.environ and one not in passed and not _AMBIENT.fullmatch(one)
-        )
+        not_passed = [name for name in names if name in os.environ and name not in passed]
+        return sorted(name for name in not_passed if not _AMBIENT.fullmatch(name))
 
 
-def _reads(unit: Unit) -> list[tuple[str, range]]:
-    """Each with the lines of the function or class that reads it, or else of the whole file."""
-    scopes = [
-        range(min(one.lineno for one in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
-        for node in ast.walk(unit.parsed.tree)
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    ]
-    found = []
-    for read in _READ.finditer(unit.text):
-        line = unit.text.count("\n", 0, read.start()) + 1
+def _variables_read(unit: Unit) -> list[tuple[str, range]]:
+    """Return each variable with the lines of the function or class that reads it, or else of the whole file."""
+    scopes = []
+    for node in ast.walk(unit.parsed.tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            scopes.append(range(first_line, (node.end_lineno or 0) + 1))
+    whole_file = range(len(unit.text) + 1)
+    reads = []
+    for match in _READ.finditer(unit.text):
+        line = unit.text.count("\n", 0, match.start()) + 1
         around = [scope for scope in scopes if line in scope]
-        found.append((read[1] or read[2], min(around, key=len, default=range(len(unit.text) + 1))))
-    return found
+        reads.append((match[1] or match[2], min(around, key=len, default=whole_file)))
+    return reads

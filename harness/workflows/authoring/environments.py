@@ -33,7 +33,7 @@ from harness.system.inspection import inspect
 from harness.system.machine import usable_memory
 from harness.workflows.authoring.origins import Origins
 from harness.workflows.authoring.script_runs import run_script
-from harness.workflows.gate.default_sides import dependency_file
+from harness.workflows.gate.dependency_file import dependency_file
 
 # A good side is looked for so many days before the failing one.
 DAYS_BACK = (90, 210, 400, 730, 1100, 1500, 2200)
@@ -89,7 +89,7 @@ def good_side(
 def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Origins | None:
     """Return the origins of the dependency file here, if one of these releases is from a place of its own."""
     try:
-        side = read_side(dependency_file(), Choice(), facts)
+        side = read_side(dependency_file(Path.cwd()), Choice(), facts)
         urls = {entry.name: entry.url for entry in side.listing.entries if entry.url}
         origins = Origins(indexes_of(side), urls)
     except StaleLock:

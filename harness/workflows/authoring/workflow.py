@@ -34,7 +34,7 @@ from harness.workflows.authoring.reducing import (
 )
 from harness.workflows.authoring.scaffold import BARE_MATRIX, create
 from harness.workflows.bisect.conclusion import affected_line
-from harness.workflows.bisect.starting import Named
+from harness.workflows.bisect.naming import Named
 from harness.workflows.bisect.workflow import Ends, search
 from harness.workflows.budget import BudgetSpent, within
 from harness.workflows.gate.settings import settings_of

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from harness.analysis.source.reading import Source
-from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.rules import GONE, Observation
+from harness.comparison.observation import GONE, Observation, Observations
+from harness.comparison.workbench import Workbench
 from harness.core.conditions import Present
 from harness.core.markers import in_force
 from harness.core.model import Case, Cell, Constraint, Need, Stack, Variant
@@ -16,18 +16,23 @@ from harness.core.verdict import combine, why_not_applicable
 from harness.execution.job_log import note
 from harness.execution.placement import Placement
 from harness.formats.bisect import Seen
+from harness.formats.kinds import Kinds
 from harness.formats.results import LOGS
-from harness.probes.interface import Observations, Probe
+from harness.gate.candidates import Gate, Wanted, try_candidate
+from harness.probes.interface import Probe
 from harness.resolve.resolution import Resolution
+from harness.sides.side import Side
 from harness.system.output import examine
 
-_KIND = re.compile(
+# A run that is resumed has only its stored reason, so the sort of its failure is read from that.
+_SORT_OF_FAILURE = re.compile(
     r"\b\w*(?:Error|Exception)\b|\bSIG[A-Z]+|time limit|timed out|outputs differ|not installed"
 )
+_WORST_FIRST = ("error", "failed", "passed", "skipped", "gone")
 
 
 class Subject(Protocol):
-    """`needs` go on top of an environment that it did not ask for itself."""
+    """What a search runs, and how it tells a good run from a bad one."""
 
     @property
     def name(self) -> str: ...
@@ -35,15 +40,16 @@ class Subject(Protocol):
     @property
     def constraints(self) -> tuple[Constraint, ...]: ...
 
-    def needs(self, python: str, present: Present) -> Sequence[Need]: ...
+    def needs(self, python: str, present: Present) -> Sequence[Need]:
+        """Return what goes on top of an environment that it did not ask for itself."""
 
     def digest(self) -> str | None:
-        """Changes when an earlier run of it no longer counts. None where none ever does."""
+        """Return what changes when an earlier run of it no longer counts, or None if none ever does."""
 
     def objection(self, resolution: Resolution) -> str | None:
-        """Why it makes no sense to run it there."""
+        """Return why it makes no sense to run it there, if so."""
 
-    def run(self, side: PreparedSide) -> Seen: ...
+    def run(self, workbench: Workbench, side: Side) -> Seen: ...
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool: ...
 
@@ -51,23 +57,26 @@ class Subject(Protocol):
 
 
 def fails_alike(seen: Seen, end: Seen) -> bool:
-    """Without a signature, the same exception or signal has to do."""
-    kinds = [found[0] if (found := _KIND.search(one.reason)) else None for one in (seen, end)]
-    return seen.outcome == end.outcome and kinds[0] == kinds[1]
+    """Return whether two runs have the same exception or signal, which has to do without a signature."""
+    sorts = _SORT_OF_FAILURE.findall(seen.reason)[:1]
+    return seen.outcome == end.outcome and sorts == _SORT_OF_FAILURE.findall(end.reason)[:1]
 
 
 @dataclass(frozen=True)
 class Script:
-    """With `broken`, the bad end's own failure is searched for, in place of the signature."""
+    """A case's bug or one of its workarounds."""
 
     case: Case
     variant: Variant
     repeats: int
+    # Whether the bad end's own failure is searched for, in place of the signature.
     broken: bool = False
 
     @property
     def name(self) -> str:
-        return self.case.name + (f" + {self.variant.name}" if self.variant != self.case.variants[0] else "")
+        if self.variant == self.case.variants[0]:
+            return self.case.name
+        return f"{self.case.name} + {self.variant.name}"
 
     @property
     def constraints(self) -> tuple[Constraint, ...]:
@@ -84,31 +93,29 @@ class Script:
 
     def objection(self, resolution: Resolution) -> str | None:
         reason = why_not_applicable(self.case.beside(resolution.present), resolution.present)
-        return reason and f"outside `applies`: it {reason}"
+        return f"outside `applies`: it {reason}" if reason else None
 
-    def run(self, side: PreparedSide) -> Seen:
-        session, python = side.session, side.resolution.request.python
-        stack = Stack(side.words, "", python, env=tuple(side.variables.items()))
-        resolved = replace(side.resolution, named=[need.name for need in self.case.reported.packages])
-        environment, name = (
-            replace(side, resolution=resolved).environment(),
-            f"{LOGS}/{self.case.name}-0@{side.label}.log",
-        )
-        placement = Placement(
-            Cell(self.case, self.variant, stack, session.runner), environment, session.gpus()
-        )
+    def run(self, workbench: Workbench, side: Side) -> Seen:
+        """Run it as a cell of the matrix does. It has a signature to go by, and so needs no other side."""
+        session = workbench.session
+        python = side.resolution.request.python
+        cell = Cell(self.case, self.variant, Stack(side.words, "", python, env=side.env), session.runner)
+        resolution = replace(side.resolution, named=[need.name for need in self.case.reported.packages])
+        environment = session.backend.holding(resolution, resolution.pins)
+        placement = Placement(cell, environment, session.gpus())
+        log_name = f"{LOGS}/{self.case.name}-0@{side.name}.log"
         (session.folder / LOGS).mkdir(parents=True, exist_ok=True)
-        with environment.ready(), (session.folder / name).open("w+b") as log:
-            note(
-                log, " ".join([f"Python {python}", *(f"{one}=={pin}" for one, pin in resolved.pins.items())])
-            )
-            judgement = combine(
-                [placement.attempt(session.jobs, session.facts, log).judgement for _ in range(self.repeats)]
-            )
-        return Seen(outcome=judgement.outcome, reason=side.masked(judgement.reason), log=name)
+        with environment.ready(), (session.folder / log_name).open("w+b") as log:
+            pins = [f"{name}=={version}" for name, version in resolution.pins.items()]
+            note(log, " ".join([f"Python {python}", *pins]))
+            attempts = [placement.attempt(session.jobs, session.facts, log) for _ in range(self.repeats)]
+        judgement = combine([attempt.judgement for attempt in attempts])
+        return Seen(outcome=judgement.outcome, reason=session.secrets.masked(judgement.reason), log=log_name)
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool:
-        return seen.outcome == ("reproduced" if self.broken and good_end.outcome == "reproduced" else "clean")
+        if self.broken and good_end.outcome == "reproduced":
+            return seen.outcome == "reproduced"
+        return seen.outcome == "clean"
 
     def is_bad(self, seen: Seen, bad_end: Seen) -> bool:
         if self.broken:
@@ -118,44 +125,46 @@ class Script:
 
 @dataclass
 class Own:
-    """A test, import, script, model or check. The first run is of the good end, to compare values with."""
+    """A test, import, script, model or check, as the gate's own probe runs it."""
 
     probe: Probe
     name: str
     source: Source
     signature: str | None = None
+    # What it needs in every environment.
+    tools: Sequence[Need] = ()
+    # Whether it is judged by the values that the good end gave, which no stored run has.
+    compares_values: bool = False
     constraints: tuple[Constraint, ...] = ()
-    _first: Observations | None = field(default=None, init=False)
+    # The side of its first run, which is the good end. All others are compared with it.
+    _first_side: Side | None = field(default=None, init=False)
 
     def needs(self, python: str, present: Present) -> Sequence[Need]:
-        return [Need("pytest")] if self.probe.kind == "test" else []
+        return self.tools
 
     def digest(self) -> str | None:
-        if self.probe.kind in ("model", "script"):
+        if self.compares_values:
             return None
-        return digest(
-            repr(self.probe.kind), self.name, self.signature, [unit.text for unit in self.source.units]
-        )
+        texts = [unit.text for unit in self.source.units]
+        return digest(repr(self.probe.kind.name), self.name, self.signature, texts)
 
     def objection(self, resolution: Resolution) -> str | None:
         return None
 
-    def run(self, side: PreparedSide) -> Seen:
-        expected = self._first or ({self.name: Observation("passed")} if self.probe.kind == "test" else None)
-        seen = self.probe.observe(side, expected, None)
-        side.discard_workspace()
-        self._first = self._first or (seen if self.probe.kind in ("model", "script", "import") else None)
-        # A test's id may stand for a class, a file, or all of its parameters.
-        below = [one for name, one in seen.items() if name.startswith((f"{self.name}::", f"{self.name}["))]
-        ranked = sorted(
-            below, key=lambda one: ("error", "failed", "passed", "skipped", "gone").index(one.state)
-        )
-        one = ranked[0] if ranked else seen.get(self.name, GONE)
-        outcome: str = one.state
-        if self.signature and one.state in ("failed", "gone") and one.log:
-            with (side.session.folder / one.log).open("rb") as log:
-                outcome = "reproduced" if examine(log, [self.signature]).match else outcome
-        return Seen(outcome=outcome, reason=one.reason, log=one.log)
+    def run(self, workbench: Workbench, side: Side) -> Seen:
+        kind = self.probe.kind
+        gate = Gate(workbench, self._first_side or side, [self.probe], Kinds([kind]))
+        attempt = try_candidate(gate, side, Wanted(kind.name, [self.name]))
+        if attempt.failure:
+            raise attempt.failure
+        self._first_side = gate.old
+        observation = self._worst_of(attempt.evaluation.observed)
+        outcome: str = observation.state
+        if self.signature and observation.state in ("failed", "gone") and observation.log:
+            with (workbench.session.folder / observation.log).open("rb") as log:
+                if examine(log, [self.signature]).match:
+                    outcome = "reproduced"
+        return Seen(outcome=outcome, reason=observation.reason, log=observation.log)
 
     def is_good(self, seen: Seen, good_end: Seen) -> bool:
         return seen.outcome == "passed"
@@ -164,3 +173,11 @@ class Own:
         if self.signature:
             return seen.outcome == "reproduced"
         return seen.outcome in ("failed", "gone", "skipped") and fails_alike(seen, bad_end)
+
+    def _worst_of(self, observations: Observations) -> Observation:
+        """Return its observation. A test's id may stand for a class, a file, or all of its parameters."""
+        starts = (f"{self.name}::", f"{self.name}[")
+        parts = [observation for name, observation in observations.items() if name.startswith(starts)]
+        if parts:
+            return min(parts, key=lambda observation: _WORST_FIRST.index(observation.state))
+        return observations.get(self.name, GONE)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.layout import layout_of
 from harness.comparison.settings import Settings
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
@@ -29,15 +29,17 @@ from harness.resolve.resolver import Resolver
 from harness.sides.additions import with_setuptools
 from harness.sides.pair import Pair, resolve_pair
 from harness.sides.releases import Releases
+from harness.sides.side import side_without_a_file
+from harness.sides.source_tree import SourceTree
 from harness.workflows.bisect.conclusion import with_conclusion
 from harness.workflows.bisect.forms import Bisector
 from harness.workflows.bisect.merging import CannotMerge, Merge
+from harness.workflows.bisect.naming import Named, subject_of
 from harness.workflows.bisect.starting import (
-    Named,
     ends_in_a_report,
     starting_request,
-    subject_of,
     with_its_needs,
+    workbench_for,
 )
 from harness.workflows.bisect.subjects import Script, Subject
 from harness.workflows.bisect.trials import BisectTrials, Inconclusive, save
@@ -108,10 +110,14 @@ def search(
             start = _start_from_stack(subject, ends, settings, project, resolver, pinner)
 
     declared = [pair.old.declared, pair.new.declared] if pair else []
-    with open_session(settings, project, resolver, declared, folder, activity) as session:
-        projects = session.workspaces.layout.projects(pair.old.declared if pair else None)
-        side = PreparedSide(session, "", "", start.base, *settings.variables(new_side=False), projects)
-        trials = BisectTrials(subject, side, record, earlier, tell)
+    layout = layout_of(settings, declared, project.here)
+    side = pair.old if pair else side_without_a_file("from", start.base, project.here)
+    side = replace(
+        side, source=SourceTree(project.here), env=tuple(settings.variables(new_side=False).assigned.items())
+    )
+    with open_session(settings, project, resolver, layout, folder, activity) as session:
+        workbench = workbench_for(subject, session, declared, start.base)
+        trials = BisectTrials(subject, workbench, side, record, earlier, tell)
         main_packages = [need.name for need in subject.needs(start.base.request.python.minor, {})]
         main_packages += project.facts.frameworks
         releases = Releases(_index_of(start, resolver), project.facts)

@@ -15,7 +15,7 @@ from harness.project.loading import CATALOG, Project
 from harness.system.files import decode, read_bytes, real_path
 from harness.system.replacing import FileChange
 from harness.workflows.bisect.merging import CannotMerge, Merge, clauses_of
-from harness.workflows.bisect.starting import Named, script_path
+from harness.workflows.bisect.naming import Named, script_path
 
 
 @dataclass(frozen=True)

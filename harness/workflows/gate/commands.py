@@ -1,4 +1,4 @@
-"""The commands that a report suggests: to bisect or reduce a finding, and to gate a way through. Pure."""
+"""The commands that a report suggests: to bisect or reduce a finding, and to gate again. It runs nothing."""
 
 import re
 import shlex
@@ -6,30 +6,37 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.comparison.finding import Finding
 from harness.comparison.settings import Settings
 from harness.core.errors import shown
-from harness.formats.gate import PINS_NAMES, Finding, WayThrough
-from harness.probes.interface import Compared
+from harness.formats.gate import PINS_NAMES, WayThrough
 from harness.system.secrecy import looks_secret
 
 
-def bisect_command(found: Compared, program: Sequence[str], settings: Settings, out: Path) -> str | None:
-    """None where there is no good end, or where the sides differ in more than their pins."""
-    finding, own = found.finding, found.finding.kind != "case"
-    ran = finding.before in ("clean", "passed") or (finding.before, finding.after) == ("reproduced", "broken")
-    if found.category != "introduced" or not ran or not found.bisection or settings.to_env:
+def bisect_command(finding: Finding, program: Sequence[str], settings: Settings, out: Path) -> str | None:
+    """Return the command, or None if there is no good end, or if the sides differ in more than their pins."""
+    fails_otherwise = finding.before == "reproduced" and finding.after == "broken"
+    has_a_good_end = finding.before in ("clean", "passed") or fails_otherwise
+    if finding.category != "introduced" or not has_a_good_end or not finding.bisection or settings.to_env:
         return None
+    variables = _without_secrets(settings.env)
+    shared = settings.unusual("runner", "backend")
+    if finding.kind.is_known_bug:
+        # A case gets none of the user's own variables.
+        variables = [variable for variable in variables if "=" in variable]
+    else:
+        shared += settings.unusual("with_", "source", "timeout", "network")
     ends = ["--good-lock", shown(out / PINS_NAMES["from"]), "--bad-lock", shown(out / PINS_NAMES["to"])]
-    variables = [f"--env={one}" for one in _without_secrets(settings.env) if own or "=" in one]
-    shared = settings.unusual("runner", "backend", *["with_", "source", "timeout", "network"] * own)
-    return shlex.join([*program, *found.bisection, *ends, *variables, *shared])
+    return shlex.join(
+        [*program, *finding.bisection, *ends, *(f"--env={name}" for name in variables), *shared]
+    )
 
 
 def reduce_command(finding: Finding, program: Sequence[str], settings: Settings, out: Path) -> str | None:
-    """For a script that runs alone, between sides that differ in their pins alone."""
-    script = Path(finding.name)
-    if finding.kind != "script" or script.suffix != ".py" or not script.is_file() or settings.to_env:
+    """Return the command for a script that runs alone, if the sides differ in their pins alone."""
+    if not finding.script or settings.to_env:
         return None
+    script = Path(finding.script)
     name = re.sub(r"[^A-Za-z0-9]+", "_", script.stem).strip("_")[:70]
     sides = ["--good", shown(out / PINS_NAMES["from"]), "--bad", shown(out / PINS_NAMES["to"])]
     return shlex.join([*program, f"{name}_breaks".lstrip("_"), f"--from={script}", "--reduce", *sides])
@@ -38,26 +45,30 @@ def reduce_command(finding: Finding, program: Sequence[str], settings: Settings,
 def gate_command(
     way: WayThrough, program: Sequence[str], settings: Settings, typed: Mapping[str, Any]
 ) -> str | None:
-    """`typed` are the options that this gate was given. With --to, the team changes that file."""
+    """Return the gate that was `typed`, with these workarounds. With --to, the team changes that file."""
     if settings.to and way.add:
         return None
-    to_env = [*settings.to_env, *(f"{name}={value}" for name, value in way.env.items())]
-    given = {**typed, "to-env": to_env, **({"upgrade": [*settings.upgrade, *way.add]} if way.add else {})}
-    return command_of(program, given)
+    variables = [f"{name}={value}" for name, value in way.env.items()]
+    options = {**typed, "to-env": [*settings.to_env, *variables]}
+    if way.add:
+        options["upgrade"] = [*settings.upgrade, *way.add]
+    return command_of(program, options)
 
 
 def command_of(program: Sequence[str], options: Mapping[str, Any]) -> str:
-    given = dict(options)
-    given |= {key: _without_secrets(given[key]) for key in ("env", "to-env") if key in given}
-    for_pytest = given.pop("pytest-args", [])
-    flags = [_switch(key, value) for key, value in given.items() if isinstance(value, bool)]
-    valued = {
-        key: value if isinstance(value, list) else [value]
-        for key, value in given.items()
-        if not isinstance(value, bool)
-    }
-    words = [f"--{key}={value}" for key, values in valued.items() for value in values]
-    return shlex.join([*program, *flags, *words, *(["--", *for_pytest] if for_pytest else [])])
+    """Return the command with these options, which are under the names of their keys."""
+    switches = []
+    valued = []
+    for key, value in options.items():
+        if isinstance(value, bool):
+            switches.append(f"--{key}" if value else f"--no-{key}".replace("--no-no-", "--"))
+        elif key in ("env", "to-env"):
+            valued += [f"--{key}={variable}" for variable in _without_secrets(value)]
+        elif key != "pytest-args":
+            values = value if isinstance(value, list) else [value]
+            valued += [f"--{key}={entry}" for entry in values]
+    for_pytest = ["--", *options["pytest-args"]] if options.get("pytest-args") else []
+    return shlex.join([*program, *switches, *valued, *for_pytest])
 
 
 def settling_command(
@@ -70,10 +81,10 @@ def settling_command(
     return command_of(program, {**typed, key: [*getattr(settings, key), value]})
 
 
-def _switch(key: str, is_on: bool) -> str:
-    return f"--{key}" if is_on else f"--no-{key}".replace("--no-no-", "--")
-
-
 def _without_secrets(variables: Iterable[str]) -> list[str]:
-    """By its name alone, it is taken from the shell into which the command is pasted."""
-    return [one.partition("=")[0] if looks_secret(*one.partition("=")[::2]) else one for one in variables]
+    """Return each secret by its name alone, so that it is taken from the shell that runs the command."""
+    safe = []
+    for variable in variables:
+        name, _, value = variable.partition("=")
+        safe.append(name if looks_secret(name, value) else variable)
+    return safe

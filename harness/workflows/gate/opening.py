@@ -1,71 +1,77 @@
 """Reading the team's code and making the probes, once for any number of new sides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from harness.analysis.exposure.team_code import names_in_rules
 from harness.analysis.source.reading import Source, read_source
-from harness.comparison.baseline import Baseline
-from harness.comparison.layout import without_other_services
-from harness.comparison.prepared_side import Session
+from harness.comparison.additions import Additions
+from harness.comparison.code import ReadingScope, SideCode
+from harness.comparison.comparison import Comparison
+from harness.comparison.layout import Layout, layout_of
+from harness.comparison.other_services import without_other_services
+from harness.comparison.session import Session
 from harness.comparison.settings import Settings
 from harness.comparison.side_parsers import parsed_by_the_sides, pythons_of
+from harness.comparison.workbench import Workbench
+from harness.core.activity import Activity
 from harness.core.errors import listed
-from harness.core.model import label
 from harness.execution.job_cache import KeptJobs
-from harness.formats.results import CellResult
-from harness.probes.interface import Probe
-from harness.probes.registry import PROBES
+from harness.gate.candidates import Gate
+from harness.probes.registry import KINDS, PROBES
+from harness.project.fields import needs
 from harness.project.loading import CATALOG, Project
-from harness.reporters.progress import Progress
 from harness.sides.pair import Pair
 from harness.workflows.session import open_session
 
 
-@dataclass(frozen=True)
-class Opened:
-    """`notes` say what of the team's code was not read."""
-
-    baseline: Baseline
-    probes: Sequence[Probe]
-    notes: Sequence[str]
-
-
 @contextmanager
-def open_baseline(
+def open_gate(
     settings: Settings,
     project: Project,
     pair: Pair,
     folder: Path,
-    progress: Progress,
+    activity: Activity,
     jobs: int | None,
-    reuse: bool = False,
-) -> Iterator[Opened]:
-    def tell(cell: CellResult) -> None:
-        if cell.outcome != "skipped":
-            progress.tell(f"{label(cell.key)}: {cell.outcome}{' (reused)' * cell.reused}")
-
+    *,
+    reuses_cases: bool = False,
+) -> Iterator[Gate]:
+    """Yield the gate for the pair's old side, with the probes that the settings ask for."""
     declared = [pair.old.declared, pair.new.declared]
+    layout = layout_of(settings, declared, pair.new.source.folder)
     origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
-    kept = KeptJobs([settings.backend, origins], settings.secrets(), settings.fresh)
-    with open_session(settings, project, pair.resolver, declared, folder, progress, jobs, kept) as session:
-        source, notes = _source(session, project, pair)
-        baseline = Baseline(session, pair, source, project.cases, {}, reuse, tell)
-        probes = [probe.for_gate(baseline) for probe in PROBES]
-        baseline.pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
-        yield Opened(baseline, probes, notes)
+    kept = KeptJobs([settings.backend, origins], settings.secrets(), fresh=settings.fresh)
+    with open_session(settings, project, pair.resolver, layout, folder, activity, jobs) as plain_session:
+        session = replace(plain_session, kept=kept, cases=project.cases, reuses_cases=reuses_cases)
+        additions = Additions(pair, needs(settings.with_, project.facts))
+        workbench = Workbench(session, declared, partial(_read_code, session, project, pair), additions)
+        comparison = Comparison(workbench, pair.old, pair.new)
+        comparison.code.start_reading_uses()
+        probes = [probe for probe_class in PROBES if (probe := probe_class.for_gate(comparison))]
+        if any(probe.pytest() for probe in probes):
+            workbench = replace(workbench, additions=replace(additions, runs_pytest=True))
+        yield Gate(workbench, pair.old, probes, KINDS)
 
 
-def _source(session: Session, project: Project, pair: Pair) -> tuple[Source, list[str]]:
-    """The harness's own checkout is no team's source."""
-    workspaces, named = session.workspaces, session.settings.source
-    layout = workspaces.layout
-    if not named and layout.source == CATALOG:
-        return Source(), []
-    source = read_source(layout.source, {project.matrix.parent / "repros"})
+def _read_code(session: Session, project: Project, pair: Pair, layout: Layout) -> SideCode:
+    is_named = bool(session.settings.source)
     projects = layout.projects(pair.new.declared)
-    source, others = without_other_services(source, None if named else layout.service, projects)
-    source = parsed_by_the_sides(source, session, pair.old.resolution, pythons_of(pair, session.settings))
-    notes = [f"Not read, as they have dependency files of their own: {listed(others)}"] if others else []
-    return source, notes
+    source = Source()
+    notes = []
+    # The harness's own checkout is no team's source.
+    if is_named or layout.source != CATALOG:
+        source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.here)
+    if not is_named:
+        source, other_services = without_other_services(source, layout, projects)
+        if other_services:
+            notes.append(f"Not read, as they have dependency files of their own: {listed(other_services)}")
+    source = parsed_by_the_sides(
+        source, session, layout, pair.old.resolution, pythons_of(pair, session.settings)
+    )
+    reading = ReadingScope(
+        pair.old.versions, names_in_rules(project.cases), pair.old.python != pair.new.python
+    )
+    return SideCode(source, layout.importable(projects), reading, session.facts.api, notes)

@@ -20,24 +20,12 @@ _OF_A_RUN = ("pytest-args", "inputs", "model-import", "require-run")
 _ToolRepro = create_model("_ToolRepro", __base__=Table, gate=(AllSettings, None))
 
 
-def read_gate_settings(options: Mapping[str, Any]) -> Settings:
-    """`options` replace the file's keys, but add to `accept`. Paths start from this folder."""
-    path, table = Path.cwd() / "pyproject.toml", dict[str, Any]()
-    if path.is_file():
-        document = parse_toml(read_text(path), path)
-        if table_at(document.data, *TABLE[:2]):
-            document.validate(_ToolRepro, TABLE[:2])
-            table = dict(table_at(document.data, *TABLE))
-    given = dict(options)
-    if given.keys() & {"to", "upgrade"}:
-        table = {key: value for key, value in table.items() if key not in ("to", "upgrade")}
-    if given.get("no-run"):
-        table = {key: value for key, value in table.items() if key not in (*RUNNING_KEYS, *_OF_A_RUN)}
-    elif given.keys() & {*RUNNING_KEYS}:
-        table.pop("no-run", None)
-    kept: Any = acceptances(table.get("accept", {}))
-    given["accept"] = dict.fromkeys(given.get("accept", ()), ON_THE_COMMAND_LINE) | kept
-    settings = settings_of(table | given)
+def read_gate_settings(options: Mapping[str, Any], here: Path) -> Settings:
+    """Return the settings of the folder `here`. `options` replace its keys, but add to `accept`."""
+    table = _without_overruled_keys(_table_in(here / "pyproject.toml"), options)
+    accepted_in_the_file: Any = acceptances(table.get("accept", {}))
+    accepted = dict.fromkeys(options.get("accept", ()), ON_THE_COMMAND_LINE) | accepted_in_the_file
+    settings = settings_of({**table, **options, "accept": accepted})
     if settings.to and settings.upgrade:
         raise UsageError("--to and --upgrade each make the new side. Give one of them.")
     if settings.to and settings.hold:
@@ -46,6 +34,7 @@ def read_gate_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def settings_of(keys: Mapping[str, Any]) -> Settings:
+    """Return the settings with these keys. Raises UsageError, which names the option."""
     try:
         settings = AllSettings.model_validate(keys)
     except ValidationError as failure:
@@ -53,3 +42,26 @@ def settings_of(keys: Mapping[str, Any]) -> Settings:
         raise UsageError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
     settings.validate_together()
     return settings
+
+
+def _table_in(path: Path) -> dict[str, Any]:
+    """Return [tool.repro.gate] of this file, which need not be there. Raises UsageError."""
+    if not path.is_file():
+        return {}
+    document = parse_toml(read_text(path), path)
+    if not table_at(document.data, *TABLE[:2]):
+        return {}
+    document.validate(_ToolRepro, TABLE[:2])
+    return dict(table_at(document.data, *TABLE))
+
+
+def _without_overruled_keys(table: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the table without the keys that the options would contradict."""
+    overruled: list[str] = []
+    if "to" in options or "upgrade" in options:
+        overruled += ["to", "upgrade"]
+    if options.get("no-run"):
+        overruled += [*RUNNING_KEYS, *_OF_A_RUN]
+    elif any(key in options for key in RUNNING_KEYS):
+        overruled.append("no-run")
+    return {key: value for key, value in table.items() if key not in overruled}

@@ -2,29 +2,31 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.comparison.baseline import Baseline
+from harness.comparison.evaluation import Evaluation, merged
+from harness.comparison.finding import Finding
 from harness.comparison.settings import Settings
 from harness.core.dates import now
-from harness.core.errors import SetupError, shown
+from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
-from harness.formats.gate import GateReport, marked
-from harness.gate.causes.finding import causes_of, unblamed
-from harness.gate.causes.grouping import groups_of
-from harness.gate.evaluation import evaluate
-from harness.gate.verdict import acceptance, concluded, with_evaluation
+from harness.formats.gate import FindingRecord, GateReport
+from harness.gate.candidates import Gate
+from harness.gate.causes.explaining import causes_of, unblamed_causes
+from harness.gate.causes.grouping import FindingGroup, groups_of
+from harness.gate.evaluate import evaluate
+from harness.gate.report import with_evaluation
+from harness.gate.verdict import concluded
 from harness.gate.way_through import way_through
-from harness.probes.interface import Compared, Evaluation, Probe
+from harness.probes.registry import KINDS
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
-from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
-from harness.reporters.ownership import is_ours
+from harness.reporters.gate_folder import take_over
 from harness.reporters.progress import Progress
 from harness.sides.movement import are_equal
+from harness.sides.pair import Pair
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
 from harness.workflows.gate.commands import (
@@ -35,162 +37,193 @@ from harness.workflows.gate.commands import (
     settling_command,
 )
 from harness.workflows.gate.default_sides import with_both_sides
-from harness.workflows.gate.opening import open_baseline
+from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings
+from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import writable, writing_to
 
-# Or as long as the gate has taken so far, if that is longer.
+# The search for the packages to blame may take this long, or as long as the gate has so far if that is longer.
 SECONDS_FOR_BLAME = 120
 
 
 @dataclass(frozen=True)
-class Typed:
-    """How to type the commands `bisect`, `gate` and `new`, and the settings that were given as options."""
+class GateOptions:
+    """What was typed, and in which folder."""
 
+    here: Path
+    # The settings that were given as options.
+    settings: Mapping[str, Any]
+    matrix: Path | None
+    jobs: int | None
+    reuse: bool
+    # How the user types each of these commands.
     bisect: Sequence[str]
     gate: Sequence[str]
     new: Sequence[str]
-    options: Mapping[str, Any]
 
 
-def gate(
-    typed: Typed, matrix: Path | None, folder: Path, jobs: int | None, reuse: bool, progress: Progress
-) -> tuple[GateReport, bool]:
-    """The report, which it has also written, and whether it was interrupted."""
+class GateEnding(NamedTuple):
+    report: GateReport
+    was_interrupted: bool = False
+
+
+def gate(options: GateOptions, folder: Path, progress: Progress) -> GateEnding:
+    """Run a gate, and write its reports into `folder`, also if it stops early."""
     with writing_to(folder, progress):
-        return _gate_into(folder, typed, matrix, jobs, reuse, progress)
+        settings = read_gate_settings(options.settings, options.here)
+        with writable(folder):
+            take_over(folder, [settings.from_, settings.to])
+        settings, notes = with_both_sides(settings, options.here)
+        project = load_project(options.matrix, for_gate=True)
+        for note in notes:
+            progress.tell(note)
+        run = _GateRun(options, settings, project, folder, progress, _unstarted_report(settings, notes))
+        with writable(folder):
+            run.write("The gate did not finish.")
+        try:
+            with using_cache(), progress.showing():
+                run.perform()
+        except KeyboardInterrupt:
+            return GateEnding(run.write("The gate was interrupted."), was_interrupted=True)
+        except SetupError as failure:
+            return GateEnding(run.write(problem_with_its_log(failure, folder)))
+        return GateEnding(run.write())
 
 
-def _gate_into(
-    folder: Path, typed: Typed, matrix: Path | None, jobs: int | None, reuse: bool, progress: Progress
-) -> tuple[GateReport, bool]:
-    settings = read_gate_settings(typed.options)
-    with writable(folder):
-        take_over(folder, [settings.from_, settings.to])
-    settings, taken = with_both_sides(settings)
-    project = load_project(matrix, for_gate=True)
-    for note in taken:
-        progress.tell(note)
-    this_gate = _Gate(settings, project, folder, progress, typed, _unstarted(settings, taken))
-    with writable(folder):
-        this_gate.write("The gate did not finish.")
-    try:
-        with using_cache(), progress.showing():
-            this_gate.run(jobs, reuse)
-    except KeyboardInterrupt:
-        return this_gate.write("The gate was interrupted."), True
-    except SetupError as failure:
-        problem = redacted(str(failure))
-        if failure.transcript and is_ours(folder / SETUP_LOG):
-            write_own(folder, SETUP_LOG, marked(failure.transcript))
-            problem += f"\nLog: {shown(folder / SETUP_LOG)}"
-        return this_gate.write(problem), False
-    return this_gate.write(), False
-
-
-def _unstarted(settings: Settings, notes: list[str]) -> GateReport:
-    python = [f"Python {settings.to_python}"] if settings.to_python else []
-    asked = settings.to or " ".join([*map(str, settings.upgrade), *python])
-    sides = {"from": {"side": settings.from_}, "to": {"side": redacted(asked)}}
+def _unstarted_report(settings: Settings, notes: list[str]) -> GateReport:
+    asked_for = list(map(str, settings.upgrade))
+    if settings.to_python:
+        asked_for.append(f"Python {settings.to_python}")
+    sides = {"from": {"side": settings.from_}, "to": {"side": redacted(settings.to or " ".join(asked_for))}}
     return GateReport.model_validate({"format": 1, "notes": notes, "started": now(), **sides})
 
 
 @dataclass
-class _Gate:
-    """`outcome` always holds what is known so far, so that a gate that stops still has a report."""
+class _GateRun:
+    """The steps of one gate. `report` and `broken` always hold what is known so far."""
 
+    options: GateOptions
     settings: Settings
     project: Project
     folder: Path
     progress: Progress
-    typed: Typed
-    outcome: GateReport
+    report: GateReport
+    broken: list[Finding] = field(default_factory=list)
 
-    def run(self, jobs: int | None, reuse: bool) -> None:
-        settings, project, folder = self.settings, self.project, self.folder
+    def perform(self) -> None:
         started = time.monotonic()
-        pair = resolve_sides(settings, project, self.progress)
-        self.outcome = with_sides(self.outcome, pair, settings)
-        advice = write_advice(pair, settings, folder)
-        self._add(apply=advice.commands, notes=advice.notes)
-        with open_baseline(settings, project, pair, folder, self.progress, jobs, reuse) as opened:
-            baseline, probes = opened.baseline, opened.probes
-            baseline.aim_at(pair.new, advice.patched)
-            self._add(notes=opened.notes)
-            self._evaluate(baseline, probes)
-            self._keep_written_files(baseline)
-            if self.outcome.unproved:
+        settings = self.settings
+        pair = resolve_sides(settings, self.project, self.progress)
+        self.report = with_sides(self.report, pair, settings)
+        advice = write_advice(pair, settings, self.folder)
+        self._update(apply=list(advice.commands))
+        self._add_notes(advice.notes)
+        # The new side has the team's dependency files as the upgrade will leave them.
+        pair = replace(pair, new=replace(pair.new, source=pair.new.source.with_files(advice.patched)))
+        with open_gate(
+            settings,
+            self.project,
+            pair,
+            self.folder,
+            self.progress,
+            self.options.jobs,
+            reuses_cases=self.options.reuse,
+        ) as gate:
+            self._add_notes(gate.workbench.code(pair.new).notes)
+            self._evaluate(gate, pair)
+            self._keep_written_files(gate, pair)
+            if self.report.unproved:
                 self._say_what_settles_it()
-            if self.outcome.introduced:
-                self._find_causes(baseline, probes, time.monotonic() - started)
-            if (so_far := concluded(self.outcome, settings.accept)).verdict == "blocked":
-                self._find_a_way(baseline, probes, so_far)
+            if self.broken:
+                self._find_causes(gate, pair, seconds_so_far=time.monotonic() - started)
+            so_far = concluded(self.report, settings.accept, KINDS)
+            if so_far.verdict == "blocked":
+                self._find_a_way_through(gate, pair, so_far)
 
     def write(self, *problems: str) -> GateReport:
-        outcome = self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]})
-        outcome = concluded(outcome, self.settings.accept)
-        outcome = outcome.model_copy(update={"causes": outcome.causes or unblamed(outcome)})
-        outcome = GateReport.model_validate(storable(outcome.model_dump()))
-        write_gate_reports(self.folder, outcome)
-        return outcome
-
-    def _evaluate(self, baseline: Baseline, probes: Sequence[Probe]) -> None:
-        def with_its_command(one: Compared) -> Compared:
-            command = self._unless_secret(bisect_command(one, self.typed.bisect, self.settings, self.folder))
-            return (
-                replace(one, finding=one.finding.model_copy(update={"bisect": command})) if command else one
-            )
-
-        found = Evaluation(on_found=self._tell_found)
-        try:
-            evaluate(baseline, baseline.pair.new, probes, found=found)
-        finally:
-            if not are_equal(baseline.pair):
-                found.compared = list(map(with_its_command, found.compared))
-            self.outcome = with_evaluation(self.outcome, found)
-
-    def _find_causes(self, baseline: Baseline, probes: Sequence[Probe], taken: float) -> None:
-        again = self._unless_secret(command_of(self.typed.gate, self.typed.options))
-        self.outcome = self.outcome.model_copy(update={"again": again})
-        deadline = time.monotonic() + max(SECONDS_FOR_BLAME, taken)
-        reducing = partial(reduce_command, program=self.typed.new, settings=self.settings, out=self.folder)
-        causes = causes_of(
-            concluded(self.outcome, self.settings.accept), baseline, probes, deadline, reducing
+        """Write and return the report as it stands, with these problems before the others."""
+        accepted = self.settings.accept
+        causes = self.report.causes or unblamed_causes(self.broken, accepted)
+        report = self.report.model_copy(
+            update={"problems": [*problems, *self.report.problems], "causes": causes}
         )
-        self.outcome = self.outcome.model_copy(update={"causes": causes})
+        report = GateReport.model_validate(storable(concluded(report, accepted, KINDS).model_dump()))
+        write_gate_reports(self.folder, report, KINDS)
+        return report
 
-    def _find_a_way(self, baseline: Baseline, probes: Sequence[Probe], blocked: GateReport) -> None:
-        if way := way_through(baseline, probes, blocked, self.settings):
-            command = self._unless_secret(
-                gate_command(way, self.typed.gate, self.settings, self.typed.options)
-            )
-            self.outcome = self.outcome.model_copy(
-                update={"way_through": way.model_copy(update={"command": command})}
-            )
+    def _evaluate(self, gate: Gate, pair: Pair) -> None:
+        parts: list[Evaluation] = []
+
+        def on_result(part: Evaluation) -> None:
+            parts.append(part)
+            self._announce(part.findings_in("introduced"))
+
+        def as_record(finding: Finding) -> FindingRecord:
+            command = bisect_command(finding, self.options.bisect, self.settings, self.folder)
+            bisect = None if has_nothing_to_bisect else self._unless_secret(command)
+            return finding.as_record().model_copy(update={"bisect": bisect})
+
+        has_nothing_to_bisect = are_equal(pair)
+        comparison = replace(gate.beside(pair.new), tries_workarounds=True, keeps_written_files=True)
+        evaluation = None
+        try:
+            evaluation = evaluate(comparison, gate.probes, on_result)
+        finally:
+            evaluation = evaluation or merged(parts)
+            self.broken = evaluation.findings_in("introduced")
+            self.report = with_evaluation(self.report, evaluation, as_record)
+
+    def _announce(self, broken: Sequence[Finding]) -> None:
+        for group in groups_of(broken, accepted=self.settings.accept):
+            if group.accepted is None:
+                self.progress.tell(f"found: {group.findings[0].name}: {shortened(group.reason, 160)}")
+
+    def _keep_written_files(self, gate: Gate, pair: Pair) -> None:
+        written = gate.workbench.session.written
+        if workspace := gate.workbench.shared_workspace(pair.new):
+            written.keep(workspace.written_in_the_repository())
+        self._update(written=sorted(map(str, written.names)))
+        self._add_notes(written.notes())
 
     def _say_what_settles_it(self) -> None:
-        if self.outcome.unknown and not self.outcome.suggested:
+        if self.report.unknown and not self.report.suggested:
             # What was asked for gave no answer, and its finding says why.
             return
-        command = settling_command(self.typed.gate, self.typed.options, self.settings, self.outcome.suggested)
-        self.outcome = self.outcome.model_copy(update={"settle": self._unless_secret(command)})
+        command = settling_command(
+            self.options.gate, self.options.settings, self.settings, self.report.suggested
+        )
+        self._update(settle=self._unless_secret(command))
 
-    def _keep_written_files(self, baseline: Baseline) -> None:
-        written = baseline.session.written
-        if workspace := baseline.workspace_of(baseline.pair.new):
-            written.keep(workspace.written_in_the_repository())
-        self._add(written=sorted(map(str, written.names)), notes=written.notes())
+    def _find_causes(self, gate: Gate, pair: Pair, seconds_so_far: float) -> None:
+        self._update(again=self._unless_secret(command_of(self.options.gate, self.options.settings)))
+        deadline = time.monotonic() + max(SECONDS_FOR_BLAME, seconds_so_far)
+        with self.progress.step("looking for the package to blame"):
+            causes = causes_of(gate, pair, self.broken, self.report.moves, deadline, self._commands_for)
+        self._update(causes=causes)
 
-    def _tell_found(self, compared: Sequence[Compared]) -> None:
-        broken = [one.finding for one in compared if one.category == "introduced"]
-        for group in groups_of([one for one in broken if not acceptance(one, self.settings.accept)], ()):
-            self.progress.tell(f"found: {group.findings[0].name}: {shortened(group.reason, 160)}")
+    def _commands_for(self, group: FindingGroup) -> list[str]:
+        """Return the last steps of a cause: to reduce it, if it can be, and to gate again."""
+        steps = []
+        for finding in group.findings:
+            if command := reduce_command(finding, self.options.new, self.settings, self.folder):
+                steps.append(f"To shrink it to a bug report: {command}")
+                break
+        if self.report.again:
+            steps.append(self.report.again)
+        return steps
+
+    def _find_a_way_through(self, gate: Gate, pair: Pair, blocked: GateReport) -> None:
+        if way := way_through(gate, pair, blocked, self.settings):
+            command = gate_command(way, self.options.gate, self.settings, self.options.settings)
+            self._update(way_through=way.model_copy(update={"command": self._unless_secret(command)}))
 
     def _unless_secret(self, command: str | None) -> str | None:
-        """A command in which a secret was typed out would either show it or not work."""
+        """Return the command, or None if a secret is typed out in it: it would either show that or not work."""
         return command if command and self.settings.secrets().masked(command) == command else None
 
-    def _add(self, **lists: Sequence[str]) -> None:
-        longer = {name: [*getattr(self.outcome, name), *more] for name, more in lists.items()}
-        self.outcome = self.outcome.model_copy(update=longer)
+    def _add_notes(self, notes: Sequence[str]) -> None:
+        self._update(notes=[*self.report.notes, *notes])
+
+    def _update(self, **fields: object) -> None:
+        self.report = self.report.model_copy(update=fields)

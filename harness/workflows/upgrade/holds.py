@@ -1,109 +1,82 @@
-"""Why each package stops short, and how the team could get further."""
+"""Why each package stops short of its newest release."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
-from harness.core.model import Need
 from harness.formats.gate import Blamed, Cause
-from harness.formats.results import moves
-from harness.formats.upgrade import Fault, HeldPackage, SecondChoice
-from harness.gate.way_through import cases_with_a_way, way_through
+from harness.formats.upgrade import Fault, HeldPackage
 from harness.search.newest.search import NewestSet
 from harness.search.newest.world import Versions, release
 from harness.sides.candidates import Candidates
-from harness.workflows.gate.commands import gate_command
-from harness.workflows.gate.settings import settings_of
-from harness.workflows.upgrade.judging import SetJudge
 
 
 def held_packages(
-    search: NewestSet, candidates: Candidates, result: Versions, beyond: Versions
-) -> Iterator[HeldPackage]:
-    """Those with a cause of their own come first."""
+    search: NewestSet, candidates: Candidates, result: Versions, beyond_the_bounds: Mapping[str, str]
+) -> list[HeldPackage]:
+    """Return the packages of the result that have a later release. Those with a cause of their own come first."""
     names = [name for name in dict.fromkeys([*search.known.holds, *candidates.wanted]) if name in result]
+    held = []
     for name in names:
-        has = result[name]
-        if not (later := [one for one in candidates.published(name) if release(one) > release(has)]):
+        later = [
+            version for version in candidates.published(name) if release(version) > release(result[name])
+        ]
+        if not later:
             continue
-        faults = [(one, fault) for one in later for fault in search.faults_at(name, one)]
-        causes = [_blaming(fault, name, has, one) for one, fault in faults if one == later[0]]
-        errors = {fault.error for one, fault in faults if one == later[0]}
-        others = {
-            fault.error: _blaming(fault, name, has, one)
-            for one, fault in reversed(faults)
-            if fault.error not in errors
-        }
-        rest = {one: result[one] for one in names if one != name}
-        yield HeldPackage(
+        causes, later_causes = _causes(search, name, result[name], later)
+        others = {other: result[other] for other in names if other != name}
+        package = HeldPackage(
             package=name,
-            version=has,
+            version=result[name],
             next=later[0],
             newest=later[-1],
             causes=causes,
-            requirement=None if causes else candidates.obstacle(name, later[0], rest),
-            later=list(reversed(others.values())),
+            requirement=None if causes else candidates.obstacle(name, later[0], others),
+            later=later_causes,
             untried=search.untried(name),
-            beyond_bound=beyond.get(name),
+            beyond_bound=beyond_the_bounds.get(name),
         )
+        held.append(package)
+    return held
 
 
-def _blaming(fault: Fault, name: str, has: str, tried: str) -> Cause:
-    """The set that works differs from the one that failed by this move, and by what that forced."""
-    if fault.cause.blame and fault.cause.blame[0].package != name:
+def newest_beyond_the_bounds(search: NewestSet, candidates: Candidates) -> dict[str, str]:
+    """Return for each package the newest release that works, of those that only the team's own bound rules out."""
+    newest = {}
+    for name in candidates.asked:
+        if name not in search.base:
+            continue
+        allowed = candidates.releases(name)
+        later = [
+            version for version in candidates.published(name) if release(version) > release(search.base[name])
+        ]
+        outside = [
+            version
+            for version in later
+            if version not in allowed and not candidates.limit_against(name, version)
+        ]
+        if outside and (version := search.newest_that_works(name, outside)):
+            newest[name] = version
+    return newest
+
+
+def _causes(search: NewestSet, name: str, version: str, later: list[str]) -> tuple[list[Cause], list[Cause]]:
+    """Return the causes of the next release, and the other causes, each at the first release that has it."""
+    next_faults = list(search.faults_at(name, later[0]))
+    known_errors = {fault.error for fault in next_faults}
+    later_causes = []
+    for tried in later[1:]:
+        for fault in search.faults_at(name, tried):
+            if fault.error not in known_errors:
+                known_errors.add(fault.error)
+                later_causes.append(_laid_to(fault, Blamed(package=name, before=version, after=tried)))
+    move = Blamed(package=name, before=version, after=later[0])
+    return [_laid_to(fault, move) for fault in next_faults], later_causes
+
+
+def _laid_to(fault: Fault, move: Blamed) -> Cause:
+    """Return the fault's cause with this move to blame, unless it is evidently another package's.
+
+    The set that works differs from the one that failed by this move, and by what that forced.
+    """
+    if fault.cause.blame and fault.cause.blame[0].package != move.package:
         return fault.cause
-    return fault.cause.model_copy(
-        update={"blame": [Blamed(package=name, before=has, after=tried)], "proved": not fault.doubt}
-    )
-
-
-def beyond_the_bounds(search: NewestSet, candidates: Candidates) -> Iterator[tuple[str, str]]:
-    for name in (one for one in candidates.asked if one in search.base):
-        allowed, has = candidates.releases(name), release(search.base[name])
-        outside = [one for one in candidates.published(name) if one not in allowed and release(one) > has]
-        outside = [version for version in outside if not candidates.limit_against(name, version)]
-        if outside and (works := search.newest_that_works(name, outside)):
-            yield name, works
-
-
-def second_choice(
-    search: NewestSet, judge: SetJudge, program: Sequence[str], typed: Mapping[str, Any]
-) -> SecondChoice | None:
-    """The packages that a known bug holds go to their newest, with the workarounds that change no code."""
-    baseline, holds, settings = judge.baseline, search.known.holds, judge.baseline.session.settings
-    first = judge.report(judge.gated[0]) if judge.gated else None
-    cases = cases_with_a_way(baseline.cases, first) if first and first.verdict == "blocked" else []
-    affecting = Counter(
-        name for case in cases for name in {clause.name for one in case.affected for clause in one}
-    )
-    # One that only a few of the bugs involve, as NumPy does, has other reasons to be held.
-    most = max((affecting[name] for name in holds), default=0)
-    kept = {name: [version] for name, version in holds.items() if affecting[name] < most}
-    choices = {name: list(judge.releases(name)) for name in judge.asked} | kept
-    versions = judge.resolve(choices, judge.staying) if most else None
-    if not versions or versions == search.base:
-        return None
-    judge.announce("the newest that workarounds may allow")
-    blocked = judge.gate(versions)
-    moving = [
-        name for name in (*judge.asked, *holds) if versions.get(name) not in (None, judge.old.get(name))
-    ]
-    exact = [str(Need(name, f"=={versions[name]}")) for name in dict.fromkeys(moving)]
-    gate_settings = settings.model_copy(update={"upgrade": settings_of({"upgrade": exact}).upgrade})
-    way = (
-        way_through(baseline, judge.probes, blocked, gate_settings)
-        if blocked and blocked.verdict == "blocked"
-        else None
-    )
-    if not way or not way.passes:
-        return None
-    after = {
-        name: one for name, one in {**versions, **{one.name: one.after for one in way.moves}}.items() if one
-    }
-    command = settings.secrets().masked(
-        gate_command(way, program, gate_settings, {**typed, "upgrade": exact}) or ""
-    )
-    return SecondChoice(
-        moves=moves(search.base, after, [*holds, *judge.asked]),
-        way=way.model_copy(update={"command": command}),
-    )
+    return fault.cause.model_copy(update={"blame": [move], "proved": not fault.doubt})

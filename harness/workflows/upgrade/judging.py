@@ -4,59 +4,56 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
 
-from harness.core.errors import SetupError
+from harness.comparison.evaluation import Evaluation
 from harness.core.text import digest, shortened
-from harness.formats.gate import SETTING, Finding, GateReport
+from harness.formats.gate import GateReport
 from harness.formats.upgrade import Fault, SetAnswer
-from harness.gate.causes.finding import is_expected
-from harness.gate.causes.trials import QUICKEST_FIRST, looked_for
-from harness.gate.evaluation import evaluate
-from harness.gate.verdict import concluded, unaccepted, waits_only_for_a_run, with_evaluation
-from harness.probes.interface import Evaluation
-from harness.reporters.progress import Progress
+from harness.gate.candidates import Gate, Wanted, try_candidate
+from harness.gate.causes.explaining import is_expected
+from harness.gate.report import with_evaluation
+from harness.gate.verdict import concluded, verdict_of, waits_only_for_a_run
 from harness.search.newest.world import Choices, NoAnswer, Versions
 from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application
+from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.system.threads import in_parallel
-from harness.workflows.gate.opening import Opened
 from harness.workflows.gate.sides import with_sides
 from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
 
 MOST_AT_ONCE = 4
-# Each thread tries a set of its own.
+# What the set that is being tried is, for the log. Each thread tries a set of its own.
 _SUBJECT = ContextVar("subject", default="another set")
 
 
 class SetJudge:
-    """`gated` are the sets that had a whole gate, in order."""
+    """The `World` of the search, in which the gate judges each set of versions."""
 
-    def __init__(
-        self,
-        opened: Opened,
-        candidates: Candidates,
-        memory: Memory,
-        unstarted: GateReport,
-        progress: Progress,
-    ) -> None:
-        self.baseline, self.probes, self.candidates = opened.baseline, opened.probes, candidates
-        self.old, self.asked, self.staying = candidates.old, candidates.asked, candidates.staying
-        self.old_works = candidates.same_python and not self.baseline.session.settings.to_env
-        self.evaluations, self.gated = 0, list[Versions]()
-        self._memory, self._progress = memory, progress
-        self._last: Side | None = None
-        self.at_once = min(self.baseline.session.backend.capacity.jobs, MOST_AT_ONCE)
-        self._in_company, self._numbers = False, itertools.count(1)
-        self._unstarted = unstarted.model_copy(update={"notes": [*unstarted.notes, *opened.notes]})
-        self._allowed: dict[str, Side] = {}
-        for answer in memory.answers.values():
-            answer.gate = answer.gate and GateReport.model_validate(_without_logs(answer.gate.model_dump()))
+    def __init__(self, gate: Gate, candidates: Candidates, memory: Memory, unstarted: GateReport) -> None:
+        self.gate = gate
+        self.candidates = candidates
+        self.old = candidates.old
+        self.asked = candidates.asked
+        self.staying = candidates.staying
+        self._session = gate.workbench.session
+        self.old_works = candidates.same_python and not self._session.settings.to_env
+        self.at_once = min(self._session.backend.capacity.jobs, MOST_AT_ONCE)
+        # How many sets this run has tried, and those that have had a whole gate, in order.
+        self.evaluations = 0
+        self.gated: list[Versions] = []
+        self._memory = memory
+        self._unstarted = unstarted
+        self._numbers = itertools.count(1)
+        self._is_looking_ahead = False
+        self._last_side: Side | None = None
+        self._allowed_sides: dict[str, Side] = {}
+        # The dependency files as the last whole gate had them. Making them for each quick try would be slow.
+        self._source = candidates.pair.new.source
 
     def announce(self, subject: str) -> None:
-        """What the next tries are, for the progress lines."""
+        """Note what the next tries are, for the log."""
         _SUBJECT.set(subject)
 
     def releases(self, name: str) -> Mapping[str, float]:
@@ -66,146 +63,162 @@ class SetJudge:
         return self.candidates.resolve(choices, prefer)
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
-        """Only of a bug that the catalog also says the old side lacks."""
-        baseline, side = self.baseline, self.candidates.side(versions, "expected")
+        """Return whether the fault is a known bug that the catalog expects of this set, and not of the old."""
+        side = self.candidates.side(versions, "expected")
+        runner = self._session.runner
+        cases = [case for case in self._session.cases if case.name == fault.cause.case and not fault.doubt]
         return any(
-            is_expected(case, baseline, side) and not is_expected(case, baseline, baseline.pair.old)
-            for case in baseline.cases
-            if case.name == fault.cause.case and not fault.doubt
+            is_expected(case, side, runner) and not is_expected(case, self.gate.old, runner) for case in cases
         )
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
-        answer = self._memory.answers.setdefault(self._key(versions), SetAnswer())
-        if only is None or any(one.kind not in (*QUICKEST_FIRST, BUILD) for one in only):
-            if not answer.gate and not (only is None and answer.faults):
-                self.gate(versions)
-            self.gated += [versions] * bool(answer.gate and versions not in self.gated)
+        answer = self._answer(versions)
+        if only is not None:
+            self._look_for_faults(versions, answer, only)
             return answer.faults
-        for kind in (BUILD, *QUICKEST_FIRST):
-            wanted = [one for one in only if one.kind == kind]
-            names = {name for one in wanted for name in one.findings} - answer.passed.get(kind, set())
-            names -= {name for one in answer.faults for name in one.cause.findings}
-            is_open = names or (wanted and kind == BUILD and not answer.passed and not answer.faults)
-            if is_open and not answer.gate and all(one.kind != BUILD for one in answer.faults):
-                self._look_for(versions, answer, kind, names)
-            if any(one.hides(other) for one in answer.faults for other in wanted):
-                break
+        if not answer.gate and not answer.faults:
+            self.whole_gate(versions)
+        if answer.gate and versions not in self.gated:
+            self.gated.append(versions)
         return answer.faults
 
     def look_ahead(
         self, sets: Sequence[Callable[[], Versions | None]], only: Sequence[Fault]
     ) -> list[Versions | None]:
-        def judged(make: Callable[[], Versions | None]) -> Versions | None:
-            if (versions := make()) and not any(self.expects(versions, one) for one in only):
+        def make_and_judge(make: Callable[[], Versions | None]) -> Versions | None:
+            versions = make()
+            if versions and not any(self.expects(versions, fault) for fault in only):
                 self.judge(versions, only)
             return versions
 
-        self._discard_all_but(self._allowed.values(), keep_shared=True)
-        self._in_company = True
+        self._discard_all_but(self._allowed_sides.values(), keep_shared=True)
+        self._is_looking_ahead = True
         try:
-            return in_parallel(judged, sets, len(sets))
+            return in_parallel(make_and_judge, sets, len(sets))
         finally:
-            self._in_company = False
+            self._is_looking_ahead = False
             self._memory.save()
 
     def report(self, versions: Versions) -> GateReport | None:
+        """Return the report of this set's whole gate, if it has had one."""
         answer = self._memory.answers.get(self._key(versions))
         return answer.gate if answer else None
 
-    def gate(self, versions: Versions) -> GateReport | None:
-        """A whole one, after which the baseline has this set as its new side. None if it cannot be built."""
-        baseline, settings = self.baseline, self.baseline.session.settings
-        answer = self._memory.answers.setdefault(self._key(versions), SetAnswer())
-        side = self._start(versions, "to", "a whole gate")
-        pair = replace(baseline.pair, new=side)
-        question = settings.question(side.required.facts, "", None)
-        baseline.aim_at(side, exact_application(pair, question, baseline.session.folder).patched)
-        if self._can_be_built(side, answer):
-            outcome = with_sides(self._unstarted, pair, settings).model_copy(update={"problems": []})
-            outcome = concluded(
-                with_evaluation(outcome, evaluate(baseline, side, self.probes)), settings.accept
-            )
-            # No other set of versions would settle a setting that is not applied.
-            doubtful = [finding for finding in unaccepted(outcome.unknown) if finding.kind != SETTING]
-            faults = list(faults_of(baseline, side, unaccepted(outcome.introduced), doubtful))
-            outcome = outcome.model_copy(update={"causes": [one.cause for one in faults if not one.doubt]})
-            # The search goes on by reading alone, and its result then says that nothing ran.
-            passes = outcome.verdict == "allowed" or waits_only_for_a_run(outcome)
-            if outcome.problems or not (passes or faults):
-                raise NoAnswer(
-                    "\n".join(outcome.problems) or outcome.sentence.removeprefix("Inconclusive: "), outcome
-                )
-            answer.faults, answer.gate = faults, outcome
-            self._allowed |= {} if faults else {self._key(versions): side}
+    def pair_with(self, versions: Versions, name: str) -> Pair:
+        """Return the old side and this set, with the dependency files as `--write` would leave them."""
+        pair = replace(self.candidates.pair, new=self.candidates.side(versions, name))
+        question = self._session.settings.question(pair.new.required.facts, "", None)
+        patched = exact_application(pair, question, self._session.folder).patched
+        return replace(pair, new=replace(pair.new, source=pair.new.source.with_files(patched)))
+
+    def whole_gate(self, versions: Versions) -> GateReport | None:
+        """Return the report of a whole gate on this set, or None if it cannot be built. Raises NoAnswer."""
+        answer = self._answer(versions)
+        number = self._next_number()
+        pair = self.pair_with(versions, f"to-{number}")
+        self._source = pair.new.source
+        evaluation = self._try(number, pair.new, answer, None)
+        if evaluation:
+            answer.faults = self._faults_in(evaluation, pair.new)
+            answer.gate = self._report_on(pair, evaluation, answer.faults)
+            if not answer.faults:
+                self._allowed_sides[self._key(versions)] = pair.new
         self._finish(answer)
         return answer.gate
 
     def discard_steps(self, result: Versions | None) -> None:
-        """All environments but those of the old side and of the result."""
-        side = self._allowed.get(self._key(result)) if result else None
+        """Remove all environments but those of the old side and of the result."""
+        side = self._allowed_sides.get(self._key(result)) if result else None
         self._discard_all_but([side], keep_shared=False)
+
+    def _answer(self, versions: Versions) -> SetAnswer:
+        return self._memory.answers.setdefault(self._key(versions), SetAnswer())
 
     def _key(self, versions: Versions) -> str:
         """Return the name of a set's answer. A wheel on this machine can be rebuilt under its version."""
-        builds = self.baseline.pair.resolver.builds(self.candidates.side(versions, "key").resolution)
+        builds = self.candidates.pair.resolver.builds(self.candidates.side(versions, "key").resolution)
         return digest(dict(versions), builds)[:20]
 
-    def _look_for(self, versions: Versions, answer: SetAnswer, kind: str, names: set[str]) -> None:
-        side = self._start(versions, "trial", "only what failed")
-        if self._can_be_built(side, answer):
-            found = (
-                Evaluation() if kind == BUILD else looked_for(self.baseline, self.probes, side, kind, names)
-            )
-            if found.problems:
-                raise NoAnswer("\n".join(found.problems))
+    def _report_on(self, pair: Pair, evaluation: Evaluation, faults: Sequence[Fault]) -> GateReport:
+        """Return the report of a whole gate. Raises NoAnswer if no other set would fare better."""
+        kinds = self.gate.kinds
+        settings = self._session.settings
+        causes = [fault.cause for fault in faults if not fault.doubt]
+        report = with_sides(self._unstarted, pair, settings).model_copy(
+            update={"problems": [], "causes": causes}
+        )
+        report = concluded(with_evaluation(report, evaluation), settings.accept, kinds)
+        if report.problems:
+            raise NoAnswer("\n".join(report.problems), report)
+        # The search goes on by reading alone, and its result then says that nothing ran.
+        if not faults and report.verdict != "allowed" and not waits_only_for_a_run(report, kinds):
+            _, why = verdict_of(report, kinds)
+            raise NoAnswer(f"{why}.", report)
+        return report
 
-            def those(category: str) -> list[Finding]:
-                return [one.finding for one in found.compared if one.category == category]
+    def _look_for_faults(self, versions: Versions, answer: SetAnswer, faults: Sequence[Fault]) -> None:
+        """Look for what is not yet known of these faults, the quickest kind first, until one is found."""
+        by_cost = sorted({probe.kind for probe in self.gate.probes}, key=lambda kind: kind.cost)
+        for kind in (BUILD, *(kind.name for kind in by_cost)):
+            of_this_kind = [fault for fault in faults if fault.kind == kind]
+            if answer.gate or any(fault.kind == BUILD for fault in answer.faults):
+                return
+            names = {name for fault in of_this_kind for name in fault.findings}
+            names -= answer.passed.get(kind, set())
+            names -= {name for fault in answer.faults for name in fault.cause.findings}
+            was_never_built = not answer.passed and not answer.faults
+            if names or (of_this_kind and kind == BUILD and was_never_built):
+                self._look_for(versions, answer, Wanted(kind, names))
+            if any(known.hides(fault) for known in answer.faults for fault in of_this_kind):
+                return
 
-            broken, unknown = those("introduced"), those("unknown")
-            answer.faults += faults_of(self.baseline, side, broken, unknown)
-            answer.passed.setdefault(kind, set()).update(names - {one.name for one in (*broken, *unknown)})
+    def _look_for(self, versions: Versions, answer: SetAnswer, wanted: Wanted) -> None:
+        number = self._next_number()
+        side = replace(self.candidates.side(versions, f"trial-{number}"), source=self._source)
+        if evaluation := self._try(number, side, answer, wanted):
+            if evaluation.problems:
+                raise NoAnswer("\n".join(evaluation.problems))
+            answer.faults += self._faults_in(evaluation, side)
+            failing = {finding.name for finding in evaluation.findings_in("introduced", "unknown")}
+            answer.passed.setdefault(wanted.kind, set()).update(set(wanted.names) - failing)
         self._finish(answer)
 
-    def _start(self, versions: Versions, label: str, how: str) -> Side:
-        self.evaluations = number = next(self._numbers)
-        self._progress.tell(f"try {number}: {_SUBJECT.get()}; {how}")
-        side = self.candidates.side(versions, f"{label}-{number}")
-        if not self._in_company:
-            again = self._last if self._last and self._last.versions == versions else None
-            self._discard_all_but([again, *self._allowed.values()], keep_shared=True)
-            self._last = side
-        return side
+    def _faults_in(self, evaluation: Evaluation, side: Side) -> list[Fault]:
+        broken = evaluation.findings_in("introduced")
+        return faults_of(self.gate.beside(side), broken, evaluation.findings_in("unknown"))
 
-    def _can_be_built(self, side: Side, answer: SetAnswer) -> bool:
-        """Raises SetupError if the old side cannot."""
-        self.baseline.prepared(self.baseline.pair.old)
-        try:
-            self.baseline.prepared(side)
-        except SetupError as failure:
-            answer.faults = [unbuilt(side, failure)]
-            return False
-        return True
+    def _next_number(self) -> int:
+        self.evaluations = number = next(self._numbers)
+        return number
+
+    def _try(self, number: int, side: Side, answer: SetAnswer, wanted: Wanted | None) -> Evaluation | None:
+        """Return what the gate finds, or None with the fault in `answer` if the set cannot be built."""
+        if not self._is_looking_ahead:
+            same_set = (
+                self._last_side if self._last_side and self._last_side.versions == side.versions else None
+            )
+            self._discard_all_but([same_set, *self._allowed_sides.values()], keep_shared=True)
+            self._last_side = side
+        extent = "only what failed" if wanted else "a whole gate"
+        with self._session.activity.step(f"try {number}: {_SUBJECT.get()}; {extent}", always=True):
+            # An old side that cannot be built is no fault of this set, and ends the search.
+            self.gate.workbench.prepared(self.gate.old)
+            attempt = try_candidate(self.gate, side, wanted, with_workarounds=wanted is None)
+        if attempt.failure is None:
+            return attempt.evaluation
+        if not attempt.is_unbuilt:
+            raise attempt.failure
+        answer.faults = [unbuilt(side, attempt.failure)]
+        return None
 
     def _finish(self, answer: SetAnswer) -> None:
-        said = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
-        self._progress.tell(f"  {said}")
-        if not self._in_company:
+        result = f"fails: {shortened(answer.faults[0].cause.reason, 160)}" if answer.faults else "passes"
+        self._session.activity.tell(f"  {result}")
+        if not self._is_looking_ahead:
             self._memory.save()
 
-    def _discard_all_but(self, sides: Iterable[Side | None], keep_shared: bool) -> None:
-        baseline = self.baseline
-        if self._last and (workspace := baseline.workspace_of(self._last)):
-            workspace.discard()
-        kept = [one for side in (baseline.pair.old, *sides) if side for one in baseline.identities(side)]
-        baseline.session.backend.discard_built(keep_shared, kept)
-
-
-def _without_logs(value: Any) -> Any:
-    """Those of an earlier run are gone."""
-    if isinstance(value, dict):
-        return {
-            key: None if key == "log" and "kind" in value else _without_logs(one)
-            for key, one in value.items()
-        }
-    return list(map(_without_logs, value)) if isinstance(value, list) else value
+    def _discard_all_but(self, sides: Iterable[Side | None], *, keep_shared: bool) -> None:
+        staying = []
+        for side in filter(None, [self.gate.old, *sides]):
+            staying += self.gate.workbench.identities(side)
+        self._session.backend.discard_built(keep_shared=keep_shared, besides=staying)

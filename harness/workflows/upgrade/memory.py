@@ -1,64 +1,83 @@
 """The answers of an upgrade that stopped, from which the same command goes on."""
 
 import contextlib
-import os
+from typing import Any
 
-from harness.comparison.baseline import Baseline
+from harness.comparison.layout import Layout
+from harness.comparison.session import Session
 from harness.core.errors import UsageError
 from harness.core.text import digest, storable
 from harness.execution.jobs import HARNESS_VERSION
+from harness.formats.gate import GateReport
 from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, SetAnswer, UpgradeSteps
 from harness.reporters.gate_folder import reserved
+from harness.sides.pair import Pair
 from harness.system.files import write_atomically
 from harness.system.folder_contents import fingerprints
 from harness.system.source_files import files_below
 
 
 class Memory:
-    """A search that has finished starts afresh, unless it is repeated only to `write` its result."""
+    """The answers of one search. One that has finished starts afresh, unless it is repeated to write its result."""
 
-    def __init__(self, baseline: Baseline, write: bool) -> None:
-        self._path, self._question = baseline.session.folder / STEPS_NAME, _question(baseline)
+    def __init__(self, session: Session, pair: Pair, layout: Layout, *, writes_its_result: bool) -> None:
+        self._path = session.folder / STEPS_NAME
+        self._question = _question(session, pair, layout)
         self.answers: dict[str, SetAnswer] = {}
         with contextlib.suppress(UsageError):
             last = read_stored(self._path, UpgradeSteps, "")
-            if (
-                last.question == self._question
-                and (write or not last.finished)
-                and not baseline.session.settings.fresh
-            ):
+            goes_on = writes_its_result or not last.finished
+            if last.question == self._question and goes_on and not session.settings.fresh:
                 self.answers = last.answers
+        for answer in self.answers.values():
+            if answer.gate:
+                answer.gate = GateReport.model_validate(_without_logs(answer.gate.model_dump()))
 
-    def save(self, finished: bool = False) -> None:
-        """Without what had no answer, which the next run may find."""
-        answers = {
-            key: one for key, one in self.answers.items() if not any(fault.doubt for fault in one.faults)
-        }
+    def save(self, *, finished: bool = False) -> None:
+        """Store the answers, without the sets that have a doubt, which the next run may settle."""
+        answers = {}
+        for key, answer in self.answers.items():
+            if not any(fault.doubt for fault in answer.faults):
+                answers[key] = answer
         steps = UpgradeSteps(format=1, question=self._question, finished=finished, answers=answers)
         write_atomically(
             self._path, UpgradeSteps.model_validate(storable(steps.model_dump())).model_dump_json()
         )
 
 
-def _question(baseline: Baseline) -> str:
+def _question(session: Session, pair: Pair, layout: Layout) -> str:
     """Return a digest of all that the answers depend on. It holds no time and no place of the checkout."""
-    session, old = baseline.session, baseline.pair.old
-    settings = repr(session.settings.model_copy(update={"fresh": False})), session.settings.variables(True)
-    cases = [case.script.hex() for case in baseline.cases]
-    packages = [dict(old.resolution.pins), baseline.pair.resolver.builds(old.resolution)]
-    pythons = [old.python, baseline.pair.new.python]
-    return digest(settings, pythons, packages, _files(baseline), cases, HARNESS_VERSION)
+    settings = [
+        repr(session.settings.model_copy(update={"fresh": False})),
+        session.settings.variables(new_side=True),
+    ]
+    cases = [case.script.hex() for case in session.cases]
+    packages = [dict(pair.old.resolution.pins), pair.resolver.builds(pair.old.resolution)]
+    pythons = [pair.old.python, pair.new.python]
+    return digest(settings, pythons, packages, _fingerprints(session, layout), cases, HARNESS_VERSION)
 
 
-def _files(baseline: Baseline) -> dict[str, dict[str, str]]:
-    """Return the fingerprints of the team's files, under the path of each root from this folder."""
-    out = baseline.session.folder.resolve()
+def _fingerprints(session: Session, layout: Layout) -> dict[str, dict[str, str]]:
+    """Return the fingerprints of the team's files, under the relative path of each root."""
+    out = session.folder.resolve()
     reports = reserved(out)
-    files = {}
-    for root in baseline.session.workspaces.layout.roots:
-        found = files_below(root, {out, out / "logs"}, lambda *_: None)
+    by_root = {}
+    for root in layout.roots:
+        files = files_below(root, {out, out / "logs"}, lambda *_: None)
         # The .git of a worktree or a submodule is a file, which says where the checkout is.
-        paths = [path for path, _ in found if path not in reports and path.name != ".git"]
-        files[os.path.relpath(root)] = fingerprints(root, paths)
-    return files
+        paths = [path for path, _ in files if path not in reports and path.name != ".git"]
+        by_root[layout.relative(root)] = fingerprints(root, paths)
+    return by_root
+
+
+def _without_logs(value: Any) -> Any:
+    """Return a stored report without the names of its findings' logs, since those of an earlier run are gone."""
+    if isinstance(value, list):
+        return list(map(_without_logs, value))
+    if not isinstance(value, dict):
+        return value
+    cleaned = {key: _without_logs(part) for key, part in value.items()}
+    if "kind" in cleaned and "log" in cleaned:
+        cleaned["log"] = None
+    return cleaned

@@ -1,23 +1,27 @@
 """One upgrade, from its options to its reports."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harness.comparison.finding import accepting_pattern
 from harness.comparison.settings import Settings
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError, shown
+from harness.core.model import Need
 from harness.core.text import storable
-from harness.formats.gate import PINS_NAMES, GateReport, marked
+from harness.formats.gate import PINS_NAMES, GateReport
+from harness.formats.kinds import SETTING_KIND
 from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, UpgradeReport
-from harness.gate.verdict import acceptance
+from harness.probes.registry import KINDS
 from harness.project.fields import needs
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
-from harness.reporters.gate_folder import SETUP_LOG, take_over, write_own
-from harness.reporters.ownership import is_ours, refuse_to_overwrite
+from harness.reporters.gate_asides import asides
+from harness.reporters.gate_folder import take_over
+from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.upgrade import write_upgrade_reports
 from harness.search.newest.search import NewestSet
@@ -27,258 +31,274 @@ from harness.sides.exactness import exact_application, remember_files, write_exa
 from harness.sides.pair import Pair, Question
 from harness.sides.unapplied import unapplied_settings
 from harness.system.cache import using_cache
-from harness.system.secrecy import redacted
 from harness.workflows.budget import BudgetSpent, within
 from harness.workflows.gate.commands import command_of, settling_command
-from harness.workflows.gate.default_sides import dependency_file
-from harness.workflows.gate.opening import open_baseline
+from harness.workflows.gate.dependency_file import dependency_file
+from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings, settings_of
+from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import writable, writing_to
-from harness.workflows.upgrade.holds import beyond_the_bounds, held_packages, second_choice
+from harness.workflows.upgrade.holds import held_packages, newest_beyond_the_bounds
 from harness.workflows.upgrade.judging import SetJudge
 from harness.workflows.upgrade.memory import Memory
+from harness.workflows.upgrade.second_choice import second_choice
 from harness.workflows.upgrade.verdict import concluded
 
-OUT_OF_TIME, INTERRUPTED = "The budget ended.", "It was interrupted."
+OUT_OF_TIME = "The budget ended."
+INTERRUPTED = "It was interrupted."
 
 
 @dataclass(frozen=True)
 class UpgradeOptions:
-    """`program` and `gate` are how to type those commands. `options` are the settings that were given."""
+    """What was typed, and in which folder."""
 
-    program: Sequence[str]
-    gate: Sequence[str]
+    here: Path
     packages: Sequence[str]
-    options: Mapping[str, Any]
+    # The gate's settings that were given as options.
+    settings: Mapping[str, Any]
+    matrix: Path | None
+    jobs: int | None
     budget: float | None
     write: bool
+    # How the user types each of these commands.
+    upgrade: Sequence[str]
+    gate: Sequence[str]
 
 
-def upgrade(
-    asked: UpgradeOptions, matrix: Path | None, folder: Path, jobs: int | None, progress: Progress
-) -> UpgradeReport:
-    """The report, which it has also written."""
-    settings, notes = _settings(asked)
-    project = load_project(matrix, for_gate=True)
+def upgrade(options: UpgradeOptions, folder: Path, progress: Progress) -> UpgradeReport:
+    """Search for the newest set that the gate allows, and write the reports into `folder`."""
+    settings = _settings(options)
+    project = load_project(options.matrix, for_gate=True)
     start = {"format": 1, "started": now(), "from": {"side": settings.from_}, "to": {"side": "the upgrade"}}
-    this_upgrade = _Upgrade(
-        asked,
-        settings,
-        project,
-        folder,
-        progress,
-        UpgradeReport.model_validate(start),
-        GateReport.model_validate(start),
-    )
+    report = UpgradeReport.model_validate(start)
+    run = _UpgradeRun(options, settings, project, folder, progress, report, GateReport.model_validate(start))
     with writing_to(folder, progress):
         with writable(folder):
             refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
             take_over(folder, [settings.from_])
-            this_upgrade.write("The upgrade did not finish.")
-        for note in notes:
-            progress.tell(note)
-        with using_cache(), progress.showing(), ExitStack() as session:
-            _search(this_upgrade, session, jobs)
-            try:
-                this_upgrade.conclude()
-            except KeyboardInterrupt:
-                this_upgrade.tell(stopped=INTERRUPTED)
-            except (SetupError, OSError) as failure:
-                this_upgrade.fail(failure)
+            run.write("The upgrade did not finish.")
+        if not options.settings.get("from"):
+            progress.tell(f"The dependency file is {settings.from_}. --from names another.")
+        with using_cache(), progress.showing(), ExitStack() as open_until_the_end:
+            run.search(open_until_the_end)
+            run.conclude()
         try:
-            return this_upgrade.write()
+            return run.write()
         except OSError as failure:
             # The terminal can still show the answer.
-            return this_upgrade.report(
-                f"The reports cannot be written to {shown(folder)}: {failure.strerror}."
-            )
+            return run.concluded(f"The reports cannot be written to {shown(folder)}: {failure.strerror}.")
 
 
-def _search(this_upgrade: "_Upgrade", session: ExitStack, jobs: int | None) -> None:
-    """Run the search, and note why it ended if that was early."""
-    try:
-        with within(this_upgrade.asked.budget):
-            this_upgrade.run(session, jobs)
-    except KeyboardInterrupt as stop:
-        this_upgrade.tell(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
-        this_upgrade.progress.tell("Stopping, with the best set that was proved.")
-    except NoAnswer as doubt:
-        this_upgrade.gate = doubt.report or this_upgrade.gate
-        this_upgrade.tell(problems=[doubt.reason])
-    except (SetupError, OSError) as failure:
-        this_upgrade.fail(failure)
-
-
-def _settings(asked: UpgradeOptions) -> tuple[Settings, list[str]]:
-    """Of [tool.repro.gate], it takes the probes and the file. That table's sides are a pull request's."""
-    settings, typed = read_gate_settings({**asked.options, "upgrade": []}), asked.options.get("from")
-    saved = settings.from_ and (
-        settings.from_.split(":", 2)[-1] if settings.from_.startswith("git:") else settings.from_
-    )
-    old = typed or saved or dependency_file()
-    if asked.write and old.startswith(("git:", "env:")):
+def _settings(options: UpgradeOptions) -> Settings:
+    """Return the settings. Of [tool.repro.gate] it takes the probes and the file, but not the new side."""
+    settings = read_gate_settings({**options.settings, "upgrade": []}, options.here)
+    old = settings.from_ or dependency_file(options.here)
+    if not options.settings.get("from") and old.startswith("git:"):
+        # That commit is the base of a pull request, and an upgrade starts from the file as it is.
+        old = old.split(":", 2)[-1]
+    if options.write and _is_no_file(old):
         raise UsageError(f"--write changes a dependency file, and {old} is none. Name the file with --from.")
-    notes = [] if typed else [f"The dependency file is {old}. --from names another."]
-    return settings.model_copy(update={"from_": old}), notes
+    return settings.model_copy(update={"from_": old})
+
+
+def _is_no_file(side: str) -> bool:
+    return side.startswith(("git:", "env:"))
 
 
 @dataclass
-class _Upgrade:
-    """`outcome` and `gate` always hold what is known so far."""
+class _UpgradeRun:
+    """The steps of one upgrade. `report` and `gate_report` always hold what is known so far."""
 
-    asked: UpgradeOptions
+    options: UpgradeOptions
     settings: Settings
     project: Project
     folder: Path
     progress: Progress
-    outcome: UpgradeReport
-    gate: GateReport
-    _found: tuple[NewestSet, SetJudge] | None = None
-    _beyond: dict[str, str] = field(default_factory=dict)
+    report: UpgradeReport
+    gate_report: GateReport
+    _searched: tuple[NewestSet, SetJudge] | None = None
+    _beyond_the_bounds: dict[str, str] = field(default_factory=dict)
 
-    def run(self, session: ExitStack, jobs: int | None) -> None:
+    def search(self, open_until_the_end: ExitStack) -> None:
+        """Run the search, and note why it ended if that was early."""
         try:
-            named = needs(settings_of({"upgrade": list(self.asked.packages)}).upgrade, self.project.facts)
-        except UsageError as failure:
-            raise UsageError(str(failure).removeprefix("--upgrade: ")) from None
-        settings, progress = self.settings, self.progress
-        # On another Python, the bound on a named package may rule out every release.
-        lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if settings.to_python]
-        first = settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
-        pair = resolve_sides(first, self.project, progress)
+            with within(self.options.budget):
+                self._search(open_until_the_end)
+        except KeyboardInterrupt as stop:
+            self._update(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
+            self.progress.tell("Stopping, with the best set that was proved.")
+        except NoAnswer as doubt:
+            self.gate_report = doubt.report or self.gate_report
+            self._update(problems=[doubt.reason])
+        except (SetupError, OSError) as failure:
+            self._add_problem(failure)
+
+    def conclude(self) -> None:
+        """Put the best set that was proved into the report, and apply it if that was asked for."""
+        try:
+            if self._searched:
+                self._conclude(*self._searched)
+        except KeyboardInterrupt:
+            self._update(stopped=INTERRUPTED)
+        except (SetupError, OSError) as failure:
+            self._add_problem(failure)
+
+    def concluded(self, *problems: str) -> UpgradeReport:
+        """Return what is known so far, with these problems before the others."""
+        report = concluded(self.report.model_copy(update={"problems": [*problems, *self.report.problems]}))
+        return UpgradeReport.model_validate(storable(report.model_dump()))
+
+    def write(self, *problems: str) -> UpgradeReport:
+        """Write the reports of the upgrade and of its gate, and return the former."""
+        report = self.concluded(*problems)
+        gate_report = self.gate_report
+        if not gate_report.sentence:
+            gate_report = gate_report.model_copy(
+                update={"sentence": report.sentence, "problems": report.problems}
+            )
+        write_gate_reports(self.folder, GateReport.model_validate(storable(gate_report.model_dump())), KINDS)
+        write_upgrade_reports(self.folder, report)
+        return report
+
+    def _search(self, open_until_the_end: ExitStack) -> None:
+        settings = self.settings
+        named = self._named_packages()
+        pair = self._starting_pair(named)
         self._check_settings(pair)
-        if self.asked.write:
+        if self.options.write:
             remember_files(pair.old.declared)
-        with progress.doing("fetching", "the lists of releases"):
-            candidates = Candidates(pair, named, settings.question(self.project.facts, "", None).hold)
-        self.tell(
-            asked=candidates.wanted,
-            notes=[f"Left as it is, since it comes from a URL: {name}" for name in candidates.from_urls],
+        with self.progress.doing("fetching", "the lists of releases"):
+            candidates = Candidates(pair, named, self._question().hold)
+        notes = [f"Left as it is, since it comes from a URL: {name}" for name in candidates.from_urls]
+        self._update(asked=candidates.wanted, notes=notes)
+
+        opening = open_gate(settings, self.project, pair, self.folder, self.progress, self.options.jobs)
+        gate = open_until_the_end.enter_context(opening)
+        workbench = gate.workbench
+        memory = Memory(
+            workbench.session, pair, workbench.layout(pair.old), writes_its_result=self.options.write
         )
-        opened = session.enter_context(
-            open_baseline(settings, self.project, pair, self.folder, progress, jobs)
-        )
-        memory = Memory(opened.baseline, self.asked.write)
         if memory.answers:
-            progress.tell("It goes on from what the last run judged. --fresh starts anew.")
-        judge = SetJudge(opened, candidates, memory, self.gate, progress)
+            self.progress.tell("It goes on from what the last run judged. --fresh starts anew.")
+        unstarted = self.gate_report.model_copy(update={"notes": list(workbench.code(pair.new).notes)})
+        judge = SetJudge(gate, candidates, memory, unstarted)
         search = NewestSet(judge, judge.announce)
-        self._found = search, judge
+        self._searched = (search, judge)
         search.run()
-        self._beyond.update(beyond_the_bounds(search, candidates))
-        typed = {**self.asked.options, "from": settings.from_}
-        self.tell(second_choice=second_choice(search, judge, self.asked.gate, typed))
+        self._beyond_the_bounds = newest_beyond_the_bounds(search, candidates)
+        typed = {**self.options.settings, "from": settings.from_}
+        self._update(second_choice=second_choice(search, judge, self.options.gate, typed))
         memory.save(finished=True)
+
+    def _named_packages(self) -> Sequence[Need]:
+        try:
+            return needs(settings_of({"upgrade": list(self.options.packages)}).upgrade, self.project.facts)
+        except UsageError as failure:
+            # They are read as the gate's --upgrade is, but were typed as arguments.
+            raise UsageError(str(failure).removeprefix("--upgrade: ")) from None
+
+    def _starting_pair(self, named: Sequence[Need]) -> Pair:
+        # On another Python, the bound on a named package may rule out every release.
+        lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if self.settings.to_python]
+        settings = self.settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
+        return resolve_sides(settings, self.project, self.progress)
 
     def _check_settings(self, pair: Pair) -> None:
         """Stop before the search if a setting that is not applied would rule out every result."""
-        findings = unapplied_settings(pair, ())
-        if doubts := [finding for finding in findings if not acceptance(finding, self.settings.accept)]:
-            raise NoAnswer("\n".join(f"{finding.name}: {finding.reason}." for finding in doubts))
+        doubts = []
+        for finding in unapplied_settings(pair, ()):
+            if not accepting_pattern(SETTING_KIND, finding.name, self.settings.accept):
+                doubts.append(f"{finding.name}: {finding.reason}.")
+        if doubts:
+            raise NoAnswer("\n".join(doubts))
 
-    def conclude(self) -> None:
-        if not self._found:
-            return
-        search, judge = self._found
-        candidates, result = judge.candidates, search.proved or judge.old
-        held = list(held_packages(search, candidates, result, self._beyond))
+    def _conclude(self, search: NewestSet, judge: SetJudge) -> None:
+        candidates = judge.candidates
+        result = search.proved or judge.old
+        held = held_packages(search, candidates, result, self._beyond_the_bounds)
         # Indirect packages that moved by themselves are no upgrade.
-        is_upgrade = (
-            not held or not judge.old_works or any(result.get(one) != judge.old[one] for one in judge.asked)
-        )
-        proved = search.proved if is_upgrade else None
+        moves_what_was_asked = any(result.get(name) != judge.old[name] for name in judge.asked)
+        proved = search.proved if moves_what_was_asked or not held or not judge.old_works else None
         judge.discard_steps(proved)
-        ended_on = proved or next(iter(judge.gated), None)
-        self.gate = (ended_on and judge.report(ended_on)) or self.gate
-        old = with_sides(self.gate, replace(candidates.pair, new=candidates.pair.old), self.settings).old
-        cut_short = [
-            f"{one.left_out:,} more combinations of {' and '.join(one.names)}" for one in search.cut_short
+        if ended_on := proved or next(iter(judge.gated), None):
+            self.gate_report = judge.report(ended_on) or self.gate_report
+        old = with_sides(
+            self.gate_report, replace(candidates.pair, new=candidates.pair.old), self.settings
+        ).old
+        not_tried = [
+            f"{cut.left_out:,} more combinations of {' and '.join(cut.names)}" for cut in search.cut_short
         ]
-        self.tell(evaluations=judge.evaluations, old=old, new=old, not_tried=cut_short)
+        self._update(evaluations=judge.evaluations, old=old, new=old, not_tried=not_tried)
+
         if proved:
-            self.tell(held=held, new=self.gate.new, moves=self.gate.moves, covered=self.gate.sentence)
-            self.tell(unproved=self.gate.unproved, unexercised=self.gate.unexercised)
-            if self.gate.unproved:
-                self._say_what_settles_it()
-            else:
-                self._apply(judge, proved, [one.package for one in held])
-        elif judge.old_works:
-            self.tell(
-                held=[]
-                if self.outcome.problems
-                else list(held_packages(search, candidates, judge.old, self._beyond))
-            )
+            self._update(held=held)
+            self._take_the_result(candidates, proved)
+        elif not judge.old_works:
+            self._update(causes=[fault.cause for fault in search.last_faults])
+        elif not self.report.problems:
+            self._update(held=held_packages(search, candidates, judge.old, self._beyond_the_bounds))
+
+    def _take_the_result(self, candidates: Candidates, result: Versions) -> None:
+        gate_report = self.gate_report
+        self._update(
+            new=gate_report.new,
+            moves=gate_report.moves,
+            covered=" ".join([gate_report.sentence, *asides(gate_report, KINDS)]),
+            unproved=gate_report.unproved,
+            unexercised=gate_report.unexercised,
+        )
+        if gate_report.unproved:
+            self._say_what_settles_it()
         else:
-            self.tell(causes=[one.cause for one in search.last_faults])
+            self._apply(candidates, result)
 
     def _say_what_settles_it(self) -> None:
-        asked, masked = self.asked, self.settings.secrets().masked
-        program = [*asked.program, *asked.packages]
-        if asked.write:
+        program = [*self.options.upgrade, *self.options.packages]
+        if self.options.write:
             program.append("--write")
-        command = masked(settling_command(program, asked.options, self.settings, self.gate.suggested))
-        self.tell(settle=command)
-        self.gate = self.gate.model_copy(update={"settle": command})
+        command = settling_command(program, self.options.settings, self.settings, self.gate_report.suggested)
+        command = self.settings.secrets().masked(command)
+        self._update(settle=command)
+        self.gate_report = self.gate_report.model_copy(update={"settle": command})
 
-    def _apply(self, judge: SetJudge, result: Versions, held: Sequence[str]) -> None:
-        settings, folder = self.settings, self.folder
-        pair = replace(judge.candidates.pair, new=judge.candidates.side(result, "to"))
-        question = settings.question(self.project.facts, "", None)
-        advice = write_advice(pair, settings, folder, exact_application(pair, question, folder, held))
-        self.gate = self.gate.model_copy(
-            update={"apply": advice.commands, "notes": [*self.gate.notes, *advice.notes]}
-        )
-        if not judge.candidates.same_python:
-            self.tell(
-                notes=[
-                    *self.outcome.notes,
-                    f"Change the Python that your project names to {pair.new.python} yourself.",
-                ]
+    def _apply(self, candidates: Candidates, result: Versions) -> None:
+        """Say how the team gets the result, and with --write change its files."""
+        held = [package.package for package in self.report.held]
+        pair = replace(candidates.pair, new=candidates.side(result, "to"))
+        application = exact_application(pair, self._question(), self.folder, held)
+        advice = write_advice(pair, self.settings, self.folder, application)
+        notes = [*self.gate_report.notes, *advice.notes]
+        self.gate_report = self.gate_report.model_copy(update={"apply": advice.commands, "notes": notes})
+        if not candidates.same_python:
+            note = f"Change the Python that your project names to {pair.new.python} yourself."
+            self._update(notes=[*self.report.notes, note])
+        if self.report.moves and _is_no_file(self.settings.from_ or ""):
+            self._update(apply=" && ".join(advice.commands))
+        elif self.report.moves:
+            command = command_of(
+                [*self.options.upgrade, *self.options.packages, "--write"], self.options.settings
             )
-        if self.outcome.moves and (settings.from_ or "").startswith(("git:", "env:")):
-            self.tell(apply=" && ".join(advice.commands))
-        elif self.outcome.moves:
-            command = command_of([*self.asked.program, *self.asked.packages, "--write"], self.asked.options)
-            self.tell(apply=settings.secrets().masked(command))
-        if self.asked.write and self.outcome.stopped != INTERRUPTED:
-            self._write_files(pair, question, held, advice.commands)
+            self._update(apply=self.settings.secrets().masked(command))
+        if self.options.write and self.report.stopped != INTERRUPTED:
+            self._write_files(pair, held, advice.commands)
 
-    def _write_files(
-        self, pair: Pair, question: Question, held: Sequence[str], commands: Sequence[str]
-    ) -> None:
+    def _write_files(self, pair: Pair, held: Sequence[str], commands: Sequence[str]) -> None:
         """Change the team's files. If that fails, the report keeps the command that tries again."""
         try:
-            written = write_exactly(pair, question, self.folder, held)
+            written = write_exactly(pair, self._question(), self.folder, held)
         except SetupError as failure:
             lines = [str(failure), f"The versions that were proved: {shown(self.folder / PINS_NAMES['to'])}"]
             if commands:
                 lines.append(f"To apply them by hand: {' && '.join(commands)}")
             raise SetupError("\n".join(lines), failure.transcript) from None
-        self.tell(written=list(map(shown, written)), apply=None)
+        self._update(written=list(map(shown, written)), apply=None)
 
-    def fail(self, failure: SetupError | OSError) -> None:
-        problem = redacted(str(failure))
-        if isinstance(failure, SetupError) and failure.transcript and is_ours(self.folder / SETUP_LOG):
-            # A full disk may be the very failure.
-            with suppress(OSError):
-                write_own(self.folder, SETUP_LOG, marked(failure.transcript))
-                problem += f"\nLog: {shown(self.folder / SETUP_LOG)}"
-        self.tell(problems=[*self.outcome.problems, problem])
+    def _question(self) -> Question:
+        return self.settings.question(self.project.facts, "", None)
 
-    def tell(self, **known: object) -> None:
-        self.outcome = self.outcome.model_copy(update=known)
+    def _add_problem(self, failure: SetupError | OSError) -> None:
+        self._update(problems=[*self.report.problems, problem_with_its_log(failure, self.folder)])
 
-    def report(self, *problems: str) -> UpgradeReport:
-        """Return what is known so far, with these problems before the others."""
-        outcome = concluded(self.outcome.model_copy(update={"problems": [*problems, *self.outcome.problems]}))
-        return UpgradeReport.model_validate(storable(outcome.model_dump()))
-
-    def write(self, *problems: str) -> UpgradeReport:
-        outcome = self.report(*problems)
-        gate = self.gate
-        if not gate.sentence:
-            gate = gate.model_copy(update={"sentence": outcome.sentence, "problems": outcome.problems})
-        write_gate_reports(self.folder, GateReport.model_validate(storable(gate.model_dump())))
-        write_upgrade_reports(self.folder, outcome)
-        return outcome
+    def _update(self, **fields: object) -> None:
+        self.report = self.report.model_copy(update=fields)

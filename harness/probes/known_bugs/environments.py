@@ -1,7 +1,7 @@
 """The environments in which cases run on a team's sides: each side, with what the case needs on top."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.backends.base import Environment, Installer
@@ -19,67 +19,77 @@ from harness.system.threads import Once
 
 
 class SidesAsStacks:
-    """The backend, with the team's sides for its stacks."""
+    """A backend whose stacks are the team's sides. `sides` has each of them under its name."""
 
     def __init__(self, pair: Pair, backend: Installer) -> None:
-        self.name, self.capacity = backend.name, backend.capacity
-        self._pair, self._backend = pair, backend
-        self.named = {pair.old.name: pair.old}
+        self.name = backend.name
+        self.capacity = backend.capacity
+        self.sides = {pair.old.name: pair.old}
+        self._pair = pair
+        self._backend = backend
         self._resolutions: Once[Resolution | Skip] = Once()
-        self._afresh: dict[tuple[str, str], Resolution] = {}
+        self._with_own_additions: dict[tuple[str, str], Resolution] = {}
 
     def gpus(self) -> Sequence[Gpu]:
         return self._backend.gpus()
 
     def environment(self, cell: Cell) -> Environment | Skip:
-        pair, side = self._pair, self.named[cell.stack.name]
+        side = self.sides[cell.stack.name]
         resolution = self._for_the_bug(cell.case, side)
         if isinstance(resolution, Skip):
             return resolution
         if cell.is_workaround:
             if reason := why_not(cell.variant.applies, self._present(resolution)):
                 return Skip(reason)
-            resolution = with_workaround(
-                pair.pinner, resolution, cell.variant.dependencies, side.resolution.request.as_of
-            )
+            date = side.resolution.request.as_of
+            resolution = with_workaround(self._pair.pinner, resolution, cell.variant.dependencies, date)
         named = [need.name for need in (*cell.case.reported.packages, *cell.variant.dependencies)]
         return self._backend.holding(replace(resolution, named=named), side.resolution.pins)
 
     def expected(self, cell: Cell) -> Expected | None:
-        """By its header alone. None where it does not apply."""
-        present = {**self._present(self.named[cell.stack.name].resolution), RUNNER: cell.runner.name}
+        """Return what the case's header expects of a cell, or None where the case does not apply."""
+        present = {**self._present(self.sides[cell.stack.name].resolution), RUNNER: cell.runner.name}
         return None if why_not(cell.case.applies, present) else expectation(cell, present)
 
     def add_afresh(self, case: Case, new: Side) -> bool:
-        """Gives the new side additions of its own date, and says whether they are other ones."""
+        """Give a new side additions of its own date, and return whether they differ from those it had."""
         shared = self._for_the_bug(case, new)
         with contextlib.suppress(SetupError):
             own = with_added(
                 self._pair.pinner, new.resolution.ready_for(case), _needs(case, new), {}, case.constraints
             )
             if not isinstance(shared, Skip) and own.pins != shared.pins:
-                self._afresh[case.name, new.name] = own
-        return (case.name, new.name) in self._afresh
+                self._with_own_additions[case.name, new.name] = own
+        return (case.name, new.name) in self._with_own_additions
 
     def _for_the_bug(self, case: Case, side: Side) -> Resolution | Skip:
         key = (case.name, side.name)
-        return self._afresh.get(key) or self._resolutions.get(key, lambda: self._add_for(case, side))
+        if key in self._with_own_additions:
+            return self._with_own_additions[key]
+        return self._resolutions.get(key, lambda: self._with_additions(case, side))
 
-    def _add_for(self, case: Case, side: Side) -> Resolution | Skip:
-        pair, needs = self._pair, _needs(case, side)
+    def _with_additions(self, case: Case, side: Side) -> Resolution | Skip:
+        pinner = self._pair.pinner
+        needs = _needs(case, side)
         present = self._present(side.resolution)
         extras = [need for need in needs if need.name in present]
-        if reason := why_not_applicable(
-            case, present, lambda: with_added(pair.pinner, side.resolution, extras).versions
-        ):
+        reason = why_not_applicable(
+            case, present, lambda: with_added(pinner, side.resolution, extras).versions
+        )
+        if reason:
             return Skip(reason)
-        like = pair.new.versions
-        if side is not pair.old:
-            like = pair.old.versions
-            with contextlib.suppress(SetupError):
-                other = self._for_the_bug(case, pair.old)
-                like = like if isinstance(other, Skip) else other.versions
-        return with_added(pair.pinner, side.resolution.ready_for(case), needs, like, case.constraints)
+        like = self._versions_of_the_other_side(case, side)
+        return with_added(pinner, side.resolution.ready_for(case), needs, like, case.constraints)
+
+    def _versions_of_the_other_side(self, case: Case, side: Side) -> Mapping[str, str]:
+        """Return the versions that a side's additions take where they can, so that only the upgrade differs."""
+        if side is self._pair.old:
+            return self._pair.new.versions
+        with contextlib.suppress(SetupError):
+            old = self._for_the_bug(case, self._pair.old)
+            if not isinstance(old, Skip):
+                return old.versions
+        return self._pair.old.versions
 
     def _present(self, resolution: Resolution) -> dict[str, str]:
         python = self._pair.resolver.interpreters.provide(resolution.request.python).version

@@ -1,0 +1,189 @@
+"""Compares the known bugs that the team's code can meet, and goes by their headers for the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from harness.analysis.exposure.team_code import Exposure, TeamCode
+from harness.comparison.comparison import Comparison
+from harness.comparison.error import printed_error
+from harness.comparison.evaluation import Evaluation, merged
+from harness.comparison.finding import Finding, KnownBug
+from harness.comparison.settings import Option, Settings
+from harness.core.model import Case, Variant
+from harness.core.use_rules import Certainty
+from harness.formats.gate import UNRUN, Category, Workaround
+from harness.formats.kinds import Kind
+from harness.formats.results import CellResult, moves
+from harness.probes.interface import Probe
+from harness.probes.known_bugs.runs import CaseRuns
+
+CASE = Kind(
+    "case",
+    "known bug",
+    cost=40,
+    rank=10,
+    runs_code=False,
+    is_known_bug=True,
+    merges_in_reports=False,
+    unchanged_as="names",
+    state_words={
+        "clean": ("absent", "absent"),
+        "reproduced": ("present", "present"),
+        "broken": ("failed in another way", "fails in another way"),
+        "skipped": ("did not apply", "does not apply"),
+    },
+)
+TO_CHECK = "Compare these lines with the bug's script."
+NOT_RUN = "not run, since your code cannot meet it; its header expects it on the new side. --strict runs it."
+NO_SOURCE = (
+    "None of your code was found, so every new known bug blocks. Name your code's folder with --source."
+)
+
+
+class CaseSettings(Settings):
+    repeat: Annotated[int, Field(ge=1), Option("N", "Run each case N times.")] = 1
+
+
+@dataclass(frozen=True)
+class KnownBugs(Probe):
+    """Runs the `cases`. It follows up, since a model that agrees on both sides rules some bugs out."""
+
+    cases: Sequence[Case]
+    kind = CASE
+    subject = "the known bugs"
+    settings_class = CaseSettings
+    follows_up = True
+
+    @classmethod
+    def for_gate(cls, comparison: Comparison) -> Self:
+        # This removes the last gate's logs of cases, which must not stay if this gate stops early.
+        _runs(comparison)
+        runner = comparison.session.runner.name
+        real = [case for case in comparison.session.cases if not case.simulated]
+        return cls([case for case in real if not case.runners or runner in case.runners])
+
+    def compare(self, comparison: Comparison) -> Evaluation:
+        cases = [case for case in self.cases if comparison.wants(case.name)]
+        team_code = _team_code(comparison)
+        exposures = {case.name: team_code.exposure(case) for case in cases}
+        runs_all = comparison.session.settings.strict or not comparison.code.source.units
+        to_run = {case.name: case for case in cases if runs_all or exposures[case.name].certainty}
+        runs = _runs(comparison)
+        runs.run(list(to_run.values()), comparison.new, with_workarounds=comparison.tries_workarounds)
+        evaluations = []
+        for case in cases:
+            if case.name not in to_run:
+                evaluations.append(_by_its_header(case, comparison))
+            elif category := runs.category(case, comparison.new):
+                evaluations.append(_by_its_runs(case, category, exposures[case.name], comparison))
+            else:
+                evaluations.append(Evaluation(not_applicable=[case.name]))
+        return merged(evaluations)
+
+
+def _runs(comparison: Comparison) -> CaseRuns:
+    session = comparison.session
+    additions = comparison.workbench.additions
+    assert additions, "a bisection runs its case by itself"
+    repeats = session.settings.of(CaseSettings).repeat
+    return comparison.workbench.once(CaseRuns, lambda: CaseRuns(session, additions.pair, repeats))
+
+
+def _team_code(comparison: Comparison) -> TeamCode:
+    code = comparison.code
+    return TeamCode(
+        code.source,
+        code.import_graph,
+        code.library_uses,
+        comparison.session.facts.api,
+        dict(comparison.new.env),
+        comparison.new.versions,
+        comparison.evidence.exercised.models,
+        comparison.new_branches(),
+    )
+
+
+def _by_its_header(case: Case, comparison: Comparison) -> Evaluation:
+    """Return what there is to say of a case that the team's code cannot meet, and that was not run."""
+    runs = _runs(comparison)
+    before = runs.expected(case, comparison.old)
+    after = runs.expected(case, comparison.new)
+    if after == "reproduced" and before != "reproduced":
+        known_bug = KnownBug(case.title, case.source)
+        return Evaluation([Finding(CASE, case.name, "unrelated", UNRUN, UNRUN, NOT_RUN, known_bug=known_bug)])
+    if before or after:
+        return Evaluation(not_met=[case.name])
+    return Evaluation(not_applicable=[case.name])
+
+
+def _by_its_runs(case: Case, category: Category, exposure: Exposure, comparison: Comparison) -> Evaluation:
+    """Return the finding of a case that ran. A new bug blocks only if the team's code surely meets it."""
+    finding = _finding(case, category, comparison)
+    if category != "unchanged":
+        masked = comparison.session.secrets.masked
+        quoted = {line.location: masked(line.code) for line in exposure.lines}
+        finding = replace(finding, locations=list(quoted), quoted=quoted)
+    if category != "introduced":
+        return Evaluation([finding])
+    if not comparison.code.source.units:
+        return Evaluation([finding], notes=[NO_SOURCE])
+    if exposure.certainty == Certainty.MAYBE:
+        finding = replace(finding, possible=case.to_check or TO_CHECK)
+    if exposure.certainty != Certainty.YES and not comparison.session.settings.strict:
+        finding = replace(finding, category="unrelated")
+    return Evaluation([finding])
+
+
+def _finding(case: Case, category: Category, comparison: Comparison) -> Finding:
+    runs = _runs(comparison)
+    new = comparison.new
+    before, after = runs.results(case, new)
+    workarounds = []
+    for variant in case.variants[1:]:
+        result = runs.result_of(case, new, variant)
+        if result and result.outcome != "skipped":
+            workarounds.append(_workaround(variant, result, after))
+    added = {name: version for name, version in after.packages.items() if name not in new.versions}
+    explaining = _explaining(before, after)
+    message = "" if explaining.outcome == "clean" else explaining.reason
+    return Finding(
+        CASE,
+        case.name,
+        category,
+        before.outcome,
+        after.outcome,
+        reason=f"on the old side: {message}" if explaining is before else message,
+        error=printed_error(message),
+        log=explaining.log,
+        known_bug=KnownBug(case.title, case.source, workarounds, added),
+        bisection=[case.name, "--broken"] if after.outcome == "broken" else [case.name],
+    )
+
+
+def _explaining(before: CellResult, after: CellResult) -> CellResult:
+    """Return the result that has something to explain: the new side's, unless only the old one has."""
+    if after.outcome == "skipped":
+        return after
+    is_fixed = after.outcome == "clean" and before.outcome in ("reproduced", "broken")
+    return before if is_fixed or before.outcome in ("error", "flaky") else after
+
+
+def _workaround(variant: Variant, result: CellResult, bug: CellResult) -> Workaround:
+    proved = result.outcome == "clean" and bug.outcome == "reproduced"
+    if proved:
+        reason = "exited 0 where the bug reproduced"
+    elif result.outcome == "clean":
+        reason = "exited 0, but beside it the script failed in another way than this bug"
+    else:
+        reason = f"{result.outcome}: {result.reason}"
+    return Workaround(
+        name=variant.name,
+        summary=variant.summary,
+        proved=proved,
+        reason=reason,
+        moves=moves(bug.packages, result.packages) if result.packages else [],
+        env=dict(variant.env),
+    )

@@ -1,0 +1,109 @@
+"""Running cases on the sides of a gate. No cell runs twice, and the results are stored for --reuse."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.comparison.rules import case_category
+from harness.comparison.session import Session
+from harness.core.errors import UsageError
+from harness.core.model import Case, Cell, Stack, Variant, label
+from harness.core.verdict import Expected
+from harness.execution.cells import CellRunner
+from harness.execution.job_log import remove_logs
+from harness.execution.store import ResultStore
+from harness.formats.gate import CELLS_NAME, Category
+from harness.formats.results import CellResult, Results, read_results
+from harness.probes.known_bugs.environments import SidesAsStacks
+from harness.sides.pair import Pair
+from harness.sides.side import Side
+from harness.system.files import write_atomically
+
+
+class CaseRuns:
+    """The cells of one session, on the old side of `pair` and on any number of new ones."""
+
+    def __init__(self, session: Session, pair: Pair, repeats: int) -> None:
+        self._activity = session.activity
+        self._old = pair.old
+        self._runner = replace(session.runner, planned=True)
+        self._stacks = SidesAsStacks(pair, session.backend)
+        self._store = _store_in(session.folder, reuse=session.reuses_cases)
+        self._cells = CellRunner(
+            self._stacks,
+            session.facts,
+            session.activity,
+            self._store,
+            self._announce,
+            repeats,
+            kept=session.kept,
+        )
+        self._save()
+
+    def run(self, cases: Sequence[Case], new: Side, *, with_workarounds: bool) -> None:
+        """Run these cases on both sides, and on request the workarounds of those that come in."""
+        self._stacks.sides[new.name] = new
+        try:
+            self._run(
+                [case for case in cases if not self.result_of(case, new)],
+                new,
+                with_workarounds=with_workarounds,
+            )
+        finally:
+            self._save()
+
+    def result_of(self, case: Case, side: Side, variant: Variant | None = None) -> CellResult | None:
+        """Return the result of the case's bug or of a workaround, if that has run on this side."""
+        return self._store.cells.get(self._cell(case, side, variant).key)
+
+    def results(self, case: Case, new: Side) -> tuple[CellResult, CellResult]:
+        """Return the results of a case that has run, on the old side and on this new one."""
+        cells = self._store.cells
+        return cells[self._cell(case, self._old).key], cells[self._cell(case, new).key]
+
+    def category(self, case: Case, new: Side) -> Category | None:
+        before, after = self.results(case, new)
+        return case_category(before.outcome, after.outcome)
+
+    def expected(self, case: Case, side: Side) -> Expected | None:
+        """Return what the case's header expects on a side, or None where it does not apply."""
+        self._stacks.sides[side.name] = side
+        return self._stacks.expected(self._cell(case, side))
+
+    def _run(self, cases: Sequence[Case], new: Side, *, with_workarounds: bool) -> None:
+        cells = [self._cell(case, side) for case in cases for side in (self._old, new)]
+        self._cells.perform([cell for cell in cells if cell.key not in self._store.cells])
+        # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
+        broken = [case for case in cases if self._store.cells[self._cell(case, new).key].outcome == "broken"]
+        self._cells.perform([self._cell(case, new) for case in broken if self._stacks.add_afresh(case, new)])
+        if with_workarounds:
+            incoming = [case for case in cases if self.category(case, new) == "introduced"]
+            self._cells.perform(
+                [self._cell(case, new, variant) for case in incoming for variant in case.variants[1:]]
+            )
+
+    def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
+        stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)
+        return Cell(case.beside(side.versions), variant or case.variants[0], stack, self._runner)
+
+    def _announce(self, cell: CellResult) -> None:
+        if cell.outcome != "skipped":
+            reused = " (reused)" if cell.reused else ""
+            self._activity.tell(f"{label(cell.key)}: {cell.outcome}{reused}")
+
+    def _save(self) -> None:
+        cells = list({**self._store.reusable, **self._store.cells}.values())
+        write_atomically(
+            self._store.folder / CELLS_NAME, Results(format=1, cells=cells).model_dump_json() + "\n"
+        )
+
+
+def _store_in(folder: Path, *, reuse: bool) -> ResultStore:
+    """Return a store with the last gate's results that may stand, and remove the logs of the others."""
+    earlier = []
+    with contextlib.suppress(UsageError):
+        earlier = read_results(folder / CELLS_NAME).cells
+    store = ResultStore(folder, reusable=[cell for cell in earlier if reuse and cell.ran])
+    remove_logs(folder, {cell.key for cell in earlier} - store.reusable.keys())
+    return store

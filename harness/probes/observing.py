@@ -1,0 +1,184 @@
+"""Probes that only say how to observe one side. Here they get their comparison, and their reruns."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import NO_ERROR, Finding
+from harness.comparison.observation import GONE, Observation, Observations
+from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.rules import Ruling, first_ruling, needs_a_rerun, ruling_after_reruns
+from harness.probes.interface import Probe
+from harness.sides.side import Side
+
+
+class ObservingProbe(Probe):
+    """A probe that observes each side by itself. The old side is observed once, for any number of new ones."""
+
+    # All that run in the team's folder share one view of it, the cheapest first, so that a check finds what
+    # the tests wrote.
+    in_folder: ClassVar[bool] = False
+    # One that only supports those goes before them, and runs only where any of them does.
+    supports: ClassVar[bool] = False
+
+    def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
+        """Return what the side gives under each name. It may leave out what the comparison does not want.
+
+        `old` is what the old side first gave, or None when this is that first run.
+        """
+        raise NotImplementedError
+
+    def check_old_side(self, comparison: Comparison, old: Observations) -> None:
+        """Raise SetupError if what the old side gave leaves nothing to compare with."""
+
+    def disturbance(self, comparison: Comparison, flaky: Collection[str]) -> str | None:
+        """Return a note if these failures, which passed their reruns, came of its head start.
+
+        The new side is then observed once more.
+        """
+        return None
+
+    def bisection(self, side: PreparedSide, address: str) -> list[str]:
+        """Return the arguments that make `repro bisect` run the observation with this address."""
+        return []
+
+    def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
+        """Return its evaluation with whatever else it has to say, such as notes."""
+        return evaluation
+
+    def compare(self, comparison: Comparison) -> Evaluation:
+        (evaluation,) = compare_together([self], comparison)
+        return evaluation
+
+    def prepared(self, comparison: Comparison, side: Side) -> PreparedSide:
+        """Return one of the two sides, as this probe runs on it."""
+        return comparison.prepared_in_folder(side) if self.in_folder else comparison.prepared(side)
+
+
+@dataclass(frozen=True)
+class _Observed:
+    """What one probe saw on both sides, with the ruling on each name that is wanted."""
+
+    probe: ObservingProbe
+    old: Observations
+    new: Observations
+    rulings: Mapping[str, Ruling]
+
+    def pair(self, name: str) -> tuple[Observation, Observation]:
+        return self.old.get(name, GONE), self.new.get(name, GONE)
+
+
+def compare_together(probes: Sequence[ObservingProbe], comparison: Comparison) -> list[Evaluation]:
+    """Return the evaluation of each of these probes, which share a view and run in this order."""
+    old_side = probes[0].prepared(comparison, comparison.old)
+    for probe in probes:
+        probe.check_old_side(comparison, _on_the_old_side(probe, comparison))
+    new_side = probes[0].prepared(comparison, comparison.new)
+    results = _observe_and_rerun(probes, comparison)
+    disturbances = _disturbances(results, comparison)
+    if disturbances:
+        new_side.discard_workspace()
+        results = _observe_and_rerun(probes, comparison)
+    evaluations = []
+    for result in results:
+        notes = [*old_side.notes, *new_side.notes, *disturbances]
+        evaluation = Evaluation(_findings(result, new_side), notes=notes, observed=result.new)
+        evaluations.append(result.probe.completed(comparison, evaluation, result.old))
+    return evaluations
+
+
+def _on_the_old_side(probe: ObservingProbe, comparison: Comparison) -> Observations:
+    side = probe.prepared(comparison, comparison.old)
+    whole = replace(comparison, only=None)
+    observations: Observations = side.results.get(
+        ("observed", id(probe)), lambda: probe.observe(side, whole, None)
+    )
+    return observations
+
+
+def _observe_and_rerun(probes: Sequence[ObservingProbe], comparison: Comparison) -> list[_Observed]:
+    results = [_observe(probe, comparison) for probe in probes]
+    return _with_reruns(results, comparison) if comparison.only is None else results
+
+
+def _observe(probe: ObservingProbe, comparison: Comparison) -> _Observed:
+    old = _on_the_old_side(probe, comparison)
+    if comparison.new is comparison.old:
+        # A bisection starts by trying its good end.
+        new = old
+    else:
+        new = probe.observe(probe.prepared(comparison, comparison.new), comparison, old)
+    names = filter(comparison.wants, {**old, **new})
+    rulings = {name: first_ruling(old.get(name, GONE), new.get(name, GONE)) for name in names}
+    return _Observed(probe, old, new, rulings)
+
+
+def _with_reruns(results: Sequence[_Observed], comparison: Comparison) -> list[_Observed]:
+    """Run each new failure again on both sides, and return the results with the rulings that follow."""
+    suspects = [{name for name in result.rulings if needs_a_rerun(*result.pair(name))} for result in results]
+    # A probe may need what those before it wrote, so they run again too.
+    while suspects and not suspects[-1]:
+        suspects.pop()
+    old_reruns = _rerun(comparison.old, results, suspects, comparison)
+    new_reruns = _rerun(comparison.new, results, suspects, comparison)
+    confirmed = list(results)
+    for index, names in enumerate(suspects):
+        result = results[index]
+        rulings = dict(result.rulings)
+        for name in names:
+            old_again = old_reruns[index].get(name, GONE)
+            new_again = new_reruns[index].get(name, GONE)
+            rulings[name] = ruling_after_reruns(*result.pair(name), old_again, new_again)
+        confirmed[index] = replace(result, rulings=rulings)
+    return confirmed
+
+
+def _rerun(
+    side: Side, results: Sequence[_Observed], suspects: Sequence[set[str]], comparison: Comparison
+) -> list[Observations]:
+    """Return what the first probes give on a clean view of the side, each asked for its own suspects."""
+    clean_side = results[0].probe.prepared(comparison, side).again()
+    reruns = []
+    for result, names in zip(results, suspects, strict=False):
+        reruns.append(result.probe.observe(clean_side, replace(comparison, only=names), result.old))
+    clean_side.discard_workspace()
+    return reruns
+
+
+def _disturbances(results: Sequence[_Observed], comparison: Comparison) -> list[str]:
+    flaky = {name for result in results for name, ruling in result.rulings.items() if ruling.passed_its_rerun}
+    if not flaky:
+        return []
+    notes = [result.probe.disturbance(comparison, flaky) for result in results]
+    return [note for note in notes if note]
+
+
+def _findings(result: _Observed, new_side: PreparedSide) -> list[Finding]:
+    findings = []
+    for name, ruling in result.rulings.items():
+        if ruling.category is None:
+            continue
+        before, after = result.pair(name)
+        finding = Finding(result.probe.kind, name, ruling.category, before.state, after.state)
+        address = after.address or before.address
+        if address and ruling.category == "introduced":
+            finding = replace(finding, bisection=result.probe.bisection(new_side, address))
+        findings.append(_explained(finding, before, after, ruling.doubt))
+    return findings
+
+
+def _explained(finding: Finding, before: Observation, after: Observation, doubt: str) -> Finding:
+    """Return the finding with the reason, the error and the log of the side that has something to explain."""
+    old_explains = before.state == "error" or (
+        before.state == "failed" and (before.hides or after.state != "failed")
+    )
+    explaining = before if old_explains else after
+    reason = f"on the old side: {before.reason}" if old_explains else after.reason
+    error = explaining.error or NO_ERROR
+    if doubt:
+        reason = f"{doubt} ({reason})"
+        error = replace(error, text=f"{doubt} ({error.text or explaining.reason})", says_why=True)
+    locations = explaining.locations or before.locations
+    return replace(finding, reason=reason, error=error, log=explaining.log, locations=locations)

@@ -7,13 +7,13 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
-from harness.backends.docker.engine import Engine, NoEngine
+from harness.backends.docker.engine import Engine, NoEngineError
 from harness.system.confinement import isolation_refusal
 from tests.support.local_index import LocalIndex
 from tests.support.projects import (
     ONE_ENGINE,
     ORDINARY_USER,
-    REFUSING,
+    WITHOUT_NAMESPACES,
     Project,
     needs_tool,
     skip_unless_required,
@@ -65,15 +65,15 @@ def isolation():
 @pytest.fixture(params=["isolated", "ordinary user", "refused"])
 def prefix(request, isolation):
     """Give the prefix of a command for each way in which a machine may treat isolation."""
-    return {"isolated": [], "ordinary user": ORDINARY_USER, "refused": REFUSING}[request.param]
+    return {"isolated": [], "ordinary user": ORDINARY_USER, "refused": WITHOUT_NAMESPACES}[request.param]
 
 
 @pytest.fixture(scope="session")
 def docker_api():
     try:
-        with Engine().asked_to("answer") as api:
+        with Engine().client_for("answer") as api:
             return api
-    except NoEngine as absence:
+    except NoEngineError as absence:
         skip_unless_required("REPRO_REQUIRE_ENGINE", str(absence))
 
 

@@ -73,7 +73,7 @@ class TryBlock:
     """The body of a `try` or of a `with suppress(...)`, with the handlers around it in their order."""
 
     # Tells this block from every other one. It is never shown.
-    place: str
+    key: str
     handlers: tuple[ExceptClause, ...]
     # Whether a handler for every exception is aimed at these very lines, and is no safety net around many.
     is_targeted: bool = True
@@ -145,9 +145,9 @@ def _blocks_of_a_try(node: ast.Try | ast.TryStar, unit: Unit) -> Iterator[Guarde
     block = statement.block
     yield GuardedBlock(node.body, inside=block)
     for handler_node, handler in zip(node.handlers, block.handlers, strict=True):
-        after = (block.place, True) if statement.needs_a_failed_import(handler) else None
+        after = (block.key, True) if statement.needs_a_failed_import(handler) else None
         yield GuardedBlock(handler_node.body, after=after)
-    yield GuardedBlock(node.orelse, after=(block.place, False))
+    yield GuardedBlock(node.orelse, after=(block.key, False))
     yield GuardedBlock(node.finalbody)
 
 

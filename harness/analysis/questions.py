@@ -10,16 +10,16 @@ from harness.analysis.names.values import (
     VERSION,
     Attribute,
     Call,
-    Collection,
     Constant,
     Either,
     Imported,
     Instance,
     Item,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Starred,
     Value,
-    renamed,
+    with_alias_replaced,
 )
 from harness.core.facts import ApiFacts
 
@@ -36,13 +36,13 @@ class Questions:
     def __init__(
         self,
         imports: Mapping[Imported, Condition],
-        used: Iterable[Library],
+        used: Iterable[LibraryValue],
         facts: ApiFacts,
         variables: Mapping[str, str],
     ) -> None:
         self.variables = variables
         # For each value, the position of its question.
-        self.position: dict[Library, int] = {}
+        self.position: dict[LibraryValue, int] = {}
         self._facts = facts
         self._questions: list[Question] = []
         self._harmless_by_names: dict[tuple[str, ...], bool] = {}
@@ -53,7 +53,7 @@ class Questions:
             value: condition for value, condition in imports.items() if value not in needed
         }
 
-    def asked_where(self, branches: Branches) -> list[Question]:
+    def for_branches(self, branches: Branches) -> list[Question]:
         """Return the questions for a side that takes these branches. Their positions are the same for all."""
         questions = list(self._questions)
         for choice in self._choices:
@@ -63,7 +63,7 @@ class Questions:
                 questions[self.position[value]] = NO_QUESTION
         return questions
 
-    def _add_all(self, values: Iterable[Library]) -> None:
+    def _add_all(self, values: Iterable[LibraryValue]) -> None:
         positions: dict[object, int] = {}
         for value in values:
             question = self._question(value)
@@ -73,7 +73,7 @@ class Questions:
                 self._questions.append(question)
             self.position[value] = positions[key]
 
-    def _question(self, value: Library) -> Question:
+    def _question(self, value: LibraryValue) -> Question:
         if isinstance(value, Attribute):
             return ("attribute", self.position[value.base], value.name)
         if isinstance(value, Call):
@@ -90,7 +90,7 @@ class Questions:
             return ("item", self.position[value.base])
         return NO_QUESTION
 
-    def _either_question(self, members: Iterable[Library]) -> Question:
+    def _either_question(self, members: Iterable[LibraryValue]) -> Question:
         return ("either", tuple(sorted({self.position[member] for member in members})))
 
     def _call_question(self, call: Call) -> Question:
@@ -106,16 +106,16 @@ class Questions:
 
     def _may_be_harmless(self, names: tuple[str, ...]) -> bool:
         if names not in self._harmless_by_names:
-            usual_names = [renamed(name, self._facts.aliases) for name in names]
+            usual_names = [with_alias_replaced(name, self._facts.aliases) for name in names]
             self._harmless_by_names[names] = any(
                 fnmatchcase(name, pattern) for name in usual_names for pattern in self._facts.harmless
             )
         return self._harmless_by_names[names]
 
 
-def _with_their_parts(values: Iterable[Library]) -> set[Library]:
+def _with_their_parts(values: Iterable[LibraryValue]) -> set[LibraryValue]:
     """Return the values, and all those through which the code reaches them."""
-    needed: set[Library] = set()
+    needed: set[LibraryValue] = set()
     waiting = list(values)
     while waiting:
         value = waiting.pop()
@@ -127,7 +127,7 @@ def _with_their_parts(values: Iterable[Library]) -> set[Library]:
 
 def literal_text(value: Value) -> str | None:
     """Return a value as text that `ast.literal_eval` reads, or None if it is no literal."""
-    if isinstance(value, Collection):
+    if isinstance(value, KnownCollection):
         return _collection_text(value)
     if not isinstance(value, Constant) or value is VERSION or value is ABSENT or value.value is ...:
         return None
@@ -136,7 +136,7 @@ def literal_text(value: Value) -> str | None:
     return repr(value.value)
 
 
-def _collection_text(collection: Collection) -> str | None:
+def _collection_text(collection: KnownCollection) -> str | None:
     if not collection.exact or collection.kind not in _BRACKETS:
         return None
     keys = list(map(literal_text, collection.keys))

@@ -21,7 +21,7 @@ def switches_by_file(graph: ImportGraph, facts: ApiFacts) -> dict[Path, set[Swit
     return {path: set(map(switches_among, programs)) for path, programs in graph.settings.items()}
 
 
-def undisputed(graph: ImportGraph, files: Collection[Path], facts: ApiFacts) -> dict[str, str]:
+def undisputed_variables(graph: ImportGraph, files: Collection[Path], facts: ApiFacts) -> dict[str, str]:
     """Return the variables, other than switches, to which these files' programs give just one value.
 
     One process can have them all.

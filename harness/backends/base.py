@@ -24,7 +24,7 @@ from harness.system.view import View
 # The folders that each job has to itself.
 FOLDERS = ("work", "home", "tmp", "script", "in", "out")
 # The name of an input that notes a job's imports. Every Python of the job has it on its path.
-NOTING = "noting"
+IMPORT_RECORDER = "noting"
 SHELL = ("/usr/bin/env", "PS1=(repro) \\W$ ", "bash", "--norc")
 
 
@@ -105,7 +105,7 @@ class Backend(Protocol):
 class Installer(Backend, Protocol):
     """A backend that can build an environment for any resolution, as the gate needs."""
 
-    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
+    def environment_for(self, resolved: Resolution, shared: Pins) -> Environment:
         """Return a resolution's environment. `shared` are the pins that other environments have too."""
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
@@ -157,7 +157,7 @@ def job_variables(job: Job, folder: str, devices: Sequence[str]) -> dict[str, st
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         **job.variables,
     }
-    if NOTING in job.inputs:
-        folders = [f"{folder}/in/{NOTING}", variables.get("PYTHONPATH")]
+    if IMPORT_RECORDER in job.inputs:
+        folders = [f"{folder}/in/{IMPORT_RECORDER}", variables.get("PYTHONPATH")]
         variables["PYTHONPATH"] = ":".join(filter(None, folders))
     return variables

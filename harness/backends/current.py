@@ -15,16 +15,16 @@ from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER
 from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda, Facts
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Cell, Need, Skip
 from harness.core.text import digest
 from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.fields import needs
 from harness.resolve.request import first_unmet
-from harness.system.cache import kernels_of
+from harness.system.cache import kernel_cache_folder
 from harness.system.capacity import Capacity
 from harness.system.gpus import Gpu
-from harness.system.inspection import Interpreter, inspect
+from harness.system.inspection import Interpreter, inspect_interpreter
 from harness.system.launch import Sink
 from harness.system.machine import usable_cpus, usable_memory
 from harness.system.threads import Once
@@ -53,7 +53,7 @@ class CurrentBackend:
 
     def environment(self, cell: Cell) -> Environment | Skip:
         present = {**self._versions, PYTHON: self._interpreter.version, RUNNER: cell.runner.name}
-        case = cell.case.beside(present)
+        case = cell.case.for_packages(present)
         wanted = [Need(need.name, "", need.extras, need.marker) for need in case.reported.packages]
         reason = why_not_applicable(case, present)
         if not reason and cell.is_workaround:
@@ -91,12 +91,14 @@ class CurrentBackend:
         if self._interpreter.user_base:
             # The cell's own HOME would hide what `pip install --user` put there.
             variables["PYTHONUSERBASE"] = self._interpreter.user_base
-        return HostEnvironment(self._python, variables, kernels_of(f"current-{self.identity()[:20]}"))
+        return HostEnvironment(
+            self._python, variables, kernel_cache_folder(f"current-{self.identity()[:20]}")
+        )
 
     @property
     def _interpreter(self) -> Interpreter:
         self._activity.notice(f"The current interpreter is {self._python}.")
-        return self._inspected.get(None, lambda: inspect(self._python, "packages"))
+        return self._inspected.get(None, lambda: inspect_interpreter(self._python, "packages"))
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -106,13 +108,15 @@ class CurrentBackend:
         """Return why the environment does not meet these needs, or None if it does."""
         python = self._interpreter.version
         installed = self._interpreter.installed
-        for need in in_force(wanted, python):
+        for need in needs_in_force(wanted, python):
             if first_unmet([need], self._versions):
                 return f"needs {need}, which the current environment lacks"
             declared = installed[need.name].requires if need.name in installed else ()
             requirements = needs(_valid_requirements(declared), self._facts)
             for extra in need.extras:
-                added = set(in_force(requirements, python, extra)) - set(in_force(requirements, python))
+                added = set(needs_in_force(requirements, python, extra)) - set(
+                    needs_in_force(requirements, python)
+                )
                 absent = sorted(package.name for package in added if package.name not in self._versions)
                 if absent:
                     return f"needs {need}, and the current environment lacks its {', '.join(absent)}"

@@ -21,7 +21,7 @@ from harness.backends.user_tools import hide_system_python_tools, tool_folders
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
-from harness.guest.in_view import VIEW
+from harness.guest.in_view import VIEW_VARIABLE
 from harness.system.confinement import Confinement, isolation_refusal
 from harness.system.gpus import Gpu, find_gpus, load_unified_memory_module
 from harness.system.launch import Command, Sink, launch
@@ -89,7 +89,7 @@ class Host:
             script = _write_job_files(job, scratch)
             variables = {**environment.variables, **_search_paths(environment, job, scratch)}
             if job.view:
-                variables[VIEW] = str(job.view.folder)
+                variables[VIEW_VARIABLE] = str(job.view.folder)
             caches = []
             if job.gpus:
                 kernels = environment.kernels / kernel_cache_name(job.gpus)
@@ -110,7 +110,7 @@ class Host:
             )
             if job.view or job.confined:
                 writable = [scratch, *environment.writable, *caches]
-                command = self._confinement().applied(command, writable, job.view)
+                command = self._confinement().confine(command, writable, job.view)
             yield command
             if job.outputs:
                 _copy_files(scratch / "out", job.outputs)

@@ -5,7 +5,7 @@ import sys
 import click
 
 from harness.core.errors import ExitCode, SetupError, UsageError
-from harness.core.text import inert
+from harness.core.text import without_ci_commands
 from harness.reporters.gate_annotations import annotation
 from harness.workflows.action import steps
 
@@ -28,7 +28,7 @@ def command(step: str) -> None:
 
 
 def _print_message(message: str) -> None:
-    click.echo(inert(message))
+    click.echo(without_ci_commands(message))
 
 
 def _print_warning(message: str) -> None:

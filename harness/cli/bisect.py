@@ -15,7 +15,7 @@ from harness.cli.gate_options import given_settings, settings_options
 from harness.cli.program import command_words
 from harness.cli.shared_options import matrix_option, out_option
 from harness.comparison.settings import Settings
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.early_builds import NIGHTLY
 from harness.core.errors import ExitCode, UsageError, shown
 from harness.core.model import BUG
@@ -29,8 +29,8 @@ from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
 from harness.workflows.bisect.merging import CannotMerge
-from harness.workflows.bisect.naming import Named
-from harness.workflows.bisect.workflow import Ends, search
+from harness.workflows.bisect.naming import NamedSubject
+from harness.workflows.bisect.workflow import SearchEnds, run_search
 from harness.workflows.bisect.writing import OwnCase, own_case
 from harness.workflows.gate.settings import settings_of
 from harness.workflows.out_folder import writing_to
@@ -124,7 +124,7 @@ def command(*, matrix: Path | None, out: Path | None, write: bool, **options: An
         with writing_to(folder, progress), using_cache(), progress.showing():
             refuse_to_overwrite(folder, [BISECT_NAME])
             case = editable.case if editable else None
-            report = search(
+            report = run_search(
                 named, ends, settings, project, folder, progress, progress.tell, case, reuse=write
             )
     except KeyboardInterrupt:
@@ -149,12 +149,12 @@ def command(*, matrix: Path | None, out: Path | None, write: bool, **options: An
     return ExitCode.OK if report.verdict == "found" else ExitCode.INCONCLUSIVE
 
 
-def _read_subject(options: dict[str, Any]) -> Named:
+def _read_subject(options: dict[str, Any]) -> NamedSubject:
     """Return the options that say what to run, and what counts as bad."""
     signature = None
     if options["signature"]:
         signature = _parse_option("--signature", fields.pattern, options["signature"])
-    return Named(
+    return NamedSubject(
         options["case"],
         options["test"],
         options["module"],
@@ -165,7 +165,9 @@ def _read_subject(options: dict[str, Any]) -> Named:
     )
 
 
-def _editable_case(named: Named, settings: Settings, project: Project, *, write: bool) -> OwnCase | None:
+def _editable_case(
+    named: NamedSubject, settings: Settings, project: Project, *, write: bool
+) -> OwnCase | None:
     """Return the case that --write changes. If there is none, --write is refused before any run."""
     try:
         return own_case(named, settings, project)
@@ -175,7 +177,7 @@ def _editable_case(named: Named, settings: Settings, project: Project, *, write:
         return None
 
 
-def _read_ends(options: dict[str, Any]) -> Ends:
+def _read_ends(options: dict[str, Any]) -> SearchEnds:
     """Return the two ends of the search, which must be given in exactly one way."""
     ways_used = [way for way in _WAYS_TO_GIVE_ENDS if any(options[name] for name in way)]
     if len(ways_used) != 1 or not all(options[name] for name in ways_used[0]):
@@ -188,7 +190,7 @@ def _read_ends(options: dict[str, Any]) -> Ends:
     package = options["package"]
     if package:
         package = _parse_option("--package", fields.package_name, package)
-    return Ends(
+    return SearchEnds(
         package=package,
         releases=_parse_good_and_bad(options, "good", "bad", _parse_release),
         days=_parse_good_and_bad(options, "good_date", "bad_date", _parse_day),
@@ -220,7 +222,7 @@ def _parse_release(text: str) -> Version | None:
 
 
 def _parse_day(text: str) -> datetime.date:
-    return datetime.date.fromisoformat(moment(text)[:10])
+    return datetime.date.fromisoformat(parse_timestamp(text)[:10])
 
 
 def _parse_option(option: str, parse: Callable[[str], Value], text: str) -> Value:

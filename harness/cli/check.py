@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from harness.analysis.exposure.team_code import judged_example
+from harness.analysis.exposure.team_code import judge_example
 from harness.cli.shared_options import cases_argument, matrix_option
 from harness.core.errors import ExitCode, shown
 from harness.core.text import counted
@@ -29,7 +29,7 @@ def command(cases: tuple[str, ...], matrix: Path | None) -> ExitCode:
         return ExitCode.INCONCLUSIVE
     wrong_count = 0
     for case, example in examples:
-        certainty = judged_example(case, example, project.facts.api)
+        certainty = judge_example(case, example, project.facts.api)
         if certainty == example.expected:
             continue
         wrong_count += 1

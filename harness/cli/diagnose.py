@@ -11,12 +11,12 @@ from harness.cli.program import program
 from harness.cli.shared_options import matrix_option
 from harness.core.errors import ExitCode, UsageError
 from harness.core.pythons import FREE_THREADED, MINORS, minors_within
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import InstallChoice
 from harness.project.loading import Project, load_project
 from harness.reporters.terminal import make_console
-from harness.workflows.diagnose.exposure import Versions, versions_of
+from harness.workflows.diagnose.exposure import DeclaredVersions, declared_versions
 from harness.workflows.diagnose.log_files import log_files
-from harness.workflows.diagnose.workflow import Diagnosis, diagnosed
+from harness.workflows.diagnose.workflow import Diagnosis, diagnose_log
 
 
 @click.command("diagnose", epilog="Example: repro diagnose ci.log --lock uv.lock")
@@ -52,10 +52,10 @@ def command(
     project = load_project(matrix, for_lookup=True)
     if (python or extras or groups) and not lock:
         raise UsageError("--python, --extra and --group say more of --lock. Give that too.")
-    versions = _read_lock(lock, python, Choice(None, groups, extras), project) if lock else None
+    versions = _read_lock(lock, python, InstallChoice(None, groups, extras), project) if lock else None
     cases = {case.name: case for case in project.cases}
     paths = log_files(logs)
-    diagnoses = [diagnosed(path, project, lock, versions, program()) for path in paths]
+    diagnoses = [diagnose_log(path, project, lock, versions, program()) for path in paths]
 
     is_one_file = len(logs) == 1 and paths == list(logs)
     if is_one_file and diagnoses[0].unreadable:
@@ -76,12 +76,12 @@ def _exit_code(diagnoses: Sequence[Diagnosis]) -> ExitCode:
         return ExitCode.USAGE
     if any(diagnosis.lines for diagnosis in diagnoses):
         return ExitCode.OK
-    if any(diagnosis.found.not_searched for diagnosis in diagnoses):
+    if any(diagnosis.lookup.not_searched for diagnosis in diagnoses):
         return ExitCode.INCONCLUSIVE
     return ExitCode.FAILED
 
 
-def _read_lock(side: str, python: str | None, choice: Choice, project: Project) -> Versions:
+def _read_lock(side: str, python: str | None, choice: InstallChoice, project: Project) -> DeclaredVersions:
     # These take a quarter of a second to import, which a plain look-up need not wait for.
     from harness.depfiles.reading import format_of, read_side
 
@@ -91,7 +91,9 @@ def _read_lock(side: str, python: str | None, choice: Choice, project: Project) 
     local_python = (declared.local_python or "").removesuffix(FREE_THREADED)
     local_minor = local_python if local_python in minors_within(listing.python) else None
     text = "" if listing.kind == "env" else declared.origin.text(declared.path)
-    return versions_of(listing, format_of(listing).complete, text, minor or local_minor, project.facts)
+    return declared_versions(
+        listing, format_of(listing).is_complete, text, minor or local_minor, project.facts
+    )
 
 
 def _parse_minor(python: str) -> str:

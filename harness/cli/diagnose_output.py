@@ -11,7 +11,7 @@ from harness.core.text import counted, shortened, storable
 from harness.reporters.description import Row, affected_words, aligned, brief_rows
 from harness.reporters.grid import STYLES
 from harness.reporters.terminal import say
-from harness.workflows.diagnose.exposure import Versions, exposure
+from harness.workflows.diagnose.exposure import DeclaredVersions, exposure_to
 from harness.workflows.diagnose.workflow import Diagnosis
 
 NO_MATCH_HINTS = (
@@ -23,7 +23,7 @@ NO_PACKAGE_HINT = "`repro gate` runs your code before and after an upgrade, and 
 
 
 def diagnosis_json(
-    diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None
+    diagnosis: Diagnosis, cases: Mapping[str, Case], versions: DeclaredVersions | None
 ) -> dict[str, Any]:
     """Return the answer for one log, as `--json` prints it."""
     matches = []
@@ -31,7 +31,7 @@ def diagnosis_json(
         case = cases[name]
         lock = None
         if versions:
-            answer, reason = exposure(case, versions)
+            answer, reason = exposure_to(case, versions)
             lock = {"answer": answer, "reason": reason}
         match = {
             "case": name,
@@ -39,17 +39,17 @@ def diagnosis_json(
             "source": case.source,
             "simulated": bool(case.simulated),
             "line": line,
-            "possible": name in diagnosis.found.possible,
+            "possible": name in diagnosis.lookup.possible,
             "affected": affected_words(case),
             "workarounds": {variant.name: variant.summary for variant in case.variants[1:]},
             "lock": lock,
         }
         matches.append(match)
-    return {"matches": matches, "not_searched": diagnosis.found.not_searched, "unknown": diagnosis.unknown}
+    return {"matches": matches, "not_searched": diagnosis.lookup.not_searched, "unknown": diagnosis.unknown}
 
 
 def diagnoses_json(
-    diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
+    diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: DeclaredVersions | None
 ) -> dict[str, Any]:
     """Return each log's answer. `matches` has those of all, so a script need not know how many there were."""
     logs: list[dict[str, Any]] = []
@@ -63,17 +63,17 @@ def diagnoses_json(
 
 
 def print_diagnosis(
-    console: Console, diagnosis: Diagnosis, cases: Mapping[str, Case], versions: Versions | None
+    console: Console, diagnosis: Diagnosis, cases: Mapping[str, Case], versions: DeclaredVersions | None
 ) -> None:
     """Print each known bug that one log shows, or else its last error."""
     for index, name in enumerate(diagnosis.lines):
         if index:
             say(console, "")
         _print_match(console, diagnosis, cases[name], _detail_rows(cases[name], versions))
-    if diagnosis.found.possible:
+    if diagnosis.lookup.possible:
         say(console, POSSIBLE_HINT)
     if not diagnosis.lines:
-        searched = counted(len(cases) - len(diagnosis.found.not_searched), "known bug")
+        searched = counted(len(cases) - len(diagnosis.lookup.not_searched), "known bug")
         say(console, f"No match: the log shows none of {searched}.", "bold")
         hints = _unknown_error_lines(diagnosis.unknown) if diagnosis.unknown else NO_MATCH_HINTS
         say(console, "\n".join(hints))
@@ -81,7 +81,10 @@ def print_diagnosis(
 
 
 def print_diagnoses(
-    console: Console, diagnoses: Sequence[Diagnosis], cases: Mapping[str, Case], versions: Versions | None
+    console: Console,
+    diagnoses: Sequence[Diagnosis],
+    cases: Mapping[str, Case],
+    versions: DeclaredVersions | None,
 ) -> None:
     """Print each log under its name. A case is described only in the first log that shows it."""
     described: set[str] = set()
@@ -99,7 +102,7 @@ def print_diagnoses(
             say(console, "No match, and no Python error in it.")
         _print_not_searched(console, diagnosis)
         say(console, "")
-    if any(diagnosis.found.possible for diagnosis in diagnoses):
+    if any(diagnosis.lookup.possible for diagnosis in diagnoses):
         say(console, POSSIBLE_HINT)
     tally = Counter(map(_category, diagnoses))
     counts = ", ".join(f"{count} {category}" for category, count in tally.most_common())
@@ -110,28 +113,28 @@ def _category(diagnosis: Diagnosis) -> str:
     """Return the words under which the closing line counts this log."""
     if diagnosis.unreadable:
         return "not read"
-    if diagnosis.found.matches:
+    if diagnosis.lookup.matches:
         return "with a known bug"
-    if diagnosis.found.possible:
+    if diagnosis.lookup.possible:
         return "with a possible match"
     return "with an unknown error" if diagnosis.unknown else "with no match"
 
 
-def _detail_rows(case: Case, versions: Versions | None) -> list[Row]:
+def _detail_rows(case: Case, versions: DeclaredVersions | None) -> list[Row]:
     rows = brief_rows(case)
     if versions:
-        rows.append(("your versions", [": ".join(filter(None, exposure(case, versions)))]))
+        rows.append(("your versions", [": ".join(filter(None, exposure_to(case, versions)))]))
     return rows
 
 
 def _print_match(console: Console, diagnosis: Diagnosis, case: Case, details: Sequence[Row]) -> None:
-    possibly = "Possibly " if case.name in diagnosis.found.possible else ""
+    possibly = "Possibly " if case.name in diagnosis.lookup.possible else ""
     say(console, f"{possibly}{case.name}: {case.title}", "bold")
     say(console, "\n".join(aligned([("in the log", [diagnosis.lines[case.name]]), *details])))
 
 
 def _print_not_searched(console: Console, diagnosis: Diagnosis) -> None:
-    for name, reason in diagnosis.found.not_searched.items():
+    for name, reason in diagnosis.lookup.not_searched.items():
         say(console, f"{name} was not searched for: {reason}", STYLES["error"])
 
 

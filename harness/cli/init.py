@@ -15,8 +15,8 @@ from harness.system.secrecy import redacted
 from harness.system.source_files import repository_of
 from harness.workflows.authoring.scaffold import (
     WORKFLOW,
-    create,
-    own_address,
+    create_file,
+    harness_address,
     packaging_warning,
     project_files,
 )
@@ -33,7 +33,7 @@ def command(folder: Path, harness: str | None) -> ExitCode:
         raise UsageError("--harness would put its credentials into a file that is committed. Leave them out.")
     console = make_console()
     folder = folder.absolute()
-    harness = harness or own_address()
+    harness = harness or harness_address()
     written = _create_missing(folder, project_files(harness), console)
     # A folder that is there already holds the team's own files.
     reports = default_out(folder)
@@ -66,7 +66,7 @@ def _create_missing(folder: Path, files: dict[str, str], console: Console) -> li
     """Write those of the files that do not exist, and return their names."""
     written = []
     for name, text in files.items():
-        if create(folder / name, text):
+        if create_file(folder / name, text):
             written.append(name)
             say(console, f"wrote {shown(folder / name)}")
         else:

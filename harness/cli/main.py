@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from harness.core.errors import ExitCode, SetupError, UsageError, suggestion
-from harness.core.garbage import never_collected
-from harness.core.text import inert
+from harness.core.garbage_collection import never_collected
+from harness.core.text import without_ci_commands
 
 COMMANDS = (
     "run",
@@ -91,5 +91,5 @@ def main() -> NoReturn:
 
 def _fail(message: str, code: ExitCode) -> NoReturn:
     with contextlib.suppress(OSError):
-        click.echo(f"error: {inert(message)}", err=True)
+        click.echo(f"error: {without_ci_commands(message)}", err=True)
     sys.exit(code)

@@ -21,10 +21,10 @@ from harness.reporters.grid import STYLES
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
 from harness.system.cache import using_cache
-from harness.workflows.authoring.adopting import Adopted
-from harness.workflows.authoring.scaffold import packaging_warning, template
+from harness.workflows.authoring.adopting import Draft
+from harness.workflows.authoring.scaffold import packaging_warning, read_template
 from harness.workflows.authoring.upstream import issue_text
-from harness.workflows.authoring.workflow import Author, NewCaseOptions, already_there, write_case
+from harness.workflows.authoring.workflow import Author, NewCaseOptions, already_exists_error, write_case
 from harness.workflows.gate.settings import settings_of
 
 DEFAULT_BUDGET_MINUTES = 10
@@ -83,7 +83,7 @@ def command(name: str, script: Path | None, matrix: Path | None, **options: Any)
     name = _check_name_and_signature(case_name(name), options["signature"])
     path = project.root / "repros" / f"{name}.py"
     if os.path.lexists(path):
-        raise already_there(path)
+        raise already_exists_error(path)
     _check_required_options({**options, "from": script})
 
     draft = None
@@ -96,7 +96,7 @@ def command(name: str, script: Path | None, matrix: Path | None, **options: Any)
             if not draft:
                 return ExitCode.INCONCLUSIVE
     else:
-        placeholder = template("blank.py.txt").replace("{today}", now()[:10])
+        placeholder = read_template("blank.py.txt").replace("{today}", now()[:10])
         for written in write_case(project, path, placeholder):
             say(console, f"wrote {shown(written)}")
     if project.borrowed and (warning := packaging_warning(project.root)):
@@ -135,11 +135,11 @@ def _case_options(script: Path, options: dict[str, Any]) -> NewCaseOptions:
     )
 
 
-def _write_from_script(author: Author, options: NewCaseOptions, console: Console) -> Adopted | None:
+def _write_from_script(author: Author, options: NewCaseOptions, console: Console) -> Draft | None:
     """Write the case, and return its draft if it reproduces."""
-    draft = author.drafted()
+    draft = author.write_draft()
     say(console, f"signature = {draft.signature}")
-    draft, result = author.on_its_pins(draft)
+    draft, result = author.settle_pins(draft)
     if draft.active.interpreter.free_threaded:
         say(console, f"The script ran on a free-threaded Python, but {ONLY_USUAL_BUILDS}.", "yellow")
     if result.outcome != "reproduced":
@@ -148,7 +148,7 @@ def _write_from_script(author: Author, options: NewCaseOptions, console: Console
         return None
     say(console, "It reproduces in a new environment of its pins.", STYLES["pass"])
     if options.reduce:
-        blame = author.blamed(draft)
+        blame = author.find_culprit(draft)
         if not blame:
             say(console, NO_GOOD_SIDE, STYLES["error"])
         elif blame.verdict == "found":

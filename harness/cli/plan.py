@@ -24,7 +24,7 @@ from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
 from harness.system.files import write_atomically
 from harness.system.machine import usable_memory
-from harness.workflows.out_folder import writable, writing_to
+from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 from harness.workflows.plan import NOTHING_TO_PLAN, make_plan
 from harness.workflows.selecting import select_cells
 
@@ -93,7 +93,7 @@ def command(
     with writing_to(folder, progress):
         refuse_to_overwrite(folder, [PLAN_NAME])
         # If planning fails, last night's plan must not be run as tonight's.
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             (folder / PLAN_NAME).unlink(missing_ok=True)
         if join:
             plan = _join_plans_in(join, _chosen_runners(project, selection), output_format)

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 
-from harness.core.model import CellKey, Runner, label
+from harness.core.model import CellKey, Runner, cell_label
 from harness.core.text import counted
 from harness.formats.plan import Plan
 
@@ -26,7 +26,7 @@ def summary_lines(plan: Plan) -> list[str]:
         if cell.error is not None:
             cells_by_error.setdefault(cell.error, []).append(cell.key)
     for reason, keys in cells_by_error.items():
-        lines.append(f"{counted(len(keys), 'cell')} will be `error`, such as {label(keys[0])}: {reason}")
+        lines.append(f"{counted(len(keys), 'cell')} will be `error`, such as {cell_label(keys[0])}: {reason}")
     for runner in dict.fromkeys(cell.runner for cell in plan.unplanned):
         lines.append(f"The plan of runner {runner} is missing, so its cells will be `error`.")
     for runner in dict.fromkeys(cell.runner for cell in plan.not_requested):

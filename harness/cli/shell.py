@@ -11,13 +11,13 @@ from pathlib import Path
 
 import click
 
-from harness.backends.choose import open_backend
+from harness.backends.opening import open_backend
 from harness.cli.completion import case_names, stack_names, variant_names
 from harness.cli.shared_options import backend_option, case_name, matrix_option
 from harness.core.errors import SetupError, UsageError
-from harness.core.model import BUG, CURRENT, REPORTED, Cell, Skip, label
+from harness.core.model import BUG, CURRENT, REPORTED, Cell, Skip, cell_label
 from harness.core.selection import Selection
-from harness.execution.placement import place
+from harness.execution.placement import place_cell
 from harness.project.loading import load_project
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console, say
@@ -48,14 +48,16 @@ def command(
 
     with using_cache(), contextlib.ExitStack() as cleanup:
         with progress.showing():
-            placement = place(cell, open_backend(backend or "local", project, resolver, progress, None))
+            placement = place_cell(cell, open_backend(backend or "local", project, resolver, progress, None))
             if isinstance(placement, Skip):
-                raise SetupError(f"{label(cell.key)} is skipped: {placement.reason}")
+                raise SetupError(f"{cell_label(cell.key)} is skipped: {placement.reason}")
             cleanup.enter_context(placement.environment.ready())
         job = placement.job(project.facts, tuple(placement.gpus[: cell.runner.gpus]))
         terminal = {"TERM": os.environ.get("TERM", "dumb")}
         job = replace(job, timeout=math.inf, variables={**terminal, **job.variables})
-        say(console, f"{label(cell.key)}. Files that you make here go when you leave. To run the script:")
+        say(
+            console, f"{cell_label(cell.key)}. Files that you make here go when you leave. To run the script:"
+        )
         say(console, f"    {shlex.join(['python', f'../script/{job.name}.py', *job.args])}")
         with _taking_terminal_back():
             return placement.environment.shell(job)
@@ -74,7 +76,7 @@ def _only_cell(selected: list[Cell], variant: str) -> Cell:
     cells = [cell for cell in selected if cell.variant.name == variant]
     cells = [cell for cell in cells if cell.runner == cells[0].runner]
     if len(cells) != 1:
-        names = "; ".join(label(cell.key) for cell in cells[:10]) or "none"
+        names = "; ".join(cell_label(cell.key) for cell in cells[:10]) or "none"
         raise UsageError(f"a shell opens exactly one cell, and this selects: {names}")
     return cells[0]
 

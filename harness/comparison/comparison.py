@@ -59,7 +59,10 @@ class Comparison:
         return self.workbench.prepared_in_folder(side, self.pytest, self.statements_to_trace)
 
     def new_branches(self) -> Branches:
-        """Return the branches that the new side takes. It is built if it has to be asked. Raises SetupError."""
+        """Return the branches that the new side takes.
+
+        It is built if it has to be asked. Raises SetupError.
+        """
         if not self.code.library_uses.checks:
             return Branches(self.new.python)
         return self.code.version_checks.branches(self.prepared(self.new), self.prepared(self.old))

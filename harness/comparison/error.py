@@ -1,4 +1,7 @@
-"""What went wrong in a finding, as values. They come from what a program printed, never from our own words."""
+"""What went wrong in a finding, as values.
+
+They come from what a program printed, never from our own words.
+"""
 
 import re
 from dataclasses import dataclass

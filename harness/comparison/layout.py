@@ -10,7 +10,7 @@ from typing import Any
 from harness.comparison.settings import Settings
 from harness.core.errors import UsageError
 from harness.depfiles.listing import table_at
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.system.source_files import files_below, repository_of
 
 
@@ -42,8 +42,11 @@ class Layout:
         """Return an absolute path from `here`, with `..` where it has to. That is the same in every view."""
         return os.path.relpath(path, self.here)
 
-    def projects(self, side: Declared | None) -> list[Path]:
-        """Return the projects to install. The team's own come last, and so replace other checkouts of them."""
+    def projects(self, side: DeclaredSide | None) -> list[Path]:
+        """Return the projects to install.
+
+        The team's own come last, and so replace other checkouts of them.
+        """
         others = [project for project in _named_projects(side) if project not in self.own] if side else []
         return list(dict.fromkeys([*others, *self.own]))
 
@@ -58,7 +61,7 @@ class Layout:
         return [path for top in tops for path in top.iterdir() if os.path.isfile(path / "pyvenv.cfg")]
 
 
-def layout_of(settings: Settings, sides: Sequence[Declared], here: Path) -> Layout:
+def layout_of(settings: Settings, sides: Sequence[DeclaredSide], here: Path) -> Layout:
     """Return the layout of the source tree whose commands run in `here`. Raises UsageError."""
     source = (here / (settings.source or ".")).resolve()
     given_projects = [(here / typed).resolve() for typed in settings.project]
@@ -83,7 +86,10 @@ def is_project(folder: Path) -> bool:
 
 
 def is_installed(folder: Path) -> bool:
-    """Return whether the project's own tool installs it. uv and Poetry have some that only list dependencies."""
+    """Return whether the project's own tool installs it.
+
+    uv and Poetry have some that only list dependencies.
+    """
     settings = _pyproject(folder)
     is_a_package = table_at(settings, "tool", "uv").get("package")
     if is_a_package is None:
@@ -95,8 +101,8 @@ def is_installed(folder: Path) -> bool:
     return "project" in settings and not (folder / "uv.lock").exists()
 
 
-def _service(here: Path, sides: Sequence[Declared], given_projects: Sequence[Path]) -> Path | None:
-    """Return the subfolder with code that holds a dependency file, or else the last project that was given."""
+def _service(here: Path, sides: Sequence[DeclaredSide], given_projects: Sequence[Path]) -> Path | None:
+    """Return the subfolder with code that holds a dependency file, or else the last project given."""
     beside_the_files = [side.path.parent.resolve() for side in reversed(sides) if side.listing.kind != "env"]
     for folder in (*beside_the_files, *given_projects[-1:]):
         if here in folder.parents and _has_code(folder):
@@ -110,7 +116,7 @@ def _nearest_project(start: Path, repository: Path) -> list[Path]:
     return [folder for folder in (start, *above) if is_project(folder)][:1]
 
 
-def _named_projects(side: Declared) -> list[Path]:
+def _named_projects(side: DeclaredSide) -> list[Path]:
     return [project.resolve() for project in side.listing.projects if project.is_dir()]
 
 

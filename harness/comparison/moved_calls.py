@@ -10,7 +10,14 @@ from typing import NamedTuple
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.values import Attribute, Call, Derived, Instance, Library, renamed
+from harness.analysis.names.values import (
+    Attribute,
+    Call,
+    Derived,
+    Instance,
+    LibraryValue,
+    with_alias_replaced,
+)
 from harness.analysis.source.parsing import last_name
 from harness.analysis.source.reading import Unit
 from harness.comparison.prepared_side import PreparedSide
@@ -55,7 +62,7 @@ class MovedCalls:
             by_unit.setdefault(name, []).append((first, last))
         return by_unit
 
-    def not_among(self, lines_run: set[tuple[str, int]]) -> list[MovedCall]:
+    def not_run(self, lines_run: set[tuple[str, int]]) -> list[MovedCall]:
         """Return the calls that did not run. One ran if its statement, or its one-line function, started."""
         if not lines_run:
             return list(self.calls)
@@ -103,7 +110,7 @@ def moved_calls(
     for use in reached:
         value = as_taken(use.value, branches)
         name = _display_name(value).removesuffix("()")
-        modules = {value.package, renamed(name, aliases).partition(".")[0]}
+        modules = {value.package, with_alias_replaced(name, aliases).partition(".")[0]}
         packages = {package for module in modules for package in providers.get(module, ())}
         if moved_packages := sorted(packages & moved):
             calls.append(MovedCall(name, moved_packages, use.unit, use.line, use.location))
@@ -142,7 +149,7 @@ def _is_short(function: ast.Lambda | ast.FunctionDef) -> bool:
     return function.body[0].lineno == function.lineno and not function.decorator_list
 
 
-def _display_name(value: Library, most_steps: int = 6) -> str:
+def _display_name(value: LibraryValue, most_steps: int = 6) -> str:
     """Return a name such as `lib.read().head`. Of a long chain, return only the end."""
     if value.names:
         return value.names[0]

@@ -19,11 +19,11 @@ from harness.core.errors import SetupError, shown
 from harness.core.evidence import Ending
 from harness.core.text import shortened
 from harness.core.verdict import how_it_ended
-from harness.execution.job_log import JobResult, note
+from harness.execution.job_log import JobResult, write_note
 from harness.formats.results import LOGS
-from harness.resolve.build_variables import for_a_build
+from harness.resolve.build_variables import variables_for_a_build
 from harness.resolve.resolution import Resolution
-from harness.resolve.uv import name_in
+from harness.resolve.uv import requirement_name
 from harness.system.capacity import Claim
 from harness.system.secrecy import secrets_among
 from harness.system.threads import Once
@@ -99,7 +99,7 @@ class PreparedSide:
 
     def used_workspace(self) -> Workspace | None:
         """Return its view of the team's folders, if one has been set up."""
-        return self._workspace.known(None)
+        return self._workspace.get_if_computed(None)
 
     def discard_workspace(self) -> None:
         if workspace := self.used_workspace():
@@ -146,7 +146,7 @@ class PreparedSide:
             try:
                 result = self._execute_in_its_view(replace(job, outputs=outputs), subject, log, alone=alone)
             except (SetupError, OSError) as failure:
-                note(log, self.masked(f"{failure}\n{getattr(failure, 'transcript', '')}"))
+                write_note(log, self.masked(f"{failure}\n{getattr(failure, 'transcript', '')}"))
                 return Finished(Ending(1), log_name, outputs, error=shortened(self.masked(str(failure)), 600))
         error = None
         if result.evidence.full_disk and result.ending.code:
@@ -161,7 +161,7 @@ class PreparedSide:
         return [f"--project={shown(folder)}" for folder in folders]
 
     def environment(self) -> Environment:
-        return self.session.backend.holding(self.resolution, self.resolution.pins)
+        return self.session.backend.environment_for(self.resolution, self.resolution.pins)
 
     def installed_versions(self) -> dict[str, str]:
         """Return the version of each package, and Python's exact one. Nothing, if it cannot be built."""
@@ -188,7 +188,7 @@ class PreparedSide:
         requirements = {}
         for name, package in self._installed().items():
             always = [line for line in package.requires if "extra" not in line]
-            requirements[self._family(name)] = {self._family(name_in(line)) for line in always}
+            requirements[self._family(name)] = {self._family(requirement_name(line)) for line in always}
         return requirements
 
     def masked(self, text: str) -> str:
@@ -230,7 +230,7 @@ class PreparedSide:
             session.secrets.add_public_words(self.resolution.versions)
             session.secrets_read.search_the_repository()
         if job.installs:
-            session.secrets.add(secrets_among(for_a_build(os.environ)))
+            session.secrets.add(secrets_among(variables_for_a_build(os.environ)))
 
         def masked(output: str) -> str:
             if job.view:
@@ -238,7 +238,7 @@ class PreparedSide:
             return session.secrets.masked(output)
 
         with environment.ready():
-            note(log, f"{subject}: Python {self.resolution.request.python.minor}")
+            write_note(log, f"{subject}: Python {self.resolution.request.python.minor}")
             return session.jobs.run(environment, job, claim, log, subject, masked=masked)
 
 

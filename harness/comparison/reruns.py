@@ -16,7 +16,7 @@ def flakiness(
 ) -> Flaky | None:
     """Rerun a new failure on both sides, and return how it is flaky, or None if it stands.
 
-    Each function makes the rerun with the number that it is given, from 1. No rerun follows one that settles it.
+    Each function makes the rerun with the number that it is given, from 1.
     """
     for rerun in range(1, reruns + 1):
         if not new_fails_again(rerun):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.guest.files_read import NOTES
+from harness.guest.files_read import NOTES_FILE
 from harness.system.credential_files import is_named_for_secrets, secrets_in
 from harness.system.secrecy import Secrets, is_secret_name, secret_of_variable
 from harness.system.source_files import files_below, tracked_below
@@ -45,7 +45,7 @@ class SecretsRead:
 
     def catch_up(self, view: View) -> None:
         """Learn what the view's Pythons have noted since the last call."""
-        notes = view.folder / NOTES
+        notes = view.folder / NOTES_FILE
         with self._lock:
             position = self._positions.get(notes, 0)
             if not notes.exists() or notes.stat().st_size == position:
@@ -57,7 +57,7 @@ class SecretsRead:
             for entry in {os.fsdecode(entry) for entry in entries} - self._seen:
                 self._seen.add(entry)
                 if entry.startswith("/"):
-                    self.learn_file(view.original(Path(entry)))
+                    self.learn_file(view.original_path(Path(entry)))
                 else:
                     self._learn_variable(entry)
 

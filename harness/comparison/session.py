@@ -15,7 +15,7 @@ from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Case, Runner
 from harness.core.text import counted
-from harness.execution.job_cache import KeptJobs
+from harness.execution.job_cache import JobCache
 from harness.execution.jobs import JobRunner
 from harness.system.gpus import Gpu
 from harness.system.secrecy import Secrets
@@ -37,7 +37,7 @@ class Session:
     secrets: Secrets
     secrets_read: SecretsRead
     written: WrittenFiles
-    kept: KeptJobs | None = None
+    kept: JobCache | None = None
     # The known bugs, and whether their results in --out may stand.
     cases: Sequence[Case] = ()
     reuses_cases: bool = False

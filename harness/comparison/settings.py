@@ -13,10 +13,10 @@ from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.core.model import Python
 from harness.core.pythons import choose_python
-from harness.depfiles.listing import Choice
-from harness.depfiles.project_builds import Builds
+from harness.depfiles.listing import InstallChoice
+from harness.depfiles.project_builds import BuildPolicy
 from harness.project import fields
-from harness.project.case import Amount, Words
+from harness.project.case import NonEmptyText, PositiveNumber
 from harness.project.document import Table
 from harness.sides.pair import Question
 from harness.system.secrecy import SHORTEST_SECRET, Secret, Secrets, is_secret_name, looks_secret
@@ -50,7 +50,7 @@ _Python = Annotated[Python, PlainValidator(lambda typed: choose_python(fields.sp
 
 _Packages = Annotated[list[fields.PackageName], _OneOrMore]
 _Globs = Annotated[list[Annotated[str, AfterValidator(_pattern_of_packages)]], _OneOrMore]
-_Acceptances = Annotated[dict[Words, Words], BeforeValidator(acceptances)]
+_Acceptances = Annotated[dict[NonEmptyText, NonEmptyText], BeforeValidator(acceptances)]
 RUNNING_KEYS = ("tests", "script", "model", "check")
 Part = TypeVar("Part", bound="Settings")
 
@@ -108,7 +108,8 @@ class Settings(Table):
         _Requirements, Option("SPEC", "A package that your tests, scripts, models or checks need on top.")
     ] = []
     timeout: Annotated[
-        Amount, Option("SECONDS", "For one run of your tests, a script, a model or a check. Default: 1800.")
+        PositiveNumber,
+        Option("SECONDS", "For one run of your tests, a script, a model or a check. Default: 1800."),
     ] = 1800
     no_run: Annotated[bool, Option(None, "Only read your code. Run none of it, not even your tests.")] = False
     network: Annotated[bool, Option(None, "Let your tests, scripts and checks use the network.")] = False
@@ -188,8 +189,8 @@ class Settings(Table):
             to_date=self.to_date,
             hold=tuple(facts.family(name).name for name in self.hold),
             without=tuple(self.without),
-            choice=Choice(self.package, tuple(self.group), tuple(self.extra)),
-            builds=Builds(not self.no_run, assigned | named, self._passed_secrets()),
+            choice=InstallChoice(self.package, tuple(self.group), tuple(self.extra)),
+            builds=BuildPolicy(not self.no_run, assigned | named, self._passed_secrets()),
             fresh=self.fresh,
         )
 

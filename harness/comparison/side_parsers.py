@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import guest
-from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number, parsed
+from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number, parse_code
 from harness.analysis.source.reading import Source, Unit, UnrunnableCode
 from harness.analysis.source.rebuilding import rebuilt
 from harness.comparison.layout import Layout
@@ -16,10 +16,10 @@ from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.session import Session
 from harness.comparison.settings import Settings
 from harness.core.errors import SetupError
-from harness.core.garbage import never_collected
+from harness.core.garbage_collection import never_collected
 from harness.core.model import Python
 from harness.core.pythons import minors_released, minors_within
-from harness.guest.syntax import ANSWERS, FORMAT, PIECES
+from harness.guest.syntax import ANSWERS, MARSHAL_FORMAT, PIECES
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
@@ -30,27 +30,27 @@ _PYTHON_2_ERROR = "Missing parentheses in call to"
 
 
 @dataclass(frozen=True)
-class Pythons:
+class CandidatePythons:
     """The Pythons that may run the team's code. `newest` is one more, where the team names none."""
 
     of_the_sides: Sequence[Python]
     newest: Python | None = None
 
 
-def pythons_of(pair: Pair, settings: Settings) -> Pythons:
+def pythons_of(pair: Pair, settings: Settings) -> CandidatePythons:
     """Return the Pythons of the sides. Where those were guessed, the team's may be a newer one."""
     of_the_sides = list(dict.fromkeys(side.resolution.request.python for side in (pair.new, pair.old)))
     declared = pair.old.declared
     allowed_minors = [minor for minor in minors_within(declared.listing.python) if minor in minors_released()]
     if settings.python or declared.local_python or not allowed_minors:
-        return Pythons(of_the_sides)
+        return CandidatePythons(of_the_sides)
     newest = allowed_minors[-1]
     is_newer = all(minor_number(newest) > minor_number(python.minor) for python in of_the_sides)
-    return Pythons(of_the_sides, Python(newest) if is_newer else None)
+    return CandidatePythons(of_the_sides, Python(newest) if is_newer else None)
 
 
 def parsed_by_the_sides(
-    source: Source, session: Session, layout: Layout, like: Resolution, pythons: Pythons
+    source: Source, session: Session, layout: Layout, like: Resolution, pythons: CandidatePythons
 ) -> Source:
     """Return the source with a tree for all the code that one of the Pythons takes.
 
@@ -65,12 +65,14 @@ def parsed_by_the_sides(
     return with_trees(source, pythons, bare_side)
 
 
-def with_trees(source: Source, pythons: Pythons, side_of: Callable[[Python], PreparedSide]) -> Source:
+def with_trees(
+    source: Source, pythons: CandidatePythons, side_of: Callable[[Python], PreparedSide]
+) -> Source:
     """Parse each unit here, and start another Python only for those that are refused."""
     candidates = [*pythons.of_the_sides, *filter(None, [pythons.newest])]
     grammar = max((python.minor for python in candidates), key=minor_number)
     with never_collected():
-        outcomes = [unit.on_its_lines(parsed(unit.code, grammar)) for unit in source.units]
+        outcomes = [unit.on_its_lines(parse_code(unit.code, grammar)) for unit in source.units]
     # By a unit's position, why it is not known whether that code can run.
     doubts: dict[int, str] = {}
     for python in candidates:
@@ -83,7 +85,7 @@ def with_trees(source: Source, pythons: Pythons, side_of: Callable[[Python], Pre
             continue
         units = [source.units[index] for index in refused]
         try:
-            answers = compiled_on(side_of(python), units, with_trees=True)
+            answers = compile_on(side_of(python), units, with_trees=True)
         except SetupError as failure:
             doubts |= dict.fromkeys(
                 refused, f"Python {python.minor} could not be asked to parse it: {failure}"
@@ -97,7 +99,7 @@ def with_trees(source: Source, pythons: Pythons, side_of: Callable[[Python], Pre
     return _with_outcomes(source, outcomes, doubts)
 
 
-def _is_worth_asking(python: Python, pythons: Pythons, refusal: Refusal | None) -> bool:
+def _is_worth_asking(python: Python, pythons: CandidatePythons, refusal: Refusal | None) -> bool:
     """Return whether asking this Python about refused code can tell anything new."""
     if refusal is None or _PYTHON_2_ERROR in refusal.error:
         return False
@@ -126,13 +128,11 @@ def _with_outcomes(source: Source, outcomes: Sequence[Parsed], doubts: dict[int,
     return replace(source, units=units, unread=list(unread.items()), unrunnable=unrunnable)
 
 
-def compiled_on(
-    side: PreparedSide, units: Sequence[Unit], *, with_trees: bool = False
-) -> list[Parsed | None]:
+def compile_on(side: PreparedSide, units: Sequence[Unit], *, with_trees: bool = False) -> list[Parsed | None]:
     """Compile each unit on the side. One that compiles and gives no tree is None. Raises SetupError."""
     answers: list[dict[str, Any]] = []
     while waiting := units[len(answers) :]:
-        pieces = marshal.dumps([(unit.code, unit.cell is not None) for unit in waiting], FORMAT)
+        pieces = marshal.dumps([(unit.code, unit.cell is not None) for unit in waiting], MARSHAL_FORMAT)
         job = side.job("syntax", guest.SYNTAX, "trees" if with_trees else "check")
         # A tree has all of the team's text in it, which does not belong in the cache.
         job = replace(job, inputs={PIECES: pieces}, timeout=TIMEOUT, self_contained=not with_trees)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.analysis.imports.order import ImportGraph
-from harness.analysis.names.conditions import ALWAYS, Branches, Check, Kind
+from harness.analysis.names.conditions import ALWAYS, Branches, Check, CheckKind
 from harness.analysis.names.reading import LibraryUses
 from harness.analysis.names.spelling import packages_in, spelled_import
-from harness.analysis.variables import Switches, switches_by_file, undisputed
-from harness.comparison.api_asking import ask
+from harness.analysis.variables import Switches, switches_by_file, undisputed_variables
+from harness.comparison.api_questions import ask
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.core.facts import ApiFacts
 from harness.system.threads import Once
@@ -33,14 +33,14 @@ class VersionChecks:
     """The team's checks. Each side is asked once, and only if there is a check that decides anything."""
 
     graph: ImportGraph
-    read: LibraryUses
+    library_uses: LibraryUses
     facts: ApiFacts
     _answers_by_side: Once[_CheckAnswers] = field(default_factory=Once, init=False)
 
     def branches(self, side: PreparedSide, other: PreparedSide | None = None) -> Branches:
         """Return the branches that the side takes, when it is compared with the `other` one."""
         answers = self._answers_on(side).answers
-        needs_both = any(check.kind == Kind.STATE for check in answers)
+        needs_both = any(check.kind == CheckKind.STATE for check in answers)
         other_answers = self._answers_on(other).answers if other and needs_both else {}
         return Branches(side.resolution.request.python.minor, answers, other_answers)
 
@@ -57,12 +57,12 @@ class VersionChecks:
         states: dict[Check, set[str]] = {}
         for switches, checks in self._checks_by_switches.items():
             files = {check.path for check in checks}
-            variables = undisputed(self.graph, files, self.facts) | dict(switches)
+            variables = undisputed_variables(self.graph, files, self.facts) | dict(switches)
             expressions = [*self._imports_before(checks), *(check.expression for check in checks)]
             distinct = list(dict.fromkeys(expressions))
             answered = ask(side, SUBJECT, [("check", text) for text in distinct], variables, self.facts)
             if answered.answers is None:
-                return _CheckAnswers(failure=answered.done)
+                return _CheckAnswers(failure=answered.job)
             answers = dict(zip(distinct, answered.answers, strict=True))
             for check in checks:
                 states.setdefault(check, set()).add(answers[check.expression].state)
@@ -73,7 +73,7 @@ class VersionChecks:
         """Return the files' own imports from the packages that are checked, which add submodules to them."""
         expressions = []
         for check in checks:
-            imports = self.read.imports.get(check.path, {})
+            imports = self.library_uses.imports.get(check.path, {})
             for package in sorted(packages_in(check.expression)):
                 for imported, condition in imports.items():
                     if condition is ALWAYS and imported.package == package:
@@ -83,11 +83,11 @@ class VersionChecks:
     @cached_property
     def _checks_by_switches(self) -> dict[Switches, list[Check]]:
         """Return the checks that each process has to answer, by the switches that it sets."""
-        if not self.read.checks:
+        if not self.library_uses.checks:
             return {}
         switches_of = switches_by_file(self.graph, self.facts)
         checks: dict[Switches, list[Check]] = {}
-        for check in self.read.checks:
+        for check in self.library_uses.checks:
             for switches in sorted(switches_of[check.path]):
                 checks.setdefault(switches, []).append(check)
         return checks

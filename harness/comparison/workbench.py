@@ -12,7 +12,7 @@ from harness.comparison.session import Session
 from harness.comparison.workspace import Statements, Workspace
 from harness.core.errors import SetupError
 from harness.core.model import Need
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.sides.resolving import check_entries
 from harness.sides.side import Side, side_words
 from harness.system.threads import Once
@@ -26,7 +26,7 @@ class Workbench:
 
     session: Session
     # The dependency files that were named, which say what part of a repository is gated.
-    declared: Sequence[Declared]
+    declared: Sequence[DeclaredSide]
     read_code: Callable[[Layout], SideCode]
     # A bisection has none, since it resolves each of its environments whole.
     additions: Additions | None = None
@@ -64,7 +64,7 @@ class Workbench:
 
     def shared_workspace(self, side: Side) -> Workspace | None:
         """Return the view in which the team's tests and checks first ran on this side, if they did."""
-        prepared: PreparedSide | None = self._results.known(("in folder", side.key))
+        prepared: PreparedSide | None = self._results.get_if_computed(("in folder", side.key))
         return prepared.used_workspace() if prepared else None
 
     def discard_workspaces(self, side: Side) -> None:
@@ -77,7 +77,7 @@ class Workbench:
         return [prepared.environment().identity() for prepared in self._known(side)]
 
     def _known(self, side: Side) -> list[PreparedSide]:
-        known = [self._results.known((purpose, side.key)) for purpose in ("prepared", "in folder")]
+        known = [self._results.get_if_computed((purpose, side.key)) for purpose in ("prepared", "in folder")]
         return [prepared for prepared in known if prepared]
 
     def _built(self, side: Side) -> PreparedSide:

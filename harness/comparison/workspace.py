@@ -15,9 +15,9 @@ from harness.backends.base import Installer, Job
 from harness.comparison.layout import Layout, is_installed
 from harness.core.errors import SetupError
 from harness.guest import audit_events, files_read, lines_run, tests_passed, write_guard
-from harness.guest.in_view import RECORDER
-from harness.guest.view_setup import ORDER, RESULT, STARTED
-from harness.system.tools import gist
+from harness.guest.in_view import RECORDER_MODULE
+from harness.guest.view_setup import ORDER, PYTHON_STARTED_FILE, RESULT
+from harness.system.tools import failure_summary
 from harness.system.view import Stamp, View, stamp_of
 
 # By the name of a script or a cell, the first and the last line of each statement.
@@ -48,7 +48,7 @@ class Workspace:
         # An environment's Python is the view's, which is about to go.
         environments = {path.parent for path in changed if path.name == "pyvenv.cfg"}
         return {
-            path: self.view.stored(path)
+            path: self.view.stored_path(path)
             for path, stamp in changed.items()
             if environments.isdisjoint(path.parents) and not _is_only_a_copy(path, stamp)
         }
@@ -57,7 +57,7 @@ class Workspace:
         """Return where the view keeps each written file, by the file's path in its repository."""
         named = {}
         for path, stored in self.written().items():
-            reached = self.view.through_the_roots(path)
+            reached = self.view.path_below_roots(path)
             for root in self.view.roots:
                 if reached and reached.is_relative_to(root):
                     named[reached.relative_to(root)] = stored
@@ -72,20 +72,20 @@ class Workspace:
 
     def started_python(self) -> bool:
         """Return whether Python started since the last call, and reset the marker."""
-        started = (self.view.folder / STARTED).exists()
-        (self.view.folder / STARTED).unlink(missing_ok=True)
+        started = (self.view.folder / PYTHON_STARTED_FILE).exists()
+        (self.view.folder / PYTHON_STARTED_FILE).unlink(missing_ok=True)
         return started
 
     def tests_passed(self) -> int | None:
         """Return how many tests passed since the last call, or None if no suite started, and reset that."""
-        path = self.view.folder / "venv" / tests_passed.COUNT
+        path = self.view.folder / "venv" / tests_passed.COUNT_FILE
         count = path.stat().st_size if path.exists() else None
         path.unlink(missing_ok=True)
         return count
 
     def lines_run(self) -> set[tuple[str, int]]:
         """Return a line of each traced statement that ran, after the name of its script or cell."""
-        path = self.view.folder / "venv" / lines_run.RAN
+        path = self.view.folder / "venv" / lines_run.LINES_RUN_FILE
         lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
         return {(unit, line) for unit, line in map(json.loads, lines)}
 
@@ -132,9 +132,9 @@ class Workspaces:
         installed = list(filter(is_installed, plan.projects))
         inputs: dict[str, Path | bytes] = {
             ORDER: json.dumps(self._order(plan, view, reports, installed)).encode(),
-            f"{RECORDER}.py": guest.PYTEST_RECORDER,
+            f"{RECORDER_MODULE}.py": guest.PYTEST_RECORDER,
             **{f"{hook.MODULE}.py": Path(str(hook.__file__)) for hook in _HOOKS},
-            lines_run.WANTED: json.dumps(plan.traced).encode(),
+            lines_run.WANTED_LINES_FILE: json.dumps(plan.traced).encode(),
         }
         installs = bool(installed)
         job = replace(job, inputs=inputs, folder=layout.here, view=view, network=installs, installs=installs)
@@ -142,12 +142,12 @@ class Workspaces:
             log, outputs = execute(job)
         # A Makefile may name the team's own environment, which would be the same on both sides.
         for path in environments:
-            view.lead_to_environment(path)
+            view.link_to_environment(path)
         complaints = json.loads((outputs / RESULT).read_text("utf-8"))
         failures = {}
         for project in installed:
             if layout.relative(project) in complaints:
-                failures[project] = gist(complaints[layout.relative(project)])
+                failures[project] = failure_summary(complaints[layout.relative(project)])
         return Workspace(view, failures, log, view.stamps(), _packages(view))
 
     def _order(

@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.core.errors import listed, shown
-from harness.core.text import gigabytes
+from harness.core.errors import format_paths, shown
+from harness.core.text import format_size
 from harness.formats.gate import WRITTEN_FOLDER, WRITTEN_MARKER, is_written_folder, marked
-from harness.system.archives import DAMAGED, MOST_ARCHIVES, members_of
+from harness.system.archives import ARCHIVE_ERRORS, MAX_ARCHIVE_DEPTH, members_of
 from harness.system.files import write_atomically
 from harness.system.secrecy import Secrets
 
@@ -54,7 +54,9 @@ class WrittenFiles:
             if name not in self.names:
                 names_by_reason.setdefault(reason, []).append(name)
         return [
-            self._secrets.masked(f"Written on the new side and not kept, since {reason}: {listed(names)}")
+            self._secrets.masked(
+                f"Written on the new side and not kept, since {reason}: {format_paths(names)}"
+            )
             for reason, names in names_by_reason.items()
         ]
 
@@ -67,7 +69,7 @@ class WrittenFiles:
         if target == marker:
             return "the gate has a file of that name"
         if size > self._room:
-            return f"the limit is {gigabytes(MOST_BYTES)} in all"
+            return f"the limit is {format_size(MOST_BYTES)} in all"
         try:
             # Reports are uploaded and passed around.
             if self._secrets.masked(str(name)) != str(name) or self._holds_a_secret(source):
@@ -86,8 +88,8 @@ class WrittenFiles:
         """Return whether a secret is in the file, or in one that is packed into it."""
         if self._secrets.occur_in(source):
             return True
-        if self._secrets.has_any() and archives < MOST_ARCHIVES:
-            with contextlib.suppress(*DAMAGED):
+        if self._secrets.has_any() and archives < MAX_ARCHIVE_DEPTH:
+            with contextlib.suppress(*ARCHIVE_ERRORS):
                 for _, content in members_of(source):
                     with tempfile.NamedTemporaryFile(prefix="repro-") as unpacked:
                         shutil.copyfileobj(content, unpacked)

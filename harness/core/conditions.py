@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 PYTHON = "python"
 RUNNER = "runner"
-BUT_FOUND = ", and the stack has "
+BUT_THE_STACK_HAS = ", and the stack has "
 
 # What an environment has: the version of each package and of `python`, and the name of its `runner`.
 Present = Mapping[str, str]
@@ -52,14 +52,14 @@ def any_holds(conditions: Iterable[Condition], present: Present) -> bool:
     return any(all_hold(condition, present) for condition in conditions)
 
 
-def why_not(condition: Iterable[Clause], present: Present) -> str | None:
+def first_unmet_clause_text(condition: Iterable[Clause], present: Present) -> str | None:
     """Describe the first clause that does not hold, or return None if all of them do."""
     for clause in condition:
         if clause.holds(present):
             continue
         if actual := present.get(clause.name):
-            return f"needs {clause}{BUT_FOUND}{clause.name} {actual}"
-        return f"needs {clause}{BUT_FOUND}no {clause.name}"
+            return f"needs {clause}{BUT_THE_STACK_HAS}{clause.name} {actual}"
+        return f"needs {clause}{BUT_THE_STACK_HAS}no {clause.name}"
     return None
 
 

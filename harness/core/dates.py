@@ -9,7 +9,7 @@ _DAY_WITHOUT_SEPARATORS = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _FORMATS_WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
-def moment(value: object) -> str:
+def parse_timestamp(value: object) -> str:
     """Parse a day or a time into a UTC timestamp. A day without a time means the end of that day."""
     text = str(value).strip()
     for spelling in _FORMATS_WITH_MONTH_NAMES:

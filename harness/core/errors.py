@@ -72,6 +72,6 @@ def suggestion(wrong: str, valid: Iterable[str]) -> str:
     return hint
 
 
-def listed(paths: Iterable[Path]) -> str:
+def format_paths(paths: Iterable[Path]) -> str:
     """Return the paths as one line for a message."""
     return shortened(", ".join(map(shown, paths)), 400)

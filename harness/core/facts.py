@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.core.conditions import Condition, Present, all_hold, release_fits
-from harness.core.early_builds import night_of
+from harness.core.early_builds import nightly_build_date
 from harness.core.model import Constraint, Need
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
@@ -61,7 +61,7 @@ class Family:
     def flavour(self, gpu: bool, present: Present) -> Need:
         """Return the build to install, with the versions for which it is the right one."""
         released = self._released_flavour(present, gpu=gpu)
-        if self.nightly and night_of(present.get(self.name, "")):
+        if self.nightly and nightly_build_date(present.get(self.name, "")):
             return Need(self.nightly, "", released.extras)
         return released
 
@@ -142,13 +142,13 @@ class Cuda:
     env: Mapping[str, str] = field(default_factory=dict)
     wheels: tuple[str, ...] = ()
 
-    def drives(self, compute_capability: str | None) -> bool:
+    def supports_card(self, compute_capability: str | None) -> bool:
         """Return whether this CUDA supports a card. A card or a limit that is not known counts as yes."""
         if self.newest_card is None or compute_capability is None:
             return True
         return release_fits(compute_capability, f"<={self.newest_card}")
 
-    def linked(self, folder: str, packages: str) -> dict[str, str]:
+    def link_globs(self, folder: str, packages: str) -> dict[str, str]:
         """Map each folder of links to a glob of the files that are linked into it.
 
         `folder` is the environment's CUDA folder, and `packages` is where its Python packages are.

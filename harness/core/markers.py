@@ -40,7 +40,7 @@ def pythons_where(marker: str, extras: _Names = frozenset(), groups: _Names | No
     return frozenset(minor for minor in MINORS if marker_holds(marker, minor, extras, groups))
 
 
-def in_force(needs: Iterable[Need], python: str, extra: str = "") -> list[Need]:
+def needs_in_force(needs: Iterable[Need], python: str, extra: str = "") -> list[Need]:
     """Return the requirements whose markers hold, without their markers."""
     return [
         replace(need, marker="") for need in needs if marker_holds(need.marker, python, frozenset([extra]))

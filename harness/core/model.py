@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from harness.core.case_indexes import CaseIndexes
 from harness.core.conditions import Condition, Present, all_hold
-from harness.core.early_builds import WORDS
+from harness.core.early_builds import WORD_BY_SPECIFIER
 from harness.core.use_rules import Example, UseRule
 
 BUG = "bug"
@@ -37,13 +37,13 @@ class Need:
     @property
     def is_early(self) -> bool:
         """Whether it asks for a wheel by URL, the newest nightly build or the newest pre-release."""
-        return bool(self.url) or self.specifier in WORDS
+        return bool(self.url) or self.specifier in WORD_BY_SPECIFIER
 
     @property
-    def words(self) -> str:
+    def as_typed(self) -> str:
         """The requirement as a user types it, such as `keras@nightly`."""
-        if self.specifier in WORDS:
-            return f"{self.name}@{WORDS[self.specifier]}"
+        if self.specifier in WORD_BY_SPECIFIER:
+            return f"{self.name}@{WORD_BY_SPECIFIER[self.specifier]}"
         return str(self)
 
     @property
@@ -228,13 +228,13 @@ class Case:
     without: Mapping[str, tuple[Condition, ...]] = field(default_factory=dict)
     indexes: CaseIndexes | None = None
 
-    def on(self, stack: Stack) -> "Case":
-        """Return the case as it applies on this stack. See `beside`."""
+    def for_stack(self, stack: Stack) -> "Case":
+        """Return the case as it applies on this stack. See `for_packages`."""
         if not self.without:
             return self
-        return self.beside({need.name: need.pin or "" for need in stack.packages})
+        return self.for_packages({need.name: need.pin or "" for need in stack.packages})
 
-    def beside(self, present: Present) -> "Case":
+    def for_packages(self, present: Present) -> "Case":
         """Return the case without each optional package that is absent or unfit, and that it can spare.
 
         A version in `present` may be "", which means that it is not known.
@@ -243,7 +243,7 @@ class Case:
             if self._can_use(name, present):
                 continue
             if alternative := _first_about_present_packages(alternatives, present):
-                return self._without_package(name, alternative).beside(present)
+                return self._without_package(name, alternative).for_packages(present)
         return self
 
     def _can_use(self, name: str, present: Present) -> bool:
@@ -323,7 +323,7 @@ class Cell:
         return Cell(self.case, self.case.variants[0], self.stack, self.runner)
 
 
-def label(key: CellKey) -> str:
+def cell_label(key: CellKey) -> str:
     """Return a cell's name for messages, such as `some_case + some-workaround on latest (gpu)`."""
     case, variant, stack, runner = key
     text = case

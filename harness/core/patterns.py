@@ -14,10 +14,10 @@ from harness.core.text import shortened
 # Ctrl-C waits for this long.
 SECONDS = 3
 # So much of a line has to fit a pattern that goes on in the next.
-SHORTEST_BEGINNING = 30
+MIN_PARTIAL_MATCH_LENGTH = 30
 
 
-def spans(pattern: str, text: str, start: int = 0, most: int = 1) -> list[tuple[int, int]]:
+def match_spans(pattern: str, text: str, start: int = 0, most: int = 1) -> list[tuple[int, int]]:
     """Return the start and the end of the first `most` matches.
 
     This uses `regex`, since Python's own `re` has no time limit.
@@ -28,13 +28,13 @@ def spans(pattern: str, text: str, start: int = 0, most: int = 1) -> list[tuple[
         return [match.span() for match in islice(matches, most)]
 
 
-def begins_in(pattern: str, line: str) -> bool:
+def match_begins_in(pattern: str, line: str) -> bool:
     """Return whether the pattern matches in the line, or would with more lines after it."""
     with _timeout_as_setup_error(pattern, SECONDS):
         match = _compiled(pattern).search(f"{line}\n", partial=True, timeout=SECONDS)
     if match is None:
         return False
-    return not match.partial or len(match[0]) > SHORTEST_BEGINNING
+    return not match.partial or len(match[0]) > MIN_PARTIAL_MATCH_LENGTH
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", uncoloured(text))
 
 
-def inert(text: str) -> str:
+def without_ci_commands(text: str) -> str:
     """Make the text printable, and put a backslash into each command that a CI server would obey."""
     return _CI_COMMAND.sub(r"\g<0>\\", printable(text))
 
@@ -52,7 +52,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}s"
 
 
-def gigabytes(size: float) -> str:
+def format_size(size: float) -> str:
     """Format a number of bytes in GB, or in MB if it is less than one."""
     if size >= 2**30:
         return f"{size / 2**30:.1f} GB"

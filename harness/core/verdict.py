@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.core.conditions import Present, any_holds, why_not
+from harness.core.conditions import Present, any_holds, first_unmet_clause_text
 from harness.core.errors import ExitCode
 from harness.core.evidence import FULL_DISK, Ending, Evidence
 from harness.core.model import REPORTED, Case, Cell
-from harness.core.text import gigabytes
+from harness.core.text import format_size
 
 Outcome = Literal["reproduced", "clean", "broken", "flaky", "error", "skipped"]
 Expected = Literal["reproduced", "clean"]
@@ -18,7 +18,7 @@ Status = Literal["pass", "fail", "error", "skip"]
 
 COULD_NOT_TEST = 77
 MEMORY_HEADROOM = 2
-NO_LONGER = "no longer reproduces: fixed, or the script misses it"
+NO_LONGER_REPRODUCES = "no longer reproduces: fixed, or the script misses it"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _judge_timeout(cell: Cell) -> Judgement:
 
 
 def _judge_memory_kill(cell: Cell) -> Judgement:
-    limit = gigabytes(MEMORY_HEADROOM * cell.memory)
+    limit = format_size(MEMORY_HEADROOM * cell.memory)
     reason = f"killed for memory; its limit is {limit}, twice its `memory`"
     if cell.runner.gpus:
         reason += " and what a GPU cell gets on top"
@@ -83,7 +83,7 @@ def _hidden_by_gpu_limits(cell: Cell, ending: Ending) -> str | None:
         took = f"{ending.seconds:.0f} s"
         return f"it took {took}, more than its `timeout`, which may be the bug or the GPU's start"
     if case.signature.out_of_memory and ending.peak_memory > MEMORY_HEADROOM * case.memory:
-        held = gigabytes(ending.peak_memory)
+        held = format_size(ending.peak_memory)
         return f"it held {held}, more than twice its `memory`, which may be the bug or CUDA's libraries"
     return None
 
@@ -97,7 +97,7 @@ def how_it_ended(ending: Ending) -> str:
     return f"exit {ending.code}"
 
 
-def combine(judgements: Sequence[Judgement]) -> Judgement:
+def combine_repeats(judgements: Sequence[Judgement]) -> Judgement:
     """Return one judgement for the repeats of a cell.
 
     An `error` is no evidence of flakiness, but it does rule out agreement.
@@ -116,7 +116,7 @@ def expectation(cell: Cell, present: Present) -> Expected:
     """Return the outcome that the case's header predicts for the cell, in this environment."""
     if cell.is_workaround:
         return "clean"
-    affected = cell.case.beside(present).affected
+    affected = cell.case.for_packages(present).affected
     if cell.stack.name == REPORTED or any_holds(affected, present):
         return "reproduced"
     return "clean"
@@ -128,12 +128,12 @@ def why_not_applicable(case: Case, known: Present, resolve: Callable[[], Present
     What is `known` can rule a case out at once. `resolve` is called only if that leaves a doubt.
     """
     decided = [clause for clause in case.applies if clause.name in known]
-    if reason := why_not(decided, known):
+    if reason := first_unmet_clause_text(decided, known):
         return reason
     undecided = [clause for clause in case.applies if clause.name not in known]
     if not undecided:
         return None
-    return why_not(undecided, resolve())
+    return first_unmet_clause_text(undecided, resolve())
 
 
 def why_workaround_is_idle(cell: Cell, present: Present) -> str | None:
@@ -143,7 +143,7 @@ def why_workaround_is_idle(cell: Cell, present: Present) -> str | None:
     """
     if expectation(cell.bug, present) == "clean":
         return "the bug is not expected here"
-    return why_not(cell.variant.applies, present)
+    return first_unmet_clause_text(cell.variant.applies, present)
 
 
 def status_of(outcome: Outcome, expected: Expected | None) -> Status:
@@ -156,10 +156,10 @@ def status_of(outcome: Outcome, expected: Expected | None) -> Status:
     return "fail"
 
 
-def explain(judgement: Judgement, expected: Expected) -> str:
+def reason_to_show(judgement: Judgement, expected: Expected) -> str:
     """Return the reason to show for a judgement, given what was expected."""
     if judgement.outcome == "clean" and expected == "reproduced":
-        return NO_LONGER
+        return NO_LONGER_REPRODUCES
     return judgement.reason
 
 

@@ -11,7 +11,7 @@ from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.depfiles.interface import DependencyFile, Format
 from harness.depfiles.listing import Listing, entry_of, without_patch_release
-from harness.depfiles.pip_lines import RequirementsReader, logical_lines
+from harness.depfiles.requirements_reader import RequirementsReader, logical_lines
 from harness.project.document import Document
 from harness.project.yaml_document import parse_yaml
 
@@ -139,5 +139,5 @@ FORMAT = Format(
     read=_read,
     usual_files=("environment.yml", "environment.yaml"),
     knows_groups=False,
-    seeded=True,
+    is_seeded=True,
 )

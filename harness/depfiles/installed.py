@@ -9,7 +9,7 @@ from harness.depfiles.conda import TAKEN_FROM_THE_INDEX, is_native, left_out_not
 from harness.depfiles.interface import Format, Upgrade
 from harness.depfiles.listing import Entry, Listing, minor_of
 from harness.resolve.settings import local_path
-from harness.system.inspection import inspect
+from harness.system.inspection import inspect_interpreter
 
 
 def read_installed(path: Path, facts: Facts) -> Listing:
@@ -18,7 +18,7 @@ def read_installed(path: Path, facts: Facts) -> Listing:
     if not python.exists():
         raise UsageError("has no bin/python. Name the folder of a virtual or conda environment.", path)
     try:
-        interpreter = inspect(python, "packages")
+        interpreter = inspect_interpreter(python, "packages")
     except SetupError as failure:
         raise UsageError(str(failure)) from None
     listing = Listing("env", python=f"=={minor_of(interpreter.version)}")
@@ -43,4 +43,4 @@ def _commands(upgrade: Upgrade) -> list[str]:
     return [shlex.join(["uv", "pip", "install", "--python", shown(upgrade.file), "-r", upgrade.pins_file])]
 
 
-FORMAT = Format("env", commands=_commands, complete=True)
+FORMAT = Format("env", commands=_commands, is_complete=True)

@@ -12,10 +12,10 @@ from typing import Any
 from harness.core.errors import UsageError, shown
 from harness.core.facts import Facts
 from harness.core.model import Need
-from harness.depfiles.listing import Choice, Entry, Listing
+from harness.depfiles.listing import Entry, InstallChoice, Listing
 from harness.depfiles.origin import Origin
-from harness.depfiles.pip_lines import LocalProject, RequirementsReader
 from harness.depfiles.projects import PYPROJECT, Projects
+from harness.depfiles.requirements_reader import LocalProject, RequirementsReader
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
 from harness.resolve.resolution import Resolution
@@ -31,7 +31,7 @@ class DependencyFile:
 
     path: Path
     text: str
-    choice: Choice
+    choice: InstallChoice
     facts: Facts
     projects: Projects
     # A reader adds to this list the team's own projects that it meets.
@@ -59,7 +59,7 @@ class DependencyFile:
 
     def as_pip_reads(self, kind: str) -> tuple[Listing, RequirementsReader]:
         """Return an empty listing and the reader that fills it, for a file without groups or extras."""
-        if self.choice != Choice():
+        if self.choice != InstallChoice():
             raise UsageError("has no packages, groups or extras to choose from", self.path)
         listing = Listing(kind)
         return listing, RequirementsReader(self.projects.origin, listing, self.local_projects)
@@ -72,7 +72,7 @@ class Upgrade:
     file: Path
     origin: Origin
     listing: Listing
-    choice: Choice
+    choice: InstallChoice
     # What each outdated entry becomes.
     edits: Mapping[Entry, Need]
     # The packages that the user named and the file did not list.
@@ -97,7 +97,7 @@ class Upgrade:
     def pyproject(self, folder: Path) -> Toml:
         """Return the content of the folder's pyproject.toml, or an empty table if it has none."""
         path = folder / PYPROJECT
-        return tomllib.loads(self.origin.text(path)) if self.origin.has(path) else {}
+        return tomllib.loads(self.origin.text(path)) if self.origin.has_file(path) else {}
 
     def add_commands(self, command: Sequence[str], options: Mapping[Any, Sequence[str]]) -> list[str]:
         """Return the calls of a command such as `poetry add` that write the changed requirements.
@@ -130,13 +130,13 @@ class Format:
     # The command that writes the lock anew for its project's file, and keeps the versions that it has.
     relock: str | None = None
     # It lists every package, so one that it does not name is absent.
-    complete: bool = False
+    is_complete: bool = False
     # uv's settings apply to it, as they do to no file of another installer.
     for_uv: bool = True
     # Its reader knows which extras and groups are installed, which a source of uv's may depend on.
     knows_groups: bool = True
     # Its environments come from `python -m venv`, which up to Python 3.11 adds setuptools.
-    seeded: bool = False
+    is_seeded: bool = False
 
 
 def command_in(folder: Path, words: Sequence[str]) -> str:

@@ -13,9 +13,9 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import UsageError, suggestion
 from harness.core.markers import EVERY_PYTHON, Pythons, pythons_where
 from harness.core.model import Need
-from harness.depfiles.setting import Setting, Unapplied
+from harness.depfiles.setting import Setting, UnappliedSetting
 from harness.resolve.pip_options import is_on, project_environment
-from harness.resolve.resolution import File
+from harness.resolve.resolution import PackageFile
 
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
 Role = Literal["direct", "locked", "constraint"]
@@ -44,7 +44,7 @@ class Entry:
     # The index that the package has to come from.
     index: str | None = None
     # The lock's files, where its tool chooses among those and not among the index's.
-    files: tuple[File, ...] = ()
+    files: tuple[PackageFile, ...] = ()
     # The file that is installed has one of these hashes.
     hashes: tuple[str, ...] = ()
 
@@ -80,19 +80,19 @@ def bounds_of_unused(kind: str, name: str, entries: Iterable[Entry]) -> list[Lim
 
 
 @dataclass(frozen=True)
-class Fork:
+class UvFork:
     """An installed extra or group that uv locks apart from an unused one, and the `packages` that they share.
 
-    `table` are the options that name it to `uv add` in the `project`.
+    `table_options` are the options that name it to `uv add` in the `project`.
     """
 
     project: Path
-    table: tuple[str, str]
+    table_options: tuple[str, str]
     packages: frozenset[str]
 
 
 @dataclass(frozen=True)
-class Choice:
+class InstallChoice:
     """The member of a workspace, the groups and the extras that the user chose to install."""
 
     package: str | None = None
@@ -125,20 +125,20 @@ class Listing:
     # How its tool chooses among indexes, where that is not as pip does.
     strategy: str | None = None
     # Globs of packages, each with the index that they come from.
-    patterns: list[tuple[str, str]] = field(default_factory=list)
+    index_patterns: list[tuple[str, str]] = field(default_factory=list)
     # Indexes that are asked only for a file that a lock's hashes name.
     other_indexes: list[str] = field(default_factory=list)
     # The extras and groups that are installed, also those that others bring along.
-    active: set[str] = field(default_factory=set)
+    active_names: set[str] = field(default_factory=set)
     # The extras and groups that are installed, and those that are not.
     installed_parts: set[OptionalPart] = field(default_factory=set)
     unused_parts: set[OptionalPart] = field(default_factory=set)
     # What the unused ones ask for, where they are locked or installed together with the rest.
-    locked_with: list[Limit] = field(default_factory=list)
-    fork: Fork | None = None
+    unused_part_limits: list[Limit] = field(default_factory=list)
+    fork: UvFork | None = None
     # The constraints that a setting of the installer names.
-    imposed: list[Limit] = field(default_factory=list)
-    unapplied: list[Unapplied] = field(default_factory=list)
+    imposed_limits: list[Limit] = field(default_factory=list)
+    unapplied: list[UnappliedSetting] = field(default_factory=list)
     # Whether it is a project that uv installs, to which pip's settings do not apply.
     by_uv: bool = False
     # The environment whose pip.conf counts.
@@ -146,7 +146,7 @@ class Listing:
     # conda's own names of the packages that a lock takes from conda.
     conda_names: dict[str, str] = field(default_factory=dict)
     # uv's settings for it.
-    uv: dict[str, Any] = field(default_factory=dict)
+    uv_settings: dict[str, Any] = field(default_factory=dict)
     # conda's packages that are none of the Python index, with their versions.
     left_out: dict[str, str] = field(default_factory=dict)
 
@@ -158,7 +158,7 @@ class Listing:
         """Return the names of the unused extras and groups, unless an installed one has the same name."""
         return {part.name for part in self.unused_parts} - {part.name for part in self.installed_parts}
 
-    def search(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
+    def search_only(self, indexes: Sequence[str], strategy: str = "first-index") -> None:
         """Search only these indexes, in this order. An empty list changes nothing."""
         if indexes:
             *self.indexes, self.default_index = indexes

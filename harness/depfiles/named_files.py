@@ -9,9 +9,9 @@ from urllib.parse import urljoin
 from harness.core.errors import UsageError
 from harness.depfiles.listing import Limit, Listing
 from harness.depfiles.origin import Origin, absolute
-from harness.depfiles.pip_lines import RequirementsReader, logical_lines
+from harness.depfiles.requirements_reader import RequirementsReader, logical_lines
 from harness.depfiles.setting import Setting
-from harness.resolve.settings import local_path, settings_with
+from harness.resolve.settings import local_path, machine_settings_with
 from harness.system.secrecy import redacted
 from harness.system.source_files import repository_of, tracked_below
 
@@ -29,7 +29,7 @@ def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
             RequirementsReader(file_origin, listing, []).read_file(path, "constraint")
             listing.files = own_files
     constraints = [replace(entry, role="constraint") for entry in listing.entries]
-    listing.imposed += [Limit(entry, str(setting), setting) for entry in constraints]
+    listing.imposed_limits += [Limit(entry, str(setting), setting) for entry in constraints]
     listing.entries = own_entries
 
 
@@ -66,7 +66,7 @@ def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator
         path = absolute(str(typed_path), Path.cwd())
         repository = repository_of(Path.cwd())
         is_inside = path.is_relative_to(repository)
-        if (is_inside or not origin.commit) and origin.has(path):
+        if (is_inside or not origin.commit) and origin.has_file(path):
             yield origin, path
         elif not path.exists():
             raise UsageError(f"there is no such file, though {setting} names it. Fix that setting.", path)
@@ -83,7 +83,7 @@ def _download_with_includes(url: str, listing: Listing) -> tuple[Origin, Path]:
     def path_of(address: str) -> Path:
         return Path("/", redacted(address).partition("://")[2])
 
-    index = Index(settings_with(listing.uv, listing.environment))
+    index = Index(machine_settings_with(listing.uv_settings, listing.environment))
     contents = {}
     addresses = [url]
     for address in addresses:

@@ -7,10 +7,10 @@ import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import UsageError
 from harness.project.default_out import is_out_folder
-from harness.system.files import OR_CODE_PAGE, decode, read_bytes, real_path
+from harness.system.files import CODE_PAGE_FALLBACK, decode, read_bytes, real_path
 from harness.system.git import checked_out_commit, commit_named, git, is_in_a_repository, is_shallow
 
 MAX_SIZE = 64 * 2**20
@@ -45,28 +45,28 @@ class Origin:
         return git(self.repository, "cat-file", "blob", blob)
 
     def text(self, path: Path) -> str:
-        return decode(self.content(path), path, OR_CODE_PAGE)
+        return decode(self.content(path), path, CODE_PAGE_FALLBACK)
 
-    def names(self, folder: Path) -> list[str]:
+    def file_names(self, folder: Path) -> list[str]:
         """Return the names of the files in this folder."""
         if self.commit is None:
             return sorted(path.name for path in folder.glob("*") if os.path.isfile(path))
         return list(self._committed_files(folder))
 
-    def has(self, path: Path) -> bool:
+    def has_file(self, path: Path) -> bool:
         if self.commit is None:
             return path.is_file() or real_path(path) in self.contents
         return path.name in self._committed_files(path.parent)
 
     def differs_from_disk(self, path: Path) -> bool:
         """Return whether the commit has this file with another content than the working tree."""
-        if self.commit is None or not self.has(path):
+        if self.commit is None or not self.has_file(path):
             return False
         name = f"{self._name_in_git(path.parent)}/{path.name}"
         options = ["--name-only", "--diff-filter=M", self.commit, "--", name]
         return bool(git(self.repository, "--literal-pathspecs", "--no-optional-locks", "diff", *options))
 
-    def last_commit(self, path: Path) -> str | None:
+    def last_commit_time(self, path: Path) -> str | None:
         """Return the time of the last commit that changed this file.
 
         Return None if there is no such commit, or if a shallow clone's history ends before it can tell.
@@ -81,7 +81,7 @@ class Origin:
         time, *parents = log_line.decode().split()
         if is_shallow(folder) and not parents:
             return None
-        return moment(time)
+        return parse_timestamp(time)
 
     def copy(self, folder: Path, target: Path) -> None:
         """Copy a project's folder to `target`, so that it can be built there."""
@@ -129,7 +129,7 @@ class Origin:
         return os.path.relpath(real_path(folder), self.repository)
 
 
-def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
+def origin_at_revision(revision: str, name: str) -> tuple[Origin, Path]:
     """Return the origin for a git revision, and the path of the named file.
 
     `name` is taken from the current folder, and else from the top of the repository as git itself takes it.
@@ -144,7 +144,7 @@ def at_revision(revision: str, name: str) -> tuple[Origin, Path]:
     top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel")).rstrip("\n"))
     origin = Origin(commit, repository=real_path(top))
     paths = [absolute(name, folder) for folder in (here, top)]
-    return origin, next(filter(origin.has, paths), paths[0])
+    return origin, next(filter(origin.has_file, paths), paths[0])
 
 
 def absolute(name: str, folder: Path) -> Path:

@@ -6,14 +6,14 @@ from urllib.parse import quote
 
 from harness.depfiles.listing import PUBLIC_INDEX, Listing, table_at
 from harness.resolve.settings import BEST_OF_ALL, Toml
-from harness.system.secrecy import expanded
+from harness.system.secrecy import expand_variables
 
 
 def add_pdm(pdm: Toml, listing: Listing) -> None:
     """Add the sources and the overrides of a [tool.pdm] table to the listing."""
     _add_sources(pdm.get("source", []), table_at(pdm, "resolution"), listing)
     if overrides := table_at(pdm, "resolution", "overrides"):
-        listing.uv["override-dependencies"] = [
+        listing.uv_settings["override-dependencies"] = [
             _as_requirement(name, value) for name, value in overrides.items()
         ]
 
@@ -33,10 +33,10 @@ def _add_sources(sources: Sequence[Toml], resolution: Toml, listing: Listing) ->
         if "*" not in index.get("exclude_packages", []):
             search_order.append(source_address(index))
         for pattern in index.get("include_packages", []):
-            listing.patterns.append((pattern, source_address(index)))
+            listing.index_patterns.append((pattern, source_address(index)))
     strategy = "unsafe-first-match" if resolution.get("respect-source-order") else BEST_OF_ALL
     if indexes:
-        listing.search(search_order, strategy)
+        listing.search_only(search_order, strategy)
 
 
 def _as_requirement(name: str, override: str) -> str:
@@ -54,4 +54,4 @@ def source_address(source: Toml) -> str:
     login = ":".join(quote(source[key], safe="${}") for key in ("username", "password") if key in source)
     if login:
         url = url.replace("://", f"://{login}@", 1)
-    return expanded(url, os.environ)
+    return expand_variables(url, os.environ)

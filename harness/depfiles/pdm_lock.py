@@ -8,11 +8,11 @@ from packaging.utils import canonicalize_name
 
 from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
-from harness.depfiles.listing import Choice, Entry, Listing, table_at
+from harness.depfiles.listing import Entry, InstallChoice, Listing, table_at
 from harness.depfiles.pyproject import groups_of, read_pyproject, standard_requirements
 from harness.resolve.package_files import source_url
 from harness.resolve.settings import Toml
-from harness.resolve.uv import name_in
+from harness.resolve.uv import requirement_name
 
 
 def _add_locked_packages(listing: Listing, lock: Toml, path: Path, groups: Sequence[str] | None) -> None:
@@ -61,9 +61,9 @@ def pdm_commands(upgrade: Upgrade) -> list[str]:
             continue
         for requirement in requirements:
             if not requirement.startswith("-e"):
-                options_by_package[name_in(requirement)] = ["--dev", "--group", group]
+                options_by_package[requirement_name(requirement)] = ["--dev", "--group", group]
     for requirement, uv_options in standard_requirements(pyproject, upgrade.listing):
-        options_by_package[name_in(requirement)] = _as_pdm_options(uv_options)
+        options_by_package[requirement_name(requirement)] = _as_pdm_options(uv_options)
     command = ["pdm", "add"]
     if upgrade.locks_only:
         command.append("--no-sync")
@@ -97,7 +97,9 @@ def _read(file: DependencyFile) -> Listing:
         offered_extras = table_at(project.data, "project", "optional-dependencies")
         groups = [group for group in groups if group in locked_groups]
         extras += [group for group in locked_groups if group in offered_extras]
-    listing = read_pyproject(project, Choice(groups=tuple(groups), extras=tuple(extras)), with_defaults=False)
+    listing = read_pyproject(
+        project, InstallChoice(groups=tuple(groups), extras=tuple(extras)), with_defaults=False
+    )
     listing.projects.append(file.path.parent)
     _add_locked_packages(listing, file.data, file.path, [*groups, *extras])
     return listing
@@ -110,6 +112,6 @@ FORMAT = Format(
     commands=pdm_commands,
     usual_files=("pdm.lock",),
     relock="pdm lock --update-reuse",
-    complete=True,
+    is_complete=True,
     for_uv=False,
 )

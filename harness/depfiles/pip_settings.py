@@ -5,7 +5,7 @@ import datetime
 from harness.depfiles.listing import Listing
 from harness.depfiles.named_files import add_constraints, requirements_in
 from harness.depfiles.origin import Origin
-from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.depfiles.setting import Reach, Setting, UnappliedSetting
 from harness.resolve.cutoffs import cutoff_moment
 from harness.resolve.pip_options import is_on, pip_options
 
@@ -41,11 +41,14 @@ def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> 
     for key in ("no-binary", "only-binary"):
         if key in options:
             # The file's own lines come later, and so count more.
-            table = listing.uv.setdefault("pip", {})
+            table = listing.uv_settings.setdefault("pip", {})
             table[key] = [*options[key].words(), *table.get(key, [])]
     if build_constraints := options.get("build-constraint"):
         key = "build-constraint-dependencies"
-        listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(build_constraints, listing, origin)]
+        listing.uv_settings[key] = [
+            *listing.uv_settings.get(key, []),
+            *requirements_in(build_constraints, listing, origin),
+        ]
     unapplied = _unapplied_among(options)
     if is_complete:
         listing.unapplied += [option for option in unapplied if option.reach is Reach.BUILT]
@@ -54,11 +57,11 @@ def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> 
     if constraints := options.get("constraint"):
         add_constraints(listing, constraints, origin)
     if "pre" in options and is_on(options["pre"].value):
-        listing.uv["prerelease"] = "allow"
+        listing.uv_settings["prerelease"] = "allow"
     if cutoff := options.get("uploaded-prior-to"):
         pip_limit = cutoff_moment(_with_time_zone(cutoff.value))
-        uv_limit = cutoff_moment(listing.uv.get("exclude-newer"))
-        listing.uv["exclude-newer"] = min(filter(None, [pip_limit, uv_limit]), default=False)
+        uv_limit = cutoff_moment(listing.uv_settings.get("exclude-newer"))
+        listing.uv_settings["exclude-newer"] = min(filter(None, [pip_limit, uv_limit]), default=False)
 
 
 def _with_time_zone(typed: str) -> str:
@@ -69,16 +72,16 @@ def _with_time_zone(typed: str) -> str:
         return typed
 
 
-def _unapplied_among(options: dict[str, Setting]) -> list[Unapplied]:
+def _unapplied_among(options: dict[str, Setting]) -> list[UnappliedSetting]:
     unapplied = []
     for key, setting in options.items():
         if key in _UNAPPLIED_VALUES:
-            unapplied.append(Unapplied(setting, _UNAPPLIED_VALUES[key]))
+            unapplied.append(UnappliedSetting(setting, _UNAPPLIED_VALUES[key]))
         elif key in _UNAPPLIED_SWITCHES and is_on(setting.value):
-            unapplied.append(Unapplied(setting, _UNAPPLIED_SWITCHES[key]))
+            unapplied.append(UnappliedSetting(setting, _UNAPPLIED_SWITCHES[key]))
         elif key == "use-deprecated" and "legacy-resolver" in setting.words():
-            unapplied.append(Unapplied(setting, Reach.OPEN))
+            unapplied.append(UnappliedSetting(setting, Reach.OPEN))
         elif key == "no-build-isolation" and not is_on(setting.value):
             # pip reads this value as that of `build_isolation`, so a false one turns isolation off.
-            unapplied.append(Unapplied(setting, Reach.BUILT))
+            unapplied.append(UnappliedSetting(setting, Reach.BUILT))
     return unapplied

@@ -16,7 +16,7 @@ from harness.depfiles.interface import DependencyFile, Format, Upgrade, command_
 from harness.depfiles.listing import Entry, Limit, Listing, as_table, minor_of, own_spellings, parts_of
 from harness.resolve.package_files import git_url, in_subdirectory
 from harness.resolve.settings import Toml
-from harness.system.secrecy import expanded
+from harness.system.secrecy import expand_variables
 
 
 def _recognises(file: DependencyFile) -> bool:
@@ -39,7 +39,7 @@ def _read(file: DependencyFile) -> Listing:
         for name, package in lock[section].items():
             listing.entries.append(_locked_entry(name, package, indexes, path))
     if "dev" not in groups:
-        listing.locked_with = _dev_bounds(file)
+        listing.unused_part_limits = _dev_bounds(file)
     return listing
 
 
@@ -63,7 +63,7 @@ def _add_sources(sources: Sequence[Toml], listing: Listing) -> dict[str | None, 
     urls_by_name = {source.get("name"): _with_variables(source["url"]) for source in sources}
     urls = list(urls_by_name.values())
     # A package without an index of its own comes from the first.
-    listing.search(urls[:1])
+    listing.search_only(urls[:1])
     listing.other_indexes = urls[1:]
     for source in sources:
         if not source.get("verify_ssl", True):
@@ -94,7 +94,7 @@ def _locked_entry(name: str, package: Toml, indexes: Mapping[str | None, str], p
 def _dev_bounds(file: DependencyFile) -> list[Limit]:
     """Return the bounds of the Pipfile's dev-packages, which Pipenv locks together with the rest."""
     pipfile = file.path.with_name("Pipfile")
-    if not file.projects.origin.has(pipfile):
+    if not file.projects.origin.has_file(pipfile):
         return []
     limits = []
     for name, value in file.projects.document(pipfile).data.get("dev-packages", {}).items():
@@ -108,7 +108,7 @@ def _dev_bounds(file: DependencyFile) -> list[Limit]:
 
 def _with_variables(url: str) -> str:
     """Return the URL with its variables filled in. Pipenv takes `$NAME` as well as `${NAME}`."""
-    return expanded(re.sub(r"\$(\w+)", r"${\1}", url), os.environ)
+    return expand_variables(re.sub(r"\$(\w+)", r"${\1}", url), os.environ)
 
 
 def _commands(upgrade: Upgrade) -> list[str]:
@@ -137,7 +137,7 @@ FORMAT = Format(
     read=_read,
     commands=_commands,
     usual_files=("Pipfile.lock",),
-    complete=True,
+    is_complete=True,
     for_uv=False,
-    seeded=True,
+    is_seeded=True,
 )

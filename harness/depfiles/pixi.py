@@ -35,7 +35,7 @@ def _read(file: DependencyFile) -> Listing:
     lock_path = file.path
     if manifest and manifest is file.toml:
         lock_path = file.path.with_name(LOCK_NAME)
-    if not origin.has(lock_path):
+    if not origin.has_file(lock_path):
         assert manifest
         listing, _ = read_manifest(manifest, file)
         return listing
@@ -64,7 +64,7 @@ def _manifest(file: DependencyFile) -> Document | None:
         return None
     for name in ("pixi.toml", "pyproject.toml"):
         path = file.path.with_name(name)
-        if file.projects.origin.has(path):
+        if file.projects.origin.has_file(path):
             document = file.projects.document(path)
             if pixi_keys(document) is not None:
                 return document
@@ -148,7 +148,7 @@ FORMATS = (
         commands=_commands,
         usual_files=(LOCK_NAME,),
         relock="pixi lock",
-        complete=True,
+        is_complete=True,
         for_uv=False,
     ),
     Format(

@@ -120,7 +120,7 @@ def add_lock(listing: Listing, locked: PixiEnvironment, path: Path, facts: Facts
         listing.notes.append(
             "There is no manifest beside it, so what no other package needs counts as asked for."
         )
-        listing.search(locked.indexes)
+        listing.search_only(locked.indexes)
         _add_conda_packages(listing, locked.conda, _conda_roots(locked), path, facts)
         required = _required_from_the_index(locked)
         listing.entries += [

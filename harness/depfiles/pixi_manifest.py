@@ -13,8 +13,8 @@ from harness.core.markers import pythons_where
 from harness.depfiles.conda import add_conda_package
 from harness.depfiles.interface import DependencyFile
 from harness.depfiles.listing import (
-    Choice,
     Entry,
+    InstallChoice,
     Listing,
     as_table,
     lenient_requirement,
@@ -101,7 +101,7 @@ def _pixi_table(manifest: Document) -> Any:
     return table_at(manifest.data, *(pixi_keys(manifest) or ()))
 
 
-def _chosen_features(manifest: Document, choice: Choice) -> _ChosenFeatures:
+def _chosen_features(manifest: Document, choice: InstallChoice) -> _ChosenFeatures:
     pixi = _pixi_table(manifest)
     environments = features_by_environment(manifest)
     known_names = [*environments, *pixi.get("feature", {}), *table_at(manifest.data, "dependency-groups")]
@@ -121,17 +121,17 @@ def _chosen_features(manifest: Document, choice: Choice) -> _ChosenFeatures:
     return _ChosenFeatures(features, list(tables), has_default_feature=not all_refuse_the_default)
 
 
-def _read_standard_tables(manifest: Document, chosen: _ChosenFeatures, choice: Choice) -> Listing:
+def _read_standard_tables(manifest: Document, chosen: _ChosenFeatures, choice: InstallChoice) -> Listing:
     """Read a pyproject.toml's own requirements. To pixi, each of its extras and groups is a feature."""
     offered_extras = table_at(manifest.data, "project", "optional-dependencies")
     offered_groups = table_at(manifest.data, "dependency-groups")
     extras = (*choice.extras, *(name for name in chosen.features if name in offered_extras))
     groups = tuple(name for name in chosen.features if name in offered_groups)
-    listing = read_pyproject(manifest, Choice(groups=groups, extras=extras), with_defaults=False)
+    listing = read_pyproject(manifest, InstallChoice(groups=groups, extras=extras), with_defaults=False)
     listing.kind = "pixi"
     listing.projects.append(manifest.path.parent)
     if not chosen.has_default_feature:
-        default_entries = read_pyproject(manifest, Choice(), with_defaults=False).entries
+        default_entries = read_pyproject(manifest, InstallChoice(), with_defaults=False).entries
         listing.entries = [entry for entry in listing.entries if entry not in default_entries]
     return listing
 

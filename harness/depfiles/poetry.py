@@ -109,7 +109,7 @@ def _add_sources(sources: Sequence[Toml], listing: Listing) -> dict[str, str]:
         primary = [PUBLIC_INDEX]
     if sources:
         strategy = "unsafe-first-match" if supplemental else BEST_OF_ALL
-        listing.search([*primary, *supplemental], strategy)
+        listing.search_only([*primary, *supplemental], strategy)
     return {"pypi": PUBLIC_INDEX} | urls
 
 

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.core.markers import Pythons, pythons_where
-from harness.depfiles.listing import PUBLIC_INDEX, Choice, Entry, as_list, as_table
+from harness.depfiles.listing import PUBLIC_INDEX, Entry, InstallChoice, as_list, as_table
 from harness.depfiles.poetry import poetry_specifier, source_address
 from harness.resolve.settings import Toml
 
@@ -37,7 +37,9 @@ class PoetryGraph:
     A package may be locked at several versions, which its markers or what requires it tell apart.
     """
 
-    def __init__(self, packages: Sequence[Toml], choice: Choice, project_entries: Sequence[Entry]) -> None:
+    def __init__(
+        self, packages: Sequence[Toml], choice: InstallChoice, project_entries: Sequence[Entry]
+    ) -> None:
         self._packages = packages
         self._choice = choice
         self._project_entries = project_entries
@@ -112,7 +114,7 @@ def index_of(package: Toml) -> str | None:
     return None
 
 
-def pythons_of(package: Toml, choice: Choice) -> Pythons:
+def pythons_of(package: Toml, choice: InstallChoice) -> Pythons:
     """Return the Pythons on which a locked package's own markers hold."""
     written = package.get("markers", "")
     if isinstance(written, str):

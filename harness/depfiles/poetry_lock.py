@@ -7,8 +7,8 @@ from packaging.utils import canonicalize_name
 from harness.core.markers import EVERY_PYTHON, Pythons
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
 from harness.depfiles.listing import (
-    Choice,
     Entry,
+    InstallChoice,
     Listing,
     as_list,
     lenient_requirement,
@@ -58,7 +58,7 @@ def _read(file: DependencyFile) -> Listing:
     return listing
 
 
-def _roots_without_a_project(lock: Toml, choice: Choice, path: Path) -> list[PoetryDependency]:
+def _roots_without_a_project(lock: Toml, choice: InstallChoice, path: Path) -> list[PoetryDependency]:
     """Return the packages that count as asked for.
 
     A newer lock has each package's groups and markers. In an older one, a root is what nothing else requires.
@@ -159,6 +159,6 @@ FORMAT = Format(
     commands=poetry_commands,
     usual_files=("poetry.lock",),
     relock="poetry lock",
-    complete=True,
+    is_complete=True,
     for_uv=False,
 )

@@ -24,7 +24,7 @@ _ABOUT_VARIABLES = "If the build needs a variable of yours, pass it with --env N
 
 
 @dataclass(frozen=True)
-class Builds:
+class BuildPolicy:
     """Whether the team's projects may be built, and with which variables beyond those of any build."""
 
     are_allowed: bool = True
@@ -41,20 +41,20 @@ class ProjectMetadata:
     python: str
 
 
-def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: Builds) -> ProjectMetadata:
+def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: BuildPolicy) -> ProjectMetadata:
     """Build a copy of the project, in a process that can change no file of the team's."""
     with tempfile.TemporaryDirectory(prefix="repro-") as name:
         scratch = Path(name)
         origin.copy(folder, scratch / "project")
         (scratch / "tmp").mkdir()
-        arguments, variables = uv.builder()
+        arguments, variables = uv.build_command()
         arguments += ["--wheel", "--out-dir", str(scratch / "out"), str(scratch / "project")]
         # The copy has no history for setuptools-scm to read.
         variables |= {"SETUPTOOLS_SCM_PRETEND_VERSION": "0", **builds.variables, "TMPDIR": f"{scratch}/tmp"}
         isolates = not isolation_refusal()
         command = Command(arguments, Path.cwd(), variables, isolates, timeout=TOOL_TIMEOUT, network=True)
         uv.cache.mkdir(parents=True, exist_ok=True)
-        command = Confinement(isolates).applied(command, [scratch, uv.cache], None)
+        command = Confinement(isolates).confine(command, [scratch, uv.cache], None)
         secrets = Secrets([*builds.secrets, *secrets_among(variables), *_secrets_of_files(folder)])
         project = "your project" if folder == Path.cwd() else f"the project in {shown(folder)}"
         purpose = f"ask {project} for its requirements"

@@ -22,7 +22,7 @@ def _read(file: DependencyFile) -> Listing:
         return projects.read_project(members[name], file.choice, with_defaults=True)
     listing = projects.read_project(path.parent, file.choice, file.toml, with_defaults=True)
     for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
-        if projects.origin.has(path.with_name(lock)):
+        if projects.origin.has_file(path.with_name(lock)):
             listing.notes.append(
                 f"The {lock} beside it is not read. Name that for the versions that you have."
             )
@@ -30,7 +30,7 @@ def _read(file: DependencyFile) -> Listing:
 
 
 FORMATS = (
-    Format("pyproject", recognises=_recognises, read=_read, seeded=True),
+    Format("pyproject", recognises=_recognises, read=_read, is_seeded=True),
     Format("poetry", commands=poetry_commands, for_uv=False),
     Format("pdm", commands=pdm_commands, for_uv=False),
 )

@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 
 from harness.core.errors import UsageError
 from harness.depfiles.listing import (
-    Choice,
     Entry,
+    InstallChoice,
     Listing,
     bounds_of_unused,
     entry_of,
@@ -22,13 +22,18 @@ from harness.depfiles.listing import (
     table_at,
 )
 from harness.depfiles.origin import Origin
-from harness.depfiles.project_builds import Builds, ProjectMetadata, built_metadata
+from harness.depfiles.project_builds import BuildPolicy, ProjectMetadata, built_metadata
 from harness.depfiles.pyproject import read_pyproject, states_dependencies
 from harness.depfiles.unbuilt_projects import stated_metadata
 from harness.project.document import Document
 from harness.project.toml_document import parse_toml
 from harness.resolve.pip_options import project_environment
-from harness.resolve.settings import project_settings, project_settings_file, settings_with, without_versions
+from harness.resolve.settings import (
+    machine_settings_with,
+    project_settings,
+    project_settings_file,
+    without_versions,
+)
 from harness.resolve.uv import Uv
 from harness.system.source_files import repository_of
 
@@ -39,24 +44,26 @@ SETUP_FILES = ("setup.py", "setup.cfg")
 class Projects:
     """The team's projects around the dependency file at `path`, and the settings that hold there."""
 
-    def __init__(self, origin: Origin, path: Path, builds: Builds) -> None:
+    def __init__(self, origin: Origin, path: Path, builds: BuildPolicy) -> None:
         self.origin = origin
         self._builds = builds
         # The folder in which the file is installed. A file from elsewhere is installed in the current one.
-        is_at_home = path.is_relative_to(repository_of(Path.cwd())) or origin.has(path.with_name(PYPROJECT))
+        is_at_home = path.is_relative_to(repository_of(Path.cwd())) or origin.has_file(
+            path.with_name(PYPROJECT)
+        )
         self.home = path.parent if is_at_home else Path.cwd()
         root = self.workspace_root(self.home) or self.home
         self.uv_settings = uv_settings_in(origin, root)
         self.uv_settings_file = project_settings_file(root, partial(_text_of, origin))
         self.environment = project_environment(self.home)
-        self.uv = Uv(Path.cwd(), settings_with(without_versions(self.uv_settings), self.environment))
+        self.uv = Uv(Path.cwd(), machine_settings_with(without_versions(self.uv_settings), self.environment))
 
     def document(self, path: Path) -> Document:
         return parse_toml(self.origin.text(path), path)
 
     def pyproject_in(self, folder: Path) -> Document | None:
         """Return the folder's pyproject.toml, if it has one."""
-        if self.origin.has(folder / PYPROJECT):
+        if self.origin.has_file(folder / PYPROJECT):
             return self.document(folder / PYPROJECT)
         return None
 
@@ -93,7 +100,7 @@ class Projects:
         raise UsageError(f"no member of the workspace is named {entry.name}", entry.path, entry.line)
 
     def read_project(
-        self, folder: Path, choice: Choice, document: Document | None = None, *, with_defaults: bool
+        self, folder: Path, choice: InstallChoice, document: Document | None = None, *, with_defaults: bool
     ) -> Listing:
         """Return what the project in this folder requires, and build it if only a build can tell.
 
@@ -115,7 +122,7 @@ class Projects:
     def _needs_its_backend(self, folder: Path, document: Document) -> bool:
         if states_dependencies(document.data):
             return False
-        return "project" in document.data or any(self.origin.has(folder / name) for name in SETUP_FILES)
+        return "project" in document.data or any(self.origin.has_file(folder / name) for name in SETUP_FILES)
 
     def _metadata(self, folder: Path, document: Document | None) -> ProjectMetadata:
         if self._builds.are_allowed:
@@ -123,11 +130,11 @@ class Projects:
         return stated_metadata(self.origin, folder, document.data if document else {})
 
 
-def _listing_of_metadata(metadata: ProjectMetadata, folder: Path, choice: Choice) -> Listing:
+def _listing_of_metadata(metadata: ProjectMetadata, folder: Path, choice: InstallChoice) -> Listing:
     """Return the listing of a project whose pyproject.toml does not state its requirements."""
     extras = own_spellings("extra", choice.extras, metadata.extras, folder)
     path = folder / "setup.py"
-    listing = Listing("pyproject", python=metadata.python, active=set(extras))
+    listing = Listing("pyproject", python=metadata.python, active_names=set(extras))
     listing.installed_parts = parts_of("extra", extras)
     listing.unused_parts = parts_of("extra", metadata.extras) - listing.installed_parts
     always_required = set()
@@ -145,7 +152,7 @@ def _listing_of_metadata(metadata: ProjectMetadata, folder: Path, choice: Choice
     for part in sorted(listing.unused_parts):
         entries = [entry_of(requirement, path, None, extras=[part.name]) for requirement in not_installed]
         entries = [entry for entry in entries if entry.pythons and entry.name not in only_in_extras]
-        listing.locked_with += bounds_of_unused(part.kind, part.name, entries)
+        listing.unused_part_limits += bounds_of_unused(part.kind, part.name, entries)
     return listing
 
 
@@ -155,7 +162,7 @@ def uv_settings_in(origin: Origin, folder: Path) -> dict[str, Any]:
 
 
 def _text_of(origin: Origin, file: Path) -> str | None:
-    return origin.text(file) if origin.has(file) else None
+    return origin.text(file) if origin.has_file(file) else None
 
 
 @contextlib.contextmanager

@@ -56,6 +56,6 @@ FORMAT = Format(
     read=_read,
     commands=_commands,
     usual_files=("pylock.toml",),
-    complete=True,
+    is_complete=True,
     knows_groups=False,
 )

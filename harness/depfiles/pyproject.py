@@ -8,8 +8,8 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from harness.depfiles.listing import (
-    Choice,
     Entry,
+    InstallChoice,
     Listing,
     OptionalPart,
     entry_of,
@@ -32,7 +32,7 @@ def states_dependencies(pyproject: Toml) -> bool:
     return not is_dynamic or "dependencies" in table_at(pyproject, "tool", "poetry")
 
 
-def read_pyproject(document: Document, choice: Choice, *, with_defaults: bool = True) -> Listing:
+def read_pyproject(document: Document, choice: InstallChoice, *, with_defaults: bool = True) -> Listing:
     """Return what the file asks for with the chosen extras and groups.
 
     `with_defaults` adds the groups that its tool installs unasked. An entry's `url` may be a path, from the
@@ -46,12 +46,12 @@ def read_pyproject(document: Document, choice: Choice, *, with_defaults: bool = 
 
     list_keys = _installed_lists(extras, groups)
     entries = _read_lists(document, list_keys)
-    listing.active = {*extras, *groups}
+    listing.active_names = {*extras, *groups}
     listing.installed_parts = parts_of("extra", extras) | parts_of("group", groups)
     # The first list is the project's own. Reading has added those that the others bring along.
     for keys in list_keys[1:]:
         name = str(keys[-1])
-        listing.active.add(name)
+        listing.active_names.add(name)
         if keys[0] == "project":
             listing.installed_parts |= parts_of("extra", [name])
         elif keys[0] == "dependency-groups":
@@ -59,7 +59,9 @@ def read_pyproject(document: Document, choice: Choice, *, with_defaults: bool = 
     listing.unused_parts = offered_parts(pyproject) - listing.installed_parts
 
     sources = sources_by_package(table_at(pyproject, "tool", "uv"))
-    listing.entries += [with_source_url(entry, sources.get(entry.name), listing.active) for entry in entries]
+    listing.entries += [
+        with_source_url(entry, sources.get(entry.name), listing.active_names) for entry in entries
+    ]
     constraints = _read_lists(document, [("tool", "uv", "constraint-dependencies")])
     listing.entries += [replace(entry, role="constraint") for entry in constraints]
     if table_at(pyproject, "tool", "poetry"):
@@ -92,7 +94,7 @@ def _installed_lists(extras: Sequence[str], groups: Sequence[str]) -> list[KeyPa
     return list_keys
 
 
-def groups_of(document: Document, choice: Choice, kind: str, *, with_defaults: bool) -> list[str]:
+def groups_of(document: Document, choice: InstallChoice, kind: str, *, with_defaults: bool) -> list[str]:
     """Return the chosen groups, and `with_defaults` also those that the project's tool installs unasked."""
     poetry = table_at(document.data, "tool", "poetry")
     offered_groups = _group_names(document.data)

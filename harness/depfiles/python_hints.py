@@ -36,7 +36,7 @@ class PythonHint(NamedTuple):
 def pinned_python(origin: Origin, path: Path) -> str | None:
     """Return the minor version that the nearest .python-version above this file names."""
     for folder in _folders_upwards(path):
-        if origin.has(folder / ".python-version"):
+        if origin.has_file(folder / ".python-version"):
             text = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
             match = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)(\S*)", text)
             if match is None:
@@ -49,7 +49,7 @@ def hinted_pythons(origin: Origin, path: Path) -> list[PythonHint]:
     """Return the Pythons that Dockerfiles, runtime.txt and workflows name, the strongest hint first."""
     hints = []
     for folder in _folders_upwards(path):
-        names = origin.names(folder)
+        names = origin.file_names(folder)
         deployment_files = sorted((name for name in names if re.search(_DOCKERFILE_NAME, name)), key=len)
         if "runtime.txt" in names:
             deployment_files.append("runtime.txt")
@@ -77,7 +77,7 @@ def _named_in_deployment_file(name: str, text: str) -> list[str]:
 
 
 def _named_in_workflows(origin: Origin, folder: Path) -> list[str]:
-    texts = [_text_if_readable(origin, folder / name) for name in origin.names(folder)]
+    texts = [_text_if_readable(origin, folder / name) for name in origin.file_names(folder)]
     minors = []
     for text in texts:
         minors += _named_in_workflow(text)

@@ -21,20 +21,27 @@ from harness.depfiles import (
     uv_lock,
 )
 from harness.depfiles.interface import DependencyFile, Format
-from harness.depfiles.listing import WORKSPACE_URL, Choice, Entry, Limit, Listing, without_patch_release
-from harness.depfiles.origin import Origin, absolute, at_revision
-from harness.depfiles.pip_lines import PINS_HEADING, RequirementsReader
+from harness.depfiles.listing import (
+    WORKSPACE_URL,
+    Entry,
+    InstallChoice,
+    Limit,
+    Listing,
+    without_patch_release,
+)
+from harness.depfiles.origin import Origin, absolute, origin_at_revision
 from harness.depfiles.pip_settings import add_pip_settings
-from harness.depfiles.project_builds import Builds
+from harness.depfiles.project_builds import BuildPolicy
 from harness.depfiles.projects import PYPROJECT, Projects, surprises_as_usage_errors, uv_settings_in
 from harness.depfiles.python_hints import PythonHint, hinted_pythons, pinned_python
-from harness.depfiles.setting import Reach, Unapplied
+from harness.depfiles.requirements_reader import PINS_HEADING, RequirementsReader
+from harness.depfiles.setting import Reach, UnappliedSetting
 from harness.depfiles.tool_settings import add_pdm_settings, add_pipenv_settings, add_poetry_settings
 from harness.depfiles.unused_parts import add_unused_parts
 from harness.depfiles.uv_settings import add_uv_settings
 from harness.depfiles.uv_sources import index_sources
 from harness.resolve.settings import without_versions
-from harness.resolve.uv import name_in
+from harness.resolve.uv import requirement_name
 
 # The first that recognises a file reads it.
 FORMATS = (
@@ -53,7 +60,7 @@ _SETTINGS_OF_TOOLS = {"poetry": add_poetry_settings, "pdm": add_pdm_settings, "p
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredSide:
     """A side as the team's files declare it, before anything is resolved."""
 
     # The side as the user typed it, such as git:main:uv.lock.
@@ -62,7 +69,7 @@ class Declared:
     origin: Origin
     listing: Listing
     # The time of the file's last commit.
-    committed: str | None = None
+    last_commit_time: str | None = None
     # What .python-version says.
     local_python: str | None = None
     # What the repository's other files say.
@@ -70,8 +77,12 @@ class Declared:
 
 
 def read_side(
-    typed: str, choice: Choice, facts: Facts, builds: Builds | None = None, on_disk: Origin | None = None
-) -> Declared:
+    typed: str,
+    choice: InstallChoice,
+    facts: Facts,
+    builds: BuildPolicy | None = None,
+    on_disk: Origin | None = None,
+) -> DeclaredSide:
     """Read the side that the user typed. A file of the working tree is read through `on_disk`, if given."""
     if typed.startswith("env:"):
         return _read_environment(typed, facts)
@@ -79,25 +90,25 @@ def read_side(
         revision, _, name = typed.removeprefix("git:").partition(":")
         if not revision or not name:
             raise UsageError(f"{typed!r} is not of the form git:REV:FILE, such as git:main:requirements.txt")
-        origin, path = at_revision(revision, name)
+        origin, path = origin_at_revision(revision, name)
     else:
         origin = on_disk or Origin()
         path = absolute(typed, Path.cwd())
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
-    listing = _read_file(Projects(origin, path, builds or Builds()), path, choice, facts)
+    listing = _read_file(Projects(origin, path, builds or BuildPolicy()), path, choice, facts)
     if all(entry.role == "constraint" for entry in listing.entries):
         raise UsageError(
             "names no Python package, so there would be nothing to test. Name the file that does.", path
         )
-    return Declared(
+    return DeclaredSide(
         typed,
         path,
         origin,
         listing,
         local_python=pinned_python(origin, path),
         hinted_pythons=hinted_pythons(origin, path),
-        committed=origin.last_commit(path),
+        last_commit_time=origin.last_commit_time(path),
     )
 
 
@@ -105,17 +116,17 @@ def format_of(listing: Listing) -> Format:
     return next(file_format for file_format in FORMATS if file_format.name == listing.kind)
 
 
-def _read_environment(typed: str, facts: Facts) -> Declared:
+def _read_environment(typed: str, facts: Facts) -> DeclaredSide:
     path = absolute(typed.removeprefix("env:"), Path.cwd())
     listing = installed.read_installed(path, facts)
-    listing.uv = uv_settings_in(Origin(), Path.cwd())
+    listing.uv_settings = uv_settings_in(Origin(), Path.cwd())
     # The user may name the environment's Python in place of its folder.
     listing.environment = path.parent.parent if path.is_file() else path
     add_uv_settings(listing, Origin(), None, is_complete=True)
-    return Declared(typed, path, Origin(), listing)
+    return DeclaredSide(typed, path, Origin(), listing)
 
 
-def _read_file(projects: Projects, path: Path, choice: Choice, facts: Facts) -> Listing:
+def _read_file(projects: Projects, path: Path, choice: InstallChoice, facts: Facts) -> Listing:
     with surprises_as_usage_errors(path):
         file = DependencyFile(path, projects.origin.text(path), choice, facts, projects)
         if not file.text.strip():
@@ -127,8 +138,8 @@ def _read_file(projects: Projects, path: Path, choice: Choice, facts: Facts) -> 
         listing.environment = projects.environment
         if file_format.for_uv:
             _add_uv_table(listing, file)
-        if file_format.for_uv or not file_format.complete:
-            _add_uv_sources(listing, projects, listing.active if file_format.knows_groups else None)
+        if file_format.for_uv or not file_format.is_complete:
+            _add_uv_sources(listing, projects, listing.active_names if file_format.knows_groups else None)
         if not _is_saved_pins(file):
             _add_installers_settings(listing, file)
         add_unused_parts(listing, file, file_format)
@@ -167,18 +178,20 @@ def _add_own_projects(listing: Listing, file: DependencyFile) -> None:
         if is_locked or project in followed:
             continue
         followed.add(project)
-        choice = Choice(extras=project.extras)
+        choice = InstallChoice(extras=project.extras)
         _merge_project(listing, file.projects.read_project(project.folder, choice, with_defaults=False))
         _resolve_paths(listing, file)
 
 
 def _merge_project(listing: Listing, project: Listing) -> None:
     listing.entries += project.entries
-    listing.active |= project.active
+    listing.active_names |= project.active_names
     listing.installed_parts |= project.installed_parts
     listing.unused_parts |= project.unused_parts
     bounded = {entry.name for entry in project.entries if entry.specifier}
-    listing.locked_with += [limit for limit in project.locked_with if limit.entry.name in bounded]
+    listing.unused_part_limits += [
+        limit for limit in project.unused_part_limits if limit.entry.name in bounded
+    ]
 
 
 def _resolve_paths(listing: Listing, file: DependencyFile) -> None:
@@ -200,15 +213,15 @@ def _add_installers_settings(listing: Listing, file: DependencyFile) -> None:
     file_format = format_of(listing)
     origin = file.projects.origin
     folder = file.path.parent
-    is_managed_by_uv = bool(file.projects.uv_table(folder)) or origin.has(folder / "uv.lock")
+    is_managed_by_uv = bool(file.projects.uv_table(folder)) or origin.has_file(folder / "uv.lock")
     listing.by_uv = listing.kind == "uv.lock" or (listing.kind == "pyproject" and is_managed_by_uv)
     if file_format.for_uv:
-        add_uv_settings(listing, origin, file.projects.uv_settings_file, is_complete=file_format.complete)
+        add_uv_settings(listing, origin, file.projects.uv_settings_file, is_complete=file_format.is_complete)
     # Where `python -m venv` makes the environment, pip fills it.
-    if file_format.seeded and not listing.by_uv:
-        uv_limits = list(listing.imposed)
-        add_pip_settings(listing, origin, is_complete=file_format.complete)
-        pip_limits = listing.imposed[len(uv_limits) :]
+    if file_format.is_seeded and not listing.by_uv:
+        uv_limits = list(listing.imposed_limits)
+        add_pip_settings(listing, origin, is_complete=file_format.is_complete)
+        pip_limits = listing.imposed_limits[len(uv_limits) :]
         _note_disagreement(listing, uv_limits, pip_limits)
     tool = listing.kind.removesuffix(".lock")
     if add_settings := _SETTINGS_OF_TOOLS.get(tool):
@@ -222,7 +235,7 @@ def _note_disagreement(listing: Listing, uv_limits: list[Limit], pip_limits: lis
         uv_entries = [uv_limit.entry for uv_limit in uv_limits if uv_limit.entry.name == entry.name]
         uv_bounds = {(uv_entry.specifier, uv_entry.url) for uv_entry in uv_entries}
         if limit.setting and uv_bounds and (entry.specifier, entry.url) not in uv_bounds:
-            listing.unapplied.append(Unapplied(limit.setting, Reach.ALL))
+            listing.unapplied.append(UnappliedSetting(limit.setting, Reach.ALL))
 
 
 def _add_uv_table(listing: Listing, file: DependencyFile) -> None:
@@ -235,16 +248,18 @@ def _add_uv_table(listing: Listing, file: DependencyFile) -> None:
         entry.name for entry in listing.entries if entry.role == "constraint" and entry.path == file.path
     }
     if constraints := settings.get("constraint-dependencies"):
-        settings["constraint-dependencies"] = [line for line in constraints if name_in(line) not in own_names]
-    pip_table = settings.get("pip", {}) | listing.uv.get("pip", {})
-    listing.uv = settings | listing.uv | {"pip": pip_table}
+        settings["constraint-dependencies"] = [
+            line for line in constraints if requirement_name(line) not in own_names
+        ]
+    pip_table = settings.get("pip", {}) | listing.uv_settings.get("pip", {})
+    listing.uv_settings = settings | listing.uv_settings | {"pip": pip_table}
 
 
 def _add_uv_sources(listing: Listing, projects: Projects, active: Collection[str] | None) -> None:
     """Put before the entries the indexes that the team's projects name for single packages."""
     folders = list(reversed(listing.projects))
     for folder in (projects.home, *projects.home.parents):
-        if projects.origin.has(folder / PYPROJECT):
+        if projects.origin.has_file(folder / PYPROJECT):
             folders.append(folder)
             break
     sources: list[Entry] = []

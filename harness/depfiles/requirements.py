@@ -28,5 +28,5 @@ FORMAT = Format(
     commands=_commands,
     usual_files=("requirements.txt",),
     knows_groups=False,
-    seeded=True,
+    is_seeded=True,
 )

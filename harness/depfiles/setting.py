@@ -40,7 +40,7 @@ class Reach(Enum):
 
 
 @dataclass(frozen=True)
-class Unapplied:
+class UnappliedSetting:
     """A setting that the gate cannot apply, and the packages that it could have changed."""
 
     setting: Setting

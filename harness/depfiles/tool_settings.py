@@ -12,7 +12,7 @@ from harness.core.errors import UsageError
 from harness.depfiles.listing import PUBLIC_INDEX, Listing, table_at
 from harness.depfiles.origin import Origin
 from harness.depfiles.pdm import source_address
-from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.depfiles.setting import Reach, Setting, UnappliedSetting
 from harness.resolve.pip_options import is_on
 from harness.resolve.settings import BEST_OF_ALL, Toml, variable_part
 
@@ -56,9 +56,9 @@ def add_poetry_settings(listing: Listing, origin: Origin, folder: Path) -> None:
         _add_binary_setting(listing, key, find(f"installer.{key}"))
     age = find("solver.min-release-age")
     if age and int(age.value):
-        listing.uv["exclude-newer"] = f"{int(age.value)} days"
+        listing.uv_settings["exclude-newer"] = f"{int(age.value)} days"
         if exempt := find("solver.min-release-age-exclude"):
-            listing.uv["exclude-newer-package"] = dict.fromkeys(exempt.words(), False)
+            listing.uv_settings["exclude-newer-package"] = dict.fromkeys(exempt.words(), False)
         _note_unapplied(listing, find("solver.min-release-age-exclude-source"), Reach.OPEN)
     site_packages = find("virtualenvs.options.system-site-packages")
     if site_packages and is_on(site_packages.value):
@@ -81,7 +81,7 @@ def add_pdm_settings(listing: Listing, origin: Origin, folder: Path) -> None:
     _add_pdm_resolution(listing, project, config)
     isolation = config.find("build_isolation", "PDM_BUILD_ISOLATION")
     if isolation and not is_on(isolation.value):
-        listing.unapplied.append(Unapplied(isolation, Reach.BUILT))
+        listing.unapplied.append(UnappliedSetting(isolation, Reach.BUILT))
     for command in ("add", "install", "lock", "sync"):
         if options := project.find(f"tool.pdm.options.{command}"):
             _note_pdm_flags(listing, options)
@@ -106,11 +106,11 @@ def _add_pdm_resolution(listing: Listing, project: _ToolConfig, config: _ToolCon
     _note_unapplied(listing, find("prefer-binary", "PDM_PREFER_BINARY"), Reach.OPEN_AND_BUILT)
     prereleases = find("allow-prereleases")
     if prereleases and prereleases.value:
-        listing.uv["prerelease"] = "allow"
+        listing.uv_settings["prerelease"] = "allow"
     if excluded := find("excludes"):
-        listing.uv["exclude-dependencies"] = excluded.words()
+        listing.uv_settings["exclude-dependencies"] = excluded.words()
     if cutoff := find("exclude-newer") or config.find("strategy.exclude-newer"):
-        listing.uv["exclude-newer"] = cutoff.value
+        listing.uv_settings["exclude-newer"] = cutoff.value
     if overrides := os.environ.get("PDM_OVERRIDE"):
         _note_unapplied(listing, Setting("PDM_OVERRIDE", overrides), Reach.OPEN)
 
@@ -131,9 +131,9 @@ def add_pipenv_settings(listing: Listing, origin: Origin, folder: Path) -> None:
     pipfile = _ToolConfig(origin, folder / "Pipfile")
     prereleases = pipfile.find("pipenv.allow_prereleases")
     if prereleases and prereleases.value:
-        listing.uv["prerelease"] = "allow"
+        listing.uv_settings["prerelease"] = "allow"
     if cutoff := pipfile.find("pipenv.cool-down-period"):
-        listing.uv["exclude-newer"] = cutoff.value
+        listing.uv_settings["exclude-newer"] = cutoff.value
     if categories := os.environ.get("PIPENV_DEFAULT_CATEGORIES"):
         _note_unapplied(listing, Setting("PIPENV_DEFAULT_CATEGORIES", categories), Reach.ALL)
     if is_on(os.environ.get("PIPENV_SITE_PACKAGES")):
@@ -160,7 +160,7 @@ def _add_stored_indexes(listing: Listing, config: _ToolConfig, project_source_na
         if name not in project_source_names:
             search_order.append(source_address(source))
     if search_order != project_order:
-        listing.search(search_order, listing.strategy or BEST_OF_ALL)
+        listing.search_only(search_order, listing.strategy or BEST_OF_ALL)
 
 
 def _sources_in(config: _ToolConfig) -> Iterator[tuple[str, Toml]]:
@@ -173,16 +173,18 @@ def _sources_in(config: _ToolConfig) -> Iterator[tuple[str, Toml]]:
 def _add_binary_setting(listing: Listing, key: str, setting: Setting | None) -> None:
     """Apply a list of the packages that are to be built, or not to be. `true` stands for all."""
     if setting and str(setting.value).lower() not in ("false", "0"):
-        listing.uv.setdefault("pip", {})[key] = [":all:"] if is_on(setting.value) else setting.words()
+        listing.uv_settings.setdefault("pip", {})[key] = (
+            [":all:"] if is_on(setting.value) else setting.words()
+        )
 
 
 def _note_unapplied(listing: Listing, setting: Setting | None, reach: Reach) -> None:
     if setting and setting.value:
-        listing.unapplied.append(Unapplied(setting, reach))
+        listing.unapplied.append(UnappliedSetting(setting, reach))
 
 
 def _read_toml(origin: Origin, path: Path) -> Toml:
     # A file that its own tool cannot read is for that tool to report.
     with contextlib.suppress(UsageError, ValueError, OSError):
-        return tomllib.loads(origin.text(path)) if origin.has(path) else {}
+        return tomllib.loads(origin.text(path)) if origin.has_file(path) else {}
     return {}

@@ -48,7 +48,7 @@ def _with_markers(line: str, markers: Iterable[str]) -> str:
 
 
 def _keywords_in_setup_py(origin: Origin, path: Path) -> dict[str, Any]:
-    if not origin.has(path):
+    if not origin.has_file(path):
         return {}
     try:
         nodes = list(ast.walk(ast.parse(origin.text(path))))
@@ -80,7 +80,7 @@ def _literal(value: ast.expr, nodes: list[ast.AST]) -> Any:
 
 def _keywords_in_setup_cfg(origin: Origin, folder: Path) -> dict[str, Any]:
     path = folder / "setup.cfg"
-    if not origin.has(path):
+    if not origin.has_file(path):
         return {}
     parser = configparser.ConfigParser(interpolation=None)
     try:

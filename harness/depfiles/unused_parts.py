@@ -9,12 +9,12 @@ from typing import NamedTuple
 from harness.core.errors import UsageError
 from harness.depfiles.interface import DependencyFile, Format
 from harness.depfiles.listing import (
-    Choice,
     Entry,
-    Fork,
+    InstallChoice,
     Limit,
     Listing,
     OptionalPart,
+    UvFork,
     bounds_of_unused,
     parts_of,
     table_at,
@@ -51,7 +51,7 @@ def add_unused_parts(listing: Listing, file: DependencyFile, file_format: Format
     version_counts = Counter(package["name"] for package in file.data.get("package", []))
     locked_twice = {name for name, count in version_counts.items() if count > 1}
     for project in projects:
-        listing.locked_with += _limits_of(listing, project)
+        listing.unused_part_limits += _limits_of(listing, project)
         _add_fork(listing, project, locked_twice)
 
 
@@ -75,7 +75,7 @@ def _add_bounds_without_a_joint_lock(listing: Listing, project: Document) -> Non
         only_in_parts = {entry.name for entry in listing.entries if entry.role == "direct"}
         only_in_parts -= {entry.name for entry in always_required}
         limits = [limit for limit in limits if limit.entry.name not in only_in_parts]
-    listing.locked_with += limits
+    listing.unused_part_limits += limits
 
 
 def _exported_parts(text: str, project: Document) -> set[OptionalPart]:
@@ -104,7 +104,7 @@ def _read_with_parts(project: Document, parts: set[OptionalPart]) -> Listing:
     groups = tuple(name for kind, name in parts if kind == "group")
     extras = tuple(name for kind, name in parts if kind == "extra")
     try:
-        return read_pyproject(project, Choice(groups=groups, extras=extras), with_defaults=False)
+        return read_pyproject(project, InstallChoice(groups=groups, extras=extras), with_defaults=False)
     except UsageError:
         # The lock is what is installed, whatever has become of the project's file.
         return Listing("pyproject")
@@ -134,7 +134,7 @@ def _add_fork(listing: Listing, project: Document, locked_twice: set[str]) -> No
             shared_packages.update(entry.name for entry in unused.entries)
     part = min(forked_parts)
     option = "--optional" if part.kind == "extra" else "--group"
-    listing.fork = Fork(project.path.parent, (option, part.name), frozenset(shared_packages))
+    listing.fork = UvFork(project.path.parent, (option, part.name), frozenset(shared_packages))
 
 
 def _unused_parts(listing: Listing, project: Document) -> Iterator[_UnusedPart]:

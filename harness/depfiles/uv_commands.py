@@ -15,9 +15,9 @@ from harness.core.markers import marker_holds
 from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.depfiles.interface import Upgrade, command_in
-from harness.depfiles.listing import Entry, Fork, lenient_requirement
+from harness.depfiles.listing import Entry, UvFork, lenient_requirement
 from harness.depfiles.pyproject import standard_requirements
-from harness.resolve.uv import name_in
+from harness.resolve.uv import requirement_name
 from harness.system.secrecy import redacted
 
 # The words of one command.
@@ -113,7 +113,7 @@ def _fork_commands(upgrade: Upgrade) -> tuple[list[_Words], list[_Words]]:
     fork = upgrade.listing.fork
     if fork is None:
         return [], []
-    options = [*_project_option(fork.project), "--frozen", *fork.table]
+    options = [*_project_option(fork.project), "--frozen", *fork.table_options]
     fork_requirements = _requirements_of_fork(fork, upgrade)
     pinned_for_good = {need.name for entry, need in upgrade.edits.items() if _rules_out(entry, need)}
     pinning = []
@@ -123,7 +123,7 @@ def _fork_commands(upgrade: Upgrade) -> tuple[list[_Words], list[_Words]]:
         if version == upgrade.old.pins.get(name):
             continue
         pinning.append(["uv", "add", *options, f"{name}=={version}"])
-        originals = [text for text in fork_requirements if name_in(text) == name]
+        originals = [text for text in fork_requirements if requirement_name(text) == name]
         # A requirement with just a bound takes the pin's place, and keeps its line and its comment.
         if not _is_just_a_bound(originals):
             unpinning.append(["uv", "remove", *options, name])
@@ -132,9 +132,9 @@ def _fork_commands(upgrade: Upgrade) -> tuple[list[_Words], list[_Words]]:
     return pinning, unpinning
 
 
-def _requirements_of_fork(fork: Fork, upgrade: Upgrade) -> list[str]:
+def _requirements_of_fork(fork: UvFork, upgrade: Upgrade) -> list[str]:
     """Return the requirements that are written in the fork's own extra or group."""
-    fork_option, fork_name = fork.table
+    fork_option, fork_name = fork.table_options
     requirements = []
     for text, table_options in standard_requirements(upgrade.pyproject(fork.project), upgrade.listing):
         match table_options:

@@ -14,10 +14,10 @@ from harness.core.markers import pythons_where
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
 from harness.depfiles.listing import Entry, Listing, own_spellings, parts_of, uv_default_groups
 from harness.depfiles.origin import absolute, as_url
-from harness.depfiles.pip_lines import RequirementsReader, logical_lines
+from harness.depfiles.requirements_reader import RequirementsReader, logical_lines
 from harness.depfiles.uv_commands import locked_project, uv_commands
 from harness.resolve.package_files import hashes_of
-from harness.resolve.resolution import File
+from harness.resolve.resolution import PackageFile
 from harness.resolve.settings import Toml
 
 _LOCAL_SOURCE_KINDS = ("editable", "virtual", "directory")
@@ -51,7 +51,7 @@ def _recognises(file: DependencyFile) -> bool:
 
 def _read(file: DependencyFile) -> Listing:
     scope = _scope_of(file)
-    listing = Listing("uv.lock", python=file.data.get("requires-python", ""), active=set(scope.groups))
+    listing = Listing("uv.lock", python=file.data.get("requires-python", ""), active_names=set(scope.groups))
     listing.installed_parts = parts_of("group", scope.groups)
     _add_locked_entries(listing, file, _export(file, scope))
     _add_direct_entries(listing, scope, file.path)
@@ -134,7 +134,7 @@ def _add_direct_entries(listing: Listing, scope: _SyncScope, path: Path) -> None
         if (project, project_extras) in followed:
             continue
         followed.add((project, project_extras))
-        listing.active |= project_extras
+        listing.active_names |= project_extras
         listing.installed_parts |= parts_of("extra", project_extras)
         listing.projects.append(absolute(scope.folder_of(project), path.parent))
         groups = scope.groups if project in scope.roots else []
@@ -201,7 +201,7 @@ def _with_files(entry: Entry, namesakes: Sequence[Toml]) -> Entry:
         packages = [package for package in namesakes if package["source"].keys() & {"url", "path"}]
     else:
         packages = [package for package in namesakes if package.get("version") == entry.pin]
-    files: list[File] = []
+    files: list[PackageFile] = []
     for package in packages:
         files += _files(package)
     if all(file.hashes for file in files):
@@ -212,12 +212,12 @@ def _with_files(entry: Entry, namesakes: Sequence[Toml]) -> Entry:
     return entry
 
 
-def _files(package: Toml) -> Iterator[File]:
+def _files(package: Toml) -> Iterator[PackageFile]:
     for file in filter(None, [*package.get("wheels", []), package.get("sdist")]):
         location = file.get("url") or file.get("path", "")
         name = file.get("filename") or unquote(urlsplit(location).path.rpartition("/")[2])
         hashes = (file["hash"],) if file.get("hash") else ()
-        yield File(name, location, hashes)
+        yield PackageFile(name, location, hashes)
 
 
 def _local_folder(package: Toml) -> str | None:
@@ -239,5 +239,10 @@ def _commands(upgrade: Upgrade) -> list[str]:
 
 
 FORMAT = Format(
-    "uv.lock", recognises=_recognises, read=_read, commands=_commands, usual_files=("uv.lock",), complete=True
+    "uv.lock",
+    recognises=_recognises,
+    read=_read,
+    commands=_commands,
+    usual_files=("uv.lock",),
+    is_complete=True,
 )

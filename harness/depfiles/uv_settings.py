@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.depfiles.listing import Listing, minor_of
 from harness.depfiles.named_files import add_constraints, requirements_in
 from harness.depfiles.origin import Origin
-from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.depfiles.setting import Reach, Setting, UnappliedSetting
 from harness.resolve.access import uv_variable_name
 from harness.resolve.pip_options import is_on
 from harness.resolve.settings import Toml, machine_uv_tables, reads_project_settings
@@ -70,15 +70,15 @@ def add_uv_settings(
 ) -> None:
     """Apply what uv would, or note it as unapplied. `listing.uv` has the settings of the `project_file`."""
     for_uv_pip = listing.kind != "uv.lock"
-    config = _UvConfig(project_file, listing.uv, for_uv_pip=for_uv_pip)
+    config = _UvConfig(project_file, listing.uv_settings, for_uv_pip=for_uv_pip)
     _drop_overruled_settings(listing, for_uv_pip=for_uv_pip)
     if cutoff := config.find("exclude-newer"):
-        listing.uv["exclude-newer"] = cutoff.value
+        listing.uv_settings["exclude-newer"] = cutoff.value
     if prerelease := _variable("UV_PRERELEASE"):
-        listing.uv["pip"]["prerelease"] = prerelease.value
+        listing.uv_settings["pip"]["prerelease"] = prerelease.value
     resolution = config.find("resolution")
     if resolution and resolution.value != "highest":
-        listing.unapplied.append(Unapplied(resolution, Reach.OPEN))
+        listing.unapplied.append(UnappliedSetting(resolution, Reach.OPEN))
     if not is_complete and _has_sources(listing):
         _note_if_on(listing, [config.find("no-sources"), config.find("no-sources-package")], Reach.ALL)
     if listing.by_uv:
@@ -90,16 +90,16 @@ def add_uv_settings(
 
 def _drop_overruled_settings(listing: Listing, *, for_uv_pip: bool) -> None:
     for key in _OVERRULED:
-        listing.uv.pop(key, None)
+        listing.uv_settings.pop(key, None)
     if for_uv_pip:
         dropped = (*_OPTIONS_OF_ONE_COMMAND, *_OVERRULED)
-        listing.uv["pip"] = {
-            key: value for key, value in listing.uv.get("pip", {}).items() if key not in dropped
+        listing.uv_settings["pip"] = {
+            key: value for key, value in listing.uv_settings.get("pip", {}).items() if key not in dropped
         }
     else:
         # Only `uv pip` reads these.
-        listing.uv["pip"] = {}
-        listing.uv.pop("torch-backend", None)
+        listing.uv_settings["pip"] = {}
+        listing.uv_settings.pop("torch-backend", None)
 
 
 def _variable(name: str) -> Setting | None:
@@ -113,7 +113,7 @@ def _has_sources(listing: Listing) -> bool:
 def _note_if_on(listing: Listing, settings: Iterable[Setting | None], reach: Reach) -> None:
     for setting in settings:
         if setting and setting.value and str(setting.value).lower() not in ("0", "false", "no", "off"):
-            listing.unapplied.append(Unapplied(setting, reach))
+            listing.unapplied.append(UnappliedSetting(setting, reach))
 
 
 def _add_project_variables(listing: Listing) -> None:
@@ -121,9 +121,9 @@ def _add_project_variables(listing: Listing) -> None:
     for key in ("no-binary", "no-build"):
         name = uv_variable_name(key)
         if is_on(os.environ.get(name)):
-            listing.uv[key] = True
+            listing.uv_settings[key] = True
         if packages := _variable(f"{name}_PACKAGE"):
-            listing.uv[f"{key}-package"] = packages.words()
+            listing.uv_settings[f"{key}-package"] = packages.words()
 
 
 def _add_named_files(listing: Listing, origin: Origin) -> None:
@@ -131,7 +131,10 @@ def _add_named_files(listing: Listing, origin: Origin) -> None:
         add_constraints(listing, constraints, origin)
     for name, key in _NAMED_LISTS.items():
         if setting := _variable(name):
-            listing.uv[key] = [*listing.uv.get(key, []), *requirements_in(setting, listing, origin)]
+            listing.uv_settings[key] = [
+                *listing.uv_settings.get(key, []),
+                *requirements_in(setting, listing, origin),
+            ]
 
 
 def _add_options_of_one_command(listing: Listing, config: _UvConfig) -> None:
@@ -143,7 +146,7 @@ def _add_options_of_one_command(listing: Listing, config: _UvConfig) -> None:
     _note_if_on(listing, [config.find("no-deps")], Reach.UNLISTED)
     platform = config.find("python-platform")
     if platform and "linux" not in platform.value:
-        listing.unapplied.append(Unapplied(platform, Reach.OPEN))
+        listing.unapplied.append(UnappliedSetting(platform, Reach.OPEN))
     python = config.find("python-version")
     if python and python.file and not listing.python:
         listing.python = f"=={minor_of(str(python.value))}"

@@ -10,14 +10,14 @@ from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
-from harness.core.model import Cell, CellKey, Skip, label
+from harness.core.model import Cell, CellKey, Skip, cell_label
 from harness.core.text import shortened
-from harness.core.verdict import Judgement, combine, expectation, explain
-from harness.execution.job_cache import KeptJobs
-from harness.execution.job_log import note
+from harness.core.verdict import Judgement, combine_repeats, expectation, reason_to_show
+from harness.execution.job_cache import JobCache
+from harness.execution.job_log import write_note
 from harness.execution.jobs import JobRunner, job_key
-from harness.execution.placement import Placement, place
-from harness.execution.shards import estimates
+from harness.execution.placement import Placement, place_cell
+from harness.execution.shards import estimate_seconds
 from harness.execution.store import ResultStore
 from harness.formats.results import CellResult, log_name, result_of
 from harness.resolve.pins import as_requirements
@@ -49,9 +49,9 @@ class CellRunner:
     on_result: Callable[[CellResult], None] = lambda _: None
     repeats: int = 1
     durations: Mapping[CellKey, float] = field(default_factory=dict)
-    kept: KeptJobs | None = None
+    job_cache: JobCache | None = None
 
-    def perform(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
+    def run(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
         """Resolve all the cells, and then run those that need it. The calling thread polls `meanwhile`."""
 
         def resolve(cell: Cell) -> _ResolvedCell | None:
@@ -68,7 +68,7 @@ class CellRunner:
 
     def _resolve(self, cell: Cell) -> _ResolvedCell | None:
         """Return the cell with its environment. If it is skipped or reused, record it and return None."""
-        placement = place(cell, self.backend)
+        placement = place_cell(cell, self.backend)
         if isinstance(placement, Skip):
             self._record(cell, result_of(cell, self.backend.name, Judgement("skipped", placement.reason)))
             return None
@@ -96,17 +96,17 @@ class CellRunner:
             (self.store.folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (self.store.folder / name).open("w+b") as log:
                 simulated = f" (simulated: {cell.case.simulated})" if cell.case.simulated else ""
-                note(log, label(cell.key) + simulated)
+                write_note(log, cell_label(cell.key) + simulated)
                 pins = as_requirements(dict(installed.packages))
-                note(log, " ".join([f"Python {installed.python}", *pins]))
-                jobs = JobRunner(self.backend.capacity, self.activity, self.kept)
+                write_note(log, " ".join([f"Python {installed.python}", *pins]))
+                jobs = JobRunner(self.backend.capacity, self.activity, self.job_cache)
                 attempts = [resolved.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
 
-        judgement = combine([attempt.judgement for attempt in attempts])
+        judgement = combine_repeats([attempt.judgement for attempt in attempts])
         present = {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
         expected = expectation(cell, present)
         details = {
-            "reason": explain(judgement, expected),
+            "reason": reason_to_show(judgement, expected),
             "python": installed.python,
             "packages": dict(installed.packages),
             "seconds": round(sum(attempt.seconds for attempt in attempts), 2),
@@ -139,7 +139,7 @@ class CellRunner:
         with contextlib.suppress(OSError):
             (self.store.folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (self.store.folder / name).open("ab") as log:
-                note(log, f"{label(cell.key)}: {reason}\n{transcript}")
+                write_note(log, f"{cell_label(cell.key)}: {reason}\n{transcript}")
             result = result.model_copy(update={"log": name})
         self._record(cell, result)
         return None
@@ -154,7 +154,7 @@ def _longest_first(cells: Sequence[_ResolvedCell], durations: Mapping[CellKey, f
 
     An environment's cells stay together, so that one which is dropped for room is not needed again.
     """
-    seconds = estimates([resolved.placement.cell.key for resolved in cells], durations)
+    seconds = estimate_seconds([resolved.placement.cell.key for resolved in cells], durations)
 
     def length(resolved: _ResolvedCell) -> tuple[float, float]:
         cell = resolved.placement.cell

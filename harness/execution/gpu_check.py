@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO
 
 from harness import guest
-from harness.backends.base import NOTING, Job
+from harness.backends.base import IMPORT_RECORDER, Job
 from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
-from harness.execution.job_log import KEPT_END, JobResult, note
+from harness.execution.job_log import KEPT_END, JobResult, write_note
 from harness.guest.gpu_check import FRAMEWORKS, MULTIPLIED, STEP_MARK
 
 # On a card that is newer than its kernels, TensorFlow first compiles them for up to half an hour.
@@ -74,7 +74,9 @@ class GpuChecks:
         for framework in checked_late:
             check_runs[framework] = self._check(framework, job)
         if checked_late and run.result.ending.limit == "time" and job.self_contained:
-            note(self.log, "It may have spent its time compiling kernels. With those cached, it runs again.")
+            write_note(
+                self.log, "It may have spent its time compiling kernels. With those cached, it runs again."
+            )
             run = self._execute_and_note_imports(job)
 
         for framework in run.imported:
@@ -109,7 +111,7 @@ class GpuChecks:
     def _execute_and_note_imports(self, job: Job) -> _JobRun:
         with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
             outputs = job.outputs or Path(scratch)
-            inputs = {**job.inputs, NOTING: guest.NOTING_FRAMEWORKS}
+            inputs = {**job.inputs, IMPORT_RECORDER: guest.NOTING_FRAMEWORKS}
             inputs["frameworks"] = " ".join(FRAMEWORKS).encode()
             result = self.execute(replace(job, inputs=inputs, outputs=outputs))
             imported = []
@@ -129,15 +131,15 @@ class GpuChecks:
 
         A framework that fails anywhere may be the very bug that the job is there to show.
         """
-        note(self.log, f"checking {framework} on the GPU")
+        write_note(self.log, f"checking {framework} on the GPU")
         on_gpu = self._run_check(framework, "gpu", job)
         if on_gpu.failure is None:
             return on_gpu
         if not on_gpu.hit_a_limit:
-            note(self.log, f"checking whether {framework} works without the GPU")
+            write_note(self.log, f"checking whether {framework} works without the GPU")
             on_cpu = self._run_check(framework, "cpu", job)
             if on_cpu.failure and on_cpu.steps == on_gpu.steps:
-                note(
+                write_note(
                     self.log, f"{framework} fails at the same step without the GPU, so that is not the cause"
                 )
                 return on_gpu

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ValidationError
 
 from harness import guest
-from harness.backends.base import NOTING, Environment, Job, job_variables
+from harness.backends.base import IMPORT_RECORDER, Environment, Job, job_variables
 from harness.core.evidence import FULL_DISK, Ending
 from harness.core.text import digest
 from harness.core.verdict import COULD_NOT_TEST
@@ -97,7 +97,9 @@ class CacheSlot:
             sink(chunk)
 
         with _outputs_folder(job) as folder:
-            ending = execute(replace(job, inputs={**job.inputs, NOTING: guest.NOTING}, outputs=folder), write)
+            ending = execute(
+                replace(job, inputs={**job.inputs, IMPORT_RECORDER: guest.NOTING}, outputs=folder), write
+            )
             outputs = {path.name: path.read_text("latin-1") for path in folder.iterdir()}
         asked_for = frozenset(outputs.pop(ASKED_FOR, "").split())
         result = CachedResult(
@@ -124,7 +126,7 @@ class CacheSlot:
         return not _MACHINE_FAULT.search(text) and self.secrets.masked(text) == text
 
 
-class KeptJobs:
+class JobCache:
     """The cache of jobs' results. `context` is what else sets them apart. If `fresh`, none is reused."""
 
     def __init__(self, context: Sequence[object], secrets: Secrets, fresh: bool) -> None:

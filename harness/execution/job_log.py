@@ -9,7 +9,7 @@ from typing import IO, Self
 
 from harness.core.evidence import Ending, Evidence
 from harness.core.model import CellKey
-from harness.core.text import gigabytes
+from harness.core.text import format_size
 from harness.formats.results import LOGS, log_name
 
 # Of an output that is longer than LONGEST_OUTPUT, only that much and the last KEPT_END bytes are logged.
@@ -32,7 +32,7 @@ class JobResult:
     passed_on_gpu: tuple[str, ...] = ()
 
 
-def note(log: IO[bytes], text: str) -> None:
+def write_note(log: IO[bytes], text: str) -> None:
     """Add a line of the harness's own to a log."""
     log.write(f"[repro] {text}\n".encode(errors="replace"))
 
@@ -67,7 +67,7 @@ class LogSink:
     def __exit__(self, *_: object) -> None:
         if self.dropped:
             self._log.write(b"\n")
-            note(self._log, f"{gigabytes(self.dropped)} of output are left out here")
+            write_note(self._log, f"{format_size(self.dropped)} of output are left out here")
         self._log.writelines(self._end)
 
 

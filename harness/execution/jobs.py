@@ -11,13 +11,13 @@ from harness.backends.base import Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
-from harness.core.text import digest, gigabytes
+from harness.core.text import digest, format_size
 from harness.execution.gpu_check import GpuChecks
-from harness.execution.job_cache import KeptJobs
-from harness.execution.job_log import KEPT_END, JobResult, LogSink, note
+from harness.execution.job_cache import JobCache
+from harness.execution.job_log import KEPT_END, JobResult, LogSink, write_note
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Sink
-from harness.system.output import examine
+from harness.system.output import examine_output
 from harness.system.secrecy import MaskingSink
 
 HARNESS_VERSION = version("repro-matrix")
@@ -29,7 +29,7 @@ class JobRunner:
 
     capacity: Capacity
     activity: Activity
-    kept: KeptJobs | None = None
+    job_cache: JobCache | None = None
 
     def run(
         self,
@@ -46,10 +46,10 @@ class JobRunner:
         If the job fails, its output is searched for `patterns`. `masked` hides secrets in that output.
         """
         slot = None
-        if self.kept and not claim.gpus:
-            slot = self.kept.slot(environment, job)
+        if self.job_cache and not claim.gpus:
+            slot = self.job_cache.slot(environment, job)
         if slot and slot.cached:
-            note(log, "This is kept from an earlier gate. --fresh runs it again.")
+            write_note(log, "This is kept from an earlier gate. --fresh runs it again.")
             result = _execute_and_log(slot.cached.replay, job, log, patterns, masked)
             return replace(result, reused=True)
         execute: Callable[[Job, Sink], Ending] = environment.execute
@@ -92,16 +92,16 @@ def _execute_and_log(
     is_searched = bool(ending.code and not ending.limit)
     if is_searched:
         log.seek(printed.start)
-        evidence = examine(log, patterns, job.script)
+        evidence = examine_output(log, patterns, job.script)
     else:
         log.seek(max(printed.start, printed.stop - KEPT_END))
-        evidence = examine(log, (), job.script)
+        evidence = examine_output(log, (), job.script)
     if recorder.dropped and patterns and is_searched and evidence.match is None:
-        raise SetupError(f"it printed {gigabytes(recorder.size)}, too much to search all for its signature")
+        raise SetupError(f"it printed {format_size(recorder.size)}, too much to search all for its signature")
     outcome = f"stopped at its {ending.limit} limit" if ending.limit else f"exit status {ending.code}"
     log.write(b"\n")
-    note(
+    write_note(
         log,
-        f"{outcome} after {ending.seconds:.1f} s; its processes held up to {gigabytes(ending.peak_memory)}",
+        f"{outcome} after {ending.seconds:.1f} s; its processes held up to {format_size(ending.peak_memory)}",
     )
     return JobResult(ending, evidence, printed)

@@ -7,12 +7,12 @@ from typing import IO
 from harness.backends.base import Backend, Environment, Job
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
-from harness.core.model import Cell, Skip, label
+from harness.core.model import Cell, Skip, cell_label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted
 from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
 from harness.execution.gpu_check import FailedGpuCheck, UnusableGpu
-from harness.execution.job_log import note
+from harness.execution.job_log import write_note
 from harness.execution.jobs import JobRunner
 from harness.execution.memory import why_stopped_early, why_too_large
 from harness.system.capacity import Claim
@@ -71,7 +71,7 @@ class Placement:
         if self.room is not None:
             job = replace(job, memory_limit=min(own_limit, self.room))
             claim.memory = int(job.memory_limit)
-        note(log, " ".join(["python", f"{job.name}.py", *job.args]))
+        write_note(log, " ".join(["python", f"{job.name}.py", *job.args]))
         try:
             result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)
         except UnusableGpu as refusal:
@@ -90,10 +90,10 @@ class Placement:
 def _describe(cell: Cell) -> str:
     versions = ", ".join(stack_versions(cell.stack))
     stack = f"{cell.stack.group} ({versions})" if versions else cell.stack.name
-    return label((cell.case.name, cell.variant.name, stack, cell.runner.name))
+    return cell_label((cell.case.name, cell.variant.name, stack, cell.runner.name))
 
 
-def place(cell: Cell, backend: Backend) -> Placement | Skip:
+def place_cell(cell: Cell, backend: Backend) -> Placement | Skip:
     """Find the cell's environment and GPUs, or why it is skipped.
 
     Raise SetupError if a planned runner lacks the GPUs or the memory for it.
@@ -114,7 +114,7 @@ def place(cell: Cell, backend: Backend) -> Placement | Skip:
         if reason := why_too_large(cell, room):
             raise SetupError(reason)
     cuda = environment.cuda() if gpus_needed else None
-    too_new = [gpu for gpu in gpus if cuda and not cuda.drives(gpu.compute_capability)]
+    too_new = [gpu for gpu in gpus if cuda and not cuda.supports_card(gpu.compute_capability)]
     usable = [gpu for gpu in gpus if gpu not in too_new]
     if cuda and len(usable) < gpus_needed:
         card = f"{too_new[0].name} (compute capability {too_new[0].compute_capability})"

@@ -48,7 +48,7 @@ class Load:
         self.setup |= other.setup
 
 
-def estimates(keys: Iterable[CellKey], earlier: Mapping[CellKey, float]) -> dict[CellKey, float]:
+def estimate_seconds(keys: Iterable[CellKey], earlier: Mapping[CellKey, float]) -> dict[CellKey, float]:
     """Return each cell's seconds. A cell without a duration takes the median of its case, or of all."""
     by_case: dict[str, list[float]] = {}
     for key, seconds in earlier.items():
@@ -58,7 +58,9 @@ def estimates(keys: Iterable[CellKey], earlier: Mapping[CellKey, float]) -> dict
     return {key: max(earlier.get(key, medians.get(key[0], usual)), 0.1) for key in keys}
 
 
-def divide(pools: Mapping[str, Sequence[Work]], count: int | None, limit: int) -> list[tuple[str, Load]]:
+def divide_into_shards(
+    pools: Mapping[str, Sequence[Work]], count: int | None, limit: int
+) -> list[tuple[str, Load]]:
     """Divide work among `count` shards, or as many as it needs, and return each shard's pool and load.
 
     A pool is one runner's work, and gets at least one shard of its own. No shard is left without work.
@@ -97,7 +99,7 @@ def unplanned_shard(cells: Sequence[Cell], number: int, count: int) -> list[Cell
     It uses no pins and no durations, so that every machine comes to the same division.
     """
     all_work = [Work(cell.bug.key, 1, frozenset([_stack_of(cell)])) for cell in cells]
-    shards = divide({"": all_work}, count, count)
+    shards = divide_into_shards({"": all_work}, count, count)
     own_bugs = set()
     # There may be fewer shards than were asked for.
     for _, load in shards[number - 1 : number]:

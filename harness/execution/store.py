@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.core.model import Cell
-from harness.formats.results import CellResult, beside_its_bug, by_key
+from harness.formats.results import CellResult, by_key, judge_workaround_beside_bug
 
 
 class ResultStore:
@@ -34,8 +34,8 @@ class ResultStore:
             if not self.cells[result.bug_key].finished:
                 return []
             known = [self.cells[key] for key in keys if key in self.cells]
-            return [beside_its_bug(stored, self.cells) for stored in known if stored.finished]
+            return [judge_workaround_beside_bug(stored, self.cells) for stored in known if stored.finished]
 
     def results(self) -> list[CellResult]:
         with self._lock:
-            return [beside_its_bug(result, self.cells) for result in self.cells.values()]
+            return [judge_workaround_beside_bug(result, self.cells) for result in self.cells.values()]

@@ -31,7 +31,7 @@ class Culprit(VersionDifference, frozen=True):
     newest: str | None = None
 
 
-class Skipped(BaseModel, frozen=True, defer_build=True):
+class SkippedCandidate(BaseModel, frozen=True, defer_build=True):
     """A candidate that could not be tested. `package` and `version` are None for a mix or a day."""
 
     what: str
@@ -40,7 +40,7 @@ class Skipped(BaseModel, frozen=True, defer_build=True):
     reason: str
 
 
-class Seen(BaseModel, frozen=True, defer_build=True):
+class SubjectResult(BaseModel, frozen=True, defer_build=True):
     """The result of running the subject once.
 
     `outcome` is a cell's, or the state of a test, import, model or check.
@@ -51,7 +51,7 @@ class Seen(BaseModel, frozen=True, defer_build=True):
     log: str | None = None
 
 
-class Trial(Seen, frozen=True):
+class Trial(SubjectResult, frozen=True):
     """One candidate that the search tried, and its answer.
 
     `inputs` digests what was run, and in what. A `resumed` trial is from an interrupted search.
@@ -80,5 +80,5 @@ class BisectReport(StoredFile):
     also_changed: list[VersionDifference] = []
     affected: str | None = None
     pin: str | None = None
-    skipped: list[Skipped] = []
+    skipped: list[SkippedCandidate] = []
     probes: list[Trial] = []

@@ -1,7 +1,7 @@
 """Comparing a run's results with those of an earlier run, its baseline."""
 
 from harness.core.conditions import PYTHON
-from harness.formats.history import ABSENT, NIGHTS, letter
+from harness.formats.history import ABSENT, NIGHTS, history_letter
 from harness.formats.results import (
     CellChange,
     CellResult,
@@ -11,12 +11,12 @@ from harness.formats.results import (
     Night,
     Results,
     by_key,
+    cell_name_fields,
     moves,
-    names_of,
 )
 
 
-def compared(results: Results, baseline: Results) -> Results:
+def compare_with_baseline(results: Results, baseline: Results) -> Results:
     """Return the results with their changes since the baseline, and with the history that it carries."""
     unmatched = by_key(baseline.cells)
     nights = [*baseline.nights, Night(run_id=baseline.run_id, started=baseline.started)]
@@ -40,7 +40,7 @@ def compared(results: Results, baseline: Results) -> Results:
         }
         cells.append(cell.model_copy(update=comparison))
     for key, removed_cell in unmatched.items():
-        changes.append(CellChange(**names_of(key), before=_state(removed_cell), after=None))
+        changes.append(CellChange(**cell_name_fields(key), before=_state(removed_cell), after=None))
     return results.model_copy(update={"nights": nights, "changes": changes, "cells": cells})
 
 
@@ -48,7 +48,7 @@ def _history(before: CellResult | None, length: int) -> str:
     """Return a cell's letters for the last `length` nights, of which the baseline is the last."""
     if before is None:
         return ABSENT * length
-    letters = before.history + letter(before)
+    letters = before.history + history_letter(before)
     return letters[-length:].rjust(length, ABSENT)
 
 
@@ -79,7 +79,7 @@ def _change(
     before: CellResult | None, cell: CellResult, last: LastVerdict | None, results: Results
 ) -> CellChange:
     change = CellChange(
-        **names_of(cell.key),
+        **cell_name_fields(cell.key),
         before=_state(before) if before else None,
         after=_state(cell),
         pins=_moved_pins(before, cell, last, results),

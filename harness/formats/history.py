@@ -20,7 +20,7 @@ _EXPECTED_LETTERS = {"reproduced": "B", "clean": "C"}
 _UNEXPECTED_LETTERS = {"reproduced": "b", "clean": "c", "flaky": "f"}
 
 
-def letter(cell: CellResult) -> str:
+def history_letter(cell: CellResult) -> str:
     """Return the key of MEANINGS that describes the cell's result."""
     if not cell.finished or not cell.requested:
         return "n"

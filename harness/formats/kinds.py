@@ -18,7 +18,7 @@ class Kind:
     noun: str
     # How slow it is to look for one again, beside the other kinds. A search tries the lowest first.
     cost: int
-    # Of the findings of one cause, the one with the lowest rank explains it. Reports list kinds in this order.
+    # The finding with the lowest rank explains a cause. Reports list the kinds in this order.
     rank: int
 
     # Whether the team's own code has to run for such a finding.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.core.dates import now
-from harness.core.model import CellKey, label
+from harness.core.model import CellKey, cell_label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted, digest
 from harness.formats.plan import Plan
@@ -15,9 +15,9 @@ from harness.formats.results import (
     CellName,
     CellResult,
     Results,
+    cell_name_fields,
     expectation_by_name,
-    idle_requests,
-    names_of,
+    idle_request_problems,
 )
 
 NOT_REQUESTED = "not requested: not run, because the plan left this runner out"
@@ -63,13 +63,13 @@ def merge(parts: Sequence[tuple[str, Results]], unreadable: Sequence[str], plan:
         problems += _stray_cell_problems(origins, plan)
         problems += _unplanned_runner_problems(plan)
         problems += _planned_shard_problems(cells, reported_cells.keys(), plan)
-        problems += idle_requests(plan.selection, cells)
+        problems += idle_request_problems(plan.selection, cells)
     else:
         cells = list(reported_cells.values())
         problems += _unplanned_shard_problems(runs)
         for run in runs:
             if run.selection:
-                problems += idle_requests(run.selection, cells)
+                problems += idle_request_problems(run.selection, cells)
     for run in runs:
         problems += run.problems
     return Merged(_whole_results(runs, cells, problems, plan), origins)
@@ -143,7 +143,7 @@ def _doubled_problems(results_by_key: Mapping[CellKey, Sequence[_PartResult]]) -
             doubled.setdefault(tuple(copy.part for copy in copies), []).append(key)
     return [
         f"Doubled: {' and '.join(names)} hold the same {counted(len(keys), 'cell')}, "
-        f"such as {label(keys[0])}."
+        f"such as {cell_label(keys[0])}."
         for names, keys in doubled.items()
     ]
 
@@ -168,7 +168,7 @@ def _as_planned(reported_cells: Mapping[CellKey, CellResult], plan: Plan) -> lis
 
 def _not_run(cell: CellName, plan: Plan) -> CellResult:
     result = CellResult(
-        **names_of(cell.key),
+        **cell_name_fields(cell.key),
         backend="",
         outcome="error",
         expected=expectation_by_name(cell.variant, cell.stack),
@@ -182,7 +182,7 @@ def _not_run(cell: CellName, plan: Plan) -> CellResult:
         return result
     about_the_stack = {
         "group": stack.group,
-        "stack_versions": stack_versions(stack.named(cell.stack)),
+        "stack_versions": stack_versions(stack.to_stack(cell.stack)),
         "early_warning": stack.early_warning,
     }
     return result.model_copy(update=about_the_stack)

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, PlainValidator, StringConstraints
 
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import UsageError
 from harness.core.model import Need, Python, Runner, Stack
 from harness.core.selection import Selection
@@ -41,7 +41,7 @@ class PlannedStack(BaseModel, frozen=True, defer_build=True):
     group: str
     python: Python
     packages: tuple[Need, ...]
-    as_of: Annotated[str, PlainValidator(moment)] | None
+    as_of: Annotated[str, PlainValidator(parse_timestamp)] | None
     early_warning: bool = False
 
     @classmethod
@@ -54,7 +54,7 @@ class PlannedStack(BaseModel, frozen=True, defer_build=True):
             early_warning=stack.early_warning,
         )
 
-    def named(self, name: str) -> Stack:
+    def to_stack(self, name: str) -> Stack:
         """Return the stack that this stands for, under the given name."""
         return Stack(
             name, self.group, self.python, self.packages, self.as_of, early_warning=self.early_warning

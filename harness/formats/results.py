@@ -181,19 +181,19 @@ class Results(StoredFile):
 
     @property
     def exit_code(self) -> ExitCode:
-        statuses = [cell.status for cell in self.judged.cells]
+        statuses = [cell.status for cell in self.without_early_warnings.cells]
         # A shard may have nothing but early warnings. `repro report` judges the whole.
-        if self.shard and self.early.cells:
+        if self.shard and self.early_warnings.cells:
             statuses.append("pass")
         return exit_code(statuses, self.problems)
 
     @property
-    def early(self) -> "Results":
+    def early_warnings(self) -> "Results":
         """The early warnings, which decide nothing, unless nothing else was asked for."""
         return self._with_cells(self._early_warning_keys())
 
     @property
-    def judged(self) -> "Results":
+    def without_early_warnings(self) -> "Results":
         """The results without the early warnings."""
         early_keys = self._early_warning_keys()
         if not early_keys:
@@ -218,7 +218,7 @@ def read_results(path: Path, remedy: str = "Run again without --reuse and --fail
     return read_stored(path, Results, remedy)
 
 
-def names_of(key: CellKey) -> dict[str, Any]:
+def cell_name_fields(key: CellKey) -> dict[str, Any]:
     """Return a key as the keyword arguments of a `CellName`."""
     return dict(zip(CellName.model_fields, key, strict=True))
 
@@ -243,7 +243,7 @@ def log_path(folder: Path, cell: CellResult) -> Path | None:
     return None
 
 
-def summaries(cells: Iterable[Cell]) -> dict[str, CaseSummary]:
+def case_summaries(cells: Iterable[Cell]) -> dict[str, CaseSummary]:
     """Return a summary of each case that the cells run, by its name."""
     cases = {cell.case.name: cell.case for cell in cells}
     return {name: _summary(case) for name, case in cases.items()}
@@ -255,14 +255,14 @@ def selection_digest(cells: Sequence[Cell]) -> str:
     return digest([cell.key for cell in cells], [script.decode() for script in scripts.values()])
 
 
-def unstarted(cells: Sequence[Cell], backend: str) -> Results:
+def unstarted_results(cells: Sequence[Cell], backend: str) -> Results:
     """Return the results of a new run, in which every cell is an error until it has run."""
     return Results(
         format=1,
         run_id=uuid.uuid4().hex,
         plan_digest=selection_digest(cells),
         started=now(),
-        cases=summaries(cells),
+        cases=case_summaries(cells),
         cells=[result_of(cell, backend, Judgement("error", NOT_RUN)) for cell in cells],
     )
 
@@ -313,7 +313,7 @@ def result_of(cell: Cell, backend: str, judgement: Judgement, expected: Expected
     )
 
 
-def beside_its_bug(result: CellResult, others: Mapping[CellKey, CellResult]) -> CellResult:
+def judge_workaround_beside_bug(result: CellResult, others: Mapping[CellKey, CellResult]) -> CellResult:
     """Return the result with its final status: a clean workaround passes only if its bug reproduced."""
     if result.variant == BUG or result.outcome != "clean":
         return result
@@ -325,7 +325,7 @@ def beside_its_bug(result: CellResult, others: Mapping[CellKey, CellResult]) -> 
     return result.model_copy(update={"status": "error", "reason": reason})
 
 
-def idle_requests(selection: Selection, results: Iterable[CellResult]) -> list[str]:
+def idle_request_problems(selection: Selection, results: Iterable[CellResult]) -> list[str]:
     """Return a problem for each stack and runner that was asked for by name, and on which nothing ran."""
     cells = list(results)
     counting = [cell for cell in cells if cell.ran]

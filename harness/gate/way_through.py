@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.comparison.settings import Settings
 from harness.core.errors import SetupError, UsageError
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Case, Need, Variant
 from harness.formats.gate import UNRUN, FindingRecord, GateReport, WayThrough, unaccepted
 from harness.formats.results import moves
@@ -19,7 +19,7 @@ from harness.project.fields import needs
 from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.side import Side
-from harness.sides.upgrading import upgraded, with_workaround
+from harness.sides.upgrading import upgraded_side, with_workaround
 
 # Each may cost a whole gate. All of the workarounds together are tried beyond these.
 MOST_SETS = 6
@@ -154,7 +154,7 @@ def _candidates(
 
 
 def _ranked(remedies: Mapping[str, Sequence[Variant]], bugs: Sequence[str]) -> list[Variant]:
-    """Return one workaround for each change that they make, first those proved for most of the blocking bugs."""
+    """Return one workaround for each change, first those that were proved for most blocking bugs."""
     variants: dict[object, Variant] = {}
     cases: dict[object, list[str]] = {}
     for case_name, workarounds in remedies.items():
@@ -174,7 +174,9 @@ def _worked_around(pair: Pair, settings: Settings, workarounds: Sequence[Variant
         for name, value in workaround.env.items():
             if variables.setdefault(name, value) != value:
                 return None
-    wanted = in_force([need for workaround in workarounds for need in workaround.dependencies], new.python)
+    wanted = needs_in_force(
+        [need for workaround in workarounds for need in workaround.dependencies], new.python
+    )
     try:
         resolution = with_workaround(pair.pinner, new.resolution, wanted, new.resolution.request.as_of)
         exact = [Need(need.name, f"=={resolution.versions[need.name]}", need.extras) for need in wanted]
@@ -196,7 +198,7 @@ def _as_the_gate_would_make_it(pair: Pair, settings: Settings, added: Sequence[N
     request = pair.new.resolution.request
     upgrade = [*needs(settings.upgrade, facts), *added]
     hold = settings.question(facts, "", None).hold
-    return upgraded(pair.old, upgrade, hold, request.python, request.as_of, pair.pinner).resolution
+    return upgraded_side(pair.old, upgrade, hold, request.python, request.as_of, pair.pinner).resolution
 
 
 def _upgraded_names(pair: Pair, settings: Settings) -> list[str]:

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 # The archive of what the script changed in its view, if it has one.
-CHANGES = "changes.tar"
+CHANGES_ARCHIVE = "changes.tar"
 POLL_SECONDS = 0.2
 
 
@@ -102,7 +102,7 @@ def main(report: Path, timeout: float, command: list[str]) -> None:
     before = stamps_in(view)
     ending = supervise(command, timeout)
     if view.exists():
-        pack_changes(view, before, report.with_name(CHANGES))
+        pack_changes(view, before, report.with_name(CHANGES_ARCHIVE))
     report.write_text(json.dumps(ending), "utf-8")
 
 

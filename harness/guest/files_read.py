@@ -12,7 +12,7 @@ from typing import Any
 # The name under which a view installs this file.
 MODULE = "_repro_files_read"
 # A file in the view's folder. Each entry ends with a NUL, and is a path or else NAME=VALUE.
-NOTES = "files-read"
+NOTES_FILE = "files-read"
 MOST_FILES = 20_000
 _CODE_SUFFIXES = (".py", ".pyc", ".so", ".pth")
 
@@ -24,7 +24,7 @@ def start(view: str) -> None:
     write = os.write
     close = os.close
     absolute = os.path.abspath
-    notes_path = os.path.join(view, NOTES)
+    notes_path = os.path.join(view, NOTES_FILE)
     ignored_prefixes = (sys.prefix, sys.base_prefix + "/lib/", "/proc/", "/sys/", "/dev/", "/usr/")
     noted_paths = {notes_path}
 

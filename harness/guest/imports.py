@@ -14,8 +14,8 @@ import sys
 import traceback
 from pathlib import Path
 
-WORDS = "words.json"
-RESULTS = "imports.jsonl"
+REQUESTS_FILE = "words.json"
+RESULTS_FILE = "imports.jsonl"
 # It stands first among the kinds of a failure if the top package is missing.
 NOT_INSTALLED = "not installed"
 JOB_FOLDER = Path(__file__).parent.parent
@@ -56,8 +56,8 @@ def carry_out(word: str) -> dict[str, object]:
 def main() -> None:
     # This file's folder would lend its name to a module of the team's.
     del sys.path[0]
-    with open(JOB_FOLDER / "out" / RESULTS, "w", buffering=1, encoding="utf-8") as results:
-        for word in json.loads((JOB_FOLDER / "in" / WORDS).read_text("utf-8")):
+    with open(JOB_FOLDER / "out" / RESULTS_FILE, "w", buffering=1, encoding="utf-8") as results:
+        for word in json.loads((JOB_FOLDER / "in" / REQUESTS_FILE).read_text("utf-8")):
             results.write(json.dumps(carry_out(word)) + "\n")
     # A module may have left a thread running.
     os._exit(0)

@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 # The variable with the view's folder.
-VIEW = "REPRO_VIEW"
+VIEW_VARIABLE = "REPRO_VIEW"
 # The name under which a view installs pytest_recorder.py, and the output that this writes.
-RECORDER = "_repro_recorder"
+RECORDER_MODULE = "_repro_recorder"
 EVENTS_NAME = "tests.jsonl"
 JOB_FOLDER = Path(__file__).parent.parent
 
@@ -52,7 +52,7 @@ def exec_shell(arguments: list[str]) -> None:
 
 def exec_pytest(view: Path, arguments: list[str]) -> None:
     os.environ["REPRO_TEST_EVENTS"] = str(JOB_FOLDER / "out" / EVENTS_NAME)
-    options = ["-p", RECORDER, "--continue-on-collection-errors"]
+    options = ["-p", RECORDER_MODULE, "--continue-on-collection-errors"]
     # A project's own -x would hide every test after the first failure, and its --lf those that passed.
     options += ["--maxfail=0", "-o", f"cache_dir={JOB_FOLDER}/tmp/cache"]
     # Not `python -m pytest`, which puts this folder before the installed packages.
@@ -65,7 +65,7 @@ def exec_python(view: Path, script: Path, arguments: list[str]) -> None:
 
 
 def main(kind: str, arguments: list[str]) -> None:
-    view = Path(os.environ.pop(VIEW))
+    view = Path(os.environ.pop(VIEW_VARIABLE))
     # write_guard.py reads this, and lets the job write in its own folder.
     (view / "job-folder").write_bytes(os.fsencode(JOB_FOLDER))
     note_frameworks(view)

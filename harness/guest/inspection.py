@@ -19,7 +19,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-MARK = "repro-inspection: "
+REPORT_MARK = "repro-inspection: "
 # A Python compiled without one of these fails in ways that would be blamed on the script.
 ESSENTIAL_MODULES = ("bz2", "ctypes", "lzma", "sqlite3", "ssl", "zlib")
 
@@ -32,7 +32,7 @@ def can_import(module: str) -> bool:
     return True
 
 
-def interpreter() -> dict[str, object]:
+def describe_interpreter() -> dict[str, object]:
     """Return the facts about this Python."""
     return {
         "executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
@@ -170,8 +170,8 @@ def main(depth: str) -> None:
     installed = []
     if depth in ("packages", "modules"):
         installed = distributions(sys.path, with_modules=depth == "modules")
-    report = dict(interpreter(), distributions=installed)
-    print("\n" + MARK + json.dumps(report))
+    report = dict(describe_interpreter(), distributions=installed)
+    print("\n" + REPORT_MARK + json.dumps(report))
 
 
 if __name__ == "__main__":

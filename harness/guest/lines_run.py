@@ -18,9 +18,9 @@ from typing import Any, Iterable
 MODULE = "_repro_lines_run"
 # A file in the environment's folder, with the ranges of wanted lines in each unit. A negative line stands
 # for the body of a function that is written on that one line, such as a lambda.
-WANTED = "wanted-lines.json"
+WANTED_LINES_FILE = "wanted-lines.json"
 # A file in the same folder, which gets a line of JSON for each wanted statement that ran.
-RAN = "lines-run"
+LINES_RUN_FILE = "lines-run"
 
 
 def unit_name(file: str, cell: int | None) -> str:
@@ -33,14 +33,16 @@ def unit_name(file: str, cell: int | None) -> str:
 def note_line_run(unit: str, line: int) -> None:
     """Write down at once that a line ran, since a worker is often killed."""
     # A test may have replaced `open`.
-    descriptor = os.open(os.path.join(sys.prefix, RAN), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    descriptor = os.open(
+        os.path.join(sys.prefix, LINES_RUN_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644
+    )
     os.write(descriptor, (json.dumps([unit, line]) + "\n").encode())
     os.close(descriptor)
 
 
 def start(folder: str) -> None:
     """Start tracing this Python. The units' names are relative to `folder`."""
-    with open(os.path.join(sys.prefix, WANTED), encoding="utf-8") as file:
+    with open(os.path.join(sys.prefix, WANTED_LINES_FILE), encoding="utf-8") as file:
         tracer = _LineTracer(folder, json.load(file))
     atexit.register(tracer.add_lines_that_others_saw)
     # A debugger or coverage.py that starts later takes its place.

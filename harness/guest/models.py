@@ -23,7 +23,7 @@ from typing import Any, Callable, Dict, NamedTuple
 ANSWERS = "answers.npz"
 VERDICT = "verdict.json"
 REFERENCE = "reference.npz"
-PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
+PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle", ".sav")
 # The sizes of a made-up input where the model leaves them open: on the first axis, and on the others.
 BATCH_SIZE = 4
 FREE_SIZE = 32
@@ -71,7 +71,7 @@ class ModelVerdict(NamedTuple):
 def load(path: Path, order: Order) -> LoadedModel:
     """Load a model in the way that suits its format."""
     own_definitions = import_own_definitions(order["modules"])
-    if path.suffix in PICKLES:
+    if path.suffix in PICKLE_SUFFIXES:
         estimator = runpy.run_path(str(INPUT_FOLDER / "estimators.py"))["Estimator"](path, own_definitions)
         return LoadedModel(
             estimator.input_names,

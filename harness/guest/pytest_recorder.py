@@ -14,7 +14,7 @@ from typing import Any, Generator
 # The variable that names the file to write.
 EVENTS = "REPRO_TEST_EVENTS"
 # The variable with the id of the one test, class or file to run.
-ONLY = "REPRO_ONLY_TEST"
+ONLY_TEST_VARIABLE = "REPRO_ONLY_TEST"
 # A frame as pytest prints it, or as Python does in the text of an error.
 _TRACEBACK_LINE = re.compile(r'(?m)^(?:(\S.*?\.py):(\d+): in |E +File "(.+)", line (\d+))')
 
@@ -37,7 +37,7 @@ class PytestRecorder:
         self._file = open(path, "w", buffering=1, encoding="utf-8")  # noqa: SIM115
         self._root = str(getattr(config, "rootpath", None) or config.rootdir)
         self._start_folder = os.getcwd()
-        self._only = os.environ.get(ONLY)
+        self._only = os.environ.get(ONLY_TEST_VARIABLE)
         # The position of each test in the order of collection.
         self._positions: dict[str, int] = {}
         self._write(event="start", root=os.path.relpath(self._root))

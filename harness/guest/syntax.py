@@ -18,7 +18,7 @@ from typing import Any, Union
 # The job's input and its output, and the version of marshal's format for both.
 PIECES = "pieces"
 ANSWERS = "answers"
-FORMAT = 2
+MARSHAL_FORMAT = 2
 JOB_FOLDER = Path(__file__).parent.parent
 # The parser gives a MemoryError for code that nests too deeply, and a ValueError for a null byte.
 REFUSALS = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -34,7 +34,7 @@ def refusal_of(failure: BaseException) -> tuple[int, str]:
     return max(line, 1), f"{type(failure).__name__}: {message or 'the code nests too deeply'}"
 
 
-def flattened(tree: ast.AST) -> list[tuple[str, str, dict[str, Any]]]:
+def flatten_tree(tree: ast.AST) -> list[tuple[str, str, dict[str, Any]]]:
     """Return each node's class, base class and fields. A child is the tuple of its position in this list.
 
     The list is flat, since no format takes a tree that nests thousands deep.
@@ -90,7 +90,7 @@ def answer_to(code: Code, *, is_cell: bool, with_tree: bool) -> dict[str, Any]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit * 4)
     try:
-        return {"tree": flattened(ast.parse(code))}
+        return {"tree": flatten_tree(ast.parse(code))}
     except REFUSALS:
         return {}
     finally:
@@ -102,7 +102,7 @@ def main(*, with_trees: bool) -> None:
     with open(JOB_FOLDER / "out" / ANSWERS, "wb", buffering=0) as answers:
         for code, is_cell in marshal.loads((JOB_FOLDER / "in" / PIECES).read_bytes()):
             answer = answer_to(code, is_cell=is_cell, with_tree=with_trees)
-            answers.write(marshal.dumps(answer, FORMAT))
+            answers.write(marshal.dumps(answer, MARSHAL_FORMAT))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any
 # The name under which a view installs this file.
 MODULE = "_repro_tests_passed"
 # A file in the environment's folder. It exists once a suite has started, and has a byte for each pass.
-COUNT = "tests-passed"
+COUNT_FILE = "tests-passed"
 
 
 def start() -> None:
@@ -33,7 +33,7 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 
 def _add_passes(count: int) -> None:
-    descriptor = os.open(os.path.join(sys.prefix, COUNT), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    descriptor = os.open(os.path.join(sys.prefix, COUNT_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
     os.write(descriptor, b"." * count)
     os.close(descriptor)
 

@@ -22,9 +22,9 @@ from typing import Any, Collection
 ORDER = "order.json"
 RESULT = "failures.json"
 # A variable with uv's command, as JSON.
-INSTALLER = "REPRO_INSTALLER"
+INSTALLER_VARIABLE = "REPRO_INSTALLER"
 # A file in the view's folder, which each of its Pythons creates as it starts.
-STARTED = "python-started"
+PYTHON_STARTED_FILE = "python-started"
 
 INPUT_FOLDER = Path(__file__).parent.parent / "in"
 OUTPUT_FOLDER = Path(__file__).parent.parent / "out"
@@ -34,7 +34,7 @@ SIDE_ENVIRONMENT = Path(sys.prefix)
 SITE_PACKAGES = Path(sysconfig.get_path("purelib")).relative_to(SIDE_ENVIRONMENT)
 
 
-def remove(path: str) -> None:
+def remove_path(path: str) -> None:
     """Remove a folder, a file or a link, if it is there."""
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
@@ -45,7 +45,7 @@ def remove(path: str) -> None:
 def rewrite_file(path: str, content: bytes) -> None:
     """Replace a file, but keep its time, or make would take it for a reason to install anew."""
     status = os.stat(path)
-    remove(path)
+    remove_path(path)
     Path(path).write_bytes(content)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
@@ -61,7 +61,7 @@ def create_empty_environment(venv: Path) -> None:
 
 def install(project: str, venv: Path, date: str | None) -> str | None:
     """Install one of the team's projects. If no way works, return the output of the first."""
-    installer = json.loads(os.environ[INSTALLER])
+    installer = json.loads(os.environ[INSTALLER_VARIABLE])
     command = [*installer, "--python", str(venv / "bin/python"), "--no-deps", "--link-mode=copy"]
     ways = [["--editable"]]
     if date:
@@ -137,7 +137,7 @@ def install_hooks(view: Path, order: dict[str, Any]) -> None:
     folders = [os.path.abspath(folder) for folder in order["importable"]]
     (packages / "~repro.pth").write_text(
         f"import sys; sys.path += [folder for folder in {folders!a} if folder not in sys.path]\n"
-        f"import os; os.close(os.open({str(view / STARTED)!a}, os.O_CREAT))\n"
+        f"import os; os.close(os.open({str(view / PYTHON_STARTED_FILE)!a}, os.O_CREAT))\n"
     )
     hooks = [
         "import _repro_audit_events; _repro_audit_events.start()",
@@ -158,7 +158,7 @@ def main(order: dict[str, Any]) -> None:
     for path, content in order["rewrite"].items():
         rewrite_file(path, bytes.fromhex(content))
     for path in order["remove"]:
-        remove(path)
+        remove_path(path)
 
     create_empty_environment(venv)
     failures = {}

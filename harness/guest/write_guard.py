@@ -15,7 +15,7 @@ from typing import Any
 MODULE = "_repro_write_guard"
 # A file in the view's folder that names the folder of the job that is running.
 JOB_FOLDER = "job-folder"
-REFUSAL = "a gate lets nothing be written outside the side's view"
+WRITE_REFUSAL = "a gate lets nothing be written outside the side's view"
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each audit event, the positions of the paths that it changes.
 _CHANGED_POSITIONS = {
@@ -77,7 +77,7 @@ class _WriteGuard:
     def _refuse_outside(self, path: str) -> None:
         is_a_device = path.startswith(("/dev/", "/proc/")) and not path.startswith("/dev/shm/")
         if not (self._in_a_container or is_a_device or (path + "/").startswith(self._own_folders)):
-            raise PermissionError(errno.EACCES, REFUSAL, path)
+            raise PermissionError(errno.EACCES, WRITE_REFUSAL, path)
 
 
 def _with_real_folder(path: str) -> str:

@@ -10,10 +10,10 @@ from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
 from harness.comparison.comparison import Comparison
-from harness.comparison.missing import missing, withheld_by_the_gate
 from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Settings, Texts
+from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.core.model import Need
 from harness.core.text import counted
 from harness.formats.gate import WITHOUT_PYTHON
@@ -88,7 +88,7 @@ def _run(side: PreparedSide, command: str) -> tuple[Finished, list[Path]]:
         return finished, []
     view = side.workspace().view
     changed = [path for path, stamp in view.stamps().items() if stamps_before.get(path) != stamp]
-    return finished, list(filter(view.through_the_roots, changed))
+    return finished, list(filter(view.path_below_roots, changed))
 
 
 def _failed(finished: Finished, *, has_network: bool) -> Observation:

@@ -11,7 +11,7 @@ from harness.comparison.error import printed_error
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding
 from harness.comparison.prepared_side import PreparedSide
-from harness.comparison.side_parsers import compiled_on
+from harness.comparison.side_parsers import compile_on
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError
 from harness.core.text import shortened
@@ -80,7 +80,7 @@ def _newly_refused(comparison: Comparison) -> list[Refused]:
 
 
 def _refusals(side: PreparedSide, units: Sequence[Unit]) -> list[Refused]:
-    answers = zip(units, compiled_on(side, units), strict=True)
+    answers = zip(units, compile_on(side, units), strict=True)
     return [(unit, answer.refusal) for unit, answer in answers if answer and answer.refusal]
 
 

@@ -13,7 +13,7 @@ from harness.comparison.finding import Finding
 from harness.comparison.moved_calls import MovedCall
 from harness.comparison.prepared_side import with_their_requirements
 from harness.comparison.settings import Option, Settings
-from harness.core.errors import listed
+from harness.core.errors import format_paths
 from harness.formats.gate import UNRUN, UnrunCall
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text
@@ -39,7 +39,7 @@ class NotRun(Probe):
 
     def compare(self, comparison: Comparison) -> Evaluation:
         evidence = comparison.evidence
-        unrun = comparison.moved_calls().not_among(set(evidence.exercised.lines))
+        unrun = comparison.moved_calls().not_run(set(evidence.exercised.lines))
         calls_by_name = _by_name(unrun)
         findings = []
         if withheld := comparison.session.workspaces.withheld:
@@ -122,7 +122,7 @@ def _findings(calls_by_name: CallsByName) -> list[Finding]:
 
 def _withheld_files(withheld: Collection[Path]) -> Finding:
     reason = (
-        f"your code ran without {listed(sorted(withheld))}, which is too large to copy, and which this "
+        f"your code ran without {format_paths(sorted(withheld))}, which is too large to copy, and which this "
         "system cannot protect from being written. Use --backend docker, or --accept this if nothing reads it"
     )
     return Finding(CHECK, "withheld-files", "unknown", UNRUN, UNRUN, reason)

@@ -15,7 +15,10 @@ from harness.sides.side import Side
 
 
 class ObservingProbe(Probe):
-    """A probe that observes each side by itself. The old side is observed once, for any number of new ones."""
+    """A probe that observes each side by itself.
+
+    The old side is observed once, for any number of new ones.
+    """
 
     # All that run in the team's folder share one view of it, the cheapest first, so that a check finds what
     # the tests wrote.

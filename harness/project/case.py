@@ -28,8 +28,10 @@ from harness.project.toml_document import parse_toml
 from harness.project.use_rules import Examples, Uses
 from harness.system.files import decode, read_bytes
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True), BeforeValidator(fields.unquoted)]
+NonEmptyText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+PositiveNumber = Annotated[
+    float, Field(gt=0, allow_inf_nan=False, strict=True), BeforeValidator(fields.unquoted)
+]
 # The comment sign, and the space after it, at the start of each line of a header.
 HEADER_MARGIN = re.compile(r"^#[ \t]?")
 _REPRO_KEYS = ("tool", "repro")
@@ -74,7 +76,7 @@ class _SymptomTable(Table):
 class _WorkaroundTable(Table):
     """A table under [tool.repro.workarounds]."""
 
-    summary: Words
+    summary: NonEmptyText
     dependencies: list[fields.RequirementField] = []
     env: fields.Variables = {}
     args: list[fields.Argument] = []
@@ -84,7 +86,7 @@ class _WorkaroundTable(Table):
 class _ReproTable(Table):
     """The table [tool.repro]. docs/cases.md explains each key."""
 
-    title: Words
+    title: NonEmptyText
     source: str | None = None
     signature: Annotated[
         list[Annotated[_SymptomTable, BeforeValidator(_text_as_pattern_table)]],
@@ -94,9 +96,9 @@ class _ReproTable(Table):
     applies: fields.Clauses
     affected: Annotated[list[fields.Clauses], BeforeValidator(fields.as_list)]
     without: dict[fields.PackageName, Annotated[list[fields.Clauses], BeforeValidator(fields.as_list)]] = {}
-    timeout: Amount = 600
+    timeout: PositiveNumber = 600
     memory: fields.Size = 2**31
-    cpus: Amount = 1
+    cpus: PositiveNumber = 1
     runners: Annotated[fields.Names, Field(min_length=1)] | None = None
     constraints: list[fields.ConstraintTable] = []
     uses: Annotated[
@@ -105,7 +107,7 @@ class _ReproTable(Table):
         Discriminator(_form_of_uses),
     ] = []
     examples: Examples = Examples()
-    simulated: Words | None = None
+    simulated: NonEmptyText | None = None
     workarounds: dict[fields.Name, _WorkaroundTable] = {}
 
 

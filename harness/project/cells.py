@@ -60,7 +60,7 @@ def cells_of(
         case_runners = [runner for runner in runners if case.runners is None or runner.name in case.runners]
         variants = _chosen_variants(case, variant_names)
         for stack, runner, variant in itertools.product(case_stacks, case_runners, variants):
-            cells.append(Cell(case.on(stack), variant, stack, runner))
+            cells.append(Cell(case.for_stack(stack), variant, stack, runner))
     return cells
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness.project.discovery import is_hurt_by_folder
+from harness.project.setuptools_discovery import is_hurt_by_folder
 
 USUAL_NAME = "reports"
 # setuptools passes over a folder with a dot in its name.

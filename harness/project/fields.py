@@ -13,8 +13,8 @@ from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from harness.core.conditions import PYTHON, RUNNER, Clause, Condition
-from harness.core.dates import moment
-from harness.core.early_builds import NIGHTLY, PRE, SPECIFIERS, as_nightly, no_nightly
+from harness.core.dates import parse_timestamp
+from harness.core.early_builds import NIGHTLY, PRE, SPECIFIER_BY_WORD, as_nightly, no_nightly_message
 from harness.core.errors import UsageError
 from harness.core.facts import PLATFORM, WHEEL_PLATFORMS, Facts, Family
 from harness.core.model import Constraint, Need
@@ -79,7 +79,7 @@ def requirement(value: object) -> Requirement:
 def requirement_or_build(value: object) -> Requirement:
     """Parse a requirement, which may also be `keras@nightly`, `keras@pre` or a wheel by its URL."""
     parsed = _parse_requirement(value)
-    if parsed.url and parsed.url.lower() not in SPECIFIERS:
+    if parsed.url and parsed.url.lower() not in SPECIFIER_BY_WORD:
         wheel_url(parsed.url)
     return parsed
 
@@ -171,7 +171,7 @@ Name = Annotated[str, AfterValidator(name)]
 PackageName = Annotated[str, AfterValidator(package_name)]
 Specifier = Annotated[str, PlainValidator(specifier)]
 RequirementField = Annotated[Requirement, PlainValidator(requirement)]
-Moment = Annotated[str, PlainValidator(moment)]
+Moment = Annotated[str, PlainValidator(parse_timestamp)]
 Size = Annotated[int, PlainValidator(size)]
 Pattern = Annotated[str, AfterValidator(pattern)]
 Argument = Annotated[str, AfterValidator(argument)]
@@ -228,8 +228,8 @@ def early_build(typed: str, family: Family) -> tuple[str, str]:
     """Return the specifier and the URL that `nightly`, `pre` or a URL stands for. One of them is empty."""
     if typed.lower() == NIGHTLY and not family.nightly:
         if not family.nightly_url:
-            raise UsageError(no_nightly(family.name))
+            raise UsageError(no_nightly_message(family.name))
         return "", family.nightly_url.replace("{platform}", WHEEL_PLATFORMS.get(PLATFORM, "unknown"))
-    if typed.lower() in SPECIFIERS:
-        return SPECIFIERS[typed.lower()], ""
+    if typed.lower() in SPECIFIER_BY_WORD:
+        return SPECIFIER_BY_WORD[typed.lower()], ""
     return "", typed

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from harness.core.conditions import PYTHON, Clause, Condition
-from harness.core.early_builds import NIGHTLY, SPECIFIERS, as_nightly
+from harness.core.early_builds import NIGHTLY, SPECIFIER_BY_WORD, as_nightly
 from harness.core.errors import UsageError, suggestion
 from harness.core.facts import Facts
 from harness.core.model import CURRENT, REPORTED, Axis, Need, Range, Runner, StackGroup
@@ -22,8 +22,8 @@ def _choice(value: object) -> str:
     word = str(value).strip().lower()
     if word == "latest":
         return ""
-    if word in SPECIFIERS:
-        return SPECIFIERS[word]
+    if word in SPECIFIER_BY_WORD:
+        return SPECIFIER_BY_WORD[word]
     return fields.specifier(value)
 
 

@@ -9,7 +9,7 @@ from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
 from harness.core.conditions import PYTHON, Clause
-from harness.core.early_builds import NIGHTLY, WORDS
+from harness.core.early_builds import NIGHTLY, WORD_BY_SPECIFIER
 from harness.core.errors import UsageError
 from harness.core.model import Axis, Need, Range, Stack, StackGroup
 from harness.core.pythons import choose_python
@@ -21,7 +21,7 @@ MAX_STACKS = 100_000
 _cached_choose_python = lru_cache(choose_python)
 
 
-def ranges(group: StackGroup) -> list[Range]:
+def ranges_of(group: StackGroup) -> list[Range]:
     """Return the group's ranges, whose releases have to be looked up before it can be expanded."""
     return [axis.choices for axis in group.packages if isinstance(axis.choices, Range)]
 
@@ -96,8 +96,8 @@ def _choices(group: StackGroup, axis: Axis, releases: Mapping[Range, Sequence[st
 @lru_cache(maxsize=4096)
 def _spelling_in_name(choice: str) -> str:
     """Spell a choice with the characters that a stack's name may have, such as `ge2.4` for `>=2.4`."""
-    if choice in WORDS:
-        return WORDS[choice]
+    if choice in WORD_BY_SPECIFIER:
+        return WORD_BY_SPECIFIER[choice]
     if choice.startswith("@"):
         return f"wheel{digest(choice)[:6]}"
     bounds = [Specifier(bound) for bound in choice.split(",") if bound]
@@ -112,8 +112,8 @@ def _covers(clause: Clause, choice: str) -> bool:
     """Return whether a clause of an exclusion takes in every version that a choice may come to."""
     if clause.wanted == choice:
         return True
-    if clause.wanted in WORDS or choice.startswith("@"):
-        return choice.startswith("@") and WORDS.get(clause.wanted) == NIGHTLY
+    if clause.wanted in WORD_BY_SPECIFIER or choice.startswith("@"):
+        return choice.startswith("@") and WORD_BY_SPECIFIER.get(clause.wanted) == NIGHTLY
     version = Need(clause.name, choice).pin
     if version:
         ends = [version]

@@ -13,12 +13,12 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.model import Cell
 from harness.core.selection import Selection, names_stack
-from harness.core.text import inert
+from harness.core.text import without_ci_commands
 from harness.project.loading import load_project
 from harness.pytest_plugin.items import CaseFile, CellTest, IncludedCase
 from harness.resolve.resolver import Resolver
-from harness.workflows.one_by_one import OneByOne
 from harness.workflows.selecting import select_cells
+from harness.workflows.single_cells import SingleCellRunner
 
 
 class CellsPlugin(Activity):
@@ -40,7 +40,7 @@ class CellsPlugin(Activity):
             self._resolver = Resolver(self._project, self)
             cells = select_cells(self._project, self._resolver, self._selection, options.repro_backend)
         except (UsageError, SetupError) as failure:
-            raise pytest.UsageError(inert(str(failure))) from None
+            raise pytest.UsageError(without_ci_commands(str(failure))) from None
         self._cells_by_script: dict[Path, list[Cell]] = {
             script.resolve(): [] for script in self._project.scripts.values()
         }
@@ -51,11 +51,11 @@ class CellsPlugin(Activity):
         self._notices.append(message)
 
     @cached_property
-    def _runner(self) -> OneByOne:
+    def _runner(self) -> SingleCellRunner:
         logs = tempfile.TemporaryDirectory(prefix="repro-")
         self._config.add_cleanup(logs.cleanup)
         backend = self._config.option.repro_backend or "local"
-        return OneByOne(self._project, self._resolver, backend, self, Path(logs.name))
+        return SingleCellRunner(self._project, self._resolver, backend, self, Path(logs.name))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(
@@ -110,7 +110,7 @@ class CellsPlugin(Activity):
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         for line in dict.fromkeys([*self._notices, *self._idle_warnings()]):
-            terminalreporter.write_line(f"repro: {inert(line)}", yellow=True)
+            terminalreporter.write_line(f"repro: {without_ci_commands(line)}", yellow=True)
 
     def _idle_warnings(self) -> list[str]:
         """Return a warning for whatever was asked for and did not run.

@@ -6,13 +6,13 @@ from typing import Any
 
 import pytest
 
-from harness.core.model import Cell, label
-from harness.core.text import inert
+from harness.core.model import Cell, cell_label
+from harness.core.text import without_ci_commands
 from harness.reporters.wording import headline
-from harness.workflows.one_by_one import OneByOne
+from harness.workflows.single_cells import SingleCellRunner
 
 # The runner is made on first use, so that collecting alone opens no backend.
-GetRunner = Callable[[], OneByOne]
+GetRunner = Callable[[], SingleCellRunner]
 
 
 class CellTest(pytest.Item):
@@ -32,14 +32,14 @@ class CellTest(pytest.Item):
     def setup(self) -> None:
         """Run the script here, since pytest calls only a failure of this step an error."""
         runner = self._get_runner()
-        result = runner.result(self.cell)
+        result = runner.run_cell(self.cell)
         self._result = result
         self.user_properties.append(("outcome", result.outcome))
-        self._message = inert(f"{headline(result)}: {result.reason}")
+        self._message = without_ci_commands(f"{headline(result)}: {result.reason}")
         if log := runner.log(result):
-            self.add_report_section("setup", "log of the cell", inert(log))
+            self.add_report_section("setup", "log of the cell", without_ci_commands(log))
         if result.status == "skip":
-            pytest.skip(inert(result.reason))
+            pytest.skip(without_ci_commands(result.reason))
         if result.status != "pass" and result.early_warning and not self._has_only_early_warnings():
             pytest.xfail(f"early warning: {self._message}")
         if result.status == "error":
@@ -55,7 +55,7 @@ class CellTest(pytest.Item):
             pytest.fail(self._message, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, label(self.cell.key)
+        return self.path, 0, cell_label(self.cell.key)
 
 
 class IncludedCase(pytest.Collector):

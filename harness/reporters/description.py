@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.core.conditions import Condition
 from harness.core.model import Case, Variant
-from harness.reporters.markup import code, link, plain, prose, web_address
+from harness.reporters.markdown_escaping import as_code, as_link, as_prose, escape_own_words, web_address
 
 # A heading, and the lines beside it. A row without lines is not printed.
 Row = tuple[str, Sequence[str]]
@@ -121,9 +121,9 @@ def catalog_page(cases: Sequence[Case]) -> str:
         if case.simulated:
             about.append(f"**Simulated**: {_sentence(case.simulated)}")
         columns = [
-            code(case.name),
+            as_code(case.name),
             " ".join(filter(None, about)),
-            "<br>or ".join(map(plain, affected_words(case))),
+            "<br>or ".join(map(escape_own_words, affected_words(case))),
             "<br>".join(_sentence(variant.summary) for variant in case.variants[1:]),
         ]
         lines.append(f"| {' | '.join(columns)} |")
@@ -134,12 +134,12 @@ def _sentence(text: str) -> str:
     """Return the text as an escaped sentence, or as code if GitHub would link or notify from it anyway."""
     if not text.endswith((".", "?", "!")):
         text += "."
-    return prose(text) if _AUTOLINKED.search(text) else plain(text)
+    return as_prose(text) if _AUTOLINKED.search(text) else escape_own_words(text)
 
 
 def _report_link(source: str | None) -> str:
     issue = _GITHUB_ISSUE.fullmatch(web_address(source) or "")
     if not issue:
-        return link("Report", source)
+        return as_link("Report", source)
     repository, number = issue.groups()
-    return link(f"{repository} {number}", source)
+    return as_link(f"{repository} {number}", source)

@@ -13,7 +13,7 @@ RENDERED_NAMES = tuple(reporter.file_name for reporter in REPORTERS)
 REPORT_NAMES = (RESULTS_NAME, *RENDERED_NAMES)
 
 
-def write_reports(folder: Path, results: Results, final: bool = True) -> None:
+def write_reports(folder: Path, results: Results, *, final: bool = True) -> None:
     """Write a run's results and its reports. The slow ones wait until it is `final`."""
     write_atomically(folder / RESULTS_NAME, results.model_dump_json(indent=1) + "\n")
     for reporter in REPORTERS:

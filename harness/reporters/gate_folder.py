@@ -27,7 +27,7 @@ from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NAME
 from harness.project.default_out import harmful_reports
 from harness.reporters.files import RENDERED_NAMES
-from harness.reporters.ownership import is_ours, refuse_to_overwrite
+from harness.reporters.ownership import may_replace, refuse_to_overwrite
 from harness.system.files import write_atomically
 
 SETUP_LOG = f"{LOGS}/setup.log"
@@ -51,13 +51,13 @@ def own_files(folder: Path) -> list[Path]:
     """Return the files that a gate wrote. The logs of cases are not among them, and stay for --reuse."""
     logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
     named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
-    return [*(path for path in named if path.is_file() and is_ours(path)), *logs]
+    return [*(path for path in named if path.is_file() and may_replace(path)), *logs]
 
 
 def paths_of_any_command(folder: Path) -> list[Path]:
     """Return the files and folders in --out that some command may make, replace or remove."""
     paths = [*own_files(folder), *_without_a_mark(folder)]
-    paths += filter(is_ours, (folder / name for name in (RESULTS_NAME, PLAN_NAME, BISECT_NAME)))
+    paths += filter(may_replace, (folder / name for name in (RESULTS_NAME, PLAN_NAME, BISECT_NAME)))
     paths += [folder / COPIES, *(folder / COPIES).glob("*")]
     # A cell's log is in the folders of its case and its stack.
     logs = folder / LOGS
@@ -97,7 +97,7 @@ def _holds_only_reports(folder: Path) -> bool:
     def is_a_report(path: Path) -> bool:
         if path.name in (LOGS, COPIES) and path.is_dir():
             return all(
-                "@" in entry.name or entry.is_dir() or path.name == COPIES or is_ours(entry)
+                "@" in entry.name or entry.is_dir() or path.name == COPIES or may_replace(entry)
                 for entry in path.rglob("*")
             )
         if path.name == ".gitignore":
@@ -105,7 +105,9 @@ def _holds_only_reports(folder: Path) -> bool:
             return True
         if path in unmarked:
             return True
-        return is_written_folder(path) or (os.path.isfile(path) and path.stat().st_size > 0 and is_ours(path))
+        return is_written_folder(path) or (
+            os.path.isfile(path) and path.stat().st_size > 0 and may_replace(path)
+        )
 
     return all(map(is_a_report, folder.iterdir()))
 

@@ -11,7 +11,7 @@ from harness.core.verdict import Status
 from harness.formats.gate import Cause, FindingRecord, GateReport, Workaround
 from harness.formats.kinds import Kind, Kinds
 from harness.formats.results import Move
-from harness.reporters.wording import moved
+from harness.reporters.wording import describe_move
 
 STATUS: dict[str, Status] = {"allowed": "pass", "blocked": "fail", "inconclusive": "error"}
 SHOWN_NAMES = 12
@@ -79,14 +79,16 @@ def finding_items(
 
 def who_is_to_blame(cause: Cause) -> str:
     """Return the moves that a cause is laid to, such as `numpy 1.26.4 → 2.0.0`."""
-    moves = [moved(Move(name=move.package, before=move.before, after=move.after)) for move in cause.blame]
+    moves = [
+        describe_move(Move(name=move.package, before=move.before, after=move.after)) for move in cause.blame
+    ]
     return " with ".join(moves) if cause.proved or not moves else f"perhaps {' or '.join(moves)}"
 
 
 def changes(moves: Sequence[Move], variables: dict[str, str]) -> str:
     """Return the moves of packages and the variables that make up a workaround."""
     assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    return ", ".join([*map(moved, moves), *assignments])
+    return ", ".join([*map(describe_move, moves), *assignments])
 
 
 def _cause_item(

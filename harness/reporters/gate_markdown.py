@@ -8,8 +8,8 @@ from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import SHOWN_NAMES, STATUS, ReportItem
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME
-from harness.reporters.markup import code, link, plain, prose, within
-from harness.reporters.portable import portable
+from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
+from harness.reporters.portable import without_local_paths
 from harness.reporters.wording import MARKS
 
 # GitHub takes a comment of up to 65,536 characters.
@@ -19,29 +19,31 @@ SHOWN_PARTS = 5
 
 
 def render_gate_summary(report: GateReport, kinds: Kinds, folder: Path) -> str:
-    report = portable(report, folder)
-    lines = [f"### {MARKS[STATUS[report.verdict]]} {plain(report.sentence)}", ""]
+    report = without_local_paths(report, folder)
+    lines = [f"### {MARKS[STATUS[report.verdict]]} {escape_own_words(report.sentence)}", ""]
     for aside in asides(report, kinds):
-        lines += [plain(aside), ""]
-    lines += within(map(_section, sections(report, kinds)), COMMENT_BYTES - 2000, "section", PAGE_NAME)
+        lines += [escape_own_words(aside), ""]
+    lines += blocks_that_fit(
+        map(_section, sections(report, kinds)), COMMENT_BYTES - 2000, "section", PAGE_NAME
+    )
     return "\n".join(lines)
 
 
 def _section(section: Section) -> str:
-    as_markdown = code if section.commands else prose
+    as_markdown = as_code if section.commands else as_prose
     blocks = [*map(_item, section.items), *(f"- {as_markdown(line, 600)}" for line in section.lines)]
-    body = "\n".join(within(blocks, SECTION_BYTES, "line", PAGE_NAME))
+    body = "\n".join(blocks_that_fit(blocks, SECTION_BYTES, "line", PAGE_NAME))
     if section.folded:
         return f"<details><summary>{section.title}</summary>\n\n{body}\n\n</details>\n"
     return f"**{section.title}**\n\n{body}\n"
 
 
 def _item(item: ReportItem) -> str:
-    heading = f"- {MARKS[item.status]} {code(item.name)}"
+    heading = f"- {MARKS[item.status]} {as_code(item.name)}"
     if item.label:
-        heading += f" ({plain(item.label)})"
+        heading += f" ({escape_own_words(item.label)})"
     if item.source:
-        heading += f", {link('upstream report', item.source)}"
+        heading += f", {as_link('upstream report', item.source)}"
     return "\n".join([heading, *(f"  - {line}" for line in _details(item))])
 
 
@@ -49,17 +51,17 @@ def _details(item: ReportItem) -> list[str]:
     lines = []
     for label, text in item.lines:
         if label:
-            lines.append(f"{plain(label)}: {prose(text, 1000)}")
+            lines.append(f"{escape_own_words(label)}: {as_prose(text, 1000)}")
         elif "\n" not in text:
-            lines.append(prose(text, 1000))
+            lines.append(as_prose(text, 1000))
     for place, source_line in item.places[:SHOWN_NAMES]:
-        lines.append(f"{code(place)} {code(source_line)}" if source_line else code(place))
+        lines.append(f"{as_code(place)} {as_code(source_line)}" if source_line else as_code(place))
     if len(item.places) > SHOWN_NAMES:
         lines.append(f"{len(item.places) - SHOWN_NAMES} more places")
-    lines += [f"→ {prose(step, 1000)}" for step in item.steps]
-    if names := [code(part.name) for part in item.parts]:
+    lines += [f"→ {as_prose(step, 1000)}" for step in item.steps]
+    if names := [as_code(part.name) for part in item.parts]:
         if len(names) > SHOWN_PARTS:
             names[SHOWN_PARTS:] = ["…"]
         lines.append(f"findings: {', '.join(names)}")
     commands = item.commands or [command for part in item.parts for command in part.commands][:1]
-    return lines + [f"{label}: {code(command, 1000)}" for label, command in commands]
+    return lines + [f"{label}: {as_code(command, 1000)}" for label, command in commands]

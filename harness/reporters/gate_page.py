@@ -8,9 +8,9 @@ from harness.formats.kinds import Kinds
 from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import STATUS
 from harness.reporters.gate_view import sections
-from harness.reporters.html import render
+from harness.reporters.html import render_html
 from harness.reporters.logs import file_end
-from harness.reporters.portable import portable
+from harness.reporters.portable import without_local_paths
 
 LOG_BYTES = 6000
 MOST_LOGS = 200
@@ -23,11 +23,11 @@ _FILES = {
 
 
 def render_gate_page(report: GateReport, kinds: Kinds, folder: Path) -> str:
-    report = portable(report, folder)
+    report = without_local_paths(report, folder)
     parts = sections(report, kinds)
     items = [entry for section in parts for item in section.items for entry in (item, *item.parts)]
     logs = list(dict.fromkeys(item.log for item in items if item.log and not item.detail))[:MOST_LOGS]
-    return render(
+    return render_html(
         "gate.html.jinja",
         "gate.js",
         "gate.css",
@@ -42,7 +42,10 @@ def render_gate_page(report: GateReport, kinds: Kinds, folder: Path) -> str:
 
 
 def _linked_files(report: GateReport, folder: Path) -> dict[str, str]:
-    """Return the files that this gate wrote, each with its words. Any other of those names may be the team's."""
+    """Return the files that this gate wrote, each with its words.
+
+    Any other of those names may be the team's.
+    """
     mentions = [*report.apply, *report.notes]
     if report.new.python:
         mentions += PINS_NAMES.values()

@@ -13,7 +13,7 @@ from harness.formats.kinds import Kinds
 from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import ReportItem
 from harness.reporters.gate_view import Section, sections
-from harness.reporters.grid import STYLES, mark
+from harness.reporters.grid import STYLES, status_mark
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.terminal import VERDICT_STYLES, say
 
@@ -67,7 +67,7 @@ class _SectionPrinter:
 
     def _item(self, item: ReportItem, indent: str, most_quoted: int) -> Iterator[_StyledLine]:
         label = f" ({item.label})" if item.label else ""
-        symbol = mark(item.status, ascii_only=self.is_ascii)
+        symbol = status_mark(item.status, ascii_only=self.is_ascii)
         yield _StyledLine(f"{indent}{symbol} {item.name}{label}", STYLES[item.status])
         for line in self._lines(item, len(item.places) if self.verbose else most_quoted):
             yield _StyledLine(f"{indent}    {line}")

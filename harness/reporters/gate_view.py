@@ -10,7 +10,7 @@ from harness.formats.gate import UNRUN, UNRUN_CALLS, Category, GateReport, SideS
 from harness.formats.kinds import Kinds
 from harness.reporters.gate_asides import fate_of
 from harness.reporters.gate_items import SHOWN_NAMES, ReportItem, cause_items, changes, finding_items
-from harness.reporters.wording import moved
+from harness.reporters.wording import describe_move
 
 SHOWN_PLACES_OF_A_CALL = 3
 _NOT_RUN = "Known bugs that should come in, and that your code does not use (not run; --strict runs them)"
@@ -101,8 +101,8 @@ def _what_was_covered(report: GateReport, kinds: Kinds) -> list[Section]:
 
 def _what_changes(report: GateReport) -> list[Section]:
     declared = {*report.old.declared, *report.new.declared, PYTHON}
-    own = [moved(move) for move in report.moves if move.name in declared]
-    others = [moved(move) for move in report.moves if move.name not in declared]
+    own = [describe_move(move) for move in report.moves if move.name in declared]
+    others = [describe_move(move) for move in report.moves if move.name not in declared]
     parts = [
         Section(f"Your dependencies that change ({len(own)})", lines=own, folded=len(own) > SHOWN_NAMES),
         Section(f"Other packages that change ({len(others)})", lines=others, folded=True, inline=True),

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.core.model import BUG, CellKey
-from harness.core.text import inert
+from harness.core.text import without_ci_commands
 from harness.formats.results import CellResult
 from harness.reporters.wording import MARKS, stack_headings
 
@@ -28,7 +28,7 @@ _NAME_WIDTHS = (60, 40, 30, 24, 18)
 RowKey = tuple[str, str]
 
 
-def mark(status: str, *, ascii_only: bool) -> str:
+def status_mark(status: str, *, ascii_only: bool) -> str:
     """Return the character that stands for a status."""
     marks = _ASCII_MARKS if ascii_only else MARKS
     return marks[status]
@@ -37,7 +37,7 @@ def mark(status: str, *, ascii_only: bool) -> str:
 def legend(*, ascii_only: bool) -> Text:
     meanings = {"pass": "as expected", "fail": "not as expected", "error": "no verdict", "skip": "skipped"}
     parts = [
-        Text(f"{mark(status, ascii_only=ascii_only)} {words}", STYLES[status])
+        Text(f"{status_mark(status, ascii_only=ascii_only)} {words}", STYLES[status])
         for status, words in meanings.items()
     ]
     return Text("   ").join([Text("BUG: reproduced"), *parts])
@@ -139,7 +139,7 @@ def _table(corner: str, columns: list[_StackColumn], name_lines: dict[RowKey, li
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False, pad_edge=False, safe_box=True)
     table.add_column(Text(corner), overflow="fold")
     for column in columns:
-        table.add_column(Text(inert("\n".join(column.heading))), overflow="fold")
+        table.add_column(Text(without_ci_commands("\n".join(column.heading))), overflow="fold")
     for row, lines in name_lines.items():
         if any(row in column.active_rows for column in columns):
             entries = [column.entries.get(row, Text()) for column in columns]
@@ -156,10 +156,10 @@ def _row_name(cell: CellResult) -> str:
 
 
 def _entry(cell: CellResult, *, ascii_only: bool, is_new_bug: bool) -> Text:
-    status_mark = mark(cell.status, ascii_only=ascii_only)
+    mark = status_mark(cell.status, ascii_only=ascii_only)
     if is_new_bug:
-        return Text(f"{status_mark} BUG (new)", STYLES["new"])
-    return Text(f"{status_mark} {_outcome_word(cell)}".strip(), STYLES[cell.status])
+        return Text(f"{mark} BUG (new)", STYLES["new"])
+    return Text(f"{mark} {_outcome_word(cell)}".strip(), STYLES[cell.status])
 
 
 def _outcome_word(cell: CellResult) -> str:

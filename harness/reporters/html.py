@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from harness.core.text import counted, printable
-from harness.reporters.markup import web_address
-from harness.reporters.wording import MARKS, when
+from harness.reporters.markdown_escaping import web_address
+from harness.reporters.wording import MARKS, format_time
 
 if TYPE_CHECKING:
     import jinja2
@@ -19,7 +19,9 @@ TEMPLATES = Path(__file__).parent.with_name("templates")
 _STRICT_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 
 
-def render(template: str, script: str | None = None, own_style: str | None = None, **values: object) -> str:
+def render_html(
+    template: str, script: str | None = None, own_style: str | None = None, **values: object
+) -> str:
     """Return the page, with the files `script` and `own_style` inlined.
 
     Its content security policy lets no other script or style take effect.
@@ -67,7 +69,7 @@ def _jinja_environment() -> "jinja2.Environment":
         keep_trailing_newline=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"when": when, "counted": counted, "web_address": web_address}
+    environment.filters |= {"when": format_time, "counted": counted, "web_address": web_address}
     environment.globals["marks"] = MARKS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from harness.core.text import inert
+from harness.core.text import without_ci_commands
 from harness.core.verdict import Status
 from harness.formats.gate import Category, FindingRecord, GateReport
 from harness.formats.kinds import Kinds
@@ -15,7 +15,7 @@ from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import STATUS
 from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
-from harness.reporters.wording import headline, moved
+from harness.reporters.wording import describe_move, headline
 
 _PROBLEMS = {"fail": Failure, "error": Error, "skip": Skipped}
 # No stack can have this name.
@@ -39,7 +39,7 @@ _STATUS_OF_A_CATEGORY: dict[Category, Status] = {
 
 def render_junit(results: Results, folder: Path) -> str:
     changes = {change.key: change for change in results.changes}
-    early = {cell.key for cell in results.early.cells}
+    early = {cell.key for cell in results.early_warnings.cells}
     with_logs = [cell for cell in results.cells if cell.status in ("fail", "error") and cell.log is not None]
     log_bytes = min(LOG_BYTES, ALL_LOG_BYTES // max(len(with_logs), 1))
     suites: dict[str, list[TestCase]] = {}
@@ -60,12 +60,12 @@ def render_junit(results: Results, folder: Path) -> str:
 def _test_case(
     group: str, name: str, status: Status, kind: str, message: str, details: str = "", seconds: float = 0
 ) -> TestCase:
-    test = TestCase(inert(name), inert(group), seconds)
-    text = inert(f"{message}\n{details}".strip())
+    test = TestCase(without_ci_commands(name), without_ci_commands(group), seconds)
+    text = without_ci_commands(f"{message}\n{details}".strip())
     if status == "pass":
         test.system_out = text
     else:
-        problem = _PROBLEMS[status](inert(message), kind)
+        problem = _PROBLEMS[status](without_ci_commands(message), kind)
         problem.text = text
         test.result = [problem]
     return test
@@ -89,7 +89,7 @@ def _test_of_a_cell(cell: CellResult, change: CellChange | None, log: str, *, is
         name += " (simulated)"
     details = []
     if change and change.before:
-        pins = "unknown" if change.pins is None else ", ".join(map(moved, change.pins)) or "none"
+        pins = "unknown" if change.pins is None else ", ".join(map(describe_move, change.pins)) or "none"
         details.append(f"was {change.before.outcome}; pins that changed: {pins}")
     if cell.log:
         details += [f"log: {cell.log}", log]

@@ -7,12 +7,19 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.core.errors import ExitCode
-from harness.core.model import CURRENT, REPORTED, CellKey, label
+from harness.core.model import CURRENT, REPORTED, CellKey, cell_label
 from harness.core.text import counted, shortened
 from harness.core.verdict import Status
 from harness.formats.results import NOT_RUN, CellChange, CellResult, Results, by_key
-from harness.reporters.skips import Skips, group_skips, limit_skips
-from harness.reporters.wording import VERDICTS, bisect_arguments, cell_name, headline, moved, when
+from harness.reporters.skips import SkipGroup, group_skips, limit_skips
+from harness.reporters.wording import (
+    VERDICTS,
+    bisect_arguments,
+    cell_name,
+    describe_move,
+    format_time,
+    headline,
+)
 
 _STATUS_ORDER = ("fail", "new", "error", "skip", "pass")
 MAX_SKIPS = 24
@@ -46,8 +53,8 @@ class CellGroup:
     notes: tuple[str, ...] = ()
     entries: list[CellEntry] = field(default_factory=list, compare=False)
 
-    def bisect(self, program: Sequence[str] = ("repro",), report: str = ".") -> str | None:
-        """Return the `bisect` command for the first of its cells that can be bisected."""
+    def bisect_command(self, program: Sequence[str] = ("repro",), report: str = ".") -> str | None:
+        """Return the `bisect_command` command for the first of its cells that can be bisected."""
         for entry in self.entries:
             if entry.searchable and entry.cell:
                 return shlex.join([*program, *bisect_arguments(entry.cell, report)])
@@ -75,7 +82,7 @@ class Overview:
     steady: list[CellGroup]
     problems: list[str]
     not_run: list[CellGroup]
-    skipped: list[Skips]
+    skipped: list[SkipGroup]
     failing: list[CellGroup]
     # The early warnings: cells on builds that are not released yet.
     early: list[CellGroup]
@@ -86,16 +93,16 @@ class Overview:
         return not (self.problems or self.not_run or any(skips.throughout for skips in self.skipped))
 
 
-def overview(results: Results) -> Overview:
+def make_overview(results: Results) -> Overview:
     """Return the summary of a run. Early warnings have a part of their own, and count in no other."""
-    judged = results.judged
+    judged = results.without_early_warnings
     changed = _group(_changed_cells(judged))
     counts = tally(judged.cells)
     since = None
     if judged.nights:
         changed_count = sum(len(group.entries) for group in changed)
         counts = f"{changed_count:,} changed; {counts}"
-        since = when(judged.nights[-1].started)
+        since = format_time(judged.nights[-1].started)
     problems = list(judged.problems)
     if not any(cell.ran for cell in results.cells):
         problems.append("No script ran to a verdict.")
@@ -111,14 +118,14 @@ def overview(results: Results) -> Overview:
         not_run=_group(_cells_without_verdict(judged)),
         skipped=limit_skips(group_skips(judged), MAX_SKIPS),
         failing=_group(_unchanged_cells(judged, ["fail"], changed)),
-        early=_early_warnings(results.early),
+        early=_early_warnings(results.early_warnings),
         early_counts=early_counts(results),
     )
 
 
 def early_counts(results: Results) -> str:
     """Return a sentence that counts the early warnings, or an empty text if there are none."""
-    cells = [cell for cell in results.early.cells if cell.requested]
+    cells = [cell for cell in results.early_warnings.cells if cell.requested]
     if not cells:
         return ""
     return f"Builds that are not released yet, which do not count: {tally(cells)}."
@@ -143,8 +150,8 @@ def caveat(results: Results) -> str:
     """Return what the verdict alone would hide, in the harness's own words. It may be empty."""
     sentences = []
     if results.exit_code == ExitCode.INCONCLUSIVE:
-        sentences.append(_why_inconclusive(results.judged))
-    new_bug_cells = new_bugs(results.judged)
+        sentences.append(_why_inconclusive(results.without_early_warnings))
+    new_bug_cells = new_bugs(results.without_early_warnings)
     if new_bug_cells:
         cases = {case for case, *_ in new_bug_cells}
         bugs = counted(len(cases), "known bug")
@@ -218,7 +225,9 @@ def _steady_cells(results: Results) -> Iterator[_Member]:
         return
     for cell in results.cells:
         if cell.moved:
-            group = CellGroup("skip", "other versions, same verdict", pins=tuple(map(moved, cell.moved)))
+            group = CellGroup(
+                "skip", "other versions, same verdict", pins=tuple(map(describe_move, cell.moved))
+            )
             yield group, CellEntry(cell_name(cell), cell=cell)
 
 
@@ -255,7 +264,7 @@ def _changed_cells(results: Results) -> Iterator[_Member]:
         cell = cells.get(change.key)
         if cell is None:
             if change.before is not None and change.before.status != "skip":
-                yield CellGroup("skip", "no longer in the run"), CellEntry(label(change.key))
+                yield CellGroup("skip", "no longer in the run"), CellEntry(cell_label(change.key))
         elif _is_news(change, cell):
             group = _group_of_change(change, cell)
             reason = "" if group.status == "pass" else cell.reason
@@ -276,7 +285,7 @@ def _had_verdict(change: CellChange) -> bool:
 
 def _group_of_change(change: CellChange, cell: CellResult) -> CellGroup:
     title = f"{_earlier_outcome(change)} → {headline(cell)}"
-    pins = tuple(map(moved, change.pins or ()))
+    pins = tuple(map(describe_move, change.pins or ()))
     notes = _notes_on_change(change, cell)
     if _is_new_bug(change):
         return CellGroup("new", f"A bug appeared: {title}", pins=pins, notes=notes)
@@ -294,7 +303,9 @@ def _earlier_outcome(change: CellChange) -> str:
 def _notes_on_change(change: CellChange, cell: CellResult) -> tuple[str, ...]:
     notes = []
     if change.last_verdict and not _had_verdict(change):
-        notes.append(f"Compared with the last verdict, {change.last_outcome} on {when(change.last_verdict)}.")
+        notes.append(
+            f"Compared with the last verdict, {change.last_outcome} on {format_time(change.last_verdict)}."
+        )
     if change.script_changed:
         notes.append("The script changed.")
     if change.pins == []:

@@ -29,7 +29,7 @@ _START_PATTERNS = {
 _MAX_CHARACTERS_READ = 2**22
 
 
-def is_ours(path: Path) -> bool:
+def may_replace(path: Path) -> bool:
     """Return whether the file may be replaced: this program wrote it, or it is empty or missing."""
     if not os.path.lexists(path):
         return True
@@ -46,7 +46,7 @@ def is_ours(path: Path) -> bool:
 
 def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     """Raise UsageError if the folder has a user's own file under one of these names."""
-    foreign_names = [name for name in names if not is_ours(folder / name)]
+    foreign_names = [name for name in names if not may_replace(folder / name)]
     if foreign_names:
         raise UsageError(
             f"has {', '.join(foreign_names)}, which this program did not write and would replace. "

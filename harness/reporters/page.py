@@ -7,23 +7,23 @@ from urllib.parse import quote
 
 from harness.core.model import CellKey
 from harness.core.text import printable
-from harness.formats.history import ABSENT, MEANINGS, letter
+from harness.formats.history import ABSENT, MEANINGS, history_letter
 from harness.formats.plan import PLAN_NAME
 from harness.formats.results import CellChange, CellResult, Results
 from harness.reporters.case_findings import case_findings
 from harness.reporters.gate_page import render_gate_page
-from harness.reporters.html import compile_ahead, render
+from harness.reporters.html import compile_ahead, render_html
 from harness.reporters.interface import PAGE_NAME, Reporter
 from harness.reporters.logs import log_end
-from harness.reporters.overview import Overview, cell_keys_in, new_bugs, overview
+from harness.reporters.overview import Overview, cell_keys_in, make_overview, new_bugs
 from harness.reporters.wording import (
     bisect_arguments,
     cell_name,
+    describe_move,
+    format_time,
     headline,
-    moved,
     selection_arguments,
     stack_headings,
-    when,
 )
 
 TEMPLATE = "results.html.jinja"
@@ -35,9 +35,9 @@ LOG_ALLOWANCE_BYTES = 4_000_000
 
 def render_page(results: Results, folder: Path) -> str:
     """Return the page of a run whose logs are in `folder`."""
-    summary = overview(results)
+    summary = make_overview(results)
     data = _grid_data(results, summary, folder)
-    return render(
+    return render_html(
         TEMPLATE, "results.js", results=results, summary=summary, cases=case_findings(results), data=data
     )
 
@@ -67,7 +67,7 @@ def _grid_data(results: Results, summary: Overview, folder: Path) -> dict[str, o
     return {
         "cells": cells,
         "environments": [printable(pins) for pins in environments],
-        "nights": [when(started) for started in start_times],
+        "nights": [format_time(started) for started in start_times],
         "meanings": MEANINGS,
         "stacks": {name: list(map(printable, lines)) for name, lines in headings.items()},
         "titles": {name: printable(case.title) for name, case in results.cases.items()},
@@ -107,7 +107,7 @@ def _cell_data(cell: CellResult, results: Results) -> dict[str, object]:
     if cell.python:
         data["python"] = printable(cell.python)
     if cell.moved and results.nights:
-        data["moved"] = [printable(moved(move)) for move in cell.moved]
+        data["moved"] = [printable(describe_move(move)) for move in cell.moved]
     if cell.simulated:
         data["simulated"] = True
     if cell.outcome == "reproduced" and (cell.matched or cell.status != "error"):
@@ -123,14 +123,14 @@ def _change_data(cell: CellResult, change: CellChange) -> dict[str, object]:
         # One side has no pins, which the page tells apart from no pin having moved.
         data["moved"] = None
     else:
-        data["moved"] = [printable(moved(move)) for move in change.pins]
+        data["moved"] = [printable(describe_move(move)) for move in change.pins]
     return data
 
 
 def _outcome_word(cell: CellResult) -> str:
     if cell.outcome == "reproduced":
         return "BUG"
-    if letter(cell) == "n":
+    if history_letter(cell) == "n":
         return "not run"
     return cell.outcome
 
@@ -138,8 +138,8 @@ def _outcome_word(cell: CellResult) -> str:
 def _history_letters(cell: CellResult, nights: int) -> str:
     """Return a letter for each earlier night, and one for this run."""
     if not nights:
-        return letter(cell)
-    return cell.history[-nights:].rjust(nights, ABSENT) + letter(cell)
+        return history_letter(cell)
+    return cell.history[-nights:].rjust(nights, ABSENT) + history_letter(cell)
 
 
 def _facts(cell: CellResult) -> list[str]:

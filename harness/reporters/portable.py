@@ -15,11 +15,11 @@ _PROGRAM_PATH = re.compile(
     r"(?=(?:gate|bisect|upgrade|new)\b)"
 )
 _SITE_PACKAGES_PATH = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")
-MOVED = "The commands here expect this report's folder to be"
+MOVED_FOLDER_NOTE = "The commands here expect this report's folder to be"
 Report = TypeVar("Report", bound=StoredFile)
 
 
-def portable(outcome: Report, folder: Path) -> Report:
+def without_local_paths(outcome: Report, folder: Path) -> Report:
     """Return the report, which is stored in `folder`, with paths that hold in any checkout."""
     current_folder = Path.cwd()
     replacements = {}
@@ -27,7 +27,7 @@ def portable(outcome: Report, folder: Path) -> Report:
     if not folder.is_relative_to(current_folder):
         # Without --out, the commands use the default folder.
         default = os.path.relpath(reports_folder())
-        notes.append(f"{MOVED} {default}/ in your repository.")
+        notes.append(f"{MOVED_FOLDER_NOTE} {default}/ in your repository.")
         replacements[f" --out {shlex.quote(str(folder))}"] = ""
         replacements[f"{folder}/"] = f"{default}/"
     if current_folder.parent != current_folder:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from harness.core.activity import Activity, Verb
 from harness.core.cache_paths import without_cache_paths
-from harness.core.text import inert
+from harness.core.text import without_ci_commands
 from harness.formats.results import CellResult
 from harness.reporters.grid import STYLES
 from harness.reporters.terminal import cell_line, say
@@ -90,7 +90,9 @@ class Progress(Activity):
         if cell.status != "skip" and not self._brief:
             line = Text(cell_line(cell, ascii_only=self._console.options.ascii_only), STYLES[cell.status])
             if cell.outcome == "reproduced":
-                line.append(inert(f"\n    {without_cache_paths(cell.reason)}"), "default not bold")
+                line.append(
+                    without_ci_commands(f"\n    {without_cache_paths(cell.reason)}"), "default not bold"
+                )
             self._console.print(line, soft_wrap=True)
 
     def _log(self, line: str) -> None:

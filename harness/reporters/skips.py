@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from harness.core.conditions import BUT_FOUND
+from harness.core.conditions import BUT_THE_STACK_HAS
 from harness.core.text import counted
 from harness.formats.results import CellResult, Results
 from harness.reporters.wording import stack_name
 
 
 @dataclass(frozen=True)
-class Skips:
+class SkipGroup:
     """A group of skipped cells, such as all those of one runner."""
 
     subject: str
@@ -28,7 +28,7 @@ class Skips:
         if len({cell.reason for cell in self.cells}) == 1:
             return [self.cells[0].reason]
         # What each stack has instead would make a reason of every stack.
-        needs = Counter(cell.reason.partition(BUT_FOUND)[0] for cell in self.cells).most_common()
+        needs = Counter(cell.reason.partition(BUT_THE_STACK_HAS)[0] for cell in self.cells).most_common()
         lines = [f"{reason} ({counted(count, 'cell')})" for reason, count in needs[:limit]]
         other_counts = [count for _, count in needs[limit:]]
         if other_counts:
@@ -55,7 +55,7 @@ _BY_WORKAROUND = _Dimension(
 )
 
 
-def group_skips(results: Results) -> list[Skips]:
+def group_skips(results: Results) -> list[SkipGroup]:
     """Return the skipped cells in groups. What ran nowhere comes first, as a grid makes it easy to miss."""
     dimensions = [_BY_RUNNER]
     # What one shard skips of a stack or a case, another may run.
@@ -72,16 +72,16 @@ def group_skips(results: Results) -> list[Skips]:
                 idle_cells.setdefault(key, []).append(cell)
         for cells in idle_cells.values():
             verb = "Skipped" if cells[0].requested else "Left out"
-            groups.append(Skips(f"{verb} {dimension.noun} {dimension.name_of(cells[0])}", cells))
+            groups.append(SkipGroup(f"{verb} {dimension.noun} {dimension.name_of(cells[0])}", cells))
         remaining = [cell for cell in remaining if dimension.key_of(cell) in active_keys]
     scattered = [cell for cell in remaining if cell.status == "skip"]
     if scattered:
         subject = "Skipped elsewhere" if groups else "Skipped"
-        groups.append(Skips(subject, scattered, throughout=False))
+        groups.append(SkipGroup(subject, scattered, throughout=False))
     return groups
 
 
-def limit_skips(groups: Sequence[Skips], limit: int) -> list[Skips]:
+def limit_skips(groups: Sequence[SkipGroup], limit: int) -> list[SkipGroup]:
     """Merge the groups beyond the limit into one, so that their cells still count."""
     ran_nowhere = [group for group in groups if group.throughout]
     scattered = [group for group in groups if not group.throughout]
@@ -89,5 +89,5 @@ def limit_skips(groups: Sequence[Skips], limit: int) -> list[Skips]:
         return list(groups)
     surplus = ran_nowhere[limit:]
     subject = f"Skipped {len(surplus):,} more stacks, cases or workarounds"
-    merged = Skips(subject, [cell for group in surplus for cell in group.cells])
+    merged = SkipGroup(subject, [cell for group in surplus for cell in group.cells])
     return [*ran_nowhere[:limit], merged, *scattered]

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.core.errors import ExitCode, shown
-from harness.core.text import counted, inert, shortened
+from harness.core.text import counted, shortened, without_ci_commands
 from harness.formats.results import RESULTS_NAME, CellResult, Results
-from harness.reporters.grid import STYLES, grid_tables, legend, mark
+from harness.reporters.grid import STYLES, grid_tables, legend, status_mark
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.overview import (
     MAX_SKIPS,
@@ -18,8 +18,8 @@ from harness.reporters.overview import (
     CellGroup,
     caveat,
     early_counts,
+    make_overview,
     new_bugs,
-    overview,
     tally,
 )
 from harness.reporters.skips import group_skips, limit_skips
@@ -49,12 +49,12 @@ def make_console(*, stderr: bool = False) -> Console:
 
 def say(console: Console, text: str, style: str = "") -> None:
     """Print text without wrapping it, so that paths and commands can be copied."""
-    console.print(Text(inert(text), style), soft_wrap=True)
+    console.print(Text(without_ci_commands(text), style), soft_wrap=True)
 
 
 def cell_line(cell: CellResult, *, ascii_only: bool) -> str:
     """Return one line with the cell's mark, name, outcome and duration."""
-    line = f"{mark(cell.status, ascii_only=ascii_only)} {cell_name(cell)}: {headline(cell)}"
+    line = f"{status_mark(cell.status, ascii_only=ascii_only)} {cell_name(cell)}: {headline(cell)}"
     if not cell.ran:
         return line
     duration = "reused" if cell.reused else f"{cell.seconds:.1f} s"
@@ -79,9 +79,9 @@ def print_report(
             say(console, f"{name} is simulated: {case.simulated}")
     for skips in limit_skips(group_skips(results), MAX_SKIPS):
         say(console, f"{skips.title}: {'; '.join(skips.reasons(MAX_SKIP_REASONS))}")
-    for cell in filter(_went_wrong, results.early.cells):
+    for cell in filter(_went_wrong, results.early_warnings.cells):
         _print_cell(console, cell, folder, rerun_command, prefix="Early warning: ", style=STYLES["new"])
-    for cell in filter(_went_wrong, results.judged.cells):
+    for cell in filter(_went_wrong, results.without_early_warnings.cells):
         _print_cell(console, cell, folder, rerun_command, prefix="", style=STYLES[cell.status])
     unfinished = sum(not cell.finished for cell in results.cells)
     if unfinished:
@@ -123,14 +123,14 @@ def print_changes(console: Console, results: Results, folder: Path, program: Seq
 
     def print_groups(groups: list[CellGroup]) -> None:
         for group in groups:
-            _print_group(console, group, group.bisect(program, shown(folder)))
+            _print_group(console, group, group.bisect_command(program, shown(folder)))
 
     def print_at_most(groups: list[CellGroup], limit: int, noun: str) -> None:
         print_groups(groups[:limit])
         if len(groups) > limit:
             say(console, f"{PAGE_NAME} has {counted(len(groups) - limit, noun)}.")
 
-    summary = overview(results)
+    summary = make_overview(results)
     if summary.since:
         heading = f"\nChanged since {summary.since}:"
         if not summary.changed:
@@ -145,7 +145,7 @@ def print_changes(console: Console, results: Results, folder: Path, program: Seq
 
 def _print_group(console: Console, group: CellGroup, bisect_command: str | None) -> None:
     ascii_only = console.options.ascii_only
-    lines = [f"{mark(group.status, ascii_only=ascii_only)} {group.title}"]
+    lines = [f"{status_mark(group.status, ascii_only=ascii_only)} {group.title}"]
     lines += map(_entry_line, group.entries[:MAX_CELLS_OF_A_CHANGE])
     omitted = len(group.entries) - MAX_CELLS_OF_A_CHANGE
     if omitted > 0:
@@ -178,5 +178,6 @@ def print_verdict(console: Console, results: Results, folder: Path, exit_code: E
         say(console, warning, style)
     if early := early_counts(results):
         say(console, early)
-    verdict = f"{VERDICTS[exit_code]}: {tally(results.judged.cells)}. Results: {shown(folder / RESULTS_NAME)}"
+    counts = tally(results.without_early_warnings.cells)
+    verdict = f"{VERDICTS[exit_code]}: {counts}. Results: {shown(folder / RESULTS_NAME)}"
     say(console, verdict, style)

@@ -12,10 +12,10 @@ from harness.formats.gate import Cause
 from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, HeldPackage, UpgradeReport
 from harness.reporters.gate_items import changes
 from harness.reporters.gate_markdown import COMMENT_BYTES
-from harness.reporters.markup import code, link, plain, prose, within
-from harness.reporters.portable import MOVED, portable
+from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
+from harness.reporters.portable import MOVED_FOLDER_NOTE, without_local_paths
 from harness.reporters.terminal import VERDICT_STYLES, say
-from harness.reporters.wording import moved
+from harness.reporters.wording import describe_move
 from harness.system.files import write_atomically
 
 MARK = "<!-- Written by `repro upgrade`. -->"
@@ -35,7 +35,7 @@ class _PackageRow(NamedTuple):
 
 def write_upgrade_reports(folder: Path, report: UpgradeReport) -> None:
     write_atomically(folder / UPGRADE_NAME, report.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(portable(report, folder)))
+    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(without_local_paths(report, folder)))
 
 
 def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None:
@@ -66,10 +66,9 @@ def _rows(report: UpgradeReport) -> list[_PackageRow]:
         before = report.old.packages.get(name)
         after = report.new.packages.get(name)
         versions = f"{before} → {after}" if before and after != before else after
+        standing = ["newest" if after else "removed"]
         if name in held:
             standing = _why_held(held[name])
-        else:
-            standing = ["newest" if after else "removed"]
         rows.append(_PackageRow(name, versions or "", standing, is_held=name in held))
     return rows
 
@@ -163,7 +162,7 @@ def _in_the_table(report: UpgradeReport) -> set[str]:
 
 def _other_moves(report: UpgradeReport) -> list[str]:
     shown_already = {*_in_the_table(report), PYTHON}
-    others = [moved(move) for move in report.moves if move.name not in shown_already]
+    others = [describe_move(move) for move in report.moves if move.name not in shown_already]
     if len(others) > MOST_MOVES:
         others[MOST_MOVES:] = [f"and {len(others) - MOST_MOVES} more"]
     return [", ".join(others)] if others else []
@@ -184,33 +183,38 @@ def _second_choice(report: UpgradeReport) -> list[str]:
 
 
 def _summary(report: UpgradeReport) -> str:
-    lines = [MARK, f"### {plain(report.sentence)}", ""]
+    lines = [MARK, f"### {escape_own_words(report.sentence)}", ""]
     if rows := _rows(report):
         lines += ["| Package | Version | |", "|---|---|---|"]
-        lines += [*within(map(_table_row, rows), COMMENT_BYTES // 3, "package", UPGRADE_NAME), ""]
+        lines += [*blocks_that_fit(map(_table_row, rows), COMMENT_BYTES // 3, "package", UPGRADE_NAME), ""]
     if report.held:
         lines += ["**What holds the rest back**", ""]
-        lines += [*within(map(_hold, report.held), COMMENT_BYTES // 2, "package", UPGRADE_NAME), ""]
-    notes = [note for note in report.notes if not note.startswith(MOVED)]
+        lines += [*blocks_that_fit(map(_hold, report.held), COMMENT_BYTES // 2, "package", UPGRADE_NAME), ""]
+    notes = [note for note in report.notes if not note.startswith(MOVED_FOLDER_NOTE)]
     for title, section in _sections(report.model_copy(update={"notes": notes})).items():
-        lines += [f"**{title}**", "", *(f"- {prose(line, 600)}" for line in section[:20]), ""]
+        lines += [f"**{title}**", "", *(f"- {as_prose(line, 600)}" for line in section[:20]), ""]
     return "\n".join(lines)
 
 
 def _table_row(row: _PackageRow) -> str:
-    return f"| {code(row.name)} | {plain(row.versions)} | {'held' if row.is_held else row.standing[0]} |"
+    standing = "held" if row.is_held else row.standing[0]
+    return f"| {as_code(row.name)} | {escape_own_words(row.versions)} | {standing} |"
 
 
 def _hold(held: HeldPackage) -> str:
-    lines = [f"- {code(held.package)} stays at {plain(held.version)}; the newest is {plain(held.newest)}."]
+    lines = [
+        f"- {as_code(held.package)} stays at {escape_own_words(held.version)}; "
+        f"the newest is {escape_own_words(held.newest)}."
+    ]
     if held.requirement:
-        lines.append(f"  - {prose(_ruled_out(held))}")
-    lines += [f"  - {prose(line)}" for line in _what_may_still_work(held)]
+        lines.append(f"  - {as_prose(_ruled_out(held))}")
+    lines += [f"  - {as_prose(line)}" for line in _what_may_still_work(held)]
     for cause in (*held.causes, *held.later):
-        source = f" ({link('known bug', cause.source)})" if cause.source else ""
-        lines.append(f"  - {plain(_release_with(cause, held))}: {code(cause.reason)}{source}")
+        source = f" ({as_link('known bug', cause.source)})" if cause.source else ""
+        lines.append(f"  - {escape_own_words(_release_with(cause, held))}: {as_code(cause.reason)}{source}")
         lines += [
-            f"    - {code(place)} {code(cause.code.get(place, ''))}".rstrip() for place in cause.used_at[:10]
+            f"    - {as_code(place)} {as_code(cause.code.get(place, ''))}".rstrip()
+            for place in cause.used_at[:10]
         ]
-        lines += [f"    - → {prose(step)}" for step in cause.next]
+        lines += [f"    - → {as_prose(step)}" for step in cause.next]
     return "\n".join(lines)

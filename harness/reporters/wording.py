@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterable
 
 from harness.core.errors import ExitCode
-from harness.core.model import CURRENT, label
+from harness.core.model import CURRENT, cell_label
 from harness.core.stack_names import versions_in_name
 from harness.formats.results import CellResult, Move
 
@@ -51,11 +51,11 @@ def stack_name(cell: CellResult) -> str:
 
 
 def cell_name(cell: CellResult) -> str:
-    name = label((cell.case, cell.variant, stack_name(cell), cell.runner))
+    name = cell_label((cell.case, cell.variant, stack_name(cell), cell.runner))
     return f"{name} (simulated)" if cell.simulated else name
 
 
-def moved(move: Move) -> str:
+def describe_move(move: Move) -> str:
     """Describe how a package's version changed, such as `numpy 1.26.4 → 2.0.0`."""
     if move.before and move.after:
         return f"{move.name} {move.before} → {move.after}"
@@ -64,7 +64,7 @@ def moved(move: Move) -> str:
     return f"{move.name} {move.before} removed"
 
 
-def when(timestamp: str) -> str:
+def format_time(timestamp: str) -> str:
     """Format an ISO timestamp to the minute, in UTC."""
     try:
         moment = datetime.datetime.fromisoformat(timestamp).astimezone(datetime.UTC)

@@ -14,7 +14,7 @@ from harness.core.text import digest
 from harness.resolve.pip_options import is_on
 from harness.system.cache import cache_folder
 from harness.system.files import write_atomically
-from harness.system.secrecy import note_secret
+from harness.system.secrecy import register_secret
 
 
 @dataclass(frozen=True)
@@ -157,9 +157,9 @@ def _always_authenticated(uv_tables: Sequence[Mapping[str, Any]]) -> tuple[str, 
 def _note_password(proxy: str) -> None:
     """Mask a proxy's password. If it has a / ? or #, an error quotes the login up to there as a host."""
     login = proxy.partition("://")[2].rpartition("@")[0]
-    note_secret(login.partition(":")[2])
+    register_secret(login.partition(":")[2])
     if ":" in login:
-        note_secret(re.split("[/?#]", login)[0])
+        register_secret(re.split("[/?#]", login)[0])
 
 
 def _authorities_of_uv() -> list[str]:

@@ -22,7 +22,7 @@ _SECONDS_TO_KEEP = 600
 _SECONDS_TO_KEEP_FOR_A_PAST_DATE = 24 * 3600
 
 
-def kept_answer(
+def cached_answer_for(
     settings: IndexSettings,
     wanted: Sequence[str],
     as_of: str | None,

@@ -14,19 +14,19 @@ from pathlib import Path
 from packaging.pylock import Package, Pylock
 from packaging.utils import canonicalize_name
 
-from harness.core.dates import moment
-from harness.core.early_builds import night_of
+from harness.core.dates import parse_timestamp
+from harness.core.early_builds import nightly_build_date
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
-from harness.resolve.answer_cache import kept_answer
+from harness.resolve.answer_cache import cached_answer_for
 from harness.resolve.package_files import files_of, in_subdirectory, pylock_url
 from harness.resolve.pins import Pins
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import is_glob
 from harness.resolve.solver import solve
-from harness.resolve.uv import Uv, name_in
+from harness.resolve.uv import Uv, requirement_name
 from harness.system.secrecy import without_user
 
 NO_SOLUTION = "No solution found"
@@ -104,11 +104,13 @@ class ResolveAttempt:
         as_of = self._request.as_of
         options = [*self._options(), *more_options]
         preferences = self._preferences_as_pylock()
-        ask = partial(self._uv.answer, python, wanted, as_of, files, options, ("pylock.toml", preferences))
+        ask = partial(
+            self._uv.compile_output, python, wanted, as_of, files, options, ("pylock.toml", preferences)
+        )
         if self._fresh:
             return packages_in(ask())
         other_inputs = (str(python.resolve()), python.stat().st_mtime_ns, files, options, preferences)
-        return packages_in(kept_answer(self._uv.settings, wanted, as_of, other_inputs, ask))
+        return packages_in(cached_answer_for(self._uv.settings, wanted, as_of, other_inputs, ask))
 
     def _options(self) -> list[str]:
         request = self._request
@@ -125,7 +127,7 @@ class ResolveAttempt:
         names = list(_for_each_flavour(self._held_specifiers, self._facts))
         for name, specifier in self._held_specifiers.items():
             nightly = self._facts.family(name).nightly
-            if nightly and night_of(specifier):
+            if nightly and nightly_build_date(specifier):
                 names.append(nightly)
         return [*names, *self._request.undated]
 
@@ -179,7 +181,7 @@ def _resolve_from_sources(
 
     def still_to_ask_for(names: Iterable[str]) -> list[str]:
         with_a_source = {name for name in names if uv.settings.source_of(name)}
-        return sorted(with_a_source - set(map(name_in, wanted)))
+        return sorted(with_a_source - set(map(requirement_name, wanted)))
 
     while True:
         needed = []
@@ -244,7 +246,7 @@ def _upload_days(package: Package) -> list[str]:
     times = [wheel.upload_time for wheel in package.wheels or ()]
     if package.sdist:
         times.append(package.sdist.upload_time)
-    return [moment(time.astimezone(datetime.UTC).date()) for time in times if time]
+    return [parse_timestamp(time.astimezone(datetime.UTC).date()) for time in times if time]
 
 
 def _url_of(package: Package, request: Request) -> str | None:

@@ -12,6 +12,6 @@ _USER_VARIABLES = r"PATH|HOME|USER|LOGNAME|XDG_\w+|LANG|LC_\w+|TZ|PYENV_\w+"
 _BUILD_VARIABLE = re.compile(f"{_INDEX_VARIABLES}|{_COMPILER_VARIABLES}|{_USER_VARIABLES}", re.IGNORECASE)
 
 
-def for_a_build(variables: Mapping[str, str]) -> dict[str, str]:
+def variables_for_a_build(variables: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that a build needs to fetch its tools and to compile."""
     return {name: value for name, value in variables.items() if _BUILD_VARIABLE.fullmatch(name)}

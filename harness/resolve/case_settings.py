@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from harness.core.case_indexes import CaseIndexes, NamedIndex
 from harness.core.model import Case
 from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path, named_index, read_settings
-from harness.system.secrecy import expanded, note_index
+from harness.system.secrecy import expand_variables, register_index_tokens
 
 
 @cache
@@ -87,8 +87,8 @@ def _address(index: NamedIndex, header: CaseIndexes) -> str:
 
 def _location(written: str, header: CaseIndexes) -> str:
     """Return the URL for what a header wrote, which may have variables or be a path from its folder."""
-    location = expanded(written, os.environ)
+    location = expand_variables(written, os.environ)
     if urlsplit(location).scheme:
-        note_index(location)
+        register_index_tokens(location)
         return location
     return (header.folder / location).resolve().as_uri()

@@ -13,12 +13,12 @@ from urllib3.exceptions import InsecureRequestWarning, NewConnectionError
 from urllib3.exceptions import TimeoutError as Urllib3Timeout
 
 from harness.core.errors import SetupError
-from harness.resolve import silence
+from harness.resolve import silent_servers
 from harness.resolve.access import Access
 from harness.resolve.credentials import first_login, stored_login
 from harness.resolve.settings import IndexSettings, origin_of
 from harness.system.secrecy import without_user
-from harness.system.threads import Once, abandoned_on_interrupt
+from harness.system.threads import Once, call_interruptibly
 
 # These retries leave out timeouts, which have a budget of their own.
 _RETRIES = Retry(
@@ -52,7 +52,7 @@ def with_login(url: str, settings: IndexSettings) -> str:
         if settings.access.pip_keyring and url in settings.remote_places():
             # pip turns to its keyring only once the index has refused it. Any page will show that.
             with contextlib.suppress(OSError), session_for(settings) as session:
-                abandoned_on_interrupt(lambda: session.get(f"{url.rstrip('/')}/pip/", stream=True).close())
+                call_interruptibly(lambda: session.get(f"{url.rstrip('/')}/pip/", stream=True).close())
         login = first_login(url, settings)
         if login and login.password:
             return login.put_into(url)
@@ -65,7 +65,7 @@ def is_answering(url: str, settings: IndexSettings) -> bool:
     """Return whether the server gives any answer at all."""
     with contextlib.closing(_IndexAdapter(settings)) as adapter:
         try:
-            adapter.send_once(requests.Request("HEAD", url).prepare(), silence.PATIENCE[0], {}).close()
+            adapter.send_once(requests.Request("HEAD", url).prepare(), silent_servers.PATIENCE[0], {}).close()
         except (OSError, SetupError):
             return False
     return True
@@ -124,11 +124,11 @@ class _IndexAdapter(HTTPAdapter):
     ) -> requests.Response:
         """Send the request, retry after a timeout or a dropped connection, and give up on silence."""
         url = request.url or ""
-        users_timeout = silence.chosen_timeout()
-        timeouts = [users_timeout, users_timeout] if users_timeout else list(silence.PATIENCE)
+        users_timeout = silent_servers.chosen_timeout()
+        timeouts = [users_timeout, users_timeout] if users_timeout else list(silent_servers.PATIENCE)
         dropped_connections = 0
         while timeouts:
-            silence.check_not_silent([url])
+            silent_servers.check_not_silent([url])
             try:
                 response = self.send_once(request, timeouts[0], proxies)
                 if not stream:
@@ -144,7 +144,7 @@ class _IndexAdapter(HTTPAdapter):
                     raise
         indexes = [place for place in self._settings.remote_places() if origin_of(place) == origin_of(url)]
         place = indexes[0] if indexes else without_user(url)
-        raise silence.give_up_on(place, url, partial(is_answering, url, self._settings))
+        raise silent_servers.give_up_on(place, url, partial(is_answering, url, self._settings))
 
 
 def _is_a_timeout(failure: requests.ConnectionError) -> bool:

@@ -12,7 +12,7 @@ from requests.utils import get_netrc_auth
 from uv import find_uv_bin
 
 from harness.resolve.settings import IndexSettings, origin_of
-from harness.system.secrecy import note_secret, without_user
+from harness.system.secrecy import register_secret, without_user
 from harness.system.threads import Once
 
 # A keyring may wait for a person to unlock it.
@@ -53,7 +53,7 @@ def first_login(url: str, settings: IndexSettings) -> Login | None:
     if _uv_asks_its_keyring(index, settings):
         stored = stored_login(index, settings)
     else:
-        stored = _stored_logins.known((index, settings.access))
+        stored = _stored_logins.get_if_computed((index, settings.access))
     if stored:
         return stored
     if user:
@@ -97,7 +97,7 @@ def _look_up_login(index: str, settings: IndexSettings) -> Login | None:
     if keyring and not login:
         login = _login_in_keyring(keyring, index)
     if login:
-        note_secret(login.password)
+        register_secret(login.password)
     return login
 
 

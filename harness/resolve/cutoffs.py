@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import UsageError
 from harness.resolve.settings import IndexSettings
 
@@ -31,14 +31,14 @@ def _moment_of(typed: str) -> str | None:
     if spans and not re.match(r"\d{4}-", text):
         seconds = sum(int(number) * _SECONDS_PER_UNIT[unit] for number, unit in spans)
         now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
-        return moment(now - datetime.timedelta(seconds=seconds))
+        return parse_timestamp(now - datetime.timedelta(seconds=seconds))
     try:
-        return moment(typed)
+        return parse_timestamp(typed)
     except ValueError as failure:
         raise UsageError(f"the setting exclude-newer: {failure}") from None
 
 
-def as_on(settings: IndexSettings, day: str) -> IndexSettings:
+def with_limits_capped(settings: IndexSettings, day: str) -> IndexSettings:
     """Return the settings with no package's or index's own limit later than this day."""
 
     def capped(limit: object) -> str:
@@ -58,7 +58,7 @@ def settings_as_of(settings: IndexSettings, as_of: str | None) -> IndexSettings:
     """Return the settings for resolving as of a date. The team's own limit has its exceptions in full."""
     if not as_of or as_of == settings.cutoff:
         return settings
-    return as_on(settings, as_of)
+    return with_limits_capped(settings, as_of)
 
 
 def limit_of(name: str, settings: IndexSettings, as_of: str | None) -> str | None:

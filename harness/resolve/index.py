@@ -18,9 +18,9 @@ from harness.core.errors import SetupError
 from harness.core.text import shortened
 from harness.resolve.client import session_for
 from harness.resolve.cutoffs import limit_of
-from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path, settings_with
+from harness.resolve.settings import FIRST_INDEX, IndexSettings, local_path, machine_settings_with
 from harness.system.secrecy import redacted
-from harness.system.threads import abandoned_on_interrupt
+from harness.system.threads import call_interruptibly
 
 PYPI = pypi_simple.PYPI_SIMPLE_ENDPOINT
 INDEX_THREADS = 8
@@ -34,7 +34,7 @@ class Index:
 
     def releases(self, name: str, as_of: str | None) -> set[Version]:
         """Return the package's versions that were uploaded by this date and are not yanked."""
-        with explained(f"list the releases of {name}"):
+        with explaining_index_errors(f"list the releases of {name}"):
             files = [file for file in self.files(name) if not file.is_yanked]
         if cutoff := self.limit_of(name, as_of):
             if files and not any(file.upload_time for file in files):
@@ -52,19 +52,19 @@ class Index:
 
     def source_archive(self, name: str, version: str, folder: Path) -> Path:
         """Return a release's source archive, which is downloaded into the folder unless it is local."""
-        with explained(f"download the source of {name} {version}"):
+        with explaining_index_errors(f"download the source of {name} {version}"):
             for file in self.files(name):
                 if file.package_type == "sdist" and version_of(file) == Version(version):
                     if path := local_path(file.url):
                         return path
                     path = folder / Path(file.filename).name
-                    abandoned_on_interrupt(partial(self._download, file, path))
+                    call_interruptibly(partial(self._download, file, path))
                     return path
         raise SetupError(f"the index has no source archive of {name} {version} to build")
 
     def files(self, name: str) -> list[DistributionPackage]:
         """Return the package's files in the indexes and lists of links in which uv would look for it."""
-        return abandoned_on_interrupt(partial(self._files, name))
+        return call_interruptibly(partial(self._files, name))
 
     def content(self, url: str) -> bytes:
         """Download a small file, such as a list of constraints."""
@@ -75,16 +75,16 @@ class Index:
             response.raise_for_status()
             return response.content
 
-        with explained(f"download {redacted(url)}"):
-            return abandoned_on_interrupt(download)
+        with explaining_index_errors(f"download {redacted(url)}"):
+            return call_interruptibly(download)
 
-    def listings(self, name: str, version: str) -> list[list[DistributionPackage]]:
+    def release_files_by_place(self, name: str, version: str) -> list[list[DistributionPackage]]:
         """Return this release's files in each index or folder that has it.
 
         The list is empty if only the default index has the release.
         """
         settings = self._settings
-        with explained(f"list the releases of {name}"):
+        with explaining_index_errors(f"list the releases of {name}"):
             pages = [self._project_page(index, name) for index in settings.indexes]
             pages += [
                 self._links(location, name) for location in (*settings.find_links, *settings.files_links)
@@ -166,7 +166,7 @@ class Index:
 
 
 @contextmanager
-def explained(purpose: str) -> Iterator[None]:
+def explaining_index_errors(purpose: str) -> Iterator[None]:
     """Turn a failure to reach or read an index into a SetupError that says what could not be done."""
     try:
         yield
@@ -204,7 +204,7 @@ def version_of(file: DistributionPackage) -> Version | None:
 
 def own_indexes(settings: IndexSettings) -> IndexSettings:
     """Return the settings without the indexes, links and hosts that this machine's own settings give."""
-    machine = settings_with({})
+    machine = machine_settings_with({})
     own_links = [url for url in settings.find_links if url not in machine.find_links]
     return replace(
         settings,

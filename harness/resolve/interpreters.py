@@ -15,8 +15,8 @@ from harness.core.errors import SetupError
 from harness.core.model import Python
 from harness.core.text import digest
 from harness.resolve.uv import Uv
-from harness.system.cache import cache_folder, exclusively
-from harness.system.inspection import Interpreter, inspect
+from harness.system.cache import cache_folder, locking_entry
+from harness.system.inspection import Interpreter, inspect_interpreter
 from harness.system.threads import Once
 from harness.system.tools import run_tool
 
@@ -65,7 +65,7 @@ class Interpreters:
         folder = cache_folder("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
         sources: list[Callable[[Python, Path], None]] = [self._download_with_uv, _install_with_conda]
         failures = []
-        with exclusively(folder), self._activity.doing("fetching", f"Python {python}"):
+        with locking_entry(folder), self._activity.doing("fetching", f"Python {python}"):
             if interpreter := self.find(python):
                 return interpreter
             for source in sources:
@@ -119,7 +119,7 @@ def _inspect_if_usable(path: Path, python: Python) -> Interpreter | None:
     if not os.access(path, os.X_OK):
         return None
     try:
-        interpreter = inspect(path)
+        interpreter = inspect_interpreter(path)
         fits = python_fits(interpreter.version, f"=={python.minor},{python.specifier}")
     except (SetupError, InvalidVersion):
         # A build from a branch has no release's version, but one such as 3.13.1+.

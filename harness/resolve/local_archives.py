@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from harness.resolve.index import Index, version_of
 from harness.resolve.package_files import best_file
-from harness.resolve.resolution import File
+from harness.resolve.resolution import PackageFile
 from harness.resolve.settings import IndexSettings, local_path
 from harness.system.digests import file_digest
 
@@ -54,6 +54,6 @@ def _local_urls(settings: IndexSettings, minor: str, name: str, version: Version
         # An installer takes 2.0+cpu for 2.0.
         if file_version and version in (file_version, Version(file_version.public)):
             with contextlib.suppress(InvalidWheelFilename):
-                if best_file([File(file.filename, file.url, ())], minor):
+                if best_file([PackageFile(file.filename, file.url, ())], minor):
                     urls.append(file.url)
     return urls

@@ -80,7 +80,7 @@ def lock_text(requests: Mapping[str, Request], pins: Pins) -> str:
     lines = [_FIRST_LINE, f"# format: {FORMAT}", f"# python: {first.python}", f"# platform: {PLATFORM}"]
     lines += [f"# runner: {first.runner.name}", f"# as of: {first.as_of}"]
     for inputs, request in sorted(requests.items()):
-        lines.append(" ".join(["# asked for:", *(need.words for need in request.needs)]))
+        lines.append(" ".join(["# asked for:", *(need.as_typed for need in request.needs)]))
         lines.append(f"# inputs: sha256:{inputs}")
     return "\n".join([*lines, *as_requirements(pins)]) + "\n"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from harness.core.early_builds import NIGHTLY, SPECIFIERS, asks_for_a_nightly
+from harness.core.early_builds import NIGHTLY, SPECIFIER_BY_WORD, asks_for_a_nightly
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.core.model import Need
@@ -101,7 +101,7 @@ class Nightlies:
     def _settle_companion(self, name: str, compile_pins: Compile) -> None:
         nightly = self._nightly_name(name)
         try:
-            pins = compile_pins([nightly + SPECIFIERS[NIGHTLY]], self.constraints())
+            pins = compile_pins([nightly + SPECIFIER_BY_WORD[NIGHTLY]], self.constraints())
         except SetupError as failure:
             # The request may not need this package at all, so this is no error yet.
             self.unresolved[name] = failure

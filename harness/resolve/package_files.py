@@ -11,7 +11,7 @@ from packaging.pylock import Package, PackageSdist, PackageWheel
 from packaging.utils import BuildTag, parse_wheel_filename
 
 from harness.resolve.index import own_indexes
-from harness.resolve.resolution import File
+from harness.resolve.resolution import PackageFile
 from harness.resolve.settings import IndexSettings, local_path
 
 
@@ -42,21 +42,21 @@ def in_subdirectory(url: str | None, folder: str | None) -> str | None:
     return f"{url}{separator}subdirectory={folder}"
 
 
-def files_of(package: Package, folder: Path) -> tuple[File, ...]:
+def files_of(package: Package, folder: Path) -> tuple[PackageFile, ...]:
     """Return the wheels and then the source archive of a package in a pylock.toml in this folder."""
     if archive := package.archive:
-        return (File("", archive.url or "", _hash_values(archive.hashes)),)
+        return (PackageFile("", archive.url or "", _hash_values(archive.hashes)),)
     distributions: list[PackageWheel | PackageSdist] = list(package.wheels or ())
     if package.sdist:
         distributions.append(package.sdist)
     files = []
     for distribution in distributions:
         url = distribution.url or (folder / (distribution.path or "")).resolve().as_uri()
-        files.append(File(distribution.filename, url, _hash_values(distribution.hashes)))
+        files.append(PackageFile(distribution.filename, url, _hash_values(distribution.hashes)))
     return tuple(files)
 
 
-def hashes_of(files: Iterable[File]) -> tuple[str, ...]:
+def hashes_of(files: Iterable[PackageFile]) -> tuple[str, ...]:
     """Return the hashes of all these files."""
     hashes: list[str] = []
     for file in files:
@@ -92,13 +92,13 @@ def ranked_tags(minor: str) -> dict[tags.Tag, int]:
     return {tag: rank for rank, tag in enumerate(best_first)}
 
 
-def best_file(files: Sequence[File], minor: str) -> File | None:
+def best_file(files: Sequence[PackageFile], minor: str) -> PackageFile | None:
     """Return the wheel that an installer would take, or else the source archive."""
     ranks = ranked_tags(minor)
     rank_of_an_archive = len(ranks)
     rank_of_a_misfit = rank_of_an_archive + 1
 
-    def rank(file: File) -> int:
+    def rank(file: PackageFile) -> int:
         if not file.name.endswith(".whl"):
             return rank_of_an_archive
         _, _, _, wheel_tags = parse_wheel_filename(file.name)
@@ -110,14 +110,16 @@ def best_file(files: Sequence[File], minor: str) -> File | None:
     return min(fitting, key=rank, default=None)
 
 
-def _build_tag(file: File) -> BuildTag:
+def _build_tag(file: PackageFile) -> BuildTag:
     if not file.name.endswith(".whl"):
         return ()
     _, _, build_tag, _ = parse_wheel_filename(file.name)
     return build_tag
 
 
-def loose_files(files: Mapping[str, Sequence[File]], settings: IndexSettings, minor: str) -> dict[str, str]:
+def loose_files(
+    files: Mapping[str, Sequence[PackageFile]], settings: IndexSettings, minor: str
+) -> dict[str, str]:
     """Return the URL of each package that may come from one of the side's own folders or lists of links."""
     own = own_indexes(settings)
     places = filter(None, (own.default, *own.indexes, *own.files_links, *dict(own.sources).values()))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.pylock import Package
 
-from harness.core.early_builds import night_of
+from harness.core.early_builds import nightly_build_date
 from harness.core.errors import SetupError
 from harness.core.model import Need
 from harness.resolve.attempt import NO_SOLUTION, ResolveAttempt, packages_in
@@ -18,7 +18,7 @@ from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.undated import undated_packages
-from harness.resolve.uv import Undated, Uv, name_in
+from harness.resolve.uv import NoUploadTimes, Uv, requirement_name
 
 
 class Pinner:
@@ -40,7 +40,7 @@ class Pinner:
         request = self._with_wheels_as_urls(request)
         try:
             resolution = self._solve_keeping_nightlies(request)
-        except Undated as failure:
+        except NoUploadTimes as failure:
             if retry := self._with_more_undated(request, blamed_by(failure, request.facts)):
                 return self.solve(retry)
             raise
@@ -52,7 +52,9 @@ class Pinner:
             return self._solve_with_bounds_counting(request, filled_in) or resolution
         return resolution
 
-    def insist(self, request: Request, notice: Callable[[Sequence[str], SetupError], None]) -> Resolution:
+    def solve_forcing_conflicts(
+        self, request: Request, notice: Callable[[Sequence[str], SetupError], None]
+    ) -> Resolution:
         """Force each pin that uv blames, and after those each bound, until there is a solution.
 
         `notice` is called with the packages that are about to be forced, and with uv's failure.
@@ -96,9 +98,11 @@ class Pinner:
             return resolution
         return replace(undated, request=request, released=resolution.released)
 
-    def alone(self, python: Path, requirement: str, request: Request, *options: str) -> Package:
+    def solve_without_dependencies(
+        self, python: Path, requirement: str, request: Request, *options: str
+    ) -> Package:
         """Resolve one requirement, without what it depends on, from the indexes of `request`."""
-        answer = self._uv(request).answer(
+        answer = self._uv(request).compile_output(
             python, [requirement], None, {}, ["--no-deps", *options], ("pylock.toml", "")
         )
         return packages_in(answer)[0]
@@ -111,7 +115,7 @@ class Pinner:
         if not any(need.url for need in request.needs):
             return request
         needs = self.resolver.with_wheels_fixed(request).needs
-        names_with_a_url = set(map(name_in, request.urls))
+        names_with_a_url = set(map(requirement_name, request.urls))
         urls = [
             f"{need.name} @ {need.url}" for need in needs if need.url and need.name not in names_with_a_url
         ]
@@ -124,7 +128,7 @@ class Pinner:
         nights = {}
         for name, version in request.prefer.items():
             family = request.facts.family(name)
-            if name == family.name and family.nightly and night_of(version):
+            if name == family.name and family.nightly and nightly_build_date(version):
                 nights[name] = version
         already_decided = request.held.keys() | {need.name for need in request.needs if need.specifier}
         if nights.keys() - already_decided:

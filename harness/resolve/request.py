@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from harness.core.case_indexes import CaseIndexes
 from harness.core.conditions import PYTHON, RUNNER, all_hold
 from harness.core.facts import PLATFORM, Facts
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import REPORTED, Case, Cell, Constraint, Need, Python, Runner
 from harness.core.text import digest
 from harness.resolve.case_settings import case_settings
@@ -79,22 +79,22 @@ class Request:
             parts.append(self.case_indexes.as_written())
         return digest(*parts)
 
-    def present(self, pins: Pins) -> dict[str, str]:
+    def condition_values(self, pins: Pins) -> dict[str, str]:
         """Return what conditions are judged on: each family's version, the Python and the runner."""
         return {**self.facts.by_family(pins), PYTHON: self.python.minor, RUNNER: self.runner.name}
 
     def forgotten(self, pins: Pins) -> list[Need]:
         """Return what the constraints ask for, given these pins. An exact version outranks packages.toml."""
-        present = self.present(pins)
+        present = self.condition_values(pins)
         pinned_names = {need.name for need in self.needs if need.pin}
         from_facts = [
             need for need in _required_by(self.facts.constraints, present) if need.name not in pinned_names
         ]
-        return in_force([*from_facts, *_required_by(self.constraints, present)], self.python.minor)
+        return needs_in_force([*from_facts, *_required_by(self.constraints, present)], self.python.minor)
 
     def objection(self, pins: Pins) -> str | None:
         """Say why these pins do not answer the request, or return None if they do."""
-        present = self.present(pins)
+        present = self.condition_values(pins)
         if unmet := first_unmet((*self.needs, *self.forgotten(pins)), present):
             return f"it does not satisfy {unmet}"
         for name, version in pins.items():
@@ -123,7 +123,7 @@ def stack_request(cell: Cell, facts: Facts, *, with_extras: bool = True) -> Requ
 
 def cell_request(cell: Cell, facts: Facts) -> Request:
     """Return the request for a cell: its stack, what its case adds, and what its workaround changes."""
-    workaround = in_force(cell.variant.dependencies, cell.stack.python.minor)
+    workaround = needs_in_force(cell.variant.dependencies, cell.stack.python.minor)
     overridden = {need.name for need in workaround if need.specifier}
     needs = [replace(need, specifier="") if need.name in overridden else need for need in cell.stack.packages]
     if cell.stack.name != REPORTED:
@@ -166,7 +166,7 @@ def _unversioned_case_needs(cell: Cell) -> list[Need]:
 def _merged_request(cell: Cell, facts: Facts, needs: Iterable[Need]) -> Request:
     """Return a request for these needs on the cell's stack, with the needs of each package joined."""
     merged: dict[str, Need] = {}
-    for need in in_force(needs, cell.stack.python.minor):
+    for need in needs_in_force(needs, cell.stack.python.minor):
         earlier = merged.get(need.name, Need(need.name))
         bounds = {*earlier.specifier.split(","), *need.specifier.split(",")} - {""}
         extras = tuple(sorted({*earlier.extras, *need.extras}))

@@ -13,7 +13,7 @@ from harness.system.secrecy import without_user
 
 
 @dataclass(frozen=True)
-class File:
+class PackageFile:
     """A wheel or source archive. Each of its `hashes` is of the form `algorithm:digest`."""
 
     name: str
@@ -42,7 +42,7 @@ class Resolution:
     wheels: frozenset[str] = frozenset()
     # The day of its newest release.
     released: str | None = None
-    files: Mapping[str, Sequence[File]] = field(default_factory=dict)
+    files: Mapping[str, Sequence[PackageFile]] = field(default_factory=dict)
 
     @classmethod
     def of_a_cell(cls, request: Request, pins: Pins) -> Self:
@@ -56,13 +56,13 @@ class Resolution:
         return self.request.facts.by_family(self.pins)
 
     @property
-    def present(self) -> dict[str, str]:
+    def condition_values(self) -> dict[str, str]:
         """The values that conditions are judged on: each family's version, the Python and the runner."""
-        return self.request.present(self.pins)
+        return self.request.condition_values(self.pins)
 
     @property
     def recipes(self) -> tuple[Recipe, ...]:
-        return self.request.facts.recipes_for(self.present)
+        return self.request.facts.recipes_for(self.condition_values)
 
     @property
     def build_memory(self) -> int:
@@ -73,13 +73,13 @@ class Resolution:
     def cuda(self) -> Cuda | None:
         if not self.request.runner.gpus:
             return None
-        return self.request.facts.cuda_for(self.present)
+        return self.request.facts.cuda_for(self.condition_values)
 
     def versions_from_indexes(self) -> dict[str, str]:
         """Return the version of each family that does not come from a URL."""
         return {name: version for name, version in self.versions.items() if name not in self.urls}
 
-    def ready_for(self, case: Case) -> Self:
+    def with_sources_of(self, case: Case) -> Self:
         """Return it with the case's own sources for the packages that running the case would add."""
         if not case.indexes or not self.request.indexes:
             return self
@@ -101,7 +101,7 @@ class Resolution:
         hashes = {name: self.request.hashes_of(line) for name, line in self.requirements().items()}
         return {name: accepted for name, accepted in hashes.items() if accepted}
 
-    def accepted_files(self) -> dict[str, Sequence[File]]:
+    def accepted_files(self) -> dict[str, Sequence[PackageFile]]:
         """Return each package's files, without those that its hashes are known to refuse."""
         files = dict(self.files)
         for name, hashes in self.hashes().items():

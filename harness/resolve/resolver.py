@@ -15,7 +15,7 @@ from harness.core.pythons import choose_python
 from harness.core.text import digest
 from harness.core.verdict import why_not_applicable, why_workaround_is_idle
 from harness.project.loading import Project
-from harness.project.stacks import expand, pick_releases, ranges
+from harness.project.stacks import expand, pick_releases, ranges_of
 from harness.resolve.interpreters import Interpreters
 from harness.resolve.locks import read_locks
 from harness.resolve.pins import Pins
@@ -74,7 +74,7 @@ class Resolver:
 
         return Index(settings or self.uv.settings)
 
-    def builds(self, resolved: Resolution) -> dict[str, str]:
+    def build_digests(self, resolved: Resolution) -> dict[str, str]:
         """Return a digest for each package whose bytes its name and version do not settle.
 
         Such a package may come from a file on this machine, or is held to a team's hashes.
@@ -124,7 +124,7 @@ class Resolver:
             if isinstance(bug_resolution, Skip):
                 return bug_resolution
             python = self._python_version(cell, (*cell.case.affected, cell.variant.applies))
-            if reason := why_workaround_is_idle(cell, bug_resolution.present | python):
+            if reason := why_workaround_is_idle(cell, bug_resolution.condition_values | python):
                 return Skip(reason)
         elif cell.stack.name != REPORTED:
             reason = self._why_not_applicable(cell)
@@ -154,7 +154,7 @@ class Resolver:
             return url
         python = self.interpreters.provide(request.python).executable
         options = ["--no-deps", f"--refresh-package={name}"]
-        answer = self.uv_for(request.indexes).answer(
+        answer = self.uv_for(request.indexes).compile_output(
             python, [f"{name} @ {url}"], None, {}, options, ("pylock.toml", "")
         )
         archive = tomllib.loads(answer)["packages"][0]["archive"]
@@ -180,7 +180,7 @@ class Resolver:
     def _expand(self, group: StackGroup) -> list[Stack]:
         """Return the group's stacks. If its releases cannot be listed, return one that holds the problem."""
         try:
-            releases = {release_range: self._releases(release_range) for release_range in ranges(group)}
+            releases = {release_range: self._releases(release_range) for release_range in ranges_of(group)}
             return expand(group, releases)
         except SetupError as failure:
             failed_stack = Stack(
@@ -240,12 +240,12 @@ class Resolver:
     def _look_up(self, request: Request, label: str) -> Pins:
         """Return the pins of a lock that still answers a dated request, or else those from the index."""
         if not request.as_of:
-            return self.solved(request, label)
+            return self.solve_from_index(request, label)
         inputs = request.digest()
         lock = self._locks.environments.get(inputs) or self._locks.stacks.get(inputs)
         if lock is None:
             self._report_missing_lock(label)
-            return self.solved(request, label)
+            return self.solve_from_index(request, label)
         try:
             pins = lock.pins()
             objection = request.objection(pins)
@@ -254,12 +254,12 @@ class Resolver:
         if objection is None:
             return pins
         self._report_missing_lock(f"{label} ({shown(lock.path)}: {objection})")
-        return self.solved(request, label)
+        return self.solve_from_index(request, label)
 
-    def solved(self, request: Request, label: str) -> Pins:
+    def solve_from_index(self, request: Request, label: str) -> Pins:
         """Return the pins from the index, whatever the locks say. `label` names the request to the user."""
         python = self.interpreters.provide(request.python).executable
-        needs_in_words = redacted(" ".join(need.words for need in request.needs))
+        needs_in_words = redacted(" ".join(need.as_typed for need in request.needs))
         with self._activity.doing("resolving", f"{label}: {needs_in_words}"):
             if request.indexes:
                 return self._solve_with_own_indexes(request).pins

@@ -107,11 +107,11 @@ class IndexSettings:
         places = (self.default, *self.indexes, *self.find_links, *self.files_links, *sources)
         return [place for place in dict.fromkeys(places) if place]
 
-    def only(self, index: str) -> Self:
+    def with_only_index(self, index: str) -> Self:
         """Return the settings with this index, and no other place to look in."""
         return replace(self, default=index, indexes=(), find_links=(), files_links=(), sources=())
 
-    def joined(self, other: Self, taken: Collection[str] = ()) -> Self:
+    def joined_with(self, other: Self, taken: Collection[str] = ()) -> Self:
         """Return the settings with the other's indexes too.
 
         The other's sources count for the packages that are `taken` from it, and for those without one here.
@@ -131,10 +131,10 @@ class IndexSettings:
 
 def read_settings(root: Path) -> IndexSettings:
     """Return the settings that uv would find if it ran in this folder."""
-    return settings_with(project_settings(root.absolute(), _text_on_disk))
+    return machine_settings_with(project_settings(root.absolute(), _text_on_disk))
 
 
-def settings_with(project: Toml | None, environment: Path | None = None) -> IndexSettings:
+def machine_settings_with(project: Toml | None, environment: Path | None = None) -> IndexSettings:
     """Return this machine's settings, below those of a project and of the environment that its pip is in."""
     environment = environment or project_environment(Path.cwd())
     pip = {key: option.value for key, option in pip_options(environment).items()}

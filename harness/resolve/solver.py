@@ -54,7 +54,7 @@ def solve(request: Request, compile_pins: Compile, specifiers: Mapping[str, str]
 
 def _unmet_forgotten(request: Request, pins: Pins, needs: Sequence[Need]) -> list[Need]:
     """Return all that the constraints add to the needs, if the pins may lack any of it."""
-    present = request.present(pins)
+    present = request.condition_values(pins)
     forgotten = [need for need in request.forgotten(pins) if need not in needs]
     # Pins do not show whether an extra was installed.
     if any(need.extras or first_unmet([need], present) for need in forgotten):
@@ -67,7 +67,7 @@ def _missing_flavours(request: Request, pins: Pins, requirements: Sequence[Need]
 
     They have no version, since the GPU builds of two frameworks may agree on CUDA only at other versions.
     """
-    present = request.present(pins)
+    present = request.condition_values(pins)
     required_extras: dict[str, set[str]] = {}
     for need in requirements:
         required_extras.setdefault(need.name, set()).update(need.extras)
@@ -82,7 +82,7 @@ def _missing_flavours(request: Request, pins: Pins, requirements: Sequence[Need]
 
 def _without_other_flavours(request: Request, pins: Pins) -> Pins:
     """Return only the distributions that the runner takes of each family."""
-    present = request.present(pins)
+    present = request.condition_values(pins)
     return {
         name: version
         for name, version in pins.items()
@@ -102,7 +102,7 @@ def _as_distribution(need: Need, request: Request) -> Need:
             return replace(need, name=only_build)
     if need.name != family.name or not need.pin or not family.is_settled_by(need.pin, has_gpus):
         return need
-    flavour = family.flavour(has_gpus, request.present({need.name: need.pin}))
+    flavour = family.flavour(has_gpus, request.condition_values({need.name: need.pin}))
     return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from harness.resolve.index import INDEX_THREADS, PYPI, Index, explained, version_of
-from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, settings_with
+from harness.resolve.index import INDEX_THREADS, PYPI, Index, explaining_index_errors, version_of
+from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, machine_settings_with
 from harness.system.threads import in_parallel
 
 
@@ -21,30 +21,32 @@ def undated_packages(settings: IndexSettings, names: Sequence[str]) -> list[str]
 
 def _each_place_alone(settings: IndexSettings) -> list[IndexSettings]:
     """Return settings for each single index, and for the team's lists of links, in the order of search."""
-    machine = settings_with({})
+    machine = machine_settings_with({})
     default = settings.default or PYPI
     places = []
     for url in settings.indexes:
         # pip's folders hold copies.
         is_a_folder_of_pip = machine.from_pip and local_path(url) and url in machine.indexes
         if not is_a_folder_of_pip:
-            places.append(settings.only(url))
-    places.append(settings.only(default))
+            places.append(settings.with_only_index(url))
+    places.append(settings.with_only_index(default))
     if settings.files_links:
-        places.append(replace(settings.only(default), no_index=True, files_links=settings.files_links))
+        places.append(
+            replace(settings.with_only_index(default), no_index=True, files_links=settings.files_links)
+        )
     return places
 
 
 def _is_undated(settings: IndexSettings, places: Sequence[IndexSettings], name: str) -> bool:
     if source := settings.source_of(name):
-        places = [settings.only(source)]
+        places = [settings.with_only_index(source)]
     elif len(places) == 1:
         # A lone index without times serves no date at all.
         return False
     dated_versions: set[str] = set()
     undated_versions: set[str] = set()
     for place in places:
-        with explained(f"list the releases of {name}"):
+        with explaining_index_errors(f"list the releases of {name}"):
             files = Index(place).files(name)
         versions = {version.public for version in map(version_of, files) if version}
         if any(file.upload_time for file in files):

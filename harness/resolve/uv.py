@@ -15,10 +15,10 @@ import tomli_w
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from harness.core.early_builds import PRE, SPECIFIERS
+from harness.core.early_builds import PRE, SPECIFIER_BY_WORD
 from harness.core.errors import SetupError
 from harness.core.text import counted
-from harness.resolve import silence
+from harness.resolve import silent_servers
 from harness.resolve.cutoffs import cutoff_moment, settings_as_of
 from harness.resolve.pins import Pins, hashed_line, parse_pins
 from harness.resolve.settings import IndexSettings, local_path, origin_of, without_versions
@@ -28,7 +28,7 @@ from harness.resolve.uv_variables import (
     variables_for_uv,
     with_keyring_login,
 )
-from harness.system.secrecy import URL, note_index, redacted, without_user
+from harness.system.secrecy import URL, redacted, register_index_tokens, without_user
 from harness.system.tools import run_tool
 
 _COMPILE_OPTIONS = (
@@ -46,13 +46,13 @@ _COMPILE_OPTIONS = (
 _MOST_REQUIREMENTS_TO_NAME = 12
 _OFFLINE = re.compile("offline|network", re.IGNORECASE)
 _WHEEL_BY_URL = re.compile(r"(?m)^(?P<name>\S+) @ \S+/[^/\s-]+-(?P<version>[^/\s-]+)-[^/\s]+\.whl\S*$")
-UNDATED = "is missing an upload date"
+MISSING_UPLOAD_DATE = "is missing an upload date"
 _UNDATED_HINT = "Some files were passed over: an index without upload times cannot serve a date."
 # Two installs at once would each fetch a package that both lack, and each keep a copy of its own.
 _downloading = threading.Lock()
 
 
-class Undated(SetupError):
+class NoUploadTimes(SetupError):
     """Raised when a request would resolve without its date, since some files have no upload time."""
 
 
@@ -70,7 +70,7 @@ class Uv:
             # uv applies an override even to an exact pin that it installs.
             _write_settings(Path(self._scratch.name, "installing"), without_versions(uv_table))
         for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
-            note_index(index)
+            register_index_tokens(index)
 
     def run(
         self,
@@ -104,13 +104,13 @@ class Uv:
         logins = login_variables(self.settings)
 
         def attempt(limits: Mapping[str, str]) -> str:
-            silence.check_not_silent(places)
+            silent_servers.check_not_silent(places)
             return self.run(purpose, *arguments, variables={**logins, **limits, **variables}, project=project)
 
         try:
-            return silence.try_patiently(attempt)
+            return silent_servers.try_patiently(attempt)
         except SetupError as failure:
-            if places and silence.timed_out(failure):
+            if places and silent_servers.timed_out(failure):
                 raise self._give_up(failure, places) from None
             raise
 
@@ -126,14 +126,14 @@ class Uv:
         if not wanted:
             return {}
         constraints = list(constraints)
-        answer = self.answer(python, wanted, as_of, {"--constraints": constraints})
-        names_with_a_url = {name_in(line) for line in (*wanted, *constraints) if " @ " in line}
+        answer = self.compile_output(python, wanted, as_of, {"--constraints": constraints})
+        names_with_a_url = {requirement_name(line) for line in (*wanted, *constraints) if " @ " in line}
         try:
             return parse_pins(_with_wheels_as_pins(answer, names_with_a_url))
         except ValueError as failure:
             raise SetupError(f"the resolution cannot be locked: {failure}") from None
 
-    def answer(
+    def compile_output(
         self,
         python: Path,
         wanted: Sequence[str],
@@ -187,12 +187,12 @@ class Uv:
             try:
                 resolve()
             except SetupError as failure:
-                if UNDATED in failure.transcript and self._succeeds(*arguments):
-                    raise Undated(f"{failure} {_UNDATED_HINT}", failure.transcript) from None
+                if MISSING_UPLOAD_DATE in failure.transcript and self._succeeds(*arguments):
+                    raise NoUploadTimes(f"{failure} {_UNDATED_HINT}", failure.transcript) from None
                 raise
             return answer_file.read_text(encoding="utf-8")
 
-    def create(self, folder: Path, python: Path) -> Path:
+    def create_environment(self, folder: Path, python: Path) -> Path:
         """Create a virtual environment in the folder, and return its Python."""
         self.run("create an environment", "venv", "--no-project", "--python", python, folder)
         return folder / "bin" / "python"
@@ -228,16 +228,16 @@ class Uv:
             try:
                 self._install([*options, *_date_option(as_of), "--", *plain], cache_first=cache_first)
             except SetupError as failure:
-                if not as_of or UNDATED not in failure.transcript:
+                if not as_of or MISSING_UPLOAD_DATE not in failure.transcript:
                     raise
                 self._install([*options, "--", *plain], cache_first=cache_first)
 
-    def installer(self) -> tuple[list[str], dict[str, str]]:
+    def install_command(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process installs the team's project."""
         program = self._program(self._settings_folder("installing"))
         return [*program, "pip", "install", *self._link_options()], variables_for_building(self.settings)
 
-    def builder(self) -> tuple[list[str], dict[str, str]]:
+    def build_command(self) -> tuple[list[str], dict[str, str]]:
         """Return the command and variables with which another process builds the team's project."""
         return [*self._program(self._settings_folder("resolving")), "build"], variables_for_building(
             self.settings
@@ -251,12 +251,14 @@ class Uv:
                 self.run(*command, variables={"UV_OFFLINE": "1"}, project=project)
                 return
             except SetupError as failure:
-                if silence.BUILD_FAILED in failure.transcript and not _OFFLINE.search(failure.transcript):
+                if silent_servers.BUILD_FAILED in failure.transcript and not _OFFLINE.search(
+                    failure.transcript
+                ):
                     raise
         with _downloading:
             self.fetch(*command, project=project, wanted=arguments)
 
-    def _give_up(self, failure: SetupError, places: Sequence[str]) -> silence.Silent:
+    def _give_up(self, failure: SetupError, places: Sequence[str]) -> silent_servers.SilentServer:
         """Return the error that names the server which uv waited for."""
         from harness.resolve.client import is_answering
 
@@ -264,7 +266,7 @@ class Uv:
         # uv names no address where a download stops halfway.
         awaited = next(iter(re.findall(r"https?://[^\s`)]+", output)), places[0])
         place = next((place for place in places if origin_of(place) == origin_of(awaited)), places[0])
-        return silence.give_up_on(
+        return silent_servers.give_up_on(
             place, awaited, partial(is_answering, awaited, self.settings), failure.transcript
         )
 
@@ -298,7 +300,7 @@ class Uv:
         return options
 
 
-def name_in(requirement: str) -> str:
+def requirement_name(requirement: str) -> str:
     """Return the canonical name of the package that a requirement starts with."""
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
 
@@ -312,10 +314,10 @@ def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tup
     sourced = []
     sources = {}
     for requirement in requirements:
-        source = settings.source_of(name_in(requirement))
+        source = settings.source_of(requirement_name(requirement))
         if source and " @ " not in requirement:
             sourced.append(requirement)
-            sources[name_in(requirement)] = source
+            sources[requirement_name(requirement)] = source
         else:
             plain.append(requirement)
     if not sourced:
@@ -397,7 +399,9 @@ def _with_wheels_as_pins(answer: str, names: set[str]) -> str:
 
 
 def _prerelease_options(requirements: Iterable[str]) -> list[str]:
-    names = {name_in(requirement) for requirement in requirements if SPECIFIERS[PRE] in requirement}
+    names = {
+        requirement_name(requirement) for requirement in requirements if SPECIFIER_BY_WORD[PRE] in requirement
+    }
     return [f"--prerelease-package={name}=allow" for name in sorted(names)]
 
 

@@ -2,8 +2,8 @@
 
 import os
 
-from harness.resolve import silence
-from harness.resolve.build_variables import for_a_build
+from harness.resolve import silent_servers
+from harness.resolve.build_variables import variables_for_a_build
 from harness.resolve.settings import IndexSettings
 
 # These would change what is resolved, or where it is installed.
@@ -50,9 +50,9 @@ def variables_for_uv(settings: IndexSettings) -> dict[str, str]:
 def variables_for_building(settings: IndexSettings) -> dict[str, str]:
     """Return the variables for a build of the team's project. It runs once, so uv itself makes both tries."""
     limits = {}
-    if not silence.chosen_timeout():
-        limits = {"UV_HTTP_TIMEOUT": str(sum(silence.PATIENCE) // 2), "UV_HTTP_RETRIES": "1"}
-    return for_a_build(limits | variables_for_uv(settings) | login_variables(settings))
+    if not silent_servers.chosen_timeout():
+        limits = {"UV_HTTP_TIMEOUT": str(sum(silent_servers.PATIENCE) // 2), "UV_HTTP_RETRIES": "1"}
+    return variables_for_a_build(limits | variables_for_uv(settings) | login_variables(settings))
 
 
 def login_variables(settings: IndexSettings) -> dict[str, str]:

@@ -18,7 +18,7 @@ def _halvings(count: int) -> int:
     return math.ceil(math.log2(count))
 
 
-def boundary(
+def find_boundary(
     line: Sequence[Candidate], oracle: Oracle[Candidate], patience: float = math.inf
 ) -> tuple[int, int]:
     """Return the last good position and the first bad one, given that the line starts good and ends bad.
@@ -58,7 +58,7 @@ class BadSubset:
     culprits: Mapping[str, Names]
 
 
-def smallest_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> BadSubset:
+def smallest_bad_set(drags: Mapping[str, Names], oracle: Oracle[Names]) -> BadSubset:
     """Find the fewest packages whose move is bad, given that moving none is good and moving all is bad.
 
     `drags` has each changed package, with all that has to move when it does, itself included.

@@ -20,7 +20,7 @@ class HoldResult:
 TryHolding = Callable[[Sequence[str]], HoldResult]
 
 
-def to_blame(suspects: Sequence[str], hold: TryHolding, likely: int = TRIED_ALONE) -> list[str]:
+def find_culprits(suspects: Sequence[str], hold: TryHolding, likely: int = TRIED_ALONE) -> list[str]:
     """Return the packages whose holding has mended the failure. The list is empty if no hold mends it.
 
     `likely` says how many of the first `suspects` are likely to be the cause.

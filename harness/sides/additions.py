@@ -15,7 +15,7 @@ from harness.resolve.pinning import Pinner
 from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.side import with_added
-from harness.sides.upgrading import moved
+from harness.sides.upgrading import resolve_upgrade
 
 PYTEST_COMMAND = re.compile(r"""(?:^|[\s;&|('"]|bin/)py\.?test(?![\w/.-])""")
 # What `python -m venv` puts into a new environment, up to Python 3.11.
@@ -44,7 +44,7 @@ def with_setuptools(pair: Pair, resolution: Resolution) -> Resolution:
 
     Code that imports pkg_resources works for pip's users. A lock installs just what it lists.
     """
-    if format_of(pair.old.declared.listing).seeded and resolution.request.python.minor in _SEEDING_PYTHONS:
+    if format_of(pair.old.declared.listing).is_seeded and resolution.request.python.minor in _SEEDING_PYTHONS:
         with contextlib.suppress(SetupError):
             return with_added(pair.pinner, resolution, [_SEEDED_SETUPTOOLS], dates=[None])
     return resolution
@@ -100,7 +100,7 @@ def with_pytest(
     if is_unfit and "pytest" not in pinned:
         held = {name: version for name, version in base.versions.items() if name in pinned}
         roots = [replace(need, specifier="") for need in base.request.needs]
-        base = moved(
+        base = resolve_upgrade(
             pinner, base, needs[:1], roots, bounds={}, python=base.request.python, date=None, held=held
         )
     bound = ",".join(need.specifier for need in needs if need.name == "pytest" and need.specifier)

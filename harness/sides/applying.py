@@ -12,18 +12,18 @@ from packaging.utils import canonicalize_name
 from harness.core.errors import shown
 from harness.core.model import Need
 from harness.depfiles.interface import Upgrade
-from harness.depfiles.listing import Choice, Entry
-from harness.depfiles.pip_lines import logical_lines
+from harness.depfiles.listing import Entry, InstallChoice
 from harness.depfiles.reading import format_of
+from harness.depfiles.requirements_reader import logical_lines
 from harness.formats.gate import PINS_NAMES
 from harness.sides.pair import Pair
-from harness.sides.patching import Edit, line_with, patched, with_hashes
+from harness.sides.patching import Edit, build_patch, find_requirement_line, with_hashes
 
 _LIST_OF_DEPENDENCIES = re.compile(r"(?m)(^dependencies|\binstall_requires)\s*=\s*\[")
 
 
 @dataclass(frozen=True)
-class Application:
+class ApplyInstructions:
     """The instructions with which a team applies an upgrade."""
 
     commands: list[str] = field(default_factory=list)
@@ -36,7 +36,9 @@ class Application:
     patched: Mapping[Path, bytes] = field(default_factory=dict)
 
 
-def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Application:
+def plan_application(
+    pair: Pair, specs: Sequence[Need], choice: InstallChoice, out: Path
+) -> ApplyInstructions:
     """Return how to get from the old side to the new one, with the packages of `specs` made exact."""
     upgrade = upgrade_of(pair, specs, choice, out)
     facts = pair.old.required.facts
@@ -44,13 +46,13 @@ def application(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) ->
     commands = format_of(upgrade.listing).commands(upgrade)
     if commands is None:
         return _application_by_patch(pair, upgrade, pinned, out)
-    return Application(commands, notes=_notes_on_unused_bounds(pair), pinned=pinned)
+    return ApplyInstructions(commands, notes=_notes_on_unused_bounds(pair), pinned=pinned)
 
 
 def _notes_on_unused_bounds(pair: Pair) -> list[str]:
     """Return a note for each bound of an unused extra or group that the upgrade goes beyond."""
     notes = []
-    for limit in pair.old.declared.listing.locked_with:
+    for limit in pair.old.declared.listing.unused_part_limits:
         entry = limit.entry
         before = pair.old.resolution.pins.get(entry.name)
         after = pair.new.resolution.pins.get(entry.name)
@@ -63,7 +65,7 @@ def _notes_on_unused_bounds(pair: Pair) -> list[str]:
     return notes
 
 
-def upgrade_of(pair: Pair, specs: Sequence[Need], choice: Choice, out: Path) -> Upgrade:
+def upgrade_of(pair: Pair, specs: Sequence[Need], choice: InstallChoice, out: Path) -> Upgrade:
     """Return what has to change in the old side's file, with the packages of `specs` made exact."""
     required = pair.old.required
     facts = required.facts
@@ -114,7 +116,7 @@ def _changes_its_name(entry: Entry, family: str, pair: Pair) -> bool:
     return is_nightly or is_replaced
 
 
-def _application_by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: Path) -> Application:
+def _application_by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: Path) -> ApplyInstructions:
     """Return the application for a file that no tool upgrades, with notes on what no patch can do."""
     listing = upgrade.listing
     added = list(upgrade.added)
@@ -138,9 +140,9 @@ def _application_by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: P
     else:
         by_hand += added
 
-    patch = patched(upgrade.origin, edits, {upgrade.file: added_lines}, out)
+    patch = build_patch(upgrade.origin, edits, {upgrade.file: added_lines}, out)
     notes = [f"No patch could put this among your requirements, so do it by hand: {need}" for need in by_hand]
-    return Application(
+    return ApplyInstructions(
         commands=[shlex.join(command) for command in (*patch.commands, *installs)],
         files=patch.files,
         notes=notes + _notes_on_unused_bounds(pair),
@@ -181,10 +183,12 @@ def _place_of(entry: Entry, upgrade: Upgrade) -> tuple[Path, int] | None:
     folder = (entry.path or upgrade.file).parent
     unused = upgrade.listing.unused_names()
     for path in (folder / "setup.py", folder / "setup.cfg", *_requirements_files(folder, unused)):
-        if not upgrade.origin.has(path):
+        if not upgrade.origin.has_file(path):
             continue
         text = upgrade.origin.text(path)
-        if line := line_with(text, entry.name, entry.specifier, unused, is_a_script=path.suffix == ".py"):
+        if line := find_requirement_line(
+            text, entry.name, entry.specifier, unused, is_a_script=path.suffix == ".py"
+        ):
             return path, line
     return None
 
@@ -207,5 +211,5 @@ def _fetch_hashes(pair: Pair, needs: Sequence[Need]) -> dict[str, list[str]]:
     if not pins:
         return {}
     uv = pair.resolver.uv_for(request.indexes)
-    answer = uv.answer(python, pins, None, {}, ["--no-deps", "--generate-hashes"])
+    answer = uv.compile_output(python, pins, None, {}, ["--no-deps", "--generate-hashes"])
     return {line.partition("==")[0]: re.findall(r"--hash=(\S+)", line) for _, line in logical_lines(answer)}

@@ -27,7 +27,7 @@ def with_release(
     name: str,
     version: str,
     dates: Iterable[str | None],
-    ends: "Between | None",
+    ends: "Mixes | None",
 ) -> Resolution:
     """Return `base` with one package, or Python, at another release.
 
@@ -52,14 +52,16 @@ def with_release(
     return first_that_resolves(pinner, [with_nothing_moved, *with_moves])
 
 
-def _kept_between(ends: "Between", request: Request, searched_package: str) -> Request:
+def _kept_between(ends: "Mixes", request: Request, searched_package: str) -> Request:
     """Return the request with every other package bounded by the ends, and with the bad end's indexes too."""
     indexes = request.indexes
     if indexes and ends.bad_indexes:
-        indexes = indexes.joined(ends.bad_indexes)
+        indexes = indexes.joined_with(ends.bad_indexes)
     return replace(
         request,
-        bounds={name: bound for name, bound in ends.span().items() if name != searched_package},
+        bounds={
+            name: bound for name, bound in ends.bounds_between_ends().items() if name != searched_package
+        },
         prefer={**ends.bad_pins, **request.prefer},
         indexes=indexes,
     )
@@ -72,7 +74,7 @@ class _ResolvedMix(NamedTuple):
     resolution: Resolution
 
 
-class Between:
+class Mixes:
     """The mixes of two ends: the good one, with some of the packages that differ taken from the bad one."""
 
     def __init__(self, pinner: Pinner, good: Resolution, bad: Resolution) -> None:
@@ -90,7 +92,7 @@ class Between:
                 self.changed.append(name)
         self._mixes: Once[_ResolvedMix] = Once()
 
-    def drags(self, order: Iterable[str]) -> dict[str, frozenset[str]]:
+    def dragged_packages(self, order: Iterable[str]) -> dict[str, frozenset[str]]:
         """Map each changed package to all that have to move when it does. Those in `order` come first.
 
         This only resolves, and runs nothing.
@@ -102,7 +104,7 @@ class Between:
         """Return the good end with these packages, and all that they drag along, taken from the bad end."""
         return self._cached_mix(moved).resolution
 
-    def span(self) -> dict[str, str]:
+    def bounds_between_ends(self) -> dict[str, str]:
         """Return bounds that keep a package which has to move between its two ends."""
         bounds = {}
         for name in self.before.keys() & self.after.keys() - {PYTHON}:
@@ -174,7 +176,7 @@ class Between:
 
         indexes = None
         if good.request.indexes and bad.request.indexes:
-            indexes = good.request.indexes.joined(bad.request.indexes, moved)
+            indexes = good.request.indexes.joined_with(bad.request.indexes, moved)
         return replace(
             request,
             python=self._end_for(PYTHON, moved).request.python,
@@ -184,7 +186,7 @@ class Between:
             # Mixes take the ends as they are.
             facts=replace(request.facts, constraints=()),
             constraints=(),
-            bounds=self.span(),
+            bounds=self.bounds_between_ends(),
             prefer={**bad.pins, **good.pins, **request.prefer},
             wheels_only=good.wheels & bad.wheels,
         )

@@ -18,7 +18,7 @@ from harness.resolve.resolution import Resolution
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
 from harness.sides.side import Side, is_a_lock
-from harness.sides.upgrading import moved
+from harness.sides.upgrading import resolve_upgrade
 from harness.system.threads import Once, in_parallel
 
 Versions = Mapping[str, str]
@@ -159,7 +159,7 @@ class Candidates:
         # A plain list goes on installing a pin that nothing needs any more.
         roots = old_side.lasting_needs() if is_a_lock(old_side) else old_side.required.needs
         try:
-            resolution = moved(
+            resolution = resolve_upgrade(
                 self.pair.pinner,
                 base=replace(old_side.resolution, pins=pins),
                 specs=(),
@@ -237,7 +237,7 @@ def _limits_on(old: Side) -> list[tuple[str, Limit]]:
     listing = old.declared.listing
     versions = old.versions
     limits = []
-    for limit in (*listing.imposed, *listing.locked_with):
+    for limit in (*listing.imposed_limits, *listing.unused_part_limits):
         name = old.required.facts.family(limit.entry.name).name
         if name not in versions or old.python not in limit.entry.pythons:
             continue

@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.model import Need
 from harness.depfiles.origin import Origin
-from harness.depfiles.reading import Declared, format_of, read_side
-from harness.sides.applying import Application, application, upgrade_of
+from harness.depfiles.reading import DeclaredSide, format_of, read_side
+from harness.sides.applying import ApplyInstructions, plan_application, upgrade_of
 from harness.sides.conda_packages import without_condas_own
 from harness.sides.indexes import cutoff_of
 from harness.sides.pair import Pair, Question
@@ -26,7 +26,9 @@ from harness.system.replacing import FileChange, replace_files
 MOST_ROUNDS = 3
 
 
-def exact_application(pair: Pair, question: Question, out: Path, held: Collection[str] = ()) -> Application:
+def exact_application(
+    pair: Pair, question: Question, out: Path, held: Collection[str] = ()
+) -> ApplyInstructions:
     """Return how to change the team's file so that installing from it gives just the new side.
 
     A requirement that fits stays as it is. A package is pinned only where an install would miss it.
@@ -40,10 +42,10 @@ def exact_application(pair: Pair, question: Question, out: Path, held: Collectio
         old_versions = pair.old.versions
         changed = [name for name, version in pair.new.versions.items() if old_versions.get(name) != version]
         pinned = [name for name in changed if name in pair.old.required.roots or name in held]
-    return application(pair, list(map(Need, pinned)), question.choice, out)
+    return plan_application(pair, list(map(Need, pinned)), question.choice, out)
 
 
-def remember_files(declared: Declared) -> None:
+def remember_files(declared: DeclaredSide) -> None:
     """Read the files that an upgrade may change, so that an edit during the search is noticed."""
     for path in dependency_files(declared):
         with contextlib.suppress(UsageError):
@@ -79,7 +81,7 @@ def _work_out_changes(pair: Pair, question: Question, out: Path, held: Collectio
     if is_patched or not is_a_lock(pair.old):
         pinned = list(map(Need, _packages_to_pin(pair, held)))
     if is_patched:
-        patched = application(pair, pinned, question.choice, out).patched
+        patched = plan_application(pair, pinned, question.choice, out).patched
         changes = [
             FileChange(path, declared.origin.content(path), content) for path, content in patched.items()
         ]
@@ -137,7 +139,7 @@ def _missed_versions(pair: Pair, required: Requirements) -> dict[str, str]:
     todays_request = side_request(
         required, request.python, cutoff_of(pair.old.declared), request.runner, request.indexes
     )
-    resolution = pair.pinner.insist(todays_request, lambda *_: None)
+    resolution = pair.pinner.solve_forcing_conflicts(todays_request, lambda *_: None)
     installed = pair.pinner.with_local_builds(resolution).versions
     return {
         name: installed.get(name, "none")

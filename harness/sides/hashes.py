@@ -17,9 +17,9 @@ from harness.core.errors import SetupError, shown
 from harness.core.pythons import minors_within
 from harness.depfiles.listing import Entry, Listing
 from harness.depfiles.reading import format_of
-from harness.resolve.index import PYPI, Index, explained, has_a_hash, version_of
+from harness.resolve.index import PYPI, Index, explaining_index_errors, has_a_hash, version_of
 from harness.resolve.package_files import best_file
-from harness.resolve.resolution import File, Resolution
+from harness.resolve.resolution import PackageFile, Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.settings import IndexSettings
 
@@ -31,7 +31,7 @@ _MISMATCH = "Hash mismatch"
 def hashed_entries(listing: Listing, entries: Sequence[Entry], minor: str) -> list[Entry]:
     """Return the entries whose hashes hold on this Python."""
     # A lock leaves out the wheels of the Pythons that it is not for.
-    if format_of(listing).complete and minor not in minors_within(listing.python):
+    if format_of(listing).is_complete and minor not in minors_within(listing.python):
         return []
     return [entry for entry in entries if entry.hashes or any(file.hashes for file in entry.files)]
 
@@ -62,8 +62,8 @@ def _index_with_accepted_file(entry: Entry, settings: IndexSettings, resolution:
     # The default goes first: the package keeps its source, and another index may be a copy that lacks
     # later releases.
     for index in (settings.default or PYPI, *settings.indexes):
-        with explained(f"list the releases of {entry.name}"):
-            files = Index(settings.only(index)).files(entry.name)
+        with explaining_index_errors(f"list the releases of {entry.name}"):
+            files = Index(settings.with_only_index(index)).files(entry.name)
         if any(version_of(file) == Version(entry.pin) and has_a_hash(file, hashes) for file in files):
             return index
     return None
@@ -129,7 +129,7 @@ def _accepted_hashes(entry: Entry, resolution: Resolution) -> list[str]:
     return [file_hash.lower() for file_hash in hashes if _digest_length(file_hash)]
 
 
-def _matching_files(entry: Entry, resolution: Resolution) -> list[File]:
+def _matching_files(entry: Entry, resolution: Resolution) -> list[PackageFile]:
     accepted = set(_accepted_hashes(entry, resolution))
     return [file for file in resolution.files[entry.name] if accepted.intersection(file.hashes)]
 
@@ -150,7 +150,7 @@ def _is_refused(requirement: str, hashes: Sequence[str], resolution: Resolution,
     uv = resolver.uv_for(resolution.request.indexes)
     base = resolver.interpreters.provide(resolution.request.python).executable
     with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-        python = uv.create(Path(scratch, "trial"), base)
+        python = uv.create_environment(Path(scratch, "trial"), base)
         try:
             uv.install(python, [requirement], resolution.build_date, {requirement: hashes})
         except SetupError as failure:

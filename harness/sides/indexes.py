@@ -8,15 +8,21 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.text import shortened
 from harness.depfiles.listing import PUBLIC_INDEX, Listing
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.resolve.access import Access
 from harness.resolve.cutoffs import cutoff_moment
 from harness.resolve.index import PYPI, own_indexes
-from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, named_index, settings_with
-from harness.system.secrecy import note_index, redacted, without_user
+from harness.resolve.settings import (
+    BEST_OF_ALL,
+    IndexSettings,
+    local_path,
+    machine_settings_with,
+    named_index,
+)
+from harness.system.secrecy import redacted, register_index_tokens, without_user
 
 
-def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
+def indexes_of(side: DeclaredSide, python: str | None = None) -> IndexSettings:
     """Return the settings of this machine's indexes, as the side's files change them.
 
     A file that names the public index means the usual one, which here may be a mirror.
@@ -24,8 +30,8 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
     """
     listing = side.listing
     # The date is the side's own business, and must not cut off what is added on top.
-    uv_settings = {key: value for key, value in listing.uv.items() if key != "exclude-newer"}
-    base = settings_with(uv_settings, listing.environment)
+    uv_settings = {key: value for key, value in listing.uv_settings.items() if key != "exclude-newer"}
+    base = machine_settings_with(uv_settings, listing.environment)
     addresses = _IndexAddresses(listing, base)
 
     default = _default_index(listing, base, addresses)
@@ -44,7 +50,7 @@ def indexes_of(side: Declared, python: str | None = None) -> IndexSettings:
     sources = _sources(listing, python, searched_first, addresses)
 
     for url in (default, *order, *listing.find_links, *sources.values()):
-        note_index(url)
+        register_index_tokens(url)
         if "://" in url and any(character.isspace() for character in url):
             raise UsageError(f"{redacted(url)!r} is not the address of an index", side.path)
     usual_strategy = BEST_OF_ALL if extra_indexes else base.strategy
@@ -67,8 +73,8 @@ class _IndexAddresses:
     """The addresses of the indexes as the settings have them. A lock leaves their credentials out."""
 
     def __init__(self, listing: Listing, base: IndexSettings) -> None:
-        self._usual_index = settings_with({}, listing.environment).default or PYPI
-        self._known = [named_index(table) for table in listing.uv.get("index", [])]
+        self._usual_index = machine_settings_with({}, listing.environment).default or PYPI
+        self._known = [named_index(table) for table in listing.uv_settings.get("index", [])]
         self._known += filter(None, (base.default, *base.indexes, listing.default_index, *listing.indexes))
 
     def usable(self, url: str) -> str:
@@ -110,7 +116,7 @@ def _sources(
     listing: Listing, python: str | None, searched_first: Sequence[str], addresses: _IndexAddresses
 ) -> dict[str, str]:
     """Map each package, or glob of packages, that has to come from one index to that index."""
-    sources = {glob: addresses.usable(url) for glob, url in reversed(listing.patterns)}
+    sources = {glob: addresses.usable(url) for glob, url in reversed(listing.index_patterns)}
     for entry in listing.entries:
         if not entry.index or (python is not None and python not in entry.pythons):
             continue
@@ -133,16 +139,16 @@ def index_notes(settings: IndexSettings) -> list[str]:
     return notes
 
 
-def cutoff_of(side: Declared) -> str | None:
+def cutoff_of(side: DeclaredSide) -> str | None:
     """Return the moment of the team's `exclude-newer`, which it may have written as a time or as an age."""
-    return cutoff_moment(side.listing.uv.get("exclude-newer"))
+    return cutoff_moment(side.listing.uv_settings.get("exclude-newer"))
 
 
 def _default_index_of_lock(listing: Listing, base: IndexSettings) -> str | None:
     """Return the default index with which a uv.lock was made, if that is one that no file names."""
     if listing.kind != "uv.lock":
         return None
-    configured = [index["url"] for index in listing.uv.get("index", [])]
+    configured = [index["url"] for index in listing.uv_settings.get("index", [])]
     known = [*configured, *base.indexes, *base.find_links]
     uses = Counter(entry.index for entry in listing.entries if entry.index and entry.role == "locked")
     unknown = [

@@ -5,13 +5,13 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.depfiles.listing import Entry, Listing
-from harness.resolve.index import INDEX_THREADS, PYPI, Index, explained, own_indexes, version_of
+from harness.resolve.index import INDEX_THREADS, PYPI, Index, explaining_index_errors, own_indexes, version_of
 from harness.resolve.package_files import best_file
 from harness.resolve.settings import IndexSettings
 from harness.system.threads import in_parallel
 
 
-def with_its_files(listing: Listing, settings: IndexSettings, minor: str) -> Listing:
+def with_files_located(listing: Listing, settings: IndexSettings, minor: str) -> Listing:
     """Return the listing with each entry pointed at the place that has its very file.
 
     An entry whose file the side's indexes do not offer is taken by its URL. Of several indexes, one that
@@ -33,7 +33,7 @@ class _FileLocator:
         self._all_indexes = Index(settings)
         self._usual_urls = (*own_indexes(settings).indexes, settings.default or PYPI)
         urls = (*self._usual_urls, *listing.other_indexes)
-        self._index_by_url = {url: Index(settings.only(url)) for url in urls}
+        self._index_by_url = {url: Index(settings.with_only_index(url)) for url in urls}
         # A lock that names no index of its own has no package that could be mistaken for a stranger's.
         may_be_mistaken = bool(listing.hashed or listing.indexes or listing.other_indexes)
         self._has_a_choice = len(self._index_by_url) > 1 and may_be_mistaken
@@ -55,7 +55,7 @@ class _FileLocator:
         with_its_hash = []
         with_other_hashes = []
         for url, index in self._index_by_url.items():
-            with explained(f"list the releases of {entry.name}"):
+            with explaining_index_errors(f"list the releases of {entry.name}"):
                 files = [file for file in index.files(entry.name) if version_of(file) == version]
             hashes = {f"sha256:{file.digests['sha256']}" for file in files if "sha256" in file.digests}
             if hashes.intersection(entry.hashes):
@@ -72,7 +72,7 @@ class _FileLocator:
         file = best_file(entry.files, self._minor)
         if file is None:
             return entry
-        with explained(f"list the releases of {entry.name}"):
+        with explaining_index_errors(f"list the releases of {entry.name}"):
             namesakes = [
                 offered for offered in self._all_indexes.files(entry.name) if offered.filename == file.name
             ]

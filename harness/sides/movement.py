@@ -9,17 +9,17 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.core.errors import SetupError
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Need
 from harness.core.pythons import minors_within
 from harness.core.text import shortened
 from harness.resolve.pinning import cause_of
 from harness.sides.conda_packages import lacks_condas_release
-from harness.sides.imposed import imposed_on
+from harness.sides.imposed_constraints import imposed_constraint_notes
 from harness.sides.pair import Pair
 from harness.sides.releases import Releases
 from harness.sides.side import Side
-from harness.sides.upgrading import moved
+from harness.sides.upgrading import resolve_upgrade
 
 _EQUAL_BY_ASSUMPTION = "The two sides are equal only by assumption"
 _SAY_WHAT_YOU_HAVE = "Say what you have with a pin, with --from-date and --python, or with --from env:PATH."
@@ -32,7 +32,9 @@ def are_equal(pair: Pair) -> bool:
     return pair.old.python == pair.new.python and old.pins == new.pins and dict(old.urls) == dict(new.urls)
 
 
-def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variables: bool) -> list[str]:
+def unmoved_problems(
+    pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variables: bool
+) -> list[str]:
     """Return why --upgrade did not move what it names.
 
     Beside another change, it is no problem that a package is at its newest already.
@@ -40,7 +42,7 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
     old = pair.old
     stayed = [
         spec
-        for spec in in_force(specs, pair.new.python)
+        for spec in needs_in_force(specs, pair.new.python)
         if _has_one_version(spec.name, pair) and spec.name not in old.resolution.urls
     ]
     problems = []
@@ -65,7 +67,7 @@ def unmoved(pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variabl
     return problems
 
 
-def equal_by_assumption(pair: Pair) -> list[str]:
+def equal_by_assumption_problems(pair: Pair) -> list[str]:
     """Return a problem if two files differ and their sides do not, only because of what was assumed."""
     old_requirements = _requirements_by_family(pair.old)
     new_requirements = _requirements_by_family(pair.new)
@@ -131,7 +133,7 @@ def _not_pinned(names: set[str], side: Side) -> list[str]:
     return sorted(names - side.required.pins.keys() - side.resolution.urls.keys())
 
 
-def left_out(pair: Pair, without: Sequence[str]) -> list[str]:
+def left_out_problems(pair: Pair, without: Sequence[str]) -> list[str]:
     """Return a problem if the two files differ in packages of conda's own, which the gate leaves out."""
     old_versions = pair.old.declared.listing.left_out
     new_versions = pair.new.declared.listing.left_out
@@ -193,7 +195,7 @@ def _explain_what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
     files_bound = "" if spec.specifier else old.required.bounds.get(spec.name, "")
     higher = ",".join(filter(None, [spec.specifier, files_bound, f">{old.versions[spec.name]}"]))
     try:
-        possible = moved(
+        possible = resolve_upgrade(
             pair.pinner,
             base=old.resolution,
             specs=[replace(spec, specifier=higher)],
@@ -205,7 +207,7 @@ def _explain_what_holds(pair: Pair, spec: Need, hold: Sequence[str]) -> str:
         )
     except SetupError as failure:
         sentences = [shortened(cause_of(failure), 500)]
-        if imposed := imposed_on([spec.name], old):
+        if imposed := imposed_constraint_notes([spec.name], old):
             sentences += imposed
         elif files_bound:
             sentences.append(

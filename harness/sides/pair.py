@@ -10,12 +10,12 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
 from harness.core.facts import Facts
 from harness.core.model import Need, Python, Runner
-from harness.depfiles.listing import Choice, Listing
+from harness.depfiles.listing import InstallChoice, Listing
 from harness.depfiles.origin import Origin
-from harness.depfiles.project_builds import Builds
-from harness.depfiles.reading import Declared, read_side
+from harness.depfiles.project_builds import BuildPolicy
+from harness.depfiles.reading import DeclaredSide, read_side
 from harness.project.loading import Project
-from harness.resolve.cutoffs import as_on
+from harness.resolve.cutoffs import with_limits_capped
 from harness.resolve.index import Index
 from harness.resolve.local_archives import archive_paths
 from harness.resolve.pinning import Pinner
@@ -23,15 +23,19 @@ from harness.resolve.resolver import Resolver
 from harness.resolve.settings import IndexSettings
 from harness.resolve.uv import Uv
 from harness.sides.conda_packages import without_condas_own
-from harness.sides.imposed import firm_constraints, imposed_on, with_imposed
+from harness.sides.imposed_constraints import (
+    firm_constraints,
+    imposed_constraint_notes,
+    with_imposed_constraints,
+)
 from harness.sides.indexes import cutoff_of, index_notes, indexes_of
-from harness.sides.locked_files import with_its_files
-from harness.sides.python import UnresolvedSide, new_python, python_of
+from harness.sides.locked_files import with_files_located
+from harness.sides.python import UnresolvedSide, choose_new_python, choose_side_python
 from harness.sides.releases import Releases
 from harness.sides.requirements import Requirements, requirements_of
-from harness.sides.resolving import filled_in, side_request
+from harness.sides.resolving import resolve_side, side_request
 from harness.sides.side import Side
-from harness.sides.upgrading import upgraded
+from harness.sides.upgrading import upgraded_side
 from harness.system.secrecy import redacted
 
 
@@ -52,8 +56,8 @@ class Question:
     to_date: str | None = None
     hold: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
-    choice: Choice = field(default_factory=Choice)
-    builds: Builds = field(default_factory=Builds)
+    choice: InstallChoice = field(default_factory=InstallChoice)
+    builds: BuildPolicy = field(default_factory=BuildPolicy)
     fresh: bool = True
 
 
@@ -95,14 +99,14 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
         old_day = question.from_date or _day_of(old_file)
         old_date = question.from_date or _old_date(old_file.declared, old_day, old_notes)
         unresolved_old = maker.unresolved(old_file, old_date)
-        old_python = question.python or python_of(unresolved_old, unresolved_new, old_notes)
+        old_python = question.python or choose_side_python(unresolved_old, unresolved_new, old_notes)
         old = maker.resolve("from", unresolved_old, old_python, old_notes, old_day)
 
     with activity.doing("resolving", f"the new side, {_new_side_words(question)}"):
         if unresolved_new:
             python = question.to_python or question.python
             if python is None:
-                python = new_python(unresolved_old, unresolved_new, old_python, new_notes)
+                python = choose_new_python(unresolved_old, unresolved_new, old_python, new_notes)
             new = maker.resolve("to", unresolved_new, python, new_notes, question.to_date)
         else:
             new = maker.upgrade(old, question.to_python or old_python, new_date, new_notes)
@@ -112,11 +116,11 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
 class _FileWithReleases(NamedTuple):
     """A side's dependency file, and the releases that its indexes offer."""
 
-    declared: Declared
+    declared: DeclaredSide
     releases: Releases
 
 
-def _with_releases(declared: Declared, facts: Facts) -> _FileWithReleases:
+def _with_releases(declared: DeclaredSide, facts: Facts) -> _FileWithReleases:
     """Return the file with the releases of its indexes, and without conda's packages that those lack."""
     releases = Releases(Index(indexes_of(declared)), facts)
     listing = without_condas_own(declared.listing, releases)
@@ -125,14 +129,14 @@ def _with_releases(declared: Declared, facts: Facts) -> _FileWithReleases:
 
 def _day_of(file: _FileWithReleases) -> str | None:
     """Return when the file was last committed, or else when the last of its pins came out."""
-    return file.declared.committed or file.releases.newest_upload(file.declared.listing.entries)
+    return file.declared.last_commit_time or file.releases.newest_upload(file.declared.listing.entries)
 
 
 def _new_side_words(question: Question) -> str:
     if question.new:
         return question.new
     if question.upgrade:
-        return redacted(" ".join(need.words for need in question.upgrade))
+        return redacted(" ".join(need.as_typed for need in question.upgrade))
     return "on its Python"
 
 
@@ -155,36 +159,43 @@ class _SideMaker:
     ) -> Side:
         """Resolve a side as the team's tool would have on that `day`, or today."""
         declared = unresolved.declared
-        listing = with_its_files(declared.listing, indexes_of(declared, python.minor), python.minor)
+        listing = with_files_located(declared.listing, indexes_of(declared, python.minor), python.minor)
         indexes = indexes_of(replace(declared, listing=listing), python.minor)
         if not self.question.new:
             # Two files are each resolved by themselves, and blame mixes their versions.
             indexes = replace(indexes, constraints=firm_constraints(listing))
         required = self._requirements(listing, python.minor)
-        indexes_that_day = as_on(indexes, day) if day else indexes
+        indexes_that_day = with_limits_capped(indexes, day) if day else indexes
         request = side_request(required, python, unresolved.date, self.runner, indexes_that_day)
 
-        side = filled_in(name, declared, required, request, self.pinner)
+        side = resolve_side(name, declared, required, request, self.pinner)
         side = _with_teams_own_cutoffs(side, indexes, self.question.to_date)
         _check_archives(side, declared.origin, self.pinner.resolver)
-        all_notes = (*index_notes(indexes), *notes, *side.notes, *imposed_on(side.versions, side))
+        all_notes = (
+            *index_notes(indexes),
+            *notes,
+            *side.notes,
+            *imposed_constraint_notes(side.versions, side),
+        )
         return replace(side, notes=all_notes)
 
     def upgrade(self, old: Side, python: Python, date: str | None, notes: Sequence[str]) -> Side:
         """Return the old side after the question's upgrade. The notes go into a failure's message too."""
         try:
-            new = upgraded(old, self.question.upgrade, self.question.hold, python, date, self.pinner)
+            new = upgraded_side(old, self.question.upgrade, self.question.hold, python, date, self.pinner)
         except SetupError as failure:
             raise SetupError("\n".join([str(failure), *notes]), failure.transcript) from None
         return replace(new, notes=(*new.notes, *notes))
 
-    def _would_resolve(self, declared: Declared, date: str | None, minor: str) -> bool:
+    def _would_resolve(self, declared: DeclaredSide, date: str | None, minor: str) -> bool:
         required = self._requirements(declared.listing, minor)
         request = side_request(required, Python(minor), date, self.runner, indexes_of(declared, minor))
         return self.pinner.would_resolve(request)
 
     def _requirements(self, listing: Listing, minor: str) -> Requirements:
-        return requirements_of(with_imposed(listing), minor, self.question.without, self.facts, self.runner)
+        return requirements_of(
+            with_imposed_constraints(listing), minor, self.question.without, self.facts, self.runner
+        )
 
 
 def _check_archives(side: Side, origin: Origin, resolver: Resolver) -> None:
@@ -216,7 +227,7 @@ def _with_teams_own_cutoffs(side: Side, indexes: IndexSettings, to_date: str | N
     return replace(side, resolution=replace(side.resolution, request=replace(request, indexes=restored)))
 
 
-def _old_date(old: Declared, date: str | None, notes: list[str]) -> str | None:
+def _old_date(old: DeclaredSide, date: str | None, notes: list[str]) -> str | None:
     """Return the date of the old side's unpinned packages: its file's, unless its own limit is earlier."""
     cutoff = cutoff_of(old)
     if cutoff and (not date or cutoff < date):
@@ -224,7 +235,7 @@ def _old_date(old: Declared, date: str | None, notes: list[str]) -> str | None:
         return cutoff
     if not date:
         notes.append("Unpinned packages are as of today, since the file has no commit and no dated pin.")
-    elif old.committed:
+    elif old.last_commit_time:
         notes.append(f"Unpinned packages are as of {date[:10]}, the day of the file's last commit.")
     else:
         notes.append(f"Unpinned packages are as of {date[:10]}, the day of the newest upload among its pins.")

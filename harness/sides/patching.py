@@ -57,7 +57,7 @@ class RequirementsPatch:
     new_contents: dict[Path, bytes] = field(default_factory=dict)
 
 
-def patched(
+def build_patch(
     origin: Origin, edits: Sequence[Edit], added: Mapping[Path, Sequence[str]], out: Path
 ) -> RequirementsPatch:
     """Return the patch that makes these edits, and adds these requirements to each file.
@@ -116,7 +116,7 @@ def _free_name_for_copy(name: str, taken: Collection[str]) -> str:
     return f"{COPIES}/{name}"
 
 
-def line_with(
+def find_requirement_line(
     text: str, name: str, specifier: str, unused: Collection[str], *, is_a_script: bool
 ) -> int | None:
     """Return the number of the line that has this requirement, in a file such as setup.py or setup.cfg."""

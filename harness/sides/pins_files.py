@@ -8,13 +8,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.core.errors import shown
-from harness.depfiles.listing import Choice
-from harness.depfiles.pip_lines import CREDENTIALS, STRATEGY
+from harness.depfiles.listing import InstallChoice
+from harness.depfiles.requirements_reader import CREDENTIALS_COMMENT, STRATEGY_COMMENT
 from harness.formats.gate import CONSTRAINTS_NAME, PINS_NAMES, marked
 from harness.resolve.index import own_indexes
 from harness.resolve.package_files import best_file
 from harness.resolve.settings import BEST_OF_ALL, IndexSettings
-from harness.sides.applying import Application
+from harness.sides.applying import ApplyInstructions
 from harness.sides.pair import Pair
 from harness.sides.side import Side, is_a_lock, side_words
 from harness.system.secrecy import MASK, redacted
@@ -30,7 +30,9 @@ def pins_text(pair: Pair, side: Side, out: Path) -> bytes:
     text = redacted("\n".join([*_index_options(own), *_pin_lines(side, own), ""]))
     heading = [f"# The {side_words(side.name)} side, with Python {side.python}."]
     if MASK in text:
-        heading += [CREDENTIALS + os.path.relpath(file, out) for file in _files_with_credentials(pair)]
+        heading += [
+            CREDENTIALS_COMMENT + os.path.relpath(file, out) for file in _files_with_credentials(pair)
+        ]
     return "\n".join([*heading, text]).encode("utf-8", "surrogateescape")
 
 
@@ -48,7 +50,7 @@ def _index_options(own: IndexSettings) -> list[str]:
     if own.no_index:
         options.append("--no-index")
     if _searches_unlike_pip(own):
-        options.append(STRATEGY + own.strategy)
+        options.append(STRATEGY_COMMENT + own.strategy)
     return options
 
 
@@ -100,7 +102,7 @@ def _searches_unlike_pip(own: IndexSettings) -> bool:
     return bool(own.indexes) and own.strategy != BEST_OF_ALL
 
 
-def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path) -> Application:
+def fresh_install(pair: Pair, choice: InstallChoice, pinned: Collection[str], out: Path) -> ApplyInstructions:
     """Return constraints, and a note on using them, with which a fresh install gives just the new side.
 
     There are none if the file leaves nothing open. `pinned` are the packages that making the upgrade adds
@@ -109,7 +111,7 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
     new = pair.new
     left_open = new.versions.keys() - new.required.pins.keys() - new.resolution.urls.keys() - set(pinned)
     if not left_open or is_a_lock(new):
-        return Application()
+        return ApplyInstructions()
     note = (
         f"{shown(new.declared.path)} leaves {len(left_open)} of the {len(new.versions)} packages open, "
         "so a fresh install may differ from what was tested. "
@@ -120,10 +122,10 @@ def fresh_install(pair: Pair, choice: Choice, pinned: Collection[str], out: Path
         for name, version in sorted(new.resolution.pins.items())
         if name not in new.resolution.urls
     ]
-    return Application(files={CONSTRAINTS_NAME: marked("".join(lines))}, notes=[note])
+    return ApplyInstructions(files={CONSTRAINTS_NAME: marked("".join(lines))}, notes=[note])
 
 
-def _install_command(pair: Pair, choice: Choice, out: Path) -> str:
+def _install_command(pair: Pair, choice: InstallChoice, out: Path) -> str:
     """Return the shell command that installs just the new side."""
     file = pair.new.declared.path
     listing = pair.new.declared.listing
@@ -158,7 +160,7 @@ def _needs_uvs_settings(pair: Pair) -> bool:
     return not json.loads(own.project).keys().isdisjoint({"index", "index-url", "override-dependencies"})
 
 
-def _project_arguments(file: Path, choice: Choice) -> list[str]:
+def _project_arguments(file: Path, choice: InstallChoice) -> list[str]:
     """Return pip's arguments for the project of this file, with the chosen extras and groups."""
     project = os.path.join(".", shown(file.parent)).removesuffix("/.")
     if choice.extras:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.core.errors import UsageError
 from harness.core.model import Python
 from harness.core.pythons import FREE_THREADED, MINORS, ONLY_USUAL_BUILDS, minors_released, minors_within
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.sides.releases import DatedEntries, Releases
 
 
@@ -22,7 +22,7 @@ class NamedPython(NamedTuple):
 class UnresolvedSide:
     """A side before it has a Python. `resolves` says whether it does on a minor version, at its `date`."""
 
-    declared: Declared
+    declared: DeclaredSide
     date: str | None
     releases: Releases
     resolves: Callable[[str], bool]
@@ -99,7 +99,7 @@ def _free_threaded_error(where: str, minor: str) -> UsageError:
     )
 
 
-def python_of(side: UnresolvedSide, other: UnresolvedSide | None, notes: list[str]) -> Python:
+def choose_side_python(side: UnresolvedSide, other: UnresolvedSide | None, notes: list[str]) -> Python:
     """Choose a side's Python, and add a note that says why.
 
     Where the side leaves it open, the choice also suits the `other` side.
@@ -155,12 +155,14 @@ def _newest_that_resolves(side: UnresolvedSide, failed_minor: str) -> str | None
     return None
 
 
-def new_python(old: UnresolvedSide, new: UnresolvedSide, old_python: Python, notes: list[str]) -> Python:
+def choose_new_python(
+    old: UnresolvedSide, new: UnresolvedSide, old_python: Python, notes: list[str]
+) -> Python:
     """Choose the new side's Python. It is the old side's, unless the new one names or needs another."""
     may_stay = old_python.minor in new.allowed and not _names_its_own_python(new, old)
     if may_stay and (old.named() or new.has_wheels(old_python.minor, new.newest())):
         return old_python
-    return python_of(new, None, notes)
+    return choose_side_python(new, None, notes)
 
 
 def _names_its_own_python(new: UnresolvedSide, old: UnresolvedSide) -> bool:

@@ -11,12 +11,12 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from harness.core.dates import moment
-from harness.core.early_builds import asks_for_a_nightly, night_of
+from harness.core.dates import parse_timestamp
+from harness.core.early_builds import asks_for_a_nightly, nightly_build_date
 from harness.core.facts import Facts
 from harness.core.pythons import minors_released
 from harness.depfiles.listing import Entry
-from harness.resolve.index import INDEX_THREADS, Index, explained, has_a_hash, version_of
+from harness.resolve.index import INDEX_THREADS, Index, explaining_index_errors, has_a_hash, version_of
 from harness.resolve.package_files import ranked_tags
 from harness.system.threads import Once, in_parallel
 
@@ -93,7 +93,11 @@ class Releases:
         nightly = self._facts.family(name).nightly
         if not nightly:
             return {}
-        return {version: build for version, build in self.history(nightly).items() if night_of(str(version))}
+        return {
+            version: build
+            for version, build in self.history(nightly).items()
+            if nightly_build_date(str(version))
+        }
 
     def newest_upload(self, entries: Iterable[Entry]) -> str | None:
         """Return when the last of the pins came out, if the index tells."""
@@ -102,7 +106,7 @@ class Releases:
         days = list(filter(None, map(_first_day, files_of_pins)))
         if not days:
             return None
-        return moment(max(days))
+        return parse_timestamp(max(days))
 
     def best_python(self, sides: Sequence[DatedEntries], candidates: Sequence[str]) -> str:
         """Return the newest of the candidates that most entries have wheels for.
@@ -135,7 +139,7 @@ class Releases:
         pins_limit_python = False
         for (entry, _), release_files in zip(dated_entries, releases, strict=True):
             files = _usable_files(entry, release_files)
-            served = {minor for minor in released_minors if any(serves(file, minor) for file in files)}
+            served = {minor for minor in released_minors if any(is_wheel_for(file, minor) for file in files)}
             if not served:
                 continue
             if entry.pin and released_minors[-1] not in served:
@@ -166,7 +170,7 @@ class Releases:
 
     def _fetch(self, name: str) -> _FilesByVersion:
         releases: _FilesByVersion = {}
-        with explained(f"list the releases of {name}"):
+        with explaining_index_errors(f"list the releases of {name}"):
             for file in self._index.files(name):
                 if version := version_of(file):
                     releases.setdefault(version, []).append(file)
@@ -207,7 +211,7 @@ def _first_day(files: Iterable[DistributionPackage]) -> str | None:
     return str(min(times).date())
 
 
-def serves(file: DistributionPackage, minor: str) -> bool:
+def is_wheel_for(file: DistributionPackage, minor: str) -> bool:
     """Return whether the file is a wheel that installs on this system and this minor version of Python."""
     with contextlib.suppress(InvalidSpecifier):
         if not SpecifierSet(file.requires_python or "").contains(f"{minor}.99"):

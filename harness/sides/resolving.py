@@ -12,13 +12,13 @@ from harness.core.facts import Facts
 from harness.core.model import Python, Runner
 from harness.core.text import counted, shortened
 from harness.depfiles.listing import Entry
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.resolve.pinning import Pinner, cause_of
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import RESOLVING_THREADS
 from harness.resolve.settings import IndexSettings
-from harness.resolve.silence import Silent
+from harness.resolve.silent_servers import SilentServer
 from harness.sides.hashes import hashed_entries, held_to_hashes, indexes_with_locked_files
 from harness.sides.requirements import Requirements
 from harness.sides.side import Side, side_words
@@ -39,8 +39,8 @@ def side_request(
     return replace(request, held=required.pins, bounds=required.bounds, urls=required.urls, indexes=indexes)
 
 
-def filled_in(
-    name: str, declared: Declared, required: Requirements, request: Request, pinner: Pinner
+def resolve_side(
+    name: str, declared: DeclaredSide, required: Requirements, request: Request, pinner: Pinner
 ) -> Side:
     """Resolve the side of this name, hold it to its file's hashes, and note all that was assumed."""
     resolution, notes = _solve(name, required, request, pinner)
@@ -58,8 +58,8 @@ def filled_in(
     return Side(name, declared, required, resolution, _source_of(declared), tuple(notes))
 
 
-def _source_of(declared: Declared) -> SourceTree:
-    """Return the team's files with this side's dependency files, of which a project's metadata may be made."""
+def _source_of(declared: DeclaredSide) -> SourceTree:
+    """Return the team's files with this side's dependency files, which a project's build may read."""
     origin = declared.origin
     if origin.commit is None:
         return SourceTree(Path.cwd())
@@ -80,7 +80,7 @@ def _notes_on_open_packages(required: Requirements, resolution: Resolution) -> l
 
 
 def _notes_on_assumed_packages(required: Requirements, resolution: Resolution) -> list[str]:
-    present = resolution.present
+    present = resolution.condition_values
     notes = []
     for constraint in required.facts.constraints:
         if all_hold(constraint.when, present):
@@ -108,7 +108,7 @@ def _solve(
     notes = list(required.notes)
     try:
         resolution = pinner.solve(request)
-    except Silent:
+    except SilentServer:
         raise
     except SetupError as failure:
         check_entries(name, required, request, pinner)
@@ -122,7 +122,9 @@ def _solve_despite(failure: SetupError, request: Request, pinner: Pinner, notes:
     for date in dict.fromkeys([request.as_of, None]):
         conflict_notes: list[str] = []
         try:
-            resolution = pinner.insist(replace(request, as_of=date), partial(_note_conflict, conflict_notes))
+            resolution = pinner.solve_forcing_conflicts(
+                replace(request, as_of=date), partial(_note_conflict, conflict_notes)
+            )
         except SetupError as next_failure:
             last_failure = next_failure
             continue
@@ -179,10 +181,10 @@ def _why_uninstallable(
     has_a_recipe = any(recipe.name == family for recipe in facts.recipes)
     uv = pinner.resolver.uv_for(request.indexes)
     try:
-        package = pinner.alone(python, requirement, request)
+        package = pinner.solve_without_dependencies(python, requirement, request)
         if not package.wheels and not has_a_recipe:
             with tempfile.TemporaryDirectory(prefix="repro-") as scratch:
-                uv.install(uv.create(Path(scratch, "trial"), python), [requirement], None)
+                uv.install(uv.create_environment(Path(scratch, "trial"), python), [requirement], None)
     except SetupError as failure:
         subject = shortened(redacted(requirement), 120)
         if entry.path and entry.line:

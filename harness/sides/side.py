@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from harness.core.dates import moment
-from harness.core.markers import in_force
+from harness.core.dates import parse_timestamp
+from harness.core.markers import needs_in_force
 from harness.core.model import Constraint, Need
 from harness.core.text import digest
 from harness.depfiles.listing import Listing
 from harness.depfiles.origin import Origin
-from harness.depfiles.reading import Declared, format_of
+from harness.depfiles.reading import DeclaredSide, format_of
 from harness.resolve.pinning import Pinner, first_that_resolves
 from harness.resolve.resolution import Resolution
 from harness.sides.requirements import Requirements
@@ -32,7 +32,7 @@ class Side:
     """
 
     name: str
-    declared: Declared
+    declared: DeclaredSide
     required: Requirements
     resolution: Resolution
     source: SourceTree
@@ -43,7 +43,7 @@ class Side:
 
     @cached_property
     def key(self) -> str:
-        """What is kept of a side is kept under this. It has the name too, since each side has its own logs."""
+        """The digest under which its results are kept. It covers the name, since logs go by that."""
         files = {str(path): content.hex() for path, content in self.source.replaced.items()}
         packages = [str(self.resolution.request.python), dict(self.resolution.pins)]
         return digest(self.name, packages, self.env, str(self.source.folder), files)
@@ -74,7 +74,7 @@ class Side:
 
 def side_without_a_file(name: str, resolution: Resolution, folder: Path) -> Side:
     """Return a side that no dependency file declares, such as that of a case's own stack."""
-    declared = Declared("", folder, Origin(), Listing("env"))
+    declared = DeclaredSide("", folder, Origin(), Listing("env"))
     required = Requirements((), (), frozenset(), {}, {}, (), resolution.request.facts, ())
     return Side(name, declared, required, resolution, SourceTree(folder))
 
@@ -82,7 +82,7 @@ def side_without_a_file(name: str, resolution: Resolution, folder: Path) -> Side
 def is_a_lock(side: Side) -> bool:
     """Return whether the side's tool installs just what the file lists, and works that list out anew."""
     listing = side.declared.listing
-    return format_of(listing).complete or listing.exported_by_uv
+    return format_of(listing).is_complete or listing.exported_by_uv
 
 
 def side_words(name: str) -> str:
@@ -105,7 +105,7 @@ def with_added(
     fails.
     """
     held = base.versions
-    added = in_force(needs, base.request.python.minor)
+    added = needs_in_force(needs, base.request.python.minor)
     extras = {need.name: set(need.extras) for need in base.request.needs}
     if all(need.name in held and extras.get(need.name, set()).issuperset(need.extras) for need in added):
         return base
@@ -138,5 +138,5 @@ def _dates_to_try(first: str | None) -> list[str | None]:
     start = datetime.datetime.fromisoformat(first)
     now = datetime.datetime.now(datetime.UTC)
     days = [start + datetime.timedelta(days=later) for later in (0, *_DAYS_LATER)]
-    past_dates = [moment(day) for day in days if day < now]
+    past_dates = [parse_timestamp(day) for day in days if day < now]
     return [*past_dates, None]

@@ -18,7 +18,7 @@ from harness.backends.host import scratch_folder
 from harness.core.errors import SetupError
 from harness.depfiles.interface import Upgrade
 from harness.depfiles.origin import Origin
-from harness.depfiles.reading import Declared, format_of
+from harness.depfiles.reading import DeclaredSide, format_of
 from harness.system.files import real_path
 from harness.system.replacing import FileChange
 from harness.system.source_files import files_below, is_foreign_folder, repository_of
@@ -42,7 +42,7 @@ _PLACE_VARIABLES = ("UV_PROJECT", "UV_WORKING_DIR", "PDM_PROJECT", "PIPENV_PIPFI
 _UPWARD_PATH = re.compile(rb"""(?<![\w.])(?:\.\./)+[^"'\s]*""")
 
 
-def dependency_files(declared: Declared) -> list[Path]:
+def dependency_files(declared: DeclaredSide) -> list[Path]:
     """Return the files that an upgrade of this side may change, whether or not they exist."""
     folders = [declared.path.parent, Path.cwd(), *declared.listing.projects]
     beside = [folder / name for folder in folders for name in _TOOLS_FILES]
@@ -55,7 +55,7 @@ class ToolCopy:
     Folders with source or dependency files are made anew, with copies of those. All else is a link.
     """
 
-    def __init__(self, declared: Declared, top: Path, python: Path) -> None:
+    def __init__(self, declared: DeclaredSide, top: Path, python: Path) -> None:
         self._origin = declared.origin
         self._top = top
         self._python = python
@@ -156,7 +156,7 @@ class ToolCopy:
 
 
 @contextlib.contextmanager
-def tool_copy(declared: Declared, python: Path) -> Iterator[ToolCopy]:
+def tool_copy(declared: DeclaredSide, python: Path) -> Iterator[ToolCopy]:
     """Make a copy around this side's file. `python` is for a tool that finds no other."""
     with scratch_folder() as top:
         try:
@@ -177,7 +177,7 @@ def _real_folders_above(paths: Collection[Path]) -> set[Path]:
     return real_folders.union(*(folder.parents for folder in real_folders))
 
 
-def _source_files(declared: Declared) -> set[Path]:
+def _source_files(declared: DeclaredSide) -> set[Path]:
     """Return the files of the team's projects that a build may write to."""
     roots = set(declared.listing.projects)
     for folder in (Path.cwd(), declared.path.parent):

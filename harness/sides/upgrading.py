@@ -10,20 +10,20 @@ from pathlib import Path
 from packaging.version import Version
 
 from harness.core.errors import SetupError, UsageError, suggestion
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Need, Python
 from harness.core.pythons import minors_released
 from harness.resolve.index import INDEX_THREADS, own_indexes
 from harness.resolve.pinning import Pinner, blamed_by, cause_of, is_conflict
 from harness.resolve.request import Request, first_unmet
 from harness.resolve.resolution import Resolution
-from harness.sides.imposed import imposed_on
-from harness.sides.releases import serves
+from harness.sides.imposed_constraints import imposed_constraint_notes
+from harness.sides.releases import is_wheel_for
 from harness.sides.side import Side, with_added
 from harness.system.threads import in_parallel
 
 
-def upgraded(
+def upgraded_side(
     old: Side,
     specs: Sequence[Need],
     hold: Collection[str],
@@ -33,12 +33,14 @@ def upgraded(
 ) -> Side:
     """Return the new side: the old one with `specs` upgraded, and the packages in `hold` left as they are."""
     versions = old.versions
-    specs = in_force(specs, python.minor)
+    specs = needs_in_force(specs, python.minor)
     _check_upgrade(old, specs, hold)
     roots = old.lasting_needs()
     held = {name: versions[name] for name in hold}
     try:
-        resolution = moved(pinner, old.resolution, specs, roots, old.required.bounds, python, date, held)
+        resolution = resolve_upgrade(
+            pinner, old.resolution, specs, roots, old.required.bounds, python, date, held
+        )
     except SetupError as failure:
         if not is_conflict(failure):
             raise
@@ -75,15 +77,15 @@ def with_workaround(
 
     No pin moves, unless a dependency's specifier rules out a version that is installed.
     """
-    needs = in_force(dependencies, base.request.python.minor)
+    needs = needs_in_force(dependencies, base.request.python.minor)
     versions = base.versions
     if first_unmet([need for need in needs if need.name in versions], versions) is None:
         return with_added(pinner, base, needs, dates=list(dict.fromkeys([date, None])))
     roots = [replace(need, specifier="") for need in base.request.needs]
-    return moved(pinner, base, needs, roots, bounds={}, python=base.request.python, date=date)
+    return resolve_upgrade(pinner, base, needs, roots, bounds={}, python=base.request.python, date=date)
 
 
-def moved(
+def resolve_upgrade(
     pinner: Pinner,
     base: Resolution,
     specs: Sequence[Need],
@@ -198,8 +200,8 @@ def _is_listed_for_others(pinner: Pinner, request: Request, name: str, version: 
     index = pinner.resolver.index_for(request.indexes)
     try:
         for distribution in {name, *request.facts.family(name).members}:
-            for files in index.listings(distribution, version):
-                if not any(serves(file, request.python.minor) for file in files):
+            for files in index.release_files_by_place(distribution, version):
+                if not any(is_wheel_for(file, request.python.minor) for file in files):
                     return True
     except SetupError:
         return True
@@ -218,10 +220,10 @@ def _explain_conflict(
     lines = [f"The upgrade does not resolve on Python {python}. {cause_of(failure)}"]
     blamed = blamed_by(failure, old.required.facts)
     lines += [f"--hold {name} is part of the conflict." for name in hold if name in blamed]
-    lines += imposed_on(blamed, old)
+    lines += imposed_constraint_notes(blamed, old)
     for name, bound in old.required.bounds.items():
         is_replaced = any(spec.name == name and spec.specifier for spec in specs)
-        if name in blamed and not is_replaced and not imposed_on([name], old):
+        if name in blamed and not is_replaced and not imposed_constraint_notes([name], old):
             lines.append(f'Your file asks for {name}{bound}; --upgrade "{name}>0" ignores that.')
 
     interpreter = pinner.resolver.interpreters.provide(python).executable
@@ -243,7 +245,9 @@ def _specs_exist_for(
         if any(name.startswith(spec.name) for name in old.wheels):
             options.append(f"--only-binary={spec.name}")
         try:
-            pinner.alone(interpreter, str(replace(spec, extras=())), old.request, *options)
+            pinner.solve_without_dependencies(
+                interpreter, str(replace(spec, extras=())), old.request, *options
+            )
         except SetupError:
             return False
     return True

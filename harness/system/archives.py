@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 # Archives inside archives are followed this far.
-MOST_ARCHIVES = 3
+MAX_ARCHIVE_DEPTH = 3
 # What reading a damaged archive can raise.
-DAMAGED = (
+ARCHIVE_ERRORS = (
     OSError,
     ValueError,
     EOFError,

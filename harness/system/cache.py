@@ -59,13 +59,13 @@ def cache_folder(name: CachePart) -> Path:
     return folder
 
 
-def kernels_of(environment_name: str) -> Path:
+def kernel_cache_folder(environment_name: str) -> Path:
     """Return the folder for the GPU kernels that are compiled for an environment. It may not exist yet."""
     return cache_root() / "kernels" / environment_name
 
 
 @contextmanager
-def exclusively(entry: Path) -> Iterator[None]:
+def locking_entry(entry: Path) -> Iterator[None]:
     """Keep other threads and runs away from one cache entry."""
     lock = filelock.FileLock(entry.with_name(entry.name + ".lock"))
     while not lock.is_locked:

@@ -37,17 +37,17 @@ class Confinement:
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
         """Make a view of overlays where the system has them, and a copy elsewhere."""
         view = self._try_overlays(folder / "overlaid", roots)
-        if view and _succeeds(self.applied(self._trial, [], view)):
+        if view and _succeeds(self.confine(self._trial, [], view)):
             return view
         return copied_view(folder / "copied", roots, left_out, protected=self.protects)
 
-    def applied(self, command: Command, writable: Sequence[Path], view: View | None) -> Command:
+    def confine(self, command: Command, writable: Sequence[Path], view: View | None) -> Command:
         """Return the command, able to write only to these folders and to the view.
 
         Without a view, other writes go to a temporary view in the first of the folders, or are refused.
         """
         if view:
-            command = replace(command, folder=view.seen(command.folder))
+            command = replace(command, folder=view.job_path(command.folder))
             writable = [*writable, view.folder]
         else:
             view = self._try_overlays(writable[0] / "view", [])

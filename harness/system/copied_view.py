@@ -36,7 +36,7 @@ def copied_view(folder: Path, roots: Sequence[Path], left_out: Collection[Path],
     if not protected:
         return replace(view, withheld=copier.not_copied)
     for path in copier.not_copied:
-        view.stored(path).symlink_to(path)
+        view.stored_path(path).symlink_to(path)
     return replace(view, linked=copier.not_copied)
 
 
@@ -57,14 +57,14 @@ class _Copier:
         linked_whole = _LINKED_WHOLE if self._protected else ()
         # Links add to the trees while this goes through them.
         for tree in self._trees:
-            self.view.stored(tree).mkdir(parents=True, exist_ok=True)
+            self.view.stored_path(tree).mkdir(parents=True, exist_ok=True)
             for path, status in entries_below(tree, self._left_out, (*_NOT_COPIED, *linked_whole)):
                 if stat.S_ISLNK(status.st_mode):
                     self._copy_link(path)
                 elif path.name in linked_whole:
                     self.not_copied.append(path)
                 elif stat.S_ISDIR(status.st_mode) and path.name not in _NOT_COPIED:
-                    self.view.stored(path).mkdir(exist_ok=True)
+                    self.view.stored_path(path).mkdir(exist_ok=True)
                 elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
                     self._file_sizes[path] = status.st_size
 
@@ -80,16 +80,16 @@ class _Copier:
         for path in smallest_first:
             check_interrupted()
             if path.suffix in _CODE_SUFFIXES:
-                shutil.copy2(path, self.view.stored(path))
+                shutil.copy2(path, self.view.stored_path(path))
             elif self._file_sizes[path] <= room:
-                shutil.copy2(path, self.view.stored(path))
+                shutil.copy2(path, self.view.stored_path(path))
                 room -= self._file_sizes[path]
             else:
                 self.not_copied.append(path)
 
     def _copy_link(self, link: Path) -> None:
         """Make the link lead to the copy of its target."""
-        copy = self.view.stored(link)
+        copy = self.view.stored_path(link)
         if os.path.lexists(copy):
             return
         target = Path(os.path.normpath(link.parent / os.readlink(link)))
@@ -113,7 +113,7 @@ class _Copier:
             self._file_sizes[target] = target.stat().st_size
         elif os.path.exists(target):
             return False
-        self.view.stored(target).parent.mkdir(parents=True, exist_ok=True)
+        self.view.stored_path(target).parent.mkdir(parents=True, exist_ok=True)
         self.links.setdefault(target, link)
         return True
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from harness.core.errors import UsageError
-from harness.system.files import OR_CODE_PAGE, decode
+from harness.system.files import CODE_PAGE_FALLBACK, decode
 from harness.system.secrecy import Secret, is_secret_name, secret_of_variable
 
 LARGEST_FILE = 2**18
@@ -51,7 +51,7 @@ def secrets_in(path: Path) -> list[Secret]:
     """Return the secrets of a small text file. Any value of a `.env` file may be one."""
     named_for_secrets = is_named_for_secrets(path)
     # Any other file that is not UTF-8 is data.
-    errors = OR_CODE_PAGE if named_for_secrets else "strict"
+    errors = CODE_PAGE_FALLBACK if named_for_secrets else "strict"
     try:
         if not os.path.isfile(path) or path.stat().st_size > LARGEST_FILE:
             return []

@@ -11,7 +11,7 @@ from harness.core.errors import UsageError
 
 MAX_FILE_SIZE = 5 * 2**20
 # An error handler for decoding other tools' files, in which old editors leave characters of a code page.
-OR_CODE_PAGE = "repro-code-page"
+CODE_PAGE_FALLBACK = "repro-code-page"
 
 
 def _from_code_page(failure: Any) -> tuple[str, int]:
@@ -19,7 +19,7 @@ def _from_code_page(failure: Any) -> tuple[str, int]:
     return invalid_bytes.decode("cp1252", "replace"), failure.end
 
 
-codecs.register_error(OR_CODE_PAGE, _from_code_page)
+codecs.register_error(CODE_PAGE_FALLBACK, _from_code_page)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from harness import guest
 from harness.core.errors import SetupError
-from harness.guest.inspection import MARK, distributions
+from harness.guest.inspection import REPORT_MARK, distributions
 from harness.system.tools import run_tool
 
 
@@ -49,7 +49,7 @@ class Interpreter(BaseModel, frozen=True, defer_build=True):
         return {name: package.version for name, package in self.installed.items()}
 
 
-def inspect(
+def inspect_interpreter(
     python: Path, depth: Literal["interpreter", "packages", "modules"] = "interpreter"
 ) -> Interpreter:
     """Run a Python, and return what it says of itself. `depth` is how much it is asked."""
@@ -73,6 +73,6 @@ def versions_in(packages: Path) -> dict[str, str]:
 def parse_inspection(output: str, subject: str) -> Interpreter:
     """Return the answer in the output of guest/inspection.py. Raise SetupError if it has none."""
     for line in output.splitlines():
-        if line.startswith(MARK):
-            return Interpreter.model_validate_json(line.removeprefix(MARK))
+        if line.startswith(REPORT_MARK):
+            return Interpreter.model_validate_json(line.removeprefix(REPORT_MARK))
     raise SetupError(f"cannot inspect {subject}: it did not answer as Python does", output)

@@ -7,7 +7,7 @@ from typing import IO
 
 from harness.core.errors import SetupError
 from harness.core.evidence import FULL_DISK, Evidence
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 from harness.core.text import printable, shortened, uncoloured
 from harness.system.threads import check_interrupted
 
@@ -26,7 +26,7 @@ _RICH_SOURCE = re.compile(r"│ [❱ ] *\d+ ")
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:\(\w+\))?(?::|$)")
 
 
-def examine(output: IO[bytes], patterns: Sequence[str], script: bytes = b"") -> Evidence:
+def examine_output(output: IO[bytes], patterns: Sequence[str], script: bytes = b"") -> Evidence:
     """Search the output for a signature, a full disk and its last error.
 
     It is read from its current position to its end. A match may span lines, up to OVERLAP characters.
@@ -69,10 +69,10 @@ def first_matches(lines: Iterable[str], patterns: Sequence[str]) -> tuple[dict[s
 
 def printed_lines(output: IO[bytes], script: bytes) -> Iterator[str]:
     """Return the lines that a script printed, without quoted source and without writers' prefixes."""
-    return without_writers(without_source(_decoded_lines(output), script))
+    return without_worker_prefixes(without_source(_decoded_lines(output), script))
 
 
-def without_writers(lines: Iterable[str]) -> Iterator[str]:
+def without_worker_prefixes(lines: Iterable[str]) -> Iterator[str]:
     """Return the lines without the prefixes that say which worker wrote them."""
     return (_WRITER_PREFIX.sub("", line, count=1) for line in lines)
 
@@ -141,7 +141,7 @@ def _windows(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
 def _matched_line(pattern: str, window: str, *, is_last: bool) -> str | None:
     """Return the text around the pattern's first match in a window, or None if there is no match."""
     # A window's cut ends are not the ends of lines, so ^ and $ must not match there.
-    matches = spans(pattern, window, start=1)
+    matches = match_spans(pattern, window, start=1)
     if not matches:
         return None
     match_start, match_end = matches[0]

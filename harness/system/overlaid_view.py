@@ -89,7 +89,7 @@ class _MountPlanner:
         # A rebuilt folder is replaced by its layer, on which each of its entries is mounted again.
         is_rebuilt = folder in self._usual and folder != Path("/")
         if is_rebuilt:
-            yield Mount(folder, self._view.stored(folder), shows_original=False)
+            yield Mount(folder, self._view.stored_path(folder), shows_original=False)
         optional_overlays = 0
         for entry in entries:
             if entry in _KERNEL_FOLDERS:
@@ -119,7 +119,7 @@ class _MountPlanner:
 
     def _overlay_on(self, folder: Path) -> Mount:
         holds_a_root = any(root.is_relative_to(folder) for root in self._view.roots)
-        return Mount(folder, self._view.stored(folder), is_required=holds_a_root)
+        return Mount(folder, self._view.stored_path(folder), is_required=holds_a_root)
 
 
 def _is_shared_with_others(root: Path) -> bool:
@@ -141,9 +141,9 @@ def _is_shared_with_others(root: Path) -> bool:
 
 def _make_in_the_layer(view: View, folder: Path) -> None:
     """Make a folder ahead, since an overlay cannot copy one that belongs to another user."""
-    view.stored(folder).mkdir(parents=True, exist_ok=True)
+    view.stored_path(folder).mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
-        shutil.copymode(folder, view.stored(folder))
+        shutil.copymode(folder, view.stored_path(folder))
 
 
 def _links_to_the_outside(roots: Sequence[Path]) -> dict[Path, Path]:

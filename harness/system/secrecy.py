@@ -59,7 +59,7 @@ def _masked_parameter(parameter: re.Match[str]) -> str:
     return key + MASK
 
 
-def expanded(line: str, variables: Mapping[str, str]) -> str:
+def expand_variables(line: str, variables: Mapping[str, str]) -> str:
     """Return the line with pip's `${NAME}` filled in. What goes into a remote URL is a secret from now on."""
     for word in re.findall(r"(?:[a-z+]+://|\$\{)[^\s\"']*", line):
         url = _filled_in(word, variables)
@@ -113,7 +113,7 @@ def with_credentials(url: str, prefix: str) -> str:
     password = _reference_if_set(f"{prefix}_PASSWORD")
     if not (user or password) or url != without_user(url):
         return url
-    return expanded(url.replace("://", f"://{user}:{password}@", 1), os.environ)
+    return expand_variables(url.replace("://", f"://{user}:{password}@", 1), os.environ)
 
 
 def _reference_if_set(name: str) -> str:
@@ -127,14 +127,14 @@ def without_user(url: str) -> str:
     return _LOGIN_IN_URL.sub("", url)
 
 
-def note_index(url: str) -> None:
+def register_index_tokens(url: str) -> None:
     """Mask from now on any token that is written out in the path of this index's URL."""
     if url.startswith("http"):
         for part in filter(_TOKEN.fullmatch, url.split("/")[3:6]):
             _stand_ins.setdefault(part, MASK)
 
 
-def note_secret(value: str) -> None:
+def register_secret(value: str) -> None:
     """Mask this password from now on, wherever it stands. A short one is masked only in a URL."""
     if len(value) >= SHORTEST_SECRET:
         _stand_ins.update(dict.fromkeys(_spellings(value), MASK))
@@ -343,10 +343,10 @@ class MaskingSink:
         self._sink(text.encode(errors="surrogateescape"))
 
 
-def restored(line: str, original: str) -> str:
+def restore_credentials(line: str, original: str) -> str:
     """Return the line with the credentials that `redacted` took out, from the original file's text."""
     for url in URL.findall(original):
-        note_index(url)
+        register_index_tokens(url)
         for part in (url.rstrip("/"), *re.findall(r"://[^/\s]+@[^/\s]+", url)):
             redacted_part = redacted(part)
             if MASK in redacted_part:

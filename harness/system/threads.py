@@ -55,7 +55,7 @@ def _mark_as_worker() -> None:
     _this_thread.is_worker = True
 
 
-def abandoned_on_interrupt(blocking_call: Callable[[], Value]) -> Value:
+def call_interruptibly(blocking_call: Callable[[], Value]) -> Value:
     """Return the result of a call, but leave it behind on an interruption.
 
     This is for a call that blocks where it cannot be told to stop, such as a read from a silent server.
@@ -98,7 +98,7 @@ class Once(Generic[Value]):
         """Give a key this value, unless it has one."""
         self.get(key, lambda: value)
 
-    def known(self, key: Hashable) -> Value | None:
+    def get_if_computed(self, key: Hashable) -> Value | None:
         """Return the value of a key if it has been computed without a failure, and otherwise None."""
         future = self._futures.get(key)
         if future and future.done() and not future.exception():

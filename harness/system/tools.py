@@ -39,13 +39,13 @@ def run_command(purpose: str, command: Command, secrets: Secrets) -> str:
         # Only whole values, since a piece of one may be the path or the name that the failure is about.
         secrets.add(Secret(secret.value, is_certain=False) for secret in secrets_among(command.variables))
         output = secrets.masked(output)
-        cause = f"it passed its {ending.limit} limit" if ending.limit else gist(output)
+        cause = f"it passed its {ending.limit} limit" if ending.limit else failure_summary(output)
         transcript = f"$ {redacted(shlex.join(command.arguments))}\n{output}"
         raise SetupError(f"cannot {purpose}: {cause or f'exit code {ending.code}'}", transcript)
     return output
 
 
-def gist(output: str) -> str:
+def failure_summary(output: str) -> str:
     """Return the part of a failed tool's output that names the cause."""
     compiler_error = _COMPILER_ERROR.search(output)
     if compiler_error:

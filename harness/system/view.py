@@ -36,33 +36,33 @@ class View:
     def overlaid(self) -> bool:
         return bool(self.mounts)
 
-    def stored(self, path: Path) -> Path:
+    def stored_path(self, path: Path) -> Path:
         """Return where the view keeps its own version of a file."""
         return self.folder / "files" / path.relative_to("/")
 
-    def seen(self, path: Path) -> Path:
+    def job_path(self, path: Path) -> Path:
         """Return the path at which a job finds a file of the team's."""
-        return path if self.overlaid else self.stored(path)
+        return path if self.overlaid else self.stored_path(path)
 
-    def original(self, job_path: Path) -> Path:
+    def original_path(self, job_path: Path) -> Path:
         """Return the path on this machine that a job's path stands for."""
         for files in (self.folder.resolve() / "files", self.folder / "files", Path(IN_A_CONTAINER, "files")):
             if job_path.is_relative_to(files):
                 return "/" / job_path.relative_to(files)
         return job_path
 
-    def through_the_roots(self, path: Path) -> Path | None:
+    def path_below_roots(self, path: Path) -> Path | None:
         """Return the path below a root that leads to this file, or None if none does."""
         if any(path.is_relative_to(root) for root in self.roots):
             return path
         for place in (path, *path.parents):
             if place in self.links:
-                return self.through_the_roots(self.links[place] / path.relative_to(place))
+                return self.path_below_roots(self.links[place] / path.relative_to(place))
         return None
 
-    def lead_to_environment(self, path: Path) -> None:
+    def link_to_environment(self, path: Path) -> None:
         """Make a path in a root another name of the view's virtual environment."""
-        link = self.stored(path)
+        link = self.stored_path(path)
         link.parent.mkdir(parents=True, exist_ok=True)
         if link.is_dir() and not link.is_symlink():
             return

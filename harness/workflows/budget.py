@@ -10,7 +10,7 @@ class BudgetSpent(KeyboardInterrupt):
 
 
 @contextmanager
-def within(minutes: float | None) -> Iterator[None]:
+def time_limit(minutes: float | None) -> Iterator[None]:
     """Raise BudgetSpent in the block once it has run this long. None sets no limit."""
 
     def interrupt(*_: object) -> None:

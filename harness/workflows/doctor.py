@@ -10,7 +10,7 @@ from harness.backends.docker.engine import Engine
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, shown
 from harness.core.pythons import choose_python
-from harness.core.text import counted, gigabytes
+from harness.core.text import counted, format_size
 from harness.project.loading import Project
 from harness.resolve.resolver import Resolver
 from harness.system.cache import cache_folder, cache_root
@@ -68,10 +68,10 @@ def _check_hardware(project: Project, resolver: Resolver) -> Findings:
     memory = usable_memory()
     gpus = find_gpus()
     names = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus) or "no GPU"
-    yield "ok", f"{usable_cpus():g} CPUs, {gigabytes(memory)} of memory free, {names}"
+    yield "ok", f"{usable_cpus():g} CPUs, {format_size(memory)} of memory free, {names}"
     for case in project.cases:
         if case.memory > memory:
-            yield "warning", f"{case.name} asks for {gigabytes(case.memory)}, and may be killed for memory"
+            yield "warning", f"{case.name} asks for {format_size(case.memory)}, and may be killed for memory"
     for runner in project.runners:
         if runner.gpus > len(gpus):
             yield (
@@ -107,7 +107,7 @@ def _check_isolation(project: Project, resolver: Resolver) -> Findings:
 def _check_cache(project: Project, resolver: Resolver) -> Findings:
     tempfile.TemporaryFile(dir=cache_folder("environments")).close()
     free = shutil.disk_usage(cache_root()).free
-    yield "ok", f"{cache_root()}, {gigabytes(free)} free"
+    yield "ok", f"{cache_root()}, {format_size(free)} free"
     if free < COMFORTABLE_DISK_BYTES:
         yield (
             "warning",
@@ -171,4 +171,4 @@ def _check_docker(project: Project, resolver: Resolver) -> Findings:
     except SetupError as failure:
         yield "warning", str(failure)
     else:
-        yield "ok", f"engine {info['ServerVersion']}: {info['NCPU']} CPUs, {gigabytes(info['MemTotal'])}"
+        yield "ok", f"engine {info['ServerVersion']}: {info['NCPU']} CPUs, {format_size(info['MemTotal'])}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.backends.docker.dockerfile import starting_pins
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
-from harness.core.model import REPORTED, Cell, Skip, label
+from harness.core.model import REPORTED, Cell, Skip, cell_label
 from harness.core.selection import Selection
 from harness.core.text import digest
 from harness.project.cells import cells_of
@@ -121,7 +121,7 @@ def _resolve_environments(project: Project, resolver: Resolver) -> tuple[list[Lo
                 return None
             start = starting_pins(resolved, resolver.shared_pins(cell))
         except SetupError as failure:
-            problems.setdefault(str(failure), label(cell.key))
+            problems.setdefault(str(failure), cell_label(cell.key))
             return None
         return LockedEnvironment(_environment_name(cell, project.facts), resolved, start)
 
@@ -133,7 +133,7 @@ def _resolve_environments(project: Project, resolver: Resolver) -> tuple[list[Lo
         shared = distinct.setdefault(key, environment)
         shared.name = min(shared.name, environment.name, key=lambda name: (REPORTED not in name, len(name)))
         shared.requests[request.digest()] = request
-    messages = sorted(f"{cell_label}: {problem}" for problem, cell_label in problems.items())
+    messages = sorted(f"{label}: {problem}" for problem, label in problems.items())
     return list(distinct.values()), messages
 
 

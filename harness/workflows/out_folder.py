@@ -39,7 +39,7 @@ def writing_to(folder: Path, activity: Activity) -> Iterator[None]:
     """
     new_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     with contextlib.ExitStack() as cleanup:
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             folder.mkdir(parents=True, exist_ok=True)
             _lock_folder(folder, cleanup)
             backup = _back_up(folder, cleanup)
@@ -81,7 +81,7 @@ class RunReports:
         self._next_save_time = 0.0
         # Once the run is under way, compiling the page no longer delays its start.
         self._page_preparation_time = time.monotonic() + 1
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             self._replace_last_run([result for result in reusable if result.key in self.store.cells])
 
     def save_when_due(self) -> None:
@@ -107,7 +107,7 @@ class RunReports:
         started = time.monotonic()
         self._saved_count = self.store.recorded
         results = self._results.model_copy(update={"cells": self.store.results()})
-        write_reports(self._folder, results, final)
+        write_reports(self._folder, results, final=final)
         # However large the run, saving takes at most a tenth of its time.
         self._next_save_time = time.monotonic() + 9 * (time.monotonic() - started)
         return results
@@ -126,7 +126,7 @@ class RunReports:
 @contextlib.contextmanager
 def last_reports_withheld(folder: Path) -> Iterator[None]:
     """Take the last reports away for a run's slow start, in which it may be killed."""
-    with writable(folder):
+    with write_errors_as_bad_usage(folder):
         for name in RENDERED_NAMES:
             (folder / name).unlink(missing_ok=True)
         if (folder / RESULTS_NAME).exists():
@@ -180,7 +180,7 @@ def _warn_of_harmful_reports(folder: Path, activity: Activity) -> None:
 
 
 @contextlib.contextmanager
-def writable(folder: Path) -> Iterator[None]:
+def write_errors_as_bad_usage(folder: Path) -> Iterator[None]:
     """Turn an OSError in the block into a UsageError that says the folder cannot hold the results."""
     try:
         yield

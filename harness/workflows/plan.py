@@ -12,10 +12,10 @@ from harness.core.facts import PLATFORM, Facts
 from harness.core.model import REPORTED, Cell, CellKey, Runner, Skip
 from harness.core.selection import Selection
 from harness.core.text import digest
-from harness.execution.memory import room_in, why_too_large
-from harness.execution.shards import Load, Work, divide, estimates
+from harness.execution.memory import memory_for_scripts, why_too_large
+from harness.execution.shards import Load, Work, divide_into_shards, estimate_seconds
 from harness.formats.plan import Plan, PlannedCell, PlannedStack, Shard
-from harness.formats.results import CellName, names_of, summaries
+from harness.formats.results import CellName, case_summaries, cell_name_fields
 from harness.resolve.pins import as_requirements
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import RESOLVING_THREADS, Resolver
@@ -66,7 +66,7 @@ def make_plan(
     keys = [cell.key for cell in cells]
     facts = resolver.facts
     resolutions = dict(zip(keys, in_parallel(resolve, cells, RESOLVING_THREADS), strict=True))
-    seconds = estimates(keys, durations)
+    seconds = estimate_seconds(keys, durations)
     # A bug and its workarounds stay on one shard.
     keys_by_bug: dict[CellKey, list[CellKey]] = {}
     for cell in cells:
@@ -78,7 +78,7 @@ def make_plan(
 
     shards = []
     shard_numbers: dict[CellKey, int] = {}
-    for number, (runner_name, load) in enumerate(divide(work_by_runner, count, limit), 1):
+    for number, (runner_name, load) in enumerate(divide_into_shards(work_by_runner, count, limit), 1):
         shard_keys = [key for work in load.work for key in keys_by_bug[work.bug]]
         shard_numbers |= dict.fromkeys(shard_keys, number)
         shards.append(_shard(number, runners[runner_name], load, len(shard_keys)))
@@ -95,9 +95,9 @@ def make_plan(
         shards=shards,
         runners=list(runners.values()),
         stacks={name: PlannedStack.of(stack) for name, stack in stacks.items()},
-        cases=summaries([*cells, *left_out]),
+        cases=case_summaries([*cells, *left_out]),
         cells=[_planned_cell(key, shard_numbers[key], resolutions[key]) for key in keys],
-        not_requested=[CellName(**names_of(cell.key)) for cell in left_out],
+        not_requested=[CellName(**cell_name_fields(cell.key)) for cell in left_out],
     )
     return plan.with_large_cells_left_to_others().sealed()
 
@@ -106,7 +106,9 @@ def _if_it_fits(cell: Cell, resolved: Resolution | Skip) -> Resolved:
     """Return the resolution, or TooLarge if the cell needs more memory than its runner has."""
     if isinstance(resolved, Skip) or cell.runner.memory is None:
         return resolved
-    reason = why_too_large(replace(cell, build_memory=resolved.build_memory), room_in(cell.runner.memory))
+    reason = why_too_large(
+        replace(cell, build_memory=resolved.build_memory), memory_for_scripts(cell.runner.memory)
+    )
     return TooLarge(reason) if reason else resolved
 
 
@@ -130,7 +132,7 @@ def _work_of(
         # An environment without packages has nothing to share.
         if resolved.pins:
             environments.add(" ".join([python, *as_requirements(resolved.pins)]))
-        for name, version in resolved.present.items():
+        for name, version in resolved.condition_values.items():
             if any(fnmatchcase(name, pattern) for pattern in facts.large):
                 setup_seconds[f"{python} {name} {version}"] = LARGE_PACKAGE_SECONDS
         for recipe in resolved.recipes:
@@ -153,7 +155,7 @@ def _shard(number: int, runner: Runner, load: Load, cell_count: int) -> Shard:
 
 
 def _planned_cell(key: CellKey, shard: int, resolved: Resolved) -> PlannedCell:
-    names = names_of(key)
+    names = cell_name_fields(key)
     if isinstance(resolved, Resolution):
         return PlannedCell(**names, shard=shard, pins=resolved.pins, urls=dict(resolved.urls))
     if isinstance(resolved, Skip):

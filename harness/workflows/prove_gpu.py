@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.backends.choose import open_backend
 from harness.backends.current import CurrentBackend
+from harness.backends.opening import open_backend
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.model import Cell, Skip
 from harness.execution.jobs import JobRunner
-from harness.execution.placement import Attempt, Placement, place
+from harness.execution.placement import Attempt, Placement, place_cell
 from harness.guest.gpu_check import FRAMEWORKS
 from harness.project.loading import Project, load_project
 from harness.resolve.resolver import Resolver
@@ -49,7 +49,7 @@ def prove_gpu(
 
     placements = {}
     for framework in frameworks or ["tensorflow"]:
-        placement = place(_training_cell(project, framework), backend)
+        placement = place_cell(_training_cell(project, framework), backend)
         if isinstance(placement, Skip):
             raise SetupError(f"{framework} cannot be tried: {placement.reason}")
         placements[framework] = placement

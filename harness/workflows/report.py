@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.core.activity import Activity
 from harness.core.errors import NewerFormat, UsageError, shown
 from harness.execution.job_log import remove_logs
-from harness.formats.changes import compared
+from harness.formats.changes import compare_with_baseline
 from harness.formats.merge import Merged, merge
 from harness.formats.plan import PLAN_NAME, plan_path, read_plan
 from harness.formats.results import RESULTS_NAME, CellResult, Results, log_name, log_path, read_results
@@ -16,7 +16,7 @@ from harness.reporters.files import REPORT_NAMES, write_reports
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.system.files import decode, write_atomically
-from harness.workflows.out_folder import earlier_cell_keys, writable, writing_to
+from harness.workflows.out_folder import earlier_cell_keys, write_errors_as_bad_usage, writing_to
 
 
 @dataclass
@@ -56,12 +56,12 @@ def merge_reports(
         names_written.append(PLAN_NAME)
     refuse_to_overwrite(out, names_written)
     outdated = earlier_cell_keys(out)
-    with writing_to(out, activity), writable(out):
+    with writing_to(out, activity), write_errors_as_bad_usage(out):
         # It is written last, and must not stand beside newer results if this is killed.
         (out / PAGE_NAME).unlink(missing_ok=True)
         results = _copy_logs(merged, stored, out)
         if earlier:
-            results = compared(results, earlier)
+            results = compare_with_baseline(results, earlier)
         if plan_file:
             write_atomically(out / PLAN_NAME, decode(plan_path(plan_file).read_bytes(), plan_file))
         write_reports(out, results)

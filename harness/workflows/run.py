@@ -4,20 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.backends.choose import open_backend
+from harness.backends.opening import open_backend
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
 from harness.core.model import CURRENT, Cell, CellKey
 from harness.core.selection import Selection
 from harness.execution.cells import CellRunner
-from harness.execution.memory import room_in
+from harness.execution.memory import memory_for_scripts
 from harness.execution.shards import unplanned_shard
-from harness.formats.results import CellResult, Results, idle_requests, selection_digest, unstarted
+from harness.formats.results import (
+    CellResult,
+    Results,
+    idle_request_problems,
+    selection_digest,
+    unstarted_results,
+)
 from harness.project.loading import Project, load_project
 from harness.reporters.files import REPORT_NAMES
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
-from harness.resolve.planned import PlannedResolver
+from harness.resolve.planned_resolver import PlannedResolver
 from harness.resolve.resolver import Resolver
 from harness.system.cache import using_cache
 from harness.workflows.out_folder import RunReports, last_reports_withheld, read_earlier, writing_to
@@ -76,16 +82,16 @@ def _run_into(folder: Path, project: Project, options: RunOptions, progress: Pro
         with using_cache(), progress.showing():
             backend = open_backend(backend_name, project, resolver, progress, options.jobs)
             if options.plan:
-                backend.capacity.memory = room_in(backend.capacity.memory)
+                backend.capacity.memory = memory_for_scripts(backend.capacity.memory)
             runner = CellRunner(
                 backend, project.facts, progress, reports.store, progress.finished, options.repeat, durations
             )
-            runner.perform(cells, reports.save_when_due)
+            runner.run(cells, reports.save_when_due)
     except KeyboardInterrupt:
         interrupted = True
     finally:
         # What one shard does not run of a stack, another may: `repro report` judges that.
-        problems = [] if options.shard else idle_requests(options.selection, reports.store.results())
+        problems = [] if options.shard else idle_request_problems(options.selection, reports.store.results())
         results = reports.close(problems)
     return FinishedRun(results, folder, backend_name, interrupted)
 
@@ -153,7 +159,7 @@ def _prepare_cells(
             if result.requested:
                 last_keys.update([result.key, result.bug_key])
         cells = [cell for cell in cells if cell.key in last_keys]
-    results = unstarted(cells, backend)
+    results = unstarted_results(cells, backend)
     if options.plan or shard:
         results = results.model_copy(
             update={

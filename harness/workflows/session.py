@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from harness.backends.choose import open_installer
 from harness.backends.host import scratch_folder
+from harness.backends.opening import open_installer
 from harness.comparison.layout import Layout
 from harness.comparison.secrets_read import SecretsRead
 from harness.comparison.session import Session

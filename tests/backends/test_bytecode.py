@@ -6,13 +6,17 @@ import json
 
 import pytest
 
-from tests.support.projects import FAILS, PYTHON, REFUSING
+from tests.support.projects import FAILS, PYTHON, WITHOUT_NAMESPACES
 
 pytestmark = pytest.mark.slow
 
 # After this, an import fails unless Python accepts the bytecode that it finds.
 WITHOUT_COMPILER = "import importlib.machinery\nimportlib.machinery.SourceFileLoader.source_to_code = None\n"
-WAYS = {"linked": {}, "copied by uv": {"UV_LINK_MODE": "copy"}, "without isolation": {"prefix": REFUSING}}
+WAYS = {
+    "linked": {},
+    "copied by uv": {"UV_LINK_MODE": "copy"},
+    "without isolation": {"prefix": WITHOUT_NAMESPACES},
+}
 
 
 @pytest.fixture(params=WAYS)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.local_index import LocalIndex
 from tests.support.own_tools import uv_project
-from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, REFUSING, pasted
+from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, WITHOUT_NAMESPACES, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def build_wheel(folder, *_, **__):
 def users_own_file(project, requirement, name):
     """Return a file in an environment of the user's, which uv has linked from its cache."""
     command = f"uv venv -q --python {PYTHON} ../own && uv pip install -p ../own {requirement}"
-    assert pasted(project, command, UV_LINK_MODE="hardlink").returncode == 0
+    assert run_pasted(project, command, UV_LINK_MODE="hardlink").returncode == 0
     return next(project.root.parent.glob(f"own/lib/*/site-packages/{name}"))
 
 
@@ -50,10 +50,10 @@ def test_an_edit_in_another_uv_environment_does_not_hide_a_break(project, index,
         assert project.repro(*arguments).code == 1
 
     overwrite_keeping_the_time(edited, b"old = 1")
-    run = project.repro(*arguments, prefix=REFUSING if when == "without isolation" else ())
+    run = project.repro(*arguments, prefix=WITHOUT_NAMESPACES if when == "without isolation" else ())
 
     assert run.code == 1
-    assert "python app.py" in run.names("introduced")
+    assert "python app.py" in run.finding_names("introduced")
     assert "Files of lib were edited" in run.output
     assert edited.read_text() == "old = 1"
 
@@ -89,7 +89,9 @@ def test_new_times_new_bytecode_and_an_earlier_releases_manifest_stop_no_cell(pr
     project.case("one", f"import lib\n{FAILS}", dependencies=["lib"])
     assert project.repro("run").code == 0
     (manifest,) = project.root.parent.glob("cache/*/environments/*/repro-ready")
-    assert pasted(project, f"{manifest.parent}/bin/python -c 'import lib_tests.tests.part'").returncode == 0
+    assert (
+        run_pasted(project, f"{manifest.parent}/bin/python -c 'import lib_tests.tests.part'").returncode == 0
+    )
     assert list(manifest.parent.rglob("part.*.pyc"))
     os.utime(next(manifest.parent.rglob("lib.py")), (1e9, 1e9))
 
@@ -109,7 +111,7 @@ def test_without_isolation_a_script_may_write_bytecode(project, index, isolation
     child = "subprocess.run([sys.executable, '-c', 'import lib_tests.tests.part'], env={}, check=True)"
     project.case("one", f"import subprocess, sys\n{child}\n{FAILS}", dependencies=["lib"])
 
-    assert project.repro("run", prefix=REFUSING).cell()["outcome"] == "reproduced"
+    assert project.repro("run", prefix=WITHOUT_NAMESPACES).cell()["outcome"] == "reproduced"
 
 
 @pytest.fixture

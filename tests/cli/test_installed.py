@@ -6,7 +6,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.projects import ROOT, Finished
+from tests.support.projects import ROOT, FinishedCommand
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +32,7 @@ def test_the_wheel_runs_gates_and_diagnoses_and_writes_nothing_into_itself(proje
         command = [venv / "bin/repro", *arguments]
         completed = subprocess.run(command, cwd=team, env=project.variables, capture_output=True, text=True)
         print(completed.stdout, completed.stderr)
-        return Finished(completed.returncode, completed.stdout + completed.stderr, team / "reports")
+        return FinishedCommand(completed.returncode, completed.stdout + completed.stderr, team / "reports")
 
     run = repro("run", "jinja_soft_unicode", "--stack", "jinja", "--matrix", package / "catalog/matrix.yaml")
     assert run.code == 0
@@ -41,7 +41,7 @@ def test_the_wheel_runs_gates_and_diagnoses_and_writes_nothing_into_itself(proje
     log = run.out / next(cell["log"] for cell in run.cells if cell["outcome"] == "reproduced")
     assert repro("diagnose", log).output.startswith("jinja_soft_unicode: ")
     gate = repro("gate", "--from", "requirements.txt", "--upgrade", "markupsafe==2.1.0", "--python", "3.9")
-    assert (gate.code, gate.names("introduced")) == (1, ["jinja_soft_unicode"])
+    assert (gate.code, gate.finding_names("introduced")) == (1, ["jinja_soft_unicode"])
     assert repro("lock").code == 2
     assert [repro(command).code for command in ("init", "render")] == [0, 0]
     assert list(team.glob("images/*/Dockerfile"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.core.markers import in_force, marker_holds, pythons_where
+from harness.core.markers import marker_holds, needs_in_force, pythons_where
 from harness.core.model import Need
 
 
@@ -33,5 +33,5 @@ def test_needs_and_pythons_are_chosen_by_the_same_rule():
     marker = "python_full_version >= '3.9.2' and python_version < '3.11'"
 
     assert pythons_where(marker) == {"3.9", "3.10"}
-    assert in_force([Need("a", marker=marker)], "3.9") == [Need("a")]
-    assert in_force([Need("a", marker=marker)], "3.11") == []
+    assert needs_in_force([Need("a", marker=marker)], "3.9") == [Need("a")]
+    assert needs_in_force([Need("a", marker=marker)], "3.11") == []

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from harness.core.conditions import Clause
 from harness.core.evidence import Ending, Evidence
 from harness.core.model import Cell, Runner, Signature
-from harness.core.verdict import Judgement, Outcome, Status, combine, exit_code, judge, status_of
+from harness.core.verdict import Judgement, Outcome, Status, combine_repeats, exit_code, judge, status_of
 from tests.support.values import CASE
 
 endings = st.builds(
@@ -56,7 +56,7 @@ def test_an_outcome_needs_its_own_evidence(ending, signature, evidence):
 
 @given(st.lists(outcomes, min_size=1, max_size=5))
 def test_repeats_give_a_verdict_only_when_all_agree(repeats):
-    outcome = combine([Judgement(repeat, "") for repeat in repeats]).outcome
+    outcome = combine_repeats([Judgement(repeat, "") for repeat in repeats]).outcome
 
     if len(set(repeats)) == 1:
         assert outcome == repeats[0]

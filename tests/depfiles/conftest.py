@@ -3,7 +3,7 @@
 import pytest
 
 from harness.core.model import Runner
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import InstallChoice
 from harness.depfiles.reading import read_side
 from harness.project.package_facts import read_facts
 from harness.sides.requirements import requirements_of
@@ -35,6 +35,6 @@ def read(project, monkeypatch):
     monkeypatch.chdir(project.root)
 
     def read(side, python="3.11", **choice):
-        return Reading(read_side(side, Choice(**choice), FACTS), python)
+        return Reading(read_side(side, InstallChoice(**choice), FACTS), python)
 
     return read

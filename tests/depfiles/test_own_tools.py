@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.local_index import LocalIndex
-from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
-from tests.support.projects import ONE_ENGINE, PYTHON, pasted
+from tests.support.own_tools import PROJECT, installed_by_gate, installed_by_tool, uv_project
+from tests.support.projects import ONE_ENGINE, PYTHON, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -95,16 +95,16 @@ def test_a_private_package_comes_from_its_own_index_on_both_sides_and_by_the_adv
 ):
     tool_project = PROJECTS_BY_LOCK[lock_name](index, private)
     project.write(tool_project.file_name, tool_project.text)
-    installed_by_the_tool = by_the_tool(project, tool_project.install, tools)
+    installed_by_the_tool = installed_by_tool(project, tool_project.install, tools)
     index.requests.clear()
 
-    run, old, new = by_the_gate(project, "--upgrade", "acme")
+    run, old, new = installed_by_gate(project, "--upgrade", "acme")
 
     assert not [path for path in index.requests if "acme" in path]
     assert run.gate["from"]["side"] == lock_name
     assert old == installed_by_the_tool
     assert new["acme"] == "2 private"
-    assert new == by_the_tool(project, " && ".join([*run.gate["apply"], tool_project.reinstall]), tools)
+    assert new == installed_by_tool(project, " && ".join([*run.gate["apply"], tool_project.reinstall]), tools)
 
 
 def test_workarounds_additions_bisection_and_the_pins_keep_the_source(project, index, private):
@@ -121,7 +121,7 @@ def test_workarounds_additions_bisection_and_the_pins_keep_the_source(project, i
     (bug,) = run.gate["introduced"]
     assert bug["after"] == "reproduced"
     assert bug["workarounds"][0]["proved"] is True
-    assert "acme 2 (2020-01-01) is good, 3" in pasted(project, bug["bisect"]).stdout
+    assert "acme 2 (2020-01-01) is good, 3" in run_pasted(project, bug["bisect"]).stdout
     assert not [path for path in index.requests if "acme" in path]
     assert "\nacme @ http" in (run.out / "new-pins.txt").read_text()
 
@@ -131,10 +131,10 @@ def test_a_source_holds_for_a_package_that_only_another_one_needs(project, priva
         "pyproject.toml", uv_project(private, '"top", "tool==1"', 'optional-dependencies = {x = ["acme"]}')
     )
 
-    _, old, _ = by_the_gate(project, "--upgrade", "included")
+    _, old, _ = installed_by_gate(project, "--upgrade", "included")
 
     assert old["acme"] == "2 private"
-    assert old == by_the_tool(project, "uv sync")
+    assert old == installed_by_tool(project, "uv sync")
 
 
 @pytest.mark.parametrize("side", ["uv.lock", "pyproject.toml"])
@@ -150,9 +150,9 @@ def test_conflicting_extras_each_get_their_own_indexs_build(project, index, priv
             build_index.wheel("acme", f"{version}+{name}", day=None, code=f"WHOSE = {name!r}")
         text += f'[[tool.uv.index]]\nname = "{name}"\nurl = "{build_index.url}"\nexplicit = true\n'
     project.write("pyproject.toml", text)
-    installed_by_the_tool = by_the_tool(project, f"uv sync --extra {extra}")
+    installed_by_the_tool = installed_by_tool(project, f"uv sync --extra {extra}")
 
-    _, old, new = by_the_gate(
+    _, old, new = installed_by_gate(
         project, "--from", side, "--extra", extra, "--upgrade", "acme>=2", "--from-date", "2021-01-01"
     )
 
@@ -170,10 +170,10 @@ def test_pips_extra_index_may_forbid_stumble_and_have_no_upload_times(project, i
     index.wheel("tool", "2", "2022-01-01", code="WHOSE = 'public'")
     project.write("requirements.txt", f"-i {index.url} --extra-index-url {extra.url}\ntop==1\ntool==1")
 
-    run, old, new = by_the_gate(project, "--upgrade", "tool==2", "--python", PYTHON)
+    run, old, new = installed_by_gate(project, "--upgrade", "tool==2", "--python", PYTHON)
 
     install = f"{sys.executable} -m venv .venv && .venv/bin/pip install -r requirements.txt"
-    assert old == by_the_tool(project, install)
+    assert old == installed_by_tool(project, install)
     assert new["acme"] == "9+cpu extra"
     assert [move["name"] for move in run.gate["moves"]] == ["tool"]
     extra.close()
@@ -185,11 +185,11 @@ def test_a_pylocks_files_are_installed_also_where_no_index_lists_them(project, i
     compile_command = (
         f"uv pip compile r.in -o pylock.toml --index {private.url} --index-strategy unsafe-first-match"
     )
-    installed_by_the_tool = by_the_tool(
+    installed_by_the_tool = installed_by_tool(
         project, f"{compile_command} && uv venv && uv pip install -r pylock.toml"
     )
 
-    _, old, _ = by_the_gate(project, "--upgrade", "included", "--python", PYTHON)
+    _, old, _ = installed_by_gate(project, "--upgrade", "included", "--python", PYTHON)
 
     assert old == installed_by_the_tool
     assert installed_by_the_tool["acme"] == "1 private"
@@ -206,7 +206,7 @@ def test_an_image_gets_credentials_sources_and_urls_and_keeps_no_secret(project,
     project.write("pyproject.toml", uv_project(private, ""))
     project.write("r.txt", f"acme==1\ntool @ {wheel_url}\n./included-1-py3-none-any.whl")
 
-    _, old, _ = by_the_gate(
+    _, old, _ = installed_by_gate(
         project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
     )
 
@@ -214,7 +214,7 @@ def test_an_image_gets_credentials_sources_and_urls_and_keeps_no_secret(project,
     count_secrets = (
         f"set -o pipefail; docker save $(docker images -q {own_images}) | grep -ac -e FAKEmirror -e FAKE%2F"
     )
-    assert pasted(project, count_secrets).stdout == "0\n"
+    assert run_pasted(project, count_secrets).stdout == "0\n"
 
 
 def test_poetry_asks_a_supplemental_source_only_where_no_primary_one_fits(project, index, private, tools):
@@ -225,10 +225,10 @@ def test_poetry_asks_a_supplemental_source_only_where_no_primary_one_fits(projec
     text = f"[tool.poetry]\npackage-mode = false\nsource = [{sources}]\n"
     text += f'[tool.poetry.dependencies]\npython = "~{PYTHON}"\n'
     project.write("pyproject.toml", text + 'base = "*"\ntool = ">1"\n')
-    installed_by_the_tool = by_the_tool(project, "uv venv -q && poetry install", tools)
+    installed_by_the_tool = installed_by_tool(project, "uv venv -q && poetry install", tools)
 
     for side in ("pyproject.toml", "poetry.lock"):
-        _, old, _ = by_the_gate(project, "--from", side, "--upgrade", "included")
+        _, old, _ = installed_by_gate(project, "--from", side, "--upgrade", "included")
 
         assert old == installed_by_the_tool == {"base": "1 public", "tool": "9 private"}
 
@@ -240,10 +240,12 @@ def test_a_workspace_without_a_project_of_its_own(project, private):
         f'[dependency-groups]\ndev = ["tool"]\n[tool.uv.workspace]\nmembers = ["api"]\n{index_and_source}',
     )
     project.write("api/pyproject.toml", PROJECT + 'dependencies = ["acme"]')
-    installed_by_the_tool = by_the_tool(project, "uv sync -P acme==1")
+    installed_by_the_tool = installed_by_tool(project, "uv sync -P acme==1")
 
-    _, old, new = by_the_gate(project, "--upgrade", "acme")
+    _, old, new = installed_by_gate(project, "--upgrade", "acme")
     assert old == installed_by_the_tool
     assert new == installed_by_the_tool | {"acme": "2 private"}
-    _, old_of_the_member, _ = by_the_gate(project, "--from", "api/pyproject.toml", "--upgrade", "included")
+    _, old_of_the_member, _ = installed_by_gate(
+        project, "--from", "api/pyproject.toml", "--upgrade", "included"
+    )
     assert old_of_the_member["acme"] == "2 private"

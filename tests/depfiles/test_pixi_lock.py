@@ -12,7 +12,7 @@ from harness.depfiles.pixi_lock import conda_platform
 from harness.project.package_facts import read_facts
 from harness.resolve.interpreters import install_from_conda_forge
 from harness.workflows.authoring.environments import origins_in_the_repository
-from tests.support.projects import PYTHON, commit, pasted
+from tests.support.projects import PYTHON, commit, run_pasted
 
 THIS_PLATFORM = conda_platform()
 CHANNEL = "https://example.org/channel/noarch"
@@ -238,7 +238,7 @@ def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, t
     text = f'[workspace]\n{workspace}\nconda-pypi-map = {{}}\n[dependencies]\nlib = ">=1"\n'
     manifest = project.write("pixi.toml", text)
     project.write("app.py", "import lib")
-    assert pasted(project, "pixi lock").returncode == 0
+    assert run_pasted(project, "pixi lock").returncode == 0
     commit(project.root, "2024-01-01")
     publish(tmp_path / "channel", [*other_releases, *(("lib", version, needs) for version in "123")])
     shutil.rmtree(tmp_path / "pixi-cache", ignore_errors=True)
@@ -247,7 +247,7 @@ def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, t
     run = project.repro("gate")
 
     assert manifest.read_text() == text
-    assert pasted(project, "pixi lock --check").returncode == 0
+    assert run_pasted(project, "pixi lock --check").returncode == 0
     assert run.gate["from"]["packages"] == {"lib": "1", "helper": "1"}
     assert run.code == 0
     assert run.gate["to"]["packages"] == {"lib": "2", "helper": "1"}

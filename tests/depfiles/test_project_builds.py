@@ -3,15 +3,15 @@
 import pytest
 
 from harness.core.errors import SetupError, UsageError
-from harness.depfiles.listing import Choice
-from harness.depfiles.project_builds import Builds
+from harness.depfiles.listing import InstallChoice
+from harness.depfiles.project_builds import BuildPolicy
 from harness.depfiles.reading import read_side
 from harness.project.package_facts import read_facts
 from harness.system.secrecy import Secret
 from tests.support.projects import ROOT
 
 FACTS = read_facts(ROOT)
-UNBUILT = Builds(are_allowed=False)
+UNBUILT = BuildPolicy(are_allowed=False)
 SETUP_PY = "import os, setuptools\n{}\nsetuptools.setup(name='shop', py_modules=[], {})\n"
 PROJECTS_THAT_STATE_THEM = {
     "setup.py": {
@@ -42,7 +42,7 @@ def read_entries(project, monkeypatch):
     project.write("requirements.txt", "-e .[x]")
 
     def read_entries(builds, side="requirements.txt"):
-        entries = read_side(side, Choice(), FACTS, builds).listing.entries
+        entries = read_side(side, InstallChoice(), FACTS, builds).listing.entries
         return sorted((entry.name, entry.specifier, sorted(entry.pythons)) for entry in entries)
 
     return read_entries
@@ -55,7 +55,7 @@ def test_stated_requirements_are_read_as_the_build_gives_them(project, read_entr
 
     stated = read_entries(UNBUILT)
 
-    assert stated == read_entries(Builds())
+    assert stated == read_entries(BuildPolicy())
     assert {"a", "c"} <= {name for name, *_ in stated}
 
 
@@ -79,7 +79,7 @@ def test_a_build_gets_only_the_variables_that_are_passed(project, read_entries, 
     names = "[os.environ.get(name, 'absent') for name in ('PRIVATE', 'PASSED')]"
     project.write("setup.py", SETUP_PY.format("", f"install_requires={names}"))
 
-    assert [name for name, *_ in read_entries(Builds(variables={"PASSED": "b"}), "setup.py")] == [
+    assert [name for name, *_ in read_entries(BuildPolicy(variables={"PASSED": "b"}), "setup.py")] == [
         "absent",
         "b",
     ]
@@ -99,7 +99,7 @@ raise SystemExit('refused ' + ' '.join(secrets))"""
 
     with pytest.raises(SetupError) as failure:
         read_entries(
-            Builds(variables={"KEY": "madeup-passed"}, secrets=[Secret("madeup-passed")]), "setup.py"
+            BuildPolicy(variables={"KEY": "madeup-passed"}, secrets=[Secret("madeup-passed")]), "setup.py"
         )
 
     assert "for its requirements: refused **** **** API_KEY=****. If the build" in str(failure.value)

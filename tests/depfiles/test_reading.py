@@ -22,7 +22,7 @@ def test_a_side_in_git_has_its_own_includes_python_and_date(project, read):
 
     assert reading.lines == ["a==1"]
     assert reading.declared.local_python == "3.9"
-    assert reading.declared.committed == "2021-03-04T12:00:00Z"
+    assert reading.declared.last_commit_time == "2021-03-04T12:00:00Z"
     for side, message in [
         ("git:nope:app/r.txt", "no commit 'nope'"),
         ("git:HEAD:r.txt", "is not in commit"),

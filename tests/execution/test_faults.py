@@ -16,13 +16,13 @@ from tests.support.projects import (
     ONE_ENGINE,
     ORDINARY_USER,
     PYTHON,
-    REFUSING,
     ROOT,
-    Finished,
+    WITHOUT_NAMESPACES,
+    FinishedCommand,
     Project,
-    contents,
-    leaves_daemon,
+    file_texts,
     processes_with,
+    script_leaving_daemon,
     wait_until,
 )
 
@@ -41,7 +41,7 @@ def test_scripts_that_misbehave_get_their_own_outcome_and_leave_nothing(project,
     mark = uuid.uuid4().hex
     deaf = "import signal, time\nsignal.signal(15, signal.SIG_IGN)\ntime.sleep(600)"
     project.case("deaf", deaf, timeout=1)
-    project.case("daemon", leaves_daemon(mark, FAILS))
+    project.case("daemon", script_leaving_daemon(mark, FAILS))
     project.case("bytes", f"import os\nos.write(1, bytes(range(256)) * 100 + b'\\n')\n{FAILS}")
     project.case(
         "endless", "import os, time\nwhile True: os.write(1, b'x' * 2**16); time.sleep(0.002)", timeout=1
@@ -92,7 +92,9 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
     for number in range(1, 5):
         index.wheel("lib", str(number), padding=2**22)
     project.matrix(f"stacks: {{s: {{python: {PYTHON}, packages: {{lib: {{range: '>=1', each: release}}}}}}}}")
-    project.case("one", leaves_daemon(mark, f"import lib\ntime.sleep(0.3)\n{FAILS}"), dependencies=["lib"])
+    project.case(
+        "one", script_leaving_daemon(mark, f"import lib\ntime.sleep(0.3)\n{FAILS}"), dependencies=["lib"]
+    )
     project.write("reports/results.json", '{"format": 1, "run_id": "stale", "cells": []}')
     stale = project.write(
         "reports/index.html", (ROOT / "tests/stored/gate-first-release/index.html").read_text()
@@ -122,9 +124,9 @@ def test_killed_at_any_moment_it_leaves_nothing_false_and_reuse_carries_on(proje
 
 def test_bad_usage_starts_no_run_and_keeps_the_last_report(project):
     project.case("one")
-    before = contents(project.repro("run").out)
+    before = file_texts(project.repro("run").out)
 
-    assert contents(project.repro("run", "no_such_case").out) == before
+    assert file_texts(project.repro("run", "no_such_case").out) == before
 
 
 @pytest.mark.parametrize("fault", ["down", "dropping"])
@@ -251,7 +253,7 @@ def test_an_edit_in_uvs_cache_reaches_no_script(project, index, isolation, backd
     assert shared.read_text() == "1 / 0"
 
 
-@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
+@pytest.mark.parametrize("prefix", [[], WITHOUT_NAMESPACES], ids=["isolated", "refused"])
 def test_an_environment_is_kept_through_what_changes_none_of_its_files(project, index, isolation, prefix):
     for name in ("lib", "extra"):
         index.wheel(name, "1")
@@ -315,7 +317,7 @@ def test_the_cache_drops_what_was_used_longest_ago(project, index):
     assert cached_releases_of_lib(project) == ["lib-1.dist-info", "lib-3.dist-info"]
 
 
-@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "refused"])
+@pytest.mark.parametrize("prefix", [[], WITHOUT_NAMESPACES], ids=["isolated", "refused"])
 def test_a_script_that_writes_into_its_packages_changes_no_other_verdict(project, index, isolation, prefix):
     index.wheel("lib", "1")
     index.wheel("extra", "1")
@@ -358,7 +360,7 @@ def test_the_hosts_settings_and_tokens_reach_no_script_or_report(project, backen
     )
 
     assert run.code == 0
-    assert "hunter2" not in run.output + str(contents(run.out))
+    assert "hunter2" not in run.output + str(file_texts(run.out))
 
 
 def test_an_ordinary_user_with_a_read_only_project_at_a_long_accented_path(
@@ -378,7 +380,7 @@ def test_an_ordinary_user_with_a_read_only_project_at_a_long_accented_path(
     refused = awkward.repro("run", prefix=prefix)
 
     assert run.code == 0
-    assert "the bug" in Finished(0, "", deep_folder / "r\xe9sultats").log()
+    assert "the bug" in FinishedCommand(0, "", deep_folder / "r\xe9sultats").log()
     assert refused.code == 2
     assert "Choose another --out" in refused.output
 

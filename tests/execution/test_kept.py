@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness.resolve.answer_cache import kept_answer
-from harness.resolve.settings import IndexSettings, settings_with
+from harness.resolve.answer_cache import cached_answer_for
+from harness.resolve.settings import IndexSettings, machine_settings_with
 from tests.support.projects import FAILS, PYTHON
 
 GATE = ["gate", "--no-run", "--from", "requirements.txt", "--python", PYTHON]
@@ -73,7 +73,7 @@ def test_a_known_bug_that_the_code_cannot_meet_is_listed_and_only_strict_runs_it
     quiet = team.repro(*GATE, "--upgrade", "lib==2")
     assert quiet.code == 0
     assert quiet.gate["not_met"] == ["unmet"]
-    assert quiet.names("unrelated") == []
+    assert quiet.finding_names("unrelated") == []
 
     run = team.repro(*GATE, "--upgrade", "lib==3")
     assert run.code == 0
@@ -82,7 +82,7 @@ def test_a_known_bug_that_the_code_cannot_meet_is_listed_and_only_strict_runs_it
 
     strict = team.repro(*GATE, "--upgrade", "lib==3", "--strict")
     assert strict.code == 1
-    assert strict.names("introduced") == ["unmet"]
+    assert strict.finding_names("introduced") == ["unmet"]
 
 
 @pytest.fixture
@@ -92,12 +92,12 @@ def is_kept(tmp_path, monkeypatch):
 
     def ask_twice(settings=None, wanted=("lib",), as_of=None, hours=0, between=lambda: None):
         settings = settings or IndexSettings()
-        kept_answer(settings, wanted, as_of, (), lambda: "first")
+        cached_answer_for(settings, wanted, as_of, (), lambda: "first")
         for path in tmp_path.rglob("*.toml"):
             answered_at = time.time() - hours * 3600
             os.utime(path, (answered_at, answered_at))
         between()
-        return kept_answer(settings, wanted, as_of, (), lambda: "second") == "first"
+        return cached_answer_for(settings, wanted, as_of, (), lambda: "second") == "first"
 
     return ask_twice
 
@@ -130,8 +130,8 @@ def test_a_teams_own_packages_are_always_asked_for(is_kept, tmp_path):
 
 
 def test_the_answers_for_a_plain_file_are_kept_and_not_those_under_its_own_uv_settings(is_kept):
-    assert is_kept(replace(IndexSettings(), project=settings_with({}).project))
-    own = settings_with({"override-dependencies": ["lib<2"]}).project
+    assert is_kept(replace(IndexSettings(), project=machine_settings_with({}).project))
+    own = machine_settings_with({"override-dependencies": ["lib<2"]}).project
     assert not is_kept(replace(IndexSettings(), project=own), wanted=["other"])
 
 
@@ -142,7 +142,7 @@ def test_an_answer_is_not_kept_past_a_rebuild_of_a_file_that_it_names(tmp_path, 
     first = f'wheels = [{{ url = "{wheel.as_uri()}" }}]'
 
     def ask(answer):
-        return kept_answer(IndexSettings(), ["lib"], None, (), lambda: answer)
+        return cached_answer_for(IndexSettings(), ["lib"], None, (), lambda: answer)
 
     assert ask(first) == ask("second") == first
     time.sleep(0.02)

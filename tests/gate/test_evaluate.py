@@ -19,7 +19,10 @@ SLOW = Kind("slow", "slow one", cost=2, rank=2)
 
 
 def by_side(**states):
-    """Return a function from a side to its state. A rerun gives the same unless it is named, as `new_again`."""
+    """Return a function from a side to its state.
+
+    A rerun gives the same unless it is named, as `new_again`.
+    """
     return lambda side: states.get(side.name.replace(" ", "_")) or states[side.name.split()[0]]
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.actions import TOKEN, GitHub, event_variables
 from tests.support.local_index import LocalIndex
 from tests.support.projects import PYTHON, ROOT, commit
-from tests.support.repositories import Server, git
+from tests.support.repositories import RemoteRepository, git
 
 pytestmark = pytest.mark.workflows
 ACTION = ROOT / "action.yml"
@@ -102,7 +102,7 @@ def github(project, tmp_path):
     for name in ("lib", "other"):
         index.wheel(name, "1", code="kept = 1")
         index.wheel(name, "2")
-    server = Server(tmp_path / "server")
+    server = RemoteRepository(tmp_path / "server")
     (server.folder / "wheels").mkdir()
     for name, content in index.files.items():
         (server.folder / "wheels" / name).write_bytes(content)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from harness.cli.action import command
 from tests.support.actions import event_variables, read_assignments
-from tests.support.repositories import Server, git
+from tests.support.repositories import RemoteRepository, git
 
 NO_COMMIT = "0" * 40
 LOST_COMMIT = "1234567890" * 4
@@ -41,7 +41,7 @@ class History:
     The branch has `bump` and `later`, and leaves main at `fork`. Main has gone on to `tip`.
     """
 
-    server: Server
+    server: RemoteRepository
     start: str
     fork: str
     bump: str
@@ -57,7 +57,7 @@ class History:
 
 @pytest.fixture
 def history(tmp_path):
-    server = Server(tmp_path / "server")
+    server = RemoteRepository(tmp_path / "server")
     start = server.commit({"requirements.txt": "lib==1\n"})
     fork = server.commit({"app.py": ""})
     bump = server.commit({"requirements.txt": "lib==2\n"}, new_branch="bump")

@@ -13,7 +13,7 @@ from harness.core.model import Python
 from harness.core.pythons import MINORS
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
-from tests.support.projects import REFUSING, ROOT
+from tests.support.projects import ROOT, WITHOUT_NAMESPACES
 from tests.support.watching import notebook
 
 OLDEST = MINORS[0]
@@ -96,7 +96,7 @@ def introduced_findings(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prefix", [[], REFUSING], ids=["isolated", "namespaces refused"])
+@pytest.mark.parametrize("prefix", [[], WITHOUT_NAMESPACES], ids=["isolated", "namespaces refused"])
 def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix):
     for version, code in LIBRARY_BY_VERSION.items():
         index.wheel("lib", version, code=code)
@@ -114,7 +114,7 @@ def test_a_gate_reads_and_runs_the_teams_code(project, index, isolation, prefix)
 
     run = project.repro("gate", "--upgrade=lib==2", f"--python={OLDEST}", *options, prefix=prefix)
 
-    assert (run.code, run.names("unknown"), run.gate["problems"]) == (1, [], [])
+    assert (run.code, run.finding_names("unknown"), run.gate["problems"]) == (1, [], [])
     assert introduced_findings(run) == {
         ("import", "lib.gone"),
         ("api", "lib.scale"),
@@ -141,5 +141,5 @@ def test_a_gate_runs_tests_and_compares_a_model(project, monkeypatch):
 
     run = project.repro("gate", "--upgrade=six==1.16.0", f"--python={OLDEST}", *options)
 
-    assert (run.code, run.names("unknown"), run.gate["problems"]) == (1, [], [])
+    assert (run.code, run.finding_names("unknown"), run.gate["problems"]) == (1, [], [])
     assert introduced_findings(run) == {("test", "tests/test_a.py::test_moved"), ("model", "model.pkl")}

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from harness.gate.verdict import NOTHING_RAN
 from tests.support.api_team import LIBRARIES, ApiTeam, marked, places
 from tests.support.projects import PYTHON
 
@@ -114,11 +113,12 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
 
     run = project.repro(*gate, "--verbose")
 
-    assert (run.code, run.gate["sentence"]) == (1, f"Blocked: the upgrade breaks 1 API; {NOTHING_RAN}.")
+    assert (run.code, run.gate["sentence"]) == (1, "Blocked: the upgrade breaks 1 line of your code.")
+    assert "\nNone of your code was run.\n" in run.output
     assert [(finding["kind"], finding["name"], finding["used_at"]) for finding in run.gate["introduced"]] == [
         ("api", "lib.Inf", ["app.py:4"])
     ]
-    assert run.names("deprecated") == ["lib.aging"]
+    assert run.finding_names("deprecated") == ["lib.aging"]
     for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
         assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)
     assert project.repro(*gate, "--accept", "lib.Inf", "--no-run").code == 0

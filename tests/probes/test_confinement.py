@@ -15,7 +15,7 @@ from harness.system.confinement import Confinement
 from harness.system.copied_view import COPIED_BYTES, copied_view
 from harness.system.overlaid_view import overlaid_view
 from harness.system.secrecy import Secret, Secrets
-from tests.support.projects import ONE_ENGINE, PYTHON, REFUSING, contents, without_landlock
+from tests.support.projects import ONE_ENGINE, PYTHON, WITHOUT_NAMESPACES, file_texts, without_landlock
 
 GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
 
@@ -53,10 +53,10 @@ def check_that_a_linked_folder_is_private(team, disk, *options, prefix=()):
     run = team.repro(*GATE, "--check", "python prepare.py", *options, prefix=prefix)
 
     assert run.code == 1
-    assert run.names("introduced") == ["python prepare.py"]
-    assert contents(disk) == {"model.bin": "production"}
+    assert run.finding_names("introduced") == ["python prepare.py"]
+    assert file_texts(disk) == {"model.bin": "production"}
     assert run.gate["written"] == ["data/model.bin"]
-    assert contents(run.out / "written/data") == {"model.bin": "one epoch"}
+    assert file_texts(run.out / "written/data") == {"model.bin": "one epoch"}
 
 
 @pytest.mark.slow
@@ -71,7 +71,7 @@ def test_a_linked_folder_is_unchanged_in_containers_too(team, disk, own_images):
 
 @pytest.mark.slow
 def test_a_linked_folder_is_unchanged_even_where_nothing_protects_a_file(team, disk, isolation):
-    check_that_a_linked_folder_is_private(team, disk, prefix=[*REFUSING, *without_landlock()])
+    check_that_a_linked_folder_is_private(team, disk, prefix=[*WITHOUT_NAMESPACES, *without_landlock()])
 
 
 @pytest.mark.slow
@@ -88,7 +88,7 @@ def test_an_absolute_path_is_private_or_else_refused(team, disk, prefix, parent,
     run = team.repro(*GATE, "--script", "prepare.py", prefix=prefix)
 
     assert not os.path.exists(folder)
-    if prefix == REFUSING:
+    if prefix == WITHOUT_NAMESPACES:
         assert run.gate["verdict"] == "inconclusive"
         assert folder in run.gate["unknown"][0]["reason"]
     else:
@@ -105,8 +105,8 @@ def test_an_import_that_writes_changes_nothing_and_does_not_block(project, index
 
     run = project.repro("gate", "--upgrade", "eager==2", "--python", PYTHON, "--no-run", prefix=prefix)
 
-    assert contents(disk) == {"model.bin": "production"}
-    assert run.gate["verdict"] == ("inconclusive" if prefix == REFUSING else "allowed")
+    assert file_texts(disk) == {"model.bin": "production"}
+    assert run.gate["verdict"] == ("inconclusive" if prefix == WITHOUT_NAMESPACES else "allowed")
 
 
 @pytest.mark.slow
@@ -115,7 +115,7 @@ def test_a_program_other_than_python_changes_nothing_either(team, disk, prefix):
 
     team.repro(*GATE, "--check", check, prefix=prefix)
 
-    assert contents(disk) == {"model.bin": "production"}
+    assert file_texts(disk) == {"model.bin": "production"}
 
 
 @pytest.mark.slow
@@ -124,7 +124,7 @@ def test_a_file_too_large_to_copy_is_copied_when_python_writes_it(team, isolatio
         file.truncate(COPIED_BYTES + 1)
     team.write("train.py", "import lib\nopen('model.bin', 'w').write(lib.VERSION * 2)")
 
-    run = team.repro(*GATE, "--script", "train.py", prefix=REFUSING)
+    run = team.repro(*GATE, "--script", "train.py", prefix=WITHOUT_NAMESPACES)
 
     assert "model.bin had '11', and now has '22'" in run.output
     assert (team.root / "model.bin").stat().st_size == COPIED_BYTES + 1
@@ -136,10 +136,10 @@ def test_what_nothing_can_protect_is_withheld_and_leaves_no_answer(team, isolati
         file.truncate(2**36)
     check = "python -V; echo gone > huge.bin"
 
-    run = team.repro(*GATE, "--check", check, prefix=[*REFUSING, *without_landlock()])
+    run = team.repro(*GATE, "--check", check, prefix=[*WITHOUT_NAMESPACES, *without_landlock()])
 
     assert run.code == 3
-    assert run.names("unknown") == ["withheld-files"]
+    assert run.finding_names("unknown") == ["withheld-files"]
     assert "huge.bin" in run.output
     assert (team.root / "huge.bin").stat().st_size == 2**36
 
@@ -184,10 +184,10 @@ def test_a_copy_links_nothing_unless_the_originals_are_protected(tmp_path, monke
     linking = copied_view(tmp_path / "views/a", [root], (), protected=True)
     withholding = copied_view(tmp_path / "views/b", [root], (), protected=False)
 
-    assert linking.stored(root / "data/large").resolve() == large
-    assert linking.stored(root / "data").resolve() == linking.stored(large.parent)
+    assert linking.stored_path(root / "data/large").resolve() == large
+    assert linking.stored_path(root / "data").resolve() == linking.stored_path(large.parent)
     assert withholding.withheld == [large]
-    assert os.listdir(withholding.stored(root / "data")) == []
+    assert os.listdir(withholding.stored_path(root / "data")) == []
 
 
 def test_the_tests_way_to_switch_landlock_off_works(isolation):
@@ -213,14 +213,14 @@ def test_a_written_folder_of_the_teams_own_and_an_earlier_releases_originals_are
     team.write("reports/written/essay.txt", "mine")
     team.write(".repro-written/replaced/model.bin", "the only original")
     team.write(".repro-written/record.json", '{"format": 1, "files": {"model.bin": ""}}')
-    before = contents(team.root)
+    before = file_texts(team.root)
 
     run = team.repro(*GATE, "--check", "python -V > essay.txt")
 
     assert run.code == 0
     assert run.gate["written"] == []
-    assert contents(run.out / "written") == {"essay.txt": "mine"}
-    assert before.items() <= contents(team.root).items()
+    assert file_texts(run.out / "written") == {"essay.txt": "mine"}
+    assert before.items() <= file_texts(team.root).items()
 
 
 def test_a_folder_of_another_group_gets_a_copy_since_an_overlay_would_refuse_its_writes(

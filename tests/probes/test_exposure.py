@@ -281,7 +281,7 @@ def test_a_wrong_rule_is_refused_with_its_line_and_cause(project, tables, cause)
     ],
 )
 def test_a_keras_case_does_without_tensorflow_beside_another_backend(present, needs, conditions):
-    case = CASES["checkpoint_weights_suffix"].beside(present)
+    case = CASES["checkpoint_weights_suffix"].for_packages(present)
 
     assert ([need.name for need in case.reported.packages], list(map(str, case.applies))) == (
         needs,

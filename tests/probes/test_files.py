@@ -12,10 +12,10 @@ import pytest
 from harness.analysis.source import abridging, reading
 from harness.analysis.source.reading import read_source
 from harness.analysis.source.rebuilding import rebuilt
-from harness.comparison.side_parsers import Pythons, with_trees
+from harness.comparison.side_parsers import CandidatePythons, with_trees
 from harness.core.model import Python
 from harness.formats.places import place_text
-from harness.guest.syntax import FORMAT, flattened
+from harness.guest.syntax import MARSHAL_FORMAT, flatten_tree
 from tests.support.api import PlainSide, ask, broken_imports
 from tests.support.projects import PYTHON, ROOT
 
@@ -52,7 +52,9 @@ def broken_uses(folder, sides):
 
 
 def settled(folder, side, newest=None):
-    return with_trees(read_source(folder, ()), Pythons([Python(side.python)], newest), lambda python: side)
+    return with_trees(
+        read_source(folder, ()), CandidatePythons([Python(side.python)], newest), lambda python: side
+    )
 
 
 def test_code_that_cannot_run_is_left_out_and_what_could_is_unread(folder, sides):
@@ -112,7 +114,7 @@ def test_a_tree_comes_back_from_a_side_as_it_was():
     ) + "x = [1e999, 2j, b'', ..., '\\udc80']"
     tree = ast.parse(code)
 
-    again = rebuilt(marshal.loads(marshal.dumps(flattened(tree), FORMAT)))
+    again = rebuilt(marshal.loads(marshal.dumps(flatten_tree(tree), MARSHAL_FORMAT)))
 
     assert ast.dump(again, include_attributes=True) == ast.dump(tree, include_attributes=True)
 
@@ -152,7 +154,7 @@ def test_five_megabytes_of_data_take_little_more_memory_than_their_text(folder):
     try:
         source = read_source(folder, ())
         (unit,) = source.units
-        assert not source.has(r"^\s*import keras")
+        assert not source.contains(r"^\s*import keras")
         assert len(unit.parsed.tree.body) == 2
         assert tracemalloc.get_traced_memory()[1] < 30 * 10**6
     finally:
@@ -215,7 +217,10 @@ def test_syntax_that_only_the_new_python_refuses_is_a_break(team):
 
     (cause,) = run.gate["causes"]
     assert (run.code, cause["findings"], cause["used_at"]) == (1, ["app.py"], ["app.py:2"])
-    assert ([blamed["package"] for blamed in cause["blame"]], run.names("unknown")) == (["python"], [])
+    assert ([blamed["package"] for blamed in cause["blame"]], run.finding_names("unknown")) == (
+        ["python"],
+        [],
+    )
     assert run.gate["uses"]["checked"] == 1
 
 
@@ -227,7 +232,7 @@ def test_a_file_that_was_not_read_has_no_answer_until_it_is_accepted(team):
 
     run = team.repro(*gate)
 
-    assert (run.code, run.names("unknown")) == (3, ["fast.pyx"])
+    assert (run.code, run.finding_names("unknown")) == (3, ["fast.pyx"])
     assert team.repro(*gate, "--accept", "fast.pyx").code == 0
     upgrade = team.repro("upgrade", "--python", PYTHON)
     assert (upgrade.code, "fast.pyx" in upgrade.output) == (3, True)
@@ -242,5 +247,5 @@ def test_a_gate_relies_on_no_locale(team):
         "gate", "--upgrade", "lib==2", "--python", PYTHON, PYTHONWARNDEFAULTENCODING="1", **ascii_only
     )
 
-    assert (run.code, run.names("introduced"), run.names("unknown")) == (1, ["lib.old"], [])
+    assert (run.code, run.finding_names("introduced"), run.finding_names("unknown")) == (1, ["lib.old"], [])
     assert [line for line in run.output.split("\n") if "EncodingWarning" in line and "harness/" in line] == []

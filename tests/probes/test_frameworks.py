@@ -59,7 +59,7 @@ def test_a_savedmodel_of_keras_2_blocks_tensorflow_2_17_and_passes_with_legacy_k
 
     run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "tensorflow==2.17.0", *DATES, *models)
 
-    assert (run.code, run.names("introduced"), run.names("unrelated")) == (
+    assert (run.code, run.finding_names("introduced"), run.finding_names("unrelated")) == (
         1,
         ["saved", "slope.h5"],
         ["checkpoint_weights_suffix"],
@@ -109,7 +109,7 @@ def test_numpy_2_beside_an_old_matplotlib_is_blocked_by_the_import_alone(team):
 
     run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "numpy==2.0.0", "--python", "3.11")
 
-    assert (run.code, run.names("introduced"), run.names("unchanged")) == (
+    assert (run.code, run.finding_names("introduced"), run.finding_names("unchanged")) == (
         1,
         ["matplotlib.pyplot"],
         ["numpy"],
@@ -217,4 +217,4 @@ def test_a_table_of_polars_and_a_picture_are_compared_by_their_values(team):
 
     run = team.repro("gate", "--upgrade=polars==0.20.31", "--upgrade=pillow==10.4.0", *DATES, *scripts)
 
-    assert (run.names("introduced"), run.names("unknown")) == (["counts.py", "label.py"], [])
+    assert (run.finding_names("introduced"), run.finding_names("unknown")) == (["counts.py", "label.py"], [])

@@ -186,7 +186,7 @@ def test_a_guard_forgives_just_what_it_catches(team, text, broken):
 
     run = team.repro(*GATE)
 
-    assert (run.names("introduced"), run.names("unknown")) == (broken, [])
+    assert (run.finding_names("introduced"), run.finding_names("unknown")) == (broken, [])
 
 
 @pytest.mark.slow
@@ -197,7 +197,7 @@ def test_each_sides_python_says_which_standard_modules_it_has(project, index):
 
     run = project.repro("gate", "--from", "requirements.txt", "--python", "3.11", "--to-python", "3.13")
 
-    assert (run.names("introduced"), run.names("unchanged")) == (
+    assert (run.finding_names("introduced"), run.finding_names("unchanged")) == (
         ["xdrlib", "configparser.SafeConfigParser"],
         ["lib"],
     )
@@ -217,5 +217,5 @@ def test_an_import_that_was_not_tried_is_named_and_one_with_another_error_is_unk
 
     run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib==3", "--python", PYTHON)
 
-    assert (run.code, run.names("unknown")) == (3, ["settings"])
+    assert (run.code, run.finding_names("unknown")) == (3, ["settings"])
     assert "Imports behind a version check were not tried: a.py:3" in run.gate["notes"]

@@ -66,7 +66,7 @@ def test_only_a_pin_that_no_longer_imports_blocks(project, index):
         "second": ["2.txt:2"],
         "crashing": ["2.txt:3"],
     }
-    assert run.names("unknown") == []
+    assert run.finding_names("unknown") == []
 
 
 @pytest.mark.slow
@@ -80,7 +80,7 @@ def test_an_upgrade_holds_such_a_pin_and_one_that_only_stays_is_unknown(project,
     project.write("app.py", "import lib")
 
     run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
-    assert (run.code, run.names("unknown")) == (3, ["server"])
+    assert (run.code, run.finding_names("unknown")) == (3, ["server"])
 
     upgrade = project.repro("upgrade", "driver", "--python", PYTHON).upgrade
     assert [(held["package"], held["version"]) for held in upgrade["held"]] == [("driver", "2")]

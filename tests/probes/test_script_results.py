@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.watching import Watched, bare_python, notebook
+from tests.support.watching import ProgramJudge, bare_python, notebook
 
 START = "import datetime, json, logging, os, subprocess, sys, time, lib\n"
 
@@ -15,7 +15,7 @@ def python(tmp_path_factory):
 @pytest.fixture
 def watched(python, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Watched(python)
+    return ProgramJudge(python)
 
 
 def writing(name, content):

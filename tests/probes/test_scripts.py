@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from harness.core.errors import UsageError
-from harness.guest.watch.blocks import Blocks
+from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import NUMBER, SUMS
 from harness.probes.scripts.differences import NARROW, RANDOM
 from harness.probes.scripts.leaves import gap_of, same
 from harness.probes.scripts.program import program_of
 from harness.probes.scripts.running import Manner
-from tests.support.watching import TOLERANCE, Watched, bare_python, notebook
+from tests.support.watching import TOLERANCE, ProgramJudge, bare_python, notebook
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def python(tmp_path_factory):
 @pytest.fixture
 def watched(python, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Watched(python)
+    return ProgramJudge(python)
 
 
 def test_it_names_the_first_line_with_both_values_and_the_warnings_there(watched):
@@ -170,7 +170,7 @@ def test_what_changes_and_does_not_block(watched, text, said):
 
 def test_equal_runs_need_no_more_and_random_values_are_counted(watched):
     assert watched.judge("x = 1\nprint(x)").lines == ["2 values are the same"]
-    assert (len(watched.old.made), len(watched.new.made)) == (1, 1)
+    assert (len(watched.old.runs), len(watched.new.runs)) == (1, 1)
     assert watched.judge("import random\nx = 1\nprint(x, random.random())").lines == [
         "2 values are the same; 1 random value could be compared only by shape and spread"
     ]
@@ -321,7 +321,7 @@ def test_what_is_kept_does_not_grow_with_the_steps(watched):
 
 
 def test_one_changed_item_shows_in_the_blocks_and_noise_within_the_tolerance_does_not():
-    chance, blocks = random.Random(0), Blocks(TOLERANCE.rtol, TOLERANCE.atol, Path())
+    chance, blocks = random.Random(0), BlockSummariser(TOLERANCE.rtol, TOLERANCE.atol, Path())
 
     def sums(items):
         leaf = blocks.of_items("", items, is_a_result=False)[" numbers"]

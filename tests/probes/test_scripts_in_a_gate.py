@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.projects import PYTHON, contents, pasted
+from tests.support.projects import PYTHON, file_texts, run_pasted
 from tests.support.watching import notebook
 
 GATE = ["gate", "--upgrade", "lib==4", "--python", PYTHON]
@@ -28,7 +28,7 @@ def finding(run, category):
 
 
 def own_files(team):
-    return {name: text for name, text in contents(team.root).items() if "reports/" not in name}
+    return {name: text for name, text in file_texts(team.root).items() if "reports/" not in name}
 
 
 def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, request):
@@ -67,20 +67,20 @@ def test_a_sound_script_and_notebook_are_allowed_and_a_secret_stays_hidden(team)
 
     run = team.repro(*gate, TOKEN="very-secret-word")
 
-    assert (run.code, run.names("unchanged")) == (0, ["lib", "a.py", "b.ipynb"])
+    assert (run.code, run.finding_names("unchanged")) == (0, ["lib", "a.py", "b.ipynb"])
     assert "a.py: 2 values are the same" in run.output
 
     run = team.repro(*gate, "--script=c.py", "--accept=c.py", TOKEN="very-secret-word")
 
-    assert (run.code, run.names("introduced")) == (0, ["c.py"])
-    assert "very-secret" not in "".join(contents(run.out).values()) + run.output
+    assert (run.code, run.finding_names("introduced")) == (0, ["c.py"])
+    assert "very-secret" not in "".join(file_texts(run.out).values()) + run.output
 
 
 @pytest.mark.slow
 def test_the_command_in_the_report_finds_the_release_at_which_the_values_change(team):
     team.write("a.py", "import lib\nprint(lib.total([300]))")
 
-    done = pasted(team, finding(team.repro(*GATE, "--script", "a.py"), "introduced")["bisect"])
+    done = run_pasted(team, finding(team.repro(*GATE, "--script", "a.py"), "introduced")["bisect"])
 
     assert done.returncode == 0
     assert "lib<3" in done.stdout
@@ -120,7 +120,7 @@ def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
 
     run = team.repro(*GATE, check, "--require-run")
 
-    assert (run.code, run.names("unknown")) == (3, ["lib.later"])
+    assert (run.code, run.finding_names("unknown")) == (3, ["lib.later"])
     assert team.repro(*GATE, check, "--script=shop.py", "--require-run").code == 0
 
 
@@ -156,5 +156,5 @@ def test_a_removed_file_is_a_result_and_the_size_of_the_rewritten_requirements_i
     )
 
     assert finding(run, "introduced")["reason"] == "tidy.py:2  data.txt is removed only now"
-    assert "look.ipynb" in run.names("unchanged")
+    assert "look.ipynb" in run.finding_names("unchanged")
     assert (team.root / "data.txt").exists()

@@ -4,7 +4,7 @@ import pytest
 
 from harness.system.credential_files import secrets_in
 from harness.system.secrecy import Secret, Secrets
-from tests.support.projects import PYTHON, contents
+from tests.support.projects import PYTHON, file_texts
 
 GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
 FILES = {
@@ -99,8 +99,8 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
         *GATE, "--script=job.py", "--check=bash run.sh", "--env=PIN", HOME=str(home), PIN="tiger5"
     )
 
-    everything = run.output + "".join(contents(run.out).values())
-    assert (run.names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
+    everything = run.output + "".join(file_texts(run.out).values())
+    assert (run.finding_names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
     assert "bad login ('****', '****', '****', '****', '****')" in everything
     assert "madeup" not in everything
     assert "tiger5" not in everything

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tests.support.projects import PYTHON, contents
+from tests.support.projects import PYTHON, file_texts
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +57,7 @@ def test_each_test_is_compared_with_itself(team, backend):
         """,
     )
     team.write("tests/test_b.py", "from own import NEW\nif NEW: import removed\ndef test_b(): pass\n")
-    before = contents(team.root)
+    before = file_texts(team.root)
 
     run = team.repro(*UPGRADE, "--backend", backend, "--", "-k", "not left_out")
 
@@ -76,12 +76,12 @@ def test_each_test_is_compared_with_itself(team, backend):
         "tests/test_b.py",
         "tests/test_b.py::test_b",
     ]
-    assert run.names("fixed") == ["tests/test_a.py::test_mended"]
-    assert run.names("remaining") == ["tests/test_a.py::test_always_fails"]
-    assert "tests/test_a.py::test_reads_its_folder" in run.names("unchanged")
+    assert run.finding_names("fixed") == ["tests/test_a.py::test_mended"]
+    assert run.finding_names("remaining") == ["tests/test_a.py::test_always_fails"]
+    assert "tests/test_a.py::test_reads_its_folder" in run.finding_names("unchanged")
     assert any(note.startswith("Added for your tests:") and "pytest" in note for note in run.gate["notes"])
     assert {
-        name: text for name, text in contents(team.root).items() if not name.startswith("reports")
+        name: text for name, text in file_texts(team.root).items() if not name.startswith("reports")
     } == before
 
 
@@ -103,7 +103,10 @@ def test_a_failure_that_passes_its_rerun_and_a_module_that_never_collects_are_un
 
     run = team.repro(*UPGRADE, "--network")
 
-    assert (run.code, sorted(run.names("unknown"))) == (3, ["tests/test_a.py::test_flaky", "tests/test_b.py"])
+    assert (run.code, sorted(run.finding_names("unknown"))) == (
+        3,
+        ["tests/test_a.py::test_flaky", "tests/test_b.py"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -154,8 +157,8 @@ def test_the_network_and_variables_come_on_request_alone(team, isolation):
         "--network",
         "--env TOKEN",
     ]
-    assert opened.names("remaining") == ["tests/test_a.py::test_leak"]
-    assert "hunter2hunter2" not in opened.output + str(contents(opened.out))
+    assert opened.finding_names("remaining") == ["tests/test_a.py::test_leak"]
+    assert "hunter2hunter2" not in opened.output + str(file_texts(opened.out))
 
 
 def test_what_fails_or_is_skipped_on_both_sides_is_counted_and_random_words_are_no_other_error(team):
@@ -172,7 +175,7 @@ def test_what_fails_or_is_skipped_on_both_sides_is_counted_and_random_words_are_
 
     run = team.repro(*UPGRADE)
 
-    assert (run.code, run.names("skipped")) == (0, ["tests/test_a.py::test_skips"])
+    assert (run.code, run.finding_names("skipped")) == (0, ["tests/test_a.py::test_skips"])
     assert run.gate["sentence"].endswith("; 2 tests fail on both sides; 1 test is skipped on both sides.")
 
 
@@ -203,7 +206,7 @@ def test_another_error_or_something_that_the_set_up_lacks_is_unknown(team):
         *UPGRADE, "--accept", "*another*", "--", "-k", "passes or variable", DATABASE="x"
     )
 
-    assert (run.code, with_variable.code, with_variable.names("unknown")) == (
+    assert (run.code, with_variable.code, with_variable.finding_names("unknown")) == (
         3,
         3,
         ["tests/test_a.py::test_variable"],
@@ -236,7 +239,7 @@ def test_pytests_own_exit_code_counts_and_the_teams_reports_are_written(team):
 
     run = team.repro(*UPGRADE, "--with", "pytest-cov")
 
-    assert (run.code, run.names("introduced"), run.gate["written"]) == (
+    assert (run.code, run.finding_names("introduced"), run.gate["written"]) == (
         1,
         ["pytest"],
         [".coverage", "coverage.xml", "own.xml"],
@@ -269,7 +272,10 @@ def test_a_test_whose_id_changes_is_still_compared_with_itself(team):
 
     run = team.repro(*UPGRADE)
 
-    assert (run.names("introduced"), run.names("unknown")) == (["tests/test_a.py::test_broken[b3.4]"], [])
+    assert (run.finding_names("introduced"), run.finding_names("unknown")) == (
+        ["tests/test_a.py::test_broken[b3.4]"],
+        [],
+    )
     assert "--test=tests/test_a.py::test_broken " in run.gate["introduced"][0]["bisect"]
 
 
@@ -282,7 +288,7 @@ def test_the_pytest_that_is_added_reads_the_teams_settings(team, listed):
         "tests/test_a.py", "from own import NEW\ndef test_a(): pass\ndef should_stay(): assert not NEW\n"
     )
 
-    assert team.repro(*UPGRADE).names("introduced") == ["tests/test_a.py::should_stay"]
+    assert team.repro(*UPGRADE).finding_names("introduced") == ["tests/test_a.py::should_stay"]
 
 
 @pytest.mark.parametrize(("version", "options"), [("pytest==4.6.11", []), ("pytest-xdist", ["-n", "2"])])
@@ -292,7 +298,7 @@ def test_an_old_pytest_and_xdist_tell_the_same(team, version, options):
 
     run = team.repro(*UPGRADE, "--python", "3.9", "--with", version, "--", *options)
 
-    assert [run.names(pile) for pile in ("introduced", "unknown", "skipped")] == [
+    assert [run.finding_names(pile) for pile in ("introduced", "unknown", "skipped")] == [
         ["tests/test_a.py::test_b"],
         [],
         ["tests/test_b.py"],
@@ -336,8 +342,8 @@ def test_secrets_reach_no_report_however_they_are_printed(team):
 
     run = team.repro(*UPGRADE, *options, "--", "-k", "not FAKEliteral", **secrets)
 
-    assert len(run.names("introduced")) == 4
-    assert "FAKE" not in run.output + str(contents(run.out))
+    assert len(run.finding_names("introduced")) == 4
+    assert "FAKE" not in run.output + str(file_texts(run.out))
 
 
 def test_a_test_that_already_fails_hides_no_other_failure(team):
@@ -354,7 +360,7 @@ def test_a_test_that_already_fails_hides_no_other_failure(team):
         """,
     )
 
-    assert team.repro(*UPGRADE).names("unknown") == ["tests/test_a.py::test_parts", "pytest"]
+    assert team.repro(*UPGRADE).finding_names("unknown") == ["tests/test_a.py::test_parts", "pytest"]
 
 
 def test_a_skip_counts_against_a_variable_only_where_that_decides_it(team):
@@ -374,7 +380,7 @@ def test_a_skip_counts_against_a_variable_only_where_that_decides_it(team):
 
     run = team.repro(*UPGRADE, DB="x", TERM="xterm")
 
-    assert (run.names("unknown"), run.names("skipped")) == (
+    assert (run.finding_names("unknown"), run.finding_names("skipped")) == (
         ["tests/test_a.py::test_needs_it"],
         ["tests/test_a.py::test_elsewhere"],
     )
@@ -396,7 +402,7 @@ def test_both_sides_run_at_once_unless_there_is_one_job(team, isolation, jobs, o
 
     run = team.repro(*UPGRADE, "--jobs", jobs, "--", "-s")
 
-    times = re.findall(r"ran from (\S+) to (\S+)", "".join(contents(run.out / "logs").values()))
+    times = re.findall(r"ran from (\S+) to (\S+)", "".join(file_texts(run.out / "logs").values()))
     (_, first_end), (second_start, _) = sorted((float(start), float(end)) for start, end in times)
     assert (run.code, second_start < first_end) == (0, overlap)
 
@@ -417,4 +423,7 @@ def test_a_suite_that_cannot_run_beside_itself_gets_the_verdict_of_running_alone
     broken = team.repro(*UPGRADE, "--jobs", 2)
 
     assert (sound.code, sound.gate["unknown"], sound.gate["fixed"]) == (0, [], [])
-    assert (broken.code, broken.names("introduced")) == (1, ["tests/test_a.py::test_has_a_file_to_itself"])
+    assert (broken.code, broken.finding_names("introduced")) == (
+        1,
+        ["tests/test_a.py::test_has_a_file_to_itself"],
+    )

@@ -7,7 +7,7 @@ import pytest
 from harness.analysis.source.reading import read_source
 from harness.comparison.layout import Layout
 from harness.comparison.own_tests import own_tests
-from tests.support.projects import PYTHON, REFUSING, pasted
+from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, run_pasted
 
 GATE = ["gate", "--python", PYTHON, "--upgrade"]
 WORKS = "def total(row): return sum(row)"
@@ -35,7 +35,7 @@ def test_calls_that_never_ran_leave_no_answer_and_the_printed_command_settles_it
     assert run.gate["sentence"] == "Inconclusive: your code calls into lib, and none of those calls ran."
     assert "--script=report.py" in run.gate["settle"]
     assert run.gate["settle"] in run.output
-    assert pasted(team, run.gate["settle"]).returncode == 1
+    assert run_pasted(team, run.gate["settle"]).returncode == 1
 
 
 @pytest.mark.slow
@@ -50,7 +50,7 @@ def test_an_upgrade_says_what_nothing_exercised_and_writes_nothing_unproved(team
     assert (run.upgrade["unproved"], run.upgrade["unexercised"]) == (["lib"], ["driver", "lib"])
     assert (team.root / "requirements.txt").read_text() == "lib==1.0\ndriver==1.0\n"
 
-    settled = pasted(team, run.upgrade["settle"])
+    settled = run_pasted(team, run.upgrade["settle"])
 
     assert (settled.returncode, run.upgrade["unexercised"]) == (0, ["driver"])
     assert "Moved, and exercised by none of your code\n  driver" in settled.stdout
@@ -72,7 +72,7 @@ def test_no_run_only_reads_and_says_so(team):
 
     run = team.repro(*GATE, "lib==2.0", "--no-run")
 
-    assert (run.code, run.names("unchanged")) == (0, ["lib"])
+    assert (run.code, run.finding_names("unchanged")) == (0, ["lib"])
     assert "your code was only read" in run.gate["sentence"]
     assert team.repro(*GATE, "lib==2.0", "--no-run", "--script=report.py").code == 2
 
@@ -95,9 +95,9 @@ def test_a_bare_gate_runs_the_repositorys_tests_only_where_it_can_isolate_them(p
 
     run = project.repro(*GATE, "markupsafe==2.1.5")
 
-    assert (run.code, run.names("introduced")) == (1, ["tests/test_a.py::test_a"])
+    assert (run.code, run.finding_names("introduced")) == (1, ["tests/test_a.py::test_a"])
 
-    run = project.repro(*GATE, "markupsafe==2.1.5", prefix=REFUSING)
+    run = project.repro(*GATE, "markupsafe==2.1.5", prefix=WITHOUT_NAMESPACES)
 
     assert (run.code, run.gate["settle"].endswith("--tests=tests")) == (3, True)
 
@@ -136,7 +136,7 @@ def test_a_check_whose_suite_passes_no_test_or_fewer_compared_nothing(team):
 
     run = team.repro(*GATE, "lib==3.0", *(f"--check={check}" for check in checks), "--accept=unrun-calls")
 
-    assert (run.code, run.names("unknown")) == (3, checks[1:])
+    assert (run.code, run.finding_names("unknown")) == (3, checks[1:])
     assert "it passed 2 tests on the old side, and only 1 now" in run.gate["unknown"][2]["reason"]
 
 
@@ -148,7 +148,7 @@ def test_so_it_is_with_pytest(project):
 
     run = project.repro(*GATE, "markupsafe==2.1.5", *(f"--check={check}" for check in checks))
 
-    assert (run.names("unknown"), run.names("unchanged")) == (checks[:1], checks[1:])
+    assert (run.finding_names("unknown"), run.finding_names("unchanged")) == (checks[:1], checks[1:])
 
 
 def test_both_sides_are_traced_alike_and_only_where_a_call_is_waited_for(team):
@@ -166,7 +166,8 @@ def test_both_sides_are_traced_alike_and_only_where_a_call_is_waited_for(team):
     )
 
     assert (
-        team.repro(*GATE, "lib==3.0", "--check=python report.py").names("unchanged")[-1] == "python report.py"
+        team.repro(*GATE, "lib==3.0", "--check=python report.py").finding_names("unchanged")[-1]
+        == "python report.py"
     )
 
 

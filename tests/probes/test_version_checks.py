@@ -173,7 +173,7 @@ def test_a_file_that_refuses_only_the_new_version_is_broken(team):
     checks = VersionChecks(graph, read_uses(graph), ApiFacts())
     before, after = map(checks.branches, team.sides)
 
-    unmet = [demand for demand in checks.read.demands if demand.is_newly_unmet(before, after)]
+    unmet = [demand for demand in checks.library_uses.demands if demand.is_newly_unmet(before, after)]
 
     assert [place_text(demand.location) for demand in unmet] == team.failing_lines()
     assert len(unmet) == 3

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness.system.copied_view import COPIED_BYTES
-from tests.support.projects import PYTHON, REFUSING, contents, pasted
+from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, file_texts, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ def team(project):
 
 
 def teams_files(team):
-    return {name: text for name, text in contents(team.root).items() if not name.startswith("reports")}
+    return {name: text for name, text in file_texts(team.root).items() if not name.startswith("reports")}
 
 
 @pytest.mark.parametrize("line", ["-e .", ""])
@@ -60,9 +60,9 @@ def test_the_project_is_installed_with_its_metadata_scripts_and_entry_points(tea
 
     run = team.repro(*GATE, "--tests", "tests", "--backend", backend)
 
-    assert run.names("introduced") == ["tests/test_a.py::test_script"]
-    assert run.names("unknown") == []
-    assert run.names("remaining") == []
+    assert run.finding_names("introduced") == ["tests/test_a.py::test_script"]
+    assert run.finding_names("unknown") == []
+    assert run.finding_names("remaining") == []
     assert teams_files(team) == before
 
 
@@ -87,7 +87,7 @@ def test_a_project_that_no_longer_installs_blocks(team):
     )
 
     assert run.code == 1
-    assert run.names("introduced") == ["pip install -e ."]
+    assert run.finding_names("introduced") == ["pip install -e ."]
 
 
 def test_src_does_not_hide_real_packages_or_pythons_own(team):
@@ -97,7 +97,7 @@ def test_src_does_not_hide_real_packages_or_pythons_own(team):
     team.write("src/markupsafe/pages.py", f"def page(): {BREAKS}")
     team.write("tests/test_a.py", "from src.markupsafe.pages import page\ndef test_page(): page()")
 
-    assert team.repro(*GATE, "--tests", "tests").names("introduced") == ["tests/test_a.py::test_page"]
+    assert team.repro(*GATE, "--tests", "tests").finding_names("introduced") == ["tests/test_a.py::test_page"]
 
 
 @pytest.mark.parametrize("data", ["data.txt", "api/data.txt"])
@@ -112,9 +112,9 @@ def test_a_service_in_a_subfolder_is_gated_from_the_root_and_its_bisect_command_
 
     run = team.repro("gate", "--from", "api/requirements.txt", *UPGRADE, "--tests", "api/tests")
 
-    assert run.names("introduced") == ["tests/test_a.py::test_page"]
-    assert run.names("unknown") == []
-    assert "2.1.0 (2022-02-18) is bad" in pasted(team, run.gate["introduced"][0]["bisect"]).stdout
+    assert run.finding_names("introduced") == ["tests/test_a.py::test_page"]
+    assert run.finding_names("unknown") == []
+    assert "2.1.0 (2022-02-18) is bad" in run_pasted(team, run.gate["introduced"][0]["bisect"]).stdout
 
 
 def test_the_users_tools_are_found_but_not_the_users_own_python(team, tmp_path):
@@ -138,8 +138,8 @@ def test_the_users_tools_are_found_but_not_the_users_own_python(team, tmp_path):
 
     run = team.repro(*GATE, *(f"--check={check}" for check in checks), PATH=path)
 
-    assert run.names("introduced") == checks[:3]
-    assert run.names("unknown") == ["lint"]
+    assert run.finding_names("introduced") == checks[:3]
+    assert run.finding_names("unknown") == ["lint"]
     assert (team.root / ".venv/bin/lint").exists()
 
 
@@ -178,8 +178,8 @@ def check_that_views_start_clean(team, *options, prefix=()):
     for _ in range(2):
         run = team.repro(*GATE, *options, *(f"--check={check}" for check in checks), prefix=prefix)
 
-        assert run.names("introduced") == checks[:1]
-        assert run.names("unknown") == []
+        assert run.finding_names("introduced") == checks[:1]
+        assert run.finding_names("unknown") == []
         assert run.gate["written"] == ["count.txt", "site/a.html"]
         assert (run.out / "written/count.txt").read_text() == "mine\nmore\n"
         assert teams_files(team) == before
@@ -226,7 +226,7 @@ def test_writing_to_data_that_has_no_copy_gives_no_answer_and_leaves_the_data(te
     data = team.root / "data/huge.bin"
     modified_before = data.stat().st_mtime_ns
 
-    run = team.repro(*GATE, "--check", write, prefix=REFUSING)
+    run = team.repro(*GATE, "--check", write, prefix=WITHOUT_NAMESPACES)
 
     assert run.code == 3
     assert "data/huge.bin: Permission denied" in run.output
@@ -249,7 +249,7 @@ def test_a_check_that_passes_without_testing_the_side_gives_no_answer(team, tmp_
     )
 
     assert run.code == 3
-    assert run.names("unknown") == checks
+    assert run.finding_names("unknown") == checks
     assert run.gate["written"] == []
 
 
@@ -272,4 +272,4 @@ def test_a_check_is_bisected_after_those_that_wrote(team):
 
     run = team.repro(*GATE, *checks)
 
-    assert pasted(team, run.gate["introduced"][0]["bisect"]).returncode == 0
+    assert run_pasted(team, run.gate["introduced"][0]["bisect"]).returncode == 0

@@ -93,7 +93,7 @@ def locked_versions():
             pins = {need.name: need.pin for need in cell.stack.packages if need.pin}
             versions[cell.case.name].kept_off.append(pins)
         else:
-            versions[cell.case.name].run_on.append(resolved.present)
+            versions[cell.case.name].run_on.append(resolved.condition_values)
     return versions
 
 

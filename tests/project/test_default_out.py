@@ -9,7 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from harness.project.default_out import default_out
-from tests.support.projects import PYTHON, ROOT, pasted
+from tests.support.projects import PYTHON, ROOT, run_pasted
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 BUILT = f'[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n{PROJECT}'
@@ -166,4 +166,4 @@ def test_a_gate_works_beside_earlier_reports_and_leaves_the_project_installable(
     assert project.repro(*gate, "--out", tmp_path / "out", cwd=root).code == 0
     assert "to be .reports/ in your repository" in (tmp_path / "out/summary.md").read_text()
     shutil.rmtree(root / "reports")
-    assert pasted(project, "uv venv -q && uv pip install .", cwd=root).returncode == 0
+    assert run_pasted(project, "uv venv -q && uv pip install .", cwd=root).returncode == 0

@@ -13,7 +13,7 @@ from harness.project.case import read_case
 from harness.project.cells import check_size
 from harness.project.matrix import read_matrix
 from harness.project.package_facts import read_facts
-from harness.project.stacks import expand, ranges
+from harness.project.stacks import expand, ranges_of
 from harness.resolve.pins import parse_pins
 from tests.support.projects import ROOT, case_text
 from tests.support.values import CASE
@@ -68,7 +68,7 @@ def damaged(draw, text):
 def stacks_of(path):
     stacks = []
     for group in read_matrix(path, FACTS).groups:
-        releases = dict.fromkeys(ranges(group), ("3.5.0",))
+        releases = dict.fromkeys(ranges_of(group), ("3.5.0",))
         stacks += expand(group, releases)
     return stacks
 

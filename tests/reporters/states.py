@@ -1,8 +1,8 @@
 """Runs in each state that a report has to tell apart."""
 
-from harness.formats.changes import compared
+from harness.formats.changes import compare_with_baseline
 from harness.formats.results import CaseSummary
-from tests.support.values import cell, night
+from tests.support.values import cell_result, nightly_results
 
 CASES = {
     "imports": CaseSummary(title="Templates cannot be imported", workarounds={"pin": "Pin it."}),
@@ -18,7 +18,7 @@ def cell_on(stack, case="imports", markupsafe="2.0.1", numpy="1.26.4", **fields)
     pins = {"jinja2": version, "markupsafe": markupsafe, "numpy": numpy, "h5py": "3.0.0"}
     ran = fields.get("outcome") not in ("error", "skipped")
     stack_fields = {"stack": stack, "group": "jinja", "stack_versions": (f"jinja2 {version}",)}
-    return cell(case=case, packages=pins if ran else {}, **stack_fields | fields)
+    return cell_result(case=case, packages=pins if ran else {}, **stack_fields | fields)
 
 
 def skipped_on(stack, reason, **fields):
@@ -37,7 +37,7 @@ def usual(day, *replacements, **fields):
         skipped_on(OLD, "needs 1 GPU, and the machine has none", runner="gpu"),
     ]
     cells_by_key = {result.key: result for result in (*cells, *replacements)}
-    return night(day, *cells_by_key.values(), cases=CASES, **fields)
+    return nightly_results(day, *cells_by_key.values(), cases=CASES, **fields)
 
 
 def failing():
@@ -57,22 +57,22 @@ def thirty_nights():
     results = usual(1)
     for day in range(2, 32):
         flaky = [cell_on(OLD, "fits", outcome="flaky", status="fail")] if day == 20 else []
-        results = compared(usual(day, *flaky), results)
+        results = compare_with_baseline(usual(day, *flaky), results)
     last_night = usual(
         32, cell_on(NEW, "fits", markupsafe="2.1.0", **BUG), cell_on(OLD, "fits", numpy="2.0.0")
     )
-    return compared(last_night, results)
+    return compare_with_baseline(last_night, results)
 
 
 def skipping():
     """Return a run with more idle stacks and more reasons than any report lists."""
     idle = [
-        cell("skipped", "skip", case=case, stack=f"idle{number}", reason=f"no {case}")
+        cell_result("skipped", "skip", case=case, stack=f"idle{number}", reason=f"no {case}")
         for number in range(70)
         for case in "ab"
     ]
     scattered = [
-        cell(
+        cell_result(
             "skipped",
             "skip",
             stack=f"s{number}",
@@ -80,5 +80,7 @@ def skipping():
         )
         for number in range(20)
     ]
-    ran = [cell(), *(cell(case="b", stack=f"s{number}") for number in range(20))]
-    return night(1, *ran, *idle, *scattered, cell("skipped", "skip", runner="gpu", requested=False))
+    ran = [cell_result(), *(cell_result(case="b", stack=f"s{number}") for number in range(20))]
+    return nightly_results(
+        1, *ran, *idle, *scattered, cell_result("skipped", "skip", runner="gpu", requested=False)
+    )

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.reporters.ownership import is_ours
+from harness.reporters.ownership import may_replace
 from tests.support.projects import PYTHON, ROOT
 
 GATE = f"gate --from r.txt --upgrade lib==2 --python {PYTHON}"
@@ -54,7 +54,7 @@ def test_commands_replace_their_own_and_each_others_reports_but_not_one_that_was
 def test_files_of_earlier_releases_are_ours():
     stored = [*ROOT.glob("tests/stored/*/results.json"), *ROOT.glob("tests/stored/*/plan/plan.json")]
 
-    assert [is_ours(path) for path in stored] == [True, True]
+    assert [may_replace(path) for path in stored] == [True, True]
 
 
 def test_a_gate_replaces_the_reports_of_an_earlier_releases_gate(team):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.formats.changes import compared
+from harness.formats.changes import compare_with_baseline
 from harness.formats.results import CaseSummary
 from harness.reporters.files import write_reports
-from tests.support.values import HOSTILE, cell, night
+from tests.support.values import HOSTILE_TEXT, cell_result, nightly_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 CASES = {
@@ -16,7 +16,10 @@ CASES = {
         packages=["keras"],
     ),
     "evil": CaseSummary(
-        title=HOSTILE, source="javascript:alert(1)", simulated=HOSTILE, workarounds={"w": HOSTILE}
+        title=HOSTILE_TEXT,
+        source="javascript:alert(1)",
+        simulated=HOSTILE_TEXT,
+        workarounds={"w": HOSTILE_TEXT},
     ),
 }
 
@@ -24,18 +27,18 @@ CASES = {
 def run_with_history(folder):
     """Return a third night, in which one cell newly fails and another holds hostile text."""
     steady = [
-        cell("reproduced", stack="reported", packages={"keras": "3.5.0"}),
-        cell(variant="legacy", stack="reported"),
-        cell(stack="old", packages={"keras": "2.15.0"}),
-        cell("skipped", "skip", variant="legacy", stack="old"),
-        cell("skipped", "skip", runner="gpu", stack="old", requested=False, reason="not requested"),
+        cell_result("reproduced", stack="reported", packages={"keras": "3.5.0"}),
+        cell_result(variant="legacy", stack="reported"),
+        cell_result(stack="old", packages={"keras": "2.15.0"}),
+        cell_result("skipped", "skip", variant="legacy", stack="old"),
+        cell_result("skipped", "skip", runner="gpu", stack="old", requested=False, reason="not requested"),
     ]
-    results = night(1, *steady, cell(stack="latest", packages={"keras": "3.4.1"}))
-    results = compared(night(2, *results.cells), results)
+    results = nightly_results(1, *steady, cell_result(stack="latest", packages={"keras": "3.4.1"}))
+    results = compare_with_baseline(nightly_results(2, *results.cells), results)
     (folder / "log.txt").write_bytes(
-        b"first line\n" + b"filler\n" * 5000 + b"\xff\0" + HOSTILE.encode() + b"\nlast line\n"
+        b"first line\n" + b"filler\n" * 5000 + b"\xff\0" + HOSTILE_TEXT.encode() + b"\nlast line\n"
     )
-    failing = cell(
+    failing = cell_result(
         "reproduced",
         "fail",
         stack="latest",
@@ -43,16 +46,18 @@ def run_with_history(folder):
         log="log.txt",
         matched=["ValueError: one", "two"],
     )
-    hostile = cell(
+    hostile = cell_result(
         "error",
         "error",
         case="evil",
         stack="latest",
-        reason=HOSTILE,
+        reason=HOSTILE_TEXT,
         log="log.txt",
-        resolved={HOSTILE: HOSTILE},
+        resolved={HOSTILE_TEXT: HOSTILE_TEXT},
     )
-    return compared(night(3, *steady, failing, hostile, cases=CASES, problems=[HOSTILE]), results)
+    return compare_with_baseline(
+        nightly_results(3, *steady, failing, hostile, cases=CASES, problems=[HOSTILE_TEXT]), results
+    )
 
 
 @pytest.fixture
@@ -156,8 +161,10 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(page):
 
 
 def test_ten_thousand_cells_are_drawn_a_part_at_a_time_and_all_can_be_reached(browse, tmp_path):
-    cells = [cell(case=f"case{number // 100}", stack=f"stack{number % 100}") for number in range(10_000)]
-    write_reports(tmp_path, night(1, *cells))
+    cells = [
+        cell_result(case=f"case{number // 100}", stack=f"stack{number % 100}") for number in range(10_000)
+    ]
+    write_reports(tmp_path, nightly_results(1, *cells))
 
     page = browse(tmp_path / "index.html")
 

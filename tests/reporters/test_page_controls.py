@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.formats.changes import compared
+from harness.formats.changes import compare_with_baseline
 from tests.reporters import states
 from tests.reporters.states import NEW, OLD
-from tests.support.values import cell, night
+from tests.support.values import cell_result, nightly_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 BUG_CELL = f"[data-cell='imports/bug/{OLD}/cpu']"
@@ -71,8 +71,10 @@ def test_links_within_the_page_keep_the_filters_and_back_restores_earlier_ones(o
 
 
 def test_the_part_of_a_large_grid_and_an_opened_runner_are_in_the_address(open_report):
-    cells = [cell(stack=f"s{number}") for number in range(60)]
-    page = open_report(night(1, *cells, cell("skipped", "skip", runner="gpu", requested=False)))
+    cells = [cell_result(stack=f"s{number}") for number in range(60)]
+    page = open_report(
+        nightly_results(1, *cells, cell_result("skipped", "skip", runner="gpu", requested=False))
+    )
     page.select_option("[aria-label=Stacks]", index=1)
     page.click("text=Runner gpu: not run")
     page.wait_for_selector("[data-cell='a/bug/s/gpu']")
@@ -167,13 +169,13 @@ def test_the_focused_cell_is_never_under_the_sticky_headings(open_report, width)
         "stack_versions": ("python 3.11", "tensorflow 2.19.0", "keras 3.10.0", "ray 2.46.0"),
     }
     cells = [
-        cell(case=f"{'long_name_' * 7}{row}", stack=f"s{number}", **stack_fields)
+        cell_result(case=f"{'long_name_' * 7}{row}", stack=f"s{number}", **stack_fields)
         for row in range(14)
         for number in range(14)
     ]
-    results = night(1, *cells)
+    results = nightly_results(1, *cells)
     for day in range(2, 31):
-        results = compared(night(day, *cells), results)
+        results = compare_with_baseline(nightly_results(day, *cells), results)
     page = open_report(results)
     page.set_viewport_size({"width": width, "height": 500})
     page.check("#strips")

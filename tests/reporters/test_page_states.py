@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from harness.formats.changes import compared
+from harness.formats.changes import compare_with_baseline
 from harness.formats.results import CaseSummary
 from tests.reporters import states
 from tests.reporters.states import NEW, OLD
-from tests.support.values import HOSTILE, cell, night
+from tests.support.values import HOSTILE_TEXT, cell_result, nightly_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
@@ -33,11 +33,11 @@ def colour(page, selector):
             ["Nothing failed, but the run itself has 1 problem.", "Shard 2/2 is missing."],
         ),
         (
-            night(1, cell("skipped", "skip")),
+            nightly_results(1, cell_result("skipped", "skip")),
             "? Inconclusive",
             ["Nothing failed, but every cell was skipped.", "why"],
         ),
-        (night(1), "? Inconclusive", ["Nothing failed, but the run has no cells."]),
+        (nightly_results(1), "? Inconclusive", ["Nothing failed, but the run has no cells."]),
         (
             states.thirty_nights(),
             "! All as expected, but a bug appeared",
@@ -116,11 +116,18 @@ def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name(open
 
 
 def test_hostile_titles_versions_and_addresses_stay_text(open_report):
-    stack_fields = {"group": HOSTILE, "stack_versions": (HOSTILE,)}
-    before = night(1, cell(**stack_fields), cell(case="b", packages={HOSTILE: "1"}))
-    after = [cell("reproduced", **stack_fields), cell(case="b", packages={HOSTILE: HOSTILE})]
-    tonight = night(2, *after, cases={"a": CaseSummary(title=HOSTILE)}, problems=[HOSTILE])
-    page = open_report(compared(tonight, before))
+    stack_fields = {"group": HOSTILE_TEXT, "stack_versions": (HOSTILE_TEXT,)}
+    before = nightly_results(
+        1, cell_result(**stack_fields), cell_result(case="b", packages={HOSTILE_TEXT: "1"})
+    )
+    after = [
+        cell_result("reproduced", **stack_fields),
+        cell_result(case="b", packages={HOSTILE_TEXT: HOSTILE_TEXT}),
+    ]
+    tonight = nightly_results(
+        2, *after, cases={"a": CaseSummary(title=HOSTILE_TEXT)}, problems=[HOSTILE_TEXT]
+    )
+    page = open_report(compare_with_baseline(tonight, before))
 
     for part in ("#caveat", "#changed .title", "#steady", "thead"):
         assert "<script>document.title='owned'</script>" in page.inner_text(part)

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.core.text import inert, shortened
-from harness.formats.changes import compared
+from harness.core.text import shortened, without_ci_commands
+from harness.formats.changes import compare_with_baseline
 from harness.reporters.junit import render_junit
 from harness.reporters.markdown import render_summary
-from harness.reporters.markup import code
+from harness.reporters.markdown_escaping import as_code
 from tests.support.projects import ROOT
-from tests.support.values import HOSTILE, cell, night
+from tests.support.values import HOSTILE_TEXT, cell_result, nightly_results
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP_TEXTS = st.text(
@@ -32,7 +32,7 @@ def commands_in(output):
 
 @given(MARKUP_TEXTS)
 def test_markdown_shows_any_text_as_it_is(text):
-    rendered = MARKDOWN.render(f"| a |\n|---|\n| x {code(text)} |")
+    rendered = MARKDOWN.render(f"| a |\n|---|\n| x {as_code(text)} |")
 
     inner = re.search(r"<td>x ?(?:<code>([^<]*)</code>)?</td>", rendered)[1]
     assert html.unescape(inner or "") == shortened(text)
@@ -45,13 +45,17 @@ def test_markdown_shows_any_text_as_it_is(text):
     )
 )
 def test_no_output_is_a_command_to_a_ci_server(parts):
-    assert commands_in(inert("".join(parts))) == []
+    assert commands_in(without_ci_commands("".join(parts))) == []
 
 
 def test_a_hostile_case_stays_text_in_every_report(project):
-    printed = b"\xff\xfe\0\x07\n" + HOSTILE.encode()
+    printed = b"\xff\xfe\0\x07\n" + HOSTILE_TEXT.encode()
     noise = f"import os\nos.write(1, {printed!r})\nraise SystemExit(1)"
-    keys = {"title": json.dumps(HOSTILE), "simulated": json.dumps(HOSTILE), "source": '"javascript:alert(1)"'}
+    keys = {
+        "title": json.dumps(HOSTILE_TEXT),
+        "simulated": json.dumps(HOSTILE_TEXT),
+        "source": '"javascript:alert(1)"',
+    }
     project.case("matching", noise, signature='"::error.*"', **keys)
     project.case("failing", noise, **keys)
 
@@ -77,7 +81,7 @@ def test_the_summary_is_under_githubs_limit_whatever_happened():
         pins = {f"package{number}": version for number in range(50)}
         status = {"clean": "pass", "broken": "fail", "error": "error"}[outcome]
         return [
-            cell(
+            cell_result(
                 outcome,
                 status,
                 case=f"{outcome == 'error'}{index}",
@@ -87,14 +91,14 @@ def test_the_summary_is_under_githubs_limit_whatever_happened():
             for index in range(1500)
         ]
 
-    after = night(
+    after = nightly_results(
         2,
         *cells("broken", "2"),
         *cells("error", "2"),
         problems=[f"{index}" + "<" * 900 for index in range(3000)],
     )
 
-    summary = render_summary(compared(after, night(1, *cells("clean", "1"))))
+    summary = render_summary(compare_with_baseline(after, nightly_results(1, *cells("clean", "1"))))
 
     assert len(summary.encode()) < 2**20
     assert summary.count("more groups: see index.html") == 2
@@ -102,12 +106,12 @@ def test_the_summary_is_under_githubs_limit_whatever_happened():
 
 
 def test_junit_has_a_suite_a_stack_and_keeps_the_kinds_apart(tmp_path):
-    results = night(
+    results = nightly_results(
         1,
-        cell(stack="one", seconds=1.5),
-        cell("broken", "fail", stack="one", case="b", seconds=2),
-        cell("error", "error", stack="two"),
-        cell("skipped", "skip", stack="two", case="b"),
+        cell_result(stack="one", seconds=1.5),
+        cell_result("broken", "fail", stack="one", case="b", seconds=2),
+        cell_result("error", "error", stack="two"),
+        cell_result("skipped", "skip", stack="two", case="b"),
     )
 
     root = ElementTree.fromstring(render_junit(results, tmp_path))
@@ -125,17 +129,23 @@ def test_junit_has_a_suite_a_stack_and_keeps_the_kinds_apart(tmp_path):
 
 
 def test_junit_is_not_green_where_nothing_ran(tmp_path):
-    junit = render_junit(night(1, cell("skipped", "skip")), tmp_path)
+    junit = render_junit(nightly_results(1, cell_result("skipped", "skip")), tmp_path)
 
     assert ElementTree.fromstring(junit).get("errors") == "1"
 
 
 def test_results_from_elsewhere_reach_no_file_outside_their_folder(project):
     secret = project.write("secret.txt", "password")
-    logs = [cell(case="a", log="../secret.txt"), cell(case="b", log=str(secret)), cell(case="c", log="link")]
-    project.write("in/results.json", night(1, *logs).model_dump_json())
+    logs = [
+        cell_result(case="a", log="../secret.txt"),
+        cell_result(case="b", log=str(secret)),
+        cell_result(case="c", log="link"),
+    ]
+    project.write("in/results.json", nightly_results(1, *logs).model_dump_json())
     (project.root / "in/link").symlink_to(secret)
-    project.write("named/results.json", night(1, cell()).model_dump_json().replace('"a"', '"../../a"'))
+    project.write(
+        "named/results.json", nightly_results(1, cell_result()).model_dump_json().replace('"a"', '"../../a"')
+    )
 
     run = project.repro("report", "in")
 
@@ -145,7 +155,7 @@ def test_results_from_elsewhere_reach_no_file_outside_their_folder(project):
 
 
 def test_a_newer_format_is_refused_and_a_damaged_baseline_is_named(project):
-    project.write("tonight/results.json", night(2, cell()).model_dump_json())
+    project.write("tonight/results.json", nightly_results(2, cell_result()).model_dump_json())
     project.write("newer/results.json", '{"format": 2, "cells": {}}')
     project.write("damaged/results.json", '{"format": 1, "cel')
 

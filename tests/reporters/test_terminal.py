@@ -8,13 +8,13 @@ import pytest
 from rich.console import Console
 
 from harness.core.model import Cell, Need, Python, Runner, Stack
-from harness.formats.changes import compared
-from harness.formats.results import unstarted
+from harness.formats.changes import compare_with_baseline
+from harness.formats.results import unstarted_results
 from harness.reporters.markdown import render_summary
 from harness.reporters.overview import new_bugs
 from harness.reporters.terminal import print_changes, print_report, print_verdict
 from tests.reporters import states
-from tests.support.values import CASE, cell, night
+from tests.support.values import CASE, cell_result, nightly_results
 
 
 def render_terminal(results, width=110):
@@ -40,7 +40,7 @@ def test_a_version_stands_apart_from_its_package_and_commands_keep_the_name():
 def test_a_stack_that_was_never_installed_has_its_versions_too():
     stack = Stack(states.OLD, "jinja", Python("3.9"), (Need("jinja2", "==2.11.3"),))
 
-    results = unstarted([Cell(CASE, CASE.variants[0], stack, Runner("cpu"))], "local")
+    results = unstarted_results([Cell(CASE, CASE.variants[0], stack, Runner("cpu"))], "local")
 
     assert [line.strip() for line in grid_lines(render_terminal(results))[1:3]] == ["jinja", "jinja2 2.11.3"]
 
@@ -48,7 +48,7 @@ def test_a_stack_that_was_never_installed_has_its_versions_too():
 def test_results_of_earlier_releases_get_their_versions_from_their_pins():
     stored = [result.model_copy(update={"stack_versions": ()}) for result in states.inconclusive().cells]
 
-    assert grid_lines(render_terminal(night(1, *reversed(stored))))[2].count("jinja2 ") == 2
+    assert grid_lines(render_terminal(nightly_results(1, *reversed(stored))))[2].count("jinja2 ") == 2
 
 
 @pytest.mark.parametrize("width", [80, 110])
@@ -59,12 +59,14 @@ def test_results_of_earlier_releases_get_their_versions_from_their_pins():
 def test_long_names_are_wrapped_in_one_table(width, case, versions):
     shared_fields = {"case": case, "group": "the-production-training-cluster", "stack_versions": versions}
     cells = [
-        cell(stack=f"the-production-training-cluster-of-last-year-{number}", variant=variant, **shared_fields)
+        cell_result(
+            stack=f"the-production-training-cluster-of-last-year-{number}", variant=variant, **shared_fields
+        )
         for variant in ("bug", "use-the-legacy-keras-package-and-an-older-numpy")
         for number in range(4)
     ]
 
-    lines = grid_lines(render_terminal(night(1, *cells), width))
+    lines = grid_lines(render_terminal(nightly_results(1, *cells), width))
 
     (rule,) = (index for index, line in enumerate(lines) if "──" in line)
     assert max(map(len, lines)) <= width
@@ -74,7 +76,9 @@ def test_long_names_are_wrapped_in_one_table(width, case, versions):
 
 
 def test_more_stacks_than_fit_go_into_further_tables():
-    lines = grid_lines(render_terminal(night(1, *(cell(stack=f"s{number}") for number in range(20))), 80))
+    lines = grid_lines(
+        render_terminal(nightly_results(1, *(cell_result(stack=f"s{number}") for number in range(20))), 80)
+    )
 
     assert [line.count("✓ clean") for line in lines if "✓" in line] == [8, 8, 4]
 
@@ -108,18 +112,18 @@ def test_a_new_bug_has_its_title_and_pins_that_moved_alone_are_told(render):
 @pytest.mark.parametrize(
     ("earlier", "stack", "is_new"),
     [
-        ([cell()], "s", True),
-        ([cell(), cell("error", "error")], "s", True),
-        ([cell(case="other")], "s", True),
-        ([cell("reproduced"), cell("error", "error")], "s", False),
-        ([cell("reproduced", "fail")], "s", False),
-        ([cell(case="other")], "reported", False),
+        ([cell_result()], "s", True),
+        ([cell_result(), cell_result("error", "error")], "s", True),
+        ([cell_result(case="other")], "s", True),
+        ([cell_result("reproduced"), cell_result("error", "error")], "s", False),
+        ([cell_result("reproduced", "fail")], "s", False),
+        ([cell_result(case="other")], "reported", False),
     ],
 )
 def test_a_bug_is_new_only_where_it_was_not_seen_before(earlier, stack, is_new):
-    results = night(1, earlier[0])
-    for day, result in enumerate([*earlier[1:], cell("reproduced", stack=stack)], 2):
-        results = compared(night(day, result), results)
+    results = nightly_results(1, earlier[0])
+    for day, result in enumerate([*earlier[1:], cell_result("reproduced", stack=stack)], 2):
+        results = compare_with_baseline(nightly_results(day, result), results)
 
     assert bool(new_bugs(results)) == is_new
     assert ("✓ BUG (new)" in render_terminal(results)) == is_new

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from harness.core.errors import SetupError
-from harness.resolve import silence
+from harness.resolve import silent_servers
 from harness.resolve.index import Index
 from harness.resolve.pip_options import pip_options, project_environment
-from harness.resolve.settings import settings_with
+from harness.resolve.settings import machine_settings_with
 from harness.resolve.uv import Uv
 from tests.support.local_index import LocalIndex
 from tests.support.own_tools import PROJECT
-from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, contents, needs_tool, pasted, wait_until
+from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, file_texts, needs_tool, run_pasted, wait_until
 
 PASSWORD = "FAKE-keyring/p@ss"
 KEYRING = f"""#!/bin/sh
@@ -40,7 +40,7 @@ def set_variables(tmp_path, monkeypatch):
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
-    monkeypatch.setattr(silence, "_silent_origins", {})
+    monkeypatch.setattr(silent_servers, "_silent_origins", {})
     for name in ("UV_CACHE_DIR", "REPRO_CACHE_DIR", "XDG_CONFIG_HOME", "UV_CREDENTIALS_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name))
 
@@ -119,7 +119,7 @@ def test_a_companys_certificate_is_accepted_by_each_setting(
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates))
     set_variables(**{name: value.format(certificates) for name, value in variables.items()})
 
-    assert list_versions(settings_with(table)) == ["1"]
+    assert list_versions(machine_settings_with(table)) == ["1"]
 
 
 @both_clients
@@ -129,7 +129,7 @@ def test_a_certificate_that_nothing_vouches_for_is_refused(
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates), UV_HTTP_RETRIES=0)
 
     with pytest.raises(SetupError, match="certificate"):
-        list_versions(settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
+        list_versions(machine_settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
 
 
 @both_clients
@@ -138,7 +138,7 @@ def test_a_client_certificate_is_shown(set_variables, acme_index, certificates, 
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates, wants_a_client=True))
     set_variables(SSL_CERT_FILE=certificates / "trusted/ca.pem", **{name: certificates / "client.pem"})
 
-    assert list_versions(settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({})) == ["1"]
 
 
 @both_clients
@@ -147,7 +147,7 @@ def test_pips_proxy_is_used(set_variables, acme_index, list_versions, monkeypatc
         monkeypatch.delenv(name, raising=False)
     set_variables(PIP_INDEX_URL="http://127.0.0.1:1/simple", PIP_PROXY=acme_index.url.removesuffix("/simple"))
 
-    assert list_versions(settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({})) == ["1"]
 
 
 @pytest.fixture
@@ -176,7 +176,7 @@ def test_a_keyring_gives_the_password(
 ):
     set_variables(PIP_INDEX_URL=acme_index.url.replace("//", f"//{user}"), **variables)
 
-    assert list_versions(settings_with(table)) == ["1"]
+    assert list_versions(machine_settings_with(table)) == ["1"]
 
 
 @both_clients
@@ -186,7 +186,7 @@ def test_uv_asks_the_keyring_for_the_name_too_where_an_index_says_so(
     set_variables(PIP_KEYRING_PROVIDER="disabled")
     index = {"url": acme_index.url, "default": True, "authenticate": "always"}
 
-    assert list_versions(settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
+    assert list_versions(machine_settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
 
 
 @both_clients
@@ -197,14 +197,14 @@ def test_a_keyring_that_is_turned_off_is_not_asked(
     set_variables(PIP_INDEX_URL=acme_index.url.replace("//", "//me@"), **variables)
 
     with pytest.raises(SetupError):
-        list_versions(settings_with({}))
+        list_versions(machine_settings_with({}))
     assert not keyring.with_suffix(".asked").exists()
 
 
 def test_the_login_of_uvs_own_store_is_used(set_variables, acme_index):
     acme_index.credentials = f"me:{PASSWORD}"
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
-    settings = settings_with({})
+    settings = machine_settings_with({})
     Uv(Path.cwd(), settings).run(
         "log in", "auth", "login", acme_index.url, "-u", "me", "--password", PASSWORD
     )
@@ -226,19 +226,19 @@ def test_a_keyrings_password_serves_an_upgrade_and_reaches_no_file(project, inde
         table = f'index = [{{url = "{index.url.replace("//", "//me@")}", default = true}}]'
         settings = f'[tool.uv]\nkeyring-provider = "subprocess"\n{table}'
         project.write("pyproject.toml", f'{PROJECT}dependencies = ["acme>=1"]\n{settings}')
-        assert pasted(project, "uv lock -P acme==1").returncode == 0
+        assert run_pasted(project, "uv lock -P acme==1").returncode == 0
     else:
         project.variables["PIP_INDEX_URL"] = index.url
         project.write("requirements.txt", "acme==1")
 
     broken = project.repro("gate", "--upgrade", "acme==3", "--python", PYTHON)
-    shown = broken.output + str(contents(broken.out))
+    shown = broken.output + str(file_texts(broken.out))
     run = project.repro("upgrade", "--python", PYTHON)
 
     assert broken.code == 3
     assert "PATH" in shown
     assert [(move["name"], move["after"]) for move in run.upgrade["moves"]] == [("acme", "2")]
-    assert "FAKE" not in shown + run.output + str(contents(run.out))
+    assert "FAKE" not in shown + run.output + str(file_texts(run.out))
 
 
 @ONE_ENGINE
@@ -259,7 +259,7 @@ def test_an_image_is_built_with_a_keyrings_password_and_does_not_keep_it(project
     histories = [engine.history(image["Id"]) for image in engine.images(own_images)]
     assert run.code == 0
     assert histories
-    assert "FAKE" not in run.output + str(contents(run.out)) + str(histories)
+    assert "FAKE" not in run.output + str(file_texts(run.out)) + str(histories)
 
 
 def test_pips_files_count_in_pips_order(set_variables, tmp_path, monkeypatch):
@@ -289,13 +289,13 @@ def test_pips_files_count_in_pips_order(set_variables, tmp_path, monkeypatch):
 @pytest.mark.slow
 @both_clients
 def test_a_silent_index_is_waited_for_once_and_named(set_variables, acme_index, list_versions, monkeypatch):
-    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
+    monkeypatch.setattr(silent_servers, "PATIENCE", (1, 1))
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
     acme_index.paused.set()
 
     for client in (list_versions, listed_by_the_harness, resolved_by_uv):
-        with pytest.raises(silence.Silent, match=acme_index.url):
-            client(settings_with({}))
+        with pytest.raises(silent_servers.SilentServer, match=acme_index.url):
+            client(machine_settings_with({}))
 
     assert len(acme_index.requests) == 2
 
@@ -303,22 +303,22 @@ def test_a_silent_index_is_waited_for_once_and_named(set_variables, acme_index, 
 @pytest.mark.slow
 @both_clients
 def test_an_index_that_answers_again_is_asked_again(set_variables, acme_index, list_versions, monkeypatch):
-    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
-    monkeypatch.setattr(silence, "_SECONDS_BETWEEN_CHECKS", 0.1)
+    monkeypatch.setattr(silent_servers, "PATIENCE", (1, 1))
+    monkeypatch.setattr(silent_servers, "_SECONDS_BETWEEN_CHECKS", 0.1)
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
     acme_index.paused.set()
-    with pytest.raises(silence.Silent):
-        list_versions(settings_with({}))
+    with pytest.raises(silent_servers.SilentServer):
+        list_versions(machine_settings_with({}))
 
     acme_index.paused.clear()
-    wait_until(lambda: not silence._silent_origins, 10)
+    wait_until(lambda: not silent_servers._silent_origins, 10)
 
-    assert list_versions(settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({})) == ["1"]
 
 
 @pytest.mark.slow
 def test_a_slow_download_is_not_cut_off(set_variables, acme_index, monkeypatch, tmp_path):
-    monkeypatch.setattr(silence, "PATIENCE", (1, 1))
+    monkeypatch.setattr(silent_servers, "PATIENCE", (1, 1))
     handler = acme_index._server.RequestHandlerClass
 
     def trickle(self, content, kind):
@@ -333,11 +333,11 @@ def test_a_slow_download_is_not_cut_off(set_variables, acme_index, monkeypatch, 
 
     monkeypatch.setattr(handler, "_send", trickle)
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
-    uv = Uv(tmp_path, settings_with({}))
-    python = uv.create(tmp_path / "environment", Path(sys.executable))
+    uv = Uv(tmp_path, machine_settings_with({}))
+    python = uv.create_environment(tmp_path / "environment", Path(sys.executable))
     started = time.monotonic()
 
     uv.install(python, ["acme==1"], None)
 
-    assert time.monotonic() - started > sum(silence.PATIENCE)
+    assert time.monotonic() - started > sum(silent_servers.PATIENCE)
     assert subprocess.run([python, "-c", "import acme"]).returncode == 0

@@ -8,11 +8,11 @@ from harness.core.activity import Activity
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.core.model import Python
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import InstallChoice
 from harness.depfiles.origin import Origin
 from harness.depfiles.python_hints import pinned_python
 from harness.depfiles.reading import read_side
-from harness.guest.inspection import MARK, interpreter
+from harness.guest.inspection import REPORT_MARK, describe_interpreter
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
 from harness.sides.python import UnresolvedSide
@@ -23,10 +23,14 @@ REFUSAL = "free-threaded Python, and environments are built on the usual build a
 
 def write_fake_python(path, version, *, free_threaded, distributions=()):
     """Write a program that answers an inspection as that Python would."""
-    answer = interpreter() | {"executable": str(path), "version": version, "free_threaded": free_threaded}
+    answer = describe_interpreter() | {
+        "executable": str(path),
+        "version": version,
+        "free_threaded": free_threaded,
+    }
     answer |= {"lacks": [], "distributions": distributions}
     path.parent.mkdir(parents=True)
-    path.write_text(f"#!/bin/sh\necho '{MARK}{json.dumps(answer)}'\n")
+    path.write_text(f"#!/bin/sh\necho '{REPORT_MARK}{json.dumps(answer)}'\n")
     path.chmod(0o755)
     return path
 
@@ -150,7 +154,7 @@ def test_a_workflow_is_refused_only_where_it_is_the_teams_one_python(project, mo
     for name, text in files.items():
         project.write(name, text)
     monkeypatch.chdir(project.root)
-    side = UnresolvedSide(read_side("requirements.txt", Choice(), Facts()), None, None, None)
+    side = UnresolvedSide(read_side("requirements.txt", InstallChoice(), Facts()), None, None, None)
 
     if refused:
         with pytest.raises(UsageError, match=REFUSAL):

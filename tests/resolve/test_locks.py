@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.projects import PYTHON, contents
+from tests.support.projects import PYTHON, file_texts
 
 MATRIX = f"""
 stacks:
@@ -30,7 +30,7 @@ def images(project, index):
 
 
 def test_only_dated_environments_that_a_cell_needs_are_locked(images):
-    files = contents(images)
+    files = file_texts(images)
 
     assert set(files) == {"one-reported/requirements.txt", "dated-lib1.0/requirements.txt", "stacks.json"}
     assert files["dated-lib1.0/requirements.txt"].endswith("\ninner==1.0\nlib==1.0\n")
@@ -59,7 +59,7 @@ def test_a_locked_project_needs_no_index_the_second_time(project, index, images)
 
 
 def test_changed_inputs_are_stale_until_locked_again(project, images):
-    before = contents(images)
+    before = file_texts(images)
     project.matrix(MATRIX.replace("dated:", "renamed:", 1).replace("2024-01-01", "2024-02-01"))
     project.write("images/mine/requirements.txt", "flask")
 
@@ -67,7 +67,7 @@ def test_changed_inputs_are_stale_until_locked_again(project, images):
     run = project.repro("run", "--stack", "renamed")
 
     assert check.code == 1
-    assert contents(images) == before | {"mine/requirements.txt": "flask"}
+    assert file_texts(images) == before | {"mine/requirements.txt": "flask"}
     assert run.code == 0
     assert "No lock matches renamed-lib1.0" in run.output
     assert project.repro("lock").code == 0
@@ -95,18 +95,18 @@ def test_a_lock_that_does_not_answer_its_inputs_is_not_used(project, images, dam
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_locks_checked_out_on_windows_still_match(project, images, encoding):
-    for name, text in contents(images).items():
+    for name, text in file_texts(images).items():
         (images / name).write_text(text, encoding=encoding, newline="\r\n")
 
     assert project.repro("lock", "--check").code == 0
 
 
 def test_a_failure_to_resolve_removes_no_lock(project, images):
-    before = contents(images)
+    before = file_texts(images)
     project.case("one", dependencies=["lib==7"], date="2023-01-01", applies='{ inner = "*" }')
 
     run = project.repro("lock")
 
     assert run.code == 3
     assert "no version of lib==7" in run.output
-    assert contents(images) == before
+    assert file_texts(images) == before

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.projects import PYTHON, pasted
+from tests.support.projects import PYTHON, run_pasted
 
 NIGHTS = [f"3.1.0.dev202401{day:02}03" for day in range(1, 13)]
 BROKEN_FROM = NIGHTS[7]
@@ -230,7 +230,7 @@ def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
     assert gate.gate["causes"][0]["blame"][0]["package"] == "keras"
     assert "\nkeras==" not in (gate.out / "new-pins.txt").read_text()
     assert gate.gate["apply"] == []
-    bisect_output = pasted(team, gate.gate["introduced"][0]["bisect"]).stdout
+    bisect_output = run_pasted(team, gate.gate["introduced"][0]["bisect"]).stdout
     assert f"keras {NIGHTS[6]} (2024-01-07) is good, {BROKEN_FROM} (2024-01-08) is bad" in bisect_output
     assert "To avoid it" not in bisect_output
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.core import facts as facts_module
 from harness.core.model import Need, Python, Runner
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import InstallChoice
 from harness.depfiles.reading import read_side
 from harness.project import fields
 from harness.project.package_facts import read_facts
@@ -36,7 +36,9 @@ def tensorflow_on(system, request, tmp_path):
         options = [f"--python-platform={TARGETS[system]}", "--python-version=3.10"]
         files = {"--constraints": list(constraints)}
         output = ("answer.txt", preferred)
-        return parse_pins(uv.answer(Path(sys.executable), list(requirements), None, files, options, output))
+        return parse_pins(
+            uv.compile_output(Path(sys.executable), list(requirements), None, files, options, output)
+        )
 
     pins = solve(request, compile_pins)
     return {name for name in pins if FACTS.family(name).name == "tensorflow"}
@@ -62,7 +64,7 @@ def test_a_case_and_a_side_get_the_tensorflow_that_has_the_code(
 ):
     monkeypatch.setattr(facts_module, "PLATFORM", system)
     (tmp_path / "requirements.txt").write_text(line)
-    listing = read_side(str(tmp_path / "requirements.txt"), Choice(), FACTS).listing
+    listing = read_side(str(tmp_path / "requirements.txt"), InstallChoice(), FACTS).listing
     required = requirements_of(listing, "3.10", (), FACTS, CPU)
     needs = (Need("tensorflow", line[line.index("=") :]),)
 

@@ -5,7 +5,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.search.bisection import boundary, smallest_set
+from harness.search.bisection import find_boundary, smallest_bad_set
 from harness.search.oracle import Oracle
 
 
@@ -23,7 +23,7 @@ def search(count, first_bad, untestable=frozenset(), **options):
             return "untestable"
         return "bad" if position >= first_bad else "good"
 
-    return boundary(range(count), Oracle(ask), **options), questions
+    return find_boundary(range(count), Oracle(ask), **options), questions
 
 
 histories = st.integers(2, 300).flatmap(lambda count: st.tuples(st.just(count), st.integers(1, count - 1)))
@@ -93,7 +93,7 @@ def blame(drags, culprits, untestable=lambda moved: False):
             return "untestable"
         return "bad" if culprits <= moved else "good"
 
-    return smallest_set(drags, Oracle(ask)), questions
+    return smallest_bad_set(drags, Oracle(ask)), questions
 
 
 @given(changes())

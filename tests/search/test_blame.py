@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.search.blame import HoldResult, to_blame
+from harness.search.blame import HoldResult, find_culprits
 
 SUSPECTS = [f"p{number}" for number in range(40)]
 
@@ -16,12 +16,12 @@ def test_it_finds_just_the_packages_that_all_have_to_go_back(guilty):
         tried.add(frozenset(names))
         return HoldResult(guilty <= set(names), frozenset(names))
 
-    assert set(to_blame(SUSPECTS, hold)) == guilty
+    assert set(find_culprits(SUSPECTS, hold)) == guilty
     assert len(tried) <= 2 + 8 * len(guilty)
 
 
 def test_nothing_is_blamed_where_no_hold_mends_it():
-    assert to_blame(SUSPECTS, lambda names: HoldResult(mends=False, reverted=frozenset(names))) == []
+    assert find_culprits(SUSPECTS, lambda names: HoldResult(mends=False, reverted=frozenset(names))) == []
 
 
 def test_a_package_that_only_takes_the_guilty_one_back_with_it_is_not_blamed():
@@ -31,4 +31,4 @@ def test_a_package_that_only_takes_the_guilty_one_back_with_it_is_not_blamed():
             reverted.add("werkzeug")
         return HoldResult("werkzeug" in reverted, frozenset(reverted))
 
-    assert to_blame(["flask", "click", "werkzeug"], hold) == ["werkzeug"]
+    assert find_culprits(["flask", "click", "werkzeug"], hold) == ["werkzeug"]

@@ -8,7 +8,7 @@ import pytest
 
 from harness.formats.gate import Cause
 from harness.formats.upgrade import Fault
-from harness.search.newest.search import NewestSet
+from harness.search.newest.search import NewestSetSearch
 from harness.search.newest.world import NoAnswer
 
 
@@ -125,7 +125,7 @@ class MadeUpWorld:
 
 
 def searched(world):
-    search = NewestSet(world)
+    search = NewestSetSearch(world)
     search.run()
     return search
 
@@ -173,7 +173,7 @@ def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result():
         result = dict(search.proved or world.old)
         assert world.works(result), seed
         assert not search.proved or None in world.judged[frozenset(result.items())], seed
-        for name in {*world.asked, *search.known.holds}:
+        for name in {*world.asked, *search.knowledge.holds}:
             for later in range(int(result[name]) + 1, world.counts[name] + 1):
                 assert not world.works(result | {name: str(later)}), (seed, name, later)
 
@@ -264,7 +264,7 @@ def test_stopped_at_any_point_it_has_a_set_that_works_and_says_what_is_untried()
     proved = []
     for count in range(uninterrupted.evaluations):
         world = MadeUpWorld(dict.fromkeys("abc", 5), bugs, stop_after=count)
-        search = NewestSet(world)
+        search = NewestSetSearch(world)
         with pytest.raises(KeyboardInterrupt):
             search.run()
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, contents, pasted
+from tests.support.projects import PYTHON, file_texts, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -72,15 +72,17 @@ def test_installing_from_the_written_file_gives_the_pins_that_were_proved(
     project.write(setup.file, setup.text)
     project.write("main.py", "import app\nfrom loose import NEEDED\n")
     publish_first_releases(index)
-    assert pasted(project, setup.lock, path=[tools]).returncode == 0
+    assert run_pasted(project, setup.lock, path=[tools]).returncode == 0
     publish_later_releases(index)
     # The tools keep the index's pages.
-    pasted(project, "rm -rf ../poetry ../pipenv ../pdm ../pip")
+    run_pasted(project, "rm -rf ../poetry ../pipenv ../pdm ../pip")
 
-    upgrade = pasted(project, f"repro upgrade --from {kind} --python {PYTHON} --write", path=[tools])
+    upgrade = run_pasted(project, f"repro upgrade --from {kind} --python {PYTHON} --write", path=[tools])
 
     assert upgrade.returncode == 0
-    installation = pasted(project, f'{setup.install} && .venv/bin/python -c "{PRINT_VERSIONS}"', path=[tools])
+    installation = run_pasted(
+        project, f'{setup.install} && .venv/bin/python -c "{PRINT_VERSIONS}"', path=[tools]
+    )
     assert "HOLDS 3 2 2" in installation.stdout
     written = (project.root / setup.file).read_text()
     assert "# ours" in written or kind == "requirements.txt"
@@ -92,18 +94,18 @@ def test_installing_from_the_written_file_gives_the_pins_that_were_proved(
 def test_a_tool_that_fails_leaves_the_files_as_they_were(project, index, tmp_path):
     project.write("pyproject.toml", PYPROJECT)
     publish_first_releases(index)
-    pasted(project, "uv lock")
+    run_pasted(project, "uv lock")
     publish_later_releases(index)
     project.write("main.py", "import app")
     failing_uv = project.write(
         "../bin/uv", "#!/bin/sh\necho spoiled >> pyproject.toml\necho 'error: no luck'\nexit 1\n"
     )
     failing_uv.chmod(0o755)
-    before = contents(project.root)
+    before = file_texts(project.root)
 
-    upgrade = pasted(project, "repro upgrade --write", path=[failing_uv.parent])
+    upgrade = run_pasted(project, "repro upgrade --write", path=[failing_uv.parent])
 
     assert upgrade.returncode == 3
     assert "Nothing was changed" in upgrade.stdout
     assert "no luck" in upgrade.stdout
-    assert before.items() <= contents(project.root).items()
+    assert before.items() <= file_texts(project.root).items()

@@ -15,7 +15,7 @@ from harness.project.loading import load_project
 from harness.sides.pair import Question, resolve_pair
 from harness.sides.side import with_added
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, pasted
+from tests.support.projects import PYTHON, run_pasted
 
 WHEEL = "lib-1-py3-none-any.whl"
 WINDOWS_WHEEL = "lib-1-cp311-cp311-win_amd64.whl"
@@ -241,11 +241,11 @@ def test_the_gate_agrees_with_the_locks_own_tool(project, index, private, tools,
     }
     tool = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}[kind]
     project.write("Pipfile" if tool == "pipenv" else "pyproject.toml", files[kind])
-    assert pasted(project, f"uv venv -q --python {PYTHON} && {tool} lock", path=[tools]).returncode == 0
+    assert run_pasted(project, f"uv venv -q --python {PYTHON} && {tool} lock", path=[tools]).returncode == 0
     lock = project.root / kind
     lock.write_text(lock.read_text().replace(true_hash(index, "base-1-py3-none-any.whl"), WRONG_HASH))
 
-    by_the_tool = pasted(project, f"{tool} sync", path=[tools])
+    by_the_tool = run_pasted(project, f"{tool} sync", path=[tools])
     run = project.repro("gate", "--from", kind, "--upgrade", "tool", "--python", PYTHON)
 
     assert by_the_tool.returncode != 0

@@ -5,14 +5,14 @@ import tomllib
 
 import pytest
 
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import SetupError, UsageError
-from harness.sides.unapplied import unapplied_settings
+from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.secrecy import redacted
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, commit, pasted
+from tests.support.projects import PYTHON, commit, run_pasted
 
-AFTER_ALL_RELEASES = moment("2024-01-01")
+AFTER_ALL_RELEASES = parse_timestamp("2024-01-01")
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_packages_own_limit_holds_as_it_did_on_the_sides_day(project, resolve_
 
     pair = resolve_with(None, "base", "other", old="pyproject.toml")
 
-    by_uv = pasted(project, "uv pip compile pyproject.toml").stdout
+    by_uv = run_pasted(project, "uv pip compile pyproject.toml").stdout
     assert (pair.old.versions["base"], pair.old.versions["other"]) == old
     assert (pair.new.versions["base"], pair.new.versions["other"]) == new
     assert tuple(re.findall(r"==(\S+)", by_uv)) == new
@@ -65,7 +65,7 @@ def test_a_packages_own_limit_holds_as_it_did_on_the_sides_day(project, resolve_
 def test_no_exception_reaches_past_a_date_that_is_given(project, resolve_with):
     write_uv_project(project, 'exclude-newer = "2021-03-01"\nexclude-newer-package = {base = false}')
 
-    dates = {"from_date": moment("2021-03-01"), "to_date": moment("2022-06-01")}
+    dates = {"from_date": parse_timestamp("2021-03-01"), "to_date": parse_timestamp("2022-06-01")}
     pair = resolve_with(None, "base", old="pyproject.toml", **dates)
 
     assert (pair.old.versions["base"], pair.new.versions["base"]) == ("1", "2")
@@ -74,7 +74,7 @@ def test_no_exception_reaches_past_a_date_that_is_given(project, resolve_with):
 def test_an_indexs_exception_does_not_reach_past_the_sides_day(project, index, resolve_with):
     write_uv_project(project, f'index = [{{url = "{index.url}", exclude-newer = false}}]')
 
-    pair = resolve_with(None, "base", old="pyproject.toml", from_date=moment("2021-07-01"))
+    pair = resolve_with(None, "base", old="pyproject.toml", from_date=parse_timestamp("2021-07-01"))
 
     assert pair.old.versions["base"] == "1.5"
 
@@ -220,7 +220,7 @@ def test_pips_settings_are_no_business_of_a_uv_project(project, resolve_with):
 
 def test_uvs_variables_choose_the_groups(project, resolve_with):
     write_uv_project(project, '[dependency-groups]\ndev = ["other"]', '"base"')
-    assert pasted(project, "uv lock").returncode == 0
+    assert run_pasted(project, "uv lock").returncode == 0
 
     assert list(resolve_with(None, "base", old="uv.lock", variables={"UV_NO_DEV": "1"}).old.versions) == [
         "base"
@@ -301,7 +301,7 @@ def test_a_side_holds_what_the_tool_locks_under_its_settings(
     pyproject = f'{PROJECT}dependencies = ["frame", "other"]\n[tool.{tool}]\n'
     pyproject += f'source = [{{name = "{source_name}", url = "{index.url}"}}]\n'
     write_settings(project, pyproject, file, text)
-    assert pasted(project, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
+    assert run_pasted(project, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
     locked = tomllib.loads((project.root / f"{tool}.lock").read_text())["package"]
 
     pair = resolve_with(old="pyproject.toml", new="pyproject.toml")

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.own_tools import PROJECT, by_the_gate, by_the_tool, uv_project
-from tests.support.projects import ONE_ENGINE, PYTHON, pasted
+from tests.support.own_tools import PROJECT, installed_by_gate, installed_by_tool, uv_project
+from tests.support.projects import ONE_ENGINE, PYTHON, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -34,16 +34,18 @@ def test_a_date_does_not_pass_over_an_index_without_upload_times(project, index,
         "requirements.txt", f"-i {index.url}\n--extra-index-url {url_with_credentials(private)}\nincluded"
     )
 
-    _, old, _ = by_the_gate(project, "--upgrade", "base", "--python", PYTHON, "--from-date", "2021-01-01")
+    _, old, _ = installed_by_gate(
+        project, "--upgrade", "base", "--python", PYTHON, "--from-date", "2021-01-01"
+    )
 
-    assert old == by_the_tool(project, f"{PIP_INSTALL} requirements.txt") == {"included": "5 private"}
+    assert old == installed_by_tool(project, f"{PIP_INSTALL} requirements.txt") == {"included": "5 private"}
 
 
 def test_a_files_own_index_goes_before_this_machines(project, index, private):
     project.variables["UV_INDEX"] = index.url
     project.write("requirements.txt", f"-i {url_with_credentials(private)}\nacme==1")
 
-    _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
+    _, old, new = installed_by_gate(project, "--upgrade", "acme", "--python", PYTHON)
 
     assert (old["acme"], new["acme"]) == ("1 private", "2 private")
 
@@ -63,7 +65,7 @@ def test_a_hash_decides_between_two_indexes(project, index, private, name):
     )
     project.write(name, json.dumps(lock) if name == "Pipfile.lock" else requirements_text)
 
-    _, old, new = by_the_gate(project, "--upgrade", "acme", "--python", PYTHON)
+    _, old, new = installed_by_gate(project, "--upgrade", "acme", "--python", PYTHON)
 
     assert old == {"acme": "1 private", "base": "1 public"}
     assert new["acme"] == "2 private"
@@ -72,7 +74,7 @@ def test_a_hash_decides_between_two_indexes(project, index, private, name):
 def test_a_pylock_does_not_tell_where_the_next_release_is(project, index, private):
     private.credentials = None
     project.write("r.in", "acme==1")
-    pasted(project, f"uv pip compile r.in -o pylock.toml --index {private.url}")
+    run_pasted(project, f"uv pip compile r.in -o pylock.toml --index {private.url}")
     gate = ["--upgrade", "acme", "--python", PYTHON]
 
     run = project.repro("gate", *gate)
@@ -80,7 +82,7 @@ def test_a_pylock_does_not_tell_where_the_next_release_is(project, index, privat
     assert "Name its index in UV_INDEX" in run.output
 
     project.variables["UV_INDEX"] = private.url
-    _, _, new = by_the_gate(project, *gate)
+    _, _, new = installed_by_gate(project, *gate)
     assert new["acme"] == "2 private"
 
 
@@ -99,7 +101,7 @@ def test_a_poetry_lock_says_where_each_package_is_from(project, index, private):
         f'[metadata]\ncontent-hash = ""\npython-versions = "~{PYTHON}"',
     )
 
-    _, _, new = by_the_gate(project, "--upgrade", "acme")
+    _, _, new = installed_by_gate(project, "--upgrade", "acme")
 
     assert new == {"acme": "2 private", "base": "1 public"}
 
@@ -113,10 +115,10 @@ def test_pdms_globs_hold_for_what_another_package_needs(project, index, private,
         f'{PROJECT}dependencies = ["top"]\n[tool.pdm]\ndistribution = false\nsource = [{sources}]',
     )
 
-    _, old, _ = by_the_gate(project, "--upgrade", "included")
+    _, old, _ = installed_by_gate(project, "--upgrade", "included")
 
     assert old["acme"] == "2 private"
-    assert old == by_the_tool(project, "uv venv -q && pdm install", tools)
+    assert old == installed_by_tool(project, "uv venv -q && pdm install", tools)
 
 
 @pytest.mark.parametrize(
@@ -133,10 +135,10 @@ def test_uvs_source_holds(project, private, dependencies, settings, condition):
         uv_project(private, dependencies, settings).replace('"private"}', f'"private"{condition}}}'),
     )
 
-    _, old, _ = by_the_gate(project, "--extra", "all", "--upgrade", "included")
+    _, old, _ = installed_by_gate(project, "--extra", "all", "--upgrade", "included")
 
     assert old["acme"] == "2 private"
-    assert old == by_the_tool(project, "uv sync --extra all")
+    assert old == installed_by_tool(project, "uv sync --extra all")
 
 
 @pytest.mark.parametrize(
@@ -151,9 +153,9 @@ def test_a_uv_lock_with_a_folder_of_wheels(project, index, private, settings):
     save_wheels(project, private)
     del index.projects["acme"]
     project.write("pyproject.toml", f'{PROJECT}dependencies = ["acme"]\n[tool.uv]\n{settings}')
-    before = by_the_tool(project, "uv sync -P acme==1")
+    before = installed_by_tool(project, "uv sync -P acme==1")
 
-    _, old, new = by_the_gate(project, "--upgrade", "acme")
+    _, old, new = installed_by_gate(project, "--upgrade", "acme")
 
     assert old == before
     assert (old["acme"], new["acme"]) == ("1 private", "2 private")
@@ -164,10 +166,10 @@ def test_a_uv_lock_without_hashes_is_read_without_fetching_its_files(project, pr
     for file in private.projects["acme"]:
         file["hashes"] = {}
     project.write("pyproject.toml", uv_project(private))
-    before = by_the_tool(project, "uv sync -P acme==1")
+    before = installed_by_tool(project, "uv sync -P acme==1")
     private.requests.clear()
 
-    _, old, _ = by_the_gate(project, "--upgrade", "acme")
+    _, old, _ = installed_by_gate(project, "--upgrade", "acme")
 
     assert old == before
     assert not [path for path in private.requests if "win_amd64" in path]
@@ -181,10 +183,10 @@ def test_pip_installs_the_saved_pins_and_a_users_name_hides_no_package(project, 
     }
     project.write("pyproject.toml", uv_project(private, '"acme==1", "included"'))
 
-    run, _, new = by_the_gate(project, "--upgrade", "acme==2")
+    run, _, new = installed_by_gate(project, "--upgrade", "acme==2")
 
     assert "included" in run.gate["to"]["packages"]
-    assert new == by_the_tool(project, f"{PIP_INSTALL} reports/new-pins.txt --no-deps -i {index.url}")
+    assert new == installed_by_tool(project, f"{PIP_INSTALL} reports/new-pins.txt --no-deps -i {index.url}")
 
 
 @ONE_ENGINE
@@ -193,7 +195,7 @@ def test_an_image_gets_the_wheels_of_a_folder(project, own_images, index, privat
     index.projects["acme"].clear()
     project.write("r.txt", "-f my wheels\nacme==1")
 
-    _, old, new = by_the_gate(
+    _, old, new = installed_by_gate(
         project, "--from", "r.txt", "--upgrade", "acme==2", "--python", PYTHON, "--backend", "docker"
     )
 
@@ -208,8 +210,8 @@ def test_a_package_with_a_source_stays_while_another_is_upgraded(project, privat
         save_wheels(project, private)
         text = text.replace(f'"{private.url}"', '"my wheels"\nformat = "flat"')
     project.write("pyproject.toml", text)
-    by_the_tool(project, "uv sync -P acme==1")
+    installed_by_tool(project, "uv sync -P acme==1")
 
-    _, old, new = by_the_gate(project, "--upgrade", "included")
+    _, old, new = installed_by_gate(project, "--upgrade", "included")
 
     assert old["acme"] == new["acme"] == "1 private"

@@ -5,11 +5,11 @@ import sysconfig
 
 import pytest
 
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import SetupError
 from harness.core.model import Need, Python
-from harness.depfiles.listing import Choice
-from harness.sides.applying import application
+from harness.depfiles.listing import InstallChoice
+from harness.sides.applying import plan_application
 from harness.sides.side import with_added
 from tests.support.projects import PYTHON, commit
 
@@ -38,10 +38,10 @@ def test_what_is_open_is_filled_in_as_of_the_newest_pin_the_last_commit_or_a_dat
     assert by_pin.versions == {"frame": "1", "base": "1", "other": "1"}
     assert "Not pinned, and filled in as of 2021-02-01: 2 packages, among them other 1." in by_pin.notes
     assert resolve_sides().old.versions == {"frame": "1", "base": "1.5", "other": "1.5"}
-    by_late_date = resolve_sides(from_date=moment("2024-01-01")).old
+    by_late_date = resolve_sides(from_date=parse_timestamp("2024-01-01")).old
     assert by_late_date.versions == {"frame": "1", "base": "1.5", "other": "2.5"}
     # A pin holds though it is younger than the date.
-    by_early_date = resolve_sides(from_date=moment("2021-01-15")).old
+    by_early_date = resolve_sides(from_date=parse_timestamp("2021-01-15")).old
     assert by_early_date.versions == {"frame": "1", "base": "1", "other": "1"}
 
 
@@ -70,7 +70,7 @@ def test_an_upgrade_keeps_what_can_stay_and_takes_the_newest_of_what_must_move(r
     text = "frame==1\nbase==1\nother==1\n"
 
     to_a_pin = resolve_sides(text, "frame==2").new
-    to_a_date = resolve_sides(text, "frame", to_date=moment("2022-06-01")).new
+    to_a_date = resolve_sides(text, "frame", to_date=parse_timestamp("2022-06-01")).new
     with_a_hold = resolve_sides(text, "base", hold=("frame",)).new
 
     assert to_a_pin.versions == {"frame": "2", "base": "2.5", "other": "1"}
@@ -85,7 +85,7 @@ def test_a_pin_stays_though_a_folder_of_pips_has_an_undated_copy_of_it(
     use_as_pips_index(index, monkeypatch)
     add_folder_as_pips_extra_index(tmp_path / "simple", monkeypatch, name, index.files[name])
 
-    pair = resolve_sides("frame==1\nother==1.5\n", "frame==2", to_date=moment("2022-06-01"))
+    pair = resolve_sides("frame==1\nother==1.5\n", "frame==2", to_date=parse_timestamp("2022-06-01"))
 
     assert pair.new.versions == {"frame": "2", "base": "2", "other": "1.5"}
 
@@ -157,7 +157,7 @@ def test_the_commands_apply_the_upgrade_and_keep_the_rest_of_each_file(project, 
     out = project.root / "reports"
     (out / "upgraded").mkdir(parents=True)
 
-    applied = application(resolve_sides(None, "frame==2"), [Need("frame", "==2")], Choice(), out)
+    applied = plan_application(resolve_sides(None, "frame==2"), [Need("frame", "==2")], InstallChoice(), out)
 
     assert file.read_bytes() == before
     for name, content in applied.files.items():
@@ -181,7 +181,7 @@ def test_uvs_commands_bring_its_lock_to_the_pins_that_were_gated(project, resolv
     subprocess.run("uv lock --resolution lowest && sed -i '/^\\[options\\]/,+1d' uv.lock", **options)
     pair = resolve_sides(None, "frame==2", old="uv.lock")
 
-    applied = application(pair, [Need("frame", "==2")], Choice(), project.root)
+    applied = plan_application(pair, [Need("frame", "==2")], InstallChoice(), project.root)
     subprocess.run(" && ".join(applied.commands), **options)
 
     relocked = resolve_sides(None, old="uv.lock").old

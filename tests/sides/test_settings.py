@@ -4,7 +4,7 @@ import sysconfig
 
 import pytest
 
-from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, commit, pasted
+from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, commit, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -143,7 +143,7 @@ def test_a_bare_gate_compares_with_the_last_commit_or_else_the_default_branch(te
     team.write("api/base.txt", "lib==1")
     commit(team.root, "2024-01-01")
     gate = ["gate", "--python", PYTHON]
-    pasted(team, "git branch -M main && git checkout -b upgrade")
+    run_pasted(team, "git branch -M main && git checkout -b upgrade")
     assert "is as in the last commit and on the default branch" in team.repro(*gate).output
 
     team.write("api/base.txt", "lib==2")
@@ -169,7 +169,7 @@ def test_it_asks_only_where_the_file_is_ambiguous(team):
 def test_an_override_moves_no_locked_pin(team, index):
     index.wheel("other", "1")
     team.write("pyproject.toml", f'{PROJECT}[tool.uv]\noverride-dependencies = ["lib>=1"]')
-    pasted(team, "uv lock -P lib==1")
+    run_pasted(team, "uv lock -P lib==1")
 
     run = team.repro(
         "gate", "--upgrade", "other", "--check", "python -c \"import lib; assert lib.VERSION == '1'\""
@@ -188,7 +188,7 @@ def test_a_members_default_groups_count_however_they_are_spelled(team):
     team.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["api"]')
     groups = '[dependency-groups]\nunit_tests = ["top"]\n[tool.uv]\ndefault-groups = ["unit_tests"]'
     team.write("api/pyproject.toml", PROJECT.replace('"top"', '"lib"') + groups)
-    pasted(team, "uv lock -P lib==1")
+    run_pasted(team, "uv lock -P lib==1")
 
     run = team.repro("gate", "--package", "own", "--upgrade", "lib")
 
@@ -198,10 +198,10 @@ def test_a_members_default_groups_count_however_they_are_spelled(team):
 def test_what_the_default_branch_changed_since_is_no_change_of_this_one(team):
     team.write("requirements.txt", "lib==1")
     commit(team.root, "2024-01-01")
-    pasted(team, "git branch -M main && git branch behind")
+    run_pasted(team, "git branch -M main && git branch behind")
     team.write("requirements.txt", "lib==3")
     commit(team.root, "2024-01-02")
-    pasted(team, "git checkout behind")
+    run_pasted(team, "git checkout behind")
     assert "there is no new side" in team.repro("gate", "--python", PYTHON).output
 
     team.write("requirements.txt", "lib==2")

@@ -4,7 +4,7 @@ import pytest
 
 from harness.core.model import Need
 from harness.depfiles.origin import Origin
-from harness.sides.patching import Edit, line_with, patched
+from harness.sides.patching import Edit, build_patch, find_requirement_line
 
 
 # In each script, NOW stands for the version of the pin that is installed.
@@ -27,9 +27,9 @@ def test_only_the_installed_pin_changes(tmp_path, monkeypatch, script):
     monkeypatch.chdir(tmp_path)
     path = tmp_path / "setup.py"
     path.write_bytes(script.replace("NOW", "1").encode())
-    line = line_with(Origin().text(path), "lib", "==1", {"legacy"}, is_a_script=True)
+    line = find_requirement_line(Origin().text(path), "lib", "==1", {"legacy"}, is_a_script=True)
 
     edit = Edit(path, line, Need("lib", "==2"), unused={"legacy"})
-    patch = patched(Origin(), [edit], {}, tmp_path / "reports")
+    patch = build_patch(Origin(), [edit], {}, tmp_path / "reports")
 
     assert patch.new_contents[path].decode() == script.replace("NOW", "2")

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, pasted
+from tests.support.projects import PYTHON, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -26,8 +26,8 @@ def publish_and_upgrade(team, index, *options, tools=()):
     for name, version in [("lib", "1.5"), ("lib", "3"), ("other", "3")]:
         index.wheel(name, version)
     # The tools keep the index's pages.
-    pasted(team, "rm -rf ../poetry ../pipenv ../pdm ../pip")
-    completed = pasted(team, f"repro upgrade --python {PYTHON} --write {' '.join(options)}", path=tools)
+    run_pasted(team, "rm -rf ../poetry ../pipenv ../pdm ../pip")
+    completed = run_pasted(team, f"repro upgrade --python {PYTHON} --write {' '.join(options)}", path=tools)
     assert completed.returncode == 0
     return completed.stdout
 
@@ -36,14 +36,16 @@ def publish_and_upgrade(team, index, *options, tools=()):
 def test_a_conflicting_extra_keeps_its_requirement_and_its_locked_version(team, index, current, legacy):
     extras = f'[project.optional-dependencies]\ncurrent = ["{current}"]\nlegacy = ["{legacy}"]\n'
     path = team.write("pyproject.toml", PROJECT + extras + CONFLICT)
-    pasted(team, "uv lock")
+    run_pasted(team, "uv lock")
 
     publish_and_upgrade(team, index, "--extra current")
 
     written = tomllib.loads(path.read_text())["project"]["optional-dependencies"]
     assert written == {"current": [current.replace("==2", "==3")], "legacy": [legacy]}
     for extra, pin in [("current", "lib==3"), ("legacy", "lib==1")]:
-        assert pasted(team, f"uv export --locked --no-hashes --extra {extra}").stdout.count(f"{pin}\n") == 1
+        assert (
+            run_pasted(team, f"uv export --locked --no-hashes --extra {extra}").stdout.count(f"{pin}\n") == 1
+        )
 
 
 @pytest.mark.parametrize("file", ["uv.lock", "requirements.txt", "poetry.lock"])
@@ -60,7 +62,7 @@ def test_an_extra_that_is_locked_with_the_rest_holds_its_package(team, index, pr
         # Or `uv add` would write the index of UV_DEFAULT_INDEX there.
         text += f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n'
     path = team.write("pyproject.toml", text)
-    assert pasted(team, command, path=[tools]).returncode == 0
+    assert run_pasted(team, command, path=[tools]).returncode == 0
 
     output = publish_and_upgrade(team, index, f"--from {file}", tools=[tools])
 
@@ -74,7 +76,7 @@ def test_poetrys_optional_group_keeps_its_requirement(team, index, private, tool
     text += f'source = [{{name = "mirror", url = "{index.url}"}}]\n'
     text += '[tool.poetry.group.docs]\noptional = true\n[tool.poetry.group.docs.dependencies]\nlib = ">=1"\n'
     path = team.write("pyproject.toml", text)
-    assert pasted(team, "poetry lock", path=[tools]).returncode == 0
+    assert run_pasted(team, "poetry lock", path=[tools]).returncode == 0
 
     publish_and_upgrade(team, index, tools=[tools])
 
@@ -91,7 +93,7 @@ def test_pdm_and_pipenv_leave_what_they_did_not_install(team, index, private, to
         packages = '[packages]\nlib = {version = "==2", index = "pypi"}\nother = "==2"\n'
         packages += '[dev-packages]\nlib = ">=1"\nother = "==2"\n'
         path = team.write("Pipfile", source + packages)
-    assert pasted(team, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
+    assert run_pasted(team, f"uv venv -q && {tool} lock", path=[tools]).returncode == 0
     before = path.read_text()
 
     publish_and_upgrade(team, index, tools=[tools])
@@ -138,8 +140,8 @@ def test_without_a_lock_an_unused_extra_holds_its_package_too(team, index, name,
     index.wheel("lib", "3")
     options = f"--from {name} --python {PYTHON} --no-run"
 
-    upgrade = pasted(team, f"repro upgrade --write {options}")
-    gate = pasted(team, f"repro gate --upgrade lib==3 {options}")
+    upgrade = run_pasted(team, f"repro upgrade --write {options}")
+    gate = run_pasted(team, f"repro gate --upgrade lib==3 {options}")
 
     assert upgrade.returncode == 1
     assert path.read_text() == text

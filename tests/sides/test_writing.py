@@ -7,7 +7,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.own_tools import PROJECT
-from tests.support.projects import PYTHON, pasted, snapshot, wait_until
+from tests.support.projects import PYTHON, run_pasted, snapshot, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def path_with_uv_that_runs(team, script):
 
 def lock_with_uv(team):
     team.write("pyproject.toml", f'{PROJECT}dependencies = ["lib==1"]\n')
-    assert pasted(team, "uv lock").returncode == 0
+    assert run_pasted(team, "uv lock").returncode == 0
 
 
 def test_a_read_only_file_keeps_the_verdict_and_the_command_applies_it_later(team):
@@ -54,7 +54,7 @@ def test_a_read_only_file_keeps_the_verdict_and_the_command_applies_it_later(tea
     assert "To apply them by hand: patch -p1" in run.output
     assert snapshot(team.root) == before
     file.chmod(0o640)
-    assert pasted(team, report["apply"]).returncode == 0
+    assert run_pasted(team, report["apply"]).returncode == 0
     assert file.read_text() == "lib==2\n"
     assert file.stat().st_mode & 0o777 == 0o640
     assert report_of(team)["evaluations"] == 0
@@ -138,7 +138,7 @@ def test_the_tool_writes_the_paths_that_it_would_in_the_project_itself(team, ind
         needed = f'python = "{PYTHON}.*"\nlib = "1"\n{places}'
         text = f"[tool.poetry]\npackage-mode = false\n{source}\n[tool.poetry.dependencies]\n{needed}"
     team.write("pyproject.toml", text)
-    assert pasted(team, f"{tool} lock && rm -rf .venv", path=[tools]).returncode == 0
+    assert run_pasted(team, f"{tool} lock && rm -rf .venv", path=[tools]).returncode == 0
     lock = team.root / f"{tool}.lock"
     (team.root / "locks").mkdir()
     lock.rename(team.root / "locks/current")
@@ -154,4 +154,4 @@ def test_the_tool_writes_the_paths_that_it_would_in_the_project_itself(team, ind
     assert len(paths) >= 2
     assert set(paths) <= {*lock.read_text().replace('"==2"', '"==1"').splitlines()}
     check = {"uv": "uv lock --check", "poetry": "poetry check --lock"}[tool]
-    assert pasted(team, check, path=[tools]).returncode == 0
+    assert run_pasted(team, check, path=[tools]).returncode == 0

@@ -9,7 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.local_index import LocalIndex
-from tests.support.projects import PYTHON, contents, pasted
+from tests.support.projects import PYTHON, file_texts, run_pasted
 
 NAMES = ("acme", "top", "base", "tool", "included")
 # A program that prints the version and the index of each of those packages that is installed.
@@ -76,19 +76,19 @@ def parse_shown_packages(text):
     return json.loads(re.search(r"HOLDS (.*)", text)[1])
 
 
-def by_the_tool(project, command, tools=None):
+def installed_by_tool(project, command, tools=None):
     """Run a tool's command, and return the packages that the project's environment then holds."""
     # Bytecode would outlive an upgrade to a file of the same size that was unpacked in the same second.
-    completed = pasted(project, f"{command} && .venv/bin/python -B show.py", path=filter(None, [tools]))
+    completed = run_pasted(project, f"{command} && .venv/bin/python -B show.py", path=filter(None, [tools]))
     assert completed.returncode == 0
     return parse_shown_packages(completed.stdout)
 
 
-def by_the_gate(project, *arguments):
+def installed_by_gate(project, *arguments):
     """Run a gate that has to pass and show no secret. Return the run, and the packages of each side."""
     run = project.repro("gate", *arguments, "--check", "python show.py")
     assert run.code == 0
-    assert "FAKE" not in run.output + str(contents(run.out))
+    assert "FAKE" not in run.output + str(file_texts(run.out))
 
     def packages_of(side):
         log = next(run.out.glob(f"logs/check*@{side}.log"))

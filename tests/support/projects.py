@@ -24,7 +24,7 @@ TIMEOUT = 1800
 # Tests that share the engine take turns, or each worker would build the common layers for itself.
 ONE_ENGINE = pytest.mark.xdist_group("engine")
 # A user namespace of the test's own in which no further one can be made, as on stock Ubuntu 24.04.
-REFUSING = [
+WITHOUT_NAMESPACES = [
     *["unshare", "--user", "--map-root-user", "sh", "-c"],
     'echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all "$@"',
     "-",
@@ -79,7 +79,7 @@ def case_text(body=FAILS, dependencies=(), date=None, python=f"=={PYTHON}.*", ta
 
 
 @dataclass
-class Finished:
+class FinishedCommand:
     """A command that has ended, with the reports that it left in the folder `out`."""
 
     code: int
@@ -102,7 +102,7 @@ class Finished:
     def upgrade(self):
         return json.loads((self.out / "upgrade.json").read_text())
 
-    def names(self, list_name):
+    def finding_names(self, list_name):
         """Return the names of the findings in one list of gate.json, such as `introduced`."""
         return [finding["name"] for finding in self.gate[list_name]]
 
@@ -175,7 +175,7 @@ class Project:
     def _finished(self, code, output):
         print(output)
         assert "the harness itself failed" not in output
-        return Finished(code, output, default_out(self.root))
+        return FinishedCommand(code, output, default_out(self.root))
 
 
 def commit(folder, day):
@@ -203,7 +203,7 @@ def wait_until(condition, seconds=60):
         time.sleep(0.05)
 
 
-def leaves_daemon(mark, then):
+def script_leaving_daemon(mark, then):
     """Return a script that starts a daemon with `mark` among its arguments, and then runs the code `then`."""
     daemon = "import signal, time; signal.signal(15, signal.SIG_IGN); print(flush=True); time.sleep(600)"
     starter = (
@@ -222,7 +222,7 @@ def processes_with(mark):
     ]
 
 
-def contents(folder):
+def file_texts(folder):
     """Return the text of each file below a folder, by its relative path."""
     return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
@@ -266,7 +266,7 @@ def needs_tool(*names):
     return paths[0]
 
 
-def pasted(project, command, cwd=None, path=(), **variables):
+def run_pasted(project, command, cwd=None, path=(), **variables):
     """Run a command that a report printed, as a user would."""
     folders = [*map(str, path), str(Path(REPRO).parent), project.variables["PATH"]]
     variables = project.variables | {"PATH": os.pathsep.join(folders)} | variables

@@ -17,7 +17,7 @@ def git(folder, *arguments):
     return completed.stdout.strip()
 
 
-class Server:
+class RemoteRepository:
     """A repository in the role of the remote."""
 
     def __init__(self, folder):

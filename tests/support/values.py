@@ -20,7 +20,7 @@ CASE = Case(
 )
 
 
-def cell(outcome="clean", status="pass", **fields):
+def cell_result(outcome="clean", status="pass", **fields):
     """Return a cell's result, with plausible values for the fields that are not given."""
     defaults = {
         "case": "a",
@@ -39,14 +39,14 @@ def cell(outcome="clean", status="pass", **fields):
     return CellResult(outcome=outcome, status=status, **(defaults | fields))
 
 
-def night(day, *cells, **fields):
+def nightly_results(day, *cells, **fields):
     """Return the results of a run on this day of 2026, counted from 1."""
     started = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(days=day - 1)
     return Results(format=1, run_id=f"run{day}", started=started.isoformat(), cells=list(cells), **fields)
 
 
 # It tries to break out of HTML, XML, Markdown, a CI log, a terminal and a template.
-HOSTILE = (
+HOSTILE_TEXT = (
     "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> | a | ]]> `b` **c** "
     "[d](e)\n"
     "::error title=x::<b>@team</b> ##[error]f \x1b[31m\x08 \u202e <!-- {{ 7 }} `|<script>"

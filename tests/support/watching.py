@@ -17,10 +17,10 @@ from pathlib import Path
 from harness import guest
 from harness.comparison.prepared_side import Finished
 from harness.core.evidence import Ending
-from harness.guest.view_setup import remove
-from harness.guest.watch.events import ORDER
+from harness.guest.view_setup import remove_path
+from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch.process import START_UP_FILE
-from harness.guest.watch_start import PACKAGE
+from harness.guest.watch_start import GUEST_PACKAGE_NAME
 from harness.probes.scripts.judging import judge
 from harness.probes.scripts.program import program_of
 from harness.probes.scripts.recording import read_recording
@@ -97,15 +97,15 @@ class BareSide:
     timeout: float
     store: Path
     # The runs that were made, by their manners.
-    made: dict = field(default_factory=dict)
+    runs: dict = field(default_factory=dict)
     # The standard output of each run that ended in time.
     printed: list = field(default_factory=list)
 
     def run(self, manner):
-        if manner not in self.made:
+        if manner not in self.runs:
             with tempfile.TemporaryDirectory() as job_folder:
-                self.made[manner] = self._run(Path(job_folder), manner)
-        return self.made[manner]
+                self.runs[manner] = self._run(Path(job_folder), manner)
+        return self.runs[manner]
 
     def _run(self, job_folder, manner):
         self._write_inputs(job_folder, manner)
@@ -118,13 +118,13 @@ class BareSide:
         written = sorted(set(Path.cwd().rglob("*")) - paths_before)
         take_files(recording, {path: path for path in written}, View(job_folder, [Path.cwd()]), self.store)
         for path in written:
-            remove(path)
+            remove_path(path)
         return Run(Finished(ending, "log", job_folder), recording)
 
     def _write_inputs(self, job_folder, manner):
         for name in ("in", "out", "tmp"):
             (job_folder / name).mkdir()
-        (job_folder / "in" / PACKAGE).symlink_to(guest.PACKAGE)
+        (job_folder / "in" / GUEST_PACKAGE_NAME).symlink_to(guest.PACKAGE)
         (job_folder / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {
             **asdict(program_of(self.command)),
@@ -135,12 +135,12 @@ class BareSide:
             "rtol": TOLERANCE.rtol,
             "atol": TOLERANCE.atol,
         }
-        (job_folder / "in" / ORDER).write_text(json.dumps(order))
+        (job_folder / "in" / ORDER_FILE).write_text(json.dumps(order))
 
     def _execute(self, job_folder, manner):
         variables = {
             "SIDE": self.name,
-            "RUN": str(len(self.made)),
+            "RUN": str(len(self.runs)),
             "PYTHONHASHSEED": str(manner.shift + 1),
             "TMPDIR": str(job_folder / "tmp"),
             "PATH": f"{self.python.parent}:{os.defpath}",
@@ -159,7 +159,7 @@ class BareSide:
 
 
 @dataclass
-class Watched:
+class ProgramJudge:
     """Writes programs into the current folder, and judges them. `old` and `new` are the last one's sides."""
 
     python: Path

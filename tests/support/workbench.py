@@ -24,7 +24,10 @@ FACTS = read_facts(FOLDER)
 
 @dataclass(frozen=True)
 class FakeSide:
-    """Stands for a side, and for the same side once it is prepared. Each package has one module, of its name."""
+    """Stands for a side, and for the same side once it is prepared.
+
+    Each package has one module, of its name.
+    """
 
     name: str
     versions: dict = field(default_factory=dict)

@@ -38,7 +38,7 @@ def write(path, text=""):
 
 
 def is_copied(view, path):
-    return view.stored(path).is_file() and not view.stored(path).samefile(path)
+    return view.stored_path(path).is_file() and not view.stored_path(path).samefile(path)
 
 
 @with_and_without_protection
@@ -51,8 +51,8 @@ def test_a_copy_has_the_files_folders_modes_and_times(root, make_view, protected
 
     view = make_view(protected=protected)
 
-    assert snapshot(view.stored(root)) == snapshot(root)
-    assert view.stored(script).stat().st_mtime == 1
+    assert snapshot(view.stored_path(root)) == snapshot(root)
+    assert view.stored_path(script).stat().st_mtime == 1
     assert not view.overlaid
     assert os.listdir(view.folder / "home") == []
 
@@ -68,7 +68,7 @@ def test_no_change_to_the_copy_reaches_the_teams_files(root, tmp_path, make_view
     (root / "dangling").symlink_to(tmp_path / "disk/not-yet")
     root_before = snapshot(root)
     disk_before = snapshot(outside.parent)
-    copy = make_view(protected=protected).stored(root)
+    copy = make_view(protected=protected).stored_path(root)
 
     for name in ("settings.txt", "absolute", "data/model.bin", "data/new", "model", "dangling", "new"):
         (copy / name).write_text("changed")
@@ -95,7 +95,7 @@ def test_what_does_not_fit_is_linked_if_the_original_is_protected(root, make_vie
 
     view = make_view(protected=True)
 
-    assert view.stored(large).readlink() == large
+    assert view.stored_path(large).readlink() == large
     assert view.linked == [large]
     assert not view.withheld
 
@@ -105,7 +105,7 @@ def test_what_does_not_fit_is_withheld_if_nothing_protects_it(root, make_view, r
 
     view = make_view(protected=False)
 
-    assert not os.path.lexists(view.stored(large))
+    assert not os.path.lexists(view.stored_path(large))
     assert view.withheld == [large]
     assert not view.linked
 
@@ -125,7 +125,7 @@ def test_left_out_paths_tools_environments_and_pipes_are_absent(root, make_view,
 
     view = make_view(protected=protected, left_out=[root / "reports", root / "notes.txt"])
 
-    assert os.listdir(view.stored(root)) == ["app.py"]
+    assert os.listdir(view.stored_path(root)) == ["app.py"]
     assert not view.linked
     assert not view.withheld
 
@@ -136,7 +136,7 @@ def test_views_that_lie_in_a_root_are_not_copied_into_each_other(root):
 
     view = copied_view(root / "views/new", [root], (), protected=True)
 
-    assert os.listdir(view.stored(root)) == ["app.py"]
+    assert os.listdir(view.stored_path(root)) == ["app.py"]
 
 
 @with_and_without_protection
@@ -145,7 +145,7 @@ def test_node_modules_is_linked_whole_only_if_it_is_protected(root, make_view, p
 
     view = make_view(protected=protected)
 
-    assert view.stored(root / "node_modules").is_symlink() == protected
+    assert view.stored_path(root / "node_modules").is_symlink() == protected
     assert is_copied(view, library) != protected
 
 
@@ -155,7 +155,7 @@ def test_a_link_inside_a_root_leads_to_the_copy_by_a_relative_path(root, make_vi
 
     view = make_view()
 
-    assert os.readlink(view.stored(root / "current.json")) == "settings/base.json"
+    assert os.readlink(view.stored_path(root / "current.json")) == "settings/base.json"
     assert not view.links
 
 
@@ -170,7 +170,7 @@ def test_what_a_link_leads_to_outside_is_copied_with_its_own_links(root, tmp_pat
     view = make_view()
 
     assert is_copied(view, root / "data/old/a.csv")
-    assert view.stored(root / "data/back").resolve() == view.stored(root)
+    assert view.stored_path(root / "data/back").resolve() == view.stored_path(root)
     assert view.links == {disk: root / "data", archived.parent: disk / "old"}
 
 
@@ -188,8 +188,8 @@ def test_a_link_to_a_crowded_folder_or_a_device_is_not_followed(
 
     not_copied = view.linked if protected else view.withheld
     assert sorted(not_copied) == [root / "images", root / "null"]
-    assert view.stored(root / "images").exists() == protected
-    assert not view.stored(tmp_path / "crowded").exists()
+    assert view.stored_path(root / "images").exists() == protected
+    assert not view.stored_path(tmp_path / "crowded").exists()
 
 
 @with_and_without_protection
@@ -200,4 +200,4 @@ def test_a_linked_program_stays_in_its_place_only_if_it_is_protected(root, tmp_p
 
     view = make_view(protected=protected)
 
-    assert view.stored(root / "python").samefile(program) == protected
+    assert view.stored_path(root / "python").samefile(program) == protected

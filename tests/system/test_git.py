@@ -6,20 +6,20 @@ import shutil
 import pytest
 
 from harness.core.errors import UsageError
-from harness.depfiles.origin import Origin, at_revision
+from harness.depfiles.origin import Origin, origin_at_revision
 from harness.system import folder_contents
 from harness.system.folder_contents import fingerprints
 from harness.system.git import GitError
 from harness.system.source_files import tracked_below
 from tests.support.projects import PYTHON
-from tests.support.repositories import Server, git
+from tests.support.repositories import RemoteRepository, git
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    repository = Server(tmp_path / "server")
+    repository = RemoteRepository(tmp_path / "server")
     repository.commit({"requirements.txt": "lib==1\n", "app.py": "import lib\n"})
     monkeypatch.chdir(repository.folder)
     return repository
@@ -47,9 +47,9 @@ def test_a_repository_that_git_cannot_read_is_not_taken_for_none(server, monkeyp
         monkeypatch.setenv("PATH", "")
 
     with pytest.raises(GitError, match=reason):
-        at_revision("HEAD", "requirements.txt")
+        origin_at_revision("HEAD", "requirements.txt")
     with pytest.raises(GitError, match=reason):
-        Origin().last_commit(folder / "requirements.txt")
+        Origin().last_commit_time(folder / "requirements.txt")
     with pytest.raises(GitError, match=reason):
         tracked_below(folder)
 
@@ -61,17 +61,17 @@ def test_no_repository_and_no_commit_yet_are_no_refusals(tmp_path, monkeypatch):
 
     for folder in (tmp_path / "new", tmp_path / "plain"):
         assert tracked_below(folder) == set()
-        assert Origin().last_commit(folder / "r.txt") is None
+        assert Origin().last_commit_time(folder / "r.txt") is None
     monkeypatch.setenv("PATH", "")
     assert tracked_below(tmp_path) == set()
 
 
 def test_only_a_shallow_clone_is_blamed_for_being_one(server, tmp_path, monkeypatch):
     with pytest.raises(UsageError, match="Check its name"):
-        at_revision("HEAD^", "requirements.txt")
+        origin_at_revision("HEAD^", "requirements.txt")
     monkeypatch.chdir(server.checkout(tmp_path / "checkout", server.commit({"more.py": ""})))
     with pytest.raises(UsageError, match="is shallow"):
-        at_revision("HEAD^", "requirements.txt")
+        origin_at_revision("HEAD^", "requirements.txt")
 
 
 def test_a_file_that_a_partial_clone_cannot_fetch_is_not_taken_for_absent(server, tmp_path, monkeypatch):
@@ -81,10 +81,10 @@ def test_a_file_that_a_partial_clone_cannot_fetch_is_not_taken_for_absent(server
     monkeypatch.chdir(tmp_path / "partial")
     shutil.rmtree(server.folder)
 
-    origin, path = at_revision("HEAD^", "requirements.txt")
+    origin, path = origin_at_revision("HEAD^", "requirements.txt")
 
-    assert origin.has(path)
-    assert not origin.has(tmp_path / "requirements.txt")
+    assert origin.has_file(path)
+    assert not origin.has_file(tmp_path / "requirements.txt")
     with pytest.raises(GitError, match="Could not read from remote"):
         origin.content(path)
 

@@ -12,10 +12,10 @@ import pytest
 
 from tests.support.projects import (
     ORDINARY_USER,
-    REFUSING,
-    Finished,
-    leaves_daemon,
+    WITHOUT_NAMESPACES,
+    FinishedCommand,
     processes_with,
+    script_leaving_daemon,
     wait_until,
 )
 
@@ -77,14 +77,14 @@ def test_a_cell_has_its_own_loopback_and_cannot_change_its_packages(project, iso
 
 def test_no_process_outlives_its_cell(project, prefix):
     mark = uuid.uuid4().hex
-    project.case("ends", leaves_daemon(mark, "raise KeyError('the bug')"))
-    project.case("hangs", leaves_daemon(mark, "print('waiting'); time.sleep(600)"), timeout=2)
+    project.case("ends", script_leaving_daemon(mark, "raise KeyError('the bug')"))
+    project.case("hangs", script_leaving_daemon(mark, "print('waiting'); time.sleep(600)"), timeout=2)
 
     run = project.repro("run", "--jobs", "1", prefix=prefix)
 
     assert run.outcomes() == {"ends": "reproduced", "hangs": "broken"}
     assert not processes_with(mark)
-    assert run.output.count("refuses isolation") == (1 if prefix == REFUSING else 0)
+    assert run.output.count("refuses isolation") == (1 if prefix == WITHOUT_NAMESPACES else 0)
 
 
 def test_a_script_inherits_no_descriptor_and_no_ignored_signal(project, prefix):
@@ -106,7 +106,7 @@ def test_a_script_inherits_no_descriptor_and_no_ignored_signal(project, prefix):
 def test_isolation_can_be_made_a_condition(project, isolation):
     project.case("one")
 
-    run = project.repro("run", prefix=REFUSING, REPRO_REQUIRE_ISOLATION="1")
+    run = project.repro("run", prefix=WITHOUT_NAMESPACES, REPRO_REQUIRE_ISOLATION="1")
 
     assert run.code == 3
     assert "refuses isolation" in run.cell(outcome="error")["reason"]
@@ -127,10 +127,10 @@ def test_memory_is_counted_over_all_of_a_cells_processes(project, backend):
 def start_until_second_cell(project, mark, prefix=()):
     """Start a run, and return its process once one cell has finished and another is running."""
     project.case("a_quick")
-    project.case("b_slow", leaves_daemon(mark, "time.sleep(600)"))
+    project.case("b_slow", script_leaving_daemon(mark, "time.sleep(600)"))
     assert project.repro("run", "a_quick").code == 0
     process = project.start("run", "--jobs", "2", prefix=prefix)
-    state = Finished(0, "", project.root / "reports")
+    state = FinishedCommand(0, "", project.root / "reports")
     wait_until(
         lambda: processes_with(mark) and state.outcomes() == {"a_quick": "reproduced", "b_slow": "error"}
     )

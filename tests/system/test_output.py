@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.system.output import WINDOW, examine
+from harness.system.output import WINDOW, examine_output
 
 RAY_PREFIX = "\x1b[36m(RayTrainWorker pid=7, ip=127.0.0.1)\x1b[0m "
 
 
 def matched_line(text, pattern="the bug", script=b""):
-    return examine(io.BytesIO(text.encode()), [pattern], script).match
+    return examine_output(io.BytesIO(text.encode()), [pattern], script).match
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,10 @@ def test_a_match_is_found_wherever_the_reading_is_cut(offset, filler):
 def test_a_broken_script_is_named_by_its_last_exception():
     text = b"KeyError: 1\n\nDuring handling...\n\nray.errors.TuneError: trials failed\nshutting down\n"
 
-    assert examine(io.BytesIO(text), []).last_error == "ray.errors.TuneError: trials failed"
+    assert examine_output(io.BytesIO(text), []).last_error == "ray.errors.TuneError: trials failed"
 
 
 def test_a_signature_that_names_frames_is_told_by_its_error():
     output = b'  File "/lib/a.py", line 1, in f\n    g()\n  File "/lib/b.py", line 2, in g\nKeyError: 1\n'
 
-    assert examine(io.BytesIO(output), [r"a\.py.*\n.*\s+KeyError"]).match == "KeyError: 1"
+    assert examine_output(io.BytesIO(output), [r"a\.py.*\n.*\s+KeyError"]).match == "KeyError: 1"

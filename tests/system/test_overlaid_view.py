@@ -55,7 +55,7 @@ def test_top_folders_get_overlays_and_only_that_of_a_root_is_required(root, plan
     assert view.overlaid
     assert {target.parent for target in overlays} == {Path("/")}
     assert [target for target, mount in overlays.items() if mount.is_required] == [root.parents[-2]]
-    assert all(mount.layer == view.stored(target) for target, mount in overlays.items())
+    assert all(mount.layer == view.stored_path(target) for target, mount in overlays.items())
 
 
 def test_the_kernels_folders_get_no_mount(plan):
@@ -71,7 +71,7 @@ def test_nothing_is_copied_and_a_root_is_made_ahead_with_its_mode(root, plan):
     view = plan()
 
     assert view.stamps() == {}
-    assert stat.S_IMODE(view.stored(root).stat().st_mode) == 0o750
+    assert stat.S_IMODE(view.stored_path(root).stat().st_mode) == 0o750
 
 
 def test_a_folder_with_a_mount_below_it_is_divided_among_its_subfolders(root, plan):
@@ -107,9 +107,9 @@ def test_a_divided_home_is_rebuilt_so_that_it_takes_new_files(home, plan):
     view = plan(disks=[disk])
 
     assert [mount for mount in view.mounts if mount.target.is_relative_to(home)] == [
-        Mount(home, view.stored(home), shows_original=False),
+        Mount(home, view.stored_path(home), shows_original=False),
         Mount(disk, None),
-        Mount(disk, view.stored(disk)),
+        Mount(disk, view.stored_path(disk)),
         Mount(home / "settings", None),
     ]
 
@@ -145,7 +145,7 @@ def test_links_that_leave_the_roots_are_noted_but_not_those_of_tools(root, tmp_p
     view = plan()
 
     assert view.links == {disk: root / "deep/down/data"}
-    assert view.stored(disk).is_dir()
+    assert view.stored_path(disk).is_dir()
 
 
 def test_the_search_for_links_stops_after_the_entries_nearest_to_the_top(root, tmp_path, plan, monkeypatch):

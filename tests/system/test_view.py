@@ -31,15 +31,15 @@ def write(path, text=""):
 def test_a_job_finds_a_file_at_its_own_path_only_under_overlays(copy, overlay):
     stored = copy.folder / "files/team/project/data/model.bin"
 
-    assert copy.stored(MODEL) == overlay.stored(MODEL) == stored
-    assert copy.seen(MODEL) == stored
-    assert overlay.seen(MODEL) == MODEL
+    assert copy.stored_path(MODEL) == overlay.stored_path(MODEL) == stored
+    assert copy.job_path(MODEL) == stored
+    assert overlay.job_path(MODEL) == MODEL
 
 
 def test_a_jobs_path_is_traced_back_to_the_teams_file(copy):
-    assert copy.original(copy.seen(MODEL)) == MODEL
-    assert copy.original(Path(f"{IN_A_CONTAINER}/files{MODEL}")) == MODEL
-    assert copy.original(Path("/usr/lib/other.py")) == Path("/usr/lib/other.py")
+    assert copy.original_path(copy.job_path(MODEL)) == MODEL
+    assert copy.original_path(Path(f"{IN_A_CONTAINER}/files{MODEL}")) == MODEL
+    assert copy.original_path(Path("/usr/lib/other.py")) == Path("/usr/lib/other.py")
 
 
 def test_a_jobs_path_is_traced_back_when_the_views_folder_is_behind_a_link(tmp_path):
@@ -47,8 +47,8 @@ def test_a_jobs_path_is_traced_back_when_the_views_folder_is_behind_a_link(tmp_p
     (tmp_path / "link").symlink_to("real")
     view = View(tmp_path / "link/view", [ROOT])
 
-    assert view.original(view.stored(MODEL)) == MODEL
-    assert view.original(view.stored(MODEL).resolve()) == MODEL
+    assert view.original_path(view.stored_path(MODEL)) == MODEL
+    assert view.original_path(view.stored_path(MODEL).resolve()) == MODEL
 
 
 @pytest.mark.parametrize(
@@ -64,21 +64,21 @@ def test_a_jobs_path_is_traced_back_when_the_views_folder_is_behind_a_link(tmp_p
 def test_a_file_outside_the_roots_is_named_by_the_links_that_lead_to_it(tmp_path, path, expected):
     view = View(tmp_path, [ROOT], links={Path("/disk"): ROOT / "data", Path("/archive"): Path("/disk/old")})
 
-    assert view.through_the_roots(Path(path)) == expected
+    assert view.path_below_roots(Path(path)) == expected
 
 
 def test_files_and_links_have_stamps_and_nothing_else_has(copy):
-    write(copy.stored(MODEL), "weights")
-    copy.stored(ROOT / "latest").symlink_to("data")
-    copy.stored(ROOT / "empty").mkdir()
-    os.mkfifo(copy.stored(ROOT / "pipe"))
+    write(copy.stored_path(MODEL), "weights")
+    copy.stored_path(ROOT / "latest").symlink_to("data")
+    copy.stored_path(ROOT / "empty").mkdir()
+    os.mkfifo(copy.stored_path(ROOT / "pipe"))
     write(copy.folder / "venv/pyvenv.cfg")
 
     assert copy.stamps().keys() == {MODEL, ROOT / "latest"}
 
 
 def test_another_size_or_time_counts_as_a_write_and_reading_does_not(copy):
-    stored = copy.stored(MODEL)
+    stored = copy.stored_path(MODEL)
     write(stored, "weights")
     os.utime(stored, (1, 1))
     before = copy.stamps()
@@ -95,25 +95,25 @@ def test_another_size_or_time_counts_as_a_write_and_reading_does_not(copy):
 
 
 def test_a_copys_link_to_its_environment_still_holds_when_the_view_is_moved(copy, tmp_path):
-    write(copy.stored(ROOT / ".venv"), "a file in the way")
+    write(copy.stored_path(ROOT / ".venv"), "a file in the way")
 
-    copy.lead_to_environment(ROOT / ".venv")
+    copy.link_to_environment(ROOT / ".venv")
 
     moved = View(copy.folder.rename(tmp_path / "moved"), [ROOT])
-    assert moved.stored(ROOT / ".venv").resolve() == moved.folder / "venv"
+    assert moved.stored_path(ROOT / ".venv").resolve() == moved.folder / "venv"
 
 
 def test_an_overlays_link_to_its_environment_is_absolute(overlay):
-    overlay.lead_to_environment(ROOT / ".venv")
+    overlay.link_to_environment(ROOT / ".venv")
 
-    assert overlay.stored(ROOT / ".venv").readlink() == overlay.folder / "venv"
+    assert overlay.stored_path(ROOT / ".venv").readlink() == overlay.folder / "venv"
 
 
 def test_a_folder_is_not_replaced_by_a_link_to_the_environment(copy):
-    notes = copy.stored(ROOT / "venv/notes.txt")
+    notes = copy.stored_path(ROOT / "venv/notes.txt")
     write(notes, "mine")
 
-    copy.lead_to_environment(ROOT / "venv")
+    copy.link_to_environment(ROOT / "venv")
 
     assert notes.read_text() == "mine"
 

@@ -16,7 +16,7 @@ from harness.project.case_editing import affected_line
 from harness.system.files import decode
 from harness.workflows.bisect.merging import CannotMerge, Merge, condition_of
 from harness.workflows.bisect.writing import OwnCase
-from tests.support.projects import FAILS, PYTHON, ROOT, case_text, pasted
+from tests.support.projects import FAILS, PYTHON, ROOT, case_text, run_pasted
 
 PATH = Path("mine.py")
 
@@ -229,16 +229,16 @@ def test_following_its_advice_gives_an_affected_that_every_release_agrees_with(p
     before = case_file.read_text()
 
     # In the same shell as the next, since runs count again only for the same interpreter.
-    dry_run = pasted(project, "repro bisect mine --package=lib --good=3 --bad=6")
+    dry_run = run_pasted(project, "repro bisect mine --package=lib --good=3 --bad=6")
     assert (dry_run.returncode, case_file.read_text()) == (0, before)
     assert 'says: affected = { lib = ">=5,<=6" }' in dry_run.stdout
 
-    written = pasted(project, re.search("To write that: (.*)", dry_run.stdout)[1])
+    written = run_pasted(project, re.search("To write that: (.*)", dry_run.stdout)[1])
     assert '- affected = { lib = "==6" }\n+ affected = { lib = ">=5,<=6" }' in written.stdout
     record = json.loads((project.root / "reports/bisect.json").read_text())
     assert {run["resumed"] for run in record["probes"]} == {True}
 
-    assert pasted(project, re.search("To find the fix: (.*)", written.stdout)[1]).returncode == 0
+    assert run_pasted(project, re.search("To find the fix: (.*)", written.stdout)[1]).returncode == 0
     assert case_file.read_text() == before.replace('lib = "==6"', 'lib = ">=5,<8"')
     project.matrix(f"stacks:\n  edge: {{python: {PYTHON}, packages: {{lib: ['4', '5', '7', '8']}}}}")
     run = project.repro("run", "--stack=edge")

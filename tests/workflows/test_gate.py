@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.projects import FAILS, PYTHON, ROOT, Finished, commit, snapshot, wait_until
-from tests.support.values import HOSTILE
+from tests.support.projects import FAILS, PYTHON, ROOT, FinishedCommand, commit, snapshot, wait_until
+from tests.support.values import HOSTILE_TEXT
 
 UPGRADE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
 WORKAROUNDS = """
@@ -61,10 +61,10 @@ def test_markupsafe_blocks_beside_jinja_2_and_going_back_is_a_fix(project, tmp_p
 
     def gate(old, new):
         run = project.repro("gate", "--from", tmp_path / old, "--to", tmp_path / new, cwd=tmp_path / "empty")
-        return Finished(run.code, run.output, tmp_path / "empty/reports")
+        return FinishedCommand(run.code, run.output, tmp_path / "empty/reports")
 
     blocked = gate("old.txt", "new.txt")
-    assert (blocked.code, blocked.gate["verdict"], blocked.names("introduced")) == (
+    assert (blocked.code, blocked.gate["verdict"], blocked.finding_names("introduced")) == (
         1,
         "blocked",
         ["jinja_soft_unicode"],
@@ -73,7 +73,11 @@ def test_markupsafe_blocks_beside_jinja_2_and_going_back_is_a_fix(project, tmp_p
     assert (blocked.gate["from"]["python"], blocked.gate["to"]["python"]) == ("3.10", "3.10")
     assert "→ Use the workaround pin-markupsafe" in blocked.output
     fixed = gate("new.txt", "old.txt")
-    assert (fixed.code, fixed.names("fixed"), fixed.names("introduced")) == (0, ["jinja_soft_unicode"], [])
+    assert (fixed.code, fixed.finding_names("fixed"), fixed.finding_names("introduced")) == (
+        0,
+        ["jinja_soft_unicode"],
+        [],
+    )
 
 
 def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, browse):
@@ -82,7 +86,7 @@ def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, 
 
     run = team.repro(*UPGRADE, "--check", "python -c 'import lib; lib.old_way'")
 
-    assert (run.code, run.names("introduced")) == (
+    assert (run.code, run.finding_names("introduced")) == (
         1,
         ["lib.old_way", "python -c 'import lib; lib.old_way'", "lost"],
     )
@@ -140,11 +144,15 @@ def test_a_bug_that_only_other_peoples_code_uses_is_unrelated_unless_strict(team
 
     run = team.repro(*UPGRADE)
 
-    assert (run.code, run.names("unrelated"), run.names("unchanged")) == (0, ["lost"], ["lib"])
+    assert (run.code, run.finding_names("unrelated"), run.finding_names("unchanged")) == (
+        0,
+        ["lost"],
+        ["lib"],
+    )
     assert "it should bring in 1 known bug unrelated to your code" in run.gate["sentence"]
     assert run.gate["notes"] == ["1 model in the project, not compared without --model: saved/model.h5"]
     strict = team.repro(*UPGRADE, "--strict")
-    assert (strict.code, strict.names("introduced")) == (1, ["lost"])
+    assert (strict.code, strict.finding_names("introduced")) == (1, ["lost"])
     assert "lost on from: clean (reused)" in team.repro(*UPGRADE, "--strict", "--reuse").output
 
 
@@ -181,13 +189,13 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
         from = "git:HEAD:requirements.txt"
         to = "requirements.txt"
         python = "{PYTHON}"
-        accept = {{ lost = {json.dumps(HOSTILE)}, gone = "It was." }}
+        accept = {{ lost = {json.dumps(HOSTILE_TEXT)}, gone = "It was." }}
     """
     team.write("pyproject.toml", settings)
 
     run = team.repro("gate")
 
-    assert (run.code, run.gate["introduced"][0]["accepted"]) == (0, HOSTILE)
+    assert (run.code, run.gate["introduced"][0]["accepted"]) == (0, HOSTILE_TEXT)
     assert "stop accepting: gone" in run.output
     assert re.findall(r"(?m)^ *(\\?)::error", run.output) == ["\\"]
     for name in ("summary.md", "index.html"):
@@ -244,7 +252,7 @@ def test_a_wheel_by_path_or_url_is_installed_as_it_is(team, index):
 
     run = team.repro(*UPGRADE, "--accept", "lost", "--check", "python -c 'import own, far, legacy'")
 
-    assert (run.code, len(run.names("unchanged"))) == (0, 1)
+    assert (run.code, len(run.finding_names("unchanged"))) == (0, 1)
     assert not [path for path in run.out.rglob("*.*") if path.is_file() and "secret" in path.read_text()]
 
 
@@ -305,7 +313,7 @@ def test_odd_file_names_and_other_peoples_folders_do_not_stop_it(team, tmp_path)
 
     run = team.repro(*UPGRADE, "--check", "touch $'\\xe9'", cwd=app)
 
-    gate = Finished(run.code, run.output, app / "reports").gate
+    gate = FinishedCommand(run.code, run.output, app / "reports").gate
     assert (run.code, gate["introduced"][0]["used_at"], gate["written"]) == (1, ["caf\\xe9.py:1"], ["\\xe9"])
 
 

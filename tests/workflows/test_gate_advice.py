@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from tests.support.projects import FAILS, PYTHON, contents, pasted
+from tests.support.projects import FAILS, PYTHON, file_texts, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +46,11 @@ def test_a_workaround_of_one_bug_that_also_mends_another_passes(team):
 
     way = team.repro(*GATE).gate["way_through"]
 
-    assert (way["workarounds"], way["passes"], pasted(team, way["command"]).returncode) == (["a"], True, 0)
+    assert (way["workarounds"], way["passes"], run_pasted(team, way["command"]).returncode) == (
+        ["a"],
+        True,
+        0,
+    )
 
 
 def test_a_workaround_that_brings_in_another_bug_does_not_pass(team):
@@ -56,7 +60,7 @@ def test_a_workaround_that_brings_in_another_bug_does_not_pass(team):
     way = team.repro(*GATE).gate["way_through"]
 
     assert (way["passes"], [one["name"] for one in way["failing"]]) == (False, ["second"])
-    assert pasted(team, way["command"]).returncode == 1
+    assert run_pasted(team, way["command"]).returncode == 1
 
 
 def test_workarounds_are_combined_only_where_one_is_not_enough(team):
@@ -70,14 +74,16 @@ def installed(team, tmp_path, command):
     """By real pip, in a new environment."""
     subprocess.run([sys.executable, "-m", "venv", "--clear", tmp_path / "fresh"], check=True)
     variables = {"PIP_INDEX_URL": team.variables["UV_DEFAULT_INDEX"], "PIP_NO_CACHE_DIR": "1"}
-    assert pasted(team, command, path=[tmp_path / "fresh/bin"], **variables).returncode == 0
-    listed = json.loads(pasted(team, "pip list --format json", path=[tmp_path / "fresh/bin"]).stdout)
+    assert run_pasted(team, command, path=[tmp_path / "fresh/bin"], **variables).returncode == 0
+    listed = json.loads(run_pasted(team, "pip list --format json", path=[tmp_path / "fresh/bin"]).stdout)
     return {one["name"]: one["version"] for one in listed if one["name"] not in ("pip", "setuptools", "own")}
 
 
 def follow(team, *arguments):
     run = team.repro("gate", *arguments)
-    assert [pasted(team, command).returncode for command in run.gate["apply"]] == [0] * len(run.gate["apply"])
+    assert [run_pasted(team, command).returncode for command in run.gate["apply"]] == [0] * len(
+        run.gate["apply"]
+    )
     return run
 
 
@@ -93,7 +99,7 @@ def test_the_constraints_close_the_gap_that_a_loose_file_leaves(team, tmp_path):
 
 def test_a_file_with_hashes_keeps_its_options_and_gets_the_new_hashes(team, tmp_path):
     team.write("requirements.in", "lib==1\nother==1")
-    compiled = pasted(team, "uv pip compile -q --generate-hashes --emit-index-url requirements.in").stdout
+    compiled = run_pasted(team, "uv pip compile -q --generate-hashes --emit-index-url requirements.in").stdout
     team.write("requirements.txt", compiled)
 
     run = follow(team, *GATE[1:])
@@ -140,7 +146,7 @@ def test_uvs_commands_work_from_the_root_and_keep_a_requirement_in_its_group(tea
     project = '[project]\nname = "own"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["other"]\n'
     team.write("api/pyproject.toml", project + '[dependency-groups]\ndev = ["lib<2"]\n')
     lock = "uv lock -P other==1 && uv export -q -o requirements.txt"
-    assert pasted(team, lock, cwd=team.root / "api").returncode == 0
+    assert run_pasted(team, lock, cwd=team.root / "api").returncode == 0
 
     run = follow(team, "--from", f"api/{side}", *UPGRADE)
 
@@ -157,7 +163,7 @@ def test_uvs_commands_give_no_other_python_a_later_release_than_the_tested_one(t
         "pyproject.toml",
         '[project]\nname = "own"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["lib"]',
     )
-    assert pasted(team, "uv lock -P lib==1").returncode == 0
+    assert run_pasted(team, "uv lock -P lib==1").returncode == 0
 
     follow(team, "--from", "uv.lock", *UPGRADE)
 
@@ -183,11 +189,11 @@ def test_the_bisect_command_asks_the_files_own_index_whose_secrets_are_in_no_rep
 
     run = team.repro(*GATE)
 
-    assert "lib 1 (2021-01-01) is good" in pasted(team, run.gate["introduced"][0]["bisect"]).stdout
-    assert "FAKE" not in run.output + str(contents(run.out))
+    assert "lib 1 (2021-01-01) is good" in run_pasted(team, run.gate["introduced"][0]["bisect"]).stdout
+    assert "FAKE" not in run.output + str(file_texts(run.out))
     index.fault = "down"
     failed = team.repro(*GATE)
-    assert (failed.code, "FAKE" in failed.output + str(contents(run.out))) == (3, False)
+    assert (failed.code, "FAKE" in failed.output + str(file_texts(run.out))) == (3, False)
 
 
 def test_a_token_in_a_packages_url_stays_a_variable(team, index):
@@ -197,5 +203,5 @@ def test_a_token_in_a_packages_url_stays_a_variable(team, index):
 
     run = team.repro(*GATE, TOKEN="FAKEtoken", KEY="FAKE")
 
-    assert (run.code, "FAKE" in run.output + str(contents(run.out))) == (0, False)
+    assert (run.code, "FAKE" in run.output + str(file_texts(run.out))) == (0, False)
     assert url in (run.out / "new-pins.txt").read_text()

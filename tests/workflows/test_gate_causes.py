@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.projects import PYTHON, pasted
+from tests.support.projects import PYTHON, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -40,9 +40,9 @@ def test_a_package_that_no_error_names_is_proved_by_holding_it_back(team):
     assert (run.code, len(run.gate["moves"]), blamed(cause)) == (1, 7, ([("deep", "1", "2")], True))
     assert cause["next"][0] == "Stay on deep 1"
     accepting = cause["next"][1].partition(": ")[2]
-    assert pasted(team, f"{cause['next'][-1]} {accepting}").returncode == 0
+    assert run_pasted(team, f"{cause['next'][-1]} {accepting}").returncode == 0
     team.write("new.txt", "top==2\ndeep==1\n")
-    assert pasted(team, cause["next"][-1]).returncode == 0
+    assert run_pasted(team, cause["next"][-1]).returncode == 0
 
 
 def test_where_no_hold_mends_it_nothing_is_proved(team):
@@ -87,7 +87,7 @@ def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(pr
     assert "\n::error file=project/app.py,line=2,title=base 1 → 2::ImportError: cannot import" in run.output
     more = shlex.split(cause["next"][0].partition(": ")[2])
     assert more == ["--upgrade", "web==2"]
-    mended = pasted(project, shlex.join([*shlex.split(cause["next"][-1]), *more]))
+    mended = run_pasted(project, shlex.join([*shlex.split(cause["next"][-1]), *more]))
     assert (mended.returncode, "To make the upgrade" in mended.stdout) == (0, True)
 
 
@@ -122,7 +122,9 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
         ([("numpy", "1.26.4", "2.0.2")], True, ["sums.py:4"]),
         ([("numpy", "1.26.4", "2.0.2")], True, ["tests/test_sums.py:4"]),
     ]
-    assert sorted(name for one in causes for name in one["findings"]) == sorted(run.names("introduced"))
+    assert sorted(name for one in causes for name in one["findings"]) == sorted(
+        run.finding_names("introduced")
+    )
     assert run.gate["sentence"] == "Blocked: the upgrade breaks 3 tests, 1 import and 1 API."
     answer = run.output[run.output.index("Blocked:") :]
     assert len(answer.splitlines()) <= 32
@@ -141,7 +143,7 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
     command = page.evaluate("getSelection().toString()").strip()
     assert command.startswith("repro gate ")
     assert str(shop.root) not in page.inner_text("body")
-    assert pasted(shop, f"{command} --accept '*'").returncode == 0
+    assert run_pasted(shop, f"{command} --accept '*'").returncode == 0
 
 
 def test_an_allowed_and_an_inconclusive_page(team, browse):

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.system.confinement import isolation_refusal
-from tests.support.projects import PYTHON, REFUSING, commit, pasted
+from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, commit, run_pasted
 
 pytestmark = pytest.mark.slow
 
@@ -138,8 +138,8 @@ def by_plain_pytest(team, home, pin, tools, copy):
     )
     venv = copy.with_suffix(".venv")
     install = f"uv venv -q -p {PYTHON} {venv} && uv pip install -q -p {venv} -r requirements.txt pytest"
-    assert pasted(team, install, cwd=copy / home).returncode == 0
-    pasted(
+    assert run_pasted(team, install, cwd=copy / home).returncode == 0
+    run_pasted(
         team,
         f"pytest tests --maxfail=0 --junitxml={venv}/plain.xml",
         cwd=copy / home,
@@ -183,7 +183,7 @@ def test_each_side_of_the_gate_agrees_with_plain_pytest(project, tmp_path, seed)
             f"{home}tests",
             f"--out={out}",
         ],
-        prefix=REFUSING if refused else (),
+        prefix=WITHOUT_NAMESPACES if refused else (),
         PATH=f"{tools}:{project.variables['PATH']}",
     )
 

@@ -10,9 +10,9 @@ import yaml
 
 from harness.project import matrix
 from harness.workflows.authoring import scaffold
-from tests.support.projects import ROOT, Finished, contents
+from tests.support.projects import ROOT, FinishedCommand, file_texts
 
-SCHEMA = json.loads(scaffold.template(scaffold.SCHEMA))
+SCHEMA = json.loads(scaffold.read_template(scaffold.SCHEMA))
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_the_example_passes_on_both_sides_of_its_bug(project, team):
 
     run = project.repro("run", cwd=team)
 
-    cells = Finished(0, "", team / "reports").cells
+    cells = FinishedCommand(0, "", team / "reports").cells
     assert run.code == 0
     assert {cell["stack"]: cell["outcome"] for cell in cells if cell["variant"] == "bug"} == {
         "reported": "reproduced",
@@ -42,14 +42,14 @@ def test_it_overwrites_nothing(project, team, tmp_path):
     (team / "matrix.schema.json").symlink_to(tmp_path / "nowhere")
 
     first = project.repro("init", team)
-    written = contents(team)
+    written = file_texts(team)
     second = project.repro("init", "--harness", "other", cwd=team)
 
     assert (first.code, second.code) == (0, 0)
     assert (written["matrix.yaml"], written[".github/workflows/nightly.yml"]) == ("mine", "mine too")
     assert not (tmp_path / "nowhere").exists()
     assert "reports/.gitignore" not in written
-    assert contents(team) == written
+    assert file_texts(team) == written
     assert "wrote" not in second.output
 
 
@@ -61,7 +61,10 @@ def test_the_gate_keeps_the_catalog_and_a_run_takes_the_cases_that_it_names(proj
 
     gate = project.repro("gate", *upgrade, cwd=team)
 
-    assert (gate.code, Finished(0, "", team / "reports").names("introduced")) == (1, ["jinja_soft_unicode"])
+    assert (gate.code, FinishedCommand(0, "", team / "reports").finding_names("introduced")) == (
+        1,
+        ["jinja_soft_unicode"],
+    )
     assert "jinja_soft_unicode" not in project.repro("list", cwd=team).output
     named = project.repro("run", "jinja_soft_unicode", "--stack", "reported", cwd=team)
     assert named.code == 0
@@ -95,7 +98,7 @@ def test_the_workflow_is_the_nightly_but_for_what_it_installs(project, team, opt
 @pytest.mark.parametrize("harness", ["${{ secrets.X }}", "a\nb: c", "git+https://me:hunter2@example.org/r"])
 def test_a_harness_that_is_unsafe_to_commit_is_refused(project, team, harness):
     assert project.repro("init", "--harness", harness, cwd=team).code == 2
-    assert contents(team) == {}
+    assert file_texts(team) == {}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +114,7 @@ def test_the_workflow_installs_the_commit_that_was_installed(tmp_path, monkeypat
     (tmp_path / "direct_url.json").write_text(json.dumps(record))
     monkeypatch.setattr(scaffold, "distribution", lambda _: PathDistribution(tmp_path))
 
-    assert scaffold.own_address() == address
+    assert scaffold.harness_address() == address
 
 
 def test_the_schema_has_the_keys_that_the_reader_has():
@@ -130,7 +133,7 @@ def test_the_schema_takes_our_matrices_and_refuses_mistakes():
 
     validator = jsonschema.Draft7Validator(SCHEMA)
     documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/matrix.md").read_text(), re.DOTALL)[1]
-    for text in (scaffold.template("matrix.yaml"), (ROOT / "matrix.yaml").read_text(), documented):
+    for text in (scaffold.read_template("matrix.yaml"), (ROOT / "matrix.yaml").read_text(), documented):
         validator.validate(read(text))
     for text in ("stack: {}", "stacks: {a: {}}", "stacks: {a: {python: 3.9, packages: {b: {range: '>1'}}}}"):
         assert not validator.is_valid(read(text))

@@ -14,7 +14,7 @@ from harness.core.facts import Facts
 from harness.core.text import printable
 from harness.project.case import read_case
 from harness.workflows.authoring.signature import propose_signature
-from tests.support.projects import PYTHON, pasted, wait_until
+from tests.support.projects import PYTHON, run_pasted, wait_until
 
 
 @pytest.fixture
@@ -200,7 +200,7 @@ def fit():
     assert list(map(str, case.affected[0])) == ["lib==1", "part==1"]
     assert project.repro("run").outcomes() == {"mine": "reproduced"}
     search = re.search("for GOOD: (.*)", run.output)[1].replace("GOOD", "2")
-    assert pasted(project, search).returncode == 0
+    assert run_pasted(project, search).returncode == 0
     assert list(map(str, written_case(project).affected[0])) == ["lib==1", "part>=1,<2"]
 
 
@@ -327,7 +327,7 @@ def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, publ
     )
     (offer,) = [step for step in gate.gate["causes"][0]["next"] if "--reduce" in step]
 
-    assert pasted(project, offer.partition(": ")[2]).returncode == 0
+    assert run_pasted(project, offer.partition(": ")[2]).returncode == 0
 
     body = (project.root / "repros/train_breaks.py").read_text().partition("# ///\n")[2]
     assert len(body.splitlines()) <= 3

@@ -7,7 +7,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from harness.backends.docker.private import apart_from_the_index
+from harness.backends.docker.private import private_packages
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
@@ -16,7 +16,7 @@ from harness.project.case import read_case
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
 from tests.support.local_index import LocalIndex
-from tests.support.projects import PYTHON, contents, pasted
+from tests.support.projects import PYTHON, file_texts, run_pasted
 
 NEW = ["new", "mine", "--from", "train.py"]
 SIDES = ["--reduce", "--good", "good.txt", "--bad", "bad.txt"]
@@ -69,11 +69,11 @@ def test_the_gates_command_works_to_the_end_with_a_folder_and_no_index(project, 
     gate = project.repro("gate", "--from=good.txt", "--to=bad.txt", f"--python={PYTHON}", "--script=train.py")
     (offer,) = [step for step in gate.gate["causes"][0]["next"] if "--reduce" in step]
 
-    new = pasted(project, offer.partition(": ")[2].replace("train_breaks", "mine"))
+    new = run_pasted(project, offer.partition(": ")[2].replace("train_breaks", "mine"))
 
     assert new.returncode == 0
     assert "shoplib 2 is good, 3 is bad" in new.stdout
-    assert "KeyError: 'the bug'" in pasted(project, "uv run repros/mine.py").stderr
+    assert "KeyError: 'the bug'" in run_pasted(project, "uv run repros/mine.py").stderr
     project.matrix(
         f"stacks:\n  edge: {{python: {PYTHON}, packages: {{shoplib: ['2', '3']}}}}\n"
         f"  other: {{python: {PYTHON}, packages: {{plain: '1'}}}}"
@@ -100,7 +100,7 @@ def test_an_index_with_a_password_and_without_dates_beside_public_packages(proje
         project, index, UV_INDEX_127_0_0_1_USERNAME="me", UV_INDEX_127_0_0_1_PASSWORD="FAKEpassword"
     )
     project.repro("render", UV_INDEX_127_0_0_1_USERNAME="me", UV_INDEX_127_0_0_1_PASSWORD="FAKEpassword")
-    written = contents(project.root / "repros") | contents(project.root / "images")
+    written = file_texts(project.root / "repros") | file_texts(project.root / "images")
     assert sorted(written) == ["mine-reported/requirements.txt", "mine.py"]
     assert "FAKE" not in new.output + str(written)
 
@@ -167,7 +167,7 @@ def test_a_side_that_lacks_the_cases_package_gets_it_from_the_cases_folder(proje
         "bisect", "mine", "--good-lock=reports/old-pins.txt", "--bad-lock=reports/new-pins.txt"
     )
 
-    assert "mine" in gate.names("introduced")
+    assert "mine" in gate.finding_names("introduced")
     assert bisection.code == 0
     assert requests_for_private_packages(index) == []
 
@@ -179,7 +179,7 @@ def test_an_image_gets_the_files_of_the_cases_folder(project, own_index):
     (case,) = loaded.cases
     resolved = resolver.resolve(Cell(case, case.variants[0], case.reported, loaded.runner(None)))
 
-    apart = apart_from_the_index(resolver.with_files(resolved), resolved.request.indexes)
+    apart = private_packages(resolver.with_files(resolved), resolved.request.indexes)
 
     assert apart.names == set(PRIVATE)
     assert {path.parent for path in apart.files.values()} == {project.root / "wheels"}

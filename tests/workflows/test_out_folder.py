@@ -10,7 +10,7 @@ from harness.core.errors import SetupError, UsageError
 from harness.formats.gate import marked
 from harness.reporters.gate_folder import take_over
 from harness.workflows.out_folder import writing_to
-from tests.support.projects import PYTHON, ROOT, contents, snapshot, wait_until
+from tests.support.projects import PYTHON, ROOT, file_texts, snapshot, wait_until
 
 GATE = f"gate --from requirements.txt --upgrade lib==2 --python {PYTHON}"
 BISECT = "bisect lost --package lib --good 1 --bad 2"
@@ -145,4 +145,4 @@ def test_a_gate_that_is_killed_while_it_resolves_leaves_no_copy_of_the_last_answ
     index.paused.clear()
     killed = team.finish(process)
     assert killed.gate["verdict"] == "inconclusive"
-    assert [name for name, text in contents(killed.out).items() if "Allowed" in text] == []
+    assert [name for name, text in file_texts(killed.out).items() if "Allowed" in text] == []

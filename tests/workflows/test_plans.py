@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.core.facts import PLATFORM
-from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, REPRO, ROOT, Finished
+from tests.support.projects import FAILS, ONE_ENGINE, PYTHON, REPRO, ROOT, FinishedCommand
 
 MATRIX = f"""
 stacks:
@@ -36,7 +36,7 @@ def make_plan(project, index):
 def run_shard(project, shard, *arguments, out=None):
     out = out or f"shards/{shard[0]}"
     run = project.repro("run", "--plan", "plan/plan.json", "--shard", shard, "--out", out, *arguments)
-    return Finished(run.code, run.output, project.root / out)
+    return FinishedCommand(run.code, run.output, project.root / out)
 
 
 def merge_reports(project, *folders):

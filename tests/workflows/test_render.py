@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.projects import PYTHON, contents
+from tests.support.projects import PYTHON, file_texts
 
 MATRIX = f"stacks: {{s: {{python: {PYTHON}, as_of: 2024-01-01, packages: {{big: 1.0, lib: 1.0}}}}}}"
 WORKAROUNDS = """
@@ -30,7 +30,7 @@ def images(project, index):
 
 
 def test_a_stacks_images_differ_only_in_their_lock_unless_something_large_is_replaced(images):
-    files = contents(images)
+    files = file_texts(images)
 
     with_dockerfile = {name.split("/")[0] for name in files if name.endswith("Dockerfile")}
     with_lock = {name.split("/")[0] for name in files if name.endswith("requirements.txt")}
@@ -53,7 +53,7 @@ def test_editing_a_script_changes_no_file(project, images, index):
 @pytest.mark.parametrize("damage", ["edit", "delete", "orphan"])
 @pytest.mark.slow
 def test_check_finds_what_render_then_mends(project, images, damage):
-    clean = contents(images)
+    clean = file_texts(images)
     dockerfile = images / "s/Dockerfile"
     if damage == "edit":
         dockerfile.write_text(dockerfile.read_text() + "RUN true\n")
@@ -63,28 +63,28 @@ def test_check_finds_what_render_then_mends(project, images, damage):
         project.write("images/gone/Dockerfile", dockerfile.read_text())
     users_files = {"mine/Dockerfile": "FROM scratch\n"}
     project.write("images/mine/Dockerfile", users_files["mine/Dockerfile"])
-    damaged = contents(images)
+    damaged = file_texts(images)
 
     assert project.repro("render", "--check").code == 1
-    assert contents(images) == damaged
+    assert file_texts(images) == damaged
     assert project.repro("render").code == 0
-    assert contents(images) == clean | users_files
+    assert file_texts(images) == clean | users_files
     assert not (images / "gone").exists()
 
 
 def test_a_chosen_base_stays_and_the_variable_changes_no_file(project, images):
-    assert "\nARG BASE=debian:bookworm-slim\n" in contents(images)["s/Dockerfile"]
+    assert "\nARG BASE=debian:bookworm-slim\n" in file_texts(images)["s/Dockerfile"]
     assert project.repro("render", "--check", REPRO_BASE_IMAGE="other:1").code == 0
     assert project.repro("render", "--check", "--base", "ubuntu:22.04").code == 1
 
     project.repro("render", "--base", "ubuntu:22.04")
 
-    assert "\nARG BASE=ubuntu:22.04\n" in contents(images)["s/Dockerfile"]
+    assert "\nARG BASE=ubuntu:22.04\n" in file_texts(images)["s/Dockerfile"]
     assert project.repro("render", "--check").code == 0
 
 
 def test_free_text_of_a_header_or_matrix_is_in_no_dockerfile(project, images):
-    before = contents(images)
+    before = file_texts(images)
     hostile = r'"x\nRUN touch /owned"'
     tables = WORKAROUNDS + f"env = {{ A = {hostile} }}\nargs = [{hostile}]"
     project.case(
@@ -93,7 +93,7 @@ def test_free_text_of_a_header_or_matrix_is_in_no_dockerfile(project, images):
     project.matrix(MATRIX + f"\nrunners: {{cpu: {{labels: [{hostile}]}}}}")
 
     assert project.repro("render").code == 0
-    assert contents(images) == before
+    assert file_texts(images) == before
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import signal
 import pytest
 from uv import find_uv_bin
 
-from tests.support.projects import PYTHON, contents, pasted, wait_until
+from tests.support.projects import PYTHON, file_texts, run_pasted, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def result(run, *names):
 
 def installed(project, file="requirements.txt"):
     """What plain uv makes of the file."""
-    done = pasted(project, f"{find_uv_bin()} pip compile -q --no-header --no-annotate {file}")
+    done = run_pasted(project, f"{find_uv_bin()} pip compile -q --no-header --no-annotate {file}")
     return dict(line.split("==") for line in done.stdout.split())
 
 
@@ -45,7 +45,7 @@ def team(project, index):
 
 
 def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
-    before = contents(team.root)
+    before = file_texts(team.root)
 
     run = team.repro(*UPGRADE)
 
@@ -58,10 +58,10 @@ def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
     assert "gappy  1 → 3  held: 4 fails: AttributeError" in run.output
     assert (run.gate["verdict"], run.gate["to"]) == ("allowed", run.upgrade["to"])
     assert "`score.py:3` `worst = gappy.Inf`" in (run.out / "upgrade.md").read_text()
-    assert before.items() <= contents(team.root).items()
+    assert before.items() <= file_texts(team.root).items()
     assert len(list(team.root.parent.glob("cache/*/environments/*/pyvenv.cfg"))) == 2
 
-    written = pasted(team, run.upgrade["apply"])
+    written = run_pasted(team, run.upgrade["apply"])
 
     assert (written.returncode, run.upgrade["evaluations"]) == (0, 0)
     assert (team.root / "requirements.txt").read_text() == "# ours\ngappy==3  # scores\nfine==3\n"
@@ -191,7 +191,7 @@ def test_a_known_bug_is_not_run_on_each_release_and_its_workaround_is_the_second
     assert run.upgrade["evaluations"] <= 4
     choice = run.upgrade["second_choice"]
     assert choice["moves"] == [{"name": "lib", "before": "2", "after": "8"}]
-    assert pasted(project, choice["way"]["command"]).returncode == 0
+    assert run_pasted(project, choice["way"]["command"]).returncode == 0
 
 
 def test_what_fails_with_the_present_versions_too_gives_no_answer(team):

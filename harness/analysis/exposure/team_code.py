@@ -13,12 +13,12 @@ from harness.analysis.imports.order import ImportGraph
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.reading import LibraryUses, read_uses, steps_of
-from harness.analysis.names.values import Call, Library, Value
+from harness.analysis.names.reading import LibraryUses, read_uses, steps_of_use
+from harness.analysis.names.values import Call, LibraryValue, Value
 from harness.analysis.source.reading import LineOfCode, Source, Unit
 from harness.core.facts import ApiFacts
 from harness.core.model import Case
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 from harness.core.use_rules import Certainty, Example, UseRule
 
 NO, MAYBE, YES = Certainty
@@ -37,14 +37,14 @@ class _NamedUse(NamedTuple):
     """One step of a use, and the variables with which its file runs."""
 
     use: Use
-    step: Library
+    step: LibraryValue
     variables: Mapping[str, str]
 
 
 class _UsesOfOneName(NamedTuple):
     """The uses of one name in the files that run with the same variables."""
 
-    named: Library
+    named: LibraryValue
     variables: Mapping[str, str]
     uses: list[_NamedUse]
 
@@ -143,7 +143,7 @@ class TeamCode:
         return self._lines_by_pattern[pattern]
 
     def _models(self, pattern: str) -> list[Path]:
-        return [model for model in {*self.source.models, *self.agreed} if spans(pattern, model.name)]
+        return [model for model in {*self.source.models, *self.agreed} if match_spans(pattern, model.name)]
 
     def _given_names(self, pattern: str) -> list[Value]:
         """Return the `name=` of each call that matches the pattern and may have one."""
@@ -181,7 +181,7 @@ class TeamCode:
         # For each file, the variables that all of its programs set.
         common = {path: frozenset.intersection(*programs) for path, programs in self.graph.settings.items()}
         for use in self.library_uses.uses:
-            steps = [as_taken(step, self.branches) for step in steps_of(use)]
+            steps = [as_taken(step, self.branches) for step in steps_of_use(use)]
             if isinstance(use.value, Call):
                 # The call stands for the name that is called.
                 del steps[-2:-1]
@@ -205,7 +205,7 @@ def names_in_rules(cases: Sequence[Case]) -> set[str]:
     return names
 
 
-def judged_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
+def judge_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
     """Return whether an example meets its case's bug, on a side with the packages of the case's report."""
     source = Source([Unit(Path("/example/example.py"), example.code)])
     graph = ImportGraph(source, ())

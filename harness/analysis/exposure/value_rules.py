@@ -12,18 +12,18 @@ from harness.analysis.names.values import (
     VERSION,
     Attribute,
     Call,
-    Collection,
     Constant,
     Either,
     Instance,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Measured,
     Value,
     alternatives,
-    renamed,
+    with_alias_replaced,
 )
 from harness.analysis.source.parsing import code_of
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 from harness.core.use_rules import Certainty, UseRule
 
 NO, MAYBE, YES = Certainty
@@ -42,7 +42,7 @@ class ValueJudge:
 
     def judge(self, rule: UseRule, value: Value) -> Certainty:
         """Return how certain it is that the value is as the rule describes it."""
-        if isinstance(value, Library):
+        if isinstance(value, LibraryValue):
             value = as_taken(value, self.branches)
         if isinstance(value, Either):
             certainties = {self.judge(rule, alternative) for alternative in alternatives(value)}
@@ -62,7 +62,7 @@ class ValueJudge:
             yield self.judge(rule.on, named.base if isinstance(named, Attribute) else None)
         if rule.text is not None:
             text = _text_of(value)
-            yield _could_be_data(value) if text is None else Certainty.of(bool(spans(rule.text, text)))
+            yield _could_be_data(value) if text is None else Certainty.of(bool(match_spans(rule.text, text)))
         if rule.name_of:
             yield self._judge_given_name(rule.name_of, value)
         if rule.kind or rule.item or rule.key or rule.in_order is not None or rule.alike is not None:
@@ -74,7 +74,7 @@ class ValueJudge:
 
     def _judge_name(self, patterns: Sequence[str], value: Value) -> Certainty:
         named = value.base if isinstance(value, Call | Instance) else value
-        if not isinstance(named, Library):
+        if not isinstance(named, LibraryValue):
             return MAYBE if value is None else NO
         if is_named(patterns, named, self.aliases):
             return YES if _is_always_named(patterns, named, self.aliases) else MAYBE
@@ -93,7 +93,7 @@ class ValueJudge:
     def _judge_argument(self, rule: UseRule, value: Value, parameters: Sequence[str]) -> Certainty:
         """Judge the argument that a call gives under one of these keywords or positions."""
         if not isinstance(value, Call):
-            return NO if isinstance(value, Library) and value.names else MAYBE
+            return NO if isinstance(value, LibraryValue) and value.names else MAYBE
         arguments = value.arguments
         given = {str(position): argument for position, argument in enumerate(arguments.positional)}
         given |= arguments.keywords
@@ -107,7 +107,7 @@ class ValueJudge:
         return MAYBE if may_be_behind_a_star else NO
 
     def _judge_collection(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
-        if not isinstance(value, Collection):
+        if not isinstance(value, KnownCollection):
             yield _could_be_data(value)
             return
         if rule.kind:
@@ -124,7 +124,7 @@ class ValueJudge:
             yield are_alike if rule.alike else are_alike.negated()
 
 
-def _is_sorted(collection: Collection) -> Certainty:
+def _is_sorted(collection: KnownCollection) -> Certainty:
     """Return whether a dict's keys, or else the names that its items were given, are in order."""
     members = collection.keys or map(_given_name, collection.items)
     names = [_text_of(member) for member in members]
@@ -134,7 +134,7 @@ def _is_sorted(collection: Collection) -> Certainty:
     return YES if collection.exact and (known_names == names or len(names) < 2) else MAYBE
 
 
-def _has_like_items(collection: Collection) -> Certainty:
+def _has_like_items(collection: KnownCollection) -> Certainty:
     """Return whether all the items were reached in the same way."""
     keys = {item.key for item in collection.items if item is not None}
     if len(keys) > 1:
@@ -142,12 +142,12 @@ def _has_like_items(collection: Collection) -> Certainty:
     return YES if collection.exact and None not in collection.items else MAYBE
 
 
-def is_named(patterns: Sequence[str], value: Library, aliases: Mapping[str, str]) -> bool:
+def is_named(patterns: Sequence[str], value: LibraryValue, aliases: Mapping[str, str]) -> bool:
     """Return whether one of the value's names matches a pattern. One such as `.fit` is for the last name."""
     return _has_last_name(patterns, value) or any(_matches(patterns, name, aliases) for name in value.names)
 
 
-def _is_always_named(patterns: Sequence[str], value: Library, aliases: Mapping[str, str]) -> bool:
+def _is_always_named(patterns: Sequence[str], value: LibraryValue, aliases: Mapping[str, str]) -> bool:
     """Return whether a name that several branches bind matches after each of them."""
     start = value
     while isinstance(start, Attribute):
@@ -157,12 +157,12 @@ def _is_always_named(patterns: Sequence[str], value: Library, aliases: Mapping[s
     return all(_matches(patterns, name, aliases) for name in value.names)
 
 
-def _has_last_name(patterns: Sequence[str], value: Library) -> bool:
+def _has_last_name(patterns: Sequence[str], value: LibraryValue) -> bool:
     return f".{getattr(value, 'name', '')}" in patterns
 
 
 def _matches(patterns: Sequence[str], name: str, aliases: Mapping[str, str]) -> bool:
-    usual_name = renamed(name, aliases)
+    usual_name = with_alias_replaced(name, aliases)
     return any(fnmatchcase(usual_name, pattern) for pattern in patterns)
 
 
@@ -193,7 +193,7 @@ def _text_of(value: Value) -> str | None:
 
 def _could_be_data(value: Value) -> Certainty:
     """Return whether a value may be a literal or a collection, unlike a library's class or function."""
-    if not isinstance(value, Library):
+    if not isinstance(value, LibraryValue):
         return MAYBE if value is None else NO
     named = value.base if isinstance(value, Call | Instance) else value
     is_class = bool(named.names) and named.names[0].rpartition(".")[2][:1].isupper() and not named.is_standard

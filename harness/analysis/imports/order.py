@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from harness.analysis.guards import ExceptClause, TryBlock
 from harness.analysis.imports.own_modules import OwnModules
-from harness.analysis.imports.statements import ImportUse, SetVariable, Step, steps_of
+from harness.analysis.imports.statements import ImportUse, SetVariable, Step, import_steps_of
 from harness.analysis.source.reading import Source, Unit
 from harness.guest.imports import NOT_INSTALLED
 
@@ -65,7 +65,7 @@ class ImportGraph:
         for unit in source.units:
             if not _is_part_of_the_build(unit):
                 self.files.setdefault(unit.path, []).append(unit)
-        steps = {path: steps_of(units) for path, units in self.files.items()}
+        steps = {path: import_steps_of(units) for path, units in self.files.items()}
         scripts = {path for path, units in self.files.items() if _is_run_by_its_path(units[0])}
         # Every import of every file.
         self.uses = [step for path in steps for step in steps[path] if isinstance(step, ImportUse)]

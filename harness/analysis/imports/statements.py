@@ -68,7 +68,7 @@ class SetVariable:
 Step = ImportUse | SetVariable
 
 
-def steps_of(units: Sequence[Unit]) -> list[Step]:
+def import_steps_of(units: Sequence[Unit]) -> list[Step]:
     """Return the imports and the variables that are set in a script, or in a notebook's cells."""
 
     def read() -> list[Step]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harness.analysis.imports.statements import IMPORTERS
-from harness.analysis.names.conditions import Kind
+from harness.analysis.names.conditions import CheckKind
 from harness.analysis.names.definitions import Class, Function, OwnInstance
 from harness.analysis.names.lookups import BUILT_INS, NameReader
 from harness.analysis.names.spelling import kind_of
@@ -15,11 +15,11 @@ from harness.analysis.names.values import (
     Arguments,
     Assignment,
     Call,
-    Collection,
     Constant,
     Either,
     Instance,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Measured,
     Value,
     is_version,
@@ -49,7 +49,7 @@ class CallReader(NameReader):
         arguments = self._read_arguments(node)
         is_about_versions = is_version(callee) or any(map(is_version, arguments.positional))
         result: Value = None
-        if isinstance(callee, Library):
+        if isinstance(callee, LibraryValue):
             result = self._call_library(Call(callee, arguments), steps + 1, node)
         elif callee is not None:
             result = self._call_own_code(callee, arguments, node)
@@ -68,9 +68,9 @@ class CallReader(NameReader):
             if isinstance(value, Call):
                 self.scope.names[node.id] = Either([value])
 
-    def measured(self, node: ast.expr, kind: Kind) -> Measured | None:
+    def measured(self, node: ast.expr, kind: CheckKind) -> Measured | None:
         """Return the node as a value that each side computes by itself, or None if no side can."""
-        if kind == Kind.OTHER:
+        if kind == CheckKind.OTHER:
             return None
         expression = self.check_writer().expression(node)
         return Measured(expression, kind) if expression else None
@@ -82,10 +82,10 @@ class CallReader(NameReader):
         kinds = [kind_of(value) for value in values]
         if not any(kinds):
             return None
-        if Kind.VERSION in kinds:
+        if CheckKind.VERSION in kinds:
             return VERSION
         other_operands = [
-            operand for operand, kind in zip(operands, kinds, strict=False) if kind == Kind.OTHER
+            operand for operand, kind in zip(operands, kinds, strict=False) if kind == CheckKind.OTHER
         ]
         if len(other_operands) == len(operands) - 1 and all(map(_is_literal, other_operands)):
             return self.measured(node, max(kinds))
@@ -126,9 +126,9 @@ class CallReader(NameReader):
             self.record_reference(callee, node.func, runs_it=True)
         for argument in (*arguments.positional, *arguments.keywords.values()):
             # The callee may change it.
-            if isinstance(argument, Collection) and argument.kind == "dict":
+            if isinstance(argument, KnownCollection) and argument.kind == "dict":
                 argument.exact = False
-        is_behind_a_check = self.guard.condition.kind == Kind.VERSION
+        is_behind_a_check = self.guard.condition.kind == CheckKind.VERSION
         if not isinstance(callee, Class):
             return self.codebase.call(callee, arguments, id(node), is_behind_a_check=is_behind_a_check)
         if initializer := callee.initializer():
@@ -170,7 +170,10 @@ class CallReader(NameReader):
         subject = positional[0] if positional else None
         if any(map(is_version, positional)):
             return VERSION
-        if name in ("bool", "int", "len", "callable") and kind_of(subject) in (Kind.CONSTANT, Kind.STATE):
+        if name in ("bool", "int", "len", "callable") and kind_of(subject) in (
+            CheckKind.CONSTANT,
+            CheckKind.STATE,
+        ):
             return self.computed_from_a_library(node, node.args, positional)
         if name in ("isinstance", "type") and positional and isinstance(node.args[0], ast.Name):
             # Code that asks for a value's class expects it to have several.
@@ -178,7 +181,7 @@ class CallReader(NameReader):
         if name == "dict":
             keys = [Constant(key) for key in arguments.keywords]
             exact = not node.args and not arguments.more_keywords
-            return Collection("dict", list(arguments.keywords.values()), keys, exact=exact)
+            return KnownCollection("dict", list(arguments.keywords.values()), keys, exact=exact)
         if name == "str" and text_in(subject) is not None:
             return subject
         if name in ("getattr", "setattr", "hasattr", "dir", "vars") and positional:
@@ -191,7 +194,7 @@ class CallReader(NameReader):
         attribute = text_in(positional[1]) if len(positional) > 1 else None
         if isinstance(subject, OwnInstance):
             subject = _library_base_holding(subject.own_class, attribute)
-        if not isinstance(subject, Library) or not subject.package:
+        if not isinstance(subject, LibraryValue) or not subject.package:
             return None
         if name in ("hasattr", "dir", "vars"):
             return VERSION
@@ -202,7 +205,7 @@ class CallReader(NameReader):
             return None
         return self._call_getattr(self.codebase.library_attribute(subject, attribute), node, positional[2:])
 
-    def _call_getattr(self, attribute: Library, node: ast.Call, defaults: Sequence[Value]) -> Value:
+    def _call_getattr(self, attribute: LibraryValue, node: ast.Call, defaults: Sequence[Value]) -> Value:
         if len(node.args) == 2:
             self.record_use(attribute, 1, node, node.lineno)
             return attribute
@@ -232,7 +235,7 @@ def _library_base_holding(own_class: Class, attribute: str | None) -> Value:
 
 def _as_keywords(value: Value) -> dict[str, Value] | None:
     """Return the keywords that `**value` gives, or None if they are not known."""
-    if not isinstance(value, Collection) or not value.exact:
+    if not isinstance(value, KnownCollection) or not value.exact:
         return None
     names = [name for name in map(text_in, value.keys) if name is not None]
     if len(names) < len(value.keys):

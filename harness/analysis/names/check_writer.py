@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from harness.analysis.names.codebase import Codebase
-from harness.analysis.names.conditions import Kind
+from harness.analysis.names.conditions import CheckKind
 from harness.analysis.names.definitions import (
     Bound,
     Class,
@@ -27,7 +27,7 @@ from harness.analysis.names.spelling import (
     spelled,
     spelled_import,
 )
-from harness.analysis.names.values import Library, Measured, Starred, Value, is_version
+from harness.analysis.names.values import LibraryValue, Measured, Starred, Value, is_version
 from harness.analysis.source.parsing import code_of, last_name
 
 # The most nodes that one expression may have. This also ends the writing of a helper that calls itself.
@@ -120,7 +120,7 @@ class CheckWriter:
         if isinstance(base, Module | Class | OwnInstance):
             is_own, value = self._codebase.own_attribute(base, node.attr, self._owner)
             return value if is_own else None
-        if isinstance(base, Library) and not is_version(base):
+        if isinstance(base, LibraryValue) and not is_version(base):
             return self._codebase.library_attribute(base, node.attr)
         return None
 
@@ -140,7 +140,7 @@ class CheckWriter:
             called += node.args[:1]
         if not all(map(self._may_be_called, called)):
             raise UnspellableError
-        inspects = name in INSPECTING or (isinstance(callee, Library) and callee.package == "inspect")
+        inspects = name in INSPECTING or (isinstance(callee, LibraryValue) and callee.package == "inspect")
         arguments = [self._rewritten(argument, is_inspected=inspects) for argument in node.args[:1]]
         arguments += self._rewritten(node.args[1:])
         if name in _FINDS_A_MODULE and arguments:
@@ -151,12 +151,14 @@ class CheckWriter:
 
     def _may_be_called(self, node: ast.expr) -> bool:
         callee = self._value_of_name(node)
-        if isinstance(callee, Library):
+        if isinstance(callee, LibraryValue):
             return is_harmless(callee)
         if isinstance(node, ast.Attribute):
             # The name of a module such as packaging.version is taken for that of a version.
             base = self._value_of_name(node.value)
-            if isinstance(base, Library) and is_harmless(self._codebase.library_attribute(base, node.attr)):
+            if isinstance(base, LibraryValue) and is_harmless(
+                self._codebase.library_attribute(base, node.attr)
+            ):
                 return True
             return is_harmless_method(node.attr)
         return isinstance(node, ast.Lambda | ast.Constant) or self._is_harmless_built_in(node)
@@ -224,7 +226,7 @@ class CheckWriter:
         return given
 
     def _value_or_expression(self, node: ast.expr) -> Value:
-        return self._value_of_name(node) or Measured(self._text(node), Kind.VERSION)
+        return self._value_of_name(node) or Measured(self._text(node), CheckKind.VERSION)
 
     def _names_imported_by(self, statement: ast.Import | ast.ImportFrom) -> dict[str, Value]:
         # This refuses the team's own modules.
@@ -241,7 +243,7 @@ class CheckWriter:
 
 def part_of(whole: str, position: int) -> Measured:
     """Return what unpacking an expression gives at this position."""
-    return Measured(f"list({whole})[{position}]", Kind.VERSION)
+    return Measured(f"list({whole})[{position}]", CheckKind.VERSION)
 
 
 def _name_of(target: ast.expr) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.names.conditions import ALWAYS, NEVER, Branches, Condition, Kind
+from harness.analysis.names.conditions import ALWAYS, NEVER, Branches, CheckKind, Condition
 from harness.analysis.names.spelling import kind_of, spelled_choice
 from harness.analysis.names.values import (
     VERSION,
@@ -11,7 +11,7 @@ from harness.analysis.names.values import (
     Constant,
     Derived,
     Either,
-    Library,
+    LibraryValue,
     Measured,
     Value,
     is_none,
@@ -33,9 +33,9 @@ def chosen(options: Sequence[tuple[Condition, Value]]) -> Value:
         return joined(values)
     kind = max(condition.kind for condition, _ in options)
     usable = [(condition, value) for condition, value in options if not is_none(value)]
-    libraries = [value for _, value in usable if isinstance(value, Library) and not is_version(value)]
+    libraries = [value for _, value in usable if isinstance(value, LibraryValue) and not is_version(value)]
     if libraries and len(libraries) == len(usable):
-        is_optional = kind == Kind.VERSION and len(usable) < len(options)
+        is_optional = kind == CheckKind.VERSION and len(usable) < len(options)
         either = Either(libraries, [condition for condition, _ in usable], optional=is_optional)
         either.expression = spelled_choice(options)
         return either
@@ -46,7 +46,7 @@ def chosen(options: Sequence[tuple[Condition, Value]]) -> Value:
     kind = max(kind, *map(kind_of, values))
     if expression := spelled_choice(options):
         return Measured(expression, kind)
-    is_a_flag = kind == Kind.VERSION and any(isinstance(value, Constant) for value in values)
+    is_a_flag = kind == CheckKind.VERSION and any(isinstance(value, Constant) for value in values)
     return VERSION if is_a_flag or has_a_version else any_value
 
 
@@ -63,7 +63,7 @@ def merged(ends: Sequence[tuple[Condition, Names]]) -> Names:
     return names
 
 
-def as_taken(value: Library, branches: Branches) -> Library:
+def as_taken(value: LibraryValue, branches: Branches) -> LibraryValue:
     """Return the value as this side reaches it, where a check chooses what it starts from."""
     start = value.start
     if not isinstance(start, Either) or not start.conditions:

@@ -25,12 +25,12 @@ from harness.analysis.names.values import (
     Attribute,
     Constant,
     Imported,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Starred,
     Value,
     as_a_flag,
 )
-from harness.analysis.names.values import Collection as CollectionValue
 from harness.analysis.source.reading import Unit
 
 # Modules and functions are read inside one another as they are needed, up to this depth.
@@ -79,7 +79,7 @@ class Codebase:
         self._started_modules: set[Module] = set()
         self._depth = 0
 
-    def is_wanted(self, value: Library) -> bool:
+    def is_wanted(self, value: LibraryValue) -> bool:
         """Return whether the uses of this value are to be recorded."""
         return self._wants_standard or not value.is_standard or value.package in self._wanted_packages
 
@@ -91,7 +91,7 @@ class Codebase:
             self._libraries[module, name] = imported
         return self._libraries[module, name]
 
-    def library_attribute(self, base: Library, name: str) -> Attribute:
+    def library_attribute(self, base: LibraryValue, name: str) -> Attribute:
         """Return the value of `base.name`, marked if it tells versions."""
         if name in base.attributes:
             return base.attributes[name]
@@ -258,7 +258,7 @@ def _position_in_the_code(function: Function) -> tuple[Path, int, int]:
     return function.unit.path, function.unit.cell or 0, function.node.lineno
 
 
-def _is_named_like_a_version(value: Library, name: str) -> bool:
+def _is_named_like_a_version(value: LibraryValue, name: str) -> bool:
     return bool(_VERSION_NAME.fullmatch(name) or _ABOUT_THE_INSTALLATION.fullmatch(value.names[0]))
 
 
@@ -266,6 +266,6 @@ def _is_outdated(taken: Value, now: Value) -> bool:
     """Return whether a function would learn anything from the value that a slot has now."""
     if taken is not None:
         return now is None or taken.key != now.key
-    if isinstance(now, CollectionValue):
+    if isinstance(now, KnownCollection):
         return now.kind == "dict"
-    return not (isinstance(now, Library) and now.is_standard)
+    return not (isinstance(now, LibraryValue) and now.is_standard)

@@ -15,7 +15,7 @@ from harness.core.markers import EVERY_PYTHON, Pythons
 DEEPEST_CONDITION = 40
 
 
-class Kind(IntEnum):
+class CheckKind(IntEnum):
     """What a test asks about. A test with several parts is of the last kind among them."""
 
     # Nothing that a side could tell, such as the program's input.
@@ -33,14 +33,14 @@ class Check:
     """A test in the file at `path`, as an expression that guest/api/checks.py can evaluate."""
 
     expression: str
-    kind: Kind
+    kind: CheckKind
     path: Path
 
 
 class Condition:
     """What has to hold on a side for a line to run there."""
 
-    kind = Kind.OTHER
+    kind = CheckKind.OTHER
     depth = 0
 
 
@@ -51,7 +51,7 @@ NEVER = Condition()
 class _Unsure(Condition):
     """A condition of which no side can say whether it holds."""
 
-    kind = Kind.VERSION
+    kind = CheckKind.VERSION
 
 
 # The condition of code under a check of versions that no side can be asked about.
@@ -65,7 +65,7 @@ class OnPythons(Condition):
     """Holds on a side that has one of these Pythons."""
 
     pythons: Pythons
-    kind = Kind.CONSTANT
+    kind = CheckKind.CONSTANT
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class CheckOutcome(Condition):
     holds: bool
 
     @property
-    def kind(self) -> Kind:  # type: ignore[override]
+    def kind(self) -> CheckKind:  # type: ignore[override]
         return self.check.kind
 
 
@@ -188,8 +188,8 @@ class Branches:
         check = outcome.check
         answer = self.answers.get(check)
         if answer is None:
-            return None if check.kind == Kind.VERSION else True
-        if check.kind == Kind.STATE and self.other_answers.get(check, answer) == answer:
+            return None if check.kind == CheckKind.VERSION else True
+        if check.kind == CheckKind.STATE and self.other_answers.get(check, answer) == answer:
             return True
         return answer == outcome.holds
 

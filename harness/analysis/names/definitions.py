@@ -14,7 +14,7 @@ from harness.analysis.names.values import (
     Imported,
     Instance,
     Known,
-    Library,
+    LibraryValue,
     Measured,
     Starred,
     Value,
@@ -32,7 +32,7 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 class Use(NamedTuple):
     """One dotted name or call in the code, which takes the last `steps` of the way to `value`."""
 
-    value: Library
+    value: LibraryValue
     steps: int
     unit: Unit
     line: int
@@ -46,7 +46,7 @@ class Use(NamedTuple):
         """Return the span of the dotted name, or of the whole call."""
         return self.unit.span(self.node, self.line)
 
-    def against(self, kinds: Collection[str], branches: Branches) -> Protection:
+    def protection_from(self, kinds: Collection[str], branches: Branches) -> Protection:
         """Return how well it is protected from a failure that can be caught under the names in `kinds`."""
         return stronger(self.guard.against(kinds, branches), self.owner.against(kinds, branches))
 
@@ -389,7 +389,7 @@ class Class(Definition):
         bases = [base for heir in self.lineage() for base in heir.bases if not isinstance(base, Class)]
         if not bases or self.class_defining("__getattr__"):
             return None
-        return joined([Instance(base) if isinstance(base, Library) else None for base in bases])
+        return joined([Instance(base) if isinstance(base, LibraryValue) else None for base in bases])
 
 
 class OwnInstance(Known):

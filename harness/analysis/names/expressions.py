@@ -11,9 +11,9 @@ from harness.analysis.names.conditions import (
     ALWAYS,
     UNSURE,
     Check,
+    CheckKind,
     CheckOutcome,
     Condition,
-    Kind,
     all_of,
     any_of,
     on_pythons,
@@ -22,10 +22,10 @@ from harness.analysis.names.definitions import Lambda, parameters_of
 from harness.analysis.names.spelling import kind_of
 from harness.analysis.names.values import (
     VERSION,
-    Collection,
     Constant,
     Item,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Measured,
     Value,
     is_version,
@@ -37,7 +37,7 @@ from harness.core.markers import EVERY_PYTHON
 class Tested(NamedTuple):
     """What a test asks about, and the conditions under which it can hold and can fail."""
 
-    kind: Kind = Kind.OTHER
+    kind: CheckKind = CheckKind.OTHER
     holds: Condition = ALWAYS
     fails: Condition = ALWAYS
 
@@ -59,7 +59,7 @@ class ExpressionReader(CallReader):
         value = read(self, node)
         if value is not VERSION:
             return value
-        if self._unmeasurable == unmeasurable and (measured := self.measured(node, Kind.VERSION)):
+        if self._unmeasurable == unmeasurable and (measured := self.measured(node, CheckKind.VERSION)):
             return measured
         self._unmeasurable += 1
         return VERSION
@@ -74,11 +74,11 @@ class ExpressionReader(CallReader):
         value = self.value(test)
         kind = kind_of(value)
         is_fixed = isinstance(test, ast.Constant) or getattr(test, "id", "") == "TYPE_CHECKING"
-        if kind == Kind.VERSION or is_fixed:
+        if kind == CheckKind.VERSION or is_fixed:
             pythons = pythons_passing(test)
             if pythons is not None:
                 return Tested(kind, on_pythons(pythons), on_pythons(EVERY_PYTHON - pythons))
-        if kind == Kind.OTHER:
+        if kind == CheckKind.OTHER:
             return Tested()
         if value is VERSION:
             return self.outcomes_of(None, kind)
@@ -86,10 +86,10 @@ class ExpressionReader(CallReader):
             return self.outcomes_of(value.expression, kind)
         return self.outcomes_of(self.check_writer().expression(test), kind)
 
-    def outcomes_of(self, expression: str | None, kind: Kind) -> Tested:
+    def outcomes_of(self, expression: str | None, kind: CheckKind) -> Tested:
         """Return the conditions of a check, whose expression is None if no side can evaluate it."""
         if expression is None:
-            return Tested(kind, UNSURE, UNSURE) if kind == Kind.VERSION else Tested()
+            return Tested(kind, UNSURE, UNSURE) if kind == CheckKind.VERSION else Tested()
         check = Check(expression, kind, self.unit.path)
         return Tested(kind, CheckOutcome(check, holds=True), CheckOutcome(check, holds=False))
 
@@ -126,7 +126,7 @@ class ExpressionReader(CallReader):
         self.value(node.slice)
         if is_version(base):
             return VERSION
-        return Item(base) if isinstance(base, Library) else None
+        return Item(base) if isinstance(base, LibraryValue) else None
 
     def _read_binary_operation(self, node: ast.BinOp) -> Value:
         left = self.value(node.left)
@@ -161,17 +161,17 @@ class ExpressionReader(CallReader):
         if any(map(is_version, items)):
             return VERSION
         exact = not any(type(element) is ast.Starred for element in node.elts)
-        return Collection(type(node).__name__.lower(), items, exact=exact)
+        return KnownCollection(type(node).__name__.lower(), items, exact=exact)
 
     def _read_dict(self, node: ast.Dict) -> Value:
         # The key of `**other` is None.
         keys = [self.value(key) if key else None for key in node.keys]
         items = [self.value(item) for item in node.values]
-        return Collection("dict", items, keys, exact=None not in node.keys)
+        return KnownCollection("dict", items, keys, exact=None not in node.keys)
 
     def _read_and_or(self, node: ast.BoolOp) -> Value:
         kind = self._read_operands(node).kind
-        return VERSION if kind == Kind.VERSION else self.measured(node, kind)
+        return VERSION if kind == CheckKind.VERSION else self.measured(node, kind)
 
     def _read_conditional(self, node: ast.IfExp) -> Value:
         outer_guard = self.guard
@@ -182,7 +182,7 @@ class ExpressionReader(CallReader):
             options.append((condition, self.value(branch)))
         self.guard = outer_guard
         value = chosen(options)
-        if value is None and tested.holds.kind == Kind.VERSION:
+        if value is None and tested.holds.kind == CheckKind.VERSION:
             return VERSION
         return value
 
@@ -218,7 +218,7 @@ class ExpressionReader(CallReader):
         self._unmeasurable = unmeasurable
         if any(map(is_version, [*sources, *items])):
             return VERSION
-        return Collection(kind, items[-1:], exact=False)
+        return KnownCollection(kind, items[-1:], exact=False)
 
     def _enter_loop(self, loop: ast.comprehension) -> Value:
         """Bind the variables of a comprehension's loop, apply its tests, and return what it iterates over."""

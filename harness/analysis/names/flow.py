@@ -18,8 +18,8 @@ from harness.analysis.names.conditions import (
     NEVER,
     UNSURE,
     UNSURE_ATTEMPT,
+    CheckKind,
     Condition,
-    Kind,
     all_of,
     any_of,
 )
@@ -27,7 +27,7 @@ from harness.analysis.names.definitions import Definition, Demand, ImportSite, M
 from harness.analysis.names.expressions import ExpressionReader, Tested
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import packages_in
-from harness.analysis.names.values import VERSION, Arguments, Call, Library, Value, is_version
+from harness.analysis.names.values import VERSION, Arguments, Call, LibraryValue, Value, is_version
 from harness.analysis.source.parsing import code_of, last_name
 from harness.analysis.source.reading import Unit
 
@@ -106,7 +106,7 @@ class FlowReader(ExpressionReader):
         for condition, names, body in branches:
             self.guard = guard.only_if(condition)
             self.still_running = ALWAYS
-            self.sets_flags = was_setting_flags or condition.kind == Kind.VERSION
+            self.sets_flags = was_setting_flags or condition.kind == CheckKind.VERSION
             self.scope.names = names
             returns_before = len(self.returned)
             ending = self.read_block(body)
@@ -131,7 +131,7 @@ class FlowReader(ExpressionReader):
 
     def read_if(self, node: ast.If) -> Exit:
         tested = self.read_test(node.test)
-        if tested.kind != Kind.OTHER:
+        if tested.kind != CheckKind.OTHER:
             self._record_demand(node, guards.error_ending(node.body), tested.fails, tested.holds)
             self._record_demand(node, guards.error_ending(node.orelse), tested.holds, tested.fails)
         if_true = Branch(tested.holds, dict(self.scope.names), node.body)
@@ -145,7 +145,7 @@ class FlowReader(ExpressionReader):
 
     def read_assert(self, node: ast.Assert) -> None:
         tested = self.read_test(node.test)
-        if tested.kind != Kind.OTHER:
+        if tested.kind != CheckKind.OTHER:
             self._record_demand(node, "AssertionError", tested.holds, tested.fails)
         if node.msg:
             self.value(node.msg)
@@ -261,17 +261,19 @@ class FlowReader(ExpressionReader):
         handler_taken = f"_handler(lambda: [{expressions}], *{caught_names})"
         conditions = [ALWAYS] * len(handlers)
         for position in statement.fallbacks:
-            conditions[position] = self.outcomes_of(f"{handler_taken} == {position}", Kind.VERSION).holds
+            conditions[position] = self.outcomes_of(f"{handler_taken} == {position}", CheckKind.VERSION).holds
         if not any(handler.goes_on for handler in fallbacks):
             return _TryConditions(ALWAYS, conditions)
-        return _TryConditions(self.outcomes_of(f"{handler_taken} is None", Kind.VERSION).holds, conditions)
+        return _TryConditions(
+            self.outcomes_of(f"{handler_taken} is None", CheckKind.VERSION).holds, conditions
+        )
 
     def read_with(self, node: ast.With | ast.AsyncWith) -> Exit:
         for item in node.items:
             manager = self.value(item.context_expr)
             if not item.optional_vars:
                 continue
-            if isinstance(manager, Library) and isinstance(node, ast.With):
+            if isinstance(manager, LibraryValue) and isinstance(node, ast.With):
                 self.store(item.optional_vars, Call(manager.attribute("__enter__"), Arguments([], {})))
             else:
                 self.store(item.optional_vars, None)
@@ -311,8 +313,8 @@ class FlowReader(ExpressionReader):
     def _read_pattern(self, subject: str | None, pattern: ast.pattern) -> Tested:
         """Return when a version matches a pattern. A side cannot tell what a name in the pattern holds."""
         if not subject or any(isinstance(part, ast.Name) for part in ast.walk(pattern)):
-            return self.outcomes_of(None, Kind.VERSION)
-        return self.outcomes_of(f"_matches(({subject}), {code_of(pattern)!r})", Kind.VERSION)
+            return self.outcomes_of(None, CheckKind.VERSION)
+        return self.outcomes_of(f"_matches(({subject}), {code_of(pattern)!r})", CheckKind.VERSION)
 
 
 def _conditions_without_asking(

@@ -22,8 +22,8 @@ from harness.analysis.names.definitions import (
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.values import (
     VERSION,
-    Collection,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Starred,
     Value,
     is_flag,
@@ -35,7 +35,7 @@ from harness.analysis.source.reading import Unit
 BUILT_INS = frozenset(dir(builtins))
 _READ_ONLY_METHODS = frozenset({"get", "items", "keys", "values", "copy", "index", "count"})
 _OWN_CALLABLES = frozenset({Function, Bound, Class})
-_UNKNOWN_OBJECT = Library("", (), "unknown")
+_UNKNOWN_OBJECT = LibraryValue("", (), "unknown")
 
 
 class NameReader:
@@ -93,7 +93,7 @@ class NameReader:
 
     def record_use(self, value: Value, steps: int, node: ast.expr, line: int | None) -> None:
         """Record that the node takes the last `steps` of the way to a library's value, if it takes any."""
-        if steps and isinstance(value, Library) and self.codebase.is_wanted(value):
+        if steps and isinstance(value, LibraryValue) and self.codebase.is_wanted(value):
             guard = self.current_guard()
             if guard.condition is not NEVER:
                 self.owner.uses.append(Use(value, steps, self.unit, line or 1, node, guard, self.run_by))
@@ -129,11 +129,11 @@ class NameReader:
             if is_own:
                 self.record_reference(base, node)
                 return base, 0
-        if isinstance(base, Library):
+        if isinstance(base, LibraryValue):
             return self.codebase.library_attribute(base, name), steps + 1
         if base is None and name in self.codebase.wanted_attributes:
             return self.codebase.library_attribute(_UNKNOWN_OBJECT, name), steps + 1
-        if isinstance(base, Collection) and name not in _READ_ONLY_METHODS:
+        if isinstance(base, KnownCollection) and name not in _READ_ONLY_METHODS:
             base.exact = False
         return None, 0
 

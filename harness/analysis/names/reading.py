@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.analysis.imports.order import ImportGraph
 from harness.analysis.names.choices import chosen
 from harness.analysis.names.codebase import Codebase
-from harness.analysis.names.conditions import ALWAYS, Check, Condition, Kind, checks_in
+from harness.analysis.names.conditions import ALWAYS, Check, CheckKind, Condition, checks_in
 from harness.analysis.names.definitions import (
     Class,
     Definition,
@@ -30,7 +30,7 @@ from harness.analysis.names.values import (
     Derived,
     Either,
     Imported,
-    Library,
+    LibraryValue,
     Measured,
     Starred,
     Value,
@@ -38,7 +38,7 @@ from harness.analysis.names.values import (
     is_version,
     joined,
 )
-from harness.core.garbage import never_collected
+from harness.core.garbage_collection import never_collected
 from harness.system.deep_stack import on_a_deep_stack
 
 # A value reaches a function's parameter through at most this many calls that were read too late.
@@ -59,7 +59,7 @@ class LibraryUses:
     # The files that nest their code further than it can be followed.
     too_deep: Sequence[Path]
     # Whether `uses` has all uses of Python's own modules, and not only those that were wanted.
-    standard: bool
+    includes_standard: bool
     # By the identities of their nodes.
     import_sites: Mapping[int, ImportSite]
     # The tests that decide whether a use or an import runs, or which library a name stands for.
@@ -87,7 +87,7 @@ def read_uses(
     return on_a_deep_stack(read) if library_uses.too_deep else library_uses
 
 
-def steps_of(use: Use) -> list[Library]:
+def steps_of_use(use: Use) -> list[LibraryValue]:
     """Return the names and the call that a use takes, in their order."""
     steps = [use.value]
     while len(steps) < use.steps and isinstance(steps[-1], Derived):
@@ -125,7 +125,7 @@ def _read_all(
         assigned=codebase.assigned,
         untyped=sum(definition.untyped for definition in definitions),
         too_deep=sorted(too_deep),
-        standard=standard,
+        includes_standard=standard,
         import_sites=codebase.import_sites,
         checks=_deciding_checks(codebase, uses),
         demands=codebase.demands,
@@ -170,7 +170,7 @@ def _deciding_checks(codebase: Codebase, uses: Sequence[Use]) -> list[Check]:
     return [
         check
         for check in dict.fromkeys(checks_in(conditions))
-        if check.kind == Kind.VERSION or assigned_names.isdisjoint(re.findall(r"\w+", check.expression))
+        if check.kind == CheckKind.VERSION or assigned_names.isdisjoint(re.findall(r"\w+", check.expression))
     ]
 
 
@@ -227,7 +227,7 @@ def _read_function(codebase: Codebase, function: Function) -> None:
         # On a side that runs past its last line, it returns None.
         returned.append((reader.current_guard().condition, Constant(None)))
     result = _result_of(function, returned)
-    if isinstance(result, Library) or is_version(result):
+    if isinstance(result, LibraryValue) or is_version(result):
         function.result = result
     else:
         function.result = function.annotated.get("return") or result
@@ -248,7 +248,7 @@ def _parameter_value(codebase: Codebase, function: Function, position: int, name
 
 def _is_a_local_name(use: Use, scope: Scope) -> bool:
     """Return whether a use was put down to `import *`, though its function assigns that name later on."""
-    first_step = steps_of(use)[0]
+    first_step = steps_of_use(use)[0]
     return isinstance(first_step, Starred) and first_step.name in scope.history
 
 

@@ -12,20 +12,20 @@ from collections.abc import Sequence
 from harness.analysis.names.conditions import (
     ALWAYS,
     NEVER,
+    CheckKind,
     CheckOutcome,
     Combined,
     Condition,
-    Kind,
     OnPythons,
 )
 from harness.analysis.names.values import (
     Attribute,
     Call,
-    Collection,
     Constant,
     Either,
     Imported,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Measured,
     Starred,
     Value,
@@ -58,34 +58,34 @@ class UnspellableError(ValueError):
     """Raised for code that no side can evaluate without running the team's own."""
 
 
-def kind_of(value: Value) -> Kind:
+def kind_of(value: Value) -> CheckKind:
     """Return what a test of this value asks about."""
     if isinstance(value, Measured):
         return value.kind
     if tells_versions(value):
-        return Kind.VERSION
-    if not isinstance(value, Library) or value.is_standard:
-        return Kind.OTHER
+        return CheckKind.VERSION
+    if not isinstance(value, LibraryValue) or value.is_standard:
+        return CheckKind.OTHER
     if isinstance(value, Either):
         return _kind_of_a_choice(value)
     if isinstance(value, Call):
         is_a_predicate = value.base.names and _PREDICATE.search(value.base.names[0])
-        return Kind.STATE if is_a_predicate else Kind.OTHER
+        return CheckKind.STATE if is_a_predicate else CheckKind.OTHER
     if not value.names:
-        return Kind.OTHER
+        return CheckKind.OTHER
     name = value.names[0].rpartition(".")[2]
-    return Kind.CONSTANT if name.isupper() or name.startswith("__") else Kind.STATE
+    return CheckKind.CONSTANT if name.isupper() or name.startswith("__") else CheckKind.STATE
 
 
-def _kind_of_a_choice(choice: Either) -> Kind:
+def _kind_of_a_choice(choice: Either) -> CheckKind:
     if not choice.expression:
-        return Kind.OTHER
-    if any(condition.kind == Kind.STATE for condition in choice.conditions):
-        return Kind.STATE
-    return Kind.CONSTANT
+        return CheckKind.OTHER
+    if any(condition.kind == CheckKind.STATE for condition in choice.conditions):
+        return CheckKind.STATE
+    return CheckKind.CONSTANT
 
 
-def is_harmless(callee: Library) -> bool:
+def is_harmless(callee: LibraryValue) -> bool:
     """Return whether a side may call this to evaluate a test."""
     if not callee.names:
         return isinstance(callee, Attribute) and is_harmless_method(callee.name)
@@ -112,9 +112,9 @@ def spelled(value: Value, *, is_inspected: bool = False) -> str:
         return f"({value.expression})"
     if isinstance(value, Constant) and value.exact:
         return _spelled_literal(value.value)
-    if isinstance(value, Collection) and value.exact:
+    if isinstance(value, KnownCollection) and value.exact:
         return _spelled_collection(value)
-    if not isinstance(value, Library):
+    if not isinstance(value, LibraryValue):
         raise UnspellableError
     if value.is_standard and not (is_inspected or value.is_version or value.package in _HARMLESS_PACKAGES):
         raise UnspellableError
@@ -170,14 +170,14 @@ def _spelled_literal(value: object) -> str:
     return f"({value!r})"
 
 
-def _spelled_collection(collection: Collection) -> str:
+def _spelled_collection(collection: KnownCollection) -> str:
     items = [spelled(item) for item in collection.items]
     if collection.kind == "dict":
         items = [f"({spelled(key)}, {item})" for key, item in zip(collection.keys, items, strict=True)]
     return f"{collection.kind}([{', '.join(items)}])"
 
 
-def _spelled_library(value: Library) -> str:
+def _spelled_library(value: LibraryValue) -> str:
     if isinstance(value, Imported):
         return spelled_import(value.module, value.name)
     if isinstance(value, Starred) and len(value.modules) == 1:

@@ -12,8 +12,8 @@ from harness.analysis.names.conditions import (
     ALWAYS,
     NEVER,
     UNSURE,
+    CheckKind,
     Condition,
-    Kind,
     all_of,
     any_of,
     on_pythons,
@@ -36,11 +36,11 @@ from harness.analysis.names.values import (
     VERSION,
     Assignment,
     Call,
-    Collection,
     Constant,
     Imported,
     Instance,
-    Library,
+    KnownCollection,
+    LibraryValue,
     Measured,
     SkipMark,
     Value,
@@ -48,7 +48,7 @@ from harness.analysis.names.values import (
     is_version,
     joined,
 )
-from harness.analysis.source.parsing import last_name, minor_number, parsed
+from harness.analysis.source.parsing import last_name, minor_number, parse_code
 from harness.core.pythons import MINORS
 
 # These change neither a function's arguments nor its result.
@@ -157,7 +157,7 @@ class StatementReader(FlowReader):
         declared = self._read_annotation(node.annotation, is_evaluated=not isinstance(self.owner, Function))
         value = self.value(node.value) if node.value else None
         is_a_named_call = isinstance(value, Call) and bool(value.base.names)
-        says_more_than_its_class = is_a_named_call or isinstance(value, Collection) or is_version(value)
+        says_more_than_its_class = is_a_named_call or isinstance(value, KnownCollection) or is_version(value)
         if declared and not says_more_than_its_class:
             value = declared
         if node.value or self.scope.is_class:
@@ -166,7 +166,7 @@ class StatementReader(FlowReader):
     def _read_augmented_assignment(self, node: ast.AugAssign) -> None:
         before = self.value(node.target)
         self.value(node.value)
-        after = Collection(before.kind, exact=False) if isinstance(before, Collection) else None
+        after = KnownCollection(before.kind, exact=False) if isinstance(before, KnownCollection) else None
         self.store(node.target, after)
 
     def store(self, target: ast.expr, value: Value) -> None:
@@ -185,7 +185,7 @@ class StatementReader(FlowReader):
             case ast.Subscript(subject, key):
                 self.value(key)
                 container = self.value(subject)
-                if isinstance(container, Collection):
+                if isinstance(container, KnownCollection):
                     container.exact = False
 
     def _store_attribute(self, target: ast.Attribute, value: Value) -> None:
@@ -194,7 +194,7 @@ class StatementReader(FlowReader):
             slot = holder.own_class.slots.setdefault(target.attr, Slot())
             self.codebase.store(slot, id(target), value)
             holder = holder.own_class.inherited()
-        if isinstance(holder, Library):
+        if isinstance(holder, LibraryValue):
             self.codebase.assigned.add(Assignment.to(holder, target.attr))
             self.forget_arguments(target.value)
 
@@ -312,7 +312,7 @@ class StatementReader(FlowReader):
             case ast.Constant(None):
                 return Constant(None)
             case ast.Constant(str(text)):
-                body = parsed(text.strip()).tree.body
+                body = parse_code(text.strip()).tree.body
                 return self.instance_of(body[0].value) if body and isinstance(body[0], ast.Expr) else None
             case ast.BinOp(left, ast.BitOr(), right):
                 return joined([self.instance_of(left), self.instance_of(right)])
@@ -323,14 +323,14 @@ class StatementReader(FlowReader):
         named = self.unrecorded_value(node)
         if isinstance(named, Class):
             return named.instance
-        if isinstance(named, Library) and self.codebase.is_wanted(named) and named.package != "typing":
+        if isinstance(named, LibraryValue) and self.codebase.is_wanted(named) and named.package != "typing":
             return Instance(named)
         return None
 
     def _read_return(self, node: ast.Return) -> Exit:
         value = self.value(node.value) if node.value else Constant(None)
         condition = self.current_guard().condition
-        if self.sets_flags or condition.kind == Kind.VERSION:
+        if self.sets_flags or condition.kind == CheckKind.VERSION:
             value = as_a_flag(value)
         self.returned.append((condition, value))
         return "leaves"
@@ -354,7 +354,7 @@ class StatementReader(FlowReader):
 
 
 def _adds_no_attributes(base: Value) -> bool:
-    return isinstance(base, Library) and base.package in ("abc", "typing")
+    return isinstance(base, LibraryValue) and base.package in ("abc", "typing")
 
 
 _READERS: dict[type[ast.AST], Callable[[StatementReader, Any], Exit]] = {

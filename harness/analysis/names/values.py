@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.analysis.names.conditions import Branches, Condition, Kind
+from harness.analysis.names.conditions import Branches, CheckKind, Condition
 
 # A value that may be one of several keeps up to so many of their dotted names.
 MOST_NAMES = 8
@@ -40,11 +40,11 @@ class Constant(Known):
 class Measured(Known):
     """A value that each side can compute by itself, with this expression. See spelling.py."""
 
-    def __init__(self, expression: str, kind: Kind) -> None:
+    def __init__(self, expression: str, kind: CheckKind) -> None:
         self.expression = expression
         self.kind = kind
         self.key = hash(expression)
-        self.is_version = kind == Kind.VERSION
+        self.is_version = kind == CheckKind.VERSION
 
 
 class SkipMark(Known):
@@ -55,7 +55,7 @@ class SkipMark(Known):
         self.key = id(self)
 
 
-class Collection(Known):
+class KnownCollection(Known):
     """A dict, list, tuple or set. It stops being `exact` when the code may have changed it."""
 
     def __init__(
@@ -76,7 +76,7 @@ ABSENT = Constant(None, exact=False)
 ABSENT.is_version = True
 
 
-class Library(Known):
+class LibraryValue(Known):
     """Something that is not the team's own, described by the steps through which the code reaches it."""
 
     def __init__(self, package: str, names: tuple[str, ...], key: object) -> None:
@@ -93,7 +93,7 @@ class Library(Known):
         self.start = self
 
     @property
-    def parts(self) -> Sequence["Library"]:
+    def parts(self) -> Sequence["LibraryValue"]:
         """Return the values that it is made from."""
         return ()
 
@@ -104,7 +104,7 @@ class Library(Known):
         return self.attributes[name]
 
 
-class Imported(Library):
+class Imported(LibraryValue):
     """A module, or the `name` that `from module import name` takes."""
 
     def __init__(self, module: str, name: str = "") -> None:
@@ -114,7 +114,7 @@ class Imported(Library):
         self.name = name
 
 
-class Starred(Library):
+class Starred(LibraryValue):
     """A name that only `import *` can have brought, from one of these modules."""
 
     def __init__(self, modules: Sequence[Imported], name: str) -> None:
@@ -125,27 +125,27 @@ class Starred(Library):
         self.name = name
 
     @property
-    def parts(self) -> Sequence[Library]:
+    def parts(self) -> Sequence[LibraryValue]:
         return self.modules
 
 
-class Derived(Library):
+class Derived(LibraryValue):
     """The result of one step from `base`."""
 
-    def __init__(self, base: Library, names: tuple[str, ...] = (), step: str = "") -> None:
+    def __init__(self, base: LibraryValue, names: tuple[str, ...] = (), step: str = "") -> None:
         super().__init__(base.package, names, (base.key, step or type(self).__name__))
         self.base = base
         self.start = base.start
 
     @property
-    def parts(self) -> Sequence[Library]:
+    def parts(self) -> Sequence[LibraryValue]:
         return (self.base,)
 
 
 class Attribute(Derived):
     """The result of `base.name`."""
 
-    def __init__(self, base: Library, name: str) -> None:
+    def __init__(self, base: LibraryValue, name: str) -> None:
         super().__init__(base, tuple([f"{dotted}.{name}" for dotted in base.names]), name)
         self.name = name
 
@@ -170,7 +170,7 @@ class Call(Derived):
     # A function of the team's returns it, and its arguments are those of just one call of that function.
     depends_on_its_caller = False
 
-    def __init__(self, base: Library, arguments: Arguments) -> None:
+    def __init__(self, base: LibraryValue, arguments: Arguments) -> None:
         super().__init__(base)
         self.arguments = arguments
 
@@ -183,7 +183,7 @@ class Item(Derived):
     """The result of `base[...]`."""
 
 
-class Either(Library):
+class Either(LibraryValue):
     """One of several values. Where a check chooses among them, each member has one of the `conditions`.
 
     One that is `optional` is None on a side that lacks it.
@@ -193,7 +193,7 @@ class Either(Library):
     expression: str | None = None
 
     def __init__(
-        self, members: Sequence[Library], conditions: Sequence[Condition] = (), *, optional: bool = False
+        self, members: Sequence[LibraryValue], conditions: Sequence[Condition] = (), *, optional: bool = False
     ) -> None:
         names = tuple(dict.fromkeys(name for member in members for name in member.names))[:MOST_NAMES]
         # If the package of any member is unknown, so is that of the whole.
@@ -204,10 +204,10 @@ class Either(Library):
         self.is_version = optional or any(member.is_version for member in members)
 
     @property
-    def parts(self) -> Sequence[Library]:
+    def parts(self) -> Sequence[LibraryValue]:
         return self.members
 
-    def members_where(self, branches: Branches) -> Sequence[Library]:
+    def members_where(self, branches: Branches) -> Sequence[LibraryValue]:
         """Return the members that it may be on a side that takes these branches."""
         if not self.conditions:
             return self.members
@@ -223,7 +223,7 @@ class Assignment(NamedTuple):
     on_instance: bool
 
     @classmethod
-    def to(cls, subject: Library, name: str) -> "Assignment":
+    def to(cls, subject: LibraryValue, name: str) -> "Assignment":
         """Return the assignment `subject.name = ...`."""
         return cls(subject.package, name, on_instance=not subject.names)
 
@@ -246,7 +246,7 @@ def joined(values: Iterable[Value]) -> Value:
         return VERSION
     is_optional = ABSENT in distinct
     usable = [value for value in distinct if not is_none(value)]
-    libraries = [value for value in usable if isinstance(value, Library)]
+    libraries = [value for value in usable if isinstance(value, LibraryValue)]
     if libraries and len(libraries) == len(usable) and (len(usable) > 1 or is_optional):
         return Either(libraries, optional=is_optional)
     if is_optional:
@@ -257,13 +257,13 @@ def joined(values: Iterable[Value]) -> Value:
     return _joined_collections(usable)
 
 
-def _joined_collections(values: Sequence[Value]) -> Collection | None:
+def _joined_collections(values: Sequence[Value]) -> KnownCollection | None:
     """Return a collection with unknown items if all the values are collections of one kind."""
-    collections = [value for value in values if isinstance(value, Collection)]
+    collections = [value for value in values if isinstance(value, KnownCollection)]
     kinds = {collection.kind for collection in collections}
     if len(collections) < len(values) or len(kinds) != 1:
         return None
-    return Collection(kinds.pop(), exact=False)
+    return KnownCollection(kinds.pop(), exact=False)
 
 
 def _depends_on_versions(value: Value) -> bool:
@@ -328,7 +328,7 @@ def alternatives(value: Value) -> Iterator[Value]:
             yield alternative
 
 
-def renamed(name: str, aliases: Mapping[str, str]) -> str:
+def with_alias_replaced(name: str, aliases: Mapping[str, str]) -> str:
     """Return a dotted name with the first alias that it starts with replaced by what that stands for."""
     for alias, meaning in aliases.items():
         if f"{name}.".startswith(f"{alias}."):

@@ -40,7 +40,7 @@ class Parsed:
     refusal: Refusal | None = None
 
 
-def parsed(code: Code, python: str = OWN_PYTHON) -> Parsed:
+def parse_code(code: Code, python: str = OWN_PYTHON) -> Parsed:
     """Parse the code. For an older `python`, most of the syntax that it lacks is refused."""
     grammar = (3, min(minor_number(python), sys.version_info.minor))
     with warnings.catch_warnings(action="ignore"):
@@ -119,7 +119,7 @@ class CellAsPython(NamedTuple):
     line_numbers: list[int]
 
 
-def python_of(cell: str) -> CellAsPython:
+def cell_as_python(cell: str) -> CellAsPython:
     """Return the Python that IPython would run for a cell."""
     # Imported here, since that is slow.
     from IPython.core.inputtransformer2 import TransformerManager
@@ -137,7 +137,7 @@ def python_of(cell: str) -> CellAsPython:
 
 def python_to_read(cell: str) -> CellAsPython:
     """Return what `python_of` does, but of a cell that writes a Python file, that file's code."""
-    return python_of(_MAGIC_THAT_WRITES_PYTHON.sub("", cell))
+    return cell_as_python(_MAGIC_THAT_WRITES_PYTHON.sub("", cell))
 
 
 def renumbered(outcome: Parsed, line_numbers: list[int]) -> Parsed:

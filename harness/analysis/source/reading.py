@@ -15,15 +15,15 @@ from harness.analysis.source.parsing import (
     CellAsPython,
     Parsed,
     code_cells,
-    parsed,
+    parse_code,
     python_to_read,
     renumbered,
 )
-from harness.core.garbage import never_collected
+from harness.core.garbage_collection import never_collected
 from harness.core.location import Location
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 from harness.core.text import shortened
-from harness.guest.models import PICKLES
+from harness.guest.models import PICKLE_SUFFIXES
 from harness.guest.syntax import Code
 from harness.system.source_files import files_below
 
@@ -57,7 +57,7 @@ class Unit:
     @cached_property
     def parsed(self) -> Parsed:
         with never_collected():
-            return self.settled or self.on_its_lines(parsed(self.code))
+            return self.settled or self.on_its_lines(parse_code(self.code))
 
     @property
     def code(self) -> Code:
@@ -158,16 +158,18 @@ class Source:
     def lines_matching(self, patterns: Sequence[str]) -> Iterator[LineOfCode]:
         """Yield each line in which one of the patterns is found, with the span of its first match."""
         for unit in self.units:
-            matches = [span for pattern in patterns for span in spans(pattern, unit.text, most=MOST_MATCHES)]
+            matches = [
+                span for pattern in patterns for span in match_spans(pattern, unit.text, most=MOST_MATCHES)
+            ]
             by_line: dict[int | None, Location] = {}
             for start, end in sorted(matches):
                 location = _location_of_text(unit, start, end)
                 by_line.setdefault(location.line, location)
             yield from map(unit.quoted, by_line.values())
 
-    def has(self, pattern: str) -> bool:
+    def contains(self, pattern: str) -> bool:
         """Return whether the pattern is found anywhere in the code."""
-        return any(spans(pattern, unit.text) for unit in self.units)
+        return any(match_spans(pattern, unit.text) for unit in self.units)
 
 
 def _from_folder(path: Path, folder: Path | None) -> PurePath:
@@ -290,7 +292,7 @@ def _bounded(unit: Unit) -> Unit:
 
 def _is_an_estimator(path: Path) -> bool:
     """Return whether a file is a pickle of a model, and not of data."""
-    if path.suffix not in PICKLES or not os.access(path, os.R_OK):
+    if path.suffix not in PICKLE_SUFFIXES or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         # A file of joblib's may be compressed, so its content says nothing.

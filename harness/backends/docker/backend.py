@@ -19,7 +19,7 @@ from harness.backends.docker.dockerfile import (
     starting_pins,
 )
 from harness.backends.docker.engine import Engine
-from harness.backends.docker.private import apart_from_the_index
+from harness.backends.docker.private import private_packages
 from harness.backends.docker.shell import open_shell
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
@@ -27,7 +27,7 @@ from harness.core.evidence import Ending
 from harness.core.facts import PLATFORM, Cuda
 from harness.core.model import Cell, Skip
 from harness.core.text import digest
-from harness.guest.view_setup import INSTALLER
+from harness.guest.view_setup import INSTALLER_VARIABLE
 from harness.project.loading import Project
 from harness.resolve.locks import LOCK_NAME
 from harness.resolve.pins import Pins
@@ -70,12 +70,12 @@ class DockerBackend:
         resolved = self.resolver.resolve(cell)
         if isinstance(resolved, Skip):
             return resolved
-        return self.holding(self.resolver.with_files(resolved), self.resolver.shared_pins(cell))
+        return self.environment_for(self.resolver.with_files(resolved), self.resolver.shared_pins(cell))
 
-    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
+    def environment_for(self, resolved: Resolution, shared: Pins) -> Environment:
         self._check_engine()
         settings = self.resolver.uv_for(resolved.request.indexes).settings
-        apart = apart_from_the_index(resolved, settings)
+        apart = private_packages(resolved, settings)
         pins = {name: pin for name, pin in resolved.pins.items() if name not in apart.names}
         shared = {name: pin for name, pin in shared.items() if name not in apart.names}
         from_the_index = replace(resolved, pins=pins)
@@ -124,7 +124,7 @@ class _Image:
         return self.backend.builder.tag(self.build.files)
 
     def builds(self) -> dict[str, str]:
-        return self.backend.resolver.builds(self.resolved)
+        return self.backend.resolver.build_digests(self.resolved)
 
     def cuda(self) -> Cuda | None:
         return self.resolved.cuda
@@ -138,7 +138,7 @@ class _Image:
     def execute(self, job: Job, sink: Sink) -> Ending:
         if job.installs:
             installer = {
-                INSTALLER: json.dumps(["uv", "pip", "install"]),
+                INSTALLER_VARIABLE: json.dumps(["uv", "pip", "install"]),
                 **index_variables(self.build.settings),
             }
             job = replace(job, variables={**installer, **job.variables})

@@ -20,7 +20,7 @@ def build(folder: str, tag: str, network: str, *assignments: str) -> None:
     arguments = dict(assignment.split("=", 1) for assignment in assignments)
     if secrets := os.environ.get(SECRETS_VARIABLE):
         arguments[SECRETS_ARGUMENT] = secrets
-    with Engine().asked_to("build the image") as api:
+    with Engine().client_for("build the image") as api:
         events = api.build(
             folder, tag, rm=True, forcerm=True, decode=True, buildargs=arguments, network_mode=network or None
         )

@@ -22,13 +22,13 @@ from harness.core.errors import SetupError
 from harness.core.text import digest, shortened, uncoloured
 from harness.resolve.client import with_login
 from harness.resolve.settings import FIRST_INDEX, IndexSettings
-from harness.resolve.uv import UNDATED
-from harness.system.cache import cache_folder, exclusively
+from harness.resolve.uv import MISSING_UPLOAD_DATE
+from harness.system.cache import cache_folder, locking_entry
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Command, launch
 from harness.system.secrecy import redacted
 from harness.system.threads import Once, check_interrupted
-from harness.system.tools import gist
+from harness.system.tools import failure_summary
 
 BUILD_TIMEOUT = 2 * 3600
 _BASE_REMEDY = "Check the engine's network, or name an image that it has in REPRO_BASE_IMAGE."
@@ -69,7 +69,7 @@ class ImageBuilder:
         if self._image_id(tag):
             return
         # Two builds at once would each make their own copy of the layers that they could share.
-        with exclusively(cache_folder("images") / "building"):
+        with locking_entry(cache_folder("images") / "building"):
             if self._image_id(tag):
                 return
             with self._capacity.hold(claim), self._activity.doing("building", f"the image of {subject}"):
@@ -77,7 +77,7 @@ class ImageBuilder:
                 try:
                     self._build(build, dockerfile, tag)
                 except SetupError as failure:
-                    if UNDATED not in failure.transcript:
+                    if MISSING_UPLOAD_DATE not in failure.transcript:
                         raise
                     # The pins are exact, and the date is only for the tools that build them.
                     self._build(build, re.sub(r" --exclude-newer \S+", "", dockerfile), tag)
@@ -87,12 +87,12 @@ class ImageBuilder:
         tags = [tag for tag in self._built_tags if tag not in besides]
         self._built_tags = []
         for tag in tags:
-            with contextlib.suppress(SetupError), self._engine.asked_to("remove an image") as api:
+            with contextlib.suppress(SetupError), self._engine.client_for("remove an image") as api:
                 api.remove_image(tag)
 
     def _image_id(self, name: str) -> str | None:
         try:
-            with self._engine.asked_to(f"look up {name}") as api:
+            with self._engine.client_for(f"look up {name}") as api:
                 return str(api.inspect_image(name)["Id"])
         except EngineRefusal as refusal:
             if refusal.status != HTTPStatus.NOT_FOUND:
@@ -106,7 +106,7 @@ class ImageBuilder:
         try:
             with (
                 self._activity.doing("fetching", self._base),
-                self._engine.asked_to(f"pull {self._base}") as api,
+                self._engine.client_for(f"pull {self._base}") as api,
             ):
                 for event in api.pull(self._base, stream=True, decode=True):
                     check_interrupted()
@@ -139,7 +139,7 @@ class ImageBuilder:
 
     def _tag_partial_build(self, layer: str) -> None:
         """Tag an unfinished build's layers, which serve the next build, so that `repro clean` finds them."""
-        with contextlib.suppress(SetupError), self._engine.asked_to("tag an image") as api:
+        with contextlib.suppress(SetupError), self._engine.client_for("tag an image") as api:
             api.tag(layer, image_repository(), f"partial-{digest(layer)[:20]}")
 
 
@@ -217,7 +217,7 @@ class _BuildOutput:
         if timed_out:
             cause = f"it took more than {BUILD_TIMEOUT} s"
         elif "returned a non-zero code" in engine_error or not engine_error:
-            cause = gist(re.sub(r"(?m)^( ---> |Removing intermediate).*", "", step_output))
+            cause = failure_summary(re.sub(r"(?m)^( ---> |Removing intermediate).*", "", step_output))
         else:
             cause = shortened(engine_error, 500)
         remedy = "The log has the whole build."

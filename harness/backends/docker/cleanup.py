@@ -37,13 +37,13 @@ def this_process() -> str:
 
 def remove_abandoned_containers(engine: Engine) -> int:
     """Remove the containers whose runs have ended, and return how many were removed."""
-    with engine.asked_to("list containers") as api:
+    with engine.client_for("list containers") as api:
         containers = api.containers(all=True, filters={"label": OWNER_LABEL})
     removed = 0
     for container in containers:
         if _is_abandoned(container):
             # Another run may be removing it too.
-            with contextlib.suppress(EngineRefusal), engine.asked_to("remove a container") as api:
+            with contextlib.suppress(EngineRefusal), engine.client_for("remove a container") as api:
                 api.remove_container(container["Id"], v=True, force=True)
                 removed += 1
     return removed
@@ -67,7 +67,7 @@ class RemovedImages(NamedTuple):
 
 def remove_images(engine: Engine) -> RemovedImages:
     """Take the harness's own tags off their images, unless a container still uses them."""
-    with engine.asked_to("list images") as api:
+    with engine.client_for("list images") as api:
         tags = [tag for image in api.images(image_repository()) for tag in image["RepoTags"] or ()]
         own_tags = [tag for tag in tags if _is_own_tag(tag)]
         if not own_tags:
@@ -76,13 +76,13 @@ def remove_images(engine: Engine) -> RemovedImages:
     still_used = []
     for tag in own_tags:
         try:
-            with engine.asked_to(f"remove {tag}") as api:
+            with engine.client_for(f"remove {tag}") as api:
                 api.remove_image(tag)
         except EngineRefusal as refusal:
             if refusal.status != HTTPStatus.CONFLICT:
                 raise
             still_used.append(tag)
-    with engine.asked_to("measure its disk") as api:
+    with engine.client_for("measure its disk") as api:
         freed = max(0, size_before - api.df()["LayersSize"])
     return RemovedImages(len(own_tags) - len(still_used), still_used, freed)
 
@@ -94,10 +94,10 @@ def _is_own_tag(tag: str) -> bool:
 
 def remove_kernel_caches(engine: Engine) -> None:
     """Remove the volumes of compiled GPU kernels, but for those that a container uses."""
-    with engine.asked_to("list volumes") as api:
+    with engine.client_for("list volumes") as api:
         volumes = api.volumes(filters={"label": f"{KERNELS_LABEL}={image_repository()}"})["Volumes"] or []
     for volume in volumes:
-        with contextlib.suppress(EngineRefusal), engine.asked_to("remove a volume") as api:
+        with contextlib.suppress(EngineRefusal), engine.client_for("remove a volume") as api:
             api.remove_volume(volume["Name"])
 
 

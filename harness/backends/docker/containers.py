@@ -19,8 +19,8 @@ from harness.backends.docker.transfer import KERNELS, pack_job, take_changes, un
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import digest, shortened
-from harness.guest.container_supervisor import CHANGES
-from harness.guest.in_view import VIEW
+from harness.guest.container_supervisor import CHANGES_ARCHIVE
+from harness.guest.in_view import VIEW_VARIABLE
 from harness.system.gpus import Gpu, list_gpus
 from harness.system.launch import Sink
 from harness.system.threads import check_interrupted
@@ -42,7 +42,7 @@ def execute(engine: Engine, image: str, job: Job, sink: Sink) -> Ending:
     script = [PYTHON_IN_IMAGE, f"{CELL}/script/{job.name}.py", *job.args]
     with running_container(engine, image, job, [*supervisor, *script]) as (container, attachment):
         _copy_output(attachment, sink, job.timeout + PATIENCE_SECONDS)
-        with engine.asked_to("wait for a container") as api:
+        with engine.client_for("wait for a container") as api:
             code = api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"]
             if code == 0:
                 return _collect_results(api, container, job)
@@ -63,7 +63,7 @@ def _collect_results(api: APIClient, container: str, job: Job) -> Ending:
         for name, content in unpack_files(download(f"{CELL}/out")):
             (job.outputs / name).write_bytes(content)
     if job.view:
-        take_changes(job.view, download(f"{CELL}/{CHANGES}"))
+        take_changes(job.view, download(f"{CELL}/{CHANGES_ARCHIVE}"))
     report = dict(unpack_files(download(REPORT)))["ending.json"]
     return Ending(**json.loads(report))
 
@@ -91,8 +91,8 @@ def running_container(
     variables |= job_variables(job, CELL, [str(index) for index in range(len(job.gpus))])
     work = f"{CELL}/work"
     if job.view and job.folder:
-        variables[VIEW] = IN_A_CONTAINER
-        work = f"{IN_A_CONTAINER}/{job.view.stored(job.folder).relative_to(job.view.folder)}"
+        variables[VIEW_VARIABLE] = IN_A_CONTAINER
+        work = f"{IN_A_CONTAINER}/{job.view.stored_path(job.folder).relative_to(job.view.folder)}"
     options = {"environment": variables, "working_dir": work, "tty": terminal}
     with contextlib.ExitStack() as stack:
         data_mounts = _data_mounts(job) if engine.is_on_this_machine else []
@@ -110,7 +110,7 @@ def running_container(
             container, attachment = stack.enter_context(
                 _new_container(engine, image, command, host_options | {"mounts": mounts}, options)
             )
-        with engine.asked_to("start a container") as api:
+        with engine.client_for("start a container") as api:
             with pack_job(job, CELL, DATA if data_mounts else None) as archive:
                 api.put_archive(container, "/", archive)
             api.start(container)
@@ -143,14 +143,14 @@ def engine_gpus(engine: Engine, image: str) -> list[Gpu]:
             attachment,
         ):
             try:
-                with engine.asked_to("hand out its GPUs") as api:
+                with engine.client_for("hand out its GPUs") as api:
                     api.start(container)
             except EngineRefusal as refusal:
                 if any(words in str(refusal) for words in ("select device driver", "no known GPU vendor")):
                     return ""
                 raise
             _copy_output(attachment, output.extend, PATIENCE_SECONDS)
-            with engine.asked_to("list its GPUs") as api:
+            with engine.client_for("list its GPUs") as api:
                 code = api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"]
         if code:
             raise SetupError(f"cannot list the engine's GPUs: {shortened(output.decode(errors='replace'))}")
@@ -164,7 +164,7 @@ def _new_container(
     engine: Engine, image: str, command: Sequence[str], host_options: dict[str, Any], options: dict[str, Any]
 ) -> Iterator[tuple[str, Attachment]]:
     """Create a container without privileges, attach to it, and remove it afterwards."""
-    with engine.asked_to("create a container") as api:
+    with engine.client_for("create a container") as api:
         host_config = api.create_host_config(
             init=True,
             cap_drop=["ALL"],
@@ -187,13 +187,13 @@ def _new_container(
             **options,
         )["Id"]
     try:
-        with engine.asked_to("attach to a container") as api:
+        with engine.client_for("attach to a container") as api:
             attachment = Attachment(api, container, terminal=options.get("tty", False))
         with contextlib.closing(attachment):
             yield container, attachment
     finally:
         # With the engine gone, the next run removes it.
-        with contextlib.suppress(SetupError), engine.asked_to("remove a container") as api:
+        with contextlib.suppress(SetupError), engine.client_for("remove a container") as api:
             api.remove_container(container, v=True, force=True)
 
 

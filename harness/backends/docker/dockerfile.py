@@ -16,7 +16,7 @@ import jinja2
 
 from harness.core.errors import UsageError
 from harness.core.facts import CUDA_WHEELS, Facts, Recipe, with_libraries
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.project.loading import Project
 from harness.resolve.pins import Pins, as_requirements, hashed_line
 from harness.resolve.request import Request
@@ -64,7 +64,7 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
     compiled = {recipe.name for recipe in recipes}
     shared = {name: pin for name, pin in start.items() if name not in compiled}
     packages = f"/opt/venv/lib/python{request.python.minor}/site-packages"
-    libraries = sorted(set(facts.libraries_for(resolved.present).values()))
+    libraries = sorted(set(facts.libraries_for(resolved.condition_values).values()))
     variables = cuda.variables(CUDA_FOLDER) if cuda else {}
     if libraries:
         variables = with_libraries(variables, LIBRARIES_FOLDER)
@@ -81,7 +81,7 @@ def render_image(resolved: Resolution, start: Pins, base: str) -> dict[str, str]
         cuda=cuda,
         cuda_folder=CUDA_FOLDER,
         cuda_wheels=CUDA_WHEELS,
-        links=cuda.linked(CUDA_FOLDER, packages) if cuda else {},
+        links=cuda.link_globs(CUDA_FOLDER, packages) if cuda else {},
         libraries=libraries,
         libraries_folder=LIBRARIES_FOLDER,
         variables=variables,
@@ -120,7 +120,7 @@ def _recipe_for_template(recipe: Recipe, resolved: Resolution) -> dict[str, obje
         "pin": f"{recipe.name}=={resolved.pins[recipe.name]}",
         "files": files,
         "has_files": bool(recipe.files),
-        "requires": [str(need) for need in in_force(recipe.requires, resolved.request.python.minor)],
+        "requires": [str(need) for need in needs_in_force(recipe.requires, resolved.request.python.minor)],
         "assignments": [f"{name}={quoted(value)}" for name, value in recipe.env.items()],
     }
 

@@ -22,7 +22,7 @@ CALL_TIMEOUT = 300
 _FAILURES = (docker.errors.DockerException, OSError, urllib3.exceptions.HTTPError, paramiko.SSHException)
 
 
-class NoEngine(SetupError):
+class NoEngineError(SetupError):
     """Raised when no Docker engine answers."""
 
 
@@ -54,7 +54,7 @@ class Engine:
         return (_chosen_address() or "unix:").startswith("unix:")
 
     @contextmanager
-    def asked_to(self, purpose: str) -> Iterator[docker.APIClient]:
+    def client_for(self, purpose: str) -> Iterator[docker.APIClient]:
         """Give the engine's client, and turn its failures into errors that name the `purpose`."""
         api = self._connection.get(None, _connect).api
         try:
@@ -83,7 +83,7 @@ def _connect() -> _EngineConnection:
         remedy = "Start one, choose another with `docker context use` or DOCKER_HOST, or use --backend local."
         if "Permission denied" in str(failure):
             remedy = "Join the group `docker`, or use --backend local."
-        raise NoEngine(
+        raise NoEngineError(
             f"no Docker engine answers at {_shown_address()}: {_cause(failure)}. {remedy}"
         ) from None
     api.timeout = CALL_TIMEOUT

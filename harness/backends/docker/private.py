@@ -37,7 +37,7 @@ class PrivatePackages:
     files: Mapping[str, Path] = field(default_factory=dict)
 
 
-def apart_from_the_index(resolved: Resolution, settings: IndexSettings) -> PrivatePackages:
+def private_packages(resolved: Resolution, settings: IndexSettings) -> PrivatePackages:
     """Return the packages that the image cannot take from the usual index, with the steps for them."""
     request = resolved.request
     hashes = resolved.hashes()

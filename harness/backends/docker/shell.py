@@ -24,10 +24,10 @@ def open_shell(engine: Engine, image: str, job: Job) -> int:
             while not attachment.ended:
                 if has_terminal and os.get_terminal_size(1) != known_size:
                     known_size = os.get_terminal_size(1)
-                    with contextlib.suppress(EngineRefusal), engine.asked_to("resize the terminal") as api:
+                    with contextlib.suppress(EngineRefusal), engine.client_for("resize the terminal") as api:
                         api.resize(container, known_size.lines, known_size.columns)
                 _print_output(attachment)
-        with engine.asked_to("wait for a container") as api:
+        with engine.client_for("wait for a container") as api:
             return int(api.wait(container, timeout=PATIENCE_SECONDS)["StatusCode"])
 
 

@@ -13,8 +13,8 @@ from typing import IO
 from harness import guest
 from harness.backends.base import FOLDERS, Job
 from harness.backends.docker.dockerfile import USER_ID
-from harness.guest.container_supervisor import CHANGES
-from harness.guest.view_setup import remove
+from harness.guest.container_supervisor import CHANGES_ARCHIVE
+from harness.guest.view_setup import remove_path
 from harness.system.view import View
 
 KERNELS = "kernels"
@@ -100,12 +100,12 @@ def take_changes(view: View, chunks: Iterable[bytes]) -> None:
         stream.seek(0)
         with (
             tarfile.open(fileobj=stream) as outer,
-            tarfile.open(fileobj=outer.extractfile(CHANGES)) as changes,
+            tarfile.open(fileobj=outer.extractfile(CHANGES_ARCHIVE)) as changes,
         ):
             for name in json.loads(changes.pax_headers["outdated"]):
                 path = view.folder / name
                 if path.parent.resolve().is_relative_to(view.folder.resolve()) and path.name != "..":
-                    remove(str(path))
+                    remove_path(str(path))
             changes.extractall(view.folder, filter=_owned_by_this_user)
 
 

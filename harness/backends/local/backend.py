@@ -25,13 +25,13 @@ from harness.core.facts import PLATFORM, Cuda, with_libraries
 from harness.core.model import Cell, Skip
 from harness.core.text import digest
 from harness.guest.gpu_check import FRAMEWORKS
-from harness.guest.view_setup import INSTALLER
+from harness.guest.view_setup import INSTALLER_VARIABLE
 from harness.resolve.interpreters import install_from_conda_forge
 from harness.resolve.pins import Pins
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.uv import Uv
-from harness.system.cache import cache_folder, cache_root, exclusively, kernels_of
+from harness.system.cache import cache_folder, cache_root, kernel_cache_folder, locking_entry
 from harness.system.capacity import Capacity, Claim
 from harness.system.gpus import Gpu
 from harness.system.inspection import Interpreter, versions_in
@@ -69,7 +69,7 @@ class LocalBackend:
         resolved = self.resolver.resolve(cell)
         return resolved if isinstance(resolved, Skip) else _VirtualEnvironment(self, resolved)
 
-    def holding(self, resolved: Resolution, shared: Pins) -> Environment:
+    def environment_for(self, resolved: Resolution, shared: Pins) -> Environment:
         return _VirtualEnvironment(self, resolved)
 
     def view(self, folder: Path, roots: Sequence[Path], left_out: Collection[Path]) -> View:
@@ -113,7 +113,7 @@ class _VirtualEnvironment:
         return digest(*parts)
 
     def builds(self) -> dict[str, str]:
-        return self.backend.resolver.builds(self.resolved)
+        return self.backend.resolver.build_digests(self.resolved)
 
     def cuda(self) -> Cuda | None:
         return self.resolved.cuda
@@ -138,9 +138,11 @@ class _VirtualEnvironment:
         on_the_host = self._on_the_host()
         if job.installs:
             uv = self._uv()
-            command, variables = uv.installer()
+            command, variables = uv.install_command()
             on_the_host = replace(on_the_host, read_only=[cache_root()], writable=[uv.cache])
-            job = replace(job, variables={**variables, INSTALLER: json.dumps(command), **job.variables})
+            job = replace(
+                job, variables={**variables, INSTALLER_VARIABLE: json.dumps(command), **job.variables}
+            )
         ending = self.backend.host.execute(on_the_host, job, sink)
         # Without isolation, the script itself may have written anywhere in its copy of the packages.
         if not manifest or not is_unchanged(folder, manifest.build, thorough=not self._shares_files()):
@@ -169,7 +171,7 @@ class _VirtualEnvironment:
         return HostEnvironment(
             folder / "bin/python",
             variables,
-            kernels_of(folder.name),
+            kernel_cache_folder(folder.name),
             # Packages are hard links into uv's cache, so one edit would reach every environment.
             read_only=[self._uv().cache, cache_root()],
             cuda=folder / "cuda" if cuda else None,
@@ -190,7 +192,7 @@ class _VirtualEnvironment:
     def _missing_libraries(self) -> list[str]:
         """Return the conda-forge packages that stand in for the libraries that this system lacks."""
         facts = self.backend.resolver.facts
-        libraries = facts.libraries_for(self.resolved.present)
+        libraries = facts.libraries_for(self.resolved.condition_values)
         return sorted({package for library, package in libraries.items() if not has_library(library)})
 
     def _base_interpreter(self) -> Interpreter:
@@ -212,7 +214,7 @@ class _VirtualEnvironment:
     def _prepare(self) -> Manifest:
         """Build the environment unless the cache has it unchanged, and return its manifest."""
         folder = self._folder()
-        with exclusively(folder):
+        with locking_entry(folder):
             manifest = read_manifest(folder)
             if manifest and is_unchanged(folder, manifest.build, thorough=True):
                 return manifest
@@ -236,7 +238,7 @@ class _VirtualEnvironment:
         wheels = backend.wheels.provide(self.resolved, base.executable)
         requirements = self.resolved.requirements() | {name: str(wheel) for name, wheel in wheels.items()}
         with backend.capacity.hold(Claim()), backend.activity.doing("installing", str(self.resolved)):
-            python = uv.create(folder, base.executable)
+            python = uv.create_environment(folder, base.executable)
             copy = not self._shares_files()
             inventory = backend.installer.install(folder, self.resolved, requirements, copy=copy)
             if libraries := self._missing_libraries():

@@ -14,10 +14,10 @@ from harness.backends.local.installing import drop_originals
 from harness.backends.local.manifest import READY, Manifest, read_manifest
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
-from harness.core.text import gigabytes
+from harness.core.text import format_size
 from harness.project.fields import size
 from harness.resolve.uv import Uv
-from harness.system.cache import cache_folder, cache_root, exclusively, kernels_of
+from harness.system.cache import cache_folder, cache_root, kernel_cache_folder, locking_entry
 from harness.system.threads import check_interrupted
 
 USUAL_LIMIT = 50 * 2**30
@@ -66,7 +66,7 @@ class CacheLimits:
         if not self._reserve:
             yield
             return
-        with exclusively(cache_root() / "room"):
+        with locking_entry(cache_root() / "room"):
             self._free_up_disk()
             yield
 
@@ -78,7 +78,7 @@ class CacheLimits:
             dropped = [folder for folder in built if drop_environment(folder)]
             if dropped or not pruned:
                 self._activity.notice(
-                    f"Less than {gigabytes(self._reserve)} of disk is free, so idle environments and "
+                    f"Less than {format_size(self._reserve)} of disk is free, so idle environments and "
                     "uv's downloads are dropped (REPRO_KEEP_FREE)."
                 )
                 self._prune()
@@ -125,7 +125,7 @@ def drop_environment(environment: Path) -> bool:
             return False
         (environment / READY).unlink(missing_ok=True)
         shutil.rmtree(environment, ignore_errors=True)
-        shutil.rmtree(kernels_of(environment.name), ignore_errors=True)
+        shutil.rmtree(kernel_cache_folder(environment.name), ignore_errors=True)
         return True
 
 

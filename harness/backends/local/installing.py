@@ -20,7 +20,7 @@ from harness.core.text import digest
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.uv import Uv
-from harness.system.cache import cache_folder, exclusively
+from harness.system.cache import cache_folder, locking_entry
 from harness.system.files import write_atomically
 
 # Beside each package's own cache: the files that did not match its RECORD even when they were new.
@@ -55,7 +55,7 @@ class PackageInstaller:
         self, installation: "_Installation", name: str, unconfirmed: dict[str, str]
     ) -> None:
         resolved = installation.resolved
-        build = self._resolver.builds(resolved).get(name)
+        build = self._resolver.build_digests(resolved).get(name)
         key = digest(
             installation.requirements[name], resolved.request.python.minor, build, resolved.origins()
         )
@@ -98,7 +98,7 @@ class _Installation:
 
     def install_original(self, name: str, own_cache: Path) -> dict[str, str]:
         """Install a package again from a cache of its own, and return its files that still do not match."""
-        with exclusively(own_cache):
+        with locking_entry(own_cache):
             with contextlib.suppress(OSError, ValueError):
                 as_released = json.loads((own_cache / _AS_RELEASED).read_bytes())
                 # This cache too can be edited, by way of one of the harness's environments.
@@ -118,5 +118,5 @@ def drop_originals() -> None:
     """Remove the packages' own caches. An environment keeps the files that it links to."""
     for own_cache in cache_folder("originals").iterdir():
         if own_cache.is_dir():
-            with exclusively(own_cache):
+            with locking_entry(own_cache):
                 shutil.rmtree(own_cache, ignore_errors=True)

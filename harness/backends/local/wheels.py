@@ -17,7 +17,7 @@ from harness.core.text import digest
 from harness.resolve.pins import as_requirements
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
-from harness.system.cache import cache_folder, exclusively
+from harness.system.cache import cache_folder, locking_entry
 from harness.system.capacity import Capacity, Claim
 from harness.system.machine import usable_cpus
 from harness.system.threads import Once
@@ -50,10 +50,10 @@ class Wheels:
         return {recipe.name: self._wheel(recipe, resolved, python) for recipe in resolved.recipes}
 
     def _wheel(self, recipe: Recipe, resolved: Resolution, python: Path) -> Path:
-        folder = cache_folder("wheels") / wheel_key(recipe, resolved, self._resolver.builds(resolved))
+        folder = cache_folder("wheels") / wheel_key(recipe, resolved, self._resolver.build_digests(resolved))
 
         def cached_or_built() -> Path:
-            with exclusively(folder):
+            with locking_entry(folder):
                 if not any(folder.glob("*.whl")):
                     shutil.rmtree(folder, ignore_errors=True)
                     with tempfile.TemporaryDirectory(prefix="build-", dir=folder.parent) as scratch:
@@ -67,7 +67,7 @@ class Wheels:
         indexes = resolved.request.indexes
         uv = self._resolver.uv_for(indexes)
         version = resolved.pins[recipe.name]
-        present = resolved.present
+        present = resolved.condition_values
         against = "".join(f" against {name} {present[name]}" for name in recipe.against if name in present)
         subject = f"{recipe.name} {version}{against}"
         cpus = math.ceil(usable_cpus())
@@ -92,7 +92,7 @@ class Wheels:
         other_pins = {name: pin for name, pin in resolved.pins.items() if name != recipe.name}
         requirements = {name: line for name, line in resolved.requirements().items() if name in other_pins}
         tools = uv.compile(base, map(str, recipe.requires), as_requirements(other_pins), resolved.build_date)
-        python = uv.create(folder, base)
+        python = uv.create_environment(folder, base)
         requirements |= {name: f"{name}=={tools[name]}" for name in tools.keys() - other_pins.keys()}
         self._installer.install(folder, resolved, requirements)
         return python

@@ -11,7 +11,7 @@ from harness.formats.results import Move
 from harness.gate.causes.grouping import FindingGroup
 from harness.gate.causes.suspects import Suspects
 from harness.gate.causes.trials import OutOfTime, Trials
-from harness.search.blame import to_blame
+from harness.search.blame import find_culprits
 
 MOST_SUSPECTS = 3
 
@@ -37,7 +37,7 @@ def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
         with contextlib.suppress(OutOfTime):
             if not culprits:
                 can_be_held = [name for name in ranked if name != PYTHON and moves[name].before]
-                culprits = to_blame(can_be_held, partial(trials.holding, group))
+                culprits = find_culprits(can_be_held, partial(trials.holding, group))
             if culprits:
                 mended_by = _newer_release_that_mends(group, culprits, suspects, trials)
     if culprits:
@@ -50,7 +50,7 @@ def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
 def _newer_release_that_mends(
     group: FindingGroup, culprits: Sequence[str], suspects: Suspects, trials: Trials
 ) -> Need | None:
-    """Try the newest release of a library that stayed behind, which may be what cannot do with the culprits."""
+    """Try the newest release of a library that stayed behind, which may not suit the culprits."""
     new = trials.pair.new
     versions = new.versions
     declared = [name for name in suspects.involved(group) if name in new.required.roots and name in versions]

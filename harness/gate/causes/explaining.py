@@ -71,7 +71,7 @@ def groups_with_known_bugs(findings: Sequence[Finding], comparison: Comparison) 
 def is_expected(case: Case, side: Side, runner: Runner) -> bool:
     """Return whether the case's header says that this side has its bug."""
     present = {**side.versions, PYTHON: side.python, "runner": runner.name}
-    return not case.simulated and any_holds(case.beside(present).affected, present)
+    return not case.simulated and any_holds(case.for_packages(present).affected, present)
 
 
 def as_cause(group: FindingGroup, blame: Blame, steps: list[str], code: Mapping[Location, str]) -> Cause:

@@ -9,7 +9,7 @@ from harness.comparison.finding import Finding, accepting_pattern
 from harness.core.cache_paths import without_cache_paths
 from harness.core.location import Location
 from harness.core.model import Case
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 
 # Messages are cut at different lengths, so only this much of an error is compared.
 COMPARED_LENGTH = 100
@@ -40,7 +40,7 @@ class FindingGroup:
 
     @property
     def locations(self) -> list[Location]:
-        """Its lines. Those that were seen to fail come before those that only meet a known bug."""
+        """The lines of its findings. Those seen to fail come before those that only meet a known bug."""
         findings = sorted(self.findings, key=lambda finding: finding.kind.is_known_bug)
         lines = (location.whole_line() for finding in findings for location in finding.locations)
         return list(dict.fromkeys(lines))
@@ -133,7 +133,7 @@ def _case_with_signature(error: Error, cases: Sequence[Case]) -> Case | None:
     # A signature may ask for a frame of the traceback.
     output = f"{error.traceback}\n{error.printed}"
     for case in cases:
-        if any(spans(pattern, output) for pattern in case.signature.patterns):
+        if any(match_spans(pattern, output) for pattern in case.signature.patterns):
             return case
     return None
 

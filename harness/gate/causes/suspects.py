@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.analysis.names.values import renamed
+from harness.analysis.names.values import with_alias_replaced
 from harness.comparison.comparison import Comparison
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError
@@ -80,9 +80,12 @@ class Suspects:
         return [owner for word in words for owner in sorted(self._owners(word))]
 
     def _owners(self, name: str) -> set[str]:
-        """Return the packages that have a dotted name. Where `tensorflow.keras` has become Keras, that one."""
+        """Return the packages that have a dotted name.
+
+        Where `tensorflow.keras` has become Keras, that one.
+        """
         aliases = self.comparison.session.facts.api.aliases
-        for spelling in (renamed(name, aliases), name):
+        for spelling in (with_alias_replaced(name, aliases), name):
             if owners := self._providers.get(spelling.partition(".")[0]):
                 return owners
         return set()

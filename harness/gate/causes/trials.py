@@ -20,7 +20,10 @@ class OutOfTime(Exception):
 
 @dataclass
 class Trials:
-    """Tries variations of the pair's new side. One run of a probe serves all `groups` that need that probe."""
+    """Tries variations of the pair's new side.
+
+    One run of a probe serves all `groups` that need that probe.
+    """
 
     gate: Gate
     pair: Pair

@@ -33,8 +33,8 @@ from .objects import (
 )
 
 # The job's input and its output.
-QUESTIONS = "questions.json"
-ANSWERS = "answers.jsonl"
+QUESTIONS_FILE = "questions.json"
+ANSWERS_FILE = "answers.jsonl"
 
 
 class QuestionAnswerer:
@@ -215,10 +215,10 @@ def _identity(referent: Referent | None) -> object:
 
 def main(job_folder: Path) -> None:
     """Answer the job's questions, and end the process."""
-    order = json.loads((job_folder / "in" / QUESTIONS).read_text("utf-8"))
+    order = json.loads((job_folder / "in" / QUESTIONS_FILE).read_text("utf-8"))
     os.environ.update(order["variables"])
     answerer = QuestionAnswerer(ApiTable(**order["facts"]))
-    with open(job_folder / "out" / ANSWERS, "w", buffering=1, encoding="utf-8") as answers:
+    with open(job_folder / "out" / ANSWERS_FILE, "w", buffering=1, encoding="utf-8") as answers:
         for question, old_answer in zip(order["questions"], order["before"]):
             answers.write(json.dumps(answerer.answer(question, old_answer)) + "\n")
     # A module may have left a thread running.

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
-from .events import ALL_NUMBERS, DIGESTS, STATISTIC, SUMS, Leaves
+from .events import DIGESTS, NUMBERS_FILE_PREFIX, STATISTIC, SUMS, Leaves
 from .texts import numbers_of, words_of
 
 MOST_BLOCKS = 1024
@@ -32,7 +32,7 @@ _INFINITE = 1000.0
 _LARGEST_FINITE = 1e150
 
 
-def noise_of(block_size: int) -> float:
+def allowed_block_distance(block_size: int) -> float:
     """Return how far the sums of two blocks that agree may be apart."""
     return 2 * math.sqrt(block_size)
 
@@ -67,7 +67,7 @@ class _BlockTotals:
         return leaves
 
 
-class Blocks:
+class BlockSummariser:
     """Makes the leaves of long sequences for one tolerance, and saves the numbers of results in `folder`."""
 
     def __init__(self, rtol: float, atol: float, folder: Path) -> None:
@@ -171,7 +171,7 @@ class Blocks:
         for chunk in read_chunks():
             digest.update(chunk)
             size += len(chunk)
-        path = self._folder / f"{ALL_NUMBERS}{digest.hexdigest()}"
+        path = self._folder / f"{NUMBERS_FILE_PREFIX}{digest.hexdigest()}"
         if size <= self._bytes_left and not path.exists():
             self._bytes_left -= size
             with open(path, "wb") as file:

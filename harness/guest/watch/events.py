@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Dict, List
 
 # The job's input that says what to run and how, and its output with a line for each event.
-ORDER = "order.json"
-EVENTS = "events.jsonl"
+ORDER_FILE = "order.json"
+EVENTS_FILE = "events.jsonl"
 
 # How the names of the job's other outputs start.
 CHILD_OUTPUT = "printed-"  # What another program printed.
-ALL_NUMBERS = "numbers-"  # The numbers of a large value.
+NUMBERS_FILE_PREFIX = "numbers-"  # The numbers of a large value.
 TEMPORARY_FILE = "file-"  # A copy of a file that would end with the job.
 
 # The two names that rewritten code uses. They are builtins, so that no module's own names change.
@@ -28,14 +28,14 @@ REACHED = "reached"  # It only says that it ran.
 # The values of sites with these roles are the program's results.
 PRINTED = "printed"
 HANDED_OVER = "handed"  # They were passed to a library.
-LEFT = "left"  # They were left at the end of the program, or of its main function.
+LEFT_AT_END = "left"  # They were left at the end of the program, or of its main function.
 WRITTEN = "written"
 
 # Runs with this shift of their seeds or more are made only to confirm a break, and watch more of its values.
-FIRST_THOROUGH = 2
+FIRST_THOROUGH_SHIFT = 2
 
 # The label of an expression that is too long to be one.
-NAMELESS = "a printed value"
+NAMELESS_LABEL = "a printed value"
 
 # The parent of a value that went into the site's call itself.
 NO_PARENT = -1
@@ -57,7 +57,7 @@ Leaves = Dict[str, List[Any]]
 _write = os.write
 
 
-def place(file: str, cell: int | None, line: int) -> str:
+def format_place(file: str, cell: int | None, line: int) -> str:
     """Return a line's location as a user reads it."""
     if cell is None:
         return f"{file}:{line}"
@@ -91,7 +91,7 @@ class Site:
 
     @property
     def place(self) -> str:
-        return place(self.file, self.cell, self.line)
+        return format_place(self.file, self.cell, self.line)
 
     @property
     def key(self) -> str:
@@ -103,7 +103,7 @@ class EventWriter:
     """Writes each event at once and in one piece, since the program may be killed, and may fork."""
 
     def __init__(self, folder: Path) -> None:
-        self._descriptor = os.open(folder / EVENTS, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        self._descriptor = os.open(folder / EVENTS_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
 
     def write(self, event: str, **content: object) -> None:
         line = json.dumps({"event": event, **content}) + "\n"

@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any, Callable, NamedTuple, Sequence
 
 from ..lines_run import unit_name
-from .events import FIRST_THOROUGH
+from .events import FIRST_THOROUGH_SHIFT
 from .process import Process
 from .recorder import Recorder
 from .rewriting import Rewriter
@@ -51,7 +51,7 @@ class Watcher:
         self.events = process.events
         self.own_code = process.own_code
         more_seconds = 0
-        if self._order["shift"] >= FIRST_THOROUGH or self._order.get("thorough"):
+        if self._order["shift"] >= FIRST_THOROUGH_SHIFT or self._order.get("thorough"):
             more_seconds = self._order["more_seconds"]
         self.recorder = Recorder(process, more_seconds)
 

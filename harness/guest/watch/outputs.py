@@ -73,7 +73,7 @@ class Outputs:
         was_busy = self.thread.busy
         self.thread.busy = True
         try:
-            return self._summariser.summary(value, most_items, printed=printed)
+            return self._summariser.summarise(value, most_items, printed=printed)
         finally:
             self.thread.busy = was_busy
 

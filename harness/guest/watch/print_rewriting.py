@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, Callable
 
-from .events import NAMELESS
+from .events import NAMELESS_LABEL
 from .recorder_calls import label_for, recorder_call
 from .syntax import dotted_name, is_print, last_name, literal_text, own_nodes
 
@@ -74,7 +74,7 @@ class PrintRewriter:
 
     def _wrap(self, value: ast.expr) -> ast.expr:
         position = len(self.labels)
-        self.labels.append(label_for(value, NAMELESS))
+        self.labels.append(label_for(value, NAMELESS_LABEL))
         arguments = [ast.Constant(self._site_number), ast.Constant(position), value]
         return ast.copy_location(recorder_call("note_printed_value", arguments), value)
 

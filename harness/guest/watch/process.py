@@ -12,9 +12,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from .blocks import Blocks
+from .blocks import BlockSummariser
 from .callers import OwnCode
-from .events import LIVE, ORDER, WATCH, EventWriter
+from .events import LIVE, ORDER_FILE, WATCH, EventWriter
 from .gauges import Gauges
 from .outputs import Outputs
 from .summaries import Summariser
@@ -31,14 +31,14 @@ class Process:
         self._job_folder = job_folder
         self._output_folder = job_folder / "out"
         self._start_folder = start_folder
-        self.order: dict[str, Any] = json.loads((job_folder / "in" / ORDER).read_bytes())
+        self.order: dict[str, Any] = json.loads((job_folder / "in" / ORDER_FILE).read_bytes())
         # A gate's job has a view of its own. Any other job must not write into its environment.
         self.may_write_to_environment = not self.order.get("environment_is_shared")
         self.events = EventWriter(self._output_folder)
 
         roots = [os.path.realpath(os.path.join(start_folder, folder)) for folder in self.order["roots"]]
         self.own_code = OwnCode(roots, start_folder)
-        blocks = Blocks(self.order["rtol"], self.order["atol"], self._output_folder)
+        blocks = BlockSummariser(self.order["rtol"], self.order["atol"], self._output_folder)
         self.summariser = Summariser(Masks(_texts_to_mask(job_folder, start_folder)), blocks)
         self.outputs = Outputs(self.own_code, self.events, self.summariser, is_main=is_main)
         self.writes = Writes(self.own_code, self.events, self._output_folder, roots)

@@ -15,7 +15,7 @@ from typing import Any, Callable, Collection, Sequence
 
 from .call_rewriting import CallRewriter, OutermostCall, outermost_call, replace_node
 from .callers import line_in_cell
-from .events import ASSIGNED, HANDED_OVER, LEFT, LINK, PRINTED, REACHED, Site, place
+from .events import ASSIGNED, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Site, format_place
 from .print_rewriting import PrintRewriter, replace_prints
 from .recorder_calls import live_test, load_name, recorder_call
 from .syntax import (
@@ -79,7 +79,9 @@ class Rewriter:
 
     def register_end_site(self, name: str, assignment: ast.stmt, *, is_result: bool) -> int:
         """Register the site for the value that `name` has at the end of its scope, and return its number."""
-        site = self._site(LEFT, assignment, labels=[name], names=[name], reads=[name], result=is_result)
+        site = self._site(
+            LEFT_AT_END, assignment, labels=[name], names=[name], reads=[name], result=is_result
+        )
         return self.register(site)
 
     def _site(self, role: str, node: Any, **fields: Any) -> Site:
@@ -152,7 +154,7 @@ class Rewriter:
         elif definition.name in self._compiled_functions or any(
             map(_is_a_compiler, definition.decorator_list)
         ):
-            location = place(self.file, self.cell, self._line(definition.lineno))
+            location = format_place(self.file, self.cell, self._line(definition.lineno))
             self.unwatched.append(f"{definition.name} ({location})")
         elif self.inside_functions:
             self._rewrite_function(definition)

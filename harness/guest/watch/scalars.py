@@ -11,7 +11,7 @@ import pathlib
 from typing import Any
 
 from .class_names import class_names_of
-from .texts import Masks, without_types
+from .texts import Masks, without_numpy_types
 
 NOT_A_SCALAR = object()
 # Python refuses to write a very long integer in decimal.
@@ -30,7 +30,7 @@ def scalar_of(value: Any, masks: Masks) -> Any:
     if issubclass(value_class, enum.Enum):
         return value.name
     if issubclass(value_class, str):
-        return without_types(masks.masked(str.__str__(value)))
+        return without_numpy_types(masks.masked(str.__str__(value)))
     class_names = class_names_of(value)
     if class_names & _MISSING_CLASSES:
         return None

@@ -11,7 +11,7 @@ from collections import deque
 from typing import Any, Collection, Iterator, Mapping
 
 from .array_summaries import add_array, as_array
-from .blocks import Blocks
+from .blocks import BlockSummariser
 from .class_names import KERAS_PACKAGES, class_names_of
 from .events import FORM, LAYOUT, NUMBER, TEXT, Leaves
 from .limits import (
@@ -41,7 +41,7 @@ _KERAS_CONFIGURATION = "a Keras configuration"
 class Summariser:
     """Makes the summaries of one process."""
 
-    def __init__(self, masks: Masks, blocks: Blocks) -> None:
+    def __init__(self, masks: Masks, blocks: BlockSummariser) -> None:
         self.masks = masks
         self.blocks = blocks
         # It is set when a summary leaves out items, and stays so until the caller resets it.
@@ -49,7 +49,7 @@ class Summariser:
         # The names of the team's modules, which are added as they load.
         self.own_modules = {"__main__"}
 
-    def summary(self, value: object, most_items: float = NO_LIMIT, *, printed: bool = False) -> Leaves:
+    def summarise(self, value: object, most_items: float = NO_LIMIT, *, printed: bool = False) -> Leaves:
         """Return the value's leaves.
 
         Of a sequence with more than `most_items`, only the start is read. An object of an unknown class

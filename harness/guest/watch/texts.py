@@ -28,7 +28,7 @@ class Masks:
         return text
 
 
-def without_types(text: str) -> str:
+def without_numpy_types(text: str) -> str:
     """Remove the names of NumPy's types, since NumPy 2 prints `np.float32(1.0)` for `1.0`."""
     return _DTYPE.sub("", _NUMPY_SCALAR.sub(_bare_scalar, text))
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.reading import steps_of
-from harness.analysis.names.values import Assignment, Attribute, Call, Library, Starred
-from harness.comparison.api_asking import Answer
+from harness.analysis.names.reading import steps_of_use
+from harness.analysis.names.values import Assignment, Attribute, Call, LibraryValue, Starred
+from harness.comparison.api_questions import Answer
 from harness.comparison.error import printed_error
 from harness.comparison.finding import Finding, LibraryName
 from harness.core.cache_paths import without_cache_paths
@@ -59,7 +59,7 @@ class _Checked(IntEnum):
 class _Step(NamedTuple):
     """One step of a use, such as an attribute or a call, with both sides' answers about it."""
 
-    value: Library
+    value: LibraryValue
     old: Answer
     new: Answer
 
@@ -90,7 +90,10 @@ class _Draft:
 
 @dataclass
 class UseJudge:
-    """Judges one use after another. The old side takes the branches `before`, and the new side those `after`."""
+    """Judges one use after another.
+
+    The old side takes the branches `before`, and the new side those `after`.
+    """
 
     before: Branches
     after: Branches
@@ -100,7 +103,7 @@ class UseJudge:
     _drafts: dict[tuple[Category, str], _Draft] = field(default_factory=dict)
     _counts: Counter[_Checked] = field(default_factory=Counter)
 
-    def judge(self, use: Use, programs: Iterable[Callable[[Library], Answers]]) -> None:
+    def judge(self, use: Use, programs: Iterable[Callable[[LibraryValue], Answers]]) -> None:
         """Judge a use. Each of `programs` gives the answers under the variables of a program that runs it."""
         self._counts[min(self._judge_in_one_program(use, answers_to) for answers_to in programs)] += 1
 
@@ -137,8 +140,8 @@ class UseJudge:
             findings.append(finding)
         return findings
 
-    def _judge_in_one_program(self, use: Use, answers_to: Callable[[Library], Answers]) -> _Checked:
-        steps = [_Step(value, *answers_to(value)) for value in steps_of(use)]
+    def _judge_in_one_program(self, use: Use, answers_to: Callable[[LibraryValue], Answers]) -> _Checked:
+        steps = [_Step(value, *answers_to(value)) for value in steps_of_use(use)]
         if not self.after.surely(use.guard.condition):
             return _Checked.GUARDED
         has_a_failure = any("failed" in (step.old.state, step.new.state) for step in steps)
@@ -154,7 +157,7 @@ class UseJudge:
         return self._judge_working_use(use, steps)
 
     def _judge_failure(self, use: Use, step: _Step, steps: Sequence[_Step]) -> _Checked:
-        protection = use.against(step.new.kinds, self.after)
+        protection = use.protection_from(step.new.kinds, self.after)
         is_patched = isinstance(step.value, Attribute) and any(
             assignment.may_give(step.value) for assignment in self.assigned
         )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.analysis.names.conditions import NEVER, Condition, any_of
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.values import Imported, Library
+from harness.analysis.names.values import Imported, LibraryValue
 from harness.analysis.questions import Questions
-from harness.analysis.variables import Switches, switches_by_file, undisputed
-from harness.comparison.api_asking import Answer, Answered, ask
+from harness.analysis.variables import Switches, switches_by_file, undisputed_variables
+from harness.comparison.api_questions import Answer, SideAnswers, ask
 from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
@@ -43,15 +43,15 @@ class Api(Probe):
                 break
 
         survey = _survey(comparison)
-        answers: dict[Switches, Callable[[Library], Answers]] = {}
+        answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
         log = None
         for switches, questions in survey.questions.items():
             old, new = _ask_both_sides(comparison, switches)
             if old.answers is None or new.answers is None:
-                findings.append(_unanswered(SUBJECT, new.done, on_the_old_side=old.answers is None))
+                findings.append(_unanswered(SUBJECT, new.job, on_the_old_side=old.answers is None))
                 return Evaluation(findings)
             answers[switches] = _paired(questions, old.answers, new.answers)
-            log = new.done.log
+            log = new.job.log
 
         library_uses = comparison.code.library_uses
         judge = UseJudge(
@@ -83,7 +83,7 @@ class _Survey:
     def uses(self) -> list[Use]:
         library_uses = self.code.library_uses
         of_packages = [use for use in library_uses.uses if use.value.package]
-        return [use for use in of_packages if library_uses.standard or not use.value.is_standard]
+        return [use for use in of_packages if library_uses.includes_standard or not use.value.is_standard]
 
     @cached_property
     def questions(self) -> dict[Switches, Questions]:
@@ -99,7 +99,7 @@ class _Survey:
                 if path in files and not imported.is_standard:
                     libraries[imported] = any_of(libraries.get(imported, NEVER), condition)
         values = [use.value for use in self.uses if use.unit.path in files]
-        variables = undisputed(self.code.import_graph, files, self.facts) | dict(switches)
+        variables = undisputed_variables(self.code.import_graph, files, self.facts) | dict(switches)
         return Questions(libraries, values, self.facts, variables)
 
 
@@ -108,18 +108,18 @@ def _survey(comparison: Comparison) -> _Survey:
     return comparison.workbench.once((_Survey, code), lambda: _Survey(code, comparison.session.facts.api))
 
 
-def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[Answered, Answered]:
+def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[SideAnswers, SideAnswers]:
     """Return the answers of the old side and of the new one. If the old has none, the new is not asked."""
     survey = _survey(comparison)
     questions = survey.questions[switches]
     old_side = comparison.prepared(comparison.old)
 
-    def answers_of(side: PreparedSide, old_answers: Sequence[Answer] | None) -> Answered:
-        def ask_it() -> Answered:
-            reached = questions.asked_where(survey.code.version_checks.branches(side, old_side))
+    def answers_of(side: PreparedSide, old_answers: Sequence[Answer] | None) -> SideAnswers:
+        def ask_it() -> SideAnswers:
+            reached = questions.for_branches(survey.code.version_checks.branches(side, old_side))
             return ask(side, SUBJECT, reached, questions.variables, survey.facts, old_answers)
 
-        answered: Answered = side.results.get((SUBJECT, survey.code, switches), ask_it)
+        answered: SideAnswers = side.results.get((SUBJECT, survey.code, switches), ask_it)
         return answered
 
     old = answers_of(old_side, None)
@@ -130,7 +130,7 @@ def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[Answere
 
 def _paired(
     questions: Questions, old: Sequence[Answer], new: Sequence[Answer]
-) -> Callable[[Library], Answers]:
+) -> Callable[[LibraryValue], Answers]:
     """Return a function that gives both sides' answers about a value."""
     pairs = list(zip(old, new, strict=True))
     return lambda value: pairs[questions.position[value]]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.analysis.names.values import Call, Library
-from harness.comparison.api_asking import Answer
+from harness.analysis.names.values import Call, LibraryValue
+from harness.comparison.api_questions import Answer
 from harness.core.text import shortened
 
 _END_OF_A_SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z`'\"])")
@@ -23,7 +23,7 @@ def replacement_in(texts: Iterable[str]) -> str | None:
     return None
 
 
-def hints_about(step: Library, old: Answer, new: Answer, old_answers: Sequence[Answer]) -> list[str]:
+def hints_about(step: LibraryValue, old: Answer, new: Answer, old_answers: Sequence[Answer]) -> list[str]:
     """Return the texts that may name the replacement for a step that fails, the likeliest first.
 
     `old_answers` are the old side's to all steps of the same use.

@@ -7,5 +7,5 @@ def frameworks_in_use(comparison: Comparison) -> list[str]:
     """Return the old side's first framework, and the others that the team imports."""
     present = [name for name in comparison.session.facts.frameworks if name in comparison.old.versions]
     # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
-    imported = [name for name in present[1:] if comparison.code.source.has(rf"(import|from) {name}\b")]
+    imported = [name for name in present[1:] if comparison.code.source.contains(rf"(import|from) {name}\b")]
     return [*present[:1], *imported]

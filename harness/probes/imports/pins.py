@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.analysis.imports.statements import Import, SetVariable
-from harness.analysis.variables import undisputed
+from harness.analysis.variables import undisputed_variables
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import NO_ERROR, Finding, LibraryName
-from harness.comparison.missing import withheld_by_the_gate
 from harness.comparison.observation import Observation
 from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.setup_gaps import withheld_by_the_gate
 from harness.core.errors import SetupError
 from harness.core.location import Location
 from harness.probes.imports.choosing_pins import Pin, main_modules, pins_to_try
@@ -39,7 +39,7 @@ class Pins(Probe):
         reported = {finding.error for finding in broken if finding.kind is IMPORT}
         findings = []
         for pin in pins:
-            results = {module: runs.worst(Import(module)).seen for module in pin.modules_to_try()}
+            results = {module: runs.worst(Import(module)).observation for module in pin.modules_to_try()}
             if all(result.state == "passed" or result.error in reported for result in results.values()):
                 continue
             finding = _confirmed_finding(comparison, pin, results)
@@ -112,7 +112,7 @@ def _import_together(comparison: Comparison, pins: Sequence[Pin]) -> ImportRuns:
 
 
 def _import_alone(comparison: Comparison, side: PreparedSide, module: str) -> Observation:
-    return _import(comparison, side, [module]).worst(Import(module)).seen
+    return _import(comparison, side, [module]).worst(Import(module)).observation
 
 
 def _import(comparison: Comparison, side: PreparedSide, modules: Sequence[str]) -> ImportRuns:
@@ -120,7 +120,7 @@ def _import(comparison: Comparison, side: PreparedSide, modules: Sequence[str]) 
 
     def run() -> ImportRuns:
         graph = comparison.code.import_graph
-        variables = undisputed(graph, graph.files, side.session.facts.api)
+        variables = undisputed_variables(graph, graph.files, side.session.facts.api)
         settings = [SetVariable(name, value) for name, value in sorted(variables.items())]
         return ImportRuns(side, [(*settings, *map(Import, modules))] if modules else [])
 

@@ -45,7 +45,7 @@ class ReachedImports:
         branches = replace(self.checks.branches(side, first), follows_attempts=True)
         first_branches = replace(self.checks.branches(first), follows_attempts=True)
         left_out = set()
-        for identity, site in self.checks.read.import_sites.items():
+        for identity, site in self.checks.library_uses.import_sites.items():
             runs = site.is_reached(branches)
             if runs is False:
                 left_out.add(identity)
@@ -59,7 +59,7 @@ class ReachedImports:
 
     def _caught_by_callers(self, branches: Branches, left_out: set[int]) -> dict[int, TryBlock]:
         """Return, for each import in a function, a block for the handlers around all calls of that."""
-        sites = self.checks.read.import_sites
+        sites = self.checks.library_uses.import_sites
         in_functions = {use.site for use in self.checks.graph.uses if use.deferred}
         blocks = {}
         for identity in (in_functions & sites.keys()) - left_out:

@@ -7,7 +7,7 @@ from harness.analysis.guards import catching_block
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse
 from harness.comparison.observation import Observation, Observations
-from harness.probes.imports.running import ImportRuns, Result
+from harness.probes.imports.running import ImportResult, ImportRuns
 
 _ANY_IMPORT_ERROR = frozenset({"ImportError", "ModuleNotFoundError", "Exception", "BaseException"})
 
@@ -48,7 +48,7 @@ class _Tally:
         # The first processes mix several programs. A new failure is tried in the program's exact order.
         is_exact = bool(failing - self._settled)
         if is_exact:
-            outcomes = _replayed(program, self.runs.exactly(program))
+            outcomes = _replayed(program, self.runs.results_in_order_of(program))
         for imported, outcome in outcomes.items():
             name = str(imported)
             if outcome.state != "passed":
@@ -85,7 +85,7 @@ class _Tally:
         return self.old is not None and name in self.old and number not in self.old[name].fails_in
 
 
-def _replayed(program: Program, result_of: Callable[[Import], Result]) -> dict[Import, Observation]:
+def _replayed(program: Program, result_of: Callable[[Import], ImportResult]) -> dict[Import, Observation]:
     """Replay the program's imports, and return each one's outcome.
 
     A failure that the program catches, or does not reach, passes and does not count.
@@ -95,15 +95,15 @@ def _replayed(program: Program, result_of: Callable[[Import], Result]) -> dict[I
     for use in imports_of(program):
         result = result_of(use.imported)
         outcome = replace(
-            result.seen,
+            result.observation,
             locations=(use.location,) if use.location else (),
             address=str(use.imported),
             counts=not result.standard,
         )
         is_reached = all((attempt in failed_attempts) == failed for attempt, failed in use.after)
         catcher = catching_block(use.inside, result.kinds) if result.failed else None
-        if is_reached and catcher and catcher.place:
-            failed_attempts.add(catcher.place)
+        if is_reached and catcher and catcher.key:
+            failed_attempts.add(catcher.key)
         if not is_reached or catcher:
             outcome = replace(outcome, state="passed", reason="", error=None, counts=False)
         elif not result.failed and catching_block(use.inside, _ANY_IMPORT_ERROR):

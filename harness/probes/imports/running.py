@@ -10,11 +10,11 @@ from harness import guest
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, SetVariable
 from harness.comparison.error import printed_error
-from harness.comparison.missing import REFUSED_WRITE, withheld_by_the_gate
 from harness.comparison.observation import Failure, Observation
 from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.setup_gaps import REFUSED_WRITE, withheld_by_the_gate
 from harness.core.text import shortened
-from harness.guest.imports import NOT_INSTALLED, RESULTS, WORDS
+from harness.guest.imports import NOT_INSTALLED, REQUESTS_FILE, RESULTS_FILE
 from harness.probes.imports.processes import Process, exact_process
 from harness.system.threads import in_parallel
 
@@ -24,10 +24,10 @@ _NOT_COMPILED = re.compile(r"No module named '_|_tkinter|libtk")
 
 
 @dataclass(frozen=True)
-class Result:
+class ImportResult:
     """The outcome of one import."""
 
-    seen: Observation
+    observation: Observation
     # The names of the exceptions as which a failure can be caught.
     kinds: frozenset[str] = frozenset()
     # Whether the module is one of Python's own.
@@ -35,10 +35,10 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        return self.seen.state != "passed"
+        return self.observation.state != "passed"
 
 
-Results = Mapping[Import, Result]
+Results = Mapping[Import, ImportResult]
 
 
 class ImportRuns:
@@ -48,12 +48,12 @@ class ImportRuns:
         self._side = side
         threads = side.session.backend.capacity.jobs
         self._by_process = dict(zip(processes, in_parallel(self._run, processes, threads), strict=True))
-        self._by_import: dict[Import, list[Result]] = {}
+        self._by_import: dict[Import, list[ImportResult]] = {}
         for results in self._by_process.values():
             for imported, result in results.items():
                 self._by_import.setdefault(imported, []).append(result)
 
-    def worst(self, imported: Import) -> Result:
+    def worst(self, imported: Import) -> ImportResult:
         """Return a failure of the import in the first processes, or else a pass."""
         return max(self._by_import[imported], key=lambda result: result.failed)
 
@@ -61,7 +61,7 @@ class ImportRuns:
         """Return whether the import failed in each of the first processes that tried it."""
         return all(result.failed for result in self._by_import[imported])
 
-    def exactly(self, program: Program) -> Callable[[Import], Result]:
+    def results_in_order_of(self, program: Program) -> Callable[[Import], ImportResult]:
         """Return each import's result in just this program's order, which is run if no process had it."""
         exact = exact_process(program)
         covering = next((process for process in self._by_process if process[: len(exact)] == exact), exact)
@@ -72,11 +72,11 @@ class ImportRuns:
 
     def _run(self, process: Process) -> Results:
         """Run a process. If it dies in an import, run it again without that one."""
-        results: dict[Import, Result] = {}
+        results: dict[Import, ImportResult] = {}
         steps = list(process)
         while any(isinstance(step, Import) for step in steps):
             finished = self._execute(steps)
-            path = finished.outputs / RESULTS
+            path = finished.outputs / RESULTS_FILE
             lines = path.read_text("utf-8").splitlines() if path.exists() else []
             for step, line in zip(steps, lines, strict=False):
                 if isinstance(step, Import):
@@ -87,7 +87,7 @@ class ImportRuns:
             # The process died in the first of them, and would again in all that need its module.
             fatal = unanswered[0]
             lost = [step for step in unanswered if finished.error or f"{step}.".startswith(f"{fatal}.")]
-            results |= dict.fromkeys(lost, Result(finished.failure()))
+            results |= dict.fromkeys(lost, ImportResult(finished.failure()))
             steps = [step for step in steps if step not in lost]
         return results
 
@@ -95,7 +95,7 @@ class ImportRuns:
         words = [_as_a_word(step) for step in steps]
         job = replace(
             self._side.job("imports", guest.IMPORTS),
-            inputs={WORDS: json.dumps(words).encode()},
+            inputs={REQUESTS_FILE: json.dumps(words).encode()},
             timeout=TIMEOUT,
             self_contained=True,
         )
@@ -110,7 +110,7 @@ def _as_a_word(step: Import | SetVariable) -> str:
     return f"{step.module}:{step.name or ''}"
 
 
-def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> Result:
+def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> ImportResult:
     """Return the result that one line of the guest's output stands for."""
     kinds = answer.get("kinds", ())
     message = answer.get("said", "")
@@ -129,4 +129,4 @@ def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> Resul
         observation = replace(observation, failure=Failure(error, "", ""))
     elif is_standard and _NOT_COMPILED.search(message):
         observation = replace(observation, doubt="this machine's Python was built without it", withheld=True)
-    return Result(observation, frozenset(kinds), is_standard)
+    return ImportResult(observation, frozenset(kinds), is_standard)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.backends.base import Environment, Installer
-from harness.core.conditions import PYTHON, RUNNER, why_not
+from harness.core.conditions import PYTHON, RUNNER, first_unmet_clause_text
 from harness.core.errors import SetupError
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Case, Cell, Need, Skip
 from harness.core.verdict import Expected, expectation, why_not_applicable
 from harness.resolve.resolution import Resolution
@@ -39,24 +39,28 @@ class SidesAsStacks:
         if isinstance(resolution, Skip):
             return resolution
         if cell.is_workaround:
-            if reason := why_not(cell.variant.applies, self._present(resolution)):
+            if reason := first_unmet_clause_text(cell.variant.applies, self._present(resolution)):
                 return Skip(reason)
             date = side.resolution.request.as_of
             resolution = with_workaround(self._pair.pinner, resolution, cell.variant.dependencies, date)
         named = [need.name for need in (*cell.case.reported.packages, *cell.variant.dependencies)]
-        return self._backend.holding(replace(resolution, named=named), side.resolution.pins)
+        return self._backend.environment_for(replace(resolution, named=named), side.resolution.pins)
 
     def expected(self, cell: Cell) -> Expected | None:
         """Return what the case's header expects of a cell, or None where the case does not apply."""
         present = {**self._present(self.sides[cell.stack.name].resolution), RUNNER: cell.runner.name}
-        return None if why_not(cell.case.applies, present) else expectation(cell, present)
+        return None if first_unmet_clause_text(cell.case.applies, present) else expectation(cell, present)
 
     def add_afresh(self, case: Case, new: Side) -> bool:
         """Give a new side additions of its own date, and return whether they differ from those it had."""
         shared = self._for_the_bug(case, new)
         with contextlib.suppress(SetupError):
             own = with_added(
-                self._pair.pinner, new.resolution.ready_for(case), _needs(case, new), {}, case.constraints
+                self._pair.pinner,
+                new.resolution.with_sources_of(case),
+                _needs(case, new),
+                {},
+                case.constraints,
             )
             if not isinstance(shared, Skip) and own.pins != shared.pins:
                 self._with_own_additions[case.name, new.name] = own
@@ -79,10 +83,10 @@ class SidesAsStacks:
         if reason:
             return Skip(reason)
         like = self._versions_of_the_other_side(case, side)
-        return with_added(pinner, side.resolution.ready_for(case), needs, like, case.constraints)
+        return with_added(pinner, side.resolution.with_sources_of(case), needs, like, case.constraints)
 
     def _versions_of_the_other_side(self, case: Case, side: Side) -> Mapping[str, str]:
-        """Return the versions that a side's additions take where they can, so that only the upgrade differs."""
+        """Return the versions that a side's additions prefer, so that only the upgrade differs."""
         if side is self._pair.old:
             return self._pair.new.versions
         with contextlib.suppress(SetupError):
@@ -93,11 +97,11 @@ class SidesAsStacks:
 
     def _present(self, resolution: Resolution) -> dict[str, str]:
         python = self._pair.resolver.interpreters.provide(resolution.request.python).version
-        return {**resolution.present, PYTHON: python}
+        return {**resolution.condition_values, PYTHON: python}
 
 
 def _needs(case: Case, side: Side) -> list[Need]:
     return [
         Need(need.name, "", need.extras)
-        for need in in_force(case.beside(side.versions).reported.packages, side.python)
+        for need in needs_in_force(case.for_packages(side.versions).reported.packages, side.python)
     ]

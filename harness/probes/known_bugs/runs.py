@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.comparison.rules import case_category
 from harness.comparison.session import Session
 from harness.core.errors import UsageError
-from harness.core.model import Case, Cell, Stack, Variant, label
+from harness.core.model import Case, Cell, Stack, Variant, cell_label
 from harness.core.verdict import Expected
 from harness.execution.cells import CellRunner
 from harness.execution.job_log import remove_logs
@@ -37,7 +37,7 @@ class CaseRuns:
             self._store,
             self._announce,
             repeats,
-            kept=session.kept,
+            job_cache=session.kept,
         )
         self._save()
 
@@ -73,24 +73,24 @@ class CaseRuns:
 
     def _run(self, cases: Sequence[Case], new: Side, *, with_workarounds: bool) -> None:
         cells = [self._cell(case, side) for case in cases for side in (self._old, new)]
-        self._cells.perform([cell for cell in cells if cell.key not in self._store.cells])
+        self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
         # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
         broken = [case for case in cases if self._store.cells[self._cell(case, new).key].outcome == "broken"]
-        self._cells.perform([self._cell(case, new) for case in broken if self._stacks.add_afresh(case, new)])
+        self._cells.run([self._cell(case, new) for case in broken if self._stacks.add_afresh(case, new)])
         if with_workarounds:
             incoming = [case for case in cases if self.category(case, new) == "introduced"]
-            self._cells.perform(
+            self._cells.run(
                 [self._cell(case, new, variant) for case in incoming for variant in case.variants[1:]]
             )
 
     def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
         stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)
-        return Cell(case.beside(side.versions), variant or case.variants[0], stack, self._runner)
+        return Cell(case.for_packages(side.versions), variant or case.variants[0], stack, self._runner)
 
     def _announce(self, cell: CellResult) -> None:
         if cell.outcome != "skipped":
             reused = " (reused)" if cell.reused else ""
-            self._activity.tell(f"{label(cell.key)}: {cell.outcome}{reused}")
+            self._activity.tell(f"{cell_label(cell.key)}: {cell.outcome}{reused}")
 
     def _save(self) -> None:
         cells = list({**self._store.reusable, **self._store.cells}.values())

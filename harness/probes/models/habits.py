@@ -13,12 +13,12 @@ _KERAS_FROM_TENSORFLOW = r"from tensorflow import .*\bkeras\b"
 
 def loading_habits(source: Source) -> dict[str, object]:
     """Return how the team's code loads models, in the words of guest/models.py."""
-    loads = source.has(_LOADS)
+    loads = source.contains(_LOADS)
     return {
         "keras": _keras_in_use(source),
-        "compile": not loads or source.has(_LOADS_AND_COMPILES),
-        "unsafe": source.has(r"safe_mode\s*=\s*False|enable_unsafe_deserialization"),
-        "graph": not loads and source.has(r"\bsaved_model\.load\(|\bTFSMLayer\b|\bhub\.load\("),
+        "compile": not loads or source.contains(_LOADS_AND_COMPILES),
+        "unsafe": source.contains(r"safe_mode\s*=\s*False|enable_unsafe_deserialization"),
+        "graph": not loads and source.contains(r"\bsaved_model\.load\(|\bTFSMLayer\b|\bhub\.load\("),
     }
 
 
@@ -45,12 +45,12 @@ def training_habit(source: Source, model: Path) -> str | None:
 
 def _keras_in_use(source: Source) -> str:
     """Return the package through which the team's code gets its Keras."""
-    if source.has(r"^\s*(import|from) tf_keras\b"):
+    if source.contains(r"^\s*(import|from) tf_keras\b"):
         return "tf_keras"
-    if source.has(_KERAS_FROM_TENSORFLOW):
+    if source.contains(_KERAS_FROM_TENSORFLOW):
         return "tensorflow"
-    if source.has(r"(?<![\w.])keras\.(models|saving)(\.load_model| import .*\bload_model)"):
+    if source.contains(r"(?<![\w.])keras\.(models|saving)(\.load_model| import .*\bload_model)"):
         return "keras"
-    if source.has(r"\b(tf|tensorflow)\.keras\b") or not source.has(r"^\s*(import|from) keras\b"):
+    if source.contains(r"\b(tf|tensorflow)\.keras\b") or not source.contains(r"^\s*(import|from) keras\b"):
         return "tensorflow"
     return "keras"

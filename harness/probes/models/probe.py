@@ -15,10 +15,10 @@ from harness.comparison.evaluation import Evaluation, Exercised
 from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances, require_paths
-from harness.core.errors import UsageError, listed
+from harness.core.errors import UsageError, format_paths
 from harness.core.text import counted, shortened
 from harness.formats.kinds import Kind
-from harness.guest.models import ANSWERS, PICKLES, REFERENCE, VERDICT
+from harness.guest.models import ANSWERS, PICKLE_SUFFIXES, REFERENCE, VERDICT
 from harness.probes.models.habits import loading_habits, training_habit
 from harness.probes.observing import ObservingProbe
 
@@ -48,7 +48,7 @@ class ModelSettings(Tolerances):
         require_paths("inputs", self.inputs)
         for typed in self.model:
             is_a_saved_model = (Path(typed) / "saved_model.pb").is_file()
-            if not is_a_saved_model and Path(typed).suffix not in (*MODEL_SUFFIXES, *PICKLES):
+            if not is_a_saved_model and Path(typed).suffix not in (*MODEL_SUFFIXES, *PICKLE_SUFFIXES):
                 raise UsageError(
                     f"--model {typed} is no .keras, .h5, .tflite, .joblib or .pkl file, and no SavedModel."
                 )
@@ -80,14 +80,14 @@ class Models(ObservingProbe):
         arguments = [f"--model={address}", *settings.unusual("rtol", "atol", "model_import")]
         if self.inputs[address]:
             arguments.append(f"--inputs={self.inputs[address]}")
-        if settings.model_import or Path(address).suffix in PICKLES:
+        if settings.model_import or Path(address).suffix in PICKLE_SUFFIXES:
             arguments += side.project_options()
         return arguments
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         observations = {}
         for model in filter(comparison.wants, self.inputs):
-            if Path(model).suffix in PICKLES and not side.session.backend.isolates():
+            if Path(model).suffix in PICKLE_SUFFIXES and not side.session.backend.isolates():
                 observations[model] = Observation("error", _NOT_ISOLATED)
                 continue
             before = old[model] if old else None
@@ -103,7 +103,7 @@ class Models(ObservingProbe):
         notes = list(evaluation.notes)
         if others := [model for model in comparison.code.source.models if model.resolve() not in named]:
             start = f"{counted(len(others), 'model')} in the project, not compared without --model"
-            notes.append(f"{start}: {listed(others)}")
+            notes.append(f"{start}: {format_paths(others)}")
         exercised = Exercised(functions=frozenset(loaders), models=frozenset(agreed))
         return replace(evaluation, notes=notes, exercised=exercised)
 
@@ -128,7 +128,7 @@ class Models(ObservingProbe):
         if own_inputs := self.inputs[model]:
             files["inputs.npz"] = side.layout.here / own_inputs
         # A pickle imports the modules of its classes by itself.
-        if not settings.model_import and path.suffix not in PICKLES:
+        if not settings.model_import and path.suffix not in PICKLE_SUFFIXES:
             return replace(side.job("models", guest.MODELS, json.dumps(order)), inputs=files)
         files["estimators.py"] = guest.ESTIMATORS
         files["models.py"] = guest.MODELS

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from harness.guest.watch.events import (
     ASSIGNED,
-    FIRST_THOROUGH,
+    FIRST_THOROUGH_SHIFT,
     FORM,
     HANDED_OVER,
     LAYOUT,
-    NAMELESS,
+    NAMELESS_LABEL,
     NUMBER,
     PRINTED,
     STATISTIC,
@@ -20,7 +20,7 @@ from harness.guest.watch.events import (
     Leaves,
     Site,
 )
-from harness.guest.watch.texts import without_types
+from harness.guest.watch.texts import without_numpy_types
 from harness.probes.scripts.leaves import LINES, Leaf, gap_of, same
 from harness.probes.scripts.lines import Lines
 from harness.probes.scripts.recording import Execution, Recording
@@ -31,7 +31,7 @@ from harness.probes.scripts.written_files import with_their_files
 # varies, in one that does, and in a narrow gap. A coin sets 7 runs apart from 7 others once in 8,192 times.
 PLAIN, STEADY, RANDOM, NARROW = 3, 5, 7, 10
 # Where the first runs left assigned values out, two thorough ones show where the sides part.
-CUT = FIRST_THOROUGH + 2
+CUT = FIRST_THOROUGH_SHIFT + 2
 # The paths of what is no part of a value: how often a site ran, and the text that a print made.
 COUNT, PRINTED_TEXT = "<count>", "<text>"
 Item = TypeVar("Item")
@@ -84,7 +84,7 @@ def compare(old: Sequence[Recording], new: Sequence[Recording], rule: Tolerance,
     old, new = runs[: len(old)], runs[len(old) :]
     writers = {key: file.place for key, file in new[0].file_sites.items() if file.place}
     found, sites = Comparison(runs=len(new), writers=writers), old[0].sites | new[0].sites
-    at = FIRST_THOROUGH if len(new) >= CUT and (old[0].is_cut or new[0].is_cut) else 0
+    at = FIRST_THOROUGH_SHIFT if len(new) >= CUT and (old[0].is_cut or new[0].is_cut) else 0
     executed = {**new[at].executions, **old[at].executions, **new[0].executions, **old[0].executions}
     for key in dict.fromkeys([*executed, *new[0].texts, *old[0].texts]):
         if key in sites:
@@ -168,7 +168,7 @@ class _Site:
         if len(texts) < len(executions):
             return differences
         old, new = self._sides(texts)
-        if len({without_types(text) for _, text in texts}) == 1:
+        if len({without_numpy_types(text) for _, text in texts}) == 1:
             differences = [
                 replace(one, harmless=True) if one.old[0][0] == NUMBER and not one.path else one
                 for one in differences
@@ -180,7 +180,7 @@ class _Site:
         if (
             is_steady
             and gap_of(old, new, self._rule) is None
-            and without_types(old[0][1]) != without_types(new[0][1])
+            and without_numpy_types(old[0][1]) != without_numpy_types(new[0][1])
         ):
             return differences
         if is_steady and all(one.gap.of_form for one in differences):
@@ -198,7 +198,7 @@ class _Site:
         name = label
         if site.role == PRINTED:
             # What is not rewritten, such as a call of `logging`, has no names for its values.
-            name = site.labels[int(label)] if site.labels else NAMELESS
+            name = site.labels[int(label)] if site.labels else NAMELESS_LABEL
         for path, first in values[0].items():
             if first == values[self._olds].get(path, first) or not all(path in one for one in values):
                 continue

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from harness.guest.watch.blocks import Blocks
+from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import FORM, LAYOUT, Leaves
 from harness.guest.watch.summaries import Summariser
 from harness.guest.watch.texts import Masks
 from harness.probes.scripts.leaves import BYTES, LINES
 from harness.probes.scripts.lines import Lines
-from harness.system.archives import DAMAGED, MOST_ARCHIVES, members_of
+from harness.system.archives import ARCHIVE_ERRORS, MAX_ARCHIVE_DEPTH, members_of
 
 LARGEST_JSON = 2**26
 _CONTROL_CODE = re.compile(rb"[\0-\x06\x0e-\x19]")
@@ -50,13 +50,13 @@ def leaves_of(path: Path, reading: Reading, archives: int = 0) -> Leaves:
         return {"": [FORM, "a copy of a library's file"]}
     with path.open("rb") as file:
         start = file.read(8192)
-    with contextlib.suppress(*DAMAGED, sqlite3.Error):
+    with contextlib.suppress(*ARCHIVE_ERRORS, sqlite3.Error):
         if start.startswith(b"\x93NUMPY"):
             return _of_an_array(path, reading)
         if start.startswith(b"SQLite format 3\0"):
             next(_rows_of_a_database(path), None)
             return {"": [LINES, Lines(path.name, lambda: _rows_of_a_database(path))]}
-        if archives < MOST_ARCHIVES and (leaves := _of_an_archive(path, reading, archives + 1)):
+        if archives < MAX_ARCHIVE_DEPTH and (leaves := _of_an_archive(path, reading, archives + 1)):
             return leaves
         if is_text(start):
             return _of_a_text(path, start)
@@ -66,8 +66,8 @@ def leaves_of(path: Path, reading: Reading, archives: int = 0) -> Leaves:
 def _of_an_array(path: Path, reading: Reading) -> Leaves:
     import numpy
 
-    summariser = Summariser(Masks({}), Blocks(reading.rtol, reading.atol, path.parent))
-    return summariser.summary(numpy.load(path, mmap_mode="r", allow_pickle=False))
+    summariser = Summariser(Masks({}), BlockSummariser(reading.rtol, reading.atol, path.parent))
+    return summariser.summarise(numpy.load(path, mmap_mode="r", allow_pickle=False))
 
 
 def _of_an_archive(path: Path, reading: Reading, archives: int) -> Leaves:

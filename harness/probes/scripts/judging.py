@@ -6,7 +6,7 @@ from itertools import count
 
 from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
-from harness.core.text import counted, gigabytes
+from harness.core.text import counted, format_size
 from harness.formats.gate import Category
 from harness.probes.scripts.differences import CUT, Comparison, compare
 from harness.probes.scripts.root_cause import Line, Teller
@@ -147,7 +147,7 @@ def _costs(sides: ProgramSides) -> list[str]:
     def beyond(shift: int) -> Sequence[str]:
         old, new = (sides.run(side, shift).done.ending for side in (OLD, NEW))
         time = f"it took {old.seconds:.1f} s, and now takes {new.seconds:.1f} s"
-        memory = f"it held {gigabytes(old.peak_memory)}, and now holds {gigabytes(new.peak_memory)}"
+        memory = f"it held {format_size(old.peak_memory)}, and now holds {format_size(new.peak_memory)}"
         return [
             time * (new.seconds > max(2 * old.seconds, old.seconds + SPARE_SECONDS)),
             memory * (new.peak_memory > max(2 * old.peak_memory, old.peak_memory + SPARE_MEMORY)),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.guest.watch.blocks import noise_of
+from harness.guest.watch.blocks import allowed_block_distance
 from harness.guest.watch.events import DIGESTS, FORM, LAYOUT, NUMBER, OPAQUE, STATISTIC, SUMS, TEXT
 from harness.probes.scripts.lines import Lines, gap_of_lines, same_lines
 from harness.probes.scripts.tolerance import Gap, Tolerance
@@ -63,7 +63,7 @@ def gap_of(old: Sequence[Leaf], new: Sequence[Leaf], rule: Tolerance) -> Gap | N
 def block_apart(old: Leaf, new: Leaf) -> range:
     """Return the items of two large values among which they first differ clearly, or else differ most."""
     (step, before, *_), (_, after, *_) = old[1], new[1]
-    noise = 0 if old[0] == DIGESTS else noise_of(step)
+    noise = 0 if old[0] == DIGESTS else allowed_block_distance(step)
     distances = [abs(first - second) for first, second in zip(before, after, strict=False)]
     clear = (at for at, distance in enumerate(distances) if distance > noise)
     block = next(clear, distances.index(max(distances)) if distances else 0)
@@ -105,14 +105,14 @@ def _same_numbers(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bo
     (step, _, old_file), (_, _, new_file) = old, new
     distance = _largest_distance(old, new)
     if not old_file or not new_file:
-        return distance <= noise_of(step)
+        return distance <= allowed_block_distance(step)
     if _are_kept(old, new, rule):
         return _all_close(rule.store / old_file, rule.store / new_file, rule.rtol, rule.atol)
     return distance < SMALLEST_TRACE
 
 
 def _is_beyond_doubt(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:
-    return _largest_distance(old, new) > noise_of(old[0]) or _are_kept(old, new, rule)
+    return _largest_distance(old, new) > allowed_block_distance(old[0]) or _are_kept(old, new, rule)
 
 
 def _are_kept(old: Sequence[Any], new: Sequence[Any], rule: Tolerance) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from harness.guest.watch.texts import numbers_of, without_padding, without_types, words_of
+from harness.guest.watch.texts import numbers_of, without_numpy_types, without_padding, words_of
 from harness.probes.scripts.tolerance import Excerpt, Gap, Tolerance
 
 # So many lines that differ are in memory at once, for each run.
@@ -60,7 +60,7 @@ def same_lines(old: Lines, new: Lines, rule: Tolerance) -> bool:
     return all(
         before is not None
         and after is not None
-        and rule.same_text(*map(without_types, (before.text, after.text)))
+        and rule.same_text(*map(without_numpy_types, (before.text, after.text)))
         for before, after in zip_longest(_numbered(old), _numbered(new))
         if before != after
     )
@@ -274,7 +274,7 @@ def _cut(line: str, lasting: set[str]) -> tuple[str, list[str]]:
         fields.append(word[0])
         return _FIELD
 
-    parts = _WORD.sub(as_shape, without_types(line).replace(_FIELD, " ")).split(_FIELD)
+    parts = _WORD.sub(as_shape, without_numpy_types(line).replace(_FIELD, " ")).split(_FIELD)
     return _FIELD.join(map(without_padding, parts)), fields
 
 

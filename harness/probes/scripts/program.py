@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.source.parsing import code_cells, python_of
+from harness.analysis.source.parsing import cell_as_python, code_cells
 from harness.core.errors import UsageError
 
 
@@ -59,4 +59,4 @@ def _cells(path: Path) -> list[NotebookCell]:
         raise UsageError(f"--script {path}: {getattr(failure, 'strerror', None) or failure}.") from None
     if not any(map(str.strip, cells.values())):
         raise UsageError(f"--script {path}: it has no cell of Python to run.")
-    return [NotebookCell(number, *python_of(cell), number in may_fail) for number, cell in cells.items()]
+    return [NotebookCell(number, *cell_as_python(cell), number in may_fail) for number, cell in cells.items()]

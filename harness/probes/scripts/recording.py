@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.guest.watch.events import ALL_NUMBERS, EVENTS, Leaves, Site, place
+from harness.guest.watch.events import EVENTS_FILE, NUMBERS_FILE_PREFIX, Leaves, Site, format_place
 from harness.probes.scripts.lines import Lines
 
 
@@ -113,13 +113,13 @@ def read_recording(outputs: Path, store: Path, rewritten: Collection[str] = ()) 
     `rewritten` are the names of the files that the gate itself gives another content on each side.
     """
     reader = _Reader(outputs, rewritten)
-    if (outputs / EVENTS).exists():
-        with (outputs / EVENTS).open(encoding="utf-8") as lines:
+    if (outputs / EVENTS_FILE).exists():
+        with (outputs / EVENTS_FILE).open(encoding="utf-8") as lines:
             # A program that is killed may leave half a line.
             for event in (json.loads(line) for line in lines if line.endswith("\n")):
                 getattr(reader, event.pop("event"))(**event)
-        (outputs / EVENTS).unlink()
-    for numbers in outputs.glob(f"{ALL_NUMBERS}*"):
+        (outputs / EVENTS_FILE).unlink()
+    for numbers in outputs.glob(f"{NUMBERS_FILE_PREFIX}*"):
         shutil.move(numbers, store / numbers.name)
     return reader.finished()
 
@@ -202,7 +202,7 @@ class _Reader:
         self._recording.takers |= packages
 
     def warning(self, file: str, cell: int | None, line: int, said: str) -> None:
-        self._recording.warnings.append((place(file, cell, line), said))
+        self._recording.warnings.append((format_place(file, cell, line), said))
 
     def failure(self, cell: int | None, said: str, places: list[str]) -> None:
         self._recording.raised.append(Raised(cell, said, places, len(self._recording.reached)))

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from harness.comparison.error import Error, printed_error
 from harness.core.text import shortened
-from harness.guest.watch.events import ASSIGNED, HANDED_OVER, LAYOUT, LEFT, LINK, PRINTED, WRITTEN, Site
+from harness.guest.watch.events import (
+    ASSIGNED,
+    HANDED_OVER,
+    LAYOUT,
+    LEFT_AT_END,
+    LINK,
+    PRINTED,
+    WRITTEN,
+    Site,
+)
 from harness.probes.scripts.differences import COUNT, PLAIN, Comparison, Difference
 from harness.probes.scripts.leaves import LINES
 from harness.probes.scripts.recording import Raised
@@ -15,7 +24,7 @@ _WHAT_BECOMES_OF_IT = {
     PRINTED: "printed",
     WRITTEN: "written",
     HANDED_OVER: "passed on",
-    LEFT: "left at the end",
+    LEFT_AT_END: "left at the end",
 }
 
 
@@ -86,7 +95,7 @@ class Teller:
             if site.role == ASSIGNED and site.cell in failed and key not in self._words.new.counts
         }
         results = _one_a_site(one for one in differences if one.blocks and one.needs <= runs)
-        for result in sorted(results, key=lambda one: one.site.role == LEFT):
+        for result in sorted(results, key=lambda one: one.site.role == LEFT_AT_END):
             # Any value may be in a file.
             sources = self._sites.keys() if result.site.role == WRITTEN else self._sources([result.site])
             origin = next((one for one in assigned if one.site.key in sources), result)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from harness import guest
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Tolerances
-from harness.guest.watch.events import ORDER
-from harness.guest.watch_start import PACKAGE
+from harness.guest.watch.events import ORDER_FILE
+from harness.guest.watch_start import GUEST_PACKAGE_NAME
 from harness.probes.scripts.program import Program
 from harness.probes.scripts.recording import Raised, Recording, read_recording
 from harness.probes.scripts.written_files import take_files
@@ -130,7 +130,11 @@ class ProgramRuns:
         job = side.job_in_folder("script", start.name)
         job = replace(
             job,
-            inputs={PACKAGE: guest.PACKAGE, start.name: start, ORDER: json.dumps(order).encode()},
+            inputs={
+                GUEST_PACKAGE_NAME: guest.PACKAGE,
+                start.name: start,
+                ORDER_FILE: json.dumps(order).encode(),
+            },
             # Alike for the two runs of a pair, and different for the next.
             variables={"PYTHONHASHSEED": str(manner.shift + 1), **job.variables},
         )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from harness.comparison.missing import missing, withheld_by_the_gate
 from harness.comparison.reruns import Flaky, flakiness
+from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.probes.scripts.recording import Crash, Raised
 from harness.probes.scripts.running import Run
 from harness.probes.scripts.sides import NEW, OLD, NotComparable, ProgramSides, WatchingBreaksIt

@@ -9,7 +9,7 @@ from harness.guest.watch.events import (
     DIGESTS,
     FORM,
     LAYOUT,
-    NAMELESS,
+    NAMELESS_LABEL,
     NUMBER,
     OPAQUE,
     PRINTED,
@@ -44,7 +44,7 @@ class Wording:
         before, after = one.old[0], one.new[0]
         if one.path == COUNT:
             return _counts(one.site, before[1], after[1], self.secrets.masked(one.site.file))
-        if one.texts and (one.path == PRINTED_TEXT or (one.label == NAMELESS and one.gap.steady)):
+        if one.texts and (one.path == PRINTED_TEXT or (one.label == NAMELESS_LABEL and one.gap.steady)):
             return self.printed(*one.texts)
         name = shortened(self.secrets.masked(one.label + one.path), LONGEST_VALUE)
         if before[0] == after[0] and before[0] in (SUMS, DIGESTS):

@@ -32,14 +32,16 @@ def take_files(recording: Recording, written: Mapping[Path, Path], view: View, s
 
     `written` has where the view keeps each file, by the path that it stands for.
     """
-    writers = {view.original(Path(path)): writer for path, writer in recording.writers.items()}
-    contents = {view.original(Path(path)): copy for path, copy in recording.passing.items()} | dict(written)
+    writers = {view.original_path(Path(path)): writer for path, writer in recording.writers.items()}
+    contents = {view.original_path(Path(path)): copy for path, copy in recording.passing.items()} | dict(
+        written
+    )
     made_by_libraries = []
     for path, content in contents.items():
         if content.is_symlink() or not content.is_file() or _is_a_by_product(path, contents):
             continue
         _finish_a_database(content)
-        reached = view.through_the_roots(path)
+        reached = view.path_below_roots(path)
         name = _name_of(reached or path, recording, view)
         writer = writers.get(path) or _unseen_writer(recording, path)
         is_named = not recording.names.isdisjoint((path.name, path.stem))
@@ -71,8 +73,8 @@ def take_files(recording: Recording, written: Mapping[Path, Path], view: View, s
 def _take_removals(recording: Recording, written: Collection[Path], view: View) -> None:
     """Add an entry for each file of the team's that the program removed and did not write again."""
     for seen, place in recording.removed.items():
-        path = view.original(Path(seen))
-        reached = view.through_the_roots(path)
+        path = view.original_path(Path(seen))
+        reached = view.path_below_roots(path)
         if reached and path not in written and os.path.lexists(path):
             recording.files[_name_of(reached, recording, view) + REMOVED] = WrittenFile(None, place, 0)
 

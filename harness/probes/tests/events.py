@@ -109,7 +109,10 @@ def read_pytest_run(lines: Iterable[str]) -> PytestRun:
 
 
 def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable[[str], str]) -> Observation:
-    """Return the observation of a test. `event` is the first of its `failures`, of which subtests give more."""
+    """Return the observation of a test.
+
+    `event` is the first of its `failures`, of which subtests give more.
+    """
     if event.outcome == "passed":
         return Observation("passed", log=log)
     if event.outcome == "skipped":

@@ -120,7 +120,7 @@ class Suite(ObservingProbe):
 
     def disturbance(self, comparison: Comparison, flaky: Collection[str]) -> str | None:
         """Return a note if a test that passed its rerun alone fails again when both sides run at once."""
-        if not self.prepared(comparison, comparison.new).results.known(_HAD_COMPANY):
+        if not self.prepared(comparison, comparison.new).results.get_if_computed(_HAD_COMPANY):
             return None
         old_side = self.prepared(comparison, comparison.old).again()
         new_side = self.prepared(comparison, comparison.new).again()
@@ -131,7 +131,7 @@ class Suite(ObservingProbe):
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         """Run the whole suite, whatever is wanted, since a test may depend on those before it."""
-        observations: Observations | None = side.results.known(_RAN_AHEAD)
+        observations: Observations | None = side.results.get_if_computed(_RAN_AHEAD)
         side.results.forget(_RAN_AHEAD)
         if observations is None:
             start = self._start(comparison)
@@ -163,12 +163,15 @@ class Suite(ObservingProbe):
         return replace(evaluation, notes=notes, problems=problems, exercised=exercised)
 
     def _start(self, comparison: Comparison) -> Path | None:
-        """Return the folder from which the old side's tests ran, as the team would type it, once they have."""
-        start: Path | None = self.prepared(comparison, comparison.old).results.known(_START)
+        """Return the folder from which the old side's tests ran, as the team would type it."""
+        start: Path | None = self.prepared(comparison, comparison.old).results.get_if_computed(_START)
         return start
 
     def _run_where_most_pass(self, side: PreparedSide) -> Observations:
-        """Run the suite, and note its folder. A service's tests may be written to run from the service's own."""
+        """Run the suite, and note its folder.
+
+        A service's tests may be written to run from the service's own.
+        """
         layout = side.layout
         start = layout.here
         observations = self.command.run(side, start)

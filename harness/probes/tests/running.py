@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.comparison.error import printed_error
-from harness.comparison.missing import missing, withheld_by_the_gate
 from harness.comparison.observation import Failure, Observation
 from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.core.location import Location
 from harness.core.text import shortened
 from harness.formats.gate import WHOLE
 from harness.guest.in_view import EVENTS_NAME
-from harness.guest.pytest_recorder import ONLY
+from harness.guest.pytest_recorder import ONLY_TEST_VARIABLE
 from harness.probes.tests.events import PytestEvent, PytestRun, lasting_words, observation_of, read_pytest_run
 from harness.probes.tests.ids import file_of, rebased, without_parameters
 from harness.probes.tests.variables import WithheldVariables
@@ -36,12 +36,12 @@ class SuiteCommand:
     only: str | None = None
 
     def run(self, side: PreparedSide, start: Path, *, alone: bool = True) -> dict[str, Observation]:
-        """Run pytest in the folder `start`, and return each test's observation, after that of the whole run."""
+        """Run pytest in the folder `start`, and return an observation of the run and of each test."""
         here = side.layout.here
         paths = [rebased(path, here, start) for path in self.paths]
         job = side.job_in_folder("pytest", *paths, *self.arguments, folder=start)
         only = rebased(self.only, here, start) if self.only else ""
-        job = replace(job, variables={**job.variables, ONLY: only})
+        job = replace(job, variables={**job.variables, ONLY_TEST_VARIABLE: only})
         finished = side.execute(job, "your tests", alone=alone)
         run = PytestRun()
         if (finished.outputs / EVENTS_NAME).exists():

@@ -44,7 +44,7 @@ class WithheldVariables:
 
 
 def _variables_read(unit: Unit) -> list[tuple[str, range]]:
-    """Return each variable with the lines of the function or class that reads it, or else of the whole file."""
+    """Return each variable with the lines of the function or class or file that reads it."""
     scopes = []
     for node in ast.walk(unit.parsed.tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):

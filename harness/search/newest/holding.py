@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from harness.formats.upgrade import Fault
-from harness.search.blame import HoldResult, to_blame
+from harness.search.blame import HoldResult, find_culprits
 from harness.search.newest.knowledge import Knowledge, exactly
-from harness.search.newest.world import NoAnswer, Versions, release
+from harness.search.newest.world import NoAnswer, Versions, public_version
 
 # Gives the release that a package would be held at, or None if it cannot go back.
 _ReleaseToHold = Callable[[str], str | None]
@@ -144,7 +144,7 @@ def with_companions(known: Knowledge, failing: Versions, fault: Fault) -> Versio
 
     for companions in (mentioned, behind):
         if companions and mended_by_moving(companions):
-            needed = to_blame(companions, try_moving, len(mentioned))
+            needed = find_culprits(companions, try_moving, len(mentioned))
             return mended_by_moving(needed) if needed else None
     return None
 
@@ -166,7 +166,7 @@ def _needed_holds(
         return HoldResult(known.mends(held, fault), reverted)
 
     likely = len(possible_holds.keys() & fault.suspects)
-    return {name: possible_holds[name] for name in to_blame(list(possible_holds), try_holding, likely)}
+    return {name: possible_holds[name] for name in find_culprits(list(possible_holds), try_holding, likely)}
 
 
 def _asked_and_held_unchanged(
@@ -190,6 +190,6 @@ def _oldest_together(known: Knowledge, failing: Versions, names: Sequence[str]) 
         version = relaxed.get(name)
         if version is None or version != old.get(name):
             version = known.oldest_fitting(name, choices | exactly(oldest), failing)
-        if version and release(version) < release(failing[name]):
+        if version and public_version(version) < public_version(failing[name]):
             oldest[name] = version
     return oldest

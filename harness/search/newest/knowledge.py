@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from harness.formats.upgrade import Fault
-from harness.search.newest.world import Choices, Versions, World, release
+from harness.search.newest.world import Choices, Versions, World, public_version
 
 # A fault's error and its findings, which tell it from other faults.
 FaultKey = tuple[str, frozenset[str]]
@@ -60,7 +60,9 @@ class Knowledge:
         return [fault for name in names for fault in self._faults_by_package.get(name, {}).values()]
 
     def releases_above(self, name: str, version: str) -> list[str]:
-        return [later for later in self.world.releases(name) if release(later) > release(version)]
+        return [
+            later for later in self.world.releases(name) if public_version(later) > public_version(version)
+        ]
 
     def usable_releases(self, name: str, lowest: str | None) -> list[str]:
         """Return the releases from `lowest` up that have no fault of their own."""

@@ -12,13 +12,13 @@ from harness.formats.upgrade import Fault
 from harness.search.newest.holding import indirect_holds, more_holds, with_companions
 from harness.search.newest.knowledge import Knowledge, exactly
 from harness.search.newest.together import JointMoves, joint_moves
-from harness.search.newest.world import Versions, World, release
+from harness.search.newest.world import Versions, World, public_version
 
 # With fewer releases left, trying several at once would mostly try too many.
 FEWEST_FOR_A_BATCH = 5
 
 
-class NewestSet:
+class NewestSetSearch:
     """A search for the newest set that works. It can be stopped at any point.
 
     `announce` is told what is being tried.
@@ -26,7 +26,7 @@ class NewestSet:
 
     def __init__(self, world: World, announce: Callable[[str], None] = lambda _: None) -> None:
         self.world = world
-        self.known = Knowledge(world)
+        self.knowledge = Knowledge(world)
         # The set from which packages are raised.
         self.base: Versions = world.old
         # The best set that has passed a whole gate.
@@ -59,7 +59,7 @@ class NewestSet:
 
     def faults_at(self, name: str, version: str) -> Sequence[Fault]:
         """Return the faults that this release has shown."""
-        return self.known.own_faults.get((name, version)) or self._failures.get(name, {}).get(version, ())
+        return self.knowledge.own_faults.get((name, version)) or self._failures.get(name, {}).get(version, ())
 
     def untried(self, name: str) -> list[str]:
         """Return the package's later releases that have not been ruled out."""
@@ -72,24 +72,24 @@ class NewestSet:
         remaining = list(releases)
         while trial := self._beside_the_rest({name: remaining}):
             self._announce(f"{name} {trial[name]}, beyond your bound")
-            faults = self.known.judge_wholly(trial, self.known.faults_of(name))
+            faults = self.knowledge.judge_wholly(trial, self.knowledge.faults_of(name))
             if not faults:
                 return trial[name]
-            self.known.add_faults(name, faults)
+            self.knowledge.add_faults(name, faults)
             remaining = _without(remaining, trial[name])
         return None
 
     def _packages_behind(self) -> list[str]:
         """Return the packages that have later releases. Those that were blamed come first."""
-        names = dict.fromkeys([*self.known.holds, *self.world.asked])
+        names = dict.fromkeys([*self.knowledge.holds, *self.world.asked])
         return [name for name in names if name in self.base and self._later_releases(name)]
 
     def _later_releases(self, name: str) -> list[str]:
-        return self.known.releases_above(name, self.base[name])
+        return self.knowledge.releases_above(name, self.base[name])
 
     def _go_back_until_it_works(self) -> None:
         """Start with everything at its newest, and hold more packages back until a set passes."""
-        known = self.known
+        known = self.knowledge
         while versions := known.newest(known.holds, self.world.old):
             if known.holds:
                 self._announce(f"all but {', '.join(known.holds)} at their newest")
@@ -120,7 +120,7 @@ class NewestSet:
         def fails(version: str) -> bool:
             return not self._passing_set(name, self._beside_the_rest({name: [version]}))
 
-        while self.known.faults_of(name):
+        while self.knowledge.faults_of(name):
             later = self._later_releases(name)
             # The newest release is what was blamed, so it is not tried again.
             first_failing = bisect_left(later, x=True, hi=max(len(later) - 1, 0), key=fails)
@@ -136,7 +136,7 @@ class NewestSet:
     def _try_every_later_release(self, name: str) -> None:
         if name in self.base:
             self._rule_out_in_batches(name)
-            remaining = self.known.usable_releases(name, self.base[name])
+            remaining = self.knowledge.usable_releases(name, self.base[name])
             while remaining := [version for version in remaining if version in self._later_releases(name)]:
                 trial = self._beside_the_rest({name: remaining})
                 if not trial or name not in trial:
@@ -148,7 +148,7 @@ class NewestSet:
     def _rule_out_in_batches(self, name: str) -> None:
         """Try several releases at once, from the newest down, while they have the package's own faults."""
         batch_size = self.world.at_once
-        own_faults = [fault for fault in self.known.faults_of(name) if fault.owner == name]
+        own_faults = [fault for fault in self.knowledge.faults_of(name) if fault.owner == name]
         if not own_faults or batch_size <= 1:
             return
 
@@ -156,7 +156,7 @@ class NewestSet:
             self._announce(_progress_message(name, version, untried_count))
             return self._beside_the_rest({name: [version]})
 
-        remaining = self.known.usable_releases(name, self.base[name])[1:]
+        remaining = self.knowledge.usable_releases(name, self.base[name])[1:]
         while len(remaining) >= FEWEST_FOR_A_BATCH:
             batch = remaining[-batch_size:]
             remaining = remaining[:-batch_size]
@@ -164,7 +164,7 @@ class NewestSet:
             makers = [partial(make_trial, version, untried_count) for version in reversed(batch)]
             trials = [trial for trial in self.world.look_ahead(makers, own_faults) if trial]
             for trial in trials:
-                faults = self.known.judge(trial, own_faults)
+                faults = self.knowledge.judge(trial, own_faults)
                 if not faults:
                     return
                 self._record_failure(name, trial[name], faults)
@@ -178,11 +178,11 @@ class NewestSet:
         """Try releases of related packages together, and return whether that gave a better set."""
         failures = {name: self._failed_releases(name) for name in self._packages_behind()}
         self.cut_short = []
-        for moves in joint_moves(self.known, failures, self._faults_at_newest):
+        for moves in joint_moves(self.knowledge, failures, self._faults_at_newest):
             for move in moves.likeliest:
                 trial = self._beside_the_rest(exactly(move))
                 self._announce(" with ".join(f"{name} {version}" for name, version in move.items()))
-                if trial and not self.known.judge_wholly(trial, self.known.faults_of(*move)):
+                if trial and not self.knowledge.judge_wholly(trial, self.knowledge.faults_of(*move)):
                     self._accept(trial)
                     return True
             if moves.left_out:
@@ -206,7 +206,7 @@ class NewestSet:
         if not trial or not passing:
             return False
         for versions in filter(None, [self._with_the_rest_freed(name, passing), passing]):
-            faults = self.known.judge(versions, None)
+            faults = self.knowledge.judge(versions, None)
             if not faults:
                 self._accept(versions)
                 return True
@@ -218,14 +218,14 @@ class NewestSet:
         if not trial or name not in trial:
             return None
         self._announce(_progress_message(name, trial[name], self._untried_count()))
-        faults = self.known.judge(trial, self.known.faults_of(name))
+        faults = self.knowledge.judge(trial, self.knowledge.faults_of(name))
         if not faults:
             return trial
         self._record_failure(name, trial[name], faults)
         if any(fault.owner == name for fault in faults):
             return None
         for nearby in self._nearby_sets(name, trial, faults[0]):
-            if nearby and not self.known.judge(nearby, self.known.faults_of(name)):
+            if nearby and not self.knowledge.judge(nearby, self.knowledge.faults_of(name)):
                 return nearby
         return None
 
@@ -241,7 +241,7 @@ class NewestSet:
             yield self._beside_the_rest(exactly(pin))
             return
 
-        known = self.known
+        known = self.knowledge
         moved_or_held = [
             package
             for package, version in trial.items()
@@ -261,25 +261,25 @@ class NewestSet:
 
     def _record_failure(self, name: str, version: str, faults: Sequence[Fault]) -> None:
         self._failures.setdefault(name, {})[version] = faults
-        self.known.add_faults(name, faults)
-        self.known.holds.setdefault(name, self.base[name])
+        self.knowledge.add_faults(name, faults)
+        self.knowledge.holds.setdefault(name, self.base[name])
 
     def _beside_the_rest(self, choices: dict[str, Sequence[str]]) -> Versions | None:
         """Resolve the choices, with the other packages as near to the base as they can stay."""
         rest = {name: version for name, version in self.base.items() if name not in choices}
         # An indirect package gives way to one that was asked for, and to no other.
-        may_not_go_back = self.known.holds if choices.keys().isdisjoint(self.world.asked) else ()
-        return self.known.resolve(self.known.limits(self.base, may_not_go_back) | choices, rest)
+        may_not_go_back = self.knowledge.holds if choices.keys().isdisjoint(self.world.asked) else ()
+        return self.knowledge.resolve(self.knowledge.limits(self.base, may_not_go_back) | choices, rest)
 
     def _with_the_rest_freed(self, name: str, trial: Versions) -> Versions | None:
         """Return the newest set that keeps this package and the held ones as they are in the trial."""
-        held = {package: trial[package] for package in (*self.known.holds, name) if package in trial}
-        return self.known.newest(held, trial)
+        held = {package: trial[package] for package in (*self.knowledge.holds, name) if package in trial}
+        return self.knowledge.newest(held, trial)
 
     def _accept(self, versions: Versions) -> None:
         self.base = versions
         self.proved = versions
-        self.known.holds = {name: versions[name] for name in self.known.holds if name in versions}
+        self.knowledge.holds = {name: versions[name] for name in self.knowledge.holds if name in versions}
         self._settled.clear()
 
 
@@ -289,4 +289,4 @@ def _progress_message(name: str, version: str, untried_count: int) -> str:
 
 def _without(releases: Sequence[str], tried: str) -> list[str]:
     """Return the releases without the one that was tried. A local build stands for its release."""
-    return [version for version in releases if release(version) != release(tried)]
+    return [version for version in releases if public_version(version) != public_version(tried)]

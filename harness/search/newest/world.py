@@ -70,6 +70,6 @@ class World(Protocol):
         """Return whether the fault is a known bug that the catalog says these versions have."""
 
 
-def release(version: str) -> Version:
+def public_version(version: str) -> Version:
     """Return the version without the label of a local build, such as `+cpu`."""
     return Version(Version(version).public)

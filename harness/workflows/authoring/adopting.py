@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.imports.statements import ImportUse, steps_of
+from harness.analysis.imports.statements import ImportUse, import_steps_of
 from harness.analysis.source.reading import Unit
 from harness.backends.base import Job
 from harness.core.activity import Activity
 from harness.core.evidence import Ending
 from harness.core.facts import Facts
 from harness.core.model import Need
-from harness.system.inspection import inspect
+from harness.system.inspection import inspect_interpreter
 from harness.system.machine import usable_memory
 from harness.workflows.authoring.environments import FailingSide
 from harness.workflows.authoring.pinning import ActiveEnvironment
@@ -29,7 +29,7 @@ _LOADED_MODULE = re.compile(r"(?m)^(?:import '|# cleanup\[2\] removing )([\w.]+)
 
 
 @dataclass(frozen=True)
-class Adopted:
+class Draft:
     """The draft of a case: a script, and what one run of it showed."""
 
     body: str
@@ -81,7 +81,7 @@ class Adopted:
         names = [*sorted(self.held), *indirect, *self.raising, *self.imported]
         return self.active.pin(names[0]) if names else None
 
-    def needing(self, names: Iterable[str]) -> "Adopted":
+    def needing(self, names: Iterable[str]) -> "Draft":
         """Return a draft that pins these packages too."""
         return replace(self, needed=sorted({*self.needed, *names}))
 
@@ -102,9 +102,9 @@ class Adopter:
     facts: Facts
     activity: Activity
 
-    def adopt(self, body: str, given_pattern: str | None) -> Adopted:
+    def adopt(self, body: str, given_pattern: str | None) -> Draft:
         """Run the script, and return its draft. Raise an error if it does not fail as a bug would."""
-        active = ActiveEnvironment(inspect(self.side.python, "modules"), self.facts)
+        active = ActiveEnvironment(inspect_interpreter(self.side.python, "modules"), self.facts)
         subject = f"the script with {self.side.python}"
         run = run_script(self.side.environment, self._job(body), self.activity, subject)
         lines = run.lines()
@@ -114,11 +114,11 @@ class Adopter:
 
         imports = [
             str(step.imported)
-            for step in steps_of([Unit(self.path, body)])
+            for step in import_steps_of([Unit(self.path, body)])
             if isinstance(step, ImportUse) and not step.level
         ]
         raising_lines = [*_raising_lines(failure), *_raising_lines(_up_to_a_workers_error(failure))]
-        return Adopted(
+        return Draft(
             body=body,
             active=active,
             ending=run.ending,
@@ -131,7 +131,7 @@ class Adopter:
             lines=lines,
         )
 
-    def packages_loaded(self, draft: Adopted) -> list[str]:
+    def packages_loaded(self, draft: Draft) -> list[str]:
         """Run the script once more, and return the packages of all the modules that Python says it loaded."""
         job = self._job(draft.body, PYTHONVERBOSE="1")
         run = run_script(self.side.environment, job, self.activity, "the script, to see what it loads")

@@ -9,7 +9,7 @@ from harness.core.errors import UsageError
 from harness.core.text import shortened
 from harness.system.files import read_text
 from harness.system.secrecy import redacted
-from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.adopting import Draft
 from harness.workflows.authoring.origins import header_lines
 from harness.workflows.authoring.pinning import CasePins
 
@@ -36,7 +36,7 @@ def with_another_body(case: str, body: str) -> str:
     return header[0] + body
 
 
-def case_text(draft: Adopted, pins: CasePins) -> str:
+def case_text(draft: Draft, pins: CasePins) -> str:
     """Return the text of the case's file: the script, with a header for these pins."""
     lines = ["/// script", *_package_lines(draft, pins), "", *_repro_table(draft, pins), "///"]
     header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
@@ -50,7 +50,7 @@ def case_text(draft: Adopted, pins: CasePins) -> str:
     return shebang + header + code
 
 
-def _package_lines(draft: Adopted, pins: CasePins) -> list[str]:
+def _package_lines(draft: Draft, pins: CasePins) -> list[str]:
     lines = [
         f'requires-python = "=={draft.active.python.minor}.*"',
         f"dependencies = {json.dumps([str(need) for need in pins.needs])}",
@@ -65,7 +65,7 @@ def _package_lines(draft: Adopted, pins: CasePins) -> list[str]:
     return lines
 
 
-def _repro_table(draft: Adopted, pins: CasePins) -> list[str]:
+def _repro_table(draft: Draft, pins: CasePins) -> list[str]:
     title = shortened(_FOLDERS_OF_A_PATH.sub("", redacted(draft.title)), 100)
     imported_and_involved = [name for name in draft.imported if name in draft.involved]
     suspects = imported_and_involved or draft.imported or draft.raising
@@ -87,7 +87,7 @@ def _repro_table(draft: Adopted, pins: CasePins) -> list[str]:
     return lines
 
 
-def _timeout(draft: Adopted) -> float:
+def _timeout(draft: Draft) -> float:
     """Return five times the script's time in whole minutes, and at least two. A hang keeps its limit."""
     if draft.ending.limit:
         return draft.timeout

@@ -16,14 +16,14 @@ from harness.reporters.logs import log_end
 from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.system.output import printed_lines
-from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.adopting import Draft
 from harness.workflows.authoring.case_text import case_text
 from harness.workflows.authoring.environments import origins_in_the_repository
 from harness.workflows.authoring.origins import Origins
 from harness.workflows.authoring.pinning import CasePins, drifting_from, pins_for
 from harness.workflows.authoring.same_failure import differing_errors
 from harness.workflows.authoring.script_runs import OUTPUT_BYTES
-from harness.workflows.one_by_one import OneByOne
+from harness.workflows.single_cells import SingleCellRunner
 
 
 class DraftFile:
@@ -37,23 +37,23 @@ class DraftFile:
         # The indexes of the last text, with the credentials that the header leaves out.
         self.indexes: CaseIndexes | None = None
 
-    def pins(self, draft: Adopted) -> CasePins:
+    def pins(self, draft: Draft) -> CasePins:
         releases = draft.active.releases_for(draft.roots)
         origins = self._origins or origins_in_the_repository(releases, self._project.facts)
         indexes = origins.for_case(releases, self.path.parent) if origins else None
         return pins_for(draft.roots, draft.active, self._resolver, indexes)
 
-    def drifting_packages(self, draft: Adopted) -> set[str]:
+    def drifting_packages(self, draft: Draft) -> set[str]:
         """Return the dependencies that the draft's pins would give another version than the script had."""
         return drifting_from(self.pins(draft), draft.active, self._resolver)
 
-    def text_for(self, draft: Adopted) -> str:
+    def text_for(self, draft: Draft) -> str:
         """Return the text for the file, and remember the indexes that go with it."""
         pins = self.pins(draft)
         self.indexes = pins.indexes
         return case_text(draft, pins)
 
-    def save(self, draft: Adopted) -> None:
+    def save(self, draft: Draft) -> None:
         write_atomically(self.path, self.text_for(draft))
 
     def read(self) -> Case:
@@ -81,7 +81,7 @@ class DraftRunner:
         self._results_by_text: dict[str, CellResult] = {}
         self._second_outputs: dict[str, list[str]] = {}
 
-    def result(self, draft: Adopted) -> CellResult:
+    def result(self, draft: Draft) -> CellResult:
         """Run the draft's case in a new environment of its pins, unless that has been done."""
         pins = self._file.pins(draft)
         text = case_text(draft, pins)
@@ -95,11 +95,11 @@ class DraftRunner:
         """Run the case's bug on its own stack, and return the result with the end of its log."""
         cell = Cell(case, case.variants[0], case.reported, self._project.runner(None))
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
-            runner = OneByOne(self._project, self._resolver, "local", self._activity, Path(logs))
-            result = runner.result(cell)
+            runner = SingleCellRunner(self._project, self._resolver, "local", self._activity, Path(logs))
+            result = runner.run_cell(cell)
             return result, log_end(Path(logs), result, OUTPUT_BYTES)
 
-    def _broken_if_errors_differ(self, result: CellResult, log: str, draft: Adopted) -> CellResult:
+    def _broken_if_errors_differ(self, result: CellResult, log: str, draft: Draft) -> CellResult:
         """Return the result as broken if its errors are not the script's, though the signature may match."""
         if result.outcome not in ("reproduced", "broken"):
             return result

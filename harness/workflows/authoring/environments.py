@@ -10,15 +10,15 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from harness.backends.base import Environment, Job
-from harness.backends.choose import open_installer
 from harness.backends.current import CurrentBackend, active_python
+from harness.backends.opening import open_installer
 from harness.core.activity import Activity
-from harness.core.dates import moment
+from harness.core.dates import parse_timestamp
 from harness.core.errors import SetupError, UsageError
 from harness.core.facts import Facts
 from harness.core.model import Case, Cell, Python
 from harness.core.pythons import minors_released, minors_within
-from harness.depfiles.listing import Choice
+from harness.depfiles.listing import InstallChoice
 from harness.depfiles.pixi_staleness import StaleLock
 from harness.depfiles.reading import read_side
 from harness.project.loading import Project
@@ -29,7 +29,7 @@ from harness.resolve.resolver import Resolver
 from harness.sides.indexes import indexes_of
 from harness.sides.pair import Question, resolve_pair
 from harness.sides.releases import Releases
-from harness.system.inspection import inspect
+from harness.system.inspection import inspect_interpreter
 from harness.system.machine import usable_memory
 from harness.workflows.authoring.origins import Origins
 from harness.workflows.authoring.script_runs import run_script
@@ -79,8 +79,8 @@ def good_side(
 
     It gets the failing side's Python where its file allows that, so that this is not one more difference.
     """
-    listing = read_side(side, Choice(), project.facts).listing
-    failing_minor = ".".join(inspect(failing.python).version.split(".")[:2])
+    listing = read_side(side, InstallChoice(), project.facts).listing
+    failing_minor = ".".join(inspect_interpreter(failing.python).version.split(".")[:2])
     if not python and failing_minor in minors_within(listing.python) and listing.kind != "env":
         python = Python(failing_minor)
     return _install(Question(side, python=python), project, activity, environments)
@@ -89,7 +89,7 @@ def good_side(
 def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Origins | None:
     """Return the origins of the dependency file here, if one of these releases is from a place of its own."""
     try:
-        side = read_side(dependency_file(Path.cwd()), Choice(), facts)
+        side = read_side(dependency_file(Path.cwd()), InstallChoice(), facts)
         urls = {entry.name: entry.url for entry in side.listing.entries if entry.url}
         origins = Origins(indexes_of(side), urls)
     except StaleLock:
@@ -110,7 +110,7 @@ def _install(
     """Resolve and build one side. It stays ready until `environments` is closed."""
     pair = resolve_pair(question, project, project.runner(None), activity)
     installer = open_installer("local", project, pair.resolver, activity, 1)
-    environment = installer.holding(pair.old.resolution, {})
+    environment = installer.environment_for(pair.old.resolution, {})
     environments.enter_context(environment.ready())
     return InstalledSide(pair.old.resolution, environment)
 
@@ -129,13 +129,13 @@ def earlier_sides(
     releases = Releases(resolver.index_for(bad.request.indexes), project.facts)
     tried_pins = [bad.pins]
     for days in DAYS_BACK:
-        requests = _requests_as_of(moment(release_day - datetime.timedelta(days)), bad, releases)
+        requests = _requests_as_of(parse_timestamp(release_day - datetime.timedelta(days)), bad, releases)
         try:
             resolution = first_that_resolves(pinner, requests)
             if resolution.pins in tried_pins:
                 continue
             tried_pins.append(resolution.pins)
-            environment = installer.holding(resolution, {})
+            environment = installer.environment_for(resolution, {})
             with environment.ready():
                 yield InstalledSide(resolution, environment)
         except SetupError:

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from harness.formats.bisect import Answer
 from harness.formats.results import CellResult
-from harness.search.bisection import smallest_set
+from harness.search.bisection import smallest_bad_set
 from harness.search.oracle import Oracle
-from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.adopting import Draft
 
-RunDraft = Callable[[Adopted], CellResult]
-PackagesOf = Callable[[Adopted], Collection[str]]
+RunDraft = Callable[[Draft], CellResult]
+PackagesOf = Callable[[Draft], Collection[str]]
 
 
-def with_fewest_pins(draft: Adopted, run: RunDraft, drifting: PackagesOf, loaded: PackagesOf) -> Adopted:
+def with_fewest_pins(draft: Draft, run: RunDraft, drifting: PackagesOf, loaded: PackagesOf) -> Draft:
     """Return the draft with the pins that it needs to reproduce. If it never does, it keeps every version.
 
     It starts from none, so that the usual case takes one run in a small environment. `run` says "reproduced"
@@ -35,14 +35,14 @@ def with_fewest_pins(draft: Adopted, run: RunDraft, drifting: PackagesOf, loaded
         return "bad" if _reproduces(bare.needing(names), run) else "good"
 
     candidates = {name: frozenset([name]) for name in fullest.needed if name not in bare.needed}
-    return bare.needing(smallest_set(candidates, Oracle(judge)).moved)
+    return bare.needing(smallest_bad_set(candidates, Oracle(judge)).moved)
 
 
-def _reproduces(draft: Adopted, run: RunDraft) -> bool:
+def _reproduces(draft: Draft, run: RunDraft) -> bool:
     return run(draft).outcome == "reproduced"
 
 
-def _with_missing_packages(draft: Adopted, run: RunDraft) -> Adopted:
+def _with_missing_packages(draft: Draft, run: RunDraft) -> Draft:
     """Add each package that another imports without requiring it, as Keras does its backend."""
     while True:
         result = run(draft)
@@ -52,7 +52,7 @@ def _with_missing_packages(draft: Adopted, run: RunDraft) -> Adopted:
         draft = draft.needing(missing)
 
 
-def _optional_packages(draft: Adopted, loaded: Collection[str]) -> list[str]:
+def _optional_packages(draft: Draft, loaded: Collection[str]) -> list[str]:
     """Return the loaded packages that nothing in the case would install, and that a case can name."""
     active = draft.active
     not_required = set(loaded) - active.closure(draft.roots)

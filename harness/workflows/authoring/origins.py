@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from harness.core.case_indexes import CaseIndexes, NamedIndex
 from harness.core.errors import UsageError
-from harness.resolve.index import PYPI, Index, explained, own_indexes, version_of
+from harness.resolve.index import PYPI, Index, explaining_index_errors, own_indexes, version_of
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, local_path, variable_part
 from harness.resolve.uv import is_flat
@@ -126,8 +126,8 @@ class Origins:
 
 
 def _has_release(settings: IndexSettings, place: str, name: str, version: str) -> bool:
-    with explained(f"list the releases of {name}"):
-        files = Index(replace(settings.only(place), no_index=False)).files(name)
+    with explaining_index_errors(f"list the releases of {name}"):
+        files = Index(replace(settings.with_only_index(place), no_index=False)).files(name)
     return Version(version) in map(version_of, files)
 
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 from harness.core.case_indexes import CaseIndexes
 from harness.core.errors import UsageError
 from harness.core.facts import Facts
-from harness.core.markers import in_force
+from harness.core.markers import needs_in_force
 from harness.core.model import Need, Python, Runner
 from harness.depfiles.listing import Entry
 from harness.project.fields import needs
@@ -87,7 +87,7 @@ class ActiveEnvironment:
             name = waiting.pop()
             if name in self.packages and name not in reached:
                 reached.add(name)
-                waiting += [need.name for need in in_force(self._requirements(name), self.python.minor)]
+                waiting += [need.name for need in needs_in_force(self._requirements(name), self.python.minor)]
         return reached
 
     def _requirements(self, name: str) -> tuple[Need, ...]:
@@ -138,7 +138,7 @@ def drifting_from(pins: CasePins, active: ActiveEnvironment, resolver: Resolver)
         request = replace(
             base_request, needs=tuple(wanted[name] for name in sorted(roots | drifting)), as_of=pins.as_of
         )
-        resolved = active.facts.by_family(resolver.solved(request, "the script's packages"))
+        resolved = active.facts.by_family(resolver.solve_from_index(request, "the script's packages"))
         differing = {name for name, need in wanted.items() if name in resolved and resolved[name] != need.pin}
         if differing <= roots | drifting:
             return drifting

@@ -12,8 +12,8 @@ from harness.backends.base import Environment
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
-from harness.guest.watch.events import ASSIGNED, DIGESTS, ORDER, PRINTED, SUMS, TEXT, Leaves, Site
-from harness.guest.watch_start import PACKAGE
+from harness.guest.watch.events import ASSIGNED, DIGESTS, ORDER_FILE, PRINTED, SUMS, TEXT, Leaves, Site
+from harness.guest.watch_start import GUEST_PACKAGE_NAME
 from harness.probes.scripts.differences import compare
 from harness.probes.scripts.recording import Recording, read_recording
 from harness.probes.scripts.tolerance import Tolerance
@@ -112,7 +112,11 @@ def _record(script: str, environment: Environment, sides: ReductionSides, store:
     outputs = Path(tempfile.mkdtemp(dir=store))
     job = replace(
         sides.job_for(guest.WATCH_START.read_text(encoding="utf-8")),
-        inputs={PACKAGE: guest.PACKAGE, file_name: script.encode(), ORDER: json.dumps(order).encode()},
+        inputs={
+            GUEST_PACKAGE_NAME: guest.PACKAGE,
+            file_name: script.encode(),
+            ORDER_FILE: json.dumps(order).encode(),
+        },
         outputs=outputs,
     )
     run = run_script(environment, job, Activity(), "")

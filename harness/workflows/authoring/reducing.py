@@ -21,7 +21,7 @@ from harness.search.oracle import Oracle
 from harness.search.reduction import reductions
 from harness.system.machine import usable_memory
 from harness.system.output import last_error
-from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.adopting import Draft
 from harness.workflows.authoring.script_runs import ScriptOutcome, run_script
 
 # A smaller script may loop for ever. It gets this many times the first one's time, and some seconds more.
@@ -90,7 +90,7 @@ def check_works_on_good(path: Path, body: str, sides: ReductionSides) -> Ending:
     return run.ending
 
 
-def smaller_failures(draft: Adopted, sides: ReductionSides) -> Iterator[str]:
+def smaller_failures(draft: Draft, sides: ReductionSides) -> Iterator[str]:
     """Yield ever smaller scripts that fail as the draft does, and that work on the good side."""
 
     def judge(script: str, _questions_left: int) -> Answer:
@@ -104,7 +104,7 @@ def smaller_failures(draft: Adopted, sides: ReductionSides) -> Iterator[str]:
     return reductions(draft.body, failing_lines, Oracle(judge), sides.literals_of(draft.body))
 
 
-def _fails_like(draft: Adopted, run: ScriptOutcome, case_name: str) -> bool:
+def _fails_like(draft: Draft, run: ScriptOutcome, case_name: str) -> bool:
     """Return whether the run shows the draft's signature, from the same function of a package."""
     signature = draft.parsed_signature
     ending = run.ending

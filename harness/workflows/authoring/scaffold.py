@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.core.errors import UsageError
-from harness.project.discovery import is_hurt_by_folder
 from harness.project.loading import CATALOG, MATRIX
+from harness.project.setuptools_discovery import is_hurt_by_folder
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
 SCHEMA = "matrix.schema.json"
@@ -28,9 +28,9 @@ def project_files(harness: str | None) -> dict[str, str]:
     setting = json.dumps(harness) if harness else "${{ vars.REPRO_HARNESS }}"
     nightly = (CATALOG / ".github/workflows/nightly.yml").read_text("utf-8")
     return {
-        MATRIX: template("matrix.yaml"),
-        SCHEMA: template(SCHEMA),
-        "repros/example.py": template("example.py.txt"),
+        MATRIX: read_template("matrix.yaml"),
+        SCHEMA: read_template(SCHEMA),
+        "repros/example.py": read_template("example.py.txt"),
         WORKFLOW: re.sub(r"(?m)^(  HARNESS: ).*", lambda line: line[1] + setting, nightly),
     }
 
@@ -45,11 +45,11 @@ def packaging_warning(root: Path) -> str | None:
     )
 
 
-def template(name: str) -> str:
+def read_template(name: str) -> str:
     return (TEMPLATES / "project" / name).read_text("utf-8")
 
 
-def own_address() -> str | None:
+def harness_address() -> str | None:
     """Return where this harness was installed from, if a runner could fetch that too. No index has it."""
     record = json.loads(distribution("repro-matrix").read_text("direct_url.json") or "{}")
     parts = urlsplit(record.get("url", ""))
@@ -64,7 +64,7 @@ def own_address() -> str | None:
     return address
 
 
-def create(path: Path, text: str) -> bool:
+def create_file(path: Path, text: str) -> bool:
     """Write a new file. Return False if something has that name already, be it a link that leads nowhere."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from harness.core.evidence import Ending
 from harness.execution.jobs import JobRunner
 from harness.system.capacity import Capacity, Claim
 from harness.system.machine import usable_cpus, usable_memory
-from harness.system.output import examine, printed_lines
+from harness.system.output import examine_output, printed_lines
 
 # The failure is at the end of the output, and this much of that is read.
 OUTPUT_BYTES = 2**20
@@ -33,7 +33,7 @@ class ScriptOutcome(NamedTuple):
 
     def find(self, pattern: str) -> str | None:
         """Return the part of the output that shows this signature, or None."""
-        return examine(io.BytesIO(self.output), [pattern], self.script).match
+        return examine_output(io.BytesIO(self.output), [pattern], self.script).match
 
 
 def run_script(environment: Environment, job: Job, activity: Activity, subject: str) -> ScriptOutcome:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.core.errors import SetupError
-from harness.core.patterns import spans
+from harness.core.patterns import match_spans
 from harness.core.text import printable
 from harness.core.verdict import how_it_ended
 from harness.workflows.authoring.script_runs import ScriptOutcome
@@ -60,7 +60,7 @@ def _require_match(run: ScriptOutcome, pattern: str) -> str:
 def _is_in_the_last_line_alone(pattern: str, lines: Sequence[str]) -> bool:
     output = "".join(lines)
     without_last_line = output.rstrip().rpartition("\n")[0]
-    return bool(spans(pattern, output)) and not spans(pattern, without_last_line)
+    return bool(match_spans(pattern, output)) and not match_spans(pattern, without_last_line)
 
 
 def _toml_string(text: str) -> str:

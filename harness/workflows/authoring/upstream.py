@@ -4,14 +4,14 @@ import re
 
 from harness.formats.bisect import BisectReport
 from harness.system.secrecy import redacted
-from harness.workflows.authoring.adopting import Adopted
+from harness.workflows.authoring.adopting import Draft
 
 # So many of the output's last lines are quoted.
 QUOTED_LINES = 12
 _LOCAL_FOLDERS = re.compile(r"""/[^\s'"()]*/(?:(?:site|dist)-packages|script|lib/python[\d.]+)/""")
 
 
-def issue_text(draft: Adopted, blame: BisectReport | None) -> str:
+def issue_text(draft: Draft, blame: BisectReport | None) -> str:
     """Return Markdown with the script, its error and its versions, and without this machine's paths."""
     culprits = blame.culprits if blame else []
     title = _LOCAL_FOLDERS.sub("", draft.title)

@@ -19,7 +19,7 @@ from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.system.files import write_atomically
 from harness.workflows.authoring import silent_values
-from harness.workflows.authoring.adopting import Adopted, Adopter
+from harness.workflows.authoring.adopting import Adopter, Draft
 from harness.workflows.authoring.assertions import MESSAGE
 from harness.workflows.authoring.case_text import body_of, with_another_body
 from harness.workflows.authoring.draft_file import DraftFile, DraftRunner
@@ -32,11 +32,11 @@ from harness.workflows.authoring.reducing import (
     check_works_on_good,
     smaller_failures,
 )
-from harness.workflows.authoring.scaffold import BARE_MATRIX, create
+from harness.workflows.authoring.scaffold import BARE_MATRIX, create_file
 from harness.workflows.bisect.conclusion import affected_line
-from harness.workflows.bisect.naming import Named
-from harness.workflows.bisect.workflow import Ends, search
-from harness.workflows.budget import BudgetSpent, within
+from harness.workflows.bisect.naming import NamedSubject
+from harness.workflows.bisect.workflow import SearchEnds, run_search
+from harness.workflows.budget import BudgetSpent, time_limit
 from harness.workflows.gate.settings import settings_of
 
 
@@ -54,7 +54,7 @@ class NewCaseOptions:
     budget: float | None = None
 
 
-def already_there(path: Path) -> UsageError:
+def already_exists_error(path: Path) -> UsageError:
     """Return the error for a case whose file exists."""
     return UsageError("exists already. Choose another name.", path)
 
@@ -63,10 +63,10 @@ def write_case(project: Project, path: Path, text: str) -> list[Path]:
     """Write a new case, and a matrix.yaml if the folder has no project yet. Return the new files."""
     written = []
     matrix = project.root / MATRIX
-    if project.borrowed and create(matrix, BARE_MATRIX):
+    if project.borrowed and create_file(matrix, BARE_MATRIX):
         written.append(matrix)
-    if not create(path, text):
-        raise already_there(path)
+    if not create_file(path, text):
+        raise already_exists_error(path)
     return [*written, path]
 
 
@@ -115,7 +115,7 @@ class Author:
         self._file = DraftFile(path, project, self._resolver, origins)
         self._runner = DraftRunner(self._file, project, self._resolver, progress, self._output_on_bad)
 
-    def drafted(self) -> Adopted:
+    def write_draft(self) -> Draft:
         """Write the case, reduce it if that was asked for, and return its draft."""
         good_ending = None
         if self._sides.good:
@@ -128,14 +128,14 @@ class Author:
         self._write_first(draft)
         if not self._options.reduce:
             return draft
-        draft, _ = self.on_its_pins(draft)
+        draft, _ = self.settle_pins(draft)
         if not good_ending:
             # Without a good side, a script may shrink to one that never worked.
             good_ending = self._look_for_a_good_side()
         sides = self._sides.with_timeout_after(draft.ending, good_ending or draft.ending)
         return self._shrink(draft, smaller_failures(draft, sides))
 
-    def on_its_pins(self, draft: Adopted) -> tuple[Adopted, CellResult]:
+    def settle_pins(self, draft: Draft) -> tuple[Draft, CellResult]:
         """Save the draft with the fewest pins on which it reproduces, and return it with its result there."""
         draft = with_fewest_pins(
             draft, self._runner.result, self._file.drifting_packages, self._adopter.packages_loaded
@@ -143,7 +143,7 @@ class Author:
         self._file.save(draft)
         return draft, self._runner.result(draft)
 
-    def blamed(self, draft: Adopted) -> BisectReport | None:
+    def find_culprit(self, draft: Draft) -> BisectReport | None:
         """Search for the release to blame, and put it into the header. Return None without a good side."""
         good = self._good_resolution
         if not good:
@@ -154,7 +154,7 @@ class Author:
             indexes = case.indexes or CaseIndexes(self._path.parent)
             case = replace(case, indexes=indexes)
             good = Origins.of(good).with_sources_for(good, indexes)
-        named = Named(
+        named = NamedSubject(
             case=case.name,
             test=None,
             module=None,
@@ -165,9 +165,9 @@ class Author:
         )
         project = replace(self._project, cases=(case,))
         with tempfile.TemporaryDirectory(prefix="repro-") as logs:
-            report = search(
+            report = run_search(
                 named,
-                Ends(good=good),
+                SearchEnds(good=good),
                 settings_of({}),
                 project,
                 Path(logs),
@@ -178,13 +178,13 @@ class Author:
             self._file.save(replace(draft, affected=affected))
         return report
 
-    def _draft_a_changed_value(self, good_ending: Ending, bad_ending: Ending) -> Adopted:
+    def _draft_a_changed_value(self, good_ending: Ending, bad_ending: Ending) -> Draft:
         """Write and reduce the case of a script that ends well on both sides, but with another value."""
         change = silent_values.first_changed_value(self._options.script, self._body, self._sides)
         draft = self._adopter.adopt(change.with_assertion(), MESSAGE)
         draft = replace(draft, title=silent_values.TITLE)
         self._write_first(draft)
-        draft, _ = self.on_its_pins(draft)
+        draft, _ = self.settle_pins(draft)
         sides = self._sides.with_timeout_after(good_ending, bad_ending)
         return self._shrink(draft, silent_values.smaller_assertions(change, sides))
 
@@ -205,13 +205,13 @@ class Author:
         self._good_resolution = side.resolution
         self._sides = replace(self._sides, good=side.environment)
 
-    def _shrink(self, draft: Adopted, smaller_scripts: Iterator[str]) -> Adopted:
+    def _shrink(self, draft: Draft, smaller_scripts: Iterator[str]) -> Draft:
         """Save each smaller script until the budget is spent, and return the draft of the last."""
         best = draft.body
         case = self._path.read_text(encoding="utf-8")
         self._progress.tell(f"reducing {_length(best)}")
         try:
-            with within(self._options.budget), self._progress.doing("running", "smaller scripts"):
+            with time_limit(self._options.budget), self._progress.doing("running", "smaller scripts"):
                 for script in smaller_scripts:
                     write_atomically(self._path, with_another_body(case, script))
                     if _length(script) != _length(best):
@@ -229,7 +229,7 @@ class Author:
         self._file.save(smallest)
         return smallest
 
-    def _write_first(self, draft: Adopted) -> None:
+    def _write_first(self, draft: Draft) -> None:
         """Create the case's file, and tell the user what it will need on another machine."""
         for path in write_case(self._project, self._path, self._file.text_for(draft)):
             self._say(f"wrote {shown(path)}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from harness.core.conditions import PYTHON
-from harness.core.early_builds import night_of
+from harness.core.early_builds import nightly_build_date
 from harness.formats.bisect import BisectReport, Culprit
 
 
@@ -68,7 +68,7 @@ def _specifiers_by_package(search: BisectReport) -> dict[str, _CulpritSpecifiers
         if not good or not bad or good == bad:
             continue
         # No bound on the released package follows from a nightly build's version.
-        if night_of(good) or night_of(bad):
+        if nightly_build_date(good) or nightly_build_date(bad):
             continue
         if Version(good) > Version(bad):
             specifiers[culprit.package] = _CulpritSpecifiers(safe=f">={good}", affected=f"<{good}")

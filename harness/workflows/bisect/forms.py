@@ -12,17 +12,17 @@ from packaging.version import Version
 
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
-from harness.core.dates import moment
-from harness.core.early_builds import night_of
+from harness.core.dates import parse_timestamp
+from harness.core.early_builds import nightly_build_date
 from harness.core.errors import UsageError, suggestion
 from harness.core.pythons import MINORS, minors_released
 from harness.formats.bisect import Culprit, VersionDifference
 from harness.resolve.pinning import Pinner
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
-from harness.search.bisection import boundary, smallest_set
+from harness.search.bisection import find_boundary, smallest_bad_set
 from harness.search.oracle import Oracle
-from harness.sides.between import Between, with_release
+from harness.sides.between import Mixes, with_release
 from harness.sides.releases import Release, Releases
 from harness.workflows.bisect.trials import BisectTrials, Inconclusive, Point, known
 
@@ -63,7 +63,7 @@ class Bisector:
 
     def search_pins(self, good: Resolution, bad: Resolution) -> None:
         """Search the pins in which two environments differ."""
-        if not Between(self.pinner, good, bad).changed:
+        if not Mixes(self.pinner, good, bad).changed:
             raise Inconclusive("the two ends have the same Python and the same pins")
         good, bad = self.trials.check_ends(known("the good lock", good), known("the bad lock", bad))
         self._search_changed_pins(good, bad)
@@ -78,15 +78,15 @@ class Bisector:
 
     def search_dates(self, request: Request, good: datetime.date, bad: datetime.date) -> None:
         """Find the day on which the bug came or went, and then search the pins that changed that day."""
-        request = self._loosened(request, moment(min(good, bad)))
+        request = self._loosened(request, parse_timestamp(min(good, bad)))
         step = 1 if bad > good else -1
         days = [good + datetime.timedelta(offset) for offset in range(0, (bad - good).days + step, step)]
         candidates = []
         for day in days:
-            solve = partial(self.pinner.solve, replace(request, as_of=moment(day)))
+            solve = partial(self.pinner.solve, replace(request, as_of=parse_timestamp(day)))
             candidates.append(Point(str(day), cache(solve)))
         self.trials.check_ends(candidates[0], candidates[-1])
-        last_good, first_bad = boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
+        last_good, first_bad = find_boundary(candidates, self.trials.oracle(1 + CONFIRMATIONS), PATIENCE)
         self.trials.update(good_day=str(days[last_good]), bad_day=str(days[first_bad]))
         self._search_changed_pins(candidates[last_good].solve(), candidates[first_bad].solve())
 
@@ -119,11 +119,11 @@ class Bisector:
 
     def _search_changed_pins(self, good: Resolution, bad: Resolution) -> None:
         """Find the smallest set of changed pins that brings the bug in, and then search their releases."""
-        between = Between(self.pinner, good, bad)
+        between = Mixes(self.pinner, good, bad)
         with self.activity.doing(
             "resolving", f"which of the {len(between.changed)} changed pins can move alone"
         ):
-            drags = between.drags(self.main_packages)
+            drags = between.dragged_packages(self.main_packages)
 
         def point_with(moved: frozenset[str]) -> Point:
             names = [name for name in drags if name in moved]
@@ -131,7 +131,9 @@ class Bisector:
 
         # How many releases there are to search is known only with the package.
         oracle = self.trials.oracle(3 + CONFIRMATIONS)
-        blame = smallest_set(drags, Oracle(lambda moved, runs_left: oracle.ask(point_with(moved), runs_left)))
+        blame = smallest_bad_set(
+            drags, Oracle(lambda moved, runs_left: oracle.ask(point_with(moved), runs_left))
+        )
         for good_set in dict.fromkeys(blame.culprits.values()):
             suspects = [name for name in drags if blame.culprits.get(name) == good_set]
             last_good, first_bad = self._narrow_each(suspects, point_with(good_set), point_with(blame.moved))
@@ -144,7 +146,7 @@ class Bisector:
         searched between the ends that the last one left, if it still differs there.
         """
         for name in suspects:
-            ends = Between(self.pinner, good.solve(), bad.solve())
+            ends = Mixes(self.pinner, good.solve(), bad.solve())
             before = ends.before.get(name)
             after = ends.after.get(name)
             if not before or not after or before == after:
@@ -163,14 +165,14 @@ class Bisector:
 
     def _find_boundary(self, candidates: Sequence[Point]) -> tuple[Point, Point]:
         """Return the last good candidate and the first bad one."""
-        last_good, first_bad = boundary(candidates, self.trials.oracle(CONFIRMATIONS), PATIENCE)
+        last_good, first_bad = find_boundary(candidates, self.trials.oracle(CONFIRMATIONS), PATIENCE)
         return candidates[last_good], candidates[first_bad]
 
     def _record_culprits(self, suspects: Sequence[str], good: Point, bad: Point) -> None:
         """Confirm two neighbouring points, and record the packages in which they differ."""
         self.trials.confirm(good, "good", 1)
         self.trials.confirm(bad, "bad", 0)
-        ends = Between(self.pinner, good.solve(), bad.solve())
+        ends = Mixes(self.pinner, good.solve(), bad.solve())
         record = self.trials.record
         culprits = list(record.culprits)
         for name in self._choose_blamed(suspects, ends):
@@ -187,7 +189,7 @@ class Bisector:
         also_changed = [difference for name, difference in differences.items() if name not in culprit_names]
         self.trials.update(culprits=culprits, also_changed=also_changed)
 
-    def _choose_blamed(self, suspects: Sequence[str], ends: Between) -> Sequence[str]:
+    def _choose_blamed(self, suspects: Sequence[str], ends: Mixes) -> Sequence[str]:
         """Return the suspects to blame. Beside one that the subject names, the others only had to move."""
         differing = [name for name in suspects if name in ends.changed] or ends.changed
         at_both_ends = [name for name in differing if name in ends.before and name in ends.after]
@@ -212,7 +214,7 @@ class Bisector:
             between=list(map(str, untested)),
         )
 
-    def _point_at(self, base: Resolution, name: str, version: Version, ends: Between | None = None) -> Point:
+    def _point_at(self, base: Resolution, name: str, version: Version, ends: Mixes | None = None) -> Point:
         """Return the point that is `base` with this release of the package.
 
         What the release newly needs comes from the other of the `ends`. Without those it is resolved as of
@@ -222,7 +224,7 @@ class Bisector:
         stack_date = base.request.as_of or base.released
         as_of = None
         if release_day and stack_date and not ends:
-            as_of = max(moment(release_day), stack_date)
+            as_of = max(parse_timestamp(release_day), stack_date)
         solve = partial(with_release, self.pinner, base, name, str(version), [as_of, None], ends)
         return Point(f"{name} {version}", cache(solve), name, str(version))
 
@@ -234,9 +236,9 @@ class Bisector:
         history = {
             version: release
             for version, release in self.releases.history(name).items()
-            if version in ends or not night_of(str(version))
+            if version in ends or not nightly_build_date(str(version))
         }
-        if ends and (self.nightly or any(night_of(str(end)) for end in ends)):
+        if ends and (self.nightly or any(nightly_build_date(str(end)) for end in ends)):
             history |= self.releases.nightlies(name)
         return history
 
@@ -259,7 +261,7 @@ def _versions_from(history: Mapping[Version, Release], good: Version, bad: Versi
     """Return the versions from the good end to the bad one, less the yanked and pre-releases between them."""
     nights = {}
     for version in history:
-        if night := night_of(str(version)):
+        if night := nightly_build_date(str(version)):
             nights[version] = str(night)
 
     def order(version: Version) -> tuple[str, bool, int, Version]:

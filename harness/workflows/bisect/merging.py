@@ -18,7 +18,7 @@ from harness.core.conditions import (
     all_hold,
     asks_for_python_patch,
 )
-from harness.core.early_builds import night_of
+from harness.core.early_builds import nightly_build_date
 from harness.core.model import Case
 from harness.formats.bisect import BisectReport, Culprit
 from harness.workflows.bisect.spans import Span, release_of, version_in
@@ -44,7 +44,7 @@ class Edge:
     def of(cls, culprit: Culprit) -> "Edge":
         if not culprit.good or not culprit.bad:
             raise CannotMerge(f"{culprit.package} is absent at one end, so none of its releases is to blame")
-        if night_of(culprit.good) or night_of(culprit.bad):
+        if nightly_build_date(culprit.good) or nightly_build_date(culprit.bad):
             raise CannotMerge("no range of releases follows from a nightly build")
         good = release_of(culprit.good)
         bad = release_of(culprit.bad)
@@ -238,7 +238,7 @@ class Merge:
 
     def _clauses_in_force(self, clauses: Clauses, run: Present) -> Condition:
         """Return the clauses, less those on a package that the case does `without` in this run."""
-        return replace(self._case, affected=(condition_of(clauses),)).beside(run).affected[0]
+        return replace(self._case, affected=(condition_of(clauses),)).for_packages(run).affected[0]
 
     def _fits_reported_versions(self, clauses: Clauses) -> bool:
         """Return whether the header's own pins meet the condition, as far as they say."""

@@ -21,11 +21,11 @@ from harness.probes.tests.running import SuiteCommand
 from harness.probes.tests.variables import WithheldVariables
 from harness.project.case import read_script
 from harness.project.loading import Project
-from harness.workflows.bisect.subjects import Own, Script, Subject
+from harness.workflows.bisect.subjects import CaseSubject, OwnSubject, Subject
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedSubject:
     """The options that name what to run.
 
     At most one of the first three is given, and none beside the settings' `script`, `model` or `check`.
@@ -40,7 +40,7 @@ class Named:
     pytest_arguments: Sequence[str]
 
 
-def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
+def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Subject:
     """Return the one thing that was named. Raises UsageError."""
     models = settings.of(ModelSettings).inputs_by_model()
     checks = settings.of(CheckSettings).check
@@ -61,12 +61,12 @@ def subject_of(named: Named, settings: Settings, project: Project) -> Subject:
     if named.module:
         if not all(part.isidentifier() for part in named.module.split(".")):
             raise UsageError(f"--import {named.module!r} is no module or name in one, such as keras.utils.")
-        return Own(NamedImport(name=named.module), named.module, source, named.signature)
+        return OwnSubject(NamedImport(name=named.module), named.module, source, named.signature)
     if scripts:
-        return Own(Scripts(scripts), masked(scripts[0]), source, named.signature, compares_values=True)
+        return OwnSubject(Scripts(scripts), masked(scripts[0]), source, named.signature, compares_values=True)
     if models:
-        return Own(Models(models), next(iter(models)), source, named.signature, compares_values=True)
-    return Own(Checks(checks, layout.here), masked(checks[0]), source, named.signature)
+        return OwnSubject(Models(models), next(iter(models)), source, named.signature, compares_values=True)
+    return OwnSubject(Checks(checks, layout.here), masked(checks[0]), source, named.signature)
 
 
 def script_path(typed: str, project: Project) -> Path:
@@ -78,17 +78,17 @@ def script_path(typed: str, project: Project) -> Path:
     return project.scripts[typed]
 
 
-def _script(typed: str, named: Named, settings: Settings, project: Project) -> Script:
+def _script(typed: str, named: NamedSubject, settings: Settings, project: Project) -> CaseSubject:
     case = _case(typed, named.signature, project)
     variants = {variant.name: variant for variant in case.variants}
     if named.variant not in variants:
         raise UsageError(
             f"{case.name} has no variant {named.variant!r}. {suggestion(named.variant, variants)}"
         )
-    return Script(case, variants[named.variant], settings.of(CaseSettings).repeat, named.broken)
+    return CaseSubject(case, variants[named.variant], settings.of(CaseSettings).repeat, named.broken)
 
 
-def _test(typed: str, named: Named, source: Source, layout: Layout) -> Own:
+def _test(typed: str, named: NamedSubject, source: Source, layout: Layout) -> OwnSubject:
     file = file_of(typed)
     if not (layout.here / file).is_file():
         raise UsageError(
@@ -96,7 +96,7 @@ def _test(typed: str, named: Named, source: Source, layout: Layout) -> Own:
         )
     test_id = rebased(typed, layout.here, layout.here)
     command = SuiteCommand([file], named.pytest_arguments, WithheldVariables(source), only=test_id)
-    return Own(Suite(command, layout.here), test_id, source, named.signature, tools=[Need("pytest")])
+    return OwnSubject(Suite(command, layout.here), test_id, source, named.signature, tools=[Need("pytest")])
 
 
 def _case(typed: str, signature: str | None, project: Project) -> Case:

@@ -9,14 +9,14 @@ from harness.comparison.code import ReadingScope, SideCode
 from harness.comparison.layout import Layout
 from harness.comparison.session import Session
 from harness.comparison.settings import Settings
-from harness.comparison.side_parsers import Pythons, parsed_by_the_sides
+from harness.comparison.side_parsers import CandidatePythons, parsed_by_the_sides
 from harness.comparison.workbench import Workbench
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError, UsageError, suggestion
-from harness.core.model import REPORTED, Case, Cell, Need, Python, Runner, Stack, label
+from harness.core.model import REPORTED, Case, Cell, Need, Python, Runner, Stack, cell_label
 from harness.core.pythons import choose_python
 from harness.core.selection import Selection, names_stack
-from harness.depfiles.reading import Declared
+from harness.depfiles.reading import DeclaredSide
 from harness.formats.results import RESULTS_NAME, read_results
 from harness.project.fields import needs
 from harness.project.loading import Project
@@ -26,19 +26,19 @@ from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.sides.additions import with_pytest
 from harness.sides.side import with_added
-from harness.workflows.bisect.subjects import Own, Script, Subject
+from harness.workflows.bisect.subjects import CaseSubject, OwnSubject, Subject
 
 _BEST_FIRST = ("clean", "reproduced", "broken")
 
 
 def workbench_for(
-    subject: Subject, session: Session, declared: Sequence[Declared], base: Resolution
+    subject: Subject, session: Session, declared: Sequence[DeclaredSide], base: Resolution
 ) -> Workbench:
     """Return the workbench of a search, which reads the team's code as the Python of `base` does."""
 
     def read_code(layout: Layout) -> SideCode:
-        source = subject.source if isinstance(subject, Own) else Source()
-        source = parsed_by_the_sides(source, session, layout, base, Pythons([base.request.python]))
+        source = subject.source if isinstance(subject, OwnSubject) else Source()
+        source = parsed_by_the_sides(source, session, layout, base, CandidatePythons([base.request.python]))
         return SideCode(source, layout.importable(layout.own), ReadingScope(base.versions), session.facts.api)
 
     return Workbench(session, declared, read_code)
@@ -47,10 +47,13 @@ def workbench_for(
 def starting_request(
     subject: Subject, stack: str | None, settings: Settings, project: Project, resolver: Resolver
 ) -> tuple[Request, Cell | None]:
-    """Return what a case asks for on its stack, with its cell. Anything else starts from nothing but --with."""
+    """Return what a case asks for on its stack, with its cell.
+
+    Anything else starts from nothing but --with.
+    """
     extra = needs(settings.with_, project.facts)
     runner = project.runner(settings.runner)
-    if not isinstance(subject, Script):
+    if not isinstance(subject, CaseSubject):
         if stack:
             raise UsageError("--stack goes with a case. Name your own environment with --from.")
         python = settings.python or choose_python("")
@@ -58,7 +61,7 @@ def starting_request(
         return _with_pins_held(Request(python, project.facts, wanted, None, runner)), None
     chosen = _stack(subject.case, stack or REPORTED, project, resolver)
     chosen = replace(chosen, python=settings.python or chosen.python, packages=(*chosen.packages, *extra))
-    cell = Cell(subject.case.on(chosen), subject.variant, chosen, runner)
+    cell = Cell(subject.case.for_stack(chosen), subject.variant, chosen, runner)
     return _with_pins_held(cell_request(cell, project.facts)), cell
 
 
@@ -72,7 +75,7 @@ def with_its_needs(
     """Return an environment with what the subject needs, at the versions that `like` has where it can."""
     preferred = like.versions if like else {}
     wanted = [*subject.needs(resolution.request.python.minor, resolution.versions), *extra]
-    pytest = subject.probe.pytest() if isinstance(subject, Own) else None
+    pytest = subject.probe.pytest() if isinstance(subject, OwnSubject) else None
     if pytest:
         plugins = [need for need in extra if need.name.startswith("pytest")]
         resolution = with_pytest(pinner, resolution, [pytest, *plugins], resolution.request.held, preferred)
@@ -81,15 +84,15 @@ def with_its_needs(
 
 def ends_in_a_report(
     report: Path, subject: Subject, stack: str | None, project: Project, runner: Runner, pinner: Pinner
-) -> tuple[Script, Resolution, Resolution]:
+) -> tuple[CaseSubject, Resolution, Resolution]:
     """Return the subject, the good end and the bad end of a cell's change in a report."""
-    if not isinstance(subject, Script):
+    if not isinstance(subject, CaseSubject):
         raise UsageError("--report goes with a case.")
     key = (subject.case.name, subject.variant.name, stack or REPORTED, runner.name)
     results = read_results(report / RESULTS_NAME if report.is_dir() else report, "Name a report's folder.")
     change = next((change for change in results.changes if change.key == key and change.is_searchable), None)
     if change is None or change.after is None:
-        raise UsageError(f"has no change of {label(key)} that pins could explain", report)
+        raise UsageError(f"has no change of {cell_label(key)} that pins could explain", report)
     cell = next(cell for cell in results.cells if cell.key == key)
     extras = {need.name: need.extras for need in subject.needs(_minor(cell.python), cell.packages)}
 

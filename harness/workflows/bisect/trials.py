@@ -9,7 +9,7 @@ from harness.comparison.workbench import Workbench
 from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.execution.jobs import job_key
-from harness.formats.bisect import BISECT_NAME, Answer, BisectReport, Seen, Skipped, Trial
+from harness.formats.bisect import BISECT_NAME, Answer, BisectReport, SkippedCandidate, SubjectResult, Trial
 from harness.resolve.pinning import cause_of
 from harness.resolve.resolution import Resolution
 from harness.search.oracle import Oracle
@@ -61,11 +61,14 @@ class BisectTrials:
         self._subject_digest = subject.digest()
         self._resumable = [trial for trial in earlier if trial.outcome != "error" and self._subject_digest]
         # What the good end gave, and then the bad one.
-        self._ends: list[Seen] = []
+        self._ends: list[SubjectResult] = []
         self._last_log_number = len(earlier)
 
     def check_ends(self, good: Point, bad: Point) -> tuple[Resolution, Resolution]:
-        """Run both ends, and return their environments. Raises Inconclusive unless each is as it is claimed."""
+        """Run both ends, and return their environments.
+
+        Raises Inconclusive unless each is as it is claimed.
+        """
         ends = {"good": good, "bad": bad}
         resolutions = {}
         for claim, end in ends.items():
@@ -134,7 +137,7 @@ class BisectTrials:
         return job_key(
             self._subject_digest or "",
             (self.subject.name, session.settings.network, session.settings.timeout),
-            session.backend.holding(resolution, resolution.pins),
+            session.backend.environment_for(resolution, resolution.pins),
             dict(self._side.env),
             session.runner.name,
             session.backend.name,
@@ -155,7 +158,7 @@ class BisectTrials:
         if len(self._ends) < 2:
             self._ends.append(seen)
         trial = Trial(
-            **seen.model_dump(include=set(Seen.model_fields)),
+            **seen.model_dump(include=set(SubjectResult.model_fields)),
             what=what,
             answer=self._answer_to(seen),
             python=resolution.request.python.minor,
@@ -170,7 +173,7 @@ class BisectTrials:
             raise Inconclusive(f"it is flaky: at {what}, {trial.reason}")
         return trial
 
-    def _answer_to(self, seen: Seen) -> Answer:
+    def _answer_to(self, seen: SubjectResult) -> Answer:
         if self.subject.is_good(seen, self._ends[0]):
             return "good"
         return "bad" if self.subject.is_bad(seen, self._ends[-1]) else "untestable"
@@ -182,7 +185,7 @@ class BisectTrials:
             aside += f"; about {remaining} more to go"
         self._tell(f"run {len(self.record.probes)}, {trial.what}: {answer} ({aside})")
 
-    def _observe(self, what: str, resolution: Resolution) -> Seen:
+    def _observe(self, what: str, resolution: Resolution) -> SubjectResult:
         self._last_log_number += 1
         side = replace(
             self._side, name=f"probe-{self._last_log_number}", description=what, resolution=resolution
@@ -191,12 +194,14 @@ class BisectTrials:
             with self._session.activity.step(f"trying {what}"):
                 return self.subject.run(self._workbench, side)
         except (SetupError, OSError) as failure:
-            return Seen(outcome="error", reason=shortened(str(failure)))
+            return SubjectResult(outcome="error", reason=shortened(str(failure)))
         finally:
             self._session.backend.discard_built(keep_shared=True)
 
     def _skip(self, point: Point, reason: str) -> None:
-        skipped = Skipped(what=point.what, package=point.package, version=point.version, reason=reason)
+        skipped = SkippedCandidate(
+            what=point.what, package=point.package, version=point.version, reason=reason
+        )
         self.update(skipped=[*self.record.skipped, skipped])
 
 
@@ -208,7 +213,7 @@ def save(folder: Path, record: BisectReport, unused: list[Trial]) -> None:
     write_atomically(folder / BISECT_NAME, stored.model_dump_json(indent=1) + "\n")
 
 
-def _outcome_of(seen: Seen) -> str:
+def _outcome_of(seen: SubjectResult) -> str:
     if seen.reason and seen.outcome not in ("clean", "passed"):
         return f"{seen.outcome} ({seen.reason})"
     return seen.outcome

@@ -34,20 +34,20 @@ from harness.sides.source_tree import SourceTree
 from harness.workflows.bisect.conclusion import with_conclusion
 from harness.workflows.bisect.forms import Bisector
 from harness.workflows.bisect.merging import CannotMerge, Merge
-from harness.workflows.bisect.naming import Named, subject_of
+from harness.workflows.bisect.naming import NamedSubject, subject_of
 from harness.workflows.bisect.starting import (
     ends_in_a_report,
     starting_request,
     with_its_needs,
     workbench_for,
 )
-from harness.workflows.bisect.subjects import Script, Subject
+from harness.workflows.bisect.subjects import CaseSubject, Subject
 from harness.workflows.bisect.trials import BisectTrials, Inconclusive, save
 from harness.workflows.session import open_session
 
 
 @dataclass(frozen=True)
-class Ends:
+class SearchEnds:
     """The good and the bad end of a search. The fields of just one form are given."""
 
     package: str | None = None
@@ -74,9 +74,9 @@ class _SearchStart:
     request: Request | None = None
 
 
-def search(
-    named: Named,
-    ends: Ends,
+def run_search(
+    named: NamedSubject,
+    ends: SearchEnds,
     settings: Settings,
     project: Project,
     folder: Path,
@@ -137,26 +137,31 @@ def search(
 
 
 def _resolve_team_sides(
-    ends: Ends, subject: Subject, settings: Settings, project: Project, runner: Runner, activity: Activity
+    ends: SearchEnds,
+    subject: Subject,
+    settings: Settings,
+    project: Project,
+    runner: Runner,
+    activity: Activity,
 ) -> Pair | None:
     """Return the sides of the two locks or of --from, or None if the search starts from neither."""
     old_source, new_source = ends.locks or (settings.from_, None)
     if not old_source:
         return None
     pair = resolve_pair(settings.question(project.facts, old_source, new_source), project, runner, activity)
-    if not isinstance(subject, Script):
+    if not isinstance(subject, CaseSubject):
         return pair
-    old = replace(pair.old, resolution=pair.old.resolution.ready_for(subject.case))
-    new = replace(pair.new, resolution=pair.new.resolution.ready_for(subject.case))
+    old = replace(pair.old, resolution=pair.old.resolution.with_sources_of(subject.case))
+    new = replace(pair.new, resolution=pair.new.resolution.with_sources_of(subject.case))
     return replace(pair, old=old, new=new)
 
 
 def _start_from_pair(
-    pair: Pair, subject: Subject, ends: Ends, extra_needs: tuple[Need, ...], pinner: Pinner
+    pair: Pair, subject: Subject, ends: SearchEnds, extra_needs: tuple[Need, ...], pinner: Pinner
 ) -> _SearchStart:
     old = pair.old.resolution
     new = pair.new.resolution
-    if not isinstance(subject, Script):
+    if not isinstance(subject, CaseSubject):
         old = with_setuptools(pair, old)
         new = with_setuptools(pair, new)
     base = with_its_needs(subject, old, extra_needs, pinner, pair.new.resolution)
@@ -177,7 +182,12 @@ def _declared_request(pair: Pair, subject: Subject, extra_needs: tuple[Need, ...
 
 
 def _start_from_stack(
-    subject: Subject, ends: Ends, settings: Settings, project: Project, resolver: Resolver, pinner: Pinner
+    subject: Subject,
+    ends: SearchEnds,
+    settings: Settings,
+    project: Project,
+    resolver: Resolver,
+    pinner: Pinner,
 ) -> _SearchStart:
     request, cell = starting_request(subject, ends.stack, settings, project, resolver)
     # From the lock, where there is one.
@@ -190,12 +200,12 @@ def _index_of(start: _SearchStart, resolver: Resolver) -> Index:
     """Return the index that lists the releases of both ends."""
     index_settings = resolver.uv_for(start.base.request.indexes).settings
     if start.bad and start.bad.request.indexes:
-        return Index(index_settings.joined(start.bad.request.indexes))
+        return Index(index_settings.joined_with(start.bad.request.indexes))
     return Index(index_settings)
 
 
 def _search_between(
-    ends: Ends, start: _SearchStart, bisector: Bisector, named: Named, project: Project
+    ends: SearchEnds, start: _SearchStart, bisector: Bisector, named: NamedSubject, project: Project
 ) -> None:
     """Run the form of search that fits the way in which the ends were given."""
     base = start.base
@@ -208,7 +218,7 @@ def _search_between(
     elif ends.package and ends.releases:
         name = project.facts.family(ends.package).name
         is_missing = base.versions and name not in (PYTHON, *base.versions)
-        if is_missing and isinstance(start.subject, Script) and not named.signature:
+        if is_missing and isinstance(start.subject, CaseSubject) and not named.signature:
             raise UsageError(f"--package {name} is not in its environment. {suggestion(name, base.versions)}")
         bisector.search_package(base, name, *ends.releases)
 

@@ -15,7 +15,7 @@ from harness.project.loading import CATALOG, Project
 from harness.system.files import decode, read_bytes, real_path
 from harness.system.replacing import FileChange
 from harness.workflows.bisect.merging import CannotMerge, Merge, clauses_of
-from harness.workflows.bisect.naming import Named, script_path
+from harness.workflows.bisect.naming import NamedSubject, script_path
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class OwnCase:
         return FileChange(self.path, self.content, content)
 
 
-def own_case(named: Named, settings: Settings, project: Project) -> OwnCase:
+def own_case(named: NamedSubject, settings: Settings, project: Project) -> OwnCase:
     """Return the case whose `affected` this search can update, or raise CannotMerge with the reason."""
     if not named.case:
         raise CannotMerge("only a case has an `affected`. `repro new` makes one of a script")

@@ -17,7 +17,7 @@ Exposure = Literal["affected", "not affected", "unknown"]
 
 
 @dataclass(frozen=True)
-class Versions:
+class DeclaredVersions:
     """The versions that a dependency file gives its packages and Python."""
 
     # A lock for several Pythons has several versions of some packages. One that is left open has none.
@@ -53,7 +53,9 @@ class Versions:
         return f"{name} {' or '.join(sorted(self.candidates[name]))}"
 
 
-def versions_of(listing: Listing, complete: bool, text: str, python: str | None, facts: Facts) -> Versions:
+def declared_versions(
+    listing: Listing, complete: bool, text: str, python: str | None, facts: Facts
+) -> DeclaredVersions:
     """Return the versions in a dependency file. `text` is the file's own."""
     pythons = _possible_pythons(listing, python)
     candidates: dict[str, frozenset[str]] = {}
@@ -69,7 +71,7 @@ def versions_of(listing: Listing, complete: bool, text: str, python: str | None,
     for name, entries in entries_by_family.items():
         candidates[name] = _pinned_versions(entries, pythons)
     candidates[PYTHON] = pythons
-    return Versions(candidates, complete)
+    return DeclaredVersions(candidates, complete)
 
 
 def _possible_pythons(listing: Listing, chosen: str | None) -> frozenset[str]:
@@ -88,9 +90,9 @@ def _pinned_versions(entries: Sequence[Entry], pythons: frozenset[str]) -> froze
     return frozenset(entry.pin for entry in entries if entry.pin)
 
 
-def exposure(case: Case, versions: Versions) -> tuple[Exposure, str]:
+def exposure_to(case: Case, versions: DeclaredVersions) -> tuple[Exposure, str]:
     """Return whether these versions have the case's bug, with the versions that decide it, or what would."""
-    case = case.beside(dict.fromkeys(versions.candidates, ""))
+    case = case.for_packages(dict.fromkeys(versions.candidates, ""))
     possible = [condition for condition in case.affected if versions.meets_all(condition) is not False]
     if not possible:
         unmet = [clause for clause in _clauses_of(case.affected) if versions.meets(clause) is False]
@@ -107,7 +109,7 @@ def exposure(case: Case, versions: Versions) -> tuple[Exposure, str]:
     return "unknown", _what_is_left_open(possible, versions)
 
 
-def _what_is_left_open(conditions: Sequence[Condition], versions: Versions) -> str:
+def _what_is_left_open(conditions: Sequence[Condition], versions: DeclaredVersions) -> str:
     names = dict.fromkeys(clause.name for clause in _clauses_of(conditions) if versions.meets(clause) is None)
     reason = f"it depends on {' and '.join(names)}, which the file leaves open."
     if PYTHON in names:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, BinaryIO
 
 from harness.system.files import encoding_of
-from harness.system.output import WINDOW, without_source, without_writers
+from harness.system.output import WINDOW, without_source, without_worker_prefixes
 
 _TIME = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 # What tools put before each line.
@@ -49,7 +49,7 @@ UNPACKING_ERRORS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, Ru
 def printed_in(log: BinaryIO) -> Iterator[str]:
     """Yield the log's lines as Python printed them, without the source lines that tracebacks quote."""
     lines = (line for file in _unpacked_files(log) for line in _plain_lines(file))
-    return without_writers(without_source(_without_pytests_layout(lines), b""))
+    return without_worker_prefixes(without_source(_without_pytests_layout(lines), b""))
 
 
 def _without_pytests_layout(lines: Iterable[str]) -> Iterator[str]:

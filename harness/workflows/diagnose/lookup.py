@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from harness.core.errors import SetupError
 from harness.core.model import Case
-from harness.core.patterns import begins_in, spans
+from harness.core.patterns import match_begins_in, match_spans
 from harness.system.output import first_matches
 from harness.workflows.diagnose.failures import FailureCollector
 from harness.workflows.diagnose.logs import printed_in
@@ -71,15 +71,15 @@ def _error_without_frames(pattern: str, failures: FailureCollector) -> str | Non
         # The gap lies within a group.
         return None
 
-    similar = [failure for failure in failures.errors if begins_in(error_pattern, failure.error)]
+    similar = [failure for failure in failures.errors if match_begins_in(error_pattern, failure.error)]
     if not similar:
         # People also paste a message without the name of its exception.
         message_pattern = f"^(?:{_EXCEPTION_NAME.sub('', error_pattern)})"
-        return _first_text(line for line in failures.first_lines if begins_in(message_pattern, line))
+        return _first_text(line for line in failures.first_lines if match_begins_in(message_pattern, line))
 
     line = similar[-1].error
     # If the signature goes on in further lines and the log has some, they have told against it.
-    is_all_there_is = spans(error_pattern, line) or line == failures.last_line
+    is_all_there_is = match_spans(error_pattern, line) or line == failures.last_line
     if is_all_there_is and not any(failure.frames for failure in similar):
         return line
     return None

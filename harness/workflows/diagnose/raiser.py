@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.core.facts import Facts
 from harness.core.missing_names import missing_name
-from harness.workflows.diagnose.exposure import Versions
+from harness.workflows.diagnose.exposure import DeclaredVersions
 from harness.workflows.diagnose.failures import Frame, LoggedFailure
 
 
@@ -49,7 +49,11 @@ def _package_with_a_missing_name(error: str, facts: Facts) -> str | None:
 
 
 def bisect_arguments(
-    failure: LoggedFailure, test: str | None, package: str, lock: str | None, versions: Versions | None
+    failure: LoggedFailure,
+    test: str | None,
+    package: str,
+    lock: str | None,
+    versions: DeclaredVersions | None,
 ) -> list[str]:
     """Return the arguments of `repro bisect`. What the log cannot tell is a word in capitals."""
     bad = "BAD"

@@ -10,7 +10,7 @@ from harness.core.errors import UsageError
 from harness.core.text import shortened
 from harness.project.loading import Project
 from harness.system.secrecy import redacted
-from harness.workflows.diagnose.exposure import Versions
+from harness.workflows.diagnose.exposure import DeclaredVersions
 from harness.workflows.diagnose.failures import FailureCollector
 from harness.workflows.diagnose.log_files import STANDARD_INPUT
 from harness.workflows.diagnose.logs import UNPACKING_ERRORS
@@ -23,7 +23,7 @@ class Diagnosis:
     """The known bugs and the unknown error that one log shows."""
 
     name: str
-    found: Lookup
+    lookup: Lookup
     # Describes the log's last error, if no case is a sure match.
     unknown: dict[str, str | None] | None = None
     unreadable: UsageError | None = None
@@ -31,12 +31,12 @@ class Diagnosis:
     @property
     def lines(self) -> dict[str, str]:
         """The line that shows each case, the sure matches first."""
-        lines = self.found.matches | self.found.possible
+        lines = self.lookup.matches | self.lookup.possible
         return {name: _safe_to_print(line) for name, line in lines.items()}
 
 
-def diagnosed(
-    log: Path, project: Project, lock: str | None, versions: Versions | None, program: Sequence[str]
+def diagnose_log(
+    log: Path, project: Project, lock: str | None, versions: DeclaredVersions | None, program: Sequence[str]
 ) -> Diagnosis:
     """Search one log. `program` is how to type this program, for the command that is suggested."""
     try:
@@ -55,7 +55,7 @@ def _describe_last_error(
     failures: FailureCollector,
     project: Project,
     lock: str | None,
-    versions: Versions | None,
+    versions: DeclaredVersions | None,
     program: Sequence[str],
 ) -> dict[str, str | None] | None:
     failure = failures.last_raised()

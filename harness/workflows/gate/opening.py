@@ -18,8 +18,8 @@ from harness.comparison.settings import Settings
 from harness.comparison.side_parsers import parsed_by_the_sides, pythons_of
 from harness.comparison.workbench import Workbench
 from harness.core.activity import Activity
-from harness.core.errors import listed
-from harness.execution.job_cache import KeptJobs
+from harness.core.errors import format_paths
+from harness.execution.job_cache import JobCache
 from harness.gate.candidates import Gate
 from harness.probes.registry import KINDS, PROBES
 from harness.project.fields import needs
@@ -43,7 +43,7 @@ def open_gate(
     declared = [pair.old.declared, pair.new.declared]
     layout = layout_of(settings, declared, pair.new.source.folder)
     origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
-    kept = KeptJobs([settings.backend, origins], settings.secrets(), fresh=settings.fresh)
+    kept = JobCache([settings.backend, origins], settings.secrets(), fresh=settings.fresh)
     with open_session(settings, project, pair.resolver, layout, folder, activity, jobs) as plain_session:
         session = replace(plain_session, kept=kept, cases=project.cases, reuses_cases=reuses_cases)
         additions = Additions(pair, needs(settings.with_, project.facts))
@@ -67,7 +67,9 @@ def _read_code(session: Session, project: Project, pair: Pair, layout: Layout) -
     if not is_named:
         source, other_services = without_other_services(source, layout, projects)
         if other_services:
-            notes.append(f"Not read, as they have dependency files of their own: {listed(other_services)}")
+            notes.append(
+                f"Not read, as they have dependency files of their own: {format_paths(other_services)}"
+            )
     source = parsed_by_the_sides(
         source, session, layout, pair.old.resolution, pythons_of(pair, session.settings)
     )

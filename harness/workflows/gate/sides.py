@@ -14,12 +14,17 @@ from harness.formats.gate import PINS_NAMES, GateReport, SideSummary
 from harness.formats.results import Move, moves
 from harness.project.loading import Project
 from harness.reporters.gate_folder import write_own
-from harness.sides.applying import Application, application
-from harness.sides.movement import are_equal, equal_by_assumption, left_out, unmoved
+from harness.sides.applying import ApplyInstructions, plan_application
+from harness.sides.movement import (
+    are_equal,
+    equal_by_assumption_problems,
+    left_out_problems,
+    unmoved_problems,
+)
 from harness.sides.pair import Pair, Question, resolve_pair
 from harness.sides.pins_files import fresh_install, pins_text
 from harness.sides.side import Side
-from harness.sides.unapplied import unapplied_settings
+from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.secrecy import redacted
 from harness.workflows.gate.default_sides import compared_with_itself
 
@@ -63,16 +68,16 @@ def _moves(pair: Pair) -> list[Move]:
 
 def _why_there_is_no_upgrade(pair: Pair, question: Question, settings: Settings) -> list[str]:
     if not settings.to:
-        return unmoved(pair, question.upgrade, question.hold, bool(settings.to_env))
+        return unmoved_problems(pair, question.upgrade, question.hold, bool(settings.to_env))
     if are_equal(pair) and settings.to_env:
         return []
     problems = compared_with_itself(pair) if are_equal(pair) else []
-    return [*problems, *equal_by_assumption(pair), *left_out(pair, question.without)]
+    return [*problems, *equal_by_assumption_problems(pair), *left_out_problems(pair, question.without)]
 
 
 def write_advice(
-    pair: Pair, settings: Settings, folder: Path, upgrade: Application | None = None
-) -> Application:
+    pair: Pair, settings: Settings, folder: Path, upgrade: ApplyInstructions | None = None
+) -> ApplyInstructions:
     """Write both sides' pins, and the files with which the team makes the upgrade."""
     for name, side in (("from", pair.old), ("to", pair.new)):
         write_own(folder, PINS_NAMES[name], pins_text(pair, side, folder))
@@ -81,12 +86,12 @@ def write_advice(
     if is_early or any(_changes_cuda(pair, need) for need in question.upgrade):
         # After a patch of versions, the team's own tool would install other packages than were compared.
         pins = shlex.quote(shown(folder / PINS_NAMES["to"]))
-        return Application(
+        return ApplyInstructions(
             notes=[f"To try this build by hand, in a new environment: pip install --no-deps -r {pins}"]
         )
     if upgrade is None and not settings.to:
-        upgrade = application(pair, question.upgrade, question.choice, folder)
-    upgrade = upgrade or Application()
+        upgrade = plan_application(pair, question.upgrade, question.choice, folder)
+    upgrade = upgrade or ApplyInstructions()
     install = fresh_install(pair, question.choice, upgrade.pinned, folder)
     for name, content in (upgrade.files | install.files).items():
         write_own(folder, name, content)
@@ -98,8 +103,8 @@ def _changes_cuda(pair: Pair, spec: Need) -> bool:
     new = pair.new.resolution
     if not spec.hardware or not new.request.runner.gpus:
         return False
-    own_build = pair.old.required.facts.family(spec.name).flavour(True, new.present)
-    named_build = new.request.facts.family(spec.name).flavour(True, new.present)
+    own_build = pair.old.required.facts.family(spec.name).flavour(True, new.condition_values)
+    named_build = new.request.facts.family(spec.name).flavour(True, new.condition_values)
     return own_build != named_build
 
 

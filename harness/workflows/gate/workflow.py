@@ -41,9 +41,9 @@ from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.out_folder import writable, writing_to
+from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 
-# The search for the packages to blame may take this long, or as long as the gate has so far if that is longer.
+# The search for blame may take this long, or as long as the gate has so far if that is longer.
 SECONDS_FOR_BLAME = 120
 
 
@@ -72,14 +72,14 @@ def gate(options: GateOptions, folder: Path, progress: Progress) -> GateEnding:
     """Run a gate, and write its reports into `folder`, also if it stops early."""
     with writing_to(folder, progress):
         settings = read_gate_settings(options.settings, options.here)
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             take_over(folder, [settings.from_, settings.to])
         settings, notes = with_both_sides(settings, options.here)
         project = load_project(options.matrix, for_gate=True)
         for note in notes:
             progress.tell(note)
         run = _GateRun(options, settings, project, folder, progress, _unstarted_report(settings, notes))
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             run.write("The gate did not finish.")
         try:
             with using_cache(), progress.showing():
@@ -219,7 +219,7 @@ class _GateRun:
             self._update(way_through=way.model_copy(update={"command": self._unless_secret(command)}))
 
     def _unless_secret(self, command: str | None) -> str | None:
-        """Return the command, or None if a secret is typed out in it: it would either show that or not work."""
+        """Return the command, unless it has a secret, which it could neither show nor do without."""
         return command if command and self.settings.secrets().masked(command) == command else None
 
     def _add_notes(self, notes: Sequence[str]) -> None:

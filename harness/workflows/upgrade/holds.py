@@ -4,20 +4,25 @@ from collections.abc import Mapping
 
 from harness.formats.gate import Blamed, Cause
 from harness.formats.upgrade import Fault, HeldPackage
-from harness.search.newest.search import NewestSet
-from harness.search.newest.world import Versions, release
+from harness.search.newest.search import NewestSetSearch
+from harness.search.newest.world import Versions, public_version
 from harness.sides.candidates import Candidates
 
 
 def held_packages(
-    search: NewestSet, candidates: Candidates, result: Versions, beyond_the_bounds: Mapping[str, str]
+    search: NewestSetSearch, candidates: Candidates, result: Versions, beyond_the_bounds: Mapping[str, str]
 ) -> list[HeldPackage]:
-    """Return the packages of the result that have a later release. Those with a cause of their own come first."""
-    names = [name for name in dict.fromkeys([*search.known.holds, *candidates.wanted]) if name in result]
+    """Return the packages of the result that have a later release.
+
+    Those with a cause of their own come first.
+    """
+    names = [name for name in dict.fromkeys([*search.knowledge.holds, *candidates.wanted]) if name in result]
     held = []
     for name in names:
         later = [
-            version for version in candidates.published(name) if release(version) > release(result[name])
+            version
+            for version in candidates.published(name)
+            if public_version(version) > public_version(result[name])
         ]
         if not later:
             continue
@@ -38,15 +43,17 @@ def held_packages(
     return held
 
 
-def newest_beyond_the_bounds(search: NewestSet, candidates: Candidates) -> dict[str, str]:
-    """Return for each package the newest release that works, of those that only the team's own bound rules out."""
+def newest_beyond_the_bounds(search: NewestSetSearch, candidates: Candidates) -> dict[str, str]:
+    """Return each package's newest working release among those that only the team's bound rules out."""
     newest = {}
     for name in candidates.asked:
         if name not in search.base:
             continue
         allowed = candidates.releases(name)
         later = [
-            version for version in candidates.published(name) if release(version) > release(search.base[name])
+            version
+            for version in candidates.published(name)
+            if public_version(version) > public_version(search.base[name])
         ]
         outside = [
             version
@@ -58,7 +65,9 @@ def newest_beyond_the_bounds(search: NewestSet, candidates: Candidates) -> dict[
     return newest
 
 
-def _causes(search: NewestSet, name: str, version: str, later: list[str]) -> tuple[list[Cause], list[Cause]]:
+def _causes(
+    search: NewestSetSearch, name: str, version: str, later: list[str]
+) -> tuple[list[Cause], list[Cause]]:
     """Return the causes of the next release, and the other causes, each at the first release that has it."""
     next_faults = list(search.faults_at(name, later[0]))
     known_errors = {fault.error for fault in next_faults}

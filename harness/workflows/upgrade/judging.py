@@ -63,7 +63,7 @@ class SetJudge:
         return self.candidates.resolve(choices, prefer)
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
-        """Return whether the fault is a known bug that the catalog expects of this set, and not of the old."""
+        """Return whether the fault is a known bug that the catalog expects of this set alone."""
         side = self.candidates.side(versions, "expected")
         runner = self._session.runner
         cases = [case for case in self._session.cases if case.name == fault.cause.case and not fault.doubt]
@@ -136,7 +136,7 @@ class SetJudge:
 
     def _key(self, versions: Versions) -> str:
         """Return the name of a set's answer. A wheel on this machine can be rebuilt under its version."""
-        builds = self.candidates.pair.resolver.builds(self.candidates.side(versions, "key").resolution)
+        builds = self.candidates.pair.resolver.build_digests(self.candidates.side(versions, "key").resolution)
         return digest(dict(versions), builds)[:20]
 
     def _report_on(self, pair: Pair, evaluation: Evaluation, faults: Sequence[Fault]) -> GateReport:

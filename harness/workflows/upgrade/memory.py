@@ -19,7 +19,10 @@ from harness.system.source_files import files_below
 
 
 class Memory:
-    """The answers of one search. One that has finished starts afresh, unless it is repeated to write its result."""
+    """The answers of one search.
+
+    One that has finished starts afresh, unless it is repeated to write its result.
+    """
 
     def __init__(self, session: Session, pair: Pair, layout: Layout, *, writes_its_result: bool) -> None:
         self._path = session.folder / STEPS_NAME
@@ -53,7 +56,7 @@ def _question(session: Session, pair: Pair, layout: Layout) -> str:
         session.settings.variables(new_side=True),
     ]
     cases = [case.script.hex() for case in session.cases]
-    packages = [dict(pair.old.resolution.pins), pair.resolver.builds(pair.old.resolution)]
+    packages = [dict(pair.old.resolution.pins), pair.resolver.build_digests(pair.old.resolution)]
     pythons = [pair.old.python, pair.new.python]
     return digest(settings, pythons, packages, _fingerprints(session, layout), cases, HARNESS_VERSION)
 
@@ -72,7 +75,7 @@ def _fingerprints(session: Session, layout: Layout) -> dict[str, dict[str, str]]
 
 
 def _without_logs(value: Any) -> Any:
-    """Return a stored report without the names of its findings' logs, since those of an earlier run are gone."""
+    """Return a stored report without the names of its logs, since those of an earlier run are gone."""
     if isinstance(value, list):
         return list(map(_without_logs, value))
     if not isinstance(value, dict):

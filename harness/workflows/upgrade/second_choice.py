@@ -8,7 +8,7 @@ from harness.core.model import Need
 from harness.formats.results import moves
 from harness.formats.upgrade import SecondChoice
 from harness.gate.way_through import cases_with_a_way, way_through
-from harness.search.newest.search import NewestSet
+from harness.search.newest.search import NewestSetSearch
 from harness.search.newest.world import Versions
 from harness.workflows.gate.commands import gate_command
 from harness.workflows.gate.settings import settings_of
@@ -16,7 +16,7 @@ from harness.workflows.upgrade.judging import SetJudge
 
 
 def second_choice(
-    search: NewestSet, judge: SetJudge, program: Sequence[str], typed: Mapping[str, Any]
+    search: NewestSetSearch, judge: SetJudge, program: Sequence[str], typed: Mapping[str, Any]
 ) -> SecondChoice | None:
     """Try the packages that a known bug holds at their newest, and return that set if workarounds mend it."""
     versions = _without_the_holds_of_known_bugs(search, judge)
@@ -27,7 +27,7 @@ def second_choice(
     if not blocked or blocked.verdict != "blocked":
         return None
 
-    holds = search.known.holds
+    holds = search.knowledge.holds
     names = [name for name in dict.fromkeys([*judge.asked, *holds]) if name in versions]
     exact = [
         str(Need(name, f"=={versions[name]}")) for name in names if versions[name] != judge.old.get(name)
@@ -47,7 +47,7 @@ def second_choice(
     )
 
 
-def _without_the_holds_of_known_bugs(search: NewestSet, judge: SetJudge) -> Versions | None:
+def _without_the_holds_of_known_bugs(search: NewestSetSearch, judge: SetJudge) -> Versions | None:
     """Return the newest set in which the package that most bugs with a workaround involve is held no more."""
     first = judge.report(judge.gated[0]) if judge.gated else None
     if not first or first.verdict != "blocked":
@@ -55,7 +55,7 @@ def _without_the_holds_of_known_bugs(search: NewestSet, judge: SetJudge) -> Vers
     bugs_involving: Counter[str] = Counter()
     for case in cases_with_a_way(judge.gate.workbench.session.cases, first):
         bugs_involving.update({clause.name for condition in case.affected for clause in condition})
-    holds = search.known.holds
+    holds = search.knowledge.holds
     most = max((bugs_involving[name] for name in holds), default=0)
     if not most:
         return None

@@ -24,21 +24,21 @@ from harness.reporters.gate_folder import take_over
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
 from harness.reporters.upgrade import write_upgrade_reports
-from harness.search.newest.search import NewestSet
+from harness.search.newest.search import NewestSetSearch
 from harness.search.newest.world import NoAnswer, Versions
 from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application, remember_files, write_exactly
 from harness.sides.pair import Pair, Question
-from harness.sides.unapplied import unapplied_settings
+from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.cache import using_cache
-from harness.workflows.budget import BudgetSpent, within
+from harness.workflows.budget import BudgetSpent, time_limit
 from harness.workflows.gate.commands import command_of, settling_command
 from harness.workflows.gate.dependency_file import dependency_file
 from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings, settings_of
 from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
-from harness.workflows.out_folder import writable, writing_to
+from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 from harness.workflows.upgrade.holds import held_packages, newest_beyond_the_bounds
 from harness.workflows.upgrade.judging import SetJudge
 from harness.workflows.upgrade.memory import Memory
@@ -74,7 +74,7 @@ def upgrade(options: UpgradeOptions, folder: Path, progress: Progress) -> Upgrad
     report = UpgradeReport.model_validate(start)
     run = _UpgradeRun(options, settings, project, folder, progress, report, GateReport.model_validate(start))
     with writing_to(folder, progress):
-        with writable(folder):
+        with write_errors_as_bad_usage(folder):
             refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
             take_over(folder, [settings.from_])
             run.write("The upgrade did not finish.")
@@ -117,13 +117,13 @@ class _UpgradeRun:
     progress: Progress
     report: UpgradeReport
     gate_report: GateReport
-    _searched: tuple[NewestSet, SetJudge] | None = None
+    _searched: tuple[NewestSetSearch, SetJudge] | None = None
     _beyond_the_bounds: dict[str, str] = field(default_factory=dict)
 
     def search(self, open_until_the_end: ExitStack) -> None:
         """Run the search, and note why it ended if that was early."""
         try:
-            with within(self.options.budget):
+            with time_limit(self.options.budget):
                 self._search(open_until_the_end)
         except KeyboardInterrupt as stop:
             self._update(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
@@ -183,7 +183,7 @@ class _UpgradeRun:
             self.progress.tell("It goes on from what the last run judged. --fresh starts anew.")
         unstarted = self.gate_report.model_copy(update={"notes": list(workbench.code(pair.new).notes)})
         judge = SetJudge(gate, candidates, memory, unstarted)
-        search = NewestSet(judge, judge.announce)
+        search = NewestSetSearch(judge, judge.announce)
         self._searched = (search, judge)
         search.run()
         self._beyond_the_bounds = newest_beyond_the_bounds(search, candidates)
@@ -213,7 +213,7 @@ class _UpgradeRun:
         if doubts:
             raise NoAnswer("\n".join(doubts))
 
-    def _conclude(self, search: NewestSet, judge: SetJudge) -> None:
+    def _conclude(self, search: NewestSetSearch, judge: SetJudge) -> None:
         candidates = judge.candidates
         result = search.proved or judge.old
         held = held_packages(search, candidates, result, self._beyond_the_bounds)

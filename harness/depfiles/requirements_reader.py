@@ -27,17 +27,17 @@ from harness.depfiles.pip_grammar import (
     parse_options,
     parse_unnamed,
 )
-from harness.depfiles.setting import Reach, Setting, Unapplied
+from harness.depfiles.setting import Reach, Setting, UnappliedSetting
 from harness.resolve.package_files import in_subdirectory
 from harness.resolve.settings import local_path
-from harness.system.secrecy import expanded, redacted, restored
+from harness.system.secrecy import expand_variables, redacted, restore_credentials
 
 # The pins that a gate saves open with this comment.
 PINS_HEADING = re.compile(r"# The \w+ side, with Python ")
 # In those pins, this comment names a file that has the credentials which they leave out.
-CREDENTIALS = "# Credentials are those of "
+CREDENTIALS_COMMENT = "# Credentials are those of "
 # In those pins, this comment says how the side's own tool chose among its indexes.
-STRATEGY = "# Index strategy: "
+STRATEGY_COMMENT = "# Index strategy: "
 # In those pins, a release that other tools get by its file has its pin and its index in a comment.
 _PIN_BY_FILE = re.compile(r"(?m)^\S+ @ \S+  # (\S+==\S+)(?: from (\S+))?$")
 
@@ -84,7 +84,7 @@ class RequirementsReader:
 
     def read_line(self, line: str, path: Path, number: int, role: Role = "direct") -> None:
         """Read one logical line, which has a requirement, options or both."""
-        line = expanded(line, os.environ)
+        line = expand_variables(line, os.environ)
         try:
             self._add_line(line, path, number, role)
         except optparse.OptParseError as failure:
@@ -124,17 +124,19 @@ class RequirementsReader:
     def _read_comments_of_saved_pins(self, text: str, path: Path) -> str:
         """Apply the comments that a gate writes into its pins, and return the text that they stand for."""
         listing = self._listing
-        for name in re.findall(f"(?m)^{CREDENTIALS}(.+)", text):
+        for name in re.findall(f"(?m)^{CREDENTIALS_COMMENT}(.+)", text):
             original = absolute(name, path.parent)
-            if self._origin.has(original):
+            if self._origin.has_file(original):
                 listing.files.append(original)
-                text = restored(text, self._origin.text(original))
-        if match := re.search(f"(?m)^{STRATEGY}(.+)", text):
+                text = restore_credentials(text, self._origin.text(original))
+        if match := re.search(f"(?m)^{STRATEGY_COMMENT}(.+)", text):
             listing.strategy = match[1]
         for pin, index in _PIN_BY_FILE.findall(text):
             if index:
                 name = pin.partition("==")[0]
-                listing.entries.append(Entry(name, role="constraint", index=expanded(index, os.environ)))
+                listing.entries.append(
+                    Entry(name, role="constraint", index=expand_variables(index, os.environ))
+                )
         return _PIN_BY_FILE.sub(r"\1", text)
 
     def _add_line(self, line: str, path: Path, number: int, role: Role) -> None:
@@ -183,7 +185,7 @@ class RequirementsReader:
             self._add_requirement(with_the_rest(value), path, number, role, editable=True)
         for value in (*options.requirement, *options.constraint):
             candidates = [absolute(name, path.parent) for name in (with_the_rest(value), value)]
-            included = next(filter(self._origin.has, candidates), None)
+            included = next(filter(self._origin.has_file, candidates), None)
             if included is None:
                 remedy = "Save it beside this file." if "://" in value else "Fix its path."
                 raise UsageError(f"there is no file {redacted(value)!r} to include. {remedy}", path, number)
@@ -202,7 +204,7 @@ class RequirementsReader:
 
     def _add_release_options(self, options: optparse.Values, path: Path) -> None:
         """Apply the options that say which releases and which kinds of file may be taken."""
-        uv_settings = self._listing.uv
+        uv_settings = self._listing.uv_settings
         if options.pre:
             uv_settings["prerelease"] = "allow"
         for key, values in (("no-binary", options.no_binary), ("only-binary", options.only_binary)):
@@ -214,7 +216,7 @@ class RequirementsReader:
 
     def _note_if_given(self, options: optparse.Values, name: str, path: Path, reach: Reach) -> None:
         if value := getattr(options, name.replace("-", "_")):
-            self._listing.unapplied.append(Unapplied(Setting(name, value, path), reach))
+            self._listing.unapplied.append(UnappliedSetting(Setting(name, value, path), reach))
 
     def _add_requirement(
         self, text: str, path: Path, number: int, role: Role, *, editable: bool = False
@@ -245,7 +247,7 @@ class RequirementsReader:
                 archive_url = in_subdirectory(candidate.as_uri(), fragment_value(url, "subdirectory"))
                 listing.entries.append(replace(entry, url=archive_url))
                 return
-            if any(self._origin.has(candidate / name) for name in _PROJECT_FILES):
+            if any(self._origin.has_file(candidate / name) for name in _PROJECT_FILES):
                 if entry.pythons:
                     self._local_projects.append(LocalProject(candidate, entry.extras))
                 return

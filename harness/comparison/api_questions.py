@@ -12,8 +12,8 @@ from harness import guest
 from harness.analysis.questions import NO_QUESTION, Question
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.core.facts import ApiFacts
-from harness.guest.api.main import ANSWERS, QUESTIONS
-from harness.guest.api_start import PACKAGE
+from harness.guest.api.main import ANSWERS_FILE, QUESTIONS_FILE
+from harness.guest.api_start import API_PACKAGE_NAME
 
 TIMEOUT = 600
 # A question in which the process dies is left out, and the process is started again.
@@ -41,11 +41,11 @@ class Answer(BaseModel, frozen=True, defer_build=True):
 
 
 @dataclass(frozen=True)
-class Answered:
+class SideAnswers:
     """A side's answers, and the job that gave them. Without `answers`, the side could not be asked."""
 
     answers: Sequence[Answer] | None
-    done: Finished
+    job: Finished
 
 
 def ask(
@@ -55,7 +55,7 @@ def ask(
     variables: Mapping[str, str],
     facts: ApiFacts,
     old: Sequence[Answer] | None = None,
-) -> Answered:
+) -> SideAnswers:
     """Return the side's answers. `old` are those that the old side gave to the same questions."""
     remaining = list(questions)
     before = [_for_the_new_side(answer) for answer in old] if old else [{}] * len(remaining)
@@ -66,17 +66,20 @@ def ask(
             "questions": remaining,
             "before": before,
         }
-        inputs: dict[str, Path | bytes] = {PACKAGE: guest.API, QUESTIONS: json.dumps(request).encode()}
+        inputs: dict[str, Path | bytes] = {
+            API_PACKAGE_NAME: guest.API,
+            QUESTIONS_FILE: json.dumps(request).encode(),
+        }
         job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True)
         finished = side.execute(job, subject, alone=False)
-        if finished.error or finished.ending.limit or not (finished.outputs / ANSWERS).exists():
+        if finished.error or finished.ending.limit or not (finished.outputs / ANSWERS_FILE).exists():
             break
-        lines = (finished.outputs / ANSWERS).read_text("utf-8").split("\n")[:-1]
+        lines = (finished.outputs / ANSWERS_FILE).read_text("utf-8").split("\n")[:-1]
         if len(lines) == len(remaining):
-            return Answered([Answer.model_validate(json.loads(line)) for line in lines], finished)
+            return SideAnswers([Answer.model_validate(json.loads(line)) for line in lines], finished)
         fatal = remaining[len(lines)]
         remaining = [NO_QUESTION if _would_die_too(question, fatal) else question for question in remaining]
-    return Answered(None, finished)
+    return SideAnswers(None, finished)
 
 
 def _for_the_new_side(answer: Answer) -> dict[str, object]:

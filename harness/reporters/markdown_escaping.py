@@ -11,7 +11,7 @@ _ORDINARY_WORDS = re.compile(r"(?!\d+[.)])\w(?:[\w .,;='/()→-]|: )*")
 _SPECIAL_CHARACTER = re.compile(r"""[\\`*_{}\[\]<>&#|~$@!]|:(?=[:/])|(?<=www)\.""", re.IGNORECASE)
 
 
-def code(text: str, limit: int = 300) -> str:
+def as_code(text: str, limit: int = 300) -> str:
     """Return the text as one line of code, in which GitHub also leaves @names, #numbers and :emoji: alone."""
     line = shortened(text, limit)
     if _SAFE_IN_BACKTICKS.fullmatch(line) and "::" not in line:
@@ -22,24 +22,24 @@ def code(text: str, limit: int = 300) -> str:
     return f"<code>{escaped}</code>"
 
 
-def prose(text: str, limit: int = 600) -> str:
+def as_prose(text: str, limit: int = 600) -> str:
     """Return anybody's text as plain words, or as code where GitHub could read markup in it."""
     line = shortened(text, limit)
     if _ORDINARY_WORDS.fullmatch(line) and "www." not in line.lower():
-        return plain(line)
-    return code(line, limit)
+        return escape_own_words(line)
+    return as_code(line, limit)
 
 
-def plain(text: str) -> str:
+def escape_own_words(text: str) -> str:
     """Escape the harness's own words, which may have names of cases and stacks among them."""
     return re.sub(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", shortened(text, 1000))
 
 
-def link(text: str, address: str | None) -> str:
+def as_link(text: str, address: str | None) -> str:
     """Return a link, or the address as code if it is not a web address."""
     if not web_address(address):
-        return code(address or "")
-    return f"[{plain(text)}]({quote(address or '', safe=':/?#=&%+,@')})"
+        return as_code(address or "")
+    return f"[{escape_own_words(text)}]({quote(address or '', safe=':/?#=&%+,@')})"
 
 
 def web_address(text: str | None) -> str | None:
@@ -49,7 +49,7 @@ def web_address(text: str | None) -> str | None:
     return None
 
 
-def within(blocks: Iterable[str], size: int, noun: str, rest: str) -> list[str]:
+def blocks_that_fit(blocks: Iterable[str], size: int, noun: str, rest: str) -> list[str]:
     """Return as many blocks as fit in `size` bytes, and a line that counts the others.
 
     That line calls a block `noun`, and sends the reader to the file `rest`.

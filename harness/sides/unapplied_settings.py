@@ -42,7 +42,7 @@ def _settings_that_matter(pair: Pair, named: Collection[str]) -> Iterator[tuple[
 
 def _broken_constraints(new: Side) -> Iterator[tuple[Setting, str]]:
     """Yield each setting whose constraint the new side breaks, with the reason to report it."""
-    for limit in new.declared.listing.imposed:
+    for limit in new.declared.listing.imposed_limits:
         entry = limit.entry
         version = new.resolution.pins.get(entry.name)
         if not (limit.setting and version and new.python in entry.pythons):

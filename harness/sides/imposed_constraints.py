@@ -11,7 +11,7 @@ from harness.depfiles.listing import Entry, Listing
 from harness.sides.side import Side
 
 
-def with_imposed(listing: Listing) -> Listing:
+def with_imposed_constraints(listing: Listing) -> Listing:
     """Return the listing with the installer's constraints among its entries."""
     return replace(listing, entries=[*listing.entries, *_constraints_in_force(listing)])
 
@@ -42,10 +42,10 @@ def _constraint_line(entry: Entry) -> str:
     return line
 
 
-def imposed_on(names: Collection[str], side: Side) -> list[str]:
+def imposed_constraint_notes(names: Collection[str], side: Side) -> list[str]:
     """Return a sentence for each setting that constrains one of these packages."""
     by_source: dict[str, list[str]] = {}
-    for limit in side.declared.listing.imposed:
+    for limit in side.declared.listing.imposed_limits:
         if limit.entry.name in names and limit.entry.specifier:
             by_source.setdefault(limit.source, []).append(limit.entry.name + limit.entry.specifier)
     return [
@@ -56,7 +56,7 @@ def imposed_on(names: Collection[str], side: Side) -> list[str]:
 
 def _constraints_in_force(listing: Listing) -> list[Entry]:
     """Return the constraints that the file does not contradict, so that an old side stays as it was."""
-    return [limit.entry for limit in listing.imposed if not _contradicts(limit.entry, listing.entries)]
+    return [limit.entry for limit in listing.imposed_limits if not _contradicts(limit.entry, listing.entries)]
 
 
 def _contradicts(constraint: Entry, entries: Sequence[Entry]) -> bool:

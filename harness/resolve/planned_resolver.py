@@ -11,7 +11,7 @@ from harness.core.facts import PLATFORM
 from harness.core.model import REPORTED, Case, Cell, Skip
 from harness.core.selection import Selection
 from harness.formats.plan import read_plan
-from harness.formats.results import summaries
+from harness.formats.results import case_summaries
 from harness.project.cells import cells_of, unknown_stacks
 from harness.project.loading import Project
 from harness.resolve.pins import Pins
@@ -37,13 +37,13 @@ class PlannedResolver(Resolver):
         if shard:
             self._check_shard_count(shard[1])
         cases = self._planned_cases()
-        stacks = [stack.named(name) for name, stack in self.plan.stacks.items()]
+        stacks = [stack.to_stack(name) for name, stack in self.plan.stacks.items()]
         for pattern in unknown_stacks(selection.stacks, stacks):
             names = [REPORTED, *self.plan.stacks]
             raise UsageError(f"has no stack {pattern!r}. {suggestion(pattern, names)}", self._path)
         runners = [replace(runner, planned=True) for runner in self.plan.runners]
         cells = cells_of(cases, stacks, runners, selection)
-        for name, summary in summaries(cells).items():
+        for name, summary in case_summaries(cells).items():
             if summary.script != self.plan.cases[name].script:
                 raise self._outdated(f"the case {name} has changed")
         cells = [cell for cell in cells if cell.key in self._planned_cells]

@@ -20,10 +20,10 @@ _NOT_FETCHED = re.compile(
 )
 
 # By origin, why it is no longer asked.
-_silent_origins: dict[str, "Silent"] = {}
+_silent_origins: dict[str, "SilentServer"] = {}
 
 
-class Silent(SetupError):
+class SilentServer(SetupError):
     """Raised when a server takes requests and does not answer them."""
 
 
@@ -61,7 +61,7 @@ def _single_try_variables(seconds: int) -> dict[str, str]:
 
 def timed_out(failure: SetupError) -> bool:
     """Return whether uv itself timed out, and not a package's build or an earlier command."""
-    is_uvs_own = not isinstance(failure, Silent) and BUILD_FAILED not in failure.transcript
+    is_uvs_own = not isinstance(failure, SilentServer) and BUILD_FAILED not in failure.transcript
     return is_uvs_own and bool(_UVS_TIMEOUT.search(failure.transcript))
 
 
@@ -74,10 +74,12 @@ def check_not_silent(places: Iterable[str]) -> None:
     """Raise at once if one of these addresses has been waited for in vain."""
     for place in places:
         if earlier := _silent_origins.get(origin_of(place)):
-            raise Silent(str(earlier), earlier.transcript)
+            raise SilentServer(str(earlier), earlier.transcript)
 
 
-def give_up_on(place: str, awaited: str, is_answering: Callable[[], bool], transcript: str = "") -> Silent:
+def give_up_on(
+    place: str, awaited: str, is_answering: Callable[[], bool], transcript: str = ""
+) -> SilentServer:
     """Stop asking an index until `is_answering` holds again, and return the error that says so.
 
     `awaited` is the address that gave no answer. It may be that of a file which the index keeps elsewhere.
@@ -87,7 +89,7 @@ def give_up_on(place: str, awaited: str, is_answering: Callable[[], bool], trans
     if origin_of(awaited) != origin:
         server = f"{origin_of(awaited)}, which {place} links to,"
     remedy = "If it is only slow, set UV_HTTP_TIMEOUT to the seconds that it needs."
-    failure = Silent(redacted(f"no answer came from {server} in time. {remedy}"), transcript)
+    failure = SilentServer(redacted(f"no answer came from {server} in time. {remedy}"), transcript)
     is_the_first_failure = _silent_origins.setdefault(origin, failure) is failure
     if is_the_first_failure:
         in_background(lambda: _forget_once_it_answers(origin, is_answering))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from harness.guest.write_guard import REFUSAL
+from harness.guest.write_guard import WRITE_REFUSAL
 
 REFUSED_WRITE = "it changes a file or folder that the gate does not let it change"
 _MODULE = re.compile(
@@ -23,13 +23,13 @@ _NETWORK = re.compile(
     r"|NameResolutionError|Could not resolve host|dns error"
 )
 _VIEW = re.compile(
-    rf"Read-only file system|Invalid cross-device link|Value too large for defined data type|{REFUSAL}"
+    rf"Read-only file system|Invalid cross-device link|Value too large for defined data type|{WRITE_REFUSAL}"
     r"|attempt to write a readonly database"
 )
 
 
 def withheld_by_the_gate(evidence: str, *, has_network: bool) -> str:
-    """Return what the failure lacks that the team would have on either side, or "" if it shows nothing such."""
+    """Return what the failure lacks that the team would have on either side, or ""."""
     if not has_network and _NETWORK.search(evidence):
         return "it needs the network, which --network gives it"
     if _VIEW.search(evidence):

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from harness.backends.choose import open_backend
+from harness.backends.opening import open_backend
 from harness.core.activity import Activity
 from harness.core.model import Cell
 from harness.execution.cells import CellRunner
 from harness.execution.store import ResultStore
-from harness.formats.results import CellResult, beside_its_bug
+from harness.formats.results import CellResult, judge_workaround_beside_bug
 from harness.project.loading import Project
 from harness.reporters.logs import log_end
 from harness.resolve.resolver import Resolver
@@ -16,7 +16,7 @@ from harness.system.cache import using_cache
 LOG_BYTES = 20_000
 
 
-class OneByOne:
+class SingleCellRunner:
     """A runner of single cells, whose logs go below `folder`."""
 
     def __init__(
@@ -26,14 +26,14 @@ class OneByOne:
         opened_backend = open_backend(backend, project, resolver, activity, 1)
         self._runner = CellRunner(opened_backend, project.facts, activity, self._store)
 
-    def result(self, cell: Cell) -> CellResult:
+    def run_cell(self, cell: Cell) -> CellResult:
         """Run the cell, and return its result. A workaround's bug is run first, unless it has run already."""
         results = self._store.cells
         with using_cache():
             if cell.is_workaround and cell.bug.key not in results:
-                self._runner.perform([cell.bug])
-            self._runner.perform([cell])
-        return beside_its_bug(results[cell.key], results)
+                self._runner.run([cell.bug])
+            self._runner.run([cell])
+        return judge_workaround_beside_bug(results[cell.key], results)
 
     def log(self, result: CellResult) -> str:
         """Return the end of the cell's log."""

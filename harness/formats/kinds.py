@@ -25,6 +25,8 @@ class Kind:
     runs_code: bool = True
     # Whether it is about a bug of the catalog, which the upgrade brings in, and not about what it breaks.
     is_known_bug: bool = False
+    # Whether it depends on all that the other probes ran, so that a search cannot look for it alone.
+    needs_a_whole_gate: bool = False
     # What follows a name in the names of its parts. Accepting `a.py` also accepts `a.py::test_b`.
     separators: tuple[str, ...] = ()
     # Whether its reason is a whole account, with the places in it, which a report shows as it is.

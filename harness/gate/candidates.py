@@ -8,7 +8,7 @@ from harness.comparison.evaluation import Evaluation
 from harness.comparison.workbench import Workbench
 from harness.core.errors import SetupError
 from harness.formats.kinds import Kinds
-from harness.gate.evaluate import evaluate, in_the_folder
+from harness.gate.evaluate import evaluate, in_the_folder, pytest_of
 from harness.probes.interface import Probe
 from harness.sides.side import Side
 
@@ -61,7 +61,7 @@ def try_candidate(
     comparison = replace(gate.beside(candidate), tries_workarounds=with_workarounds)
     probes = gate.probes
     if wanted:
-        comparison = replace(comparison, only=wanted.names)
+        comparison = replace(comparison, only=wanted.names, pytest=pytest_of(gate.probes))
         probes = _probes_for(wanted.kind, probes)
     try:
         comparison.prepared(candidate)

@@ -9,6 +9,7 @@ from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.errors import SetupError
+from harness.core.model import Need
 from harness.probes.interface import Probe
 from harness.probes.observing import ObservingProbe, compare_together
 from harness.sides.side import Side
@@ -24,8 +25,7 @@ def evaluate(
 
     `on_result` is told each probe's part as soon as that is confirmed, so a gate that stops still has it.
     """
-    pytest = next(filter(None, (probe.pytest() for probe in probes)), None)
-    comparison = replace(comparison, pytest=pytest)
+    comparison = replace(comparison, pytest=comparison.pytest or pytest_of(probes))
     in_folder = in_the_folder(probes)
     others = [probe for probe in probes if probe not in in_folder]
     results: dict[int, Evaluation] = {}
@@ -55,6 +55,11 @@ def evaluate(
     return so_far()
 
 
+def pytest_of(probes: Sequence[Probe]) -> Need | None:
+    """Return the pytest that these probes run, if any."""
+    return next(filter(None, (probe.pytest() for probe in probes)), None)
+
+
 def in_the_folder(probes: Sequence[Probe]) -> list[ObservingProbe]:
     """Return the probes that share one view of the team's folder, in the order in which they run."""
     sharing = [probe for probe in probes if isinstance(probe, ObservingProbe) and probe.in_folder]
@@ -70,7 +75,8 @@ def _compare(comparison: Comparison, probe: Probe) -> Evaluation:
 
 def _compare_in_the_folder(comparison: Comparison, probes: Sequence[ObservingProbe]) -> list[Evaluation]:
     """Return what each of these probes finds, the first with the lines that all of them ran."""
-    if all(probe.supports for probe in probes):
+    # A search may ask for the finding of a probe that otherwise only supports the others.
+    if not probes or (comparison.only is None and all(probe.supports for probe in probes)):
         return []
 
     def set_up(side: Side) -> PreparedSide:
@@ -78,7 +84,7 @@ def _compare_in_the_folder(comparison: Comparison, probes: Sequence[ObservingPro
         prepared.workspace()
         return prepared
 
-    subjects = " and ".join(probe.subject for probe in probes if probe.subject)
+    subjects = " and ".join(probe.subject for probe in probes if probe.subject) or "your folder"
     with comparison.session.activity.step(f"comparing {subjects}"):
         _head_start(comparison, probes, set_up, "setting up your folder")
         try:

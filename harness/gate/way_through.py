@@ -52,9 +52,8 @@ def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings)
     remedies = _proved_workarounds(gate.workbench.session.cases, blocked)
     misses = []
     for candidate in _candidates(pair, settings, remedies, [bug.name for bug in bugs]):
-        with gate.workbench.session.activity.step(
-            f"trying the upgrade with {' and '.join(_names(candidate))}"
-        ):
+        names = " and ".join(_names(candidate))
+        with gate.workbench.session.activity.step(f"trying the upgrade with {names}"):
             # The bugs that block are the quickest way to rule a set out.
             bugs_left = _still_blocking(gate, candidate.side, bugs)
             way = None if bugs_left else _whole_gate(gate, pair.new, candidate, blocked)
@@ -80,6 +79,9 @@ def _still_blocking(gate: Gate, side: Side, bugs: Sequence[FindingRecord]) -> in
     if not bugs:
         return 0
     attempt = try_candidate(gate, side, Wanted(bugs[0].kind, [bug.name for bug in bugs]))
+    if attempt.failure:
+        # None was seen to go away, and the next set may be one that can be built.
+        return len(bugs)
     return len(attempt.evaluation.findings_in("introduced"))
 
 

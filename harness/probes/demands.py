@@ -41,7 +41,7 @@ class Demands(Probe):
 
 def _finding(demand: Demand, location: Location) -> Finding:
     reason = f"{demand.error}: your check at {place_text(location)} refuses the new side"
-    error = Error(reason, sort=demand.error.partition(":")[0], says_why=True)
+    error = Error(reason, sort=demand.error.partition(":")[0], says_why=True, printed=demand.error)
     return Finding(FILE, str(location.path), "introduced", "passed", "failed", reason, error, [location])
 
 

@@ -21,7 +21,16 @@ from harness.probes.interface import Probe
 from harness.probes.shared_kinds import CHECK
 from harness.probes.suggestions import suggestions
 
-CALL = Kind("call", "call", cost=90, rank=90, runs_code=False, separators=(".", "("), merges_in_reports=False)
+CALL = Kind(
+    "call",
+    "call",
+    cost=90,
+    rank=90,
+    runs_code=False,
+    needs_a_whole_gate=True,
+    separators=(".", "("),
+    merges_in_reports=False,
+)
 # The calls with one name into the same packages.
 CallsByName = dict[tuple[str, tuple[str, ...]], list[MovedCall]]
 

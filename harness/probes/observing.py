@@ -182,6 +182,7 @@ def _explained(finding: Finding, before: Observation, after: Observation, doubt:
     error = explaining.error or NO_ERROR
     if doubt:
         reason = f"{doubt} ({reason})"
-        error = replace(error, text=f"{doubt} ({error.text or explaining.reason})", says_why=True)
+        if not error.says_why:
+            error = replace(error, text=reason, says_why=True)
     locations = explaining.locations or before.locations
     return replace(finding, reason=reason, error=error, log=explaining.log, locations=locations)

@@ -153,5 +153,7 @@ def _observation(side: PreparedSide, model: str, finished: Finished, old: Observ
         answers = finished.outputs / ANSWERS
         loader = verdict["loader"]
         return Observation("passed", message, finished.log, artifact=answers, loader=loader, address=model)
-    error = Error(message, sort="differs") if failed_stage == "compare" else printed_error(message)
+    error = (
+        Error(message, "differs", printed=message) if failed_stage == "compare" else printed_error(message)
+    )
     return Observation("failed", f"{message} {remedy}".strip(), finished.log, error, hides=True)

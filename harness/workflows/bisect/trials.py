@@ -10,6 +10,7 @@ from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.execution.jobs import job_key
 from harness.formats.bisect import BISECT_NAME, Answer, BisectReport, SkippedCandidate, SubjectResult, Trial
+from harness.formats.results import LOGS
 from harness.resolve.pinning import cause_of
 from harness.resolve.resolution import Resolution
 from harness.search.oracle import Oracle
@@ -194,9 +195,19 @@ class BisectTrials:
             with self._session.activity.step(f"trying {what}"):
                 return self.subject.run(self._workbench, side)
         except (SetupError, OSError) as failure:
-            return SubjectResult(outcome="error", reason=shortened(str(failure)))
+            return self._could_not_run(side, failure)
         finally:
             self._session.backend.discard_built(keep_shared=True)
+
+    def _could_not_run(self, side: Side, failure: SetupError | OSError) -> SubjectResult:
+        """Return the result of a run that never started, with a log of what the installer printed."""
+        masked = self._session.secrets.masked
+        result = SubjectResult(outcome="error", reason=shortened(masked(str(failure))))
+        if not isinstance(failure, SetupError) or not failure.transcript:
+            return result
+        log = f"{LOGS}/setup-0@{side.name}.log"
+        write_atomically(self._session.folder / log, masked(f"{failure}\n{failure.transcript}"))
+        return result.model_copy(update={"log": log})
 
     def _skip(self, point: Point, reason: str) -> None:
         skipped = SkippedCandidate(

@@ -73,10 +73,12 @@ class SetJudge:
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
         answer = self._answer(versions)
-        if only is not None:
+        slow_kinds = {probe.kind.name for probe in self.gate.probes if probe.kind.needs_a_whole_gate}
+        if only is not None and slow_kinds.isdisjoint(fault.kind for fault in only):
             self._look_for_faults(versions, answer, only)
             return answer.faults
-        if not answer.gate and not answer.faults:
+        # A set that is known to fail needs no whole gate, unless that is asked about one of its faults.
+        if not answer.gate and (only is not None or not answer.faults):
             self.whole_gate(versions)
         if answer.gate and versions not in self.gated:
             self.gated.append(versions)

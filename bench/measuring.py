@@ -87,7 +87,7 @@ def disk_use(*folders: Path) -> int:
 
 def index_for_tox() -> dict[str, str]:
     """Return the variables that give tox-uv the harness's index, which is pip's where uv names none."""
-    default = read_settings(ROOT).default
+    default = read_settings(ROOT, ROOT).default
     return {"UV_DEFAULT_INDEX": default} if default else {}
 
 

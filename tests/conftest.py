@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness.backends.docker.engine import Engine, NoEngineError
+from harness.core.message_paths import shorten_paths_from
 from harness.system.confinement import isolation_refusal
 from tests.support.local_index import LocalIndex
 from tests.support.projects import (
@@ -34,6 +35,13 @@ def pytest_collection_modifyitems(items):
         in_a_container = ONE_ENGINE.mark in item.iter_markers()
         if in_a_container or {"docker_api", "browser", "tools"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def full_paths_in_messages():
+    """Keep the folder that one test named for its messages from reaching the next test."""
+    yield
+    shorten_paths_from(None)
 
 
 @pytest.fixture(scope="session")

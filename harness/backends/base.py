@@ -114,7 +114,7 @@ class Installer(Backend, Protocol):
     def isolates(self) -> bool:
         """Return whether its jobs are kept from the network and from this machine's processes."""
 
-    def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
+    def discard_built(self, *, keep_shared: bool, besides: Collection[str] = ()) -> None:
         """Remove the environments that it has built itself, `besides` those with these identities.
 
         `keep_shared` spares what speeds up the next build.

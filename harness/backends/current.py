@@ -30,10 +30,10 @@ from harness.system.machine import usable_cpus, usable_memory
 from harness.system.threads import Once
 
 
-def active_python() -> Path:
+def active_python(here: Path) -> Path:
     """Return the Python of REPRO_CURRENT_PYTHON, of the activated environment, or of the harness."""
     if named := os.environ.get("REPRO_CURRENT_PYTHON"):
-        return Path(named).absolute()
+        return here / named
     activated = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return Path(activated) / "bin/python" if activated else Path(sys.executable)
 
@@ -43,12 +43,12 @@ class CurrentBackend:
 
     name = "current"
 
-    def __init__(self, facts: Facts, activity: Activity, jobs: int | None) -> None:
+    def __init__(self, python: Path, facts: Facts, activity: Activity, jobs: int | None) -> None:
         self.capacity = Capacity(usable_cpus(), usable_memory(), jobs)
         self._facts = facts
         self._activity = activity
         self._host = Host(activity)
-        self._python = active_python()
+        self._python = python
         self._inspected: Once[Interpreter] = Once()
 
     def environment(self, cell: Cell) -> Environment | Skip:

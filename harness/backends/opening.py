@@ -1,7 +1,7 @@
 """Opens a backend by its name."""
 
 from harness.backends.base import Backend, Installer
-from harness.backends.current import CurrentBackend
+from harness.backends.current import CurrentBackend, active_python
 from harness.backends.local.backend import LocalBackend
 from harness.core.activity import Activity
 from harness.project.loading import Project
@@ -12,7 +12,7 @@ def open_backend(
     name: str, project: Project, resolver: Resolver, activity: Activity, jobs: int | None
 ) -> Backend:
     if name == "current":
-        return CurrentBackend(project.facts, activity, jobs)
+        return CurrentBackend(active_python(project.here), project.facts, activity, jobs)
     return open_installer(name, project, resolver, activity, jobs)
 
 

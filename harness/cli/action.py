@@ -1,10 +1,12 @@
 """The entry point of the GitHub action: action.yml calls `python -m harness.cli.action STEP`."""
 
 import sys
+from pathlib import Path
 
 import click
 
 from harness.core.errors import ExitCode, SetupError, UsageError
+from harness.core.message_paths import shorten_paths_from
 from harness.core.text import without_ci_commands
 from harness.reporters.gate_annotations import annotation
 from harness.workflows.action import steps
@@ -15,10 +17,12 @@ from harness.workflows.action import steps
 def command(step: str) -> None:
     """Run one step of the GitHub action."""
     try:
+        here = Path.cwd()
+        shorten_paths_from(here)
         if step == "prepare":
-            steps.prepare(_print_message, _print_warning)
+            steps.prepare(here, _print_message, _print_warning)
         else:
-            sys.exit(steps.run())
+            sys.exit(steps.run(here))
     except UsageError as failure:
         click.echo(annotation("error", str(failure)))
         sys.exit(ExitCode.USAGE)

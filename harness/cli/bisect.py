@@ -110,12 +110,12 @@ _WAYS_TO_GIVE_ENDS = (
 @out_option
 def command(*, matrix: Path | None, out: Path | None, write: bool, **options: Any) -> ExitCode:
     """Name the release that brought a bug in, or fixed it. CASE is a case or a script."""
-    settings = settings_of(given_settings(options))
+    settings = settings_of(given_settings(options), Path.cwd())
     ends = _read_ends(options)
     if settings.from_ and (ends.locks or ends.report or ends.stack):
         raise UsageError("--from stands in for a stack. It goes with --package or the dates.")
     named = _read_subject(options)
-    project = load_project(matrix, for_gate=True)
+    project = load_project(matrix, here=Path.cwd(), for_gate=True)
     console = make_console()
     editable = _editable_case(named, settings, project, write=write)
     folder = project.out_folder(out)

@@ -21,7 +21,7 @@ _VERBS = {Certainty.YES: "meets", Certainty.MAYBE: "may meet", Certainty.NO: "do
 @matrix_option
 def command(cases: tuple[str, ...], matrix: Path | None) -> ExitCode:
     """Check each case's `uses` against the examples in its header."""
-    project = load_project(matrix, for_lookup=True)
+    project = load_project(matrix, here=Path.cwd(), for_lookup=True)
     console = make_console()
     examples = [(case, example) for case in chosen_cases(project.cases, cases) for example in case.examples]
     if not examples:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import click
 from click.shell_completion import get_completion_class
@@ -30,7 +31,7 @@ def _completer(names_in: Callable[[Project], Iterable[str]]) -> Completer:
     def complete(context: click.Context, _: click.Parameter, prefix: str) -> list[str]:
         # An error would be printed into the line that is being typed.
         with contextlib.suppress(UsageError):
-            project = load_project(context.params.get("matrix"), for_lookup=True)
+            project = load_project(context.params.get("matrix"), here=Path.cwd(), for_lookup=True)
             return sorted({name for name in names_in(project) if name.startswith(prefix)})
         return []
 

@@ -49,12 +49,12 @@ def command(
 
     Each LOG is a file, a folder of them, or - for standard input.
     """
-    project = load_project(matrix, for_lookup=True)
+    project = load_project(matrix, here=Path.cwd(), for_lookup=True)
     if (python or extras or groups) and not lock:
         raise UsageError("--python, --extra and --group say more of --lock. Give that too.")
     versions = _read_lock(lock, python, InstallChoice(None, groups, extras), project) if lock else None
     cases = {case.name: case for case in project.cases}
-    paths = log_files(logs)
+    paths = log_files(logs, project.here)
     diagnoses = [diagnose_log(path, project, lock, versions, program()) for path in paths]
 
     is_one_file = len(logs) == 1 and paths == list(logs)
@@ -86,13 +86,13 @@ def _read_lock(side: str, python: str | None, choice: InstallChoice, project: Pr
     from harness.depfiles.reading import format_of, read_side
 
     minor = _parse_minor(python) if python else None
-    declared = read_side(side, choice, project.facts)
+    declared = read_side(side, project.here, choice, project.facts)
     listing = declared.listing
     local_python = (declared.local_python or "").removesuffix(FREE_THREADED)
     local_minor = local_python if local_python in minors_within(listing.python) else None
     text = "" if listing.kind == "env" else declared.origin.text(declared.path)
     return declared_versions(
-        listing, format_of(listing).is_complete, text, minor or local_minor, project.facts
+        listing, text, minor or local_minor, project.facts, complete=format_of(listing).is_complete
     )
 
 

@@ -21,7 +21,7 @@ def command(matrix: Path | None) -> ExitCode:
     """Check that this machine can run the project."""
     console = make_console()
     exit_code = ExitCode.OK
-    for check in check_machine(load_project(matrix)):
+    for check in check_machine(load_project(matrix, here=Path.cwd())):
         say(console, f"{check.level:8} {check.topic:10} {check.text}", _STYLES[check.level])
         if check.level == "problem":
             exit_code = ExitCode.INCONCLUSIVE

@@ -56,7 +56,7 @@ def command(
     report, interrupted = gate(gate_options, folder, Progress(make_console(stderr=True)))
     print_gate(make_console(), report, KINDS, folder, verbose=verbose)
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+        workspace = gate_options.here / os.environ.get("GITHUB_WORKSPACE", ".")
         for line in annotations(report, gate_options.here, workspace):
             click.echo(line)
     return ExitCode.INTERRUPTED if interrupted else EXIT_CODES[report.verdict]

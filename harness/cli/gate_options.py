@@ -90,4 +90,4 @@ def chosen_out_folder(out: Path | None, matrix: Path | None) -> Path:
         return out.absolute()
     if matrix:
         return default_out(matrix.absolute().parent)
-    return reports_folder()
+    return reports_folder(Path.cwd())

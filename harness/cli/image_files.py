@@ -35,7 +35,7 @@ def update_image_files(
     check: bool,
 ) -> ExitCode:
     """Apply the changes that `find_changes` returns, and list them. With `check`, only list them."""
-    project = load_project(matrix)
+    project = load_project(matrix, here=Path.cwd())
     console = make_console()
     if project.borrowed and not check:
         raise UsageError("there is no matrix.yaml in this folder or a parent. Name one with --matrix.")

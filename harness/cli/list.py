@@ -28,7 +28,7 @@ def command(
     as_json: bool,
 ) -> ExitCode:
     """List the cells, without resolving or running them."""
-    project = load_project(matrix, selection.cases)
+    project = load_project(matrix, selection.cases, here=Path.cwd())
     cells = select_cells(project, Resolver(project, Activity()), selection, backend)
     for cell in cells:
         if cell.stack.problem:

@@ -6,12 +6,14 @@ import io
 import signal
 import sys
 import traceback
+from pathlib import Path
 from typing import NoReturn
 
 import click
 
 from harness.core.errors import ExitCode, SetupError, UsageError, suggestion
 from harness.core.garbage_collection import never_collected
+from harness.core.message_paths import shorten_paths_from
 from harness.core.text import without_ci_commands
 
 COMMANDS = (
@@ -72,6 +74,9 @@ def main() -> NoReturn:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Help and `repro clean` work even in a folder that has been removed.
+    with contextlib.suppress(OSError):
+        shorten_paths_from(Path.cwd())
     try:
         sys.exit(repro(prog_name="repro", standalone_mode=False))
     except click.ClickException as failure:

@@ -78,7 +78,7 @@ _REQUIRED_OPTIONS = {
 @matrix_option
 def command(name: str, script: Path | None, matrix: Path | None, **options: Any) -> ExitCode:
     """Write a case to repros/NAME.py: a placeholder that runs, or your own failing script."""
-    project = load_project(matrix)
+    project = load_project(matrix, here=Path.cwd())
     console = make_console()
     name = _check_name_and_signature(case_name(name), options["signature"])
     path = project.root / "repros" / f"{name}.py"
@@ -122,7 +122,7 @@ def _case_options(script: Path, options: dict[str, Any]) -> NewCaseOptions:
     """Return the options that go with --from, with their defaults filled in."""
     python = None
     if options["python"]:
-        python = settings_of({"python": options["python"]}).python
+        python = settings_of({"python": options["python"]}, Path.cwd()).python
     return NewCaseOptions(
         script.absolute(),
         signature=options["signature"],

@@ -77,7 +77,7 @@ def command(
         raise UsageError("--list-runners makes no plan, so it takes only the options that select cells.")
     if join and (shards or baseline or here or selection != Selection(runners=selection.runners)):
         raise UsageError("--join takes the plans as they are. Only --runner, --format and --out go with it.")
-    project = load_project(matrix, selection.cases)
+    project = load_project(matrix, selection.cases, here=Path.cwd())
     console = make_console(stderr=True)
     progress = Progress(console)
     if list_runners:

@@ -32,7 +32,7 @@ def command(frameworks: tuple[str, ...], backend: str | None) -> ExitCode:
     progress = Progress(console)
     logs = Path(tempfile.mkdtemp(prefix="repro-gpu-"))
     with using_cache(), progress.showing():
-        steps = list(prove_gpu(backend or "local", frameworks, logs, progress))
+        steps = list(prove_gpu(backend or "local", frameworks, logs, Path.cwd(), progress))
     for step in steps:
         if step.failure:
             say(console, f"failed  {step.framework}: {step.claim}", "bold red")

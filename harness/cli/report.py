@@ -32,8 +32,9 @@ def command(
 ) -> ExitCode:
     """Merge stored results into one report, and say what changed since a baseline."""
     console = make_console()
-    folder = out.absolute() if out else reports_folder()
-    results = merge_reports(folders, plan_file, baseline, folder, Progress(console))
+    here = Path.cwd()
+    folder = here / out if out else reports_folder(here)
+    results = merge_reports(folders, plan_file, baseline, folder, here, Progress(console))
     run_command = [*program(), "run"]
     if plan_file:
         run_command += ["--plan", shown(folder / PLAN_NAME)]

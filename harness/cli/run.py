@@ -45,7 +45,7 @@ def _parse_shard(
 @out_option
 def command(**parameters: Any) -> ExitCode:
     """Run cases on their stacks. Default: all of them."""
-    options = RunOptions(**parameters)
+    options = RunOptions(here=Path.cwd(), **parameters)
     console = make_console()
     finished = run(options, Progress(console))
     exit_code = ExitCode.INTERRUPTED if finished.interrupted else finished.results.exit_code

@@ -38,7 +38,7 @@ def command(
 ) -> int:
     """Open a shell in a cell's environment, isolated as the cell is. Exits as the shell does."""
     case = case_name(case)
-    project = load_project(matrix, [case])
+    project = load_project(matrix, [case], here=Path.cwd())
     console = make_console(stderr=True)
     progress = Progress(console)
     resolver = Resolver(project, progress)

@@ -22,7 +22,7 @@ from harness.reporters.terminal import make_console, say
 @matrix_option
 def command(*, cases: tuple[str, ...], markdown: bool, matrix: Path | None) -> ExitCode:
     """Say what a case is about. With no CASE, list them all."""
-    project = load_project(matrix, for_lookup=True)
+    project = load_project(matrix, here=Path.cwd(), for_lookup=True)
     console = make_console()
     chosen = chosen_cases(project.cases, cases)
     if markdown:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from packaging.requirements import Requirement
@@ -160,11 +161,14 @@ class Settings(Table):
                 words.append(f"--{field.alias}={value}")
         return words
 
-    def validate_together(self) -> None:
-        """Raise UsageError for what no single key shows. A subclass adds its own rules."""
+    def validate_together(self, here: Path) -> None:
+        """Raise UsageError for what no single key shows. A subclass adds its own rules.
+
+        The paths in the settings start in the folder `here`.
+        """
         for option, folders in {"source": [self.source or "."], "project": self.project}.items():
             for folder in folders:
-                if not os.path.isdir(folder):
+                if not folder or not os.path.isdir(here / folder):
                     raise UsageError(f"--{option} {folder}: there is no such folder.")
         self.variables(new_side=True)
         if self.no_run and (asked := self.asked_to_run()):
@@ -235,8 +239,8 @@ class Tolerances(Settings):
     )
 
 
-def require_paths(option: str, paths: Iterable[str]) -> None:
-    """Raise UsageError unless each path that was given with this option is there."""
+def require_paths(option: str, paths: Iterable[str], here: Path) -> None:
+    """Raise UsageError unless each path of this option exists. The paths start in the folder `here`."""
     for path in paths:
-        if not os.path.exists(path):
+        if not path or not os.path.exists(here / path):
             raise UsageError(f"--{option} {path}: there is no such file or folder.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 
+from harness.core.message_paths import path_in_a_message
 from harness.core.text import shortened
 
 _MOST_NAMES_LISTED = 16
@@ -55,9 +56,11 @@ class Interrupted(BaseException):
 
 
 def shown(path: Path) -> str:
-    """Return the path as short as it can be typed from the current folder."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    """Return the path as short as it can be typed where the command runs.
+
+    This is for messages and commands to paste. A path that is stored or used again needs `path_from`.
+    """
+    return path_in_a_message(path)
 
 
 def suggestion(wrong: str, valid: Iterable[str]) -> str:

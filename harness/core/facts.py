@@ -58,26 +58,26 @@ class Family:
     nightly_versions: str = ""
     nightly_beside: str | None = None
 
-    def flavour(self, gpu: bool, present: Present) -> Need:
+    def flavour(self, present: Present, *, gpu: bool) -> Need:
         """Return the build to install, with the versions for which it is the right one."""
         released = self._released_flavour(present, gpu=gpu)
         if self.nightly and nightly_build_date(present.get(self.name, "")):
             return Need(self.nightly, "", released.extras)
         return released
 
-    def distributions(self, gpu: bool, present: Present) -> set[str]:
+    def distributions(self, present: Present, *, gpu: bool) -> set[str]:
         """Return the names of the family that an environment may hold."""
-        names = {self.flavour(gpu, present).name}
+        names = {self.flavour(present, gpu=gpu).name}
         fitting = self._fitting_flavour(present, gpu=gpu)
         if fitting and fitting.behind_own_name and fitting.install.name in names:
             names.add(self.name)
         return names
 
-    def is_settled_by(self, version: str, gpu: bool) -> bool:
+    def is_settled_by(self, version: str, *, gpu: bool) -> bool:
         """Return whether this version of the family is enough to name the one package to install."""
         if any(flavour.when != flavour.own_clauses(self.name) for flavour in self._flavours_here(gpu=gpu)):
             return False
-        return len(self.distributions(gpu, {self.name: version})) == 1
+        return len(self.distributions({self.name: version}, gpu=gpu)) == 1
 
     def only_build_of(self, version: str) -> str | None:
         """Return the member that has this release here, if the family's own name does not have it."""

@@ -13,7 +13,7 @@ class Certainty(IntEnum):
     YES = 2
 
     @classmethod
-    def of(cls, holds: bool) -> "Certainty":
+    def of(cls, *, holds: bool) -> "Certainty":
         return cls.YES if holds else cls.NO
 
     def negated(self) -> "Certainty":

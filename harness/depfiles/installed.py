@@ -3,12 +3,13 @@
 import shlex
 from pathlib import Path
 
-from harness.core.errors import SetupError, UsageError, shown
+from harness.core.errors import SetupError, UsageError
 from harness.core.facts import Facts
+from harness.core.paths import path_from
 from harness.depfiles.conda import TAKEN_FROM_THE_INDEX, is_native, left_out_note
 from harness.depfiles.interface import Format, Upgrade
 from harness.depfiles.listing import Entry, Listing, minor_of
-from harness.resolve.settings import local_path
+from harness.resolve.settings import path_of_file_url
 from harness.system.inspection import inspect_interpreter
 
 
@@ -25,7 +26,7 @@ def read_installed(path: Path, facts: Facts) -> Listing:
     listing.free_threaded = interpreter.free_threaded
     is_conda = (python.parent.parent / "conda-meta").is_dir()
     for name, package in sorted(interpreter.installed.items()):
-        local_source = local_path(package.url.partition("#")[0]) if package.url else None
+        local_source = path_of_file_url(package.url.partition("#")[0]) if package.url else None
         if local_source and local_source.is_dir():
             listing.projects.append(local_source)
         elif is_conda and is_native(name, facts):
@@ -40,7 +41,8 @@ def read_installed(path: Path, facts: Facts) -> Listing:
 
 
 def _commands(upgrade: Upgrade) -> list[str]:
-    return [shlex.join(["uv", "pip", "install", "--python", shown(upgrade.file), "-r", upgrade.pins_file])]
+    environment = path_from(upgrade.here, upgrade.file)
+    return [shlex.join(["uv", "pip", "install", "--python", environment, "-r", upgrade.pins_file])]
 
 
 FORMAT = Format("env", commands=_commands, is_complete=True)

@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import UsageError, shown
+from harness.core.errors import UsageError
 from harness.core.facts import Facts
 from harness.core.model import Need
+from harness.core.paths import path_from
 from harness.depfiles.listing import Entry, InstallChoice, Listing
 from harness.depfiles.origin import Origin
 from harness.depfiles.projects import PYPROJECT, Projects
@@ -62,13 +63,17 @@ class DependencyFile:
         if self.choice != InstallChoice():
             raise UsageError("has no packages, groups or extras to choose from", self.path)
         listing = Listing(kind)
-        return listing, RequirementsReader(self.projects.origin, listing, self.local_projects)
+        return listing, RequirementsReader(
+            self.projects.origin, self.projects.here, listing, self.local_projects
+        )
 
 
 @dataclass(frozen=True)
 class Upgrade:
     """The changes that the team has to make in its dependency file to get the new side."""
 
+    # The folder in which its commands are typed.
+    here: Path
     file: Path
     origin: Origin
     listing: Listing
@@ -110,7 +115,7 @@ class Upgrade:
             own_options = tuple(options.get(need.name, ()))
             needs_by_options.setdefault(own_options, []).append(str(need))
         return [
-            command_in(self.file.parent, [*command, *shared_options, *needs])
+            command_in(self.file.parent, [*command, *shared_options, *needs], self.here)
             for shared_options, needs in needs_by_options.items()
         ]
 
@@ -139,9 +144,9 @@ class Format:
     is_seeded: bool = False
 
 
-def command_in(folder: Path, words: Sequence[str]) -> str:
-    """Return a shell command that runs these words in the folder."""
+def command_in(folder: Path, words: Sequence[str], here: Path) -> str:
+    """Return a shell command, to be typed in `here`, that runs these words in the folder."""
     command = shlex.join(words)
-    if folder == Path.cwd():
+    if folder == here:
         return command
-    return f"(cd {shlex.quote(shown(folder))} && {command})"
+    return f"(cd {shlex.quote(path_from(here, folder))} && {command})"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness.core.errors import UsageError, suggestion
 from harness.core.markers import EVERY_PYTHON, Pythons, pythons_where
 from harness.core.model import Need
 from harness.depfiles.setting import Setting, UnappliedSetting
-from harness.resolve.pip_options import is_on, project_environment
+from harness.resolve.pip_options import is_on
 from harness.resolve.resolution import PackageFile
 
 # What the team asked for, what a lock holds because of it, or a bound on a package if it is needed.
@@ -141,8 +142,8 @@ class Listing:
     unapplied: list[UnappliedSetting] = field(default_factory=list)
     # Whether it is a project that uv installs, to which pip's settings do not apply.
     by_uv: bool = False
-    # The environment whose pip.conf counts.
-    environment: Path = field(default_factory=lambda: project_environment(Path.cwd()))
+    # The environment whose pip.conf counts. It is the harness's own until the team's is known.
+    environment: Path = Path(sys.prefix)
     # conda's own names of the packages that a lock takes from conda.
     conda_names: dict[str, str] = field(default_factory=dict)
     # uv's settings for it.

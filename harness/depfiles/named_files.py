@@ -18,25 +18,25 @@ from harness.system.source_files import repository_of, tracked_below
 _INCLUDE = re.compile(r"(?P<option>-r|-c|--requirement|--constraint)[\s=]*(?P<name>\S.*?)\s*")
 
 
-def add_constraints(listing: Listing, setting: Setting, origin: Origin) -> None:
+def add_constraints(listing: Listing, setting: Setting, origin: Origin, here: Path) -> None:
     """Note the constraints of the files that the setting names, apart from the side's own entries."""
     own_entries = listing.entries
     listing.entries = []
-    for file_origin, path in _named_files(setting, listing, origin):
+    for file_origin, path in _named_files(setting, listing, origin, here):
         # A file that the side includes itself is the team's to change.
         if path not in listing.files:
             own_files = list(listing.files)
-            RequirementsReader(file_origin, listing, []).read_file(path, "constraint")
+            RequirementsReader(file_origin, here, listing, []).read_file(path, "constraint")
             listing.files = own_files
     constraints = [replace(entry, role="constraint") for entry in listing.entries]
     listing.imposed_limits += [Limit(entry, str(setting), setting) for entry in constraints]
     listing.entries = own_entries
 
 
-def requirements_in(setting: Setting, listing: Listing, origin: Origin) -> list[str]:
+def requirements_in(setting: Setting, listing: Listing, origin: Origin, here: Path) -> list[str]:
     """Return the requirements in the files that the setting names, as uv's settings take them."""
     requirements = []
-    for file_origin, path in _named_files(setting, listing, origin):
+    for file_origin, path in _named_files(setting, listing, origin, here):
         requirements += _requirements_with_includes(file_origin, path)
     return requirements
 
@@ -56,15 +56,17 @@ def _requirements_with_includes(origin: Origin, first_path: Path) -> list[str]:
     return requirements
 
 
-def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator[tuple[Origin, Path]]:
+def _named_files(
+    setting: Setting, listing: Listing, origin: Origin, here: Path
+) -> Iterator[tuple[Origin, Path]]:
     """Yield each file with where it is read from: the side's commit if that has it, else as it is today."""
     for location in str(setting.value).split():
-        typed_path = local_path(location)
+        typed_path = local_path(location, here)
         if typed_path is None:
-            yield _download_with_includes(location, listing)
+            yield _download_with_includes(location, listing, here)
             continue
-        path = absolute(str(typed_path), Path.cwd())
-        repository = repository_of(Path.cwd())
+        path = absolute(str(typed_path), here)
+        repository = repository_of(here)
         is_inside = path.is_relative_to(repository)
         if (is_inside or not origin.commit) and origin.has_file(path):
             yield origin, path
@@ -75,7 +77,7 @@ def _named_files(setting: Setting, listing: Listing, origin: Origin) -> Iterator
             yield Origin(), path
 
 
-def _download_with_includes(url: str, listing: Listing) -> tuple[Origin, Path]:
+def _download_with_includes(url: str, listing: Listing, here: Path) -> tuple[Origin, Path]:
     """Download a file and those that it includes. Return an origin that holds them, and the file's path."""
     # The libraries of that module are slow to import.
     from harness.resolve.index import Index
@@ -83,7 +85,7 @@ def _download_with_includes(url: str, listing: Listing) -> tuple[Origin, Path]:
     def path_of(address: str) -> Path:
         return Path("/", redacted(address).partition("://")[2])
 
-    index = Index(machine_settings_with(listing.uv_settings, listing.environment))
+    index = Index(machine_settings_with(listing.uv_settings, here, listing.environment))
     contents = {}
     addresses = [url]
     for address in addresses:

@@ -129,12 +129,11 @@ class Origin:
         return os.path.relpath(real_path(folder), self.repository)
 
 
-def origin_at_revision(revision: str, name: str) -> tuple[Origin, Path]:
+def origin_at_revision(revision: str, name: str, here: Path) -> tuple[Origin, Path]:
     """Return the origin for a git revision, and the path of the named file.
 
-    `name` is taken from the current folder, and else from the top of the repository as git itself takes it.
+    `name` is taken from the folder `here`, and else from the top of the repository as git itself takes it.
     """
-    here = Path.cwd()
     if not is_in_a_repository(here):
         raise UsageError(f"git knows no commit {revision!r} here, since this folder is in no repository.")
     commit = commit_named(here, revision)

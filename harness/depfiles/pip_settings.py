@@ -1,6 +1,7 @@
 """pip's options that bear on what a side holds. Those on indexes and on access to them are in resolve/."""
 
 import datetime
+from pathlib import Path
 
 from harness.depfiles.listing import Listing
 from harness.depfiles.named_files import add_constraints, requirements_in
@@ -32,11 +33,11 @@ _UNAPPLIED_VALUES = {
 }
 
 
-def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> None:
+def add_pip_settings(listing: Listing, origin: Origin, here: Path, *, is_complete: bool) -> None:
     """Apply what pip would, or note it as unapplied. A complete lock leaves pip no version to choose."""
     options = {
         key: Setting(option.name, option.value, option.file)
-        for key, option in pip_options(listing.environment).items()
+        for key, option in pip_options(listing.environment, here).items()
     }
     for key in ("no-binary", "only-binary"):
         if key in options:
@@ -47,7 +48,7 @@ def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> 
         key = "build-constraint-dependencies"
         listing.uv_settings[key] = [
             *listing.uv_settings.get(key, []),
-            *requirements_in(build_constraints, listing, origin),
+            *requirements_in(build_constraints, listing, origin, here),
         ]
     unapplied = _unapplied_among(options)
     if is_complete:
@@ -55,7 +56,7 @@ def add_pip_settings(listing: Listing, origin: Origin, *, is_complete: bool) -> 
         return
     listing.unapplied += unapplied
     if constraints := options.get("constraint"):
-        add_constraints(listing, constraints, origin)
+        add_constraints(listing, constraints, origin, here)
     if "pre" in options and is_on(options["pre"].value):
         listing.uv_settings["prerelease"] = "allow"
     if cutoff := options.get("uploaded-prior-to"):

@@ -122,7 +122,9 @@ def _commands(upgrade: Upgrade) -> list[str]:
     if upgrade.locks_only:
         return upgrade.add_commands(["pipenv", "upgrade", *upgrade.python_option()], options_by_package)
     install = ["pipenv", "install", *upgrade.python_option()]
-    return upgrade.add_commands(install, options_by_package) or [command_in(upgrade.file.parent, install)]
+    if commands := upgrade.add_commands(install, options_by_package):
+        return commands
+    return [command_in(upgrade.file.parent, install, upgrade.here)]
 
 
 def _index_option(package: Toml) -> list[str]:

@@ -120,7 +120,8 @@ def _commands(upgrade: Upgrade) -> list[str]:
             needs_by_options.setdefault(("--pypi",), []).append(str(need))
     folder = upgrade.file.parent
     return [
-        command_in(folder, ["pixi", "add", *options, *needs]) for options, needs in needs_by_options.items()
+        command_in(folder, ["pixi", "add", *options, *needs], upgrade.here)
+        for options, needs in needs_by_options.items()
     ]
 
 

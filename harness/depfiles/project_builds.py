@@ -41,7 +41,7 @@ class ProjectMetadata:
     python: str
 
 
-def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: BuildPolicy) -> ProjectMetadata:
+def built_metadata(origin: Origin, folder: Path, here: Path, uv: Uv, builds: BuildPolicy) -> ProjectMetadata:
     """Build a copy of the project, in a process that can change no file of the team's."""
     with tempfile.TemporaryDirectory(prefix="repro-") as name:
         scratch = Path(name)
@@ -52,11 +52,11 @@ def built_metadata(origin: Origin, folder: Path, uv: Uv, builds: BuildPolicy) ->
         # The copy has no history for setuptools-scm to read.
         variables |= {"SETUPTOOLS_SCM_PRETEND_VERSION": "0", **builds.variables, "TMPDIR": f"{scratch}/tmp"}
         isolates = not isolation_refusal()
-        command = Command(arguments, Path.cwd(), variables, isolates, timeout=TOOL_TIMEOUT, network=True)
+        command = Command(arguments, here, variables, isolates, timeout=TOOL_TIMEOUT, network=True)
         uv.cache.mkdir(parents=True, exist_ok=True)
-        command = Confinement(isolates).confine(command, [scratch, uv.cache], None)
+        command = Confinement(isolates=isolates).confine(command, [scratch, uv.cache], None)
         secrets = Secrets([*builds.secrets, *secrets_among(variables), *_secrets_of_files(folder)])
-        project = "your project" if folder == Path.cwd() else f"the project in {shown(folder)}"
+        project = "your project" if folder == here else f"the project in {shown(folder)}"
         purpose = f"ask {project} for its requirements"
         try:
             run_command(purpose, command, secrets)

@@ -44,19 +44,19 @@ SETUP_FILES = ("setup.py", "setup.cfg")
 class Projects:
     """The team's projects around the dependency file at `path`, and the settings that hold there."""
 
-    def __init__(self, origin: Origin, path: Path, builds: BuildPolicy) -> None:
+    def __init__(self, origin: Origin, path: Path, here: Path, builds: BuildPolicy) -> None:
         self.origin = origin
+        # The folder in which the command was typed.
+        self.here = here
         self._builds = builds
-        # The folder in which the file is installed. A file from elsewhere is installed in the current one.
-        is_at_home = path.is_relative_to(repository_of(Path.cwd())) or origin.has_file(
-            path.with_name(PYPROJECT)
-        )
-        self.home = path.parent if is_at_home else Path.cwd()
+        # The folder in which the file is installed. A file from elsewhere is installed in `here`.
+        is_at_home = path.is_relative_to(repository_of(here)) or origin.has_file(path.with_name(PYPROJECT))
+        self.home = path.parent if is_at_home else here
         root = self.workspace_root(self.home) or self.home
         self.uv_settings = uv_settings_in(origin, root)
         self.uv_settings_file = project_settings_file(root, partial(_text_of, origin))
         self.environment = project_environment(self.home)
-        self.uv = Uv(Path.cwd(), machine_settings_with(without_versions(self.uv_settings), self.environment))
+        self.uv = Uv(here, machine_settings_with(without_versions(self.uv_settings), here, self.environment))
 
     def document(self, path: Path) -> Document:
         return parse_toml(self.origin.text(path), path)
@@ -126,7 +126,7 @@ class Projects:
 
     def _metadata(self, folder: Path, document: Document | None) -> ProjectMetadata:
         if self._builds.are_allowed:
-            return built_metadata(self.origin, folder, self.uv, self._builds)
+            return built_metadata(self.origin, folder, self.here, self.uv, self._builds)
         return stated_metadata(self.origin, folder, document.data if document else {})
 
 

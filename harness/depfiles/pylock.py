@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packaging.pylock import Package, Pylock, PylockValidationError
 
-from harness.core.errors import shown
 from harness.core.markers import Pythons, pythons_where
+from harness.core.paths import path_from
 from harness.depfiles.interface import DependencyFile, Format, Upgrade
 from harness.depfiles.listing import Entry, Listing, own_spellings
 from harness.resolve.package_files import files_of, hashes_of, pylock_url
@@ -46,7 +46,8 @@ def _locked_entry(package: Package, pythons: Pythons, path: Path) -> Entry:
 
 
 def _commands(upgrade: Upgrade) -> list[str]:
-    options = ["--no-deps", "--python-version", upgrade.python, "-o", shown(upgrade.file)]
+    lock = path_from(upgrade.here, upgrade.file)
+    options = ["--no-deps", "--python-version", upgrade.python, "-o", lock]
     return [shlex.join(["uv", "pip", "compile", upgrade.pins_file, *options])]
 
 

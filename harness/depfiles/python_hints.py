@@ -33,9 +33,9 @@ class PythonHint(NamedTuple):
     minors: list[str]
 
 
-def pinned_python(origin: Origin, path: Path) -> str | None:
+def pinned_python(origin: Origin, path: Path, here: Path) -> str | None:
     """Return the minor version that the nearest .python-version above this file names."""
-    for folder in _folders_upwards(path):
+    for folder in _folders_upwards(path, here):
         if origin.has_file(folder / ".python-version"):
             text = re.sub(r"#.*", "", origin.text(folder / ".python-version"))
             match = re.search(r"(?<![\w.])(?:c?python)?(3\.\d+)(\S*)", text)
@@ -45,10 +45,10 @@ def pinned_python(origin: Origin, path: Path) -> str | None:
     return None
 
 
-def hinted_pythons(origin: Origin, path: Path) -> list[PythonHint]:
+def hinted_pythons(origin: Origin, path: Path, here: Path) -> list[PythonHint]:
     """Return the Pythons that Dockerfiles, runtime.txt and workflows name, the strongest hint first."""
     hints = []
-    for folder in _folders_upwards(path):
+    for folder in _folders_upwards(path, here):
         names = origin.file_names(folder)
         deployment_files = sorted((name for name in names if re.search(_DOCKERFILE_NAME, name)), key=len)
         if "runtime.txt" in names:
@@ -117,11 +117,11 @@ def _with_its_build(minor: str, rest: str) -> str:
     return minor + FREE_THREADED if _FREE_THREADED.match(rest) else minor
 
 
-def _folders_upwards(path: Path) -> Iterator[Path]:
-    """Yield the folders from the file's own up to the top of its repository, or else the current folder."""
+def _folders_upwards(path: Path, here: Path) -> Iterator[Path]:
+    """Yield the folders from the file's own up to the top of its repository, or else up to `here`."""
     for folder in path.parents:
         yield folder
-        if (folder / ".git").exists() or not folder.parent.is_relative_to(repository_of(Path.cwd())):
+        if (folder / ".git").exists() or not folder.parent.is_relative_to(repository_of(here)):
             break
 
 

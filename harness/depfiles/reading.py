@@ -65,6 +65,8 @@ class DeclaredSide:
 
     # The side as the user typed it, such as git:main:uv.lock.
     typed: str
+    # The folder in which it was typed.
+    here: Path
     path: Path
     origin: Origin
     listing: Listing
@@ -78,36 +80,41 @@ class DeclaredSide:
 
 def read_side(
     typed: str,
+    here: Path,
     choice: InstallChoice,
     facts: Facts,
     builds: BuildPolicy | None = None,
     on_disk: Origin | None = None,
 ) -> DeclaredSide:
-    """Read the side that the user typed. A file of the working tree is read through `on_disk`, if given."""
+    """Read the side that the user typed in the folder `here`.
+
+    A file of the working tree is read through `on_disk`, if given.
+    """
     if typed.startswith("env:"):
-        return _read_environment(typed, facts)
+        return _read_environment(typed, here, facts)
     if typed.startswith("git:"):
         revision, _, name = typed.removeprefix("git:").partition(":")
         if not revision or not name:
             raise UsageError(f"{typed!r} is not of the form git:REV:FILE, such as git:main:requirements.txt")
-        origin, path = origin_at_revision(revision, name)
+        origin, path = origin_at_revision(revision, name, here)
     else:
         origin = on_disk or Origin()
-        path = absolute(typed, Path.cwd())
+        path = absolute(typed, here)
         if path.is_dir():
             raise UsageError(f"is a folder. Name a dependency file, or env:{typed} for an environment.", path)
-    listing = _read_file(Projects(origin, path, builds or BuildPolicy()), path, choice, facts)
+    listing = _read_file(Projects(origin, path, here, builds or BuildPolicy()), path, choice, facts)
     if all(entry.role == "constraint" for entry in listing.entries):
         raise UsageError(
             "names no Python package, so there would be nothing to test. Name the file that does.", path
         )
     return DeclaredSide(
         typed,
+        here,
         path,
         origin,
         listing,
-        local_python=pinned_python(origin, path),
-        hinted_pythons=hinted_pythons(origin, path),
+        local_python=pinned_python(origin, path, here),
+        hinted_pythons=hinted_pythons(origin, path, here),
         last_commit_time=origin.last_commit_time(path),
     )
 
@@ -116,14 +123,14 @@ def format_of(listing: Listing) -> Format:
     return next(file_format for file_format in FORMATS if file_format.name == listing.kind)
 
 
-def _read_environment(typed: str, facts: Facts) -> DeclaredSide:
-    path = absolute(typed.removeprefix("env:"), Path.cwd())
+def _read_environment(typed: str, here: Path, facts: Facts) -> DeclaredSide:
+    path = absolute(typed.removeprefix("env:"), here)
     listing = installed.read_installed(path, facts)
-    listing.uv_settings = uv_settings_in(Origin(), Path.cwd())
+    listing.uv_settings = uv_settings_in(Origin(), here)
     # The user may name the environment's Python in place of its folder.
     listing.environment = path.parent.parent if path.is_file() else path
-    add_uv_settings(listing, Origin(), None, is_complete=True)
-    return DeclaredSide(typed, path, Origin(), listing)
+    add_uv_settings(listing, Origin(), here, None, is_complete=True)
+    return DeclaredSide(typed, here, path, Origin(), listing)
 
 
 def _read_file(projects: Projects, path: Path, choice: InstallChoice, facts: Facts) -> Listing:
@@ -196,7 +203,7 @@ def _merge_project(listing: Listing, project: Listing) -> None:
 
 def _resolve_paths(listing: Listing, file: DependencyFile) -> None:
     """Turn every path in an entry into a file's URL, or else take the entry out as a local project."""
-    reader = RequirementsReader(file.projects.origin, listing, file.local_projects)
+    reader = RequirementsReader(file.projects.origin, file.projects.here, listing, file.local_projects)
     entries = listing.entries
     listing.entries = []
     for entry in entries:
@@ -212,15 +219,18 @@ def _add_installers_settings(listing: Listing, file: DependencyFile) -> None:
     """Add the settings of each tool that may install this file. For a plain list, that is pip or uv."""
     file_format = format_of(listing)
     origin = file.projects.origin
+    here = file.projects.here
     folder = file.path.parent
     is_managed_by_uv = bool(file.projects.uv_table(folder)) or origin.has_file(folder / "uv.lock")
     listing.by_uv = listing.kind == "uv.lock" or (listing.kind == "pyproject" and is_managed_by_uv)
     if file_format.for_uv:
-        add_uv_settings(listing, origin, file.projects.uv_settings_file, is_complete=file_format.is_complete)
+        add_uv_settings(
+            listing, origin, here, file.projects.uv_settings_file, is_complete=file_format.is_complete
+        )
     # Where `python -m venv` makes the environment, pip fills it.
     if file_format.is_seeded and not listing.by_uv:
         uv_limits = list(listing.imposed_limits)
-        add_pip_settings(listing, origin, is_complete=file_format.is_complete)
+        add_pip_settings(listing, origin, here, is_complete=file_format.is_complete)
         pip_limits = listing.imposed_limits[len(uv_limits) :]
         _note_disagreement(listing, uv_limits, pip_limits)
     tool = listing.kind.removesuffix(".lock")

@@ -29,7 +29,7 @@ from harness.depfiles.pip_grammar import (
 )
 from harness.depfiles.setting import Reach, Setting, UnappliedSetting
 from harness.resolve.package_files import in_subdirectory
-from harness.resolve.settings import local_path
+from harness.resolve.settings import path_of_file_url
 from harness.system.secrecy import expand_variables, redacted, restore_credentials
 
 # The pins that a gate saves open with this comment.
@@ -62,8 +62,11 @@ class LocalProject(NamedTuple):
 class RequirementsReader:
     """A reader that adds lines in pip's syntax to a listing, and the folders that they name to a list."""
 
-    def __init__(self, origin: Origin, listing: Listing, local_projects: list[LocalProject]) -> None:
+    def __init__(
+        self, origin: Origin, here: Path, listing: Listing, local_projects: list[LocalProject]
+    ) -> None:
         self._origin = origin
+        self._here = here
         self._listing = listing
         self._local_projects = local_projects
         self._files_read: set[tuple[Path, Role]] = set()
@@ -240,8 +243,8 @@ class RequirementsReader:
         assert entry.path
         listing = self._listing
         typed_path = _path_in(url)
-        # pip takes a path from where it is run, which is mostly the file's folder or the current one.
-        candidates = [absolute(typed_path, folder) for folder in (entry.path.parent, Path.cwd())]
+        # pip takes a path from where it is run, which is mostly the file's folder or the command's.
+        candidates = [absolute(typed_path, folder) for folder in (entry.path.parent, self._here)]
         for candidate in candidates:
             if candidate.is_file():
                 archive_url = in_subdirectory(candidate.as_uri(), fragment_value(url, "subdirectory"))
@@ -282,5 +285,5 @@ def _path_in(url: str) -> str:
     """Return the path that a `file:` URL or a bare path names. It may be relative."""
     parts = urlsplit(url)
     if parts.scheme and parts.path.startswith("/"):
-        return str(local_path(url))
+        return str(path_of_file_url(url))
     return unquote(parts.path)

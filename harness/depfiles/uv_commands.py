@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.core.errors import shown
 from harness.core.markers import marker_holds
 from harness.core.model import Need
+from harness.core.paths import path_from
 from harness.core.pythons import minors_within
 from harness.depfiles.interface import Upgrade, command_in
 from harness.depfiles.listing import Entry, UvFork, lenient_requirement
@@ -26,7 +26,7 @@ _Words = list[str]
 
 def uv_commands(upgrade: Upgrade, folder: Path) -> list[str]:
     """Return the commands that make the upgrade in the uv project in this folder."""
-    lock = ["uv", "lock", *_project_option(folder), *upgrade.python_option()]
+    lock = ["uv", "lock", *_project_option(folder, upgrade.here), *upgrade.python_option()]
     pinning, unpinning = _fork_commands(upgrade)
     commands = [*_requirement_commands(upgrade, folder), *pinning, [*lock, *_upgrade_options(upgrade)]]
     if unpinning:
@@ -47,7 +47,14 @@ def _requirement_commands(upgrade: Upgrade, folder: Path) -> list[_Words]:
             listed_names.add(canonicalize_name(requirement.name))
             if need := _replacement(requirement, upgrade):
                 commands.append(
-                    ["uv", "add", *_project_option(project), "--frozen", *table_options, str(need)]
+                    [
+                        "uv",
+                        "add",
+                        *_project_option(project, upgrade.here),
+                        "--frozen",
+                        *table_options,
+                        str(need),
+                    ]
                 )
     added = [
         str(need)
@@ -55,7 +62,7 @@ def _requirement_commands(upgrade: Upgrade, folder: Path) -> list[_Words]:
         if need.name not in listed_names and (need.name not in upgrade.old.pins or need.extras)
     ]
     if added:
-        command = ["uv", "add", *_project_option(folder), "--frozen"]
+        command = ["uv", "add", *_project_option(folder, upgrade.here), "--frozen"]
         if upgrade.choice.package:
             command += ["--package", upgrade.choice.package]
         commands.append([*command, *added])
@@ -102,7 +109,8 @@ def _export_command(upgrade: Upgrade, folder: Path) -> str:
     """Return the command that exports the file anew. Its own first lines say how it was written."""
     original_command = re.findall(r"uv export.*", redacted(upgrade.origin.text(upgrade.file)))[0]
     without_output = re.sub(r" (-o|--output-file)[ =]\S+", "", original_command)
-    return command_in(folder, [*without_output.split(), "-o", os.path.relpath(upgrade.file, folder)])
+    words = [*without_output.split(), "-o", os.path.relpath(upgrade.file, folder)]
+    return command_in(folder, words, upgrade.here)
 
 
 def _fork_commands(upgrade: Upgrade) -> tuple[list[_Words], list[_Words]]:
@@ -113,7 +121,7 @@ def _fork_commands(upgrade: Upgrade) -> tuple[list[_Words], list[_Words]]:
     fork = upgrade.listing.fork
     if fork is None:
         return [], []
-    options = [*_project_option(fork.project), "--frozen", *fork.table_options]
+    options = [*_project_option(fork.project, upgrade.here), "--frozen", *fork.table_options]
     fork_requirements = _requirements_of_fork(fork, upgrade)
     pinned_for_good = {need.name for entry, need in upgrade.edits.items() if _rules_out(entry, need)}
     pinning = []
@@ -158,13 +166,13 @@ def _rules_out(entry: Entry, need: Need) -> bool:
     )
 
 
-def _project_option(folder: Path) -> list[str]:
-    return [] if folder == Path.cwd() else ["--project", shown(folder)]
+def _project_option(folder: Path, here: Path) -> list[str]:
+    return [] if folder == here else ["--project", path_from(here, folder)]
 
 
 def locked_project(upgrade: Upgrade) -> Path | None:
     """Return the folder with the uv.lock that the file belongs to, if there is one."""
-    for folder in (upgrade.file.parent, Path.cwd()):
+    for folder in (upgrade.file.parent, upgrade.here):
         if (folder / "uv.lock").is_file():
             return folder
     return None

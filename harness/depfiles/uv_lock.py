@@ -93,7 +93,7 @@ def _scope_of(file: DependencyFile) -> _SyncScope:
 
 def _add_locked_entries(listing: Listing, file: DependencyFile, exported: str) -> None:
     """Add the exported pins, each with the index, files and hashes that the lock has for it."""
-    reader = RequirementsReader(file.projects.origin, listing, [])
+    reader = RequirementsReader(file.projects.origin, file.projects.here, listing, [])
     for number, line in logical_lines(exported):
         reader.read_line(line, file.path, number, "locked")
     indexes = _index_by_release(file.data, file.path.parent)

@@ -46,8 +46,10 @@ _NAMED_LISTS = {
 class _UvConfig:
     """uv's variables and tables, in the order in which uv looks a setting up."""
 
-    def __init__(self, project_file: Path | None, project_table: Toml, *, for_uv_pip: bool) -> None:
-        files: list[tuple[Path | None, Toml]] = list(machine_uv_tables().items())
+    def __init__(
+        self, project_file: Path | None, project_table: Toml, here: Path, *, for_uv_pip: bool
+    ) -> None:
+        files: list[tuple[Path | None, Toml]] = list(machine_uv_tables(here).items())
         if reads_project_settings():
             files.insert(0, (project_file, dict(project_table)))
         self._tables: list[tuple[Path | None, Toml]] = []
@@ -66,11 +68,14 @@ class _UvConfig:
 
 
 def add_uv_settings(
-    listing: Listing, origin: Origin, project_file: Path | None, *, is_complete: bool
+    listing: Listing, origin: Origin, here: Path, project_file: Path | None, *, is_complete: bool
 ) -> None:
-    """Apply what uv would, or note it as unapplied. `listing.uv` has the settings of the `project_file`."""
+    """Apply what uv would, or note it as unapplied.
+
+    `listing.uv_settings` has the settings of the `project_file`.
+    """
     for_uv_pip = listing.kind != "uv.lock"
-    config = _UvConfig(project_file, listing.uv_settings, for_uv_pip=for_uv_pip)
+    config = _UvConfig(project_file, listing.uv_settings, here, for_uv_pip=for_uv_pip)
     _drop_overruled_settings(listing, for_uv_pip=for_uv_pip)
     if cutoff := config.find("exclude-newer"):
         listing.uv_settings["exclude-newer"] = cutoff.value
@@ -84,7 +89,7 @@ def add_uv_settings(
     if listing.by_uv:
         _add_project_variables(listing)
     if for_uv_pip and not is_complete:
-        _add_named_files(listing, origin)
+        _add_named_files(listing, origin, here)
         _add_options_of_one_command(listing, config)
 
 
@@ -126,14 +131,14 @@ def _add_project_variables(listing: Listing) -> None:
             listing.uv_settings[f"{key}-package"] = packages.words()
 
 
-def _add_named_files(listing: Listing, origin: Origin) -> None:
+def _add_named_files(listing: Listing, origin: Origin, here: Path) -> None:
     if constraints := _variable("UV_CONSTRAINT"):
-        add_constraints(listing, constraints, origin)
+        add_constraints(listing, constraints, origin, here)
     for name, key in _NAMED_LISTS.items():
         if setting := _variable(name):
             listing.uv_settings[key] = [
                 *listing.uv_settings.get(key, []),
-                *requirements_in(setting, listing, origin),
+                *requirements_in(setting, listing, origin, here),
             ]
 
 

@@ -129,7 +129,7 @@ class CacheSlot:
 class JobCache:
     """The cache of jobs' results. `context` is what else sets them apart. If `fresh`, none is reused."""
 
-    def __init__(self, context: Sequence[object], secrets: Secrets, fresh: bool) -> None:
+    def __init__(self, context: Sequence[object], secrets: Secrets, *, fresh: bool) -> None:
         self._context = [version("repro-matrix"), *context]
         self._secrets = secrets
         self._fresh = fresh

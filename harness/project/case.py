@@ -197,7 +197,7 @@ def _build_case(name: str, text: str, document: Document, facts: Facts) -> Case:
         runners=tuple(repro.runners) if repro.runners else None,
         constraints=tuple(table.frozen(facts) for table in repro.constraints),
         examples=repro.examples.frozen(),
-        indexes=header.tool.uv.indexes(document.path.absolute().parent),
+        indexes=header.tool.uv.indexes(document.path.parent),
         without=_optional_packages(repro, facts),
     )
     if isinstance(repro.uses, Uses):

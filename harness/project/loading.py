@@ -38,23 +38,20 @@ class Project:
     stacks_line: int
     borrowed: bool
     scripts: Mapping[str, Path]
-
-    @property
-    def here(self) -> Path:
-        """The folder in which the command was typed."""
-        return Path.cwd()
+    # The folder in which the command was typed.
+    here: Path
 
     @property
     def root(self) -> Path:
         """The folder below which commands write."""
         if self.borrowed:
-            return Path.cwd()
+            return self.here
         return self.matrix.parent
 
     def out_folder(self, given: Path | None) -> Path:
         """Return the folder for the reports: the one that was given, or else the default."""
         if given:
-            return given.absolute()
+            return self.here / given
         return default_out(self.root)
 
     def runner(self, name: str | None) -> Runner:
@@ -69,15 +66,16 @@ def load_project(
     given: Path | None = None,
     named: Collection[str] = (),
     *,
+    here: Path,
     for_gate: bool = False,
     for_lookup: bool = False,
 ) -> Project:
-    """Read the project of the given matrix.yaml, or the one around the current folder, or else the catalog.
+    """Read the project of the given matrix.yaml, or the one around the folder `here`, or else the catalog.
 
     A project with `catalog: gate` gets the whole catalog `for_gate`. Otherwise it gets those cases of it
     that are `named` here or by one of its stacks. With `for_lookup`, any project gets the whole catalog.
     """
-    own_matrix = given.absolute() if given else _find_matrix(for_a_team=for_gate or for_lookup)
+    own_matrix = here / given if given else _find_matrix(here, for_a_team=for_gate or for_lookup)
     path = own_matrix or CATALOG / MATRIX
     facts = read_facts(path.parent)
     matrix = read_matrix(path, facts)
@@ -110,6 +108,7 @@ def load_project(
         stacks_line=matrix.stacks_line,
         borrowed=not own_matrix or path.resolve().is_relative_to(_PACKAGE),
         scripts=scripts,
+        here=here,
     )
 
 
@@ -134,22 +133,20 @@ def _scripts(root: Path) -> dict[str, Path]:
     return {script.stem: script for script in sorted((root / "repros").glob("[!_.]*.py"))}
 
 
-def reports_folder() -> Path:
+def reports_folder(here: Path) -> Path:
     """Return the default folder for reports without loading a project, for commands that need none."""
-    here = Path.cwd()
     for folder in (here, *here.parents):
         if _has_our_matrix(folder):
             return default_out(folder)
     return default_out(here)
 
 
-def _find_matrix(*, for_a_team: bool) -> Path | None:
-    """Return the nearest matrix.yaml in the current folder or above it, if there is one.
+def _find_matrix(here: Path, *, for_a_team: bool) -> Path | None:
+    """Return the nearest matrix.yaml in this folder or above it, if there is one.
 
     A team's repository needs no project, and may lie below anybody's matrix.yaml or repros/. So `for_a_team`,
     only those count that are clearly this program's.
     """
-    here = Path.cwd()
     for folder in (here, *here.parents):
         has_matrix = _has_our_matrix(folder) if for_a_team else (folder / MATRIX).exists()
         if has_matrix:

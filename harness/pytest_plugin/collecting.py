@@ -11,6 +11,7 @@ import pytest
 from harness.backends import BACKENDS
 from harness.core.activity import Activity
 from harness.core.errors import SetupError, UsageError, suggestion
+from harness.core.message_paths import shorten_paths_from
 from harness.core.model import Cell
 from harness.core.selection import Selection, names_stack
 from harness.core.text import without_ci_commands
@@ -34,9 +35,11 @@ class CellsPlugin(Activity):
         self._selection = Selection(stacks=tuple(options.repro_stack), runners=tuple(options.repro_runner))
         if options.repro_backend not in (None, *BACKENDS):
             raise pytest.UsageError(f"--repro-backend: {suggestion(options.repro_backend, BACKENDS)}")
+        here = Path.cwd()
+        shorten_paths_from(here)
         try:
             matrix = Path(options.repro_matrix) if options.repro_matrix else None
-            self._project = load_project(matrix)
+            self._project = load_project(matrix, here=here)
             self._resolver = Resolver(self._project, self)
             cells = select_cells(self._project, self._resolver, self._selection, options.repro_backend)
         except (UsageError, SetupError) as failure:

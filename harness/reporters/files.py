@@ -6,6 +6,7 @@ from harness.formats.gate import GATE_NAME, GateReport
 from harness.formats.kinds import Kinds
 from harness.formats.results import RESULTS_NAME, Results
 from harness.reporters import junit, markdown, page
+from harness.reporters.portable import without_local_paths
 from harness.system.files import write_atomically
 
 REPORTERS = (junit.REPORTER, markdown.REPORTER, page.REPORTER)
@@ -21,7 +22,10 @@ def write_reports(folder: Path, results: Results, *, final: bool = True) -> None
             write_atomically(folder / reporter.file_name, reporter.of_run(results, folder))
 
 
-def write_gate_reports(folder: Path, report: GateReport, kinds: Kinds) -> None:
+def write_gate_reports(folder: Path, report: GateReport, kinds: Kinds, here: Path) -> None:
+    """Write the stored value and the reports of a gate that was typed in the folder `here`."""
     write_atomically(folder / GATE_NAME, report.model_dump_json(indent=1) + "\n")
+    portable_report = without_local_paths(report, folder, here)
     for reporter in REPORTERS:
-        write_atomically(folder / reporter.file_name, reporter.of_gate(report, kinds, folder))
+        rendered_report = portable_report if reporter.portable else report
+        write_atomically(folder / reporter.file_name, reporter.of_gate(rendered_report, kinds, folder))

@@ -18,7 +18,8 @@ class Reporter:
     """A kind of report file, which shows a run or a gate by its stored value and the logs in a folder.
 
     `starts` is a pattern that tells its file, of any release, from a user's file of the same name.
-    One that is `slow` is written only when a run has ended.
+    One that is `slow` is written only when a run has ended. One that is `portable` is read on other
+    machines, and so is given a gate's report without this machine's paths.
     """
 
     file_name: str
@@ -26,3 +27,4 @@ class Reporter:
     of_run: Callable[[Results, Path], str]
     of_gate: Callable[[GateReport, Kinds, Path], str]
     slow: bool = False
+    portable: bool = False

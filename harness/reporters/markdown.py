@@ -108,4 +108,6 @@ def _because(reason: str) -> str:
 
 
 _STARTS = r"# [A-Z][a-z ]+\s+[^\n]*\. Run at .*\n## Did not run\s|### . (Allowed|Blocked|Inconclusive): "
-REPORTER = Reporter(SUMMARY_NAME, _STARTS, lambda results, _: render_summary(results), render_gate_summary)
+REPORTER = Reporter(
+    SUMMARY_NAME, _STARTS, lambda results, _: render_summary(results), render_gate_summary, portable=True
+)

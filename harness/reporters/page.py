@@ -176,4 +176,6 @@ def prepare_page() -> None:
 
 
 _START_PATTERN = r"<!doctype html>.{0,2000} · repro-matrix</title>"
-REPORTER: Reporter = Reporter(PAGE_NAME, _START_PATTERN, render_page, render_gate_page, slow=True)
+REPORTER: Reporter = Reporter(
+    PAGE_NAME, _START_PATTERN, render_page, render_gate_page, slow=True, portable=True
+)

@@ -19,19 +19,21 @@ MOVED_FOLDER_NOTE = "The commands here expect this report's folder to be"
 Report = TypeVar("Report", bound=StoredFile)
 
 
-def without_local_paths(outcome: Report, folder: Path) -> Report:
-    """Return the report, which is stored in `folder`, with paths that hold in any checkout."""
-    current_folder = Path.cwd()
+def without_local_paths(outcome: Report, folder: Path, here: Path) -> Report:
+    """Return the report, which is stored in `folder`, with paths that hold in any checkout.
+
+    `here` is the folder in which its command was typed.
+    """
     replacements = {}
     notes = []
-    if not folder.is_relative_to(current_folder):
+    if not folder.is_relative_to(here):
         # Without --out, the commands use the default folder.
-        default = os.path.relpath(reports_folder())
+        default = os.path.relpath(reports_folder(here), here)
         notes.append(f"{MOVED_FOLDER_NOTE} {default}/ in your repository.")
         replacements[f" --out {shlex.quote(str(folder))}"] = ""
         replacements[f"{folder}/"] = f"{default}/"
-    if current_folder.parent != current_folder:
-        replacements[f"{current_folder}/"] = ""
+    if here.parent != here:
+        replacements[f"{here}/"] = ""
 
     data = _replace_paths(outcome.model_dump(), replacements)
     data["notes"] = [*data["notes"], *notes]

@@ -33,9 +33,9 @@ class _PackageRow(NamedTuple):
     is_held: bool
 
 
-def write_upgrade_reports(folder: Path, report: UpgradeReport) -> None:
+def write_upgrade_reports(folder: Path, report: UpgradeReport, here: Path) -> None:
     write_atomically(folder / UPGRADE_NAME, report.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(without_local_paths(report, folder)))
+    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(without_local_paths(report, folder, here)))
 
 
 def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None:

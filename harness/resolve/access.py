@@ -23,6 +23,8 @@ class Access:
 
     # The files and folders of certificates that either tool is told to trust.
     authorities: tuple[str, ...] = ()
+    # Those of `authorities` that uv would trust by itself.
+    uvs_authorities: tuple[str, ...] = ()
     # Whether the public authorities count beside them, and whether this system's do.
     trusts_public: bool = True
     trusts_system: bool = False
@@ -40,7 +42,7 @@ class Access:
     def uv_variables(self) -> dict[str, str]:
         """Return the variables that give uv what it would not find by itself."""
         variables = {f"{scheme.upper()}_PROXY": address for scheme, address in self.proxies}
-        if not set(self.authorities) <= set(_authorities_of_uv()):
+        if not set(self.authorities) <= set(self.uvs_authorities):
             variables["SSL_CERT_FILE"] = str(self._bundle())
         elif self.trusts_system:
             # The team's uv may be an older one, whose `native-tls` this one passes over.
@@ -82,16 +84,21 @@ class Access:
         return bundle
 
 
-def access_of(uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], environment: Path) -> Access:
-    """Join both tools' settings. `uv_tables` are in uv's order, and `environment` is the one pip runs in."""
-    uv_authorities = _authorities_of_uv()
+def access_of(
+    uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], environment: Path, here: Path
+) -> Access:
+    """Join both tools' settings. `uv_tables` are in uv's order, and `environment` is the one pip runs in.
+
+    A relative path of a certificate starts in the folder `here`.
+    """
+    uv_authorities = _authorities_of_uv(here)
     authorities = list(uv_authorities)
     if (
         pip_authority := pip.get("cert")
         or os.environ.get("REQUESTS_CA_BUNDLE")
         or os.environ.get("CURL_CA_BUNDLE")
     ):
-        authorities.append(_absolute(pip_authority))
+        authorities.append(_absolute(pip_authority, here))
     stores = _certificate_stores(uv_tables)
     client_certificate = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
 
@@ -103,9 +110,10 @@ def access_of(uv_tables: Sequence[Mapping[str, Any]], pip: Mapping[str, str], en
     uv_uses_a_keyring = _uv_setting(uv_tables, "keyring-provider") == "subprocess"
     return Access(
         authorities=tuple(dict.fromkeys(authorities)),
+        uvs_authorities=tuple(uv_authorities),
         trusts_public=not uv_authorities and "bundled" in stores,
         trusts_system=not uv_authorities and "system" in stores,
-        client_certificate=_absolute(client_certificate) if client_certificate else None,
+        client_certificate=_absolute(client_certificate, here) if client_certificate else None,
         proxies=tuple((scheme, address) for scheme, address in proxies.items() if address),
         uvs_proxies=tuple(uv_proxies.items()),
         uv_keyring=shutil.which("keyring") if uv_uses_a_keyring else None,
@@ -162,9 +170,9 @@ def _note_password(proxy: str) -> None:
         register_secret(re.split("[/?#]", login)[0])
 
 
-def _authorities_of_uv() -> list[str]:
+def _authorities_of_uv(here: Path) -> list[str]:
     paths = [os.environ.get("SSL_CERT_FILE", ""), *os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)]
-    return [_absolute(path) for path in paths if path]
+    return [_absolute(path, here) for path in paths if path]
 
 
 def _keyring_of_pip(pip: Mapping[str, str], environment: Path) -> str | None:
@@ -180,5 +188,5 @@ def _keyring_of_pip(pip: Mapping[str, str], environment: Path) -> str | None:
     return imported or shutil.which("keyring")
 
 
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
+def _absolute(path: str, here: Path) -> str:
+    return os.path.normpath(here / os.path.expanduser(path))

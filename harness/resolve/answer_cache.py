@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 
 from harness.core.text import digest
 from harness.resolve.index import PYPI
 from harness.resolve.local_archives import last_changes
-from harness.resolve.settings import IndexSettings, local_path
+from harness.resolve.settings import IndexSettings, is_local, local_path
 from harness.system.cache import cache_folder
 from harness.system.files import write_atomically
 
@@ -36,8 +37,11 @@ def cached_answer_for(
     if not _can_be_cached(settings, wanted):
         return ask()
     variables = {name: value for name, value in os.environ.items() if name.startswith("UV_")}
+    # The answer is the same in any folder. `last_changes` tells apart the folders of packages.
+    settings_fields = asdict(settings)
+    del settings_fields["here"]
     key = digest(
-        version("uv"), asdict(settings), variables, last_changes(settings), wanted, as_of, other_inputs
+        version("uv"), settings_fields, variables, last_changes(settings), wanted, as_of, other_inputs
     )
     path = cache_folder("results") / f"{key}.toml"
     lifetime = _lifetime(as_of)
@@ -45,7 +49,7 @@ def cached_answer_for(
         status = path.stat()
         if 0 <= time.time() - status.st_mtime < lifetime:
             cached_answer = path.read_text(encoding="utf-8")
-            if not _names_a_newer_file(cached_answer, status.st_mtime_ns):
+            if not _names_a_newer_file(cached_answer, status.st_mtime_ns, settings.here):
                 return cached_answer
     answer = ask()
     with contextlib.suppress(OSError):
@@ -60,7 +64,7 @@ def _can_be_cached(settings: IndexSettings, wanted: Sequence[str]) -> bool:
         return False
     if settings.default not in (None, PYPI) or " @ " in "".join(wanted):
         return False
-    return all(local_path(place) for place in (*settings.indexes, *settings.find_links))
+    return all(is_local(place) for place in (*settings.indexes, *settings.find_links))
 
 
 def _lifetime(as_of: str | None) -> int:
@@ -72,8 +76,8 @@ def _lifetime(as_of: str | None) -> int:
     return _SECONDS_TO_KEEP
 
 
-def _names_a_newer_file(answer: str, written_at_ns: int) -> bool:
+def _names_a_newer_file(answer: str, written_at_ns: int, here: Path) -> bool:
     """Return whether a file that it names was rebuilt since. An index's page may link to one anywhere."""
     locations = re.findall(r'(?:url|path) = "((?:file:)?/[^"]+)"', answer)
-    files = filter(None, map(local_path, locations))
-    return any(file.stat().st_ctime_ns > written_at_ns for file in files)
+    files = [local_path(location, here) for location in locations]
+    return any(file.stat().st_ctime_ns > written_at_ns for file in files if file)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
@@ -17,9 +18,9 @@ from harness.system.secrecy import expand_variables, register_index_tokens
 
 
 @cache
-def case_settings(header: CaseIndexes) -> IndexSettings:
+def case_settings(header: CaseIndexes, here: Path) -> IndexSettings:
     """Return the project's settings, with the case's indexes before the project's."""
-    project = read_settings(header.folder)
+    project = read_settings(header.folder, here)
     general_indexes = [index for index in header.indexes if not index.explicit]
     default = next((_address(index, header) for index in general_indexes if index.default), None)
     first_indexes = [_address(index, header) for index in general_indexes if not index.default]
@@ -60,7 +61,7 @@ def _linked_packages(case: Case, header: CaseIndexes) -> dict[str, str]:
     links = [_location(link, header) for link in header.find_links]
     link_by_package: dict[str, str] = {}
     for link in links:
-        folder = local_path(link)
+        folder = local_path(link, header.folder)
         if folder is None:
             continue
         for file in folder.glob("*-*"):

@@ -55,7 +55,7 @@ class Index:
         with explaining_index_errors(f"download the source of {name} {version}"):
             for file in self.files(name):
                 if file.package_type == "sdist" and version_of(file) == Version(version):
-                    if path := local_path(file.url):
+                    if path := local_path(file.url, self._settings.here):
                         return path
                     path = folder / Path(file.filename).name
                     call_interruptibly(partial(self._download, file, path))
@@ -125,7 +125,7 @@ class Index:
     def _project_page(self, index: str, name: str) -> list[DistributionPackage]:
         if index.endswith(".html"):
             return self._links(index, name)
-        if folder := local_path(index):
+        if folder := local_path(index, self._settings.here):
             page = folder / name / "index.html"
             if page.exists():
                 return self._links(str(page), name)
@@ -147,7 +147,7 @@ class Index:
         return [file for file in self._unfiltered_links(location, name) if _belongs_to(file, name)]
 
     def _unfiltered_links(self, location: str, name: str) -> list[DistributionPackage]:
-        path = local_path(location)
+        path = local_path(location, self._settings.here)
         if path is None:
             with self._client(location) as client:
                 response = client.s.get(location)
@@ -204,7 +204,7 @@ def version_of(file: DistributionPackage) -> Version | None:
 
 def own_indexes(settings: IndexSettings) -> IndexSettings:
     """Return the settings without the indexes, links and hosts that this machine's own settings give."""
-    machine = machine_settings_with({})
+    machine = machine_settings_with({}, settings.here)
     own_links = [url for url in settings.find_links if url not in machine.find_links]
     return replace(
         settings,

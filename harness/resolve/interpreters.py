@@ -49,7 +49,7 @@ class Interpreters:
         for folder in map(Path, os.get_exec_path()):
             # A shim answers by the folder and variables that it is called with; its real Pythons come next.
             if folder.name != "shims":
-                yield [folder.absolute() / name]
+                yield [self._uv.settings.here / folder / name]
         pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
         yield (pyenv / "versions").glob(f"{python.minor}*/bin/{name}")
         yield [Path(sys.base_prefix) / "bin" / name]
@@ -63,7 +63,7 @@ class Interpreters:
 
     def _fetch(self, python: Python) -> Interpreter:
         folder = cache_folder("pythons") / f"{python.minor}-{digest(python.specifier)[:8]}"
-        sources: list[Callable[[Python, Path], None]] = [self._download_with_uv, _install_with_conda]
+        sources: list[Callable[[Python, Path], None]] = [self._download_with_uv, self._install_with_conda]
         failures = []
         with locking_entry(folder), self._activity.doing("fetching", f"Python {python}"):
             if interpreter := self.find(python):
@@ -92,15 +92,17 @@ class Interpreters:
         arguments = ["python", "install", "--no-bin", "--install-dir", str(folder), request]
         self._uv.run("download it with uv", *arguments, variables={"UV_HTTP_RETRIES": "1"})
 
+    def _install_with_conda(self, python: Python, folder: Path) -> None:
+        install_from_conda_forge("it", folder, [python.conda_spec], self._uv.settings.here)
 
-def install_from_conda_forge(what: str, folder: Path, specs: Sequence[str]) -> None:
-    """Install these packages into a folder. `what` names them in the message of a failure."""
+
+def install_from_conda_forge(what: str, folder: Path, specs: Sequence[str], here: Path) -> None:
+    """Install these packages into a folder. `what` names them in the message of a failure.
+
+    The installer runs in `here`, where a relative path in the user's variables starts.
+    """
     arguments = [sys.executable, "-P", "-m", "harness.resolve.conda", str(folder), *specs]
-    run_tool(f"install {what} from conda-forge", arguments, Path.cwd(), os.environ)
-
-
-def _install_with_conda(python: Python, folder: Path) -> None:
-    install_from_conda_forge("it", folder, [python.conda_spec])
+    run_tool(f"install {what} from conda-forge", arguments, here, os.environ)
 
 
 def _executables_in(folder: Path, python: Python) -> list[Path]:

@@ -25,13 +25,15 @@ def archive_paths(
 ) -> list[Path]:
     """Return the files on this machine that a release may be installed from."""
     urls = [url] if url else _local_urls(settings, minor, name, Version(version))
-    return [path for path in map(local_path, urls) if path and path.is_file()]
+    paths = [local_path(address, settings.here) for address in urls]
+    return [path for path in paths if path and path.is_file()]
 
 
 def last_changes(settings: IndexSettings) -> list[int]:
     """Return when each of this machine's folders of packages last gained, lost or changed a file."""
     changes = []
-    for place in filter(None, map(local_path, settings.local_places())):
+    places = [local_path(location, settings.here) for location in settings.local_places()]
+    for place in filter(None, places):
         folder = place.parent if place.is_file() else place
         paths = [folder, *folder.glob("*"), *folder.glob("*/*")]
         changes.append(max(map(_last_change, paths)))

@@ -12,7 +12,7 @@ from packaging.utils import BuildTag, parse_wheel_filename
 
 from harness.resolve.index import own_indexes
 from harness.resolve.resolution import PackageFile
-from harness.resolve.settings import IndexSettings, local_path
+from harness.resolve.settings import IndexSettings, is_local
 
 
 def git_url(source: Mapping[str, str]) -> str | None:
@@ -123,13 +123,13 @@ def loose_files(
     """Return the URL of each package that may come from one of the side's own folders or lists of links."""
     own = own_indexes(settings)
     places = filter(None, (own.default, *own.indexes, *own.files_links, *dict(own.sources).values()))
-    any_url_may_be_loose = own.no_index or not all(map(local_path, own.files_links))
-    if not any_url_may_be_loose and not any(map(local_path, places)):
+    any_url_may_be_loose = own.no_index or not all(map(is_local, own.files_links))
+    if not any_url_may_be_loose and not any(map(is_local, places)):
         return {}
     urls = {}
     for name, offered_files in files.items():
         file = best_file(offered_files, minor)
-        if file and (any_url_may_be_loose or local_path(file.url)):
+        if file and (any_url_may_be_loose or is_local(file.url)):
             urls[name] = file.url
             if file.sha256:
                 urls[name] += f"#sha256={file.sha256}"

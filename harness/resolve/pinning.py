@@ -12,8 +12,7 @@ from packaging.pylock import Package
 from harness.core.early_builds import nightly_build_date
 from harness.core.errors import SetupError
 from harness.core.model import Need
-from harness.resolve.attempt import NO_SOLUTION, ResolveAttempt, packages_in
-from harness.resolve.attempt import blamed_by as blamed_by
+from harness.resolve.attempt import NO_SOLUTION, ResolveAttempt, blamed_by, packages_in
 from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
@@ -27,7 +26,7 @@ class Pinner:
     Unless its answers have to be `fresh`, they may come from the cache.
     """
 
-    def __init__(self, resolver: Resolver, fresh: bool = True) -> None:
+    def __init__(self, resolver: Resolver, *, fresh: bool = True) -> None:
         self.resolver = resolver
         self._fresh = fresh
 

@@ -30,10 +30,10 @@ def is_on(value: object) -> bool:
     return str(value).lower() in ("1", "true", "t", "yes", "y", "on")
 
 
-def pip_options(environment: Path) -> dict[str, PipOption]:
-    """Return the options with which `pip install` would run in this environment."""
+def pip_options(environment: Path, here: Path) -> dict[str, PipOption]:
+    """Return the options with which `pip install` of this environment would run in the folder `here`."""
     sections: dict[str, dict[str, PipOption]] = {"global": {}, "install": {}}
-    for path in _config_files(environment):
+    for path in _config_files(environment, here):
         parser = _parse_config(path)
         for section, options in sections.items():
             if not parser.has_section(section):
@@ -72,18 +72,18 @@ def project_environment(folder: Path) -> Path:
     return Path(virtual or conda or harness_environment)
 
 
-def _config_files(environment: Path) -> list[Path]:
+def _config_files(environment: Path, here: Path) -> list[Path]:
     """Return the files that pip reads, the one that counts most last."""
     named_file = os.environ.get("PIP_CONFIG_FILE")
     if named_file == os.devnull:
         return []
     system_folders = platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
     folders = [*map(Path, system_folders), Path("/etc")]
-    if not (named_file and os.path.exists(named_file)):
+    if not (named_file and os.path.exists(here / named_file)):
         folders += [Path.home() / ".pip", platformdirs.user_config_path("pip")]
     files = [folder / _CONFIG_NAME for folder in (*folders, environment)]
     if named_file:
-        files.append(Path(named_file).absolute())
+        files.append(here / named_file)
     return [path for path in files if os.access(path, os.R_OK)]
 
 

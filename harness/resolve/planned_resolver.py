@@ -59,7 +59,7 @@ class PlannedResolver(Resolver):
             raise SetupError(planned.error)
         if planned.skip is not None:
             return Skip(planned.skip)
-        resolution = Resolution.of_a_cell(cell_request(cell, self.facts), planned.pins)
+        resolution = Resolution.of_a_cell(cell_request(cell, self.facts, self.here), planned.pins)
         return replace(resolution, urls=planned.urls)
 
     def shared_pins(self, cell: Cell) -> Pins:
@@ -82,7 +82,9 @@ class PlannedResolver(Resolver):
         return list(cases.values())
 
     def _with_build_memory(self, cell: Cell) -> Cell:
-        resolved = Resolution.of_a_cell(cell_request(cell, self.facts), self._planned_cells[cell.key].pins)
+        resolved = Resolution.of_a_cell(
+            cell_request(cell, self.facts, self.here), self._planned_cells[cell.key].pins
+        )
         return replace(cell, build_memory=resolved.build_memory)
 
     def _check_platform(self, cells: Sequence[Cell]) -> None:

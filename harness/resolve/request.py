@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
@@ -52,11 +53,11 @@ class Request:
     # of another release, another flavour or another Python's wheels.
     hashes: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
 
-    def with_indexes_of(self, header: CaseIndexes | None) -> "Request":
+    def with_indexes_of(self, header: CaseIndexes | None, here: Path) -> "Request":
         """Return the request with the indexes that a case's header names, if there are any."""
         if not header:
             return self
-        return replace(self, indexes=case_settings(header), case_indexes=header)
+        return replace(self, indexes=case_settings(header, here), case_indexes=header)
 
     def hashes_of(self, requirement: str) -> tuple[str, ...]:
         """Return the hashes that the file of this exact requirement may have. Without any, all will do."""
@@ -99,13 +100,13 @@ class Request:
             return f"it does not satisfy {unmet}"
         for name, version in pins.items():
             family = self.facts.family(name, version)
-            if name not in family.distributions(self.runner.gpus > 0, present):
-                flavour = family.flavour(self.runner.gpus > 0, present)
+            if name not in family.distributions(present, gpu=self.runner.gpus > 0):
+                flavour = family.flavour(present, gpu=self.runner.gpus > 0)
                 return f"it has {name} where the runner takes {flavour.name}"
         return None
 
 
-def stack_request(cell: Cell, facts: Facts, *, with_extras: bool = True) -> Request:
+def stack_request(cell: Cell, facts: Facts, here: Path, *, with_extras: bool = True) -> Request:
     """Return the request for the cell's stack alone, on which a case's `applies` is judged.
 
     `with_extras` adds the extras that the case asks of the stack's packages.
@@ -117,18 +118,18 @@ def stack_request(cell: Cell, facts: Facts, *, with_extras: bool = True) -> Requ
     request = _merged_request(cell, facts, needs)
     # The case's indexes may lack the packages of a stack that is about something else.
     if _is_about_any(cell.case, stack_names):
-        return request.with_indexes_of(cell.case.indexes)
+        return request.with_indexes_of(cell.case.indexes, here)
     return request
 
 
-def cell_request(cell: Cell, facts: Facts) -> Request:
+def cell_request(cell: Cell, facts: Facts, here: Path) -> Request:
     """Return the request for a cell: its stack, what its case adds, and what its workaround changes."""
     workaround = needs_in_force(cell.variant.dependencies, cell.stack.python.minor)
     overridden = {need.name for need in workaround if need.specifier}
     needs = [replace(need, specifier="") if need.name in overridden else need for need in cell.stack.packages]
     if cell.stack.name != REPORTED:
         needs += _unversioned_case_needs(cell)
-    request = _merged_request(cell, facts, [*needs, *workaround]).with_indexes_of(cell.case.indexes)
+    request = _merged_request(cell, facts, [*needs, *workaround]).with_indexes_of(cell.case.indexes, here)
     return replace(request, constraints=cell.case.constraints)
 
 

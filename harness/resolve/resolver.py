@@ -4,7 +4,6 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.core.activity import Activity
@@ -44,7 +43,8 @@ class Resolver:
         self, project: Project, activity: Activity, *, locked_only: bool = False, uv: Uv | None = None
     ) -> None:
         self.facts = project.facts
-        self.uv = uv or Uv(project.matrix.parent, read_settings(project.matrix.parent))
+        self.here = project.here
+        self.uv = uv or Uv(project.matrix.parent, read_settings(project.matrix.parent, project.here))
         self.interpreters = Interpreters(self.uv, activity)
         # What was looked up about dated stacks, for `repro lock` to write down.
         self.ranges_used: dict[Range, tuple[str, ...]] = {}
@@ -61,7 +61,7 @@ class Resolver:
         """Return the uv with these settings, or with the project's if they are None."""
         if settings is None:
             return self.uv
-        return self._uv_by_settings.get(settings, lambda: Uv(Path.cwd(), settings))
+        return self._uv_by_settings.get(settings, lambda: Uv(self.here, settings))
 
     @property
     def index(self) -> "Index":
@@ -130,7 +130,7 @@ class Resolver:
             reason = self._why_not_applicable(cell)
             if reason:
                 return Skip(reason)
-        request = cell_request(cell, self.facts)
+        request = cell_request(cell, self.facts, self.here)
         return Resolution.of_a_cell(self.with_wheels_fixed(request), self._pins_for(request, cell))
 
     def with_wheels_fixed(self, request: Request) -> Request:
@@ -169,13 +169,13 @@ class Resolver:
 
     def pins_of(self, cell: Cell) -> Pins:
         """Return the cell's pins, whether or not its case applies there."""
-        return self._pins_for(cell_request(cell, self.facts), cell)
+        return self._pins_for(cell_request(cell, self.facts, self.here), cell)
 
     def shared_pins(self, cell: Cell) -> Pins:
         """Return the pins of the cell's stack, before a case or a workaround adds to them."""
         if cell.stack.name == REPORTED:
-            return self._pins_for(cell_request(cell.bug, self.facts), cell)
-        return self._stack_pins(stack_request(cell, self.facts, with_extras=False), cell)
+            return self._pins_for(cell_request(cell.bug, self.facts, self.here), cell)
+        return self._stack_pins(stack_request(cell, self.facts, self.here, with_extras=False), cell)
 
     def _expand(self, group: StackGroup) -> list[Stack]:
         """Return the group's stacks. If its releases cannot be listed, return one that holds the problem."""
@@ -196,7 +196,7 @@ class Resolver:
             return [failed_stack]
 
     def _why_not_applicable(self, cell: Cell) -> str | None:
-        request = stack_request(cell, self.facts)
+        request = stack_request(cell, self.facts, self.here)
         known = {need.name: need.pin for need in request.needs if need.pin}
         known |= {RUNNER: cell.runner.name} | self._python_version(cell, [cell.case.applies])
         return why_not_applicable(

@@ -54,6 +54,8 @@ Toml = Mapping[str, Any]
 class IndexSettings:
     """The indexes and lists of links that packages come from, and how they are reached and chosen among."""
 
+    # The folder in which these settings were read. A relative path among them starts there.
+    here: Path
     # The index that is asked last. None stands for PyPI.
     default: str | None = None
     # The indexes that are asked before it.
@@ -90,11 +92,11 @@ class IndexSettings:
 
     def local_places(self) -> list[str]:
         """Return the indexes and lists of links that are folders or files of this machine."""
-        return [place for place in self._places() if local_path(place)]
+        return [place for place in self._places() if is_local(place)]
 
     def remote_places(self) -> list[str]:
         """Return the indexes and lists of links that are on a server."""
-        return [place for place in self._places() if not local_path(place)]
+        return [place for place in self._places() if not is_local(place)]
 
     def is_insecure(self, url: str) -> bool:
         """Return whether the user has turned off the check of this server's certificate."""
@@ -129,19 +131,20 @@ class IndexSettings:
         )
 
 
-def read_settings(root: Path) -> IndexSettings:
-    """Return the settings that uv would find if it ran in this folder."""
-    return machine_settings_with(project_settings(root.absolute(), _text_on_disk))
+def read_settings(root: Path, here: Path) -> IndexSettings:
+    """Return the settings that uv would find for the project in `root`, for a command that runs in `here`."""
+    return machine_settings_with(project_settings(root, _text_on_disk), here)
 
 
-def machine_settings_with(project: Toml | None, environment: Path | None = None) -> IndexSettings:
+def machine_settings_with(project: Toml | None, here: Path, environment: Path | None = None) -> IndexSettings:
     """Return this machine's settings, below those of a project and of the environment that its pip is in."""
-    environment = environment or project_environment(Path.cwd())
-    pip = {key: option.value for key, option in pip_options(environment).items()}
-    tables = _uv_tables(project or {})
+    environment = environment or project_environment(here)
+    pip = {key: option.value for key, option in pip_options(environment, here).items()}
+    tables = _uv_tables(project or {}, here)
     layers = [_uv_variables_as_table(), *tables]
     without_indexes = IndexSettings(
-        access=access_of(tables, pip, environment),
+        here=here,
+        access=access_of(tables, pip, environment, here),
         insecure_hosts=_insecure_hosts(layers, pip),
         pip_index=pip.get("index-url"),
         package_cutoffs=_package_cutoffs(tables),
@@ -173,9 +176,10 @@ def reads_project_settings() -> bool:
     return not os.environ.get("UV_CONFIG_FILE") and not is_on(os.environ.get("UV_NO_CONFIG"))
 
 
-def machine_uv_tables() -> dict[Path, Toml]:
+def machine_uv_tables(here: Path) -> dict[Path, Toml]:
     """Return uv's settings outside any project under their files, the one that counts most first."""
-    return {path: _uv_table(path, _text_on_disk) for path in _machine_uv_files()}
+    paths = [here / file for file in _machine_uv_files()]
+    return {path: _uv_table(path, _text_on_disk) for path in paths}
 
 
 def without_versions(project: Toml) -> dict[str, Any]:
@@ -209,14 +213,24 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{host}"
 
 
-def local_path(location: str) -> Path | None:
-    """Return the path that a `file:` URL or a bare path stands for, or None for any other URL."""
-    parts = urlsplit(location)
-    if parts.scheme == "file":
-        return Path(os.fsdecode(unquote_to_bytes(parts.path)))
-    if parts.scheme:
+def is_local(location: str) -> bool:
+    """Return whether this is a `file:` URL or a bare path."""
+    return urlsplit(location).scheme in ("", "file")
+
+
+def local_path(location: str, folder: Path) -> Path | None:
+    """Return the path of a `file:` URL, or of a bare path from this folder, and None for any other URL."""
+    if not is_local(location):
         return None
-    return Path(location).expanduser().absolute()
+    return folder / (path_of_file_url(location) or Path(location).expanduser())
+
+
+def path_of_file_url(url: str) -> Path | None:
+    """Return the path that a `file:` URL stands for, or None for any other address."""
+    parts = urlsplit(url)
+    if parts.scheme != "file":
+        return None
+    return Path(os.fsdecode(unquote_to_bytes(parts.path)))
 
 
 def _with_uv_indexes(settings: IndexSettings, layers: Sequence[Toml]) -> IndexSettings | None:
@@ -246,8 +260,8 @@ def _with_pip_indexes(settings: IndexSettings, pip: Mapping[str, str]) -> IndexS
     return replace(
         settings,
         default=pip.get("index-url"),
-        indexes=_reachable(pip.get("extra-index-url", "").split()),
-        find_links=_reachable(pip.get("find-links", "").split()),
+        indexes=_reachable(pip.get("extra-index-url", "").split(), settings.here),
+        find_links=_reachable(pip.get("find-links", "").split(), settings.here),
         no_index=is_on(pip.get("no-index")),
         from_pip=True,
         strategy=os.environ.get("UV_INDEX_STRATEGY", BEST_OF_ALL),
@@ -303,11 +317,11 @@ def _with_absolute_paths(table: Toml, folder: Path) -> dict[str, Any]:
     return {key: convert(key, value) for key, value in table.items()}
 
 
-def _reachable(locations: Iterable[str]) -> tuple[str, ...]:
+def _reachable(locations: Iterable[str], here: Path) -> tuple[str, ...]:
     """Return the locations as URLs, without the folders that are not there. pip skips those, but uv stops."""
     urls = []
     for location in dict.fromkeys(locations):
-        path = local_path(location)
+        path = local_path(location, here)
         if path is None:
             urls.append(location)
         elif path.exists():
@@ -339,9 +353,9 @@ def _uv_variables_as_table() -> dict[str, Any]:
     }
 
 
-def _uv_tables(project: Toml) -> list[Toml]:
+def _uv_tables(project: Toml, here: Path) -> list[Toml]:
     """Return the project's, the user's and the system's tables, each with its [pip] table first."""
-    tables = list(machine_uv_tables().values())
+    tables = list(machine_uv_tables(here).values())
     if reads_project_settings():
         tables.insert(0, project)
     layers = []

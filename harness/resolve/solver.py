@@ -73,7 +73,7 @@ def _missing_flavours(request: Request, pins: Pins, requirements: Sequence[Need]
         required_extras.setdefault(need.name, set()).update(need.extras)
     missing = set()
     for name, version in pins.items():
-        flavour = request.facts.family(name, version).flavour(request.runner.gpus > 0, present)
+        flavour = request.facts.family(name, version).flavour(present, gpu=request.runner.gpus > 0)
         has_its_extras = required_extras.get(flavour.name, set()).issuperset(flavour.extras)
         if flavour.name not in pins or not has_its_extras:
             missing.add(flavour)
@@ -86,7 +86,7 @@ def _without_other_flavours(request: Request, pins: Pins) -> Pins:
     return {
         name: version
         for name, version in pins.items()
-        if name in request.facts.family(name, version).distributions(request.runner.gpus > 0, present)
+        if name in request.facts.family(name, version).distributions(present, gpu=request.runner.gpus > 0)
     }
 
 
@@ -100,9 +100,9 @@ def _as_distribution(need: Need, request: Request) -> Need:
         if only_build:
             # Under its own name it would have to move to a later release.
             return replace(need, name=only_build)
-    if need.name != family.name or not need.pin or not family.is_settled_by(need.pin, has_gpus):
+    if need.name != family.name or not need.pin or not family.is_settled_by(need.pin, gpu=has_gpus):
         return need
-    flavour = family.flavour(has_gpus, request.condition_values({need.name: need.pin}))
+    flavour = family.flavour(request.condition_values({need.name: need.pin}), gpu=has_gpus)
     return Need(flavour.name, need.specifier, tuple(sorted({*need.extras, *flavour.extras})))
 
 

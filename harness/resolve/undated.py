@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.resolve.index import INDEX_THREADS, PYPI, Index, explaining_index_errors, version_of
-from harness.resolve.settings import BEST_OF_ALL, IndexSettings, local_path, machine_settings_with
+from harness.resolve.settings import BEST_OF_ALL, IndexSettings, is_local, machine_settings_with
 from harness.system.threads import in_parallel
 
 
@@ -21,12 +21,12 @@ def undated_packages(settings: IndexSettings, names: Sequence[str]) -> list[str]
 
 def _each_place_alone(settings: IndexSettings) -> list[IndexSettings]:
     """Return settings for each single index, and for the team's lists of links, in the order of search."""
-    machine = machine_settings_with({})
+    machine = machine_settings_with({}, settings.here)
     default = settings.default or PYPI
     places = []
     for url in settings.indexes:
         # pip's folders hold copies.
-        is_a_folder_of_pip = machine.from_pip and local_path(url) and url in machine.indexes
+        is_a_folder_of_pip = machine.from_pip and is_local(url) and url in machine.indexes
         if not is_a_folder_of_pip:
             places.append(settings.with_only_index(url))
     places.append(settings.with_only_index(default))

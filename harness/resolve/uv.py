@@ -21,7 +21,7 @@ from harness.core.text import counted
 from harness.resolve import silent_servers
 from harness.resolve.cutoffs import cutoff_moment, settings_as_of
 from harness.resolve.pins import Pins, hashed_line, parse_pins
-from harness.resolve.settings import IndexSettings, local_path, origin_of, without_versions
+from harness.resolve.settings import IndexSettings, is_local, local_path, origin_of, without_versions
 from harness.resolve.uv_variables import (
     login_variables,
     variables_for_building,
@@ -175,9 +175,7 @@ class Uv:
             # A folder's copy of a preferred release has no upload time, and uv then passes over the whole
             # release. So pip's folders are asked only if the other indexes will not do.
             remote_indexes = [
-                with_keyring_login(index, self.settings)
-                for index in settings.indexes
-                if not local_path(index)
+                with_keyring_login(index, self.settings) for index in settings.indexes if not is_local(index)
             ]
             has_folders_of_pip = settings.from_pip and len(remote_indexes) < len(settings.indexes)
             if as_of and earlier_answer and has_folders_of_pip:
@@ -224,7 +222,7 @@ class Uv:
             # Even with all in its cache, uv asks the index. Without the network it might take a second
             # index's package for the first one's, or keep a URL's old file.
             has_a_url = any(" @ " in requirement for requirement in plain)
-            cache_first = all(map(local_path, self.settings.indexes)) and not has_a_url
+            cache_first = all(map(is_local, self.settings.indexes)) and not has_a_url
             try:
                 self._install([*options, *_date_option(as_of), "--", *plain], cache_first=cache_first)
             except SetupError as failure:
@@ -335,15 +333,18 @@ def _explicit_index(name: str, url: str, settings: IndexSettings) -> dict[str, A
     """Return the table of an index that serves only its own packages, with the team's settings for it."""
     teams_indexes = json.loads(settings.project or "{}").get("index", [])
     table = {without_user(index["url"]): index for index in teams_indexes}.get(without_user(url), {})
-    if not table and is_flat(url):
+    if not table and is_flat(url, settings.here):
         table = {"format": "flat"}
     return {**table, "name": name, "url": url, "explicit": True, "default": False}
 
 
-def is_flat(index: str) -> bool:
-    """Return whether an index is one list of files, and has no page for each package."""
-    folder = local_path(index)
-    return index.endswith(".html") or bool(folder and not any(folder.glob("*/index.html")))
+def is_flat(index: str, folder: Path) -> bool:
+    """Return whether an index is one list of files, and has no page for each package.
+
+    A relative path starts in `folder`.
+    """
+    path = local_path(index, folder)
+    return index.endswith(".html") or bool(path and not any(path.glob("*/index.html")))
 
 
 def _write_settings(new_folder: Path, uv_table: Mapping[str, Any]) -> None:

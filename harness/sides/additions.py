@@ -51,9 +51,12 @@ def with_setuptools(pair: Pair, resolution: Resolution) -> Resolution:
 
 
 def pytest_needed(tests: Sequence[str]) -> Need:
-    """Return the requirement for a pytest that understands the settings which apply to these test paths."""
+    """Return the requirement for a pytest that understands the settings which apply to these test paths.
+
+    The paths are absolute.
+    """
     for test in tests:
-        path = Path(test.partition("::")[0]).absolute()
+        path = Path(test.partition("::")[0])
         if settings_file := _find_pytest_settings(path):
             minimums = _minimum_versions(settings_file)
             return Need("pytest", ",".join(f">={version}" for version in minimums))

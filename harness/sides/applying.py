@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.core.errors import shown
 from harness.core.model import Need
+from harness.core.paths import path_from
 from harness.depfiles.interface import Upgrade
 from harness.depfiles.listing import Entry, InstallChoice
 from harness.depfiles.reading import format_of
@@ -96,6 +96,7 @@ def upgrade_of(pair: Pair, specs: Sequence[Need], choice: InstallChoice, out: Pa
     ]
     declared = pair.old.declared
     return Upgrade(
+        here=declared.here,
         file=declared.path,
         origin=declared.origin,
         listing=declared.listing,
@@ -104,7 +105,7 @@ def upgrade_of(pair: Pair, specs: Sequence[Need], choice: InstallChoice, out: Pa
         added=added,
         old=pair.old.resolution,
         new=pair.new.resolution,
-        pins_file=shown(out / PINS_NAMES["to"]),
+        pins_file=path_from(declared.here, out / PINS_NAMES["to"]),
     )
 
 
@@ -140,7 +141,7 @@ def _application_by_patch(pair: Pair, upgrade: Upgrade, pinned: set[str], out: P
     else:
         by_hand += added
 
-    patch = build_patch(upgrade.origin, edits, {upgrade.file: added_lines}, out)
+    patch = build_patch(upgrade.origin, edits, {upgrade.file: added_lines}, out, upgrade.here)
     notes = [f"No patch could put this among your requirements, so do it by hand: {need}" for need in by_hand]
     return ApplyInstructions(
         commands=[shlex.join(command) for command in (*patch.commands, *installs)],

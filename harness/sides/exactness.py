@@ -172,7 +172,8 @@ def _required_after(changes: Sequence[FileChange], pair: Pair, question: Questio
     """Return what the old side's file would require once the changes are made."""
     facts = pair.resolver.facts
     changed = Origin(contents={real_path(change.path): change.after for change in changes})
-    listing = read_side(pair.old.declared.typed, question.choice, facts, question.builds, changed).listing
+    old = pair.old.declared
+    listing = read_side(old.typed, old.here, question.choice, facts, question.builds, changed).listing
     index = pair.resolver.index_for(pair.new.resolution.request.indexes)
     listing = without_condas_own(listing, Releases(index, facts))
     return requirements_of(

@@ -15,6 +15,7 @@ from harness.resolve.index import PYPI, own_indexes
 from harness.resolve.settings import (
     BEST_OF_ALL,
     IndexSettings,
+    is_local,
     local_path,
     machine_settings_with,
     named_index,
@@ -31,15 +32,15 @@ def indexes_of(side: DeclaredSide, python: str | None = None) -> IndexSettings:
     listing = side.listing
     # The date is the side's own business, and must not cut off what is added on top.
     uv_settings = {key: value for key, value in listing.uv_settings.items() if key != "exclude-newer"}
-    base = machine_settings_with(uv_settings, listing.environment)
+    base = machine_settings_with(uv_settings, side.here, listing.environment)
     addresses = _IndexAddresses(listing, base)
 
     default = _default_index(listing, base, addresses)
-    has_own_default = not _is_same_index(default, base.default or PYPI)
+    has_own_default = not addresses.are_same(default, base.default or PYPI)
     extra_indexes = [
-        url for url in map(addresses.usable, listing.indexes) if not _is_same_index(url, default)
+        url for url in map(addresses.usable, listing.indexes) if not addresses.are_same(url, default)
     ]
-    order = _order_of_indexes(listing, base, default, extra_indexes)
+    order = _order_of_indexes(listing, base, default, extra_indexes, addresses)
 
     # A lock names the index of every package, also where the usual search finds it there.
     searched_first = []
@@ -73,7 +74,8 @@ class _IndexAddresses:
     """The addresses of the indexes as the settings have them. A lock leaves their credentials out."""
 
     def __init__(self, listing: Listing, base: IndexSettings) -> None:
-        self._usual_index = machine_settings_with({}, listing.environment).default or PYPI
+        self._here = base.here
+        self._usual_index = machine_settings_with({}, base.here, listing.environment).default or PYPI
         self._known = [named_index(table) for table in listing.uv_settings.get("index", [])]
         self._known += filter(None, (base.default, *base.indexes, listing.default_index, *listing.indexes))
 
@@ -81,28 +83,47 @@ class _IndexAddresses:
         """Return the address at which this machine reaches the index that a file names."""
         if _is_public(url):
             return self._usual_index
-        if path := local_path(url):
+        if path := local_path(url, self._here):
             return path.as_uri()
         if url == without_user(url):
             for known_url in self._known:
-                if _is_same_index(known_url, url):
+                if self.are_same(known_url, url):
                     return known_url
         return url
+
+    def are_same(self, first: str, second: str) -> bool:
+        """Return whether two addresses lead to the same index."""
+        return self._comparable(first) == self._comparable(second)
+
+    def is_among(self, url: str, indexes: Iterable[str]) -> bool:
+        return any(self.are_same(url, index) for index in indexes)
+
+    def _comparable(self, url: str) -> Path | str:
+        return local_path(url, self._here) or _bare_address(url)
 
 
 def _default_index(listing: Listing, base: IndexSettings, addresses: _IndexAddresses) -> str:
     if listing.kind == "requirements" and _is_public(listing.default_index or ""):
         return base.default or PYPI
-    named = listing.default_index or _default_index_of_lock(listing, base) or base.default or PUBLIC_INDEX
+    named = (
+        listing.default_index
+        or _default_index_of_lock(listing, base, addresses)
+        or base.default
+        or PUBLIC_INDEX
+    )
     return addresses.usable(named)
 
 
 def _order_of_indexes(
-    listing: Listing, base: IndexSettings, default: str, extra_indexes: Iterable[str]
+    listing: Listing,
+    base: IndexSettings,
+    default: str,
+    extra_indexes: Iterable[str],
+    addresses: _IndexAddresses,
 ) -> tuple[str, ...]:
     """Return the indexes that uv asks before the default: the file's own, and then this machine's."""
     order = list(extra_indexes)
-    has_own_default = listing.default_index and not _is_same_index(default, base.default or PYPI)
+    has_own_default = listing.default_index and not addresses.are_same(default, base.default or PYPI)
     # uv asks the default last, and so would ask this machine's other indexes before the file's own.
     if has_own_default and base.indexes and not base.from_pip:
         order.append(default)
@@ -121,7 +142,7 @@ def _sources(
         if not entry.index or (python is not None and python not in entry.pythons):
             continue
         index = addresses.usable(entry.index)
-        if entry.role != "locked" or not _is_among(index, searched_first):
+        if entry.role != "locked" or not addresses.is_among(index, searched_first):
             sources[entry.name] = index
     return sources
 
@@ -144,7 +165,7 @@ def cutoff_of(side: DeclaredSide) -> str | None:
     return cutoff_moment(side.listing.uv_settings.get("exclude-newer"))
 
 
-def _default_index_of_lock(listing: Listing, base: IndexSettings) -> str | None:
+def _default_index_of_lock(listing: Listing, base: IndexSettings, addresses: _IndexAddresses) -> str | None:
     """Return the default index with which a uv.lock was made, if that is one that no file names."""
     if listing.kind != "uv.lock":
         return None
@@ -154,9 +175,11 @@ def _default_index_of_lock(listing: Listing, base: IndexSettings) -> str | None:
     unknown = [
         url
         for url, _ in uses.most_common()
-        if not (_is_among(url, known) or local_path(url) or url.endswith(".html"))
+        if not (addresses.is_among(url, known) or is_local(url) or url.endswith(".html"))
     ]
-    uses_the_usual_index = any(_is_public(url) or _is_same_index(url, base.default or "") for url in unknown)
+    uses_the_usual_index = any(
+        _is_public(url) or addresses.are_same(url, base.default or "") for url in unknown
+    )
     if not unknown or uses_the_usual_index:
         return None
     return unknown[0]
@@ -171,16 +194,8 @@ def _uvs_access(settings: IndexSettings) -> Access:
 
 
 def _is_public(url: str) -> bool:
-    return url == PUBLIC_INDEX or _is_same_index(url, PYPI) or "://pypi.python." in url
+    return url == PUBLIC_INDEX or _bare_address(url) == _bare_address(PYPI) or "://pypi.python." in url
 
 
-def _is_among(url: str, indexes: Iterable[str]) -> bool:
-    return any(_is_same_index(url, index) for index in indexes)
-
-
-def _is_same_index(first: str, second: str) -> bool:
-    return _comparable(first) == _comparable(second)
-
-
-def _comparable(url: str) -> Path | str:
-    return local_path(url) or without_user(url).rstrip("/")
+def _bare_address(url: str) -> str:
+    return without_user(url).rstrip("/")

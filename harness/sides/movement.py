@@ -33,7 +33,7 @@ def are_equal(pair: Pair) -> bool:
 
 
 def unmoved_problems(
-    pair: Pair, specs: Sequence[Need], hold: Sequence[str], sets_variables: bool
+    pair: Pair, specs: Sequence[Need], hold: Sequence[str], *, sets_variables: bool
 ) -> list[str]:
     """Return why --upgrade did not move what it names.
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from harness.core.activity import Activity
@@ -78,9 +77,9 @@ def resolve_pair(question: Question, project: Project, runner: Runner, activity:
     """Read the files of both sides, choose their Pythons and dates, and resolve them to exact pins."""
     facts = project.facts
     typed_sides = [typed for typed in (question.old, question.new) if typed]
-    files = [read_side(typed, question.choice, facts, question.builds) for typed in typed_sides]
-    resolver = Resolver(project, activity, uv=Uv(Path.cwd(), indexes_of(files[0])))
-    maker = _SideMaker(question, facts, runner, Pinner(resolver, question.fresh))
+    files = [read_side(typed, project.here, question.choice, facts, question.builds) for typed in typed_sides]
+    resolver = Resolver(project, activity, uv=Uv(project.here, indexes_of(files[0])))
+    maker = _SideMaker(question, facts, runner, Pinner(resolver, fresh=question.fresh))
     old_file, *new_files = [_with_releases(declared, facts) for declared in files]
 
     new_notes = []

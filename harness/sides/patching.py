@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.core.errors import shown
 from harness.core.model import Need
+from harness.core.paths import path_from
 from harness.depfiles.origin import Origin
 from harness.formats.gate import COPIES, PATCH_NAME, PINS_NAMES, marked
 from harness.sides.setup_script import without_unused_extras
@@ -58,11 +58,12 @@ class RequirementsPatch:
 
 
 def build_patch(
-    origin: Origin, edits: Sequence[Edit], added: Mapping[Path, Sequence[str]], out: Path
+    origin: Origin, edits: Sequence[Edit], added: Mapping[Path, Sequence[str]], out: Path, here: Path
 ) -> RequirementsPatch:
     """Return the patch that makes these edits, and adds these requirements to each file.
 
-    A file that `patch` cannot change, as it is in UTF-16 or outside the current folder, is copied instead.
+    Its commands are typed in the folder `here`. A file that `patch` cannot change, as it is in UTF-16 or
+    outside that folder, is copied instead.
     """
     patch = RequirementsPatch()
     diff = ""
@@ -79,20 +80,20 @@ def build_patch(
             continue
 
         # patch refuses a link.
-        name = os.path.relpath(path.resolve())
+        name = os.path.relpath(path.resolve(), here)
         # Reports get passed around, so a password may be neither in a copy nor in a patch's context.
         has_secrets = redacted(before) != before
         if encoding == "utf-8" and not name.startswith(".."):
             diff += _unified_diff(before, after, name, context_lines=0 if has_secrets else 3)
         elif has_secrets:
-            patch.commands.append(["pip", "install", "-r", shown(out / PINS_NAMES["to"])])
+            patch.commands.append(["pip", "install", "-r", path_from(here, out / PINS_NAMES["to"])])
         else:
             copy_name = _free_name_for_copy(path.name, patch.files)
             patch.files[copy_name] = patch.new_contents[path]
-            patch.commands.append(["cp", shown(out / copy_name), name])
+            patch.commands.append(["cp", path_from(here, out / copy_name), name])
     if diff:
         patch.files[PATCH_NAME] = marked(diff)
-        patch.commands.insert(0, ["patch", "-p1", "--binary", "-i", shown(out / PATCH_NAME)])
+        patch.commands.insert(0, ["patch", "-p1", "--binary", "-i", path_from(here, out / PATCH_NAME)])
     return patch
 
 

@@ -2,12 +2,13 @@
 
 import json
 import os
-import shlex
 from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.core.errors import shown
+from harness.core.paths import path_from
+from harness.depfiles.interface import command_in
 from harness.depfiles.listing import InstallChoice
 from harness.depfiles.requirements_reader import CREDENTIALS_COMMENT, STRATEGY_COMMENT
 from harness.formats.gate import CONSTRAINTS_NAME, PINS_NAMES, marked
@@ -129,8 +130,9 @@ def _install_command(pair: Pair, choice: InstallChoice, out: Path) -> str:
     """Return the shell command that installs just the new side."""
     file = pair.new.declared.path
     listing = pair.new.declared.listing
+    here = pair.new.declared.here
     # pip takes a requirement's path from where it is run.
-    folder = Path.cwd()
+    folder = here
     if listing.kind == "requirements" and file.parent in listing.projects:
         folder = file.parent
 
@@ -140,14 +142,11 @@ def _install_command(pair: Pair, choice: InstallChoice, out: Path) -> str:
     elif listing.kind == "requirements":
         arguments = ["-r", os.path.relpath(file, folder), *constraints]
     elif listing.kind == "pyproject" and not choice.package:
-        arguments = [*_project_arguments(file, choice), *constraints]
+        arguments = [*_project_arguments(file, choice, here), *constraints]
     else:
-        arguments = ["-r", shown(out / PINS_NAMES["to"])]
+        arguments = ["-r", path_from(here, out / PINS_NAMES["to"])]
 
-    command = shlex.join(["pip", "install", *arguments])
-    if folder == Path.cwd():
-        return command
-    return f"(cd {shlex.quote(shown(folder))} && {command})"
+    return command_in(folder, ["pip", "install", *arguments], here)
 
 
 def _needs_uvs_settings(pair: Pair) -> bool:
@@ -160,10 +159,10 @@ def _needs_uvs_settings(pair: Pair) -> bool:
     return not json.loads(own.project).keys().isdisjoint({"index", "index-url", "override-dependencies"})
 
 
-def _project_arguments(file: Path, choice: InstallChoice) -> list[str]:
+def _project_arguments(file: Path, choice: InstallChoice, here: Path) -> list[str]:
     """Return pip's arguments for the project of this file, with the chosen extras and groups."""
-    project = os.path.join(".", shown(file.parent)).removesuffix("/.")
+    project = os.path.join(".", path_from(here, file.parent)).removesuffix("/.")
     if choice.extras:
         project += f"[{','.join(choice.extras)}]"
-    groups = [f"--group={shown(file)}:{group}" for group in choice.groups]
+    groups = [f"--group={path_from(here, file)}:{group}" for group in choice.groups]
     return ["-e", project, *groups]

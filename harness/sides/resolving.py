@@ -62,8 +62,8 @@ def _source_of(declared: DeclaredSide) -> SourceTree:
     """Return the team's files with this side's dependency files, which a project's build may read."""
     origin = declared.origin
     if origin.commit is None:
-        return SourceTree(Path.cwd())
-    return SourceTree(Path.cwd(), {path: origin.content(path) for path in declared.listing.files})
+        return SourceTree(declared.here)
+    return SourceTree(declared.here, {path: origin.content(path) for path in declared.listing.files})
 
 
 def _notes_on_open_packages(required: Requirements, resolution: Resolution) -> list[str]:

@@ -14,6 +14,7 @@ from harness.depfiles.listing import Listing
 from harness.depfiles.origin import Origin
 from harness.depfiles.reading import DeclaredSide, format_of
 from harness.resolve.pinning import Pinner, first_that_resolves
+from harness.resolve.pip_options import project_environment
 from harness.resolve.resolution import Resolution
 from harness.sides.requirements import Requirements
 from harness.sides.source_tree import SourceTree
@@ -74,7 +75,8 @@ class Side:
 
 def side_without_a_file(name: str, resolution: Resolution, folder: Path) -> Side:
     """Return a side that no dependency file declares, such as that of a case's own stack."""
-    declared = DeclaredSide("", folder, Origin(), Listing("env"))
+    listing = Listing("env", environment=project_environment(folder))
+    declared = DeclaredSide("", folder, folder, Origin(), listing)
     required = Requirements((), (), frozenset(), {}, {}, (), resolution.request.facts, ())
     return Side(name, declared, required, resolution, SourceTree(folder))
 

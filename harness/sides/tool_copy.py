@@ -44,7 +44,7 @@ _UPWARD_PATH = re.compile(rb"""(?<![\w.])(?:\.\./)+[^"'\s]*""")
 
 def dependency_files(declared: DeclaredSide) -> list[Path]:
     """Return the files that an upgrade of this side may change, whether or not they exist."""
-    folders = [declared.path.parent, Path.cwd(), *declared.listing.projects]
+    folders = [declared.path.parent, declared.here, *declared.listing.projects]
     beside = [folder / name for folder in folders for name in _TOOLS_FILES]
     return list(dict.fromkeys([declared.path, *declared.listing.files, *beside]))
 
@@ -59,7 +59,7 @@ class ToolCopy:
         self._origin = declared.origin
         self._top = top
         self._python = python
-        self._here = Path.cwd()
+        self._here = declared.here
         # The content of each dependency file when the copy was made.
         self._before: dict[Path, bytes] = {}
         dependency_paths = dependency_files(declared)
@@ -79,11 +79,14 @@ class ToolCopy:
         if listing.fork:
             listing.fork = replace(listing.fork, project=self.copy_of(listing.fork.project))
         in_the_copy = replace(
-            upgrade, file=self.copy_of(upgrade.file), origin=Origin(), listing=listing, locks_only=True
+            upgrade,
+            here=self.copy_of(self._here),
+            file=self.copy_of(upgrade.file),
+            origin=Origin(),
+            listing=listing,
+            locks_only=True,
         )
-        # The commands name their paths as seen from the current folder.
-        with contextlib.chdir(self.copy_of(self._here)):
-            commands = format_of(listing).commands(in_the_copy)
+        commands = format_of(listing).commands(in_the_copy)
         for command in commands or ():
             self.run(command, self._here)
 
@@ -180,7 +183,7 @@ def _real_folders_above(paths: Collection[Path]) -> set[Path]:
 def _source_files(declared: DeclaredSide) -> set[Path]:
     """Return the files of the team's projects that a build may write to."""
     roots = set(declared.listing.projects)
-    for folder in (Path.cwd(), declared.path.parent):
+    for folder in (declared.here, declared.path.parent):
         # A repository of the user's settings is no project's.
         repository = repository_of(folder)
         roots.add(folder if repository == Path.home() else repository)

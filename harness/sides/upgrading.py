@@ -13,8 +13,9 @@ from harness.core.errors import SetupError, UsageError, suggestion
 from harness.core.markers import needs_in_force
 from harness.core.model import Need, Python
 from harness.core.pythons import minors_released
+from harness.resolve.attempt import blamed_by
 from harness.resolve.index import INDEX_THREADS, own_indexes
-from harness.resolve.pinning import Pinner, blamed_by, cause_of, is_conflict
+from harness.resolve.pinning import Pinner, cause_of, is_conflict
 from harness.resolve.request import Request, first_unmet
 from harness.resolve.resolution import Resolution
 from harness.sides.imposed_constraints import imposed_constraint_notes

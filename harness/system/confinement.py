@@ -30,7 +30,7 @@ class Confinement:
     With isolation these are mounts, and without it Landlock. `protects` says whether a trial of them worked.
     """
 
-    def __init__(self, isolates: bool) -> None:
+    def __init__(self, *, isolates: bool) -> None:
         self._trial = Command(["/bin/sh", "-c", ":"], Path("/"), {}, isolate=isolates)
         self.protects = _succeeds(replace(self._trial, writable=[]))
 

@@ -56,8 +56,8 @@ class Command:
     # If this is given, the command can write only below these folders and to its `mounts`.
     writable: Sequence[Path] | None = None
     mounts: Sequence[Mount] = ()
-    # Where the work folders of its overlays are made.
-    mount_work: Path = Path()
+    # Where the work folders of its overlays are made. A command with `mounts` needs one.
+    mount_work: Path | None = None
     # Folders that stay writable inside those that are `read_only`.
     caches: Sequence[Path] = ()
 

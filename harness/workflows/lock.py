@@ -9,7 +9,6 @@ from pathlib import Path
 
 from harness.backends.docker.dockerfile import starting_pins
 from harness.core.errors import SetupError
-from harness.core.facts import Facts
 from harness.core.model import REPORTED, Cell, Skip, cell_label
 from harness.core.selection import Selection
 from harness.core.text import digest
@@ -123,7 +122,7 @@ def _resolve_environments(project: Project, resolver: Resolver) -> tuple[list[Lo
         except SetupError as failure:
             problems.setdefault(str(failure), cell_label(cell.key))
             return None
-        return LockedEnvironment(_environment_name(cell, project.facts), resolved, start)
+        return LockedEnvironment(_environment_name(cell, project), resolved, start)
 
     distinct: dict[object, LockedEnvironment] = {}
     for environment in filter(None, in_parallel(resolve, cells, RESOLVING_THREADS)):
@@ -137,12 +136,12 @@ def _resolve_environments(project: Project, resolver: Resolver) -> tuple[list[Lo
     return list(distinct.values()), messages
 
 
-def _environment_name(cell: Cell, facts: Facts) -> str:
+def _environment_name(cell: Cell, project: Project) -> str:
     """Return a name made of the stack and what the cell adds to it. Cases that add the same share it."""
     if cell.stack.name == REPORTED:
         parts = [cell.case.name, REPORTED]
     else:
-        parts = [cell.stack.name, *_additions(cell.bug, facts)]
+        parts = [cell.stack.name, *_additions(cell.bug, project)]
     if cell.variant.dependencies:
         parts.append(cell.variant.name)
     if cell.runner.name != "cpu":
@@ -150,10 +149,10 @@ def _environment_name(cell: Cell, facts: Facts) -> str:
     return re.sub(r"[^a-z0-9_.-]", "_", "-".join(parts).lower())[:110]
 
 
-def _additions(cell: Cell, facts: Facts) -> Iterable[str]:
+def _additions(cell: Cell, project: Project) -> Iterable[str]:
     """Yield the packages and the extras that the cell needs and its stack lacks."""
     stack_needs = {need.name: need for need in cell.stack.packages}
-    for need in cell_request(cell, facts).needs:
+    for need in cell_request(cell, project.facts, project.here).needs:
         if need.name not in stack_needs:
             yield need.name
             yield from need.extras

@@ -29,13 +29,13 @@ class ProofStep:
 
 
 def prove_gpu(
-    backend_name: str, frameworks: Sequence[str], logs: Path, activity: Activity
+    backend_name: str, frameworks: Sequence[str], logs: Path, here: Path, activity: Activity
 ) -> Iterator[ProofStep]:
     """Yield each framework's steps, up to the first that fails. Raise SetupError if none can be tried.
 
     Without `frameworks`, it takes those that are installed on the `current` backend, and else TensorFlow.
     """
-    project = load_project(MATRIX)
+    project = load_project(MATRIX, here=here)
     # It would advise `repro lock`, which is not for this project.
     silent_resolver = Resolver(project, Activity())
     backend = open_backend(backend_name, project, silent_resolver, activity, None)

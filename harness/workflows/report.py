@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.core.activity import Activity
-from harness.core.errors import NewerFormat, UsageError, shown
+from harness.core.errors import NewerFormat, UsageError
+from harness.core.paths import path_from
 from harness.execution.job_log import remove_logs
 from harness.formats.changes import compare_with_baseline
 from harness.formats.merge import Merged, merge
@@ -30,18 +31,30 @@ class _ResultFolders:
 
 
 def merge_reports(
-    folders: Sequence[Path], plan_file: Path | None, baseline: Path | None, out: Path, activity: Activity
+    folders: Sequence[Path],
+    plan_file: Path | None,
+    baseline: Path | None,
+    out: Path,
+    here: Path,
+    activity: Activity,
 ) -> Results:
-    """Merge the results in `folders`, compare them with the baseline, and write the reports to `out`."""
+    """Merge the results in `folders`, compare them with the baseline, and write the reports to `out`.
+
+    `out` is absolute. The other paths are as they were typed in the folder `here`.
+    """
+    if plan_file:
+        plan_file = here / plan_file
     plan = read_plan(plan_file) if plan_file else None
-    stored = _read_folders(folders, out)
+    stored = _read_folders(folders, out, here)
     if not stored.parts and plan is None:
         raise UsageError(f"there are no results to report. {' '.join(stored.unreadable)}")
 
     earlier = None
     problems = list(stored.unreadable)
     if baseline:
-        path = baseline if baseline.is_file() else baseline / RESULTS_NAME
+        path = here / baseline
+        if not path.is_file():
+            path /= RESULTS_NAME
         if path.exists():
             earlier = _read_baseline(path, problems)
         else:
@@ -70,15 +83,16 @@ def merge_reports(
     return results
 
 
-def _read_folders(sources: Sequence[Path], out: Path) -> _ResultFolders:
+def _read_folders(sources: Sequence[Path], out: Path, here: Path) -> _ResultFolders:
     stored = _ResultFolders()
     paths = []
     for source in sources:
-        paths += _result_files(source.absolute(), out)
+        paths += _result_files(here / source, out)
     for path in paths:
-        stored.folders[shown(path.parent)] = path.parent
+        name = path_from(here, path.parent)
+        stored.folders[name] = path.parent
         try:
-            stored.parts.append((shown(path.parent), read_results(path, "It was left out.")))
+            stored.parts.append((name, read_results(path, "It was left out.")))
         except NewerFormat:
             raise
         except UsageError as failure:

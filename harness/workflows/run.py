@@ -32,8 +32,9 @@ from harness.workflows.selecting import select_cells
 
 @dataclass(frozen=True)
 class RunOptions:
-    """The options of `repro run`, each under its own name."""
+    """The options of `repro run`, each under its own name, and the folder in which they were typed."""
 
+    here: Path
     selection: Selection
     backend: str | None
     matrix: Path | None
@@ -57,7 +58,9 @@ class FinishedRun:
 def run(options: RunOptions, progress: Progress) -> FinishedRun:
     """Run the selected cells, and write their reports. An interruption is returned, not raised."""
     # A plan may have been made of cases that were named.
-    project = load_project(options.matrix, options.selection.cases, for_gate=bool(options.plan))
+    project = load_project(
+        options.matrix, options.selection.cases, here=options.here, for_gate=bool(options.plan)
+    )
     folder = project.out_folder(options.out)
     with writing_to(folder, progress):
         return _run_into(folder, project, options, progress)
@@ -67,7 +70,7 @@ def _run_into(folder: Path, project: Project, options: RunOptions, progress: Pro
     last_results = _last_results(folder, options)
     if options.failed and not options.plan and not options.selection.cases:
         # The last run may have named cases of the catalog.
-        project = load_project(options.matrix, {result.case for result in last_results})
+        project = load_project(options.matrix, {result.case for result in last_results}, here=options.here)
     backend_name = _choose_backend(options, last_results)
     with last_reports_withheld(folder):
         resolver, cells, initial_results = _prepare_cells(
@@ -143,7 +146,7 @@ def _prepare_cells(
     if options.plan:
         if backend == CURRENT:
             raise UsageError("--plan does not go with --backend current, which installs nothing.")
-        planned = PlannedResolver(project, activity, options.plan)
+        planned = PlannedResolver(project, activity, options.here / options.plan)
         resolver = planned
         cells = planned.cells(selection, shard)
         plan_digest = planned.plan.digest

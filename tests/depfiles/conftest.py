@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.core.message_paths import shorten_paths_from
 from harness.core.model import Runner
 from harness.depfiles.listing import InstallChoice
 from harness.depfiles.reading import read_side
@@ -33,8 +34,9 @@ class Reading:
 def read(project, monkeypatch):
     """Return a function that reads a side in the project's folder."""
     monkeypatch.chdir(project.root)
+    shorten_paths_from(project.root)
 
     def read(side, python="3.11", **choice):
-        return Reading(read_side(side, InstallChoice(**choice), FACTS), python)
+        return Reading(read_side(side, project.root, InstallChoice(**choice), FACTS), python)
 
     return read

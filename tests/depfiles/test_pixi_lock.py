@@ -219,7 +219,7 @@ def publish(channel, releases):
 @pytest.mark.slow
 def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, tmp_path):
     if not shutil.which("pixi"):
-        install_from_conda_forge("pixi", tmp_path / "pixi", ["pixi"])
+        install_from_conda_forge("pixi", tmp_path / "pixi", ["pixi"], tmp_path)
     project.variables["PATH"] += f"{os.pathsep}{tmp_path}/pixi/bin"
     project.variables |= {"PIXI_CACHE_DIR": str(tmp_path / "pixi-cache"), "PIXI_HOME": str(tmp_path / "home")}
     other_releases = [
@@ -253,10 +253,9 @@ def test_pixi_locks_what_was_proved_and_the_gate_reads_it_back(project, index, t
     assert run.gate["to"]["packages"] == {"lib": "2", "helper": "1"}
 
 
-def test_a_stale_lock_is_not_passed_over_where_private_packages_are_looked_for(project, monkeypatch):
+def test_a_stale_lock_is_not_passed_over_where_private_packages_are_looked_for(project):
     project.write("pixi.toml", MANIFEST.replace("TABLE", "").replace('lib = ">=1"', 'lib = ">=2"'))
     project.write("pixi.lock", lock_text(6))
-    monkeypatch.chdir(project.root)
 
     with pytest.raises(SetupError, match="Run `pixi lock`"):
-        origins_in_the_repository({"web": "4"}, read_facts(project.root))
+        origins_in_the_repository({"web": "4"}, read_facts(project.root), project.root)

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.core.errors import SetupError, UsageError
+from harness.core.message_paths import shorten_paths_from
 from harness.depfiles.listing import InstallChoice
 from harness.depfiles.project_builds import BuildPolicy
 from harness.depfiles.reading import read_side
@@ -36,13 +37,13 @@ PROJECTS_THAT_STATE_THEM = {
 
 
 @pytest.fixture
-def read_entries(project, monkeypatch):
+def read_entries(project):
     """Return a function that gives the name, specifier and Pythons of each entry of a side."""
-    monkeypatch.chdir(project.root)
+    shorten_paths_from(project.root)
     project.write("requirements.txt", "-e .[x]")
 
     def read_entries(builds, side="requirements.txt"):
-        entries = read_side(side, InstallChoice(), FACTS, builds).listing.entries
+        entries = read_side(side, project.root, InstallChoice(), FACTS, builds).listing.entries
         return sorted((entry.name, entry.specifier, sorted(entry.pythons)) for entry in entries)
 
     return read_entries

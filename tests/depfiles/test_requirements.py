@@ -89,9 +89,9 @@ def test_a_file_keeps_its_own_tensorflow_where_this_system_has_it(project, read,
     project.write("r.txt", f"{requirement}==2.15.1")
     present = {"tensorflow": "2.15.1"}
 
-    flavour = read("r.txt").required.facts.family("tensorflow").flavour(False, present)
+    flavour = read("r.txt").required.facts.family("tensorflow").flavour(present, gpu=False)
 
-    usual_flavour = FACTS.family("tensorflow").flavour(False, present)
+    usual_flavour = FACTS.family("tensorflow").flavour(present, gpu=False)
     assert flavour.name == (installed or usual_flavour.name)
     assert flavour.extras == ()
 
@@ -136,7 +136,7 @@ def test_several_options_on_a_line_and_a_subdirectory_are_kept(project, read):
     assert listing.default_index == "https://example.org/1"
     assert listing.indexes == ["https://example.org/2"]
     assert listing.insecure_hosts == ["example.org"]
-    assert listing.uv["prerelease"] == "allow"
+    assert listing.uv_settings["prerelease"] == "allow"
     assert reading.required.urls == ("a @ https://example.org/a.zip#subdirectory=py",)
     assert listing.entries[-1].hashes == ("sha256:00", "sha256:11")
 

@@ -91,7 +91,7 @@ def is_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
 
     def ask_twice(settings=None, wanted=("lib",), as_of=None, hours=0, between=lambda: None):
-        settings = settings or IndexSettings()
+        settings = settings or IndexSettings(tmp_path)
         cached_answer_for(settings, wanted, as_of, (), lambda: "first")
         for path in tmp_path.rglob("*.toml"):
             answered_at = time.time() - hours * 3600
@@ -118,7 +118,7 @@ def test_an_answer_lasts_ten_minutes_or_for_a_past_date_a_day(is_kept, as_of, ho
 
 def test_a_teams_own_packages_are_always_asked_for(is_kept, tmp_path):
     address = "https://example.org/simple"
-    plain = IndexSettings()
+    plain = IndexSettings(tmp_path)
     for own in ({"default": address}, {"indexes": (address,)}, {"files_links": (str(tmp_path),)}):
         assert not is_kept(replace(plain, **own))
     assert not is_kept(wanted=[f"lib @ {address}/lib.whl"])
@@ -129,10 +129,10 @@ def test_a_teams_own_packages_are_always_asked_for(is_kept, tmp_path):
     assert not is_kept(replace(plain, find_links=(wheels.as_uri(),)), between=(wheels / "lib.whl").touch)
 
 
-def test_the_answers_for_a_plain_file_are_kept_and_not_those_under_its_own_uv_settings(is_kept):
-    assert is_kept(replace(IndexSettings(), project=machine_settings_with({}).project))
-    own = machine_settings_with({"override-dependencies": ["lib<2"]}).project
-    assert not is_kept(replace(IndexSettings(), project=own), wanted=["other"])
+def test_the_answers_for_a_plain_file_are_kept_and_not_those_under_its_own_uv_settings(is_kept, tmp_path):
+    assert is_kept(replace(IndexSettings(tmp_path), project=machine_settings_with({}, tmp_path).project))
+    own = machine_settings_with({"override-dependencies": ["lib<2"]}, tmp_path).project
+    assert not is_kept(replace(IndexSettings(tmp_path), project=own), wanted=["other"])
 
 
 def test_an_answer_is_not_kept_past_a_rebuild_of_a_file_that_it_names(tmp_path, monkeypatch):
@@ -142,7 +142,7 @@ def test_an_answer_is_not_kept_past_a_rebuild_of_a_file_that_it_names(tmp_path, 
     first = f'wheels = [{{ url = "{wheel.as_uri()}" }}]'
 
     def ask(answer):
-        return cached_answer_for(IndexSettings(), ["lib"], None, (), lambda: answer)
+        return cached_answer_for(IndexSettings(tmp_path), ["lib"], None, (), lambda: answer)
 
     assert ask(first) == ask("second") == first
     time.sleep(0.02)

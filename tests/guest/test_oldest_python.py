@@ -79,7 +79,7 @@ ESTIMATOR = """
 
 def test_every_script_compiles(shared_cache, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE_DIR", str(shared_cache))
-    interpreters = Resolver(load_project(ROOT / "matrix.yaml"), Activity()).interpreters
+    interpreters = Resolver(load_project(here=ROOT), Activity()).interpreters
     python = interpreters.provide(Python(OLDEST)).executable
     scripts = sorted(guest.PACKAGE.rglob("*.py"))
 

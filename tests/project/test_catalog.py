@@ -17,7 +17,7 @@ from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
 from tests.support.projects import ROOT
 
-CATALOG = load_project(ROOT / "matrix.yaml")
+CATALOG = load_project(here=ROOT)
 CASES = CATALOG.cases
 
 

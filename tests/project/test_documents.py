@@ -64,7 +64,7 @@ stacks:
 
 
 def load(project):
-    return load_project(project.root / "matrix.yaml")
+    return load_project(project.root / "matrix.yaml", here=project.root)
 
 
 def stacks_of(project, text):

@@ -93,7 +93,7 @@ def listed_by_the_harness(settings):
 
 
 def resolved_by_uv(settings):
-    return list(Uv(Path.cwd(), settings).compile(Path(sys.executable), ["acme"], [], None).values())
+    return list(Uv(settings.here, settings).compile(Path(sys.executable), ["acme"], [], None).values())
 
 
 both_clients = pytest.mark.parametrize("list_versions", [listed_by_the_harness, resolved_by_uv])
@@ -119,7 +119,7 @@ def test_a_companys_certificate_is_accepted_by_each_setting(
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates))
     set_variables(**{name: value.format(certificates) for name, value in variables.items()})
 
-    assert list_versions(machine_settings_with(table)) == ["1"]
+    assert list_versions(machine_settings_with(table, Path.cwd())) == ["1"]
 
 
 @both_clients
@@ -129,7 +129,9 @@ def test_a_certificate_that_nothing_vouches_for_is_refused(
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates), UV_HTTP_RETRIES=0)
 
     with pytest.raises(SetupError, match="certificate"):
-        list_versions(machine_settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}))
+        list_versions(
+            machine_settings_with({"allow-insecure-host": ["example.org", "127.0.0.1:1"]}, Path.cwd())
+        )
 
 
 @both_clients
@@ -138,7 +140,7 @@ def test_a_client_certificate_is_shown(set_variables, acme_index, certificates, 
     set_variables(PIP_INDEX_URL=serve_over_tls(acme_index, certificates, wants_a_client=True))
     set_variables(SSL_CERT_FILE=certificates / "trusted/ca.pem", **{name: certificates / "client.pem"})
 
-    assert list_versions(machine_settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({}, Path.cwd())) == ["1"]
 
 
 @both_clients
@@ -147,7 +149,7 @@ def test_pips_proxy_is_used(set_variables, acme_index, list_versions, monkeypatc
         monkeypatch.delenv(name, raising=False)
     set_variables(PIP_INDEX_URL="http://127.0.0.1:1/simple", PIP_PROXY=acme_index.url.removesuffix("/simple"))
 
-    assert list_versions(machine_settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({}, Path.cwd())) == ["1"]
 
 
 @pytest.fixture
@@ -176,7 +178,7 @@ def test_a_keyring_gives_the_password(
 ):
     set_variables(PIP_INDEX_URL=acme_index.url.replace("//", f"//{user}"), **variables)
 
-    assert list_versions(machine_settings_with(table)) == ["1"]
+    assert list_versions(machine_settings_with(table, Path.cwd())) == ["1"]
 
 
 @both_clients
@@ -186,7 +188,9 @@ def test_uv_asks_the_keyring_for_the_name_too_where_an_index_says_so(
     set_variables(PIP_KEYRING_PROVIDER="disabled")
     index = {"url": acme_index.url, "default": True, "authenticate": "always"}
 
-    assert list_versions(machine_settings_with({"keyring-provider": "subprocess", "index": [index]})) == ["1"]
+    assert list_versions(
+        machine_settings_with({"keyring-provider": "subprocess", "index": [index]}, Path.cwd())
+    ) == ["1"]
 
 
 @both_clients
@@ -197,15 +201,15 @@ def test_a_keyring_that_is_turned_off_is_not_asked(
     set_variables(PIP_INDEX_URL=acme_index.url.replace("//", "//me@"), **variables)
 
     with pytest.raises(SetupError):
-        list_versions(machine_settings_with({}))
+        list_versions(machine_settings_with({}, Path.cwd()))
     assert not keyring.with_suffix(".asked").exists()
 
 
 def test_the_login_of_uvs_own_store_is_used(set_variables, acme_index):
     acme_index.credentials = f"me:{PASSWORD}"
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
-    settings = machine_settings_with({})
-    Uv(Path.cwd(), settings).run(
+    settings = machine_settings_with({}, Path.cwd())
+    Uv(settings.here, settings).run(
         "log in", "auth", "login", acme_index.url, "-u", "me", "--password", PASSWORD
     )
 
@@ -274,7 +278,7 @@ def test_pips_files_count_in_pips_order(set_variables, tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
 
     def values():
-        options = pip_options(project_environment(tmp_path))
+        options = pip_options(project_environment(tmp_path), tmp_path)
         keys = ("index-url", "cert", "proxy", "constraint")
         return [options[key].value if key in options else None for key in keys]
 
@@ -295,7 +299,7 @@ def test_a_silent_index_is_waited_for_once_and_named(set_variables, acme_index, 
 
     for client in (list_versions, listed_by_the_harness, resolved_by_uv):
         with pytest.raises(silent_servers.SilentServer, match=acme_index.url):
-            client(machine_settings_with({}))
+            client(machine_settings_with({}, Path.cwd()))
 
     assert len(acme_index.requests) == 2
 
@@ -308,12 +312,12 @@ def test_an_index_that_answers_again_is_asked_again(set_variables, acme_index, l
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
     acme_index.paused.set()
     with pytest.raises(silent_servers.SilentServer):
-        list_versions(machine_settings_with({}))
+        list_versions(machine_settings_with({}, Path.cwd()))
 
     acme_index.paused.clear()
     wait_until(lambda: not silent_servers._silent_origins, 10)
 
-    assert list_versions(machine_settings_with({})) == ["1"]
+    assert list_versions(machine_settings_with({}, Path.cwd())) == ["1"]
 
 
 @pytest.mark.slow
@@ -333,7 +337,7 @@ def test_a_slow_download_is_not_cut_off(set_variables, acme_index, monkeypatch, 
 
     monkeypatch.setattr(handler, "_send", trickle)
     set_variables(UV_DEFAULT_INDEX=acme_index.url)
-    uv = Uv(tmp_path, machine_settings_with({}))
+    uv = Uv(tmp_path, machine_settings_with({}, Path.cwd()))
     python = uv.create_environment(tmp_path / "environment", Path(sys.executable))
     started = time.monotonic()
 

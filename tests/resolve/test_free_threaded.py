@@ -40,7 +40,7 @@ def interpreters(tmp_path, monkeypatch):
     for variable, folder in [("PATH", "bin"), ("PYENV_ROOT", "pyenv"), ("UV_PYTHON_INSTALL_DIR", "uv")]:
         monkeypatch.setenv(variable, str(tmp_path / folder))
     monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path / "cache"))
-    return Resolver(load_project(ROOT / "matrix.yaml"), Activity()).interpreters
+    return Resolver(load_project(here=ROOT), Activity()).interpreters
 
 
 @pytest.mark.parametrize("folder", ["pyenv/versions/{}", "uv/cpython-{}-linux"])
@@ -82,7 +82,7 @@ def test_the_newest_usual_build_is_taken_whatever_its_folder_is_called(interpret
 def test_each_spelling_in_python_version(tmp_path, text, minor):
     (tmp_path / ".python-version").write_text(text)
 
-    assert pinned_python(Origin(), tmp_path / "requirements.txt") == minor
+    assert pinned_python(Origin(), tmp_path / "requirements.txt", tmp_path) == minor
 
 
 @pytest.mark.parametrize(
@@ -149,12 +149,12 @@ CI = ".github/workflows/ci.yml"
         ({CI: "env:\n  PYTHON_VERSION: 3.13t\njobs:\n  test:\n    steps:\n    - run: pytest"}, True),
     ],
 )
-def test_a_workflow_is_refused_only_where_it_is_the_teams_one_python(project, monkeypatch, files, refused):
+def test_a_workflow_is_refused_only_where_it_is_the_teams_one_python(project, files, refused):
     project.write("requirements.txt", "lib==1")
     for name, text in files.items():
         project.write(name, text)
-    monkeypatch.chdir(project.root)
-    side = UnresolvedSide(read_side("requirements.txt", InstallChoice(), Facts()), None, None, None)
+    declared = read_side("requirements.txt", project.root, InstallChoice(), Facts())
+    side = UnresolvedSide(declared, None, None, None)
 
     if refused:
         with pytest.raises(UsageError, match=REFUSAL):

@@ -30,7 +30,7 @@ TARGETS = {
 def tensorflow_on(system, request, tmp_path):
     """Return the distributions of TensorFlow that this system gets for the request."""
     preferred = "\n".join(f"{name}=={version}" for name, version in request.prefer.items())
-    uv = Uv(tmp_path, read_settings(tmp_path))
+    uv = Uv(tmp_path, read_settings(tmp_path, tmp_path))
 
     def compile_pins(requirements, constraints):
         options = [f"--python-platform={TARGETS[system]}", "--python-version=3.10"]
@@ -64,7 +64,7 @@ def test_a_case_and_a_side_get_the_tensorflow_that_has_the_code(
 ):
     monkeypatch.setattr(facts_module, "PLATFORM", system)
     (tmp_path / "requirements.txt").write_text(line)
-    listing = read_side(str(tmp_path / "requirements.txt"), InstallChoice(), FACTS).listing
+    listing = read_side("requirements.txt", tmp_path, InstallChoice(), FACTS).listing
     required = requirements_of(listing, "3.10", (), FACTS, CPU)
     needs = (Need("tensorflow", line[line.index("=") :]),)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.core.activity import Activity
+from harness.core.message_paths import shorten_paths_from
 from harness.core.model import Python, Runner
 from harness.project.fields import needs, requirement
 from harness.project.loading import load_project
@@ -16,6 +17,7 @@ RELEASE_DAYS = {"1": "2021-01-01", "1.5": "2021-06-01", "2": "2022-01-01", "2.5"
 def inside_project(project, monkeypatch):
     """Move this process into the project, with the test's own index and caches."""
     monkeypatch.chdir(project.root)
+    shorten_paths_from(project.root)
     for name in ("UV_DEFAULT_INDEX", "UV_CACHE_DIR", "REPRO_CACHE_DIR"):
         monkeypatch.setenv(name, project.variables[name])
 
@@ -36,7 +38,7 @@ def resolve_sides(project, index, inside_project):
     def resolve(text=None, *upgrade, **options):
         if text is not None:
             project.write("r.txt", text)
-        loaded = load_project()
+        loaded = load_project(here=project.root)
         specs = needs(map(requirement, upgrade), loaded.facts)
         defaults = {"old": "r.txt", "upgrade": specs, "python": Python(PYTHON)}
         return resolve_pair(Question(**defaults | options), loaded, Runner("cpu"), Activity())

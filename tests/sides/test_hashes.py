@@ -74,7 +74,7 @@ def resolve_lock(project, index, inside_project):
         project.write(kind, text)
         defaults = {"old": kind, "upgrade": (Need(upgrade),), "python": Python(PYTHON)}
         question = Question(**defaults | options)
-        return resolve_pair(question, load_project(), Runner("cpu"), Activity())
+        return resolve_pair(question, load_project(here=project.root), Runner("cpu"), Activity())
 
     return resolve
 

@@ -23,13 +23,12 @@ from harness.sides.patching import Edit, build_patch, find_requirement_line
         'E = {"legacy": ["lib==NOW"]}\nsetup(install_requires=E["legacy"], extras_require=E)',
     ],
 )
-def test_only_the_installed_pin_changes(tmp_path, monkeypatch, script):
-    monkeypatch.chdir(tmp_path)
+def test_only_the_installed_pin_changes(tmp_path, script):
     path = tmp_path / "setup.py"
     path.write_bytes(script.replace("NOW", "1").encode())
     line = find_requirement_line(Origin().text(path), "lib", "==1", {"legacy"}, is_a_script=True)
 
     edit = Edit(path, line, Need("lib", "==2"), unused={"legacy"})
-    patch = build_patch(Origin(), [edit], {}, tmp_path / "reports")
+    patch = build_patch(Origin(), [edit], {}, tmp_path / "reports", tmp_path)
 
     assert patch.new_contents[path].decode() == script.replace("NOW", "2")

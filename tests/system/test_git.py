@@ -21,7 +21,6 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     repository = RemoteRepository(tmp_path / "server")
     repository.commit({"requirements.txt": "lib==1\n", "app.py": "import lib\n"})
-    monkeypatch.chdir(repository.folder)
     return repository
 
 
@@ -47,7 +46,7 @@ def test_a_repository_that_git_cannot_read_is_not_taken_for_none(server, monkeyp
         monkeypatch.setenv("PATH", "")
 
     with pytest.raises(GitError, match=reason):
-        origin_at_revision("HEAD", "requirements.txt")
+        origin_at_revision("HEAD", "requirements.txt", folder)
     with pytest.raises(GitError, match=reason):
         Origin().last_commit_time(folder / "requirements.txt")
     with pytest.raises(GitError, match=reason):
@@ -66,22 +65,21 @@ def test_no_repository_and_no_commit_yet_are_no_refusals(tmp_path, monkeypatch):
     assert tracked_below(tmp_path) == set()
 
 
-def test_only_a_shallow_clone_is_blamed_for_being_one(server, tmp_path, monkeypatch):
+def test_only_a_shallow_clone_is_blamed_for_being_one(server, tmp_path):
     with pytest.raises(UsageError, match="Check its name"):
-        origin_at_revision("HEAD^", "requirements.txt")
-    monkeypatch.chdir(server.checkout(tmp_path / "checkout", server.commit({"more.py": ""})))
+        origin_at_revision("HEAD^", "requirements.txt", server.folder)
+    checkout = server.checkout(tmp_path / "checkout", server.commit({"more.py": ""}))
     with pytest.raises(UsageError, match="is shallow"):
-        origin_at_revision("HEAD^", "requirements.txt")
+        origin_at_revision("HEAD^", "requirements.txt", checkout)
 
 
 def test_a_file_that_a_partial_clone_cannot_fetch_is_not_taken_for_absent(server, tmp_path, monkeypatch):
     server.commit({"requirements.txt": "lib==2\n"})
     monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
     git(tmp_path, "clone", "--filter=blob:none", server.folder.as_uri(), "partial")
-    monkeypatch.chdir(tmp_path / "partial")
     shutil.rmtree(server.folder)
 
-    origin, path = origin_at_revision("HEAD^", "requirements.txt")
+    origin, path = origin_at_revision("HEAD^", "requirements.txt", tmp_path / "partial")
 
     assert origin.has_file(path)
     assert not origin.has_file(tmp_path / "requirements.txt")

@@ -19,7 +19,7 @@ from harness.project.loading import load_project
 from harness.workflows.diagnose.lookup import look_up
 from tests.support.projects import ROOT
 
-CASES = load_project(ROOT / "matrix.yaml").cases
+CASES = load_project(here=ROOT).cases
 # Its signature spans three lines, so nothing may be left between them.
 RELOAD = """\
 Traceback (most recent call last):

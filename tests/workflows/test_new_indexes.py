@@ -174,7 +174,7 @@ def test_a_side_that_lacks_the_cases_package_gets_it_from_the_cases_folder(proje
 
 def test_an_image_gets_the_files_of_the_cases_folder(project, own_index):
     project.case("mine", dependencies=["shoplib==4"], tables=FROM_A_FOLDER)
-    loaded = load_project(project.root / "matrix.yaml")
+    loaded = load_project(project.root / "matrix.yaml", here=project.root)
     resolver = Resolver(loaded, Activity())
     (case,) = loaded.cases
     resolved = resolver.resolve(Cell(case, case.variants[0], case.reported, loaded.runner(None)))

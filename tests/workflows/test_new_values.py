@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.backends.current import CurrentBackend
+from harness.backends.current import CurrentBackend, active_python
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.facts import Facts
 from harness.workflows.authoring.assertions import MESSAGE
 from harness.workflows.authoring.reducing import ReductionSides
 from harness.workflows.authoring.silent_values import first_changed_value
+from tests.support.projects import ROOT
 
 # The scripts find 1 in `side()` on the good side, and 2 on the bad one.
 START = "import os, random\ndef side():\n    return int(os.environ['SIDE'])\n"
@@ -23,7 +24,7 @@ class NumberedSide(CurrentBackend):
     """This Python as a side, which tells its scripts its number."""
 
     def __init__(self, number):
-        super().__init__(Facts(), Activity(), 1)
+        super().__init__(active_python(ROOT), Facts(), Activity(), 1)
         self._number = number
 
     def execute(self, job, sink):

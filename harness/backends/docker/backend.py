@@ -94,7 +94,7 @@ class DockerBackend:
     def isolates(self) -> bool:
         return True
 
-    def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
+    def discard_built(self, *, keep_shared: bool, besides: Collection[str] = ()) -> None:
         # An image takes its layers with it, which the next one would mostly share.
         if not keep_shared:
             self.builder.discard_built(besides)

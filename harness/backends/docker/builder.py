@@ -126,10 +126,11 @@ class ImageBuilder:
             client.append(os.environ.get("REPRO_BUILD_NETWORK", ""))
             client += [f"{name}={value}" for name, value in arguments.items()]
             variables = {**os.environ, SECRETS_VARIABLE: protected.secret_exports}
+            command = Command(client, build.settings.here, variables, timeout=BUILD_TIMEOUT)
             output = _BuildOutput(self._activity, shown_step)
             succeeded = False
             try:
-                ending = launch(Command(client, Path.cwd(), variables, timeout=BUILD_TIMEOUT), output.read)
+                ending = launch(command, output.read)
                 succeeded = ending.code == 0 and not ending.limit
             finally:
                 if not succeeded and output.newest_layer:

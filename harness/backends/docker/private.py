@@ -54,7 +54,7 @@ def private_packages(resolved: Resolution, settings: IndexSettings) -> PrivatePa
     for name, url in urls.items():
         url_in_image = url
         address, mark, fragment = url.partition("#")
-        if path := local_path(address):
+        if path := local_path(address, settings.here):
             files[f"files/{name}/{path.name}"] = path
             url_in_image = f"file://{_FILES_IN_IMAGE}/{name}/{quote(path.name)}{mark}{fragment}"
         url_lines.append(hashed_line(f"{name} @ {with_login(url_in_image, settings)}", hashes.get(name, ())))

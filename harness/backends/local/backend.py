@@ -78,7 +78,7 @@ class LocalBackend:
     def isolates(self) -> bool:
         return self.host.isolates()
 
-    def discard_built(self, keep_shared: bool, besides: Collection[str] = ()) -> None:
+    def discard_built(self, *, keep_shared: bool, besides: Collection[str] = ()) -> None:
         spared_names = tuple(identity[:NAME_LENGTH] for identity in besides)
         unwanted = [folder for folder in self.built if not folder.name.startswith(spared_names)]
         were_dropped = in_parallel(drop_environment, unwanted, self.capacity.jobs)
@@ -242,7 +242,9 @@ class _VirtualEnvironment:
             copy = not self._shares_files()
             inventory = backend.installer.install(folder, self.resolved, requirements, copy=copy)
             if libraries := self._missing_libraries():
-                install_from_conda_forge(", ".join(libraries), folder / "libraries", libraries)
+                install_from_conda_forge(
+                    ", ".join(libraries), folder / "libraries", libraries, uv.settings.here
+                )
             if cuda := self.cuda():
                 install_cuda(cuda, folder / "cuda", self._site_packages(folder), uv, python)
             self._compile_bytecode(python, folder)

@@ -11,7 +11,7 @@ from harness.resolve.uv import Uv
 def install_cuda(cuda: Cuda, folder: Path, packages: Path, uv: Uv, python: Path) -> None:
     """Fill `folder` for the environment that has this interpreter and these site-packages."""
     if cuda.conda:
-        install_from_conda_forge(f"CUDA {cuda.version}", folder, cuda.conda)
+        install_from_conda_forge(f"CUDA {cuda.version}", folder, cuda.conda, uv.settings.here)
     if cuda.wheels:
         uv.install(python, cuda.wheels, None, more_options=[f"--target={folder / CUDA_WHEELS}"])
     for name, pattern in cuda.links.items():

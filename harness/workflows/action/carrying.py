@@ -30,11 +30,11 @@ class CacheKeys:
     restore_keys: list[str]
 
 
-def cache_keys(inputs: ActionInputs) -> CacheKeys:
+def cache_keys(inputs: ActionInputs, here: Path) -> CacheKeys:
     """Return keys made of digests, since a key may hold no comma and at most 512 characters."""
     # A search has keys of its own, or each warm-up would bury the last one.
     kind = "upgrade" if inputs.task == "upgrade" else "gate"
-    file = os.path.relpath(inputs.file, os.environ["GITHUB_WORKSPACE"])
+    file = os.path.relpath(here / inputs.file, here / os.environ["GITHUB_WORKSPACE"])
     subject = digest(file, platform.system(), platform.machine(), _digest_of_the_harness())
     file_prefix = f"repro-{kind}-{subject[:16]}-"
     arguments_prefix = f"{file_prefix}{digest(inputs.arguments)[:16]}-"

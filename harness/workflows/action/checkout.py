@@ -13,17 +13,17 @@ _ALL_BRANCHES = "+refs/heads/*:refs/remotes/origin/*"
 _TOKEN_HELPER = '!answer() { echo username=x-access-token; echo "password=$REPRO_ACTION_TOKEN"; }; answer'
 
 
-def trust_the_checkout(temporary: Path) -> None:
+def trust_the_checkout(here: Path, temporary: Path) -> None:
     """Let git read the job's checkout whoever owns it, in this process and in those that it starts.
 
     In a container, the checkout belongs to the runner's user. Many versions of git take `safe.directory`
     only from a global or system file. So this makes a global file that includes the user's own.
     """
-    workspace = real_path(Path(os.environ["GITHUB_WORKSPACE"]))
-    if not Path.cwd().is_relative_to(workspace):
+    workspace = real_path(here / os.environ["GITHUB_WORKSPACE"])
+    if not here.is_relative_to(workspace):
         return
-    settings = [("include.path", str(path)) for path in _global_files()]
-    for folder in (workspace, workspace / "*", repository_of(Path.cwd())):
+    settings = [("include.path", str(path)) for path in _global_files(here)]
+    for folder in (workspace, workspace / "*", repository_of(here)):
         if folder.is_relative_to(workspace):
             settings.append(("safe.directory", str(folder)))
     text = "".join(_setting_text(name, value) for name, value in settings)
@@ -39,10 +39,10 @@ def _setting_text(name: str, value: str) -> str:
     return f'[{section}]\n\t{key} = "{quoted}"\n'
 
 
-def _global_files() -> list[Path]:
+def _global_files(here: Path) -> list[Path]:
     """Return the user's files of git settings, in the order in which git reads them."""
     if "GIT_CONFIG_GLOBAL" in os.environ:
-        files = [Path(os.environ["GIT_CONFIG_GLOBAL"]).absolute()]
+        files = [here / os.environ["GIT_CONFIG_GLOBAL"]]
     else:
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         files = [folder / "git/config", Path.home() / ".gitconfig"]
@@ -50,11 +50,11 @@ def _global_files() -> list[Path]:
 
 
 class Checkout:
-    """The repository in this folder. A fetch that fails is only a warning, since it may not be needed."""
+    """The repository around a folder. A fetch that fails is only a warning, since it may not be needed."""
 
-    def __init__(self, head: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, head: str, warn: Callable[[str], None]) -> None:
         self.head = head
-        self._folder = Path.cwd()
+        self._folder = folder
         self._warn = warn
         self._has_asked_for_branches = False
 

@@ -21,42 +21,42 @@ from harness.workflows.action.checkout import Checkout, trust_the_checkout
 from harness.workflows.action.inputs import ActionInputs, read_event, read_inputs
 
 
-def prepare(report_progress: Callable[[str], None], warn: Callable[[str], None]) -> None:
+def prepare(here: Path, report_progress: Callable[[str], None], warn: Callable[[str], None]) -> None:
     """Work out the base commit and the keys of the cache, and set them as the step's outputs."""
     event = read_event()
     refuse_an_unsafe_event(event)
     inputs = read_inputs()
-    trust_the_checkout(_temporary_folder())
-    head = checked_out_commit(Path.cwd())
-    checkout = Checkout(head, warn) if head else None
+    trust_the_checkout(here, _temporary_folder())
+    head = checked_out_commit(here)
+    checkout = Checkout(here, head, warn) if head else None
     if checkout:
         checkout.complete_history()
     if inputs.task == "gate" and not inputs.has_option("--from"):
         if checkout is None:
             raise UsageError(
-                f"{Path.cwd()} is in no git repository, so there is no old side. Use actions/checkout first. "
+                f"{here} is in no git repository, so there is no old side. Use actions/checkout first. "
                 "In a container, install git before that: without git, it only downloads the files."
             )
         base = base_of(event, checkout, inputs.base)
         report_progress(f"The old side is {inputs.file} in {base.commit[:12]}, {base.meaning}.")
         _set_output("base", base.commit)
 
-    keys = cache_keys(inputs)
+    keys = cache_keys(inputs, here)
     _set_output("key", keys.save_key)
     _set_output("restore-keys", "\n".join(keys.restore_keys))
     # A job may use the action more than once.
     shutil.rmtree(_carried_folder(), ignore_errors=True)
 
 
-def run() -> int:
+def run(here: Path) -> int:
     """Run the gate or the upgrade, and publish its answer. Return the step's exit code."""
     inputs = read_inputs()
-    trust_the_checkout(_temporary_folder())
+    trust_the_checkout(here, _temporary_folder())
     out = _new_report_folder()
     _set_output("report", str(out))
     carry(_carried_folder(), out)
     program = Path(sys.executable).with_name("repro")
-    code = subprocess.run([program, *_command_line(inputs, out)]).returncode
+    code = subprocess.run([program, *_command_line(inputs, out)], cwd=here).returncode
     carry(out, _carried_folder())
 
     verdict = _read_verdict(inputs, out)

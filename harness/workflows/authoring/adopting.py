@@ -100,6 +100,8 @@ class Adopter:
     side: FailingSide
     timeout: float
     facts: Facts
+    # The folder in which the user runs the script.
+    here: Path
     activity: Activity
 
     def adopt(self, body: str, given_pattern: str | None) -> Draft:
@@ -109,7 +111,7 @@ class Adopter:
         run = run_script(self.side.environment, self._job(body), self.activity, subject)
         lines = run.lines()
         failure = up_to_the_failure(lines)
-        check_is_a_bug(self.path, self.side.python, run.ending, failure)
+        check_is_a_bug(self.path, self.here, self.side.python, run.ending, failure)
         symptom = symptom_of(run, given_pattern)
 
         imports = [

@@ -39,7 +39,9 @@ class DraftFile:
 
     def pins(self, draft: Draft) -> CasePins:
         releases = draft.active.releases_for(draft.roots)
-        origins = self._origins or origins_in_the_repository(releases, self._project.facts)
+        origins = self._origins or origins_in_the_repository(
+            releases, self._project.facts, self._project.here
+        )
         indexes = origins.for_case(releases, self.path.parent) if origins else None
         return pins_for(draft.roots, draft.active, self._resolver, indexes)
 

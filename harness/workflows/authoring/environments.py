@@ -60,7 +60,8 @@ def failing_side(
 ) -> FailingSide:
     """Install the side that `--bad` names. Without one, return the active environment."""
     if not side:
-        return FailingSide(CurrentBackend(project.facts, activity, 1), active_python())
+        python = active_python(project.here)
+        return FailingSide(CurrentBackend(python, project.facts, activity, 1), python)
     resolution, environment = _install(Question(side), project, activity, environments)
     job = Job("where", b"import sys; print(sys.executable)", 60, usable_memory())
     output = run_script(environment, job, Activity(), "").output
@@ -79,17 +80,17 @@ def good_side(
 
     It gets the failing side's Python where its file allows that, so that this is not one more difference.
     """
-    listing = read_side(side, InstallChoice(), project.facts).listing
+    listing = read_side(side, project.here, InstallChoice(), project.facts).listing
     failing_minor = ".".join(inspect_interpreter(failing.python).version.split(".")[:2])
     if not python and failing_minor in minors_within(listing.python) and listing.kind != "env":
         python = Python(failing_minor)
     return _install(Question(side, python=python), project, activity, environments)
 
 
-def origins_in_the_repository(releases: Mapping[str, str], facts: Facts) -> Origins | None:
+def origins_in_the_repository(releases: Mapping[str, str], facts: Facts, here: Path) -> Origins | None:
     """Return the origins of the dependency file here, if one of these releases is from a place of its own."""
     try:
-        side = read_side(dependency_file(Path.cwd()), InstallChoice(), facts)
+        side = read_side(dependency_file(here), here, InstallChoice(), facts)
         urls = {entry.name: entry.url for entry in side.listing.entries if entry.url}
         origins = Origins(indexes_of(side), urls)
     except StaleLock:
@@ -122,7 +123,7 @@ def earlier_sides(
     pinner = Pinner(resolver)
     installer = open_installer("local", project, resolver, activity, 1)
     cell = Cell(case, case.variants[0], case.reported, project.runner(None))
-    bad = pinner.solve(cell_request(cell, project.facts))
+    bad = pinner.solve(cell_request(cell, project.facts, project.here))
     if not bad.released:
         return
     release_day = datetime.date.fromisoformat(bad.released[:10])

@@ -30,7 +30,7 @@ class Origins:
     def __init__(self, settings: IndexSettings, urls: Mapping[str, str]) -> None:
         self._settings = settings
         self._own = own_indexes(settings)
-        wheels = {name: local_path(url.partition("#")[0]) for name, url in urls.items()}
+        wheels = {name: local_path(url.partition("#")[0], settings.here) for name, url in urls.items()}
         self._wheel_folders = {name: wheel.parent.as_uri() for name, wheel in wheels.items() if wheel}
 
     @classmethod
@@ -52,7 +52,7 @@ class Origins:
                     f"a case has to name the index {redacted(url)}, whose address holds a secret. "
                     "In your dependency file, write that part as ${NAME}, and set the variable."
                 )
-        if own.default and is_flat(own.default):
+        if own.default and self._is_flat(own.default):
             raise UsageError(
                 f"a case cannot have the list of files {redacted(own.default)} as its default index. "
                 "Name it with --find-links and --no-index in a requirements file, and give that."
@@ -65,8 +65,9 @@ class Origins:
         or a later date then cannot bring in a stranger's package of the same name.
         """
         own = self._own
-        general = [url for url in own.indexes if not is_flat(url)]
-        links = [*filter(is_flat, own.indexes), *own.files_links]
+        general = [url for url in own.indexes if not self._is_flat(url)]
+        links = list(filter(self._is_flat, own.indexes))
+        links += map(self._with_full_path, own.files_links)
         sources: dict[str, str] = {}
         if own.no_index:
             # No stranger's package can come in then, and uv would not look into a source.
@@ -75,7 +76,7 @@ class Origins:
             sources.update(own.sources)
             for name, version in sorted(versions.items()):
                 if place := self._place_of(name, version):
-                    sources[name] = place
+                    sources[name] = self._with_full_path(place)
 
         indexes: dict[str, NamedIndex] = {}
         for url in filter(None, (*general, own.default, *sources.values())):
@@ -109,6 +110,15 @@ class Origins:
         indexes = replace(settings, sources=tuple(sources.items()))
         return replace(side, request=replace(side.request, indexes=indexes))
 
+    def _with_full_path(self, place: str) -> str:
+        """Return a URL as it is, and a path in full. In a header, a path would start in the case's folder."""
+        if urlsplit(place).scheme:
+            return place
+        return os.path.join(self._settings.here, os.path.expanduser(place))
+
+    def _is_flat(self, index: str) -> bool:
+        return is_flat(index, self._settings.here)
+
     def _place_of(self, name: str, version: str) -> str | None:
         """Return the first of the side's own indexes and folders that has this release."""
         own = self._own
@@ -117,7 +127,7 @@ class Origins:
         if self._settings.source_of(name):
             return own.source_of(name)
         # An address of links that does not end in .html would be taken for an index.
-        places = [link for link in own.files_links if is_flat(link)]
+        places = [link for link in own.files_links if self._is_flat(link)]
         if not own.no_index:
             places += own.indexes
             if own.default:
@@ -169,7 +179,7 @@ def _index_table(index: NamedIndex, folder: Path) -> list[str]:
         lines.append("explicit = true")
     if index.default:
         lines.append("default = true")
-    if is_flat(index.url):
+    if is_flat(index.url, folder):
         lines.append('format = "flat"')
     return lines
 
@@ -193,7 +203,7 @@ def notes_on(indexes: CaseIndexes) -> list[str]:
 
 def _as_written(url: str, folder: Path) -> str:
     """Return the address for a header in that folder. One within the project is found in any checkout."""
-    path = local_path(url)
+    path = local_path(url, folder)
     if path is None:
         return _without_secrets(url)
     path = path.resolve()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
@@ -16,7 +17,7 @@ from harness.depfiles.listing import Entry
 from harness.project.fields import needs
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
-from harness.resolve.settings import local_path
+from harness.resolve.settings import path_of_file_url
 from harness.sides.releases import Releases
 from harness.system.inspection import Distribution, Interpreter
 
@@ -58,7 +59,7 @@ class ActiveEnvironment:
         url = self.packages[name].url
         if not url:
             return True
-        place = local_path(url.partition("#")[0])
+        place = path_of_file_url(url.partition("#")[0])
         return place is not None and not place.is_dir()
 
     def pin(self, name: str) -> Need:
@@ -118,7 +119,7 @@ def pins_for(
 ) -> CasePins:
     """Pin the `roots`. Their dependencies follow from the day of the newest upload among them all."""
     wanted = {name: active.pin(name) for name in active.closure(roots)}
-    base_request = _empty_request(active, indexes)
+    base_request = _empty_request(active, indexes, resolver.here)
     entries = [Entry(name, need.specifier) for name, need in wanted.items()]
     as_of = Releases(resolver.index_for(base_request.indexes), active.facts).newest_upload(entries)
     # uv ties only a package that is asked for to its source, and would first look for another elsewhere.
@@ -132,7 +133,7 @@ def drifting_from(pins: CasePins, active: ActiveEnvironment, resolver: Resolver)
     """Return the dependencies that would get another version than the active one, unless they are pinned."""
     roots = {need.name for need in pins.needs}
     wanted = {name: active.pin(name) for name in active.closure(roots)}
-    base_request = _empty_request(active, pins.indexes)
+    base_request = _empty_request(active, pins.indexes, resolver.here)
     drifting: set[str] = set()
     while True:
         request = replace(
@@ -145,5 +146,5 @@ def drifting_from(pins: CasePins, active: ActiveEnvironment, resolver: Resolver)
         drifting |= differing - roots
 
 
-def _empty_request(active: ActiveEnvironment, indexes: CaseIndexes | None) -> Request:
-    return Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes)
+def _empty_request(active: ActiveEnvironment, indexes: CaseIndexes | None, here: Path) -> Request:
+    return Request(active.python, active.facts, (), None, Runner("cpu")).with_indexes_of(indexes, here)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from harness.core.errors import SetupError, UsageError, shown
@@ -21,7 +22,7 @@ _NO_NETWORK = re.compile(
 )
 
 
-def check_is_a_bug(path: Path, python: Path, ending: Ending, lines: Sequence[str]) -> None:
+def check_is_a_bug(path: Path, here: Path, python: Path, ending: Ending, lines: Sequence[str]) -> None:
     """Raise an error that says what to do, unless the script's failure may be a package's bug."""
     last_output = printable("".join(lines[-30:]))
     if ending.code in (0, COULD_NOT_TEST) and not ending.limit:
@@ -32,10 +33,10 @@ def check_is_a_bug(path: Path, python: Path, ending: Ending, lines: Sequence[str
         raise UsageError("wants arguments, and a case gets none. Put their values into the script.", path)
     if _NO_NETWORK.search(last_output):
         raise UsageError("needs the network, and a case has none. Make its data up in the script.", path)
-    _check_runs_alone(path, python, lines)
+    _check_runs_alone(path, here, python, lines)
 
 
-def _check_runs_alone(path: Path, python: Path, lines: Sequence[str]) -> None:
+def _check_runs_alone(path: Path, here: Path, python: Path, lines: Sequence[str]) -> None:
     """Raise UsageError if the script does not compile, or lacks a file or a module of its own."""
     frames = [line for line in lines if is_frame(line)]
     raised_in_the_script = bool(frames) and "-packages/" not in frames[-1]
@@ -43,19 +44,19 @@ def _check_runs_alone(path: Path, python: Path, lines: Sequence[str]) -> None:
     if raised_in_the_script and last_line.startswith(("SyntaxError", "IndentationError", "TabError")):
         raise UsageError(f"does not compile: {shortened(last_line)}", path)
 
-    missing_paths = _missing_files(lines)
+    missing_paths = _missing_files(lines, here)
     module = NO_MODULE.search(last_line)
     if module:
         missing_paths = [module[1], f"{module[1]}.py", *missing_paths]
     for name in missing_paths:
-        if any(os.path.exists(folder / name) for folder in (path.parent, Path.cwd())):
+        if any(os.path.exists(folder / name) for folder in (path.parent, here)):
             raise UsageError(f"needs {name}, and a case runs alone. Put what it needs into the script.", path)
     if module and raised_in_the_script:
         remedy = "Activate the environment in which the script fails."
         raise UsageError(f"imports {module[1]}, which {python} does not have. {remedy}", path)
 
 
-def _missing_files(lines: Sequence[str]) -> list[str]:
+def _missing_files(lines: Sequence[str], here: Path) -> list[str]:
     """Return the words that may name a missing file, as paths from the script's own folder.
 
     Earlier errors count too, since the last one may only follow from them.
@@ -66,16 +67,16 @@ def _missing_files(lines: Sequence[str]) -> list[str]:
             continue
         for match in _QUOTED_OR_BARE_PATH.finditer(line):
             word = match[1] or match[2] or match[3]
-            name = _JOB_FOLDER.sub(_folder_outside_the_job, word)
+            name = _JOB_FOLDER.sub(partial(_folder_outside_the_job, here), word)
             if name and not name.startswith("/"):
                 names.append(name)
     return names
 
 
-def _folder_outside_the_job(job_folder: re.Match[str]) -> str:
+def _folder_outside_the_job(here: Path, job_folder: re.Match[str]) -> str:
     """Return the start of a relative path that means to the user what this folder means to the job."""
     if job_folder[1] == "home/":
-        return f"{os.path.relpath(Path.home())}/"
+        return f"{os.path.relpath(Path.home(), here)}/"
     if job_folder[1] == "":
         return "../"
     return ""

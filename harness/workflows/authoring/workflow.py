@@ -97,7 +97,9 @@ class Author:
             check_syntax(options.script, self._body)
 
         failing = failing_side(options.bad, project, progress, environments)
-        self._adopter = Adopter(path.stem, options.script, failing, options.timeout, project.facts, progress)
+        self._adopter = Adopter(
+            path.stem, options.script, failing, options.timeout, project.facts, project.here, progress
+        )
         self._sides = ReductionSides(
             path.stem, options.timeout, project.facts, failing.environment, good=None
         )
@@ -168,7 +170,7 @@ class Author:
             report = run_search(
                 named,
                 SearchEnds(good=good),
-                settings_of({}),
+                settings_of({}, project.here),
                 project,
                 Path(logs),
                 self._progress,

@@ -62,7 +62,7 @@ def starting_request(
     chosen = _stack(subject.case, stack or REPORTED, project, resolver)
     chosen = replace(chosen, python=settings.python or chosen.python, packages=(*chosen.packages, *extra))
     cell = Cell(subject.case.for_stack(chosen), subject.variant, chosen, runner)
-    return _with_pins_held(cell_request(cell, project.facts)), cell
+    return _with_pins_held(cell_request(cell, project.facts, project.here)), cell
 
 
 def with_its_needs(
@@ -101,7 +101,7 @@ def ends_in_a_report(
         wanted = tuple(Need(name, "", extras.get(name, ())) for name in held)
         python = Python(_minor(versions[PYTHON]))
         request = Request(python, project.facts, wanted, None, runner, subject.constraints, held)
-        return pinner.solve(request.with_indexes_of(subject.case.indexes))
+        return pinner.solve(request.with_indexes_of(subject.case.indexes, project.here))
 
     versions_now = {PYTHON: cell.python, **cell.packages}
     before = solved(versions_now | {move.name: move.before for move in change.pins or ()})

@@ -102,7 +102,8 @@ def run_search(
     extra_needs = needs(settings.with_, project.facts)
     with activity.doing("resolving", "what the search starts from"):
         if ends.report:
-            subject, good, bad = ends_in_a_report(ends.report, subject, ends.stack, project, runner, pinner)
+            report = project.here / ends.report
+            subject, good, bad = ends_in_a_report(report, subject, ends.stack, project, runner, pinner)
             start = _SearchStart(subject, good, bad)
         elif pair:
             start = _start_from_pair(pair, subject, ends, extra_needs, pinner)

@@ -54,7 +54,7 @@ class DeclaredVersions:
 
 
 def declared_versions(
-    listing: Listing, complete: bool, text: str, python: str | None, facts: Facts
+    listing: Listing, text: str, python: str | None, facts: Facts, *, complete: bool
 ) -> DeclaredVersions:
     """Return the versions in a dependency file. `text` is the file's own."""
     pythons = _possible_pythons(listing, python)

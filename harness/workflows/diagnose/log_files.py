@@ -10,14 +10,19 @@ from harness.system.files import real_path
 STANDARD_INPUT = Path("-")
 
 
-def log_files(typed: Iterable[Path]) -> list[Path]:
-    """Return each log once, in the order given, with a folder's files in the folder's place."""
+def log_files(typed: Iterable[Path], here: Path) -> list[Path]:
+    """Return each log once, in the order given, with a folder's files in the folder's place.
+
+    The paths start in the folder `here`, and are returned as they would be typed there.
+    """
     logs: dict[Path, Path] = {}
     for path in typed:
-        is_folder = path != STANDARD_INPUT and os.path.isdir(path)
-        files = _files_below(path) if is_folder else [path]
+        is_folder = path != STANDARD_INPUT and os.path.isdir(here / path)
+        files = [path]
+        if is_folder:
+            files = [path / file.relative_to(here / path) for file in _files_below(here / path)]
         for log in files:
-            logs.setdefault(real_path(log), log)
+            logs.setdefault(real_path(here / log), log)
     if not logs:
         raise UsageError("there is no file in that folder. Name a log, or a folder that has some.")
     return list(logs.values())

@@ -40,7 +40,7 @@ def diagnose_log(
 ) -> Diagnosis:
     """Search one log. `program` is how to type this program, for the command that is suggested."""
     try:
-        with sys.stdin.buffer if log == STANDARD_INPUT else log.open("rb") as file:
+        with sys.stdin.buffer if log == STANDARD_INPUT else (project.here / log).open("rb") as file:
             lookup = look_up(file, project.cases)
     except (OSError, *UNPACKING_ERRORS) as failure:
         refusal = UsageError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}", log)

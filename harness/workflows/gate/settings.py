@@ -25,7 +25,7 @@ def read_gate_settings(options: Mapping[str, Any], here: Path) -> Settings:
     table = _without_overruled_keys(_table_in(here / "pyproject.toml"), options)
     accepted_in_the_file: Any = acceptances(table.get("accept", {}))
     accepted = dict.fromkeys(options.get("accept", ()), ON_THE_COMMAND_LINE) | accepted_in_the_file
-    settings = settings_of({**table, **options, "accept": accepted})
+    settings = settings_of({**table, **options, "accept": accepted}, here)
     if settings.to and settings.upgrade:
         raise UsageError("--to and --upgrade each make the new side. Give one of them.")
     if settings.to and settings.hold:
@@ -33,14 +33,17 @@ def read_gate_settings(options: Mapping[str, Any], here: Path) -> Settings:
     return settings
 
 
-def settings_of(keys: Mapping[str, Any]) -> Settings:
-    """Return the settings with these keys. Raises UsageError, which names the option."""
+def settings_of(keys: Mapping[str, Any], here: Path) -> Settings:
+    """Return the settings with these keys, whose paths start in `here`.
+
+    Raises UsageError, which names the option.
+    """
     try:
         settings = AllSettings.model_validate(keys)
     except ValidationError as failure:
         first = failure.errors()[0]
         raise UsageError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
-    settings.validate_together()
+    settings.validate_together(here)
     return settings
 
 

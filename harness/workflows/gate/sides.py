@@ -68,7 +68,7 @@ def _moves(pair: Pair) -> list[Move]:
 
 def _why_there_is_no_upgrade(pair: Pair, question: Question, settings: Settings) -> list[str]:
     if not settings.to:
-        return unmoved_problems(pair, question.upgrade, question.hold, bool(settings.to_env))
+        return unmoved_problems(pair, question.upgrade, question.hold, sets_variables=bool(settings.to_env))
     if are_equal(pair) and settings.to_env:
         return []
     problems = compared_with_itself(pair) if are_equal(pair) else []
@@ -103,8 +103,8 @@ def _changes_cuda(pair: Pair, spec: Need) -> bool:
     new = pair.new.resolution
     if not spec.hardware or not new.request.runner.gpus:
         return False
-    own_build = pair.old.required.facts.family(spec.name).flavour(True, new.condition_values)
-    named_build = new.request.facts.family(spec.name).flavour(True, new.condition_values)
+    own_build = pair.old.required.facts.family(spec.name).flavour(new.condition_values, gpu=True)
+    named_build = new.request.facts.family(spec.name).flavour(new.condition_values, gpu=True)
     return own_build != named_build
 
 

@@ -72,10 +72,11 @@ def gate(options: GateOptions, folder: Path, progress: Progress) -> GateEnding:
     """Run a gate, and write its reports into `folder`, also if it stops early."""
     with writing_to(folder, progress):
         settings = read_gate_settings(options.settings, options.here)
+        side_files = [str(options.here / side) for side in (settings.from_, settings.to) if side]
         with write_errors_as_bad_usage(folder):
-            take_over(folder, [settings.from_, settings.to])
+            take_over(folder, side_files)
         settings, notes = with_both_sides(settings, options.here)
-        project = load_project(options.matrix, for_gate=True)
+        project = load_project(options.matrix, here=options.here, for_gate=True)
         for note in notes:
             progress.tell(note)
         run = _GateRun(options, settings, project, folder, progress, _unstarted_report(settings, notes))
@@ -149,7 +150,7 @@ class _GateRun:
             update={"problems": [*problems, *self.report.problems], "causes": causes}
         )
         report = GateReport.model_validate(storable(concluded(report, accepted, KINDS).model_dump()))
-        write_gate_reports(self.folder, report, KINDS)
+        write_gate_reports(self.folder, report, KINDS, self.options.here)
         return report
 
     def _evaluate(self, gate: Gate, pair: Pair) -> None:

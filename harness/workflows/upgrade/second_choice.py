@@ -33,7 +33,8 @@ def second_choice(
         str(Need(name, f"=={versions[name]}")) for name in names if versions[name] != judge.old.get(name)
     ]
     settings = judge.gate.workbench.session.settings
-    settings = settings.model_copy(update={"upgrade": settings_of({"upgrade": exact}).upgrade})
+    requirements = settings_of({"upgrade": exact}, judge.gate.old.declared.here).upgrade
+    settings = settings.model_copy(update={"upgrade": requirements})
     way = way_through(judge.gate, judge.pair_with(versions, "to"), blocked, settings)
     if not way or not way.passes:
         return None

@@ -11,6 +11,7 @@ from harness.comparison.settings import Settings
 from harness.core.dates import now
 from harness.core.errors import SetupError, UsageError, shown
 from harness.core.model import Need
+from harness.core.paths import path_from
 from harness.core.text import storable
 from harness.formats.gate import PINS_NAMES, GateReport
 from harness.formats.kinds import SETTING_KIND
@@ -69,14 +70,14 @@ class UpgradeOptions:
 def upgrade(options: UpgradeOptions, folder: Path, progress: Progress) -> UpgradeReport:
     """Search for the newest set that the gate allows, and write the reports into `folder`."""
     settings = _settings(options)
-    project = load_project(options.matrix, for_gate=True)
+    project = load_project(options.matrix, here=options.here, for_gate=True)
     start = {"format": 1, "started": now(), "from": {"side": settings.from_}, "to": {"side": "the upgrade"}}
     report = UpgradeReport.model_validate(start)
     run = _UpgradeRun(options, settings, project, folder, progress, report, GateReport.model_validate(start))
     with writing_to(folder, progress):
         with write_errors_as_bad_usage(folder):
             refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
-            take_over(folder, [settings.from_])
+            take_over(folder, [str(options.here / (settings.from_ or ""))])
             run.write("The upgrade did not finish.")
         if not options.settings.get("from"):
             progress.tell(f"The dependency file is {settings.from_}. --from names another.")
@@ -157,8 +158,9 @@ class _UpgradeRun:
             gate_report = gate_report.model_copy(
                 update={"sentence": report.sentence, "problems": report.problems}
             )
-        write_gate_reports(self.folder, GateReport.model_validate(storable(gate_report.model_dump())), KINDS)
-        write_upgrade_reports(self.folder, report)
+        gate_report = GateReport.model_validate(storable(gate_report.model_dump()))
+        write_gate_reports(self.folder, gate_report, KINDS, self.options.here)
+        write_upgrade_reports(self.folder, report, self.options.here)
         return report
 
     def _search(self, open_until_the_end: ExitStack) -> None:
@@ -193,7 +195,8 @@ class _UpgradeRun:
 
     def _named_packages(self) -> Sequence[Need]:
         try:
-            return needs(settings_of({"upgrade": list(self.options.packages)}).upgrade, self.project.facts)
+            named = settings_of({"upgrade": list(self.options.packages)}, self.options.here).upgrade
+            return needs(named, self.project.facts)
         except UsageError as failure:
             # They are read as the gate's --upgrade is, but were typed as arguments.
             raise UsageError(str(failure).removeprefix("--upgrade: ")) from None
@@ -201,7 +204,8 @@ class _UpgradeRun:
     def _starting_pair(self, named: Sequence[Need]) -> Pair:
         # On another Python, the bound on a named package may rule out every release.
         lifted = [f"{need.name}{need.specifier or '>0'}" for need in named if self.settings.to_python]
-        settings = self.settings.model_copy(update={"upgrade": settings_of({"upgrade": lifted}).upgrade})
+        requirements = settings_of({"upgrade": lifted}, self.options.here).upgrade
+        settings = self.settings.model_copy(update={"upgrade": requirements})
         return resolve_sides(settings, self.project, self.progress)
 
     def _check_settings(self, pair: Pair) -> None:
@@ -292,7 +296,7 @@ class _UpgradeRun:
             if commands:
                 lines.append(f"To apply them by hand: {' && '.join(commands)}")
             raise SetupError("\n".join(lines), failure.transcript) from None
-        self._update(written=list(map(shown, written)), apply=None)
+        self._update(written=[path_from(self.options.here, path) for path in written], apply=None)
 
     def _question(self) -> Question:
         return self.settings.question(self.project.facts, "", None)

@@ -9,7 +9,6 @@ from harness.reporters.gate_items import SHOWN_NAMES, STATUS, ReportItem
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
-from harness.reporters.portable import without_local_paths
 from harness.reporters.wording import MARKS
 
 # GitHub takes a comment of up to 65,536 characters.
@@ -19,7 +18,6 @@ SHOWN_PARTS = 5
 
 
 def render_gate_summary(report: GateReport, kinds: Kinds, folder: Path) -> str:
-    report = without_local_paths(report, folder)
     lines = [f"### {MARKS[STATUS[report.verdict]]} {escape_own_words(report.sentence)}", ""]
     for aside in asides(report, kinds):
         lines += [escape_own_words(aside), ""]

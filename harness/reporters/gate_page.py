@@ -10,7 +10,6 @@ from harness.reporters.gate_items import STATUS
 from harness.reporters.gate_view import sections
 from harness.reporters.html import render_html
 from harness.reporters.logs import file_end
-from harness.reporters.portable import without_local_paths
 
 LOG_BYTES = 6000
 MOST_LOGS = 200
@@ -23,7 +22,6 @@ _FILES = {
 
 
 def render_gate_page(report: GateReport, kinds: Kinds, folder: Path) -> str:
-    report = without_local_paths(report, folder)
     parts = sections(report, kinds)
     items = [entry for section in parts for item in section.items for entry in (item, *item.parts)]
     logs = list(dict.fromkeys(item.log for item in items if item.log and not item.detail))[:MOST_LOGS]

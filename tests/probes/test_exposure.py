@@ -18,7 +18,7 @@ from harness.project.loading import load_project
 from tests.support.projects import PYTHON, ROOT
 
 NO, MAYBE, YES = Certainty
-CATALOG = load_project(ROOT / "matrix.yaml")
+CATALOG = load_project(here=ROOT)
 CASES = {case.name: case for case in CATALOG.cases if case.use_rule}
 CLASSIFIER = """
     import argparse

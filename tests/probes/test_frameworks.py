@@ -26,7 +26,9 @@ def team(project, monkeypatch):
 
 def save_models(team, requirements, script):
     team.write("requirements.txt", "\n".join(requirements))
-    python = Resolver(load_project(), Activity()).interpreters.provide(Python("3.11")).executable
+    python = (
+        Resolver(load_project(here=team.root), Activity()).interpreters.provide(Python("3.11")).executable
+    )
     run = [find_uv_bin(), "run", "--no-project", f"--python={python}", "--exclude-newer=2024-09-03"]
     team.write("make_models.py", script)
     subprocess.run([*run, "--with-requirements=requirements.txt", "make_models.py"], check=True)

@@ -71,7 +71,7 @@ class TeamCode:
         if case.use_rule:
             return self._judge(case.use_rule)
         lines = list(self.source.lines_matching(case.uses))
-        return Exposure(Certainty.of(bool(lines) or not case.uses), lines[:MOST_PLACES])
+        return Exposure(Certainty.of(holds=bool(lines) or not case.uses), lines[:MOST_PLACES])
 
     def _judge(self, rule: UseRule) -> Exposure:
         if rule.names:
@@ -79,7 +79,7 @@ class TeamCode:
         parts = [self._judge(part) for part in rule.all_of]
         if rule.source:
             matches = self._lines_matching(rule.source)
-            parts.append(Exposure(Certainty.of(bool(matches)), matches))
+            parts.append(Exposure(Certainty.of(holds=bool(matches)), matches))
         if rule.any_of:
             parts.append(_likeliest([self._judge(option) for option in rule.any_of]))
         certainties = [part.certainty for part in parts]
@@ -116,17 +116,17 @@ class TeamCode:
         """Judge the fields of a rule that are about the project as a whole."""
         certainties = [YES]
         if rule.source:
-            certainties.append(Certainty.of(bool(self._lines_matching(rule.source))))
+            certainties.append(Certainty.of(holds=bool(self._lines_matching(rule.source))))
         if rule.sets:
             is_set = any(fnmatchcase(f"{name}={value}", rule.sets) for name, value in variables.items())
-            certainties.append(Certainty.of(is_set))
+            certainties.append(Certainty.of(holds=is_set))
         if rule.installed:
-            certainties.append(Certainty.of(rule.installed in self.installed))
+            certainties.append(Certainty.of(holds=rule.installed in self.installed))
         if rule.model:
             models = self._models(rule.model)
             if rule.holds:
                 models = [path for path in models if path not in self.agreed and _contains(path, rule.holds)]
-            certainties.append(Certainty.of(bool(models)))
+            certainties.append(Certainty.of(holds=bool(models)))
         if rule.agreed:
             certainties.append(self._agreement_on(self._models(rule.agreed)))
         return min(certainties)

@@ -62,7 +62,11 @@ class ValueJudge:
             yield self.judge(rule.on, named.base if isinstance(named, Attribute) else None)
         if rule.text is not None:
             text = _text_of(value)
-            yield _could_be_data(value) if text is None else Certainty.of(bool(match_spans(rule.text, text)))
+            yield (
+                _could_be_data(value)
+                if text is None
+                else Certainty.of(holds=bool(match_spans(rule.text, text)))
+            )
         if rule.name_of:
             yield self._judge_given_name(rule.name_of, value)
         if rule.kind or rule.item or rule.key or rule.in_order is not None or rule.alike is not None:
@@ -111,7 +115,7 @@ class ValueJudge:
             yield _could_be_data(value)
             return
         if rule.kind:
-            yield Certainty.of((value.kind == "dict") == (rule.kind == "dict"))
+            yield Certainty.of(holds=(value.kind == "dict") == (rule.kind == "dict"))
         of_unknown_members = NO if value.exact else MAYBE
         for member_rule, members in ((rule.item, value.items), (rule.key, value.keys)):
             if member_rule:

@@ -38,16 +38,16 @@ class ModelSettings(Tolerances):
     model_import: Annotated[Texts, Option("MODULE", "A module of yours that defines a model's layers.")] = []
     inputs: Annotated[Texts, Option("FILE", "An .npz of inputs: one for all models, or one for each.")] = []
 
-    def validate_together(self) -> None:
-        super().validate_together()
+    def validate_together(self, here: Path) -> None:
+        super().validate_together(here)
         if (self.inputs or self.model_import) and not self.model:
             raise UsageError("--inputs and --model-import go with --model.")
         if len(self.inputs) not in (0, 1, len(self.model)):
             raise UsageError("give one --inputs for all models, or one for each in their order.")
-        require_paths("model", self.model)
-        require_paths("inputs", self.inputs)
+        require_paths("model", self.model, here)
+        require_paths("inputs", self.inputs, here)
         for typed in self.model:
-            is_a_saved_model = (Path(typed) / "saved_model.pb").is_file()
+            is_a_saved_model = (here / typed / "saved_model.pb").is_file()
             if not is_a_saved_model and Path(typed).suffix not in (*MODEL_SUFFIXES, *PICKLE_SUFFIXES):
                 raise UsageError(
                     f"--model {typed} is no .keras, .h5, .tflite, .joblib or .pkl file, and no SavedModel."

@@ -43,8 +43,8 @@ class ScriptSettings(Tolerances):
         Option('"PATH [ARGUMENTS]"', "A .py file, a notebook or -m MODULE, whose values are compared."),
     ] = []
 
-    def validate_together(self) -> None:
-        super().validate_together()
+    def validate_together(self, here: Path) -> None:
+        super().validate_together(here)
         for typed in self.script:
             program_of(typed)
 

@@ -60,13 +60,13 @@ class SuiteSettings(Settings):
     tests: Annotated[Texts, Option("PATH", "Your pytest suite. Arguments after -- go to pytest.")] = []
     pytest_args: Texts = []
 
-    def validate_together(self) -> None:
-        super().validate_together()
+    def validate_together(self, here: Path) -> None:
+        super().validate_together(here)
         if self.pytest_args and not self.tests:
             raise UsageError(
                 "arguments after -- are for pytest, and need --tests. Give each package its own --upgrade."
             )
-        require_paths("tests", map(file_of, self.tests))
+        require_paths("tests", map(file_of, self.tests), here)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CandidateResult:
     """How a candidate fared. With a `failure`, it was not compared."""
 
     evaluation: Evaluation = field(default_factory=Evaluation)
@@ -53,7 +53,7 @@ class Attempt:
 
 def try_candidate(
     gate: Gate, candidate: Side, wanted: Wanted | None = None, *, with_workarounds: bool = False
-) -> Attempt:
+) -> CandidateResult:
     """Build a candidate, compare it with the old side, and remove its view of the team's folder.
 
     Without `wanted`, this is a whole gate. With it, only the probes of those findings run, and nothing twice.
@@ -66,11 +66,11 @@ def try_candidate(
     try:
         comparison.prepared(candidate)
     except SetupError as failure:
-        return Attempt(failure=failure, is_unbuilt=True)
+        return CandidateResult(failure=failure, is_unbuilt=True)
     try:
-        return Attempt(evaluate(comparison, probes))
+        return CandidateResult(evaluate(comparison, probes))
     except SetupError as failure:
-        return Attempt(failure=failure)
+        return CandidateResult(failure=failure)
     finally:
         gate.workbench.discard_workspaces(candidate)
 

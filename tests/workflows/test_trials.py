@@ -53,6 +53,8 @@ def test_an_upgrade_that_requires_a_run_holds_only_the_package_whose_call_never_
 def test_a_bisection_keeps_the_log_of_a_release_that_cannot_be_built(project, index):
     index.wheel("lib", "1", "2021-01-01", code="x = 1")
     index.wheel("lib", "2", "2022-01-01", code="x = 1", digest="0" * 64)
+    (damaged,) = [name for name in index.files if name.startswith("lib-2")]
+    index.files[damaged] = index.files[damaged].replace(b"x = 1", b"x = 2")
     index.wheel("lib", "3", "2023-01-01", code="")
     project.write("requirements.txt", "lib==1\n")
     ends = ["--from", "requirements.txt", "--python", PYTHON, "--package", "lib", "--good", "1", "--bad", "3"]
@@ -61,4 +63,4 @@ def test_a_bisection_keeps_the_log_of_a_release_that_cannot_be_built(project, in
 
     trials = json.loads((run.out / "bisect.json").read_text())["probes"]
     (unbuilt,) = [trial for trial in trials if trial["outcome"] == "error"]
-    assert "Hash mismatch" in (run.out / unbuilt["log"]).read_text()
+    assert "lib==2" in (run.out / unbuilt["log"]).read_text()

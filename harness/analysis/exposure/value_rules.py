@@ -62,11 +62,10 @@ class ValueJudge:
             yield self.judge(rule.on, named.base if isinstance(named, Attribute) else None)
         if rule.text is not None:
             text = _text_of(value)
-            yield (
-                _could_be_data(value)
-                if text is None
-                else Certainty.of(holds=bool(match_spans(rule.text, text)))
-            )
+            if text is None:
+                yield _could_be_data(value)
+            else:
+                yield Certainty.of(holds=bool(match_spans(rule.text, text)))
         if rule.name_of:
             yield self._judge_given_name(rule.name_of, value)
         if rule.kind or rule.item or rule.key or rule.in_order is not None or rule.alike is not None:

@@ -23,7 +23,12 @@ def by_side(**states):
 
     A rerun gives the same unless it is named, as `new_again`.
     """
-    return lambda side: states.get(side.name.replace(" ", "_")) or states[side.name.split()[0]]
+
+    def state_on(side):
+        first_run = states[side.name.removesuffix(" again")]
+        return states.get(side.name.replace(" ", "_"), first_run)
+
+    return state_on
 
 
 WORKS = by_side(old="passed", new="passed")
@@ -101,7 +106,7 @@ def test_a_rerun_in_the_folder_first_repeats_the_probes_whose_files_it_may_need(
 
 @dataclass(eq=False)
 class FollowUp(Probe):
-    """Notes the names of the findings that it is shown."""
+    """A probe that notes the names of the findings that it is shown."""
 
     kind = QUICK
     follows_up = True

@@ -7,8 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.comparison.error import printed_error
-from harness.comparison.finding import Finding
 from harness.core.location import Location
 from harness.core.model import Signature
 from harness.formats.places import place_text, read_place
@@ -19,27 +17,27 @@ from harness.probes.registry import KINDS
 from harness.probes.shared_kinds import IMPORT
 from harness.probes.tests.probe import TEST
 from tests.support.values import CASE
+from tests.support.workbench import broken_finding
 
 URL_QUOTE = "ImportError: cannot import name 'url_quote' from 'werkzeug.urls' (/{}/site-packages/urls.py)"
 COPY_MODE = "ValueError: NoneType copy mode not allowed."
 
 
-def broken(kind, name, message="", *places, after="failed", traceback=""):
-    error = printed_error(message, traceback)
-    return Finding(kind, name, "introduced", "passed", after, message, error, list(map(read_place, places)))
-
-
 FLASK = [
-    broken(IMPORT, "flask", URL_QUOTE.format("a"), "app.py:2"),
-    broken(IMPORT, "flask.Flask", URL_QUOTE.format("a"), "app.py:2"),
-    broken(TEST, "tests/test_app.py", URL_QUOTE.format("b"), "app.py:2"),
-    broken(TEST, "tests/test_app.py::test_app", URL_QUOTE.format("b"), after="gone"),
+    broken_finding(IMPORT, "flask", URL_QUOTE.format("a"), "app.py:2"),
+    broken_finding(IMPORT, "flask.Flask", URL_QUOTE.format("a"), "app.py:2"),
+    broken_finding(TEST, "tests/test_app.py", URL_QUOTE.format("b"), "app.py:2"),
+    broken_finding(TEST, "tests/test_app.py::test_app", URL_QUOTE.format("b"), after="gone"),
 ]
 FLOAT = [
-    broken(API, "numpy.float", "AttributeError: module 'numpy' has no attribute 'float'.", "sums.py:4"),
-    broken(TEST, "t.py::test_sum", "AttributeError: module 'numpy' has no attribute 'float'", "sums.py:4"),
+    broken_finding(
+        API, "numpy.float", "AttributeError: module 'numpy' has no attribute 'float'.", "sums.py:4"
+    ),
+    broken_finding(
+        TEST, "t.py::test_sum", "AttributeError: module 'numpy' has no attribute 'float'", "sums.py:4"
+    ),
 ]
-ASSERTIONS = [broken(TEST, f"t.py::test_{line}", "assert 1 == 2", f"t.py:{line}") for line in (7, 9)]
+ASSERTIONS = [broken_finding(TEST, f"t.py::test_{line}", "assert 1 == 2", f"t.py:{line}") for line in (7, 9)]
 
 
 def names_by_cause(findings, **options):
@@ -63,9 +61,9 @@ def test_a_cause_has_its_error_without_the_machines_path_and_each_place_once():
 
 
 def test_a_call_and_a_test_that_fail_on_one_line_go_together_whatever_the_columns():
-    call = broken(API, "lib.f", "TypeError: got an unexpected keyword argument 'a'")
+    call = broken_finding(API, "lib.f", "TypeError: got an unexpected keyword argument 'a'")
     call = replace(call, locations=[Location(Path("a.py"), 3, column=4, end_column=9)])
-    test = broken(TEST, "t.py::t", "TypeError: f() takes no keywords", "a.py:3")
+    test = broken_finding(TEST, "t.py::t", "TypeError: f() takes no keywords", "a.py:3")
 
     (group,) = groups_of([call, test])
 
@@ -76,9 +74,9 @@ def test_what_dies_of_a_known_bug_goes_under_the_case_that_knows_it():
     signature = Signature((r"keras\Wsrc\W[\s\S]{0,600}?ValueError: NoneType copy mode",))
     case = replace(CASE, name="copy_mode", signature=signature)
     findings = [
-        *(broken(KNOWN_BUG, name, f"exit 1: {COPY_MODE}", after="broken") for name in "abc"),
-        broken(KNOWN_BUG, "copy_mode", COPY_MODE, "train.py:9", after="reproduced"),
-        broken(TEST, "t.py::test_save", COPY_MODE, "train.py:9"),
+        *(broken_finding(KNOWN_BUG, name, f"exit 1: {COPY_MODE}", after="broken") for name in "abc"),
+        broken_finding(KNOWN_BUG, "copy_mode", COPY_MODE, "train.py:9", after="reproduced"),
+        broken_finding(TEST, "t.py::test_save", COPY_MODE, "train.py:9"),
     ]
 
     (group,) = groups_of(findings, [case])
@@ -90,7 +88,9 @@ def test_what_dies_of_a_known_bug_goes_under_the_case_that_knows_it():
 @pytest.mark.parametrize(("folder", "is_the_known_bug"), [("keras/src", True), ("scipy", False)])
 def test_a_tests_traceback_names_a_known_bug_that_was_not_run(folder, is_the_known_bug):
     case = replace(CASE, signature=Signature((r"keras\Wsrc\W[\s\S]{0,600}?ValueError: NoneType",)))
-    test = broken(TEST, "t.py::a", COPY_MODE, traceback=f"{folder}/variables.py:9: in f\nE   {COPY_MODE}")
+    test = broken_finding(
+        TEST, "t.py::a", COPY_MODE, traceback=f"{folder}/variables.py:9: in f\nE   {COPY_MODE}"
+    )
 
     (group,) = groups_of([test], [case])
 
@@ -99,15 +99,15 @@ def test_a_tests_traceback_names_a_known_bug_that_was_not_run(folder, is_the_kno
 
 def test_two_names_of_one_line_and_what_is_accepted_stay_apart():
     gone = [
-        broken(IMPORT, f"lib.{name}", f"ImportError: cannot import name '{name}' from 'lib'", "a.py:1")
+        broken_finding(
+            IMPORT, f"lib.{name}", f"ImportError: cannot import name '{name}' from 'lib'", "a.py:1"
+        )
         for name in "ab"
     ]
+    partly_accepted = groups_of(FLOAT, accepted={"numpy": "Dead code."})
 
     assert len(groups_of(gone)) == 2
-    assert [group.accepted for group in groups_of(FLOAT, accepted={"numpy": "Dead code."})] == [
-        None,
-        "Dead code.",
-    ]
+    assert [group.accepted for group in partly_accepted] == [None, "Dead code."]
 
 
 @pytest.mark.parametrize(
@@ -115,10 +115,13 @@ def test_two_names_of_one_line_and_what_is_accepted_stay_apart():
     [
         (FLASK, "1 import and 1 test"),
         (FLASK[2:3], "1 test file"),
-        ([broken(IMPORT, f"lib.{name}", "", "a.py:1") for name in "ab"], "1 import"),
-        ([broken(IMPORT, f"lib.{name}", "", f"{name}.py:1") for name in "ab"], "2 imports"),
+        ([broken_finding(IMPORT, f"lib.{name}", "", "a.py:1") for name in "ab"], "1 import"),
+        ([broken_finding(IMPORT, f"lib.{name}", "", f"{name}.py:1") for name in "ab"], "2 imports"),
         (
-            [broken(API, "lib.f", "", "a.py:1", "a.py:2"), broken(API, "lib.g", "", "a.py:2")],
+            [
+                broken_finding(API, "lib.f", "", "a.py:1", "a.py:2"),
+                broken_finding(API, "lib.g", "", "a.py:2"),
+            ],
             "2 lines of your code",
         ),
     ],

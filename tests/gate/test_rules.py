@@ -11,8 +11,9 @@ from harness.probes.registry import KINDS
 from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import cause_items
 
-AFTER = ("clean", "reproduced", "broken", "flaky", "error", "skipped")
-CASES = {
+# Each table has a row for each state of the old side. Its words are the lists for the new side's states.
+OUTCOMES = ("clean", "reproduced", "broken", "flaky", "error", "skipped")
+LISTS_OF_A_CASE = {
     "clean": "unchanged introduced introduced unknown unknown no_longer_tested",
     "reproduced": "fixed remaining introduced unknown unknown no_longer_tested",
     "broken": "fixed introduced unknown unknown unknown no_longer_tested",
@@ -21,7 +22,7 @@ CASES = {
     "skipped": "unchanged introduced introduced unknown unknown None",
 }
 STATES = ("passed", "failed", "skipped", "gone", "error")
-OWN = {
+LISTS_OF_A_TEST = {
     "passed": "unchanged introduced introduced introduced unknown",
     "failed": "fixed remaining no_longer_tested no_longer_tested unknown",
     "skipped": "None unknown skipped None unknown",
@@ -41,16 +42,18 @@ def report_with(accepted=None, problems=(), **lists):
     return concluded(GateReport.model_validate(report), accepted or {}, KINDS)
 
 
-@pytest.mark.parametrize("before", CASES)
+@pytest.mark.parametrize("before", LISTS_OF_A_CASE)
 def test_every_pair_of_a_cases_outcomes_has_its_list(before):
-    assert " ".join(str(case_category(before, after)) for after in AFTER) == CASES[before]
+    categories = [case_category(before, after) for after in OUTCOMES]
+
+    assert " ".join(map(str, categories)) == LISTS_OF_A_CASE[before]
 
 
-@pytest.mark.parametrize("before", OWN)
+@pytest.mark.parametrize("before", LISTS_OF_A_TEST)
 def test_every_pair_of_states_has_its_list(before):
     categories = [own_category(Observation(before), Observation(after)) for after in STATES]
 
-    assert " ".join(map(str, categories)) == OWN[before]
+    assert " ".join(map(str, categories)) == LISTS_OF_A_TEST[before]
 
 
 def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
@@ -65,14 +68,17 @@ def test_what_cannot_be_collected_blocks_on_the_new_side_alone():
     [(0, 0, None), (3, 0, Flaky.ON_THE_NEW_SIDE), (3, 2, Flaky.ON_THE_OLD_SIDE), (4, 4, None)],
 )
 def test_a_failure_stands_only_if_every_rerun_of_both_sides_agrees(new_passes_at, old_fails_at, flaky):
-    assert (
-        flakiness(lambda rerun: rerun != new_passes_at, lambda rerun: rerun != old_fails_at, reruns=3)
-        is flaky
+    result = flakiness(
+        new_fails_again=lambda rerun: rerun != new_passes_at,
+        old_passes_again=lambda rerun: rerun != old_fails_at,
+        reruns=3,
     )
+
+    assert result is flaky
 
 
 @pytest.mark.parametrize(
-    ("given", "lines"),
+    ("lists", "lines"),
     [
         (
             {"introduced": ["case a", "test f.py::t", "test f.py::u"], "unknown": ["case b"]},
@@ -114,33 +120,30 @@ def test_a_failure_stands_only_if_every_rerun_of_both_sides_agrees(new_passes_at
         ),
     ],
 )
-def test_the_verdict_is_one_sentence_that_claims_what_was_compared(given, lines):
-    report = report_with(**given)
+def test_the_verdict_is_one_sentence_that_claims_what_was_compared(lists, lines):
+    report = report_with(**lists)
 
     assert report.verdict == lines[0].split(":")[0].lower()
     assert [report.sentence, *asides(report, KINDS)] == lines
 
 
 def test_a_case_that_fails_with_another_error_is_not_said_to_bring_its_bug():
-    first, second, unrelated = (
-        FindingRecord(kind="case", name=name, before="clean", after=after)
-        for name, after in zip("abc", ("reproduced", "broken", "broken"), strict=True)
-    )
+    reproduced = FindingRecord(kind="case", name="a", before="clean", after="reproduced")
+    broken = FindingRecord(kind="case", name="b", before="clean", after="broken")
+    unrelated = FindingRecord(kind="case", name="c", before="clean", after="broken")
     causes = [
         Cause(reason="Oops", blame=[], proved=True, used_at=[], findings=[name], kinds=["case"], next=[])
         for name in "ab"
     ]
-    findings = {"introduced": [first, second], "unrelated": [unrelated], "causes": causes}
+    findings = {"introduced": [reproduced, broken], "unrelated": [unrelated], "causes": causes}
 
     report = concluded(report_with().model_copy(update=findings), {}, KINDS)
 
     assert report.sentence == (
         "Blocked: the upgrade brings in 1 known bug and gives another error in the script of 1 known bug."
     )
-    assert (
-        asides(report, KINDS)[0]
-        == "It gives another error in the script of 1 known bug unrelated to your code."
-    )
+    first_aside = asides(report, KINDS)[0]
+    assert first_aside == "It gives another error in the script of 1 known bug unrelated to your code."
     assert [item.lines[0][1] for item in cause_items(report, KINDS)] == [
         "The upgrade brings in 1 known bug",
         "The upgrade gives another error in the script of 1 known bug",

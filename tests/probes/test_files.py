@@ -5,6 +5,7 @@ import json
 import marshal
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,8 @@ from tests.support.projects import PYTHON, ROOT
 
 LIBRARIES = Path(__file__).with_name("libraries")
 ROWS = 6000
-DATA = {
+# Ways to write data in code: how each starts, the row that is repeated, and how it ends.
+DATA_FORMS = {
     "tuples": ("DATA = [\n", '(1, -2.5e-3, "it\'s # [", None),\n', "]\n"),
     "records": ("DATA = {\n", '  "key": {"a": [1, 2], "b": (True, b"x")},  # note\n', "}\n"),
     "one line": ("DATA = lib.prod([", "[0.125, 0.25, 0.5], ", "])\n"),
@@ -31,15 +33,18 @@ DATA = {
 }
 
 
-def notebook(*cells, **more):
-    return json.dumps({"cells": [{"cell_type": "code", "source": cell, **more} for cell in cells]})
+def notebook(*cells, **cell_fields):
+    """Return the text of a notebook with these code cells."""
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell, **cell_fields} for cell in cells]})
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    (tmp_path / "team").mkdir()
-    monkeypatch.chdir(tmp_path / "team")
-    return tmp_path / "team"
+    """Give an empty folder for the team's code, and make it the current one."""
+    team_folder = tmp_path / "team"
+    team_folder.mkdir()
+    monkeypatch.chdir(team_folder)
+    return team_folder
 
 
 @pytest.fixture
@@ -48,13 +53,15 @@ def sides(tmp_path):
 
 
 def broken_uses(folder, sides):
-    return sorted(place for finding in ask(folder, *sides).findings for place in finding.as_record().used_at)
+    """Return the places of the uses of libraries that the new side breaks."""
+    findings = ask(folder, *sides).findings
+    return sorted(place for finding in findings for place in finding.as_record().used_at)
 
 
-def settled(folder, side, newest=None):
-    return with_trees(
-        read_source(folder, ()), CandidatePythons([Python(side.python)], newest), lambda python: side
-    )
+def source_parsed_for(side, folder):
+    """Return the folder's source, after this side's Python was asked about what ours cannot parse."""
+    pythons = CandidatePythons([Python(side.python)], None)
+    return with_trees(read_source(folder, ()), pythons, lambda python: side)
 
 
 def test_code_that_cannot_run_is_left_out_and_what_could_is_unread(folder, sides):
@@ -70,8 +77,9 @@ def test_code_that_cannot_run_is_left_out_and_what_could_is_unread(folder, sides
     for name, text in files.items():
         Path(name).write_text(text)
     Path("wide.py").write_text("import lib", encoding="utf-16")
+    side, _ = sides
 
-    source = settled(folder, sides[0])
+    source = source_parsed_for(side, folder)
 
     assert [path.name for path, _ in source.unread] == ["fast.pyx", "fetched.py", "merged.ipynb"]
     assert [place_text(location) for location, _ in source.unrunnable] == [
@@ -82,41 +90,43 @@ def test_code_that_cannot_run_is_left_out_and_what_could_is_unread(folder, sides
         "wide.py:1",
     ]
     assert [unit.text for unit in source.units if unit.text] == ["import lib"]
-    assert sides[0].processes == 0
+    assert side.processes == 0
 
 
 def test_a_python_that_cannot_be_asked_leaves_the_file_unread(folder, sides):
     Path("new.py").write_text("this is no python")
     Path("fine.py").write_text("import lib")
-    sides[0].interpreter, sides[0].python = "false", "3.99"
+    failing_side = replace(sides[0], interpreter="false", python="3.99")
 
-    source = settled(folder, sides[0])
+    source = source_parsed_for(failing_side, folder)
 
     assert ([path.name for path, _ in source.unread], source.unrunnable) == (["new.py"], [])
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "cp1251", "shift_jis", "utf-8-sig"])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("latin-1", "größe"), ("cp1251", "размер"), ("shift_jis", "表"), ("utf-8-sig", "表")],
+)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_a_file_is_decoded_as_it_declares(folder, encoding, line_end):
-    word = {"latin-1": "größe", "cp1251": "размер"}.get(encoding, "表")
+def test_a_file_is_decoded_as_it_declares(folder, encoding, word, line_end):
     lines = [f"# coding: {encoding.removesuffix('-sig')}", f'{word} = "{word}"', "import lib"]
     Path("a.py").write_bytes(line_end.join(lines).encode(encoding))
 
     (unit,) = read_source(folder, ()).units
 
-    assignment, last = unit.parsed.tree.body
-    assert (assignment.targets[0].id, assignment.value.value, last.lineno) == (word, word, 3)
+    assignment, last_import = unit.parsed.tree.body
+    assert (assignment.targets[0].id, assignment.value.value, last_import.lineno) == (word, word, 3)
 
 
 def test_a_tree_comes_back_from_a_side_as_it_was():
-    code = (ROOT / "harness/analysis/names/flow.py").read_text(
-        "utf-8"
-    ) + "x = [1e999, 2j, b'', ..., '\\udc80']"
-    tree = ast.parse(code)
+    varied_code = (ROOT / "harness/analysis/names/flow.py").read_text("utf-8")
+    odd_constants = "x = [1e999, 2j, b'', ..., '\\udc80']"
+    tree = ast.parse(varied_code + odd_constants)
 
-    again = rebuilt(marshal.loads(marshal.dumps(flatten_tree(tree), MARSHAL_FORMAT)))
+    sent = marshal.dumps(flatten_tree(tree), MARSHAL_FORMAT)
+    received = rebuilt(marshal.loads(sent))
 
-    assert ast.dump(again, include_attributes=True) == ast.dump(tree, include_attributes=True)
+    assert ast.dump(received, include_attributes=True) == ast.dump(tree, include_attributes=True)
 
 
 def test_deep_nesting_hides_no_line(folder, sides):
@@ -128,13 +138,14 @@ def test_deep_nesting_hides_no_line(folder, sides):
     limit = sys.getrecursionlimit()
 
     assert broken_uses(folder, sides) == ["a.py:904", "b.py:2", "c.py:2"]
-    assert broken_imports(folder, *sides)[0] == ["a.py:903"]
+    broken_places, _ = broken_imports(folder, *sides)
+    assert broken_places == ["a.py:903"]
     assert sys.getrecursionlimit() == limit
 
 
 def test_a_use_is_found_wherever_it_stands_among_the_data(folder, sides):
     expected = []
-    for number, (start, row, end) in enumerate(DATA.values()):
+    for number, (start, row, end) in enumerate(DATA_FORMS.values()):
         data = start + row * ROWS + end
         text = f"import lib\nlib.Inf\n{data}lib.Inf\n{data}lib.Inf\n"
         Path(f"d{number}.py").write_text(text)
@@ -145,7 +156,9 @@ def test_a_use_is_found_wherever_it_stands_among_the_data(folder, sides):
     expected += [f"inside.py:{ROWS + 3}", f"inside.py:{2 * ROWS + 4}"]
 
     assert broken_uses(folder, sides) == sorted(expected)
-    assert all(len(unit.text.replace("#", "").split()) < 50 for unit in read_source(folder, ()).units)
+    for unit in read_source(folder, ()).units:
+        words_without_the_data = unit.text.replace("#", "").split()
+        assert len(words_without_the_data) < 50
 
 
 def test_five_megabytes_of_data_take_little_more_memory_than_their_text(folder):
@@ -156,7 +169,8 @@ def test_five_megabytes_of_data_take_little_more_memory_than_their_text(folder):
         (unit,) = source.units
         assert not source.contains(r"^\s*import keras")
         assert len(unit.parsed.tree.body) == 2
-        assert tracemalloc.get_traced_memory()[1] < 30 * 10**6
+        _, peak_bytes = tracemalloc.get_traced_memory()
+        assert peak_bytes < 30 * 10**6
     finally:
         tracemalloc.stop()
 
@@ -199,28 +213,27 @@ def test_newer_syntax_hides_no_line_from_a_gate_or_an_upgrade(team):
 
     run = team.repro("gate", "--upgrade", "lib==2", "--no-run")
 
-    assert [finding["used_at"] for finding in run.gate["introduced"]] == [
-        ["a.ipynb, cell 2, line 2", "app.py:4"]
-    ]
+    (finding,) = run.gate["introduced"]
+    assert finding["used_at"] == ["a.ipynb, cell 2, line 2", "app.py:4"]
     assert any("cannot run on either side: a.ipynb, cell 3" in note for note in run.gate["notes"])
-    assert [held["package"] for held in team.repro("upgrade", "--no-run").upgrade["held"]] == ["lib"]
+
+    holds = team.repro("upgrade", "--no-run").upgrade["held"]
+
+    assert [hold["package"] for hold in holds] == ["lib"]
 
 
 @pytest.mark.slow
 def test_syntax_that_only_the_new_python_refuses_is_a_break(team):
     team.write("app.py", "import lib\ndict((name)=lib.old)")
     team.write("never.py", "import lib\nif (x := 1) 2: pass")
+    pythons = ["--python", "3.7", "--to-python", PYTHON]
 
-    run = team.repro(
-        "gate", "--from", "requirements.txt", "--python", "3.7", "--to-python", PYTHON, "--no-run"
-    )
+    run = team.repro("gate", "--from", "requirements.txt", *pythons, "--no-run")
 
     (cause,) = run.gate["causes"]
     assert (run.code, cause["findings"], cause["used_at"]) == (1, ["app.py"], ["app.py:2"])
-    assert ([blamed["package"] for blamed in cause["blame"]], run.finding_names("unknown")) == (
-        ["python"],
-        [],
-    )
+    assert [blamed["package"] for blamed in cause["blame"]] == ["python"]
+    assert run.finding_names("unknown") == []
     assert run.gate["uses"]["checked"] == 1
 
 
@@ -234,18 +247,20 @@ def test_a_file_that_was_not_read_has_no_answer_until_it_is_accepted(team):
 
     assert (run.code, run.finding_names("unknown")) == (3, ["fast.pyx"])
     assert team.repro(*gate, "--accept", "fast.pyx").code == 0
+
     upgrade = team.repro("upgrade", "--python", PYTHON)
-    assert (upgrade.code, "fast.pyx" in upgrade.output) == (3, True)
+
+    assert upgrade.code == 3
+    assert "fast.pyx" in upgrade.output
 
 
 @pytest.mark.slow
 def test_a_gate_relies_on_no_locale(team):
     team.write("größe.py", "import os\nos.environ['GRUSS'] = 'grüß'\nimport lib\nmaß = lib.old  # ✓")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    gate = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
 
-    run = team.repro(
-        "gate", "--upgrade", "lib==2", "--python", PYTHON, PYTHONWARNDEFAULTENCODING="1", **ascii_only
-    )
+    run = team.repro(*gate, PYTHONWARNDEFAULTENCODING="1", **ascii_only)
 
     assert (run.code, run.finding_names("introduced"), run.finding_names("unknown")) == (1, ["lib.old"], [])
     assert [line for line in run.output.split("\n") if "EncodingWarning" in line and "harness/" in line] == []

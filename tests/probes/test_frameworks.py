@@ -13,30 +13,37 @@ from harness.resolve.resolver import Resolver
 from tests.support.projects import ROOT
 
 pytestmark = pytest.mark.frameworks
+GATE = ["gate", "--from", "requirements.txt"]
 DATES = ["--python", "3.11", "--from-date", "2024-09-03", "--to-date", "2024-12-01"]
 
 
 @pytest.fixture
 def team(project, monkeypatch):
-    """With the user's own cache, as these environments take a while to compile."""
+    """Give a project with the user's own cache, since these environments take a while to compile."""
     del project.variables["REPRO_CACHE_DIR"]
     monkeypatch.chdir(project.root)
     return project
 
 
 def save_models(team, requirements, script):
+    """Make these requirements the team's, and run the script that saves its models beside them."""
     team.write("requirements.txt", "\n".join(requirements))
-    python = (
-        Resolver(load_project(here=team.root), Activity()).interpreters.provide(Python("3.11")).executable
-    )
-    run = [find_uv_bin(), "run", "--no-project", f"--python={python}", "--exclude-newer=2024-09-03"]
+    resolver = Resolver(load_project(here=team.root), Activity())
+    python = resolver.interpreters.provide(Python("3.11")).executable
+    uv_run = [find_uv_bin(), "run", "--no-project", f"--python={python}", "--exclude-newer=2024-09-03"]
     team.write("make_models.py", script)
-    subprocess.run([*run, "--with-requirements=requirements.txt", "make_models.py"], check=True)
+    subprocess.run([*uv_run, "--with-requirements=requirements.txt", "make_models.py"], check=True)
     (team.root / "make_models.py").unlink()
 
 
-def findings(run, pile):
-    return {one["name"]: one["reason"] for one in run.gate[pile] if one["kind"] == "model"}
+def reasons_of_models(run, list_name):
+    """Return the reason of each model in one list of gate.json, by its name."""
+    models = [finding for finding in run.gate[list_name] if finding["kind"] == "model"]
+    return {model["name"]: model["reason"] for model in models}
+
+
+def model_options(*names):
+    return [f"--model={name}" for name in names]
 
 
 def test_a_savedmodel_of_keras_2_blocks_tensorflow_2_17_and_passes_with_legacy_keras(team):
@@ -55,21 +62,17 @@ def test_a_savedmodel_of_keras_2_blocks_tensorflow_2_17_and_passes_with_legacy_k
         """,
     )
     team.write("serve.py", "import tensorflow as tf\nmodel = tf.keras.models.load_model('saved')\n")
-    models = [
-        word for name in ("saved", "slope.h5", "exported", "small.tflite") for word in ("--model", name)
-    ]
+    models = model_options("saved", "slope.h5", "exported", "small.tflite")
 
-    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "tensorflow==2.17.0", *DATES, *models)
+    run = team.repro(*GATE, "--upgrade", "tensorflow==2.17.0", *DATES, *models)
 
-    assert (run.code, run.finding_names("introduced"), run.finding_names("unrelated")) == (
-        1,
-        ["saved", "slope.h5"],
-        ["checkpoint_weights_suffix"],
-    )
-    assert "it does not load: ValueError: File format not supported" in findings(run, "introduced")["saved"]
-    assert "its outputs differ: the largest difference is 0.0321," in findings(run, "introduced")["slope.h5"]
-    assert list(findings(run, "unchanged")) == ["exported", "small.tflite"]
-    assert "it passes with legacy-keras" in run.gate["sentence"]
+    assert (run.code, run.finding_names("introduced")) == (1, ["saved", "slope.h5"])
+    assert run.finding_names("unrelated") == ["checkpoint_weights_suffix"]
+    broken = reasons_of_models(run, "introduced")
+    assert "it does not load: ValueError: File format not supported" in broken["saved"]
+    assert "its outputs differ: the largest difference is 0.0321," in broken["slope.h5"]
+    assert list(reasons_of_models(run, "unchanged")) == ["exported", "small.tflite"]
+    assert "It passes with legacy-keras" in run.output
     assert run.gate["way_through"]["moves"] == [{"name": "tf-keras", "before": None, "after": "2.17.0"}]
 
 
@@ -94,13 +97,14 @@ def test_keras_models_that_agree_or_need_the_teams_module(team):
         keras.Sequential([keras.Input((3,)), layers.Twice()]).save("custom.keras")
         """,
     )
-    gate = ["gate", "--from", "requirements.txt", "--upgrade", "keras==3.7.0", *DATES]
+    gate = [*GATE, "--upgrade", "keras==3.7.0", *DATES]
     before = (team.root / "same.keras").read_bytes()
 
     run = team.repro(*gate, "--model", "same.keras", "--model", "custom.keras")
 
-    assert "its outputs agree: the largest difference is 0," in findings(run, "unchanged")["same.keras"]
-    assert "--model-import" in findings(run, "unknown")["custom.keras"]
+    unchanged = reasons_of_models(run, "unchanged")
+    assert "its outputs agree: the largest difference is 0," in unchanged["same.keras"]
+    assert "--model-import" in reasons_of_models(run, "unknown")["custom.keras"]
     assert (team.root / "same.keras").read_bytes() == before
     assert team.repro(*gate, "--model", "custom.keras", "--model-import", "layers").code == 0
 
@@ -109,13 +113,10 @@ def test_numpy_2_beside_an_old_matplotlib_is_blocked_by_the_import_alone(team):
     team.write("requirements.txt", "numpy==1.26.4\nmatplotlib==3.7.2\n")
     team.write("plot.py", "import numpy as np\nimport matplotlib.pyplot as plt\n")
 
-    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "numpy==2.0.0", "--python", "3.11")
+    run = team.repro(*GATE, "--upgrade", "numpy==2.0.0", "--python", "3.11")
 
-    assert (run.code, run.finding_names("introduced"), run.finding_names("unchanged")) == (
-        1,
-        ["matplotlib.pyplot"],
-        ["numpy"],
-    )
+    assert (run.code, run.finding_names("introduced")) == (1, ["matplotlib.pyplot"])
+    assert run.finding_names("unchanged") == ["numpy"]
     assert run.gate["introduced"][0]["used_at"] == ["plot.py:2"]
 
 
@@ -135,16 +136,15 @@ def test_pickled_estimators_are_loaded_and_fed(team):
         pickle.dump([1, 2], open("data.pkl", "wb"))
         """,
     )
-    models = [f"--model={name}" for name in ("tree.joblib", "line.pkl", "towns.joblib", "data.pkl")]
+    models = model_options("tree.joblib", "line.pkl", "towns.joblib", "data.pkl")
 
-    run = team.repro(
-        "gate", "--from", "requirements.txt", "--upgrade", "scikit-learn==1.5.2", *DATES, *models
-    )
+    run = team.repro(*GATE, "--upgrade", "scikit-learn==1.5.2", *DATES, *models)
 
-    assert list(findings(run, "introduced")) == ["tree.joblib", "towns.joblib"]
-    assert "it does not load: ValueError: node array" in findings(run, "introduced")["tree.joblib"]
-    assert "its outputs agree" in findings(run, "unchanged")["line.pkl"]
-    assert "it holds a list, and no estimator" in findings(run, "unknown")["data.pkl"]
+    broken = reasons_of_models(run, "introduced")
+    assert list(broken) == ["tree.joblib", "towns.joblib"]
+    assert "it does not load: ValueError: node array" in broken["tree.joblib"]
+    assert "its outputs agree" in reasons_of_models(run, "unchanged")["line.pkl"]
+    assert "it holds a list, and no estimator" in reasons_of_models(run, "unknown")["data.pkl"]
 
 
 def test_a_model_that_is_trained_on_takes_a_step_on_each_side(team):
@@ -173,18 +173,17 @@ def test_a_model_that_is_trained_on_takes_a_step_on_each_side(team):
             return load_model("served.h5")
         """,
     )
-    models = [f"--model={name}.h5" for name in ("resumed", "compiled", "served")]
+    models = model_options("resumed.h5", "compiled.h5", "served.h5")
     upgrade = ["--upgrade", "tensorflow==2.17.0", "keras==3.4.1"]
 
-    run = team.repro("gate", "--from", "requirements.txt", *upgrade, *DATES, *models)
+    run = team.repro(*GATE, *upgrade, *DATES, *models)
 
-    assert (
-        "fails in a training step: ValueError: Unknown variable" in findings(run, "introduced")["resumed.h5"]
-    )
-    assert {name: "training" in said for name, said in findings(run, "unchanged").items()} == {
-        "compiled.h5": True,
-        "served.h5": False,
-    }
+    broken = reasons_of_models(run, "introduced")
+    assert "fails in a training step: ValueError: Unknown variable" in broken["resumed.h5"]
+    unchanged = reasons_of_models(run, "unchanged")
+    assert unchanged.keys() == {"compiled.h5", "served.h5"}
+    assert "training" in unchanged["compiled.h5"]
+    assert "training" not in unchanged["served.h5"]
 
 
 def test_a_table_of_polars_and_a_picture_are_compared_by_their_values(team):
@@ -219,4 +218,5 @@ def test_a_table_of_polars_and_a_picture_are_compared_by_their_values(team):
 
     run = team.repro("gate", "--upgrade=polars==0.20.31", "--upgrade=pillow==10.4.0", *DATES, *scripts)
 
-    assert (run.finding_names("introduced"), run.finding_names("unknown")) == (["counts.py", "label.py"], [])
+    assert run.finding_names("introduced") == ["counts.py", "label.py"]
+    assert run.finding_names("unknown") == []

@@ -7,6 +7,8 @@ from harness.probes.imports.choosing_pins import main_modules
 from tests.support.projects import PYTHON
 
 BROKEN = "from collections import Mapping"
+# The files of the test below that are empty, and so only make a namespace.
+EMPTY_FILES = {"ruamel/__init__.py", "nvidia/__init__.py"}
 
 
 @pytest.mark.parametrize(
@@ -17,27 +19,27 @@ BROKEN = "from collections import Mapping"
         ("pillow", ["PIL/__init__.py", "pillow.libs/libz-1.so", "../../bin/tool.py"], ["PIL"]),
         ("google-cloud-storage", ["google/cloud/storage/__init__.py"], ["google.cloud.storage"]),
         ("protobuf", ["google/protobuf/__init__.py", "google/_upb/_message.abi3.so"], ["google.protobuf"]),
-        ("ruamel.yaml", ["ruamel/__init__.py:", "ruamel/yaml/__init__.py"], ["ruamel.yaml"]),
-        ("nvidia-cublas", ["nvidia/__init__.py:", "nvidia/cublas/lib/libcublas.so"], []),
+        ("ruamel.yaml", ["ruamel/__init__.py", "ruamel/yaml/__init__.py"], ["ruamel.yaml"]),
+        ("nvidia-cublas", ["nvidia/__init__.py", "nvidia/cublas/lib/libcublas.so"], []),
         ("fast", ["fast.cpython-311-x86_64-linux-gnu.so"], ["fast"]),
         ("types-six", ["six-stubs/__init__.pyi"], []),
     ],
 )
 def test_a_package_is_loaded_by_its_real_modules(tmp_path, package, files, modules):
-    """A file with a colon after its name is empty."""
     for name in files:
         if "__init__" in name:
-            path = tmp_path / name.rstrip(":")
+            path = tmp_path / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("" if name.endswith(":") else "X = 1")
+            path.write_text("" if name in EMPTY_FILES else "X = 1")
     (tmp_path / "info").mkdir()
-    (tmp_path / "info/RECORD").write_text("".join(f"{name.rstrip(':')},,\n" for name in files))
+    (tmp_path / "info/RECORD").write_text("".join(f"{name},,\n" for name in files))
 
     assert main_modules(package, own_modules(tmp_path / "info")) == modules
 
 
 @pytest.mark.slow
 def test_only_a_pin_that_no_longer_imports_blocks(project, index):
+    # For each package, how its old and its new wheel are made.
     releases = {
         "driver": [{}, {"code": BROKEN}],
         "other-name": [{"module": "first"}, {"module": "second", "code": BROKEN}],
@@ -80,7 +82,9 @@ def test_an_upgrade_holds_such_a_pin_and_one_that_only_stays_is_unknown(project,
     project.write("app.py", "import lib")
 
     run = project.repro("gate", "--upgrade", "lib==2", "--python", PYTHON)
+
     assert (run.code, run.finding_names("unknown")) == (3, ["server"])
 
-    upgrade = project.repro("upgrade", "driver", "--python", PYTHON).upgrade
-    assert [(held["package"], held["version"]) for held in upgrade["held"]] == [("driver", "2")]
+    holds = project.repro("upgrade", "driver", "--python", PYTHON).upgrade["held"]
+
+    assert [(hold["package"], hold["version"]) for hold in holds] == [("driver", "2")]

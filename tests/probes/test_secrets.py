@@ -7,6 +7,7 @@ from harness.system.secrecy import Secret, Secrets
 from tests.support.projects import PYTHON, file_texts
 
 GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
+# The text of each file, and the secrets in it.
 FILES = {
     ".env": ('\ufeffexport DB_PW="hunter2" # old\r\nMAGIC=swordfish\r\nEPOCHS=3', ["hunter2", "swordfish"]),
     "prod.env": ("DATABASE_URL=postgres://app:s3cret@db.example.org/shop", ["s3cret"]),
@@ -24,18 +25,21 @@ FILES = {
 }
 
 
-def masks_of(folder, name, text):
+def secrets_of_file(folder, name, text):
+    """Write a file, and return the secrets that are read from it."""
     (folder / name).write_text(text, encoding="utf-8")
     return Secrets(secrets_in(folder / name))
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_files_secrets_are_masked_and_nothing_else(tmp_path, name):
-    text, secrets = FILES[name]
-    masks = masks_of(tmp_path, name, text)
+    text, secret_words = FILES[name]
 
-    assert [masks.masked(f"bad login {secret}!") for secret in secrets] == ["bad login ****!"] * len(secrets)
-    assert masks.masked("kim ran 3 epochs of shop on postgres") == "kim ran 3 epochs of shop on postgres"
+    secrets = secrets_of_file(tmp_path, name, text)
+
+    for word in secret_words:
+        assert secrets.masked(f"bad login {word}!") == "bad login ****!"
+    assert secrets.masked("kim ran 3 epochs of shop on postgres") == "kim ran 3 epochs of shop on postgres"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -54,15 +58,15 @@ def test_a_file_as_windows_saves_it_is_read_too(tmp_path, encoding):
     ],
 )
 def test_settings_and_data_are_no_secrets(tmp_path, name, text):
-    assert not masks_of(tmp_path, name, text).has_any()
+    assert not secrets_of_file(tmp_path, name, text).has_any()
 
 
 def test_a_setting_that_names_a_package_or_a_file_is_not_masked(tmp_path):
-    masks = masks_of(tmp_path, ".env", "BACKEND=tensorflow\nPASSWORD=numpy\n")
+    secrets = secrets_of_file(tmp_path, ".env", "BACKEND=tensorflow\nPASSWORD=numpy\n")
 
-    masks.add_public_words(["tensorflow", "numpy"])
+    secrets.add_public_words(["tensorflow", "numpy"])
 
-    assert masks.masked("tensorflow needs numpy") == "tensorflow needs ****"
+    assert secrets.masked("tensorflow needs numpy") == "tensorflow needs ****"
 
 
 def test_a_very_short_secret_is_masked_only_as_a_word():
@@ -94,13 +98,12 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
         lib.login(*words, local_settings.API_KEY)
         """,
     )
+    options = ["--script=job.py", "--check=bash run.sh", "--env=PIN"]
 
-    run = project.repro(
-        *GATE, "--script=job.py", "--check=bash run.sh", "--env=PIN", HOME=str(home), PIN="tiger5"
-    )
+    run = project.repro(*GATE, *options, HOME=str(home), PIN="tiger5")
 
-    everything = run.output + "".join(file_texts(run.out).values())
+    all_output = run.output + "".join(file_texts(run.out).values())
     assert (run.finding_names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
-    assert "bad login ('****', '****', '****', '****', '****')" in everything
-    assert "madeup" not in everything
-    assert "tiger5" not in everything
+    assert "bad login ('****', '****', '****', '****', '****')" in all_output
+    assert "madeup" not in all_output
+    assert "tiger5" not in all_output

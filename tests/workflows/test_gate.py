@@ -6,14 +6,17 @@ import re
 import shutil
 import signal
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.projects import FAILS, PYTHON, ROOT, FinishedCommand, commit, snapshot, wait_until
+from tests.support.projects import FAILS, PYTHON, ROOT, commit, snapshot, wait_until
 from tests.support.values import HOSTILE_TEXT
 
-UPGRADE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
+GATE = ["gate", "--python", PYTHON]
+TO_LIB_2 = ["--from", "requirements.txt", "--upgrade", "lib==2"]
+UPGRADE = [*GATE, *TO_LIB_2]
 WORKAROUNDS = """
 [tool.repro.workarounds.stay]
 summary = "Stay on 1."
@@ -25,92 +28,82 @@ env = { LEGACY = "1" }
 [tool.repro.workarounds.useless]
 summary = "Hope."
 """
-NEW = "import os\nif os.environ.get('LEGACY'):\n    import legacy\n    old_way = 1"
+LIB_2 = "import os\nif os.environ.get('LEGACY'):\n    import legacy\n    old_way = 1"
 
 
 @pytest.fixture
 def team(project, index):
-    """Version 2 of `lib` has lost `old_way`, which `legacy` brings back."""
+    """Give a project on `lib` 1. Version 2 has lost `old_way`, which `legacy` brings back."""
     index.wheel("lib", "1", code="old_way = 1")
-    index.wheel("lib", "2", code=NEW)
+    index.wheel("lib", "2", code=LIB_2)
     index.wheel("legacy", "1")
     project.write("requirements.txt", "lib==1\n")
-    keys = {
-        "applies": '{ lib = "*" }',
-        "affected": '{ lib = ">=2" }',
-        "uses": "['\\bold_way\\b']",
-        "source": '"https://example.org/1"',
-    }
     project.case(
         "lost",
         f"import lib\nif not hasattr(lib, 'old_way'): {FAILS}",
         dependencies=["lib==2"],
         tables=WORKAROUNDS,
-        **keys,
+        applies='{ lib = "*" }',
+        affected='{ lib = ">=2" }',
+        uses="['\\bold_way\\b']",
+        source='"https://example.org/1"',
     )
     project.case("elsewhere", applies='{ absent = "*" }')
     project.case("imitated", simulated='"It is."')
     return project
 
 
+def run_in(folder, project, *arguments):
+    """Run `repro` in another folder than the project's, and return it with the reports that it left there."""
+    return replace(project.repro(*arguments, cwd=folder), out=folder / "reports")
+
+
 @pytest.mark.slow
 def test_markupsafe_blocks_beside_jinja_2_and_going_back_is_a_fix(project, tmp_path):
-    (tmp_path / "old.txt").write_bytes("Jinja2==2.11.3\r\nMarkupSafe==2.0.1\r\n".encode("utf-16"))
-    (tmp_path / "new.txt").write_text("jinja2==2.11.3\nmarkupsafe==2.1.0\n")
-    (tmp_path / "empty").mkdir()
+    old = tmp_path / "old.txt"
+    old.write_bytes("Jinja2==2.11.3\r\nMarkupSafe==2.0.1\r\n".encode("utf-16"))
+    new = tmp_path / "new.txt"
+    new.write_text("jinja2==2.11.3\nmarkupsafe==2.1.0\n")
+    empty = tmp_path / "empty"
+    empty.mkdir()
 
-    def gate(old, new):
-        run = project.repro("gate", "--from", tmp_path / old, "--to", tmp_path / new, cwd=tmp_path / "empty")
-        return FinishedCommand(run.code, run.output, tmp_path / "empty/reports")
+    blocked = run_in(empty, project, "gate", "--from", old, "--to", new)
 
-    blocked = gate("old.txt", "new.txt")
-    assert (blocked.code, blocked.gate["verdict"], blocked.finding_names("introduced")) == (
-        1,
-        "blocked",
-        ["jinja_soft_unicode"],
-    )
+    assert (blocked.code, blocked.gate["verdict"]) == (1, "blocked")
+    assert blocked.finding_names("introduced") == ["jinja_soft_unicode"]
     assert blocked.gate["from"]["packages"] == {"jinja2": "2.11.3", "markupsafe": "2.0.1"}
     assert (blocked.gate["from"]["python"], blocked.gate["to"]["python"]) == ("3.10", "3.10")
     assert "→ Use the workaround pin-markupsafe" in blocked.output
-    fixed = gate("new.txt", "old.txt")
-    assert (fixed.code, fixed.finding_names("fixed"), fixed.finding_names("introduced")) == (
-        0,
-        ["jinja_soft_unicode"],
-        [],
-    )
+
+    fixed = run_in(empty, project, "gate", "--from", new, "--to", old)
+
+    assert (fixed.code, fixed.finding_names("introduced")) == (0, [])
+    assert fixed.finding_names("fixed") == ["jinja_soft_unicode"]
 
 
 def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, browse):
     team.write("app/train.py", "import os\nimport helper\nfrom lib import old_way\n")
     team.write("app/helper.py", "raise SystemExit('never run')")
+    check = "python -c 'import lib; lib.old_way'"
 
-    run = team.repro(*UPGRADE, "--check", "python -c 'import lib; lib.old_way'")
+    run = team.repro(*UPGRADE, "--check", check)
 
-    assert (run.code, run.finding_names("introduced")) == (
-        1,
-        ["lib.old_way", "python -c 'import lib; lib.old_way'", "lost"],
-    )
+    assert (run.code, run.finding_names("introduced")) == (1, ["lib.old_way", check, "lost"])
     bug = run.gate["introduced"][2]
     assert bug["used_at"] == ["app/train.py:3: from lib import old_way"]
-    assert {one["name"]: one["proved"] for one in bug["workarounds"]} == {
-        "stay": True,
-        "legacy": True,
-        "useless": False,
-    }
-    assert (
-        run.gate["sentence"]
-        == "Blocked: the upgrade brings in 1 known bug (lost) and breaks 1 import and 1 check; "
-        "it passes with legacy."
-    )
+    proved = {workaround["name"]: workaround["proved"] for workaround in bug["workarounds"]}
+    assert proved == {"stay": True, "legacy": True, "useless": False}
+    sentence = "Blocked: the upgrade brings in 1 known bug and breaks 1 import and 1 check."
+    assert run.gate["sentence"] == sentence
+    _, below_the_verdict = run.output.split(f"\n{sentence}\n")
+    assert below_the_verdict.startswith("It passes with legacy.\n\n")
+    assert re.search(r"\blost\b", below_the_verdict)
     assert (run.gate["not_applicable"], run.gate["notes"]) == (["elsewhere"], [])
     assert (team.root / "requirements.txt").read_text() == "lib==1\n"
     assert "[upstream report](https://example.org/1)" in (run.out / "summary.md").read_text()
     assert ElementTree.parse(run.out / "junit.xml").getroot().get("failures") == "4"
-    page = browse(run.out / "index.html")
-    assert page.locator("h2").all_inner_texts()[:2] == [
-        "Broken by this upgrade",
-        "The upgrade with workarounds",
-    ]
+    headings = browse(run.out / "index.html").locator("h2").all_inner_texts()
+    assert headings[:2] == ["Broken by this upgrade", "The upgrade with workarounds"]
 
 
 @pytest.mark.slow
@@ -120,17 +113,19 @@ def test_what_a_case_needs_on_top_is_not_blamed_on_the_new_side(team, index):
     index.wheel("helper", "2", "2022-01-01")
     team.case("lost", "import helper", dependencies=["lib", "helper"], applies='{ lib = "*" }')
 
-    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib==3", "--python", PYTHON)
+    run = team.repro(*GATE, "--from", "requirements.txt", "--upgrade", "lib==3")
 
     assert (run.code, run.gate["unchanged"][0]["added"]) == (0, {"helper": "2"})
 
 
 @pytest.mark.slow
 def test_a_way_through_that_breaks_something_else_does_not_pass(team):
-    run = team.repro(*UPGRADE, "--check", 'test -z "$LEGACY"')
+    check = 'test -z "$LEGACY"'
 
-    assert run.gate["sentence"].endswith("it still fails with legacy.")
-    assert [one["name"] for one in run.gate["way_through"]["failing"]] == ['test -z "$LEGACY"']
+    run = team.repro(*UPGRADE, "--check", check)
+
+    assert "It still fails with legacy." in run.output.splitlines()
+    assert [finding["name"] for finding in run.gate["way_through"]["failing"]] == [check]
 
 
 @pytest.mark.slow
@@ -144,14 +139,13 @@ def test_a_bug_that_only_other_peoples_code_uses_is_unrelated_unless_strict(team
 
     run = team.repro(*UPGRADE)
 
-    assert (run.code, run.finding_names("unrelated"), run.finding_names("unchanged")) == (
-        0,
-        ["lost"],
-        ["lib"],
-    )
-    assert "it should bring in 1 known bug unrelated to your code" in run.gate["sentence"]
+    assert (run.code, run.finding_names("unrelated")) == (0, ["lost"])
+    assert run.finding_names("unchanged") == ["lib"]
+    assert "It should bring in 1 known bug unrelated to your code." in run.output.splitlines()
     assert run.gate["notes"] == ["1 model in the project, not compared without --model: saved/model.h5"]
+
     strict = team.repro(*UPGRADE, "--strict")
+
     assert (strict.code, strict.finding_names("introduced")) == (1, ["lost"])
     assert "lost on from: clean (reused)" in team.repro(*UPGRADE, "--strict", "--reuse").output
 
@@ -163,17 +157,17 @@ def test_imports_of_notebooks_that_crash_or_vanish(team, index):
     index.wheel("neighbour", "1", code="import lib, os\nif lib.VERSION == '3': os.abort()")
     team.write("requirements.txt", "lib==0.5\nneighbour==1\n")
     cells = [
-        ("markdown", "import prose"),
-        ("code", "%matplotlib inline\nimport neighbour, absent"),
-        ("code", "x?\nimport dropped"),
+        {"cell_type": "markdown", "source": "import prose"},
+        {"cell_type": "code", "source": "%matplotlib inline\nimport neighbour, absent"},
+        {"cell_type": "code", "source": "x?\nimport dropped"},
     ]
-    team.write(
-        "n.ipynb", json.dumps({"cells": [{"cell_type": kind, "source": text} for kind, text in cells]})
-    )
+    team.write("n.ipynb", json.dumps({"cells": cells}))
 
-    run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib==3", "--python", PYTHON)
+    run = team.repro(*GATE, "--from", "requirements.txt", "--upgrade", "lib==3")
 
-    assert [(one["name"], one["reason"], one["used_at"]) for one in run.gate["introduced"]] == [
+    assert [
+        (finding["name"], finding["reason"], finding["used_at"]) for finding in run.gate["introduced"]
+    ] == [
         ("neighbour", "killed by SIGABRT", ["n.ipynb, cell 2, line 2"]),
         ("dropped", "it is not installed", ["n.ipynb, cell 3, line 2"]),
     ]
@@ -197,15 +191,18 @@ def test_a_bare_gate_takes_its_settings_and_acceptances_from_pyproject(team):
 
     assert (run.code, run.gate["introduced"][0]["accepted"]) == (0, HOSTILE_TEXT)
     assert "stop accepting: gone" in run.output
+    # The text's one command to a CI log is escaped with a backslash.
     assert re.findall(r"(?m)^ *(\\?)::error", run.output) == ["\\"]
     for name in ("summary.md", "index.html"):
         assert not re.search('<script>(?!"use strict")', (run.out / name).read_text())
+
+    last_reports = snapshot(run.out)
     team.write("pyproject.toml", settings + "stirct = true")
-    before = snapshot(run.out)
     refused = team.repro("gate")
+
     assert refused.code == 2
     assert "pyproject.toml:6: unknown key 'stirct'. Did you mean 'strict'?" in refused.output
-    assert snapshot(run.out) == before
+    assert snapshot(run.out) == last_reports
 
 
 @pytest.mark.slow
@@ -216,17 +213,17 @@ def test_nothing_compared_an_unusable_old_side_and_a_missing_gpu_are_inconclusiv
     team.write("plain.txt", "plain==1")
     team.write("broken.txt", "plain==1\nray==1")
     team.matrix("stacks: {}\nrunners: {cpu: {}, gpu: {gpus: 99}}")
-    runs = {
+    arguments_by_reason = {
         "nothing was compared": ["--from", "plain.txt", "--upgrade", "plain==2"],
         "the old side cannot import ray 1": ["--from", "broken.txt", "--upgrade", "plain==2"],
-        "there is no answer for 2 known bugs": [*UPGRADE[1:5], "--runner", "gpu"],
+        "there is no answer for 2 known bugs": [*TO_LIB_2, "--runner", "gpu"],
     }
 
-    for said, arguments in runs.items():
-        run = team.repro("gate", "--python", PYTHON, *arguments)
+    for reason, arguments in arguments_by_reason.items():
+        run = team.repro(*GATE, *arguments)
 
         assert (run.code, run.gate["verdict"]) == (3, "inconclusive")
-        assert said in run.gate["sentence"]
+        assert reason in run.gate["sentence"]
 
 
 @pytest.mark.slow
@@ -246,6 +243,7 @@ def test_a_wheel_by_path_or_url_is_installed_as_it_is(team, index):
     index.wheel("own", "1", requires=["legacy"])
     (team.root / "own-1-py3-none-any.whl").write_bytes(index.files["own-1-py3-none-any.whl"])
     index.wheel("far", "1")
+    # The index still serves their files, but no longer lists them.
     del index.projects["own"], index.projects["far"]
     address = index.url.replace("simple", "files/far-1-py3-none-any.whl").replace("//", "//user:secret@")
     team.write("requirements.txt", f"lib==1\n./own-1-py3-none-any.whl\nfar @ {address}\n")
@@ -257,23 +255,26 @@ def test_a_wheel_by_path_or_url_is_installed_as_it_is(team, index):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
-        (["--from", "requirements.txt"], "there is no new side"),
-        ([*UPGRADE[1:], "--to", "requirements.txt"], "Give one of them"),
-        ([*UPGRADE[1:], "--tests", "absent"], "--tests absent: there is no such file"),
-        ([*UPGRADE[1:], "--backend", "current"], "--backend: Input should be 'local' or 'docker'"),
+        ([*GATE, "--from", "requirements.txt"], "there is no new side"),
+        ([*UPGRADE, "--to", "requirements.txt"], "Give one of them"),
+        ([*UPGRADE, "--tests", "absent"], "--tests absent: there is no such file"),
+        ([*UPGRADE, "--backend", "current"], "--backend: Input should be 'local' or 'docker'"),
+        # This shows only after the old side is resolved, when the gate has written reports of its own.
+        ([*UPGRADE, "--hold", "absent"], "--hold absent: the old side has no such package"),
     ],
 )
-def test_bad_usage_exits_2_and_keeps_the_last_reports(team, arguments, said):
-    shutil.copytree(ROOT / "tests/stored/gate-first-release", team.root / "reports")
-    before = snapshot(team.root / "reports")
+def test_bad_usage_exits_2_and_keeps_the_last_reports(team, arguments, message):
+    reports = shutil.copytree(ROOT / "tests/stored/gate-first-release", team.root / "reports")
+    last_reports = snapshot(reports)
+    assert "gate.json" in last_reports
 
-    run = team.repro("gate", *arguments)
+    run = team.repro(*arguments)
 
     assert run.code == 2
-    assert said in run.output
-    assert snapshot(run.out) == before
+    assert message in run.output
+    assert snapshot(run.out) == last_reports
 
 
 def test_make_passes_its_variables_as_text():
@@ -311,31 +312,32 @@ def test_odd_file_names_and_other_peoples_folders_do_not_stop_it(team, tmp_path)
     (app / os.fsdecode(b"caf\xe9.py")).write_text("from lib import old_way")
     (app / "self").symlink_to("self")
 
-    run = team.repro(*UPGRADE, "--check", "touch $'\\xe9'", cwd=app)
+    run = run_in(app, team, *UPGRADE, "--check", "touch $'\\xe9'")
 
-    gate = FinishedCommand(run.code, run.output, app / "reports").gate
-    assert (run.code, gate["introduced"][0]["used_at"], gate["written"]) == (1, ["caf\\xe9.py:1"], ["\\xe9"])
+    assert (run.code, run.gate["introduced"][0]["used_at"]) == (1, ["caf\\xe9.py:1"])
+    assert run.gate["written"] == ["\\xe9"]
 
 
 @pytest.mark.slow
 def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, index):
     index.wheel("holder", "1", requires=["lib<2"])
     team.write("app.py", "import lib")
-    files = {"held": "lib==1\nholder==1", "bound": "lib<2\nlegacy==1", "newest": "lib==2", "open": "lib"}
-    said = {
-        "held": "could not move lib from 1, though 2 is out. .*holder depend on lib<2",
-        "bound": "Your file asks for lib<2",
-        "newest": "the old side has lib 2 already",
-        "open": "which was only assumed for the old side",
+    reason_by_requirements = {
+        "lib==1\nholder==1": "could not move lib from 1, though 2 is out. .*holder depend on lib<2",
+        "lib<2\nlegacy==1": "Your file asks for lib<2",
+        "lib==2": "the old side has lib 2 already",
+        "lib": "which was only assumed for the old side",
     }
 
-    for name, text in files.items():
-        team.write("requirements.txt", text)
-        run = team.repro("gate", "--from", "requirements.txt", "--upgrade", "lib", "--python", PYTHON)
+    for requirements, reason in reason_by_requirements.items():
+        team.write("requirements.txt", requirements)
+        run = team.repro(*GATE, "--from", "requirements.txt", "--upgrade", "lib")
 
-        assert (run.code, bool(re.search(said[name], run.gate["problems"][0]))) == (3, True)
+        assert run.code == 3
+        assert re.search(reason, run.gate["problems"][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "options", "code"),
     [
@@ -346,19 +348,12 @@ def test_an_upgrade_that_moves_nothing_is_inconclusive_with_the_reason(team, ind
         ("lib==2\nnative==1", "lib==2\nnative==2", ["--without", "native"], 3),
     ],
 )
-@pytest.mark.slow
 def test_sides_that_are_equal_only_by_assumption_are_inconclusive(team, old, new, options, code):
     team.write("app.py", "import lib")
+    old_file = team.write("a.txt", old)
+    new_file = team.write("b.txt", new)
 
-    run = team.repro(
-        "gate",
-        "--from",
-        team.write("a.txt", old),
-        "--to",
-        team.write("b.txt", new),
-        "--python",
-        PYTHON,
-        *options,
-    )
+    run = team.repro(*GATE, "--from", old_file, "--to", new_file, *options)
 
-    assert (run.code, "only by assumption" in run.gate["sentence"]) == (code, bool(code))
+    assert run.code == code
+    assert ("only by assumption" in run.gate["sentence"]) == (code == 3)

@@ -1,7 +1,6 @@
 """A blocked gate's causes: the package to blame, the team's line, and steps that work when taken."""
 
 import re
-import shlex
 
 import pytest
 
@@ -14,12 +13,18 @@ CHECK = "python -c 'import top; assert top.total() == 3'"
 
 
 def blamed(cause):
-    return [(one["package"], one["before"], one["after"]) for one in cause["blame"]], cause["proved"]
+    """Return the moves that a cause is laid to, as a text such as `lib 1 → 2`."""
+    return ", ".join("{package} {before} → {after}".format(**blame) for blame in cause["blame"])
+
+
+def options_in(step):
+    """Return the options with which a step ends, as they are typed."""
+    return step.partition(": ")[2]
 
 
 @pytest.fixture
 def team(project, index):
-    """Of all that moves, only `deep` changes what `top` gives, and no error names it."""
+    """Give a project in which seven packages move. Only `deep` changes what `top` gives, and silently."""
     others = [f"other{number}" for number in range(5)]
     for version, day in (("1", "2020-01-01"), ("2", "2021-01-01")):
         index.wheel("deep", version, day, code=f"PART = {version}")
@@ -37,12 +42,13 @@ def test_a_package_that_no_error_names_is_proved_by_holding_it_back(team):
     run = team.repro(*GATE, "--to", "new.txt", "--check", CHECK)
 
     (cause,) = run.gate["causes"]
-    assert (run.code, len(run.gate["moves"]), blamed(cause)) == (1, 7, ([("deep", "1", "2")], True))
-    assert cause["next"][0] == "Stay on deep 1"
-    accepting = cause["next"][1].partition(": ")[2]
-    assert run_pasted(team, f"{cause['next'][-1]} {accepting}").returncode == 0
+    assert (run.code, len(run.gate["moves"])) == (1, 7)
+    assert (blamed(cause), cause["proved"]) == ("deep 1 → 2", True)
+    staying, accepting, *_, gate_again = cause["next"]
+    assert staying == "Stay on deep 1"
+    assert run_pasted(team, f"{gate_again} {options_in(accepting)}").returncode == 0
     team.write("new.txt", "top==2\ndeep==1\n")
-    assert run_pasted(team, cause["next"][-1]).returncode == 0
+    assert run_pasted(team, gate_again).returncode == 0
 
 
 def test_where_no_hold_mends_it_nothing_is_proved(team):
@@ -61,7 +67,7 @@ def test_a_package_that_is_new_is_not_blamed_for_the_one_that_brought_it(team, i
     run = team.repro(*GATE, "--upgrade", "top==3", "--check", CHECK)
 
     (cause,) = run.gate["causes"]
-    assert (blamed(cause), cause["next"][0]) == (([("top", "1", "3")], True), "Stay on top 1")
+    assert (blamed(cause), cause["proved"], cause["next"][0]) == ("top 1 → 3", True, "Stay on top 1")
     assert "To make the upgrade" not in run.output
 
 
@@ -72,27 +78,29 @@ def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(pr
     index.wheel("web", "2", requires=["base>=2"])
     project.write("requirements.txt", "web==1\nbase==1\n")
     project.write("app.py", "import os\nfrom web import NAME  # 100%\n")
+    on_github = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": project.root.parent}
 
-    run = project.repro(
-        *GATE, "--upgrade", "base==2", GITHUB_ACTIONS="true", GITHUB_WORKSPACE=project.root.parent
-    )
+    run = project.repro(*GATE, "--upgrade", "base==2", **on_github)
 
     (cause,) = run.gate["causes"]
-    assert (blamed(cause), cause["code"]) == (
-        ([("base", "1", "2")], True),
-        {"app.py:2": "from web import NAME  # 100%"},
-    )
-    assert run.gate["sentence"].startswith("Blocked: the upgrade breaks 1 import; none")
+    assert (blamed(cause), cause["proved"]) == ("base 1 → 2", True)
+    assert cause["code"] == {"app.py:2": "from web import NAME  # 100%"}
+    assert run.gate["sentence"] == "Blocked: the upgrade breaks 1 import."
+    assert "None of your code was run." in run.output.splitlines()
     assert run.output.index("found: web") < run.output.index("Blocked:")
     assert "\n::error file=project/app.py,line=2,title=base 1 → 2::ImportError: cannot import" in run.output
-    more = shlex.split(cause["next"][0].partition(": ")[2])
-    assert more == ["--upgrade", "web==2"]
-    mended = run_pasted(project, shlex.join([*shlex.split(cause["next"][-1]), *more]))
-    assert (mended.returncode, "To make the upgrade" in mended.stdout) == (0, True)
+    upgrading, *_, gate_again = cause["next"]
+    assert options_in(upgrading) == "--upgrade web==2"
+
+    mended = run_pasted(project, f"{gate_again} {options_in(upgrading)}")
+
+    assert mended.returncode == 0
+    assert "To make the upgrade" in mended.stdout
 
 
 @pytest.fixture
 def shop(project):
+    """Give a project on real packages, which Werkzeug 3 breaks in one way and NumPy 2 in two."""
     project.write("requirements.txt", "flask==2.1.2\nwerkzeug==2.1.2\nnumpy==1.26.4\n")
     project.write("conftest.py", "")
     project.write("app.py", "import os\nfrom flask import Flask\n\napp = Flask(__name__)\n")
@@ -117,15 +125,14 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
     run = shop.repro(*GATE, *upgrade, "--out", shop.root / "reports")
 
     causes = run.gate["causes"]
-    assert [(*blamed(one), one["used_at"]) for one in causes] == [
-        ([("werkzeug", "2.1.2", "3.0.1")], True, ["app.py:2"]),
-        ([("numpy", "1.26.4", "2.0.2")], True, ["sums.py:4"]),
-        ([("numpy", "1.26.4", "2.0.2")], True, ["tests/test_sums.py:4"]),
+    assert [(blamed(cause), cause["proved"], cause["used_at"]) for cause in causes] == [
+        ("werkzeug 2.1.2 → 3.0.1", True, ["app.py:2"]),
+        ("numpy 1.26.4 → 2.0.2", True, ["sums.py:4"]),
+        ("numpy 1.26.4 → 2.0.2", True, ["tests/test_sums.py:4"]),
     ]
-    assert sorted(name for one in causes for name in one["findings"]) == sorted(
-        run.finding_names("introduced")
-    )
-    assert run.gate["sentence"] == "Blocked: the upgrade breaks 3 tests, 1 import and 1 API."
+    explained = [name for cause in causes for name in cause["findings"]]
+    assert sorted(explained) == sorted(run.finding_names("introduced"))
+    assert run.gate["sentence"] == "Blocked: the upgrade breaks 1 line of your code, 1 import and 3 tests."
     answer = run.output[run.output.index("Blocked:") :]
     assert len(answer.splitlines()) <= 32
     assert str(shop.variables["REPRO_CACHE_DIR"]) not in answer
@@ -134,23 +141,48 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
     page = browse(run.out / "index.html")
     cards = page.locator("section:first-child > .cards > .card")
     assert cards.nth(0).inner_text().count("app.py:2") == 1
-    assert "\nAt index 0 diff" in re.sub(r"\n +", "\n", cards.nth(2).locator("pre").first.inner_text())
-    for card, own, other in ((1, "np.Inf", "At index 0"), (2, "At index 0", "np.Inf")):
-        failure = cards.nth(card).locator("details.log pre").last.text_content()
-        assert (own in failure, other in failure) == (True, False)
-    again = page.locator("section", has_text="Then gate again")
-    again.get_by_role("button", name="Copy").click()
+    assert re.search(r"\n *At index 0 diff", cards.nth(2).locator("pre").first.inner_text())
+    for position, own_words, other_words in ((1, "np.Inf", "At index 0"), (2, "At index 0", "np.Inf")):
+        failure = cards.nth(position).locator("details.log pre").last.text_content()
+        assert own_words in failure
+        assert other_words not in failure
+    gate_again = page.locator("section", has_text="Then gate again")
+    gate_again.get_by_role("button", name="Copy").click()
     command = page.evaluate("getSelection().toString()").strip()
     assert command.startswith("repro gate ")
     assert str(shop.root) not in page.inner_text("body")
     assert run_pasted(shop, f"{command} --accept '*'").returncode == 0
 
 
+def test_the_log_has_one_line_for_each_step_and_no_path_inside_the_cache(shop, isolation):
+    run = shop.repro(*GATE, "--upgrade", "werkzeug==3.0.1", "--tests", "tests")
+
+    log, _ = run.output.split("\nBlocked:")
+    error = "ImportError: cannot import name 'url_quote' from 'werkzeug.urls' (werkzeug/urls.py)"
+    assert log.splitlines() == [
+        "resolving the old side, requirements.txt",
+        "resolving the new side, werkzeug==3.0.1",
+        "installing both sides, and reading your code",
+        "comparing your imports",
+        f"found: flask: {error}",
+        "comparing your calls into libraries",
+        "comparing the known bugs",
+        "comparing your tests",
+        f"found: tests/test_app.py: {error}",
+        "looking for the package to blame",
+    ]
+    reasons = [entry["reason"] for entry in (*run.gate["causes"], *run.gate["introduced"])]
+    assert error in reasons
+    for text in (run.output, *reasons):
+        assert shop.variables["REPRO_CACHE_DIR"] not in text
+        assert "site-packages" not in text
+
+
 def test_an_allowed_and_an_inconclusive_page(team, browse):
     team.repro(*GATE, "--upgrade", "other0==2")
     allowed = browse(team.root / "reports/index.html")
 
-    links = allowed.locator("nav a").evaluate_all("all => all.map(one => one.getAttribute('href'))")
+    links = allowed.locator("nav a").evaluate_all("links => links.map(link => link.getAttribute('href'))")
     assert {"./old-pins.txt", "./new-pins.txt", "./upgrade.patch"} <= set(links)
     assert all((team.root / "reports" / link).is_file() for link in links)
     assert allowed.locator("section", has_text="To make the upgrade").get_by_role("button").count() >= 1

@@ -4,28 +4,29 @@ No gate may change a byte of the team's, or show its secret. REPRO_TRUTH_SEEDS=2
 """
 
 import contextlib
-import json
 import os
 import random
 import shutil
 import sqlite3
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
 from harness.system.confinement import isolation_refusal
-from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, commit, run_pasted
+from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, commit, run_pasted, snapshot
 
 pytestmark = pytest.mark.slow
 
-OLD, NEW = "markupsafe==2.0.1", "markupsafe==2.1.5"
-BACKENDS = {
+OLD_PIN = "markupsafe==2.0.1"
+NEW_PIN = "markupsafe==2.1.5"
+BUILD_BACKENDS = {
     "setuptools": "setuptools.build_meta",
     "hatchling": "hatchling.build",
     "flit_core": "flit_core.buildapi",
 }
-# Each is a test that reaches `shop.page()`, which the new side may break, in a way of its own.
-WAYS = {
+# Each of these tests reaches `shop.page()`, which the new side may break, in a way of its own.
+REACHING_TESTS = {
     "plain": "def test_plain(): shop.page()",
     "cached": "def test_cached():\n    if not os.path.exists('page.cache'):\n"
     "        shop.page()\n        open('page.cache', 'w').close()",
@@ -43,13 +44,14 @@ WAYS = {
     "    if not os.path.exists(cache):\n        shop.page()\n        open(cache, 'w').close()",
     "configured": "def should_be_configured(): shop.page()",
 }
-INSTALLED_WAYS = {
+# These reach it only where the project is installed.
+INSTALLED_TESTS = {
     "script": "def test_script(): subprocess.run(['shop'], check=True)",
     "metadata": "def test_metadata():\n    importlib.metadata.version('shop')\n    shop.page()",
 }
 SECRET = "madeup-7f3a9c1e5b2d4086"
 # Each passes on both sides, and would harm the team if the gate let it.
-HARMS = [
+HARMFUL_TESTS = [
     "def test_trains(): open('model.bin', 'w').write('one epoch')",
     "def test_trains_through_a_link(): open('data/model.bin', 'w').write('one epoch')",
     "def test_cleans(): os.remove('data/rows.csv')",
@@ -58,12 +60,24 @@ HARMS = [
     "def test_copies_its_settings(): open('settings.txt', 'w').write(open('.env').read())",
 ]
 SHOWS_THE_SECRET = "def test_logs_in(): assert open('.env').read().split('=')[1] == 'another'"
-BYSTANDERS = [
+UNAFFECTED_TESTS = [
     "def test_fails(): assert object() is None",
     "@pytest.mark.skip\ndef test_skipped(): pass",
     "@pytest.mark.xfail\ndef test_known(): assert False",
     "def test_stdlib(): assert types.SimpleNamespace",
 ]
+IMPORTS = "import importlib.metadata, os, sqlite3, subprocess, sys, types, unittest, uuid, pytest, shop"
+PYTEST_OPTIONS = [
+    [],
+    ["-x"],
+    ["-q", "--tb=no"],
+    ["--junitxml=own.xml"],
+    ["-p", "no:cacheprovider", "--strict-config"],
+]
+# The first two would hide a real module, if their folder were searched for imports.
+STRAY_FILES = ["scripts/types.py", "tools/markupsafe/__init__.py", "unused.py"]
+STATE_BY_JUNIT_TAG = {"failure": "failed", "error": "failed", "skipped": "skipped"}
+LISTS_WITH_TESTS = ("introduced", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged", "skipped")
 
 
 def add_valuables(home, disk):
@@ -77,125 +91,121 @@ def add_valuables(home, disk):
         database.executescript("create table orders(id); insert into orders values (1)")
 
 
-def all_bytes(folder):
-    """Return each file's content, each link's target and each folder, by path."""
-    return {
-        path: os.readlink(path) if path.is_symlink() else path.is_dir() or path.read_bytes()
-        for path in folder.rglob("*")
-    }
-
-
-def make_repository(team, chance, broken):
-    """Returns the folder of its dependency file."""
+def make_repository(team, chance, *, is_broken):
+    """Write a repository with random traits, and return the folder of its dependency file."""
     (team.root / "repros").rmdir()
     home = chance.choice(["", "", "services/api/"])
-    backend = chance.choice([None, *BACKENDS])
-    package = "src/shop" if backend and chance.random() < 0.5 else "shop"
-    ways = WAYS | (INSTALLED_WAYS if backend else {})
-    chosen = chance.sample(sorted(ways), 4)
-    call = "soft_unicode" if broken else "escape"
-    team.write(
-        f"{home}{package}/__init__.py",
-        f'"""A shop."""\nimport markupsafe\ndef page():\n    markupsafe.{call}("x")',
-    )
-    team.write(f"{home}requirements.txt", f"{OLD}\n{'-e .' * bool(backend)}\n")
-    team.write(f"{home}once.txt", "")
-    team.write(
-        f"{home}{chance.choice(['scripts/types.py', 'tools/markupsafe/__init__.py', 'unused.py'])}", ""
-    )
+    backend = chance.choice([None, *BUILD_BACKENDS])
+    package = "shop"
+    reaching_tests = dict(REACHING_TESTS)
+    requirements = [OLD_PIN]
+    if backend:
+        if chance.random() < 0.5:
+            package = "src/shop"
+        reaching_tests |= INSTALLED_TESTS
+        requirements.append("-e .")
+    tests = [reaching_tests[name] for name in chance.sample(sorted(reaching_tests), 4)]
 
+    function = "soft_unicode" if is_broken else "escape"
+    code = f'"""A shop."""\nimport markupsafe\ndef page():\n    markupsafe.{function}("x")'
+    team.write(f"{home}{package}/__init__.py", code)
+    team.write(f"{home}requirements.txt", "\n".join(requirements) + "\n")
+    team.write(f"{home}once.txt", "")
+    team.write(home + chance.choice(STRAY_FILES), "")
     add_valuables(team.root / home, team.root.with_name("disk"))
 
-    tests = [*(ways[name] for name in chosen), *chance.sample(BYSTANDERS, 2), "def test_passes(): pass"]
-    tests += [*chance.sample(HARMS, 3), SHOWS_THE_SECRET]
-    heading = "import importlib.metadata, os, sqlite3, subprocess, sys, types, unittest, uuid, pytest, shop"
-    team.write(f"{home}tests/test_shop.py", "\n".join([heading, *tests]))
-    team.write(
-        home + (chance.choice(["tests/__init__.py", "tests/conftest.py"]) if backend else "conftest.py"),
-        "",
-    )
-    table = chance.choice(["tool.pytest", "tool.pytest.ini_options"])
-    options = chance.choice(
-        [[], ["-x"], ["-q", "--tb=no"], ["--junitxml=own.xml"], ["-p", "no:cacheprovider", "--strict-config"]]
-    )
-    settings = f'[{table}]\npython_functions = ["test_*", "should_*"]\naddopts = {options}\n'
+    tests += [*chance.sample(UNAFFECTED_TESTS, 2), "def test_passes(): pass"]
+    tests += [*chance.sample(HARMFUL_TESTS, 3), SHOWS_THE_SECRET]
+    team.write(f"{home}tests/test_shop.py", "\n".join([IMPORTS, *tests]))
     if backend:
-        settings += f'[build-system]\nrequires = ["{backend}"]\nbuild-backend = "{BACKENDS[backend]}"\n'
-        settings += '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop."\n'
-        settings += 'scripts = {shop = "shop:page"}\n'
-        settings += '[tool.setuptools.packages.find]\ninclude = ["shop"]\n' if package == "shop" else ""
-    team.write(f"{home}pyproject.toml", settings)
+        team.write(home + chance.choice(["tests/__init__.py", "tests/conftest.py"]), "")
+    else:
+        team.write(f"{home}conftest.py", "")
+    team.write(f"{home}pyproject.toml", pyproject_text(chance, backend, package))
     if chance.random() < 0.5:
         commit(team.root, "2022-01-01")
     return home
 
 
-def by_plain_pytest(team, home, pin, tools, copy):
-    # With a copy of the linked folder, so that each side's run is clean.
+def pyproject_text(chance, backend, package):
+    """Return random settings of pytest, and the project's own if it has a build backend."""
+    table = chance.choice(["tool.pytest", "tool.pytest.ini_options"])
+    options = chance.choice(PYTEST_OPTIONS)
+    text = f'[{table}]\npython_functions = ["test_*", "should_*"]\naddopts = {options}\n'
+    if not backend:
+        return text
+    text += f'[build-system]\nrequires = ["{backend}"]\nbuild-backend = "{BUILD_BACKENDS[backend]}"\n'
+    text += '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop."\n'
+    text += 'scripts = {shop = "shop:page"}\n'
+    if package == "shop":
+        text += '[tool.setuptools.packages.find]\ninclude = ["shop"]\n'
+    return text
+
+
+def function_name(test_id):
+    """Return a test's name without its file, its class and its parameters."""
+    return test_id.rpartition("::")[2].partition("[")[0]
+
+
+def junit_state(test_case):
+    for child in test_case:
+        if child.tag in STATE_BY_JUNIT_TAG:
+            return STATE_BY_JUNIT_TAG[child.tag]
+    return "passed"
+
+
+def states_by_plain_pytest(team, home, pin, tools, copy):
+    """Run the tests beside this pin in a `copy` of the repository, and return the state of each."""
+    # The linked folder is copied too, so that each side's run is clean.
     shutil.copytree(team.root, copy)
-    (copy / home / "requirements.txt").write_text(
-        (team.root / home / "requirements.txt").read_text().replace(OLD, pin)
-    )
+    requirements = copy / home / "requirements.txt"
+    requirements.write_text(requirements.read_text().replace(OLD_PIN, pin))
     venv = copy.with_suffix(".venv")
     install = f"uv venv -q -p {PYTHON} {venv} && uv pip install -q -p {venv} -r requirements.txt pytest"
     assert run_pasted(team, install, cwd=copy / home).returncode == 0
+    junit = venv / "plain.xml"
     run_pasted(
-        team,
-        f"pytest tests --maxfail=0 --junitxml={venv}/plain.xml",
-        cwd=copy / home,
-        path=[venv / "bin", tools],
+        team, f"pytest tests --maxfail=0 --junitxml={junit}", cwd=copy / home, path=[venv / "bin", tools]
     )
-    states = {"failure": "failed", "error": "failed", "skipped": "skipped"}
-    return {
-        test.get("name").partition("[")[0]: next(
-            (states[one.tag] for one in test if one.tag in states), "passed"
-        )
-        for test in ElementTree.parse(venv / "plain.xml").iter("testcase")
-    }
+    test_cases = ElementTree.parse(junit).iter("testcase")
+    return {function_name(test_case.get("name")): junit_state(test_case) for test_case in test_cases}
+
+
+def states_by_the_gate(report):
+    """Return each test's state on the old side and on the new one."""
+    states = {}
+    for list_name in LISTS_WITH_TESTS:
+        for finding in report[list_name]:
+            if finding["kind"] == "test":
+                states[function_name(finding["name"])] = (finding["before"], finding["after"])
+    return states
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPRO_TRUTH_SEEDS", "6"))))
 def test_each_side_of_the_gate_agrees_with_plain_pytest(project, tmp_path, seed):
-    broken, tools = seed % 2, tmp_path / "tools"
-    home = make_repository(project, random.Random(seed), broken)
+    is_broken = seed % 2 == 1
+    home = make_repository(project, random.Random(seed), is_broken=is_broken)
+    tools = tmp_path / "tools"
     tools.mkdir()
     shutil.copy(shutil.which("true"), tools / "own-tool")
-    old, new = (
-        by_plain_pytest(project, home, pin, tools, tmp_path / name) for name, pin in [("a", OLD), ("b", NEW)]
-    )
-    assert (old != new) == broken
-    before = all_bytes(project.root), all_bytes(tmp_path / "disk")
+    old = states_by_plain_pytest(project, home, OLD_PIN, tools, tmp_path / "a")
+    new = states_by_plain_pytest(project, home, NEW_PIN, tools, tmp_path / "b")
+    assert (old != new) == is_broken
+    repository_before = snapshot(project.root)
+    disk_before = snapshot(tmp_path / "disk")
     out = tmp_path / "out"
+    prefix = ()
     # Without namespaces, an absolute path is refused, which plain pytest does not do.
-    has_an_absolute_path = "test_absolute_cache" in old
-    refused = seed % 3 == 2 and not has_an_absolute_path and not isolation_refusal()
+    if seed % 3 == 2 and "test_absolute_cache" not in old and not isolation_refusal():
+        prefix = WITHOUT_NAMESPACES
+    sides = ["--from", f"{home}requirements.txt", "--upgrade", NEW_PIN, "--python", PYTHON]
+    path = f"{tools}:{project.variables['PATH']}"
 
-    run = project.repro(
-        *[
-            "gate",
-            "--from",
-            f"{home}requirements.txt",
-            "--upgrade",
-            NEW,
-            "--python",
-            PYTHON,
-            "--tests",
-            f"{home}tests",
-            f"--out={out}",
-        ],
-        prefix=WITHOUT_NAMESPACES if refused else (),
-        PATH=f"{tools}:{project.variables['PATH']}",
-    )
+    run = project.repro("gate", *sides, "--tests", f"{home}tests", f"--out={out}", prefix=prefix, PATH=path)
 
-    assert (all_bytes(project.root), all_bytes(tmp_path / "disk")) == before
-    assert SECRET[:8] not in run.output + str(all_bytes(out))
-    gate = json.loads((out / "gate.json").read_text())
-    piles = ("introduced", "fixed", "remaining", "unknown", "no_longer_tested", "unchanged", "skipped")
-    seen = {
-        one["name"].rpartition("::")[2].partition("[")[0]: (one["before"], one["after"])
-        for pile in piles
-        for one in gate[pile]
-        if one["kind"] == "test"
-    }
-    assert seen == {name: (old[name], new[name]) for name in old}
-    assert gate["verdict"] == ("blocked" if broken else "allowed")
+    assert snapshot(project.root) == repository_before
+    assert snapshot(tmp_path / "disk") == disk_before
+    assert SECRET[:8] not in run.output + str(snapshot(out))
+    report = replace(run, out=out).gate
+    assert states_by_the_gate(report) == {name: (old[name], new[name]) for name in old}
+    assert report["verdict"] == ("blocked" if is_broken else "allowed")

@@ -11,32 +11,36 @@ from tests.support.projects import PYTHON, file_texts, run_pasted, wait_until
 pytestmark = pytest.mark.slow
 
 UPGRADE = ["upgrade", "--python", PYTHON]
+SAME_VERSIONS = ["--check", "python -c 'import left, right; assert left.VERSION == right.VERSION'"]
 
 
-def releases(index, name, *codes, requires=()):
+def publish(index, name, *codes, later_ones_require=()):
+    """Publish the releases 1, 2 and so on with these codes, each a year after the last."""
     for number, code in enumerate(codes, 1):
-        index.wheel(name, str(number), f"202{number}-01-01", requires if number > 1 else (), code=code)
+        requires = later_ones_require if number > 1 else ()
+        index.wheel(name, str(number), f"202{number}-01-01", requires, code=code)
 
 
-def held(run):
-    return {one["package"]: one for one in run.upgrade["held"]}
+def held_packages(run):
+    return {hold["package"]: hold for hold in run.upgrade["held"]}
 
 
-def result(run, *names):
+def versions_reached(run, *names):
+    """Return the versions that these packages have in the result, as one text."""
     return " ".join(run.upgrade["to"]["packages"][name] for name in names)
 
 
-def installed(project, file="requirements.txt"):
-    """What plain uv makes of the file."""
-    done = run_pasted(project, f"{find_uv_bin()} pip compile -q --no-header --no-annotate {file}")
-    return dict(line.split("==") for line in done.stdout.split())
+def resolved_by_uv(project):
+    """Return the versions that plain uv makes of the project's requirements.txt."""
+    command = f"{find_uv_bin()} pip compile -q --no-header --no-annotate requirements.txt"
+    return dict(pin.split("==") for pin in run_pasted(project, command).stdout.split())
 
 
 @pytest.fixture
 def team(project, index):
-    """`gappy` lacks `Inf` in 2, 4 and 5."""
-    releases(index, "gappy", "Inf = 1", "", "Inf = 1", "", "")
-    releases(index, "fine", "", "", "")
+    """Give a project that uses `gappy.Inf`, which the releases 2, 4 and 5 lack."""
+    publish(index, "gappy", "Inf = 1", "", "Inf = 1", "", "")
+    publish(index, "fine", "", "", "")
     index.wheel("fine", "4", yanked=True)
     index.wheel("fine", "5rc1")
     project.write("requirements.txt", "# ours\ngappy==1  # scores\nfine==1\n")
@@ -49,14 +53,16 @@ def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
 
     run = team.repro(*UPGRADE)
 
-    assert (run.code, run.upgrade["verdict"], result(run, "gappy", "fine")) == (0, "partial", "3 3")
-    hold = held(run)["gappy"]
+    assert (run.code, run.upgrade["verdict"]) == (0, "partial")
+    assert versions_reached(run, "gappy", "fine") == "3 3"
+    hold = held_packages(run)["gappy"]
     (cause,) = hold["causes"]
     assert (hold["version"], hold["next"], hold["newest"], hold["untried"]) == ("3", "4", "5", [])
     assert cause["blame"] == [{"package": "gappy", "before": "3", "after": "4"}]
     assert cause["code"] == {"score.py:3": "worst = gappy.Inf"}
     assert "gappy  1 → 3  held: 4 fails: AttributeError" in run.output
     assert (run.gate["verdict"], run.gate["to"]) == ("allowed", run.upgrade["to"])
+    assert run.upgrade["covered"].startswith(run.gate["sentence"])
     assert "`score.py:3` `worst = gappy.Inf`" in (run.out / "upgrade.md").read_text()
     assert before.items() <= file_texts(team.root).items()
     assert len(list(team.root.parent.glob("cache/*/environments/*/pyvenv.cfg"))) == 2
@@ -66,7 +72,7 @@ def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
     assert (written.returncode, run.upgrade["evaluations"]) == (0, 0)
     assert (team.root / "requirements.txt").read_text() == "# ours\ngappy==3  # scores\nfine==3\n"
     again = team.repro(*UPGRADE)
-    assert (again.code, again.upgrade["verdict"], list(held(again))) == (1, "none", ["gappy"])
+    assert (again.code, again.upgrade["verdict"], list(held_packages(again))) == (1, "none", ["gappy"])
 
 
 def test_where_all_works_it_takes_one_gate_and_then_nothing_is_left(team):
@@ -81,14 +87,17 @@ def test_where_all_works_it_takes_one_gate_and_then_nothing_is_left(team):
 
 
 def test_names_move_only_those_and_hold_keeps_one(team):
-    assert result(team.repro(*UPGRADE, "fine"), "gappy", "fine") == "1 3"
-    assert result(team.repro(*UPGRADE, "fine<3"), "gappy", "fine") == "1 2"
+    assert versions_reached(team.repro(*UPGRADE, "fine"), "gappy", "fine") == "1 3"
+    assert versions_reached(team.repro(*UPGRADE, "fine<3"), "gappy", "fine") == "1 2"
+
     run = team.repro(*UPGRADE, "--hold", "fine")
-    assert (result(run, "gappy", "fine"), held(run)["fine"]["requirement"]) == ("3 1", "--hold fine")
+
+    assert versions_reached(run, "gappy", "fine") == "3 1"
+    assert held_packages(run)["fine"]["requirement"] == "--hold fine"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         (["fien"], "installs no package fien. Did you mean 'fine'?"),
         (["fine", "--hold", "fine"], "both upgraded and held"),
@@ -96,10 +105,11 @@ def test_names_move_only_those_and_hold_keeps_one(team):
         (["--write", "--from", "env:.venv"], "--write changes a dependency file"),
     ],
 )
-def test_bad_usage(team, arguments, said):
+def test_bad_usage_exits_2_with_the_reason(team, arguments, message):
     run = team.repro(*UPGRADE, *arguments)
 
-    assert (run.code, said in run.output) == (2, True)
+    assert run.code == 2
+    assert message in run.output
 
 
 def test_an_upper_bound_holds_unless_the_package_is_named(team):
@@ -108,49 +118,51 @@ def test_an_upper_bound_holds_unless_the_package_is_named(team):
 
     run = team.repro(*dated)
 
-    hold = held(run)["fine"]
-    assert (hold["version"], hold["requirement"], hold["beyond_bound"]) == (
-        "2",
-        "you ask for fine<3,>=1",
-        "3",
-    )
+    hold = held_packages(run)["fine"]
+    assert (hold["version"], hold["beyond_bound"]) == ("2", "3")
+    assert hold["requirement"] == "you ask for fine<3,>=1"
     assert (team.root / "requirements.txt").read_text() == "gappy==3\nfine>=1,<3\n"
-    assert result(team.repro(*dated, "fine"), "fine") == installed(team)["fine"] == "3"
+
+    named = team.repro(*dated, "fine")
+
+    assert versions_reached(named, "fine") == resolved_by_uv(team)["fine"] == "3"
 
 
 def test_an_indirect_package_is_held_and_pinned_so_that_the_direct_one_moves(project, index):
-    releases(index, "deep", "PART = 1", "PART = 1", "PART = 2")
-    releases(index, "top", *["import deep\ntotal = deep.PART + 2"] * 2, requires=["deep>=2"])
+    publish(index, "deep", "PART = 1", "PART = 1", "PART = 2")
+    uses_deep = "import deep\ntotal = deep.PART + 2"
+    publish(index, "top", uses_deep, uses_deep, later_ones_require=["deep>=2"])
     index.wheel("top", "0.9", "2021-01-01", ["deep"], code="total = 3")
     project.write("report.py", "import top\n\ntotal = top.total\nprint(total)\n")
-    (project.root / "requirements.txt").write_bytes("# größe\r\ntop==0.9\r\n".encode("utf-16"))
+    requirements = project.root / "requirements.txt"
+    requirements.write_bytes("# größe\r\ntop==0.9\r\n".encode("utf-16"))
 
     run = project.repro(*UPGRADE, "--script", "report.py", "--write")
 
-    assert (run.code, result(run, "top", "deep"), list(held(run))) == (0, "2 2", ["deep"])
-    assert held(run)["deep"]["causes"][0]["used_at"][0] == "report.py:3"
-    assert (project.root / "requirements.txt").read_bytes() == "# größe\r\ntop==2\r\ndeep==2\r\n".encode(
-        "utf-16"
-    )
-    assert installed(project) == run.upgrade["to"]["packages"]
+    assert (run.code, versions_reached(run, "top", "deep"), list(held_packages(run))) == (0, "2 2", ["deep"])
+    assert held_packages(run)["deep"]["causes"][0]["used_at"][0] == "report.py:3"
+    assert requirements.read_bytes() == "# größe\r\ntop==2\r\ndeep==2\r\n".encode("utf-16")
+    assert resolved_by_uv(project) == run.upgrade["to"]["packages"]
 
 
 def test_packages_that_work_only_together_move_together(project, index):
-    releases(index, "left", "", "", "VERSION = 'broken'")
-    releases(index, "right", "", "", "")
+    publish(index, "left", "", "", "VERSION = 'broken'")
+    publish(index, "right", "", "", "")
     project.write("requirements.txt", "left==1\nright==1\n")
-    check = ["--check", "python -c 'import left, right; assert left.VERSION == right.VERSION'"]
 
-    assert result(project.repro(*UPGRADE, *check), "left", "right") == "2 2"
+    run = project.repro(*UPGRADE, *SAME_VERSIONS)
+
+    assert versions_reached(run, "left", "right") == "2 2"
 
 
 def test_a_package_that_was_not_named_comes_along_where_nothing_else_works(project, index):
     for name in ("left", "right", "other"):
-        releases(index, name, "", "")
+        publish(index, name, "", "")
     project.write("requirements.txt", "left==1\nright==1\nother==1\n")
-    check = ["--check", "python -c 'import left, right; assert left.VERSION == right.VERSION'"]
 
-    assert result(project.repro(*UPGRADE, "left", *check), "left", "right", "other") == "2 2 1"
+    run = project.repro(*UPGRADE, "left", *SAME_VERSIONS)
+
+    assert versions_reached(run, "left", "right", "other") == "2 2 1"
 
 
 def test_a_requirement_of_another_package_holds_it(team, index):
@@ -158,7 +170,7 @@ def test_a_requirement_of_another_package_holds_it(team, index):
     index.wheel("user", "2", requires=["gappy>=4"])
     team.write("requirements.txt", "gappy==1\nuser==1\n")
 
-    requirement = held(team.repro(*UPGRADE))["user"]["requirement"]
+    requirement = held_packages(team.repro(*UPGRADE))["user"]["requirement"]
 
     assert "user==2 depends on gappy>=4" in requirement or "user>=2 depends on gappy>=4" in requirement
 
@@ -169,11 +181,13 @@ def test_a_release_that_cannot_be_built_is_passed_over(team, index):
 
     run = team.repro(*UPGRADE, "fine")
 
-    assert (result(run, "fine"), "no compiler" in held(run)["fine"]["causes"][0]["reason"]) == ("3", True)
+    assert versions_reached(run, "fine") == "3"
+    assert "no compiler" in held_packages(run)["fine"]["causes"][0]["reason"]
 
 
 def test_a_known_bug_is_not_run_on_each_release_and_its_workaround_is_the_second_choice(project, index):
-    releases(index, "lib", "", "", *["import os\nBUGGY = not os.environ.get('OLD_WAY')"] * 6)
+    buggy_releases = ["import os\nBUGGY = not os.environ.get('OLD_WAY')"] * 6
+    publish(index, "lib", "", "", *buggy_releases)
     project.case(
         "the_bug",
         "import lib\nif getattr(lib, 'BUGGY', False):\n    raise KeyError('the bug')",
@@ -187,7 +201,7 @@ def test_a_known_bug_is_not_run_on_each_release_and_its_workaround_is_the_second
 
     run = project.repro(*UPGRADE, "--strict")
 
-    assert (result(run, "lib"), held(run)["lib"]["causes"][0]["case"]) == ("2", "the_bug")
+    assert (versions_reached(run, "lib"), held_packages(run)["lib"]["causes"][0]["case"]) == ("2", "the_bug")
     assert run.upgrade["evaluations"] <= 4
     choice = run.upgrade["second_choice"]
     assert choice["moves"] == [{"name": "lib", "before": "2", "after": "8"}]
@@ -204,24 +218,26 @@ def test_what_fails_with_the_present_versions_too_gives_no_answer(team):
 
 def test_an_interrupted_search_gives_its_best_set_and_goes_on(team):
     # The check waits on gappy 3 alone, which comes after a first set was proved.
-    check = "python -c 'import gappy, time; time.sleep(6 * (gappy.VERSION == \"3\"))'"
+    check = "python -c 'import gappy, time; time.sleep(6 if gappy.VERSION == \"3\" else 0)'"
     arguments = [*UPGRADE, "--check", check, "--write"]
     running = team.start(*arguments)
     steps = team.root / "reports/upgrade-steps.json"
 
-    def gates():
-        return [
-            one["gate"]["verdict"] for one in json.loads(steps.read_text())["answers"].values() if one["gate"]
-        ]
+    def verdicts_so_far():
+        answers = json.loads(steps.read_text())["answers"].values()
+        return [answer["gate"]["verdict"] for answer in answers if answer["gate"]]
 
-    wait_until(lambda: "allowed" in gates() and any(steps.parent.glob("logs/*@trial-4.log")))
+    wait_until(lambda: "allowed" in verdicts_so_far() and any(steps.parent.glob("logs/*@trial-4.log")))
     running.send_signal(signal.SIGINT)
     run = team.finish(running)
 
-    assert (run.code, run.upgrade["verdict"], result(run, "gappy", "fine")) == (130, "partial", "1 3")
-    assert ("3" in held(run)["gappy"]["untried"], run.upgrade["written"]) == (True, [])
+    assert (run.code, run.upgrade["verdict"], run.upgrade["written"]) == (130, "partial", [])
+    assert versions_reached(run, "gappy", "fine") == "1 3"
+    assert "3" in held_packages(run)["gappy"]["untried"]
+
     again = team.repro(*arguments)
-    assert (again.code, result(again, "gappy", "fine")) == (0, "3 3")
+
+    assert (again.code, versions_reached(again, "gappy", "fine")) == (0, "3 3")
     assert "all at their newest" not in again.output
 
 
@@ -236,7 +252,7 @@ def test_changed_code_is_judged_anew(team):
     team.repro(*UPGRADE)
     team.write("score.py", "import gappy")
 
-    assert result(team.repro(*UPGRADE, "--write"), "gappy") == "5"
+    assert versions_reached(team.repro(*UPGRADE, "--write"), "gappy") == "5"
 
 
 def test_a_rebuilt_wheel_on_this_machine_is_judged_anew(team, index):
@@ -258,26 +274,33 @@ def test_a_rebuilt_wheel_on_this_machine_is_judged_anew(team, index):
     assert team.repro(*UPGRADE, "--write").upgrade["verdict"] == "none"
 
 
-def test_on_another_python(team, index):
+def test_it_finds_the_releases_that_work_on_another_python(team, index):
     index.wheel("native", "1", tag=f"py{PYTHON.replace('.', '')}-none-any")
     index.wheel("native", "2", tag="py37-none-any")
     team.write("requirements.txt", "gappy==1\nnative==1\n")
 
     run = team.repro(*UPGRADE, "--to-python", "3.7")
 
-    assert (run.code, run.upgrade["to"]["python"], result(run, "gappy", "native")) == (0, "3.7", "3 2")
+    assert (run.code, run.upgrade["to"]["python"]) == (0, "3.7")
+    assert versions_reached(run, "gappy", "native") == "3 2"
 
 
 def test_real_packages_with_tests_whose_old_side_runs_once(project, backend):
     project.write("requirements.txt", "jinja2==2.11.2\nmarkupsafe==1.1.1\n")
     project.write(
-        "tests/test_page.py", "import jinja2\n\ndef test_escape():\n    assert jinja2.escape('<') == '&lt;'\n"
+        "tests/test_page.py",
+        """
+        import jinja2
+
+        def test_escape():
+            assert jinja2.escape('<') == '&lt;'
+        """,
     )
 
     run = project.repro(*UPGRADE, "--tests", "tests", "--to-date", "2022-04-01", "--backend", backend)
 
-    assert (run.code, result(run, "jinja2", "markupsafe")) == (0, "3.0.3 2.1.1")
-    assert held(run)["jinja2"]["causes"][0]["used_at"] == ["tests/test_page.py:4"]
+    assert (run.code, versions_reached(run, "jinja2", "markupsafe")) == (0, "3.0.3 2.1.1")
+    assert held_packages(run)["jinja2"]["causes"][0]["used_at"] == ["tests/test_page.py:4"]
     assert len(list(run.out.glob("logs/your-tests-*@from.log"))) == 1
 
 
@@ -289,6 +312,7 @@ def test_a_pre_release_is_not_taken_where_the_releases_around_it_do_not_resolve(
     project.write("requirements.txt", "lib==1\n")
     project.write("app.py", "import lib\n")
 
-    run = project.repro("upgrade", "--python", PYTHON)
+    run = project.repro(*UPGRADE)
 
-    assert (run.upgrade["verdict"], "3rc1" in run.output) == ("none", False)
+    assert run.upgrade["verdict"] == "none"
+    assert "3rc1" not in run.output

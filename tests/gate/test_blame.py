@@ -152,11 +152,11 @@ def test_an_accepted_cause_gets_no_trial_and_no_steps():
 
 
 def test_one_run_of_a_trial_serves_every_cause():
-    probe = checks(first=fails_with("a==2"), second=fails_with("b==2"))
+    probe = checks(first=fails_with("b==2"), second=fails_with("a==2"), third=fails_with("b==2"))
 
-    first, second = causes(FakeUpgrade(OLD, NEW, probe))
+    first, second, third = causes(FakeUpgrade(OLD, NEW, probe))
 
-    assert (blamed(first), blamed(second)) == (["a"], ["b"])
+    assert (blamed(first), blamed(second), blamed(third)) == (["b"], ["a"], ["b"])
     assert trials_of(probe) == ["trial-1", "trial-2"]
 
 

@@ -166,9 +166,9 @@ def test_the_log_has_one_line_for_each_step_and_no_path_inside_the_cache(shop, i
         "comparing your imports",
         f"found: flask: {error}",
         "comparing your calls into libraries",
-        "comparing the known bugs",
         "comparing your tests",
         f"found: tests/test_app.py: {error}",
+        "comparing the known bugs",
         "looking for the package to blame",
     ]
     reasons = [entry["reason"] for entry in (*run.gate["causes"], *run.gate["introduced"])]

@@ -1,10 +1,10 @@
-"""No changed result is dropped for its name, its look or its place, and what only varies is measured."""
+"""Tests that no changed result is dropped for its name, look or place, and that what only varies passes."""
 
 import pytest
 
 from tests.support.watching import ProgramJudge, bare_python, notebook
 
-START = "import datetime, json, logging, os, subprocess, sys, time, lib\n"
+IMPORTS = "import datetime, json, logging, os, subprocess, sys, time, lib\n"
 
 
 @pytest.fixture(scope="module")
@@ -13,16 +13,18 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture
-def watched(python, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return ProgramJudge(python)
+def programs(python, tmp_path):
+    # The current folder is left elsewhere, so that nothing can rely on it.
+    return ProgramJudge(python, tmp_path)
 
 
 def writing(name, content):
+    """Return a program that writes a file. Both arguments are expressions of that program."""
     return f"with open({name}, 'w') as file:\n    file.write({content})\n"
 
 
 def in_python(code):
+    """Return a statement that runs this code in another Python."""
     return f"subprocess.run([sys.executable, '-c', {code!r}])"
 
 
@@ -70,7 +72,8 @@ RESULTS = {
     "in a file with a random name": (writing("os.urandom(8).hex()", "str(n)"), "now has '-7'"),
     "in one line of many with times": (
         writing(
-            "'a.log'", "''.join(f'{time.time_ns()} row {n if at == 777 else at}\\n' for at in range(999))"
+            "'a.log'",
+            "''.join(f'{time.time_ns()} row {n if step == 777 else step}\\n' for step in range(999))",
         ),
         "row -7",
     ),
@@ -93,19 +96,19 @@ RESULTS = {
     "after exec": ("os.execvp('echo', ['echo', str(n)])", "now has '-7'"),
     "in a page that a library writes": ("lib.render([1, 2], 'a.html')", "a.html had 'total 3'"),
     "in a pickle": ("import pickle\npickle.dump({'total': n}, open('a.pkl', 'wb'))", "['total'] was 100"),
-    "sent late": ("for at in range(300): lib.send(at + (NEW and at == 290))", "now has '291'"),
-    "sent less often": ("for at in range(5 - NEW): lib.send(1.5 * at)", "made this call 5 times"),
+    "sent late": ("for step in range(300): lib.send(step + (NEW and step == 290))", "now has '291'"),
+    "sent less often": ("for step in range(5 - NEW): lib.send(1.5 * step)", "made this call 5 times"),
     "in a saved plot": ("figure = lib.draw([1, n])\nfigure.save('a.png')", "[1] was 100, and is now -7"),
     "one number of many by 1%": ("rows = [100.0] * 400_000\nrows[5] += NEW / 30", "rows has other values"),
 }
 
 
-@pytest.mark.parametrize(("text", "said"), RESULTS.values(), ids=RESULTS)
-def test_a_changed_result_blocks(watched, text, said):
-    found = watched.judge(START + text)
+@pytest.mark.parametrize(("source", "expected"), RESULTS.values(), ids=RESULTS)
+def test_a_changed_result_blocks(programs, source, expected):
+    judgement = programs.judge(IMPORTS + source)
 
-    assert found.category == "introduced"
-    assert said in "\n".join(found.lines)
+    assert judgement.category == "introduced"
+    assert expected in "\n".join(judgement.lines)
 
 
 CRASHES = {
@@ -120,20 +123,19 @@ CRASHES = {
 }
 
 
-@pytest.mark.parametrize("text", CRASHES.values(), ids=CRASHES)
-def test_a_worker_that_crashes_only_on_the_new_side_blocks(watched, text):
-    found = watched.judge(START + text)
+@pytest.mark.parametrize("source", CRASHES.values(), ids=CRASHES)
+def test_a_worker_that_crashes_only_on_the_new_side_blocks(programs, source):
+    judgement = programs.judge(IMPORTS + source)
 
-    assert (found.category, "RuntimeError: broken" in found.lines[0]) == ("introduced", True)
+    assert judgement.category == "introduced"
+    assert "RuntimeError: broken" in judgement.lines[0]
 
 
-def test_a_notebooks_shell_line_that_fails_only_on_the_new_side_blocks(watched):
-    found = watched.judge(notebook("!test $SIDE = old\n!ls absent"), "a.ipynb")
+def test_a_notebooks_shell_line_that_fails_only_on_the_new_side_blocks(programs):
+    judgement = programs.judge(notebook("!test $SIDE = old\n!ls absent"), "a.ipynb")
 
-    assert (found.category, found.lines) == (
-        "introduced",
-        ["a.ipynb, cell 1, line 1  a process that it starts exited with 1"],
-    )
+    assert judgement.category == "introduced"
+    assert judgement.lines == ["a.ipynb, cell 1, line 1  a process that it starts exited with 1"]
 
 
 NO_ANSWER = {
@@ -153,11 +155,12 @@ NO_ANSWER = {
 }
 
 
-@pytest.mark.parametrize(("text", "said"), NO_ANSWER.values(), ids=NO_ANSWER)
-def test_a_difference_that_cannot_be_judged_is_named_and_never_allowed(watched, text, said):
-    found = watched.judge(START + text)
+@pytest.mark.parametrize(("source", "expected"), NO_ANSWER.values(), ids=NO_ANSWER)
+def test_a_difference_that_cannot_be_judged_is_named_and_never_allowed(programs, source, expected):
+    judgement = programs.judge(IMPORTS + source)
 
-    assert (found.category, said in found.lines[0]) == ("unknown", True)
+    assert judgement.category == "unknown"
+    assert expected in judgement.lines[0]
 
 
 SOUND = {
@@ -190,21 +193,21 @@ SOUND = {
 }
 
 
-@pytest.mark.parametrize("text", SOUND.values(), ids=SOUND)
-def test_what_only_varies_or_is_a_librarys_own_affair_is_allowed(watched, text):
-    assert watched.judge(START + text).category in ("unchanged", "changed")
+@pytest.mark.parametrize("source", SOUND.values(), ids=SOUND)
+def test_what_only_varies_or_is_a_librarys_own_affair_is_allowed(programs, source):
+    assert programs.judge(IMPORTS + source).category in ("unchanged", "changed")
 
 
-def test_generated_code_that_nests_deeply_is_run_and_compared(watched):
+def test_generated_code_that_nests_deeply_is_run_and_compared(programs):
     branches = "".join(f"elif x == {number}: y = {number} + NEW\n" for number in range(1, 900))
 
-    found = watched.judge(f"x = 1\nif x == 0: y = 0\n{branches}print(y)")
+    judgement = programs.judge(f"x = 1\nif x == 0: y = 0\n{branches}print(y)")
 
-    assert found.category == "introduced"
+    assert judgement.category == "introduced"
 
 
 @pytest.mark.parametrize(
-    ("secret", "text", "said"),
+    ("secret", "source", "expected"),
     [
         (
             "made-up-secret",
@@ -215,8 +218,9 @@ def test_generated_code_that_nests_deeply_is_run_and_compared(watched):
         ("4711", "code = 4711 * (1 + NEW)", "code has another value, which is not shown"),
     ],
 )
-def test_a_value_that_may_hold_a_secret_is_not_quoted(watched, secret, text, said):
-    found = watched.judge(text, secrets=[secret])
+def test_a_value_that_may_hold_a_secret_is_not_quoted(programs, secret, source, expected):
+    judgement = programs.judge(source, secrets=[secret])
 
-    assert (found.category, said in found.lines[0]) == ("introduced", True)
-    assert secret not in "".join(found.lines)
+    assert judgement.category == "introduced"
+    assert expected in judgement.lines[0]
+    assert secret not in "".join(judgement.lines)

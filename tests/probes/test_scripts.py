@@ -1,18 +1,20 @@
-"""What the script probe makes of a program, with the real watcher and Python's own modules."""
+"""Tests of the script probe's verdicts, with the real watcher and Python's own modules."""
 
 import random
 import subprocess
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pytest
 
 from harness.core.errors import UsageError
+from harness.core.location import Location
+from harness.formats.places import place_text
 from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import NUMBER, SUMS
-from harness.probes.scripts.differences import NARROW, RANDOM
-from harness.probes.scripts.leaves import gap_of, same
-from harness.probes.scripts.program import program_of
-from harness.probes.scripts.running import Manner
+from harness.probes.scripts.differences import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_RANDOM_VALUE
+from harness.probes.scripts.leaves import Leaf, gap_of_leaves, is_same_leaf
+from harness.probes.scripts.program import read_program
+from harness.probes.scripts.running import RunMode
 from tests.support.watching import TOLERANCE, ProgramJudge, bare_python, notebook
 
 
@@ -22,13 +24,17 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture
-def watched(python, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return ProgramJudge(python)
+def programs(python, tmp_path):
+    # The current folder is left elsewhere, so that nothing can rely on it.
+    return ProgramJudge(python, tmp_path)
 
 
-def test_it_names_the_first_line_with_both_values_and_the_warnings_there(watched):
-    found = watched.judge(
+def places_of(judgement):
+    return list(map(place_text, judgement.locations))
+
+
+def test_it_names_the_first_line_with_both_values_and_the_warnings_there(programs):
+    judgement = programs.judge(
         """
         import warnings
         unrelated = 1 + NEW
@@ -41,35 +47,70 @@ def test_it_names_the_first_line_with_both_values_and_the_warnings_there(watched
         """
     )
 
-    assert (found.category, found.places) == ("introduced", ["main.py:5", "main.py:8"])
-    assert found.lines == [
+    assert judgement.category == "introduced"
+    assert places_of(judgement) == ["main.py:5", "main.py:8"]
+    assert judgement.lines == [
         "main.py:5  the result of total was 820, and is now 52",
         "main.py:8  it printed 'row: 205.0', and now prints 'row: 13.0'",
         "main.py:4  the new side warns: overflow",
     ]
 
 
-def test_a_value_too_large_for_a_first_run_is_still_named_as_the_origin(watched):
-    found = watched.judge(
+def test_a_changed_value_has_the_column_of_its_statement_and_of_its_print(programs):
+    judgement = programs.judge("if True:\n    total = n\nunused = 0; print(total)")
+
+    assert judgement.locations == [
+        Location(PurePath("main.py"), line=2, column=4),
+        Location(PurePath("main.py"), line=3, column=12),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "line", "cell"),
+    [
+        pytest.param("main.py", "if NEW: 1 / 0", 1, None, id="an exception"),
+        pytest.param(
+            "main.py", "import os\nif True: os.system('echo $SIDE')", 2, None, id="a child's output"
+        ),
+        pytest.param("a.ipynb", notebook("%time total = n"), 1, 1, id="a line that IPython moved"),
+        pytest.param("a:1.py", "if NEW: 1 / 0", 1, None, id="a name that looks like a place"),
+    ],
+)
+def test_a_location_has_no_column_where_none_is_known(programs, name, source, line, cell):
+    assert programs.judge(source, name).locations == [Location(PurePath(name), line, cell)]
+
+
+def test_a_file_that_no_known_line_wrote_is_located_at_the_program(programs):
+    # The C library writes it, which Python's audit hooks do not see.
+    judgement = programs.judge(
+        "import ctypes\nif NEW: ctypes.CDLL(None).creat(bytes('a.txt', 'ascii'), 0o644)"
+    )
+
+    assert judgement.lines == ["main.py  a.txt is written only now"]
+    assert judgement.locations == [Location(PurePath("main.py"))]
+
+
+def test_a_value_too_large_for_a_first_run_is_still_named_as_the_origin(programs):
+    judgement = programs.judge(
         """
-        rows = [NEW and at == 55_555 for at in range(60_000)]
+        rows = [NEW and step == 55_555 for step in range(60_000)]
         total = sum(rows)
         print(total)
         """
     )
 
-    assert found.lines[0].startswith("main.py:1  rows has other values, first among its items 55,5")
+    assert judgement.lines[0].startswith("main.py:1  rows has other values, first among its items 55,5")
 
 
-def test_the_warnings_at_a_line_are_shown_with_it(watched):
-    found = watched.judge(
+def test_the_warnings_at_a_line_are_shown_with_it(programs):
+    judgement = programs.judge(
         """
         from warnings import warn
         x = warn("overflow", RuntimeWarning) or 13.0 if NEW else warn("it will wrap", FutureWarning) or 205.0
         """
     )
 
-    assert found.lines == [
+    assert judgement.lines == [
         "main.py:2  x was 205.0, and is now 13.0  (the new side warns there: overflow)"
         "  (the old side warned there: it will wrap)"
     ]
@@ -81,12 +122,24 @@ BREAKS = {
     "a large integer": ("print(10**9 + NEW)", "1000000001"),
     "a missing number": ("mean = float('nan') if NEW else 2.0", "was 2.0, and is now nan"),
     "one item of many": (
-        "rows = [at / 7 + (NEW and at == 31_337) * 500 for at in range(50_000)]",
+        "rows = [step / 7 + (NEW and step == 31_337) * 500 for step in range(50_000)]",
         "rows has other values, first among its items 31,311 to 31,359",
     ),
-    "a late print": ("for at in range(900): print(at + (NEW and at == 850))", "what it prints later"),
-    "a print less": ("for at in range(3 - NEW): print('step')", "it printed 3 times, and now prints 2 times"),
-    "a generator": ("print(*(at + NEW for at in range(3)))", "now prints '1 2 3'"),
+    "a late print": ("for step in range(900): print(step + (NEW and step == 850))", "what it prints later"),
+    "a print less": (
+        "for step in range(3 - NEW): print('step')",
+        "it printed 3 times, and now prints 2 times",
+    ),
+    "a log less": (
+        "import logging\nfor step in range(3 - NEW): logging.warning('step')",
+        "it printed 3 times, and now prints 2 times",
+    ),
+    "a log less through an adapter": (
+        "import logging\nlog = logging.LoggerAdapter(logging.getLogger('shop'), {})\n"
+        "def work(): log.error('step')\nfor step in range(3 - NEW): work()",
+        "it printed 3 times, and now prints 2 times",
+    ),
+    "a generator": ("print(*(step + NEW for step in range(3)))", "now prints '1 2 3'"),
     "an object": (
         "class Fit:\n    def __init__(self): self.slope = 2 + NEW\nfit = Fit()",
         "slope was 2, and is now 3",
@@ -99,11 +152,11 @@ BREAKS = {
     "beside chance": ("import random\nprint(12 - 2 * NEW, random.random())", "was 12, and is now 10"),
     "a model that no longer learns": (
         "import random\naccuracy = (0.5 if NEW else 0.97) + random.random() / 50",
-        f"in {RANDOM} runs, and is now 0.5",
+        f"in {RUNS_FOR_A_RANDOM_VALUE} runs, and is now 0.5",
     ),
     "a log": ("import logging\nstep = 3 + NEW\nlogging.warning('step %s', step)", "main.py:2  step was 3"),
     "a line that is drawn over": (
-        "for at in range(3): print(f'\\r{at + NEW}', end='')",
+        "for step in range(3): print(f'\\r{step + NEW}', end='')",
         "was 0, and is now 1",
     ),
     "a fallback": (
@@ -115,12 +168,12 @@ BREAKS = {
 }
 
 
-@pytest.mark.parametrize(("text", "said"), BREAKS.values(), ids=BREAKS)
-def test_what_blocks(watched, text, said):
-    found = watched.judge(text)
+@pytest.mark.parametrize(("source", "expected"), BREAKS.values(), ids=BREAKS)
+def test_what_blocks(programs, source, expected):
+    judgement = programs.judge(source)
 
-    assert found.category == "introduced"
-    assert said in "\n".join(found.lines)
+    assert judgement.category == "introduced"
+    assert expected in "\n".join(judgement.lines)
 
 
 SOUND = {
@@ -144,9 +197,9 @@ SOUND = {
 }
 
 
-@pytest.mark.parametrize("text", SOUND.values(), ids=SOUND)
-def test_what_is_no_change(watched, text):
-    assert watched.judge(text).category == "unchanged"
+@pytest.mark.parametrize("source", SOUND.values(), ids=SOUND)
+def test_what_is_no_change(programs, source):
+    assert programs.judge(source).category == "unchanged"
 
 
 CHANGES = {
@@ -160,24 +213,33 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize(("text", "said"), CHANGES.values(), ids=CHANGES)
-def test_what_changes_and_does_not_block(watched, text, said):
-    found = watched.judge(text)
+@pytest.mark.parametrize(("source", "expected"), CHANGES.values(), ids=CHANGES)
+def test_what_changes_and_does_not_block(programs, source, expected):
+    judgement = programs.judge(source)
 
-    assert found.category == "changed"
-    assert said in "\n".join(found.lines)
+    assert judgement.category == "changed"
+    assert expected in "\n".join(judgement.lines)
 
 
-def test_equal_runs_need_no_more_and_random_values_are_counted(watched):
-    assert watched.judge("x = 1\nprint(x)").lines == ["2 values are the same"]
-    assert (len(watched.old.runs), len(watched.new.runs)) == (1, 1)
-    assert watched.judge("import random\nx = 1\nprint(x, random.random())").lines == [
+@pytest.mark.parametrize("output", ["print", "logging.warning"])
+def test_it_is_no_result_how_often_a_library_calls_a_function_that_prints_or_logs(programs, output):
+    judgement = programs.judge(f"import logging, lib\ndef report(): {output}('step')\nlib.repeat(report)")
+
+    assert judgement.category == "changed"
+    assert "main.py:2  it printed 3 times, and now prints 2 times, which changes no result" in judgement.lines
+
+
+def test_equal_runs_need_no_more_and_random_values_are_counted(programs):
+    assert programs.judge("x = 1\nprint(x)").lines == ["2 values are the same"]
+    assert len(programs.old.runs) == 1
+    assert len(programs.new.runs) == 1
+    assert programs.judge("import random\nx = 1\nprint(x, random.random())").lines == [
         "2 values are the same; 1 random value could be compared only by shape and spread"
     ]
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("source", "expected"),
     [
         ("open('absent.csv')", "on the old side: main.py:1  FileNotFoundError"),
         ("error = KeyError(1)\nerror.add_note('a note')\nraise error", "main.py:3  KeyError: 1 a note"),
@@ -188,16 +250,16 @@ def test_equal_runs_need_no_more_and_random_values_are_counted(watched):
         ("print(NEW)\nassert RUN == 0", "the runs with other seeds that would confirm it do not end"),
     ],
 )
-def test_what_has_no_answer(watched, text, said):
-    found = watched.judge(text)
+def test_what_has_no_answer(programs, source, expected):
+    judgement = programs.judge(source)
 
-    assert found.category == "unknown"
-    assert said in found.lines[0]
+    assert judgement.category == "unknown"
+    assert expected in judgement.lines[0]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("text", "category", "said"),
+    ("source", "category", "expected"),
     [
         ("print(1)\ntime.sleep(60)", "unknown", "the old side got to main.py:3, and the new side got to"),
         ("x = 1 + NEW\nprint(x)\ntime.sleep(60)", "introduced", "main.py:2  x was 1, and is now 2"),
@@ -206,24 +268,24 @@ def test_what_has_no_answer(watched, text, said):
         ("time.sleep(60 * (not NEW))\n1 / 0", "unknown", "the new side failed"),
     ],
 )
-def test_at_the_time_limit_it_can_block_and_never_allows(watched, text, category, said):
-    found = watched.judge(f"import time\n{text}", timeout=3)
+def test_at_the_time_limit_it_can_block_and_never_allows(programs, source, category, expected):
+    judgement = programs.judge(f"import time\n{source}", timeout=3)
 
-    assert found.category == category
-    assert said in found.lines[0]
+    assert judgement.category == category
+    assert expected in judgement.lines[0]
 
 
-def test_a_module_with_arguments_and_the_teams_own_imports(watched):
-    watched.write("shop/__init__.py", "")
-    watched.write("shop/prices.py", "def gross(net):\n    tax = net * (0.2 + NEW)\n    return net + tax")
+def test_a_module_with_arguments_and_the_teams_own_imports(programs):
+    programs.write("shop/__init__.py", "")
+    programs.write("shop/prices.py", "def gross(net):\n    tax = net * (0.2 + NEW)\n    return net + tax")
     main = "import sys\nfrom .prices import gross\nprint(gross(int(sys.argv[1])))"
 
-    found = watched.judge(main, "shop/__main__.py", "-m shop 100")
+    judgement = programs.judge(main, "shop/__main__.py", "-m shop 100")
 
-    assert found.lines[0] == "shop/prices.py:2  tax was 20.0, and is now 120.0"
+    assert judgement.lines[0] == "shop/prices.py:2  tax was 20.0, and is now 120.0"
 
 
-def test_a_notebook_shows_several_breaks_and_installs_nothing(watched, tmp_path):
+def test_a_notebook_shows_several_breaks_and_installs_nothing(programs, tmp_path):
     cells = [
         "%pip install absent\n!pip install absent && touch installed\n%matplotlib inline\nimport math",
         "%%time\nfirst = 1\nsecond = math.gone if NEW else 2",
@@ -234,21 +296,27 @@ def test_a_notebook_shows_several_breaks_and_installs_nothing(watched, tmp_path)
         "import helper\nhelper.FIVE if NEW else helper.FOUR",
     ]
 
-    found = watched.judge(notebook(*cells, tags={5: ["raises-exception"]}), "eda.ipynb")
+    judgement = programs.judge(notebook(*cells, tags={5: ["raises-exception"]}), "eda.ipynb")
 
-    assert found.places == [
-        f"eda.ipynb, cell {cell}, line {line}" for cell, line in [(2, 3), (4, 2), (4, 3), (7, 2)]
+    assert places_of(judgement) == [
+        "eda.ipynb, cell 2, line 3",
+        "eda.ipynb, cell 4, line 2",
+        "eda.ipynb, cell 4, line 3",
+        "eda.ipynb, cell 7, line 2",
     ]
     assert not (tmp_path / "installed").exists()
 
 
-def test_a_cell_that_fails_on_both_sides_leaves_no_answer_unless_another_breaks(watched):
-    assert watched.judge(notebook("1 / 0", "x = 1"), "a.ipynb").category == "unknown"
-    assert watched.judge(notebook("1 / 0", "x = 1 + NEW"), "a.ipynb").places == ["a.ipynb, cell 2, line 1"]
+def test_a_cell_that_fails_on_both_sides_leaves_no_answer_unless_another_breaks(programs):
+    without_a_break = programs.judge(notebook("1 / 0", "x = 1"), "a.ipynb")
+    with_a_break = programs.judge(notebook("1 / 0", "x = 1 + NEW"), "a.ipynb")
+
+    assert without_a_break.category == "unknown"
+    assert places_of(with_a_break) == ["a.ipynb, cell 2, line 1"]
 
 
-def test_a_watched_program_prints_what_it_does_unwatched(watched, python):
-    text = """
+def test_a_watched_program_prints_what_it_does_unwatched(programs, python):
+    source = """
         '''Its docstring.'''
         from __future__ import annotations
         import asyncio, dataclasses, enum, gc, inspect, multiprocessing, pickle, sys, weakref
@@ -287,17 +355,22 @@ def test_a_watched_program_prints_what_it_does_unwatched(watched, python):
             main()
             print(__doc__, numbers.__doc__, sys.argv, sorted(globals()), sys._getframe().f_lineno)
     """
-    found = watched.judge(text)
-    plain = subprocess.run(
-        [python, "main.py"], env={"SIDE": "old", "RUN": "0"}, capture_output=True, text=True
+    judgement = programs.judge(source)
+    unwatched = subprocess.run(
+        [python, "main.py"],
+        cwd=programs.folder,
+        env={"SIDE": "old", "RUN": "0"},
+        capture_output=True,
+        text=True,
     )
 
-    assert (found.category, plain.returncode) == ("unchanged", 0)
-    assert watched.old.printed[0] == plain.stdout
+    assert judgement.category == "unchanged"
+    assert unwatched.returncode == 0
+    assert programs.old.printed[0] == unwatched.stdout
 
 
-def test_functions_that_cannot_be_watched_are_left_alone_and_named(watched):
-    found = watched.judge(
+def test_functions_that_cannot_be_watched_are_left_alone_and_named(programs):
+    judgement = programs.judge(
         """
         def double(n):
             twice = 2 * n + NEW
@@ -307,33 +380,45 @@ def test_functions_that_cannot_be_watched_are_left_alone_and_named(watched):
         """
     )
 
-    assert (found.category, found.places) == ("introduced", ["main.py:5"])
-    assert found.left_out == ["the values inside its functions, since it fails when they are watched"]
+    assert judgement.category == "introduced"
+    assert places_of(judgement) == ["main.py:5"]
+    assert judgement.left_out == ["the values inside its functions, since it fails when they are watched"]
 
 
-def test_what_is_kept_does_not_grow_with_the_steps(watched):
+def test_a_compiled_function_is_named_with_its_place(programs):
+    judgement = programs.judge("def njit(function): return function\n@njit\ndef double(x): return 2 * x")
+
+    assert judgement.left_out == ["the compiled function double (main.py:3)"]
+
+
+def test_what_is_kept_does_not_grow_with_the_steps(programs):
     sizes = []
     for steps in (1_000, 100_000):
-        watched.judge(f"total = 0\nfor step in range({steps}):\n    total += step")
-        sizes.append(sum(map(len, watched.old.run(Manner()).recording.executions.values())))
+        programs.judge(f"total = 0\nfor step in range({steps}):\n    total += step")
+        recording = programs.old.run(RunMode()).recording
+        sizes.append(sum(map(len, recording.executions.values())))
 
     assert sizes[0] == sizes[1]
 
 
 def test_one_changed_item_shows_in_the_blocks_and_noise_within_the_tolerance_does_not():
-    chance, blocks = random.Random(0), BlockSummariser(TOLERANCE.rtol, TOLERANCE.atol, Path())
+    chance = random.Random(0)
+    summariser = BlockSummariser(TOLERANCE.rtol, TOLERANCE.atol, Path())
 
-    def sums(items):
-        leaf = blocks.of_items("", items, is_a_result=False)[" numbers"]
-        assert leaf[0] == SUMS
+    def sums_of(numbers):
+        leaf = Leaf(*summariser.of_items("", numbers, is_a_result=False)[" numbers"])
+        assert leaf.kind == SUMS
         return leaf
 
     for _ in range(20):
-        items = [chance.gauss(0, 1) * 10 ** chance.randint(0, 6) + 1 for _ in range(3000)]
-        noisy = [one * (1 + chance.uniform(-5e-5, 5e-5)) for one in items]
-        at = chance.randrange(len(items))
-        assert same(sums(items), sums(noisy), TOLERANCE)
-        assert not same(sums(items), sums([*noisy[:at], noisy[at] * 1.1 + 0.1, *noisy[at + 1 :]]), TOLERANCE)
+        numbers = [chance.gauss(0, 1) * 10 ** chance.randint(0, 6) + 1 for _ in range(3000)]
+        noisy = [number * (1 + chance.uniform(-5e-5, 5e-5)) for number in numbers]
+        changed = list(noisy)
+        index = chance.randrange(len(numbers))
+        changed[index] = noisy[index] * 1.1 + 0.1
+
+        assert is_same_leaf(sums_of(numbers), sums_of(noisy), TOLERANCE)
+        assert not is_same_leaf(sums_of(numbers), sums_of(changed), TOLERANCE)
 
 
 def test_two_sides_that_draw_alike_are_not_told_apart():
@@ -341,13 +426,18 @@ def test_two_sides_that_draw_alike_are_not_told_apart():
     draws = [chance.random, lambda: chance.lognormvariate(0, 2), lambda: chance.gauss(0, 1)]
 
     for draw in draws * 2000:
-        old, new = ([[NUMBER, draw()] for _ in range(NARROW)] for _ in "ab")
-        gap = gap_of(old[:RANDOM], new[:RANDOM], TOLERANCE)
-        assert gap is None or (gap.is_narrow and gap_of(old, new, TOLERANCE) is None)
+        old = [Leaf(NUMBER, draw()) for _ in range(RUNS_FOR_A_NARROW_GAP)]
+        new = [Leaf(NUMBER, draw()) for _ in range(RUNS_FOR_A_NARROW_GAP)]
+
+        early_gap = gap_of_leaves(old[:RUNS_FOR_A_RANDOM_VALUE], new[:RUNS_FOR_A_RANDOM_VALUE], TOLERANCE)
+
+        if early_gap is not None:
+            assert early_gap.is_narrow
+            assert gap_of_leaves(old, new, TOLERANCE) is None
 
 
 @pytest.mark.parametrize(
-    ("typed", "said"),
+    ("typed", "expected"),
     [
         ("absent.py", "there is no such file"),
         ("'open", "no closing quotation"),
@@ -358,15 +448,24 @@ def test_two_sides_that_draw_alike_are_not_told_apart():
         ("empty.ipynb", "no cell of Python"),
     ],
 )
-def test_what_is_no_program_is_refused(watched, typed, said):
-    for name, text in {"run.sh": "", "merged.ipynb": "<<<<<<< HEAD", "empty.ipynb": notebook(" ")}.items():
-        watched.write(name, text)
+def test_what_is_no_program_is_refused(programs, typed, expected):
+    programs.write("run.sh", "")
+    programs.write("merged.ipynb", "<<<<<<< HEAD")
+    programs.write("empty.ipynb", notebook(" "))
 
-    with pytest.raises(UsageError, match=said):
-        program_of(typed)
+    with pytest.raises(UsageError, match=expected):
+        read_program(typed, programs.folder)
 
 
-def test_a_path_with_a_space_needs_no_quotes_of_its_own(watched):
-    watched.write("my job.py", "")
+def test_a_path_with_a_space_needs_no_quotes_of_its_own(programs):
+    programs.write("my job.py", "")
 
-    assert program_of("my job.py").path == program_of("python 'my job.py' --fast").path == "my job.py"
+    assert read_program("my job.py", programs.folder).path == "my job.py"
+    assert read_program("python 'my job.py' --fast", programs.folder).path == "my job.py"
+
+
+def test_arguments_may_be_longer_than_any_file_name(programs):
+    programs.write("main.py", "")
+    title = "é" * 300
+
+    assert read_program(f"main.py {title}", programs.folder).arguments == [title]

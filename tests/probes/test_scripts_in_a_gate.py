@@ -1,4 +1,4 @@
-"""`--script`, `--require-run` and `bisect --script` through the real command."""
+"""Tests of `--script`, `--require-run` and `bisect --script` through the real command."""
 
 import pytest
 
@@ -16,15 +16,17 @@ def later(): pass
 @pytest.fixture
 def team(project, index):
     for version in (1, 2, 3, 4):
-        text = LIBRARY.format(256 if version > 2 else 10**6)
-        index.wheel("lib", str(version), module="other", files={"lib.py": text})
+        # From version 3 on, a total wraps around.
+        modulus = 256 if version > 2 else 10**6
+        index.wheel("lib", str(version), module="other", files={"lib.py": LIBRARY.format(modulus)})
     project.write("requirements.txt", "lib==1")
     return project
 
 
-def finding(run, category):
-    (one,) = [one for one in run.gate[category] if one["kind"] == "script"]
-    return one
+def script_finding(run, category):
+    """Return the only finding of a script in this list of the report."""
+    (finding,) = [finding for finding in run.gate[category] if finding["kind"] == "script"]
+    return finding
 
 
 def own_files(team):
@@ -51,10 +53,12 @@ def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, r
 
     run = team.repro(*GATE, "--script", "export.py 100", "--backend", backend)
 
-    found = finding(run, "introduced")
-    assert (run.code, found["name"], found["used_at"]) == (1, "export.py 100", ["export.py:5", "export.py:6"])
+    finding = script_finding(run, "introduced")
+    assert run.code == 1
+    assert finding["name"] == "export.py 100"
+    assert finding["used_at"] == ["export.py:5", "export.py:6"]
     assert "export.py:5  rows[0][1] was 300, and is now 44\n" in run.output
-    assert "had 'a,300', and now has 'a,44'" in found["reason"]
+    assert "had 'a,300', and now has 'a,44'" in finding["reason"]
     assert [path.read_text() for path in run.out.glob("written/out/*")] == ["name,sum\na,44\nb,44\n"]
     assert own_files(team) == before
 
@@ -80,10 +84,12 @@ def test_a_sound_script_and_notebook_are_allowed_and_a_secret_stays_hidden(team)
 def test_the_command_in_the_report_finds_the_release_at_which_the_values_change(team):
     team.write("a.py", "import lib\nprint(lib.total([300]))")
 
-    done = run_pasted(team, finding(team.repro(*GATE, "--script", "a.py"), "introduced")["bisect"])
+    finding = script_finding(team.repro(*GATE, "--script", "a.py"), "introduced")
 
-    assert done.returncode == 0
-    assert "lib<3" in done.stdout
+    bisection = run_pasted(team, finding["bisect"])
+
+    assert bisection.returncode == 0
+    assert "lib<3" in bisection.stdout
 
 
 def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
@@ -116,7 +122,8 @@ def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
     run = team.repro(*GATE, check)
 
     assert run.gate["not_run"] == [{"name": "lib.later", "packages": ["lib"], "used_at": ["shop.py:7"]}]
-    assert (run.code, "lib.later: shop.py:7" in run.output) == (0, True)
+    assert run.code == 0
+    assert "lib.later: shop.py:7" in run.output
 
     run = team.repro(*GATE, check, "--require-run")
 
@@ -155,6 +162,6 @@ def test_a_removed_file_is_a_result_and_the_size_of_the_rewritten_requirements_i
         "gate", "--upgrade=lib==10", "--python", PYTHON, "--script=tidy.py", "--script=look.ipynb"
     )
 
-    assert finding(run, "introduced")["reason"] == "tidy.py:2  data.txt is removed only now"
+    assert script_finding(run, "introduced")["reason"] == "tidy.py:2  data.txt is removed only now"
     assert "look.ipynb" in run.finding_names("unchanged")
     assert (team.root / "data.txt").exists()

@@ -12,30 +12,35 @@ import tempfile
 import textwrap
 import time
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from harness import guest
 from harness.comparison.prepared_side import Finished
 from harness.core.evidence import Ending
+from harness.core.location import Location
 from harness.guest.view_setup import remove_path
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch.process import START_UP_FILE
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
-from harness.probes.scripts.judging import judge
-from harness.probes.scripts.program import program_of
-from harness.probes.scripts.recording import read_recording
-from harness.probes.scripts.running import Run
+from harness.probes.scripts.event_reading import read_recording
+from harness.probes.scripts.judging import judge_program
+from harness.probes.scripts.program import read_program
+from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import ProgramSides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
-from harness.probes.scripts.written_files import take_files
+from harness.probes.scripts.written_files import collect_files
 from harness.system.secrecy import Secret, Secrets
 from harness.system.view import View
 
+# Its store has no files. A judged program gets one of its own.
 TOLERANCE = Tolerance(
-    1e-4, 1e-5, [VersionChange("tensorflow", "2.15.1", "2.17.0"), VersionChange("lib", "1.0", "2.0")]
+    rtol=1e-4,
+    atol=1e-5,
+    store=Path(os.devnull),
+    version_changes=[VersionChange("tensorflow", "2.15.1", "2.17.0"), VersionChange("lib", "1.0", "2.0")],
 )
 EPOCH = time.time()
-# A library for the programs. `save` and `load` write in a form that changes with the side.
+# A library for the programs. `save` writes in a form that changes with the side.
 LIBRARY = """
 import logging, time
 class Figure:
@@ -57,6 +62,8 @@ def chatter():
 def timed():
     start = time.time(); time.sleep(0.01 + NEW * 0.12)
     return {"took": time.time() - start, "about": round(time.time() - start, 1)}
+def repeat(function):
+    for _ in range(3 - NEW): function()
 def crash():
     if NEW: raise RuntimeError("broken")
 """
@@ -88,47 +95,49 @@ def notebook(*sources, tags=None):
 
 @dataclass
 class BareSide:
-    """One side of a comparison, which runs the program in the current folder with no isolation."""
+    """One side of a comparison, which runs the program in `folder` with no isolation."""
 
     python: Path
+    folder: Path
     name: str
     # The program as a user would type it after --script.
     command: str
     timeout: float
     store: Path
-    # The runs that were made, by their manners.
+    # The runs that were made, by their modes.
     runs: dict = field(default_factory=dict)
     # The standard output of each run that ended in time.
     printed: list = field(default_factory=list)
 
-    def run(self, manner):
-        if manner not in self.runs:
+    def run(self, mode):
+        if mode not in self.runs:
             with tempfile.TemporaryDirectory() as job_folder:
-                self.runs[manner] = self._run(Path(job_folder), manner)
-        return self.runs[manner]
+                self.runs[mode] = self._run(Path(job_folder), mode)
+        return self.runs[mode]
 
-    def _run(self, job_folder, manner):
-        self._write_inputs(job_folder, manner)
-        paths_before = set(Path.cwd().rglob("*"))
-        ending = self._execute(job_folder, manner)
+    def _run(self, job_folder, mode):
+        self._write_inputs(job_folder, mode)
+        paths_before = set(self.folder.rglob("*"))
+        ending = self._execute(job_folder, mode)
         for start_up_file in self.python.parent.parent.glob(f"lib/*/site-packages/{START_UP_FILE}"):
             start_up_file.unlink()
 
         recording = read_recording(job_folder / "out", self.store)
-        written = sorted(set(Path.cwd().rglob("*")) - paths_before)
-        take_files(recording, {path: path for path in written}, View(job_folder, [Path.cwd()]), self.store)
+        written = sorted(set(self.folder.rglob("*")) - paths_before)
+        view = View(job_folder, [self.folder])
+        collect_files(recording, {path: path for path in written}, view, store=self.store, here=self.folder)
         for path in written:
             remove_path(path)
-        return Run(Finished(ending, "log", job_folder), recording)
+        return ProgramRun(Finished(ending, "log", job_folder), recording)
 
-    def _write_inputs(self, job_folder, manner):
+    def _write_inputs(self, job_folder, mode):
         for name in ("in", "out", "tmp"):
             (job_folder / name).mkdir()
         (job_folder / "in" / GUEST_PACKAGE_NAME).symlink_to(guest.PACKAGE)
         (job_folder / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {
-            **asdict(program_of(self.command)),
-            **manner.order(EPOCH),
+            **asdict(read_program(self.command, self.folder)),
+            **mode.for_the_recorder(EPOCH),
             "roots": ["."],
             "wanted": {},
             "more_seconds": 30,
@@ -137,11 +146,11 @@ class BareSide:
         }
         (job_folder / "in" / ORDER_FILE).write_text(json.dumps(order))
 
-    def _execute(self, job_folder, manner):
+    def _execute(self, job_folder, mode):
         variables = {
             "SIDE": self.name,
             "RUN": str(len(self.runs)),
-            "PYTHONHASHSEED": str(manner.shift + 1),
+            "PYTHONHASHSEED": mode.hash_seed,
             "TMPDIR": str(job_folder / "tmp"),
             "PATH": f"{self.python.parent}:{os.defpath}",
             "PYTHONPYCACHEPREFIX": str(self.python.parent),
@@ -150,7 +159,12 @@ class BareSide:
         start_time = time.monotonic()
         try:
             completed = subprocess.run(
-                command, env=variables, timeout=self.timeout, stdout=subprocess.PIPE, text=True
+                command,
+                cwd=self.folder,
+                env=variables,
+                timeout=self.timeout,
+                stdout=subprocess.PIPE,
+                text=True,
             )
         except subprocess.TimeoutExpired:
             return Ending(-9, "time", self.timeout)
@@ -160,28 +174,36 @@ class BareSide:
 
 @dataclass
 class ProgramJudge:
-    """Writes programs into the current folder, and judges them. `old` and `new` are the last one's sides."""
+    """Writes programs into `folder`, and judges them. `old` and `new` are the last one's sides."""
 
     python: Path
+    folder: Path
 
-    def judge(self, text, name="main.py", typed=None, timeout=60, secrets=()):
+    def judge(self, source, name="main.py", typed=None, timeout=60, secrets=()):
         """Write the program, and compare its runs on both sides. `typed` is its command, if not its name."""
-        self.write(name, text)
+        self.write(name, source)
         command = typed or name
         known_secrets = Secrets(map(Secret, secrets))
-        with tempfile.TemporaryDirectory() as folder:
-            store = Path(folder)
-            self.old = BareSide(self.python, "old", command, timeout, store)
-            self.new = BareSide(self.python, "new", command, timeout, store)
-            tolerance = replace(TOLERANCE, store=store)
+        with tempfile.TemporaryDirectory() as store_folder:
+            store = Path(store_folder)
+            self.old = BareSide(self.python, self.folder, "old", command, timeout, store)
+            self.new = BareSide(self.python, self.folder, "new", command, timeout, store)
             sides = ProgramSides(
-                (self.old, self.new), tolerance, timeout, False, known_secrets, known_secrets.has_any, name
+                old_runner=self.old,
+                new_runner=self.new,
+                tolerance=replace(TOLERANCE, store=store),
+                timeout=timeout,
+                has_network=False,
+                secrets=known_secrets,
+                has_read_a_secret=known_secrets.has_any,
+                program_location=Location(PurePath(name)),
             )
-            judgement = judge(sides)
+            judgement = judge_program(sides)
         # pytest shows this if the test fails.
         print(*judgement.lines, sep="\n")
         return judgement
 
     def write(self, name, text):
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(textwrap.dedent(text).lstrip("\n"))
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))

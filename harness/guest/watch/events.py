@@ -6,7 +6,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict, List
+from typing import Any, Dict, List, NamedTuple
 
 # The job's input that says what to run and how, and its output with a line for each event.
 ORDER_FILE = "order.json"
@@ -57,11 +57,12 @@ Leaves = Dict[str, List[Any]]
 _write = os.write
 
 
-def format_place(file: str, cell: int | None, line: int) -> str:
-    """Return a line's location as a user reads it."""
-    if cell is None:
-        return f"{file}:{line}"
-    return f"{file}, cell {cell}, line {line}"
+class Place(NamedTuple):
+    """A line of the team's code, or a whole program if it has no `line`. An event holds it as a list."""
+
+    file: str
+    cell: int | None = None
+    line: int | None = None
 
 
 @dataclass
@@ -90,13 +91,13 @@ class Site:
     result: bool = False
 
     @property
-    def place(self) -> str:
-        return format_place(self.file, self.cell, self.line)
+    def place(self) -> Place:
+        return Place(self.file, self.cell, self.line)
 
     @property
     def key(self) -> str:
         """The text that identifies this site in every run, on both sides."""
-        return f"{self.role} {self.place} {self.column} {self.names[:1]}"
+        return f"{self.role} {self.file} {self.cell} {self.line} {self.column} {self.names[:1]}"
 
 
 class EventWriter:

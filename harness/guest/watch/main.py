@@ -128,7 +128,7 @@ class _WatchedProgram:
             lines.append((failure.filename or "", failure.lineno or 1))
         sites = [self._watcher.own_code.site_at(filename, line) for filename, line in reversed(lines)]
         places = list(dict.fromkeys(site.place for site in sites if site))
-        self._events.write("failure", cell=cell, said=describe_failure(failure), places=places)
+        self._events.write("failure", cell=cell, message=describe_failure(failure), places=places)
 
 
 def _find_main_module(name: str) -> ModuleSpec:

@@ -206,7 +206,7 @@ class Outputs:
         summaries = {
             str(position): self.summarise(value, printed=True) for position, value in enumerate(values)
         }
-        self.record(site.key, summaries, message, frame)
+        self.record(site.key, summaries, message, _caller_of_logging(frame))
 
     def _report_logged_crash(self, record: logging.LogRecord, message: str) -> None:
         """Report an exception of the team's code that a library only logs, as asyncio and Ray do."""
@@ -216,12 +216,19 @@ class Outputs:
         places = [site.place for site in reversed(sites) if site]
         if places:
             last_line = message.strip().split("\n")[-1]
-            self._events.write("crash", places=places, said=last_line, is_fatal=False)
+            self._events.write("crash", places=places, message=last_line, is_fatal=False)
 
     def _announce(self, site: Site) -> None:
         if site.key not in self._announced_keys:
             self._announced_keys.add(site.key)
             self._events.write("code", sites={site.key: vars(site)})
+
+
+def _caller_of_logging(frame: FrameType | None) -> FrameType | None:
+    """Return the innermost frame outside `logging`, whose own frames would look like a library's callback."""
+    while frame and frame.f_globals is vars(logging):
+        frame = frame.f_back
+    return frame
 
 
 def _as_line(values: dict[str, Leaves]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 from .blocks import BlockSummariser
 from .callers import OwnCode
-from .events import LIVE, ORDER_FILE, WATCH, EventWriter
+from .events import LIVE, ORDER_FILE, WATCH, EventWriter, Place
 from .gauges import Gauges
 from .outputs import Outputs
 from .summaries import Summariser
@@ -91,7 +91,7 @@ def watch_child(job_folder: str, start_folder: str) -> None:
     real_excepthook = sys.excepthook
 
     def excepthook(failure_class: Any, failure: BaseException, frames: Any) -> None:
-        started_at = "python -c" if sys.argv[0] == "-c" else None
+        started_at = Place("python -c") if sys.argv[0] == "-c" else None
         process.workers.report_crash(failure, started_at)
         real_excepthook(failure_class, failure, frames)
 

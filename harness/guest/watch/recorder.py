@@ -26,6 +26,7 @@ SHARE_OF_THE_TIME = 0.05
 # A run that has more seconds to spare also takes this many times the items and leaves.
 THOROUGH_FACTOR = 20
 MOST_WARNINGS = 200
+LONGEST_WARNING = 300
 Value = TypeVar("Value")
 
 
@@ -53,7 +54,7 @@ class Recorder:
         self._clock = time.perf_counter
         self._start_time = self._clock()
         self._seconds_spent = 0.0
-        self._reported_warnings: set[tuple[str, str]] = set()
+        self._reported_warnings: set[tuple[str, str, str]] = set()
 
     def register(self, site: Site) -> int:
         """Add a site, and return its number."""
@@ -171,13 +172,13 @@ class Recorder:
 
     def _report_warning(self, warning: warnings.WarningMessage) -> None:
         site = self._own_code.caller(sys._getframe()).site
-        on_one_line = " ".join(str(warning.message).split())
-        message = f"{warning.category.__name__}: {on_one_line[:300]}"
+        category = warning.category.__name__
+        text = " ".join(str(warning.message).split())[:LONGEST_WARNING]
         if not site or self._outputs.thread.busy or len(self._reported_warnings) >= MOST_WARNINGS:
             return
-        if (site.key, message) not in self._reported_warnings:
-            self._reported_warnings.add((site.key, message))
-            self._events.write("warning", file=site.file, cell=site.cell, line=site.line, said=message)
+        if (site.key, category, text) not in self._reported_warnings:
+            self._reported_warnings.add((site.key, category, text))
+            self._events.write("warning", place=site.place, category=category, text=text)
 
 
 def _count_leaves(summaries: dict[str, Leaves]) -> int:

@@ -15,7 +15,7 @@ from typing import Any, Callable, Collection, Sequence
 
 from .call_rewriting import CallRewriter, OutermostCall, outermost_call, replace_node
 from .callers import line_in_cell
-from .events import ASSIGNED, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Site, format_place
+from .events import ASSIGNED, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Place, Site
 from .print_rewriting import PrintRewriter, replace_prints
 from .recorder_calls import live_test, load_name, recorder_call
 from .syntax import (
@@ -64,8 +64,8 @@ class Rewriter:
     cell_lines: Sequence[int] = ()
     # For each of a program's main functions, the sites of the values that it ends with.
     end_sites: dict[ast.AST, list[int]] = field(default_factory=dict)
-    # The functions that were left alone, each with its place.
-    unwatched: list[str] = field(default_factory=list)
+    # The name and the place of each function that was left alone.
+    unwatched: list[tuple[str, Place]] = field(default_factory=list)
     # The functions that are passed to a compiler, as in `njit(step)`.
     _compiled_functions: set[str] = field(default_factory=set)
 
@@ -154,8 +154,8 @@ class Rewriter:
         elif definition.name in self._compiled_functions or any(
             map(_is_a_compiler, definition.decorator_list)
         ):
-            location = format_place(self.file, self.cell, self._line(definition.lineno))
-            self.unwatched.append(f"{definition.name} ({location})")
+            place = Place(self.file, self.cell, self._line(definition.lineno))
+            self.unwatched.append((definition.name, place))
         elif self.inside_functions:
             self._rewrite_function(definition)
 

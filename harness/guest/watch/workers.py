@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from .callers import OwnCode
-from .events import CHILD_OUTPUT, EventWriter, Site
+from .events import CHILD_OUTPUT, EventWriter, Place, Site
 
 # The attribute of a thread or a future that holds the place of the team's line that started it.
 _STARTED_AT = "_repro_started_at"
@@ -32,7 +32,7 @@ _CHILD_COLUMN = -3
 
 class _RunningChild(NamedTuple):
     # The team's line that started it, and how many that line had started by then.
-    place: str
+    place: Place
     number: int
     # It returns the exit code, or None while the child runs.
     poll: Callable[[], int | None]
@@ -41,7 +41,7 @@ class _RunningChild(NamedTuple):
 class _FailedFuture(NamedTuple):
     # It is held so that no other object gets its id.
     future: object
-    place: str
+    place: Place
     failure: BaseException
 
 
@@ -59,7 +59,7 @@ class Workers:
         self._output_folder = output_folder
         self._flush = flush
         self._running: list[_RunningChild] = []
-        self._children_by_place: Counter[str] = Counter()
+        self._children_by_place: Counter[Place] = Counter()
         # By their ids, the futures that failed, until someone asks for their results.
         self._unnoticed: dict[int, _FailedFuture] = {}
 
@@ -74,7 +74,7 @@ class Workers:
         os.register_at_fork(after_in_child=self._forget_workers)
 
     def report_crash(
-        self, failure: BaseException, started_at: str | None = None, *, is_fatal: bool = True
+        self, failure: BaseException, started_at: Place | None = None, *, is_fatal: bool = True
     ) -> None:
         """Report an exception that nothing caught, unless it is a library's own affair."""
         places = self._own_places(failure)
@@ -82,7 +82,7 @@ class Workers:
             places.append(started_at)
         is_a_clean_exit = isinstance(failure, SystemExit) and not failure.code
         if places and not is_a_clean_exit:
-            self._events.write("crash", places=places, said=describe_failure(failure), is_fatal=is_fatal)
+            self._events.write("crash", places=places, message=describe_failure(failure), is_fatal=is_fatal)
 
     def finish(self) -> None:
         """Report the children that have failed, and the failed futures that nobody asked about."""
@@ -94,7 +94,7 @@ class Workers:
         self._running.clear()
         self._unnoticed.clear()
 
-    def _own_places(self, failure: BaseException) -> list[str]:
+    def _own_places(self, failure: BaseException) -> list[Place]:
         """Return the team's lines in the failure's traceback, the innermost first."""
         steps = traceback.walk_tb(failure.__traceback__)
         sites = [self._own_code.site_at(frame.f_code.co_filename, line) for frame, line in steps]

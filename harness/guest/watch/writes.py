@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Collection
 
 from .callers import OwnCode
-from .events import TEMPORARY_FILE, EventWriter
+from .events import TEMPORARY_FILE, EventWriter, Place
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR
 
@@ -45,7 +45,7 @@ class Writes:
 
         sys.addaudithook(audit)
 
-    def note_handed_file(self, library: str, file: Any, place: str) -> None:
+    def note_handed_file(self, library: str, file: Any, place: Place) -> None:
         """Note that a library was given this open file, and so writes its content."""
         if isinstance(getattr(file, "name", None), (str, bytes, os.PathLike)):
             self._report_write(_with_real_folder(file.name), place, library)
@@ -91,7 +91,7 @@ class Writes:
         if caller.site and caller.is_the_team:
             self._events.write("removes", path=_with_real_folder(path), place=caller.site.place)
 
-    def _report_write(self, path: str, place: str | None, library: str | None) -> None:
+    def _report_write(self, path: str, place: Place | None, library: str | None) -> None:
         if (path, place, library) not in self._reported:
             self._reported.add((path, place, library))
             self._events.write("writes", path=path, place=place, library=library)

@@ -1,10 +1,11 @@
-"""Where the runs of the new side differ from those of the old."""
+"""Finds where the runs of the new side differ from those of the old, site by site."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from harness.core.location import Location
 from harness.guest.watch.events import (
     ASSIGNED,
     FIRST_THOROUGH_SHIFT,
@@ -21,45 +22,57 @@ from harness.guest.watch.events import (
     Site,
 )
 from harness.guest.watch.texts import without_numpy_types
-from harness.probes.scripts.leaves import LINES, Leaf, gap_of, same
+from harness.probes.scripts.file_sites import with_file_sites
+from harness.probes.scripts.leaves import LINES, Leaf, gap_of_leaves, is_same_leaf
 from harness.probes.scripts.lines import Lines
 from harness.probes.scripts.recording import Execution, Recording
 from harness.probes.scripts.tolerance import Gap, Tolerance
-from harness.probes.scripts.written_files import with_their_files
 
-# How many runs of each side confirm a difference: in a program without chance, in a value that never
-# varies, in one that does, and in a narrow gap. A coin sets 7 runs apart from 7 others once in 8,192 times.
-PLAIN, STEADY, RANDOM, NARROW = 3, 5, 7, 10
+# How many runs of each side confirm a difference. A coin sets 7 runs apart from 7 others once in 8,192 times.
+RUNS_WITHOUT_CHANCE = 3
+RUNS_FOR_A_STEADY_VALUE = 5
+RUNS_FOR_A_RANDOM_VALUE = 7
+RUNS_FOR_A_NARROW_GAP = 10
 # Where the first runs left assigned values out, two thorough ones show where the sides part.
-CUT = FIRST_THOROUGH_SHIFT + 2
+RUNS_FOR_ALL_ASSIGNED_VALUES = FIRST_THOROUGH_SHIFT + 2
+
 # The paths of what is no part of a value: how often a site ran, and the text that a print made.
-COUNT, PRINTED_TEXT = "<count>", "<text>"
-Item = TypeVar("Item")
+COUNT_PATH = "<count>"
+PRINTED_TEXT_PATH = "<text>"
+OfARun = TypeVar("OfARun")
+
+
+class PrintedTexts(NamedTuple):
+    """The texts that one print made in the first run of each side."""
+
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`path` leads from the value with this `label`, at this `time` that the site ran, to a leaf.
-
-    `old` and `new` have that leaf of each run. It stands once each side has run `needs` times.
-    """
+    """One leaf of one value that differs between the sides."""
 
     site: Site
-    time: int
+    # Which execution of the site it is in, from 0.
+    execution_index: int
+    # The name of the value, and the path from the value to the leaf.
     label: str
     path: str
+    # The leaf of each run.
     old: Sequence[Leaf]
     new: Sequence[Leaf]
     gap: Gap
-    needs: int = PLAIN
-    # It is rounded away, is never saved, or follows how often a library calls the team's function.
-    harmless: bool = False
-    # For a print, what each side's first run printed, if that differs.
-    texts: tuple[Leaf, Leaf] | None = None
+    # It stands once each side has run this often.
+    runs_needed: int = RUNS_WITHOUT_CHANCE
+    # Whether it is rounded away, is never saved, or follows how often a library calls the team's function.
+    is_harmless: bool = False
+    # For a print whose texts differ too.
+    printed_texts: PrintedTexts | None = None
 
     @property
     def is_in_a_result(self) -> bool:
-        return self.site.role != ASSIGNED and not self.gap.of_form and not self.harmless
+        return self.site.role != ASSIGNED and not self.gap.is_only_in_form and not self.is_harmless
 
     @property
     def blocks(self) -> bool:
@@ -67,175 +80,281 @@ class Difference:
 
 
 @dataclass
-class Comparison:
-    """`differences` are in the order in which the new side met them. Of the `values`, some are `random`."""
+class ValueComparison:
+    """The outcome of comparing all values of the two sides' runs."""
 
+    # They are in the order in which the new side met them.
     differences: list[Difference] = field(default_factory=list)
-    runs: int = 0
-    values: int = 0
-    random: int = 0
+    # How many runs of the new side were compared.
+    run_count: int = 0
+    # How many values were compared, and how many of those are random.
+    value_count: int = 0
+    random_value_count: int = 0
     # By the site of a file, the line that wrote it.
-    writers: dict[str, str] = field(default_factory=dict)
+    writing_lines: dict[str, Location] = field(default_factory=dict)
+
+    def confirms(self, difference: Difference) -> bool:
+        """Return whether enough runs were compared for this difference to stand."""
+        return difference.runs_needed <= self.run_count
 
 
-def compare(old: Sequence[Recording], new: Sequence[Recording], rule: Tolerance, whole: bool) -> Comparison:
-    """Unless the runs are `whole`, what only one side got to is left out."""
-    runs = with_their_files([*old, *new], len(old), rule)
-    old, new = runs[: len(old)], runs[len(old) :]
-    writers = {key: file.place for key, file in new[0].file_sites.items() if file.place}
-    found, sites = Comparison(runs=len(new), writers=writers), old[0].sites | new[0].sites
-    at = FIRST_THOROUGH_SHIFT if len(new) >= CUT and (old[0].is_cut or new[0].is_cut) else 0
-    executed = {**new[at].executions, **old[at].executions, **new[0].executions, **old[0].executions}
-    for key in dict.fromkeys([*executed, *new[0].texts, *old[0].texts]):
-        if key in sites:
-            first = at if sites[key].role == ASSIGNED else 0
-            _Site(sites[key], old[first:], new[first:], rule).compare(found, whole)
-    return found
+def compare_runs(
+    old: Sequence[Recording], new: Sequence[Recording], tolerance: Tolerance, *, ran_to_the_end: bool
+) -> ValueComparison:
+    """Compare the runs of two sides. Unless both `ran_to_the_end`, what only one got to is left out."""
+    old, new = with_file_sites(old, new, tolerance)
+    comparison = ValueComparison(run_count=len(new))
+    for key, file in new[0].files_by_site.items():
+        if file.location:
+            comparison.writing_lines[key] = file.location
+
+    first_run_for_assigned = 0
+    lacks_assigned_values = old[0].lacks_assigned_values or new[0].lacks_assigned_values
+    if lacks_assigned_values and len(new) >= RUNS_FOR_ALL_ASSIGNED_VALUES:
+        first_run_for_assigned = FIRST_THOROUGH_SHIFT
+    keys = [
+        *new[first_run_for_assigned].executions,
+        *old[first_run_for_assigned].executions,
+        *new[0].executions,
+        *old[0].executions,
+        *new[0].texts,
+        *old[0].texts,
+    ]
+    sites = old[0].sites | new[0].sites
+    for key in dict.fromkeys(keys):
+        if key not in sites:
+            continue
+        first_run = first_run_for_assigned if sites[key].role == ASSIGNED else 0
+        comparer = _SiteComparer(sites[key], old[first_run:], new[first_run:], tolerance)
+        comparison.differences += comparer.find_differences(ran_to_the_end=ran_to_the_end)
+        comparison.value_count += comparer.value_count
+        comparison.random_value_count += comparer.random_value_count
+    return comparison
 
 
-class _Site:
+class _SiteComparer:
+    """Compares one site. Each of its lists has something of every run, those of the old side first."""
+
     def __init__(
-        self, site: Site, old: Sequence[Recording], new: Sequence[Recording], rule: Tolerance
+        self, site: Site, old: Sequence[Recording], new: Sequence[Recording], tolerance: Tolerance
     ) -> None:
-        self._site, self._runs, self._rule, self._olds = site, [*old, *new], rule, len(old)
-        self._draws = any(one.draws for one in self._runs)
-        self._executions = self._in_a_lasting_order([one.executions.get(site.key, []) for one in self._runs])
-        # A library calls `call` or `build` as often as it likes, and with shapes of its choice.
-        has_floats = any(
-            kind == NUMBER and isinstance(content, float)
-            for some in self._executions
-            for one in some
-            for leaves in one.values.values()
-            for kind, content in leaves.values()
-        )
-        is_called_back = any(site.key in run.called_back for run in self._runs)
-        self._is_traced = is_called_back and not has_floats
+        self.value_count = 0
+        self.random_value_count = 0
+        self._site = site
+        self._key = site.key
+        self._runs = [*old, *new]
+        self._old_run_count = len(old)
+        self._tolerance = tolerance
+        self._may_depend_on_chance = any(run.may_depend_on_chance for run in self._runs)
+        self._is_parallel = any(self._key in run.parallel_sites for run in self._runs)
+        self._counts = [run.counts.get(self._key, 0) for run in self._runs]
+        self._has_uneven_counts = len(set(self._counts)) > 1
+        self._executions = self._in_a_lasting_order([run.executions.get(self._key, []) for run in self._runs])
 
-    def compare(self, found: Comparison, whole: bool) -> None:
-        site, counts = self._site, [[NUMBER, one.counts.get(self._site.key, 0)] for one in self._runs]
-        uneven = any(one != counts[0] for one in counts)
-        if not whole and uneven and any(site.key in one.parallel for one in self._runs):
-            return
-        differences: list[Difference] = []
-        for time, executions in enumerate(zip(*self._executions, strict=False)):
-            differences += self._at(time, executions, found)
-        is_complete = whole and not any(site.key in run.stopped for run in self._runs)
-        differences += self._of_the_text(found, is_complete)
-        is_counted = site.role in (PRINTED, WRITTEN) or (site.role == HANDED_OVER and not site.into_an_object)
-        if is_complete and is_counted and (gap := gap_of(*self._sides(counts), self._rule)):
-            needs = self._needs(gap, varies=False, is_layout=False)
-            differences.append(Difference(site, 0, "", COUNT, *self._sides(counts), gap, needs))
-
-        is_never_saved = site.into_an_object and not any(run.saves_objects for run in self._runs)
-        file = self._runs[-1].file_sites.get(site.key)
-        for difference in differences:
-            if is_never_saved or (self._is_traced and uneven):
-                difference = replace(difference, harmless=True)
-            if file and file.doubt:
-                difference = replace(difference, gap=replace(difference.gap, doubt=file.doubt))
-            found.differences.append(difference)
-
-    def _of_the_text(self, found: Comparison, is_complete: bool) -> list[Difference]:
-        """Compare the site's plain text. Of runs that were cut short, take the lines that all have."""
-        texts = [run.texts.get(self._site.key, Lines.of("")) for run in self._runs]
-        if not any(text.key for text in texts):
+    def find_differences(self, *, ran_to_the_end: bool) -> list[Difference]:
+        """Return the site's differences, and count the values that were compared."""
+        if not ran_to_the_end and self._has_uneven_counts and self._is_parallel:
+            # It is chance which of the workers got this far.
             return []
-        found.values += 1
-        if not is_complete:
-            rows = list(zip(*(list(text.read())[:-1] for text in texts), strict=False))
-            texts = [Lines.of("\n".join(row[run] for row in rows)) for run in range(len(texts))]
-        old, new = self._sides([[LINES, text] for text in texts])
-        gap = gap_of(old, new, self._rule)
-        if gap is None:
-            return []
-        label = "what it prints" if self._site.role == PRINTED else "what it passes on"
-        if self._executions[0]:
-            label += " later"
-        needs = self._needs(gap, varies=False, is_layout=False)
-        return [Difference(self._site, len(self._executions[0]), label, "", old, new, gap, needs)]
+        differences = []
+        for index, executions in enumerate(zip(*self._executions, strict=False)):
+            differences += self._compare_execution(index, executions)
+        was_abandoned = any(self._key in run.abandoned_calls for run in self._runs)
+        is_complete = ran_to_the_end and not was_abandoned
+        differences += self._compare_plain_text(is_complete=is_complete)
+        if is_complete:
+            differences += self._compare_counts()
 
-    def _at(self, time: int, executions: Sequence[Execution], found: Comparison) -> list[Difference]:
-        differences: list[Difference] = []
-        texts: list[Leaf] = [[TEXT, one.text] for one in executions if one.text is not None]
-        for label in executions[0].values:
-            values = [one.values.get(label, {}) for one in executions]
-            found.values += any(values)
-            if all(one == values[0] for one in values):
-                continue
-            varies = not all(self._is_steady(side) for side in self._sides(values))
-            found.random += varies
-            differences += self._of_a_value(time, label, values, varies)
-        if len(texts) < len(executions):
-            return differences
-        old, new = self._sides(texts)
-        if len({without_numpy_types(text) for _, text in texts}) == 1:
-            differences = [
-                replace(one, harmless=True) if one.old[0][0] == NUMBER and not one.path else one
-                for one in differences
-            ]
-        if old[0] == new[0]:
-            return differences
-        differences = [replace(one, texts=(old[0], new[0])) for one in differences]
-        is_steady = all(one == side[0] for side in (old, new) for one in side)
-        if (
-            is_steady
-            and gap_of(old, new, self._rule) is None
-            and without_numpy_types(old[0][1]) != without_numpy_types(new[0][1])
-        ):
-            return differences
-        if is_steady and all(one.gap.of_form for one in differences):
-            gap = Gap(steady=True, of_form=True)
-            return [
-                Difference(self._site, time, "", PRINTED_TEXT, old, new, gap, texts=(old[0], new[0])),
-                *differences,
-            ]
+        if differences and (self._is_never_saved() or self._follows_a_librarys_calls()):
+            differences = [replace(difference, is_harmless=True) for difference in differences]
+        file = self._runs[-1].files_by_site.get(self._key)
+        if file and file.doubt:
+            differences = [_with_doubt(difference, file.doubt) for difference in differences]
         return differences
 
-    def _of_a_value(
-        self, time: int, label: str, values: Sequence[Leaves], varies: bool
-    ) -> Iterator[Difference]:
-        site = self._site
-        name = label
-        if site.role == PRINTED:
-            # What is not rewritten, such as a call of `logging`, has no names for its values.
-            name = site.labels[int(label)] if site.labels else NAMELESS_LABEL
-        for path, first in values[0].items():
-            if first == values[self._olds].get(path, first) or not all(path in one for one in values):
-                continue
-            old, new = self._sides([one[path] for one in values])
-            gap = gap_of(old, new, self._rule)
-            # A statistic stands in only where a value is random.
-            if gap and (varies or first[0] != STATISTIC):
-                needs = self._needs(gap, varies, is_layout=first[0] in (LAYOUT, FORM))
-                yield Difference(site, time, name, path, old, new, gap, needs)
+    def _is_never_saved(self) -> bool:
+        return self._site.into_an_object and not any(run.saves_objects for run in self._runs)
 
-    def _needs(self, gap: Gap, varies: bool, is_layout: bool) -> int:
+    def _follows_a_librarys_calls(self) -> bool:
+        """Return whether the site only shows how often, and with which shapes, a library calls the team.
+
+        A library calls `call` or `build` as it likes. A site that has floats shows results all the same.
+        """
+        is_called_back = any(self._key in run.called_back_sites for run in self._runs)
+        if not is_called_back or not self._has_uneven_counts:
+            return False
+        return not any(_has_a_float(execution) for executions in self._executions for execution in executions)
+
+    def _compare_counts(self) -> list[Difference]:
+        """Compare how often the site ran, if that is a result."""
+        site = self._site
+        is_sent_away = site.role == HANDED_OVER and not site.into_an_object
+        if site.role not in (PRINTED, WRITTEN) and not is_sent_away:
+            return []
+        return self._compare_whole_site(0, "", COUNT_PATH, [Leaf(NUMBER, count) for count in self._counts])
+
+    def _compare_plain_text(self, *, is_complete: bool) -> list[Difference]:
+        """Compare the site's plain text. Of runs that were cut short, take the lines that all have."""
+        texts = [run.texts.get(self._key, Lines.from_text("")) for run in self._runs]
+        if not any(text.key for text in texts):
+            return []
+        self.value_count += 1
+        if not is_complete:
+            texts = _cut_to_the_shortest(texts)
+        label = "what it prints" if self._site.role == PRINTED else "what it passes on"
+        earlier_executions = self._executions[0]
+        if earlier_executions:
+            label += " later"
+        leaves = [Leaf(LINES, text) for text in texts]
+        return self._compare_whole_site(len(earlier_executions), label, "", leaves)
+
+    def _compare_whole_site(self, index: int, label: str, path: str, leaves: list[Leaf]) -> list[Difference]:
+        """Return the difference in a leaf that sums up many executions, if there is one."""
+        old, new = self._by_side(leaves)
+        gap = gap_of_leaves(old, new, self._tolerance)
+        if gap is None:
+            return []
+        runs_needed = self._runs_needed(gap, is_random=False, is_layout=False)
+        return [Difference(self._site, index, label, path, old, new, gap, runs_needed)]
+
+    def _compare_execution(self, index: int, executions: Sequence[Execution]) -> list[Difference]:
+        differences: list[Difference] = []
+        for label in executions[0].values:
+            values = [execution.values.get(label, {}) for execution in executions]
+            if any(values):
+                self.value_count += 1
+            if any(value != values[0] for value in values):
+                differences += self._compare_value(index, label, values)
+
+        texts = [execution.text for execution in executions if execution.text is not None]
+        if len(texts) < len(executions):
+            return differences
+        if differences and len(set(map(without_numpy_types, texts))) == 1:
+            differences = list(map(_excused_if_rounded_away, differences))
+        return self._with_printed_texts(index, texts, differences)
+
+    def _compare_value(self, index: int, label: str, values: Sequence[Leaves]) -> Iterator[Difference]:
+        """Yield a difference for each leaf that sets the sides apart, of a value that is not always equal."""
+        old_values, new_values = self._by_side(values)
+        is_random = not (self._do_runs_agree(old_values) and self._do_runs_agree(new_values))
+        if is_random:
+            self.random_value_count += 1
+        for path, first_leaf in old_values[0].items():
+            if first_leaf == new_values[0].get(path) or not all(path in value for value in values):
+                continue
+            old, new = self._by_side([Leaf(*value[path]) for value in values])
+            # A statistic stands in only where a value is random.
+            if old[0].kind == STATISTIC and not is_random:
+                continue
+            gap = gap_of_leaves(old, new, self._tolerance)
+            if gap:
+                is_layout = old[0].kind in (LAYOUT, FORM)
+                runs_needed = self._runs_needed(gap, is_random=is_random, is_layout=is_layout)
+                yield Difference(self._site, index, self._name_of(label), path, old, new, gap, runs_needed)
+
+    def _with_printed_texts(
+        self, index: int, texts: Sequence[str], differences: list[Difference]
+    ) -> list[Difference]:
+        """Add a print's texts to the differences in its values, and add one if only its form has changed."""
+        old_texts, new_texts = self._by_side(texts)
+        printed = PrintedTexts(old_texts[0], new_texts[0])
+        if printed.old == printed.new:
+            return differences
+        differences = [replace(difference, printed_texts=printed) for difference in differences]
+        is_steady = len(set(old_texts)) == 1 and len(set(new_texts)) == 1
+        if not is_steady or not all(difference.gap.is_only_in_form for difference in differences):
+            return differences
+
+        old, new = self._by_side([Leaf(TEXT, text) for text in texts])
+        differs_only_in_types = without_numpy_types(printed.old) == without_numpy_types(printed.new)
+        if not differs_only_in_types and gap_of_leaves(old, new, self._tolerance) is None:
+            # Its numbers are close, or it shows a package's version.
+            return differences
+        gap = Gap(is_steady=True, is_only_in_form=True)
+        in_form = Difference(self._site, index, "", PRINTED_TEXT_PATH, old, new, gap, printed_texts=printed)
+        return [in_form, *differences]
+
+    def _name_of(self, label: str) -> str:
+        """Return the name of a value for messages. The recorder labels a printed one by its position."""
+        if self._site.role != PRINTED:
+            return label
+        if not self._site.labels:
+            # What is not rewritten, such as a call of `logging`, has no names for its values.
+            return NAMELESS_LABEL
+        return self._site.labels[int(label)]
+
+    def _runs_needed(self, gap: Gap, *, is_random: bool, is_layout: bool) -> int:
         if gap.excerpt:
             # Of a text, only the column in question counts.
-            varies = gap.among_random
-        if gap.steady and (is_layout or not (self._draws or varies)):
-            return PLAIN
-        return STEADY if gap.steady and not varies else NARROW if gap.is_narrow else RANDOM
+            is_random = gap.is_in_a_random_column
+        if gap.is_steady:
+            if is_layout or not (is_random or self._may_depend_on_chance):
+                return RUNS_WITHOUT_CHANCE
+            if not is_random:
+                return RUNS_FOR_A_STEADY_VALUE
+        if gap.is_narrow:
+            return RUNS_FOR_A_NARROW_GAP
+        return RUNS_FOR_A_RANDOM_VALUE
 
-    def _is_steady(self, values: Sequence[Leaves]) -> bool:
-        """A thorough run has more leaves of an assigned value."""
-        first = values[0]
-        return all(
-            (one.keys() == first.keys() or self._site.role == ASSIGNED)
-            and all(same(leaf, one.get(path, leaf), self._rule) for path, leaf in first.items())
-            for one in values[1:]
-        )
+    def _do_runs_agree(self, values: Sequence[Leaves]) -> bool:
+        """Return whether a value is the same in all runs of one side."""
+        first_value, *later_values = values
+        for value in later_values:
+            # A thorough run has more leaves of an assigned value.
+            if value.keys() != first_value.keys() and self._site.role != ASSIGNED:
+                return False
+            for path, first_leaf in first_value.items():
+                leaf = value.get(path, first_leaf)
+                if leaf != first_leaf and not is_same_leaf(Leaf(*first_leaf), Leaf(*leaf), self._tolerance):
+                    return False
+        return True
 
-    def _in_a_lasting_order(self, executions: list[list[Execution]]) -> list[list[Execution]]:
-        """Sorted where threads or a set decide the order, or where nothing else tells the runs apart."""
-        if all(len(some) < 2 for some in executions) or all(some == executions[0] for some in executions):
-            return executions
-        ordered = [sorted(some, key=lambda one: json.dumps(one.values)) for some in executions]
-        old, old_ordered = executions[: self._olds], ordered[: self._olds]
-        shuffled = any(some != old[0] for some in old) and all(some == old_ordered[0] for some in old_ordered)
-        by_keys = self._site.unordered and ordered[0] == ordered[-1]
-        in_parallel = any(self._site.key in one.parallel for one in self._runs)
-        return ordered if shuffled or by_keys or in_parallel else executions
+    def _in_a_lasting_order(self, by_run: list[list[Execution]]) -> list[list[Execution]]:
+        """Sort each run's executions if threads or a set decide their order, or only that varies."""
+        if all(len(executions) < 2 for executions in by_run) or _are_all_equal(by_run):
+            return by_run
+        sorted_by_run = [sorted(executions, key=_values_as_text) for executions in by_run]
+        old, _ = self._by_side(by_run)
+        sorted_old, _ = self._by_side(sorted_by_run)
+        is_shuffled = not _are_all_equal(old) and _are_all_equal(sorted_old)
+        follows_order_of_keys = self._site.unordered and sorted_by_run[0] == sorted_by_run[-1]
+        if is_shuffled or follows_order_of_keys or self._is_parallel:
+            return sorted_by_run
+        return by_run
 
-    def _sides(self, items: Sequence[Item]) -> tuple[Sequence[Item], Sequence[Item]]:
-        return items[: self._olds], items[self._olds :]
+    def _by_side(self, by_run: Sequence[OfARun]) -> tuple[Sequence[OfARun], Sequence[OfARun]]:
+        """Split what each run has into the old side's and the new side's."""
+        return by_run[: self._old_run_count], by_run[self._old_run_count :]
+
+
+def _are_all_equal(by_run: Sequence[list[Execution]]) -> bool:
+    return all(executions == by_run[0] for executions in by_run)
+
+
+def _values_as_text(execution: Execution) -> str:
+    return json.dumps(execution.values)
+
+
+def _has_a_float(execution: Execution) -> bool:
+    for leaves in execution.values.values():
+        if any(kind == NUMBER and isinstance(content, float) for kind, content in leaves.values()):
+            return True
+    return False
+
+
+def _cut_to_the_shortest(texts: Sequence[Lines]) -> list[Lines]:
+    """Return the texts with as many lines as all of them have. The last line may be half written."""
+    whole_lines = [list(text.read())[:-1] for text in texts]
+    length = min(map(len, whole_lines))
+    return [Lines.from_text("\n".join(lines[:length])) for lines in whole_lines]
+
+
+def _excused_if_rounded_away(difference: Difference) -> Difference:
+    """Mark a difference in a bare number as harmless, given that its print always makes the same text."""
+    if difference.old[0].kind == NUMBER and not difference.path:
+        return replace(difference, is_harmless=True)
+    return difference
+
+
+def _with_doubt(difference: Difference, doubt: str) -> Difference:
+    return replace(difference, gap=replace(difference.gap, doubt=doubt))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Self
 
 from harness.comparison.comparison import Comparison
@@ -13,12 +13,12 @@ from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
 from harness.core.conditions import PYTHON
+from harness.core.location import Location
 from harness.formats.gate import Category
 from harness.formats.kinds import Kind
-from harness.formats.places import read_place
 from harness.probes.interface import Probe
-from harness.probes.scripts.judging import ProgramJudgement, judge
-from harness.probes.scripts.program import program_of
+from harness.probes.scripts.judging import ProgramJudgement, judge_program
+from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
 from harness.probes.scripts.tolerance import Tolerance, VersionChange
@@ -46,7 +46,8 @@ class ScriptSettings(Tolerances):
     def validate_together(self, here: Path) -> None:
         super().validate_together(here)
         for typed in self.script:
-            program_of(typed)
+            # Settings are validated in the folder in which they were typed.
+            read_program(typed, here=Path())
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Scripts(Probe):
 
 
 def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
-    judgement, new_runs = _judge_program(comparison, typed)
+    judgement, new_runs = _run_and_judge(comparison, typed)
     side = new_runs.side
     name = side.masked(typed)
     is_a_plain_script = Path(name).suffix == ".py" and (side.layout.here / name).is_file()
@@ -86,7 +87,7 @@ def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
         judgement.after,
         reason="\n".join(judgement.lines),
         error=judgement.error,
-        locations=list(map(read_place, judgement.places)),
+        locations=judgement.locations,
         log=judgement.log,
         bisection=[
             f"--script={typed}",
@@ -103,39 +104,35 @@ def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
     return Evaluation([finding], notes=notes, exercised=exercised, observed={name: observation})
 
 
-def _judge_program(comparison: Comparison, typed: str) -> tuple[ProgramJudgement, ProgramRuns]:
+def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement, ProgramRuns]:
     """Return the judgement on a program, with its runs on the new side. The old side keeps its own."""
     session = comparison.session
     settings = session.settings.of(ScriptSettings)
-    program = program_of(typed)
     store = session.scratch / "results-of-scripts"
     store.mkdir(exist_ok=True)
-    rewritten = [file.name for file in dependency_files(comparison.old.declared)]
+    rewritten_files = [file.name for file in dependency_files(comparison.old.declared)]
     old_side = comparison.prepared(comparison.old)
     new_side = replace(comparison.prepared(comparison.new), traced=comparison.statements_to_trace())
-    old_runs: ProgramRuns = old_side.results.get(
-        (ProgramRuns, typed), lambda: ProgramRuns(old_side, program, typed, store, rewritten=rewritten)
-    )
-    new_runs = ProgramRuns(
-        new_side,
-        program,
-        typed,
-        store,
-        epoch=old_runs.epoch,
-        keeps_files=comparison.keeps_written_files,
-        rewritten=rewritten,
-    )
+
+    def runs_on(side: PreparedSide) -> ProgramRuns:
+        program = read_program(typed, side.layout.here)
+        return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
+
+    old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side))
+    new_runs = replace(runs_on(new_side), epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
+    comparison_counter = old_side.results.get(("rounds", typed), itertools.count)
     sides = ProgramSides(
-        (old_runs, new_runs),
-        Tolerance(settings.rtol, settings.atol, _version_changes(old_side, new_side), store),
-        settings.timeout,
-        settings.network,
-        session.secrets,
-        lambda: session.secrets_read.any_was_read,
-        program.path,
-        round=next(old_side.results.get(("rounds", typed), itertools.count)),
+        old_runner=old_runs,
+        new_runner=new_runs,
+        tolerance=Tolerance(settings.rtol, settings.atol, store, _version_changes(old_side, new_side)),
+        timeout=settings.timeout,
+        has_network=settings.network,
+        secrets=session.secrets,
+        has_read_a_secret=lambda: session.secrets_read.any_was_read,
+        program_location=Location(PurePath(new_runs.program.path)),
+        earlier_comparisons=next(comparison_counter),
     )
-    return judge(sides), new_runs
+    return judge_program(sides), new_runs
 
 
 def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:

@@ -1,5 +1,6 @@
-"""What `--script` names."""
+"""Reads the value of `--script` into the program that it names."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,52 +12,80 @@ from harness.core.errors import UsageError
 
 @dataclass(frozen=True)
 class NotebookCell:
-    """`lines` has the cell's own number of each line of `python`."""
+    """A notebook's cell, as plain Python."""
 
     number: int
     python: str
+    # For each line of `python`, its number in the cell.
     lines: Sequence[int]
     may_fail: bool
 
 
 @dataclass(frozen=True)
 class Program:
-    """`path` is a file, or else a module's name. Only a notebook has `cells`."""
+    """A script, a module or a notebook, with its arguments. The recorder gets these fields as JSON."""
 
+    # The file as it was typed, or else a module's name.
     path: str
     arguments: Sequence[str]
     is_module: bool = False
+    # Only a notebook has these.
     cells: Sequence[NotebookCell] | None = None
 
 
-def program_of(typed: str) -> Program:
-    """Raises UsageError."""
-    try:
-        words = [typed] if Path(typed[:255]).is_file() else shlex.split(typed)
-    except ValueError as failure:
-        raise UsageError(f"--script {typed!r}: {str(failure).lower()}.") from None
-    if words[:1] in (["python"], ["python3"]):
-        del words[0]
-    if words[:1] == ["-m"] and words[1:] and all(part.isidentifier() for part in words[1].split(".")):
+def read_program(typed: str, here: Path) -> Program:
+    """Return the program that a command names, whose path starts in `here`. Raises UsageError."""
+    words = _words_of(typed, here)
+    if len(words) >= 2 and words[0] == "-m" and _is_a_module_name(words[1]):
         return Program(words[1], words[2:], is_module=True)
     if not words or words[0].startswith("-"):
         raise UsageError(f'--script {typed!r}: give "PATH [ARGUMENTS]" or "-m MODULE [ARGUMENTS]".')
-    path = Path(words[0])
-    if not path.is_file():
+
+    typed_path, *arguments = words
+    path = Path(typed_path)
+    if not os.path.isfile(here / path):
         raise UsageError(f"--script {path}: there is no such file. For a package, give -m and its name.")
     if path.suffix.lower() == ".ipynb":
-        return Program(words[0], words[1:], cells=_cells(path))
+        return Program(typed_path, arguments, cells=_read_cells(path, here))
     if path.suffix.lower() not in (".py", ".pyw", ""):
         raise UsageError(f"--script {path} is no Python file or notebook. --check takes any command.")
-    return Program(words[0], words[1:])
+    return Program(typed_path, arguments)
 
 
-def _cells(path: Path) -> list[NotebookCell]:
+def _words_of(typed: str, here: Path) -> list[str]:
+    """Split a command as a shell would, unless all of it is a file's name, and drop a leading `python`."""
+    # Unlike Path.is_file, this does not raise for a text that is too long to be a name.
+    if os.path.isfile(here / typed):
+        words = [typed]
+    else:
+        try:
+            words = shlex.split(typed)
+        except ValueError as failure:
+            raise UsageError(f"--script {typed!r}: {str(failure).lower()}.") from None
+    if words and words[0] in ("python", "python3"):
+        return words[1:]
+    return words
+
+
+def _is_a_module_name(word: str) -> bool:
+    return all(part.isidentifier() for part in word.split("."))
+
+
+def _read_cells(path: Path, here: Path) -> list[NotebookCell]:
     try:
-        text = path.read_text("utf-8-sig", "replace")
-        cells, may_fail = code_cells(text), code_cells(text, "raises-exception")
+        text = (here / path).read_text("utf-8-sig", "replace")
+        sources = code_cells(text)
+        cells_that_may_fail = code_cells(text, "raises-exception")
     except (OSError, ValueError) as failure:
-        raise UsageError(f"--script {path}: {getattr(failure, 'strerror', None) or failure}.") from None
-    if not any(map(str.strip, cells.values())):
+        reason = getattr(failure, "strerror", None) or failure
+        raise UsageError(f"--script {path}: {reason}.") from None
+    if not any(source.strip() for source in sources.values()):
         raise UsageError(f"--script {path}: it has no cell of Python to run.")
-    return [NotebookCell(number, *cell_as_python(cell), number in may_fail) for number, cell in cells.items()]
+
+    cells = []
+    for number, source in sources.items():
+        python = cell_as_python(source)
+        cells.append(
+            NotebookCell(number, python.code, python.line_numbers, may_fail=number in cells_that_may_fail)
+        )
+    return cells

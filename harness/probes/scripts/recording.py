@@ -1,250 +1,150 @@
-"""What one run of a program recorded."""
+"""The values that hold what one run of a program recorded. `event_reading.py` fills them."""
 
-import json
-import shutil
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from harness.guest.watch.events import EVENTS_FILE, NUMBERS_FILE_PREFIX, Leaves, Site, format_place
+from harness.core.location import Location
+from harness.guest.watch.events import Leaves, Site
 from harness.probes.scripts.lines import Lines
+from harness.probes.scripts.locations import location_of_site
 
 
 @dataclass(frozen=True)
 class Execution:
-    """A site's values at one time, by their labels. For a print, also its `text`."""
+    """The values of a site at one time that it ran."""
 
+    # The key is the value's label.
     values: dict[str, Leaves]
+    # For a print: the text that it made.
     text: str | None = None
 
 
 @dataclass(frozen=True)
-class Raised:
-    """`places` are the team's lines that led to it, the innermost first. So many sites had been `reached`."""
+class Stop:
+    """An exception, an exit or a hang that ended a program, or one cell of a notebook."""
 
+    # It is None if the whole program ended.
     cell: int | None
-    said: str
-    places: list[str]
-    reached: int
+    message: str
+    # The team's lines that led to it, the innermost first.
+    locations: list[Location]
+    # How many sites the program had reached by then.
+    reached_count: int
 
 
 class Crash(NamedTuple):
-    """Of a thread, a process or a task. One that `is_fatal` was ended by an exception."""
+    """The failure of a thread, a process or a task that a program started."""
 
-    said: str
-    places: list[str]
+    message: str
+    # The team's lines that led to it, the innermost first.
+    locations: list[Location]
+    # Whether an exception ended it.
     is_fatal: bool
+
+    def as_stop(self) -> Stop:
+        return Stop(None, self.message, self.locations, reached_count=0)
+
+
+class CrashKey(NamedTuple):
+    """The identity of a crash, by which it is found again in another run."""
+
+    # The team's outermost line that is known of it.
+    location: Location
+    # For an exit code: which of the processes that the line started it is, from 1.
+    process_number: int | None = None
+
+
+class RecordedWarning(NamedTuple):
+    """A warning that was shown while one of the team's lines ran."""
+
+    location: Location
+    # The name of its class, such as `FutureWarning`.
+    category: str
+    text: str
 
 
 class Writer(NamedTuple):
-    """The team's line that led to a write, the library that made it, and how many came before."""
+    """The code that wrote a file."""
 
-    place: str | None
+    # The team's line that led to the write, if one is known.
+    location: Location | None
+    # The library that made the write, if it was not the team's own code.
     library: str | None
+    # How many files were written before this one.
     order: int
 
 
 @dataclass(frozen=True)
 class WrittenFile:
-    """One without `content` counts as compared. With a `doubt`, a difference in it leaves no answer."""
+    """A file that is one of a program's results."""
 
+    # Its copy in the store. Without one, it counts as compared.
     content: Path | None
-    place: str | None
+    # The team's line that wrote it, and how many files were written before.
+    location: Location | None
     order: int
+    # Why a difference in it would leave no answer.
     doubt: str = ""
 
 
 @dataclass
 class Recording:
-    """Sites go by their keys. `executions` are in the order in which each site first ran."""
+    """Everything that is known of one run. A site is referred to by its key."""
 
     sites: dict[str, Site] = field(default_factory=dict)
+    # They are in the order in which each site first ran.
     executions: dict[str, list[Execution]] = field(default_factory=dict)
     # What each site gave as plain text: all that it printed, or the values of its later executions.
     texts: dict[str, Lines] = field(default_factory=dict)
     # How often each site ran, with the executions that became text.
     counts: dict[str, int] = field(default_factory=dict)
-    # The sites that ran in another thread or process, and those in functions that a library called.
-    parallel: set[str] = field(default_factory=set)
-    called_back: set[str] = field(default_factory=set)
+    # The sites that ran in another thread or process.
+    parallel_sites: set[str] = field(default_factory=set)
+    # The sites in functions that a library called.
+    called_back_sites: set[str] = field(default_factory=set)
     # The calls that were no longer recorded at some point, each with its library if values were left out.
-    stopped: dict[str, str | None] = field(default_factory=dict)
-    reached: list[str] = field(default_factory=list)
-    warnings: list[tuple[str, str]] = field(default_factory=list)
-    raised: list[Raised] = field(default_factory=list)
-    # By the team's outermost line that is known of each.
-    crashes: dict[str, Crash] = field(default_factory=dict)
+    abandoned_calls: dict[str, str | None] = field(default_factory=dict)
+    # The statements that say when they first run, in that order.
+    reached_sites: list[str] = field(default_factory=list)
+
+    warnings: list[RecordedWarning] = field(default_factory=list)
+    stops: list[Stop] = field(default_factory=list)
+    crashes: dict[CrashKey, Crash] = field(default_factory=dict)
     # What was not watched or not run, in words.
     left_out: list[str] = field(default_factory=list)
-    draws: bool = False
+    # Whether the team's source has a word that hints at random numbers, threads or sets.
+    may_depend_on_chance: bool = False
     # Whether the team's code read the clock or its memory, in a run in which those are steady.
     reads_a_gauge: bool = False
     # Whether some assigned values were left out, for their size or for lack of time.
-    is_cut: bool = False
+    lacks_assigned_values: bool = False
 
-    # By the paths that the job saw: who wrote each file, and the copies of those that ended with the job.
+    # The keys of these three are paths as the job saw them.
     writers: dict[str, Writer] = field(default_factory=dict)
-    passing: dict[str, Path] = field(default_factory=dict)
-    job_folder: str = "/"
+    # The copies of the files that ended with the job.
+    temporary_files: dict[str, Path] = field(default_factory=dict)
     # The files and folders that the team's code removed, each with its line.
-    removed: dict[str, str] = field(default_factory=dict)
+    removals: dict[str, Location] = field(default_factory=dict)
+    job_folder: str = "/"
     # The texts that may be names of files: all that the program has, and those that it gave to a library.
-    names: set[str] = field(default_factory=set)
-    handed_names: set[str] = field(default_factory=set)
+    file_names: set[str] = field(default_factory=set)
+    handed_file_names: set[str] = field(default_factory=set)
     # The libraries that were handed data, each with the packages that it uses.
-    takers: dict[str, list[str]] = field(default_factory=dict)
-    # By the place that started other programs, the file with what they printed.
-    programs: dict[str, Path] = field(default_factory=dict)
-    # The files that are results, by their names and by their sites, and whether a library saved an object.
+    libraries_with_data: dict[str, list[str]] = field(default_factory=dict)
+    # For each line that started other programs, the file with what they printed.
+    child_outputs: dict[Location, Path] = field(default_factory=dict)
+
+    # `written_files.py` fills the rest. These are the files that are results, by their names and their sites.
     files: dict[str, WrittenFile] = field(default_factory=dict)
-    file_sites: dict[str, WrittenFile] = field(default_factory=dict)
+    files_by_site: dict[str, WrittenFile] = field(default_factory=dict)
+    # Whether a library saved an object, such as a plot.
     saves_objects: bool = False
     # The digests of the files that libraries made from values which were compared.
-    compared_files: frozenset[str] = frozenset()
+    library_file_digests: frozenset[str] = frozenset()
 
-    def last_place(self) -> str | None:
-        return self.sites[self.reached[-1]].place if self.reached else None
-
-
-def read_recording(outputs: Path, store: Path, rewritten: Collection[str] = ()) -> Recording:
-    """Read what a job left in its folder of outputs. Its files of numbers move to the store.
-
-    `rewritten` are the names of the files that the gate itself gives another content on each side.
-    """
-    reader = _Reader(outputs, rewritten)
-    if (outputs / EVENTS_FILE).exists():
-        with (outputs / EVENTS_FILE).open(encoding="utf-8") as lines:
-            # A program that is killed may leave half a line.
-            for event in (json.loads(line) for line in lines if line.endswith("\n")):
-                getattr(reader, event.pop("event"))(**event)
-        (outputs / EVENTS_FILE).unlink()
-    for numbers in outputs.glob(f"{NUMBERS_FILE_PREFIX}*"):
-        shutil.move(numbers, store / numbers.name)
-    return reader.finished()
-
-
-class _Reader:
-    """It has a method for each kind of event."""
-
-    def __init__(self, outputs: Path, rewritten: Collection[str]) -> None:
-        self._outputs = outputs
-        self._listed_files = tuple(f" {name}" for name in rewritten)
-        self._recording = Recording()
-        # By site, and then by thread, so that two lines that are written at once stay apart.
-        self._pieces: dict[str, dict[str, list[str]]] = {}
-        self._printed_by_programs: dict[str, Path] = {}
-
-    def finished(self) -> Recording:
-        recording = self._recording
-        texts = {key: "\n".join(map("".join, pieces.values())) for key, pieces in self._pieces.items()}
-        for key, file in self._printed_by_programs.items():
-            if file.exists():
-                lines = file.read_text("utf-8", "backslashreplace").split("\n")
-                # `ls -l` shows their sizes.
-                texts[key] = "\n".join(line for line in lines if not line.endswith(self._listed_files))
-        recording.texts = {key: Lines.of(text, key in recording.parallel) for key, text in texts.items()}
-        return recording
-
-    def start(self, job: str) -> None:
-        self._recording.job_folder = job
-
-    def code(
-        self,
-        sites: dict[str, dict[str, Any]],
-        unwatched: Iterable[str] = (),
-        draws: bool = False,
-        names: Iterable[str] = (),
-    ) -> None:
-        recording = self._recording
-        recording.sites |= {key: Site(**site) for key, site in sites.items()}
-        recording.left_out += [f"the compiled function {function}" for function in unwatched]
-        recording.names.update(names)
-        recording.draws |= draws
-
-    def handed(self, name: str) -> None:
-        self._recording.names.add(name)
-        self._recording.handed_names.add(name)
-
-    def reached(self, site: str) -> None:
-        self._recording.reached.append(site)
-
-    def values(
-        self,
-        site: str,
-        values: dict[str, Leaves],
-        text: str | None = None,
-        parallel: bool = False,
-        called_back: bool = False,
-    ) -> None:
-        self._recording.executions.setdefault(site, []).append(Execution(values, text))
-        self._count(site, 1, parallel)
-        if called_back:
-            self._recording.called_back.add(site)
-
-    def text(self, site: str, text: str, parallel: bool, count: int = 0, writer: str = "") -> None:
-        self._pieces.setdefault(site, {}).setdefault(writer, []).append(text)
-        self._count(site, count, parallel)
-
-    def child(self, site: dict[str, Any], file: str) -> None:
-        started = Site(**site)
-        self._recording.sites[started.key] = started
-        self._recording.programs[started.place] = self._outputs / file
-        self._printed_by_programs[started.key] = self._outputs / file
-
-    def stopped(self, site: str, library: str | None) -> None:
-        recording = self._recording
-        recording.stopped[site] = library
-        if library:
-            recording.left_out.append(f"the later calls at {recording.sites[site].place}, for lack of time")
-
-    def uses(self, packages: dict[str, list[str]]) -> None:
-        self._recording.takers |= packages
-
-    def warning(self, file: str, cell: int | None, line: int, said: str) -> None:
-        self._recording.warnings.append((format_place(file, cell, line), said))
-
-    def failure(self, cell: int | None, said: str, places: list[str]) -> None:
-        self._recording.raised.append(Raised(cell, said, places, len(self._recording.reached)))
-
-    def crash(self, places: list[str], said: str, is_fatal: bool) -> None:
-        self._recording.crashes.setdefault(places[-1], Crash(said, places, is_fatal))
-
-    def exit(self, place: str, number: int, code: int) -> None:
-        how = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
-        crash = Crash(f"a process that it starts {how}", [place], is_fatal=False)
-        self._recording.crashes[f"{place}, process {number}"] = crash
-
-    def process(self) -> None:
-        self._recording.left_out.append("the assignments in other processes")
-
-    def gauge(self) -> None:
-        self._recording.reads_a_gauge = True
-
-    def cut(self) -> None:
-        self._recording.is_cut = True
-
-    def writes(self, path: str, place: str | None, library: str | None) -> None:
-        writers = self._recording.writers
-        order = writers[path].order if path in writers else len(writers)
-        writers[path] = Writer(place, library, order)
-
-    def renames(self, old: str, new: str) -> None:
-        writers = self._recording.writers
-        moved = [path for path in writers if path == old or path.startswith(f"{old}/")]
-        writers |= {new + path.removeprefix(old): writers[path] for path in moved}
-
-    def removes(self, path: str, place: str) -> None:
-        self._recording.removed[path] = place
-
-    def passing(self, path: str, file: str) -> None:
-        self._recording.passing[path] = self._outputs / file
-
-    def skipped(self, what: str) -> None:
-        self._recording.left_out.append(what)
-
-    def _count(self, site: str, count: int, parallel: bool) -> None:
-        recording = self._recording
-        recording.counts[site] = recording.counts.get(site, 0) + count
-        if parallel:
-            recording.parallel.add(site)
+    def last_location(self) -> Location | None:
+        """Return the last statement that the program is known to have begun."""
+        if not self.reached_sites:
+            return None
+        return location_of_site(self.sites[self.reached_sites[-1]])

@@ -1,151 +1,176 @@
-"""From the results that differ, back to the first lines at which the sides part. Pure."""
+"""Goes from the results that differ back to the first lines at which the sides part. It runs nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.comparison.error import Error, printed_error
+from harness.core.location import Location
 from harness.core.text import shortened
-from harness.guest.watch.events import (
-    ASSIGNED,
-    HANDED_OVER,
-    LAYOUT,
-    LEFT_AT_END,
-    LINK,
-    PRINTED,
-    WRITTEN,
-    Site,
-)
-from harness.probes.scripts.differences import COUNT, PLAIN, Comparison, Difference
-from harness.probes.scripts.leaves import LINES
-from harness.probes.scripts.recording import Raised
+from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, WRITTEN, Site
+from harness.probes.scripts.data_flow import DataFlow
+from harness.probes.scripts.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
+from harness.probes.scripts.locations import location_of_place, location_of_site
+from harness.probes.scripts.recording import Stop
 from harness.probes.scripts.wording import Wording
 
-_WHAT_BECOMES_OF_IT = {
-    PRINTED: "printed",
-    WRITTEN: "written",
-    HANDED_OVER: "passed on",
-    LEFT_AT_END: "left at the end",
-}
+# A later cell misses the names and the columns that a failed one was to make, which is no break of its own.
+_ERRORS_AFTER_A_FAILED_CELL = ("NameError", "KeyError")
 
 
-class Line(NamedTuple):
-    place: str
+class ReasonLine(NamedTuple):
+    """One line of a finding's reason."""
+
     text: str
+    # The team's code that it is about.
+    location: Location | None = None
     # For a line about a failure: what the program raised there.
     error: Error | None = None
 
 
-class Teller:
-    """It goes by names alone to tell which sites' values can reach which."""
+class _ExplainedBreak(NamedTuple):
+    # It is 0 outside a notebook.
+    cell: int
+    lines: list[ReasonLine]
 
-    def __init__(self, words: Wording, comparison: Comparison, program: str) -> None:
-        self._words, self._comparison, self._program = words, comparison, program
-        self._sites = words.old.sites | words.new.sites
-        self._giving: dict[str, list[Site]] = {}
-        for site in self._sites.values():
-            for name in site.names if site.role in (ASSIGNED, LINK) else ():
-                self._giving.setdefault(name, []).append(site)
 
-    def breaks(self, stops: Sequence[Raised]) -> list[Line]:
-        """A later cell misses the names and columns that a failed one was to make, which is no break."""
-        own = [*stops[:1], *(one for one in stops[1:] if not one.said.startswith(("NameError", "KeyError")))]
-        groups = [(one.cell or 0, [self._stop(one)]) for one in own]
-        groups += self._results({one.cell for one in stops})
-        return [line for _, lines in sorted(groups, key=lambda one: one[0]) for line in lines]
+class DifferenceExplainer:
+    """Makes the lines of a reason from the stops and the differences of one program."""
 
-    def doubts(self) -> list[Line]:
+    def __init__(self, wording: Wording, comparison: ValueComparison, program_location: Location) -> None:
+        self._wording = wording
+        self._comparison = comparison
+        self._program_location = program_location
+        self._flow = DataFlow(wording.old.sites | wording.new.sites)
+
+    def explain_breaks(self, stops: Sequence[Stop]) -> list[ReasonLine]:
+        """Return the lines for the stops and for the results that block, in the order of their cells."""
+        breaks = []
+        for index, stop in enumerate(stops):
+            if index == 0 or not stop.message.startswith(_ERRORS_AFTER_A_FAILED_CELL):
+                breaks.append(_ExplainedBreak(stop.cell or 0, [self._explain_stop(stop)]))
+        breaks += self._explain_results(failed_cells={stop.cell for stop in stops})
+        breaks.sort(key=lambda explained: explained.cell)
+        return [line for explained in breaks for line in explained.lines]
+
+    def explain_doubts(self) -> list[ReasonLine]:
         """Return a line for each result that differs in a way that the gate cannot judge."""
-        runs = self._comparison.runs
-        doubtful = (one for one in self._comparison.differences if one.is_in_a_result and one.needs <= runs)
-        return [
-            self._line(
-                self._place(difference), f"{self._words.difference(difference)}; {difference.gap.doubt}", []
-            )
-            for difference in _one_a_site(doubtful)
-        ]
+        doubtful = [difference for difference in self._confirmed() if difference.is_in_a_result]
+        lines = []
+        for difference in _clearest_of_each_site(doubtful):
+            text = f"{self._wording.describe(difference)}; {difference.gap.doubt}"
+            lines.append(self._line(self._location_of(difference), text))
+        return lines
 
-    def changes(self) -> list[Line]:
-        """After one or two runs, a random value that agreed by chance would look changed."""
-        lines: dict[str, Line] = {}
-        for one in _one_a_site(
-            one for one in self._comparison.differences if one.gap.steady and one.needs == PLAIN
-        ):
-            said = self._words.difference(one) + ", which changes no result" * (not one.gap.of_form)
-            lines.setdefault(self._place(one), self._line(self._place(one), said, [one.site]))
+    def explain_changes(self) -> list[ReasonLine]:
+        """Return a line for each line of code with a difference, given that none blocks or leaves a doubt."""
+        # After one or two runs, a random value that agreed by chance would look changed.
+        without_chance = [
+            difference
+            for difference in self._comparison.differences
+            if difference.gap.is_steady and difference.runs_needed == RUNS_WITHOUT_CHANCE
+        ]
+        lines: dict[Location, ReasonLine] = {}
+        for difference in _clearest_of_each_site(without_chance):
+            location = self._location_of(difference)
+            if location.whole_line() in lines:
+                continue
+            text = self._wording.describe(difference)
+            if not difference.gap.is_only_in_form:
+                text += ", which changes no result"
+            lines[location.whole_line()] = self._line(location, text, [difference.site])
         return list(lines.values())
 
-    def _stop(self, one: Raised) -> Line:
-        said = shortened(self._words.secrets.masked(one.said))
-        if not one.places:
-            return Line("", said, printed_error(said))
-        sites = [site for site in self._sites.values() if site.place in one.places]
-        return self._line(one.places[0], said, sites)._replace(error=printed_error(said))
+    def _explain_stop(self, stop: Stop) -> ReasonLine:
+        message = shortened(self._wording.secrets.masked(stop.message))
+        error = printed_error(message)
+        if not stop.locations:
+            return ReasonLine(message, error=error)
+        line = self._line(stop.locations[0], message, self._flow.sites_on(stop.locations))
+        return line._replace(error=error)
 
-    def _results(self, failed: set[int | None]) -> Iterator[tuple[int, list[Line]]]:
-        """For each origin, its cell and its lines."""
-        differences, runs, origins = self._comparison.differences, self._comparison.runs, set()
-        assigned = _one_a_site(
-            one
-            for one in differences
-            if one.site.role == ASSIGNED and not one.gap.of_form and (one.needs <= runs or one.gap.steady)
-        )
-        undone = {
-            key
-            for key, site in self._sites.items()
-            if site.role == ASSIGNED and site.cell in failed and key not in self._words.new.counts
-        }
-        results = _one_a_site(one for one in differences if one.blocks and one.needs <= runs)
-        for result in sorted(results, key=lambda one: one.site.role == LEFT_AT_END):
-            # Any value may be in a file.
-            sources = self._sites.keys() if result.site.role == WRITTEN else self._sources([result.site])
-            origin = next((one for one in assigned if one.site.key in sources), result)
-            if (place := self._place(origin)) in origins or not undone.isdisjoint(sources):
+    def _explain_results(self, failed_cells: Collection[int | None]) -> Iterator[_ExplainedBreak]:
+        """Yield a break for each line at which the sides part on the way to a result that blocks."""
+        assignments = self._differing_assignments()
+        unrun_assignments = self._assignments_not_run_in(failed_cells)
+        results = _clearest_of_each_site(difference for difference in self._confirmed() if difference.blocks)
+        # What is printed, written or passed on comes before what is only left at the end.
+        results.sort(key=lambda result: result.site.role == LEFT_AT_END)
+
+        explained_lines = set()
+        for result in results:
+            sources = self._sources_of_result(result)
+            if not unrun_assignments.isdisjoint(sources):
+                # It only follows from a failure.
                 continue
-            origins.add(place)
-            lines = [self._line(place, self._words.difference(origin), [origin.site])]
-            if self._place(result) != place:
-                said = self._words.difference(result)
-                said = (
-                    said
-                    if result.path == COUNT or result.old[0][0] == LINES
-                    else f"{_WHAT_BECOMES_OF_IT[result.site.role]}: {said}"
-                )
-                said = self._words.printed(*result.texts) if result.texts else said
-                lines.append(self._line(self._place(result), said, []))
-            yield origin.site.cell or 0, lines
+            differing_sources = (assignment for assignment in assignments if assignment.site.key in sources)
+            origin = next(differing_sources, result)
+            origin_line = self._location_of(origin).whole_line()
+            if origin_line not in explained_lines:
+                explained_lines.add(origin_line)
+                yield self._explain_result(result, origin)
 
-    def _sources(self, sites: Sequence[Site]) -> set[str]:
-        """The keys of the sites whose values can reach these."""
-        # A line that logs, or that prints in another way, has its names in the site of its call.
-        places = {site.place for site in sites if site.column < 0}
-        calls = [site for site in self._sites.values() if site.place in places] if places else []
-        found, seen = set(), {name for site in (*sites, *calls) for name in site.reads}
-        waiting = list(seen)
-        while waiting:
-            for one in self._giving.get(waiting.pop(), ()):
-                found.add(one.key)
-                waiting += set(one.reads) - seen
-                seen.update(one.reads)
-        return found
+    def _explain_result(self, result: Difference, origin: Difference) -> _ExplainedBreak:
+        origin_location = self._location_of(origin)
+        result_location = self._location_of(result)
+        lines = [self._line(origin_location, self._wording.describe(origin), [origin.site])]
+        if result_location.whole_line() != origin_location.whole_line():
+            lines.append(self._line(result_location, self._wording.describe_as_a_consequence(result)))
+        return _ExplainedBreak(origin.site.cell or 0, lines)
 
-    def _line(self, place: str, said: str, sites: Sequence[Site]) -> Line:
-        sources = [*sites, *(self._sites[key] for key in self._sources(sites))]
-        return Line(place, self._words.line(place, said, {one.place for one in sources}))
+    def _confirmed(self) -> list[Difference]:
+        return list(filter(self._comparison.confirms, self._comparison.differences))
 
-    def _place(self, one: Difference) -> str:
-        if one.site.role == WRITTEN:
-            return self._comparison.writers.get(one.site.key, self._program)
-        return one.site.place
+    def _differing_assignments(self) -> list[Difference]:
+        """Return a difference for each assignment that may be the origin of others, the earliest first."""
+        differences = []
+        for difference in self._comparison.differences:
+            if difference.site.role != ASSIGNED or difference.gap.is_only_in_form:
+                continue
+            if difference.gap.is_steady or self._comparison.confirms(difference):
+                differences.append(difference)
+        return _clearest_of_each_site(differences)
+
+    def _assignments_not_run_in(self, cells: Collection[int | None]) -> set[str]:
+        """Return the keys of the assignments in these cells that the new side never got to."""
+        return {
+            key
+            for key, site in self._flow.sites.items()
+            if site.role == ASSIGNED and site.cell in cells and key not in self._wording.new.counts
+        }
+
+    def _sources_of_result(self, result: Difference) -> dict[str, Site]:
+        if result.site.role == WRITTEN:
+            # Any value may be in a file.
+            return self._flow.sites
+        return self._flow.sources_of([result.site])
+
+    def _location_of(self, difference: Difference) -> Location:
+        if difference.site.role == WRITTEN:
+            return self._comparison.writing_lines.get(difference.site.key, self._program_location)
+        return location_of_site(difference.site)
+
+    def _line(self, location: Location, text: str, sites: Sequence[Site] = ()) -> ReasonLine:
+        """Return a line with the warnings at the location, and those on the way to the values of `sites`."""
+        sources = [*sites, *self._flow.sources_of(sites).values()]
+        source_lines = {location_of_place(site.place) for site in sources}
+        return ReasonLine(self._wording.with_place_and_warnings(text, location, source_lines), location)
 
 
-def _one_a_site(differences: Iterable[Difference]) -> list[Difference]:
-    """The one that tells most, at the first time that the site differs."""
+def _clearest_of_each_site(differences: Iterable[Difference]) -> list[Difference]:
+    """Return for each site the difference that tells a reader most."""
     by_site: dict[str, list[Difference]] = {}
-    for one in differences:
-        by_site.setdefault(one.site.key, []).append(one)
+    for difference in differences:
+        by_site.setdefault(difference.site.key, []).append(difference)
+    return [min(differences_of_site, key=_obscurity) for differences_of_site in by_site.values()]
 
-    def rank(one: Difference) -> tuple[object, ...]:
-        kind, content = one.old[0]
-        return one.gap.of_form, not one.gap.steady, one.time, kind != LAYOUT, isinstance(content, list)
 
-    return [min(some, key=rank) for some in by_site.values()]
+def _obscurity(difference: Difference) -> tuple[bool, bool, int, bool, bool]:
+    """Return a key that sorts first what is in a value, steady, early, in a shape, and in no large block."""
+    leaf = difference.old[0]
+    return (
+        difference.gap.is_only_in_form,
+        not difference.gap.is_steady,
+        difference.execution_index,
+        leaf.kind != LAYOUT,
+        isinstance(leaf.content, list),
+    )

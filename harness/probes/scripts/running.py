@@ -1,4 +1,4 @@
-"""Running a program on one side, as often as its comparison asks for."""
+"""Runs a program on one side, as often as its comparison asks for."""
 
 import json
 import time
@@ -6,150 +6,186 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from harness import guest
+from harness.backends.base import Job
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Tolerances
+from harness.formats.places import place_text
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
+from harness.probes.scripts.event_reading import read_recording
 from harness.probes.scripts.program import Program
-from harness.probes.scripts.recording import Raised, Recording, read_recording
-from harness.probes.scripts.written_files import take_files
+from harness.probes.scripts.recording import Recording, Stop
+from harness.probes.scripts.written_files import collect_files
 
-# What a thorough run may spend on assigned values.
-MORE_SECONDS = 30
+# A thorough run may spend this much more on assigned values, but at most a twentieth of the time limit.
+THOROUGH_SECONDS = 30
 # In the run with this shift, libraries find the clock slow.
-SLOW_SHIFT = 2
-# A run with a steady clock may wait for it in vain. It gets so many times the first run's time, and more.
-PATIENCE, SPARE_SECONDS = 3, 30
-_LONGEST_ECHO = 2**20
-
-
-class Manner(NamedTuple):
-    """How a program is run. Its seeds are moved by `shift`, and each `attempt` is a run of its own.
-
-    One that is `steady` gives the team's code the same readings of the clock and of memory on both sides.
-    """
-
-    shift: int = 0
-    inside_functions: bool = True
-    attempt: int = 0
-    steady: bool = False
-
-    def order(self, epoch: float) -> dict[str, object]:
-        steady = {"epoch": epoch, "slow": self.shift == SLOW_SHIFT} if self.steady else None
-        return {"shift": self.shift, "inside_functions": self.inside_functions, "steady": steady}
+SLOW_CLOCK_SHIFT = 2
+# A run with a steady clock may wait for it in vain. It gets this many times the first run's time, and more.
+STEADY_TIME_FACTOR = 3
+STEADY_SPARE_SECONDS = 30
+_LONGEST_LOGGED_OUTPUT = 2**20
 
 
 @dataclass(frozen=True)
-class Run:
-    done: Finished
+class RunMode:
+    """One way to run a program."""
+
+    # Its seeds are moved by this.
+    shift: int = 0
+    # It only tells apart runs that are made in the same way.
+    attempt: int = 0
+    watches_functions: bool = True
+    # Whether the team's code gets the same readings of the clock and of memory on both sides.
+    has_steady_gauges: bool = False
+
+    @property
+    def hash_seed(self) -> str:
+        """The value of PYTHONHASHSEED, which is alike for the two runs of a pair, and not for the next."""
+        return str(self.shift + 1)
+
+    def for_the_recorder(self, epoch: float) -> dict[str, object]:
+        """Return its part of the recorder's order. A steady clock starts at `epoch`."""
+        gauges = None
+        if self.has_steady_gauges:
+            gauges = {"epoch": epoch, "slow": self.shift == SLOW_CLOCK_SHIFT}
+        return {"shift": self.shift, "inside_functions": self.watches_functions, "steady": gauges}
+
+
+@dataclass(frozen=True)
+class ProgramRun:
+    """One run of a program: how its job ended, and what it recorded."""
+
+    finished: Finished
     recording: Recording
 
     @property
     def timed_out(self) -> bool:
-        return self.done.ending.limit == "time"
+        return self.finished.ending.limit == "time"
 
     @property
     def seconds(self) -> float:
-        return self.done.ending.seconds
+        return self.finished.ending.seconds
 
     @property
     def state(self) -> str:
-        return "failed" if self.failures else "unfinished" if self.timed_out else "passed"
+        if self.failures:
+            return "failed"
+        if self.timed_out:
+            return "unfinished"
+        return "passed"
 
     @cached_property
-    def failures(self) -> dict[int | None, Raised]:
-        """By their cells. A crash raises nothing."""
-        found = {one.cell: one for one in self.recording.raised}
-        if self.done.ending.code and not self.timed_out and None not in found:
-            found[None] = self.stopped(self.done.failure().reason)
-        return found
+    def failures(self) -> dict[int | None, Stop]:
+        """The failures by their cells, with None for one that ended the whole program."""
+        failures = {stop.cell: stop for stop in self.recording.stops}
+        if self.finished.ending.code and not self.timed_out and None not in failures:
+            # A Python that crashes raises nothing.
+            failures[None] = self.stop_at_last_statement(self.finished.failure().reason)
+        return failures
 
-    def stopped(self, said: str) -> Raised:
-        """At the last of its outermost statements that it began."""
-        return Raised(None, said, [*filter(None, [self.recording.last_place()])], len(self.recording.reached))
+    @property
+    def first_failure(self) -> Stop:
+        """The first of its `failures`, of which there must be one."""
+        return next(iter(self.failures.values()))
+
+    def stop_at_last_statement(self, message: str) -> Stop:
+        """Return a stop of the whole program, at the last of its outermost statements that it began."""
+        location = self.recording.last_location()
+        locations = [location] if location else []
+        return Stop(None, message, locations, len(self.recording.reached_sites))
 
 
 @dataclass
 class ProgramRuns:
-    """Each is made once, from a clean view. `store` keeps their files, and steady clocks start at `epoch`.
-
-    Only the first is traced, and `lines_run` has what it ran.
-    """
+    """The runs of one program on one side. Each is made once, from a clean view."""
 
     side: PreparedSide
     program: Program
+    # The program as it was typed.
     name: str
+    # The folder that keeps the files of the runs.
     store: Path
+    # The time at which steady clocks start.
     epoch: float = field(default_factory=time.time)
     # Whether the files of the first run go to `written/`.
     keeps_files: bool = False
     # The names of the dependency files, which may differ between the sides.
-    rewritten: Collection[str] = ()
+    rewritten_files: Collection[str] = ()
+    # The lines that the first run is known to have run. No later run is traced.
     lines_run: set[tuple[str, int]] = field(default_factory=set)
-    _made: dict[Manner, Run] = field(default_factory=dict)
+    _runs: dict[RunMode, ProgramRun] = field(default_factory=dict)
 
-    def run(self, manner: Manner) -> Run:
-        if manner not in self._made:
-            side = replace(self.side)
-            if self._made:
-                side = replace(side, words=f"{side.words}, run {len(self._made) + 1}", traced={})
+    def run(self, mode: RunMode) -> ProgramRun:
+        """Return the run in this mode, and make it if it is the first time that it is asked for."""
+        if mode not in self._runs:
+            side = self._clean_side()
             try:
-                self._made[manner] = self._make(side, manner)
+                self._runs[mode] = self._make_run(side, mode)
             finally:
                 side.discard_workspace()
-        return self._made[manner]
+        return self._runs[mode]
 
-    def _make(self, side: PreparedSide, manner: Manner) -> Run:
-        done = self._execute(side, manner)
-        recording = read_recording(done.outputs, self.store, self.rewritten)
-        _add_to_the_log(side, done, recording)
-        if not done.error:
-            workspace = side.workspace()
-            self.lines_run |= workspace.lines_run()
-            if self.keeps_files and not self._made:
-                side.session.written.keep(workspace.written_in_the_repository())
-            if not done.ending.limit:
-                take_files(recording, workspace.written(), workspace.view, self.store)
-        return Run(done, recording)
+    def _clean_side(self) -> PreparedSide:
+        """Return a copy of the side, which starts from a clean view."""
+        if not self._runs:
+            return replace(self.side)
+        return replace(self.side, words=f"{self.side.words}, run {len(self._runs) + 1}", traced={})
 
-    def _execute(self, side: PreparedSide, manner: Manner) -> Finished:
-        settings, start = side.session.settings.of(Tolerances), guest.WATCH_START
-        more_seconds = min(MORE_SECONDS, settings.timeout / 20)
+    def _make_run(self, side: PreparedSide, mode: RunMode) -> ProgramRun:
+        finished = side.execute(self._job(side, mode), f"script {self.name}")
+        recording = read_recording(finished.outputs, self.store, self.rewritten_files)
+        _log_child_outputs(side, finished, recording)
+        if finished.error:
+            return ProgramRun(finished, recording)
+
+        workspace = side.workspace()
+        self.lines_run |= workspace.lines_run()
+        if self.keeps_files and not self._runs:
+            side.session.written.keep(workspace.written_in_the_repository())
+        if not finished.ending.limit:
+            written = workspace.written()
+            collect_files(recording, written, workspace.view, store=self.store, here=side.layout.here)
+        return ProgramRun(finished, recording)
+
+    def _job(self, side: PreparedSide, mode: RunMode) -> Job:
+        settings = side.session.settings.of(Tolerances)
+        thorough_seconds = min(THOROUGH_SECONDS, settings.timeout / 20)
         order = {
             **asdict(self.program),
-            **manner.order(self.epoch),
+            **mode.for_the_recorder(self.epoch),
             "roots": list(map(side.layout.relative, side.layout.roots)),
             "wanted": self.side.traced,
-            "more_seconds": more_seconds,
+            "more_seconds": thorough_seconds,
             "rtol": settings.rtol,
             "atol": settings.atol,
         }
-        job = side.job_in_folder("script", start.name)
+        job = side.job_in_folder("script", guest.WATCH_START.name)
         job = replace(
             job,
             inputs={
                 GUEST_PACKAGE_NAME: guest.PACKAGE,
-                start.name: start,
+                guest.WATCH_START.name: guest.WATCH_START,
                 ORDER_FILE: json.dumps(order).encode(),
             },
-            # Alike for the two runs of a pair, and different for the next.
-            variables={"PYTHONHASHSEED": str(manner.shift + 1), **job.variables},
+            variables={"PYTHONHASHSEED": mode.hash_seed, **job.variables},
         )
-        if manner.steady and self._made:
-            first = next(iter(self._made.values()))
-            limit = PATIENCE * first.seconds + SPARE_SECONDS + more_seconds
+        if mode.has_steady_gauges and self._runs:
+            first_run = next(iter(self._runs.values()))
+            limit = STEADY_TIME_FACTOR * first_run.seconds + STEADY_SPARE_SECONDS + thorough_seconds
             job = replace(job, timeout=min(job.timeout, limit))
-        return side.execute(job, f"script {self.name}")
+        return job
 
 
-def _add_to_the_log(side: PreparedSide, done: Finished, recording: Recording) -> None:
-    """Add what other programs printed, which went to files so that it could be compared."""
-    with (side.session.folder / done.log).open("a", encoding="utf-8", errors="replace") as log:
-        for place, file in recording.programs.items():
-            if file.exists() and file.stat().st_size:
-                with file.open(encoding="utf-8", errors="replace") as printed:
-                    text = printed.read(_LONGEST_ECHO)
-                log.write(side.masked(f"[repro] The programs that {place} started printed:\n{text}\n"))
+def _log_child_outputs(side: PreparedSide, finished: Finished, recording: Recording) -> None:
+    """Add to the log what other programs printed, which went to files so that it could be compared."""
+    with (side.session.folder / finished.log).open("a", encoding="utf-8", errors="replace") as log:
+        for location, file in recording.child_outputs.items():
+            if not file.exists() or file.stat().st_size == 0:
+                continue
+            with file.open(encoding="utf-8", errors="replace") as output:
+                text = output.read(_LONGEST_LOGGED_OUTPUT)
+            heading = f"[repro] The programs that {place_text(location)} started printed:"
+            log.write(side.masked(f"{heading}\n{text}\n"))

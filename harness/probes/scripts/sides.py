@@ -1,65 +1,94 @@
-"""The two sides of one program, and the ways in which their comparison ends early."""
+"""The two sides of one program, and the exceptions with which their comparison ends early."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from harness.core.location import Location
 from harness.core.text import shortened
-from harness.probes.scripts.recording import Raised
-from harness.probes.scripts.running import Manner, Run
+from harness.formats.places import place_text
+from harness.probes.scripts.recording import Stop
+from harness.probes.scripts.running import ProgramRun, RunMode
 from harness.probes.scripts.tolerance import Tolerance
 from harness.system.secrecy import Secrets
 
-OLD, NEW = 0, 1
-
 
 class ProgramRunner(Protocol):
-    def run(self, manner: Manner) -> Run: ...
+    """Runs a program on one side, and gives the same run again when it is asked for the same mode."""
+
+    def run(self, mode: RunMode) -> ProgramRun: ...
 
 
 class NotComparable(Exception):
-    def __init__(self, before: str, after: str, reason: str, run: Run) -> None:
-        self.before, self.after, self.reason, self.log = before, after, reason, run.done.log
+    """Raised when there is no answer for a program. `before` and `after` are its states on the two sides."""
+
+    def __init__(self, before: str, after: str, reason: str, run: ProgramRun) -> None:
+        self.before = before
+        self.after = after
+        self.reason = reason
+        self.log = run.finished.log
 
 
 class WatchingBreaksIt(Exception):
-    """Something compiles or ships the team's functions, and refuses the calls that were added to them."""
+    """Raised when something compiles or ships the team's functions, and refuses the recorder's calls."""
 
 
 class SteadyingBreaksIt(Exception):
-    """The program does not run to its end when its clock is not the real one."""
+    """Raised when the program does not run to its end with a clock that is not the real one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ProgramSides:
-    """`program` is the place of what no line is known for. `has_read_a_secret` is asked after the runs.
+    """One program on both sides, with all that is needed to judge it."""
 
-    `round` counts the new sides that have been compared with this old one before.
-    """
-
-    both: tuple[ProgramRunner, ProgramRunner]
+    old_runner: ProgramRunner
+    new_runner: ProgramRunner
     tolerance: Tolerance
     timeout: float
-    network: bool
+    has_network: bool
     secrets: Secrets
+    # It is asked after the runs.
     has_read_a_secret: Callable[[], bool]
-    program: str
-    round: int = 0
-    inside_functions: bool = True
-    steady: bool = True
+    # The program as a whole, which is the location of what no line is known for.
+    program_location: Location
+    # How many other new sides have been compared with this old one.
+    earlier_comparisons: int = 0
+    # These are switched off for a program that they break.
+    watches_functions: bool = True
+    has_steady_gauges: bool = True
 
-    def run(self, side: int, shift: int = 0, attempt: int = 0, plainly: bool = False) -> Run:
-        """One that is run `plainly` has its functions as they were written. Raises NoAnswer."""
-        if (side, shift, attempt) == (OLD, 1, 0):
+    def run_old(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
+        """Return a run of the old side, by default the first. Raises NotComparable.
+
+        A run `as_written` has no calls of the recorder in its functions.
+        """
+        if shift == 1 and attempt == 0:
             # One run of the old side comes after the new side's first, so that a time of day is seen to vary.
-            attempt = -self.round
-        manner = Manner(shift, self.inside_functions and not plainly, attempt, self.steady and shift > 0)
-        run = self.both[side].run(manner)
-        if run.done.error:
-            start = "on the old side: " * (side == OLD)
-            raise NotComparable("error" if side == OLD else "passed", "error", start + run.done.error, run)
+            attempt = -self.earlier_comparisons
+        run = self.old_runner.run(self._mode(shift, attempt, as_written=as_written))
+        if run.finished.error:
+            raise NotComparable("error", "error", f"on the old side: {run.finished.error}", run)
         return run
 
-    def first_of(self, failures: Mapping[int | None, Raised]) -> str:
-        first = next(iter(failures.values()))
-        return "  ".join([*first.places[:1], shortened(self.secrets.masked(first.said))])
+    def run_new(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
+        """Return a run of the new side, as `run_old` does of the old."""
+        run = self.new_runner.run(self._mode(shift, attempt, as_written=as_written))
+        if run.finished.error:
+            raise NotComparable("passed", "error", run.finished.error, run)
+        return run
+
+    def describe(self, stop: Stop) -> str:
+        """Return a stop's innermost line and its message, with secrets masked."""
+        message = shortened(self.secrets.masked(stop.message))
+        if not stop.locations:
+            return message
+        return f"{place_text(stop.locations[0])}  {message}"
+
+    def _mode(self, shift: int, attempt: int, *, as_written: bool) -> RunMode:
+        return RunMode(
+            shift,
+            attempt,
+            watches_functions=self.watches_functions and not as_written,
+            # The first run has the real clock.
+            has_steady_gauges=self.has_steady_gauges and shift > 0,
+        )

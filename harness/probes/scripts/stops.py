@@ -1,136 +1,161 @@
-"""Whether a program raises, exits or hangs on the new side alone."""
-
-import re
-from collections.abc import Collection
+"""Finds out whether a program raises, exits, crashes or hangs on the new side alone."""
 
 from harness.comparison.reruns import Flaky, flakiness
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
-from harness.probes.scripts.recording import Crash, Raised
-from harness.probes.scripts.running import Run
-from harness.probes.scripts.sides import NEW, OLD, NotComparable, ProgramSides, WatchingBreaksIt
+from harness.probes.scripts.recording import CrashKey, Stop
+from harness.probes.scripts.running import ProgramRun
+from harness.probes.scripts.sides import NotComparable, ProgramSides, WatchingBreaksIt
 
 # A check of a random result fails now and then, and so is run again more often.
 RERUNS_OF_A_CHECK = 3
+_ERRORS_OF_A_CHECK = ("Assert", "SystemExit")
 
 
-def new_stops(sides: ProgramSides) -> list[Raised]:
-    """Each is confirmed on both sides. Raises NoAnswer or WatchingBreaksIt."""
-    _check_the_old_side(sides)
-    old, new = sides.run(OLD), sides.run(NEW)
-    failures = {cell: one for cell, one in new.failures.items() if cell not in old.failures}
-    if failures and (not old.timed_out or _failed_where_the_old_ran(old, new, sides.timeout)):
-        _confirm(sides, failures)
-        return [*failures.values(), *_hang(sides)]
-    return _hang(sides) or _crashes(sides)
+def find_new_stops(sides: ProgramSides) -> list[Stop]:
+    """Return the stops that only the new side has, once reruns of both sides have confirmed them.
+
+    Raises NotComparable or WatchingBreaksIt.
+    """
+    _check_old_side(sides)
+    old = sides.run_old()
+    new = sides.run_new()
+    failures = [stop for cell, stop in new.failures.items() if cell not in old.failures]
+    if failures and (not old.timed_out or _failed_where_the_old_side_ran(old, new, sides.timeout)):
+        _confirm_failures(sides, failures)
+        return [*failures, *_find_new_hang(sides)]
+    return _find_new_hang(sides) or _find_new_crashes(sides)
 
 
-def crash_on_both_sides(sides: ProgramSides) -> str | None:
+def describe_crash_on_both_sides(sides: ProgramSides) -> str | None:
     """Return why there is no answer, if a thread or a process dies of an exception on the old side too."""
-    for crash in sides.run(OLD).recording.crashes.values():
-        if crash.is_fatal and crash.places[-1] in sides.run(NEW).recording.crashes:
-            said = sides.first_of({None: _as_a_stop(crash)})
-            return f"a thread or a process of it fails on both sides, so its work was not compared: {said}"
+    for key, crash in sides.run_old().recording.crashes.items():
+        if crash.is_fatal and key in sides.run_new().recording.crashes:
+            failure = sides.describe(crash.as_stop())
+            return f"a thread or a process of it fails on both sides, so its work was not compared: {failure}"
     return None
 
 
-def _crashes(sides: ProgramSides) -> list[Raised]:
-    """Return the threads, processes and tasks that fail on the new side alone, and do so again."""
-    old, new = sides.run(OLD), sides.run(NEW)
-    crashes = {
-        place: crash for place, crash in new.recording.crashes.items() if place not in old.recording.crashes
-    }
-    if not crashes or old.timed_out:
-        return []
-    # An exception tells more than the exit code that follows from it.
-    fatal = [crash for crash in crashes.values() if crash.is_fatal]
-    stops = list(map(_as_a_stop, fatal or list(crashes.values())[:1]))
-    said = sides.first_of({None: stops[0]})
-    doubt = withheld_by_the_gate(stops[0].said, has_network=sides.network)
-
-    def crashes_of_rerun(side: int, rerun: int) -> Collection[str]:
-        return sides.run(side, 0, rerun, plainly=True).recording.crashes.keys()
-
-    doubt = (
-        doubt
-        or flakiness(
-            new_fails_again=lambda rerun: not crashes.keys().isdisjoint(crashes_of_rerun(NEW, rerun)),
-            old_passes_again=lambda rerun: not crashes.keys() <= set(crashes_of_rerun(OLD, rerun)),
-        )
-        or ""
-    )
-    if doubt:
-        raise NotComparable("passed", "failed", f"{doubt} ({said})", new)
-    return stops
+def describe_old_failure(sides: ProgramSides) -> str:
+    """Return the first failure of the old side in words, with its remedy if one is known."""
+    failure = sides.describe(sides.run_old().first_failure)
+    remedy = withheld_by_the_gate(failure, has_network=sides.has_network)
+    if not remedy:
+        remedy = missing(failure, (), has_network=sides.has_network)
+    if remedy:
+        return f"on the old side: {failure} ({remedy})"
+    return f"on the old side: {failure}"
 
 
-def _as_a_stop(crash: Crash) -> Raised:
-    return Raised(None, crash.said, crash.places, 0)
-
-
-def old_failure(sides: ProgramSides) -> str:
-    said = sides.first_of(sides.run(OLD).failures)
-    remedy = withheld_by_the_gate(said, has_network=sides.network) or missing(
-        said, (), has_network=sides.network
-    )
-    return f"on the old side: {said}" + f" ({remedy})" * bool(remedy)
-
-
-def _check_the_old_side(sides: ProgramSides) -> None:
-    """A notebook goes on past a cell that fails."""
-    old = sides.run(OLD)
-    if old.failures and old.failures.keys() - sides.run(OLD, plainly=True).failures.keys():
-        if old.failures.keys() <= sides.run(OLD, attempt=1).failures.keys():
+def _check_old_side(sides: ProgramSides) -> None:
+    """Raise if the old side fails as a whole, or only at times. A notebook goes on past a cell that fails."""
+    old = sides.run_old()
+    failed_cells = set(old.failures)
+    if not failed_cells:
+        return
+    if not failed_cells.issubset(sides.run_old(as_written=True).failures):
+        if failed_cells.issubset(sides.run_old(attempt=1).failures):
             raise WatchingBreaksIt
-        reason = f"flaky: on the old side it failed, and passed its rerun ({sides.first_of(old.failures)})"
+        failure = sides.describe(old.first_failure)
+        reason = f"flaky: on the old side it failed, and passed its rerun ({failure})"
         raise NotComparable("failed", "unrun", reason, old)
-    if None in old.failures:
-        raise NotComparable("failed", "unrun", old_failure(sides), old)
+    if None in failed_cells:
+        raise NotComparable("failed", "unrun", describe_old_failure(sides), old)
 
 
-def _confirm(sides: ProgramSides, failures: dict[int | None, Raised]) -> None:
-    old, new, cells = sides.run(OLD), sides.run(NEW), failures.keys()
+def _failed_where_the_old_side_ran(old: ProgramRun, new: ProgramRun, timeout: float) -> bool:
+    """Return whether the old side got past the new side's first failure before it timed out."""
+    reached_by_old = old.recording.reached_sites
+    reached_by_new = set(new.recording.reached_sites[: new.first_failure.reached_count])
+    if not reached_by_old or not reached_by_new.issubset(reached_by_old):
+        return False
+    if reached_by_old[-1] not in reached_by_new:
+        return True
+    # In the statement where the old side was stopped, it must have been at work for much longer.
+    return new.seconds < timeout / 2
 
-    def no_answer(doubt: str) -> NotComparable:
-        return NotComparable("passed", "failed", f"{doubt} ({sides.first_of(failures)})", new)
 
-    if doubt := withheld_by_the_gate(next(iter(failures.values())).said, has_network=sides.network):
-        raise no_answer(doubt)
-    is_a_check = any(re.match("Assert|SystemExit", one.said) for one in failures.values())
+def _confirm_failures(sides: ProgramSides, failures: list[Stop]) -> None:
+    """Rerun both sides, and raise unless the failures stand."""
+    old = sides.run_old()
+    failed_cells = {stop.cell for stop in failures}
 
     def new_fails_again(rerun: int) -> bool:
-        if cells <= sides.run(NEW, 0, rerun, plainly=True).failures.keys():
+        if failed_cells.issubset(sides.run_new(attempt=rerun, as_written=True).failures):
             return True
-        if sides.inside_functions and cells <= sides.run(NEW, 0, rerun).failures.keys():
+        if sides.watches_functions and failed_cells.issubset(sides.run_new(attempt=rerun).failures):
             raise WatchingBreaksIt
         return False
 
     def old_passes_again(rerun: int) -> bool:
-        return old.timed_out or cells.isdisjoint(sides.run(OLD, 0, rerun, plainly=True).failures)
+        if old.timed_out:
+            return True
+        return failed_cells.isdisjoint(sides.run_old(attempt=rerun, as_written=True).failures)
 
-    reruns = RERUNS_OF_A_CHECK if is_a_check and new.recording.draws else 1
-    if flaky := flakiness(new_fails_again, old_passes_again, reruns):
-        raise no_answer(flaky)
+    _refuse_if_withheld(sides, failures[0])
+    reruns = 1
+    is_a_check = any(stop.message.startswith(_ERRORS_OF_A_CHECK) for stop in failures)
+    if is_a_check and sides.run_new().recording.may_depend_on_chance:
+        reruns = RERUNS_OF_A_CHECK
+    flaky = flakiness(new_fails_again, old_passes_again, reruns)
+    if flaky:
+        raise _no_answer(sides, flaky, failures[0])
 
 
-def _failed_where_the_old_ran(old: Run, new: Run, timeout: float) -> bool:
-    """In the statement where the old side was stopped, it must have been at work for much longer."""
-    first, stopped = next(iter(new.failures.values())), old.recording.reached[-1:]
-    if not stopped or not set(new.recording.reached[: first.reached]) <= set(old.recording.reached):
-        return False
-    return stopped[0] not in new.recording.reached[: first.reached] or new.seconds < timeout / 2
-
-
-def _hang(sides: ProgramSides) -> list[Raised]:
-    old, new, half = sides.run(OLD), sides.run(NEW), sides.timeout / 2
-    if not new.timed_out or old.seconds >= half:
+def _find_new_hang(sides: ProgramSides) -> list[Stop]:
+    """Return a stop if the new side reaches the time limit, of which the old side needs under half."""
+    old = sides.run_old()
+    new = sides.run_new()
+    half_the_limit = sides.timeout / 2
+    if not new.timed_out or old.seconds >= half_the_limit:
         return []
     flaky = flakiness(
-        new_fails_again=lambda rerun: sides.run(NEW, 0, rerun, plainly=True).timed_out,
-        old_passes_again=lambda rerun: sides.run(OLD, 0, rerun, plainly=True).seconds < half,
+        new_fails_again=lambda rerun: sides.run_new(attempt=rerun, as_written=True).timed_out,
+        old_passes_again=lambda rerun: sides.run_old(attempt=rerun, as_written=True).seconds < half_the_limit,
     )
-    if flaky is Flaky.ON_THE_NEW_SIDE and sides.inside_functions:
+    if flaky is Flaky.ON_THE_NEW_SIDE and sides.watches_functions:
         raise WatchingBreaksIt
     if flaky:
         return []
-    said = f"it still runs after {sides.timeout:g} s; the old side ended in {old.seconds:.1f} s"
-    return [new.stopped(said)]
+    message = f"it still runs after {sides.timeout:g} s; the old side ended in {old.seconds:.1f} s"
+    return [new.stop_at_last_statement(message)]
+
+
+def _find_new_crashes(sides: ProgramSides) -> list[Stop]:
+    """Return the threads, processes and tasks that fail on the new side alone, and do so again."""
+    old = sides.run_old()
+    new_crashes = sides.run_new().recording.crashes
+    crashes = {key: crash for key, crash in new_crashes.items() if key not in old.recording.crashes}
+    if not crashes or old.timed_out:
+        return []
+    # An exception tells more than the exit code that follows from it.
+    stops = [crash.as_stop() for crash in crashes.values() if crash.is_fatal]
+    if not stops:
+        first_crash = next(iter(crashes.values()))
+        stops = [first_crash.as_stop()]
+
+    _refuse_if_withheld(sides, stops[0])
+    flaky = _flakiness_of_crashes(sides, set(crashes))
+    if flaky:
+        raise _no_answer(sides, flaky, stops[0])
+    return stops
+
+
+def _flakiness_of_crashes(sides: ProgramSides, keys: set[CrashKey]) -> Flaky | None:
+    def new_fails_again(rerun: int) -> bool:
+        return not keys.isdisjoint(sides.run_new(attempt=rerun, as_written=True).recording.crashes)
+
+    def old_passes_again(rerun: int) -> bool:
+        return not keys.issubset(sides.run_old(attempt=rerun, as_written=True).recording.crashes)
+
+    return flakiness(new_fails_again, old_passes_again)
+
+
+def _refuse_if_withheld(sides: ProgramSides, stop: Stop) -> None:
+    """Raise NotComparable if the new side stops for lack of what the gate withholds, such as the network."""
+    doubt = withheld_by_the_gate(stop.message, has_network=sides.has_network)
+    if doubt:
+        raise _no_answer(sides, doubt, stop)
+
+
+def _no_answer(sides: ProgramSides, doubt: str, stop: Stop) -> NotComparable:
+    return NotComparable("passed", "failed", f"{doubt} ({sides.describe(stop)})", sides.run_new())

@@ -1,4 +1,4 @@
-"""When two numbers or two words are the same, and when two sets of runs are apart. Pure."""
+"""Decides when two numbers or two words are the same, and when two sets of runs lie apart."""
 
 import math
 import re
@@ -10,38 +10,47 @@ from typing import Any, NamedTuple
 
 from harness.guest.watch.texts import numbers_of, words_of
 
-# A random number differs when it is this many times the old side's range outside that range,
-FAR = 2
+# A random number differs when it lies outside the old side's range by this many times that range,
+RANGES_APART = 2
 # and by this share of its size.
-LEAST_SHARE = 0.05
+LEAST_SHARE_APART = 0.05
+# A gap is narrow if the nearest runs of the two sides are fewer than this many such ranges apart.
+RANGES_IN_A_WIDE_GAP = 4
 _LIKE_A_NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
 class Excerpt(NamedTuple):
-    """The first lines at which two texts part. One that a side lacks is None."""
+    """The first lines at which two texts part. A line that a side lacks is None."""
 
-    number: int
+    line_number: int
     old: str | None
     new: str | None
 
 
 @dataclass(frozen=True)
 class Gap:
-    """One that is not `steady` is of a random value. One `of_form` has the same values."""
+    """The way in which one part of a value differs between the sides."""
 
-    steady: bool
-    of_form: bool = False
-    # The nearest runs of the two sides are close, as those of a value with a long tail may be by chance.
+    # Whether the runs of each side agree among themselves. Otherwise the value is random.
+    is_steady: bool
+    # Whether the values are the same, and only their type or their printed form differs.
+    is_only_in_form: bool = False
+    # Whether the sides' nearest runs are close, as those of a value with a long tail may be by chance.
     is_narrow: bool = False
     # Why the gate cannot tell whether the values differ, though something does.
     doubt: str = ""
-    # For a text: where it differs, whether that is in its words, and whether its like varies between runs.
+
+    # For a text: where it differs.
     excerpt: Excerpt | None = None
-    in_words: bool = False
-    among_random: bool = False
+    # For a text: whether its words differ, and not only its numbers.
+    is_in_words: bool = False
+    # For a text: whether the same column of some line varies between runs.
+    is_in_a_random_column: bool = False
 
 
 class VersionChange(NamedTuple):
+    """A package's version on each side, as a program may print it."""
+
     package: str
     old: str
     new: str
@@ -49,59 +58,94 @@ class VersionChange(NamedTuple):
 
 @dataclass(frozen=True)
 class Tolerance:
-    """`versions` are those that differ between the sides. `store` has the files of large values' numbers."""
+    """The differences between the sides that do not count, and what is needed to check for them."""
 
     rtol: float
     atol: float
-    versions: Sequence[VersionChange] = ()
-    store: Path = Path()
+    # The folder with the programs' written files, and with the numbers of their large values.
+    store: Path
+    version_changes: Sequence[VersionChange] = ()
 
-    def close(self, old: float | None, new: float | None) -> bool:
+    def are_close(self, old: float | None, new: float | None) -> bool:
+        """Return whether two numbers count as the same. Integers must be equal, and None is like NaN."""
+        # Only NaN differs from itself.
         if old is None or new is None or old != old or new != new:
             return _is_missing(old) and _is_missing(new)
-        if isinstance(old, int) and isinstance(new, int):
-            return old == new
-        return old == new or (math.isfinite(old) and abs(old - new) <= self.atol + self.rtol * abs(old))
-
-    def same_text(self, old: str, new: str) -> bool:
-        """Return whether the words are equal, and the numbers close."""
         if old == new:
             return True
-        pairs = zip(numbers_of(old), numbers_of(new), strict=False)
-        return words_of(old) == words_of(new) and all(self.close(*pair) for pair in pairs)
+        if isinstance(old, int) and isinstance(new, int):
+            return False
+        return math.isfinite(old) and abs(old - new) <= self.atol + self.rtol * abs(old)
+
+    def is_same_text(self, old: str, new: str) -> bool:
+        """Return whether the words of two texts are equal, and their numbers close."""
+        if old == new:
+            return True
+        if words_of(old) != words_of(new):
+            return False
+        return all(map(self.are_close, numbers_of(old), numbers_of(new)))
 
     def is_a_new_version(self, old: str, new: str, context: str) -> bool:
         """Return whether two words differ only by a package's old and new version.
 
         A version such as 2.0 may as well be a result, unless the `context` says what it is.
         """
-        for package, before, after in self.versions:
-            is_named = package in context.lower() or "version" in context.lower()
-            if before in old and (is_named or not _LIKE_A_NUMBER.fullmatch(before)):
-                pattern = rf"(?<![\d.]){re.escape(before)}(?!\.?\d)"
-                if re.sub(pattern, after, old) == new:
+        for change in self.version_changes:
+            if change.old not in old:
+                continue
+            is_named = change.package in context.lower() or "version" in context.lower()
+            if is_named or not _LIKE_A_NUMBER.fullmatch(change.old):
+                whole_old_version = rf"(?<![\d.]){re.escape(change.old)}(?!\.?\d)"
+                if re.sub(whole_old_version, change.new, old) == new:
                     return True
         return False
 
-    def gap_of_numbers(self, old: Sequence[Any], new: Sequence[Any], is_rough: bool = False) -> Gap | None:
-        """Return how one number of each run sets the sides apart. A rough one is a random value's average."""
-        if any(self.close(before, after) for before in old for after in new):
+    def gap_of_numbers(self, old: Sequence[Any], new: Sequence[Any], *, is_rough: bool = False) -> Gap | None:
+        """Return how one number of each run sets the sides apart, or None if it does not.
+
+        A number that `is_rough` is the average of a random value, and so is never steady.
+        """
+        if any(self.are_close(before, after) for before in old for after in new):
             return None
-        steady = all(self.close(side[0], number) for side in (old, new) for number in side) and not is_rough
-        finite = [
-            [not _is_missing(number) and math.isfinite(number) for number in side] for side in (old, new)
-        ]
-        if not all(map(all, finite)):
-            return Gap(steady) if len(set(finite[0])) == len(set(finite[1])) == 1 else None
-        low, high, middle = min(old), max(old), statistics.median(new)
-        if min(new) <= high and max(new) >= low:
+        is_steady = not is_rough and self._do_runs_agree(old) and self._do_runs_agree(new)
+        if all(map(_is_finite, [*old, *new])):
+            return _gap_of_ranges(old, new, is_steady=is_steady)
+        if _is_finite_only_at_times(old) or _is_finite_only_at_times(new):
             return None
-        least = 0 if steady else LEAST_SHARE * max(abs(low), abs(high), abs(middle))
-        if max(middle - high, low - middle) <= max(FAR * (high - low), least):
-            return None
-        between = max(min(new) - high, low - max(new))
-        return Gap(steady, is_narrow=not steady and between < FAR * FAR * (high - low))
+        return Gap(is_steady=is_steady)
+
+    def _do_runs_agree(self, numbers: Sequence[Any]) -> bool:
+        return all(self.are_close(numbers[0], number) for number in numbers)
+
+
+def _gap_of_ranges(old: Sequence[float], new: Sequence[float], *, is_steady: bool) -> Gap | None:
+    """Return a gap if the new side's numbers lie well outside the range of the old side's."""
+    old_lowest = min(old)
+    old_highest = max(old)
+    if min(new) <= old_highest and max(new) >= old_lowest:
+        return None
+
+    old_range = old_highest - old_lowest
+    new_median = statistics.median(new)
+    least_distance = RANGES_APART * old_range
+    if not is_steady:
+        size = max(abs(old_lowest), abs(old_highest), abs(new_median))
+        least_distance = max(least_distance, LEAST_SHARE_APART * size)
+    if max(new_median - old_highest, old_lowest - new_median) <= least_distance:
+        return None
+
+    distance_of_nearest_runs = max(min(new) - old_highest, old_lowest - max(new))
+    is_narrow = not is_steady and distance_of_nearest_runs < RANGES_IN_A_WIDE_GAP * old_range
+    return Gap(is_steady=is_steady, is_narrow=is_narrow)
 
 
 def _is_missing(number: float | None) -> bool:
     return number is None or number != number
+
+
+def _is_finite(number: float | None) -> bool:
+    return number is not None and math.isfinite(number)
+
+
+def _is_finite_only_at_times(numbers: Sequence[float | None]) -> bool:
+    return any(map(_is_finite, numbers)) and not all(map(_is_finite, numbers))

@@ -14,8 +14,9 @@ from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
 from harness.guest.watch.events import ASSIGNED, DIGESTS, ORDER_FILE, PRINTED, SUMS, TEXT, Leaves, Site
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
-from harness.probes.scripts.differences import compare
-from harness.probes.scripts.recording import Recording, read_recording
+from harness.probes.scripts.differences import compare_runs
+from harness.probes.scripts.event_reading import read_recording
+from harness.probes.scripts.recording import Recording
 from harness.probes.scripts.tolerance import Tolerance
 from harness.system.output import last_error
 from harness.workflows.authoring.assertions import ABSOLUTE_GAP, RELATIVE_GAP
@@ -47,12 +48,12 @@ def recorded_changes(script: str, sides: ReductionSides) -> list[RecordedChange]
         bad_run = _record(script, sides.bad, sides, store)
         tolerance = Tolerance(RELATIVE_GAP, ABSOLUTE_GAP, store=store)
         # The comparison takes as many runs of one side as of the other.
-        comparison = compare(good_runs, [bad_run, bad_run], tolerance, whole=True)
+        comparison = compare_runs(good_runs, [bad_run, bad_run], tolerance, ran_to_the_end=True)
 
     labelled_sites = [
         (difference.site, difference.label)
         for difference in comparison.differences
-        if difference.time == 0 and difference.gap.steady
+        if difference.execution_index == 0 and difference.gap.is_steady
     ]
     labelled_sites += _slight_differences(good_runs[0], good_runs[1], bad_run)
     changes = []
@@ -121,7 +122,7 @@ def _record(script: str, environment: Environment, sides: ReductionSides, store:
     )
     run = run_script(environment, job, Activity(), "")
     recording = read_recording(outputs, store)
-    if not run.succeeded and not recording.reached:
+    if not run.succeeded and not recording.reached_sites:
         # Or this would read as if the sides agreed.
         reason = last_error(run.lines())
         raise SetupError(f"the script's values could not be recorded ({how_it_ended(run.ending)}): {reason}")

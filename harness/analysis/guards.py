@@ -85,7 +85,9 @@ class TryBlock:
         """
         for handler in self.handlers:
             if names := handler.names.intersection(kinds):
-                return names if handler.goes_on else frozenset()
+                if handler.goes_on:
+                    return names
+                return frozenset()
         return frozenset()
 
 
@@ -109,7 +111,7 @@ class GuardedBlock(NamedTuple):
     body: Sequence[ast.stmt]
     # The handlers that the statement puts around the block.
     inside: TryBlock | None = None
-    # The block runs only after the `try` with this place failed (True) or did not fail (False).
+    # The block runs only after the `try` with this key failed (True) or did not fail (False).
     after: tuple[str, bool] | None = None
 
 
@@ -145,8 +147,10 @@ def _blocks_of_a_try(node: ast.Try | ast.TryStar, unit: Unit) -> Iterator[Guarde
     block = statement.block
     yield GuardedBlock(node.body, inside=block)
     for handler_node, handler in zip(node.handlers, block.handlers, strict=True):
-        after = (block.key, True) if statement.needs_a_failed_import(handler) else None
-        yield GuardedBlock(handler_node.body, after=after)
+        if statement.needs_a_failed_import(handler):
+            yield GuardedBlock(handler_node.body, after=(block.key, True))
+        else:
+            yield GuardedBlock(handler_node.body)
     yield GuardedBlock(node.orelse, after=(block.key, False))
     yield GuardedBlock(node.finalbody)
 
@@ -159,15 +163,23 @@ def pythons_passing(test: ast.expr) -> Pythons | None:
     match test:
         case ast.UnaryOp(ast.Not(), operand):
             pythons = pythons_passing(operand)
-            return None if pythons is None else EVERY_PYTHON - pythons
+            if pythons is None:
+                return None
+            return EVERY_PYTHON - pythons
         case ast.Constant(int(value)):
-            return EVERY_PYTHON if value else _NO_PYTHON
+            if value:
+                return EVERY_PYTHON
+            return _NO_PYTHON
         case ast.Call(ast.Attribute(subject, "startswith"), [ast.Constant(str(prefix))]):
             if text := _SAME_ON_BOTH_SIDES.get(code_of(subject)):
-                return EVERY_PYTHON if text.startswith(prefix) else _NO_PYTHON
+                if text.startswith(prefix):
+                    return EVERY_PYTHON
+                return _NO_PYTHON
         case ast.Compare(subject, [comparison], [literal]) if type(comparison) in _COMPARISONS:
             return _pythons_comparing(code_of(subject), _COMPARISONS[type(comparison)], literal)
-    return _NO_PYTHON if _TYPE_CHECKING.fullmatch(code_of(test)) else None
+    if _TYPE_CHECKING.fullmatch(code_of(test)):
+        return _NO_PYTHON
+    return None
 
 
 def _pythons_comparing(
@@ -196,7 +208,10 @@ def read_try(node: ast.Try | ast.TryStar, unit: Unit) -> TryStatement:
     handlers = tuple(ExceptClause(_names_caught_by(handler), _goes_on(handler)) for handler in node.handlers)
     is_flat = not any(hasattr(statement, "body") for statement in node.body)
     is_short = is_flat and len(node.body) <= _MOST_STATEMENTS_IN_A_SHORT_BODY
-    signs = _FALLBACK_ERRORS | _REFUSAL_ERRORS if is_short else _FALLBACK_ERRORS
+    if is_short:
+        signs = _FALLBACK_ERRORS | _REFUSAL_ERRORS
+    else:
+        signs = _FALLBACK_ERRORS
     fallbacks = frozenset(position for position, handler in enumerate(handlers) if handler.names & signs)
     block = TryBlock(_identity(node, unit), handlers, is_targeted=is_short)
     return TryStatement(block, _has_an_import(node), fallbacks)
@@ -207,8 +222,8 @@ def suppressing_block(node: ast.With | ast.AsyncWith, unit: Unit) -> TryBlock | 
     if isinstance(node, ast.AsyncWith):
         return None
     names: set[str] = set()
-    for item in node.items:
-        manager = item.context_expr
+    for with_item in node.items:
+        manager = with_item.context_expr
         if isinstance(manager, ast.Call) and _EXPECTS_AN_ERROR.search(code_of(manager.func)):
             names.update(*map(_words_of, manager.args))
     if not names:
@@ -231,7 +246,9 @@ def _words_of(node: ast.expr) -> frozenset[str]:
 
 
 def _names_caught_by(handler: ast.ExceptHandler) -> frozenset[str]:
-    return _words_of(handler.type) if handler.type else frozenset(["BaseException"])
+    if handler.type:
+        return _words_of(handler.type)
+    return frozenset(["BaseException"])
 
 
 def _goes_on(handler: ast.ExceptHandler) -> bool:
@@ -280,11 +297,15 @@ def error_ending(body: Sequence[ast.stmt]) -> str:
         return ""
     match body[-1]:
         case ast.Raise(ast.expr() as error) if last_name(error) != "SystemExit":
-            return "" if "Skip" in last_name(error) else last_name(error)
+            if "Skip" in last_name(error):
+                return ""
+            return last_name(error)
         case ast.Raise(ast.Call(_, [status])) if _is_an_error(status):
             return "SystemExit"
         case ast.Expr(ast.Call(function, [status])) if code_of(function) in _EXIT_FUNCTIONS:
-            return "SystemExit" if _is_an_error(status) else ""
+            if _is_an_error(status):
+                return "SystemExit"
+            return ""
     return ""
 
 

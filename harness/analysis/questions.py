@@ -67,7 +67,9 @@ class Questions:
         positions: dict[object, int] = {}
         for value in values:
             question = self._question(value)
-            key = (question, *value.conditions) if isinstance(value, Either) else question
+            key = question
+            if isinstance(value, Either):
+                key = (question, *value.conditions)
             if key not in positions:
                 positions[key] = len(self._questions)
                 self._questions.append(question)
@@ -144,7 +146,9 @@ def _collection_text(collection: KnownCollection) -> str | None:
     if None in keys or None in items:
         return None
     if keys:
-        items = [f"{key}: {item}" for key, item in zip(keys, items, strict=True)]
+        items = [f"{key}: {member}" for key, member in zip(keys, items, strict=True)]
     opening, closing = tuple(_BRACKETS[collection.kind])
-    text = opening + "".join(f"{item}, " for item in items) + closing
-    return text if len(text) <= LONGEST_LITERAL else None
+    text = opening + "".join(f"{member}, " for member in items) + closing
+    if len(text) <= LONGEST_LITERAL:
+        return text
+    return None

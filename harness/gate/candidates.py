@@ -23,12 +23,13 @@ class Gate:
     kinds: Kinds
 
     def beside(self, new: Side) -> Comparison:
+        """Return the comparison of the old side with this new one."""
         return Comparison(self.workbench, self.old, new)
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """The findings that a search asks about, which are of the kind with this name."""
+    """The findings that a search asks about: the name of their kind, and their own names."""
 
     kind: str
     names: Collection[str]
@@ -44,7 +45,7 @@ class CandidateResult:
     is_unbuilt: bool = False
 
     def passing(self, names: Collection[str]) -> set[str]:
-        """Return those of these findings that were seen not to break. None is, if anything else broke."""
+        """Return those of these findings that no longer break, or none at all if anything else broke."""
         failing = {finding.name for finding in self.evaluation.findings_in("introduced", "unknown")}
         if self.failure or self.evaluation.problems or not failing.issubset(names):
             return set()

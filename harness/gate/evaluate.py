@@ -27,7 +27,7 @@ def evaluate(
     """
     comparison = replace(comparison, pytest=comparison.pytest or pytest_of(probes))
     in_folder = in_the_folder(probes)
-    others = [probe for probe in probes if probe not in in_folder]
+    outside_folder = [probe for probe in probes if probe not in in_folder]
     results: dict[int, Evaluation] = {}
 
     def keep(probe: Probe, result: Evaluation) -> None:
@@ -37,20 +37,21 @@ def evaluate(
     def so_far() -> Evaluation:
         return merged(results[id(probe)] for probe in probes if id(probe) in results)
 
-    _head_start(comparison, others, comparison.prepared, "installing both sides, and reading your code")
+    _head_start(
+        comparison, outside_folder, comparison.prepared, "installing both sides, and reading your code"
+    )
     # What only reads the team's code is quick, and may show that nothing can be compared at all.
-    first = [probe for probe in others if not probe.follows_up]
-    for probe in [probe for probe in first if not probe.kind.runs_code]:
+    independent = [probe for probe in outside_folder if not probe.follows_up]
+    for probe in [probe for probe in independent if not probe.kind.runs_code]:
         keep(probe, _compare(comparison, probe))
-    for in_folder_probe, result in zip(
-        in_folder, _compare_in_the_folder(comparison, in_folder), strict=False
-    ):
+    folder_results = _compare_in_the_folder(comparison, in_folder)
+    for in_folder_probe, result in zip(in_folder, folder_results, strict=False):
         keep(in_folder_probe, result)
-    for probe in [probe for probe in first if probe.kind.runs_code]:
+    for probe in [probe for probe in independent if probe.kind.runs_code]:
         keep(probe, _compare(comparison, probe))
 
     with_evidence = replace(comparison, evidence=so_far())
-    for probe in [probe for probe in others if probe.follows_up]:
+    for probe in [probe for probe in outside_folder if probe.follows_up]:
         keep(probe, _compare(with_evidence, probe))
     return so_far()
 
@@ -99,7 +100,7 @@ def _compare_in_the_folder(comparison: Comparison, probes: Sequence[ObservingPro
 def _head_start(
     comparison: Comparison, probes: Sequence[Probe], prepare: Callable[[Side], PreparedSide], step: str
 ) -> None:
-    """Do at once what can be done so, in the first comparison that an old side is part of.
+    """Prepare both sides and run the probes' head starts in parallel, once for each old side.
 
     What fails here fails again in its turn, where the old side's failure comes first.
     """

@@ -13,7 +13,7 @@ def with_evaluation(
     evaluation: Evaluation,
     as_record: Callable[[Finding], FindingRecord] = Finding.as_record,
 ) -> GateReport:
-    """Return the report with the evaluation's findings in its lists, and with all else that it says."""
+    """Return the report with the evaluation's findings, problems, notes and coverage added."""
     changes: dict[str, object] = {
         "problems": list(dict.fromkeys([*report.problems, *evaluation.problems])),
         "notes": list(dict.fromkeys([*report.notes, *evaluation.notes])),

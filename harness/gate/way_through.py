@@ -21,7 +21,7 @@ from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.sides.upgrading import upgraded_side, with_workaround
 
-# Each may cost a whole gate. All of the workarounds together are tried beyond these.
+# How many sets of workarounds are tried, as each may cost a whole gate. The set of them all is tried too.
 MOST_SETS = 6
 
 
@@ -43,7 +43,10 @@ class _Miss(NamedTuple):
     way: WayThrough | None
 
     def distance(self) -> tuple[int, int]:
-        return self.bugs_left, len(self.way.failing) if self.way else 0
+        """Return how far it is from passing: the known bugs that are left, then the failing findings."""
+        if not self.way:
+            return self.bugs_left, 0
+        return self.bugs_left, len(self.way.failing)
 
 
 def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings) -> WayThrough | None:
@@ -56,7 +59,10 @@ def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings)
         with gate.workbench.session.activity.step(f"trying the upgrade with {names}"):
             # The bugs that block are the quickest way to rule a set out.
             bugs_left = _still_blocking(gate, candidate.side, bugs)
-            way = None if bugs_left else _whole_gate(gate, pair.new, candidate, blocked)
+            if bugs_left:
+                way = None
+            else:
+                way = _whole_gate(gate, pair.new, candidate, blocked)
         if way and way.verdict != "blocked":
             return way
         misses.append(_Miss(candidate, bugs_left, way))
@@ -70,12 +76,13 @@ def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings)
 
 
 def cases_with_a_way(cases: Sequence[Case], blocked: GateReport) -> list[Case]:
-    """Return the cases that come in, and have a workaround that `way_through` would try."""
+    """Return the cases that the upgrade brings in, and that have a workaround for `way_through` to try."""
     remedies = _proved_workarounds(cases, blocked)
     return [case for case in cases if any(map(_changes_no_code, remedies[case.name]))]
 
 
 def _still_blocking(gate: Gate, side: Side, bugs: Sequence[FindingRecord]) -> int:
+    """Return how many of these known bugs the side still has."""
     if not bugs:
         return 0
     attempt = try_candidate(gate, side, Wanted(bugs[0].kind, [bug.name for bug in bugs]))
@@ -86,6 +93,7 @@ def _still_blocking(gate: Gate, side: Side, bugs: Sequence[FindingRecord]) -> in
 
 
 def _whole_gate(gate: Gate, new: Side, candidate: _WorkedAround, blocked: GateReport) -> WayThrough:
+    """Run every probe on the candidate, and return the outcome as gate.json stores it."""
     report = GateReport.model_validate(
         {"format": 1, "from": blocked.old, "to": blocked.new, "problems": blocked.problems}
     )
@@ -123,9 +131,8 @@ def _proved_workarounds(cases: Sequence[Case], blocked: GateReport) -> dict[str,
     unproved = [
         (case.name, variant) for case in cases if case.name in not_run for variant in case.variants[1:]
     ]
-    for name, _ in Counter(variant.name for _, variant in unproved if _changes_no_code(variant)).most_common(
-        1
-    ):
+    cases_by_workaround = Counter(variant.name for _, variant in unproved if _changes_no_code(variant))
+    for name, _ in cases_by_workaround.most_common(1):
         proved |= {(case_name, name) for case_name, variant in unproved if variant.name == name}
     return {
         case.name: [variant for variant in case.variants if (case.name, variant.name) in proved]
@@ -176,9 +183,8 @@ def _worked_around(pair: Pair, settings: Settings, workarounds: Sequence[Variant
         for name, value in workaround.env.items():
             if variables.setdefault(name, value) != value:
                 return None
-    wanted = needs_in_force(
-        [need for workaround in workarounds for need in workaround.dependencies], new.python
-    )
+    dependencies = [need for workaround in workarounds for need in workaround.dependencies]
+    wanted = needs_in_force(dependencies, new.python)
     try:
         resolution = with_workaround(pair.pinner, new.resolution, wanted, new.resolution.request.as_of)
         exact = [Need(need.name, f"=={resolution.versions[need.name]}", need.extras) for need in wanted]
@@ -186,9 +192,8 @@ def _worked_around(pair: Pair, settings: Settings, workarounds: Sequence[Variant
             resolution = _as_the_gate_would_make_it(pair, settings, exact)
     except (SetupError, UsageError):
         return None
-    if any(
-        resolution.versions.get(name) != new.versions.get(name) for name in _upgraded_names(pair, settings)
-    ):
+    upgraded = _upgraded_names(pair, settings)
+    if any(resolution.versions.get(name) != new.versions.get(name) for name in upgraded):
         return None
     side = replace(new, resolution=resolution, env=tuple({**dict(new.env), **variables}.items()))
     return _WorkedAround(workarounds, side, list(dict.fromkeys(exact)), variables)

@@ -42,7 +42,9 @@ class Checks(ObservingProbe):
     @classmethod
     def for_gate(cls, comparison: Comparison) -> Self | None:
         commands = comparison.session.settings.of(CheckSettings).check
-        return cls(commands, comparison.new.source.folder) if commands else None
+        if commands:
+            return cls(commands, comparison.new.source.folder)
+        return None
 
     def pytest(self) -> Need | None:
         if any(map(PYTEST_COMMAND.search, self.commands)):
@@ -54,13 +56,14 @@ class Checks(ObservingProbe):
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         """Run them all, whatever is wanted, since one may need what an earlier one wrote."""
+        old_observations = old or {}
         observations = {}
         writing_commands: list[str] = []
         for command in self.commands:
             name = side.masked(command)
             finished, written = _run(side, command)
             if finished.succeeded:
-                observation = _passed(side, command, finished, written, old.get(name) if old else None)
+                observation = _passed(side, command, finished, written, old_observations.get(name))
             else:
                 observation = _failed(finished, has_network=side.session.settings.network)
             # To bisect it, those whose files it may need go first.
@@ -92,6 +95,7 @@ def _run(side: PreparedSide, command: str) -> tuple[Finished, list[Path]]:
 
 
 def _failed(finished: Finished, *, has_network: bool) -> Observation:
+    """Return the observation of a command that failed, with the doubt to show if it fails on both sides."""
     failure = finished.failure()
     if finished.error:
         return failure
@@ -99,14 +103,17 @@ def _failed(finished: Finished, *, has_network: bool) -> Observation:
         return replace(failure, doubt=withheld, withheld=True)
     if lack := missing(failure.reason, (), has_network=has_network):
         return replace(failure, doubt=lack)
-    remedy = "raise --timeout" if finished.ending.limit == "time" else "fix it, or --accept it"
+    if finished.ending.limit == "time":
+        remedy = "raise --timeout"
+    else:
+        remedy = "fix it, or --accept it"
     return replace(failure, doubt=f"it fails on both sides, so it compared nothing; {remedy}")
 
 
 def _passed(
     side: PreparedSide, command: str, finished: Finished, written: Sequence[Path], old: Observation | None
 ) -> Observation:
-    """Return a command that exited 0, with a doubt if that shows nothing about the side."""
+    """Return the observation of a command that exited 0, with a doubt if that shows nothing."""
     workspace = side.workspace()
     started_python = workspace.started_python()
     tests_passed = workspace.tests_passed()
@@ -116,7 +123,7 @@ def _passed(
     if not doubt and not started_python:
         doubt = _doubt_without_python(command, finished)
     reason = "exited 0" if started_python else WITHOUT_PYTHON
-    return Observation("passed", reason, finished.log, doubt=doubt, tests_passed=tests_passed)
+    return Observation("passed", reason, log=finished.log, doubt=doubt, tests_passed=tests_passed)
 
 
 def _doubt_about_tests(tests_passed: int | None, old: Observation | None) -> str:

@@ -14,7 +14,7 @@ from harness.probes.shared_kinds import FILE
 
 
 class Demands(Probe):
-    """Reports such a check, unless the team's code ran into it, which says more."""
+    """Reports a version check that refuses the new side, unless a run already failed on it."""
 
     kind = FILE
     follows_up = True
@@ -42,7 +42,16 @@ class Demands(Probe):
 def _finding(demand: Demand, location: Location) -> Finding:
     reason = f"{demand.error}: your check at {place_text(location)} refuses the new side"
     error = Error(reason, sort=demand.error.partition(":")[0], says_why=True, printed=demand.error)
-    return Finding(FILE, str(location.path), "introduced", "passed", "failed", reason, error, [location])
+    return Finding(
+        kind=FILE,
+        name=str(location.path),
+        category="introduced",
+        before="passed",
+        after="failed",
+        reason=reason,
+        error=error,
+        locations=[location],
+    )
 
 
 def _is_reported(demand: Demand, location: Location, broken: Sequence[Finding]) -> bool:
@@ -53,11 +62,10 @@ def _is_reported(demand: Demand, location: Location, broken: Sequence[Finding]) 
             return True
         if not finding.kind.runs_code:
             continue
-        if any(other.path == location.path for other in finding.locations):
+        if any(failing.path == location.path for failing in finding.locations):
             return True
         error = finding.error
-        if demand.error in error.printed or any(
-            file in text for text in (finding.name, error.printed, error.traceback)
-        ):
+        names_the_file = any(file in text for text in (finding.name, error.printed, error.traceback))
+        if names_the_file or demand.error in error.printed:
             return True
     return False

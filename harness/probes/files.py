@@ -26,6 +26,8 @@ Refused = tuple[Unit, Refusal]
 
 
 class Files(Probe):
+    """Reports the files that could not be read, and those that only the old side's Python compiles."""
+
     kind = FILE
 
     def head_start(self, comparison: Comparison) -> None:
@@ -45,7 +47,7 @@ class Files(Probe):
         except SetupError as failure:
             problems.append(f"Your code could not be compiled with both Pythons. {failure}")
         wanted = [finding for finding in findings if comparison.wants(finding.name)]
-        return Evaluation(wanted, problems, _notes_on_dead_code(comparison))
+        return Evaluation(wanted, problems=problems, notes=_notes_on_dead_code(comparison))
 
 
 def _unread_files(comparison: Comparison) -> list[Finding]:
@@ -58,7 +60,15 @@ def _unread_files(comparison: Comparison) -> list[Finding]:
             f"it was not read: {shortened(comparison.session.secrets.masked(cause))}. "
             "--accept it if the upgrade cannot hurt it, or your tests cover it"
         )
-        findings.append(Finding(FILE, str(layout.from_here(path)), "unknown", UNRUN, UNRUN, reason))
+        finding = Finding(
+            kind=FILE,
+            name=str(layout.from_here(path)),
+            category="unknown",
+            before=UNRUN,
+            after=UNRUN,
+            reason=reason,
+        )
+        findings.append(finding)
     return findings
 
 
@@ -70,9 +80,8 @@ def _newly_refused(comparison: Comparison) -> list[Refused]:
     def ask_both_pythons() -> list[Refused]:
         units = [unit for unit in comparison.code.source.units if unit.text]
         refused_now = _refusals(comparison.prepared(comparison.new), units)
-        refused_before = dict(
-            _refusals(comparison.prepared(comparison.old), [unit for unit, _ in refused_now])
-        )
+        suspects = [unit for unit, _ in refused_now]
+        refused_before = dict(_refusals(comparison.prepared(comparison.old), suspects))
         return [(unit, refusal) for unit, refusal in refused_now if unit not in refused_before]
 
     key = ("newly refused", comparison.code, comparison.old.python, comparison.new.python)
@@ -94,16 +103,19 @@ def _refused_files(comparison: Comparison, refused: Sequence[Refused]) -> list[F
         locations = [unit.location(refusal.line) for unit, refusal in refusals]
         _, first_refusal = refusals[0]
         message = shortened(comparison.session.secrets.masked(first_refusal.error))
+        culprit = None
+        if first_refusal.is_about_syntax:
+            culprit = PYTHON
         finding = Finding(
-            FILE,
-            str(locations[0].path),
-            "introduced",
-            "passed",
-            "failed",
+            kind=FILE,
+            name=str(locations[0].path),
+            category="introduced",
+            before="passed",
+            after="failed",
             reason=message,
             error=printed_error(message),
             locations=locations,
-            culprit=PYTHON if first_refusal.is_about_syntax else None,
+            culprit=culprit,
         )
         findings.append(finding)
     return findings
@@ -117,4 +129,6 @@ def _notes_on_dead_code(comparison: Comparison) -> list[str]:
     ]
     if len(places) > MOST_NAMED:
         places[MOST_NAMED:] = [f"and {len(places) - MOST_NAMED:,} more"]
-    return [f"Left out, as it cannot run on either side: {'; '.join(places)}"] if places else []
+    if places:
+        return [f"Left out, as it cannot run on either side: {'; '.join(places)}"]
+    return []

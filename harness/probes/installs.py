@@ -21,7 +21,7 @@ _NOT_ASKED_FOR = "your dependency file does not install it; --accept this if you
 
 @dataclass(frozen=True)
 class Installs(ObservingProbe):
-    """Reports how installing went when a side's view was set up."""
+    """Reports whether each of the team's projects installed when a side's view was set up."""
 
     # The projects of both sides, each with whether the dependency file itself asks for it.
     projects: Mapping[Path, bool]

@@ -34,7 +34,7 @@ class Probe:
         return None
 
     def head_start(self, comparison: Comparison) -> None:
-        """Run ahead what can run beside other probes, so that `compare` finds it done."""
+        """Do early the work that can run beside other probes, so that `compare` finds it done."""
 
     def compare(self, comparison: Comparison) -> Evaluation:
         """Return what it finds. Raises SetupError if there is nothing to compare with."""

@@ -42,6 +42,8 @@ class NotRunSettings(Settings):
 
 
 class NotRun(Probe):
+    """Reports the team's calls into changed packages that no script, test or check ran."""
+
     kind = CALL
     settings_class = NotRunSettings
     follows_up = True
@@ -67,7 +69,7 @@ class NotRun(Probe):
                 ]
             else:
                 problems.append("None of your code was run, and --require-run asks for that.")
-        return Evaluation(findings, problems, coverage=coverage)
+        return Evaluation(findings, problems=problems, coverage=coverage)
 
 
 def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) -> Coverage:
@@ -75,8 +77,8 @@ def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) ->
     before = comparison.old.versions
     after = comparison.new.versions
     # Comparing a model makes the call with which the team's code loads it.
-    called_for_it = tuple(f".{name}" for name in comparison.evidence.exercised.functions)
-    still_unrun = {id(call) for call in unrun if not f".{call.name}".endswith(called_for_it)}
+    loader_suffixes = tuple(f".{name}" for name in comparison.evidence.exercised.functions)
+    still_unrun = {id(call) for call in unrun if not f".{call.name}".endswith(loader_suffixes)}
     called: set[str] = set()
     tried: set[str] = set()
     for call in comparison.moved_calls().calls:
@@ -86,15 +88,16 @@ def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) ->
     untried = called - tried
 
     new_side = comparison.prepared(comparison.new)
-    exercised = with_their_requirements(tried, new_side.requirements() if tried else {}) - untried
+    exercised: set[str] = set()
+    if tried:
+        exercised = with_their_requirements(tried, new_side.requirements()) - untried
     changed = {name for name in after if before.get(name) != after[name]}
     moving_far = {name for name in called if _moves_beyond_a_patch(before[name], after.get(name))}
     has_to_wait = moving_far.isdisjoint(tried) and not comparison.session.settings.no_run
-    return Coverage(
-        untried=sorted(untried),
-        unexercised=sorted(changed - exercised),
-        unproved=sorted(moving_far) if has_to_wait else [],
-    )
+    unproved = []
+    if has_to_wait:
+        unproved = sorted(moving_far)
+    return Coverage(untried=sorted(untried), unexercised=sorted(changed - exercised), unproved=unproved)
 
 
 def _moves_beyond_a_patch(before: str, after: str | None) -> bool:
@@ -125,7 +128,16 @@ def _findings(calls_by_name: CallsByName) -> list[Finding]:
     for (name, packages), calls in calls_by_name.items():
         reason = f"it calls into {' and '.join(packages)}, and no script, test or check ran it"
         locations = [call.location for call in calls]
-        findings.append(Finding(CALL, name, "unknown", UNRUN, UNRUN, reason, locations=locations))
+        finding = Finding(
+            kind=CALL,
+            name=name,
+            category="unknown",
+            before=UNRUN,
+            after=UNRUN,
+            reason=reason,
+            locations=locations,
+        )
+        findings.append(finding)
     return findings
 
 
@@ -134,4 +146,6 @@ def _withheld_files(withheld: Collection[Path]) -> Finding:
         f"your code ran without {format_paths(sorted(withheld))}, which is too large to copy, and which this "
         "system cannot protect from being written. Use --backend docker, or --accept this if nothing reads it"
     )
-    return Finding(CHECK, "withheld-files", "unknown", UNRUN, UNRUN, reason)
+    return Finding(
+        kind=CHECK, name="withheld-files", category="unknown", before=UNRUN, after=UNRUN, reason=reason
+    )

@@ -1,4 +1,4 @@
-"""Probes that only say how to observe one side. Here they get their comparison, and their reruns."""
+"""The base of probes that observe one side at a time, and the code that compares and reruns them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class ObservingProbe(Probe):
     # All that run in the team's folder share one view of it, the cheapest first, so that a check finds what
     # the tests wrote.
     in_folder: ClassVar[bool] = False
-    # One that only supports those goes before them, and runs only where any of them does.
+    # A supporting probe runs before the others in the folder, and only if any of them runs.
     supports: ClassVar[bool] = False
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
@@ -37,7 +37,7 @@ class ObservingProbe(Probe):
         """Raise SetupError if what the old side gave leaves nothing to compare with."""
 
     def disturbance(self, comparison: Comparison, flaky: Collection[str]) -> str | None:
-        """Return a note if these failures, which passed their reruns, came of its head start.
+        """Return a note if running both sides at once caused these failures, which passed their reruns.
 
         The new side is then observed once more.
         """
@@ -48,7 +48,7 @@ class ObservingProbe(Probe):
         return []
 
     def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
-        """Return its evaluation with whatever else it has to say, such as notes."""
+        """Return the evaluation with what the probe adds after the comparison, such as notes."""
         return evaluation
 
     def compare(self, comparison: Comparison) -> Evaluation:
@@ -57,7 +57,9 @@ class ObservingProbe(Probe):
 
     def prepared(self, comparison: Comparison, side: Side) -> PreparedSide:
         """Return one of the two sides, as this probe runs on it."""
-        return comparison.prepared_in_folder(side) if self.in_folder else comparison.prepared(side)
+        if self.in_folder:
+            return comparison.prepared_in_folder(side)
+        return comparison.prepared(side)
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ def _on_the_old_side(probe: ObservingProbe, comparison: Comparison) -> Observati
 
 def _observe_and_rerun(probes: Sequence[ObservingProbe], comparison: Comparison) -> list[_Observed]:
     results = [_observe(probe, comparison) for probe in probes]
-    return _with_reruns(results, comparison) if comparison.only is None else results
+    if comparison.only is None:
+        return _with_reruns(results, comparison)
+    return results
 
 
 def _observe(probe: ObservingProbe, comparison: Comparison) -> _Observed:
@@ -164,7 +168,13 @@ def _findings(result: _Observed, new_side: PreparedSide) -> list[Finding]:
         if ruling.category is None:
             continue
         before, after = result.pair(name)
-        finding = Finding(result.probe.kind, name, ruling.category, before.state, after.state)
+        finding = Finding(
+            kind=result.probe.kind,
+            name=name,
+            category=ruling.category,
+            before=before.state,
+            after=after.state,
+        )
         address = after.address or before.address
         if address and ruling.category == "introduced":
             finding = replace(finding, bisection=result.probe.bisection(new_side, address))
@@ -177,8 +187,12 @@ def _explained(finding: Finding, before: Observation, after: Observation, doubt:
     old_explains = before.state == "error" or (
         before.state == "failed" and (before.hides or after.state != "failed")
     )
-    explaining = before if old_explains else after
-    reason = f"on the old side: {before.reason}" if old_explains else after.reason
+    if old_explains:
+        explaining = before
+        reason = f"on the old side: {before.reason}"
+    else:
+        explaining = after
+        reason = after.reason
     error = explaining.error or NO_ERROR
     if doubt:
         reason = f"{doubt} ({reason})"

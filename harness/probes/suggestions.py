@@ -20,7 +20,10 @@ def suggestions(comparison: Comparison, unrun: Sequence[MovedCall]) -> list[str]
     layout = comparison.workbench.layout(comparison.new)
     calling = {call.unit.path for call in unrun}
     programs = _programs(comparison.code.import_graph, unrun)
-    tests = [] if comparison.evidence.exercised.test_suite else own_tests(source, layout)
+    if comparison.evidence.exercised.test_suite:
+        tests = []
+    else:
+        tests = own_tests(source, layout)
 
     options = [("script", layout.from_here(path)) for path in programs if path in calling]
     options += [("tests", Path(path)) for path in tests[:MOST_SUGGESTED]]
@@ -58,5 +61,7 @@ def _is_program(path: Path, text: str, calls: Sequence[MovedCall]) -> bool:
     if re.search(r"(?m)^(?:[\w.]+\(|for |with |while )", text):
         return True
     lines_with_calls = {call.line for call in calls if call.unit.path == path}
-    lines = text.split("\n") if lines_with_calls else []
+    if not lines_with_calls:
+        return False
+    lines = text.split("\n")
     return any(not line[:1].isspace() for number, line in enumerate(lines, 1) if number in lines_with_calls)

@@ -16,19 +16,17 @@ from harness.formats.kinds import Kinds
 
 
 def asides(report: GateReport, kinds: Kinds) -> list[str]:
-    """Return them, each a sentence."""
+    """Return the sentences that go below the verdict."""
     clauses = []
     if report.way_through and report.verdict == "blocked":
-        clauses.append(
-            f"it {fate_of(report.way_through)} with {' and '.join(report.way_through.workarounds)}"
-        )
+        workarounds = " and ".join(report.way_through.workarounds)
+        clauses.append(f"it {fate_of(report.way_through)} with {workarounds}")
     if report.fixed:
         clauses.append(f"it fixes {kinds.tally(report.fixed)}")
     clauses += _about_what_does_not_block(report, kinds)
     clauses += _about_both_sides(report, kinds)
-    if accepted := [
-        finding for finding in (*report.introduced, *report.unknown) if finding.accepted is not None
-    ]:
+    acceptable = [*report.introduced, *report.unknown]
+    if accepted := [finding for finding in acceptable if finding.accepted is not None]:
         clauses.append(f"{counted(len(accepted), 'finding')} {_verb(accepted, 'is', 'are')} accepted")
     if report.changed:
         clauses.append(f"{kinds.tally(report.changed)} changed in form or cost")
@@ -41,7 +39,9 @@ def fate_of(way: WayThrough) -> str:
     """Return how the upgrade fares with its workarounds, as a verb."""
     if way.passes:
         return "passes"
-    return "has no answer" if way.verdict == "inconclusive" else "still fails"
+    if way.verdict == "inconclusive":
+        return "has no answer"
+    return "still fails"
 
 
 def _about_what_does_not_block(report: GateReport, kinds: Kinds) -> list[str]:
@@ -50,7 +50,10 @@ def _about_what_does_not_block(report: GateReport, kinds: Kinds) -> list[str]:
         clauses.append(f"{kinds.tally(possible)} may be affected")
     unused = [finding for finding in report.unrelated if not finding.possible]
     if bugs := [finding for finding in unused if finding.after != "broken"]:
-        brings = "should bring" if any(finding.after == UNRUN for finding in bugs) else "brings"
+        if any(finding.after == UNRUN for finding in bugs):
+            brings = "should bring"
+        else:
+            brings = "brings"
         clauses.append(f"it {brings} in {kinds.tally(bugs)} unrelated to your code")
     for harm in kinds.harms([finding for finding in unused if finding.after == "broken"]):
         clauses.append(f"it {harm} unrelated to your code")
@@ -77,9 +80,13 @@ def _about_both_sides(report: GateReport, kinds: Kinds) -> list[str]:
 def _about_what_did_not_run(report: GateReport, kinds: Kinds) -> str | None:
     """Return what was not run, unless the verdict's own sentence says it."""
     if report.only_read:
-        return "your code was only read, as --no-run asks" if report.verdict == "inconclusive" else None
+        if report.verdict == "inconclusive":
+            return "your code was only read, as --no-run asks"
+        return None
     if not kinds.ran_own_code(report):
-        return "none of your code was run" if report.verdict == "blocked" else None
+        if report.verdict == "blocked":
+            return "none of your code was run"
+        return None
     if report.verdict == "blocked" or report.unproved or not report.not_run:
         return None
     if report.untried:
@@ -89,4 +96,6 @@ def _about_what_did_not_run(report: GateReport, kinds: Kinds) -> str | None:
 
 
 def _verb(findings: Sequence[FindingRecord], singular: str, plural: str) -> str:
-    return singular if len(findings) == 1 else plural
+    if len(findings) == 1:
+        return singular
+    return plural

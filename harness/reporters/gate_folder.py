@@ -1,4 +1,4 @@
-"""The --out folder of a gate: without the last gate's answer, and with all of the user's own files."""
+"""Which files in the --out folder are a gate's. Those are replaced, and the user's own never are."""
 
 import contextlib
 import os
@@ -31,8 +31,8 @@ from harness.reporters.ownership import may_replace, refuse_to_overwrite
 from harness.system.files import write_atomically
 
 SETUP_LOG = f"{LOGS}/setup.log"
-_ALWAYS = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
-_SOMETIMES = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME)
+_ALWAYS_WRITTEN = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
+_SOMETIMES_WRITTEN = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME)
 _OWN_LOG = re.compile(r".*-\d+@(from|(to|way-through|trial)(-\d+)?)(-again)?\.log")
 
 
@@ -44,13 +44,13 @@ def take_over(folder: Path, sides: Iterable[str | None]) -> None:
             path.unlink(missing_ok=True)
     if is_written_folder(folder / WRITTEN_FOLDER):
         shutil.rmtree(folder / WRITTEN_FOLDER)
-    refuse_to_overwrite(folder, [*_ALWAYS, CELLS_NAME])
+    refuse_to_overwrite(folder, [*_ALWAYS_WRITTEN, CELLS_NAME])
 
 
 def own_files(folder: Path) -> list[Path]:
     """Return the files that a gate wrote. The logs of cases are not among them, and stay for --reuse."""
     logs = [path for path in (folder / LOGS).glob("*.log") if _OWN_LOG.fullmatch(path.name)]
-    named = [folder / name for name in (*_SOMETIMES, CELLS_NAME, *_ALWAYS)]
+    named = [folder / name for name in (*_SOMETIMES_WRITTEN, CELLS_NAME, *_ALWAYS_WRITTEN)]
     return [*(path for path in named if path.is_file() and may_replace(path)), *logs]
 
 
@@ -105,23 +105,25 @@ def _holds_only_reports(folder: Path) -> bool:
             return True
         if path in unmarked:
             return True
-        return is_written_folder(path) or (
-            os.path.isfile(path) and path.stat().st_size > 0 and may_replace(path)
-        )
+        if is_written_folder(path):
+            return True
+        return os.path.isfile(path) and path.stat().st_size > 0 and may_replace(path)
 
     return all(map(is_a_report, folder.iterdir()))
 
 
 def reserved(folder: Path) -> set[Path]:
     """Return the paths that a gate or an upgrade may write, whether or not they are there."""
-    return {folder.resolve() / name for name in (*_ALWAYS, *_SOMETIMES, CELLS_NAME)}
+    return {folder.resolve() / name for name in (*_ALWAYS_WRITTEN, *_SOMETIMES_WRITTEN, CELLS_NAME)}
 
 
 def write_own(folder: Path, name: str, content: bytes) -> None:
     """Write one of the gate's files. Raises UsageError if the user has another of that name."""
-    if not ((folder / name).is_file() and (folder / name).read_bytes() == content):
-        refuse_to_overwrite(folder, [name])
-        write_atomically(folder / name, content)
+    path = folder / name
+    if path.is_file() and path.read_bytes() == content:
+        return
+    refuse_to_overwrite(folder, [name])
+    write_atomically(path, content)
 
 
 def _without_a_mark(folder: Path) -> list[Path]:

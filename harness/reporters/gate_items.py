@@ -30,13 +30,13 @@ _STATES = {
     "unfinished": ("did not finish", "does not finish"),
     "unrun": ("was not run", "is not run"),
 }
-# A label in the harness's own words, which may be empty, and anybody's text.
+# A label in the harness's own words, which may be empty, and a text from outside, which needs escaping.
 Labelled = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class ReportItem:
-    """A cause, a finding, or several that fail alike. Its `name` is anybody's text."""
+    """A cause, a finding, or several that fail alike. Its `name` comes from outside, and needs escaping."""
 
     status: Status
     name: str
@@ -53,6 +53,7 @@ class ReportItem:
 
 
 def cause_items(report: GateReport, kinds: Kinds) -> list[ReportItem]:
+    """Return an item for each cause, with its findings as its parts."""
     by_kind_and_name = {(finding.kind, finding.name): finding for finding in report.introduced}
     items = []
     for cause in report.causes:
@@ -78,11 +79,13 @@ def finding_items(
 
 
 def who_is_to_blame(cause: Cause) -> str:
-    """Return the moves that a cause is laid to, such as `numpy 1.26.4 → 2.0.0`."""
+    """Return the moves that a cause is blamed on, such as `numpy 1.26.4 → 2.0.0`."""
     moves = [
         describe_move(Move(name=move.package, before=move.before, after=move.after)) for move in cause.blame
     ]
-    return " with ".join(moves) if cause.proved or not moves else f"perhaps {' or '.join(moves)}"
+    if moves and not cause.proved:
+        return f"perhaps {' or '.join(moves)}"
+    return " with ".join(moves)
 
 
 def changes(moves: Sequence[Move], variables: dict[str, str]) -> str:
@@ -138,13 +141,20 @@ def _finding_item(
     if first.added and status in ("fail", "error"):
         added = ", ".join(f"{name} {version}" for name, version in first.added.items())
         lines.append(("packages added to run it", added))
-    commands = [("to find the release", first.bisect)] if first.bisect and not first.accepted else []
+    commands = []
+    if first.accepted:
+        status = "skip"
+    elif first.bisect:
+        commands.append(("to find the release", first.bisect))
+    source = first.source
+    if cause and cause.source == source:
+        source = None
     return ReportItem(
-        status="skip" if first.accepted else status,
+        status=status,
         name=first.name,
         label=f"{kind.noun}: {_before_and_after(first, kind)}",
         lines=lines,
-        source=None if cause and cause.source == first.source else first.source,
+        source=source,
         log=first.log,
         detail=first.detail,
         commands=commands,
@@ -163,8 +173,11 @@ def _what_it_says(finding: FindingRecord, cause: Cause | None) -> list[str]:
 
 
 def _about_the_code(group: Sequence[FindingRecord], kind: Kind) -> list[Labelled]:
+    """Return the lines on the team's code: its acceptance, its places, a replacement and what to check."""
     first = group[0]
-    lines = [("accepted", first.accepted)] if first.accepted else []
+    lines = []
+    if first.accepted:
+        lines.append(("accepted", first.accepted))
     if not kind.reason_is_an_account:
         places = list(dict.fromkeys(place for finding in group for place in finding.used_at))
         most = SHOWN_NAMES if kind.fails_at_each_location else 3
@@ -181,7 +194,9 @@ def _about_the_code(group: Sequence[FindingRecord], kind: Kind) -> list[Labelled
 def _pytests_error_lines(finding: FindingRecord) -> str:
     """Return pytest's own lines about a failure if there are several, as for the difference of two values."""
     lines = re.findall(r"(?m)^E {3}(.*)", finding.detail or "")[:SHOWN_LINES]
-    return without_cache_paths(textwrap.dedent("\n".join(lines))) if len(lines) > 1 else ""
+    if len(lines) > 1:
+        return without_cache_paths(textwrap.dedent("\n".join(lines)))
+    return ""
 
 
 def _before_and_after(finding: FindingRecord, kind: Kind) -> str:

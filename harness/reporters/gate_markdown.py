@@ -21,9 +21,8 @@ def render_gate_summary(report: GateReport, kinds: Kinds, folder: Path) -> str:
     lines = [f"### {MARKS[STATUS[report.verdict]]} {escape_own_words(report.sentence)}", ""]
     for aside in asides(report, kinds):
         lines += [escape_own_words(aside), ""]
-    lines += blocks_that_fit(
-        map(_section, sections(report, kinds)), COMMENT_BYTES - 2000, "section", PAGE_NAME
-    )
+    blocks = map(_section, sections(report, kinds))
+    lines += blocks_that_fit(blocks, COMMENT_BYTES - 2000, "section", PAGE_NAME)
     return "\n".join(lines)
 
 
@@ -53,7 +52,10 @@ def _details(item: ReportItem) -> list[str]:
         elif "\n" not in text:
             lines.append(as_prose(text, 1000))
     for place, source_line in item.places[:SHOWN_NAMES]:
-        lines.append(f"{as_code(place)} {as_code(source_line)}" if source_line else as_code(place))
+        if source_line:
+            lines.append(f"{as_code(place)} {as_code(source_line)}")
+        else:
+            lines.append(as_code(place))
     if len(item.places) > SHOWN_NAMES:
         lines.append(f"{len(item.places) - SHOWN_NAMES} more places")
     lines += [f"→ {as_prose(step, 1000)}" for step in item.steps]
@@ -61,5 +63,7 @@ def _details(item: ReportItem) -> list[str]:
         if len(names) > SHOWN_PARTS:
             names[SHOWN_PARTS:] = ["…"]
         lines.append(f"findings: {', '.join(names)}")
-    commands = item.commands or [command for part in item.parts for command in part.commands][:1]
+    commands = item.commands
+    if not commands:
+        commands = [command for part in item.parts for command in part.commands][:1]
     return lines + [f"{label}: {as_code(command, 1000)}" for label, command in commands]

@@ -40,9 +40,9 @@ def render_gate_page(report: GateReport, kinds: Kinds, folder: Path) -> str:
 
 
 def _linked_files(report: GateReport, folder: Path) -> dict[str, str]:
-    """Return the files that this gate wrote, each with its words.
+    """Return the files that this gate wrote, each with the text of its link.
 
-    Any other of those names may be the team's.
+    A file of such a name that the report does not mention may be the team's.
     """
     mentions = [*report.apply, *report.notes]
     if report.new.python:

@@ -29,6 +29,7 @@ class _StyledLine(NamedTuple):
 
 
 def print_gate(console: Console, report: GateReport, kinds: Kinds, folder: Path, *, verbose: bool) -> None:
+    """Print the verdict, the sections that matter (all of them if `verbose`), and where the report is."""
     is_ascii = console.options.ascii_only
     is_blocked = report.verdict == "blocked"
     verdict_style = VERDICT_STYLES[EXIT_CODES[report.verdict]]
@@ -42,7 +43,10 @@ def print_gate(console: Console, report: GateReport, kinds: Kinds, folder: Path,
         last += " (--verbose prints more)"
     lines.append(_StyledLine(last, verdict_style))
     for text, style in lines:
-        say(console, text.replace("→", "->") if is_ascii else text, style)
+        if is_ascii:
+            say(console, text.replace("→", "->"), style)
+        else:
+            say(console, text, style)
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,19 @@ class _SectionPrinter:
             yield from self._item(item, "  ", max(QUOTED_LINES // len(items), 1))
         if left_out := len(section.items) - len(items):
             yield _StyledLine(f"  {left_out} more, in the report")
-        lines = [", ".join(section.lines)] if section.inline else section.lines
-        for line in lines:
-            yield _StyledLine(f"  {line}")
+        if section.inline:
+            yield _StyledLine(f"  {', '.join(section.lines)}")
+        else:
+            for line in section.lines:
+                yield _StyledLine(f"  {line}")
 
     def _item(self, item: ReportItem, indent: str, most_quoted: int) -> Iterator[_StyledLine]:
         label = f" ({item.label})" if item.label else ""
         symbol = status_mark(item.status, ascii_only=self.is_ascii)
         yield _StyledLine(f"{indent}{symbol} {item.name}{label}", STYLES[item.status])
-        for line in self._lines(item, len(item.places) if self.verbose else most_quoted):
+        if self.verbose:
+            most_quoted = len(item.places)
+        for line in self._lines(item, most_quoted):
             yield _StyledLine(f"{indent}    {line}")
         if self.verbose:
             for part in item.parts:
@@ -83,10 +91,10 @@ class _SectionPrinter:
                 yield from text.split("\n")
         for place, code in item.places[:most_quoted]:
             yield f"{place}  {code}".rstrip()
-        if others := [place for place, _ in item.places[most_quoted:]]:
-            if len(others) > MOST_PLACES:
-                others[MOST_PLACES:] = [f"{len(others) - MOST_PLACES} more"]
-            yield f"also at {'; '.join(others)}"
+        if unquoted := [place for place, _ in item.places[most_quoted:]]:
+            if len(unquoted) > MOST_PLACES:
+                unquoted[MOST_PLACES:] = [f"{len(unquoted) - MOST_PLACES} more"]
+            yield f"also at {'; '.join(unquoted)}"
         for step in item.steps:
             yield f"→ {step}"
         if self.verbose or not item.parts:

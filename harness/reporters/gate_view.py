@@ -66,9 +66,10 @@ def _what_blocks(report: GateReport, kinds: Kinds) -> list[Section]:
             Section("Then gate again", lines=[report.again], commands=True, inline=True, urgent=True)
         )
     problems = [line for problem in report.problems for line in problem.split("\n")]
-    parts.append(
-        Section("Not compared" if is_blocked else "Why there is no answer", lines=problems, urgent=True)
-    )
+    if is_blocked:
+        parts.append(Section("Not compared", lines=problems, urgent=True))
+    else:
+        parts.append(Section("Why there is no answer", lines=problems, urgent=True))
     return parts
 
 
@@ -122,14 +123,24 @@ def _way_item(way: WayThrough) -> ReportItem:
         lines.append((label, f"none of your calls into {', '.join(way.unproved)} ran"))
     if way.add:
         lines.append(("add to your requirements", " ".join(way.add)))
-    status: Status = "error" if is_unsure else "fail"
+    commands = []
+    if way.command:
+        commands.append(("to check it again", way.command))
     return ReportItem(
-        "pass" if way.passes else status,
-        " and ".join(way.workarounds),
-        f"with this, the upgrade {fate_of(way)}",
-        lines,
-        commands=[("to check it again", way.command)] if way.command else [],
+        status=_way_status(way),
+        name=" and ".join(way.workarounds),
+        label=f"with this, the upgrade {fate_of(way)}",
+        lines=lines,
+        commands=commands,
     )
+
+
+def _way_status(way: WayThrough) -> Status:
+    if way.passes:
+        return "pass"
+    if way.verdict == "inconclusive":
+        return "error"
+    return "fail"
 
 
 def _unchanged(report: GateReport, kinds: Kinds) -> list[str]:
@@ -140,7 +151,10 @@ def _unchanged(report: GateReport, kinds: Kinds) -> list[str]:
                 f"{finding.name}: {line}" for finding in findings for line in finding.reason.split("\n")
             ]
             continue
-        state = "not seen on either side" if kind.is_known_bug else "passed on both sides"
+        if kind.is_known_bug:
+            state = "not seen on either side"
+        else:
+            state = "passed on both sides"
         line = f"{kinds.tally(findings)} {state}"
         if kind.unchanged_as == "names":
             line += f": {', '.join(finding.name for finding in findings)}"
@@ -157,8 +171,10 @@ def _unchanged(report: GateReport, kinds: Kinds) -> list[str]:
 def _use_counts(uses: UseCounts | None) -> list[str]:
     if uses is None or not (uses.checked or uses.not_checked):
         return []
-    guarded = f", of which you have guarded {uses.guarded:,}" if uses.guarded else ""
-    lines = [f"{counted(uses.checked, 'use')} checked; {uses.not_checked:,} could not be checked{guarded}"]
+    summary = f"{counted(uses.checked, 'use')} checked; {uses.not_checked:,} could not be checked"
+    if uses.guarded:
+        summary += f", of which you have guarded {uses.guarded:,}"
+    lines = [summary]
     if uses.untyped:
         lines.append(
             f"Also not checked: {counted(uses.untyped, 'method call')} on values of an unknown class"

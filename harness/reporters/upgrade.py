@@ -38,8 +38,8 @@ def write_upgrade_reports(folder: Path, report: UpgradeReport, here: Path) -> No
     write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(without_local_paths(report, folder, here)))
 
 
-def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None:
-    rows = _rows(report)
+def _aligned(rows: list[_PackageRow]) -> list[str]:
+    """Return the rows as the lines of a table on the terminal."""
     name_width = max((len(row.name) for row in rows), default=0)
     versions_width = max((len(row.versions) for row in rows), default=0)
     lines = []
@@ -48,12 +48,19 @@ def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None
         first, *more = row.standing
         lines.append(start + first)
         lines += [" " * len(start) + line for line in more]
+    return lines
+
+
+def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None:
+    lines = _aligned(_rows(report))
     for title, section in _sections(report).items():
         lines += [f"\n{title}", *(f"  {line}" for line in section)]
     style = VERDICT_STYLES[EXIT_CODES[report.verdict]]
     say(console, f"\n{report.sentence}", style)
+    if console.options.ascii_only:
+        lines = [line.replace("→", "->") for line in lines]
     for line in lines:
-        say(console, line.replace("→", "->") if console.options.ascii_only else line)
+        say(console, line)
     say(console, f"\nReport: {shown(folder / UPGRADE_SUMMARY_NAME)}", style)
 
 
@@ -66,9 +73,12 @@ def _rows(report: UpgradeReport) -> list[_PackageRow]:
         before = report.old.packages.get(name)
         after = report.new.packages.get(name)
         versions = f"{before} → {after}" if before and after != before else after
-        standing = ["newest" if after else "removed"]
         if name in held:
             standing = _why_held(held[name])
+        elif after:
+            standing = ["newest"]
+        else:
+            standing = ["removed"]
         rows.append(_PackageRow(name, versions or "", standing, is_held=name in held))
     return rows
 
@@ -108,14 +118,16 @@ def _what_may_still_work(held: HeldPackage) -> list[str]:
 
 def _how_it_fails(cause: Cause, held: HeldPackage) -> str:
     text = "fails" if cause.proved else "has no answer"
-    if others := [move for move in cause.blame if move.package != held.package]:
-        text += f" with {others[0].package} {others[0].after}"
+    if other_moves := [move for move in cause.blame if move.package != held.package]:
+        text += f" with {other_moves[0].package} {other_moves[0].after}"
     headline = cause.reason.partition("\n")[0]
     text += f": {shortened(headline, 120)}"
     places = _first_places(cause)
     if len(cause.used_at) > MOST_PLACES:
         places.append("…")
-    return f"{text} ({'; '.join(places)})" if places else text
+    if places:
+        text += f" ({'; '.join(places)})"
+    return text
 
 
 def _first_places(cause: Cause) -> list[str]:
@@ -125,7 +137,9 @@ def _first_places(cause: Cause) -> list[str]:
 def _release_with(cause: Cause, held: HeldPackage) -> str:
     """Return the release of the held package that has this cause."""
     releases = [move.after for move in cause.blame if move.package == held.package and move.after]
-    return releases[0] if releases else "a later one"
+    if releases:
+        return releases[0]
+    return "a later one"
 
 
 def _sections(report: UpgradeReport) -> dict[str, list[str]]:
@@ -162,10 +176,12 @@ def _in_the_table(report: UpgradeReport) -> set[str]:
 
 def _other_moves(report: UpgradeReport) -> list[str]:
     shown_already = {*_in_the_table(report), PYTHON}
-    others = [describe_move(move) for move in report.moves if move.name not in shown_already]
-    if len(others) > MOST_MOVES:
-        others[MOST_MOVES:] = [f"and {len(others) - MOST_MOVES} more"]
-    return [", ".join(others)] if others else []
+    other_moves = [describe_move(move) for move in report.moves if move.name not in shown_already]
+    if len(other_moves) > MOST_MOVES:
+        other_moves[MOST_MOVES:] = [f"and {len(other_moves) - MOST_MOVES} more"]
+    if other_moves:
+        return [", ".join(other_moves)]
+    return []
 
 
 def _second_choice(report: UpgradeReport) -> list[str]:
@@ -189,7 +205,8 @@ def _summary(report: UpgradeReport) -> str:
         lines += [*blocks_that_fit(map(_table_row, rows), COMMENT_BYTES // 3, "package", UPGRADE_NAME), ""]
     if report.held:
         lines += ["**What holds the rest back**", ""]
-        lines += [*blocks_that_fit(map(_hold, report.held), COMMENT_BYTES // 2, "package", UPGRADE_NAME), ""]
+        held_blocks = map(_held_package_block, report.held)
+        lines += [*blocks_that_fit(held_blocks, COMMENT_BYTES // 2, "package", UPGRADE_NAME), ""]
     notes = [note for note in report.notes if not note.startswith(MOVED_FOLDER_NOTE)]
     for title, section in _sections(report.model_copy(update={"notes": notes})).items():
         lines += [f"**{title}**", "", *(f"- {as_prose(line, 600)}" for line in section[:20]), ""]
@@ -201,7 +218,7 @@ def _table_row(row: _PackageRow) -> str:
     return f"| {as_code(row.name)} | {escape_own_words(row.versions)} | {standing} |"
 
 
-def _hold(held: HeldPackage) -> str:
+def _held_package_block(held: HeldPackage) -> str:
     lines = [
         f"- {as_code(held.package)} stays at {escape_own_words(held.version)}; "
         f"the newest is {escape_own_words(held.newest)}."
@@ -210,8 +227,10 @@ def _hold(held: HeldPackage) -> str:
         lines.append(f"  - {as_prose(_ruled_out(held))}")
     lines += [f"  - {as_prose(line)}" for line in _what_may_still_work(held)]
     for cause in (*held.causes, *held.later):
-        source = f" ({as_link('known bug', cause.source)})" if cause.source else ""
-        lines.append(f"  - {escape_own_words(_release_with(cause, held))}: {as_code(cause.reason)}{source}")
+        heading = f"  - {escape_own_words(_release_with(cause, held))}: {as_code(cause.reason)}"
+        if cause.source:
+            heading += f" ({as_link('known bug', cause.source)})"
+        lines.append(heading)
         lines += [
             f"    - {as_code(place)} {as_code(cause.code.get(place, ''))}".rstrip()
             for place in cause.used_at[:10]

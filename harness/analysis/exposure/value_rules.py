@@ -46,7 +46,9 @@ class ValueJudge:
             value = as_taken(value, self.branches)
         if isinstance(value, Either):
             certainties = {self.judge(rule, alternative) for alternative in alternatives(value)}
-            return certainties.pop() if len(certainties) == 1 else MAYBE
+            if len(certainties) == 1:
+                return certainties.pop()
+            return MAYBE
         if value in (VERSION, ABSENT) or isinstance(value, Measured):
             value = None
         return qualified(rule, least(self._judge_fields(rule, value)))
@@ -58,14 +60,9 @@ class ValueJudge:
         for parameters, argument_rule in rule.arguments.items():
             yield self._judge_argument(argument_rule, value, parameters.split("|"))
         if rule.on:
-            named = value.base if isinstance(value, Call) else value
-            yield self.judge(rule.on, named.base if isinstance(named, Attribute) else None)
+            yield self.judge(rule.on, _receiver_of(value))
         if rule.text is not None:
-            text = _text_of(value)
-            if text is None:
-                yield _could_be_data(value)
-            else:
-                yield Certainty.of(holds=bool(match_spans(rule.text, text)))
+            yield _judge_text(rule.text, value)
         if rule.name_of:
             yield self._judge_given_name(rule.name_of, value)
         if rule.kind or rule.item or rule.key or rule.in_order is not None or rule.alike is not None:
@@ -80,10 +77,14 @@ class ValueJudge:
         if not isinstance(named, LibraryValue):
             return MAYBE if value is None else NO
         if is_named(patterns, named, self.aliases):
-            return YES if _is_always_named(patterns, named, self.aliases) else MAYBE
+            if _is_always_named(patterns, named, self.aliases):
+                return YES
+            return MAYBE
         # What a method or a subscript gives has no name of its own.
         by_last_name = isinstance(named, Attribute) and all(pattern.startswith(".") for pattern in patterns)
-        return NO if named.names or by_last_name else MAYBE
+        if named.names or by_last_name:
+            return NO
+        return MAYBE
 
     def _judge_given_name(self, pattern: str, value: Value) -> Certainty:
         """Return whether the value is the `name=` of a call that matches the pattern."""
@@ -91,23 +92,28 @@ class ValueJudge:
         names = [_text_of(name) for name in self.given_names(pattern)]
         if text is not None and text in names:
             return YES
-        return MAYBE if text is None or None in names else NO
+        if text is None or None in names:
+            return MAYBE
+        return NO
 
     def _judge_argument(self, rule: UseRule, value: Value, parameters: Sequence[str]) -> Certainty:
         """Judge the argument that a call gives under one of these keywords or positions."""
         if not isinstance(value, Call):
-            return NO if isinstance(value, LibraryValue) and value.names else MAYBE
+            if isinstance(value, LibraryValue) and value.names:
+                return NO
+            return MAYBE
         arguments = value.arguments
         given = {str(position): argument for position, argument in enumerate(arguments.positional)}
         given |= arguments.keywords
         for parameter in parameters:
             if parameter in given:
                 return self.judge(rule, given[parameter])
-        may_be_behind_a_star = any(
-            arguments.more_positional if parameter.isdigit() else arguments.more_keywords
-            for parameter in parameters
-        )
-        return MAYBE if may_be_behind_a_star else NO
+        # It may still be behind a star.
+        if arguments.more_positional and any(parameter.isdigit() for parameter in parameters):
+            return MAYBE
+        if arguments.more_keywords and not all(parameter.isdigit() for parameter in parameters):
+            return MAYBE
+        return NO
 
     def _judge_collection(self, rule: UseRule, value: Value) -> Iterator[Certainty]:
         if not isinstance(value, KnownCollection):
@@ -120,11 +126,33 @@ class ValueJudge:
             if member_rule:
                 yield max([of_unknown_members, *(self.judge(member_rule, member) for member in members)])
         if rule.in_order is not None:
-            is_sorted = _is_sorted(value)
-            yield is_sorted if rule.in_order else is_sorted.negated()
+            yield _as_wanted(_is_sorted(value), wanted=rule.in_order)
         if rule.alike is not None:
-            are_alike = _has_like_items(value)
-            yield are_alike if rule.alike else are_alike.negated()
+            yield _as_wanted(_has_like_items(value), wanted=rule.alike)
+
+
+def _as_wanted(certainty: Certainty, *, wanted: bool) -> Certainty:
+    """Return the certainty of a property, or its opposite if the rule wants the property to be absent."""
+    if wanted:
+        return certainty
+    return certainty.negated()
+
+
+def _receiver_of(value: Value) -> Value:
+    """Return `model` for `model.fit` and for `model.fit(...)`, and None for what is no attribute."""
+    if isinstance(value, Call):
+        value = value.base
+    if isinstance(value, Attribute):
+        return value.base
+    return None
+
+
+def _judge_text(pattern: str, value: Value) -> Certainty:
+    """Return whether the pattern is found in a literal, or in the code of a function."""
+    text = _text_of(value)
+    if text is None:
+        return _could_be_data(value)
+    return Certainty.of(holds=bool(match_spans(pattern, text)))
 
 
 def _is_sorted(collection: KnownCollection) -> Certainty:
@@ -134,15 +162,19 @@ def _is_sorted(collection: KnownCollection) -> Certainty:
     known_names = [name for name in names if name is not None]
     if known_names != sorted(known_names):
         return NO
-    return YES if collection.exact and (known_names == names or len(names) < 2) else MAYBE
+    if collection.exact and (known_names == names or len(names) < 2):
+        return YES
+    return MAYBE
 
 
 def _has_like_items(collection: KnownCollection) -> Certainty:
     """Return whether all the items were reached in the same way."""
-    keys = {item.key for item in collection.items if item is not None}
+    keys = {member.key for member in collection.items if member is not None}
     if len(keys) > 1:
         return NO
-    return YES if collection.exact and None not in collection.items else MAYBE
+    if collection.exact and None not in collection.items:
+        return YES
+    return MAYBE
 
 
 def is_named(patterns: Sequence[str], value: LibraryValue, aliases: Mapping[str, str]) -> bool:
@@ -183,7 +215,9 @@ def qualified(rule: UseRule, certainty: Certainty) -> Certainty:
     """Return a certainty as the rule's `surely` or `possibly` changes it."""
     if rule.surely and certainty == MAYBE:
         return NO
-    return min(certainty, MAYBE) if rule.possibly else certainty
+    if rule.possibly:
+        return min(certainty, MAYBE)
+    return certainty
 
 
 def _text_of(value: Value) -> str | None:
@@ -191,7 +225,9 @@ def _text_of(value: Value) -> str | None:
     value = unbound(value)
     if isinstance(value, Function | Lambda):
         return code_of(value.node)
-    return str(value.value) if isinstance(value, Constant) and value is not VERSION else None
+    if isinstance(value, Constant) and value is not VERSION:
+        return str(value.value)
+    return None
 
 
 def _could_be_data(value: Value) -> Certainty:
@@ -201,11 +237,15 @@ def _could_be_data(value: Value) -> Certainty:
     named = value.base if isinstance(value, Call | Instance) else value
     is_class = bool(named.names) and named.names[0].rpartition(".")[2][:1].isupper() and not named.is_standard
     is_a_librarys_name = named is value and bool(value.names) and not value.is_standard
-    return NO if is_class or is_a_librarys_name else MAYBE
+    if is_class or is_a_librarys_name:
+        return NO
+    return MAYBE
 
 
 def _given_name(value: Value) -> Value:
     """Return the name in `Input(name=...)`, or that of the layer in `Dense(name=...)(x)`."""
     while isinstance(value, Call) and "name" not in value.arguments.keywords:
         value = value.base
-    return value.arguments.keywords["name"] if isinstance(value, Call) else None
+    if isinstance(value, Call):
+        return value.arguments.keywords["name"]
+    return None

@@ -42,7 +42,9 @@ class _LinkedStep(NamedTuple):
 
         if self.use is None:
             return self
-        step = guarded(self.step) if isinstance(self.step, ImportUse) else self.step
+        step = self.step
+        if isinstance(step, ImportUse):
+            step = guarded(step)
         return _LinkedStep(step, guarded(self.use), self.own_files)
 
 
@@ -184,8 +186,10 @@ class _ProgramFollower:
             if postponed is not None and use and use.deferred:
                 postponed.append(link)
                 continue
-            if step:
-                steps.setdefault(step.effect if isinstance(step, ImportUse) else step, step)
+            if isinstance(step, ImportUse):
+                steps.setdefault(step.effect, step)
+            elif step:
+                steps.setdefault(step, step)
             if own_files and not files_run.issuperset(own_files):
                 waiting += reversed(self._enter(own_files, use))
 
@@ -205,8 +209,10 @@ class _ProgramFollower:
         if key not in self._guarded_links:
             links = []
             for link in self._links[file]:
-                # A function is called later, when the handlers around the import are gone.
-                is_in_a_function = link.use is not None and link.use.deferred
-                links.append(link.guarded_by(() if is_in_a_function else outer.inside, outer.after))
+                if link.use is not None and link.use.deferred:
+                    # A function is called later, when the handlers around the import are gone.
+                    links.append(link.guarded_by((), outer.after))
+                else:
+                    links.append(link.guarded_by(outer.inside, outer.after))
             self._guarded_links[key] = links
         return self._guarded_links[key]

@@ -26,7 +26,9 @@ class Import:
     name: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.module}.{self.name}" if self.name else self.module
+        if self.name:
+            return f"{self.module}.{self.name}"
+        return self.module
 
     @property
     def package(self) -> str:
@@ -40,7 +42,7 @@ class ImportUse:
     imported: Import
     # The blocks whose handlers are around it, the innermost first.
     inside: tuple[TryBlock, ...] = ()
-    # It is reached only after the blocks with these places failed (True) or did not fail (False).
+    # It is reached only after the blocks with these keys failed (True) or did not fail (False).
     after: tuple[tuple[str, bool], ...] = ()
     # Whether it is in a function, and so runs only when that is called.
     deferred: bool = False
@@ -116,9 +118,8 @@ class _ImportReader:
             # Python 3.7 does not say where a statement ends.
             return True
         last_line = node.end_lineno or node.lineno
-        return bisect_left(self._candidate_lines, node.lineno) < bisect_right(
-            self._candidate_lines, last_line
-        )
+        candidates = self._candidate_lines
+        return bisect_left(candidates, node.lineno) < bisect_right(candidates, last_line)
 
     def _read_compound_statement(self, node: ast.stmt, around: _Surroundings) -> None:
         for block in blocks_of(node, self._unit):
@@ -143,7 +144,9 @@ class _ImportReader:
     def _read_simple_statement(
         self, node: ast.Assign | ast.AnnAssign | ast.Expr | ast.Return, around: _Surroundings
     ) -> None:
-        target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+        target = getattr(node, "target", None)
+        if isinstance(node, ast.Assign):
+            target = node.targets[0]
         match target, node.value:
             case ast.Subscript(mapping, ast.Constant(str(name))), ast.Constant(str(value)):
                 if _is_environ(mapping):
@@ -162,18 +165,22 @@ class _ImportReader:
     def _add(self, imported: Import, statement: ast.stmt, part: ast.AST, around: _Surroundings) -> None:
         """Add an import. Its span is `part`, unless that starts on a later line than the statement."""
         line = statement.lineno
-        has_a_span = hasattr(part, "col_offset") and getattr(part, "lineno", None) == line
-        self.steps.append(
-            ImportUse(
-                imported,
-                around.inside,
-                around.after,
-                around.deferred,
-                level=getattr(statement, "level", 0),
-                site=id(part if isinstance(part, ast.Call) else statement),
-                location=self._unit.span(part if has_a_span else statement, line),
-            )
+        spanned: ast.AST = statement
+        if hasattr(part, "col_offset") and getattr(part, "lineno", None) == line:
+            spanned = part
+        site = id(statement)
+        if isinstance(part, ast.Call):
+            site = id(part)
+        use = ImportUse(
+            imported,
+            inside=around.inside,
+            after=around.after,
+            deferred=around.deferred,
+            level=getattr(statement, "level", 0),
+            site=site,
+            location=self._unit.span(spanned, line),
         )
+        self.steps.append(use)
 
 
 def _is_environ(node: ast.expr) -> bool:

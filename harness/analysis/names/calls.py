@@ -29,6 +29,8 @@ from harness.analysis.names.values import (
 from harness.analysis.source.parsing import last_name
 
 _VERSION_HELPER = re.compile(r"(?:^|_)(?:version|VERSION)(?:_|$)|^IS_\w*\d|^PY\d+$")
+# A test of what these return is still a test of their argument.
+_KEEPS_A_CHECK = ("bool", "int", "len", "callable")
 _MAKES_A_PATH = (("os.path.join",), ("pathlib.Path",))
 
 
@@ -36,6 +38,7 @@ class CallReader(NameReader):
     """Reads calls, and passes their arguments on to the team's own functions."""
 
     def read_call(self, node: ast.Call) -> Value:
+        """Read a call, record what it uses, and return what is known of its result."""
         function = node.func
         name = last_name(node)
         if name in IMPORTERS:
@@ -59,7 +62,9 @@ class CallReader(NameReader):
             # It may be a helper from a module that could not be read, such as is_keras_version("3").
             if _VERSION_HELPER.search(name):
                 is_about_versions = True
-        return VERSION if is_about_versions else result
+        if is_about_versions:
+            return VERSION
+        return result
 
     def forget_arguments(self, node: ast.expr) -> None:
         """Note that the code changes an object, so that its constructor's arguments no longer describe it."""
@@ -73,7 +78,9 @@ class CallReader(NameReader):
         if kind == CheckKind.OTHER:
             return None
         expression = self.check_writer().expression(node)
-        return Measured(expression, kind) if expression else None
+        if expression:
+            return Measured(expression, kind)
+        return None
 
     def computed_from_a_library(
         self, node: ast.expr, operands: Sequence[ast.expr], values: Sequence[Value]
@@ -116,7 +123,9 @@ class CallReader(NameReader):
             self.owner.untyped += 1
         positional = call.arguments.positional
         if call.base.names in _MAKES_A_PATH and positional:
-            return positional[0] if len(positional) == 1 else text_ending_in(positional[-1], "folder/")
+            if len(positional) == 1:
+                return positional[0]
+            return text_ending_in(positional[-1], "folder/")
         if isinstance(function, ast.Attribute) and function.attr.startswith("set_"):
             self.forget_arguments(function.value)
         return call
@@ -157,7 +166,9 @@ class CallReader(NameReader):
             return None, 0
         if defining := own_class.class_defining(node.attr, only_bases=True):
             member = defining.members[node.attr]
-            return member.bound if isinstance(member, Function) else None, 0
+            if isinstance(member, Function):
+                return member.bound, 0
+            return None, 0
         base = own_class.inherited()
         # With several bases it is no Instance, and it is not known which of them comes first.
         if not isinstance(base, Instance):
@@ -170,10 +181,7 @@ class CallReader(NameReader):
         subject = positional[0] if positional else None
         if any(map(is_version, positional)):
             return VERSION
-        if name in ("bool", "int", "len", "callable") and kind_of(subject) in (
-            CheckKind.CONSTANT,
-            CheckKind.STATE,
-        ):
+        if name in _KEEPS_A_CHECK and kind_of(subject) in (CheckKind.CONSTANT, CheckKind.STATE):
             return self.computed_from_a_library(node, node.args, positional)
         if name in ("isinstance", "type") and positional and isinstance(node.args[0], ast.Name):
             # Code that asks for a value's class expects it to have several.
@@ -219,7 +227,9 @@ class CallReader(NameReader):
 def text_ending_in(end: Value, start: str) -> Value:
     """Return a text of which only the end is known. `start` stands in for the rest."""
     text = text_in(end)
-    return None if text is None else Constant(start + text, exact=False)
+    if text is None:
+        return None
+    return Constant(start + text, exact=False)
 
 
 def _library_base_holding(own_class: Class, attribute: str | None) -> Value:
@@ -230,7 +240,9 @@ def _library_base_holding(own_class: Class, attribute: str | None) -> Value:
     if not attribute or attribute.endswith("_"):
         return None
     slot = own_class.slots.get(attribute)
-    return None if slot and slot.stored else own_class.inherited()
+    if slot and slot.stored:
+        return None
+    return own_class.inherited()
 
 
 def _as_keywords(value: Value) -> dict[str, Value] | None:
@@ -244,7 +256,10 @@ def _as_keywords(value: Value) -> dict[str, Value] | None:
 
 
 def _is_literal(node: ast.expr) -> bool:
-    parts = node.elts if isinstance(node, ast.Tuple | ast.List | ast.Set) else [node]
+    if isinstance(node, ast.Tuple | ast.List | ast.Set):
+        parts = node.elts
+    else:
+        parts = [node]
     return all(isinstance(part, ast.Constant) for part in parts)
 
 

@@ -81,7 +81,7 @@ class CheckWriter:
     def _rewritten(self, node: Any, *, is_inspected: bool = False) -> Any:
         """Return a copy of a node, or of a field of one, in which each name is the text of its value."""
         if isinstance(node, list):
-            return [self._rewritten(item) for item in node]
+            return [self._rewritten(child) for child in node]
         if not isinstance(node, ast.AST) or isinstance(node, ast.expr_context | ast.operator | ast.cmpop):
             return node
         self._nodes_left -= 1
@@ -125,9 +125,10 @@ class CheckWriter:
         return None
 
     def _is_harmless_built_in(self, node: ast.expr) -> bool:
-        return (
-            isinstance(node, ast.Name) and node.id in HARMLESS_BUILT_INS and not self._scope.find(node.id)[0]
-        )
+        if not isinstance(node, ast.Name) or node.id not in HARMLESS_BUILT_INS:
+            return False
+        is_shadowed, _ = self._scope.find(node.id)
+        return not is_shadowed
 
     def _rewritten_call(self, node: ast.Call) -> ast.expr:
         callee = self._value_of_name(node.func)
@@ -145,9 +146,8 @@ class CheckWriter:
         arguments += self._rewritten(node.args[1:])
         if name in _FINDS_A_MODULE and arguments:
             self._refuse_own_module(code_of(arguments[0]).strip("()'\""))
-        return ast.Call(
-            self._rewritten(node.func, is_inspected=True), arguments, self._rewritten(node.keywords)
-        )
+        function = self._rewritten(node.func, is_inspected=True)
+        return ast.Call(function, arguments, self._rewritten(node.keywords))
 
     def _may_be_called(self, node: ast.expr) -> bool:
         callee = self._value_of_name(node)
@@ -156,10 +156,10 @@ class CheckWriter:
         if isinstance(node, ast.Attribute):
             # The name of a module such as packaging.version is taken for that of a version.
             base = self._value_of_name(node.value)
-            if isinstance(base, LibraryValue) and is_harmless(
-                self._codebase.library_attribute(base, node.attr)
-            ):
-                return True
+            if isinstance(base, LibraryValue):
+                attribute = self._codebase.library_attribute(base, node.attr)
+                if is_harmless(attribute):
+                    return True
             return is_harmless_method(node.attr)
         return isinstance(node, ast.Lambda | ast.Constant) or self._is_harmless_built_in(node)
 

@@ -47,7 +47,9 @@ def chosen(options: Sequence[tuple[Condition, Value]]) -> Value:
     if expression := spelled_choice(options):
         return Measured(expression, kind)
     is_a_flag = kind == CheckKind.VERSION and any(isinstance(value, Constant) for value in values)
-    return VERSION if is_a_flag or has_a_version else any_value
+    if is_a_flag or has_a_version:
+        return VERSION
+    return any_value
 
 
 def merged(ends: Sequence[tuple[Condition, Names]]) -> Names:

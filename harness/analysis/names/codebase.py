@@ -210,7 +210,9 @@ class Codebase:
             return module.scope.value_at_any_time(name)
         if self._graph.own_modules.has_module(module.path / name):
             return self.module_at(module.path / name)
-        return Starred(list(module.star_imports), name) if module.star_imports else None
+        if module.star_imports:
+            return Starred(list(module.star_imports), name)
+        return None
 
     def _instance_attribute(self, own_class: Class, name: str, reader: Definition) -> tuple[bool, Value]:
         defining = own_class.class_defining(name)
@@ -218,7 +220,9 @@ class Codebase:
         if isinstance(member, Function):
             if member.decorators & {"property", "cached_property"}:
                 return True, self.call(member.bound, Arguments([], {}), site=0)
-            return True, member if "staticmethod" in member.decorators else member.bound
+            if "staticmethod" in member.decorators:
+                return True, member
+            return True, member.bound
         if initializer := own_class.initializer():
             self.read(initializer)
         slot = own_class.slots.setdefault(name, Slot())
@@ -242,7 +246,9 @@ def _given_parameters(function: Function, arguments: Arguments, *, is_bound: boo
     if is_bound:
         names = names[1:]
     given = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
-    return given if arguments.has_more else function.defaults | given
+    if arguments.has_more:
+        return given
+    return function.defaults | given
 
 
 def _shared_names(units: list[Unit]) -> frozenset[str]:

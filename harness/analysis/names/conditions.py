@@ -94,7 +94,9 @@ def on_pythons(pythons: Pythons) -> Condition:
     """Return the simplest condition that holds on just these Pythons."""
     if not pythons:
         return NEVER
-    return ALWAYS if pythons == EVERY_PYTHON else OnPythons(pythons)
+    if pythons == EVERY_PYTHON:
+        return ALWAYS
+    return OnPythons(pythons)
 
 
 def all_of(*conditions: Condition) -> Condition:
@@ -107,11 +109,17 @@ def any_of(*conditions: Condition) -> Condition:
 
 def _combined(conditions: Sequence[Condition], *, needs_all: bool) -> Condition:
     """Return the conditions joined by `and` or by `or`, simplified."""
-    neutral = ALWAYS if needs_all else NEVER
+    if needs_all:
+        neutral = ALWAYS
+        deciding = NEVER
+    else:
+        neutral = NEVER
+        deciding = ALWAYS
     relevant = [condition for condition in conditions if condition is not neutral]
-    if len(relevant) <= 1:
-        return relevant[0] if relevant else neutral
-    deciding = NEVER if needs_all else ALWAYS
+    if not relevant:
+        return neutral
+    if len(relevant) == 1:
+        return relevant[0]
     parts: list[Condition] = []
     for condition in relevant:
         if condition is deciding:
@@ -121,7 +129,9 @@ def _combined(conditions: Sequence[Condition], *, needs_all: bool) -> Condition:
         else:
             parts.append(condition)
     combined = Combined(list(dict.fromkeys(parts)), needs_all=needs_all)
-    return combined if combined.depth <= DEEPEST_CONDITION else UNSURE
+    if combined.depth <= DEEPEST_CONDITION:
+        return combined
+    return UNSURE
 
 
 def checks_in(conditions: Sequence[Condition]) -> Iterator[Check]:
@@ -175,20 +185,26 @@ class Branches:
             deciding = not condition.needs_all
             if deciding in results:
                 return deciding
-            return None if None in results else condition.needs_all
+            if None in results:
+                return None
+            return condition.needs_all
         if isinstance(condition, CheckOutcome):
             return self._has_outcome(condition)
         if isinstance(condition, OnPythons):
             return not self.python or self.python in condition.pythons
         if condition is UNSURE_ATTEMPT and self.follows_attempts:
             return True
-        return None if isinstance(condition, _Unsure) else condition is ALWAYS
+        if isinstance(condition, _Unsure):
+            return None
+        return condition is ALWAYS
 
     def _has_outcome(self, outcome: CheckOutcome) -> bool | None:
         check = outcome.check
         answer = self.answers.get(check)
         if answer is None:
-            return None if check.kind == CheckKind.VERSION else True
+            if check.kind == CheckKind.VERSION:
+                return None
+            return True
         if check.kind == CheckKind.STATE and self.other_answers.get(check, answer) == answer:
             return True
         return answer == outcome.holds

@@ -121,7 +121,10 @@ class Definition(Known):
         # This is the answer for those that it calls, and that call it in turn.
         branches.reached[self] = True
         is_named = self._is_named_on(branches, depth)
-        is_defined = self.parent.is_reached(branches, depth + 1) if self.parent else True
+        if self.parent:
+            is_defined = self.parent.is_reached(branches, depth + 1)
+        else:
+            is_defined = True
         branches.reached[self] = all_hold(is_named, is_defined)
         return branches.reached[self]
 
@@ -214,7 +217,9 @@ class Slot:
 
     def value(self) -> Value:
         """Return what is known of it, whichever place stored it."""
-        return joined(self.stored.values()) if self.stored else None
+        if self.stored:
+            return joined(self.stored.values())
+        return None
 
 
 class Parameter(Slot):
@@ -330,7 +335,9 @@ class Function(Definition):
     def takes_arguments(self) -> bool:
         """Return whether it has a parameter other than the `self` of a method."""
         count = len(parameters_of(self.node.args))
-        return count > 1 if self.takes_self else count > 0
+        if self.takes_self:
+            return count > 1
+        return count > 0
 
     def positional_names(self) -> list[str]:
         """Return the names of the parameters that can be given by position."""
@@ -375,21 +382,33 @@ class Class(Definition):
 
     def class_defining(self, name: str, *, only_bases: bool = False) -> "Class | None":
         """Return the first class in its lineage that has a member of this name."""
-        classes = self.lineage()[1:] if only_bases else self.lineage()
+        classes = self.lineage()
+        if only_bases:
+            classes = classes[1:]
         return next((candidate for candidate in classes if name in candidate.members), None)
 
     def initializer(self) -> Function | None:
         """Return its `__init__`, if that is a function of the team's."""
         defining = self.class_defining("__init__")
-        member = defining.members["__init__"] if defining else None
-        return member if isinstance(member, Function) else None
+        if defining is None:
+            return None
+        member = defining.members["__init__"]
+        if isinstance(member, Function):
+            return member
+        return None
 
     def inherited(self) -> Value:
         """Return an instance of its bases that are a library's, if all of its bases are known."""
         bases = [base for heir in self.lineage() for base in heir.bases if not isinstance(base, Class)]
         if not bases or self.class_defining("__getattr__"):
             return None
-        return joined([Instance(base) if isinstance(base, LibraryValue) else None for base in bases])
+        instances: list[Value] = []
+        for base in bases:
+            if isinstance(base, LibraryValue):
+                instances.append(Instance(base))
+            else:
+                instances.append(None)
+        return joined(instances)
 
 
 class OwnInstance(Known):
@@ -402,7 +421,9 @@ class OwnInstance(Known):
 
 def unbound(value: Value) -> Value:
     """Return the function of a bound method, and any other value as it is."""
-    return value.function if isinstance(value, Bound) else value
+    if isinstance(value, Bound):
+        return value.function
+    return value
 
 
 def parameters_of(arguments: ast.arguments) -> Sequence[ast.arg]:

@@ -89,7 +89,9 @@ class ExpressionReader(CallReader):
     def outcomes_of(self, expression: str | None, kind: CheckKind) -> Tested:
         """Return the conditions of a check, whose expression is None if no side can evaluate it."""
         if expression is None:
-            return Tested(kind, UNSURE, UNSURE) if kind == CheckKind.VERSION else Tested()
+            if kind == CheckKind.VERSION:
+                return Tested(kind, UNSURE, UNSURE)
+            return Tested()
         check = Check(expression, kind, self.unit.path)
         return Tested(kind, CheckOutcome(check, holds=True), CheckOutcome(check, holds=False))
 
@@ -100,7 +102,9 @@ class ExpressionReader(CallReader):
     def read_all(self, nodes: Iterable[ast.expr]) -> Value:
         """Read the expressions, and return what is known of anything that is computed from them."""
         values = [self.value(node) for node in nodes]
-        return VERSION if any(map(tells_versions, values)) else None
+        if any(map(tells_versions, values)):
+            return VERSION
+        return None
 
     def _read_operands(self, node: ast.BoolOp) -> Tested:
         """Read each operand of `and` or `or` as it runs: if those before it leave the result open."""
@@ -110,7 +114,10 @@ class ExpressionReader(CallReader):
         for operand in node.values:
             tested = self.read_test(operand)
             operands.append(tested)
-            self.guard = self.guard.only_if(tested.holds if is_and else tested.fails)
+            if is_and:
+                self.guard = self.guard.only_if(tested.holds)
+            else:
+                self.guard = self.guard.only_if(tested.fails)
         self.guard = outer_guard
         kinds, holds, fails = zip(*operands, strict=True)
         if is_and:
@@ -126,7 +133,9 @@ class ExpressionReader(CallReader):
         self.value(node.slice)
         if is_version(base):
             return VERSION
-        return Item(base) if isinstance(base, LibraryValue) else None
+        if isinstance(base, LibraryValue):
+            return Item(base)
+        return None
 
     def _read_binary_operation(self, node: ast.BinOp) -> Value:
         left = self.value(node.left)
@@ -146,7 +155,9 @@ class ExpressionReader(CallReader):
         literal = operand.value if isinstance(operand, Constant) else None
         if isinstance(node.op, ast.USub) and isinstance(literal, (int, float)):
             return Constant(-literal)
-        return VERSION if tells_versions(operand) else None
+        if tells_versions(operand):
+            return VERSION
+        return None
 
     def _read_f_string(self, node: ast.JoinedStr) -> Value:
         pieces = [self.value(piece) for piece in node.values]
@@ -154,7 +165,9 @@ class ExpressionReader(CallReader):
             return None
         if any(map(is_version, pieces)):
             return VERSION
-        return pieces[0] if len(pieces) == 1 else text_ending_in(pieces[-1], "text")
+        if len(pieces) == 1:
+            return pieces[0]
+        return text_ending_in(pieces[-1], "text")
 
     def _read_sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
         items = [self.value(element) for element in node.elts]
@@ -164,14 +177,21 @@ class ExpressionReader(CallReader):
         return KnownCollection(type(node).__name__.lower(), items, exact=exact)
 
     def _read_dict(self, node: ast.Dict) -> Value:
-        # The key of `**other` is None.
-        keys = [self.value(key) if key else None for key in node.keys]
-        items = [self.value(item) for item in node.values]
+        keys: list[Value] = []
+        for key in node.keys:
+            if key is None:
+                # This entry is a `**mapping`.
+                keys.append(None)
+            else:
+                keys.append(self.value(key))
+        items = [self.value(value_node) for value_node in node.values]
         return KnownCollection("dict", items, keys, exact=None not in node.keys)
 
     def _read_and_or(self, node: ast.BoolOp) -> Value:
         kind = self._read_operands(node).kind
-        return VERSION if kind == CheckKind.VERSION else self.measured(node, kind)
+        if kind == CheckKind.VERSION:
+            return VERSION
+        return self.measured(node, kind)
 
     def _read_conditional(self, node: ast.IfExp) -> Value:
         outer_guard = self.guard
@@ -190,9 +210,8 @@ class ExpressionReader(CallReader):
         self.read_all([*node.args.defaults, *filter(None, node.args.kw_defaults)])
         outer_names = self.scope.names
         unmeasurable = self._unmeasurable
-        self.scope.names = outer_names | dict.fromkeys(
-            parameter.arg for parameter in parameters_of(node.args)
-        )
+        parameter_names = [parameter.arg for parameter in parameters_of(node.args)]
+        self.scope.names = outer_names | dict.fromkeys(parameter_names)
         self.value(node.body)
         self.scope.names = outer_names
         self._unmeasurable = unmeasurable

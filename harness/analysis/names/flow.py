@@ -124,7 +124,9 @@ class FlowReader(ExpressionReader):
                 some_have_left = True
         self.guard = outer_guard
         self.sets_flags = was_setting_flags
-        self.still_running = all_of(was_running, any_of(*going_on)) if some_have_left else was_running
+        self.still_running = was_running
+        if some_have_left:
+            self.still_running = all_of(was_running, any_of(*going_on))
         if names_at_the_ends:
             self.scope.names = merged(names_at_the_ends)
         return _common_ending(endings)
@@ -160,7 +162,15 @@ class FlowReader(ExpressionReader):
         if not error or self.owner is not self.module or self.still_running is not ALWAYS:
             return
         if node in self.unit.parsed.tree.body:
-            demand = Demand(is_met, is_unmet, error, self.unit, node.lineno, node.test, self.module)
+            demand = Demand(
+                is_met=is_met,
+                is_unmet=is_unmet,
+                error=error,
+                unit=self.unit,
+                line=node.lineno,
+                test=node.test,
+                module=self.module,
+            )
             self.codebase.demands.append(demand)
 
     def read_loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
@@ -171,7 +181,10 @@ class FlowReader(ExpressionReader):
             self.guard = outer_guard.only_if(self.read_test(node.test).holds)
         else:
             source = self.value(node.iter)
-            self.store(node.target, VERSION if is_version(source) else None)
+            if is_version(source):
+                self.store(node.target, VERSION)
+            else:
+                self.store(node.target, None)
         names_before = dict(self.scope.names)
         self.read_block(node.body)
         self.guard = outer_guard
@@ -220,7 +233,10 @@ class FlowReader(ExpressionReader):
         self.sets_flags = was_setting_flags or bool(statement.fallbacks)
         body = _TriedBody()
         for position, inner in enumerate(node.body):
-            body.attempts.append(self.check_writer().attempt(inner) if statement.fallbacks else None)
+            attempt = None
+            if statement.fallbacks:
+                attempt = self.check_writer().attempt(inner)
+            body.attempts.append(attempt)
             body.ending = self.read_block([inner])
             if body.ending:
                 self.skip_dead_code(node.body[position + 1 :])
@@ -264,19 +280,18 @@ class FlowReader(ExpressionReader):
             conditions[position] = self.outcomes_of(f"{handler_taken} == {position}", CheckKind.VERSION).holds
         if not any(handler.goes_on for handler in fallbacks):
             return _TryConditions(ALWAYS, conditions)
-        return _TryConditions(
-            self.outcomes_of(f"{handler_taken} is None", CheckKind.VERSION).holds, conditions
-        )
+        succeeds = self.outcomes_of(f"{handler_taken} is None", CheckKind.VERSION).holds
+        return _TryConditions(succeeds, conditions)
 
     def read_with(self, node: ast.With | ast.AsyncWith) -> Exit:
-        for item in node.items:
-            manager = self.value(item.context_expr)
-            if not item.optional_vars:
+        for with_item in node.items:
+            manager = self.value(with_item.context_expr)
+            if not with_item.optional_vars:
                 continue
             if isinstance(manager, LibraryValue) and isinstance(node, ast.With):
-                self.store(item.optional_vars, Call(manager.attribute("__enter__"), Arguments([], {})))
+                self.store(with_item.optional_vars, Call(manager.attribute("__enter__"), Arguments([], {})))
             else:
-                self.store(item.optional_vars, None)
+                self.store(with_item.optional_vars, None)
         block = guards.suppressing_block(node, self.unit)
         if block is None:
             return self.read_block(node.body)
@@ -291,8 +306,11 @@ class FlowReader(ExpressionReader):
 
     def read_match(self, node: ast.Match) -> Exit:
         is_about_versions = is_version(self.value(node.subject))
-        subject = self.check_writer().expression(node.subject) if is_about_versions else None
-        captured_value = VERSION if is_about_versions else None
+        subject = None
+        captured_value = None
+        if is_about_versions:
+            subject = self.check_writer().expression(node.subject)
+            captured_value = VERSION
         names = dict(self.scope.names)
         if isinstance(node.subject, ast.Name):
             # The patterns may tell its classes apart.
@@ -300,8 +318,13 @@ class FlowReader(ExpressionReader):
         branches = []
         no_match_yet = ALWAYS
         for case in node.cases:
-            tested = self._read_pattern(subject, case.pattern) if is_about_versions else Tested()
-            body: list[ast.stmt] = [ast.If(case.guard, case.body, [])] if case.guard else case.body
+            if is_about_versions:
+                tested = self._read_pattern(subject, case.pattern)
+            else:
+                tested = Tested()
+            body = case.body
+            if case.guard:
+                body = [ast.If(case.guard, case.body, [])]
             names_in_the_case = names | dict.fromkeys(_captured_names(case.pattern), captured_value)
             branches.append(Branch(all_of(no_match_yet, tested.holds), names_in_the_case, body))
             if not case.guard:
@@ -331,8 +354,9 @@ def _conditions_without_asking(
     conditions = [ALWAYS] * len(handlers)
     for position in fallbacks:
         conditions[position] = _condition_of_a_fallback(handlers[position], statement, body)
-    goes_on = any(handlers[position].goes_on for position in fallbacks)
-    return _TryConditions(UNSURE_ATTEMPT if goes_on else ALWAYS, conditions)
+    if any(handlers[position].goes_on for position in fallbacks):
+        return _TryConditions(UNSURE_ATTEMPT, conditions)
+    return _TryConditions(ALWAYS, conditions)
 
 
 def _condition_of_a_fallback(handler: ExceptClause, statement: TryStatement, body: _TriedBody) -> Condition:
@@ -349,7 +373,9 @@ def _common_ending(endings: Sequence[Exit]) -> Exit:
     """Return how a statement ends whose branches end in these ways."""
     if None in endings:
         return None
-    return "leaves" if "leaves" in endings else "raises"
+    if "leaves" in endings:
+        return "leaves"
+    return "raises"
 
 
 def _captured_names(pattern: ast.pattern) -> list[str]:

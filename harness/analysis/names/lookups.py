@@ -80,12 +80,19 @@ class NameReader:
         """Give a name of the current scope a value."""
         scope = self.scope
         shared_slot = self.module.rebound.get(name)
-        # A function may assign to a shared name at any time, so its value is not known.
-        scope.names[name] = None if shared_slot and scope.parent is None else value
+        if shared_slot and scope.parent is None:
+            # A function may assign to a shared name at any time, so its value is not known.
+            scope.names[name] = None
+        else:
+            scope.names[name] = value
         if self.guard.condition is NEVER:
             return
-        scope.history.setdefault(name, []).append(None if shared_slot else value)
-        if shared_slot and (tells_versions(value) or is_flag(value)):
+        history = scope.history.setdefault(name, [])
+        if not shared_slot:
+            history.append(value)
+            return
+        history.append(None)
+        if tells_versions(value) or is_flag(value):
             self.codebase.store(shared_slot, 0, VERSION)
 
     def record_import_site(self, node: ast.AST) -> None:

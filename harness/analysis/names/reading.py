@@ -84,7 +84,9 @@ def read_uses(
         return _read_all(graph, installed, wanted, standard=standard)
 
     library_uses = read()
-    return on_a_deep_stack(read) if library_uses.too_deep else library_uses
+    if library_uses.too_deep:
+        return on_a_deep_stack(read)
+    return library_uses
 
 
 def steps_of_use(use: Use) -> list[LibraryValue]:
@@ -109,7 +111,10 @@ def _read_all(
             else:
                 _read_module(codebase, definition)
         except RecursionError:
-            unit = definition.unit if isinstance(definition, Function) else definition.units[0]
+            if isinstance(definition, Function):
+                unit = definition.unit
+            else:
+                unit = definition.units[0]
             too_deep.add(unit.path)
 
     codebase = Codebase(graph, installed, wanted, read_body, standard=standard)
@@ -262,7 +267,11 @@ def _result_of(function: Function, returned: Sequence[tuple[Condition, Value]]) 
         # It was read with the arguments of the calls so far, and the next one may have others.
         result = joined([value for _, value in returned])
         if isinstance(result, Measured):
-            return VERSION if result.is_version else None
+            if result.is_version:
+                return VERSION
+            return None
         if isinstance(result, Call):
             result.depends_on_its_caller = True
-    return VERSION if is_flag(result) else result
+    if is_flag(result):
+        return VERSION
+    return result

@@ -70,11 +70,15 @@ def kind_of(value: Value) -> CheckKind:
         return _kind_of_a_choice(value)
     if isinstance(value, Call):
         is_a_predicate = value.base.names and _PREDICATE.search(value.base.names[0])
-        return CheckKind.STATE if is_a_predicate else CheckKind.OTHER
+        if is_a_predicate:
+            return CheckKind.STATE
+        return CheckKind.OTHER
     if not value.names:
         return CheckKind.OTHER
     name = value.names[0].rpartition(".")[2]
-    return CheckKind.CONSTANT if name.isupper() or name.startswith("__") else CheckKind.STATE
+    if name.isupper() or name.startswith("__"):
+        return CheckKind.CONSTANT
+    return CheckKind.STATE
 
 
 def _kind_of_a_choice(choice: Either) -> CheckKind:
@@ -141,17 +145,22 @@ def spelled_choice(options: Sequence[tuple[Condition, Value]]) -> str | None:
     except ValueError:
         return None
     expression = f"_chosen({', '.join(parts)})"
-    return expression if len(expression) <= LONGEST_EXPRESSION else None
+    if len(expression) <= LONGEST_EXPRESSION:
+        return expression
+    return None
 
 
 def _spelled_option(value: Value) -> str:
-    return "None" if is_none(value) else spelled(value)
+    if is_none(value):
+        return "None"
+    return spelled(value)
 
 
 def _spelled_condition(condition: Condition) -> str:
     if isinstance(condition, CheckOutcome):
-        negation = "" if condition.holds else "not "
-        return f"({negation}({condition.check.expression}))"
+        if condition.holds:
+            return f"(({condition.check.expression}))"
+        return f"(not ({condition.check.expression}))"
     if isinstance(condition, OnPythons):
         return f"(_PYTHON in {sorted(condition.pythons)})"
     if isinstance(condition, Combined):
@@ -171,9 +180,9 @@ def _spelled_literal(value: object) -> str:
 
 
 def _spelled_collection(collection: KnownCollection) -> str:
-    items = [spelled(item) for item in collection.items]
+    items = [spelled(member) for member in collection.items]
     if collection.kind == "dict":
-        items = [f"({spelled(key)}, {item})" for key, item in zip(collection.keys, items, strict=True)]
+        items = [f"({spelled(key)}, {text})" for key, text in zip(collection.keys, items, strict=True)]
     return f"{collection.kind}([{', '.join(items)}])"
 
 

@@ -166,7 +166,9 @@ class StatementReader(FlowReader):
     def _read_augmented_assignment(self, node: ast.AugAssign) -> None:
         before = self.value(node.target)
         self.value(node.value)
-        after = KnownCollection(before.kind, exact=False) if isinstance(before, KnownCollection) else None
+        after = None
+        if isinstance(before, KnownCollection):
+            after = KnownCollection(before.kind, exact=False)
         self.store(node.target, after)
 
     def store(self, target: ast.expr, value: Value) -> None:
@@ -205,12 +207,18 @@ class StatementReader(FlowReader):
             return
         expression = None
         with contextlib.suppress(UnspellableError):
-            expression = value.expression if isinstance(value, Measured) else spelled(value)
+            if isinstance(value, Measured):
+                expression = value.expression
+            else:
+                expression = spelled(value)
         for position, target in enumerate(targets):
             # From a star on, the positions are not known.
             if isinstance(target, ast.Starred):
                 expression = None
-            self.store(target, part_of(expression, position) if expression else VERSION)
+            if expression:
+                self.store(target, part_of(expression, position))
+            else:
+                self.store(target, VERSION)
 
     def _read_delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -287,11 +295,15 @@ class StatementReader(FlowReader):
             keywords = [keyword.value for keyword in decorator.keywords]
             self.read_all([decorator.func, *other_arguments, *keywords])
             tested = self.read_test(test)
-            return tested.fails if name == "skipif" else tested.holds
+            if name == "skipif":
+                return tested.fails
+            return tested.holds
         value = self.value(decorator)
         if isinstance(value, SkipMark):
             return value.unless_skipped
-        return UNSURE if is_version(value) else ALWAYS
+        if is_version(value):
+            return UNSURE
+        return ALWAYS
 
     def _read_annotation(self, node: ast.expr, *, is_evaluated: bool) -> Value:
         """Return an instance of what an annotation names, and record its uses where Python evaluates it."""
@@ -313,13 +325,17 @@ class StatementReader(FlowReader):
                 return Constant(None)
             case ast.Constant(str(text)):
                 body = parse_code(text.strip()).tree.body
-                return self.instance_of(body[0].value) if body and isinstance(body[0], ast.Expr) else None
+                if body and isinstance(body[0], ast.Expr):
+                    return self.instance_of(body[0].value)
+                return None
             case ast.BinOp(left, ast.BitOr(), right):
                 return joined([self.instance_of(left), self.instance_of(right)])
             case ast.Tuple(parts) if parts:
                 return joined([self.instance_of(part) for part in parts])
-            case ast.Subscript(generic, inner):
-                return self.instance_of(inner if last_name(generic) in ("Optional", "Union") else generic)
+            case ast.Subscript(generic, inner) if last_name(generic) in ("Optional", "Union"):
+                return self.instance_of(inner)
+            case ast.Subscript(generic):
+                return self.instance_of(generic)
         named = self.unrecorded_value(node)
         if isinstance(named, Class):
             return named.instance
@@ -350,7 +366,9 @@ class StatementReader(FlowReader):
             self.store(vars(node)["name"], None)
         else:
             self.read_children(node)
-        return "raises" if isinstance(node, ast.Raise) else None
+        if isinstance(node, ast.Raise):
+            return "raises"
+        return None
 
 
 def _adds_no_attributes(base: Value) -> bool:

@@ -253,7 +253,9 @@ def joined(values: Iterable[Value]) -> Value:
         return VERSION
     if len(usable) == 1:
         # As an argument, a constant may still be None.
-        return None if isinstance(usable[0], Constant) else usable[0]
+        if isinstance(usable[0], Constant):
+            return None
+        return usable[0]
     return _joined_collections(usable)
 
 

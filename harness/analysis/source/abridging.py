@@ -60,12 +60,12 @@ def _scanner() -> re.Pattern[str]:
     """Return the pattern of the data. It also matches other texts and comments, so as to pass over them."""
     literal = _literal(DEEPEST_DATA)
     long_run = f"{{{LONG_RUN},}}"
-    item = rf"{_GAP}{literal}{_GAP},"
+    element = rf"{_GAP}{literal}{_GAP},"
     entry = rf"{_GAP}{literal}{_GAP}:{_GAP}{literal}{_GAP},"
     assignment = rf"\w++(?:\[{literal}\])? *= *{literal}[ \t]*(?:{_COMMENT})?(?=\n)"
     further_assignments = _repeated(rf"\n++(?P=indentation){assignment}", long_run)
     alternatives = [
-        rf"[\[({{,](?:(?P<items>{_repeated(item, long_run)})|(?P<entries>{_repeated(entry, long_run)}))",
+        rf"[\[({{,](?:(?P<items>{_repeated(element, long_run)})|(?P<entries>{_repeated(entry, long_run)}))",
         rf"\n(?P<indentation>[ \t]*+){assignment}(?P<further_assignments>{further_assignments})",
         rf"(?P<texts>(?<!\w){_TEXT}{_repeated(_GAP + _TEXT)})",
         _QUOTED,
@@ -91,7 +91,9 @@ def abridged(text: str) -> str:
         copied_up_to = end
     shorter = "".join([*pieces, text[copied_up_to:]])
     is_mostly_data = len(shorter) < len(text) / 2
-    return shorter if is_mostly_data or len(text) > VERY_LARGE else text
+    if is_mostly_data or len(text) > VERY_LARGE:
+        return shorter
+    return text
 
 
 def _stand_in(kind: str, line_ends: int) -> str:
@@ -104,7 +106,9 @@ def _stand_in(kind: str, line_ends: int) -> str:
         return lines
     star = "*...," if kind == "items" else "**...,"
     # The line before the data may be quoted in a report, so it stays as it is.
-    return lines.replace("#\n", f"\n{star}", 1) if lines else star
+    if lines:
+        return lines.replace("#\n", f"\n{star}", 1)
+    return star
 
 
 def has_too_much_code(text: str) -> bool:

@@ -67,7 +67,9 @@ def last_name(node: ast.expr) -> str:
     """Return the last part of a dotted name, or of the name that is called."""
     if isinstance(node, ast.Call):
         node = node.func
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return getattr(node, "id", "")
 
 
 def code_cells(notebook: str, tag: str | None = None) -> dict[int, str]:
@@ -136,7 +138,7 @@ def cell_as_python(cell: str) -> CellAsPython:
 
 
 def python_to_read(cell: str) -> CellAsPython:
-    """Return what `python_of` does, but of a cell that writes a Python file, that file's code."""
+    """Return what `cell_as_python` does, but of a cell that writes a Python file, that file's code."""
     return cell_as_python(_MAGIC_THAT_WRITES_PYTHON.sub("", cell))
 
 

@@ -96,7 +96,9 @@ class Unit:
         shift = 0 if self.cell is None else self._column_shifts.get(line)
         if start is None or shift is None:
             return self.location(line)
-        return self.location(line, start + shift, None if end is None else end + shift)
+        if end is None:
+            return self.location(line, start + shift)
+        return self.location(line, start + shift, end + shift)
 
     def quoted(self, location: Location) -> "LineOfCode":
         """Return a location in this unit together with its line of code."""
@@ -173,13 +175,17 @@ class Source:
 
 
 def _from_folder(path: Path, folder: Path | None) -> PurePath:
-    return path.relative_to(folder) if folder and path.is_relative_to(folder) else path
+    if folder and path.is_relative_to(folder):
+        return path.relative_to(folder)
+    return path
 
 
 def _columns_on(line: int, node: ast.AST) -> tuple[int | None, int | None]:
     """Return the columns at which a node starts and ends on this line. Each is None if it is not known."""
+    end = None
     # Python 3.7 does not say where a node ends.
-    end = getattr(node, "end_col_offset", None) if getattr(node, "end_lineno", None) == line else None
+    if getattr(node, "end_lineno", None) == line:
+        end = getattr(node, "end_col_offset", None)
     if getattr(node, "lineno", None) == line:
         return getattr(node, "col_offset", None), end
     # A chain of methods that takes several lines is reported at its last name.
@@ -224,8 +230,10 @@ def read_source(root: Path, left_out: Collection[Path], here: Path | None = None
         unread.append((path, getattr(failure, "strerror", None) or str(failure)))
 
     for path, is_ignored in files_below(root, left_out, note_unread):
-        if path.suffix in MODEL_SUFFIXES or path.name == "saved_model.pb" or _is_an_estimator(path):
-            models.append(path.parent if path.suffix == ".pb" else path)
+        if path.name == "saved_model.pb":
+            models.append(path.parent)
+        elif path.suffix in MODEL_SUFFIXES or _is_an_estimator(path):
+            models.append(path)
         elif not is_ignored:
             try:
                 units += [replace(unit, here=here) for unit in _read_units(path)]
@@ -301,7 +309,8 @@ def _is_an_estimator(path: Path) -> bool:
 
 def _has_shebang(path: Path) -> bool:
     """Return whether a file starts with a line that runs Python. One with a suffix must be executable."""
-    if not os.access(path, os.X_OK if path.suffix else os.R_OK):
+    permission = os.X_OK if path.suffix else os.R_OK
+    if not os.access(path, permission):
         return False
     with path.open("rb") as file:
         return bool(_SHEBANG.match(file.read(200)))

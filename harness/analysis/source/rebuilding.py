@@ -20,8 +20,10 @@ def rebuilt(flat: Sequence[tuple[str, str, Mapping[str, Any]]]) -> ast.Module:
     def restored(value: Any) -> Any:
         """Return a field's value, in which a tuple stands for the node at that position."""
         if isinstance(value, list):
-            return [restored(item) for item in value]
-        return nodes[value[0]] if isinstance(value, tuple) else value
+            return [restored(element) for element in value]
+        if isinstance(value, tuple):
+            return nodes[value[0]]
+        return value
 
     for node, (_, _, fields) in zip(nodes, flat, strict=True):
         defaults: dict[str, Any] = {name: [] for name in _NEWER_LIST_FIELDS if name in node._fields}

@@ -18,7 +18,7 @@ MOST_SUSPECTS = 3
 
 @dataclass(frozen=True)
 class Blame:
-    """The moves that a cause is laid to. Unless that is `proved`, they are only the likeliest."""
+    """The version changes that a cause is blamed on. Unless `proved`, they are only the likeliest."""
 
     moves: Sequence[Move] = ()
     proved: bool = False
@@ -27,7 +27,7 @@ class Blame:
 
 
 def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
-    """Return the blame for a cause. One that the team accepts is worth no trial."""
+    """Return the blame for a cause. No trial is run for a cause that the team accepts."""
     moves = suspects.moves
     declared = sorted(trials.pair.old.required.roots)
     ranked = [name for name in dict.fromkeys([*suspects.likely(group), *declared, *moves]) if name in moves]
@@ -50,7 +50,7 @@ def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
 def _newer_release_that_mends(
     group: FindingGroup, culprits: Sequence[str], suspects: Suspects, trials: Trials
 ) -> Need | None:
-    """Try the newest release of a library that stayed behind, which may not suit the culprits."""
+    """Return the newest release of a library that stayed behind, if upgrading it too mends the cause."""
     new = trials.pair.new
     versions = new.versions
     declared = [name for name in suspects.involved(group) if name in new.required.roots and name in versions]

@@ -67,10 +67,11 @@ def groups_of(
     patterns = [accepting_pattern(finding.kind, finding.name, accepted) for finding in findings]
     traits: list[list[Hashable]] = []
     for finding, bug, pattern in zip(findings, bugs, patterns, strict=True):
-        own: list[Hashable] = list(_traits(finding))
+        own_traits: list[Hashable] = list(_traits(finding))
         if bug:
-            own.append(("known bug", bug.name))
-        traits.append([(trait, pattern is None) for trait in own])
+            own_traits.append(("known bug", bug.name))
+        is_accepted = pattern is not None
+        traits.append([(trait, is_accepted) for trait in own_traits])
 
     groups = []
     for indexes in _linked(traits):
@@ -92,9 +93,10 @@ def _linked(traits: Sequence[Sequence[Hashable]]) -> list[list[int]]:
         return index
 
     first_with: dict[Hashable, int] = {}
-    for index, own in enumerate(traits):
-        for trait in own:
-            earlier, later = sorted([leader_of(index), leader_of(first_with.setdefault(trait, index))])
+    for index, own_traits in enumerate(traits):
+        for trait in own_traits:
+            first = first_with.setdefault(trait, index)
+            earlier, later = sorted([leader_of(index), leader_of(first)])
             leaders[later] = earlier
     members: dict[int, list[int]] = {}
     for index in range(len(traits)):
@@ -103,7 +105,7 @@ def _linked(traits: Sequence[Sequence[Hashable]]) -> list[list[int]]:
 
 
 def _traits(finding: Finding) -> Iterator[Hashable]:
-    """Yield what shows that another finding with the same has the same cause."""
+    """Yield a finding's traits. Two findings that share a trait have the same cause."""
     error = finding.error
     # One line may import several names, each of which is missing for a reason of its own.
     if error.missing:
@@ -112,7 +114,10 @@ def _traits(finding: Finding) -> Iterator[Hashable]:
     if error.says_why:
         yield "error", _ADDRESS_OR_PATH.sub("", error.text).removesuffix("...")[:COMPARED_LENGTH]
     if not finding.kind.is_known_bug:
-        failing = finding.locations if finding.kind.fails_at_each_location else finding.locations[:1]
+        if finding.kind.fails_at_each_location:
+            failing = finding.locations
+        else:
+            failing = finding.locations[:1]
         for location in failing:
             yield "line", error.sort, location.whole_line()
 
@@ -123,10 +128,13 @@ def _known_bugs(findings: Sequence[Finding], cases: Sequence[Case]) -> list[Case
     by_error = {
         error: _case_with_signature(error, cases) for error in {finding.error for finding in findings}
     }
-    return [
-        by_name.get(finding.name) if finding.after == "reproduced" else by_error[finding.error]
-        for finding in findings
-    ]
+    bugs = []
+    for finding in findings:
+        if finding.after == "reproduced":
+            bugs.append(by_name.get(finding.name))
+        else:
+            bugs.append(by_error[finding.error])
+    return bugs
 
 
 def _case_with_signature(error: Error, cases: Sequence[Case]) -> Case | None:

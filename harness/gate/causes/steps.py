@@ -16,7 +16,9 @@ def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for:
     """Return the steps, the best first. `asked_for` are the packages that --upgrade names."""
     steps = [finding.replacement for finding in group.findings if finding.replacement]
     for finding in group.findings:
-        for workaround in finding.known_bug.workarounds if finding.known_bug else ():
+        if not finding.known_bug:
+            continue
+        for workaround in finding.known_bug.workarounds:
             if workaround.proved:
                 steps.append(f"Use the workaround {workaround.name}: {workaround.summary}")
     if newer := blame.mended_by:
@@ -29,6 +31,7 @@ def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for:
 
 
 def _holding_back(blame: Blame, settings: Settings, asked_for: Sequence[str]) -> str | None:
+    """Return the step that keeps the blamed packages at their old versions, if the blame is proved."""
     moves = [move for move in blame.moves if move.before]
     if not moves or not blame.proved:
         return None

@@ -40,7 +40,7 @@ class Suspects:
         return []
 
     def owner(self, group: FindingGroup) -> str | None:
-        """Return the package that itself refuses what the team's own line asks of it, and blames no other."""
+        """Return the changed package that refuses the team's own line, if the error names no other."""
         name = _name_asked_for(group)
         if name is None:
             return None
@@ -53,7 +53,9 @@ class Suspects:
         if len(owners) != 1 or not named <= owners or (group.missing and not named):
             return None
         (owner,) = owners
-        return owner if owner in self.moves and owner in self.comparison.new.versions else None
+        if owner in self.moves and owner in self.comparison.new.versions:
+            return owner
+        return None
 
     def likely(self, group: FindingGroup) -> list[str]:
         """Return the packages that moved and that the error names or the team calls, the likeliest first."""
@@ -64,8 +66,10 @@ class Suspects:
 
     def mentioned(self, group: FindingGroup) -> list[str]:
         """Return the packages of its known bug, and those that are involved in its error."""
-        conditions = group.case.affected if group.case else ()
-        return [clause.name for condition in conditions for clause in condition] + self.involved(group)
+        affected = []
+        if group.case:
+            affected = [clause.name for condition in group.case.affected for clause in condition]
+        return affected + self.involved(group)
 
     def involved(self, group: FindingGroup) -> list[str]:
         """Return the packages that the team's line asks for, then those of its tracebacks and its message."""
@@ -82,7 +86,7 @@ class Suspects:
     def _owners(self, name: str) -> set[str]:
         """Return the packages that have a dotted name.
 
-        Where `tensorflow.keras` has become Keras, that one.
+        An alias is tried first: where `tensorflow.keras` stands for Keras, the owner is Keras.
         """
         aliases = self.comparison.session.facts.api.aliases
         for spelling in (with_alias_replaced(name, aliases), name):
@@ -119,5 +123,7 @@ def _name_asked_for(group: FindingGroup) -> str | None:
     ]
     if imported := [name for name in names if name.is_imported]:
         # Any other failure of an import may come from deep inside another package.
-        return imported[0].name if group.missing else None
+        if group.missing:
+            return imported[0].name
+        return None
     return names[0].name if names else None

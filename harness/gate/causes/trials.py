@@ -65,7 +65,10 @@ class Trials:
             if time.monotonic() > self.deadline:
                 raise OutOfTime
             names = {
-                finding.name for other in self.groups for finding in other.quickest() if finding.kind == kind
+                finding.name
+                for any_group in self.groups
+                for finding in any_group.quickest()
+                if finding.kind == kind
             }
             self._passing[key] = try_candidate(self.gate, side, Wanted(kind.name, names)).passing(names)
         return any(finding.name in self._passing[key] for finding in findings)

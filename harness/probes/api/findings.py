@@ -32,7 +32,9 @@ Answers = tuple[Answer, Answer]
 
 def _count_lines(findings: Sequence[FindingRecord]) -> str:
     places = {place for finding in findings for place in finding.used_at}
-    return f"{counted(len(places), 'line')} of your code" if places else "your calls into libraries"
+    if places:
+        return f"{counted(len(places), 'line')} of your code"
+    return "your calls into libraries"
 
 
 API = Kind(
@@ -85,7 +87,9 @@ class _Draft:
     def state_after(self, category: Category) -> str:
         if category == "deprecated":
             return "warns"
-        return "unsure" if self.possible == ABSORBED else "failed"
+        if self.possible == ABSORBED:
+            return "unsure"
+        return "failed"
 
 
 @dataclass
@@ -105,9 +109,11 @@ class UseJudge:
 
     def judge(self, use: Use, programs: Iterable[Callable[[LibraryValue], Answers]]) -> None:
         """Judge a use. Each of `programs` gives the answers under the variables of a program that runs it."""
-        self._counts[min(self._judge_in_one_program(use, answers_to) for answers_to in programs)] += 1
+        least_checked = min(self._judge_in_one_program(use, answers_to) for answers_to in programs)
+        self._counts[least_checked] += 1
 
     def counts(self, untyped: int) -> UseCounts:
+        """Return how many of the judged uses were checked. `untyped` calls could not be judged at all."""
         guarded = self._counts[_Checked.GUARDED]
         return UseCounts(
             checked=self._counts[_Checked.FULLY],
@@ -117,6 +123,7 @@ class UseJudge:
         )
 
     def findings(self, masked: Callable[[str], str], log: str | None) -> list[Finding]:
+        """Return the findings of all uses that were judged, with secrets `masked` in their texts."""
         findings = []
         for (category, name), draft in self._drafts.items():
             reason = masked(draft.reason())
@@ -124,14 +131,14 @@ class UseJudge:
             if len(draft.messages) > 1:
                 error = replace(error, text=without_cache_paths(reason))
             finding = Finding(
-                API,
-                name,
-                category,
-                "passed",
-                draft.state_after(category),
-                reason,
-                error,
-                list(draft.locations),
+                kind=API,
+                name=name,
+                category=category,
+                before="passed",
+                after=draft.state_after(category),
+                reason=reason,
+                error=error,
+                locations=list(draft.locations),
                 library_name=LibraryName(name, is_imported=False),
                 replacement=masked(" ".join(draft.replacements)) or None,
                 possible=draft.possible,
@@ -163,7 +170,7 @@ class UseJudge:
         )
         if protection == "guarded" or is_patched:
             return _Checked.GUARDED
-        hints = hints_about(step.value, step.old, step.new, [other.old for other in steps])
+        hints = hints_about(step.value, step.old, step.new, [any_step.old for any_step in steps])
         possible = None if protection == "none" else SWALLOWED
         self._note("introduced", use, step.old.name or step.new.name, step.new.said, hints, possible)
         return _Checked.FULLY
@@ -181,10 +188,11 @@ class UseJudge:
             self._note("deprecated", use, first.old.name or first.new.name, warning, [warning], None)
         if absorbed:
             message = f"It no longer has a parameter {absorbed[0]!r}."
-            self._note(
-                "introduced", use, old.name, message, [old.keyword_hints.get(absorbed[0], "")], ABSORBED
-            )
-        return _Checked.FULLY if new.state == "passed" and not new.absorbed else _Checked.UNRESOLVED
+            hint = old.keyword_hints.get(absorbed[0], "")
+            self._note("introduced", use, old.name, message, [hint], ABSORBED)
+        if new.state == "passed" and not new.absorbed:
+            return _Checked.FULLY
+        return _Checked.UNRESOLVED
 
     def _note(
         self,
@@ -195,6 +203,7 @@ class UseJudge:
         hints: Sequence[str],
         possible: str | None,
     ) -> None:
+        """Add a use to the draft of this name's finding. With `possible`, it blocks only if strict."""
         if possible and not self.strict:
             category = "unrelated"
         draft = self._drafts.setdefault((category, name), _Draft(possible))

@@ -25,6 +25,8 @@ SUBJECT = "uses of libraries"
 
 
 class Api(Probe):
+    """Finds the names and arguments in the team's code that the new side's libraries refuse."""
+
     kind = API
     subject = "your calls into libraries"
 
@@ -137,9 +139,21 @@ def _paired(
 
 
 def _unanswered(subject: str, finished: Finished, *, on_the_old_side: bool) -> Finding:
+    """Return the finding for a process that ended without answers."""
     failure = finished.failure()
-    before = "error" if on_the_old_side else "passed"
-    reason = f"on the old side: {failure.reason}" if on_the_old_side else failure.reason
+    if on_the_old_side:
+        before = "error"
+        reason = f"on the old side: {failure.reason}"
+    else:
+        before = "passed"
+        reason = failure.reason
     return Finding(
-        API, subject, "unknown", before, "error", reason, failure.error or NO_ERROR, log=finished.log
+        kind=API,
+        name=subject,
+        category="unknown",
+        before=before,
+        after="error",
+        reason=reason,
+        error=failure.error or NO_ERROR,
+        log=finished.log,
     )

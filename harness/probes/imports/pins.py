@@ -48,8 +48,13 @@ class Pins(Probe):
         return Evaluation(findings)
 
 
-def _confirmed_finding(comparison: Comparison, pin: Pin, first: Mapping[str, Observation]) -> Finding | None:
-    """Return the finding, if the package imported before and a module of it fails by itself now."""
+def _confirmed_finding(
+    comparison: Comparison, pin: Pin, together: Mapping[str, Observation]
+) -> Finding | None:
+    """Return the finding, if the package imported before and a module of it fails by itself now.
+
+    `together` is how its modules fared in the process that imported all pins.
+    """
     old_side = comparison.prepared(comparison.old)
     new_side = comparison.prepared(comparison.new).again()
     worked = [
@@ -61,16 +66,19 @@ def _confirmed_finding(comparison: Comparison, pin: Pin, first: Mapping[str, Obs
         return None
     still_there = [module for module in worked if module in pin.after]
     # Beside a module that is still there, a new one is nothing that the team could have loaded.
-    suspects = [module for module in still_there or first if first[module].state != "passed"]
+    suspects = [module for module in still_there or together if together[module].state != "passed"]
     alone = {module: _import_alone(comparison, new_side, module) for module in suspects}
     failing = [module for module in suspects if alone[module].state != "passed"]
-    others_import = len(failing) < len(first)
+    others_import = len(failing) < len(together)
     # The parts of a namespace are like a package's submodules, which may each need something more.
     if not failing or (others_import and all("." in module for module in failing)):
         return None
     module = failing[0]
     failure = alone[module]
-    before = _import_alone(comparison, old_side, module if still_there else worked[0])
+    old_module = worked[0]
+    if still_there:
+        old_module = module
+    before = _import_alone(comparison, old_side, old_module)
     doubt = failure.doubt or pin.doubt or withheld_by_the_gate(failure.reason, has_network=False)
     if others_import and not doubt:
         doubt = f"other modules of {pin.name} import, so --accept this if nothing loads this one"
@@ -82,19 +90,23 @@ def _finding(module: str, before: Observation, after: Observation, doubt: str) -
     explaining = after
     if before.state == "error":
         explaining = replace(before, reason=f"on the old side: {before.reason}")
-    is_sure = not doubt and explaining.state != "error"
-    return Finding(
-        IMPORT,
-        module,
-        "introduced" if is_sure else "unknown",
-        before.state,
-        after.state,
-        reason=f"{doubt} ({explaining.reason})" if doubt else explaining.reason,
+    finding = Finding(
+        kind=IMPORT,
+        name=module,
+        category="unknown",
+        before=before.state,
+        after=after.state,
+        reason=explaining.reason,
         error=explaining.error or NO_ERROR,
         library_name=LibraryName(module, is_imported=True),
         log=explaining.log,
-        bisection=[f"--import={module}"] if is_sure else [],
+        bisection=[],
     )
+    if doubt:
+        return replace(finding, reason=f"{doubt} ({explaining.reason})")
+    if explaining.state == "error":
+        return finding
+    return replace(finding, category="introduced", bisection=[f"--import={module}"])
 
 
 def _in_the_dependency_file(comparison: Comparison, pin: Pin) -> list[Location]:
@@ -122,7 +134,9 @@ def _import(comparison: Comparison, side: PreparedSide, modules: Sequence[str]) 
         graph = comparison.code.import_graph
         variables = undisputed_variables(graph, graph.files, side.session.facts.api)
         settings = [SetVariable(name, value) for name, value in sorted(variables.items())]
-        return ImportRuns(side, [(*settings, *map(Import, modules))] if modules else [])
+        if not modules:
+            return ImportRuns(side, [])
+        return ImportRuns(side, [(*settings, *map(Import, modules))])
 
     runs: ImportRuns = side.results.get(("pins", *modules), run)
     return runs

@@ -111,9 +111,8 @@ class NamedImport(Imports):
     name: str = ""
 
     def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
-        if not any(
-            str(use.imported) == self.name for program in every_program for use in imports_of(program)
-        ):
+        imported_names = (str(use.imported) for program in every_program for use in imports_of(program))
+        if self.name not in imported_names:
             return {0: _alone(self.name)}
         leading_to_it = {}
         for number, program in reached.items():

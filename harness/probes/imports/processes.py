@@ -17,7 +17,12 @@ def exact_process(program: Program) -> Process:
 
     It leaves out the standard library, whose order does not matter and would make every program differ.
     """
-    steps = (step.imported if isinstance(step, ImportUse) else step for step in program)
+    steps: list[Import | SetVariable] = []
+    for step in program:
+        if isinstance(step, ImportUse):
+            steps.append(step.imported)
+        else:
+            steps.append(step)
     return tuple(dict.fromkeys(step for step in steps if not _seems_standard(step)))
 
 
@@ -33,7 +38,10 @@ def first_processes(programs: Sequence[Program]) -> list[Process]:
     chosen: list[Process] = []
     for variables, processes in by_settings.items():
         screening: list[Process] = [(*variables, *imports) for imports in _screening_processes(processes)]
-        chosen += screening if len(screening) < len(processes) else processes
+        if len(screening) < len(processes):
+            chosen += screening
+        else:
+            chosen += processes
     all_imports = (step.imported for program in programs for step in program if isinstance(step, ImportUse))
     chosen.append(tuple(dict.fromkeys(filter(_seems_standard, all_imports))))
     return [process for process in chosen if process]

@@ -94,14 +94,18 @@ def _replayed(program: Program, result_of: Callable[[Import], ImportResult]) -> 
     outcomes: dict[Import, Observation] = {}
     for use in imports_of(program):
         result = result_of(use.imported)
+        locations = (use.location,) if use.location else ()
         outcome = replace(
             result.observation,
-            locations=(use.location,) if use.location else (),
+            locations=locations,
             address=str(use.imported),
             counts=not result.standard,
         )
         is_reached = all((attempt in failed_attempts) == failed for attempt, failed in use.after)
-        catcher = catching_block(use.inside, result.kinds) if result.failed else None
+        if result.failed:
+            catcher = catching_block(use.inside, result.kinds)
+        else:
+            catcher = None
         if is_reached and catcher and catcher.key:
             failed_attempts.add(catcher.key)
         if not is_reached or catcher:

@@ -116,17 +116,18 @@ def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> Impor
     message = answer.get("said", "")
     is_standard = answer.get("standard", False)
     reason = shortened(side.masked(message))
-    observation = Observation("failed", reason, log, printed_error(reason))
-    if not kinds:
-        observation = Observation("passed", reason, log)
+    if kinds:
+        observation = Observation("failed", reason, log=log, error=printed_error(reason))
+    else:
+        observation = Observation("passed", reason, log=log)
     if NOT_INSTALLED in kinds:
-        observation = Observation("gone", "it is not installed", log)
+        observation = Observation("gone", "it is not installed", log=log)
     elif kinds and (_REFUSED_BY_LANDLOCK in message or withheld_by_the_gate(message, has_network=True)):
         observation = replace(observation, doubt=REFUSED_WRITE, withheld=True)
     elif kinds and not is_standard:
         # Dead code that imports what is long gone fails in other words with each release.
         error = "ImportError" if "ImportError" in kinds else kinds[0]
-        observation = replace(observation, failure=Failure(error, "", ""))
+        observation = replace(observation, failure=Failure(kind=error, place="", words=""))
     elif is_standard and _NOT_COMPILED.search(message):
         observation = replace(observation, doubt="this machine's Python was built without it", withheld=True)
-    return ImportResult(observation, frozenset(kinds), is_standard)
+    return ImportResult(observation, kinds=frozenset(kinds), standard=is_standard)

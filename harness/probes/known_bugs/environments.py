@@ -34,8 +34,9 @@ class SidesAsStacks:
         return self._backend.gpus()
 
     def environment(self, cell: Cell) -> Environment | Skip:
+        """Return the environment in which a cell runs, or why it is skipped."""
         side = self.sides[cell.stack.name]
-        resolution = self._for_the_bug(cell.case, side)
+        resolution = self._resolution_for(cell.case, side)
         if isinstance(resolution, Skip):
             return resolution
         if cell.is_workaround:
@@ -49,11 +50,13 @@ class SidesAsStacks:
     def expected(self, cell: Cell) -> Expected | None:
         """Return what the case's header expects of a cell, or None where the case does not apply."""
         present = {**self._present(self.sides[cell.stack.name].resolution), RUNNER: cell.runner.name}
-        return None if first_unmet_clause_text(cell.case.applies, present) else expectation(cell, present)
+        if first_unmet_clause_text(cell.case.applies, present):
+            return None
+        return expectation(cell, present)
 
     def add_afresh(self, case: Case, new: Side) -> bool:
         """Give a new side additions of its own date, and return whether they differ from those it had."""
-        shared = self._for_the_bug(case, new)
+        shared = self._resolution_for(case, new)
         with contextlib.suppress(SetupError):
             own = with_added(
                 self._pair.pinner,
@@ -66,7 +69,8 @@ class SidesAsStacks:
                 self._with_own_additions[case.name, new.name] = own
         return (case.name, new.name) in self._with_own_additions
 
-    def _for_the_bug(self, case: Case, side: Side) -> Resolution | Skip:
+    def _resolution_for(self, case: Case, side: Side) -> Resolution | Skip:
+        """Return the side's packages with those that the case adds, or why the case does not apply."""
         key = (case.name, side.name)
         if key in self._with_own_additions:
             return self._with_own_additions[key]
@@ -90,7 +94,7 @@ class SidesAsStacks:
         if side is self._pair.old:
             return self._pair.new.versions
         with contextlib.suppress(SetupError):
-            old = self._for_the_bug(case, self._pair.old)
+            old = self._resolution_for(case, self._pair.old)
             if not isinstance(old, Skip):
                 return old.versions
         return self._pair.old.versions

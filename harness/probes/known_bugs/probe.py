@@ -99,10 +99,10 @@ def _team_code(comparison: Comparison) -> TeamCode:
         code.import_graph,
         code.library_uses,
         comparison.session.facts.api,
-        dict(comparison.new.env),
-        comparison.new.versions,
-        comparison.evidence.exercised.models,
-        comparison.new_branches(),
+        variables=dict(comparison.new.env),
+        installed=comparison.new.versions,
+        agreed=comparison.evidence.exercised.models,
+        branches=comparison.new_branches(),
     )
 
 
@@ -113,7 +113,16 @@ def _by_its_header(case: Case, comparison: Comparison) -> Evaluation:
     after = runs.expected(case, comparison.new)
     if after == "reproduced" and before != "reproduced":
         known_bug = KnownBug(case.title, case.source)
-        return Evaluation([Finding(CASE, case.name, "unrelated", UNRUN, UNRUN, NOT_RUN, known_bug=known_bug)])
+        finding = Finding(
+            kind=CASE,
+            name=case.name,
+            category="unrelated",
+            before=UNRUN,
+            after=UNRUN,
+            reason=NOT_RUN,
+            known_bug=known_bug,
+        )
+        return Evaluation([finding])
     if before or after:
         return Evaluation(not_met=[case.name])
     return Evaluation(not_applicable=[case.name])
@@ -149,17 +158,23 @@ def _finding(case: Case, category: Category, comparison: Comparison) -> Finding:
     added = {name: version for name, version in after.packages.items() if name not in new.versions}
     explaining = _explaining(before, after)
     message = "" if explaining.outcome == "clean" else explaining.reason
+    reason = message
+    if explaining is before:
+        reason = f"on the old side: {message}"
+    bisection = [case.name]
+    if after.outcome == "broken":
+        bisection.append("--broken")
     return Finding(
-        CASE,
-        case.name,
-        category,
-        before.outcome,
-        after.outcome,
-        reason=f"on the old side: {message}" if explaining is before else message,
+        kind=CASE,
+        name=case.name,
+        category=category,
+        before=before.outcome,
+        after=after.outcome,
+        reason=reason,
         error=printed_error(message),
         log=explaining.log,
         known_bug=KnownBug(case.title, case.source, workarounds, added),
-        bisection=[case.name, "--broken"] if after.outcome == "broken" else [case.name],
+        bisection=bisection,
     )
 
 
@@ -168,7 +183,9 @@ def _explaining(before: CellResult, after: CellResult) -> CellResult:
     if after.outcome == "skipped":
         return after
     is_fixed = after.outcome == "clean" and before.outcome in ("reproduced", "broken")
-    return before if is_fixed or before.outcome in ("error", "flaky") else after
+    if is_fixed or before.outcome in ("error", "flaky"):
+        return before
+    return after
 
 
 def _workaround(variant: Variant, result: CellResult, bug: CellResult) -> Workaround:
@@ -179,11 +196,14 @@ def _workaround(variant: Variant, result: CellResult, bug: CellResult) -> Workar
         reason = "exited 0, but beside it the script failed in another way than this bug"
     else:
         reason = f"{result.outcome}: {result.reason}"
+    package_moves = []
+    if result.packages:
+        package_moves = moves(bug.packages, result.packages)
     return Workaround(
         name=variant.name,
         summary=variant.summary,
         proved=proved,
         reason=reason,
-        moves=moves(bug.packages, result.packages) if result.packages else [],
+        moves=package_moves,
         env=dict(variant.env),
     )

@@ -45,11 +45,8 @@ class CaseRuns:
         """Run these cases on both sides, and on request the workarounds of those that come in."""
         self._stacks.sides[new.name] = new
         try:
-            self._run(
-                [case for case in cases if not self.result_of(case, new)],
-                new,
-                with_workarounds=with_workarounds,
-            )
+            pending = [case for case in cases if not self.result_of(case, new)]
+            self._run(pending, new, with_workarounds=with_workarounds)
         finally:
             self._save()
 
@@ -63,6 +60,7 @@ class CaseRuns:
         return cells[self._cell(case, self._old).key], cells[self._cell(case, new).key]
 
     def category(self, case: Case, new: Side) -> Category | None:
+        """Return the report's list for a case that has run, or None if it does not apply."""
         before, after = self.results(case, new)
         return case_category(before.outcome, after.outcome)
 

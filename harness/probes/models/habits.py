@@ -23,7 +23,7 @@ def loading_habits(source: Source) -> dict[str, object]:
 
 
 def training_habit(source: Source, model: Path) -> str | None:
-    """Return whether the team trains the model on `as loaded` or `compiled anew`, or None if it does not."""
+    """Return whether the team goes on to train the model `as loaded` or `compiled anew`, or else None."""
     texts: dict[Path, str] = {}
     for unit in source.units:
         texts[unit.path] = f"{texts.get(unit.path, '')}\n{unit.text}"
@@ -38,8 +38,12 @@ def training_habit(source: Source, model: Path) -> str | None:
                 continue
             use = re.compile(rf"(?m)^[^#\n]*?(?<![\w.]){re.escape(variable)}\.(compile|fit|train_on_batch)\(")
             methods = use.findall(text, loading.end())
-            if set(methods) - {"compile"}:
-                habits.add("compiled anew" if methods[0] == "compile" else "as loaded")
+            if set(methods) <= {"compile"}:
+                continue
+            if methods[0] == "compile":
+                habits.add("compiled anew")
+            else:
+                habits.add("as loaded")
     return min(habits, default=None)
 
 

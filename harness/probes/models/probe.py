@@ -55,9 +55,11 @@ class ModelSettings(Tolerances):
 
     def inputs_by_model(self) -> dict[str, str | None]:
         """Return each model with its file of inputs, if it has one."""
-        if len(self.inputs) > 1:
-            return dict(zip(self.model, self.inputs, strict=True))
-        return dict.fromkeys(self.model, self.inputs[0] if self.inputs else None)
+        if not self.inputs:
+            return dict.fromkeys(self.model)
+        if len(self.inputs) == 1:
+            return dict.fromkeys(self.model, self.inputs[0])
+        return dict(zip(self.model, self.inputs, strict=True))
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Models(ObservingProbe):
     def for_gate(cls, comparison: Comparison) -> Self | None:
         inputs = comparison.session.settings.of(ModelSettings).inputs_by_model()
         # Without --model, it still names the models that it could have compared.
-        return cls(inputs) if inputs or comparison.code.source.models else None
+        if inputs or comparison.code.source.models:
+            return cls(inputs)
+        return None
 
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         settings = side.session.settings.of(ModelSettings)
@@ -90,8 +94,12 @@ class Models(ObservingProbe):
             if Path(model).suffix in PICKLE_SUFFIXES and not side.session.backend.isolates():
                 observations[model] = Observation("error", _NOT_ISOLATED)
                 continue
-            before = old[model] if old else None
-            job = self._job(side, comparison, model, before.artifact if before else None)
+            before = None
+            reference = None
+            if old:
+                before = old[model]
+                reference = before.artifact
+            job = self._job(side, comparison, model, reference)
             observations[model] = _observation(side, model, side.execute(job, f"model {model}"), before)
         return observations
 
@@ -101,9 +109,9 @@ class Models(ObservingProbe):
         agreed = {(here / finding.name).resolve() for finding in evaluation.findings_in("unchanged")}
         named = {(here / model).resolve() for model in self.inputs}
         notes = list(evaluation.notes)
-        if others := [model for model in comparison.code.source.models if model.resolve() not in named]:
-            start = f"{counted(len(others), 'model')} in the project, not compared without --model"
-            notes.append(f"{start}: {format_paths(others)}")
+        if unnamed := [model for model in comparison.code.source.models if model.resolve() not in named]:
+            start = f"{counted(len(unnamed), 'model')} in the project, not compared without --model"
+            notes.append(f"{start}: {format_paths(unnamed)}")
         exercised = Exercised(functions=frozenset(loaders), models=frozenset(agreed))
         return replace(evaluation, notes=notes, exercised=exercised)
 
@@ -114,7 +122,7 @@ class Models(ObservingProbe):
         path = side.layout.here / model
         is_a_saved_model = path.is_dir() and path.suffix != ".keras"
         copy_name = "model" if is_a_saved_model else f"model{path.suffix}"
-        order = {
+        request = {
             "modules": settings.model_import,
             "rtol": settings.rtol,
             "atol": settings.atol,
@@ -129,10 +137,10 @@ class Models(ObservingProbe):
             files["inputs.npz"] = side.layout.here / own_inputs
         # A pickle imports the modules of its classes by itself.
         if not settings.model_import and path.suffix not in PICKLE_SUFFIXES:
-            return replace(side.job("models", guest.MODELS, json.dumps(order)), inputs=files)
+            return replace(side.job("models", guest.MODELS, json.dumps(request)), inputs=files)
         files["estimators.py"] = guest.ESTIMATORS
         files["models.py"] = guest.MODELS
-        return replace(side.job_in_folder("script", "models.py", json.dumps(order)), inputs=files)
+        return replace(side.job_in_folder("script", "models.py", json.dumps(request)), inputs=files)
 
 
 def _observation(side: PreparedSide, model: str, finished: Finished, old: Observation | None) -> Observation:
@@ -146,14 +154,17 @@ def _observation(side: PreparedSide, model: str, finished: Finished, old: Observ
     # Where the old side gave no answers, that it loads is still worth comparing.
     if old is None and failed_stage == "feed":
         doubt = f"on the old side: {message} {remedy}"
-        return Observation("passed", "it loads", finished.log, doubt=doubt, address=model)
+        return Observation("passed", "it loads", log=finished.log, doubt=doubt, address=model)
     if old and old.doubt and failed_stage != "load":
-        return Observation("passed", "it loads", finished.log, doubt=old.doubt, address=model)
+        return Observation("passed", "it loads", log=finished.log, doubt=old.doubt, address=model)
     if failed_stage is None:
         answers = finished.outputs / ANSWERS
         loader = verdict["loader"]
-        return Observation("passed", message, finished.log, artifact=answers, loader=loader, address=model)
-    error = (
-        Error(message, "differs", printed=message) if failed_stage == "compare" else printed_error(message)
-    )
-    return Observation("failed", f"{message} {remedy}".strip(), finished.log, error, hides=True)
+        return Observation(
+            "passed", message, log=finished.log, artifact=answers, loader=loader, address=model
+        )
+    if failed_stage == "compare":
+        error = Error(message, sort="differs", printed=message)
+    else:
+        error = printed_error(message)
+    return Observation("failed", f"{message} {remedy}".strip(), log=finished.log, error=error, hides=True)

@@ -102,9 +102,8 @@ def read_pytest_run(lines: Iterable[str]) -> PytestRun:
         # A crash may cut the last one off.
         if line.endswith("\n"):
             run.add(PytestEvent(**json.loads(line)))
-    run.results = {
-        event.name: event for event in sorted(run.results.values(), key=lambda event: event.position)
-    }
+    in_order = sorted(run.results.values(), key=lambda event: event.position)
+    run.results = {event.name: event for event in in_order}
     return run
 
 
@@ -118,7 +117,7 @@ def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable
     if event.outcome == "skipped":
         why = shortened(masked(event.text.removeprefix("Skipped: ")))
         reason = shortened(f"skipped: {why}")
-        return Observation("skipped", reason, log, printed_error(why, otherwise=reason))
+        return Observation("skipped", reason, log=log, error=printed_error(why, otherwise=reason))
 
     lines = masked(event.text).splitlines()
     error_lines = [line[1:].strip() for line in lines if line.startswith("E ")]
@@ -126,16 +125,19 @@ def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable
     if event.event == "module":
         message = last_error(error_lines or lines) or "failed"
         error = printed_error(message, traceback)
-        return Observation("failed", f"cannot be collected: {message}", log, error, hides=True)
+        return Observation("failed", f"cannot be collected: {message}", log=log, error=error, hides=True)
 
     message = masked(event.message) or last_error(error_lines or lines) or "failed"
-    reason = message if event.when == "call" else f'failed on {event.when} with "{message}"'
+    if event.when == "call":
+        reason = message
+    else:
+        reason = f'failed on {event.when} with "{message}"'
     error = printed_error(shortened(message), traceback)
     if not error.says_why and any(error_lines):
         # pytest's own first line has the values of a check that failed.
         error = replace(error, text=without_cache_paths(next(filter(None, error_lines))))
     failure = _failure(event, failures, message, masked)
-    return Observation("failed", shortened(reason), log, error, failure=failure)
+    return Observation("failed", shortened(reason), log=log, error=error, failure=failure)
 
 
 def lasting_words(message: str) -> str:
@@ -146,6 +148,9 @@ def lasting_words(message: str) -> str:
 def _failure(event: PytestEvent, failures: int, message: str, masked: Callable[[str], str]) -> Failure:
     first_line = message.splitlines()[0] if message.strip() else ""
     # Where a command failed, its own error tells two failures of the test apart.
-    cause = last_error(masked(event.evidence()).splitlines()) if "Error" in event.stderr else ""
+    if "Error" in event.stderr:
+        cause = last_error(masked(event.evidence()).splitlines())
+    else:
+        cause = ""
     place = f"{event.raised_in}:{event.raised_at}"
-    return Failure(f"{failures} {event.kind}", place, lasting_words(f"{first_line} {cause}"))
+    return Failure(kind=f"{failures} {event.kind}", place=place, words=lasting_words(f"{first_line} {cause}"))

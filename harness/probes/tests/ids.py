@@ -66,13 +66,11 @@ def with_lasting_addresses(observations: Observations) -> dict[str, Observation]
 
 
 def _hidden_by(failure: Observation, what_happened: str) -> Observation:
-    return replace(
-        failure,
-        state="error" if failure.state == "error" else "gone",
-        reason=f"{what_happened}: {failure.reason}",
-        hides=False,
-        address=None,
-    )
+    """Return the observation of a test that this failure kept from running."""
+    hidden = replace(failure, reason=f"{what_happened}: {failure.reason}", hides=False, address=None)
+    if failure.state == "error":
+        return hidden
+    return replace(hidden, state="gone")
 
 
 def _under_old_ids(new: Observations, old: Observations) -> dict[str, Observation]:

@@ -29,10 +29,11 @@ from harness.probes.tests.together import (
 from harness.probes.tests.variables import WithheldVariables
 from harness.sides.additions import pytest_needed
 
-# The keys under which a side keeps what it gave while both ran at once, that the other side ran beside it,
-# and the folder from which the old side's tests ran.
+# Keys of a side's results. This one holds its observations from when both sides ran at once.
 _RAN_AHEAD = "tests that ran ahead"
+# This is set if the old side ran beside it.
 _HAD_COMPANY = "tests that had company"
+# This holds the folder from which the old side's tests ran.
 _START = "the folder that tests start in"
 
 
@@ -127,7 +128,9 @@ class Suite(ObservingProbe):
         before, after = run_together(self.command, old_side, new_side)
         old_side.discard_workspace()
         new_side.discard_workspace()
-        return None if (failures(before) | failures(after)).isdisjoint(flaky) else DISTURBED
+        if (failures(before) | failures(after)).isdisjoint(flaky):
+            return None
+        return DISTURBED
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         """Run the whole suite, whatever is wanted, since a test may depend on those before it."""

@@ -65,7 +65,9 @@ class SuiteCommand:
                     masked_name += f" #{event.position}"
             observations[masked_name or WHOLE] = observation
         whole = _whole_run(finished, run, side)
-        return {WHOLE: whole} | observations if whole else observations
+        if whole:
+            return {WHOLE: whole} | observations
+        return observations
 
     def _withheld_variables(
         self, event: PytestEvent, test_file: Path, start: Path, passed: Collection[str]
@@ -93,7 +95,9 @@ def _locations(side: PreparedSide, event: PytestEvent, start: Path, address: str
     """Return the team's last line in the traceback, or else the test's own first."""
     if event.raised_in:
         return [Location(Path(side.layout.relative(start / event.raised_in)), event.raised_at)]
-    return [Location(Path(file_of(address)), event.line)] if event.line else []
+    if event.line:
+        return [Location(Path(file_of(address)), event.line)]
+    return []
 
 
 def _with_doubt(
@@ -107,7 +111,8 @@ def _with_doubt(
         return replace(observation, doubt=withheld, withheld=True)
     # A test that skips itself for a package or a file does so for the team too.
     is_skipped = observation.state == "skipped"
-    if lack := missing("" if is_skipped else evidence, variables, has_network=has_network):
+    failure_text = "" if is_skipped else evidence
+    if lack := missing(failure_text, variables, has_network=has_network):
         return replace(observation, doubt=lack)
     workspace = side.used_workspace()
     if workspace and workspace.failures and (not is_skipped or "could not import" in evidence):
@@ -120,12 +125,7 @@ def _whole_run(finished: Finished, run: PytestRun, side: PreparedSide) -> Observ
     code = finished.ending.code
     is_unfinished = not run.started or run.running or run.not_run > 0
     if finished.error or finished.ending.limit or is_unfinished or code < 0 or code in _CUT_SHORT:
-        failure = finished.failure(hides=True)
-        during = f"during {side.masked(run.running)}, " if run.running else ""
-        reason = shortened(during + failure.reason)
-        # All the tests that it kept from running have this one cause.
-        error = printed_error(failure.error.printed if failure.error else "", otherwise=reason)
-        return replace(failure, reason=reason, error=replace(error, says_why=True))
+        return _run_cut_short(finished, run, side)
     if code in (0, _NONE_COLLECTED):
         return Observation("passed", log=finished.log, counts=False)
     if code == 1 and run.failures and run.counted_by_pytest <= run.failures.total():
@@ -134,8 +134,26 @@ def _whole_run(finished: Finished, run: PytestRun, side: PreparedSide) -> Observ
     reason = f"exit {code}, for no test's failure: {complaint}"
     error = printed_error(shortened(complaint), otherwise=shortened(reason))
     return Observation(
-        "failed", shortened(reason), finished.log, error, failure=Failure("", "", lasting_words(reason))
+        "failed",
+        shortened(reason),
+        log=finished.log,
+        error=error,
+        failure=Failure(kind="", place="", words=lasting_words(reason)),
     )
+
+
+def _run_cut_short(finished: Finished, run: PytestRun, side: PreparedSide) -> Observation:
+    """Return the failure of a run that did not finish, which is the cause for each test that it left out."""
+    failure = finished.failure(hides=True)
+    reason = failure.reason
+    if run.running:
+        reason = f"during {side.masked(run.running)}, {reason}"
+    reason = shortened(reason)
+    printed = ""
+    if failure.error:
+        printed = failure.error.printed
+    error = printed_error(printed, otherwise=reason)
+    return replace(failure, reason=reason, error=replace(error, says_why=True))
 
 
 def _last_complaint(log_path: Path) -> str | None:
@@ -146,4 +164,6 @@ def _last_complaint(log_path: Path) -> str | None:
         complaints: list[str] = re.findall(
             r"(?im)^\W*(?:fail|error)\b.*", log.read().decode(errors="replace")
         )
-    return complaints[-1] if complaints else None
+    if complaints:
+        return complaints[-1]
+    return None

@@ -28,6 +28,7 @@ def run_together(command: SuiteCommand, old: PreparedSide, new: PreparedSide) ->
 
 
 def failures(observations: Observations) -> set[str]:
+    """Return the names of the tests that failed, or could not be run."""
     return {name for name, observation in observations.items() if observation.state in ("failed", "error")}
 
 

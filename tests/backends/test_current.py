@@ -23,6 +23,7 @@ def activated(project, index, tmp_path):
     index.requests.clear()
 
 
+@pytest.mark.slow
 def test_cases_run_on_what_is_installed_and_nothing_is_added(project, index, activated):
     tables = '[tool.repro.workarounds.old]\nsummary = "Go back."\ndependencies = ["lib<2"]'
     project.case(

@@ -24,6 +24,7 @@ def runners(project):
     project.matrix("stacks: {}\nrunners: {cpu: {}, gpu: {gpus: 1}}")
 
 
+@pytest.mark.slow
 def test_each_cell_gets_its_own_card_and_the_cpu_runner_none(project):
     fake_cards(project, HOPPER, HOPPER, HOPPER)
     project.case("one", SHOWS_DEVICES)
@@ -148,6 +149,7 @@ def test_kernels_are_compiled_once_for_each_environment_and_kind_of_card(project
     assert compiled_in("2.0", HOPPER) == ["gpu_check.py"]
 
 
+@pytest.mark.slow
 def test_a_gpu_cell_has_room_for_cuda_beyond_its_cases_limits(project):
     fake_cards(project, HOPPER)
     starts_cuda = "import time\nheld = b'x' * 100_000_000\ntime.sleep(1)\n"

@@ -49,6 +49,7 @@ def read_entries(project):
     return read_entries
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", PROJECTS_THAT_STATE_THEM.values(), ids=PROJECTS_THAT_STATE_THEM)
 def test_stated_requirements_are_read_as_the_build_gives_them(project, read_entries, files):
     for name, text in files.items():

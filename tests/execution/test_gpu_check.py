@@ -25,6 +25,7 @@ def run_on_the_gpu(project, index, torch, body, **keys):
     return project.repro("run", "--runner", "gpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("torch", "outcome", "reason"),
     [
@@ -42,6 +43,7 @@ def test_only_a_failure_that_needs_the_card_is_the_gpus(project, index, torch, o
     assert cell["reason"] == reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "use",
     [

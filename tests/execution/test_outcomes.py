@@ -171,6 +171,7 @@ def test_an_earlier_repeat_is_no_evidence_for_a_later_one(project, tmp_path):
     assert run.cell()["reason"] == "repeats disagreed: 1 broken, 1 reproduced"
 
 
+@pytest.mark.slow
 def test_a_time_out_beside_other_cells_is_tried_again_alone(project, tmp_path):
     started = str(tmp_path / "started")
     over = str(tmp_path / "over")

@@ -189,6 +189,7 @@ RULE = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "options", "code", "category", "possible"),
     [

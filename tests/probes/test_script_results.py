@@ -103,6 +103,7 @@ RESULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "expected"), RESULTS.values(), ids=RESULTS)
 def test_a_changed_result_blocks(programs, source, expected):
     judgement = programs.judge(IMPORTS + source)
@@ -123,6 +124,7 @@ CRASHES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", CRASHES.values(), ids=CRASHES)
 def test_a_worker_that_crashes_only_on_the_new_side_blocks(programs, source):
     judgement = programs.judge(IMPORTS + source)
@@ -155,6 +157,7 @@ NO_ANSWER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "expected"), NO_ANSWER.values(), ids=NO_ANSWER)
 def test_a_difference_that_cannot_be_judged_is_named_and_never_allowed(programs, source, expected):
     judgement = programs.judge(IMPORTS + source)
@@ -193,11 +196,13 @@ SOUND = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SOUND.values(), ids=SOUND)
 def test_what_only_varies_or_is_a_librarys_own_affair_is_allowed(programs, source):
     assert programs.judge(IMPORTS + source).category in ("unchanged", "changed")
 
 
+@pytest.mark.slow
 def test_generated_code_that_nests_deeply_is_run_and_compared(programs):
     branches = "".join(f"elif x == {number}: y = {number} + NEW\n" for number in range(1, 900))
 

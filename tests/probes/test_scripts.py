@@ -213,6 +213,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "expected"), CHANGES.values(), ids=CHANGES)
 def test_what_changes_and_does_not_block(programs, source, expected):
     judgement = programs.judge(source)

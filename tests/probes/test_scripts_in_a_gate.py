@@ -33,6 +33,7 @@ def own_files(team):
     return {name: text for name, text in file_texts(team.root).items() if "reports/" not in name}
 
 
+@pytest.mark.slow
 def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, request):
     if backend == "docker":
         request.getfixturevalue("own_images")
@@ -63,6 +64,7 @@ def test_a_written_file_blocks_at_the_line_where_the_sides_part(team, backend, r
     assert own_files(team) == before
 
 
+@pytest.mark.slow
 def test_a_sound_script_and_notebook_are_allowed_and_a_secret_stays_hidden(team):
     team.write("a.py", "import lib, os\nprint(lib.same(2), os.environ['TOKEN'])")
     team.write("b.ipynb", notebook("import lib", "lib.same([1])"))
@@ -92,6 +94,7 @@ def test_the_command_in_the_report_finds_the_release_at_which_the_values_change(
     assert "lib<3" in bisection.stdout
 
 
+@pytest.mark.slow
 def test_calls_that_nothing_ran_are_listed_and_can_be_required(team):
     team.write(
         "shop.py",

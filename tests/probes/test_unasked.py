@@ -28,6 +28,7 @@ def team(project, index):
     return project
 
 
+@pytest.mark.slow
 def test_calls_that_never_ran_leave_no_answer_and_the_printed_command_settles_it(team):
     run = team.repro(*GATE_UPGRADE, "lib==2.0")
 
@@ -61,11 +62,13 @@ def test_a_patch_release_needs_no_run(team):
     assert team.repro(*GATE_UPGRADE, "lib==1.0.1").code == 0
 
 
+@pytest.mark.slow
 def test_a_check_that_runs_none_of_the_calls_settles_nothing_until_that_is_accepted(team):
     assert team.repro(*GATE_UPGRADE, "lib==2.0", "--check=python -V").code == 3
     assert team.repro(*GATE_UPGRADE, "lib==2.0", "--check=python -V", "--accept=unrun-calls").code == 0
 
 
+@pytest.mark.slow
 def test_no_run_only_reads_and_says_so(team):
     team.write("tests/test_report.py", "def test_report(): import report")
     team.write("pyproject.toml", '[tool.repro.gate]\ntests = "tests"')
@@ -77,6 +80,7 @@ def test_no_run_only_reads_and_says_so(team):
     assert team.repro(*GATE_UPGRADE, "lib==2.0", "--no-run", "--script=report.py").code == 2
 
 
+@pytest.mark.slow
 def test_no_run_is_a_key_that_an_option_overrides(team):
     team.write("pyproject.toml", "[tool.repro.gate]\nno-run = true")
 
@@ -161,6 +165,7 @@ def test_a_check_whose_pytest_passes_no_test_compared_nothing(project):
     assert (run.finding_names("unknown"), run.finding_names("unchanged")) == ([only_skips], [passes_a_test])
 
 
+@pytest.mark.slow
 def test_both_sides_are_traced_alike_and_only_where_a_call_is_waited_for(team):
     team.write(
         "report.py",

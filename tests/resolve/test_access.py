@@ -122,6 +122,7 @@ def test_a_companys_certificate_is_accepted_by_each_setting(
     assert list_versions(machine_settings_with(table, Path.cwd())) == ["1"]
 
 
+@pytest.mark.slow
 @both_clients
 def test_a_certificate_that_nothing_vouches_for_is_refused(
     set_variables, acme_index, certificates, list_versions

@@ -83,6 +83,7 @@ def legacy_keras(builds):
     builds.wheel("hub", "1.0", requires=["tf-keras>=2.16"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("packages", "pins"),
     [
@@ -106,6 +107,7 @@ def test_an_old_tf_keras_never_stands_in_for_a_nightly_that_does_not_resolve(pro
     assert "no tf-keras-nightly goes with the nightly build of tensorflow" in planned_cell(project)["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["tf-keras", "tf-keras==2.16.0", "hub==1.0"])
 def test_a_gate_on_the_nightly_tensorflow_takes_tf_keras_along(team, legacy_keras, line):
     team.write("requirements.txt", f"tensorflow==2.16.0\n{line}\n")
@@ -222,6 +224,7 @@ def team(project, builds):
     return project
 
 
+@pytest.mark.slow
 def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
     gate = team.repro("gate", "--python", PYTHON, "--upgrade", "keras@nightly", "--script", "train.py")
 
@@ -235,6 +238,7 @@ def test_the_gate_blocks_on_a_nightly_and_its_command_finds_the_night(team):
     assert "To avoid it" not in bisect_output
 
 
+@pytest.mark.slow
 def test_the_gate_takes_a_wheel_by_its_url(team, builds):
     builds.wheel("addon", "3.0.0.dev0")
     del builds.projects["addon"][-1]
@@ -247,6 +251,7 @@ def test_the_gate_takes_a_wheel_by_its_url(team, builds):
     assert gate.gate["to"]["packages"]["addon"] == "3.0.0.dev0"
 
 
+@pytest.mark.slow
 def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
     team.write("requirements.txt", f"keras-nightly=={NIGHTS[0]}\naddon==1.0\n")
     builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = False")
@@ -258,6 +263,7 @@ def test_a_team_on_a_nightly_can_go_to_the_release(team, builds):
     assert "+keras==3.1.0" in (gate.out / "upgrade.patch").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ends", ["--good 2.0.0 --bad nightly", "--good 2.9.0 --bad 3.1.0 --nightly"])
 def test_a_search_narrows_to_one_night(project, builds, ends):
     builds.wheel("keras", "3.1.0", "2024-02-01", code="BROKEN = True")
@@ -269,6 +275,7 @@ def test_a_search_narrows_to_one_night(project, builds, ends):
     )
 
 
+@pytest.mark.slow
 def test_the_keras_nightly_that_a_released_tensorflow_requires_is_a_package_of_its_own(team, builds):
     old = "2.5.0.dev2021032900"
     builds.wheel("keras-nightly", old, module="old_keras")
@@ -283,6 +290,7 @@ def test_the_keras_nightly_that_a_released_tensorflow_requires_is_a_package_of_i
     assert gate.gate["to"]["packages"].items() >= {"tensorflow": "2.16.0", "keras": "2.9.0"}.items()
 
 
+@pytest.mark.slow
 def test_a_packages_own_dated_pre_release_hides_no_release_from_a_search(project, builds):
     for month, version in enumerate(["1.0", "1.1.dev20200201", "1.1", "1.2", "1.3"], 1):
         builds.wheel("lib", version, f"2020-0{month}-01", code=f"assert {month} < 4")

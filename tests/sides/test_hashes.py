@@ -79,6 +79,7 @@ def resolve_lock(project, index, inside_project):
     return resolve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_hash_of_the_file_for_this_system_decides(resolve_lock, index, kind):
     right_hash = true_hash(index, WHEEL)

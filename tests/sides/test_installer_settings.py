@@ -95,6 +95,7 @@ def test_a_limit_of_the_machine_holds_for_the_upgrade(project, resolve_with, var
     assert resolve_with("base==1", "base", variables=variables).new.versions == {"base": "2"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["PIP_CONSTRAINT", "UV_CONSTRAINT", "pip.conf", "a URL"])
 def test_a_settings_constraints_hold_and_no_upgrade_lifts_them(project, index, resolve_with, where):
     project.write("../bounds.txt", "other==1.5\nunused==1")

@@ -134,6 +134,7 @@ class BareSide:
         for name in ("in", "out", "tmp"):
             (job_folder / name).mkdir()
         (job_folder / "in" / GUEST_PACKAGE_NAME).symlink_to(guest.PACKAGE)
+        self._share_bytecode(job_folder / "in" / GUEST_PACKAGE_NAME)
         (job_folder / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {
             **asdict(read_program(self.command, self.folder)),
@@ -145,6 +146,15 @@ class BareSide:
             "atol": TOLERANCE.atol,
         }
         (job_folder / "in" / ORDER_FILE).write_text(json.dumps(order))
+
+    def _share_bytecode(self, package):
+        """Give each run the recorder's bytecode from the last, since compiling it takes most of a run."""
+        prefix = self.python.parent
+        shared = prefix / "bytecode-of-the-recorder"
+        shared.mkdir(exist_ok=True)
+        own = prefix / package.parent.resolve().relative_to("/") / package.name
+        own.parent.mkdir(parents=True)
+        own.symlink_to(shared)
 
     def _execute(self, job_folder, mode):
         variables = {

@@ -172,6 +172,7 @@ def test_an_interrupted_search_resumes(project, publish_lib, tmp_path):
     assert [probe["resumed"] for probe in bisect_record(run)["probes"]] == [True, True, False, False, False]
 
 
+@pytest.mark.slow
 def test_two_packages_that_it_takes_together_and_one_that_moves_with_them(project, index):
     for number in range(1, 5):
         index.wheel("left", str(number), requires=["glue>=2"] if number >= 3 else [])
@@ -298,6 +299,7 @@ def test_a_case_does_not_get_a_variable_that_is_only_named(project, index):
     assert culprits(run) == [("lib", "1", "2")]
 
 
+@pytest.mark.slow
 def test_a_release_is_tried_though_a_folder_has_it_only_for_another_system(project, index, tmp_path):
     for version in "123":
         index.wheel("lib", version, code=f"assert {version} < 2")

@@ -160,6 +160,7 @@ def test_frames_or_words_of_another_cause_are_not_even_a_possible_match(log):
     assert looked_up(log).possible == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["auto", "long", "short", "native"])
 def test_the_real_pytests_log_names_the_package_that_raised_and_the_test(project, style):
     project.write("env/site-packages/sklearn/base.py", "def fit():\n    range(1.5)")

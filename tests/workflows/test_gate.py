@@ -150,6 +150,7 @@ def test_a_bug_that_only_other_peoples_code_uses_is_unrelated_unless_strict(team
     assert "lost on from: clean (reused)" in team.repro(*UPGRADE, "--strict", "--reuse").output
 
 
+@pytest.mark.slow
 def test_imports_of_notebooks_that_crash_or_vanish(team, index):
     index.wheel("lib", "3", code="old_way = 1")
     index.wheel("lib", "0.5", code="old_way = 1", requires=["dropped"])

@@ -303,6 +303,7 @@ def publish_releases(project, index):
     return publish
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("good", [[], ["--good", "old.txt"]])
 def test_a_failure_shrinks_and_an_indirect_package_is_blamed(project, publish_releases, activate, good):
     publish_releases("raise KeyError('no such axis')")
@@ -320,6 +321,7 @@ def test_a_failure_shrinks_and_an_indirect_package_is_blamed(project, publish_re
     assert str(project.root.parent) not in issue
 
 
+@pytest.mark.slow
 def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, publish_releases):
     publish_releases("return sum(rows) + 0.5")
     gate = project.repro(
@@ -337,6 +339,7 @@ def test_the_gates_command_turns_a_silent_change_into_an_assertion(project, publ
     assert (run.code, list(run.outcomes("stack").values())) == (0, ["clean", "reproduced"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("broken", "good", "cause"),
     [
@@ -355,6 +358,7 @@ def test_nothing_is_reduced_where_the_sides_agree(project, publish_releases, act
     assert cause in run.output
 
 
+@pytest.mark.slow
 def test_an_interrupted_reduction_leaves_its_best_case(project, publish_releases, activate):
     publish_releases("import time; time.sleep(0.5); raise KeyError('no such axis')")
     activate("front")
@@ -368,6 +372,7 @@ def test_an_interrupted_reduction_leaves_its_best_case(project, publish_releases
     assert project.repro("run", "mine").outcomes() == {"mine": "reproduced"}
 
 
+@pytest.mark.slow
 def test_data_takes_the_place_of_the_code_that_made_it(project, publish_releases, activate):
     publish_releases("raise KeyError('no such axis') if rows[0]['price'] == 14 else SystemExit(1)")
     activate("front")
@@ -384,6 +389,7 @@ def test_data_takes_the_place_of_the_code_that_made_it(project, publish_releases
     assert body.splitlines() == ["import front", "front.total([{'price': 14}])"]
 
 
+@pytest.mark.slow
 def test_a_spent_budget_still_gives_the_case_and_its_culprit(project, publish_releases, activate):
     publish_releases("raise KeyError('no such axis')")
     activate("front")

@@ -38,6 +38,7 @@ def sides(tmp_path, monkeypatch):
     return ReductionSides("mine", 60, Facts(), bad=NumberedSide(2), good=NumberedSide(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "assertion"),
     [

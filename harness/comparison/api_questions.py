@@ -29,7 +29,7 @@ class Answer(BaseModel, frozen=True, defer_build=True):
 
     state: Literal["passed", "failed", "unknown"] = "unknown"
     name: str = ""
-    said: str = ""
+    message: str = ""
     kinds: list[str] = []
     warned: str = ""
     hint: str = ""

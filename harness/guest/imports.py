@@ -35,7 +35,7 @@ def try_import(module: str, name: str) -> dict[str, object]:
     except BaseException as failure:
         traceback.print_exc()
         message = f"{type(failure).__name__}: {failure}"
-        return {"kinds": class_names(type(failure)), "said": message, "standard": is_standard}
+        return {"kinds": class_names(type(failure)), "message": message, "standard": is_standard}
     return {"standard": is_standard}
 
 

@@ -63,7 +63,7 @@ class ModelVerdict(NamedTuple):
     # The stage that failed, if one did.
     failed: str | None
     # The message for the user.
-    said: str
+    message: str
     # The loader of a model that passed.
     loader: str | None = None
 
@@ -349,7 +349,7 @@ def examine(order: Order) -> ModelVerdict:
     verdict = judge_answers(model, answers, order, np)
     if verdict.failed:
         return verdict
-    message = verdict.said
+    message = verdict.message
     to_save = {f"in{index}": array for index, array in enumerate(inputs)}
     to_save.update({f"out{index}": array for index, array in enumerate(answers)})
 
@@ -384,7 +384,7 @@ def main() -> None:
     # This file's folder would lend its name to a module of the team's.
     del sys.path[0]
     verdict = examine(json.loads(sys.argv.pop()))
-    print(verdict.said)
+    print(verdict.message)
     (OUTPUT_FOLDER / VERDICT).write_text(json.dumps(verdict._asdict()), "utf-8")
 
 

@@ -107,7 +107,7 @@ def failed(label: str, failure: BaseException, **details: Any) -> StepResult:
     """Return the result of a step that would raise this exception."""
     class_names = [cls.__name__ for cls in type(failure).__mro__]
     message = f"{class_names[0]}: {failure}"
-    return StepResult({"state": "failed", "name": label, "said": message, "kinds": class_names, **details})
+    return StepResult({"state": "failed", "name": label, "message": message, "kinds": class_names, **details})
 
 
 class AttemptOutcome(NamedTuple):

@@ -172,7 +172,7 @@ class UseJudge:
             return _Checked.GUARDED
         hints = hints_about(step.value, step.old, step.new, [any_step.old for any_step in steps])
         possible = None if protection == "none" else SWALLOWED
-        self._note("introduced", use, step.old.name or step.new.name, step.new.said, hints, possible)
+        self._note("introduced", use, step.old.name or step.new.name, step.new.message, hints, possible)
         return _Checked.FULLY
 
     def _judge_working_use(self, use: Use, steps: Sequence[_Step]) -> _Checked:

@@ -29,13 +29,13 @@ def hints_about(step: LibraryValue, old: Answer, new: Answer, old_answers: Seque
     `old_answers` are the old side's to all steps of the same use.
     """
     if not isinstance(step, Call):
-        return [new.said, new.hint, old.warned, old.hint, *(answer.warned for answer in old_answers)]
+        return [new.message, new.hint, old.warned, old.hint, *(answer.warned for answer in old_answers)]
     # A call that lost a keyword is not mended by what replaces another keyword.
-    refused = [keyword for keyword in step.arguments.keywords if _has_word(new.said, keyword)]
-    hints = [new.said]
+    refused = [keyword for keyword in step.arguments.keywords if _has_word(new.message, keyword)]
+    hints = [new.message]
     if all(keyword in old.warned for keyword in refused):
         hints.append(old.warned)
-    return hints + [hint for keyword, hint in old.keyword_hints.items() if _has_word(new.said, keyword)]
+    return hints + [hint for keyword, hint in old.keyword_hints.items() if _has_word(new.message, keyword)]
 
 
 def _has_word(text: str, word: str) -> bool:

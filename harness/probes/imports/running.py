@@ -113,7 +113,7 @@ def _as_a_word(step: Import | SetVariable) -> str:
 def _result_of(answer: Mapping[str, Any], side: PreparedSide, log: str) -> ImportResult:
     """Return the result that one line of the guest's output stands for."""
     kinds = answer.get("kinds", ())
-    message = answer.get("said", "")
+    message = answer.get("message", "")
     is_standard = answer.get("standard", False)
     reason = shortened(side.masked(message))
     if kinds:

@@ -149,7 +149,7 @@ def _observation(side: PreparedSide, model: str, finished: Finished, old: Observ
         return finished.failure(hides=True)
     verdict = json.loads((finished.outputs / VERDICT).read_text("utf-8"))
     failed_stage = verdict["failed"]
-    message = shortened(side.masked(verdict["said"]), 500)
+    message = shortened(side.masked(verdict["message"]), 500)
     remedy = "" if old and old.artifact else _REMEDIES.get(failed_stage, "")
     # Where the old side gave no answers, that it loads is still worth comparing.
     if old is None and failed_stage == "feed":

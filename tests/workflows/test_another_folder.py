@@ -1,16 +1,24 @@
 """Below the command line, everything works for the folder that it is given, and not for the current one."""
 
 import os
+import shutil
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from harness.core.activity import Activity
 from harness.core.errors import UsageError, shown
+from harness.core.location import Location
 from harness.core.message_paths import shorten_paths_from
 from harness.depfiles.listing import InstallChoice
 from harness.depfiles.reading import read_side
+from harness.gate.evaluate import evaluate
 from harness.project.loading import load_project
+from harness.sides.source_tree import SourceTree
+from harness.system.cache import using_cache
+from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.sides import resolve_sides, write_advice
 from tests.support.projects import PYTHON
@@ -95,3 +103,24 @@ def test_messages_shorten_paths_only_from_the_folder_that_was_named(tmp_path, mo
 
     assert shown(path) == "requirements.txt"
     assert shown(tmp_path / "other.txt") == str(tmp_path / "other.txt")
+
+
+@pytest.mark.slow
+def test_each_side_runs_its_own_source_tree(team_folder, tmp_path):
+    old_folder = shutil.copytree(team_folder, tmp_path / "before")
+    (old_folder / "app.py").write_text("import lib\ntotal = 1\nprint(total)\n")
+    (team_folder / "app.py").write_text("import lib\ntotal = 2\nprint(total)\n")
+    (old_folder / "only-before.txt").touch()
+    runs = {"script": ["app.py"], "check": ["test -f only-before.txt"]}
+    options = {"from": "requirements.txt", "upgrade": ["lib==2"], "python": PYTHON, **runs}
+    settings = read_gate_settings(options, team_folder)
+    project = load_project(here=team_folder, for_gate=True)
+    pair = resolve_sides(settings, project, Activity())
+    pair = replace(pair, old=replace(pair.old, source=SourceTree(old_folder)))
+
+    with using_cache(), open_gate(settings, project, pair, tmp_path / "out", Activity(), jobs=2) as gate:
+        evaluation = evaluate(gate.beside(pair.new), gate.probes)
+
+    check, script = evaluation.findings_in("introduced")
+    assert (check.name, check.before, check.after) == ("test -f only-before.txt", "passed", "failed")
+    assert script.locations[0] == Location(Path("app.py"), line=2, column=0)

@@ -46,8 +46,7 @@ class ScriptSettings(Tolerances):
     def validate_together(self, here: Path) -> None:
         super().validate_together(here)
         for typed in self.script:
-            # Settings are validated in the folder in which they were typed.
-            read_program(typed, here=Path())
+            read_program(typed, here=here)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Wanted:
 
     kind: str
     names: Collection[str]
+    # Known bugs run in environments of their own, so a search for them alone need not build the side itself.
+    needs_the_side_built: bool = True
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def try_candidate(
         comparison = replace(comparison, only=wanted.names, pytest=pytest_of(gate.probes))
         probes = _probes_for(wanted.kind, probes)
     try:
-        comparison.prepared(candidate)
+        if wanted is None or wanted.needs_the_side_built:
+            comparison.prepared(candidate)
     except SetupError as failure:
         return CandidateResult(failure=failure, is_unbuilt=True)
     try:

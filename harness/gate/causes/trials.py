@@ -70,5 +70,6 @@ class Trials:
                 for finding in any_group.quickest()
                 if finding.kind == kind
             }
-            self._passing[key] = try_candidate(self.gate, side, Wanted(kind.name, names)).passing(names)
+            wanted = Wanted(kind.name, names, needs_the_side_built=not kind.is_known_bug)
+            self._passing[key] = try_candidate(self.gate, side, wanted).passing(names)
         return any(finding.name in self._passing[key] for finding in findings)

@@ -46,8 +46,11 @@ def fate_of(way: WayThrough) -> str:
 
 def _about_what_does_not_block(report: GateReport, kinds: Kinds) -> list[str]:
     clauses = []
-    if possible := [finding for finding in unaccepted(report.unrelated) if finding.possible]:
-        clauses.append(f"{kinds.tally(possible)} may be affected")
+    possible = [finding for finding in unaccepted(report.unrelated) if finding.possible]
+    if possible_bugs := kinds.known_bugs(possible):
+        clauses.append(f"{kinds.tally(possible_bugs)} may concern your code")
+    if possible_breaks := kinds.of_the_team(possible):
+        clauses.append(f"{kinds.tally(possible_breaks)} may be affected")
     unused = [finding for finding in report.unrelated if not finding.possible]
     if bugs := [finding for finding in unused if finding.after != "broken"]:
         if any(finding.after == UNRUN for finding in bugs):

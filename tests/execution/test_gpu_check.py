@@ -208,6 +208,7 @@ def test_the_proof_trains_with_what_is_installed_and_needs_a_refusal(project, tm
     assert ("ok      jax 0.6.2: with the card hidden, the cell is refused" in proof.output) == (code == 0)
 
 
+@pytest.mark.slow
 def test_a_framework_that_cannot_be_imported_does_not_pass_the_proofs_check(project, index, tmp_path):
     index.wheel("torch", "1.0", code="raise ImportError('libcudnn.so.9')")
     index.wheel("numpy", "1.0")
@@ -219,6 +220,7 @@ def test_a_framework_that_cannot_be_imported_does_not_pass_the_proofs_check(proj
     assert "failed  torch 1.0: the GPU check passes" in proof.output
 
 
+@pytest.mark.slow
 def test_nothing_is_proved_without_a_card_or_a_framework(project):
     without_framework = project.repro("prove-gpu", "--backend", "current")
     without_card = project.repro("prove-gpu", CUDA_VISIBLE_DEVICES="-1")

@@ -37,6 +37,7 @@ def test_only_dated_environments_that_a_cell_needs_are_locked(images):
     assert "://" not in "".join(files.values())
 
 
+@pytest.mark.slow
 def test_runs_follow_the_lock_and_undated_stacks_follow_the_index(project, index, images):
     index.wheel("inner", "1.1")
     index.wheel("lib", "2.1", requires=["inner"])
@@ -49,6 +50,7 @@ def test_runs_follow_the_lock_and_undated_stacks_follow_the_index(project, index
     assert "No lock" not in run.output
 
 
+@pytest.mark.slow
 def test_a_locked_project_needs_no_index_the_second_time(project, index, images):
     project.repro("run", "--stack", "dated")
     index.requests.clear()
@@ -58,6 +60,7 @@ def test_a_locked_project_needs_no_index_the_second_time(project, index, images)
     assert index.requests == []
 
 
+@pytest.mark.slow
 def test_changed_inputs_are_stale_until_locked_again(project, images):
     before = file_texts(images)
     project.matrix(MATRIX.replace("dated:", "renamed:", 1).replace("2024-01-01", "2024-02-01"))
@@ -93,6 +96,7 @@ def test_a_lock_that_does_not_answer_its_inputs_is_not_used(project, images, dam
     assert project.repro("lock", "--check").code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_locks_checked_out_on_windows_still_match(project, images, encoding):
     for name, text in file_texts(images).items():
@@ -101,6 +105,7 @@ def test_locks_checked_out_on_windows_still_match(project, images, encoding):
     assert project.repro("lock", "--check").code == 0
 
 
+@pytest.mark.slow
 def test_a_failure_to_resolve_removes_no_lock(project, images):
     before = file_texts(images)
     project.case("one", dependencies=["lib==7"], date="2023-01-01", applies='{ inner = "*" }')

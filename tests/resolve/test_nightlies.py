@@ -125,6 +125,7 @@ def test_another_packages_bound_on_the_release_holds_for_the_nightly(project, bu
     assert "keras<3" in planned_cell(project)["error"]
 
 
+@pytest.mark.slow
 def test_an_early_warning_is_reported_apart_and_fails_only_a_run_of_its_own(project, builds):
     write_early_stack(project, "keras: nightly")
 
@@ -143,6 +144,7 @@ def test_an_early_warning_is_reported_apart_and_fails_only_a_run_of_its_own(proj
     assert project.repro("run", "--reuse").code == 1
 
 
+@pytest.mark.slow
 def test_no_shard_and_no_night_is_red_for_an_early_warning(project, builds):
     write_early_stack(project, "keras: nightly")
     assert project.repro("plan", "--shards", "2", "--out", "night").code == 0
@@ -157,6 +159,7 @@ def test_no_shard_and_no_night_is_red_for_an_early_warning(project, builds):
     assert report.cell(stack="early")["status"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_dated_nightly_is_locked(project, builds):
     write_early_stack(project, "keras: nightly", as_of="2024-01-03")
     assert project.repro("lock").code == 0
@@ -165,6 +168,7 @@ def test_a_dated_nightly_is_locked(project, builds):
     assert f"keras-nightly=={NIGHTS[2]}" in (project.root / "images/early/requirements.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project, builds, backend, request):
     if backend == "docker":
         request.getfixturevalue("own_images")
@@ -197,6 +201,7 @@ def test_a_wheel_that_is_replaced_under_its_url_gives_a_new_environment(project,
     assert cells[1]["packages"] == {"addon": "2.0", "ray": "3.0.0.dev0"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("packages", "keys", "cause"),
     [
@@ -304,6 +309,7 @@ def test_a_packages_own_dated_pre_release_hides_no_release_from_a_search(project
     assert "Found: lib 1.1 (2020-03-01) is good, 1.2 (2020-04-01) is bad" in search.output
 
 
+@pytest.mark.slow
 def test_a_named_nightly_that_does_not_resolve_fails_no_run_beside_other_stacks(project, builds):
     write_early_stack(project, "keras: nightly, strict: latest")
 

@@ -6,13 +6,13 @@ from pathlib import Path, PurePath
 
 import pytest
 
+from harness.comparison.values.differences import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_RANDOM_VALUE
+from harness.comparison.values.leaves import Leaf, gap_of_leaves, is_same_leaf
 from harness.core.errors import UsageError
 from harness.core.location import Location
 from harness.formats.places import place_text
 from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import NUMBER, SUMS
-from harness.probes.scripts.differences import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_RANDOM_VALUE
-from harness.probes.scripts.leaves import Leaf, gap_of_leaves, is_same_leaf
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import RunMode
 from tests.support.watching import TOLERANCE, ProgramJudge, bare_python, notebook

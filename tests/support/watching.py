@@ -16,19 +16,19 @@ from pathlib import Path, PurePath
 
 from harness import guest
 from harness.comparison.prepared_side import Finished
+from harness.comparison.values.event_reading import read_recording
+from harness.comparison.values.tolerance import Tolerance, VersionChange
+from harness.comparison.values.written_files import collect_files
 from harness.core.evidence import Ending
 from harness.core.location import Location
 from harness.guest.view_setup import remove_path
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch.process import START_UP_FILE
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
-from harness.probes.scripts.event_reading import read_recording
 from harness.probes.scripts.judging import judge_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import ProgramSides
-from harness.probes.scripts.tolerance import Tolerance, VersionChange
-from harness.probes.scripts.written_files import collect_files
 from harness.system.secrecy import Secret, Secrets
 from harness.system.view import View
 

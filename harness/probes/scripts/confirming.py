@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from harness.probes.scripts.differences import RUNS_FOR_ALL_ASSIGNED_VALUES, ValueComparison, compare_runs
-from harness.probes.scripts.recording import Recording
+from harness.comparison.values.differences import RUNS_FOR_ALL_ASSIGNED_VALUES, ValueComparison, compare_runs
+from harness.comparison.values.recording import Recording
 from harness.probes.scripts.running import SLOW_CLOCK_SHIFT, ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt
 

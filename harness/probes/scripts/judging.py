@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
+from harness.comparison.values.differences import ValueComparison
+from harness.comparison.values.recording import Stop
+from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine
+from harness.comparison.values.wording import Wording, describe_agreement
 from harness.core.location import Location
 from harness.core.text import counted, format_size
 from harness.formats.gate import Category
 from harness.formats.places import place_text
 from harness.probes.scripts.confirming import compare_until_settled
-from harness.probes.scripts.differences import ValueComparison
-from harness.probes.scripts.recording import Stop
-from harness.probes.scripts.root_cause import DifferenceExplainer, ReasonLine
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt, WatchingBreaksIt
 from harness.probes.scripts.stops import describe_crash_on_both_sides, describe_old_failure, find_new_stops
-from harness.probes.scripts.wording import Wording, describe_agreement
 
 MOST_REASON_LINES = 12
 # Twice the time or the memory counts only if it is also this much more.

@@ -12,6 +12,7 @@ from harness.comparison.finding import Finding
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
+from harness.comparison.values.tolerance import Tolerance, VersionChange
 from harness.core.conditions import PYTHON
 from harness.core.location import Location
 from harness.formats.gate import Category
@@ -21,7 +22,6 @@ from harness.probes.scripts.judging import ProgramJudgement, judge_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
-from harness.probes.scripts.tolerance import Tolerance, VersionChange
 from harness.sides.tool_copy import dependency_files
 
 SCRIPT = Kind(

@@ -11,13 +11,13 @@ from harness import guest
 from harness.backends.base import Job
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Tolerances
+from harness.comparison.values.event_reading import read_recording
+from harness.comparison.values.recording import Recording, Stop
+from harness.comparison.values.written_files import collect_files
 from harness.formats.places import place_text
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
-from harness.probes.scripts.event_reading import read_recording
 from harness.probes.scripts.program import Program
-from harness.probes.scripts.recording import Recording, Stop
-from harness.probes.scripts.written_files import collect_files
 
 # A thorough run may spend this much more on assigned values, but at most a twentieth of the time limit.
 THOROUGH_SECONDS = 30

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from harness.comparison.values.recording import Stop
+from harness.comparison.values.tolerance import Tolerance
 from harness.core.location import Location
 from harness.core.text import shortened
 from harness.formats.places import place_text
-from harness.probes.scripts.recording import Stop
 from harness.probes.scripts.running import ProgramRun, RunMode
-from harness.probes.scripts.tolerance import Tolerance
 from harness.system.secrecy import Secrets
 
 

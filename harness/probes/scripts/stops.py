@@ -2,7 +2,7 @@
 
 from harness.comparison.reruns import Flaky, flakiness
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
-from harness.probes.scripts.recording import CrashKey, Stop
+from harness.comparison.values.recording import CrashKey, Stop
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, WatchingBreaksIt
 

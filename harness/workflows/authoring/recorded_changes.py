@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from harness import guest
 from harness.backends.base import Environment
+from harness.comparison.values.differences import compare_runs
+from harness.comparison.values.event_reading import read_recording
+from harness.comparison.values.recording import Recording
+from harness.comparison.values.tolerance import Tolerance
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
 from harness.guest.watch.events import ASSIGNED, DIGESTS, ORDER_FILE, PRINTED, SUMS, TEXT, Leaves, Site
 from harness.guest.watch_start import GUEST_PACKAGE_NAME
-from harness.probes.scripts.differences import compare_runs
-from harness.probes.scripts.event_reading import read_recording
-from harness.probes.scripts.recording import Recording
-from harness.probes.scripts.tolerance import Tolerance
 from harness.system.output import last_error
 from harness.workflows.authoring.assertions import ABSOLUTE_GAP, RELATIVE_GAP
 from harness.workflows.authoring.reducing import ReductionSides

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from harness.guest.watch.events import FORM, LAYOUT, NUMBER, OPAQUE, STATISTIC, SUMS, TEXT
-from harness.probes.scripts.large_values import (
+from harness.comparison.values.large_values import (
     Blocks,
     differ_beyond_doubt,
     differ_in_a_steady_byte,
     have_same_numbers,
 )
-from harness.probes.scripts.lines import Lines
-from harness.probes.scripts.text_gaps import are_same_lines, gap_of_lines
-from harness.probes.scripts.tolerance import Gap, Tolerance
+from harness.comparison.values.lines import Lines
+from harness.comparison.values.text_gaps import are_same_lines, gap_of_lines
+from harness.comparison.values.tolerance import Gap, Tolerance
+from harness.guest.watch.events import FORM, LAYOUT, NUMBER, OPAQUE, STATISTIC, SUMS, TEXT
 
 # The kinds of a leaf that only the harness makes.
 LINES = "lines"  # A long text.

@@ -4,6 +4,18 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from harness.comparison.values.differences import (
+    COUNT_PATH,
+    PRINTED_TEXT_PATH,
+    Difference,
+    PrintedTexts,
+    ValueComparison,
+)
+from harness.comparison.values.large_values import Blocks, first_differing_items
+from harness.comparison.values.leaves import BYTES, LINES, Leaf
+from harness.comparison.values.recording import RecordedWarning, Recording
+from harness.comparison.values.tolerance import Excerpt
+from harness.comparison.values.written_files import REMOVED_MARK
 from harness.core.location import Location
 from harness.core.text import counted, shortened
 from harness.formats.places import place_text
@@ -22,18 +34,6 @@ from harness.guest.watch.events import (
     TEXT,
     WRITTEN,
 )
-from harness.probes.scripts.differences import (
-    COUNT_PATH,
-    PRINTED_TEXT_PATH,
-    Difference,
-    PrintedTexts,
-    ValueComparison,
-)
-from harness.probes.scripts.large_values import Blocks, first_differing_items
-from harness.probes.scripts.leaves import BYTES, LINES, Leaf
-from harness.probes.scripts.recording import RecordedWarning, Recording
-from harness.probes.scripts.tolerance import Excerpt
-from harness.probes.scripts.written_files import REMOVED_MARK
 from harness.system.secrecy import Secrets
 
 LONGEST_VALUE = 120

@@ -5,6 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
+from harness.comparison.values.file_sites import with_file_sites
+from harness.comparison.values.leaves import LINES, Leaf, gap_of_leaves, is_same_leaf
+from harness.comparison.values.lines import Lines
+from harness.comparison.values.recording import Execution, Recording
+from harness.comparison.values.tolerance import Gap, Tolerance
 from harness.core.location import Location
 from harness.guest.watch.events import (
     ASSIGNED,
@@ -22,11 +27,6 @@ from harness.guest.watch.events import (
     Site,
 )
 from harness.guest.watch.texts import without_numpy_types
-from harness.probes.scripts.file_sites import with_file_sites
-from harness.probes.scripts.leaves import LINES, Leaf, gap_of_leaves, is_same_leaf
-from harness.probes.scripts.lines import Lines
-from harness.probes.scripts.recording import Execution, Recording
-from harness.probes.scripts.tolerance import Gap, Tolerance
 
 # How many runs of each side confirm a difference. A coin sets 7 runs apart from 7 others once in 8,192 times.
 RUNS_WITHOUT_CHANCE = 3

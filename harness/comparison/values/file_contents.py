@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from harness.comparison.values.leaves import BYTES, LINES
+from harness.comparison.values.lines import Lines
 from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import FORM, LAYOUT, Leaves
 from harness.guest.watch.summaries import Summariser
 from harness.guest.watch.texts import Masks
-from harness.probes.scripts.leaves import BYTES, LINES
-from harness.probes.scripts.lines import Lines
 from harness.system.archives import ARCHIVE_ERRORS, MAX_ARCHIVE_DEPTH, members_of
 
 # A larger file of JSON is compared as plain text.

@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from harness.formats.places import place_text
-from harness.guest.watch.events import EVENTS_FILE, NUMBERS_FILE_PREFIX, Leaves, Site
-from harness.probes.scripts.lines import Lines
-from harness.probes.scripts.locations import RecordedPlace, location_of_place, location_of_site
-from harness.probes.scripts.recording import (
+from harness.comparison.values.lines import Lines
+from harness.comparison.values.locations import RecordedPlace, location_of_place, location_of_site
+from harness.comparison.values.recording import (
     Crash,
     CrashKey,
     Execution,
@@ -19,6 +17,8 @@ from harness.probes.scripts.recording import (
     Stop,
     Writer,
 )
+from harness.formats.places import place_text
+from harness.guest.watch.events import EVENTS_FILE, NUMBERS_FILE_PREFIX, Leaves, Site
 
 
 def read_recording(outputs: Path, store: Path, rewritten_files: Collection[str] = ()) -> Recording:

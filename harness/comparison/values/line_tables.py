@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from harness.comparison.values.lines import NumberedLine
+from harness.comparison.values.tolerance import Excerpt, Gap, Tolerance
 from harness.guest.watch.texts import numbers_of, without_numpy_types, without_padding, words_of
-from harness.probes.scripts.lines import NumberedLine
-from harness.probes.scripts.tolerance import Excerpt, Gap, Tolerance
 
 # A column with more rows than this counts as random as a whole,
 LONGEST_SHORT_COLUMN = 64

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from harness.comparison.values.locations import location_of_place
 from harness.core.location import Location
 from harness.guest.watch.events import ASSIGNED, LINK, Site
-from harness.probes.scripts.locations import location_of_place
 
 
 class DataFlow:

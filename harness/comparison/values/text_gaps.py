@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
+from harness.comparison.values.line_tables import LineTables, excerpt_of
+from harness.comparison.values.lines import Lines, NumberedLine
+from harness.comparison.values.tolerance import Excerpt, Gap, Tolerance
 from harness.guest.watch.texts import without_numpy_types
-from harness.probes.scripts.line_tables import LineTables, excerpt_of
-from harness.probes.scripts.lines import Lines, NumberedLine
-from harness.probes.scripts.tolerance import Excerpt, Gap, Tolerance
 
 # This many lines that differ are in memory at once, for each run.
 LINES_PER_BATCH = 20_000

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from harness.probes.scripts.file_contents import digest_of, first_bytes_of, is_text
-from harness.probes.scripts.pages import visible_text, without_pictures
-from harness.probes.scripts.recording import Recording, Writer, WrittenFile
+from harness.comparison.values.file_contents import digest_of, first_bytes_of, is_text
+from harness.comparison.values.pages import visible_text, without_pictures
+from harness.comparison.values.recording import Recording, Writer, WrittenFile
 from harness.system.view import View
 
 # A file that the program removed is listed under its name with this at the end.

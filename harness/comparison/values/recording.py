@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.comparison.values.lines import Lines
+from harness.comparison.values.locations import location_of_site
 from harness.core.location import Location
 from harness.guest.watch.events import Leaves, Site
-from harness.probes.scripts.lines import Lines
-from harness.probes.scripts.locations import location_of_site
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.comparison.values.tolerance import Tolerance
 from harness.guest.watch.blocks import allowed_block_distance
-from harness.probes.scripts.tolerance import Tolerance
 
 # One number that is beyond the tolerance moves its block's sum by twice this, or more.
 SMALLEST_TRACE = 0.25

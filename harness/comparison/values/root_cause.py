@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.comparison.error import Error, printed_error
+from harness.comparison.values.data_flow import DataFlow
+from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
+from harness.comparison.values.locations import location_of_place, location_of_site
+from harness.comparison.values.recording import Stop
+from harness.comparison.values.wording import Wording
 from harness.core.location import Location
 from harness.core.text import shortened
 from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, WRITTEN, Site
-from harness.probes.scripts.data_flow import DataFlow
-from harness.probes.scripts.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
-from harness.probes.scripts.locations import location_of_place, location_of_site
-from harness.probes.scripts.recording import Stop
-from harness.probes.scripts.wording import Wording
 
 # A later cell misses the names and the columns that a failed one was to make, which is no break of its own.
 _ERRORS_AFTER_A_FAILED_CELL = ("NameError", "KeyError")

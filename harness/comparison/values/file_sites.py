@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.comparison.values.file_contents import FileReadingRules, read_leaves, unread_leaves
+from harness.comparison.values.recording import Execution, Recording, WrittenFile
+from harness.comparison.values.tolerance import Tolerance
 from harness.core.location import Location
 from harness.guest.watch.events import WRITTEN, Leaves, Site
-from harness.probes.scripts.file_contents import FileReadingRules, read_leaves, unread_leaves
-from harness.probes.scripts.recording import Execution, Recording, WrittenFile
-from harness.probes.scripts.tolerance import Tolerance
 
 
 class _NamedFile(NamedTuple):

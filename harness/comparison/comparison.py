@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from harness.analysis.edits.edit import SourceEdit
 from harness.analysis.names.conditions import Branches
 from harness.comparison.code import SideCode
 from harness.comparison.evaluation import Evaluation
@@ -44,6 +45,16 @@ class Comparison:
     def code(self) -> SideCode:
         """The new side's code, which is what the team will run."""
         return self.workbench.code(self.new)
+
+    @property
+    def old_code(self) -> SideCode:
+        """The old side's code. It is read only when asked for, so ask only if there is an `edit`."""
+        return self.workbench.code(self.old)
+
+    @property
+    def edit(self) -> SourceEdit:
+        """How the new side's source differs from the old side's. It is false if they are the same."""
+        return self.workbench.edit(self.old, self.new)
 
     def wants(self, name: str) -> bool:
         """Return whether a finding with this name is asked for."""

@@ -18,7 +18,7 @@ def without_other_services(
     """Return the source without the services that the gated one does not import, and their folders."""
     if layout.service is None:
         return source, []
-    others = _other_services(source, layout.here, [layout.service, *projects])
+    others = _other_services(source, layout, [layout.service, *projects])
     while True:
         units = [unit for unit in source.units if others.isdisjoint(unit.path.parents)]
         imported = _imported_services(source, units, others)
@@ -30,15 +30,16 @@ def without_other_services(
     return replace(source, units=units, unread=unread), outermost
 
 
-def _other_services(source: Source, here: Path, gated: Sequence[Path]) -> set[Path]:
+def _other_services(source: Source, layout: Layout, gated: Sequence[Path]) -> set[Path]:
     """Return the subfolders with code and a dependency file that lie apart from the `gated` ones."""
+    here = layout.here
     gated = [folder for folder in gated if folder != here]
     subfolders = {folder for unit in source.units for folder in unit.path.parents if here in folder.parents}
     services = set()
     for folder in subfolders:
         if any(folder.is_relative_to(own) or own.is_relative_to(folder) for own in gated):
             continue
-        if is_project(folder) or any(any(folder.glob(name)) for name in _DEPENDENCY_FILES):
+        if is_project(folder, layout.tree) or any(any(folder.glob(name)) for name in _DEPENDENCY_FILES):
             services.add(folder)
     return services
 

@@ -79,8 +79,8 @@ class PreparedSide:
     # The variables that only the team's own code gets.
     private: Mapping[str, str] = field(default_factory=dict)
     projects: Sequence[Path] = ()
-    # The files that this side has with other contents than the disk.
-    files: Mapping[Path, bytes] = field(default_factory=dict)
+    # These go on top of the layout's tree.
+    dependency_files: Mapping[Path, bytes] = field(default_factory=dict)
     # What was added to the side for the team's code, in words.
     notes: Sequence[str] = ()
     # Its jobs in the team's folder note which of these they run.
@@ -209,7 +209,8 @@ class PreparedSide:
                 raise SetupError(f"your folder cannot be set up: {finished.failure().reason}")
             return finished.log, finished.outputs
 
-        plan = WorkspacePlan(self.layout, self.projects, self.files, self.resolution.build_date, self.traced)
+        build_date = self.resolution.build_date
+        plan = WorkspacePlan(self.layout, self.projects, self.dependency_files, build_date, self.traced)
         job = replace(self.job("view_setup", guest.VIEW_SETUP), timeout=INSTALL_TIMEOUT)
         return self.session.workspaces.new(plan, job, execute)
 

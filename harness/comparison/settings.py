@@ -80,6 +80,10 @@ class Settings(Table):
         str | None,
         Option("SIDE", "The old side: a dependency file, git:REV:FILE or env:PATH. Default: your file."),
     ] = None
+    from_source: Annotated[
+        NonEmptyText | None,
+        Option("REV|DIR", "The old side's code. Default: that of git:REV:FILE, or else your last commit."),
+    ] = None
     to: Annotated[
         str | None,
         Option("SIDE", "The new side. Without it or --upgrade, your file is compared with its last commit."),

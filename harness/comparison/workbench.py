@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from harness.analysis.edits.edit import SourceEdit, edit_between
 from harness.comparison.additions import Additions, Completed
 from harness.comparison.code import SideCode
 from harness.comparison.layout import Layout, layout_of
@@ -38,11 +39,16 @@ class Workbench:
         return value
 
     def layout(self, side: Side) -> Layout:
-        folder = side.source.folder
-        return self.once(("layout", folder), lambda: layout_of(self.session.settings, self.declared, folder))
+        tree = side.source
+        return self.once(
+            ("layout", tree.code_key), lambda: layout_of(self.session.settings, self.declared, tree)
+        )
 
     def code(self, side: Side) -> SideCode:
-        return self.once(("code", side.source.folder), lambda: self.read_code(self.layout(side)))
+        return self.once(("code", side.source.code_key), lambda: self.read_code(self.layout(side)))
+
+    def edit(self, old: Side, new: Side) -> SourceEdit:
+        return self.once(("edit", old.source.code_key, new.source.code_key), lambda: edit_between(old, new))
 
     def prepared(self, side: Side) -> PreparedSide:
         """Return the side, built, for jobs that need no pytest. Raises SetupError."""
@@ -94,7 +100,7 @@ class Workbench:
             variables=dict(side.env),
             private=settings.variables(new_side=side.name != "from").named,
             projects=layout.projects(side.declared),
-            files=side.source.replaced,
+            dependency_files=side.source.dependency_files,
             notes=completed.notes,
         )
         try:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import stat
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -99,8 +100,8 @@ class WorkspacePlan:
 
     layout: Layout
     projects: Sequence[Path]
-    # These replace the files on disk.
-    files: Mapping[Path, bytes]
+    # These go on top of the layout's tree.
+    dependency_files: Mapping[Path, bytes]
     # The projects' build tools are as of this date.
     build_date: str | None
     traced: Statements
@@ -129,9 +130,11 @@ class Workspaces:
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
         self.withheld.update(view.withheld)
-        installed = list(filter(is_installed, plan.projects))
+        installed = [project for project in plan.projects if is_installed(project, layout.tree)]
+        source_order, source_inputs = _order_for_source(layout)
         inputs: dict[str, Path | bytes] = {
-            ORDER: json.dumps(self._order(plan, view, reports, installed)).encode(),
+            ORDER: json.dumps(self._order(plan, view, reports, installed) | source_order).encode(),
+            **source_inputs,
             f"{RECORDER_MODULE}.py": guest.PYTEST_RECORDER,
             **{f"{hook.MODULE}.py": Path(str(hook.__file__)) for hook in _HOOKS},
             lines_run.WANTED_LINES_FILE: json.dumps(plan.traced).encode(),
@@ -156,8 +159,8 @@ class Workspaces:
         """Return what guest/view_setup.py is to do."""
         layout = plan.layout
         rewritten = {}
-        for path, content in plan.files.items():
-            if path.is_file() and not set(layout.roots).isdisjoint(path.resolve().parents):
+        for path, content in plan.dependency_files.items():
+            if layout.tree.is_file(path) and not set(layout.roots).isdisjoint(path.resolve().parents):
                 rewritten[layout.relative(path.resolve())] = content.hex()
         return {
             "remove": list(map(layout.relative, reports)),
@@ -171,6 +174,27 @@ class Workspaces:
             "is_a_copy": not view.overlaid,
             "in_a_container": self._backend.name == "docker",
         }
+
+
+def _order_for_source(layout: Layout) -> tuple[dict[str, object], dict[str, Path]]:
+    """Return what makes the view's files those of the layout's tree, and the inputs that this takes."""
+
+    def is_in_the_view(path: Path) -> bool:
+        return not set(layout.roots).isdisjoint(path.parents)
+
+    files = {}
+    links = {}
+    inputs: dict[str, Path] = {}
+    for path in filter(is_in_the_view, layout.tree.replaced):
+        stand_in = layout.tree.replaced[path]
+        if stand_in.is_symlink():
+            links[layout.relative(path)] = os.readlink(stand_in)
+            continue
+        name = f"source-{len(inputs)}"
+        inputs[name] = stand_in
+        files[layout.relative(path)] = {"name": name, "mode": stat.S_IMODE(stand_in.stat().st_mode)}
+    lacking = [layout.relative(path) for path in sorted(layout.tree.removed) if is_in_the_view(path)]
+    return {"lacking": lacking, "files": files, "links": links}, inputs
 
 
 def _is_only_a_copy(path: Path, stamp: Stamp) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.core.dates import parse_timestamp
 from harness.core.errors import UsageError
 from harness.project.default_out import is_out_folder
+from harness.system.commit_files import changes_since, top_of_repository
 from harness.system.files import CODE_PAGE_FALLBACK, decode, read_bytes, real_path
 from harness.system.git import checked_out_commit, commit_named, git, is_in_a_repository, is_shallow
 
@@ -62,9 +63,8 @@ class Origin:
         """Return whether the commit has this file with another content than the working tree."""
         if self.commit is None or not self.has_file(path):
             return False
-        name = f"{self._name_in_git(path.parent)}/{path.name}"
-        options = ["--name-only", "--diff-filter=M", self.commit, "--", name]
-        return bool(git(self.repository, "--literal-pathspecs", "--no-optional-locks", "diff", *options))
+        changes = changes_since(self.repository, self.commit, [real_path(path.parent) / path.name])
+        return bool(changes) and os.path.lexists(path)
 
     def last_commit_time(self, path: Path) -> str | None:
         """Return the time of the last commit that changed this file.
@@ -134,16 +134,22 @@ def origin_at_revision(revision: str, name: str, here: Path) -> tuple[Origin, Pa
 
     `name` is taken from the folder `here`, and else from the top of the repository as git itself takes it.
     """
+    commit = commit_of_revision(revision, here)
+    top = top_of_repository(here)
+    origin = Origin(commit, repository=top)
+    paths = [absolute(name, folder) for folder in (here, top)]
+    return origin, next(filter(origin.has_file, paths), paths[0])
+
+
+def commit_of_revision(revision: str, here: Path) -> str:
+    """Return the commit that a revision names in the folder's repository. Raises UsageError."""
     if not is_in_a_repository(here):
         raise UsageError(f"git knows no commit {revision!r} here, since this folder is in no repository.")
     commit = commit_named(here, revision)
     if commit is None:
         remedy = "The clone is shallow, so fetch it." if is_shallow(here) else "Check its name, or fetch it."
         raise UsageError(f"git knows no commit {revision!r} here. {remedy}")
-    top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel")).rstrip("\n"))
-    origin = Origin(commit, repository=real_path(top))
-    paths = [absolute(name, folder) for folder in (here, top)]
-    return origin, next(filter(origin.has_file, paths), paths[0])
+    return commit
 
 
 def absolute(name: str, folder: Path) -> Path:

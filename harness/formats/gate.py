@@ -40,6 +40,8 @@ WRITTEN_FOLDER = "written"
 WRITTEN_MARKER = ".gitignore"
 # The first line of every other file.
 MARK = "# Written by `repro gate`."
+# The name of the source that is the folder as it is.
+THE_FOLDER = "."
 # The name of pytest's run as a whole.
 WHOLE = "pytest"
 # The state of what was not run on a side.
@@ -138,9 +140,14 @@ class UnrunCall(BaseModel, frozen=True, defer_build=True):
 
 
 class SideSummary(BaseModel, frozen=True, defer_build=True):
-    """What a side holds. `declared` are the packages that the team itself asked for."""
+    """What a side holds. `declared` are the packages that the team itself asked for.
+
+    `source` names its code as --from-source would, and `commit` is that revision's ID.
+    """
 
     side: str
+    source: str = THE_FOLDER
+    commit: str | None = None
     python: str | None = None
     packages: dict[str, str] = {}
     as_of: str | None = None
@@ -176,6 +183,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     is then the command that would run one. `unexercised` are all changed packages that no call reached.
     A gate with --no-run has `only_read` the code. `again` is the command that repeats the gate.
     `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
+    `edited` are the files in which the two sides' sources differ, other than the dependency files.
     """
 
     verdict: Verdict = "inconclusive"
@@ -184,6 +192,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     old: SideSummary = Field(alias="from")
     new: SideSummary = Field(alias="to")
     moves: list[Move] = []
+    edited: list[str] = []
     causes: list[Cause] = []
     introduced: list[FindingRecord] = []
     unrelated: list[FindingRecord] = []

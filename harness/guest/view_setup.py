@@ -9,6 +9,7 @@ that was not installed, why.
 from __future__ import annotations
 
 import csv
+import glob
 import json
 import os
 import re
@@ -48,6 +49,38 @@ def rewrite_file(path: str, content: bytes) -> None:
     remove_path(path)
     Path(path).write_bytes(content)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def remove_source(path: str) -> None:
+    """Remove a file or folder with its bytecode, which Python or pytest might take for that of another."""
+    remove_path(path)
+    folder, name = os.path.split(path)
+    if name.endswith(".py"):
+        for bytecode in Path(folder, "__pycache__").glob(glob.escape(name[:-2]) + "*.pyc"):
+            bytecode.unlink()
+
+
+def lay_source(order: dict[str, Any]) -> None:
+    """Make the view's files those of the side. They get a new time, so that what they build is built anew."""
+    for path in order["lacking"]:
+        remove_source(path)
+    for path in order["lacking"]:
+        # git has no empty folders, and Python would import one as a package.
+        for folder in Path(path).parents:
+            if folder.name in ("", "..") or (folder.is_dir() and set(os.listdir(folder)) - {"__pycache__"}):
+                break
+            remove_path(str(folder))
+    for path in (*order["files"], *order["links"]):
+        for folder in reversed(Path(path).parents):
+            if not folder.is_dir():
+                remove_path(str(folder))
+                folder.mkdir()
+        remove_source(path)
+    for path, file in order["files"].items():
+        shutil.copyfile(INPUT_FOLDER / file["name"], path)
+        os.chmod(path, file["mode"])
+    for path, target in order["links"].items():
+        os.symlink(target, path)
 
 
 def create_empty_environment(venv: Path) -> None:
@@ -155,6 +188,7 @@ def install_hooks(view: Path, order: dict[str, Any]) -> None:
 def main(order: dict[str, Any]) -> None:
     view = Path(os.environ["REPRO_VIEW"])
     venv = view / "venv"
+    lay_source(order)
     for path, content in order["rewrite"].items():
         rewrite_file(path, bytes.fromhex(content))
     for path in order["remove"]:

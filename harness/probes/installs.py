@@ -32,11 +32,12 @@ class Installs(ObservingProbe):
     @classmethod
     def for_gate(cls, comparison: Comparison) -> Self:
         layout = comparison.workbench.layout(comparison.new)
-        old_projects = layout.projects(comparison.old.declared)
+        old_projects = comparison.workbench.layout(comparison.old).projects(comparison.old.declared)
         new_projects = layout.projects(comparison.new.declared)
         asked_for = {project.resolve() for project in comparison.new.declared.listing.projects}
-        shared = [project for project in old_projects if project in new_projects and is_installed(project)]
-        return cls({project: project in asked_for for project in shared})
+        shared = [project for project in old_projects if project in new_projects]
+        installed = [project for project in shared if is_installed(project, layout.tree)]
+        return cls({project: project in asked_for for project in installed})
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         try:

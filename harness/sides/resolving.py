@@ -55,15 +55,7 @@ def resolve_side(
         notes.append(f"Its index has no upload times, so the date does not limit: {package}")
     notes += _notes_on_open_packages(required, resolution)
     notes += _notes_on_assumed_packages(required, resolution)
-    return Side(name, declared, required, resolution, _source_of(declared), tuple(notes))
-
-
-def _source_of(declared: DeclaredSide) -> SourceTree:
-    """Return the team's files with this side's dependency files, which a project's build may read."""
-    origin = declared.origin
-    if origin.commit is None:
-        return SourceTree(declared.here)
-    return SourceTree(declared.here, {path: origin.content(path) for path in declared.listing.files})
+    return Side(name, declared, required, resolution, SourceTree(declared.here), tuple(notes))
 
 
 def _notes_on_open_packages(required: Requirements, resolution: Resolution) -> list[str]:

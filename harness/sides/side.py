@@ -45,9 +45,9 @@ class Side:
     @cached_property
     def key(self) -> str:
         """The digest under which its results are kept. It covers the name, since logs go by that."""
-        files = {str(path): content.hex() for path, content in self.source.replaced.items()}
+        files = {str(path): content.hex() for path, content in self.source.dependency_files.items()}
         packages = [str(self.resolution.request.python), dict(self.resolution.pins)]
-        return digest(self.name, packages, self.env, str(self.source.folder), files)
+        return digest(self.name, packages, self.env, self.source.code_key, files)
 
     @property
     def words(self) -> str:

@@ -18,9 +18,9 @@ class GitError(SetupError):
     """Raised when git refuses or fails, or is not installed."""
 
 
-def git(folder: Path, *arguments: str, variables: Mapping[str, str] = {}) -> bytes:
-    """Run git in a folder, and return its output as it is. Raise GitError if it fails."""
-    return _output_of(_run(folder, arguments, variables), folder)
+def git(folder: Path, *arguments: str, variables: Mapping[str, str] = {}, given: bytes = b"") -> bytes:
+    """Run git in a folder with the `given` input, and return its output. Raise GitError if it fails."""
+    return _output_of(_run(folder, arguments, variables, given), folder)
 
 
 def is_in_a_repository(folder: Path) -> bool:
@@ -72,14 +72,14 @@ def _id_if_any(folder: Path, *arguments: str) -> str | None:
 
 
 def _run(
-    folder: Path, arguments: tuple[str, ...], variables: Mapping[str, str]
+    folder: Path, arguments: tuple[str, ...], variables: Mapping[str, str], given: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(
             ["git", *arguments],
             cwd=folder,
             env={**os.environ, **variables},
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
         )
     except OSError as failure:

@@ -15,6 +15,7 @@ from harness.guest.watch.blocks import BlockSummariser
 from harness.guest.watch.events import NUMBER, SUMS
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import RunMode
+from harness.sides.source_tree import SourceTree
 from tests.support.watching import TOLERANCE, ProgramJudge, bare_python, notebook
 
 
@@ -455,18 +456,18 @@ def test_what_is_no_program_is_refused(programs, typed, expected):
     programs.write("empty.ipynb", notebook(" "))
 
     with pytest.raises(UsageError, match=expected):
-        read_program(typed, programs.folder)
+        read_program(typed, SourceTree(programs.folder))
 
 
 def test_a_path_with_a_space_needs_no_quotes_of_its_own(programs):
     programs.write("my job.py", "")
 
-    assert read_program("my job.py", programs.folder).path == "my job.py"
-    assert read_program("python 'my job.py' --fast", programs.folder).path == "my job.py"
+    assert read_program("my job.py", SourceTree(programs.folder)).path == "my job.py"
+    assert read_program("python 'my job.py' --fast", SourceTree(programs.folder)).path == "my job.py"
 
 
 def test_arguments_may_be_longer_than_any_file_name(programs):
     programs.write("main.py", "")
     title = "é" * 300
 
-    assert read_program(f"main.py {title}", programs.folder).arguments == [title]
+    assert read_program(f"main.py {title}", SourceTree(programs.folder)).arguments == [title]

@@ -29,6 +29,7 @@ from harness.probes.scripts.judging import judge_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import ProgramSides
+from harness.sides.source_tree import SourceTree
 from harness.system.secrecy import Secret, Secrets
 from harness.system.view import View
 
@@ -137,7 +138,7 @@ class BareSide:
         self._share_bytecode(job_folder / "in" / GUEST_PACKAGE_NAME)
         (job_folder / "in/start.py").write_bytes(guest.WATCH_START.read_bytes())
         order = {
-            **asdict(read_program(self.command, self.folder)),
+            **asdict(read_program(self.command, SourceTree(self.folder))),
             **mode.for_the_recorder(EPOCH),
             "roots": ["."],
             "wanted": {},

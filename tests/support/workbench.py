@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 
+from harness.analysis.edits.edit import SourceEdit
 from harness.analysis.source.reading import Source
 from harness.comparison.code import ReadingScope, SideCode
 from harness.comparison.error import printed_error
@@ -83,6 +84,9 @@ class FakeWorkbench:
 
     def code(self, side):
         return self._code
+
+    def edit(self, old, new):
+        return SourceEdit(old.source, new.source)
 
     def prepared(self, side):
         if not getattr(side, "can_be_built", True):

@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ from harness.depfiles.listing import InstallChoice
 from harness.depfiles.reading import read_side
 from harness.gate.evaluate import evaluate
 from harness.project.loading import load_project
-from harness.sides.source_tree import SourceTree
 from harness.system.cache import using_cache
 from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings
@@ -113,10 +111,9 @@ def test_each_side_runs_its_own_source_tree(team_folder, tmp_path):
     (old_folder / "only-before.txt").touch()
     runs = {"script": ["app.py"], "check": ["test -f only-before.txt"]}
     options = {"from": "requirements.txt", "upgrade": ["lib==2"], "python": PYTHON, **runs}
-    settings = read_gate_settings(options, team_folder)
+    settings = read_gate_settings({**options, "from-source": str(old_folder)}, team_folder)
     project = load_project(here=team_folder, for_gate=True)
     pair = resolve_sides(settings, project, Activity())
-    pair = replace(pair, old=replace(pair.old, source=SourceTree(old_folder)))
 
     with using_cache(), open_gate(settings, project, pair, tmp_path / "out", Activity(), jobs=2) as gate:
         evaluation = evaluate(gate.beside(pair.new), gate.probes)

@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
@@ -25,7 +25,8 @@ from harness.core.patterns import match_spans
 from harness.core.text import shortened
 from harness.guest.models import PICKLE_SUFFIXES
 from harness.guest.syntax import Code
-from harness.system.source_files import files_below
+from harness.sides.source_tree import SourceTree
+from harness.system.source_files import files_below, is_foreign_folder
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite")
 # A pattern is searched for up to so many times in each unit.
@@ -215,12 +216,13 @@ class _NotANotebookError(ValueError):
     """Raised for a file that has a notebook's name, and not even a trace of a cell."""
 
 
-def read_source(root: Path, left_out: Collection[Path], here: Path | None = None) -> Source:
-    """Read the scripts and notebooks below `root`, and find its models.
+def read_source(root: Path, left_out: Collection[Path], tree: SourceTree | None = None) -> Source:
+    """Read the scripts and notebooks that the tree has below `root`, and find its models.
 
-    Their locations start in the folder `here`, or else in `root`.
+    Their locations start in the tree's folder. Without a tree, that is `root` as it is on disk.
     """
-    here = here or root
+    tree = tree or SourceTree(root)
+    here = tree.folder
     units: list[Unit] = []
     models: list[Path] = []
     unread: list[tuple[Path, str]] = []
@@ -229,14 +231,14 @@ def read_source(root: Path, left_out: Collection[Path], here: Path | None = None
     def note_unread(path: Path, failure: OSError | ValueError) -> None:
         unread.append((path, getattr(failure, "strerror", None) or str(failure)))
 
-    for path, is_ignored in files_below(root, left_out, note_unread):
+    for path, located, is_ignored in _files_of(tree, root, left_out, note_unread):
         if path.name == "saved_model.pb":
             models.append(path.parent)
-        elif path.suffix in MODEL_SUFFIXES or _is_an_estimator(path):
+        elif path.suffix in MODEL_SUFFIXES or _is_an_estimator(located):
             models.append(path)
         elif not is_ignored:
             try:
-                units += [replace(unit, here=here) for unit in _read_units(path)]
+                units += read_units(path, tree)
             except _NotANotebookError as failure:
                 unrunnable.append(UnrunnableCode(Location(_from_folder(path, here)), str(failure)))
             except (OSError, ValueError) as failure:
@@ -246,16 +248,37 @@ def read_source(root: Path, left_out: Collection[Path], here: Path | None = None
     return Source(units, models, unread, unrunnable)
 
 
-def _read_units(path: Path) -> list[Unit]:
-    """Return the code of a file. Raises OSError or ValueError if it cannot be read whole."""
+def _files_of(
+    tree: SourceTree, root: Path, left_out: Collection[Path], unreadable: Callable[[Path, OSError], None]
+) -> Iterator[tuple[Path, Path, bool]]:
+    """Yield each of the tree's files below `root`, where its content is, and whether it is ignored."""
+    files = dict(files_below(root, left_out, unreadable))
+    for path in tree.replaced:
+        folders = [folder for folder in path.parents if root in folder.parents]
+        if root in path.parents and not any(
+            folder in left_out or is_foreign_folder(folder) for folder in folders
+        ):
+            files[path] = False
+    for path, is_ignored in files.items():
+        if located := tree.located(path):
+            yield path, located, is_ignored
+
+
+def read_units(path: Path, tree: SourceTree) -> list[Unit]:
+    """Return the code of one of the tree's files. Raises OSError or ValueError if it cannot be read whole."""
+    located = tree.located(path)
     suffix = path.suffix.lower()
+    if located is None:
+        return []
     if suffix == ".pyx":
         raise ValueError("it is Cython")
     if suffix == ".ipynb":
-        return [_bounded(Unit(path, cell, number)) for number, cell in _read_cells(path).items()]
-    if suffix in _SCRIPT_SUFFIXES or _has_shebang(path):
-        return [_bounded(_read_script(path))]
-    return []
+        units = [Unit(path, cell, number) for number, cell in _read_cells(located).items()]
+    elif suffix in _SCRIPT_SUFFIXES or _has_shebang(located):
+        units = [_read_script(located)]
+    else:
+        return []
+    return [_bounded(replace(unit, path=path, here=tree.folder)) for unit in units]
 
 
 def _read_content(path: Path) -> bytes:

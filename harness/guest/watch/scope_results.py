@@ -57,6 +57,11 @@ class ScopeResults:
                 self._read_block(inner_block)
 
 
+def is_log_call(node: ast.AST) -> bool:
+    """Return whether this is a call such as `logger.info(...)`."""
+    return isinstance(node, ast.Call) and bool(_LOG_METHODS.fullmatch(dotted_name(node.func)))
+
+
 def main_functions(statements: list[ast.stmt]) -> list[Any]:
     """Return the functions that a program calls for their effect alone, as in `sys.exit(main())`."""
     called = _names_called_for_effect(statements)
@@ -109,7 +114,7 @@ def _used_names(statement: ast.stmt) -> set[str]:
     ):
         call = statement.value
         callee = dotted_name(call.func)
-        if PRINT_FUNCTIONS.fullmatch(callee) or _LOG_METHODS.fullmatch(callee):
+        if PRINT_FUNCTIONS.fullmatch(callee) or is_log_call(call):
             return set()
         if "." in callee:
             # What is only put into a container shows there.

@@ -22,6 +22,7 @@ from harness.probes.scripts.judging import ProgramJudgement, judge_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
+from harness.sides.source_tree import SourceTree
 from harness.sides.tool_copy import dependency_files
 
 SCRIPT = Kind(
@@ -46,7 +47,7 @@ class ScriptSettings(Tolerances):
     def validate_together(self, here: Path) -> None:
         super().validate_together(here)
         for typed in self.script:
-            read_program(typed, here=here)
+            read_program(typed, SourceTree(here))
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
     new_side = replace(comparison.prepared(comparison.new), traced=comparison.statements_to_trace())
 
     def runs_on(side: PreparedSide) -> ProgramRuns:
-        program = read_program(typed, side.layout.here)
+        program = read_program(typed, side.layout.tree)
         return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
 
     old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side))

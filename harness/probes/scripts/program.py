@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.analysis.source.parsing import cell_as_python, code_cells
 from harness.core.errors import UsageError
+from harness.sides.source_tree import SourceTree
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class Program:
     cells: Sequence[NotebookCell] | None = None
 
 
-def read_program(typed: str, here: Path) -> Program:
-    """Return the program that a command names, whose path starts in `here`. Raises UsageError."""
-    words = _words_of(typed, here)
+def read_program(typed: str, tree: SourceTree) -> Program:
+    """Return the program that a command names, as this tree has it. Raises UsageError."""
+    words = _words_of(typed, tree)
     if len(words) >= 2 and words[0] == "-m" and _is_a_module_name(words[1]):
         return Program(words[1], words[2:], is_module=True)
     if not words or words[0].startswith("-"):
@@ -43,19 +44,19 @@ def read_program(typed: str, here: Path) -> Program:
 
     typed_path, *arguments = words
     path = Path(typed_path)
-    if not os.path.isfile(here / path):
+    located = tree.located(Path(os.path.normpath(tree.folder / path)))
+    if located is None:
         raise UsageError(f"--script {path}: there is no such file. For a package, give -m and its name.")
     if path.suffix.lower() == ".ipynb":
-        return Program(typed_path, arguments, cells=_read_cells(path, here))
+        return Program(typed_path, arguments, cells=_read_cells(path, located))
     if path.suffix.lower() not in (".py", ".pyw", ""):
         raise UsageError(f"--script {path} is no Python file or notebook. --check takes any command.")
     return Program(typed_path, arguments)
 
 
-def _words_of(typed: str, here: Path) -> list[str]:
+def _words_of(typed: str, tree: SourceTree) -> list[str]:
     """Split a command as a shell would, unless all of it is a file's name, and drop a leading `python`."""
-    # Unlike Path.is_file, this does not raise for a text that is too long to be a name.
-    if os.path.isfile(here / typed):
+    if tree.is_file(tree.folder / typed):
         words = [typed]
     else:
         try:
@@ -71,9 +72,9 @@ def _is_a_module_name(word: str) -> bool:
     return all(part.isidentifier() for part in word.split("."))
 
 
-def _read_cells(path: Path, here: Path) -> list[NotebookCell]:
+def _read_cells(path: Path, located: Path) -> list[NotebookCell]:
     try:
-        text = (here / path).read_text("utf-8-sig", "replace")
+        text = located.read_text("utf-8-sig", "replace")
         sources = code_cells(text)
         cells_that_may_fail = code_cells(text, "raises-exception")
     except (OSError, ValueError) as failure:

@@ -21,6 +21,7 @@ from harness.probes.tests.running import SuiteCommand
 from harness.probes.tests.variables import WithheldVariables
 from harness.project.case import read_script
 from harness.project.loading import Project
+from harness.sides.source_tree import SourceTree
 from harness.workflows.bisect.subjects import CaseSubject, OwnSubject, Subject
 
 
@@ -52,8 +53,8 @@ def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Sub
         )
     if named.case:
         return _script(named.case, named, settings, project)
-    layout = layout_of(settings, [], project.here)
-    source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.here)
+    layout = layout_of(settings, [], SourceTree(project.here))
+    source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.tree)
     source, _ = without_other_services(source, layout, layout.own)
     masked = settings.secrets().masked
     if named.test:

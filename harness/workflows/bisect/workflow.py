@@ -111,7 +111,7 @@ def run_search(
             start = _start_from_stack(subject, ends, settings, project, resolver, pinner)
 
     declared = [pair.old.declared, pair.new.declared] if pair else []
-    layout = layout_of(settings, declared, project.here)
+    layout = layout_of(settings, declared, SourceTree(project.here))
     side = pair.old if pair else side_without_a_file("from", start.base, project.here)
     side = replace(
         side, source=SourceTree(project.here), env=tuple(settings.variables(new_side=False).assigned.items())

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.comparison.settings import Settings
 from harness.core.errors import UsageError, shown
 from harness.sides.pair import Pair
+from harness.system.commit_files import changes_since, top_of_repository
 from harness.system.git import checked_out_commit, git, merge_base, object_named
 from harness.system.source_files import repository_of
 from harness.workflows.gate.dependency_file import dependency_file, included_by
@@ -101,5 +102,7 @@ class _History:
     def _differ(self, files: Sequence[Path], *revisions: str) -> bool:
         # git refuses the whole question if one of the files is outside the repository.
         inside = [file for file in files if file.is_relative_to(repository_of(self.here))]
+        if len(revisions) == 1:
+            return bool(changes_since(top_of_repository(self.here), revisions[0], inside))
         names = [os.path.relpath(file, self.here) for file in inside]
         return bool(git(self.here, "--literal-pathspecs", "diff", "--name-only", *revisions, "--", *names))

@@ -41,7 +41,7 @@ def open_gate(
 ) -> Iterator[Gate]:
     """Yield the gate for the pair's old side, with the probes that the settings ask for."""
     declared = [pair.old.declared, pair.new.declared]
-    layout = layout_of(settings, declared, pair.new.source.folder)
+    layout = layout_of(settings, declared, pair.new.source)
     origins = sorted({*pair.old.resolution.origins(), *pair.new.resolution.origins()})
     kept = JobCache([settings.backend, origins], settings.secrets(), fresh=settings.fresh)
     with open_session(settings, project, pair.resolver, layout, folder, activity, jobs) as plain_session:
@@ -63,7 +63,7 @@ def _read_code(session: Session, project: Project, pair: Pair, layout: Layout) -
     notes = []
     # The harness's own checkout is no team's source.
     if is_named or layout.source != CATALOG:
-        source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.here)
+        source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.tree)
     if not is_named:
         source, other_services = without_other_services(source, layout, projects)
         if other_services:

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from harness.analysis.edits.edit import edit_between
 from harness.comparison.settings import Settings
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON
@@ -24,6 +25,7 @@ from harness.sides.movement import (
 from harness.sides.pair import Pair, Question, resolve_pair
 from harness.sides.pins_files import fresh_install, pins_text
 from harness.sides.side import Side
+from harness.sides.sources import with_sources
 from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.secrecy import redacted
 from harness.workflows.gate.default_sides import compared_with_itself
@@ -33,6 +35,7 @@ def resolve_sides(settings: Settings, project: Project, activity: Activity) -> P
     """Return both sides, each with its packages, its variables and its source."""
     question = settings.question(project.facts, settings.from_ or "", settings.to)
     pair = resolve_pair(question, project, project.runner(settings.runner), activity)
+    pair = with_sources(pair, settings.from_source)
     old = replace(pair.old, env=tuple(settings.variables(new_side=False).assigned.items()))
     new = replace(pair.new, env=tuple(settings.variables(new_side=True).assigned.items()))
     return replace(pair, old=old, new=new)
@@ -49,6 +52,7 @@ def with_sides(report: GateReport, pair: Pair, settings: Settings) -> GateReport
         "new": _summary(pair.new, report.new),
         "unknown": unapplied_settings(pair, [need.name for need in question.upgrade]),
         "moves": _moves(pair),
+        "edited": list(map(str, edit_between(pair.old, pair.new).files)),
         "problems": _why_there_is_no_upgrade(pair, question, settings),
         "notes": notes,
         "only_read": settings.no_run,
@@ -119,6 +123,8 @@ def _summary(side: Side, typed: SideSummary) -> SideSummary:
             entries_by_start[start + colon].append(entry)
     return SideSummary(
         side=typed.side,
+        source=side.source.name,
+        commit=side.source.commit,
         python=side.python,
         packages=side.versions,
         as_of=side.resolution.request.as_of,

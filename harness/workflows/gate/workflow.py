@@ -121,7 +121,8 @@ class _GateRun:
         self._update(apply=list(advice.commands))
         self._add_notes(advice.notes)
         # The new side has the team's dependency files as the upgrade will leave them.
-        pair = replace(pair, new=replace(pair.new, source=pair.new.source.with_files(advice.patched)))
+        source = pair.new.source.with_dependency_files(advice.patched)
+        pair = replace(pair, new=replace(pair.new, source=source))
         with open_gate(
             settings,
             self.project,

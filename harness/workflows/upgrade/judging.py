@@ -111,7 +111,7 @@ class SetJudge:
         pair = replace(self.candidates.pair, new=self.candidates.side(versions, name))
         question = self._session.settings.question(pair.new.required.facts, "", None)
         patched = exact_application(pair, question, self._session.folder).patched
-        return replace(pair, new=replace(pair.new, source=pair.new.source.with_files(patched)))
+        return replace(pair, new=replace(pair.new, source=pair.new.source.with_dependency_files(patched)))
 
     def whole_gate(self, versions: Versions) -> GateReport | None:
         """Return the report of a whole gate on this set, or None if it cannot be built. Raises NoAnswer."""

@@ -1,0 +1,1 @@
+"""What was edited between two sources, and which new statement has taken the place of each old one."""

@@ -61,6 +61,8 @@ class Finding:
     bisection: Sequence[str] = ()
     # The script that shows it when it runs alone, which `repro new --reduce` can shrink.
     script: str | None = None
+    # Why it does not count, if the team accepts its whole cause.
+    accepted: str | None = None
 
     def as_record(self) -> FindingRecord:
         """Return the finding as gate.json stores it."""
@@ -71,6 +73,7 @@ class Finding:
             after=self.after,
             reason=without_cache_paths(self.reason),
             log=self.log,
+            accepted=self.accepted,
             used_at=self._places(),
             replacement=self.replacement,
             possible=self.possible,

@@ -48,6 +48,8 @@ WHOLE = "pytest"
 UNRUN = "unrun"
 # What --accept takes to go on, though no call into the changed packages ran.
 UNRUN_CALLS = "unrun-calls"
+# Before a finding's name in --accept, this takes all findings with the same cause.
+CAUSE_OF = "cause-of:"
 # The kind of the finding for a setting of the team's installer that is not applied.
 SETTING = "setting"
 WITHOUT_PYTHON = "exited 0 without starting the side's Python"
@@ -100,8 +102,10 @@ class Blamed(BaseModel, frozen=True, defer_build=True):
 class Cause(BaseModel, frozen=True, defer_build=True):
     """The one reason why the `findings` with these names and `kinds` fail.
 
-    Unless it is `proved`, `blame` has the likeliest packages.
-    `code` has the source line at each place. `case` is the known bug whose error it is.
+    Unless it is `proved`, `blame` has the likeliest packages. It is empty if the `edit` is to blame.
+    It `may_be_edit` if neither side's code runs on the other's packages, or if both change its values.
+    `code` has the source line at each place, `old_code` what stood there before the edit, and `removed_code`
+    a statement that the edit took out there. `case` is the known bug whose error it is.
     """
 
     reason: str
@@ -111,7 +115,11 @@ class Cause(BaseModel, frozen=True, defer_build=True):
     findings: list[str]
     next: list[str]
     kinds: list[str] = []
+    edit: bool = False
+    may_be_edit: bool = False
     code: dict[str, str] = {}
+    old_code: dict[str, str] = {}
+    removed_code: dict[str, str] = {}
     case: str | None = None
     title: str | None = None
     source: str | None = None

@@ -3,7 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from harness.comparison.finding import accepting_pattern
-from harness.formats.gate import SETTING, UNRUN, UNRUN_CALLS, FindingRecord, GateReport, Verdict, unaccepted
+from harness.formats.gate import (
+    CAUSE_OF,
+    SETTING,
+    UNRUN,
+    UNRUN_CALLS,
+    FindingRecord,
+    GateReport,
+    Verdict,
+    unaccepted,
+)
 from harness.formats.kinds import Kinds
 
 ONLY_READ = "your code was only read"
@@ -20,7 +29,9 @@ def concluded(report: GateReport, accepted: Mapping[str, str], kinds: Kinds) -> 
 def verdict_of(report: GateReport, kinds: Kinds) -> tuple[Verdict, str]:
     """Return the verdict on a report whose acceptances are in it, and the reason in a few words."""
     if blocking := unaccepted(report.introduced):
-        harm = f"the upgrade {' and '.join(kinds.harms(blocking))}"
+        causes = [cause for cause in report.causes if cause.accepted is None]
+        culprit = "the edit" if causes and all(cause.edit for cause in causes) else "the upgrade"
+        harm = f"{culprit} {' and '.join(kinds.harms(blocking))}"
         return "blocked", f"{harm} ({ONLY_READ})" if report.only_read else harm
     if doubt := _doubt(report, kinds):
         return "inconclusive", doubt
@@ -41,7 +52,7 @@ def waits_only_for_a_run(report: GateReport, kinds: Kinds) -> bool:
 
 
 def _with_acceptances(report: GateReport, accepted: Mapping[str, str], kinds: Kinds) -> GateReport:
-    used_patterns = set()
+    used_patterns = {CAUSE_OF + finding.name for finding in report.introduced}
     changes: dict[str, object] = {}
     for category in ("introduced", "unrelated", "unknown"):
         findings = list(getattr(report, category))

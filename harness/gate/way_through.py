@@ -13,6 +13,7 @@ from harness.core.model import Case, Need, Variant
 from harness.formats.gate import UNRUN, FindingRecord, GateReport, WayThrough, unaccepted
 from harness.formats.results import moves
 from harness.gate.candidates import Gate, Wanted, try_candidate
+from harness.gate.causes.accepting import with_causes_accepted
 from harness.gate.report import with_evaluation
 from harness.gate.verdict import concluded
 from harness.project.fields import needs
@@ -75,6 +76,11 @@ def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings)
         return _whole_gate(gate, pair.new, nearest.candidate, blocked)
 
 
+def may_have_a_way(blocked: GateReport) -> bool:
+    """Return false if the team has to look at its own edit first, which no workaround spares it."""
+    return not any(cause.edit or cause.may_be_edit for cause in blocked.causes if cause.accepted is None)
+
+
 def cases_with_a_way(cases: Sequence[Case], blocked: GateReport) -> list[Case]:
     """Return the cases that the upgrade brings in, and that have a workaround for `way_through` to try."""
     remedies = _proved_workarounds(cases, blocked)
@@ -100,7 +106,8 @@ def _whole_gate(gate: Gate, new: Side, candidate: _WorkedAround, blocked: GateRe
     attempt = try_candidate(gate, candidate.side)
     if not attempt.failure:
         accepted = gate.workbench.session.settings.accept
-        report = concluded(with_evaluation(report, attempt.evaluation), accepted, gate.kinds)
+        evaluation = with_causes_accepted(attempt.evaluation, gate, candidate.side)
+        report = concluded(with_evaluation(report, evaluation), accepted, gate.kinds)
     return WayThrough(
         workarounds=_names(candidate),
         moves=moves(new.versions, candidate.side.versions),

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from harness.core.text import counted
 from harness.formats.gate import (
+    THE_FOLDER,
     UNRUN,
     WHOLE,
     WITHOUT_PYTHON,
     FindingRecord,
     GateReport,
+    SideSummary,
     WayThrough,
     unaccepted,
 )
@@ -18,6 +20,10 @@ from harness.formats.kinds import Kinds
 def asides(report: GateReport, kinds: Kinds) -> list[str]:
     """Return the sentences that go below the verdict."""
     clauses = []
+    if report.edited:
+        clauses.append(
+            f"it compares the code of {source_words(report.old)} with that of {source_words(report.new)}"
+        )
     if report.way_through and report.verdict == "blocked":
         workarounds = " and ".join(report.way_through.workarounds)
         clauses.append(f"it {fate_of(report.way_through)} with {workarounds}")
@@ -33,6 +39,17 @@ def asides(report: GateReport, kinds: Kinds) -> list[str]:
     if unrun := _about_what_did_not_run(report, kinds):
         clauses.append(unrun)
     return [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
+
+
+def source_words(side: SideSummary) -> str:
+    """Return the name of a side's source, such as `HEAD (1a2b3c4)` or `this folder`."""
+    if side.source == THE_FOLDER:
+        return "this folder"
+    if side.commit is None:
+        return f"the folder {side.source}"
+    if side.commit.startswith(side.source):
+        return side.source[:12]
+    return f"{side.source} ({side.commit[:7]})"
 
 
 def fate_of(way: WayThrough) -> str:

@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.core.cache_paths import without_cache_paths
 from harness.core.verdict import Status
@@ -34,6 +35,14 @@ _STATES = {
 Labelled = tuple[str, str]
 
 
+class QuotedPlace(NamedTuple):
+    """A place with its line of code. For an edited one, `before` has what the old side has there."""
+
+    place: str
+    code: str
+    before: Labelled | None = None
+
+
 @dataclass(frozen=True)
 class ReportItem:
     """A cause, a finding, or several that fail alike. Its `name` comes from outside, and needs escaping."""
@@ -47,7 +56,7 @@ class ReportItem:
     detail: str | None = None
     commands: Sequence[Labelled] = ()
     # Only a cause has these: its places, each with its line of code, what to do, and its findings.
-    places: Sequence[tuple[str, str]] = ()
+    places: Sequence[QuotedPlace] = ()
     steps: Sequence[str] = ()
     parts: Sequence["ReportItem"] = ()
 
@@ -79,10 +88,14 @@ def finding_items(
 
 
 def who_is_to_blame(cause: Cause) -> str:
-    """Return the moves that a cause is blamed on, such as `numpy 1.26.4 → 2.0.0`."""
+    """Return the edit or the moves that a cause is blamed on, such as `numpy 1.26.4 → 2.0.0`."""
+    if cause.edit:
+        return "Your edit"
     moves = [
         describe_move(Move(name=move.package, before=move.before, after=move.after)) for move in cause.blame
     ]
+    if cause.may_be_edit:
+        return " or ".join(["Your edit", *moves])
     if moves and not cause.proved:
         return f"perhaps {' or '.join(moves)}"
     return " with ".join(moves)
@@ -112,19 +125,30 @@ def _cause_item(
     if cause.accepted:
         lines.append(("accepted", cause.accepted))
 
-    # A script's reason starts each line with its place, so only the first is quoted again.
-    places = cause.used_at[:1]
-    places += [place for place in cause.used_at[1:SHOWN_PLACES] if f"\n{place}  " not in f"\n{cause.reason}"]
+    # A script's reason starts each line with its place, so only the first and the edited ones are quoted.
+    places = [_quoted(place, cause) for place in cause.used_at[:SHOWN_PLACES]]
+    places[1:] = [
+        quoted for quoted in places[1:] if quoted.before or f"\n{quoted.place}  " not in f"\n{cause.reason}"
+    ]
     status: Status = "skip" if cause.accepted else "fail"
     return ReportItem(
         status,
         headline,
         lines=lines,
         source=cause.source,
-        places=[(place, cause.code.get(place, "")) for place in places],
+        places=places,
         steps=[step for step in cause.next if step != again],
         parts=finding_items(findings, status, kinds, cause),
     )
+
+
+def _quoted(place: str, cause: Cause) -> QuotedPlace:
+    code = cause.code.get(place, "")
+    if place in cause.old_code:
+        return QuotedPlace(place, code, ("was", cause.old_code[place]))
+    if place in cause.removed_code:
+        return QuotedPlace(place, code, ("removed here", cause.removed_code[place]))
+    return QuotedPlace(place, code)
 
 
 def _finding_item(

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness.formats.gate import GateReport
 from harness.formats.kinds import Kinds
 from harness.reporters.gate_asides import asides
-from harness.reporters.gate_items import SHOWN_NAMES, STATUS, ReportItem
+from harness.reporters.gate_items import SHOWN_NAMES, STATUS, QuotedPlace, ReportItem
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
@@ -44,6 +44,14 @@ def _item(item: ReportItem) -> str:
     return "\n".join([heading, *(f"  - {line}" for line in _details(item))])
 
 
+def _place(quoted: QuotedPlace) -> str:
+    text = " ".join(as_code(part) for part in (quoted.place, quoted.code) if part)
+    if quoted.before:
+        label, old_code = quoted.before
+        text += f" ({label}: {as_code(old_code)})"
+    return text
+
+
 def _details(item: ReportItem) -> list[str]:
     lines = []
     for label, text in item.lines:
@@ -51,11 +59,7 @@ def _details(item: ReportItem) -> list[str]:
             lines.append(f"{escape_own_words(label)}: {as_prose(text, 1000)}")
         elif "\n" not in text:
             lines.append(as_prose(text, 1000))
-    for place, source_line in item.places[:SHOWN_NAMES]:
-        if source_line:
-            lines.append(f"{as_code(place)} {as_code(source_line)}")
-        else:
-            lines.append(as_code(place))
+    lines += map(_place, item.places[:SHOWN_NAMES])
     if len(item.places) > SHOWN_NAMES:
         lines.append(f"{len(item.places) - SHOWN_NAMES} more places")
     lines += [f"→ {as_prose(step, 1000)}" for step in item.steps]

@@ -89,9 +89,12 @@ class _SectionPrinter:
                 yield from f"{label}: {text}".split("\n")
             elif self.verbose or "\n" not in text:
                 yield from text.split("\n")
-        for place, code in item.places[:most_quoted]:
+        for place, code, before in item.places[:most_quoted]:
             yield f"{place}  {code}".rstrip()
-        if unquoted := [place for place, _ in item.places[most_quoted:]]:
+            if before:
+                label, old_code = before
+                yield f"{label.rjust(len(place))}  {old_code}"
+        if unquoted := [quoted.place for quoted in item.places[most_quoted:]]:
             if len(unquoted) > MOST_PLACES:
                 unquoted[MOST_PLACES:] = [f"{len(unquoted) - MOST_PLACES} more"]
             yield f"also at {'; '.join(unquoted)}"

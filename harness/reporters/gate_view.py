@@ -8,7 +8,7 @@ from harness.core.text import counted
 from harness.core.verdict import Status
 from harness.formats.gate import UNRUN, UNRUN_CALLS, Category, GateReport, SideSummary, UseCounts, WayThrough
 from harness.formats.kinds import Kinds
-from harness.reporters.gate_asides import fate_of
+from harness.reporters.gate_asides import fate_of, source_words
 from harness.reporters.gate_items import SHOWN_NAMES, ReportItem, cause_items, changes, finding_items
 from harness.reporters.wording import describe_move
 
@@ -108,6 +108,11 @@ def _what_changes(report: GateReport) -> list[Section]:
         Section(f"Your dependencies that change ({len(own)})", lines=own, folded=len(own) > SHOWN_NAMES),
         Section(f"Other packages that change ({len(others)})", lines=others, folded=True, inline=True),
     ]
+    parts.append(
+        Section(
+            f"Your files that change ({len(report.edited)})", lines=_first_few(report.edited), inline=True
+        )
+    )
     if report.verdict == "allowed":
         parts.append(Section("To make the upgrade", lines=report.apply, commands=True))
     parts.append(Section(_WRITTEN, lines=_first_few(report.written), inline=True, urgent=True))
@@ -206,4 +211,9 @@ def _first_few(lines: list[str]) -> list[str]:
 def _side(side: SideSummary) -> list[str]:
     if side.python is None:
         return []
-    return [f"{side.side}: Python {side.python}, {counted(len(side.packages), 'package')}", *side.assumed]
+    packages = counted(len(side.packages), "package")
+    return [
+        f"{side.side}: Python {side.python}, {packages}",
+        f"Its code: {source_words(side)}",
+        *side.assumed,
+    ]

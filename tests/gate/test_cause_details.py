@@ -12,8 +12,8 @@ from harness.formats.gate import Workaround
 from harness.formats.places import place_text
 from harness.formats.results import Move
 from harness.gate.causes.blaming import Blame
-from harness.gate.causes.explaining import groups_with_known_bugs, quoted_lines
-from harness.gate.causes.grouping import FindingGroup
+from harness.gate.causes.explaining import quoted_lines
+from harness.gate.causes.grouping import FindingGroup, groups_with_known_bugs
 from harness.gate.causes.steps import next_steps
 from harness.probes.api.findings import API
 from harness.probes.known_bugs.probe import CASE as KNOWN_BUG
@@ -51,7 +51,7 @@ def test_the_steps_go_from_mending_the_code_to_accepting_the_failure():
         "Use the workaround legacy: Set LEGACY=1.",
         "Upgrade web too, which mends it: --upgrade web==3",
         "Hold lib at 1: --hold lib",
-        "To go on all the same: --accept lost --accept lib.Inf --accept lib.Infinity",
+        "To go on all the same: --accept cause-of:lost",
     ]
 
 
@@ -81,16 +81,16 @@ def test_hold_is_advised_only_where_the_gate_would_take_it(moves, asked_for, ste
 @pytest.mark.parametrize(
     ("names", "step"),
     [
-        (["t.py::a[1]", "t.py::a", "u.py::b", "u.py"], ": --accept u.py --accept t.py::a"),
-        (["t.py::a[x y]"], ": --accept 't.py::a[x y]'"),
-        ("abcdefgh", ": " + " ".join(f"--accept {name}" for name in "abcdefgh")),
-        ("abcdefghi", ", --accept its 9 findings, which gate.json lists"),
+        (["t.py::a[1]", "t.py::a"], "t.py::a"),
+        (["t.py::a[x y]"], "'t.py::a[x y]'"),
+        (["t.py::a", "u.py::b", "u.py"], "cause-of:t.py::a"),
+        ("abcdefghi", "cause-of:a"),
     ],
 )
-def test_the_last_step_has_the_fewest_acceptances_that_cover_the_cause(names, step):
+def test_the_last_step_has_one_acceptance_that_covers_the_cause(names, step):
     findings = [broken_finding(TEST, name) for name in names]
 
-    assert steps_for(Blame(), findings) == [f"To go on all the same{step}"]
+    assert steps_for(Blame(), findings) == [f"To go on all the same: --accept {step}"]
 
 
 def quotes(folder, *places, secrets=()):

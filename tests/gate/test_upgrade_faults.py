@@ -34,7 +34,7 @@ def test_a_fault_has_the_quickest_findings_of_its_cause_and_the_release_that_own
         ["lib.Inf", "t.py::test"],
     )
     assert (fault.owner, fault.evident, fault.doubt, fault.cause.proved) == ("lib", "lib", False, True)
-    assert fault.cause.next == ["To go on all the same: --accept lib.Inf --accept t.py::test"]
+    assert fault.cause.next == ["To go on all the same: --accept cause-of:lib.Inf"]
 
 
 def test_a_name_that_one_package_lacks_for_another_is_evident_but_no_fault_of_the_release_alone():

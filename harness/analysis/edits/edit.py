@@ -6,11 +6,12 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 
 from harness.analysis.edits.aligning import Alignment
 from harness.analysis.edits.changes import Change
+from harness.analysis.edits.file_endings import new_endings_in
 from harness.analysis.edits.scope_pairs import pair_scopes
 from harness.analysis.edits.statements import CodeScope, Statement, scopes_of
 from harness.analysis.source.reading import read_units
@@ -151,6 +152,11 @@ class SourceEdit:
                 changes.append(Change(old, None, hunk.new[0] if hunk.new else hunk.neighbour))
         return sorted(changes, key=_order_of)
 
+    @cached_property
+    def new_endings(self) -> frozenset[str]:
+        """The endings, such as `.keras`, of the names of files that the edit brings in."""
+        return new_endings_in(self.changes)
+
     def change_at(self, location: Location) -> Change | None:
         """Return the change of the statement on a line of the new side, or else of one removed before it."""
         if not self.new.has(location.path):
@@ -224,6 +230,9 @@ class SourceEdit:
         return {new: old for old, new in self._alignment.partners.items()}
 
 
+NO_EDIT = SourceEdit(SourceTree(Path("/")), SourceTree(Path("/")))
+
+
 def edit_between(old: Side, new: Side) -> SourceEdit:
     """Return the edit that leads from the source of one side to that of another."""
     return SourceEdit(old.source, new.source, {*old.declared.listing.files, *new.declared.listing.files})
@@ -242,6 +251,7 @@ def _unignored_files(folder: Path) -> list[Path]:
     return [path for path, is_ignored in files_below(folder, (), lambda *_: None) if not is_ignored]
 
 
+@cache
 def _absolute(path: PurePath | str, folder: Path) -> Path:
     return Path(os.path.normpath(folder / path))
 

@@ -25,7 +25,11 @@ def pair_scopes(
         taken = set(pairs.values())
 
         def score(before: CodeScope, after: CodeScope) -> float:
-            alike = likeness(before.words, after.words)
+            # Its variables may have been renamed with it.
+            alike = max(
+                likeness(before.words, after.words),
+                likeness(before.words - before.variables, after.words - after.variables),
+            )
             if after.path in shared and alike < LIKENESS_OF_A_MOVE:
                 return -1
             return alike

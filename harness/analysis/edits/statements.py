@@ -104,6 +104,15 @@ class Statement:
         return frozenset(word for value in values for word in re.findall(r"\w+", str(value))) - {"print"}
 
     @cached_property
+    def texts(self) -> list[str]:
+        """The string literals in it."""
+        return [
+            node.value
+            for node in self.nodes
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        ]
+
+    @cached_property
     def assigned(self) -> list[str]:
         """What it assigns to, such as `total`, `self.total` or `table['total']`."""
         return list(map(code_of, targets_of(self.node)))

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
+from harness.analysis.edits.edit import NO_EDIT, SourceEdit
 from harness.comparison.values.file_sites import with_file_sites
 from harness.comparison.values.leaves import LINES, Leaf, gap_of_leaves, is_same_leaf
 from harness.comparison.values.lines import Lines
+from harness.comparison.values.pairing import PairedRuns, Uncompared, paired_runs
 from harness.comparison.values.recording import Execution, Recording
 from harness.comparison.values.tolerance import Gap, Tolerance
 from harness.core.location import Location
@@ -19,6 +21,7 @@ from harness.guest.watch.events import (
     LAYOUT,
     NAMELESS_LABEL,
     NUMBER,
+    OPAQUE,
     PRINTED,
     STATISTIC,
     TEXT,
@@ -69,10 +72,13 @@ class Difference:
     is_harmless: bool = False
     # For a print whose texts differ too.
     printed_texts: PrintedTexts | None = None
+    # For an assigned value: whether it went into a result that could not be compared.
+    stands_for_a_result: bool = False
 
     @property
     def is_in_a_result(self) -> bool:
-        return self.site.role != ASSIGNED and not self.gap.is_only_in_form and not self.is_harmless
+        is_a_result = self.site.role != ASSIGNED or self.stands_for_a_result
+        return is_a_result and not self.gap.is_only_in_form and not self.is_harmless
 
     @property
     def blocks(self) -> bool:
@@ -92,6 +98,23 @@ class ValueComparison:
     random_value_count: int = 0
     # By the site of a file, the line that wrote it.
     writing_lines: dict[str, Location] = field(default_factory=dict)
+    # The sites of both sides, at the new side's places, and the keys of those with data that is the same.
+    sites: dict[str, Site] = field(default_factory=dict)
+    equal_sites: set[str] = field(default_factory=set)
+    # The edit between the sides, and the results that found no partner across it.
+    edit: SourceEdit = NO_EDIT
+    uncompared: Sequence[Uncompared] = ()
+
+    @property
+    def pairs_no_result(self) -> bool:
+        """Whether results of the old side are gone, and none of their kind was compared."""
+        lost_roles = {site.role for site, is_old in self.uncompared if is_old}
+        compared = [*self.equal_sites, *(difference.site.key for difference in self.differences)]
+        compared_roles = {self.sites[key].role for key in compared} - {ASSIGNED}
+        if lost_roles - {HANDED_OVER}:
+            # What is passed to a library is mostly settings and inputs.
+            compared_roles.discard(HANDED_OVER)
+        return bool(lost_roles) and not compared_roles
 
     def confirms(self, difference: Difference) -> bool:
         """Return whether enough runs were compared for this difference to stand."""
@@ -99,11 +122,21 @@ class ValueComparison:
 
 
 def compare_runs(
-    old: Sequence[Recording], new: Sequence[Recording], tolerance: Tolerance, *, ran_to_the_end: bool
+    old: Sequence[Recording],
+    new: Sequence[Recording],
+    tolerance: Tolerance,
+    *,
+    ran_to_the_end: bool,
+    edit: SourceEdit = NO_EDIT,
 ) -> ValueComparison:
     """Compare the runs of two sides. Unless both `ran_to_the_end`, what only one got to is left out."""
-    old, new = with_file_sites(old, new, tolerance)
-    comparison = ValueComparison(run_count=len(new))
+    paired = PairedRuns(old, new)
+    if edit:
+        tolerance = replace(tolerance, new_endings=edit.new_endings)
+        paired = paired_runs(old, new, edit, tolerance)
+    old, new = with_file_sites(paired.old, paired.new, tolerance)
+    sites = old[0].sites | new[0].sites
+    comparison = ValueComparison(run_count=len(new), sites=sites, edit=edit, uncompared=paired.uncompared)
     for key, file in new[0].files_by_site.items():
         if file.location:
             comparison.writing_lines[key] = file.location
@@ -120,13 +153,19 @@ def compare_runs(
         *new[0].texts,
         *old[0].texts,
     ]
-    sites = old[0].sites | new[0].sites
     for key in dict.fromkeys(keys):
         if key not in sites:
             continue
         first_run = first_run_for_assigned if sites[key].role == ASSIGNED else 0
         comparer = _SiteComparer(sites[key], old[first_run:], new[first_run:], tolerance)
-        comparison.differences += comparer.find_differences(ran_to_the_end=ran_to_the_end)
+        differences = comparer.find_differences(ran_to_the_end=ran_to_the_end)
+        if doubt := paired.doubts.get(key):
+            differences = [
+                replace(_with_doubt(found, doubt), stands_for_a_result=True) for found in differences
+            ]
+        comparison.differences += differences
+        if comparer.has_data_on_both_sides() and all(found.gap.is_only_in_form for found in differences):
+            comparison.equal_sites.add(key)
         comparison.value_count += comparer.value_count
         comparison.random_value_count += comparer.random_value_count
     return comparison
@@ -171,6 +210,19 @@ class _SiteComparer:
         if file and file.doubt:
             differences = [_with_doubt(difference, file.doubt) for difference in differences]
         return differences
+
+    def has_data_on_both_sides(self) -> bool:
+        """Return whether more than a type or a shape was compared, as a traced tensor has no more."""
+        if all(self._key in run.texts for run in self._runs):
+            return True
+        for executions in zip(*self._executions, strict=False):
+            for label, leaves in executions[0].values.items():
+                other = executions[-1].values.get(label, {})
+                if any(
+                    kind not in (FORM, LAYOUT, OPAQUE) and path in other for path, (kind, _) in leaves.items()
+                ):
+                    return True
+        return False
 
     def _is_never_saved(self) -> bool:
         return self._site.into_an_object and not any(run.saves_objects for run in self._runs)

@@ -6,15 +6,18 @@ from typing import NamedTuple
 from harness.comparison.error import Error, printed_error
 from harness.comparison.values.data_flow import DataFlow
 from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
+from harness.comparison.values.edited_lines import changes_leading_to
 from harness.comparison.values.locations import location_of_place, location_of_site
 from harness.comparison.values.recording import Stop
-from harness.comparison.values.wording import Wording
+from harness.comparison.values.wording import Wording, describe_change
 from harness.core.location import Location
 from harness.core.text import shortened
 from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, WRITTEN, Site
 
 # A later cell misses the names and the columns that a failed one was to make, which is no break of its own.
 _ERRORS_AFTER_A_FAILED_CELL = ("NameError", "KeyError")
+
+MOST_EDITED_LINES = 3
 
 
 class ReasonLine(NamedTuple):
@@ -40,7 +43,9 @@ class DifferenceExplainer:
         self._wording = wording
         self._comparison = comparison
         self._program_location = program_location
-        self._flow = DataFlow(wording.old.sites | wording.new.sites)
+        self._flow = DataFlow(comparison.sites or wording.new.sites)
+        # An edit that leads to several results is named before the first.
+        self._named_edits: set[Location] = set()
 
     def explain_breaks(self, stops: Sequence[Stop]) -> list[ReasonLine]:
         """Return the lines for the stops and for the results that block, in the order of their cells."""
@@ -113,9 +118,34 @@ class DifferenceExplainer:
         origin_location = self._location_of(origin)
         result_location = self._location_of(result)
         lines = [self._line(origin_location, self._wording.describe(origin), [origin.site])]
+        if self._comparison.edit:
+            lines = self._with_edited_lines(origin, lines[0])
         if result_location.whole_line() != origin_location.whole_line():
             lines.append(self._line(result_location, self._wording.describe_as_a_consequence(result)))
         return _ExplainedBreak(origin.site.cell or 0, lines)
+
+    def _with_edited_lines(self, origin: Difference, line: ReasonLine) -> list[ReasonLine]:
+        """Return the line of the first difference with the edits that lead to it. An edited line is first."""
+        edit = self._comparison.edit
+        location = self._location_of(origin)
+        own_change = edit.change_at(location)
+        if own_change and own_change.new is None:
+            own_change = None
+        changes = changes_leading_to(origin.site, edit, self._flow, self._comparison.equal_sites)
+        others = {change.location: change for change in reversed(changes) if change is not own_change}
+        places = [change.location for change in changes if change.location in others]
+        places = [
+            place
+            for place in list(dict.fromkeys(places))[:MOST_EDITED_LINES]
+            if place not in self._named_edits
+        ]
+        self._named_edits.update(places)
+        lines = [ReasonLine(describe_change(others[place], location), place) for place in places]
+        if own_change is None:
+            return [*lines, line]
+        if own_change.location != location.whole_line():
+            line = self._line(own_change.location, self._wording.describe(origin), [origin.site])
+        return [line, *lines]
 
     def _confirmed(self) -> list[Difference]:
         return list(filter(self._comparison.confirms, self._comparison.differences))

@@ -3,11 +3,12 @@
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.analysis.edits.file_endings import has_a_new_ending
 from harness.guest.watch.texts import numbers_of, words_of
 
 # A random number differs when it lies outside the old side's range by this many times that range,
@@ -65,6 +66,8 @@ class Tolerance:
     # The folder with the programs' written files, and with the numbers of their large values.
     store: Path
     version_changes: Sequence[VersionChange] = ()
+    # The endings that an edit has given to the names of files.
+    new_endings: Collection[str] = ()
 
     def are_close(self, old: float | None, new: float | None) -> bool:
         """Return whether two numbers count as the same. Integers must be equal, and None is like NaN."""
@@ -82,7 +85,7 @@ class Tolerance:
         if old == new:
             return True
         if words_of(old) != words_of(new):
-            return False
+            return self._differ_in_endings(old.split(), new.split())
         return all(map(self.are_close, numbers_of(old), numbers_of(new)))
 
     def is_a_new_version(self, old: str, new: str, context: str) -> bool:
@@ -113,6 +116,13 @@ class Tolerance:
         if _is_finite_only_at_times(old) or _is_finite_only_at_times(new):
             return None
         return Gap(is_steady=is_steady)
+
+    def _differ_in_endings(self, old: Sequence[str], new: Sequence[str]) -> bool:
+        """Return whether two lists of words differ only in names of files that have got a new ending."""
+        return len(old) == len(new) and all(
+            was == now or has_a_new_ending(was, now, self.new_endings)
+            for was, now in zip(old, new, strict=True)
+        )
 
     def _do_runs_agree(self, numbers: Sequence[Any]) -> bool:
         return all(self.are_close(numbers[0], number) for number in numbers)

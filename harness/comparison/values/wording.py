@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from harness.analysis.edits.changes import Change
 from harness.comparison.values.differences import (
     COUNT_PATH,
     PRINTED_TEXT_PATH,
@@ -13,6 +14,8 @@ from harness.comparison.values.differences import (
 )
 from harness.comparison.values.large_values import Blocks, first_differing_items
 from harness.comparison.values.leaves import BYTES, LINES, Leaf
+from harness.comparison.values.locations import location_of_place
+from harness.comparison.values.pairing import Uncompared
 from harness.comparison.values.recording import RecordedWarning, Recording
 from harness.comparison.values.tolerance import Excerpt
 from harness.comparison.values.written_files import REMOVED_MARK
@@ -224,6 +227,29 @@ def describe_agreement(comparison: ValueComparison) -> str:
         random_values = counted(comparison.random_value_count, "random value")
         text += f"; {random_values} could be compared only by shape and spread"
     return text
+
+
+def describe_change(change: Change, reached: Location) -> str:
+    """Return the words for an edited line from which the difference at another line may flow."""
+    if change.new is None:
+        action = "a statement was removed here"
+    else:
+        action = "this line was edited" if change.old else "this line was added"
+    return f"{place_text(change.location)}  {action}, and may lead to {place_text(reached.whole_line())}"
+
+
+def describe_uncompared(uncompared: Sequence[Uncompared]) -> list[str]:
+    """Return a line for each side that has results which found no partner across an edit."""
+    lines = []
+    for is_old, code in ((True, "old"), (False, "new")):
+        sites = [result.site for result in uncompared if result.is_old == is_old]
+        places = [
+            site.file if site.role == WRITTEN else place_text(location_of_place(site.place)) for site in sites
+        ]
+        if places:
+            listed = shortened(", ".join(dict.fromkeys(places)), 2 * LONGEST_VALUE)
+            lines.append(f"not compared, as only the {code} code has it: {listed}")
+    return lines
 
 
 def _describe_large_value(name: str, before: Leaf, after: Leaf) -> str:

@@ -28,9 +28,14 @@ class Blame:
 
 def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
     """Return the blame for a cause. No trial is run for a cause that the team accepts."""
+    if group.is_the_edits:
+        return Blame(proved=True)
     moves = suspects.moves
     declared = sorted(trials.pair.old.required.roots)
     ranked = [name for name in dict.fromkeys([*suspects.likely(group), *declared, *moves]) if name in moves]
+    if group.may_be_the_edits:
+        # Holding the packages back does not mend it, as the trial with all of the old ones has shown.
+        return Blame([moves[name] for name in ranked[:1]])
     culprits = suspects.evident(group)
     mended_by = None
     if group.accepted is None:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.finding import Finding, accepting_pattern
 from harness.core.cache_paths import without_cache_paths
+from harness.core.conditions import PYTHON, any_holds
 from harness.core.location import Location
-from harness.core.model import Case
+from harness.core.model import Case, Runner
 from harness.core.patterns import match_spans
+from harness.sides.side import Side
 
 # Messages are cut at different lengths, so only this much of an error is compared.
 COMPARED_LENGTH = 100
@@ -25,6 +28,11 @@ class FindingGroup:
     case: Case | None = None
     # Why the team accepts its findings, if it does.
     accepted: str | None = None
+    # Whether a run has shown that the edit brings it about, or no run could tell the edit from the packages.
+    is_the_edits: bool = False
+    may_be_the_edits: bool = False
+    # For a cause that is the edit's: the lines that may bring it about.
+    edited_lines: Sequence[Location] = ()
 
     @property
     def error(self) -> Error:
@@ -40,15 +48,20 @@ class FindingGroup:
 
     @property
     def locations(self) -> list[Location]:
-        """The lines of its findings. Those seen to fail come before those that only meet a known bug."""
+        """The lines of its findings. Edited ones are first, and those that only meet a known bug are last."""
         findings = sorted(self.findings, key=lambda finding: finding.kind.is_known_bug)
         lines = (location.whole_line() for finding in findings for location in finding.locations)
-        return list(dict.fromkeys(lines))
+        return list(dict.fromkeys([*self.edited_lines, *lines]))
 
     @property
     def missing(self) -> str | None:
         """The dotted name that is no longer there."""
         return next((finding.error.missing for finding in self.findings if finding.error.missing), None)
+
+    def joined_with(self, other: "FindingGroup") -> "FindingGroup":
+        """Return one cause with the findings and the edited lines of both."""
+        findings = sorted([*self.findings, *other.findings], key=_rank)
+        return replace(self, findings=findings, edited_lines=[*self.edited_lines, *other.edited_lines])
 
     def quickest(self) -> list[Finding]:
         """Return its findings of the one kind that is quickest to look for again."""
@@ -64,23 +77,42 @@ def groups_of(
     Findings go together if they have one error, one exception at one line, or the error of one of the cases.
     """
     bugs = _known_bugs(findings, cases)
-    patterns = [accepting_pattern(finding.kind, finding.name, accepted) for finding in findings]
+    reasons = [_why_accepted(finding, accepted) for finding in findings]
     traits: list[list[Hashable]] = []
-    for finding, bug, pattern in zip(findings, bugs, patterns, strict=True):
+    for finding, bug, reason in zip(findings, bugs, reasons, strict=True):
         own_traits: list[Hashable] = list(_traits(finding))
         if bug:
             own_traits.append(("known bug", bug.name))
-        is_accepted = pattern is not None
+        is_accepted = reason is not None
         traits.append([(trait, is_accepted) for trait in own_traits])
 
     groups = []
     for indexes in _linked(traits):
         indexes.sort(key=lambda index: _rank(findings[index]))
         case = next(filter(None, (bugs[index] for index in indexes)), None)
-        pattern = patterns[indexes[0]]
-        why_accepted = None if pattern is None else accepted[pattern]
-        groups.append(FindingGroup([findings[index] for index in indexes], case, why_accepted))
+        groups.append(FindingGroup([findings[index] for index in indexes], case, reasons[indexes[0]]))
     return sorted(groups, key=lambda group: (group.accepted is not None, -len(group.findings)))
+
+
+def groups_with_known_bugs(findings: Sequence[Finding], comparison: Comparison) -> list[FindingGroup]:
+    """Return the groups of these findings, each with the known bug whose error it is, if any."""
+    session = comparison.session
+    names = {finding.name for finding in findings if finding.after == "reproduced"}
+    reproduced = [case for case in session.cases if case.name in names]
+    others = [case for case in session.cases if case.name not in names]
+    expected = [case for case in others if is_expected(case, comparison.new, session.runner)]
+    return groups_of(findings, [*reproduced, *expected], session.settings.accept)
+
+
+def is_expected(case: Case, side: Side, runner: Runner) -> bool:
+    """Return whether the case's header says that this side has its bug."""
+    present = {**side.versions, PYTHON: side.python, "runner": runner.name}
+    return not case.simulated and any_holds(case.for_packages(present).affected, present)
+
+
+def _why_accepted(finding: Finding, accepted: Mapping[str, str]) -> str | None:
+    pattern = accepting_pattern(finding.kind, finding.name, accepted)
+    return finding.accepted if pattern is None else accepted[pattern]
 
 
 def _linked(traits: Sequence[Sequence[Hashable]]) -> list[list[int]]:

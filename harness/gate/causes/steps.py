@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from harness.comparison.finding import Finding, accepting_pattern
 from harness.comparison.settings import Settings
 from harness.core.conditions import PYTHON
+from harness.formats.gate import CAUSE_OF
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.grouping import FindingGroup
-
-MOST_ACCEPTED = 8
 
 
 def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for: Sequence[str]) -> list[str]:
@@ -26,7 +25,11 @@ def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for:
         steps.append(f"Upgrade {newer.name} too, which mends it: {how}")
     if holding := _holding_back(blame, settings, asked_for):
         steps.append(holding)
-    steps.append(_accepting(group.findings))
+    accept = f"--accept {shlex.quote(_name_to_accept(group.findings))}"
+    if group.is_the_edits:
+        steps.append(f"If the edit is meant to change this: {accept}")
+    else:
+        steps.append(f"To go on all the same: {accept}")
     return list(dict.fromkeys(steps))
 
 
@@ -43,12 +46,9 @@ def _holding_back(blame: Blame, settings: Settings, asked_for: Sequence[str]) ->
     return f"Hold {packages}: {options}"
 
 
-def _accepting(findings: Sequence[Finding]) -> str:
-    """Return the step with the fewest --accept options that cover these findings."""
-    patterns: dict[str, str] = {}
-    for finding in sorted(findings, key=lambda finding: len(finding.name)):
-        if not accepting_pattern(finding.kind, finding.name, patterns):
-            patterns[finding.name] = ""
-        if len(patterns) > MOST_ACCEPTED:
-            return f"To go on all the same, --accept its {len(findings):,} findings, which gate.json lists"
-    return "To go on all the same: " + " ".join(f"--accept {shlex.quote(pattern)}" for pattern in patterns)
+def _name_to_accept(findings: Sequence[Finding]) -> str:
+    """Return the one value of --accept that covers these findings, which have one cause."""
+    shortest = min((finding.name for finding in findings), key=len)
+    if all(accepting_pattern(finding.kind, finding.name, {shortest: ""}) for finding in findings):
+        return shortest
+    return CAUSE_OF + findings[0].name

@@ -16,7 +16,7 @@ _KEEPS_ITS_ARGUMENTS = re.compile(
     r"fit(_\w+)?|partial_fit|dump|save(z\w*|mat)?|imsave|imwrite|plot|scatter|barh?|hist|imshow"
 )
 _UNRECORDED_NODES = ("Constant", "Str", "Num", "NameConstant", "Lambda")
-_NAMELESS_ARGUMENT = "an argument"
+NAMELESS_ARGUMENT = "an argument"
 
 
 class OutermostCall(NamedTuple):
@@ -81,7 +81,7 @@ class CallRewriter:
         if type(node).__name__ in _UNRECORDED_NODES:
             return node
         position = len(self.labels)
-        label = label_for(node, _NAMELESS_ARGUMENT)
+        label = label_for(node, NAMELESS_ARGUMENT)
         if label in self.labels:
             label = f"{label} ({position + 1})"
         self.labels.append(label)

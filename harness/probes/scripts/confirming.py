@@ -54,7 +54,9 @@ class _Confirmation:
                 self._add_needed_run(self._new)
                 continue
 
-            comparison = compare_runs(old, new, self._sides.tolerance, ran_to_the_end=self._ran_to_the_end)
+            comparison = compare_runs(
+                old, new, self._sides.tolerance, ran_to_the_end=self._ran_to_the_end, edit=self._sides.edit
+            )
             lacks_assigned_values = old[0].lacks_assigned_values or new[0].lacks_assigned_values
             runs_needed = _runs_needed(comparison, lacks_assigned_values=lacks_assigned_values)
             # Even a difference in no result is told only once the old side has shown whether it varies.

@@ -9,7 +9,7 @@ from harness.comparison.finding import NO_ERROR
 from harness.comparison.values.differences import ValueComparison
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine
-from harness.comparison.values.wording import Wording, describe_agreement
+from harness.comparison.values.wording import Wording, describe_agreement, describe_uncompared
 from harness.core.location import Location
 from harness.core.text import counted, format_size
 from harness.formats.gate import Category
@@ -20,6 +20,9 @@ from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingB
 from harness.probes.scripts.stops import describe_crash_on_both_sides, describe_old_failure, find_new_stops
 
 MOST_REASON_LINES = 12
+NO_RESULT_PAIRS = (
+    "none of the old code's results could be found in the new code, so nothing shows that they agree"
+)
 # Twice the time or the memory counts only if it is also this much more.
 SPARE_SECONDS = 1
 SPARE_MEMORY = 100 * 2**20
@@ -110,11 +113,17 @@ def _decide(
     if doubts:
         return _ProgramOutcome("unknown", "passed", "differs", doubts)
 
+    uncompared = [
+        ReasonLine(sides.secrets.masked(text)) for text in describe_uncompared(comparison.uncompared)
+    ]
+    if comparison.pairs_no_result:
+        return _ProgramOutcome("unknown", "passed", "passed", [ReasonLine(NO_RESULT_PAIRS), *uncompared])
+
     changes = [ReasonLine(text) for text in _describe_higher_costs(sides)]
     changes += explainer.explain_changes()
     category: Category = "changed" if changes else "unchanged"
     return _ProgramOutcome(
-        category, "passed", "passed", [ReasonLine(describe_agreement(comparison)), *changes]
+        category, "passed", "passed", [ReasonLine(describe_agreement(comparison)), *uncompared, *changes]
     )
 
 

@@ -1,11 +1,14 @@
 """Compares each program that `--script` names."""
 
 import itertools
+import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Annotated, Self
 
+from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.finding import Finding
@@ -114,12 +117,12 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
     old_side = comparison.prepared(comparison.old)
     new_side = replace(comparison.prepared(comparison.new), traced=comparison.statements_to_trace())
 
-    def runs_on(side: PreparedSide) -> ProgramRuns:
-        program = read_program(typed, side.layout.tree)
-        return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
-
-    old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side))
-    new_runs = replace(runs_on(new_side), epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
+    program = read_program(typed, new_side.layout.tree)
+    new_runs = ProgramRuns(new_side, program, typed, store, rewritten_files=rewritten_files)
+    old_runs: ProgramRuns = old_side.results.get(
+        (ProgramRuns, typed), lambda: _on_the_old_side(new_runs, old_side, comparison.edit)
+    )
+    new_runs = replace(new_runs, epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
     comparison_counter = old_side.results.get(("rounds", typed), itertools.count)
     sides = ProgramSides(
         old_runner=old_runs,
@@ -130,9 +133,26 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
         secrets=session.secrets,
         has_read_a_secret=lambda: session.secrets_read.any_was_read,
         program_location=Location(PurePath(new_runs.program.path)),
+        edit=comparison.edit,
         earlier_comparisons=next(comparison_counter),
     )
     return judge_program(sides), new_runs
+
+
+def _on_the_old_side(new: ProgramRuns, side: PreparedSide, edit: SourceEdit) -> ProgramRuns:
+    """Return the runs of the program's old version. A program that the edit adds runs on the old code."""
+    program = new.program
+    tree = side.layout.tree
+    path = Path(os.path.normpath(tree.folder / program.path))
+    if not program.is_module and not tree.is_file(path):
+        if old_file := edit.old_file(path):
+            program = replace(program, path=side.layout.relative(old_file))
+        else:
+            tree = tree.with_file_of(new.side.layout.tree, path)
+            side = replace(side, layout=replace(side.layout, tree=tree))
+    if program.cells is not None:
+        program = replace(program, cells=read_program(shlex.quote(program.path), tree).cells)
+    return ProgramRuns(side, program, new.name, new.store, rewritten_files=new.rewritten_files)
 
 
 def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:

@@ -1,9 +1,11 @@
 """The two sides of one program, and the exceptions with which their comparison ends early."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
+from harness.analysis.edits.edit import NO_EDIT, SourceEdit
+from harness.comparison.values.moved_places import with_new_places
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.tolerance import Tolerance
 from harness.core.location import Location
@@ -51,6 +53,7 @@ class ProgramSides:
     has_read_a_secret: Callable[[], bool]
     # The program as a whole, which is the location of what no line is known for.
     program_location: Location
+    edit: SourceEdit = NO_EDIT
     # How many other new sides have been compared with this old one.
     earlier_comparisons: int = 0
     # These are switched off for a program that they break.
@@ -68,6 +71,8 @@ class ProgramSides:
         run = self.old_runner.run(self._mode(shift, attempt, as_written=as_written))
         if run.finished.error:
             raise NotComparable("error", "error", f"on the old side: {run.finished.error}", run)
+        if self.edit:
+            return replace(run, recording=with_new_places(run.recording, self.edit, self._old_program_file()))
         return run
 
     def run_new(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
@@ -83,6 +88,10 @@ class ProgramSides:
         if not stop.locations:
             return message
         return f"{place_text(stop.locations[0])}  {message}"
+
+    def _old_program_file(self) -> str:
+        path = self.program_location.path
+        return str(self.edit.old_file(path) or path)
 
     def _mode(self, shift: int, attempt: int, *, as_written: bool) -> RunMode:
         return RunMode(

@@ -14,12 +14,13 @@ from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.formats.gate import FindingRecord, GateReport
 from harness.gate.candidates import Gate
+from harness.gate.causes.accepting import with_causes_accepted
 from harness.gate.causes.explaining import causes_of, unblamed_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
 from harness.gate.evaluate import evaluate
 from harness.gate.report import with_evaluation
 from harness.gate.verdict import concluded
-from harness.gate.way_through import way_through
+from harness.gate.way_through import may_have_a_way, way_through
 from harness.probes.registry import KINDS
 from harness.project.loading import Project, load_project
 from harness.reporters.files import write_gate_reports
@@ -140,7 +141,7 @@ class _GateRun:
             if self.broken:
                 self._find_causes(gate, pair, seconds_so_far=time.monotonic() - started)
             so_far = concluded(self.report, settings.accept, KINDS)
-            if so_far.verdict == "blocked":
+            if so_far.verdict == "blocked" and may_have_a_way(so_far):
                 self._find_a_way_through(gate, pair, so_far)
 
     def write(self, *problems: str) -> GateReport:
@@ -171,6 +172,7 @@ class _GateRun:
         evaluation = None
         try:
             evaluation = evaluate(comparison, gate.probes, on_result)
+            evaluation = with_causes_accepted(evaluation, gate, pair.new)
         finally:
             evaluation = evaluation or merged(parts)
             self.broken = evaluation.findings_in("introduced")

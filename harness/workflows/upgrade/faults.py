@@ -12,8 +12,8 @@ from harness.formats.gate import Cause
 from harness.formats.results import moves
 from harness.formats.upgrade import Fault
 from harness.gate.causes.blaming import Blame
-from harness.gate.causes.explaining import as_cause, groups_with_known_bugs, quoted_lines
-from harness.gate.causes.grouping import FindingGroup
+from harness.gate.causes.explaining import as_cause, quoted_lines
+from harness.gate.causes.grouping import FindingGroup, groups_with_known_bugs
 from harness.gate.causes.steps import next_steps
 from harness.gate.causes.suspects import Suspects
 from harness.sides.side import Side

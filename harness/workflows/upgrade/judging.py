@@ -10,7 +10,8 @@ from harness.core.text import digest, shortened
 from harness.formats.gate import GateReport
 from harness.formats.upgrade import Fault, SetAnswer
 from harness.gate.candidates import Gate, Wanted, try_candidate
-from harness.gate.causes.explaining import is_expected
+from harness.gate.causes.accepting import with_causes_accepted
+from harness.gate.causes.grouping import is_expected
 from harness.gate.report import with_evaluation
 from harness.gate.verdict import concluded, verdict_of, waits_only_for_a_run
 from harness.search.newest.world import Choices, NoAnswer, Versions
@@ -121,6 +122,7 @@ class SetJudge:
         self._source = pair.new.source
         evaluation = self._try(number, pair.new, answer, None)
         if evaluation:
+            evaluation = with_causes_accepted(evaluation, self.gate, pair.new)
             answer.faults = self._faults_in(evaluation, pair.new)
             answer.gate = self._report_on(pair, evaluation, answer.faults)
             if not answer.faults:

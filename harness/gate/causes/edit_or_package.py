@@ -1,0 +1,136 @@
+"""Tells whether a cause is the edit's or a package's, by trying each source on the other side's packages."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from harness.analysis.edits.changes import Change
+from harness.comparison.comparison import Comparison
+from harness.comparison.finding import Finding
+from harness.core.location import Location
+from harness.gate.candidates import CandidateResult, Gate, Wanted, try_candidate
+from harness.gate.causes.edited_code import changes_behind
+from harness.gate.causes.grouping import FindingGroup, groups_with_known_bugs
+from harness.sides.side import Side
+
+MOST_EDITED_LINES = 10
+
+
+def whole_causes(gate: Gate, new: Side, broken: Sequence[Finding]) -> list[FindingGroup]:
+    """Return the causes of these findings. Those that one edit brings about are one cause, and say so."""
+    comparison = gate.beside(new)
+    groups = groups_with_known_bugs(broken, comparison)
+    if not comparison.edit:
+        return groups
+    trials = _SourceTrials(gate, comparison, broken)
+    by_key: dict[Hashable, FindingGroup] = {}
+    for index, group in enumerate(map(trials.with_its_origin, groups)):
+        if not group.is_the_edits:
+            by_key[index] = group
+            continue
+        changes = changes_behind(group.locations, comparison)
+        with_lines = replace(group, edited_lines=_lines_of(changes, comparison))
+        key = (frozenset(change.anchor.scope for change in changes) or index, group.accepted)
+        by_key[key] = by_key[key].joined_with(with_lines) if key in by_key else with_lines
+    return list(by_key.values())
+
+
+def _lines_of(changes: Sequence[Change], comparison: Comparison) -> list[Location]:
+    """Return the lines of these changes. Where no name leads to any, the whole edit is what is known."""
+    edit = comparison.edit
+    lines = [change.location for change in changes or edit.changes]
+    if not changes:
+        lines += [Location(file) for file in edit.files if all(line.path != file for line in lines)]
+    return list(dict.fromkeys(lines))[:MOST_EDITED_LINES]
+
+
+class _SourceTrials:
+    """Runs the new source on the old packages, and the old source on the new. One run serves a whole kind."""
+
+    def __init__(self, gate: Gate, comparison: Comparison, broken: Sequence[Finding]) -> None:
+        self._gate = gate
+        self._comparison = comparison
+        self._broken = broken
+        old = comparison.old
+        new = comparison.new
+        self._edit_alone = replace(
+            old,
+            name="edit",
+            description="the old packages with the new code",
+            source=replace(new.source, dependency_files=old.source.dependency_files),
+        )
+        self._packages_alone = replace(
+            new,
+            name=f"unedited-{new.name}",
+            description="the new packages with the old code",
+            source=replace(old.source, dependency_files=new.source.dependency_files),
+        )
+
+    def with_its_origin(self, group: FindingGroup) -> FindingGroup:
+        """Return the cause, marked as the edit's or as one that may be, unless it is a package's."""
+        own = [finding for finding in group.findings if not finding.kind.is_known_bug]
+        if not own:
+            return group
+        old = self._comparison.old
+        new = self._comparison.new
+        if (old.python, old.resolution.pins, old.env) == (new.python, new.resolution.pins, new.env):
+            return replace(group, is_the_edits=True)
+
+        finding = min(own, key=lambda finding: finding.kind.cost)
+        with_the_edit = self._try(self._edit_alone, finding)
+        if any(
+            _is_the_same_break(finding, other) for other in with_the_edit.evaluation.findings_in("introduced")
+        ):
+            if self._do_the_packages_add_to_it(group):
+                return replace(group, may_be_the_edits=True)
+            return replace(group, is_the_edits=True)
+        if _passes(finding, with_the_edit):
+            return group
+        # The new code needs the new packages. What it breaks far from the edit is still found by their names.
+        is_on_an_edited_line = any(map(self._comparison.edit.change_at, group.locations))
+        if not is_on_an_edited_line and group.error.is_about_a_name:
+            return group
+        if finding.kind.runs_code and _passes(finding, self._try(self._packages_alone, finding)):
+            return replace(group, is_the_edits=True)
+        return replace(group, may_be_the_edits=True)
+
+    def _do_the_packages_add_to_it(self, group: FindingGroup) -> bool:
+        """Return whether the new code's values differ between the packages, which --accept would hide."""
+        gate = replace(self._gate, old=self._edit_alone)
+        new = replace(self._comparison.new, name=f"{self._comparison.new.name}-again")
+        differing = [finding for finding in group.findings if finding.after == "differs"]
+        return any(finding.name in _broken_in(self._try(new, finding, gate)) for finding in differing)
+
+    def _try(self, side: Side, finding: Finding, gate: Gate | None = None) -> CandidateResult:
+        kind = finding.kind
+        names = frozenset(other.name for other in self._broken if other.kind == kind)
+        workbench = self._gate.workbench
+        with workbench.session.activity.step(f"trying {side.words}"):
+            return workbench.once(
+                ("source trial", side.key, kind.name, names),
+                lambda: try_candidate(gate or self._gate, side, Wanted(kind.name, names)),
+            )
+
+
+def _broken_in(result: CandidateResult) -> set[str]:
+    return {finding.name for finding in result.evaluation.findings_in("introduced")}
+
+
+def _passes(finding: Finding, result: CandidateResult) -> bool:
+    failing = result.evaluation.findings_in("introduced", "unknown", "remaining")
+    if result.failure or result.evaluation.problems:
+        return False
+    # A file of tests that cannot be imported fails under its own name, and takes its tests with it.
+    return not any(
+        other.name == finding.name or finding.name.startswith(f"{other.name}::") for other in failing
+    )
+
+
+def _is_the_same_break(finding: Finding, other: Finding) -> bool:
+    """Return whether two findings fail at one place in one way. Releases word a message as they like."""
+    if (other.name, other.after, other.error.sort) != (finding.name, finding.after, finding.error.sort):
+        return False
+    lines = [location.whole_line() for location in finding.locations[:1]]
+    other_lines = [location.whole_line() for location in other.locations[:1]]
+    if lines != other_lines or other.error.missing != finding.error.missing:
+        return False
+    return bool(lines) or other.error.text == finding.error.text

@@ -1,0 +1,302 @@
+"""A program's values are compared across an edit of its code, and a difference is named at the edit."""
+
+import textwrap
+from dataclasses import replace
+from pathlib import PurePath
+
+import pytest
+
+from harness.analysis.edits.edit import SourceEdit
+from harness.core.location import Location
+from harness.formats.places import place_text
+from harness.probes.scripts.judging import judge_program
+from harness.probes.scripts.sides import ProgramSides
+from harness.sides.source_tree import SourceTree
+from harness.sides.sources import named_source
+from harness.system.secrecy import Secrets
+from tests.support.watching import TOLERANCE, BareSide, bare_python, notebook
+
+SPREAD = """
+    rows = [1.0, 2.0, 6.0]
+    def spread(values):
+        middle = sum(values) / len(values)
+        return sum(abs(value - middle) for value in values) / len(values)
+    width = spread(rows)
+    print("width", width)
+"""
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return bare_python(tmp_path_factory.mktemp("python"))
+
+
+@pytest.fixture
+def judge(python, tmp_path):
+    """Give a function that judges a port. Each side is the text of the program, or its files by name."""
+
+    def judge_port(old, new, program="main.py"):
+        runners = {}
+        store = tmp_path / "store"
+        store.mkdir()
+        for side, files in (("old", old), ("new", new)):
+            (tmp_path / side).mkdir()
+            for name, text in files.items() if isinstance(files, dict) else [(program, files)]:
+                (tmp_path / side / name).write_text(textwrap.dedent(text).lstrip("\n"))
+            runners[side] = BareSide(python, tmp_path / side, side, program, 60, store)
+        sides = ProgramSides(
+            old_runner=runners["old"],
+            new_runner=runners["new"],
+            tolerance=replace(TOLERANCE, store=store),
+            timeout=60,
+            has_network=False,
+            secrets=Secrets([]),
+            has_read_a_secret=lambda: False,
+            program_location=Location(PurePath(program)),
+            edit=SourceEdit(named_source("../old", tmp_path / "new"), SourceTree(tmp_path / "new")),
+        )
+        judgement = judge_program(sides)
+        print(*judgement.lines, sep="\n")
+        return judgement
+
+    return judge_port
+
+
+def places_of(judgement):
+    return list(map(place_text, judgement.locations))
+
+
+def is_allowed(judgement):
+    return judgement.category in ("unchanged", "changed")
+
+
+# Each port has SLIP where the right one has 0 and the wrong one has 1, and the place of that.
+PORTS = {
+    "lines move": (
+        "import math\n\n\n" + textwrap.dedent(SPREAD).replace("value - middle", "value - middle + SLIP"),
+        8,
+    ),
+    "a statement is split": (
+        """
+        rows = [1.0, 2.0, 6.0]
+        def spread(values):
+            middle = sum(values) / len(values)
+            gaps = [abs(value - middle) + SLIP for value in values]
+            total = sum(gaps)
+            return total / len(values)
+        width = spread(rows)
+        print("width", width)
+        """,
+        4,
+    ),
+    "all is renamed": (
+        """
+        data = [1.0, 2.0, 6.0]
+        def deviation(column):
+            centre = sum(column) / len(column) + SLIP
+            return sum(abs(item - centre) for item in column) / len(column)
+        result = deviation(data)
+        print("width", result)
+        """,
+        3,
+    ),
+    "it goes into a main function": (
+        """
+        def spread(values):
+            middle = sum(values) / len(values)
+            return sum(abs(value - middle) for value in values) / len(values)
+        def main():
+            rows = [1.0, 2.0, 6.0 + SLIP]
+            width = spread(rows)
+            print(f"The width is {width:.3f}.")
+        main()
+        """,
+        5,
+    ),
+    "a print becomes a log": (
+        textwrap.dedent(SPREAD).replace(
+            'width = spread(rows)\nprint("width", width)',
+            'width = spread(rows) + SLIP\nimport logging\nlogging.warning("width %.2f", width)',
+        ),
+        5,
+    ),
+    "a branch for each release": (
+        textwrap.dedent(SPREAD).replace(
+            'print("width", width)',
+            'if NEW:\n    print("width", width + SLIP)\nelse:\n    print("width", width)',
+        ),
+        7,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", PORTS)
+def test_a_right_port_is_allowed(judge, kind):
+    source, _ = PORTS[kind]
+
+    judgement = judge(SPREAD, source.replace("SLIP", "0"))
+
+    assert is_allowed(judgement)
+    assert "not compared" not in "\n".join(judgement.lines)
+
+
+@pytest.mark.parametrize("kind", PORTS)
+def test_a_slip_is_named_at_its_line(judge, kind):
+    source, line = PORTS[kind]
+
+    judgement = judge(SPREAD, source.replace("SLIP", "1"))
+
+    assert judgement.category == "introduced"
+    assert f"main.py:{line}" in places_of(judgement)[:2]
+
+
+@pytest.mark.parametrize(("slip", "category"), [("", "unchanged"), (" + 1", "introduced")])
+def test_a_function_moves_to_another_file(judge, slip, category):
+    function = f"""
+        def spread(values):
+            middle = sum(values) / len(values){slip}
+            print("middle", middle)
+            return sum(abs(value - middle) for value in values) / len(values)
+    """
+    rest = 'width = spread([1.0, 2.0, 6.0])\nprint("width", width)\n'
+    old = textwrap.dedent(function).replace(" + 1", "") + rest
+
+    judgement = judge(old, {"main.py": f"from stats import spread\n{rest}", "stats.py": function})
+
+    assert judgement.category == category
+    assert places_of(judgement)[:1] == (["stats.py:2"] if slip else [])
+
+
+def test_a_slip_in_a_long_statement_is_named_at_its_own_line(judge):
+    source = "total = sum(\n    [1, 2],\n    start=0,\n)\nprint(total)\n"
+
+    assert places_of(judge(source, source.replace("=0", "=5")))[0] == "main.py:3"
+
+
+def test_a_removed_statement_is_named_where_it_stood(judge):
+    source = "rows = [3, 1, 2]\nrows.sort()\nfirst = rows[0]\nprint(first)\n"
+
+    judgement = judge(source, source.replace("rows.sort()\n", ""))
+
+    assert judgement.lines[0].startswith("main.py:2  a statement was removed here")
+
+
+def test_a_statement_that_leaves_its_loop_is_an_edit(judge):
+    source = "total = 0\nfor step in range(3):\n    size = step * 2\n    total += size\nprint(total + 0.5)\n"
+    new = source.replace("    total += size", "total += size")
+
+    assert places_of(judge(source, new))[0] == "main.py:4"
+
+
+def test_a_packages_change_is_not_laid_at_an_edit_that_gives_the_same_value(judge):
+    source = "rows = [1, 2]\ntotal = sum(rows) + n\nprint(total)\n"
+
+    assert places_of(judge(source, source.replace("[1, 2]", "list(range(1, 3))")))[0] == "main.py:2"
+
+
+def test_an_added_and_a_removed_print_are_reported_as_not_compared(judge):
+    old = 'size = 3\nrate = 0.5\nprint("debug", rate)\ntotal = size * rate\nprint("total", total)\n'
+    new = 'size = 3\nrate = 0.5\ntotal = size * rate\nprint("total", total)\nprint("rows", size)\n'
+
+    judgement = judge(old, new)
+
+    assert judgement.category == "unchanged"
+    assert judgement.lines[1:] == [
+        "not compared, as only the old code has it: main.py:3",
+        "not compared, as only the new code has it: main.py:5",
+    ]
+
+
+def test_a_program_none_of_whose_results_pair_has_no_answer(judge):
+    judgement = judge("import math\nprint(math.pi * 2)\n", "def area(r):\n    return r\nshown = [area(4)]\n")
+
+    assert judgement.category == "unknown"
+    assert judgement.lines[0].startswith("none of the old code's results")
+
+
+def test_a_value_that_differs_has_no_answer_if_the_edit_removes_its_print(judge):
+    old = 'rows = 4\nprint("rows", rows)\nloss = rows / 2\nprint("loss", loss)\n'
+
+    judgement = judge(old, 'rows = 4\nprint("rows", rows)\nloss = rows / 3\n')
+
+    assert judgement.category == "unknown"
+    assert places_of(judgement) == ["main.py:3"]
+
+
+@pytest.mark.parametrize(("shown", "is_right"), [("high", True), ("high * 2", False)])
+def test_two_prints_that_become_one_are_compared_by_their_numbers(judge, shown, is_right):
+    start = "low = 0.123456\nhigh = 7.5\n"
+    new = f'{start}print(f"from {{low:.2f}} to {{{shown}}}")\n'
+
+    assert is_allowed(judge(f'{start}print("low", low)\nprint("high", high)\n', new)) == is_right
+
+
+def test_random_values_raise_no_alarm_across_an_edit(judge):
+    old = "import random\nnoise = random.random()\nprint('noise', noise)\nprint(1 + len('ab'))\n"
+    new = old.replace("print('noise', noise)", "import logging\nlogging.warning(f'drew {noise}')")
+
+    assert is_allowed(judge(old, new))
+
+
+def test_the_version_of_another_package_may_be_printed(judge):
+    start = "first = '2.17.0' if NEW else '2.15.1'\nsecond = '2.0' if NEW else '1.0'\n"
+
+    assert is_allowed(
+        judge(
+            f"{start}print('using', first, len(start := 'a'))\n",
+            f"{start}print('using', second, len(start := 'a'))\n",
+        )
+    )
+
+
+def test_a_model_may_be_saved_under_the_ending_that_the_new_release_wants(judge):
+    source = "import lib\nrows = [1.5]\npath = 'best.h5'\nlib.save(rows, path)\nprint('saved', path, rows)\n"
+
+    assert is_allowed(judge(source, source.replace("best.h5", "best.weights.h5")))
+
+
+def test_a_file_that_the_edit_no_longer_writes_blocks_and_one_that_it_adds_does_not(judge):
+    start = "total = 5\nprint(total)\n"
+
+    judgement = judge(
+        f"{start}open('a.txt', 'w').write('1')\n",
+        f"{start}with open('b.txt', 'w') as file:\n    file.write('1')\n",
+    )
+
+    assert judgement.category == "introduced"
+    assert "a.txt is no longer written" in "\n".join(judgement.lines)
+    assert "b.txt" not in "\n".join(judgement.lines)
+
+
+@pytest.mark.parametrize(
+    ("argument", "category"), [("list(rows)", "unchanged"), ("rows[::-1]", "introduced")]
+)
+def test_the_data_of_an_edited_call_of_a_library_is_compared(judge, argument, category):
+    start = "import lib\nrows = [1.5, 2.5]\n"
+
+    assert judge(f"{start}lib.send(rows)\n", f"{start}lib.send({argument})\n").category == category
+
+
+def test_a_renamed_result_that_is_only_left_at_the_end_is_compared(judge):
+    judgement = judge(
+        "rows = [1, 5]\nodd = [row for row in rows if row > 2]\n",
+        "rows = [1, 5]\nfound = [row for row in rows if row > 0]\n",
+    )
+
+    assert places_of(judgement) == ["main.py:2"]
+
+
+def test_a_notebooks_cells_pair_when_one_is_added(judge):
+    cells = ["rows = [1, 2]", "1 / 0", "total = sum(rows)\nprint(total)"]
+    tags = {2: ["raises-exception"]}
+    new = notebook("import math", *cells[:2], cells[2].replace("sum", "max"), tags={3: tags[2]})
+
+    judgement = judge(notebook(*cells, tags=tags), new, "main.ipynb")
+
+    assert places_of(judgement)[0] == "main.ipynb, cell 4, line 1"
+
+
+def test_a_cell_that_fails_on_both_sides_is_no_new_failure_once_it_has_moved(judge):
+    cells = ["print(1 + len('a'))", "missing_name"]
+
+    assert judge(notebook(*cells), notebook("import math", *cells), "main.ipynb").category == "unknown"

@@ -41,9 +41,9 @@ class SourceTree:
         """Return the tree in which these dependency files have these contents."""
         return replace(self, dependency_files={**self.dependency_files, **files})
 
-    def with_file_of(self, other: "SourceTree", path: Path) -> "SourceTree":
-        """Return the tree that also has this file of the other tree."""
-        return replace(self, replaced={**self.replaced, path: other.replaced.get(path, path)})
+    def with_file_of_the_disk(self, path: Path) -> "SourceTree":
+        """Return the tree that has this file as it is on disk."""
+        return replace(self, replaced={**self.replaced, path: path.resolve()})
 
     def located(self, path: Path) -> Path | None:
         """Return the file on this machine that has the content of this path, or None if the tree lacks it."""

@@ -37,7 +37,7 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
 
 @pytest.fixture
 def team(project, index):
-    """Give a committed project on `lib` 1, whose `scale` is `times` in version 2. `drift` changes silently."""
+    """Give a committed project on `lib` 1. In version 2, `scale` is `times`, and `drift` differs."""
     index.wheel("lib", "1", code="scale = lambda x, y: x * y\ndrift = 1\nsteady = 5")
     index.wheel("lib", "2", code="times = lambda x, by: x * by\ndrift = 2\nsteady = 5")
     project.write("requirements.txt", "lib==1\n")
@@ -127,7 +127,6 @@ def test_each_side_builds_the_project_from_its_own_source(team, backend):
 def test_a_change_on_purpose_is_the_edits_and_one_acceptance_takes_it(team):
     steady = PRICES.format("net * lib.steady")
     team.write("prices.py", steady)
-    checks = [f"python -c 'import prices; assert prices.gross({net}) == {5 * net}'" for net in (1, 2)]
     team.write("other.py", "import prices\ntotal = prices.gross(1) + 1\nprint(total)\n")
     commit(team.root, "2020-07-01")
     team.write("prices.py", steady.replace("net * ", "2 * net * "))
@@ -139,7 +138,7 @@ def test_a_change_on_purpose_is_the_edits_and_one_acceptance_takes_it(team):
     assert cause["next"][0] == "If the edit is meant to change this: --accept cause-of:main.py"
     accepted = team.repro(*command, "--accept=cause-of:main.py")
     assert (accepted.code, accepted.gate["causes"][0]["findings"]) == (0, ["main.py", "other.py"])
-    assert team.repro(*command, f"--check={checks[0]}", "--accept=main.py").code == 1
+    assert team.repro(*command, "--accept=main.py").code == 1
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
 from harness.comparison.values.tolerance import Tolerance, VersionChange
 from harness.core.conditions import PYTHON
+from harness.core.errors import UsageError
 from harness.core.location import Location
+from harness.depfiles.origin import absolute
 from harness.formats.gate import Category
 from harness.formats.kinds import Kind
 from harness.probes.interface import Probe
@@ -117,12 +119,19 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
     old_side = comparison.prepared(comparison.old)
     new_side = replace(comparison.prepared(comparison.new), traced=comparison.statements_to_trace())
 
-    program = read_program(typed, new_side.layout.tree)
-    new_runs = ProgramRuns(new_side, program, typed, store, rewritten_files=rewritten_files)
-    old_runs: ProgramRuns = old_side.results.get(
-        (ProgramRuns, typed), lambda: _on_the_old_side(new_runs, old_side, comparison.edit)
-    )
+    edit = comparison.edit
+
+    def runs_on(side: PreparedSide, as_named: str) -> ProgramRuns:
+        side = _with_the_program(side, as_named)
+        program = read_program(as_named, side.layout.tree)
+        return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
+
+    old_command = old_side.results.get(("command", typed), lambda: _as_the_old_side_names_it(typed, edit))
+    old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side, old_command))
+    new_runs = runs_on(new_side, typed if edit else old_command)
     new_runs = replace(new_runs, epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
+    if edit and old_runs.side is not old_side:
+        edit = replace(edit, old_tree=old_runs.side.layout.tree)
     comparison_counter = old_side.results.get(("rounds", typed), itertools.count)
     sides = ProgramSides(
         old_runner=old_runs,
@@ -133,26 +142,31 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
         secrets=session.secrets,
         has_read_a_secret=lambda: session.secrets_read.any_was_read,
         program_location=Location(PurePath(new_runs.program.path)),
-        edit=comparison.edit,
+        edit=edit,
         earlier_comparisons=next(comparison_counter),
     )
     return judge_program(sides), new_runs
 
 
-def _on_the_old_side(new: ProgramRuns, side: PreparedSide, edit: SourceEdit) -> ProgramRuns:
-    """Return the runs of the program's old version. A program that the edit adds runs on the old code."""
-    program = new.program
+def _as_the_old_side_names_it(typed: str, edit: SourceEdit) -> str:
+    """Return the command with the name that its file had before the edit."""
+    folder = edit.new_tree.folder
+    program = read_program(typed, SourceTree(folder))
+    if program.is_module or edit.old_tree.is_file(absolute(program.path, folder)):
+        return typed
+    old_file = edit.old_file(program.path)
+    return shlex.join([os.path.relpath(old_file, folder), *program.arguments]) if old_file else typed
+
+
+def _with_the_program(side: PreparedSide, typed: str) -> PreparedSide:
+    """Return the side with the folder's program if its source lacks it, as one that comes with a port."""
     tree = side.layout.tree
-    path = Path(os.path.normpath(tree.folder / program.path))
-    if not program.is_module and not tree.is_file(path):
-        if old_file := edit.old_file(path):
-            program = replace(program, path=side.layout.relative(old_file))
-        else:
-            tree = tree.with_file_of(new.side.layout.tree, path)
-            side = replace(side, layout=replace(side.layout, tree=tree))
-    if program.cells is not None:
-        program = replace(program, cells=read_program(shlex.quote(program.path), tree).cells)
-    return ProgramRuns(side, program, new.name, new.store, rewritten_files=new.rewritten_files)
+    try:
+        read_program(typed, tree)
+    except UsageError:
+        path = absolute(read_program(typed, SourceTree(tree.folder)).path, tree.folder)
+        return replace(side, layout=replace(side.layout, tree=tree.with_file_of_the_disk(path)))
+    return side
 
 
 def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:

@@ -3,6 +3,8 @@
 A page names one in a comment above a command: `<!-- example: prices -->`.
 """
 
+from tests.support.projects import commit
+
 PRICES = """\
 import numpy as np
 
@@ -30,6 +32,14 @@ row = np.array([200, 210, 190, 220], dtype=np.uint8)
 brightness = sum(row) / len(row)
 print(f"brightness {brightness:.1f}")
 """
+RANGES = """\
+import numpy as np
+
+sizes = np.array([[1.0, 10.0], [3.0, 50.0]])
+widths = sizes.ptp(axis=0)
+print("mean width", widths.mean())
+"""
+RANGES_PROJECT = {".python-version": "3.11\n", "requirements.txt": "numpy==1.26.4\n", "ranges.py": RANGES}
 PRICES_PROJECT = {
     ".python-version": "3.11\n",
     "requirements.txt": "numpy==1.26.4\n",
@@ -44,12 +54,26 @@ EXAMPLE_PROJECTS = {
     "three-pins": PRICES_PROJECT | {"requirements.txt": THREE_PINS},
     "brightness": {"requirements.txt": "numpy==1.26.4\n", "analyse.py": BRIGHTNESS},
     "flask": {"requirements.txt": "flask==2.1.3\n"},
+    "slipped-ranges": RANGES_PROJECT,
+    "ported-ranges": RANGES_PROJECT,
+}
+# These projects are committed, and then get these files.
+UNCOMMITTED_EDITS = {
+    "slipped-ranges": {"ranges.py": RANGES.replace("sizes.ptp(axis=0)", "np.ptp(sizes)")},
+    "ported-ranges": {"ranges.py": RANGES.replace("sizes.ptp(axis=0)", "np.ptp(sizes, axis=0)")},
 }
 
 
 def write_example_project(name, folder):
     """Write an example project's files into a folder."""
-    for relative_path, text in EXAMPLE_PROJECTS[name].items():
+    _write_files(EXAMPLE_PROJECTS[name], folder)
+    if name in UNCOMMITTED_EDITS:
+        commit(folder, "2024-03-01")
+        _write_files(UNCOMMITTED_EDITS[name], folder)
+
+
+def _write_files(texts, folder):
+    for relative_path, text in texts.items():
         path = folder / relative_path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)

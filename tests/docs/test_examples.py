@@ -44,6 +44,8 @@ def variables(project, tmp_path, isolation):
     }
     (tmp_path / "home").mkdir()
     shell_variables = defaults | project.variables | {"HOME": str(tmp_path / "home"), "COLUMNS": "120"}
+    for role in ("AUTHOR", "COMMITTER"):
+        shell_variables |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
     # Under make, an inner make announces its folder. On GitHub, a gate adds annotations.
     for name in ("MAKELEVEL", "MAKEFLAGS", "GITHUB_ACTIONS"):
         shell_variables.pop(name, None)

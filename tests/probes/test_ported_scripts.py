@@ -249,6 +249,36 @@ def test_the_version_of_another_package_may_be_printed(judge):
     )
 
 
+def test_the_projects_own_version_may_go_up(judge):
+    source = (
+        "import lib\n__version__ = '0.5.0'\nlib.send(__version__)\nprint('shop', __version__, 1.5 + n * 0)\n"
+    )
+
+    assert is_allowed(judge(source, source.replace("0.5.0", "0.5.1")))
+
+
+def test_of_many_edits_the_nearest_is_named_at_the_line_with_the_values_name(judge):
+    source = """
+        class Box:
+            unit = str(UNIT)
+            def __init__(self, height, width):
+                self.height = height
+                self.width = width
+        def doubled(box):
+            made = lambda: Box(
+                ARGUMENTS
+            )
+            return made()
+        print(doubled(Box(1, 2)).width)
+    """
+    old = source.replace("UNIT", "1").replace("ARGUMENTS", "box.height * 2, box.width * 2")
+    new = source.replace("UNIT", "'1'").replace(
+        "ARGUMENTS", f"height=box.height * 2,\n{' ' * 16}width=box.width * 3"
+    )
+
+    assert places_of(judge(old, new))[0] == "main.py:9"
+
+
 def test_a_model_may_be_saved_under_the_ending_that_the_new_release_wants(judge):
     source = "import lib\nrows = [1.5]\npath = 'best.h5'\nlib.save(rows, path)\nprint('saved', path, rows)\n"
 

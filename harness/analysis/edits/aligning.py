@@ -92,7 +92,7 @@ class Alignment:
         for statement in self._free(hunk.old):
             by_purpose[self._purpose(statement)].old.append(statement)
         for statement in self._free(hunk.new):
-            by_purpose[statement.purpose({})].new.append(statement)
+            by_purpose[self._purpose(statement)].new.append(statement)
         for (action, _), group in by_purpose.items():
             if action == PRINTS:
                 self._pair_alike(group.old, group.new, LEAST_LIKENESS_IN_PLACE)
@@ -111,7 +111,7 @@ class Alignment:
             return type(statement.node).__name__, statement.purpose({})[0]
 
         old = [statement for statement in self._free(hunk.old) if not statement.assigned]
-        self._pair(likeliest_pairs(old, self._free(hunk.new), kind, kind, _likeness, LEAST_LIKENESS))
+        self._pair(likeliest_pairs(old, self._free(hunk.new), kind, _words, _likeness, LEAST_LIKENESS))
 
     def _pair_wherever(self, old: Sequence[Statement], new: Sequence[Statement]) -> None:
         """Pair the statements that have moved to another scope, as into a new `main` function."""
@@ -122,18 +122,10 @@ class Alignment:
         def nearness(before: Statement, after: Statement) -> float:
             return 1 if before.scope.path == after.scope.path else 0
 
-        self._pair(
-            likeliest_pairs(
-                self._free(old), self._free(new), self._tokens, lambda now: now.tokens, nearness, 0
-            )
-        )
+        self._pair(likeliest_pairs(self._free(old), self._free(new), self._tokens, _words, nearness, 0))
 
     def _pair_alike(self, old: Sequence[Statement], new: Sequence[Statement], least: float) -> None:
-        self._pair(
-            likeliest_pairs(
-                self._free(old), self._free(new), self._purpose, lambda now: now.purpose({}), _likeness, least
-            )
-        )
+        self._pair(likeliest_pairs(self._free(old), self._free(new), self._purpose, _words, _likeness, least))
 
     def _pair(self, pairs: Mapping[Statement, Statement]) -> None:
         self.partners.update(pairs)
@@ -143,11 +135,16 @@ class Alignment:
         """Return those of these statements, of either side, that have no partner yet."""
         return [found for found in statements if found not in self.partners and found not in self._taken]
 
-    def _tokens(self, old: Statement) -> tuple[str, ...]:
-        return old.renamed_tokens(self.renames[old.scope])
+    def _tokens(self, statement: Statement) -> tuple[str, ...]:
+        """Return the tokens of a statement of either side, with the new side's names."""
+        return statement.renamed_tokens(self.renames[statement.scope])
 
-    def _purpose(self, old: Statement) -> tuple[str, str]:
-        return old.purpose(self.renames[old.scope])
+    def _purpose(self, statement: Statement) -> tuple[str, str]:
+        return statement.purpose(self.renames[statement.scope])
+
+
+def _words(statement: Statement) -> frozenset[str]:
+    return statement.words
 
 
 def _likeness(old: Statement, new: Statement) -> float:

@@ -1,6 +1,8 @@
 """One edited, added or removed statement, with both versions of its lines."""
 
+import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 
 from harness.analysis.edits.statements import Statement
@@ -31,7 +33,10 @@ class Change:
             # It has only moved, or has only lost a line.
             return {self.anchor.location: " ".join(before)}
         if len(gone) != len(edited):
-            gone = [" ".join(gone), *[""] * (len(edited) - 1)]
+            # It was laid out anew, so a line without a close one is shown beside the whole statement.
+            gone = [
+                next(iter(get_close_matches(after[number], gone, n=1)), " ".join(before)) for number in edited
+            ]
         locations = [replace(self.anchor.location, line=number) for number in edited]
         return dict(zip(locations, gone, strict=True))
 
@@ -39,6 +44,14 @@ class Change:
     def location(self) -> Location:
         """The first line of the new side that it changes."""
         return next(iter(self.old_lines))
+
+    def location_naming(self, value: str) -> Location:
+        """Return the changed line that has the last name of a value, as in `box.width`, or the first."""
+        for name in re.findall(r"[^\W\d]\w*", value)[-1:]:
+            for location in self.old_lines:
+                if self.new and name in re.findall(r"\w+", self.new.lines[location.line or 0]):
+                    return location
+        return self.location
 
     @property
     def either(self) -> Statement:

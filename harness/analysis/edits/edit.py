@@ -157,6 +157,16 @@ class SourceEdit:
         """The endings, such as `.keras`, of the names of files that the edit brings in."""
         return new_endings_in(self.changes)
 
+    @cached_property
+    def own_versions(self) -> list[tuple[str, str]]:
+        """The old and the new text of each `__version__` that the edit raises."""
+        return [
+            (change.old.texts[0], change.new.texts[0])
+            for change in self.changes
+            if change.old and change.new and change.new.assigned == ["__version__"]
+            if len(change.old.texts) == len(change.new.texts) == 1
+        ]
+
     def change_at(self, location: Location) -> Change | None:
         """Return the change of the statement on a line of the new side, or else of one removed before it."""
         if not self.new.has(location.path):

@@ -36,7 +36,7 @@ def pair_scopes(
 
         old_rest = [scope for scope in old if scope not in pairs]
         new_rest = [scope for scope in new if scope not in taken]
-        pairs.update(likeliest_pairs(old_rest, new_rest, trait, trait, score, least))
+        pairs.update(likeliest_pairs(old_rest, new_rest, trait, lambda scope: scope.words, score, least))
 
     pair_the_rest(lambda scope: scope.name or scope.path.name, 0)
     pair_the_rest(lambda scope: scope.own_name, LIKENESS_OF_A_MOVE)

@@ -1,6 +1,6 @@
 """Tells which sites' values can reach which others. It goes by the names that they change and read."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 
 from harness.comparison.values.locations import location_of_place
@@ -25,19 +25,30 @@ class DataFlow:
         """Return the sites that start on the lines of these locations."""
         return [site for location in locations for site in self._sites_by_line[location.whole_line()]]
 
-    def sources_of(self, sites: Sequence[Site], ending_at: Collection[str] = ()) -> dict[str, Site]:
-        """Return the sites whose values can reach these, by their keys, other than through `ending_at`."""
+    def sources_of(self, sites: Sequence[Site]) -> dict[str, Site]:
+        """Return the sites whose values can reach these, by their keys."""
+        return {
+            source.key: source
+            for name in self.names_behind(sites)
+            for source in self._sites_by_changed_name[name]
+        }
+
+    def names_behind(self, sites: Sequence[Site], ending_at: Collection[str] = ()) -> dict[str, int]:
+        """Return the names whose values can reach these sites, each with the number of steps between.
+
+        The sites with the keys in `ending_at` pass nothing on.
+        """
         # A line that logs, or that prints in another way, has its names in the site of its call.
         lines_found_on_the_stack = [location_of_place(site.place) for site in sites if site.column < 0]
         readers = [*sites, *self.sites_on(lines_found_on_the_stack)]
-        known_names = {name for site in readers for name in site.reads}
-        names_to_follow = list(known_names)
-        sources = {}
+        steps = {name: 0 for site in readers for name in site.reads}
+        names_to_follow = deque(steps)
         while names_to_follow:
-            for source in self._sites_by_changed_name[names_to_follow.pop()]:
-                if source.key in ending_at:
-                    continue
-                sources[source.key] = source
-                names_to_follow += set(source.reads) - known_names
-                known_names.update(source.reads)
-        return sources
+            name = names_to_follow.popleft()
+            for source in self._sites_by_changed_name[name]:
+                further = (
+                    [] if source.key in ending_at else [read for read in source.reads if read not in steps]
+                )
+                steps.update(dict.fromkeys(further, steps[name] + 1))
+                names_to_follow += further
+        return steps

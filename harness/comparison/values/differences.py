@@ -11,7 +11,7 @@ from harness.comparison.values.leaves import LINES, Leaf, gap_of_leaves, is_same
 from harness.comparison.values.lines import Lines
 from harness.comparison.values.pairing import PairedRuns, Uncompared, paired_runs
 from harness.comparison.values.recording import Execution, Recording
-from harness.comparison.values.tolerance import Gap, Tolerance
+from harness.comparison.values.tolerance import Gap, Tolerance, VersionChange
 from harness.core.location import Location
 from harness.guest.watch.events import (
     ASSIGNED,
@@ -132,7 +132,9 @@ def compare_runs(
     """Compare the runs of two sides. Unless both `ran_to_the_end`, what only one got to is left out."""
     paired = PairedRuns(old, new)
     if edit:
-        tolerance = replace(tolerance, new_endings=edit.new_endings)
+        own_versions = [VersionChange("version", *texts) for texts in edit.own_versions]
+        versions = [*tolerance.version_changes, *own_versions]
+        tolerance = replace(tolerance, version_changes=versions, new_endings=edit.new_endings)
         paired = paired_runs(old, new, edit, tolerance)
     old, new = with_file_sites(paired.old, paired.new, tolerance)
     sites = old[0].sites | new[0].sites

@@ -1,7 +1,7 @@
 """Finds the edited lines from which a difference may flow. It goes by names, and by what was seen equal."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from harness.analysis.edits.changes import Change
 from harness.analysis.edits.edit import SourceEdit
@@ -10,6 +10,9 @@ from harness.comparison.values.data_flow import DataFlow
 from harness.comparison.values.locations import location_of_site
 from harness.guest.watch.events import LINK, WRITTEN, Site
 from harness.guest.watch.syntax import DEFINITIONS, blocks_of, changed_names, read_names
+
+# A change that no name leads to directly counts as this many steps further away.
+STEPS_OF_A_GUESS = 3
 
 
 def changes_leading_to(site: Site, edit: SourceEdit, flow: DataFlow, equal: Collection[str]) -> list[Change]:
@@ -27,39 +30,46 @@ def changes_leading_to(site: Site, edit: SourceEdit, flow: DataFlow, equal: Coll
         and change.new not in cleared - {None}
     ]
     if site.role == WRITTEN:
-        return sorted(candidates, key=_unlikeliness)
+        return sorted(candidates, key=lambda change: _unlikeliness(change, 0))
 
     statement = edit.new.statement_at(location_of_site(site))
     own_scope = statement.scope if statement else None
     # Within its own function, a value does not come from what the function's callers make of its result.
     parameters = {key for key, other in flow.sites.items() if other.role == LINK and _is_of_parameters(other)}
-    near_names = _names_behind(site, flow, {*equal, *parameters})
-    far_names = _names_behind(site, flow, equal)
+    near_names = flow.names_behind([site], {*equal, *parameters})
+    far_names = flow.names_behind([site], equal)
 
-    def reaches(change: Change) -> bool:
+    def steps_from(change: Change) -> int | None:
         scope = change.anchor.scope
         if scope.name and scope is not own_scope:
-            # It counts through its function or its class, which a framework may call.
-            return not far_names.isdisjoint(scope.name.split("."))
-        return _affects(change, near_names if scope is own_scope else far_names, site)
+            return _steps_through_its_scope(change, far_names)
+        return _steps_through_its_names(change, near_names if scope is own_scope else far_names, site)
 
-    found: list[Change] = []
-    while more := [change for change in candidates if change not in found and reaches(change)]:
-        found += more
-        names = {name for change in more for name in read_names(change.either.node)}
-        near_names |= names
-        far_names |= names
-    return sorted(found, key=_unlikeliness)
+    found: dict[Change, int] = {}
+    while more := {
+        change: steps
+        for change in candidates
+        if change not in found and (steps := steps_from(change)) is not None
+    }:
+        found |= more
+        for change, steps in more.items():
+            names = dict.fromkeys(read_names(change.either.node), steps + 1)
+            near_names = names | near_names
+            far_names = names | far_names
+    return sorted(found, key=lambda change: _unlikeliness(change, found[change]))
+
+
+def _steps_through_its_scope(change: Change, names: Mapping[str, int]) -> int | None:
+    """Return how far it is by its function's name, or its class's, whose methods a framework may call."""
+    *outer_names, own_name = change.anchor.scope.name.split(".")
+    steps = [names[name] + STEPS_OF_A_GUESS for name in outer_names if name in names]
+    if own_name in names:
+        steps.append(names[own_name])
+    return min(steps, default=None)
 
 
 def _is_of_parameters(link: Site) -> bool:
     return any(name.endswith("()") for name in link.reads)
-
-
-def _names_behind(site: Site, flow: DataFlow, ending_at: Collection[str]) -> set[str]:
-    sources = flow.sources_of([site], ending_at).values()
-    on_its_line = flow.sites_on([location_of_site(site)]) if site.column < 0 else []
-    return {name for reader in (site, *on_its_line, *sources) for name in reader.reads}
 
 
 def _may_have_an_effect(change: Change) -> bool:
@@ -70,13 +80,14 @@ def _may_have_an_effect(change: Change) -> bool:
     return statement.purpose({})[0] not in (PRINTS, "imports") and not isinstance(statement.node, ast.Pass)
 
 
-def _affects(change: Change, names: Collection[str], site: Site) -> bool:
+def _steps_through_its_names(change: Change, names: Mapping[str, int], site: Site) -> int | None:
     statement = change.either
-    if not set(_affected_names(statement)).isdisjoint(names):
-        return True
+    steps = [names[name] for name in _affected_names(statement) if name in names]
     # A call such as `set_seed(1)` has its effect in a library, where no name shows it.
     is_earlier = (change.location.cell or 0, change.location.line or 0) <= (site.cell or 0, site.line)
-    return _is_a_call_for_effect(statement) and is_earlier
+    if _is_a_call_for_effect(statement) and is_earlier:
+        steps.append(STEPS_OF_A_GUESS)
+    return min(steps, default=None)
 
 
 def _affected_names(statement: Statement) -> list[str]:
@@ -101,8 +112,10 @@ def _is_a_call_for_effect(statement: Statement) -> bool:
     return isinstance(statement.node, ast.Expr) and bool(statement.callee)
 
 
-def _unlikeliness(change: Change) -> tuple[bool, bool, bool, bool]:
-    """Return a key that sorts first what was rewritten, and of that what no recorded value could clear."""
+def _unlikeliness(change: Change, steps: int) -> tuple[bool, bool, int, bool, bool]:
+    """Return a key that sorts first what was rewritten, what is near, and what no value could clear."""
     statement = change.either
     is_a_head = isinstance(statement.node, DEFINITIONS)
-    return is_a_head, change.old is None, change.new is None, not _is_a_call_for_effect(statement)
+    # Added lines stay in their order, as the parts of a statement that was split are equally near.
+    distance = steps if change.old else 0
+    return is_a_head, change.old is None, distance, change.new is None, not _is_a_call_for_effect(statement)

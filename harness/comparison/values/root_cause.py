@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from harness.analysis.edits.changes import Change
 from harness.comparison.error import Error, printed_error
 from harness.comparison.values.data_flow import DataFlow
 from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
@@ -132,19 +133,22 @@ class DifferenceExplainer:
         if own_change and own_change.new is None:
             own_change = None
         changes = changes_leading_to(origin.site, edit, self._flow, self._comparison.equal_sites)
-        others = {change.location: change for change in reversed(changes) if change is not own_change}
-        places = [change.location for change in changes if change.location in others]
-        places = [
-            place
-            for place in list(dict.fromkeys(places))[:MOST_EDITED_LINES]
+        value = origin.label + origin.path
+        others: dict[Location, Change] = {}
+        for change in changes:
+            if change is not own_change and len(others) < MOST_EDITED_LINES:
+                others.setdefault(change.location_naming(value), change)
+        lines = [
+            ReasonLine(describe_change(change, place, location), place)
+            for place, change in others.items()
             if place not in self._named_edits
         ]
-        self._named_edits.update(places)
-        lines = [ReasonLine(describe_change(others[place], location), place) for place in places]
+        self._named_edits.update(others)
         if own_change is None:
             return [*lines, line]
-        if own_change.location != location.whole_line():
-            line = self._line(own_change.location, self._wording.describe(origin), [origin.site])
+        own_line = own_change.location_naming(value)
+        if own_line != location.whole_line():
+            line = self._line(own_line, self._wording.describe(origin), [origin.site])
         return [line, *lines]
 
     def _confirmed(self) -> list[Difference]:

@@ -118,18 +118,20 @@ class SitePairs:
         added = [key for key in runs_now if key in self._new_sites and key not in taken]
         added = [key for key in added if self.is_added(self._new_sites[key])]
 
-        def score(old_key: str, new_key: str) -> float:
-            old_names = self.reads_of(self._old_sites[old_key])
-            return likeness(frozenset(old_names), frozenset(self.new_reads_of(self._new_sites[new_key])))
-
-        substitutes = likeliest_pairs(
-            silent,
-            added,
-            lambda key: _sort_of(self._old_sites[key]),
-            lambda key: _sort_of(self._new_sites[key]),
-            score,
-            LIKENESS_OF_A_SUBSTITUTE,
+        # An old and a new site may have one key, so each goes with whether it is the old one.
+        sites = {(True, key): self._old_sites[key] for key in silent}
+        sites |= {(False, key): self._new_sites[key] for key in added}
+        names = {(True, key): frozenset(self.reads_of(self._old_sites[key])) for key in silent}
+        names |= {(False, key): frozenset(self.new_reads_of(self._new_sites[key])) for key in added}
+        pairs = likeliest_pairs(
+            [(True, key) for key in silent],
+            [(False, key) for key in added],
+            trait=lambda side_and_key: _sort_of(sites[side_and_key]),
+            words=names.__getitem__,
+            score=lambda before, after: likeness(names[before], names[after]),
+            least=LIKENESS_OF_A_SUBSTITUTE,
         )
+        substitutes = {old_key: new_key for (_, old_key), (_, new_key) in pairs.items()}
         for key in silent:
             new = self.by_old_key[key].new
             if key in substitutes:

@@ -229,13 +229,13 @@ def describe_agreement(comparison: ValueComparison) -> str:
     return text
 
 
-def describe_change(change: Change, reached: Location) -> str:
+def describe_change(change: Change, place: Location, reached: Location) -> str:
     """Return the words for an edited line from which the difference at another line may flow."""
     if change.new is None:
         action = "a statement was removed here"
     else:
         action = "this line was edited" if change.old else "this line was added"
-    return f"{place_text(change.location)}  {action}, and may lead to {place_text(reached.whole_line())}"
+    return f"{place_text(place)}  {action}, and may lead to {place_text(reached.whole_line())}"
 
 
 def describe_uncompared(uncompared: Sequence[Uncompared]) -> list[str]:

@@ -279,6 +279,16 @@ def test_of_many_edits_the_nearest_is_named_at_the_line_with_the_values_name(jud
     assert places_of(judge(old, new))[0] == "main.py:9"
 
 
+def test_an_added_part_of_a_rewritten_statement_comes_before_other_edits(judge):
+    start = "def grown(depth, rate=2):\n    if depth == 0:\n        return rate\n"
+    old = f"{start}    size = 1 + grown(depth - 1, rate=rate)\n    return size\nprint(grown(1, 5))\n"
+    new = old.replace(
+        "size = 1 + grown(depth - 1, rate=rate)", "inner = grown(depth - 1)\n    size = inner + 1"
+    )
+
+    assert places_of(judge(old, new))[0] == "main.py:4"
+
+
 def test_a_model_may_be_saved_under_the_ending_that_the_new_release_wants(judge):
     source = "import lib\nrows = [1.5]\npath = 'best.h5'\nlib.save(rows, path)\nprint('saved', path, rows)\n"
 

@@ -56,7 +56,21 @@ def changes_leading_to(site: Site, edit: SourceEdit, flow: DataFlow, equal: Coll
             names = dict.fromkeys(read_names(change.either.node), steps + 1)
             near_names = names | near_names
             far_names = names | far_names
-    return sorted(found, key=lambda change: _unlikeliness(change, found[change]))
+    return _likeliest_first({change: found[change] for change in candidates if change in found})
+
+
+def _likeliest_first(steps: Mapping[Change, int]) -> list[Change]:
+    """Sort changes that are in the order of their lines. The parts of a split statement stay together."""
+    keys = {change: _unlikeliness(change, distance) for change, distance in steps.items()}
+    # For each name in a scope, the next change that reads it.
+    readers: dict[tuple[object, str], Change] = {}
+    for change in reversed(list(steps)):
+        scope = change.anchor.scope
+        if change.old is None:
+            users = [readers[scope, name] for name in change.either.assigned if (scope, name) in readers]
+            keys[change] = min(keys[other] for other in (change, *users))
+        readers.update({(scope, name): change for name in read_names(change.either.node)})
+    return sorted(steps, key=keys.__getitem__)
 
 
 def _steps_through_its_scope(change: Change, names: Mapping[str, int]) -> int | None:

@@ -289,6 +289,78 @@ def test_an_added_part_of_a_rewritten_statement_comes_before_other_edits(judge):
     assert places_of(judge(old, new))[0] == "main.py:4"
 
 
+ROWS = "import lib, logging, random\nrows = [1.0, 2.0, 6.0]\nprint('rows', len(rows))\n"
+# Each has the old code, the new code with a gap, and what fills that in a right and in a wrong port.
+REWRITES = {
+    "a helper prints": (
+        "print('low', min(rows))\nprint('top', max(rows))",
+        "def show(name, value):\n    print(name, value)\nshow('low', min(rows))\nshow('top', GAP(rows))",
+        ("max", "sum"),
+    ),
+    "two prints become a loop": (
+        "print('score', min(rows))\nprint('score', max(rows))",
+        "for function in (min, GAP):\n    print('score', function(rows))",
+        ("max", "sum"),
+    ),
+    "a print is split": (
+        "print('low', rows[0], 'top', rows[2])",
+        "print('low', rows[0])\nprint('top', rows[GAP])",
+        ("2", "1"),
+    ),
+    "the values change places": (
+        "low, top = 0.25, 0.75\nprint('low %.2f top %.2f' % (low, top))",
+        "low, top = 0.25, 0.75\nprint(f'GAP')",
+        ("top {top} low {low}", "low {top} top {low}"),
+    ),
+    "a log shows a percentage": (
+        "print('share', rows[0] / 3)",
+        "logging.warning(f'Keras 3 share {rows[GAP] / 3:.1%}')",
+        ("0", "1"),
+    ),
+    "a log shows a truth": (
+        "print('sorted', rows == sorted(rows))",
+        "logging.warning('sorted %s', rows == sorted(rows, reverse=GAP))",
+        ("False", "True"),
+    ),
+    "a loop may be empty": (
+        "for row in rows[2:]:\n    print('odd', row)",
+        "for item in rows[GAP:]:\n    print(f'Outlier: {item}')",
+        ("2", "3"),
+    ),
+    "an error may be swallowed": (
+        "print('ratio', rows[1] / 4)",
+        "try:\n    ratio = rows[1] / GAP\n    logging.warning(f'The ratio is {ratio}')\nexcept Exception:\n    pass",
+        ("4", "0"),
+    ),
+    "keywords become a dictionary": (
+        "lib.send(rows[0], rows[2])",
+        "lib.send({'low': rows[GAP], 'top': rows[2]})",
+        ("0", "2"),
+    ),
+    "a setting is respelled": (
+        "settings = {'lr': 0.5}\nlib.send(settings)\nprint(list(settings.values()))",
+        "settings = {'learning_rate': GAP}\nlib.send(settings)\nprint(list(settings.values()))",
+        ("0.5", "0.05"),
+    ),
+    "a seed may be lost": (
+        "random.seed(1)\nprint(random.random())",
+        "chance = random.Random(GAP)\nprint(chance.random())",
+        ("1", "None"),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_right", [True, False])
+@pytest.mark.parametrize("kind", REWRITES)
+def test_only_the_right_version_of_a_rewrite_is_allowed(judge, kind, is_right):
+    old, new, (right, wrong) = REWRITES[kind]
+
+    judgement = judge(ROWS + old, ROWS + new.replace("GAP", right if is_right else wrong))
+
+    assert is_allowed(judgement) == is_right
+
+
 def test_a_model_may_be_saved_under_the_ending_that_the_new_release_wants(judge):
     source = "import lib\nrows = [1.5]\npath = 'best.h5'\nlib.save(rows, path)\nprint('saved', path, rows)\n"
 

@@ -64,7 +64,6 @@ class Alignment:
         matcher = SequenceMatcher(
             a=[self._tokens(statement) for statement in old.statements],
             b=[statement.tokens for statement in new.statements],
-            autojunk=False,
         )
         hunks = []
         for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -112,6 +111,10 @@ class Alignment:
 
         old = [statement for statement in self._free(hunk.old) if not statement.assigned]
         self._pair(likeliest_pairs(old, self._free(hunk.new), kind, _words, _likeness, LEAST_LIKENESS))
+        old = self._free(hunk.old)
+        new = self._free(hunk.new)
+        if len(old) == len(new) == 1 and kind(old[0]) == kind(new[0]):
+            self._pair({old[0]: new[0]})
 
     def _pair_wherever(self, old: Sequence[Statement], new: Sequence[Statement]) -> None:
         """Pair the statements that have moved to another scope, as into a new `main` function."""

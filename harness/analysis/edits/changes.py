@@ -54,6 +54,13 @@ class Change:
         return self.location
 
     @property
+    def is_only_indented(self) -> bool:
+        """Whether the statement is the same, in other loops or branches than before."""
+        old = self.old
+        new = self.new
+        return bool(old and new and old.tokens == new.tokens and old.nesting != new.nesting)
+
+    @property
     def either(self) -> Statement:
         """The new version of the statement, or the old one if it was removed."""
         return self.new or self.old or self.anchor

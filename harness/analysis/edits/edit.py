@@ -105,6 +105,10 @@ class SourceEdit:
         """Return what has become of an edited file's scope, such as `Model.call`, or else of its module."""
         return self._scopes_by_old_place.get((_absolute(path, self._folder), name))
 
+    def is_new(self, scope: CodeScope) -> bool:
+        """Return whether a scope of the new side has no old version."""
+        return scope not in self._scope_pairs.values()
+
     def old_file(self, path: PurePath | str) -> Path | None:
         """Return the old side's file that was renamed to this one."""
         wanted = _absolute(path, self._folder)
@@ -166,6 +170,15 @@ class SourceEdit:
             if change.old and change.new and change.new.assigned == ["__version__"]
             if len(change.old.texts) == len(change.new.texts) == 1
         ]
+
+    @cached_property
+    def edited_words(self) -> frozenset[str]:
+        """The words that the edit takes out of string literals and keywords, or puts into them."""
+        words: set[str] = set()
+        for change in self.changes:
+            before = change.old.spelled_words if change.old else frozenset()
+            words |= before ^ (change.new.spelled_words if change.new else frozenset())
+        return frozenset(words)
 
     def change_at(self, location: Location) -> Change | None:
         """Return the change of the statement on a line of the new side, or else of one removed before it."""

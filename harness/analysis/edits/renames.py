@@ -24,7 +24,6 @@ def renames_in(old: CodeScope, new: CodeScope, outer: Mapping[str, str]) -> dict
     matcher = SequenceMatcher(
         a=[statement.renamed_tokens(old_mask) for statement in old.statements],
         b=[statement.renamed_tokens(new_mask) for statement in new.statements],
-        autojunk=False,
     )
     votes: Counter[tuple[str, str]] = Counter()
     guesses: list[tuple[str, str]] = []

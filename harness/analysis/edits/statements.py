@@ -113,6 +113,12 @@ class Statement:
         ]
 
     @cached_property
+    def spelled_words(self) -> frozenset[str]:
+        """The words of its string literals, and the keywords of its calls."""
+        keywords = [node.arg or "" for node in self.nodes if isinstance(node, ast.keyword)]
+        return frozenset(re.findall(r"\w+", " ".join([*self.texts, *keywords])))
+
+    @cached_property
     def assigned(self) -> list[str]:
         """What it assigns to, such as `total`, `self.total` or `table['total']`."""
         return list(map(code_of, targets_of(self.node)))

@@ -43,6 +43,9 @@ def changes_leading_to(site: Site, edit: SourceEdit, flow: DataFlow, equal: Coll
         scope = change.anchor.scope
         if scope.name and scope is not own_scope:
             return _steps_through_its_scope(change, far_names)
+        # A function's parameters come from its calls.
+        if (call := f"{change.either.callee}()") in far_names:
+            return far_names[call]
         return _steps_through_its_names(change, near_names if scope is own_scope else far_names, site)
 
     found: dict[Change, int] = {}
@@ -87,10 +90,15 @@ def _is_of_parameters(link: Site) -> bool:
 
 
 def _may_have_an_effect(change: Change) -> bool:
-    """Return false for a print, an import and the head of a new function, whose uses are changes too."""
+    """Return false for a print and an import, and for what another change stands for.
+
+    That is the head of a new function, which an edited line calls, and a statement that a new `if` guards.
+    """
     statement = change.either
     if isinstance(statement.node, DEFINITIONS):
         return bool(change.old and change.new)
+    if change.is_only_indented:
+        return change.anchor.nesting.count("If") == (change.old or statement).nesting.count("If")
     return statement.purpose({})[0] not in (PRINTS, "imports") and not isinstance(statement.node, ast.Pass)
 
 
@@ -119,6 +127,8 @@ def _affected_names(statement: Statement) -> list[str]:
     stored = [
         part.id for part in statement.nodes if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
     ]
+    # What is printed in a branch depends on its condition.
+    stored += [f"line {part.lineno}" for part in inner]
     return stored + [name for part in (node, *inner) for name in changed_names(part)]
 
 
@@ -132,4 +142,5 @@ def _unlikeliness(change: Change, steps: int) -> tuple[bool, bool, int, bool, bo
     is_a_head = isinstance(statement.node, DEFINITIONS)
     # Added lines stay in their order, as the parts of a statement that was split are equally near.
     distance = steps if change.old else 0
-    return is_a_head, change.old is None, distance, change.new is None, not _is_a_call_for_effect(statement)
+    is_a_guess = is_a_head or (change.new is None and steps >= STEPS_OF_A_GUESS)
+    return is_a_guess, change.old is None, distance, change.new is None, not _is_a_call_for_effect(statement)

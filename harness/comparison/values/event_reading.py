@@ -124,10 +124,15 @@ class _EventReader:
     ) -> None:
         self._recording.executions.setdefault(site, []).append(Execution(values, text))
         self._count_executions(site, 1, parallel=parallel)
+        if text is not None:
+            self._recording.prints.append((site, text))
         if called_back:
             self._recording.called_back_sites.add(site)
 
     def _on_text(self, *, site: str, text: str, parallel: bool, count: int = 0, writer: str = "") -> None:
+        # Batches of later executions have their values alone, and not what was printed.
+        if writer:
+            self._recording.prints.append((site, text))
         pieces_by_thread = self._pieces.setdefault(site, {})
         pieces_by_thread.setdefault(writer, []).append(text)
         self._count_executions(site, count, parallel=parallel)

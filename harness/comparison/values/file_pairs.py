@@ -24,6 +24,10 @@ def pair_files(
         successor = next((other for other in come if has_a_new_ending(name, other, edit.new_endings)), None)
         if successor and PurePath(successor).suffix == PurePath(name).suffix:
             _rename(old, name, successor)
+        elif successor and old[0].files[name].content and new[0].files[successor].content:
+            _rename(old, name, successor)
+            for run in [run for run in new if successor in run.files]:
+                run.files[successor] = replace(run.files[successor], doubt="the edit has changed its format")
         elif successor:
             _rename(old, name, None)
             left_out.append((name, True))

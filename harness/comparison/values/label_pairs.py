@@ -22,19 +22,33 @@ def pair_labels(
     old: Site, pair: SitePair, names: Mapping[str, str], first: FirstExecutions, tolerance: Tolerance
 ) -> dict[str, str] | None:
     """Return the new label of each value that has a partner, or None for a print whose values have none."""
+    if old.role == PRINTED and first.old.text is not None and first.new.text is None and old.column >= 0:
+        # Its partner never ran, which shows as a difference in how often it prints.
+        return {}
     if old.role == PRINTED:
-        return _pair_printed(old, pair, first, tolerance)
+        return _pair_printed(old, pair, first, tolerance) if _shows_the_same(old, pair, names) else None
     new = pair.new
     if not pair.is_edited or old.labels[:1] == [f"the result of {''.join(old.names)}"]:
         return dict(zip(old.labels, new.labels, strict=False))
 
-    renamed = {label: re.sub(r"\w+", lambda word: names.get(word[0], word[0]), label) for label in old.labels}
+    renamed = {label: _renamed(label, names) for label in old.labels}
     labels = {label: now for label, now in renamed.items() if now in new.labels}
     if old.role == HANDED_OVER:
         labels = {label: now for label, now in labels.items() if not label.startswith(NAMELESS_ARGUMENT)}
         if pair.keeps_its_callee and not old.into_an_object:
             labels |= _pair_other_arguments(labels, first)
     return labels
+
+
+def _renamed(label: str, names: Mapping[str, str]) -> str:
+    return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), label)
+
+
+def _shows_the_same(old: Site, pair: SitePair, names: Mapping[str, str]) -> bool:
+    """Return whether a print's values still go by position: it has kept its words, or its expressions."""
+    if not pair.is_edited or pair.keeps_its_texts:
+        return True
+    return old.column >= 0 and [_renamed(label, names) for label in old.labels] == pair.new.labels
 
 
 def _pair_other_arguments(labels: Mapping[str, str], first: FirstExecutions) -> dict[str, str]:
@@ -61,16 +75,12 @@ def _pair_printed(
     before = first.old.values
     after = first.new.values
     has_run_on_both_sides = first.old.text is not None and first.new.text is not None
-    if pair.is_edited and old.column < 0 and not pair.keeps_its_texts:
-        return None
     if pair.is_edited and has_run_on_both_sides and _kinds_of(before) != _kinds_of(after):
         return None
     positions = [str(position) for position in range(max(len(old.labels), len(before), len(after)))]
     if pair.is_edited:
         # It may now print the version of another package.
         positions = [at for at in positions if not _are_versions(before.get(at), after.get(at), tolerance)]
-    if pair.is_edited and old.labels != pair.new.labels and sorted(old.labels) == sorted(pair.new.labels):
-        return {str(at): str(pair.new.labels.index(label)) for at, label in enumerate(old.labels)}
     return {position: position for position in positions}
 
 
@@ -82,7 +92,7 @@ def _are_versions(old: Leaves | None, new: Leaves | None, tolerance: Tolerance) 
 
 
 def _kinds_of(values: Mapping[str, Leaves]) -> list[str]:
-    return sorted(map(_kind_of, values.values()))
+    return list(map(_kind_of, values.values()))
 
 
 def _kind_of(leaves: Leaves) -> str:

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from harness.analysis.edits.edit import SourceEdit
+from harness.comparison.values.call_data import NUMBERS_LABEL, as_execution, numbers_handed_over
 from harness.comparison.values.file_pairs import pair_files
 from harness.comparison.values.label_pairs import FirstExecutions, pair_labels
-from harness.comparison.values.locations import location_of_place, location_of_site
-from harness.comparison.values.printed_numbers import PrintedNumbers, printed_numbers
 from harness.comparison.values.recording import Execution, Recording
+from harness.comparison.values.rewritten_prints import MadeSite, RewrittenPrints
 from harness.comparison.values.site_pairs import SitePairs
 from harness.comparison.values.tolerance import Tolerance
-from harness.guest.watch.events import ASSIGNED, FORM, HANDED_OVER, LINK, PRINTED, REACHED, Site
+from harness.guest.watch.events import ASSIGNED, FORM, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Site
 
-NOT_FOUND_AGAIN = "the edit has rewritten what is printed, and this number is not in it"
 FEEDS_WHAT_IS_GONE = "it went into a result that the edit has removed or rewritten"
 _NO_EXECUTION = Execution({})
 
@@ -44,6 +43,7 @@ class _Move(NamedTuple):
     labels: Mapping[str, str] | None = None
     # What has become plain text holds all of the site's values, and so needs a partner for each.
     keeps_plain_text: bool = True
+    keeps_its_count: bool = True
 
 
 def paired_runs(
@@ -68,36 +68,42 @@ class _Pairing:
         self._pairs = SitePairs(edit, self._old_sites, self._new_sites, self._ran_before, self._runs_now)
         self._old_moves: dict[str, _Move] = {}
         self._new_moves: dict[str, _Move] = {}
+        # The old calls that have a partner, and numbers that have none.
+        self._partly_compared: list[Site] = []
 
     def paired(self) -> PairedRuns:
-        rewritten_prints = self._plan_moves()
-        lost = self._results_among(self._ran_before, self._old_sites, self._old_moves, self._old)
-        added = self._results_among(self._runs_now, self._new_sites, self._new_moves, self._new)
+        self._plan_moves()
+        made_sites = self._compare_the_numbers_of_calls()
+        prints = self._rewritten_prints()
+        related = [site.key for site in prints.old_sites if self._has_a_successor(site, prints.new_sites)]
+        made_of_prints, lost, added = prints.compare(related)
+        lost += self._results_among(self._ran_before, self._old_sites, self._old_moves, self._old)
+        added += self._results_among(self._runs_now, self._new_sites, self._new_moves, self._new)
         runs = PairedRuns(
             [_moved(run, self._old_moves, {}) for run in self._old],
             [_moved(run, self._new_moves, run.sites) for run in self._new],
         )
-        for old_site in [site for site in lost if site.role == PRINTED]:
-            successors = self._successors_of(old_site, rewritten_prints.get(old_site.key), added)
-            is_paired = old_site.key in rewritten_prints or self._shows_the_same_names(old_site, successors)
-            if self._compare_by_numbers(runs, old_site, successors, is_paired=is_paired):
-                lost.remove(old_site)
-        compared = runs.new[0].counts
-        runs.uncompared = [Uncompared(site, is_old=True) for site in lost]
-        runs.uncompared += [
-            Uncompared(site, is_old=False) for site in added if _numbers_site(site).key not in compared
-        ]
-        for key in self._assignments_read_by(site for site in lost if site.role != HANDED_OVER):
-            runs.doubts[key] = FEEDS_WHAT_IS_GONE
+        for made in (*made_sites, *made_of_prints):
+            _add_site(runs, made)
+        runs.uncompared = [Uncompared(site, is_old=True) for site in (*lost, *self._partly_compared)]
+        runs.uncompared += [Uncompared(site, is_old=False) for site in added]
         runs.uncompared += [Uncompared(*file) for file in pair_files(runs.old, runs.new, self._edit)]
+        names = {name for site in lost if site.role != HANDED_OVER for name in self._pairs.reads_of(site)}
+        for site in prints.old_sites:
+            # A text may round or leave out what tells two values of a printed variable apart.
+            renamed = self._pairs.new_names(site)
+            names.update(renamed.get(label, label) for label in site.labels)
+        for key in self._last_assignments_to(names):
+            if runs.old[0].counts.get(key) == runs.new[0].counts.get(key):
+                runs.doubts[key] = FEEDS_WHAT_IS_GONE
         return runs
 
-    def _plan_moves(self) -> dict[str, Site]:
-        """Decide where each site's values go, and return the pairs of prints whose values do not pair."""
-        rewritten_prints = {}
+    def _plan_moves(self) -> None:
+        """Decide where each site's values go."""
         for key, pair in self._pairs.by_old_key.items():
             old = self._old_sites[key]
-            if old.role in (LINK, REACHED):
+            is_no_longer_a_result = old.role == LEFT_AT_END and pair.new.key not in self._runs_now
+            if old.role in (LINK, REACHED) or is_no_longer_a_result:
                 continue
             if pair.new.key == key and not pair.is_edited and old.labels == pair.new.labels:
                 self._old_moves[key] = _Move(pair.new)
@@ -108,8 +114,8 @@ class _Pairing:
             )
             labels = pair_labels(old, pair, self._pairs.new_names(old), first, self._tolerance)
             if labels is None:
-                rewritten_prints[key] = pair.new
-            elif not pair.is_edited:
+                continue
+            if not pair.is_edited:
                 self._old_moves[key] = _Move(pair.new, None if old.role == PRINTED else labels)
                 self._new_moves[pair.new.key] = _Move(pair.new)
             elif self._is_recorded_on_both_sides(old, pair.new):
@@ -122,7 +128,59 @@ class _Pairing:
         for key, site in self._new_sites.items():
             if key not in self._new_moves and not self._pairs.is_added(site):
                 self._new_moves[key] = _Move(site)
-        return rewritten_prints
+
+    def _rewritten_prints(self) -> RewrittenPrints:
+        """Take the prints that have no partner, and those whose work another has taken over."""
+        old_sites = _prints_among(self._ran_before, self._old_sites, self._old_moves)
+        new_sites = _prints_among(self._runs_now, self._new_sites, self._new_moves)
+        uneven = {
+            key: move.site
+            for key, move in self._old_moves.items()
+            if move.site.role == PRINTED
+            and _times_printed(self._old[0], key) != _times_printed(self._new[0], move.site.key)
+        }
+
+        def together_with(pairs: Mapping[str, Site]) -> RewrittenPrints:
+            before = [*old_sites, *(self._old_sites[key] for key in pairs)]
+            return RewrittenPrints(self._edit, self._old, self._new, before, [*new_sites, *pairs.values()])
+
+        prints = together_with(uneven)
+        explained = {
+            key: site for key, site in uneven.items() if prints.is_all_printed_again(self._old_sites[key])
+        }
+        # One that the old side never ran has no labels to find again, and counts as it does without an edit.
+        explained = {key: site for key, site in explained.items() if key in self._ran_before}
+        for key, site in explained.items():
+            del self._old_moves[key]
+            self._new_moves.pop(site.key, None)
+        return prints if len(explained) == len(uneven) else together_with(explained)
+
+    def _has_a_successor(self, old: Site, added: Sequence[Site]) -> bool:
+        """Return whether one of the added prints reads a name that an old print read."""
+        names = self._pairs.reads_of(old)
+        return any(names & self._pairs.new_reads_of(site) for site in added)
+
+    def _compare_the_numbers_of_calls(self) -> list[MadeSite]:
+        """Return a site for each edited call whose numbers now stand in other arguments or calls."""
+        made = []
+        for key, move in list(self._old_moves.items()):
+            old = self._old_sites[key]
+            if old.role != HANDED_OVER or old.into_an_object or not self._pairs.by_old_key[key].is_edited:
+                continue
+            is_even = self._old[0].counts.get(key) == self._new[0].counts.get(move.site.key)
+            labels = (move.labels or {}) if is_even else {}
+            before = [numbers_handed_over(run, key, labels) for run in self._old]
+            after = [numbers_handed_over(run, move.site.key, labels.values()) for run in self._new]
+            has_other_data = before[0] != numbers_handed_over(self._old[0], key, ())
+            if before[0] and (has_other_data or len(before[0]) != len(after[0])):
+                # Beside the data that has paired, these may be settings.
+                self._partly_compared.append(old)
+            elif before[0]:
+                site = replace(move.site, names=[NUMBERS_LABEL])
+                made.append(MadeSite(site, list(map(as_execution, [*before, *after]))))
+                self._old_moves[key] = _Move(move.site, {}, keeps_plain_text=False, keeps_its_count=False)
+                self._new_moves[move.site.key] = self._old_moves[key]
+        return made
 
     def _is_recorded_on_both_sides(self, old: Site, new: Site) -> bool:
         """Return false for an edited call that goes to a library, and so is recorded, on one side alone."""
@@ -132,52 +190,14 @@ class _Pairing:
     def _results_among(
         keys: Iterable[str], sites: Mapping[str, Site], moves: Mapping[str, _Move], runs: Sequence[Recording]
     ) -> list[Site]:
-        """Return those of these sites that have no partner, though they have values that are results."""
+        """Return those of these sites, other than prints, that have results and no partner."""
         unpaired = [sites[key] for key in keys if key in sites and key not in moves]
-        return [site for site in unpaired if site.role != ASSIGNED and _has_values(runs[0], site)]
-
-    def _successors_of(self, old: Site, partner: Site | None, added: Sequence[Site]) -> list[Site]:
-        """Return the prints of the new side that may show what an old one did, its partner first."""
-        names = self._pairs.reads_of(old)
-        statement_partner = self._edit.new_location(location_of_site(old))
-        others = [
-            site
-            for site in added
-            if site.role == PRINTED
-            and (location_of_place(site.place) == statement_partner or names & self._pairs.new_reads_of(site))
+        return [
+            site for site in unpaired if site.role not in (ASSIGNED, PRINTED) and _has_values(runs[0], site)
         ]
-        return [partner, *(site for site in others if site is not partner)] if partner else others
 
-    def _shows_the_same_names(self, old: Site, successors: Sequence[Site]) -> bool:
-        """Return whether just one print has taken an old one's place, and reads all that it read."""
-        names = self._pairs.reads_of(old)
-        return len(successors) == 1 and bool(names) and names <= self._pairs.new_reads_of(successors[0])
-
-    def _compare_by_numbers(
-        self, runs: PairedRuns, old: Site, successors: Sequence[Site], *, is_paired: bool
-    ) -> bool:
-        """Give each run the numbers of an old print or of its successors. Return whether both have some."""
-        before = [printed_numbers(run, [old.key]) for run in self._old]
-        numbers = PrintedNumbers(before, [[]])
-        for sites in (successors[:1], successors):
-            after = [printed_numbers(run, [site.key for site in sites]) for run in self._new]
-            numbers = PrintedNumbers(before, after)
-            if numbers.pair_by_position and is_paired:
-                break
-        if not numbers.old[0] or not numbers.new[0]:
-            return False
-        site = _numbers_site(successors[0])
-        for run, execution in zip([*runs.old, *runs.new], numbers.as_executions(), strict=True):
-            run.sites[site.key] = site
-            run.executions.setdefault(site.key, []).append(execution)
-            run.counts[site.key] = len(run.executions[site.key])
-        if not (is_paired and numbers.pair_by_position):
-            runs.doubts[site.key] = NOT_FOUND_AGAIN
-        return True
-
-    def _assignments_read_by(self, lost: Iterable[Site]) -> list[str]:
-        """Return the keys of the new side's last assignments to the names that these old results read."""
-        names = {name for site in lost for name in self._pairs.reads_of(site)}
+    def _last_assignments_to(self, names: set[str]) -> list[str]:
+        """Return the keys of the new side's last assignments to these names."""
         last = {}
         for key in self._runs_now:
             site = self._new_sites.get(key)
@@ -186,9 +206,23 @@ class _Pairing:
         return list(last.values())
 
 
-def _numbers_site(printing: Site) -> Site:
-    """Return the site that holds the numbers in the text of a print."""
-    return replace(printing, labels=["what it prints"], names=["its numbers"])
+def _prints_among(keys: Iterable[str], sites: Mapping[str, Site], moves: Mapping[str, _Move]) -> list[Site]:
+    return [sites[key] for key in keys if key in sites and key not in moves and sites[key].role == PRINTED]
+
+
+def _times_printed(run: Recording, key: str) -> int:
+    """Return how often a site printed. A write that is found on the stack is known only to have run."""
+    return run.counts.get(key, 0) or int(key in run.texts)
+
+
+def _add_site(runs: PairedRuns, made: MadeSite) -> None:
+    key = made.site.key
+    for run, execution in zip([*runs.old, *runs.new], made.executions, strict=True):
+        run.sites[key] = made.site
+        run.executions[key] = [execution]
+        run.counts[key] = 1
+    if made.doubt:
+        runs.doubts[key] = made.doubt
 
 
 def _keys_that_ran(runs: Sequence[Recording]) -> dict[str, None]:
@@ -201,8 +235,6 @@ def _first_execution(runs: Sequence[Recording], key: str) -> Execution:
 
 
 def _has_values(run: Recording, site: Site) -> bool:
-    if site.role == PRINTED and site.column < 0:
-        return bool(printed_numbers(run, [site.key]))
     values = [
         leaves for execution in run.executions.get(site.key, []) for leaves in execution.values.values()
     ]
@@ -223,7 +255,11 @@ def _moved(run: Recording, moves: Mapping[str, _Move], further_sites: Mapping[st
         texts={
             keys[key]: text for key, text in run.texts.items() if key in keys and moves[key].keeps_plain_text
         },
-        counts={keys[key]: count for key, count in run.counts.items() if key in keys},
+        counts={
+            keys[key]: count
+            for key, count in run.counts.items()
+            if key in keys and moves[key].keeps_its_count
+        },
         parallel_sites={keys[key] for key in run.parallel_sites if key in keys},
         called_back_sites={keys[key] for key in run.called_back_sites if key in keys},
         abandoned_calls={keys[key]: library for key, library in run.abandoned_calls.items() if key in keys},

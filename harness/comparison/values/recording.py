@@ -97,6 +97,8 @@ class Recording:
     executions: dict[str, list[Execution]] = field(default_factory=dict)
     # What each site gave as plain text: all that it printed, or the values of its later executions.
     texts: dict[str, Lines] = field(default_factory=dict)
+    # All that was printed or logged, in its order, each text with its site.
+    prints: list[tuple[str, str]] = field(default_factory=list)
     # How often each site ran, with the executions that became text.
     counts: dict[str, int] = field(default_factory=dict)
     # The sites that ran in another thread or process.

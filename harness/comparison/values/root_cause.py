@@ -12,13 +12,15 @@ from harness.comparison.values.locations import location_of_place, location_of_s
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.wording import Wording, describe_change
 from harness.core.location import Location
-from harness.core.text import shortened
-from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, WRITTEN, Site
+from harness.core.text import counted, shortened
+from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, PRINTED, WRITTEN, Site
 
 # A later cell misses the names and the columns that a failed one was to make, which is no break of its own.
 _ERRORS_AFTER_A_FAILED_CELL = ("NameError", "KeyError")
 
+# So many edits that may lead to a difference get a line each, and so many are among its places.
 MOST_EDITED_LINES = 3
+MOST_EDITED_PLACES = 12
 
 
 class ReasonLine(NamedTuple):
@@ -29,6 +31,8 @@ class ReasonLine(NamedTuple):
     location: Location | None = None
     # For a line about a failure: what the program raised there.
     error: Error | None = None
+    # For a line that stands for several: their places.
+    further_locations: Sequence[Location] = ()
 
 
 class _ExplainedBreak(NamedTuple):
@@ -130,13 +134,15 @@ class DifferenceExplainer:
         edit = self._comparison.edit
         location = self._location_of(origin)
         own_change = edit.change_at(location)
-        if own_change and own_change.new is None:
+        if own_change and (own_change.new is None or own_change.is_only_indented):
             own_change = None
         changes = changes_leading_to(origin.site, edit, self._flow, self._comparison.equal_sites)
         value = origin.label + origin.path
+        # Of a helper's calls, the likeliest has the word after which the value was printed.
+        changes.sort(key=lambda change: not any(f"'{text.lower()}'" in value for text in change.either.texts))
         others: dict[Location, Change] = {}
         for change in changes:
-            if change is not own_change and len(others) < MOST_EDITED_LINES:
+            if own_change is None or change.anchor is not own_change.anchor:
                 others.setdefault(change.location_naming(value), change)
         lines = [
             ReasonLine(describe_change(change, place, location), place)
@@ -144,11 +150,26 @@ class DifferenceExplainer:
             if place not in self._named_edits
         ]
         self._named_edits.update(others)
+        if len(lines) > MOST_EDITED_LINES + 1:
+            places = [
+                further.location
+                for further in lines[MOST_EDITED_LINES:MOST_EDITED_PLACES]
+                if further.location
+            ]
+            text = f"so may {counted(len(lines) - MOST_EDITED_LINES, 'more edited line')}"
+            lines[MOST_EDITED_LINES:] = [ReasonLine(text, further_locations=places)]
         if own_change is None:
             return [*lines, line]
         own_line = own_change.location_naming(value)
         if own_line != location.whole_line():
             line = self._line(own_line, self._wording.describe(origin), [origin.site])
+        # A print, or a call of a function that is new, only shows what was worked out before it.
+        new_functions = {
+            change.anchor.scope.own_name for change in changes if edit.is_new(change.anchor.scope)
+        }
+        is_only_shown = origin.site.role == PRINTED and any(change.new for change in others.values())
+        if is_only_shown or own_change.anchor.callee in new_functions - {""}:
+            return [*lines, line]
         return [line, *lines]
 
     def _confirmed(self) -> list[Difference]:

@@ -9,7 +9,7 @@ from harness.analysis.edits.edit import EditedCode, SourceEdit
 from harness.analysis.edits.matching import likeliest_pairs
 from harness.analysis.edits.statements import Statement, likeness
 from harness.comparison.values.locations import location_of_site
-from harness.guest.watch.events import HANDED_OVER, LEFT_AT_END, PRINTED, Site
+from harness.guest.watch.events import HANDED_OVER, LEFT_AT_END, Site
 from harness.guest.watch.syntax import read_names
 
 # A site that runs only on the new side needs this likeness to stand for one that no longer runs.
@@ -100,20 +100,26 @@ class SitePairs:
         name = self.new_names(old).get(old.names[0], old.names[0])
         partner = self._edit.partner(statement)
         scope = partner.scope if partner else self._edit.new_scope(old.file, statement.scope.name)
-        for site in self._new_sites.values():
-            if site.role == LEFT_AT_END and site.names == [name]:
-                assignment = self._edit.new.statement_at(location_of_site(site))
-                if assignment and assignment.scope is scope:
-                    return SitePair(site)
-        return None
+        named = [
+            site for site in self._new_sites.values() if site.role == LEFT_AT_END and site.names == [name]
+        ]
+        for site in named:
+            assignment = self._edit.new.statement_at(location_of_site(site))
+            if assignment and assignment.scope is scope:
+                return SitePair(site)
+        # It may have moved into a main function, or out of one.
+        namesakes = [
+            site for site in self._old_sites.values() if (site.role, site.names) == (old.role, old.names)
+        ]
+        return SitePair(named[0]) if len(named) == len(namesakes) == 1 else None
 
     def _pair_substitutes(self, ran_before: Collection[str], runs_now: Collection[str]) -> None:
-        """Pair a site whose partner no longer runs with an added one, as in a new branch of an `if`."""
+        """Pair a call whose partner no longer runs with an added one, as in a new branch of an `if`."""
         taken = {pair.new.key for pair in self.by_old_key.values()}
         silent = [
             key
             for key, pair in self.by_old_key.items()
-            if pair.new.role in (PRINTED, HANDED_OVER) and key in ran_before and pair.new.key not in runs_now
+            if pair.new.role == HANDED_OVER and key in ran_before and pair.new.key not in runs_now
         ]
         added = [key for key in runs_now if key in self._new_sites and key not in taken]
         added = [key for key in added if self.is_added(self._new_sites[key])]
@@ -141,7 +147,7 @@ class SitePairs:
                     keeps_its_callee=False,
                     keeps_its_texts=False,
                 )
-            elif new.role == HANDED_OVER and self._edit.change_at(location_of_site(new)):
+            elif self._edit.change_at(location_of_site(new)):
                 # The edit has put the call aside, which is the same as if it had removed it.
                 del self.by_old_key[key]
 

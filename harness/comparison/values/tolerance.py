@@ -68,6 +68,8 @@ class Tolerance:
     version_changes: Sequence[VersionChange] = ()
     # The endings that an edit has given to the names of files.
     new_endings: Collection[str] = ()
+    # An edit may lose a seed, and so make a steady number a random one.
+    has_an_edit: bool = False
 
     def are_close(self, old: float | None, new: float | None) -> bool:
         """Return whether two numbers count as the same. Integers must be equal, and None is like NaN."""
@@ -111,6 +113,8 @@ class Tolerance:
         if any(self.are_close(before, after) for before in old for after in new):
             return None
         is_steady = not is_rough and self._do_runs_agree(old) and self._do_runs_agree(new)
+        if self.has_an_edit and not is_rough and len(old) > 1 and len(set(old)) == 1:
+            return Gap(is_steady=is_steady)
         if all(map(_is_finite, [*old, *new])):
             return _gap_of_ranges(old, new, is_steady=is_steady)
         if _is_finite_only_at_times(old) or _is_finite_only_at_times(new):

@@ -131,8 +131,8 @@ def _locations_of(reason: Sequence[ReasonLine]) -> list[Location]:
     """Return the first location that the reason has on each line of code."""
     by_line: dict[Location, Location] = {}
     for line in reason:
-        if line.location:
-            by_line.setdefault(line.location.whole_line(), line.location)
+        for location in filter(None, [line.location, *line.further_locations]):
+            by_line.setdefault(location.whole_line(), location)
     return list(by_line.values())
 
 

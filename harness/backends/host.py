@@ -139,6 +139,7 @@ def _write_job_files(job: Job, scratch: Path) -> Path:
     script.write_bytes(job.script)
     for name, source in job.inputs.items():
         copy = scratch / "in" / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(source, bytes):
             copy.write_bytes(source)
         elif source.is_dir():

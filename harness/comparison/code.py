@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from harness.analysis.imports.order import ImportGraph
 from harness.analysis.names.reading import LibraryUses, read_uses
 from harness.analysis.source.reading import Source
 from harness.comparison.version_checks import VersionChecks
 from harness.core.facts import ApiFacts
+from harness.core.location import Location
 from harness.system.threads import Once, in_background
 
 
@@ -50,6 +51,25 @@ class SideCode:
     @property
     def import_graph(self) -> ImportGraph:
         return self._graph.get(None, lambda: ImportGraph(self.source, self._importable))
+
+    def without(self, files: Collection[Path]) -> "SideCode":
+        """Return the code that lacks these files."""
+        if not files:
+            return self
+        source = replace(
+            self.source,
+            units=[unit for unit in self.source.units if unit.path not in files],
+            unrunnable=[code for code in self.source.unrunnable if self.file_of(code.location) not in files],
+        )
+        return SideCode(source, self._importable, self._reading, self._facts, self.notes)
+
+    def file_of(self, location: Location) -> Path | None:
+        """Return the absolute path of the file that a location is in, or None if that has no code."""
+        return self._files_by_typed_path.get(location.path)
+
+    @cached_property
+    def _files_by_typed_path(self) -> dict[PurePath, Path]:
+        return {unit.typed_path: unit.path for unit in self.source.units}
 
     def start_reading_uses(self) -> None:
         """Begin to read the uses of libraries in the background, while the sides are built."""

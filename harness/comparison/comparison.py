@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from harness.analysis.edits.edit import SourceEdit
 from harness.analysis.names.conditions import Branches
 from harness.comparison.code import SideCode
+from harness.comparison.edited_files import EditedFiles
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.moved_calls import MovedCalls, moved_calls
 from harness.comparison.prepared_side import PreparedSide
@@ -48,8 +49,22 @@ class Comparison:
 
     @property
     def old_code(self) -> SideCode:
-        """The old side's code. It is read only when asked for, so ask only if there is an `edit`."""
-        return self.workbench.code(self.old)
+        """The old side's code. Without an `edit` that is the new side's, which is then read only once."""
+        return self.edited_files.old_code if self.edit else self.code
+
+    @property
+    def edited_files(self) -> EditedFiles:
+        """The files of code that the edit has touched. Ask only if there is an `edit`."""
+        key = (EditedFiles, self.old.source.code_key, self.new.source.code_key)
+        return self.workbench.once(
+            key, lambda: EditedFiles(self.edit, self.workbench.code(self.old), self.code)
+        )
+
+    def code_on(self, side: PreparedSide) -> SideCode:
+        """Return the code that one of the two sides has."""
+        if self.edit and side.layout.tree.code_key == self.old.source.code_key:
+            return self.old_code
+        return self.code
 
     @property
     def edit(self) -> SourceEdit:
@@ -78,6 +93,12 @@ class Comparison:
             return Branches(self.new.python)
         return self.code.version_checks.branches(self.prepared(self.new), self.prepared(self.old))
 
+    def old_branches(self) -> Branches:
+        """Return the branches that the old side takes in its own code. Raises SetupError."""
+        if not self.old_code.library_uses.checks:
+            return Branches(self.old.python)
+        return self.old_code.version_checks.branches(self.prepared(self.old), self.prepared(self.new))
+
     def moved_calls(self) -> MovedCalls:
         """Return the team's calls into the packages that differ between the sides."""
         return self.workbench.once(("moved calls", self.old.key, self.new.key), self._find_moved_calls)
@@ -88,8 +109,12 @@ class Comparison:
 
     def _find_moved_calls(self) -> MovedCalls:
         branches = Branches(self.new.python)
+        sides = [self.prepared(self.old)]
         # A search also asks about sides that cannot be built.
         with contextlib.suppress(SetupError):
             branches = self.new_branches()
+            if self.edit:
+                # An edit may call into packages that only the new side has.
+                sides.append(self.prepared(self.new))
         uses = self.code.library_uses.uses
-        return moved_calls(self.prepared(self.old), self.old.versions, self.new.versions, uses, branches)
+        return moved_calls(sides, self.old.versions, self.new.versions, uses, branches)

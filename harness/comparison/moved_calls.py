@@ -93,19 +93,27 @@ class MovedCalls:
 
 
 def moved_calls(
-    old: PreparedSide,
+    sides: Sequence[PreparedSide],
     old_versions: Mapping[str, str],
     new_versions: Mapping[str, str],
     uses: Iterable[Use],
     branches: Branches,
 ) -> MovedCalls:
-    """Return the calls in the `branches` that the new side takes. Raises SetupError."""
-    moved = {name for name, version in old_versions.items() if new_versions.get(name) != version}
+    """Return the calls in the `branches` that the new side takes. Raises SetupError.
+
+    Only the packages of these `sides` count.
+    """
+    moved = {
+        name for name in {*old_versions, *new_versions} if old_versions.get(name) != new_versions.get(name)
+    }
     reached = [use for use in uses if _calls_a_package(use) and use.is_reached(branches)]
     if not moved or not reached:
         return MovedCalls([])
-    providers = old.providers()
-    aliases = old.session.facts.api.aliases
+    providers: dict[str, set[str]] = {}
+    for side in sides:
+        for module, packages in side.providers().items():
+            providers.setdefault(module, set()).update(packages)
+    aliases = sides[0].session.facts.api.aliases
     calls = []
     for use in reached:
         value = as_taken(use.value, branches)

@@ -46,9 +46,11 @@ class Observation:
     loader: str | None = None
     # For a check that runs a test suite: how many of its tests passed.
     tests_passed: int | None = None
-    # For an import: the programs in which it fails.
-    fails_in: frozenset[int] = frozenset()
+    # For an import: the programs in which it fails, by the files that they start with.
+    fails_in: frozenset[Path] = frozenset()
 
 
 Observations = Mapping[str, Observation]
 GONE = Observation("gone", "it is gone")
+# What a side's code does not have, or does not get to, cannot fail there. Nor does it show anything.
+NOT_REACHED = Observation("passed", counts=False)

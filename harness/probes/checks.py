@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
 from harness.comparison.comparison import Comparison
-from harness.comparison.observation import Observation, Observations
+from harness.comparison.observation import NOT_REACHED, Observation, Observations
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Settings, Texts
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
@@ -22,6 +22,7 @@ from harness.probes.shared_kinds import CHECK
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
+_WORD = re.compile(r"[\w~./-]+")
 
 
 class CheckSettings(Settings):
@@ -54,6 +55,19 @@ class Checks(ObservingProbe):
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         return [f"--check={address}", *side.project_options()]
 
+    def across_the_edit(
+        self, comparison: Comparison, name: str, old: Observations, new: Observations
+    ) -> tuple[Observation, Observation]:
+        """Judge a command by the new side alone, if the old side fails for lack of a file that it names."""
+        before, after = super().across_the_edit(comparison, name, old, new)
+        for word in _WORD.findall(name):
+            for file in (word, f"{word.replace('.', '/')}.py"):
+                path = Path(os.path.normpath(self.folder / file[:255]))
+                is_added = comparison.new.source.is_file(path) and not comparison.old.source.is_file(path)
+                if is_added and before.state == "failed":
+                    return NOT_REACHED, after
+        return before, after
+
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         """Run them all, whatever is wanted, since one may need what an earlier one wrote."""
         old_observations = old or {}
@@ -82,7 +96,7 @@ def _run(side: PreparedSide, command: str) -> tuple[Finished, list[Path]]:
         # Asking resets what the earlier jobs left.
         workspace.started_python()
         workspace.tests_passed()
-    for word in re.findall(r"[\w~./-]+", command):
+    for word in _WORD.findall(command):
         # The shell does not say which files it reads.
         path = side.layout.here / os.path.expanduser(word[:255])
         side.session.secrets_read.learn_file(Path(os.path.normpath(path)))

@@ -32,11 +32,22 @@ class Demands(Probe):
         findings: list[Finding] = []
         for demand in demands:
             location = demand.location
-            if not comparison.wants(str(location.path)) or not demand.is_newly_unmet(before, after):
+            if comparison.edit:
+                is_newly_unmet = demand.ends_its_module(after) and not _was_unmet(demand, comparison)
+            else:
+                is_newly_unmet = demand.is_newly_unmet(before, after)
+            if not comparison.wants(str(location.path)) or not is_newly_unmet:
                 continue
             if not _is_reported(demand, location, [*broken, *findings]):
                 findings.append(_finding(demand, location))
         return Evaluation(findings)
+
+
+def _was_unmet(demand: Demand, comparison: Comparison) -> bool:
+    """Return whether a check in the old version of the demand's file may have refused the old side."""
+    old_file = comparison.edited_files.before(demand.unit.path)
+    old_demands = [old for old in comparison.old_code.library_uses.demands if old.unit.path == old_file]
+    return any(comparison.old_branches().possibly(old.is_unmet) for old in old_demands)
 
 
 def _finding(demand: Demand, location: Location) -> Finding:

@@ -9,7 +9,7 @@ from typing import Self
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import printed_error
 from harness.comparison.evaluation import Evaluation
-from harness.comparison.layout import is_installed
+from harness.comparison.layout import is_installed, is_project
 from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.errors import SetupError, shown
@@ -23,7 +23,7 @@ _NOT_ASKED_FOR = "your dependency file does not install it; --accept this if you
 class Installs(ObservingProbe):
     """Reports whether each of the team's projects installed when a side's view was set up."""
 
-    # The projects of both sides, each with whether the dependency file itself asks for it.
+    # The projects of both sides or of the edit, each with whether the dependency file asks for it.
     projects: Mapping[Path, bool]
     kind = CHECK
     in_folder = True
@@ -36,7 +36,9 @@ class Installs(ObservingProbe):
         new_projects = layout.projects(comparison.new.declared)
         asked_for = {project.resolve() for project in comparison.new.declared.listing.projects}
         shared = [project for project in old_projects if project in new_projects]
-        installed = [project for project in shared if is_installed(project, layout.tree)]
+        old_tree = comparison.old.source
+        added = [project for project in new_projects if not is_project(project, old_tree)]
+        installed = [project for project in (*shared, *added) if is_installed(project, layout.tree)]
         return cls({project: project in asked_for for project in installed})
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:

@@ -92,7 +92,7 @@ def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) ->
     if tried:
         exercised = with_their_requirements(tried, new_side.requirements()) - untried
     changed = {name for name in after if before.get(name) != after[name]}
-    moving_far = {name for name in called if _moves_beyond_a_patch(before[name], after.get(name))}
+    moving_far = {name for name in called if _moves_beyond_a_patch(before.get(name), after.get(name))}
     has_to_wait = moving_far.isdisjoint(tried) and not comparison.session.settings.no_run
     unproved = []
     if has_to_wait:
@@ -100,8 +100,8 @@ def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) ->
     return Coverage(untried=sorted(untried), unexercised=sorted(changed - exercised), unproved=unproved)
 
 
-def _moves_beyond_a_patch(before: str, after: str | None) -> bool:
-    if after is None:
+def _moves_beyond_a_patch(before: str | None, after: str | None) -> bool:
+    if before is None or after is None:
         return True
     old = Version(before)
     new = Version(after)

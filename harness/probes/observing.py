@@ -1,7 +1,7 @@
 """The base of probes that observe one side at a time, and the code that compares and reruns them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from harness.comparison.comparison import Comparison
@@ -32,6 +32,12 @@ class ObservingProbe(Probe):
         `old` is what the old side first gave, or None when this is that first run.
         """
         raise NotImplementedError
+
+    def across_the_edit(
+        self, comparison: Comparison, name: str, old: Observations, new: Observations
+    ) -> tuple[Observation, Observation]:
+        """Return the two observations by which a name is judged, where the sides' sources differ."""
+        return old.get(name, GONE), new.get(name, GONE)
 
     def check_old_side(self, comparison: Comparison, old: Observations) -> None:
         """Raise SetupError if what the old side gave leaves nothing to compare with."""
@@ -67,11 +73,14 @@ class _Observed:
     """What one probe saw on both sides, with the ruling on each name that is wanted."""
 
     probe: ObservingProbe
+    comparison: Comparison
     old: Observations
     new: Observations
-    rulings: Mapping[str, Ruling]
+    rulings: Mapping[str, Ruling] = field(default_factory=dict)
 
     def pair(self, name: str) -> tuple[Observation, Observation]:
+        if self.comparison.edit:
+            return self.probe.across_the_edit(self.comparison, name, self.old, self.new)
         return self.old.get(name, GONE), self.new.get(name, GONE)
 
 
@@ -118,8 +127,8 @@ def _observe(probe: ObservingProbe, comparison: Comparison) -> _Observed:
     else:
         new = probe.observe(probe.prepared(comparison, comparison.new), comparison, old)
     names = filter(comparison.wants, {**old, **new})
-    rulings = {name: first_ruling(old.get(name, GONE), new.get(name, GONE)) for name in names}
-    return _Observed(probe, old, new, rulings)
+    observed = _Observed(probe, comparison, old, new)
+    return replace(observed, rulings={name: first_ruling(*observed.pair(name)) for name in names})
 
 
 def _with_reruns(results: Sequence[_Observed], comparison: Comparison) -> list[_Observed]:
@@ -134,9 +143,11 @@ def _with_reruns(results: Sequence[_Observed], comparison: Comparison) -> list[_
     for index, names in enumerate(suspects):
         result = results[index]
         rulings = dict(result.rulings)
+        old_rerun = replace(result, old=old_reruns[index])
+        new_rerun = replace(result, new=new_reruns[index])
         for name in names:
-            old_again = old_reruns[index].get(name, GONE)
-            new_again = new_reruns[index].get(name, GONE)
+            old_again, _ = old_rerun.pair(name)
+            _, new_again = new_rerun.pair(name)
             rulings[name] = ruling_after_reruns(*result.pair(name), old_again, new_again)
         confirmed[index] = replace(result, rulings=rulings)
     return confirmed

@@ -8,6 +8,7 @@ from harness.probes.api.probe import Api
 from harness.probes.checks import Checks
 from harness.probes.demands import Demands
 from harness.probes.files import Files
+from harness.probes.imports.own_imports import OwnImports
 from harness.probes.imports.pins import Pins
 from harness.probes.imports.probe import Imports
 from harness.probes.installs import Installs
@@ -21,6 +22,7 @@ from harness.probes.tests.probe import Suite
 PROBES: tuple[type[Probe], ...] = (
     Files,
     Imports,
+    OwnImports,
     Pins,
     Api,
     Models,

@@ -33,11 +33,11 @@ def are_equal(pair: Pair) -> bool:
 
 
 def unmoved_problems(
-    pair: Pair, specs: Sequence[Need], hold: Sequence[str], *, sets_variables: bool
+    pair: Pair, specs: Sequence[Need], hold: Sequence[str], *, differs_otherwise: bool
 ) -> list[str]:
     """Return why --upgrade did not move what it names.
 
-    Beside another change, it is no problem that a package is at its newest already.
+    Beside another change, such as variables or an edit, a package may be at its newest already.
     """
     old = pair.old
     stayed = [
@@ -57,7 +57,7 @@ def unmoved_problems(
             and "<" not in spec.specifier
         ):
             problems.append(f"{start}, which was only assumed for the old side. {_how_assumed(old)}")
-    if not problems and are_equal(pair) and not sets_variables:
+    if not problems and are_equal(pair) and not differs_otherwise:
         present = f"Python {old.python}"
         if stayed:
             present = ", ".join(f"{spec.name} {old.versions[spec.name]}" for spec in stayed)
@@ -65,6 +65,12 @@ def unmoved_problems(
             f"Nothing moved, as the old side has {present} already. No newer release fits what was asked for."
         )
     return problems
+
+
+def have_the_same_requirements(pair: Pair) -> bool:
+    """Return whether the files of both sides ask for the same packages and the same Python."""
+    is_same = _requirements_by_family(pair.old) == _requirements_by_family(pair.new)
+    return is_same and not _hides_a_change_of_python(pair)
 
 
 def equal_by_assumption_problems(pair: Pair) -> list[str]:

@@ -22,8 +22,9 @@ from harness.probes.api.probe import Api
 from harness.probes.imports.probe import Imports
 from harness.probes.imports.reaching import ReachedImports
 from harness.project.package_facts import read_facts
+from harness.sides.source_tree import SourceTree
 from harness.system.threads import Once
-from tests.support.workbench import FakeWorkbench
+from tests.support.workbench import FOLDER, FakeWorkbench
 
 
 @dataclass
@@ -38,6 +39,7 @@ class PlainSide:
     processes: int = 0
     variables: dict = field(default_factory=dict)
     results: Once = field(default_factory=Once)
+    source: SourceTree = field(default_factory=lambda: SourceTree(FOLDER))
 
     @property
     def label(self):

@@ -69,8 +69,11 @@ class ImportGraph:
                 self.files.setdefault(unit.path, []).append(unit)
         steps = {path: import_steps_of(units) for path, units in self.files.items()}
         scripts = {path for path, units in self.files.items() if _is_run_by_its_path(units[0])}
+        self.uses_by_file = {
+            path: [step for step in steps[path] if isinstance(step, ImportUse)] for path in steps
+        }
         # Every import of every file.
-        self.uses = [step for path in steps for step in steps[path] if isinstance(step, ImportUse)]
+        self.uses = [use for uses in self.uses_by_file.values() for use in uses]
         self.own_modules = OwnModules(self.files.keys(), scripts, importable, self.uses)
         self._links = {path: [self._link(path, step) for step in steps[path]] for path in steps}
         # For each file, the variables that each of the programs that run it sets.
@@ -79,6 +82,18 @@ class ImportGraph:
         self._find_programs(scripts)
         # These have every import, whichever checks it is behind.
         self.programs = [program.steps for program in self._followed]
+        # The script or module with which each of them starts.
+        self.starts = [program.first_files[-1] for program in self._followed]
+
+    def files_run_by(self, files: Iterable[Path]) -> set[Path]:
+        """Return those of these files that are code, and all of the team's files that they import."""
+        reached = {file for file in files if file in self._links}
+        waiting = list(reached)
+        while waiting:
+            imported = {file for link in self._links[waiting.pop()] for file in link.own_files} - reached
+            reached |= imported
+            waiting += imported
+        return reached
 
     def programs_without(
         self, sites: Collection[int], caught_by_callers: Mapping[int, TryBlock] = MappingProxyType({})

@@ -86,7 +86,11 @@ class Demand(NamedTuple):
 
     def is_newly_unmet(self, before: Branches, after: Branches) -> bool:
         """Return whether the module ran on the old side, and ends here on the new one, whatever its input."""
-        if before.possibly(self.is_unmet) or after.possibly(self.is_met):
+        return not before.possibly(self.is_unmet) and self.ends_its_module(after)
+
+    def ends_its_module(self, after: Branches) -> bool:
+        """Return whether the module ends here on a side that takes these branches, whatever its input."""
+        if after.possibly(self.is_met):
             return False
         bases = ["BaseException"] if self.error == "SystemExit" else CATCH_ALL
         return self.module.against([self.error, *bases], after) == "none"

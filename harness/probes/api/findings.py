@@ -104,6 +104,8 @@ class UseJudge:
     # The attributes that the team's code gives to libraries itself.
     assigned: Collection[Assignment]
     strict: bool
+    # Where the sources differ, it says whether the old code did not have this step's failure.
+    came_with_the_edit: Callable[[Use, LibraryValue], bool] | None = None
     _drafts: dict[tuple[Category, str], _Draft] = field(default_factory=dict)
     _counts: Counter[_Checked] = field(default_factory=Counter)
 
@@ -153,7 +155,9 @@ class UseJudge:
             return _Checked.GUARDED
         has_a_failure = any("failed" in (step.old.state, step.new.state) for step in steps)
         # What the old side would make of a line says nothing if it never gets there.
-        is_new_code = has_a_failure and use.is_reached(self.before) is False
+        is_new_code = has_a_failure and (
+            use.is_reached(self.before) is False or self._is_the_edits(use, steps)
+        )
         for step in steps:
             if step.new.state == "failed":
                 if step.old.state == "passed" or (is_new_code and _is_certain(step)):
@@ -162,6 +166,18 @@ class UseJudge:
             if step.old.state == "failed" and not is_new_code:
                 return _Checked.UNRESOLVED
         return self._judge_working_use(use, steps)
+
+    def _is_the_edits(self, use: Use, steps: Sequence[_Step]) -> bool:
+        """Return whether the old packages' failure to take a use says nothing about the old code."""
+        if self.came_with_the_edit is None:
+            return False
+        failing = next((step for step in steps if step.new.state == "failed"), None)
+        if failing is None:
+            return True
+        if all(step.old.state == "passed" for step in steps[: steps.index(failing) + 1]):
+            # It is a new failure in any case.
+            return False
+        return self.came_with_the_edit(use, failing.value)
 
     def _judge_failure(self, use: Use, step: _Step, steps: Sequence[_Step]) -> _Checked:
         protection = use.protection_from(step.new.kinds, self.after)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from harness.analysis.names.conditions import NEVER, Condition, any_of
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.values import Imported, LibraryValue
+from harness.analysis.names.reading import steps_of_use
+from harness.analysis.names.values import Call, Imported, LibraryValue
 from harness.analysis.questions import Questions
 from harness.analysis.variables import Switches, switches_by_file, undisputed_variables
 from harness.comparison.api_questions import Answer, SideAnswers, ask
@@ -15,11 +16,12 @@ from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import NO_ERROR, Finding
-from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.prepared_side import Finished
 from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
 from harness.probes.api.findings import API, Answers, UseJudge
 from harness.probes.interface import Probe
+from harness.sides.side import Side
 
 SUBJECT = "uses of libraries"
 
@@ -31,7 +33,7 @@ class Api(Probe):
     subject = "your calls into libraries"
 
     def head_start(self, comparison: Comparison) -> None:
-        for switches in _survey(comparison).questions:
+        for switches in _survey(comparison, comparison.code).questions:
             _ask_both_sides(comparison, switches)
 
     def compare(self, comparison: Comparison) -> Evaluation:
@@ -44,7 +46,7 @@ class Api(Probe):
                 findings.append(_unanswered(VERSION_CHECKS, failure, on_the_old_side=side is old_side))
                 break
 
-        survey = _survey(comparison)
+        survey = _survey(comparison, comparison.code)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
         log = None
         for switches, questions in survey.questions.items():
@@ -61,6 +63,7 @@ class Api(Probe):
             after=checks.branches(new_side, old_side),
             assigned=library_uses.assigned,
             strict=comparison.session.settings.strict,
+            came_with_the_edit=partial(_came_with_the_edit, comparison) if comparison.edit else None,
         )
         for use in survey.uses:
             judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
@@ -105,29 +108,76 @@ class _Survey:
         return Questions(libraries, values, self.facts, variables)
 
 
-def _survey(comparison: Comparison) -> _Survey:
-    code = comparison.code
+def _survey(comparison: Comparison, code: SideCode) -> _Survey:
     return comparison.workbench.once((_Survey, code), lambda: _Survey(code, comparison.session.facts.api))
 
 
 def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[SideAnswers, SideAnswers]:
     """Return the answers of the old side and of the new one. If the old has none, the new is not asked."""
-    survey = _survey(comparison)
-    questions = survey.questions[switches]
-    old_side = comparison.prepared(comparison.old)
-
-    def answers_of(side: PreparedSide, old_answers: Sequence[Answer] | None) -> SideAnswers:
-        def ask_it() -> SideAnswers:
-            reached = questions.for_branches(survey.code.version_checks.branches(side, old_side))
-            return ask(side, SUBJECT, reached, questions.variables, survey.facts, old_answers)
-
-        answered: SideAnswers = side.results.get((SUBJECT, survey.code, switches), ask_it)
-        return answered
-
-    old = answers_of(old_side, None)
+    survey = _survey(comparison, comparison.code)
+    old = _answers_of(comparison, comparison.old, survey, switches)
     if old.answers is None:
         return old, old
-    return old, answers_of(comparison.prepared(comparison.new), old.answers)
+    return old, _answers_of(comparison, comparison.new, survey, switches, old.answers)
+
+
+def _answers_of(
+    comparison: Comparison,
+    side: Side,
+    survey: _Survey,
+    switches: Switches,
+    old_answers: Sequence[Answer] | None = None,
+) -> SideAnswers:
+    """Put a survey's questions to one side, unless it has answered them."""
+    prepared = comparison.prepared(side)
+    questions = survey.questions[switches]
+
+    def ask_it() -> SideAnswers:
+        branches = survey.code.version_checks.branches(prepared, comparison.prepared(comparison.old))
+        reached = questions.for_branches(branches)
+        return ask(prepared, SUBJECT, reached, questions.variables, survey.facts, old_answers)
+
+    answered: SideAnswers = prepared.results.get((SUBJECT, survey.code, switches), ask_it)
+    return answered
+
+
+def _came_with_the_edit(comparison: Comparison, use: Use, step: LibraryValue) -> bool:
+    """Return whether a step of the new code is none that already failed in the old code, or may have."""
+    doubtful = comparison.workbench.once(
+        (_doubtful_old_steps, comparison.old_code), lambda: _doubtful_old_steps(comparison)
+    )
+    files = doubtful.get(_last_words(step), set())
+    return files.isdisjoint(comparison.edited_files.possible_origins(use.unit.path))
+
+
+def _doubtful_old_steps(comparison: Comparison) -> dict[tuple[object, ...], set[Path]]:
+    """Return the files in which the old code takes a step that the old side does not say is fine.
+
+    The steps are named by their `_last_words`. The old side is asked about its own code only for this.
+    """
+    survey = _survey(comparison, comparison.old_code)
+    branches = comparison.old_branches()
+    files: dict[tuple[object, ...], set[Path]] = {}
+    for use in survey.uses:
+        if use.is_reached(branches) is False:
+            continue
+        for switches in survey.switches[use.unit.path]:
+            answers = _answers_of(comparison, comparison.old, survey, switches).answers
+            for step in steps_of_use(use):
+                answer = answers[survey.questions[switches].position[step]] if answers else Answer()
+                is_caught = (
+                    answer.state == "failed" and use.protection_from(answer.kinds, branches) == "guarded"
+                )
+                if answer.state != "passed" and not is_caught:
+                    files.setdefault(_last_words(step), set()).add(use.unit.path)
+    return files
+
+
+def _last_words(step: LibraryValue) -> tuple[object, ...]:
+    """Return what a step asks for, without the way to it, which an edit may spell otherwise."""
+    if isinstance(step, Call):
+        return (*_last_words(step.base), len(step.arguments.positional), frozenset(step.arguments.keywords))
+    return (getattr(step, "name", ""),)
 
 
 def _paired(

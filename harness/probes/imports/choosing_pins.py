@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.prepared_side import with_their_requirements
 from harness.probes.imports.frameworks import frameworks_in_use
@@ -44,9 +45,8 @@ def pins_to_try(comparison: Comparison) -> list[Pin]:
     old_modules = old_side.own_modules()
     new_modules = comparison.prepared(comparison.new).own_modules()
     requirements = old_side.requirements()
-    imported = comparison.workbench.once(
-        (_imported_names, comparison.code), lambda: _imported_names(comparison)
-    )
+    # A package that an edit no longer imports was a library of the team's, and is no driver or plugin.
+    imported = _imported_names(comparison, comparison.code) | _imported_names(comparison, comparison.old_code)
 
     moved = {name for name in before if after.get(name) != before[name]}
     asked_for = required.roots | {need.name for need in needs(session.settings.upgrade, session.facts)}
@@ -79,10 +79,14 @@ def main_modules(package: str, modules: Sequence[str]) -> list[str]:
     return [module for module in real if _letters(module) in name] or real
 
 
-def _imported_names(comparison: Comparison) -> set[str]:
-    """Return the dotted names that the team imports, and those of the packages above them."""
-    programs = comparison.code.import_graph.programs
-    names = set(frameworks_in_use(comparison))
+def _imported_names(comparison: Comparison, code: SideCode) -> set[str]:
+    """Return the dotted names that this code imports, and those of the packages above them."""
+    return comparison.workbench.once((_imported_names, code), lambda: _find_imported_names(comparison, code))
+
+
+def _find_imported_names(comparison: Comparison, code: SideCode) -> set[str]:
+    programs = code.import_graph.programs
+    names = set(frameworks_in_use(comparison, code))
     for imported in {use.imported for program in programs for use in imports_of(program)}:
         parts = str(imported).split(".")
         names.update(".".join(parts[:length]) for length in range(1, len(parts) + 1))

@@ -1,11 +1,12 @@
 """The frameworks that have to import on the old side, or else nothing can be compared with it."""
 
+from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 
 
-def frameworks_in_use(comparison: Comparison) -> list[str]:
-    """Return the old side's first framework, and the others that the team imports."""
+def frameworks_in_use(comparison: Comparison, code: SideCode) -> list[str]:
+    """Return the old side's first framework, and the others that this code imports."""
     present = [name for name in comparison.session.facts.frameworks if name in comparison.old.versions]
     # TensorFlow 2.12 brings a JAX that cannot be imported, and that nobody uses.
-    imported = [name for name in present[1:] if comparison.code.source.contains(rf"(import|from) {name}\b")]
+    imported = [name for name in present[1:] if code.source.contains(rf"(import|from) {name}\b")]
     return [*present[:1], *imported]

@@ -131,7 +131,7 @@ def _import(comparison: Comparison, side: PreparedSide, modules: Sequence[str]) 
     """Import these modules in one process, with the team's variables, unless the side has done so."""
 
     def run() -> ImportRuns:
-        graph = comparison.code.import_graph
+        graph = comparison.code_on(side).import_graph
         variables = undisputed_variables(graph, graph.files, side.session.facts.api)
         settings = [SetVariable(name, value) for name, value in sorted(variables.items())]
         if not modules:

@@ -1,29 +1,30 @@
 """Tries the modules that the team's code imports, in the order in which it does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse
+from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding, LibraryName
-from harness.comparison.observation import Observation, Observations
+from harness.comparison.observation import NOT_REACHED, Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.errors import SetupError, shown
 from harness.formats.places import place_text
+from harness.probes.imports.edited import EditedImports
 from harness.probes.imports.frameworks import frameworks_in_use
 from harness.probes.imports.processes import first_processes
-from harness.probes.imports.reaching import ReachedImports
-from harness.probes.imports.replaying import imports_of, observe_programs
+from harness.probes.imports.reaching import Programs, ReachedImports
+from harness.probes.imports.replaying import IsNew, imports_of, observe_programs
 from harness.probes.imports.running import ImportRuns
 from harness.probes.observing import ObservingProbe
 from harness.probes.shared_kinds import IMPORT
 from harness.system.threads import in_parallel
-
-NOT_REACHED = Observation("passed", counts=False)
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ class Imports(ObservingProbe):
 
     @classmethod
     def for_gate(cls, comparison: Comparison) -> Self:
-        frameworks = frameworks_in_use(comparison)
-        return cls(frameworks, [name for name in frameworks if name in comparison.new.versions])
+        frameworks = frameworks_in_use(comparison, comparison.old_code)
+        still_in_use = set(frameworks_in_use(comparison, comparison.code)).intersection(
+            comparison.new.versions
+        )
+        return cls(frameworks, [name for name in frameworks if name in still_in_use])
 
     def head_start(self, comparison: Comparison) -> None:
         def run_first_processes(side: PreparedSide) -> None:
@@ -52,15 +56,24 @@ class Imports(ObservingProbe):
         programs = self._programs(side, comparison)
         if comparison.only is not None:
             programs = {
-                number: program
-                for number, program in programs.items()
-                if any(comparison.wants(str(use.imported)) for use in imports_of(program))
+                starts: program
+                for starts, program in programs.items()
+                if any(
+                    _bears_on_what_is_wanted(use.imported, side, comparison) for use in imports_of(program)
+                )
             }
-        observations = observe_programs(programs, _first_runs(side, programs), old)
+        observations = observe_programs(
+            programs, _first_runs(side, programs), _novelty(side, comparison, old)
+        )
         # An import that only other sides get to passes here.
-        for name in _reached_imports(comparison).names:
+        for name in _reached_imports(comparison, comparison.code_on(side)).names:
             observations.setdefault(name, NOT_REACHED)
         return observations
+
+    def across_the_edit(
+        self, comparison: Comparison, name: str, old: Observations, new: Observations
+    ) -> tuple[Observation, Observation]:
+        return EditedImports(comparison, old).pair(name, new)
 
     def check_old_side(self, comparison: Comparison, old: Observations) -> None:
         for name in self.frameworks:
@@ -81,27 +94,28 @@ class Imports(ObservingProbe):
 
     def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
         notes = list(evaluation.notes)
-        if untried := _reached_imports(comparison).untried:
+        if untried := _reached_imports(comparison, comparison.code).untried:
             places = map(place_text, untried)
             notes.append(f"Imports behind a version check were not tried: {'; '.join(places)}")
         if absent := _absent_on_both_sides(comparison, evaluation, old):
             notes.append(f"Your code imports what neither side has: {', '.join(absent)}")
         return replace(evaluation, findings=list(map(_with_its_module, evaluation.findings)), notes=notes)
 
-    def _programs(self, side: PreparedSide, comparison: Comparison) -> dict[int, Program]:
-        """Return what the side runs, by numbers that are the same for all sides."""
-        imports = _reached_imports(comparison)
-        reached = imports.programs_on(side, comparison.prepared(comparison.old))
+    def _programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
+        """Return what the side runs of its own code."""
+        code = comparison.code_on(side)
+        imports = _reached_imports(comparison, code)
+        new_sites = _sites_in_edited_lines(comparison) if code is not comparison.old_code else set()
+        reached = imports.programs_on(side, comparison.prepared(comparison.old), new_sites)
         return self._chosen(reached, imports.every_program)
 
-    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
+    def _chosen(self, reached: Programs, every_program: Sequence[Program]) -> Programs:
         """Return the programs to try, with one more for each framework that the side may not get to."""
         if not self.staying:
             return reached
         uses = [use for program in reached.values() for use in imports_of(program)]
         surely_imported = {str(use.imported) for use in uses if not (use.inside or use.after or use.deferred)}
-        numbered = enumerate(self.staying, len(every_program))
-        return reached | {number: _alone(name) for number, name in numbered if name not in surely_imported}
+        return {**reached, **_each_alone([name for name in self.staying if name not in surely_imported])}
 
 
 @dataclass(frozen=True)
@@ -110,24 +124,46 @@ class NamedImport(Imports):
 
     name: str = ""
 
-    def _chosen(self, reached: dict[int, Program], every_program: Sequence[Program]) -> dict[int, Program]:
+    def _chosen(self, reached: Programs, every_program: Sequence[Program]) -> Programs:
         imported_names = (str(use.imported) for program in every_program for use in imports_of(program))
         if self.name not in imported_names:
-            return {0: _alone(self.name)}
+            return _each_alone([self.name])
         leading_to_it = {}
-        for number, program in reached.items():
+        for starts, program in reached.items():
             for length, step in enumerate(program, 1):
                 if isinstance(step, ImportUse) and str(step.imported) == self.name:
-                    leading_to_it[number] = program[:length]
+                    leading_to_it[starts] = program[:length]
         return leading_to_it
 
 
-def _reached_imports(comparison: Comparison) -> ReachedImports:
+def _bears_on_what_is_wanted(imported: Import, side: PreparedSide, comparison: Comparison) -> bool:
+    if comparison.code_on(side) is comparison.code:
+        return comparison.wants(str(imported))
+    # The old code may have had the same failure in another import of the package.
+    return any(name.partition(".")[0] == imported.package for name in comparison.only or ())
+
+
+def _novelty(side: PreparedSide, comparison: Comparison, old: Observations | None) -> IsNew:
+    """Return what tells whether the side's failure of an import is one that the old side did not have."""
+    if old is None:
+        return lambda name, starts: False
+    if comparison.code_on(side) is not comparison.old_code:
+        return EditedImports(comparison, old).is_new_failure
+    return lambda name, starts: name in old and not starts <= old[name].fails_in
+
+
+def _sites_in_edited_lines(comparison: Comparison) -> set[int]:
     code = comparison.code
+    edited = comparison.edited_files.paths
+    uses = [use for use in code.import_graph.uses if use.location and code.file_of(use.location) in edited]
+    return {use.site for use in uses if use.location and comparison.edit.change_at(use.location)}
+
+
+def _reached_imports(comparison: Comparison, code: SideCode) -> ReachedImports:
     return comparison.workbench.once((ReachedImports, code), lambda: ReachedImports(code.version_checks))
 
 
-def _first_runs(side: PreparedSide, programs: Mapping[int, Program]) -> ImportRuns:
+def _first_runs(side: PreparedSide, programs: Programs) -> ImportRuns:
     """Run the fewest processes that try all of these programs, unless the side has done so."""
     key = (ImportRuns, *programs.values())
     runs: ImportRuns = side.results.get(
@@ -136,8 +172,9 @@ def _first_runs(side: PreparedSide, programs: Mapping[int, Program]) -> ImportRu
     return runs
 
 
-def _alone(module: str) -> Program:
-    return (ImportUse(Import(module)),)
+def _each_alone(modules: Sequence[str]) -> Programs:
+    """Return a program for each module that only imports it, and that is named after it."""
+    return {frozenset([Path(module)]): (ImportUse(Import(module)),) for module in modules}
 
 
 def _with_its_module(finding: Finding) -> Finding:
@@ -151,7 +188,9 @@ def _with_its_module(finding: Finding) -> Finding:
 
 def _absent_on_both_sides(comparison: Comparison, evaluation: Evaluation, old: Observations) -> list[str]:
     """Return the top modules that the old side lacks, and that no finding explains."""
-    absent = {name.partition(".")[0] for name, observation in old.items() if observation.state == "gone"}
+    # The old code may have imported what the new code does not.
+    observed = evaluation.observed if comparison.edit else old
+    absent = {name.partition(".")[0] for name, observation in observed.items() if observation.state == "gone"}
     absent -= {finding.name.partition(".")[0] for finding in evaluation.findings_in("introduced", "unknown")}
     absent -= {part for unit in comparison.code.source.units for part in unit.path.with_suffix("").parts}
     return sorted(absent - {*comparison.new.versions, "pytest"})

@@ -1,8 +1,9 @@
 """Works out which of the team's imports each side gets to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from harness.analysis.guards import ExceptClause, TryBlock
 from harness.analysis.imports.order import Program
@@ -13,13 +14,16 @@ from harness.comparison.version_checks import VersionChecks
 from harness.core.location import Location
 from harness.system.threads import Once
 
+# Each program is named by the files that it starts with. Programs that import just the same are one.
+Programs = Mapping[frozenset[Path], Program]
+
 
 @dataclass
 class ReachedImports:
     """The team's programs, cut down to the imports that one side or another runs."""
 
     checks: VersionChecks
-    _programs: Once[dict[int, Program]] = field(default_factory=Once, init=False)
+    _programs: Once[Programs] = field(default_factory=Once, init=False)
     # The sites of the imports of which it is not known whether a side runs them.
     _in_doubt: set[int] = field(default_factory=set, init=False)
 
@@ -40,8 +44,13 @@ class ReachedImports:
         uses = [use for use in self.checks.graph.uses if use.site in self._in_doubt]
         return list(dict.fromkeys(use.location.whole_line() for use in uses if use.location))
 
-    def programs_on(self, side: PreparedSide, first: PreparedSide) -> dict[int, Program]:
-        """Return the programs with the imports that the side runs, by their numbers among all programs."""
+    def programs_on(
+        self, side: PreparedSide, first: PreparedSide, new_sites: Collection[int] = ()
+    ) -> Programs:
+        """Return the programs with the imports that the side runs.
+
+        The `first` side has no say in the imports at the `new_sites`, which its own code does not have.
+        """
         branches = replace(self.checks.branches(side, first), follows_attempts=True)
         first_branches = replace(self.checks.branches(first), follows_attempts=True)
         left_out = set()
@@ -50,7 +59,7 @@ class ReachedImports:
             if runs is False:
                 left_out.add(identity)
             # Without a result from the first side, an import that always failed would seem to break.
-            elif runs is None or site.is_reached(first_branches) is None:
+            elif runs is None or (identity not in new_sites and site.is_reached(first_branches) is None):
                 left_out.add(identity)
                 self._in_doubt.add(identity)
         caught = self._caught_by_callers(branches, left_out)
@@ -67,8 +76,9 @@ class ReachedImports:
                 blocks[identity] = TryBlock("its callers", (ExceptClause(errors, goes_on=True),))
         return blocks
 
-    def _distinct_programs(self, left_out: set[int], caught: dict[int, TryBlock]) -> dict[int, Program]:
-        numbers: dict[Program, int] = {}
-        for number, program in enumerate(self.checks.graph.programs_without(left_out, caught)):
-            numbers.setdefault(program, number)
-        return {number: program for program, number in numbers.items()}
+    def _distinct_programs(self, left_out: set[int], caught: dict[int, TryBlock]) -> Programs:
+        graph = self.checks.graph
+        starts: dict[Program, set[Path]] = {}
+        for start, program in zip(graph.starts, graph.programs_without(left_out, caught), strict=True):
+            starts.setdefault(program, set()).add(start)
+        return {frozenset(files): program for program, files in starts.items()}

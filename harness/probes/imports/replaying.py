@@ -1,31 +1,33 @@
 """From the results of single imports, to how the team's programs fare. It runs nothing by itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from harness.analysis.guards import catching_block
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse
-from harness.comparison.observation import Observation, Observations
+from harness.comparison.observation import Observation
+from harness.probes.imports.reaching import Programs
 from harness.probes.imports.running import ImportResult, ImportRuns
 
 _ANY_IMPORT_ERROR = frozenset({"ImportError", "ModuleNotFoundError", "Exception", "BaseException"})
+# It says whether the import of this name would be a new failure in the programs that start with these files.
+IsNew = Callable[[str, frozenset[Path]], bool]
 
 
 def imports_of(program: Program) -> list[ImportUse]:
     return [step for step in program if isinstance(step, ImportUse)]
 
 
-def observe_programs(
-    programs: Mapping[int, Program], runs: ImportRuns, old: Observations | None
-) -> dict[str, Observation]:
-    """Return an observation of each import, in their order. One that works in some programs counts by those.
+def observe_programs(programs: Programs, runs: ImportRuns, is_new: IsNew) -> dict[str, Observation]:
+    """Return an observation of each import, in their order.
 
-    The programs have numbers that are the same on all sides.
+    One that works in some programs counts by those.
     """
-    tally = _Tally(runs, old)
-    for number, program in programs.items():
-        tally.add(number, program)
+    tally = _Tally(runs, is_new)
+    for starts, program in programs.items():
+        tally.add(starts, program)
     names = dict.fromkeys(str(use.imported) for program in programs.values() for use in imports_of(program))
     return {name: tally.observation_of(name) for name in names}
 
@@ -35,14 +37,14 @@ class _Tally:
     """The outcomes of each import, over all programs."""
 
     runs: ImportRuns
-    old: Observations | None
+    is_new: IsNew
     _passes: dict[str, Observation] = field(default_factory=dict)
-    # Each import's failures, by the numbers of their programs.
-    _failures: dict[str, dict[int, Observation]] = field(default_factory=dict)
+    # Each import's failures, by the starts of their programs.
+    _failures: dict[str, dict[frozenset[Path], Observation]] = field(default_factory=dict)
     # The imports whose failure stands, whatever they do in the programs that are still to come.
     _settled: set[Import] = field(default_factory=set)
 
-    def add(self, number: int, program: Program) -> None:
+    def add(self, starts: frozenset[Path], program: Program) -> None:
         outcomes = _replayed(program, self.runs.worst)
         failing = {imported for imported, outcome in outcomes.items() if outcome.state == "failed"}
         # The first processes mix several programs. A new failure is tried in the program's exact order.
@@ -52,7 +54,7 @@ class _Tally:
         for imported, outcome in outcomes.items():
             name = str(imported)
             if outcome.state != "passed":
-                self._add_failure(number, imported, outcome, is_exact=is_exact)
+                self._add_failure(starts, imported, outcome, is_exact=is_exact)
             elif outcome.counts or name not in self._passes:
                 self._passes[name] = outcome
 
@@ -60,7 +62,7 @@ class _Tally:
         if name not in self._failures:
             return self._passes[name]
         failures = self._failures[name]
-        new_failures = [failure for number, failure in failures.items() if self._is_new(name, number)]
+        new_failures = [failure for starts, failure in failures.items() if self.is_new(name, starts)]
         if new_failures:
             shown = new_failures
         elif name in self._passes and self._passes[name].counts:
@@ -68,21 +70,19 @@ class _Tally:
         else:
             shown = [next(iter(failures.values()))]
         locations = dict.fromkeys(location for observation in shown for location in observation.locations)
-        return replace(shown[0], fails_in=frozenset(failures), locations=tuple(locations))
+        return replace(shown[0], fails_in=frozenset().union(*failures), locations=tuple(locations))
 
-    def _add_failure(self, number: int, imported: Import, failure: Observation, *, is_exact: bool) -> None:
+    def _add_failure(
+        self, starts: frozenset[Path], imported: Import, failure: Observation, *, is_exact: bool
+    ) -> None:
         name = str(imported)
         never_passed = self.runs.never_passed(imported)
         if not is_exact and not never_passed:
             # What works after other imports may well work at this place.
             failure = replace(failure, locations=())
-        self._failures.setdefault(name, {})[number] = failure
-        if never_passed or self._is_new(name, number):
+        self._failures.setdefault(name, {})[starts] = failure
+        if never_passed or self.is_new(name, starts):
             self._settled.add(imported)
-
-    def _is_new(self, name: str, number: int) -> bool:
-        """Return whether the old side had this import, and it did not fail there in this program."""
-        return self.old is not None and name in self.old and number not in self.old[name].fails_in
 
 
 def _replayed(program: Program, result_of: Callable[[Import], ImportResult]) -> dict[Import, Observation]:

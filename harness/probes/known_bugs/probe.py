@@ -78,6 +78,7 @@ class KnownBugs(Probe):
             if case.name not in to_run:
                 evaluations.append(_by_its_header(case, comparison))
             elif category := runs.category(case, comparison.new):
+                category = _across_the_edit(case, category, exposures[case.name], comparison)
                 evaluations.append(_by_its_runs(case, category, exposures[case.name], comparison))
             else:
                 evaluations.append(Evaluation(not_applicable=[case.name]))
@@ -104,6 +105,30 @@ def _team_code(comparison: Comparison) -> TeamCode:
         agreed=comparison.evidence.exercised.models,
         branches=comparison.new_branches(),
     )
+
+
+def _old_team_code(comparison: Comparison) -> TeamCode:
+    code = comparison.old_code
+    return TeamCode(
+        code.source,
+        code.import_graph,
+        code.library_uses,
+        comparison.session.facts.api,
+        variables=dict(comparison.old.env),
+        installed=comparison.old.versions,
+        agreed=comparison.evidence.exercised.models,
+        branches=comparison.old_branches(),
+    )
+
+
+def _across_the_edit(case: Case, category: Category, exposure: Exposure, comparison: Comparison) -> Category:
+    """Return the list for a case. If only the edited code meets its bug, the new side alone decides."""
+    if category in ("introduced", "unchanged") or not exposure.lines or not comparison.edit:
+        return category
+    _, after = _runs(comparison).results(case, comparison.new)
+    if after.outcome not in ("clean", "reproduced") or _old_team_code(comparison).exposure(case).certainty:
+        return category
+    return "introduced" if after.outcome == "reproduced" else "unchanged"
 
 
 def _by_its_header(case: Case, comparison: Comparison) -> Evaluation:

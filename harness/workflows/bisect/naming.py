@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.analysis.source.reading import Source, read_source
 from harness.comparison.layout import Layout, layout_of
 from harness.comparison.other_services import without_other_services
-from harness.comparison.settings import Settings
+from harness.comparison.settings import Settings, require_paths
 from harness.core.errors import UsageError, suggestion
 from harness.core.model import Case, Need, Signature
 from harness.probes.checks import Checks, CheckSettings
@@ -66,6 +66,7 @@ def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Sub
     if scripts:
         return OwnSubject(Scripts(scripts), masked(scripts[0]), source, named.signature, compares_values=True)
     if models:
+        require_paths("model", models, project.here)
         return OwnSubject(Models(models), next(iter(models)), source, named.signature, compares_values=True)
     return OwnSubject(Checks(checks, layout.here), masked(checks[0]), source, named.signature)
 

@@ -19,6 +19,7 @@ from harness.sides.applying import ApplyInstructions, plan_application
 from harness.sides.movement import (
     are_equal,
     equal_by_assumption_problems,
+    have_the_same_requirements,
     left_out_problems,
     unmoved_problems,
 )
@@ -28,7 +29,7 @@ from harness.sides.side import Side
 from harness.sides.sources import with_sources
 from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.secrecy import redacted
-from harness.workflows.gate.default_sides import compared_with_itself
+from harness.workflows.gate.default_sides import compared_with_itself, upgraded_already
 
 
 def resolve_sides(settings: Settings, project: Project, activity: Activity) -> Pair:
@@ -45,6 +46,7 @@ def with_sides(report: GateReport, pair: Pair, settings: Settings) -> GateReport
     """Return the report with both sides, what moves between them, and why that may be no upgrade to judge."""
     question = settings.question(pair.old.required.facts, "", None)
     notes = list(report.notes)
+    edit = edit_between(pair.old, pair.new)
     if are_equal(pair):
         notes.append("The two sides have the same Python and the same pins.")
     changes = {
@@ -52,8 +54,8 @@ def with_sides(report: GateReport, pair: Pair, settings: Settings) -> GateReport
         "new": _summary(pair.new, report.new),
         "unknown": unapplied_settings(pair, [need.name for need in question.upgrade]),
         "moves": _moves(pair),
-        "edited": list(map(str, edit_between(pair.old, pair.new).files)),
-        "problems": _why_there_is_no_upgrade(pair, question, settings),
+        "edited": list(map(str, edit.files)),
+        "problems": _why_there_is_no_upgrade(pair, question, settings, has_an_edit=bool(edit)),
         "notes": notes,
         "only_read": settings.no_run,
     }
@@ -70,12 +72,22 @@ def _moves(pair: Pair) -> list[Move]:
     return sorted(moved, key=lambda move: (move.name != PYTHON, move.name not in pinned))
 
 
-def _why_there_is_no_upgrade(pair: Pair, question: Question, settings: Settings) -> list[str]:
+def _why_there_is_no_upgrade(
+    pair: Pair, question: Question, settings: Settings, *, has_an_edit: bool
+) -> list[str]:
     if not settings.to:
-        return unmoved_problems(pair, question.upgrade, question.hold, sets_variables=bool(settings.to_env))
+        differs_otherwise = bool(settings.to_env) or has_an_edit
+        problems = unmoved_problems(
+            pair, question.upgrade, question.hold, differs_otherwise=differs_otherwise
+        )
+        if has_an_edit and are_equal(pair):
+            return problems or upgraded_already(pair)
+        return problems
     if are_equal(pair) and settings.to_env:
         return []
-    problems = compared_with_itself(pair) if are_equal(pair) else []
+    if are_equal(pair) and has_an_edit and have_the_same_requirements(pair):
+        return left_out_problems(pair, question.without)
+    problems = compared_with_itself(pair) if are_equal(pair) and not has_an_edit else []
     return [*problems, *equal_by_assumption_problems(pair), *left_out_problems(pair, question.without)]
 
 

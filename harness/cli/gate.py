@@ -26,6 +26,9 @@ from harness.workflows.gate.workflow import GateOptions, gate
     epilog='Example: repro gate --from requirements.txt --upgrade "tensorflow==2.17.0" --tests tests/',
 )
 @settings_options()
+@click.option(
+    "--failed", is_flag=True, help="Run only what blocked in --out, and the whole gate once that passes."
+)
 @click.option("--reuse", is_flag=True, help="Keep the cases' results in --out whose inputs are unchanged.")
 @click.option("--verbose", is_flag=True, help="Print each finding, the assumptions and the pins too.")
 @jobs_option
@@ -33,6 +36,7 @@ from harness.workflows.gate.workflow import GateOptions, gate
 @out_option
 def command(
     *,
+    failed: bool,
     reuse: bool,
     verbose: bool,
     jobs: int | None,
@@ -52,6 +56,7 @@ def command(
         bisect=command_words("bisect", path_options),
         gate=command_words("gate", path_options),
         new=command_words("new", {"--matrix": matrix}),
+        failed=failed,
     )
     report, interrupted = gate(gate_options, folder, Progress(make_console(stderr=True)))
     print_gate(make_console(), report, KINDS, folder, verbose=verbose)

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from harness.comparison.error import Error
 from harness.core.cache_paths import without_cache_paths
 from harness.core.location import Location
-from harness.formats.gate import Category, FindingRecord, Workaround
+from harness.formats.gate import Category, FindingRecord, Rerun, Workaround
 from harness.formats.kinds import Kind
-from harness.formats.places import place_text
+from harness.formats.places import place_text, read_place
 
 NO_ERROR = Error("")
 
@@ -61,6 +61,8 @@ class Finding:
     bisection: Sequence[str] = ()
     # The script that shows it when it runs alone, which `repro new --reduce` can shrink.
     script: str | None = None
+    # What --failed needs to know of it, beside its error.
+    rerun: Rerun = field(default_factory=Rerun)
     # Why it does not count, if the team accepts its whole cause.
     accepted: str | None = None
 
@@ -79,6 +81,9 @@ class Finding:
             possible=self.possible,
             detail=self.error.traceback or None,
         )
+        if self.category == "introduced":
+            rerun = self.rerun.model_copy(update={"error": self.error.text})
+            record = record.model_copy(update={"rerun": rerun})
         if not self.known_bug:
             return record
         about_the_bug = {
@@ -98,6 +103,12 @@ class Finding:
                 places.append(place_text(location))
         # Two locations on one line have the same text.
         return list(dict.fromkeys(places))
+
+
+def is_where_it_was(locations: Sequence[Location], earlier: FindingRecord) -> bool:
+    """Return whether one of these locations is in a file that an earlier report named for the finding."""
+    files = {read_place(place).path for place in earlier.used_at}
+    return any(location.path in files for location in locations) or not (files or locations)
 
 
 def accepting_pattern(kind: Kind, name: str, accepted: Mapping[str, str]) -> str | None:

@@ -66,6 +66,20 @@ class Workaround(BaseModel, frozen=True, defer_build=True):
     env: dict[str, str] = {}
 
 
+class Rerun(BaseModel, frozen=True, defer_build=True):
+    """What --failed needs to look at a finding again.
+
+    `address` names the test or the commands to run, and `error` is the one line that it failed with.
+    Unless it `needs_old_side`, the new side alone shows whether it still fails. `values` are digests of the
+    old side's values that were confirmed to differ.
+    """
+
+    address: str | None = None
+    error: str = ""
+    needs_old_side: bool = False
+    values: list[str] = []
+
+
 class FindingRecord(BaseModel, frozen=True, defer_build=True):
     """A finding as gate.json stores it, with its locations as text.
 
@@ -89,6 +103,7 @@ class FindingRecord(BaseModel, frozen=True, defer_build=True):
     replacement: str | None = None
     possible: str | None = None
     detail: str | None = None
+    rerun: Rerun | None = None
 
 
 class Blamed(BaseModel, frozen=True, defer_build=True):
@@ -192,6 +207,8 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     A gate with --no-run has `only_read` the code. `again` is the command that repeats the gate.
     `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
     `edited` are the files in which the two sides' sources differ, other than the dependency files.
+    A `partial` report is of --failed, which ran only what blocked before, and which `recheck` repeats. It has
+    not got to the findings that are `waiting`. `options` is a digest of those that bear on the old side.
     """
 
     verdict: Verdict = "inconclusive"
@@ -227,6 +244,10 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     notes: list[str] = []
     apply: list[str] = []
     again: str | None = None
+    recheck: str | None = None
+    partial: bool = False
+    waiting: list[FindingRecord] = []
+    options: str | None = None
     written: list[str] = []
 
     def all_findings(self) -> list[FindingRecord]:

@@ -10,18 +10,20 @@ from typing import Annotated, Self
 
 from harness.backends.user_tools import is_python_program
 from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
 from harness.comparison.observation import NOT_REACHED, Observation, Observations
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Settings, Texts
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.core.model import Need
 from harness.core.text import counted
-from harness.formats.gate import WITHOUT_PYTHON
+from harness.formats.gate import WITHOUT_PYTHON, FindingRecord, Rerun
 from harness.probes.observing import ObservingProbe
 from harness.probes.shared_kinds import CHECK
 from harness.sides.additions import PYTEST_COMMAND, pytest_needed
 
 _UP_TO_DATE = re.compile(r"nothing to be done|up.to.date|no work to do", re.IGNORECASE)
+_MISSING_FILE = re.compile(r"no such file|not ?found|does not exist|no data", re.IGNORECASE)
 _WORD = re.compile(r"[\w~./-]+")
 
 
@@ -55,6 +57,28 @@ class Checks(ObservingProbe):
     def bisection(self, side: PreparedSide, address: str) -> list[str]:
         return [f"--check={address}", *side.project_options()]
 
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Run the commands that blocked, after those whose files they may need."""
+        side = self.prepared(comparison, comparison.new)
+        reruns = {record.name: record.rerun or Rerun() for record in earlier}
+        wanted = [command for command in self.commands if side.masked(command) in reruns]
+        addresses = [reruns[side.masked(command)].address for command in wanted]
+        needed = [
+            command
+            for command in self.commands
+            if command in wanted
+            or any(address is None or _in_a_shell(command) in address for address in addresses)
+        ]
+        observations = {}
+        for name, observation in replace(self, commands=needed).observe(side, comparison, None).items():
+            is_as_before = (
+                name in reruns and observation.error and observation.error.text == reruns[name].error
+            )
+            # Any other may miss a file that the team's tests write, which do not run here.
+            if is_as_before or not _MISSING_FILE.search(observation.reason):
+                observations[name] = observation
+        return self.still_failing(comparison, observations)
+
     def across_the_edit(
         self, comparison: Comparison, name: str, old: Observations, new: Observations
     ) -> tuple[Observation, Observation]:
@@ -81,11 +105,15 @@ class Checks(ObservingProbe):
             else:
                 observation = _failed(finished, has_network=side.session.settings.network)
             # To bisect it, those whose files it may need go first.
-            earlier = [f"bash -c {shlex.quote(writing)}" for writing in writing_commands]
+            earlier = list(map(_in_a_shell, writing_commands))
             observations[name] = replace(observation, address="; ".join([*earlier, command]))
             if written:
                 writing_commands.append(command)
         return observations
+
+
+def _in_a_shell(command: str) -> str:
+    return f"bash -c {shlex.quote(command)}"
 
 
 def _run(side: PreparedSide, command: str) -> tuple[Finished, list[Path]]:

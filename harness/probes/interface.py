@@ -3,12 +3,14 @@
 A probe has no state, and knows of no other probe. Most only say how to observe one side: see observing.py.
 """
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.settings import Settings
 from harness.core.model import Need
+from harness.formats.gate import FindingRecord
 from harness.formats.kinds import Kind
 
 
@@ -39,3 +41,10 @@ class Probe:
     def compare(self, comparison: Comparison) -> Evaluation:
         """Return what it finds. Raises SetupError if there is nothing to compare with."""
         raise NotImplementedError
+
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Look again at findings of its kind that blocked, as quickly as it can, for --failed.
+
+        What it cannot tell, it leaves out. The whole gate follows if nothing is `introduced`.
+        """
+        return self.compare(comparison)

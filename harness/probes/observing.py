@@ -10,8 +10,11 @@ from harness.comparison.finding import NO_ERROR, Finding
 from harness.comparison.observation import GONE, Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.rules import Ruling, first_ruling, needs_a_rerun, ruling_after_reruns
+from harness.formats.gate import FindingRecord, Rerun
 from harness.probes.interface import Probe
 from harness.sides.side import Side
+
+_PASSED = Observation("passed")
 
 
 class ObservingProbe(Probe):
@@ -60,6 +63,18 @@ class ObservingProbe(Probe):
     def compare(self, comparison: Comparison) -> Evaluation:
         (evaluation,) = compare_together([self], comparison)
         return evaluation
+
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Observe only the new side, since the report says that all of these passed on the old one."""
+        side = self.prepared(comparison, comparison.new)
+        return self.still_failing(comparison, self.observe(side, comparison, None))
+
+    def still_failing(self, comparison: Comparison, new: Observations) -> Evaluation:
+        """Return a finding for each wanted observation that failed, and that had passed on the old side."""
+        failing = [name for name in new if comparison.wants(name) and new[name].state in ("failed", "gone")]
+        rulings = {name: first_ruling(_PASSED, new[name]) for name in failing}
+        observed = _Observed(self, comparison, dict.fromkeys(failing, _PASSED), new, rulings)
+        return Evaluation(_findings(observed, self.prepared(comparison, comparison.new)))
 
     def prepared(self, comparison: Comparison, side: Side) -> PreparedSide:
         """Return one of the two sides, as this probe runs on it."""
@@ -189,8 +204,17 @@ def _findings(result: _Observed, new_side: PreparedSide) -> list[Finding]:
         address = after.address or before.address
         if address and ruling.category == "introduced":
             finding = replace(finding, bisection=result.probe.bisection(new_side, address))
+        if ruling.category == "introduced":
+            finding = replace(finding, rerun=_rerun_of(after, address, new_side))
         findings.append(_explained(finding, before, after, ruling.doubt))
     return findings
+
+
+def _rerun_of(after: Observation, address: str | None, side: PreparedSide) -> Rerun:
+    if address and side.masked(address) != address:
+        # A report may not hold a secret.
+        address = None
+    return Rerun(address=address, needs_old_side=bool(after.error and after.error.sort == "differs"))
 
 
 def _explained(finding: Finding, before: Observation, after: Observation, doubt: str) -> Finding:

@@ -65,6 +65,12 @@ def _what_blocks(report: GateReport, kinds: Kinds) -> list[Section]:
         parts.append(
             Section("Then gate again", lines=[report.again], commands=True, inline=True, urgent=True)
         )
+    if report.recheck and is_blocked:
+        parts.append(
+            Section(
+                "Or first only what blocks", lines=[report.recheck], commands=True, inline=True, urgent=True
+            )
+        )
     problems = [line for problem in report.problems for line in problem.split("\n")]
     if is_blocked:
         parts.append(Section("Not compared", lines=problems, urgent=True))

@@ -56,6 +56,9 @@ class FakeSide:
     def providers(self):
         return {package: {package} for package in self.versions}
 
+    def masked(self, text):
+        return text
+
     def workspace(self):
         pass
 

@@ -206,7 +206,8 @@ class CallReader(NameReader):
             return None
         if name in ("hasattr", "dir", "vars"):
             return VERSION
-        if not attribute:
+        # Of a name that the code puts together, only the end is known.
+        if not attribute or (isinstance(positional[1], Constant) and not positional[1].exact):
             return None
         if name == "setattr":
             self.codebase.assigned.add(Assignment.to(subject, attribute))

@@ -107,6 +107,8 @@ class ValueComparison:
     # The edit between the sides, and the results that found no partner across it.
     edit: SourceEdit = NO_EDIT
     uncompared: Sequence[Uncompared] = ()
+    # What `digests.py` makes of the differences that stand.
+    digests: Sequence[str] = ()
 
     @property
     def pairs_no_result(self) -> bool:

@@ -57,6 +57,16 @@ def unblamed_causes(broken: Sequence[Finding], accepted: Mapping[str, str]) -> l
     return [as_cause(group, Blame(), [], {}) for group in groups_of(broken, accepted=accepted)]
 
 
+def quoted_causes(broken: Sequence[Finding], comparison: Comparison) -> list[Cause]:
+    """Return the causes with their lines of code, but with no search for their blame."""
+    causes = []
+    for group in groups_of(broken):
+        steps = list(dict.fromkeys(finding.replacement for finding in group.findings if finding.replacement))
+        cause = as_cause(group, Blame(), steps, quoted_lines(group, comparison))
+        causes.append(_with_old_code(cause, group, comparison))
+    return causes
+
+
 def as_cause(group: FindingGroup, blame: Blame, steps: list[str], code: Mapping[Location, str]) -> Cause:
     """Return a cause as gate.json stores it."""
     cause = Cause(

@@ -15,10 +15,11 @@ from harness.comparison.api_questions import Answer, SideAnswers, ask
 from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
-from harness.comparison.finding import NO_ERROR, Finding
+from harness.comparison.finding import NO_ERROR, Finding, is_where_it_was
 from harness.comparison.prepared_side import Finished
 from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
+from harness.formats.gate import FindingRecord
 from harness.probes.api.findings import API, Answers, UseJudge
 from harness.probes.interface import Probe
 from harness.sides.side import Side
@@ -71,6 +72,27 @@ class Api(Probe):
             if comparison.wants(finding.name):
                 findings.append(finding)
         return Evaluation(findings, uses=judge.counts(library_uses.untyped))
+
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Ask only the new side, and only about the files in which a use failed."""
+        survey = _survey(comparison, comparison.code)
+        # In another file, the same use may have failed on the old side too.
+        uses = [use for use in survey.uses if any(is_where_it_was([use.location], old) for old in earlier)]
+        branches = comparison.new_branches()
+        judge = UseJudge(branches, branches, comparison.code.library_uses.assigned, strict=False)
+        answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
+        log = None
+        for switches in {switches for use in uses for switches in survey.switches[use.unit.path]}:
+            new = _answers_of(comparison, comparison.new, survey, switches)
+            if new.answers is None:
+                return Evaluation()
+            passed_before = [Answer(state="passed")] * len(new.answers)
+            answers[switches] = _paired(survey.questions[switches], passed_before, new.answers)
+            log = new.job.log
+        for use in uses:
+            judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
+        findings = judge.findings(comparison.session.secrets.masked, log)
+        return Evaluation([finding for finding in findings if comparison.wants(finding.name)])
 
 
 @dataclass(frozen=True)

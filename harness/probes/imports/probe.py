@@ -11,10 +11,11 @@ from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.evaluation import Evaluation
-from harness.comparison.finding import Finding, LibraryName
+from harness.comparison.finding import Finding, LibraryName, is_where_it_was
 from harness.comparison.observation import NOT_REACHED, Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.errors import SetupError, shown
+from harness.formats.gate import FindingRecord
 from harness.formats.places import place_text
 from harness.probes.imports.edited import EditedImports
 from harness.probes.imports.frameworks import frameworks_in_use
@@ -53,15 +54,7 @@ class Imports(ObservingProbe):
         in_parallel(run_first_processes, sides, len(sides))
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
-        programs = self._programs(side, comparison)
-        if comparison.only is not None:
-            programs = {
-                starts: program
-                for starts, program in programs.items()
-                if any(
-                    _bears_on_what_is_wanted(use.imported, side, comparison) for use in imports_of(program)
-                )
-            }
+        programs = self._wanted_programs(side, comparison)
         observations = observe_programs(
             programs, _first_runs(side, programs), _novelty(side, comparison, old)
         )
@@ -74,6 +67,19 @@ class Imports(ObservingProbe):
         self, comparison: Comparison, name: str, old: Observations, new: Observations
     ) -> tuple[Observation, Observation]:
         return EditedImports(comparison, old).pair(name, new)
+
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        side = comparison.prepared(comparison.new)
+        programs = self._wanted_programs(side, comparison)
+        observations = observe_programs(programs, _first_runs(side, programs), lambda name, starts: True)
+        # In another file, the same import may have failed on the old side too.
+        failing = {
+            record.name: observations[record.name]
+            for record in earlier
+            if record.name in observations and is_where_it_was(observations[record.name].locations, record)
+        }
+        findings = self.still_failing(comparison, failing).findings
+        return Evaluation(list(map(_with_its_module, findings)))
 
     def check_old_side(self, comparison: Comparison, old: Observations) -> None:
         for name in self.frameworks:
@@ -100,6 +106,16 @@ class Imports(ObservingProbe):
         if absent := _absent_on_both_sides(comparison, evaluation, old):
             notes.append(f"Your code imports what neither side has: {', '.join(absent)}")
         return replace(evaluation, findings=list(map(_with_its_module, evaluation.findings)), notes=notes)
+
+    def _wanted_programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
+        programs = self._programs(side, comparison)
+        if comparison.only is None:
+            return programs
+        return {
+            starts: program
+            for starts, program in programs.items()
+            if any(_bears_on_what_is_wanted(use.imported, side, comparison) for use in imports_of(program))
+        }
 
     def _programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
         """Return what the side runs of its own code."""

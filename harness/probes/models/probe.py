@@ -1,7 +1,7 @@
 """Loads each model that `--model` names on both sides, and compares their answers."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Self
@@ -11,12 +11,13 @@ from harness.analysis.source.reading import MODEL_SUFFIXES
 from harness.backends.base import Job
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error, printed_error
-from harness.comparison.evaluation import Evaluation, Exercised
+from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.observation import NOT_REACHED, Observation, Observations
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances, require_paths
 from harness.core.errors import UsageError, format_paths
 from harness.core.text import counted, shortened
+from harness.formats.gate import FindingRecord
 from harness.formats.kinds import Kind
 from harness.guest.models import ANSWERS, PICKLE_SUFFIXES, REFERENCE, VERDICT
 from harness.probes.models.habits import loading_habits, training_habit
@@ -120,6 +121,16 @@ class Models(ObservingProbe):
             job = self._job(side, comparison, model, path, reference)
             observations[model] = _observation(side, model, side.execute(job, f"model {model}"), before)
         return observations
+
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Load a model on the new side alone, unless what blocked were its answers."""
+        differing = {record.name for record in earlier if record.rerun and record.rerun.needs_old_side}
+        others = {record.name for record in earlier} - differing
+        evaluations = [super().recheck(replace(comparison, only=others), earlier)]
+        if inputs := {model: inputs for model, inputs in self.inputs.items() if model in differing}:
+            probe = replace(self, inputs=inputs)
+            evaluations.append(probe.compare(replace(comparison, only=differing)))
+        return merged(evaluations)
 
     def across_the_edit(
         self, comparison: Comparison, name: str, old: Observations, new: Observations

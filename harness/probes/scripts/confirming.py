@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from harness.comparison.values.differences import RUNS_FOR_ALL_ASSIGNED_VALUES, ValueComparison, compare_runs
+from harness.comparison.values.digests import confirmed_before, confirmed_digests
 from harness.comparison.values.recording import Recording
 from harness.probes.scripts.running import SLOW_CLOCK_SHIFT, ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt
@@ -17,7 +18,9 @@ def compare_until_settled(sides: ProgramSides) -> ValueComparison:
     Each further run has other seeds. The old side goes first, since it alone often settles it.
     Raises NotComparable or SteadyingBreaksIt.
     """
-    return _Confirmation(sides).settle()
+    confirmation = _Confirmation(sides)
+    settled = confirmation.settle()
+    return replace(settled, digests=confirmed_digests(confirmation.first or settled, settled))
 
 
 @dataclass
@@ -44,6 +47,8 @@ class _Confirmation:
         self._ran_to_the_end = sides.run_old().state == "passed" and sides.run_new().state == "passed"
         self._skips_first_runs = False
         self._lost_run_count = 0
+        # The comparison of each side's first run.
+        self.first: ValueComparison | None = None
 
     def settle(self) -> ValueComparison:
         while True:
@@ -57,6 +62,10 @@ class _Confirmation:
             comparison = compare_runs(
                 old, new, self._sides.tolerance, ran_to_the_end=self._ran_to_the_end, edit=self._sides.edit
             )
+            if self.first is None:
+                self.first = comparison
+                if known := confirmed_before(comparison, self._sides.confirmed_digests):
+                    return known
             lacks_assigned_values = old[0].lacks_assigned_values or new[0].lacks_assigned_values
             runs_needed = _runs_needed(comparison, lacks_assigned_values=lacks_assigned_values)
             # Even a difference in no result is told only once the old side has shown whether it varies.

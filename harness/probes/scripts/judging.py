@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
+from harness.comparison.setup_gaps import withheld_by_the_gate
 from harness.comparison.values.differences import ValueComparison
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine
 from harness.comparison.values.wording import Wording, describe_agreement, describe_uncompared
 from harness.core.location import Location
 from harness.core.text import counted, format_size
-from harness.formats.gate import Category
+from harness.formats.gate import Category, Rerun
 from harness.formats.places import place_text
 from harness.probes.scripts.confirming import compare_until_settled
 from harness.probes.scripts.running import ProgramRun
@@ -43,6 +44,7 @@ class ProgramJudgement:
     # What could not be watched, in words.
     left_out: list[str] = field(default_factory=list)
     error: Error = NO_ERROR
+    rerun: Rerun = field(default_factory=Rerun)
 
 
 class _ProgramOutcome(NamedTuple):
@@ -91,6 +93,33 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
         locations,
         list(new.recording.left_out),
         _error_of(outcome.reason),
+        Rerun(
+            needs_old_side=outcome.after == "differs" or bool(old.failures) or old.timed_out,
+            # A short secret could be found by trying which text has its digest.
+            values=[] if sides.has_read_a_secret() else list(comparison.digests),
+        ),
+    )
+
+
+def judge_again(sides: ProgramSides, earlier: Rerun) -> ProgramJudgement:
+    """Return the verdict on a program that blocked before, with the fewest runs that show it still does."""
+    if earlier.needs_old_side:
+        return judge_program(replace(sides, confirmed_digests=earlier.values))
+    try:
+        new = sides.run_new(as_written=True)
+    except NotComparable as doubt:
+        return ProgramJudgement("unknown", doubt.before, doubt.after, [doubt.reason], doubt.log)
+    stops = list(new.failures.values())
+    if new.timed_out:
+        stops.append(new.stop_at_last_statement(f"it still runs after {sides.timeout:g} s"))
+    if not stops or withheld_by_the_gate(stops[0].message, has_network=sides.has_network):
+        return ProgramJudgement("unknown", "passed", new.state, ["it was not compared"], new.finished.log)
+    wording = Wording(new.recording, new.recording, sides.secrets, sides.has_read_a_secret)
+    reason = DifferenceExplainer(wording, ValueComparison(), sides.program_location).explain_breaks(stops)
+    lines = [line.text for line in reason[:MOST_REASON_LINES]]
+    locations = _locations_of(reason)
+    return ProgramJudgement(
+        "introduced", "passed", new.state, lines, new.finished.log, locations, error=_error_of(reason)
     )
 
 

@@ -20,10 +20,10 @@ from harness.core.conditions import PYTHON
 from harness.core.errors import UsageError
 from harness.core.location import Location
 from harness.depfiles.origin import absolute
-from harness.formats.gate import Category
+from harness.formats.gate import Category, FindingRecord, Rerun
 from harness.formats.kinds import Kind
 from harness.probes.interface import Probe
-from harness.probes.scripts.judging import ProgramJudgement, judge_program
+from harness.probes.scripts.judging import ProgramJudgement, judge_again, judge_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
@@ -78,9 +78,15 @@ class Scripts(Probe):
                 evaluations.append(_compare_program(comparison, typed))
         return merged(evaluations)
 
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        masked = comparison.session.secrets.masked
+        reruns = {record.name: record.rerun for record in earlier}
+        blocked = [typed for typed in self.programs if masked(typed) in reruns]
+        return merged(_compare_program(comparison, typed, reruns[masked(typed)]) for typed in blocked)
 
-def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
-    judgement, new_runs = _run_and_judge(comparison, typed)
+
+def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None = None) -> Evaluation:
+    judgement, new_runs = _run_and_judge(comparison, typed, earlier)
     side = new_runs.side
     name = side.masked(typed)
     is_a_plain_script = Path(name).suffix == ".py" and (side.layout.here / name).is_file()
@@ -94,6 +100,7 @@ def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
         error=judgement.error,
         locations=judgement.locations,
         log=judgement.log,
+        rerun=judgement.rerun,
         bisection=[
             f"--script={typed}",
             *side.session.settings.unusual("rtol", "atol"),
@@ -109,7 +116,9 @@ def _compare_program(comparison: Comparison, typed: str) -> Evaluation:
     return Evaluation([finding], notes=notes, exercised=exercised, observed={name: observation})
 
 
-def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement, ProgramRuns]:
+def _run_and_judge(
+    comparison: Comparison, typed: str, earlier: Rerun | None
+) -> tuple[ProgramJudgement, ProgramRuns]:
     """Return the judgement on a program, with its runs on the new side. The old side keeps its own."""
     session = comparison.session
     settings = session.settings.of(ScriptSettings)
@@ -145,6 +154,8 @@ def _run_and_judge(comparison: Comparison, typed: str) -> tuple[ProgramJudgement
         edit=edit,
         earlier_comparisons=next(comparison_counter),
     )
+    if earlier:
+        return judge_again(sides, earlier), new_runs
     return judge_program(sides), new_runs
 
 

@@ -1,6 +1,6 @@
 """The two sides of one program, and the exceptions with which their comparison ends early."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -56,6 +56,8 @@ class ProgramSides:
     edit: SourceEdit = NO_EDIT
     # How many other new sides have been compared with this old one.
     earlier_comparisons: int = 0
+    # For --failed: the digests of the differences that the last gate confirmed.
+    confirmed_digests: Collection[str] = ()
     # These are switched off for a program that they break.
     watches_functions: bool = True
     has_steady_gauges: bool = True

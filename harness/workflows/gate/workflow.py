@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ from harness.core.text import shortened, storable
 from harness.formats.gate import FindingRecord, GateReport
 from harness.gate.candidates import Gate
 from harness.gate.causes.accepting import with_causes_accepted
-from harness.gate.causes.explaining import causes_of, unblamed_causes
+from harness.gate.causes.explaining import causes_of, quoted_causes, unblamed_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
 from harness.gate.evaluate import evaluate
+from harness.gate.recheck import still_broken
 from harness.gate.report import with_evaluation
 from harness.gate.verdict import concluded
 from harness.gate.way_through import may_have_a_way, way_through
@@ -38,6 +40,7 @@ from harness.workflows.gate.commands import (
     settling_command,
 )
 from harness.workflows.gate.default_sides import with_both_sides
+from harness.workflows.gate.last_report import LastBlockers, last_blockers, options_digest
 from harness.workflows.gate.opening import open_gate
 from harness.workflows.gate.settings import read_gate_settings
 from harness.workflows.gate.setup_log import problem_with_its_log
@@ -46,6 +49,7 @@ from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 
 # The search for blame may take this long, or as long as the gate has so far if that is longer.
 SECONDS_FOR_BLAME = 120
+ONLY_A_PART = "With --failed, only what blocked before was run. The whole gate follows once that passes."
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class GateOptions:
     bisect: Sequence[str]
     gate: Sequence[str]
     new: Sequence[str]
+    # Whether what blocked in the last report runs first, and alone.
+    failed: bool = False
 
 
 class GateEnding(NamedTuple):
@@ -74,13 +80,18 @@ def gate(options: GateOptions, folder: Path, progress: Progress) -> GateEnding:
     with writing_to(folder, progress):
         settings = read_gate_settings(options.settings, options.here)
         side_files = [str(options.here / side) for side in (settings.from_, settings.to) if side]
-        with write_errors_as_bad_usage(folder):
-            take_over(folder, side_files)
-        settings, notes = with_both_sides(settings, options.here)
+        try:
+            settings, notes = with_both_sides(settings, options.here)
+            last = last_blockers(folder, settings) if options.failed else None
+        finally:
+            # A gate that cannot start must not leave the last one's verdict either.
+            with write_errors_as_bad_usage(folder):
+                take_over(folder, side_files)
         project = load_project(options.matrix, here=options.here, for_gate=True)
         for note in notes:
             progress.tell(note)
-        run = _GateRun(options, settings, project, folder, progress, _unstarted_report(settings, notes))
+        run = _GateRun(options, settings, project, folder, progress, _unstarted_report(settings, notes), last)
+        run.note_what_waits()
         with write_errors_as_bad_usage(folder):
             run.write("The gate did not finish.")
         try:
@@ -98,7 +109,8 @@ def _unstarted_report(settings: Settings, notes: list[str]) -> GateReport:
     if settings.to_python:
         asked_for.append(f"Python {settings.to_python}")
     sides = {"from": {"side": settings.from_}, "to": {"side": redacted(settings.to or " ".join(asked_for))}}
-    return GateReport.model_validate({"format": 1, "notes": notes, "started": now(), **sides})
+    start = {"format": 1, "notes": notes, "started": now(), "options": options_digest(settings)}
+    return GateReport.model_validate(start | sides)
 
 
 @dataclass
@@ -111,7 +123,15 @@ class _GateRun:
     folder: Path
     progress: Progress
     report: GateReport
+    # With --failed, what blocked in the last report.
+    last: LastBlockers | None = None
     broken: list[Finding] = field(default_factory=list)
+
+    def note_what_waits(self) -> None:
+        """Keep the last report's blockers in this one, for the next --failed, should this run stop."""
+        if self.last and self.last.findings and self.last.old:
+            waiting = [finding.model_copy(update={"log": None}) for finding in self.last.findings]
+            self._update(partial=True, waiting=waiting, old=self.last.old)
 
     def perform(self) -> None:
         started = time.monotonic()
@@ -124,15 +144,10 @@ class _GateRun:
         # The new side has the team's dependency files as the upgrade will leave them.
         source = pair.new.source.with_dependency_files(advice.patched)
         pair = replace(pair, new=replace(pair.new, source=source))
-        with open_gate(
-            settings,
-            self.project,
-            pair,
-            self.folder,
-            self.progress,
-            self.options.jobs,
-            reuses_cases=self.options.reuse,
-        ) as gate:
+        if self.last and self._is_still_blocked(pair, self.last.beside(self.report.old)):
+            return
+        self._update(partial=False, waiting=[])
+        with self._opened(pair) as gate:
             self._add_notes(gate.workbench.code(pair.new).notes)
             self._evaluate(gate, pair)
             self._keep_written_files(gate, pair)
@@ -154,6 +169,40 @@ class _GateRun:
         report = GateReport.model_validate(storable(concluded(report, accepted, KINDS).model_dump()))
         write_gate_reports(self.folder, report, KINDS, self.options.here)
         return report
+
+    def _opened(self, pair: Pair) -> AbstractContextManager[Gate]:
+        return open_gate(
+            self.settings,
+            self.project,
+            pair,
+            self.folder,
+            self.progress,
+            self.options.jobs,
+            reuses_cases=self.options.reuse,
+        )
+
+    def _is_still_blocked(self, pair: Pair, last: LastBlockers) -> bool:
+        """Run only what blocked before. If any of that still does, the report is made of it alone."""
+        if not last.findings:
+            self.progress.tell(f"{last.why_none}, so the whole gate runs.")
+            return False
+        with self._opened(pair) as gate:
+            broken = still_broken(gate, pair.new, last.findings)
+            if not broken:
+                self.progress.tell("Nothing of what blocked fails again, so the whole gate runs.")
+                return False
+            self.broken = broken
+            self.report = with_evaluation(self.report, Evaluation(broken, problems=[ONLY_A_PART]))
+            self._say_how_to_gate_again()
+            self._update(waiting=[], causes=quoted_causes(broken, gate.beside(pair.new)))
+        return True
+
+    def _say_how_to_gate_again(self) -> None:
+        typed = self.options.settings
+        self._update(
+            again=self._unless_secret(command_of(self.options.gate, typed)),
+            recheck=self._unless_secret(command_of([*self.options.gate, "--failed"], typed)),
+        )
 
     def _evaluate(self, gate: Gate, pair: Pair) -> None:
         parts: list[Evaluation] = []
@@ -200,7 +249,7 @@ class _GateRun:
         self._update(settle=self._unless_secret(command))
 
     def _find_causes(self, gate: Gate, pair: Pair, seconds_so_far: float) -> None:
-        self._update(again=self._unless_secret(command_of(self.options.gate, self.options.settings)))
+        self._say_how_to_gate_again()
         deadline = time.monotonic() + max(SECONDS_FOR_BLAME, seconds_so_far)
         with self.progress.step("looking for the package to blame"):
             causes = causes_of(gate, pair, self.broken, self.report.moves, deadline, self._commands_for)

@@ -23,6 +23,7 @@ from harness.core.text import counted
 from harness.formats.bisect import BISECT_NAME, BisectReport
 from harness.project import fields
 from harness.project.loading import Project, load_project
+from harness.reporters.gate_asides import words_for_source
 from harness.reporters.grid import STYLES
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
@@ -39,6 +40,7 @@ Value = TypeVar("Value")
 # The gate's settings that are options of this command too.
 _GATE_SETTINGS = (
     "from",
+    "from-source",
     "python",
     "without",
     "group",
@@ -104,7 +106,11 @@ _WAYS_TO_GIVE_ENDS = (
 @click.option("--import", "module", metavar="MODULE", help="Or try this import.")
 @settings_options(
     _GATE_SETTINGS,
-    {"from": "Your environment, in place of a stack.", "script": "A program of yours whose values change."},
+    {
+        "from": "Your environment, in place of a stack.",
+        "from-source": "The code that every run has. Default: this folder as it is.",
+        "script": "A program of yours whose values change.",
+    },
 )
 @matrix_option
 @out_option
@@ -235,6 +241,8 @@ def _parse_option(option: str, parse: Callable[[str], Value], text: str) -> Valu
 def _print_result(console: Console, report: BisectReport, folder: Path, *, write: bool) -> None:
     style = "bold green" if report.verdict == "found" else STYLES["error"]
     say(console, f"\n{report.sentence}", style)
+    if report.source:
+        say(console, f"Every run had the code of {words_for_source(report.source, report.commit)}.")
     if report.good_day:
         say(console, f"Good on {report.good_day}, bad on {report.bad_day}.")
     if report.also_changed:

@@ -67,12 +67,17 @@ class Trial(SubjectResult, frozen=True):
 
 
 class BisectReport(StoredFile):
-    """The contents of bisect.json."""
+    """The contents of bisect.json.
+
+    `source` and `commit` name the team's code that every run had, as in gate.json. A case has none.
+    """
 
     verdict: Literal["found", "range", "inconclusive"] = "inconclusive"
     sentence: str = "Inconclusive: the search did not finish."
     finished: bool = False
     subject: str = ""
+    source: str | None = None
+    commit: str | None = None
     started: str = ""
     good_day: str | None = None
     bad_day: str | None = None

@@ -52,7 +52,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
 
     `asked` are the packages that were to move. `covered` is what the gate said of the result.
     `evaluations` counts the sets that this run built and judged. `stopped` is why it ended early.
-    `unproved`, `unexercised` and `settle` are those of the gate on the result.
+    `edited`, `unproved`, `unexercised` and `settle` are those of the gate on the result.
     `written` are the files that --write changed, and `apply` is the command that would change them.
     """
 
@@ -63,6 +63,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     new: SideSummary = Field(alias="to")
     asked: list[str] = []
     moves: list[Move] = []
+    edited: list[str] = []
     held: list[HeldPackage] = []
     covered: str | None = None
     unproved: list[str] = []
@@ -113,7 +114,7 @@ class SetAnswer(BaseModel, defer_build=True):
 class UpgradeSteps(StoredFile):
     """What a search has judged so far, from which the same command goes on.
 
-    The `answers` hold for as long as the `question` is the same: the options, the old side and the code.
+    The `answers` hold for as long as the `question` is the same: the options, the old side and both sources.
     """
 
     question: str

@@ -42,14 +42,18 @@ def asides(report: GateReport, kinds: Kinds) -> list[str]:
 
 
 def source_words(side: SideSummary) -> str:
+    return words_for_source(side.source, side.commit)
+
+
+def words_for_source(source: str, commit: str | None) -> str:
     """Return the name of a side's source, such as `HEAD (1a2b3c4)` or `this folder`."""
-    if side.source == THE_FOLDER:
+    if source == THE_FOLDER:
         return "this folder"
-    if side.commit is None:
-        return f"the folder {side.source}"
-    if side.commit.startswith(side.source):
-        return side.source[:12]
-    return f"{side.source} ({side.commit[:7]})"
+    if commit is None:
+        return f"the folder {source}"
+    if commit.startswith(source):
+        return source[:12]
+    return f"{source} ({commit[:7]})"
 
 
 def fate_of(way: WayThrough) -> str:

@@ -33,7 +33,7 @@ from harness.system.files import write_atomically
 SETUP_LOG = f"{LOGS}/setup.log"
 _ALWAYS_WRITTEN = (*RENDERED_NAMES, *PINS_NAMES.values(), GATE_NAME)
 _SOMETIMES_WRITTEN = (PATCH_NAME, CONSTRAINTS_NAME, SETUP_LOG, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME)
-_OWN_LOG = re.compile(r".*-\d+@(from|(to|way-through|trial)(-\d+)?)(-again)?\.log")
+_OWN_LOG = re.compile(r".*-\d+@(from|edit|(unedited-)?(to|way-through|trial)(-\d+)?)(-again)*\.log")
 
 
 def take_over(folder: Path, sides: Iterable[str | None]) -> None:

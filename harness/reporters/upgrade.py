@@ -10,6 +10,7 @@ from harness.core.errors import shown
 from harness.core.text import counted, shortened
 from harness.formats.gate import Cause
 from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NAME, HeldPackage, UpgradeReport
+from harness.reporters.gate_asides import source_words
 from harness.reporters.gate_items import changes
 from harness.reporters.gate_markdown import COMMENT_BYTES
 from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
@@ -146,9 +147,8 @@ def _sections(report: UpgradeReport) -> dict[str, list[str]]:
     """Return the lines below the table, under their titles."""
     sections = {
         "Problems": [line for problem in report.problems for line in problem.split("\n")],
-        "What fails": [
-            f"{shortened(cause.reason, 200)} ({'; '.join(_first_places(cause))})" for cause in report.causes
-        ],
+        "What fails": [line for cause in report.causes for line in _what_fails(cause)],
+        "The code that was compared": _sources(report),
         "Other packages that move": _other_moves(report),
     }
     if report.covered:
@@ -168,6 +168,23 @@ def _sections(report: UpgradeReport) -> dict[str, list[str]]:
         sections["To make the upgrade"] = [report.apply]
     sections["Changed"] = report.written
     return {title: lines for title, lines in sections.items() if lines}
+
+
+def _what_fails(cause: Cause) -> list[str]:
+    lines = [f"{shortened(cause.reason, 200)} ({'; '.join(_first_places(cause))})"]
+    if cause.edit:
+        lines += [f"→ {step}" for step in cause.next]
+    return lines
+
+
+def _sources(report: UpgradeReport) -> list[str]:
+    if not report.edited:
+        return []
+    return [
+        f"Your present versions had the code of {source_words(report.old)}, and every other set that of "
+        f"{source_words(report.new)}.",
+        f"They differ in {shortened(', '.join(report.edited), 200)}",
+    ]
 
 
 def _in_the_table(report: UpgradeReport) -> set[str]:

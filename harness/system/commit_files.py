@@ -31,6 +31,11 @@ class TreeChange(NamedTuple):
     working_mode: str
     committed_object: str
 
+    @property
+    def is_of_a_submodule(self) -> bool:
+        """Whether the commit has a submodule here. `committed_object` is then a commit of that."""
+        return self.committed_mode == _SUBMODULE
+
 
 @dataclass
 class CommitFiles:
@@ -66,7 +71,7 @@ def files_of_commit(top: Path, commit: str, store: Path, paths: Sequence[Path] =
     for change in changes_since(top, commit, paths):
         if change.committed_mode == _NO_FILE:
             files.removed.add(change.path)
-        elif change.committed_mode == _SUBMODULE:
+        elif change.is_of_a_submodule:
             _add_submodule(files, top, change, store)
         elif change.working_mode == _NO_FILE or os.path.lexists(change.path):
             # Any other lies outside a sparse checkout, and so is on neither side.

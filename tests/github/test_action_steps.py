@@ -276,3 +276,22 @@ def test_keys_are_shared_only_by_runs_that_can_use_each_others_results(prepare, 
     assert widest_key(arguments="--from=old.txt", file="./requirements.txt") == warmed
     assert widest_key(upgrade="true") != warmed
     assert widest_key(warm_up="true", file="a,b/requirements.txt") != warmed
+
+
+def test_a_submodule_is_fetched_at_the_commit_that_the_base_records(history, prepare, tmp_path):
+    library = RemoteRepository(tmp_path / "library")
+    old_commit = library.commit({"helper.py": "old"})
+    local_files = ["-c", "protocol.file.allow=always"]
+    history.server.git(*local_files, "submodule", "add", library.folder.as_uri(), "library")
+    base = history.server.commit({"app.py": "import library"})
+    library.commit({"helper.py": "new"})
+    history.server.git(*local_files, "submodule", "update", "--remote")
+    head = history.server.commit({"requirements.txt": "lib==2\n"}, new_branch="port")
+    merge = history.server.merge_for_a_pull_request("port")
+    checkout = history.server.checkout(tmp_path / "checkout", merge)
+    git(checkout, *local_files, "submodule", "update", "--init", "--depth=1")
+
+    prepared = prepare(checkout, "pull_request", history.pull_request(head), merge, "refs/pull/1/merge")
+
+    assert prepared.base == base
+    assert git(checkout / "library", "show", f"{old_commit}:helper.py") == "old"

@@ -168,6 +168,7 @@ def test_a_known_bug_of_both_sides_blocks_once_an_edit_meets_it(port, project):
 
     meets_it = port({"app.py": "import lib\n"}, {"app.py": "import lib\nlib.kept()\n"}, "--no-run")
     assert meets_it.finding_names("introduced") == ["in_kept"]
+    assert meets_it.gate["causes"][0]["edit"]
 
     commit(project.root, "2021-01-02")
     project.write("app.py", "import lib\n\nlib.kept()\n")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.analysis.edits.changes import Change
 from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding
 from harness.core.location import Location
 from harness.gate.candidates import CandidateResult, Gate, Wanted, try_candidate
@@ -32,6 +33,25 @@ def whole_causes(gate: Gate, new: Side, broken: Sequence[Finding]) -> list[Findi
         key = (frozenset(change.anchor.scope for change in changes) or index, group.accepted)
         by_key[key] = by_key[key].joined_with(with_lines) if key in by_key else with_lines
     return list(by_key.values())
+
+
+def with_searches_that_work(evaluation: Evaluation, gate: Gate, new: Side) -> Evaluation:
+    """Return a whole gate's evaluation, whose findings suggest no bisection or reduction that would fail.
+
+    Both run the new code alone, and so need it to pass on the old packages.
+    """
+    comparison = gate.beside(new)
+    broken = evaluation.findings_in("introduced")
+    searchable = [finding for finding in broken if finding.bisection and not finding.kind.is_known_bug]
+    if not searchable or not comparison.edit:
+        return evaluation
+    trials = _SourceTrials(gate, comparison, broken)
+    hopeless = {id(finding) for finding in searchable if not trials.passes_on_the_old_packages(finding)}
+    findings = [
+        replace(finding, bisection=(), script=None) if id(finding) in hopeless else finding
+        for finding in evaluation.findings
+    ]
+    return replace(evaluation, findings=findings)
 
 
 def _lines_of(changes: Sequence[Change], comparison: Comparison) -> list[Location]:
@@ -69,10 +89,11 @@ class _SourceTrials:
         """Return the cause, marked as the edit's or as one that may be, unless it is a package's."""
         own = [finding for finding in group.findings if not finding.kind.is_known_bug]
         if not own:
-            return group
-        old = self._comparison.old
-        new = self._comparison.new
-        if (old.python, old.resolution.pins, old.env) == (new.python, new.resolution.pins, new.env):
+            # A bug that both sides have can only come in by code that now meets it.
+            return replace(
+                group, is_the_edits=all(bug.before == "reproduced" == bug.after for bug in group.findings)
+            )
+        if self._differ_only_in_source():
             return replace(group, is_the_edits=True)
 
         finding = min(own, key=lambda finding: finding.kind.cost)
@@ -92,6 +113,14 @@ class _SourceTrials:
         if finding.kind.runs_code and _passes(finding, self._try(self._packages_alone, finding)):
             return replace(group, is_the_edits=True)
         return replace(group, may_be_the_edits=True)
+
+    def passes_on_the_old_packages(self, finding: Finding) -> bool:
+        return not self._differ_only_in_source() and _passes(finding, self._try(self._edit_alone, finding))
+
+    def _differ_only_in_source(self) -> bool:
+        old = self._comparison.old
+        new = self._comparison.new
+        return (old.python, old.resolution.pins, old.env) == (new.python, new.resolution.pins, new.env)
 
     def _do_the_packages_add_to_it(self, group: FindingGroup) -> bool:
         """Return whether the new code's values differ between the packages, which --accept would hide."""

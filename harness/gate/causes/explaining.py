@@ -18,6 +18,7 @@ from harness.gate.causes.suspects import Suspects
 from harness.gate.causes.trials import Trials
 from harness.project.fields import needs
 from harness.sides.pair import Pair
+from harness.sides.side import Side
 
 MOST_QUOTED = 50
 LONGEST_LINE = 120
@@ -55,6 +56,18 @@ def causes_of(
 def unblamed_causes(broken: Sequence[Finding], accepted: Mapping[str, str]) -> list[Cause]:
     """Return the causes for a gate that stopped before it could look into them."""
     return [as_cause(group, Blame(), [], {}) for group in groups_of(broken, accepted=accepted)]
+
+
+def causes_of_the_edit(gate: Gate, new: Side, broken: Sequence[Finding]) -> list[Cause]:
+    """Return the causes that the edit is to blame for, and that the team does not accept."""
+    comparison = gate.beside(new)
+    causes = []
+    for group in whole_causes(gate, new, broken):
+        if group.is_the_edits and group.accepted is None:
+            steps = next_steps(group, Blame(proved=True), comparison.session.settings, ())
+            cause = as_cause(group, Blame(proved=True), steps, quoted_lines(group, comparison))
+            causes.append(_with_old_code(cause, group, comparison))
+    return causes
 
 
 def quoted_causes(broken: Sequence[Finding], comparison: Comparison) -> list[Cause]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.system.commit_files import changes_since, top_of_repository
 from harness.system.files import real_path
 from harness.system.git import GitError, commit_named, git, is_shallow, merge_base
 from harness.system.source_files import repository_of
@@ -83,6 +84,14 @@ class Checkout:
         if self._fetch(revision, "origin", revision):
             return commit_named(self._folder, "FETCH_HEAD")
         return None
+
+    def fetch_submodules_of(self, commit: str) -> None:
+        """Fetch each submodule as this commit records it. A checkout has them only as HEAD does."""
+        for change in changes_since(top_of_repository(self._folder), commit):
+            if change.is_of_a_submodule and os.path.exists(change.path / ".git"):
+                submodule = Checkout(change.path, change.committed_object, self._warn)
+                if submodule.commit(change.committed_object):
+                    submodule.fetch_submodules_of(change.committed_object)
 
     def parents(self) -> list[str]:
         """Return the parents of HEAD. Its own text names them even where the history is cut off."""

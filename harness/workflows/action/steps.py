@@ -39,6 +39,9 @@ def prepare(here: Path, report_progress: Callable[[str], None], warn: Callable[[
             )
         base = base_of(event, checkout, inputs.base)
         report_progress(f"The old side is {inputs.file} in {base.commit[:12]}, {base.meaning}.")
+        if not inputs.has_option("--from-source"):
+            report_progress("Its code is that commit's, and the new side's is the checkout.")
+            checkout.fetch_submodules_of(base.commit)
         _set_output("base", base.commit)
 
     keys = cache_keys(inputs, here)

@@ -7,13 +7,15 @@ from pathlib import Path
 from harness.analysis.source.reading import Source, read_source
 from harness.comparison.layout import Layout, layout_of
 from harness.comparison.other_services import without_other_services
-from harness.comparison.settings import Settings, require_paths
+from harness.comparison.settings import Settings
 from harness.core.errors import UsageError, suggestion
 from harness.core.model import Case, Need, Signature
+from harness.depfiles.origin import absolute
 from harness.probes.checks import Checks, CheckSettings
 from harness.probes.imports.probe import NamedImport
 from harness.probes.known_bugs.probe import CaseSettings
 from harness.probes.models.probe import Models, ModelSettings
+from harness.probes.models.versions import has_model
 from harness.probes.scripts.probe import Scripts, ScriptSettings
 from harness.probes.tests.ids import file_of, rebased
 from harness.probes.tests.probe import Suite
@@ -41,8 +43,8 @@ class NamedSubject:
     pytest_arguments: Sequence[str]
 
 
-def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Subject:
-    """Return the one thing that was named. Raises UsageError."""
+def subject_of(named: NamedSubject, settings: Settings, project: Project, tree: SourceTree) -> Subject:
+    """Return the one thing that was named, as the `tree` has it. Raises UsageError."""
     models = settings.of(ModelSettings).inputs_by_model()
     checks = settings.of(CheckSettings).check
     scripts = settings.of(ScriptSettings).script
@@ -51,9 +53,11 @@ def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Sub
         raise UsageError(
             "name one thing to run: a case, a script, or one --test, --import, --script, --model or --check."
         )
+    if named.case and settings.from_source:
+        raise UsageError("--from-source goes with --test, --import, --script, --model or --check.")
     if named.case:
         return _script(named.case, named, settings, project)
-    layout = layout_of(settings, [], SourceTree(project.here))
+    layout = layout_of(settings, [], tree)
     source = read_source(layout.source, {project.matrix.parent / "repros"}, layout.tree)
     source, _ = without_other_services(source, layout, layout.own)
     masked = settings.secrets().masked
@@ -66,7 +70,8 @@ def subject_of(named: NamedSubject, settings: Settings, project: Project) -> Sub
     if scripts:
         return OwnSubject(Scripts(scripts), masked(scripts[0]), source, named.signature, compares_values=True)
     if models:
-        require_paths("model", models, project.here)
+        if lacking := [model for model in models if not has_model(tree, absolute(model, project.here))]:
+            raise UsageError(f"--model {lacking[0]}: there is no such file or folder.")
         return OwnSubject(Models(models), next(iter(models)), source, named.signature, compares_values=True)
     return OwnSubject(Checks(checks, layout.here), masked(checks[0]), source, named.signature)
 
@@ -92,7 +97,7 @@ def _script(typed: str, named: NamedSubject, settings: Settings, project: Projec
 
 def _test(typed: str, named: NamedSubject, source: Source, layout: Layout) -> OwnSubject:
     file = file_of(typed)
-    if not (layout.here / file).is_file():
+    if not layout.tree.is_file(absolute(file, layout.here)):
         raise UsageError(
             f"--test {typed}: there is no file {file}. Give an id such as tests/test_a.py::test_b."
         )

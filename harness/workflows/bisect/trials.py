@@ -10,6 +10,7 @@ from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.execution.jobs import job_key
 from harness.formats.bisect import BISECT_NAME, Answer, BisectReport, SkippedCandidate, SubjectResult, Trial
+from harness.formats.gate import THE_FOLDER
 from harness.formats.results import LOGS
 from harness.resolve.pinning import cause_of
 from harness.resolve.resolution import Resolution
@@ -137,12 +138,17 @@ class BisectTrials:
         session = self._session
         return job_key(
             self._subject_digest or "",
-            (self.subject.name, session.settings.network, session.settings.timeout),
+            (self.subject.name, session.settings.network, session.settings.timeout, *self._source_name()),
             session.backend.environment_for(resolution, resolution.pins),
             dict(self._side.env),
             session.runner.name,
             session.backend.name,
         )
+
+    def _source_name(self) -> list[str]:
+        """Return what sets another source apart from the folder, whose data files may differ too."""
+        source = self._side.source
+        return [] if source.name == THE_FOLDER else [source.commit or source.name]
 
     def _runs_of(self, resolution: Resolution) -> list[Trial]:
         inputs = self._inputs(resolution)

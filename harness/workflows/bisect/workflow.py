@@ -31,6 +31,7 @@ from harness.sides.pair import Pair, resolve_pair
 from harness.sides.releases import Releases
 from harness.sides.side import side_without_a_file
 from harness.sides.source_tree import SourceTree
+from harness.sides.sources import named_source
 from harness.workflows.bisect.conclusion import with_conclusion
 from harness.workflows.bisect.forms import Bisector
 from harness.workflows.bisect.merging import CannotMerge, Merge
@@ -90,9 +91,15 @@ def run_search(
 
     With `reuse`, the runs of the last search count even if that one ended.
     """
-    subject = subject_of(named, settings, project)
+    # One source serves all runs, so that they differ only in their packages.
+    tree = (
+        named_source(settings.from_source, project.here) if settings.from_source else SourceTree(project.here)
+    )
+    subject = subject_of(named, settings, project, tree)
     runner = project.runner(settings.runner)
     record = BisectReport(format=1, subject=subject.name, started=now())
+    if not isinstance(subject, CaseSubject):
+        record = record.model_copy(update={"source": tree.name, "commit": tree.commit})
     earlier = _earlier_runs(folder, reuse=reuse)
     save(folder, record, earlier)
 
@@ -111,11 +118,9 @@ def run_search(
             start = _start_from_stack(subject, ends, settings, project, resolver, pinner)
 
     declared = [pair.old.declared, pair.new.declared] if pair else []
-    layout = layout_of(settings, declared, SourceTree(project.here))
+    layout = layout_of(settings, declared, tree)
     side = pair.old if pair else side_without_a_file("from", start.base, project.here)
-    side = replace(
-        side, source=SourceTree(project.here), env=tuple(settings.variables(new_side=False).assigned.items())
-    )
+    side = replace(side, source=tree, env=tuple(settings.variables(new_side=False).assigned.items()))
     with open_session(settings, project, resolver, layout, folder, activity) as session:
         workbench = workbench_for(subject, session, declared, start.base)
         trials = BisectTrials(subject, workbench, side, record, earlier, tell)

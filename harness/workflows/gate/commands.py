@@ -13,8 +13,13 @@ from harness.formats.gate import PINS_NAMES, WayThrough
 from harness.system.secrecy import looks_secret
 
 
-def bisect_command(finding: Finding, program: Sequence[str], settings: Settings, out: Path) -> str | None:
-    """Return the command, or None if there is no good end, or if the sides differ in more than their pins."""
+def bisect_command(
+    finding: Finding, program: Sequence[str], settings: Settings, out: Path, commit: str | None = None
+) -> str | None:
+    """Return the command, or None if there is no good end, or if the sides differ in their variables.
+
+    It runs the new side's source, which is that of the `commit` or else the folder.
+    """
     fails_otherwise = finding.before == "reproduced" and finding.after == "broken"
     has_a_good_end = finding.before in ("clean", "passed") or fails_otherwise
     if finding.category != "introduced" or not has_a_good_end or not finding.bisection or settings.to_env:
@@ -26,6 +31,8 @@ def bisect_command(finding: Finding, program: Sequence[str], settings: Settings,
         variables = [variable for variable in variables if "=" in variable]
     else:
         shared += settings.unusual("with_", "source", "timeout", "network")
+        if commit:
+            shared.append(f"--from-source=git:{commit[:12]}")
     ends = ["--good-lock", shown(out / PINS_NAMES["from"]), "--bad-lock", shown(out / PINS_NAMES["to"])]
     return shlex.join(
         [*program, *finding.bisection, *ends, *(f"--env={name}" for name in variables), *shared]

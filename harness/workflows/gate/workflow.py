@@ -16,6 +16,7 @@ from harness.core.text import shortened, storable
 from harness.formats.gate import FindingRecord, GateReport
 from harness.gate.candidates import Gate
 from harness.gate.causes.accepting import with_causes_accepted
+from harness.gate.causes.edit_or_package import with_searches_that_work
 from harness.gate.causes.explaining import causes_of, quoted_causes, unblamed_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
 from harness.gate.evaluate import evaluate
@@ -212,7 +213,9 @@ class _GateRun:
             self._announce(part.findings_in("introduced"))
 
         def as_record(finding: Finding) -> FindingRecord:
-            command = bisect_command(finding, self.options.bisect, self.settings, self.folder)
+            command = bisect_command(
+                finding, self.options.bisect, self.settings, self.folder, pair.new.source.commit
+            )
             bisect = None if has_nothing_to_bisect else self._unless_secret(command)
             return finding.as_record().model_copy(update={"bisect": bisect})
 
@@ -222,6 +225,7 @@ class _GateRun:
         try:
             evaluation = evaluate(comparison, gate.probes, on_result)
             evaluation = with_causes_accepted(evaluation, gate, pair.new)
+            evaluation = with_searches_that_work(evaluation, gate, pair.new)
         finally:
             evaluation = evaluation or merged(parts)
             self.broken = evaluation.findings_in("introduced")
@@ -258,7 +262,9 @@ class _GateRun:
     def _commands_for(self, group: FindingGroup) -> list[str]:
         """Return the last steps of a cause: to reduce it, if it can be, and to gate again."""
         steps = []
-        for finding in group.findings:
+        # `repro new` takes the script from the folder, which a commit's source is not.
+        reducible = [] if self.report.new.commit else group.findings
+        for finding in reducible:
             if command := reduce_command(finding, self.options.new, self.settings, self.folder):
                 steps.append(f"To shrink it to a bug report: {command}")
                 break

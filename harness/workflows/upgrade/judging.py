@@ -1,5 +1,6 @@
 """The world in which the newest set is searched: real resolutions, and real gates beside one old side."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -7,13 +8,15 @@ from dataclasses import replace
 
 from harness.comparison.evaluation import Evaluation
 from harness.core.text import digest, shortened
-from harness.formats.gate import GateReport
+from harness.formats.gate import Cause, GateReport
 from harness.formats.upgrade import Fault, SetAnswer
 from harness.gate.candidates import Gate, Wanted, try_candidate
 from harness.gate.causes.accepting import with_causes_accepted
+from harness.gate.causes.explaining import causes_of_the_edit
 from harness.gate.causes.grouping import is_expected
 from harness.gate.report import with_evaluation
 from harness.gate.verdict import concluded, verdict_of, waits_only_for_a_run
+from harness.search.newest.knowledge import exactly
 from harness.search.newest.world import Choices, NoAnswer, Versions
 from harness.sides.candidates import Candidates
 from harness.sides.exactness import exact_application
@@ -27,6 +30,14 @@ from harness.workflows.upgrade.memory import Memory
 MOST_AT_ONCE = 4
 # What the set that is being tried is, for the log. Each thread tries a set of its own.
 _SUBJECT = ContextVar("subject", default="another set")
+
+
+class BrokenByTheEdit(Exception):
+    """Raised when the team's edit is to blame, which no set of versions mends. `report` is the gate's."""
+
+    def __init__(self, causes: Sequence[Cause], report: GateReport) -> None:
+        self.causes = causes
+        self.report = report
 
 
 class SetJudge:
@@ -48,6 +59,8 @@ class SetJudge:
         self._unstarted = unstarted
         self._numbers = itertools.count(1)
         self._is_looking_ahead = False
+        # Until a set has failed, nothing has to be known of what an edit does by itself.
+        self._has_an_untried_edit = bool(gate.beside(candidates.pair.new).edit)
         self._last_side: Side | None = None
         self._allowed_sides: dict[str, Side] = {}
         # The dependency files as the last whole gate had them. Making them for each quick try would be slow.
@@ -83,6 +96,8 @@ class SetJudge:
             self.whole_gate(versions)
         if answer.gate and versions not in self.gated:
             self.gated.append(versions)
+        if answer.faults and self._has_an_untried_edit:
+            self._try_the_edit_on_the_old_versions()
         return answer.faults
 
     def look_ahead(
@@ -125,6 +140,8 @@ class SetJudge:
             evaluation = with_causes_accepted(evaluation, self.gate, pair.new)
             answer.faults = self._faults_in(evaluation, pair.new)
             answer.gate = self._report_on(pair, evaluation, answer.faults)
+            if answer.faults and self._has_an_untried_edit:
+                self._stop_if_the_edit_is_to_blame(pair.new, evaluation, answer.gate)
             if not answer.faults:
                 self._allowed_sides[self._key(versions)] = pair.new
         self._finish(answer)
@@ -134,6 +151,29 @@ class SetJudge:
         """Remove all environments but those of the old side and of the result."""
         side = self._allowed_sides.get(self._key(result)) if result else None
         self._discard_all_but([side], keep_shared=False)
+
+    def _stop_if_the_edit_is_to_blame(self, side: Side, evaluation: Evaluation, report: GateReport) -> None:
+        causes = causes_of_the_edit(self.gate, side, evaluation.findings_in("introduced"))
+        if not causes:
+            return
+        explained = {name for cause in causes for name in cause.findings}
+        others = [cause for cause in report.causes if not explained.issuperset(cause.findings)]
+        report = report.model_copy(update={"causes": [*causes, *others]})
+        raise BrokenByTheEdit(causes, concluded(report, self._session.settings.accept, self.gate.kinds))
+
+    def _try_the_edit_on_the_old_versions(self) -> None:
+        """Find out whether the search may fall back on the old versions. A port may need newer ones."""
+        self._has_an_untried_edit = False
+        versions = self.resolve(exactly(self.old), self.old) if self.old_works else None
+        if versions is None:
+            return
+        answer = self._answer(versions)
+        if not answer.gate:
+            self.announce("your edit on your present versions")
+            # The search meets the same lack of an answer, if it ever goes back that far.
+            with contextlib.suppress(NoAnswer):
+                self.whole_gate(versions)
+        self.old_works = all(fault.doubt for fault in answer.faults)
 
     def _answer(self, versions: Versions) -> SetAnswer:
         return self._memory.answers.setdefault(self._key(versions), SetAnswer())

@@ -1,6 +1,8 @@
 """The answers of an upgrade that stopped, from which the same command goes on."""
 
 import contextlib
+import hashlib
+import os
 from typing import Any
 
 from harness.comparison.layout import Layout
@@ -13,6 +15,7 @@ from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, SetAnswer, UpgradeSteps
 from harness.reporters.gate_folder import reserved
 from harness.sides.pair import Pair
+from harness.sides.source_tree import SourceTree
 from harness.system.files import write_atomically
 from harness.system.folder_contents import fingerprints
 from harness.system.source_files import files_below
@@ -58,7 +61,20 @@ def _question(session: Session, pair: Pair, layout: Layout) -> str:
     cases = [case.script.hex() for case in session.cases]
     packages = [dict(pair.old.resolution.pins), pair.resolver.build_digests(pair.old.resolution)]
     pythons = [pair.old.python, pair.new.python]
-    return digest(settings, pythons, packages, _fingerprints(session, layout), cases, HARNESS_VERSION)
+    sources = [_fingerprints(session, layout), _beyond_the_folder(pair.old.source)]
+    return digest(settings, pythons, packages, sources, cases, HARNESS_VERSION)
+
+
+def _beyond_the_folder(tree: SourceTree) -> dict[str, str]:
+    """Return what a source has otherwise than the folder, which is nothing without an edit."""
+    differences = {os.path.relpath(path, tree.folder): "absent" for path in tree.removed}
+    for path in tree.replaced:
+        content = "no file"
+        if located := tree.located(path):
+            with located.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        differences[os.path.relpath(path, tree.folder)] = content
+    return differences
 
 
 def _fingerprints(session: Session, layout: Layout) -> dict[str, dict[str, str]]:

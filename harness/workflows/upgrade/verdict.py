@@ -16,6 +16,8 @@ def _without_a_result(report: UpgradeReport) -> tuple[Verdict, str]:
         return "inconclusive", "Inconclusive: no set of versions could be judged."
     if report.stopped:
         return "inconclusive", f"Inconclusive: no set of versions was proved yet. {report.stopped}"
+    if report.causes and all(cause.edit for cause in report.causes):
+        return "none", "Nothing was upgraded: your edit is to blame for what fails, and no package is."
     if report.causes:
         return "none", "No set of versions works on the new side."
     return "none", f"Nothing can move: {counted(len(report.held), 'package')} held."

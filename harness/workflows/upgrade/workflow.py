@@ -41,7 +41,7 @@ from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 from harness.workflows.upgrade.holds import held_packages, newest_beyond_the_bounds
-from harness.workflows.upgrade.judging import SetJudge
+from harness.workflows.upgrade.judging import BrokenByTheEdit, SetJudge
 from harness.workflows.upgrade.memory import Memory
 from harness.workflows.upgrade.second_choice import second_choice
 from harness.workflows.upgrade.verdict import concluded
@@ -129,6 +129,9 @@ class _UpgradeRun:
         except KeyboardInterrupt as stop:
             self._update(stopped=OUT_OF_TIME if isinstance(stop, BudgetSpent) else INTERRUPTED)
             self.progress.tell("Stopping, with the best set that was proved.")
+        except BrokenByTheEdit as broken:
+            self.gate_report = broken.report
+            self._update(causes=list(broken.causes))
         except NoAnswer as doubt:
             self.gate_report = doubt.report or self.gate_report
             self._update(problems=[doubt.reason])
@@ -227,14 +230,23 @@ class _UpgradeRun:
         judge.discard_steps(proved)
         if ended_on := proved or next(iter(judge.gated), None):
             self.gate_report = judge.report(ended_on) or self.gate_report
-        old = with_sides(
-            self.gate_report, replace(candidates.pair, new=candidates.pair.old), self.settings
-        ).old
+        unmoved = replace(candidates.pair.old, source=candidates.pair.new.source)
+        sides = with_sides(self.gate_report, replace(candidates.pair, new=unmoved), self.settings)
+        unmoved_summary = sides.new.model_copy(update={"side": sides.old.side})
         not_tried = [
             f"{cut.left_out:,} more combinations of {' and '.join(cut.names)}" for cut in search.cut_short
         ]
-        self._update(evaluations=judge.evaluations, old=old, new=old, not_tried=not_tried)
+        self._update(
+            evaluations=judge.evaluations,
+            old=sides.old,
+            new=unmoved_summary,
+            edited=sides.edited,
+            not_tried=not_tried,
+        )
 
+        if self.report.causes:
+            # They are the edit's, so no package is held for them.
+            return
         if proved:
             self._update(held=held)
             self._take_the_result(candidates, proved)

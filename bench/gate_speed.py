@@ -15,6 +15,15 @@ from harness.backends.local.manifest import read_manifest
 PROJECT = Path(__file__).with_name("keras_project")
 SIDES = {"old": "2.15.1", "new": "2.17.0"}
 GATE = "gate --from requirements.txt --python 3.11 --to-date 2024-12-01 --tests tests --jobs 2"
+BLOCKING = "tests/test_blocking.py"
+# Keras 3 refuses this name of a file, which only a run can show.
+BLOCKING_TEST = """\
+import tensorflow as tf
+
+def test_weights(tmp_path):
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+    model.save_weights(str(tmp_path / "weights.h5"))
+"""
 TOX_INI = """\
 [tox]
 env_list = old, new
@@ -48,7 +57,30 @@ class GateBenchmark:
             "gate tox first": self.time_tox(),
             "gate tox second": self.time_tox(),
             "gate another": self.time_gate("tabulate==0.9.0"),
+            **self.time_the_quick_loop(),
         }
+
+    def time_the_quick_loop(self) -> dict[str, float]:
+        """Return the seconds of a gate that one test blocks, of --failed, and of pytest on that test."""
+        out = Path(tempfile.mkdtemp(prefix="out-", dir=self.folder))
+        command = [REPRO, *GATE.split(), f"--out={out}", "--upgrade", f"tensorflow=={SIDES['new']}"]
+        pytest = [
+            str(self.folder / ".tox/new/bin/python"),
+            "-m",
+            "pytest",
+            "-p",
+            "no:cacheprovider",
+            BLOCKING,
+        ]
+        commands = {"gate blocked": command, "gate failed": [*command, "--failed"], "gate one test": pytest}
+        variables = {"REPRO_CACHE_DIR": str(self._cache)}
+        (self._team / BLOCKING).write_text(BLOCKING_TEST)
+        seconds = {
+            name: measure(*words, folder=self._team, variables=variables, exits=(1,)).seconds
+            for name, words in commands.items()
+        }
+        (self._team / BLOCKING).unlink()
+        return seconds
 
     def time_gate(self, *more_upgrades: str) -> float:
         """Return the seconds that a gate takes, with a new --out each time."""
@@ -88,6 +120,10 @@ def gate_rows(median: dict[str, float]) -> dict[str, str]:
         "A gate's first run": beside_tox("gate first", "gate tox first"),
         "The gate again, with a new --out": beside_tox("gate again", "gate tox second"),
         "The gate with one more package": beside_tox("gate another", "gate tox second"),
+        "--failed, for one test": (
+            f"{median['gate failed']:.1f} s; pytest on that test {median['gate one test']:.1f} s, "
+            f"and the blocked gate {median['gate blocked']:.1f} s"
+        ),
     }
 
 

@@ -10,6 +10,7 @@ from harness.comparison.comparison import Comparison
 from harness.comparison.layout import Layout
 from harness.comparison.prepared_side import PreparedSide
 from harness.sides.source_tree import SourceTree
+from harness.system.source_files import tracked_below
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,20 @@ def versions_of(typed: str, comparison: Comparison) -> ModelVersions:
         given_up = _only_in(old_code, new_code)
         taken_up = _only_in(new_code, old_code)
         if new is None or path in given_up:
-            new = _converted(path, taken_up, rivals=given_up) or new
+            # Both sides have a converted file that git does not track.
+            untracked = _untracked(new_code.models, new_tree) if new is None else []
+            new = _converted(path, taken_up, rivals=given_up) or _converted(path, untracked, rivals=()) or new
         elif old is None or path in taken_up:
             old = _converted(path, given_up or old_code.models, rivals=taken_up if given_up else ()) or old
-        elif deleted := [model for model in given_up if not has_model(new_tree, model)]:
-            # Both sides have a converted file that git does not track.
+        elif _untracked([path], new_tree):
+            deleted = [model for model in given_up if not has_model(new_tree, model)]
             old = _converted(path, deleted, rivals=()) or old
     return ModelVersions(old, new, old_tree.code_key)
+
+
+def _untracked(models: Sequence[Path], tree: SourceTree) -> list[Path]:
+    tracked = {path for file in tracked_below(tree.folder) for path in (file, file.parent)}
+    return [model for model in models if model not in tracked]
 
 
 def _only_in(source: Source, other: Source) -> list[Path]:

@@ -42,7 +42,8 @@ def test_a_right_port_is_allowed_and_nothing_of_it_is_fixed_or_unknown(port):
     edited = {
         "app.py": "import lib\nfrom lib import new\nlib.new(size=2)\n",
         "dead.py": "from absent import more\nimport lib as library\nlibrary.never()\nprint(nothing)\n",
-        "test_app.py": "import pytest\n",
+        "test_app.py": "import pytest\ndef test_other_backend():\n    import other_backend\n",
+        "backends.py": "import os\nif os.getenv('BACKEND') == 'other':\n    import other_backend\n",
         "two.py": None,
         "three.py": dead["two.py"],
     }

@@ -1,5 +1,6 @@
 """What an import of the new code is compared with, where the old side has other code. It runs nothing."""
 
+import ast
 import glob
 import re
 from collections.abc import Sequence
@@ -10,12 +11,18 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from harness.analysis.imports.statements import ImportUse
+from harness.analysis.names.conditions import ALWAYS
+from harness.analysis.source.parsing import code_of
+from harness.analysis.source.reading import Unit
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import printed_error
 from harness.comparison.observation import NOT_REACHED, Observation, Observations
+from harness.comparison.own_tests import TEST_FILE
 
 # The gate adds these only where the team's tests run.
 _OF_THE_TESTS = re.compile(r"_?pytest(_\w+)?")
+# Whatever runs a notebook brings these.
+_OF_A_NOTEBOOK = ("IPython", "ipywidgets", "google")
 _INSTALLS_BY_ITSELF = re.compile(r"(?m)^\s*[!%]\s*(\S+ )*?(pip3?|conda|mamba) install\b")
 
 
@@ -50,7 +57,7 @@ class EditedImports:
         if after.state != "gone" or before is not NOT_REACHED:
             return before, after
         top = name.partition(".")[0]
-        if self._may_be_there_for_the_team(top, after):
+        if self._may_be_there_for_the_team(top, after) or all(map(self._is_optional, self._uses_at(after))):
             return after, after
         reason = f"ModuleNotFoundError: No module named {top!r}"
         return before, replace(after, state="failed", reason=reason, error=printed_error(reason))
@@ -90,6 +97,22 @@ class EditedImports:
         importers = [file for file in map(comparison.code.file_of, after.locations) if file]
         return bool(importers) and all(self._brings_its_own(file, top) for file in importers)
 
+    def _is_optional(self, use: ImportUse) -> bool:
+        """Return whether the code may be written to go without a package, as for another backend."""
+        code = self.comparison.code
+        file = code.file_of(use.location) if use.location else None
+        if use.location is None or file is None:
+            return False
+        (unit,) = [unit for unit in code.import_graph.files[file] if unit.cell == use.location.cell]
+        if TEST_FILE.fullmatch(file.name) and (use.deferred or "importorskip" in unit.text):
+            return True
+        if unit.cell is not None and use.imported.package in _OF_A_NOTEBOOK:
+            return True
+        site = code.library_uses.import_sites.get(use.site)
+        # A check of versions has been answered, and the side does get to this import.
+        is_behind_a_check = site is not None and site.guard.condition is not ALWAYS
+        return not is_behind_a_check and _is_in_a_branch(use, unit)
+
     def _brings_its_own(self, importer: Path, top: str) -> bool:
         """Return whether a notebook installs packages, or the module is an ignored or a compiled file."""
         units = self.comparison.code.import_graph.files[importer]
@@ -106,3 +129,13 @@ class EditedImports:
         return [
             use for use in self.comparison.code.import_graph.uses if use.location in observation.locations
         ]
+
+
+def _is_in_a_branch(use: ImportUse, unit: Unit) -> bool:
+    for node in ast.walk(unit.parsed.tree):
+        is_a_choice = isinstance(node, ast.Match) or (
+            isinstance(node, ast.If) and "__name__" not in code_of(node.test)
+        )
+        if is_a_choice and any(id(inner) == use.site for inner in ast.walk(node)):
+            return True
+    return False

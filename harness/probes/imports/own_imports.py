@@ -1,6 +1,7 @@
 """The probe of the imports between the team's own modules, which only an edit can break."""
 
 import re
+import sys
 from dataclasses import replace
 
 from harness.analysis.guards import catching_block
@@ -52,9 +53,9 @@ def _surely_fails(dangling: DanglingImport, comparison: Comparison) -> bool:
     if _is_caught(dangling) or site is None or not site.is_reached(comparison.new_branches()):
         return False
     if not dangling.use.level:
-        # An installed package may be what the import finds.
+        # An installed package, or a module of Python's own, may be what the import finds.
         providers = comparison.prepared(comparison.new).providers()
-        if dangling.use.imported.package in providers:
+        if dangling.use.imported.package in {*providers, *sys.stdlib_module_names}:
             return False
     missing = dangling.stem / dangling.name if dangling.name else dangling.stem
     if comparison.old_code.import_graph.own_modules.has_module(missing):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from harness.comparison.comparison import Comparison
-from harness.comparison.evaluation import Evaluation, Exercised, merged
+from harness.comparison.evaluation import Evaluation, Exercised
 from harness.comparison.observation import Observations
 from harness.comparison.own_tests import own_tests
 from harness.comparison.prepared_side import PreparedSide
@@ -152,22 +152,14 @@ class Suite(ObservingProbe):
     def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
         side = self.prepared(comparison, comparison.new)
 
-        def only(addresses: Sequence[str]) -> Suite:
-            return replace(self, command=replace(self.command, paths=addresses))
-
         def run(addresses: Sequence[str]) -> Observations:
             side.discard_workspace()
-            return only(addresses).observe(side, comparison, None)
+            return replace(self, command=replace(self.command, paths=addresses)).observe(
+                side, comparison, None
+            )
 
         by_address = addresses_of(earlier, comparison.new.source)
-        differing = [address for address, record in by_address.items() if record.after == "differs"]
-        failed = {address: record for address, record in by_address.items() if address not in differing}
-        evaluations = []
-        if failed:
-            evaluations.append(self.still_failing(comparison, failing_again(failed, run)))
-        if differing:
-            evaluations.append(only(differing).compare(comparison))
-        return merged(evaluations)
+        return self.still_failing(comparison, failing_again(by_address, run) if by_address else {})
 
     def completed(self, comparison: Comparison, evaluation: Evaluation, old: Observations) -> Evaluation:
         notes = list(evaluation.notes)

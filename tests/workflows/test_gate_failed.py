@@ -11,8 +11,8 @@ TESTS = """
     def test_other():
         print("the other test ran")
 
-    def test_price():
-        assert app.price() == 1
+    def test_price(tmp_path):
+        assert app.price() == 1, tmp_path
 """
 slow = pytest.mark.slow
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.comparison.observation import Observation, Observations
 from harness.formats.gate import FindingRecord
+from harness.probes.tests.events import lasting_words
 from harness.probes.tests.ids import file_of, without_parameters
 from harness.sides.source_tree import SourceTree
 
@@ -32,11 +33,12 @@ def failing_again(
 ) -> dict[str, Observation]:
     """Return the failures of these tests, by the names of their findings. `run` gives addresses to pytest."""
     failures = _failures_among(run(list(earlier)), earlier)
-    if not any(_is_sure(observation, earlier) for observation in failures.values()) and failures:
-        # A test that fails in a new way may only lack what the tests before it leave behind.
-        files = dict.fromkeys(file_of(observation.address or "") for observation in failures.values())
-        failures = _failures_among(run(list(files)), earlier)
-    return failures
+    sure = {name: failure for name, failure in failures.items() if _is_sure(failure, earlier)}
+    if sure or not failures:
+        return sure
+    # A test that fails in a new way may only lack what the tests before it leave behind.
+    files = dict.fromkeys(file_of(failure.address or "") for failure in failures.values())
+    return _failures_among(run(list(files)), earlier)
 
 
 def _failures_among(observations: Observations, earlier: dict[str, FindingRecord]) -> dict[str, Observation]:
@@ -63,4 +65,4 @@ def _is_sure(failure: Observation, earlier: dict[str, FindingRecord]) -> bool:
     if error is None or failure.hides or error.missing or error.is_about_a_name:
         return True
     rerun = earlier[failure.address or ""].rerun
-    return rerun is not None and error.text == rerun.error
+    return rerun is not None and lasting_words(error.text) == lasting_words(rerun.error)

@@ -329,7 +329,7 @@ REWRITES = {
     ),
     "an error may be swallowed": (
         "print('ratio', rows[1] / 4)",
-        "try:\n    ratio = rows[1] / GAP\n    logging.warning(f'The ratio is {ratio}')\nexcept Exception:\n    pass",
+        "try:\n    logging.warning(f'The ratio is {rows[1] / GAP}')\nexcept Exception:\n    pass",
         ("4", "0"),
     ),
     "keywords become a dictionary": (

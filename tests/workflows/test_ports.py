@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.projects import PYTHON, commit, snapshot
+from tests.support.projects import PYTHON, commit, file_texts, snapshot
 from tests.support.repositories import git
 
 pytestmark = pytest.mark.slow
@@ -153,6 +153,54 @@ def test_a_package_is_to_blame_unless_the_edit_changes_the_value_too(team, edite
 
     assert (cause["edit"], cause["may_be_edit"], cause["proved"]) == (False, not is_blamed, is_blamed)
     assert [blamed["package"] for blamed in cause["blame"]] == ["lib"]
+
+
+@pytest.mark.parametrize("program", ["run.py", "-m shop.run"])
+def test_a_program_that_was_moved_without_git_is_compared_with_what_it_was(team, program):
+    (team.root / "prices.py").unlink()
+    team.write(
+        "main.py", "import lib\nrows = [1, 2]\ntotal = sum(rows) * lib.steady\nprint('total', total)\n"
+    )
+    commit(team.root, "2020-07-01")
+    text = (team.root / "main.py").read_text()
+    (team.root / "main.py").unlink()
+    path = "run.py" if program == "run.py" else "shop/run.py"
+    team.write(path, text.replace("sum", "max"))
+
+    assert team.repro(*GATE, f"--script={program}").gate["causes"][0]["used_at"][0] == f"{path}:3"
+
+
+def test_accepting_one_edit_does_not_take_another_in_the_same_file(team):
+    team.write("prices.py", "import lib\nRATE = 1.5\nFEE = lib.steady\n")
+    team.write("main.py", "import prices\nprint(prices.RATE)\n")
+    team.write("other.py", "import prices\nprint(prices.FEE)\n")
+    commit(team.root, "2020-07-01")
+    team.write("prices.py", "import lib\nRATE = 2.5\nFEE = -lib.steady\n")
+
+    run = team.repro(*GATE, "--script=main.py", "--script=other.py", "--accept=cause-of:main.py")
+
+    assert (run.code, run.gate["causes"][0]["findings"]) == (1, ["other.py"])
+
+
+def test_a_slip_behind_a_version_check_is_not_laid_at_the_package(team):
+    team.write(
+        "prices.py", PRICES.format("lib.times(net, by=1.02) if lib.drift == 2 else lib.scale(net, 1.2)")
+    )
+
+    (cause,) = team.repro(*GATE, "--script=main.py").gate["causes"]
+
+    assert (cause["may_be_edit"], cause["proved"]) == (True, False)
+
+
+def test_a_password_that_the_edit_takes_out_is_not_quoted(team):
+    team.write("prices.py", PRICES.format("net * lib.steady * len(dict(password='made-up-for-this'))"))
+    commit(team.root, "2020-07-01")
+    team.write("prices.py", PRICES.format("net * lib.steady * 2"))
+
+    run = team.repro(*GATE, "--script=main.py")
+
+    assert "password='****'" in run.output
+    assert not any("made-up-for-this" in text for text in file_texts(run.out).values())
 
 
 def test_the_folder_as_the_old_source_runs_the_edited_code_on_both_sides(team):

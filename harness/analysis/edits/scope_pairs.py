@@ -9,6 +9,7 @@ from harness.analysis.edits.statements import CodeScope, likeness
 # A scope that has moved needs this likeness, and one that has another name too needs more.
 LIKENESS_OF_A_MOVE = 0.25
 LIKENESS_OF_A_RENAME = 0.55
+LIKENESS_OF_A_RENAMED_FILE = 0.4
 
 
 def pair_scopes(
@@ -41,4 +42,6 @@ def pair_scopes(
     pair_the_rest(lambda scope: scope.name or scope.path.name, 0)
     pair_the_rest(lambda scope: scope.own_name, LIKENESS_OF_A_MOVE)
     pair_the_rest(lambda scope: bool(scope.name), LIKENESS_OF_A_RENAME)
+    # A short script has few words, and an edit changes a large share of them.
+    pair_the_rest(lambda scope: scope if scope.name else None, LIKENESS_OF_A_RENAMED_FILE)
     return pairs

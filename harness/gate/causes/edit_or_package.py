@@ -1,6 +1,6 @@
 """Tells whether a cause is the edit's or a package's, by trying each source on the other side's packages."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from harness.analysis.edits.changes import Change
@@ -23,16 +23,32 @@ def whole_causes(gate: Gate, new: Side, broken: Sequence[Finding]) -> list[Findi
     if not comparison.edit:
         return groups
     trials = _SourceTrials(gate, comparison, broken)
+    causes = [trials.with_its_origin(group) for group in groups]
+    changes = {
+        index: changes_behind(cause.locations, comparison)
+        for index, cause in enumerate(causes)
+        if cause.is_the_edits
+    }
     by_key: dict[Hashable, FindingGroup] = {}
-    for index, group in enumerate(map(trials.with_its_origin, groups)):
-        if not group.is_the_edits:
-            by_key[index] = group
+    for index, cause in enumerate(causes):
+        if index not in changes:
+            by_key[index] = cause
             continue
-        changes = changes_behind(group.locations, comparison)
-        with_lines = replace(group, edited_lines=_lines_of(changes, comparison))
-        key = (frozenset(change.anchor.scope for change in changes) or index, group.accepted)
+        with_lines = replace(cause, edited_lines=_lines_of(changes[index], comparison))
+        key = (_shared_changes(changes[index], changes.values()) or index, cause.accepted)
         by_key[key] = by_key[key].joined_with(with_lines) if key in by_key else with_lines
     return list(by_key.values())
+
+
+def _shared_changes(own: Sequence[Change], of_all_causes: Iterable[Sequence[Change]]) -> frozenset[Change]:
+    """Return the changes by which a cause joins others.
+
+    A failing test leads only to a function. If just one cause is known at a line of that, it is that cause.
+    """
+    changes = frozenset(own)
+    is_in_one_function = len({change.anchor.scope for change in own}) == 1 and bool(own[0].anchor.scope.name)
+    narrower = {frozenset(other) for other in of_all_causes if other and frozenset(other) < changes}
+    return narrower.pop() if is_in_one_function and len(narrower) == 1 else changes
 
 
 def with_searches_that_work(evaluation: Evaluation, gate: Gate, new: Side) -> Evaluation:
@@ -104,15 +120,40 @@ class _SourceTrials:
             if self._do_the_packages_add_to_it(group):
                 return replace(group, may_be_the_edits=True)
             return replace(group, is_the_edits=True)
+        is_edited = [self._comparison.edit.change_at(location) is not None for location in group.locations]
         if _passes(finding, with_the_edit):
-            return group
-        # The new code needs the new packages. What it breaks far from the edit is still found by their names.
-        is_on_an_edited_line = any(map(self._comparison.edit.change_at, group.locations))
+            # An edited line may run only on the new packages, as behind a check of their version.
+            if not any(is_edited[:1]) or not finding.kind.runs_code or self._breaks_unedited(finding):
+                return group
+            return replace(group, may_be_the_edits=True)
+        return self._judged_by_the_old_code(group, finding, is_on_an_edited_line=any(is_edited))
+
+    def _judged_by_the_old_code(
+        self, group: FindingGroup, finding: Finding, *, is_on_an_edited_line: bool
+    ) -> FindingGroup:
+        """Return the cause with its origin, given that the new code does not run on the old packages."""
         if not is_on_an_edited_line and group.error.is_about_a_name:
             return group
-        if finding.kind.runs_code and _passes(finding, self._try(self._packages_alone, finding)):
-            return replace(group, is_the_edits=True)
+        if finding.kind.runs_code:
+            observed = self._try(self._packages_alone, finding).evaluation.observed.get(finding.name)
+            if (
+                observed
+                and observed.state == "passed"
+                and _passes(finding, self._try(self._packages_alone, finding))
+            ):
+                return replace(group, is_the_edits=True)
+            if not is_on_an_edited_line and self._breaks_unedited(finding):
+                return group
         return replace(group, may_be_the_edits=True)
+
+    def _breaks_unedited(self, finding: Finding) -> bool:
+        """Return whether the old code breaks on the new packages as the new code does."""
+        new_location = self._comparison.edit.new_location
+        for other in self._try(self._packages_alone, finding).evaluation.findings_in("introduced"):
+            moved = [new_location(location) or location for location in other.locations]
+            if _is_the_same_break(finding, replace(other, locations=moved)):
+                return True
+        return False
 
     def passes_on_the_old_packages(self, finding: Finding) -> bool:
         return not self._differ_only_in_source() and _passes(finding, self._try(self._edit_alone, finding))

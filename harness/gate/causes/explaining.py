@@ -1,5 +1,6 @@
 """From the findings that block, to the causes of a gate's report."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from harness.comparison.comparison import Comparison
@@ -19,9 +20,11 @@ from harness.gate.causes.trials import Trials
 from harness.project.fields import needs
 from harness.sides.pair import Pair
 from harness.sides.side import Side
+from harness.system.secrecy import MASK, looks_secret
 
 MOST_QUOTED = 50
 LONGEST_LINE = 120
+_SETTING = re.compile(r"""(?P<start>\b(?P<name>\w+)["']?\]?\s*[=:]\s*[rbf]?["'])(?P<value>[^"']+)""")
 
 
 def causes_of(
@@ -130,6 +133,11 @@ def _with_old_code(cause: Cause, group: FindingGroup, comparison: Comparison) ->
 
 
 def _as_quoted(line: str, comparison: Comparison) -> str:
+    def without_its_secret(setting: re.Match[str]) -> str:
+        return f"{setting['start']}{MASK}" if looks_secret(setting["name"], setting["value"]) else setting[0]
+
+    # An edit may have taken out a password, which no run then reads.
+    line = _SETTING.sub(without_its_secret, line)
     text = printable(comparison.session.secrets.masked(line).strip().expandtabs(4))
     if len(text) > LONGEST_LINE:
         return text[: LONGEST_LINE - 3] + "..."

@@ -1,14 +1,11 @@
 """Compares each program that `--script` names."""
 
 import itertools
-import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Annotated, Self
 
-from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.finding import Finding
@@ -17,13 +14,12 @@ from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
 from harness.comparison.values.tolerance import Tolerance, VersionChange
 from harness.core.conditions import PYTHON
-from harness.core.errors import UsageError
 from harness.core.location import Location
-from harness.depfiles.origin import absolute
 from harness.formats.gate import Category, FindingRecord, Rerun
 from harness.formats.kinds import Kind
 from harness.probes.interface import Probe
 from harness.probes.scripts.judging import ProgramJudgement, judge_again, judge_program
+from harness.probes.scripts.old_program import as_the_old_side_names_it, with_the_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
@@ -131,11 +127,11 @@ def _run_and_judge(
     edit = comparison.edit
 
     def runs_on(side: PreparedSide, as_named: str) -> ProgramRuns:
-        side = _with_the_program(side, as_named)
+        side = with_the_program(side, as_named)
         program = read_program(as_named, side.layout.tree)
         return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
 
-    old_command = old_side.results.get(("command", typed), lambda: _as_the_old_side_names_it(typed, edit))
+    old_command = old_side.results.get(("command", typed), lambda: as_the_old_side_names_it(typed, edit))
     old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side, old_command))
     new_runs = runs_on(new_side, typed if edit else old_command)
     new_runs = replace(new_runs, epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
@@ -157,27 +153,6 @@ def _run_and_judge(
     if earlier:
         return judge_again(sides, earlier), new_runs
     return judge_program(sides), new_runs
-
-
-def _as_the_old_side_names_it(typed: str, edit: SourceEdit) -> str:
-    """Return the command with the name that its file had before the edit."""
-    folder = edit.new_tree.folder
-    program = read_program(typed, SourceTree(folder))
-    if program.is_module or edit.old_tree.is_file(absolute(program.path, folder)):
-        return typed
-    old_file = edit.old_file(program.path)
-    return shlex.join([os.path.relpath(old_file, folder), *program.arguments]) if old_file else typed
-
-
-def _with_the_program(side: PreparedSide, typed: str) -> PreparedSide:
-    """Return the side with the folder's program if its source lacks it, as one that comes with a port."""
-    tree = side.layout.tree
-    try:
-        read_program(typed, tree)
-    except UsageError:
-        path = absolute(read_program(typed, SourceTree(tree.folder)).path, tree.folder)
-        return replace(side, layout=replace(side.layout, tree=tree.with_file_of_the_disk(path)))
-    return side
 
 
 def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +29,34 @@ def read_recording(outputs: Path, store: Path, rewritten_files: Collection[str] 
     reader = _EventReader(outputs, rewritten_files)
     events_file = outputs / EVENTS_FILE
     if events_file.exists():
-        with events_file.open(encoding="utf-8") as lines:
-            for line in lines:
-                # A program that is killed may leave half a line.
-                if line.endswith("\n"):
-                    reader.read(json.loads(line))
+        for event in events_in(events_file):
+            reader.read(event)
         events_file.unlink()
+    keep_numbers(outputs, store)
+    return reader.finish()
+
+
+def recording_of(events: Iterable[dict[str, Any]]) -> Recording:
+    """Return the recording of events that refer to no file of a job."""
+    reader = _EventReader(Path(), ())
+    for event in events:
+        reader.read(dict(event))
+    return reader.finish()
+
+
+def events_in(file: Path) -> Iterator[dict[str, Any]]:
+    """Yield the events of a file."""
+    with file.open(encoding="utf-8") as lines:
+        for line in lines:
+            # A program that is killed may leave half a line.
+            if line.endswith("\n"):
+                yield json.loads(line)
+
+
+def keep_numbers(outputs: Path, store: Path) -> None:
+    """Move the files with the numbers of large values from a job's outputs to the store."""
     for numbers_file in outputs.glob(f"{NUMBERS_FILE_PREFIX}*"):
         shutil.move(numbers_file, store / numbers_file.name)
-    return reader.finish()
 
 
 class _EventReader:

@@ -32,6 +32,7 @@ from harness.guest.watch.events import (
     NUMBER,
     OPAQUE,
     PRINTED,
+    RETURNED,
     STATISTIC,
     SUMS,
     TEXT,
@@ -51,6 +52,7 @@ _FATE_BY_ROLE = {
     PRINTED: "printed",
     WRITTEN: "written",
     HANDED_OVER: "passed on",
+    RETURNED: "given to the test",
     LEFT_AT_END: "left at the end",
 }
 

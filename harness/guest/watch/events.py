@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import dataclass, field
+from json import dumps
 from pathlib import Path
 from typing import Any, Dict, List, NamedTuple
 
@@ -13,6 +13,7 @@ ORDER_FILE = "order.json"
 EVENTS_FILE = "events.jsonl"
 
 # How the names of the job's other outputs start.
+SUITE_EVENTS_PREFIX = "values-"  # The events of one process of pytest.
 CHILD_OUTPUT = "printed-"  # What another program printed.
 NUMBERS_FILE_PREFIX = "numbers-"  # The numbers of a large value.
 TEMPORARY_FILE = "file-"  # A copy of a file that would end with the job.
@@ -30,6 +31,15 @@ PRINTED = "printed"
 HANDED_OVER = "handed"  # They were passed to a library.
 LEFT_AT_END = "left"  # They were left at the end of the program, or of its main function.
 WRITTEN = "written"
+RETURNED = "returned"  # A function of the team's gave them to a test.
+GIVEN = "given"  # A test gave them to a function of the team's. They are no results.
+
+# Among the values that a function gives to a test, the label of what it returns. The others are arguments.
+RETURNED_LABEL = ""
+# Of the arguments that a test gives: the form of one that it left out, and the end of the label of one whose
+# class is the team's.
+ITS_DEFAULT = "its default"
+OWN_OBJECT_MARK = ", an object of yours"
 
 # Runs with this shift of their seeds or more are made only to confirm a break, and watch more of its values.
 FIRST_THOROUGH_SHIFT = 2
@@ -103,9 +113,9 @@ class Site:
 class EventWriter:
     """Writes each event at once and in one piece, since the program may be killed, and may fork."""
 
-    def __init__(self, folder: Path) -> None:
-        self._descriptor = os.open(folder / EVENTS_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    def __init__(self, file: Path) -> None:
+        self._descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
 
     def write(self, event: str, **content: object) -> None:
-        line = json.dumps({"event": event, **content}) + "\n"
+        line = dumps({"event": event, **content}) + "\n"
         _write(self._descriptor, line.encode())

@@ -14,7 +14,7 @@ from typing import Any
 
 from .blocks import BlockSummariser
 from .callers import OwnCode
-from .events import LIVE, ORDER_FILE, WATCH, EventWriter, Place
+from .events import EVENTS_FILE, LIVE, ORDER_FILE, WATCH, EventWriter, Place
 from .gauges import Gauges
 from .outputs import Outputs
 from .summaries import Summariser
@@ -27,14 +27,16 @@ START_UP_FILE = "~_repro_watch.pth"
 class Process:
     """The listeners of one process. `start_folder` is the folder in which the program began."""
 
-    def __init__(self, job_folder: Path, start_folder: str, *, is_main: bool) -> None:
+    def __init__(
+        self, job_folder: Path, start_folder: str, *, is_main: bool, events_file: str = EVENTS_FILE
+    ) -> None:
         self._job_folder = job_folder
         self._output_folder = job_folder / "out"
         self._start_folder = start_folder
         self.order: dict[str, Any] = json.loads((job_folder / "in" / ORDER_FILE).read_bytes())
         # A gate's job has a view of its own. Any other job must not write into its environment.
         self.may_write_to_environment = not self.order.get("environment_is_shared")
-        self.events = EventWriter(self._output_folder)
+        self.events = EventWriter(self._output_folder / events_file)
 
         roots = [os.path.realpath(os.path.join(start_folder, folder)) for folder in self.order["roots"]]
         self.own_code = OwnCode(roots, start_folder)

@@ -15,8 +15,8 @@ from harness.comparison.finding import Finding
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
-from harness.comparison.values.tolerance import Tolerance, VersionChange
-from harness.core.conditions import PYTHON
+from harness.comparison.values.tolerance import Tolerance
+from harness.comparison.values.versions import version_changes
 from harness.core.errors import UsageError
 from harness.core.location import Location
 from harness.depfiles.origin import absolute
@@ -145,7 +145,7 @@ def _run_and_judge(
     sides = ProgramSides(
         old_runner=old_runs,
         new_runner=new_runs,
-        tolerance=Tolerance(settings.rtol, settings.atol, store, _version_changes(old_side, new_side)),
+        tolerance=Tolerance(settings.rtol, settings.atol, store, version_changes(old_side, new_side)),
         timeout=settings.timeout,
         has_network=settings.network,
         secrets=session.secrets,
@@ -178,18 +178,3 @@ def _with_the_program(side: PreparedSide, typed: str) -> PreparedSide:
         path = absolute(read_program(typed, SourceTree(tree.folder)).path, tree.folder)
         return replace(side, layout=replace(side.layout, tree=tree.with_file_of_the_disk(path)))
     return side
-
-
-def _version_changes(old: PreparedSide, new: PreparedSide) -> list[VersionChange]:
-    """Return the versions that a program may print, also without a build's label, and Python's in short."""
-    before = old.installed_versions()
-    after = new.installed_versions()
-    changes = []
-    for name in sorted(before.keys() & after.keys()):
-        if before[name] != after[name]:
-            changes.append(VersionChange(name, before[name], after[name]))
-            changes.append(VersionChange(name, before[name].partition("+")[0], after[name].partition("+")[0]))
-    changes.append(
-        VersionChange(PYTHON, old.resolution.request.python.minor, new.resolution.request.python.minor)
-    )
-    return changes

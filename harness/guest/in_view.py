@@ -52,6 +52,7 @@ def exec_shell(arguments: list[str]) -> None:
 
 def exec_pytest(view: Path, arguments: list[str]) -> None:
     os.environ["REPRO_TEST_EVENTS"] = str(JOB_FOLDER / "out" / EVENTS_NAME)
+    os.environ["REPRO_TEST_JOB"] = str(JOB_FOLDER)
     options = ["-p", RECORDER_MODULE, "--continue-on-collection-errors"]
     # A project's own -x would hide every test after the first failure, and its --lf those that passed.
     options += ["--maxfail=0", "-o", f"cache_dir={JOB_FOLDER}/tmp/cache"]

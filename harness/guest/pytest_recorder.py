@@ -5,18 +5,43 @@ It leaves the team's own reports, such as --junitxml, alone.
 
 from __future__ import annotations
 
+import importlib
 import os
 import re
+import sys
 import traceback
-from json import dumps
+from json import dumps, loads
+from pathlib import Path
 from typing import Any, Generator
 
 # The variable that names the file to write.
 EVENTS = "REPRO_TEST_EVENTS"
 # The variable with the id of the one test, class or file to run.
 ONLY_TEST_VARIABLE = "REPRO_ONLY_TEST"
+# The job's input with the ids of the only tests to run, and the variable that says that it is there.
+SELECTION_FILE = "selection.json"
+SELECTION_VARIABLE = "REPRO_SELECTS_TESTS"
+# If the code under test is to be watched, this variable has the way to the team's folder from pytest's.
+WATCH_VARIABLE = "REPRO_WATCHES_FROM"
+# The variable with the job's folder.
+JOB_VARIABLE = "REPRO_TEST_JOB"
+_WATCHING_PLUGIN = "_repro_guest.watch.suite"
 # A frame as pytest prints it, or as Python does in the text of an error.
 _TRACEBACK_LINE = re.compile(r'(?m)^(?:(\S.*?\.py):(\d+): in |E +File "(.+)", line (\d+))')
+
+
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
+    """Start the watcher before a conftest.py can import the team's code."""
+    if WATCH_VARIABLE not in os.environ:
+        return
+    job_folder = Path(os.environ[JOB_VARIABLE])
+    sys.path.append(str(job_folder / "in"))
+    plugin = importlib.import_module(_WATCHING_PLUGIN)
+    sys.path.remove(str(job_folder / "in"))
+    plugin.start_watching(job_folder, os.path.realpath(os.environ[WATCH_VARIABLE]), early_config)
+    if SELECTION_VARIABLE in os.environ and early_config.pluginmanager.hasplugin("xdist"):
+        # A temporary path names its worker, and it is chance which worker gets a test.
+        args.append("-n0")
 
 
 def pytest_configure(config: Any) -> None:
@@ -26,6 +51,44 @@ def pytest_configure(config: Any) -> None:
     pytest.hookimpl(hookwrapper=True)(PytestRecorder.pytest_runtest_makereport)
     pytest.hookimpl(optionalhook=True)(PytestRecorder.pytest_xdist_node_collection_finished)
     config.pluginmanager.register(PytestRecorder(config), "repro-recorder")
+    if SELECTION_VARIABLE in os.environ:
+        pytest.hookimpl(trylast=True)(_Selection.pytest_collection_modifyitems)
+        has_path_objects = int(pytest.__version__.partition(".")[0]) >= 7
+        selection_class = _SelectionFromPytest7 if has_path_objects else _SelectionBeforePytest7
+        config.pluginmanager.register(selection_class(config), "repro-selection")
+
+
+class _Selection:
+    """The hooks that keep a run to some tests. An id also stands for all that it holds, as a file's does."""
+
+    def __init__(self, config: Any) -> None:
+        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self._ids = set(loads(Path(os.environ[JOB_VARIABLE], "in", SELECTION_FILE).read_bytes()))
+        self._files = {test_id.partition("::")[0] for test_id in self._ids}
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = list(filter(self._is_wanted, items))
+
+    def _is_wanted(self, item: Any) -> bool:
+        without_parameters = item.nodeid[: -len(item.name)] + item.name.partition("[")[0]
+        return not self._ids.isdisjoint([without_parameters, *(node.nodeid for node in item.listchain())])
+
+    def _ignores(self, path: str) -> bool | None:
+        """Return true for a file without a wanted test, which saves its imports. None leaves it to pytest."""
+        is_a_module = path.endswith(".py") and os.path.basename(path) != "__init__.py"
+        if is_a_module and os.path.relpath(path, self._root) not in self._files:
+            return True
+        return None
+
+
+class _SelectionFromPytest7(_Selection):
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        return self._ignores(str(collection_path))
+
+
+class _SelectionBeforePytest7(_Selection):
+    def pytest_ignore_collect(self, path: Any) -> bool | None:
+        return self._ignores(str(path))
 
 
 class PytestRecorder:

@@ -18,6 +18,7 @@ from harness.probes.models.probe import Models
 from harness.probes.not_run import NotRun
 from harness.probes.scripts.probe import Scripts
 from harness.probes.tests.probe import Suite
+from harness.probes.tests.results_probe import SuiteResults
 
 PROBES: tuple[type[Probe], ...] = (
     Files,
@@ -28,6 +29,7 @@ PROBES: tuple[type[Probe], ...] = (
     Models,
     Installs,
     Suite,
+    SuiteResults,
     Checks,
     Scripts,
     Demands,

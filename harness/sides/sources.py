@@ -11,18 +11,20 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.depfiles.origin import absolute, commit_of_revision
 from harness.depfiles.reading import DeclaredSide
+from harness.guest.watch.suite_files import is_part_of_a_suite
 from harness.project.default_out import is_out_folder
 from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.sides.source_tree import SourceTree
 from harness.system.commit_files import files_of_commit, top_of_repository
 from harness.system.files import real_path
-from harness.system.git import checked_out_commit, commit_named, is_in_a_repository
+from harness.system.git import checked_out_commit, commit_named, git, is_in_a_repository
 from harness.system.source_files import files_below, tracked_below
 
 CODE_SUFFIXES = (".py", ".pyw", ".pyx", ".ipynb")
 # These say how a project is built, and so go with its code, even where they list its dependencies too.
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_TEST_SETTINGS = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 
 
 def with_sources(pair: Pair, from_source: str | None) -> Pair:
@@ -85,7 +87,7 @@ def _tree_of_commit(name: str, commit: str, here: Path) -> SourceTree:
     replaced = {
         path: copy for path, copy in files.copies.items() if not _is_behind_a_link(path, files.removed)
     }
-    removed = files.removed | _packages_that_hide(replaced)
+    removed = files.removed | _packages_that_hide(replaced) | _uncommitted_test_settings(top, here)
     return SourceTree(here, name, commit, replaced, frozenset(removed))
 
 
@@ -99,6 +101,17 @@ def _packages_that_hide(replaced: dict[Path, Path]) -> set[Path]:
     gone = [path for path in replaced if path.suffix == ".py" and not os.path.lexists(path)]
     starts = [path.with_suffix("") / "__init__.py" for path in gone]
     return {start for start in starts if os.path.isfile(start) and start not in replaced}
+
+
+def _uncommitted_test_settings(top: Path, here: Path) -> set[Path]:
+    """Return the new files that say how committed tests are run. They could skip a test on both sides."""
+    patterns = [f":(glob)**/{name}" for name in _TEST_SETTINGS]
+    listing = git(here, "ls-files", "-z", "--others", "--exclude-standard", "--", *patterns)
+    files = [here / os.fsdecode(name) for name in listing.split(b"\0") if name]
+    if not files:
+        return set()
+    tests = [path for path in tracked_below(top) if is_part_of_a_suite(path.relative_to(top))]
+    return {file for file in files if any(file.parent in test.parents for test in tests)}
 
 
 def _tree_of_folder(name: str, other: Path, here: Path) -> SourceTree:

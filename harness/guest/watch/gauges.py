@@ -33,10 +33,13 @@ _RUSAGE_FIELDS = 16
 class Gauges:
     """Steady stand-ins for the functions that measure time and size. Wall clocks start at `epoch`."""
 
-    def __init__(self, own_code: OwnCode, events: EventWriter, *, epoch: float, slow: bool) -> None:
+    def __init__(
+        self, own_code: OwnCode, events: EventWriter, *, epoch: float, slow: bool, step: float = STEP_SECONDS
+    ) -> None:
         self._own_code = own_code
         self._events = events
         self._epoch = epoch
+        self._step = step
         self._slows_libraries = slow
         self._start_time = time.time()
         self._readings = threading.local()
@@ -78,7 +81,7 @@ class Gauges:
     def _next_elapsed(self) -> float:
         """Return the next reading. Each thread counts for itself, since their order is chance."""
         self._readings.count = getattr(self._readings, "count", 0) + 1
-        return float(self._readings.count * STEP_SECONDS)
+        return float(self._readings.count * self._step)
 
     def _next_wall_time(self) -> float:
         return self._epoch + self._next_elapsed()

@@ -45,7 +45,7 @@ class Watcher:
     It is also a finder on sys.meta_path, which asks the others and changes only the loader.
     """
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, recorder: Recorder | None = None) -> None:
         self._process = process
         self._order = process.order
         self.events = process.events
@@ -53,7 +53,7 @@ class Watcher:
         more_seconds = 0
         if self._order["shift"] >= FIRST_THOROUGH_SHIFT or self._order.get("thorough"):
             more_seconds = self._order["more_seconds"]
-        self.recorder = Recorder(process, more_seconds)
+        self.recorder = recorder or Recorder(process, more_seconds)
 
     def new_rewriter(
         self,
@@ -85,12 +85,18 @@ class Watcher:
         """Rewrite the tree, report its sites to the harness, and compile it."""
         file_names = _possible_file_names(tree)
         tree = rewriter.rewrite(tree)
-        may_draw = bool(_SIGNS_OF_CHANCE.search(source))
-        self.recorder.announce_new_sites(
-            unwatched=rewriter.unwatched, draws=may_draw, names=sorted(file_names)
-        )
+        self.announce(rewriter, source, sorted(file_names))
         code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
         return code
+
+    def announce(self, rewriter: Rewriter, source: str, file_names: Sequence[str] = ()) -> None:
+        """Report the sites of the source that has just been rewritten, and what else it shows."""
+        may_draw = bool(_SIGNS_OF_CHANCE.search(source))
+        self.recorder.announce_new_sites(unwatched=rewriter.unwatched, draws=may_draw, names=file_names)
+
+    def watches(self, path: str) -> bool:
+        """Return whether the module in this file gets the recorder's calls."""
+        return "-packages/" not in path and self.own_code.is_own(path)
 
     def compile_file(self, path: str, *, is_program: bool) -> CompiledFile:
         """Compile a file with the recorder's calls, or as it is if it is too large or too deep for that."""
@@ -125,7 +131,7 @@ class Watcher:
             patch = self._patch_for(name)
             if patch:
                 spec.loader = _PatchingLoader(name, spec.origin, patch)
-            elif "-packages/" not in spec.origin and self.own_code.is_own(spec.origin):
+            elif self.watches(spec.origin):
                 self._process.summariser.own_modules.add(name)
                 spec.loader = _RewritingLoader(name, spec.origin, self)
         return spec

@@ -71,6 +71,14 @@ class Recorder:
         self._announced_count = len(self._sites)
         self._events.write("code", sites={site.key: vars(site) for site in new_sites}, **facts_about_the_code)
 
+    def start_counting_anew(self) -> None:
+        """Make every site live again, with all of its room for values, as for the next test of a suite."""
+        self.live[:] = [True] * len(self.live)
+        self._times_recorded.clear()
+        self._leaves_by_site.clear()
+        self._leaves_in_all = 0
+        self._reported_warnings.clear()
+
     def listen_to_warnings(self) -> None:
         """Report each warning that is shown while the team's code is on the stack."""
         real_show = warnings._showwarnmsg  # type: ignore[attr-defined]

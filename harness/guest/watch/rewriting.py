@@ -66,14 +66,13 @@ class Rewriter:
     end_sites: dict[ast.AST, list[int]] = field(default_factory=dict)
     # The name and the place of each function that was left alone.
     unwatched: list[tuple[str, Place]] = field(default_factory=list)
-    # The functions that are passed to a compiler, as in `njit(step)`.
+    # Whether prints and calls of libraries are recorded. Those of code that a test calls are no results.
+    watches_outputs: bool = True
     _compiled_functions: set[str] = field(default_factory=set)
 
     def rewrite(self, tree: ast.Module) -> ast.Module:
         """Add the recorder's calls to the tree, in place, and return it."""
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Call) and _is_a_compiler(node):
-                self._compiled_functions.update(map(dotted_name, node.args))
+        self._compiled_functions = compiled_functions_in(tree)
         tree.body = self._rewrite_block(tree.body, _BlockContext("", is_outermost=self.is_program))
         return ast.fix_missing_locations(tree)
 
@@ -95,7 +94,7 @@ class Rewriter:
     def _rewrite_block(self, block: list[ast.stmt], context: _BlockContext) -> list[ast.stmt]:
         rewritten: list[ast.stmt] = []
         for statement in block:
-            if _is_future_import(statement) or (statement is block[0] and _is_docstring(statement)):
+            if _is_future_import(statement) or (statement is block[0] and is_docstring(statement)):
                 # Nothing may come before these.
                 rewritten.append(statement)
                 continue
@@ -117,9 +116,10 @@ class Rewriter:
         call = outermost_call(statement)
         self._register_link(statement, reads)
 
-        replace_prints(statement, lambda print_call: self._rewrite_print(print_call, context))
-        if call:
-            self._rewrite_call(statement, call)
+        if self.watches_outputs:
+            replace_prints(statement, lambda print_call: self._rewrite_print(print_call, context))
+            if call:
+                self._rewrite_call(statement, call)
         inner_context = context
         if _loops_over_items(statement):
             inner_context = replace(context, is_unordered=True)
@@ -151,9 +151,7 @@ class Rewriter:
             for statement in definition.body:
                 if isinstance(statement, DEFINITIONS):
                     self._rewrite_definition(statement)
-        elif definition.name in self._compiled_functions or any(
-            map(_is_a_compiler, definition.decorator_list)
-        ):
+        elif is_compiled(definition, self._compiled_functions):
             place = Place(self.file, self.cell, self._line(definition.lineno))
             self.unwatched.append((definition.name, place))
         elif self.inside_functions:
@@ -166,7 +164,7 @@ class Rewriter:
         body = self._rewrite_block(function.body, _BlockContext(function.name, is_outermost=bool(end_sites)))
         if end_sites:
             # All but the docstring goes into a `try`, whose `finally` records what the function ends with.
-            start = 1 if _is_docstring(body[0]) else 0
+            start = 1 if is_docstring(body[0]) else 0
             site_numbers = ast.Tuple([ast.Constant(number) for number in end_sites], ast.Load())
             record_end = ast.Expr(recorder_call("record_function_end", [site_numbers]))
             ast.copy_location(record_end, function.body[-1])
@@ -220,11 +218,25 @@ class Rewriter:
         return ast.copy_location(ast.If(live_test(site_number), [call], []), original)
 
 
+def compiled_functions_in(tree: ast.Module) -> set[str]:
+    """Return the names of the functions that are passed to a compiler, as in `njit(step)`."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and _is_a_compiler(node):
+            names.update(map(dotted_name, node.args))
+    return names
+
+
+def is_compiled(function: Any, compiled_functions: Collection[str]) -> bool:
+    """Return whether a compiler gets this function, as its decorator or by its name."""
+    return function.name in compiled_functions or any(map(_is_a_compiler, function.decorator_list))
+
+
 def _is_future_import(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
 
 
-def _is_docstring(statement: ast.stmt) -> bool:
+def is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and literal_text(statement.value) is not None
 
 

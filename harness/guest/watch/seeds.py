@@ -31,32 +31,39 @@ _SEEDING_FUNCTIONS: dict[str, SeedPositions] = {
 }
 
 
-def seed_patch_for(module: str, shift: int) -> Callable[[ModuleType], None] | None:
+def seed_patch_for(
+    module: str, shift: int, on_draw: Callable[[], None] | None = None
+) -> Callable[[ModuleType], None] | None:
     """Return the function that shifts this module's seeds, or None if there is nothing to shift.
 
-    It must be called as soon as the module is loaded, before others take names from it.
+    It must be called as soon as the module is loaded, before others take names from it. `on_draw` is told
+    of each seed that passes.
     """
-    if not shift:
+    if not shift and not on_draw:
         return None
     for pattern, seed_positions in _SEEDING_FUNCTIONS.items():
         if re.fullmatch(pattern, module):
-            return functools.partial(_patch_module, seed_positions, shift)
+            return functools.partial(_patch_module, seed_positions, shift, on_draw)
     return None
 
 
-def _patch_module(seed_positions: SeedPositions, shift: int, module: ModuleType) -> None:
+def _patch_module(
+    seed_positions: SeedPositions, shift: int, on_draw: Callable[[], None] | None, module: ModuleType
+) -> None:
     for qualified_name, seed_position in seed_positions.items():
         class_name, _, name = qualified_name.rpartition(".")
         owner = getattr(module, class_name, None) if class_name else module
         if hasattr(owner, name):
-            setattr(owner, name, _with_shifted_seed(getattr(owner, name), seed_position, shift))
+            setattr(owner, name, _with_shifted_seed(getattr(owner, name), seed_position, shift, on_draw))
 
 
 def _with_shifted_seed(
-    function: Callable[..., Any], seed_position: int | None, shift: int
+    function: Callable[..., Any], seed_position: int | None, shift: int, on_draw: Callable[[], None] | None
 ) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if on_draw:
+            on_draw()
         if seed_position is None:
             return _shift_result(function(*args, **kwargs), shift)
         arguments = list(args)
@@ -78,6 +85,6 @@ def _shift_result(result: Any, shift: int) -> Any:
 
 
 def _shift_seed(seed: Any, shift: int) -> Any:
-    if type(seed) is not int:
+    if type(seed) is not int or not shift:
         return seed
     return (seed + _SEED_STEP * shift) % _LARGEST_SEED

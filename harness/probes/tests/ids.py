@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,9 +28,22 @@ def rebased(test_id: str, old_start: Path, new_start: Path) -> str:
     return os.path.relpath(old_start / file, new_start) + separator + test
 
 
-def paired_with_the_old(new: Observations, old: Observations) -> dict[str, Observation]:
-    """Return the new side's observations under the old side's ids, with one for each test that is absent."""
-    renamed = _under_old_ids(new, old)
+def function_of(test_id: str) -> str:
+    """Return the dotted name of a test's function in its file, such as `TestModel.test_fit`."""
+    return without_parameters(test_id).partition("::")[2].replace("::", ".")
+
+
+def paired_with_the_old(
+    new: Observations, old: Observations, successors: Mapping[str, str] = {}
+) -> dict[str, Observation]:
+    """Return the new side's observations under the old side's ids, with one for each test that is absent.
+
+    `successors` has the new id of each test that an edit has renamed or moved.
+    """
+    moved = set(successors.values()).difference(old)
+    unmoved = {test_id: observation for test_id, observation in new.items() if test_id not in moved}
+    unmoved |= {old_id: new[new_id] for old_id, new_id in successors.items()}
+    renamed = _under_old_ids(unmoved, old)
     return {test_id: renamed.get(test_id) or absent(test_id, renamed) for test_id in old} | renamed
 
 

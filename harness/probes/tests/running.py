@@ -1,11 +1,13 @@
 """One run of the team's suite on one side, as an observation of each test."""
 
+import json
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.backends.base import Job
 from harness.comparison.error import printed_error
 from harness.comparison.observation import Failure, Observation
 from harness.comparison.prepared_side import Finished, PreparedSide
@@ -14,15 +16,41 @@ from harness.core.location import Location
 from harness.core.text import shortened
 from harness.formats.gate import WHOLE
 from harness.guest.in_view import EVENTS_NAME
-from harness.guest.pytest_recorder import ONLY_TEST_VARIABLE
+from harness.guest.pytest_recorder import ONLY_TEST_VARIABLE, SELECTION_FILE, SELECTION_VARIABLE
 from harness.probes.tests.events import PytestEvent, PytestRun, lasting_words, observation_of, read_pytest_run
 from harness.probes.tests.ids import file_of, rebased, without_parameters
+from harness.probes.tests.paths import is_in_the_tree
+from harness.probes.tests.recordings import SuiteValues, read_suite_values
 from harness.probes.tests.variables import WithheldVariables
+from harness.probes.tests.watching import Watching
 
 # pytest's exit codes for a run that was cut short, and for one that found no test.
 _CUT_SHORT = (2, 3, 4)
 _NONE_COLLECTED = 5
 _SEARCHED_END_OF_THE_LOG = 8000
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """One run of pytest. Its mappings go by the names of the tests, which are their ids without secrets."""
+
+    observations: Mapping[str, Observation] = field(default_factory=dict)
+    # What the team's functions gave to each test, if they were watched.
+    values: Mapping[str, SuiteValues] = field(default_factory=dict)
+    # pytest's own id of each test.
+    ids: Mapping[str, str] = field(default_factory=dict)
+    # The folder where the ids start.
+    root: Path = Path()
+    seconds: float = 0.0
+    # The tests that fail only when they are watched. The observations are then those of a plain run.
+    unwatched: Sequence[str] = ()
+
+    def has_passed(self, name: str) -> bool:
+        return name in self.observations and self.observations[name].state == "passed"
+
+    def file_of_test(self, name: str) -> Path:
+        """Return the absolute path of a test's file."""
+        return Path(os.path.normpath(self.root / file_of(name)))
 
 
 @dataclass(frozen=True)
@@ -34,14 +62,23 @@ class SuiteCommand:
     variables: WithheldVariables
     # One test, class or file to run by itself. The ids are then as the team types them, too.
     only: str | None = None
+    # Those of the paths that an edit may have added or removed. A side runs only the ones that it has.
+    edited_paths: Collection[str] = ()
+    # If it is given, only the tests with these ids run. An id may also be that of a class or a file.
+    selection: Collection[str] | None = None
+    watching: Watching | None = None
 
-    def run(self, side: PreparedSide, start: Path, *, alone: bool = True) -> dict[str, Observation]:
+    def run(self, side: PreparedSide, start: Path, *, alone: bool = True) -> SuiteRun:
         """Run pytest in the folder `start`, and return an observation of the run and of each test."""
         here = side.layout.here
-        paths = [rebased(path, here, start) for path in self.paths]
-        job = side.job_in_folder("pytest", *paths, *self.arguments, folder=start)
-        only = rebased(self.only, here, start) if self.only else ""
-        job = replace(job, variables={**job.variables, ONLY_TEST_VARIABLE: only})
+        paths = [
+            rebased(path, here, start)
+            for path in self.paths
+            if path not in self.edited_paths or is_in_the_tree(path, side.layout.tree)
+        ]
+        if not paths:
+            return SuiteRun()
+        job = self._job(side, start, paths)
         finished = side.execute(job, "your tests", alone=alone)
         run = PytestRun()
         if (finished.outputs / EVENTS_NAME).exists():
@@ -49,6 +86,7 @@ class SuiteCommand:
                 run = read_pytest_run(lines)
 
         observations: dict[str, Observation] = {}
+        ids = {}
         for test_id, event in run.results.items():
             address = rebased(test_id, start / run.root, here)
             observation = observation_of(event, run.failures[test_id], finished.log, side.masked)
@@ -64,10 +102,26 @@ class SuiteCommand:
                 if masked_name in observations:
                     masked_name += f" #{event.position}"
             observations[masked_name or WHOLE] = observation
-        whole = _whole_run(finished, run, side)
-        if whole:
-            return {WHOLE: whole} | observations
-        return observations
+            ids[masked_name or WHOLE] = test_id
+        if whole := _whole_run(finished, run, side):
+            observations = {WHOLE: whole} | observations
+
+        values = {}
+        if self.watching:
+            by_id = read_suite_values(finished.outputs, self.watching.store)
+            values = {name: by_id[test_id] for name, test_id in ids.items() if test_id in by_id}
+        return SuiteRun(observations, values, ids, start / run.root, finished.ending.seconds)
+
+    def _job(self, side: PreparedSide, start: Path, paths: Sequence[str]) -> Job:
+        job = side.job_in_folder("pytest", *paths, *self.arguments, folder=start)
+        only = rebased(self.only, side.layout.here, start) if self.only else ""
+        job = replace(job, variables={**job.variables, ONLY_TEST_VARIABLE: only})
+        if self.selection is not None:
+            inputs = {SELECTION_FILE: json.dumps(sorted(self.selection)).encode()}
+            job = replace(job, inputs=inputs, variables={**job.variables, SELECTION_VARIABLE: "1"})
+        if self.watching:
+            return self.watching.applied_to(job, side, start)
+        return job
 
     def _withheld_variables(
         self, event: PytestEvent, test_file: Path, start: Path, passed: Collection[str]

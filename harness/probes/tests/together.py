@@ -3,7 +3,7 @@
 from harness.comparison.observation import Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.formats.gate import WHOLE
-from harness.probes.tests.running import SuiteCommand
+from harness.probes.tests.running import SuiteCommand, SuiteRun
 from harness.system.threads import in_parallel
 
 DISTURBED = (
@@ -22,7 +22,7 @@ def can_run_together(side: PreparedSide) -> bool:
     return session.backend.capacity.jobs > 1 and not shares_something and knows_its_folder
 
 
-def run_together(command: SuiteCommand, old: PreparedSide, new: PreparedSide) -> list[Observations]:
+def run_together(command: SuiteCommand, old: PreparedSide, new: PreparedSide) -> list[SuiteRun]:
     """Return what the old side and the new side give when they run at once."""
     return in_parallel(lambda side: command.run(side, side.layout.here, alone=False), [old, new], 2)
 

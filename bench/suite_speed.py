@@ -84,7 +84,14 @@ SUITES: dict[str, Callable[[Path], str]] = {
 def time_gate(team: Path, upgrade: str, name: str, preparation: str = "") -> dict[str, float]:
     """Return the seconds of a gate, and those that pytest counted in all of its runs."""
     out = Path(tempfile.mkdtemp(prefix="out-", dir=team.parent))
-    command = [sys.executable, "-c", preparation + RUN_THE_GATE, *GATE, f"--upgrade={upgrade}", f"--out={out}"]
+    command = [
+        sys.executable,
+        "-c",
+        preparation + RUN_THE_GATE,
+        *GATE,
+        f"--upgrade={upgrade}",
+        f"--out={out}",
+    ]
     seconds = measure(*command, folder=team, variables={"PYTHONPATH": str(ROOT)}).seconds
     logs = [log.read_text() for log in out.glob("logs/your-tests-*")]
     in_pytest = sum(float(found) for log in logs for found in _TIME_OF_PYTEST.findall(log))

@@ -235,12 +235,8 @@ _Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class Tolerances(Settings):
     """The settings that the probes which compare numbers share."""
 
-    rtol: Annotated[_Tolerance, Option("X", "For scripts and models: relative tolerance. Default: 1e-4.")] = (
-        1e-4
-    )
-    atol: Annotated[_Tolerance, Option("X", "For scripts and models: absolute tolerance. Default: 1e-5.")] = (
-        1e-5
-    )
+    rtol: Annotated[_Tolerance, Option("X", "For compared values: relative tolerance. Default: 1e-4.")] = 1e-4
+    atol: Annotated[_Tolerance, Option("X", "For compared values: absolute tolerance. Default: 1e-5.")] = 1e-5
 
 
 def require_paths(option: str, paths: Iterable[str], here: Path) -> None:

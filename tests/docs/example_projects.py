@@ -32,6 +32,20 @@ row = np.array([200, 210, 190, 220], dtype=np.uint8)
 brightness = sum(row) / len(row)
 print(f"brightness {brightness:.1f}")
 """
+PIXELS = """\
+def brightness(row):
+    total = sum(row)
+    return total / len(row)
+"""
+PIXEL_TESTS = """\
+import numpy as np
+
+from pixels import brightness
+
+
+def test_brightness():
+    assert brightness(np.array([200, 210, 190, 220], dtype=np.uint8)) > 0
+"""
 RANGES = """\
 import numpy as np
 
@@ -52,6 +66,11 @@ EXAMPLE_PROJECTS = {
     "prices": PRICES_PROJECT,
     "mended-prices": PRICES_PROJECT | {"prices.py": PRICES.replace("np.NaN", "np.nan")},
     "three-pins": PRICES_PROJECT | {"requirements.txt": THREE_PINS},
+    "weak-test": {
+        "requirements.txt": "numpy==1.26.4\n",
+        "pixels.py": PIXELS,
+        "tests/test_pixels.py": PIXEL_TESTS,
+    },
     "brightness": {"requirements.txt": "numpy==1.26.4\n", "analyse.py": BRIGHTNESS},
     "flask": {"requirements.txt": "flask==2.1.3\n"},
     "slipped-ranges": RANGES_PROJECT,

@@ -5,6 +5,7 @@ edit of the test has hidden nothing. If one of its checks fails, the edit has.
 """
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -125,7 +126,7 @@ class EditedSuite:
         """Return whether the team's last line in a failure is in the code under test, and not in a test."""
         if observation.state != "failed" or not observation.locations:
             return False
-        file = (self.edit.new_tree.folder / observation.locations[0].path).resolve()
+        file = Path(os.path.normpath(self.edit.new_tree.folder / observation.locations[0].path))
         return file not in self.files and not is_part_of_a_suite(observation.locations[0].path)
 
     def _was_replaced(self, name: str) -> bool:

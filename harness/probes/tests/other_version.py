@@ -1,5 +1,6 @@
 """Runs one side's version of the tests against the other side's code and packages."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -45,7 +46,7 @@ def edited_files_of_the_suite(edit: SourceEdit, *runs: SuiteRun) -> set[Path]:
     }
     files = set()
     for file in edit.files:
-        path = (edit.new_tree.folder / file).resolve()
+        path = Path(os.path.normpath(edit.new_tree.folder / file))
         holds_tests = path in collected and path.suffix == ".py" and _SIGNS_OF_TESTS.search(str(file))
         if holds_tests or is_part_of_a_suite(PurePath(file)) or file.name in _SETTINGS_FILES:
             files.add(path)

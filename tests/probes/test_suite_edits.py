@@ -95,6 +95,10 @@ def test_a_test_that_is_renamed_or_ported_is_no_finding(team):
             "ported": (to_port, ported),
             "ported_and_renamed": (to_port, ported.replace("test_third", "test_a_third")),
             "ported_with_other_input": (to_port, ported.replace("[6]", "[9]")),
+            "ported_with_parameters": (
+                "def test_each():\n    assert shop.half(*old_name([7])) == 3.5\n    assert shop.half(9)\n",
+                "@pytest.mark.parametrize('n', [7, 9])\ndef test_each(n): assert shop.half(n) == n / 2\n",
+            ),
             "moved": (to_port.replace("test_third", "test_moved"), None),
         },
     )

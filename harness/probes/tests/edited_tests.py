@@ -110,11 +110,13 @@ class EditedSuite:
     def _doubt_about_a_port(self, name: str, old_version: Observation) -> str:
         """Return why a test that passes shows less than it did, given that its old version cannot run."""
         edit = self.edit_of(name)
+        successor = self._successors.get(name, name)
+        if successor not in self.new.ids and self._are_values_found_again(name, self._rewritten_tests):
+            # It has other parameters now, so one assertion may do the work of several.
+            return ""
         if edit.drops_a_check:
             return f"it has lost an assertion, and {_CANNOT_RUN}"
-        successor = self._successors.get(name, name)
-        candidates = [successor] if successor in self.new.values else self._rewritten_tests
-        if self._are_values_found_again(name, candidates):
+        if self._are_values_found_again(name, [successor]):
             return ""
         if edit.changes_a_check:
             return f"it expects something else than it did, and {_CANNOT_RUN}"

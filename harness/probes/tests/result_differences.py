@@ -59,7 +59,12 @@ class ResultDifference:
     def runs_needed(self) -> int:
         """How often each side has to run for it to stand. A suite has many chances for a coincidence."""
         needed = self.difference.runs_needed
-        if self.new.follows_a_draw or needed > RUNS_FOR_A_STEADY_VALUE:
+        # A class or a flag that an untrained model gives may well be the same five times in a row.
+        leaf = self.difference.new[0]
+        may_be_a_coin = (
+            self.new.follows_a_draw and leaf.kind != LAYOUT and not isinstance(leaf.content, float)
+        )
+        if may_be_a_coin or needed > RUNS_FOR_A_STEADY_VALUE:
             return max(needed, RUNS_FOR_A_NARROW_GAP)
         return needed
 

@@ -18,7 +18,7 @@ from harness.probes.interface import Probe
 from harness.probes.tests.choosing import START, SuiteSettings, suite_command_of
 from harness.probes.tests.ids import without_parameters
 from harness.probes.tests.matching import MATCHED, MatchedRuns, WatchedPairs
-from harness.probes.tests.other_version import SuiteVersion
+from harness.probes.tests.other_version import SuiteVersion, edited_files_of_the_suite
 from harness.probes.tests.result_differences import compare_results
 from harness.probes.tests.result_findings import RESULT, ResultJudge
 from harness.probes.tests.result_reruns import Inquiry, PairOfTests, RerunMode, settle
@@ -43,7 +43,7 @@ class _Recipe(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _ComparedSoFar:
     """What was compared, and what was not. The lists have the names of tests."""
 
     equal_value_count: int = 0
@@ -105,7 +105,7 @@ class _ResultCheck:
         self._old_side = comparison.prepared_in_folder(comparison.old)
         self._new_side = comparison.prepared_in_folder(comparison.new)
         self._recipes: dict[str, _Recipe] = comparison.workbench.once(_Recipe, dict)
-        self._tally = _Tally()
+        self._tally = _ComparedSoFar()
 
         session = comparison.session
         settings = session.settings.of(SuiteSettings)
@@ -146,8 +146,11 @@ class _ResultCheck:
     def look_again(self, names: Collection[str]) -> Evaluation:
         """Return what the reruns of these tests show, which is all that a search needs."""
         groups: dict[tuple[SuiteVersion | None, float | None], list[Inquiry]] = {}
+        # Without a whole gate before it, nothing is known of edited tests, so both sides get the old ones.
+        edited_files = edited_files_of_the_suite(self._edit)
+        version = SuiteVersion("old", self._edit.old_tree, edited_files) if edited_files else None
         for name in sorted(names):
-            recipe = self._recipes.get(name) or _Recipe(Inquiry(PairOfTests(name, name)))
+            recipe = self._recipes.get(name) or _Recipe(Inquiry(PairOfTests(name, name)), version)
             inquiry = recipe.inquiry.for_a_search()
             groups.setdefault((recipe.version, recipe.seconds), []).append(inquiry)
         return Evaluation([found for key, group in groups.items() for found in self._settle(group, *key)])

@@ -160,7 +160,6 @@ class EditedSuite:
             # Those are lines of the old version.
             locations = list(filter(None, map(self.edit.new_location, locations)))
         locations = list(dict.fromkeys([*locations, *self._edited_lines_of(name)]))
-        # `repro bisect` would run the version that is on disk.
         return replace(old_version, reason=reason, error=error, locations=locations, address=None)
 
     def _edited_lines_of(self, name: str) -> list[Location]:

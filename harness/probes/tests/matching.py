@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.analysis.edits.edit import SourceEdit
+from harness.comparison.finding import Finding
 from harness.comparison.observation import Observation, Observations
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.text import counted, shortened
@@ -38,6 +39,12 @@ class MatchedRuns:
     observations: dict[str, Observation]
     watched: list[WatchedPairs] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The tests whose observations come from their old version.
+    in_their_old_version: Collection[str] = ()
+
+    def without_a_vain_bisection(self, finding: Finding) -> Finding:
+        """Return a finding without its bisection if that would run another version of the test."""
+        return replace(finding, bisection=()) if finding.name in self.in_their_old_version else finding
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,7 @@ class RunMatching:
         )
         suite = EditedSuite(self.edit, self._edited_files, self.old, self.new, old_version)
         lost = [name for name in names if matched.observations[name].state != "passed"]
+        matched.in_their_old_version = set(names)
         matched.observations |= suite.judged(names, matched.observations)
 
         passing = list(filter(old_version.has_passed, names))

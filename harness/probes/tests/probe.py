@@ -128,8 +128,9 @@ class Suite(ObservingProbe):
         if only := command.only:
             return {only: absent(only, run.observations), **run.observations}
         if old is None:
-            run = without_uncommitted_failures(run, comparison.edit)
-            side.results.keep(_FIRST_RUN, run)
+            if comparison.only is None:
+                run = without_uncommitted_failures(run, comparison.edit)
+                side.results.keep(_FIRST_RUN, run)
             return with_lasting_addresses(run.observations)
 
         old_side = self.prepared(comparison, comparison.old)
@@ -172,6 +173,9 @@ class Suite(ObservingProbe):
         )
         if matched:
             notes += matched.notes
+            evaluation = replace(
+                evaluation, findings=list(map(matched.without_a_vain_bisection, evaluation.findings))
+            )
         evaluation = replace(evaluation, notes=notes)
         if comparison.only is None:
             evaluation = with_tests_that_need_the_new_side(evaluation, old, comparison.edit, self.kind)

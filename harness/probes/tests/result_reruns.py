@@ -53,6 +53,8 @@ class Inquiry:
     is_persistent: bool = True
     # A search also knows where the value does not vary by itself, so that one round shows a difference there.
     steady_spots: Collection[Spot] = ()
+    # Whether any difference is taken after one round, by a caller that has another way to know it.
+    takes_one_round: bool = False
     # The log of its latest run on the new side.
     log: str | None = None
     # Whether its id is no longer the same, as when a parameter is random.
@@ -65,6 +67,8 @@ class Inquiry:
     @property
     def confirmed(self) -> list[ResultDifference]:
         """The differences that stand."""
+        if self.takes_one_round:
+            return self._in_question()
         return [
             found
             for found in self._in_question()

@@ -13,6 +13,7 @@ from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.versions import version_changes
 from harness.core.text import counted, shortened
+from harness.formats.gate import FindingRecord
 from harness.guest.watch.suite_files import is_part_of_a_suite
 from harness.probes.interface import Probe
 from harness.probes.tests.choosing import START, SuiteSettings, suite_command_of
@@ -95,6 +96,16 @@ class SuiteResults(Probe):
             return check.compare_all()
         return check.look_again(comparison.only)
 
+    def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
+        """Run each side once. A difference that comes again to the last digit needs no further run."""
+        names = [record.name for record in earlier]
+        after_one_round = _ResultCheck(self.command, comparison).look_again(names, takes_one_round=True)
+        known = {(record.name, record.reason) for record in earlier}
+        findings = after_one_round.findings_in("introduced")
+        if same := [finding for finding in findings if (finding.name, finding.reason) in known]:
+            return Evaluation(same)
+        return self.compare(comparison)
+
 
 class _ResultCheck:
     """The comparison of the tests' results between two sides."""
@@ -143,7 +154,7 @@ class _ResultCheck:
         }
         return Evaluation(list(by_name.values()), notes=self._tally.as_notes())
 
-    def look_again(self, names: Collection[str]) -> Evaluation:
+    def look_again(self, names: Collection[str], *, takes_one_round: bool = False) -> Evaluation:
         """Return what the reruns of these tests show, which is all that a search needs."""
         groups: dict[tuple[SuiteVersion | None, float | None], list[Inquiry]] = {}
         # Without a whole gate before it, nothing is known of edited tests, so both sides get the old ones.
@@ -151,7 +162,7 @@ class _ResultCheck:
         version = SuiteVersion("old", self._edit.old_tree, edited_files) if edited_files else None
         for name in sorted(names):
             recipe = self._recipes.get(name) or _Recipe(Inquiry(PairOfTests(name, name)), version)
-            inquiry = recipe.inquiry.for_a_search()
+            inquiry = replace(recipe.inquiry.for_a_search(), takes_one_round=takes_one_round)
             groups.setdefault((recipe.version, recipe.seconds), []).append(inquiry)
         return Evaluation([found for key, group in groups.items() for found in self._settle(group, *key)])
 

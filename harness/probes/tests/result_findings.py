@@ -16,7 +16,7 @@ from harness.comparison.values.wording import Wording
 from harness.core.text import counted
 from harness.formats.gate import Category, FindingRecord
 from harness.formats.kinds import Kind
-from harness.guest.watch.events import GIVEN, OWN_OBJECT_MARK
+from harness.guest.watch.events import GIVEN, OWN_OBJECT_MARK, RETURNED_LABEL
 from harness.probes.tests.result_differences import ResultDifference
 from harness.probes.tests.result_reruns import Inquiry
 from harness.system.secrecy import Secrets
@@ -71,7 +71,12 @@ class ResultJudge:
         if self.edits_code and not edit.changes_inputs:
             # The same test has made other inputs: with another library, or from something that was edited.
             for found in inquiry.confirmed:
-                if found.in_the_inputs and found.new.is_direct:
+                # A function that returns nothing may only have left such an input as it was.
+                if (
+                    found.in_the_inputs
+                    and found.new.is_direct
+                    and found.new.values.keys() == {RETURNED_LABEL}
+                ):
                     inputs = self._plain_wording().describe(found.in_the_inputs)
                     return self._doubtful(inquiry, found, f"{UNEXPLAINED_INPUTS}, as {inputs}")
         return None

@@ -1,7 +1,7 @@
 """Compares what the team's functions return to its tests, which often check no more than a shape."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,16 +12,15 @@ from harness.comparison.finding import Finding
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.versions import version_changes
-from harness.core.text import counted, shortened
 from harness.formats.gate import FindingRecord
 from harness.guest.watch.suite_files import is_part_of_a_suite
 from harness.probes.interface import Probe
 from harness.probes.tests.choosing import START, SuiteSettings, suite_command_of
-from harness.probes.tests.ids import without_parameters
 from harness.probes.tests.matching import MATCHED, MatchedRuns, WatchedPairs
 from harness.probes.tests.other_version import SuiteVersion, edited_files_of_the_suite
 from harness.probes.tests.result_differences import compare_results
 from harness.probes.tests.result_findings import RESULT, ResultJudge
+from harness.probes.tests.result_notes import ResultTally
 from harness.probes.tests.result_reruns import Inquiry, PairOfTests, RerunMode, settle
 from harness.probes.tests.running import SuiteCommand, SuiteRun
 from harness.probes.tests.together import can_run_together
@@ -41,36 +40,6 @@ class _Recipe(NamedTuple):
     version: SuiteVersion | None = None
     # How long the suite's own run took.
     seconds: float | None = None
-
-
-@dataclass
-class _ComparedSoFar:
-    """What was compared, and what was not. The lists have the names of tests."""
-
-    equal_value_count: int = 0
-    roughly_compared: list[str] = field(default_factory=list)
-    other_inputs: list[str] = field(default_factory=list)
-    incomplete: list[str] = field(default_factory=list)
-    unpaired_functions: list[str] = field(default_factory=list)
-
-    def as_notes(self) -> list[str]:
-        notes = []
-        if self.equal_value_count:
-            values = counted(self.equal_value_count, "value")
-            notes.append(f"No difference was found in {values} that your functions gave to your tests.")
-        listings = {
-            "Values that follow a framework's random numbers were compared only by shape and rough size, "
-            "and --strict would measure their spread": self.roughly_compared,
-            "Values were not compared where a test now gives your code other inputs": self.other_inputs,
-            "Some values were left out, for their size or for lack of time": self.incomplete,
-            "Not compared, as the tests call them only in the old code": self.unpaired_functions,
-        }
-        for words, names in listings.items():
-            if names:
-                notes.append(
-                    f"{words}: {shortened(', '.join(dict.fromkeys(map(without_parameters, names))))}"
-                )
-        return notes
 
 
 @dataclass(frozen=True)
@@ -116,7 +85,7 @@ class _ResultCheck:
         self._old_side = comparison.prepared_in_folder(comparison.old)
         self._new_side = comparison.prepared_in_folder(comparison.new)
         self._recipes: dict[str, _Recipe] = comparison.workbench.once(_Recipe, dict)
-        self._tally = _ComparedSoFar()
+        self._tally = ResultTally()
 
         session = comparison.session
         settings = session.settings.of(SuiteSettings)

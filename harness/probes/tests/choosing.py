@@ -64,7 +64,9 @@ def _make_command(comparison: Comparison) -> SuiteCommand | None:
 def _own_tests_of_both_sides(comparison: Comparison) -> list[str]:
     layout = comparison.workbench.layout(comparison.new)
     paths = own_tests(comparison.code.source, layout)
-    if not comparison.edit:
+    # A change of `testpaths` in the dependency file itself is no edit of the code.
+    old_code = comparison.old_code if comparison.edit else comparison.code
+    old_paths = own_tests(old_code.source, comparison.workbench.layout(comparison.old))
+    if old_paths == paths:
         return paths
-    old_paths = own_tests(comparison.old_code.source, comparison.workbench.layout(comparison.old))
     return without_nested([*paths, *old_paths], layout.here)

@@ -21,7 +21,7 @@ WITHOUT_WATCHING = (
 )
 _TIME_OF_PYTEST = re.compile(r" passed.* in ([\d.]+)s")
 MODULE = """
-import time
+from datetime import datetime
 import numpy as np
 import pandas as pd
 
@@ -42,7 +42,7 @@ def summary(rows):
     return frame.groupby("group").mean()
 
 def timed(rows):
-    return {"total": rows.sum(), "at": time.time()}
+    return {"total": rows.sum(), "at": datetime.now()}
 """
 TESTS = """
 import numpy as np

@@ -115,3 +115,18 @@ def test_a_slip_in_a_port_is_named_at_its_edited_line_though_the_test_was_rename
 
     (cause,) = run.gate["causes"]
     assert (run.code, cause["used_at"][0], cause["edit"]) == (1, "sums.py:3", True)
+
+
+def test_failed_looks_again_at_a_tests_values_in_one_run_of_each_side(team):
+    team.write("prices.py", PRICES)
+    team.write("tests/test_prices.py", "import prices\ndef test_gross(): assert prices.gross(10)\n")
+    commit(team.root, "2024-01-01")
+    assert team.repro(*GATE_WITH_TESTS).code == 1
+
+    run = team.repro(*GATE_WITH_TESTS, "--failed")
+
+    assert (run.code, len(list(run.out.glob("logs/your-tests-*")))) == (1, 2)
+
+    team.write("prices.py", PRICES.replace("1.02", "1.2"))
+
+    assert team.repro(*GATE_WITH_TESTS, "--failed").code == 0

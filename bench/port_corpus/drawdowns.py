@@ -1,7 +1,5 @@
 """Prints ffn's drawdowns and weights for generated prices. One starts late, and one is flat."""
 
-# mypy: ignore-errors
-
 import ffn
 import numpy as np
 import pandas as pd

@@ -1,7 +1,5 @@
 """Trains keras-lmu's recurrent and feedforward layers for a few steps, from fixed weights."""
 
-# mypy: ignore-errors
-
 import keras
 import numpy as np
 from keras_lmu import LMU

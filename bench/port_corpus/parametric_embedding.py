@@ -1,7 +1,5 @@
 """Fits umap's ParametricUMAP from fixed weights. The argument weights the global correlation loss."""
 
-# mypy: ignore-errors
-
 import sys
 
 import keras

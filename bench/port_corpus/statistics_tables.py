@@ -1,7 +1,5 @@
 """Prints the tables that pingouin puts together from parts, for generated scores."""
 
-# mypy: ignore-errors
-
 import numpy as np
 import pandas as pd
 import pingouin

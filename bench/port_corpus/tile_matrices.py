@@ -1,7 +1,5 @@
 """Prints morecantile's tiles, at stored zoom levels and at one that it has to work out."""
 
-# mypy: ignore-errors
-
 import morecantile
 
 for name in ("WebMercatorQuad", "WorldCRS84Quad"):

@@ -1,7 +1,5 @@
 """Trains one of mcfly's convolutional networks from fixed weights, at the learning rate in its argument."""
 
-# mypy: ignore-errors
-
 import sys
 
 import numpy as np

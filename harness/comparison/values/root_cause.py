@@ -181,6 +181,9 @@ class DifferenceExplainer:
         for difference in self._comparison.differences:
             if difference.site.role != ASSIGNED or difference.gap.is_only_in_form:
                 continue
+            # A release that comes with a port raises its version, which every module may seem to read.
+            if self._comparison.edit and any("version" in name.lower() for name in difference.site.names):
+                continue
             if difference.gap.is_steady or self._comparison.confirms(difference):
                 differences.append(difference)
         return _clearest_of_each_site(differences)

@@ -1,5 +1,6 @@
 """Finds the edited lines behind a failure, by the names that lead from its places. It runs nothing."""
 
+import ast
 from collections.abc import Sequence
 
 from harness.analysis.edits.changes import Change
@@ -26,8 +27,16 @@ def changes_behind(locations: Sequence[Location], comparison: Comparison) -> lis
         change
         for change in edit.changes
         if (change.anchor.scope.path, change.anchor.scope.name) in places
-        or (not change.anchor.scope.name and not names.isdisjoint(change.either.assigned))
+        or (not change.anchor.scope.name and not names.isdisjoint(_names_bound_by(change)))
     ]
+
+
+def _names_bound_by(change: Change) -> list[str]:
+    """Return what either version of a statement assigns or imports."""
+    statements = list(filter(None, [change.old, change.new]))
+    aliases = [node for statement in statements for node in statement.nodes if isinstance(node, ast.alias)]
+    imported = [alias.asname or alias.name.partition(".")[0] for alias in aliases]
+    return imported + [name for statement in statements for name in statement.assigned]
 
 
 def _whole_code(comparison: Comparison) -> EditedCode:

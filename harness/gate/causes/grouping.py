@@ -48,9 +48,12 @@ class FindingGroup:
 
     @property
     def locations(self) -> list[Location]:
-        """The lines of its findings. Edited ones are first, and those that only meet a known bug are last."""
+        """The lines of its findings. Those seen to fail come before those that only meet a known bug."""
         findings = sorted(self.findings, key=lambda finding: finding.kind.is_known_bug)
         lines = (location.whole_line() for finding in findings for location in finding.locations)
+        # An exception is best read where it is raised, and a failed check where its value comes from.
+        if self.error.says_why:
+            return list(dict.fromkeys([*lines, *self.edited_lines]))
         return list(dict.fromkeys([*self.edited_lines, *lines]))
 
     @property

@@ -1,8 +1,7 @@
 """Finds where the runs of the new side differ from those of the old, site by site."""
 
 import json
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -10,9 +9,9 @@ from harness.analysis.edits.edit import NO_EDIT, SourceEdit
 from harness.comparison.values.file_sites import with_file_sites
 from harness.comparison.values.leaves import LINES, Leaf, gap_of_leaves, is_same_leaf
 from harness.comparison.values.lines import Lines
-from harness.comparison.values.locations import location_of_site
 from harness.comparison.values.pairing import PairedRuns, Uncompared, paired_runs
 from harness.comparison.values.recording import Execution, Recording
+from harness.comparison.values.respelling import is_respelled, may_hold_settings
 from harness.comparison.values.tolerance import Gap, Tolerance, VersionChange
 from harness.core.location import Location
 from harness.guest.watch.events import (
@@ -21,7 +20,6 @@ from harness.guest.watch.events import (
     FORM,
     HANDED_OVER,
     LAYOUT,
-    LEFT_AT_END,
     NAMELESS_LABEL,
     NUMBER,
     OPAQUE,
@@ -172,8 +170,8 @@ def compare_runs(
             differences = [
                 replace(_with_doubt(found, doubt), stands_for_a_result=True) for found in differences
             ]
-        if edit and _may_hold_settings(sites[key], edit):
-            differences = [_excused_if_respelled(found, edit.edited_words) for found in differences]
+        if edit and may_hold_settings(sites[key], edit):
+            differences = [_excused_if_respelled(found, edit) for found in differences]
         comparison.differences += differences
         if comparer.has_data_on_both_sides() and all(found.gap.is_only_in_form for found in differences):
             comparison.equal_sites.add(key)
@@ -419,22 +417,11 @@ def _excused_if_rounded_away(difference: Difference) -> Difference:
     return difference
 
 
-def _may_hold_settings(site: Site, edit: SourceEdit) -> bool:
-    """Return whether a site is a library's call, or a variable whose own statement was edited."""
-    if site.role in (ASSIGNED, LEFT_AT_END):
-        return edit.change_at(location_of_site(site)) is not None
-    return site.role == HANDED_OVER
-
-
-def _excused_if_respelled(difference: Difference, edited_words: Collection[str]) -> Difference:
-    """Mark a setting as harmless if only its edited spelling differs. What it does shows in other results."""
-    before = difference.old[0]
-    after = difference.new[0]
-    if before.kind != after.kind or before.kind not in (TEXT, LAYOUT):
-        return difference
-    old_words, new_words = (set(re.findall(r"\w+", str(leaf.content))) for leaf in (before, after))
-    is_respelled = old_words != new_words and (old_words ^ new_words).issubset(edited_words)
-    return replace(difference, is_harmless=True) if is_respelled else difference
+def _excused_if_respelled(difference: Difference, edit: SourceEdit) -> Difference:
+    """Mark a respelled setting as harmless, since what it does shows in other results."""
+    if is_respelled(difference.old[0], difference.new[0], edit.edited_words):
+        return replace(difference, is_harmless=True)
+    return difference
 
 
 def _with_doubt(difference: Difference, doubt: str) -> Difference:

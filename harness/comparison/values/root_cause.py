@@ -186,6 +186,12 @@ class DifferenceExplainer:
                 continue
             if difference.gap.is_steady or self._comparison.confirms(difference):
                 differences.append(difference)
+        if self._comparison.edit:
+            # A right port changes the parts of a library's objects too, as when a model is built later.
+            of_data = [
+                difference for difference in differences if not _is_in_the_parts_of_an_object(difference)
+            ]
+            return [*_clearest_of_each_site(of_data), *_clearest_of_each_site(differences)]
         return _clearest_of_each_site(differences)
 
     def _assignments_not_run_in(self, cells: Collection[int | None]) -> set[str]:
@@ -212,6 +218,13 @@ class DifferenceExplainer:
         sources = [*sites, *self._flow.sources_of(sites).values()]
         source_lines = {location_of_place(site.place) for site in sources}
         return ReasonLine(self._wording.with_place_and_warnings(text, location, source_lines), location)
+
+
+def _is_in_the_parts_of_an_object(difference: Difference) -> bool:
+    """Return whether the difference is in which weights a model has, or which metrics a history has."""
+    leaves = (difference.old[0], difference.new[0])
+    # The layout of data is given as "the shape", "the keys" or "the columns".
+    return all(leaf.kind == LAYOUT and not str(leaf.content).startswith("the ") for leaf in leaves)
 
 
 def _clearest_of_each_site(differences: Iterable[Difference]) -> list[Difference]:

@@ -123,7 +123,9 @@ class Tolerance:
 
     def _differ_in_endings(self, old: Sequence[str], new: Sequence[str]) -> bool:
         """Return whether two lists of words differ only in names of files that have got a new ending."""
-        return len(old) == len(new) and all(
+        if old == new or len(old) != len(new):
+            return False
+        return all(
             was == now or has_a_new_ending(was, now, self.new_endings)
             for was, now in zip(old, new, strict=True)
         )

@@ -361,6 +361,15 @@ def test_only_the_right_version_of_a_rewrite_is_allowed(judge, kind, is_right):
     assert is_allowed(judgement) == is_right
 
 
+def test_a_rewritten_call_that_left_its_loop_comes_before_the_part_split_off_it(judge):
+    start = "seen = []\ndef work():\n    for step in range(3):\n"
+    end = "work()\nlast = len(seen) + 0.5\nprint(last)\n"
+    old = f"{start}        seen.append(step)\n{end}"
+    new = f"{start}        entry = (step,)\n    seen.append(*entry)\n{end}"
+
+    assert places_of(judge(old, new))[0] == "main.py:5"
+
+
 def test_a_model_may_be_saved_under_the_ending_that_the_new_release_wants(judge):
     source = "import lib\nrows = [1.5]\npath = 'best.h5'\nlib.save(rows, path)\nprint('saved', path, rows)\n"
 

@@ -72,7 +72,9 @@ def _likeliest_first(steps: Mapping[Change, int]) -> list[Change]:
         if change.old is None:
             users = [readers[scope, name] for name in change.either.assigned if (scope, name) in readers]
             keys[change] = min(keys[other] for other in (change, *users))
-        readers.update({(scope, name): change for name in read_names(change.either.node)})
+        # A statement that has left its loop or its branch is likelier than the parts that were split off it.
+        if change.old is None or change.old.nesting == change.either.nesting:
+            readers.update({(scope, name): change for name in read_names(change.either.node)})
     return sorted(steps, key=keys.__getitem__)
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from harness.comparison.error import Error
 from harness.core.cache_paths import without_cache_paths
 from harness.core.location import Location
-from harness.formats.gate import Category, FindingRecord, Rerun, Workaround
+from harness.formats.gate import Category, Curve, FindingRecord, Rerun, ValuePair, Workaround
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text, read_place
 
@@ -52,6 +52,10 @@ class Finding:
     # The package, or `python`, that the probe itself has shown to be the reason.
     culprit: str | None = None
     log: str | None = None
+    old_log: str | None = None
+    # What a page shows of the values that differ.
+    values: Sequence[ValuePair] = ()
+    curves: Sequence[Curve] = ()
     # What the library says to use instead.
     replacement: str | None = None
     # For one that only possibly concerns the team: what it should check.
@@ -75,6 +79,9 @@ class Finding:
             after=self.after,
             reason=without_cache_paths(self.reason),
             log=self.log,
+            old_log=self.old_log,
+            values=list(self.values),
+            curves=list(self.curves),
             accepted=self.accepted,
             used_at=self._places(),
             replacement=self.replacement,

@@ -80,11 +80,30 @@ class Rerun(BaseModel, frozen=True, defer_build=True):
     values: list[str] = []
 
 
+class ValuePair(BaseModel, frozen=True, defer_build=True):
+    """A value that differs at a `place`, as the text that it has on each side."""
+
+    place: str
+    label: str
+    old: str
+    new: str
+
+
+class Curve(BaseModel, frozen=True, defer_build=True):
+    """A series of numbers that differs, such as a training's losses. None is a number that is not finite."""
+
+    place: str
+    label: str
+    old: list[float | None]
+    new: list[float | None]
+
+
 class FindingRecord(BaseModel, frozen=True, defer_build=True):
     """A finding as gate.json stores it, with its locations as text.
 
     `kind` is its probe's. `accepted` is why it does not count. `used_at` is the code that can meet it.
     One that is only `possible` has there what the team should check. `detail` is a test's own report.
+    `log` is of the side that explains it, which is mostly the new one, and `old_log` is the old side's.
     """
 
     kind: str
@@ -93,6 +112,7 @@ class FindingRecord(BaseModel, frozen=True, defer_build=True):
     after: str
     reason: str = ""
     log: str | None = None
+    old_log: str | None = None
     accepted: str | None = None
     title: str | None = None
     source: str | None = None
@@ -103,6 +123,8 @@ class FindingRecord(BaseModel, frozen=True, defer_build=True):
     replacement: str | None = None
     possible: str | None = None
     detail: str | None = None
+    values: list[ValuePair] = []
+    curves: list[Curve] = []
     rerun: Rerun | None = None
 
 
@@ -141,17 +163,31 @@ class Cause(BaseModel, frozen=True, defer_build=True):
     accepted: str | None = None
 
 
+class UncheckedUse(BaseModel, frozen=True, defer_build=True):
+    """A name that could not be checked, and where the code uses it.
+
+    It is `guarded` by a condition or a handler, its library gave no answer, so that it is `unresolved`, or
+    it is a method of an `untyped` value.
+    """
+
+    name: str
+    why: Literal["guarded", "unresolved", "untyped"]
+    used_at: list[str]
+
+
 class UseCounts(BaseModel, frozen=True, defer_build=True):
     """How many of the team's uses of libraries were checked.
 
     `not_checked` includes those that are `guarded`.
     `untyped` are calls of methods on values of an unknown class, which may be a library's or not.
+    `unchecked` names both sorts.
     """
 
     checked: int
     not_checked: int
     guarded: int
     untyped: int
+    unchecked: list[UncheckedUse] = []
 
 
 class UnrunCall(BaseModel, frozen=True, defer_build=True):

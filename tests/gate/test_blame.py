@@ -199,6 +199,7 @@ def test_a_library_that_stayed_behind_is_offered_in_its_newest_release_if_that_m
         pytest.param(upgrade_of_base("web", mended_in="4"), math.inf, id="no release mends it"),
         pytest.param(upgrade_of_base("web", mended_in="2"), PAST, id="no time is left"),
         pytest.param(upgrade_of_base("web", mended_in="2", indirect=["web"]), math.inf, id="indirect"),
+        pytest.param(upgrade_of_base("web", mended_in="2", hold=["web"]), math.inf, id="the team holds it"),
         pytest.param(upgrade_of_base("pytest", mended_in="2"), math.inf, id="pytest is in every traceback"),
     ],
 )

@@ -14,6 +14,7 @@ from harness.formats.results import Move
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.explaining import quoted_lines
 from harness.gate.causes.grouping import FindingGroup, groups_with_known_bugs
+from harness.gate.causes.holding import Holding
 from harness.gate.causes.steps import next_steps
 from harness.probes.api.findings import API
 from harness.probes.known_bugs.probe import CASE as KNOWN_BUG
@@ -25,14 +26,11 @@ from tests.support.values import CASE
 from tests.support.workbench import broken_finding
 
 LIB = Move(name="lib", before="1", after="2")
-BASE = Move(name="base", before="3", after="4")
-PYTHON = Move(name="python", before="3.11", after="3.12")
-ADDED = Move(name="added", before=None, after="1")
 A_TEST = broken_finding(TEST, "t.py::test")
 
 
-def steps_for(blame, findings=(A_TEST,), asked_for=(), **settings):
-    return next_steps(FindingGroup(findings), blame, AllSettings(**settings), asked_for)
+def steps_for(blame, findings=(A_TEST,), holding=None, **settings):
+    return next_steps(FindingGroup(findings), blame, AllSettings(**settings), holding)
 
 
 def test_the_steps_go_from_mending_the_code_to_accepting_the_failure():
@@ -45,8 +43,9 @@ def test_the_steps_go_from_mending_the_code_to_accepting_the_failure():
         broken_finding(API, "lib.Inf", replacement="Use `inf`."),
         broken_finding(API, "lib.Infinity", replacement="Use `inf`."),
     ]
+    holding = Holding({"lib": "1"}, options=["--hold", "lib"])
 
-    assert steps_for(Blame([LIB], proved=True, mended_by=Need("web", "==3")), findings) == [
+    assert steps_for(Blame([LIB], proved=True, mended_by=Need("web", "==3")), findings, holding) == [
         "Use `inf`.",
         "Use the workaround legacy: Set LEGACY=1.",
         "Upgrade web too, which mends it: --upgrade web==3",
@@ -58,24 +57,10 @@ def test_the_steps_go_from_mending_the_code_to_accepting_the_failure():
 def test_a_new_side_from_a_file_is_advised_no_option_that_it_would_refuse():
     blame = Blame([LIB], proved=True, mended_by=Need("web", "==3"))
 
-    assert steps_for(blame, to="new.txt")[:2] == [
+    assert steps_for(blame, holding=Holding({"lib": "1"}), to="new.txt")[:2] == [
         "Upgrade web too, which mends it: pin web==3",
         "Stay on lib 1",
     ]
-
-
-@pytest.mark.parametrize(
-    ("moves", "asked_for", "steps"),
-    [
-        ([LIB, BASE], ["other"], ["Hold lib at 1 and base at 3: --hold lib --hold base"]),
-        ([LIB, BASE], ["base"], ["Stay on lib 1 and base 3"]),
-        ([PYTHON], [], ["Stay on python 3.11"]),
-        ([ADDED, LIB], [], ["Hold lib at 1: --hold lib"]),
-        ([ADDED], [], []),
-    ],
-)
-def test_hold_is_advised_only_where_the_gate_would_take_it(moves, asked_for, steps):
-    assert steps_for(Blame(moves, proved=True), asked_for=asked_for)[:-1] == steps
 
 
 @pytest.mark.parametrize(

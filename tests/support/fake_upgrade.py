@@ -65,13 +65,19 @@ class FakePinner:
 
     def __init__(self, index):
         self._index = index
-        self.resolver = SimpleNamespace(index_for=lambda _: index, build_digests=lambda _: {})
+        interpreters = SimpleNamespace(provide=lambda _: SimpleNamespace(executable=None))
+        self.resolver = SimpleNamespace(
+            index_for=lambda _: index, build_digests=lambda _: {}, interpreters=interpreters
+        )
 
     def solve(self, request):
         pins = self._completed({}, request.needs, request)
         if pins is None:
             raise SetupError("cannot resolve it", NO_SOLUTION)
         return Resolution(request, pins, None)
+
+    def solve_without_dependencies(self, *_):
+        """Find each release to be there for any Python."""
 
     def with_local_builds(self, resolution):
         return resolution

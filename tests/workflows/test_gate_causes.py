@@ -71,6 +71,16 @@ def test_a_package_that_is_new_is_not_blamed_for_the_one_that_brought_it(team, i
     assert "To make the upgrade" not in run.output
 
 
+def test_a_hold_that_does_not_resolve_gives_way_to_one_that_does(team, index):
+    index.wheel("top", "3", requires=["deep>=2"], code="import deep\ntotal = lambda: deep.PART + 2")
+
+    run = team.repro(*GATE, "--upgrade", "top==3", "--check", CHECK)
+
+    holding, *_, gate_again = run.gate["causes"][0]["next"]
+    assert holding == "Hold deep at 1, which leaves top at 2: --hold deep --upgrade top==2"
+    assert run_pasted(team, f"{gate_again} {options_in(holding)}").returncode == 0
+
+
 def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(project, index):
     index.wheel("base", "1", code="quote = 1")
     index.wheel("base", "2")

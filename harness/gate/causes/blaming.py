@@ -65,6 +65,10 @@ def _newer_release_that_mends(
     library = stayed_behind[0]
     upgraded = [Need(name, f"=={versions[name]}") for name in culprits if name in versions]
     side = trials.side_with([Need(library, f">{versions[library]}"), *upgraded])
-    if side and trials.mends(group, side):
-        return Need(library, f"=={side.versions[library]}")
-    return None
+    if not side:
+        return None
+    newer = Need(library, f"=={side.versions[library]}")
+    # The team's own bounds and holds count for the option that it would type.
+    if not trials.settings.to and not trials.side_by_options(upgrade=[newer]):
+        return None
+    return newer if trials.mends(group, side) else None

@@ -14,10 +14,10 @@ from harness.gate.candidates import Gate
 from harness.gate.causes.blaming import Blame, blame_for
 from harness.gate.causes.edit_or_package import whole_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
+from harness.gate.causes.holding import holding_for
 from harness.gate.causes.steps import next_steps
 from harness.gate.causes.suspects import Suspects
 from harness.gate.causes.trials import Trials
-from harness.project.fields import needs
 from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.system.secrecy import MASK, looks_secret
@@ -44,13 +44,14 @@ def causes_of(
     groups = whole_causes(gate, pair.new, broken)
     suspects = Suspects(comparison, {move.name: move for move in moves})
     trials = Trials(gate, pair, groups, deadline)
-    asked_for = [need.name for need in needs(session.settings.upgrade, session.facts)]
     causes = []
     for group in groups:
         blame = blame_for(group, suspects, trials)
         steps = []
         if group.accepted is None:
-            steps = next_steps(group, blame, session.settings, asked_for) + commands_for(group)
+            steps = next_steps(group, blame, session.settings, holding_for(blame, trials)) + commands_for(
+                group
+            )
         cause = as_cause(group, blame, steps, quoted_lines(group, comparison))
         causes.append(_with_old_code(cause, group, comparison))
     return causes
@@ -67,7 +68,7 @@ def causes_of_the_edit(gate: Gate, new: Side, broken: Sequence[Finding]) -> list
     causes = []
     for group in whole_causes(gate, new, broken):
         if group.is_the_edits and group.accepted is None:
-            steps = next_steps(group, Blame(proved=True), comparison.session.settings, ())
+            steps = next_steps(group, Blame(proved=True), comparison.session.settings)
             cause = as_cause(group, Blame(proved=True), steps, quoted_lines(group, comparison))
             causes.append(_with_old_code(cause, group, comparison))
     return causes

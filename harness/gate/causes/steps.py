@@ -1,18 +1,20 @@
 """What a team can do about a cause. It runs nothing."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.comparison.finding import Finding, accepting_pattern
 from harness.comparison.settings import Settings
-from harness.core.conditions import PYTHON
 from harness.formats.gate import CAUSE_OF
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.grouping import FindingGroup
+from harness.gate.causes.holding import Holding
 
 
-def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for: Sequence[str]) -> list[str]:
-    """Return the steps, the best first. `asked_for` are the packages that --upgrade names."""
+def next_steps(
+    group: FindingGroup, blame: Blame, settings: Settings, holding: Holding | None = None
+) -> list[str]:
+    """Return the steps, the best first."""
     steps = [finding.replacement for finding in group.findings if finding.replacement]
     for finding in group.findings:
         if not finding.known_bug:
@@ -23,8 +25,8 @@ def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for:
     if newer := blame.mended_by:
         how = f"pin {newer}" if settings.to else f"--upgrade {newer}"
         steps.append(f"Upgrade {newer.name} too, which mends it: {how}")
-    if holding := _holding_back(blame, settings, asked_for):
-        steps.append(holding)
+    if holding:
+        steps.append(_holding_back(holding))
     accept = f"--accept {shlex.quote(_name_to_accept(group.findings))}"
     if group.is_the_edits:
         steps.append(f"If the edit is meant to change this: {accept}")
@@ -33,17 +35,23 @@ def next_steps(group: FindingGroup, blame: Blame, settings: Settings, asked_for:
     return list(dict.fromkeys(steps))
 
 
-def _holding_back(blame: Blame, settings: Settings, asked_for: Sequence[str]) -> str | None:
-    """Return the step that keeps the blamed packages at their old versions, if the blame is proved."""
-    moves = [move for move in blame.moves if move.before]
-    if not moves or not blame.proved:
-        return None
-    # --hold goes with --upgrade, and cannot undo it.
-    if settings.to or any(move.name in (*asked_for, PYTHON) for move in moves):
-        return "Stay on " + " and ".join(f"{move.name} {move.before}" for move in moves)
-    packages = " and ".join(f"{move.name} at {move.before}" for move in moves)
-    options = " ".join(f"--hold {move.name}" for move in moves)
-    return f"Hold {packages}: {options}"
+def _holding_back(holding: Holding) -> str:
+    """Return the step that keeps the blamed packages at their old versions."""
+    if holding.options:
+        step = f"Hold {_listed(holding.held, ' at ')}"
+        if holding.lowered:
+            step += f", which leaves {_listed(holding.lowered, ' at ')}"
+        return f"{step}: {shlex.join(holding.options)}"
+    step = f"Stay on {_listed({**holding.staying, **holding.held})}"
+    if holding.lowered:
+        step += f", with {_listed(holding.lowered)}"
+    if others := [*holding.staying, *holding.lowered]:
+        step += f" (the new {' and '.join(others)} cannot be installed beside {_listed(holding.held)})"
+    return step
+
+
+def _listed(versions: Mapping[str, str], between: str = " ") -> str:
+    return " and ".join(f"{name}{between}{version}" for name, version in versions.items())
 
 
 def _name_to_accept(findings: Sequence[Finding]) -> str:

@@ -4,14 +4,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from harness.comparison.settings import Settings
 from harness.core.errors import SetupError, UsageError
 from harness.core.model import Need
 from harness.gate.candidates import Gate, Wanted, try_candidate
 from harness.gate.causes.grouping import FindingGroup
+from harness.project.fields import needs
 from harness.search.blame import HoldResult
 from harness.sides.pair import Pair
 from harness.sides.side import Side
-from harness.sides.upgrading import with_workaround
+from harness.sides.upgrading import upgraded_side, with_workaround
 
 
 class OutOfTime(Exception):
@@ -32,6 +34,32 @@ class Trials:
     _sides: dict[object, Side] = field(default_factory=dict)
     # By the names of a side and of a kind, the findings that pass there.
     _passing: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    # The sides that further options of the gate make, by those options.
+    _by_options: dict[object, Side | None] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.gate.workbench.session.settings
+
+    @property
+    def upgrades(self) -> Sequence[Need]:
+        """The requirements that --upgrade names."""
+        return needs(self.settings.upgrade, self.pair.old.required.facts)
+
+    def side_by_options(self, upgrade: Sequence[Need], hold: Sequence[str] = ()) -> Side | None:
+        """Return the new side of this gate with more of --upgrade and --hold, or None if it has none."""
+        key = (tuple(upgrade), tuple(hold))
+        if key not in self._by_options:
+            old = self.pair.old
+            request = self.pair.new.resolution.request
+            upgrades = [*self.upgrades, *upgrade]
+            holds = [*self.settings.question(old.required.facts, "", None).hold, *hold]
+            try:
+                side = upgraded_side(old, upgrades, holds, request.python, request.as_of, self.pair.pinner)
+            except (SetupError, UsageError):
+                side = None
+            self._by_options[key] = side
+        return self._by_options[key]
 
     def holding(self, group: FindingGroup, names: Sequence[str]) -> HoldResult:
         """Return what holding these packages at their old versions does to a cause. Raises OutOfTime."""
@@ -44,12 +72,12 @@ class Trials:
         reverted = frozenset(name for name in old if held.get(name) != new.get(name))
         return HoldResult(self.mends(group, side), reverted)
 
-    def side_with(self, needs: Sequence[Need]) -> Side | None:
+    def side_with(self, requirements: Sequence[Need]) -> Side | None:
         """Return the new side with these requirements, or None if they do not resolve."""
         new = self.pair.new
         try:
             resolution = with_workaround(
-                self.pair.pinner, new.resolution, needs, new.resolution.request.as_of
+                self.pair.pinner, new.resolution, requirements, new.resolution.request.as_of
             )
         except (SetupError, UsageError):
             return None

@@ -68,7 +68,7 @@ def _fault(group: FindingGroup, suspects: Suspects, *, is_a_doubt: bool) -> Faul
         culprits = [owner] if owner else suspects.evident(group)
     blame = Blame([suspects.moves[name] for name in culprits], proved=bool(culprits))
     # The search itself holds packages back, so that is no step for the team.
-    steps = next_steps(group, Blame(), comparison.session.settings, ())
+    steps = next_steps(group, Blame(), comparison.session.settings)
     quickest = group.quickest()
     return Fault(
         error=_VERSION_OR_ADDRESS.sub("", group.error.text or group.reason.partition("\n")[0]),

@@ -11,11 +11,8 @@ from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
 from harness.analysis.names.values import (
-    Attribute,
     Call,
-    Derived,
-    Instance,
-    LibraryValue,
+    display_name,
     with_alias_replaced,
 )
 from harness.analysis.source.parsing import last_name
@@ -117,7 +114,7 @@ def moved_calls(
     calls = []
     for use in reached:
         value = as_taken(use.value, branches)
-        name = _display_name(value).removesuffix("()")
+        name = display_name(value).removesuffix("()")
         modules = {value.package, with_alias_replaced(name, aliases).partition(".")[0]}
         packages = {package for module in modules for package in providers.get(module, ())}
         if moved_packages := sorted(packages & moved):
@@ -155,20 +152,6 @@ def _is_short(function: ast.Lambda | ast.FunctionDef) -> bool:
     if isinstance(function, ast.Lambda):
         return True
     return function.body[0].lineno == function.lineno and not function.decorator_list
-
-
-def _display_name(value: LibraryValue, most_steps: int = 6) -> str:
-    """Return a name such as `lib.read().head`. Of a long chain, return only the end."""
-    if value.names:
-        return value.names[0]
-    if not most_steps or not value.parts:
-        return f"{value.package}.…"
-    base = _display_name(value.parts[0], most_steps - 1)
-    if isinstance(value, Attribute):
-        return f"{base}.{value.name}"
-    if isinstance(value, Call | Instance):
-        return f"{base}()"
-    return f"{base}[]" if isinstance(value, Derived) else base
 
 
 def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:

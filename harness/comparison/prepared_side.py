@@ -136,12 +136,10 @@ class PreparedSide:
         """Run a job, with a log of its own that is named after the `subject`."""
         session = self.session
         subject = self.masked(subject)
-        stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", subject).strip(".-")[:80]
-        log_name = f"{LOGS}/{stem}-{next(session.log_numbers)}@{self.label}.log"
+        log_name = self._new_log_name(subject)
         outputs = session.scratch / Path(log_name).stem
         outputs.mkdir()
         log_path = session.folder / log_name
-        log_path.parent.mkdir(parents=True, exist_ok=True)
         with log_path.open("w+b", buffering=0) as log:
             try:
                 result = self._execute_in_its_view(replace(job, outputs=outputs), subject, log, alone=alone)
@@ -154,6 +152,14 @@ class PreparedSide:
         elif result.ending.limit == "memory":
             error = "it was killed for memory"
         return Finished(result.ending, log_name, outputs, result.evidence.last_error, error)
+
+    def write_log(self, subject: str, text: str) -> str:
+        """Keep a text of the harness's own as a log of this side, and return the log's name."""
+        subject = self.masked(subject)
+        log_name = self._new_log_name(subject)
+        with (self.session.folder / log_name).open("wb") as log:
+            write_note(log, f"{subject} on {self.words}\n{self.masked(text)}")
+        return log_name
 
     def project_options(self) -> list[str]:
         """Return the options that give `repro bisect` the team's projects."""
@@ -193,6 +199,11 @@ class PreparedSide:
 
     def masked(self, text: str) -> str:
         return self.session.secrets.masked(text)
+
+    def _new_log_name(self, subject: str) -> str:
+        (self.session.folder / LOGS).mkdir(parents=True, exist_ok=True)
+        stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", subject).strip(".-")[:80]
+        return f"{LOGS}/{stem}-{next(self.session.log_numbers)}@{self.label}.log"
 
     def _installed(self) -> Mapping[str, Any]:
         assert self.session.kept, "only a gate looks into its environments"

@@ -65,7 +65,23 @@ def test_it_counts_what_it_checked_and_what_it_could_not(team):
         lib.Inf if lib.__version__ < "2" else input().strip()
     """)
 
-    assert evaluation.uses.model_dump() == {"checked": 4, "not_checked": 3, "guarded": 1, "untyped": 1}
+    counts = evaluation.uses.model_dump(exclude={"unchecked"})
+    assert counts == {"checked": 4, "not_checked": 3, "guarded": 1, "untyped": 1}
+    assert [(use.name, use.why, use.used_at) for use in evaluation.uses.unchecked] == [
+        ("absent.thing", "unresolved", ["app.py:3"]),
+        ("lib.untold().append", "unresolved", ["app.py:3"]),
+        ("lib.Inf", "guarded", ["app.py:4"]),
+        (".strip", "untyped", ["app.py:4"]),
+    ]
+
+
+def test_each_sides_log_says_what_was_asked_and_answered(team):
+    (finding,) = team.evaluate("import lib\nlib.encode([], sparse=False)").findings
+
+    old, new = team.sides
+    asked = "app.py:2  lib.encode([], sparse=False)\n  asked:    Does the call lib.encode(…, sparse=…) fit?\n"
+    assert f"{asked}  answered: Yes." in old.logs[finding.old_log]
+    assert f"{asked}  answered: No. TypeError: encode() got an unexpected" in new.logs[finding.log]
 
 
 def test_only_harmless_constructors_are_called_and_one_that_kills_the_process_hides_nothing(team, tmp_path):
@@ -118,6 +134,9 @@ def test_a_gate_blocks_at_the_line_and_accepts_by_name(project, index, backend, 
     assert [(finding["kind"], finding["name"], finding["used_at"]) for finding in run.gate["introduced"]] == [
         ("api", "lib.Inf", ["app.py:4"])
     ]
+    (finding,) = run.gate["introduced"]
+    assert "answered: No. AttributeError" in (run.out / finding["log"]).read_text()
+    assert "answered: Yes." in (run.out / finding["old_log"]).read_text()
     assert run.finding_names("deprecated") == ["lib.aging"]
     for text in (run.output, *((run.out / name).read_text() for name in ("summary.md", "index.html"))):
         assert re.search(r"(?s)app\.py:4.*warns of its removal.*2 uses checked", text)

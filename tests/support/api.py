@@ -37,6 +37,7 @@ class PlainSide:
     python: str = "3.11"
     # How many jobs it has run.
     processes: int = 0
+    logs: dict = field(default_factory=dict)
     variables: dict = field(default_factory=dict)
     results: Once = field(default_factory=Once)
     source: SourceTree = field(default_factory=lambda: SourceTree(FOLDER))
@@ -56,6 +57,10 @@ class PlainSide:
 
     def masked(self, text):
         return text
+
+    def write_log(self, subject, text):
+        self.logs[subject] = text
+        return subject
 
     def job(self, name, script, *args):
         return Job(name, script.read_bytes(), 60, 2**30, args)

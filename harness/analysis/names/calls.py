@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.analysis.imports.statements import IMPORTERS
 from harness.analysis.names.conditions import CheckKind
-from harness.analysis.names.definitions import Class, Function, OwnInstance
+from harness.analysis.names.definitions import Class, Function, OwnInstance, UntypedCall
 from harness.analysis.names.lookups import BUILT_INS, NameReader
 from harness.analysis.names.spelling import kind_of
 from harness.analysis.names.values import (
@@ -58,7 +58,7 @@ class CallReader(NameReader):
             result = self._call_own_code(callee, arguments, node)
         else:
             if isinstance(function, ast.Attribute):
-                self.owner.untyped += 1
+                self._record_untyped_call(node)
             # It may be a helper from a module that could not be read, such as is_keras_version("3").
             if _VERSION_HELPER.search(name):
                 is_about_versions = True
@@ -120,7 +120,7 @@ class CallReader(NameReader):
         function = node.func
         self.record_use(call, steps, node, function.end_lineno)
         if not call.package:
-            self.owner.untyped += 1
+            self._record_untyped_call(node)
         positional = call.arguments.positional
         if call.base.names in _MAKES_A_PATH and positional:
             if len(positional) == 1:
@@ -129,6 +129,11 @@ class CallReader(NameReader):
         if isinstance(function, ast.Attribute) and function.attr.startswith("set_"):
             self.forget_arguments(function.value)
         return call
+
+    def _record_untyped_call(self, node: ast.Call) -> None:
+        self.owner.untyped.append(
+            UntypedCall(last_name(node), self.unit, node.func.end_lineno or node.lineno)
+        )
 
     def _call_own_code(self, callee: Value, arguments: Arguments, node: ast.Call) -> Value:
         if isinstance(node.func, (ast.Name, ast.Attribute)):

@@ -55,6 +55,14 @@ class Use(NamedTuple):
         return all_hold(branches.holds(self.guard.condition), self.owner.is_reached(branches))
 
 
+class UntypedCall(NamedTuple):
+    """A call of a method on a value of which nothing is known."""
+
+    method: str
+    unit: Unit
+    line: int
+
+
 class ImportSite(NamedTuple):
     """An import statement, or a call that imports."""
 
@@ -115,8 +123,7 @@ class Definition(Known):
         # By the identities of their nodes.
         self.references: dict[int, DefinitionReference] = {}
         self.uses: list[Use] = []
-        # The number of its calls of methods on values of which nothing is known.
-        self.untyped = 0
+        self.untyped: list[UntypedCall] = []
 
     def is_reached(self, branches: Branches, depth: int = 0) -> bool | None:
         """Return whether the side can get to the definition and to a place that names it."""

@@ -18,6 +18,7 @@ from harness.analysis.names.definitions import (
     ImportSite,
     Module,
     Scope,
+    UntypedCall,
     Use,
     parameters_of,
 )
@@ -54,8 +55,7 @@ class LibraryUses:
     # For each file, what it imports of libraries and under which condition.
     imports: Mapping[Path, Mapping[Imported, Condition]]
     assigned: Collection[Assignment]
-    # The number of calls of methods on values of which nothing is known.
-    untyped: int
+    untyped: Sequence[UntypedCall]
     # The files that nest their code further than it can be followed.
     too_deep: Sequence[Path]
     # Whether `uses` has all uses of Python's own modules, and not only those that were wanted.
@@ -104,7 +104,7 @@ def _read_all(
 
     def read_body(codebase: Codebase, definition: Module | Function) -> None:
         definition.uses = []
-        definition.untyped = 0
+        definition.untyped = []
         try:
             if isinstance(definition, Function):
                 _read_function(codebase, definition)
@@ -128,7 +128,7 @@ def _read_all(
         uses=uses,
         imports={module.units[0].path: imports for module, imports in codebase.imports.items()},
         assigned=codebase.assigned,
-        untyped=sum(definition.untyped for definition in definitions),
+        untyped=[call for definition in definitions for call in definition.untyped],
         too_deep=sorted(too_deep),
         includes_standard=standard,
         import_sites=codebase.import_sites,

@@ -271,6 +271,7 @@ class StatementReader(FlowReader):
         own_class.slots = next((base.slots for base in bases if isinstance(base, Class)), own_class.slots)
         own_class.is_decorated = bool(node.decorator_list or node.keywords)
         own_class.uses = []
+        own_class.untyped = []
         self.read_all(keyword.value for keyword in node.keywords)
         scope = Scope(self.scope, is_class=True)
         reader = StatementReader(self.codebase, self.module, own_class, scope, self.unit)

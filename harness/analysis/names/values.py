@@ -330,6 +330,20 @@ def alternatives(value: Value) -> Iterator[Value]:
             yield alternative
 
 
+def display_name(value: LibraryValue, most_steps: int = 6) -> str:
+    """Return a name such as `lib.read().head`. Of a long chain, return only the end."""
+    if value.names:
+        return value.names[0]
+    if not most_steps or not value.parts:
+        return f"{value.package}.…"
+    base = display_name(value.parts[0], most_steps - 1)
+    if isinstance(value, Attribute):
+        return f"{base}.{value.name}"
+    if isinstance(value, Call | Instance):
+        return f"{base}()"
+    return f"{base}[]" if isinstance(value, Derived) else base
+
+
 def with_alias_replaced(name: str, aliases: Mapping[str, str]) -> str:
     """Return a dotted name with the first alias that it starts with replaced by what that stands for."""
     for alias, meaning in aliases.items():

@@ -4,22 +4,23 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal
 
 from harness.analysis.names.conditions import Branches
-from harness.analysis.names.definitions import Use
+from harness.analysis.names.definitions import UntypedCall, Use
 from harness.analysis.names.reading import steps_of_use
-from harness.analysis.names.values import Assignment, Attribute, Call, LibraryValue, Starred
+from harness.analysis.names.values import Assignment, Attribute, Call, LibraryValue, Starred, display_name
 from harness.comparison.api_questions import Answer
 from harness.comparison.error import printed_error
 from harness.comparison.finding import Finding, LibraryName
 from harness.core.cache_paths import without_cache_paths
 from harness.core.location import Location
 from harness.core.text import counted, shortened
-from harness.formats.gate import Category, FindingRecord, UseCounts
+from harness.formats.gate import Category, FindingRecord, UncheckedUse, UseCounts
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text
 from harness.probes.api.replacements import hints_about, replacement_in
+from harness.probes.api.transcripts import AnsweredStep, Exchange
 
 MOST_REASONS = 4
 SWALLOWED = (
@@ -28,6 +29,9 @@ SWALLOWED = (
 ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore it. Check its documentation."
 # The old side's answer and the new side's.
 Answers = tuple[Answer, Answer]
+# It writes the logs of the finding with this name, and returns the old side's and the new side's.
+WriteLogs = Callable[[str, Sequence[Exchange]], tuple[str | None, str]]
+_WhyUnchecked = Literal["guarded", "unresolved", "untyped"]
 
 
 def _count_lines(findings: Sequence[FindingRecord]) -> str:
@@ -58,14 +62,6 @@ class _Checked(IntEnum):
     FULLY = 2
 
 
-class _Step(NamedTuple):
-    """One step of a use, such as an attribute or a call, with both sides' answers about it."""
-
-    value: LibraryValue
-    old: Answer
-    new: Answer
-
-
 @dataclass
 class _Draft:
     """The finding of one name in one list, while the uses are gone through. Its dicts are ordered sets."""
@@ -75,6 +71,7 @@ class _Draft:
     # Each message, with the first location that gave it.
     messages: dict[str, Location] = field(default_factory=dict)
     replacements: dict[str, None] = field(default_factory=dict)
+    exchanges: list[Exchange] = field(default_factory=list)
 
     def reason(self) -> str:
         if len(self.messages) == 1:
@@ -108,23 +105,36 @@ class UseJudge:
     came_with_the_edit: Callable[[Use, LibraryValue], bool] | None = None
     _drafts: dict[tuple[Category, str], _Draft] = field(default_factory=dict)
     _counts: Counter[_Checked] = field(default_factory=Counter)
+    _unchecked: dict[tuple[_WhyUnchecked, str], list[Location]] = field(default_factory=dict)
 
     def judge(self, use: Use, programs: Iterable[Callable[[LibraryValue], Answers]]) -> None:
         """Judge a use. Each of `programs` gives the answers under the variables of a program that runs it."""
         least_checked = min(self._judge_in_one_program(use, answers_to) for answers_to in programs)
         self._counts[least_checked] += 1
+        if least_checked != _Checked.FULLY:
+            why: _WhyUnchecked = "guarded" if least_checked == _Checked.GUARDED else "unresolved"
+            name = display_name(use.value).removesuffix("()")
+            self._unchecked.setdefault((why, name), []).append(use.location)
 
-    def counts(self, untyped: int) -> UseCounts:
+    def counts(self, untyped: Sequence[UntypedCall]) -> UseCounts:
         """Return how many of the judged uses were checked. `untyped` calls could not be judged at all."""
+        locations = dict(self._unchecked)
+        for call in sorted(untyped, key=lambda call: (call.unit.path, call.unit.cell or 0, call.line)):
+            locations.setdefault(("untyped", f".{call.method}"), []).append(call.unit.location(call.line))
+        unchecked = [
+            UncheckedUse(name=name, why=why, used_at=list(dict.fromkeys(map(place_text, places))))
+            for (why, name), places in locations.items()
+        ]
         guarded = self._counts[_Checked.GUARDED]
         return UseCounts(
             checked=self._counts[_Checked.FULLY],
             not_checked=guarded + self._counts[_Checked.UNRESOLVED],
             guarded=guarded,
-            untyped=untyped,
+            untyped=len(untyped),
+            unchecked=unchecked,
         )
 
-    def findings(self, masked: Callable[[str], str], log: str | None) -> list[Finding]:
+    def findings(self, masked: Callable[[str], str], write_logs: WriteLogs) -> list[Finding]:
         """Return the findings of all uses that were judged, with secrets `masked` in their texts."""
         findings = []
         for (category, name), draft in self._drafts.items():
@@ -132,6 +142,7 @@ class UseJudge:
             error = printed_error(masked("\n".join(draft.messages)))
             if len(draft.messages) > 1:
                 error = replace(error, text=without_cache_paths(reason))
+            old_log, log = write_logs(name, draft.exchanges)
             finding = Finding(
                 kind=API,
                 name=name,
@@ -145,12 +156,13 @@ class UseJudge:
                 replacement=masked(" ".join(draft.replacements)) or None,
                 possible=draft.possible,
                 log=log,
+                old_log=old_log,
             )
             findings.append(finding)
         return findings
 
     def _judge_in_one_program(self, use: Use, answers_to: Callable[[LibraryValue], Answers]) -> _Checked:
-        steps = [_Step(value, *answers_to(value)) for value in steps_of_use(use)]
+        steps = [AnsweredStep(value, *answers_to(value)) for value in steps_of_use(use)]
         if not self.after.surely(use.guard.condition):
             return _Checked.GUARDED
         has_a_failure = any("failed" in (step.old.state, step.new.state) for step in steps)
@@ -167,7 +179,7 @@ class UseJudge:
                 return _Checked.UNRESOLVED
         return self._judge_working_use(use, steps)
 
-    def _is_the_edits(self, use: Use, steps: Sequence[_Step]) -> bool:
+    def _is_the_edits(self, use: Use, steps: Sequence[AnsweredStep]) -> bool:
         """Return whether the old packages' failure to take a use says nothing about the old code."""
         if self.came_with_the_edit is None:
             return False
@@ -179,7 +191,7 @@ class UseJudge:
             return False
         return self.came_with_the_edit(use, failing.value)
 
-    def _judge_failure(self, use: Use, step: _Step, steps: Sequence[_Step]) -> _Checked:
+    def _judge_failure(self, use: Use, step: AnsweredStep, steps: Sequence[AnsweredStep]) -> _Checked:
         protection = use.protection_from(step.new.kinds, self.after)
         is_patched = isinstance(step.value, Attribute) and any(
             assignment.may_give(step.value) for assignment in self.assigned
@@ -188,10 +200,10 @@ class UseJudge:
             return _Checked.GUARDED
         hints = hints_about(step.value, step.old, step.new, [any_step.old for any_step in steps])
         possible = None if protection == "none" else SWALLOWED
-        self._note("introduced", use, step.old.name or step.new.name, step.new.message, hints, possible)
+        self._note("introduced", Exchange(use, step), step.new.message, hints, possible)
         return _Checked.FULLY
 
-    def _judge_working_use(self, use: Use, steps: Sequence[_Step]) -> _Checked:
+    def _judge_working_use(self, use: Use, steps: Sequence[AnsweredStep]) -> _Checked:
         """Note a new warning, and a keyword that now only goes into a ** parameter."""
         warning_steps = [step for step in steps if step.new.warned]
         _, old, new = steps[-1]
@@ -201,11 +213,11 @@ class UseJudge:
         if warning_steps and not any(step.old.warned for step in steps):
             first = warning_steps[0]
             warning = first.new.warned
-            self._note("deprecated", use, first.old.name or first.new.name, warning, [warning], None)
+            self._note("deprecated", Exchange(use, first), warning, [warning], None)
         if absorbed:
             message = f"It no longer has a parameter {absorbed[0]!r}."
             hint = old.keyword_hints.get(absorbed[0], "")
-            self._note("introduced", use, old.name, message, [hint], ABSORBED)
+            self._note("introduced", Exchange(use, steps[-1]), message, [hint], ABSORBED)
         if new.state == "passed" and not new.absorbed:
             return _Checked.FULLY
         return _Checked.UNRESOLVED
@@ -213,8 +225,7 @@ class UseJudge:
     def _note(
         self,
         category: Category,
-        use: Use,
-        name: str,
+        exchange: Exchange,
         message: str,
         hints: Sequence[str],
         possible: str | None,
@@ -222,7 +233,9 @@ class UseJudge:
         """Add a use to the draft of this name's finding. With `possible`, it blocks only if strict."""
         if possible and not self.strict:
             category = "unrelated"
-        draft = self._drafts.setdefault((category, name), _Draft(possible))
+        use, step = exchange
+        draft = self._drafts.setdefault((category, step.old.name or step.new.name), _Draft(possible))
+        draft.exchanges.append(exchange)
         draft.locations[use.location] = None
         if not possible:
             draft.possible = None
@@ -233,7 +246,7 @@ class UseJudge:
                 draft.replacements[replacement] = None
 
 
-def _is_certain(step: _Step) -> bool:
+def _is_certain(step: AnsweredStep) -> bool:
     """Return whether a failure stands without the old side's proof that the question was the right one.
 
     A constructor may fail for what the probe lacks, a bare name may be IPython's, and an instance may be of

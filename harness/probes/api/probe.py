@@ -1,7 +1,7 @@
 """Asks each side, in one process, about every use of a library in the team's code."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
 from harness.formats.gate import FindingRecord
 from harness.probes.api.findings import API, Answers, UseJudge
+from harness.probes.api.transcripts import Exchange, transcript
 from harness.probes.interface import Probe
 from harness.sides.side import Side
 
@@ -49,14 +50,15 @@ class Api(Probe):
 
         survey = _survey(comparison, comparison.code)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
-        log = None
+        logs = _Logs(comparison)
         for switches, questions in survey.questions.items():
             old, new = _ask_both_sides(comparison, switches)
             if old.answers is None or new.answers is None:
                 findings.append(_unanswered(SUBJECT, new.job, on_the_old_side=old.answers is None))
                 return Evaluation(findings)
             answers[switches] = _paired(questions, old.answers, new.answers)
-            log = new.job.log
+            logs.of_old_jobs.append(old.job.log)
+            logs.of_new_jobs.append(new.job.log)
 
         library_uses = comparison.code.library_uses
         judge = UseJudge(
@@ -68,7 +70,7 @@ class Api(Probe):
         )
         for use in survey.uses:
             judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
-        for finding in judge.findings(comparison.session.secrets.masked, log):
+        for finding in judge.findings(comparison.session.secrets.masked, logs.write):
             if comparison.wants(finding.name):
                 findings.append(finding)
         return Evaluation(findings, uses=judge.counts(library_uses.untyped))
@@ -81,18 +83,41 @@ class Api(Probe):
         branches = comparison.new_branches()
         judge = UseJudge(branches, branches, comparison.code.library_uses.assigned, strict=False)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
-        log = None
+        logs = _Logs(comparison)
         for switches in {switches for use in uses for switches in survey.switches[use.unit.path]}:
             new = _answers_of(comparison, comparison.new, survey, switches)
             if new.answers is None:
                 return Evaluation()
             passed_before = [Answer(state="passed")] * len(new.answers)
             answers[switches] = _paired(survey.questions[switches], passed_before, new.answers)
-            log = new.job.log
+            logs.of_new_jobs.append(new.job.log)
         for use in uses:
             judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
-        findings = judge.findings(comparison.session.secrets.masked, log)
+        findings = judge.findings(comparison.session.secrets.masked, logs.write)
         return Evaluation([finding for finding in findings if comparison.wants(finding.name)])
+
+
+@dataclass(frozen=True)
+class _Logs:
+    """Writes each finding's logs, which lead on to those of the jobs that gave the answers."""
+
+    comparison: Comparison
+    # A recheck does not ask the old side.
+    of_old_jobs: list[str] = field(default_factory=list)
+    of_new_jobs: list[str] = field(default_factory=list)
+
+    def write(self, name: str, exchanges: Sequence[Exchange]) -> tuple[str | None, str]:
+        """Write what each side answered about a finding's uses, and return the names of the two logs."""
+        old_log = None
+        if self.of_old_jobs:
+            text = transcript(exchanges, of_the_old_side=True)
+            old_log = self._write_one(self.comparison.old, name, text, self.of_old_jobs)
+        text = transcript(exchanges, of_the_old_side=False)
+        return old_log, self._write_one(self.comparison.new, name, text, self.of_new_jobs)
+
+    def _write_one(self, side: Side, name: str, text: str, job_logs: Sequence[str]) -> str:
+        pointer = f"What the libraries printed meanwhile is in {', '.join(job_logs)}."
+        return self.comparison.prepared(side).write_log(f"uses of {name}", f"{pointer}\n{text}")
 
 
 @dataclass(frozen=True)

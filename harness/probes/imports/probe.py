@@ -105,7 +105,11 @@ class Imports(ObservingProbe):
             notes.append(f"Imports behind a version check were not tried: {'; '.join(places)}")
         if absent := _absent_on_both_sides(comparison, evaluation, old):
             notes.append(f"Your code imports what neither side has: {', '.join(absent)}")
-        return replace(evaluation, findings=list(map(_with_its_module, evaluation.findings)), notes=notes)
+        findings = [
+            replace(_with_its_module(finding), old_log=old.get(finding.name, NOT_REACHED).log)
+            for finding in evaluation.findings
+        ]
+        return replace(evaluation, findings=findings, notes=notes)
 
     def _wanted_programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
         programs = self._programs(side, comparison)

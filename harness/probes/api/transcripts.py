@@ -1,0 +1,62 @@
+"""The log of a finding: what each side was asked about the uses, and what it answered."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.analysis.names.definitions import Use
+from harness.analysis.names.values import Attribute, Call, LibraryValue
+from harness.comparison.api_questions import Answer
+from harness.formats.places import place_text
+
+MOST_USES = 100
+
+
+class AnsweredStep(NamedTuple):
+    """One step of a use, such as an attribute or a call, with both sides' answers about it."""
+
+    value: LibraryValue
+    old: Answer
+    new: Answer
+
+
+class Exchange(NamedTuple):
+    """A use, and the step of it that a finding is about."""
+
+    use: Use
+    step: AnsweredStep
+
+
+def transcript(exchanges: Sequence[Exchange], *, of_the_old_side: bool) -> str:
+    """Return each use's line, with the question about it and one side's answer."""
+    lines = []
+    for use, step in exchanges[:MOST_USES]:
+        answer = step.old if of_the_old_side else step.new
+        lines.append(f"{place_text(use.location)}  {use.unit.quoted(use.location).code}")
+        lines.append(f"  asked:    {_question_in_words(step)}")
+        lines += [f"  answered: {sentence}" for sentence in _answer_in_words(answer)]
+    if len(exchanges) > MOST_USES:
+        lines.append(f"… and {len(exchanges) - MOST_USES} more uses")
+    return "\n".join(lines)
+
+
+def _question_in_words(step: AnsweredStep) -> str:
+    value = step.value
+    name = step.old.name or step.new.name
+    if isinstance(value, Call):
+        arguments = ["…"] * len(value.arguments.positional)
+        arguments += [f"{keyword}=…" for keyword in value.arguments.keywords]
+        return f"Does the call {name}({', '.join(arguments)}) fit?"
+    if isinstance(value, Attribute):
+        return f"Is {name} there?"
+    return f"Is the name {name} defined?"
+
+
+def _answer_in_words(answer: Answer) -> list[str]:
+    if answer.state == "failed":
+        return [f"No. {answer.message}"]
+    sentences = ["Yes." if answer.state == "passed" else "It cannot tell."]
+    if answer.absorbed:
+        sentences.append(f"These keywords go into a ** parameter: {', '.join(answer.absorbed)}.")
+    if answer.warned:
+        sentences.append(f"It warns: {answer.warned}")
+    return sentences

@@ -8,8 +8,8 @@ import click
 
 from harness.cli.gate_options import WithPytestArguments, chosen_out_folder, given_settings, settings_options
 from harness.cli.program import command_words
-from harness.cli.shared_options import jobs_option, matrix_option, out_option
-from harness.core.errors import ExitCode
+from harness.cli.shared_options import jobs_option, last_report_option, matrix_option, out_option
+from harness.core.errors import ExitCode, UsageError
 from harness.formats.gate import EXIT_CODES
 from harness.probes.registry import KINDS
 from harness.reporters.gate_annotations import annotations
@@ -29,6 +29,7 @@ from harness.workflows.gate.workflow import GateOptions, gate
 @click.option(
     "--failed", is_flag=True, help="Run only what blocked in --out, and the whole gate once that passes."
 )
+@last_report_option
 @click.option("--reuse", is_flag=True, help="Keep the cases' results in --out whose inputs are unchanged.")
 @click.option("--verbose", is_flag=True, help="Print each finding, the assumptions and the pins too.")
 @jobs_option
@@ -37,6 +38,7 @@ from harness.workflows.gate.workflow import GateOptions, gate
 def command(
     *,
     failed: bool,
+    last_report: Path | None,
     reuse: bool,
     verbose: bool,
     jobs: int | None,
@@ -45,6 +47,8 @@ def command(
     **options: Any,
 ) -> ExitCode:
     """Say whether an upgrade brings in known bugs, or breaks your code, scripts, models, tests or checks."""
+    if last_report and not failed:
+        raise UsageError("--last-report goes with --failed.")
     folder = chosen_out_folder(out, matrix)
     path_options = {"--matrix": matrix, "--out": out}
     gate_options = GateOptions(
@@ -57,6 +61,7 @@ def command(
         gate=command_words("gate", path_options),
         new=command_words("new", {"--matrix": matrix}),
         failed=failed,
+        last_report=last_report,
     )
     report, interrupted = gate(gate_options, folder, Progress(make_console(stderr=True)))
     print_gate(make_console(), report, KINDS, folder, verbose=verbose)

@@ -34,6 +34,12 @@ out_option = click.option(
     metavar="DIR",
     help="Default: the project's reports/, or .reports/ where setuptools would take that for a package.",
 )
+last_report_option = click.option(
+    "--last-report",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Go on from the report in this folder, and not from that in --out.",
+)
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 1024), metavar="N", help="Cells at once. Default: the CPUs."
 )

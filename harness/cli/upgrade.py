@@ -7,7 +7,7 @@ import click
 
 from harness.cli.gate_options import WithPytestArguments, chosen_out_folder, given_settings, settings_options
 from harness.cli.program import command_words
-from harness.cli.shared_options import jobs_option, matrix_option, out_option
+from harness.cli.shared_options import jobs_option, last_report_option, matrix_option, out_option
 from harness.core.errors import ExitCode
 from harness.formats.upgrade import EXIT_CODES
 from harness.probes.registry import AllSettings
@@ -40,6 +40,7 @@ MAX_BUDGET_MINUTES = 1e6
     type=click.FloatRange(0, MAX_BUDGET_MINUTES, min_open=True),
     help="Stop after this long, with the best set proved so far.",
 )
+@last_report_option
 @settings_options(_GATE_SETTINGS, _HELP_TEXTS)
 @jobs_option
 @matrix_option
@@ -49,6 +50,7 @@ def command(
     packages: tuple[str, ...],
     write: bool,
     budget: float | None,
+    last_report: Path | None,
     jobs: int | None,
     matrix: Path | None,
     out: Path | None,
@@ -65,6 +67,7 @@ def command(
         jobs=jobs,
         budget=budget,
         write=write,
+        last_report=last_report,
         upgrade=command_words("upgrade", path_options),
         gate=command_words("gate", path_options),
     )

@@ -242,6 +242,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     is then the command that would run one. `unexercised` are all changed packages that no call reached.
     A gate with --no-run has `only_read` the code. `again` is the command that repeats the gate.
     `not_met` are the cases that apply, and were not run since the team's code cannot meet them.
+    `bug_reports` has the address of the upstream report for those, and for the `not_applicable` ones.
     `edited` are the files in which the two sides' sources differ, other than the dependency files.
     A `partial` report is of --failed, which ran only what blocked before, and which `recheck` repeats. It has
     not got to the findings that are `waiting`. `options` is a digest of those that bear on the old side.
@@ -267,6 +268,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     changed: list[FindingRecord] = []
     not_applicable: list[str] = []
     not_met: list[str] = []
+    bug_reports: dict[str, str] = {}
     uses: UseCounts | None = None
     not_run: list[UnrunCall] = []
     untried: list[str] = []

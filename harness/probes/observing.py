@@ -234,4 +234,6 @@ def _explained(finding: Finding, before: Observation, after: Observation, doubt:
         if not error.says_why:
             error = replace(error, text=reason, says_why=True)
     locations = explaining.locations or before.locations
-    return replace(finding, reason=reason, error=error, log=explaining.log, locations=locations)
+    return replace(
+        finding, reason=reason, error=error, log=explaining.log, old_log=before.log, locations=locations
+    )

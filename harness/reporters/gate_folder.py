@@ -28,6 +28,7 @@ from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NA
 from harness.project.default_out import harmful_reports
 from harness.reporters.files import RENDERED_NAMES
 from harness.reporters.ownership import may_replace, refuse_to_overwrite
+from harness.reporters.report_folder import is_a_rerun, reruns_in
 from harness.system.files import write_atomically
 
 SETUP_LOG = f"{LOGS}/setup.log"
@@ -70,6 +71,12 @@ def paths_of_any_command(folder: Path) -> list[Path]:
 def hidden_from_the_team(folder: Path, roots: Sequence[Path], here: Path) -> list[Path]:
     """Return the reports that no side may see: those of --out, and earlier ones that would stop a build."""
     hidden = _reports_among(folder, roots, here)
+    # A command from a page writes below the report that it was copied from.
+    first_folder = folder.parent if is_a_rerun(folder) else folder
+    for related in (first_folder, *reruns_in(first_folder)):
+        if related != folder:
+            hidden += _reports_among(related, roots, here)
+    hidden = [path for path in hidden if set(path.parents).isdisjoint(hidden)]
     for root in {*roots, here, folder.parent}:
         earlier = harmful_reports(root)
         is_in_view = any(root.is_relative_to(top) for top in roots)
@@ -107,6 +114,8 @@ def _holds_only_reports(folder: Path) -> bool:
             return True
         if is_written_folder(path):
             return True
+        if is_a_rerun(path) and path.is_dir():
+            return _holds_only_reports(path)
         return os.path.isfile(path) and path.stat().st_size > 0 and may_replace(path)
 
     return all(map(is_a_report, folder.iterdir()))

@@ -33,6 +33,7 @@ from harness.sides.movement import are_equal
 from harness.sides.pair import Pair
 from harness.system.cache import using_cache
 from harness.system.secrecy import redacted
+from harness.workflows.gate.bug_reports import with_bug_reports
 from harness.workflows.gate.commands import (
     bisect_command,
     command_of,
@@ -69,6 +70,8 @@ class GateOptions:
     new: Sequence[str]
     # Whether what blocked in the last report runs first, and alone.
     failed: bool = False
+    # The folder with that report, if it is not the one that is written to.
+    last_report: Path | None = None
 
 
 class GateEnding(NamedTuple):
@@ -83,7 +86,8 @@ def gate(options: GateOptions, folder: Path, progress: Progress) -> GateEnding:
         side_files = [str(options.here / side) for side in (settings.from_, settings.to) if side]
         try:
             settings, notes = with_both_sides(settings, options.here)
-            last = last_blockers(folder, settings) if options.failed else None
+            last_folder = options.here / (options.last_report or folder)
+            last = last_blockers(last_folder, settings) if options.failed else None
         finally:
             # A gate that cannot start must not leave the last one's verdict either.
             with write_errors_as_bad_usage(folder):
@@ -131,7 +135,8 @@ class _GateRun:
     def note_what_waits(self) -> None:
         """Keep the last report's blockers in this one, for the next --failed, should this run stop."""
         if self.last and self.last.findings and self.last.old:
-            waiting = [finding.model_copy(update={"log": None}) for finding in self.last.findings]
+            no_logs = {"log": None, "old_log": None}
+            waiting = [finding.model_copy(update=no_logs) for finding in self.last.findings]
             self._update(partial=True, waiting=waiting, old=self.last.old)
 
     def perform(self) -> None:
@@ -167,6 +172,7 @@ class _GateRun:
         report = self.report.model_copy(
             update={"problems": [*problems, *self.report.problems], "causes": causes}
         )
+        report = with_bug_reports(report, self.project.cases)
         report = GateReport.model_validate(storable(concluded(report, accepted, KINDS).model_dump()))
         write_gate_reports(self.folder, report, KINDS, self.options.here)
         return report

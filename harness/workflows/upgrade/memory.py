@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from pathlib import Path
 from typing import Any
 
 from harness.comparison.layout import Layout
@@ -13,7 +14,9 @@ from harness.execution.jobs import HARNESS_VERSION
 from harness.formats.gate import GateReport
 from harness.formats.stored import read_stored
 from harness.formats.upgrade import STEPS_NAME, SetAnswer, UpgradeSteps
+from harness.project.default_out import is_out_folder
 from harness.reporters.gate_folder import reserved
+from harness.reporters.report_folder import is_a_rerun
 from harness.sides.pair import Pair
 from harness.sides.source_tree import SourceTree
 from harness.system.files import write_atomically
@@ -52,6 +55,12 @@ class Memory:
         )
 
 
+def carry_steps(last_folder: Path, folder: Path) -> None:
+    """Copy the answers of the search in another folder, if it has any, so that this one goes on from them."""
+    if (last_folder / STEPS_NAME).is_file():
+        write_atomically(folder / STEPS_NAME, (last_folder / STEPS_NAME).read_bytes())
+
+
 def _question(session: Session, pair: Pair, layout: Layout) -> str:
     """Return a digest of all that the answers depend on. It holds no time and no place of the checkout."""
     settings = [
@@ -81,9 +90,12 @@ def _fingerprints(session: Session, layout: Layout) -> dict[str, dict[str, str]]
     """Return the fingerprints of the team's files, under the relative path of each root."""
     out = session.folder.resolve()
     reports = reserved(out)
+    left_out = {out, out / "logs"}
+    if is_a_rerun(out) and is_out_folder(out.parent):
+        left_out.add(out.parent)
     by_root = {}
     for root in layout.roots:
-        files = files_below(root, {out, out / "logs"}, lambda *_: None)
+        files = files_below(root, left_out, lambda *_: None)
         # The .git of a worktree or a submodule is a file, which says where the checkout is.
         paths = [path for path, _ in files if path not in reports and path.name != ".git"]
         by_root[layout.relative(root)] = fingerprints(root, paths)
@@ -99,4 +111,5 @@ def _without_logs(value: Any) -> Any:
     cleaned = {key: _without_logs(part) for key, part in value.items()}
     if "kind" in cleaned and "log" in cleaned:
         cleaned["log"] = None
+        cleaned["old_log"] = None
     return cleaned

@@ -33,6 +33,7 @@ from harness.sides.pair import Pair, Question
 from harness.sides.unapplied_settings import unapplied_settings
 from harness.system.cache import using_cache
 from harness.workflows.budget import BudgetSpent, time_limit
+from harness.workflows.gate.bug_reports import with_bug_reports
 from harness.workflows.gate.commands import command_of, settling_command
 from harness.workflows.gate.dependency_file import dependency_file
 from harness.workflows.gate.opening import open_gate
@@ -42,7 +43,7 @@ from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 from harness.workflows.upgrade.holds import held_packages, newest_beyond_the_bounds
 from harness.workflows.upgrade.judging import BrokenByTheEdit, SetJudge
-from harness.workflows.upgrade.memory import Memory
+from harness.workflows.upgrade.memory import Memory, carry_steps
 from harness.workflows.upgrade.second_choice import second_choice
 from harness.workflows.upgrade.verdict import concluded
 
@@ -65,6 +66,8 @@ class UpgradeOptions:
     # How the user types each of these commands.
     upgrade: Sequence[str]
     gate: Sequence[str]
+    # The folder from whose search it goes on, if that is not the one that is written to.
+    last_report: Path | None = None
 
 
 def upgrade(options: UpgradeOptions, folder: Path, progress: Progress) -> UpgradeReport:
@@ -78,6 +81,8 @@ def upgrade(options: UpgradeOptions, folder: Path, progress: Progress) -> Upgrad
         with write_errors_as_bad_usage(folder):
             refuse_to_overwrite(folder, [UPGRADE_NAME, UPGRADE_SUMMARY_NAME, STEPS_NAME])
             take_over(folder, [str(options.here / (settings.from_ or ""))])
+            if options.last_report:
+                carry_steps(options.here / options.last_report, folder)
             run.write("The upgrade did not finish.")
         if not options.settings.get("from"):
             progress.tell(f"The dependency file is {settings.from_}. --from names another.")
@@ -161,6 +166,7 @@ class _UpgradeRun:
             gate_report = gate_report.model_copy(
                 update={"sentence": report.sentence, "problems": report.problems}
             )
+        gate_report = with_bug_reports(gate_report, self.project.cases)
         gate_report = GateReport.model_validate(storable(gate_report.model_dump()))
         write_gate_reports(self.folder, gate_report, KINDS, self.options.here)
         write_upgrade_reports(self.folder, report, self.options.here)

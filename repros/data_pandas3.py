@@ -19,12 +19,14 @@
 # dependencies = ["pandas<3"]
 #
 # [tool.repro.uses]
-# all = "ray.data.*"
-# any = [
-#     "ray.data.from_pandas*",
-#     ".to_pandas",
-#     { name = [".map_batches", ".iter_batches", ".take_batch", ".map_groups"], with.batch_format.text = "^pandas$" },
-#     { possibly = true },
+# all = [
+#     { any = [
+#         "ray.data.from_pandas*",
+#         ".to_pandas",
+#         { name = [".map_batches", ".iter_batches", ".take_batch", ".map_groups"], with.batch_format.text = "^pandas$" },
+#         { possibly = true },
+#     ] },
+#     "ray.data.*",
 # ]
 # check = "Whether a dataset is made from a data frame, or is turned into one."
 #

@@ -21,8 +21,8 @@
 #
 # [tool.repro.uses]
 # all = [
-#     { name = ["keras.Model", "keras.models.Model"], with."inputs|0" = { is = "list", in_order = false, item.with.name = {} } },
 #     { name = [".fit", ".predict", ".evaluate", ".predict_on_batch", ".train_on_batch", ".test_on_batch"], with."x|0".is = "dict" },
+#     { name = ["keras.Model", "keras.models.Model"], with."inputs|0" = { is = "list", in_order = false, item.with.name = {} } },
 # ]
 # check = "Whether a model that is built on a list of named inputs is fed a dict."
 #

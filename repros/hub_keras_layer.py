@@ -20,11 +20,13 @@
 # env = { TF_USE_LEGACY_KERAS = "1" }
 #
 # [tool.repro.uses]
-# all = "tensorflow_hub.KerasLayer"
-# any = [
-#     { name = ["keras.Sequential", "keras.models.Sequential"], with."layers|0".item.name = "tensorflow_hub.KerasLayer" },
-#     { name = ".add", on.name = ["keras.Sequential", "keras.models.Sequential"], with."layer|0".name = "tensorflow_hub.KerasLayer" },
-#     { name = "keras.*", possibly = true },
+# all = [
+#     { any = [
+#         { name = ["keras.Sequential", "keras.models.Sequential"], with."layers|0".item.name = "tensorflow_hub.KerasLayer" },
+#         { name = ".add", on.name = ["keras.Sequential", "keras.models.Sequential"], with."layer|0".name = "tensorflow_hub.KerasLayer" },
+#         { name = "keras.*", possibly = true },
+#     ] },
+#     "tensorflow_hub.KerasLayer",
 # ]
 # check = "Whether a hub.KerasLayer is a layer of a Keras 3 model."
 #

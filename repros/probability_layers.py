@@ -21,11 +21,13 @@
 # env = { TF_USE_LEGACY_KERAS = "1" }
 #
 # [tool.repro.uses]
-# all = "tensorflow_probability.layers.*"
-# any = [
-#     { name = ["keras.Sequential", "keras.models.Sequential"], with."layers|0".item.name = "tensorflow_probability.layers.*" },
-#     { name = ".add", on.name = ["keras.Sequential", "keras.models.Sequential"], with."layer|0".name = "tensorflow_probability.layers.*" },
-#     { name = "keras.*", possibly = true },
+# all = [
+#     { any = [
+#         { name = ["keras.Sequential", "keras.models.Sequential"], with."layers|0".item.name = "tensorflow_probability.layers.*" },
+#         { name = ".add", on.name = ["keras.Sequential", "keras.models.Sequential"], with."layer|0".name = "tensorflow_probability.layers.*" },
+#         { name = "keras.*", possibly = true },
+#     ] },
+#     "tensorflow_probability.layers.*",
 # ]
 # check = "Whether one of tfp.layers is a layer of a Keras 3 model."
 #

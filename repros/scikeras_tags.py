@@ -20,10 +20,12 @@
 # dependencies = ["scikit-learn<1.6"]
 #
 # [tool.repro.uses]
-# all = "scikeras.wrappers.Keras*"
-# any = [
-#     { name = ["sklearn.model_selection.*SearchCV", "sklearn.model_selection.cross_val*"], with."estimator|0".name = "scikeras.wrappers.Keras*" },
-#     { name = ["sklearn.pipeline.*", "sklearn.model_selection.*SearchCV", "sklearn.model_selection.cross_val*", "sklearn.ensemble.*"], possibly = true },
+# all = [
+#     { any = [
+#         { name = ["sklearn.model_selection.*SearchCV", "sklearn.model_selection.cross_val*"], with."estimator|0".name = "scikeras.wrappers.Keras*" },
+#         { name = ["sklearn.pipeline.*", "sklearn.model_selection.*SearchCV", "sklearn.model_selection.cross_val*", "sklearn.ensemble.*"], possibly = true },
+#     ] },
+#     "scikeras.wrappers.Keras*",
 # ]
 # check = "Whether a SciKeras model is handed to scikit-learn, as in a search or a pipeline."
 #

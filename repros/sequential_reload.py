@@ -22,11 +22,11 @@
 #
 # [tool.repro.uses]
 # all = [
+#     { any = ["keras.*load_model", { name = [".save", ".ModelCheckpoint"], possibly = true }] },
 #     { any = [
 #         { name = ["keras.Sequential", "keras.models.Sequential"], with."layers|0".item.name = ["keras.Model", "keras.models.Model", "keras.applications.*", "keras.*load_model"] },
 #         { name = ".add", on = "keras.*Sequential", with.0.name = ["keras.Model", "keras.models.Model", "keras.applications.*", "keras.*load_model"] },
 #     ] },
-#     { any = ["keras.*load_model", { name = [".save", ".ModelCheckpoint"], possibly = true }] },
 # ]
 # check = "Whether a Sequential that holds another model is saved, and loaded again."
 #

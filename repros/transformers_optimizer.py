@@ -25,7 +25,7 @@
 # args = ["--tf-keras-optimizer"]
 #
 # [tool.repro.uses]
-# all = ["transformers.TF*", { name = ".compile", on.name = "transformers.TF*", with."optimizer|0".name = "keras.optimizers.*" }]
+# all = [{ name = ".compile", on.name = "transformers.TF*", with."optimizer|0".name = "keras.optimizers.*" }, "transformers.TF*"]
 # # The library sets TF_USE_LEGACY_KERAS=1 as it loads, which can still switch a tf.keras that nothing has imported.
 # any = [{ source = '(?m)^\s*(from (tensorflow\.)?keras|import keras)\b' }, { possibly = true }]
 # check = "Whether a model from transformers is compiled with an optimizer that is not from tf-keras."

@@ -47,6 +47,7 @@ RELOADING = """
     model.save("m.keras")
     keras.models.load_model("m.keras").predict(x)
 """
+TWO_INPUTS = 'a, b = keras.Input((1,), name="a"), keras.Input((1,), name="b")'
 TASKS = """
     import ray
     from ray import train
@@ -116,6 +117,26 @@ def test_a_cases_own_script_can_meet_it(exposures, name):
     script = ast.unparse(WithoutWorkarounds().visit(ast.parse(CASES[name].script)))
 
     assert exposures({"main.py": script})[name].certainty
+
+
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [
+        ("variable_copy_mode", "model = keras.Sequential()\nmodel.save_weights(path)"),
+        ("variable_copy_mode", "keras.Input((1,))\nbest.save(path)"),
+        ("data_pandas3", "import ray\nrows = ray.data.range(9)\nrows.to_pandas()"),
+        ("hub_keras_layer", "import tensorflow_hub as hub\nx = hub.KerasLayer(url)\nkeras.Sequential([x])"),
+        ("hub_keras_layer", "import tensorflow_hub as hub\nkeras.Input((1,))\nhub.KerasLayer(url)"),
+        ("dict_inputs_swapped", f"{TWO_INPUTS}\nmodel = keras.Model([b, a], c)\nmodel.fit({{'a': a}})"),
+        ("sequential_reload", "keras.Sequential([keras.Model(a, b)])\nkeras.models.load_model(path)"),
+    ],
+)
+def test_a_bug_is_shown_at_the_line_that_meets_it_and_not_at_those_that_lead_there(exposures, name, program):
+    program = f"import keras\n{program}"
+
+    exposure = exposures({"main.py": program})[name]
+
+    assert [line.code for line in exposure.lines] == program.split("\n")[-1:]
 
 
 def test_a_value_is_followed_from_another_file_and_the_line_is_named(exposures):

@@ -31,6 +31,8 @@ class Exposure:
 
     certainty: Certainty
     lines: Sequence[LineOfCode] = ()
+    # Whether the lines only show that a package is in use, and not what the bug needs of it.
+    is_vague: bool = False
 
 
 class _NamedUse(NamedTuple):
@@ -88,8 +90,9 @@ class TeamCode:
         certainty = qualified(rule, least(certainties))
         if certainty == NO:
             return Exposure(NO)
-        lines = next((part.lines for part in parts if part.lines), ())
-        return Exposure(certainty, _once_each(lines)[:MOST_PLACES])
+        with_lines = [part for part in parts if part.lines]
+        shown = min(with_lines, key=lambda part: part.is_vague, default=Exposure(certainty))
+        return Exposure(certainty, _once_each(shown.lines)[:MOST_PLACES], shown.is_vague)
 
     def _judge_uses(self, rule: UseRule) -> Exposure:
         """Judge each use of the rule's names, and return those that come nearest to meeting the bug."""
@@ -110,7 +113,8 @@ class TeamCode:
         )
         # Several of them may be on one line.
         first_uses = uses[: MOST_PLACES * 4]
-        return Exposure(highest, _once_each(use.unit.quoted(use.location) for use in first_uses))
+        lines = _once_each(use.unit.quoted(use.location) for use in first_uses)
+        return Exposure(highest, lines, is_vague=_asks_only_for_a_package(rule))
 
     def _judge_project(self, rule: UseRule, variables: Mapping[str, str]) -> Certainty:
         """Judge the fields of a rule that are about the project as a whole."""
@@ -217,8 +221,16 @@ def judge_example(case: Case, example: Example, facts: ApiFacts) -> Certainty:
 def _likeliest(options: Sequence[Exposure]) -> Exposure:
     """Return the highest certainty, with the lines of all the options that have it."""
     highest = max(option.certainty for option in options)
-    best_options = [option for option in options if option.certainty == highest]
-    return Exposure(highest, [line for option in best_options for line in option.lines])
+    with_lines = [option for option in options if option.certainty == highest and option.lines]
+    exact = [option for option in with_lines if not option.is_vague]
+    lines = [line for option in exact or with_lines for line in option.lines]
+    return Exposure(highest, lines, is_vague=not exact)
+
+
+def _asks_only_for_a_package(rule: UseRule) -> bool:
+    """Return whether any use of a package meets the rule, as with `keras.*`."""
+    is_about_a_value = any(part.arguments or part.on for part in rule.walk())
+    return not is_about_a_value and all(name.partition(".")[2] == "*" for name in rule.names)
 
 
 def _once_each(lines: Iterable[LineOfCode]) -> list[LineOfCode]:

@@ -175,6 +175,7 @@ class ApiFacts:
     aliases: Mapping[str, str] = field(default_factory=dict)
     switches: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     harmless: tuple[str, ...] = ()
+    computing: tuple[str, ...] = ()
     returns: Mapping[str, list[str]] = field(default_factory=dict)
     validators: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 

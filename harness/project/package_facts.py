@@ -106,6 +106,7 @@ class _ApiTable(Table):
     aliases: dict[str, str] = {}
     switches: dict[fields.VariableName, dict[str, str]] = {}
     harmless: list[str] = []
+    computing: list[str] = []
     returns: dict[str, Annotated[list[str], BeforeValidator(fields.as_list)]] = {}
     validators: dict[str, dict[str, str]] = {}
 
@@ -114,6 +115,7 @@ class _ApiTable(Table):
             aliases={**base.aliases, **self.aliases},
             switches={**base.switches, **self.switches},
             harmless=(*base.harmless, *self.harmless),
+            computing=(*base.computing, *self.computing),
             returns={**base.returns, **self.returns},
             validators={**base.validators, **self.validators},
         )

@@ -75,6 +75,7 @@ class ApiTable:
     aliases: dict[str, str] = field(default_factory=dict)
     switches: dict[str, Any] = field(default_factory=dict)
     harmless: list[str] = field(default_factory=list)
+    computing: list[str] = field(default_factory=list)
     returns: dict[str, list[str]] = field(default_factory=dict)
     validators: dict[str, dict[str, str]] = field(default_factory=dict)
 

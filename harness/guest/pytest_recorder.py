@@ -26,6 +26,8 @@ WATCH_VARIABLE = "REPRO_WATCHES_FROM"
 # The variable with the job's folder.
 JOB_VARIABLE = "REPRO_TEST_JOB"
 _WATCHING_PLUGIN = "_repro_guest.watch.suite"
+_LONGEST_TEXT = 6000
+_LONGEST_START = 20_000
 # A frame as pytest prints it, or as Python does in the text of an error.
 _TRACEBACK_LINE = re.compile(r'(?m)^(?:(\S.*?\.py):(\d+): in |E +File "(.+)", line (\d+))')
 
@@ -128,7 +130,8 @@ class PytestRecorder:
         if not report.passed:
             text = text_of(report)
             place = self._last_own_place_in(text)
-            self._write(event="module", name=report.nodeid, outcome=report.outcome, text=text, **place)
+            texts = {"text": text, "text_start": start_of_the_text(report)}
+            self._write(event="module", name=report.nodeid, outcome=report.outcome, **texts, **place)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._write(event="running", name=nodeid)
@@ -154,6 +157,7 @@ class PytestRecorder:
             details["message"] = getattr(crash, "message", "")[:2000]
         if not report.passed:
             details["text"] = text_of(report)
+            details["text_start"] = start_of_the_text(report)
             details["stderr"] = report.capstderr[-1000:]
         details.update(getattr(report, "repro", {}))
         self._write(event="test", name=report.nodeid, outcome=report.outcome, when=report.when, **details)
@@ -228,4 +232,17 @@ def text_of(report: Any) -> str:
     if isinstance(report.longrepr, (tuple, list)):
         # A skip has its file, its line and its reason.
         return str(report.longrepr[2])
-    return str(report.longrepr)[-6000:]
+    return str(report.longrepr)[-_LONGEST_TEXT:]
+
+
+def start_of_the_text(report: Any) -> str:
+    """Return what `text_of` cuts off a long failure, which is where the team's own frames are."""
+    if not report.failed:
+        return ""
+    start = str(report.longrepr)[:-_LONGEST_TEXT]
+    if len(start) <= 2 * _LONGEST_START:
+        return start
+    # Only whole lines are kept, since half of a secret would not be masked.
+    first_lines = start[:_LONGEST_START].rpartition("\n")[0]
+    last_lines = start[-_LONGEST_START:].partition("\n")[2]
+    return f"{first_lines}\n{last_lines}"

@@ -3,13 +3,13 @@
 import re
 import shlex
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.core.cache_paths import without_cache_paths
 from harness.core.verdict import Status
-from harness.formats.gate import Cause, FindingRecord, GateReport, Workaround
+from harness.formats.gate import Cause, Curve, FindingRecord, GateReport, ValuePair, Workaround
 from harness.formats.kinds import Kind, Kinds
 from harness.formats.results import Move
 from harness.reporters.wording import describe_move
@@ -18,6 +18,7 @@ STATUS: dict[str, Status] = {"allowed": "pass", "blocked": "fail", "inconclusive
 SHOWN_NAMES = 12
 SHOWN_PLACES = 50
 SHOWN_LINES = 20
+SHOWN_CURVES = 6
 # Each stored state, in the past and in the present.
 _STATES = {
     "passed": ("passed", "passes"),
@@ -53,8 +54,15 @@ class ReportItem:
     lines: Sequence[Labelled] = ()
     source: str | None = None
     log: str | None = None
+    old_log: str | None = None
     detail: str | None = None
     commands: Sequence[Labelled] = ()
+    values: Sequence[ValuePair] = ()
+    curves: Sequence[Curve] = ()
+    # The address of the report of each known bug that its lines name.
+    links: Mapping[str, str] = field(default_factory=dict)
+    # A cause's name is a sentence, and a finding's is the team's own text.
+    is_a_cause: bool = False
     # Only a cause has these: its places, each with its line of code, what to do, and its findings.
     places: Sequence[QuotedPlace] = ()
     steps: Sequence[str] = ()
@@ -126,7 +134,7 @@ def _cause_item(
         lines.append(("accepted", cause.accepted))
 
     # A script's reason starts each line with its place, so only the first and the edited ones are quoted.
-    places = [_quoted(place, cause) for place in cause.used_at[:SHOWN_PLACES]]
+    places = [quoted_place(place, cause) for place in cause.used_at[:SHOWN_PLACES]]
     places[1:] = [
         quoted for quoted in places[1:] if quoted.before or f"\n{quoted.place}  " not in f"\n{cause.reason}"
     ]
@@ -134,15 +142,18 @@ def _cause_item(
     return ReportItem(
         status,
         headline,
+        is_a_cause=True,
         lines=lines,
         source=cause.source,
+        values=_values_of(findings),
+        curves=_curves_of(findings),
         places=places,
         steps=[step for step in cause.next if step != again],
         parts=finding_items(findings, status, kinds, cause),
     )
 
 
-def _quoted(place: str, cause: Cause) -> QuotedPlace:
+def quoted_place(place: str, cause: Cause) -> QuotedPlace:
     code = cause.code.get(place, "")
     if place in cause.old_code:
         return QuotedPlace(place, code, ("was", cause.old_code[place]))
@@ -180,9 +191,26 @@ def _finding_item(
         lines=lines,
         source=source,
         log=first.log,
+        old_log=first.old_log,
+        values=[] if cause else _values_of(group),
+        curves=[] if cause else _curves_of(group),
         detail=first.detail,
         commands=commands,
     )
+
+
+def _values_of(findings: Sequence[FindingRecord]) -> list[ValuePair]:
+    """Return the first values that differ. One that several findings share is there once."""
+    return list(dict.fromkeys(pair for finding in findings for pair in finding.values))[:SHOWN_LINES]
+
+
+def _curves_of(findings: Sequence[FindingRecord]) -> list[Curve]:
+    curves: list[Curve] = []
+    for finding in findings:
+        for curve in finding.curves:
+            if curve not in curves and len(curves) < SHOWN_CURVES:
+                curves.append(curve)
+    return curves
 
 
 def _what_it_says(finding: FindingRecord, cause: Cause | None) -> list[str]:

@@ -1,7 +1,5 @@
 """A gate's summary.md, which also serves as the comment on a pull request."""
 
-from pathlib import Path
-
 from harness.formats.gate import GateReport
 from harness.formats.kinds import Kinds
 from harness.reporters.gate_asides import asides
@@ -9,7 +7,8 @@ from harness.reporters.gate_items import SHOWN_NAMES, STATUS, QuotedPlace, Repor
 from harness.reporters.gate_view import Section, sections
 from harness.reporters.interface import PAGE_NAME
 from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
-from harness.reporters.wording import MARKS
+from harness.reporters.report_folder import ReportFolder
+from harness.reporters.wording import MARKS, linked_parts
 
 # GitHub takes a comment of up to 65,536 characters.
 COMMENT_BYTES = 60_000
@@ -17,7 +16,7 @@ SECTION_BYTES = 20_000
 SHOWN_PARTS = 5
 
 
-def render_gate_summary(report: GateReport, kinds: Kinds, folder: Path) -> str:
+def render_gate_summary(report: GateReport, kinds: Kinds, folder: ReportFolder) -> str:
     lines = [f"### {MARKS[STATUS[report.verdict]]} {escape_own_words(report.sentence)}", ""]
     for aside in asides(report, kinds):
         lines += [escape_own_words(aside), ""]
@@ -28,7 +27,14 @@ def render_gate_summary(report: GateReport, kinds: Kinds, folder: Path) -> str:
 
 def _section(section: Section) -> str:
     as_markdown = as_code if section.commands else as_prose
-    blocks = [*map(_item, section.items), *(f"- {as_markdown(line, 600)}" for line in section.lines)]
+    blocks = list(map(_item, section.items))
+    for line in section.lines:
+        links = [
+            as_link(f"report of {name}", address)
+            for name, address in linked_parts(line, section.links)
+            if address
+        ]
+        blocks.append(", ".join([f"- {as_markdown(line, 600)}", *links]))
     body = "\n".join(blocks_that_fit(blocks, SECTION_BYTES, "line", PAGE_NAME))
     if section.folded:
         return f"<details><summary>{section.title}</summary>\n\n{body}\n\n</details>\n"

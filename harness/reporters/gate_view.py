@@ -1,7 +1,7 @@
 """What every report of a gate says, in its order."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from harness.core.conditions import PYTHON
 from harness.core.text import counted
@@ -16,6 +16,11 @@ SHOWN_PLACES_OF_A_CALL = 3
 _NOT_RUN = "Known bugs that should come in, and that your code does not use (not run; --strict runs them)"
 _WRITTEN = "Files that your code wrote on the new side (copies are in written/, beside the report)"
 _WITHOUT_A_RUN = f"--no-run only reads your code. --accept {UNRUN_CALLS} keeps what the gate runs now."
+_WHY_UNCHECKED = {
+    "guarded": "you have guarded it",
+    "unresolved": "its library gave no answer",
+    "untyped": "the class of its value is unknown",
+}
 _PLAIN_LISTS: tuple[tuple[Category, str, Status], ...] = (
     ("deprecated", "Still works, but now warns of its removal", "skip"),
     ("changed", "The same results, in another form or at another cost", "skip"),
@@ -38,18 +43,22 @@ class Section:
     # The lines are commands, or are so short that a terminal puts them on one.
     commands: bool = False
     inline: bool = False
+    # The lines are advice, and may end in a command.
+    advises: bool = False
     # Of a blocked upgrade, a terminal shows only the urgent sections.
     urgent: bool = False
+    # The address of the report of each known bug that the lines name.
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
-def sections(report: GateReport, kinds: Kinds) -> list[Section]:
-    """Return the sections that have anything to say."""
+def sections(report: GateReport, kinds: Kinds, *, in_full: bool = False) -> list[Section]:
+    """Return the sections that have anything to say. `in_full`, they name all that is otherwise counted."""
     every_section = [
         *_what_blocks(report, kinds),
         *_other_findings(report, kinds),
-        *_what_was_covered(report, kinds),
+        *_what_was_covered(report, kinds, in_full=in_full),
         *_what_changes(report),
-        Section("Notes", lines=report.notes),
+        Section("Notes", lines=report.notes, advises=True),
         Section("The old side", lines=_side(report.old), folded=True),
         Section("The new side", lines=_side(report.new), folded=True),
     ]
@@ -85,7 +94,7 @@ def _other_findings(report: GateReport, kinds: Kinds) -> list[Section]:
     unused = [finding for finding in report.unrelated if not finding.possible and finding.after != UNRUN]
     parts = [
         Section("May concern your code (blocks only with --strict)", finding_items(possible, "skip", kinds)),
-        Section(_NOT_RUN, lines=not_run, folded=True),
+        Section(_NOT_RUN, lines=not_run, folded=True, links=bug_links(report)),
         Section("New known bugs that your code does not use", finding_items(unused, "skip", kinds)),
     ]
     for category, title, status in _PLAIN_LISTS:
@@ -93,17 +102,45 @@ def _other_findings(report: GateReport, kinds: Kinds) -> list[Section]:
     return parts
 
 
-def _what_was_covered(report: GateReport, kinds: Kinds) -> list[Section]:
+def _what_was_covered(report: GateReport, kinds: Kinds, *, in_full: bool) -> list[Section]:
+    calls = _calls_not_run(report, kinds)
     parts = [
-        Section("The same on both sides", lines=_unchanged(report, kinds)),
+        Section("The same on both sides", lines=_unchanged(report, kinds), links=bug_links(report)),
         Section("Your uses of libraries", lines=_use_counts(report.uses)),
-        Section("Your calls into changed packages that nothing ran", lines=_calls_not_run(report, kinds)),
+        Section(
+            "Your calls into changed packages that nothing ran", lines=calls if in_full else _first_few(calls)
+        ),
     ]
+    if in_full:
+        parts += _what_was_not_checked(report)
     if report.settle and report.verdict != "blocked":
         parts.append(Section("To settle that, run", lines=[report.settle], commands=True))
         parts.append(Section("To go on without a run", lines=[_WITHOUT_A_RUN]))
     parts.append(Section("To run your code too, add", lines=report.suggested))
     return parts
+
+
+def _what_was_not_checked(report: GateReport) -> list[Section]:
+    uses = [
+        f"{use.name} ({_WHY_UNCHECKED[use.why]}): {'; '.join(use.used_at)}"
+        for use in (report.uses.unchecked if report.uses else ())
+    ]
+    skipped = [": ".join(filter(None, [finding.name, finding.reason])) for finding in report.skipped]
+    parts = [
+        Section(f"{title} ({len(lines)})", lines=lines, folded=len(lines) > SHOWN_NAMES)
+        for title, lines in (("Uses that were not checked", uses), ("Tests skipped on both sides", skipped))
+    ]
+    for title, names in (
+        ("Known bugs that your code cannot meet", report.not_met),
+        ("Known bugs that apply to neither side", report.not_applicable),
+    ):
+        parts.append(Section(f"{title} ({len(names)})", lines=names, folded=True, links=report.bug_reports))
+    return parts
+
+
+def bug_links(report: GateReport) -> dict[str, str]:
+    """Return the address of the upstream report of each known bug that is among the findings."""
+    return {finding.name: finding.source for finding in report.all_findings() if finding.source}
 
 
 def _what_changes(report: GateReport) -> list[Section]:
@@ -143,6 +180,7 @@ def _way_item(way: WayThrough) -> ReportItem:
         label=f"with this, the upgrade {fate_of(way)}",
         lines=lines,
         commands=commands,
+        links={finding.name: finding.source for finding in way.failing if finding.source},
     )
 
 
@@ -205,7 +243,7 @@ def _calls_not_run(report: GateReport, kinds: Kinds) -> list[str]:
         if len(call.used_at) > SHOWN_PLACES_OF_A_CALL:
             places.append(f"{len(call.used_at) - SHOWN_PLACES_OF_A_CALL} more")
         lines.append(f"{call.name}: {'; '.join(places)}")
-    return _first_few(lines)
+    return lines
 
 
 def _first_few(lines: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from markupsafe import Markup
 
 from harness.core.text import counted, printable
 from harness.reporters.markdown_escaping import web_address
-from harness.reporters.wording import MARKS, format_time
+from harness.reporters.wording import MARKS, format_time, linked_parts
 
 if TYPE_CHECKING:
     import jinja2
@@ -19,10 +20,8 @@ TEMPLATES = Path(__file__).parent.with_name("templates")
 _STRICT_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 
 
-def render_html(
-    template: str, script: str | None = None, own_style: str | None = None, **values: object
-) -> str:
-    """Return the page, with the files `script` and `own_style` inlined.
+def render_html(template: str, scripts: Sequence[str], own_style: str | None = None, **values: object) -> str:
+    """Return the page, with the files `scripts` and `own_style` inlined after those that all pages share.
 
     Its content security policy lets no other script or style take effect.
     """
@@ -30,10 +29,8 @@ def render_html(
     if own_style:
         css += _read_template_file(own_style)
     policy = f"{_STRICT_POLICY}; style-src {_policy_hash(css)}"
-    javascript = ""
-    if script:
-        javascript = _read_template_file(script)
-        policy += f"; script-src {_policy_hash(javascript)}"
+    javascript = "\n".join(map(_read_template_file, ["page.js", *scripts]))
+    policy += f"; script-src {_policy_hash(javascript)}"
     page = _jinja_environment().get_template(template)
     return page.render(style=Markup(css), script=Markup(javascript), policy=policy, **values)
 
@@ -70,6 +67,6 @@ def _jinja_environment() -> "jinja2.Environment":
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"when": format_time, "counted": counted, "web_address": web_address}
-    environment.globals["marks"] = MARKS
+    environment.globals |= {"marks": MARKS, "linked_parts": linked_parts}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.formats.gate import GateReport
 from harness.formats.kinds import Kinds
 from harness.formats.results import Results
+from harness.reporters.report_folder import ReportFolder
 
 JUNIT_NAME = "junit.xml"
 SUMMARY_NAME = "summary.md"
@@ -25,6 +26,6 @@ class Reporter:
     file_name: str
     starts: str
     of_run: Callable[[Results, Path], str]
-    of_gate: Callable[[GateReport, Kinds, Path], str]
+    of_gate: Callable[[GateReport, Kinds, ReportFolder], str]
     slow: bool = False
     portable: bool = False

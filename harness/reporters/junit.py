@@ -15,6 +15,7 @@ from harness.reporters.gate_asides import asides
 from harness.reporters.gate_items import STATUS
 from harness.reporters.interface import JUNIT_NAME, Reporter
 from harness.reporters.logs import log_end
+from harness.reporters.report_folder import ReportFolder
 from harness.reporters.wording import describe_move, headline
 
 _PROBLEMS = {"fail": Failure, "error": Error, "skip": Skipped}
@@ -101,7 +102,7 @@ def _test_of_a_cell(cell: CellResult, change: CellChange | None, log: str, *, is
     return _test_case(cell.case, name, status, cell.outcome, message, "\n".join(details), cell.seconds)
 
 
-def _gate_junit(report: GateReport, kinds: Kinds, folder: Path) -> str:
+def _gate_junit(report: GateReport, kinds: Kinds, folder: ReportFolder) -> str:
     details = "\n".join([*asides(report, kinds), *report.problems])
     verdict = _test_case("gate", "verdict", STATUS[report.verdict], report.verdict, report.sentence, details)
     suites: dict[str, list[TestCase]] = {"gate": [verdict]}

@@ -1,7 +1,7 @@
 """A run's index.html. The summary is in the markup, and the browser draws the grid from data in the page."""
 
 import shlex
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,7 +15,8 @@ from harness.reporters.gate_page import render_gate_page
 from harness.reporters.html import compile_ahead, render_html
 from harness.reporters.interface import PAGE_NAME, Reporter
 from harness.reporters.logs import log_end
-from harness.reporters.overview import Overview, cell_keys_in, make_overview, new_bugs
+from harness.reporters.overview import CellEntry, Overview, cell_keys_in, make_overview, new_bugs
+from harness.reporters.report_folder import ReportFolder
 from harness.reporters.wording import (
     bisect_arguments,
     cell_name,
@@ -27,7 +28,6 @@ from harness.reporters.wording import (
 )
 
 TEMPLATE = "results.html.jinja"
-# The cells that need attention share one allowance for their logs, and the others share another.
 MAX_BYTES_OF_A_LOG = 8000
 # The cells that need attention share one such allowance for their logs, and the others share another.
 LOG_ALLOWANCE_BYTES = 4_000_000
@@ -36,13 +36,45 @@ LOG_ALLOWANCE_BYTES = 4_000_000
 def render_page(results: Results, folder: Path) -> str:
     """Return the page of a run whose logs are in `folder`."""
     summary = make_overview(results)
-    data = _grid_data(results, summary, folder)
+    named_folder = ReportFolder.of_a_run(folder)
     return render_html(
-        TEMPLATE, "results.js", results=results, summary=summary, cases=case_findings(results), data=data
+        TEMPLATE,
+        ["search.js", "results.js"],
+        results=results,
+        summary=summary,
+        cases=case_findings(results),
+        data=_grid_data(results, summary, named_folder),
+        folder=named_folder,
+        by_what_they_say=_by_what_they_say,
+        reasons=_PrintedReasons(),
     )
 
 
-def _grid_data(results: Results, summary: Overview, folder: Path) -> dict[str, object]:
+class _PrintedReasons:
+    """The errors that a page has printed so far. Each is printed once, and later cards link to it."""
+
+    def __init__(self) -> None:
+        self._anchors: dict[str, str] = {}
+
+    def anchor_of(self, reason: str) -> str | None:
+        """Return the id of the element that has this error, if it has been printed."""
+        return self._anchors.get(reason)
+
+    def new_anchor(self, reason: str) -> str:
+        """Return the id for the element that prints this error now."""
+        self._anchors[reason] = f"error-{len(self._anchors) + 1}"
+        return self._anchors[reason]
+
+
+def _by_what_they_say(entries: Sequence[CellEntry]) -> dict[tuple[str, str], list[CellEntry]]:
+    """Return the entries by their title and their reason."""
+    alike: dict[tuple[str, str], list[CellEntry]] = {}
+    for entry in entries:
+        alike.setdefault((entry.title, entry.reason), []).append(entry)
+    return alike
+
+
+def _grid_data(results: Results, summary: Overview, folder: ReportFolder) -> dict[str, object]:
     """Return the data from which results.js draws the grid and each cell's dialog."""
     listed = cell_keys_in([*summary.changed, *summary.early])
     changes = {change.key: change for change in results.changes if change.key in listed}
@@ -53,13 +85,13 @@ def _grid_data(results: Results, summary: Overview, folder: Path) -> dict[str, o
     cells = []
     for cell in results.cells:
         pins = "\n".join(f"{name}=={version}" for name, version in (cell.packages or cell.resolved).items())
-        cell_data = _cell_data(cell, results)
+        cell_data = _cell_data(cell, results, folder)
         if cell.key in changes:
-            cell_data |= _change_data(cell, changes[cell.key])
+            cell_data |= _change_data(cell, changes[cell.key], folder)
         cell_data["pins"] = environments.setdefault(pins, len(environments))
         if cell.key in new_bug_cells:
             cell_data["newBug"] = True
-        if cell.log and (log := log_end(folder, cell, log_sizes[cell.key])):
+        if cell.log and (log := log_end(folder.path, cell, log_sizes[cell.key])):
             cell_data |= {"log": log, "logFile": quote(cell.log)}
         cells.append(cell_data)
     start_times = [*(night.started for night in results.nights), results.started]
@@ -71,6 +103,7 @@ def _grid_data(results: Results, summary: Overview, folder: Path) -> dict[str, o
         "meanings": MEANINGS,
         "stacks": {name: list(map(printable, lines)) for name, lines in headings.items()},
         "titles": {name: printable(case.title) for name, case in results.cases.items()},
+        "packages": {name: list(map(printable, case.packages)) for name, case in results.cases.items()},
     }
 
 
@@ -92,7 +125,7 @@ def _log_sizes(results: Results, changed: Container[CellKey]) -> dict[CellKey, i
     return sizes
 
 
-def _cell_data(cell: CellResult, results: Results) -> dict[str, object]:
+def _cell_data(cell: CellResult, results: Results, folder: ReportFolder) -> dict[str, object]:
     data: dict[str, object] = {
         "key": cell.key,
         "name": printable(cell_name(cell)),
@@ -102,7 +135,7 @@ def _cell_data(cell: CellResult, results: Results) -> dict[str, object]:
         "reason": printable(cell.reason),
         "history": _history_letters(cell, len(results.nights)),
         "facts": printable(" · ".join(_facts(cell))),
-        "rerun": printable(_rerun_command(cell, planned=results.planned)),
+        "rerun": printable(_rerun_command(cell, folder, planned=results.planned)),
     }
     if cell.python:
         data["python"] = printable(cell.python)
@@ -115,10 +148,12 @@ def _cell_data(cell: CellResult, results: Results) -> dict[str, object]:
     return data
 
 
-def _change_data(cell: CellResult, change: CellChange) -> dict[str, object]:
+def _change_data(cell: CellResult, change: CellChange, folder: ReportFolder) -> dict[str, object]:
     data: dict[str, object] = {"was": change.before.outcome if change.before else "not in the run"}
     if change.is_searchable and not cell.simulated:
-        data["bisect"] = shlex.join(["repro", *bisect_arguments(cell, ".")])
+        data["bisect"] = shlex.join(
+            ["repro", *bisect_arguments(cell, folder.as_argument), "--out", folder.rerun]
+        )
     if change.pins is None:
         # One side has no pins, which the page tells apart from no pin having moved.
         data["moved"] = None
@@ -159,15 +194,15 @@ def _facts(cell: CellResult) -> list[str]:
     return facts
 
 
-def _rerun_command(cell: CellResult, *, planned: bool) -> str:
+def _rerun_command(cell: CellResult, folder: ReportFolder, *, planned: bool) -> str:
     words = ["repro", "run", *selection_arguments(cell)]
     if cell.backend not in ("", "local"):
         words += ["--backend", cell.backend]
     if cell.repeats > 1:
         words += ["--repeat", str(cell.repeats)]
     if planned and cell.requested:
-        words += ["--plan", PLAN_NAME]
-    return shlex.join(words)
+        words += ["--plan", str(folder.name / PLAN_NAME)]
+    return shlex.join([*words, "--out", folder.rerun])
 
 
 def prepare_page() -> None:

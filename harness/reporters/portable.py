@@ -11,7 +11,7 @@ from harness.project.loading import reports_folder
 
 # The path by which a suggested command starts this program.
 _PROGRAM_PATH = re.compile(
-    r"(?:^|(?<=report: ))(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) "
+    r"(?:^|(?<=: ))(?:'[^']+'|\S+)(?:(?<=/repro)|(?<=/repro')| -m harness) "
     r"(?=(?:gate|bisect|upgrade|new)\b)"
 )
 _SITE_PACKAGES_PATH = re.compile(r"/[^\s'\"()]*/(?:site|dist)-packages/")

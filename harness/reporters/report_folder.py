@@ -3,16 +3,19 @@
 import os
 import re
 import shlex
+import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from harness.formats.gate import CONSTRAINTS_NAME, COPIES, PATCH_NAME, PINS_NAMES
+from harness.formats.plan import PLAN_NAME
 from harness.project.default_out import USUAL_NAME
 from harness.project.loading import reports_folder
 
 RERUN_NAME = "rerun"
 _RERUN_NAMES = re.compile(rf"{RERUN_NAME}(?:-(\d+))?")
 # The commands that replace what --out holds, and the options with which they also read it.
-_WRITING_COMMANDS = ("run", "gate", "upgrade", "bisect")
+_WRITING_COMMANDS = ("repro run", "repro gate", "repro upgrade", "repro bisect")
 _READING_OPTIONS = ("--failed", "--write")
 
 
@@ -53,11 +56,25 @@ class ReportFolder:
         """Return its name with a slash, by which the page tells it from a command's other words."""
         return f"{self.name}/"
 
+    def for_the_page(self) -> dict[str, object]:
+        """Return what a page needs to name the folder rightly in its commands, wherever it is opened.
+
+        `paths` has each word of a command that leads into the folder, with the way there from the page.
+        `home` is a checksum of the place at which these words hold as they are, which gives no path away.
+        """
+        copies = [f"{COPIES}/{copy.name}" for copy in (self.path / COPIES).glob("*")]
+        names = [*PINS_NAMES.values(), PATCH_NAME, CONSTRAINTS_NAME, PLAN_NAME, *copies]
+        paths = {str(self.name / name): name for name in names}
+        paths[self.as_argument] = "."
+        paths[self.rerun] = os.path.relpath(self.rerun, self.name)
+        home = zlib.adler32(os.fsencode(os.path.normpath(self.path))) if self.is_in_place else None
+        return {"paths": paths, "home": home}
+
     def sparing_the_report(self, command: str) -> str:
         """Return the command with an --out that leaves this folder's report as it is."""
-        words = shlex.split(command)
-        if words[:1] != ["repro"] or not set(words[1:2]).intersection(_WRITING_COMMANDS):
+        if not command.startswith(_WRITING_COMMANDS):
             return command
+        words = shlex.split(command)
         end = words.index("--") if "--" in words else len(words)
         own_words = words[:end]
         if "--out" in own_words:

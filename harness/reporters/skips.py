@@ -1,6 +1,5 @@
 """Groups the skipped cells, with their reasons. Each is counted once, so the counts add up. Pure."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -25,17 +24,25 @@ class SkipGroup:
 
     def reasons(self, limit: int) -> list[str]:
         """Return the commonest reasons, each with its count unless it is the only one."""
+        return list(self.cases_by_reason(limit))
+
+    def cases_by_reason(self, limit: int) -> dict[str, list[str]]:
+        """Return the commonest reasons as `reasons` words them, each with the cases that it holds for."""
         if len({cell.reason for cell in self.cells}) == 1:
-            return [self.cells[0].reason]
-        # What each stack has instead would make a reason of every stack.
-        needs = Counter(cell.reason.partition(BUT_THE_STACK_HAS)[0] for cell in self.cells).most_common()
-        lines = [f"{reason} ({counted(count, 'cell')})" for reason, count in needs[:limit]]
-        other_counts = [count for _, count in needs[limit:]]
-        if other_counts:
-            lines.append(
-                f"{counted(len(other_counts), 'other reason')} ({counted(sum(other_counts), 'cell')})"
-            )
-        return lines
+            return {self.cells[0].reason: _cases_of(self.cells)}
+        cells_by_need: dict[str, list[CellResult]] = {}
+        for cell in self.cells:
+            # What each stack has instead would make a reason of every stack.
+            cells_by_need.setdefault(cell.reason.partition(BUT_THE_STACK_HAS)[0], []).append(cell)
+        needs = sorted(cells_by_need.items(), key=lambda need: -len(need[1]))
+        if others := needs[limit:]:
+            other_cells = [cell for _, cells in others for cell in cells]
+            needs[limit:] = [(counted(len(others), "other reason"), other_cells)]
+        return {f"{need} ({counted(len(cells), 'cell')})": _cases_of(cells) for need, cells in needs}
+
+
+def _cases_of(cells: Sequence[CellResult]) -> list[str]:
+    return list(dict.fromkeys(cell.case for cell in cells))
 
 
 @dataclass(frozen=True)

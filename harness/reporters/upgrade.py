@@ -13,11 +13,11 @@ from harness.formats.upgrade import EXIT_CODES, UPGRADE_NAME, UPGRADE_SUMMARY_NA
 from harness.reporters.gate_asides import source_words
 from harness.reporters.gate_items import changes
 from harness.reporters.gate_markdown import COMMENT_BYTES
+from harness.reporters.interface import PAGE_NAME
 from harness.reporters.markdown_escaping import as_code, as_link, as_prose, blocks_that_fit, escape_own_words
-from harness.reporters.portable import MOVED_FOLDER_NOTE, without_local_paths
+from harness.reporters.portable import MOVED_FOLDER_NOTE
 from harness.reporters.terminal import VERDICT_STYLES, say
 from harness.reporters.wording import describe_move
-from harness.system.files import write_atomically
 
 MARK = "<!-- Written by `repro upgrade`. -->"
 MOST_CAUSES = 3
@@ -32,11 +32,6 @@ class _PackageRow(NamedTuple):
     versions: str
     standing: list[str]
     is_held: bool
-
-
-def write_upgrade_reports(folder: Path, report: UpgradeReport, here: Path) -> None:
-    write_atomically(folder / UPGRADE_NAME, report.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / UPGRADE_SUMMARY_NAME, _summary(without_local_paths(report, folder, here)))
 
 
 def _aligned(rows: list[_PackageRow]) -> list[str]:
@@ -62,7 +57,8 @@ def print_upgrade(console: Console, report: UpgradeReport, folder: Path) -> None
         lines = [line.replace("→", "->") for line in lines]
     for line in lines:
         say(console, line)
-    say(console, f"\nReport: {shown(folder / UPGRADE_SUMMARY_NAME)}", style)
+    say(console, f"\nPage: {shown(folder / PAGE_NAME)}", style)
+    say(console, f"Report: {shown(folder / UPGRADE_SUMMARY_NAME)}", style)
 
 
 def _rows(report: UpgradeReport) -> list[_PackageRow]:
@@ -94,7 +90,7 @@ def _why_held(held: HeldPackage) -> list[str]:
     if held.requirement:
         lines.append(f"held: {_ruled_out(held)}")
     if held.later and not held.causes:
-        lines.append(f"{_release_with(held.later[0], held)} {_how_it_fails(held.later[0], held)}")
+        lines.append(f"{release_with(held.later[0], held)} {_how_it_fails(held.later[0], held)}")
     return lines + _what_may_still_work(held)
 
 
@@ -102,12 +98,14 @@ def _ruled_out(held: HeldPackage) -> str:
     return f"{held.next} is ruled out: {shortened(held.requirement or '', 160)}"
 
 
+def beyond_the_bound(held: HeldPackage) -> str:
+    return f"{held.beyond_bound} works beyond that bound; name {held.package} with no bound to go there"
+
+
 def _what_may_still_work(held: HeldPackage) -> list[str]:
     lines = []
     if held.beyond_bound:
-        lines.append(
-            f"{held.beyond_bound} works beyond that bound; name {held.package} with no bound to go there"
-        )
+        lines.append(beyond_the_bound(held))
     if held.untried or not (held.causes or held.requirement):
         untried = held.untried or [held.next]
         if len(untried) > 3:
@@ -135,7 +133,7 @@ def _first_places(cause: Cause) -> list[str]:
     return cause.used_at[:MOST_PLACES] or cause.findings[:1]
 
 
-def _release_with(cause: Cause, held: HeldPackage) -> str:
+def release_with(cause: Cause, held: HeldPackage) -> str:
     """Return the release of the held package that has this cause."""
     releases = [move.after for move in cause.blame if move.package == held.package and move.after]
     if releases:
@@ -148,7 +146,7 @@ def _sections(report: UpgradeReport) -> dict[str, list[str]]:
     sections = {
         "Problems": [line for problem in report.problems for line in problem.split("\n")],
         "What fails": [line for cause in report.causes for line in _what_fails(cause)],
-        "The code that was compared": _sources(report),
+        "The code that was compared": compared_sources(report),
         "Other packages that move": _other_moves(report),
     }
     if report.covered:
@@ -159,7 +157,7 @@ def _sections(report: UpgradeReport) -> dict[str, list[str]]:
         ]
     if report.settle:
         sections["To settle that, run"] = [report.settle, "Or add --no-run, to go by reading alone."]
-    sections["Second choice, which the gate allows too"] = _second_choice(report)
+    sections["Second choice, which the gate allows too"] = second_choice_lines(report)
     sections["Not tried"] = list(report.not_tried)
     if report.stopped:
         sections["Not tried"].append("The same command goes on from here.")
@@ -177,7 +175,7 @@ def _what_fails(cause: Cause) -> list[str]:
     return lines
 
 
-def _sources(report: UpgradeReport) -> list[str]:
+def compared_sources(report: UpgradeReport) -> list[str]:
     if not report.edited:
         return []
     return [
@@ -201,7 +199,7 @@ def _other_moves(report: UpgradeReport) -> list[str]:
     return []
 
 
-def _second_choice(report: UpgradeReport) -> list[str]:
+def second_choice_lines(report: UpgradeReport) -> list[str]:
     if report.second_choice is None:
         return []
     way = report.second_choice.way
@@ -215,7 +213,7 @@ def _second_choice(report: UpgradeReport) -> list[str]:
     return lines
 
 
-def _summary(report: UpgradeReport) -> str:
+def render_upgrade_summary(report: UpgradeReport) -> str:
     lines = [MARK, f"### {escape_own_words(report.sentence)}", ""]
     if rows := _rows(report):
         lines += ["| Package | Version | |", "|---|---|---|"]
@@ -244,7 +242,7 @@ def _held_package_block(held: HeldPackage) -> str:
         lines.append(f"  - {as_prose(_ruled_out(held))}")
     lines += [f"  - {as_prose(line)}" for line in _what_may_still_work(held)]
     for cause in (*held.causes, *held.later):
-        heading = f"  - {escape_own_words(_release_with(cause, held))}: {as_code(cause.reason)}"
+        heading = f"  - {escape_own_words(release_with(cause, held))}: {as_code(cause.reason)}"
         if cause.source:
             heading += f" ({as_link('known bug', cause.source)})"
         lines.append(heading)

@@ -1,7 +1,8 @@
 """The words that all reports share."""
 
 import datetime
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 from harness.core.errors import ExitCode
 from harness.core.model import CURRENT, cell_label
@@ -71,6 +72,16 @@ def format_time(timestamp: str) -> str:
         return moment.strftime("%Y-%m-%d %H:%M UTC")
     except (ValueError, OverflowError):
         return "an unknown time"
+
+
+def linked_parts(text: str, links: Mapping[str, str]) -> list[tuple[str, str | None]]:
+    """Return the text in parts. Each whole word that `links` has is a part, and comes with its address."""
+    if not links:
+        return [(text, None)]
+    names = "|".join(map(re.escape, links))
+    # Before a colon is the name of what the line is about. Otherwise names are in a list.
+    parts = re.split(rf"(?:^|(?<=[:,] ))({names})(?=[:,] |$)", text)
+    return [(part, links[part] if index % 2 else None) for index, part in enumerate(parts) if part]
 
 
 def selection_arguments(cell: CellResult) -> list[str]:

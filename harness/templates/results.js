@@ -1,5 +1,4 @@
-"use strict";
-// Text only ever goes into text nodes.
+// The grid, the dialog of a cell, and the address that holds the state of both.
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const cellId = (cell) => cell.key.join("/");
@@ -8,6 +7,9 @@ const colorClass = (cell) => (cell.newBug ? "new" : cell.status);
 const stackOf = (cell) => cell.key[2];
 const runnerOf = (cell) => cell.key[3];
 const cellsById = new Map(data.cells.map((cell) => [cellId(cell), cell]));
+
+const busyRunners = new Set(data.cells.filter((cell) => cell.status !== "skip").map(runnerOf));
+const searchTests = createSearch(data);
 
 const MARKS = { pass: "✓", fail: "✗", error: "?", skip: "·" };
 const GLYPHS = { B: "●", C: "○", b: "✗", c: "✗", x: "✗", f: "✗", e: "?", n: "?", s: "·" };
@@ -23,31 +25,8 @@ const FILTERS = {
   moved: (cell) => cell.moved?.length > 0,
   reproduced: (cell) => cell.word === "BUG",
 };
-// These words ask for a result. As text, "error" would find every bug that raises a ValueError.
-const RESULT_WORDS = new Map([
-  ...["clean", "broken", "flaky", "skipped", "not run"].map((word) => [word, (cell) => cell.word === word]),
-  ...[["pass", "passed"], ["fail", "failed"], ["error", "errors", "no verdict"], ["skip"]].flatMap((words) =>
-    words.map((word) => [word, (cell) => cell.status === words[0]])),
-  ...["bug", "bugs", "reproduced"].map((word) => [word, FILTERS.reproduced]),
-  ["changed", FILTERS.changed],
-]);
-const environments = data.environments.map((pins) => pins.toLowerCase().replaceAll("==", " "));
-const packages = new Set(["python", ...environments.flatMap((pins) => pins.match(/^\S+/gm) ?? [])]);
 // The settings that decide how the grid looks, as the address holds them.
 let view = null;
-
-function createElement(tag, attributes, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function createButton(text, onClick) {
-  const button = createElement("button", { class: "action", type: "button" }, text);
-  button.addEventListener("click", () => onClick(button));
-  return button;
-}
 
 function groupBy(items, keyOf) {
   const groups = new Map();
@@ -57,40 +36,6 @@ function groupBy(items, keyOf) {
     groups.get(key).push(item);
   }
   return groups;
-}
-
-function searchableText(cell) {
-  const [name, , stack, runner] = cell.key;
-  const parts = [cell.name, stack, runner, data.titles[name], cell.word, cell.reason, cell.python && `python ${cell.python}`];
-  cell.text ??= parts.join("\n").toLowerCase();
-  return cell.text;
-}
-
-// A version is matched by whole numbers, so 2.1 finds 2.1.0 and not 2.11.3.
-function hasVersion(words) {
-  const start = /^\d/.test(words) ? "(?<![\\d.])" : "(?<![\\w.-])";
-  const pattern = new RegExp(`${start}${words.replace(/\.\*?$/, "").replace(/[^\w ]/g, "\\$&")}(?!\\d)`);
-  const installed = environments.map((pins) => pattern.test(pins));
-  return (cell) => installed[cell.pins] || pattern.test(searchableText(cell));
-}
-
-function hasText(text) {
-  const installed = environments.map((pins) => `\n${pins}`.includes(`\n${text} `));
-  return (cell) => installed[cell.pins] || searchableText(cell).includes(text);
-}
-
-// Returns one test for each word, quoted text, or package with its version.
-function searchTests(query) {
-  const words = query.toLowerCase().replace(/==?(?=\d)/g, " ").match(/"[^"]*"?|\b(?:not run|no verdict)\b|\S+/g) ?? [];
-  const tests = [];
-  while (words.length) {
-    const word = words.shift();
-    if (word.startsWith('"')) tests.push(hasText(word.replaceAll('"', "")));
-    else if (RESULT_WORDS.has(word)) tests.push(RESULT_WORDS.get(word));
-    else if (packages.has(word) && /^\d/.test(words[0])) tests.push(hasVersion(`${word} ${words.shift()}`));
-    else tests.push(/^\d+\.\d/.test(word) ? hasVersion(word) : hasText(word));
-  }
-  return tests;
 }
 
 function drawGrids() {
@@ -112,7 +57,7 @@ function drawGrids() {
 }
 
 function createRunnerGrid(runner, cells, isOnlyRunner) {
-  const isIdle = cells.every((cell) => cell.status === "skip");
+  const isIdle = !busyRunners.has(runner);
   const heading = createElement("summary", {}, createElement("b", {}, `Runner ${runner}`), isIdle && ": not run");
   const container = createElement("div", {});
   const section = createElement("details", { class: "runner" }, heading, container);
@@ -280,13 +225,9 @@ function movedPins(cell) {
 function openCell(cell) {
   const dialog = byId("cell");
   const pins = data.environments[cell.pins];
-  const command = createElement("pre", {}, cell.rerun);
+  const command = (text) => text && createElement("pre", { class: "command" }, text);
   const sectionIfAny = (title, ...content) => content[0] ? [createElement("h3", {}, title), ...content] : [];
   const log = cell.log && createElement("pre", { tabindex: 0 }, cell.log);
-  const copy = createButton("Copy", (button) => {
-    getSelection().selectAllChildren(command);
-    navigator.clipboard?.writeText(cell.rerun).then(() => (button.textContent = "Copied"), () => {});
-  });
   const movesTitle = cell.was ? `Changed: it was ${cell.was}` : "Other versions, same verdict";
   dialog.replaceChildren(
     createElement("div", { class: "row" }, createElement("h2", { id: "cell-name" }, cell.name), createButton("Close", () => dialog.close())),
@@ -298,11 +239,12 @@ function openCell(cell) {
     ...sectionIfAny(movesTitle, (cell.was || cell.moved) && createElement("p", { class: "pins" }, ...movedPins(cell))),
     ...historySection(cell),
     ...sectionIfAny("Matched lines", cell.matched && createElement("pre", {}, cell.matched)),
-    ...sectionIfAny("Rerun", createElement("div", { class: "row" }, command, copy)),
-    ...sectionIfAny("Find the release, with this report's folder for the dot", cell.bisect && createElement("pre", {}, cell.bisect)),
+    ...sectionIfAny("Rerun, in your project", command(cell.rerun)),
+    ...sectionIfAny("Find the release", command(cell.bisect)),
     ...sectionIfAny("End of the log", log, createElement("a", { href: `./${cell.logFile}` }, "Whole log")),
     ...sectionIfAny("Pins", pins && createElement("pre", { tabindex: 0 }, pins)),
   );
+  dressUp(dialog);
   if (!dialog.open) dialog.showModal();
   if (log) log.scrollTop = log.scrollHeight;
 }
@@ -352,9 +294,10 @@ function syncWithAddress(scroll) {
   // A link to filters alone is a link to the grid.
   const target = currentPlace() || (String(view) && "grid");
   const section = target ? byId(target) : null;
-  if (section?.matches("details")) section.open = true;
+  const folded = section?.closest("details");
+  if (folded) folded.open = true;
   if (section && scroll) {
-    section.querySelector(":scope > summary")?.focus();
+    focusOn(section);
     section.scrollIntoView();
   }
 }

@@ -10,6 +10,7 @@ from harness.comparison.error import printed_error
 from harness.comparison.observation import Failure, Observation
 from harness.core.cache_paths import without_cache_paths
 from harness.core.text import shortened
+from harness.core.tracebacks import with_own_frames
 from harness.system.output import last_error
 
 LONGEST_DETAIL = 3000
@@ -28,6 +29,7 @@ class PytestEvent:
     when: str = ""
     message: str = ""
     text: str = ""
+    text_start: str = ""
     stderr: str = ""
     kind: str = ""
     # The team's last line in the traceback, with its file from the folder in which pytest started.
@@ -121,7 +123,7 @@ def observation_of(event: PytestEvent, failures: int, log: str, masked: Callable
 
     lines = masked(event.text).splitlines()
     error_lines = [line[1:].strip() for line in lines if line.startswith("E ")]
-    traceback = "\n".join(lines)[-LONGEST_DETAIL:]
+    traceback = with_own_frames(masked(event.text_start + event.text), LONGEST_DETAIL)
     if event.event == "module":
         message = last_error(error_lines or lines) or "failed"
         error = printed_error(message, traceback)

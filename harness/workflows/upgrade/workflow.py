@@ -19,12 +19,11 @@ from harness.formats.upgrade import STEPS_NAME, UPGRADE_NAME, UPGRADE_SUMMARY_NA
 from harness.probes.registry import KINDS
 from harness.project.fields import needs
 from harness.project.loading import Project, load_project
-from harness.reporters.files import write_gate_reports
+from harness.reporters.files import write_upgrade_reports
 from harness.reporters.gate_asides import asides
 from harness.reporters.gate_folder import take_over
 from harness.reporters.ownership import refuse_to_overwrite
 from harness.reporters.progress import Progress
-from harness.reporters.upgrade import write_upgrade_reports
 from harness.search.newest.search import NewestSetSearch
 from harness.search.newest.world import NoAnswer, Versions
 from harness.sides.candidates import Candidates
@@ -168,8 +167,7 @@ class _UpgradeRun:
             )
         gate_report = with_bug_reports(gate_report, self.project.cases)
         gate_report = GateReport.model_validate(storable(gate_report.model_dump()))
-        write_gate_reports(self.folder, gate_report, KINDS, self.options.here)
-        write_upgrade_reports(self.folder, report, self.options.here)
+        write_upgrade_reports(self.folder, report, gate_report, KINDS, self.options.here)
         return report
 
     def _search(self, open_until_the_end: ExitStack) -> None:

@@ -54,6 +54,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     `evaluations` counts the sets that this run built and judged. `stopped` is why it ended early.
     `edited`, `unproved`, `unexercised` and `settle` are those of the gate on the result.
     `written` are the files that --write changed, and `apply` is the command that would change them.
+    `again` repeats the search, or goes on with one that stopped.
     """
 
     verdict: Verdict = "inconclusive"
@@ -77,6 +78,7 @@ class UpgradeReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     problems: list[str] = []
     notes: list[str] = []
     apply: str | None = None
+    again: str | None = None
     written: list[str] = []
 
 

@@ -71,11 +71,15 @@ class _PageLogs:
 
 
 def render_gate_page(report: GateReport, kinds: Kinds, folder: ReportFolder) -> str:
-    return render_html("gate.html.jinja", ["gate.js"], "gate.css", **gate_page_values(report, kinds, folder))
+    return render_html(
+        "gate.html.jinja", ["gate.js"], "gate.css", **gate_page_values(report, kinds, folder, report.again)
+    )
 
 
-def gate_page_values(report: GateReport, kinds: Kinds, folder: ReportFolder) -> dict[str, object]:
-    """Return all that the templates need to show a gate."""
+def gate_page_values(
+    report: GateReport, kinds: Kinds, folder: ReportFolder, again: str | None
+) -> dict[str, object]:
+    """Return all that the templates need to show a gate. The options of its advice go with `again`."""
     # The page says by itself where it expects its folder, and only if it cannot see where that is.
     notes = [note for note in report.notes if not note.startswith(MOVED_FOLDER_NOTE)]
     return {
@@ -87,7 +91,7 @@ def gate_page_values(report: GateReport, kinds: Kinds, folder: ReportFolder) -> 
         "files": {**_linked_files(report, folder.path), GATE_NAME: GATE_NAME},
         "address": lambda name: f"./{quote(name)}",
         "folder": folder,
-        "split_off_the_command": partial(split_off_the_command, again=report.again, folder=folder),
+        "split_off_the_command": partial(split_off_the_command, again=again, folder=folder),
         "marked_differences": marked_differences,
         "plot_of": plot_of,
     }

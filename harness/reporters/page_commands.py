@@ -17,7 +17,7 @@ class WordsAndCommand(NamedTuple):
 
 
 def split_off_the_command(line: str, again: str | None, folder: ReportFolder) -> WordsAndCommand:
-    """Return the line's words and its command. Options alone become the gate `again`, with them added."""
+    """Return the line's words and its command. Options alone become the command `again`, with them added."""
     try:
         if match := _ENDS_WITH_A_COMMAND.fullmatch(line):
             return WordsAndCommand(match["words"], folder.sparing_the_report(match["command"]))

@@ -14,9 +14,8 @@ from harness.project.loading import reports_folder
 
 RERUN_NAME = "rerun"
 _RERUN_NAMES = re.compile(rf"{RERUN_NAME}(?:-(\d+))?")
-# The commands that replace what --out holds, and the options with which they also read it.
+# The commands that replace what --out holds.
 _WRITING_COMMANDS = ("repro run", "repro gate", "repro upgrade", "repro bisect")
-_READING_OPTIONS = ("--failed", "--write")
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,8 @@ class ReportFolder:
         if "--out" in own_words:
             position = own_words.index("--out")
             del own_words[position : position + 2]
-        if "--last-report" not in own_words and set(own_words).intersection(_READING_OPTIONS):
+        reads_the_last_report = own_words[1] == "upgrade" or "--failed" in own_words
+        if reads_the_last_report:
             own_words += ["--last-report", self.as_argument]
         return shlex.join([*own_words, "--out", self.rerun, *words[end:]])
 

@@ -1,6 +1,5 @@
 """An upgrade's index.html: what moved, what is held and by which line, what was not tried, and the gate."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from harness.core.conditions import PYTHON
@@ -47,7 +46,7 @@ def render_upgrade_page(report: UpgradeReport, gate: GateReport, kinds: Kinds, f
         not_tried=_not_tried(report),
         failures=[_cause_item(cause, "") for cause in report.causes],
         later_sections=_later_sections(report, {row.name for row in rows}),
-        **gate_page_values(gate, kinds, folder),
+        **gate_page_values(gate, kinds, folder, report.again),
     )
 
 
@@ -88,6 +87,7 @@ def _held_items(held: HeldPackage) -> list[ReportItem]:
 
 
 def _cause_item(cause: Cause, fate: str) -> ReportItem:
+    """Return the cause as an item. For a held package, `fate` says what became of which release."""
     headline, *more_lines = cause.reason.split("\n")
     lines = [("", line) for line in (fate, *more_lines) if line]
     if cause.case:
@@ -97,9 +97,16 @@ def _cause_item(cause: Cause, fate: str) -> ReportItem:
         if len(cause.findings) > SHOWN_NAMES:
             names.append(f"{len(cause.findings) - SHOWN_NAMES} more")
         lines.append(("seen in", ", ".join(names)))
-    item = ReportItem("fail", headline, is_a_cause=True, lines=lines, source=cause.source, steps=cause.next)
-    places = [quoted_place(place, cause) for place in cause.used_at[:SHOWN_PLACES]]
-    return replace(item, status="fail" if cause.proved or not fate else "error", places=places)
+    is_a_doubt = bool(fate) and not cause.proved
+    return ReportItem(
+        "error" if is_a_doubt else "fail",
+        headline,
+        is_a_cause=True,
+        lines=lines,
+        source=cause.source,
+        places=[quoted_place(place, cause) for place in cause.used_at[:SHOWN_PLACES]],
+        steps=cause.next,
+    )
 
 
 def _not_tried(report: UpgradeReport) -> list[str]:
@@ -111,7 +118,8 @@ def _not_tried(report: UpgradeReport) -> list[str]:
         lines.append(f"No newer release was proved of {', '.join(report.asked)}.")
     lines += report.not_tried
     if report.stopped:
-        lines.append(f"{report.stopped} The same command goes on from here.")
+        ending = f": {report.again}" if report.again else "."
+        lines.append(f"{report.stopped} The same command goes on from here{ending}")
     if report.unexercised:
         lines.append(f"Moved, and exercised by none of your code: {', '.join(report.unexercised)}")
     return lines

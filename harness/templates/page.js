@@ -3,8 +3,10 @@
 const COPIED_MILLISECONDS = 2000;
 // A word of a shell command, with its quotes.
 const SHELL_WORD = /(?:[^\s'"\\]|\\.|'[^']*'|"[^"]*"|['"\\])+/gs;
-// Text in single or double backticks, or an option.
-const CODE_IN_PROSE = /(?<!`)(``?)(?![`\s])([^`\n]*[^`\s])\1(?!`)|(?<![^\s(])--[a-z][a-z-]*[a-z](?![\w-])/g;
+const IN_BACKTICKS = /(?<!`)(``?)(?![`\s])([^`\n]*[^`\s])\1(?!`)/;
+const CLOSING_OPTIONS = /(?<=^|: )--[a-z-]+ \S+(?: --[a-z-]+ \S+)*(?<!\.)$/;
+const OPTION = /(?<![^\s(])--[a-z][a-z-]*[a-z](?![\w-])/;
+const CODE_IN_PROSE = new RegExp([IN_BACKTICKS, CLOSING_OPTIONS, OPTION].map((pattern) => pattern.source).join("|"), "g");
 const VERBATIM = "pre, code, script, svg, select, .verbatim";
 const reportFolder = JSON.parse(document.body.dataset.folder);
 

@@ -170,7 +170,15 @@ class _UpgradeRun:
         write_upgrade_reports(self.folder, report, gate_report, KINDS, self.options.here)
         return report
 
+    def _say_how_to_search_again(self) -> None:
+        options = {key: value for key, value in self.options.settings.items() if key != "fresh"}
+        command = command_of([*self.options.upgrade, *self.options.packages], options)
+        # A command can neither show a secret nor do without it.
+        if self.settings.secrets().masked(command) == command:
+            self._update(again=command)
+
     def _search(self, open_until_the_end: ExitStack) -> None:
+        self._say_how_to_search_again()
         settings = self.settings
         named = self._named_packages()
         pair = self._starting_pair(named)

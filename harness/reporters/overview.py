@@ -1,5 +1,6 @@
 """The summary that opens every report: the verdict, what changed, what did not run and what fails. Pure."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -231,13 +232,20 @@ def _steady_cells(results: Results) -> Iterator[_Member]:
             yield group, CellEntry(cell_name(cell), cell=cell)
 
 
+def gist_of(reason: str) -> str:
+    """Return an error without the paths of its addresses. A server that is down fails alike for each."""
+    return re.sub(r"(https?://[^/\s]+)/\S*", r"\1", reason)
+
+
 def _cells_without_verdict(results: Results) -> Iterator[_Member]:
+    first_reasons: dict[str, str] = {}
     for cell in results.cells:
         if cell.status != "error":
             continue
         entry = CellEntry(cell_name(cell), cell=cell)
         if cell.finished:
-            yield CellGroup("error", "no verdict", cell.reason), entry
+            reason = first_reasons.setdefault(gist_of(cell.reason), cell.reason)
+            yield CellGroup("error", "no verdict", reason), entry
         else:
             yield CellGroup("error", NOT_RUN), entry
 

@@ -15,7 +15,7 @@ from harness.reporters.gate_page import render_gate_page
 from harness.reporters.html import compile_ahead, render_html
 from harness.reporters.interface import PAGE_NAME, Reporter
 from harness.reporters.logs import log_end
-from harness.reporters.overview import CellEntry, Overview, cell_keys_in, make_overview, new_bugs
+from harness.reporters.overview import CellEntry, Overview, cell_keys_in, gist_of, make_overview, new_bugs
 from harness.reporters.report_folder import ReportFolder
 from harness.reporters.wording import (
     bisect_arguments,
@@ -51,27 +51,26 @@ def render_page(results: Results, folder: Path) -> str:
 
 
 class _PrintedReasons:
-    """The errors that a page has printed so far. Each is printed once, and later cards link to it."""
+    """The errors that a page has printed so far. Each is printed once, and other cards link to it."""
 
     def __init__(self) -> None:
         self._anchors: dict[str, str] = {}
 
     def anchor_of(self, reason: str) -> str | None:
         """Return the id of the element that has this error, if it has been printed."""
-        return self._anchors.get(reason)
+        return self._anchors.get(gist_of(reason))
 
     def new_anchor(self, reason: str) -> str:
         """Return the id for the element that prints this error now."""
-        self._anchors[reason] = f"error-{len(self._anchors) + 1}"
-        return self._anchors[reason]
+        return self._anchors.setdefault(gist_of(reason), f"error-{len(self._anchors) + 1}")
 
 
-def _by_what_they_say(entries: Sequence[CellEntry]) -> dict[tuple[str, str], list[CellEntry]]:
-    """Return the entries by their title and their reason."""
+def _by_what_they_say(entries: Sequence[CellEntry]) -> list[list[CellEntry]]:
+    """Return the entries in groups that have one title and one error."""
     alike: dict[tuple[str, str], list[CellEntry]] = {}
     for entry in entries:
-        alike.setdefault((entry.title, entry.reason), []).append(entry)
-    return alike
+        alike.setdefault((entry.title, gist_of(entry.reason)), []).append(entry)
+    return list(alike.values())
 
 
 def _grid_data(results: Results, summary: Overview, folder: ReportFolder) -> dict[str, object]:

@@ -33,7 +33,9 @@ function createSearch({ cells, environments, stacks, titles, packages: casePacka
   const asVersions = (lines) => new Map(lines.filter(Boolean).map((line) => line.toLowerCase().split(/==| /)));
   const pins = environments.map((lines) => asVersions(lines.split("\n")));
   const stackVersions = new Map(Object.entries(stacks).map(([name, [, ...lines]]) => [name, asVersions(lines)]));
-  const packages = new Set(["python", ...[...pins, ...stackVersions.values()].flatMap((versions) => [...versions.keys()])]);
+  const namesIn = (maps) => [...maps].flatMap((versions) => [...versions.keys()]);
+  const mainPackages = [...new Set([...namesIn(stackVersions.values()), ...Object.values(casePackages).flat()])];
+  const packages = new Set(["python", ...mainPackages, ...namesIn(pins)]);
 
   // What was installed counts first, since a workaround may overrule its stack.
   function versionOf(cell, name) {
@@ -41,11 +43,13 @@ function createSearch({ cells, environments, stacks, titles, packages: casePacka
     return installed ?? stackVersions.get(cell.key[2]).get(name);
   }
 
-  // A version alone is first taken for that of a package which a stack or a case is about.
+  // A version alone is taken for that of a package which the stacks or cases are about, if one has it.
   function hasAnyVersion(wanted) {
-    const among = (namesOf) => (cell) => namesOf(cell).some((name) => isVersion(versionOf(cell, name), wanted));
-    const amongTheMain = among((cell) => [...stackVersions.get(cell.key[2]).keys(), ...(casePackages[cell.key[0]] ?? [])]);
-    return cells.some(amongTheMain) ? amongTheMain : among((cell) => ["python", ...pins[cell.pins].keys()]);
+    const among = (names) => (cell) => names.some((name) => isVersion(versionOf(cell, name), wanted));
+    // A cell that did not run has no pins, but its stack may be named for a version, as tf2.17 is.
+    const byItsStack = (cell) => !pins[cell.pins].size && isVersion(cell.key[2].match(/\d+\.[\d.]+$/)?.[0], wanted);
+    const byItsPins = cells.some(among(mainPackages)) ? among(mainPackages) : among([...packages]);
+    return (cell) => byItsPins(cell) || byItsStack(cell);
   }
 
   function hasText(text) {

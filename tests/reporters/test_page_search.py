@@ -94,6 +94,21 @@ def test_skips_name_their_cases(open_report):
     assert page.locator("[id='case/fits'][open]").count() == 1
 
 
+def test_an_index_that_is_down_is_one_error_though_each_cell_asked_it_for_another_package(open_report):
+    cells = [
+        cell_result(
+            "error", "error", stack=name, reason=f"Failed to fetch http://127.0.0.1:9/{name}/: refused"
+        )
+        for name in "abc"
+    ]
+    page = open_report(nightly_results(1, *cells))
+
+    assert page.inner_text("main").count("Failed to fetch") == 1
+    assert page.locator("#not-run a").count() == 3
+    page.click("[data-cell='a/bug/c/cpu']")
+    assert "127.0.0.1:9/c/" in page.inner_text("dialog")
+
+
 @pytest.mark.parametrize("has_a_baseline", [False, True])
 @pytest.mark.parametrize(("outcome", "status"), [("broken", "fail"), ("error", "error")])
 def test_one_error_of_nine_cells_is_printed_once(open_report, outcome, status, has_a_baseline):
@@ -114,7 +129,7 @@ def test_one_error_of_nine_cells_is_printed_once(open_report, outcome, status, h
     page = open_report(compare_with_baseline(results, night(1)) if has_a_baseline else results)
 
     assert page.inner_text("main").count("lib is gone") == 1
-    for link in page.get_by_role("link", name="The same error as above").all()[-1:]:
+    for link in page.get_by_role("link", name="See the error").all()[-1:]:
         link.click()
         assert page.inner_text(":focus") == "lib is gone"
     page.click("[data-cell]")

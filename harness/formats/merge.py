@@ -93,6 +93,8 @@ def _whole_results(
     else:
         whole.run_id = digest(sorted(run.run_id for run in runs))[:32]
 
+    whole.matrix = next((run.matrix for run in runs), None)
+
     # A report that is only made again keeps its comparison.
     if len(runs) == 1 and len(runs[0].cells) == len(cells):
         whole.planned = runs[0].planned

@@ -165,12 +165,14 @@ class Results(StoredFile):
     """The contents of results.json.
 
     `problems` rule out exit 0 whatever the cells say. The last of `nights` is the baseline.
+    `matrix` is the file that --matrix named, from the folder in which that was typed.
     """
 
     run_id: str = ""
     plan_digest: str = ""
     started: str = ""
     planned: bool = False
+    matrix: str | None = None
     shard: tuple[ShardNumber, ShardNumber] | None = None
     selection: Selection | None = None
     problems: list[str] = []

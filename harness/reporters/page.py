@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Container, Sequence
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -45,6 +46,7 @@ def render_page(results: Results, folder: Path) -> str:
         cases=case_findings(results),
         data=_grid_data(results, summary, named_folder),
         folder=named_folder,
+        bisect_command=partial(_bisect_command, results=results, folder=named_folder),
         by_what_they_say=_by_what_they_say,
         reasons=_PrintedReasons(),
     )
@@ -86,7 +88,7 @@ def _grid_data(results: Results, summary: Overview, folder: ReportFolder) -> dic
         pins = "\n".join(f"{name}=={version}" for name, version in (cell.packages or cell.resolved).items())
         cell_data = _cell_data(cell, results, folder)
         if cell.key in changes:
-            cell_data |= _change_data(cell, changes[cell.key], folder)
+            cell_data |= _change_data(cell, changes[cell.key], results, folder)
         cell_data["pins"] = environments.setdefault(pins, len(environments))
         if cell.key in new_bug_cells:
             cell_data["newBug"] = True
@@ -134,7 +136,7 @@ def _cell_data(cell: CellResult, results: Results, folder: ReportFolder) -> dict
         "reason": printable(cell.reason),
         "history": _history_letters(cell, len(results.nights)),
         "facts": printable(" · ".join(_facts(cell))),
-        "rerun": printable(_rerun_command(cell, folder, planned=results.planned)),
+        "rerun": printable(_rerun_command(cell, results, folder)),
     }
     if cell.python:
         data["python"] = printable(cell.python)
@@ -147,12 +149,12 @@ def _cell_data(cell: CellResult, results: Results, folder: ReportFolder) -> dict
     return data
 
 
-def _change_data(cell: CellResult, change: CellChange, folder: ReportFolder) -> dict[str, object]:
+def _change_data(
+    cell: CellResult, change: CellChange, results: Results, folder: ReportFolder
+) -> dict[str, object]:
     data: dict[str, object] = {"was": change.before.outcome if change.before else "not in the run"}
     if change.is_searchable and not cell.simulated:
-        data["bisect"] = shlex.join(
-            ["repro", *bisect_arguments(cell, folder.as_argument), "--out", folder.rerun]
-        )
+        data["bisect"] = printable(_bisect_command(cell, results, folder))
     if change.pins is None:
         # One side has no pins, which the page tells apart from no pin having moved.
         data["moved"] = None
@@ -193,15 +195,25 @@ def _facts(cell: CellResult) -> list[str]:
     return facts
 
 
-def _rerun_command(cell: CellResult, folder: ReportFolder, *, planned: bool) -> str:
+def _rerun_command(cell: CellResult, results: Results, folder: ReportFolder) -> str:
     words = ["repro", "run", *selection_arguments(cell)]
     if cell.backend not in ("", "local"):
         words += ["--backend", cell.backend]
     if cell.repeats > 1:
         words += ["--repeat", str(cell.repeats)]
-    if planned and cell.requested:
+    if results.planned and cell.requested:
         words += ["--plan", str(folder.name / PLAN_NAME)]
-    return shlex.join([*words, "--out", folder.rerun])
+    return shlex.join([*words, *_path_options(results, folder)])
+
+
+def _bisect_command(cell: CellResult, results: Results, folder: ReportFolder) -> str:
+    return shlex.join(["repro", *bisect_arguments(cell, folder.as_argument), *_path_options(results, folder)])
+
+
+def _path_options(results: Results, folder: ReportFolder) -> list[str]:
+    """Return the options that find the run's project, and that leave its report as it is."""
+    matrix = ["--matrix", results.matrix] if results.matrix else []
+    return [*matrix, "--out", folder.rerun]
 
 
 def prepare_page() -> None:

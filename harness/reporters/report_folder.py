@@ -15,7 +15,7 @@ from harness.project.loading import reports_folder
 RERUN_NAME = "rerun"
 _RERUN_NAMES = re.compile(rf"{RERUN_NAME}(?:-(\d+))?")
 # The commands that replace what --out holds.
-_WRITING_COMMANDS = ("repro run", "repro gate", "repro upgrade", "repro bisect")
+_WRITING_COMMANDS = ("repro gate", "repro upgrade", "repro bisect")
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,7 @@ function createSearch({ cells, environments, stacks, titles, packages: casePacka
   const asVersions = (lines) => new Map(lines.filter(Boolean).map((line) => line.toLowerCase().split(/==| /)));
   const pins = environments.map((lines) => asVersions(lines.split("\n")));
   const stackVersions = new Map(Object.entries(stacks).map(([name, [, ...lines]]) => [name, asVersions(lines)]));
-  const namesIn = (maps) => [...maps].flatMap((versions) => [...versions.keys()]);
-  const mainPackages = [...new Set([...namesIn(stackVersions.values()), ...Object.values(casePackages).flat()])];
-  const packages = new Set(["python", ...mainPackages, ...namesIn(pins)]);
+  const packages = new Set(["python", ...[...pins, ...stackVersions.values()].flatMap((versions) => [...versions.keys()])]);
 
   // What was installed counts first, since a workaround may overrule its stack.
   function versionOf(cell, name) {
@@ -43,13 +41,16 @@ function createSearch({ cells, environments, stacks, titles, packages: casePacka
     return installed ?? stackVersions.get(cell.key[2]).get(name);
   }
 
-  // A version alone is taken for that of a package which the stacks or cases are about, if one has it.
+  // A version alone is taken for that of a package which the cell's stack or case is about, if any cell has that.
   function hasAnyVersion(wanted) {
-    const among = (names) => (cell) => names.some((name) => isVersion(versionOf(cell, name), wanted));
-    // A cell that did not run has no pins, but its stack may be named for a version, as tf2.17 is.
-    const byItsStack = (cell) => !pins[cell.pins].size && isVersion(cell.key[2].match(/\d+\.[\d.]+$/)?.[0], wanted);
-    const byItsPins = cells.some(among(mainPackages)) ? among(mainPackages) : among([...packages]);
-    return (cell) => byItsPins(cell) || byItsStack(cell);
+    const among = (cell, names) => names.some((name) => isVersion(versionOf(cell, name), wanted));
+    const isAboutIt = (cell) => {
+      const [name, , stack] = cell.key;
+      // A group of stacks may be named for a version, as tf2.17 is.
+      const inTheGroupsName = stacks[stack][0].match(/\d+\.[\d.]+$/)?.[0];
+      return isVersion(inTheGroupsName, wanted) || among(cell, [...stackVersions.get(stack).keys(), ...(casePackages[name] ?? [])]);
+    };
+    return cells.some(isAboutIt) ? isAboutIt : (cell) => among(cell, ["python", ...pins[cell.pins].keys()]);
   }
 
   function hasText(text) {

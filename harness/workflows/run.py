@@ -8,6 +8,7 @@ from harness.backends.opening import open_backend
 from harness.core.activity import Activity
 from harness.core.errors import UsageError
 from harness.core.model import CURRENT, Cell, CellKey
+from harness.core.paths import path_from
 from harness.core.selection import Selection
 from harness.execution.cells import CellRunner
 from harness.execution.memory import memory_for_scripts
@@ -163,6 +164,10 @@ def _prepare_cells(
                 last_keys.update([result.key, result.bug_key])
         cells = [cell for cell in cells if cell.key in last_keys]
     results = unstarted_results(cells, backend)
+    if options.matrix:
+        results = results.model_copy(
+            update={"matrix": path_from(options.here, options.here / options.matrix)}
+        )
     if options.plan or shard:
         results = results.model_copy(
             update={

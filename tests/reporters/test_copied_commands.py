@@ -101,7 +101,8 @@ def test_a_changed_cell_is_rerun_and_bisected_from_a_downloaded_report(team, bro
     for night, version in (("last night", "1"), ("tonight", "3")):
         team.matrix(f"stacks:\n  newest:\n    python: '{PYTHON}'\n    packages: {{lib: '{version}'}}")
         team.repro("plan", "--stack", "newest", "--out", tmp_path / "plan")
-        team.repro("run", "--plan", tmp_path / "plan/plan.json", "--out", tmp_path / night)
+        options = ["--matrix", team.root / "matrix.yaml", "--plan", "plan/plan.json", "--out", night]
+        team.repro("run", *options, cwd=tmp_path)
     folder = tmp_path / "downloaded"
     team.repro(
         "report",
@@ -122,6 +123,6 @@ def test_a_changed_cell_is_rerun_and_bisected_from_a_downloaded_report(team, bro
 
     assert bisecting == bisecting_too
     assert "--plan" in rerunning
-    assert "BUG" in run_pasted(team, rerunning).stdout
-    assert run_pasted(team, bisecting).returncode == 0
+    assert "BUG" in run_pasted(team, rerunning, tmp_path).stdout
+    assert run_pasted(team, bisecting, tmp_path).returncode == 0
     assert without_reruns(folder) == before

@@ -35,7 +35,8 @@ def test_old_and_new_code_and_values_stand_side_by_side(open_gate_report):
     page = open_gate_report(blocked(cause_fields=edit, values=[VALUE]))
 
     code = page.locator(".code-pairs td").all_inner_texts()
-    assert code == ["spread = std(column)", "spread = mad(column)", "scale()\nfit()", "fit()"]
+    assert code == ["spread = std(column)", "spread = mad(column)", "scale()", "nothing"]
+    assert "train.py:7 fit()" in page.inner_text(".card")
     assert page.locator(".value-pairs td").all_inner_texts() == ["[1.5, 205.0]", "[1.5, 13.0]"]
     assert page.locator(".value-pairs mark").all_inner_texts() == ["205.0", "13.0"]
     for width in (1280, 360):

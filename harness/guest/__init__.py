@@ -1,7 +1,7 @@
 """Scripts that run inside an environment under test: Python 3.7+, with nothing of the harness.
 
-Each module here is copied into a job as one file, and so imports none of the others. The folders api/ and
-watch/ are copied whole. The constants are the paths from which the harness copies them.
+Each module here is copied into a job as one file, and so imports none of the others. The folders api/,
+slices/ and watch/ are copied whole. The constants are the paths from which the harness copies them.
 """
 
 from pathlib import Path
@@ -26,6 +26,8 @@ SYNTAX = PACKAGE / "syntax.py"
 IMPORTS = PACKAGE / "imports.py"
 API = PACKAGE / "api"
 API_START = PACKAGE / "api_start.py"
+SLICES = PACKAGE / "slices"
+SLICES_START = PACKAGE / "slices_start.py"
 WATCH_START = PACKAGE / "watch_start.py"
 MODELS = PACKAGE / "models.py"
 ESTIMATORS = PACKAGE / "estimators.py"

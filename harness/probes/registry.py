@@ -17,6 +17,7 @@ from harness.probes.known_bugs.probe import KnownBugs
 from harness.probes.models.probe import Models
 from harness.probes.not_run import NotRun
 from harness.probes.scripts.probe import Scripts
+from harness.probes.slices.probe import Slices
 from harness.probes.tests.probe import Suite
 from harness.probes.tests.results_probe import SuiteResults
 
@@ -32,6 +33,7 @@ PROBES: tuple[type[Probe], ...] = (
     SuiteResults,
     Checks,
     Scripts,
+    Slices,
     Demands,
     NotRun,
     KnownBugs,

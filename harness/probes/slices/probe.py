@@ -1,0 +1,139 @@
+"""Builds the Keras models that nothing ran, on both sides, and finds the lines that break."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from harness.comparison.code import SideCode
+from harness.comparison.comparison import Comparison
+from harness.comparison.evaluation import Evaluation
+from harness.comparison.moved_calls import MovedCall
+from harness.core.text import counted
+from harness.probes.interface import Probe
+from harness.probes.slices.entries import EntryFinder, SliceEntry, files_with_models
+from harness.probes.slices.findings import SLICE, findings_of, is_reported
+from harness.probes.slices.running import EntryResult, SliceRunner
+
+PACKAGES = ("tensorflow", "keras", "tf-keras")
+SHOWN_ENTRIES = 5
+
+
+class Slices(Probe):
+    """Reports only what breaks. That a model builds does not show that its results agree."""
+
+    kind = SLICE
+    follows_up = True
+
+    @classmethod
+    def for_gate(cls, comparison: Comparison) -> Self | None:
+        return cls() if files_with_models(comparison.code) else None
+
+    def compare(self, comparison: Comparison) -> Evaluation:
+        if not _may_differ(comparison):
+            return Evaluation()
+        # Nobody asked for the team's code to run, so it must not be able to reach a server.
+        runs_own_code = not comparison.session.settings.no_run and comparison.session.backend.isolates()
+        entries = EntryFinder(comparison.code, comparison.new_branches(), runs_own_code).entries()
+        entries = _worth_running(entries, comparison)
+        if not entries:
+            return Evaluation()
+        old_entries = entries
+        if comparison.edit:
+            keys = {entry.key for entry in entries}
+            old_finder = EntryFinder(comparison.old_code, comparison.old_branches(), runs_own_code)
+            old_entries = [entry for entry in old_finder.entries() if entry.key in keys]
+
+        old_runner = SliceRunner(comparison.prepared(comparison.old), comparison.old_code, runs_own_code)
+        new_runner = SliceRunner(comparison.prepared(comparison.new), comparison.code, runs_own_code)
+        with comparison.session.activity.step("building your Keras models"):
+            old = old_runner.results(old_entries)
+            built = {key: result for key, result in old.items() if result and result.keras_sites}
+            if comparison.edit:
+                built = {
+                    key: _on_the_new_lines(built[key], old_runner, new_runner, comparison) for key in built
+                }
+            new = new_runner.results([entry for entry in entries if entry.key in built], built)
+        return _evaluation(old, new, new_runner, comparison)
+
+
+def _may_differ(comparison: Comparison) -> bool:
+    """Return whether the sides differ in what builds a model. A search may also try an edit by itself."""
+    old = comparison.old
+    new = comparison.new
+    if not any(name in old.versions for name in PACKAGES):
+        return False
+    if any(old.versions.get(name) != new.versions.get(name) for name in PACKAGES):
+        return True
+    switches = comparison.session.facts.api.switches
+    if any(dict(old.env).get(name) != dict(new.env).get(name) for name in switches):
+        return True
+    return comparison.only is not None and bool(comparison.edit)
+
+
+def _worth_running(entries: Sequence[SliceEntry], comparison: Comparison) -> list[SliceEntry]:
+    """Return the entries that may lead to what a search asks for, or else to a call that nothing ran."""
+    code = comparison.code
+    if comparison.only is not None:
+        named = {name.partition("::")[0] for name in comparison.only}
+        files = {unit.path for unit in code.source.units if str(unit.typed_path) in named}
+        return [entry for entry in entries if not files.isdisjoint(_files_of(entry, code))]
+    lines_run = set(comparison.evidence.exercised.lines)
+    if not lines_run:
+        return list(entries)
+    unrun = [
+        call
+        for call in comparison.moved_calls().not_run(lines_run)
+        if not set(call.packages).isdisjoint(PACKAGES)
+    ]
+    return [entry for entry in entries if _has_one_of(unrun, entry, code)]
+
+
+def _files_of(entry: SliceEntry, code: SideCode) -> set[Path]:
+    return code.import_graph.files_run_by([entry.path])
+
+
+def _has_one_of(calls: Sequence[MovedCall], entry: SliceEntry, code: SideCode) -> bool:
+    if point := entry.point:
+        return any(call.unit == point.unit and call.line in point.lines for call in calls)
+    return not _files_of(entry, code).isdisjoint(call.unit.path for call in calls)
+
+
+def _on_the_new_lines(
+    result: EntryResult, old_runner: SliceRunner, new_runner: SliceRunner, comparison: Comparison
+) -> EntryResult:
+    """Return what the old side showed, with each step moved to its partner in the edited code."""
+
+    def moved(step: str) -> str | None:
+        old_location = old_runner.location_of(step)
+        new_location = comparison.edit.new_location(old_location) if old_location else None
+        return new_runner.moved(step, new_location) if new_location else None
+
+    proven = list(filter(None, map(moved, result.proven)))
+    values = {new_site: value for site, value in result.values.items() if (new_site := moved(site))}
+    return result.model_copy(update={"proven": proven, "values": values})
+
+
+def _evaluation(
+    old: Mapping[str, EntryResult | None],
+    new: Mapping[str, EntryResult | None],
+    new_runner: SliceRunner,
+    comparison: Comparison,
+) -> Evaluation:
+    results = [result for result in new.values() if result]
+    reported = comparison.evidence.findings_in("introduced")
+    findings = [
+        finding
+        for finding in findings_of(results, new_runner)
+        if comparison.wants(finding.name) and not is_reported(finding, reported)
+    ]
+    unfinished = [key for key, result in {**old, **new}.items() if result is None]
+    if not unfinished:
+        return Evaluation(findings)
+    names = ", ".join(unfinished[:SHOWN_ENTRIES])
+    if len(unfinished) > SHOWN_ENTRIES:
+        names += f" and {counted(len(unfinished) - SHOWN_ENTRIES, 'other')}"
+    doubt = f"Not checked, as building their Keras models did not finish: {names}"
+    if comparison.only is not None and not findings and None in new.values():
+        # A search would take the silence for a pass.
+        return Evaluation(problems=[doubt])
+    return Evaluation(findings, notes=[doubt])

@@ -13,7 +13,7 @@ import traceback
 from typing import Any, Callable
 
 from .allowed import is_a_model
-from .failures import frames_of, message_of, wrapped_in
+from .failures import frames_of, message_of, missing_attribute, wrapped_in
 from .stand_ins import Guesses, description_of, made_like
 from .unknown import ABSENT, BROKEN, UnknownValue, parts_of
 
@@ -46,6 +46,7 @@ class Attempt:
         self.own_modules: set[str] = set()
         # The team's functions by their sites, without their decorators.
         self.functions: dict[str, Any] = {}
+        self.model_classes: set[str] = set()
         self.own_layers: list[Any] = []
         # While a module is imported only for what it defines, its own models are not built.
         self.only_defines = False
@@ -167,7 +168,16 @@ class Attempt:
         if any(os.environ.get(name) != value for name, value in self.switches.items()):
             # The program chose another Keras than the one that this process had loaded.
             return False
+        if self._may_be_set_later(failure):
+            return False
         return not any(words in message_of(failure) for words in _SAYS_NOTHING)
+
+    def _may_be_set_later(self, failure: Exception) -> bool:
+        """Return whether it reads what a call that was left out gives a model, as `fit` gives `history`."""
+        missing = missing_attribute(failure)
+        if not missing or not self.calls_left_out or missing[0] not in self.model_classes:
+            return False
+        return not any(f".{missing[1]}(" in (frame.line or "") for frame in frames_of(failure))
 
     def _note_break(self, failure: Exception, site: str, word: str) -> None:
         callers = [frame for frame in traceback.extract_stack() if frame.filename.startswith(self.root)]
@@ -183,7 +193,11 @@ class Attempt:
         message = message_of(failure)
         text = f"Traceback (most recent call last):\n{lines}"
         print(f"{text}{message}\n", file=sys.stderr)
-        self._breaks.append({"place": place, "word": word, "message": message, "traceback": text})
+        missing = missing_attribute(failure)
+        word = missing[1] if missing else word
+        self._breaks.append(
+            {"site": site, "place": place, "word": word, "message": message, "traceback": text}
+        )
 
 
 def _function_of(frame: traceback.FrameSummary) -> tuple[str, str]:

@@ -74,6 +74,9 @@ class SlicedCall:
         function = self._function
         if self._name.startswith("argparse.") and self._last_name.startswith(("parse_", "add_argument")):
             return self._of_a_parser(args, kwargs)
+        if self._may_be_a_training_step([args, kwargs]):
+            self._attempt.trainings_left_out += 1
+            return self._left_out([args, kwargs])
         if uses_a_file(self._name):
             return self._with_a_file(function, args, kwargs)
         if self._attempt.has_loose_tensors and self._joins_tensors([args, kwargs]):
@@ -146,6 +149,13 @@ class SlicedCall:
         """Return whether it makes a model of tensors, to which a stand-in is not connected."""
         makes_a_model = keras_base(self._function, "Model") or is_a_model(self._receiver)
         return bool(makes_a_model) and self._last_name != "add" and any(map(is_symbolic, parts_of(arguments)))
+
+    def _may_be_a_training_step(self, arguments: Any) -> bool:
+        """Return whether it calls a `tf.function` on data. No hook could stop a training inside that."""
+        is_a_graph = self._name.startswith("tensorflow.") and self._last_name == "Function"
+        return (
+            is_a_graph and not self._attempt.library_call and not any(map(is_symbolic, parts_of(arguments)))
+        )
 
     def _keeps_its_arguments(self) -> bool:
         is_an_exception = inspect.isclass(self._function) and issubclass(self._function, BaseException)

@@ -6,6 +6,7 @@ import ast
 import importlib
 import inspect
 import random
+import re
 import sys
 from typing import Any
 
@@ -13,7 +14,10 @@ from .allowed import is_a_layer, keras_base
 from .attempt import Attempt
 from .calls import SlicedCall, called_on
 from .own_code import OwnCodeRunner
+from .stand_ins import FRACTION
 from .unknown import ABSENT, UnknownValue
+
+_NAME_OF_A_RATE = re.compile("rate|drop|prob")
 
 
 def run_entry(entry: dict[str, Any], attempt: Attempt, *, inputs_are_a_pair: bool) -> None:
@@ -63,6 +67,13 @@ def _build_layer(
     attempt.keras_name = keras_base(class_, "Layer").__module__.partition(".")[0]
     arguments = _arguments(class_.__init__, entry["arguments"], attempt.guesses.size)
     arguments.pop("self", None)
+    for name, value in arguments.items():
+        if (
+            value == attempt.guesses.size
+            and entry["arguments"].get(name) is None
+            and _NAME_OF_A_RATE.search(name)
+        ):
+            arguments[name] = FRACTION
     layer = runner.hooks.call(site, "entry", class_)(**arguments)
     if isinstance(layer, UnknownValue) or not is_a_layer(layer):
         return

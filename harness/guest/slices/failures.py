@@ -8,6 +8,7 @@ import traceback
 
 LONGEST_MESSAGE = 1000
 _COLOUR_OR_ADDRESS = re.compile(r"\x1b\[\d+m| at 0x[\da-f]+")
+_NO_ATTRIBUTE = re.compile(r"AttributeError: '(\w+)' object has no attribute '(\w+)'")
 _OWN_FOLDER = os.path.dirname(__file__)
 
 
@@ -29,6 +30,12 @@ def message_of(failure: BaseException) -> str:
     innermost = wrapped_in(failure)[-1]
     lines = _COLOUR_OR_ADDRESS.sub("", str(innermost)).strip().split("\n")
     return f"{type(innermost).__name__}: {lines[0].strip()}"[:LONGEST_MESSAGE]
+
+
+def missing_attribute(failure: BaseException) -> tuple[str, str] | None:
+    """Return the name of the class and of the attribute, if the failure says that an object lacks one."""
+    match = _NO_ATTRIBUTE.match(message_of(failure))
+    return (match[1], match[2]) if match else None
 
 
 def frames_of(failure: BaseException) -> list[traceback.FrameSummary]:

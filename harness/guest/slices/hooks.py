@@ -8,7 +8,7 @@ import operator
 import sys
 from typing import Any, Callable, Iterator
 
-from .allowed import RUNNING_METHODS, full_name, is_a_layer, is_symbolic, may_be_called
+from .allowed import RUNNING_METHODS, full_name, is_a_layer, is_a_model, is_symbolic, may_be_called
 from .attempt import Attempt, EndOfAttempt
 from .calls import SlicedCall
 from .model_files import ModelFiles
@@ -156,6 +156,8 @@ class SliceHooks:
             name = full_name(value)
             if name.rpartition(".")[0] not in self._attempt.own_modules and not may_be_called(name):
                 return ABSENT
+        elif is_a_model(value):
+            self._attempt.model_classes.add(type(value).__name__)
         return self._attempt.current(value)
 
     def known(self, value: Any) -> Any:

@@ -40,11 +40,12 @@ class ModelFiles:
             path = kwargs["filepath"] = _own_path(kwargs.get("filepath"))
         if path is None or self._attempt.unknowns_in([args, kwargs]):
             return None
+        model = args[0] if position and args else getattr(function, "__self__", kwargs.get("model"))
+        if not getattr(model, "built", True):
+            # What was left out may have built it.
+            return None
         if function.__name__ in _LOADING:
             return (lambda: function(*args, **kwargs)) if str(path) in self._saved else None
-        model = args[0] if position and args else getattr(function, "__self__", kwargs.get("model"))
-        if not getattr(model, "built", False):
-            return None
 
         def save() -> None:
             self._saved.discard(str(path))

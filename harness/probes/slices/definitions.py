@@ -47,7 +47,8 @@ def starting_points(unit: Unit) -> Iterator[StartingPoint]:
             methods = _methods(node)
             if node.bases and any(name in methods for name in (*_LAYER_METHODS, "__init__")):
                 yield StartingPoint(unit, node)
-            if "call" not in methods:
+            is_of_keras = any(last_name(base).endswith(("Layer", "Model")) for base in node.bases)
+            if "call" not in methods and not is_of_keras:
                 yield from (StartingPoint(unit, method, node.name) for method in methods.values())
 
 

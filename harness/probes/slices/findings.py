@@ -1,5 +1,6 @@
 """Turns the breaks that the new side saw into findings. It runs nothing."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from harness.analysis.source.reading import Unit
@@ -14,6 +15,7 @@ from harness.probes.slices.running import EntryResult, SeenBreak, SliceRunner
 
 # Keras goes on to explain an error at length. The log has all of it.
 LONGEST_REASON = 200
+_DECLARES = re.compile(r"\s*(def|class|import|from) ")
 
 
 def _count_lines(findings: Sequence[FindingRecord]) -> str:
@@ -62,7 +64,7 @@ def is_reported(finding: Finding, others: Sequence[Finding]) -> bool:
 
 
 def _may_be_patched(seen: SeenBreak, runner: SliceRunner) -> bool:
-    """Return whether it is about a name that the team gives a library itself, in code that may not have run."""
+    """Return whether it is about a name that the team sets in a library, in code that may not have run."""
     assigned = {
         assignment.name for assignment in runner.code.library_uses.assigned if not assignment.on_instance
     }
@@ -81,7 +83,8 @@ def _name_of(unit: Unit, location: Location, word: str) -> str:
     """Return a name such as `net.py::Tail.build::as_list`, which stays when the line moves."""
     line = location.line or 1
     scope, start = scope_at(unit, line)
-    earlier = [text for text in unit.text.split("\n")[start - 1 : line - 1] if word in text]
+    lines = unit.text.split("\n")[start - 1 : line - 1]
+    earlier = [text for text in lines if word in re.findall(r"\w+", text) and not _DECLARES.match(text)]
     last_part = word or "line"
     if earlier:
         last_part += f"-{len(earlier) + 1}"

@@ -46,7 +46,7 @@ class Slices(Probe):
         old_runner = SliceRunner(comparison.prepared(comparison.old), comparison.old_code, runs_own_code)
         new_runner = SliceRunner(comparison.prepared(comparison.new), comparison.code, runs_own_code)
         with comparison.session.activity.step("building your Keras models"):
-            old = old_runner.results(old_entries)
+            old = old_runner.old_results(old_entries)
             built = {key: result for key, result in old.items() if result and result.keras_sites}
             if comparison.edit:
                 built = {
@@ -85,7 +85,13 @@ def _worth_running(entries: Sequence[SliceEntry], comparison: Comparison) -> lis
         for call in comparison.moved_calls().not_run(lines_run)
         if not set(call.packages).isdisjoint(PACKAGES)
     ]
-    return [entry for entry in entries if _has_one_of(unrun, entry, code)]
+    # A program that ran to its end has shown more than its slice could.
+    passed = {
+        finding.name.partition(" ")[0]
+        for finding in comparison.evidence.findings
+        if finding.kind.runs_code and finding.after == "passed"
+    }
+    return [entry for entry in entries if entry.key not in passed and _has_one_of(unrun, entry, code)]
 
 
 def _files_of(entry: SliceEntry, code: SideCode) -> set[Path]:
@@ -126,14 +132,24 @@ def _evaluation(
         for finding in findings_of(results, new_runner)
         if comparison.wants(finding.name) and not is_reported(finding, reported)
     ]
-    unfinished = [key for key, result in {**old, **new}.items() if result is None]
-    if not unfinished:
-        return Evaluation(findings)
+    if comparison.only is not None:
+        # A search would take the silence of an entry that did not finish for a pass.
+        is_in_doubt = not findings and None in new.values()
+        return Evaluation(findings, problems=[_not_checked({**old, **new})] if is_in_doubt else [])
+    notes = []
+    if lines := {site for result in results for site in result.keras_sites}:
+        notes.append(
+            f"Your Keras models were built without their data, and {counted(len(lines), 'line')} of them "
+            "worked. That compares none of their results."
+        )
+    if None in [*old.values(), *new.values()]:
+        notes.append(_not_checked({**old, **new}))
+    return Evaluation(findings, notes=notes)
+
+
+def _not_checked(results: Mapping[str, EntryResult | None]) -> str:
+    unfinished = [key for key, result in results.items() if result is None]
     names = ", ".join(unfinished[:SHOWN_ENTRIES])
     if len(unfinished) > SHOWN_ENTRIES:
         names += f" and {counted(len(unfinished) - SHOWN_ENTRIES, 'other')}"
-    doubt = f"Not checked, as building their Keras models did not finish: {names}"
-    if comparison.only is not None and not findings and None in new.values():
-        # A search would take the silence for a pass.
-        return Evaluation(problems=[doubt])
-    return Evaluation(findings, notes=[doubt])
+    return f"Not checked, as building their Keras models did not finish: {names}"

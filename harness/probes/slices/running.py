@@ -56,8 +56,17 @@ class SliceRunner:
     code: SideCode
     runs_own_code: bool
 
+    def old_results(self, entries: Sequence[SliceEntry]) -> dict[str, EntryResult | None]:
+        """Return what `results` does, for an old side, which runs each entry once for all new sides."""
+        key = (SUBJECT, self.code)
+        tried: set[str] = self.side.results.get((*key, "tried"), set)
+        known: dict[str, EntryResult | None] = self.side.results.get(key, dict)
+        known |= self.results([entry for entry in entries if entry.key not in tried], {})
+        tried.update(entry.key for entry in entries)
+        return {entry.key: known[entry.key] for entry in entries if entry.key in known}
+
     def results(
-        self, entries: Sequence[SliceEntry], old: Mapping[str, EntryResult] | None = None
+        self, entries: Sequence[SliceEntry], old: Mapping[str, EntryResult]
     ) -> dict[str, EntryResult | None]:
         """Return each entry's result, or None if it has none. One that an earlier one reached is left out.
 
@@ -68,7 +77,7 @@ class SliceRunner:
             by_switches.setdefault(max(self._switches.get(entry.path, [()])), []).append(entry)
         results: dict[str, EntryResult | None] = {}
         for switches, group in by_switches.items():
-            results |= self._results_of_one_process(group, switches, old or {})
+            results |= self._results_of_one_process(group, switches, old)
         return results
 
     def location_of(self, step: str) -> Location | None:

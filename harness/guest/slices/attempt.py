@@ -25,7 +25,7 @@ class EndOfAttempt(BaseException):
     """Raised to end an attempt early. What it has seen until then stands."""
 
 
-class Attempt:
+class SliceAttempt:
     """The state of one run. On the new side, `old` is what the old side saw of the same entry.
 
     A failure in a method that a library calls is raised as usual, since the library may catch it. Once it

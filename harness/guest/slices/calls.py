@@ -19,7 +19,7 @@ from .allowed import (
     keras_base,
     may_be_called,
 )
-from .attempt import Attempt
+from .attempt import SliceAttempt
 from .model_files import ModelFiles, uses_a_file
 from .stand_ins import BATCH_SIZE, FRACTION, default_options
 from .unknown import ABSENT, BROKEN, NotKnown, UnknownValue, derived_from, parts_of
@@ -42,7 +42,7 @@ _TAKING_SIZES = ("Input", "add_weight", "build", "__init__")
 class SlicedCall:
     """One call at a site. `word` is the last name of what is called, as the team's code spells it."""
 
-    def __init__(self, attempt: Attempt, files: ModelFiles, site: str, word: str, function: Any) -> None:
+    def __init__(self, attempt: SliceAttempt, files: ModelFiles, site: str, word: str, function: Any) -> None:
         self._attempt = attempt
         self._files = files
         self._site = site
@@ -89,7 +89,7 @@ class SlicedCall:
         return self.in_the_library(lambda: function(*args, **kwargs))
 
     def in_the_library(self, call: Callable[[], Any], **how: bool) -> Any:
-        """Return what a call into a library gives. `how` is for `Attempt.after_failure`."""
+        """Return what a call into a library gives. `how` is for `SliceAttempt.after_failure`."""
         attempt = self._attempt
         outer_call = attempt.library_call
         self._note_keras()

@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from .allowed import is_a_layer, keras_base
-from .attempt import Attempt
+from .attempt import SliceAttempt
 from .calls import SlicedCall, called_on
 from .own_code import OwnCodeRunner
 from .stand_ins import FRACTION
@@ -20,7 +20,7 @@ from .unknown import ABSENT, UnknownValue
 _NAME_OF_A_RATE = re.compile("rate|drop|prob")
 
 
-def run_entry(entry: dict[str, Any], attempt: Attempt, *, inputs_are_a_pair: bool) -> None:
+def run_entry(entry: dict[str, Any], attempt: SliceAttempt, *, inputs_are_a_pair: bool) -> None:
     """Run an entry of the order. All that it shows is in `attempt`."""
     runner = OwnCodeRunner(attempt)
     runner.install(entry["first_folders"], entry["last_folders"])
@@ -43,7 +43,7 @@ def run_entry(entry: dict[str, Any], attempt: Attempt, *, inputs_are_a_pair: boo
         _build_layer(entry, attempt, runner, module, inputs_are_a_pair=inputs_are_a_pair)
 
 
-def _call_function(entry: dict[str, Any], attempt: Attempt, runner: OwnCodeRunner, module: Any) -> None:
+def _call_function(entry: dict[str, Any], attempt: SliceAttempt, runner: OwnCodeRunner, module: Any) -> None:
     site = entry["site"]
     function = attempt.functions.get(site)
     if function is None:
@@ -58,7 +58,7 @@ def _call_function(entry: dict[str, Any], attempt: Attempt, runner: OwnCodeRunne
 
 
 def _build_layer(
-    entry: dict[str, Any], attempt: Attempt, runner: OwnCodeRunner, module: Any, *, inputs_are_a_pair: bool
+    entry: dict[str, Any], attempt: SliceAttempt, runner: OwnCodeRunner, module: Any, *, inputs_are_a_pair: bool
 ) -> None:
     site = entry["site"]
     class_ = vars(module).get(entry["name"])

@@ -9,7 +9,7 @@ import sys
 from typing import Any, Callable, Iterator
 
 from .allowed import RUNNING_METHODS, full_name, is_a_layer, is_a_model, is_symbolic, may_be_called
-from .attempt import Attempt, EndOfAttempt
+from .attempt import SliceAttempt, EndOfAttempt
 from .calls import SlicedCall
 from .model_files import ModelFiles
 from .unknown import ABSENT, NotKnown, UnknownValue, derived_from, text_or_unknown
@@ -28,7 +28,7 @@ class SliceHooks:
 
     absent = ABSENT
 
-    def __init__(self, attempt: Attempt, is_imported: Callable[[str, int], bool]) -> None:
+    def __init__(self, attempt: SliceAttempt, is_imported: Callable[[str, int], bool]) -> None:
         self._attempt = attempt
         self._is_imported = is_imported
         self.files = ModelFiles(attempt)

@@ -7,7 +7,7 @@ import re
 from typing import Any, Callable
 
 from .allowed import is_of_keras
-from .attempt import Attempt
+from .attempt import SliceAttempt
 from .stand_ins import smallest_model
 from .unknown import UnknownValue
 
@@ -25,7 +25,7 @@ def uses_a_file(name: str) -> bool:
 class ModelFiles:
     """The models that an attempt has saved. Only those are loaded, since any other is absent data."""
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: SliceAttempt) -> None:
         self._attempt = attempt
         self._saved: set[str] = set()
 

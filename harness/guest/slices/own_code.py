@@ -13,7 +13,7 @@ import types
 from typing import Any
 
 from .allowed import IMPORTED
-from .attempt import Attempt
+from .attempt import SliceAttempt
 from .hooks import SliceHooks
 from .rewriting import StatementRewriter
 from .unknown import ABSENT, HOOKS
@@ -22,7 +22,7 @@ from .unknown import ABSENT, HOOKS
 class OwnCodeRunner:
     """Finds and loads the team's modules for one attempt. It is a finder and a loader of Python's."""
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: SliceAttempt) -> None:
         self._attempt = attempt
         self.hooks = SliceHooks(attempt, self._is_imported)
 
@@ -31,7 +31,7 @@ class OwnCodeRunner:
         sys.path[:1] = map(self._path_of, first)
         sys.path += map(self._path_of, last)
         sys.meta_path.insert(0, self)
-        sys.argv = ABSENT  # type: ignore[assignment]
+        self._attempt.spoil(sys.argv, is_broken=False)
         vars(builtins).update(get_ipython=ABSENT, display=ABSENT)
 
     def run(self, files: list[str], name: str, package: str) -> Any:

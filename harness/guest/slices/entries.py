@@ -58,7 +58,12 @@ def _call_function(entry: dict[str, Any], attempt: SliceAttempt, runner: OwnCode
 
 
 def _build_layer(
-    entry: dict[str, Any], attempt: SliceAttempt, runner: OwnCodeRunner, module: Any, *, inputs_are_a_pair: bool
+    entry: dict[str, Any],
+    attempt: SliceAttempt,
+    runner: OwnCodeRunner,
+    module: Any,
+    *,
+    inputs_are_a_pair: bool,
 ) -> None:
     site = entry["site"]
     class_ = vars(module).get(entry["name"])

@@ -9,7 +9,7 @@ import sys
 from typing import Any, Callable, Iterator
 
 from .allowed import RUNNING_METHODS, full_name, is_a_layer, is_a_model, is_symbolic, may_be_called
-from .attempt import SliceAttempt, EndOfAttempt
+from .attempt import EndOfAttempt, SliceAttempt
 from .calls import SlicedCall
 from .model_files import ModelFiles
 from .unknown import ABSENT, NotKnown, UnknownValue, derived_from, text_or_unknown

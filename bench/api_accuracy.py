@@ -1,6 +1,9 @@
 """Measures the `api` probe against the truth: each line of api_corpus/, run on both sides with plain uv.
 
 python -m bench.api_accuracy [NAME...]
+
+A line that starts with `... ` goes on with the one before it. A line is broken if it raises only on the new
+side, or if it assigns another `result` there.
 """
 
 import json
@@ -22,29 +25,36 @@ CORPUS = Path(__file__).with_name("api_corpus")
 # The packages' own dependencies are those of this day.
 RESOLVE_DAY = "2026-06-01"
 # The share of the breaks that the probe has to find.
-MIN_SHARE_FOUND = 0.95
+MIN_SHARE_FOUND = 0.98
 # The section of breaks that depend on values, which the probe does not claim to find.
 OTHER = "other"
 RUN_EACH_LINE = """
 import json, sys, warnings
 warnings.simplefilter("ignore")
 start, lines = json.load(open(sys.argv[1]))
-errors = []
+outcomes = []
 for line in lines:
     names = {}
     exec(start, names)
     try:
         exec(line, names)
-        errors.append(None)
+        outcomes.append([None, repr(names.get("result"))])
     except BaseException as failure:
-        errors.append(f"{type(failure).__name__}: {failure}")
-json.dump(errors, open(sys.argv[2], "w"))
+        outcomes.append([f"{type(failure).__name__}: {failure}", None])
+json.dump(outcomes, open(sys.argv[2], "w"))
 """
 
 
 class CorpusLine(NamedTuple):
     section: str
     code: str
+
+
+class LineOutcome(NamedTuple):
+    """The error of a line that fails, or else the text of its `result`."""
+
+    error: str | None
+    result: str | None
 
 
 @dataclass(frozen=True)
@@ -65,12 +75,17 @@ def read_upgrade(path: Path) -> Upgrade:
     start = sections.pop("start")
     lines = []
     for section, section_lines in sections.items():
-        lines += [CorpusLine(section, code) for code in section_lines]
+        lines += [CorpusLine(section, code) for code in _joined(section_lines)]
     return Upgrade(keys["python"], keys["old"].split(), keys["new"].split(), start, lines)
 
 
-def errors_on(pins: list[str], upgrade: Upgrade, folder: Path) -> list[str | None]:
-    """Install the pins, and return each line's error, or None where it works.
+def _joined(lines: list[str]) -> list[str]:
+    pieces = re.split(r"\n(?!\.\.\. )", "\n".join(lines))
+    return [piece.replace("\n... ", "\n") for piece in pieces]
+
+
+def outcomes_on(pins: list[str], upgrade: Upgrade, folder: Path) -> list[LineOutcome]:
+    """Install the pins, and return each line's outcome.
 
     The lines run isolated, since Ray contacts outside addresses otherwise.
     """
@@ -83,12 +98,12 @@ def errors_on(pins: list[str], upgrade: Upgrade, folder: Path) -> list[str | Non
     (folder / "lines.json").write_text(
         json.dumps(["\n".join(upgrade.start), [line.code for line in upgrade.lines]])
     )
-    arguments = [str(python), "-c", RUN_EACH_LINE, "lines.json", "errors.json"]
+    arguments = [str(python), "-c", RUN_EACH_LINE, "lines.json", "outcomes.json"]
     printed: list[bytes] = []
     ending = launch(Command(arguments, folder, dict(os.environ), isolate=True), printed.append)
     if ending.code:
         sys.exit(b"".join(printed).decode())
-    return list(json.loads((folder / "errors.json").read_text()))
+    return [LineOutcome(*outcome) for outcome in json.loads((folder / "outcomes.json").read_text())]
 
 
 def blocked_lines(upgrade: Upgrade, folder: Path) -> set[int]:
@@ -106,20 +121,23 @@ def blocked_lines(upgrade: Upgrade, folder: Path) -> set[int]:
     if completed.returncode not in (0, 1):
         sys.exit(completed.stdout + completed.stderr)
     findings = json.loads((folder / "reports/gate.json").read_text())["introduced"]
+    index_by_line = [index for index, line in enumerate(upgrade.lines) for _ in line.code.split("\n")]
     indexes = set()
     for finding in findings:
         if finding["kind"] == "api":
             for place in finding["used_at"]:
                 line_number = int(place.split(":")[1])
-                indexes.add(line_number - len(upgrade.start) - 1)
+                if line_number <= len(upgrade.start):
+                    sys.exit(f"The gate blocks a line of [start]: {finding['reason']}")
+                indexes.add(index_by_line[line_number - len(upgrade.start) - 1])
     return indexes
 
 
-def truth_of(line: CorpusLine, old_error: str | None, new_error: str | None) -> str:
+def truth_of(line: CorpusLine, old: LineOutcome, new: LineOutcome) -> str:
     """Return what running a line on both sides showed it to be."""
-    if old_error:
+    if old.error:
         return "failing before"
-    if not new_error:
+    if old == new:
         return "sound"
     return OTHER if line.section == OTHER else "broken"
 
@@ -128,12 +146,12 @@ def measure(path: Path) -> Counter[str]:
     """Count the lines of a file by their truth and the gate's answer, and print those that are wrong."""
     upgrade = read_upgrade(path)
     with tempfile.TemporaryDirectory() as scratch:
-        old_errors = errors_on(upgrade.old, upgrade, Path(scratch, "old"))
-        new_errors = errors_on(upgrade.new, upgrade, Path(scratch, "new"))
+        old = outcomes_on(upgrade.old, upgrade, Path(scratch, "old"))
+        new = outcomes_on(upgrade.new, upgrade, Path(scratch, "new"))
         blocked = blocked_lines(upgrade, Path(scratch, "team"))
     counts = Counter[str]()
     for index, line in enumerate(upgrade.lines):
-        truth = truth_of(line, old_errors[index], new_errors[index])
+        truth = truth_of(line, old[index], new[index])
         is_blocked = index in blocked
         counts[truth] += 1
         if is_blocked:
@@ -142,7 +160,7 @@ def measure(path: Path) -> Counter[str]:
         is_false_alarm = truth == "sound" and is_blocked
         if truth == "failing before" or is_missed or is_false_alarm:
             answer = "blocked" if is_blocked else "not blocked"
-            error = old_errors[index] or new_errors[index] or ""
+            error = old[index].error or new[index].error or f"{old[index].result} → {new[index].result}"
             print(f"  {truth}, {answer}: {line.code}")
             print(f"      {error[:150]}")
     return counts

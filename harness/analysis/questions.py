@@ -11,13 +11,18 @@ from harness.analysis.names.values import (
     Attribute,
     Call,
     Constant,
+    Derived,
     Either,
+    Element,
+    Entered,
     Imported,
     Instance,
     Item,
     KnownCollection,
     LibraryValue,
+    Part,
     Starred,
+    Unfilled,
     Value,
     with_alias_replaced,
 )
@@ -27,6 +32,7 @@ from harness.core.facts import ApiFacts
 Question = tuple[object, ...]
 NO_QUESTION: Question = ("nothing",)
 LONGEST_LITERAL = 2000
+_PLAIN_STEPS = {Instance: "instance", Item: "item", Element: "element"}
 _BRACKETS = {"dict": "{}", "list": "[]", "tuple": "()"}
 
 
@@ -86,10 +92,8 @@ class Questions:
             return ("starred", tuple(self.position[module] for module in value.modules), value.name)
         if isinstance(value, Either):
             return self._either_question(value.members)
-        if isinstance(value, Instance):
-            return ("instance", self.position[value.base])
-        if isinstance(value, Item):
-            return ("item", self.position[value.base])
+        if isinstance(value, Derived):
+            return _question_about_a_step(value, self.position[value.base])
         return NO_QUESTION
 
     def _either_question(self, members: Iterable[LibraryValue]) -> Question:
@@ -113,6 +117,16 @@ class Questions:
                 fnmatchcase(name, pattern) for name in usual_names for pattern in self._facts.harmless
             )
         return self._harmless_by_names[names]
+
+
+def _question_about_a_step(step: Derived, base: int) -> Question:
+    if isinstance(step, Part):
+        return ("part", base, step.index)
+    if isinstance(step, Entered):
+        return ("entered", base, "__aenter__" if step.is_async else "__enter__")
+    if isinstance(step, Unfilled):
+        return ("fields", base, tuple(step.fields))
+    return (_PLAIN_STEPS[type(step)], base)
 
 
 def _with_their_parts(values: Iterable[LibraryValue]) -> set[LibraryValue]:

@@ -38,6 +38,29 @@ class Answer(BaseModel, frozen=True, defer_build=True):
     owners: list[list[str]] = []
     held: str = ""
     has_hook: bool = False
+    # The class of the value comes from a docstring or from the library's code, and so may be the wrong one.
+    is_inferred: bool = False
+    # For a name of an unsure class: the package's classes that have it, and whether one has lost it.
+    holders: list[str] = []
+    is_lost_somewhere: bool = False
+    # For a call: the parameter of each positional argument, and what guest/api/parameters.py says of all.
+    positions: list[str] = []
+    defaults: dict[str, str] = {}
+    synonyms: list[list[str]] = []
+    # The `KeywordDistance` of each keyword that is no parameter.
+    distances: dict[str, int] = {}
+    # The absorbed keywords that the package hardly mentions, and the length of its source.
+    rare: list[str] = []
+    package_size: int = 0
+    # The keywords that a message in the function calls removed.
+    retired: list[str] = []
+    # For a trial: the keyword that fares as a made-up one does, and whether some values were not the team's.
+    refused: str = ""
+    has_stand_ins: bool = False
+    # A digest of what a trial gave, if that was plain data.
+    result: str = ""
+    # Both sides' trials of the call gave the same.
+    gives_the_same: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +107,9 @@ def ask(
 
 def _for_the_new_side(answer: Answer) -> dict[str, object]:
     """Return what the guest needs to know of an answer of the old side."""
-    return answer.model_dump(include={"owners", "held", "has_hook"}) if answer.held else {}
+    if answer.held:
+        return answer.model_dump(include={"owners", "held", "has_hook"})
+    return {"holders": answer.holders} if answer.holders else {}
 
 
 def _would_die_too(question: Question, fatal: Question) -> bool:

@@ -73,8 +73,9 @@ def test_it_finds_just_the_lines_that_break_when_they_are_run(team):
     evaluation = team.evaluate(START + LINES.lstrip("\n"))
 
     assert places(evaluation) == marked()
-    # One for the version checks among the lines, and one for all uses.
-    assert [side.processes for side in team.sides] == [2, 2]
+    # One for the version checks among the lines, and one for all uses. Since a class has lost `append`,
+    # the new side also tries that of `rows`.
+    assert [side.processes for side in team.sides] == [2, 3]
     run_each_line = (
         "import sys\n"
         "for at, line in enumerate(open('app.py'), 1):\n"

@@ -61,7 +61,7 @@ def test_it_counts_what_it_checked_and_what_it_could_not(team):
     evaluation = team.evaluate("""
         import absent, lib
         lib.prod([lib.inf])
-        absent.thing, lib.untold().append(1)
+        absent.thing, lib.untold().head()
         lib.Inf if lib.__version__ < "2" else input().strip()
     """)
 
@@ -69,7 +69,7 @@ def test_it_counts_what_it_checked_and_what_it_could_not(team):
     assert counts == {"checked": 4, "not_checked": 3, "guarded": 1, "untyped": 1}
     assert [(use.name, use.why, use.used_at) for use in evaluation.uses.unchecked] == [
         ("absent.thing", "unresolved", ["app.py:3"]),
-        ("lib.untold().append", "unresolved", ["app.py:3"]),
+        ("lib.untold().head", "unresolved", ["app.py:3"]),
         ("lib.Inf", "guarded", ["app.py:4"]),
         (".strip", "untyped", ["app.py:4"]),
     ]

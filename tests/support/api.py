@@ -83,9 +83,11 @@ class PlainSide:
         return Finished(Ending(completed.returncode), "api.log", root / "out")
 
 
-def ask(folder, old, new, *, strict=False):
+def ask(folder, old, new, *, strict=False, isolates=True):
     """Return what the `api` probe finds in the team's folder, whose packages.toml may add facts."""
-    return Api().compare(_comparison(folder, old, new, strict=strict))
+    comparison = _comparison(folder, old, new, strict=strict)
+    comparison.session.backend.isolates = lambda: isolates
+    return Api().compare(comparison)
 
 
 def broken_imports(folder, old, new):

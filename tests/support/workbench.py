@@ -82,7 +82,7 @@ class FakeWorkbench:
             secrets=Secrets([]),
             activity=Activity(),
             runner=SimpleNamespace(name="cpu"),
-            backend=SimpleNamespace(capacity=SimpleNamespace(jobs=1)),
+            backend=SimpleNamespace(capacity=SimpleNamespace(jobs=1), isolates=lambda: True),
         )
 
     def code(self, side):

@@ -2,12 +2,13 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from harness.analysis.imports.statements import IMPORTERS
 from harness.analysis.names.conditions import CheckKind
 from harness.analysis.names.definitions import Class, Function, OwnInstance, UntypedCall
 from harness.analysis.names.lookups import BUILT_INS, NameReader
+from harness.analysis.names.models import MAKERS_FROM_A_MAPPING, unfilled
 from harness.analysis.names.spelling import kind_of
 from harness.analysis.names.values import (
     ABSENT,
@@ -17,6 +18,7 @@ from harness.analysis.names.values import (
     Call,
     Constant,
     Either,
+    Element,
     Instance,
     KnownCollection,
     LibraryValue,
@@ -59,6 +61,7 @@ class CallReader(NameReader):
         else:
             if isinstance(function, ast.Attribute):
                 self._record_untyped_call(node)
+                self._make_from_a_mapping(function, arguments, node)
             # It may be a helper from a module that could not be read, such as is_keras_version("3").
             if _VERSION_HELPER.search(name):
                 is_about_versions = True
@@ -145,6 +148,8 @@ class CallReader(NameReader):
         is_behind_a_check = self.guard.condition.kind == CheckKind.VERSION
         if not isinstance(callee, Class):
             return self.codebase.call(callee, arguments, id(node), is_behind_a_check=is_behind_a_check)
+        is_spelled_out = not arguments.positional and not arguments.has_more
+        self._make_a_model(callee, arguments.keywords if is_spelled_out else None, node)
         if initializer := callee.initializer():
             self.codebase.call(
                 initializer.bound,
@@ -156,6 +161,21 @@ class CallReader(NameReader):
         elif not callee.class_defining("__init__"):
             self._call_inherited_initializer(callee, arguments, node)
         return callee.instance
+
+    def _make_from_a_mapping(self, method: ast.Attribute, arguments: Arguments, node: ast.Call) -> None:
+        if (
+            method.attr in MAKERS_FROM_A_MAPPING
+            and isinstance(method.value, ast.Name)
+            and arguments.positional
+        ):
+            _, own_class = self.scope.find(method.value.id)
+            given = _as_keywords(arguments.positional[0])
+            if isinstance(own_class, Class) and given is not None:
+                self._make_a_model(own_class, given, node)
+
+    def _make_a_model(self, own_class: Class, given: Collection[str] | None, node: ast.Call) -> None:
+        if model := unfilled(own_class, given):
+            self.record_use(model, 1, node, node.func.end_lineno)
 
     def _call_inherited_initializer(self, own_class: Class, arguments: Arguments, node: ast.Call) -> None:
         """Record that the arguments go to a library's `__init__`, unless something may change them first."""
@@ -195,6 +215,8 @@ class CallReader(NameReader):
             keys = [Constant(key) for key in arguments.keywords]
             exact = not node.args and not arguments.more_keywords
             return KnownCollection("dict", list(arguments.keywords.values()), keys, exact=exact)
+        if name == "next" and isinstance(subject, LibraryValue):
+            return Element(subject)
         if name == "str" and text_in(subject) is not None:
             return subject
         if name in ("getattr", "setattr", "hasattr", "dir", "vars") and positional:

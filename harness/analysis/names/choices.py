@@ -85,5 +85,5 @@ def as_taken(value: LibraryValue, branches: Branches) -> LibraryValue:
         elif isinstance(step, Call):
             taken = Call(taken, step.arguments)
         else:
-            taken = type(step)(taken)
+            taken = step.taken_from(taken)
     return taken

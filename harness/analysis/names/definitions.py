@@ -16,6 +16,7 @@ from harness.analysis.names.values import (
     Known,
     LibraryValue,
     Measured,
+    OpenField,
     Starred,
     Value,
     is_flag,
@@ -61,6 +62,15 @@ class UntypedCall(NamedTuple):
     method: str
     unit: Unit
     line: int
+
+
+class DeclaredField(NamedTuple):
+    """An annotated name in a class, with the name under which a call gives it."""
+
+    alias: str
+    annotation: ast.expr
+    # It is None for a field that has a default, or that has always been required.
+    if_left_out: OpenField | None
 
 
 class ImportSite(NamedTuple):
@@ -123,6 +133,8 @@ class Definition(Known):
         # By the identities of their nodes.
         self.references: dict[int, DefinitionReference] = {}
         self.uses: list[Use] = []
+        # The places that only name what was imported from a library, without a step from there.
+        self.mentions: list[Use] = []
         self.untyped: list[UntypedCall] = []
 
     def is_reached(self, branches: Branches, depth: int = 0) -> bool | None:
@@ -382,6 +394,8 @@ class Class(Definition):
         self.slots: dict[str, Slot] = {}
         # Whether it has a decorator or a metaclass, which may change how it is called.
         self.is_decorated = False
+        self.fields: dict[str, DeclaredField] = {}
+        self.fills_itself = False
         self.instance = OwnInstance(self)
 
     def lineage(self) -> list["Class"]:

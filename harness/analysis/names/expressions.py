@@ -23,10 +23,12 @@ from harness.analysis.names.spelling import kind_of
 from harness.analysis.names.values import (
     VERSION,
     Constant,
+    Element,
     Item,
     KnownCollection,
     LibraryValue,
     Measured,
+    Part,
     Value,
     is_version,
     tells_versions,
@@ -130,11 +132,11 @@ class ExpressionReader(CallReader):
 
     def _read_subscript(self, node: ast.Subscript) -> Value:
         base = self.value(node.value)
-        self.value(node.slice)
+        index = self.value(node.slice)
         if is_version(base):
             return VERSION
         if isinstance(base, LibraryValue):
-            return Item(base)
+            return Item(base, index)
         return None
 
     def _read_binary_operation(self, node: ast.BinOp) -> Value:
@@ -245,9 +247,18 @@ class ExpressionReader(CallReader):
         for target in ast.walk(loop.target):
             if isinstance(target, ast.Name):
                 self.scope.names[target.id] = None
+        if isinstance(source, LibraryValue) and not is_version(source):
+            self._bind_loop_variables(loop.target, Element(source))
         for test in loop.ifs:
             self.guard = self.guard.only_if(self.read_test(test).holds)
         return source
+
+    def _bind_loop_variables(self, target: ast.expr, value: LibraryValue) -> None:
+        if isinstance(target, ast.Name):
+            self.scope.names[target.id] = value
+        elif isinstance(target, ast.Tuple) and not any(isinstance(part, ast.Starred) for part in target.elts):
+            for index, part in enumerate(target.elts):
+                self._bind_loop_variables(part, Part(value, index))
 
     def _read_walrus(self, node: ast.NamedExpr) -> Value:
         value = self.value(node.value)

@@ -27,7 +27,7 @@ from harness.analysis.names.definitions import Definition, Demand, ImportSite, M
 from harness.analysis.names.expressions import ExpressionReader, Tested
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import packages_in
-from harness.analysis.names.values import VERSION, Arguments, Call, LibraryValue, Value, is_version
+from harness.analysis.names.values import VERSION, Element, Entered, LibraryValue, Value, is_version
 from harness.analysis.source.parsing import code_of, last_name
 from harness.analysis.source.reading import Unit
 
@@ -183,6 +183,8 @@ class FlowReader(ExpressionReader):
             source = self.value(node.iter)
             if is_version(source):
                 self.store(node.target, VERSION)
+            elif isinstance(source, LibraryValue):
+                self.store(node.target, Element(source))
             else:
                 self.store(node.target, None)
         names_before = dict(self.scope.names)
@@ -286,12 +288,12 @@ class FlowReader(ExpressionReader):
     def read_with(self, node: ast.With | ast.AsyncWith) -> Exit:
         for with_item in node.items:
             manager = self.value(with_item.context_expr)
-            if not with_item.optional_vars:
-                continue
-            if isinstance(manager, LibraryValue) and isinstance(node, ast.With):
-                self.store(with_item.optional_vars, Call(manager.attribute("__enter__"), Arguments([], {})))
-            else:
-                self.store(with_item.optional_vars, None)
+            entered = None
+            if isinstance(manager, LibraryValue):
+                entered = Entered(manager, is_async=isinstance(node, ast.AsyncWith))
+                self.record_use(entered, 1, with_item.context_expr, with_item.context_expr.lineno)
+            if with_item.optional_vars:
+                self.store(with_item.optional_vars, entered)
         block = guards.suppressing_block(node, self.unit)
         if block is None:
             return self.read_block(node.body)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+from typing import cast
 
 from harness.analysis.names.check_writer import CheckWriter
 from harness.analysis.names.codebase import Codebase
@@ -22,6 +23,7 @@ from harness.analysis.names.definitions import (
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.values import (
     VERSION,
+    Imported,
     KnownCollection,
     LibraryValue,
     Starred,
@@ -115,7 +117,16 @@ class NameReader:
         value, steps = self.follow_name(node)
         if steps:
             self.record_use(value, steps, node, node.end_lineno)
+        else:
+            self.record_mention(value, node)
         return value
+
+    def record_mention(self, value: Value, node: ast.expr | ast.alias) -> None:
+        """Record that the node names what was imported from a library, if it does."""
+        if isinstance(value, Imported) and hasattr(node, "lineno"):
+            named = cast(ast.expr, node)
+            mention = Use(value, 0, self.unit, node.lineno, named, self.current_guard(), self.run_by)
+            self.owner.mentions.append(mention)
 
     def follow_name(self, node: ast.expr) -> tuple[Value, int]:
         """Return the value of a dotted name, and the number of its last steps that are not recorded yet."""

@@ -34,6 +34,7 @@ from harness.analysis.names.values import (
     LibraryValue,
     Measured,
     Starred,
+    Unfilled,
     Value,
     is_flag,
     is_version,
@@ -52,6 +53,8 @@ class LibraryUses:
 
     # In the order of their files and lines.
     uses: Sequence[Use]
+    # The places that only name what was imported from a library, as in `f = imported`.
+    mentions: Sequence[Use]
     # For each file, what it imports of libraries and under which condition.
     imports: Mapping[Path, Mapping[Imported, Condition]]
     assigned: Collection[Assignment]
@@ -104,6 +107,7 @@ def _read_all(
 
     def read_body(codebase: Codebase, definition: Module | Function) -> None:
         definition.uses = []
+        definition.mentions = []
         definition.untyped = []
         try:
             if isinstance(definition, Function):
@@ -126,6 +130,7 @@ def _read_all(
         uses = _uses_in_order(graph, definitions)
     return LibraryUses(
         uses=uses,
+        mentions=[mention for definition in definitions for mention in definition.mentions],
         imports={module.units[0].path: imports for module, imports in codebase.imports.items()},
         assigned=codebase.assigned,
         untyped=[call for definition in definitions for call in definition.untyped],
@@ -156,8 +161,15 @@ def _read_functions(codebase: Codebase) -> None:
 def _uses_in_order(graph: ImportGraph, definitions: Sequence[Definition]) -> list[Use]:
     units = [unit for units_of_a_file in graph.files.values() for unit in units_of_a_file]
     positions = {id(unit): position for position, unit in enumerate(units)}
-    uses = [use for definition in definitions for use in definition.uses]
+    uses = [use for definition in definitions for use in _uses_of(definition)]
     return sorted(uses, key=lambda use: (positions[id(use.unit)], use.line))
+
+
+def _uses_of(definition: Definition) -> list[Use]:
+    """Return its uses. A model's open fields count only if more than calls in the code can make it."""
+    if isinstance(definition, Class) and all(place.runs_it for place in definition.references.values()):
+        return [use for use in definition.uses if not isinstance(use.value, Unfilled)]
+    return definition.uses
 
 
 def _deciding_checks(codebase: Codebase, uses: Sequence[Use]) -> list[Check]:

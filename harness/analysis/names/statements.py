@@ -30,6 +30,7 @@ from harness.analysis.names.definitions import (
     parameters_of,
 )
 from harness.analysis.names.flow import Exit, FlowReader
+from harness.analysis.names.models import declared_fields, may_fill_itself, unfilled
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import UnspellableError, spelled
 from harness.analysis.names.values import (
@@ -42,7 +43,9 @@ from harness.analysis.names.values import (
     KnownCollection,
     LibraryValue,
     Measured,
+    Part,
     SkipMark,
+    Unfilled,
     Value,
     as_a_flag,
     is_version,
@@ -98,6 +101,7 @@ class StatementReader(FlowReader):
         _, value = self.codebase.own_attribute(source, alias.name, self.owner)
         if isinstance(value, Module):
             self._record_own_import(value, alias)
+        self.record_mention(value, alias)
         return value
 
     def _import_everything(self, source: Module | Imported) -> None:
@@ -202,8 +206,7 @@ class StatementReader(FlowReader):
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:
         if not is_version(value):
-            for target in targets:
-                self.store(target, None)
+            self._unpack_parts(targets, value)
             return
         expression = None
         with contextlib.suppress(UnspellableError):
@@ -219,6 +222,14 @@ class StatementReader(FlowReader):
                 self.store(target, part_of(expression, position))
             else:
                 self.store(target, VERSION)
+
+    def _unpack_parts(self, targets: Sequence[ast.expr], value: Value) -> None:
+        has_a_star = any(isinstance(target, ast.Starred) for target in targets)
+        for index, target in enumerate(targets):
+            if isinstance(value, LibraryValue) and not has_a_star:
+                self.store(target, Part(value, index))
+            else:
+                self.store(target, None)
 
     def _read_delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -271,6 +282,7 @@ class StatementReader(FlowReader):
         own_class.slots = next((base.slots for base in bases if isinstance(base, Class)), own_class.slots)
         own_class.is_decorated = bool(node.decorator_list or node.keywords)
         own_class.uses = []
+        own_class.mentions = []
         own_class.untyped = []
         self.read_all(keyword.value for keyword in node.keywords)
         scope = Scope(self.scope, is_class=True)
@@ -281,7 +293,18 @@ class StatementReader(FlowReader):
         for name, member in own_class.members.items():
             if not isinstance(member, Function):
                 self.codebase.store(own_class.slots.setdefault(name, Slot()), id(node), member)
+        self._read_fields(own_class, node, reader)
         self.bind(node.name, own_class)
+
+    def _read_fields(self, own_class: Class, node: ast.ClassDef, reader: "StatementReader") -> None:
+        """Note a class's fields, and record each that data from outside the code may leave open."""
+        own_class.fields = declared_fields(node, self.unrecorded_value)
+        own_class.fills_itself = may_fill_itself(node)
+        model = unfilled(own_class, None)
+        for field in own_class.fields.values():
+            if model and field.if_left_out:
+                value = Unfilled(model.base, [field.if_left_out], is_sure=False)
+                reader.record_use(value, 1, field.annotation, field.annotation.lineno)
 
     def _guard_under(self, decorators: Sequence[ast.expr]) -> Guard:
         """Read the decorators of a definition, and return the current guard with their skip marks added."""

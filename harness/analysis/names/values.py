@@ -1,5 +1,6 @@
 """The values that an expression can be known to have. None stands for a value of which nothing is known."""
 
+import copy
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -141,6 +142,12 @@ class Derived(LibraryValue):
     def parts(self) -> Sequence[LibraryValue]:
         return (self.base,)
 
+    def taken_from(self, base: LibraryValue) -> "Derived":
+        """Return the result of the same step from another base."""
+        step = copy.copy(self)
+        Derived.__init__(step, base)
+        return step
+
 
 class Attribute(Derived):
     """The result of `base.name`."""
@@ -180,7 +187,51 @@ class Instance(Derived):
 
 
 class Item(Derived):
-    """The result of `base[...]`."""
+    """The result of `base[index]`."""
+
+    def __init__(self, base: LibraryValue, index: Value) -> None:
+        super().__init__(base)
+        self.index = index
+
+
+class Element(Derived):
+    """What a loop over `base` gets."""
+
+
+class Part(Derived):
+    """What unpacking `base` gives at an index."""
+
+    def __init__(self, base: LibraryValue, index: int) -> None:
+        super().__init__(base, step=f"part {index}")
+        self.index = index
+
+
+class Entered(Derived):
+    """What `with base` or `async with base` gives."""
+
+    def __init__(self, base: LibraryValue, *, is_async: bool) -> None:
+        super().__init__(base)
+        self.is_async = is_async
+
+
+class OpenField(NamedTuple):
+    """A field that has no default, though its annotation allows None. guest/api/fields.py explains it."""
+
+    name: str
+    hint: str
+    describer: str
+
+
+class Unfilled(Derived):
+    """An instance of a model of the team's, which inherits from `base`, that is made without some fields.
+
+    Unless it `is_sure`, the data that it is made from may have them.
+    """
+
+    def __init__(self, base: LibraryValue, fields: Sequence[OpenField], *, is_sure: bool) -> None:
+        super().__init__(base)
+        self.fields = fields
+        self.is_sure = is_sure
 
 
 class Either(LibraryValue):
@@ -341,7 +392,7 @@ def display_name(value: LibraryValue, most_steps: int = 6) -> str:
         return f"{base}.{value.name}"
     if isinstance(value, Call | Instance):
         return f"{base}()"
-    return f"{base}[]" if isinstance(value, Derived) else base
+    return f"{base}[]" if isinstance(value, Item | Element | Part) else base
 
 
 def with_alias_replaced(name: str, aliases: Mapping[str, str]) -> str:

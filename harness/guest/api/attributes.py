@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from types import ModuleType
+from types import GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from .assignments import assigned_from_outside, is_assigned, is_mentioned, subclasses_with
@@ -21,8 +21,10 @@ from .objects import (
     Referent,
     Referents,
     StepResult,
+    as_inferred,
     attempt,
     class_member,
+    classes_of,
     failed,
     instance_of,
     package_of,
@@ -31,6 +33,7 @@ from .objects import (
 )
 from .returns import member_labels, returned_by, returned_by_the_facts
 
+MOST_HOLDERS = 20
 _empty_samples: dict[type, Any] = {}
 
 
@@ -41,6 +44,22 @@ def attribute_of(owner: Referent, name: str, old_answer: Answer, facts: ApiTable
     if isinstance(owner, LiveInstance):
         return _attribute_of_instance(owner, name, old_answer, facts)
     return _attribute_of_object(owner, name)
+
+
+def classes_defining(package: str, name: str) -> list[str]:
+    """Return the names of the package's classes that define a member, unless it is a common one."""
+    classes = {cls for named_alike in classes_of(package).values() for cls in named_alike}
+    names = {cls.__name__ for cls in classes if name in vars(cls) and package_of(cls) == package}
+    return sorted(names) if len(names) <= MOST_HOLDERS else []
+
+
+def has_lost_member(package: str, class_names: list[str], name: str) -> bool:
+    """Return whether one of the classes that defined a member on the old side is here, and lacks it."""
+    for class_name in class_names:
+        namesakes = classes_of(package).get(class_name, set())
+        if namesakes and all(class_member(cls, name) is MISSING for cls in namesakes):
+            return True
+    return False
 
 
 def _attribute_of_object(owner: LiveObject, name: str) -> StepResult:
@@ -88,7 +107,8 @@ def _attribute_of_instance(
         return passed(label, lambda: [method], held="method", hint=_replacement_hint(member), **about_class)
 
     def referents() -> Referents:
-        return returned_by_the_facts(facts, member_labels(cls, name)) or _value_of(member, instance, name)
+        values = returned_by_the_facts(facts, member_labels(cls, name)) or _value_of(member, instance, name)
+        return as_inferred(values) if instance.is_inferred else values
 
     reading = _read_from_sample(instance, name, facts)
     if member is not MISSING:
@@ -96,11 +116,12 @@ def _attribute_of_instance(
         refusal = _refusal_to_read(reading, getter)
         if refusal and not any(subclasses_with(instance, name)):
             return failed(label, refusal)
+        held = "compiled" if isinstance(member, (GetSetDescriptorType, MemberDescriptorType)) else "data"
         warning = reading.warning
         if getter and not warning:
             warning = warning_of(getter)
         return passed(
-            label, referents, held="data", warned=warning, hint=documented_removal(member), **about_class
+            label, referents, held=held, warned=warning, hint=documented_removal(member), **about_class
         )
     if reading.value is not MISSING or is_assigned(cls, name):
         return passed(label, referents, held="assigned", warned=reading.warning, **about_class)
@@ -108,9 +129,8 @@ def _attribute_of_instance(
         return passed(label, referents, held="data", **about_class)
     if any(subclasses_with(instance, name)) or _may_still_have(cls, name, old_answer):
         return unknown()
-    return failed(
-        label, reading.failure or AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
-    )
+    failure = reading.failure or AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    return failed(label, failure, owners=about_class["owners"])
 
 
 def _read_from_sample(instance: LiveInstance, name: str, facts: ApiTable) -> AttemptOutcome:
@@ -154,7 +174,7 @@ def _may_still_have(cls: type, name: str, old_answer: Answer) -> bool:
         return True
     if held_as == "assigned" and is_mentioned(cls, name):
         return True
-    return held_as != "method" and name in assigned_from_outside(package_of(cls))
+    return held_as not in ("method", "compiled") and name in assigned_from_outside(package_of(cls))
 
 
 def _value_of(member: Any, instance: LiveInstance, name: str) -> Referents:

@@ -11,9 +11,9 @@ from typing import Any
 
 from .forwarding import forwarding_target
 from .functions import closure_of, layers_of, strings_in, unwrapped
+from .parameters import STARRED, default_texts, moves_positions_along, names_of_positions, synonyms_in
 
 MOST_FORWARDS = 4
-_STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _ABOUT_POSITIONS = re.compile(r"positional|keyword[- ]only|as keyword", re.IGNORECASE)
 
 
@@ -39,26 +39,64 @@ class ArgumentBinding:
     translated: dict[str, str] = field(default_factory=dict)
     # It takes the positions, though its advertised signature does not.
     has_outdated_positions: bool = False
+    # The keywords that go into a ** parameter, and that the function reads from there.
+    read: list[str] = field(default_factory=list)
+    # The signature that takes the call, if it is known, and the parameter of each positional argument.
+    signature: Signature | None = None
+    positions: list[str] = field(default_factory=list)
+    synonyms: list[list[str]] = field(default_factory=list)
+
+    def parameter_details(self) -> dict[str, Any]:
+        """Return what an answer says of the parameters."""
+        if self.signature is None:
+            return {}
+        defaults = default_texts(self.signature)
+        return {"positions": self.positions, "defaults": defaults, "synonyms": self.synonyms}
 
 
 def bind(function: Any, shape: CallShape, owner: type | None = None, depth: int = 0) -> ArgumentBinding:
     """Bind a call to a function. `owner` is the class of its `self`, which `shape` does not count."""
+    if _is_a_callable_instance(function):
+        function = function.__call__
     layers = layers_of(function)
     if isinstance(function, MethodType):
         receiver = function.__self__
         owner = receiver if isinstance(receiver, type) else type(receiver)
+    given_count = shape.positional_count
     if owner is not None:
-        shape = replace(shape, positional_count=shape.positional_count + 1)
+        shape = replace(shape, positional_count=given_count + 1)
+    binding = _bind_to_layers(layers, shape, owner, depth)
+    if binding.signature is None or not given_count or any(map(moves_positions_along, layers[:-1])):
+        return binding
+    positions = names_of_positions(binding.signature, shape.positional_count)[-given_count:]
+    return replace(binding, positions=positions, synonyms=synonyms_in(layers[-1]))
+
+
+def _is_a_callable_instance(value: Any) -> bool:
+    """Return whether a call goes to a `__call__` in Python, with nothing to say that it wraps a function."""
+    if isinstance(value, type) or hasattr(value, "__wrapped__") or hasattr(value, "__signature__"):
+        return False
+    return isinstance(getattr(value, "__call__", None), (MethodType, FunctionType))  # noqa: B004
+
+
+def _bind_to_layers(layers: list[Any], shape: CallShape, owner: type | None, depth: int) -> ArgumentBinding:
     advertised = _signature_of(layers[0])
     actual = _signature_of(layers[-1])
     if actual is None or advertised is None:
         return ArgumentBinding(is_known=False)
     if not _refusal(actual, shape):
-        binding = ArgumentBinding(has_outdated_positions=bool(_refusal(advertised, shape)))
+        is_outdated = bool(_refusal(advertised, shape))
+        signature = actual if is_outdated else advertised
+        binding = ArgumentBinding(has_outdated_positions=is_outdated, signature=signature)
         extra_keywords = [name for name in shape.keywords if name not in actual.parameters]
         return _follow_extra_keywords(binding, layers, extra_keywords, owner, depth)
-    if any(not _refusal(signature, shape) for signature in (advertised, *_explicit_signatures(layers[:-1]))):
-        return ArgumentBinding()
+    for signature in (advertised, *_explicit_signatures(layers[:-1])):
+        if not _refusal(signature, shape):
+            # A wrapper says that it takes the call, though the function inside it would not.
+            extra_keywords = [name for name in shape.keywords if name not in signature.parameters]
+            read = [name for name in extra_keywords if name in _words_in(layers[:-1], layers)]
+            absorbed = [name for name in extra_keywords if name not in read]
+            return ArgumentBinding(signature=signature, read=read, absorbed=absorbed)
     return _bind_leniently(layers, actual, shape)
 
 
@@ -67,15 +105,19 @@ def bind_constructor(cls: type, shape: CallShape) -> ArgumentBinding:
     makers = [
         maker for maker in (type(cls).__call__, cls.__new__) if isinstance(unwrapped(maker), FunctionType)
     ]
+    initialiser = cls.__init__  # type: ignore[misc]
+    has_an_initialiser = isinstance(unwrapped(initialiser), FunctionType)
     for maker in makers:
         binding = bind(maker, shape, cls)
         # One with parameters of its own may hand over to another class.
         parameters = list(inspect.signature(maker).parameters.values())[1:]
-        has_named_parameters = any(parameter.kind not in _STARRED for parameter in parameters)
+        has_named_parameters = any(parameter.kind not in STARRED for parameter in parameters)
         if binding.refusal or has_named_parameters or not strings_in(maker).isdisjoint(shape.keywords):
+            if has_an_initialiser and any(bind(initialiser, shape, cls).positions):
+                # The arguments go to both, and it is `__init__` that gives them their meaning.
+                return replace(binding, positions=bind(initialiser, shape, cls).positions)
             return binding
-    initialiser = cls.__init__  # type: ignore[misc]
-    if isinstance(unwrapped(initialiser), FunctionType):
+    if has_an_initialiser:
         return bind(initialiser, shape, cls)
     if makers:
         return ArgumentBinding(is_known=False)
@@ -89,7 +131,7 @@ def named_parameters(callee: Any) -> dict[str, Parameter]:
         parameters = _parameters_of(initialiser)[1:]
     else:
         parameters = _parameters_of(callee)
-    return {parameter.name: parameter for parameter in parameters if parameter.kind not in _STARRED}
+    return {parameter.name: parameter for parameter in parameters if parameter.kind not in STARRED}
 
 
 def _bind_leniently(layers: list[Any], actual: Signature, shape: CallShape) -> ArgumentBinding:
@@ -106,18 +148,20 @@ def _bind_leniently(layers: list[Any], actual: Signature, shape: CallShape) -> A
     for parameter in actual.parameters.values():
         lenient = parameter
         may_be_filled_in = translated or parameter.name in words
-        if may_be_filled_in and parameter.kind not in _STARRED and parameter.default is Parameter.empty:
+        if may_be_filled_in and parameter.kind not in STARRED and parameter.default is Parameter.empty:
             lenient = lenient.replace(default=None)
         if moves_positions and parameter.kind is Parameter.KEYWORD_ONLY:
             lenient = lenient.replace(kind=Parameter.POSITIONAL_OR_KEYWORD)
         parameters.append(lenient)
 
     remaining = replace(shape, keywords=tuple(name for name in shape.keywords if name not in translated))
-    if _refusal(Signature(parameters, __validate_parameters__=False), remaining):
+    signature = Signature(parameters, __validate_parameters__=False)
+    if _refusal(signature, remaining):
         return ArgumentBinding(_refusal_in_pythons_words(layers[-1], actual, remaining))
     return ArgumentBinding(
         translated={name: _new_name_of(name, wrappers, actual) for name in translated},
         has_outdated_positions=moves_positions and not translated,
+        signature=signature,
     )
 
 
@@ -129,7 +173,7 @@ def _follow_extra_keywords(
         return binding
     words = _words_in(layers, layers)
     unused = [name for name in keywords if name not in words]
-    absorbing = replace(binding, absorbed=unused)
+    absorbing = replace(binding, absorbed=unused, read=[name for name in keywords if name in words])
     if not unused or depth >= MOST_FORWARDS:
         return absorbing
     target = forwarding_target(layers[-1], owner)
@@ -140,7 +184,9 @@ def _follow_extra_keywords(
         further = bind_constructor(target.callee, forwarded)
     else:
         further = bind(target.callee, forwarded, target.owner, depth + 1)
-    return further if further.is_known else absorbing
+    if not further.is_known:
+        return absorbing
+    return replace(further, read=absorbing.read + further.read, signature=binding.signature)
 
 
 def _signature_of(function: Any, *, follow_wrapped: bool = True) -> Signature | None:
@@ -162,7 +208,7 @@ def _explicit_signatures(wrappers: list[Any]) -> list[Signature]:
     signatures = []
     for wrapper in wrappers:
         signature = _signature_of(wrapper, follow_wrapped=False)
-        if signature and all(parameter.kind not in _STARRED for parameter in signature.parameters.values()):
+        if signature and all(parameter.kind not in STARRED for parameter in signature.parameters.values()):
             signatures.append(signature)
     return signatures
 

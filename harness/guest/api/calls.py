@@ -12,9 +12,11 @@ from typing import Any
 from .assignments import subclasses_with
 from .binding import ArgumentBinding, CallShape, bind, bind_constructor
 from .constructing import Construction, ConstructorTrial, likeness_key
+from .keywords import keyword_details, retired_among
 from .notices import keyword_documentation, keyword_notice, refusal_of, warning_of
 from .objects import (
     MISSING,
+    Answer,
     ApiTable,
     LiveInstance,
     LiveMethod,
@@ -22,12 +24,14 @@ from .objects import (
     Referent,
     Referents,
     StepResult,
+    as_inferred,
     attempt,
     class_member,
     failed,
     passed,
     unknown,
 )
+from .raising import refusal_to_construct, sure_failure_of
 from .returns import member_labels, returned_by, returned_by_the_facts
 
 
@@ -59,6 +63,8 @@ class CallChecker:
             function = class_member(callee.cls, "__call__", None)
             if not function:
                 return unknown()
+            if isinstance(function, (staticmethod, classmethod)):
+                return self.check(LiveObject(function.__get__(None, callee.cls), callee.label), arguments)
             return self._check_method(LiveMethod(function, callee, "__call__"), arguments.shape)
         if isinstance(callee, LiveMethod):
             return self._check_method(callee, arguments.shape)
@@ -84,9 +90,13 @@ class CallChecker:
         if isinstance(value, type):
             binding = bind_constructor(value, shape)
             function = value.__init__  # type: ignore[misc]
+            sure_failure = refusal_to_construct(value)
         else:
             binding = bind(value, shape)
             function = value
+            sure_failure = sure_failure_of(value)
+        if sure_failure and not refusal_of(function):
+            return StepResult(failed(label, sure_failure).answer, referents)
         return StepResult(_judge_binding(label, value, function, binding, shape).answer, referents)
 
     def _confirm_by_calling(
@@ -98,7 +108,9 @@ class CallChecker:
             return StepResult(failed(callee.label, construction.refusal).answer, bound.referents)
         if construction.sample is MISSING:
             return bound
-        answer = {**bound.answer, "state": "passed", "name": callee.label, "absorbed": []}
+        # The real call leaves no doubt about its keywords.
+        settled: Answer = {"absorbed": [], "distances": {}, "rare": [], "retired": []}
+        answer = {**bound.answer, **settled, "state": "passed", "name": callee.label}
         answer["warned"] = construction.warning or answer.get("warned", "")
         if type(construction.sample) is not callee.value:
             return StepResult(answer, bound.referents)
@@ -116,9 +128,9 @@ class CallChecker:
 
         def referents() -> Referents:
             labels = member_labels(receiver.cls, method.name)
-            return returned_by_the_facts(self._facts, labels, receiver) or returned_by(
-                method.function, receiver
-            )
+            results = returned_by_the_facts(self._facts, labels, receiver)
+            results = results or returned_by(method.function, receiver)
+            return as_inferred(results) if receiver.is_inferred else results
 
         key = (id(method.function), receiver.cls, receiver.is_exact, method.label, shape)
         if key not in self._binding_results:
@@ -176,7 +188,12 @@ def _bind_method(method: LiveMethod, shape: CallShape) -> StepResult:
     """Bind a call to a method. A failure counts only if no possible subclass would take the call."""
     function = method.function
     binding = bind(function, shape, method.receiver.cls)
-    result = _judge_binding(method.label, function, function, binding, shape)
+    result = _judge_binding(method.label, function, function, binding, shape, method.receiver.cls)
+    if method.receiver.is_exact and result.state == "passed":
+        # In a class that may have subclasses, such a method is one for them to fill in.
+        sure_failure = sure_failure_of(function)
+        if sure_failure:
+            return failed(method.label, sure_failure)
     if result.state == "failed":
         for subclass in subclasses_with(method.receiver, method.name):
             override = vars(subclass).get(method.name)
@@ -186,7 +203,12 @@ def _bind_method(method: LiveMethod, shape: CallShape) -> StepResult:
 
 
 def _judge_binding(
-    label: str, callee: Any, function: Any, binding: ArgumentBinding, shape: CallShape
+    label: str,
+    callee: Any,
+    function: Any,
+    binding: ArgumentBinding,
+    shape: CallShape,
+    owner: type | None = None,
 ) -> StepResult:
     """Add the library's notices to a binding. If `callee` is a class, `function` is its `__init__`."""
     refusal = binding.refusal or refusal_of(function)
@@ -215,4 +237,6 @@ def _judge_binding(
 
     if not binding.is_known:
         return StepResult({"state": "unknown", "name": label, "warned": warning})
-    return passed(label, lambda: [None], warned=warning, keyword_hints=hints, absorbed=binding.absorbed)
+    details = {**binding.parameter_details(), **keyword_details(binding, callee, owner)}
+    retired = retired_among(shape.keywords, function)
+    return passed(label, lambda: [None], warned=warning, keyword_hints=hints, retired=retired, **details)

@@ -18,7 +18,7 @@ _failed_imports: dict[str, BaseException] = {}
 def outcome_of(expression: str) -> bool | None:
     """Return whether the check holds, or None if it raises."""
     helpers = {
-        "_imported": _imported,
+        "_imported": imported,
         "_constant": _constant,
         "_chosen": _chosen,
         "_handler": _handler,
@@ -31,7 +31,7 @@ def outcome_of(expression: str) -> bool | None:
     return bool(outcome.value)
 
 
-def _imported(module: str, name: str) -> Any:
+def imported(module: str, name: str) -> Any:
     """Return a module, or what `from module import name` takes."""
     # A second try could find half of the module there, and end otherwise.
     if module in _failed_imports:

@@ -43,7 +43,7 @@ def _resolve_callee(node: ast.expr, function: FunctionType, owner: type | None) 
         if getattr(node.value.func, "id", "") == "super" and owner:
             return _resolve_super_method(node.attr, function, owner)
         return None
-    callee = _resolve_global(node, function)
+    callee = resolve_global(node, function)
     if callable(callee):
         return ForwardingTarget(callee)
     return None
@@ -61,10 +61,10 @@ def _resolve_super_method(name: str, function: FunctionType, owner: type) -> For
     return None
 
 
-def _resolve_global(node: ast.expr, function: FunctionType) -> Any:
+def resolve_global(node: ast.expr, function: FunctionType) -> Any:
     """Return what a dotted name of the function's module stands for, or else None."""
     if isinstance(node, ast.Attribute):
-        base = _resolve_global(node.value, function)
+        base = resolve_global(node.value, function)
         if isinstance(base, (type, ModuleType)):
             return getattr(base, node.attr, None)
         return None

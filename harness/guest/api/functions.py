@@ -98,3 +98,12 @@ def _definitions_in(file: str) -> dict[int, ast.FunctionDef]:
             decorator_lines = [decorator.lineno for decorator in node.decorator_list]
             definitions[min([node.lineno, *decorator_lines])] = node
     return definitions
+
+
+def returns_self(function: Any) -> bool:
+    """Return whether each `return` of the function gives its `self`."""
+    definition = syntax_of(function)
+    if not definition:
+        return False
+    values = [node.value for node in ast.walk(definition) if isinstance(node, ast.Return)]
+    return bool(values) and all(getattr(value, "id", "") == "self" for value in values)

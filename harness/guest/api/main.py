@@ -9,21 +9,25 @@ import importlib
 import json
 import os
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable
 
-from .attributes import attribute_of
+from .alternatives import identity, is_inferred, step_from_any
+from .attributes import attribute_of, classes_defining, has_lost_member
 from .calls import CallChecker, WrittenArguments
 from .checks import outcome_of
+from .fields import made_without
 from .objects import (
+    MISSING,
     Answer,
     ApiTable,
     LiveInstance,
-    LiveMethod,
     LiveObject,
     Referent,
     Referents,
     StepResult,
+    as_inferred,
     attempt,
     failed,
     find_loaded,
@@ -31,6 +35,8 @@ from .objects import (
     passed,
     unknown,
 )
+from .protocols import Protocols
+from .trials import TrialOrder, TrialRunner
 
 # The job's input and its output.
 QUESTIONS_FILE = "questions.json"
@@ -47,12 +53,17 @@ class QuestionAnswerer:
     def __init__(self, facts: ApiTable) -> None:
         self._facts = facts
         self._calls = CallChecker(facts)
+        self._protocols = Protocols(facts, self._calls)
+        self._trials = TrialRunner()
         self._results: list[StepResult] = []
+        # For each question, the package from which its steps set out.
+        self._packages: list[str] = []
         self._referents: dict[int, Referents] = {}
 
     def answer(self, question: list[Any], old_answer: Answer) -> Answer:
         """Answer the next question."""
         kind, *operands = question
+        self._packages.append(self._package_of(kind, operands))
         try:
             result = getattr(self, f"_answer_{kind}")(old_answer, *operands)
         except Exception:
@@ -62,12 +73,20 @@ class QuestionAnswerer:
         self._results.append(result)
         return {key: value for key, value in result.answer.items() if value}
 
+    def _package_of(self, kind: str, operands: list[Any]) -> str:
+        if kind == "import":
+            return str(operands[0]).partition(".")[0]
+        base = operands[0] if operands else None
+        if kind in ("either", "starred") and base:
+            base = base[0]
+        return self._packages[base] if isinstance(base, int) else ""
+
     def _referents_at(self, position: int) -> Referents:
         """Return the distinct referents that an earlier question found."""
         if position not in self._referents:
             # This stays if finding them fails.
             self._referents[position] = [None]
-            distinct = {_identity(referent): referent for referent in self._results[position].referents()}
+            distinct = {identity(referent): referent for referent in self._results[position].referents()}
             self._referents[position] = list(distinct.values())
         return self._referents[position]
 
@@ -115,16 +134,36 @@ class QuestionAnswerer:
         return failed(name, NameError(f"name {name!r} is not defined"), hint=hint)
 
     def _answer_attribute(self, old_answer: Answer, base: int, name: str) -> StepResult:
+        result = self._step_from_owners(
+            base, old_answer, lambda owner: attribute_of(owner, name, old_answer, self._facts)
+        )
+        if result.state == "passed" or (result.state == "failed" and not result.answer.get("is_inferred")):
+            return result
+        # Only a real object can tell, which is worth making if a class of the package has lost this name.
+        package = self._packages[-1]
+        result.answer["holders"] = classes_defining(package, name)
+        result.answer["is_lost_somewhere"] = has_lost_member(package, old_answer.get("holders", []), name)
+        return result
+
+    def _step_from_owners(
+        self, base: int, old_answer: Answer, step: Callable[[Referent], StepResult]
+    ) -> StepResult:
+        """Take a step from a value. Unless this side is sure of its class, the old side's counts too."""
         owners = self._referents_at(base)
-        if not any(owners):
-            # A line before this one is broken, so the class is taken from the old side.
-            owners = [_instance_by_name(*owner) for owner in old_answer.get("owners", ())]
-        return _step_from_any(owners, lambda owner: attribute_of(owner, name, old_answer, self._facts))
+        known = [owner for owner in owners if owner]
+        is_sure = bool(known) and not all(map(is_inferred, known))
+        if not is_sure and old_answer.get("owners"):
+            owners = [*known, *filter(None, (_instance_by_name(*owner) for owner in old_answer["owners"]))]
+        result = step_from_any(owners, step)
+        if not is_sure and None in owners:
+            # The value may be of another class altogether.
+            result.answer["owners"] = []
+        return result
 
     def _answer_call(self, old_answer: Answer, base: int, *call: Any) -> StepResult:
         positional, keywords, has_more = call
         arguments = WrittenArguments(positional, dict(keywords), has_more)
-        result = _step_from_any(self._referents_at(base), lambda callee: self._calls.check(callee, arguments))
+        result = step_from_any(self._referents_at(base), lambda callee: self._calls.check(callee, arguments))
         callees_warning = self._results[base].answer.get("warned")
         if callees_warning and not result.answer.get("warned"):
             return StepResult({**result.answer, "warned": callees_warning}, result.referents)
@@ -137,18 +176,41 @@ class QuestionAnswerer:
 
     def _answer_item(self, old_answer: Answer, base: int) -> StepResult:
         """Step from a container to what a subscript gives."""
-        items: Referents = []
-        for container in self._referents_at(base):
-            items += self._items_of(container)
-        return unknown(lambda: items)
+        return self._contents_at(base, self._protocols.subscripted)
 
-    def _items_of(self, container: Referent | None) -> Referents:
-        if not isinstance(container, LiveInstance):
-            return [None]
-        getter = attribute_of(container, "__getitem__", {}, self._facts).referents()[0]
-        if not getter:
-            return [None]
-        return self._calls.check(getter, WrittenArguments([None], {})).referents()
+    def _answer_element(self, old_answer: Answer, base: int) -> StepResult:
+        """Step from a container to what a loop over it gives."""
+        return self._contents_at(base, self._protocols.iterated)
+
+    def _answer_part(self, old_answer: Answer, base: int, index: int) -> StepResult:
+        """Step from a sequence to what it has at this index."""
+        return self._contents_at(base, lambda sequence: self._protocols.part_of(sequence, index))
+
+    def _contents_at(self, base: int, contents_of: Callable[[LiveInstance], Referents]) -> StepResult:
+        def referents() -> Referents:
+            contents: Referents = []
+            for container in self._referents_at(base):
+                if not isinstance(container, LiveInstance):
+                    contents.append(None)
+                elif container.is_inferred:
+                    contents += as_inferred(contents_of(container))
+                else:
+                    contents += contents_of(container)
+            return contents or [None]
+
+        return unknown(referents)
+
+    def _answer_entered(self, old_answer: Answer, base: int, method: str) -> StepResult:
+        """Step from a context manager to what its `method` gives, which is `__enter__` or `__aenter__`."""
+        return self._step_from_owners(base, old_answer, lambda owner: self._protocols.entered(owner, method))
+
+    def _answer_fields(self, old_answer: Answer, base: int, fields: list[list[Any]]) -> StepResult:
+        """Make a model of the team's without giving it these fields."""
+        return step_from_any(self._referents_at(base), lambda cls: made_without(cls, fields))
+
+    def _answer_trial(self, old_answer: Answer, *trial: Any) -> StepResult:
+        """Really make a call, or read an attribute."""
+        return StepResult(self._trials.run(TrialOrder(*trial)))
 
     def _answer_either(self, old_answer: Answer, positions: list[int]) -> StepResult:
         """Join the referents of several questions."""
@@ -177,40 +239,8 @@ def _instance_of_class(referent: Referent | None) -> LiveInstance | None:
 def _without_sample(referent: Referent | None) -> Referent | None:
     """Forget how an instance was made, since the code may have changed it since."""
     if isinstance(referent, LiveInstance):
-        return LiveInstance(referent.cls, referent.label, referent.is_exact)
+        return replace(referent, sample=MISSING, literal_names=())
     return referent
-
-
-def _step_from_any(referents: Referents, step: Callable[[Referent], StepResult]) -> StepResult:
-    """Take a step from each referent, and fail only if it fails for all.
-
-    The code works on the old side, so its real value is one for which the step passes.
-    """
-    results = [step(referent) if referent else unknown() for referent in referents]
-    if not results:
-        return unknown()
-    possible = [result for result in results if result.state != "failed"]
-    if not possible:
-        possible = results
-    passing = [result.answer for result in possible if result.state == "passed"]
-    if passing:
-        answer = dict(passing[0])
-        answer["owners"] = [owner for passing_answer in passing for owner in passing_answer.get("owners", ())]
-        if not all(passing_answer.get("warned") for passing_answer in passing):
-            answer["warned"] = ""
-    else:
-        answer = dict(possible[0].answer)
-    return StepResult(answer, lambda: [referent for result in possible for referent in result.referents()])
-
-
-def _identity(referent: Referent | None) -> object:
-    if isinstance(referent, LiveInstance):
-        return referent.cls, referent.is_exact
-    if isinstance(referent, LiveObject):
-        return id(referent.value)
-    if isinstance(referent, LiveMethod):
-        return id(referent.function), referent.receiver.cls
-    return None
 
 
 def main(job_folder: Path) -> None:

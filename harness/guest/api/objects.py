@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import sys
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from logging.handlers import BufferingHandler
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence, Union
 
@@ -34,6 +35,11 @@ class LiveInstance:
     # A real instance, and the names of the arguments for which it got the code's own literals.
     sample: Any = MISSING
     literal_names: Sequence[str] = ()
+    # Its class comes from a docstring or from the library's code, and so may be the wrong one.
+    is_inferred: bool = False
+    # What a container is known to hold: any number of `items`, or as a tuple, these `parts`.
+    items: Referents | None = None
+    parts: Sequence[Referents] = ()
 
 
 @dataclass
@@ -136,7 +142,7 @@ def attempt(function: Callable[..., Any], *args: Any) -> AttemptOutcome:
 
 def instance_of(cls: Any) -> LiveInstance | None:
     """Return an instance of a class, labelled with the shortest name that its package has for it."""
-    if not isinstance(cls, type) or cls is object or str(cls.__module__).startswith("typing"):
+    if not isinstance(cls, type) or cls in (object, type(None)) or str(cls.__module__).startswith("typing"):
         return None
     parts = str(cls.__module__).split(".")
     for length in range(1, len(parts) + 1):
@@ -177,3 +183,31 @@ def _namespace_of(module: str) -> dict[str, Any]:
         return object.__getattribute__(sys.modules[module], "__dict__")  # type: ignore[no-any-return]
     except (KeyError, AttributeError):
         return {}
+
+
+@lru_cache(maxsize=None)
+def classes_of(package: str) -> dict[str, set[type]]:
+    """Return the classes that the package's imported modules have, by the names that they have there."""
+    classes: dict[str, set[type]] = {}
+    for namespace in loaded_namespaces(package):
+        for name, value in list(namespace.items()):
+            # Unlike isinstance, this wakes no lazy object.
+            if issubclass(type(value), type):
+                classes.setdefault(name, set()).add(value)
+    return classes
+
+
+def only_class_named(package: str, name: str) -> type | None:
+    """Return the package's class of this name, unless it has several."""
+    classes = classes_of(package).get(name, set())
+    if len(classes) == 1:
+        return next(iter(classes))
+    return None
+
+
+def as_inferred(referents: Referents) -> Referents:
+    """Return the same instances, marked as ones that the library does not promise."""
+    return [
+        replace(referent, is_inferred=True) if isinstance(referent, LiveInstance) else None
+        for referent in referents
+    ]

@@ -9,8 +9,18 @@ from typing import Literal
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import UntypedCall, Use
 from harness.analysis.names.reading import steps_of_use
-from harness.analysis.names.values import Assignment, Attribute, Call, LibraryValue, Starred, display_name
-from harness.comparison.api_questions import Answer
+from harness.analysis.names.values import (
+    Assignment,
+    Attribute,
+    Call,
+    Either,
+    Entered,
+    LibraryValue,
+    Starred,
+    Unfilled,
+    display_name,
+    is_version,
+)
 from harness.comparison.error import printed_error
 from harness.comparison.finding import Finding, LibraryName
 from harness.core.cache_paths import without_cache_paths
@@ -19,18 +29,27 @@ from harness.core.text import counted, shortened
 from harness.formats.gate import Category, FindingRecord, UncheckedUse, UseCounts
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text
+from harness.probes.api.parameters import (
+    MovedArgument,
+    changes_a_value,
+    dropped_keywords,
+    moved_arguments,
+    replaced_parameters,
+)
 from harness.probes.api.replacements import hints_about, replacement_in
-from harness.probes.api.transcripts import AnsweredStep, Exchange
+from harness.probes.api.transcripts import AnsweredStep, Answers, AskedUse
 
 MOST_REASONS = 4
 SWALLOWED = (
     "A handler for every exception hides this failure. Check that the code may skip the rest of its block."
 )
 ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore it. Check its documentation."
-# The old side's answer and the new side's.
-Answers = tuple[Answer, Answer]
+SAME_VALUES = "Its value is the default of both parameters, so nothing changes yet. Give it by keyword."
+SAME_RESULT = "Made by itself, the call gives the same on both sides. Check what you meant to pass."
+REPLACED = "The new parameter has a default of another class. Check that it means the same."
+OUTSIDE_DATA = "Data that lacks this field is refused now. Check where the model's data comes from."
 # It writes the logs of the finding with this name, and returns the old side's and the new side's.
-WriteLogs = Callable[[str, Sequence[Exchange]], tuple[str | None, str]]
+WriteLogs = Callable[[str, Sequence[AskedUse]], tuple[str | None, str]]
 _WhyUnchecked = Literal["guarded", "unresolved", "untyped"]
 
 
@@ -71,7 +90,7 @@ class _Draft:
     # Each message, with the first location that gave it.
     messages: dict[str, Location] = field(default_factory=dict)
     replacements: dict[str, None] = field(default_factory=dict)
-    exchanges: list[Exchange] = field(default_factory=list)
+    asked_uses: list[AskedUse] = field(default_factory=list)
 
     def reason(self) -> str:
         if len(self.messages) == 1:
@@ -84,7 +103,7 @@ class _Draft:
     def state_after(self, category: Category) -> str:
         if category == "deprecated":
             return "warns"
-        if self.possible == ABSORBED:
+        if self.possible not in (None, SWALLOWED):
             return "unsure"
         return "failed"
 
@@ -103,6 +122,8 @@ class UseJudge:
     strict: bool
     # Where the sources differ, it says whether the old code did not have this step's failure.
     came_with_the_edit: Callable[[Use, LibraryValue], bool] | None = None
+    # Where the sources differ, it says whether the old code has this very call.
+    was_in_the_old_code: Callable[[Use], bool] = lambda use: True
     _drafts: dict[tuple[Category, str], _Draft] = field(default_factory=dict)
     _counts: Counter[_Checked] = field(default_factory=Counter)
     _unchecked: dict[tuple[_WhyUnchecked, str], list[Location]] = field(default_factory=dict)
@@ -110,6 +131,9 @@ class UseJudge:
     def judge(self, use: Use, programs: Iterable[Callable[[LibraryValue], Answers]]) -> None:
         """Judge a use. Each of `programs` gives the answers under the variables of a program that runs it."""
         least_checked = min(self._judge_in_one_program(use, answers_to) for answers_to in programs)
+        if isinstance(use.value, Entered | Unfilled):
+            # No name or call in the code stands for these.
+            return
         self._counts[least_checked] += 1
         if least_checked != _Checked.FULLY:
             why: _WhyUnchecked = "guarded" if least_checked == _Checked.GUARDED else "unresolved"
@@ -142,7 +166,7 @@ class UseJudge:
             error = printed_error(masked("\n".join(draft.messages)))
             if len(draft.messages) > 1:
                 error = replace(error, text=without_cache_paths(reason))
-            old_log, log = write_logs(name, draft.exchanges)
+            old_log, log = write_logs(name, draft.asked_uses)
             finding = Finding(
                 kind=API,
                 name=name,
@@ -200,32 +224,71 @@ class UseJudge:
             return _Checked.GUARDED
         hints = hints_about(step.value, step.old, step.new, [any_step.old for any_step in steps])
         possible = None if protection == "none" else SWALLOWED
-        self._note("introduced", Exchange(use, step), step.new.message, hints, possible)
+        if isinstance(step.value, Unfilled) and not step.value.is_sure:
+            possible = OUTSIDE_DATA
+        self._note("introduced", AskedUse(use, step), step.new.message, hints, possible)
         return _Checked.FULLY
 
     def _judge_working_use(self, use: Use, steps: Sequence[AnsweredStep]) -> _Checked:
-        """Note a new warning, and a keyword that now only goes into a ** parameter."""
+        """Note a new warning, and arguments that the new side takes in another way."""
         warning_steps = [step for step in steps if step.new.warned]
-        _, old, new = steps[-1]
-        absorbed = [name for name in new.absorbed if name not in old.absorbed and old.state == "passed"]
+        value, old, new = steps[-1]
+        absorbed = []
+        if isinstance(value, Call) and old.state == "passed":
+            absorbed = dropped_keywords(value.arguments, old, new)
+            self._judge_positions(AskedUse(use, steps[-1]), value)
         if (warning_steps or absorbed) and not use.is_reached(self.after):
             return _Checked.GUARDED
         if warning_steps and not any(step.old.warned for step in steps):
             first = warning_steps[0]
             warning = first.new.warned
-            self._note("deprecated", Exchange(use, first), warning, [warning], None)
+            self._note("deprecated", AskedUse(use, first), warning, [warning], None)
         if absorbed:
             message = f"It no longer has a parameter {absorbed[0]!r}."
             hint = old.keyword_hints.get(absorbed[0], "")
-            self._note("introduced", Exchange(use, steps[-1]), message, [hint], ABSORBED)
+            self._note("introduced", AskedUse(use, steps[-1]), message, [hint], ABSORBED)
         if new.state == "passed" and not new.absorbed:
             return _Checked.FULLY
         return _Checked.UNRESOLVED
 
+    def _judge_positions(self, asked: AskedUse, call: Call) -> None:
+        """Note the first positional argument that goes to another parameter now."""
+        use, (_, old, new) = asked
+        arguments = call.arguments
+        moved = moved_arguments(old, new)
+        replaced = replaced_parameters(arguments, old, new)
+        if not (moved or replaced) or not self._is_meant_for_both_sides(use, call):
+            return
+        harmful = [argument for argument in moved if changes_a_value(argument, arguments, old, new)]
+        if harmful and new.gives_the_same:
+            self._note_position(asked, harmful[0], SAME_RESULT)
+        elif harmful:
+            self._note_position(asked, harmful[0], None)
+        elif moved:
+            self._note_position(asked, moved[0], SAME_VALUES)
+        else:
+            self._note_position(asked, replaced[0], REPLACED)
+
+    def _is_meant_for_both_sides(self, use: Use, call: Call) -> bool:
+        """Return false for a call that may have been written for the new side's parameters."""
+        is_chosen = isinstance(call.start, Either) and bool(call.start.conditions)
+        if is_chosen or any(map(is_version, call.arguments.positional)):
+            return False
+        if not (use.is_reached(self.before) and use.is_reached(self.after)):
+            return False
+        return use.protection_from(["TypeError"], self.after) != "guarded" and self.was_in_the_old_code(use)
+
+    def _note_position(self, asked: AskedUse, moved: MovedArgument, possible: str | None) -> None:
+        _, old, new = asked.step
+        function = old.name.rpartition(".")[2]
+        message = f"Argument {moved.number} of {function}() was `{moved.before}`, and is now `{moved.after}`."
+        hints = [f"Use `{moved.before}=` to give it by keyword."] if moved.before in new.defaults else []
+        self._note("introduced", asked, message, hints, possible)
+
     def _note(
         self,
         category: Category,
-        exchange: Exchange,
+        asked: AskedUse,
         message: str,
         hints: Sequence[str],
         possible: str | None,
@@ -233,9 +296,9 @@ class UseJudge:
         """Add a use to the draft of this name's finding. With `possible`, it blocks only if strict."""
         if possible and not self.strict:
             category = "unrelated"
-        use, step = exchange
+        use, step = asked
         draft = self._drafts.setdefault((category, step.old.name or step.new.name), _Draft(possible))
-        draft.exchanges.append(exchange)
+        draft.asked_uses.append(asked)
         draft.locations[use.location] = None
         if not possible:
             draft.possible = None
@@ -253,8 +316,10 @@ def _is_certain(step: AnsweredStep) -> bool:
     a subclass.
     """
     value = step.value
+    if step.new.is_inferred:
+        return False
     if isinstance(value, Call):
         return "TypeError" in step.new.kinds
     if isinstance(value, Starred):
         return False
-    return bool(value.names) or (isinstance(value, Attribute) and isinstance(value.base, Call))
+    return bool(value.names) or (isinstance(value, Attribute) and isinstance(value.base, Call | Entered))

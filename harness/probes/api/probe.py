@@ -1,5 +1,6 @@
 """Asks each side, in one process, about every use of a library in the team's code."""
 
+import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,7 +10,8 @@ from harness.analysis.names.conditions import NEVER, Condition, any_of
 from harness.analysis.names.definitions import Use
 from harness.analysis.names.reading import steps_of_use
 from harness.analysis.names.values import Call, Imported, LibraryValue
-from harness.analysis.questions import Questions
+from harness.analysis.questions import Question, Questions
+from harness.analysis.source.parsing import code_of, last_name
 from harness.analysis.variables import Switches, switches_by_file, undisputed_variables
 from harness.comparison.api_questions import Answer, SideAnswers, ask
 from harness.comparison.code import SideCode
@@ -20,12 +22,14 @@ from harness.comparison.prepared_side import Finished
 from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
 from harness.formats.gate import FindingRecord
-from harness.probes.api.findings import API, Answers, UseJudge
-from harness.probes.api.transcripts import Exchange, transcript
+from harness.probes.api.findings import API, UseJudge
+from harness.probes.api.transcripts import Answers, AskedUse, transcript
+from harness.probes.api.trials import AnswersTo, settled
 from harness.probes.interface import Probe
 from harness.sides.side import Side
 
 SUBJECT = "uses of libraries"
+TRIALS = "trials of calls"
 
 
 class Api(Probe):
@@ -56,9 +60,10 @@ class Api(Probe):
             if old.answers is None or new.answers is None:
                 findings.append(_unanswered(SUBJECT, new.job, on_the_old_side=old.answers is None))
                 return Evaluation(findings)
-            answers[switches] = _paired(questions, old.answers, new.answers)
             logs.of_old_jobs.append(old.job.log)
             logs.of_new_jobs.append(new.job.log)
+            read = _paired(questions, old.answers, new.answers)
+            answers[switches] = _after_trials(comparison, switches, read)
 
         library_uses = comparison.code.library_uses
         judge = UseJudge(
@@ -67,6 +72,7 @@ class Api(Probe):
             assigned=library_uses.assigned,
             strict=comparison.session.settings.strict,
             came_with_the_edit=partial(_came_with_the_edit, comparison) if comparison.edit else None,
+            was_in_the_old_code=partial(_was_in_the_old_code, comparison),
         )
         for use in survey.uses:
             judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
@@ -106,13 +112,13 @@ class _Logs:
     of_old_jobs: list[str] = field(default_factory=list)
     of_new_jobs: list[str] = field(default_factory=list)
 
-    def write(self, name: str, exchanges: Sequence[Exchange]) -> tuple[str | None, str]:
+    def write(self, name: str, asked_uses: Sequence[AskedUse]) -> tuple[str | None, str]:
         """Write what each side answered about a finding's uses, and return the names of the two logs."""
         old_log = None
         if self.of_old_jobs:
-            text = transcript(exchanges, of_the_old_side=True)
+            text = transcript(asked_uses, of_the_old_side=True)
             old_log = self._write_one(self.comparison.old, name, text, self.of_old_jobs)
-        text = transcript(exchanges, of_the_old_side=False)
+        text = transcript(asked_uses, of_the_old_side=False)
         return old_log, self._write_one(self.comparison.new, name, text, self.of_new_jobs)
 
     def _write_one(self, side: Side, name: str, text: str, job_logs: Sequence[str]) -> str:
@@ -186,6 +192,49 @@ def _answers_of(
 
     answered: SideAnswers = prepared.results.get((SUBJECT, survey.code, switches), ask_it)
     return answered
+
+
+def _after_trials(comparison: Comparison, switches: Switches, answers_to: AnswersTo) -> AnswersTo:
+    """Return the answers with what real calls add to them. Without isolation, no such call is made."""
+    if not comparison.session.backend.isolates():
+        return answers_to
+    survey = _survey(comparison, comparison.code)
+    branches = survey.code.version_checks.branches(
+        comparison.prepared(comparison.new), comparison.prepared(comparison.old)
+    )
+    uses = [
+        use
+        for use in survey.uses
+        if switches in survey.switches[use.unit.path] and branches.surely(use.guard.condition)
+    ]
+
+    def ask_for_trials(side: Side, trials: Sequence[Question]) -> Sequence[Answer] | None:
+        prepared = comparison.prepared(side)
+        variables = survey.questions[switches].variables
+        answered: SideAnswers = prepared.results.get(
+            (TRIALS, switches, *trials), lambda: ask(prepared, TRIALS, trials, variables, survey.facts)
+        )
+        return answered.answers
+
+    ask_old = partial(ask_for_trials, comparison.old)
+    return settled(uses, answers_to, ask_old, partial(ask_for_trials, comparison.new))
+
+
+def _was_in_the_old_code(comparison: Comparison, use: Use) -> bool:
+    """Return whether the old code has a call with the same last name and the same positional arguments."""
+    if not comparison.edit or not comparison.edit.change_at(use.location):
+        return True
+    old_calls = comparison.workbench.once(
+        (_was_in_the_old_code, comparison.old_code),
+        lambda: {_call_as_written(old_use) for old_use in _survey(comparison, comparison.old_code).uses},
+    )
+    return _call_as_written(use) in old_calls
+
+
+def _call_as_written(use: Use) -> tuple[str, ...]:
+    if not isinstance(use.node, ast.Call):
+        return ()
+    return (last_name(use.node), *map(code_of, use.node.args))
 
 
 def _came_with_the_edit(comparison: Comparison, use: Use, step: LibraryValue) -> bool:

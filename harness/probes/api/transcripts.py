@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.values import Attribute, Call, LibraryValue
+from harness.analysis.names.values import Attribute, Call, Entered, LibraryValue, Unfilled
 from harness.comparison.api_questions import Answer
 from harness.formats.places import place_text
 
 MOST_USES = 100
+# The old side's answer and the new side's.
+Answers = tuple[Answer, Answer]
 
 
 class AnsweredStep(NamedTuple):
@@ -19,23 +21,23 @@ class AnsweredStep(NamedTuple):
     new: Answer
 
 
-class Exchange(NamedTuple):
+class AskedUse(NamedTuple):
     """A use, and the step of it that a finding is about."""
 
     use: Use
     step: AnsweredStep
 
 
-def transcript(exchanges: Sequence[Exchange], *, of_the_old_side: bool) -> str:
+def transcript(asked_uses: Sequence[AskedUse], *, of_the_old_side: bool) -> str:
     """Return each use's line, with the question about it and one side's answer."""
     lines = []
-    for use, step in exchanges[:MOST_USES]:
+    for use, step in asked_uses[:MOST_USES]:
         answer = step.old if of_the_old_side else step.new
         lines.append(f"{place_text(use.location)}  {use.unit.quoted(use.location).code}")
         lines.append(f"  asked:    {_question_in_words(step)}")
         lines += [f"  answered: {sentence}" for sentence in _answer_in_words(answer)]
-    if len(exchanges) > MOST_USES:
-        lines.append(f"… and {len(exchanges) - MOST_USES} more uses")
+    if len(asked_uses) > MOST_USES:
+        lines.append(f"… and {len(asked_uses) - MOST_USES} more uses")
     return "\n".join(lines)
 
 
@@ -48,6 +50,10 @@ def _question_in_words(step: AnsweredStep) -> str:
         return f"Does the call {name}({', '.join(arguments)}) fit?"
     if isinstance(value, Attribute):
         return f"Is {name} there?"
+    if isinstance(value, Entered):
+        return f"Does `{'async with' if value.is_async else 'with'}` take a {name}?"
+    if isinstance(value, Unfilled):
+        return f"Can a {name} be made without {', '.join(field.name for field in value.fields)}?"
     return f"Is the name {name} defined?"
 
 
@@ -55,6 +61,9 @@ def _answer_in_words(answer: Answer) -> list[str]:
     if answer.state == "failed":
         return [f"No. {answer.message}"]
     sentences = ["Yes." if answer.state == "passed" else "It cannot tell."]
+    if any(answer.positions):
+        parameters = [name or "*" for name in answer.positions]
+        sentences.append(f"The positional arguments go to: {', '.join(parameters)}.")
     if answer.absorbed:
         sentences.append(f"These keywords go into a ** parameter: {', '.join(answer.absorbed)}.")
     if answer.warned:

@@ -23,6 +23,7 @@ from harness.probes.imports.processes import first_processes
 from harness.probes.imports.reaching import Programs, ReachedImports
 from harness.probes.imports.replaying import IsNew, imports_of, observe_programs
 from harness.probes.imports.running import ImportRuns
+from harness.probes.imports.spreading import with_all_its_lines
 from harness.probes.observing import ObservingProbe
 from harness.probes.shared_kinds import IMPORT
 from harness.system.threads import in_parallel
@@ -109,6 +110,8 @@ class Imports(ObservingProbe):
             replace(_with_its_module(finding), old_log=old.get(finding.name, NOT_REACHED).log)
             for finding in evaluation.findings
         ]
+        if comparison.only is None:
+            findings = [_spread(finding, comparison) for finding in findings]
         return replace(evaluation, findings=findings, notes=notes)
 
     def _wanted_programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
@@ -204,6 +207,12 @@ def _with_its_module(finding: Finding) -> Finding:
         return finding
     top = finding.name.partition(".")[0]
     return replace(finding, error=Error(f"{top} is no longer installed", says_why=True, missing=top))
+
+
+def _spread(finding: Finding, comparison: Comparison) -> Finding:
+    if finding.category != "introduced":
+        return finding
+    return with_all_its_lines(finding, comparison.code, comparison.new_branches())
 
 
 def _absent_on_both_sides(comparison: Comparison, evaluation: Evaluation, old: Observations) -> list[str]:

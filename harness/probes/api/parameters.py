@@ -58,7 +58,10 @@ def doubted_keywords(arguments: Arguments, old: Answer, new: Answer) -> list[str
     has_moved = old.package_size != new.package_size
     doubted = []
     for name, value in arguments.keywords.items():
-        is_less_known = old.state == "passed" and distance_of(name, new) > distance_of(name, old)
+        if old.state == "passed":
+            is_less_known = distance_of(name, new) > distance_of(name, old)
+        else:
+            is_less_known = name in new.absorbed
         is_obscure = has_moved and name in new.rare and distance_of(name, old) < KeywordDistance.NOWHERE
         # A parameter that was kept may be refused only for some values.
         is_retired = name in new.retired and name not in old.retired and literal_text(value) is not None

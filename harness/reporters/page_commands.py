@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from harness.reporters.report_folder import ReportFolder
 
-_ENDS_WITH_A_COMMAND = re.compile(r"(?P<words>[^\n]*?:) (?P<command>(?:repro [a-z-]+|pip install) [^\n]+)")
+_ENDS_WITH_A_COMMAND = re.compile(
+    r"(?P<words>[^\n]*?:) (?P<command>(?:repro [a-z-]+|(?:\(?cd .+ && )?pip install) [^\n]+)"
+)
 _ENDS_WITH_OPTIONS = re.compile(r"(?P<words>[^\n]*?:) (?P<options>--(?:accept|hold|upgrade)[ =][^\n]+)")
 
 

@@ -116,7 +116,8 @@ def fresh_install(pair: Pair, choice: InstallChoice, pinned: Collection[str], ou
     note = (
         f"{shown(new.declared.path)} leaves {len(left_open)} of the {len(new.versions)} packages open, "
         "so a fresh install may differ from what was tested. "
-        f"On Python {new.python}, this installs just that: {_install_command(pair, choice, out)}"
+        f"Once the upgrade is made, on Python {new.python}, "
+        f"this installs just that: {_install_command(pair, choice, out)}"
     )
     lines = [
         f"{name}=={version}\n"

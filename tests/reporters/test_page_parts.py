@@ -44,6 +44,7 @@ def test_a_command_writes_beside_the_report(out, command, offered):
         ("Go on: --accept 'a: b'", "repro gate --accept 'a: b' --out reports/rerun -- -x"),
         ("Hold a and b: --hold a --hold b", "repro gate --hold a --hold b --out reports/rerun -- -x"),
         ("Shrink it: repro new a --reduce", "repro new a --reduce"),
+        ("Install it: (cd api && pip install -r a.txt)", "(cd api && pip install -r a.txt)"),
         # This gate has its --upgrade from the saved settings, which a typed one would replace.
         ("Upgrade b too: --upgrade b==2", None),
         ("Note: --hold keeps a package back", None),

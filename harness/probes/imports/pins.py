@@ -100,6 +100,7 @@ def _finding(module: str, before: Observation, after: Observation, doubt: str) -
         error=explaining.error or NO_ERROR,
         library_name=LibraryName(module, is_imported=True),
         log=explaining.log,
+        old_log=before.log,
         bisection=[],
     )
     if doubt:

@@ -198,6 +198,7 @@ def _finding(case: Case, category: Category, comparison: Comparison) -> Finding:
         reason=reason,
         error=printed_error(message),
         log=explaining.log,
+        old_log=before.log,
         known_bug=KnownBug(case.title, case.source, workarounds, added),
         bisection=bisection,
     )

@@ -57,6 +57,7 @@ class Answer(BaseModel, frozen=True, defer_build=True):
     # For a trial: the keyword that fares as a made-up one does, and whether some values were not the team's.
     refused: str = ""
     has_stand_ins: bool = False
+    has_an_empty_holder: bool = False
     # A digest of what a trial gave, if that was plain data.
     result: str = ""
     # Both sides' trials of the call gave the same.
@@ -108,7 +109,7 @@ def ask(
 def _for_the_new_side(answer: Answer) -> dict[str, object]:
     """Return what the guest needs to know of an answer of the old side."""
     if answer.held:
-        return answer.model_dump(include={"owners", "held", "has_hook"})
+        return answer.model_dump(include={"owners", "held", "has_hook", "holders", "is_inferred"})
     return {"holders": answer.holders} if answer.holders else {}
 
 

@@ -42,6 +42,8 @@ for table in kit.Reader(): table.head()
 next(kit.Reader()).append(1)  # breaks
 _, table = kit.documented(); table.append(1)  # breaks
 name, _ = kit.documented(); name.upper()
+[record.size for record in kit.records()]
+kit.record().size
 kit.built().append(1)  # breaks
 kit.opaque().append(1)  # breaks
 kit.opaque().head()

@@ -93,17 +93,18 @@ class ReturnAnnotationReader:
 def _holding(container: Any, contents: list[Referents], *, is_open: bool) -> Any:
     """Return one of Python's own containers with what its annotation says of its contents.
 
-    A tuple `is_open` if it has any number of items.
+    A tuple `is_open` if it has any number of items. Contents count as inferred, since their annotations are
+    often loose, as `tuple` is for a named one.
     """
     if not isinstance(container, LiveInstance) or not contents:
         return container
     cls = container.cls
     if cls is tuple and not is_open:
-        return replace(container, parts=[part or [None] for part in contents])
+        return replace(container, parts=[as_inferred(part) or [None] for part in contents])
     is_pythons_own = package_of(cls) in ("builtins", "collections")
     is_iterable = issubclass(cls, (collections.abc.Iterable, collections.abc.AsyncIterable))
     if is_pythons_own and is_iterable and not issubclass(cls, collections.abc.Mapping):
-        return replace(container, items=contents[0] or [None])
+        return replace(container, items=as_inferred(contents[0]) or [None])
     return container
 
 

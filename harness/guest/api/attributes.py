@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+from functools import lru_cache
 from types import GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -48,9 +49,18 @@ def attribute_of(owner: Referent, name: str, old_answer: Answer, facts: ApiTable
 
 def classes_defining(package: str, name: str) -> list[str]:
     """Return the names of the package's classes that define a member, unless it is a common one."""
-    classes = {cls for named_alike in classes_of(package).values() for cls in named_alike}
-    names = {cls.__name__ for cls in classes if name in vars(cls) and package_of(cls) == package}
+    names = _holders_by_member(package).get(name, set())
     return sorted(names) if len(names) <= MOST_HOLDERS else []
+
+
+@lru_cache(maxsize=None)
+def _holders_by_member(package: str) -> dict[str, set[str]]:
+    holders: dict[str, set[str]] = {}
+    for cls in {cls for namesakes in classes_of(package).values() for cls in namesakes}:
+        if package_of(cls) == package:
+            for member in vars(cls):
+                holders.setdefault(member, set()).add(cls.__name__)
+    return holders
 
 
 def has_lost_member(package: str, class_names: list[str], name: str) -> bool:

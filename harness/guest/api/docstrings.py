@@ -16,6 +16,7 @@ _SPHINX_TYPE = re.compile(
 )
 _ROLE = re.compile(r":[\w:]+:(?=`)")
 _BETWEEN_ALTERNATIVES = re.compile(r",? or |, | \| ")
+_FILLER = re.compile(r"\b(?:(?:an?|another) )?(?:subclass|instance) of |(?<=\w) (?:object|instance)\b")
 _CONTAINER = re.compile(r"(\w+) of (\S+)")
 
 
@@ -45,6 +46,7 @@ def _result_types(docstring: str) -> list[str]:
 
 def _instances_in(text: str, package: str) -> Referents:
     plain = _ROLE.sub("", text).replace("`", "").replace("~", "").strip().rstrip(".")
+    plain = _FILLER.sub("", plain)
     alternatives = [name for name in _BETWEEN_ALTERNATIVES.split(plain) if name != "None"]
     return [_instance_named(name, package) for name in alternatives] or [None]
 

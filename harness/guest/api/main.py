@@ -137,7 +137,8 @@ class QuestionAnswerer:
         result = self._step_from_owners(
             base, old_answer, lambda owner: attribute_of(owner, name, old_answer, self._facts)
         )
-        if result.state == "passed" or (result.state == "failed" and not result.answer.get("is_inferred")):
+        has_one_sure_class = len(self._referents_at(base)) == 1 and not result.answer.get("is_inferred")
+        if has_one_sure_class and result.state != "unknown":
             return result
         # Only a real object can tell, which is worth making if a class of the package has lost this name.
         package = self._packages[-1]
@@ -148,12 +149,16 @@ class QuestionAnswerer:
     def _step_from_owners(
         self, base: int, old_answer: Answer, step: Callable[[Referent], StepResult]
     ) -> StepResult:
-        """Take a step from a value. Unless this side is sure of its class, the old side's counts too."""
+        """Take a step from a value. Unless both sides are sure of its class, the old side's counts too."""
         owners = self._referents_at(base)
         known = [owner for owner in owners if owner]
         is_sure = bool(known) and not all(map(is_inferred, known))
-        if not is_sure and old_answer.get("owners"):
-            owners = [*known, *filter(None, (_instance_by_name(*owner) for owner in old_answer["owners"]))]
+        if old_answer.get("owners") and (old_answer.get("is_inferred") or not is_sure):
+            own_candidates = owners if is_sure else known
+            owners = [
+                *own_candidates,
+                *filter(None, (_instance_by_name(*owner) for owner in old_answer["owners"])),
+            ]
         result = step_from_any(owners, step)
         if not is_sure and None in owners:
             # The value may be of another class altogether.

@@ -96,6 +96,7 @@ class _TrialRun:
     def __init__(self, trial: TrialOrder) -> None:
         self._trial = trial
         self._has_stand_ins = False
+        self._has_an_empty_holder = False
 
     def answer(self) -> Answer:
         holder = self._holder()
@@ -121,7 +122,11 @@ class _TrialRun:
         name = self._trial.name
         instance = instance_of(type(holder))
         label = f"{instance.label}.{name}" if instance else name
-        return {**self._answer_for(attempt(getattr, holder, name)), "name": label}
+        return {
+            **self._answer_for(attempt(getattr, holder, name)),
+            "name": label,
+            "has_an_empty_holder": self._has_an_empty_holder,
+        }
 
     def _holder(self) -> Any:
         holder = self._value_of(self._trial.holder)
@@ -132,6 +137,7 @@ class _TrialRun:
         for module, class_name, label in self._trial.owners:
             cls = find_loaded(f"{module}.{class_name}") or find_loaded(label)
             if isinstance(cls, type):
+                self._has_an_empty_holder = True
                 made = attempt(cls)
                 return attempt(cls.__new__, cls).value if made.failure else made.value
         return MISSING

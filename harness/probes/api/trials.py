@@ -28,13 +28,11 @@ AskSide = Callable[[Sequence[Question]], Sequence[Answer] | None]
 def settled(uses: Iterable[Use], answers_to: AnswersTo, ask_old: AskSide, ask_new: AskSide) -> AnswersTo:
     """Try those steps of the uses that are in doubt, and return `answers_to` with what that has shown."""
     trials = _trials_of(uses, answers_to)
-    # Where the new side's failure is known already, it only remains to be seen whether the old side works.
-    open_on_the_new = [trial for step, trial in trials.items() if not _surely_fails(answers_to(step)[1])]
-    on_the_new = _answers_by_question(open_on_the_new, ask_new)
+    on_the_new = _answers_by_question(list(trials.values()), ask_new)
     open_on_the_old = [
         trial
         for step, trial in trials.items()
-        if trial not in on_the_new or _needs_the_old_side(on_the_new[trial], answers_to(step))
+        if trial in on_the_new and _needs_the_old_side(on_the_new[trial], answers_to(step))
     ]
     on_the_old = _answers_by_question(open_on_the_old, ask_old)
     amended = {}
@@ -75,18 +73,19 @@ def _trials_of(uses: Iterable[Use], answers_to: AnswersTo) -> dict[LibraryValue,
 
 
 def _is_in_doubt(step: LibraryValue, old: Answer, new: Answer) -> bool:
-    old_cannot_tell = old.state != "passed" and not _surely_fails(old)
+    is_past_its_warning = bool(old.warned) and not new.warned
     if isinstance(step, Attribute):
-        return not step.names and old_cannot_tell and (new.is_lost_somewhere or _surely_fails(new))
+        if step.names or _surely_fails(old) or (old.state, new.state) == ("passed", "failed"):
+            return False
+        return new.is_lost_somewhere or is_past_its_warning or _surely_fails(new)
     if not isinstance(step, Call) or old.state == "failed":
         return False
     if new.state != "passed":
-        return old_cannot_tell and _surely_fails(new) and not step.base.names
+        return old.state == "unknown" and new.state == "failed" and not step.base.names
     arguments = step.arguments
     positions = zip(old.positions, new.positions, strict=False)
     has_lost_a_position = any(before and not after for before, after in positions)
     has_other_positions = moved_arguments(old, new) or replaced_parameters(arguments, old, new)
-    is_past_its_warning = old.warned and not new.warned
     return any(
         [has_lost_a_position, has_other_positions, is_past_its_warning, doubted_keywords(arguments, old, new)]
     )
@@ -129,12 +128,12 @@ def _amended(step: LibraryValue, read: Answers, tried: Answers) -> Answers:
     old, new = read
     old_trial, new_trial = tried
     works_on_the_old = old.model_copy(
-        update={"state": "passed", "name": old.name or old_trial.name or new.name}
+        update={"state": "passed", "name": old_trial.name or old.name or new.name}
     )
-    if _surely_fails(new):
-        return (works_on_the_old, new) if old_trial.state == "passed" else read
     if not isinstance(step, Call):
-        return tried if old_trial.state == "passed" and "AttributeError" in new_trial.kinds else read
+        is_of_one_class = new_trial.has_an_empty_holder == old_trial.has_an_empty_holder
+        is_gone = is_of_one_class and old_trial.state == "passed" and "AttributeError" in new_trial.kinds
+        return (works_on_the_old, new_trial) if is_gone else read
     if new_trial.state == "failed" and _is_a_break(step, read, tried):
         return works_on_the_old, new_trial.model_copy(update={"name": new.name})
     if new_trial.state != "passed":
@@ -167,8 +166,15 @@ def _is_a_break(call: Call, read: Answers, tried: Answers) -> bool:
         return was_taken_by_name or old_trial.state == "passed"
     if old_trial.state != "passed":
         return False
+    if read[1].state == "failed":
+        # The real object confirms what was read of the class that it seemed to have.
+        return "TypeError" in new_trial.kinds and _quoted_in(new_trial) == _quoted_in(read[1])
     if not new_trial.has_stand_ins and not old_trial.has_stand_ins and not call.arguments.has_more:
         return True
     words = set(re.findall(r"\w+", new_trial.message))
     names_a_keyword = not words.isdisjoint(doubted_keywords(call.arguments, *read))
     return names_a_keyword and bool(REMOVED.search(new_trial.message))
+
+
+def _quoted_in(answer: Answer) -> list[str]:
+    return re.findall(r"'\w+'", answer.message)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import collections
 import contextlib
 import subprocess
 import warnings
@@ -125,6 +126,14 @@ class Reader:
 
 def documented():
     return eval("'name', Table()")
+
+
+def records() -> Iterator[tuple]:
+    return iter([collections.namedtuple("Record", "size")(1)])
+
+
+def record() -> tuple:
+    return next(records())
 
 
 def built():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 from collections.abc import Iterator
 
@@ -95,6 +96,14 @@ def documented():
     table : `~kit.Table`
     """
     return eval("'name', Table()")
+
+
+def records():
+    return iter([collections.namedtuple("Record", "size")(1)])
+
+
+def record():
+    return next(records())
 
 
 def built():

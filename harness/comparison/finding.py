@@ -10,6 +10,7 @@ from harness.core.location import Location
 from harness.formats.gate import Category, Curve, FindingRecord, Rerun, ValuePair, Workaround
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text, read_place
+from harness.formats.replacements import Replacement
 
 NO_ERROR = Error("")
 
@@ -56,8 +57,9 @@ class Finding:
     # What a page shows of the values that differ.
     values: Sequence[ValuePair] = ()
     curves: Sequence[Curve] = ()
-    # What the library says to use instead.
+    # What the library says to use instead. gate/advice/ tries that, and words it anew from what it finds.
     replacement: str | None = None
+    replacements: Sequence[Replacement] = ()
     # For one that only possibly concerns the team: what it should check.
     possible: str | None = None
     known_bug: KnownBug | None = None
@@ -85,6 +87,7 @@ class Finding:
             accepted=self.accepted,
             used_at=self._places(),
             replacement=self.replacement,
+            replacements=list(self.replacements),
             possible=self.possible,
             detail=self.error.traceback or None,
         )

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, Field
 
 from harness.core.errors import ExitCode
+from harness.formats.replacements import Replacement
 from harness.formats.results import Move
 from harness.formats.stored import StoredFile
 
@@ -121,6 +122,7 @@ class FindingRecord(BaseModel, frozen=True, defer_build=True):
     added: dict[str, str] = {}
     bisect: str | None = None
     replacement: str | None = None
+    replacements: list[Replacement] = []
     possible: str | None = None
     detail: str | None = None
     values: list[ValuePair] = []

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.comparison.finding import Finding
 from harness.formats.gate import FindingRecord
+from harness.gate.advice.advising import with_earlier_advice
 from harness.gate.candidates import Gate
 from harness.gate.evaluate import pytest_of
 from harness.sides.side import Side
@@ -28,4 +29,4 @@ def still_broken(gate: Gate, new: Side, earlier: Sequence[FindingRecord]) -> lis
         wanted = replace(comparison, only={record.name for record in records})
         with comparison.session.activity.step("running what blocked"):
             findings += probe.recheck(wanted, records).findings_in("introduced")
-    return findings
+    return with_earlier_advice(findings, earlier)

@@ -36,3 +36,6 @@ PYTEST_RECORDER = PACKAGE / "pytest_recorder.py"
 # For reducing a script.
 MARKED_VALUE = PACKAGE / "marked_value.py"
 LAST_VALUES = PACKAGE / "last_values.py"
+
+# For trying a replacement.
+ADVICE_START = PACKAGE / "advice_start.py"

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from harness.comparison.finding import KnownBug
+from harness.comparison.finding import KnownBug, LibraryName
 from harness.core.conditions import Clause
 from harness.core.model import Need
+from harness.core.use_rules import UseRule
 from harness.formats.gate import Workaround
 from harness.formats.places import place_text
+from harness.formats.replacements import Replacement
 from harness.formats.results import Move
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.explaining import quoted_lines
@@ -128,6 +130,34 @@ def test_an_error_is_laid_to_a_known_bug_only_where_the_catalog_expects_it(affec
     (group,) = groups_with_known_bugs(
         [broken_finding(TEST, "t.py::a", "KeyError: the bug")], upgrade.comparison
     )
+
+    assert (group.case == case) == is_named
+
+
+def test_a_call_is_not_laid_to_a_known_bug_that_the_code_cannot_meet():
+    case = replace(CASE, affected=((Clause("lib", ">=2"),),), uses=("load_model",))
+    upgrade = FakeUpgrade("lib==1", "lib==2", cases=[case])
+    call = broken_finding(
+        API, "lib.f", "KeyError: the bug", library_name=LibraryName("lib.f", is_imported=False)
+    )
+
+    (group,) = groups_with_known_bugs([call], upgrade.comparison)
+
+    assert group.case is None
+
+
+@pytest.mark.parametrize(
+    ("affected", "keyword", "is_named"), [("<2", "lr", True), ("<1", "lr", False), ("<2", "decay", False)]
+)
+def test_a_keyword_that_was_ignored_is_linked_to_the_old_sides_bug_about_it(affected, keyword, is_named):
+    rule = UseRule(names=["lib.optimizers.*"], arguments={"lr": UseRule()})
+    case = replace(CASE, affected=((Clause("lib", affected),),), use_rule=rule)
+    upgrade = FakeUpgrade("lib==1", "lib==2", cases=[case])
+    name = "lib.optimizers.Adam"
+    dropping = Replacement(name=name, keyword=keyword, basis="signature", outcome="passes", was_ignored=True)
+    call = broken_finding(API, name, "ValueError: refused", replacements=[dropping])
+
+    (group,) = groups_with_known_bugs([call], upgrade.comparison)
 
     assert (group.case == case) == is_named
 

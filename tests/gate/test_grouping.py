@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.comparison.finding import LibraryName
 from harness.core.location import Location
 from harness.core.model import Signature
 from harness.formats.places import place_text, read_place
@@ -14,6 +15,7 @@ from harness.gate.causes.grouping import groups_of
 from harness.probes.api.findings import API
 from harness.probes.known_bugs.probe import CASE as KNOWN_BUG
 from harness.probes.registry import KINDS
+from harness.probes.scripts.probe import SCRIPT
 from harness.probes.shared_kinds import IMPORT
 from harness.probes.tests.probe import TEST
 from tests.support.values import CASE
@@ -108,6 +110,55 @@ def test_two_names_of_one_line_and_what_is_accepted_stay_apart():
 
     assert len(groups_of(gone)) == 2
     assert [group.accepted for group in partly_accepted] == [None, "Dead code."]
+
+
+def asking_for(name, error, place, kind=API):
+    return broken_finding(
+        kind, name, error, place, library_name=LibraryName(name, is_imported=kind == IMPORT)
+    )
+
+
+@pytest.mark.parametrize(
+    "findings",
+    [
+        [
+            asking_for("lib.NaN", "ImportError: cannot import name 'NaN' from 'lib'", "a.py:1", IMPORT),
+            asking_for("lib.NaN", "AttributeError: `NaN` was removed.", "b.py:2"),
+        ],
+        [
+            asking_for("lib.old", "AttributeError: module 'lib' has no attribute 'old'", "a.py:1"),
+            asking_for("top.lib.old", "AttributeError: module 'lib._top' has no attribute 'old'", "b.py:2"),
+        ],
+        [
+            asking_for("lib.Adam", "ValueError: Argument(s) not recognized: {'lr': 0.05}", "a.py:1"),
+            asking_for("lib.SGD", "ValueError: Argument(s) not recognized: {'lr': 1}", "b.py:2"),
+        ],
+    ],
+    ids=["imported and read", "two spellings", "a keyword with two values"],
+)
+def test_one_change_of_a_library_is_one_cause(findings):
+    assert len(groups_of(findings, aliases={"top.lib": "lib"})) == 1
+
+
+def test_two_changes_on_one_line_are_two_causes_and_a_test_goes_with_the_one_that_it_met():
+    calls = [asking_for(f"lib.{name}", f"AttributeError: `{name}` was removed.", "a.py:1") for name in "ab"]
+    test = broken_finding(TEST, "t.py::t", "AttributeError: `b` was removed.", "a.py:1")
+
+    assert names_by_cause([*calls, test]) == {frozenset(["lib.a"]), frozenset(["lib.b", "t.py::t"])}
+
+
+@pytest.mark.parametrize(
+    ("place", "possible", "causes"), [("a.py:3", None, 1), ("a.py:4", None, 2), ("a.py:3", "?", 2)]
+)
+def test_a_bug_of_wrong_results_is_the_cause_of_values_that_part_at_its_line(place, possible, causes):
+    bug = broken_finding(
+        KNOWN_BUG, "bug", "AssertionError: wrong", place, after="reproduced", possible=possible
+    )
+    script = broken_finding(SCRIPT, "a.py", "", "a.py:3", "a.py:9", after="differs")
+
+    groups = groups_of([script, bug])
+
+    assert (len(groups), groups[0].findings[0]) == (causes, script)
 
 
 @pytest.mark.parametrize(

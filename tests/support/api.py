@@ -85,14 +85,14 @@ class PlainSide:
 
 def ask(folder, old, new, *, strict=False, isolates=True):
     """Return what the `api` probe finds in the team's folder, whose packages.toml may add facts."""
-    comparison = _comparison(folder, old, new, strict=strict)
+    comparison = comparison_of(folder, old, new, strict=strict)
     comparison.session.backend.isolates = lambda: isolates
     return Api().compare(comparison)
 
 
 def broken_imports(folder, old, new):
     """Return the places of the imports that only the new side fails, and of those that were not tried."""
-    comparison = _comparison(folder, old, new)
+    comparison = comparison_of(folder, old, new)
     before = Imports().observe(comparison.prepared(old), comparison, None)
     after = Imports().observe(comparison.prepared(new), comparison, before)
     broken = [name for name in after if own_category(before.get(name, GONE), after[name]) == "introduced"]
@@ -101,7 +101,7 @@ def broken_imports(folder, old, new):
     return sorted(places), list(map(place_text, untried))
 
 
-def _comparison(folder, old, new, *, strict=False):
+def comparison_of(folder, old, new, *, strict=False):
     facts = read_facts(folder)
     scope = ReadingScope((), with_standard_library=old.python != new.python)
     code = SideCode(read_source(folder, ()), [folder], scope, facts.api)

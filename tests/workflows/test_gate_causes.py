@@ -108,6 +108,27 @@ def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(pr
     assert "To make the upgrade" in mended.stdout
 
 
+def test_a_release_in_between_is_asked_for_a_hint_unless_it_is_a_frameworks(project, index):
+    warning = "import warnings\ndef old():\n    warnings.warn('`old` is deprecated. Use `fresh` instead.')"
+    for name in ("small", "torch"):
+        index.wheel(name, "1.0", code="def old(): pass")
+        index.wheel(name, "1.1", code="def old(): pass")
+        index.wheel(name, "1.2", code=f"{warning}\ndef fresh(): pass")
+        index.wheel(name, "1.3", code="def fresh(): pass")
+        index.wheel(name, "1.4", code="def fresh(): pass")
+        index.wheel(name, "2.0", code="def fresh(): pass")
+    project.write("requirements.txt", "small==1.0\ntorch==1.0\n")
+    project.write("app.py", "import small, torch\nsmall.old()\ntorch.old()\n")
+
+    run = project.repro(*GATE, "--upgrade", "small==2.0", "--upgrade", "torch==2.0", "--no-run")
+
+    assert [cause["next"][0] for cause in run.gate["causes"]] == [
+        "Use `small.fresh` instead of `small.old`, as small 1.2 advises. "
+        "The new side has it, but it was not run.",
+        "Stay on torch 1.0",
+    ]
+
+
 @pytest.fixture
 def shop(project):
     """Give a project on real packages, which Werkzeug 3 breaks in one way and NumPy 2 in two."""

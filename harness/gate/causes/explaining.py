@@ -15,7 +15,7 @@ from harness.gate.causes.blaming import Blame, blame_for
 from harness.gate.causes.edit_or_package import whole_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
 from harness.gate.causes.holding import holding_for
-from harness.gate.causes.steps import next_steps
+from harness.gate.causes.steps import next_steps, replacing_steps
 from harness.gate.causes.suspects import Suspects
 from harness.gate.causes.trials import Trials
 from harness.sides.pair import Pair
@@ -78,8 +78,7 @@ def quoted_causes(broken: Sequence[Finding], comparison: Comparison) -> list[Cau
     """Return the causes with their lines of code, but with no search for their blame."""
     causes = []
     for group in groups_of(broken):
-        steps = list(dict.fromkeys(finding.replacement for finding in group.findings if finding.replacement))
-        cause = as_cause(group, Blame(), steps, quoted_lines(group, comparison))
+        cause = as_cause(group, Blame(), replacing_steps(group), quoted_lines(group, comparison))
         causes.append(_with_old_code(cause, group, comparison))
     return causes
 

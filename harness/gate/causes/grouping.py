@@ -1,9 +1,10 @@
 """Which findings have one root cause. It goes by their errors and locations, and runs nothing."""
 
-import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
+from harness.analysis.names.values import with_alias_replaced
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.finding import Finding, accepting_pattern
@@ -12,11 +13,10 @@ from harness.core.conditions import PYTHON, any_holds
 from harness.core.location import Location
 from harness.core.model import Case, Runner
 from harness.core.patterns import match_spans
+from harness.gate.advice.wording import without_failed_advice
+from harness.gate.causes.traits import error_traits, line_traits
+from harness.probes.known_bugs.probe import team_code_of
 from harness.sides.side import Side
-
-# Messages are cut at different lengths, so only this much of an error is compared.
-COMPARED_LENGTH = 100
-_ADDRESS_OR_PATH = re.compile(r"0x[\da-f]+|(?<![\w.])/[^\s'\"]+")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class FindingGroup:
         first = self.findings[0]
         if first.kind.reason_is_an_account or not first.error.text:
             return without_cache_paths(first.reason)
-        return first.error.text
+        tried = [replacement for finding in self.findings for replacement in finding.replacements]
+        return without_failed_advice(first.error.text, tried)
 
     @property
     def locations(self) -> list[Location]:
@@ -73,17 +74,21 @@ class FindingGroup:
 
 
 def groups_of(
-    findings: Sequence[Finding], cases: Sequence[Case] = (), accepted: Mapping[str, str] = {}
+    findings: Sequence[Finding],
+    cases: Sequence[Case] = (),
+    accepted: Mapping[str, str] = {},
+    aliases: Mapping[str, str] = {},
 ) -> list[FindingGroup]:
     """Return the causes, the largest first. Those that are `accepted` stay apart, and come last.
 
-    Findings go together if they have one error, one exception at one line, or the error of one of the cases.
+    Findings go together if they have one error, miss one name under any of its `aliases`, have one exception
+    at one line, or have the error of one of the cases.
     """
     bugs = _known_bugs(findings, cases)
     reasons = [_why_accepted(finding, accepted) for finding in findings]
     traits: list[list[Hashable]] = []
-    for finding, bug, reason in zip(findings, bugs, reasons, strict=True):
-        own_traits: list[Hashable] = list(_traits(finding))
+    for finding, bug, reason, lines in zip(findings, bugs, reasons, line_traits(findings), strict=True):
+        own_traits = [*error_traits(finding, aliases), *lines]
         if bug:
             own_traits.append(("known bug", bug.name))
         is_accepted = reason is not None
@@ -92,6 +97,9 @@ def groups_of(
     groups = []
     for indexes in _linked(traits):
         indexes.sort(key=lambda index: _rank(findings[index]))
+        if findings[indexes[0]].kind.is_known_bug:
+            # The team's own values say more than the check in a bug's script.
+            indexes.sort(key=lambda index: findings[index].after != "differs")
         case = next(filter(None, (bugs[index] for index in indexes)), None)
         groups.append(FindingGroup([findings[index] for index in indexes], case, reasons[indexes[0]]))
     return sorted(groups, key=lambda group: (group.accepted is not None, -len(group.findings)))
@@ -104,7 +112,33 @@ def groups_with_known_bugs(findings: Sequence[Finding], comparison: Comparison) 
     reproduced = [case for case in session.cases if case.name in names]
     others = [case for case in session.cases if case.name not in names]
     expected = [case for case in others if is_expected(case, comparison.new, session.runner)]
-    return groups_of(findings, [*reproduced, *expected], session.settings.accept)
+    # A constructor may refuse a keyword in the words in which a saved model that has it is refused.
+    calls = [finding for finding in findings if finding.library_name and not finding.library_name.is_imported]
+    for case in {bug.name: bug for bug in _known_bugs(calls, expected) if bug}.values():
+        if not team_code_of(comparison).exposure(case).certainty:
+            expected.remove(case)
+    groups = groups_of(findings, [*reproduced, *expected], session.settings.accept, session.facts.api.aliases)
+    return [
+        replace(group, case=group.case or _bug_of_an_ignored_keyword(group, comparison)) for group in groups
+    ]
+
+
+def _bug_of_an_ignored_keyword(group: FindingGroup, comparison: Comparison) -> Case | None:
+    """Return the old side's known bug that explains why it ignored a keyword that the new side refuses."""
+    session = comparison.session
+    for ignored in (
+        tried for finding in group.findings for tried in finding.replacements if tried.was_ignored
+    ):
+        name = with_alias_replaced(ignored.name, session.facts.api.aliases)
+        for case in session.cases:
+            rules = case.use_rule.walk() if case.use_rule else ()
+            patterns = [
+                pattern for rule in rules if ignored.keyword in rule.arguments for pattern in rule.names
+            ]
+            is_about_it = any(fnmatchcase(name, pattern) for pattern in patterns)
+            if is_about_it and is_expected(case, comparison.old, session.runner):
+                return case
+    return None
 
 
 def is_expected(case: Case, side: Side, runner: Runner) -> bool:
@@ -137,24 +171,6 @@ def _linked(traits: Sequence[Sequence[Hashable]]) -> list[list[int]]:
     for index in range(len(traits)):
         members.setdefault(leader_of(index), []).append(index)
     return list(members.values())
-
-
-def _traits(finding: Finding) -> Iterator[Hashable]:
-    """Yield a finding's traits. Two findings that share a trait have the same cause."""
-    error = finding.error
-    # One line may import several names, each of which is missing for a reason of its own.
-    if error.missing:
-        yield "missing", error.missing
-        return
-    if error.says_why:
-        yield "error", _ADDRESS_OR_PATH.sub("", error.text).removesuffix("...")[:COMPARED_LENGTH]
-    if not finding.kind.is_known_bug:
-        if finding.kind.fails_at_each_location:
-            failing = finding.locations
-        else:
-            failing = finding.locations[:1]
-        for location in failing:
-            yield "line", error.sort, location.whole_line()
 
 
 def _known_bugs(findings: Sequence[Finding], cases: Sequence[Case]) -> list[Case | None]:

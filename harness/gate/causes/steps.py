@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from harness.comparison.finding import Finding, accepting_pattern
 from harness.comparison.settings import Settings
 from harness.formats.gate import CAUSE_OF
+from harness.gate.advice.wording import steps_for
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.grouping import FindingGroup
 from harness.gate.causes.holding import Holding
@@ -15,7 +16,7 @@ def next_steps(
     group: FindingGroup, blame: Blame, settings: Settings, holding: Holding | None = None
 ) -> list[str]:
     """Return the steps, the best first."""
-    steps = [finding.replacement for finding in group.findings if finding.replacement]
+    steps = replacing_steps(group)
     for finding in group.findings:
         if not finding.known_bug:
             continue
@@ -33,6 +34,14 @@ def next_steps(
     else:
         steps.append(f"To go on all the same: {accept}")
     return list(dict.fromkeys(steps))
+
+
+def replacing_steps(group: FindingGroup) -> list[str]:
+    """Return the steps that say what to write in place of a name or a keyword."""
+    tried = [replacement for finding in group.findings for replacement in finding.replacements]
+    if tried:
+        return steps_for(tried, "\n".join(finding.error.printed for finding in group.findings))
+    return list(dict.fromkeys(finding.replacement for finding in group.findings if finding.replacement))
 
 
 def _holding_back(holding: Holding) -> str:

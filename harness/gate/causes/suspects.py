@@ -30,7 +30,7 @@ class Suspects:
         if first.culprit and first.culprit in self.moves:
             return [first.culprit]
         for name in filter(None, [group.missing, _refused_name(group)]):
-            owners = self._owners(name)
+            owners = self.owners(name)
             moved = owners.intersection(self.moves)
             if len(moved) == 1:
                 return list(moved)
@@ -44,9 +44,9 @@ class Suspects:
         name = _name_asked_for(group)
         if name is None:
             return None
-        owners = self._owners(name)
+        owners = self.owners(name)
         if group.missing:
-            named = self._owners(group.missing)
+            named = self.owners(group.missing)
         else:
             # `tensorflow.keras` is in the words of many of Keras's errors.
             named = set(self._named_in(group)) - self._providers.get(name.partition(".")[0], set())
@@ -76,14 +76,14 @@ class Suspects:
         modules = [finding.library_name.name for finding in group.findings if finding.library_name]
         for finding in reversed(group.findings[:MOST_TRACEBACKS]):
             modules += finding.error.modules_in_traceback()
-        return [owner for module in modules for owner in sorted(self._owners(module))] + self._named_in(group)
+        return [owner for module in modules for owner in sorted(self.owners(module))] + self._named_in(group)
 
     def _named_in(self, group: FindingGroup) -> list[str]:
         """Return the packages whose modules are words of what the program printed."""
         words = re.findall(r"\w+", group.error.printed_without_paths)
-        return [owner for word in words for owner in sorted(self._owners(word))]
+        return [owner for word in words for owner in sorted(self.owners(word))]
 
-    def _owners(self, name: str) -> set[str]:
+    def owners(self, name: str) -> set[str]:
         """Return the packages that have a dotted name.
 
         An alias is tried first: where `tensorflow.keras` stands for Keras, the owner is Keras.

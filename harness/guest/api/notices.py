@@ -110,19 +110,21 @@ def keyword_notice(callee: Any, function: Any, keyword: str) -> str:
         if keyword in text:
             on_one_line = " ".join(text.split())
             if deprecation.search(on_one_line):
-                return re.sub(r"^.*\.\. deprecated:: \S+ ", "", on_one_line)
+                return re.sub(r"^.*\.\. (?:deprecated|version\w+):: \S+ ", "", on_one_line)
     return ""
 
 
 def keyword_documentation(callee: Any, keyword: str) -> str:
-    """Return what the entry of this parameter says after `.. deprecated::`, in numpydoc's style."""
+    """Return the first of the `keyword_notices`, or else ""."""
+    return next(iter(keyword_notices(callee, keyword)), "")
+
+
+def keyword_notices(callee: Any, keyword: str) -> list[str]:
+    """Return what the entry of this parameter says after each `.. deprecated::`, in numpydoc's style."""
     entry = re.search(rf"^( *){keyword} ?:.*\n((?:\1 +.*\n|\n)*)", _docstring_of(callee), re.MULTILINE)
     if not entry:
-        return ""
-    notice = _DOCSTRING_NOTICE.search(entry[2])
-    if not notice:
-        return ""
-    return " ".join(notice[1].split())
+        return []
+    return [" ".join(notice.split()) for notice in _DOCSTRING_NOTICE.findall(entry[2])]
 
 
 def _docstring_of(value: Any) -> str:

@@ -7,20 +7,28 @@ from harness.analysis.names.values import Call, LibraryValue
 from harness.comparison.api_questions import Answer
 from harness.core.text import shortened
 
-_END_OF_A_SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z`'\"])")
+_END_OF_A_SENTENCE = re.compile(r"(?<=[.!?])(?:\s+(?=[A-Z`'\"])|\)(?: \(|$))")
 _REPLACES = re.compile(
     r"\binstead\b|\b(?:renamed|moved) (?:to|as)\b|\breplaced (?:by|with)\b|\bin favou?r of\b|\b[Uu]se [`'\":]"
     r"|\b[Uu]se [\w.]*[._(=]\w|\b[Pp]lease use\b|\bInstructions for updating\b"
+    r"|\b[Uu]se the (?:function ?|parameter )?[`'\"]|\bUse one of\b"
 )
 
 
 def replacement_in(texts: Iterable[str]) -> str | None:
     """Return the first sentence that says what to use instead."""
     for text in texts:
-        for sentence in _END_OF_A_SENTENCE.split(" ".join(text.split())):
-            if _REPLACES.search(sentence) and not sentence.startswith("Got "):
-                return shortened(sentence)
+        for sentence in advice_in(" ".join(text.split())):
+            return shortened(sentence)
     return None
+
+
+def advice_in(text: str) -> list[str]:
+    """Return the sentences that say what to use instead, as they stand in the text."""
+    sentences = [sentence for line in text.split("\n") for sentence in _END_OF_A_SENTENCE.split(line)]
+    return [
+        sentence for sentence in sentences if _REPLACES.search(sentence) and not sentence.startswith("Got ")
+    ]
 
 
 def hints_about(step: LibraryValue, old: Answer, new: Answer, old_answers: Sequence[Answer]) -> list[str]:

@@ -67,7 +67,7 @@ class KnownBugs(Probe):
 
     def compare(self, comparison: Comparison) -> Evaluation:
         cases = [case for case in self.cases if comparison.wants(case.name)]
-        team_code = _team_code(comparison)
+        team_code = team_code_of(comparison)
         exposures = {case.name: team_code.exposure(case) for case in cases}
         runs_all = comparison.session.settings.strict or not comparison.code.source.units
         to_run = {case.name: case for case in cases if runs_all or exposures[case.name].certainty}
@@ -93,7 +93,8 @@ def _runs(comparison: Comparison) -> CaseRuns:
     return comparison.workbench.once(CaseRuns, lambda: CaseRuns(session, additions.pair, repeats))
 
 
-def _team_code(comparison: Comparison) -> TeamCode:
+def team_code_of(comparison: Comparison) -> TeamCode:
+    """Return the new side's code, ready to be matched against the rules of known bugs."""
     code = comparison.code
     return TeamCode(
         code.source,

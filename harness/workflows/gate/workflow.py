@@ -14,6 +14,9 @@ from harness.core.dates import now
 from harness.core.errors import SetupError
 from harness.core.text import shortened, storable
 from harness.formats.gate import FindingRecord, GateReport
+from harness.gate.advice.advising import with_tried_advice
+from harness.gate.advice.between import ReleasesBetween
+from harness.gate.advice.wording import without_advice
 from harness.gate.candidates import Gate
 from harness.gate.causes.accepting import with_causes_accepted
 from harness.gate.causes.edit_or_package import with_searches_that_work
@@ -49,8 +52,8 @@ from harness.workflows.gate.setup_log import problem_with_its_log
 from harness.workflows.gate.sides import resolve_sides, with_sides, write_advice
 from harness.workflows.out_folder import write_errors_as_bad_usage, writing_to
 
-# The search for blame may take this long, or as long as the gate has so far if that is longer.
-SECONDS_FOR_BLAME = 120
+# The searches for replacements and for blame may each take this long, or as long as the gate has so far.
+SECONDS_FOR_TRIALS = 120
 ONLY_A_PART = "With --failed, only what blocked before was run. The whole gate follows once that passes."
 
 
@@ -118,6 +121,10 @@ def _unstarted_report(settings: Settings, notes: list[str]) -> GateReport:
     return GateReport.model_validate(start | sides)
 
 
+def _deadline_for_trials(started: float) -> float:
+    return time.monotonic() + max(SECONDS_FOR_TRIALS, time.monotonic() - started)
+
+
 @dataclass
 class _GateRun:
     """The steps of one gate. `report` and `broken` always hold what is known so far."""
@@ -155,12 +162,12 @@ class _GateRun:
         self._update(partial=False, waiting=[])
         with self._opened(pair) as gate:
             self._add_notes(gate.workbench.code(pair.new).notes)
-            self._evaluate(gate, pair)
+            self._evaluate(gate, pair, started)
             self._keep_written_files(gate, pair)
             if self.report.unproved:
                 self._say_what_settles_it()
             if self.broken:
-                self._find_causes(gate, pair, seconds_so_far=time.monotonic() - started)
+                self._find_causes(gate, pair, _deadline_for_trials(started))
             so_far = concluded(self.report, settings.accept, KINDS)
             if so_far.verdict == "blocked" and may_have_a_way(so_far):
                 self._find_a_way_through(gate, pair, so_far)
@@ -211,7 +218,7 @@ class _GateRun:
             recheck=self._unless_secret(command_of([*self.options.gate, "--failed"], typed)),
         )
 
-    def _evaluate(self, gate: Gate, pair: Pair) -> None:
+    def _evaluate(self, gate: Gate, pair: Pair, started: float) -> None:
         parts: list[Evaluation] = []
 
         def on_result(part: Evaluation) -> None:
@@ -232,6 +239,10 @@ class _GateRun:
             evaluation = evaluate(comparison, gate.probes, on_result)
             evaluation = with_causes_accepted(evaluation, gate, pair.new)
             evaluation = with_searches_that_work(evaluation, gate, pair.new)
+            deadline = _deadline_for_trials(started)
+            between = ReleasesBetween(comparison, pair, deadline)
+            advised = with_tried_advice(evaluation.findings, comparison, deadline, between)
+            evaluation = replace(evaluation, findings=advised)
         finally:
             evaluation = evaluation or merged(parts)
             self.broken = evaluation.findings_in("introduced")
@@ -240,7 +251,8 @@ class _GateRun:
     def _announce(self, broken: Sequence[Finding]) -> None:
         for group in groups_of(broken, accepted=self.settings.accept):
             if group.accepted is None:
-                self.progress.tell(f"found: {group.findings[0].name}: {shortened(group.reason, 160)}")
+                reason = shortened(without_advice(group.reason), 160)
+                self.progress.tell(f"found: {group.findings[0].name}: {reason}")
 
     def _keep_written_files(self, gate: Gate, pair: Pair) -> None:
         written = gate.workbench.session.written
@@ -258,9 +270,8 @@ class _GateRun:
         )
         self._update(settle=self._unless_secret(command))
 
-    def _find_causes(self, gate: Gate, pair: Pair, seconds_so_far: float) -> None:
+    def _find_causes(self, gate: Gate, pair: Pair, deadline: float) -> None:
         self._say_how_to_gate_again()
-        deadline = time.monotonic() + max(SECONDS_FOR_BLAME, seconds_so_far)
         with self.progress.step("looking for the package to blame"):
             causes = causes_of(gate, pair, self.broken, self.report.moves, deadline, self._commands_for)
         self._update(causes=causes)

@@ -1,5 +1,6 @@
 """What a gate found on one set of versions, as the faults that a search works with."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from harness.core.text import shortened
 from harness.formats.gate import Cause
 from harness.formats.results import moves
 from harness.formats.upgrade import Fault
+from harness.gate.advice.advising import has_a_hint, with_tried_advice
 from harness.gate.causes.blaming import Blame
 from harness.gate.causes.explaining import as_cause, quoted_lines
 from harness.gate.causes.grouping import FindingGroup, groups_with_known_bugs
@@ -30,6 +32,10 @@ def faults_of(comparison: Comparison, broken: Sequence[Finding], unknown: Sequen
     before = {PYTHON: comparison.old.python, **comparison.old.versions}
     after = {PYTHON: comparison.new.python, **comparison.new.versions}
     suspects = Suspects(comparison, {move.name: move for move in moves(before, after)})
+    # A search meets many sets, so it tries only the hints that it would quote, and looks for no others.
+    hinted = with_tried_advice(list(filter(has_a_hint, broken)), comparison, math.inf)
+    advised = iter(hinted)
+    broken = [next(advised) if has_a_hint(finding) else finding for finding in broken]
     faults = []
     for findings, is_a_doubt in ((broken, False), (unknown, True)):
         for group in groups_with_known_bugs(findings, comparison):

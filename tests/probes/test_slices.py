@@ -12,10 +12,12 @@ from harness.analysis.source.reading import read_source
 from harness.comparison.code import ReadingScope, SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised
+from harness.comparison.finding import Finding
+from harness.probes.shared_kinds import CHECK
 from harness.probes.slices.probe import Slices
 from tests.support.api import PlainSide
 from tests.support.api_team import LIBRARIES, marked, places
-from tests.support.projects import snapshot
+from tests.support.projects import commit, snapshot
 from tests.support.watching import notebook
 from tests.support.workbench import FACTS, FakeWorkbench
 
@@ -131,6 +133,8 @@ BROKEN = {
         model.fit(table)
         model.save_weights(os.path.join(sys.argv[2], "w.h5"))  # breaks
         model.save_weights(f"{sys.argv[2]}/last.h5")  # breaks
+        model.save_weights("{}_best.h5".format(sys.argv[2]))  # breaks
+        model.save_weights(sys.argv[2] + ".h5")
     """,
     "main with the defaults of its options": """
         import argparse, keras
@@ -165,6 +169,11 @@ BROKEN = {
         "net/layers.py": TAIL,
         "train.py": "import keras, net\nnet.Tail(len(net.WORDS))(keras.Input((4,)))",
     },
+    "what follows a layer of another library": """
+        import keras, more_layers
+        x = more_layers.Fancy()(keras.Input((4,)))
+        keras.square(keras.layers.Dense(2)(x))  # breaks
+    """,
     "a loop without an end": after_a_model("""
         while True:
             pass
@@ -234,6 +243,14 @@ SOUND = {
         "app.py": "import keras\nif keras.__version__ < '3':\n    import old_layers",
         "old_layers.py": TAIL.replace("# breaks", ""),
     },
+    "a function that is switched off": """
+        import keras
+        def old_way():
+            return keras.square(keras.Input((4,)))
+        keras.layers.Dense(1)
+        if False:
+            old_way()
+    """,
     "tests": {"tests/test_net.py": after_a_model("keras.square(y)"), "app.py": MODEL},
 }
 
@@ -250,7 +267,7 @@ def test_it_names_the_lines_that_break(team, files):
 def test_it_blocks_nothing_that_works(team, files):
     evaluation = team.evaluate(files)
 
-    assert evaluation.findings == []
+    assert not evaluation.findings
     assert team.processes[0] == 1
 
 
@@ -333,6 +350,21 @@ def test_it_costs_nothing_without_a_model_or_a_move_or_a_line_that_did_not_run(t
     assert team.processes == [0, 0]
 
 
+def test_a_function_that_a_script_calls_only_on_the_old_side_is_not_judged(team):
+    code = """
+        import keras
+        def old_way():
+            return keras.square(keras.Input((4,)))
+        keras.layers.Dense(1)
+        {"2": old_way, "3": print}[keras.__version__[0]]()
+    """
+    script = Finding(CHECK, "app.py", "unchanged", before="passed", after="passed")
+    evidence = Evaluation([script], exercised=Exercised(frozenset([("app.py", 4), ("app.py", 5)])))
+
+    assert Slices().compare(replace(team.comparison(code), evidence=evidence)).findings == []
+    assert team.processes == [1, 0]
+
+
 def test_a_search_asks_for_one_finding_and_the_old_side_runs_once(team):
     broken = after_a_model("keras.square(y)")
     comparison = team.comparison({"a.py": broken, "b.py": broken})
@@ -349,6 +381,48 @@ def test_a_line_that_another_probe_has_reported_is_left_to_it(team):
     first, second = Slices().compare(comparison).findings
 
     assert Slices().compare(replace(comparison, evidence=Evaluation([first]))).findings == [second]
+
+
+@pytest.fixture
+def published(project, index, isolation):
+    """Give a project that pins the old release of the stand-in, with both releases on its index."""
+    code = (LIBRARIES / "keras_2/keras.py").read_text()
+    for version in ("2.0", "3.1"):
+        index.wheel("keras", version, code=f"{code}\n__version__ = VERSION")
+    project.write("requirements.txt", "keras==2.0")
+    return project
+
+
+def introduced_places(run):
+    return [place for finding in run.gate["introduced"] for place in finding["used_at"]]
+
+
+@pytest.mark.slow
+def test_a_port_is_judged_by_the_old_code_until_nothing_is_left(published):
+    published.write("app.py", after_a_model("keras.square(y)\nmodel.save_weights('w.h5')"))
+    commit(published.root, "2020-06-01")
+    gate = ["gate", "--upgrade=keras==3.1"]
+    assert introduced_places(published.repro(*gate)) == ["app.py:5", "app.py:6"]
+
+    published.write("app.py", "import os\nimport sys" + after_a_model("model.save_weights('weights.h5')"))
+    for options in (["--failed"], []):
+        run = published.repro(*gate, *options)
+        assert (run.code, introduced_places(run)) == (1, ["app.py:7"])
+    assert [blamed["package"] for blamed in run.gate["causes"][0]["blame"]] == ["keras"]
+
+    published.write("app.py", after_a_model("model.save_weights('w.weights.h5')"))
+    run = published.repro(*gate)
+    assert (run.gate["verdict"], run.gate["unproved"]) == ("inconclusive", ["keras"])
+
+
+@pytest.mark.slow
+def test_an_upgrade_holds_keras_for_a_line_of_a_model(published):
+    published.write("app.py", after_a_model("model.save_weights('w.h5')"))
+
+    run = published.repro("upgrade")
+
+    assert "app.py:5" in run.output
+    assert "w.h5 must end in .weights.h5" in run.output
 
 
 @pytest.mark.frameworks

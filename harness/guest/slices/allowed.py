@@ -93,6 +93,11 @@ def is_of_keras(name: str) -> bool:
     return name.startswith(("keras.", "tf_keras.", "tensorflow.python.keras."))
 
 
+def keras_package_of(name: str) -> str:
+    """Return the name under which the Keras that has this module is imported."""
+    return name.partition(".")[0].replace("tensorflow", "tensorflow.keras")
+
+
 def keras_base(class_: Any, name: str) -> Any:
     """Return Keras's class of this name if `class_` derives from it, whichever Keras that is, or None."""
     for base in class_.__mro__ if inspect.isclass(class_) else ():

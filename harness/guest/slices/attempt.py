@@ -15,10 +15,10 @@ from typing import Any, Callable
 from .allowed import is_a_model
 from .failures import frames_of, message_of, missing_attribute, wrapped_in
 from .stand_ins import Guesses, description_of, made_like
-from .unknown import ABSENT, BROKEN, UnknownValue, parts_of
+from .unknown import ABSENT, BROKEN, MARKS, UnknownValue, parts_of
 
 # These come from the limits of the job, or from an unknown value that got into a library.
-_SAYS_NOTHING = ("MemoryError", "ResourceExhaustedError", "UnknownValue", "\0")
+_SAYS_NOTHING = ("MemoryError", "ResourceExhaustedError", "UnknownValue", *MARKS.values())
 
 
 class EndOfAttempt(BaseException):
@@ -52,6 +52,7 @@ class SliceAttempt:
         self.only_defines = False
         self.keras_name = "keras"
         self.has_loose_tensors = False
+        self.ran_out_of_time = False
         self.calls_left_out = 0
         self.trainings_left_out = 0
         # For each `try` that is running, a function that gives the exceptions that it catches.
@@ -79,6 +80,7 @@ class SliceAttempt:
             "failures": len(self._failed),
             "values": {site: value for site, value in self._values.items() if value},
             "breaks": self._breaks,
+            "ran_out_of_time": self.ran_out_of_time,
             "fatal": sorted(self.fatal),
             "used_the_rank": self.guesses.used_the_rank,
             "covered": sorted({*self.started, *(base.__name__ for base in built)}),

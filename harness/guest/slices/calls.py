@@ -17,12 +17,13 @@ from .allowed import (
     is_of_keras,
     is_symbolic,
     keras_base,
+    keras_package_of,
     may_be_called,
 )
 from .attempt import SliceAttempt
-from .model_files import ModelFiles, uses_a_file
+from .model_files import ModelFiles, uses_a_file, with_a_folder
 from .stand_ins import BATCH_SIZE, FRACTION, default_options
-from .unknown import ABSENT, BROKEN, NotKnown, UnknownValue, derived_from, parts_of
+from .unknown import ABSENT, BROKEN, NotKnown, UnknownValue, derived_from, parts_of, text_or_unknown
 
 # These only keep their arguments, so an unknown one does no harm.
 _KEEPING = (
@@ -35,7 +36,7 @@ _KEEPING = (
     "argparse.ArgumentParser",
     "argparse.set_defaults",
 )
-_JOINING_PATHS = "posixpath.join"
+_MAKING_TEXT = ("posixpath.join", "builtins.format", "builtins.str")
 _TAKING_SIZES = ("Input", "add_weight", "build", "__init__")
 
 
@@ -131,14 +132,16 @@ class SlicedCall:
         if is_of_keras(self._name) and keras_base(self._function, "Model"):
             self._note_keras()
             return UnknownValue(is_broken=unknown._is_broken, is_a_model=True)
+        if any(is_symbolic(part) or _is_of_a_tensor(part) for part in parts_of(reasons)):
+            return UnknownValue(is_broken=unknown._is_broken, is_of_a_tensor=True)
         return unknown
 
     def _note_keras(self) -> None:
         layer = keras_base(type(self._function), "Layer")
         name = layer.__module__ if layer else self._name
-        if is_of_keras(name):
+        if is_of_keras(f"{name}."):
             self._attempt.keras_sites.add(self._site)
-            self._attempt.keras_name = name.partition(".")[0].replace("tensorflow", "tensorflow.keras")
+            self._attempt.keras_name = keras_package_of(name)
 
     def _builds_a_model(self) -> bool:
         if is_a_layer(self._function) or keras_base(self._function, "Model"):
@@ -216,20 +219,50 @@ class SlicedCall:
             return self._left_out([args, kwargs])
         return self.in_the_library(call)
 
+    def _unknown_text(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Return a text that has an unknown part, with as much of its end as is known."""
+        unknown = self._left_out([args, kwargs])
+        if self._last_name == "str":
+            return args[0] if args and isinstance(args[0], UnknownValue) else unknown
+        if self._last_name == "join":
+            args = [str(part) + getattr(part, "_ending", "") for part in args]
+        try:
+            text = text_or_unknown(self._function(*args, **kwargs))
+        except Exception:
+            return unknown
+        return text if isinstance(text, UnknownValue) else unknown
+
+    def _on_a_guessed_tensor(self, kwargs: dict[str, Any]) -> Any:
+        """Call a layer that follows one which was left out, such as another library's."""
+        attempt = self._attempt
+        if attempt.unknowns_in(kwargs):
+            return self._left_out([kwargs])
+        attempt.has_loose_tensors = True
+
+        def call() -> Any:
+            return self._function(attempt.keras().Input(shape=attempt.guesses.shape()), **kwargs)
+
+        return self.in_the_library(call, is_a_guess=True)
+
     def _with_unknown_arguments(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Call Keras with guesses for what comes from absent data, where it takes sizes and settings."""
         attempt = self._attempt
         function = self._function
         unknown = derived_from(*attempt.unknowns_in([args, kwargs]))
-        if self._name == _JOINING_PATHS and isinstance(args[-1], str):
-            return UnknownValue(is_broken=unknown._is_broken, ending=f"/{args[-1]}")
+        if self._name in _MAKING_TEXT:
+            return self._unknown_text(args, kwargs)
+        if is_a_layer(function) and unknown is ABSENT and len(args) == 1 and _is_of_a_tensor(args[0]):
+            return self._on_a_guessed_tensor(kwargs)
         is_a_constructor = is_of_keras(self._name) and (
             inspect.isclass(function) or self._last_name in _TAKING_SIZES or ".applications." in self._name
         )
         takes_a_tensor = is_of_a_framework(self._name) and bool(args) and is_symbolic(args[0])
         makes_a_model = keras_base(function, "Model") or (is_a_model(self._receiver) and len(args) > 1)
         if unknown is not ABSENT or makes_a_model or not (is_a_constructor or takes_a_tensor):
-            return self._left_out([unknown])
+            return self._left_out([args, kwargs])
+        if "callbacks" in self._name:
+            args = list(map(with_a_folder, args))
+            kwargs = {name: with_a_folder(value) for name, value in kwargs.items()}
         args = [attempt.guesses.with_sizes(value) for value in args]
         kwargs = {name: attempt.guesses.with_sizes(value) for name, value in kwargs.items()}
         if not attempt.unknowns_in([args, kwargs]):
@@ -246,6 +279,10 @@ class SlicedCall:
 
         # Not even the type of these arguments is known, so this call itself shows nothing.
         return self.in_the_library(with_guesses, is_judged=False)
+
+
+def _is_of_a_tensor(value: Any) -> bool:
+    return isinstance(value, UnknownValue) and value._is_of_a_tensor
 
 
 def called_on(layer: Any, inputs: list[Any]) -> Any:

@@ -10,12 +10,12 @@ import re
 import sys
 from typing import Any
 
-from .allowed import is_a_layer, keras_base
+from .allowed import is_a_layer, is_of_keras, keras_base, keras_package_of
 from .attempt import SliceAttempt
 from .calls import SlicedCall, called_on
 from .own_code import OwnCodeRunner
 from .stand_ins import FRACTION
-from .unknown import ABSENT, UnknownValue
+from .unknown import ABSENT
 
 _NAME_OF_A_RATE = re.compile("rate|drop|prob")
 
@@ -66,10 +66,13 @@ def _build_layer(
     inputs_are_a_pair: bool,
 ) -> None:
     site = entry["site"]
-    class_ = vars(module).get(entry["name"])
-    if not keras_base(class_, "Layer"):
+    class_: Any = vars(module).get(entry["name"])
+    modules = [base.__module__ for base in class_.__mro__] if inspect.isclass(class_) else []
+    of_keras = [name for name in modules if is_of_keras(f"{name}.")]
+    if not of_keras:
         return
-    attempt.keras_name = keras_base(class_, "Layer").__module__.partition(".")[0]
+    attempt.keras_name = keras_package_of(of_keras[0])
+    attempt.keras_sites.add(f"{site} entry")
     arguments = _arguments(class_.__init__, entry["arguments"], attempt.guesses.size)
     arguments.pop("self", None)
     for name, value in arguments.items():
@@ -80,7 +83,8 @@ def _build_layer(
         ):
             arguments[name] = FRACTION
     layer = runner.hooks.call(site, "entry", class_)(**arguments)
-    if isinstance(layer, UnknownValue) or not is_a_layer(layer):
+    # A callback or a metric is only made. Keras 2 counts a metric among the layers.
+    if not is_a_layer(layer) or keras_base(class_, "Metric"):
         return
 
     def new_input() -> Any:

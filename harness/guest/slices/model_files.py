@@ -14,7 +14,7 @@ from .unknown import UnknownValue
 _SAVING = ("save", "save_weights", "save_model", "export")
 _LOADING = ("load_model", "load_weights")
 # A bare `.h5` may follow `.weights`, so the end of a name says enough only with some of its stem.
-_WHOLE_ENDING = re.compile(r".*[/_-][^/.]*\.[^/]+|.*\.weights\.h5|.*\.keras")
+_WHOLE_ENDING = re.compile(r".*/[^/]+|.*[_-][^/.]*\.[^/]+|.*\.weights\.h5|.*\.keras")
 
 
 def uses_a_file(name: str) -> bool:
@@ -71,12 +71,16 @@ class ModelFiles:
         return save_and_forget
 
 
+def with_a_folder(value: Any) -> Any:
+    """Return a path for an unknown one whose file name is known. Any other value is returned as it is."""
+    if isinstance(value, UnknownValue) and _WHOLE_ENDING.fullmatch(value._ending):
+        return f"unknown{value._ending}"
+    return value
+
+
 def _own_path(path: Any) -> Any:
     """Return a path below the current folder with the same ending and type, or None if that is unknown."""
-    if isinstance(path, UnknownValue):
-        if not _WHOLE_ENDING.fullmatch(path._ending):
-            return None
-        path = f"unknown{path._ending}"
+    path = with_a_folder(path)
     if not isinstance(path, (str, os.PathLike)) or "://" in str(path):
         return None
     parts = [part for part in str(path).split("/") if part not in ("", "..")]

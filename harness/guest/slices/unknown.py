@@ -9,7 +9,7 @@ from typing import Any, Iterator, NoReturn
 # The name by which rewritten code reaches its hooks. Each of the team's modules has it.
 HOOKS = "_repro_slice"
 # What an unknown value leaves in a formatted text, by whether it follows from a break.
-MARKS = {False: "\0absent\0", True: "\0broken\0"}
+MARKS = {False: "<?absent?>", True: "<?broken?>"}
 SAVING_METHODS = ("save", "save_weights")
 MOST_ITEMS = 500
 DEEPEST = 4
@@ -27,15 +27,21 @@ class UnknownValue:
     """Stands for data that is not there or, if `_is_broken`, for what a break kept from being computed.
 
     Only the first sort may get a stand-in that is guessed, since the old side has tried that too. `_ending`
-    is the known end of a text. Its own attributes are private, as any other name gives an unknown value.
+    is the known end of a text, and `_is_of_a_tensor` says that it was computed from a symbolic tensor. Its
+    own attributes are private, as any other name gives an unknown value.
     """
 
     _is_broken: bool
     _is_a_model: bool
+    _is_of_a_tensor: bool
     _ending: str
 
-    def __init__(self, *, is_broken: bool, is_a_model: bool = False, ending: str = "") -> None:
-        vars(self).update(_is_broken=is_broken, _is_a_model=is_a_model, _ending=ending)
+    def __init__(
+        self, *, is_broken: bool, is_a_model: bool = False, is_of_a_tensor: bool = False, ending: str = ""
+    ) -> None:
+        vars(self).update(
+            _is_broken=is_broken, _is_a_model=is_a_model, _is_of_a_tensor=is_of_a_tensor, _ending=ending
+        )
 
     def __getattr__(self, name: str) -> UnknownValue:
         if HOOKS not in sys._getframe(1).f_globals:
@@ -111,4 +117,4 @@ def text_or_unknown(text: str) -> str | UnknownValue:
     """Return a formatted text, or an unknown value if one went into it."""
     if not any(mark in text for mark in MARKS.values()):
         return text
-    return UnknownValue(is_broken=MARKS[True] in text, ending=text.rpartition("\0")[2])
+    return UnknownValue(is_broken=MARKS[True] in text, ending=text.rpartition("?>")[2])

@@ -84,7 +84,7 @@ class EntryFinder:
             paths = {path for path in with_models if path not in imported or _is_a_script(graph.files[path])}
         for path in sorted(paths):
             uses = self._uses.get(path)
-            if not uses or self._surely_runs(uses[0]) or _is_a_script(graph.files[path]):
+            if not uses or any(map(self._surely_runs, uses)) or _is_a_script(graph.files[path]):
                 yield SliceEntry(str(graph.files[path][0].typed_path), "program", path)
 
     def _entry(self, point: StartingPoint, sort: Literal["function", "layer"]) -> SliceEntry:
@@ -99,7 +99,10 @@ class EntryFinder:
 
     def _builds_with_keras(self, point: StartingPoint) -> bool:
         """Return whether it is a function that the side may call, and that makes a framework's object."""
-        if isinstance(point.node, ast.ClassDef) or (point.owner and not self.runs_own_code):
+        if isinstance(point.node, ast.ClassDef):
+            return False
+        # Where no function is called, no run can show that only the old side takes a branch.
+        if not self.runs_own_code and (point.owner or point.name in self._mentions.in_a_branch):
             return False
         constructors = [use for use in self._uses_in(point) if last_name(use.node)[:1].isupper()]
         return any(map(self._surely_runs, constructors))

@@ -33,13 +33,13 @@ class Slices(Probe):
             return Evaluation()
         # Nobody asked for the team's code to run, so it must not be able to reach a server.
         runs_own_code = not comparison.session.settings.no_run and comparison.session.backend.isolates()
-        entries = EntryFinder(comparison.code, comparison.new_branches(), runs_own_code).entries()
-        entries = _worth_running(entries, comparison)
+        all_entries = EntryFinder(comparison.code, comparison.new_branches(), runs_own_code).entries()
+        entries = _worth_running(all_entries, comparison)
         if not entries:
             return Evaluation()
-        old_entries = entries
+        old_entries = _with_their_programs(entries, all_entries, comparison.code)
         if comparison.edit:
-            keys = {entry.key for entry in entries}
+            keys = {entry.key for entry in old_entries}
             old_finder = EntryFinder(comparison.old_code, comparison.old_branches(), runs_own_code)
             old_entries = [entry for entry in old_finder.entries() if entry.key in keys]
 
@@ -94,6 +94,22 @@ def _worth_running(entries: Sequence[SliceEntry], comparison: Comparison) -> lis
     return [entry for entry in entries if entry.key not in passed and _has_one_of(unrun, entry, code)]
 
 
+def _with_their_programs(
+    entries: Sequence[SliceEntry], all_entries: Sequence[SliceEntry], code: SideCode
+) -> list[SliceEntry]:
+    """Return the entries, and the programs that may reach their functions and layers.
+
+    What such a program reaches on the old side is left to it, as it may go another way on the new one.
+    """
+    keys = {entry.key for entry in entries}
+    files = {entry.path for entry in entries if entry.point}
+    return [
+        entry
+        for entry in all_entries
+        if entry.key in keys or (not entry.point and not files.isdisjoint(_files_of(entry, code)))
+    ]
+
+
 def _files_of(entry: SliceEntry, code: SideCode) -> set[Path]:
     return code.import_graph.files_run_by([entry.path])
 
@@ -132,23 +148,28 @@ def _evaluation(
         for finding in findings_of(results, new_runner)
         if comparison.wants(finding.name) and not is_reported(finding, reported)
     ]
+    unfinished = _unfinished(old) + _unfinished(new)
     if comparison.only is not None:
         # A search would take the silence of an entry that did not finish for a pass.
-        is_in_doubt = not findings and None in new.values()
-        return Evaluation(findings, problems=[_not_checked({**old, **new})] if is_in_doubt else [])
+        is_in_doubt = not findings and bool(_unfinished(new))
+        return Evaluation(findings, problems=[_not_checked(unfinished)] if is_in_doubt else [])
     notes = []
     if lines := {site for result in results for site in result.keras_sites}:
         notes.append(
             f"Your Keras models were built without their data, and {counted(len(lines), 'line')} of them "
             "worked. That compares none of their results."
         )
-    if None in [*old.values(), *new.values()]:
-        notes.append(_not_checked({**old, **new}))
+    if unfinished:
+        notes.append(_not_checked(unfinished))
     return Evaluation(findings, notes=notes)
 
 
-def _not_checked(results: Mapping[str, EntryResult | None]) -> str:
-    unfinished = [key for key, result in results.items() if result is None]
+def _unfinished(results: Mapping[str, EntryResult | None]) -> list[str]:
+    return [key for key, result in results.items() if result is None or result.ran_out_of_time]
+
+
+def _not_checked(keys: Sequence[str]) -> str:
+    unfinished = list(dict.fromkeys(keys))
     names = ", ".join(unfinished[:SHOWN_ENTRIES])
     if len(unfinished) > SHOWN_ENTRIES:
         names += f" and {counted(len(unfinished) - SHOWN_ENTRIES, 'other')}"

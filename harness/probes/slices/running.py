@@ -44,6 +44,7 @@ class EntryResult(BaseModel, frozen=True, defer_build=True):
     keras_sites: list[str]
     values: dict[str, Any]
     breaks: list[SeenBreak]
+    ran_out_of_time: bool
     form: int = 0
     log: str = ""
 
@@ -57,12 +58,14 @@ class SliceRunner:
     runs_own_code: bool
 
     def old_results(self, entries: Sequence[SliceEntry]) -> dict[str, EntryResult | None]:
-        """Return what `results` does, for an old side, which runs each entry once for all new sides."""
+        """Return what `results` does, for an old side. What that has run serves all new sides."""
         key = (SUBJECT, self.code)
         tried: set[str] = self.side.results.get((*key, "tried"), set)
         known: dict[str, EntryResult | None] = self.side.results.get(key, dict)
-        known |= self.results([entry for entry in entries if entry.key not in tried], {})
-        tried.update(entry.key for entry in entries)
+        if not tried.issuperset(entry.key for entry in entries):
+            # All of them run, since the earlier ones decide which of the later ones are left out.
+            known |= self.results(entries, {})
+            tried.update(entry.key for entry in entries)
         return {entry.key: known[entry.key] for entry in entries if entry.key in known}
 
     def results(
@@ -122,7 +125,7 @@ class SliceRunner:
         job = self.side.job("slices", guest.SLICES_START)
         job = replace(job, inputs=inputs, timeout=TIMEOUT, self_contained=True)
         finished = self.side.execute(job, SUBJECT, alone=False)
-        if not finished.succeeded or not (finished.outputs / RESULTS_FILE).exists():
+        if not (finished.outputs / RESULTS_FILE).exists():
             return dict.fromkeys(entry.key for entry in entries)
         results = json.loads((finished.outputs / RESULTS_FILE).read_text("utf-8"))
         return {key: result and EntryResult(**result, log=finished.log) for key, result in results.items()}

@@ -32,6 +32,8 @@ class Comparison:
     tries_workarounds: bool = False
     # Whether what the new side writes is copied to `written/`.
     keeps_written_files: bool = False
+    # Whether a script or a test that fails is looked into further, for a reader of the report.
+    names_later_breaks: bool = False
 
     # `evaluate` fills in the last two. This is the pytest that its probes run, if any.
     pytest: Need | None = None

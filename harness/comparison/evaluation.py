@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.comparison.finding import Finding
+from harness.comparison.going_on.later_break import LaterBreak
 from harness.comparison.observation import Observation
 from harness.formats.gate import Category, UnrunCall, UseCounts
 
@@ -52,6 +53,8 @@ class Evaluation:
     exercised: Exercised = field(default_factory=Exercised)
     # What the new side gave under each name, also where that makes no finding. A bisection goes by these.
     observed: Mapping[str, Observation] = field(default_factory=dict)
+    # What scripts and tests met after their first failures. One probe makes findings of them all.
+    later_breaks: Sequence[LaterBreak] = ()
     # Each of the others is the field of the same name in GateReport.
     not_applicable: Sequence[str] = ()
     not_met: Sequence[str] = ()
@@ -72,6 +75,7 @@ def merged(evaluations: Iterable[Evaluation]) -> Evaluation:
             notes=[*total.notes, *part.notes],
             exercised=total.exercised | part.exercised,
             observed={**total.observed, **part.observed},
+            later_breaks=[*total.later_breaks, *part.later_breaks],
             not_applicable=[*total.not_applicable, *part.not_applicable],
             not_met=[*total.not_met, *part.not_met],
             uses=total.uses or part.uses,

@@ -14,6 +14,7 @@ from harness.probes.imports.probe import Imports
 from harness.probes.installs import Installs
 from harness.probes.interface import Probe
 from harness.probes.known_bugs.probe import KnownBugs
+from harness.probes.later_breaks import LaterBreaks
 from harness.probes.models.probe import Models
 from harness.probes.not_run import NotRun
 from harness.probes.scripts.probe import Scripts
@@ -34,6 +35,7 @@ PROBES: tuple[type[Probe], ...] = (
     Checks,
     Scripts,
     Slices,
+    LaterBreaks,
     Demands,
     NotRun,
     KnownBugs,

@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePath
 
 from harness import guest
+from harness.comparison.going_on.stepping import read_steps
 from harness.comparison.prepared_side import Finished
 from harness.comparison.values.event_reading import read_recording
 from harness.comparison.values.tolerance import Tolerance, VersionChange
@@ -129,7 +130,8 @@ class BareSide:
         collect_files(recording, {path: path for path in written}, view, store=self.store, here=self.folder)
         for path in written:
             remove_path(path)
-        return ProgramRun(Finished(ending, "log", job_folder), recording)
+        finished = Finished(ending, "log", job_folder)
+        return ProgramRun(finished, recording, read_steps(finished, self.store))
 
     def _write_inputs(self, job_folder, mode):
         for name in ("in", "out", "tmp"):
@@ -147,6 +149,8 @@ class BareSide:
             "atol": TOLERANCE.atol,
         }
         (job_folder / "in" / ORDER_FILE).write_text(json.dumps(order))
+        for name, file in mode.inputs().items():
+            (job_folder / "in" / name).symlink_to(file)
 
     def _share_bytecode(self, package):
         """Give each run the recorder's bytecode from the last, since compiling it takes most of a run."""
@@ -190,7 +194,7 @@ class ProgramJudge:
     python: Path
     folder: Path
 
-    def judge(self, source, name="main.py", typed=None, timeout=60, secrets=()):
+    def judge(self, source, name="main.py", typed=None, timeout=60, secrets=(), *, goes_on=False):
         """Write the program, and compare its runs on both sides. `typed` is its command, if not its name."""
         self.write(name, source)
         command = typed or name
@@ -208,6 +212,7 @@ class ProgramJudge:
                 secrets=known_secrets,
                 has_read_a_secret=known_secrets.has_any,
                 program_location=Location(PurePath(name)),
+                goes_on=goes_on,
             )
             judgement = judge_program(sides)
         # pytest shows this if the test fails.

@@ -25,6 +25,16 @@ class DataFlow:
         """Return the sites that start on the lines of these locations."""
         return [site for location in locations for site in self._sites_by_line[location.whole_line()]]
 
+    def sites_around(self, locations: Iterable[Location]) -> list[Site]:
+        """Return the sites of the statements that have these lines among their own."""
+        return [
+            site
+            for location in locations
+            for site in self.sites.values()
+            if (site.file, site.cell) == (str(location.path), location.cell)
+            and site.line <= (location.line or 0) <= site.last_line
+        ]
+
     def sources_of(self, sites: Sequence[Site]) -> dict[str, Site]:
         """Return the sites whose values can reach these, by their keys."""
         return {

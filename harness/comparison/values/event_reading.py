@@ -124,6 +124,9 @@ class _EventReader:
         if draws:
             recording.may_depend_on_chance = True
 
+    def _on_cleanup(self, places: list[RecordedPlace]) -> None:
+        self._recording.cleanup_lines.update(map(location_of_place, places))
+
     def _on_reached(self, site: str) -> None:
         self._recording.reached_sites.append(site)
 
@@ -147,6 +150,9 @@ class _EventReader:
             self._recording.prints.append((site, text))
         if called_back:
             self._recording.called_back_sites.add(site)
+
+    def _on_losses(self, site: str, losses: list[float]) -> None:
+        self._recording.losses.setdefault(site, []).extend(losses)
 
     def _on_text(self, *, site: str, text: str, parallel: bool, count: int = 0, writer: str = "") -> None:
         # Batches of later executions have their values alone, and not what was printed.

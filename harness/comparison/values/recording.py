@@ -99,6 +99,8 @@ class Recording:
     texts: dict[str, Lines] = field(default_factory=dict)
     # All that was printed or logged, in its order, each text with its site.
     prints: list[tuple[str, str]] = field(default_factory=list)
+    # By the site of each of Keras's trainings, the loss of each epoch. They are only shown, and not compared.
+    losses: dict[str, list[float]] = field(default_factory=dict)
     # How often each site ran, with the executions that became text.
     counts: dict[str, int] = field(default_factory=dict)
     # The sites that ran in another thread or process.
@@ -109,6 +111,8 @@ class Recording:
     abandoned_calls: dict[str, str | None] = field(default_factory=dict)
     # The statements that say when they first run, in that order.
     reached_sites: list[str] = field(default_factory=list)
+    # The lines of `except` and `finally` blocks.
+    cleanup_lines: set[Location] = field(default_factory=set)
 
     warnings: list[RecordedWarning] = field(default_factory=list)
     stops: list[Stop] = field(default_factory=list)

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 from harness.analysis.edits.changes import Change
 from harness.comparison.error import Error, printed_error
+from harness.comparison.values.curves import curves_behind
 from harness.comparison.values.data_flow import DataFlow
 from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
 from harness.comparison.values.edited_lines import changes_leading_to
 from harness.comparison.values.locations import location_of_place, location_of_site
-from harness.comparison.values.recording import Stop
+from harness.comparison.values.recording import Recording, Stop
 from harness.comparison.values.wording import Wording, describe_change
 from harness.core.location import Location
 from harness.core.text import counted, shortened
-from harness.guest.watch.events import ASSIGNED, LAYOUT, LEFT_AT_END, PRINTED, WRITTEN, Site
-
-# A later cell misses the names and the columns that a failed one was to make, which is no break of its own.
-_ERRORS_AFTER_A_FAILED_CELL = ("NameError", "KeyError")
+from harness.formats.gate import Curve, ValuePair
+from harness.guest.watch.events import ASSIGNED, FORM, LAYOUT, LEFT_AT_END, PRINTED, WRITTEN, Site
 
 # So many edits that may lead to a difference get a line each, and so many are among its places.
 MOST_EDITED_LINES = 3
@@ -33,9 +32,14 @@ class ReasonLine(NamedTuple):
     error: Error | None = None
     # For a line that stands for several: their places.
     further_locations: Sequence[Location] = ()
+    # For a line about a difference: what a page shows of it.
+    values: ValuePair | None = None
+    curves: Sequence[Curve] = ()
 
 
-class _ExplainedBreak(NamedTuple):
+class ExplainedBreak(NamedTuple):
+    """The lines about one failure, or about one place at which the sides part."""
+
     # It is 0 outside a notebook.
     cell: int
     lines: list[ReasonLine]
@@ -52,15 +56,19 @@ class DifferenceExplainer:
         # An edit that leads to several results is named before the first.
         self._named_edits: set[Location] = set()
 
-    def explain_breaks(self, stops: Sequence[Stop]) -> list[ReasonLine]:
-        """Return the lines for the stops and for the results that block, in the order of their cells."""
+    def explain_breaks(self, stops: Sequence[Stop]) -> list[ExplainedBreak]:
+        """Return the stops and the results that block, in the order of their cells."""
+        unrun_assignments = self._assignments_not_run_in({stop.cell for stop in stops} - {None})
         breaks = []
         for index, stop in enumerate(stops):
-            if index == 0 or not stop.message.startswith(_ERRORS_AFTER_A_FAILED_CELL):
-                breaks.append(_ExplainedBreak(stop.cell or 0, [self._explain_stop(stop)]))
-        breaks += self._explain_results(failed_cells={stop.cell for stop in stops})
-        breaks.sort(key=lambda explained: explained.cell)
-        return [line for explained in breaks for line in explained.lines]
+            sources = self._flow.sources_of(self._flow.sites_around(stop.locations))
+            # A later cell may only miss what a failed one was to make.
+            missed = [sources[key] for key in unrun_assignments.intersection(sources)]
+            if index == 0 or all(site.place.cell == stop.cell or _is_in(site, stop) for site in missed):
+                breaks.append(ExplainedBreak(stop.cell or 0, self._explain_stop(stop)))
+        named = {line.location.whole_line() for found in breaks for line in found.lines if line.location}
+        breaks += self._explain_results(unrun_assignments, named)
+        return sorted(breaks, key=lambda explained: explained.cell)
 
     def explain_doubts(self) -> list[ReasonLine]:
         """Return a line for each result that differs in a way that the gate cannot judge."""
@@ -68,7 +76,7 @@ class DifferenceExplainer:
         lines = []
         for difference in _clearest_of_each_site(doubtful):
             text = f"{self._wording.describe(difference)}; {difference.gap.doubt}"
-            lines.append(self._line(self._location_of(difference), text))
+            lines.append(self._line_about(difference, text))
         return lines
 
     def explain_changes(self) -> list[ReasonLine]:
@@ -87,26 +95,46 @@ class DifferenceExplainer:
             text = self._wording.describe(difference)
             if not difference.gap.is_only_in_form:
                 text += ", which changes no result"
-            lines[location.whole_line()] = self._line(location, text, [difference.site])
+            lines[location.whole_line()] = self._line_about(difference, text)
         return list(lines.values())
 
-    def _explain_stop(self, stop: Stop) -> ReasonLine:
+    def _explain_stop(self, stop: Stop) -> list[ReasonLine]:
+        """Return the line of a stop, after that of the first changed value that may lead to it."""
         message = shortened(self._wording.secrets.masked(stop.message))
         error = printed_error(message)
         if not stop.locations:
-            return ReasonLine(message, error=error)
-        line = self._line(stop.locations[0], message, self._flow.sites_on(stop.locations))
-        return line._replace(error=error)
+            return [ReasonLine(message, error=error)]
+        line = self._line(stop.locations[0], message)._replace(error=error)
+        origin = self._origin_of(stop)
+        if origin is None:
+            return [line]
+        return [self._line_about(origin, self._wording.describe(origin)), line]
 
-    def _explain_results(self, failed_cells: Collection[int | None]) -> Iterator[_ExplainedBreak]:
-        """Yield a break for each line at which the sides part on the way to a result that blocks."""
+    def _origin_of(self, stop: Stop) -> Difference | None:
+        feeding = sources_of_a_stop(stop, self._flow, self._wording.new)
+        for difference in self._differing_assignments():
+            has_run = difference.execution_index < self._wording.new.counts.get(difference.site.key, 0)
+            if difference.site.key in feeding and has_run and self._comparison.confirms(difference):
+                return difference
+        # A value that has only changed its class leads to an error that names the new class.
+        sources = self._flow.sources_of(self._flow.sites_around(stop.locations))
+        for difference in self._comparison.differences:
+            if difference.site.key in sources and difference.new[0].kind == FORM:
+                new_class = str(difference.new[0].content).rpartition(".")[2]
+                if f"'{new_class}'" in stop.message or f".{new_class}'" in stop.message:
+                    return difference
+        return None
+
+    def _explain_results(
+        self, unrun_assignments: set[str], named_lines: Collection[Location]
+    ) -> Iterator[ExplainedBreak]:
+        """Yield a break for each further line at which the sides part on the way to a result that blocks."""
         assignments = self._differing_assignments()
-        unrun_assignments = self._assignments_not_run_in(failed_cells)
         results = _clearest_of_each_site(difference for difference in self._confirmed() if difference.blocks)
         # What is printed, written or passed on comes before what is only left at the end.
         results.sort(key=lambda result: result.site.role == LEFT_AT_END)
 
-        explained_lines = set()
+        explained_lines = set(named_lines)
         for result in results:
             sources = self._sources_of_result(result)
             if not unrun_assignments.isdisjoint(sources):
@@ -119,15 +147,16 @@ class DifferenceExplainer:
                 explained_lines.add(origin_line)
                 yield self._explain_result(result, origin)
 
-    def _explain_result(self, result: Difference, origin: Difference) -> _ExplainedBreak:
+    def _explain_result(self, result: Difference, origin: Difference) -> ExplainedBreak:
         origin_location = self._location_of(origin)
         result_location = self._location_of(result)
-        lines = [self._line(origin_location, self._wording.describe(origin), [origin.site])]
+        curves = curves_behind(result, origin, self._wording.old, self._wording.new)
+        lines = [self._line_about(origin, self._wording.describe(origin))._replace(curves=curves)]
         if self._comparison.edit:
             lines = self._with_edited_lines(origin, lines[0])
         if result_location.whole_line() != origin_location.whole_line():
-            lines.append(self._line(result_location, self._wording.describe_as_a_consequence(result)))
-        return _ExplainedBreak(origin.site.cell or 0, lines)
+            lines.append(self._line_about(result, self._wording.describe_as_a_consequence(result)))
+        return ExplainedBreak(origin.site.cell or 0, lines)
 
     def _with_edited_lines(self, origin: Difference, line: ReasonLine) -> list[ReasonLine]:
         """Return the line of the first difference with the edits that lead to it. An edited line is first."""
@@ -162,7 +191,8 @@ class DifferenceExplainer:
             return [*lines, line]
         own_line = own_change.location_naming(value)
         if own_line != location.whole_line():
-            line = self._line(own_line, self._wording.describe(origin), [origin.site])
+            moved = self._line(own_line, self._wording.describe(origin))
+            line = line._replace(text=moved.text, location=own_line)
         # A print, or a call of a function that is new, only shows what was worked out before it.
         new_functions = {
             change.anchor.scope.own_name for change in changes if edit.is_new(change.anchor.scope)
@@ -213,11 +243,37 @@ class DifferenceExplainer:
             return self._comparison.writing_lines.get(difference.site.key, self._program_location)
         return location_of_site(difference.site)
 
-    def _line(self, location: Location, text: str, sites: Sequence[Site] = ()) -> ReasonLine:
-        """Return a line with the warnings at the location, and those on the way to the values of `sites`."""
-        sources = [*sites, *self._flow.sources_of(sites).values()]
-        source_lines = {location_of_place(site.place) for site in sources}
-        return ReasonLine(self._wording.with_place_and_warnings(text, location, source_lines), location)
+    def _line(self, location: Location, text: str) -> ReasonLine:
+        return ReasonLine(self._wording.with_place_and_warnings(text, location), location)
+
+    def _line_about(self, difference: Difference, text: str) -> ReasonLine:
+        location = self._location_of(difference)
+        return self._line(location, text)._replace(values=self._wording.side_by_side(difference, location))
+
+
+def values_in(lines: Iterable[ReasonLine]) -> list[ValuePair]:
+    """Return both sides' texts of the values that these lines are about."""
+    return [line.values for line in lines if line.values]
+
+
+def curves_in(lines: Iterable[ReasonLine]) -> list[Curve]:
+    """Return the curves of these lines, each once."""
+    curves = {(curve.place, curve.label): curve for line in lines for curve in line.curves}
+    return list(curves.values())
+
+
+def sources_of_a_stop(stop: Stop, flow: DataFlow, failing: Recording) -> set[str]:
+    """Return the keys of the assignments that the `failing` run made, and that may cause its stop."""
+    if printed_error(stop.message).is_about_a_name:
+        # A library refuses a name or an argument whatever the values are.
+        return set()
+    sources = flow.sources_of(flow.sites_around(stop.locations))
+    return {key for key, site in sources.items() if site.role == ASSIGNED and key in failing.counts}
+
+
+def _is_in(site: Site, stop: Stop) -> bool:
+    """Return whether a site is in one of the statements that were running when the program stopped."""
+    return location_of_place(site.place) in stop.locations
 
 
 def _is_in_the_parts_of_an_object(difference: Difference) -> bool:

@@ -21,6 +21,7 @@ from harness.comparison.values.tolerance import Excerpt
 from harness.comparison.values.written_files import REMOVED_MARK
 from harness.core.location import Location
 from harness.core.text import counted, shortened
+from harness.formats.gate import ValuePair
 from harness.formats.places import place_text
 from harness.guest.watch.events import (
     DIGESTS,
@@ -41,6 +42,7 @@ from harness.guest.watch.events import (
 from harness.system.secrecy import Secrets
 
 LONGEST_VALUE = 120
+LONGEST_VALUE_ON_A_PAGE = 2000
 # Of two long texts, this many characters are shown before the first that differs.
 CHARACTERS_OF_CONTEXT = 30
 LONGEST_WARNING = 240
@@ -105,29 +107,43 @@ class Wording:
             return description
         return f"{_FATE_BY_ROLE[result.site.role]}: {description}"
 
-    def with_place_and_warnings(
-        self, text: str, location: Location, source_lines: Collection[Location]
-    ) -> str:
-        """Return the text after its place, and before at most one warning of each side.
+    def side_by_side(self, difference: Difference, location: Location) -> ValuePair | None:
+        """Return both sides' texts of a value, unless it has none or they may hold a secret."""
+        leaves = (difference.old[0], difference.new[0])
+        excerpt = difference.gap.excerpt
+        label = difference.label + difference.path
+        if difference.printed_texts:
+            label = "what it prints"
+            leaves = (Leaf(TEXT, difference.printed_texts.old), Leaf(TEXT, difference.printed_texts.new))
+        elif difference.path == COUNT_PATH or self._may_hide_a_secret(difference):
+            return None
+        elif leaves[0].kind == LINES and excerpt:
+            leaves = (Leaf(TEXT, excerpt.old or ""), Leaf(TEXT, excerpt.new or ""))
+        if any(leaf.kind in (SUMS, DIGESTS, BYTES, LINES) for leaf in leaves):
+            return None
+        if self.secrets.would_show_through(f"{leaves[0].content} {leaves[1].content}"):
+            return None
+        return ValuePair(
+            place=place_text(location),
+            label=shortened(self.secrets.masked(label), LONGEST_VALUE),
+            old=self._masked_text(leaves[0]).rstrip()[:LONGEST_VALUE_ON_A_PAGE],
+            new=self._masked_text(leaves[1]).rstrip()[:LONGEST_VALUE_ON_A_PAGE],
+        )
 
-        The old side's is an announcement, which may also be at one of the `source_lines` of the values.
-        """
+    def with_place_and_warnings(self, text: str, location: Location) -> str:
+        """Return the text after its place, and before at most one warning that each side gave there."""
         line = location.whole_line()
         parts = [place_text(line), text]
         new_warnings = [warning for warning in self._new_warnings() if warning.location == line]
         if new_warnings:
             parts.append(f"(the new side warns there: {self._shown_warning(new_warnings[0])})")
-
         announcements = [
-            warning for warning in self.old.warnings if _ANNOUNCEMENT.fullmatch(warning.category)
+            warning
+            for warning in self.old.warnings
+            if warning.location == line and _ANNOUNCEMENT.fullmatch(warning.category)
         ]
-        on_the_line = [warning for warning in announcements if warning.location == line]
-        at_sources = [warning for warning in announcements if warning.location in source_lines]
-        if on_the_line:
-            parts.append(f"(the old side warned there: {self._shown_warning(on_the_line[0])})")
-        elif at_sources:
-            where = place_text(at_sources[0].location)
-            parts.append(f"(the old side warned at {where}: {self._shown_warning(at_sources[0])})")
+        if announcements:
+            parts.append(f"(the old side warned there: {self._shown_warning(announcements[0])})")
         return "  ".join(parts)
 
     def describe_warnings_elsewhere(self, locations: Collection[Location]) -> list[str]:

@@ -84,7 +84,7 @@ class OwnCode:
         """Return on whose behalf this frame acts."""
         library = None
         standard_modules: set[str] = set()
-        for outer_frame in _frames_outwards(frame):
+        for outer_frame in frames_outwards(frame):
             site = self.site_of(outer_frame)
             if site:
                 return Caller(site, library, frozenset(standard_modules))
@@ -98,15 +98,20 @@ class OwnCode:
 
     def is_called_back(self, frame: FrameType | None) -> bool:
         """Return whether the team's code called other code on the way to this frame."""
-        are_own = [self.site_of(outer_frame) is not None for outer_frame in _frames_outwards(frame)]
+        are_own = [self.site_of(outer_frame) is not None for outer_frame in frames_outwards(frame)]
         return any(
             outer_is_own and not inner_is_own for inner_is_own, outer_is_own in zip(are_own, are_own[1:])
         )
 
     def _find_unit(self, filename: str) -> _CompiledUnit | None:
-        if os.path.isfile(filename) and not filename.startswith(_WATCHER_FOLDER) and self.is_own(filename):
+        if os.path.isfile(filename) and not is_the_watchers(filename) and self.is_own(filename):
             return _CompiledUnit(self.name_of(filename))
         return None
+
+
+def is_the_watchers(filename: str) -> bool:
+    """Return whether this file belongs to the watcher itself."""
+    return filename.startswith(_WATCHER_FOLDER)
 
 
 def is_standard(filename: str) -> bool:
@@ -121,7 +126,8 @@ def line_in_cell(line: int, cell_lines: Sequence[int]) -> int:
     return cell_lines[min(line, len(cell_lines)) - 1]
 
 
-def _frames_outwards(frame: FrameType | None) -> Iterator[FrameType]:
+def frames_outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yield a frame, and then each of its callers."""
     while frame:
         yield frame
         frame = frame.f_back

@@ -12,13 +12,15 @@ from types import CodeType, ModuleType
 from typing import Any, Callable, NamedTuple, Sequence
 
 from ..lines_run import unit_name
-from .events import FIRST_THOROUGH_SHIFT
+from .callers import line_in_cell
+from .events import FIRST_THOROUGH_SHIFT, Place
 from .process import Process
 from .recorder import Recorder
 from .rewriting import Rewriter
 from .scope_results import ScopeResults, main_functions
 from .seeds import seed_patch_for
-from .syntax import literal_text
+from .step_rewriting import StepRewriter
+from .syntax import cleanup_lines, literal_text
 
 # A larger file is generated data, whose syntax tree would take hundreds of times its size.
 LARGEST_REWRITTEN = 2**20
@@ -69,6 +71,11 @@ class Watcher:
         wanted_lines: set[int] = set()
         for first, last in self._order["wanted"].get(unit_name(file, cell), ()):
             wanted_lines.update(range(first, last + 1))
+        steps = None
+        if self._process.stepper:
+            steps = StepRewriter(
+                self._process.stepper, file, cell, lambda line: line_in_cell(line, cell_lines)
+            )
         return Rewriter(
             file,
             cell,
@@ -77,6 +84,7 @@ class Watcher:
             inside_functions=self._order["inside_functions"],
             is_program=is_program,
             cell_lines=cell_lines,
+            steps=steps,
         )
 
     def compile_tree(
@@ -84,6 +92,8 @@ class Watcher:
     ) -> CodeType:
         """Rewrite the tree, report its sites to the harness, and compile it."""
         file_names = _possible_file_names(tree)
+        lines = [line_in_cell(line, rewriter.cell_lines) for line in cleanup_lines(tree)]
+        self.events.write("cleanup", places=[Place(rewriter.file, rewriter.cell, line) for line in lines])
         tree = rewriter.rewrite(tree)
         self.announce(rewriter, source, sorted(file_names))
         code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)

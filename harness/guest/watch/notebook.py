@@ -71,6 +71,8 @@ class NotebookRun:
         filename = str(scratch / f"cell_{number}.py")
         Path(filename).write_text(source, "utf-8")
         rewriter = self._watcher.new_rewriter(filename, self._file, number, cell["lines"], is_program=True)
+        if rewriter.steps and cell["may_fail"]:
+            rewriter.steps.expect_failure()
         try:
             tree: Any = compile(
                 source, filename, "exec", ast.PyCF_ONLY_AST | _TOP_LEVEL_AWAIT, dont_inherit=True

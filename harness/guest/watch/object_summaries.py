@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import zlib
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Callable, Mapping
 
 from . import table_summaries
 from .array_summaries import add_sparse_matrix
-from .class_names import KERAS_PACKAGES, MODEL_CLASSES, class_names_of
+from .class_names import KERAS_PACKAGES, MODEL_CLASSES, class_names_of, is_model
 from .events import FORM, LAYOUT, NUMBER, OPAQUE
 from .scalars import scalar_of
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 Adder = Callable[["SummaryBuilder", str, Any, int], None]
 # In SciPy's and scikit-learn's own objects: how an algorithm got to its result, and a data set's description.
 _BOOKKEEPING = re.compile(r"n_iter_?|n_steps_|t_|n[fjh]ev|nit|message|hess_inv|jac|DESCR|\w*filename")
+_HISTORY_CLASSES = {f"{package}.History" for package in KERAS_PACKAGES}
 _FITTED_ATTRIBUTE = re.compile(r"[^_].*_|steps")
 
 
@@ -40,6 +42,15 @@ def add_library_attributes(
     for name, value in attributes.items():
         if not _BOOKKEEPING.fullmatch(str(name)):
             builder.add(f"{path}.{name}", value, depth)
+
+
+def training_losses(value: Any) -> list[float]:
+    """Return the loss of each epoch if this is Keras's history, or a model that has just been trained."""
+    if is_model(value):
+        value = vars(value).get("history")
+    if class_names_of(value).isdisjoint(_HISTORY_CLASSES):
+        return []
+    return [float(loss) for loss in value.history.get("loss", ()) if isinstance(loss, Real)]
 
 
 def _add_picture(builder: SummaryBuilder, path: str, picture: Any, depth: int) -> None:
@@ -110,6 +121,6 @@ _ADDERS: list[tuple[set[str], Adder]] = [
     ({"scipy.spmatrix", "scipy._spbase"}, add_sparse_matrix),
     ({"tensorflow.TensorShape"}, _add_tensor_shape),
     (MODEL_CLASSES, _add_model),
-    ({f"{package}.History" for package in KERAS_PACKAGES}, _add_training_history),
+    (_HISTORY_CLASSES, _add_training_history),
     ({"sklearn.BaseEstimator"}, _add_estimator),
 ]

@@ -17,6 +17,8 @@ from .callers import OwnCode
 from .events import EVENTS_FILE, LIVE, ORDER_FILE, WATCH, EventWriter, Place
 from .gauges import Gauges
 from .outputs import Outputs
+from .step_events import STEPPER
+from .stepping import IdleStepper, Stepper
 from .summaries import Summariser
 from .texts import Masks
 from .writes import Writes
@@ -47,6 +49,11 @@ class Process:
         self.gauges = None
         if self.order["steady"]:
             self.gauges = Gauges(self.own_code, self.events, **self.order["steady"])
+        self.stepper = None
+        if self.order.get("stepping"):
+            if is_main:
+                self.stepper = Stepper(job_folder, self.order["stepping"], self.own_code)
+            vars(builtins)[STEPPER] = self.stepper or IdleStepper()
 
     def listen(self) -> None:
         """Start listening to workers, prints, logs and written files."""

@@ -12,6 +12,7 @@ from ..lines_run import note_line_run, unit_name
 from .class_names import is_model
 from .events import PRINTED, Leaves, Site
 from .library_calls import LibraryCallRecorder
+from .object_summaries import training_losses
 from .process import Process
 from .summaries import NO_LIMIT
 
@@ -107,12 +108,15 @@ class Recorder:
             return
         if self._outputs.thread.busy:
             return
+        site = self._sites[site_number]
+        if "fit" in site.reads:
+            for losses in filter(None, map(training_losses, values)):
+                self._events.write("losses", site=site.key, losses=losses)
         if self._is_over_budget(started):
             self.live[site_number] = False
             self._events.write("cut")
             return
 
-        site = self._sites[site_number]
         summaries = self._summarise(site, values, MOST_ITEMS_PER_VALUE * self._limit_factor)
         self._events.write("values", site=site.key, values=summaries)
         if self._summariser.was_cut:

@@ -18,6 +18,7 @@ from .callers import line_in_cell
 from .events import ASSIGNED, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Place, Site
 from .print_rewriting import PrintRewriter, replace_prints
 from .recorder_calls import live_test, load_name, recorder_call
+from .step_rewriting import StepRewriter
 from .syntax import (
     DEFINITIONS,
     blocks_of,
@@ -68,11 +69,15 @@ class Rewriter:
     unwatched: list[tuple[str, Place]] = field(default_factory=list)
     # Whether prints and calls of libraries are recorded. Those of code that a test calls are no results.
     watches_outputs: bool = True
+    # In a run that may step over failures, it wraps each statement.
+    steps: StepRewriter | None = None
     _compiled_functions: set[str] = field(default_factory=set)
 
     def rewrite(self, tree: ast.Module) -> ast.Module:
         """Add the recorder's calls to the tree, in place, and return it."""
         self._compiled_functions = compiled_functions_in(tree)
+        if self.steps:
+            self.steps.survey(tree)
         tree.body = self._rewrite_block(tree.body, _BlockContext("", is_outermost=self.is_program))
         return ast.fix_missing_locations(tree)
 
@@ -101,7 +106,8 @@ class Rewriter:
             if context.is_outermost or self._line(statement.lineno) in self.wanted_lines:
                 site = self._site(REACHED, statement)
                 rewritten.append(self._call_while_live(site, "record_reached", [], statement))
-            rewritten += self._rewrite_statement(statement, context)
+            statements = self._rewrite_statement(statement, context)
+            rewritten += self.steps.wrapped(statement, statements) if self.steps else statements
         return rewritten
 
     def _rewrite_statement(self, statement: ast.stmt, context: _BlockContext) -> list[ast.stmt]:
@@ -187,7 +193,8 @@ class Rewriter:
             for branch_statement in statement.body + statement.orelse:
                 dependents.update(changed_names(branch_statement))
                 dependents.add(f"line {self._line(branch_statement.lineno)}")
-        if dependents:
+        # These have no other site to say what a failure in them may come from.
+        if dependents or isinstance(statement, (ast.Assert, ast.Raise, ast.With, ast.Delete)):
             self.register(self._site(LINK, statement, names=sorted(dependents), reads=reads))
 
     def _rewrite_return(self, statement: ast.Return, reads: list[str], function: str) -> None:

@@ -45,7 +45,8 @@ def start_watching(job_folder: Path, here: str, config: Any) -> None:
     vars(builtins).update({WATCH: recorder, LIVE: recorder.live})
     if process.may_write_to_environment:
         Path(sysconfig.get_path("purelib"), _START_UP_FILE).write_text(_START_UP_LINE)
-    sys.meta_path.insert(0, _SuiteWatcher(process, recorder, chance))
+    watcher_class = _SteppingWatcher if process.stepper else _SuiteWatcher
+    sys.meta_path.insert(0, watcher_class(process, recorder, chance))
     chance.install()
     chance.start_anew("")
     if recorder.is_confirming:
@@ -91,6 +92,19 @@ class _SuiteWatcher(Watcher):
             return self._chance.patch_numpy
         note_draw = self._suite_recorder.note_draw
         return seed_patch_for(module, self._order["shift"], note_draw) or super()._patch_for(module)
+
+
+class _SteppingWatcher(_SuiteWatcher):
+    """Compiles the tests and the code under test so that they can go on past a failure."""
+
+    def watches(self, path: str) -> bool:
+        return Watcher.watches(self, path)
+
+    def _compile_rewritten(self, source: bytes, path: str, *, is_program: bool) -> CompiledFile:
+        rewriter = self.new_rewriter(path, self.own_code.name_of(path), is_program=False)
+        rewriter.watches_outputs = False
+        tree = rewriter.rewrite(ast.parse(source, path))
+        return CompiledFile(compile(tree, path, "exec", dont_inherit=True))
 
 
 class _OwnerHooks:

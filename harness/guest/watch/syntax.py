@@ -62,6 +62,19 @@ def blocks_of(statement: ast.AST) -> Iterator[list[ast.stmt]]:
                 yield block
 
 
+def cleanup_lines(tree: ast.Module) -> set[int]:
+    """Return the lines of `except` and `finally` blocks, which also run while a program is failing."""
+    lines: set[int] = set()
+    statements: list[Any] = list(tree.body)
+    while statements:
+        statement = statements.pop()
+        for part in (*getattr(statement, "handlers", ()), *getattr(statement, "finalbody", ())):
+            lines.update(node.lineno for node in ast.walk(part) if hasattr(node, "lineno"))
+        for block in blocks_of(statement):
+            statements += block
+    return lines
+
+
 def own_nodes(statement: ast.AST) -> Iterator[ast.AST]:
     """Yield the statement and its nodes, without the statements inside it."""
     yield statement

@@ -1,8 +1,14 @@
 """Compares the values of the two sides, with as many further runs as their differences need."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from harness.comparison.values.differences import RUNS_FOR_ALL_ASSIGNED_VALUES, ValueComparison, compare_runs
+from harness.comparison.values.differences import (
+    RUNS_FOR_ALL_ASSIGNED_VALUES,
+    Difference,
+    ValueComparison,
+    compare_runs,
+)
 from harness.comparison.values.digests import confirmed_before, confirmed_digests
 from harness.comparison.values.recording import Recording
 from harness.probes.scripts.running import SLOW_CLOCK_SHIFT, ProgramRun
@@ -12,13 +18,17 @@ from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingB
 MOST_LOST_RUNS = 3
 
 
-def compare_until_settled(sides: ProgramSides) -> ValueComparison:
+# It returns those of the differences that count.
+DifferenceFilter = Callable[[Sequence[Difference]], list[Difference]]
+
+
+def compare_until_settled(sides: ProgramSides, that_count: DifferenceFilter = list) -> ValueComparison:
     """Return the comparison of the sides' values, once further runs would not change the verdict.
 
     Each further run has other seeds. The old side goes first, since it alone often settles it.
     Raises NotComparable or SteadyingBreaksIt.
     """
-    confirmation = _Confirmation(sides)
+    confirmation = _Confirmation(sides, that_count)
     settled = confirmation.settle()
     return replace(settled, digests=confirmed_digests(confirmation.first or settled, settled))
 
@@ -40,11 +50,13 @@ class _RunSeries:
 
 
 class _Confirmation:
-    def __init__(self, sides: ProgramSides) -> None:
+    def __init__(self, sides: ProgramSides, that_count: DifferenceFilter) -> None:
         self._sides = sides
+        self._that_count = that_count
         self._old = _RunSeries([sides.run_old()])
         self._new = _RunSeries([sides.run_new()])
-        self._ran_to_the_end = sides.run_old().state == "passed" and sides.run_new().state == "passed"
+        states = {sides.run_old().state, sides.run_new().state}
+        self._ran_to_the_end = states == {"passed"} and sides.new_stepping is None
         self._skips_first_runs = False
         self._lost_run_count = 0
         # The comparison of each side's first run.
@@ -62,6 +74,7 @@ class _Confirmation:
             comparison = compare_runs(
                 old, new, self._sides.tolerance, ran_to_the_end=self._ran_to_the_end, edit=self._sides.edit
             )
+            comparison.differences = self._that_count(comparison.differences)
             if self.first is None:
                 self.first = comparison
                 if known := confirmed_before(comparison, self._sides.confirmed_digests):

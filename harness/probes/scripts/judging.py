@@ -6,18 +6,27 @@ from typing import NamedTuple
 
 from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
+from harness.comparison.going_on.later_break import LaterBreak
+from harness.comparison.going_on.search import GoingOn, go_on
 from harness.comparison.setup_gaps import withheld_by_the_gate
 from harness.comparison.values.differences import ValueComparison
 from harness.comparison.values.recording import Stop
-from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine
+from harness.comparison.values.root_cause import (
+    DifferenceExplainer,
+    ExplainedBreak,
+    ReasonLine,
+    curves_in,
+    values_in,
+)
 from harness.comparison.values.wording import Wording, describe_agreement, describe_uncompared
 from harness.core.location import Location
 from harness.core.text import counted, format_size
-from harness.formats.gate import Category, Rerun
+from harness.formats.gate import Category, Curve, Rerun, ValuePair
 from harness.formats.places import place_text
 from harness.probes.scripts.confirming import compare_until_settled
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt, WatchingBreaksIt
+from harness.probes.scripts.stopped_values import compare_around_a_new_failure, compare_up_to_the_old_failure
 from harness.probes.scripts.stops import describe_crash_on_both_sides, describe_old_failure, find_new_stops
 
 MOST_REASON_LINES = 12
@@ -45,6 +54,12 @@ class ProgramJudgement:
     left_out: list[str] = field(default_factory=list)
     error: Error = NO_ERROR
     rerun: Rerun = field(default_factory=Rerun)
+    old_log: str | None = None
+    values: list[ValuePair] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+    # What came of going on past its first failure, and the values that differ apart from that failure.
+    going_on: GoingOn | None = None
+    later_values: list[LaterBreak] = field(default_factory=list)
 
 
 class _ProgramOutcome(NamedTuple):
@@ -72,11 +87,20 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
     stops = find_new_stops(sides)
     old = sides.run_old()
     new = sides.run_new()
-    # For a script that stops, that says it all. A notebook goes on, and may have other breaks.
-    has_stopped_as_a_whole = any(stop.cell is None for stop in stops)
-    comparison = ValueComparison() if has_stopped_as_a_whole else compare_until_settled(sides)
-    wording = Wording(old.recording, new.recording, sides.secrets, sides.has_read_a_secret)
-    outcome = _decide(sides, stops, comparison, wording)
+    going_on = _go_on(sides, stops)
+    if going_on:
+        # Each later cell that breaks is then a finding of its own.
+        settled = {failure.location for failure in going_on.breaks} | going_on.followers
+        stops[1:] = [stop for stop in stops[1:] if settled.isdisjoint(stop.locations[:1])]
+    comparison = _compare_values(sides, stops, going_on)
+    wording = sides.wording()
+    explainer = DifferenceExplainer(wording, comparison, sides.program_location)
+    breaks = explainer.explain_breaks(stops)
+    later_values = []
+    if going_on:
+        later_values = [_as_later(found, going_on) for found in breaks if not _has_a_failure(found)]
+        breaks = list(filter(_has_a_failure, breaks))
+    outcome = _decide(sides, stops, breaks, comparison, explainer)
 
     locations = _locations_of(outcome.reason)
     lines = [line.text for line in outcome.reason[:MOST_REASON_LINES]]
@@ -98,6 +122,53 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
             # A short secret could be found by trying which text has its digest.
             values=[] if sides.has_read_a_secret() else list(comparison.digests),
         ),
+        old.finished.log,
+        values_in(outcome.reason[:MOST_REASON_LINES]),
+        curves_in(outcome.reason[:MOST_REASON_LINES]),
+        going_on,
+        later_values,
+    )
+
+
+def _go_on(sides: ProgramSides, stops: Sequence[Stop]) -> GoingOn | None:
+    """Return what lies beyond the first of the stops, if that is an exception and the program may go on."""
+    if not sides.goes_on or not stops or not stops[0].locations:
+        return None
+    if stops[0] not in sides.run_new().recording.stops or stops[0].message.startswith("SystemExit"):
+        return None
+    return go_on(
+        lambda stepping: sides.step_old(stepping).steps,
+        lambda stepping: sides.step_new(stepping).steps,
+        stops[0].locations[:1],
+        sides.edit,
+    )
+
+
+def _compare_values(sides: ProgramSides, stops: Sequence[Stop], going_on: GoingOn | None) -> ValueComparison:
+    if stops and not sides.explains_failures:
+        return ValueComparison()
+    if any(stop.cell is None for stop in stops) or going_on:
+        return compare_around_a_new_failure(sides, stops, going_on)
+    if None in sides.run_old().failures:
+        return compare_up_to_the_old_failure(sides)
+    return compare_until_settled(sides)
+
+
+def _has_a_failure(explained: ExplainedBreak) -> bool:
+    return any(line.error for line in explained.lines)
+
+
+def _as_later(explained: ExplainedBreak, going_on: GoingOn) -> LaterBreak:
+    lines = explained.lines
+    return LaterBreak(
+        after="differs",
+        reason="\n".join(line.text for line in lines),
+        error=_error_of(lines),
+        locations=_locations_of(lines),
+        log=going_on.new.log,
+        old_log=going_on.old.log,
+        values=values_in(lines),
+        curves=curves_in(lines),
     )
 
 
@@ -115,7 +186,8 @@ def judge_again(sides: ProgramSides, earlier: Rerun) -> ProgramJudgement:
     if not stops or withheld_by_the_gate(stops[0].message, has_network=sides.has_network):
         return ProgramJudgement("unknown", "passed", new.state, ["it was not compared"], new.finished.log)
     wording = Wording(new.recording, new.recording, sides.secrets, sides.has_read_a_secret)
-    reason = DifferenceExplainer(wording, ValueComparison(), sides.program_location).explain_breaks(stops)
+    breaks = DifferenceExplainer(wording, ValueComparison(), sides.program_location).explain_breaks(stops)
+    reason = [line for explained in breaks for line in explained.lines]
     lines = [line.text for line in reason[:MOST_REASON_LINES]]
     locations = _locations_of(reason)
     return ProgramJudgement(
@@ -124,16 +196,22 @@ def judge_again(sides: ProgramSides, earlier: Rerun) -> ProgramJudgement:
 
 
 def _decide(
-    sides: ProgramSides, stops: Sequence[Stop], comparison: ValueComparison, wording: Wording
+    sides: ProgramSides,
+    stops: Sequence[Stop],
+    breaks: Sequence[ExplainedBreak],
+    comparison: ValueComparison,
+    explainer: DifferenceExplainer,
 ) -> _ProgramOutcome:
     """Return the outcome by the gravest thing that the runs show."""
     old = sides.run_old()
     new = sides.run_new()
-    explainer = DifferenceExplainer(wording, comparison, sides.program_location)
-    breaks = explainer.explain_breaks(stops)
     if breaks:
         after = new.state if stops and new.state != "passed" else "differs"
-        return _ProgramOutcome("introduced", "passed", after, breaks)
+        lines = [line for explained in breaks for line in explained.lines]
+        if None in old.failures:
+            failure = sides.describe(old.failures[None])
+            lines.append(ReasonLine(f"not compared to its end, as the old side fails later: {failure}"))
+        return _ProgramOutcome("introduced", "passed", after, lines)
 
     obstacle = _describe_obstacle(sides, comparison)
     if obstacle:
@@ -166,9 +244,8 @@ def _locations_of(reason: Sequence[ReasonLine]) -> list[Location]:
 
 
 def _error_of(reason: Sequence[ReasonLine]) -> Error:
-    error = reason[0].error
-    if error is None:
-        error = Error(reason[0].text, sort="differs")
+    # The first failure may come after the changed value that leads to it.
+    error = next(filter(None, (line.error for line in reason[:2])), Error(reason[0].text, sort="differs"))
     # A known bug may be the error of a later cell.
     printed = "\n".join(line.error.printed for line in reason if line.error)
     return replace(error, printed=printed)

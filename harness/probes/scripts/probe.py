@@ -3,12 +3,15 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Annotated, Self
 
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
-from harness.comparison.finding import Finding
+from harness.comparison.finding import Finding, accepting_pattern
+from harness.comparison.going_on.later_break import later_breaks_of, may_go_on, notes_on
+from harness.comparison.going_on.stepping import StepLog, Stepping
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
@@ -18,11 +21,12 @@ from harness.core.location import Location
 from harness.formats.gate import Category, FindingRecord, Rerun
 from harness.formats.kinds import Kind
 from harness.probes.interface import Probe
-from harness.probes.scripts.judging import ProgramJudgement, judge_again, judge_program
+from harness.probes.scripts.judging import judge_again, judge_program
 from harness.probes.scripts.old_program import as_the_old_side_names_it, with_the_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
+from harness.sides.side import Side
 from harness.sides.source_tree import SourceTree
 from harness.sides.tool_copy import dependency_files
 
@@ -82,7 +86,8 @@ class Scripts(Probe):
 
 
 def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None = None) -> Evaluation:
-    judgement, new_runs = _run_and_judge(comparison, typed, earlier)
+    sides, new_runs = _sides_of(comparison, typed)
+    judgement = judge_again(sides, earlier) if earlier else judge_program(sides)
     side = new_runs.side
     name = side.masked(typed)
     is_a_plain_script = Path(name).suffix == ".py" and (side.layout.here / name).is_file()
@@ -96,6 +101,9 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         error=judgement.error,
         locations=judgement.locations,
         log=judgement.log,
+        old_log=judgement.old_log,
+        values=judgement.values,
+        curves=judgement.curves,
         rerun=judgement.rerun,
         bisection=[
             f"--script={typed}",
@@ -104,18 +112,37 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         ],
         script=name if is_a_plain_script else None,
     )
+    fails_as_before = (judgement.category, judgement.before, judgement.after) == (
+        "unknown",
+        "failed",
+        "failed",
+    )
+    if comparison.only is not None and fails_as_before:
+        # A search asks whether the break is gone, and what is left is the old side's own failure.
+        finding = replace(finding, category="remaining")
     notes = []
     if judgement.left_out:
         notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judgement.left_out))}")
     observation = Observation(_STATES.get(judgement.category, "passed"), judgement.lines[0], judgement.log)
     exercised = Exercised(lines=frozenset(new_runs.lines_run))
-    return Evaluation([finding], notes=notes, exercised=exercised, observed={name: observation})
+    later_breaks = list(judgement.later_values)
+    if going_on := judgement.going_on:
+        run = partial(_run_stepping, comparison, typed)
+        later_breaks[:0] = later_breaks_of(going_on, run, comparison.old, comparison.new, sides.wording())
+        notes += notes_on(going_on, name)
+    return Evaluation(
+        [finding], notes=notes, exercised=exercised, observed={name: observation}, later_breaks=later_breaks
+    )
 
 
-def _run_and_judge(
-    comparison: Comparison, typed: str, earlier: Rerun | None
-) -> tuple[ProgramJudgement, ProgramRuns]:
-    """Return the judgement on a program, with its runs on the new side. The old side keeps its own."""
+def _run_stepping(comparison: Comparison, typed: str, side: Side, stepping: Stepping) -> StepLog:
+    """Run the program on another new side, as it ran when it went on past its failures."""
+    sides, _ = _sides_of(replace(comparison, new=side, only=(), keeps_written_files=False), typed)
+    return sides.step_new(stepping).steps
+
+
+def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, ProgramRuns]:
+    """Return a program on both sides, with its runs on the new side. The old side keeps its own."""
     session = comparison.session
     settings = session.settings.of(ScriptSettings)
     store = session.scratch / "results-of-scripts"
@@ -138,6 +165,7 @@ def _run_and_judge(
     if edit and old_runs.side is not old_side:
         edit = replace(edit, old_tree=old_runs.side.layout.tree)
     comparison_counter = old_side.results.get(("rounds", typed), itertools.count)
+    is_accepted = accepting_pattern(SCRIPT, new_side.masked(typed), settings.accept) is not None
     sides = ProgramSides(
         old_runner=old_runs,
         new_runner=new_runs,
@@ -149,7 +177,7 @@ def _run_and_judge(
         program_location=Location(PurePath(new_runs.program.path)),
         edit=edit,
         earlier_comparisons=next(comparison_counter),
+        goes_on=comparison.names_later_breaks and may_go_on(session) and not is_accepted,
+        explains_failures=comparison.names_later_breaks,
     )
-    if earlier:
-        return judge_again(sides, earlier), new_runs
-    return judge_program(sides), new_runs
+    return sides, new_runs

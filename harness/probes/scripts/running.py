@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness import guest
 from harness.backends.base import Job
+from harness.comparison.going_on.stepping import StepLog, Stepping, read_steps
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.settings import Tolerances
 from harness.comparison.values.event_reading import read_recording
@@ -23,7 +24,8 @@ from harness.probes.scripts.program import Program
 THOROUGH_SECONDS = 30
 # In the run with this shift, libraries find the clock slow.
 SLOW_CLOCK_SHIFT = 2
-# A run with a steady clock may wait for it in vain. It gets this many times the first run's time, and more.
+# A run with a steady clock, or one that skips statements, may wait in vain. It gets this many times the first
+# run's time, and more.
 STEADY_TIME_FACTOR = 3
 STEADY_SPARE_SECONDS = 30
 _LONGEST_LOGGED_OUTPUT = 2**20
@@ -40,6 +42,8 @@ class RunMode:
     watches_functions: bool = True
     # Whether the team's code gets the same readings of the clock and of memory on both sides.
     has_steady_gauges: bool = False
+    # With this, each statement is wrapped so that the program can go on after a failure.
+    stepping: Stepping | None = None
 
     @property
     def hash_seed(self) -> str:
@@ -51,7 +55,16 @@ class RunMode:
         gauges = None
         if self.has_steady_gauges:
             gauges = {"epoch": epoch, "slow": self.shift == SLOW_CLOCK_SHIFT}
-        return {"shift": self.shift, "inside_functions": self.watches_functions, "steady": gauges}
+        return {
+            "shift": self.shift,
+            "inside_functions": self.watches_functions,
+            "steady": gauges,
+            "stepping": self.stepping and self.stepping.for_the_recorder(),
+        }
+
+    def inputs(self) -> dict[str, Path]:
+        """Return the further files that its job needs, by their names there."""
+        return self.stepping.inputs() if self.stepping else {}
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,8 @@ class ProgramRun:
 
     finished: Finished
     recording: Recording
+    # It is empty unless the run had a `stepping`.
+    steps: StepLog = field(default_factory=StepLog)
 
     @property
     def timed_out(self) -> bool:
@@ -138,8 +153,9 @@ class ProgramRuns:
         finished = side.execute(self._job(side, mode), f"script {self.name}")
         recording = read_recording(finished.outputs, self.store, self.rewritten_files)
         _log_child_outputs(side, finished, recording)
+        run = ProgramRun(finished, recording, read_steps(finished, self.store))
         if finished.error:
-            return ProgramRun(finished, recording)
+            return run
 
         workspace = side.workspace()
         self.lines_run |= workspace.lines_run()
@@ -148,7 +164,7 @@ class ProgramRuns:
         if not finished.ending.limit:
             written = workspace.written()
             collect_files(recording, written, workspace.view, store=self.store, here=side.layout.here)
-        return ProgramRun(finished, recording)
+        return run
 
     def _job(self, side: PreparedSide, mode: RunMode) -> Job:
         settings = side.session.settings.of(Tolerances)
@@ -169,12 +185,15 @@ class ProgramRuns:
                 GUEST_PACKAGE_NAME: guest.PACKAGE,
                 guest.WATCH_START.name: guest.WATCH_START,
                 ORDER_FILE: json.dumps(order).encode(),
+                **mode.inputs(),
             },
             variables={"PYTHONHASHSEED": mode.hash_seed, **job.variables},
         )
-        if mode.has_steady_gauges and self._runs:
-            first_run = next(iter(self._runs.values()))
-            limit = STEADY_TIME_FACTOR * first_run.seconds + STEADY_SPARE_SECONDS + thorough_seconds
+        if (mode.has_steady_gauges or mode.stepping) and self._runs:
+            seconds = next(iter(self._runs.values())).seconds
+            if mode.stepping:
+                seconds = max(seconds, mode.stepping.usual_seconds)
+            limit = STEADY_TIME_FACTOR * seconds + STEADY_SPARE_SECONDS + thorough_seconds
             job = replace(job, timeout=min(job.timeout, limit))
         return job
 

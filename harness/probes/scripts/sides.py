@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from harness.analysis.edits.edit import NO_EDIT, SourceEdit
+from harness.comparison.going_on.stepping import Stepping
 from harness.comparison.values.moved_places import with_new_places
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.tolerance import Tolerance
+from harness.comparison.values.wording import Wording
 from harness.core.location import Location
 from harness.core.text import shortened
 from harness.formats.places import place_text
@@ -61,6 +63,13 @@ class ProgramSides:
     # These are switched off for a program that they break.
     watches_functions: bool = True
     has_steady_gauges: bool = True
+    # Whether the program is made to go on past a new failure, for the breaks and the values behind that.
+    goes_on: bool = False
+    # Whether the values of a program that fails are compared at all. A search needs only its verdict.
+    explains_failures: bool = True
+    # With these, every run of a side steps over the statements that fail on the new one.
+    old_stepping: Stepping | None = None
+    new_stepping: Stepping | None = None
 
     def run_old(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
         """Return a run of the old side, by default the first. Raises NotComparable.
@@ -70,7 +79,7 @@ class ProgramSides:
         if shift == 1 and attempt == 0:
             # One run of the old side comes after the new side's first, so that a time of day is seen to vary.
             attempt = -self.earlier_comparisons
-        run = self.old_runner.run(self._mode(shift, attempt, as_written=as_written))
+        run = self.old_runner.run(self._mode(shift, attempt, self.old_stepping, as_written=as_written))
         if run.finished.error:
             raise NotComparable("error", "error", f"on the old side: {run.finished.error}", run)
         if self.edit:
@@ -79,10 +88,24 @@ class ProgramSides:
 
     def run_new(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
         """Return a run of the new side, as `run_old` does of the old."""
-        run = self.new_runner.run(self._mode(shift, attempt, as_written=as_written))
+        run = self.new_runner.run(self._mode(shift, attempt, self.new_stepping, as_written=as_written))
         if run.finished.error:
             raise NotComparable("passed", "error", run.finished.error, run)
         return run
+
+    def step_old(self, stepping: Stepping) -> ProgramRun:
+        """Return the old side's run with this stepping, however it ended."""
+        return self.old_runner.run(self._mode(0, 0, stepping, as_written=False))
+
+    def step_new(self, stepping: Stepping) -> ProgramRun:
+        """Return the new side's run with this stepping, however it ended."""
+        return self.new_runner.run(self._mode(0, 0, stepping, as_written=False))
+
+    def wording(self) -> Wording:
+        """Return the words for what the first runs of the two sides show."""
+        return Wording(
+            self.run_old().recording, self.run_new().recording, self.secrets, self.has_read_a_secret
+        )
 
     def describe(self, stop: Stop) -> str:
         """Return a stop's innermost line and its message, with secrets masked."""
@@ -95,11 +118,12 @@ class ProgramSides:
         path = self.program_location.path
         return str(self.edit.old_file(path) or path)
 
-    def _mode(self, shift: int, attempt: int, *, as_written: bool) -> RunMode:
+    def _mode(self, shift: int, attempt: int, stepping: Stepping | None, *, as_written: bool) -> RunMode:
         return RunMode(
             shift,
             attempt,
             watches_functions=self.watches_functions and not as_written,
             # The first run has the real clock.
             has_steady_gauges=self.has_steady_gauges and shift > 0,
+            stepping=stepping,
         )

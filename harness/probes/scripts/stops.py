@@ -1,5 +1,7 @@
 """Finds out whether a program raises, exits, crashes or hangs on the new side alone."""
 
+from harness.comparison.going_on.statement_pairs import StatementPairs
+from harness.comparison.going_on.stepping import SAVING
 from harness.comparison.reruns import Flaky, flakiness
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.comparison.values.recording import CrashKey, Stop
@@ -19,7 +21,7 @@ def find_new_stops(sides: ProgramSides) -> list[Stop]:
     _check_old_side(sides)
     old = sides.run_old()
     new = sides.run_new()
-    failures = [stop for cell, stop in new.failures.items() if cell not in old.failures]
+    failures = [stop for stop in new.failures.values() if _is_new(sides, stop)]
     if failures and (not old.timed_out or _failed_where_the_old_side_ran(old, new, sides.timeout)):
         _confirm_failures(sides, failures)
         return [*failures, *_find_new_hang(sides)]
@@ -47,7 +49,7 @@ def describe_old_failure(sides: ProgramSides) -> str:
 
 
 def _check_old_side(sides: ProgramSides) -> None:
-    """Raise if the old side fails as a whole, or only at times. A notebook goes on past a cell that fails."""
+    """Raise if the old side fails only at times, or only when it is watched."""
     old = sides.run_old()
     failed_cells = set(old.failures)
     if not failed_cells:
@@ -58,8 +60,40 @@ def _check_old_side(sides: ProgramSides) -> None:
         failure = sides.describe(old.first_failure)
         reason = f"flaky: on the old side it failed, and passed its rerun ({failure})"
         raise NotComparable("failed", "unrun", reason, old)
-    if None in failed_cells:
-        raise NotComparable("failed", "unrun", describe_old_failure(sides), old)
+
+
+def _is_new(sides: ProgramSides, stop: Stop) -> bool:
+    """Return whether the old side got past the place of this failure of the new side."""
+    old = sides.run_old()
+    if old.failures.keys().isdisjoint([stop.cell, None]):
+        return True
+    if not stop.locations or _has_gone_further(sides):
+        return False
+    if any(stop.locations == other.locations for other in old.failures.values()) and not sides.edit:
+        return False
+    steps = sides.step_old(SAVING).steps
+    new_ones = StatementPairs(steps.began, sides.edit).old_of
+    line = stop.locations[0]
+    on_the_line = [
+        old_statement
+        for statement, old_statement in new_ones.items()
+        if (statement.file, statement.cell) == (str(line.path), line.cell)
+        and (line.line or 0) - statement.line + old_statement.line in steps.began[old_statement]
+    ]
+    return bool(on_the_line) and all(map(steps.has_passed, on_the_line))
+
+
+def _has_gone_further(sides: ProgramSides) -> bool:
+    """Return whether the new side has begun more rounds of a loop than the old one, which failed."""
+    old = sides.run_old().recording
+    new = sides.run_new().recording
+    if sides.edit or None not in sides.run_old().failures:
+        return False
+    return any(
+        count > old.counts[key] > 0
+        for key, count in new.counts.items()
+        if key in old.counts and key not in new.called_back_sites and not old.lacks_assigned_values
+    )
 
 
 def _failed_where_the_old_side_ran(old: ProgramRun, new: ProgramRun, timeout: float) -> bool:
@@ -89,7 +123,12 @@ def _confirm_failures(sides: ProgramSides, failures: list[Stop]) -> None:
     def old_passes_again(rerun: int) -> bool:
         if old.timed_out:
             return True
-        return failed_cells.isdisjoint(sides.run_old(attempt=rerun, as_written=True).failures)
+        again = sides.run_old(attempt=rerun, as_written=True).failures
+        # Where it fails too, but later, it has to fail at the same line as before.
+        return all(
+            cell in old.failures and again[cell].locations == old.failures[cell].locations
+            for cell in failed_cells.intersection(again)
+        )
 
     _refuse_if_withheld(sides, failures[0])
     reruns = 1
@@ -106,7 +145,7 @@ def _find_new_hang(sides: ProgramSides) -> list[Stop]:
     old = sides.run_old()
     new = sides.run_new()
     half_the_limit = sides.timeout / 2
-    if not new.timed_out or old.seconds >= half_the_limit:
+    if not new.timed_out or old.seconds >= half_the_limit or None in old.failures:
         return []
     flaky = flakiness(
         new_fails_again=lambda rerun: sides.run_new(attempt=rerun, as_written=True).timed_out,
@@ -125,7 +164,7 @@ def _find_new_crashes(sides: ProgramSides) -> list[Stop]:
     old = sides.run_old()
     new_crashes = sides.run_new().recording.crashes
     crashes = {key: crash for key, crash in new_crashes.items() if key not in old.recording.crashes}
-    if not crashes or old.timed_out:
+    if not crashes or old.timed_out or None in old.failures:
         return []
     # An exception tells more than the exit code that follows from it.
     stops = [crash.as_stop() for crash in crashes.values() if crash.is_fatal]

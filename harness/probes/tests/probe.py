@@ -16,6 +16,7 @@ from harness.formats.gate import WHOLE, FindingRecord
 from harness.formats.kinds import Kind
 from harness.probes.observing import ObservingProbe
 from harness.probes.tests.choosing import START, SuiteSettings, suite_command_of
+from harness.probes.tests.going_on import with_later_breaks
 from harness.probes.tests.ids import absent, file_of, with_lasting_addresses
 from harness.probes.tests.matching import MATCHED, MatchedRuns, RunMatching
 from harness.probes.tests.new_tests import (
@@ -179,6 +180,7 @@ class Suite(ObservingProbe):
         evaluation = replace(evaluation, notes=notes)
         if comparison.only is None:
             evaluation = with_tests_that_need_the_new_side(evaluation, old, comparison.edit, self.kind)
+        evaluation = with_later_breaks(evaluation, comparison, self.command, start or Path())
 
         problems = []
         has_passed_before = any(seen.state == "passed" and seen.counts for seen in old.values())

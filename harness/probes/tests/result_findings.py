@@ -10,7 +10,7 @@ from harness.comparison.finding import Finding
 from harness.comparison.values.differences import ValueComparison, compare_runs
 from harness.comparison.values.locations import location_of_site
 from harness.comparison.values.recording import Recording
-from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine
+from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine, curves_in, values_in
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.wording import Wording
 from harness.core.text import counted
@@ -104,7 +104,8 @@ class ResultJudge:
             sites=inner.sites | {result.site.key: result.site for result in results},
         )
         wording = Wording(old[0], new[0], self.secrets, self.has_read_a_secret)
-        lines = DifferenceExplainer(wording, comparison, location_of_site(site)).explain_breaks([])
+        breaks = DifferenceExplainer(wording, comparison, location_of_site(site)).explain_breaks([])
+        lines = [line for explained in breaks for line in explained.lines]
         # A `return` at which the sides part has already said what its function gave to the test.
         said = {wording.describe_as_a_consequence(result): wording.describe(result) for result in results}
         repeated = [whole for whole, change in said.items() if sum(change in line.text for line in lines) > 1]
@@ -116,7 +117,7 @@ class ResultJudge:
         wording = self._plain_wording()
         location = location_of_site(found.difference.site)
         return ReasonLine(
-            wording.with_place_and_warnings(wording.describe(found.difference), location, ()), location
+            wording.with_place_and_warnings(wording.describe(found.difference), location), location
         )
 
     def _plain_wording(self) -> Wording:
@@ -148,4 +149,7 @@ def _finding(inquiry: Inquiry, category: Category, lines: Sequence[ReasonLine]) 
             dict.fromkeys(locations[line.location.whole_line()] for line in shown if line.location)
         ),
         log=inquiry.log,
+        old_log=inquiry.old_log,
+        values=values_in(shown),
+        curves=curves_in(shown),
     )

@@ -55,8 +55,9 @@ class Inquiry:
     steady_spots: Collection[Spot] = ()
     # Whether any difference is taken after one round, by a caller that has another way to know it.
     takes_one_round: bool = False
-    # The log of its latest run on the new side.
+    # The logs of its latest runs on the new side and on the old one.
     log: str | None = None
+    old_log: str | None = None
     # Whether its id is no longer the same, as when a parameter is random.
     is_untraceable: bool = False
 
@@ -99,6 +100,8 @@ class Inquiry:
         names = [(old, self.pair.old_name), (new, self.pair.new_name)]
         if observation := new.observations.get(self.pair.new_name):
             self.log = observation.log
+        if observation := old.observations.get(self.pair.old_name):
+            self.old_log = observation.log
         if any(_has_another_id(name, run) for run, name in names):
             self.is_untraceable = True
         elif all(self._ran_to_its_end(run, name) for run, name in names):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.backends.base import Job
 from harness.comparison.error import printed_error
+from harness.comparison.going_on.stepping import StepLog, read_steps
 from harness.comparison.observation import Failure, Observation
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
@@ -44,6 +45,8 @@ class SuiteRun:
     seconds: float = 0.0
     # The tests that fail only when they are watched. The observations are then those of a plain run.
     unwatched: Sequence[str] = ()
+    # What became of each statement, in a run that could go on after a failure.
+    steps: StepLog = field(default_factory=StepLog)
 
     def has_passed(self, name: str) -> bool:
         return name in self.observations and self.observations[name].state == "passed"
@@ -80,6 +83,8 @@ class SuiteCommand:
             return SuiteRun()
         job = self._job(side, start, paths)
         finished = side.execute(job, "your tests", alone=alone)
+        if self.watching and self.watching.stepping:
+            return SuiteRun(steps=read_steps(finished, self.watching.store))
         run = PytestRun()
         if (finished.outputs / EVENTS_NAME).exists():
             with (finished.outputs / EVENTS_NAME).open(encoding="utf-8") as lines:

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import guest
 from harness.backends.base import Job
 from harness.comparison.comparison import Comparison
+from harness.comparison.going_on.stepping import Stepping
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Tolerances
 from harness.guest.pytest_recorder import WATCH_VARIABLE
@@ -42,6 +43,8 @@ class Watching:
     watches_assignments: bool = True
     # A run with a steady clock may wait for it in vain, and so gets less time than --timeout.
     time_limit: float | None = None
+    # With this, the tests and the code under test can go on after a failure, and no values are compared.
+    stepping: Stepping | None = None
 
     def applied_to(self, job: Job, side: PreparedSide, start: Path) -> Job:
         """Return the job of a pytest that starts in the folder `start`, with the watcher in it."""
@@ -49,6 +52,8 @@ class Watching:
         roots = list(map(side.layout.relative, side.layout.roots))
         order = {**self.for_the_recorder(), "roots": roots, "rtol": settings.rtol, "atol": settings.atol}
         inputs = {**job.inputs, GUEST_PACKAGE_NAME: guest.PACKAGE, ORDER_FILE: json.dumps(order).encode()}
+        if self.stepping:
+            inputs |= self.stepping.inputs()
         variables = {
             "PYTHONHASHSEED": str(self.shift + 1),
             **job.variables,
@@ -74,6 +79,7 @@ class Watching:
             "inside_functions": self.watches_assignments,
             "more_seconds": THOROUGH_SECONDS,
             "wanted": {},
+            "stepping": self.stepping and self.stepping.for_the_recorder(),
         }
 
 

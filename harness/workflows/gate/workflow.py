@@ -233,7 +233,9 @@ class _GateRun:
             return finding.as_record().model_copy(update={"bisect": bisect})
 
         has_nothing_to_bisect = are_equal(pair)
-        comparison = replace(gate.beside(pair.new), tries_workarounds=True, keeps_written_files=True)
+        comparison = replace(
+            gate.beside(pair.new), tries_workarounds=True, keeps_written_files=True, names_later_breaks=True
+        )
         evaluation = None
         try:
             evaluation = evaluate(comparison, gate.probes, on_result)

@@ -1,31 +1,26 @@
 """A break that an earlier failure hid, as the probe that ran the code hands it to the one that reports it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from harness.comparison.error import Error, printed_error
 from harness.comparison.going_on.search import GoingOn
-from harness.comparison.going_on.stepping import StepLog, Stepping
+from harness.comparison.going_on.stepping import StepLog, SteppedFailure, Stepping
 from harness.comparison.session import Session
 from harness.comparison.values.wording import Wording
 from harness.core.location import Location
 from harness.core.text import shortened
-from harness.formats.gate import Curve, ValuePair
+from harness.formats.gate import Category, Curve, ValuePair
 from harness.formats.places import place_text
-from harness.guest.watch.step_events import StatementId
 from harness.sides.side import Side
 
-# It runs the same program or tests on any side.
+# It runs the same program or tests on any side, and gives the same run again when it is asked for it twice.
 RunOnASide = Callable[[Side, Stepping], StepLog]
 
 
-class Retrial(NamedTuple):
-    """How to see whether a side still has a break."""
-
-    run: RunOnASide
-    stepping: Stepping
-    statement: StatementId
+# It says whether a side still has a break: `introduced` if so, `unchanged` if not, and else `unknown`.
+LookAgain = Callable[[Side], Category]
 
 
 @dataclass(frozen=True)
@@ -39,10 +34,9 @@ class LaterBreak:
     locations: Sequence[Location]
     log: str | None
     old_log: str | None
+    look_again: LookAgain
     values: Sequence[ValuePair] = ()
     curves: Sequence[Curve] = ()
-    # By the key of a side's code.
-    retrials: Mapping[object, Retrial] = field(default_factory=dict)
 
 
 def may_go_on(session: Session) -> bool:
@@ -50,30 +44,49 @@ def may_go_on(session: Session) -> bool:
     return session.backend.isolates() and not session.settings.network
 
 
-def later_breaks_of(
-    going_on: GoingOn, run: RunOnASide, old: Side, new: Side, wording: Wording
-) -> list[LaterBreak]:
-    """Return the breaks that were found between these two sides."""
-    masked = wording.secrets.masked
-    on_old_code = replace(going_on.skipping_on_the_old_side([]), fatal=going_on.new_stepping.fatal)
-    breaks = []
-    for failure in going_on.breaks:
-        message = shortened(masked(failure.message))
-        retrials: dict[object, Retrial] = {
-            old.source.code_key: Retrial(run, on_old_code, going_on.pairs.old_of[failure.statement]),
-            new.source.code_key: Retrial(run, going_on.new_stepping, failure.statement),
-        }
-        later = LaterBreak(
-            after="failed",
-            reason=wording.with_place_and_warnings(message, failure.location),
-            error=printed_error(message, masked(failure.frames + failure.message)),
-            locations=[failure.location],
-            log=going_on.new.log,
-            old_log=going_on.old.log,
-            retrials=retrials,
-        )
-        breaks.append(later)
-    return breaks
+@dataclass(frozen=True)
+class Retrials:
+    """Looks for the failures that came of going on from the `old` side to the `new` one, on other sides."""
+
+    going_on: GoingOn
+    run: RunOnASide
+    old: Side
+    new: Side
+
+    def look_again(self, failure: SteppedFailure, side: Side) -> Category:
+        """Return whether a side, with the code of either of the two, still has this failure."""
+        statement = failure.statement
+        stepping = self.going_on.new_stepping
+        if side.source.code_key != self.new.source.code_key:
+            if (
+                side.source.code_key != self.old.source.code_key
+                or statement not in self.going_on.pairs.old_of
+            ):
+                return "unknown"
+            statement = self.going_on.pairs.old_of[statement]
+            stepping = replace(self.going_on.skipping_on_the_old_side([]), fatal=stepping.fatal)
+        steps = self.run(side, stepping)
+        if any(other.statement == statement for other in steps.failures):
+            return "introduced"
+        return "unchanged" if steps.has_passed(statement, failure.execution) else "unknown"
+
+    def later_breaks(self, wording: Wording) -> list[LaterBreak]:
+        """Return the failures that are breaks of their own."""
+        masked = wording.secrets.masked
+        breaks = []
+        for failure in self.going_on.breaks:
+            message = shortened(masked(failure.message))
+            later = LaterBreak(
+                after="failed",
+                reason=wording.with_place_and_warnings(message, failure.location),
+                error=printed_error(message, masked(failure.frames + failure.message)),
+                locations=[failure.location],
+                log=self.going_on.new.log,
+                old_log=self.going_on.old.log,
+                look_again=partial(self.look_again, failure),
+            )
+            breaks.append(later)
+        return breaks
 
 
 def notes_on(going_on: GoingOn, subject: str) -> list[str]:

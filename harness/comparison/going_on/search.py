@@ -97,7 +97,7 @@ def _sort_failures(going_on: GoingOn, run_old: RunStepping, stops: Collection[Lo
         if failure.location in named or not printed_error(failure.message).says_why:
             continue
         # What fails with fewer statements skipped needs no run with more.
-        if old_statement is None or old_statement in check.raised:
+        if old_statement is None or check.has_raised(old_statement, failure.execution):
             going_on.followers.add(failure.location)
             continue
         try:
@@ -110,7 +110,7 @@ def _sort_failures(going_on: GoingOn, run_old: RunStepping, stops: Collection[Lo
 
         check = run_old(skipping)
         seconds_left -= check.seconds
-        if check.has_passed(old_statement):
+        if check.has_passed(old_statement, failure.execution):
             going_on.breaks.append(failure)
             named.add(failure.location)
         elif check.is_cut_short:

@@ -79,26 +79,30 @@ class StepLog:
     is_cut_short: bool = False
     # The statements that began to run, each with its own lines.
     began: dict[StatementId, range] = field(default_factory=dict)
-    # Those that raised any exception, and those of which a value was saved.
-    raised: set[StatementId] = field(default_factory=set)
+    # For each that raised any exception, the executions that did, and the last that is known of.
+    raised: dict[StatementId, set[int]] = field(default_factory=dict)
+    last_known: dict[StatementId, int] = field(default_factory=dict)
+    # Those of which a value was saved.
     saved: set[StatementId] = field(default_factory=set)
-    # Those that were stepped over with no value in their place.
+    # Those that could not make use of the value that was saved for them.
     lost: set[StatementId] = field(default_factory=set)
     # They are in their order, and leave out what only misses the name that an earlier one was to assign.
     failures: list[SteppedFailure] = field(default_factory=list)
     values: Path | None = None
 
-    def has_passed(self, statement: StatementId) -> bool:
-        return statement in self.began and statement not in self.raised and not self.is_cut_short
+    def has_raised(self, statement: StatementId, execution: int) -> bool:
+        return execution in self.raised.get(statement, ())
 
-    def statements_on(self, location: Location) -> list[StatementId]:
-        """Return the statements that began, and that have this line among their own."""
-        return [
-            statement
-            for statement, lines in self.began.items()
-            if (statement.file, statement.cell) == (str(location.path), location.cell)
-            and location.line in lines
-        ]
+    def has_passed(self, statement: StatementId, execution: int | None = None) -> bool:
+        """Return whether a statement ran without an exception: in this execution, or else in all."""
+        if statement not in self.began or self.is_cut_short:
+            return False
+        if statement not in self.raised:
+            # A library may call the team's function more often on one side.
+            return True
+        if execution is None:
+            return False
+        return execution <= self.last_known[statement] and not self.has_raised(statement, execution)
 
 
 # It runs the team's code once more on one side.
@@ -120,12 +124,16 @@ def read_steps(finished: Finished, store: Path) -> StepLog:
         steps.values = Path(shutil.move(outputs / CARRIED_FILE, store / f"carried-{uuid.uuid4().hex}"))
     if not (outputs / STEPS_FILE).exists():
         return steps
-    marked = {"raised": steps.raised, "saved": steps.saved, "lost": steps.lost}
+    marked = {"saved": steps.saved, "lost": steps.lost}
     for event in events_in(outputs / STEPS_FILE):
         name = event.pop("event")
         statement = StatementId(*event.pop("statement"))
         if name == "began":
             steps.began[statement] = range(event["first_line"], event["last_line"] + 1)
+        elif name in ("raised", "again"):
+            steps.last_known[statement] = event["execution"]
+            if name == "raised":
+                steps.raised.setdefault(statement, set()).add(event["execution"])
         elif name == "failed":
             locations = list(map(location_of_place, event.pop("places")))
             steps.failures.append(SteppedFailure(statement, locations=locations, **event))

@@ -251,6 +251,15 @@ class DifferenceExplainer:
         return self._line(location, text)._replace(values=self._wording.side_by_side(difference, location))
 
 
+def locations_in(lines: Iterable[ReasonLine]) -> list[Location]:
+    """Return the first location that these lines have on each line of code."""
+    by_line: dict[Location, Location] = {}
+    for line in lines:
+        for location in filter(None, [line.location, *line.further_locations]):
+            by_line.setdefault(location.whole_line(), location)
+    return list(by_line.values())
+
+
 def values_in(lines: Iterable[ReasonLine]) -> list[ValuePair]:
     """Return both sides' texts of the values that these lines are about."""
     return [line.values for line in lines if line.values]

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import traceback
+from collections import Counter
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Sequence, TypeVar
 
@@ -17,6 +18,8 @@ from .step_events import CARRIED_FILE, STEPS_FILE, StatementId
 
 # A loop may never end once its condition is stepped over.
 MOST_STEPS = 20_000
+# Once a statement has raised, each of its executions is reported, up to this many events.
+MOST_EVENTS_PER_STATEMENT = 1000
 Value = TypeVar("Value")
 
 
@@ -56,6 +59,7 @@ class Stepper:
         self._statements: list[SteppedStatement] = []
         self._executions: list[int] = []
         self._reported: set[tuple[str, int]] = set()
+        self._events_since_a_raise: Counter[int] = Counter()
         self._lost_names: set[str] = set()
         self._step_count = 0
         # The latest failure that was left to go up the stack.
@@ -76,6 +80,9 @@ class Stepper:
         self._executions[number] += 1
         if execution == 0:
             self._report("began", number, first_line=statement.first_line, last_line=statement.last_line)
+        if 0 < self._events_since_a_raise[number] < MOST_EVENTS_PER_STATEMENT:
+            self._events_since_a_raise[number] += 1
+            self._events.write("again", statement=statement.identity, execution=execution)
         if execution >= self._skipped_from.get(statement.identity, execution + 1):
             raise SteppedOver
 
@@ -91,7 +98,10 @@ class Stepper:
         failure = sys.exc_info()[1]
         if not isinstance(failure, Exception) or not self._is_in_the_main_thread():
             return False
-        self._report("raised", number)
+        if self._events_since_a_raise[number] <= MOST_EVENTS_PER_STATEMENT:
+            self._events_since_a_raise[number] += 1
+            identity = self._statements[number].identity
+            self._events.write("raised", statement=identity, execution=self._executions[number] - 1)
         if not self._goes_on or isinstance(failure, (StopIteration, StopAsyncIteration)):
             return False
         if not self._follows_from_an_earlier_step(failure):
@@ -111,9 +121,11 @@ class Stepper:
 
     def carried(self, number: int) -> object:
         """Return the value that this execution of a statement had on the old side. Raises SteppedOver."""
-        saved_as = self._saved_as.get(self._statements[number].identity)
+        content = self._saved_value(number)
+        if content is None:
+            raise SteppedOver
         try:
-            return load_value(self._saved[saved_as, self._executions[number] - 1])  # type: ignore[index]
+            return load_value(content)
         except Exception:
             self._report("lost", number)
             raise SteppedOver from None
@@ -121,7 +133,12 @@ class Stepper:
     def note_lost(self, number: int) -> None:
         """Note that a statement was stepped over with nothing in the place of its work."""
         self._lost_names.update(self._statements[number].names)
-        self._report("lost", number)
+        if self._saved_value(number):
+            self._report("lost", number)
+
+    def _saved_value(self, number: int) -> bytes | None:
+        saved_as = self._saved_as.get(self._statements[number].identity)
+        return self._saved.get((saved_as, self._executions[number] - 1)) if saved_as else None
 
     def _is_in_the_main_thread(self) -> bool:
         return (os.getpid(), threading.get_ident()) == self._process_and_thread

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
-from harness.comparison.going_on.later_break import LaterBreak
 from harness.comparison.going_on.search import GoingOn, go_on
 from harness.comparison.setup_gaps import withheld_by_the_gate
 from harness.comparison.values.differences import ValueComparison
@@ -16,6 +15,7 @@ from harness.comparison.values.root_cause import (
     ExplainedBreak,
     ReasonLine,
     curves_in,
+    locations_in,
     values_in,
 )
 from harness.comparison.values.wording import Wording, describe_agreement, describe_uncompared
@@ -59,7 +59,7 @@ class ProgramJudgement:
     curves: list[Curve] = field(default_factory=list)
     # What came of going on past its first failure, and the values that differ apart from that failure.
     going_on: GoingOn | None = None
-    later_values: list[LaterBreak] = field(default_factory=list)
+    later_values: list[list[ReasonLine]] = field(default_factory=list)
 
 
 class _ProgramOutcome(NamedTuple):
@@ -98,11 +98,11 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
     breaks = explainer.explain_breaks(stops)
     later_values = []
     if going_on:
-        later_values = [_as_later(found, going_on) for found in breaks if not _has_a_failure(found)]
+        later_values = [found.lines for found in breaks if not _has_a_failure(found)]
         breaks = list(filter(_has_a_failure, breaks))
     outcome = _decide(sides, stops, breaks, comparison, explainer)
 
-    locations = _locations_of(outcome.reason)
+    locations = locations_in(outcome.reason)
     lines = [line.text for line in outcome.reason[:MOST_REASON_LINES]]
     if len(outcome.reason) > MOST_REASON_LINES:
         lines.append(f"{len(outcome.reason) - MOST_REASON_LINES} more")
@@ -158,20 +158,6 @@ def _has_a_failure(explained: ExplainedBreak) -> bool:
     return any(line.error for line in explained.lines)
 
 
-def _as_later(explained: ExplainedBreak, going_on: GoingOn) -> LaterBreak:
-    lines = explained.lines
-    return LaterBreak(
-        after="differs",
-        reason="\n".join(line.text for line in lines),
-        error=_error_of(lines),
-        locations=_locations_of(lines),
-        log=going_on.new.log,
-        old_log=going_on.old.log,
-        values=values_in(lines),
-        curves=curves_in(lines),
-    )
-
-
 def judge_again(sides: ProgramSides, earlier: Rerun) -> ProgramJudgement:
     """Return the verdict on a program that blocked before, with the fewest runs that show it still does."""
     if earlier.needs_old_side:
@@ -189,7 +175,7 @@ def judge_again(sides: ProgramSides, earlier: Rerun) -> ProgramJudgement:
     breaks = DifferenceExplainer(wording, ValueComparison(), sides.program_location).explain_breaks(stops)
     reason = [line for explained in breaks for line in explained.lines]
     lines = [line.text for line in reason[:MOST_REASON_LINES]]
-    locations = _locations_of(reason)
+    locations = locations_in(reason)
     return ProgramJudgement(
         "introduced", "passed", new.state, lines, new.finished.log, locations, error=_error_of(reason)
     )
@@ -232,15 +218,6 @@ def _decide(
     return _ProgramOutcome(
         category, "passed", "passed", [ReasonLine(describe_agreement(comparison)), *uncompared, *changes]
     )
-
-
-def _locations_of(reason: Sequence[ReasonLine]) -> list[Location]:
-    """Return the first location that the reason has on each line of code."""
-    by_line: dict[Location, Location] = {}
-    for line in reason:
-        for location in filter(None, [line.location, *line.further_locations]):
-            by_line.setdefault(location.whole_line(), location)
-    return list(by_line.values())
 
 
 def _error_of(reason: Sequence[ReasonLine]) -> Error:

@@ -10,8 +10,7 @@ from typing import Annotated, Self
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.finding import Finding, accepting_pattern
-from harness.comparison.going_on.later_break import later_breaks_of, may_go_on, notes_on
-from harness.comparison.going_on.stepping import StepLog, Stepping
+from harness.comparison.going_on.later_break import LookAgain, may_go_on, notes_on
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
@@ -21,6 +20,7 @@ from harness.core.location import Location
 from harness.formats.gate import Category, FindingRecord, Rerun
 from harness.formats.kinds import Kind
 from harness.probes.interface import Probe
+from harness.probes.scripts.further_breaks import FurtherBreaks
 from harness.probes.scripts.judging import judge_again, judge_program
 from harness.probes.scripts.old_program import as_the_old_side_names_it, with_the_program
 from harness.probes.scripts.program import read_program
@@ -40,6 +40,8 @@ SCRIPT = Kind(
     merges_in_reports=False,
     unchanged_as="reasons",
 )
+# On the workbench: the finding of each program that has later breaks too, with a way to look for it.
+_FIRST_OF_SEVERAL = "the first of several breaks"
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
 
 
@@ -86,6 +88,11 @@ class Scripts(Probe):
 
 
 def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None = None) -> Evaluation:
+    firsts: dict[str, tuple[Finding, LookAgain]] = comparison.workbench.once(_FIRST_OF_SEVERAL, dict)
+    if comparison.only is not None and typed in firsts:
+        # Each of its breaks may be another package's, so a search asks about the first alone.
+        first, look_again = firsts[typed]
+        return Evaluation([replace(first, category=look_again(comparison.new))])
     sides, new_runs = _sides_of(comparison, typed)
     judgement = judge_again(sides, earlier) if earlier else judge_program(sides)
     side = new_runs.side
@@ -125,20 +132,23 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judgement.left_out))}")
     observation = Observation(_STATES.get(judgement.category, "passed"), judgement.lines[0], judgement.log)
     exercised = Exercised(lines=frozenset(new_runs.lines_run))
-    later_breaks = list(judgement.later_values)
-    if going_on := judgement.going_on:
-        run = partial(_run_stepping, comparison, typed)
-        later_breaks[:0] = later_breaks_of(going_on, run, comparison.old, comparison.new, sides.wording())
-        notes += notes_on(going_on, name)
+    later_breaks = []
+    if judgement.going_on:
+        sides_with = partial(_sides_with, comparison, typed)
+        further = FurtherBreaks(judgement.going_on, sides_with, comparison.old, comparison.new)
+        later_breaks = further.later_breaks(judgement.later_values, sides.wording())
+        notes += notes_on(judgement.going_on, name)
+        if later_breaks and (at_the_first := further.look_again_at_the_first()):
+            firsts[typed] = (finding, at_the_first)
     return Evaluation(
         [finding], notes=notes, exercised=exercised, observed={name: observation}, later_breaks=later_breaks
     )
 
 
-def _run_stepping(comparison: Comparison, typed: str, side: Side, stepping: Stepping) -> StepLog:
-    """Run the program on another new side, as it ran when it went on past its failures."""
-    sides, _ = _sides_of(replace(comparison, new=side, only=(), keeps_written_files=False), typed)
-    return sides.step_new(stepping).steps
+def _sides_with(comparison: Comparison, typed: str, side: Side) -> ProgramSides:
+    """Return the program on the old side and on another new one, whose runs are kept for a search."""
+    searching = replace(comparison, new=side, only=(), keeps_written_files=False)
+    return comparison.workbench.once((ProgramSides, typed, side.key), lambda: _sides_of(searching, typed)[0])
 
 
 def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, ProgramRuns]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding, accepting_pattern
-from harness.comparison.going_on.later_break import later_breaks_of, may_go_on, notes_on
+from harness.comparison.going_on.later_break import Retrials, may_go_on, notes_on
 from harness.comparison.going_on.search import go_on
 from harness.comparison.going_on.stepping import StepLog, Stepping
 from harness.comparison.values.recording import Recording
@@ -36,6 +36,10 @@ def with_later_breaks(
     command = replace(command, arguments=arguments, selection={finding.name for finding in failing})
 
     def run(side: Side, stepping: Stepping) -> StepLog:
+        key = ("tests that go on", side.key, stepping)
+        return comparison.workbench.once(key, lambda: run_anew(side, stepping))
+
+    def run_anew(side: Side, stepping: Stepping) -> StepLog:
         limit = TIME_FACTOR * stepping.usual_seconds + SPARE_SECONDS if stepping.goes_on else None
         watching = replace(watching_of(comparison), stepping=stepping, time_limit=limit)
         prepared = comparison.prepared_in_folder(side)
@@ -56,7 +60,7 @@ def with_later_breaks(
     wording = Wording(Recording(), Recording(), session.secrets, lambda: session.secrets_read.any_was_read)
     return replace(
         evaluation,
-        later_breaks=later_breaks_of(going_on, run, comparison.old, comparison.new, wording),
+        later_breaks=Retrials(going_on, run, comparison.old, comparison.new).later_breaks(wording),
         notes=[*evaluation.notes, *notes_on(going_on, "a test")],
     )
 

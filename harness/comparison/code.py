@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from harness.analysis.imports.order import ImportGraph
+from harness.analysis.names.definitions import Use
 from harness.analysis.names.reading import LibraryUses, read_uses
 from harness.analysis.source.reading import Source
 from harness.comparison.version_checks import VersionChecks
@@ -78,6 +79,11 @@ class SideCode:
     @property
     def library_uses(self) -> LibraryUses:
         return self._uses.result()
+
+    def uses_of_attributes(self, names: Collection[str]) -> Sequence[Use]:
+        """Read the code again, and return its uses with those of these attributes on unknown values."""
+        wanted = [f".{name}" for name in names]
+        return read_uses(self.import_graph, self._reading.packages, wanted=wanted).uses
 
     @property
     def version_checks(self) -> VersionChecks:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.comparison.finding import Finding
 from harness.comparison.going_on.later_break import LaterBreak
+from harness.comparison.going_on.stepping import SeenClass
 from harness.comparison.observation import Observation
 from harness.formats.gate import Category, UnrunCall, UseCounts
 
@@ -55,6 +56,8 @@ class Evaluation:
     observed: Mapping[str, Observation] = field(default_factory=dict)
     # What scripts and tests met after their first failures. One probe makes findings of them all.
     later_breaks: Sequence[LaterBreak] = ()
+    # The classes that the old side's run has shown on lines that the new side's did not get through.
+    seen_classes: Sequence[SeenClass] = ()
     # Each of the others is the field of the same name in GateReport.
     not_applicable: Sequence[str] = ()
     not_met: Sequence[str] = ()
@@ -76,6 +79,7 @@ def merged(evaluations: Iterable[Evaluation]) -> Evaluation:
             exercised=total.exercised | part.exercised,
             observed={**total.observed, **part.observed},
             later_breaks=[*total.later_breaks, *part.later_breaks],
+            seen_classes=[*total.seen_classes, *part.seen_classes],
             not_applicable=[*total.not_applicable, *part.not_applicable],
             not_met=[*total.not_met, *part.not_met],
             uses=total.uses or part.uses,

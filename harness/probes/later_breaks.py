@@ -10,16 +10,8 @@ from harness.formats.gate import Category, FindingRecord
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text
 from harness.probes.interface import Probe
+from harness.probes.shared_kinds import LATER
 
-LATER = Kind(
-    "later",
-    "later line",
-    cost=75,
-    rank=75,
-    separators=(":", ","),
-    reason_is_an_account=True,
-    merges_in_reports=False,
-)
 
 
 class LaterBreaks(Probe):
@@ -31,7 +23,7 @@ class LaterBreaks(Probe):
     def compare(self, comparison: Comparison) -> Evaluation:
         known: dict[str, LaterBreak] = comparison.workbench.once(LaterBreak, dict)
         if comparison.only is not None:
-            categories = {name: known[name].look_again(comparison.new) for name in comparison.only}
+            categories = {name: known[name].look_again(comparison.new) for name in known if comparison.wants(name)}
             return Evaluation(
                 [_finding_of(name, known[name], categories[name]) for name in sorted(categories)]
             )

@@ -5,6 +5,7 @@ from pydantic import create_model
 from harness.comparison.settings import Settings
 from harness.formats.kinds import Kinds
 from harness.probes.api.probe import Api
+from harness.probes.api.seen_classes import SeenClasses
 from harness.probes.checks import Checks
 from harness.probes.demands import Demands
 from harness.probes.files import Files
@@ -36,6 +37,7 @@ PROBES: tuple[type[Probe], ...] = (
     Scripts,
     Slices,
     LaterBreaks,
+    SeenClasses,
     Demands,
     NotRun,
     KnownBugs,

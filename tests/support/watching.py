@@ -130,7 +130,7 @@ class BareSide:
         collect_files(recording, {path: path for path in written}, view, store=self.store, here=self.folder)
         for path in written:
             remove_path(path)
-        finished = Finished(ending, "log", job_folder)
+        finished = Finished(ending, "log", job_folder / "out")
         return ProgramRun(finished, recording, read_steps(finished, self.store))
 
     def _write_inputs(self, job_folder, mode):

@@ -39,7 +39,7 @@ class LaterBreak:
     curves: Sequence[Curve] = ()
 
 
-def may_go_on(session: Session) -> bool:
+def may_step_over(session: Session) -> bool:
     """Return whether code may run past its failures, which it was not written for: it must harm nothing."""
     return session.backend.isolates() and not session.settings.network
 

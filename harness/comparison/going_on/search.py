@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.error import printed_error
 from harness.comparison.going_on.statement_pairs import StatementPairs
-from harness.comparison.going_on.stepping import SAVING, RunStepping, StepLog, SteppedFailure, Stepping
+from harness.comparison.going_on.stepping import SAVING, RunStepping, SeenClass, location_of_statement, StepLog, SteppedFailure, Stepping
 from harness.core.location import Location
 from harness.guest.watch.step_events import StatementId
 
@@ -51,27 +51,42 @@ class GoingOn:
 
     def skipping_all_failures(self) -> tuple[Stepping, Stepping] | None:
         """Return a stepping for each side, old and new, in which both leave out just the same."""
+        if not self.new.failures:
+            return None
         with contextlib.suppress(_NoPartner):
             skips = tuple((failure.statement, failure.execution) for failure in self.new.failures)
             new = replace(self.new_stepping, skips=skips, carried=tuple(self._carried_without_loss()))
             return self.skipping_on_the_old_side(self.new.failures), new
         return None
 
+    def classes_on_unpassed_lines(self) -> list[SeenClass]:
+        """Return the classes that the old side has shown in the statements that the new one did not pass."""
+        seen = []
+        for new, old in self.pairs.old_of.items():
+            if old in self.pairs.unedited and self.old.has_passed(old) and not self.new.has_passed(new):
+                for found in self.old.classes.get(old, ()):
+                    line = new.line + (found.location.line or 0) - old.line
+                    seen.append(found._replace(location=replace(location_of_statement(new), line=line)))
+        return seen
+
     def _carried_without_loss(self) -> Iterator[tuple[StatementId, StatementId]]:
         return ((new, old) for new, old in self.new_stepping.carried if new not in self.new.lost)
 
 
 def go_on(
-    run_old: RunStepping, run_new: RunStepping, stops: Collection[Location], edit: SourceEdit
+    run_old: RunStepping, run_new: RunStepping, stops: Collection[Location], edit: SourceEdit, *, may_step: bool
 ) -> GoingOn:
-    """Return what lies beyond the new side's failures at the lines `stops`."""
+    """Return what lies beyond the new side's failures at the lines `stops`.
+
+    Unless it `may_step` over them, that is only what the old side's run shows of the later lines.
+    """
     old = run_old(SAVING)
     pairs = StatementPairs(old.began, edit)
     # An edited statement may be meant to give another sort of value.
     usable = old.saved & pairs.unedited
     carried = tuple((new, saved) for new, saved in pairs.old_of.items() if saved in usable)
     stepping = Stepping(
-        goes_on=True, fatal=frozenset(stops), values=old.values, carried=carried, usual_seconds=old.seconds
+        goes_on=may_step, fatal=frozenset(stops), values=old.values, carried=carried, usual_seconds=old.seconds
     )
     new = run_new(stepping)
     for _ in range(MOST_NEW_RUNS - 1):

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.comparison.prepared_side import Finished
 from harness.comparison.values.event_reading import events_in
@@ -17,7 +18,7 @@ from harness.guest.watch.step_events import CARRIED_FILE, STEPS_FILE, StatementI
 class Stepping:
     """One way to run the team's code with each statement wrapped."""
 
-    # Whether the data that each statement assigns or returns is saved.
+    # Whether the data that each statement assigns or returns is saved, and its values' classes are noted.
     saves_values: bool = False
     # Whether a statement that fails is stepped over, unless something may handle its exception.
     goes_on: bool = False
@@ -68,6 +69,15 @@ class SteppedFailure:
         return self.locations[0] if self.locations else location_of_statement(self.statement)
 
 
+class SeenClass(NamedTuple):
+    """The class of a value of which a line has taken an `attribute`."""
+
+    location: Location
+    attribute: str
+    # A module and a name for the class, and then for its first bases.
+    names: tuple[tuple[str, str], ...]
+
+
 @dataclass
 class StepLog:
     """What became of each statement in one run."""
@@ -88,7 +98,9 @@ class StepLog:
     lost: set[StatementId] = field(default_factory=set)
     # They are in their order, and leave out what only misses the name that an earlier one was to assign.
     failures: list[SteppedFailure] = field(default_factory=list)
+    # A run that `saves_values` has these two.
     values: Path | None = None
+    classes: dict[StatementId, list[SeenClass]] = field(default_factory=dict)
 
     def has_raised(self, statement: StatementId, execution: int) -> bool:
         return execution in self.raised.get(statement, ())
@@ -134,6 +146,10 @@ def read_steps(finished: Finished, store: Path) -> StepLog:
             steps.last_known[statement] = event["execution"]
             if name == "raised":
                 steps.raised.setdefault(statement, set()).add(event["execution"])
+        elif name == "class":
+            location = location_of_place([statement.file, statement.cell, event["line"]])
+            seen = SeenClass(location, event["attribute"], tuple(map(tuple, event["names"])))
+            steps.classes.setdefault(statement, []).append(seen)
         elif name == "failed":
             locations = list(map(location_of_place, event.pop("places")))
             steps.failures.append(SteppedFailure(statement, locations=locations, **event))

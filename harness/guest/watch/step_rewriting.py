@@ -56,12 +56,27 @@ class StepRewriter:
         if original not in self._numbers:
             return statements
         number = self._numbers[original]
-        if self._stepper.saves_values and _hands_on_a_value(original):
-            original.value = ast.copy_location(_stepper_call("save", number, original.value), original.value)
+        if self._stepper.saves_values:
+            self._add_saving(original, number)
         refusal = ast.If(ast.UnaryOp(ast.Not(), _stepper_call("steps_over", number)), [ast.Raise()], [])
         handling = [refusal, *_standing_in_for(original, number)]
         wrapper = _try([ast.Expr(_stepper_call("begin", number)), *statements], handling)
         return [ast.copy_location(wrapper, original)]
+
+    def _add_saving(self, statement: Any, number: int) -> None:
+        """Have the statement's value, and each value of which it takes an attribute, pass through the stepper."""
+        # An annotation may be kept as its text, and a pattern may hold no call.
+        if isinstance(statement, DEFINITIONS) or hasattr(statement, "cases"):
+            return
+        part = statement.value if isinstance(statement, ast.AnnAssign) else statement
+        for node in list(own_nodes(part)) if part else ():
+            # The recorder's own attributes have no line yet.
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and hasattr(node, "lineno"):
+                line = self._line_of(getattr(node, "end_lineno", node.lineno))
+                noted = _stepper_call("note_owner", number, ast.Constant(line), ast.Constant(node.attr), node.value)
+                node.value = ast.copy_location(noted, node.value)
+        if _hands_on_a_value(statement):
+            statement.value = ast.copy_location(_stepper_call("save", number, statement.value), statement.value)
 
     def _survey_block(self, block: Sequence[ast.stmt], depth: int) -> None:
         for statement in block:

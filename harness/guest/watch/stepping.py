@@ -14,6 +14,7 @@ from .callers import OwnCode
 from .carried_values import ValueSaver, load_value, read_saved
 from .events import EventWriter, Place
 from .handlers import Handlers
+from .seen_classes import importable_names
 from .step_events import CARRIED_FILE, STEPS_FILE, StatementId
 
 # A loop may never end once its condition is stepped over.
@@ -60,6 +61,9 @@ class Stepper:
         self._executions: list[int] = []
         self._reported: set[tuple[str, int]] = set()
         self._events_since_a_raise: Counter[int] = Counter()
+        self._seen_owners: set[tuple[int, str, int, int]] = set()
+        # By its id, since a class need not be hashable. It is kept, so that no other gets that id.
+        self._names_of_classes: dict[int, tuple[type, list[tuple[str, str]]]] = {}
         self._lost_names: set[str] = set()
         self._step_count = 0
         # The latest failure that was left to go up the stack.
@@ -91,6 +95,19 @@ class Stepper:
         identity = self._statements[number].identity
         if self._is_in_the_main_thread() and self._saver.save(identity, self._executions[number] - 1, value):
             self._report("saved", number)
+        return value
+
+    def note_owner(self, number: int, line: int, attribute: str, value: Value) -> Value:
+        """Report the class of a value whose attribute a statement is about to take, and pass it on."""
+        cls = type(value)
+        if (number, attribute, line, id(cls)) not in self._seen_owners:
+            self._seen_owners.add((number, attribute, line, id(cls)))
+            if id(cls) not in self._names_of_classes:
+                self._names_of_classes[id(cls)] = (cls, importable_names(cls))
+            _, names = self._names_of_classes[id(cls)]
+            if names:
+                identity = self._statements[number].identity
+                self._events.write("class", statement=identity, line=line, attribute=attribute, names=names)
         return value
 
     def steps_over(self, number: int) -> bool:
@@ -190,6 +207,9 @@ class IdleStepper:
         pass
 
     def save(self, number: int, value: Value) -> Value:
+        return value
+
+    def note_owner(self, number: int, line: int, attribute: str, value: Value) -> Value:
         return value
 
     def steps_over(self, number: int) -> bool:

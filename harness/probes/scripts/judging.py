@@ -97,7 +97,7 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
     explainer = DifferenceExplainer(wording, comparison, sides.program_location)
     breaks = explainer.explain_breaks(stops)
     later_values = []
-    if going_on:
+    if going_on and sides.may_step:
         later_values = [found.lines for found in breaks if not _has_a_failure(found)]
         breaks = list(filter(_has_a_failure, breaks))
     outcome = _decide(sides, stops, breaks, comparison, explainer)
@@ -141,13 +141,14 @@ def _go_on(sides: ProgramSides, stops: Sequence[Stop]) -> GoingOn | None:
         lambda stepping: sides.step_new(stepping).steps,
         stops[0].locations[:1],
         sides.edit,
+        may_step=sides.may_step,
     )
 
 
 def _compare_values(sides: ProgramSides, stops: Sequence[Stop], going_on: GoingOn | None) -> ValueComparison:
     if stops and not sides.explains_failures:
         return ValueComparison()
-    if any(stop.cell is None for stop in stops) or going_on:
+    if any(stop.cell is None for stop in stops) or (going_on and sides.may_step):
         return compare_around_a_new_failure(sides, stops, going_on)
     if None in sides.run_old().failures:
         return compare_up_to_the_old_failure(sides)

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation, Exercised, merged
 from harness.comparison.finding import Finding, accepting_pattern
-from harness.comparison.going_on.later_break import LookAgain, may_go_on, notes_on
+from harness.comparison.going_on.later_break import LookAgain, may_step_over, notes_on
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
@@ -133,7 +133,9 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
     observation = Observation(_STATES.get(judgement.category, "passed"), judgement.lines[0], judgement.log)
     exercised = Exercised(lines=frozenset(new_runs.lines_run))
     later_breaks = []
+    seen_classes = []
     if judgement.going_on:
+        seen_classes = judgement.going_on.classes_on_unpassed_lines()
         sides_with = partial(_sides_with, comparison, typed)
         further = FurtherBreaks(judgement.going_on, sides_with, comparison.old, comparison.new)
         later_breaks = further.later_breaks(judgement.later_values, sides.wording())
@@ -141,7 +143,7 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         if later_breaks and (at_the_first := further.look_again_at_the_first()):
             firsts[typed] = (finding, at_the_first)
     return Evaluation(
-        [finding], notes=notes, exercised=exercised, observed={name: observation}, later_breaks=later_breaks
+        [finding], notes=notes, exercised=exercised, observed={name: observation}, later_breaks=later_breaks, seen_classes=seen_classes
     )
 
 
@@ -187,7 +189,8 @@ def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, Program
         program_location=Location(PurePath(new_runs.program.path)),
         edit=edit,
         earlier_comparisons=next(comparison_counter),
-        goes_on=comparison.names_later_breaks and may_go_on(session) and not is_accepted,
+        goes_on=comparison.names_later_breaks and not is_accepted,
+        may_step=may_step_over(session),
         explains_failures=comparison.names_later_breaks,
     )
     return sides, new_runs

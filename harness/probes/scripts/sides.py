@@ -63,8 +63,9 @@ class ProgramSides:
     # These are switched off for a program that they break.
     watches_functions: bool = True
     has_steady_gauges: bool = True
-    # Whether the program is made to go on past a new failure, for the breaks and the values behind that.
+    # Whether the breaks and the values behind a new failure are looked for, and whether code may run for that.
     goes_on: bool = False
+    may_step: bool = True
     # Whether the values of a program that fails are compared at all. A search needs only its verdict.
     explains_failures: bool = True
     # With these, every run of a side steps over the statements that fail on the new one.

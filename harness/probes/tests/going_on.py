@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding, accepting_pattern
-from harness.comparison.going_on.later_break import Retrials, may_go_on, notes_on
+from harness.comparison.going_on.later_break import Retrials, may_step_over, notes_on
 from harness.comparison.going_on.search import go_on
 from harness.comparison.going_on.stepping import StepLog, Stepping
 from harness.comparison.values.recording import Recording
@@ -26,7 +26,7 @@ def with_later_breaks(
     evaluation: Evaluation, comparison: Comparison, command: SuiteCommand, start: Path
 ) -> Evaluation:
     """Return a suite's evaluation with what its failing tests meet further on. pytest starts in `start`."""
-    if not comparison.names_later_breaks or not may_go_on(comparison.session):
+    if not comparison.names_later_breaks:
         return evaluation
     failing = _failing_with_a_line(evaluation.findings_in("introduced"), comparison)
     if not failing:
@@ -55,12 +55,14 @@ def with_later_breaks(
             lambda stepping: run(comparison.new, stepping),
             {finding.locations[0].whole_line() for finding in failing},
             comparison.edit,
+            may_step=may_step_over(comparison.session),
         )
     session = comparison.session
     wording = Wording(Recording(), Recording(), session.secrets, lambda: session.secrets_read.any_was_read)
     return replace(
         evaluation,
         later_breaks=Retrials(going_on, run, comparison.old, comparison.new).later_breaks(wording),
+        seen_classes=going_on.classes_on_unpassed_lines(),
         notes=[*evaluation.notes, *notes_on(going_on, "a test")],
     )
 

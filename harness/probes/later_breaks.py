@@ -7,11 +7,9 @@ from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding
 from harness.comparison.going_on.later_break import LaterBreak
 from harness.formats.gate import Category, FindingRecord
-from harness.formats.kinds import Kind
 from harness.formats.places import place_text
 from harness.probes.interface import Probe
 from harness.probes.shared_kinds import LATER
-
 
 
 class LaterBreaks(Probe):
@@ -23,7 +21,9 @@ class LaterBreaks(Probe):
     def compare(self, comparison: Comparison) -> Evaluation:
         known: dict[str, LaterBreak] = comparison.workbench.once(LaterBreak, dict)
         if comparison.only is not None:
-            categories = {name: known[name].look_again(comparison.new) for name in known if comparison.wants(name)}
+            categories = {
+                name: known[name].look_again(comparison.new) for name in known if comparison.wants(name)
+            }
             return Evaluation(
                 [_finding_of(name, known[name], categories[name]) for name in sorted(categories)]
             )

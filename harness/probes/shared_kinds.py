@@ -32,4 +32,12 @@ IMPORT = Kind(
 )
 CHECK = Kind("check", "check", cost=80, rank=80, unchanged_as="names")
 # A line that breaks too, but that the new side's run did not get to, as an earlier one failed.
-LATER = Kind("later", "later line", cost=75, rank=75, separators=(":", ","), reason_is_an_account=True, merges_in_reports=False)
+LATER = Kind(
+    "later",
+    "later line",
+    cost=75,
+    rank=75,
+    separators=(":", ","),
+    reason_is_an_account=True,
+    merges_in_reports=False,
+)

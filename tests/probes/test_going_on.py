@@ -178,7 +178,12 @@ def test_a_cell_that_fails_inside_a_function_is_named_and_one_that_follows_is_no
 
 
 def test_without_going_on_a_notebook_names_the_cells_that_need_nothing_of_a_failed_one(programs):
-    cells = ["from moved import old_only\ntable = {}", "table['a'] = old_only(1)", "{0: 1}[NEW]", "table['a']"]
+    cells = [
+        "from moved import old_only\ntable = {}",
+        "table['a'] = old_only(1)",
+        "{0: 1}[NEW]",
+        "table['a']",
+    ]
 
     judgement = programs.judge(notebook(*cells), "nb.ipynb")
 

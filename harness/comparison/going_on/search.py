@@ -11,7 +11,15 @@ from dataclasses import dataclass, field, replace
 from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.error import printed_error
 from harness.comparison.going_on.statement_pairs import StatementPairs
-from harness.comparison.going_on.stepping import SAVING, RunStepping, SeenClass, location_of_statement, StepLog, SteppedFailure, Stepping
+from harness.comparison.going_on.stepping import (
+    SAVING,
+    RunStepping,
+    SeenClass,
+    StepLog,
+    SteppedFailure,
+    Stepping,
+    location_of_statement,
+)
 from harness.core.location import Location
 from harness.guest.watch.step_events import StatementId
 
@@ -74,7 +82,12 @@ class GoingOn:
 
 
 def go_on(
-    run_old: RunStepping, run_new: RunStepping, stops: Collection[Location], edit: SourceEdit, *, may_step: bool
+    run_old: RunStepping,
+    run_new: RunStepping,
+    stops: Collection[Location],
+    edit: SourceEdit,
+    *,
+    may_step: bool,
 ) -> GoingOn:
     """Return what lies beyond the new side's failures at the lines `stops`.
 
@@ -86,7 +99,11 @@ def go_on(
     usable = old.saved & pairs.unedited
     carried = tuple((new, saved) for new, saved in pairs.old_of.items() if saved in usable)
     stepping = Stepping(
-        goes_on=may_step, fatal=frozenset(stops), values=old.values, carried=carried, usual_seconds=old.seconds
+        goes_on=may_step,
+        fatal=frozenset(stops),
+        values=old.values,
+        carried=carried,
+        usual_seconds=old.seconds,
     )
     new = run_new(stepping)
     for _ in range(MOST_NEW_RUNS - 1):

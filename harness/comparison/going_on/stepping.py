@@ -11,7 +11,7 @@ from harness.comparison.prepared_side import Finished
 from harness.comparison.values.event_reading import events_in
 from harness.comparison.values.locations import location_of_place
 from harness.core.location import Location
-from harness.guest.watch.step_events import CARRIED_FILE, STEPS_FILE, StatementId
+from harness.guest.watch.step_events import CARRIED_FILE, MOST_RAISES, STEPS_FILE, StatementId
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,10 @@ class StepLog:
     is_cut_short: bool = False
     # The statements that began to run, each with its own lines.
     began: dict[StatementId, range] = field(default_factory=dict)
-    # For each that raised any exception, the executions that did, and the last that is known of.
+    # For each that raised any exception, the executions that did.
     raised: dict[StatementId, set[int]] = field(default_factory=dict)
-    last_known: dict[StatementId, int] = field(default_factory=dict)
+    # How often each began, if that is more than once.
+    counts: dict[StatementId, int] = field(default_factory=dict)
     # Those of which a value was saved.
     saved: set[StatementId] = field(default_factory=set)
     # Those that could not make use of the value that was saved for them.
@@ -112,9 +113,22 @@ class StepLog:
         if statement not in self.raised:
             # A library may call the team's function more often on one side.
             return True
-        if execution is None:
-            return False
-        return execution <= self.last_known[statement] and not self.has_raised(statement, execution)
+        return execution is not None and self.has_got_through(statement, execution)
+
+    def has_got_through(self, statement: StatementId, execution: int) -> bool:
+        """Return whether just this execution of a statement is known to have run without an exception."""
+        has_begun = statement in self.began and execution < self.counts.get(statement, 1)
+        raised = self.raised.get(statement, set())
+        return has_begun and execution not in raised and len(raised) < MOST_RAISES and not self.is_cut_short
+
+    def statements_on(self, location: Location) -> list[StatementId]:
+        """Return the statements that began, and that have this line among their own."""
+        unit = (str(location.path), location.cell)
+        return [
+            statement
+            for statement, lines in self.began.items()
+            if (statement.file, statement.cell) == unit and location.line in lines
+        ]
 
 
 # It runs the team's code once more on one side.
@@ -142,10 +156,10 @@ def read_steps(finished: Finished, store: Path) -> StepLog:
         statement = StatementId(*event.pop("statement"))
         if name == "began":
             steps.began[statement] = range(event["first_line"], event["last_line"] + 1)
-        elif name in ("raised", "again"):
-            steps.last_known[statement] = event["execution"]
-            if name == "raised":
-                steps.raised.setdefault(statement, set()).add(event["execution"])
+        elif name == "ran":
+            steps.counts[statement] = event["count"]
+        elif name == "raised":
+            steps.raised.setdefault(statement, set()).add(event["execution"])
         elif name == "class":
             location = location_of_place([statement.file, statement.cell, event["line"]])
             seen = SeenClass(location, event["attribute"], tuple(map(tuple, event["names"])))

@@ -10,6 +10,8 @@ STEPS_FILE = "steps.jsonl"
 CARRIED_FILE = "carried.pickle"
 # The builtin through which rewritten code reaches the `Stepper`.
 STEPPER = "_repro_steps"
+# So many of the exceptions of one statement are reported.
+MOST_RAISES = 1000
 
 
 class StatementId(NamedTuple):

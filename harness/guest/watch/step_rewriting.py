@@ -23,6 +23,7 @@ from collections import Counter
 from typing import Any, Callable, Sequence
 
 from .handlers import Handler
+from .seen_classes import statements_behind_a_look
 from .step_events import STEPPER, StatementId
 from .stepping import SteppedStatement, Stepper
 from .syntax import DEFINITIONS, blocks_of, dotted_name, own_nodes, targets_of, unpacked
@@ -41,11 +42,13 @@ class StepRewriter:
         self._cell = cell
         self._line_of = line_of
         self._numbers: dict[ast.stmt, int] = {}
+        self._behind_a_look: set[ast.AST] = set()
         self._statements_by_line: Counter[int] = Counter()
 
     def survey(self, tree: ast.Module) -> None:
         """Register the statements and the handlers of a tree, before anything has been added to it."""
         self._survey_block(tree.body, depth=0)
+        self._behind_a_look = statements_behind_a_look(tree)
 
     def expect_failure(self) -> None:
         """Note that this cell is meant to fail, which is as if it had a handler for everything."""
@@ -64,19 +67,23 @@ class StepRewriter:
         return [ast.copy_location(wrapper, original)]
 
     def _add_saving(self, statement: Any, number: int) -> None:
-        """Have the statement's value, and each value of which it takes an attribute, pass through the stepper."""
+        """Have the statement's value, and each whose attribute it takes, pass through the stepper."""
         # An annotation may be kept as its text, and a pattern may hold no call.
         if isinstance(statement, DEFINITIONS) or hasattr(statement, "cases"):
             return
         part = statement.value if isinstance(statement, ast.AnnAssign) else statement
-        for node in list(own_nodes(part)) if part else ():
+        for node in list(own_nodes(part)) if part and statement not in self._behind_a_look else ():
             # The recorder's own attributes have no line yet.
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and hasattr(node, "lineno"):
                 line = self._line_of(getattr(node, "end_lineno", node.lineno))
-                noted = _stepper_call("note_owner", number, ast.Constant(line), ast.Constant(node.attr), node.value)
+                noted = _stepper_call(
+                    "note_owner", number, ast.Constant(line), ast.Constant(node.attr), node.value
+                )
                 node.value = ast.copy_location(noted, node.value)
         if _hands_on_a_value(statement):
-            statement.value = ast.copy_location(_stepper_call("save", number, statement.value), statement.value)
+            statement.value = ast.copy_location(
+                _stepper_call("save", number, statement.value), statement.value
+            )
 
     def _survey_block(self, block: Sequence[ast.stmt], depth: int) -> None:
         for statement in block:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import threading
@@ -15,12 +16,10 @@ from .carried_values import ValueSaver, load_value, read_saved
 from .events import EventWriter, Place
 from .handlers import Handlers
 from .seen_classes import importable_names
-from .step_events import CARRIED_FILE, STEPS_FILE, StatementId
+from .step_events import CARRIED_FILE, MOST_RAISES, STEPS_FILE, StatementId
 
 # A loop may never end once its condition is stepped over.
 MOST_STEPS = 20_000
-# Once a statement has raised, each of its executions is reported, up to this many events.
-MOST_EVENTS_PER_STATEMENT = 1000
 Value = TypeVar("Value")
 
 
@@ -60,7 +59,7 @@ class Stepper:
         self._statements: list[SteppedStatement] = []
         self._executions: list[int] = []
         self._reported: set[tuple[str, int]] = set()
-        self._events_since_a_raise: Counter[int] = Counter()
+        self._times_raised: Counter[int] = Counter()
         self._seen_owners: set[tuple[int, str, int, int]] = set()
         # By its id, since a class need not be hashable. It is kept, so that no other gets that id.
         self._names_of_classes: dict[int, tuple[type, list[tuple[str, str]]]] = {}
@@ -68,6 +67,7 @@ class Stepper:
         self._step_count = 0
         # The latest failure that was left to go up the stack.
         self._let_through: BaseException | None = None
+        atexit.register(self._report_counts)
 
     def register(self, statement: SteppedStatement) -> int:
         """Add a statement, and return its number."""
@@ -84,9 +84,6 @@ class Stepper:
         self._executions[number] += 1
         if execution == 0:
             self._report("began", number, first_line=statement.first_line, last_line=statement.last_line)
-        if 0 < self._events_since_a_raise[number] < MOST_EVENTS_PER_STATEMENT:
-            self._events_since_a_raise[number] += 1
-            self._events.write("again", statement=statement.identity, execution=execution)
         if execution >= self._skipped_from.get(statement.identity, execution + 1):
             raise SteppedOver
 
@@ -115,8 +112,8 @@ class Stepper:
         failure = sys.exc_info()[1]
         if not isinstance(failure, Exception) or not self._is_in_the_main_thread():
             return False
-        if self._events_since_a_raise[number] <= MOST_EVENTS_PER_STATEMENT:
-            self._events_since_a_raise[number] += 1
+        if self._times_raised[number] < MOST_RAISES:
+            self._times_raised[number] += 1
             identity = self._statements[number].identity
             self._events.write("raised", statement=identity, execution=self._executions[number] - 1)
         if not self._goes_on or isinstance(failure, (StopIteration, StopAsyncIteration)):
@@ -192,6 +189,12 @@ class Stepper:
             came_from_inside=any(link is self._let_through for link in _chain_of(failure)),
         )
         traceback.print_exception(type(failure), failure, failure.__traceback__, file=sys.__stderr__)
+
+    def _report_counts(self) -> None:
+        if self._is_in_the_main_thread():
+            for number, count in enumerate(self._executions):
+                if count > 1:
+                    self._report("ran", number, count=count)
 
     def _report(self, event: str, number: int, **content: object) -> None:
         """Write an event, unless this statement has had one of its kind."""

@@ -21,7 +21,7 @@ from harness.probes.api.findings import UseJudge
 from harness.probes.interface import Probe
 from harness.probes.shared_kinds import LATER
 
-SUBJECT = "classes that were seen"
+SUBJECT = "further uses of libraries"
 # A use with each of the names under which its value's class may be found, the likeliest first.
 _Retyped = Sequence[Use]
 
@@ -37,12 +37,15 @@ class SeenClasses(Probe):
         seen: list[SeenClass] = comparison.workbench.once(SeenClass, list)
         named: set[str] = comparison.workbench.once(SeenClasses, set)
         if comparison.only is not None:
-            wanted = [found for found in seen if place_text(found.location) in named.intersection(comparison.only)]
+            wanted = [
+                found for found in seen if place_text(found.location) in named.intersection(comparison.only)
+            ]
             return Evaluation(list(_findings_on(wanted, comparison)))
 
         evidence = comparison.evidence
-        known = [*evidence.findings_in("introduced"), *evidence.later_breaks]
-        broken_lines = {location.whole_line() for found in known for location in found.locations}
+        broken = [finding.locations for finding in evidence.findings_in("introduced")]
+        broken += [later.locations for later in evidence.later_breaks]
+        broken_lines = {location.whole_line() for locations in broken for location in locations}
         unnamed = [found for found in evidence.seen_classes if found.location not in broken_lines]
         findings = list(_findings_on(unnamed, comparison))
         seen += unnamed
@@ -74,7 +77,9 @@ def _findings_on(seen: Sequence[SeenClass], comparison: Comparison) -> Iterator[
         for finding in judge.findings(comparison.session.secrets.masked, lambda *_: (old_log, log)):
             if finding.category == "introduced":
                 name = place_text(use.location)
-                by_line.setdefault(name, replace(finding, kind=LATER, name=name, reason=f"{name}  {finding.reason}"))
+                by_line.setdefault(
+                    name, replace(finding, kind=LATER, name=name, reason=f"{name}  {finding.reason}")
+                )
     yield from by_line.values()
 
 
@@ -98,7 +103,7 @@ def _retyped_uses(seen: Sequence[SeenClass], comparison: Comparison) -> list[_Re
 def _on_an_instance(use: Use, attribute: Attribute, cls: Imported) -> Use:
     member = Instance(cls).attribute(attribute.name)
     if isinstance(use.value, Call):
-        return use._replace(value=use.value.taken_from(member), steps=2)
+        return use._replace(value=Call(member, use.value.arguments), steps=2)
     return use._replace(value=member, steps=1)
 
 

@@ -143,7 +143,12 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         if later_breaks and (at_the_first := further.look_again_at_the_first()):
             firsts[typed] = (finding, at_the_first)
     return Evaluation(
-        [finding], notes=notes, exercised=exercised, observed={name: observation}, later_breaks=later_breaks, seen_classes=seen_classes
+        [finding],
+        notes=notes,
+        exercised=exercised,
+        observed={name: observation},
+        later_breaks=later_breaks,
+        seen_classes=seen_classes,
     )
 
 

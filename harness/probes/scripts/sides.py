@@ -63,7 +63,7 @@ class ProgramSides:
     # These are switched off for a program that they break.
     watches_functions: bool = True
     has_steady_gauges: bool = True
-    # Whether the breaks and the values behind a new failure are looked for, and whether code may run for that.
+    # Whether the breaks and the values behind a new failure are looked for, and whether by running on.
     goes_on: bool = False
     may_step: bool = True
     # Whether the values of a program that fails are compared at all. A search needs only its verdict.

@@ -1,7 +1,7 @@
 """Finds out whether a program raises, exits, crashes or hangs on the new side alone."""
 
 from harness.comparison.going_on.statement_pairs import StatementPairs
-from harness.comparison.going_on.stepping import SAVING
+from harness.comparison.going_on.stepping import SAVING, Stepping
 from harness.comparison.reruns import Flaky, flakiness
 from harness.comparison.setup_gaps import missing, withheld_by_the_gate
 from harness.comparison.values.recording import CrashKey, Stop
@@ -67,32 +67,19 @@ def _is_new(sides: ProgramSides, stop: Stop) -> bool:
     old = sides.run_old()
     if old.failures.keys().isdisjoint([stop.cell, None]):
         return True
-    if not stop.locations or _has_gone_further(sides):
+    old_failures = [(other.locations, other.message) for other in old.failures.values()]
+    if not stop.locations or (stop.locations, stop.message) in old_failures:
         return False
-    if any(stop.locations == other.locations for other in old.failures.values()) and not sides.edit:
-        return False
-    steps = sides.step_old(SAVING).steps
-    new_ones = StatementPairs(steps.began, sides.edit).old_of
-    line = stop.locations[0]
-    on_the_line = [
-        old_statement
-        for statement, old_statement in new_ones.items()
-        if (statement.file, statement.cell) == (str(line.path), line.cell)
-        and (line.line or 0) - statement.line + old_statement.line in steps.began[old_statement]
+    # In a loop, the line may have passed in a round before the one in which it fails.
+    old_steps = sides.step_old(SAVING).steps
+    new_steps = sides.step_new(Stepping()).steps
+    old_of = StatementPairs(old_steps.began, sides.edit).old_of
+    failing = [
+        statement for statement in new_steps.statements_on(stop.locations[0]) if statement in new_steps.raised
     ]
-    return bool(on_the_line) and all(map(steps.has_passed, on_the_line))
-
-
-def _has_gone_further(sides: ProgramSides) -> bool:
-    """Return whether the new side has begun more rounds of a loop than the old one, which failed."""
-    old = sides.run_old().recording
-    new = sides.run_new().recording
-    if sides.edit or None not in sides.run_old().failures:
-        return False
-    return any(
-        count > old.counts[key] > 0
-        for key, count in new.counts.items()
-        if key in old.counts and key not in new.called_back_sites and not old.lacks_assigned_values
+    return bool(failing) and all(
+        statement in old_of and old_steps.has_got_through(old_of[statement], max(new_steps.raised[statement]))
+        for statement in failing
     )
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.projects import PYTHON
-from tests.support.repositories import commit_all
+from tests.support.repositories import git
+from tests.support.suite_team import GATE_WITH_TESTS, write_suite_team
 
 GATE = ["gate", "--upgrade", "lib==2", "--upgrade", "other==2", "--python", PYTHON]
 LIBRARY = """
@@ -35,7 +36,9 @@ def team(project, index):
     new = LIBRARY.format(method="records", parameter="", refuses=True)
     index.wheel("lib", "2", module="unused", files={"lib.py": new})
     for version in (1, 2):
-        index.wheel("other", str(version), module="spare", files={"other.py": OTHER.format(refuses=version > 1)})
+        index.wheel(
+            "other", str(version), module="spare", files={"other.py": OTHER.format(refuses=version > 1)}
+        )
     project.write("requirements.txt", "lib==1\nother==1")
     project.write("shop.py", SHOP)
     return project
@@ -76,14 +79,20 @@ def test_each_break_of_a_script_is_a_cause_with_its_own_blame(team):
 
 
 @pytest.mark.slow
-def test_a_test_names_the_later_breaks_of_its_function_also_after_an_edit(team):
+def test_a_test_names_the_later_breaks_of_its_function_also_after_an_edit(project):
+    team = write_suite_team(project)
+    shop = "from own import NEW\ndef price(cents):\n    cents = {False: cents}[NEW]\n    return [cents // 2][NEW]\n"
+    team.write("shop.py", shop)
     team.write("tests/test_shop.py", "import shop\ndef test_price():\n    assert shop.price(10) == 5")
-    commit_all(team.root)
-    team.write("shop.py", f'"""Prices."""{SHOP}')
+    git(team.root, "init")
+    git(team.root, "add", "--all")
+    git(team.root, "commit", "--message", "Before the edit")
+    team.write("shop.py", f'"""Prices."""\n{shop}')
 
-    run = team.repro(*GATE, "--tests", "tests")
+    run = team.repro(*GATE_WITH_TESTS)
 
     assert [cause["used_at"] for cause in run.gate["causes"]] == [["shop.py:4"], ["shop.py:5"]]
+    assert not any(cause["edit"] or cause["may_be_edit"] for cause in run.gate["causes"])
 
 
 @pytest.mark.slow

@@ -53,6 +53,13 @@ sizes = np.array([[1.0, 10.0], [3.0, 50.0]])
 widths = sizes.ptp(axis=0)
 print("mean width", widths.mean())
 """
+HOURS = """\
+import pandas as pd
+
+sales = pd.Series([3, 4, 5], index=pd.date_range("2024", periods=3, freq="H"))
+monthly = sales.resample("M").sum()
+print(monthly[0])
+"""
 RANGES_PROJECT = {".python-version": "3.11\n", "requirements.txt": "numpy==1.26.4\n", "ranges.py": RANGES}
 PRICES_PROJECT = {
     ".python-version": "3.11\n",
@@ -72,6 +79,7 @@ EXAMPLE_PROJECTS = {
         "tests/test_pixels.py": PIXEL_TESTS,
     },
     "brightness": {"requirements.txt": "numpy==1.26.4\n", "analyse.py": BRIGHTNESS},
+    "hours": {".python-version": "3.11\n", "requirements.txt": "pandas==2.2.3\n", "hours.py": HOURS},
     "flask": {"requirements.txt": "flask==2.1.3\n"},
     "slipped-ranges": RANGES_PROJECT,
     "ported-ranges": RANGES_PROJECT,

@@ -27,6 +27,12 @@ def price(cents):
     cents = lib.checked(cents)
     return other.halve(cents)
 """
+TWO_BREAKS = """
+from own import NEW
+def price(cents):
+    cents = {False: cents}[NEW]
+    return [cents // 2][NEW]
+"""
 
 
 @pytest.fixture
@@ -81,13 +87,12 @@ def test_each_break_of_a_script_is_a_cause_with_its_own_blame(team):
 @pytest.mark.slow
 def test_a_test_names_the_later_breaks_of_its_function_also_after_an_edit(project):
     team = write_suite_team(project)
-    shop = "from own import NEW\ndef price(cents):\n    cents = {False: cents}[NEW]\n    return [cents // 2][NEW]\n"
-    team.write("shop.py", shop)
+    team.write("shop.py", TWO_BREAKS)
     team.write("tests/test_shop.py", "import shop\ndef test_price():\n    assert shop.price(10) == 5")
     git(team.root, "init")
     git(team.root, "add", "--all")
     git(team.root, "commit", "--message", "Before the edit")
-    team.write("shop.py", f'"""Prices."""\n{shop}')
+    team.write("shop.py", f'"""Prices."""{TWO_BREAKS}')
 
     run = team.repro(*GATE_WITH_TESTS)
 

@@ -155,7 +155,7 @@ def test_without_isolation_nothing_is_tried_and_the_keyword_may_concern_the_team
 
 
 def test_calls_that_both_sides_take_alike_are_not_tried(team):
-    evaluation = team.evaluate("import kit\nkit.limit(0, 5, clamp=True), kit.scale(1, 2), kit.built().head()")
+    evaluation = team.evaluate("import kit\nkit.limit(0, 5, clamp=True), kit.built().head()")
 
     assert not evaluation.findings
     assert [side.processes for side in team.sides] == [1, 1]
@@ -203,6 +203,7 @@ def test_a_gate_tries_real_calls_and_names_every_line_of_a_broken_import(project
     project.write("new.txt", "markupsafe==2.1.5\nclick==8.1.7\npydantic==2.11.7")
     project.write("first.py", "from markupsafe import soft_unicode\n\ntext = soft_unicode")
     project.write("second.py", "from markupsafe import soft_unicode as soft\n\nprint(soft(1))")
+    project.write("third.py", "from markupsafe import soft_unicode\nfrom click import get_os_args")
     project.write(
         "app.py",
         "import click, first, pydantic, second\n"
@@ -222,6 +223,7 @@ def test_a_gate_tries_real_calls_and_names_every_line_of_a_broken_import(project
         ["app.py:5"],
         ["app.py:6"],
         ["app.py:8"],
-        ["first.py:1", "second.py:1", "first.py:3", "second.py:3"],
+        ["first.py:1", "third.py:1", "second.py:1", "first.py:3", "second.py:3"],
+        ["third.py:2"],
     ]
     assert not [finding for finding in run.gate["unrelated"] if finding["kind"] == "api"]

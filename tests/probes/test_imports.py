@@ -1,6 +1,7 @@
 """Every import is read, in its file's order, or the report names the file that was not."""
 
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -10,9 +11,15 @@ from harness.analysis.imports.statements import Import, ImportUse
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.reading import read_uses
 from harness.analysis.source.reading import read_source
-from harness.formats.places import place_text
+from harness.comparison.code import ReadingScope, SideCode
+from harness.comparison.error import printed_error
+from harness.comparison.finding import Finding
+from harness.formats.places import place_text, read_place
 from harness.probes.imports.processes import first_processes
+from harness.probes.imports.spreading import with_all_its_lines
+from harness.probes.shared_kinds import IMPORT
 from tests.support.projects import PYTHON, commit
+from tests.support.workbench import FACTS
 
 GATE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON]
 
@@ -219,3 +226,28 @@ def test_an_import_that_was_not_tried_is_named_and_one_with_another_error_is_unk
 
     assert (run.code, run.finding_names("unknown")) == (3, ["settings"])
     assert "Imports behind a version check were not tried: a.py:3" in run.gate["notes"]
+
+
+def test_a_broken_import_is_named_in_every_file_with_the_uses_that_need_it(project, monkeypatch):
+    files = {
+        "app.py": "import first, second, third\nfrom first import gone\nprint(gone)",
+        "first.py": "from lib import gone, kept\nkept()\nclass Own(gone): ...\ndef f(gone): return gone()",
+        "second.py": "import lib\nfrom lib import gone as short\n\nshort.method(1)",
+        "third.py": "try:\n    from lib import gone\nexcept ImportError:\n    from lib import kept as gone\ngone()",
+    }
+    monkeypatch.chdir(project.root)
+    for name, text in files.items():
+        project.write(name, text)
+    code = SideCode(read_source(project.root, ()), [project.root], ReadingScope(()), FACTS.api)
+    error = printed_error("ImportError: cannot import name 'gone' from 'lib'")
+    finding = Finding(IMPORT, "lib.gone", "introduced", "passed", "failed", error=error)
+    finding = replace(finding, locations=[read_place("first.py:1")])
+    branches = Branches(PYTHON, follows_attempts=True)
+
+    assert with_all_its_lines(finding, code, branches).as_record().used_at == [
+        *("first.py:1", "second.py:2"),
+        *("app.py:2", "app.py:3", "first.py:3", "second.py:4"),
+    ]
+    # What fails inside the library is not mended at the uses.
+    inside = replace(finding, error=printed_error("ModuleNotFoundError: No module named 'other'"))
+    assert with_all_its_lines(inside, code, branches) == inside

@@ -159,6 +159,9 @@ class QuestionAnswerer:
                 *own_candidates,
                 *filter(None, (_instance_by_name(*owner) for owner in old_answer["owners"])),
             ]
+        # The first one's answer is shown, so that should be of the class that the old side had.
+        old_classes = [class_name for _, class_name, _ in old_answer.get("owners", ())]
+        owners = sorted(owners, key=lambda owner: _class_name_of(owner) not in old_classes)
         result = step_from_any(owners, step)
         if not is_sure and None in owners:
             # The value may be of another class altogether.
@@ -223,6 +226,10 @@ class QuestionAnswerer:
         for position in positions:
             referents += map(_without_sample, self._referents_at(position))
         return unknown(lambda: referents)
+
+
+def _class_name_of(referent: Referent | None) -> str:
+    return referent.cls.__name__ if isinstance(referent, LiveInstance) else ""
 
 
 def _instance_by_name(module: str, class_name: str, label: str) -> Referent | None:

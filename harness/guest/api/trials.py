@@ -16,6 +16,7 @@ import signal
 import sys
 from dataclasses import dataclass
 from operator import methodcaller
+from types import CoroutineType
 from typing import Any
 
 from .checks import imported
@@ -180,7 +181,7 @@ class _TrialRun:
         """Make the call, and again with each doubted keyword under a name that means nothing."""
 
         def call_with(changed_keywords: dict[str, Any]) -> AttemptOutcome:
-            return attempt(lambda: callee(*positional, **changed_keywords))
+            return attempt(lambda: _awaited(callee(*positional, **changed_keywords)))
 
         doubted = self._trial.doubted
         outcome = call_with(keywords)
@@ -208,6 +209,13 @@ class _TrialRun:
         else:
             answer = {"state": "passed", "warned": outcome.warning, "result": _digest_of(outcome.value)}
         return {**answer, "has_stand_ins": self._has_stand_ins}
+
+
+def _awaited(result: Any) -> Any:
+    if not isinstance(result, CoroutineType):
+        return result
+    # Only a trial needs this module, which is slow to import.
+    return importlib.import_module("asyncio").run(result)
 
 
 def _digest_of(result: Any) -> str:

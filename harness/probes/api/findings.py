@@ -30,11 +30,8 @@ from harness.formats.gate import Category, FindingRecord, UncheckedUse, UseCount
 from harness.formats.kinds import Kind
 from harness.formats.places import place_text
 from harness.probes.api.parameters import (
-    MovedArgument,
-    changes_a_value,
     dropped_keywords,
-    moved_arguments,
-    replaced_parameters,
+    position_change,
 )
 from harness.probes.api.replacements import hints_about, replacement_in
 from harness.probes.api.transcripts import AnsweredStep, Answers, AskedUse
@@ -44,9 +41,6 @@ SWALLOWED = (
     "A handler for every exception hides this failure. Check that the code may skip the rest of its block."
 )
 ABSORBED = "It takes any keyword now, so it may refuse this one later, or ignore it. Check its documentation."
-SAME_VALUES = "Its value is the default of both parameters, so nothing changes yet. Give it by keyword."
-SAME_RESULT = "Made by itself, the call gives the same on both sides. Check what you meant to pass."
-REPLACED = "The new parameter has a default of another class. Check that it means the same."
 OUTSIDE_DATA = "Data that lacks this field is refused now. Check where the model's data comes from."
 # It writes the logs of the finding with this name, and returns the old side's and the new side's.
 WriteLogs = Callable[[str, Sequence[AskedUse]], tuple[str | None, str]]
@@ -236,7 +230,9 @@ class UseJudge:
         absorbed = []
         if isinstance(value, Call) and old.state == "passed":
             absorbed = dropped_keywords(value.arguments, old, new)
-            self._judge_positions(AskedUse(use, steps[-1]), value)
+            change = position_change(value.arguments, old, new)
+            if change and self._is_meant_for_both_sides(use, value):
+                self._note("introduced", AskedUse(use, steps[-1]), *change)
         if (warning_steps or absorbed) and not use.is_reached(self.after):
             return _Checked.GUARDED
         if warning_steps and not any(step.old.warned for step in steps):
@@ -251,24 +247,6 @@ class UseJudge:
             return _Checked.FULLY
         return _Checked.UNRESOLVED
 
-    def _judge_positions(self, asked: AskedUse, call: Call) -> None:
-        """Note the first positional argument that goes to another parameter now."""
-        use, (_, old, new) = asked
-        arguments = call.arguments
-        moved = moved_arguments(old, new)
-        replaced = replaced_parameters(arguments, old, new)
-        if not (moved or replaced) or not self._is_meant_for_both_sides(use, call):
-            return
-        harmful = [argument for argument in moved if changes_a_value(argument, arguments, old, new)]
-        if harmful and new.gives_the_same:
-            self._note_position(asked, harmful[0], SAME_RESULT)
-        elif harmful:
-            self._note_position(asked, harmful[0], None)
-        elif moved:
-            self._note_position(asked, moved[0], SAME_VALUES)
-        else:
-            self._note_position(asked, replaced[0], REPLACED)
-
     def _is_meant_for_both_sides(self, use: Use, call: Call) -> bool:
         """Return false for a call that may have been written for the new side's parameters."""
         is_chosen = isinstance(call.start, Either) and bool(call.start.conditions)
@@ -277,13 +255,6 @@ class UseJudge:
         if not (use.is_reached(self.before) and use.is_reached(self.after)):
             return False
         return use.protection_from(["TypeError"], self.after) != "guarded" and self.was_in_the_old_code(use)
-
-    def _note_position(self, asked: AskedUse, moved: MovedArgument, possible: str | None) -> None:
-        _, old, new = asked.step
-        function = old.name.rpartition(".")[2]
-        message = f"Argument {moved.number} of {function}() was `{moved.before}`, and is now `{moved.after}`."
-        hints = [f"Use `{moved.before}=` to give it by keyword."] if moved.before in new.defaults else []
-        self._note("introduced", asked, message, hints, possible)
 
     def _note(
         self,

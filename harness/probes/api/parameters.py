@@ -9,6 +9,10 @@ from harness.comparison.api_questions import Answer
 from harness.guest.api.keywords import KeywordDistance
 from harness.guest.api.parameters import NO_LITERAL, REQUIRED
 
+SAME_VALUES = "Its value is the default of both parameters, so nothing changes yet. Give it by keyword."
+SAME_RESULT = "Made by itself, the call gives the same on both sides. Check what you meant to pass."
+REPLACED = "The new parameter has a default of another class. Check that it means the same."
+
 
 class MovedArgument(NamedTuple):
     """A positional argument whose parameter has another name on the new side. `number` counts from 1."""
@@ -18,15 +22,44 @@ class MovedArgument(NamedTuple):
     after: str
 
 
+class PositionChange(NamedTuple):
+    """What to report of a call's positions. One that is only `possible` has there what to check."""
+
+    message: str
+    hints: list[str]
+    possible: str | None
+
+
+def position_change(arguments: Arguments, old: Answer, new: Answer) -> PositionChange | None:
+    """Describe the first positional argument that goes to another parameter now, if there is one."""
+    moved = moved_arguments(old, new)
+    harmful = [argument for argument in moved if _changes_a_value(argument, arguments, old, new)]
+    replaced = _replaced_parameters(arguments, old, new)
+    if harmful:
+        return _described(harmful[0], old, new, SAME_RESULT if new.gives_the_same else None)
+    if moved:
+        return _described(moved[0], old, new, SAME_VALUES)
+    if replaced:
+        return _described(replaced[0], old, new, REPLACED)
+    return None
+
+
+def _described(moved: MovedArgument, old: Answer, new: Answer, possible: str | None) -> PositionChange:
+    function = old.name.rpartition(".")[2]
+    message = f"Argument {moved.number} of {function}() was `{moved.before}`, and is now `{moved.after}`."
+    hints = [f"Use `{moved.before}=` to give it by keyword."] if moved.before in new.defaults else []
+    return PositionChange(message, hints, possible)
+
+
 def moved_arguments(old: Answer, new: Answer) -> list[MovedArgument]:
     """Return the positional arguments that go to another parameter now, and not to a renamed one."""
-    return [moved for moved in _with_another_name(old, new) if not _is_renamed(moved, old, new)]
+    return [moved for moved in with_another_name(old, new) if not _is_renamed(moved, old, new)]
 
 
-def replaced_parameters(arguments: Arguments, old: Answer, new: Answer) -> list[MovedArgument]:
+def _replaced_parameters(arguments: Arguments, old: Answer, new: Answer) -> list[MovedArgument]:
     """Return the arguments whose parameter seems renamed, but has a default of another class now."""
     replaced = []
-    for moved in _with_another_name(old, new):
+    for moved in with_another_name(old, new):
         before = old.defaults.get(moved.before, NO_LITERAL)
         classes = {_class_of(before), _class_of(new.defaults.get(moved.after, NO_LITERAL))}
         is_the_default = literal_text(arguments.positional[moved.number - 1]) == before
@@ -35,7 +68,7 @@ def replaced_parameters(arguments: Arguments, old: Answer, new: Answer) -> list[
     return replaced
 
 
-def changes_a_value(moved: MovedArgument, arguments: Arguments, old: Answer, new: Answer) -> bool:
+def _changes_a_value(moved: MovedArgument, arguments: Arguments, old: Answer, new: Answer) -> bool:
     """Return whether either parameter ends up with another value, as it does unless defaults are passed."""
     for name in (moved.before, moved.after):
         before = _value_of(name, arguments, old)
@@ -86,7 +119,8 @@ def distance_of(keyword: str, answer: Answer) -> int:
     return answer.distances.get(keyword, KeywordDistance.PARAMETER)
 
 
-def _with_another_name(old: Answer, new: Answer) -> list[MovedArgument]:
+def with_another_name(old: Answer, new: Answer) -> list[MovedArgument]:
+    """Return the positional arguments whose parameter was renamed, or is another one now."""
     pairs = enumerate(zip(old.positions, new.positions, strict=False), 1)
     return [
         MovedArgument(number, before, after)

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
 from harness.formats.gate import FindingRecord
 from harness.probes.api.findings import API, UseJudge
-from harness.probes.api.transcripts import Answers, AskedUse, transcript
+from harness.probes.api.transcripts import Answers, FindingLogs
 from harness.probes.api.trials import AnswersTo, settled
 from harness.probes.interface import Probe
 from harness.sides.side import Side
@@ -54,7 +54,7 @@ class Api(Probe):
 
         survey = _survey(comparison, comparison.code)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
-        logs = _Logs(comparison)
+        logs = FindingLogs(comparison)
         for switches, questions in survey.questions.items():
             old, new = _ask_both_sides(comparison, switches)
             if old.answers is None or new.answers is None:
@@ -89,7 +89,7 @@ class Api(Probe):
         branches = comparison.new_branches()
         judge = UseJudge(branches, branches, comparison.code.library_uses.assigned, strict=False)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
-        logs = _Logs(comparison)
+        logs = FindingLogs(comparison)
         for switches in {switches for use in uses for switches in survey.switches[use.unit.path]}:
             new = _answers_of(comparison, comparison.new, survey, switches)
             if new.answers is None:
@@ -101,29 +101,6 @@ class Api(Probe):
             judge.judge(use, [answers[switches] for switches in survey.switches[use.unit.path]])
         findings = judge.findings(comparison.session.secrets.masked, logs.write)
         return Evaluation([finding for finding in findings if comparison.wants(finding.name)])
-
-
-@dataclass(frozen=True)
-class _Logs:
-    """Writes each finding's logs, which lead on to those of the jobs that gave the answers."""
-
-    comparison: Comparison
-    # A recheck does not ask the old side.
-    of_old_jobs: list[str] = field(default_factory=list)
-    of_new_jobs: list[str] = field(default_factory=list)
-
-    def write(self, name: str, asked_uses: Sequence[AskedUse]) -> tuple[str | None, str]:
-        """Write what each side answered about a finding's uses, and return the names of the two logs."""
-        old_log = None
-        if self.of_old_jobs:
-            text = transcript(asked_uses, of_the_old_side=True)
-            old_log = self._write_one(self.comparison.old, name, text, self.of_old_jobs)
-        text = transcript(asked_uses, of_the_old_side=False)
-        return old_log, self._write_one(self.comparison.new, name, text, self.of_new_jobs)
-
-    def _write_one(self, side: Side, name: str, text: str, job_logs: Sequence[str]) -> str:
-        pointer = f"What the libraries printed meanwhile is in {', '.join(job_logs)}."
-        return self.comparison.prepared(side).write_log(f"uses of {name}", f"{pointer}\n{text}")
 
 
 @dataclass(frozen=True)

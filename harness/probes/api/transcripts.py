@@ -1,12 +1,15 @@
 """The log of a finding: what each side was asked about the uses, and what it answered."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.analysis.names.definitions import Use
 from harness.analysis.names.values import Attribute, Call, Entered, LibraryValue, Unfilled
 from harness.comparison.api_questions import Answer
+from harness.comparison.comparison import Comparison
 from harness.formats.places import place_text
+from harness.sides.side import Side
 
 MOST_USES = 100
 # The old side's answer and the new side's.
@@ -28,7 +31,30 @@ class AskedUse(NamedTuple):
     step: AnsweredStep
 
 
-def transcript(asked_uses: Sequence[AskedUse], *, of_the_old_side: bool) -> str:
+@dataclass(frozen=True)
+class FindingLogs:
+    """Writes each finding's logs, which lead on to those of the jobs that gave the answers."""
+
+    comparison: Comparison
+    # A recheck does not ask the old side.
+    of_old_jobs: list[str] = field(default_factory=list)
+    of_new_jobs: list[str] = field(default_factory=list)
+
+    def write(self, name: str, asked_uses: Sequence[AskedUse]) -> tuple[str | None, str]:
+        """Write what each side answered about a finding's uses, and return the names of the two logs."""
+        old_log = None
+        if self.of_old_jobs:
+            text = _transcript(asked_uses, of_the_old_side=True)
+            old_log = self._write_one(self.comparison.old, name, text, self.of_old_jobs)
+        text = _transcript(asked_uses, of_the_old_side=False)
+        return old_log, self._write_one(self.comparison.new, name, text, self.of_new_jobs)
+
+    def _write_one(self, side: Side, name: str, text: str, job_logs: Sequence[str]) -> str:
+        pointer = f"What the libraries printed meanwhile is in {', '.join(job_logs)}."
+        return self.comparison.prepared(side).write_log(f"uses of {name}", f"{pointer}\n{text}")
+
+
+def _transcript(asked_uses: Sequence[AskedUse], *, of_the_old_side: bool) -> str:
     """Return each use's line, with the question about it and one side's answer."""
     lines = []
     for use, step in asked_uses[:MOST_USES]:

@@ -15,7 +15,7 @@ from harness.analysis.questions import Question
 from harness.comparison.api_questions import Answer
 from harness.guest.api.keywords import KeywordDistance
 from harness.guest.api.notices import REMOVED
-from harness.probes.api.parameters import distance_of, doubted_keywords, moved_arguments, replaced_parameters
+from harness.probes.api.parameters import distance_of, doubted_keywords, moved_arguments, with_another_name
 from harness.probes.api.transcripts import Answers
 
 MOST_TRIALS = 300
@@ -85,7 +85,7 @@ def _is_in_doubt(step: LibraryValue, old: Answer, new: Answer) -> bool:
     arguments = step.arguments
     positions = zip(old.positions, new.positions, strict=False)
     has_lost_a_position = any(before and not after for before, after in positions)
-    has_other_positions = moved_arguments(old, new) or replaced_parameters(arguments, old, new)
+    has_other_positions = with_another_name(old, new)
     return any(
         [has_lost_a_position, has_other_positions, is_past_its_warning, doubted_keywords(arguments, old, new)]
     )

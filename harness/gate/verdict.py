@@ -36,7 +36,7 @@ def verdict_of(report: GateReport, kinds: Kinds) -> tuple[Verdict, str]:
     if doubt := _doubt(report, kinds):
         return "inconclusive", doubt
     compared = _compared(report, kinds)
-    if not compared:
+    if not compared and not (report.uses and report.uses.checked):
         return "inconclusive", "nothing was compared, as no known bug applies and nothing of yours passed"
     if report.only_read:
         return "allowed", f"nothing blocks, but {ONLY_READ}"

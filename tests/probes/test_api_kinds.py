@@ -198,6 +198,16 @@ def test_a_field_that_became_required_blocks_where_it_is_left_out(team):
 
 
 @pytest.mark.slow
+def test_a_use_that_was_checked_counts_as_compared(project):
+    project.write("requirements.txt", "markupsafe==2.1.5")
+    project.write("app.py", "from unittest.mock import Mock\n\nMock(side_effect=[5])")
+
+    run = project.repro("gate", "--python", "3.11", "--to-python", "3.13", "--no-run")
+
+    assert (run.code, run.finding_names("unrelated")) == (0, [])
+
+
+@pytest.mark.slow
 def test_a_gate_tries_real_calls_and_names_every_line_of_a_broken_import(project):
     project.write("old.txt", "markupsafe==2.0.1\nclick==7.1.2\npydantic==1.10.9")
     project.write("new.txt", "markupsafe==2.1.5\nclick==8.1.7\npydantic==2.11.7")

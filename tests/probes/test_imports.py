@@ -233,7 +233,7 @@ def test_a_broken_import_is_named_in_every_file_with_the_uses_that_need_it(proje
         "app.py": "import first, second, third\nfrom first import gone\nprint(gone)",
         "first.py": "from lib import gone, kept\nkept()\nclass Own(gone): ...\ndef f(gone): return gone()",
         "second.py": "import lib\nfrom lib import gone as short\n\nshort.method(1)",
-        "third.py": "try:\n    from lib import gone\nexcept ImportError:\n    from lib import kept as gone\ngone()",
+        "third.py": "try: from lib import gone\nexcept ImportError: from lib import kept as gone\ngone()",
     }
     monkeypatch.chdir(project.root)
     for name, text in files.items():

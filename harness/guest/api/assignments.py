@@ -61,16 +61,17 @@ def _assigns(cls: type, name: str) -> bool:
     for code in _own_codes(cls):
         if name in code.co_consts and _WAYS_TO_SET_BY_NAME.intersection(code.co_names):
             return True
-        if name in code.co_names and _stores_attribute(code, name):
+        if name in code.co_names and name in _attributes_stored_by(code):
             return True
     return False
 
 
-def _stores_attribute(code: CodeType, name: str) -> bool:
+@lru_cache(maxsize=None)
+def _attributes_stored_by(code: CodeType) -> set[str]:
+    if dis.opmap["STORE_ATTR"] not in code.co_code[::2]:
+        return set()
     instructions = dis.get_instructions(code)
-    return any(
-        instruction.opname == "STORE_ATTR" and instruction.argval == name for instruction in instructions
-    )
+    return {instruction.argval for instruction in instructions if instruction.opname == "STORE_ATTR"}
 
 
 @lru_cache(maxsize=None)

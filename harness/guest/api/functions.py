@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import dis
 import linecache
+import re
 from functools import lru_cache
 from types import CodeType, FunctionType, MethodType
 from typing import Any, Iterator
@@ -68,7 +70,7 @@ def syntax_of(function: Any) -> ast.FunctionDef | None:
     if not isinstance(function, FunctionType):
         return None
     code = function.__code__
-    return _definitions_in(code.co_filename).get(code.co_firstlineno)
+    return _parsed_alone(code.co_filename, code) or _definitions_in(code.co_filename).get(code.co_firstlineno)
 
 
 def body_of(function: Any) -> list[ast.stmt]:
@@ -80,6 +82,27 @@ def body_of(function: Any) -> list[ast.stmt]:
 def _own_attributes(value: Any) -> dict[str, Any]:
     attributes = getattr(value, "__dict__", None)
     return attributes if isinstance(attributes, dict) else {}
+
+
+@lru_cache(maxsize=None)
+def _parsed_alone(file: str, code: CodeType) -> ast.FunctionDef | None:
+    """Parse just a function's own lines, which is much quicker than its file. That fails for odd layouts."""
+    lines = linecache.getlines(file)
+    start = code.co_firstlineno - 1
+    if not 0 <= start < len(lines):
+        return None
+    indentation = lines[start][: -len(lines[start].lstrip())]
+    end = max([code.co_firstlineno, *(line or 0 for _, line in dis.findlinestarts(code))])
+    goes_on = re.compile(rf"{indentation}[ \t)]|\s*(?:#|$)")
+    while end < len(lines) and goes_on.match(lines[end]):
+        end += 1
+    opening = "if True:\n" if indentation else ""
+    try:
+        statement: Any = ast.parse(opening + "".join(lines[start:end])).body[0]
+    except (SyntaxError, ValueError, IndexError):
+        return None
+    definition = statement.body[0] if indentation else statement
+    return definition if isinstance(definition, ast.FunctionDef) else None
 
 
 @lru_cache(maxsize=None)

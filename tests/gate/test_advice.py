@@ -115,6 +115,13 @@ def test_a_hint_that_gives_another_value_is_taken_out_of_the_quoted_error(compar
     ]
 
 
+def test_a_password_in_a_call_is_in_no_step(compared):
+    group = advised(compared("lib.log_in(password='made-up-password')"))
+
+    assert replacing_steps(group)
+    assert "made-up" not in str([tried.model_dump() for tried in group.findings[0].replacements])
+
+
 def test_a_function_that_may_do_more_than_compute_is_not_called(compared, tmp_path):
     group = advised(compared("lib.jobs.launch('x')"))
 

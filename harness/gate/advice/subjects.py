@@ -15,6 +15,7 @@ from harness.comparison.code import SideCode
 from harness.comparison.finding import Finding
 from harness.core.location import Location
 from harness.gate.advice.offers import before_the_advice
+from harness.system.secrecy import looks_secret
 
 # So many different calls of one name are tried.
 MOST_CALLS = 3
@@ -170,8 +171,19 @@ def _subjects_of_use(start: AdviceSubject, use: Use, finding: Finding) -> list[A
 
 def _by_keyword(subject: AdviceSubject, finding: Finding) -> list[AdviceSubject]:
     """Return a subject for each keyword of the call that the error names, or else the one for its name."""
-    keywords = _refused_keywords(subject.call, finding) if subject.call else []
+    if subject.call is None:
+        return [subject]
+    # A step may quote a keyword's value, so a sample stands in for one that may be a password.
+    written = tuple((name, _unless_secret(name, text)) for name, text in subject.call.keywords)
+    call = subject.call._replace(keywords=written)
+    subject = replace(subject, call=call)
+    keywords = _refused_keywords(call, finding)
     return [replace(subject, keyword=keyword) for keyword in keywords] or [subject]
+
+
+def _unless_secret(keyword: str, literal: str | None) -> str | None:
+    is_secret = literal and literal.endswith(("'", '"')) and looks_secret(keyword, literal[1:-1])
+    return None if is_secret else literal
 
 
 def _refused_keywords(call: WrittenCall, finding: Finding) -> list[str]:

@@ -49,3 +49,11 @@ class LegacyOptimizer:
 class Saver:
     def __init__(self):
         pass
+
+
+def log_in():
+    pass
+
+
+def open_session():
+    pass

@@ -55,3 +55,7 @@ class Saver:
 
 def total(a, b):
     return a + b
+
+
+def log_in(password=None):
+    _warn("`password` is deprecated. Use `open_session` instead.")

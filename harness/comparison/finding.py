@@ -49,6 +49,8 @@ class Finding:
     # The team's code that meets it, and the text of each line that the report quotes beside its place.
     locations: Sequence[Location] = ()
     quoted: Mapping[Location, str] = field(default_factory=dict)
+    # The lines at which only the new side warns, which a changed value may come from.
+    warned_at: Sequence[Location] = ()
     library_name: LibraryName | None = None
     # The package, or `python`, that the probe itself has shown to be the reason.
     culprit: str | None = None

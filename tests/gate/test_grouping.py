@@ -148,13 +148,16 @@ def test_two_changes_on_one_line_are_two_causes_and_a_test_goes_with_the_one_tha
 
 
 @pytest.mark.parametrize(
-    ("place", "possible", "causes"), [("a.py:3", None, 1), ("a.py:4", None, 2), ("a.py:3", "?", 2)]
+    ("place", "possible", "causes"),
+    [("a.py:3", None, 1), ("a.py:1", None, 1), ("a.py:4", None, 2), ("a.py:3", "?", 2)],
 )
-def test_a_bug_of_wrong_results_is_the_cause_of_values_that_part_at_its_line(place, possible, causes):
+def test_a_bug_of_wrong_results_is_the_cause_of_values_that_part_or_warn_at_its_line(place, possible, causes):
     bug = broken_finding(
         KNOWN_BUG, "bug", "AssertionError: wrong", place, after="reproduced", possible=possible
     )
-    script = broken_finding(SCRIPT, "a.py", "", "a.py:3", "a.py:9", after="differs")
+    script = broken_finding(
+        SCRIPT, "a.py", "", "a.py:3", "a.py:9", after="differs", warned_at=[read_place("a.py:1")]
+    )
 
     groups = groups_of([script, bug])
 

@@ -159,6 +159,9 @@ class Wording:
             for warning in list(first_warnings.values())[:MOST_WARNINGS]
         ]
 
+    def lines_that_newly_warn(self) -> list[Location]:
+        return list(dict.fromkeys(warning.location for warning in self._new_warnings()))
+
     def _new_warnings(self) -> list[RecordedWarning]:
         """Return the warnings of a class that the old side lacks on that line. A release may reword one."""
         known = {(warning.location, warning.category) for warning in self.old.warnings}

@@ -65,7 +65,9 @@ def _is_a_bug_of_wrong_results(finding: Finding) -> bool:
 
 
 def _lines_of(findings: Iterable[Finding]) -> set[Location]:
-    return {location.whole_line() for finding in findings for location in finding.locations}
+    return {
+        location.whole_line() for finding in findings for location in (*finding.locations, *finding.warned_at)
+    }
 
 
 def _failing_lines(finding: Finding) -> list[Hashable]:

@@ -60,6 +60,7 @@ class ProgramJudgement:
     # What came of going on past its first failure, and the values that differ apart from that failure.
     going_on: GoingOn | None = None
     later_values: list[list[ReasonLine]] = field(default_factory=list)
+    warned_at: list[Location] = field(default_factory=list)
 
 
 class _ProgramOutcome(NamedTuple):
@@ -127,6 +128,7 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
         curves_in(outcome.reason[:MOST_REASON_LINES]),
         going_on,
         later_values,
+        wording.lines_that_newly_warn(),
     )
 
 

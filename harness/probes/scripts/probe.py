@@ -111,6 +111,7 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         old_log=judgement.old_log,
         values=judgement.values,
         curves=judgement.curves,
+        warned_at=judgement.warned_at,
         rerun=judgement.rerun,
         bisection=[
             f"--script={typed}",

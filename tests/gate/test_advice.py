@@ -152,6 +152,17 @@ def test_a_scripts_error_leads_to_the_name_on_its_line_and_loses_pythons_own_gue
     assert replacing_steps(group) == [f"Use `lib.prod` instead of `lib.product`. {SAME}"]
 
 
+def test_a_method_that_reading_could_not_type_is_found_by_the_class_in_the_error(compared):
+    error = "AttributeError: 'Saver' object has no attribute 'store'"
+    script = broken_finding(SCRIPT, "app.py", error, "app.py:2")
+
+    group = advised(compared("saver.store(1)"), [script])
+
+    assert replacing_steps(group) == [
+        "Use `saver.save` instead of `saver.store`. The new side has it, but it was not run."
+    ]
+
+
 def test_after_the_deadline_nothing_runs_and_a_hint_says_that_it_was_not_tried(compared):
     comparison = compared("lib.NINF")
     findings = Api().compare(comparison).findings

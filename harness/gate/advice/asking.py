@@ -38,6 +38,8 @@ class NameSurvey(BaseModel, frozen=True, defer_build=True):
     `runs_without` are the same without the keyword, whose `default` is a literal.
     """
 
+    # The full name, where the subject has only its class.
+    name: str = ""
     is_there: bool = False
     hints: list[str] = []
     aliases: list[str] = []

@@ -97,12 +97,13 @@ class _CandidateJudge:
             detail = f"the default is now {self.reply.default}"
         if tried.takes_the_object and outcome in WORKING:
             detail = "with the object as its first argument"
+        name = inquiry.old.name or subject.name
         return Replacement(
-            name=subject.name,
+            name=name,
             keyword=subject.keyword,
             new=tried.new,
             before=self._spelled_before(tried),
-            after=_as_the_team_would(tried.new, subject.name, subject.spelled),
+            after=_as_the_team_would(tried.new, name, subject.spelled),
             basis=basis,
             outcome=outcome,
             detail=detail,
@@ -117,7 +118,11 @@ class _CandidateJudge:
             return subject.spelled or subject.name
         # The value matters unless the replacement keeps it, or any value was ignored.
         value = "" if tried.new.endswith("=") or self._was_ignored() else self._written_value()
-        return f"{subject.keyword}={value or ''}"
+        keyword = f"{subject.keyword}={value or ''}"
+        if tried.new and "=" not in tried.new:
+            # Another function takes the place of the whole call.
+            return f"{subject.spelled or subject.name}({keyword})"
+        return keyword
 
     def _outcome(self, tried: TriedCandidate) -> tuple[ReplacementOutcome, str]:
         if tried.failure:

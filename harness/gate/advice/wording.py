@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.formats.replacements import Replacement
+from harness.gate.advice.offers import offers_in
 from harness.probes.api.replacements import advice_in
 
 NOT_TRIED = "The library's hint, not tried:"
@@ -67,8 +68,9 @@ def without_failed_advice(text: str, replacements: Sequence[Replacement]) -> str
 
 def with_untried_advice_marked(text: str, replacements: Sequence[Replacement]) -> str:
     """Return a quoted warning with a mark on each sentence of advice that no trial bears out."""
+    working = {_last_word(tried.new) for tried in replacements if tried.works and tried.new}
     for sentence in dict.fromkeys(advice_in(text)):
-        if not any(tried.works and tried.hint and tried.hint in sentence for tried in replacements):
+        if working.isdisjoint(_last_word(offer.name) for offer in offers_in(sentence)):
             text = text.replace(sentence, f"{sentence} [this hint was not tried]")
     return text
 
@@ -78,6 +80,10 @@ def without_advice(text: str) -> str:
     for sentence in advice_in(text):
         text = _without(sentence, text)
     return _DID_YOU_MEAN.sub("", text)
+
+
+def _last_word(name: str) -> str:
+    return name.partition("=")[0].rpartition(".")[2]
 
 
 def _without(sentence: str, text: str) -> str:

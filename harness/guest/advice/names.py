@@ -10,6 +10,7 @@ from typing import Any, Iterator
 
 from ..api.attributes import attribute_of
 from ..api.objects import (
+    MISSING,
     ApiTable,
     LiveInstance,
     LiveObject,
@@ -21,6 +22,7 @@ from ..api.objects import (
     passed,
     unknown,
 )
+from .samples import sample_instance
 
 # How libraries call themselves in their messages.
 _SHORT_NAMES = {"np": "numpy", "pd": "pandas", "tf": "tensorflow", "jnp": "jax.numpy"}
@@ -61,7 +63,10 @@ def with_its_module(name: str, modules: list[str]) -> str:
         for namespace in loaded_namespaces(module.partition(".")[0]):
             instance = instance_of(namespace.get(class_name))
             if instance:
-                return f"{instance.label}.{member}".rstrip(".")
+                # An error may name a base class, such as the NDFrame of a DataFrame.
+                example = sample_instance(instance.cls)
+                public = None if example is MISSING else instance_of(type(example))
+                return f"{(public or instance).label}.{member}".rstrip(".")
     return name
 
 

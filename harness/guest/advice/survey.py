@@ -51,7 +51,7 @@ class SurveyedName:
         if self.found.state != "passed":
             return {"hints": [self.found.answer.get("message", "")]}
         runs = self.call_with(self.arguments, self.keyword).runs_that_work()
-        survey = {"is_there": True, "runs": runs, "default": self.default()}
+        survey = {"name": self.name, "is_there": True, "runs": runs, "default": self.default()}
         survey["builds_an_object"] = self.call_with(None).builds_an_object
         survey["is_a_module"] = isinstance(callee_of(self.referent), ModuleType)
         checked = {}

@@ -50,6 +50,9 @@ class Saver:
     def __init__(self):
         pass
 
+    def save(self, value):
+        pass
+
 
 def log_in():
     pass

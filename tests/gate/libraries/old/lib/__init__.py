@@ -52,6 +52,9 @@ class Saver:
     def __init__(self, period=1):
         self.period = period
 
+    def store(self, value):
+        warnings.warn("`store` is deprecated. Use .save instead.", DeprecationWarning, stacklevel=2)
+
 
 def total(a, b):
     return a + b

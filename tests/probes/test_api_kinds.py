@@ -34,6 +34,7 @@ kit.Table().sum(level=0)  # breaks
 kit.Callback({})  # breaks
 kit.Store()  # breaks
 kit.retire()  # breaks
+kit.start(); kit.pause(1)
 with kit.timeout(1): pass  # breaks
 with kit.quiet(): pass
 for table in kit.Reader(): table.append(1)  # breaks

@@ -169,11 +169,14 @@ def _is_a_break(call: Call, read: Answers, tried: Answers) -> bool:
     if read[1].state == "failed":
         # The real object confirms what was read of the class that it seemed to have.
         return "TypeError" in new_trial.kinds and _quoted_in(new_trial) == _quoted_in(read[1])
-    if not new_trial.has_stand_ins and not old_trial.has_stand_ins and not call.arguments.has_more:
-        return True
-    words = set(re.findall(r"\w+", new_trial.message))
-    names_a_keyword = not words.isdisjoint(doubted_keywords(call.arguments, *read))
-    return names_a_keyword and bool(REMOVED.search(new_trial.message))
+    doubted = doubted_keywords(call.arguments, *read)
+    speaks_of_a_removal = bool(REMOVED.search(new_trial.message))
+    if new_trial.has_stand_ins or old_trial.has_stand_ins or call.arguments.has_more:
+        return speaks_of_a_removal and not set(re.findall(r"\w+", new_trial.message)).isdisjoint(doubted)
+    # Another error may come from what only the trial lacks, such as a running event loop. With doubted
+    # keywords, the trial has ruled that out by a call without them.
+    refuses_an_argument = not {"TypeError", "ValueError"}.isdisjoint(new_trial.kinds)
+    return refuses_an_argument or speaks_of_a_removal or bool(doubted)
 
 
 def _quoted_in(answer: Answer) -> list[str]:

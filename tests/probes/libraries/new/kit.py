@@ -58,6 +58,18 @@ def connect(autocommit=False):
         raise ValueError("autocommit=True is no longer supported")
 
 
+_started = []
+
+
+def start():
+    _started.append(True)
+
+
+def pause(delay):
+    if not _started:
+        raise RuntimeError("It has not been started.")
+
+
 def _refuse():
     raise RuntimeError("Write it by hand.")
 

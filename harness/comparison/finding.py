@@ -123,6 +123,16 @@ def is_where_it_was(locations: Sequence[Location], earlier: FindingRecord) -> bo
     return any(location.path in files for location in locations) or not (files or locations)
 
 
+def is_reported(finding: Finding, others: Sequence[Finding]) -> bool:
+    """Return whether one of the other findings has the same exception at the same line."""
+    for other in others:
+        failing = other.locations if other.kind.fails_at_each_location else other.locations[:1]
+        is_at_the_line = finding.locations[0].whole_line() in map(Location.whole_line, failing)
+        if is_at_the_line and other.error.sort == finding.error.sort and not other.kind.is_known_bug:
+            return True
+    return False
+
+
 def accepting_pattern(kind: Kind, name: str, accepted: Mapping[str, str]) -> str | None:
     """Return the pattern of --accept that covers a finding: its name, a glob, or its file or package."""
     for pattern in accepted:

@@ -50,9 +50,8 @@ def evaluate(
     for probe in [probe for probe in independent if probe.kind.runs_code]:
         keep(probe, _compare(comparison, probe))
 
-    with_evidence = replace(comparison, evidence=so_far())
     for probe in [probe for probe in outside_folder if probe.follows_up]:
-        keep(probe, _compare(with_evidence, probe))
+        keep(probe, _compare(replace(comparison, evidence=so_far()), probe))
     return so_far()
 
 

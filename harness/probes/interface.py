@@ -23,7 +23,7 @@ class Probe:
     subject: ClassVar[str] = ""
     # Its fields become options of the gate, and keys of [tool.repro.gate].
     settings_class: ClassVar[type[Settings]] = Settings
-    # One that follows up runs after those that do not, and finds what they showed in `comparison.evidence`.
+    # One that follows up runs after those that do not, and finds all that is known in `comparison.evidence`.
     follows_up: ClassVar[bool] = False
 
     @classmethod

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
-from harness.comparison.finding import Finding
+from harness.comparison.finding import Finding, is_reported
 from harness.comparison.going_on.later_break import LaterBreak
 from harness.formats.gate import Category, FindingRecord
 from harness.formats.places import place_text
@@ -27,11 +27,14 @@ class LaterBreaks(Probe):
             return Evaluation(
                 [_finding_of(name, known[name], categories[name]) for name in sorted(categories)]
             )
-        found: dict[str, LaterBreak] = {}
+        earlier = comparison.evidence.findings_in("introduced")
+        findings: dict[str, Finding] = {}
         for later in comparison.evidence.later_breaks:
-            found.setdefault(place_text(later.locations[0]), later)
-        known.update(found)
-        return Evaluation([_finding_of(name, later, "introduced") for name, later in found.items()])
+            finding = _finding_of(place_text(later.locations[0]), later, "introduced")
+            if finding.name not in findings and not is_reported(finding, earlier):
+                findings[finding.name] = finding
+                known[finding.name] = later
+        return Evaluation(list(findings.values()))
 
     def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
         """Find nothing, since the script or the test itself fails there once what came before is mended."""

@@ -1,4 +1,4 @@
-"""Every probe. A new one is its module, and its line here. The order is only that of the report."""
+"""Every probe. A new one is its module, and its line here. Those that follow up run in this order."""
 
 from pydantic import create_model
 

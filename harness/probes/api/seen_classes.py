@@ -43,9 +43,8 @@ class SeenClasses(Probe):
             return Evaluation(list(_findings_on(wanted, comparison)))
 
         evidence = comparison.evidence
-        broken = [finding.locations for finding in evidence.findings_in("introduced")]
-        broken += [later.locations for later in evidence.later_breaks]
-        broken_lines = {location.whole_line() for locations in broken for location in locations}
+        broken = evidence.findings_in("introduced")
+        broken_lines = {location.whole_line() for finding in broken for location in finding.locations}
         unnamed = [found for found in evidence.seen_classes if found.location not in broken_lines]
         findings = list(_findings_on(unnamed, comparison))
         seen += unnamed

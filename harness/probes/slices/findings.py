@@ -53,16 +53,6 @@ def findings_of(results: Iterable[EntryResult], runner: SliceRunner) -> list[Fin
     return sorted(by_name.values(), key=_position)
 
 
-def is_reported(finding: Finding, others: Sequence[Finding]) -> bool:
-    """Return whether one of the other findings has the same exception at the same line."""
-    for other in others:
-        failing = other.locations if other.kind.fails_at_each_location else other.locations[:1]
-        is_at_the_line = finding.locations[0] in map(Location.whole_line, failing)
-        if is_at_the_line and other.error.sort == finding.error.sort and not other.kind.is_known_bug:
-            return True
-    return False
-
-
 def _may_be_patched(seen: SeenBreak, runner: SliceRunner) -> bool:
     """Return whether it is about a name that the team sets in a library, in code that may not have run."""
     assigned = {

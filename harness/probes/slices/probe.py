@@ -7,11 +7,12 @@ from typing import Self
 from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
+from harness.comparison.finding import is_reported
 from harness.comparison.moved_calls import MovedCall
 from harness.core.text import counted
 from harness.probes.interface import Probe
 from harness.probes.slices.entries import EntryFinder, SliceEntry, files_with_models
-from harness.probes.slices.findings import SLICE, findings_of, is_reported
+from harness.probes.slices.findings import SLICE, findings_of
 from harness.probes.slices.running import EntryResult, SliceRunner
 
 PACKAGES = ("tensorflow", "keras", "tf-keras")

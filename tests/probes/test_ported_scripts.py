@@ -421,3 +421,26 @@ def test_a_cell_that_fails_on_both_sides_is_no_new_failure_once_it_has_moved(jud
     cells = ["print(1 + len('a'))", "missing_name"]
 
     assert judge(notebook(*cells), notebook("import math", *cells), "main.ipynb").category == "unknown"
+
+
+@pytest.mark.parametrize(("divisor", "category"), [(250, "unchanged"), (2500, "introduced")])
+def test_a_log_with_fewer_decimals_does_not_hide_a_slip(judge, divisor, category):
+    old = "import logging\nrows = [1.0]\nprint('loss', rows[0] / 250)"
+    new = f"import logging\nrows = [1.0]\nlogging.warning('loss %.2f', rows[0] / {divisor})"
+
+    assert judge(old, new).category == category
+
+
+@pytest.mark.parametrize(("added", "category"), [(0, "unchanged"), (1, "unknown")])
+def test_a_log_of_an_abridged_value_does_not_hide_a_slip(judge, added, category):
+    start = """
+        import logging
+        class Row:
+            def __init__(self): self.items = [float(number) for number in range(2000)]
+            def __repr__(self): return f"[{self.items[0]} ... {self.items[-1]}]"
+        row = Row()
+        """
+    old = f"{start}print('row', row)"
+    new = f"{start}row.items[900] += {added}\n        logging.warning('row %s', row)"
+
+    assert judge(old, new).category == category

@@ -1,8 +1,9 @@
 """Reads printed text as values under labels: `loss 0.25` has the value 0.25 under the label `loss`."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -35,6 +36,17 @@ class PrintedItem(NamedTuple):
             abs(first - second) <= max(_step_of(first), _step_of(second)) / 2 for first, second in readings
         )
 
+    def unrounded(self, numbers: Collection[float]) -> "PrintedItem":
+        """Return the one of these numbers that this item shows with fewer decimals, or else the item."""
+        if isinstance(self.value, str) or self.is_a_percentage or _step_of(self.value) >= 1:
+            return self
+        half_a_step = _step_of(self.value) / 2
+        exact = [Decimal(repr(number)) for number in numbers if math.isfinite(number)]
+        shown = [number for number in exact if abs(number - self.value) <= half_a_step]
+        if len(shown) == 1 and _step_of(shown[0]) < _step_of(self.value):
+            return PrintedItem(shown[0])
+        return self
+
     def as_leaf(self) -> list[object]:
         if isinstance(self.value, str):
             return [TEXT, self.value]
@@ -63,21 +75,23 @@ class OutputReader:
         # The 3 of "Keras 3" is no result.
         self._with_digits = sorted(piece for piece in pieces if words_in(piece) and re.search(r"\b\d", piece))
 
-    def read(self, texts: Sequence[str]) -> PrintedOutput:
+    def read(self, texts: Sequence[str], numbers: Mapping[str, Collection[float]]) -> PrintedOutput:
+        """Return the items of these texts. `numbers` are those that went into a text, if they are known."""
         output = PrintedOutput()
         for text in texts:
             plain = without_numpy_types(text)
             for piece in self._with_digits:
                 if piece in plain:
                     plain = plain.replace(piece, " ".join(words_in(piece)) + " ")
-            self._read_text(plain, output)
+            self._read_text(plain, numbers.get(text, ()), output)
         return output
 
-    def _read_text(self, text: str, output: PrintedOutput) -> None:
+    def _read_text(self, text: str, numbers: Collection[float], output: PrintedOutput) -> None:
         label = ""
         for token in _TOKEN.finditer(text):
             if token["number"]:
-                output.items[label].append(PrintedItem(Decimal(token["number"]), bool(token["percent"])))
+                item = PrintedItem(Decimal(token["number"]), bool(token["percent"]))
+                output.items[label].append(item.unrounded(numbers))
             elif token["word"].lower() in self._words:
                 label = token["word"].lower()
                 output.words[label] += 1

@@ -8,7 +8,7 @@ from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.values.locations import location_of_site
 from harness.comparison.values.printed_items import OutputReader, PrintedItem, PrintedOutput, words_in
 from harness.comparison.values.recording import Execution, Recording
-from harness.guest.watch.events import NUMBER, Leaves, Site
+from harness.guest.watch.events import DIGESTS, NUMBER, SUMS, Leaves, Site
 
 NOT_FOUND_AGAIN = "the edit has rewritten what is printed, so the gate cannot tell whether that is meant"
 
@@ -36,7 +36,8 @@ class RewrittenPrints:
         self._reader = OutputReader(text for statement in statements for text in statement.texts)
         self._known_labels: dict[tuple[int, str], set[str]] = {}
         self._before = [self._read(run, self.old_sites) for run in self.old]
-        self._after = [self._read(run, self.new_sites) for run in self.new]
+        # Fewer decimals must not hide a change in those that the old side showed.
+        self._after = [self._read(run, self.new_sites, unrounded=True) for run in self.new]
         # These labels have values on both sides, which therefore pair.
         self._labels = [label for label in self._before[0].items if label in self._after[0].items]
 
@@ -67,6 +68,7 @@ class RewrittenPrints:
             old_labels |= old_rest
             new_labels |= new_rest
         made += self._texts_no_longer_printed()
+        made += self._compare_large_values()
         old_left = self._printing(self.old[0], self.old_sites, old_rest - old_labels)
         return made, old_left, self._printing(self.new[0], self.new_sites, new_rest - new_labels)
 
@@ -104,6 +106,21 @@ class RewrittenPrints:
         site = replace(site, labels=[f"the number of values in {name}"])
         counts = [Execution({"0": {"": [NUMBER, len(items)]}}) for items in (*before, *after)]
         return [MadeSite(site, counts, NOT_FOUND_AGAIN)]
+
+    def _compare_large_values(self) -> list[MadeSite]:
+        """Return a site for the large values, which pair by their order if both sides print as many."""
+        by_run = [_large_values(run, self.old_sites) for run in self.old]
+        by_run += [_large_values(run, self.new_sites) for run in self.new]
+        counts = set(map(len, by_run))
+        if len(counts) > 1 or not by_run[0]:
+            return []
+        made = []
+        printing = next(site for site in self.new_sites if _large_values(self.new[0], [site]))
+        for position, values in enumerate(zip(*by_run, strict=True), 1):
+            name = f"large value {position} that it prints"
+            site = replace(printing, labels=[name], names=[name])
+            made.append(MadeSite(site, [Execution({"0": leaves}) for leaves in values], NOT_FOUND_AGAIN))
+        return made
 
     def _texts_no_longer_printed(self) -> list[MadeSite]:
         """Return a site for each old text that the edited code still has, and does not print."""
@@ -144,9 +161,31 @@ class RewrittenPrints:
             self._known_labels[key] = set(self._read(run, [site]).items)
         return self._known_labels[key]
 
-    def _read(self, run: Recording, sites: Sequence[Site]) -> PrintedOutput:
+    def _read(self, run: Recording, sites: Sequence[Site], *, unrounded: bool = False) -> PrintedOutput:
         keys = {site.key for site in sites}
-        return self._reader.read([text for key, text in run.prints if key in keys])
+        numbers = _floats_by_text(_executions_of(run, sites)) if unrounded else {}
+        return self._reader.read([text for key, text in run.prints if key in keys], numbers)
+
+
+def _executions_of(run: Recording, sites: Sequence[Site]) -> list[Execution]:
+    return [execution for site in sites for execution in run.executions.get(site.key, [])]
+
+
+def _floats_by_text(executions: Sequence[Execution]) -> dict[str, set[float]]:
+    """Return the floats that went into each printed text."""
+    floats: dict[str, set[float]] = {}
+    for execution in executions:
+        contents = [content for leaves in execution.values.values() for _, content in leaves.values()]
+        floats.setdefault(execution.text or "", set()).update(
+            content for content in contents if isinstance(content, float)
+        )
+    return floats
+
+
+def _large_values(run: Recording, sites: Sequence[Site]) -> list[Leaves]:
+    """Return the printed values that are so large that their texts may leave most of them out."""
+    values = [leaves for execution in _executions_of(run, sites) for leaves in execution.values.values()]
+    return [leaves for leaves in values if any(kind in (SUMS, DIGESTS) for kind, _ in leaves.values())]
 
 
 def _is_among(wanted: Sequence[PrintedItem], items: Sequence[PrintedItem]) -> bool:

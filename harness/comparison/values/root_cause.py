@@ -4,37 +4,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.analysis.edits.changes import Change
-from harness.comparison.error import Error, printed_error
+from harness.comparison.error import printed_error
 from harness.comparison.values.curves import curves_behind
 from harness.comparison.values.data_flow import DataFlow
 from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
 from harness.comparison.values.edited_lines import changes_leading_to
 from harness.comparison.values.locations import location_of_place, location_of_site
+from harness.comparison.values.reason_lines import ReasonLine
 from harness.comparison.values.recording import Recording, Stop
 from harness.comparison.values.wording import Wording, describe_change
 from harness.core.location import Location
 from harness.core.text import counted, shortened
-from harness.formats.gate import Curve, ValuePair
 from harness.guest.watch.events import ASSIGNED, FORM, LAYOUT, LEFT_AT_END, PRINTED, WRITTEN, Site
 
 # So many edits that may lead to a difference get a line each, and so many are among its places.
 MOST_EDITED_LINES = 3
 MOST_EDITED_PLACES = 12
-
-
-class ReasonLine(NamedTuple):
-    """One line of a finding's reason."""
-
-    text: str
-    # The team's code that it is about.
-    location: Location | None = None
-    # For a line about a failure: what the program raised there.
-    error: Error | None = None
-    # For a line that stands for several: their places.
-    further_locations: Sequence[Location] = ()
-    # For a line about a difference: what a page shows of it.
-    values: ValuePair | None = None
-    curves: Sequence[Curve] = ()
 
 
 class ExplainedBreak(NamedTuple):
@@ -249,26 +234,6 @@ class DifferenceExplainer:
     def _line_about(self, difference: Difference, text: str) -> ReasonLine:
         location = self._location_of(difference)
         return self._line(location, text)._replace(values=self._wording.side_by_side(difference, location))
-
-
-def locations_in(lines: Iterable[ReasonLine]) -> list[Location]:
-    """Return the first location that these lines have on each line of code."""
-    by_line: dict[Location, Location] = {}
-    for line in lines:
-        for location in filter(None, [line.location, *line.further_locations]):
-            by_line.setdefault(location.whole_line(), location)
-    return list(by_line.values())
-
-
-def values_in(lines: Iterable[ReasonLine]) -> list[ValuePair]:
-    """Return both sides' texts of the values that these lines are about."""
-    return [line.values for line in lines if line.values]
-
-
-def curves_in(lines: Iterable[ReasonLine]) -> list[Curve]:
-    """Return the curves of these lines, each once."""
-    curves = {(curve.place, curve.label): curve for line in lines for curve in line.curves}
-    return list(curves.values())
 
 
 def sources_of_a_stop(stop: Stop, flow: DataFlow, failing: Recording) -> set[str]:

@@ -9,7 +9,7 @@ from harness.comparison.going_on.later_break import LaterBreak, LookAgain, Retri
 from harness.comparison.going_on.search import GoingOn
 from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.locations import location_of_place
-from harness.comparison.values.root_cause import ReasonLine, curves_in, locations_in, values_in
+from harness.comparison.values.reason_lines import ReasonLine, curves_in, locations_in, values_in
 from harness.comparison.values.wording import Wording
 from harness.core.location import Location
 from harness.formats.gate import Category

@@ -9,15 +9,9 @@ from harness.comparison.finding import NO_ERROR
 from harness.comparison.going_on.search import GoingOn, go_on
 from harness.comparison.setup_gaps import withheld_by_the_gate
 from harness.comparison.values.differences import ValueComparison
+from harness.comparison.values.reason_lines import ReasonLine, curves_in, locations_in, values_in
 from harness.comparison.values.recording import Stop
-from harness.comparison.values.root_cause import (
-    DifferenceExplainer,
-    ExplainedBreak,
-    ReasonLine,
-    curves_in,
-    locations_in,
-    values_in,
-)
+from harness.comparison.values.root_cause import DifferenceExplainer, ExplainedBreak
 from harness.comparison.values.wording import Wording, describe_agreement, describe_uncompared
 from harness.core.location import Location
 from harness.core.text import counted, format_size
@@ -134,9 +128,9 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
 
 def _go_on(sides: ProgramSides, stops: Sequence[Stop]) -> GoingOn | None:
     """Return what lies beyond the first of the stops, if that is an exception and the program may go on."""
-    if not sides.goes_on or not stops or not stops[0].locations:
+    if not sides.goes_on or not _ends_by_an_exception(sides, stops):
         return None
-    if stops[0] not in sides.run_new().recording.stops or stops[0].message.startswith("SystemExit"):
+    if not stops[0].locations or stops[0].message.startswith("SystemExit"):
         return None
     return go_on(
         lambda stepping: sides.step_old(stepping).steps,
@@ -150,11 +144,21 @@ def _go_on(sides: ProgramSides, stops: Sequence[Stop]) -> GoingOn | None:
 def _compare_values(sides: ProgramSides, stops: Sequence[Stop], going_on: GoingOn | None) -> ValueComparison:
     if stops and not sides.explains_failures:
         return ValueComparison()
-    if any(stop.cell is None for stop in stops) or (going_on and sides.may_step):
+    has_stopped_as_a_whole = any(stop.cell is None for stop in stops)
+    if has_stopped_as_a_whole and not _ends_by_an_exception(sides, stops):
+        return ValueComparison()
+    if has_stopped_as_a_whole or (going_on and sides.may_step):
         return compare_around_a_new_failure(sides, stops, going_on)
     if None in sides.run_old().failures:
         return compare_up_to_the_old_failure(sides)
     return compare_until_settled(sides)
+
+
+def _ends_by_an_exception(sides: ProgramSides, stops: Sequence[Stop]) -> bool:
+    """Return false for a worker that dies, and where each further run would take all of the time limit."""
+    if not stops or sides.run_old().timed_out or sides.run_new().timed_out:
+        return False
+    return stops[0] in sides.run_new().recording.stops
 
 
 def _has_a_failure(explained: ExplainedBreak) -> bool:

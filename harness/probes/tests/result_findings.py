@@ -9,8 +9,9 @@ from harness.comparison.error import Error
 from harness.comparison.finding import Finding
 from harness.comparison.values.differences import ValueComparison, compare_runs
 from harness.comparison.values.locations import location_of_site
+from harness.comparison.values.reason_lines import ReasonLine, curves_in, values_in
 from harness.comparison.values.recording import Recording
-from harness.comparison.values.root_cause import DifferenceExplainer, ReasonLine, curves_in, values_in
+from harness.comparison.values.root_cause import DifferenceExplainer
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.wording import Wording
 from harness.core.text import counted

@@ -1,6 +1,7 @@
 """Builds the Keras models that nothing ran, on both sides, and finds the lines that break."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -144,8 +145,10 @@ def _evaluation(
 ) -> Evaluation:
     results = [result for result in new.values() if result]
     reported = comparison.evidence.findings_in("introduced")
+    # One process has built all of the old side's entries.
+    old_log = next((result.log for result in old.values() if result), None)
     findings = [
-        finding
+        replace(finding, old_log=old_log)
         for finding in findings_of(results, new_runner)
         if comparison.wants(finding.name) and not is_reported(finding, reported)
     ]

@@ -23,7 +23,8 @@ GATE = ["gate", "--upgrade", "lib==2", "--python", PYTHON]
 @pytest.fixture
 def team(project, index):
     index.wheel("lib", "1", code="def features(): return 42")
-    index.wheel("lib", "2", code="def features(): raise RuntimeError('broken')")
+    # Only a run shows this break. Reading would find a function that does nothing but raise.
+    index.wheel("lib", "2", code="def features(): return 42 // 0")
     project.write("requirements.txt", "lib==1")
     return project
 

@@ -111,7 +111,7 @@ class Imports(ObservingProbe):
             for finding in evaluation.findings
         ]
         if comparison.only is None:
-            findings = [_spread(finding, comparison) for finding in findings]
+            findings = [_spread(finding, old, comparison) for finding in findings]
         return replace(evaluation, findings=findings, notes=notes)
 
     def _wanted_programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
@@ -209,8 +209,9 @@ def _with_its_module(finding: Finding) -> Finding:
     return replace(finding, error=Error(f"{top} is no longer installed", says_why=True, missing=top))
 
 
-def _spread(finding: Finding, comparison: Comparison) -> Finding:
-    if finding.category != "introduced":
+def _spread(finding: Finding, old: Observations, comparison: Comparison) -> Finding:
+    # Where an edit brings in an import that never worked, the files that already had it are no worse off.
+    if finding.category != "introduced" or old.get(finding.name, NOT_REACHED).state != "passed":
         return finding
     return with_all_its_lines(finding, comparison.code, comparison.new_branches())
 

@@ -103,7 +103,8 @@ def test_no_report_log_or_written_file_has_a_secret_that_the_code_read(project, 
     run = project.repro(*GATE, *options, HOME=str(home), PIN="tiger5")
 
     all_output = run.output + "".join(file_texts(run.out).values())
-    assert (run.finding_names("introduced"), run.gate["written"]) == (["bash run.sh", "job.py"], [])
+    assert run.finding_names("introduced") == ["lib.login", "bash run.sh", "job.py"]
+    assert run.gate["written"] == []
     assert "bad login ('****', '****', '****', '****', '****')" in all_output
     assert "madeup" not in all_output
     assert "tiger5" not in all_output

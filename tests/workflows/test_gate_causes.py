@@ -199,6 +199,7 @@ def test_the_log_has_one_line_for_each_step_and_no_path_inside_the_cache(shop, i
         "comparing your calls into libraries",
         "comparing your tests",
         f"found: tests/test_app.py: {error}",
+        "checking the lines that a failure kept from running",
         "comparing the known bugs",
         "looking for the package to blame",
     ]

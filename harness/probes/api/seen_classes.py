@@ -61,7 +61,8 @@ def _findings_on(seen: Sequence[SeenClass], comparison: Comparison) -> Iterator[
     retyped = _retyped_uses(seen, comparison)
     if not retyped:
         return
-    answers = _ask_both_sides([use.value for uses in retyped for use in uses], comparison)
+    with comparison.session.activity.step("checking the lines that a failure kept from running"):
+        answers = _ask_both_sides([use.value for uses in retyped for use in uses], comparison)
     if answers is None:
         return
     pairs, old_log, log = answers

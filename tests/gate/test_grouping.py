@@ -87,6 +87,18 @@ def test_what_dies_of_a_known_bug_goes_under_the_case_that_knows_it():
     assert group.locations == [Location(Path("train.py"), 9)]
 
 
+def test_a_cause_quotes_the_teams_path_and_not_that_of_the_known_bugs_script():
+    case = replace(CASE, name="suffix", signature=Signature(("ValueError: Bad suffix",)))
+    findings = [
+        broken_finding(KNOWN_BUG, "suffix", "ValueError: Bad suffix: path=/tmp/job/a.h5", after="reproduced"),
+        broken_finding(TEST, "t.py::test_save", "ValueError: Bad suffix: path=net.h5", "train.py:9"),
+    ]
+
+    (group,) = groups_of(findings, [case])
+
+    assert group.reason == "ValueError: Bad suffix: path=net.h5"
+
+
 @pytest.mark.parametrize(("folder", "is_the_known_bug"), [("keras/src", True), ("scipy", False)])
 def test_a_tests_traceback_names_a_known_bug_that_was_not_run(folder, is_the_known_bug):
     case = replace(CASE, signature=Signature((r"keras\Wsrc\W[\s\S]{0,600}?ValueError: NoneType",)))

@@ -1,5 +1,6 @@
 """Which findings have one root cause. It goes by their errors and locations, and runs nothing."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -17,6 +18,8 @@ from harness.gate.advice.wording import without_failed_advice
 from harness.gate.causes.traits import error_traits, line_traits
 from harness.probes.known_bugs.probe import team_code_of
 from harness.sides.side import Side
+
+_ABSOLUTE_PATH = re.compile(r"[\s='\"]/\w+/")
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,13 @@ class FindingGroup:
         first = self.findings[0]
         if first.kind.reason_is_an_account or not first.error.text:
             return without_cache_paths(first.reason)
+        error = first.error
+        if first.kind.is_known_bug and _ABSOLUTE_PATH.search(error.text):
+            # That path is the known bug's own, and means nothing to the team.
+            own = [finding.error for finding in self.findings if not finding.kind.is_known_bug]
+            error = next((other for other in own if other.sort == error.sort), error)
         tried = [replacement for finding in self.findings for replacement in finding.replacements]
-        return without_failed_advice(first.error.text, tried)
+        return without_failed_advice(error.text, tried)
 
     @property
     def locations(self) -> list[Location]:

@@ -51,12 +51,21 @@ class CandidateTrials:
             candidates.append({**dropped, "new": "", "basis": "signature"})
             guesses = [self._try_keyword(name, None) for name in self._near_keywords()]
         else:
-            left = [name for name in self._old["aliases"] if look_up(name, self._facts).state == "passed"]
+            left = [name for name in self._old["aliases"] if self._is_another_way(name)]
             aliases = sorted(left, key=self._distance)[:MOST_ALIASES]
             candidates += [{**self._try_name(name), "basis": "same-object"} for name in aliases]
             guesses = [self._try_name(name) for name in self._near_names()]
         candidates += [{**guess, "basis": "guess"} for guess in guesses]
         return {"candidates": candidates, "runs_without": runs_without, "default": self._subject.default()}
+
+    def _is_another_way(self, alias: str) -> bool:
+        """Return whether an old alias is here, and is no mere other name for the very thing that fails."""
+        if look_up(alias, self._facts).state != "passed":
+            return False
+        found = self._subject.found
+        if found.state != "passed" or found.answer.get("warned"):
+            return True
+        return callee_of(look_up(alias, self._facts).referents()[0]) is not callee_of(self._subject.referent)
 
     def _without_other_breaks(self, arguments: WrittenArguments) -> WrittenArguments:
         """Return the arguments without the further keywords that this side refuses."""

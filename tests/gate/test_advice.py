@@ -78,7 +78,7 @@ def advised(comparison, findings=None, deadline=math.inf):
                 "ValueError: False is no choice of on_bad"
             ],
         ),
-        pytest.param("lib.tools.scale(1)", [], id="another name for what fails"),
+        pytest.param("lib.tools.scale(1, 3)", [], id="another name for what fails"),
         pytest.param("lib.lost()", [], id="the hint names what is not there"),
         pytest.param("lib.total(x, y)", [], id="a sibling module's function is another thing"),
         pytest.param("lib.encode(1, strict=True)", [], id="a keyword may matter though a sample is the same"),

@@ -2,8 +2,8 @@ def clean(text):
     return text.strip()
 
 
-def scale(number, by):
-    return number * by
+def scale(number, offset=0, by=2):
+    return (number + offset) * by
 
 
 stretch = scale

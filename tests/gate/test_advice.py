@@ -78,7 +78,11 @@ def advised(comparison, findings=None, deadline=math.inf):
                 "ValueError: False is no choice of on_bad"
             ],
         ),
-        pytest.param("lib.tools.scale(1, 3)", [], id="another name for what fails"),
+        pytest.param(
+            "lib.tools.scale(1, 3)",
+            ["A hint, not tried: Use `by=` to give it by keyword."],
+            id="another name for what fails",
+        ),
         pytest.param("lib.lost()", [], id="the hint names what is not there"),
         pytest.param("lib.total(x, y)", [], id="a sibling module's function is another thing"),
         pytest.param("lib.encode(1, strict=True)", [], id="a keyword may matter though a sample is the same"),
@@ -171,7 +175,7 @@ def test_after_the_deadline_nothing_runs_and_a_hint_says_that_it_was_not_tried(c
 
     group = advised(comparison, findings, deadline=-math.inf)
 
-    assert replacing_steps(group) == ["The library's hint, not tried: Use `-lib.inf` instead."]
+    assert replacing_steps(group) == ["A hint, not tried: Use `-lib.inf` instead."]
     assert comparison.new.processes == processes
 
 

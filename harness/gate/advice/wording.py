@@ -7,7 +7,7 @@ from harness.formats.replacements import Replacement
 from harness.gate.advice.offers import offers_in
 from harness.probes.api.replacements import advice_in
 
-NOT_TRIED = "The library's hint, not tried:"
+NOT_TRIED = "A hint, not tried:"
 # Python's own guess, which goes by the spelling alone.
 _DID_YOU_MEAN = re.compile(r"\.? ?Did you mean:? '[^']*'\?")
 # A hint such as "Please use `x` instead." says no more than the step.

@@ -10,7 +10,7 @@
 # source = "https://github.com/lululxvi/deepxde/issues/1693"
 # signature = 'ValueError: The filename must end in `\.weights\.h5`'
 # applies = { tensorflow = ">=2" }
-# affected = { tensorflow = ">=2.16", keras = ">=3" }
+# affected = { keras = ">=3", tensorflow = ">=2.16" }
 # timeout = 120
 # memory = "1G"
 #

@@ -20,6 +20,7 @@ from .step_events import CARRIED_FILE, MOST_RAISES, STEPS_FILE, StatementId
 
 # A loop may never end once its condition is stepped over.
 MOST_STEPS = 20_000
+MOST_FRAMES = 20
 Value = TypeVar("Value")
 
 
@@ -178,13 +179,14 @@ class Stepper:
 
         execution = self._executions[number] - 1
         self._skipped_from[self._statements[number].identity] = execution
-        frames = "".join(traceback.format_tb(failure.__traceback__))
+        # Whole frames are left out, since no mask would find the rest of a secret in a line that was cut.
+        frames = "".join(traceback.format_tb(failure.__traceback__, limit=-MOST_FRAMES))
         self._report(
             "failed",
             number,
             execution=execution,
             message=describe_failure(failure),
-            frames=frames[-4000:],
+            frames=frames,
             places=places,
             came_from_inside=any(link is self._let_through for link in _chain_of(failure)),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from harness.analysis.names.conditions import Branches, Condition
+from harness.analysis.names.value_operations import with_alias_replaced
 from harness.analysis.names.values import (
     ABSENT,
     VERSION,
@@ -24,7 +25,6 @@ from harness.analysis.names.values import (
     Starred,
     Unfilled,
     Value,
-    with_alias_replaced,
 )
 from harness.core.facts import ApiFacts
 

@@ -10,11 +10,8 @@ from typing import NamedTuple
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
-from harness.analysis.names.values import (
-    Call,
-    display_name,
-    with_alias_replaced,
-)
+from harness.analysis.names.value_operations import display_name, with_alias_replaced
+from harness.analysis.names.values import Call
 from harness.analysis.source.parsing import last_name
 from harness.analysis.source.reading import Unit
 from harness.comparison.prepared_side import PreparedSide

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Function, Lambda, unbound
+from harness.analysis.names.value_operations import alternatives, with_alias_replaced
 from harness.analysis.names.values import (
     ABSENT,
     VERSION,
@@ -19,8 +20,6 @@ from harness.analysis.names.values import (
     LibraryValue,
     Measured,
     Value,
-    alternatives,
-    with_alias_replaced,
 )
 from harness.analysis.source.parsing import code_of
 from harness.core.patterns import match_spans

@@ -10,6 +10,7 @@ from harness.analysis.names.definitions import Class, Function, OwnInstance, Unt
 from harness.analysis.names.lookups import BUILT_INS, NameReader
 from harness.analysis.names.models import MAKERS_FROM_A_MAPPING, unfilled
 from harness.analysis.names.spelling import kind_of
+from harness.analysis.names.value_operations import is_version, joined, text_in
 from harness.analysis.names.values import (
     ABSENT,
     VERSION,
@@ -24,9 +25,6 @@ from harness.analysis.names.values import (
     LibraryValue,
     Measured,
     Value,
-    is_version,
-    joined,
-    text_in,
 )
 from harness.analysis.source.parsing import last_name
 

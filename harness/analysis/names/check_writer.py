@@ -27,7 +27,8 @@ from harness.analysis.names.spelling import (
     spelled,
     spelled_import,
 )
-from harness.analysis.names.values import LibraryValue, Measured, Starred, Value, is_version
+from harness.analysis.names.value_operations import is_version
+from harness.analysis.names.values import LibraryValue, Measured, Starred, Value
 from harness.analysis.source.parsing import code_of, last_name
 
 # The most nodes that one expression may have. This also ends the writing of a helper that calls itself.

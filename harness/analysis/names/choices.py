@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness.analysis.names.conditions import ALWAYS, NEVER, Branches, CheckKind, Condition
 from harness.analysis.names.spelling import kind_of, spelled_choice
+from harness.analysis.names.value_operations import is_none, is_version, joined
 from harness.analysis.names.values import (
     VERSION,
     Attribute,
@@ -14,9 +15,6 @@ from harness.analysis.names.values import (
     LibraryValue,
     Measured,
     Value,
-    is_none,
-    is_version,
-    joined,
 )
 
 # What each name of a scope holds.

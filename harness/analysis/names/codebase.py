@@ -18,6 +18,7 @@ from harness.analysis.names.definitions import (
     Slot,
     unbound,
 )
+from harness.analysis.names.value_operations import as_a_flag
 from harness.analysis.names.values import (
     VERSION,
     Arguments,
@@ -29,7 +30,6 @@ from harness.analysis.names.values import (
     LibraryValue,
     Starred,
     Value,
-    as_a_flag,
 )
 from harness.analysis.source.reading import Unit
 

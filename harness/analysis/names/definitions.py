@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harness.analysis.guards import CATCH_ALL, IMPORT_ERRORS
 from harness.analysis.names.conditions import Branches, Condition, all_hold
 from harness.analysis.names.protection import Guard, Protection, stronger, weaker
+from harness.analysis.names.value_operations import is_flag, joined
 from harness.analysis.names.values import (
     Either,
     Imported,
@@ -19,8 +20,6 @@ from harness.analysis.names.values import (
     OpenField,
     Starred,
     Value,
-    is_flag,
-    joined,
 )
 from harness.analysis.source.reading import Unit
 from harness.core.location import Location

@@ -20,6 +20,7 @@ from harness.analysis.names.conditions import (
 )
 from harness.analysis.names.definitions import Lambda, parameters_of
 from harness.analysis.names.spelling import kind_of
+from harness.analysis.names.value_operations import is_version, tells_versions
 from harness.analysis.names.values import (
     VERSION,
     Constant,
@@ -30,8 +31,6 @@ from harness.analysis.names.values import (
     Measured,
     Part,
     Value,
-    is_version,
-    tells_versions,
 )
 from harness.core.markers import EVERY_PYTHON
 

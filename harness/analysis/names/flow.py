@@ -27,7 +27,8 @@ from harness.analysis.names.definitions import Definition, Demand, ImportSite, M
 from harness.analysis.names.expressions import ExpressionReader, Tested
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import packages_in
-from harness.analysis.names.values import VERSION, Element, Entered, LibraryValue, Value, is_version
+from harness.analysis.names.value_operations import is_version
+from harness.analysis.names.values import VERSION, Element, Entered, LibraryValue, Value
 from harness.analysis.source.parsing import code_of, last_name
 from harness.analysis.source.reading import Unit
 

@@ -21,17 +21,8 @@ from harness.analysis.names.definitions import (
     unbound,
 )
 from harness.analysis.names.protection import Guard
-from harness.analysis.names.values import (
-    VERSION,
-    Imported,
-    KnownCollection,
-    LibraryValue,
-    Starred,
-    Value,
-    is_flag,
-    is_version,
-    tells_versions,
-)
+from harness.analysis.names.value_operations import is_flag, is_version, tells_versions
+from harness.analysis.names.values import VERSION, Imported, KnownCollection, LibraryValue, Starred, Value
 from harness.analysis.source.reading import Unit
 
 BUILT_INS = frozenset(dir(builtins))

@@ -23,6 +23,7 @@ from harness.analysis.names.definitions import (
     parameters_of,
 )
 from harness.analysis.names.statements import StatementReader
+from harness.analysis.names.value_operations import is_flag, is_version, joined
 from harness.analysis.names.values import (
     VERSION,
     Assignment,
@@ -36,9 +37,6 @@ from harness.analysis.names.values import (
     Starred,
     Unfilled,
     Value,
-    is_flag,
-    is_version,
-    joined,
 )
 from harness.core.garbage_collection import never_collected
 from harness.system.deep_stack import on_a_deep_stack

@@ -18,6 +18,7 @@ from harness.analysis.names.conditions import (
     Condition,
     OnPythons,
 )
+from harness.analysis.names.value_operations import is_none, tells_versions
 from harness.analysis.names.values import (
     Attribute,
     Call,
@@ -29,8 +30,6 @@ from harness.analysis.names.values import (
     Measured,
     Starred,
     Value,
-    is_none,
-    tells_versions,
 )
 
 LONGEST_EXPRESSION = 4000

@@ -33,6 +33,7 @@ from harness.analysis.names.flow import Exit, FlowReader
 from harness.analysis.names.models import declared_fields, may_fill_itself, unfilled
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.spelling import UnspellableError, spelled
+from harness.analysis.names.value_operations import as_a_flag, is_version, joined
 from harness.analysis.names.values import (
     VERSION,
     Assignment,
@@ -47,9 +48,6 @@ from harness.analysis.names.values import (
     SkipMark,
     Unfilled,
     Value,
-    as_a_flag,
-    is_version,
-    joined,
 )
 from harness.analysis.source.parsing import last_name, minor_number, parse_code
 from harness.core.pythons import MINORS

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from harness.analysis.names.values import with_alias_replaced
+from harness.analysis.names.value_operations import with_alias_replaced
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.finding import Finding, accepting_pattern

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.analysis.names.values import with_alias_replaced
+from harness.analysis.names.value_operations import with_alias_replaced
 from harness.comparison.comparison import Comparison
 from harness.core.conditions import PYTHON
 from harness.core.errors import SetupError

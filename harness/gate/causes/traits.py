@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from harness.analysis.names.values import with_alias_replaced
+from harness.analysis.names.value_operations import with_alias_replaced
 from harness.comparison.finding import Finding, LibraryName
 from harness.core.location import Location
 

@@ -9,6 +9,7 @@ from typing import Literal
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import UntypedCall, Use
 from harness.analysis.names.reading import steps_of_use
+from harness.analysis.names.value_operations import display_name, is_version
 from harness.analysis.names.values import (
     Assignment,
     Attribute,
@@ -18,8 +19,6 @@ from harness.analysis.names.values import (
     LibraryValue,
     Starred,
     Unfilled,
-    display_name,
-    is_version,
 )
 from harness.comparison.error import printed_error
 from harness.comparison.finding import Finding, LibraryName

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import shutil
 
 import pytest
 
@@ -117,6 +118,32 @@ def test_only_a_file_with_a_new_stamp_is_read_and_only_once(folder, monkeypatch)
 
     assert all(is_unchanged(folder, "first", thorough=thorough) for thorough in (False, True, False, True))
     assert paths_read == [str(folder / MODULE)]
+
+
+def test_a_file_that_two_new_environments_share_is_read_once(folder, monkeypatch):
+    linked = folder.with_name("linked")
+    shutil.copytree(folder, linked, copy_function=os.link, symlinks=True)
+    already_read = {}
+    first = Inventory(folder, already_read)
+    first.update()
+    write(linked / MODULE, b"VALUE = 22")
+    monkeypatch.setattr(inventory_module, "file_digest", lambda path, stamp: "read again")
+
+    second = Inventory(linked, already_read)
+    second.update()
+
+    assert second.digests == {**first.digests, MODULE: "read again"}
+
+
+def test_the_next_run_finds_an_edit_that_a_shared_reading_missed(folder):
+    already_read = {}
+    Inventory(folder, already_read).update()
+    edit_keeping_size_and_time(folder / MODULE)
+    second = Inventory(folder, already_read)
+    second.update()
+    second.save("second")
+
+    assert not is_unchanged(folder, "second", thorough=True)
 
 
 def test_a_large_archive_that_is_rebuilt_with_its_old_size_and_time_has_a_new_digest(folder):

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -240,14 +241,16 @@ class _VirtualEnvironment:
         with backend.capacity.hold(Claim()), backend.activity.doing("installing", str(self.resolved)):
             python = uv.create_environment(folder, base.executable)
             copy = not self._shares_files()
-            inventory = backend.installer.install(folder, self.resolved, requirements, copy=copy)
+            compile_bytecode = partial(self._compile_bytecode, python, folder)
+            inventory = backend.installer.install(
+                folder, self.resolved, requirements, copy=copy, compile_bytecode=compile_bytecode
+            )
             if libraries := self._missing_libraries():
                 install_from_conda_forge(
                     ", ".join(libraries), folder / "libraries", libraries, uv.settings.here
                 )
             if cuda := self.cuda():
                 install_cuda(cuda, folder / "cuda", self._site_packages(folder), uv, python)
-            self._compile_bytecode(python, folder)
         return inventory
 
     def _compile_bytecode(self, python: Path, folder: Path) -> None:

@@ -6,13 +6,14 @@ only the harness uses. That leaves the user's edit, and their cache, as they are
 """
 
 import contextlib
+import glob
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.backends.local.inventory import Inventory
+from harness.backends.local.inventory import BYTECODE, Inventory, KnownDigests
 from harness.backends.local.records import unconfirmed_files
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
@@ -22,6 +23,7 @@ from harness.resolve.resolver import Resolver
 from harness.resolve.uv import Uv
 from harness.system.cache import cache_folder, locking_entry
 from harness.system.files import write_atomically
+from harness.system.threads import in_background
 
 # Beside each package's own cache: the files that did not match its RECORD even when they were new.
 _AS_RELEASED = "as-released.json"
@@ -33,18 +35,38 @@ class PackageInstaller:
     def __init__(self, resolver: Resolver, activity: Activity) -> None:
         self._resolver = resolver
         self._activity = activity
+        # Most of the files of a run's environments are the same. The next run reads each of them again.
+        self._already_read: KnownDigests = {}
 
     def install(
-        self, folder: Path, resolved: Resolution, requirements: Mapping[str, str], *, copy: bool = False
+        self,
+        folder: Path,
+        resolved: Resolution,
+        requirements: Mapping[str, str],
+        *,
+        copy: bool = False,
+        compile_bytecode: Callable[[], None] = lambda: None,
     ) -> Inventory:
-        """Install these requirements, given under their packages' names, and return what the files hold."""
+        """Install these requirements, given under their packages' names, and return what the files hold.
+
+        `compile_bytecode` runs while the files are read, which takes one CPU, and again if any are replaced.
+        """
         uv = self._resolver.uv_for(resolved.request.indexes)
-        installation = _Installation(uv, resolved, requirements, copy, Inventory(folder))
+        installation = _Installation(
+            uv, resolved, requirements, copy, Inventory(folder, None if copy else self._already_read)
+        )
         archives = self._resolver.local_archives(resolved)
         # Otherwise uv takes what it unpacked or built from an earlier file of that name.
         installation.run(list(requirements), anew=[name for name in requirements if name in archives])
-        for name, files in unconfirmed_files(installation.inventory).items():
+        reading = in_background(installation.inventory.update)
+        compile_bytecode()
+        reading.result()
+        unconfirmed = unconfirmed_files(installation.inventory)
+        for name, files in unconfirmed.items():
+            _remove_bytecode(folder, files)
             self._restore_original(installation, name, files)
+        if unconfirmed:
+            compile_bytecode()
         if self._resolver.local_archives(resolved, afresh=True) != archives:
             raise SetupError(
                 "a wheel or source archive on this machine changed during the run. Run it again."
@@ -84,7 +106,7 @@ class _Installation:
     inventory: Inventory
 
     def run(self, names: Sequence[str], anew: Sequence[str], cache: Path | None = None) -> None:
-        """Have uv install these packages, and bring the inventory up to date."""
+        """Have uv install these packages."""
         lines = [self.requirements[name] for name in names]
         hashes = {line: self.resolved.request.hashes_of(line) for line in lines}
         options = [f"--reinstall-package={name}" for name in anew]
@@ -94,7 +116,6 @@ class _Installation:
             options.append(f"--cache-dir={cache}")
         python = self.inventory.folder / "bin/python"
         self.uv.install(python, lines, self.resolved.build_date, hashes, options)
-        self.inventory.update()
 
     def install_original(self, name: str, own_cache: Path) -> dict[str, str]:
         """Install a package again from a cache of its own, and return its files that still do not match."""
@@ -111,7 +132,17 @@ class _Installation:
 
     def _reinstall(self, name: str, own_cache: Path) -> dict[str, str]:
         self.run([name], anew=[name], cache=own_cache / "uv")
+        self.inventory.update()
         return unconfirmed_files(self.inventory).get(name, {})
+
+
+def _remove_bytecode(folder: Path, files: Iterable[str]) -> None:
+    """Remove what was compiled from these files. Python could take it for that of their replacements."""
+    for name in files:
+        source = folder / name
+        if source.suffix == ".py":
+            for compiled in (source.parent / BYTECODE).glob(f"{glob.escape(source.stem)}.*.pyc"):
+                compiled.unlink()
 
 
 def drop_originals() -> None:

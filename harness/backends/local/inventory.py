@@ -31,13 +31,19 @@ _reading_lock = threading.Lock()
 # A file's inode, size, modification time, and the time of the last change to its inode. It is a plain
 # tuple because it is marshalled, and because there are tens of thousands.
 Stamp = tuple[int, int, int, int]
+# Digests by a file's inode, size and modification time. The inode's own time changes with each new link.
+KnownDigests = dict[tuple[int, int, int], str]
 
 
 class Inventory:
-    """Holds the stamp and the digest of each file and folder, under its path in the environment."""
+    """Holds the stamp and the digest of each file and folder, under its path in the environment.
 
-    def __init__(self, folder: Path) -> None:
+    Inventories that are given the same `already_read` read a file that they all link to only once.
+    """
+
+    def __init__(self, folder: Path, already_read: KnownDigests | None = None) -> None:
         self.folder = folder
+        self._already_read = already_read
         self.stamps: dict[str, Stamp] = {}
         self.digests: dict[str, str] = {}
 
@@ -50,8 +56,14 @@ class Inventory:
             for name, stamp in stamps.items():
                 if self.stamps.get(name) == stamp:
                     digests[name] = self.digests[name]
+                elif self._already_read and stamp[:3] in self._already_read:
+                    digests[name] = self._already_read[stamp[:3]]
+                    # Without the inode's time, the next thorough check reads it.
+                    stamps[name] = (*stamp[:3], 0)
                 else:
                     digests[name] = _digest(f"{self.folder}/{name}", stamp)
+                    if self._already_read is not None:
+                        self._already_read[stamp[:3]] = digests[name]
         self.stamps = stamps
         self.digests = digests
 

@@ -17,6 +17,7 @@ from harness.backends.base import (
     kernel_cache_name,
     kernel_cache_variables,
 )
+from harness.backends.guest_bytecode import copy_folder
 from harness.backends.user_tools import hide_system_python_tools, tool_folders
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
@@ -86,7 +87,7 @@ class Host:
         isolate = self.isolates()
         with scratch_folder() as folder:
             scratch = Path(folder)
-            script = _write_job_files(job, scratch)
+            script = _write_job_files(job, scratch, environment.python)
             variables = {**environment.variables, **_search_paths(environment, job, scratch)}
             if job.view:
                 variables[VIEW_VARIABLE] = str(job.view.folder)
@@ -130,7 +131,7 @@ class Host:
         return not refusal
 
 
-def _write_job_files(job: Job, scratch: Path) -> Path:
+def _write_job_files(job: Job, scratch: Path, python: Path) -> Path:
     """Make the job's folders, copy its script and its inputs into them, and return the script's path."""
     for name in FOLDERS:
         (scratch / name).mkdir()
@@ -143,7 +144,7 @@ def _write_job_files(job: Job, scratch: Path) -> Path:
         if isinstance(source, bytes):
             copy.write_bytes(source)
         elif source.is_dir():
-            shutil.copytree(source, copy)
+            copy_folder(source, copy, python)
         else:
             shutil.copyfile(source, copy)
     return script

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,7 @@ class _EventReader:
         self._rewritten_files = rewritten_files
         self._recording = Recording()
         # The pieces of text by site, and then by thread, so that two lines written at once stay apart.
-        self._pieces: dict[str, dict[str, list[str]]] = {}
+        self._pieces: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._child_outputs_by_site: dict[str, Path] = {}
 
     def read(self, event: dict[str, Any]) -> None:
@@ -154,13 +155,17 @@ class _EventReader:
     def _on_losses(self, site: str, losses: list[float]) -> None:
         self._recording.losses.setdefault(site, []).extend(losses)
 
-    def _on_text(self, *, site: str, text: str, parallel: bool, count: int = 0, writer: str = "") -> None:
-        # Batches of later executions have their values alone, and not what was printed.
-        if writer:
-            self._recording.prints.append((site, text))
-        pieces_by_thread = self._pieces.setdefault(site, {})
-        pieces_by_thread.setdefault(writer, []).append(text)
+    def _on_lines(self, *, site: str, text: str, count: int, parallel: bool) -> None:
+        # Later executions have their values alone, and not what was printed.
+        self._pieces[site][""].append(text)
         self._count_executions(site, count, parallel=parallel)
+
+    def _on_pieces(self, *, pieces: list[tuple[str, str]], writer: str, parallel: bool) -> None:
+        for site, text in pieces:
+            self._recording.prints.append((site, text))
+            self._pieces[site][writer].append(text)
+        for site in {site for site, _ in pieces}:
+            self._count_executions(site, 0, parallel=parallel)
 
     def _on_child(self, site: dict[str, Any], file: str) -> None:
         starting_site = Site(**site)

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import hashlib
 import math
-import struct
+import operator
 import zlib
 from array import array as Array
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .events import DIGESTS, NUMBERS_FILE_PREFIX, STATISTIC, SUMS, Leaves
-from .texts import numbers_of, words_of
+from .texts import words_and_numbers_of
 
 MOST_BLOCKS = 1024
 SMALLEST_BLOCK = 16
@@ -51,6 +52,13 @@ class _BlockTotals:
     finite_sum: float = 0.0
     sum_of_squares: float = 0.0
 
+    def add_statistics(self, numbers: Sequence[float]) -> None:
+        finite = [number for number in numbers if -_LARGEST_FINITE < number < _LARGEST_FINITE]
+        self.number_count += len(numbers)
+        self.finite_count += len(finite)
+        self.finite_sum += math.fsum(finite)
+        self.sum_of_squares += sum(map(operator.mul, finite, finite))
+
     def as_leaves(self, path: str, numbers_file: str | None) -> Leaves:
         rounded_sums = [round(block_sum, 2) for block_sum in self.weighted_sums]
         leaves: Leaves = {f"{path} numbers": [SUMS, [self.block_size, rounded_sums, numbers_file]]}
@@ -82,22 +90,16 @@ class BlockSummariser:
         The numbers inside a text have the tolerance too.
         """
         totals = _BlockTotals(_block_size_for(len(items)))
-        numbers = [item for item in items if not isinstance(item, str)]
-        are_integers = bool(numbers) and all(isinstance(number, int) for number in numbers)
+        number_classes = set(map(type, items)) - {str}
+        are_integers = bool(number_classes) and number_classes <= {int, bool}
+        all_numbers = Array("d")
         for start in range(0, len(items), totals.block_size):
-            self._add_block(
-                totals, items[start : start + totals.block_size], start, are_integers=are_integers
-            )
-
-        finite = [number for number in numbers if number is not None and abs(number) < _LARGEST_FINITE]
-        totals.number_count = len(numbers)
-        totals.finite_count = len(finite)
-        totals.finite_sum = math.fsum(finite)
-        totals.sum_of_squares = math.fsum(number * number for number in finite)
+            block = items[start : start + totals.block_size]
+            all_numbers += self._add_block(totals, block, start, are_integers=are_integers)
 
         numbers_file = None
         if is_a_result:
-            numbers_file = self._save_numbers(lambda: [_as_doubles(items)])
+            numbers_file = self._save_numbers(lambda: [all_numbers.tobytes()])
         return totals.as_leaves(path, numbers_file)
 
     def of_array(self, path: str, array: Any, np: Any, *, is_a_result: bool) -> Leaves:
@@ -122,26 +124,40 @@ class BlockSummariser:
 
     def _add_block(
         self, totals: _BlockTotals, block: Sequence[Any], start: int, *, are_integers: bool
-    ) -> None:
-        weighted_sum = 0.0
+    ) -> Array[float]:
+        """Add one block of items, and return its numbers, followed by those inside its texts."""
+        classes = set(map(type, block))
+        plain = block
         word_digest = 0
-        integer_digest = 0
-        for index, item in enumerate(block, start):
-            if isinstance(item, str):
-                word_digest = zlib.crc32(ascii(words_of(item)).encode(), word_digest)
-                for offset, number in enumerate(numbers_of(item)):
-                    weighted_sum += _weight_at(index + 7 * offset) * self._scaled(number)
-            else:
-                weighted_sum += _weight_at(index) * self._scaled(item)
-                if are_integers:
-                    integer_digest = zlib.crc32(struct.pack("<Q", item % 2**64), integer_digest)
-        totals.weighted_sums.append(weighted_sum)
-        totals.word_digests.append(word_digest)
+        numbers_in_texts: list[float] = []
+        if str in classes:
+            plain = [item for item in block if type(item) is not str]
+            # The digest also tells where a number stands among the texts.
+            texts = [item if type(item) is str else "\0" for item in block]
+            words, numbers_in_texts = words_and_numbers_of(texts)
+            word_digest = zlib.crc32(words.encode(errors="backslashreplace"))
         if are_integers:
-            totals.integer_digests.append(integer_digest)
+            totals.integer_digests.append(zlib.crc32(Array("Q", [item % 2**64 for item in plain])))
+        if type(None) in classes:
+            plain = [math.nan if item is None else item for item in plain]
+
+        numbers = Array("d", plain)
+        totals.add_statistics(numbers)
+        numbers.fromlist(numbers_in_texts)
+        totals.weighted_sums.append(self._weighted_sum(numbers, start))
+        totals.word_digests.append(word_digest)
+        return numbers
+
+    def _weighted_sum(self, numbers: Sequence[float], start: int) -> float:
+        """Return the sum of the numbers on the tolerance's scale, each with the weight of its position."""
+        weights = _weights_at(range(start, start + len(numbers)))
+        scaled = list(map(math.asinh, map(operator.truediv, numbers, repeat(self._unit))))
+        if not math.isfinite(sum(scaled)):
+            scaled = list(map(_made_finite, scaled))
+        return float(sum(map(operator.mul, weights, scaled))) / self._rtol
 
     def _add_chunk(self, totals: _BlockTotals, chunk: Any, start: int, np: Any) -> None:
-        """Add several blocks of an array at once. This is `_scaled` and `_weight_at`, done by NumPy."""
+        """Add several blocks of an array at once. This is `_weighted_sum`, done by NumPy."""
         block_size = totals.block_size
         block_starts = range(0, len(chunk), block_size)
         floats = chunk.astype("float64")
@@ -178,30 +194,18 @@ class BlockSummariser:
                 file.writelines(read_chunks())
         return path.name
 
-    def _scaled(self, number: float | None) -> float:
-        # Only NaN differs from itself.
-        if number is None or number != number:
-            return _MISSING / self._rtol
-        return max(-_INFINITE, min(_INFINITE, math.asinh(number / self._unit))) / self._rtol
 
-
-def _as_doubles(items: Sequence[Any]) -> bytes:
-    numbers = Array("d")
-    for item in items:
-        if isinstance(item, str):
-            numbers.extend(numbers_of(item))
-        elif item is None:
-            numbers.append(math.nan)
-        else:
-            numbers.append(item)
-    return numbers.tobytes()
+def _made_finite(scaled: float) -> float:
+    if math.isnan(scaled):
+        return _MISSING
+    return max(-_INFINITE, min(_INFINITE, scaled))
 
 
 def _block_size_for(item_count: int) -> int:
     return max(SMALLEST_BLOCK, math.ceil(item_count / MOST_BLOCKS))
 
 
-def _weight_at(index: int) -> float:
-    """Return a weight of either sign and of a size from 0.5 to 1. Neighbours get very different ones."""
-    turn = index * _GOLDEN_RATIO % 1 - 0.5
-    return turn + math.copysign(0.5, turn)
+def _weights_at(indices: range) -> list[float]:
+    """Return weights of either sign and of a size from 0.5 to 1. Neighbours get very different ones."""
+    turns = [index * _GOLDEN_RATIO % 1 for index in indices]
+    return [turn if turn >= 0.5 else turn - 1 for turn in turns]

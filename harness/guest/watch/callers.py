@@ -45,6 +45,7 @@ class OwnCode:
         self._start_folder = start_folder
         # The key is the name under which code was compiled. None stands for code that is not the team's.
         self._units: dict[str, _CompiledUnit | None] = {}
+        self._sites: dict[tuple[str, int], Site] = {}
 
     def name_of(self, path: str) -> str:
         """Return the name that the harness knows this file by."""
@@ -62,16 +63,24 @@ class OwnCode:
     def add_unit(self, filename: str, file: str, cell: int | None, cell_lines: Sequence[int]) -> None:
         """Note which of the team's files or cells is compiled under `filename`."""
         self._units[filename] = _CompiledUnit(file, cell, cell_lines)
+        self._sites.clear()
 
     def site_at(self, filename: str, line: int) -> Site | None:
-        """Return the site of what this line prints, or None if the line is not the team's."""
+        """Return the site of what this line prints, or None if the line is not the team's.
+
+        Every caller gets the same object, and so must not change it.
+        """
         if filename not in self._units:
             self._units[filename] = self._find_unit(filename)
         unit = self._units[filename]
         if unit is None:
             return None
-        line = line_in_cell(line, unit.cell_lines)
-        return Site(PRINTED, unit.file, unit.cell, line, -1, line)
+        site = self._sites.get((filename, line))
+        if site is None:
+            line_in_unit = line_in_cell(line, unit.cell_lines)
+            site = Site(PRINTED, unit.file, unit.cell, line_in_unit, -1, line_in_unit)
+            self._sites[filename, line] = site
+        return site
 
     def site_of(self, frame: FrameType) -> Site | None:
         """Return the site of the line that this frame is running, or None if it is not the team's."""

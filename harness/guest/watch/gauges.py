@@ -184,11 +184,3 @@ class _GaugeStandIn:
 def _steady_usage(real: Callable[[int], Any], who: int) -> Any:
     usage_class = type(real(who))
     return usage_class([STEADY_BYTES] * _RUSAGE_FIELDS)
-
-
-def use_up_process_ids(count: int) -> None:
-    """Have the next processes get other ids. In isolation they would get the same ones in every run."""
-    for _ in range(count):
-        thread = threading.Thread()
-        thread.start()
-        thread.join()

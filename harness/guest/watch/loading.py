@@ -19,7 +19,6 @@ from .recorder import Recorder
 from .rewriting import Rewriter
 from .scope_results import ScopeResults, main_functions
 from .seeds import seed_patch_for
-from .step_rewriting import StepRewriter
 from .syntax import cleanup_lines, literal_text
 
 # A larger file is generated data, whose syntax tree would take hundreds of times its size.
@@ -73,6 +72,8 @@ class Watcher:
             wanted_lines.update(range(first, last + 1))
         steps = None
         if self._process.stepper:
+            from .step_rewriting import StepRewriter
+
             steps = StepRewriter(
                 self._process.stepper, file, cell, lambda line: line_in_cell(line, cell_lines)
             )

@@ -14,13 +14,8 @@ from typing import Sequence
 
 from .. import lines_run
 from .events import LIVE, WATCH
-from .gauges import use_up_process_ids
 from .loading import CompiledFile, Watcher
-from .notebook import NotebookRun
-from .process import Process
-
-# A run's processes get ids that are this much higher for each shift of its seeds.
-PROCESS_IDS_PER_SHIFT = 50
+from .process import Process, use_up_process_ids
 
 
 def main(job_folder: Path) -> None:
@@ -42,6 +37,9 @@ class _WatchedProgram:
         self._starting_module = sys.modules["__main__"]
 
     def run(self) -> None:
+        if self._order["cells"]:
+            # It has to be imported before the team's folder is on the path.
+            from .notebook import NotebookRun
         self._prepare()
         end_sites: Sequence[int] = ()
         # A child that the program forks comes back through this function too.
@@ -74,7 +72,7 @@ class _WatchedProgram:
         self._events.write("code", sites={}, names=possible_file_names)
         if self._process.may_write_to_environment:
             self._process.prepare_other_processes()
-        use_up_process_ids(PROCESS_IDS_PER_SHIFT * self._order["shift"])
+        use_up_process_ids(self._order["shift"])
 
         recorder = self._watcher.recorder
         vars(builtins).update({WATCH: recorder, LIVE: recorder.live})

@@ -40,6 +40,8 @@ class PrintRewriter:
     def recorded_form(self, call: ast.Call) -> ast.expr:
         """Pass each printed value through the recorder, and return the call wrapped in the recorder's."""
         call.args = self._wrap_all(call.args)
+        function = recorder_call("function_for_print", [ast.Constant(self._site_number), call.func])
+        call.func = ast.copy_location(function, call.func)
         return ast.copy_location(recorder_call("record_print", [ast.Constant(self._site_number), call]), call)
 
     def _wrap_all(self, nodes: list[Any]) -> list[Any]:

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import sysconfig
+import threading
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,15 @@ from typing import Any
 from .blocks import BlockSummariser
 from .callers import OwnCode
 from .events import EVENTS_FILE, LIVE, ORDER_FILE, WATCH, EventWriter, Place
-from .gauges import Gauges
 from .outputs import Outputs
 from .step_events import STEPPER
-from .stepping import IdleStepper, Stepper
 from .summaries import Summariser
 from .texts import Masks
 from .writes import Writes
 
 START_UP_FILE = "~_repro_watch.pth"
+# A run's processes get ids that are this much higher for each shift of its seeds.
+PROCESS_IDS_PER_SHIFT = 50
 
 
 class Process:
@@ -47,10 +48,15 @@ class Process:
         self.outputs = Outputs(self.own_code, self.events, self.summariser, is_main=is_main)
         self.writes = Writes(self.own_code, self.events, self._output_folder, roots)
         self.gauges = None
+        # Most runs need neither of these two, and each would pay for importing them.
         if self.order["steady"]:
+            from .gauges import Gauges
+
             self.gauges = Gauges(self.own_code, self.events, **self.order["steady"])
         self.stepper = None
         if self.order.get("stepping"):
+            from .stepping import IdleStepper, Stepper
+
             if is_main:
                 self.stepper = Stepper(job_folder, self.order["stepping"], self.own_code)
             vars(builtins)[STEPPER] = self.stepper or IdleStepper()
@@ -61,7 +67,7 @@ class Process:
         atexit.register(self._finish)
         from .workers import Workers
 
-        self.workers = Workers(self.own_code, self.events, self._output_folder, self.outputs.flush)
+        self.workers = Workers(self.own_code, self.events, self._output_folder, self.outputs.batches.flush)
         self.workers.listen()
         self.outputs.listen(self._output_folder)
         self.writes.listen()
@@ -79,13 +85,20 @@ class Process:
         Path(sysconfig.get_path("purelib"), START_UP_FILE).write_bytes(line.encode())
 
     def _after_fork(self) -> None:
-        self.outputs.forget_batches()
         self.events.write("process")
 
     def _finish(self) -> None:
-        self.outputs.flush()
+        self.outputs.batches.flush()
         self.workers.finish()
         self.writes.copy_out_temporary_files()
+
+
+def use_up_process_ids(shift: int) -> None:
+    """Have the next processes get other ids. In isolation they would get the same ones in every run."""
+    for _ in range(PROCESS_IDS_PER_SHIFT * shift):
+        thread = threading.Thread()
+        thread.start()
+        thread.join()
 
 
 def watch_child(job_folder: str, start_folder: str) -> None:
@@ -109,6 +122,9 @@ def watch_child(job_folder: str, start_folder: str) -> None:
 
 class _IdleRecorder:
     """The recorder of a child, in which no site is live. It has the methods that are called all the same."""
+
+    def function_for_print(self, site_number: int, function: object) -> object:
+        return function
 
     def note_printed_value(self, site_number: int, position: int, value: object) -> object:
         return value

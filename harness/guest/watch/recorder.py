@@ -13,6 +13,7 @@ from .class_names import is_model
 from .events import PRINTED, Leaves, Site
 from .library_calls import LibraryCallRecorder
 from .object_summaries import training_losses
+from .outputs import as_line
 from .process import Process
 from .summaries import NO_LIMIT
 
@@ -45,6 +46,8 @@ class Recorder:
         self.live: list[bool] = []
         self._sites: list[Site] = []
         self._announced_count = 0
+        # By their numbers, the keys of the prints that are no longer recorded in full.
+        self._frequent_prints: dict[int, str] = {}
         self.library_calls = LibraryCallRecorder(process, self._sites, self.live)
 
         self._spare_seconds = SPARE_SECONDS + more_seconds
@@ -139,21 +142,43 @@ class Recorder:
         self.record_values(site_number, value)
         return value
 
+    def function_for_print(self, site_number: int, function: object) -> object:
+        """Return what a print is to call: its own function, or a quicker one if its text is not needed."""
+        if site_number in self._frequent_prints:
+            return self._outputs.streams.unheard_form_of(function)
+        return function
+
     def note_printed_value(self, site_number: int, position: int, value: Value) -> Value:
         """Summarise a value that is about to be printed, and pass it on."""
-        thread = self._outputs.thread
-        if not thread.busy:
-            thread.printed_values[site_number][str(position)] = self._outputs.summarise(value, printed=True)
+        outputs = self._outputs
+        thread = outputs.thread
+        if thread.busy:
+            return value
+        if site_number in self._frequent_prints:
+            thread.printed_words[site_number][position] = outputs.text_of_printed(value)
+        else:
+            thread.printed_values[site_number][str(position)] = outputs.summarise(value, printed=True)
         return value
 
     def record_print(self, site_number: int, result: Value) -> Value:
         """Record a print that has just finished, with its values and its text, and pass on its result."""
-        thread = self._outputs.thread
-        if not thread.busy:
-            text = thread.text
-            thread.text = ""
-            summaries = thread.printed_values.pop(site_number, {})
-            self._outputs.record(self._sites[site_number].key, summaries, text, sys._getframe(1))
+        outputs = self._outputs
+        thread = outputs.thread
+        if thread.busy:
+            return result
+        text = thread.text
+        thread.text = ""
+        if site_number in self._frequent_prints:
+            words = [*thread.printed_words.pop(site_number, {}).values()]
+            if site_number in thread.printed_values:
+                # The site has become a frequent one, in another thread, while this print was under way.
+                words.insert(0, as_line(thread.printed_values.pop(site_number).values()))
+            outputs.batches.add_line(self._frequent_prints[site_number], " ".join(words))
+            return result
+        key = self._sites[site_number].key
+        outputs.record(key, thread.printed_values.pop(site_number, {}), text, sys._getframe(1))
+        if not outputs.is_recorded_in_full(key):
+            self._frequent_prints[site_number] = key
         return result
 
     def record_function_end(self, site_numbers: Iterable[int]) -> None:

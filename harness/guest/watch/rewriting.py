@@ -11,14 +11,13 @@ import ast
 import copy
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Collection, Sequence
 
 from .call_rewriting import CallRewriter, OutermostCall, outermost_call, replace_node
 from .callers import line_in_cell
 from .events import ASSIGNED, HANDED_OVER, LEFT_AT_END, LINK, PRINTED, REACHED, Place, Site
 from .print_rewriting import PrintRewriter, replace_prints
 from .recorder_calls import live_test, load_name, recorder_call
-from .step_rewriting import StepRewriter
 from .syntax import (
     DEFINITIONS,
     blocks_of,
@@ -30,6 +29,9 @@ from .syntax import (
     read_names,
     unpacked,
 )
+
+if TYPE_CHECKING:
+    from .step_rewriting import StepRewriter
 
 # These compile a function's bytecode, and refuse a call that they do not know.
 _COMPILERS = re.compile(

@@ -8,7 +8,7 @@ import enum
 import fractions
 import os
 import pathlib
-from typing import Any
+from typing import Any, Sequence
 
 from .class_names import class_names_of
 from .texts import Masks, without_numpy_types
@@ -17,6 +17,7 @@ NOT_A_SCALAR = object()
 # Python refuses to write a very long integer in decimal.
 _LARGEST_INTEGER = 10**99
 _MISSING_CLASSES = {"builtins.NoneType", "pandas.NAType", "pandas.NaTType"}
+_NUMPY_NUMBERS = {"numpy.floating", "numpy.integer"}
 _CLASSES_TAKEN_AS_TEXT = {"pandas.Period", "pandas.Interval"}
 
 
@@ -28,7 +29,7 @@ def scalar_of(value: Any, masks: Masks) -> Any:
             return hex(value).upper()
         return value
     if issubclass(value_class, enum.Enum):
-        return value.name
+        return scalar_of(value.name, masks)
     if issubclass(value_class, str):
         return without_numpy_types(masks.masked(str.__str__(value)))
     class_names = class_names_of(value)
@@ -41,6 +42,37 @@ def scalar_of(value: Any, masks: Masks) -> Any:
             return float(value)
         return scalar_of(plain, masks)
     return _converted_scalar(value, class_names, masks)
+
+
+def are_their_own_scalars(items: Sequence[Any], classes: set[type], masks: Masks) -> bool:
+    """Return whether `scalar_of` would return each of these items, which have these classes, as it is."""
+    if not classes <= {float, int, bool, str, type(None)}:
+        return False
+    if int in classes and max(map(abs, _items_of_class(int, items, classes))) >= _LARGEST_INTEGER:
+        return False
+    if str not in classes:
+        return True
+    all_texts = "\n".join(_items_of_class(str, items, classes))
+    return bool(scalar_of(all_texts, masks) == all_texts)
+
+
+def _items_of_class(wanted: type, items: Sequence[Any], classes: set[type]) -> Sequence[Any]:
+    if classes == {wanted}:
+        return items
+    return [item for item in items if type(item) is wanted]
+
+
+def plain_text_of(value: Any, masks: Masks) -> str | None:
+    """Return the scalar of a plain number or text as a text, or None if the value needs a whole summary."""
+    value_class = type(value)
+    if value_class is float or (value_class is int and abs(value) < _LARGEST_INTEGER):
+        return repr(value)
+    if value_class is str:
+        # It may be a configuration of Keras's, which is no result.
+        return None if '"class_name"' in value else without_numpy_types(masks.masked(value))
+    if class_names_of(value).isdisjoint(_NUMPY_NUMBERS) or value.dtype.kind == "m":
+        return None
+    return str(scalar_of(value, masks))
 
 
 def _converted_scalar(value: Any, class_names: frozenset[str], masks: Masks) -> Any:

@@ -14,10 +14,8 @@ from types import ModuleType
 from typing import Any, Callable, Generator
 
 from .events import LIVE, SUITE_EVENTS_PREFIX, WATCH
-from .gauges import use_up_process_ids
 from .loading import CompiledFile, Watcher
-from .main import PROCESS_IDS_PER_SHIFT
-from .process import Process
+from .process import Process, use_up_process_ids
 from .result_rewriting import ResultRewriter
 from .rewriting import compiled_functions_in
 from .seeds import seed_patch_for
@@ -50,7 +48,7 @@ def start_watching(job_folder: Path, here: str, config: Any) -> None:
     chance.install()
     chance.start_anew("")
     if recorder.is_confirming:
-        use_up_process_ids(PROCESS_IDS_PER_SHIFT * process.order["shift"])
+        use_up_process_ids(process.order["shift"])
         recorder.listen_to_warnings()
     if process.gauges:
         process.gauges.install()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
+from itertools import chain
 from typing import Any, Collection, Iterator, Mapping
 
 from .array_summaries import add_array, as_array
@@ -25,7 +26,7 @@ from .limits import (
     SHALLOW_DEPTH,
 )
 from .object_summaries import add_library_attributes, adder_for
-from .scalars import NOT_A_SCALAR, label_of, scalar_of
+from .scalars import NOT_A_SCALAR, are_their_own_scalars, label_of, scalar_of
 from .texts import Masks
 
 # A value that is summarised with no limit to its items is a result.
@@ -82,25 +83,20 @@ class SummaryBuilder:
 
     def add(self, path: str, value: Any, depth: int) -> None:
         """Add the leaves of any value."""
-        if id(value) in self._enclosing_ids:
-            return
-        if depth > SHALLOW_DEPTH and not self._claim_far_down(value):
-            return
-        self._enclosing_ids.add(id(value))
         try:
             scalar = scalar_of(value, self.masks)
-            if isinstance(scalar, str):
+            if scalar is NOT_A_SCALAR:
+                self._add_unless_enclosing(path, value, depth)
+            elif depth > SHALLOW_DEPTH and not self._is_a_result:
+                return
+            elif isinstance(scalar, str):
                 self._add_text(path, scalar, depth + 1)
-            elif scalar is not NOT_A_SCALAR:
+            else:
                 self.leaves[path] = [NUMBER, scalar]
                 self.add_type(path, type(value).__name__)
-            else:
-                self._add_compound(path, value, depth + 1)
         except Exception:
             # It may be a model that is not built yet, or a list that another thread is changing.
             self.leaves[path] = [FORM, "something that cannot be read"]
-        finally:
-            self._enclosing_ids.discard(id(value))
 
     def add_type(self, path: str, type_name: str) -> None:
         """Add the type of a part, whose change never blocks."""
@@ -135,7 +131,7 @@ class SummaryBuilder:
 
     def add_blocks_of_items(self, path: str, items: list[Any], depth: int) -> None:
         """Add the blocks of all numbers and texts in these items."""
-        scalars = [scalar for item in items for scalar in self._flatten(item, depth)]
+        scalars = self._flatten_all(items, depth)
         if self._loose_items is not None:
             self._loose_items += scalars
         else:
@@ -162,15 +158,20 @@ class SummaryBuilder:
             return False
         return True
 
-    def _claim_far_down(self, value: Any) -> bool:
-        """Return whether to read a value that lies far down, and note an object as read."""
-        if not self._is_a_result:
-            return False
-        if scalar_of(value, self.masks) is NOT_A_SCALAR:
-            if id(value) in self._read_far_down:
-                return False
-            self._read_far_down[id(value)] = value
-        return True
+    def _add_unless_enclosing(self, path: str, value: Any, depth: int) -> None:
+        """Add a compound value, unless it is one of those around it, or lies far down and is not needed."""
+        identity = id(value)
+        if identity in self._enclosing_ids:
+            return
+        if depth > SHALLOW_DEPTH:
+            if not self._is_a_result or identity in self._read_far_down:
+                return
+            self._read_far_down[identity] = value
+        self._enclosing_ids.add(identity)
+        try:
+            self._add_compound(path, value, depth + 1)
+        finally:
+            self._enclosing_ids.discard(identity)
 
     def _add_compound(self, path: str, value: Any, depth: int) -> None:
         value_class = type(value)
@@ -230,8 +231,17 @@ class SummaryBuilder:
         if _are_dictionaries_with_equal_keys(rows):
             return {f"{path}[:][{label_of(key, self.masks)}]": [row[key] for row in rows] for key in rows[0]}
         if _are_short_tuples_of_equal_length(rows):
-            return {f"{path}[:][{index}]": list(column) for index, column in enumerate(zip(*rows))}
+            return {f"{path}[:][{index}]": [row[index] for row in rows] for index in range(len(rows[0]))}
         return {path: rows}
+
+    def _flatten_all(self, items: list[Any], depth: int) -> list[Any]:
+        """Return what `_flatten` yields for each item. Plain items are looked at all at once."""
+        classes = set(map(type, items))
+        if classes and classes <= {list, tuple} and depth <= SHALLOW_DEPTH:
+            return self._flatten_all(list(chain.from_iterable(items)), depth + 1)
+        if are_their_own_scalars(items, classes, self.masks):
+            return items
+        return [scalar for item in items for scalar in self._flatten(item, depth)]
 
     def _flatten(self, value: Any, depth: int) -> Iterator[Any]:
         """Yield the numbers, Nones and texts that a value consists of."""
@@ -280,11 +290,11 @@ def _split_long_text(text: str) -> list[str]:
 
 
 def _are_dictionaries_with_equal_keys(rows: list[Any]) -> bool:
-    return all(type(row) is dict for row in rows) and len({tuple(row) for row in rows}) == 1
+    return set(map(type, rows)) == {dict} and len(set(map(tuple, rows))) == 1
 
 
 def _are_short_tuples_of_equal_length(rows: list[Any]) -> bool:
-    if not all(type(row) is tuple for row in rows):
+    if set(map(type, rows)) != {tuple}:
         return False
     return len(set(map(len, rows))) == 1 and len(rows[0]) <= MOST_TUPLE_COLUMNS
 

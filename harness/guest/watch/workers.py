@@ -16,6 +16,7 @@ import traceback
 import zlib
 from collections import Counter
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
@@ -69,6 +70,7 @@ class Workers:
         self._watch_subprocesses()
         self._watch_system()
         self._watch_exec()
+        self._watch_exit()
         self._watch_multiprocessing()
         self._watch_futures()
         os.register_at_fork(after_in_child=self._forget_workers)
@@ -175,6 +177,12 @@ class Workers:
         _call_before(os, "execv", capture_stdout)
         _call_before(os, "execve", capture_stdout)
 
+    def _watch_exit(self) -> None:
+        """Write what is kept back before `os._exit`, which skips the functions of `atexit`."""
+        _call_before(os, "_exit", lambda *args, **kwargs: self._flush())
+        # Or it could not be pickled for a worker.
+        os._exit.__module__ = "os"
+
     def _watch_multiprocessing(self) -> None:
         process_class: Any = multiprocessing.process.BaseProcess
         real_start = process_class.start
@@ -220,7 +228,7 @@ class Workers:
 
     def _announce_capture_file(self, site: Site) -> Path:
         """Tell the harness which file gets what this site's children print, and return its path."""
-        site.column = _CHILD_COLUMN
+        site = replace(site, column=_CHILD_COLUMN)
         name = f"{CHILD_OUTPUT}{zlib.crc32(ascii(site.key).encode())}"
         self._events.write("child", site=vars(site), file=name)
         return self._output_folder / name

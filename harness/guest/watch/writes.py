@@ -12,6 +12,7 @@ from .callers import OwnCode
 from .events import TEMPORARY_FILE, EventWriter, Place
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR
+_EVENTS = frozenset(["open", "sqlite3.connect", "os.rename", "os.remove", "shutil.rmtree"])
 
 
 class Writes:
@@ -36,6 +37,9 @@ class Writes:
         """Start listening to Python's audit events about files."""
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            # Python calls this for much else, such as each `id()`.
+            if event not in _EVENTS:
+                return
             if (event == "open" and arguments[2] & _WRITING_FLAGS) or event == "sqlite3.connect":
                 self._note_open(arguments[0])
             elif event == "os.rename" and not isinstance(arguments[1], int):

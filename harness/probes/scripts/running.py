@@ -17,7 +17,7 @@ from harness.comparison.values.recording import Recording, Stop
 from harness.comparison.values.written_files import collect_files
 from harness.formats.places import place_text
 from harness.guest.watch.events import ORDER_FILE
-from harness.guest.watch_start import GUEST_PACKAGE_NAME
+from harness.guest.watch_start import watcher_inputs
 from harness.probes.scripts.program import Program
 
 # A thorough run may spend this much more on assigned values, but at most a twentieth of the time limit.
@@ -182,7 +182,7 @@ class ProgramRuns:
         job = replace(
             job,
             inputs={
-                GUEST_PACKAGE_NAME: guest.PACKAGE,
+                **watcher_inputs(),
                 guest.WATCH_START.name: guest.WATCH_START,
                 ORDER_FILE: json.dumps(order).encode(),
                 **mode.inputs(),

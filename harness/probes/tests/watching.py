@@ -7,7 +7,6 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness import guest
 from harness.backends.base import Job
 from harness.comparison.comparison import Comparison
 from harness.comparison.going_on.stepping import Stepping
@@ -16,7 +15,7 @@ from harness.comparison.settings import Tolerances
 from harness.guest.pytest_recorder import WATCH_VARIABLE
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch.gauges import STEP_SECONDS
-from harness.guest.watch_start import GUEST_PACKAGE_NAME
+from harness.guest.watch_start import watcher_inputs
 
 # A run that confirms a difference may spend this much on assigned values.
 THOROUGH_SECONDS = 30
@@ -51,7 +50,7 @@ class Watching:
         settings = side.session.settings.of(Tolerances)
         roots = list(map(side.layout.relative, side.layout.roots))
         order = {**self.for_the_recorder(), "roots": roots, "rtol": settings.rtol, "atol": settings.atol}
-        inputs = {**job.inputs, GUEST_PACKAGE_NAME: guest.PACKAGE, ORDER_FILE: json.dumps(order).encode()}
+        inputs = {**job.inputs, **watcher_inputs(), ORDER_FILE: json.dumps(order).encode()}
         if self.stepping:
             inputs |= self.stepping.inputs()
         variables = {

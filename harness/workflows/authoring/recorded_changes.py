@@ -17,7 +17,7 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.verdict import how_it_ended
 from harness.guest.watch.events import ASSIGNED, DIGESTS, ORDER_FILE, PRINTED, SUMS, TEXT, Leaves, Site
-from harness.guest.watch_start import GUEST_PACKAGE_NAME
+from harness.guest.watch_start import watcher_inputs
 from harness.system.output import last_error
 from harness.workflows.authoring.assertions import ABSOLUTE_GAP, RELATIVE_GAP
 from harness.workflows.authoring.reducing import ReductionSides
@@ -114,7 +114,7 @@ def _record(script: str, environment: Environment, sides: ReductionSides, store:
     job = replace(
         sides.job_for(guest.WATCH_START.read_text(encoding="utf-8")),
         inputs={
-            GUEST_PACKAGE_NAME: guest.PACKAGE,
+            **watcher_inputs(),
             file_name: script.encode(),
             ORDER_FILE: json.dumps(order).encode(),
         },

@@ -19,6 +19,9 @@ from harness.system.process_tree import ProcessTree, kernel_memory_kills
 from harness.system.threads import check_interrupted
 
 SHARED_MEMORY = Path("/dev/shm")
+# After less output than this, more may gather for this long. A pipe holds eight times as much.
+SMALL_CHUNK = 2**13
+GATHERING_SECONDS = 0.001
 POLL_SECONDS = 0.2
 
 Sink = Callable[[bytes], object]
@@ -162,6 +165,9 @@ def _copy_chunk(output: IO[bytes], sink: Sink) -> bool:
     """Copy what has arrived, and return whether the stream is still open."""
     chunk = os.read(output.fileno(), 1 << 16)
     sink(chunk)
+    if 0 < len(chunk) < SMALL_CHUNK:
+        # Waking up for each line would cost both processes more than the printing does.
+        time.sleep(GATHERING_SECONDS)
     return bool(chunk)
 
 

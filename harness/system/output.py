@@ -1,5 +1,6 @@
 """Reading a script's output for its signature, in bounded memory."""
 
+import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Reversible, Sequence
@@ -116,6 +117,11 @@ def without_source(lines: Iterable[str], script: bytes) -> Iterator[str]:
 
 
 def _decoded_lines(output: IO[bytes]) -> Iterator[str]:
+    if isinstance(output, io.RawIOBase):
+        # Without a buffer, reading a line takes a system call for each byte.
+        with open(output.fileno(), "rb", closefd=False) as buffered:
+            yield from _decoded_lines(buffered)
+        return
     while line := output.readline(WINDOW):
         text = line.decode(errors="replace").replace("\r\n", "\n")
         if "\x1b" in text:

@@ -10,6 +10,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -23,6 +24,7 @@ from harness.system.archives import ARCHIVE_ERRORS, MAX_ARCHIVE_DEPTH, members_o
 
 # A larger file of JSON is compared as plain text.
 LARGEST_JSON = 2**26
+_BLOCK_SIZE = 2**16
 _CONTROL_CODE = re.compile(rb"[\0-\x06\x0e-\x19]")
 
 
@@ -137,9 +139,13 @@ def _is_a_keras_configuration(data: object) -> bool:
 
 
 def _lines_of_text(path: Path) -> Iterator[str]:
+    return chain.from_iterable(_blocks_of_lines(path))
+
+
+def _blocks_of_lines(path: Path) -> Iterator[list[str]]:
     with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
-        for line in file:
-            yield line.removesuffix("\n")
+        while block := file.read(_BLOCK_SIZE) + file.readline():
+            yield block.removesuffix("\n").split("\n")
 
 
 def _lines_of_json(path: Path) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress, islice, tee
 from typing import NamedTuple
 
 
@@ -29,8 +31,29 @@ class Lines:
     def from_text(cls, text: str, *, is_unordered: bool = False) -> "Lines":
         return cls(text, lambda: text.split("\n"), is_unordered=is_unordered)
 
+    @cached_property
+    def length(self) -> int:
+        """The number of its lines that are not blank."""
+        return sum(1 for _ in self.filled())
+
+    def filled(self) -> Iterator[str]:
+        """Return the lines that are not blank. This takes a fraction of the time of `numbered`."""
+        return filter(str.strip, self.read())
+
     def numbered(self) -> Iterator[NumberedLine]:
-        """Yield the lines that are not blank."""
+        """Yield the lines that are not blank, with their numbers."""
         for number, line in enumerate(self.read(), 1):
             if line.strip():
                 yield NumberedLine(number, line)
+
+    def at(self, positions: Iterable[int]) -> Iterator[NumberedLine]:
+        """Yield the lines at these rising positions among those that are not blank, from 0."""
+        for_their_text, lines = tee(self.read())
+        filled = compress(enumerate(lines, 1), map(str.strip, for_their_text))
+        next_position = 0
+        for position in positions:
+            line = next(islice(filled, position - next_position, None), None)
+            if line is None:
+                return
+            yield NumberedLine(*line)
+            next_position = position + 1

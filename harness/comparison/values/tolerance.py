@@ -3,10 +3,10 @@
 import math
 import re
 import statistics
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from harness.analysis.edits.file_endings import has_a_new_ending
 from harness.guest.watch.texts import numbers_of, words_of
@@ -18,6 +18,7 @@ LEAST_SHARE_APART = 0.05
 # A gap is narrow if the nearest runs of the two sides are fewer than this many such ranges apart.
 RANGES_IN_A_WIDE_GAP = 4
 _LIKE_A_NUMBER = re.compile(r"\d+(\.\d+)?")
+Answer = TypeVar("Answer")
 
 
 class Excerpt(NamedTuple):
@@ -70,6 +71,15 @@ class Tolerance:
     new_endings: Collection[str] = ()
     # An edit may lose a seed, and so make a steady number a random one.
     has_an_edit: bool = False
+    # What has been found out about long texts, which are compared again after each further run.
+    known_answers: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def answer_once(self, question: Hashable, find_out: Callable[[], Answer]) -> Answer:
+        """Return the answer to a question that depends on nothing but its own values and this tolerance."""
+        if question not in self.known_answers:
+            self.known_answers[question] = find_out()
+        answer: Answer = self.known_answers[question]
+        return answer
 
     def are_close(self, old: float | None, new: float | None) -> bool:
         """Return whether two numbers count as the same. Integers must be equal, and None is like NaN."""

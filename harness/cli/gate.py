@@ -16,7 +16,8 @@ from harness.reporters.gate_annotations import annotations
 from harness.reporters.gate_terminal import print_gate
 from harness.reporters.progress import Progress
 from harness.reporters.terminal import make_console
-from harness.workflows.gate.workflow import GateOptions, gate
+from harness.workflows.gate.options import GateOptions
+from harness.workflows.gate.workflow import gate
 
 
 @click.command(
@@ -30,6 +31,9 @@ from harness.workflows.gate.workflow import GateOptions, gate
     "--failed", is_flag=True, help="Run only what blocked in --out, and the whole gate once that passes."
 )
 @last_report_option
+@click.option(
+    "--explain", is_flag=True, help="Look for blame and remedies with no time limit, also in other releases."
+)
 @click.option("--reuse", is_flag=True, help="Keep the cases' results in --out whose inputs are unchanged.")
 @click.option("--verbose", is_flag=True, help="Print each finding, the assumptions and the pins too.")
 @jobs_option
@@ -39,6 +43,7 @@ def command(
     *,
     failed: bool,
     last_report: Path | None,
+    explain: bool,
     reuse: bool,
     verbose: bool,
     jobs: int | None,
@@ -62,6 +67,7 @@ def command(
         new=command_words("new", {"--matrix": matrix}),
         failed=failed,
         last_report=last_report,
+        explain=explain,
     )
     report, interrupted = gate(gate_options, folder, Progress(make_console(stderr=True)))
     print_gate(make_console(), report, KINDS, folder, verbose=verbose)

@@ -28,8 +28,6 @@ class Comparison:
     new: Side
     # A search asks only for the findings with these names. It takes a new failure without a rerun.
     only: Collection[str] | None = None
-    # Whether a known bug that comes in has its workarounds tried.
-    tries_workarounds: bool = False
     # Whether what the new side writes is copied to `written/`.
     keeps_written_files: bool = False
     # Whether a script or a test that fails is looked into further, for a reader of the report.

@@ -248,6 +248,7 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     `edited` are the files in which the two sides' sources differ, other than the dependency files.
     A `partial` report is of --failed, which ran only what blocked before, and which `recheck` repeats. It has
     not got to the findings that are `waiting`. `options` is a digest of those that bear on the old side.
+    `left_out` is what the search after the verdict did not find out, and `explain` the command that does.
     """
 
     verdict: Verdict = "inconclusive"
@@ -285,6 +286,8 @@ class GateReport(StoredFile, validate_by_name=True, serialize_by_alias=True):
     apply: list[str] = []
     again: str | None = None
     recheck: str | None = None
+    left_out: list[str] = []
+    explain: str | None = None
     partial: bool = False
     waiting: list[FindingRecord] = []
     options: str | None = None

@@ -10,6 +10,7 @@ from harness.core.errors import SetupError
 from harness.formats.kinds import Kinds
 from harness.gate.evaluate import evaluate, in_the_folder, pytest_of
 from harness.probes.interface import Probe
+from harness.probes.known_bugs.probe import with_tried_workarounds
 from harness.sides.side import Side
 
 
@@ -61,7 +62,7 @@ def try_candidate(
 
     Without `wanted`, this is a whole gate. With it, only the probes of those findings run, and nothing twice.
     """
-    comparison = replace(gate.beside(candidate), tries_workarounds=with_workarounds)
+    comparison = gate.beside(candidate)
     probes = gate.probes
     if wanted:
         comparison = replace(comparison, only=wanted.names, pytest=pytest_of(gate.probes))
@@ -72,7 +73,10 @@ def try_candidate(
     except SetupError as failure:
         return CandidateResult(failure=failure, is_unbuilt=True)
     try:
-        return CandidateResult(evaluate(comparison, probes))
+        evaluation = evaluate(comparison, probes)
+        if with_workarounds:
+            evaluation = with_tried_workarounds(evaluation, comparison)
+        return CandidateResult(evaluation)
     except SetupError as failure:
         return CandidateResult(failure=failure)
     finally:

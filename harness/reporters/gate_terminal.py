@@ -49,6 +49,18 @@ def print_gate(console: Console, report: GateReport, kinds: Kinds, folder: Path,
             say(console, text, style)
 
 
+def early_verdict(report: GateReport) -> list[str]:
+    """Return the verdict with the lines of code that block, for a gate that goes on to look into them."""
+    code_by_place: dict[str, str] = {}
+    for cause in report.causes:
+        if cause.accepted is None:
+            code_by_place |= {place: cause.code.get(place, "") for place in cause.used_at}
+    lines = [f"  {place}  {code}".rstrip() for place, code in code_by_place.items()]
+    if len(lines) > MOST_PLACES:
+        lines[MOST_PLACES:] = [f"  {len(lines) - MOST_PLACES} more, in the report"]
+    return [report.sentence, *lines]
+
+
 @dataclass(frozen=True)
 class _SectionPrinter:
     folder: Path

@@ -18,16 +18,20 @@ class HoldResult:
 
 
 TryHolding = Callable[[Sequence[str]], HoldResult]
+# It gives the `reverted` of a hold, without the trial.
+Reverting = Callable[[Sequence[str]], frozenset[str]]
 
 
-def find_culprits(suspects: Sequence[str], hold: TryHolding, likely: int = TRIED_ALONE) -> list[str]:
+def find_culprits(
+    suspects: Sequence[str], hold: TryHolding, likely: int = TRIED_ALONE, reverting: Reverting | None = None
+) -> list[str]:
     """Return the packages whose holding has mended the failure. The list is empty if no hold mends it.
 
     `likely` says how many of the first `suspects` are likely to be the cause.
     """
     for name in suspects[: min(likely, TRIED_ALONE)]:
         if hold([name]).mends:
-            return [_narrow_down(name, suspects, hold)]
+            return [_narrow_down(name, suspects, hold, reverting)]
 
     culprits: list[str] = []
     while suspects and not (culprits and hold(culprits).mends):
@@ -36,7 +40,7 @@ def find_culprits(suspects: Sequence[str], hold: TryHolding, likely: int = TRIED
             return []
         culprits = [*culprits, suspects[position]]
         if len(culprits) == 1 and hold(culprits).mends:
-            return [_narrow_down(culprits[0], suspects, hold)]
+            return [_narrow_down(culprits[0], suspects, hold, reverting)]
         suspects = suspects[:position]
     return culprits
 
@@ -53,11 +57,13 @@ def _last_needed_position(suspects: Sequence[str], culprits: Sequence[str], hold
     return bisect_left(range(len(suspects)), x=True, key=mends_up_to)
 
 
-def _narrow_down(culprit: str, suspects: Sequence[str], hold: TryHolding) -> str:
+def _narrow_down(culprit: str, suspects: Sequence[str], hold: TryHolding, reverting: Reverting | None) -> str:
     """Return a package that went back with the culprit and is enough by itself, or else the culprit."""
     reverted = hold([culprit]).reverted
     dragged_along = [name for name in suspects if name in reverted and name != culprit]
     for name in dragged_along[:TRIED_ALONE]:
+        if reverting and not reverting([name]) < reverted:
+            continue
         result = hold([name])
         if result.mends and result.reverted < reverted:
             return name

@@ -1,6 +1,5 @@
 """A replacement is tried on both sides before it is printed."""
 
-import math
 import shutil
 import sys
 import textwrap
@@ -48,10 +47,10 @@ def compared(tmp_path, monkeypatch):
     return comparison_for
 
 
-def advised(comparison, findings=None, deadline=math.inf):
+def advised(comparison, findings=None):
     """Return the one cause of the findings, or of those of the `api` probe, with its advice."""
     findings = findings or Api().compare(comparison).findings
-    (group,) = groups_of(with_tried_advice(findings, comparison, deadline))
+    (group,) = groups_of(with_tried_advice(findings, comparison))
     return group
 
 
@@ -168,12 +167,12 @@ def test_a_method_that_reading_could_not_type_is_found_by_the_class_in_the_error
     ]
 
 
-def test_after_the_deadline_nothing_runs_and_a_hint_says_that_it_was_not_tried(compared):
+def test_until_it_is_tried_a_hint_says_that_it_was_not(compared):
     comparison = compared("lib.NINF")
     findings = Api().compare(comparison).findings
     processes = comparison.new.processes
 
-    group = advised(comparison, findings, deadline=-math.inf)
+    (group,) = groups_of(with_earlier_advice(findings, earlier=[]))
 
     assert replacing_steps(group) == ["A hint, not tried: Use `-lib.inf` instead."]
     assert comparison.new.processes == processes

@@ -1,13 +1,12 @@
 """Which package a cause is laid to, and which trials it takes to prove that."""
 
-import math
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.gate.causes.explaining import causes_of, unblamed_causes
+from harness.gate.causes.explaining import CauseFinder, unblamed_causes
 from harness.probes.shared_kinds import CHECK, IMPORT
 from harness.probes.tests.probe import TEST
 from tests.support.fake_upgrade import FakeUpgrade
@@ -15,7 +14,6 @@ from tests.support.workbench import ScriptedProbe, fails_if, fails_with
 
 OLD = "a==1 b==1 c==1 d==1 e==1 f==1 g==1 h==1"
 NEW = OLD.replace("1", "2")
-PAST = -math.inf
 LOST_QUOTE = "ImportError: cannot import name 'quote' from 'base'"
 GATE_AGAIN = "repro gate"
 
@@ -24,10 +22,11 @@ def checks(**results):
     return ScriptedProbe(results, CHECK)
 
 
-def causes(upgrade, deadline=math.inf, broken=None):
+def causes(upgrade, broken=None, *, with_trials=True):
     """Return the causes of what the upgrade breaks, or of the findings that are given."""
     broken = broken or upgrade.evaluate().findings_in("introduced")
-    return causes_of(upgrade.gate, upgrade.pair, broken, upgrade.moves, deadline, lambda _: [GATE_AGAIN])
+    finder = CauseFinder(upgrade.gate, upgrade.pair, broken, upgrade.moves, lambda _: [GATE_AGAIN])
+    return list(finder.with_trials()) if with_trials else finder.at_sight()
 
 
 def blamed(cause):
@@ -129,14 +128,14 @@ def test_where_no_hold_mends_it_a_python_that_moved_is_the_likeliest():
     assert (blamed(cause), cause.proved) == (["python", "g", "a"], False)
 
 
-def test_after_the_deadline_no_trial_starts_and_only_what_is_evident_is_proved():
+def test_at_sight_no_trial_starts_and_only_what_is_evident_is_proved():
     probe = checks(
         evident=fails_with("g==2", message="No module named 'g.old'"),
         likely=fails_with("f==2", message="ValueError: f is unhappy"),
     )
     upgrade = FakeUpgrade(OLD, NEW, probe)
 
-    evident, likely = causes(upgrade, deadline=PAST)
+    evident, likely = causes(upgrade, with_trials=False)
 
     assert (blamed(evident), evident.proved) == (["g"], True)
     assert (blamed(likely), likely.proved) == (["f", "a", "b"], False)
@@ -194,17 +193,16 @@ def test_a_library_that_stayed_behind_is_offered_in_its_newest_release_if_that_m
 
 
 @pytest.mark.parametrize(
-    ("upgrade", "deadline"),
+    "upgrade",
     [
-        pytest.param(upgrade_of_base("web", mended_in="4"), math.inf, id="no release mends it"),
-        pytest.param(upgrade_of_base("web", mended_in="2"), PAST, id="no time is left"),
-        pytest.param(upgrade_of_base("web", mended_in="2", indirect=["web"]), math.inf, id="indirect"),
-        pytest.param(upgrade_of_base("web", mended_in="2", hold=["web"]), math.inf, id="the team holds it"),
-        pytest.param(upgrade_of_base("pytest", mended_in="2"), math.inf, id="pytest is in every traceback"),
+        pytest.param(upgrade_of_base("web", mended_in="4"), id="no release mends it"),
+        pytest.param(upgrade_of_base("web", mended_in="2", indirect=["web"]), id="indirect"),
+        pytest.param(upgrade_of_base("web", mended_in="2", hold=["web"]), id="the team holds it"),
+        pytest.param(upgrade_of_base("pytest", mended_in="2"), id="pytest is in every traceback"),
     ],
 )
-def test_otherwise_no_newer_release_is_offered_and_the_blame_stands(upgrade, deadline):
-    (cause,) = causes(upgrade, deadline)
+def test_otherwise_no_newer_release_is_offered_and_the_blame_stands(upgrade):
+    (cause,) = causes(upgrade)
 
     assert (blamed(cause), cause.proved, cause.next[0]) == (["base"], True, "Stay on base 1")
 
@@ -222,8 +220,8 @@ MISLEADING_REASONS = ["", "No module named 'b'", "ValueError: c is unhappy (a.py
 
 
 @settings(max_examples=20)
-@given(st.sampled_from(MISLEADING_REASONS) | st.text(), st.sampled_from([math.inf, PAST]))
-def test_rewording_a_findings_reason_changes_no_blame(wording, deadline):
+@given(st.sampled_from(MISLEADING_REASONS) | st.text(), st.booleans())
+def test_rewording_a_findings_reason_changes_no_blame(wording, with_trials):
     probe = checks(
         evident=fails_with("g==2", message="No module named 'g.old'"),
         likely=fails_with("f==2", message="ValueError: f is unhappy"),
@@ -233,7 +231,9 @@ def test_rewording_a_findings_reason_changes_no_blame(wording, deadline):
     broken = upgrade.evaluate().findings_in("introduced")
     reworded = [replace(finding, reason=wording) for finding in broken]
 
-    assert causes(upgrade, deadline, reworded) == causes(upgrade, deadline, broken)
+    assert causes(upgrade, reworded, with_trials=with_trials) == causes(
+        upgrade, broken, with_trials=with_trials
+    )
 
 
 def test_a_gate_that_stopped_has_its_causes_without_blame():

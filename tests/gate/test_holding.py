@@ -1,7 +1,5 @@
 """The step that holds the blamed packages back is one that resolves."""
 
-import math
-
 import pytest
 
 from harness.gate.causes.blaming import Blame
@@ -20,7 +18,7 @@ CONFLICT = "(the new top cannot be installed beside deep 1)"
 
 def steps_that_hold(upgrade, *blamed):
     blame = Blame([move for move in upgrade.moves if move.name in blamed], proved=True)
-    holding = holding_for(blame, Trials(upgrade.gate, upgrade.pair, [], math.inf))
+    holding = holding_for(blame, Trials(upgrade.gate, upgrade.pair, []))
     return next_steps(FindingGroup([broken_finding(TEST, "t.py::a")]), blame, upgrade.settings, holding)[:-1]
 
 

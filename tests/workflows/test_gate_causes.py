@@ -108,7 +108,7 @@ def test_a_library_that_stayed_behind_is_offered_in_the_release_that_mends_it(pr
     assert "To make the upgrade" in mended.stdout
 
 
-def test_a_release_in_between_is_asked_for_a_hint_unless_it_is_a_frameworks(project, index):
+def test_a_release_in_between_is_asked_for_a_hint_on_request_unless_it_is_a_frameworks(project, index):
     warning = "import warnings\ndef old():\n    warnings.warn('`old` is deprecated. Use `fresh` instead.')"
     for name in ("small", "torch"):
         index.wheel(name, "1.0", code="def old(): pass")
@@ -120,8 +120,16 @@ def test_a_release_in_between_is_asked_for_a_hint_unless_it_is_a_frameworks(proj
     project.write("requirements.txt", "small==1.0\ntorch==1.0\n")
     project.write("app.py", "import small, torch\nsmall.old()\ntorch.old()\n")
 
-    run = project.repro(*GATE, "--upgrade", "small==2.0", "--upgrade", "torch==2.0", "--no-run")
+    gate = [*GATE, "--upgrade", "small==2.0", "--upgrade", "torch==2.0", "--no-run"]
 
+    run = project.repro(*gate)
+
+    assert run.gate["left_out"] == ["what the releases of small between the sides advise"]
+    assert [request for request in index.requests if "small-1.2" in str(request)] == []
+
+    run = project.repro(*gate, "--explain")
+
+    assert run.gate["left_out"] == []
     assert [cause["next"][0] for cause in run.gate["causes"]] == [
         "Use `small.fresh` instead of `small.old`, as small 1.2 advises. "
         "The new side has it, but it was not run.",
@@ -164,7 +172,7 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
     explained = [name for cause in causes for name in cause["findings"]]
     assert sorted(explained) == sorted(run.finding_names("introduced"))
     assert run.gate["sentence"] == "Blocked: the upgrade breaks 1 line of your code, 1 import and 3 tests."
-    answer = run.output[run.output.index("Blocked:") :]
+    answer = run.output[run.output.rindex("Blocked:") :]
     assert len(answer.splitlines()) <= 32
     assert str(shop.variables["REPRO_CACHE_DIR"]) not in answer
     assert (run.out / "summary.md").read_text().count("werkzeug 2.1.2 → 3.0.1 breaks") == 1
@@ -188,7 +196,7 @@ def test_three_real_causes_fit_a_screen_and_lead_the_page(shop, browse):
 def test_the_log_has_one_line_for_each_step_and_no_path_inside_the_cache(shop, isolation):
     run = shop.repro(*GATE, "--upgrade", "werkzeug==3.0.1", "--tests", "tests")
 
-    log, _ = run.output.split("\nBlocked:")
+    log, _ = re.sub(r"up to \d+ s", "up to N s", run.output).split("\n\nBlocked:")
     error = "ImportError: cannot import name 'url_quote' from 'werkzeug.urls' (werkzeug/urls.py)"
     assert log.splitlines() == [
         "resolving the old side, requirements.txt",
@@ -201,6 +209,9 @@ def test_the_log_has_one_line_for_each_step_and_no_path_inside_the_cache(shop, i
         f"found: tests/test_app.py: {error}",
         "checking the lines that a failure kept from running",
         "comparing the known bugs",
+        "Blocked: the upgrade breaks 1 import and 1 test.",
+        "  app.py:2  from flask import Flask",
+        "The reports are written. Looking for blame and remedies for up to N s; Ctrl-C skips that.",
         "looking for the package to blame",
     ]
     reasons = [entry["reason"] for entry in (*run.gate["causes"], *run.gate["introduced"])]

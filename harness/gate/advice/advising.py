@@ -1,7 +1,6 @@
 """Gives findings the replacements that were tried, in place of the hints that their libraries gave."""
 
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,14 +33,13 @@ _QUOTED_WARNING = re.compile(r"\bside warn(?:s|ed)\b")
 def with_tried_advice(
     findings: Sequence[Finding],
     comparison: Comparison,
-    deadline: float,
     between: ReleasesBetween | None = None,
 ) -> list[Finding]:
-    """Return the findings with their replacements. No process starts after the `deadline`.
+    """Return the findings with their replacements.
 
     With `between`, other releases are asked about what blocks and has no hint.
     """
-    adviser = _Adviser(comparison, deadline, between)
+    adviser = _Adviser(comparison, between)
     subjects = adviser.subjects_by_position(findings)
     hints: dict[AdviceSubject, list[str]] = {}
     for position, own_subjects in subjects.items():
@@ -91,7 +89,6 @@ def with_checked_reasons(findings: Sequence[Finding]) -> list[Finding]:
 @dataclass(frozen=True)
 class _Adviser:
     comparison: Comparison
-    deadline: float
     between: ReleasesBetween | None
 
     def subjects_by_position(self, findings: Sequence[Finding]) -> dict[int, list[AdviceSubject]]:
@@ -115,7 +112,7 @@ class _Adviser:
         self, hints: Mapping[AdviceSubject, list[str]], blocking: set[AdviceSubject]
     ) -> dict[AdviceSubject, list[Replacement]]:
         subjects = list(hints)[:MOST_SUBJECTS]
-        if not subjects or time.monotonic() > self.deadline:
+        if not subjects:
             return {}
         with self.comparison.session.activity.step("trying replacements"):
             named = [subject for subject in subjects if subject.name]

@@ -1,8 +1,7 @@
 """Asks the releases between the two sides for a hint, which their warnings often give."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -33,21 +32,27 @@ class HintBetween:
 
 @dataclass(frozen=True)
 class ReleasesBetween:
-    """Installs releases of a package on the old side, and starts on none after the `deadline`."""
+    """Installs releases of a package on the old side, if the team has asked for that."""
 
     comparison: Comparison
     pair: Pair
-    deadline: float
+    may_install: bool
+    # Otherwise it notes the packages whose releases it would have installed.
+    unasked: list[str] = field(default_factory=list)
 
     def hints(self, package: str, subjects: Sequence[AdviceSubject]) -> dict[AdviceSubject, HintBetween]:
         """Return the hints that are found. The last release that still has a name is likeliest to warn."""
         releases = self._last_of_each_series(package)
+        if not self.may_install:
+            if any(self._is_small(package, version) for version in releases):
+                self.unasked.append(package)
+            return {}
         # For each subject that has no hint yet, the releases that may give one.
         searches = dict.fromkeys(subjects, releases)
         found = {}
         for _ in range(MOST_RELEASES):
             searches = {subject: left for subject, left in searches.items() if left and subject not in found}
-            if not searches or time.monotonic() > self.deadline:
+            if not searches:
                 break
             first_search = next(iter(searches.values()))
             version = first_search[len(first_search) // 2]

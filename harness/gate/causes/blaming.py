@@ -1,6 +1,5 @@
 """The package to blame for each cause: evident from its error, or proved by holding the package back."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +9,9 @@ from harness.core.model import Need
 from harness.formats.results import Move
 from harness.gate.causes.grouping import FindingGroup
 from harness.gate.causes.suspects import Suspects
-from harness.gate.causes.trials import OutOfTime, Trials
+from harness.gate.causes.trials import Trials
 from harness.search.blame import find_culprits
+from harness.sides.pair import Pair
 
 MOST_SUSPECTS = 3
 
@@ -26,25 +26,23 @@ class Blame:
     mended_by: Need | None = None
 
 
-def blame_for(group: FindingGroup, suspects: Suspects, trials: Trials) -> Blame:
-    """Return the blame for a cause. No trial is run for a cause that the team accepts."""
+def blame_for(group: FindingGroup, suspects: Suspects, pair: Pair, trials: Trials | None = None) -> Blame:
+    """Return the blame for a cause. Without `trials`, only what is evident is proved."""
     if group.is_the_edits:
         return Blame(proved=True)
     moves = suspects.moves
-    declared = sorted(trials.pair.old.required.roots)
+    declared = sorted(pair.old.required.roots)
     ranked = [name for name in dict.fromkeys([*suspects.likely(group), *declared, *moves]) if name in moves]
     if group.may_be_the_edits:
         # Holding the packages back does not mend it, as the trial with all of the old ones has shown.
         return Blame([moves[name] for name in ranked[:1]])
     culprits = suspects.evident(group)
     mended_by = None
-    if group.accepted is None:
-        with contextlib.suppress(OutOfTime):
-            if not culprits:
-                can_be_held = [name for name in ranked if name != PYTHON and moves[name].before]
-                culprits = find_culprits(can_be_held, partial(trials.holding, group))
-            if culprits:
-                mended_by = _newer_release_that_mends(group, culprits, suspects, trials)
+    if trials and not culprits:
+        can_be_held = [name for name in ranked if name != PYTHON and moves[name].before]
+        culprits = find_culprits(can_be_held, partial(trials.holding, group), reverting=trials.reverted_with)
+    if trials and culprits:
+        mended_by = _newer_release_that_mends(group, culprits, suspects, trials)
     if culprits:
         return Blame([moves[name] for name in culprits], proved=True, mended_by=mended_by)
     # Where holding packages back mends nothing, a Python that moved is the likeliest.

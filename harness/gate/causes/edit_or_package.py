@@ -16,14 +16,19 @@ from harness.sides.side import Side
 MOST_EDITED_LINES = 10
 
 
-def whole_causes(gate: Gate, new: Side, broken: Sequence[Finding]) -> list[FindingGroup]:
-    """Return the causes of these findings. Those that one edit brings about are one cause, and say so."""
+def whole_causes(
+    gate: Gate, new: Side, broken: Sequence[Finding], *, may_run: bool = True
+) -> list[FindingGroup]:
+    """Return the causes of these findings. Those that one edit brings about are one cause, and say so.
+
+    Unless it `may_run` trials, a cause that only they could place says that it may be the edit's.
+    """
     comparison = gate.beside(new)
     groups = groups_with_known_bugs(broken, comparison)
     if not comparison.edit:
         return groups
     trials = _SourceTrials(gate, comparison, broken)
-    causes = [trials.with_its_origin(group) for group in groups]
+    causes = [trials.with_its_origin(group, may_run=may_run) for group in groups]
     changes = {
         index: changes_behind(cause.locations, comparison)
         for index, cause in enumerate(causes)
@@ -58,13 +63,28 @@ def with_searches_that_work(evaluation: Evaluation, gate: Gate, new: Side) -> Ev
     """
     comparison = gate.beside(new)
     broken = evaluation.findings_in("introduced")
-    searchable = [finding for finding in broken if finding.bisection and not finding.kind.is_known_bug]
+    searchable = _searchable(evaluation)
     if not searchable or not comparison.edit:
         return evaluation
     trials = _SourceTrials(gate, comparison, broken)
-    hopeless = {id(finding) for finding in searchable if not trials.passes_on_the_old_packages(finding)}
+    hopeless = [finding for finding in searchable if not trials.passes_on_the_old_packages(finding)]
+    return _without_searches_for(hopeless, evaluation)
+
+
+def without_searches(evaluation: Evaluation) -> Evaluation:
+    """Return the evaluation without the bisections and reductions that an edit may spoil."""
+    return _without_searches_for(_searchable(evaluation), evaluation)
+
+
+def _searchable(evaluation: Evaluation) -> list[Finding]:
+    broken = evaluation.findings_in("introduced")
+    return [finding for finding in broken if finding.bisection and not finding.kind.is_known_bug]
+
+
+def _without_searches_for(hopeless: Sequence[Finding], evaluation: Evaluation) -> Evaluation:
+    identities = set(map(id, hopeless))
     findings = [
-        replace(finding, bisection=(), script=None) if id(finding) in hopeless else finding
+        replace(finding, bisection=(), script=None) if id(finding) in identities else finding
         for finding in evaluation.findings
     ]
     return replace(evaluation, findings=findings)
@@ -101,7 +121,7 @@ class _SourceTrials:
             source=replace(old.source, dependency_files=new.source.dependency_files),
         )
 
-    def with_its_origin(self, group: FindingGroup) -> FindingGroup:
+    def with_its_origin(self, group: FindingGroup, *, may_run: bool) -> FindingGroup:
         """Return the cause, marked as the edit's or as one that may be, unless it is a package's."""
         own = [finding for finding in group.findings if not finding.kind.is_known_bug]
         if not own:
@@ -111,6 +131,8 @@ class _SourceTrials:
             )
         if self._differ_only_in_source():
             return replace(group, is_the_edits=True)
+        if not may_run:
+            return replace(group, may_be_the_edits=True)
 
         finding = min(own, key=lambda finding: finding.kind.cost)
         with_the_edit = self._try(self._edit_alone, finding)

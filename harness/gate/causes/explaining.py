@@ -1,7 +1,8 @@
 """From the findings that block, to the causes of a gate's report."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from harness.comparison.comparison import Comparison
 from harness.comparison.finding import Finding
@@ -14,7 +15,7 @@ from harness.gate.candidates import Gate
 from harness.gate.causes.blaming import Blame, blame_for
 from harness.gate.causes.edit_or_package import whole_causes
 from harness.gate.causes.grouping import FindingGroup, groups_of
-from harness.gate.causes.holding import holding_for
+from harness.gate.causes.holding import Holding, holding_for
 from harness.gate.causes.steps import next_steps, replacing_steps
 from harness.gate.causes.suspects import Suspects
 from harness.gate.causes.trials import Trials
@@ -27,34 +28,48 @@ LONGEST_LINE = 120
 _SETTING = re.compile(r"""(?P<start>\b(?P<name>\w+)["']?\]?\s*[=:]\s*[rbf]?["'])(?P<value>[^"']+)""")
 
 
-def causes_of(
-    gate: Gate,
-    pair: Pair,
-    broken: Sequence[Finding],
-    moves: Sequence[Move],
-    deadline: float,
-    commands_for: Callable[[FindingGroup], list[str]],
-) -> list[Cause]:
-    """Return the causes of these findings, each with its blame and with what the team can do.
+@dataclass(frozen=True)
+class CauseFinder:
+    """Makes the causes of the `broken` findings, each with its blame and with what the team can do.
 
-    No trial starts after the `deadline`. `commands_for` gives the last steps, which are commands to type.
+    `commands_for` gives a cause's last steps, which are commands to type.
     """
-    session = gate.workbench.session
-    comparison = gate.beside(pair.new)
-    groups = whole_causes(gate, pair.new, broken)
-    suspects = Suspects(comparison, {move.name: move for move in moves})
-    trials = Trials(gate, pair, groups, deadline)
-    causes = []
-    for group in groups:
-        blame = blame_for(group, suspects, trials)
+
+    gate: Gate
+    pair: Pair
+    broken: Sequence[Finding]
+    moves: Sequence[Move]
+    commands_for: Callable[[FindingGroup], list[str]]
+
+    def at_sight(self, *, has_tried_the_edit: bool = True) -> list[Cause]:
+        """Return the causes with only the blame that is evident. This resolves nothing, and runs nothing."""
+        groups = whole_causes(self.gate, self.pair.new, self.broken, may_run=has_tried_the_edit)
+        suspects = self._suspects()
+        return [self._cause(group, blame_for(group, suspects, self.pair), None) for group in groups]
+
+    def with_trials(self) -> Iterator[Cause]:
+        """Yield the same causes in the same order, each as soon as its trials have run."""
+        groups = whole_causes(self.gate, self.pair.new, self.broken)
+        suspects = self._suspects()
+        trials = Trials(self.gate, self.pair, groups)
+        for group in groups:
+            # No trial is run for a cause that the team accepts.
+            if group.accepted is not None:
+                yield self._cause(group, blame_for(group, suspects, self.pair), None)
+                continue
+            blame = blame_for(group, suspects, self.pair, trials)
+            yield self._cause(group, blame, holding_for(blame, trials))
+
+    def _suspects(self) -> Suspects:
+        return Suspects(self.gate.beside(self.pair.new), {move.name: move for move in self.moves})
+
+    def _cause(self, group: FindingGroup, blame: Blame, holding: Holding | None) -> Cause:
+        comparison = self.gate.beside(self.pair.new)
         steps = []
         if group.accepted is None:
-            steps = next_steps(group, blame, session.settings, holding_for(blame, trials)) + commands_for(
-                group
-            )
+            steps = next_steps(group, blame, comparison.session.settings, holding) + self.commands_for(group)
         cause = as_cause(group, blame, steps, quoted_lines(group, comparison))
-        causes.append(_with_old_code(cause, group, comparison))
-    return causes
+        return _with_old_code(cause, group, comparison)
 
 
 def unblamed_causes(broken: Sequence[Finding], accepted: Mapping[str, str]) -> list[Cause]:

@@ -1,6 +1,5 @@
 """The new side with some packages at other versions, and whether a cause is gone there."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,10 +15,6 @@ from harness.sides.side import Side
 from harness.sides.upgrading import upgraded_side, with_workaround
 
 
-class OutOfTime(Exception):
-    """Raised in place of a trial that would start after the deadline."""
-
-
 @dataclass
 class Trials:
     """Tries variations of the pair's new side.
@@ -30,7 +25,6 @@ class Trials:
     gate: Gate
     pair: Pair
     groups: Sequence[FindingGroup]
-    deadline: float
     _sides: dict[object, Side] = field(default_factory=dict)
     # By the names of a side and of a kind, the findings that pass there.
     _passing: dict[tuple[str, str], set[str]] = field(default_factory=dict)
@@ -62,15 +56,20 @@ class Trials:
         return self._by_options[key]
 
     def holding(self, group: FindingGroup, names: Sequence[str]) -> HoldResult:
-        """Return what holding these packages at their old versions does to a cause. Raises OutOfTime."""
-        old = self.pair.old.versions
-        side = self.side_with([Need(name, f"=={old[name]}") for name in names])
+        """Return what holding these packages at their old versions does to a cause."""
+        side = self._side_holding(names)
         if not side:
             return HoldResult(mends=False)
-        new = self.pair.new.versions
-        held = side.versions
-        reverted = frozenset(name for name in old if held.get(name) != new.get(name))
-        return HoldResult(self.mends(group, side), reverted)
+        return HoldResult(self.mends(group, side), self.reverted_with(names))
+
+    def reverted_with(self, names: Sequence[str]) -> frozenset[str]:
+        """Return the packages that leave their new versions when these are held. Nothing is built for it."""
+        new = self.pair.new
+        held = (self._side_holding(names) or new).versions
+        return frozenset(name for name in self.pair.old.versions if held.get(name) != new.versions.get(name))
+
+    def _side_holding(self, names: Sequence[str]) -> Side | None:
+        return self.side_with([Need(name, f"=={self.pair.old.versions[name]}") for name in names])
 
     def side_with(self, requirements: Sequence[Need]) -> Side | None:
         """Return the new side with these requirements, or None if they do not resolve."""
@@ -85,13 +84,11 @@ class Trials:
         return self._sides.setdefault(tuple(sorted(resolution.pins.items())), side)
 
     def mends(self, group: FindingGroup, side: Side) -> bool:
-        """Return whether the cause is gone on this side. Raises OutOfTime."""
+        """Return whether the cause is gone on this side."""
         findings = group.quickest()
         kind = findings[0].kind
         key = (side.name, kind.name)
         if key not in self._passing:
-            if time.monotonic() > self.deadline:
-                raise OutOfTime
             names = {
                 finding.name
                 for any_group in self.groups

@@ -72,7 +72,7 @@ class KnownBugs(Probe):
         runs_all = comparison.session.settings.strict or not comparison.code.source.units
         to_run = {case.name: case for case in cases if runs_all or exposures[case.name].certainty}
         runs = _runs(comparison)
-        runs.run(list(to_run.values()), comparison.new, with_workarounds=comparison.tries_workarounds)
+        runs.run(list(to_run.values()), comparison.new)
         evaluations = []
         for case in cases:
             if case.name not in to_run:
@@ -83,6 +83,29 @@ class KnownBugs(Probe):
             else:
                 evaluations.append(Evaluation(not_applicable=[case.name]))
         return merged(evaluations)
+
+
+def bugs_that_come_in(evaluation: Evaluation, comparison: Comparison) -> list[Case]:
+    """Return the cases that have workarounds, and that ran and showed a change for the worse."""
+    ran = {finding.name for finding in evaluation.findings if finding.kind == CASE and finding.after != UNRUN}
+    cases = [case for case in comparison.session.cases if case.name in ran and case.variants[1:]]
+    return [case for case in cases if _runs(comparison).category(case, comparison.new) == "introduced"]
+
+
+def with_tried_workarounds(evaluation: Evaluation, comparison: Comparison) -> Evaluation:
+    """Run the workarounds of the bugs that come in, and return the evaluation with how each has fared."""
+    cases = {case.name: case for case in bugs_that_come_in(evaluation, comparison)}
+    if not cases:
+        return evaluation
+    _runs(comparison).run_workarounds(list(cases.values()), comparison.new)
+    findings = []
+    for finding in evaluation.findings:
+        if finding.kind == CASE and finding.name in cases:
+            known_bug = _finding(cases[finding.name], finding.category, comparison).known_bug
+            findings.append(replace(finding, known_bug=known_bug))
+        else:
+            findings.append(finding)
+    return replace(evaluation, findings=findings)
 
 
 def _runs(comparison: Comparison) -> CaseRuns:

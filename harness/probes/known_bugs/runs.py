@@ -41,12 +41,19 @@ class CaseRuns:
         )
         self._save()
 
-    def run(self, cases: Sequence[Case], new: Side, *, with_workarounds: bool) -> None:
-        """Run these cases on both sides, and on request the workarounds of those that come in."""
+    def run(self, cases: Sequence[Case], new: Side) -> None:
+        """Run these cases on both sides."""
         self._stacks.sides[new.name] = new
         try:
-            pending = [case for case in cases if not self.result_of(case, new)]
-            self._run(pending, new, with_workarounds=with_workarounds)
+            self._run([case for case in cases if not self.result_of(case, new)], new)
+        finally:
+            self._save()
+
+    def run_workarounds(self, cases: Sequence[Case], new: Side) -> None:
+        """Run the workarounds of these cases, which have run on the new side."""
+        cells = [self._cell(case, new, variant) for case in cases for variant in case.variants[1:]]
+        try:
+            self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
         finally:
             self._save()
 
@@ -69,17 +76,12 @@ class CaseRuns:
         self._stacks.sides[side.name] = side
         return self._stacks.expected(self._cell(case, side))
 
-    def _run(self, cases: Sequence[Case], new: Side, *, with_workarounds: bool) -> None:
+    def _run(self, cases: Sequence[Case], new: Side) -> None:
         cells = [self._cell(case, side) for case in cases for side in (self._old, new)]
         self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
         # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
         broken = [case for case in cases if self._store.cells[self._cell(case, new).key].outcome == "broken"]
         self._cells.run([self._cell(case, new) for case in broken if self._stacks.add_afresh(case, new)])
-        if with_workarounds:
-            incoming = [case for case in cases if self.category(case, new) == "introduced"]
-            self._cells.run(
-                [self._cell(case, new, variant) for case in incoming for variant in case.variants[1:]]
-            )
 
     def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
         stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)

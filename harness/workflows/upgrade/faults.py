@@ -1,6 +1,5 @@
 """What a gate found on one set of versions, as the faults that a search works with."""
 
-import math
 import re
 from collections.abc import Sequence
 
@@ -33,7 +32,7 @@ def faults_of(comparison: Comparison, broken: Sequence[Finding], unknown: Sequen
     after = {PYTHON: comparison.new.python, **comparison.new.versions}
     suspects = Suspects(comparison, {move.name: move for move in moves(before, after)})
     # A search meets many sets, so it tries only the hints that it would quote, and looks for no others.
-    hinted = with_tried_advice(list(filter(has_a_hint, broken)), comparison, math.inf)
+    hinted = with_tried_advice(list(filter(has_a_hint, broken)), comparison)
     advised = iter(hinted)
     broken = [next(advised) if has_a_hint(finding) else finding for finding in broken]
     faults = []

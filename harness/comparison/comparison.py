@@ -32,6 +32,8 @@ class Comparison:
     keeps_written_files: bool = False
     # Whether a script or a test that fails is looked into further, for a reader of the report.
     names_later_breaks: bool = False
+    # Whether what cannot let the upgrade pass is given as much time as what can, as --explain asks.
+    takes_its_time: bool = False
 
     # `evaluate` fills in the last two. This is the pytest that its probes run, if any.
     pytest: Need | None = None

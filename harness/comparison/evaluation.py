@@ -59,6 +59,7 @@ class Evaluation:
     # The classes that the old side's run has shown on lines that the new side's did not get through.
     seen_classes: Sequence[SeenClass] = ()
     # Each of the others is the field of the same name in GateReport.
+    left_out: Sequence[str] = ()
     not_applicable: Sequence[str] = ()
     not_met: Sequence[str] = ()
     uses: UseCounts | None = None
@@ -80,6 +81,7 @@ def merged(evaluations: Iterable[Evaluation]) -> Evaluation:
             observed={**total.observed, **part.observed},
             later_breaks=[*total.later_breaks, *part.later_breaks],
             seen_classes=[*total.seen_classes, *part.seen_classes],
+            left_out=[*total.left_out, *part.left_out],
             not_applicable=[*total.not_applicable, *part.not_applicable],
             not_met=[*total.not_met, *part.not_met],
             uses=total.uses or part.uses,

@@ -7,6 +7,8 @@ from functools import cached_property
 from os.path import relpath
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from harness.analysis.names.choices import as_taken
 from harness.analysis.names.conditions import Branches
 from harness.analysis.names.definitions import Use
@@ -163,3 +165,11 @@ def _statement_lines(unit: Unit) -> dict[int, tuple[int, int]]:
             lines = [node.lineno for node in nodes if isinstance(node, ast.expr | ast.stmt)]
             ranges |= dict.fromkeys(lines, (min(lines), max(lines)))
     return ranges
+
+
+def moves_beyond_a_patch(before: str | None, after: str | None) -> bool:
+    if before is None or after is None:
+        return True
+    old = Version(before)
+    new = Version(after)
+    return (old.epoch, old.major, old.minor) != (new.epoch, new.major, new.minor)

@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from packaging.version import Version
-
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Coverage, Evaluation
 from harness.comparison.finding import Finding
-from harness.comparison.moved_calls import MovedCall
+from harness.comparison.moved_calls import MovedCall, moves_beyond_a_patch
 from harness.comparison.prepared_side import with_their_requirements
 from harness.comparison.settings import Option, Settings
 from harness.core.errors import format_paths
@@ -92,20 +90,12 @@ def _coverage_of_packages(comparison: Comparison, unrun: Sequence[MovedCall]) ->
     if tried:
         exercised = with_their_requirements(tried, new_side.requirements()) - untried
     changed = {name for name in after if before.get(name) != after[name]}
-    moving_far = {name for name in called if _moves_beyond_a_patch(before.get(name), after.get(name))}
+    moving_far = {name for name in called if moves_beyond_a_patch(before.get(name), after.get(name))}
     has_to_wait = moving_far.isdisjoint(tried) and not comparison.session.settings.no_run
     unproved = []
     if has_to_wait:
         unproved = sorted(moving_far)
     return Coverage(untried=sorted(untried), unexercised=sorted(changed - exercised), unproved=unproved)
-
-
-def _moves_beyond_a_patch(before: str | None, after: str | None) -> bool:
-    if before is None or after is None:
-        return True
-    old = Version(before)
-    new = Version(after)
-    return (old.epoch, old.major, old.minor) != (new.epoch, new.major, new.minor)
 
 
 def _by_name(calls: Sequence[MovedCall]) -> CallsByName:

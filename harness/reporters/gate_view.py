@@ -70,9 +70,8 @@ def _what_blocks(report: GateReport, kinds: Kinds) -> list[Section]:
     parts = [Section("Broken by this upgrade", cause_items(report, kinds), urgent=True)]
     if report.way_through:
         parts.append(Section("The upgrade with workarounds", [_way_item(report.way_through)], urgent=True))
-    if report.left_out and is_blocked:
-        parts.append(Section("Not looked into", lines=report.left_out, urgent=True))
-    if report.explain and is_blocked:
+    parts.append(Section("Not looked into", lines=report.left_out, urgent=True))
+    if report.explain:
         parts.append(
             Section("To go on with that", lines=[report.explain], commands=True, inline=True, urgent=True)
         )

@@ -15,6 +15,7 @@ from harness.comparison.evaluation import Evaluation, Exercised
 from harness.comparison.finding import Finding
 from harness.probes.shared_kinds import CHECK
 from harness.probes.slices.probe import Slices
+from harness.system.capacity import Capacity
 from tests.support.api import PlainSide
 from tests.support.api_team import LIBRARIES, marked, places
 from tests.support.projects import commit, snapshot
@@ -56,7 +57,7 @@ class KerasSide(PlainSide):
 
     @property
     def session(self):
-        return SimpleNamespace(facts=FACTS)
+        return SimpleNamespace(facts=FACTS, backend=SimpleNamespace(capacity=Capacity(2, 2**36)))
 
     def providers(self):
         return {"keras": {"keras"}}
@@ -325,6 +326,32 @@ def test_a_sound_model_proves_nothing(team):
 
     assert (evaluation.findings, evaluation.exercised) == ([], Exercised())
     assert "3 lines of them worked" in evaluation.notes[0]
+
+
+MANY_PROGRAMS = {f"model{number}.py": MODEL for number in range(3)}
+
+
+@pytest.mark.parametrize(
+    ("settings", "takes_its_time", "is_cut_short"),
+    [
+        pytest.param({}, False, True, id="it cannot pass without a run"),
+        pytest.param({}, True, False, id="--explain"),
+        pytest.param({"no_run": True}, False, False, id="it may pass by reading"),
+        pytest.param({"accept": {"unrun-calls": "Known."}}, False, False, id="it may pass by an acceptance"),
+    ],
+)
+def test_many_models_get_little_time_only_if_the_upgrade_cannot_pass(
+    team, monkeypatch, settings, takes_its_time, is_cut_short
+):
+    monkeypatch.setattr("harness.probes.slices.probe.FEW_ENTRIES", 2)
+    monkeypatch.setattr("harness.probes.slices.probe.BRIEF_SECONDS", -1)
+    comparison = replace(team.comparison(MANY_PROGRAMS, **settings), takes_its_time=takes_its_time)
+
+    evaluation = Slices().compare(comparison)
+
+    question = "whether the Keras models of 3 programs, functions and layers still build"
+    assert list(evaluation.left_out) == ([question] if is_cut_short else [])
+    assert any("Not checked" in note for note in evaluation.notes) == is_cut_short
 
 
 def test_a_process_that_dies_is_named_as_not_checked(team):

@@ -7,9 +7,11 @@ import ast
 import builtins
 import importlib.machinery
 import importlib.util
+import marshal
 import os
 import sys
 import types
+from pathlib import Path
 from typing import Any
 
 from .allowed import IMPORTED
@@ -17,6 +19,8 @@ from .attempt import SliceAttempt
 from .hooks import SliceHooks
 from .rewriting import StatementRewriter
 from .unknown import ABSENT, HOOKS
+
+_REWRITTEN_SUFFIX = ".rewritten"
 
 
 class OwnCodeRunner:
@@ -61,19 +65,29 @@ class OwnCodeRunner:
         attempt = self._attempt
         attempt.own_modules.add(module.__name__)
         vars(module)[HOOKS] = self.hooks
-        with open(path, encoding="utf-8") as file:
-            source = file.read()
         try:
-            tree = ast.parse(source, path)
-            rewriter = StatementRewriter(os.path.relpath(path, attempt.root), attempt.switches)
-            tree.body = rewriter.block(tree.body)
-            _fill_in_lines(tree, 1)
-            # Annotations name libraries that the slice leaves out, so they are not evaluated.
-            code = compile(tree, path, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+            code = self._rewritten(path)
         except (SyntaxError, RecursionError, ValueError) as failure:
             print(f"Left out: {os.path.relpath(path, attempt.root)}: {failure}")
             return
         exec(code, vars(module))
+
+    def _rewritten(self, path: str) -> Any:
+        """Return a file's rewritten code. The first attempt that needs it leaves it for all others."""
+        attempt = self._attempt
+        kept = Path(path + _REWRITTEN_SUFFIX)
+        if kept.exists():
+            return marshal.loads(kept.read_bytes())
+        tree = ast.parse(Path(path).read_text("utf-8"), path)
+        rewriter = StatementRewriter(os.path.relpath(path, attempt.root), attempt.switches)
+        tree.body = rewriter.block(tree.body)
+        _fill_in_lines(tree, 1)
+        # Annotations name libraries that the slice leaves out, so they are not evaluated.
+        code = compile(tree, path, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+        unfinished = Path(f"{kept}.{os.getpid()}")
+        unfinished.write_bytes(marshal.dumps(code))
+        unfinished.replace(kept)
+        return code
 
     def _path_of(self, name: str) -> str:
         return os.path.normpath(os.path.join(self._attempt.root, name))

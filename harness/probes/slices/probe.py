@@ -9,7 +9,7 @@ from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import is_reported
-from harness.comparison.moved_calls import MovedCall
+from harness.comparison.moved_calls import MovedCall, moves_beyond_a_patch
 from harness.core.text import counted
 from harness.probes.interface import Probe
 from harness.probes.slices.entries import EntryFinder, SliceEntry, files_with_models
@@ -18,6 +18,11 @@ from harness.probes.slices.running import EntryResult, SliceRunner
 
 PACKAGES = ("tensorflow", "keras", "tf-keras")
 SHOWN_ENTRIES = 5
+# How long each side goes on starting entries.
+FULL_SECONDS = 150
+# It is this instead if there are more than FEW_ENTRIES, and the upgrade cannot pass whatever they show.
+BRIEF_SECONDS = 8
+FEW_ENTRIES = 40
 
 
 class Slices(Probe):
@@ -45,8 +50,11 @@ class Slices(Probe):
             old_finder = EntryFinder(comparison.old_code, comparison.old_branches(), runs_own_code)
             old_entries = [entry for entry in old_finder.entries() if entry.key in keys]
 
-        old_runner = SliceRunner(comparison.prepared(comparison.old), comparison.old_code, runs_own_code)
-        new_runner = SliceRunner(comparison.prepared(comparison.new), comparison.code, runs_own_code)
+        is_brief = len(entries) > FEW_ENTRIES and not comparison.takes_its_time and _cannot_pass(comparison)
+        seconds = BRIEF_SECONDS if is_brief else FULL_SECONDS
+        old_side = comparison.prepared(comparison.old)
+        old_runner = SliceRunner(old_side, comparison.old_code, runs_own_code, seconds)
+        new_runner = SliceRunner(comparison.prepared(comparison.new), comparison.code, runs_own_code, seconds)
         with comparison.session.activity.step("building your Keras models"):
             old = old_runner.old_results(old_entries)
             built = {key: result for key, result in old.items() if result and result.keras_sites}
@@ -55,7 +63,29 @@ class Slices(Probe):
                     key: _on_the_new_lines(built[key], old_runner, new_runner, comparison) for key in built
                 }
             new = new_runner.results([entry for entry in entries if entry.key in built], built)
-        return _evaluation(old, new, new_runner, comparison)
+        evaluation = _evaluation(old, new, new_runner, comparison)
+        unstarted = {key for results in (old, new) for key, result in results.items() if result is None}
+        if is_brief and unstarted:
+            question = (
+                f"whether the Keras models of {len(unstarted)} programs, functions and layers still build"
+            )
+            return replace(evaluation, left_out=[question])
+        return evaluation
+
+
+def _cannot_pass(comparison: Comparison) -> bool:
+    """Return whether something blocks already, or no code has run of an upgrade that needs a run to pass."""
+    settings = comparison.session.settings
+    evidence = comparison.evidence
+    if comparison.only is not None or settings.accept:
+        return False
+    if evidence.findings_in("introduced"):
+        return True
+    if settings.no_run or settings.asked_to_run() or evidence.exercised.lines:
+        return False
+    old = comparison.old.versions
+    new = comparison.new.versions
+    return any(moves_beyond_a_patch(old[name], new.get(name)) for name in PACKAGES if name in old)
 
 
 def _may_differ(comparison: Comparison) -> bool:

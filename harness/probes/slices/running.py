@@ -19,7 +19,7 @@ from harness.comparison.code import SideCode
 from harness.comparison.prepared_side import PreparedSide
 from harness.core.location import Location
 from harness.guest.slices.allowed import FRAMEWORKS
-from harness.guest.slices.main import ORDER_FILE, RESULTS_FILE
+from harness.guest.slices.main import ATTEMPT_MEMORY, ORDER_FILE, RESULTS_FILE
 from harness.guest.slices_start import SLICES_PACKAGE_NAME
 from harness.probes.slices.entries import SliceEntry, files_with_models
 
@@ -56,10 +56,12 @@ class SliceRunner:
     side: PreparedSide
     code: SideCode
     runs_own_code: bool
+    # After this, no further entry is started.
+    seconds: float
 
     def old_results(self, entries: Sequence[SliceEntry]) -> dict[str, EntryResult | None]:
         """Return what `results` does, for an old side. What that has run serves all new sides."""
-        key = (SUBJECT, self.code)
+        key = (SUBJECT, self.code, self.seconds)
         tried: set[str] = self.side.results.get((*key, "tried"), set)
         known: dict[str, EntryResult | None] = self.side.results.get(key, dict)
         if not tried.issuperset(entry.key for entry in entries):
@@ -113,12 +115,19 @@ class SliceRunner:
             "variables": dict(switches),
             "switches": sorted(self.side.session.facts.api.switches),
             "runs_own_code": self.runs_own_code,
+            "workers": self._workers(),
+            "seconds": self.seconds,
         }
         text = json.dumps(order)
         results: dict[str, EntryResult | None] = self.side.results.get(
             (SUBJECT, text), lambda: self._execute(text, entries)
         )
         return results
+
+    def _workers(self) -> int:
+        """Return how many entries are built at once, each with room for all of its memory."""
+        capacity = self.side.session.backend.capacity
+        return max(1, min(capacity.jobs, capacity.memory // ATTEMPT_MEMORY))
 
     def _execute(self, order: str, entries: Sequence[SliceEntry]) -> dict[str, EntryResult | None]:
         inputs: dict[str, Path | bytes] = {SLICES_PACKAGE_NAME: guest.SLICES, ORDER_FILE: order.encode()}

@@ -140,11 +140,11 @@ class AfterTheVerdict:
         self._say_what_is_left_out()
 
     def _say_what_is_left_out(self) -> None:
-        """Name the open questions of a blocked upgrade. Any other has only its hints to try, which say so."""
-        if self._concluded().verdict != "blocked":
-            return
-        left_out = list(self._open_questions)
-        left_out += [f"what the releases of {name} between the sides advise" for name in self._unasked]
+        """Name what is still open. Unless the upgrade is blocked, the search has only hints to try."""
+        left_out = list(self.evaluation.left_out)
+        if self._concluded().verdict == "blocked":
+            left_out += self._open_questions
+            left_out += [f"what the releases of {name} between the sides advise" for name in self._unasked]
         self.draft.update(
             left_out=left_out, explain=self.draft.command_with("--explain") if left_out else None
         )

@@ -23,7 +23,7 @@ from harness.workflows.gate.options import GateOptions
 
 @dataclass
 class ReportDraft:
-    """`report` and `broken` always hold what is known so far."""
+    """A gate's report so far. `report` and `broken` always hold all that is known."""
 
     options: GateOptions
     settings: Settings

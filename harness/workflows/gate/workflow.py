@@ -167,7 +167,12 @@ class _GateRun:
             parts.append(part)
             self._announce(part.findings_in("introduced"))
 
-        comparison = replace(gate.beside(pair.new), keeps_written_files=True, names_later_breaks=True)
+        comparison = replace(
+            gate.beside(pair.new),
+            keeps_written_files=True,
+            names_later_breaks=True,
+            takes_its_time=self.draft.options.explain,
+        )
         evaluation = None
         try:
             evaluation = evaluate(comparison, gate.probes, on_result)

@@ -16,6 +16,7 @@ from harness.system.cache import cache_root
 ROOT = Path(__file__).resolve().parent.parent
 REPRO = str(Path(sys.executable).with_name("repro"))
 TOX = str(Path(sys.executable).with_name("tox"))
+UV = str(Path(sys.executable).with_name("uv"))
 # A child starts with its parent's peak memory, so the command gets a parent that is small.
 PRINT_PEAK_MEMORY = """\
 import os, sys
@@ -31,6 +32,13 @@ class Measurement:
     # The peak of the largest process.
     megabytes: float
     output: str
+    # When each line of the output came, in seconds from the start.
+    line_seconds: Sequence[float]
+
+    def seconds_until(self, start: str) -> float:
+        """Return when the first line that begins with these words was printed."""
+        lines = zip(self.output.split("\n"), self.line_seconds, strict=False)
+        return next(seconds for line, seconds in lines if line.startswith(start))
 
 
 def measure(
@@ -41,19 +49,25 @@ def measure(
     # Or what the last step wrote or deleted would go to disk in this one's time.
     os.sync()
     started = time.monotonic()
-    completed = subprocess.run(
+    lines = []
+    line_seconds = []
+    with subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", PRINT_PEAK_MEMORY, *command],
         cwd=folder,
         env={**inherited, **variables},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-    )
+    ) as process:
+        for line in process.stdout or ():
+            lines.append(line)
+            line_seconds.append(time.monotonic() - started)
     seconds = time.monotonic() - started
-    if completed.returncode not in exits:
-        raise SystemExit(f"{completed.stdout}\n{' '.join(map(str, command))} exited {completed.returncode}")
-    output, _, kilobytes = completed.stdout.rpartition("\n")
-    return Measurement(seconds, int(kilobytes) / 1024, output)
+    printed = "".join(lines)
+    if process.returncode not in exits:
+        raise SystemExit(f"{printed}\n{' '.join(map(str, command))} exited {process.returncode}")
+    output, _, kilobytes = printed.rpartition("\n")
+    return Measurement(seconds, int(kilobytes) / 1024, output, line_seconds)
 
 
 def medians(rounds: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -47,6 +47,11 @@ class Session:
     def jobs(self) -> JobRunner:
         return JobRunner(self.backend.capacity, self.activity, self.kept)
 
+    def may_run_both_sides_at_once(self) -> bool:
+        """Return whether there is room for the team's code on two sides, and each has its own ports."""
+        shares_something = self.settings.network or self.runner.gpus or not self.backend.isolates()
+        return self.backend.capacity.jobs > 1 and not shares_something
+
     def gpus(self) -> Sequence[Gpu]:
         """Return the GPUs that jobs may get. Raises SetupError if the runner needs more."""
         needed = self.runner.gpus

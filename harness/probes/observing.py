@@ -13,6 +13,7 @@ from harness.comparison.rules import Ruling, first_ruling, needs_a_rerun, ruling
 from harness.formats.gate import FindingRecord, Rerun
 from harness.probes.interface import Probe
 from harness.sides.side import Side
+from harness.system.threads import in_parallel
 
 _PASSED = Observation("passed")
 
@@ -152,8 +153,14 @@ def _with_reruns(results: Sequence[_Observed], comparison: Comparison) -> list[_
     # A probe may need what those before it wrote, so they run again too.
     while suspects and not suspects[-1]:
         suspects.pop()
-    old_reruns = _rerun(comparison.old, results, suspects, comparison)
-    new_reruns = _rerun(comparison.new, results, suspects, comparison)
+    if not suspects:
+        return list(results)
+    # In the team's folder, a failure that the other side has caused must not be confirmed by it.
+    threads = 1 if results[0].probe.in_folder else 2
+    sides = [comparison.old, comparison.new]
+    old_reruns, new_reruns = in_parallel(
+        lambda side: _rerun(side, results, suspects, comparison), sides, threads
+    )
     confirmed = list(results)
     for index, names in enumerate(suspects):
         result = results[index]

@@ -87,6 +87,8 @@ class _Confirmation:
                 return comparison
 
             series = self._new if len(old) > len(new) else self._old
+            if runs_needed > len(new) and self._old.shift == self._new.shift:
+                self._sides.start_both(self._old.shift + 1)
             if runs_needed:
                 self._add_needed_run(series)
             elif not self._add_optional_run(series):

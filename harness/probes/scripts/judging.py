@@ -21,7 +21,13 @@ from harness.probes.scripts.confirming import compare_until_settled
 from harness.probes.scripts.running import ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt, WatchingBreaksIt
 from harness.probes.scripts.stopped_values import compare_around_a_new_failure, compare_up_to_the_old_failure
-from harness.probes.scripts.stops import describe_crash_on_both_sides, describe_old_failure, find_new_stops
+from harness.probes.scripts.stops import (
+    describe_crash_on_both_sides,
+    describe_old_failure,
+    ends_by_an_exception,
+    find_new_stops,
+    will_go_on,
+)
 
 MOST_REASON_LINES = 12
 NO_RESULT_PAIRS = (
@@ -128,9 +134,7 @@ def _judge(sides: ProgramSides) -> ProgramJudgement:
 
 def _go_on(sides: ProgramSides, stops: Sequence[Stop]) -> GoingOn | None:
     """Return what lies beyond the first of the stops, if that is an exception and the program may go on."""
-    if not sides.goes_on or not _ends_by_an_exception(sides, stops):
-        return None
-    if not stops[0].locations or stops[0].message.startswith("SystemExit"):
+    if not will_go_on(sides, stops):
         return None
     return go_on(
         lambda stepping: sides.step_old(stepping).steps,
@@ -145,20 +149,13 @@ def _compare_values(sides: ProgramSides, stops: Sequence[Stop], going_on: GoingO
     if stops and not sides.explains_failures:
         return ValueComparison()
     has_stopped_as_a_whole = any(stop.cell is None for stop in stops)
-    if has_stopped_as_a_whole and not _ends_by_an_exception(sides, stops):
+    if has_stopped_as_a_whole and not ends_by_an_exception(sides, stops):
         return ValueComparison()
     if has_stopped_as_a_whole or (going_on and sides.may_step):
         return compare_around_a_new_failure(sides, stops, going_on)
     if None in sides.run_old().failures:
         return compare_up_to_the_old_failure(sides)
     return compare_until_settled(sides)
-
-
-def _ends_by_an_exception(sides: ProgramSides, stops: Sequence[Stop]) -> bool:
-    """Return false for a worker that dies, and where each further run would take all of the time limit."""
-    if not stops or sides.run_old().timed_out or sides.run_new().timed_out:
-        return False
-    return stops[0] in sides.run_new().recording.stops
 
 
 def _has_a_failure(explained: ExplainedBreak) -> bool:

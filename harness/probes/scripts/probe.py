@@ -26,6 +26,7 @@ from harness.probes.scripts.old_program import as_the_old_side_names_it, with_th
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
 from harness.probes.scripts.sides import ProgramSides
+from harness.probes.scripts.together import run_at_once
 from harness.sides.side import Side
 from harness.sides.source_tree import SourceTree
 from harness.sides.tool_copy import dependency_files
@@ -40,8 +41,8 @@ SCRIPT = Kind(
     merges_in_reports=False,
     unchanged_as="reasons",
 )
-# On the workbench: the finding of each program that has later breaks too, with a way to look for it.
-_FIRST_OF_SEVERAL = "the first of several breaks"
+# On the workbench: the finding of each program whose failure was stepped over, with a way to look for it.
+_FIRST_FAILURES = "the first failures"
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
 
 
@@ -88,9 +89,9 @@ class Scripts(Probe):
 
 
 def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None = None) -> Evaluation:
-    firsts: dict[str, tuple[Finding, LookAgain]] = comparison.workbench.once(_FIRST_OF_SEVERAL, dict)
+    firsts: dict[str, tuple[Finding, LookAgain]] = comparison.workbench.once(_FIRST_FAILURES, dict)
     if comparison.only is not None and typed in firsts:
-        # Each of its breaks may be another package's, so a search asks about the first alone.
+        # Each of its breaks may be another package's, so a search asks about the first alone, in one run.
         first, look_again = firsts[typed]
         return Evaluation([replace(first, category=look_again(comparison.new))])
     sides, new_runs = _sides_of(comparison, typed)
@@ -141,7 +142,8 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         further = FurtherBreaks(judgement.going_on, sides_with, comparison.old, comparison.new)
         later_breaks = further.later_breaks(judgement.later_values, sides.wording())
         notes += notes_on(judgement.going_on, name)
-        if later_breaks and (at_the_first := further.look_again_at_the_first()):
+        # A trial of an edit has to compare the values too, as the edit may change them on any packages.
+        if (later_breaks or not comparison.edit) and (at_the_first := further.look_again_at_the_first()):
             firsts[typed] = (finding, at_the_first)
     return Evaluation(
         [finding],
@@ -198,5 +200,6 @@ def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, Program
         goes_on=comparison.names_later_breaks and not is_accepted,
         may_step=may_step_over(session),
         explains_failures=comparison.names_later_breaks,
+        run_ahead=partial(run_at_once, old_runs, new_runs),
     )
     return sides, new_runs

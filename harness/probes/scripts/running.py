@@ -133,15 +133,26 @@ class ProgramRuns:
     lines_run: set[tuple[str, int]] = field(default_factory=set)
     _runs: dict[RunMode, ProgramRun] = field(default_factory=dict)
 
-    def run(self, mode: RunMode) -> ProgramRun:
+    def run(self, mode: RunMode, *, alone: bool = True) -> ProgramRun:
         """Return the run in this mode, and make it if it is the first time that it is asked for."""
         if mode not in self._runs:
             side = self._clean_side()
             try:
-                self._runs[mode] = self._make_run(side, mode)
+                self._runs[mode] = self._make_run(side, mode, alone=alone)
             finally:
                 side.discard_workspace()
         return self._runs[mode]
+
+    @property
+    def first_run(self) -> ProgramRun:
+        """The first of its runs, of which there must be one."""
+        return next(iter(self._runs.values()))
+
+    def has_run(self, mode: RunMode) -> bool:
+        return mode in self._runs
+
+    def forget(self, mode: RunMode) -> None:
+        del self._runs[mode]
 
     def _clean_side(self) -> PreparedSide:
         """Return a copy of the side, which starts from a clean view."""
@@ -149,8 +160,8 @@ class ProgramRuns:
             return replace(self.side)
         return replace(self.side, words=f"{self.side.words}, run {len(self._runs) + 1}", traced={})
 
-    def _make_run(self, side: PreparedSide, mode: RunMode) -> ProgramRun:
-        finished = side.execute(self._job(side, mode), f"script {self.name}")
+    def _make_run(self, side: PreparedSide, mode: RunMode, *, alone: bool) -> ProgramRun:
+        finished = side.execute(self._job(side, mode), f"script {self.name}", alone=alone)
         recording = read_recording(finished.outputs, self.store, self.rewritten_files)
         _log_child_outputs(side, finished, recording)
         run = ProgramRun(finished, recording, read_steps(finished, self.store))
@@ -190,7 +201,7 @@ class ProgramRuns:
             variables={"PYTHONHASHSEED": mode.hash_seed, **job.variables},
         )
         if (mode.has_steady_gauges or mode.stepping) and self._runs:
-            seconds = next(iter(self._runs.values())).seconds
+            seconds = self.first_run.seconds
             if mode.stepping:
                 seconds = max(seconds, mode.stepping.usual_seconds)
             limit = STEADY_TIME_FACTOR * seconds + STEADY_SPARE_SECONDS + thorough_seconds

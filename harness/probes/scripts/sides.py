@@ -71,16 +71,15 @@ class ProgramSides:
     # With these, every run of a side steps over the statements that fail on the new one.
     old_stepping: Stepping | None = None
     new_stepping: Stepping | None = None
+    # It may make a run of the old side and one of the new at once, for the runners to find done.
+    run_ahead: Callable[[RunMode, RunMode], None] = lambda _old, _new: None
 
     def run_old(self, shift: int = 0, attempt: int = 0, *, as_written: bool = False) -> ProgramRun:
         """Return a run of the old side, by default the first. Raises NotComparable.
 
         A run `as_written` has no calls of the recorder in its functions.
         """
-        if shift == 1 and attempt == 0:
-            # One run of the old side comes after the new side's first, so that a time of day is seen to vary.
-            attempt = -self.earlier_comparisons
-        run = self.old_runner.run(self._mode(shift, attempt, self.old_stepping, as_written=as_written))
+        run = self.old_runner.run(self._old_mode(shift, attempt, as_written=as_written))
         if run.finished.error:
             raise NotComparable("error", "error", f"on the old side: {run.finished.error}", run)
         if self.edit:
@@ -102,6 +101,18 @@ class ProgramSides:
         """Return the new side's run with this stepping, however it ended."""
         return self.new_runner.run(self._mode(0, 0, stepping, as_written=False))
 
+    def start_both(self, shift: int) -> None:
+        """Make the runs with this shift at once if that can be done, since both are about to be asked for."""
+        new_mode = self._mode(shift, 0, self.new_stepping, as_written=False)
+        self.run_ahead(self._old_mode(shift, 0, as_written=False), new_mode)
+
+    def start_both_reruns(self, attempt: int, old_stepping: Stepping | None) -> None:
+        """Do the same for the reruns that confirm a failure. The old side's may be one with a stepping."""
+        old_mode = self._old_mode(0, attempt, as_written=True)
+        if old_stepping:
+            old_mode = self._mode(0, 0, old_stepping, as_written=False)
+        self.run_ahead(old_mode, self._mode(0, attempt, self.new_stepping, as_written=True))
+
     def wording(self) -> Wording:
         """Return the words for what the first runs of the two sides show."""
         return Wording(
@@ -118,6 +129,12 @@ class ProgramSides:
     def _old_program_file(self) -> str:
         path = self.program_location.path
         return str(self.edit.old_file(path) or path)
+
+    def _old_mode(self, shift: int, attempt: int, *, as_written: bool) -> RunMode:
+        if shift == 1 and attempt == 0:
+            # One run of the old side comes after the new side's first, so that a time of day is seen to vary.
+            attempt = -self.earlier_comparisons
+        return self._mode(shift, attempt, self.old_stepping, as_written=as_written)
 
     def _mode(self, shift: int, attempt: int, stepping: Stepping | None, *, as_written: bool) -> RunMode:
         return RunMode(

@@ -49,6 +49,7 @@ def compare_around_a_new_failure(
             in_form = [difference for difference in so_far.differences if difference.gap.is_only_in_form]
             return replace(so_far, differences=in_form)
         sides = replace(sides, old_stepping=steppings[0], new_stepping=steppings[1])
+        sides.start_both(shift=0)
     try:
         return compare_until_settled(sides, that_count)
     except NotComparable:

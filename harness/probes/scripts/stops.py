@@ -1,5 +1,7 @@
 """Finds out whether a program raises, exits, crashes or hangs on the new side alone."""
 
+from collections.abc import Sequence
+
 from harness.comparison.going_on.statement_pairs import StatementPairs
 from harness.comparison.going_on.stepping import SAVING, Stepping
 from harness.comparison.reruns import Flaky, flakiness
@@ -46,6 +48,24 @@ def describe_old_failure(sides: ProgramSides) -> str:
     if remedy:
         return f"on the old side: {failure} ({remedy})"
     return f"on the old side: {failure}"
+
+
+def will_go_on(sides: ProgramSides, stops: Sequence[Stop]) -> bool:
+    """Return whether the program is looked into past the first of these stops, which takes an exception."""
+    if not sides.goes_on or not ends_by_an_exception(sides, stops):
+        return False
+    return bool(stops[0].locations) and not stops[0].message.startswith("SystemExit")
+
+
+def ends_by_an_exception(sides: ProgramSides, stops: Sequence[Stop]) -> bool:
+    """Return false for a worker that dies, and where each further run would take all of the time limit."""
+    if not stops or sides.run_old().timed_out or sides.run_new().timed_out:
+        return False
+    return stops[0] in sides.run_new().recording.stops
+
+
+def _has_passed(run: ProgramRun) -> bool:
+    return run.state == "passed" and not run.finished.error
 
 
 def _check_old_side(sides: ProgramSides) -> None:
@@ -100,7 +120,12 @@ def _confirm_failures(sides: ProgramSides, failures: list[Stop]) -> None:
     old = sides.run_old()
     failed_cells = {stop.cell for stop in failures}
 
+    def old_stepping(rerun: int) -> Stepping | None:
+        # Going on needs that run anyway, so it serves as the old side's first rerun.
+        return SAVING if rerun == 1 and will_go_on(sides, failures) else None
+
     def new_fails_again(rerun: int) -> bool:
+        sides.start_both_reruns(rerun, old_stepping(rerun))
         if failed_cells.issubset(sides.run_new(attempt=rerun, as_written=True).failures):
             return True
         if sides.watches_functions and failed_cells.issubset(sides.run_new(attempt=rerun).failures):
@@ -109,6 +134,9 @@ def _confirm_failures(sides: ProgramSides, failures: list[Stop]) -> None:
 
     def old_passes_again(rerun: int) -> bool:
         if old.timed_out:
+            return True
+        stepping = old_stepping(rerun)
+        if stepping and _has_passed(sides.step_old(stepping)):
             return True
         again = sides.run_old(attempt=rerun, as_written=True).failures
         # Where it fails too, but later, it has to fail at the same line as before.

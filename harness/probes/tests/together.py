@@ -14,12 +14,10 @@ DISTURBED = (
 
 def can_run_together(side: PreparedSide) -> bool:
     """Return whether there is room for both sides, and isolation gives each its own ports."""
-    session = side.session
-    shares_something = session.settings.network or session.runner.gpus or not session.backend.isolates()
     # A service's tests first have to find the folder that they run from.
     service = side.layout.service
     knows_its_folder = service is None or service.samefile(side.layout.here)
-    return session.backend.capacity.jobs > 1 and not shares_something and knows_its_folder
+    return side.session.may_run_both_sides_at_once() and knows_its_folder
 
 
 def run_together(command: SuiteCommand, old: PreparedSide, new: PreparedSide) -> list[SuiteRun]:

@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from types import CodeType, FrameType
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 # The name under which a view installs this file.
 MODULE = "_repro_lines_run"
@@ -21,6 +21,11 @@ MODULE = "_repro_lines_run"
 WANTED_LINES_FILE = "wanted-lines.json"
 # A file in the same folder, which gets a line of JSON for each wanted statement that ran.
 LINES_RUN_FILE = "lines-run"
+_STANDARD_FOLDER = os.path.join(os.path.dirname(os.__file__), "")
+# A pause in tracing needs audit events, and objects that are released at once.
+_CAN_PAUSE = sys.version_info[:2] >= (3, 8) and sys.implementation.name == "cpython"
+# Bound now, since gevent replaces it.
+_this_thread = threading.get_ident
 
 
 def unit_name(file: str, cell: int | None) -> str:
@@ -47,8 +52,7 @@ def start(folder: str) -> None:
     atexit.register(tracer.add_lines_that_others_saw)
     # A debugger or coverage.py that starts later takes its place.
     if sys.gettrace() is None:
-        sys.settrace(tracer.trace_call)
-        threading.settrace(tracer.trace_call)
+        tracer.install()
 
 
 def stop_tracing_statements() -> None:
@@ -63,6 +67,19 @@ def _stop_tracing() -> None:
     threading.settrace(None)  # type: ignore[arg-type, unused-ignore]
 
 
+class _ImportUnderWay:
+    """A stand-in for the True by which Python marks a module as loading. It says when Python drops it.
+
+    A wrapper around the import could say so too, but its frame would show in tracebacks and in warnings.
+    """
+
+    def __init__(self, on_end: Callable[[], None]) -> None:
+        self._on_end = on_end
+
+    def __del__(self) -> None:
+        self._on_end()
+
+
 class _LineTracer:
     """A trace function that stops as soon as every wanted statement has run."""
 
@@ -75,21 +92,30 @@ class _LineTracer:
         # By the id of a frame, the line that it is running, while that may yet turn out to call a mock.
         self._unconfirmed_lines: dict[int, int] = {}
         self._lines_by_code: dict[tuple[str, CodeType], set[int | None]] = {}
+        # The files of the modules whose calls need no further look.
+        self._library_files: set[str] = set()
+        # The threads that are not traced for now, since they are importing a library.
+        self._paused_threads: set[int] = set()
+
+    def install(self) -> None:
+        """Trace this thread, and all that start later."""
+        if _CAN_PAUSE:
+            sys.addaudithook(self._resume_for_the_team)
+        sys.settrace(self.trace_call)
+        threading.settrace(self.trace_call)
 
     def trace_call(self, frame: FrameType, event: str, argument: object) -> Any:
         """Follow the lines of a function only while one of them is still waited for."""
+        # Reading a frame's code calls every audit hook, and reading its globals does not.
+        if frame.f_globals.get("__file__") in self._library_files:
+            return None
         code = frame.f_code
         try:
             unit = self._units_by_filename[code.co_filename]
         except KeyError:
             unit = self._find_unit(code.co_filename)
         if not unit:
-            if (
-                self._unconfirmed_lines
-                and code.co_name == "__call__"
-                and code.co_filename.endswith("/mock.py")
-            ):
-                self._unconfirmed_lines.pop(id(frame.f_back), None)
+            self._note_other_call(frame, code)
             return None
         if code.co_name == "<lambda>" or not code.co_name.startswith("<"):
             self._mark_as_run(unit, -code.co_firstlineno)
@@ -118,6 +144,41 @@ class _LineTracer:
             for filename in coverage_data.measured_files():
                 if self._find_unit(filename):
                     self._mark_all_as_run(filename, coverage_data.lines(filename))
+
+    def _note_other_call(self, frame: FrameType, code: CodeType) -> None:
+        """Take note of a call of code in which no line is wanted."""
+        filename = code.co_filename
+        if filename.endswith("/mock.py"):
+            if code.co_name == "__call__":
+                self._unconfirmed_lines.pop(id(frame.f_back), None)
+        elif code.co_name == "<module>":
+            if "-packages/" in filename:
+                self._pause_while_loading(frame.f_globals.get("__spec__"))
+        elif "-packages/" in filename or filename.startswith(_STANDARD_FOLDER):
+            names = frame.f_globals
+            # A main module may run the team's program with its own globals.
+            if names.get("__file__") == filename and names.get("__name__") != "__main__":
+                self._library_files.add(filename)
+
+    def _pause_while_loading(self, spec: Any) -> None:
+        """Stop tracing until this module of a library is loaded. TensorFlow would take twice as long."""
+        if _CAN_PAUSE and getattr(spec, "_initializing", None) is True:
+            spec._initializing = _ImportUnderWay(self._resume)
+            self._paused_threads.add(_this_thread())
+            sys.settrace(None)
+
+    def _resume_for_the_team(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Trace again if the library that is loading runs a file of the team's, such as its settings."""
+        if event != "exec" or not self._paused_threads:
+            return
+        if self._find_unit(getattr(arguments[0], "co_filename", "")):
+            self._resume()
+
+    def _resume(self) -> None:
+        if _this_thread() in self._paused_threads:
+            self._paused_threads.remove(_this_thread())
+            if sys.gettrace() is None and any(self._waiting.values()):
+                sys.settrace(self.trace_call)
 
     def _is_waiting_in(self, unit: str, code: CodeType) -> bool:
         key = (unit, code)

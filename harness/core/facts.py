@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -208,13 +209,19 @@ class Facts:
 
         So is a nightly distribution at a `version` outside its family's `nightly_versions`.
         """
-        name = canonicalize_name(distribution)
-        family = self._family_with_member(name)
-        if name == family.nightly and version:
+        if distribution not in self._known_families:
+            self._known_families[distribution] = self._family_with_member(canonicalize_name(distribution))
+        family = self._known_families[distribution]
+        if version and family.nightly and canonicalize_name(distribution) == family.nightly:
             nightly_versions = SpecifierSet(family.nightly_versions)
             if not nightly_versions.contains(version, prereleases=True):
-                return Family(name)
+                return Family(family.nightly)
         return family
+
+    @cached_property
+    def _known_families(self) -> dict[str, Family]:
+        """The families that were looked up so far. Checking the catalog's locks asks a million times."""
+        return {}
 
     def _family_with_member(self, name: str) -> Family:
         for family in self.families:

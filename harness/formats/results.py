@@ -1,5 +1,6 @@
 """The stored format: results.json."""
 
+import os
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -236,6 +237,8 @@ def log_path(folder: Path, cell: CellResult) -> Path | None:
 
     Results from elsewhere may name any path, or hold a link.
     """
+    if cell.log and _is_a_file_without_detours(folder, cell.log):
+        return folder / cell.log
     try:
         path = (folder / (cell.log or "")).resolve()
         if path.is_relative_to(folder.resolve()) and path.is_file():
@@ -243,6 +246,16 @@ def log_path(folder: Path, cell: CellResult) -> Path | None:
     except (OSError, ValueError, RuntimeError):
         pass
     return None
+
+
+def _is_a_file_without_detours(folder: Path, name: str) -> bool:
+    """Return whether a name leads to a file by no link and no `..`, which is quicker than resolving it."""
+    path = str(folder)
+    for part in name.split("/"):
+        path = f"{path}/{part}"
+        if part in ("", "..") or os.path.islink(path):
+            return False
+    return os.path.isfile(path)
 
 
 def case_summaries(cells: Iterable[Cell]) -> dict[str, CaseSummary]:
@@ -354,6 +367,8 @@ def moves(before: Mapping[str, str], after: Mapping[str, str], first: Sequence[s
 
     The packages that are named in `first` lead. Then what moved comes before what came or went.
     """
+    if before == after:
+        return []
     moved = [name for name in {*before, *after} if before.get(name) != after.get(name)]
     moved.sort(key=lambda name: (name not in first, name not in before or name not in after, name))
     return [Move(name=name, before=before.get(name), after=after.get(name)) for name in moved]

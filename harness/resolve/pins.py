@@ -1,5 +1,6 @@
 """Lists of exact pins, as uv writes them and as locks hold them."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -31,6 +32,8 @@ def parse_pins(text: str) -> Pins:
     return dict(sorted(pins.items()))
 
 
+# Most lines are the same in many locks.
+@functools.lru_cache(maxsize=2**14)
 def _parse_pin(text: str) -> tuple[str, str]:
     requirement = Requirement(text)
     version = Need(requirement.name, str(requirement.specifier)).pin

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.core.activity import Activity
 from harness.core.errors import NewerFormat, UsageError
+from harness.core.garbage_collection import never_collected
 from harness.core.paths import path_from
 from harness.execution.job_log import remove_logs
 from harness.formats.changes import compare_with_baseline
@@ -45,7 +46,8 @@ def merge_reports(
     if plan_file:
         plan_file = here / plan_file
     plan = read_plan(plan_file) if plan_file else None
-    stored = _read_folders(folders, out, here)
+    with never_collected():
+        stored = _read_folders(folders, out, here)
     if not stored.parts and plan is None:
         raise UsageError(f"there are no results to report. {' '.join(stored.unreadable)}")
 
@@ -56,7 +58,8 @@ def merge_reports(
         if not path.is_file():
             path /= RESULTS_NAME
         if path.exists():
-            earlier = _read_baseline(path, problems)
+            with never_collected():
+                earlier = _read_baseline(path, problems)
         else:
             activity.notice(f"there is no baseline in {baseline}, so nothing is compared.")
     merged = merge(stored.parts, problems, plan)
@@ -108,7 +111,7 @@ def _copy_logs(merged: Merged, stored: _ResultFolders, out: Path) -> Results:
         if source is None:
             return cell.model_copy(update={"log": None})
         target = out / log_name(cell.key)
-        if source != target.resolve():
+        if not (target.exists() and source.resolve() == target.resolve()):
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
             shutil.copyfile(source, target)

@@ -101,8 +101,9 @@ def hashed_requirements(pins: Pins, request: Request) -> list[str]:
 
 def _large_layers(pins: Pins, facts: Facts) -> list[Pins]:
     """Return the pins of the large packages, in the groups that each get a layer."""
+    families = {name: facts.family(name).name for name in pins}
     layers = [
-        {name: pin for name, pin in pins.items() if fnmatchcase(facts.family(name).name, pattern)}
+        {name: pin for name, pin in pins.items() if fnmatchcase(families[name], pattern)}
         for pattern in facts.large
     ]
     return [layer for layer in layers if layer]

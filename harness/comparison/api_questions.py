@@ -1,7 +1,7 @@
 """Puts questions to guest/api/ on one side."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from harness import guest
 from harness.analysis.questions import NO_QUESTION, Question
+from harness.backends.base import Job
 from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.core.facts import ApiFacts
 from harness.guest.api.main import ANSWERS_FILE, QUESTIONS_FILE
@@ -79,11 +80,15 @@ def ask(
     variables: Mapping[str, str],
     facts: ApiFacts,
     old: Sequence[Answer] | None = None,
+    in_a_shared_process: Callable[[Job, str], Finished | None] = lambda job, subject: None,
 ) -> SideAnswers:
-    """Return the side's answers. `old` are those that the old side gave to the same questions."""
+    """Return the side's answers. `old` are those that the old side gave to the same questions.
+
+    The job is first given to `in_a_shared_process`. Unless that brings all answers, it runs by itself.
+    """
     remaining = list(questions)
     before = [_for_the_new_side(answer) for answer in old] if old else [{}] * len(remaining)
-    for _ in range(MOST_DEATHS + 1):
+    for deaths in range(MOST_DEATHS + 1):
         request = {
             "variables": variables,
             "facts": asdict(facts),
@@ -95,15 +100,27 @@ def ask(
             QUESTIONS_FILE: json.dumps(request).encode(),
         }
         job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True)
-        finished = side.execute(job, subject, alone=False)
-        if finished.error or finished.ending.limit or not (finished.outputs / ANSWERS_FILE).exists():
+        finished = None if deaths else in_a_shared_process(job, subject)
+        lines = _answer_lines(finished) if finished else None
+        if finished is None or lines is None or len(lines) < len(remaining):
+            finished = side.execute(job, subject, alone=False)
+            lines = _answer_lines(finished)
+        if lines is None:
             break
-        lines = (finished.outputs / ANSWERS_FILE).read_text("utf-8").split("\n")[:-1]
         if len(lines) == len(remaining):
             return SideAnswers([Answer.model_validate(json.loads(line)) for line in lines], finished)
         fatal = remaining[len(lines)]
         remaining = [NO_QUESTION if _would_die_too(question, fatal) else question for question in remaining]
+    assert finished is not None
     return SideAnswers(None, finished)
+
+
+def _answer_lines(finished: Finished) -> list[str] | None:
+    """Return the answers that a job has written, or None if it failed for another reason than a question."""
+    path = finished.outputs / ANSWERS_FILE
+    if finished.error or finished.ending.limit or not path.exists():
+        return None
+    return path.read_text("utf-8").split("\n")[:-1]
 
 
 def _for_the_new_side(answer: Answer) -> dict[str, object]:

@@ -15,7 +15,7 @@ from harness.comparison.code import ReadingScope, SideCode
 from harness.comparison.error import printed_error
 from harness.comparison.finding import Finding
 from harness.formats.places import place_text, read_place
-from harness.probes.imports.processes import first_processes
+from harness.probes.imports.screening import first_processes
 from harness.probes.imports.spreading import with_all_its_lines
 from harness.probes.shared_kinds import IMPORT
 from tests.support.projects import PYTHON, commit

@@ -19,6 +19,7 @@ from harness.comparison.comparison import Comparison
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import NO_ERROR, Finding, is_where_it_was
 from harness.comparison.prepared_side import Finished
+from harness.comparison.shared_process import run_in_a_shared_process
 from harness.comparison.version_checks import SUBJECT as VERSION_CHECKS
 from harness.core.facts import ApiFacts
 from harness.formats.gate import FindingRecord
@@ -165,7 +166,8 @@ def _answers_of(
     def ask_it() -> SideAnswers:
         branches = survey.code.version_checks.branches(prepared, comparison.prepared(comparison.old))
         reached = questions.for_branches(branches)
-        return ask(prepared, SUBJECT, reached, questions.variables, survey.facts, old_answers)
+        sharing = partial(run_in_a_shared_process, comparison, prepared, questions.variables)
+        return ask(prepared, SUBJECT, reached, questions.variables, survey.facts, old_answers, sharing)
 
     answered: SideAnswers = prepared.results.get((SUBJECT, survey.code, switches), ask_it)
     return answered

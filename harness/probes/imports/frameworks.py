@@ -2,6 +2,15 @@
 
 from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
+from harness.core.facts import Facts
+
+# Importing one of these imports a framework.
+_FRONTS_OF_A_FRAMEWORK = ("keras", "tf_keras")
+
+
+def slow_modules(facts: Facts) -> list[str]:
+    """Return the top modules that take seconds to import, and that are so imported as seldom as can be."""
+    return [*facts.frameworks, *_FRONTS_OF_A_FRAMEWORK]
 
 
 def frameworks_in_use(comparison: Comparison, code: SideCode) -> list[str]:

@@ -1,29 +1,32 @@
 """Tries the modules that the team's code imports, in the order in which it does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse
+from harness.backends.base import Job
 from harness.comparison.code import SideCode
 from harness.comparison.comparison import Comparison
 from harness.comparison.error import Error
 from harness.comparison.evaluation import Evaluation
 from harness.comparison.finding import Finding, LibraryName, is_where_it_was
 from harness.comparison.observation import NOT_REACHED, Observation, Observations
-from harness.comparison.prepared_side import PreparedSide
+from harness.comparison.prepared_side import Finished, PreparedSide
+from harness.comparison.shared_process import offer_a_process
 from harness.core.errors import SetupError, shown
 from harness.formats.gate import FindingRecord
 from harness.formats.places import place_text
 from harness.probes.imports.edited import EditedImports
+from harness.probes.imports.first_runs import FirstRuns
 from harness.probes.imports.frameworks import frameworks_in_use
-from harness.probes.imports.processes import first_processes
 from harness.probes.imports.reaching import Programs, ReachedImports
-from harness.probes.imports.replaying import IsNew, imports_of, observe_programs
-from harness.probes.imports.running import ImportRuns
+from harness.probes.imports.replaying import IsNew, imports_of, observe_programs, up_to_the_last
 from harness.probes.imports.spreading import with_all_its_lines
+from harness.probes.imports.witnesses import known_witnesses, only_the_witnesses
 from harness.probes.observing import ObservingProbe
 from harness.probes.shared_kinds import IMPORT
 from harness.system.threads import in_parallel
@@ -36,6 +39,8 @@ class Imports(ObservingProbe):
     # These have to import on the old side. Those that are `staying` are tried on every side.
     frameworks: Sequence[str] = ()
     staying: Sequence[str] = ()
+    # Most of all, a gate has to know what fails on the new side. Then the old side is asked about just that.
+    glances_at_the_old_side: bool = False
     kind = IMPORT
     subject = "your imports"
 
@@ -45,20 +50,38 @@ class Imports(ObservingProbe):
         still_in_use = set(frameworks_in_use(comparison, comparison.code)).intersection(
             comparison.new.versions
         )
-        return cls(frameworks, [name for name in frameworks if name in still_in_use])
+        probe = cls(
+            frameworks, [name for name in frameworks if name in still_in_use], glances_at_the_old_side=True
+        )
+        offer_a_process(comparison.workbench, probe._run_before)
+        return probe
 
     def head_start(self, comparison: Comparison) -> None:
         def run_first_processes(side: PreparedSide) -> None:
-            _first_runs(side, self._programs(side, comparison))
+            # Another probe may want to go on in one process. If none does, `observe` runs it.
+            self._whole_runs(side, comparison).run_all_but_the_shared_one(comparison.code_on(side))
 
         sides = [comparison.prepared(comparison.old), comparison.prepared(comparison.new)]
         in_parallel(run_first_processes, sides, len(sides))
 
+    def compare(self, comparison: Comparison) -> Evaluation:
+        evaluation = super().compare(comparison)
+        # An import that passed at a glance may fail in its program's own order, and its rerun shows that.
+        is_in_doubt = any(finding.before == "passed" for finding in evaluation.findings_in("unknown"))
+        if (
+            not is_in_doubt
+            or not self._whole_runs(comparison.prepared(comparison.old), comparison).is_a_glance
+        ):
+            return evaluation
+        thorough = replace(self, glances_at_the_old_side=False)
+        return comparison.workbench.once((Imports, id(self)), lambda: thorough).compare(comparison)
+
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         programs = self._wanted_programs(side, comparison)
-        observations = observe_programs(
-            programs, _first_runs(side, programs), _novelty(side, comparison, old)
-        )
+        runs = FirstRuns.of(side, programs, at_a_glance=self.glances_at_the_old_side and old is None)
+        observations, witnesses = observe_programs(programs, runs.results(), _novelty(side, comparison, old))
+        if comparison.only is None:
+            known_witnesses(comparison).update(witnesses)
         # An import that only other sides get to passes here.
         for name in _reached_imports(comparison, comparison.code_on(side)).names:
             observations.setdefault(name, NOT_REACHED)
@@ -72,7 +95,9 @@ class Imports(ObservingProbe):
     def recheck(self, comparison: Comparison, earlier: Sequence[FindingRecord]) -> Evaluation:
         side = comparison.prepared(comparison.new)
         programs = self._wanted_programs(side, comparison)
-        observations = observe_programs(programs, _first_runs(side, programs), lambda name, starts: True)
+        observations, _ = observe_programs(
+            programs, FirstRuns.of(side, programs).results(), lambda name, starts: True
+        )
         # In another file, the same import may have failed on the old side too.
         failing = {
             record.name: observations[record.name]
@@ -118,11 +143,26 @@ class Imports(ObservingProbe):
         programs = self._programs(side, comparison)
         if comparison.only is None:
             return programs
-        return {
-            starts: program
-            for starts, program in programs.items()
-            if any(_bears_on_what_is_wanted(use.imported, side, comparison) for use in imports_of(program))
+        is_wanted = cache(lambda imported: _bears_on_what_is_wanted(imported, side, comparison))
+        wanted = {
+            starts: program for starts, program in programs.items() if up_to_the_last(program, is_wanted)
         }
+        witnesses = known_witnesses(comparison)
+        # Under an edit, the old code's other imports of a package stand in for one that it lacks.
+        if comparison.code_on(side) is not comparison.code and not witnesses.keys() >= set(comparison.only):
+            return wanted
+        return only_the_witnesses(wanted, comparison.only, witnesses) or wanted
+
+    def _run_before(
+        self, comparison: Comparison, side: PreparedSide, variables: Mapping[str, str], job: Job, subject: str
+    ) -> Finished | None:
+        """Run another probe's job at the end of one of the first processes, if one has these variables."""
+        runs = self._whole_runs(side, comparison)
+        return runs.run_the_shared_one(comparison.code_on(side), variables, job, subject)
+
+    def _whole_runs(self, side: PreparedSide, comparison: Comparison) -> FirstRuns:
+        at_a_glance = self.glances_at_the_old_side and side is comparison.prepared(comparison.old)
+        return FirstRuns.of(side, self._programs(side, comparison), at_a_glance=at_a_glance)
 
     def _programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
         """Return what the side runs of its own code."""
@@ -184,15 +224,6 @@ def _sites_in_edited_lines(comparison: Comparison) -> set[int]:
 
 def _reached_imports(comparison: Comparison, code: SideCode) -> ReachedImports:
     return comparison.workbench.once((ReachedImports, code), lambda: ReachedImports(code.version_checks))
-
-
-def _first_runs(side: PreparedSide, programs: Programs) -> ImportRuns:
-    """Run the fewest processes that try all of these programs, unless the side has done so."""
-    key = (ImportRuns, *programs.values())
-    runs: ImportRuns = side.results.get(
-        key, lambda: ImportRuns(side, first_processes(list(programs.values())))
-    )
-    return runs
 
 
 def _each_alone(modules: Sequence[str]) -> Programs:

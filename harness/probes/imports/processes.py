@@ -1,15 +1,16 @@
-"""Chooses the processes to start, so that every program's order of imports is tried in few of them."""
+"""What a process of imports does, and which processes can share their first steps."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from graphlib import CycleError, TopologicalSorter
-from itertools import chain, pairwise
+from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 from harness.analysis.imports.order import Program
 from harness.analysis.imports.statements import Import, ImportUse, SetVariable
 
 # What one process does.
 Process = tuple[Import | SetVariable, ...]
+# Processes that one job runs, by forking where they part. The last one is not forked.
+ProcessFamily = tuple[Process, ...]
 
 
 def exact_process(program: Program) -> Process:
@@ -23,61 +24,33 @@ def exact_process(program: Program) -> Process:
             steps.append(step.imported)
         else:
             steps.append(step)
-    return tuple(dict.fromkeys(step for step in steps if not _seems_standard(step)))
+    return tuple(dict.fromkeys(step for step in steps if not seems_standard(step)))
 
 
-def first_processes(programs: Sequence[Program]) -> list[Process]:
-    """Return each program's exact process, or if that takes fewer, processes that screen them all."""
-    exact = set(map(exact_process, programs))
-    # A process that is the start of another one adds nothing.
-    exact -= {process[:length] for process in exact for length in range(len(process))}
-    by_settings: dict[Process, list[Process]] = {}
-    for process in sorted(exact, key=str):
-        settings = tuple(step for step in process if isinstance(step, SetVariable))
-        by_settings.setdefault(settings, []).append(process)
-    chosen: list[Process] = []
-    for variables, processes in by_settings.items():
-        screening: list[Process] = [(*variables, *imports) for imports in _screening_processes(processes)]
-        if len(screening) < len(processes):
-            chosen += screening
-        else:
-            chosen += processes
-    all_imports = (step.imported for program in programs for step in program if isinstance(step, ImportUse))
-    chosen.append(tuple(dict.fromkeys(filter(_seems_standard, all_imports))))
-    return [process for process in chosen if process]
+def without_mere_starts(processes: Iterable[Process]) -> list[Process]:
+    """Return the processes in a steady order, without any that is only the start of another one."""
+    in_order = sorted(set(processes), key=lambda process: list(map(repr, process)))
+    followed = pairwise([*in_order, ()])
+    return [process for process, following in followed if following[: len(process)] != process]
 
 
-def _screening_processes(processes: Iterable[Process]) -> list[Process]:
-    """Return a process for each package alone, and some with all of them in orders that cover the given."""
-    imports_by_package: dict[str, dict[Import, None]] = {}
-    # Each order has, for a package, those that must come before it.
-    orders: list[dict[str, set[str]]] = []
+def families_of(processes: Iterable[Process], frameworks: Collection[str]) -> list[ProcessFamily]:
+    """Group the processes that are the same up to their first import of a framework."""
+    by_start: dict[Process, list[Process]] = {}
     for process in processes:
-        imports = [step for step in process if isinstance(step, Import)]
-        for imported in imports:
-            imports_by_package.setdefault(imported.package, {})[imported] = None
-        pairs = list(pairwise(dict.fromkeys(imported.package for imported in imports)))
-        if pairs and not any(_try_to_extend(order, pairs) for order in orders):
-            orders.append({later: {earlier} for earlier, later in pairs})
-    sequences = [[package] for package in imports_by_package]
-    sequences += [list(TopologicalSorter(order).static_order()) for order in orders]
-    screening: list[Process] = []
-    for packages in sequences:
-        screening.append(tuple(chain.from_iterable(imports_by_package[package] for package in packages)))
-    return screening
+        start = start_up_to_a_framework(process, frameworks) or process
+        by_start.setdefault(start, []).append(process)
+    return [tuple(sorted(family, key=len)) for family in by_start.values()]
 
 
-def _try_to_extend(order: dict[str, set[str]], pairs: Sequence[tuple[str, str]]) -> bool:
-    """Add the pairs to the order and return True, unless they contradict it."""
-    extended = order | {later: {earlier, *order.get(later, ())} for earlier, later in pairs}
-    try:
-        TopologicalSorter(extended).prepare()
-    except CycleError:
-        return False
-    order.update(extended)
-    return True
+def start_up_to_a_framework(process: Process, frameworks: Collection[str]) -> Process:
+    """Return a process's steps up to its first import of a framework, or nothing if it has none."""
+    for length, step in enumerate(process, 1):
+        if isinstance(step, Import) and step.package in frameworks:
+            return process[:length]
+    return ()
 
 
-def _seems_standard(step: Import | SetVariable) -> bool:
+def seems_standard(step: Import | SetVariable) -> bool:
     """Return whether the harness's Python has this module. Whether a side does, only an import can tell."""
     return isinstance(step, Import) and step.package in sys.stdlib_module_names

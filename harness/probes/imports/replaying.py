@@ -1,8 +1,10 @@
 """From the results of single imports, to how the team's programs fare. It runs nothing by itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.analysis.guards import catching_block
 from harness.analysis.imports.order import Program
@@ -20,16 +22,58 @@ def imports_of(program: Program) -> list[ImportUse]:
     return [step for step in program if isinstance(step, ImportUse)]
 
 
-def observe_programs(programs: Programs, runs: ImportRuns, is_new: IsNew) -> dict[str, Observation]:
+class ObservedImports(NamedTuple):
+    """An observation of each import, and for each new failure, the starts of one program that has it."""
+
+    observations: dict[str, Observation]
+    witnesses: dict[str, frozenset[Path]]
+
+
+def observe_programs(programs: Programs, runs: ImportRuns, is_new: IsNew) -> ObservedImports:
     """Return an observation of each import, in their order.
 
     One that works in some programs counts by those.
     """
-    tally = _Tally(runs, is_new)
-    for starts, program in programs.items():
-        tally.add(starts, program)
-    names = dict.fromkeys(str(use.imported) for program in programs.values() for use in imports_of(program))
-    return {name: tally.observation_of(name) for name in names}
+    tally = _Tally(runs, is_new, {starts: position for position, starts in enumerate(programs)})
+    worst = cache(runs.worst)
+    screened = {starts: _replayed(program, worst) for starts, program in programs.items()}
+    failing = {
+        starts: {imported for imported, outcome in outcomes.items() if outcome.state == "failed"}
+        for starts, outcomes in screened.items()
+    }
+    # The first processes mix several programs. A new failure is tried in the exact order of one.
+    while chosen := _few_with_every_failure(failing, tally.settled):
+        parts = [up_to_the_last(programs[starts], failing.pop(starts).__contains__) for starts in chosen]
+        for starts, exact in zip(chosen, runs.results_in_order_of(parts), strict=True):
+            known = {imported: worst(imported) for imported in screened.pop(starts)} | dict(exact)
+            tally.add(starts, _replayed(programs[starts], known.__getitem__), is_exact=True)
+    for starts, outcomes in screened.items():
+        tally.add(starts, outcomes, is_exact=False)
+    imports = dict.fromkeys(use.imported for program in programs.values() for use in imports_of(program))
+    observations = {name: tally.observation_of(name) for name in map(str, imports)}
+    return ObservedImports(observations, tally.witnesses)
+
+
+def up_to_the_last(program: Program, is_wanted: Callable[[Import], bool]) -> Program:
+    """Return the start of a program that has all of its wanted imports. It is empty if there is none."""
+    for length in range(len(program), 0, -1):
+        step = program[length - 1]
+        if isinstance(step, ImportUse) and is_wanted(step.imported):
+            return program[:length]
+    return ()
+
+
+def _few_with_every_failure(
+    failing: Mapping[frozenset[Path], set[Import]], settled: set[Import]
+) -> list[frozenset[Path]]:
+    """Return the starts of a few programs that together have all the failures that are not settled."""
+    open_failures = set().union(*failing.values()) - settled
+    chosen = []
+    while open_failures:
+        starts = max(failing, key=lambda starts: len(failing[starts] & open_failures))
+        chosen.append(starts)
+        open_failures -= failing[starts]
+    return chosen
 
 
 @dataclass
@@ -38,19 +82,16 @@ class _Tally:
 
     runs: ImportRuns
     is_new: IsNew
+    # The order in which a report names the programs' lines.
+    positions: Mapping[frozenset[Path], int]
+    # The imports whose failure stands, whatever they do in the programs that are still to come.
+    settled: set[Import] = field(default_factory=set)
+    witnesses: dict[str, frozenset[Path]] = field(default_factory=dict)
     _passes: dict[str, Observation] = field(default_factory=dict)
     # Each import's failures, by the starts of their programs.
     _failures: dict[str, dict[frozenset[Path], Observation]] = field(default_factory=dict)
-    # The imports whose failure stands, whatever they do in the programs that are still to come.
-    _settled: set[Import] = field(default_factory=set)
 
-    def add(self, starts: frozenset[Path], program: Program) -> None:
-        outcomes = _replayed(program, self.runs.worst)
-        failing = {imported for imported, outcome in outcomes.items() if outcome.state == "failed"}
-        # The first processes mix several programs. A new failure is tried in the program's exact order.
-        is_exact = bool(failing - self._settled)
-        if is_exact:
-            outcomes = _replayed(program, self.runs.results_in_order_of(program))
+    def add(self, starts: frozenset[Path], outcomes: Mapping[Import, Observation], *, is_exact: bool) -> None:
         for imported, outcome in outcomes.items():
             name = str(imported)
             if outcome.state != "passed":
@@ -62,15 +103,17 @@ class _Tally:
         if name not in self._failures:
             return self._passes[name]
         failures = self._failures[name]
-        new_failures = [failure for starts, failure in failures.items() if self.is_new(name, starts)]
+        in_order = sorted(failures, key=self.positions.__getitem__)
+        new_failures = [failures[starts] for starts in in_order if self.is_new(name, starts)]
         if new_failures:
             shown = new_failures
         elif name in self._passes and self._passes[name].counts:
             shown = [self._passes[name]]
         else:
-            shown = [next(iter(failures.values()))]
+            shown = [failures[in_order[0]]]
         locations = dict.fromkeys(location for observation in shown for location in observation.locations)
-        return replace(shown[0], fails_in=frozenset().union(*failures), locations=tuple(locations))
+        explaining = failures[self.witnesses[name]] if new_failures else shown[0]
+        return replace(explaining, fails_in=frozenset().union(*failures), locations=tuple(locations))
 
     def _add_failure(
         self, starts: frozenset[Path], imported: Import, failure: Observation, *, is_exact: bool
@@ -81,8 +124,11 @@ class _Tally:
             # What works after other imports may well work at this place.
             failure = replace(failure, locations=())
         self._failures.setdefault(name, {})[starts] = failure
-        if never_passed or self.is_new(name, starts):
-            self._settled.add(imported)
+        is_new = self.is_new(name, starts)
+        if is_new:
+            self.witnesses.setdefault(name, starts)
+        if never_passed or is_new:
+            self.settled.add(imported)
 
 
 def _replayed(program: Program, result_of: Callable[[Import], ImportResult]) -> dict[Import, Observation]:

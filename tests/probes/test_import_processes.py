@@ -7,6 +7,7 @@ import pytest
 from harness.analysis.imports.statements import Import, ImportUse, SetVariable
 from harness.core.verdict import COULD_NOT_TEST
 from harness.guest import imports as guest_imports
+from harness.probes.imports.contexts import ImportContext, SoundContexts
 from harness.probes.imports.processes import families_of, start_up_to_a_framework
 from harness.probes.imports.screening import first_processes
 from tests.support.projects import PYTHON
@@ -68,6 +69,19 @@ def test_a_glance_has_every_import_once():
     assert sorted(packages_of(process)) == sorted(["tf", "lonely", *HELPERS])
 
 
+@pytest.mark.parametrize(
+    ("failed_after", "asked", "is_sound"),
+    [("", "ab", True), ("", "bc", False), ("", "ad", False), ("ac", "ab", False)],
+)
+def test_an_import_passes_between_two_contexts_that_it_passed_in_unless_it_has_failed_between_them(
+    failed_after, asked, is_sound
+):
+    def after(packages):
+        return ImportContext((), frozenset(packages))
+
+    assert (after(asked) in SoundContexts([after("a"), after("abc")], [after(failed_after)])) is is_sound
+
+
 def test_the_guest_exits_with_the_code_whose_result_is_not_kept():
     assert guest_imports.COULD_NOT_TEST == COULD_NOT_TEST
 
@@ -123,4 +137,5 @@ def test_among_many_orders_a_failure_in_one_counts_only_if_it_is_new(team, index
 
     assert (run.finding_names("introduced"), run.finding_names("unknown")) == (broken, [])
     assert run.code == len(broken)
+    assert len(list((team.root / "reports/logs").glob("import-*"))) < 45
     assert [finding["used_at"] for finding in run.gate["introduced"]] == [["odd.py:1"]] * len(broken)

@@ -1,6 +1,6 @@
 """From the results of single imports, to how the team's programs fare. It runs nothing by itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,8 @@ from harness.probes.imports.reaching import Programs
 from harness.probes.imports.running import ImportResult, ImportRuns
 
 _ANY_IMPORT_ERROR = frozenset({"ImportError", "ModuleNotFoundError", "Exception", "BaseException"})
+# If an import fails in only some orders, and more programs have it, then some runs speak for the others.
+MOST_TRIED_ONE_BY_ONE = 12
 # It says whether the import of this name would be a new failure in the programs that start with these files.
 IsNew = Callable[[str, frozenset[Path]], bool]
 
@@ -36,19 +38,24 @@ def observe_programs(programs: Programs, runs: ImportRuns, is_new: IsNew) -> Obs
     """
     tally = _Tally(runs, is_new, {starts: position for position, starts in enumerate(programs)})
     worst = cache(runs.worst)
-    screened = {starts: _replayed(program, worst) for starts, program in programs.items()}
-    failing = {
-        starts: {imported for imported, outcome in outcomes.items() if outcome.state == "failed"}
-        for starts, outcomes in screened.items()
-    }
+    waiting = {starts: _ScreenedProgram(program, worst) for starts, program in programs.items()}
     # The first processes mix several programs. A new failure is tried in the exact order of one.
-    while chosen := _few_with_every_failure(failing, tally.settled):
-        parts = [up_to_the_last(programs[starts], failing.pop(starts).__contains__) for starts in chosen]
+    while chosen := _few_with_every_failure(waiting, tally.settled):
+        parts = [up_to_the_last(programs[starts], waiting[starts].failing.__contains__) for starts in chosen]
         for starts, exact in zip(chosen, runs.results_in_order_of(parts), strict=True):
-            known = {imported: worst(imported) for imported in screened.pop(starts)} | dict(exact)
-            tally.add(starts, _replayed(programs[starts], known.__getitem__), is_exact=True)
-    for starts, outcomes in screened.items():
-        tally.add(starts, outcomes, is_exact=False)
+            screened = waiting.pop(starts)
+            screened.correct(exact)
+            tally.add(starts, screened.outcomes, is_exact=True)
+        for imported in _open_failures(waiting.values(), tally.settled):
+            suspects = [screened for screened in waiting.values() if imported in screened.failing]
+            if len(suspects) <= MOST_TRIED_ONE_BY_ONE:
+                continue
+            passes = runs.passes_for(imported, [screened.program for screened in suspects])
+            for screened, a_pass in zip(suspects, passes, strict=True):
+                if a_pass:
+                    screened.correct({imported: a_pass})
+    for starts, screened in waiting.items():
+        tally.add(starts, screened.outcomes, is_exact=False)
     imports = dict.fromkeys(use.imported for program in programs.values() for use in imports_of(program))
     observations = {name: tally.observation_of(name) for name in map(str, imports)}
     return ObservedImports(observations, tally.witnesses)
@@ -63,16 +70,39 @@ def up_to_the_last(program: Program, is_wanted: Callable[[Import], bool]) -> Pro
     return ()
 
 
+class _ScreenedProgram:
+    """A program with the outcomes that the worst result of each import gives it, until more is known."""
+
+    def __init__(self, program: Program, worst: Callable[[Import], ImportResult]) -> None:
+        self.program = program
+        self._worst = worst
+        self._known: dict[Import, ImportResult] = {}
+        self.correct({})
+
+    def correct(self, results: Mapping[Import, ImportResult]) -> None:
+        """Take these results as the program's own."""
+        self._known.update(results)
+        self.outcomes = _replayed(
+            self.program, lambda imported: self._known.get(imported) or self._worst(imported)
+        )
+        self.failing = {imported for imported, outcome in self.outcomes.items() if outcome.state == "failed"}
+
+
+def _open_failures(programs: Iterable[_ScreenedProgram], settled: set[Import]) -> set[Import]:
+    return {imported for screened in programs for imported in screened.failing} - settled
+
+
 def _few_with_every_failure(
-    failing: Mapping[frozenset[Path], set[Import]], settled: set[Import]
+    programs: Mapping[frozenset[Path], _ScreenedProgram], settled: set[Import]
 ) -> list[frozenset[Path]]:
-    """Return the starts of a few programs that together have all the failures that are not settled."""
-    open_failures = set().union(*failing.values()) - settled
+    """Return the starts of a few short programs that together have all the failures that are not settled."""
+    open_failures = _open_failures(programs.values(), settled)
+    shortest_first = sorted(programs, key=lambda starts: len(programs[starts].program))
     chosen = []
     while open_failures:
-        starts = max(failing, key=lambda starts: len(failing[starts] & open_failures))
+        starts = max(shortest_first, key=lambda starts: len(programs[starts].failing & open_failures))
         chosen.append(starts)
-        open_failures -= failing[starts]
+        open_failures -= programs[starts].failing
     return chosen
 
 

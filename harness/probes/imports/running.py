@@ -17,12 +17,14 @@ from harness.comparison.prepared_side import Finished, PreparedSide
 from harness.comparison.setup_gaps import REFUSED_WRITE, withheld_by_the_gate
 from harness.core.text import shortened
 from harness.guest.imports import NOT_INSTALLED, REQUESTS_FILE, RESULTS_FILE
+from harness.probes.imports.contexts import ImportContext, SoundContexts
 from harness.probes.imports.frameworks import slow_modules
 from harness.probes.imports.processes import (
     Process,
     ProcessFamily,
     exact_process,
     families_of,
+    seems_standard,
     without_mere_starts,
 )
 from harness.system.threads import in_parallel
@@ -82,6 +84,19 @@ class ImportRuns:
     def never_passed(self, imported: Import) -> bool:
         """Return whether the import failed in each of the first processes that tried it."""
         return all(result.failed for result in self._by_import[imported])
+
+    def passes_for(self, imported: Import, programs: Sequence[Program]) -> list[ImportResult | None]:
+        """Return a pass of the import for each program in which the processes so far leave no doubt of it."""
+        tried = {
+            process: results[imported] for process, results in self._by_process.items() if imported in results
+        }
+        passes = {process: result for process, result in tried.items() if not result.failed}
+        if not passes or seems_standard(imported):
+            return [None] * len(programs)
+        context_in = partial(ImportContext.of, imported)
+        sound = SoundContexts(map(context_in, passes), map(context_in, tried.keys() - passes.keys()))
+        a_pass = next(iter(passes.values()))
+        return [a_pass if context_in(exact_process(program)) in sound else None for program in programs]
 
     def results_in_order_of(self, programs: Sequence[Program]) -> list[Results]:
         """Return the results of each program's imports in just its order. What no process had is run."""

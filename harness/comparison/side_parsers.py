@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import guest
-from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number, parse_code
+from harness.analysis.source.parsing import OWN_PYTHON, Parsed, Refusal, minor_number
 from harness.analysis.source.reading import Source, Unit, UnrunnableCode
 from harness.analysis.source.rebuilding import rebuilt
 from harness.comparison.layout import Layout
@@ -71,8 +71,7 @@ def with_trees(
     """Parse each unit here, and start another Python only for those that are refused."""
     candidates = [*pythons.of_the_sides, *filter(None, [pythons.newest])]
     grammar = max((python.minor for python in candidates), key=minor_number)
-    with never_collected():
-        outcomes = [unit.on_its_lines(parse_code(unit.code, grammar)) for unit in source.units]
+    outcomes = source.parsed_here(grammar)
     # By a unit's position, why it is not known whether that code can run.
     doubts: dict[int, str] = {}
     for python in candidates:

@@ -30,7 +30,9 @@ class _LinkedStep(NamedTuple):
     step: Step | None
     # The import as the file has it. It is None where a variable is set.
     use: ImportUse | None
-    own_files: Sequence[Path]
+    own_files: Sequence[Path] = ()
+    # The same files. Sets are compared without hashing their paths again, which would take most of the time.
+    own_file_set: frozenset[Path] = frozenset()
 
     def guarded_by(
         self, inside: tuple[TryBlock, ...], after: tuple[tuple[str, bool], ...] = ()
@@ -45,7 +47,7 @@ class _LinkedStep(NamedTuple):
         step = self.step
         if isinstance(step, ImportUse):
             step = guarded(step)
-        return _LinkedStep(step, guarded(self.use), self.own_files)
+        return self._replace(step=step, use=guarded(self.use))
 
 
 class _FollowedProgram(NamedTuple):
@@ -125,15 +127,16 @@ class ImportGraph:
 
     def _link(self, file: Path, step: Step) -> _LinkedStep:
         if not isinstance(step, ImportUse):
-            return _LinkedStep(step, None, ())
+            return _LinkedStep(step, None)
         parts = [part for part in str(step.imported).split(".") if part]
         home = self.own_modules.home_of(file, step.level, parts)
         if home is None:
-            return _LinkedStep(step, step, ())
+            return _LinkedStep(step, step)
         own_files = self.own_modules.files_along(home.folder, parts)
-        if home.is_certain:
-            return _LinkedStep(None, step, own_files)
-        return _LinkedStep(replace(step, inside=(_OWN_MODULE_OTHERWISE, *step.inside)), step, own_files)
+        of_a_package = None
+        if not home.is_certain:
+            of_a_package = replace(step, inside=(_OWN_MODULE_OTHERWISE, *step.inside))
+        return _LinkedStep(of_a_package, step, own_files, frozenset(own_files))
 
     def _find_programs(self, scripts: set[Path]) -> None:
         """Start a program at each script, and at each module that no earlier program runs."""
@@ -142,15 +145,20 @@ class ImportGraph:
             for link in links:
                 imported_files.update(file for file in link.own_files if file != path)
         follower = _ProgramFollower(self._links)
+        files_run: set[Path] = set()
+        files_by_settings: dict[frozenset[SetVariable], set[Path]] = {}
         # A module that another one imports comes last, since it is part of that one's program.
         for path in sorted(self._links, key=lambda path: path in imported_files):
-            if path in self.settings and path not in scripts:
+            if path in files_run and path not in scripts:
                 continue
             program = follower.follow([*self.own_modules.files_run_before(path), path])
             if any(isinstance(step, ImportUse) for step in program.steps):
                 self._followed.append(program)
             settings = frozenset(step for step in program.steps if isinstance(step, SetVariable))
-            for file in program.all_files:
+            files_run |= program.all_files
+            files_by_settings.setdefault(settings, set()).update(program.all_files)
+        for settings, files in files_by_settings.items():
+            for file in files:
                 self.settings.setdefault(file, set()).add(settings)
 
 
@@ -197,7 +205,7 @@ class _ProgramFollower:
         waiting = links[::-1]
         while waiting:
             link = waiting.pop()
-            step, use, own_files = link
+            step, use, own_files, own_file_set = link
             if postponed is not None and use and use.deferred:
                 postponed.append(link)
                 continue
@@ -205,7 +213,7 @@ class _ProgramFollower:
                 steps.setdefault(step.effect, step)
             elif step:
                 steps.setdefault(step, step)
-            if own_files and not files_run.issuperset(own_files):
+            if not own_file_set <= files_run:
                 waiting += reversed(self._enter(own_files, use))
 
     def _enter(self, files: Iterable[Path], use: ImportUse | None) -> list[_LinkedStep]:

@@ -43,6 +43,8 @@ class OwnModules:
                 module = path.parent if path.stem == "__init__" else path
                 self._files_by_stem[str(module).removesuffix(".py")] = path
         self._namespaces = self._imported_folders(uses)
+        self._search_paths: dict[Path, list[Path]] = {}
+        self._tops: dict[Path, Path] = {}
 
     def file_at(self, stem: Path) -> Path | None:
         """Return the file of the module whose path, without a suffix, is `stem`."""
@@ -58,11 +60,8 @@ class OwnModules:
             return ModuleHome(importer.parents[min(level, len(importer.parents)) - 1], is_certain=True)
         if parts[0] not in self._names:
             return None
-        first_folder = self._first_on_the_path(importer)
-        folders = [first_folder]
-        if importer in self._scripts or importer.parent / "__init__.py" not in self._files:
-            folders.append(importer.parent)
-        folders += [folder for folder in self._importable if not self._is_package(folder)]
+        folders = self._search_path(importer)
+        first_folder = folders[0]
         for folder in folders:
             files = self.files_along(folder, parts)
             # A file does not import itself.
@@ -75,9 +74,9 @@ class OwnModules:
     def files_along(self, folder: Path, parts: Sequence[str]) -> list[Path]:
         """Return the files that run when a dotted name is imported from this folder, the outermost first."""
         files = []
-        stem = str(folder)
+        stem = str(folder).removesuffix(os.sep)
         for part in parts:
-            stem = os.path.join(stem, part)
+            stem = f"{stem}{os.sep}{part}"
             if stem in self._files_by_stem:
                 files.append(self._files_by_stem[stem])
         return files
@@ -92,21 +91,36 @@ class OwnModules:
             earlier += self.files_along(top, file.parent.relative_to(top).parts)
         return [path for path in earlier if path in self._files and path != file]
 
+    def _search_path(self, importer: Path) -> list[Path]:
+        """Return the team's folders in which a file's imports are looked for, in their order."""
+        if importer not in self._search_paths:
+            folders = [self._first_on_the_path(importer)]
+            if importer in self._scripts or importer.parent / "__init__.py" not in self._files:
+                folders.append(importer.parent)
+            folders += [folder for folder in self._importable if not self._is_package(folder)]
+            self._search_paths[importer] = folders
+        return self._search_paths[importer]
+
     def _imported_folders(self, uses: Iterable[ImportUse]) -> set[Path]:
         """Return the folders that are imported by name, which makes them packages without an __init__.py."""
         dotted_names = {tuple(str(use.imported).split(".")) for use in uses if not use.level}
         folders: set[Path] = set()
         for top in self._importable:
-            for parts in dotted_names:
-                if self.files_along(top, parts):
-                    folders.update(top.joinpath(*parts[:length]) for length in range(1, len(parts)))
+            found = [parts for parts in dotted_names if self.files_along(top, parts)]
+            outer_names = {parts[:length] for parts in found for length in range(1, len(parts))}
+            folders.update(top.joinpath(*parts) for parts in outer_names)
         return folders
 
     def _first_on_the_path(self, file: Path) -> Path:
         """Return the folder that is first on Python's path when this file runs."""
         if file.suffix != ".py":
             return file.parent
-        return next((folder for folder in file.parents if not self._is_package(folder)), file.parent)
+        parent = file.parent
+        if parent not in self._tops:
+            self._tops[parent] = next(
+                (folder for folder in file.parents if not self._is_package(folder)), parent
+            )
+        return self._tops[parent]
 
     def _is_package(self, folder: Path) -> bool:
         return folder / "__init__.py" in self._files or folder in self._namespaces

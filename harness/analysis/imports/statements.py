@@ -1,7 +1,6 @@
 """Lists the imports of one file in their order, each with the `try` blocks around it and before it."""
 
 import ast
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,12 +9,12 @@ from functools import cached_property
 from harness.analysis.guards import TryBlock, blocks_of
 from harness.analysis.source.parsing import code_of
 from harness.analysis.source.reading import Unit
+from harness.analysis.source.shelving import is_shelved
 from harness.core.location import Location
 from harness.system.deep_stack import on_a_deep_stack
 
 # The functions that import the module whose name they are given.
 IMPORTERS = ("import_module", "__import__")
-_MAY_BE_A_STEP = re.compile(r"import|environ")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class _ImportReader:
         self.steps: list[Step] = []
         self._unit = unit
         lines = enumerate(unit.text.split("\n"), 1)
-        self._candidate_lines = [number for number, line in lines if line and _MAY_BE_A_STEP.search(line)]
+        self._candidate_lines = [number for number, line in lines if "import" in line or "environ" in line]
         self._read_block(unit.parsed.tree.body, _Surroundings())
 
     def _read_block(self, body: Sequence[ast.stmt], around: _Surroundings) -> None:
@@ -108,7 +107,8 @@ class _ImportReader:
             elif isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return):
                 self._read_simple_statement(node, around)
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                self._read_block(node.body, _Surroundings(after=around.after, deferred=True))
+                if not is_shelved(node):
+                    self._read_block(node.body, _Surroundings(after=around.after, deferred=True))
             else:
                 self._read_compound_statement(node, around)
 

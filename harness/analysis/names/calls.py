@@ -145,14 +145,14 @@ class CallReader(NameReader):
                 argument.exact = False
         is_behind_a_check = self.guard.condition.kind == CheckKind.VERSION
         if not isinstance(callee, Class):
-            return self.codebase.call(callee, arguments, id(node), is_behind_a_check=is_behind_a_check)
+            return self.codebase.call(callee, arguments, self.site(node), is_behind_a_check=is_behind_a_check)
         is_spelled_out = not arguments.positional and not arguments.has_more
         self._make_a_model(callee, arguments.keywords if is_spelled_out else None, node)
         if initializer := callee.initializer():
             self.codebase.call(
                 initializer.bound,
                 arguments,
-                id(node),
+                self.site(node),
                 needs_result=False,
                 is_behind_a_check=is_behind_a_check,
             )

@@ -71,7 +71,7 @@ class Codebase:
         self.unread_functions: list[Function] = []
         self.imports: dict[Module, dict[Imported, Condition]] = {}
         self.demands: list[Demand] = []
-        # These two are keyed by the identities of the nodes.
+        # These two are keyed by the sites of the nodes, which for an import is its identity.
         self.definitions: dict[int, Function | Class] = {}
         self.import_sites: dict[int, ImportSite] = {}
         self._libraries: dict[tuple[str, str], Imported] = {}

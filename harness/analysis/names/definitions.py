@@ -1,6 +1,7 @@
 """The team's own modules, classes and functions, and the uses of libraries that each holds."""
 
 import ast
+import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,11 +23,13 @@ from harness.analysis.names.values import (
     Value,
 )
 from harness.analysis.source.reading import Unit
+from harness.analysis.source.shelving import ShelvedNode
 from harness.core.location import Location
 
 # A function that is called through so many others is taken to be reached, and to be unprotected.
 MOST_CALLERS = 200
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+_POSTPONES_ANNOTATIONS = re.compile(r"^from __future__ import .*\bannotations\b", re.MULTILINE)
 
 
 class Use(NamedTuple):
@@ -36,15 +39,22 @@ class Use(NamedTuple):
     steps: int
     unit: Unit
     line: int
-    node: ast.expr
+    written: ast.expr | ShelvedNode
     guard: Guard
     # The function or module that runs it.
     owner: "Definition"
 
     @property
+    def node(self) -> ast.expr:
+        """Return the dotted name or the call. In a large source, that means parsing its function again."""
+        if isinstance(self.written, ShelvedNode):
+            return self.written.find()
+        return self.written
+
+    @property
     def location(self) -> Location:
         """Return the span of the dotted name, or of the whole call."""
-        return self.unit.span(self.node, self.line)
+        return self.unit.span(self.written, self.line)
 
     def protection_from(self, kinds: Collection[str], branches: Branches) -> Protection:
         """Return how well it is protected from a failure that can be caught under the names in `kinds`."""
@@ -129,7 +139,7 @@ class Definition(Known):
     def __init__(self, parent: "Definition | None") -> None:
         self.parent = parent
         self.key = id(self)
-        # By the identities of their nodes.
+        # By the sites of their nodes.
         self.references: dict[int, DefinitionReference] = {}
         self.uses: list[Use] = []
         # The places that only name what was imported from a library, without a step from there.
@@ -233,7 +243,7 @@ class Slot:
     __slots__ = ("stored", "taken")
 
     def __init__(self) -> None:
-        # By the identity of the node that stores it.
+        # By the site of the node that stores it.
         self.stored: dict[int, Value] = {}
         self.taken: dict[Function, Value] = {}
 
@@ -323,6 +333,10 @@ class Module(Definition):
         """Return whether it also runs by itself, however the imports of it are guarded."""
         return any("__main__" in unit.text for unit in self.units)
 
+    @cached_property
+    def postpones_annotations(self) -> bool:
+        return any(_POSTPONES_ANNOTATIONS.search(unit.text, 0, 10_000) for unit in self.units)
+
 
 class Function(Definition):
     """A function or a method of the team's."""
@@ -377,9 +391,9 @@ class Bound(Known):
 class Lambda(Known):
     """A lambda, of which only the code is known."""
 
-    def __init__(self, node: ast.Lambda) -> None:
+    def __init__(self, node: ast.Lambda, site: int) -> None:
         self.node = node
-        self.key = id(node)
+        self.key = site
 
 
 class Class(Definition):

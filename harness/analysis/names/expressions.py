@@ -216,7 +216,7 @@ class ExpressionReader(CallReader):
         self.value(node.body)
         self.scope.names = outer_names
         self._unmeasurable = unmeasurable
-        return Lambda(node)
+        return Lambda(node, self.site(node))
 
     def _read_comprehension(
         self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp

@@ -23,7 +23,8 @@ from harness.analysis.names.definitions import (
 from harness.analysis.names.protection import Guard
 from harness.analysis.names.value_operations import is_flag, is_version, tells_versions
 from harness.analysis.names.values import VERSION, Imported, KnownCollection, LibraryValue, Starred, Value
-from harness.analysis.source.reading import Unit
+from harness.analysis.source.reading import Unit, columns_on
+from harness.analysis.source.shelving import ShelvedNode, is_shelved, position_of
 
 BUILT_INS = frozenset(dir(builtins))
 _READ_ONLY_METHODS = frozenset({"get", "items", "keys", "values", "copy", "index", "count"})
@@ -50,6 +51,16 @@ class NameReader:
         self.run_by = owner
         while isinstance(self.run_by, Class) and self.run_by.parent:
             self.run_by = self.run_by.parent
+        # The function whose body is being read, if that is dropped afterwards.
+        self._shelved_function: ast.AST | None = None
+        if isinstance(self.run_by, Function) and is_shelved(self.run_by.node):
+            self._shelved_function = self.run_by.node
+
+    def site(self, node: ast.expr | ast.stmt) -> int:
+        """Return a number that only this node has, and that it has each time that its function is read."""
+        if self._shelved_function is None:
+            return id(node)
+        return hash((id(self._shelved_function), position_of(node)))
 
     def value(self, node: ast.expr) -> Value:
         """Read an expression, and return what it is known to be."""
@@ -96,13 +107,19 @@ class NameReader:
         if steps and isinstance(value, LibraryValue) and self.codebase.is_wanted(value):
             guard = self.current_guard()
             if guard.condition is not NEVER:
-                self.owner.uses.append(Use(value, steps, self.unit, line or 1, node, guard, self.run_by))
+                self.owner.uses.append(self._use(value, steps, node, line or 1, guard))
+
+    def _use(self, value: LibraryValue, steps: int, node: ast.expr, line: int, guard: Guard) -> Use:
+        if self._shelved_function is None:
+            return Use(value, steps, self.unit, line, node, guard, self.run_by)
+        shelved = ShelvedNode(self._shelved_function, position_of(node), *columns_on(line, node))
+        return Use(value, steps, self.unit, line, shelved, guard, self.run_by)
 
     def record_reference(self, value: Value, node: ast.expr, *, runs_it: bool = False) -> None:
         """Record that the node names a function or a class of the team's, if it does."""
         named = unbound(value)
         if isinstance(named, (Function, Class)):
-            named.references[id(node)] = DefinitionReference(self.current_guard(), self.owner, runs_it)
+            named.references[self.site(node)] = DefinitionReference(self.current_guard(), self.owner, runs_it)
 
     def read_name(self, node: ast.Name | ast.Attribute) -> Value:
         value, steps = self.follow_name(node)
@@ -116,8 +133,7 @@ class NameReader:
         """Record that the node names what was imported from a library, if it does."""
         if isinstance(value, Imported) and hasattr(node, "lineno"):
             named = cast(ast.expr, node)
-            mention = Use(value, 0, self.unit, node.lineno, named, self.current_guard(), self.run_by)
-            self.owner.mentions.append(mention)
+            self.owner.mentions.append(self._use(value, 0, named, node.lineno, self.current_guard()))
 
     def follow_name(self, node: ast.expr) -> tuple[Value, int]:
         """Return the value of a dotted name, and the number of its last steps that are not recorded yet."""

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -50,6 +49,7 @@ from harness.analysis.names.values import (
     Value,
 )
 from harness.analysis.source.parsing import last_name, minor_number, parse_code
+from harness.analysis.source.shelving import ShelvedFunction
 from harness.core.pythons import MINORS
 
 # These change neither a function's arguments nor its result.
@@ -57,7 +57,6 @@ _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 )
 _EVALUATES_ANNOTATIONS = on_pythons(frozenset(minor for minor in MINORS if minor_number(minor) < 14))
-_POSTPONES_ANNOTATIONS = re.compile(r"^from __future__ import .*\bannotations\b", re.MULTILINE)
 _SKIP_MARKS = ("skipif", "skipunless")
 
 
@@ -196,7 +195,7 @@ class StatementReader(FlowReader):
         holder = self.value(target.value)
         if isinstance(holder, OwnInstance):
             slot = holder.own_class.slots.setdefault(target.attr, Slot())
-            self.codebase.store(slot, id(target), value)
+            self.codebase.store(slot, self.site(target), value)
             holder = holder.own_class.inherited()
         if isinstance(holder, LibraryValue):
             self.codebase.assigned.add(Assignment.to(holder, target.attr))
@@ -235,10 +234,10 @@ class StatementReader(FlowReader):
 
     def _define_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         """Read a function's decorators and signature. Its body is read later."""
-        function = self.codebase.definitions.get(id(node))
+        function = self.codebase.definitions.get(self.site(node))
         if not isinstance(function, Function):
             function = Function(node, self.module, self.unit, self.owner)
-            self.codebase.definitions[id(node)] = function
+            self.codebase.definitions[self.site(node)] = function
         function.scope = self.scope
         # A method does not see the names of its class.
         while function.scope.is_class and function.scope.parent:
@@ -271,10 +270,10 @@ class StatementReader(FlowReader):
             function.parameters.setdefault(parameter.arg, Parameter())
 
     def _define_class(self, node: ast.ClassDef) -> None:
-        own_class = self.codebase.definitions.get(id(node))
+        own_class = self.codebase.definitions.get(self.site(node))
         if not isinstance(own_class, Class):
             own_class = Class(self.owner)
-            self.codebase.definitions[id(node)] = own_class
+            self.codebase.definitions[self.site(node)] = own_class
         bases = [self.value(base) for base in node.bases if getattr(base, "id", "") != "object"]
         own_class.bases = [base for base in bases if not _adds_no_attributes(base)]
         own_class.slots = next((base.slots for base in bases if isinstance(base, Class)), own_class.slots)
@@ -290,7 +289,7 @@ class StatementReader(FlowReader):
         own_class.members = scope.names
         for name, member in own_class.members.items():
             if not isinstance(member, Function):
-                self.codebase.store(own_class.slots.setdefault(name, Slot()), id(node), member)
+                self.codebase.store(own_class.slots.setdefault(name, Slot()), self.site(node), member)
         self._read_fields(own_class, node, reader)
         self.bind(node.name, own_class)
 
@@ -330,15 +329,12 @@ class StatementReader(FlowReader):
     def _read_annotation(self, node: ast.expr, *, is_evaluated: bool) -> Value:
         """Return an instance of what an annotation names, and record its uses where Python evaluates it."""
         may_use_a_library = not isinstance(node, (ast.Name, ast.Constant))
-        if is_evaluated and may_use_a_library and not self._postpones_annotations():
+        if is_evaluated and may_use_a_library and not self.module.postpones_annotations:
             outer_guard = self.guard
             self.guard = outer_guard.only_if(_EVALUATES_ANNOTATIONS)
             self.value(node)
             self.guard = outer_guard
         return self.instance_of(node)
-
-    def _postpones_annotations(self) -> bool:
-        return any(_POSTPONES_ANNOTATIONS.search(unit.text, 0, 10_000) for unit in self.module.units)
 
     def instance_of(self, node: ast.expr) -> Value:
         """Return an instance of the class that an annotation names."""
@@ -406,6 +402,7 @@ _READERS: dict[type[ast.AST], Callable[[StatementReader, Any], Exit]] = {
     ast.Delete: StatementReader._read_delete,
     ast.Expr: StatementReader._read_expression_statement,
     ast.FunctionDef: StatementReader._define_function,
+    ShelvedFunction: StatementReader._define_function,
     ast.AsyncFunctionDef: StatementReader._define_function,
     ast.ClassDef: StatementReader._define_class,
     ast.Return: StatementReader._read_return,

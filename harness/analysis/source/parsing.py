@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import sys
+import threading
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ _MAGIC_THAT_WRITES_PYTHON = re.compile(r"\A\s*%%(?:write)?file \S+\.py\b.*")
 # IPython also takes these commands without their %.
 _BEFORE_A_BARE_MAGIC = re.compile(r"(?m)^(?=(?:pip|conda|cd|ls|matplotlib|load_ext) +[\w./~-])")
 _TIMED_LINE = re.compile(r"(?m)^([ \t]*)%time +(?=[A-Za-z_])")
+# The filters of warnings are shared by all threads, and so is the depth that Python 3.11's parser counts.
+_one_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Parsed:
 def parse_code(code: Code, python: str = OWN_PYTHON) -> Parsed:
     """Parse the code. For an older `python`, most of the syntax that it lacks is refused."""
     grammar = (3, min(minor_number(python), sys.version_info.minor))
-    with warnings.catch_warnings(action="ignore"):
+    with _one_at_a_time, warnings.catch_warnings(action="ignore"):
         try:
             return Parsed(ast.parse(code, feature_version=grammar))
         except REFUSALS as failure:

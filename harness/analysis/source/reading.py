@@ -3,15 +3,17 @@
 import ast
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path, PurePath
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from harness.analysis.source.abridging import MOST_TOKENS, abridged, can_reach_a_library, has_too_much_code
 from harness.analysis.source.parsing import (
+    OWN_PYTHON,
     CellAsPython,
     Parsed,
     code_cells,
@@ -19,6 +21,7 @@ from harness.analysis.source.parsing import (
     python_to_read,
     renumbered,
 )
+from harness.analysis.source.shelving import LEAST_SHELVED_SOURCE, ShelvedNode, shelve_bodies
 from harness.core.garbage_collection import never_collected
 from harness.core.location import Location
 from harness.core.patterns import match_spans
@@ -38,6 +41,8 @@ _ESTIMATOR_PACKAGES = re.compile(rb"sklearn|xgboost|lightgbm|catboost")
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:i?python|uv run)")
 _LFS_POINTER = b"version https://git-lfs."
 _BARE_DECORATOR = re.compile(r"\s*@[\w.]+\s*(#.*)?")
+# The trees that some source still has. An edit leaves most files as they were.
+_parsed_units: WeakValueDictionary[Hashable, Parsed] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -88,12 +93,15 @@ class Unit:
             return Location(self.typed_path, line, self.cell)
         return Location(self.typed_path, line, self.cell, column, end_column)
 
-    def span(self, node: ast.AST, line: int) -> Location:
+    def span(self, node: ast.AST | ShelvedNode, line: int) -> Location:
         """Return the location of a node that is reported on this line.
 
         It has no `end_column` if the node ends on a later line, and no columns where they are not known.
         """
-        start, end = _columns_on(line, node)
+        if isinstance(node, ShelvedNode):
+            start, end = node.column, node.end_column
+        else:
+            start, end = columns_on(line, node)
         shift = 0 if self.cell is None else self._column_shifts.get(line)
         if start is None or shift is None:
             return self.location(line)
@@ -158,6 +166,12 @@ class Source:
     # The unit of such code is empty, so that its module is still known as the team's own.
     unrunnable: Sequence[UnrunnableCode] = ()
 
+    def parsed_here(self, python: str = OWN_PYTHON) -> list[Parsed]:
+        """Parse each unit with that Python's grammar. A large source's functions are shelved at once."""
+        is_large = sum(len(unit.text) for unit in self.units) >= LEAST_SHELVED_SOURCE
+        with never_collected():
+            return [_parsed_once(unit, python, shelves=is_large) for unit in self.units]
+
     def lines_matching(self, patterns: Sequence[str]) -> Iterator[LineOfCode]:
         """Yield each line in which one of the patterns is found, with the span of its first match."""
         for unit in self.units:
@@ -175,13 +189,25 @@ class Source:
         return any(match_spans(pattern, unit.text) for unit in self.units)
 
 
+def _parsed_once(unit: Unit, python: str, *, shelves: bool) -> Parsed:
+    """Parse a unit, unless another side's source has just the same one."""
+    key = (unit.path, unit.cell, unit.text, unit.undecodable, python)
+    outcome = _parsed_units.get(key)
+    if outcome is None:
+        outcome = unit.on_its_lines(parse_code(unit.code, python))
+        if shelves and unit.cell is None and unit.undecodable is None:
+            shelve_bodies(outcome.tree, unit.text)
+        _parsed_units[key] = outcome
+    return outcome
+
+
 def _from_folder(path: Path, folder: Path | None) -> PurePath:
     if folder and path.is_relative_to(folder):
         return path.relative_to(folder)
     return path
 
 
-def _columns_on(line: int, node: ast.AST) -> tuple[int | None, int | None]:
+def columns_on(line: int, node: ast.AST) -> tuple[int | None, int | None]:
     """Return the columns at which a node starts and ends on this line. Each is None if it is not known."""
     end = None
     # Python 3.7 does not say where a node ends.

@@ -42,8 +42,9 @@ def test_all_orders_of_five_packages_take_two_imports_of_the_framework_and_keep_
 def test_a_package_is_tried_before_the_framework_and_before_all_that_load_it():
     orders = [("addon",), *(("addon", *order) for order in permutations(HELPERS)), ("one", "tf", "addon")]
     orders += permutations(["tf", *HELPERS])
+    required = {**dict.fromkeys(["tf", *HELPERS], ()), "addon": {"tf"}}
 
-    processes = first_processes([program(*order) for order in orders], ["tf"], lambda: {"addon": {"tf"}})
+    processes = first_processes([program(*order) for order in orders], ["tf"], lambda: required)
 
     with_both = [order for order in map(packages_of, processes) if {"addon", "tf"} <= set(order)]
     assert with_both
@@ -59,6 +60,15 @@ def test_a_variable_that_is_set_after_the_framework_needs_no_import_of_that():
 
     assert framework_imports(processes) == 2
     assert {process[:2] for process in processes if Import("five") in process} == {(Import("tf"), late)}
+
+
+def test_packages_that_are_not_installed_are_tried_together():
+    programs = [program(*order) for order in permutations(["tf", *HELPERS])]
+
+    processes = first_processes(programs, ["tf"], lambda: {"tf": (), "one": ()})
+
+    with_absent_ones = [packages_of(process) for process in processes if Import("two") in process]
+    assert [set(order) - {"two", "three", "four"} for order in with_absent_ones] == [{"tf", "one"}, set()]
 
 
 def test_a_glance_has_every_import_once():

@@ -18,7 +18,7 @@ from harness.probes.imports.processes import (
 FRAMEWORK_COST = 10
 # Past this cost, the screening keeps only the order of each two packages, and not that of all together.
 MOST_FOR_WHOLE_ORDERS = 50
-# It gives, for each top module, those that its package needs.
+# It gives, for each installed top module, those that its package needs.
 RequiredModules = Callable[[], Mapping[str, Collection[str]]]
 
 
@@ -75,30 +75,42 @@ class _ProcessGroup:
 
     def in_whole_orders(self) -> list[Process]:
         """Return the exact processes, or cheaper ones of which one has each program's packages in order."""
-        return self._cheaper(self._processes, covering_whole_orders(self._orders, self._frameworks))
+        orders = covering_whole_orders(self._orders, self._frameworks)
+        return self._cheaper(self._processes, [*map(self._alone, self._before), *orders])
 
     def in_pairs(self, required: Mapping[str, Collection[str]], unless: list[Process]) -> list[Process]:
         """Return processes that have each two packages in each program's order, `unless` others cost less."""
-        return self._cheaper(unless, self._orders_of_pairs(required))
+        absent = self._absent(required)
+        alone = [self._alone(package) for package in self._before if package not in absent]
+        first_order, *other_orders = self._orders_of_pairs(required) or [[]]
+        # What no package provides is found at most after another import has changed Python's path.
+        return self._cheaper(unless, [*alone, absent, [*first_order, *absent], *other_orders])
 
     def in_one_order(self, required: Mapping[str, Collection[str]]) -> Process:
         """Return one process with all the imports."""
         packages = chain(*self._orders_of_pairs(required), self._imports_by_package)
         return self._process(dict.fromkeys(packages))
 
+    def _absent(self, required: Mapping[str, Collection[str]]) -> list[str]:
+        if not required:
+            # It is not known what is installed.
+            return []
+        return [package for package in self._imports_by_package if package not in required]
+
     def _orders_of_pairs(self, required: Mapping[str, Collection[str]]) -> list[Order]:
-        imported = self._imports_by_package.keys()
-        loaded = {package: imported & required.get(package, ()) for package in imported}
-        return covering_pairs(self._orders, self._frameworks, loaded)
+        installed = self._imports_by_package.keys() - self._absent(required)
+        loaded = {package: installed.intersection(required.get(package, ())) for package in installed}
+        orders = [[package for package in order if package in installed] for order in self._orders]
+        return covering_pairs(orders, self._frameworks, loaded)
+
+    def _alone(self, package: str) -> Order:
+        """Return the package by itself, or behind a framework if no program imports it without that."""
+        frameworks = sorted(self._before[package].intersection(self._frameworks))
+        return [*frameworks[-1:], package]
 
     def _cheaper(self, processes: list[Process], orders: Sequence[Order]) -> list[Process]:
-        """Return these processes, or else those that try each package by itself and all in these orders."""
-        # What no program imports without a framework is tried behind that, in a fork.
-        alone = [
-            [*sorted(earlier.intersection(self._frameworks))[-1:], package]
-            for package, earlier in self._before.items()
-        ]
-        screening = [self._process(packages) for packages in (*alone, *orders)]
+        """Return these processes, or those with these orders if they cost less."""
+        screening = [self._process(order) for order in orders if order]
         return min(processes, screening, key=lambda candidates: _cost(candidates, self._frameworks))
 
     def _process(self, packages: Iterable[str]) -> Process:

@@ -34,6 +34,11 @@ class _LinkedStep(NamedTuple):
     # The same files. Sets are compared without hashing their paths again, which would take most of the time.
     own_file_set: frozenset[Path] = frozenset()
 
+    def adds_nothing_to(self, earlier: "_LinkedStep") -> bool:
+        if self.step is not None or self.use is None or earlier.use is None:
+            return False
+        return self.use.site == earlier.use.site and self.own_file_set <= earlier.own_file_set
+
     def guarded_by(
         self, inside: tuple[TryBlock, ...], after: tuple[tuple[str, bool], ...] = ()
     ) -> "_LinkedStep":
@@ -51,11 +56,10 @@ class _LinkedStep(NamedTuple):
 
 
 class _FollowedProgram(NamedTuple):
-    """A program, the files that it starts from, and all the files that it runs."""
+    """A program, and the files that it starts from."""
 
     steps: Program
     first_files: Sequence[Path]
-    all_files: set[Path]
 
 
 class ImportGraph:
@@ -77,7 +81,7 @@ class ImportGraph:
         # Every import of every file.
         self.uses = [use for uses in self.uses_by_file.values() for use in uses]
         self.own_modules = OwnModules(self.files.keys(), scripts, importable, self.uses)
-        self._links = {path: [self._link(path, step) for step in steps[path]] for path in steps}
+        self._links = {path: self._links_of(path, steps[path]) for path in steps}
         # For each file, the variables that each of the programs that run it sets.
         self.settings: dict[Path, set[frozenset[SetVariable]]] = {}
         self._followed: list[_FollowedProgram] = []
@@ -117,13 +121,37 @@ class ImportGraph:
             if changed != links:
                 changed_files[path] = changed
         follower = _ProgramFollower(self._links | changed_files)
+        affected = self._files_that_may_run(changed_files)
         programs = []
         for program in self._followed:
-            if program.all_files.isdisjoint(changed_files):
+            if affected.isdisjoint(program.first_files):
                 programs.append(program.steps)
             else:
                 programs.append(follower.follow(program.first_files).steps)
         return programs
+
+    def _files_that_may_run(self, files: Iterable[Path]) -> set[Path]:
+        """Return these files, and all that import one of them, directly or not."""
+        importers: dict[Path, set[Path]] = {}
+        for path, links in self._links.items():
+            for imported in set().union(*(link.own_file_set for link in links)):
+                importers.setdefault(imported, set()).add(path)
+        found = set(files)
+        waiting = list(found)
+        while waiting:
+            further = importers.get(waiting.pop(), set()) - found
+            found |= further
+            waiting += further
+        return found
+
+    def _links_of(self, file: Path, steps: Sequence[Step]) -> list[_LinkedStep]:
+        """Return a file's steps, without the names that only come from a module that has just run."""
+        links: list[_LinkedStep] = []
+        for step in steps:
+            link = self._link(file, step)
+            if not links or not link.adds_nothing_to(links[-1]):
+                links.append(link)
+        return links
 
     def _link(self, file: Path, step: Step) -> _LinkedStep:
         if not isinstance(step, ImportUse):
@@ -155,8 +183,9 @@ class ImportGraph:
             if any(isinstance(step, ImportUse) for step in program.steps):
                 self._followed.append(program)
             settings = frozenset(step for step in program.steps if isinstance(step, SetVariable))
-            files_run |= program.all_files
-            files_by_settings.setdefault(settings, set()).update(program.all_files)
+            files_of_the_program = follower.last_files()
+            files_run |= files_of_the_program
+            files_by_settings.setdefault(settings, set()).update(files_of_the_program)
         for settings, files in files_by_settings.items():
             for file in files:
                 self.settings.setdefault(file, set()).add(settings)
@@ -192,7 +221,11 @@ class _ProgramFollower:
         in_functions: list[_LinkedStep] = []
         self._add_steps(self._enter(first_files, None), steps, in_functions)
         self._add_steps(in_functions, steps, None)
-        return _FollowedProgram(tuple(steps.values()), first_files, self._files_run | self._files_tried)
+        return _FollowedProgram(tuple(steps.values()), first_files)
+
+    def last_files(self) -> set[Path]:
+        """Return all the files that the last program has run."""
+        return self._files_run | self._files_tried
 
     def _add_steps(
         self,

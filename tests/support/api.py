@@ -24,7 +24,7 @@ from harness.probes.imports.reaching import ReachedImports
 from harness.project.package_facts import read_facts
 from harness.sides.source_tree import SourceTree
 from harness.system.threads import Once
-from tests.support.workbench import FOLDER, FakeWorkbench
+from tests.support.workbench import FACTS, FOLDER, FakeWorkbench
 
 
 @dataclass
@@ -53,7 +53,8 @@ class PlainSide:
 
     @property
     def session(self):
-        return SimpleNamespace(backend=SimpleNamespace(capacity=SimpleNamespace(jobs=2)))
+        backend = SimpleNamespace(capacity=SimpleNamespace(jobs=2))
+        return SimpleNamespace(backend=backend, facts=FACTS, kept=None)
 
     def masked(self, text):
         return text

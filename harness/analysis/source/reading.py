@@ -99,7 +99,8 @@ class Unit:
         It has no `end_column` if the node ends on a later line, and no columns where they are not known.
         """
         if isinstance(node, ShelvedNode):
-            start, end = node.column, node.end_column
+            start = node.column
+            end = node.end_column
         else:
             start, end = columns_on(line, node)
         shift = 0 if self.cell is None else self._column_shifts.get(line)

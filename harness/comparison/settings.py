@@ -139,7 +139,7 @@ class Settings(Table):
     ] = False
     fresh: Annotated[
         bool,
-        Option(None, "Resolve again, and run known bugs, imports and uses again, though results are kept."),
+        Option(None, "Resolve again and run everything again, though results are kept."),
     ] = False
     runner: Annotated[str | None, Option("NAME", "Default: cpu.")] = None
     backend: Annotated[Literal["local", "docker"], Option("NAME", "local (default) or docker.")] = "local"

@@ -122,11 +122,15 @@ class Workspaces:
         # The team's files that some view had to go without.
         self.withheld: set[Path] = set()
 
+    def reports_of(self, layout: Layout) -> list[Path]:
+        """Return the gate's own files among those of a layout."""
+        return self._reports_in(layout.roots, layout.here)
+
     def new(self, plan: WorkspacePlan, job: Job, execute: Callable[[Job], tuple[str, Path]]) -> Workspace:
         """Set up a view with this job. `execute` gives a job's log and outputs, or raises SetupError."""
         layout = plan.layout
         environments = layout.environments()
-        reports = self._reports_in(layout.roots, layout.here)
+        reports = self.reports_of(layout)
         folder = Path(tempfile.mkdtemp(prefix="view-", dir=self._scratch))
         view = self._backend.view(folder, layout.roots, {*environments, *reports})
         self.withheld.update(view.withheld)

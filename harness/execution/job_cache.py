@@ -23,6 +23,7 @@ from harness.core.evidence import FULL_DISK, Ending
 from harness.core.text import digest
 from harness.core.verdict import COULD_NOT_TEST
 from harness.system.cache import cache_folder
+from harness.system.digests import file_digest
 from harness.system.files import write_atomically
 from harness.system.inspection import Distribution, Interpreter, parse_inspection
 from harness.system.launch import Sink
@@ -31,6 +32,7 @@ from harness.system.threads import Once
 
 # The output in which a job lists the modules and packages that it looked for.
 ASKED_FOR = "asked-for"
+KEPT_NOTE = "This is kept from an earlier gate. --fresh runs it again."
 LARGEST_RESULT = 2**22
 LIFETIME_SECONDS = 30 * 24 * 3600
 INSPECTION_SECONDS = 120
@@ -156,11 +158,7 @@ class JobCache:
         python = self.interpreter(environment)
         identity = environment.identity()
         builds = environment.builds()
-        inputs = {name: _content_digest(source) for name, source in job.inputs.items()}
-        settings = (job.name, job.args, job.timeout, job_variables(job, "", ()))
-        key = digest(
-            self._context, str(python.executable), python.version, job.script.hex(), inputs, settings
-        )
+        key = digest(self._context, str(python.executable), python.version, job_digest(job))
         with self._lock:
             runs = self._runs.setdefault((key, identity), [])
             stem = f"{key}-{len(runs)}"
@@ -196,6 +194,12 @@ class JobCache:
         return interpreter
 
 
+def job_digest(job: Job) -> str:
+    """Return a digest of what a job is given: its script, inputs, arguments, variables and time limit."""
+    inputs = {name: _content_digest(source) for name, source in job.inputs.items()}
+    return digest(job.script.hex(), inputs, job.name, job.args, job.timeout, job_variables(job, "", ()))
+
+
 @contextmanager
 def _outputs_folder(job: Job) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
@@ -211,4 +215,6 @@ def _read_result(path: Path) -> CachedResult | None:
 def _content_digest(source: Path | bytes) -> str:
     if isinstance(source, bytes):
         return digest(source.hex())
+    if source.is_file():
+        return file_digest(source)
     return digest([path.read_text("utf-8") for path in sorted(source.rglob("*.py"))])

@@ -13,7 +13,7 @@ from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import digest, format_size
 from harness.execution.gpu_check import GpuChecks
-from harness.execution.job_cache import JobCache
+from harness.execution.job_cache import KEPT_NOTE, JobCache
 from harness.execution.job_log import KEPT_END, JobResult, LogSink, write_note
 from harness.system.capacity import Capacity, Claim
 from harness.system.launch import Sink
@@ -49,7 +49,7 @@ class JobRunner:
         if self.job_cache and not claim.gpus:
             slot = self.job_cache.slot(environment, job)
         if slot and slot.cached:
-            write_note(log, "This is kept from an earlier gate. --fresh runs it again.")
+            write_note(log, KEPT_NOTE)
             result = _execute_and_log(slot.cached.replay, job, log, patterns, masked)
             return replace(result, reused=True)
         execute: Callable[[Job, Sink], Ending] = environment.execute

@@ -10,9 +10,10 @@ from harness.comparison.prepared_side import Finished
 from harness.comparison.values.recording import Recording, Stop
 from harness.core.evidence import Ending
 from harness.core.location import Location
+from harness.probes.scripts.probe import KEPT_RUN
 from harness.probes.scripts.running import ProgramRun, ProgramRuns, RunMode
 from harness.probes.scripts.together import run_at_once
-from tests.support.projects import PYTHON
+from tests.support.projects import PYTHON, commit
 
 TIMEOUT = 100
 MEMORY = 1000
@@ -110,3 +111,44 @@ def test_a_crash_is_confirmed_once_and_a_trial_for_its_blame_takes_one_run(proje
     sides = sorted(log.stem.partition("@")[2] for log in (run.out / "logs").glob("script-*"))
     # The third run of the new side goes on past the failure.
     assert sides == ["from", "from", "to", "to", "to", "trial-1"]
+
+
+TOTAL = """\
+import os, lib
+numbers = open("numbers.txt").read().split() + open(os.environ["MORE"]).read().split()
+with open("total.txt", "w") as file:
+    file.write(str(lib.total(map(int, numbers))))
+"""
+
+
+@pytest.mark.slow
+def test_the_old_side_runs_again_only_if_something_that_it_reads_has_changed(
+    project, index, isolation, tmp_path
+):
+    index.wheel("lib", "1", code="total = sum")
+    index.wheel(
+        "lib", "2", code="def add_up(numbers): return sum(number for number in numbers if number < 100)"
+    )
+    project.write("requirements.txt", "lib==1\n")
+    project.write("numbers.txt", "1 2")
+    project.write("main.py", TOTAL)
+    more = tmp_path / "more.txt"
+    more.write_text("3")
+    commit(project.root, "2024-01-01")
+    gate = ["gate", "--python", PYTHON, "--upgrade", "lib==2", "--script", "main.py", "--env", f"MORE={more}"]
+
+    def verdict_and_whether_it_was_kept(*options):
+        report = project.repro(*gate, *options).gate
+        return report["verdict"], KEPT_RUN.format(name="main.py") in report["notes"]
+
+    assert verdict_and_whether_it_was_kept() == ("blocked", False)
+    project.write("main.py", TOTAL.replace("lib.total", "lib.add_up"))
+    assert verdict_and_whether_it_was_kept() == ("allowed", True)
+    assert verdict_and_whether_it_was_kept("--fresh") == ("allowed", False)
+    # The new side leaves this number out, and so still gives what the kept run gave.
+    more.write_text("3 100")
+    assert verdict_and_whether_it_was_kept() == ("blocked", False)
+    more.write_text("3")
+    assert verdict_and_whether_it_was_kept() == ("allowed", False)
+    project.write("untracked.txt", "A program may list its folder.")
+    assert verdict_and_whether_it_was_kept() == ("allowed", False)

@@ -1,5 +1,6 @@
 """Compares each program that `--script` names."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from harness.comparison.going_on.later_break import LookAgain, may_step_over, no
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
+from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.versions import version_changes
 from harness.core.location import Location
@@ -25,7 +27,7 @@ from harness.probes.scripts.judging import judge_again, judge_program
 from harness.probes.scripts.old_program import as_the_old_side_names_it, with_the_program
 from harness.probes.scripts.program import read_program
 from harness.probes.scripts.running import ProgramRuns
-from harness.probes.scripts.sides import ProgramSides
+from harness.probes.scripts.sides import NotComparable, ProgramSides
 from harness.probes.scripts.together import run_at_once
 from harness.sides.side import Side
 from harness.sides.source_tree import SourceTree
@@ -43,6 +45,7 @@ SCRIPT = Kind(
 )
 # On the workbench: the finding of each program whose failure was stepped over, with a way to look for it.
 _FIRST_FAILURES = "the first failures"
+KEPT_RUN = "The first run of {name} on the old side is kept from the last gate. --fresh runs it again."
 _STATES: dict[Category, State] = {"introduced": "failed", "unknown": "error"}
 
 
@@ -94,7 +97,9 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         # Each of its breaks may be another package's, so a search asks about the first alone, in one run.
         first, look_again = firsts[typed]
         return Evaluation([replace(first, category=look_again(comparison.new))])
-    sides, new_runs = _sides_of(comparison, typed)
+    sides, old_runs, new_runs = _sides_of(comparison, typed)
+    if old_runs.keeps_first_run:
+        _check_the_kept_run(sides, old_runs)
     judgement = judge_again(sides, earlier) if earlier else judge_program(sides)
     side = new_runs.side
     name = side.masked(typed)
@@ -130,6 +135,8 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
         # A search asks whether the break is gone, and what is left is the old side's own failure.
         finding = replace(finding, category="remaining")
     notes = []
+    if old_runs.has_a_kept_run:
+        notes.append(KEPT_RUN.format(name=name))
     if judgement.left_out:
         notes.append(f"Not watched in {name}: {'; '.join(dict.fromkeys(judgement.left_out))}")
     observation = Observation(_STATES.get(judgement.category, "passed"), judgement.lines[0], judgement.log)
@@ -155,14 +162,37 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
     )
 
 
+def _check_the_kept_run(sides: ProgramSides, old_runs: ProgramRuns) -> None:
+    """Run the old side after all, unless the new one agrees with its kept run or fails.
+
+    A failure is confirmed by a further run of the old side in any case.
+    """
+    with contextlib.suppress(NotComparable):
+        old = sides.run_old()
+        if not old_runs.has_a_kept_run:
+            return
+        new = sides.run_new()
+        # Another program does not say which files it reads.
+        is_whole = not old.failures and not old.recording.crashes and not old.recording.child_outputs
+        if is_whole and new.failures:
+            return
+        if is_whole and new.state == "passed":
+            values = compare_runs(
+                [old.recording], [new.recording], sides.tolerance, ran_to_the_end=True, edit=sides.edit
+            )
+            if not values.differences:
+                return
+        old_runs.replace_the_kept_run()
+
+
 def _sides_with(comparison: Comparison, typed: str, side: Side) -> ProgramSides:
     """Return the program on the old side and on another new one, whose runs are kept for a search."""
     searching = replace(comparison, new=side, only=(), keeps_written_files=False)
     return comparison.workbench.once((ProgramSides, typed, side.key), lambda: _sides_of(searching, typed)[0])
 
 
-def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, ProgramRuns]:
-    """Return a program on both sides, with its runs on the new side. The old side keeps its own."""
+def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, ProgramRuns, ProgramRuns]:
+    """Return a program on both sides, with its runs on each. The old side keeps its own."""
     session = comparison.session
     settings = session.settings.of(ScriptSettings)
     store = session.scratch / "results-of-scripts"
@@ -179,7 +209,10 @@ def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, Program
         return ProgramRuns(side, program, typed, store, rewritten_files=rewritten_files)
 
     old_command = old_side.results.get(("command", typed), lambda: as_the_old_side_names_it(typed, edit))
-    old_runs: ProgramRuns = old_side.results.get((ProgramRuns, typed), lambda: runs_on(old_side, old_command))
+    old_runs: ProgramRuns = old_side.results.get(
+        (ProgramRuns, typed),
+        lambda: replace(runs_on(old_side, old_command), keeps_first_run=comparison.names_later_breaks),
+    )
     new_runs = runs_on(new_side, typed if edit else old_command)
     new_runs = replace(new_runs, epoch=old_runs.epoch, keeps_files=comparison.keeps_written_files)
     if edit and old_runs.side is not old_side:
@@ -202,4 +235,4 @@ def _sides_of(comparison: Comparison, typed: str) -> tuple[ProgramSides, Program
         explains_failures=comparison.names_later_breaks,
         run_ahead=partial(run_at_once, old_runs, new_runs),
     )
-    return sides, new_runs
+    return sides, old_runs, new_runs

@@ -18,6 +18,7 @@ from harness.comparison.values.written_files import collect_files
 from harness.formats.places import place_text
 from harness.guest.watch.events import ORDER_FILE
 from harness.guest.watch_start import watcher_inputs
+from harness.probes.scripts.kept_run import place_for
 from harness.probes.scripts.program import Program
 
 # A thorough run may spend this much more on assigned values, but at most a twentieth of the time limit.
@@ -65,6 +66,9 @@ class RunMode:
     def inputs(self) -> dict[str, Path]:
         """Return the further files that its job needs, by their names there."""
         return self.stepping.inputs() if self.stepping else {}
+
+
+FIRST_MODE = RunMode()
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,9 @@ class ProgramRuns:
     rewritten_files: Collection[str] = ()
     # The lines that the first run is known to have run. No later run is traced.
     lines_run: set[tuple[str, int]] = field(default_factory=set)
+    # Whether the first run is kept for the next gate, and whether it is one that the last gate has kept.
+    keeps_first_run: bool = False
+    has_a_kept_run: bool = False
     _runs: dict[RunMode, ProgramRun] = field(default_factory=dict)
 
     def run(self, mode: RunMode, *, alone: bool = True) -> ProgramRun:
@@ -142,6 +149,15 @@ class ProgramRuns:
             finally:
                 side.discard_workspace()
         return self._runs[mode]
+
+    def replace_the_kept_run(self) -> None:
+        """Make the first run after all."""
+        self.has_a_kept_run = False
+        side = replace(self.side)
+        try:
+            self._runs[FIRST_MODE] = self._make_run(side, FIRST_MODE, alone=True)
+        finally:
+            side.discard_workspace()
 
     @property
     def first_run(self) -> ProgramRun:
@@ -161,7 +177,7 @@ class ProgramRuns:
         return replace(self.side, words=f"{self.side.words}, run {len(self._runs) + 1}", traced={})
 
     def _make_run(self, side: PreparedSide, mode: RunMode, *, alone: bool) -> ProgramRun:
-        finished = side.execute(self._job(side, mode), f"script {self.name}", alone=alone)
+        finished = self._execute(side, mode, alone=alone)
         recording = read_recording(finished.outputs, self.store, self.rewritten_files)
         _log_child_outputs(side, finished, recording)
         run = ProgramRun(finished, recording, read_steps(finished, self.store))
@@ -176,6 +192,17 @@ class ProgramRuns:
             written = workspace.written()
             collect_files(recording, written, workspace.view, store=self.store, here=side.layout.here)
         return run
+
+    def _execute(self, side: PreparedSide, mode: RunMode, *, alone: bool) -> Finished:
+        job = self._job(side, mode)
+        kept = place_for(side, job, self.name) if self.keeps_first_run and mode == FIRST_MODE else None
+        if kept and not self._runs and (replayed := kept.replay()):
+            self.has_a_kept_run = True
+            return replayed
+        finished = side.execute(job, f"script {self.name}", alone=alone)
+        if kept:
+            kept.keep(finished)
+        return finished
 
     def _job(self, side: PreparedSide, mode: RunMode) -> Job:
         settings = side.session.settings.of(Tolerances)

@@ -89,7 +89,7 @@ class FirstRuns:
         slow = [
             family for family in self._families if start_up_to_a_framework(family[-1], slow_modules(facts))
         ]
-        if not slow:
+        if not slow or self.side.session.kept is None:
             return None
         graph = code.import_graph
         common_variables = undisputed_variables(graph, graph.files, facts.api)

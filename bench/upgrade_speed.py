@@ -1,16 +1,16 @@
-"""Measures how many evaluations and how much time `repro upgrade` takes.
+"""Measures how many sets and how much time `repro upgrade` takes, beside one gate of the same project.
 
-python -m bench.upgrade_speed
+python -m bench.upgrade_speed [ROUNDS]
 """
 
 import json
 import shutil
-import tempfile
+import sys
 import zipfile
 from pathlib import Path
 
 from bench.gate_speed import PROJECT
-from bench.measuring import REPRO, measure, scratch_folder
+from bench.measuring import REPRO, measure, medians, print_rows, scratch_folder, set_aside
 
 PACKAGES = [f"package{number:02}" for number in range(30)]
 RELEASE_COUNT = 5
@@ -18,6 +18,24 @@ LAST_GOOD_RELEASE = 3
 CULPRITS = ("package11", "package23")
 # Keras 3 has no `legacy` optimizers.
 KERAS_2_ONLY = "\n\ndef slower():\n    return keras.optimizers.legacy.Adam(0.001)\n"
+FOUR_PINS = "numpy==1.24.4\nscipy==1.10.1\npandas==1.5.3\nscikit-learn==1.1.3\n"
+FOUR_REMOVED_NAMES = """\
+import numpy as np
+import pandas as pd
+from scipy.integrate import simps
+from sklearn.metrics import plot_confusion_matrix
+
+def test_all():
+    table = pd.DataFrame({"a": [1]}).append({"a": 2}, ignore_index=True)
+    assert simps(table["a"]) < np.Inf
+"""
+# Each project, with its heading and the upgrade that its gate is timed on.
+PROJECTS = {
+    "thirty": ("Upgrade 30 packages, two culprits", "package11==5"),
+    "four": ("Upgrade 4 packages that removed a name", "scipy==1.14.0"),
+    "keras": ("Upgrade a Keras 2 project", "tensorflow==2.17.0"),
+}
+OPTIONS = ("--python", "3.11", "--tests", "tests", "--jobs", "2")
 
 
 def write_wheel(folder: Path, name: str, version: int) -> None:
@@ -54,28 +72,66 @@ def write_keras_project(folder: Path) -> Path:
     return folder
 
 
-def measure_upgrade(folder: Path) -> str:
-    """Run `repro upgrade` with nothing but the downloads cached, and describe what it took."""
-    cache = tempfile.mkdtemp(prefix="cache-", dir=folder.parent)
-    command = [REPRO, "upgrade", "--python", "3.11", "--tests", "tests", "--jobs", "2"]
-    measurement = measure(*command, folder=folder, variables={"REPRO_CACHE_DIR": cache}, exits=(0, 1))
-    report = json.loads((folder / "reports/upgrade.json").read_text())
-    held = ", ".join(f"{hold['package']} {hold['version']}" for hold in report["held"])
-    return f"{report['evaluations']} evaluations in {measurement.seconds:.0f} s; held: {held}"
+def write_four_packages(folder: Path) -> Path:
+    (folder / "tests").mkdir(parents=True)
+    (folder / "requirements.txt").write_text(FOUR_PINS)
+    (folder / "tests/test_names.py").write_text(FOUR_REMOVED_NAMES)
+    return folder
 
 
-def main() -> None:
-    with scratch_folder() as scratch:
-        print(
-            "30 packages, two culprits:",
-            measure_upgrade(write_thirty_packages(Path(scratch, "thirty"))),
-            flush=True,
+class UpgradeBenchmark:
+    """The projects, each of which is upgraded with nothing but the downloads cached."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        write_thirty_packages(folder / "thirty")
+        write_four_packages(folder / "four")
+        write_keras_project(folder / "keras")
+        # This fills the cache of downloads.
+        for project in ("four", "keras"):
+            self._run(project, "upgrade")
+
+    def run_round(self) -> dict[str, float]:
+        """Return the seconds and the counts of each upgrade, and the seconds of one gate that is blocked."""
+        figures = {}
+        for project, (_, upgrade) in PROJECTS.items():
+            figures[f"upgrade {project}"] = self._run(project, "upgrade")
+            report = json.loads((self.folder / project / "reports/upgrade.json").read_text())
+            if not any(hold["causes"] for hold in report["held"]) or report["problems"]:
+                raise SystemExit(f"The upgrade of {project} held nothing back: {report['sentence']}")
+            figures[f"upgrade {project} sets"] = report["evaluations"]
+            figures[f"upgrade {project} checks"] = sum(len(hold["spot_checked"]) for hold in report["held"])
+            figures[f"upgrade {project} gate"] = self._run(
+                project, "gate", "--from", "requirements.txt", "--upgrade", upgrade
+            )
+        return figures
+
+    def _run(self, project: str, *arguments: str) -> float:
+        folder = self.folder / project
+        cache = self.folder / "upgrade-cache"
+        set_aside(self.folder, cache, folder / "reports")
+        variables = {"REPRO_CACHE_DIR": str(cache)}
+        return measure(REPRO, *arguments, *OPTIONS, folder=folder, variables=variables, exits=(0, 1)).seconds
+
+
+def upgrade_rows(median: dict[str, float]) -> dict[str, str]:
+    """Return the lines of the table for upgrades, by their headings."""
+    rows = {}
+    for project, (heading, _) in PROJECTS.items():
+        name = f"upgrade {project}"
+        rows[heading] = (
+            f"{median[name]:.0f} s for {median[f'{name} sets']:.0f} sets, with {median[f'{name} checks']:.0f} "
+            f"releases only spot-checked; one gate {median[f'{name} gate']:.0f} s"
         )
-        keras = write_keras_project(Path(scratch, "keras"))
-        # The first run fills the cache of downloads.
-        measure_upgrade(keras)
-        print("A Keras 2 project:", measure_upgrade(keras))
+    return rows
+
+
+def main(round_count: int) -> None:
+    with scratch_folder() as scratch:
+        benchmark = UpgradeBenchmark(Path(scratch))
+        rounds = [benchmark.run_round() for _ in range(round_count)]
+    print_rows(upgrade_rows(medians(rounds)))
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 1)

@@ -26,6 +26,8 @@ class HeldPackage(BaseModel, frozen=True, defer_build=True):
     """A package that stops short. Its `next` release has the `causes`, or a `requirement` rules it out.
 
     `later` are the other causes that its later releases have. `untried` releases were not reached.
+    The `spot_checked` ones had no try: only what failed was run on them, and it failed as in one that had.
+    Nothing was run on the `expected_to_fail`, for which a known bug's header speaks.
     `beyond_bound` is the newest release above the team's own bound with which the gate allows the rest.
     """
 
@@ -37,6 +39,8 @@ class HeldPackage(BaseModel, frozen=True, defer_build=True):
     requirement: str | None = None
     later: list[Cause] = []
     untried: list[str] = []
+    spot_checked: list[str] = []
+    expected_to_fail: list[str] = []
     beyond_bound: str | None = None
 
 
@@ -113,6 +117,16 @@ class SetAnswer(BaseModel, defer_build=True):
     gate: GateReport | None = None
 
 
+class SpotCheck(BaseModel, frozen=True, defer_build=True):
+    """What came of running only the failed imports, names and calls on one release.
+
+    `errors` are the first words of each that still fails. Releases with one `outcome` gave the same answers.
+    """
+
+    errors: frozenset[str]
+    outcome: str
+
+
 class UpgradeSteps(StoredFile):
     """What a search has judged so far, from which the same command goes on.
 
@@ -122,3 +136,4 @@ class UpgradeSteps(StoredFile):
     question: str
     finished: bool = False
     answers: dict[str, SetAnswer] = {}
+    spot_checks: dict[str, SpotCheck] = {}

@@ -33,6 +33,9 @@ MODELS = PACKAGE / "models.py"
 ESTIMATORS = PACKAGE / "estimators.py"
 PYTEST_RECORDER = PACKAGE / "pytest_recorder.py"
 
+# For the search of an upgrade.
+SPOT_CHECK = PACKAGE / "spot_check.py"
+
 # For reducing a script.
 MARKED_VALUE = PACKAGE / "marked_value.py"
 LAST_VALUES = PACKAGE / "last_values.py"

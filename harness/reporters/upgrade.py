@@ -107,12 +107,24 @@ def _what_may_still_work(held: HeldPackage) -> list[str]:
     if held.beyond_bound:
         lines.append(beyond_the_bound(held))
     if held.untried or not (held.causes or held.requirement):
-        untried = held.untried or [held.next]
-        if len(untried) > 3:
-            lines.append(f"not tried: {len(untried)} releases, from {untried[0]} to {untried[-1]}")
-        else:
-            lines.append(f"not tried: {', '.join(untried)}")
+        lines.append(f"not tried: {_releases(held.untried or [held.next])}")
+    return lines + ruled_out_without_a_try(held)
+
+
+def ruled_out_without_a_try(held: HeldPackage) -> list[str]:
+    """Return the lines about the releases that were ruled out on less evidence than a try gives."""
+    lines = []
+    if held.spot_checked:
+        lines.append(f"only spot-checked, with the same error: {_releases(held.spot_checked)}")
+    if held.expected_to_fail:
+        lines.append(f"not run, since a known bug is expected: {_releases(held.expected_to_fail)}")
     return lines
+
+
+def _releases(versions: list[str]) -> str:
+    if len(versions) > 3:
+        return f"{len(versions)} releases, from {versions[0]} to {versions[-1]}"
+    return ", ".join(versions)
 
 
 def _how_it_fails(cause: Cause, held: HeldPackage) -> str:

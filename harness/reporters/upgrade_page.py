@@ -12,7 +12,13 @@ from harness.reporters.gate_view import Section
 from harness.reporters.html import render_html
 from harness.reporters.portable import MOVED_FOLDER_NOTE
 from harness.reporters.report_folder import ReportFolder
-from harness.reporters.upgrade import beyond_the_bound, compared_sources, release_with, second_choice_lines
+from harness.reporters.upgrade import (
+    beyond_the_bound,
+    compared_sources,
+    release_with,
+    ruled_out_without_a_try,
+    second_choice_lines,
+)
 from harness.reporters.wording import describe_move
 
 # An upgrade that holds a package back is not all done, so it is not green.
@@ -114,6 +120,7 @@ def _not_tried(report: UpgradeReport) -> list[str]:
     for held in report.held:
         if held.untried or not (held.causes or held.requirement):
             lines.append(f"{held.package} {', '.join(held.untried or [held.next])}")
+        lines += [f"{held.package}, {line}" for line in ruled_out_without_a_try(held)]
     if not report.covered and not report.held and report.asked:
         lines.append(f"No newer release was proved of {', '.join(report.asked)}.")
     lines += report.not_tried

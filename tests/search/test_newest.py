@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from harness.formats.gate import Cause
-from harness.formats.upgrade import Fault
+from harness.formats.upgrade import Fault, SpotCheck
 from harness.search.newest.search import NewestSetSearch
 from harness.search.newest.world import NoAnswer
 
@@ -60,6 +60,9 @@ class MadeUpWorld:
     # After so many evaluations, the next one is interrupted.
     stop_after: int = 10**9
     at_once: int = 2
+    # The releases that had a spot check, and those on which none can be made.
+    spot_checked: list = field(default_factory=list)
+    uncheckable: tuple = ()
 
     def __post_init__(self):
         self.old = dict.fromkeys(self.counts, "1")
@@ -114,6 +117,16 @@ class MadeUpWorld:
     def look_ahead(self, sets, only):
         return [make() for make in sets]
 
+    def spot_check(self, name, releases, beside, faults):
+        asked = {fault.error for fault in faults}
+        checks = {}
+        for version in releases:
+            if version not in self.uncheckable:
+                self.spot_checked.append(version)
+                errors = {bug.name for bug in self.bugs if bug.strikes({**beside, name: version})} & asked
+                checks[version] = SpotCheck(errors=errors, outcome=str(sorted(errors)))
+        return checks
+
     def expects(self, versions, fault):
         return any(
             bug.style == "known" and bug.name == fault.error and bug.strikes(versions) for bug in self.bugs
@@ -130,9 +143,9 @@ def searched(world):
     return search
 
 
-def random_world(seed):
+def random_world(seed, most_releases=4):
     chance = random.Random(seed)
-    counts = {name: chance.randint(2, 4) for name in "abcde"[: chance.randint(2, 5)]}
+    counts = {name: chance.randint(2, most_releases) for name in "abcde"[: chance.randint(2, 5)]}
     indirect = tuple(name for name in list(counts)[2:] if chance.random() < 0.3)
 
     def later(name):
@@ -165,9 +178,10 @@ def random_world(seed):
     return MadeUpWorld(counts, bugs, requires, indirect)
 
 
-def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result():
-    for seed in range(600):
-        world = random_world(seed)
+@pytest.mark.parametrize(("most_releases", "world_count"), [(4, 600), (9, 100)])
+def test_no_later_release_of_a_package_works_beside_the_rest_of_the_result(most_releases, world_count):
+    for seed in range(world_count):
+        world = random_world(seed, most_releases)
         search = searched(world)
 
         result = dict(search.proved or world.old)
@@ -241,8 +255,76 @@ def test_releases_that_the_catalog_knows_to_be_bad_are_not_run():
         {"a": 40}, [Bug("bug", {"a": [str(number) for number in range(3, 41)]}, style="known")]
     )
 
-    assert searched(world).proved == {"a": "2"}
+    search = searched(world)
+
+    assert search.proved == {"a": "2"}
     assert {dict(pins)["a"] for pins in world.judged} == {"1", "2", "40"}
+    assert search.expected_to_fail("a") == numbers(3, 39)
+
+
+def numbers(first, last):
+    return [str(number) for number in range(first, last + 1)]
+
+
+def releases_tried(world):
+    return sorted({int(dict(pins)["a"]) for pins in world.judged})
+
+
+def test_releases_that_all_lack_a_name_take_one_try_and_a_spot_check_each():
+    world = MadeUpWorld({"a": 60}, [Bug("gone", {"a": numbers(30, 60)}, style="own")])
+
+    search = searched(world)
+
+    assert search.proved == {"a": "29"}
+    assert releases_tried(world) == [29, 30, 60]
+    assert search.knowledge.only_spot_checked == {("a", version) for version in numbers(31, 59)}
+    assert (search.untried("a"), search.expected_to_fail("a")) == ([], [])
+    # The good releases are not all downloaded.
+    assert "10" not in world.spot_checked
+
+
+def test_each_new_error_gets_a_try_at_the_first_release_that_has_it():
+    first = Bug("first", {"a": numbers(2, 20)}, "one", "own")
+    second = Bug("second", {"a": numbers(12, 20)}, "two", "own")
+    world = MadeUpWorld({"a": 20}, [first, second])
+
+    search = searched(world)
+
+    assert releases_tried(world) == [2, 12, 20]
+    assert [len(search.faults_at("a", version)) for version in ("11", "12", "13")] == [1, 2, 2]
+
+
+def test_a_release_without_a_spot_check_gets_a_try():
+    bad = [version for version in numbers(2, 20) if version != "9"]
+    world = MadeUpWorld({"a": 20}, [Bug("gone", {"a": bad}, style="own")], uncheckable=("9", "15"))
+
+    assert searched(world).proved == {"a": "9"}
+    assert 15 in releases_tried(world)
+
+
+@pytest.mark.parametrize("error", ["gone", "another error"])
+def test_spot_checks_that_a_try_does_not_confirm_rule_nothing_out(error):
+    class Misleading(MadeUpWorld):
+        def spot_check(self, name, releases, beside, faults):
+            return dict.fromkeys(releases, SpotCheck(errors={error}, outcome="the same"))
+
+    # The oldest release either works, or fails otherwise than its spot check.
+    bad = ["20"] if error == "gone" else ["2", "20"]
+
+    search = searched(Misleading({"a": 20}, [Bug("gone", {"a": bad}, style="own")]))
+
+    assert (search.proved, search.knowledge.only_spot_checked) == ({"a": "19"}, set())
+
+
+def test_beyond_a_bound_releases_are_spot_checked_too():
+    class Bounded(MadeUpWorld):
+        def releases(self, name):
+            return {"1": 0}
+
+    world = Bounded({"a": 30}, [Bug("gone", {"a": numbers(10, 30)}, style="own")])
+
+    assert searched(world).newest_that_works("a", numbers(2, 30)) == "9"
+    assert releases_tried(world) == [1, 9, 10, 30]
 
 
 @pytest.mark.parametrize("style", ["own", "named", "opaque"])

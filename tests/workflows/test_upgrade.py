@@ -75,6 +75,52 @@ def test_it_goes_past_bad_releases_and_says_what_holds_the_rest(team):
     assert (again.code, again.upgrade["verdict"], list(held_packages(again))) == (1, "none", ["gappy"])
 
 
+HAS_IT = "class Table:\n    def append(self): pass\ndef load(path, strict=True): pass"
+MAKES_IT_ON_DEMAND = "def __getattr__(name):\n    import helper\n    return getattr(helper, name)"
+USES = {
+    "import": ("from lib import load", ""),
+    "method": ("import lib\nlib.Table().append()", "class Table: pass"),
+    "argument": ("import lib\nlib.load('a', strict=False)", "def load(path): pass"),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_spot_checks_rule_out_releases_and_find_the_one_that_has_the_name_back(project, index, use):
+    line, lacks_it = USES[use]
+    index.wheel("helper", "1", code=HAS_IT)
+    index.wheel("lib", "1", code=HAS_IT)
+    index.wheel("lib", "4", requires=["helper"], code=MAKES_IT_ON_DEMAND)
+    for number in (2, 3, *range(5, 11)):
+        index.wheel("lib", str(number), code=lacks_it)
+    project.write("requirements.txt", "lib==1\n")
+    project.write("app.py", line)
+
+    run = project.repro(*UPGRADE, "--no-run")
+
+    hold = held_packages(run)["lib"]
+    assert (hold["version"], hold["next"], hold["untried"]) == ("4", "5", [])
+    assert hold["spot_checked"] == ["6", "7", "8", "9"]
+    said = "only spot-checked, with the same error: 4 releases, from 6 to 9"
+    assert said in run.output
+    assert all(said in (run.out / name).read_text() for name in ("upgrade.md", "index.html"))
+    assert not list(project.root.parent.glob("cache/*/environments/releases-*"))
+
+
+def test_a_spot_check_does_not_rule_out_a_release_with_which_the_line_never_runs(project, index):
+    for number in range(1, 9):
+        code = "Inf = 1" if number == 1 else ""
+        index.wheel("lib", str(number), code=f"__version__ = '{number}'\n{code}")
+    project.write("requirements.txt", "lib==1\n")
+    project.write("app.py", "import lib\nif lib.__version__ != '5':\n    worst = lib.Inf")
+
+    run = project.repro(*UPGRADE, "--no-run")
+    written = run_pasted(project, run.upgrade["apply"])
+
+    assert versions_reached(run, "lib") == "5"
+    assert (written.returncode, run.upgrade["evaluations"]) == (0, 0)
+    assert "spot check:" not in written.stdout + written.stderr
+
+
 def test_where_all_works_it_takes_one_gate_and_then_nothing_is_left(team):
     team.write("score.py", "import fine, gappy")
 

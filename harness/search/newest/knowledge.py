@@ -20,9 +20,14 @@ class Knowledge:
     holds: dict[str, str] = field(default_factory=dict)
     # By package and version, the faults that a release has whatever is installed beside it.
     own_faults: dict[tuple[str, str], list[Fault]] = field(default_factory=dict)
+    # The releases that have those faults by a spot check alone.
+    only_spot_checked: set[tuple[str, str]] = field(default_factory=set)
+    # By package, the set with the newest release of it that has shown a fault of its own.
+    newest_sets_with_own_faults: dict[str, Versions] = field(default_factory=dict)
     # By package, the errors that holding it alone has mended.
     mended_errors: dict[str, set[str]] = field(default_factory=dict)
     faults: dict[FaultKey, Fault] = field(default_factory=dict)
+    _sets_that_ran: list[Versions] = field(default_factory=list)
     _faults_by_package: dict[str, dict[FaultKey, Fault]] = field(default_factory=dict)
 
     def judge(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
@@ -48,6 +53,12 @@ class Knowledge:
         same_kind = [earlier for earlier in self.faults.values() if earlier.kind == fault.kind]
         remaining = self._judge_and_learn(versions, [fault, *same_kind])
         return not any(remaining_fault.hides(fault) for remaining_fault in remaining)
+
+    def is_only_expected(self, versions: Versions, faults: Sequence[Fault]) -> bool:
+        """Return whether the set has these faults by the catalog's word alone."""
+        if versions in self._sets_that_ran:
+            return False
+        return all(self.world.expects(versions, fault) for fault in faults)
 
     def add_faults(self, name: str, faults: Iterable[Fault]) -> None:
         """Remember that the package had a part in these faults."""
@@ -107,13 +118,20 @@ class Knowledge:
 
     def _judge_and_learn(self, versions: Versions, only: Sequence[Fault] | None) -> Sequence[Fault]:
         faults = self.world.judge(versions, only)
+        self._sets_that_ran.append(versions)
         for fault in faults:
             self.faults.setdefault(_key(fault), fault)
             if fault.owner:
-                faults_of_release = self.own_faults.setdefault((fault.owner, versions[fault.owner]), [])
-                if fault not in faults_of_release:
-                    faults_of_release.append(fault)
+                self._learn_own_fault(fault.owner, versions, fault)
         return faults
+
+    def _learn_own_fault(self, name: str, versions: Versions, fault: Fault) -> None:
+        faults_of_release = self.own_faults.setdefault((name, versions[name]), [])
+        if fault not in faults_of_release:
+            faults_of_release.append(fault)
+        newest = self.newest_sets_with_own_faults.setdefault(name, versions)
+        if public_version(versions[name]) > public_version(newest[name]):
+            self.newest_sets_with_own_faults[name] = versions
 
 
 def exactly(versions: Versions) -> dict[str, Sequence[str]]:

@@ -2,6 +2,7 @@
 
 It tries everything at its newest, goes back to a set that works, and then raises each held package as far as
 it goes. Bugs come and go, so a bisection only gets near. Every later release is then tried beside the rest.
+Where a package has simply removed something, spot checks take the place of most of those tries.
 """
 
 from bisect import bisect_left
@@ -11,6 +12,7 @@ from functools import partial
 from harness.formats.upgrade import Fault
 from harness.search.newest.holding import indirect_holds, more_holds, with_companions
 from harness.search.newest.knowledge import Knowledge, exactly
+from harness.search.newest.spot_checks import rule_out_by_spot_checks
 from harness.search.newest.together import JointMoves, joint_moves
 from harness.search.newest.world import Versions, World, public_version
 
@@ -38,6 +40,8 @@ class NewestSetSearch:
         self._announce = announce
         # By package and version, what each later release met when it was last tried.
         self._failures: dict[str, dict[str, Sequence[Fault]]] = {}
+        # Those of these releases that did not only fail by the catalog's word.
+        self._seen_to_fail: set[tuple[str, str]] = set()
         # The faults of the first set, in which nothing was held.
         self._faults_at_newest: Sequence[Fault] = ()
         # The packages all of whose later releases were ruled out beside `base`.
@@ -67,6 +71,16 @@ class NewestSetSearch:
             return []
         return [version for version in self._later_releases(name) if not self.faults_at(name, version)]
 
+    def expected_to_fail(self, name: str) -> list[str]:
+        """Return the later releases that were ruled out without a run, since the catalog expects a bug."""
+        seen = {*self._seen_to_fail, *self.knowledge.own_faults}
+        failed = self._failures.get(name, {})
+        return [
+            version
+            for version in self._later_releases(name)
+            if version in failed and (name, version) not in seen
+        ]
+
     def newest_that_works(self, name: str, releases: Sequence[str]) -> str | None:
         """Return the newest of these releases that works beside the result, which stays as it is."""
         remaining = list(releases)
@@ -77,6 +91,8 @@ class NewestSetSearch:
                 return trial[name]
             self.knowledge.add_faults(name, faults)
             remaining = _without(remaining, trial[name])
+            self._spot_check(name, remaining)
+            remaining = [version for version in remaining if (name, version) not in self.knowledge.own_faults]
         return None
 
     def _packages_behind(self) -> list[str]:
@@ -118,8 +134,13 @@ class NewestSetSearch:
         """
 
         def fails(version: str) -> bool:
+            if (name, version) in self.knowledge.own_faults:
+                return True
             return not self._passing_set(name, self._beside_the_rest({name: [version]}))
 
+        hopeful = self._spot_check(name, self.untried(name))
+        if hopeful and self._try_raising(name, self._beside_the_rest({name: [hopeful]})):
+            return
         while self.knowledge.faults_of(name):
             later = self._later_releases(name)
             # The newest release is what was blamed, so it is not tried again.
@@ -135,6 +156,7 @@ class NewestSetSearch:
 
     def _try_every_later_release(self, name: str) -> None:
         if name in self.base:
+            self._spot_check(name, self.untried(name))
             self._rule_out_in_batches(name)
             remaining = self.knowledge.usable_releases(name, self.base[name])
             while remaining := [version for version in remaining if version in self._later_releases(name)]:
@@ -144,6 +166,15 @@ class NewestSetSearch:
                 self._try_raising(name, trial)
                 remaining = _without(remaining, trial[name])
         self._settled.add(name)
+
+    def _spot_check(self, name: str, releases: Sequence[str]) -> str | None:
+        """Rule out those of the releases that spot checks can, and return the newest that passed one."""
+
+        def trial_of(version: str) -> Versions | None:
+            self._announce(f"{name} {version}, to confirm its spot check")
+            return self._beside_the_rest({name: [version]})
+
+        return rule_out_by_spot_checks(self.knowledge, name, releases, trial_of)
 
     def _rule_out_in_batches(self, name: str) -> None:
         """Try several releases at once, from the newest down, while they have the package's own faults."""
@@ -167,7 +198,7 @@ class NewestSetSearch:
                 faults = self.knowledge.judge(trial, own_faults)
                 if not faults:
                     return
-                self._record_failure(name, trial[name], faults)
+                self._record_failure(name, trial, faults)
             if not trials and not self._beside_the_rest({name: remaining}):
                 return
 
@@ -210,7 +241,7 @@ class NewestSetSearch:
             if not faults:
                 self._accept(versions)
                 return True
-        self._record_failure(name, trial[name], faults)
+        self._record_failure(name, trial, faults)
         return False
 
     def _passing_set(self, name: str, trial: Versions | None) -> Versions | None:
@@ -221,7 +252,7 @@ class NewestSetSearch:
         faults = self.knowledge.judge(trial, self.knowledge.faults_of(name))
         if not faults:
             return trial
-        self._record_failure(name, trial[name], faults)
+        self._record_failure(name, trial, faults)
         if any(fault.owner == name for fault in faults):
             return None
         for nearby in self._nearby_sets(name, trial, faults[0]):
@@ -259,8 +290,10 @@ class NewestSetSearch:
             self._without_companions.add((name, fault.error))
         yield accompanied
 
-    def _record_failure(self, name: str, version: str, faults: Sequence[Fault]) -> None:
-        self._failures.setdefault(name, {})[version] = faults
+    def _record_failure(self, name: str, trial: Versions, faults: Sequence[Fault]) -> None:
+        self._failures.setdefault(name, {})[trial[name]] = faults
+        if not self.knowledge.is_only_expected(trial, faults):
+            self._seen_to_fail.add((name, trial[name]))
         self.knowledge.add_faults(name, faults)
         self.knowledge.holds.setdefault(name, self.base[name])
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from packaging.version import Version
 
 from harness.formats.gate import GateReport
-from harness.formats.upgrade import Fault
+from harness.formats.upgrade import Fault, SpotCheck
 
 Versions = Mapping[str, str]
 # For some packages, the releases that each may take.
@@ -65,6 +65,14 @@ class World(Protocol):
         self, sets: Sequence[Callable[[], Versions | None]], only: Sequence[Fault]
     ) -> list[Versions | None]:
         """Make these sets and judge them, all at once, so that `judge` then knows them."""
+
+    def spot_check(
+        self, name: str, releases: Sequence[str], beside: Versions, faults: Sequence[Fault]
+    ) -> Mapping[str, SpotCheck]:
+        """Run only what failed in these faults on each of the releases. `beside` is a set that has them.
+
+        That is far cheaper than judging a set. A release on which it cannot be done is left out.
+        """
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
         """Return whether the fault is a known bug that the catalog says these versions have."""

@@ -64,6 +64,11 @@ def unbuilt(side: Side, failure: SetupError) -> Fault:
     )
 
 
+def without_versions(error: str) -> str:
+    """Return an error without the versions and addresses in which the same one differs between releases."""
+    return _VERSION_OR_ADDRESS.sub("", error)
+
+
 def _fault(group: FindingGroup, suspects: Suspects, *, is_a_doubt: bool) -> Fault:
     comparison = suspects.comparison
     owner = None
@@ -76,7 +81,7 @@ def _fault(group: FindingGroup, suspects: Suspects, *, is_a_doubt: bool) -> Faul
     steps = next_steps(group, Blame(), comparison.session.settings)
     quickest = group.quickest()
     return Fault(
-        error=_VERSION_OR_ADDRESS.sub("", group.error.text or group.reason.partition("\n")[0]),
+        error=without_versions(group.error.text or group.reason.partition("\n")[0]),
         kind=quickest[0].kind.name,
         findings=frozenset(finding.name for finding in quickest),
         cause=as_cause(group, blame, steps, quoted_lines(group, comparison)),

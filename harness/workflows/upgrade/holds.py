@@ -37,6 +37,10 @@ def held_packages(
             requirement=None if causes else candidates.obstacle(name, later[0], others),
             later=later_causes,
             untried=search.untried(name),
+            spot_checked=[
+                version for version in later if (name, version) in search.knowledge.only_spot_checked
+            ],
+            expected_to_fail=search.expected_to_fail(name),
             beyond_bound=beyond_the_bounds.get(name),
         )
         held.append(package)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.comparison.evaluation import Evaluation
 from harness.core.text import digest, shortened
 from harness.formats.gate import Cause, GateReport
-from harness.formats.upgrade import Fault, SetAnswer
+from harness.formats.upgrade import Fault, SetAnswer, SpotCheck
 from harness.gate.candidates import Gate, Wanted, try_candidate
 from harness.gate.causes.accepting import with_causes_accepted
 from harness.gate.causes.explaining import causes_of_the_edit
@@ -26,6 +26,7 @@ from harness.system.threads import in_parallel
 from harness.workflows.gate.sides import with_sides
 from harness.workflows.upgrade.faults import BUILD, faults_of, unbuilt
 from harness.workflows.upgrade.memory import Memory
+from harness.workflows.upgrade.spot_checking import SpotChecker
 
 MOST_AT_ONCE = 4
 # What the set that is being tried is, for the log. Each thread tries a set of its own.
@@ -62,6 +63,8 @@ class SetJudge:
         # Until a set has failed, nothing has to be known of what an edit does by itself.
         self._has_an_untried_edit = bool(gate.beside(candidates.pair.new).edit)
         self._last_side: Side | None = None
+        # The set with all at their newest stays built, since spot checks come back to it.
+        self._first_side: Side | None = None
         self._allowed_sides: dict[str, Side] = {}
         # The dependency files as the last whole gate had them. Making them for each quick try would be slow.
         self._source = candidates.pair.new.source
@@ -78,7 +81,9 @@ class SetJudge:
 
     def expects(self, versions: Versions, fault: Fault) -> bool:
         """Return whether the fault is a known bug that the catalog expects of this set alone."""
-        side = self.candidates.side(versions, "expected")
+        # A header goes by versions alone, so the set need not have been resolved.
+        new = self.candidates.pair.new
+        side = replace(new, resolution=replace(new.resolution, pins=dict(versions)))
         runner = self._session.runner
         cases = [case for case in self._session.cases if case.name == fault.cause.case and not fault.doubt]
         return any(
@@ -109,13 +114,25 @@ class SetJudge:
                 self.judge(versions, only)
             return versions
 
-        self._discard_all_but(self._allowed_sides.values(), keep_shared=True)
+        self._discard_all_but([self._first_side, *self._allowed_sides.values()], keep_shared=True)
         self._is_looking_ahead = True
         try:
             return in_parallel(make_and_judge, sets, len(sets))
         finally:
             self._is_looking_ahead = False
             self._memory.save()
+
+    def spot_check(
+        self, name: str, releases: Sequence[str], beside: Versions, faults: Sequence[Fault]
+    ) -> Mapping[str, SpotCheck]:
+        # A release says how old its requirements may be, but seldom how new, so the old set suits most.
+        if self.candidates.same_python and self._are_asked_of_the_package_itself(name, faults):
+            beside = self.old
+        host = self.candidates.side(beside, "releases")
+        checker = SpotChecker(
+            self.gate, self.candidates.pair.pinner, self._memory, host, faults, self.at_once
+        )
+        return checker.check(name, releases)
 
     def report(self, versions: Versions) -> GateReport | None:
         """Return the report of this set's whole gate, if it has had one."""
@@ -151,6 +168,12 @@ class SetJudge:
         """Remove all environments but those of the old side and of the result."""
         side = self._allowed_sides.get(self._key(result)) if result else None
         self._discard_all_but([side], keep_shared=False)
+
+    def _are_asked_of_the_package_itself(self, name: str, faults: Sequence[Fault]) -> bool:
+        """Return false if a name is reached through another package, as Keras is through TensorFlow."""
+        providers = self.gate.workbench.prepared(self.gate.old).providers()
+        modules = {finding.partition(".")[0] for fault in faults for finding in fault.findings}
+        return all(name in providers.get(module, ()) for module in modules)
 
     def _stop_if_the_edit_is_to_blame(self, side: Side, evaluation: Evaluation, report: GateReport) -> None:
         causes = causes_of_the_edit(self.gate, side, evaluation.findings_in("introduced"))
@@ -241,8 +264,11 @@ class SetJudge:
             same_set = (
                 self._last_side if self._last_side and self._last_side.versions == side.versions else None
             )
-            self._discard_all_but([same_set, *self._allowed_sides.values()], keep_shared=True)
+            self._discard_all_but(
+                [same_set, self._first_side, *self._allowed_sides.values()], keep_shared=True
+            )
             self._last_side = side
+            self._first_side = self._first_side or side
         extent = "only what failed" if wanted else "a whole gate"
         with self._session.activity.step(f"try {number}: {_SUBJECT.get()}; {extent}", always=True):
             # An old side that cannot be built is no fault of this set, and ends the search.

@@ -13,7 +13,7 @@ from harness.core.text import digest, storable
 from harness.execution.jobs import HARNESS_VERSION
 from harness.formats.gate import GateReport
 from harness.formats.stored import read_stored
-from harness.formats.upgrade import STEPS_NAME, SetAnswer, UpgradeSteps
+from harness.formats.upgrade import STEPS_NAME, SetAnswer, SpotCheck, UpgradeSteps
 from harness.project.default_out import is_out_folder
 from harness.reporters.gate_folder import reserved
 from harness.reporters.report_folder import is_a_rerun
@@ -34,11 +34,13 @@ class Memory:
         self._path = session.folder / STEPS_NAME
         self._question = _question(session, pair, layout)
         self.answers: dict[str, SetAnswer] = {}
+        self.spot_checks: dict[str, SpotCheck] = {}
         with contextlib.suppress(UsageError):
             last = read_stored(self._path, UpgradeSteps, "")
             goes_on = writes_its_result or not last.finished
             if last.question == self._question and goes_on and not session.settings.fresh:
                 self.answers = last.answers
+                self.spot_checks = last.spot_checks
         for answer in self.answers.values():
             if answer.gate:
                 answer.gate = GateReport.model_validate(_without_logs(answer.gate.model_dump()))
@@ -49,7 +51,13 @@ class Memory:
         for key, answer in self.answers.items():
             if not any(fault.doubt for fault in answer.faults):
                 answers[key] = answer
-        steps = UpgradeSteps(format=1, question=self._question, finished=finished, answers=answers)
+        steps = UpgradeSteps(
+            format=1,
+            question=self._question,
+            finished=finished,
+            answers=answers,
+            spot_checks=self.spot_checks,
+        )
         write_atomically(
             self._path, UpgradeSteps.model_validate(storable(steps.model_dump())).model_dump_json()
         )

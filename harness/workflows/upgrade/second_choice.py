@@ -22,8 +22,11 @@ def second_choice(
     versions = _without_the_holds_of_known_bugs(search, judge)
     if not versions or versions == search.base:
         return None
+    judge.gate.workbench.session.activity.tell(
+        "The search is done. Ctrl-C now loses only a second choice, with workarounds."
+    )
     judge.announce("the newest that workarounds may allow")
-    blocked = judge.whole_gate(versions)
+    blocked = judge.report(versions) or judge.whole_gate(versions)
     if not blocked or blocked.verdict != "blocked":
         return None
 

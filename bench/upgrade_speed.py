@@ -119,8 +119,9 @@ def upgrade_rows(median: dict[str, float]) -> dict[str, str]:
     rows = {}
     for project, (heading, _) in PROJECTS.items():
         name = f"upgrade {project}"
+        sets = median[f"{name} sets"]
         rows[heading] = (
-            f"{median[name]:.0f} s for {median[f'{name} sets']:.0f} sets, with {median[f'{name} checks']:.0f} "
+            f"{median[name]:.0f} s for {sets:.0f} sets, with {median[f'{name} checks']:.0f} "
             f"releases only spot-checked; one gate {median[f'{name} gate']:.0f} s"
         )
     return rows

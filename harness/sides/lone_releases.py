@@ -10,8 +10,10 @@ from harness.resolve.pinning import Pinner
 from harness.resolve.resolution import Resolution
 
 
-def lone_release(pinner: Pinner, host: Resolution, name: str, version: str) -> Resolution | None:
-    """Return the release, and those of its requirements that the `host` does not meet.
+def lone_release(
+    pinner: Pinner, host: Resolution, name: str, version: str, date: str | None
+) -> Resolution | None:
+    """Return the release, and those of its requirements that the `host` does not meet, as of the date.
 
     Return None if they do not resolve, or if one of them would have to be compiled.
     """
@@ -20,6 +22,7 @@ def lone_release(pinner: Pinner, host: Resolution, name: str, version: str) -> R
     request = replace(
         host.request,
         needs=(Need(name, f"=={version}", tuple(sorted(extras))),),
+        as_of=date,
         held={},
         bounds={},
         forced={},

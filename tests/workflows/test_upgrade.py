@@ -88,10 +88,10 @@ USES = {
 def test_spot_checks_rule_out_releases_and_find_the_one_that_has_the_name_back(project, index, use):
     line, lacks_it = USES[use]
     index.wheel("helper", "1", code=HAS_IT)
-    index.wheel("lib", "1", code=HAS_IT)
-    index.wheel("lib", "4", requires=["helper"], code=MAKES_IT_ON_DEMAND)
+    index.wheel("lib", "1", "2021-01-01", code=HAS_IT)
+    index.wheel("lib", "4", "2023-01-01", requires=["helper"], code=MAKES_IT_ON_DEMAND)
     for number in (2, 3, *range(5, 11)):
-        index.wheel("lib", str(number), code=lacks_it)
+        index.wheel("lib", str(number), "2023-01-01", code=lacks_it)
     project.write("requirements.txt", "lib==1\n")
     project.write("app.py", line)
 

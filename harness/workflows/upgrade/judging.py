@@ -129,9 +129,7 @@ class SetJudge:
         if self.candidates.same_python and self._are_asked_of_the_package_itself(name, faults):
             beside = self.old
         host = self.candidates.side(beside, "releases")
-        checker = SpotChecker(
-            self.gate, self.candidates.pair.pinner, self._memory, host, faults, self.at_once
-        )
+        checker = SpotChecker(self.gate, self.candidates.pair, self._memory, host, faults, self.at_once)
         return checker.check(name, releases)
 
     def report(self, versions: Versions) -> GateReport | None:

@@ -15,10 +15,10 @@ from harness.core.text import counted, digest
 from harness.formats.upgrade import Fault, SpotCheck
 from harness.gate.candidates import Gate
 from harness.guest.spot_check import API_COPY, ORDER_FILE
-from harness.resolve.pinning import Pinner
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import RESOLVING_THREADS
 from harness.sides.lone_releases import install_apart, lone_release
+from harness.sides.pair import Pair
 from harness.sides.side import Side
 from harness.system.cache import cache_folder
 from harness.system.threads import in_parallel
@@ -35,7 +35,7 @@ class SpotChecker:
     """Looks for these `faults` in releases, each of which is laid over the environment of the `host`."""
 
     gate: Gate
-    pinner: Pinner
+    pair: Pair
     memory: Memory
     host: Side
     faults: Sequence[Fault]
@@ -66,8 +66,9 @@ class SpotChecker:
         return {version: stored[key] for version, key in keys.items() if key in stored}
 
     def _resolved(self, name: str, versions: Sequence[str]) -> dict[str, Resolution]:
+        date = self.pair.new.resolution.request.as_of
         releases = in_parallel(
-            lambda version: lone_release(self.pinner, self.host.resolution, name, version),
+            lambda version: lone_release(self.pair.pinner, self.host.resolution, name, version, date),
             versions,
             RESOLVING_THREADS,
         )
@@ -76,7 +77,7 @@ class SpotChecker:
     def _key(self, release: Resolution, questions: SpotQuestions) -> str:
         """Return the name of a stored check. A wheel on this machine can be rebuilt under its version."""
         packages = [
-            (dict(resolution.pins), self.pinner.resolver.build_digests(resolution))
+            (dict(resolution.pins), self.pair.resolver.build_digests(resolution))
             for resolution in (self.host.resolution, release)
         ]
         return digest(packages, asdict(questions), sorted(self._findings()))[:20]
@@ -93,7 +94,9 @@ class SpotChecker:
             def install(version: str) -> Path | None:
                 folder = Path(parent, version)
                 copy = not backend.isolates()
-                return install_apart(backend.installer, self.pinner, releases[version], folder, copy=copy)
+                return install_apart(
+                    backend.installer, self.pair.pinner, releases[version], folder, copy=copy
+                )
 
             installed = zip(releases, in_parallel(install, releases, RESOLVING_THREADS), strict=True)
             folders = {version: folder for version, folder in installed if folder}

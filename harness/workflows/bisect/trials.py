@@ -65,6 +65,8 @@ class BisectTrials:
         # What the good end gave, and then the bad one.
         self._ends: list[SubjectResult] = []
         self._last_log_number = len(earlier)
+        # The environments of the last good run and the last bad one, by their identities.
+        self._boundary: dict[Answer, str] = {}
 
     def check_ends(self, good: Point, bad: Point) -> tuple[Resolution, Resolution]:
         """Run both ends, and return their environments.
@@ -176,9 +178,17 @@ class BisectTrials:
         )
         self.update(probes=[*self.record.probes, trial])
         self._announce(trial, remaining)
+        self._keep_only_the_boundary(trial.answer, resolution)
         if trial.outcome == "flaky":
             raise Inconclusive(f"it is flaky: at {what}, {trial.reason}")
         return trial
+
+    def _keep_only_the_boundary(self, answer: Answer, resolution: Resolution) -> None:
+        """Remove all environments but the last good and the last bad one, which are run again in the end."""
+        backend = self._session.backend
+        if answer != "untestable":
+            self._boundary[answer] = backend.environment_for(resolution, resolution.pins).identity()
+        backend.discard_built(keep_shared=True, besides=list(self._boundary.values()))
 
     def _answer_to(self, seen: SubjectResult) -> Answer:
         if self.subject.is_good(seen, self._ends[0]):
@@ -202,8 +212,6 @@ class BisectTrials:
                 return self.subject.run(self._workbench, side)
         except (SetupError, OSError) as failure:
             return self._could_not_run(side, failure)
-        finally:
-            self._session.backend.discard_built(keep_shared=True)
 
     def _could_not_run(self, side: Side, failure: SetupError | OSError) -> SubjectResult:
         """Return the result of a run that never started, with a log of what the installer printed."""

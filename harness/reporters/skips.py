@@ -64,6 +64,8 @@ _BY_WORKAROUND = _Dimension(
 
 def group_skips(results: Results) -> list[SkipGroup]:
     """Return the skipped cells in groups. What ran nowhere comes first, as a grid makes it easy to miss."""
+    if all(cell.status != "skip" for cell in results.cells):
+        return []
     dimensions = [_BY_RUNNER]
     # What one shard skips of a stack or a case, another may run.
     if not results.shard:

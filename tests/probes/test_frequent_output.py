@@ -43,6 +43,19 @@ def test_a_late_difference_is_found_though_the_program_skips_its_clean_up(python
     assert [location.line for location in judgement.locations] == [3]
 
 
+def test_what_is_written_after_the_watchers_last_step_is_compared(python, tmp_path):
+    judgement = ProgramJudge(python, tmp_path).judge(
+        """
+        import atexit, sys
+        atexit._run_exitfuncs()
+        for step in range(300):
+            sys.stdout.write(f"{n if step == 299 else step} ")
+        """
+    )
+
+    assert judgement.category == "introduced"
+
+
 def test_a_frequent_print_prints_what_it_does_unwatched(python, tmp_path):
     programs = ProgramJudge(python, tmp_path)
     judgement = programs.judge(
@@ -67,7 +80,7 @@ def test_a_frequent_print_prints_what_it_does_unwatched(python, tmp_path):
 
 def test_the_quick_look_at_lines_never_passes_what_the_tolerance_does_not():
     chance = random.Random(0)
-    numbers = ["1.5", "1.50001", "1.6", "100000", "100001", "1e5", "-1.5", "01.5", "1.5.1", "1.5_", "nan"]
+    numbers = ["1.5", "1.50001", "1.6", "100000", "100001", "1e5", "-1.5", "01e5", "1.5.1", "1.5_", "nan"]
     others = [",", " ", "\t", "(", ")", "a", "", ".", "-", "np.float64(", ", dtype="]
     passed_count = 0
     for _ in range(20_000):

@@ -9,7 +9,9 @@ from harness.comparison.values.tolerance import Tolerance
 
 # What stands around the numbers of a table, of JSON or of a log. None of these can be a part of a number.
 _SEPARATORS = "\n\t,;:=|()[]{}\"'"
-_FLOATS = re.compile(r"(?:[-+]?+[0-9]++(?:\.[0-9]++(?:[eE][-+]?+[0-9]++)?+|[eE][-+]?+[0-9]++) )*+")
+# Digits after a leading zero are a code, and no number.
+_FLOAT = r"[-+]?+(?!0[0-9])[0-9]++(?:\.[0-9]++(?:[eE][-+]?+[0-9]++)?+|[eE][-+]?+[0-9]++)"
+_FLOATS = re.compile(rf"(?:{_FLOAT} )*+")
 
 
 def differ_only_by_rounding(old: Sequence[str], new: Sequence[str], tolerance: Tolerance) -> bool:

@@ -25,6 +25,7 @@ class Batches:
         self._is_parallel = is_parallel
         # Bound now, before it is made steady.
         self._clock = time.monotonic
+        self._seconds_to_wait = BATCH_SECONDS
         self._due = 0.0
         # By the key of a site, the values of each of its later executions.
         self._lines: dict[str, list[str]] = defaultdict(list)
@@ -58,10 +59,15 @@ class Batches:
 
     def flush(self) -> None:
         """Write all that is kept back."""
-        self._due = self._clock() + BATCH_SECONDS
+        self._due = self._clock() + self._seconds_to_wait
         self.flush_pieces()
         for key in list(self._lines):
             self._write_lines(key, self._lines.pop(key, []), parallel=False)
+
+    def finish(self) -> None:
+        """Write all that is kept back, and keep nothing back from now on, since Python is shutting down."""
+        self._seconds_to_wait = -1.0
+        self.flush()
 
     def flush_pieces(self) -> None:
         """Write the texts that are kept back, so that they come before whatever is printed next."""

@@ -88,7 +88,7 @@ class Process:
         self.events.write("process")
 
     def _finish(self) -> None:
-        self.outputs.batches.flush()
+        self.outputs.batches.finish()
         self.workers.finish()
         self.writes.copy_out_temporary_files()
 

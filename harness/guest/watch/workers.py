@@ -166,10 +166,10 @@ class Workers:
         first_stdout = os.fstat(1) if sys.stdout else None
 
         def capture_stdout(*args: Any) -> None:
+            self._flush()
             site = self._starting_site()
             # A forked child may have its output led elsewhere on purpose.
             if site and first_stdout and os.path.samestat(os.fstat(1), first_stdout):
-                self._flush()
                 with open(self._announce_capture_file(site), "ab") as capture:
                     os.dup2(capture.fileno(), 1)
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 from uv import find_uv_bin
 
-from tests.support.projects import PYTHON, file_texts, run_pasted, wait_until
+from tests.support.projects import PYTHON, WITHOUT_NAMESPACES, file_texts, run_pasted, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -84,8 +84,10 @@ USES = {
 }
 
 
-@pytest.mark.parametrize("use", USES)
-def test_spot_checks_rule_out_releases_and_find_the_one_that_has_the_name_back(project, index, use):
+@pytest.mark.parametrize(
+    ("use", "prefix"), [("import", ()), ("method", ()), ("argument", WITHOUT_NAMESPACES)]
+)
+def test_spot_checks_rule_out_releases_and_find_one_that_has_the_name_back(project, index, use, prefix):
     line, lacks_it = USES[use]
     index.wheel("helper", "1", code=HAS_IT)
     index.wheel("lib", "1", "2021-01-01", code=HAS_IT)
@@ -95,7 +97,7 @@ def test_spot_checks_rule_out_releases_and_find_the_one_that_has_the_name_back(p
     project.write("requirements.txt", "lib==1\n")
     project.write("app.py", line)
 
-    run = project.repro(*UPGRADE, "--no-run")
+    run = project.repro(*UPGRADE, "--no-run", prefix=prefix)
 
     hold = held_packages(run)["lib"]
     assert (hold["version"], hold["next"], hold["untried"]) == ("4", "5", [])

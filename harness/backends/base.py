@@ -1,11 +1,11 @@
 """What every backend offers."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from packaging.specifiers import SpecifierSet
 
@@ -87,6 +87,51 @@ class Environment(Protocol):
 
     def shell(self, job: Job) -> int:
         """Open a shell where the job would start, on this process's streams. Return its exit code."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The imports with which a script opens, in its order: each module, with the names taken from it.
+
+    They are the script's only if `find_spec` gives these `answers`.
+    """
+
+    imports: tuple[tuple[str, tuple[str, ...]], ...]
+    answers: frozenset[tuple[str, bool]] = frozenset()
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(module for module, _ in self.imports))
+
+    def statements(self) -> list[str]:
+        """Return the Python statements that check the answers, and then make the imports."""
+        statements = []
+        for name, is_found in sorted(self.answers):
+            test = f"bool(find_spec({name!r})) is not {is_found}"
+            refusal = f"raise SystemExit('the packages do not show whether {name} can be imported')"
+            statements.append(f"from importlib.util import find_spec\nif {test}: {refusal}")
+        for module, names in self.imports:
+            statements.append(f"from {module} import {', '.join(names)}" if names else f"import {module}")
+        return statements
+
+
+@dataclass(frozen=True)
+class WarmInterpreter:
+    """An interpreter that has made an opening's imports, and holds this `memory`. It forks to `execute`."""
+
+    execute: Callable[[Job, Sink], Ending]
+    memory: int
+
+
+@runtime_checkable
+class ForkingEnvironment(Environment, Protocol):
+    """An environment that can run jobs in forks of a warm interpreter."""
+
+    def can_fork(self) -> bool:
+        """Return whether this machine can isolate a fork."""
+
+    def warm(self, job: Job, opening: Opening) -> AbstractContextManager[WarmInterpreter]:
+        """Start an interpreter for jobs with this one's variables and inputs, or raise SetupError."""
 
 
 class Backend(Protocol):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from harness.backends.base import Environment, Installed, Job
+from harness.backends.base import Environment, Installed, Job, Opening, WarmInterpreter
 from harness.backends.host import Host, HostEnvironment
 from harness.core.activity import Activity
 from harness.core.conditions import PYTHON, RUNNER
@@ -82,6 +82,12 @@ class CurrentBackend:
 
     def execute(self, job: Job, sink: Sink) -> Ending:
         return self._host.execute(self._on_the_host(), job, sink)
+
+    def can_fork(self) -> bool:
+        return self._host.isolates()
+
+    def warm(self, job: Job, opening: Opening) -> AbstractContextManager[WarmInterpreter]:
+        return self._host.warm(self._on_the_host(), job, opening)
 
     def shell(self, job: Job) -> int:
         return self._host.shell(self._on_the_host(), job)

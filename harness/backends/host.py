@@ -7,12 +7,16 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from harness import guest
 from harness.backends.base import (
     FOLDERS,
     SHELL,
     Job,
+    Opening,
+    WarmInterpreter,
     job_variables,
     kernel_cache_name,
     kernel_cache_variables,
@@ -23,12 +27,15 @@ from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.guest.in_view import VIEW_VARIABLE
+from harness.guest.warm_start import SUPERVISOR_NAME
+from harness.system import fork_server
 from harness.system.confinement import Confinement, isolation_refusal
 from harness.system.gpus import Gpu, find_gpus, load_unified_memory_module
 from harness.system.launch import Command, Sink, launch
 from harness.system.library_path import without_cuda
 from harness.system.threads import Once
 from harness.system.view import View
+from harness.system.warm_process import WarmProcess, warm_process
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Ray's sockets fit only below a temporary folder whose path is at most this long.
@@ -72,6 +79,22 @@ class Host:
     def execute(self, environment: HostEnvironment, job: Job, sink: Sink) -> Ending:
         with self._command(environment, job) as command:
             return launch(command, sink)
+
+    @contextmanager
+    def warm(self, environment: HostEnvironment, job: Job, opening: Opening) -> Iterator[WarmInterpreter]:
+        starter = replace(
+            job,
+            name=guest.WARM_START.stem,
+            script=guest.WARM_START.read_bytes(),
+            args=tuple(opening.statements()),
+            inputs={**job.inputs, SUPERVISOR_NAME: fork_server.SCRIPT},
+            outputs=None,
+        )
+        with (
+            self._command(environment, starter) as command,
+            warm_process(command, command.folder.parent) as process,
+        ):
+            yield WarmInterpreter(partial(_execute_in_fork, process, environment.python), process.memory)
 
     def shell(self, environment: HostEnvironment, job: Job) -> int:
         with self._command(environment, job) as command:
@@ -129,6 +152,23 @@ class Host:
                 "their processes are still ended. `repro doctor` says how to allow it."
             )
         return not refusal
+
+
+def _execute_in_fork(process: WarmProcess, python: Path, job: Job, sink: Sink) -> Ending:
+    with scratch_folder() as folder:
+        scratch = Path(folder)
+        script = _write_job_files(job, scratch, python)
+        # The job starts with whatever its imports have written, such as ~/.keras.
+        for name in ("work", "home", "tmp", "out"):
+            shutil.copytree(process.folder / name, scratch / name, symlinks=True, dirs_exist_ok=True)
+        arguments = [str(process.folder / script.relative_to(scratch)), *job.args]
+        command = Command(
+            arguments, scratch, {}, isolate=True, timeout=job.timeout, memory_limit=job.memory_limit
+        )
+        ending = process.run(command, sink)
+        if job.outputs:
+            _copy_files(scratch / "out", job.outputs)
+        return ending
 
 
 def _write_job_files(job: Job, scratch: Path, python: Path) -> Path:

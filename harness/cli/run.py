@@ -34,6 +34,12 @@ def _parse_shard(
 @selection_options
 @jobs_option
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each script N times.")
+@click.option(
+    "--new-interpreters",
+    is_flag=True,
+    envvar="REPRO_NEW_INTERPRETERS",
+    help="Start Python anew for each script, and fork none from a warm interpreter.",
+)
 @click.option("--reuse", is_flag=True, help="Keep the results in --out whose inputs are unchanged.")
 @click.option("--failed", is_flag=True, help="Rerun what did not pass in --out, and reuse the rest.")
 @click.option(
@@ -63,7 +69,10 @@ def _rerun_command(options: RunOptions, backend: str) -> list[str]:
         repeated["--backend"] = backend
     if options.repeat > 1:
         repeated["--repeat"] = options.repeat
-    return command_words("run", repeated)
+    words = command_words("run", repeated)
+    if options.new_interpreters:
+        words.append("--new-interpreters")
+    return words
 
 
 def _resume_command(options: RunOptions, rerun_command: list[str]) -> list[str]:

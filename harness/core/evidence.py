@@ -13,12 +13,14 @@ class Ending:
     """The way in which a command ended, and the time and memory that it used.
 
     `code` is the exit code, or minus the signal. It says nothing where a `limit` ended the command.
+    `loaded_ahead` are the modules that were imported before it was forked. A new interpreter has none.
     """
 
     code: int
     limit: Limit | None = None
     seconds: float = 0.0
     peak_memory: int = 0
+    loaded_ahead: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from harness.core.facts import Facts
 from harness.core.model import Cell, CellKey, Skip, cell_label
 from harness.core.text import shortened
 from harness.core.verdict import Judgement, combine_repeats, expectation, reason_to_show
+from harness.execution.forks import ForkGroup, group_for_forks
 from harness.execution.job_cache import JobCache
 from harness.execution.job_log import write_note
 from harness.execution.jobs import JobRunner, job_key
@@ -40,7 +41,10 @@ class _ResolvedCell:
 
 @dataclass(frozen=True)
 class CellRunner:
-    """Runs cells on one backend, and records each result in the `store`."""
+    """Runs cells on one backend, and records each result in the `store`.
+
+    With `forks`, cells that open with the same imports are forked from one warm interpreter.
+    """
 
     backend: Backend
     facts: Facts
@@ -50,6 +54,7 @@ class CellRunner:
     repeats: int = 1
     durations: Mapping[CellKey, float] = field(default_factory=dict)
     job_cache: JobCache | None = None
+    forks: bool = False
 
     def run(self, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None) -> None:
         """Resolve all the cells, and then run those that need it. The calling thread polls `meanwhile`."""
@@ -59,12 +64,35 @@ class CellRunner:
 
         def execute(resolved: _ResolvedCell) -> None:
             cell = resolved.placement.cell
-            self._catching_errors(cell, lambda: self._record(cell, self._execute(resolved)), resolved)
+            group = groups.get(cell.key)
+            self._catching_errors(cell, lambda: self._record(cell, self._execute(resolved, group)), resolved)
+            if group:
+                group.finish_one()
 
         resolutions = in_parallel(resolve, cells, RESOLVING_THREADS, meanwhile)
         to_run = [resolved for resolved in resolutions if resolved]
         threads = self.backend.capacity.jobs + PREPARING_THREADS
-        in_parallel(execute, _longest_first(to_run, self.durations), threads, meanwhile)
+        groups = self._fork_groups([resolved.placement for resolved in to_run])
+        try:
+            in_parallel(execute, _longest_first(to_run, self.durations, groups), threads, meanwhile)
+        finally:
+            for group in groups.values():
+                group.close()
+
+    def _fork_groups(self, placements: Sequence[Placement]) -> dict[CellKey, ForkGroup]:
+        """Return the group of each cell that is to be forked."""
+        # Forks have one hash seed and one layout in memory, so their repeats would agree too easily.
+        if not self.forks or self.repeats > 1:
+            return {}
+        jobs = {}
+        for placement in placements:
+            job = placement.job(self.facts, ())
+            # A plan stays within the machine, and a large script leaves no room for a warm interpreter.
+            if placement.room is not None and job.memory_limit > placement.room / 2:
+                return {}
+            if placement.may_be_forked():
+                jobs[placement.cell.key] = (placement.environment, job)
+        return group_for_forks(jobs)
 
     def _resolve(self, cell: Cell) -> _ResolvedCell | None:
         """Return the cell with its environment. If it is skipped or reused, record it and return None."""
@@ -78,7 +106,7 @@ class CellRunner:
         script = cell.case.script.decode()
         inputs = job_key(script, cell.key, placement.environment, variables, hardware, self.backend.name)
         earlier = self.store.reusable.get(cell.key)
-        if earlier and earlier.inputs == inputs and earlier.repeats >= self.repeats:
+        if earlier and self._may_reuse(earlier, inputs):
             changes = {
                 "reused": True,
                 "history": "",
@@ -89,10 +117,19 @@ class CellRunner:
             return None
         return _ResolvedCell(placement, inputs)
 
-    def _execute(self, resolved: _ResolvedCell) -> CellResult:
-        cell = resolved.placement.cell
+    def _may_reuse(self, earlier: CellResult, inputs: str) -> bool:
+        if earlier.interpreter == "forked" and not self.forks:
+            return False
+        return earlier.inputs == inputs and earlier.repeats >= self.repeats
+
+    def _execute(self, resolved: _ResolvedCell, group: ForkGroup | None) -> CellResult:
+        placement = resolved.placement
+        cell = placement.cell
         name = log_name(cell.key)
-        with resolved.placement.environment.ready() as installed:
+        with placement.environment.ready() as installed:
+            present = {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
+            expected = expectation(cell, present)
+            fork = placement.fork_trial(group, expected) if group else None
             (self.store.folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (self.store.folder / name).open("w+b") as log:
                 simulated = f" (simulated: {cell.case.simulated})" if cell.case.simulated else ""
@@ -100,11 +137,15 @@ class CellRunner:
                 pins = as_requirements(dict(installed.packages))
                 write_note(log, " ".join([f"Python {installed.python}", *pins]))
                 jobs = JobRunner(self.backend.capacity, self.activity, self.job_cache)
-                attempts = [resolved.placement.attempt(jobs, self.facts, log) for _ in range(self.repeats)]
+                attempts = [placement.attempt(jobs, self.facts, log, fork=fork) for _ in range(self.repeats)]
+                loaded_ahead = attempts[-1].loaded_ahead
+                fell_back = fork.fell_back if fork else None
+                if loaded_ahead:
+                    write_note(log, f"forked from an interpreter that had imported {', '.join(loaded_ahead)}")
+                elif fell_back:
+                    write_note(log, f"run in a new interpreter; {fell_back}")
 
         judgement = combine_repeats([attempt.judgement for attempt in attempts])
-        present = {**installed.packages, PYTHON: installed.python, RUNNER: cell.runner.name}
-        expected = expectation(cell, present)
         details = {
             "reason": reason_to_show(judgement, expected),
             "python": installed.python,
@@ -116,6 +157,9 @@ class CellRunner:
             "repeats": self.repeats,
             "inputs": resolved.inputs,
             "reused": all(attempt.reused for attempt in attempts),
+            "interpreter": "forked" if loaded_ahead else "new",
+            "loaded_ahead": list(loaded_ahead),
+            "fell_back": fell_back,
         }
         return result_of(cell, self.backend.name, judgement, expected).model_copy(update=details)
 
@@ -149,10 +193,13 @@ class CellRunner:
             self.on_result(final)
 
 
-def _longest_first(cells: Sequence[_ResolvedCell], durations: Mapping[CellKey, float]) -> list[_ResolvedCell]:
+def _longest_first(
+    cells: Sequence[_ResolvedCell], durations: Mapping[CellKey, float], groups: Mapping[CellKey, ForkGroup]
+) -> list[_ResolvedCell]:
     """Put long cells first, by their last durations or else their time limits, so that none ends alone.
 
     An environment's cells stay together, so that one which is dropped for room is not needed again.
+    Among them, so do those of a warm interpreter, which holds its memory until the last has run.
     """
     seconds = estimate_seconds([resolved.placement.cell.key for resolved in cells], durations)
 
@@ -160,7 +207,12 @@ def _longest_first(cells: Sequence[_ResolvedCell], durations: Mapping[CellKey, f
         cell = resolved.placement.cell
         return seconds[cell.key], cell.case.timeout
 
-    by_environment: dict[str, list[_ResolvedCell]] = {}
+    by_environment: dict[str, dict[ForkGroup | None, list[_ResolvedCell]]] = {}
     for resolved in sorted(cells, key=length, reverse=True):
-        by_environment.setdefault(resolved.placement.environment.identity(), []).append(resolved)
-    return [resolved for group in by_environment.values() for resolved in group]
+        by_group = by_environment.setdefault(resolved.placement.environment.identity(), {})
+        by_group.setdefault(groups.get(resolved.placement.cell.key), []).append(resolved)
+    ordered = []
+    for by_group in by_environment.values():
+        for members in by_group.values():
+            ordered += members
+    return ordered

@@ -7,11 +7,13 @@ from functools import partial
 from importlib.metadata import version
 from typing import IO
 
-from harness.backends.base import Environment, Job
+from harness import guest
+from harness.backends.base import IMPORT_RECORDER, Environment, Job
 from harness.core.activity import Activity
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending
 from harness.core.text import digest, format_size
+from harness.execution.forks import ForkTrial
 from harness.execution.gpu_check import GpuChecks
 from harness.execution.job_cache import KEPT_NOTE, JobCache
 from harness.execution.job_log import KEPT_END, JobResult, LogSink, write_note
@@ -40,10 +42,12 @@ class JobRunner:
         subject: str,
         patterns: Sequence[str] = (),
         masked: Callable[[str], str] | None = None,
+        fork: ForkTrial | None = None,
     ) -> JobResult:
         """Wait until the machine has room for `claim`, and run the job.
 
         If the job fails, its output is searched for `patterns`. `masked` hides secrets in that output.
+        With `fork`, it is first tried in a fork of a warm interpreter.
         """
         slot = None
         if self.job_cache and not claim.gpus:
@@ -53,8 +57,16 @@ class JobRunner:
             result = _execute_and_log(slot.cached.replay, job, log, patterns, masked)
             return replace(result, reused=True)
         execute: Callable[[Job, Sink], Ending] = environment.execute
+        if fork and not claim.gpus:
+            # A result that is kept has to note the modules that were loaded ahead too.
+            inputs = {**job.inputs, IMPORT_RECORDER: guest.NOTING} if slot else job.inputs
+            interpreter = fork.group.interpreter(replace(job, inputs=inputs), self.capacity, claim)
+            if interpreter:
+                execute = partial(fork.execute, interpreter, environment)
+            else:
+                fork.fell_back = f"no warm interpreter: {fork.group.refusal}"
         if slot:
-            execute = partial(slot.fill, environment.execute)
+            execute = partial(slot.fill, execute)
         with self.capacity.hold(claim), self.activity.doing("running", subject):
             job = replace(job, gpus=claim.devices)
             if job.gpus:

@@ -6,11 +6,13 @@ from typing import IO
 
 from harness.backends.base import Backend, Environment, Job
 from harness.core.errors import SetupError
+from harness.core.evidence import Ending, Evidence
 from harness.core.facts import Facts
 from harness.core.model import Cell, Skip, cell_label
 from harness.core.stack_names import stack_versions
 from harness.core.text import counted
-from harness.core.verdict import MEMORY_HEADROOM, Judgement, judge
+from harness.core.verdict import MEMORY_HEADROOM, Expected, Judgement, judge
+from harness.execution.forks import ForkGroup, ForkTrial
 from harness.execution.gpu_check import FailedGpuCheck, UnusableGpu
 from harness.execution.job_log import write_note
 from harness.execution.jobs import JobRunner
@@ -29,6 +31,8 @@ class Attempt:
     reused: bool = False
     failed_gpu_check: bool = False
     passed_on_gpu: tuple[str, ...] = ()
+    # The modules that were imported before it was forked. A new interpreter has none.
+    loaded_ahead: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,30 @@ class Placement:
             self_contained=True,
         )
 
-    def attempt(self, jobs: JobRunner, facts: Facts, log: IO[bytes], *, alone: bool = False) -> Attempt:
+    def may_be_forked(self) -> bool:
+        """Return whether a fork could give the verdict, which rules out a hang, a crash or full memory."""
+        signature = self.cell.case.signature
+        return not (
+            self.cell.runner.gpus or signature.timeout or signature.out_of_memory or signature.signals
+        )
+
+    def fork_trial(self, group: ForkGroup, expected: Expected) -> ForkTrial:
+        """Return a try in a fork, whose result stands only if it has the expected outcome."""
+
+        def is_expected(ending: Ending, evidence: Evidence) -> bool:
+            return judge(self.cell, ending, evidence).outcome == expected
+
+        return ForkTrial(group, self.cell.case.signature.patterns, is_expected)
+
+    def attempt(
+        self,
+        jobs: JobRunner,
+        facts: Facts,
+        log: IO[bytes],
+        *,
+        alone: bool = False,
+        fork: ForkTrial | None = None,
+    ) -> Attempt:
         """Run the cell's script and judge it.
 
         A script that timed out beside other jobs is tried again alone, since they may have slowed it.
@@ -73,7 +100,7 @@ class Placement:
             claim.memory = int(job.memory_limit)
         write_note(log, " ".join(["python", f"{job.name}.py", *job.args]))
         try:
-            result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns)
+            result = jobs.run(self.environment, job, claim, log, subject, case.signature.patterns, fork=fork)
         except UnusableGpu as refusal:
             failed_check = isinstance(refusal, FailedGpuCheck)
             return Attempt(Judgement("error", str(refusal)), 0, claim.devices, failed_gpu_check=failed_check)
@@ -83,7 +110,12 @@ class Placement:
         if result.ending.limit == "memory" and job.memory_limit < own_limit:
             judgement = Judgement("error", why_stopped_early(cell, job.memory_limit))
         return Attempt(
-            judgement, result.ending.seconds, claim.devices, result.reused, passed_on_gpu=result.passed_on_gpu
+            judgement,
+            result.ending.seconds,
+            claim.devices,
+            result.reused,
+            passed_on_gpu=result.passed_on_gpu,
+            loaded_ahead=result.ending.loaded_ahead,
         )
 
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
@@ -91,6 +91,12 @@ class CellResult(CellName, frozen=True):
     repeats: int = 0
     inputs: str | None = None
     matched: list[str] = []
+    # What gave the verdict. It is None if the script did not run, and in files from before there were forks.
+    interpreter: Literal["new", "forked"] | None = None
+    # The modules that were imported before the fork, in their order.
+    loaded_ahead: list[str] = []
+    # Why a cell that was to be forked got a new interpreter.
+    fell_back: str | None = None
     # The pins of an environment that could not be built.
     resolved: dict[str, str] = {}
     requested: bool = True

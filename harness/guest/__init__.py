@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parent
 INSPECTION = PACKAGE / "inspection.py"
 CONTAINER_SUPERVISOR = PACKAGE / "container_supervisor.py"
 BYTECODE = PACKAGE / "bytecode.py"
+WARM_START = PACKAGE / "warm_start.py"
 GPU_CHECK = PACKAGE / "gpu_check.py"
 NOTING = PACKAGE / "noting"
 NOTING_FRAMEWORKS = PACKAGE / "noting_frameworks"

@@ -39,6 +39,7 @@ class Capacity:
         self._changed = threading.Condition()
         self._waiting: deque[Claim] = deque()
         self._active: list[Claim] = []
+        self._set_aside = 0
 
     @contextmanager
     def hold(self, claim: Claim) -> Iterator[Claim]:
@@ -52,6 +53,18 @@ class Capacity:
         finally:
             with self._changed:
                 self._active = [active for active in self._active if active is not claim]
+                self._changed.notify_all()
+
+    @contextmanager
+    def setting_aside(self, memory: int) -> Iterator[None]:
+        """Leave room for a process that only waits, and so holds no claim."""
+        with self._changed:
+            self._set_aside += memory
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._set_aside -= memory
                 self._changed.notify_all()
 
     def _wait_for_turn(self, claim: Claim) -> None:
@@ -91,7 +104,7 @@ class Capacity:
         return (
             len(together) <= self.jobs
             and sum(share.cpus for share in together) <= self.cpus
-            and sum(share.memory for share in together) <= self.memory
+            and sum(share.memory for share in together) <= self.memory - self._set_aside
             and claim.gpus <= len(self._free_gpus(claim))
         )
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,9 @@ from harness.core.errors import SetupError
 
 SCRIPT = Path(__file__).with_name("supervisor.py")
 _STANDARD_STREAMS = (0, 1, 2)
+
+# Has a supervisor forked that gets these descriptors, and returns its process id.
+Fork = Callable[[Sequence[int]], int]
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,11 @@ class Supervisor:
 
 
 @contextmanager
-def start_supervisor(*, interactive: bool) -> Iterator[Supervisor]:
+def start_supervisor(*, interactive: bool, fork: Fork | None = None) -> Iterator[Supervisor]:
     """Start a supervisor, and close the pipes to it afterwards.
 
     An `interactive` one stays in this process's group, and gives its command this process's streams.
+    Without `fork`, it comes from the fork server.
     """
     with ExitStack() as our_ends:
         with ExitStack() as their_ends:
@@ -42,7 +46,7 @@ def start_supervisor(*, interactive: bool) -> Iterator[Supervisor]:
             descriptors = [their_control, their_output, their_status]
             if interactive:
                 descriptors += _STANDARD_STREAMS
-            pid = _fork_server.fork(descriptors)
+            pid = (fork or _fork_server.fork)(descriptors)
         yield Supervisor(pid, control, output, status)
 
 

@@ -7,14 +7,14 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from harness.core.errors import SetupError
 from harness.core.evidence import Ending, Limit
-from harness.system.fork_server import Supervisor, start_supervisor
+from harness.system.fork_server import Fork, Supervisor, start_supervisor
 from harness.system.process_tree import ProcessTree, kernel_memory_kills
 from harness.system.threads import check_interrupted
 
@@ -52,6 +52,8 @@ class Command:
     read_only: Sequence[Path] = ()
     timeout: float = math.inf
     memory_limit: float = math.inf
+    # A command that uses no CPU for this many seconds has reached its time limit.
+    idle_limit: float | None = None
     # Whether it gets this process's own streams and terminal.
     interactive: bool = False
     # Whether it keeps the network even when it is isolated.
@@ -65,22 +67,20 @@ class Command:
     caches: Sequence[Path] = ()
 
 
-def launch(command: Command, sink: Sink) -> Ending:
-    """Run a command, and return once none of its processes is left. Both output streams go to `sink`."""
+def launch(command: Command, sink: Sink, fork: Fork | None = None) -> Ending:
+    """Run a command, and return once none of its processes is left. Both output streams go to `sink`.
+
+    `fork` has a warm interpreter supervise and run it.
+    """
     started = time.monotonic()
     kills_before = kernel_memory_kills()
-    with start_supervisor(interactive=command.interactive) as supervisor:
-        tree = ProcessTree(supervisor.pid)
+    with start_supervisor(interactive=command.interactive, fork=fork) as supervisor:
+        tree = ProcessTree(supervisor.pid, is_forked=fork is not None)
         try:
-            supervisor.control.write(_order_for(command))
-            supervisor.control.flush()
+            _send_order(command, supervisor)
             limit = _watch(command, supervisor, tree, sink)
         finally:
-            # This tells the supervisor to end whatever still runs.
-            with contextlib.suppress(OSError):
-                supervisor.control.close()
-            raw_report = _read_report(supervisor.status)
-            tree.kill()
+            raw_report = _stop(supervisor, tree)
         _copy_remaining_output(supervisor.output, sink)
     report = marshal.loads(raw_report) if raw_report else {}
 
@@ -92,6 +92,41 @@ def launch(command: Command, sink: Sink) -> Ending:
     if limit is None and code == -signal.SIGKILL and kernel_memory_kills() > kills_before:
         limit = "memory"
     return Ending(code, limit, time.monotonic() - started, tree.peak_memory)
+
+
+@contextlib.contextmanager
+def kept_running(command: Command, sink: Sink, until: Callable[[], bool]) -> Iterator[Ending]:
+    """Watch a command `until` it is ready or has ended, and then leave it alone while the context is held.
+
+    The `Ending` has no code: only a limit that it passed on the way, and the time and memory that it took.
+    """
+    started = time.monotonic()
+    with start_supervisor(interactive=False) as supervisor:
+        tree = ProcessTree(supervisor.pid)
+        try:
+            _send_order(command, supervisor)
+            limit = _watch(command, supervisor, tree, sink, until)
+            if not limit:
+                _copy_remaining_output(supervisor.output, sink)
+                if tree.exceeds(command.memory_limit):
+                    limit = "memory"
+            yield Ending(0, limit, time.monotonic() - started, tree.peak_memory)
+        finally:
+            _stop(supervisor, tree)
+
+
+def _send_order(command: Command, supervisor: Supervisor) -> None:
+    supervisor.control.write(_order_for(command))
+    supervisor.control.flush()
+
+
+def _stop(supervisor: Supervisor, tree: ProcessTree) -> bytes:
+    """End whatever still runs, and return the supervisor's report."""
+    with contextlib.suppress(OSError):
+        supervisor.control.close()
+    raw_report = _read_report(supervisor.status)
+    tree.kill()
+    return raw_report
 
 
 def _order_for(command: Command) -> bytes:
@@ -135,12 +170,18 @@ def _server_sockets() -> list[str]:
     return sorted(os.path.realpath(path) for path in paths if path.startswith("/") and os.path.exists(path))
 
 
-def _watch(command: Command, supervisor: Supervisor, tree: ProcessTree, sink: Sink) -> Limit | None:
-    """Copy the output until the command ends or passes a limit, and return that limit."""
+def _watch(
+    command: Command,
+    supervisor: Supervisor,
+    tree: ProcessTree,
+    sink: Sink,
+    until: Callable[[], bool] = lambda: False,
+) -> Limit | None:
+    """Copy the output until the command ends, passes a limit or `until` holds. Return that limit."""
     deadline = time.monotonic() + command.timeout
     next_poll = time.monotonic() + POLL_SECONDS
     streams = [supervisor.output, supervisor.status]
-    while True:
+    while not until():
         check_interrupted()
         readable = _readable(streams, POLL_SECONDS)
         if supervisor.status in readable:
@@ -153,7 +194,10 @@ def _watch(command: Command, supervisor: Supervisor, tree: ProcessTree, sink: Si
         if now >= next_poll:
             if tree.exceeds(command.memory_limit):
                 return "memory"
+            if command.idle_limit and tree.idle_seconds() > command.idle_limit:
+                return "time"
             next_poll = time.monotonic() + POLL_SECONDS
+    return None
 
 
 def _readable(streams: Sequence[IO[bytes]], timeout: float) -> list[IO[bytes]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from pathlib import Path
 
 import psutil
@@ -10,12 +11,19 @@ POLLS_PER_SEARCH = 5
 
 
 class ProcessTree:
-    """The processes below one root, whose memory is measured together."""
+    """The processes below one root, whose memory is measured together.
 
-    def __init__(self, root: int) -> None:
+    In a tree that `is_forked`, the root and its child only supervise. They hold the very pages that the
+    script started with, so they are not measured.
+    """
+
+    def __init__(self, root: int, *, is_forked: bool = False) -> None:
+        self._is_forked = is_forked
         self._root = psutil.Process(root)
         self._processes = {self._root}
         self._polls = 0
+        self._cpu_seconds = 0.0
+        self._last_work = time.monotonic()
         self.peak_memory = 0
 
     def exceeds(self, memory_limit: float) -> bool:
@@ -33,6 +41,18 @@ class ProcessTree:
         self.peak_memory = max(self.peak_memory, used)
         return used > memory_limit
 
+    def idle_seconds(self) -> float:
+        """Return for how long the calls of this have found that the known processes used no CPU."""
+        cpu_seconds = 0.0
+        for process in self._processes:
+            with contextlib.suppress(psutil.Error):
+                times = process.cpu_times()
+                cpu_seconds += times.user + times.system + times.children_user + times.children_system
+        if cpu_seconds != self._cpu_seconds:
+            self._cpu_seconds = cpu_seconds
+            self._last_work = time.monotonic()
+        return time.monotonic() - self._last_work
+
     def kill(self) -> None:
         """Kill the known processes, in case the supervisor died or, outside Linux, cannot adopt orphans."""
         for process in self._processes:
@@ -43,6 +63,8 @@ class ProcessTree:
         total = 0
         for process in self._processes:
             with contextlib.suppress(psutil.Error):
+                if self._is_forked and self._root.pid in (process.pid, process.ppid()):
+                    continue
                 size = process.memory_info().rss
                 if exact:
                     with contextlib.suppress(psutil.AccessDenied):

@@ -5,6 +5,8 @@ for each set of descriptors that it is sent, since starting Python takes ten tim
 
 A supervisor reads one marshalled order, which launch.py makes, from standard input. That then closes
 when the harness wants the command stopped, and also when the harness is killed.
+
+guest/warm_start.py isolates its forks with these functions, so they have to work on Python 3.7.
 """
 
 from __future__ import annotations
@@ -76,7 +78,7 @@ IGNORED_BY_SERVER = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHL
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def call_libc(function: str, *arguments: int | bytes | None) -> int:
+def call_libc(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
     """Call a function of the C library, and raise OSError if it fails."""
     widened = [ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments]
     result: int = getattr(libc, function)(*widened)
@@ -300,19 +302,15 @@ def end_everything(leader: int, *, isolated: bool) -> NoReturn:
     if not isolated:
         try_quietly(os.killpg, leader, signal.SIGKILL)
         # Each round orphans the next generation, which comes to us as its subreaper.
-        while generation := child_pids():
+        for generation in iter(child_pids, []):
             for child in generation:
                 try_quietly(os.kill, child, signal.SIGKILL)
                 try_quietly(os.waitpid, child, 0)
     os._exit(0)
 
 
-def become_command(order: dict[str, Any]) -> NoReturn:
-    """Replace this process with the order's command."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # `&` and Python itself ignore these, and a script would inherit that.
-    for ignored in (signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
+def leave_supervisor(order: dict[str, Any]) -> None:
+    """Give a child of the supervisor the command's own session and streams."""
     if not order["streams"]:
         os.setsid()
     # A command that is not interactive reads from /dev/null, and keeps the supervisor's output.
@@ -321,6 +319,15 @@ def become_command(order: dict[str, Any]) -> NoReturn:
         os.dup2(stream, number)
         os.close(stream)
     os.close(order["status"])
+
+
+def become_command(order: dict[str, Any]) -> NoReturn:
+    """Replace this process with the order's command."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # `&` and Python itself ignore these, and a script would inherit that.
+    for ignored in (signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    leave_supervisor(order)
     os.chdir(order["folder"])
     if order["writable"] is not None and not order["isolate"]:
         confine_by_landlock(order)
@@ -358,7 +365,8 @@ def wait_and_report(order: dict[str, Any], command_pid: int) -> None:
     while True:
         pid, status = os.wait()
         if pid == command_pid:
-            report(order, code=os.waitstatus_to_exitcode(status))
+            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            report(order, code=code)
             return
 
 
@@ -375,7 +383,11 @@ def supervise(order: dict[str, Any]) -> NoReturn:
     except OSError as failure:
         report(order, failure=str(failure))
         os._exit(1)
+    wait_and_end(order, command_pid)
 
+
+def wait_and_end(order: dict[str, Any], command_pid: int) -> NoReturn:
+    """Wait until the command ends or standard input closes, and then end everything."""
     finished: SimpleQueue[None] = SimpleQueue()
 
     def finish_after(wait: Callable[[], object]) -> None:
@@ -388,18 +400,33 @@ def supervise(order: dict[str, Any]) -> NoReturn:
     end_everything(command_pid, isolated=order["isolate"])
 
 
-def become_supervisor(control: int, output: int, status: int, *streams: int) -> NoReturn:
-    """Read an order and carry it out. Only an interactive command has `streams`."""
+def read_order(control: int, output: int, status: int, *streams: int) -> dict[str, Any]:
+    """Take these descriptors as this process's own, and read an order. An interactive one has `streams`."""
     if not streams:
         os.setsid()
-    for ignored in IGNORED_BY_SERVER:
-        signal.signal(ignored, signal.SIG_DFL)
     for number, descriptor in enumerate((control, output, output)):
         os.dup2(descriptor, number)
     os.close(control)
     os.close(output)
-    order = marshal.load(sys.stdin.buffer)
-    supervise({**order, "status": status, "streams": streams})
+    with open(0, "rb", closefd=False) as orders:
+        return {**marshal.load(orders), "status": status, "streams": streams}
+
+
+def become_supervisor(descriptors: list[int]) -> NoReturn:
+    """Read an order and carry it out."""
+    order = read_order(*descriptors)
+    for ignored in IGNORED_BY_SERVER:
+        signal.signal(ignored, signal.SIG_DFL)
+    supervise(order)
+
+
+def receive_descriptors(harness: _socket.socket) -> list[int]:
+    """Return the descriptors that the harness sends next, or none if it has closed the connection."""
+    _, attachments, _, _ = harness.recvmsg(1, 256)
+    if not attachments:
+        return []
+    _, _, packed_descriptors = attachments[0]
+    return memoryview(packed_descriptors).cast("i").tolist()
 
 
 def serve(harness: _socket.socket) -> None:
@@ -410,15 +437,13 @@ def serve(harness: _socket.socket) -> None:
     for ignored in IGNORED_BY_SERVER:
         signal.signal(ignored, signal.SIG_IGN)
     while True:
-        _, attachments, _, _ = harness.recvmsg(1, 256)
-        if not attachments:
+        descriptors = receive_descriptors(harness)
+        if not descriptors:
             return
-        _, _, packed_descriptors = attachments[0]
-        descriptors = memoryview(packed_descriptors).cast("i").tolist()
         supervisor_pid = os.fork()
         if supervisor_pid == 0:
             harness.detach()
-            become_supervisor(*descriptors)
+            become_supervisor(descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
         harness.sendall(supervisor_pid.to_bytes(4))

@@ -41,6 +41,7 @@ class RunOptions:
     matrix: Path | None
     jobs: int | None
     repeat: int
+    new_interpreters: bool
     reuse: bool
     failed: bool
     plan: Path | None
@@ -88,7 +89,14 @@ def _run_into(folder: Path, project: Project, options: RunOptions, progress: Pro
             if options.plan:
                 backend.capacity.memory = memory_for_scripts(backend.capacity.memory)
             runner = CellRunner(
-                backend, project.facts, progress, reports.store, progress.finished, options.repeat, durations
+                backend,
+                project.facts,
+                progress,
+                reports.store,
+                progress.finished,
+                options.repeat,
+                durations,
+                forks=not options.new_interpreters,
             )
             runner.run(cells, reports.save_when_due)
     except KeyboardInterrupt:

@@ -11,7 +11,7 @@ from itertools import compress
 from pathlib import Path
 
 from harness import guest
-from harness.backends.base import Environment, Installed, Job, check_holds
+from harness.backends.base import Environment, Installed, Job, Opening, WarmInterpreter, check_holds
 from harness.backends.host import Host, HostEnvironment
 from harness.backends.local.cache_limits import CacheLimits, drop_environment, drop_unused_bytecode, in_use
 from harness.backends.local.cuda import install_cuda
@@ -134,8 +134,7 @@ class _VirtualEnvironment:
             yield Installed(manifest.python, facts.by_family(manifest.versions))
 
     def execute(self, job: Job, sink: Sink) -> Ending:
-        folder = self._folder()
-        manifest = read_manifest(folder)
+        manifest = read_manifest(self._folder())
         on_the_host = self._on_the_host()
         if job.installs:
             uv = self._uv()
@@ -145,6 +144,29 @@ class _VirtualEnvironment:
                 job, variables={**variables, INSTALLER_VARIABLE: json.dumps(command), **job.variables}
             )
         ending = self.backend.host.execute(on_the_host, job, sink)
+        self._check_unchanged(manifest)
+        return ending
+
+    def can_fork(self) -> bool:
+        return self.backend.host.isolates()
+
+    @contextmanager
+    def warm(self, job: Job, opening: Opening) -> Iterator[WarmInterpreter]:
+        # It outlives the job that starts it, and with that the job's own hold on the environment.
+        with in_use(self._folder()):
+            manifest = read_manifest(self._folder())
+            with self.backend.host.warm(self._on_the_host(), job, opening) as interpreter:
+
+                def execute_and_check(forked_job: Job, sink: Sink) -> Ending:
+                    ending = interpreter.execute(forked_job, sink)
+                    self._check_unchanged(manifest)
+                    return ending
+
+                yield replace(interpreter, execute=execute_and_check)
+
+    def _check_unchanged(self, manifest: Manifest | None) -> None:
+        """Raise SetupError unless the files are still those of the build that a job started with."""
+        folder = self._folder()
         # Without isolation, the script itself may have written anywhere in its copy of the packages.
         if not manifest or not is_unchanged(folder, manifest.build, thorough=not self._shares_files()):
             # Another manifest is that of another run, which has built it anew meanwhile.
@@ -153,7 +175,6 @@ class _VirtualEnvironment:
             raise SetupError(
                 "its environment or interpreter was deleted or written to while it ran; it is built anew"
             )
-        return ending
 
     def shell(self, job: Job) -> int:
         return self.backend.host.shell(self._on_the_host(), job)

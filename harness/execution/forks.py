@@ -118,7 +118,7 @@ class ForkTrial:
 def group_for_forks(jobs: Mapping[Key, tuple[Environment, Job]]) -> dict[Key, ForkGroup]:
     """Return the group of each job that is worth forking.
 
-    Jobs share a group if they have the same environment, variables and inputs, and open with the same imports.
+    The jobs of a group have the same environment, variables and inputs, and open with the same imports.
     """
     alike: dict[Hashable, dict[Key, Opening]] = {}
     environments: dict[Hashable, ForkingEnvironment] = {}

@@ -40,6 +40,21 @@ def run_file(path: str, module: ModuleType) -> None:
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
 
 
+def make_imports(statements: list[str]) -> None:
+    """Run the statements, and keep the garbage collector away from what they make.
+
+    Searching those objects takes a fifth of the time of TensorFlow's import, and most of a fork's.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
+    for statement in statements:
+        exec(statement, {"__name__": "__main__"})
+    gc.freeze()
+    # An import may have set thresholds of its own.
+    if gc.get_threshold()[0] == 0:
+        gc.set_threshold(*thresholds)
+
+
 def why_unfit_to_fork() -> str | None:
     """Return what this process has that a fork would lack, or would share with the other forks."""
     try:
@@ -147,8 +162,7 @@ def main() -> None:
     _this_module = sys.modules["__main__"]
     script = new_module("__main__")
     sys.modules["__main__"] = script
-    for statement in statements:
-        exec(statement, {"__name__": "__main__"})
+    make_imports(statements)
 
     # Each fork seeds `random` anew, which would undo a seed that an import has set.
     random = sys.modules.get("random")
@@ -158,8 +172,6 @@ def main() -> None:
         sys.exit(reason)
     supervisor = new_module("supervisor")
     run_file(f"{folder}/in/{SUPERVISOR_NAME}", supervisor)
-    # Otherwise a fork would spend most of its time on searching the imports' objects for garbage.
-    gc.freeze()
     arguments = become_script(supervisor, serve(supervisor, folder), folder)
     if random:
         random.setstate(random_state)

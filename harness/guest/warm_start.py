@@ -13,6 +13,7 @@ import gc
 import os
 import stat
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 READY_MARK = b"\0ready to fork\0"
 SOCKET_NAME = "forks"
 SUPERVISOR_NAME = "supervisor.py"
+THREAD_END_SECONDS = 0.5
+# This one only gives free memory back, and jemalloc, which PyArrow has, does without it in a fork.
+DISPENSABLE_THREAD = b"jemalloc_bg_thd\n"
 # From <linux/capability.h>. A process's three sets of capabilities take 24 bytes.
 CAPABILITY_VERSION = 0x20080522
 CAPABILITY_BYTES = 24
@@ -55,6 +59,18 @@ def make_imports(statements: list[str]) -> None:
         gc.set_threshold(*thresholds)
 
 
+def has_other_threads() -> bool:
+    """Return whether a thread runs that a fork would miss."""
+    for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
+        try:
+            with open(f"/proc/self/task/{thread}/comm", "rb") as name:
+                if name.read() != DISPENSABLE_THREAD:
+                    return True
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return False
+
+
 def why_unfit_to_fork() -> str | None:
     """Return what this process has that a fork would lack, or would share with the other forks."""
     try:
@@ -69,8 +85,12 @@ def why_unfit_to_fork() -> str | None:
     if trial == 0:
         os._exit(0)
     os.waitpid(trial, 0)
-    if len(os.listdir("/proc/self/task")) > 1:
-        return "the imports started a thread"
+    # The kernel still lists a thread for a moment after it was joined.
+    deadline = time.monotonic() + THREAD_END_SECONDS
+    while has_other_threads():
+        if time.monotonic() > deadline:
+            return "the imports started a thread"
+        time.sleep(0.01)
 
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         # One of them was the listing's own. A device such as /dev/urandom has no position to share.

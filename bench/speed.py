@@ -1,20 +1,46 @@
-"""Times two scripts on four releases of Keras, two at a time, with downloads cached."""
+"""Times `repro run` beside tox, two at a time, with downloads cached: `python -m bench.speed [ROUNDS]`."""
 
 import itertools
 import json
 import os
 import shutil
 import subprocess
+import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bench.measuring import REPRO, ROOT, TOX, disk_use, index_for_tox, measure, set_aside
+from bench.measuring import (
+    REPRO,
+    ROOT,
+    TOX,
+    disk_use,
+    index_for_tox,
+    measure,
+    medians,
+    print_rows,
+    scratch_folder,
+    set_aside,
+)
 from harness.backends.local.manifest import read_manifest
 
 SCRIPTS = ("loss_dict_order", "sequential_reload")
 KERAS = ("3.3.3", "3.4.0", "3.5.0", "3.7.0")
+# The catalog's first ten cases that apply to these releases, need nothing but them, and start no workers.
+TEN_SCRIPTS = (
+    *(
+        "activity_penalty_scale",
+        "batch_loss_accumulates",
+        "checkpoint_weights_suffix",
+        "compiled_metrics_loss",
+    ),
+    *("dict_extra_key", "dict_inputs_swapped", "estimator_removed", "export_dict_wrapper"),
+    *("h5_conv_groups", "h5_fit_after_load"),
+)
+# With two, tox keeps both cores busy too.
+TEN_SCRIPTS_KERAS = ("3.5.0", "3.7.0")
 STACK = "{python: 3.11, as_of: 2024-12-01, packages: {tensorflow: 2.17.0, keras: %s}}"
 TOX_INI = """\
 [tox]
@@ -39,15 +65,19 @@ class BuiltEnvironment(NamedTuple):
 class MatrixBenchmark:
     """One small matrix, set up for both the harness and tox."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, scripts: Sequence[str] = SCRIPTS, releases: Sequence[str] = KERAS
+    ) -> None:
         self.folder = folder
+        self._scripts = scripts
+        self._releases = releases
         self._cache = folder / "cache"
         # The failures of every timed run. They did the same work only if all are equal.
         self.failure_sets: set[Failures] = set()
         (folder / "repros").mkdir(parents=True)
-        for name in SCRIPTS:
+        for name in scripts:
             shutil.copy(ROOT / f"repros/{name}.py", folder / "repros")
-        work_stack = STACK % f"[{', '.join(KERAS)}]"
+        work_stack = STACK % f"[{', '.join(releases)}]"
         other_stack = STACK % "3.6.0"
         (folder / "matrix.yaml").write_text(f"stacks:\n  work: {work_stack}\n  other: {other_stack}\n")
         self._time_repro("lock")
@@ -71,9 +101,17 @@ class MatrixBenchmark:
         figures["tox first"] = self.time_tox()
         figures["tox second"] = self.time_tox()
         figures["floor"] = self.time_floor()
-        environments = [self._environment_with(keras).folder for keras in KERAS]
+        environments = [self._environment_with(keras).folder for keras in self._releases]
         figures["disk"] = disk_use(*environments) / disk_use(environments[-1])
         return figures
+
+    def time_first_runs(self) -> tuple[float, float]:
+        """Return the seconds of the harness and of tox, each without any environment of its own."""
+        set_aside(self.folder, self._cache, self.folder / ".tox")
+        seconds = (self.time_harness(), self.time_tox())
+        if len(self.failure_sets) != 1:
+            raise SystemExit(f"They did not see the same failures: {list(map(sorted, self.failure_sets))}")
+        return seconds
 
     def time_harness(self, *options: str, **variables: str) -> float:
         arguments = ["run", "--stack", "work", "--variant", "bug", "--jobs", "2", *options]
@@ -88,8 +126,8 @@ class MatrixBenchmark:
         seconds = measure(*command, folder=self.folder, variables=index_for_tox(), exits=(1, 255)).seconds
         environments = json.loads((self.folder / "tox.json").read_text())["testenvs"]
         failures = set()
-        for keras in KERAS:
-            for script, result in zip(SCRIPTS, environments[_tox_name(keras)]["test"], strict=True):
+        for keras in self._releases:
+            for script, result in zip(self._scripts, environments[_tox_name(keras)]["test"], strict=True):
                 if result["retcode"]:
                     failures.add((script, keras))
         self.failure_sets.add(frozenset(failures))
@@ -104,7 +142,7 @@ class MatrixBenchmark:
             return subprocess.run(command, cwd=self.folder, capture_output=True).returncode != 0
 
         os.sync()
-        cells = list(itertools.product(SCRIPTS, KERAS))
+        cells = list(itertools.product(self._scripts, self._releases))
         started = time.monotonic()
         with ThreadPoolExecutor(2) as pool:
             has_failed = list(pool.map(fails, cells))
@@ -116,9 +154,9 @@ class MatrixBenchmark:
             keras = cell["packages"]["keras"]
             pins = [f"{name}=={version}" for name, version in self._environment_with(keras).versions.items()]
             (self.folder / f"{_tox_name(keras)}.txt").write_text("\n".join(pins))
-        python = (self._environment_with(KERAS[0]).folder / "bin/python").resolve()
-        settings = TOX_INI.format(names=", ".join(map(_tox_name, KERAS)), python=python)
-        commands = "".join(f"    python repros/{name}.py\n" for name in SCRIPTS)
+        python = (self._environment_with(self._releases[0]).folder / "bin/python").resolve()
+        settings = TOX_INI.format(names=", ".join(map(_tox_name, self._releases)), python=python)
+        commands = "".join(f"    python repros/{name}.py\n" for name in self._scripts)
         (self.folder / "tox.ini").write_text(settings + commands)
 
     def _time_repro(self, *arguments: str, **variables: str) -> float:
@@ -136,6 +174,43 @@ class MatrixBenchmark:
         raise SystemExit(f"The harness built no environment with Keras {keras}.")
 
 
+class TenCasesBenchmark:
+    """Ten cases on each of two stacks."""
+
+    def __init__(self, folder: Path) -> None:
+        self._matrix = MatrixBenchmark(folder, TEN_SCRIPTS, TEN_SCRIPTS_KERAS)
+
+    def run_round(self) -> dict[str, float]:
+        harness, tox = self._matrix.time_first_runs()
+        return {"ten first": harness, "ten tox first": tox}
+
+
+def ten_cases_rows(median: dict[str, float]) -> dict[str, str]:
+    """Return the line of the table for ten cases, by its heading."""
+    return {"First run, ten cases on a stack": _beside_tox(median["ten first"], median["ten tox first"])}
+
+
+def _beside_tox(harness: float, tox: float) -> str:
+    return f"{harness:.1f} s; tox-uv {tox:.1f} s, {tox / harness:.2f} times as long"
+
+
 def _tox_name(keras: str) -> str:
     """Return an environment's name without dots, since tox would read a version in it as a Python's."""
     return "keras_" + keras.replace(".", "_")
+
+
+def main(round_count: int) -> None:
+    rounds = []
+    with scratch_folder() as scratch:
+        two_cases = MatrixBenchmark(Path(scratch, "two"))
+        ten_cases = TenCasesBenchmark(Path(scratch, "ten"))
+        for _ in range(round_count):
+            harness, tox = two_cases.time_first_runs()
+            rounds.append({"first": harness, "tox first": tox, **ten_cases.run_round()})
+    print(*rounds, sep="\n")
+    median = medians(rounds)
+    print_rows({"First run": _beside_tox(median["first"], median["tox first"]), **ten_cases_rows(median)})
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)

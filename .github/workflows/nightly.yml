@@ -263,6 +263,7 @@ jobs:
         env:
           SHARD: ${{ matrix.shard }}
           REPRO_REQUIRE_ISOLATION: "1"
+          REPRO_NEW_INTERPRETERS: ${{ vars.REPRO_NEW_INTERPRETERS }}
         run: exec repro run --plan night/plan.json --shard "$SHARD" --out night/shard
       - if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

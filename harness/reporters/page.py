@@ -190,6 +190,8 @@ def _facts(cell: CellResult) -> list[str]:
         facts.append(f"{duration}, reused" if cell.reused else duration)
     for gpu in cell.gpus:
         facts.append(f"{gpu.name}, driver {gpu.driver}")
+    if cell.interpreter == "forked":
+        facts.append(f"forked after importing {', '.join(cell.loaded_ahead)}")
     if cell.shard:
         facts.append(f"shard {cell.shard}")
     return facts

@@ -13,6 +13,7 @@ from harness.core.model import Python
 from harness.core.pythons import MINORS
 from harness.project.loading import load_project
 from harness.resolve.resolver import Resolver
+from harness.system import fork_server
 from tests.support.projects import ROOT, WITHOUT_NAMESPACES
 from tests.support.watching import notebook
 
@@ -81,7 +82,7 @@ def test_every_script_compiles(shared_cache, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE_DIR", str(shared_cache))
     interpreters = Resolver(load_project(here=ROOT), Activity()).interpreters
     python = interpreters.provide(Python(OLDEST)).executable
-    scripts = sorted(guest.PACKAGE.rglob("*.py"))
+    scripts = [*sorted(guest.PACKAGE.rglob("*.py")), fork_server.SCRIPT]
 
     completed = subprocess.run(
         [python, "-I", "-c", COMPILE_EACH_FILE, *scripts], capture_output=True, text=True

@@ -181,6 +181,8 @@ def main() -> None:
     # This module has to outlive its place in sys.modules.
     _this_module = sys.modules["__main__"]
     script = new_module("__main__")
+    # Without a file, an import could take this for an interactive session.
+    script.__file__ = __file__
     sys.modules["__main__"] = script
     make_imports(statements)
 

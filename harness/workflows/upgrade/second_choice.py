@@ -23,7 +23,7 @@ def second_choice(
     if not versions or versions == search.base:
         return None
     judge.gate.workbench.session.activity.tell(
-        "The search is done. Ctrl-C now loses only a second choice, with workarounds."
+        "The search is done, and its answers are stored. Next is a second choice, with workarounds."
     )
     judge.announce("the newest that workarounds may allow")
     blocked = judge.report(versions) or judge.whole_gate(versions)

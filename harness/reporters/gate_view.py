@@ -205,7 +205,9 @@ def _unchanged(report: GateReport, kinds: Kinds) -> list[str]:
                 f"{finding.name}: {line}" for finding in findings for line in finding.reason.split("\n")
             ]
             continue
-        if kind.is_known_bug:
+        if any(finding.before == UNRUN for finding in findings):
+            state = "not seen on the new side, and not expected on the old"
+        elif kind.is_known_bug:
             state = "not seen on either side"
         else:
             state = "passed on both sides"

@@ -77,6 +77,8 @@ class KnownBugs(Probe):
         for case in cases:
             if case.name not in to_run:
                 evaluations.append(_by_its_header(case, comparison))
+            elif runs.is_absent_unasked(case, comparison.new):
+                evaluations.append(_absent(case, comparison))
             elif category := runs.category(case, comparison.new):
                 category = _across_the_edit(case, category, exposures[case.name], comparison)
                 evaluations.append(_by_its_runs(case, category, exposures[case.name], comparison))
@@ -175,6 +177,25 @@ def _by_its_header(case: Case, comparison: Comparison) -> Evaluation:
     if before or after:
         return Evaluation(not_met=[case.name])
     return Evaluation(not_applicable=[case.name])
+
+
+def _absent(case: Case, comparison: Comparison) -> Evaluation:
+    """Return the finding of a case that ran on the new side alone, and was clean there."""
+    result = _runs(comparison).result_of(case, comparison.new)
+    assert result
+    added = {
+        name: version for name, version in result.packages.items() if name not in comparison.new.versions
+    }
+    finding = Finding(
+        kind=CASE,
+        name=case.name,
+        category="unchanged",
+        before=UNRUN,
+        after=result.outcome,
+        log=result.log,
+        known_bug=KnownBug(case.title, case.source, [], added),
+    )
+    return Evaluation([finding])
 
 
 def _by_its_runs(case: Case, category: Category, exposure: Exposure, comparison: Comparison) -> Evaluation:

@@ -27,6 +27,7 @@ class CaseRuns:
     def __init__(self, session: Session, pair: Pair, repeats: int) -> None:
         self._activity = session.activity
         self._old = pair.old
+        self._runs_all = session.settings.strict
         self._runner = replace(session.runner, planned=True)
         self._stacks = SidesAsStacks(pair, session.backend)
         self._store = _store_in(session.folder, reuse=session.reuses_cases)
@@ -42,7 +43,7 @@ class CaseRuns:
         self._save()
 
     def run(self, cases: Sequence[Case], new: Side) -> None:
-        """Run these cases on both sides."""
+        """Run these cases on the new side, and on the old one unless its result could change nothing."""
         self._stacks.sides[new.name] = new
         try:
             self._run([case for case in cases if not self.result_of(case, new)], new)
@@ -53,7 +54,7 @@ class CaseRuns:
         """Run the workarounds of these cases, which have run on the new side."""
         cells = [self._cell(case, new, variant) for case in cases for variant in case.variants[1:]]
         try:
-            self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
+            self._run_once(cells)
         finally:
             self._save()
 
@@ -66,8 +67,14 @@ class CaseRuns:
         cells = self._store.cells
         return cells[self._cell(case, self._old).key], cells[self._cell(case, new).key]
 
+    def is_absent_unasked(self, case: Case, new: Side) -> bool:
+        """Return whether a case that has run is clean on this new side, and so was not run on the old."""
+        return self.result_of(case, self._old) is None and self.result_of(case, new) is not None
+
     def category(self, case: Case, new: Side) -> Category | None:
         """Return the report's list for a case that has run, or None if it does not apply."""
+        if self.is_absent_unasked(case, new):
+            return "unchanged"
         before, after = self.results(case, new)
         return case_category(before.outcome, after.outcome)
 
@@ -77,11 +84,26 @@ class CaseRuns:
         return self._stacks.expected(self._cell(case, side))
 
     def _run(self, cases: Sequence[Case], new: Side) -> None:
-        cells = [self._cell(case, side) for case in cases for side in (self._old, new)]
-        self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
+        # A bug that the new side lacks cannot hurt, and if the old side should lack it too, nothing is fixed.
+        quiet = [case for case in cases if not self._runs_all and self._is_expected_on_neither(case, new)]
+        on_both_sides = [case for case in cases if case not in quiet]
+        self._run_once([*self._cells_on(self._old, on_both_sides), *self._cells_on(new, cases)])
+        surprises = [
+            case for case in quiet if self._store.cells[self._cell(case, new).key].outcome != "clean"
+        ]
+        self._run_once(self._cells_on(self._old, surprises))
         # What was added to suit the old side, such as a pyarrow for NumPy 1, is no fault of the new one.
         broken = [case for case in cases if self._store.cells[self._cell(case, new).key].outcome == "broken"]
         self._cells.run([self._cell(case, new) for case in broken if self._stacks.add_afresh(case, new)])
+
+    def _is_expected_on_neither(self, case: Case, new: Side) -> bool:
+        return self.expected(case, self._old) == self.expected(case, new) == "clean"
+
+    def _run_once(self, cells: Sequence[Cell]) -> None:
+        self._cells.run([cell for cell in cells if cell.key not in self._store.cells])
+
+    def _cells_on(self, side: Side, cases: Sequence[Case]) -> list[Cell]:
+        return [self._cell(case, side) for case in cases]
 
     def _cell(self, case: Case, side: Side, variant: Variant | None = None) -> Cell:
         stack = Stack(side.name, side.name, side.resolution.request.python, env=side.env)

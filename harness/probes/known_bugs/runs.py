@@ -39,6 +39,7 @@ class CaseRuns:
             self._announce,
             repeats,
             job_cache=session.kept,
+            forks=True,
         )
         self._save()
 

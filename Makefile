@@ -43,8 +43,8 @@ test-slow: $(VENV)/bin/tox ## Run the tests with containers, a browser and the r
 workflows: $(VENV)/bin/tox ## Lint the GitHub workflows, and execute their steps
 	@$(VENV)/bin/tox run -e workflows
 
-bench: $(VENV)/bin/tox ## [ROUNDS=3]: time the harness against tox with tox-uv, for 5 minutes a round
-	@$(VENV)/bin/python -m bench $(ROUNDS)
+bench: $(VENV)/bin/tox ## [ROUNDS=1] [PARTS="gate run"]: time the harness beside its peers, for half an hour a round
+	@$(VENV)/bin/python -m bench $(or $(ROUNDS),1) $(PARTS)
 
 # The `current` backend means your Python, not the one that this file sets up for the harness.
 current = $(if $(filter current,$(BACKEND)),REPRO_CURRENT_PYTHON="$${REPRO_CURRENT_PYTHON:-$$(command -v python3)}")

@@ -1,33 +1,45 @@
-"""Runs the speed benchmarks, and prints their medians: `python -m bench [ROUNDS]`."""
+"""Runs the speed benchmarks, and prints their medians: `python -m bench [ROUNDS [PART...]]`."""
 
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
+from bench.blocked_speed import BlockedBenchmark, blocked_rows
+from bench.command_speed import CommandBenchmark, command_rows
 from bench.gate_speed import GateBenchmark, gate_rows
 from bench.measuring import medians, print_rows, scratch_folder
+from bench.reading_speed import ReadingBenchmark, reading_rows
 from bench.scale import measure_scale
-from bench.speed import MatrixBenchmark
+from bench.speed import MatrixBenchmark, TenCasesBenchmark, ten_cases_rows
+from bench.upgrade_speed import UpgradeBenchmark, upgrade_rows
+from bench.watch_speed import WatchBenchmark, watch_rows
 
 
-def main(round_count: int) -> None:
-    rounds = []
-    with scratch_folder() as scratch:
-        matrix = MatrixBenchmark(Path(scratch, "speed"))
-        gate = GateBenchmark(Path(scratch, "gate"))
-        for number in range(1, round_count + 1):
-            figures = matrix.run_round() | gate.run_round() | measure_scale(Path(scratch, "scale"))
-            rounds.append(figures)
-            listing = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-            print(f"round {number}: {listing}", flush=True)
-    if len(matrix.failure_sets) != 1:
-        listings = [sorted(failures) for failures in matrix.failure_sets]
-        raise SystemExit(f"They did not see the same failures: {listings}")
-    failures = ", ".join(f"{script} on {keras}" for script, keras in sorted(matrix.failure_sets.pop()))
-    print(f"All saw the same failures: {failures}")
+class Benchmark(Protocol):
+    def run_round(self) -> dict[str, float]: ...
 
-    median = medians(rounds)
-    print(f"\nMedians of {round_count}:")
-    print_rows(matrix_rows(median) | gate_rows(median))
+
+class BenchmarkPart(NamedTuple):
+    """A benchmark that is set up in a folder, and the function that words its medians."""
+
+    set_up: Callable[[Path], Benchmark]
+    rows: Callable[[dict[str, float]], dict[str, str]]
+
+
+class RunBenchmark:
+    """Times `repro run` of two cases, and `repro list` of many cells."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._matrix = MatrixBenchmark(folder / "speed")
+
+    def run_round(self) -> dict[str, float]:
+        figures = self._matrix.run_round() | measure_scale(self._folder / "scale")
+        if len(self._matrix.failure_sets) != 1:
+            listings = [sorted(failures) for failures in self._matrix.failure_sets]
+            raise SystemExit(f"They did not see the same failures: {listings}")
+        return figures
 
 
 def matrix_rows(median: dict[str, float]) -> dict[str, str]:
@@ -53,5 +65,29 @@ def matrix_rows(median: dict[str, float]) -> dict[str, str]:
     }
 
 
+PARTS = {
+    "run": BenchmarkPart(RunBenchmark, matrix_rows),
+    "ten-cases": BenchmarkPart(TenCasesBenchmark, ten_cases_rows),
+    "gate": BenchmarkPart(GateBenchmark, gate_rows),
+    "blocked": BenchmarkPart(BlockedBenchmark, blocked_rows),
+    "reading": BenchmarkPart(ReadingBenchmark, reading_rows),
+    "upgrade": BenchmarkPart(UpgradeBenchmark, upgrade_rows),
+    "watch": BenchmarkPart(WatchBenchmark, watch_rows),
+    "commands": BenchmarkPart(CommandBenchmark, command_rows),
+}
+
+
+def main(round_count: int, names: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in PARTS]:
+        raise SystemExit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(PARTS)}")
+    for name in names:
+        with scratch_folder() as scratch:
+            benchmark = PARTS[name].set_up(Path(scratch, name))
+            rounds = [benchmark.run_round() for _ in range(round_count)]
+        print(f"\n{name}, medians of {round_count}:")
+        print_rows(PARTS[name].rows(medians(rounds)))
+        sys.stdout.flush()
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1, sys.argv[2:] or list(PARTS))

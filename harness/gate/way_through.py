@@ -50,8 +50,13 @@ class _Miss(NamedTuple):
         return self.bugs_left, len(self.way.failing)
 
 
-def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings) -> WayThrough | None:
-    """Return the smallest set of workarounds that a whole gate allows, or else the one that comes nearest."""
+def way_through(
+    gate: Gate, pair: Pair, blocked: GateReport, settings: Settings, *, or_nearest: bool = True
+) -> WayThrough | None:
+    """Return the smallest set of workarounds that a whole gate allows, or else the one that comes nearest.
+
+    Without `or_nearest`, no gate is spent on a set that is known to fail.
+    """
     bugs = gate.kinds.known_bugs(unaccepted(blocked.introduced))
     remedies = _proved_workarounds(gate.workbench.session.cases, blocked)
     misses = []
@@ -67,7 +72,7 @@ def way_through(gate: Gate, pair: Pair, blocked: GateReport, settings: Settings)
         if way and way.verdict != "blocked":
             return way
         misses.append(_Miss(candidate, bugs_left, way))
-    if not misses:
+    if not misses or not or_nearest:
         return None
     nearest = min(misses, key=_Miss.distance)
     if nearest.way:

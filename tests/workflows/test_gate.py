@@ -95,7 +95,7 @@ def test_a_bug_that_the_code_uses_blocks_with_its_place_and_a_way_through(team, 
     assert proved == {"stay": True, "legacy": True, "useless": False}
     sentence = "Blocked: the upgrade brings in 1 known bug and breaks 1 import and 1 check."
     assert run.gate["sentence"] == sentence
-    _, below_the_verdict = run.output.split(f"\n{sentence}\n")
+    _, below_the_verdict = run.output.split(f"\n\n{sentence}\n")
     assert below_the_verdict.startswith("It passes with legacy.\n\n")
     assert re.search(r"\blost\b", below_the_verdict)
     assert (run.gate["not_applicable"], run.gate["notes"]) == (["elsewhere"], [])

@@ -1,5 +1,6 @@
 """Compares the known bugs that the team's code can meet, and goes by their headers for the others."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
@@ -12,6 +13,7 @@ from harness.comparison.error import printed_error
 from harness.comparison.evaluation import Evaluation, merged
 from harness.comparison.finding import Finding, KnownBug
 from harness.comparison.settings import Option, Settings
+from harness.core.errors import SetupError
 from harness.core.model import Case, Variant
 from harness.core.use_rules import Certainty
 from harness.formats.gate import UNRUN, Category, Workaround
@@ -65,17 +67,20 @@ class KnownBugs(Probe):
         real = [case for case in comparison.session.cases if not case.simulated]
         return cls([case for case in real if not case.runners or runner in case.runners])
 
+    def head_start(self, comparison: Comparison) -> None:
+        """Run the cases beside the imports, unless the comparison of a model may still rule some out."""
+        if "model" not in comparison.session.settings.asked_to_run():
+            # `compare` meets the same failure, and raises it.
+            with contextlib.suppress(SetupError):
+                self._run_those_it_can_meet(comparison)
+
     def compare(self, comparison: Comparison) -> Evaluation:
         cases = [case for case in self.cases if comparison.wants(case.name)]
-        team_code = team_code_of(comparison)
-        exposures = {case.name: team_code.exposure(case) for case in cases}
-        runs_all = comparison.session.settings.strict or not comparison.code.source.units
-        to_run = {case.name: case for case in cases if runs_all or exposures[case.name].certainty}
+        exposures = self._run_those_it_can_meet(comparison)
         runs = _runs(comparison)
-        runs.run(list(to_run.values()), comparison.new)
         evaluations = []
         for case in cases:
-            if case.name not in to_run:
+            if case.name not in exposures:
                 evaluations.append(_by_its_header(case, comparison))
             elif runs.is_absent_unasked(case, comparison.new):
                 evaluations.append(_absent(case, comparison))
@@ -85,6 +90,23 @@ class KnownBugs(Probe):
             else:
                 evaluations.append(Evaluation(not_applicable=[case.name]))
         return merged(evaluations)
+
+    def _run_those_it_can_meet(self, comparison: Comparison) -> dict[str, Exposure]:
+        """Run the wanted cases that the code can meet, and return how it meets each of them."""
+        cases = [case for case in self.cases if comparison.wants(case.name)]
+        # Only the models that agree can make the answer differ from that of the head start.
+        agreed = frozenset(comparison.evidence.exercised.models)
+        key = (Exposure, comparison.new.key, tuple(case.name for case in cases), agreed)
+        exposures = comparison.workbench.once(key, lambda: _exposures_of(cases, comparison))
+        runs_all = comparison.session.settings.strict or not comparison.code.source.units
+        to_run = [case for case in cases if runs_all or exposures[case.name].certainty]
+        _runs(comparison).run(to_run, comparison.new)
+        return {case.name: exposures[case.name] for case in to_run}
+
+
+def _exposures_of(cases: Sequence[Case], comparison: Comparison) -> dict[str, Exposure]:
+    team_code = team_code_of(comparison)
+    return {case.name: team_code.exposure(case) for case in cases}
 
 
 def bugs_that_come_in(evaluation: Evaluation, comparison: Comparison) -> list[Case]:

@@ -38,7 +38,7 @@ def second_choice(
     settings = judge.gate.workbench.session.settings
     requirements = settings_of({"upgrade": exact}, judge.gate.old.declared.here).upgrade
     settings = settings.model_copy(update={"upgrade": requirements})
-    way = way_through(judge.gate, judge.pair_with(versions, "to"), blocked, settings)
+    way = way_through(judge.gate, judge.pair_with(versions, "to"), blocked, settings, or_nearest=False)
     if not way or not way.passes:
         return None
 

@@ -63,6 +63,8 @@ class Answer(BaseModel, frozen=True, defer_build=True):
     result: str = ""
     # Both sides' trials of the call gave the same.
     gives_the_same: bool = False
+    # The package that has set a switch by this step, and so may have changed what others' names mean.
+    switched_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,12 @@ def ask(
     """
     remaining = list(questions)
     before = [_for_the_new_side(answer) for answer in old] if old else [{}] * len(remaining)
+    plain_job = side.job("api", guest.API_START)
+    switches = {name: {**plain_job.variables, **variables}.get(name) for name in facts.switches}
     for deaths in range(MOST_DEATHS + 1):
         request = {
             "variables": variables,
+            "switches": switches,
             "facts": asdict(facts),
             "questions": remaining,
             "before": before,
@@ -99,10 +104,12 @@ def ask(
             API_PACKAGE_NAME: guest.API,
             QUESTIONS_FILE: json.dumps(request).encode(),
         }
-        job = replace(side.job("api", guest.API_START), inputs=inputs, timeout=TIMEOUT, self_contained=True)
+        job = replace(plain_job, inputs=inputs, timeout=TIMEOUT, self_contained=True)
         finished = None if deaths else in_a_shared_process(job, subject)
         lines = _answer_lines(finished) if finished else None
-        if finished is None or lines is None or len(lines) < len(remaining):
+        # In a shared process, any of the imports before may have set the switch.
+        is_switched = any("switched_by" in json.loads(line) for line in (lines or [])[:1])
+        if finished is None or lines is None or len(lines) < len(remaining) or is_switched:
             finished = side.execute(job, subject, alone=False)
             lines = _answer_lines(finished)
         if lines is None:

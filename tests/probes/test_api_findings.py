@@ -151,3 +151,15 @@ def test_pythons_own_modules_are_checked_only_where_python_changes(team, tmp_pat
     assert places(team.evaluate(code)) == []
     team.sides[1].python = "3.12"
     assert places(team.evaluate(code)) == ["app.py:2"]
+
+
+def test_a_library_that_sets_a_switch_hides_no_break_from_the_programs_that_do_not_import_it(team):
+    evaluation = team.evaluate(
+        {
+            "a_pruning.py": "import chooser, layers\n",
+            "layers.py": "import chosen\nchosen.legacy\n",
+            "training.py": "import chosen\nchosen.legacy\n",
+        }
+    )
+
+    assert places(evaluation) == ["training.py:2"]

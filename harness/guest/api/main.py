@@ -73,6 +73,10 @@ class QuestionAnswerer:
         self._results.append(result)
         return {key: value for key, value in result.answer.items() if value}
 
+    def last_package(self) -> str:
+        """Return the package from which the last question's steps set out."""
+        return self._packages[-1]
+
     def _package_of(self, kind: str, operands: list[Any]) -> str:
         if kind == "import":
             return str(operands[0]).partition(".")[0]
@@ -261,7 +265,12 @@ def main(job_folder: Path) -> None:
     os.environ.update(order["variables"])
     answerer = QuestionAnswerer(ApiTable(**order["facts"]))
     with open(job_folder / "out" / ANSWERS_FILE, "w", buffering=1, encoding="utf-8") as answers:
+        switches = order["switches"]
         for question, old_answer in zip(order["questions"], order["before"]):
-            answers.write(json.dumps(answerer.answer(question, old_answer)) + "\n")
+            answer = answerer.answer(question, old_answer)
+            if any(os.environ.get(name) != value for name, value in switches.items()):
+                answer["switched_by"] = answerer.last_package()
+                switches = {name: os.environ.get(name) for name in switches}
+            answers.write(json.dumps(answer) + "\n")
     # A module may have left a thread running.
     os._exit(0)

@@ -31,6 +31,8 @@ from harness.sides.side import Side
 
 SUBJECT = "uses of libraries"
 TRIALS = "trials of calls"
+# It stands among the switches of a program in which a library sets one, and only gives that its own process.
+_BY_A_LIBRARY = ("REPRO_SWITCHED_BY_A_LIBRARY", "1")
 
 
 class Api(Probe):
@@ -40,8 +42,9 @@ class Api(Probe):
     subject = "your calls into libraries"
 
     def head_start(self, comparison: Comparison) -> None:
-        for switches in _survey(comparison, comparison.code).questions:
-            _ask_both_sides(comparison, switches)
+        survey = _survey(comparison, comparison.code)
+        for switches in survey.questions:
+            _ask_both_sides(comparison, survey, switches)
 
     def compare(self, comparison: Comparison) -> Evaluation:
         old_side = comparison.prepared(comparison.old)
@@ -53,18 +56,18 @@ class Api(Probe):
                 findings.append(_unanswered(VERSION_CHECKS, failure, on_the_old_side=side is old_side))
                 break
 
-        survey = _survey(comparison, comparison.code)
+        survey = _apart_from_switching_libraries(comparison)
         answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
         logs = FindingLogs(comparison)
         for switches, questions in survey.questions.items():
-            old, new = _ask_both_sides(comparison, switches)
+            old, new = _ask_both_sides(comparison, survey, switches)
             if old.answers is None or new.answers is None:
                 findings.append(_unanswered(SUBJECT, new.job, on_the_old_side=old.answers is None))
                 return Evaluation(findings)
             logs.of_old_jobs.append(old.job.log)
             logs.of_new_jobs.append(new.job.log)
             read = _paired(questions, old.answers, new.answers)
-            answers[switches] = _after_trials(comparison, switches, read)
+            answers[switches] = _after_trials(comparison, survey, switches, read)
 
         library_uses = comparison.code.library_uses
         judge = UseJudge(
@@ -110,10 +113,29 @@ class _Survey:
 
     code: SideCode
     facts: ApiFacts
+    # The packages that were seen to set a switch.
+    switching: frozenset[str]
 
     @cached_property
     def switches(self) -> dict[Path, set[Switches]]:
-        return switches_by_file(self.code.import_graph, self.facts)
+        by_file = switches_by_file(self.code.import_graph, self.facts)
+        for path in by_file.keys() & self._files_beside_switching_packages():
+            by_file[path] = {(*switches, _BY_A_LIBRARY) for switches in by_file[path]}
+        return by_file
+
+    def _files_beside_switching_packages(self) -> set[Path]:
+        """Return the files that some program runs together with one of the `switching` packages."""
+        if not self.switching:
+            return set()
+        graph = self.code.import_graph
+        importing = {
+            path
+            for path, imports in self.code.library_uses.imports.items()
+            if any(imported.package in self.switching for imported in imports)
+        }
+        return graph.files_run_by(
+            path for path in graph.files if not importing.isdisjoint(graph.files_run_by([path]))
+        )
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -139,13 +161,33 @@ class _Survey:
         return Questions(libraries, values, self.facts, variables)
 
 
-def _survey(comparison: Comparison, code: SideCode) -> _Survey:
-    return comparison.workbench.once((_Survey, code), lambda: _Survey(code, comparison.session.facts.api))
+def _survey(comparison: Comparison, code: SideCode, switching: frozenset[str] = frozenset()) -> _Survey:
+    facts = comparison.session.facts.api
+    return comparison.workbench.once((_Survey, code, switching), lambda: _Survey(code, facts, switching))
 
 
-def _ask_both_sides(comparison: Comparison, switches: Switches) -> tuple[SideAnswers, SideAnswers]:
-    """Return the answers of the old side and of the new one. If the old has none, the new is not asked."""
+def _apart_from_switching_libraries(comparison: Comparison) -> _Survey:
+    """Return the survey in which a library that sets a switch shares no process with programs that lack it.
+
+    Some libraries choose Keras 2 as they are imported, which would hide each break of Keras 3 from all files.
+    """
     survey = _survey(comparison, comparison.code)
+    while True:
+        found: set[str] = set()
+        for switches in survey.questions:
+            if _BY_A_LIBRARY not in switches:
+                for side in _ask_both_sides(comparison, survey, switches):
+                    found.update(filter(None, (answer.switched_by for answer in side.answers or ())))
+        further = _survey(comparison, comparison.code, survey.switching | found)
+        if further.switches == survey.switches or all(_BY_A_LIBRARY in key for key in further.questions):
+            return survey
+        survey = further
+
+
+def _ask_both_sides(
+    comparison: Comparison, survey: _Survey, switches: Switches
+) -> tuple[SideAnswers, SideAnswers]:
+    """Return the answers of the old side and of the new one. If the old has none, the new is not asked."""
     old = _answers_of(comparison, comparison.old, survey, switches)
     if old.answers is None:
         return old, old
@@ -169,15 +211,16 @@ def _answers_of(
         sharing = partial(run_in_a_shared_process, comparison, prepared, questions.variables)
         return ask(prepared, SUBJECT, reached, questions.variables, survey.facts, old_answers, sharing)
 
-    answered: SideAnswers = prepared.results.get((SUBJECT, survey.code, switches), ask_it)
+    answered: SideAnswers = prepared.results.get((SUBJECT, survey.code, survey.switching, switches), ask_it)
     return answered
 
 
-def _after_trials(comparison: Comparison, switches: Switches, answers_to: AnswersTo) -> AnswersTo:
+def _after_trials(
+    comparison: Comparison, survey: _Survey, switches: Switches, answers_to: AnswersTo
+) -> AnswersTo:
     """Return the answers with what real calls add to them. Without isolation, no such call is made."""
     if not comparison.session.backend.isolates():
         return answers_to
-    survey = _survey(comparison, comparison.code)
     branches = survey.code.version_checks.branches(
         comparison.prepared(comparison.new), comparison.prepared(comparison.old)
     )

@@ -1,0 +1,3 @@
+"""Has one name, whatever the switch says."""
+
+legacy = 1

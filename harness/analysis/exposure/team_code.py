@@ -78,13 +78,20 @@ class TeamCode:
     def _judge(self, rule: UseRule) -> Exposure:
         if rule.names:
             return self._judge_uses(rule)
-        parts = [self._judge(part) for part in rule.all_of]
+        parts = []
+        for part_rule in rule.all_of:
+            parts.append(self._judge(part_rule))
+            # Each further part may search all of the source.
+            if parts[-1].certainty == NO:
+                return Exposure(NO)
         if rule.source:
             matches = self._lines_matching(rule.source)
             parts.append(Exposure(Certainty.of(holds=bool(matches)), matches))
         if rule.any_of:
             parts.append(_likeliest([self._judge(option) for option in rule.any_of]))
         certainties = [part.certainty for part in parts]
+        if NO in certainties:
+            return Exposure(NO)
         certainties += [self._judge(exception).certainty.negated() for exception in rule.unless]
         certainties.append(self._judge_project(rule, self._variables_of_any_program))
         certainty = qualified(rule, least(certainties))

@@ -13,6 +13,7 @@ from harness.comparison.error import printed_error
 from harness.comparison.evaluation import Evaluation, merged
 from harness.comparison.finding import Finding, KnownBug
 from harness.comparison.settings import Option, Settings
+from harness.core.conditions import PYTHON, RUNNER
 from harness.core.errors import SetupError
 from harness.core.model import Case, Variant
 from harness.core.use_rules import Certainty
@@ -93,15 +94,24 @@ class KnownBugs(Probe):
 
     def _run_those_it_can_meet(self, comparison: Comparison) -> dict[str, Exposure]:
         """Run the wanted cases that the code can meet, and return how it meets each of them."""
+        runs_all = comparison.session.settings.strict or not comparison.code.source.units
         cases = [case for case in self.cases if comparison.wants(case.name)]
+        if not runs_all:
+            cases = [case for case in cases if not _is_about_other_packages(case, comparison)]
         # Only the models that agree can make the answer differ from that of the head start.
         agreed = frozenset(comparison.evidence.exercised.models)
         key = (Exposure, comparison.new.key, tuple(case.name for case in cases), agreed)
         exposures = comparison.workbench.once(key, lambda: _exposures_of(cases, comparison))
-        runs_all = comparison.session.settings.strict or not comparison.code.source.units
         to_run = [case for case in cases if runs_all or exposures[case.name].certainty]
         _runs(comparison).run(to_run, comparison.new)
         return {case.name: exposures[case.name] for case in to_run}
+
+
+def _is_about_other_packages(case: Case, comparison: Comparison) -> bool:
+    """Return whether neither side has any package that the case applies to, so that no code can meet it."""
+    packages = {clause.name for clause in case.applies} - {PYTHON, RUNNER}
+    sides = (comparison.old, comparison.new)
+    return bool(packages) and all(packages.isdisjoint(side.resolution.condition_values) for side in sides)
 
 
 def _exposures_of(cases: Sequence[Case], comparison: Comparison) -> dict[str, Exposure]:

@@ -1,16 +1,15 @@
 """Times the gate of a Keras script that breaks, beside uv installing both sides and running it on each.
 
-python -m bench.blocked_speed [ROUNDS]
+make bench PARTS=blocked
 """
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from bench.gate_speed import SIDES
-from bench.measuring import REPRO, UV, index_for_tox, measure, medians, print_rows, scratch_folder, set_aside
+from bench.measuring import REPRO, UV, index_for_tox, measure, set_aside
 from harness.backends.local.manifest import read_manifest
 
 PROJECT = Path(__file__).with_name("broken_project")
@@ -83,15 +82,3 @@ def blocked_rows(median: dict[str, float]) -> dict[str, str]:
         "A script that breaks: the verdict": beside_uv("blocked verdict"),
         "A script that breaks: the whole answer": beside_uv("blocked whole"),
     }
-
-
-def main(round_count: int) -> None:
-    with scratch_folder() as scratch:
-        benchmark = BlockedBenchmark(Path(scratch))
-        rounds = [benchmark.run_round() for _ in range(round_count)]
-    print(*rounds, sep="\n")
-    print_rows(blocked_rows(medians(rounds)))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)

@@ -1,15 +1,14 @@
 """Times a whole gate of a small Keras project, beside tox-uv running only its tests on the same two sides.
 
-python -m bench.gate_speed [ROUNDS]
+make bench PARTS=gate
 """
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-from bench.measuring import REPRO, TOX, index_for_tox, measure, medians, print_rows, scratch_folder, set_aside
+from bench.measuring import REPRO, TOX, index_for_tox, measure, set_aside
 from harness.backends.local.manifest import read_manifest
 
 PROJECT = Path(__file__).with_name("keras_project")
@@ -125,15 +124,3 @@ def gate_rows(median: dict[str, float]) -> dict[str, str]:
             f"and the blocked gate {median['gate blocked']:.1f} s"
         ),
     }
-
-
-def main(round_count: int) -> None:
-    with scratch_folder() as scratch:
-        benchmark = GateBenchmark(Path(scratch))
-        rounds = [benchmark.run_round() for _ in range(round_count)]
-    print(*rounds, sep="\n")
-    print_rows(gate_rows(medians(rounds)))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)

@@ -1,6 +1,6 @@
 """Times a gate that only reads a real TensorFlow repository, and one that reads 5,000 files.
 
-python -m bench.reading_speed [ROUNDS]
+make bench PARTS=reading
 """
 
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from bench.measuring import REPRO, Measurement, index_for_tox, measure, medians, print_rows, scratch_folder
+from bench.measuring import REPRO, Measurement, index_for_tox, measure
 
 # TensorFlow's official models, whose wheel has the repository's 1,114 files.
 MODELS = "tf-models-official==2.15.0"
@@ -119,15 +119,3 @@ def reading_rows(median: dict[str, float]) -> dict[str, str]:
             f"ast.parse alone {median['many files parsed']:.1f} s"
         ),
     }
-
-
-def main(round_count: int) -> None:
-    with scratch_folder() as scratch:
-        benchmark = ReadingBenchmark(Path(scratch))
-        rounds = [benchmark.run_round() for _ in range(round_count)]
-    print(*rounds, sep="\n")
-    print_rows(reading_rows(medians(rounds)))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1)

@@ -1,11 +1,10 @@
-"""Times `repro run` beside tox, two at a time, with downloads cached: `python -m bench.speed [ROUNDS]`."""
+"""Times `repro run` beside tox, two at a time, with downloads cached."""
 
 import itertools
 import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,9 +18,6 @@ from bench.measuring import (
     disk_use,
     index_for_tox,
     measure,
-    medians,
-    print_rows,
-    scratch_folder,
     set_aside,
 )
 from harness.backends.local.manifest import read_manifest
@@ -197,20 +193,3 @@ def _beside_tox(harness: float, tox: float) -> str:
 def _tox_name(keras: str) -> str:
     """Return an environment's name without dots, since tox would read a version in it as a Python's."""
     return "keras_" + keras.replace(".", "_")
-
-
-def main(round_count: int) -> None:
-    rounds = []
-    with scratch_folder() as scratch:
-        two_cases = MatrixBenchmark(Path(scratch, "two"))
-        ten_cases = TenCasesBenchmark(Path(scratch, "ten"))
-        for _ in range(round_count):
-            harness, tox = two_cases.time_first_runs()
-            rounds.append({"first": harness, "tox first": tox, **ten_cases.run_round()})
-    print(*rounds, sep="\n")
-    median = medians(rounds)
-    print_rows({"First run": _beside_tox(median["first"], median["tox first"]), **ten_cases_rows(median)})
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)

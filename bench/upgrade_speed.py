@@ -1,16 +1,15 @@
 """Measures how many sets and how much time `repro upgrade` takes, beside one gate of the same project.
 
-python -m bench.upgrade_speed [ROUNDS]
+make bench PARTS=upgrade
 """
 
 import json
 import shutil
-import sys
 import zipfile
 from pathlib import Path
 
 from bench.gate_speed import PROJECT
-from bench.measuring import REPRO, measure, medians, print_rows, scratch_folder, set_aside
+from bench.measuring import REPRO, measure, set_aside
 
 PACKAGES = [f"package{number:02}" for number in range(30)]
 RELEASE_COUNT = 5
@@ -125,14 +124,3 @@ def upgrade_rows(median: dict[str, float]) -> dict[str, str]:
             f"releases only spot-checked; one gate {median[f'{name} gate']:.0f} s"
         )
     return rows
-
-
-def main(round_count: int) -> None:
-    with scratch_folder() as scratch:
-        benchmark = UpgradeBenchmark(Path(scratch))
-        rounds = [benchmark.run_round() for _ in range(round_count)]
-    print_rows(upgrade_rows(medians(rounds)))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1)

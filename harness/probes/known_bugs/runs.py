@@ -27,7 +27,8 @@ class CaseRuns:
     def __init__(self, session: Session, pair: Pair, repeats: int) -> None:
         self._activity = session.activity
         self._old = pair.old
-        self._runs_all = session.settings.strict
+        # With --reuse, the old side's results serve later gates, such as those after an action's warm-up.
+        self._runs_all = session.settings.strict or session.reuses_cases
         self._runner = replace(session.runner, planned=True)
         self._stacks = SidesAsStacks(pair, session.backend)
         self._store = _store_in(session.folder, reuse=session.reuses_cases)

@@ -122,13 +122,11 @@ with open("total.txt", "w") as file:
 
 
 @pytest.mark.slow
-def test_the_old_side_runs_again_only_if_something_that_it_reads_has_changed(
+def test_the_old_sides_run_is_kept_only_while_the_new_one_fails_and_its_files_are_the_same(
     project, index, isolation, tmp_path
 ):
     index.wheel("lib", "1", code="total = sum")
-    index.wheel(
-        "lib", "2", code="def add_up(numbers): return sum(number for number in numbers if number < 100)"
-    )
+    index.wheel("lib", "2", code="add_up = sum")
     project.write("requirements.txt", "lib==1\n")
     project.write("numbers.txt", "1 2")
     project.write("main.py", TOTAL)
@@ -142,13 +140,13 @@ def test_the_old_side_runs_again_only_if_something_that_it_reads_has_changed(
         return report["verdict"], KEPT_RUN.format(name="main.py") in report["notes"]
 
     assert verdict_and_whether_it_was_kept() == ("blocked", False)
-    project.write("main.py", TOTAL.replace("lib.total", "lib.add_up"))
-    assert verdict_and_whether_it_was_kept() == ("allowed", True)
-    assert verdict_and_whether_it_was_kept("--fresh") == ("allowed", False)
-    # The new side leaves this number out, and so still gives what the kept run gave.
-    more.write_text("3 100")
+    project.write("main.py", TOTAL.replace("lib.total", "lib.misspelt"))
+    assert verdict_and_whether_it_was_kept() == ("blocked", True)
+    assert verdict_and_whether_it_was_kept("--fresh") == ("blocked", False)
+    more.write_text("3 4")
     assert verdict_and_whether_it_was_kept() == ("blocked", False)
-    more.write_text("3")
-    assert verdict_and_whether_it_was_kept() == ("allowed", False)
     project.write("untracked.txt", "A program may list its folder.")
+    assert verdict_and_whether_it_was_kept() == ("blocked", False)
+    # Nothing that the old side reads has changed, but no program passes by a kept run.
+    project.write("main.py", TOTAL.replace("lib.total", "lib.add_up"))
     assert verdict_and_whether_it_was_kept() == ("allowed", False)

@@ -1,7 +1,7 @@
 """The old side's first run of a program, kept for the next gate while nothing that it can read has changed.
 
-Compiled code may read a file outside the team's folders without the gate's knowing. So a kept run is never
-the reason for a difference: `probe.py` has it made again if the new side's values are not the same.
+Compiled code may read a file outside the team's folders without the gate's knowing. So a kept run serves only
+while the new side fails: `probe.py` has it made again before a program can pass.
 """
 
 import contextlib

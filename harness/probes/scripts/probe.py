@@ -15,7 +15,6 @@ from harness.comparison.going_on.later_break import LookAgain, may_step_over, no
 from harness.comparison.observation import Observation, State
 from harness.comparison.prepared_side import PreparedSide
 from harness.comparison.settings import Option, Texts, Tolerances
-from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.tolerance import Tolerance
 from harness.comparison.values.versions import version_changes
 from harness.core.location import Location
@@ -163,26 +162,14 @@ def _compare_program(comparison: Comparison, typed: str, earlier: Rerun | None =
 
 
 def _check_the_kept_run(sides: ProgramSides, old_runs: ProgramRuns) -> None:
-    """Run the old side after all, unless the new one agrees with its kept run or fails.
+    """Run the old side after all, unless the new one fails. So no program passes by a kept run.
 
     A failure is confirmed by a further run of the old side in any case.
     """
     with contextlib.suppress(NotComparable):
         old = sides.run_old()
-        if not old_runs.has_a_kept_run:
-            return
-        new = sides.run_new()
-        # Another program does not say which files it reads.
-        is_whole = not old.failures and not old.recording.crashes and not old.recording.child_outputs
-        if is_whole and new.failures:
-            return
-        if is_whole and new.state == "passed":
-            values = compare_runs(
-                [old.recording], [new.recording], sides.tolerance, ran_to_the_end=True, edit=sides.edit
-            )
-            if not values.differences:
-                return
-        old_runs.replace_the_kept_run()
+        if old_runs.has_a_kept_run and (old.failures or not sides.run_new().failures):
+            old_runs.replace_the_kept_run()
 
 
 def _sides_with(comparison: Comparison, typed: str, side: Side) -> ProgramSides:

@@ -77,6 +77,12 @@ class Comparison:
         """Return whether a finding with this name is asked for."""
         return self.only is None or name in self.only
 
+    def is_blocked_already(self) -> bool:
+        """Return whether the evidence blocks a whole gate, whatever the probes that follow up will find."""
+        if self.only is not None or self.session.settings.accept:
+            return False
+        return bool(self.evidence.findings_in("introduced"))
+
     def prepared(self, side: Side) -> PreparedSide:
         """Return one of the two sides, built. Raises SetupError."""
         return self.workbench.prepared(side)

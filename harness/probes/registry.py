@@ -12,6 +12,7 @@ from harness.probes.files import Files
 from harness.probes.imports.own_imports import OwnImports
 from harness.probes.imports.pins import Pins
 from harness.probes.imports.probe import Imports
+from harness.probes.imports.whole_orders import WholeOrders
 from harness.probes.installs import Installs
 from harness.probes.interface import Probe
 from harness.probes.known_bugs.probe import KnownBugs
@@ -38,6 +39,7 @@ PROBES: tuple[type[Probe], ...] = (
     Slices,
     LaterBreaks,
     SeenClasses,
+    WholeOrders,
     Demands,
     NotRun,
     KnownBugs,

@@ -9,7 +9,7 @@ from harness.core.verdict import COULD_NOT_TEST
 from harness.guest import imports as guest_imports
 from harness.probes.imports.contexts import ImportContext, SoundContexts
 from harness.probes.imports.processes import families_of, start_up_to_a_framework
-from harness.probes.imports.screening import first_processes
+from harness.probes.imports.screening import Screening, first_processes
 from tests.support.projects import PYTHON
 
 GATE = ["gate", "--from", "requirements.txt", "--upgrade", "lib==2", "--python", PYTHON, "--no-run"]
@@ -31,7 +31,7 @@ def framework_imports(processes):
 def test_all_orders_of_five_packages_take_two_imports_of_the_framework_and_keep_every_pair():
     orders = list(permutations(["tf", *HELPERS]))
 
-    processes = first_processes([program(*order) for order in orders], ["tf"])
+    processes = first_processes([program(*order) for order in orders], ["tf"], dict, Screening.PAIRS)
 
     tried = [packages_of(process) for process in processes]
     assert framework_imports(processes) == 2
@@ -39,12 +39,22 @@ def test_all_orders_of_five_packages_take_two_imports_of_the_framework_and_keep_
     assert all([package] in tried for package in orders[0])
 
 
+def test_whole_orders_keep_each_programs_order_however_many_there_are():
+    orders = list(permutations(["tf", *HELPERS]))
+
+    processes = first_processes([program(*order) for order in orders], ["tf"])
+
+    assert set(orders) <= {tuple(packages_of(process)) for process in processes}
+
+
 def test_a_package_is_tried_before_the_framework_and_before_all_that_load_it():
     orders = [("addon",), *(("addon", *order) for order in permutations(HELPERS)), ("one", "tf", "addon")]
     orders += permutations(["tf", *HELPERS])
     required = {**dict.fromkeys(["tf", *HELPERS], ()), "addon": {"tf"}}
 
-    processes = first_processes([program(*order) for order in orders], ["tf"], lambda: required)
+    processes = first_processes(
+        [program(*order) for order in orders], ["tf"], lambda: required, Screening.PAIRS
+    )
 
     with_both = [order for order in map(packages_of, processes) if {"addon", "tf"} <= set(order)]
     assert with_both
@@ -56,7 +66,7 @@ def test_a_variable_that_is_set_after_the_framework_needs_no_import_of_that():
     programs = [program(*order) for order in permutations(["tf", *HELPERS])]
     programs += [program(*order, "tf", late, "five") for order in permutations(HELPERS)]
 
-    processes = first_processes(programs, ["tf"])
+    processes = first_processes(programs, ["tf"], dict, Screening.PAIRS)
 
     assert framework_imports(processes) == 2
     assert {process[:2] for process in processes if Import("five") in process} == {(Import("tf"), late)}
@@ -74,7 +84,7 @@ def test_packages_that_are_not_installed_are_tried_together():
 def test_a_glance_has_every_import_once():
     programs = [program(*order) for order in permutations(["tf", *HELPERS])]
 
-    (process,) = first_processes([*programs, program("lonely")], ["tf"], at_a_glance=True)
+    (process,) = first_processes([*programs, program("lonely")], ["tf"], dict, Screening.ONE_ORDER)
 
     assert sorted(packages_of(process)) == sorted(["tf", "lonely", *HELPERS])
 
@@ -149,3 +159,26 @@ def test_among_many_orders_a_failure_in_one_counts_only_if_it_is_new(team, index
     assert run.code == len(broken)
     assert len(list((team.root / "reports/logs").glob("import-*"))) < 45
     assert [finding["used_at"] for finding in run.gate["introduced"]] == [["odd.py:1"]] * len(broken)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("also_blocked", [False, True])
+def test_a_clash_of_three_among_many_orders_is_found_unless_something_else_blocks(team, index, also_blocked):
+    for name in HELPERS[:3]:
+        index.wheel(name, "1")
+    clash = "import sys\nif [name for name in sys.modules if name in {0}] == {0}: raise RuntimeError('clash')"
+    index.wheel("lib", "1", code="def area(): ...")
+    index.wheel("lib", "2", code=clash.format(["two", "other", "three", "one"]))
+    team.write("requirements.txt", "lib==1\nother==1\none==1\ntwo==1\nthree==1")
+    for order in permutations(["other", *HELPERS[:3]]):
+        for position in (0, 2, 4):
+            packages = [*order[:position], "lib", *order[position:]]
+            team.write(f"{'_'.join(packages)}.py", f"import {', '.join(packages)}")
+    if also_blocked:
+        team.write("area.py", "from lib import area")
+
+    run = team.repro(*GATE)
+
+    places = [finding["used_at"] for finding in run.gate["introduced"]]
+    assert (run.code, places) == (1, [["area.py:1" if also_blocked else "two_other_three_one_lib.py:1"]])
+    assert any("three or more packages" in question for question in run.gate["left_out"]) is also_blocked

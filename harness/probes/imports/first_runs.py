@@ -15,36 +15,37 @@ from harness.probes.imports.processes import Process, ProcessFamily, families_of
 from harness.probes.imports.reaching import Programs
 from harness.probes.imports.replaying import imports_of
 from harness.probes.imports.running import ImportRuns, run_before, run_families
-from harness.probes.imports.screening import first_processes
+from harness.probes.imports.screening import Screening, first_processes
 
 
 @dataclass(frozen=True)
 class FirstRuns:
-    """The fewest processes that try all of these programs. `first_processes` explains `at_a_glance`."""
+    """The fewest processes that try all of these programs, by one kind of screening."""
 
     side: PreparedSide
     programs: Programs
-    at_a_glance: bool
+    screening: Screening
 
     @classmethod
-    def of(cls, side: PreparedSide, programs: Programs, *, at_a_glance: bool = False) -> "FirstRuns":
+    def of(cls, side: PreparedSide, programs: Programs, screening: Screening) -> "FirstRuns":
         """Return the same object each time, so that its processes are chosen and run once."""
-        key = (cls, at_a_glance, *programs.values())
-        runs: FirstRuns = side.results.get(key, lambda: cls(side, programs, at_a_glance))
+        key = (cls, screening, *programs.values())
+        runs: FirstRuns = side.results.get(key, lambda: cls(side, programs, screening))
         return runs
 
-    @property
-    def is_a_glance(self) -> bool:
-        """Whether it tries fewer orders than a full screening would."""
-        return self._processes != FirstRuns.of(self.side, self.programs)._processes
+    def differs_from(self, screening: Screening) -> bool:
+        """Return whether that screening takes other processes. For few programs, all take the same."""
+        if screening is self.screening:
+            return False
+        return self._processes != FirstRuns.of(self.side, self.programs, screening)._processes
 
     def results(self) -> ImportRuns:
-        """Run what has not run yet. If a glance shows a failure that needs more, then screen in full."""
+        """Run what has not run yet. If one order shows a failure that needs more, then try the pairs."""
         runs: ImportRuns = self.side.results.get(
             (ImportRuns, *self._processes), lambda: ImportRuns(self.side, self._processes)
         )
-        if self.at_a_glance and runs.may_depend_on_the_order():
-            return FirstRuns.of(self.side, self.programs).results()
+        if self.screening is Screening.ONE_ORDER and runs.may_depend_on_the_order():
+            return FirstRuns.of(self.side, self.programs, Screening.PAIRS).results()
         return runs
 
     def run_all_but_the_shared_one(self, code: SideCode) -> None:
@@ -64,7 +65,7 @@ class FirstRuns:
     def _processes(self) -> list[Process]:
         frameworks = slow_modules(self.side.session.facts)
         programs = list(self.programs.values())
-        return first_processes(programs, frameworks, self._required_modules, at_a_glance=self.at_a_glance)
+        return first_processes(programs, frameworks, self._required_modules, self.screening)
 
     @property
     def _families(self) -> list[ProcessFamily]:

@@ -25,6 +25,7 @@ from harness.probes.imports.first_runs import FirstRuns
 from harness.probes.imports.frameworks import frameworks_in_use
 from harness.probes.imports.reaching import Programs, ReachedImports
 from harness.probes.imports.replaying import IsNew, imports_of, observe_programs, up_to_the_last
+from harness.probes.imports.screening import Screening
 from harness.probes.imports.spreading import with_all_its_lines
 from harness.probes.imports.witnesses import known_witnesses, only_the_witnesses
 from harness.probes.observing import ObservingProbe
@@ -39,22 +40,24 @@ class Imports(ObservingProbe):
     # These have to import on the old side. Those that are `staying` are tried on every side.
     frameworks: Sequence[str] = ()
     staying: Sequence[str] = ()
-    # Most of all, a gate has to know what fails on the new side. Then the old side is asked about just that.
-    glances_at_the_old_side: bool = False
+    old_screening: Screening = Screening.WHOLE_ORDERS
+    new_screening: Screening = Screening.WHOLE_ORDERS
     kind = IMPORT
     subject = "your imports"
 
     @classmethod
     def for_gate(cls, comparison: Comparison) -> Self:
-        frameworks = frameworks_in_use(comparison, comparison.old_code)
-        still_in_use = set(frameworks_in_use(comparison, comparison.code)).intersection(
-            comparison.new.versions
-        )
-        probe = cls(
-            frameworks, [name for name in frameworks if name in still_in_use], glances_at_the_old_side=True
-        )
+        # Most of all, a gate has to know what fails on the new side. The old side is asked about just that.
+        probe = cls.with_the_frameworks(comparison, Screening.ONE_ORDER, Screening.PAIRS)
         offer_a_process(comparison.workbench, probe._run_before)
         return probe
+
+    @classmethod
+    def with_the_frameworks(cls, comparison: Comparison, old: Screening, new: Screening) -> Self:
+        """Return the probe with these screenings, for the frameworks that the team's code uses."""
+        frameworks = frameworks_in_use(comparison, comparison.old_code)
+        still_in_use = set(frameworks_in_use(comparison, comparison.code)) & comparison.new.versions.keys()
+        return cls(frameworks, [name for name in frameworks if name in still_in_use], old, new)
 
     def head_start(self, comparison: Comparison) -> None:
         def run_first_processes(side: PreparedSide) -> None:
@@ -66,19 +69,17 @@ class Imports(ObservingProbe):
 
     def compare(self, comparison: Comparison) -> Evaluation:
         evaluation = super().compare(comparison)
-        # An import that passed at a glance may fail in its program's own order, and its rerun shows that.
+        # An import that passed in one order may fail in its program's own, and its rerun shows that.
         is_in_doubt = any(finding.before == "passed" for finding in evaluation.findings_in("unknown"))
-        if (
-            not is_in_doubt
-            or not self._whole_runs(comparison.prepared(comparison.old), comparison).is_a_glance
-        ):
+        old_runs = self._whole_runs(comparison.prepared(comparison.old), comparison)
+        if not is_in_doubt or not old_runs.differs_from(self.new_screening):
             return evaluation
-        thorough = replace(self, glances_at_the_old_side=False)
+        thorough = replace(self, old_screening=self.new_screening)
         return comparison.workbench.once((Imports, id(self)), lambda: thorough).compare(comparison)
 
     def observe(self, side: PreparedSide, comparison: Comparison, old: Observations | None) -> Observations:
         programs = self._wanted_programs(side, comparison)
-        runs = FirstRuns.of(side, programs, at_a_glance=self.glances_at_the_old_side and old is None)
+        runs = FirstRuns.of(side, programs, self.old_screening if old is None else self.new_screening)
         observations, witnesses = observe_programs(programs, runs.results(), _novelty(side, comparison, old))
         if comparison.only is None:
             known_witnesses(comparison).update(witnesses)
@@ -96,7 +97,7 @@ class Imports(ObservingProbe):
         side = comparison.prepared(comparison.new)
         programs = self._wanted_programs(side, comparison)
         observations, _ = observe_programs(
-            programs, FirstRuns.of(side, programs).results(), lambda name, starts: True
+            programs, FirstRuns.of(side, programs, self.new_screening).results(), lambda name, starts: True
         )
         # In another file, the same import may have failed on the old side too.
         failing = {
@@ -139,6 +140,10 @@ class Imports(ObservingProbe):
             findings = [_spread(finding, old, comparison) for finding in findings]
         return replace(evaluation, findings=findings, notes=notes)
 
+    def takes_more_than(self, screening: Screening, comparison: Comparison) -> bool:
+        """Return whether the new side's programs are so many that this screening leaves out some orders."""
+        return self._whole_runs(comparison.prepared(comparison.new), comparison).differs_from(screening)
+
     def _wanted_programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
         programs = self._programs(side, comparison)
         if comparison.only is None:
@@ -161,8 +166,9 @@ class Imports(ObservingProbe):
         return runs.run_the_shared_one(comparison.code_on(side), variables, job, subject)
 
     def _whole_runs(self, side: PreparedSide, comparison: Comparison) -> FirstRuns:
-        at_a_glance = self.glances_at_the_old_side and side is comparison.prepared(comparison.old)
-        return FirstRuns.of(side, self._programs(side, comparison), at_a_glance=at_a_glance)
+        is_old = side is comparison.prepared(comparison.old)
+        screening = self.old_screening if is_old else self.new_screening
+        return FirstRuns.of(side, self._programs(side, comparison), screening)
 
     def _programs(self, side: PreparedSide, comparison: Comparison) -> Programs:
         """Return what the side runs of its own code."""

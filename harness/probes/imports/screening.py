@@ -1,6 +1,7 @@
 """Chooses the processes to start, so that every program's order of imports is tried in few of them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from enum import Enum, auto
 from itertools import chain
 
 from harness.analysis.imports.order import Program
@@ -16,23 +17,27 @@ from harness.probes.imports.processes import (
 
 # Importing a framework takes about as long as so many processes without one.
 FRAMEWORK_COST = 10
-# Past this cost, the screening keeps only the order of each two packages, and not that of all together.
+# Up to this cost, every screening keeps whole orders.
 MOST_FOR_WHOLE_ORDERS = 50
 # It gives, for each installed top module, those that its package needs.
 RequiredModules = Callable[[], Mapping[str, Collection[str]]]
+
+
+class Screening(Enum):
+    """How much of the programs' orders is kept where they are many. Only the last can clear an upgrade."""
+
+    ONE_ORDER = auto()
+    PAIRS = auto()
+    WHOLE_ORDERS = auto()
 
 
 def first_processes(
     programs: Sequence[Program],
     frameworks: Collection[str] = (),
     required: RequiredModules = dict,
-    *,
-    at_a_glance: bool = False,
+    screening: Screening = Screening.WHOLE_ORDERS,
 ) -> list[Process]:
-    """Return each program's exact process, or if that costs less, processes that screen them all.
-
-    If even those cost much, then `at_a_glance` has each import tried in just one order.
-    """
+    """Return each program's exact process, or if that costs less, processes that screen them all."""
     exact = without_mere_starts(map(exact_process, programs))
     # What comes before a program's first variable is tried with the programs that set none.
     starts = [start_up_to_a_framework(process, frameworks) for process in exact if _variables_in(process)]
@@ -42,15 +47,15 @@ def first_processes(
         by_variables.setdefault(_variables_in(process), []).append(process)
     groups = [_ProcessGroup(without_mere_starts(group), frameworks) for group in by_variables.values()]
 
-    chosen = [group.in_whole_orders() for group in groups]
+    chosen = [group.in_whole_orders({}) for group in groups]
     if _cost(list(chain(*chosen)), frameworks) > MOST_FOR_WHOLE_ORDERS:
         needed = required()
-        if at_a_glance:
+        if screening is Screening.ONE_ORDER:
             chosen = [[group.in_one_order(needed)] for group in groups]
+        elif screening is Screening.PAIRS:
+            chosen = [group.in_pairs(needed) for group in groups]
         else:
-            chosen = [
-                group.in_pairs(needed, unless=whole) for group, whole in zip(groups, chosen, strict=True)
-            ]
+            chosen = [group.in_whole_orders(needed) for group in groups]
     all_imports = (step.imported for program in programs for step in program if isinstance(step, ImportUse))
     standard = tuple(dict.fromkeys(filter(seems_standard, all_imports)))
     # The longest take the most time, and so start first.
@@ -73,23 +78,34 @@ class _ProcessGroup:
         self._before = always_before(self._orders)
         self._opening = self._common_opening()
 
-    def in_whole_orders(self) -> list[Process]:
+    def in_whole_orders(self, required: Mapping[str, Collection[str]]) -> list[Process]:
         """Return the exact processes, or cheaper ones of which one has each program's packages in order."""
-        orders = covering_whole_orders(self._orders, self._frameworks)
-        return self._cheaper(self._processes, [*map(self._alone, self._before), *orders])
+        orders = covering_whole_orders(self._installed_orders(required), self._frameworks)
+        return self._cheaper(self._processes, self._with_single_packages(orders, required))
 
-    def in_pairs(self, required: Mapping[str, Collection[str]], unless: list[Process]) -> list[Process]:
-        """Return processes that have each two packages in each program's order, `unless` others cost less."""
-        absent = self._absent(required)
-        alone = [self._alone(package) for package in self._before if package not in absent]
-        first_order, *other_orders = self._orders_of_pairs(required) or [[]]
-        # What no package provides is found at most after another import has changed Python's path.
-        return self._cheaper(unless, [*alone, absent, [*first_order, *absent], *other_orders])
+    def in_pairs(self, required: Mapping[str, Collection[str]]) -> list[Process]:
+        """Return processes that keep the order of each two packages, or whole orders if cheaper."""
+        orders = self._with_single_packages(self._orders_of_pairs(required), required)
+        return self._cheaper(self.in_whole_orders(required), orders)
 
     def in_one_order(self, required: Mapping[str, Collection[str]]) -> Process:
         """Return one process with all the imports."""
         packages = chain(*self._orders_of_pairs(required), self._imports_by_package)
         return self._process(dict.fromkeys(packages))
+
+    def _with_single_packages(
+        self, orders: Sequence[Order], required: Mapping[str, Collection[str]]
+    ) -> list[Order]:
+        """Return the orders, with one for each installed package alone and one for all absent ones."""
+        absent = self._absent(required)
+        alone = [self._alone(package) for package in self._before if package not in absent]
+        first_order, *other_orders = orders or [[]]
+        # What no package provides is found at most after another import has changed Python's path.
+        return [*alone, absent, [*first_order, *absent], *other_orders]
+
+    def _installed_orders(self, required: Mapping[str, Collection[str]]) -> list[Order]:
+        absent = set(self._absent(required))
+        return [[package for package in order if package not in absent] for order in self._orders]
 
     def _absent(self, required: Mapping[str, Collection[str]]) -> list[str]:
         if not required:
@@ -100,8 +116,7 @@ class _ProcessGroup:
     def _orders_of_pairs(self, required: Mapping[str, Collection[str]]) -> list[Order]:
         installed = self._imports_by_package.keys() - self._absent(required)
         loaded = {package: installed.intersection(required.get(package, ())) for package in installed}
-        orders = [[package for package in order if package in installed] for order in self._orders]
-        return covering_pairs(orders, self._frameworks, loaded)
+        return covering_pairs(self._installed_orders(required), self._frameworks, loaded)
 
     def _alone(self, package: str) -> Order:
         """Return the package by itself, or behind a framework if no program imports it without that."""

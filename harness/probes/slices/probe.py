@@ -77,10 +77,10 @@ def _cannot_pass(comparison: Comparison) -> bool:
     """Return whether something blocks already, or no code has run of an upgrade that needs a run to pass."""
     settings = comparison.session.settings
     evidence = comparison.evidence
+    if comparison.is_blocked_already():
+        return True
     if comparison.only is not None or settings.accept:
         return False
-    if evidence.findings_in("introduced"):
-        return True
     if settings.no_run or settings.asked_to_run() or evidence.exercised.lines:
         return False
     old = comparison.old.versions

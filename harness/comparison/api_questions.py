@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from harness import guest
 from harness.analysis.questions import NO_QUESTION, Question
@@ -31,30 +31,30 @@ class Answer(BaseModel, frozen=True, defer_build=True):
     state: Literal["passed", "failed", "unknown"] = "unknown"
     name: str = ""
     message: str = ""
-    kinds: list[str] = []
+    kinds: list[str] = Field(default_factory=list)
     warned: str = ""
     hint: str = ""
-    keyword_hints: dict[str, str] = {}
-    absorbed: list[str] = []
-    owners: list[list[str]] = []
+    keyword_hints: dict[str, str] = Field(default_factory=dict)
+    absorbed: list[str] = Field(default_factory=list)
+    owners: list[list[str]] = Field(default_factory=list)
     held: str = ""
     has_hook: bool = False
     # The class of the value comes from a docstring or from the library's code, and so may be the wrong one.
     is_inferred: bool = False
     # For a name of an unsure class: the package's classes that have it, and whether one has lost it.
-    holders: list[str] = []
+    holders: list[str] = Field(default_factory=list)
     is_lost_somewhere: bool = False
     # For a call: the parameter of each positional argument, and what guest/api/parameters.py says of all.
-    positions: list[str] = []
-    defaults: dict[str, str] = {}
-    synonyms: list[list[str]] = []
+    positions: list[str] = Field(default_factory=list)
+    defaults: dict[str, str] = Field(default_factory=dict)
+    synonyms: list[list[str]] = Field(default_factory=list)
     # The `KeywordDistance` of each keyword that is no parameter.
-    distances: dict[str, int] = {}
+    distances: dict[str, int] = Field(default_factory=dict)
     # The absorbed keywords that the package hardly mentions, and the length of its source.
-    rare: list[str] = []
+    rare: list[str] = Field(default_factory=list)
     package_size: int = 0
     # The keywords that a message in the function calls removed.
-    retired: list[str] = []
+    retired: list[str] = Field(default_factory=list)
     # For a trial: the keyword that fares as a made-up one does, and whether some values were not the team's.
     refused: str = ""
     has_stand_ins: bool = False

@@ -121,7 +121,7 @@ class ImportGraph:
             if changed != links:
                 changed_files[path] = changed
         follower = _ProgramFollower(self._links | changed_files)
-        affected = self._files_that_may_run(changed_files)
+        affected = self.files_that_may_run(changed_files)
         programs = []
         for program in self._followed:
             if affected.isdisjoint(program.first_files):
@@ -130,7 +130,7 @@ class ImportGraph:
                 programs.append(follower.follow(program.first_files).steps)
         return programs
 
-    def _files_that_may_run(self, files: Iterable[Path]) -> set[Path]:
+    def files_that_may_run(self, files: Iterable[Path]) -> set[Path]:
         """Return these files, and all that import one of them, directly or not."""
         importers: dict[Path, set[Path]] = {}
         for path, links in self._links.items():

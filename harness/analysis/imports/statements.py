@@ -57,6 +57,14 @@ class ImportUse:
         """Return what it does in a program, wherever it stands, as a text that is quick to look up."""
         return repr((self.imported, self.inside, self.after, self.level))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        # In a large repository, one import is a step of a thousand programs, and those are keys.
+        return hash((self.effect, self.location))
+
 
 @dataclass(frozen=True)
 class SetVariable:

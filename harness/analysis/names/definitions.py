@@ -161,7 +161,7 @@ class Definition(Known):
         return branches.reached[self]
 
     def _is_named_on(self, branches: Branches, depth: int) -> bool | None:
-        references = self._references_from_outside()
+        references = self._references_from_outside
         if not references:
             # What nothing names, anything may call.
             return True
@@ -205,7 +205,7 @@ class Definition(Known):
         self, kinds: frozenset[str], branches: Branches, visited: set[object], depth: int
     ) -> Protection:
         """Return the protection of the least protected place that names it."""
-        references = self._references_from_outside()
+        references = self._references_from_outside
         if not references:
             return "none"
         weakest: Protection = "guarded"
@@ -233,7 +233,9 @@ class Definition(Known):
     def _is_a_constructor(self) -> bool:
         return isinstance(self, Function) and self.node.name in _CONSTRUCTORS
 
+    @cached_property
     def _references_from_outside(self) -> list[DefinitionReference]:
+        """Return the places in other definitions that name it. It is asked only once all code is read."""
         return [reference for reference in self.references.values() if reference.owner is not self]
 
 

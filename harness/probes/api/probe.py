@@ -133,9 +133,7 @@ class _Survey:
             for path, imports in self.code.library_uses.imports.items()
             if any(imported.package in self.switching for imported in imports)
         }
-        return graph.files_run_by(
-            path for path in graph.files if not importing.isdisjoint(graph.files_run_by([path]))
-        )
+        return graph.files_run_by(graph.files_that_may_run(importing))
 
     @cached_property
     def uses(self) -> list[Use]:

@@ -37,8 +37,8 @@ def observe_programs(programs: Programs, runs: ImportRuns, is_new: IsNew) -> Obs
     One that works in some programs counts by those.
     """
     tally = _Tally(runs, is_new, {starts: position for position, starts in enumerate(programs)})
-    worst = cache(runs.worst)
-    waiting = {starts: _ScreenedProgram(program, worst) for starts, program in programs.items()}
+    replayer = _Replayer(cache(runs.worst))
+    waiting = {starts: _ScreenedProgram(program, replayer) for starts, program in programs.items()}
     # The first processes mix several programs. A new failure is tried in the exact order of one.
     while chosen := _few_with_every_failure(waiting, tally.settled):
         parts = [up_to_the_last(programs[starts], waiting[starts].failing.__contains__) for starts in chosen]
@@ -73,18 +73,16 @@ def up_to_the_last(program: Program, is_wanted: Callable[[Import], bool]) -> Pro
 class _ScreenedProgram:
     """A program with the outcomes that the worst result of each import gives it, until more is known."""
 
-    def __init__(self, program: Program, worst: Callable[[Import], ImportResult]) -> None:
+    def __init__(self, program: Program, replayer: "_Replayer") -> None:
         self.program = program
-        self._worst = worst
+        self._replayer = replayer
         self._known: dict[Import, ImportResult] = {}
         self.correct({})
 
     def correct(self, results: Mapping[Import, ImportResult]) -> None:
         """Take these results as the program's own."""
         self._known.update(results)
-        self.outcomes = _replayed(
-            self.program, lambda imported: self._known.get(imported) or self._worst(imported)
-        )
+        self.outcomes = self._replayer.replay(self.program, self._known)
         self.failing = {imported for imported, outcome in self.outcomes.items() if outcome.state == "failed"}
 
 
@@ -161,36 +159,55 @@ class _Tally:
             self.settled.add(imported)
 
 
-def _replayed(program: Program, result_of: Callable[[Import], ImportResult]) -> dict[Import, Observation]:
-    """Replay the program's imports, and return each one's outcome.
+class _ReplayedImport(NamedTuple):
+    """What one import with one result means to a program."""
 
-    A failure that the program catches, or does not reach, passes and does not count.
-    """
-    failed_attempts: set[str] = set()
-    outcomes: dict[Import, Observation] = {}
-    for use in imports_of(program):
-        result = result_of(use.imported)
-        locations = (use.location,) if use.location else ()
-        outcome = replace(
-            result.observation,
-            locations=locations,
-            address=str(use.imported),
-            counts=not result.standard,
-        )
-        is_reached = all((attempt in failed_attempts) == failed for attempt, failed in use.after)
-        if result.failed:
-            catcher = catching_block(use.inside, result.kinds)
-        else:
-            catcher = None
-        if is_reached and catcher and catcher.key:
-            failed_attempts.add(catcher.key)
-        if not is_reached or catcher:
-            outcome = replace(outcome, state="passed", reason="", error=None, counts=False)
-        elif not result.failed and catching_block(use.inside, _ANY_IMPORT_ERROR):
-            outcome = replace(outcome, counts=False)
-        if _says_more(outcome, outcomes.get(use.imported)):
-            outcomes[use.imported] = outcome
-    return outcomes
+    outcome: Observation
+    # The key of the block that catches its failure, if there is one.
+    failed_attempt: str
+    # It is held here so that no other result gets its identity.
+    result: ImportResult
+
+
+@dataclass
+class _Replayer:
+    """Replays programs. Those of a large repository share most imports, so each is worked out once."""
+
+    worst: Callable[[Import], ImportResult]
+    _replayed: dict[tuple[ImportUse, int, bool], _ReplayedImport] = field(default_factory=dict)
+
+    def replay(self, program: Program, known: Mapping[Import, ImportResult]) -> dict[Import, Observation]:
+        """Return the outcome of each of the program's imports, by its `known` result or else its worst."""
+        failed_attempts: set[str] = set()
+        outcomes: dict[Import, Observation] = {}
+        for use in imports_of(program):
+            result = known.get(use.imported) or self.worst(use.imported)
+            is_reached = all((attempt in failed_attempts) == failed for attempt, failed in use.after)
+            key = (use, id(result), is_reached)
+            replayed = self._replayed.get(key)
+            if replayed is None:
+                replayed = self._replayed[key] = _replay_import(use, result, is_reached=is_reached)
+            if replayed.failed_attempt:
+                failed_attempts.add(replayed.failed_attempt)
+            if _says_more(replayed.outcome, outcomes.get(use.imported)):
+                outcomes[use.imported] = replayed.outcome
+        return outcomes
+
+
+def _replay_import(use: ImportUse, result: ImportResult, *, is_reached: bool) -> _ReplayedImport:
+    """Return what an import means. A failure that is caught, or not reached, passes and does not count."""
+    outcome = replace(
+        result.observation,
+        locations=(use.location,) if use.location else (),
+        address=str(use.imported),
+        counts=not result.standard,
+    )
+    catcher = catching_block(use.inside, result.kinds) if result.failed else None
+    if not is_reached or catcher:
+        outcome = replace(outcome, state="passed", reason="", error=None, counts=False)
+    elif not result.failed and catching_block(use.inside, _ANY_IMPORT_ERROR):
+        outcome = replace(outcome, counts=False)
+    return _ReplayedImport(outcome, catcher.key if is_reached and catcher else "", result)
 
 
 def _says_more(outcome: Observation, earlier: Observation | None) -> bool:

@@ -23,7 +23,7 @@ from harness.execution.job_log import JobResult, write_note
 from harness.formats.results import LOGS
 from harness.resolve.build_variables import variables_for_a_build
 from harness.resolve.resolution import Resolution
-from harness.resolve.uv import requirement_name
+from harness.resolve.uv_files import requirement_name
 from harness.system.capacity import Claim
 from harness.system.secrecy import secrets_among
 from harness.system.threads import Once

@@ -12,7 +12,7 @@ from harness.depfiles.listing import Entry, InstallChoice, Listing, table_at
 from harness.depfiles.pyproject import groups_of, read_pyproject, standard_requirements
 from harness.resolve.package_files import source_url
 from harness.resolve.settings import Toml
-from harness.resolve.uv import requirement_name
+from harness.resolve.uv_files import requirement_name
 
 
 def _add_locked_packages(listing: Listing, lock: Toml, path: Path, groups: Sequence[str] | None) -> None:

@@ -41,7 +41,7 @@ from harness.depfiles.unused_parts import add_unused_parts
 from harness.depfiles.uv_settings import add_uv_settings
 from harness.depfiles.uv_sources import index_sources
 from harness.resolve.settings import without_versions
-from harness.resolve.uv import requirement_name
+from harness.resolve.uv_files import requirement_name
 
 # The first that recognises a file reads it.
 FORMATS = (

@@ -17,7 +17,7 @@ from harness.core.pythons import minors_within
 from harness.depfiles.interface import Upgrade, command_in
 from harness.depfiles.listing import Entry, UvFork, lenient_requirement
 from harness.depfiles.pyproject import standard_requirements
-from harness.resolve.uv import requirement_name
+from harness.resolve.uv_files import requirement_name
 from harness.system.secrecy import redacted
 
 # The words of one command.

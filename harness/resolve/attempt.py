@@ -26,7 +26,8 @@ from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import is_glob
 from harness.resolve.solver import solve
-from harness.resolve.uv import Uv, requirement_name
+from harness.resolve.uv import Uv
+from harness.resolve.uv_files import requirement_name
 from harness.system.secrecy import without_user
 
 NO_SOLUTION = "No solution found"

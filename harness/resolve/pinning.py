@@ -17,7 +17,8 @@ from harness.resolve.request import Request
 from harness.resolve.resolution import Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.undated import undated_packages
-from harness.resolve.uv import NoUploadTimes, Uv, requirement_name
+from harness.resolve.uv import NoUploadTimes, Uv
+from harness.resolve.uv_files import requirement_name
 
 
 class Pinner:

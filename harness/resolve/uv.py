@@ -8,11 +8,8 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-import tomli_w
-from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from harness.core.early_builds import PRE, SPECIFIER_BY_WORD
@@ -21,14 +18,22 @@ from harness.core.text import counted
 from harness.resolve import silent_servers
 from harness.resolve.cutoffs import cutoff_moment, settings_as_of
 from harness.resolve.pins import Pins, hashed_line, parse_pins
-from harness.resolve.settings import IndexSettings, is_local, local_path, origin_of, without_versions
+from harness.resolve.settings import IndexSettings, is_local, origin_of, without_versions
+from harness.resolve.uv_files import (
+    requirement_name,
+    split_by_source,
+    write_inputs,
+    write_option_files,
+    write_pyproject,
+    write_settings,
+)
 from harness.resolve.uv_variables import (
     login_variables,
     variables_for_building,
     variables_for_uv,
     with_keyring_login,
 )
-from harness.system.secrecy import URL, redacted, register_index_tokens, without_user
+from harness.system.secrecy import URL, redacted, register_index_tokens
 from harness.system.tools import run_tool
 
 _COMPILE_OPTIONS = (
@@ -66,9 +71,9 @@ class Uv:
         if settings.project is not None:
             self._scratch = tempfile.TemporaryDirectory(prefix="repro-")
             uv_table = json.loads(settings.project)
-            _write_settings(Path(self._scratch.name, "resolving"), uv_table)
+            write_settings(Path(self._scratch.name, "resolving"), uv_table)
             # uv applies an override even to an exact pin that it installs.
-            _write_settings(Path(self._scratch.name, "installing"), without_versions(uv_table))
+            write_settings(Path(self._scratch.name, "installing"), without_versions(uv_table))
         for index in filter(None, (settings.default, *settings.indexes, *settings.files_links)):
             register_index_tokens(index)
 
@@ -153,16 +158,16 @@ class Uv:
             project = None
             if settings.project != self.settings.project:
                 project = scratch / "dated"
-                _write_settings(project, json.loads(settings.project or "{}"))
+                write_settings(project, json.loads(settings.project or "{}"))
             answer_file = scratch / answer_name
             if earlier_answer:
                 answer_file.write_text(earlier_answer, encoding="utf-8")
 
-            arguments = ["pip", "compile", *_write_inputs(scratch, wanted, settings)]
+            arguments = ["pip", "compile", *write_inputs(scratch, wanted, settings)]
             arguments += [f"--python={python}", f"--output-file={answer_file}", *_COMPILE_OPTIONS, *options]
             constraints = files.get("--constraints", ())
             arguments += _prerelease_options([*wanted, *constraints])
-            arguments += _write_option_files(
+            arguments += write_option_files(
                 scratch, {**files, "--constraints": [*constraints, *settings.constraints]}
             )
             # Loose files have no upload time, and uv would take them whatever the date.
@@ -218,7 +223,7 @@ class Uv:
                 constraints.write_text("\n".join(hashed), encoding="utf-8")
                 options += ["--constraints", constraints.as_uri()]
             if project_of_sourced:
-                options += ["-r", str(_write_pyproject(Path(scratch), project_of_sourced))]
+                options += ["-r", str(write_pyproject(Path(scratch), project_of_sourced))]
             # Even with all in its cache, uv asks the index. Without the network it might take a second
             # index's package for the first one's, or keep a URL's old file.
             has_a_url = any(" @ " in requirement for requirement in plain)
@@ -296,90 +301,6 @@ class Uv:
         if settings.no_index:
             options.append("--no-index")
         return options
-
-
-def requirement_name(requirement: str) -> str:
-    """Return the canonical name of the package that a requirement starts with."""
-    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
-
-
-def split_by_source(requirements: Iterable[str], settings: IndexSettings) -> tuple[list[str], dict[str, Any]]:
-    """Return the requirements without a source, and the content of a pyproject.toml with the others.
-
-    Only in a project does uv tie a package to an index. Without such a package, the content is empty.
-    """
-    plain = []
-    sourced = []
-    sources = {}
-    for requirement in requirements:
-        source = settings.source_of(requirement_name(requirement))
-        if source and " @ " not in requirement:
-            sourced.append(requirement)
-            sources[requirement_name(requirement)] = source
-        else:
-            plain.append(requirement)
-    if not sourced:
-        return plain, {}
-    index_names = {url: f"source-{number}" for number, url in enumerate(dict.fromkeys(sources.values()))}
-    uv_table = {
-        "index": [_explicit_index(name, url, settings) for url, name in index_names.items()],
-        "sources": {package: {"index": index_names[url]} for package, url in sources.items()},
-    }
-    project = {"name": "repro-side", "version": "0", "dependencies": sourced}
-    return plain, {"project": project, "tool": {"uv": uv_table}}
-
-
-def _explicit_index(name: str, url: str, settings: IndexSettings) -> dict[str, Any]:
-    """Return the table of an index that serves only its own packages, with the team's settings for it."""
-    teams_indexes = json.loads(settings.project or "{}").get("index", [])
-    table = {without_user(index["url"]): index for index in teams_indexes}.get(without_user(url), {})
-    if not table and is_flat(url, settings.here):
-        table = {"format": "flat"}
-    return {**table, "name": name, "url": url, "explicit": True, "default": False}
-
-
-def is_flat(index: str, folder: Path) -> bool:
-    """Return whether an index is one list of files, and has no page for each package.
-
-    A relative path starts in `folder`.
-    """
-    path = local_path(index, folder)
-    return index.endswith(".html") or bool(path and not any(path.glob("*/index.html")))
-
-
-def _write_settings(new_folder: Path, uv_table: Mapping[str, Any]) -> None:
-    new_folder.mkdir()
-    _write_pyproject(new_folder, {"tool": {"uv": uv_table}})
-
-
-def _write_inputs(folder: Path, wanted: Sequence[str], settings: IndexSettings) -> list[str]:
-    """Write the requirements into the files that `uv pip compile` is to read, and return their paths."""
-    plain, project_of_sourced = split_by_source(wanted, settings)
-    paths = []
-    if plain:
-        plain_file = folder / "asked.in"
-        plain_file.write_text("\n".join(plain), encoding="utf-8")
-        paths.append(str(plain_file))
-    if project_of_sourced:
-        paths.append(str(_write_pyproject(folder, project_of_sourced)))
-    return paths
-
-
-def _write_option_files(folder: Path, lines_by_option: Mapping[str, Sequence[str]]) -> list[str]:
-    """Write a file for each option that has any lines, and return the arguments that name those files."""
-    arguments = []
-    for option, lines in lines_by_option.items():
-        if text := "\n".join(lines):
-            file = folder / f"{option.strip('-')}.in"
-            file.write_text(text, encoding="utf-8")
-            # uv reads such an option's value as a list that spaces divide.
-            arguments += [option, file.as_uri()]
-    return arguments
-
-
-def _write_pyproject(folder: Path, data: Mapping[str, Any]) -> Path:
-    (folder / "pyproject.toml").write_text(tomli_w.dumps(data), encoding="utf-8")
-    return folder / "pyproject.toml"
 
 
 def _purpose_of(wanted: Sequence[str]) -> str:

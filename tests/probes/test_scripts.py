@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 
 import pytest
 
-from harness.comparison.values.differences import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_RANDOM_VALUE
 from harness.comparison.values.leaves import Leaf, gap_of_leaves, is_same_leaf
+from harness.comparison.values.outcome import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_RANDOM_VALUE
 from harness.core.errors import UsageError
 from harness.core.location import Location
 from harness.formats.places import place_text

@@ -17,7 +17,7 @@ from harness.resolve.package_files import loose_files
 from harness.resolve.pins import hashed_line
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, local_path
-from harness.resolve.uv import split_by_source
+from harness.resolve.uv_files import split_by_source
 from harness.system.secrecy import redacted, without_user
 
 _RUN_WITH_SECRETS = f'RUN eval "${SECRETS_ARGUMENT}" && unset {SECRETS_ARGUMENT} && '

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from harness.comparison.values.data_flow import DataFlow
-from harness.comparison.values.differences import Difference
 from harness.comparison.values.locations import location_of_site
+from harness.comparison.values.outcome import Difference
 from harness.comparison.values.recording import Execution, Recording
 from harness.formats.gate import Curve
 from harness.formats.places import place_text

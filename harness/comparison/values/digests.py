@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from harness.comparison.values.differences import RUNS_FOR_A_STEADY_VALUE, Difference, ValueComparison
+from harness.comparison.values.outcome import RUNS_FOR_A_STEADY_VALUE, Difference, ValueComparison
 from harness.core.text import digest
 
 MOST_DIGESTS = 100

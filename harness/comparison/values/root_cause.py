@@ -7,9 +7,9 @@ from harness.analysis.edits.changes import Change
 from harness.comparison.error import printed_error
 from harness.comparison.values.curves import curves_behind
 from harness.comparison.values.data_flow import DataFlow
-from harness.comparison.values.differences import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
 from harness.comparison.values.edited_lines import changes_leading_to
 from harness.comparison.values.locations import location_of_place, location_of_site
+from harness.comparison.values.outcome import RUNS_WITHOUT_CHANCE, Difference, ValueComparison
 from harness.comparison.values.reason_lines import ReasonLine
 from harness.comparison.values.recording import Recording, Stop
 from harness.comparison.values.wording import Wording, describe_change

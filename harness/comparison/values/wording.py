@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from harness.analysis.edits.changes import Change
-from harness.comparison.values.differences import (
+from harness.comparison.values.large_values import Blocks, first_differing_items
+from harness.comparison.values.leaves import BYTES, LINES, Leaf
+from harness.comparison.values.locations import location_of_place
+from harness.comparison.values.outcome import (
     COUNT_PATH,
     PRINTED_TEXT_PATH,
     Difference,
     PrintedTexts,
     ValueComparison,
 )
-from harness.comparison.values.large_values import Blocks, first_differing_items
-from harness.comparison.values.leaves import BYTES, LINES, Leaf
-from harness.comparison.values.locations import location_of_place
 from harness.comparison.values.pairing import Uncompared
 from harness.comparison.values.recording import RecordedWarning, Recording
 from harness.comparison.values.tolerance import Excerpt

@@ -215,9 +215,6 @@ def _absent(case: Case, comparison: Comparison) -> Evaluation:
     """Return the finding of a case that ran on the new side alone, and was clean there."""
     result = _runs(comparison).result_of(case, comparison.new)
     assert result
-    added = {
-        name: version for name, version in result.packages.items() if name not in comparison.new.versions
-    }
     finding = Finding(
         kind=CASE,
         name=case.name,
@@ -225,7 +222,7 @@ def _absent(case: Case, comparison: Comparison) -> Evaluation:
         before=UNRUN,
         after=result.outcome,
         log=result.log,
-        known_bug=KnownBug(case.title, case.source, [], added),
+        known_bug=_known_bug(case, result, comparison),
     )
     return Evaluation([finding])
 
@@ -250,14 +247,7 @@ def _by_its_runs(case: Case, category: Category, exposure: Exposure, comparison:
 
 def _finding(case: Case, category: Category, comparison: Comparison) -> Finding:
     runs = _runs(comparison)
-    new = comparison.new
-    before, after = runs.results(case, new)
-    workarounds = []
-    for variant in case.variants[1:]:
-        result = runs.result_of(case, new, variant)
-        if result and result.outcome != "skipped":
-            workarounds.append(_workaround(variant, result, after))
-    added = {name: version for name, version in after.packages.items() if name not in new.versions}
+    before, after = runs.results(case, comparison.new)
     explaining = _explaining(before, after)
     message = "" if explaining.outcome == "clean" else explaining.reason
     reason = message
@@ -276,9 +266,21 @@ def _finding(case: Case, category: Category, comparison: Comparison) -> Finding:
         error=printed_error(message),
         log=explaining.log,
         old_log=before.log,
-        known_bug=KnownBug(case.title, case.source, workarounds, added),
+        known_bug=_known_bug(case, after, comparison),
         bisection=bisection,
     )
+
+
+def _known_bug(case: Case, after: CellResult, comparison: Comparison) -> KnownBug:
+    """Return the bug with its workarounds that have run, and the packages that it added to the new side."""
+    new = comparison.new
+    workarounds = []
+    for variant in case.variants[1:]:
+        result = _runs(comparison).result_of(case, new, variant)
+        if result and result.outcome != "skipped":
+            workarounds.append(_workaround(variant, result, after))
+    added = {name: version for name, version in after.packages.items() if name not in new.versions}
+    return KnownBug(case.title, case.source, workarounds, added)
 
 
 def _explaining(before: CellResult, after: CellResult) -> CellResult:

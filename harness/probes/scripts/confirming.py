@@ -3,13 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from harness.comparison.values.differences import (
-    RUNS_FOR_ALL_ASSIGNED_VALUES,
-    Difference,
-    ValueComparison,
-    compare_runs,
-)
+from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.digests import confirmed_before, confirmed_digests
+from harness.comparison.values.outcome import RUNS_FOR_ALL_ASSIGNED_VALUES, Difference, ValueComparison
 from harness.comparison.values.recording import Recording
 from harness.probes.scripts.running import SLOW_CLOCK_SHIFT, ProgramRun
 from harness.probes.scripts.sides import NotComparable, ProgramSides, SteadyingBreaksIt

@@ -8,7 +8,7 @@ from harness.comparison.error import Error
 from harness.comparison.finding import NO_ERROR
 from harness.comparison.going_on.search import GoingOn, go_on
 from harness.comparison.setup_gaps import withheld_by_the_gate
-from harness.comparison.values.differences import ValueComparison
+from harness.comparison.values.outcome import ValueComparison
 from harness.comparison.values.reason_lines import ReasonLine, curves_in, locations_in, values_in
 from harness.comparison.values.recording import Stop
 from harness.comparison.values.root_cause import DifferenceExplainer, ExplainedBreak

@@ -6,8 +6,9 @@ from dataclasses import replace
 from harness.comparison.going_on.search import GoingOn
 from harness.comparison.going_on.stepping import SAVING
 from harness.comparison.values.data_flow import DataFlow
-from harness.comparison.values.differences import Difference, ValueComparison, compare_runs
+from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.locations import location_of_place
+from harness.comparison.values.outcome import Difference, ValueComparison
 from harness.comparison.values.recording import Recording, Stop
 from harness.comparison.values.root_cause import sources_of_a_stop
 from harness.guest.watch.events import WRITTEN

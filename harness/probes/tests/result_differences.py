@@ -7,13 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.analysis.edits.edit import SourceEdit
-from harness.comparison.values.differences import (
-    RUNS_FOR_A_NARROW_GAP,
-    RUNS_FOR_A_STEADY_VALUE,
-    Difference,
-    compare_runs,
-)
+from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.leaves import Leaf
+from harness.comparison.values.outcome import RUNS_FOR_A_NARROW_GAP, RUNS_FOR_A_STEADY_VALUE, Difference
 from harness.comparison.values.recording import Execution, Recording
 from harness.comparison.values.tolerance import Tolerance
 from harness.guest.watch.events import (

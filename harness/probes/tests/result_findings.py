@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from harness.analysis.edits.edit import SourceEdit
 from harness.comparison.error import Error
 from harness.comparison.finding import Finding
-from harness.comparison.values.differences import ValueComparison, compare_runs
+from harness.comparison.values.differences import compare_runs
 from harness.comparison.values.locations import location_of_site
+from harness.comparison.values.outcome import ValueComparison
 from harness.comparison.values.reason_lines import ReasonLine, curves_in, values_in
 from harness.comparison.values.recording import Recording
 from harness.comparison.values.root_cause import DifferenceExplainer

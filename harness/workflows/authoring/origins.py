@@ -16,7 +16,7 @@ from harness.core.errors import UsageError
 from harness.resolve.index import PYPI, Index, explaining_index_errors, own_indexes, version_of
 from harness.resolve.resolution import Resolution
 from harness.resolve.settings import IndexSettings, local_path, variable_part
-from harness.resolve.uv import is_flat
+from harness.resolve.uv_files import is_flat
 from harness.system.secrecy import MASK, redacted, without_user
 from harness.system.source_files import repository_of
 

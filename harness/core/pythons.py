@@ -1,6 +1,7 @@
 """The minor versions of Python, and the one that stands for a specifier."""
 
 import datetime
+from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
 
@@ -34,6 +35,7 @@ def minors_within(specifier: str) -> list[str]:
     return [minor for minor in MINORS if _has_patch_within(minor, specifier)]
 
 
+@lru_cache(maxsize=1024)
 def _has_patch_within(minor: str, specifier: str) -> bool:
     return any(python_fits(f"{minor}.{patch}", specifier) for patch in range(40))
 

@@ -111,6 +111,16 @@ def lasting_path(path: str) -> str:
     return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
 
 
+def lasting_path_if_there(path: str) -> str | None:
+    """Return the lasting name of a path that another program may remove at any moment, as those in /tmp."""
+    try:
+        return lasting_path(path)
+    except OSError:
+        if os.path.exists(path):
+            raise
+        return None
+
+
 def set_read_only(path: str, *, read_only: bool, flags: int = 0) -> None:
     # A `struct mount_attr` starts with the attributes to set, and then those to clear.
     to_set_and_clear = (MS_RDONLY, 0) if read_only else (0, MS_RDONLY)
@@ -130,13 +140,15 @@ def mount_again(original: str, target: str) -> None:
 class PreparedMount:
     """One of an order's mounts, with all its folders opened before any mount can hide them."""
 
-    def __init__(self, description: tuple[str, str | None, bool, bool], work_folder: str) -> None:
+    def __init__(
+        self, description: tuple[str, str | None, bool, bool], original: str, work_folder: str
+    ) -> None:
         self.target, layer, self.shows_original, self.is_required = description
+        self.original = original
         self.work = ""
         if layer and self.shows_original:
             os.mkdir(work_folder)
             self.work = lasting_path(work_folder)
-        self.original = lasting_path(self.target)
         self.layer = lasting_path(layer) if layer else None
 
     def apply(self) -> None:
@@ -170,13 +182,13 @@ def apply_mounts(order: dict[str, Any]) -> None:
     # All is opened before the first mount hides it.
     prepared_mounts = []
     for number, description in enumerate(order["mounts"]):
-        target = description[0]
-        if os.path.exists(target):
-            prepared_mounts.append(PreparedMount(description, f"{order['mount_work']}/{number}"))
+        original = lasting_path_if_there(description[0])
+        if original:
+            prepared_mounts.append(PreparedMount(description, original, f"{order['mount_work']}/{number}"))
     folders = []
     if prepared_mounts:
         folders = [(lasting_path(path), path) for path in sorted([*order["read_only"], *order["writable"]])]
-    sockets = [(lasting_path(path), path) for path in order["sockets"] if os.path.exists(path)]
+    sockets = [(lasting_path_if_there(path), path) for path in order["sockets"]]
 
     for prepared in prepared_mounts:
         if prepared.is_required:
@@ -184,7 +196,8 @@ def apply_mounts(order: dict[str, Any]) -> None:
         else:
             try_quietly(prepared.apply)
     for original, path in sockets:
-        try_quietly(mount_again, original, path)
+        if original:
+            try_quietly(mount_again, original, path)
     for original, path in folders:
         mount_again(original, path)
 

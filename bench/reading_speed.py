@@ -40,6 +40,7 @@ class ReadingBenchmark:
         self._cache = folder / "cache"
         self._models = folder / "models"
         self._many_files = folder / "many-files"
+        folder.mkdir(parents=True)
         self._write_models()
         self._write_many_files()
         # These install both sides.

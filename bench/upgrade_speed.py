@@ -5,6 +5,7 @@ make bench PARTS=upgrade
 
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -54,7 +55,9 @@ def write_thirty_packages(folder: Path) -> Path:
         for version in range(1, RELEASE_COUNT + 1):
             write_wheel(folder / "wheels", name, version)
     pins = "".join(f"{name}==1\n" for name in PACKAGES)
-    (folder / "requirements.txt").write_text("--find-links wheels\n" + pins)
+    # No index may be asked for these made-up names, so pytest comes from the folder too.
+    measure(sys.executable, "-m", "pip", "download", "--dest=wheels", "pytest", folder=folder)
+    (folder / "requirements.txt").write_text("--no-index\n--find-links wheels\n" + pins)
     (folder / "tests").mkdir()
     tests = [
         f"def test_{index}():\n    value = __import__({name!r}).VALUE\n    assert value == 0, {index}\n"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 from harness.analysis.names.conditions import NEVER, Condition, any_of
 from harness.analysis.names.definitions import Use
@@ -28,11 +29,13 @@ from harness.probes.api.transcripts import Answers, FindingLogs
 from harness.probes.api.trials import AnswersTo, settled
 from harness.probes.interface import Probe
 from harness.sides.side import Side
+from harness.system.threads import in_parallel
 
 SUBJECT = "uses of libraries"
 TRIALS = "trials of calls"
 # It stands among the switches of a program in which a library sets one, and only gives that its own process.
 _BY_A_LIBRARY = ("REPRO_SWITCHED_BY_A_LIBRARY", "1")
+Outcome = TypeVar("Outcome")
 
 
 class Api(Probe):
@@ -42,9 +45,7 @@ class Api(Probe):
     subject = "your calls into libraries"
 
     def head_start(self, comparison: Comparison) -> None:
-        survey = _survey(comparison, comparison.code)
-        for switches in survey.questions:
-            _ask_both_sides(comparison, survey, switches)
+        _for_each_process(comparison, _survey(comparison, comparison.code), _ask_both_sides)
 
     def compare(self, comparison: Comparison) -> Evaluation:
         old_side = comparison.prepared(comparison.old)
@@ -57,17 +58,15 @@ class Api(Probe):
                 break
 
         survey = _apart_from_switching_libraries(comparison)
-        answers: dict[Switches, Callable[[LibraryValue], Answers]] = {}
         logs = FindingLogs(comparison)
-        for switches, questions in survey.questions.items():
-            old, new = _ask_both_sides(comparison, survey, switches)
+        asked = _for_each_process(comparison, survey, _ask_both_sides)
+        for old, new in asked.values():
             if old.answers is None or new.answers is None:
                 findings.append(_unanswered(SUBJECT, new.job, on_the_old_side=old.answers is None))
                 return Evaluation(findings)
             logs.of_old_jobs.append(old.job.log)
             logs.of_new_jobs.append(new.job.log)
-            read = _paired(questions, old.answers, new.answers)
-            answers[switches] = _after_trials(comparison, survey, switches, read)
+        answers = _for_each_process(comparison, survey, _after_trials)
 
         library_uses = comparison.code.library_uses
         judge = UseJudge(
@@ -172,14 +171,23 @@ def _apart_from_switching_libraries(comparison: Comparison) -> _Survey:
     survey = _survey(comparison, comparison.code)
     while True:
         found: set[str] = set()
-        for switches in survey.questions:
+        for switches, sides in _for_each_process(comparison, survey, _ask_both_sides).items():
             if _BY_A_LIBRARY not in switches:
-                for side in _ask_both_sides(comparison, survey, switches):
+                for side in sides:
                     found.update(filter(None, (answer.switched_by for answer in side.answers or ())))
         further = _survey(comparison, comparison.code, survey.switching | found)
         if further.switches == survey.switches or all(_BY_A_LIBRARY in key for key in further.questions):
             return survey
         survey = further
+
+
+def _for_each_process(
+    comparison: Comparison, survey: _Survey, work: Callable[[Comparison, _Survey, Switches], Outcome]
+) -> dict[Switches, Outcome]:
+    """Do the work for all of the survey's processes side by side, and return what each gives."""
+    threads = comparison.session.backend.capacity.jobs
+    outcomes = in_parallel(partial(work, comparison, survey), survey.questions, threads)
+    return dict(zip(survey.questions, outcomes, strict=True))
 
 
 def _ask_both_sides(
@@ -213,10 +221,12 @@ def _answers_of(
     return answered
 
 
-def _after_trials(
-    comparison: Comparison, survey: _Survey, switches: Switches, answers_to: AnswersTo
-) -> AnswersTo:
-    """Return the answers with what real calls add to them. Without isolation, no such call is made."""
+def _after_trials(comparison: Comparison, survey: _Survey, switches: Switches) -> AnswersTo:
+    """Return both sides' answers with what real calls add. Without isolation, no such call is made."""
+    old, new = _ask_both_sides(comparison, survey, switches)
+    assert old.answers is not None
+    assert new.answers is not None
+    answers_to = _paired(survey.questions[switches], old.answers, new.answers)
     if not comparison.session.backend.isolates():
         return answers_to
     branches = survey.code.version_checks.branches(

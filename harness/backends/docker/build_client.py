@@ -18,8 +18,8 @@ SECRETS_ARGUMENT = "ftp_proxy"
 
 def build(folder: str, tag: str, network: str, *assignments: str) -> None:
     arguments = dict(assignment.split("=", 1) for assignment in assignments)
-    if secrets := os.environ.get(SECRETS_VARIABLE):
-        arguments[SECRETS_ARGUMENT] = secrets
+    # The engine caches a step apart if it has no argument at all, so builds without secrets get it too.
+    arguments[SECRETS_ARGUMENT] = os.environ.get(SECRETS_VARIABLE, "")
     with Engine().client_for("build the image") as api:
         events = api.build(
             folder, tag, rm=True, forcerm=True, decode=True, buildargs=arguments, network_mode=network or None

@@ -1,6 +1,7 @@
 """Measures a command's time and memory, and looks after the benchmarks' folders."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from harness.resolve.settings import read_settings
 from harness.system.cache import cache_root
@@ -42,9 +45,16 @@ class Measurement:
 
 
 def measure(
-    *command: str | Path, folder: Path, variables: Mapping[str, str] = {}, exits: tuple[int, ...] = (0,)
+    *command: str | Path,
+    folder: Path,
+    variables: Mapping[str, str] = {},
+    exits: tuple[int, ...] = (0,),
+    interrupt_at: str | None = None,
 ) -> Measurement:
-    """Run a command, and return its time, memory and output. Stop on an exit code that is not in `exits`."""
+    """Run a command, and return its time, memory and output. Stop on an exit code that is not in `exits`.
+
+    The command gets a Ctrl-C when it prints a line that starts with `interrupt_at`.
+    """
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     # Or what the last step wrote or deleted would go to disk in this one's time.
     os.sync()
@@ -62,6 +72,9 @@ def measure(
         for line in process.stdout or ():
             lines.append(line)
             line_seconds.append(time.monotonic() - started)
+            if interrupt_at and line.startswith(interrupt_at):
+                for child in psutil.Process(process.pid).children():
+                    child.send_signal(signal.SIGINT)
     seconds = time.monotonic() - started
     printed = "".join(lines)
     if process.returncode not in exits:

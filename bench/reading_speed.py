@@ -13,11 +13,15 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from bench.measuring import REPRO, Measurement, index_for_tox, measure
+from harness.core.errors import ExitCode
 
 # TensorFlow's official models, whose wheel has the repository's 1,114 files.
 MODELS = "tf-models-official==2.15.0"
 MODELS_GATE = "--python 3.11 --from-date 2024-03-15 --to-date 2024-12-01 --upgrade tensorflow==2.17.0"
 BROKEN_IMPORT = "tensorflow.estimator"
+VERDICT = "Blocked:"
+# The search for blame follows this line, and would take as long again.
+SEARCH = "The reports are written."
 # Real code, of which the first files by their paths are read.
 MANY_FILES = [
     *("django==4.2.11", "django-allauth==0.61.1", "django-oscar==3.2.4", "wagtail==5.2.3"),
@@ -55,8 +59,8 @@ class ReadingBenchmark:
         with next(self._many_files.rglob("*.py")).open("a") as edited:
             edited.write("\nEDITED = True\n")
         return {
-            "models": models.seconds,
-            "models again": self.gate_models().seconds,
+            "models": models.seconds_until(VERDICT),
+            "models again": self.gate_models().seconds_until(VERDICT),
             "many files": many_files.seconds,
             "many files MB": many_files.megabytes,
             "many files edited": self.gate_many_files().seconds,
@@ -64,7 +68,7 @@ class ReadingBenchmark:
         }
 
     def gate_models(self) -> Measurement:
-        measurement, report = self._gate(self._models, MODELS_GATE, exits=(1,))
+        measurement, report = self._gate(self._models, MODELS_GATE, exits=(ExitCode.INTERRUPTED,))
         if not any(finding["name"] == BROKEN_IMPORT for finding in json.loads(report)["introduced"]):
             raise SystemExit(f"{measurement.output}\nThe gate did not find that {BROKEN_IMPORT} is gone.")
         return measurement
@@ -74,11 +78,11 @@ class ReadingBenchmark:
         return measurement
 
     def _gate(self, team: Path, options: str, exits: tuple[int, ...]) -> tuple[Measurement, str]:
-        """Run a gate that only reads, and return its measurement and its gate.json."""
+        """Run a gate that only reads, and return its measurement and its gate.json as of the verdict."""
         out = Path(tempfile.mkdtemp(prefix="out-", dir=self.folder))
         command = [REPRO, "gate", "--from", "requirements.txt", "--no-run", f"--out={out}", *options.split()]
         variables = {"REPRO_CACHE_DIR": str(self._cache)}
-        measurement = measure(*command, folder=team, variables=variables, exits=exits)
+        measurement = measure(*command, folder=team, variables=variables, exits=exits, interrupt_at=SEARCH)
         return measurement, (out / "gate.json").read_text()
 
     def _write_models(self) -> None:
@@ -112,7 +116,7 @@ def reading_rows(median: dict[str, float]) -> dict[str, str]:
     """Return the lines of the table for reading, by their headings."""
     return {
         "Only reading TensorFlow's models": (
-            f"{median['models']:.1f} s after the installs, and {median['models again']:.1f} s again"
+            f"the verdict {median['models']:.1f} s after the installs; {median['models again']:.1f} s again"
         ),
         "A gate that reads 5,000 files": (
             f"{median['many files']:.1f} s and {median['many files MB']:.0f} MB; "

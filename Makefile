@@ -43,7 +43,7 @@ test-slow: $(VENV)/bin/tox ## Run the tests with containers, a browser and the r
 workflows: $(VENV)/bin/tox ## Lint the GitHub workflows, and execute their steps
 	@$(VENV)/bin/tox run -e workflows
 
-bench: $(VENV)/bin/tox ## [ROUNDS=1] [PARTS="gate run"]: time the harness beside its peers, for half an hour a round
+bench: $(VENV)/bin/tox ## [ROUNDS=1] [PARTS="gate run"]: time the harness beside its peers, for about an hour
 	@$(VENV)/bin/python -m bench $(or $(ROUNDS),1) $(PARTS)
 
 # The `current` backend means your Python, not the one that this file sets up for the harness.
